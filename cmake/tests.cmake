@@ -1,0 +1,26 @@
+# Tests are found by name in tests/AREA/: test_*.c and test_*.py are the quick tier, slow_*.py the slow one, and
+# gpu_*.py need a GPU. A test that cannot run here exits with 77 and shows as skipped.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(LATHE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED) # the distribution's, which has its NumPy
+
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests
+     tests/*/test_*.c tests/*/test_*.py tests/*/slow_*.py tests/*/gpu_*.py)
+foreach(file ${test_files})
+    string(REGEX REPLACE "\\.(c|py)$" "" name ${file})
+    if(file MATCHES "\\.c$")
+        # Directly below the build folder, as bin/ is, so that a test finds lib/ and share/.
+        string(REPLACE "/" "_" target ${name})
+        add_executable(${target} tests/${file})
+        target_include_directories(${target} PRIVATE tests)
+        target_link_libraries(${target} PRIVATE lathe_internal PkgConfig::CMOCKA)
+        set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+        add_test(NAME ${name} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    else()
+        add_test(NAME ${name} COMMAND ${LATHE_TEST_PYTHON} tests/${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    endif()
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
+        "LATHE_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
+    if(file MATCHES "/slow_")
+        set_tests_properties(${name} PROPERTIES LABELS slow TIMEOUT 3600)
+    endif()
+endforeach()

@@ -1,0 +1,29 @@
+/* A child `lathe` process that answers JSON messages. Work that can crash, hang or swell (running kernels, compiling
+ * them) happens in one, so that its parent can end it and go on. */
+#ifndef LATHE_BASE_CHANNEL_H
+#define LATHE_BASE_CHANNEL_H
+
+#include "base/json.h"
+#include "base/process.h"
+
+typedef struct {
+    int descriptor;
+    pid_t child; /* 0 on the child's side, and once closed */
+} Channel;
+
+typedef enum { CHANNEL_MESSAGE, CHANNEL_TIMED_OUT, CHANNEL_CLOSED } ChannelEvent;
+
+/* Starts this installation's `lathe ROLE`, whose standard output goes to this process's standard error.
+ * `settings`, or NULL, gives its environment and memory limit; its argv goes in front, as a tool's does. */
+bool channel_start(Channel *channel, const char *role, const Command *settings, Error *err);
+/* The child's end. */
+Channel channel_to_parent(void);
+
+/* Returns false if the other side is gone. */
+bool channel_send(const Channel *channel, const json_t *message);
+/* A negative timeout waits for ever. The message belongs to the arena. */
+ChannelEvent channel_receive(Arena *arena, const Channel *channel, double timeout_seconds, json_t **message);
+/* Ends the child, which otherwise gets time to finish by itself, and returns its exit code. */
+int channel_close(Channel *channel, bool kill_child);
+
+#endif

@@ -1,0 +1,22 @@
+#include "base/library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+bool library_load(const char *what, Strings candidates, const LibrarySymbol *symbols, size_t count, void *table,
+                  Error *err) {
+    void *library = NULL;
+    fail(err, STATUS_BAD_INPUT, "%s is not installed", what);
+    for (size_t i = 0; i < candidates.count && !library; i++)
+        if (!(library = dlopen(candidates.items[i], RTLD_LAZY | RTLD_LOCAL)) && i == 0)
+            error_append(err, " (%s)", dlerror());
+    if (!library)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        void *address = dlsym(library, symbols[i].name);
+        if (!address && !symbols[i].optional)
+            return fail(err, STATUS_BAD_INPUT, "%s is too old: it has no %s", what, symbols[i].name);
+        memcpy((char *)table + symbols[i].offset, &address, sizeof address);
+    }
+    return true;
+}

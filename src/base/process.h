@@ -1,0 +1,37 @@
+/* Other programs, started by argv and never through a shell. A child dies with the thread that started it. */
+#ifndef LATHE_BASE_PROCESS_H
+#define LATHE_BASE_PROCESS_H
+
+#include <sys/types.h>
+
+#include "base/file.h"
+
+typedef struct {
+    Strings argv;           /* the first is sought on PATH unless it has a slash */
+    Strings environment;    /* NAME=VALUE settings on top of this process's */
+    const char *directory;  /* NULL: the current one */
+    bool inherit_streams;   /* use this process's input and output, rather than capturing */
+    double timeout_seconds; /* 0: no limit */
+    size_t memory_bytes;    /* limit on the data of the child and of each of its children; 0: none */
+} Command;
+
+typedef struct {
+    int exit_code; /* 128 + N after signal N */
+    bool timed_out;
+    Bytes output, errors;
+} Outcome;
+
+/* Fails only if the program cannot be started: the outcome says how it ended. */
+bool process_run(Arena *arena, const Command *command, Outcome *outcome, Error *err);
+
+/* Starts a child whose descriptors 0 to 3 are those given; -1 keeps this process's. Returns -1 on failure. */
+pid_t process_start(const Command *command, const int descriptors[4], Error *err);
+int process_wait(pid_t child); /* the exit code */
+/* Kills the child with all that it started. It still has to be waited for. */
+void process_kill(pid_t child);
+
+/* The full path of a program on PATH, or NULL. */
+const char *find_program(Arena *arena, const char *name);
+unsigned processor_count(void);
+
+#endif

@@ -1,0 +1,157 @@
+#include "base/scalar.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const ScalarInfo scalars[SCALAR_COUNT] = {
+    [SCALAR_BOOL] = {"bool", "bool", "|b1", 1, false, 0, 0},
+    [SCALAR_I8] = {"i8", "char", "|i1", 1, true, 0, 0},
+    [SCALAR_U8] = {"u8", "unsigned char", "|u1", 1, false, 0, 0},
+    [SCALAR_I16] = {"i16", "short", "<i2", 2, true, 0, 0},
+    [SCALAR_U16] = {"u16", "unsigned short", "<u2", 2, false, 0, 0},
+    [SCALAR_I32] = {"i32", "int", "<i4", 4, true, 0, 0},
+    [SCALAR_U32] = {"u32", "unsigned int", "<u4", 4, false, 0, 0},
+    [SCALAR_I64] = {"i64", "long", "<i8", 8, true, 0, 0},
+    [SCALAR_U64] = {"u64", "unsigned long", "<u8", 8, false, 0, 0},
+    [SCALAR_E4M3] = {"e4m3", "fp8_e4m3", NULL, 1, true, 4, 3},
+    [SCALAR_E5M2] = {"e5m2", "fp8_e5m2", NULL, 1, true, 5, 2},
+    [SCALAR_F16] = {"f16", "half", "<f2", 2, true, 5, 10},
+    [SCALAR_BF16] = {"bf16", "bfloat16", NULL, 2, true, 8, 7},
+    [SCALAR_F32] = {"f32", "float", "<f4", 4, true, 8, 23},
+    [SCALAR_F64] = {"f64", "double", "<f8", 8, true, 11, 52},
+};
+
+bool scalar_from_name(const char *name, Scalar *scalar) {
+    for (*scalar = 0; *scalar < SCALAR_COUNT; ++*scalar) {
+        const ScalarInfo *info = &scalars[*scalar];
+        const char *family = info->name[0] == 'i'   ? "int"
+                             : info->name[0] == 'u' ? "uint"
+                             : info->name[0] == 'f' ? "float"
+                                                    : "";
+        char sized[16], sized_t[20];
+        snprintf(sized, sizeof sized, "%s%u", family, 8 * info->size_bytes);
+        snprintf(sized_t, sizeof sized_t, "%s_t", sized);
+        if (equal(name, info->name) || equal(name, info->c_name) ||
+            (*family && (equal(name, sized) || equal(name, sized_t))))
+            return true;
+    }
+    return false;
+}
+
+bool number_as_whole(Number number, WideInt *whole) {
+    if (number.is_real && !(number.real == floor(number.real) && number.real >= -0x1p63 && number.real < 0x1p64))
+        return false;
+    *whole = number.is_real ? (WideInt)number.real : number.integer;
+    return true;
+}
+
+static const char *format_float(Arena *arena, Scalar scalar, double value) {
+    char text[32];
+    for (int digits = 1; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (float_encode(scalar, strtod(text, NULL)) == float_encode(scalar, value))
+            break;
+    }
+    if (strstr(text, "e+") && fabs(value) < 1e7)
+        snprintf(text, sizeof text, "%.0f", value);
+    return arena_strdup(arena, isnan(value) ? "nan" : text);
+}
+
+const char *number_format(Arena *arena, Number number) {
+    if (number.is_real)
+        return format_float(arena, SCALAR_F64, number.real);
+    return number.integer < 0 ? arena_format(arena, "%" PRId64, (int64_t)number.integer)
+                              : arena_format(arena, "%" PRIu64, (uint64_t)number.integer);
+}
+
+/* E4M3 is the odd one: it has no infinity, and only its all-ones pattern is NaN. */
+uint64_t float_encode(Scalar scalar, double value) {
+    uint64_t bits = 0;
+    float single = (float)value;
+    if (scalar == SCALAR_F64 || scalar == SCALAR_F32) {
+        memcpy(&bits, scalar == SCALAR_F64 ? (void *)&value : (void *)&single, scalar == SCALAR_F64 ? 8 : 4);
+        return bits;
+    }
+    int fraction_bits = scalars[scalar].fraction_bits, exponent_bits = scalars[scalar].exponent_bits;
+    uint64_t sign = UINT64_C(1) << (exponent_bits + fraction_bits), nan = sign - 1;
+    uint64_t infinity = scalar == SCALAR_E4M3 ? nan : nan >> fraction_bits << fraction_bits;
+    if (isnan(value))
+        return nan;
+    if (isinf(value)) {
+        bits = infinity;
+    } else if (value != 0) {
+        int least_exponent = 2 - (1 << (exponent_bits - 1)), exponent = MAX(ilogb(value), least_exponent);
+        /* The leading one of the rounded significand carries into the exponent field. */
+        bits = ((uint64_t)(exponent - least_exponent) << fraction_bits) +
+               (uint64_t)nearbyint(ldexp(fabs(value), fraction_bits - exponent));
+    }
+    return MIN(bits, infinity) | (signbit(value) ? sign : 0);
+}
+
+double float_decode(Scalar scalar, uint64_t bits) {
+    if (scalar == SCALAR_F64)
+        return ((union {
+                   uint64_t bits;
+                   double value;
+               }){bits})
+            .value;
+    if (scalar == SCALAR_F32 || scalar == SCALAR_BF16)
+        return ((union {
+                   uint32_t bits;
+                   float value;
+               }){(uint32_t)(scalar == SCALAR_F32 ? bits : bits << 16)})
+            .value;
+    int fraction_bits = scalars[scalar].fraction_bits, exponent_bits = scalars[scalar].exponent_bits;
+    int top = (1 << exponent_bits) - 1, exponent = (int)(bits >> fraction_bits) & top;
+    unsigned one = 1U << fraction_bits, fraction = (unsigned)bits & (one - 1);
+    double magnitude = ldexp(exponent ? one + fraction : fraction, MAX(exponent, 1) - top / 2 - fraction_bits);
+    if (exponent == top && (scalar != SCALAR_E4M3 || fraction == one - 1))
+        magnitude = fraction ? NAN : INFINITY;
+    return bits >> (exponent_bits + fraction_bits) & 1 ? -magnitude : magnitude;
+}
+
+Number scalar_load(Scalar scalar, const void *bytes) {
+    uint64_t bits = 0;
+    unsigned width = 8 * scalars[scalar].size_bytes;
+    memcpy(&bits, bytes, width / 8);
+    if (scalar_is_float(scalar))
+        return number_real(float_decode(scalar, bits));
+    bool negative = scalars[scalar].is_signed && bits >> (width - 1);
+    return number_integer((WideInt)bits - (negative ? (WideInt)1 << width : 0));
+}
+
+static bool refuse(Scalar scalar, Number value, const char *problem, Error *err) {
+    Arena arena = {0};
+    fail(err, STATUS_BAD_INPUT, "%s %s %s", number_format(&arena, value), problem, scalars[scalar].c_name);
+    arena_free(&arena);
+    return false;
+}
+
+bool scalar_store(Scalar scalar, Number value, void *bytes, Error *err) {
+    const ScalarInfo *info = &scalars[scalar];
+    uint64_t bits;
+    if (scalar_is_float(scalar)) {
+        bits = float_encode(scalar, number_as_double(value));
+        if (isfinite(number_as_double(value)) && !isfinite(float_decode(scalar, bits)))
+            return refuse(scalar, value, "is too large for", err);
+    } else {
+        WideInt whole, end = (WideInt)1 << (scalar == SCALAR_BOOL ? 1 : 8 * info->size_bytes - info->is_signed);
+        if (value.is_real && value.real != floor(value.real))
+            return refuse(scalar, value, "is not a whole number, so it does not fit", err);
+        if (!number_as_whole(value, &whole) || whole >= end || whole < (info->is_signed ? -end : 0))
+            return refuse(scalar, value, "does not fit", err) ||
+                   error_append(err, " (%" PRId64 " to %" PRIu64 ")", (int64_t)(info->is_signed ? -end : 0),
+                                (uint64_t)(end - 1));
+        bits = (uint64_t)whole;
+    }
+    memcpy(bytes, &bits, info->size_bytes);
+    return true;
+}
+
+const char *scalar_format(Arena *arena, Scalar scalar, const void *bytes) {
+    Number value = scalar_load(scalar, bytes);
+    return value.is_real ? format_float(arena, scalar, value.real) : number_format(arena, value);
+}

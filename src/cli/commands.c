@@ -1,0 +1,29 @@
+/* The list of commands, in the order that --help shows them. */
+#include "cli/command.h"
+
+/* clang-format off */
+#define EACH_COMMAND(X) \
+    /* running */ \
+    \
+    /* looking */ \
+    \
+    /* suites */ \
+    \
+    /* tuning */ \
+    \
+    /* capturing */ \
+    \
+    /* porting */ \
+    \
+    /* fusing */ \
+    \
+    /* Lathe's own child processes */
+
+/* clang-format on */
+
+#define DECLARE(name) extern const CliCommand name##_command;
+#define ADDRESS(name) &name##_command,
+
+EACH_COMMAND(DECLARE)
+
+const CliCommand *const all_commands[] = {EACH_COMMAND(ADDRESS) NULL};
