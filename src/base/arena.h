@@ -47,7 +47,7 @@ void arena_free(Arena *arena);
     } while (0)
 /* `item` points at each item in turn. */
 #define LIST_EACH(item, list)                                                                                          \
-    for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; item++)
+    for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)
 
 void *arena_grow(Arena *arena, const void *items, size_t count, size_t *capacity, size_t item_bytes);
 

@@ -4,6 +4,7 @@
 #define LATHE_DEVICE_DEVICE_H
 
 #include "base/file.h"
+#include "base/scalar.h"
 
 typedef enum { ROUTE_CUDA, ROUTE_OPENCL, ROUTE_TRANSLATED } Route;
 
@@ -64,6 +65,29 @@ typedef struct {
     bool cooperative;
 } LaunchShape;
 
+typedef enum { VIEW_IMAGE, VIEW_SAMPLER, VIEW_TEXTURE, VIEW_SURFACE, VIEW_TENSOR_MAP } ViewKind;
+typedef enum { EDGE_CLAMP, EDGE_BORDER, EDGE_WRAP, EDGE_MIRROR } EdgeMode;
+
+/* An argument that looks at a buffer in some other way than through a pointer. */
+typedef struct {
+    ViewKind kind;
+    const Memory *memory; /* NULL for a sampler */
+    size_t offset_bytes;
+    Scalar element;
+    unsigned channels, rank;
+    uint64_t extent[5];      /* the fastest axis first */
+    uint64_t pitch_bytes[4]; /* of every axis but the first; never 0 */
+    bool normalized_values;  /* integers read as fractions */
+    bool linear_filter, normalized_coordinates;
+    EdgeMode edge;
+    uint32_t box[5], swizzle_bytes; /* tensor maps */
+} ViewShape;
+
+/* A back end's own state follows this in memory. */
+typedef struct {
+    KernelArg arg;
+} View;
+
 /* One kernel, copy or fill, on the device's clock. */
 typedef struct {
     uint64_t start_ns, end_ns;
@@ -107,6 +131,12 @@ struct Backend {
     /* The pattern has 1, 2, 4 or 8 bytes, and the offset and size are multiples of that. */
     bool (*fill)(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
                  size_t pattern_bytes, Error *err);
+
+    /* Optional. A kind that the route lacks is refused by name. */
+    View *(*create_view)(Device *device, const ViewShape *shape, Error *err);
+    /* A view may hold a copy of its buffer. This brings the view up to date, or with `to_buffer` the buffer. */
+    bool (*sync_view)(Device *device, View *view, bool to_buffer, Error *err);
+    void (*release_view)(Device *device, View *view);
 
     /* Adds the build log to `log`, which may be NULL, whether or not it succeeds. */
     Module *(*load)(Device *device, const ModuleSource *source, Text *log, Error *err);

@@ -1,0 +1,67 @@
+/* Source to a module and its signatures. Compiling needs no device and loads no driver; it happens in child processes
+ * under limits of time and memory, is cached on disk, and may be asked for by many threads at once. */
+#ifndef LATHE_COMPILE_COMPILE_H
+#define LATHE_COMPILE_COMPILE_H
+
+#include "base/hash.h"
+#include "compile/type.h"
+#include "device/device.h"
+
+typedef enum { LANGUAGE_CUDA, LANGUAGE_OPENCL, LANGUAGE_PTX, LANGUAGE_CUBIN, LANGUAGE_C, LANGUAGE_CXX } Language;
+
+typedef struct {
+    const char *path;
+    Language language;
+    /* Names as a user types them: `ns::scale<float,4>`, an overload `f(float*, int)`, or a linker name. Templates are
+     * instantiated. With none, the program lists the kernels that the file itself defines or instantiates. */
+    Strings kernels;
+    Strings defines; /* NAME or NAME=VALUE */
+    Strings include_dirs, includes, options;
+    Strings libraries;    /* host functions: names such as "cublas" */
+    const char *standard; /* "c++17", or NULL */
+    const char *arch;     /* "sm_90a", or NULL for the device's */
+    bool debug, line_info;
+    bool no_default_options;
+    bool checked;           /* as in ModuleSource */
+    bool skip_signatures;   /* the caller has them already: parameters may be missing from the result */
+    double timeout_seconds; /* 0: the default */
+} CompileRequest;
+
+typedef struct {
+    const char *name;   /* readable, with template arguments */
+    const char *symbol; /* the linker's */
+    Fields parameters;
+    uint32_t required_block[3]; /* from reqd_work_group_size; zeros: none */
+} KernelInfo;
+
+/* A __device__ or __constant__ variable. */
+typedef struct {
+    const char *name, *symbol;
+    const Type *type;
+    bool is_constant;
+} VariableInfo;
+
+typedef struct {
+    ModuleSource module;
+    Bytes intermediate;       /* PTX; for OpenCL, once loaded, the program's binary */
+    const char *log;          /* filled in after a failure too */
+    const char *compiler;     /* such as "nvrtc 13.0" */
+    LIST(KernelInfo) kernels; /* those asked for, in that order, or else all */
+    LIST(VariableInfo) variables;
+    Strings dependencies; /* the source and the user's headers that it read; filled in after a failure too */
+    Hash code_hash;       /* equal for equal machine code, whatever macros led to it */
+    bool was_cached;
+} Program;
+
+/* By the file's extension. */
+bool language_of_file(const char *path, Language *language);
+
+/* Uses only the target's route and compute capability. A compile error is STATUS_COMPILE_FAILED, with the compiler's
+ * diagnostics; a kernel name that matches none or several is STATUS_BAD_INPUT, with the candidates. */
+bool compile_program(Arena *arena, const CompileRequest *request, const DeviceInfo *target, Program *program,
+                     Error *err);
+/* Loads the program, and completes what only the driver knows: all of an OpenCL source's build, kernels and
+ * parameters, and the parameter sizes of a cubin. */
+Module *program_load(Arena *arena, Device *device, const CompileRequest *request, Program *program, Error *err);
+
+#endif
