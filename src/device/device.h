@@ -37,6 +37,7 @@ typedef struct {
     Bytes code;       /* a cubin or PTX; on ROUTE_OPENCL, source text or PTX; on ROUTE_TRANSLATED, Lathe's PTX */
     const char *path; /* for messages */
     Strings options;  /* ROUTE_OPENCL: the build options, one a string */
+    bool is_binary;   /* ROUTE_OPENCL: the code is PTX, or another program binary */
     /* ROUTE_TRANSLATED: one work-item a thread, every access bounds-checked, and source lines kept, for Oclgrind. */
     bool checked;
 } ModuleSource;
@@ -179,6 +180,10 @@ typedef struct {
 } DeviceChoice;
 
 #define ANY_DEVICE ((DeviceChoice){ECOSYSTEM_ANY, -1, -1})
+
+/* Reads "cuda[:INDEX]" or "opencl[:PLATFORM[:INDEX]]", and writes the same. */
+bool device_choice_parse(const char *text, DeviceChoice *choice, Error *err);
+const char *device_id(Arena *arena, const DeviceInfo *info);
 
 /* CUDA code gets the CUDA driver where there is one and it is allowed, and ROUTE_TRANSLATED otherwise. */
 bool device_choose(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err);
