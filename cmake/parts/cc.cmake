@@ -1,0 +1,1 @@
+lathe_ship(runtime/include share/lathe/cuda/include)

@@ -1,0 +1,194 @@
+/* The C math library for device code.
+ *
+ * Each function has C linkage and its C name. The driver compiles with -fmath-errno, so that __builtin_sinf and its
+ * kin, which is what std::sin(float) and <complex> are made of, become calls by that name and land here too.
+ * Whatever PTX has no instruction for goes to an extern that the translator maps to an OpenCL built-in:
+ * __lathe_cl_NAME, then the types of the result and of each parameter. */
+#pragma once
+
+#include "../host_defines.h"
+
+#define __LATHE_LIBM extern "C" __LATHE_DEVICE
+#define __LATHE_OPENCL extern "C" __device__ __attribute__((const, nothrow))
+
+/* Applies a macro to float (suffix f, tag f32) and to double. */
+#define __LATHE_EACH_FLOAT(M, ...) M(float, f, f32, __VA_ARGS__) M(double, , f64, __VA_ARGS__)
+
+#define __LATHE_OPENCL_1(T, f, tag, name)                                                                              \
+    __LATHE_OPENCL T __lathe_cl_##name##_##tag##_##tag(T);                                                             \
+    __LATHE_LIBM T name##f(T x) {                                                                                      \
+        return __lathe_cl_##name##_##tag##_##tag(x);                                                                   \
+    }
+#define __LATHE_OPENCL_2(T, f, tag, name)                                                                              \
+    __LATHE_OPENCL T __lathe_cl_##name##_##tag##_##tag##_##tag(T, T);                                                  \
+    __LATHE_LIBM T name##f(T x, T y) {                                                                                 \
+        return __lathe_cl_##name##_##tag##_##tag##_##tag(x, y);                                                        \
+    }
+#define __LATHE_BUILTIN_1(T, f, tag, name)                                                                             \
+    __LATHE_LIBM T name##f(T x) {                                                                                      \
+        return __builtin_##name##f(x);                                                                                 \
+    }
+#define __LATHE_BUILTIN_2(T, f, tag, name)                                                                             \
+    __LATHE_LIBM T name##f(T x, T y) {                                                                                 \
+        return __builtin_##name##f(x, y);                                                                              \
+    }
+#define __LATHE_FOUR(M, a, b, c, d)                                                                                    \
+    __LATHE_EACH_FLOAT(M, a) __LATHE_EACH_FLOAT(M, b) __LATHE_EACH_FLOAT(M, c) __LATHE_EACH_FLOAT(M, d)
+
+__LATHE_FOUR(__LATHE_OPENCL_1, sin, cos, tan, cbrt)
+__LATHE_FOUR(__LATHE_OPENCL_1, asin, acos, atan, logb)
+__LATHE_FOUR(__LATHE_OPENCL_1, sinh, cosh, tanh, round)
+__LATHE_FOUR(__LATHE_OPENCL_1, asinh, acosh, atanh, erf)
+__LATHE_FOUR(__LATHE_OPENCL_1, exp, exp2, exp10, expm1)
+__LATHE_FOUR(__LATHE_OPENCL_1, log, log2, log10, log1p)
+__LATHE_FOUR(__LATHE_OPENCL_1, erfc, tgamma, lgamma, sinpi)
+__LATHE_EACH_FLOAT(__LATHE_OPENCL_1, cospi)
+__LATHE_FOUR(__LATHE_OPENCL_2, atan2, hypot, fmod, remainder)
+__LATHE_EACH_FLOAT(__LATHE_OPENCL_2, fdim)
+__LATHE_EACH_FLOAT(__LATHE_OPENCL_2, nextafter)
+__LATHE_FOUR(__LATHE_BUILTIN_1, fabs, floor, ceil, trunc)
+__LATHE_EACH_FLOAT(__LATHE_BUILTIN_1, rint)
+__LATHE_EACH_FLOAT(__LATHE_BUILTIN_1, nearbyint)
+__LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, fmin)
+__LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, fmax)
+__LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, copysign)
+
+__LATHE_LIBM float sqrtf(float x) {
+    return __nvvm_sqrt_rn_f(x);
+}
+__LATHE_LIBM double sqrt(double x) {
+    return __nvvm_sqrt_rn_d(x);
+}
+__LATHE_LIBM float fmaf(float x, float y, float z) {
+    return __nvvm_fma_rn_f(x, y, z);
+}
+__LATHE_LIBM double fma(double x, double y, double z) {
+    return __nvvm_fma_rn_d(x, y, z);
+}
+__LATHE_LIBM float rsqrtf(float x) {
+    return __nvvm_rsqrt_approx_f(x);
+}
+__LATHE_LIBM double rsqrt(double x) {
+    return 1 / sqrt(x);
+}
+
+#define __LATHE_COMPOSITE_MATH(T, f, tag, ...)                                                                         \
+    __LATHE_OPENCL T __lathe_cl_pow_##tag##_##tag##_##tag(T, T);                                                       \
+    __LATHE_OPENCL T __lathe_cl_ldexp_##tag##_##tag##_s32(T, int);                                                     \
+    __LATHE_OPENCL int __lathe_cl_ilogb_s32_##tag(T);                                                                  \
+    __LATHE_LIBM T pow##f(T x, T y) {                                                                                  \
+        return __builtin_constant_p(y) && y == 2 ? x * x : __lathe_cl_pow_##tag##_##tag##_##tag(x, y);                 \
+    }                                                                                                                  \
+    __LATHE_LIBM T ldexp##f(T x, int n) {                                                                              \
+        return __lathe_cl_ldexp_##tag##_##tag##_s32(x, n);                                                             \
+    }                                                                                                                  \
+    __LATHE_LIBM T scalbn##f(T x, int n) {                                                                             \
+        return ldexp##f(x, n);                                                                                         \
+    }                                                                                                                  \
+    __LATHE_LIBM T scalbln##f(T x, long n) {                                                                           \
+        return ldexp##f(x, n > 9999 ? 9999 : n < -9999 ? -9999 : (int)n);                                              \
+    }                                                                                                                  \
+    __LATHE_LIBM int ilogb##f(T x) {                                                                                   \
+        return x == 0 || x != x ? -__INT_MAX__ - 1 : __lathe_cl_ilogb_s32_##tag(x);                                    \
+    }                                                                                                                  \
+    __LATHE_LIBM T frexp##f(T x, int *exponent) {                                                                      \
+        *exponent = x == 0 || !__builtin_isfinite(x) ? 0 : ilogb##f(x) + 1;                                            \
+        return ldexp##f(x, -*exponent);                                                                                \
+    }                                                                                                                  \
+    __LATHE_LIBM T modf##f(T x, T *whole) {                                                                            \
+        *whole = trunc##f(x);                                                                                          \
+        return copysign##f(__builtin_isinf(x) ? 0 : x - *whole, x);                                                    \
+    }                                                                                                                  \
+    __LATHE_LIBM T remquo##f(T x, T y, int *quotient) {                                                                \
+        T step = fabs##f(y), reduced = fmod##f(fabs##f(x), 8 * step);                                                  \
+        T count = rint##f(reduced / step - remainder##f(reduced, step) / step);                                        \
+        int low_bits = count == count ? (int)count & 7 : 0;                                                            \
+        *quotient = (x < 0) != (y < 0) ? -low_bits : low_bits;                                                         \
+        return remainder##f(x, y);                                                                                     \
+    }                                                                                                                  \
+    __LATHE_LIBM long long llrint##f(T x) {                                                                            \
+        return (long long)rint##f(x);                                                                                  \
+    }                                                                                                                  \
+    __LATHE_LIBM long lrint##f(T x) {                                                                                  \
+        return (long)rint##f(x);                                                                                       \
+    }                                                                                                                  \
+    __LATHE_LIBM long long llround##f(T x) {                                                                           \
+        return (long long)round##f(x);                                                                                 \
+    }                                                                                                                  \
+    __LATHE_LIBM long lround##f(T x) {                                                                                 \
+        return (long)round##f(x);                                                                                      \
+    }                                                                                                                  \
+    __LATHE_LIBM T nan##f(const char *) {                                                                              \
+        return __builtin_nan##f("");                                                                                   \
+    }                                                                                                                  \
+    __LATHE_LIBM void sincos##f(T x, T *sine, T *cosine) {                                                             \
+        *sine = sin##f(x), *cosine = cos##f(x);                                                                        \
+    }
+
+__LATHE_EACH_FLOAT(__LATHE_COMPOSITE_MATH, )
+
+__LATHE_LIBM int abs(int x) {
+    return x < 0 ? (int)(0U - (unsigned)x) : x;
+}
+__LATHE_LIBM long labs(long x) {
+    return x < 0 ? (long)(0UL - (unsigned long)x) : x;
+}
+__LATHE_LIBM long long llabs(long long x) {
+    return labs(x);
+}
+
+/* The standard library's own versions of these overloads are not constexpr, and so exist on the host only. */
+namespace std {
+__LATHE_DEVICE long abs(long x) {
+    return labs(x);
+}
+__LATHE_DEVICE long long abs(long long x) {
+    return llabs(x);
+}
+__LATHE_DEVICE float frexp(float x, int *exponent) {
+    return frexpf(x, exponent);
+}
+__LATHE_DEVICE float modf(float x, float *whole) {
+    return modff(x, whole);
+}
+__LATHE_DEVICE float remquo(float x, float y, int *quotient) {
+    return remquof(x, y, quotient);
+}
+} // namespace std
+
+#define __LATHE_MIN_MAX(R, A, B)                                                                                       \
+    static __LATHE_BOTH R min(A a, B b) {                                                                              \
+        return (R)a < (R)b ? (R)a : (R)b;                                                                              \
+    }                                                                                                                  \
+    static __LATHE_BOTH R max(A a, B b) {                                                                              \
+        return (R)a > (R)b ? (R)a : (R)b;                                                                              \
+    }
+#define __LATHE_INTEGER_MIN_MAX(T)                                                                                     \
+    __LATHE_MIN_MAX(T, T, T)                                                                                           \
+    __LATHE_MIN_MAX(unsigned T, unsigned T, unsigned T)                                                                \
+    __LATHE_MIN_MAX(unsigned T, T, unsigned T) __LATHE_MIN_MAX(unsigned T, unsigned T, T)
+#define __LATHE_FLOAT_MIN_MAX(R, f, A, B)                                                                              \
+    static __LATHE_BOTH R min(A a, B b) {                                                                              \
+        return __builtin_fmin##f(a, b);                                                                                \
+    }                                                                                                                  \
+    static __LATHE_BOTH R max(A a, B b) {                                                                              \
+        return __builtin_fmax##f(a, b);                                                                                \
+    }
+#define __LATHE_NAMED_MIN_MAX(prefix, T)                                                                               \
+    static __LATHE_BOTH T prefix##min(T a, T b) {                                                                      \
+        return min(a, b);                                                                                              \
+    }                                                                                                                  \
+    static __LATHE_BOTH T prefix##max(T a, T b) {                                                                      \
+        return max(a, b);                                                                                              \
+    }
+
+__LATHE_INTEGER_MIN_MAX(int)
+__LATHE_INTEGER_MIN_MAX(long)
+__LATHE_INTEGER_MIN_MAX(long long)
+__LATHE_FLOAT_MIN_MAX(float, f, float, float)
+__LATHE_FLOAT_MIN_MAX(double, , double, double)
+__LATHE_FLOAT_MIN_MAX(double, , float, double)
+__LATHE_FLOAT_MIN_MAX(double, , double, float)
+__LATHE_NAMED_MIN_MAX(u, unsigned)
+__LATHE_NAMED_MIN_MAX(ll, long long)
+__LATHE_NAMED_MIN_MAX(ull, unsigned long long)

@@ -1,0 +1,17 @@
+/* What every CUDA source file sees without asking, as under nvcc: the runtime API, the C library's common headers and
+ * the device library. The compiler driver includes it ahead of the file. */
+#pragma once
+#pragma clang system_header
+
+#ifdef __LATHE_ARCH__
+#undef __CUDA_ARCH__
+#define __CUDA_ARCH__ __LATHE_ARCH__
+#endif
+
+#define __CUDACC_VER_MAJOR__ 11
+#define __CUDACC_VER_MINOR__ 8
+#define __CUDACC_VER_BUILD__ 0
+#define __CUDACC_EXTENDED_LAMBDA__ 1
+#define __CUDACC_RELAXED_CONSTEXPR__ 1
+
+#include "cuda_runtime.h"

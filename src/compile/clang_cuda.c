@@ -1,0 +1,258 @@
+#include "compile/clang_cuda.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cache.h"
+
+enum { OLDEST_CLANG = 14, NEWEST_CLANG = 30, BASE_ARCH = 70 };
+static const size_t output_limit_bytes = (size_t)1 << 30;
+
+const char *clang_find(Arena *arena, Error *err) {
+    const char *home = getenv("CLANG_HOME");
+    if (home && *home) {
+        const char *path = path_join(arena, home, "bin/clang");
+        if (file_exists(path))
+            return path;
+        fail(err, STATUS_BAD_INPUT, "CLANG_HOME is '%s', but there is no %s", home, path);
+        return NULL;
+    }
+    const char *path = find_program(arena, "clang");
+    for (int version = NEWEST_CLANG; !path && version >= OLDEST_CLANG; version--)
+        path = find_program(arena, arena_format(arena, "/usr/lib/llvm-%d/bin/clang", version));
+    if (!path)
+        fail(err, STATUS_BAD_INPUT, "compiling CUDA for OpenCL needs clang %d or later; install it, or set CLANG_HOME",
+             OLDEST_CLANG);
+    return path;
+}
+
+const char *clang_cuda_include_directory(Arena *arena) {
+    return install_path(arena, "share/lathe/cuda/include");
+}
+
+static void hash_file_stamps(Arena *arena, Hash *hash, const char *path) {
+    struct stat status;
+    if (stat(path, &status))
+        return;
+    if (S_ISDIR(status.st_mode)) {
+        Strings entries = directory_entries(arena, path);
+        LIST_EACH (entry, entries)
+            hash_file_stamps(arena, hash, *entry);
+        return;
+    }
+    int64_t stamp[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    hash_add_string(hash, path);
+    hash_add(hash, stamp, sizeof stamp);
+}
+
+const char *clang_cuda_identity(Arena *arena, const char *clang) {
+    Hash hash = {0};
+    hash_file_stamps(arena, &hash, clang);
+    hash_file_stamps(arena, &hash, clang_cuda_include_directory(arena));
+    return hash_hex(arena, hash);
+}
+
+Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass) {
+    Strings flags = {0};
+    /* The SDK version selects the launch interface that the runtime library has. */
+    STRINGS_ADD(arena, &flags, "-x", "cuda", "-std=gnu++17", "-nocudainc", "-nocudalib", "--cuda-path=/nonexistent",
+                "--cuda-gpu-arch=sm_70", "-Xclang", "-target-sdk-version=11.0", "-D__CUDACC__", "-D__LATHE_CC__",
+                "-D__CORIANDERCC__", "-Xclang", "-fcuda-allow-variadic-functions");
+    /* nvcc lets these pass. */
+    STRINGS_ADD(arena, &flags, "-Wno-unknown-warning-option", "-Wno-unknown-cuda-version", "-Wno-c++11-narrowing",
+                "-Wno-register", "-Wno-reserved-user-defined-literal", "-Wno-dynamic-exception-spec",
+                "-Wno-pass-failed", "-Wno-unknown-pragmas", "-Wno-cuda-compat", "-Wno-non-pod-varargs");
+    if (request->fast_math)
+        STRINGS_ADD(arena, &flags, "-D__LATHE_FAST_MATH__");
+    if (pass == CLANG_DEVICE_PASS) {
+        /* PTX 6.3 has the _sync warp operations. -fmath-errno keeps math builtins as calls, which the headers catch. */
+        STRINGS_ADD(arena, &flags, "--cuda-device-only", "-Xclang", "-target-feature", "-Xclang", "+ptx63",
+                    "-fmath-errno");
+        if (request->arch > BASE_ARCH)
+            STRINGS_ADD(arena, &flags, arena_format(arena, "-D__LATHE_ARCH__=%d0", request->arch));
+    } else {
+        STRINGS_ADD(arena, &flags, "--cuda-host-only");
+    }
+    /* Lathe's headers come ahead of the user's -I, which in many a Makefile names NVIDIA's. */
+    const char *headers = clang_cuda_include_directory(arena);
+    STRINGS_ADD(arena, &flags, "-I", headers, "-isystem", install_path(arena, "include"), "-include",
+                path_join(arena, headers, "lathe_cuda.h"));
+    strings_add_all(arena, &flags, request->options);
+    if (pass == CLANG_HOST_PASS)
+        strings_add_all(arena, &flags, request->host_options);
+    return flags;
+}
+
+/* Reads a rule in make's syntax, "target: a b\ c", leaving out Lathe's CUDA headers. */
+static Strings read_dependencies(Arena *arena, const char *path) {
+    Strings files = {0};
+    Error ignored;
+    const char *rule = file_read_text(arena, path, output_limit_bytes, &ignored);
+    const char *headers = clang_cuda_include_directory(arena);
+    Text word = {.arena = arena};
+    for (const char *at = rule ? strchr(rule, ':') : NULL; at && *at++;) {
+        if ((at[0] == '\\' && (at[1] == ' ' || at[1] == '#')) || (at[0] == '$' && at[1] == '$')) {
+            text_add_bytes(&word, ++at, 1);
+        } else if (*at && *at != ' ' && *at != '\n' && !starts_with(at, "\\\n")) {
+            text_add_bytes(&word, at, 1);
+        } else if (word.length) {
+            if (!starts_with(word.data, headers) && !ends_with(word.data, ".pch") && !strings_contain(files, word.data))
+                LIST_PUSH(arena, files, word.data);
+            word = (Text){.arena = arena};
+        }
+    }
+    return files;
+}
+
+/* Leaves out the options that cannot change the meaning of Lathe's headers and the C library's. */
+static Strings header_options(Arena *arena, Strings options) {
+    static const char *const with_value[] = {"-D", "-U", "-I", "-isystem", "-iquote", "-include"};
+    Strings kept = {0};
+    for (size_t i = 0; i < options.count; i++) {
+        const char *option = options.items[i], *value = NULL;
+        for (size_t k = 0; k < COUNT(with_value) && !value; k++)
+            if (starts_with(option, with_value[k]))
+                value = option + strlen(with_value[k]);
+        if (value && !*value && i + 1 < options.count)
+            value = options.items[++i];
+        if (!value && !starts_with(option, "-W"))
+            STRINGS_ADD(arena, &kept, option);
+        else if (value && strchr("DU", option[1]) && (*value == '_' || starts_with(value, "NDEBUG")))
+            STRINGS_ADD(arena, &kept, arena_format(arena, "-%c%s", option[1], value));
+    }
+    return kept;
+}
+
+typedef struct {
+    const ClangCuda *request;
+    ClangPass pass;
+    Strings code_flags; /* these also apply to the precompiled header */
+    Strings output_flags;
+    const char *scratch;
+} Job;
+
+static Command job_command(Arena *arena, const ClangCuda *request, const Job *job, const char *clang) {
+    Command command = {.timeout_seconds = request->timeout_seconds, .memory_bytes = request->memory_bytes};
+    STRINGS_ADD(arena, &command.argv, clang);
+    strings_add_all(arena, &command.argv, clang_cuda_flags(arena, request, job->pass));
+    strings_add_all(arena, &command.argv, job->code_flags);
+    return command;
+}
+
+/* Parsing the headers that every file sees takes three quarters of a small file's time, so they are precompiled and
+ * cached. Returns the path of a copy, or NULL if there is none to be had. */
+static const char *precompiled_headers(Arena *arena, const Job *job, const char *clang, bool is_stale) {
+    ClangCuda plain = *job->request;
+    plain.options = header_options(arena, plain.options);
+    plain.host_options = header_options(arena, plain.host_options);
+    Command command = job_command(arena, &plain, job, clang);
+    Hash key = {0};
+    hash_add_string(&key, clang_cuda_identity(arena, clang));
+    hash_add_strings(&key, command.argv);
+    const char *path = path_join(arena, job->scratch, "headers.pch");
+    Bytes bytes;
+    Error ignored;
+    if (!is_stale && cache_load(arena, "headers", key, &bytes))
+        return file_write(path, bytes.data, bytes.size_bytes, &ignored) ? path : NULL;
+    STRINGS_ADD(arena, &command.argv, "-S", "-Xclang", "-emit-pch", "-o", path,
+                path_join(arena, clang_cuda_include_directory(arena), "lathe_cuda.h"));
+    Outcome outcome;
+    if (!process_run(arena, &command, &outcome, &ignored) || outcome.exit_code ||
+        !file_read(arena, path, output_limit_bytes, &bytes, &ignored))
+        return NULL;
+    cache_store("headers", key, bytes.data, bytes.size_bytes);
+    return path;
+}
+
+static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *err) {
+    const ClangCuda *request = job->request;
+    const char *clang = request->clang ? request->clang : clang_find(arena, err);
+    if (!clang)
+        return false;
+    const char *rule = path_join(arena, job->scratch, "dependencies");
+    Outcome outcome;
+    /* Clang refuses precompiled headers once a system header has changed: first renew them, then do without. */
+    for (int attempt = 0; attempt < 3; attempt++) {
+        Command command = job_command(arena, request, job, clang);
+        const char *headers = attempt < 2 ? precompiled_headers(arena, job, clang, attempt == 1) : NULL;
+        if (headers)
+            STRINGS_ADD(arena, &command.argv, "-Xclang", "-include-pch", "-Xclang", headers, "-Xclang",
+                        "-fmodules-validate-system-headers");
+        strings_add_all(arena, &command.argv, job->output_flags);
+        STRINGS_ADD(arena, &command.argv, "-MMD", "-MT", "target", "-MF", rule,
+                    *request->path == '-' ? arena_format(arena, "./%s", request->path) : request->path);
+        if (!process_run(arena, &command, &outcome, err))
+            return false;
+        if (!headers || !outcome.exit_code ||
+            !(strstr(outcome.errors.data, "precompiled header") || strstr(outcome.errors.data, "PCH file")))
+            break;
+    }
+    output->log = outcome.errors.data;
+    output->dependencies = read_dependencies(arena, rule);
+    if (!output->dependencies.count)
+        LIST_PUSH(arena, output->dependencies, request->path);
+    if (outcome.timed_out)
+        return fail(err, STATUS_COMPILE_FAILED, "clang did not finish %s within %g seconds", request->path,
+                    request->timeout_seconds);
+    return !outcome.exit_code ||
+           fail(err, STATUS_COMPILE_FAILED, "%s does not compile:\n%s", request->path, output->log);
+}
+
+/* Textures are sampled in software, so a texture or surface reference becomes a variable that holds its descriptor,
+ * and the handle that code takes of it becomes that variable's address. */
+static Bytes finish_ptx(Arena *arena, const char *ptx) {
+    static const size_t keyword_length = sizeof ".texref" - 1;
+    Text text = {.arena = arena};
+    text_add(&text, "// Generated by Lathe\n");
+    for (const char *at = ptx, *end; *at; at = end + (*end != '\0')) {
+        end = strchrnul(at, '\n');
+        const char *type = *at == '.' ? memmem(at, end - at, " .global .", 10) : NULL;
+        type = type ? type + 9 : starts_with(at, ".global .") ? at + 8 : "";
+        if (starts_with(type, ".texref ") || starts_with(type, ".surfref ")) {
+            const char *name = strchr(type + keyword_length, ' ');
+            text_format(&text, "%.*s.align 16 .b8%.*s[128];\n", (int)(type - at), at, (int)strcspn(name, ";\n"), name);
+        } else {
+            text_add_bytes(&text, at, end - at + (*end != '\0'));
+        }
+    }
+    return (Bytes){text.data, text.length};
+}
+
+bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output, Error *err) {
+    *output = (ClangOutput){.log = ""};
+    Job job = {request, CLANG_DEVICE_PASS, .scratch = temporary_directory(arena, err)};
+    if (!job.scratch)
+        return false;
+    const char *path = path_join(arena, job.scratch, "device.ptx");
+    STRINGS_ADD(arena, &job.code_flags, "-O3", "-gline-directives-only");
+    STRINGS_ADD(arena, &job.output_flags, "-S", "-o", path);
+    Bytes ptx;
+    if (!run_job(arena, &job, output, err) || !file_read(arena, path, output_limit_bytes, &ptx, err))
+        return false;
+    output->ptx = finish_ptx(arena, ptx.data);
+    return true;
+}
+
+bool clang_cuda_object(Arena *arena, const ClangCuda *request, Bytes ptx, const char *object_path, ClangOutput *output,
+                       Error *err) {
+    *output = (ClangOutput){.ptx = ptx, .log = ""};
+    Job job = {request, CLANG_HOST_PASS, .scratch = temporary_directory(arena, err)};
+    if (!job.scratch)
+        return false;
+    const char *image = path_join(arena, job.scratch, "device.image");
+    STRINGS_ADD(arena, &job.code_flags, "-fPIC");
+    STRINGS_ADD(arena, &job.output_flags, "-Xclang", "-fcuda-include-gpubinary", "-Xclang", image, "-c", "-o",
+                object_path);
+    /* The image has no length field, and only some versions of clang end it with a NUL. */
+    return file_write(image, ptx.data, ptx.size_bytes + 1, err) && run_job(arena, &job, output, err);
+}
+
+bool clang_cuda_debug_object(Arena *arena, const ClangCuda *request, const char *object_path, ClangOutput *output,
+                             Error *err) {
+    *output = (ClangOutput){.log = ""};
+    Job job = {request, CLANG_HOST_PASS, .scratch = temporary_directory(arena, err)};
+    STRINGS_ADD(arena, &job.code_flags, "-O0", "-g", "-fstandalone-debug");
+    STRINGS_ADD(arena, &job.output_flags, "-w", "-c", "-o", object_path);
+    return job.scratch && run_job(arena, &job, output, err);
+}
