@@ -1,0 +1,241 @@
+/* A module's directives and functions. This is a recursive-descent parser with one token of look-ahead. */
+#include "ptx/parser.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char **ptx_file_slot(Parser *parser, uint64_t number) {
+    char key[24];
+    snprintf(key, sizeof key, "%llu", (unsigned long long)number);
+    const char **slot = map_get(&parser->files, key);
+    if (!slot) {
+        slot = NEW(parser->arena, const char *);
+        map_put(parser->arena, &parser->files, arena_strdup(parser->arena, key), slot);
+    }
+    return slot;
+}
+
+static const char *take_string(Parser *parser) {
+    Text text = {.arena = parser->arena};
+    for (const char *at = parser->word.data + 1; *at && *at != '"'; at++) {
+        char c = *at;
+        if (c == '\\' && strspn(at + 1, "01234567") >= 3)
+            c = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0')), at += 3;
+        else if (c == '\\' && at[1])
+            c = *++at;
+        text_add_bytes(&text, &c, 1);
+    }
+    ptx_advance(parser);
+    return text_string(&text);
+}
+
+/* .file 1 "name", or with a folder before the name. */
+static bool parse_file(Parser *parser) {
+    uint64_t number;
+    int line = parser->token.line;
+    if (!ptx_parse_count(parser, INT32_MAX, &number))
+        return false;
+    const char *path = NULL;
+    while (parser->token.kind == TOKEN_STRING)
+        path = path_join(parser->arena, path, take_string(parser));
+    *ptx_file_slot(parser, number) = path;
+    if (parser->token.line == line && ptx_at(parser, ","))
+        ptx_skip_line(parser);
+    return true;
+}
+
+static bool skip_section(Parser *parser) {
+    while (parser->token.kind != TOKEN_END && !ptx_at(parser, "}"))
+        ptx_advance(parser);
+    return ptx_expect(parser, "}");
+}
+
+static bool parse_figures(Parser *parser, uint32_t *figures, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t figure = 1;
+        if ((i == 0 || ptx_accept(parser, ",")) && !ptx_parse_count(parser, UINT32_MAX, &figure))
+            return false;
+        figures[i] = figure;
+    }
+    return true;
+}
+
+static bool parse_tuning_directives(Parser *parser, PtxFunction *function) {
+    const struct {
+        const char *name;
+        uint32_t *figures;
+        size_t count;
+    } directives[] = {
+        {".maxntid", function->max_block, 3},
+        {".reqntid", function->required_block, 3},
+        {".reqnctapercluster", function->required_cluster, 3},
+        {".minnctapersm", &function->min_resident_blocks, 1},
+        {".maxnreg", &function->max_registers, 1},
+    };
+    while (parser->token.kind != TOKEN_END && !ptx_at(parser, "{") && !ptx_at(parser, ";")) {
+        size_t i = 0;
+        while (i < COUNT(directives) && !ptx_at(parser, directives[i].name))
+            i++;
+        if (ptx_at(parser, ".pragma"))
+            ptx_skip_statement(parser);
+        else
+            ptx_advance(parser);
+        if (i < COUNT(directives) && !parse_figures(parser, directives[i].figures, directives[i].count))
+            return false;
+    }
+    return true;
+}
+
+/* Callers point at a function's first declaration, so a later one is moved into its place. */
+static PtxFunction *enter_function(Parser *parser, Scope *module_scope, PtxFunction *read) {
+    const PtxOperand *earlier = map_get(&module_scope->names, read->name);
+    if (!earlier || earlier->kind != PTX_FUNCTION) {
+        read->index = parser->module->functions.count;
+        LIST_PUSH(parser->arena, parser->module->functions, read);
+        ptx_declare(parser, module_scope, read->name, (PtxOperand){PTX_FUNCTION, .function = read});
+        return read;
+    }
+    PtxFunction *function = parser->module->functions.items[earlier->function->index];
+    if (function->is_defined)
+        return function;
+    read->index = function->index;
+    read->is_address_taken = function->is_address_taken;
+    *function = *read;
+    LIST_EACH (variable, function->variables)
+        (*variable)->owner = function;
+    return function;
+}
+
+static bool parse_function(Parser *parser, bool is_kernel) {
+    Scope *module_scope = parser->scope, scope = {.outer = module_scope};
+    PtxFunction *function = parser->function = NEW(parser->arena, PtxFunction);
+    parser->scope = &scope;
+    function->is_kernel = is_kernel;
+    if (!ptx_parse_parameters(parser, &function->results) || !(function->name = ptx_take_name(parser)) ||
+        !ptx_parse_parameters(parser, &function->parameters) || !parse_tuning_directives(parser, function))
+        return false;
+    function = parser->function = enter_function(parser, module_scope, function);
+    if (!ptx_accept(parser, ";")) {
+        if (function->is_defined)
+            return ptx_fail(parser, "'%.200s' is defined twice", function->name);
+        function->is_defined = true;
+        if (is_kernel)
+            LIST_PUSH(parser->arena, parser->module->kernels, function);
+        if (!ptx_parse_body(parser))
+            return false;
+    }
+    parser->scope = module_scope;
+    parser->function = NULL;
+    return true;
+}
+
+static bool parse_alias(Parser *parser) {
+    const char *alias = ptx_take_name(parser), *name;
+    if (!alias || !ptx_expect(parser, ",") || !(name = ptx_take_name(parser)))
+        return false;
+    LIST_PUSH(parser->arena, parser->aliases, (Alias){alias, name});
+    return ptx_expect(parser, ";");
+}
+
+static bool parse_directive(Parser *parser) {
+    uint64_t address_bits;
+    if (ptx_accept(parser, ".target")) {
+        parser->module->target = ptx_take_name(parser);
+        while (parser->module->target && ptx_accept(parser, ","))
+            ptx_advance(parser);
+        return parser->module->target;
+    }
+    if (ptx_accept(parser, ".address_size"))
+        return ptx_parse_count(parser, 64, &address_bits) &&
+               (address_bits == 64 || ptx_fail(parser, "only PTX with 64-bit addresses is supported"));
+    if (ptx_accept(parser, ".file"))
+        return parse_file(parser);
+    if (ptx_accept(parser, ".section"))
+        return skip_section(parser);
+    if (ptx_accept(parser, ".alias"))
+        return parse_alias(parser);
+    if (ptx_at(parser, ".pragma") || ptx_at(parser, ";")) {
+        ptx_skip_statement(parser);
+        return true;
+    }
+    bool is_extern = ptx_accept(parser, ".extern");
+    (void)(ptx_accept(parser, ".visible") || ptx_accept(parser, ".weak") || ptx_accept(parser, ".common"));
+    bool is_kernel = ptx_accept(parser, ".entry");
+    if (is_kernel || ptx_accept(parser, ".func"))
+        return parse_function(parser, is_kernel);
+    return ptx_at_declaration(parser) ? ptx_parse_declaration(parser, is_extern) : ptx_expected(parser, "a directive");
+}
+
+static void name_source_file(PtxInstruction *instruction) {
+    if (instruction->source.file)
+        instruction->source.file = *(const char *const *)(const void *)instruction->source.file;
+}
+
+static PtxFunction *function_named(const Parser *parser, const char *name) {
+    const PtxOperand *meaning = map_get(&parser->scope->names, name);
+    return meaning && meaning->kind == PTX_FUNCTION ? parser->module->functions.items[meaning->function->index] : NULL;
+}
+
+/* Settles what may be named before it is defined. */
+static void finish_module(Parser *parser) {
+    LIST_EACH (function, parser->module->functions) {
+        name_source_file(&(*function)->problem_place);
+        LIST_EACH (instruction, (*function)->instructions)
+            name_source_file(instruction);
+    }
+    LIST_EACH (variable, parser->module->variables)
+        LIST_EACH (relocation, (*variable)->relocations) {
+            const PtxOperand *target = map_get(&parser->scope->names, relocation->symbol);
+            relocation->target = target ? *target : (PtxOperand){PTX_SINK};
+            if (function_named(parser, relocation->symbol))
+                function_named(parser, relocation->symbol)->is_address_taken = true;
+        }
+    LIST_EACH (alias, parser->aliases) {
+        PtxFunction *second = function_named(parser, alias->alias), *first = function_named(parser, alias->name);
+        if (first && second && first->is_defined && !second->is_defined) {
+            PtxFunction declared = *second;
+            *second = *first;
+            second->index = declared.index;
+            second->is_address_taken = declared.is_address_taken;
+        }
+    }
+}
+
+const PtxModule *ptx_parse(Arena *arena, const char *text, const char *path, Error *err) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    text += starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    PtxModule *module = NEW(arena, PtxModule);
+    Scope scope = {0};
+    Parser parser = {arena, err, module, .word = {.arena = arena}, .next = text, .line = 1, .scope = &scope};
+    ptx_advance(&parser);
+    static const char nvidia[] = "Generated by NVIDIA NVVM Compiler";
+    module->path = arena_strdup(arena, path);
+    module->from_lathe = starts_with(text, "// Generated by Lathe");
+    module->from_nvidia = memmem(text, parser.token.start - text, nvidia, strlen(nvidia));
+
+    bool read = ptx_expect(&parser, ".version");
+    if (read)
+        ptx_advance(&parser);
+    while (read && parser.token.kind != TOKEN_END)
+        read = parse_directive(&parser);
+    if (!read) {
+        error_locate(err, (SourceLoc){.file = path, .line = parser.token.line});
+        return NULL;
+    }
+    finish_module(&parser);
+    return module;
+}
+
+const PtxFunction *ptx_find_kernel(const PtxModule *module, const char *name) {
+    LIST_EACH (kernel, module->kernels)
+        if (equal((*kernel)->name, name))
+            return *kernel;
+    return NULL;
+}
+
+const PtxVariable *ptx_find_variable(const PtxModule *module, const char *name) {
+    LIST_EACH (variable, module->variables)
+        if (equal((*variable)->name, name))
+            return *variable;
+    return NULL;
+}

@@ -1,0 +1,83 @@
+/* One PTX kernel, with all that it calls, to OpenCL C 1.2. docs/translator.md describes the design. */
+#ifndef LATHE_TRANSLATE_TRANSLATE_H
+#define LATHE_TRANSLATE_TRANSLATE_H
+
+#include "ptx/ptx.h"
+
+typedef enum {
+    FORM_AUTOMATIC,
+    FORM_DIRECT, /* a work-item for each thread, with OpenCL's barriers */
+    FORM_LOOPS,  /* a work-item for each block, which loops over its threads from one sync point to the next */
+    FORM_STEPS,  /* a work-item for each thread, under a scheduler that all of them return to at each sync point */
+} KernelForm;
+
+enum { MAX_WINDOWS = 16 };
+
+/* What the device offers, and what the code is made for. */
+typedef struct {
+    bool is_cpu;
+    bool has_double, has_atomics_64, has_exact_divide;
+    bool has_inline_ptx; /* NVIDIA's driver */
+    bool has_sub_groups; /* of 32 work-items on request, with shuffles */
+    bool offsets_32bit;  /* global memory is indexed with 32 bits */
+    bool checked;        /* accesses are bounds-checked, and #line names the CUDA source */
+    unsigned windows;    /* the buffers that global memory is made of; at least 1 */
+    size_t max_parameter_bytes;
+    size_t stack_bytes; /* for each thread of a kernel that recurses */
+    uint32_t block[3];
+    KernelForm form; /* FORM_DIRECT gives way to FORM_STEPS for a kernel that cannot take it */
+} TranslateTarget;
+
+/* The kernel's arguments are: each window's buffer; the parameter block, by value or in a buffer; and, with
+ * `shared_is_argument`, local memory of `shared_bytes` plus the dynamic size. */
+typedef struct {
+    const char *source, *name;
+    KernelForm form;
+    bool fits_any_block; /* the target's block shape had no part in it */
+    /* The parameter block: the kernel's own parameters, then a KernelEnvironment with only the windows in use. */
+    size_t *parameter_offsets, environment_offset, parameter_bytes;
+    bool parameters_in_buffer;
+    size_t shared_bytes, static_shared_bytes; /* with and without what the translation adds */
+    bool shared_is_argument;
+    size_t frame_bytes; /* a thread's local memory */
+    bool reports;       /* it may print or fault, through the control block of translate/control.h */
+    bool uses_heap;
+    LIST(SourceLoc) fault_sites; /* what a fault's `site` counts */
+} TranslatedKernel;
+
+typedef struct {
+    uint64_t variables, control; /* addresses of the module's variables and of the control block */
+    uint64_t dynamic_shared_bytes;
+    struct {
+        uint64_t base, size_bytes;
+    } windows[MAX_WINDOWS];
+} KernelEnvironment;
+
+/* Fails with STATUS_COMPILE_FAILED, and names the kernel, the construct and its line. */
+bool translate_kernel(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,
+                      TranslatedKernel *result, Error *err);
+
+typedef struct {
+    const char *kernel;  /* the linker's name */
+    const char *message; /* such as "the instruction 'wgmma.fence.sync.aligned' has no translation to OpenCL" */
+    SourceLoc loc;
+} Untranslatable;
+
+typedef LIST(Untranslatable) Untranslatables;
+
+/* The first obstacle in each kernel that a plain OpenCL 1.2 device with doubles could not run. */
+Untranslatables find_untranslatable(Arena *arena, const PtxModule *module);
+
+/* A module's __device__ and __constant__ variables lie in one block of global memory. */
+typedef struct {
+    uint64_t *offsets; /* by the variable's index; meaningless for shared and undefined ones */
+    uint64_t size_bytes, alignment;
+} VariableLayout;
+
+bool variable_has_storage(const PtxVariable *variable);
+VariableLayout lay_out_variables(Arena *arena, const PtxModule *module);
+/* A variable's `initial` bytes, with the addresses in them filled in for a block at `base`. */
+Bytes initial_value(Arena *arena, const PtxModule *module, const VariableLayout *layout, const PtxVariable *variable,
+                    uint64_t base);
+
+#endif
