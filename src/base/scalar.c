@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_bits.h"
+
 const ScalarInfo scalars[SCALAR_COUNT] = {
     [SCALAR_BOOL] = {"bool", "bool", "|b1", 1, false, 0, 0},
     [SCALAR_I8] = {"i8", "char", "|i1", 1, true, 0, 0},
@@ -67,50 +69,12 @@ const char *number_format(Arena *arena, Number number) {
                               : arena_format(arena, "%" PRIu64, (uint64_t)number.integer);
 }
 
-/* E4M3 is the odd one: it has no infinity, and only its all-ones pattern is NaN. */
 uint64_t float_encode(Scalar scalar, double value) {
-    uint64_t bits = 0;
-    float single = (float)value;
-    if (scalar == SCALAR_F64 || scalar == SCALAR_F32) {
-        memcpy(&bits, scalar == SCALAR_F64 ? (void *)&value : (void *)&single, scalar == SCALAR_F64 ? 8 : 4);
-        return bits;
-    }
-    int fraction_bits = scalars[scalar].fraction_bits, exponent_bits = scalars[scalar].exponent_bits;
-    uint64_t sign = UINT64_C(1) << (exponent_bits + fraction_bits), nan = sign - 1;
-    uint64_t infinity = scalar == SCALAR_E4M3 ? nan : nan >> fraction_bits << fraction_bits;
-    if (isnan(value))
-        return nan;
-    if (isinf(value)) {
-        bits = infinity;
-    } else if (value != 0) {
-        int least_exponent = 2 - (1 << (exponent_bits - 1)), exponent = MAX(ilogb(value), least_exponent);
-        /* The leading one of the rounded significand carries into the exponent field. */
-        bits = ((uint64_t)(exponent - least_exponent) << fraction_bits) +
-               (uint64_t)nearbyint(ldexp(fabs(value), fraction_bits - exponent));
-    }
-    return MIN(bits, infinity) | (signbit(value) ? sign : 0);
+    return encode_float(value, scalars[scalar].exponent_bits, scalars[scalar].fraction_bits);
 }
 
 double float_decode(Scalar scalar, uint64_t bits) {
-    if (scalar == SCALAR_F64)
-        return ((union {
-                   uint64_t bits;
-                   double value;
-               }){bits})
-            .value;
-    if (scalar == SCALAR_F32 || scalar == SCALAR_BF16)
-        return ((union {
-                   uint32_t bits;
-                   float value;
-               }){(uint32_t)(scalar == SCALAR_F32 ? bits : bits << 16)})
-            .value;
-    int fraction_bits = scalars[scalar].fraction_bits, exponent_bits = scalars[scalar].exponent_bits;
-    int top = (1 << exponent_bits) - 1, exponent = (int)(bits >> fraction_bits) & top;
-    unsigned one = 1U << fraction_bits, fraction = (unsigned)bits & (one - 1);
-    double magnitude = ldexp(exponent ? one + fraction : fraction, MAX(exponent, 1) - top / 2 - fraction_bits);
-    if (exponent == top && (scalar != SCALAR_E4M3 || fraction == one - 1))
-        magnitude = fraction ? NAN : INFINITY;
-    return bits >> (exponent_bits + fraction_bits) & 1 ? -magnitude : magnitude;
+    return decode_float(bits, scalars[scalar].exponent_bits, scalars[scalar].fraction_bits);
 }
 
 Number scalar_load(Scalar scalar, const void *bytes) {

@@ -39,6 +39,11 @@ SourceLoc case_locate(const Case *from, const char *place);
 bool case_blame(const Case *from, const char *place, Error *err);
 /* A path that stands at `place`, as seen from the current folder. */
 const char *case_path(Arena *arena, const Case *from, const char *place, const char *path);
+/* The same for a buffer's file, which is relative to `input-dir` or `output-dir` where a flag gave it. */
+const char *case_input_path(Arena *arena, const Case *from, const char *place, const char *path);
+const char *case_output_path(Arena *arena, const Case *from, const char *place, const char *path);
+/* "outer/inner", or "inner" where `outer` is "". */
+const char *place_join(Arena *arena, const char *outer, const char *inner);
 
 /* The settings with their paths made relative to `directory`, and the format's version first. */
 json_t *case_export(Arena *arena, const Case *from, const char *directory);

@@ -25,6 +25,7 @@ typedef struct {
     bool for_sanitizer;     /* buffers of their exact size, without guards, and the translator's checked form */
     bool like_peer;         /* kernel-runner's rules for finding inputs and naming outputs */
     bool write_all_outputs, overwrite, zero_outputs, accept_oversized, accept_undersized, sync_each_launch;
+    bool reuse_answers;     /* the reference's answers do not depend on macros or launch shapes, as when tuning */
     bool keep_intermediate; /* fill in the trial's `intermediate` */
 } TrialOptions;
 

@@ -1,0 +1,154 @@
+/* Getting and setting the places of a case. */
+#include "case/case.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+
+Case case_new(Arena *arena) {
+    return (Case){json_keep(arena, json_object()), json_keep(arena, json_object())};
+}
+
+Case case_copy(Arena *arena, const Case *original) {
+    return (Case){json_keep(arena, json_deep_copy(original->settings)),
+                  json_keep(arena, json_deep_copy(original->origins))};
+}
+
+const char *place_join(Arena *arena, const char *outer, const char *inner) {
+    return *outer ? arena_format(arena, "%s/%s", outer, inner) : inner;
+}
+
+static json_t *child(const json_t *parent, const char *name, size_t length) {
+    return json_is_array(parent) ? json_array_get(parent, strtoul(name, NULL, 10))
+                                 : json_object_getn(parent, name, length);
+}
+
+json_t *case_get(const Case *from, const char *place) {
+    json_t *value = from->settings;
+    while (value && *place) {
+        size_t length = strcspn(place, "/");
+        value = child(value, place, length);
+        place += length + (place[length] == '/');
+    }
+    return value;
+}
+
+const char *case_text(const Case *from, const char *place) {
+    return json_string_value(case_get(from, place));
+}
+
+Strings case_list(Arena *arena, const Case *from, const char *place) {
+    return json_to_strings(arena, case_get(from, place));
+}
+
+bool case_flag(const Case *from, const char *place, bool otherwise) {
+    const char *text = case_text(from, place);
+    return text ? equal(text, "true") : otherwise;
+}
+
+/* The mapping or list at a place, made if it is absent. */
+static json_t *make_place(Case *into, const char *place) {
+    json_t *value = into->settings;
+    while (*place) {
+        size_t length = strcspn(place, "/");
+        json_t *next = child(value, place, length);
+        if (!json_is_object(next) && !json_is_array(next)) {
+            next = json_object();
+            if (json_is_array(value) ? json_array_append_new(value, next)
+                                     : json_object_setn_new(value, place, length, next))
+                return NULL;
+        }
+        value = next;
+        place += length + (place[length] == '/');
+    }
+    return value;
+}
+
+static void claim_for_flag(Case *into, const char *place) {
+    const char *known;
+    json_t *origin;
+    void *next;
+    size_t length = strlen(place);
+    json_object_foreach_safe(into->origins, next, known, origin) {
+        if (starts_with(known, place) && known[length] == '/')
+            json_object_del(into->origins, known);
+    }
+    json_object_set_new_nocheck(into->origins, place, json_null());
+}
+
+void case_set_entry(Case *into, const char *key, const char *name, const char *value) {
+    Arena arena = {0};
+    bool is_record = !*key && (equal(name, "reference") || equal(name, "checker"));
+    json_t *parent = value ? make_place(into, key) : case_get(into, key);
+    json_t *fresh = json_keep(&arena, json_text(value));
+    claim_for_flag(into, place_join(&arena, key, name));
+    /* Setting anew moves it to the end, where it wins over its aliases. */
+    json_object_del(parent, name);
+    if (value)
+        json_object_set_new_nocheck(parent, name, is_record ? json_pack("{sO}", "source", fresh) : json_incref(fresh));
+    if (value && (equal(name, "grid") || equal(name, "overall")) &&
+        (!*key || equal(key, "reference") || starts_with(key, "launches/")) && !ends_with(key, "/args"))
+        json_object_del(parent, equal(name, "grid") ? "overall" : "grid");
+    arena_free(&arena);
+}
+
+void case_set(Case *into, const char *place, const char *value) {
+    Arena arena = {0};
+    const char *slash = strrchr(place, '/');
+    case_set_entry(into, slash ? arena_copy(&arena, place, (size_t)(slash - place)) : "", slash ? slash + 1 : place,
+                   value);
+    arena_free(&arena);
+}
+
+void case_append(Case *into, const char *key, const char *value) {
+    json_t *list = json_object_get(into->settings, key);
+    if (!json_is_array(list)) {
+        list = list ? json_pack("[O]", list) : json_array();
+        json_object_set_new(into->settings, key, list);
+    }
+    Arena arena = {0};
+    claim_for_flag(into, arena_format(&arena, "%s/%zu", key, json_array_size(list)));
+    json_array_append_new(list, json_text(value));
+    arena_free(&arena);
+}
+
+SourceLoc case_locate(const Case *from, const char *place) {
+    for (const char *end = strchr(place, '\0'); end; end = memrchr(place, '/', (size_t)(end - place))) {
+        const json_t *origin = json_object_getn(from->origins, place, (size_t)(end - place));
+        if (origin)
+            return (SourceLoc){json_string_value(json_array_get(origin, 0)),
+                               (int)json_integer_value(json_array_get(origin, 1)), 0};
+    }
+    return (SourceLoc){0};
+}
+
+bool case_blame(const Case *from, const char *place, Error *err) {
+    const char *text = case_text(from, place), *slash = strrchr(place, '/');
+    bool is_entry = slash && (strstr(place, "args/") || strstr(place, "let/"));
+    if (text && is_entry)
+        error_context(err, "%s=%.100s%s", slash + 1, text, strlen(text) > 100 ? "..." : "");
+    else
+        error_context(err, "%s", place);
+    SourceLoc loc = case_locate(from, place);
+    return loc.file && error_locate(err, loc);
+}
+
+const char *case_path(Arena *arena, const Case *from, const char *place, const char *path) {
+    const char *file = case_locate(from, place).file;
+    return path_join(arena, file ? path_directory(arena, file) : NULL, path);
+}
+
+static const char *path_under(Arena *arena, const Case *from, const char *key, const char *place, const char *path) {
+    const char *directory = case_text(from, key);
+    return directory && !case_locate(from, place).file ? path_join(arena, case_path(arena, from, key, directory), path)
+                                                       : case_path(arena, from, place, path);
+}
+
+const char *case_input_path(Arena *arena, const Case *from, const char *place, const char *path) {
+    return path_under(arena, from, "input-dir", place, path);
+}
+
+const char *case_output_path(Arena *arena, const Case *from, const char *place, const char *path) {
+    return path_under(arena, from, "output-dir", place, path);
+}
