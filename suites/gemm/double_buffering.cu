@@ -1,0 +1,40 @@
+// Rung 7 adds a second pair of tiles, so that loading and computing overlap.
+//
+// The next tiles are asked for before the present ones are multiplied, and have arrived by the time that is done. They
+// go to the buffers that nobody is reading, so a step needs one barrier where it needed two.
+#include "quads.cuh"
+
+constexpr int TILE = 128, DEPTH = 8, EACH = 8, ACROSS = TILE / EACH, THREADS = ACROSS * ACROSS;
+
+__global__ void __launch_bounds__(THREADS, 2)
+    double_buffering(int M, int N, int K, const float *A, const float *B, float *C) {
+    __shared__ __align__(16) float a_tiles[2][DEPTH][TILE], b_tiles[2][DEPTH][TILE];
+    Product p = block_product<TILE, TILE>(M, N, K, A, B, C);
+    int row = threadIdx.x / ACROSS * EACH, column = threadIdx.x % ACROSS * EACH;
+    TileShare<TILE, DEPTH, THREADS> a_share;
+    TileShare<DEPTH, TILE, THREADS> b_share;
+    a_share.fetch(p.a);
+    b_share.fetch(p.b);
+
+    float sums[EACH][EACH] = {};
+    for (int now = 0; !p.is_finished(); now ^= 1) {
+        a_share.store_transposed(a_tiles[now]);
+        b_share.store(b_tiles[now]);
+        __syncthreads();
+        p.advance(DEPTH);
+        a_share.fetch(p.a);
+        b_share.fetch(p.b);
+#pragma unroll
+        for (int k = 0; k < DEPTH; k++) {
+            float a[EACH], b[EACH];
+            read_quad(a, &a_tiles[now][k][row]), read_quad(a + 4, &a_tiles[now][k][row + 4]);
+            read_quad(b, &b_tiles[now][k][column]), read_quad(b + 4, &b_tiles[now][k][column + 4]);
+            add_outer_product(sums, a, b);
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < EACH; i++) {
+        write_quad(p.c, row + i, column, sums[i]);
+        write_quad(p.c, row + i, column + 4, sums[i] + 4);
+    }
+}

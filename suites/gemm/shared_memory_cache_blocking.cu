@@ -1,0 +1,25 @@
+// Rung 3 adds shared memory: a block copies 32×32 tiles of A and B there, and multiplies the copies.
+//
+// Each value is read from global memory once for the block, where 32 threads each read it before.
+#include "matrix.cuh"
+
+constexpr int TILE = 32;
+
+__global__ void __launch_bounds__(TILE *TILE)
+    shared_memory_cache_blocking(int M, int N, int K, const float *A, const float *B, float *C) {
+    __shared__ float a_tile[TILE][TILE], b_tile[TILE][TILE];
+    Product p = block_product<TILE, TILE>(M, N, K, A, B, C);
+    int row = threadIdx.y, column = threadIdx.x;
+
+    float sum = 0;
+    for (; !p.is_finished(); p.advance(TILE)) {
+        a_tile[row][column] = p.a.get(row, column);
+        b_tile[row][column] = p.b.get(row, column);
+        __syncthreads();
+#pragma unroll
+        for (int k = 0; k < TILE; k++)
+            sum += a_tile[row][k] * b_tile[k][column];
+        __syncthreads(); // the tiles must not be replaced while a thread still reads them
+    }
+    p.c.set(row, column, sum);
+}
