@@ -103,3 +103,22 @@ kernels:
         # Both tiles are copied in whole passes, and fit in 48 KiB.
         - DEPTH * WARP_M * WARP_N >= 128 * max(TILE_M, TILE_N) && TILE_M * 128 >= WARP_M * WARP_N
         - 8 * DEPTH * (TILE_M + 4 + TILE_N) <= 49152
+
+  - name: stream_k
+    description: asynchronous copies, and no idle multiprocessor in the last round
+    arithmetic: FP32
+    host: stream_k.cu:gemm
+
+  - name: split_fp16
+    description: three FP16 products on the tensor cores, as accurate as FP32
+    arithmetic: 2×FP16, emulated
+    host: split_fp16.cu:gemm
+    require: device.compute == 90
+    needs: needs Hopper
+
+  - name: automatic
+    description: lathe::gemm, which picks stream_k or split_fp16 by the shape
+    arithmetic: FP32 or 2×FP16, emulated
+    host: automatic.cu:gemm
+    require: device.compute == 90
+    needs: needs Hopper, and is stream_k without it

@@ -85,3 +85,8 @@ kernels:
     let: {workspace_bytes: 1<<18, workspace: "scratch<u8>:workspace_bytes"}
     require: device.compute > 0
     needs: needs the CUDA driver
+
+  - name: single_launch
+    description: lathe::sum; the last block to finish adds the others' sums
+    arithmetic: FP32, then FP64
+    host: single_launch.cu:reduce

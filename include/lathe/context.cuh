@@ -1,0 +1,141 @@
+// What the calls of <lathe/kernels.cuh> keep between them: a stream, the device's size and scratch memory.
+#pragma once
+
+#include "../kat/hopper/address.cuh"
+
+#include <cuda_runtime.h>
+#include <stddef.h>
+
+#define LATHE_TRY(call)                                                                                                \
+    do {                                                                                                               \
+        const cudaError_t lathe_status = (call);                                                                       \
+        if (lathe_status != cudaSuccess)                                                                               \
+            return lathe_status;                                                                                       \
+    } while (0)
+
+namespace lathe {
+
+template <typename T>
+__host__ __device__ constexpr T ceil_div(T value, int divisor) {
+    return value / divisor + (value % divisor != 0);
+}
+
+template <typename T>
+__host__ __device__ constexpr T round_up(T value, int multiple) {
+    return ceil_div(value, multiple) * multiple;
+}
+
+__host__ __device__ inline bool is_aligned(const void *pointer, size_t bytes) {
+    return reinterpret_cast<size_t>(pointer) % bytes == 0;
+}
+
+// Device memory that grows to the largest size asked for. New memory is zero.
+class Workspace {
+  public:
+    Workspace() = default;
+    Workspace(const Workspace &) = delete;
+    Workspace &operator=(const Workspace &) = delete;
+    ~Workspace() { release(); }
+
+    cudaError_t reserve(size_t bytes, cudaStream_t stream) {
+        if (bytes <= size_bytes)
+            return cudaSuccess;
+        release();
+        const cudaError_t status = cudaMalloc(&memory, bytes);
+        if (status != cudaSuccess) {
+            memory = nullptr;
+            cudaGetLastError(); // The caller may go on with a method that needs less, so leave no error behind.
+            return status;
+        }
+        size_bytes = bytes;
+        return cudaMemsetAsync(memory, 0, bytes, stream);
+    }
+
+    char *data() const { return static_cast<char *>(memory); }
+    size_t size() const { return size_bytes; }
+
+  private:
+    void release() {
+        if (memory)
+            cudaFree(memory); // This waits for the kernels that still use it.
+        memory = nullptr;
+        size_bytes = 0;
+    }
+
+    void *memory = nullptr;
+    size_t size_bytes = 0;
+};
+
+// The arithmetic of an FP32 product.
+enum class GemmMethod {
+    automatic,  // whichever of the two is faster for the shape
+    simt,       // FP32 multiply-adds on the ordinary cores
+    split_fp16, // three FP16 products on the tensor cores, as accurate as FP32; needs Hopper
+};
+
+#ifndef __LATHE_CC__
+// Its launch bound tells the host, without running anything, which target the driver picked for this device.
+template <int = 0>
+__global__ void __launch_bounds__(KAT_HOPPER ? 64 : 32) target_probe() {}
+#endif
+
+// One for each stream, used by one host thread at a time, on the device that is current at its first call. A call
+// allocates only when it needs more than any before it, so make one call of each shape before capturing a graph.
+struct Context {
+    explicit Context(cudaStream_t work_stream = nullptr) : stream(work_stream) {}
+
+    // Reads the device's properties, once.
+    cudaError_t prepare() {
+        if (multiprocessors)
+            return cudaSuccess;
+        int device = 0;
+        LATHE_TRY(cudaGetDevice(&device));
+#ifndef __LATHE_CC__
+        cudaFuncAttributes probe;
+        LATHE_TRY(cudaFuncGetAttributes(&probe, target_probe<>));
+        hopper = probe.maxThreadsPerBlock == 64;
+#endif
+        LATHE_TRY(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+        return cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
+    }
+
+    cudaStream_t stream;
+    int multiprocessors = 0, most_shared_bytes = 0;
+    bool hopper = false; // the device is one, and the program was compiled for sm_90a
+    Workspace gemm_workspace;
+    Workspace sum_workspace;                        // apart, because the sum relies on finding it as it left it
+    GemmMethod last_method = GemmMethod::automatic; // what the latest product used; `automatic` if neither of the two
+};
+
+// How a kernel is launched.
+struct LaunchShape {
+    unsigned blocks, threads;
+    size_t shared_bytes = 0;
+    // The kernel calls wait_for_previous_kernel(), so it may be scheduled while that one still runs.
+    bool early = false;
+};
+
+template <typename... Parameters, typename... Arguments>
+cudaError_t launch(void (*kernel)(Parameters...), LaunchShape shape, const Context &context,
+                   const Arguments &...arguments) {
+#ifdef __LATHE_CC__
+    kernel<<<shape.blocks, shape.threads, shape.shared_bytes, context.stream>>>(arguments...);
+    return cudaGetLastError();
+#else
+    if (shape.shared_bytes > 48 * 1024)
+        LATHE_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                       static_cast<int>(shape.shared_bytes)));
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config = {dim3(shape.blocks),
+                                       dim3(shape.threads),
+                                       shape.shared_bytes,
+                                       context.stream,
+                                       &early,
+                                       shape.early && context.hopper ? 1u : 0u};
+    return cudaLaunchKernelEx(&config, kernel, arguments...);
+#endif
+}
+
+} // namespace lathe

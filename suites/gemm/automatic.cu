@@ -1,0 +1,8 @@
+// Rung 12: the call that a user's program makes. It picks rung 10 or 11 by the shape.
+#include <lathe/kernels.cuh>
+
+const char *gemm(int M, int N, int K, const float *A, const float *B, float *C) {
+    static lathe::Context context;
+    const cudaError_t status = lathe::gemm(context, M, N, K, 1, A, K, B, N, 0, C, N);
+    return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
+}

@@ -1,0 +1,87 @@
+// The split FP32 product: edges, the range guard, and its error beside cuBLAS's.
+#include "testing.cuh"
+
+#include <cublas_v2.h>
+
+using namespace lathe;
+
+static Repairs expect_right(Context &context, const Example &example, int runs = 2) {
+    Product<float>(example).expect_right("split", calling(context, GemmMethod::split_fp16), runs);
+    Repairs repairs;
+    MUST(last_repairs(context, repairs));
+    return repairs;
+}
+
+static void test_shapes(Context &context) {
+    for (const Example &example : small_examples())
+        expect_right(context, example);
+    expect_right(context, {"several rounds of tiles", 2049, 2177, 193}, 20);
+    expect_right(context, {"lines too long for registers", 130, 70, 16411});
+    for (int i = 0; i < 40; i++) {
+        Product<float> product({"random shape", random_int(1, 700), random_int(1, 700), random_int(1, 1500), normal,
+                                normal, normal(0, 0), i % 2 * 0.5f, random_int(0, 4), random_int(0, 3)});
+        product.expect_right("split", calling(context, GemmMethod::split_fp16));
+        product.expect_right("simt", calling(context, GemmMethod::simt));
+    }
+    Product<float> whole({"integers", 300, 500, 700, small_integer, small_integer});
+    EXPECT(whole.run(calling(context, GemmMethod::split_fp16)).relative_error == 0, "integers are exact");
+}
+
+static void test_range_guard(Context &context) {
+    for (const Example &example : non_finite_examples())
+        EXPECT(expect_right(context, example).entries > 0, "%s", example.name);
+    EXPECT(expect_right(context, {"ordinary", 300, 300, 512}).entries == 0, "ordinary data needs no repair");
+    expect_right(context, {"subnormal A", 150, 140, 300, exponents(-140, -130), exponents(100, 110)});
+    expect_right(context, {"subnormal B", 150, 140, 300, exponents(100, 110), exponents(-149, -140)});
+    expect_right(context, {"subnormal C", 150, 140, 300, exponents(-70, -68), exponents(-70, -68)});
+    expect_right(context, {"huge A", 150, 140, 300, exponents(120, 125), exponents(-20, -15)});
+    expect_right(context, {"zero rows", 150, 140, 300, [](int row, int) { return row % 3 ? normal(0, 0) : 0; }});
+
+    const Repairs few = expect_right(context, {"wide", 500, 500, 1024, exponents(-40, 40), exponents(-40, 40), 2, 1});
+    EXPECT(few.entries < 500 * 500 / 100 && few.tiles == 0, "%llu entries, %llu tiles", few.entries, few.tiles);
+
+    // The large values of A meet the small ones of B, so what the split drops is all that matters.
+    const Values a = [](int, int k) { return ldexpf(normal(0, 0), k % 2 ? 20 : -20); };
+    const Values b = [](int k, int) { return ldexpf(normal(0, 0), k % 2 ? -20 : 20); };
+    const Repairs all = expect_right(context, {"opposed scales", 256, 380, 301, a, b, 2, 1, 1});
+    EXPECT(all.entries == 256 * 380 && all.tiles == 6, "%llu entries, %llu tiles", all.entries, all.tiles);
+}
+
+static void test_error_beside_cublas(Context &context) {
+    cublasHandle_t handle;
+    MUST(cublasCreate(&handle) == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown);
+    const auto cublas = [&](const Problem<float> &p) {
+        const cublasStatus_t status = cublasSgemm_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, p.n, p.m, p.k, &p.alpha, p.b,
+                                                     p.ldb, p.a, p.lda, &p.beta, p.c, p.ldc);
+        return status == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown;
+    };
+    const std::pair<const char *, Values> kinds[] = {
+        {"normal", normal}, {"positive", positive}, {"wide", exponents(-15, 15)}};
+    const int shapes[][2] = {{256, 256}, {1024, 256}, {512, 512}, {1024, 1024}, {1024, 4096}};
+    for (const auto &[name, values] : kinds)
+        for (const auto &[side, k] : shapes) {
+            Product<float> product({name, side, side, k, values, values});
+            const double ours = product.expect_right("split", calling(context, GemmMethod::split_fp16)).relative_error;
+            const double theirs = product.run(cublas, 1).relative_error;
+            printf("error: %s %dx%dx%d split %.3g cublas %.3g\n", name, side, side, k, ours, theirs);
+            // For a small C, cuBLAS splits K, which brings its error down to a rounding or two.
+            EXPECT(ours <= (side < 1024 ? fmax(theirs, 2.5 * unit) : theirs), "%s, %dx%dx%d", name, side, side, k);
+        }
+    cublasDestroy(handle);
+}
+
+static void test_choice(Context &context) {
+    Product<float>({"small", 128, 128, 128}).expect_right("automatic", calling(context, GemmMethod::automatic));
+    EXPECT(context.last_method == GemmMethod::simt, "a small product stays on the ordinary cores");
+    Product<float>({"large", 1024, 1024, 1024}).expect_right("automatic", calling(context, GemmMethod::automatic));
+    EXPECT(context.last_method == GemmMethod::split_fp16, "a large product is split");
+}
+
+int main() {
+    Context context;
+    test_shapes(context);
+    test_range_guard(context);
+    test_error_beside_cublas(context);
+    test_choice(context);
+    return finish();
+}

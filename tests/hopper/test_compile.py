@@ -1,0 +1,42 @@
+"""The rungs compile, and the compiler did what their speed depends on."""
+
+import re
+
+import nvcc
+from support import ROOT, LatheTest, main, skip_file
+
+
+class CompileTest(LatheTest):
+    def kernels(self, rung):
+        """Compiles a rung for Hopper, and gives the compiler's report on each kernel."""
+        done = self.run_program(*nvcc.command("-c", "-Xptxas=-v", "-Werror=all-warnings", ROOT / "suites" / rung))
+        report = done.stdout + done.stderr
+        self.assertNotRegex(report, r"C75\d\d", "wgmma was serialised, or setmaxnreg ignored")
+        self.assertEqual(set(re.findall(r"(\d+) bytes (?:spill|stack)", report)), {"0"}, report)
+        return " ".join(re.findall(r"entry function '(\w+)'", report))
+
+    def test_fp32(self):
+        names = self.kernels("gemm/automatic.cu")
+        self.assertEqual(names.count("4simt8multiply"), 6)
+        self.assertEqual(names.count("5split8multiply"), 2)
+        self.assertNotIn("bf16", names)
+
+    def test_bf16(self):
+        names = self.kernels("gemm-bf16/wgmma_tma.cu")
+        self.assertEqual(names.count("4bf168multiply"), 4)
+        self.assertNotIn("simt", names)
+
+    def test_sum(self):
+        self.assertIn("sum_all", self.kernels("reduce/single_launch.cu"))
+
+    def test_other_rungs_and_targets(self):
+        """The Hopper kernels are empty in other targets, so a program for several GPUs builds."""
+        for rung in ("gemm/stream_k.cu", "gemm/split_fp16.cu", "gemm-bf16/wgmma_tma.cu"):
+            with self.subTest(rung):
+                self.run_program(*nvcc.command("-ptx", ROOT / "suites" / rung, target="-arch=compute_75"))
+
+
+if __name__ == "__main__":
+    if not nvcc.NVCC:
+        skip_file("no nvcc")
+    main()
