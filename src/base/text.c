@@ -197,3 +197,13 @@ const char *format_bytes(Arena *arena, uint64_t size_bytes) {
 const char *format_duration(Arena *arena, double duration_ns) {
     return format_scaled(arena, duration_ns, 1000, (const char *[]){"ns", "µs", "ms", "s", NULL});
 }
+
+const char *replace_all(Arena *arena, const char *text, const char *part, const char *replacement) {
+    Text result = {.arena = arena};
+    for (const char *at; *part && (at = strstr(text, part)); text = at + strlen(part)) {
+        text_add_bytes(&result, text, (size_t)(at - text));
+        text_add(&result, replacement);
+    }
+    text_add(&result, text);
+    return text_string(&result);
+}

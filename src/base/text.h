@@ -26,6 +26,7 @@ bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool is_identifier(const char *text);
 char *trimmed(Arena *arena, const char *text, size_t length);
+const char *replace_all(Arena *arena, const char *text, const char *part, const char *replacement);
 
 /* Appends each string that is given. */
 #define STRINGS_ADD(arena, list, ...)                                                                                  \

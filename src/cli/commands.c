@@ -6,6 +6,7 @@
     /* running */ \
     \
     /* looking */ \
+    X(inspect) \
     \
     /* suites */ \
     \
@@ -17,7 +18,8 @@
     \
     /* fusing */ \
     \
-    /* Lathe's own child processes */
+    /* Lathe's own child processes */ \
+    X(compiler)
 
 /* clang-format on */
 

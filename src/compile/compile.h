@@ -22,16 +22,20 @@ typedef struct {
     const char *arch;     /* "sm_90a", or NULL for the device's */
     bool debug, line_info;
     bool no_default_options;
-    bool checked;           /* as in ModuleSource */
-    bool skip_signatures;   /* the caller has them already: parameters may be missing from the result */
-    double timeout_seconds; /* 0: the default */
+    bool checked;            /* as in ModuleSource */
+    bool skip_signatures;    /* the caller has them already: parameters may be missing from the result */
+    bool wants_intermediate; /* OpenCL on a CPU, where making the binary takes another compile */
+    double timeout_seconds;  /* 0: the default */
 } CompileRequest;
 
 typedef struct {
     const char *name;   /* readable, with template arguments */
     const char *symbol; /* the linker's */
     Fields parameters;
-    uint32_t required_block[3]; /* from reqd_work_group_size; zeros: none */
+    uint32_t required_block[3];              /* from reqd_work_group_size; zeros: none */
+    const char *overload;                    /* the name with its parameter types, which tells overloads apart */
+    KernelUsage usage;                       /* as far as the compiler said */
+    int spill_store_bytes, spill_load_bytes; /* -1: unknown */
 } KernelInfo;
 
 /* A __device__ or __constant__ variable. */
@@ -46,6 +50,7 @@ typedef struct {
     Bytes intermediate;       /* PTX; for OpenCL, once loaded, the program's binary */
     const char *log;          /* filled in after a failure too */
     const char *compiler;     /* such as "nvrtc 13.0" */
+    const char *arch;         /* of a cubin, such as "sm_90a"; else NULL */
     LIST(KernelInfo) kernels; /* those asked for, in that order, or else all */
     LIST(VariableInfo) variables;
     Strings dependencies; /* the source and the user's headers that it read; filled in after a failure too */

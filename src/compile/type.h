@@ -49,4 +49,15 @@ struct Type {
     LIST(Enumerator) enumerators;
 };
 
+/* A built-in type of C, CUDA or OpenCL, or a pointer to anything, as a demangler or an OpenCL driver spells it:
+ * "unsigned int", "float4", "__half const*". NULL for any other. In OpenCL a vector of 3 has the size of 4. */
+Type *type_from_spelling(Arena *arena, const char *spelling, bool is_opencl);
+Type *type_of_bytes(Arena *arena, size_t size_bytes);
+/* Gives a struct the fields of an OpenCL or CUDA vector. */
+void type_add_vector_fields(Arena *arena, Type *vector, const Type *element, size_t count);
+/* Makes a type that CUDA declares as a struct or an integer, such as __half, what it stands for. */
+void type_recognize(Type *type, const char *declared_name);
+/* "int n", or "float coefficients[4]". */
+const char *type_declaration(Arena *arena, const Type *type, const char *name);
+
 #endif

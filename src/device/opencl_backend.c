@@ -1,6 +1,8 @@
 /* OpenCL C kernels on any OpenCL 1.2 device. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "device/limits.h"
 #include "device/opencl.h"
@@ -208,11 +210,24 @@ static View *create_view(Device *device, const ViewShape *shape, Error *err) {
     return NULL;
 }
 
-/* Drivers cut the options at spaces outside double quotes. */
-static const char *join_options(Arena *arena, Strings options) {
+static void close_folder(void *descriptor) {
+    close(*(int *)descriptor);
+}
+
+/* Drivers cut the options at spaces, and not all of them know quotes. So a folder with a space in its name is opened,
+ * until the arena is freed, and goes by its descriptor. `aliases` gets each such name, then the real one. */
+static const char *join_options(Arena *arena, Strings options, Strings *aliases) {
     Text text = {.arena = arena};
-    LIST_EACH (option, options)
-        text_format(&text, strchr(*option, ' ') && !strchr(*option, '"') ? "\"%s\" " : "%s ", *option);
+    LIST_EACH (option, options) {
+        const char *word = *option;
+        int folder = strpbrk(word, " \t\"'\\") ? open(word, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+        if (folder >= 0) {
+            arena_defer(arena, close_folder, arena_copy(arena, &folder, sizeof folder));
+            word = arena_format(arena, "/proc/self/fd/%d/", folder);
+            STRINGS_ADD(arena, aliases, word, arena_format(arena, "%s/", *option));
+        }
+        text_format(&text, "%s ", word);
+    }
     return text_string(&text);
 }
 
@@ -221,12 +236,20 @@ static Module *load(Device *device, const ModuleSource *source, Text *log, Error
     Module *module = allocate_state(sizeof *module, err);
     if (!module)
         return NULL;
-    const char *options = join_options(&module->arena, source->options);
-    module->program = (source->is_binary ? opencl_build_binary : opencl_build_source)(opencl_device(device),
-                                                                                      source->code, options, log, err);
+    Arena arena = {0};
+    Strings aliases = {0};
+    Text said = {.arena = &arena};
+    const char *options = join_options(&arena, source->options, &aliases);
+    module->program = (source->is_binary ? opencl_build_binary : opencl_build_source)(
+        opencl_device(device), source->code, options, &said, err);
+    const char *readable = text_string(&said);
+    for (size_t i = 0; i < aliases.count; i += 2)
+        readable = replace_all(&arena, readable, aliases.items[i], aliases.items[i + 1]);
+    if (log)
+        text_add(log, readable);
+    arena_free(&arena);
     if (module->program)
         return module;
-    arena_free(&module->arena);
     free(module);
     return NULL;
 }

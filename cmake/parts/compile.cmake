@@ -1,0 +1,1 @@
+lathe_ship(runtime/nvrtc share/lathe/nvrtc)

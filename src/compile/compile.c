@@ -1,0 +1,204 @@
+/* From a request to a program, by the language and the route. */
+#include "compile/compile.h"
+
+#include <string.h>
+
+#include "compile/cuda_build.h"
+#include "compile/names.h"
+#include "compile/opencl_source.h"
+#include "compile/outline.h"
+#include "device/toolkit.h"
+
+bool language_of_file(const char *path, Language *language) {
+    static const struct {
+        const char *extension;
+        Language language;
+    } extensions[] = {
+        {".cu", LANGUAGE_CUDA}, {".cuh", LANGUAGE_CUDA},  {".cl", LANGUAGE_OPENCL},   {".ocl", LANGUAGE_OPENCL},
+        {".ptx", LANGUAGE_PTX}, {".clptx", LANGUAGE_PTX}, {".cubin", LANGUAGE_CUBIN}, {".c", LANGUAGE_C},
+        {".cc", LANGUAGE_CXX},  {".cpp", LANGUAGE_CXX},   {".cxx", LANGUAGE_CXX},     {".hpp", LANGUAGE_CXX},
+        {".h", LANGUAGE_CXX},
+    };
+    for (size_t i = 0; i < COUNT(extensions); i++)
+        if (equal(path_extension(path), extensions[i].extension)) {
+            *language = extensions[i].language;
+            return true;
+        }
+    return false;
+}
+
+/* `ptxas -v` is always on, for its count of spills, and is shown only to those who asked for it too. */
+static const char *users_log(Arena *arena, const CompileRequest *request, const char *log) {
+    LIST_EACH (option, request->options)
+        if ((strstr(*option, "ptxas") && strstr(*option, "-v")) || equal(*option, "-cl-nv-verbose"))
+            return log;
+    log = lines_without(arena, lines_without(arena, log, "ptxas info"), " bytes stack frame, ");
+    log = trimmed(arena, log, strlen(log));
+    return *log ? arena_format(arena, "%s\n", log) : "";
+}
+
+static bool outline_output(Arena *arena, const CudaOutput *output, Program *program, Error *err) {
+    memset(&program->kernels, 0, sizeof program->kernels);
+    memset(&program->variables, 0, sizeof program->variables);
+    program->code_hash = (Hash){0};
+    program->compiler = output->compiler;
+    program->intermediate = output->ptx;
+    program->module.code = output->cubin.size_bytes ? output->cubin : output->ptx;
+    if (!output->cubin.size_bytes)
+        return outline_ptx(arena, output->ptx.data, program, err);
+    if (!outline_cubin(arena, output->cubin, program, err))
+        return false;
+    outline_add_report(arena, program, output->log);
+    return true;
+}
+
+/* Which of the names the compiler is given to look up. The others are sought among the kernels that the file has
+ * anyway, so that one build serves them all. */
+typedef enum { LOOK_UP_NONE, LOOK_UP_TEMPLATES, LOOK_UP_ALL } LookUp;
+
+static bool is_looked_up(const char *name, LookUp look_up) {
+    return look_up == LOOK_UP_ALL ? !starts_with(name, "_Z") : look_up == LOOK_UP_TEMPLATES && strpbrk(name, "<(");
+}
+
+typedef struct {
+    const CompileRequest *request;
+    Route route;
+    const SourceScan *scan;
+    CudaOutput output;
+    bool name_failed;
+} CudaAttempt;
+
+static bool attempt_cuda(Arena *arena, CudaAttempt *attempt, LookUp look_up, Program *program, Error *err) {
+    const CompileRequest *request = attempt->request;
+    CudaOutput *output = &attempt->output;
+    CudaJob job = {request};
+    LIST_EACH (name, request->kernels)
+        if (is_looked_up(*name, look_up))
+            LIST_PUSH(arena, job.expressions, name_expression(arena, *name));
+    bool ok = cuda_build(arena, &job, attempt->route, attempt->scan, output, &program->was_cached, err);
+    program->log = users_log(arena, request, output->log);
+    attempt->name_failed = output->expression_failed;
+    if (!ok || !outline_output(arena, output, program, err))
+        return false;
+    Strings symbols = {0};
+    size_t next = 0;
+    LIST_EACH (name, request->kernels)
+        LIST_PUSH(arena, symbols, is_looked_up(*name, look_up) ? output->symbols.items[next++] : "");
+    attempt->name_failed = !outline_select(arena, program, request->kernels, symbols, err);
+    if (!attempt->name_failed)
+        outline_add_types(arena, program, debug_info_open(arena, output->debug_elf));
+    return !attempt->name_failed;
+}
+
+static bool compile_cuda(Arena *arena, const CompileRequest *request, Route route, const SourceScan *scan,
+                         Program *program, Error *err) {
+    CudaAttempt attempt = {request, route, scan};
+    if (attempt_cuda(arena, &attempt, LOOK_UP_TEMPLATES, program, err))
+        return true;
+    if (attempt.output.expression_failed) {
+        /* It may still be the readable name of a kernel, and if not, the message should list those that there are. */
+        const char *complaint = first_error(attempt.output.log);
+        const char *reason = strstr(complaint, "error") ? strstr(complaint, "error") : complaint;
+        reason += strcspn(reason, ":");
+        return attempt_cuda(arena, &attempt, LOOK_UP_NONE, program, err) ||
+               (attempt.name_failed &&
+                error_append(err, "\nThe compiler says%.*s", (int)strcspn(reason, "\n"), reason));
+    }
+    /* Clang leaves out a static kernel that nothing launches. */
+    Error ignored;
+    Program retried = *program;
+    if (!attempt.name_failed || route != ROUTE_TRANSLATED || !strstr(err->message, "has no kernel") ||
+        !attempt_cuda(arena, &attempt, LOOK_UP_ALL, &retried, &ignored))
+        return false;
+    *program = retried;
+    return true;
+}
+
+static bool compile_ptx(Arena *arena, const CompileRequest *request, const DeviceInfo *target, const SourceScan *scan,
+                        Program *program, Error *err) {
+    if (target->route == ROUTE_OPENCL && !target->compute_major)
+        return fail(err, STATUS_BAD_INPUT, "%s is PTX, which only NVIDIA's OpenCL driver takes; this device is %s",
+                    request->path, target->name);
+    const char *ptx = file_read_text(arena, request->path, LARGEST_SOURCE_BYTES, err);
+    if (!ptx)
+        return false;
+    CudaOutput output = {.compiler = "driver", .log = ""};
+    bool assembles = target->route == ROUTE_CUDA && request->arch && starts_with(request->arch, "sm_") &&
+                     toolkit_program(arena, "nvcc");
+    bool ok =
+        !assembles || cuda_build(arena, &(CudaJob){request}, ROUTE_CUDA, scan, &output, &program->was_cached, err);
+    program->log = users_log(arena, request, output.log);
+    output.ptx = (Bytes){ptx, strlen(ptx)};
+    program->module.is_binary = target->route == ROUTE_OPENCL;
+    if (!ok || !outline_output(arena, &output, program, err) ||
+        !outline_select(arena, program, request->kernels, (Strings){0}, err))
+        return false;
+    outline_add_types(arena, program, debug_info_open(arena, debug_elf_from_ptx(arena, ptx)));
+    return true;
+}
+
+static bool read_cubin(Arena *arena, const CompileRequest *request, const DeviceInfo *target, Program *program,
+                       Error *err) {
+    if (target->route != ROUTE_CUDA)
+        return fail(err, STATUS_BAD_INPUT, "%s is a cubin, which runs only on the CUDA driver", request->path);
+    program->compiler = "none";
+    if (!file_read(arena, request->path, LARGEST_OUTPUT_BYTES, &program->module.code, err) ||
+        !outline_cubin(arena, program->module.code, program, err) ||
+        !outline_select(arena, program, request->kernels, (Strings){0}, err))
+        return false;
+    outline_add_types(arena, program, debug_info_open(arena, program->module.code));
+    return true;
+}
+
+bool compile_program(Arena *arena, const CompileRequest *given, const DeviceInfo *target, Program *program,
+                     Error *err) {
+    *program = (Program){.module = {.path = given->path, .checked = given->checked}, .log = "", .compiler = "driver"};
+    LIST_PUSH(arena, program->dependencies, given->path);
+    CompileRequest request;
+    SourceScan scan;
+    if (!request_normalize(arena, given, &request, err))
+        return false;
+    if (target->route == ROUTE_CUDA)
+        request.arch = cuda_arch(arena, &request, target);
+    if (!request_scan(arena, &request, &scan, err))
+        return false;
+    program->dependencies = scan.files;
+    bool ok;
+    if (request.language == LANGUAGE_CUBIN)
+        return read_cubin(arena, &request, target, program, err);
+    if (request.language == LANGUAGE_OPENCL && target->route == ROUTE_OPENCL)
+        return opencl_prepare(arena, &request, target, &scan, program, err);
+    if (request.language == LANGUAGE_PTX)
+        ok = compile_ptx(arena, &request, target, &scan, program, err);
+    else if (request.language == LANGUAGE_CUDA && target->route != ROUTE_OPENCL)
+        ok = compile_cuda(arena, &request, target->route, &scan, program, err);
+    else
+        return fail(err, STATUS_BAD_INPUT, "%s has no kernels that the %s route can run", request.path,
+                    route_name(target->route));
+    if (program->arch)
+        program->arch = request.arch;
+    return ok;
+}
+
+Module *program_load(Arena *arena, Device *device, const CompileRequest *given, Program *program, Error *err) {
+    CompileRequest request;
+    if (!request_normalize(arena, given, &request, err))
+        return NULL;
+    Text log = {.arena = arena};
+    Module *module = device->backend->load(device, &program->module, &log, err);
+    program->log = arena_format(arena, "%s%s", program->log, users_log(arena, &request, text_string(&log)));
+    if (request.language != LANGUAGE_OPENCL)
+        return module;
+    program->compiler = arena_format(arena, "%s %s", device->info.platform_name, device->info.driver_version);
+    if (!module) {
+        if (log.length && err->status == STATUS_COMPILE_FAILED)
+            fail_to_compile(err, &request, program->log);
+        return NULL;
+    }
+    if (!opencl_describe(arena, device, module, &request, program, err)) {
+        device->backend->unload(device, module);
+        return NULL;
+    }
+    outline_add_report(arena, program, text_string(&log));
+    return module;
+}

@@ -1,0 +1,14 @@
+/* OpenCL C, which only a device's driver can build. */
+#ifndef LATHE_COMPILE_OPENCL_SOURCE_H
+#define LATHE_COMPILE_OPENCL_SOURCE_H
+
+#include "compile/request.h"
+
+/* Fills in the text and the options that the driver is to get. */
+bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInfo *target, const SourceScan *scan,
+                    Program *program, Error *err);
+/* Fills in the kernels that are asked for, from the loaded module. */
+bool opencl_describe(Arena *arena, Device *device, const Module *module, const CompileRequest *request,
+                     Program *program, Error *err);
+
+#endif

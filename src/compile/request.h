@@ -1,0 +1,46 @@
+/* What every compiler's driver does with a request: tidying it, finding the files that it reads, and running under
+ * limits. */
+#ifndef LATHE_COMPILE_REQUEST_H
+#define LATHE_COMPILE_REQUEST_H
+
+#include "base/process.h"
+#include "compile/compile.h"
+
+enum { LARGEST_SOURCE_BYTES = 1 << 28, LARGEST_OUTPUT_BYTES = 1 << 30 };
+
+/* In the result, macros, folders, pre-included files, the dialect and the architecture are in their own fields even if
+ * they came as options; each option is one word; and the time limit is set. */
+bool request_normalize(Arena *arena, const CompileRequest *given, CompileRequest *request, Error *err);
+/* The source's folder, then the user's. */
+Strings request_search_path(Arena *arena, const CompileRequest *request);
+/* A #define for each macro and an #include for each pre-included file. A command line would be cut at their commas and
+ * spaces, by nvcc and by OpenCL drivers. */
+void request_preamble(const CompileRequest *request, Text *text);
+bool add_include_line(Text *text, const char *path, Error *err);
+
+typedef struct {
+    Hash hash;        /* of the request and of every file in `files` */
+    Strings files;    /* the source first */
+    bool is_complete; /* false if a macro names an included file in a way that was not followed */
+} SourceScan;
+
+/* Finds the files that a source may include, erring toward too many: no compiler has to start for a cache hit. */
+bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan, Error *err);
+/* Whether what was compiled after the scan can be cached under it, which it cannot if a file was saved meanwhile. */
+bool scan_still_holds(const CompileRequest *request, const SourceScan *scan);
+/* A file's path, size and time, which is enough to tell that a compiler has been replaced. */
+void hash_add_stamp(Hash *hash, const char *path);
+
+/* $LATHE_COMPILE_MB, or 8 GiB. */
+size_t compile_memory_limit_bytes(void);
+/* Runs a compiler under the request's limits. What it printed goes to *log, also after a failure. */
+bool run_compiler(Arena *arena, const CompileRequest *request, Command command, const char **log, Error *err);
+/* These give STATUS_COMPILE_FAILED: with the log from its first error on, and with the limit. */
+bool fail_to_compile(Error *err, const CompileRequest *request, const char *log);
+bool fail_to_finish(Error *err, const CompileRequest *request);
+/* The line of a log that has its first error; the whole log if none does. */
+const char *first_error(const char *log);
+/* The lines of a text that do not contain `part`. */
+const char *lines_without(Arena *arena, const char *text, const char *part);
+
+#endif

@@ -1,0 +1,166 @@
+/* The files that a source may include. Conditions are ignored, and a name counts in every folder that has it. */
+#include <ctype.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "compile/request.h"
+#include "device/toolkit.h"
+
+typedef struct {
+    const char *macro, *directory;
+} ComputedInclude;
+
+typedef struct {
+    Arena *arena;
+    SourceScan *scan;
+    Strings search;
+    Map seen;
+    Strings definitions; /* what follows each #define that may name a file */
+    LIST(ComputedInclude) computed;
+} Scanner;
+
+static void consider(Scanner *scanner, const char *path) {
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return;
+    path = path_absolute(scanner->arena, path);
+    if (map_get(&scanner->seen, path))
+        return;
+    map_put(scanner->arena, &scanner->seen, path, scanner);
+    LIST_PUSH(scanner->arena, scanner->scan->files, path);
+}
+
+/* `text` starts with "name" or <name>, or else this returns false. */
+static bool follow(Scanner *scanner, const char *text, const char *directory) {
+    if (*text != '"' && *text != '<')
+        return false;
+    const char *name = arena_copy(scanner->arena, text + 1, strcspn(text + 1, "\">\n"));
+    consider(scanner, path_join(scanner->arena, directory, name));
+    LIST_EACH (folder, scanner->search)
+        consider(scanner, path_join(scanner->arena, *folder, name));
+    return true;
+}
+
+static size_t word_length(const char *text) {
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_')
+        length++;
+    return length;
+}
+
+static const char *after_word(const char *text) {
+    text += word_length(text);
+    return text + strspn(text, " \t");
+}
+
+static void scan_text(Scanner *scanner, const char *text, const char *directory) {
+    Arena *arena = scanner->arena;
+    for (const char *at = text; (at = strchr(at, '#'));) {
+        const char *start = at++;
+        while (start > text && (start[-1] == ' ' || start[-1] == '\t'))
+            start--;
+        at += strspn(at, " \t");
+        const char *operand = after_word(at);
+        if (starts_with(at, "include") || starts_with(at, "embed")) {
+            if (!follow(scanner, operand, directory) && (start == text || start[-1] == '\n'))
+                LIST_PUSH(arena, scanner->computed,
+                          (ComputedInclude){arena_copy(arena, operand, word_length(operand)), directory});
+        } else if (starts_with(at, "define") && strchr("\"<", *after_word(operand))) {
+            LIST_PUSH(arena, scanner->definitions, arena_copy(arena, operand, strcspn(operand, "\n")));
+        }
+    }
+    for (const char *at = text; (at = strstr(at, "__has_include"));) {
+        at = after_word(at);
+        follow(scanner, at + strspn(at, "( \t"), directory);
+    }
+}
+
+static void follow_computed(Scanner *scanner) {
+    scanner->scan->is_complete = true;
+    LIST_EACH (include, scanner->computed) {
+        bool followed = false;
+        size_t length = strlen(include->macro);
+        LIST_EACH (definition, scanner->definitions)
+            if (word_length(*definition) == length && starts_with(*definition, include->macro))
+                followed |=
+                    follow(scanner, *definition + length + strspn(*definition + length, "= \t"), include->directory);
+        scanner->scan->is_complete &= followed;
+    }
+}
+
+static Hash hash_settings(const CompileRequest *request) {
+    const char *words[] = {request->path, request->standard, request->arch};
+    char switches[] = {(char)request->language, request->debug, request->line_info, request->no_default_options};
+    Hash hash = {0};
+    for (size_t i = 0; i < COUNT(words); i++)
+        hash_add_string(&hash, words[i]);
+    hash_add(&hash, switches, sizeof switches);
+    hash_add_strings(&hash, request->defines);
+    hash_add_strings(&hash, request->includes);
+    hash_add_strings(&hash, request->options);
+    return hash;
+}
+
+/* The toolkit's headers are too many to read each time; its compiler's stamp stands for them. */
+static Strings folders_to_scan(Arena *arena, const CompileRequest *request) {
+    Strings all = request_search_path(arena, request), kept = {0};
+    Strings toolkit = request->include_dirs.count ? toolkit_include_dirs(arena) : (Strings){0};
+    LIST_EACH (folder, all) {
+        bool is_toolkit = false;
+        LIST_EACH (own, toolkit)
+            is_toolkit |= same_file(*own, *folder);
+        if (!is_toolkit)
+            LIST_PUSH(arena, kept, *folder);
+    }
+    LIST_PUSH(arena, kept, install_path(arena, "include"));
+    return kept;
+}
+
+bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan, Error *err) {
+    *scan = (SourceScan){.hash = hash_settings(request), .is_complete = true};
+    Scanner scanner = {arena, scan, folders_to_scan(arena, request)};
+    hash_add_strings(&scan->hash, request_search_path(arena, request));
+    strings_add_all(arena, &scanner.definitions, request->defines);
+    LIST_PUSH(arena, scan->files, request->path);
+    map_put(arena, &scanner.seen, path_absolute(arena, request->path), &scanner);
+    LIST_EACH (path, request->includes)
+        consider(&scanner, *path);
+    for (size_t i = 0; i < scan->files.count; i++) {
+        const char *path = scan->files.items[i];
+        Arena scratch = {0};
+        Bytes text;
+        bool was_read = file_read(&scratch, path, LARGEST_SOURCE_BYTES, &text, err);
+        if (was_read) {
+            hash_add_string(&scan->hash, path);
+            hash_add(&scan->hash, text.data, text.size_bytes);
+            if (request->language != LANGUAGE_CUBIN && request->language != LANGUAGE_PTX)
+                scan_text(&scanner, text.data, path_directory(arena, path));
+        }
+        arena_free(&scratch);
+        if (!was_read && i == 0)
+            return false;
+        if (i + 1 == scan->files.count)
+            follow_computed(&scanner);
+    }
+    return true;
+}
+
+bool scan_still_holds(const CompileRequest *request, const SourceScan *scan) {
+    Arena arena = {0};
+    SourceScan again;
+    Error ignored;
+    bool holds =
+        scan->is_complete && request_scan(&arena, request, &again, &ignored) && hash_equal(again.hash, scan->hash);
+    arena_free(&arena);
+    return holds;
+}
+
+void hash_add_stamp(Hash *hash, const char *path) {
+    struct stat status = {0};
+    if (path)
+        stat(path, &status);
+    int64_t stamp[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    hash_add_string(hash, path);
+    hash_add(hash, stamp, sizeof stamp);
+}
