@@ -15,3 +15,13 @@
 #define __CUDACC_RELAXED_CONSTEXPR__ 1
 
 #include "cuda_runtime.h"
+
+#ifndef __CUDA_ARCH__
+/* The linker gathers the host's copies of __managed__ variables between these two. */
+extern "C" __attribute__((weak, visibility("hidden"))) char __start_lathe_managed[], __stop_lathe_managed[];
+extern "C" void __lathe_register_managed(const char *start, const char *end);
+
+__attribute__((constructor(101), nodebug)) static void __lathe_find_managed() {
+    __lathe_register_managed(__start_lathe_managed, __stop_lathe_managed);
+}
+#endif

@@ -69,6 +69,10 @@ Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass)
         /* PTX 6.3 has the _sync warp operations. -fmath-errno keeps math builtins as calls, which the headers catch. */
         STRINGS_ADD(arena, &flags, "--cuda-device-only", "-Xclang", "-target-feature", "-Xclang", "+ptx63",
                     "-fmath-errno");
+        if (request->keeps_products_apart)
+            STRINGS_ADD(arena, &flags, "-ffp-contract=off");
+        if (request->is_relocatable)
+            STRINGS_ADD(arena, &flags, "-Xclang", "-fgpu-rdc");
         if (request->arch > BASE_ARCH)
             STRINGS_ADD(arena, &flags, arena_format(arena, "-D__LATHE_ARCH__=%d0", request->arch));
     } else {
@@ -217,6 +221,19 @@ static Bytes finish_ptx(Arena *arena, const char *ptx) {
         }
     }
     return (Bytes){text.data, text.length};
+}
+
+bool clang_cuda_preprocess(Arena *arena, const ClangCuda *request, ClangPass pass, Bytes *text, Error *err) {
+    const char *clang = request->clang ? request->clang : clang_find(arena, err);
+    if (!clang)
+        return false;
+    Command command = job_command(arena, request, &(Job){request, pass}, clang);
+    STRINGS_ADD(arena, &command.argv, "-E", "-o", "-", request->path);
+    Outcome outcome;
+    if (!process_run(arena, &command, &outcome, err))
+        return false;
+    *text = outcome.output;
+    return !outcome.exit_code || fail(err, STATUS_COMPILE_FAILED, "%s", outcome.errors.data);
 }
 
 bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output, Error *err) {

@@ -8,13 +8,15 @@
 
 typedef struct {
     const char *path;
-    Strings options;        /* in clang's spelling, for both passes: -D, -I, -include, -std=, -ffp-contract=off... */
-    Strings host_options;   /* for the host pass alone, such as -O2 or -fopenmp */
-    int arch;               /* 80 for sm_80: only sets __CUDA_ARCH__, which is never below 700 */
-    bool fast_math;         /* as nvcc's --use_fast_math */
-    const char *clang;      /* NULL: clang_find's */
-    double timeout_seconds; /* for one pass; 0: no limit */
-    size_t memory_bytes;    /* 0: no limit */
+    Strings options;           /* in clang's spelling, for both passes: -D, -I, -include, -std=, -ffp-contract=off... */
+    Strings host_options;      /* for the host pass alone, such as -O2 or -fopenmp */
+    int arch;                  /* 80 for sm_80: only sets __CUDA_ARCH__, which is never below 700 */
+    bool fast_math;            /* as nvcc's --use_fast_math */
+    bool keeps_products_apart; /* as nvcc's --fmad=false */
+    bool is_relocatable;       /* other files may use its device functions and variables */
+    const char *clang;         /* NULL: clang_find's */
+    double timeout_seconds;    /* for one pass; 0: no limit */
+    size_t memory_bytes;       /* 0: no limit */
 } ClangCuda;
 
 typedef struct {
@@ -33,6 +35,8 @@ typedef enum { CLANG_DEVICE_PASS, CLANG_HOST_PASS } ClangPass;
 
 /* What a parser such as libclang needs to read the file as that pass does: no program name, file or output. */
 Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass);
+
+bool clang_cuda_preprocess(Arena *arena, const ClangCuda *request, ClangPass pass, Bytes *text, Error *err);
 
 /* A compile error is STATUS_COMPILE_FAILED, with the diagnostics as its message. */
 bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output, Error *err);

@@ -35,12 +35,30 @@
 #define __LATHE_FOUR(M, a, b, c, d)                                                                                    \
     __LATHE_EACH_FLOAT(M, a) __LATHE_EACH_FLOAT(M, b) __LATHE_EACH_FLOAT(M, c) __LATHE_EACH_FLOAT(M, d)
 
-__LATHE_FOUR(__LATHE_OPENCL_1, sin, cos, tan, cbrt)
+/* These have a second form for floats, which --use_fast_math selects. */
+#ifdef __LATHE_FAST_MATH__
+#define __LATHE_APPROXIMATED(name)                                                                                     \
+    static __LATHE_DEVICE float __##name##f(float x);                                                                  \
+    __LATHE_LIBM float name##f(float x) {                                                                              \
+        return __##name##f(x);                                                                                         \
+    }                                                                                                                  \
+    __LATHE_OPENCL_1(double, , f64, name)
+#else
+#define __LATHE_APPROXIMATED(name) __LATHE_EACH_FLOAT(__LATHE_OPENCL_1, name)
+#endif
+
+__LATHE_APPROXIMATED(sin)
+__LATHE_APPROXIMATED(cos)
+__LATHE_APPROXIMATED(tan)
+__LATHE_APPROXIMATED(exp)
+__LATHE_APPROXIMATED(exp10)
+__LATHE_APPROXIMATED(log)
+__LATHE_APPROXIMATED(log2)
+__LATHE_APPROXIMATED(log10)
 __LATHE_FOUR(__LATHE_OPENCL_1, asin, acos, atan, logb)
 __LATHE_FOUR(__LATHE_OPENCL_1, sinh, cosh, tanh, round)
 __LATHE_FOUR(__LATHE_OPENCL_1, asinh, acosh, atanh, erf)
-__LATHE_FOUR(__LATHE_OPENCL_1, exp, exp2, exp10, expm1)
-__LATHE_FOUR(__LATHE_OPENCL_1, log, log2, log10, log1p)
+__LATHE_FOUR(__LATHE_OPENCL_1, cbrt, exp2, expm1, log1p)
 __LATHE_FOUR(__LATHE_OPENCL_1, erfc, tgamma, lgamma, sinpi)
 __LATHE_EACH_FLOAT(__LATHE_OPENCL_1, cospi)
 __LATHE_FOUR(__LATHE_OPENCL_2, atan2, hypot, fmod, remainder)

@@ -40,6 +40,11 @@ static inline cudaError_t cudaMemAdvise(const void *pointer, size_t size, cudaMe
 static inline cudaError_t cudaEventCreate(cudaEvent_t *event, unsigned flags) {
     return cudaEventCreateWithFlags(event, flags);
 }
+/* Coriander's callbacks take their status as a size_t. */
+static inline cudaError_t cudaStreamAddCallback(cudaStream_t stream, void (*callback)(cudaStream_t, size_t, void *),
+                                                void *data, unsigned flags) {
+    return cudaStreamAddCallback(stream, (cudaStreamCallback_t)(void (*)())callback, data, flags);
+}
 static inline cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph,
                                                unsigned long long flags = 0) {
     return cudaGraphInstantiateWithFlags(executable, graph, flags);

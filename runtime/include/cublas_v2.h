@@ -1,0 +1,110 @@
+/* The part of cuBLAS that Lathe has, for floats and doubles. CLBlast does the work. */
+#ifndef CUBLAS_API_H_
+#define CUBLAS_API_H_
+
+#include "cuda_bf16.h"
+#include "lathe_runtime.h"
+
+#define __LATHE_BLAS_STATUSES(X)                                                                                       \
+    X(SUCCESS, 0, "success")                                                                                           \
+    X(NOT_INITIALIZED, 1, "the library was not initialized")                                                           \
+    X(ALLOC_FAILED, 3, "the resource allocation failed")                                                               \
+    X(INVALID_VALUE, 7, "an unsupported value or parameter was passed to the function")                                \
+    X(ARCH_MISMATCH, 8, "the function requires an architectural feature absent from the device")                       \
+    X(MAPPING_ERROR, 11, "an access to GPU memory space failed")                                                       \
+    X(EXECUTION_FAILED, 13, "the function failed to launch on the GPU")                                                \
+    X(INTERNAL_ERROR, 14, "an internal operation failed")                                                              \
+    X(NOT_SUPPORTED, 15, "the requested functionality is not supported")                                               \
+    X(LICENSE_ERROR, 16, "the license check failed")
+#define __LATHE_BLAS_STATUS(name, code, meaning) CUBLAS_STATUS_##name = code,
+
+typedef enum { __LATHE_BLAS_STATUSES(__LATHE_BLAS_STATUS) } cublasStatus_t;
+typedef enum { CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C } cublasOperation_t;
+typedef enum { CUBLAS_POINTER_MODE_HOST, CUBLAS_POINTER_MODE_DEVICE } cublasPointerMode_t;
+typedef enum { CUBLAS_GEMM_DFALT = -1, CUBLAS_GEMM_DEFAULT = -1, CUBLAS_GEMM_DEFAULT_TENSOR_OP = 99 } cublasGemmAlgo_t;
+
+/* The modes that allow less precision are taken as permission, which goes unused. */
+typedef enum {
+    CUBLAS_DEFAULT_MATH,
+    CUBLAS_TENSOR_OP_MATH,
+    CUBLAS_PEDANTIC_MATH,
+    CUBLAS_TF32_TENSOR_OP_MATH
+} cublasMath_t;
+typedef enum {
+    CUBLAS_COMPUTE_16F = 64,
+    CUBLAS_COMPUTE_32F = 68,
+    CUBLAS_COMPUTE_32F_PEDANTIC,
+    CUBLAS_COMPUTE_64F,
+    CUBLAS_COMPUTE_64F_PEDANTIC,
+    CUBLAS_COMPUTE_32I,
+    CUBLAS_COMPUTE_32F_FAST_16F = 74,
+    CUBLAS_COMPUTE_32F_FAST_16BF,
+    CUBLAS_COMPUTE_32F_FAST_TF32 = 77
+} cublasComputeType_t;
+
+typedef struct cublasContext *cublasHandle_t;
+
+#define cublasCreate_v2 cublasCreate
+#define cublasDestroy_v2 cublasDestroy
+#define cublasSetStream_v2 cublasSetStream
+#define cublasGetPointerMode_v2 cublasGetPointerMode
+#define cublasSetPointerMode_v2 cublasSetPointerMode
+#define cublasSgemm_v2 cublasSgemm
+#define cublasSgemv_v2 cublasSgemv
+#define cublasSaxpy_v2 cublasSaxpy
+#define cublasSscal_v2 cublasSscal
+
+#pragma GCC visibility push(default)
+__LATHE_BEGIN_C
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle);
+cublasStatus_t cublasDestroy(cublasHandle_t handle);
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
+cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t *stream);
+cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode);
+cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t *mode);
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode);
+cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode);
+const char *cublasGetStatusName(cublasStatus_t status);
+const char *cublasGetStatusString(cublasStatus_t status);
+
+cublasStatus_t cublasSetVector(int n, int element_bytes, const void *x, int incx, void *y, int incy);
+cublasStatus_t cublasGetVector(int n, int element_bytes, const void *x, int incx, void *y, int incy);
+cublasStatus_t cublasSetMatrix(int rows, int columns, int element_bytes, const void *a, int lda, void *b, int ldb);
+cublasStatus_t cublasGetMatrix(int rows, int columns, int element_bytes, const void *a, int lda, void *b, int ldb);
+
+#define __LATHE_BLAS_ROUTINES(S, T)                                                                                    \
+    cublasStatus_t cublas##S##scal(cublasHandle_t, int n, const T *alpha, T *x, int incx);                             \
+    cublasStatus_t cublas##S##copy(cublasHandle_t, int n, const T *x, int incx, T *y, int incy);                       \
+    cublasStatus_t cublas##S##axpy(cublasHandle_t, int n, const T *alpha, const T *x, int incx, T *y, int incy);       \
+    cublasStatus_t cublas##S##dot(cublasHandle_t, int n, const T *x, int incx, const T *y, int incy, T *result);       \
+    cublasStatus_t cublas##S##nrm2(cublasHandle_t, int n, const T *x, int incx, T *result);                            \
+    cublasStatus_t cublas##S##asum(cublasHandle_t, int n, const T *x, int incx, T *result);                            \
+    cublasStatus_t cublas##S##gemv(cublasHandle_t, cublasOperation_t op, int m, int n, const T *alpha, const T *a,     \
+                                   int lda, const T *x, int incx, const T *beta, T *y, int incy);                      \
+    cublasStatus_t cublas##S##gemm(cublasHandle_t, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,       \
+                                   int k, const T *alpha, const T *a, int lda, const T *b, int ldb, const T *beta,     \
+                                   T *c, int ldc);                                                                     \
+    cublasStatus_t cublas##S##gemmStridedBatched(cublasHandle_t, cublasOperation_t op_a, cublasOperation_t op_b,       \
+                                                 int m, int n, int k, const T *alpha, const T *a, int lda,             \
+                                                 long long stride_a, const T *b, int ldb, long long stride_b,          \
+                                                 const T *beta, T *c, int ldc, long long stride_c, int count);
+__LATHE_BLAS_ROUTINES(S, float)
+__LATHE_BLAS_ROUTINES(D, double)
+
+/* These take matrices that are all floats or all doubles. */
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
+                            const void *alpha, const void *a, cudaDataType type_a, int lda, const void *b,
+                            cudaDataType type_b, int ldb, const void *beta, void *c, cudaDataType type_c, int ldc,
+                            cublasComputeType_t compute, cublasGemmAlgo_t algorithm);
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                          int n, int k, const void *alpha, const void *a, cudaDataType type_a, int lda,
+                                          long long stride_a, const void *b, cudaDataType type_b, int ldb,
+                                          long long stride_b, const void *beta, void *c, cudaDataType type_c, int ldc,
+                                          long long stride_c, int count, cublasComputeType_t compute,
+                                          cublasGemmAlgo_t algorithm);
+
+__LATHE_END_C
+#pragma GCC visibility pop
+
+#endif

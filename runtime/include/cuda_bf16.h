@@ -1,0 +1,33 @@
+/* bfloat16: the upper half of a float. */
+#ifndef __CUDA_BF16_H__
+#define __CUDA_BF16_H__
+
+#include "cuda_fp16.h"
+
+#ifdef __cplusplus
+#define __CUDA_BF16_TYPES_EXIST__
+
+struct __lathe_bfloat16_format : __lathe_narrow_format<8, 7> {
+    static __LATHE_BOTH float widen(unsigned short bits) { return __lathe_bits<float>((unsigned)bits << 16); }
+    static __LATHE_BOTH unsigned short nearest(float value) {
+        unsigned bits = __lathe_bits<unsigned>(value);
+        return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+    }
+};
+
+#define __LATHE_NARROW bfloat16
+#define __LATHE_ONE __nv_bfloat16
+#define __LATHE_TWO __nv_bfloat162
+#include "lathe/narrow_float.h"
+
+typedef __nv_bfloat16 nv_bfloat16;
+typedef __nv_bfloat162 nv_bfloat162;
+
+#define CUDART_ZERO_BF16 __ushort_as_bfloat16(0)
+#define CUDART_ONE_BF16 __ushort_as_bfloat16(0x3F80)
+#define CUDART_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7F7F)
+#define CUDART_INF_BF16 __ushort_as_bfloat16(0x7F80)
+#define CUDART_NAN_BF16 __ushort_as_bfloat16(0x7FFF)
+#endif
+
+#endif
