@@ -148,9 +148,13 @@ const DebugFunction *debug_info_function(DebugInfo *info, const char *symbol) {
 }
 
 const DebugFunction *debug_info_function_at(DebugInfo *info, uint64_t address) {
-    LIST_EACH (function, info->functions)
-        if (dwarf_haspc(&function->entry->die, address) > 0)
-            return function;
+    /* By its start alone: a function that the linker dropped seems to cover the addresses from 0 on. */
+    LIST_EACH (function, info->functions) {
+        Dwarf_Addr base, start, end;
+        for (ptrdiff_t next = 0; (next = dwarf_ranges(&function->entry->die, next, &base, &start, &end)) > 0;)
+            if (start == address)
+                return function;
+    }
     return NULL;
 }
 

@@ -102,7 +102,7 @@ bool device_choose(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Er
 
 Device *device_open(const DeviceInfo *info, Error *err) {
     static const Backend *const backends[] = {
-        [ROUTE_CUDA] = NULL,
+        [ROUTE_CUDA] = &cuda_backend,
         [ROUTE_OPENCL] = &opencl_backend,
         [ROUTE_TRANSLATED] = NULL,
     };

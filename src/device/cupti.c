@@ -1,0 +1,122 @@
+#include "device/cupti.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/library.h"
+#include "device/toolkit.h"
+
+/* Every version of the records of these kinds starts like this. */
+typedef struct {
+    uint32_t kind;
+    char unused[12];
+    uint64_t start_ns, end_ns;
+} Record;
+
+enum { KIND_COPY = 1, KIND_FILL = 2, KIND_CONCURRENT_KERNEL = 10 };
+static const int kinds[] = {KIND_CONCURRENT_KERNEL, KIND_COPY, KIND_FILL};
+
+typedef void BufferWanted(uint8_t **buffer, size_t *size_bytes, size_t *most_records);
+typedef void BufferFilled(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes, size_t valid_bytes);
+
+typedef struct {
+    int (*GetResultString)(int code, const char **text);
+    int (*ActivityRegisterCallbacks)(BufferWanted *wanted, BufferFilled *filled);
+    int (*ActivityEnable)(int kind);
+    int (*ActivityDisable)(int kind);
+    int (*ActivityFlushAll)(uint32_t flags);
+    int (*ActivityGetNextRecord)(uint8_t *buffer, size_t valid_bytes, Record **record);
+} Cupti;
+
+static Cupti cupti;
+
+/* CUPTI delivers records on any thread, and for the whole process. */
+static struct {
+    pthread_mutex_t lock;
+    Arena arena;
+    LIST(Interval) intervals;
+} gathered = {PTHREAD_MUTEX_INITIALIZER};
+
+static void give_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_records) {
+    enum { BUFFER_BYTES = 32 << 10 };
+    *buffer = malloc(BUFFER_BYTES);
+    *size_bytes = *buffer ? BUFFER_BYTES : 0;
+    *most_records = 0;
+}
+
+static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes, size_t valid_bytes) {
+    (void)context, (void)stream, (void)size_bytes;
+    pthread_mutex_lock(&gathered.lock);
+    for (Record *record = NULL; valid_bytes && cupti.ActivityGetNextRecord(buffer, valid_bytes, &record) == 0;)
+        if (record->kind == KIND_CONCURRENT_KERNEL || record->kind == KIND_COPY || record->kind == KIND_FILL)
+            LIST_PUSH(&gathered.arena, gathered.intervals, (Interval){record->start_ns, record->end_ns});
+    pthread_mutex_unlock(&gathered.lock);
+    free(buffer);
+}
+
+static bool check(int code, Error *err) {
+    const char *text = "an unknown error";
+    if (code)
+        cupti.GetResultString(code, &text);
+    return !code || fail(err, STATUS_LAUNCH_FAILED, "CUPTI cannot time this: %s", text);
+}
+
+bool cupti_load(Error *err) {
+#define SYMBOL(name)                                                                                                   \
+    { "cupti" #name, offsetof(Cupti, name) }
+    static const LibrarySymbol symbols[] = {
+        SYMBOL(GetResultString), SYMBOL(ActivityRegisterCallbacks), SYMBOL(ActivityEnable),
+        SYMBOL(ActivityDisable), SYMBOL(ActivityFlushAll),          SYMBOL(ActivityGetNextRecord),
+    };
+    Arena arena = {0};
+    bool ok = library_load("CUPTI", toolkit_library(&arena, "cupti"), symbols, COUNT(symbols), &cupti, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool is_enabled;
+
+bool cupti_begin(Error *err) {
+    static bool is_registered;
+    if (!is_registered && !check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer), err))
+        return false;
+    is_registered = true;
+    if (is_enabled) {
+        cupti.ActivityFlushAll(1);
+        gathered.intervals.count = 0;
+        return true;
+    }
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (!check(cupti.ActivityEnable(kinds[i]), err))
+            return false;
+    is_enabled = true;
+    return true;
+}
+
+static int by_start(const void *a, const void *b) {
+    uint64_t first = ((const Interval *)a)->start_ns, second = ((const Interval *)b)->start_ns;
+    return (first > second) - (first < second);
+}
+
+bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
+    enum { EVEN_IF_INCOMPLETE = 1 };
+    bool ok = check(cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE), err);
+    for (size_t i = 0; i < COUNT(kinds) && !getenv("STAY"); i++) {
+        cupti.ActivityDisable(kinds[i]);
+        is_enabled = false;
+    }
+    pthread_mutex_lock(&gathered.lock);
+    if (gathered.intervals.count)
+        qsort(gathered.intervals.items, gathered.intervals.count, sizeof(Interval), by_start);
+    LIST_EACH (interval, gathered.intervals) {
+        if (ok && (!interval->start_ns || interval->end_ns < interval->start_ns))
+            ok = fail(err, STATUS_LAUNCH_FAILED, "CUPTI lost the time of a launch; LATHE_TIMER=events does without it");
+        if (timeline)
+            LIST_PUSH(arena, timeline->intervals, *interval);
+    }
+    arena_free(&gathered.arena);
+    memset(&gathered.intervals, 0, sizeof gathered.intervals);
+    pthread_mutex_unlock(&gathered.lock);
+    return ok;
+}
