@@ -104,7 +104,7 @@ Device *device_open(const DeviceInfo *info, Error *err) {
     static const Backend *const backends[] = {
         [ROUTE_CUDA] = &cuda_backend,
         [ROUTE_OPENCL] = &opencl_backend,
-        [ROUTE_TRANSLATED] = NULL,
+        [ROUTE_TRANSLATED] = &translated_backend,
     };
     if (!backends[info->route]) {
         fail(err, STATUS_BAD_INPUT, "this build has no %s route", route_name(info->route));

@@ -8,6 +8,7 @@
 #include "device/device.h"
 #include "device/opencl.h"
 #include "ptx/ptx.h"
+#include "translate/control.h"
 
 /* Whether the host memory at an address is the very memory that kernels use, so that it needs no copying. */
 bool translated_shares_host_memory(const Device *device);
@@ -18,8 +19,6 @@ const PtxModule *translated_module_ptx(const Module *module);
 const PtxFunction *translated_kernel_ptx(const Kernel *kernel);
 /* How many OpenCL programs have been built or loaded for the device. */
 size_t translated_build_count(const Device *device);
-
-typedef enum { FAULT_NONE, FAULT_ASSERT, FAULT_TRAP, FAULT_ADDRESS, FAULT_STACK } FaultKind;
 
 /* Why the last call that waited failed, if a kernel was the cause. A fault is reported once. */
 FaultKind translated_last_fault(const Device *device);

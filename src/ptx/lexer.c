@@ -65,6 +65,7 @@ void ptx_advance(Parser *parser) {
     parser->next = end;
     parser->word.length = 0;
     text_add_bytes(&parser->word, at, end - at);
+    text_add_bytes(&parser->word, "", 1);
 }
 
 bool ptx_at(const Parser *parser, const char *text) {

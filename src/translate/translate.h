@@ -21,33 +21,35 @@ typedef struct {
     bool has_sub_groups; /* of 32 work-items on request, with shuffles */
     bool offsets_32bit;  /* global memory is indexed with 32 bits */
     bool checked;        /* accesses are bounds-checked, and #line names the CUDA source */
+    bool quotes_source;  /* in comments, for people to read */
     unsigned windows;    /* the buffers that global memory is made of; at least 1 */
     size_t max_parameter_bytes;
-    size_t stack_bytes; /* for each thread of a kernel that recurses */
+    size_t stack_bytes;       /* for each thread of a kernel that recurses */
+    size_t max_private_bytes; /* of one work-group on a CPU, where they come from a thread's stack */
     uint32_t block[3];
     KernelForm form; /* FORM_DIRECT gives way to FORM_STEPS for a kernel that cannot take it */
 } TranslateTarget;
 
 /* The kernel's arguments are: each window's buffer; the parameter block, by value or in a buffer; and, with
- * `shared_is_argument`, local memory of `shared_bytes` plus the dynamic size. */
+ * `shared_is_argument`, local memory of `dynamic_shared_offset` plus the dynamic size. */
 typedef struct {
     const char *source, *name;
     KernelForm form;
-    bool fits_any_block; /* the target's block shape had no part in it */
     /* The parameter block: the kernel's own parameters, then a KernelEnvironment with only the windows in use. */
     size_t *parameter_offsets, environment_offset, parameter_bytes;
     bool parameters_in_buffer;
-    size_t shared_bytes, static_shared_bytes; /* with and without what the translation adds */
+    size_t static_shared_bytes, dynamic_shared_offset;
     bool shared_is_argument;
     size_t frame_bytes; /* a thread's local memory */
     bool reports;       /* it may print or fault, through the control block of translate/control.h */
-    bool uses_heap;
+    bool uses_control, uses_heap, prints;
     LIST(SourceLoc) fault_sites; /* what a fault's `site` counts */
 } TranslatedKernel;
 
 typedef struct {
     uint64_t variables, control; /* addresses of the module's variables and of the control block */
-    uint64_t dynamic_shared_bytes;
+    uint32_t dynamic_shared_bytes;
+    uint32_t kernel_id; /* comes back in a fault */
     struct {
         uint64_t base, size_bytes;
     } windows[MAX_WINDOWS];
@@ -77,7 +79,6 @@ typedef struct {
 bool variable_has_storage(const PtxVariable *variable);
 VariableLayout lay_out_variables(Arena *arena, const PtxModule *module);
 /* A variable's `initial` bytes, with the addresses in them filled in for a block at `base`. */
-Bytes initial_value(Arena *arena, const PtxModule *module, const VariableLayout *layout, const PtxVariable *variable,
-                    uint64_t base);
+Bytes initial_value(Arena *arena, const VariableLayout *layout, const PtxVariable *variable, uint64_t base);
 
 #endif

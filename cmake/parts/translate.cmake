@@ -1,0 +1,11 @@
+# The translator's OpenCL helpers are built in, since they are needed inside users' programs, wherever those are copied.
+set(translate_library_hex "0a")
+foreach(name arithmetic rounding runtime exchange)
+    set(path ${PROJECT_SOURCE_DIR}/src/translate/library/${name}.cl)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(READ ${path} hex HEX)
+    string(APPEND translate_library_hex ${hex})
+endforeach()
+string(REGEX REPLACE ".." "0x\\0," translate_library_bytes ${translate_library_hex})
+file(CONFIGURE OUTPUT translate_library.c CONTENT "const char translate_library[] = {${translate_library_bytes} 0};\n")
+target_sources(lathe_internal PRIVATE ${PROJECT_BINARY_DIR}/translate_library.c)

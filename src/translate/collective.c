@@ -1,0 +1,198 @@
+/* Barriers, shuffles, votes, matches and reductions.
+ *
+ * Without help from the device, a thread publishes its operands in the Exchange of library/exchange.cl on its way to
+ * the instruction's block, and finds the result there once the others have come too. */
+#include "translate/translation.h"
+
+static const char barrier_statement[] = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
+
+static bool is_reduction_barrier(const PtxInstruction *instruction) {
+    return collective_kind(instruction) == SYNC_BARRIER && ptx_has(instruction, "red");
+}
+
+static const char *member_mask(Translation *t) {
+    return source(t, t->current->count - 1, PTX_U32);
+}
+
+static const char *shuffle_request(Translation *t, const char *thread) {
+    static const char *const modes[][2] = {
+        {"up", "lane_above"}, {"down", "lane_below"}, {"bfly", "lane_across"}, {"idx", "lane_named"}};
+    for (size_t i = 0; i < COUNT(modes); i++)
+        if (ptx_has(t->current, modes[i][0]))
+            return format(t, "%s(%s %% 32, %s, %s)", modes[i][1], thread, source(t, 2, PTX_U32), source(t, 3, PTX_U32));
+    reject_instruction(t);
+    return "";
+}
+
+static const char *warp_request(Translation *t) {
+    static const char *const requests[][3] = {
+        {"add", "REDUCE_ADD", "REDUCE_ADD"},        {"min", "REDUCE_MIN", "REDUCE_SIGNED_MIN"},
+        {"max", "REDUCE_MAX", "REDUCE_SIGNED_MAX"}, {"and", "REDUCE_AND", "REDUCE_AND"},
+        {"or", "REDUCE_OR", "REDUCE_OR"},           {"xor", "REDUCE_XOR", "REDUCE_XOR"}};
+    const PtxInstruction *instruction = t->current;
+    if (ptx_is(instruction, "shfl"))
+        return shuffle_request(t, "thread");
+    if (ptx_is(instruction, "match"))
+        return ptx_has(instruction, "all") ? "MATCH_ALL" : "MATCH_ANY";
+    if (!ptx_is(instruction, "redux"))
+        return ptx_has(instruction, "uni") ? "MATCH_ALL" : "BALLOT";
+    PtxType type = instruction->opcode->types[0];
+    for (size_t i = 0; i < COUNT(requests); i++)
+        if (ptx_has(instruction, requests[i][0]) && type != PTX_F32)
+            return requests[i][1 + (type == PTX_S32)];
+    reject_instruction(t);
+    return "";
+}
+
+static bool check_collective(Translation *t) {
+    const PtxInstruction *instruction = t->current;
+    if (ptx_is(instruction, "shfl"))
+        return check_shape(t, 5, 5, "sync up down bfly idx");
+    if (ptx_is(instruction, "vote") || ptx_is(instruction, "match"))
+        return check_shape(t, 3, 3, "sync all any uni ballot");
+    if (ptx_is(instruction, "redux"))
+        return check_shape(t, 3, 3, "sync add min max and or xor");
+    unsigned count = is_reduction_barrier(instruction) ? 3 : 1;
+    if (instruction->count > count)
+        reject(t, "a barrier for part of a block ('%s' with a count of threads) has no translation to OpenCL",
+               instruction->opcode->text);
+    return check_shape(t, count, count, "warp cta sync aligned red popc and or");
+}
+
+/* "All" is asked as "none that is false", so that threads which take no part need not be counted. */
+static const char *published_value(Translation *t) {
+    const PtxInstruction *instruction = t->current;
+    if (is_reduction_barrier(instruction))
+        return format(t, ptx_has(instruction, "and") ? "!%s" : "%s", source(t, 2, PTX_PRED));
+    if (ptx_is(instruction, "vote"))
+        return format(t, ptx_has(instruction, "all") ? "!%s" : "%s", source(t, 1, PTX_PRED));
+    return ptx_is(instruction, "bar") ? "0" : source(t, 1, PTX_U32);
+}
+
+/* A shuffle that all threads reach together needs no mask, and with constant operands no request either. */
+static bool is_plain_shuffle(const Translation *t, const Block *block) {
+    return !block->diverges && ptx_is(&t->code.items[block->first], "shfl");
+}
+
+static bool has_constant_lanes(const PtxInstruction *shuffle) {
+    return operand_at(shuffle, 2)->kind == PTX_INTEGER && operand_at(shuffle, 3)->kind == PTX_INTEGER &&
+           operand_at(shuffle, 0)->kind != PTX_PAIR;
+}
+
+static bool exchanges_values(const PtxInstruction *instruction, const Block *block) {
+    return is_reduction_barrier(instruction) ||
+           (collective_kind(instruction) == SYNC_WARP && (block->diverges || !ptx_is(instruction, "bar")));
+}
+
+void emit_arrival(Translation *t, const Block *block) {
+    const PtxInstruction *instruction = t->current = &t->code.items[block->first];
+    if (block->sync < SYNC_WARP || !check_collective(t) || !exchanges_values(instruction, block))
+        return;
+    line(t, "exchange->value[thread] = %s;", published_value(t));
+    if (block->sync == SYNC_BARRIER)
+        return;
+    if (!is_plain_shuffle(t, block))
+        line(t, "exchange->mask[thread] = %s;", member_mask(t));
+    if (!is_plain_shuffle(t, block) || !has_constant_lanes(instruction) || t->result->form != FORM_LOOPS)
+        line(t, "exchange->request[thread] = %s;", warp_request(t));
+    if (ptx_is(instruction, "match") || ptx_has(instruction, "uni"))
+        line(t, "exchange->high[thread] = %s;",
+             instruction->opcode->types[0] == PTX_B64 ? format(t, "%s >> 32", source(t, 1, PTX_U64)) : "0");
+}
+
+void emit_exchange(Translation *t, const Block *block) {
+    const PtxInstruction *instruction = t->current = &t->code.items[block->first];
+    if (block->sync < SYNC_WARP || block->diverges || !exchanges_values(instruction, block))
+        return;
+    if (is_reduction_barrier(instruction)) {
+        line(t, "count_votes(exchange);");
+    } else if (is_plain_shuffle(t, block) && has_constant_lanes(instruction)) {
+        line(t, "SHUFFLE_ALL(exchange, %s);", shuffle_request(t, "lane"));
+    } else {
+        line(t, "for (uint first = 0; first < THREADS; first += 32)");
+        line(t, is_plain_shuffle(t, block) ? "    shuffle_warp(exchange, first, lanes_of(first));"
+                                           : "    answer_groups(exchange, first, lanes_of(first), 0);");
+    }
+}
+
+static void take_result(Translation *t, const char *result, const char *request) {
+    const PtxInstruction *instruction = t->current;
+    const PtxOperand *first = operand_at(instruction, 0), *second = NULL;
+    if (first->kind == PTX_PAIR)
+        second = &first->items[1], first = &first->items[0];
+    if (instruction->opcode->types[0] == PTX_PRED)
+        assign(t, first, PTX_PRED,
+               format(t, "%s %s 0", result, ptx_has(instruction, "all") || ptx_has(instruction, "and") ? "==" : "!="));
+    else if (ptx_has_destination(instruction))
+        assign(t, first, PTX_U32, result);
+    if (second)
+        assign(t, second, PTX_PRED,
+               format(t, ptx_is(instruction, "shfl") ? "%s & IN_RANGE" : "%s != 0",
+                      ptx_is(instruction, "shfl") ? request : result));
+}
+
+/* All work-items of the group are here together, or the kernel would have another form. */
+static void emit_through_local_memory(Translation *t, const Block *block) {
+    bool exchanges = exchanges_values(t->current, block);
+    emit_arrival(t, block);
+    line(t, "%s", barrier_statement);
+    if (!exchanges)
+        return;
+    if (block->sync == SYNC_BARRIER) {
+        line(t, "if (thread == 0)");
+        line(t, "    count_votes(exchange);");
+        line(t, "%s", barrier_statement);
+        take_result(t, "exchange->votes", NULL);
+        return;
+    }
+    const char *members = is_plain_shuffle(t, block) ? "" : " & exchange->mask[thread]";
+    line(t, "exchange->result[thread] = answer_lane(exchange, thread, lanes_of(thread)%s);", members);
+    take_result(t, "exchange->result[thread]", "exchange->request[thread]");
+    line(t, "%s", barrier_statement);
+}
+
+static bool emit_with_sub_groups(Translation *t) {
+    const PtxInstruction *instruction = t->current;
+    if (!t->target->has_sub_groups || t->threads % 32 || t->target->block[0] % 32 || !ptx_is(instruction, "shfl"))
+        return false;
+    t->uses_sub_groups = true;
+    line(t, "{");
+    line(t, "uint request = %s;", shuffle_request(t, "thread"));
+    take_result(t, format(t, "intel_sub_group_shuffle(%s, request %% 32)", source(t, 1, PTX_U32)), "request");
+    line(t, "}");
+    return true;
+}
+
+void emit_collective(Translation *t) {
+    const PtxInstruction *instruction = t->current;
+    const Block *block = &t->blocks.items[t->effects[instruction - t->code.items].block];
+    if (t->target->has_inline_ptx) {
+        const PtxOperand *name = operand_at(instruction, 0);
+        if (block->sync == SYNC_BARRIER && instruction->count == 1 && name->kind == PTX_INTEGER && !name->value)
+            line(t, "%s", barrier_statement);
+        else
+            emit_inline_ptx(t, instruction->opcode->text, NULL);
+    } else if (!check_collective(t)) {
+        return;
+    } else if (t->result->form != FORM_DIRECT) {
+        take_result(t, block->sync == SYNC_BARRIER ? "exchange->votes" : "exchange->result[thread]",
+                    "exchange->request[thread]");
+    } else if (!emit_with_sub_groups(t)) {
+        emit_through_local_memory(t, block);
+    }
+}
+
+void emit_active_mask(Translation *t) {
+    const Block *block = &t->blocks.items[t->effects[t->current - t->code.items].block];
+    if (t->target->has_inline_ptx)
+        emit_inline_ptx(t, t->current->opcode->text, NULL);
+    else if (check_shape(t, 1, 1, ""))
+        assign(t, operand_at(t->current, 0), PTX_U32,
+               block->diverges ? "ACTIVE_LANES(exchange, thread)" : "lanes_of(thread)");
+}
+
+void emit_lockstep(Translation *t, const Block *block) {
+    if (block->sync == SYNC_LOCKSTEP && !t->target->has_inline_ptx &&
+        !ptx_is(&t->code.items[block->first], "activemask"))
+        line(t, "%s", barrier_statement);
+}

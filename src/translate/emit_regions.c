@@ -1,0 +1,330 @@
+/* The two forms that cut a kernel into regions.
+ *
+ * FORM_LOOPS runs a region for each thread in turn. Where all threads are known to come together, that is a plain loop,
+ * which a CPU's compiler can vectorize; a second pass over the region then computes what is the same for all of them,
+ * and with it the next region. Elsewhere each thread records where it waits, and library/exchange.cl picks what runs
+ * next.
+ *
+ * FORM_STEPS always does the latter, with a work-item for each thread. */
+#include "translate/translation.h"
+
+static const Block *head_of(const Translation *t, const Region *region) {
+    return &t->blocks.items[region->blocks.items[0]];
+}
+
+static bool starts_region(const Translation *t, unsigned block) {
+    return block == exit_block(t) || t->regions.items[t->blocks.items[block].region].blocks.items[0] == block;
+}
+
+static const char *slot_of(Translation *t, const Register *reg) {
+    if (!reg->varies)
+        return format(t, "uniform_%s", reg->name);
+    return format(t, t->result->form == FORM_LOOPS ? "slot%u[thread]" : "saved->slot%u", reg->slot);
+}
+
+/* Entering a region */
+
+typedef struct {
+    Indices registers, recomputed; /* the latter lists instructions, each after those that it needs */
+} Needs;
+
+/* Each region's pass has two marks of its own: for a register that it names, and one above for one that it writes. */
+static bool is_named(const Translation *t, unsigned reg) {
+    return t->registers.items[reg].mark >= t->mark;
+}
+
+static bool is_written(const Translation *t, unsigned reg) {
+    return t->registers.items[reg].mark > t->mark;
+}
+
+static void need(Translation *t, Needs *needs, unsigned index) {
+    Register *reg = &t->registers.items[index];
+    if (is_named(t, index))
+        return;
+    reg->mark = t->mark;
+    LIST_PUSH(t->arena, needs->registers, index);
+    if (!reg->recompute_cost || t->regions.count == 1)
+        return;
+    unsigned writer = reg->writers.items[0];
+    LIST_EACH (read, t->effects[writer].reads)
+        need(t, needs, *read);
+    LIST_PUSH(t->arena, needs->recomputed, writer);
+    LIST_EACH (other, t->effects[writer].writes)
+        if (!is_named(t, *other)) {
+            t->registers.items[*other].mark = t->mark;
+            LIST_PUSH(t->arena, needs->registers, *other);
+        }
+}
+
+static bool is_uniform(const Translation *t, unsigned instruction) {
+    Indices writes = t->effects[instruction].writes;
+    LIST_EACH (written, writes)
+        if (t->registers.items[*written].varies)
+            return false;
+    return writes.count;
+}
+
+static void need_for(Translation *t, Needs *needs, unsigned instruction, bool reads, bool writes) {
+    for (size_t i = 0; reads && i < t->effects[instruction].reads.count; i++)
+        need(t, needs, t->effects[instruction].reads.items[i]);
+    for (size_t i = 0; writes && i < t->effects[instruction].writes.count; i++) {
+        unsigned written = t->effects[instruction].writes.items[i];
+        need(t, needs, written);
+        t->registers.items[written].mark = t->mark + 1;
+    }
+}
+
+static void enter_region(Translation *t, const Region *region, bool only_uniform) {
+    Needs needs = {0};
+    t->mark += 2;
+    LIST_EACH (index, region->blocks) {
+        const Block *block = &t->blocks.items[*index];
+        for (unsigned i = block->first; i < block->end && !(only_uniform && block->diverges); i++)
+            if (!only_uniform || is_uniform(t, i) || (t->code.items[i].guard && !branch_varies(t, block)))
+                need_for(t, &needs, i, !collective_kind(&t->code.items[i]), true);
+        LIST_EACH (next, block->successors)
+            if (!only_uniform && t->blocks.items[*next].sync >= SYNC_WARP)
+                need_for(t, &needs, t->blocks.items[*next].first, true, false);
+    }
+    declare_registers(t, needs.registers);
+    LIST_EACH (live, region->live)
+        if (is_named(t, *live))
+            line(t, "%s = %s;", t->registers.items[*live].name, slot_of(t, &t->registers.items[*live]));
+    LIST_EACH (instruction, needs.recomputed)
+        emit_instruction(t, &t->code.items[*instruction]);
+}
+
+/* What can be recomputed has been, on the way in. */
+static void emit_unless_recomputed(Translation *t, unsigned instruction) {
+    Indices writes = t->effects[instruction].writes;
+    if (t->regions.count == 1 || !writes.count || !t->registers.items[writes.items[0]].recompute_cost)
+        emit_instruction(t, &t->code.items[instruction]);
+}
+
+/* One thread's way through a region */
+
+static void save_for(Translation *t, unsigned to, bool varying) {
+    if (to == exit_block(t))
+        return;
+    LIST_EACH (live, t->regions.items[t->blocks.items[to].region].live) {
+        const Register *reg = &t->registers.items[*live];
+        if (is_written(t, *live) && reg->varies == varying)
+            line(t, "%s = %s;", slot_of(t, reg), reg->name);
+    }
+}
+
+static const char *state_for(Translation *t, unsigned to) {
+    static const char *const waits[] = {[SYNC_NONE] = "",
+                                        [SYNC_LOCKSTEP] = "",
+                                        [SYNC_POLL] = " | AT_POLL",
+                                        [SYNC_WARP] = " | AT_WARP",
+                                        [SYNC_BARRIER] = " | AT_BARRIER"};
+    const Block *block = &t->blocks.items[to];
+    return to == exit_block(t) ? "FINISHED"
+                               : format(t, "%u%s", block->region, block->diverges ? waits[block->sync] : " | AT_JOIN");
+}
+
+static void emit_thread_edge(Translation *t, unsigned from, unsigned to) {
+    if (!starts_region(t, to)) {
+        emit_goto(t, from, to);
+        return;
+    }
+    save_for(t, to, true);
+    if (to != exit_block(t))
+        emit_arrival(t, &t->blocks.items[to]);
+    if (t->regions.items[t->blocks.items[from].region].is_scheduled || t->result->form == FORM_STEPS)
+        line(t, "exchange->state[thread] = %s;", state_for(t, to));
+    line(t, t->result->form == FORM_STEPS ? "return;" : "continue;");
+}
+
+static void emit_thread(Translation *t, const Region *region) {
+    enter_region(t, region, false);
+    LIST_EACH (index, region->blocks) {
+        const Block *block = &t->blocks.items[*index];
+        if (!starts_region(t, *index) && needs_label(t, *index))
+            line(t, "block%u:;", *index);
+        for (unsigned i = block->first; i < block->end; i++)
+            emit_unless_recomputed(t, i);
+        emit_branch(t, *index, emit_thread_edge);
+    }
+}
+
+/* The pass for what is uniform */
+
+static void emit_uniform_edge(Translation *t, unsigned from, unsigned to) {
+    const Block *block = &t->blocks.items[to];
+    bool is_scheduled = t->regions.items[t->blocks.items[from].region].is_scheduled;
+    if (!starts_region(t, to) && !block->diverges) {
+        line(t, "goto uniform%u;", to);
+        return;
+    }
+    /* Threads that went different ways may need a value in any region up to where they rejoin. */
+    for (unsigned i = 0; is_scheduled && i < t->uniforms.count; i++) {
+        const Register *reg = &t->registers.items[t->uniforms.items[i]];
+        if (is_written(t, t->uniforms.items[i]))
+            line(t, "%s = %s;", slot_of(t, reg), reg->name);
+    }
+    if (!is_scheduled)
+        save_for(t, to, false);
+    if (is_scheduled)
+        line(t, "goto schedule_all;");
+    else if (to == exit_block(t))
+        line(t, "return;");
+    else
+        line(t, "goto region%u;", block->region);
+}
+
+static void emit_uniform_pass(Translation *t, const Region *region) {
+    line(t, "{");
+    enter_region(t, region, true);
+    LIST_EACH (index, region->blocks) {
+        const Block *block = &t->blocks.items[*index];
+        if (block->diverges)
+            continue;
+        if (!starts_region(t, *index))
+            line(t, "uniform%u:;", *index);
+        for (unsigned i = block->first; i < block->end; i++)
+            if (is_uniform(t, i))
+                emit_unless_recomputed(t, i);
+        if (branch_varies(t, block))
+            emit_uniform_edge(t, *index, block->postdominator);
+        else
+            emit_branch(t, *index, emit_uniform_edge);
+    }
+    line(t, "}");
+}
+
+/* FORM_LOOPS */
+
+static const char *loop_hint(Translation *t, const Region *region) {
+    (void)t, (void)region;
+    return NULL;
+}
+
+static void emit_thread_loop(Translation *t, unsigned index) {
+    const Region *region = &t->regions.items[index];
+    const uint32_t *block = t->target->block;
+    bool is_partial = head_of(t, region)->diverges, is_row = block[1] == 1 && block[2] == 1;
+    for (int axis = 2; axis > 0; axis--)
+        if (block[axis] > 1)
+            line(t, "for (uint tid_%1$c = 0; tid_%1$c < BLOCK_%2$c; tid_%1$c++)", 'x' + axis, 'X' + axis);
+    const char *hint = loop_hint(t, region);
+    if (hint)
+        line(t, "%s", hint);
+    if (is_partial && is_row)
+        line(t, "for (uint tid_x = span.x; tid_x < span.y; tid_x++) {");
+    else
+        line(t, "for (uint tid_x = 0; tid_x < BLOCK_X; tid_x++) {");
+    line(t, "const uint thread = %s;", is_row ? "tid_x" : "(tid_z * BLOCK_Y + tid_y) * BLOCK_X + tid_x");
+    if (is_partial) {
+        line(t, "if (exchange->state[thread] != %u)", index);
+        line(t, "    continue;");
+    }
+    if (t->regions.count > 1)
+        line(t, "uchar *frame = %s;", t->result->frame_bytes ? "frames[thread]" : "0");
+    emit_thread(t, region);
+    line(t, "}");
+}
+
+static void declare_slots(Translation *t, const char *extent) {
+    for (size_t i = 0; i < t->slot_types.count; i++)
+        line(t, "%s slot%zu%s;", t->slot_types.items[i], i + 1, extent);
+}
+
+static void declare_uniforms(Translation *t) {
+    t->mark += 2;
+    LIST_EACH (region, t->regions)
+        LIST_EACH (live, region->live) {
+            Register *reg = &t->registers.items[*live];
+            if (reg->varies || is_named(t, *live))
+                continue;
+            reg->mark = t->mark;
+            LIST_PUSH(t->arena, t->uniforms, *live);
+            t->current = &t->code.items[reg->writers.items[0]];
+            line(t, "%s %s;", register_type(t, reg), slot_of(t, reg));
+        }
+}
+
+static void emit_scheduler(Translation *t) {
+    line(t, "schedule_all:;");
+    line(t, "span = (uint2)(0, THREADS);");
+    line(t, "schedule:;");
+    line(t, "switch (next_region(exchange, &span)) {");
+    for (unsigned r = 1; r < t->regions.count; r++) {
+        bool is_reached = false;
+        LIST_EACH (from, head_of(t, &t->regions.items[r])->predecessors)
+            is_reached |= t->regions.items[t->blocks.items[*from].region].is_scheduled;
+        if (is_reached)
+            line(t, "case %u: goto region%u;", r, r);
+    }
+    line(t, "}");
+}
+
+void emit_loops(Translation *t) {
+    bool has_scheduler = false, has_exchange = false;
+    LIST_EACH (region, t->regions) {
+        has_scheduler |= region->is_scheduled;
+        has_exchange |= region->is_scheduled || head_of(t, region)->sync == SYNC_WARP;
+    }
+    emit_kernel_head(t);
+    for (int axis = 1; axis < 3; axis++)
+        if (t->target->block[axis] == 1)
+            line(t, "const uint tid_%c = 0;", 'x' + axis);
+    declare_slots(t, "[THREADS]");
+    declare_uniforms(t);
+    if (t->regions.count > 1 && t->result->frame_bytes)
+        line(t, "uchar frames[THREADS][FRAME_BYTES] __attribute__((aligned(16)));");
+    if (has_scheduler)
+        line(t, "uint2 span;");
+    if (has_exchange && t->threads % 32)
+        line(t, "retire_missing_lanes(exchange);");
+    for (unsigned r = 0; r < t->regions.count; r++) {
+        const Region *region = &t->regions.items[r];
+        if (r)
+            line(t, "region%u:;", r);
+        emit_exchange(t, head_of(t, region));
+        emit_thread_loop(t, r);
+        if (head_of(t, region)->diverges)
+            line(t, "goto schedule;");
+        else if (t->regions.count > 1)
+            emit_uniform_pass(t, region);
+    }
+    if (has_scheduler)
+        emit_scheduler(t);
+    line(t, "}");
+}
+
+/* FORM_STEPS */
+
+/* PoCL miscompiles the step if it is inlined among barriers, and inlines whatever asks for a work-item's place. */
+void emit_steps(Translation *t) {
+    static const char ids[] = "ctaid_x, ctaid_y, ctaid_z, nctaid_x, nctaid_y, nctaid_z, tid_x, tid_y, tid_z, thread";
+    line(t, "typedef struct {");
+    line(t, "uint region;");
+    declare_slots(t, "");
+    line(t, "} Saved;\n");
+    Strings names = split(t->arena, ids, ',');
+    line(t, "__attribute__((noinline)) void take_step(Saved *saved, EXCHANGE_SPACE Exchange *exchange, %s,",
+         window_arguments(t, true));
+    line(t, "    PARAMETER_SPACE const Parameters *parameters, __local uchar *shared, uchar *frame,");
+    line(t, "    uint %s) {", strings_join(t->arena, names, ", uint"));
+    line(t, "__global uchar *memory = window0 - parameters->windows[0].base;");
+    line(t, "Machine machine;");
+    line(t, "switch (saved->region) {");
+    for (unsigned r = 0; r < t->regions.count; r++) {
+        line(t, "case %u: {", r);
+        emit_thread(t, &t->regions.items[r]);
+        line(t, "}");
+    }
+    line(t, "}");
+    line(t, "}\n");
+
+    emit_kernel_head(t);
+    line(t, "Saved saved;");
+    line(t, "start_thread(exchange, thread);");
+    line(t, "while ((saved.region = await_turn(exchange, thread)) != FINISHED)");
+    line(t, "    if (saved.region < AT_POLL)");
+    line(t, "        take_step(&saved, exchange, %s, parameters, shared, frame,", window_arguments(t, false));
+    line(t, "                  %s);", ids);
+    line(t, "}");
+}

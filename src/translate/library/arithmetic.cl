@@ -1,0 +1,72 @@
+/// low_bits
+ulong low_bits(uint count) {
+    return count < 64 ? (1ul << count) - 1 : ~0ul;
+}
+
+/// extract_bits
+ulong extract_bits(ulong x, uint position, uint count) {
+    return position % 256 < 64 ? x >> position % 256 & low_bits(count % 256) : 0;
+}
+
+/// extract_signed_bits
+long extract_signed_bits(long x, uint position, uint count) {
+    long shifted = x >> min(position % 256, 63u);
+    uint unused = 64 - min(count % 256, 64u);
+    return unused < 64 ? (long)((ulong)shifted << unused) >> unused : 0;
+}
+
+/// insert_bits
+ulong insert_bits(ulong field, ulong x, uint position, uint count) {
+    ulong mask = position % 256 < 64 ? low_bits(count % 256) << position : 0;
+    return (x & ~mask) | (field << position & mask);
+}
+
+/// reverse_bits
+ulong reverse_bits(ulong x) {
+    x = (x & 0x5555555555555555ul) << 1 | (x >> 1 & 0x5555555555555555ul);
+    x = (x & 0x3333333333333333ul) << 2 | (x >> 2 & 0x3333333333333333ul);
+    x = (x & 0x0f0f0f0f0f0f0f0ful) << 4 | (x >> 4 & 0x0f0f0f0f0f0f0f0ful);
+    x = (x & 0x00ff00ff00ff00fful) << 8 | (x >> 8 & 0x00ff00ff00ff00fful);
+    x = (x & 0x0000ffff0000fffful) << 16 | (x >> 16 & 0x0000ffff0000fffful);
+    return x << 32 | x >> 32;
+}
+
+/// permute_bytes
+uint pick_byte(ulong bytes, uint selector) {
+    uint byte = bytes >> selector % 8 * 8 & 0xff;
+    return selector & 8 ? (byte >> 7) * 0xff : byte;
+}
+
+uint permute_bytes(uint low, uint high, uint selectors) {
+    ulong bytes = (ulong)high << 32 | low;
+    return pick_byte(bytes, selectors) | pick_byte(bytes, selectors >> 4) << 8 |
+           pick_byte(bytes, selectors >> 8) << 16 | pick_byte(bytes, selectors >> 12) << 24;
+}
+
+/// apply_truth_table
+uint apply_truth_table(uint a, uint b, uint c, uint table) {
+    uint result = 0;
+    for (uint row = 0; row < 8; row++)
+        result |= table >> row & 1 ? (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c) : 0;
+    return result;
+}
+
+/// flush_subnormal
+float flush_subnormal(float x, float smallest_normal) {
+    return fabs(x) < smallest_normal ? as_float(as_uint(x) & 0x80000000u) : x;
+}
+
+/// saturate_f32
+float saturate_f32(float x) {
+    return x > 1 ? 1 : x > 0 ? x : 0;
+}
+
+/// saturate_f64
+double saturate_f64(double x) {
+    return x > 1 ? 1 : x > 0 ? x : 0;
+}
+
+/// rectify
+float rectify(float x) {
+    return x <= 0 ? 0 : x;
+}

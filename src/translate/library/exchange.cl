@@ -1,0 +1,250 @@
+/// lanes_of
+/* The lanes that exist in a thread's warp. */
+uint lanes_of(uint thread) {
+    return THREADS % 32 && thread >= THREADS / 32 * 32 ? (1u << THREADS % 32) - 1 : ~0u;
+}
+
+/// IN_RANGE BALLOT MATCH_ANY MATCH_ALL REDUCE_ADD REDUCE_AND REDUCE_OR REDUCE_XOR
+/* What a lane asks of its warp. Below BALLOT it is a lane to read. */
+enum { IN_RANGE = 32, BALLOT = 64, MATCH_ANY, MATCH_ALL, REDUCE_ADD, REDUCE_AND, REDUCE_OR, REDUCE_XOR };
+enum { REDUCE_MIN = REDUCE_XOR + 1, REDUCE_MAX, REDUCE_SIGNED_MIN, REDUCE_SIGNED_MAX };
+
+/// lane_above lane_below lane_across lane_named
+/* `control` has the mask of the bits that name a segment, above the last lane that may be read. */
+int lane_bound(int lane, uint control) {
+    return (lane & control >> 8 & 31) | (control & ~(control >> 8) & 31);
+}
+
+uint lane_up_to_bound(int lane, int other, uint control) {
+    return other <= lane_bound(lane, control) ? other | IN_RANGE : lane;
+}
+
+uint lane_above(int lane, uint distance, uint control) {
+    int other = lane - (int)(distance % 32);
+    return other >= lane_bound(lane, control) ? other | IN_RANGE : lane;
+}
+
+uint lane_below(int lane, uint distance, uint control) {
+    return lane_up_to_bound(lane, lane + distance % 32, control);
+}
+
+uint lane_across(int lane, uint flipped, uint control) {
+    return lane_up_to_bound(lane, lane ^ flipped % 32, control);
+}
+
+uint lane_named(int lane, uint index, uint control) {
+    return lane_up_to_bound(lane, (lane & control >> 8 & 31) | (index & ~(control >> 8) & 31), control);
+}
+
+/// Exchange FINISHED AT_POLL AT_WARP AT_BARRIER AT_JOIN
+/* A thread's state is the region that it runs next, with what it waits for first. The lowest state runs, so threads
+ * that are behind catch up, as the lanes of a warp do. */
+#define AT_POLL (1u << 28)
+#define AT_WARP (2u << 28)
+#define AT_BARRIER (3u << 28)
+#define AT_JOIN (4u << 28)
+#define FINISHED 0x7fffffffu
+#define WARPS ((THREADS + 31) / 32)
+
+typedef struct {
+    uint state[32 * WARPS], value[32 * WARPS], mask[32 * WARPS], request[32 * WARPS], result[32 * WARPS];
+    uint high[COMBINES_LANES ? 32 * WARPS : 1];
+    uint lowest[WARPS], active[WARPS], votes, verdict;
+} Exchange;
+
+/// ACTIVE_LANES
+#define ACTIVE_LANES(exchange, thread) (exchange)->active[(thread) / 32]
+
+/// retire_missing_lanes
+void retire_missing_lanes(EXCHANGE_SPACE Exchange *x) {
+    for (uint i = THREADS; i < 32 * WARPS; i++)
+        x->state[i] = FINISHED, x->value[i] = x->mask[i] = x->request[i] = 0;
+}
+
+/// count_votes
+void count_votes(EXCHANGE_SPACE Exchange *x) {
+    uint votes = 0;
+    for (uint i = 0; i < THREADS; i++)
+        votes += x->value[i];
+    x->votes = votes;
+}
+
+/// SHUFFLE_ALL
+#define SHUFFLE_ALL(x, source)                                                                                         \
+    for (uint first = 0; first < THREADS; first += 32)                                                                 \
+    _Pragma("unroll") for (uint lane = 0; lane < 32; lane++)(x)->result[first + lane] =                                \
+        (x)->value[first + (source) % 32]
+
+/// LANES_WHERE
+#define LANES_WHERE(lanes, condition)                                                                                  \
+    uint lanes = 0;                                                                                                    \
+    for (uint lane = 0; lane < 32; lane++)                                                                             \
+    lanes |= (uint)(condition) << lane
+
+/// answer_lane
+uint combine(uint request, uint a, uint b) {
+    switch (request) {
+    case REDUCE_ADD:
+        return a + b;
+    case REDUCE_AND:
+        return a & b;
+    case REDUCE_OR:
+        return a | b;
+    case REDUCE_XOR:
+        return a ^ b;
+    case REDUCE_MIN:
+        return min(a, b);
+    case REDUCE_MAX:
+        return max(a, b);
+    case REDUCE_SIGNED_MIN:
+        return min((int)a, (int)b);
+    default:
+        return max((int)a, (int)b);
+    }
+}
+
+/* CUDA leaves the value of a lane that takes no part undefined. Here it is 0. */
+uint answer_lane(EXCHANGE_SPACE const Exchange *x, uint thread, uint members) {
+    uint first = thread / 32 * 32, request = x->request[thread], own = x->value[thread];
+    if (request < BALLOT)
+        return members >> request % 32 & 1 ? x->value[first + request % 32] : 0;
+    if (!COMBINES_LANES || request == BALLOT) {
+        LANES_WHERE(ayes, members >> lane & 1 && x->value[first + lane]);
+        return ayes;
+    }
+    if (request <= MATCH_ALL) {
+        LANES_WHERE(peers,
+                    members >> lane & 1 && x->value[first + lane] == own && x->high[first + lane] == x->high[thread]);
+        return request == MATCH_ANY || peers == members ? peers : 0;
+    }
+    for (uint lane = 0; lane < 32; lane++)
+        if (members >> lane & 1 && first + lane != thread)
+            own = combine(request, own, x->value[first + lane]);
+    return own;
+}
+
+/// shuffle_warp
+void shuffle_warp(EXCHANGE_SPACE Exchange *x, uint first, uint members) {
+    if (members == ~0u) {
+        for (uint lane = 0; lane < 32; lane++)
+            x->result[first + lane] = x->value[first + x->request[first + lane] % 32];
+        return;
+    }
+#pragma nounroll
+    for (uint lane = 0; lane < 32; lane++) {
+        uint other = x->request[first + lane] % 32;
+        if (members >> lane & 1)
+            x->result[first + lane] = members >> other & 1 ? x->value[first + other] : 0;
+    }
+}
+
+/// answer_groups
+/* Answers each group of waiting lanes that names the same mask and misses none of `expected`. Returns those lanes. */
+uint answer_groups(EXCHANGE_SPACE Exchange *x, uint first, uint waiting, uint expected) {
+    uint answered = 0;
+    while (waiting) {
+        uint leader = first + 31 - clz(waiting), mask = x->mask[leader], request = max(x->request[leader], BALLOT - 1u);
+        LANES_WHERE(members, (x->mask[first + lane] == mask) & (max(x->request[first + lane], BALLOT - 1u) == request));
+        members &= waiting;
+        waiting &= ~members;
+        if (mask & expected & ~members)
+            continue;
+        answered |= members;
+        if (request < BALLOT) {
+            shuffle_warp(x, first, members);
+            continue;
+        }
+        uint common = answer_lane(x, leader, members);
+#pragma nounroll
+        for (uint lane = 0; lane < 32; lane++)
+            if (members >> lane & 1)
+                x->result[first + lane] =
+                    COMBINES_LANES && request == MATCH_ANY ? answer_lane(x, first + lane, members) : common;
+    }
+    return answered;
+}
+
+/// settle_warp
+/* With `gives_up`, lanes no longer wait for those of their mask that will not come. */
+__attribute__((noinline)) void settle_warp(EXCHANGE_SPACE Exchange *x, uint warp, bool gives_up) {
+    EXCHANGE_SPACE uint *states = x->state + 32 * warp;
+#if SCHEDULES_WARPS
+    LANES_WHERE(waiting, states[lane] >> 28 == AT_WARP >> 28);
+    if (waiting) {
+        uint expected = 0;
+        if (waiting != ~0u && !gives_up) {
+            LANES_WHERE(present, states[lane] < AT_JOIN);
+            expected = present;
+        }
+        uint answered = answer_groups(x, 32 * warp, waiting, expected);
+        for (uint lane = 0; lane < 32; lane++)
+            states[lane] -= (answered >> lane & 1) * AT_WARP;
+    }
+#endif
+    uint lowest = FINISHED;
+    for (uint lane = 0; lane < 32; lane++)
+        lowest = states[lane] < lowest ? states[lane] : lowest;
+    x->lowest[warp] = lowest;
+#if READS_ACTIVE_LANES
+    LANES_WHERE(active, states[lane] == lowest);
+    x->active[warp] = active;
+#endif
+}
+
+/// unblock
+/* Returns the lowest state. Where every thread waits, it first lets those go on that wait for the least. */
+__attribute__((noinline)) uint unblock(EXCHANGE_SPACE Exchange *x) {
+    for (;;) {
+        uint lowest = FINISHED;
+        for (uint warp = 0; warp < WARPS; warp++)
+            lowest = x->lowest[warp] < lowest ? x->lowest[warp] : lowest;
+        uint reason = lowest >> 28 << 28;
+        if (!reason || reason >= AT_JOIN)
+            return lowest;
+        uint votes = 0;
+        for (uint i = 0; reason != AT_WARP && i < THREADS; i++) {
+            bool is_released = x->state[i] >> 28 << 28 == reason;
+            votes += COUNTS_VOTES && is_released ? x->value[i] : 0;
+            x->state[i] -= is_released ? reason : 0;
+        }
+        if (reason == AT_BARRIER)
+            x->votes = votes;
+#pragma nounroll
+        for (uint warp = 0; warp < WARPS; warp++)
+            settle_warp(x, warp, reason == AT_WARP);
+    }
+}
+
+/// next_region
+/* `span` has the threads that last ran, and gets those among which the next are. */
+__attribute__((noinline)) uint next_region(EXCHANGE_SPACE Exchange *x, uint2 *span) {
+    for (uint warp = (*span).x / 32; 32 * warp < (*span).y; warp++)
+        settle_warp(x, warp, false);
+    uint lowest = unblock(x), first = 0, end = WARPS;
+    while (x->lowest[first] != lowest)
+        first++;
+    while (x->lowest[end - 1] != lowest)
+        end--;
+    *span = (uint2)(32 * first, min(32 * end, THREADS));
+    return lowest & ~AT_JOIN;
+}
+
+/// start_thread await_turn
+void start_thread(EXCHANGE_SPACE Exchange *x, uint thread) {
+    x->state[thread] = x->value[thread] = x->mask[thread] = x->request[thread] = 0;
+    if (thread == 0)
+        retire_missing_lanes(x);
+}
+
+/* Returns the region that this thread is to run now, AT_POLL if none, or FINISHED once all threads have. */
+uint await_turn(EXCHANGE_SPACE Exchange *x, uint thread) {
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (thread % 32 == 0)
+        settle_warp(x, thread / 32, false);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (thread == 0)
+        x->verdict = unblock(x);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint state = x->state[thread];
+    return x->verdict == FINISHED ? FINISHED : state < AT_POLL && state == x->lowest[thread / 32] ? state : AT_POLL;
+}
