@@ -171,7 +171,7 @@ __attribute__((noinline)) void settle_warp(EXCHANGE_SPACE Exchange *x, uint warp
 #if SCHEDULES_WARPS
     LANES_WHERE(waiting, states[lane] >> 28 == AT_WARP >> 28);
     if (waiting) {
-        uint expected = 0;
+        uint expected = gives_up ? 0 : ~0u;
         if (waiting != ~0u && !gives_up) {
             LANES_WHERE(present, states[lane] < AT_JOIN);
             expected = present;
