@@ -7,6 +7,7 @@
     \
     /* looking */ \
     X(inspect) \
+    X(devices) \
     \
     /* suites */ \
     \

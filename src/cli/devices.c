@@ -1,0 +1,129 @@
+/* `lathe devices`: the devices and compilers of this machine, and why any is missing. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/channel.h"
+#include "cli/command.h"
+#include "compile/clang_cuda.h"
+#include "compile/nvrtc.h"
+#include "device/cupti.h"
+#include "device/toolkit.h"
+
+enum { DEVICES_FORMAT = 1 };
+enum { JSON = 1 };
+
+static const Option options[] = {{JSON, 0, "json", "FILE", "write the list as JSON; - is standard output"}};
+static const OptionTable table = {"Options", options, COUNT(options)};
+
+static json_t *device_to_json(Arena *arena, const DeviceInfo *info) {
+    json_t *object = json_pack(
+        "{s:s, s:o, s:o, s:o, s:o, s:b, s:i, s:i, s:I, s:I, s:I, s:i, s:b}", "id", device_id(arena, info), "name",
+        json_text(info->name), "platform", json_text(info->platform_name), "vendor", json_text(info->vendor), "driver",
+        json_text(info->driver_version), "is_gpu", info->is_gpu, "multiprocessors", info->multiprocessors, "clock_mhz",
+        info->clock_mhz, "memory_bytes", (json_int_t)info->memory_bytes, "l2_bytes", (json_int_t)info->l2_bytes,
+        "max_shared_bytes", (json_int_t)info->max_shared_bytes, "max_block_threads", info->max_block_threads,
+        "has_double", info->has_double);
+    if (info->compute_major)
+        json_object_set_new(object, "arch", json_sprintf("sm_%d%d", info->compute_major, info->compute_minor));
+    return object;
+}
+
+/* `found` says what there is; if it is NULL, `why_not` says why there is nothing. */
+static void add_part(json_t *report, const char *name, const char *purpose, const char *found, const char *why_not) {
+    json_array_append_new(json_ensure_array(report, "parts"),
+                          json_pack("{s:s, s:s, s:b, s:o}", "name", name, "purpose", purpose, "present", found != NULL,
+                                    "detail", json_text(found ? found : why_not)));
+}
+
+static void add_driver(Arena *arena, json_t *report, const char *name, const char *purpose,
+                       bool (*list)(Arena *arena, DeviceList *devices, Error *err)) {
+    DeviceList devices = {0};
+    Error err = {0};
+    bool is_present = list(arena, &devices, &err);
+    LIST_EACH (info, devices)
+        json_array_append_new(json_object_get(report, "devices"), device_to_json(arena, info));
+    const char *count = arena_format(arena, "%zu device%s", devices.count, devices.count == 1 ? "" : "s");
+    add_part(report, name, purpose, is_present ? count : NULL, err.message);
+}
+
+static json_t *survey(Arena *arena) {
+    json_t *report = json_keep(arena, json_pack("{s:i, s:[]}", "lathe", DEVICES_FORMAT, "devices"));
+    Error err = {0};
+    add_driver(arena, report, "CUDA", "runs CUDA on NVIDIA GPUs", cuda_list_devices);
+    add_driver(arena, report, "OpenCL", "runs OpenCL, and CUDA by translation", opencl_list_devices);
+    const char *nvrtc = nvrtc_version(arena, &err);
+    add_part(report, "NVRTC", "compiles CUDA kernels", nvrtc, err.message);
+    add_part(report, "nvcc", "compiles CUDA files that have host code", toolkit_program(arena, "nvcc"),
+             "not on PATH, nor in a toolkit that CUDA_HOME names");
+    add_part(report, "CUPTI", "times CUDA kernels more closely than events", cupti_load(&err) ? "found" : NULL,
+             err.message);
+    add_part(report, "nvdisasm", "shows machine code", toolkit_program(arena, "nvdisasm"),
+             "not on PATH, nor in the toolkit");
+    const char *clang = clang_find(arena, &err);
+    add_part(report, "clang", "compiles CUDA for OpenCL devices", clang, err.message);
+    for (int for_cuda = 1; for_cuda >= 0; for_cuda--) {
+        DeviceInfo info;
+        bool found = device_choose(ANY_DEVICE, for_cuda, &info, &err);
+        json_object_set_new(
+            json_ensure_object(report, "defaults"), for_cuda ? "cuda" : "opencl",
+            found ? json_pack("{s:s, s:s}", "id", device_id(arena, &info), "route", route_name(info.route))
+                  : json_pack("{s:o}", "problem", json_text(err.message)));
+    }
+    return report;
+}
+
+static void print_report(Arena *arena, const json_t *report) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (json_object_get(report, "devices"), i, item) {
+        const char *arch = json_get_string(item, "arch");
+        printf("%-11s %s (%s %s)\n", json_get_string(item, "id"), json_get_string(item, "name"),
+               json_get_string(item, "platform"), json_get_string(item, "driver"));
+        printf("%-11s %s, %lld %s, %s of memory, %s shared and %lld threads a block\n", "",
+               arch                            ? arch
+               : json_get_bool(item, "is_gpu") ? "GPU"
+                                               : "CPU",
+               json_get_integer(item, "multiprocessors"), json_get_bool(item, "is_gpu") ? "multiprocessors" : "cores",
+               format_bytes(arena, (uint64_t)json_get_integer(item, "memory_bytes")),
+               format_bytes(arena, (uint64_t)json_get_integer(item, "max_shared_bytes")),
+               json_get_integer(item, "max_block_threads"));
+    }
+    puts(i ? "" : "No devices.\n");
+    const char *language;
+    json_object_foreach (json_object_get(report, "defaults"), language, item) {
+        const char *extension = equal(language, "cuda") ? ".cu" : ".cl";
+        if (json_get_string(item, "problem"))
+            printf("A %s file cannot run: %s\n", extension, json_get_string(item, "problem"));
+        else
+            printf("A %s file runs on %s%s\n", extension, json_get_string(item, "id"),
+                   equal(json_get_string(item, "route"), "translated") ? ", by translation" : "");
+    }
+    puts("");
+    json_array_foreach (json_object_get(report, "parts"), i, item)
+        if (json_get_bool(item, "present"))
+            printf("%-11s %s\n", json_get_string(item, "name"), json_get_string(item, "detail"));
+        else
+            printf("%-11s missing: %s. It %s.\n", json_get_string(item, "name"), json_get_string(item, "detail"),
+                   json_get_string(item, "purpose"));
+}
+
+static int run(Arena *arena, const CommandLine *line, Error *err) {
+    if (line->words.count) {
+        fail(err, STATUS_BAD_INPUT, "unexpected argument '%s'", line->words.items[0]);
+        return STATUS_BAD_INPUT;
+    }
+    const json_t *report = survey(arena);
+    const char *json = option_value(line, JSON);
+    if (!equal(json, "-"))
+        print_report(arena, report);
+    return !json || json_write_file(json, report, err) ? STATUS_OK : STATUS_BAD_INPUT;
+}
+
+const CliCommand devices_command = {
+    .name = "devices",
+    .usage = "[OPTION...]",
+    .summary = "List devices, and say why a driver or compiler is missing",
+    .details = "LATHE_DEVICE=ID makes a device the default.",
+    .tables = (const OptionTable *const[]){&table, NULL},
+    .run = run,
+};
