@@ -1,0 +1,1 @@
+lathe_ship(src/tune/job.sh share/lathe/tune-job.sh)

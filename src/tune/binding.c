@@ -1,0 +1,189 @@
+#include "tune/binding.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/file.h"
+
+static const char *const block_names[] = {"block.x", "block.y", "block.z"};
+
+/* The axis that a name sets, or -1. */
+static int block_axis(const char *name) {
+    for (int axis = 0; axis < 3; axis++)
+        if (equal(name, block_names[axis]))
+            return axis;
+    return equal(name, "block") ? 0 : -1;
+}
+
+bool binding_check_name(const char *name, Error *err) {
+    bool is_member = *name && !strpbrk(name, "/ =") && strpbrk(name, ".["); /* of a struct argument */
+    return is_identifier(name) || is_member || (name[0] == '-' && name[1]) ||
+           fail(err, STATUS_BAD_INPUT, "a parameter's name is an identifier, block.x, or a compiler option");
+}
+
+static bool is_name_character(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+/* The first place where the name stands as a whole word, or NULL. */
+static const char *find_word(const char *text, const char *name) {
+    for (const char *at = text; at && (at = strstr(at, name)); at++)
+        if ((at == text || !is_name_character(at[-1])) && !is_name_character(at[strlen(name)]))
+            return at;
+    return NULL;
+}
+
+static const char *replace_word(Arena *arena, const char *text, const char *name, const char *value) {
+    Text result = {.arena = arena};
+    for (const char *at; (at = find_word(text, name)); text = at + strlen(name)) {
+        text_add_bytes(&result, text, (size_t)(at - text));
+        text_add(&result, value);
+    }
+    text_add(&result, text);
+    return text_string(&result);
+}
+
+/* The case itself as number 0, and then its launches; NULL after the last. */
+static json_t *launch_at(const Case *subject, size_t index) {
+    return index ? json_array_get(case_get(subject, "launches"), index - 1) : subject->settings;
+}
+
+static const char *template_arguments(const json_t *launch) {
+    const char *kernel = json_get_string(launch, "kernel");
+    return kernel ? strchr(kernel, '<') : NULL;
+}
+
+Binding binding_of(const Case *subject, const char *name) {
+    if (block_axis(name) >= 0)
+        return BINDS_BLOCK;
+    if (name[0] == '-' || equal(name, "options"))
+        return BINDS_OPTION;
+    if (json_object_get(case_get(subject, "args"), name) || !is_identifier(name))
+        return BINDS_ARGUMENT;
+    if (json_object_get(case_get(subject, "let"), name))
+        return BINDS_LET;
+    const json_t *launch;
+    for (size_t i = 0; (launch = launch_at(subject, i)); i++)
+        if (find_word(template_arguments(launch), name) && !json_object_get(case_get(subject, "defines"), name))
+            return BINDS_TEMPLATE;
+    return BINDS_MACRO;
+}
+
+static void set_block(Arena *arena, Case *into, const char *name, const char *value) {
+    Strings extents = case_list(arena, into, "block");
+    size_t axis = (size_t)block_axis(name);
+    while (extents.count <= axis)
+        LIST_PUSH(arena, extents, "1");
+    extents.items[axis] = value;
+    if (equal(name, "block"))
+        extents = starts_with(value, "0x") ? split(arena, value, ',') : split(arena, value, 'x');
+    json_object_set_new(into->settings, "block", json_strings(extents));
+}
+
+static void add_options(Arena *arena, Case *into, const char *name, const char *value) {
+    if (equal(name, "options")) {
+        Strings words = split(arena, value, ' ');
+        LIST_EACH (word, words)
+            if (**word)
+                case_append(into, "options", *word);
+    } else if (!equal(value, "false")) {
+        const char *joint = strlen(name) == 2 ? "" : "=";
+        case_append(into, "options", equal(value, "true") ? name : arena_format(arena, "%s%s%s", name, joint, value));
+    }
+}
+
+/* Template arguments and compiler options are not expressions, so there the value replaces the name. */
+static void replace_in_texts(Arena *arena, Case *into, const char *name, const char *value) {
+    json_t *launch;
+    for (size_t i = 0; (launch = launch_at(into, i)); i++) {
+        const char *kernel = json_get_string(launch, "kernel"), *arguments = template_arguments(launch);
+        if (find_word(arguments, name))
+            json_object_set_new(launch, "kernel",
+                                json_text(arena_format(arena, "%.*s%s", (int)(arguments - kernel), kernel,
+                                                       replace_word(arena, arguments, name, value))));
+    }
+    Strings options = case_list(arena, into, "options");
+    LIST_EACH (option, options) {
+        const char *setting = strchr(*option, '=');
+        if (find_word(setting, name))
+            *option = arena_format(arena, "%.*s%s", (int)(setting - *option), *option,
+                                   replace_word(arena, setting, name, value));
+    }
+    if (options.count)
+        json_object_set_new(into->settings, "options", json_strings(options));
+}
+
+Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point) {
+    static const char *const homes[] = {
+        [BINDS_ARGUMENT] = "args", [BINDS_LET] = "let", [BINDS_TEMPLATE] = "let", [BINDS_MACRO] = "defines"};
+    Case configured = case_copy(arena, subject);
+    LIST_EACH (parameter, space->parameters) {
+        const char *name = parameter->name, *value = point_value(parameter, point);
+        Binding binding = binding_of(subject, name);
+        if (binding == BINDS_BLOCK) {
+            set_block(arena, &configured, name, value);
+        } else if (binding == BINDS_OPTION) {
+            add_options(arena, &configured, name, value);
+        } else {
+            /* A template argument is no macro, which would spoil `template <int NAME>`; expressions see its `let`. */
+            if (binding != BINDS_TEMPLATE || parameter->is_numeric)
+                case_set_entry(&configured, homes[binding], name, value);
+            replace_in_texts(arena, &configured, name, value);
+        }
+    }
+    return configured;
+}
+
+/* Looks at values, not at keys. */
+static bool tree_mentions(json_t *tree, const char *name, Strings skipped_keys) {
+    const char *key;
+    size_t index;
+    json_t *child;
+    json_object_foreach (tree, key, child)
+        if (!strings_contain(skipped_keys, key) &&
+            tree_mentions(child, name, equal(key, "launches") ? skipped_keys : (Strings){0}))
+            return true;
+    json_array_foreach (tree, index, child)
+        if (tree_mentions(child, name, skipped_keys))
+            return true;
+    return find_word(json_string_value(tree), name);
+}
+
+bool binding_reaches_values(const Case *subject, const char *name) {
+    const char *harmless[] = {"kernel", "options", "block", "grid", "overall", "shared", "require", "description"};
+    Binding binding = binding_of(subject, name);
+    return binding == BINDS_ARGUMENT || binding == BINDS_LET ||
+           tree_mentions(subject->settings, name, (Strings){harmless, COUNT(harmless)});
+}
+
+/* A mention in a comment is no use. */
+static void blank_comments(char *source) {
+    for (char *at = source; (at = strchr(at, '/'));) {
+        char *end = at[1] == '/' ? strchrnul(at, '\n') : at[1] == '*' ? strstr(at + 2, "*/") : NULL;
+        if (end)
+            memset(at, ' ', (size_t)(end - at) + (at[1] == '*' ? 2 : 0));
+        at = end ? end : at + 1;
+    }
+}
+
+Strings bindings_unused(Arena *arena, const Case *subject, const Space *space, Strings files) {
+    const char *prose[] = {"description", "require"};
+    Strings sources = {0}, unused = {0};
+    LIST_EACH (file, files) {
+        Error ignored; /* data files are among them */
+        char *source = arena_strdup(arena, file_read_text(arena, *file, 16 << 20, &ignored));
+        if (source) {
+            blank_comments(source);
+            LIST_PUSH(arena, sources, source);
+        }
+    }
+    LIST_EACH (parameter, space->parameters) {
+        bool is_used = binding_of(subject, parameter->name) != BINDS_MACRO ||
+                       tree_mentions(subject->settings, parameter->name, (Strings){prose, COUNT(prose)});
+        LIST_EACH (source, sources)
+            is_used |= find_word(*source, parameter->name) != NULL;
+        if (!is_used)
+            LIST_PUSH(arena, unused, parameter->name);
+    }
+    return unused;
+}

@@ -1,0 +1,474 @@
+/* One lock guards the study, the log and the line of configurations that are between proposal and result. The line is
+ * only as long as keeps the devices busy, since each one in it was chosen without the results of those ahead.
+ *
+ * Ctrl-C also reaches the workers and compilers, whose deaths would look like failed configurations. So the signals
+ * stay blocked, and nothing is logged while one is pending. */
+#include "tune/search.h"
+
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "tune/binding.h"
+#include "tune/measure.h"
+
+enum { MOST_OPENCL_COMPILERS = 8, MOST_ALIKE_REFUSALS = 12, COMPILER_NICENESS = 5 };
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+static const double TICK_SECONDS = 0.1, MERGE_SECONDS = 2;
+
+typedef struct {
+    Point point;
+    enum { COMPILING, COMPILED, MEASURING } stage;
+    double compile_seconds;
+} Ticket;
+
+typedef struct {
+    const SearchPlan *plan;
+    Study *study;
+    const Tuning *tuning;
+    Arena arena;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_rwlock_t processors;
+    sigset_t signals;
+    unsigned compiler_count;
+    LIST(Ticket) line; /* the oldest first */
+    bool is_exhausted, has_failed, is_racing, is_over, has_checked_use;
+    Error error;
+    double began_at, seconds_before;
+    size_t count_before;
+    double compile_seconds, measure_seconds; /* moving averages; 0 at first */
+} Search;
+
+static bool signal_is_pending(const Search *search) {
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT(ending_signals); i++)
+        if (sigismember(&search->signals, ending_signals[i]) && sigismember(&pending, ending_signals[i]))
+            return true;
+    return false;
+}
+
+static void give_up(Search *search, const Error *err) {
+    if (!search->has_failed)
+        search->error = *err;
+    search->has_failed = true;
+    pthread_cond_broadcast(&search->changed);
+}
+
+static bool must_stop(Search *search) {
+    if (!search->is_racing)
+        search->study->seconds = search->seconds_before + clock_seconds() - search->began_at;
+    return search->has_failed || study_is_out_of_time(search->study) || study_evaluations_left(search->study) == 0;
+}
+
+static void average_in(double *average, double seconds) {
+    *average = *average > 0 ? 0.9 * *average + 0.1 * seconds : seconds;
+}
+
+static size_t line_limit(const Search *search) {
+    double devices = (double)search->plan->devices.count, most = search->compiler_count + 2 * devices;
+    if (search->measure_seconds <= 0)
+        return (size_t)most;
+    return (size_t)fmin(most, ceil(devices * (1.5 + 1.25 * search->compile_seconds / search->measure_seconds)));
+}
+
+static Ticket *ticket_for(const Search *search, Point point) {
+    Ticket *ticket = search->line.items;
+    while (ticket->point != point)
+        ticket++;
+    return ticket;
+}
+
+static void leave_line(Search *search, Point point) {
+    Ticket *ticket = ticket_for(search, point);
+    memmove(ticket, ticket + 1, (size_t)(search->line.items + --search->line.count - ticket) * sizeof *ticket);
+    pthread_cond_broadcast(&search->changed);
+}
+
+/* A mistake in the case itself, such as a missing argument, is refused in the same words every time. */
+static bool is_hopeless(const Study *study) {
+    if (study->evaluations.count != MOST_ALIKE_REFUSALS)
+        return false;
+    const char *first = json_get_string(study->evaluations.items[0]->entry, "error");
+    LIST_EACH (evaluation, study->evaluations)
+        if ((*evaluation)->status != STATUS_BAD_INPUT || json_object_get((*evaluation)->entry, "unmet") ||
+            !equal(json_get_string((*evaluation)->entry, "error"), first))
+            return false;
+    return true;
+}
+
+static void warn_of_unused(Search *search, Strings files) {
+    const SearchWatcher *watcher = &search->plan->watcher;
+    Arena arena = {0};
+    Strings unused = bindings_unused(&arena, &search->tuning->subject, &search->tuning->space, files);
+    LIST_EACH (name, unused)
+        watcher->warning(watcher->context,
+                         arena_format(&arena, "the parameter '%s' is never used by the source or the case", *name));
+    search->has_checked_use = true;
+    arena_free(&arena);
+}
+
+/* Does not return while the process is about to end. */
+static void wait_out_signal(Search *search) {
+    while (signal_is_pending(search))
+        pthread_cond_wait(&search->changed, &search->lock);
+}
+
+static void record(Search *search, json_t *entry, Strings files) {
+    wait_out_signal(search);
+    must_stop(search);
+    json_object_set_new(entry, "at_seconds", json_real(round(search->study->seconds * 1024) / 1024));
+    Error err;
+    double value;
+    const Goal *goal = &search->tuning->goal;
+    if (search->has_failed)
+        return;
+    if (!log_add_result(search->plan->log, entry, files, &err)) {
+        give_up(search, &err);
+        return;
+    }
+    const Evaluation *added = study_add(search->study, entry);
+    if (added == search->study->first_ok &&
+        !goal_evaluate(goal, &goal->aim, added->point, entry, entry_time_ns(entry), &value, &err)) {
+        error_context(&err, "the goal has no value");
+        give_up(search, &err);
+    } else if (is_hopeless(search->study)) {
+        fail(&err, STATUS_BAD_INPUT, "%s", json_get_string(entry, "error"));
+        give_up(search, &err);
+    }
+}
+
+/* A batch system ends a job's processes one by one, so ours may be told just after a child has died. */
+static void allow_for_signal(const json_t *entry) {
+    const char *problem = json_get_string(entry, "error");
+    if (problem && (strstr(problem, "signal") || strstr(problem, "killed")))
+        usleep(200000);
+}
+
+/* Waits for room in the line. Returns false once there is nothing more to propose. */
+static bool take_proposal(Search *search, Point *point) {
+    while (!must_stop(search) && !search->is_exhausted) {
+        double room = fmin((double)line_limit(search), study_evaluations_left(search->study));
+        if ((double)search->line.count >= room) {
+            pthread_cond_wait(&search->changed, &search->lock);
+        } else if (strategy_next(search->study->strategy, point)) {
+            LIST_PUSH(&search->arena, search->line, (Ticket){*point, COMPILING});
+            return true;
+        } else {
+            search->is_exhausted = true;
+        }
+    }
+    pthread_cond_broadcast(&search->changed);
+    return false;
+}
+
+/* Only a device builds OpenCL source, so for that each compiling thread has a runner of its own. */
+static bool compile_ahead(Arena *arena, Search *search, Runner **runner, Point point, Error *err) {
+    const SearchDevice *device = &search->plan->devices.items[0];
+    Case subject = case_configured(arena, &search->tuning->subject, &search->tuning->space, point);
+    if (device->info.route != ROUTE_OPENCL)
+        return case_precompile(arena, &subject, &device->info, NULL, err);
+    if (!*runner && !(*runner = runner_open(&(RunnerSettings){device->choice}, err)))
+        return false;
+    Arena scratch = {0};
+    const json_t *result = trial_prepare(&scratch, *runner, &subject, &(TrialOptions){.compile_only = true})->result;
+    bool ok = result_status(result) == STATUS_OK || fail(err, result_status(result), "%s", result_problem(result));
+    arena_free(&scratch);
+    return ok;
+}
+
+static void *compile_loop(void *context) {
+    Search *search = context;
+    Runner *runner = NULL;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), MAX(getpriority(PRIO_PROCESS, 0), 0) + COMPILER_NICENESS);
+    pthread_mutex_lock(&search->lock);
+    for (Point point; take_proposal(search, &point);) {
+        pthread_mutex_unlock(&search->lock);
+        Arena arena = {0};
+        Error err = {0};
+        pthread_rwlock_rdlock(&search->processors);
+        double start = clock_seconds();
+        /* Any other trouble is for the device's runner to put into words. */
+        bool failed = !compile_ahead(&arena, search, &runner, point, &err) && err.status == STATUS_COMPILE_FAILED;
+        double seconds = clock_seconds() - start;
+        pthread_rwlock_unlock(&search->processors);
+        json_t *failure = failed ? entry_new(&arena, &search->tuning->space, point, err.status, err.message) : NULL;
+        allow_for_signal(failure);
+        pthread_mutex_lock(&search->lock);
+        average_in(&search->compile_seconds, seconds);
+        *ticket_for(search, point) = (Ticket){point, COMPILED, seconds};
+        if (failure) {
+            json_object_set_new(failure, "compile_ns", json_integer((json_int_t)(seconds * 1e9)));
+            record(search, failure, (Strings){0});
+            leave_line(search, point);
+        }
+        arena_free(&arena);
+        pthread_cond_broadcast(&search->changed);
+    }
+    pthread_mutex_unlock(&search->lock);
+    if (runner)
+        runner_close(runner);
+    return NULL;
+}
+
+/* Until a configuration has worked they go strictly in turn, and to the first device, so that the default is the one
+ * that the rest are checked against. */
+static bool take_ticket(Search *search, bool is_first_device, Ticket *taken) {
+    while (!must_stop(search) && !(search->is_exhausted && !search->line.count)) {
+        size_t open_count =
+            study_baseline(search->study) ? search->line.count : MIN(search->line.count, is_first_device);
+        for (size_t i = 0; i < open_count; i++) {
+            if (search->line.items[i].stage != COMPILED)
+                continue;
+            search->line.items[i].stage = MEASURING;
+            *taken = search->line.items[i];
+            return true;
+        }
+        pthread_cond_wait(&search->changed, &search->lock);
+    }
+    pthread_cond_broadcast(&search->changed);
+    return false;
+}
+
+/* Lets go of the lock while it works, as the functions below do. */
+static bool keep_baseline(Search *search, Station *station) {
+    const Evaluation *baseline = study_baseline(search->study);
+    if (!baseline || (station->baseline && station->baseline_point == baseline->point))
+        return true;
+    Error err;
+    pthread_mutex_unlock(&search->lock);
+    bool is_unlike = !equal(station->device.name, search->plan->devices.items[0].info.name);
+    bool ok = station_set_baseline(station, baseline, is_unlike, &err);
+    pthread_mutex_lock(&search->lock);
+    wait_out_signal(search);
+    if (!ok)
+        give_up(search, &err);
+    else if (!search->has_checked_use)
+        warn_of_unused(search, station->baseline->dependencies);
+    return ok;
+}
+
+static json_t *copy_of(Arena *arena, const Space *space, const Evaluation *twin, Point point) {
+    json_t *entry = json_keep(arena, json_deep_copy(twin->entry));
+    json_object_set_new(entry, "configuration", space_decode(space, point));
+    json_object_set_new(entry, "same_as", space_decode(space, twin->point));
+    return entry;
+}
+
+static void evaluate(Search *search, Station *station, Ticket ticket) {
+    Arena arena = {0};
+    pthread_mutex_unlock(&search->lock);
+    double start = clock_seconds();
+    Trial *trial = station_prepare(&arena, station, ticket.point);
+    const char *fingerprint = trial_fingerprint(&arena, search->tuning, ticket.point, trial);
+    pthread_mutex_lock(&search->lock);
+    const Evaluation *twin = fingerprint ? map_get(&search->study->by_fingerprint, fingerprint) : NULL;
+    json_t *entry = twin ? copy_of(&arena, &search->tuning->space, twin, ticket.point) : NULL;
+    double best_cost = search->study->best ? search->study->best->cost : INFINITY;
+    pthread_mutex_unlock(&search->lock);
+    if (!entry) {
+        entry = station_measure(&arena, station, ticket.point, trial, best_cost);
+        allow_for_signal(entry);
+    }
+    if (fingerprint)
+        json_object_set_new(entry, "fingerprint", json_text(fingerprint));
+    json_object_set_new(entry, "compile_ns", json_integer((json_int_t)(ticket.compile_seconds * 1e9)));
+    pthread_mutex_lock(&search->lock);
+    average_in(&search->measure_seconds, clock_seconds() - start);
+    record(search, entry, trial->dependencies);
+    leave_line(search, ticket.point);
+    /* The first trial's buffers must outlive it, and the baseline holds them. */
+    keep_baseline(search, station);
+    pthread_mutex_unlock(&search->lock);
+    arena_free(&arena);
+    pthread_mutex_lock(&search->lock);
+}
+
+static void measure_loop(Search *search, Station *station, bool is_first_device) {
+    pthread_mutex_lock(&search->lock);
+    for (Ticket ticket; take_ticket(search, is_first_device, &ticket) && keep_baseline(search, station);)
+        evaluate(search, station, ticket);
+    pthread_mutex_unlock(&search->lock);
+}
+
+typedef struct {
+    Search *search;
+    const SearchDevice *device;
+} DeviceTask;
+
+static void *further_device_loop(void *context) {
+    const DeviceTask *task = context;
+    Search *search = task->search;
+    Error err;
+    Station station = {search->tuning, runner_open(&(RunnerSettings){task->device->choice}, &err), task->device->info,
+                       &search->processors};
+    if (!station.runner) {
+        pthread_mutex_lock(&search->lock);
+        give_up(search, &err);
+        pthread_mutex_unlock(&search->lock);
+        return NULL;
+    }
+    measure_loop(search, &station, false);
+    arena_free(&station.arena);
+    runner_close(station.runner);
+    return NULL;
+}
+
+/* A finalist that fails now is recorded so, and the race is run again without it. */
+static void race(Search *search, Station *station) {
+    Study *study = search->study;
+    pthread_mutex_lock(&search->lock);
+    search->is_racing = true;
+    for (bool is_settled = study->finalists.count;
+         !is_settled && study->best && !search->has_failed && keep_baseline(search, station);) {
+        Arena arena = {0};
+        Points contenders = race_contenders(&arena, study);
+        pthread_mutex_unlock(&search->lock);
+        json_t *entries = station_race(&arena, station, contenders), *entry;
+        allow_for_signal(json_array_get(entries, contenders.count - 1));
+        pthread_mutex_lock(&search->lock);
+        wait_out_signal(search);
+        is_settled = true;
+        size_t index;
+        json_array_foreach (entries, index, entry) {
+            if (!json_object_get(entry, "error"))
+                continue;
+            record(search, entry, (Strings){0});
+            is_settled = false;
+        }
+        Error err;
+        if (is_settled && !log_add_race(search->plan->log, entries, &err))
+            give_up(search, &err);
+        else if (is_settled)
+            study_set_race(study, entries);
+        arena_free(&arena);
+    }
+    pthread_mutex_unlock(&search->lock);
+}
+
+static Progress progress_of(Search *search) {
+    const Study *study = search->study;
+    double done = (double)(study->evaluations.count - search->count_before), left = study_evaluations_left(study);
+    if (!study->tuning->space.count_is_exact)
+        left = fmin(left, fmax(study->tuning->space.legal_count - (double)study->evaluations.count, 1));
+    double by_count = done > 0 ? left * (clock_seconds() - search->began_at) / done : INFINITY;
+    return (Progress){search->is_racing, fmax(fmin(by_count, study->tuning->most_seconds - study->seconds), 0)};
+}
+
+static struct timespec time_from_now(double seconds) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    long nanoseconds = time.tv_nsec + (long)(seconds * 1e9);
+    return (struct timespec){time.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+}
+
+/* Shows progress, hears from other jobs, and ends the process on a signal without waiting for a kernel to. */
+static void *watch_loop(void *context) {
+    Search *search = context;
+    const SearchWatcher *watcher = &search->plan->watcher;
+    for (double merged_at = clock_seconds();;) {
+        /* A strategy may hold the lock for long, while it steps through a vast and nearly empty space. */
+        struct timespec deadline = time_from_now(10 * TICK_SECONDS);
+        bool is_locked = !pthread_mutex_timedlock(&search->lock, &deadline);
+        if (signal_is_pending(search)) {
+            if (is_locked)
+                watcher->interrupted(watcher->context, search->study);
+            pthread_sigmask(SIG_UNBLOCK, &search->signals, NULL);
+        }
+        if (!is_locked)
+            continue;
+        Error err;
+        if (search->study->strategy->shard.count && clock_seconds() > merged_at + MERGE_SECONDS) {
+            if (!log_merge_jobs(search->plan->log, search->study, &err))
+                give_up(search, &err);
+            merged_at = clock_seconds();
+        }
+        if (must_stop(search))
+            pthread_cond_broadcast(&search->changed);
+        watcher->progress(watcher->context, search->study, progress_of(search));
+        deadline = time_from_now(TICK_SECONDS);
+        while (!search->is_over && !pthread_cond_timedwait(&search->changed, &search->lock, &deadline))
+            continue;
+        bool is_over = search->is_over;
+        pthread_mutex_unlock(&search->lock);
+        if (is_over)
+            return NULL;
+    }
+}
+
+typedef LIST(pthread_t) Threads;
+
+static void start_thread(Search *search, Threads *threads, void *(*loop)(void *), void *context) {
+    pthread_t thread;
+    Error err;
+    int cause = pthread_create(&thread, NULL, loop, context);
+    if (!cause) {
+        LIST_PUSH(&search->arena, *threads, thread);
+        return;
+    }
+    fail(&err, STATUS_BAD_INPUT, "cannot start a thread: %s", strerror(cause));
+    give_up(search, &err);
+}
+
+static void join_all(Threads threads) {
+    LIST_EACH (thread, threads)
+        pthread_join(*thread, NULL);
+}
+
+bool search_run(const SearchPlan *plan, Error *err) {
+    Study *study = plan->study;
+    const DeviceInfo *first = &plan->devices.items[0].info;
+    Search search = {plan,
+                     study,
+                     study->tuning,
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .changed = PTHREAD_COND_INITIALIZER,
+                     .processors = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+                     .compiler_count = first->route == ROUTE_OPENCL ? MIN(plan->compile_threads, MOST_OPENCL_COMPILERS)
+                                                                    : plan->compile_threads,
+                     .began_at = clock_seconds(),
+                     .seconds_before = study->seconds,
+                     .count_before = study->evaluations.count};
+    sigemptyset(&search.signals);
+    for (size_t i = 0; i < COUNT(ending_signals); i++) {
+        struct sigaction action;
+        if (!sigaction(ending_signals[i], NULL, &action) && action.sa_handler == SIG_DFL)
+            sigaddset(&search.signals, ending_signals[i]);
+    }
+    sigset_t mask_before;
+    pthread_sigmask(SIG_BLOCK, &search.signals, &mask_before);
+
+    Threads workers = {0}, watchers = {0};
+    pthread_mutex_lock(&search.lock);
+    start_thread(&search, &watchers, watch_loop, &search);
+    for (unsigned i = 0; i < search.compiler_count; i++)
+        start_thread(&search, &workers, compile_loop, &search);
+    for (size_t i = 1; i < plan->devices.count; i++) {
+        DeviceTask task = {&search, &plan->devices.items[i]};
+        start_thread(&search, &workers, further_device_loop, arena_copy(&search.arena, &task, sizeof task));
+    }
+    pthread_mutex_unlock(&search.lock);
+
+    Station station = {study->tuning, plan->runner, *first, &search.processors};
+    measure_loop(&search, &station, true);
+    join_all(workers);
+    if (!study->strategy->shard.count)
+        race(&search, &station);
+    arena_free(&station.arena);
+
+    pthread_mutex_lock(&search.lock);
+    search.is_over = true;
+    pthread_cond_broadcast(&search.changed);
+    pthread_mutex_unlock(&search.lock);
+    join_all(watchers);
+    pthread_sigmask(SIG_SETMASK, &mask_before, NULL);
+    arena_free(&search.arena);
+    if (search.has_failed)
+        *err = search.error;
+    return !search.has_failed;
+}

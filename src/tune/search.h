@@ -1,0 +1,40 @@
+/* Runs a search: threads compile ahead on every core, while one thread for each device measures. */
+#ifndef LATHE_TUNE_SEARCH_H
+#define LATHE_TUNE_SEARCH_H
+
+#include "run/runner.h"
+#include "tune/log.h"
+
+typedef struct {
+    DeviceChoice choice;
+    DeviceInfo info;
+} SearchDevice;
+
+typedef struct {
+    bool is_racing;
+    double seconds_left; /* infinite while unknown */
+} Progress;
+
+/* The functions are called from any thread, one at a time, and may read the study. */
+typedef struct {
+    void *context;
+    void (*progress)(void *context, const Study *study, Progress progress);
+    void (*warning)(void *context, const char *message);
+    /* After SIGINT, SIGTERM or SIGHUP, with all results in the log. On return the signal takes its usual course. */
+    void (*interrupted)(void *context, const Study *study);
+} SearchWatcher;
+
+typedef struct {
+    Study *study;
+    TuneLog *log;
+    LIST(SearchDevice) devices;
+    Runner *runner; /* on the first device, opened by the calling thread */
+    unsigned compile_threads;
+    SearchWatcher watcher;
+} SearchPlan;
+
+/* Goes on until the study has had enough, and then, unless it is a shard, races the finalists. A configuration's
+ * failure is a result, not an error. */
+bool search_run(const SearchPlan *plan, Error *err);
+
+#endif
