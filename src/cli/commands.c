@@ -16,6 +16,7 @@
     /* capturing */ \
     \
     /* porting */ \
+    X(cc) \
     \
     /* fusing */ \
     \

@@ -1,0 +1,2 @@
+/* The name that this header has had since CUDA 10. */
+#include "../nvToolsExt.h"

@@ -1,0 +1,275 @@
+/* Streams and events. All of a device's streams share its queue, so waiting for an event needs no work of its own, and
+ * a host function runs in the thread that issues it, once the queue has drained. */
+#include <stdlib.h>
+
+#include "runtime.h"
+
+struct CUevent_st {
+    unsigned flags;
+    Context *context; /* of the last record */
+    cl_event marker;
+    uint64_t issued;
+    cudaStream_t captured_in;
+    struct CUevent_st *next;
+};
+
+static cudaStream_t streams;
+static cudaEvent_t events;
+
+cudaError_t stream_find(cudaStream_t handle, cudaStream_t *stream) {
+    *stream = NULL;
+    if (!handle || handle == cudaStreamLegacy || handle == cudaStreamPerThread)
+        return cudaSuccess;
+    for (*stream = streams; *stream && *stream != handle;)
+        *stream = (*stream)->next;
+    return *stream ? cudaSuccess : cudaErrorInvalidResourceHandle;
+}
+
+cudaError_t stream_submit(cudaStream_t stream, Action *action, void *work, size_t work_bytes) {
+    TRY(stream_find(stream, &stream));
+    if (!stream || !stream->capture)
+        return action(context_current(), work);
+    graph_add(stream->capture, action, work, work_bytes);
+    return cudaSuccess;
+}
+
+void streams_leave_capture(cudaGraph_t graph) {
+    for (cudaStream_t stream = streams; stream; stream = stream->next)
+        if (stream->capture == graph)
+            stream->capture = NULL, stream->began_capture = false;
+}
+
+static cudaError_t create_stream(cudaStream_t *stream, unsigned flags) {
+    if (!(*stream = malloc(sizeof **stream)))
+        return cudaErrorMemoryAllocation;
+    **stream = (struct CUstream_st){.flags = flags, .next = streams};
+    streams = *stream;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+    REQUIRE(stream && flags <= cudaStreamNonBlocking);
+    return WITH_DEVICE(create_stream(stream, flags));
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t *stream) {
+    return cudaStreamCreateWithFlags(stream, cudaStreamDefault);
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority) {
+    (void)priority; /* CUDA clamps it to the device's range, which here has only 0 */
+    return cudaStreamCreateWithFlags(stream, flags);
+}
+
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned *flags) {
+    REQUIRE(flags);
+    TRY(LOCKED(stream_find(stream, &stream)));
+    *flags = stream ? stream->flags : cudaStreamDefault;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) {
+    REQUIRE(priority);
+    *priority = 0;
+    return LOCKED(stream_find(stream, &stream));
+}
+
+static cudaError_t destroy_stream(cudaStream_t stream) {
+    for (cudaStream_t *link = &streams; *link; link = &(*link)->next)
+        if (*link == stream) {
+            *link = stream->next;
+            free(stream);
+            return cudaSuccess;
+        }
+    return cudaErrorInvalidResourceHandle;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    return LOCKED(destroy_stream(stream));
+}
+
+static cudaError_t check_waitable(cudaStream_t stream) {
+    TRY(stream_find(stream, &stream));
+    if (!stream || !stream->capture)
+        return cudaSuccess;
+    graph_invalidate(stream->capture);
+    return cudaErrorStreamCaptureUnsupported;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    TRY(LOCKED(check_waitable(stream)));
+    return cudaDeviceSynchronize();
+}
+
+static cudaError_t check_opencl(Context *context, cl_int code, const char *doing) {
+    Error err;
+    return opencl_check(code, doing, &err) ? cudaSuccess : context_failure(context, &err);
+}
+
+static cudaError_t place_marker(Context *context, cl_event *marker) {
+    cl_command_queue queue = opencl_device(context->device)->queue;
+    if (*marker)
+        opencl.ReleaseEvent(*marker);
+    *marker = NULL;
+    TRY(check_opencl(context, opencl.EnqueueMarkerWithWaitList(queue, 0, NULL, marker), "record an event"));
+    return check_opencl(context, opencl.Flush(queue), "record an event");
+}
+
+static cudaError_t poll_marker(Context *context, cl_event marker) {
+    cl_int state;
+    TRY(check_opencl(context,
+                     opencl.GetEventInfo(marker, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL),
+                     "query an event"));
+    return state > CL_COMPLETE ? cudaErrorNotReady : cudaSuccess;
+}
+
+static cudaError_t query_queue(Context *context) {
+    if (context->completed == context->issued)
+        return cudaSuccess;
+    if (context->probe_issued != context->issued)
+        TRY(place_marker(context, &context->probe));
+    context->probe_issued = context->issued;
+    TRY(poll_marker(context, context->probe));
+    return context_wait(context);
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    TRY(LOCKED(check_waitable(stream)));
+    return WITH_DEVICE(query_queue(context_current()));
+}
+
+typedef struct {
+    cudaStreamCallback_t callback;
+    cudaHostFn_t function;
+    cudaStream_t stream;
+    void *data;
+} HostCall;
+
+static cudaError_t do_host_call(Context *context, void *work) {
+    const HostCall *call = work;
+    cudaError_t status = context_wait(context);
+    if (call->callback)
+        call->callback(call->stream, status, call->data);
+    else if (!status)
+        call->function(call->data);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void *data, unsigned flags) {
+    HostCall call = {.callback = callback, .stream = stream, .data = data};
+    REQUIRE(callback && !flags);
+    return WITH_DEVICE(stream_submit(stream, do_host_call, &call, sizeof call));
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
+    HostCall call = {.function = function, .data = data};
+    REQUIRE(function);
+    return WITH_DEVICE(stream_submit(stream, do_host_call, &call, sizeof call));
+}
+
+/* Where the list of live events points at this one, or NULL. */
+static cudaEvent_t *event_link(cudaEvent_t event) {
+    cudaEvent_t *link = &events;
+    while (*link && *link != event)
+        link = &(*link)->next;
+    return *link ? link : NULL;
+}
+
+#define WITH_EVENT(event, call) WITH_DEVICE(event_link(event) ? (call) : cudaErrorInvalidResourceHandle)
+
+static cudaError_t create_event(cudaEvent_t *event, unsigned flags) {
+    if (!(*event = malloc(sizeof **event)))
+        return cudaErrorMemoryAllocation;
+    **event = (struct CUevent_st){.flags = flags, .next = events};
+    events = *event;
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
+    REQUIRE(event && flags < 2 * cudaEventInterprocess);
+    if (flags & cudaEventInterprocess)
+        return note_error(cudaErrorNotSupported);
+    return WITH_DEVICE(create_event(event, flags));
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t *event) {
+    return cudaEventCreateWithFlags(event, cudaEventDefault);
+}
+
+static cudaError_t destroy_event(cudaEvent_t event) {
+    *event_link(event) = event->next;
+    if (event->marker)
+        opencl.ReleaseEvent(event->marker);
+    free(event);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    return WITH_EVENT(event, destroy_event(event));
+}
+
+static cudaError_t record_event(Context *context, cudaEvent_t event, cudaStream_t stream) {
+    TRY(stream_find(stream, &stream));
+    event->captured_in = stream && stream->capture ? stream : NULL;
+    event->context = context;
+    event->issued = context->issued;
+    return event->captured_in ? cudaSuccess : place_marker(context, &event->marker);
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    return WITH_EVENT(event, record_event(context_current(), event, stream));
+}
+
+static cudaError_t finish_event(cudaEvent_t event, bool may_block) {
+    Context *context = event->context;
+    if (!event->marker || !context->device)
+        return cudaSuccess;
+    if (may_block)
+        opencl.WaitForEvents(1, &event->marker); /* a failure shows in the wait below */
+    TRY(poll_marker(context, event->marker));
+    /* Later work need not be waited for, unless it holds memory that the host may now expect to read. */
+    bool must_drain = event->issued == context->issued || mirrors_are_away(context);
+    return must_drain && event->issued > context->completed ? context_wait(context) : cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+    return WITH_EVENT(event, finish_event(event, false));
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+    return WITH_EVENT(event, finish_event(event, true));
+}
+
+static cudaError_t follow_event(cudaStream_t stream, cudaEvent_t event) {
+    cudaStream_t origin;
+    TRY(stream_find(stream, &stream));
+    if (stream && !stream_find(event->captured_in, &origin) && origin && origin->capture)
+        stream->capture = origin->capture;
+    return event->context == context_current() ? cudaSuccess : finish_event(event, true);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    REQUIRE(!flags);
+    return WITH_EVENT(event, follow_event(stream, event));
+}
+
+static cudaError_t event_time(cudaEvent_t event, cl_ulong *time_ns) {
+    if (!event->marker || event->flags & cudaEventDisableTiming)
+        return cudaErrorInvalidResourceHandle;
+    TRY(poll_marker(event->context, event->marker));
+    return check_opencl(
+        event->context,
+        opencl.GetEventProfilingInfo(event->marker, CL_PROFILING_COMMAND_END, sizeof *time_ns, time_ns, NULL),
+        "time an event");
+}
+
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
+    cl_ulong start_ns, end_ns;
+    REQUIRE(milliseconds);
+    TRY(WITH_EVENT(start, event_time(start, &start_ns)));
+    TRY(WITH_EVENT(end, event_time(end, &end_ns)));
+    if (start->context != end->context)
+        return note_error(cudaErrorInvalidResourceHandle);
+    *milliseconds = (float)((double)(int64_t)(end_ns - start_ns) / 1e6);
+    return cudaSuccess;
+}

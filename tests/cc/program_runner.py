@@ -1,0 +1,17 @@
+"""Builds and runs the self-checking CUDA programs of programs/."""
+
+from pathlib import Path
+
+from support import LatheTest
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+SLOW = ["blas"]  # CLBlast builds many kernels
+QUICK = sorted(path.stem for path in PROGRAMS.glob("*.cu") if path.stem not in SLOW)
+
+
+class ProgramTest(LatheTest):
+    def check_programs(self, names, *compiler, launcher=(), env=None):
+        for name in names:
+            with self.subTest(name):
+                self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas")
+                self.assertEqual(self.run_program(*launcher, self.folder / name, env=env).stdout, "passed\n")

@@ -1,0 +1,52 @@
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
+
+#include "check.h"
+
+namespace cg = cooperative_groups;
+
+struct Seen {
+    int sum, scan, neighbour, ballot, tile, odd_rank, odd_sum, matches, count, run_time_rank;
+    double wide;
+};
+
+__global__ void look(Seen *all) {
+    cg::thread_block block = cg::this_thread_block();
+    cg::thread_block_tile<32> warp = cg::tiled_partition<32>(block);
+    auto eight = cg::tiled_partition<8>(warp);
+    int rank = block.thread_rank();
+    Seen &seen = all[rank];
+    seen.sum = cg::reduce(eight, rank, cg::plus<int>());
+    seen.scan = cg::exclusive_scan(warp, 2);
+    seen.neighbour = eight.shfl_down(rank, 1);
+    seen.ballot = eight.ballot(rank % 4 == 0);
+    seen.tile = 10 * warp.meta_group_rank() + eight.meta_group_rank();
+    seen.wide = __shfl_xor_sync(~0U, rank + 0.25, 16);
+    seen.matches = __match_any_sync(~0U, rank / 16);
+    seen.run_time_rank = cg::tiled_partition(block, 4).thread_rank();
+    cg::coalesced_group same_parity = cg::binary_partition(warp, rank % 2);
+    seen.odd_rank = same_parity.thread_rank();
+    seen.odd_sum = cg::reduce(same_parity, rank, cg::plus<int>());
+    seen.count = __syncthreads_count(rank % 3 == 0);
+}
+
+int main() {
+    Seen *all = managed<Seen>(64);
+    look<<<1, dim3(16, 4)>>>(all);
+    wait_for_kernels();
+    for (int i = 0; i < 64; i++) {
+        NEAR(all[i].sum, i / 8 * 64 + 28, 0);
+        NEAR(all[i].scan, i % 32 * 2, 0);
+        NEAR(all[i].neighbour, i + (i % 8 < 7), 0);
+        NEAR(all[i].ballot, 0x11, 0);
+        NEAR(all[i].tile, i / 32 * 10 + i % 32 / 8, 0);
+        NEAR(all[i].wide, (i ^ 16) + 0.25, 0);
+        NEAR((unsigned)all[i].matches, 0xFFFFU << (i & 16), 0);
+        NEAR(all[i].run_time_rank, i % 4, 0);
+        NEAR(all[i].odd_rank, i % 32 / 2, 0);
+        NEAR(all[i].odd_sum, 240 + 16 * (i % 2) + 512 * (i / 32), 0);
+        NEAR(all[i].count, 22, 0);
+    }
+    return verdict();
+}

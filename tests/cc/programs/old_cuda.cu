@@ -1,0 +1,31 @@
+/* What CUDA has since dropped: texture references, shuffles without a mask, and launches in three calls. */
+#include "check.h"
+
+texture<int> numbers;
+static texture<float, 2> image;
+
+__global__ void gather(float *out, int shift) {
+    out[threadIdx.x] = __shfl_down(tex1Dfetch(numbers, threadIdx.x), shift) + tex2D(image, 0.5F, 0.5F);
+}
+
+int main() {
+    int *values = managed<int>(32), shift = 1;
+    float *out = managed<float>(32), corners[] = {0, 100, 200, 300};
+    for (int i = 0; i < 32; i++)
+        values[i] = i * i;
+    cudaArray *array;
+    OK(cudaMallocArray(&array, &image.channelDesc, 2, 2));
+    OK(cudaMemcpyToArray(array, 0, 0, corners, sizeof corners, cudaMemcpyHostToDevice));
+    image.normalized = true;
+    image.filterMode = cudaFilterModeLinear;
+    OK(cudaBindTextureToArray(image, array));
+    OK(cudaBindTexture(NULL, numbers, values, 32 * sizeof(int)));
+    OK(cudaConfigureCall(1, 32));
+    OK(cudaSetupArgument(&out, sizeof out, 0));
+    OK(cudaSetupArgument(&shift, sizeof shift, sizeof out));
+    OK(cudaLaunch((const void *)gather));
+    OK(cudaThreadSynchronize());
+    CHECK(out[0] == 151 && out[30] == 31 * 31 + 150 && out[31] == out[30]);
+    OK(cudaUnbindTexture(numbers));
+    return verdict();
+}

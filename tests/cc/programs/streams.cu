@@ -1,0 +1,121 @@
+#include <cuda.h>
+#include <thread>
+#include <vector>
+
+#include "check.h"
+
+__global__ void step(int *value, int factor, int addend) {
+    *value = *value * factor + addend;
+}
+
+static int read(const int *device) {
+    int value = -1;
+    OK(cudaMemcpy(&value, device, sizeof value, cudaMemcpyDeviceToHost));
+    return value;
+}
+
+static void ordering(int *value, cudaStream_t first, cudaStream_t second) {
+    cudaEvent_t start, middle, end;
+    int *pinned, seen = 0;
+    float milliseconds = -1;
+    OK(cudaMallocHost(&pinned, sizeof(int)));
+    OK(cudaEventCreate(&start));
+    OK(cudaEventCreateWithFlags(&middle, cudaEventDisableTiming));
+    OK(cudaEventCreate(&end));
+    FAILS(cudaErrorInvalidResourceHandle, cudaEventElapsedTime(&milliseconds, start, end));
+    OK(cudaEventRecord(start, first));
+    OK(cudaMemsetAsync(value, 0, sizeof(int), first));
+    step<<<1, 1, 0, first>>>(value, 1, 3);
+    OK(cudaEventRecord(middle, first));
+    OK(cudaStreamWaitEvent(second, middle));
+    step<<<1, 1, 0, second>>>(value, 10, 1);
+    OK(cudaMemcpyAsync(pinned, value, sizeof(int), cudaMemcpyDeviceToHost, second));
+    int *pair[] = {pinned, &seen};
+    OK(cudaLaunchHostFunc(
+        second, [](void *data) { *((int **)data)[1] = *((int **)data)[0]; }, pair));
+    step<<<1, 1, 0, second>>>(value, 1, 1);
+    OK(cudaEventRecord(end, second));
+    while (cudaEventQuery(end) == cudaErrorNotReady) {
+    }
+    OK(cudaStreamQuery(second));
+    OK(cudaGetLastError());
+    CHECK(seen == 31 && read(value) == 32);
+    OK(cudaEventElapsedTime(&milliseconds, start, end));
+    CHECK(milliseconds > 0 && milliseconds < 600000);
+    FAILS(cudaErrorInvalidResourceHandle, cudaEventElapsedTime(&milliseconds, start, middle));
+}
+
+static void graph(int *value, cudaStream_t first, cudaStream_t second) {
+    cudaGraph_t captured;
+    cudaGraphExec_t executable;
+    cudaEvent_t fork, join;
+    OK(cudaEventCreate(&fork));
+    OK(cudaEventCreate(&join));
+    OK(cudaMemset(value, 0, sizeof(int)));
+    OK(cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal));
+    step<<<1, 1, 0, first>>>(value, 1, 1);
+    OK(cudaEventRecord(fork, first));
+    OK(cudaStreamWaitEvent(second, fork));
+    step<<<1, 1, 0, second>>>(value, 2, 0);
+    OK(cudaEventRecord(join, second));
+    OK(cudaStreamWaitEvent(first, join));
+    OK(cudaStreamEndCapture(first, &captured));
+    CHECK(read(value) == 0);
+    OK(cudaGraphInstantiate(&executable, captured, NULL, NULL, 0));
+    OK(cudaGraphDestroy(captured));
+    for (int i = 0; i < 3; i++)
+        OK(cudaGraphLaunch(executable, first));
+    OK(cudaStreamSynchronize(first));
+    CHECK(read(value) == 14);
+    OK(cudaGraphExecDestroy(executable));
+}
+
+static void threads() {
+    std::vector<std::thread> workers;
+    int results[4];
+    for (int &result : results)
+        workers.emplace_back([&result] {
+            int *value;
+            cudaMalloc(&value, sizeof(int));
+            cudaMemset(value, 0, sizeof(int));
+            for (int i = 0; i < 100; i++)
+                step<<<1, 1>>>(value, 1, 1);
+            cudaMemcpy(&result, value, sizeof(int), cudaMemcpyDeviceToHost);
+            cudaSetDevice(99); /* an error that must stay this thread's */
+        });
+    for (int i = 0; i < 4; i++) {
+        workers[i].join();
+        CHECK(results[i] == 100);
+    }
+    OK(cudaGetLastError());
+}
+
+static void driver_api() {
+    CUdeviceptr words;
+    unsigned back[3] = {};
+    const char *name = "";
+    OK(cuMemAlloc(&words, sizeof back));
+    OK(cuMemsetD32(words, 0x01020304, 3));
+    OK(cuMemsetD8(words + 5, 0xFF, 2));
+    step<<<1, 1>>>((int *)words + 2, 0, 9);
+    OK(cuCtxSynchronize());
+    OK(cuMemcpyDtoH(back, words, sizeof back));
+    CHECK(back[0] == 0x01020304 && back[1] == 0x01FFFF04 && back[2] == 9);
+    OK(cuMemFree(words));
+    OK(cuGetErrorName(cuMemFree(words), &name));
+    CHECK(!strcmp(name, "CUDA_ERROR_INVALID_VALUE"));
+}
+
+int main() {
+    cudaStream_t first, second;
+    int *value;
+    OK(cudaMalloc(&value, sizeof(int)));
+    OK(cudaStreamCreate(&first));
+    OK(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
+    ordering(value, first, second);
+    graph(value, first, second);
+    threads();
+    driver_api();
+    OK(cudaStreamDestroy(first));
+    return verdict();
+}

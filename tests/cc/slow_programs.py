@@ -1,0 +1,19 @@
+"""cuBLAS on CLBlast, and the runtime library on a second OpenCL implementation."""
+
+import shutil
+import unittest
+
+from program_runner import SLOW, ProgramTest
+from support import BIN, main
+
+
+class Programs(ProgramTest):
+    def test_programs(self):
+        self.check_programs(SLOW, BIN / "cocl")
+
+    @unittest.skipUnless(shutil.which("oclgrind"), "no Oclgrind")
+    def test_under_oclgrind(self):
+        self.check_programs(["memory", "streams", "groups", "textures", "old_cuda"], BIN / "cocl", launcher=["oclgrind"])
+
+
+main()

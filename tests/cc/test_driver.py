@@ -1,0 +1,196 @@
+"""`lathe cc` as a compiler driver, its CMake package, and the options of the programs that it builds."""
+
+import shutil
+import unittest
+
+from support import BIN, BUILD, LatheTest, main
+
+KERNEL = """
+__global__ void scale(float *values, float factor) { values[threadIdx.x] *= factor; }
+extern "C" float scaled(float value) {
+    float *device, host[2] = {1, value};
+    cudaMalloc(&device, sizeof host);
+    cudaMemcpy(device, host, sizeof host, cudaMemcpyHostToDevice);
+    scale<<<1, 2>>>(device, FACTOR);
+    cudaMemcpy(host, device, sizeof host, cudaMemcpyDeviceToHost);
+    return cudaGetLastError() ? -1 : host[1];
+}
+"""
+MAIN = '#include <stdio.h>\nfloat scaled(float);\nint main(void) { int new = 7; printf("%g\\n", scaled(new)); }\n'
+
+
+class Driver(LatheTest):
+    def cocl(self, *args, **settings):
+        return self.run_program(BIN / "cocl", *args, **settings)
+
+    def output(self, name="a.out", **settings):
+        return self.run_program(self.folder / name, **settings).stdout
+
+    def write_program(self):
+        self.write("my include/factor.h", "#define FACTOR (BASE + 1)\n")
+        self.write("kernel.cu", '\ufeff#include "factor.h"' + KERNEL.replace("\n", "\r\n"))
+        self.write("main.c", MAIN)
+
+    def build_program(self, *options):
+        self.write_program()
+        self.cocl("kernel.cu", "main.c", "-I", "my include", "-DBASE=2", *options)
+
+    def test_a_makefile_for_nvcc(self):
+        self.write_program()
+        self.write("Makefile", """
+FLAGS = -O3 -m64 -std=c++14 -arch sm_35 -gencode arch=compute_70,code=sm_70 -Xptxas -v --use_fast_math -lineinfo \\
+        -Xcompiler -Wall,-fPIC -maxrregcount=32 "-Imy include" -D BASE=4 -MMD
+by_nvcc: kernel.o main.c
+\t$(NVCC) -o $@ $^ -L/usr/local/cuda/lib64 -lcudart -lcuda -lm
+by_gcc: kernel.o main.c
+\tgcc -o $@ $^ -L$(CUDA)/lib64 -lcudart -Wl,-rpath,$(CUDA)/../../../lib
+kernel.o: kernel.cu
+\t$(CUDA)/bin/nvcc $(FLAGS) -c $<
+""")
+        self.run_program("make", f"NVCC={BIN / 'cocl'}", f"CUDA={BUILD / 'share/lathe/cuda'}", "by_nvcc", "by_gcc")
+        self.assertEqual([self.output("by_nvcc"), self.output("by_gcc")], ["35\n"] * 2)
+        self.assertEqual((self.folder / "kernel.d").read_text(), "kernel.o: \\\n  kernel.cu \\\n  my\\ include/factor.h\n")
+
+    def test_libraries(self):
+        self.write_program()
+        self.cocl("-c", "-fPIC", "kernel.cu", "-Imy include", "-DBASE=1")
+        self.cocl("-shared", "kernel.o", "-o", "libshared.so")
+        self.cocl("-lib", "kernel.o", "-o", "libstatic.a")
+        for library in "shared", "static":
+            done = self.cocl("main.c", "-L.", f"-l{library}", "-Xlinker", "-rpath,.", "--run")
+            self.assertEqual(done.stdout, "14\n")
+
+    def test_device_code_across_files(self):
+        self.write("a.cu", """
+            extern __device__ int counter;
+            __device__ int twice(int);
+            static __device__ int own = 100;
+            static __global__ void run() { printf("a %d\\n", twice(counter) + own++); }
+            void other();
+            int main() { other(); run<<<1, 1>>>(); return cudaDeviceSynchronize(); }""")
+        self.write("b.cu", """
+            __device__ int counter = 3;
+            __device__ int twice(int x) { return 2 * x; }
+            static __device__ int own = 5;
+            static __global__ void run() { printf("b %d\\n", counter += own++); }
+            void other() { run<<<1, 1>>>(); }""")
+        self.assertEqual(self.cocl("-dc", "a.cu", "b.cu").stderr, "")
+        self.cocl("-dlink", "a.o", "b.o", "-o", "link.o")
+        self.cocl("a.o", "b.o", "link.o")
+        self.assertEqual(self.output(), "b 8\na 116\n")
+
+    def test_a_module_for_the_driver_api(self):
+        self.write("module.cu", '__device__ int n = 2;\nextern "C" __global__ void times(char c, long k) { n *= c + k; }')
+        self.write("main.cpp", """
+            #include <cuda.h>
+            #include <stdio.h>
+            int main() {
+                CUmodule module; CUfunction times; CUdeviceptr n; char c = 1; long k = 20; int value = 0;
+                void *arguments[] = {&c, &k};
+                int foreign = cuModuleLoadData(&module, ".version 6.3\\n.target sm_70\\n.address_size 64\\n");
+                cuModuleLoad(&module, "module.ptx");
+                int missing = cuModuleGetFunction(&times, module, "absent");
+                cuModuleGetFunction(&times, module, "times");
+                cuLaunchKernel(times, 1, 1, 1, 1, 1, 1, 0, 0, arguments, 0);
+                cuModuleGetGlobal(&n, 0, module, "n");
+                cuMemcpyDtoH(&value, n, sizeof value);
+                printf("%d %d %d %d\\n", value, foreign, missing, cuModuleUnload(module));
+            }""")
+        self.cocl("-ptx", "module.cu")
+        self.cocl("main.cpp")
+        self.assertEqual(self.output(), "42 200 500 0\n")
+
+    def test_untranslatable_and_faulting_kernels(self):
+        self.write("x.cu", """__global__ void hopper() {
+                asm volatile("wgmma.fence.sync.aligned;");
+            }
+            __global__ void plain(int n) { assert(n == 1); }
+            int main() {
+                void *memory;
+                hopper<<<1, 1>>>();
+                puts(cudaGetErrorName(cudaGetLastError()));
+                for (int n = 1; n <= 2; n++) {
+                    plain<<<1, 1>>>(n);
+                    puts(cudaGetErrorName(cudaDeviceSynchronize()));
+                }
+                puts(cudaGetErrorName(cudaMalloc(&memory, 4)));
+                cudaDeviceReset();
+                puts(cudaGetErrorName(cudaMalloc(&memory, 4)));
+            }""")
+        self.assertRegex(self.cocl("x.cu").stderr, r"warning: .*x\.cu:2: .*hopper.*wgmma")
+        done = self.run_program(self.folder / "a.out")
+        self.assertEqual(done.stdout.split(), ["cudaErrorNotSupported", "cudaSuccess", "cudaErrorAssert",
+                                               "cudaErrorAssert", "cudaSuccess"])
+        self.assertRegex(done.stderr, r"(?s)x\.cu:2.*wgmma.*x\.cu:4.*n == 1")
+
+    def test_run_time_options(self):
+        self.build_program("--save-temps")
+        for name in "kernel.ptx", "kernel.0.cl", "kernel.host.ii", "kernel.device.ii":
+            self.assertIn("scale", (self.folder / name).read_text())
+        trace = self.run_program(self.folder / "a.out", env={"LATHE_TRACE": "1"}).stderr
+        self.assertRegex(trace, r"^\[LAUNCH\] _Z5scalePff grid=1,1,1 block=2,1,1\n  argument 0: .*8 bytes.*\n  argument 1: 3")
+        self.write("dump.yaml", """
+            _Z5scalePff_0:
+              - {type: float, clmem: 0, offsetarg: 0, count: 2}
+              - {type: int32, clmem: 0, offsetbytes: 4, count: 1}
+              - {type: float, clmem: 0, count: 3}
+              - {type: float, offsetarg: 1, count: 1, stopafter: true}
+            """)
+        done = self.run_program(self.folder / "a.out", env={"COCL_DUMP_CONFIG": "dump.yaml"})
+        self.assertEqual(done.stdout, "Dumping for _Z5scalePff_0 in dump config\n"
+                                      "  Dumping buffer 0 clmem0 offset=0 floats:\n    3 21 \n"
+                                      "  Dumping buffer 1 clmem0 offset=4 int32s:\n    1101529088 \n"
+                                      "  Dumping buffer 3\n    [Null]\n")
+        self.assertIn("dump.yaml:5: 3 values at offset 0 do not fit", done.stderr)
+        self.assertEqual(self.output(env={"CL_GPUOFFSET": "0"}), "21\n")
+        done = self.run_program(self.folder / "a.out", env={"CL_GPUOFFSET": "99"})
+        self.assertEqual(done.stdout, "-1\n")
+        self.assertIn("CL_GPUOFFSET is '99'", done.stderr)
+
+    @unittest.skipUnless(shutil.which("gdb"), "no gdb")
+    def test_gdb_stops_in_host_code(self):
+        self.build_program("-g")
+        done = self.run_program("gdb", "-batch", "-ex", "break scaled", "-ex", "run", "a.out")
+        self.assertRegex(done.stdout, r"scaled \(value=7\) at kernel\.cu:4")
+
+    def test_cmake_package(self):
+        self.write_program()
+        self.write("CMakeLists.txt", """
+            cmake_minimum_required(VERSION 3.5)
+            project(example C CXX)
+            find_package(Lathe REQUIRED)
+            cocl_add_library(kernels SHARED kernel.cu)
+            target_include_directories(kernels PRIVATE "my include")
+            set_target_properties(kernels PROPERTIES COMPILE_FLAGS "-DBASE=5 -DOTHER")
+            cocl_add_executable(example main.c)
+            target_link_libraries(example kernels cocl clblast clew easycl ${Coriander_LIBRARIES})
+            """)
+        self.run_program("cmake", "-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={BUILD}")
+        self.run_program("cmake", "--build", "out")
+        self.assertEqual(self.output("out/example"), "42\n")
+        self.write("my include/factor.h", "#define FACTOR 2\n")
+        self.run_program("cmake", "--build", "out")
+        self.assertEqual(self.output("out/example"), "14\n")
+
+    def test_mistakes(self):
+        self.write("bad.cu", "__global__ void k() {\n  undeclared();\n}\n")
+        self.write("lonely.c", "int absent(void);\nint main(void) { return absent(); }\n")
+        self.write("a.out", "an earlier program")
+        for arguments, code, message in [
+            ([], 2, "no input files"),
+            (["absent.cu"], 2, "cannot find absent.cu"),
+            (["bad.cu", "--use_fast_mat"], 2, "did you mean '--use_fast_math'"),
+            (["bad.cu", "-o"], 2, "-o needs a value"),
+            (["bad.cu", "-o", "./bad.cu"], 2, "would overwrite"),
+            (["bad.cu", "-o", "absent/x"], 2, "no such folder"),
+            (["-c", "bad.cu", "lonely.c", "-o", "x.o"], 2, "2 sources"),
+            (["bad.cu"], 3, "bad.cu:2:3: error"),
+            (["lonely.c"], 3, "undefined reference"),
+        ]:
+            with self.subTest(arguments):
+                self.assertIn(message, self.cocl(*arguments, code=code).stderr)
+        self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["a.out", "bad.cu", "lonely.c"])
+        self.assertEqual((self.folder / "a.out").read_text(), "an earlier program")
+
+
+main()
