@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
-
 #include "cc/invocation.h"
+
+#include <cmocka.h> /* last, because it has a macro named fail */
 
 #define SOURCE "tests/cc/programs/math.cu"
 
