@@ -34,6 +34,7 @@ int main() {
     expect_right(context, {"fewer steps than boxes", 2200, 2304, 72, normal, normal, 2, 1});
     expect_right(context, {"rounds of unaligned tiles", 2049, 2305, 321});
     expect_right(context, {"thin edges apart", 2049, 2056, 2001, normal, normal, 1, 1}, 5);
+    expect_right(context, {"a last round apart", 4352, 1024, 1024});
     for (int i = 0; i < 30; i++) {
         const int step = i % 3 ? 8 : 1;
         expect_right(context, {"random shape", random_int(1, 700), random_int(1, 90) * step, random_int(1, 150) * step,

@@ -38,6 +38,7 @@ static void test_range_guard(Context &context) {
     expect_right(context, {"zero rows", 150, 140, 300, [](int row, int) { return row % 3 ? normal(0, 0) : 0; }});
 
     const Repairs few = expect_right(context, {"wide", 500, 500, 1024, exponents(-40, 40), exponents(-40, 40), 2, 1});
+    printf("repaired: %llu of 250000 entries\n", few.entries);
     EXPECT(few.entries < 500 * 500 / 100 && few.tiles == 0, "%llu entries, %llu tiles", few.entries, few.tiles);
 
     // The large values of A meet the small ones of B, so what the split drops is all that matters.

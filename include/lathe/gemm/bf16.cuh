@@ -93,6 +93,14 @@ __device__ __forceinline__ void consume(const Problem<Value> &problem, const Map
     typename SharedMemory<S>::Ring::position at, previous;
     float sums[S::width / 2];
     for_each_corner<S>(problem, [&](int top, int left) {
+        if (top + consumer * (tile_rows / consumers) >= problem.m) { // Nothing to multiply, but the ring must turn.
+            for (int step = 0; step < steps; step++, at.advance()) {
+                shared.barriers.wait(at);
+                warpgroup::sync(1 + consumer); // No warp may fall a lap behind the one that releases.
+                shared.barriers.release(at, threadIdx.x % warpgroup::size);
+            }
+            return;
+        }
 #pragma unroll 1
         for (int step = 0; step < steps; step++, previous = at, at.advance()) {
             const shared_address_t stage = shared_address(shared.stages[at.stage]);
@@ -192,26 +200,40 @@ inline Problem<Value> part_of(Problem<Value> problem, int top, int left, int row
     return problem;
 }
 
-// A few rows or columns beyond a multiple of 256 can cost a whole round of wide tiles. They then get launches of their
-// own, which start on the multiprocessors that the first leaves free.
+// C as a body and strips to its right and below it, any of which may be empty.
+struct Partition {
+    Problem<Value> parts[3];
+    double microseconds;
+};
+
+template <int = 0>
+Partition cut(const Context &context, const Problem<Value> &problem, int rows, int columns) {
+    const Problem<Value> body = part_of(problem, 0, 0, rows, columns);
+    const Problem<Value> right = part_of(problem, 0, columns, rows, problem.n - columns);
+    const Problem<Value> below = part_of(problem, rows, 0, problem.m - rows, problem.n);
+    const double first = choose(context, right).microseconds, second = choose(context, below).microseconds;
+    const double strips = std::max(first, second) + 0.3 * std::min(first, second); // They mostly run side by side.
+    return {{body, right, below}, choose(context, body).microseconds + strips};
+}
+
+// A few rows or columns too many can cost a whole round of wide tiles. They then get launches of their own, with
+// narrower tiles, which start on the multiprocessors that the body leaves free.
 template <int = 0>
 cudaError_t run(Context &context, Problem<Value> problem) {
     if (!context.hopper)
         return cudaErrorNotSupported;
     LATHE_TRY(align_operands(context, problem));
-    const int rows = problem.m / 256 * 256, columns = problem.n / 256 * 256;
-    const Problem<Value> parts[] = {part_of(problem, 0, 0, rows, columns),
-                                    part_of(problem, rows, 0, problem.m - rows, problem.n),
-                                    part_of(problem, 0, columns, rows, problem.n - columns)};
-    const Choice whole = choose(context, problem);
-    double parted_microseconds = 0;
-    for (const Problem<Value> &part : parts)
-        parted_microseconds += choose(context, part).microseconds * (&part == parts ? 1 : 0.6);
-    if (!rows || !columns || whole.microseconds <= parted_microseconds)
-        return whole.run(context, problem, true);
-    for (const Problem<Value> &part : parts)
+    constexpr int side = 256, cuts_tried = 3;
+    Partition best = cut(context, problem, problem.m, problem.n);
+    for (int i = 0, rows = problem.m / side * side; i < cuts_tried && rows > 0; i++, rows -= side)
+        for (const int columns : {problem.n, problem.n / side * side}) {
+            const Partition other = cut(context, problem, rows, columns);
+            if (columns > 0 && other.microseconds < best.microseconds)
+                best = other;
+        }
+    for (const Problem<Value> &part : best.parts)
         if (part.m && part.n)
-            LATHE_TRY(choose(context, part).run(context, part, &part == parts));
+            LATHE_TRY(choose(context, part).run(context, part, &part == best.parts));
     return cudaSuccess;
 }
 

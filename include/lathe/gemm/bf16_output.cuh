@@ -58,7 +58,8 @@ class Output {
                     store_matrices(shared_address(slot) + swizzle_128(lane % 16, part * 32 + lane / 16 * 16), four[0],
                                    four[1], four[2], four[3]);
                 }
-        fence_async_proxy();
+        if (map)
+            fence_async_proxy();
         __syncwarp();
         if (!map) {
             copy_out(slot, left + box * box_columns);
