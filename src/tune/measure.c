@@ -19,11 +19,11 @@ static const double RACE_SECONDS = 3;
 /* A configuration is a clear loser if it would still lose when this much faster. */
 static const double GPU_MARGIN = 1.08, PROCESSOR_MARGIN = 1.3, CONTENDER_MARGIN = 1.3;
 
-Trial *station_prepare(Arena *arena, Station *station, Point point) {
-    Case subject = case_configured(arena, &station->tuning->subject, &station->tuning->space, point);
-    if (station->timeout_seconds > 0 && !case_get(&subject, "timeout"))
-        case_set(&subject, "timeout", arena_format(arena, "%.0f", station->timeout_seconds));
-    return trial_prepare(arena, station->runner, &subject, &(TrialOptions){0});
+Trial *meter_prepare(Arena *arena, Meter *meter, Point point) {
+    Case subject = case_configured(arena, &meter->tuning->subject, &meter->tuning->space, point);
+    if (meter->timeout_seconds > 0 && !case_get(&subject, "timeout"))
+        case_set(&subject, "timeout", arena_format(arena, "%.0f", meter->timeout_seconds));
+    return trial_prepare(arena, meter->runner, &subject, &(TrialOptions){0});
 }
 
 const char *trial_fingerprint(Arena *arena, const Tuning *tuning, Point point, const Trial *trial) {
@@ -65,64 +65,64 @@ static void add_usage(Arena *arena, json_t *entry, const json_t *result) {
     json_object_update(entry, json_object_get(result, "work"));
 }
 
-static json_t *entry_of(Arena *arena, const Station *station, Point point, const Trial *trial) {
+static json_t *entry_of(Arena *arena, const Meter *meter, Point point, const Trial *trial) {
     static const char *const copied[] = {"timed_out", "unmet", "compile_ns"};
     const json_t *result = trial->result, *time = json_object_get(result, "time");
-    json_t *entry = entry_new(arena, &station->tuning->space, point, result_status(result), result_problem(result));
+    json_t *entry = entry_new(arena, &meter->tuning->space, point, result_status(result), result_problem(result));
     if (result_status(result) == STATUS_OK) {
         json_object_set(entry, "median_ns", json_object_get(time, "median_ns"));
         json_object_set_new(entry, "samples_ns", json_deep_copy(json_object_get(time, "samples_ns")));
-        if (station->scale > 0)
-            json_object_set_new(entry, "scale", json_real(station->scale));
+        if (meter->scale > 0)
+            json_object_set_new(entry, "scale", json_real(meter->scale));
         add_usage(arena, entry, result);
     }
     for (size_t i = 0; i < COUNT(copied); i++)
         json_object_set(entry, copied[i], json_object_get(result, copied[i]));
-    json_object_set_new(entry, "device", json_text(device_id(arena, &station->device)));
+    json_object_set_new(entry, "device", json_text(device_id(arena, &meter->device)));
     return entry;
 }
 
-static bool check(const Station *station, Trial *trial) {
-    return trial_check(trial, case_has_answers(&station->tuning->subject) ? NULL : station->baseline);
+static bool check(const Meter *meter, Trial *trial) {
+    return trial_check(trial, case_has_answers(&meter->tuning->subject) ? NULL : meter->baseline);
 }
 
-static bool take_samples(const Station *station, Trial *const *trials, size_t count, unsigned samples) {
-    if (!station->device.is_gpu)
-        pthread_rwlock_wrlock(station->processors);
+static bool take_samples(const Meter *meter, Trial *const *trials, size_t count, unsigned samples) {
+    if (!meter->device.is_gpu)
+        pthread_rwlock_wrlock(meter->processors);
     bool ok = trials_time(trials, count, &(TimingPlan){.samples = samples});
-    if (!station->device.is_gpu)
-        pthread_rwlock_unlock(station->processors);
+    if (!meter->device.is_gpu)
+        pthread_rwlock_unlock(meter->processors);
     return ok;
 }
 
-static double cost_at(const Station *station, Point point, const json_t *entry, double time_ns) {
-    return goal_cost(&station->tuning->goal, point, entry, time_ns * (station->scale > 0 ? station->scale : 1));
+static double cost_at(const Meter *meter, Point point, const json_t *entry, double time_ns) {
+    return goal_cost(&meter->tuning->goal, point, entry, time_ns * (meter->scale > 0 ? meter->scale : 1));
 }
 
-json_t *station_measure(Arena *arena, Station *station, Point point, Trial *trial, double best_cost) {
-    bool has_fixed_count = case_get(&station->tuning->subject, "samples");
-    if (check(station, trial) && take_samples(station, &trial, 1, has_fixed_count ? 0 : FIRST_SAMPLES) &&
+json_t *meter_measure(Arena *arena, Meter *meter, Point point, Trial *trial, double best_cost) {
+    bool has_fixed_count = case_get(&meter->tuning->subject, "samples");
+    if (check(meter, trial) && take_samples(meter, &trial, 1, has_fixed_count ? 0 : FIRST_SAMPLES) &&
         !has_fixed_count) {
         double least_ns = json_get_number(json_object_get(trial->result, "time"), "min_ns");
-        double hopeful_ns = least_ns / (station->device.is_gpu ? GPU_MARGIN : PROCESSOR_MARGIN);
-        if (cost_at(station, point, entry_of(arena, station, point, trial), hopeful_ns) <= best_cost)
-            take_samples(station, &trial, 1, FURTHER_SAMPLES);
+        double hopeful_ns = least_ns / (meter->device.is_gpu ? GPU_MARGIN : PROCESSOR_MARGIN);
+        if (cost_at(meter, point, entry_of(arena, meter, point, trial), hopeful_ns) <= best_cost)
+            take_samples(meter, &trial, 1, FURTHER_SAMPLES);
     }
-    return entry_of(arena, station, point, trial);
+    return entry_of(arena, meter, point, trial);
 }
 
-bool station_set_baseline(Station *station, const Evaluation *baseline, bool needs_scale, Error *err) {
-    arena_free(&station->arena);
-    station->baseline_point = baseline->point;
-    Trial *trial = station->baseline = station_prepare(&station->arena, station, baseline->point);
-    if (trial_check(trial, NULL) && needs_scale && take_samples(station, &trial, 1, 2 * ROUND_SAMPLES))
-        station->scale = entry_time_ns(baseline->entry) / result_median_ns(trial->result);
+bool meter_set_baseline(Meter *meter, const Evaluation *baseline, bool needs_scale, Error *err) {
+    arena_free(&meter->arena);
+    meter->baseline_point = baseline->point;
+    Trial *trial = meter->baseline = meter_prepare(&meter->arena, meter, baseline->point);
+    if (trial_check(trial, NULL) && needs_scale && take_samples(meter, &trial, 1, 2 * ROUND_SAMPLES))
+        meter->scale = entry_time_ns(baseline->entry) / result_median_ns(trial->result);
     /* A hang should not cost the half minute that one run allows. Processors are shared, so they get longer. */
     double patience_seconds = ceil(200 * json_get_number(baseline->entry, "median_ns") / 1e9);
-    station->timeout_seconds = patience_seconds < 30 ? fmax(patience_seconds, station->device.is_gpu ? 2 : 5) : 0;
+    meter->timeout_seconds = patience_seconds < 30 ? fmax(patience_seconds, meter->device.is_gpu ? 2 : 5) : 0;
     return result_status(trial->result) == STATUS_OK ||
            fail(err, result_status(trial->result), "%s worked before, but now fails on %s: %s",
-                space_describe(&station->arena, &station->tuning->space, baseline->point), station->device.name,
+                space_describe(&meter->arena, &meter->tuning->space, baseline->point), meter->device.name,
                 result_problem(trial->result));
 }
 
@@ -157,17 +157,17 @@ typedef struct {
     bool is_out;
 } Contender;
 
-static void assess(Arena *arena, const Station *station, Contender *contender) {
-    contender->entry = entry_of(arena, station, contender->point, contender->trial);
+static void assess(Arena *arena, const Meter *meter, Contender *contender) {
+    contender->entry = entry_of(arena, meter, contender->point, contender->trial);
     if (result_status(contender->trial->result) != STATUS_OK) {
         contender->cost = (Estimate){INFINITY, INFINITY, INFINITY};
         contender->rounds = -1;
         return;
     }
     Estimate time = samples_median(result_samples(arena, contender->trial->result));
-    double early = cost_at(station, contender->point, contender->entry, time.low);
-    double late = cost_at(station, contender->point, contender->entry, time.high);
-    contender->cost = (Estimate){cost_at(station, contender->point, contender->entry, entry_time_ns(contender->entry)),
+    double early = cost_at(meter, contender->point, contender->entry, time.low);
+    double late = cost_at(meter, contender->point, contender->entry, time.high);
+    contender->cost = (Estimate){cost_at(meter, contender->point, contender->entry, entry_time_ns(contender->entry)),
                                  fmin(early, late), fmax(early, late)};
     contender->rounds++;
 }
@@ -182,20 +182,20 @@ static int compare_contenders(const void *a, const void *b) {
     return (left->point > right->point) - (left->point < right->point);
 }
 
-json_t *station_race(Arena *arena, Station *station, Points points) {
+json_t *meter_race(Arena *arena, Meter *meter, Points points) {
     Contender *field = NEW_ARRAY(arena, Contender, points.count);
     Trial **running = NEW_ARRAY(arena, Trial *, points.count);
     size_t running_count = points.count;
     for (size_t i = 0; i < points.count; i++) {
-        field[i] = (Contender){points.items[i], running[i] = station_prepare(arena, station, points.items[i])};
-        check(station, running[i]);
+        field[i] = (Contender){points.items[i], running[i] = meter_prepare(arena, meter, points.items[i])};
+        check(meter, running[i]);
     }
     double deadline = clock_seconds() + RACE_SECONDS;
     for (int round = 0; !round || (round < MOST_ROUNDS && running_count > 1 && clock_seconds() < deadline); round++) {
-        take_samples(station, running, running_count, ROUND_SAMPLES);
+        take_samples(meter, running, running_count, ROUND_SAMPLES);
         for (size_t i = 0; i < points.count; i++)
             if (!field[i].is_out)
-                assess(arena, station, &field[i]);
+                assess(arena, meter, &field[i]);
         qsort(field, points.count, sizeof *field, compare_contenders);
         running_count = 0;
         for (size_t i = 0; i < points.count; i++) {

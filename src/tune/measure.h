@@ -18,20 +18,20 @@ typedef struct {
     Point baseline_point;
     double timeout_seconds; /* of a launch, where the case gives none; 0: the runner's own */
     double scale;           /* turns its times into those of a device of another kind; 0: none */
-} Station;
+} Meter;
 
-Trial *station_prepare(Arena *arena, Station *station, Point point);
+Trial *meter_prepare(Arena *arena, Meter *meter, Point point);
 /* Equal for two configurations that would launch the same code in the same way; NULL if that cannot be known. */
 const char *trial_fingerprint(Arena *arena, const Tuning *tuning, Point point, const Trial *trial);
 /* Checks the trial, and times it just well enough to tell whether it could come near `best_cost`. */
-json_t *station_measure(Arena *arena, Station *station, Point point, Trial *trial, double best_cost);
+json_t *meter_measure(Arena *arena, Meter *meter, Point point, Trial *trial, double best_cost);
 /* Keeps a configuration that has worked on the device, with its outputs, for the others to be compared with. */
-bool station_set_baseline(Station *station, const Evaluation *baseline, bool needs_scale, Error *err);
+bool meter_set_baseline(Meter *meter, const Evaluation *baseline, bool needs_scale, Error *err);
 
 /* The best few with distinct code, and the baseline. */
 Points race_contenders(Arena *arena, const Study *study);
 /* Times the contenders in turn until one is surely the best, or the rounds run out. Returns their entries, the winner
  * first and any that failed last. */
-json_t *station_race(Arena *arena, Station *station, Points contenders);
+json_t *meter_race(Arena *arena, Meter *meter, Points contenders);
 
 #endif

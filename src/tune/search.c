@@ -236,20 +236,20 @@ static bool take_ticket(Search *search, bool is_first_device, Ticket *taken) {
 }
 
 /* Lets go of the lock while it works, as the functions below do. */
-static bool keep_baseline(Search *search, Station *station) {
+static bool keep_baseline(Search *search, Meter *meter) {
     const Evaluation *baseline = study_baseline(search->study);
-    if (!baseline || (station->baseline && station->baseline_point == baseline->point))
+    if (!baseline || (meter->baseline && meter->baseline_point == baseline->point))
         return true;
     Error err;
     pthread_mutex_unlock(&search->lock);
-    bool is_unlike = !equal(station->device.name, search->plan->devices.items[0].info.name);
-    bool ok = station_set_baseline(station, baseline, is_unlike, &err);
+    bool is_unlike = !equal(meter->device.name, search->plan->devices.items[0].info.name);
+    bool ok = meter_set_baseline(meter, baseline, is_unlike, &err);
     pthread_mutex_lock(&search->lock);
     wait_out_signal(search);
     if (!ok)
         give_up(search, &err);
     else if (!search->has_checked_use)
-        warn_of_unused(search, station->baseline->dependencies);
+        warn_of_unused(search, meter->baseline->dependencies);
     return ok;
 }
 
@@ -260,11 +260,11 @@ static json_t *copy_of(Arena *arena, const Space *space, const Evaluation *twin,
     return entry;
 }
 
-static void evaluate(Search *search, Station *station, Ticket ticket) {
+static void evaluate(Search *search, Meter *meter, Ticket ticket) {
     Arena arena = {0};
     pthread_mutex_unlock(&search->lock);
     double start = clock_seconds();
-    Trial *trial = station_prepare(&arena, station, ticket.point);
+    Trial *trial = meter_prepare(&arena, meter, ticket.point);
     const char *fingerprint = trial_fingerprint(&arena, search->tuning, ticket.point, trial);
     pthread_mutex_lock(&search->lock);
     const Evaluation *twin = fingerprint ? map_get(&search->study->by_fingerprint, fingerprint) : NULL;
@@ -272,7 +272,7 @@ static void evaluate(Search *search, Station *station, Ticket ticket) {
     double best_cost = search->study->best ? search->study->best->cost : INFINITY;
     pthread_mutex_unlock(&search->lock);
     if (!entry) {
-        entry = station_measure(&arena, station, ticket.point, trial, best_cost);
+        entry = meter_measure(&arena, meter, ticket.point, trial, best_cost);
         allow_for_signal(entry);
     }
     if (fingerprint)
@@ -283,16 +283,16 @@ static void evaluate(Search *search, Station *station, Ticket ticket) {
     record(search, entry, trial->dependencies);
     leave_line(search, ticket.point);
     /* The first trial's buffers must outlive it, and the baseline holds them. */
-    keep_baseline(search, station);
+    keep_baseline(search, meter);
     pthread_mutex_unlock(&search->lock);
     arena_free(&arena);
     pthread_mutex_lock(&search->lock);
 }
 
-static void measure_loop(Search *search, Station *station, bool is_first_device) {
+static void measure_loop(Search *search, Meter *meter, bool is_first_device) {
     pthread_mutex_lock(&search->lock);
-    for (Ticket ticket; take_ticket(search, is_first_device, &ticket) && keep_baseline(search, station);)
-        evaluate(search, station, ticket);
+    for (Ticket ticket; take_ticket(search, is_first_device, &ticket) && keep_baseline(search, meter);)
+        evaluate(search, meter, ticket);
     pthread_mutex_unlock(&search->lock);
 }
 
@@ -305,31 +305,31 @@ static void *further_device_loop(void *context) {
     const DeviceTask *task = context;
     Search *search = task->search;
     Error err;
-    Station station = {search->tuning, runner_open(&(RunnerSettings){task->device->choice}, &err), task->device->info,
-                       &search->processors};
-    if (!station.runner) {
+    Meter meter = {search->tuning, runner_open(&(RunnerSettings){task->device->choice}, &err), task->device->info,
+                   &search->processors};
+    if (!meter.runner) {
         pthread_mutex_lock(&search->lock);
         give_up(search, &err);
         pthread_mutex_unlock(&search->lock);
         return NULL;
     }
-    measure_loop(search, &station, false);
-    arena_free(&station.arena);
-    runner_close(station.runner);
+    measure_loop(search, &meter, false);
+    arena_free(&meter.arena);
+    runner_close(meter.runner);
     return NULL;
 }
 
 /* A finalist that fails now is recorded so, and the race is run again without it. */
-static void race(Search *search, Station *station) {
+static void race(Search *search, Meter *meter) {
     Study *study = search->study;
     pthread_mutex_lock(&search->lock);
     search->is_racing = true;
     for (bool is_settled = study->finalists.count;
-         !is_settled && study->best && !search->has_failed && keep_baseline(search, station);) {
+         !is_settled && study->best && !search->has_failed && keep_baseline(search, meter);) {
         Arena arena = {0};
         Points contenders = race_contenders(&arena, study);
         pthread_mutex_unlock(&search->lock);
-        json_t *entries = station_race(&arena, station, contenders), *entry;
+        json_t *entries = meter_race(&arena, meter, contenders), *entry;
         allow_for_signal(json_array_get(entries, contenders.count - 1));
         pthread_mutex_lock(&search->lock);
         wait_out_signal(search);
@@ -454,12 +454,12 @@ bool search_run(const SearchPlan *plan, Error *err) {
     }
     pthread_mutex_unlock(&search.lock);
 
-    Station station = {study->tuning, plan->runner, *first, &search.processors};
-    measure_loop(&search, &station, true);
+    Meter meter = {study->tuning, plan->runner, *first, &search.processors};
+    measure_loop(&search, &meter, true);
     join_all(workers);
     if (!study->strategy->shard.count)
-        race(&search, &station);
-    arena_free(&station.arena);
+        race(&search, &meter);
+    arena_free(&meter.arena);
 
     pthread_mutex_lock(&search.lock);
     search.is_over = true;

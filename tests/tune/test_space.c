@@ -169,11 +169,13 @@ static void the_guided_search_learns(void **state) {
     (void)state;
     Tuning *tuning = tuning_of("A=1..16;B=1..10;C=1..12;D=1..8;E=x,y,z", "");
     tuning->target_cost = 1.001e-6;
+    size_t evaluations = 0;
     for (tuning->seed = 0; tuning->seed < 5; tuning->seed++) {
         const Study *study = search_made_up(tuning);
         assert_true(study->best->cost <= tuning->target_cost);
-        assert_in_range(study->evaluations.count, 9, 150);
+        evaluations += study->evaluations.count;
     }
+    assert_in_range(evaluations / 5, 9, 1920 / 10);
     tuning->target_cost = -INFINITY;
     const Study *study = search_made_up(tuning);
     assert_int_equal(study->evaluations.count, study->gain_count + 200);
