@@ -52,12 +52,10 @@ static bool outline_output(Arena *arena, const CudaOutput *output, Program *prog
     return true;
 }
 
-/* Which of the names the compiler is given to look up. The others are sought among the kernels that the file has
- * anyway, so that one build serves them all. */
-typedef enum { LOOK_UP_NONE, LOOK_UP_TEMPLATES, LOOK_UP_ALL } LookUp;
-
-static bool is_looked_up(const char *name, LookUp look_up) {
-    return look_up == LOOK_UP_ALL ? !starts_with(name, "_Z") : look_up == LOOK_UP_TEMPLATES && strpbrk(name, "<(");
+/* The compiler looks up templates and overloads. Other names are sought among the kernels that the file has anyway, so
+ * that one build serves them all. */
+static bool needs_compiler(const char *name) {
+    return strpbrk(name, "<(") != NULL;
 }
 
 typedef struct {
@@ -68,12 +66,12 @@ typedef struct {
     bool name_failed;
 } CudaAttempt;
 
-static bool attempt_cuda(Arena *arena, CudaAttempt *attempt, LookUp look_up, Program *program, Error *err) {
+static bool attempt_cuda(Arena *arena, CudaAttempt *attempt, bool looks_up, Program *program, Error *err) {
     const CompileRequest *request = attempt->request;
     CudaOutput *output = &attempt->output;
     CudaJob job = {request};
     LIST_EACH (name, request->kernels)
-        if (is_looked_up(*name, look_up))
+        if (looks_up && needs_compiler(*name))
             LIST_PUSH(arena, job.expressions, name_expression(arena, *name));
     bool ok = cuda_build(arena, &job, attempt->route, attempt->scan, output, &program->was_cached, err);
     program->log = users_log(arena, request, output->log);
@@ -83,7 +81,7 @@ static bool attempt_cuda(Arena *arena, CudaAttempt *attempt, LookUp look_up, Pro
     Strings symbols = {0};
     size_t next = 0;
     LIST_EACH (name, request->kernels)
-        LIST_PUSH(arena, symbols, is_looked_up(*name, look_up) ? output->symbols.items[next++] : "");
+        LIST_PUSH(arena, symbols, looks_up && needs_compiler(*name) ? output->symbols.items[next++] : "");
     attempt->name_failed = !outline_select(arena, program, request->kernels, symbols, err);
     if (!attempt->name_failed)
         outline_add_types(arena, program, debug_info_open(arena, output->debug_elf));
@@ -93,25 +91,16 @@ static bool attempt_cuda(Arena *arena, CudaAttempt *attempt, LookUp look_up, Pro
 static bool compile_cuda(Arena *arena, const CompileRequest *request, Route route, const SourceScan *scan,
                          Program *program, Error *err) {
     CudaAttempt attempt = {request, route, scan};
-    if (attempt_cuda(arena, &attempt, LOOK_UP_TEMPLATES, program, err))
+    if (attempt_cuda(arena, &attempt, true, program, err))
         return true;
-    if (attempt.output.expression_failed) {
-        /* It may still be the readable name of a kernel, and if not, the message should list those that there are. */
-        const char *complaint = first_error(attempt.output.log);
-        const char *reason = strstr(complaint, "error") ? strstr(complaint, "error") : complaint;
-        reason += strcspn(reason, ":");
-        return attempt_cuda(arena, &attempt, LOOK_UP_NONE, program, err) ||
-               (attempt.name_failed &&
-                error_append(err, "\nThe compiler says%.*s", (int)strcspn(reason, "\n"), reason));
-    }
-    /* Clang leaves out a static kernel that nothing launches. */
-    Error ignored;
-    Program retried = *program;
-    if (!attempt.name_failed || route != ROUTE_TRANSLATED || !strstr(err->message, "has no kernel") ||
-        !attempt_cuda(arena, &attempt, LOOK_UP_ALL, &retried, &ignored))
+    if (!attempt.output.expression_failed)
         return false;
-    *program = retried;
-    return true;
+    /* It may still be the readable name of a kernel, and if not, the message should list those that there are. */
+    const char *complaint = first_error(attempt.output.log);
+    const char *reason = strchrnul(strstr(complaint, "error") ? strstr(complaint, "error") : complaint, ':');
+    if (attempt_cuda(arena, &attempt, false, program, err))
+        return true;
+    return attempt.name_failed && error_append(err, "\nThe compiler says%.*s", (int)strcspn(reason, "\n"), reason);
 }
 
 static bool compile_ptx(Arena *arena, const CompileRequest *request, const DeviceInfo *target, const SourceScan *scan,

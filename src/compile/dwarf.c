@@ -23,6 +23,7 @@ struct DebugInfo {
     Dwarf *dwarf;
     DebugFunctions functions;
     Map variables; /* from a symbol to its entry */
+    Map scopes;    /* from the address of a declaration's entry to its namespaces */
 };
 
 static const char stub_prefix[] = "__device_stub__";
@@ -53,6 +54,12 @@ static void add_definition(DebugInfo *info, Dwarf_Die *die, const char *scope) {
         return;
     struct DebugEntry *entry = NEW(arena, struct DebugEntry);
     entry->die = *die;
+    Dwarf_Attribute link;
+    Dwarf_Die declaration;
+    if (!*scope && dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_specification, &link), &declaration)) {
+        scope = map_get(&info->scopes, arena_format(arena, "%p", declaration.addr));
+        scope = scope ? scope : "";
+    }
     const char *name = own_name ? arena_format(arena, "%s%s", scope, own_name) : symbol;
     symbol = symbol ? symbol : name;
     if (dwarf_tag(die) == DW_TAG_variable) {
@@ -76,6 +83,9 @@ static void index_scope(DebugInfo *info, Dwarf_Die *parent, const char *scope, i
                         depth + 1);
         else if ((tag == DW_TAG_subprogram || tag == DW_TAG_variable) && !dwarf_hasattr(&child, DW_AT_declaration))
             add_definition(info, &child, scope);
+        else if (tag == DW_TAG_subprogram && *scope) /* gcc defines it outside the namespace */
+            map_put(info->reader.arena, &info->scopes, arena_format(info->reader.arena, "%p", child.addr),
+                    (void *)scope);
     }
 }
 

@@ -169,6 +169,9 @@ static bool build_object(HostBuild *build, const char *name, Bytes *object, Erro
         return false;
     for (size_t i = 0; i < COUNT(options); i++)
         pass_on(build, &command, "-Xcompiler", options[i]);
+    /* gcc would merge functions that are alike, and keep the parameter names of only one. */
+    if (!strstr(path_absolute(arena, find_compiler(arena, build->builder, err)), "clang"))
+        pass_on(build, &command, "-Xcompiler", "-fno-ipa-icf");
     if (uses_openmp(build))
         pass_on(build, &command, "-Xcompiler", "-fopenmp");
     STRINGS_ADD(arena, &command.argv, "-g", name ? "-O2" : "-c", "-w", "-o", output, unit);

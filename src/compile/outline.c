@@ -105,11 +105,16 @@ void outline_add_types(Arena *arena, Program *program, DebugInfo *debug) {
         else
             add_types_from_name(arena, kernel);
     }
+    size_t kept = 0;
     LIST_EACH (variable, program->variables) {
         const Type *type = debug ? debug_info_variable_type(debug, variable->symbol) : NULL;
         if (type && type->size_bytes == variable->type->size_bytes)
             variable->type = type;
+        /* NVRTC gives every constant a place in memory, which the code does not read. */
+        if (!variable->type->is_const)
+            program->variables.items[kept++] = *variable;
     }
+    program->variables.count = kept;
 }
 
 /* CUB's headers define one, to find out what they were compiled for. */

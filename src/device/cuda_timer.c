@@ -121,8 +121,6 @@ bool cuda_timer_start(Device *base, bool gate, Error *err) {
     struct CudaTimer *timer = device->timer;
     if (timer->is_running)
         abandon_span(device);
-    if (getenv("STAY"))
-        cuda.CtxSynchronize();
     if ((gate && !load_gate(timer, err)) || (timer->uses_cupti && !cupti_begin(err)))
         return false;
     timer->is_running = true;

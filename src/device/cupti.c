@@ -75,22 +75,14 @@ bool cupti_load(Error *err) {
     return ok;
 }
 
-static bool is_enabled;
-
 bool cupti_begin(Error *err) {
     static bool is_registered;
     if (!is_registered && !check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer), err))
         return false;
     is_registered = true;
-    if (is_enabled) {
-        cupti.ActivityFlushAll(1);
-        gathered.intervals.count = 0;
-        return true;
-    }
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (!check(cupti.ActivityEnable(kinds[i]), err))
             return false;
-    is_enabled = true;
     return true;
 }
 
@@ -102,10 +94,8 @@ static int by_start(const void *a, const void *b) {
 bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
     enum { EVEN_IF_INCOMPLETE = 1 };
     bool ok = check(cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE), err);
-    for (size_t i = 0; i < COUNT(kinds) && !getenv("STAY"); i++) {
+    for (size_t i = 0; i < COUNT(kinds); i++)
         cupti.ActivityDisable(kinds[i]);
-        is_enabled = false;
-    }
     pthread_mutex_lock(&gathered.lock);
     if (gathered.intervals.count)
         qsort(gathered.intervals.items, gathered.intervals.count, sizeof(Interval), by_start);

@@ -122,17 +122,11 @@ static uint64_t device_number(cl_device_id id, cl_device_info query) {
     return opencl.GetDeviceInfo(id, query, sizeof value, &value, NULL) == CL_SUCCESS ? value : 0;
 }
 
-/* Queries of cl_nv_device_attribute_query that Khronos's headers lack. */
-enum { NVIDIA_PCI_BUS = 0x4008, NVIDIA_PCI_SLOT = 0x4009, NVIDIA_PCI_DOMAIN = 0x400A };
-
 static void describe_nvidia(cl_device_id id, DeviceInfo *info) {
     info->compute_major = (int)device_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
     info->compute_minor = (int)device_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
     info->warp_size = (unsigned)device_number(id, CL_DEVICE_WARP_SIZE_NV);
     info->l2_bytes = 0; /* the cache size that this driver reports is the sum of the L1 caches */
-    snprintf(info->identity, sizeof info->identity, "pci-%04x:%02x:%02x",
-             (unsigned)device_number(id, NVIDIA_PCI_DOMAIN), (unsigned)device_number(id, NVIDIA_PCI_BUS),
-             (unsigned)device_number(id, NVIDIA_PCI_SLOT) >> 3);
 }
 
 static DeviceInfo describe(Arena *arena, cl_platform_id platform, int platform_index, cl_device_id id, int index) {
@@ -160,6 +154,10 @@ static DeviceInfo describe(Arena *arena, cl_platform_id platform, int platform_i
     snprintf(info.driver_version, sizeof info.driver_version, "%s", opencl_device_text(arena, id, CL_DRIVER_VERSION));
     if (strstr(opencl_device_text(arena, id, CL_DEVICE_EXTENSIONS), "cl_nv_device_attribute_query"))
         describe_nvidia(id, &info);
+    cl_device_pci_bus_info_khr pci;
+    if (opencl.GetDeviceInfo(id, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof pci, &pci, NULL) == CL_SUCCESS)
+        snprintf(info.identity, sizeof info.identity, "pci-%04x:%02x:%02x", pci.pci_domain, pci.pci_bus,
+                 pci.pci_device);
     else if (info.is_gpu)
         snprintf(info.identity, sizeof info.identity, "opencl-%d-%d", platform_index, index);
     else
