@@ -52,6 +52,7 @@ struct fragment {
 
 template <class Fragment, class Value>
 __LATHE_DEVICE void fill_fragment(Fragment &f, const Value &value) {
+#pragma unroll
     for (auto &element : f.x)
         element = (typename Fragment::element_type)value;
 }
@@ -61,6 +62,7 @@ __LATHE_DEVICE void
 load_matrix_sync(fragment<Use, m, n, k, T, Layout> &f, const typename __stored<T>::type *matrix, unsigned stride,
                  layout_t layout = __same<Layout, col_major>::value ? mem_col_major : mem_row_major) {
     __syncwarp();
+#pragma unroll
     for (int i = 0; i < f.num_elements; i++)
         f.x[i] = matrix[f.__offset(i, stride, layout == mem_row_major)];
     __syncwarp();
@@ -70,6 +72,7 @@ template <int m, int n, int k, class T>
 __LATHE_DEVICE void store_matrix_sync(T *matrix, const fragment<accumulator, m, n, k, T> &f, unsigned stride,
                                       layout_t layout) {
     __syncwarp();
+#pragma unroll
     for (int i = 0; i < f.num_elements; i++)
         matrix[f.__offset(i, stride, layout == mem_row_major)] = f.x[i];
     __syncwarp();
@@ -104,8 +107,10 @@ template <int m, int n, int k, class D, class T, class LayoutA, class LayoutB, c
 __LATHE_DEVICE void mma_sync(fragment<accumulator, m, n, k, D> &d, const fragment<matrix_a, m, n, k, T, LayoutA> &a,
                              const fragment<matrix_b, m, n, k, T, LayoutB> &b,
                              const fragment<accumulator, m, n, k, C> &c) {
+#pragma unroll
     for (int column = 0; column < d.num_elements; column++) {
         typename __factor<T>::Sum sum = c.x[column];
+#pragma unroll
         for (int i = 0; i < k; i++)
             sum += __factor<T>::of(a.x[i]) * __factor<T>::of(b.x[i * d.num_elements + column]);
         d.x[column] = sum;
