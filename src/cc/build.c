@@ -69,7 +69,6 @@ static ClangCuda cuda_request(Build *build, const char *path) {
         STRINGS_ADD(build->arena, &request.options, "-w");
     if (invocation->is_relocatable)
         STRINGS_ADD(build->arena, &request.options, "-D__CUDACC_RDC__");
-    request.is_relocatable = invocation->is_relocatable;
     return request;
 }
 

@@ -71,8 +71,6 @@ Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass)
                     "-fmath-errno");
         if (request->keeps_products_apart)
             STRINGS_ADD(arena, &flags, "-ffp-contract=off");
-        if (request->is_relocatable)
-            STRINGS_ADD(arena, &flags, "-Xclang", "-fgpu-rdc");
         if (request->arch > BASE_ARCH)
             STRINGS_ADD(arena, &flags, arena_format(arena, "-D__LATHE_ARCH__=%d0", request->arch));
     } else {

@@ -13,7 +13,6 @@ typedef struct {
     int arch;                  /* 80 for sm_80: only sets __CUDA_ARCH__, which is never below 700 */
     bool fast_math;            /* as nvcc's --use_fast_math */
     bool keeps_products_apart; /* as nvcc's --fmad=false */
-    bool is_relocatable;       /* other files may use its device functions and variables */
     const char *clang;         /* NULL: clang_find's */
     double timeout_seconds;    /* for one pass; 0: no limit */
     size_t memory_bytes;       /* 0: no limit */
