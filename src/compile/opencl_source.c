@@ -28,6 +28,9 @@ bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInf
     text_format(&text, "%s\n", source);
     program->module.code = (Bytes){text.data, text.length};
 
+    Hash headers = scan->hash;
+    if (!scan->is_complete)
+        hash_add(&headers, &(double){clock_seconds()}, sizeof(double));
     Strings *options = &program->module.options;
     LIST_PUSH(arena, *options, "-cl-kernel-arg-info");
     if (scan->files.count > 1 || !scan->is_complete) {
@@ -35,9 +38,6 @@ bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInf
         LIST_EACH (folder, folders)
             STRINGS_ADD(arena, options, "-I", *folder);
         /* NVIDIA's driver caches by the text and the options alone, and would serve what a header used to say. */
-        Hash headers = scan->hash;
-        if (!scan->is_complete)
-            hash_add(&headers, &(double){clock_seconds()}, sizeof(double));
         LIST_PUSH(arena, *options, arena_format(arena, "-DLATHE_HEADERS=0x%.16s", hash_hex(arena, headers)));
     }
     if (request->standard && strncasecmp(request->standard, "CL", 2) == 0)
@@ -50,8 +50,7 @@ bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInf
     if (is_nvidia)
         LIST_PUSH(arena, *options, "-cl-nv-verbose");
     strings_add_all(arena, options, request->options);
-    hash_add(&program->code_hash, text.data, text.length);
-    hash_add_strings(&program->code_hash, *options);
+    program->code_hash = scan->is_complete ? scan->meaning : headers;
     return true;
 }
 

@@ -20,6 +20,7 @@ bool add_include_line(Text *text, const char *path, Error *err);
 
 typedef struct {
     Hash hash;        /* of the request and of every file in `files` */
+    Hash meaning;     /* the same, without the macros that nothing can mention */
     Strings files;    /* the source first */
     bool is_complete; /* false if a macro names an included file in a way that was not followed */
 } SourceScan;

@@ -18,6 +18,8 @@ typedef struct {
     Map seen;
     Strings definitions; /* what follows each #define that may name a file */
     LIST(ComputedInclude) computed;
+    Strings defines; /* the request's */
+    bool *is_mentioned;
 } Scanner;
 
 static void consider(Scanner *scanner, const char *path) {
@@ -76,6 +78,14 @@ static void scan_text(Scanner *scanner, const char *text, const char *directory)
     }
 }
 
+static void note_mentions(Scanner *scanner, const char *text) {
+    bool pastes_tokens = strstr(text, "##") != NULL;
+    for (size_t i = 0; i < scanner->defines.count; i++) {
+        const char *define = scanner->defines.items[i];
+        scanner->is_mentioned[i] |= pastes_tokens || memmem(text, strlen(text), define, word_length(define)) != NULL;
+    }
+}
+
 static void follow_computed(Scanner *scanner) {
     scanner->scan->is_complete = true;
     LIST_EACH (include, scanner->computed) {
@@ -96,7 +106,6 @@ static Hash hash_settings(const CompileRequest *request) {
     for (size_t i = 0; i < COUNT(words); i++)
         hash_add_string(&hash, words[i]);
     hash_add(&hash, switches, sizeof switches);
-    hash_add_strings(&hash, request->defines);
     hash_add_strings(&hash, request->includes);
     hash_add_strings(&hash, request->options);
     return hash;
@@ -120,6 +129,10 @@ static Strings folders_to_scan(Arena *arena, const CompileRequest *request) {
 bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan, Error *err) {
     *scan = (SourceScan){.hash = hash_settings(request), .is_complete = true};
     Scanner scanner = {arena, scan, folders_to_scan(arena, request)};
+    scanner.defines = request->defines;
+    scanner.is_mentioned = NEW_ARRAY(arena, bool, request->defines.count + 1);
+    LIST_EACH (define, request->defines)
+        note_mentions(&scanner, *define + word_length(*define));
     hash_add_strings(&scan->hash, request_search_path(arena, request));
     strings_add_all(arena, &scanner.definitions, request->defines);
     LIST_PUSH(arena, scan->files, request->path);
@@ -136,6 +149,7 @@ bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan,
             hash_add(&scan->hash, text.data, text.size_bytes);
             if (request->language != LANGUAGE_CUBIN && request->language != LANGUAGE_PTX)
                 scan_text(&scanner, text.data, path_directory(arena, path));
+            note_mentions(&scanner, text.data);
         }
         arena_free(&scratch);
         if (!was_read && i == 0)
@@ -143,6 +157,11 @@ bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan,
         if (i + 1 == scan->files.count)
             follow_computed(&scanner);
     }
+    scan->meaning = scan->hash;
+    for (size_t i = 0; i < request->defines.count; i++)
+        if (scanner.is_mentioned[i] || !scan->is_complete)
+            hash_add_string(&scan->meaning, request->defines.items[i]);
+    hash_add_strings(&scan->hash, request->defines);
     return true;
 }
 
