@@ -198,19 +198,23 @@ static PtxVariable *parse_variable(Parser *parser, const Specifiers *specifiers)
     PtxVariable *variable = arena_copy(parser->arena, &specifiers->variable, sizeof *variable);
     if (!(variable->name = ptx_take_name(parser)) || !parse_dimensions_and_value(parser, variable, specifiers->vector))
         return NULL;
-    const PtxOperand *earlier = parser->function ? NULL : map_get(&parser->scope->names, variable->name);
+    const PtxOperand *earlier = parser->function ? NULL : map_get(&parser->home->names, variable->name);
     if (earlier && earlier->kind == PTX_VARIABLE) { /* a definition completes a declaration */
         PtxVariable *declared = parser->module->variables.items[earlier->variable->index];
         variable->index = declared->index;
-        if (!variable->is_extern)
-            *declared = *variable;
+        if (variable->is_extern || (!declared->is_extern && parser->is_weak))
+            return declared;
+        *declared = *variable;
+        LIST_PUSH(parser->arena, parser->initialized, declared);
         return declared;
     }
     PtxVariables *list = parser->function ? &parser->function->variables : &parser->module->variables;
     variable->owner = parser->function;
     variable->index = list->count;
     LIST_PUSH(parser->arena, *list, variable);
-    ptx_declare(parser, parser->scope, variable->name, (PtxOperand){PTX_VARIABLE, .variable = variable});
+    LIST_PUSH(parser->arena, parser->initialized, variable);
+    ptx_declare(parser, parser->function ? parser->scope : parser->home, variable->name,
+                (PtxOperand){PTX_VARIABLE, .variable = variable});
     return variable;
 }
 

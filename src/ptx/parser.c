@@ -114,12 +114,15 @@ static bool parse_function(Parser *parser, bool is_kernel) {
     if (!ptx_parse_parameters(parser, &function->results) || !(function->name = ptx_take_name(parser)) ||
         !ptx_parse_parameters(parser, &function->parameters) || !parse_tuning_directives(parser, function))
         return false;
-    function = parser->function = enter_function(parser, module_scope, function);
+    PtxFunction *known = enter_function(parser, parser->home, function);
     if (!ptx_accept(parser, ";")) {
-        if (function->is_defined)
+        if (known->is_defined && !parser->is_weak && !known->is_weak)
             return ptx_fail(parser, "'%.200s' is defined twice", function->name);
+        bool is_kept = !known->is_defined; /* of weak definitions, the first is */
+        function = parser->function = is_kept ? known : function;
         function->is_defined = true;
-        if (is_kernel)
+        function->is_weak = parser->is_weak;
+        if (is_kernel && is_kept)
             LIST_PUSH(parser->arena, parser->module->kernels, function);
         if (!ptx_parse_body(parser))
             return false;
@@ -129,11 +132,19 @@ static bool parse_function(Parser *parser, bool is_kernel) {
     return true;
 }
 
+static PtxFunction *function_named(Parser *parser, const char *name) {
+    const PtxOperand *meaning = ptx_look_up(parser, name);
+    return meaning && meaning->kind == PTX_FUNCTION ? parser->module->functions.items[meaning->function->index] : NULL;
+}
+
 static bool parse_alias(Parser *parser) {
     const char *alias = ptx_take_name(parser), *name;
     if (!alias || !ptx_expect(parser, ",") || !(name = ptx_take_name(parser)))
         return false;
-    LIST_PUSH(parser->arena, parser->aliases, (Alias){alias, name});
+    Alias pair = {function_named(parser, name), function_named(parser, alias)};
+    if (!pair.first || !pair.second)
+        return ptx_fail(parser, "an alias must join two functions that are declared");
+    LIST_PUSH(parser->arena, parser->aliases, pair);
     return ptx_expect(parser, ";");
 }
 
@@ -159,7 +170,8 @@ static bool parse_directive(Parser *parser) {
         return true;
     }
     bool is_extern = ptx_accept(parser, ".extern");
-    (void)(ptx_accept(parser, ".visible") || ptx_accept(parser, ".weak") || ptx_accept(parser, ".common"));
+    parser->is_weak = ptx_accept(parser, ".weak") || ptx_accept(parser, ".common");
+    parser->home = ptx_accept(parser, ".visible") || is_extern || parser->is_weak ? parser->linked : parser->unit;
     bool is_kernel = ptx_accept(parser, ".entry");
     if (is_kernel || ptx_accept(parser, ".func"))
         return parse_function(parser, is_kernel);
@@ -171,34 +183,51 @@ static void name_source_file(PtxInstruction *instruction) {
         instruction->source.file = *(const char *const *)(const void *)instruction->source.file;
 }
 
-static PtxFunction *function_named(const Parser *parser, const char *name) {
-    const PtxOperand *meaning = map_get(&parser->scope->names, name);
-    return meaning && meaning->kind == PTX_FUNCTION ? parser->module->functions.items[meaning->function->index] : NULL;
-}
-
-/* Settles what may be named before it is defined. */
-static void finish_module(Parser *parser) {
-    LIST_EACH (function, parser->module->functions) {
+static void name_source_files(const PtxModule *module) {
+    LIST_EACH (function, module->functions) {
         name_source_file(&(*function)->problem_place);
         LIST_EACH (instruction, (*function)->instructions)
             name_source_file(instruction);
     }
-    LIST_EACH (variable, parser->module->variables)
+}
+
+/* Settles what may be named before it is defined. */
+static void finish_unit(Parser *parser) {
+    LIST_EACH (variable, parser->initialized)
         LIST_EACH (relocation, (*variable)->relocations) {
-            const PtxOperand *target = map_get(&parser->scope->names, relocation->symbol);
+            const PtxOperand *target = ptx_look_up(parser, relocation->symbol);
             relocation->target = target ? *target : (PtxOperand){PTX_SINK};
             if (function_named(parser, relocation->symbol))
                 function_named(parser, relocation->symbol)->is_address_taken = true;
         }
+}
+
+static void apply_aliases(const Parser *parser) {
     LIST_EACH (alias, parser->aliases) {
-        PtxFunction *second = function_named(parser, alias->alias), *first = function_named(parser, alias->name);
-        if (first && second && first->is_defined && !second->is_defined) {
-            PtxFunction declared = *second;
-            *second = *first;
-            second->index = declared.index;
-            second->is_address_taken = declared.is_address_taken;
-        }
+        PtxFunction declared = *alias->second;
+        if (declared.is_defined)
+            continue;
+        *alias->second = *alias->first;
+        alias->second->index = declared.index;
+        alias->second->is_address_taken = declared.is_address_taken;
     }
+}
+
+/* Each .version opens another file of a program that was linked by joining their texts. */
+static bool parse_unit(Parser *parser) {
+    Scope unit = {.outer = parser->linked};
+    parser->scope = parser->unit = &unit;
+    parser->files = (Map){0};
+    parser->initialized.count = 0;
+    bool read = ptx_expect(parser, ".version");
+    if (read)
+        ptx_advance(parser);
+    while (read && parser->token.kind != TOKEN_END && !ptx_at(parser, ".version"))
+        read = parse_directive(parser);
+    if (read)
+        finish_unit(parser);
+    parser->scope = parser->unit = parser->home = NULL;
+    return read;
 }
 
 const PtxModule *ptx_parse(Arena *arena, const char *text, const char *path, Error *err) {
@@ -206,23 +235,22 @@ const PtxModule *ptx_parse(Arena *arena, const char *text, const char *path, Err
     text += starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
     PtxModule *module = NEW(arena, PtxModule);
     Scope scope = {0};
-    Parser parser = {arena, err, module, .word = {.arena = arena}, .next = text, .line = 1, .scope = &scope};
+    Parser parser = {arena, err, module, .word = {.arena = arena}, .next = text, .line = 1, .linked = &scope};
     ptx_advance(&parser);
     static const char nvidia[] = "Generated by NVIDIA NVVM Compiler";
     module->path = arena_strdup(arena, path);
     module->from_lathe = starts_with(text, "// Generated by Lathe");
     module->from_nvidia = memmem(text, parser.token.start - text, nvidia, strlen(nvidia));
 
-    bool read = ptx_expect(&parser, ".version");
-    if (read)
-        ptx_advance(&parser);
+    bool read = parse_unit(&parser);
     while (read && parser.token.kind != TOKEN_END)
-        read = parse_directive(&parser);
+        read = parse_unit(&parser);
     if (!read) {
         error_locate(err, (SourceLoc){.file = path, .line = parser.token.line});
         return NULL;
     }
-    finish_module(&parser);
+    name_source_files(module);
+    apply_aliases(&parser);
     return module;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 } LabelUse;
 
 typedef struct {
-    const char *alias, *name;
+    PtxFunction *first, *second;
 } Alias;
 
 /* The module, a function, or braces within one. */
@@ -48,6 +48,10 @@ typedef struct {
     int line, depth;
     bool in_call; /* where parentheses hold a list, and not an expression */
     Scope *scope;
+    Scope *linked, *unit; /* names that all the files of the text share, and those of this one */
+    Scope *home;          /* one of those two: where the declaration that is being read belongs */
+    bool is_weak;
+    PtxVariables initialized; /* by this file */
     PtxFunction *function;
     Map opcodes, files;
     LIST(Alias) aliases;

@@ -126,7 +126,7 @@ typedef struct {
 struct PtxFunction {
     const char *name;
     unsigned index; /* among the module's functions */
-    bool is_kernel, is_defined, is_address_taken;
+    bool is_kernel, is_defined, is_weak, is_address_taken;
     PtxVariables parameters, results;
     PtxVariables variables; /* those two, and all that the body declares */
     LIST(PtxRegister) registers;
@@ -147,7 +147,8 @@ typedef struct {
     PtxVariables variables;
 } PtxModule;
 
-/* The text is followed by a NUL. `path` is for messages. All of the result lives in the arena. */
+/* The text may be several files one after another, which are then linked. `path` is for messages. All of the result
+ * lives in the arena. */
 const PtxModule *ptx_parse(Arena *arena, const char *text, const char *path, Error *err);
 /* NULL when absent. */
 const PtxFunction *ptx_find_kernel(const PtxModule *module, const char *name);

@@ -142,6 +142,7 @@ static const Special specials[] = {
     {"%smid", "0u", true, true},
     {"%nsmid", "1u", false, true},
     {"%dynamic_smem_size", "parameters->dynamic_shared_bytes"},
+    {"%total_smem_size", "(SHARED_BYTES + parameters->dynamic_shared_bytes)"},
     {"%stack_limit", "STACK_LIMIT"},
     {"%clock", "read_clock(MACHINE)", true, true},
     {"%clock64", "read_clock(MACHINE)", true, true},

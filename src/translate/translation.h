@@ -162,6 +162,8 @@ void emit_instruction(Translation *t, const PtxInstruction *instruction);
 void emit_arithmetic(Translation *t);
 void emit_carry_arithmetic(Translation *t);
 void emit_dot_product(Translation *t);
+bool is_video(const PtxInstruction *instruction);
+void emit_video(Translation *t);
 void emit_comparison(Translation *t);
 void emit_conversion(Translation *t);
 void emit_load(Translation *t);

@@ -70,3 +70,22 @@ double saturate_f64(double x) {
 float rectify(float x) {
     return x <= 0 ? 0 : x;
 }
+
+/// minimum_f32 maximum_f32
+/* Unlike fmin and fmax, these put -0 below +0. */
+float minimum_f32(float a, float b) {
+    return a == b ? as_float(as_uint(a) | as_uint(b)) : a < b || b != b ? a : b;
+}
+
+float maximum_f32(float a, float b) {
+    return a == b ? as_float(as_uint(a) & as_uint(b)) : a > b || b != b ? a : b;
+}
+
+/// minimum_f64 maximum_f64
+double minimum_f64(double a, double b) {
+    return a == b ? as_double(as_ulong(a) | as_ulong(b)) : a < b || b != b ? a : b;
+}
+
+double maximum_f64(double a, double b) {
+    return a == b ? as_double(as_ulong(a) & as_ulong(b)) : a > b || b != b ? a : b;
+}
