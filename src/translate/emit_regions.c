@@ -152,8 +152,8 @@ static void emit_thread(Translation *t, const Region *region) {
 /* The pass for what is uniform */
 
 static void emit_uniform_edge(Translation *t, unsigned from, unsigned to) {
-while (t->blocks.items[to].diverges) /* for the sake of some other way into it */
-to = t->blocks.items[to].postdominator;
+    while (t->blocks.items[to].diverges) /* for the sake of some other way into it */
+        to = t->blocks.items[to].postdominator;
     const Block *block = &t->blocks.items[to];
     bool is_scheduled = t->regions.items[t->blocks.items[from].region].is_scheduled;
     if (!starts_region(t, to)) {
