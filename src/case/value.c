@@ -9,15 +9,15 @@ static const struct {
     const char *name, *usage;
     Form form;
     FormSyntax syntax;
-    size_t extra_parts; /* after the size: all of them, or none where they are optional */
-    bool extras_optional;
+    size_t extra_parts, or_extra_parts; /* how many may follow the size */
 } forms[] = {
     {"zeros", "zeros:N", FORM_ZEROS, TAKES_SIZE},
-    {"fill", "fill:N:VALUE", FORM_FILL, TAKES_SIZE, 1},
+    {"fill", "fill:N:VALUE", FORM_FILL, TAKES_SIZE, 1, 1},
     {"iota", "iota:N", FORM_IOTA, TAKES_SIZE},
     {"perm", "perm:N", FORM_PERM, TAKES_SIZE},
-    {"random", "random:N or random:N:LO:HI", FORM_RANDOM, TAKES_SIZE, 2, true},
-    {"normal", "normal:N or normal:N:MEAN:SD", FORM_NORMAL, TAKES_SIZE, 2, true},
+    {"random", "random:N or random:N:LO:HI", FORM_RANDOM, TAKES_SIZE, 0, 2},
+    {"normal", "normal:N or normal:N:MEAN:SD", FORM_NORMAL, TAKES_SIZE, 0, 2},
+    {"integers", "integers:N:LO:HI or integers:N:LO:HI:STEP", FORM_INTEGERS, TAKES_SIZE, 2, 3},
     {"out", "out:N", FORM_OUT, TAKES_SIZE},
     {"scratch", "scratch:N", FORM_SCRATCH, TAKES_SIZE},
     {"local", "local:N", FORM_LOCAL, TAKES_SIZE},
@@ -93,7 +93,7 @@ static bool parse_form(Arena *arena, size_t row, const char *rest, Value *value,
     } else if (ok) {
         value->shape = list_items(arena, parts.items[0]);
         ok = value->shape.count &&
-             (value->parts.count == forms[row].extra_parts || (!value->parts.count && forms[row].extras_optional));
+             (value->parts.count == forms[row].extra_parts || value->parts.count == forms[row].or_extra_parts);
     }
     return ok || fail(err, STATUS_BAD_INPUT, "expected %s", forms[row].usage);
 }

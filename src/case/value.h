@@ -16,6 +16,7 @@ typedef enum {
     FORM_PERM,
     FORM_RANDOM,
     FORM_NORMAL,
+    FORM_INTEGERS,
     FORM_OUT,
     FORM_SCRATCH,
     FORM_LOCAL,
