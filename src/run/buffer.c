@@ -15,7 +15,6 @@ bool buffer_allocate(Buffer *buffer, Station *station, bool guarded, Error *err)
         return error_context(err, "%s", buffer->name);
     if (!buffer->symbol)
         return true;
-    /* What a value leaves out of a variable keeps its initialiser. */
     Allocation *allocation = buffer->allocation;
     allocation->data.size_bytes = buffer_bytes(buffer);
     return buffer->source.kind != SOURCE_MODULE || store_snapshot(&allocation->initial, allocation->data, err);
@@ -62,8 +61,10 @@ static bool restore_data(Buffer *buffer, bool again, Error *err) {
                                       : buffer_load(buffer, allocation->data, err)))
         return false;
     allocation->holds_initial = true;
-    if (buffer->is_writable)
-        return !again || allocation->initial.station || store_snapshot(&allocation->initial, allocation->data, err);
+    if (buffer->is_writable && !again)
+        return true;
+    if (buffer->is_writable && !allocation->initial.station && !store_snapshot(&allocation->initial, allocation->data, err))
+        return false;
     if (!allocation->has_checksum)
         allocation->has_checksum = elements_checksum(allocation->data, &allocation->checksum, err);
     return allocation->has_checksum;

@@ -134,6 +134,15 @@ static bool sum_chunk(void *context, uint64_t first, size_t count, char *chunk, 
     return true;
 }
 
+static bool add_partials(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
+    Summing *summing = context;
+    if (!store_read(summing->store, first * sizeof(Word), chunk, count * sizeof(Word), err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        summing->sums[thread] += ((const Word *)chunk)[i];
+    return true;
+}
+
 bool elements_checksum(Store store, uint64_t *checksum, Error *err) {
     Word count = store.size_bytes / sizeof(Word), tail = 0;
     Summing summing = {.store = store};
@@ -143,11 +152,10 @@ bool elements_checksum(Store store, uint64_t *checksum, Error *err) {
     if (suits_helpers(store)) {
         if (!load_helpers(store.station, err))
             return false;
-        /* The threads' sums are summed as any other words are: equal data still gives equal checksums. */
         summing.store = store.station->helpers->partials;
         ok = launch_helper(store.station, HELPER_SUM, MOST_BLOCKS,
                            (KernelArg[]){store_arg(&store), VALUE_ARG(count), store_arg(&summing.store)}, 3, err) &&
-             stream_chunks(store.station, MOST_BLOCKS * BLOCK_THREADS, sizeof(Word), true, sum_chunk, &summing, err);
+             stream_chunks(store.station, MOST_BLOCKS * BLOCK_THREADS, sizeof(Word), true, add_partials, &summing, err);
     } else {
         ok = stream_chunks(store.station, count, sizeof(Word), false, sum_chunk, &summing, err);
     }
@@ -158,9 +166,9 @@ bool elements_checksum(Store store, uint64_t *checksum, Error *err) {
 }
 
 static Word poison_value(Lane lane, uint16_t pattern) {
-    Word words[2] = {pattern * 0x0001000100010001UL, pattern * 0x0001000100010001UL};
-    lane.offset &= 1;
-    return lane_load((const char *)words, lane, 0);
+    Word repeated = (lane.offset & 1 ? __builtin_bswap16(pattern) : pattern) * 0x0001000100010001UL;
+    Word sign = 1UL << (8 * lane.size - 1), bits = repeated & (2 * sign - 1);
+    return lane.is_signed && !lane.exponent_bits ? (bits ^ sign) - sign : bits;
 }
 
 ScanWork scan_work(const Scan *scan, size_t lane) {

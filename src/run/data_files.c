@@ -1,0 +1,133 @@
+/* Raw, compressed and NumPy files as the values of buffers. Only their headers are read here. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "run/describe.h"
+
+/* Pipes, and arrays that must be reordered, are held whole on the host. */
+#define MOST_HELD_BYTES ((size_t)4 << 30)
+enum { HEADER_BYTES = 64 << 10 };
+
+bool describe_bytes(uint64_t size_bytes, const char *what, Buffer *buffer, Error *err) {
+    size_t element_bytes = buffer->layout.element_bytes;
+    buffer->count = size_bytes / element_bytes;
+    buffer->shape = (Shape){1, {buffer->count}};
+    return size_bytes % element_bytes == 0 ||
+           fail(err, STATUS_BAD_INPUT, "%s has %" PRIu64 " bytes, which is not a whole number of elements of type %s (%zu bytes each)",
+                what, size_bytes, layout_name(&buffer->layout), element_bytes);
+}
+
+static bool holds_type(const NpyHeader *header, const Layout *layout) {
+    if (!header->has_scalar)
+        return header->item_bytes == layout->element_bytes &&
+               (layout->leaves.count != 1 || !scalars[layout->leaves.items[0].scalar].numpy);
+    if (!layout->is_uniform)
+        return false;
+    const ScalarInfo *wanted = &scalars[layout->leaves.items[0].scalar];
+    /* NumPy has no bfloat16 or FP8, so people keep their bits as integers; and plain char has either sign. */
+    bool takes_bits = !wanted->numpy || equal(layout_name(layout), "char");
+    return &scalars[header->scalar] == wanted ||
+           (takes_bits && !scalar_is_float(header->scalar) && header->item_bytes == wanted->size_bytes);
+}
+
+static bool describe_header(Arena *arena, const NpyHeader *header, bool any_type, Buffer *buffer, Error *err) {
+    Layout *layout = &buffer->layout;
+    bool is_same = holds_type(header, layout) && !layout->is_untyped;
+    if (!is_same && header->has_scalar && (layout->is_untyped || (any_type && layout->is_uniform)))
+        *layout = layout_of(arena, scalar_type(arena, header->scalar));
+    else if (!is_same && !layout->is_untyped)
+        return fail(err, STATUS_BAD_INPUT, "the array holds %s, but the elements of '%s' have type %s",
+                    header->has_scalar ? arena_format(arena, "%s (%s)", scalars[header->scalar].c_name, header->dtype) : header->dtype,
+                    buffer->name, layout_name(layout));
+    if (!describe_bytes(header->count * header->item_bytes, "the array", buffer, err))
+        return false;
+    Shape shape = header->shape;
+    if (shape.rank > 1 && shape.extent[shape.rank - 1] * header->item_bytes == layout->element_bytes &&
+        header->item_bytes != layout->element_bytes)
+        shape.rank--; /* the last axis is the members of a vector */
+    else if (header->item_bytes != layout->element_bytes || !shape.rank)
+        return true;
+    buffer->shape = shape;
+    return true;
+}
+
+static void hold(Buffer *buffer, const char *bytes, size_t size_bytes) {
+    buffer->source = (Source){.kind = SOURCE_PACKED, .packed = {(char *)bytes, size_bytes}};
+    hash_add(&buffer->key, bytes, size_bytes);
+}
+
+bool describe_npy_bytes(Arena *arena, Bytes npy, bool any_type, Buffer *buffer, Error *err) {
+    NpyHeader header;
+    if (!npy_parse(arena, npy, npy.size_bytes, &header, err) || !describe_header(arena, &header, any_type, buffer, err))
+        return false;
+    const char *items = npy.data + header.data_offset;
+    if (header.is_fortran_order || header.is_big_endian) {
+        char *normal = arena_alloc(arena, buffer_bytes(buffer));
+        npy_normalize(&header, items, normal);
+        items = normal;
+    }
+    hold(buffer, items, buffer_bytes(buffer));
+    return true;
+}
+
+static bool describe_held(Arena *arena, const char *path, bool any_type, Buffer *buffer, Error *err) {
+    Bytes bytes;
+    if (!file_read(arena, path, MOST_HELD_BYTES, &bytes, err))
+        return false;
+    if (ends_with(path, ".npy"))
+        return describe_npy_bytes(arena, bytes, any_type, buffer, err);
+    hold(buffer, bytes.data, bytes.size_bytes);
+    return describe_bytes(bytes.size_bytes, path, buffer, err);
+}
+
+static bool read_start(Arena *arena, const char *path, Bytes *start, Error *err) {
+    char *bytes = arena_alloc(arena, HEADER_BYTES);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = descriptor < 0 ? -1 : read(descriptor, bytes, HEADER_BYTES);
+    bool ok = got >= 0 || fail_errno(err, "cannot read %s", path);
+    if (descriptor >= 0)
+        close(descriptor);
+    *start = (Bytes){bytes, (size_t)got};
+    return ok;
+}
+
+bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer, Error *err) {
+    Arena *arena = names->arena;
+    struct stat info;
+    Bytes start;
+    LIST_PUSH(arena, *names->dependencies, path);
+    if (stat(path, &info)) {
+        fail_errno(err, "cannot read %s", path);
+        const char *form = strchr(path_name(path), ':') ? value_nearest_form(arena, path_name(path)) : NULL;
+        return form && error_append(err, "; did you mean %s:...?", form);
+    }
+    if (!S_ISREG(info.st_mode))
+        return describe_held(arena, path, any_type, buffer, err);
+    if (!read_start(arena, path, &start, err))
+        return false;
+    uint64_t stamp[] = {info.st_dev, info.st_ino, (uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec};
+    hash_add(&buffer->key, stamp, sizeof stamp);
+    Source *source = &buffer->source;
+    *source = (Source){.kind = SOURCE_FILE, .path = path, .file_bytes = (size_t)info.st_size};
+    if (ends_with(path, ".npy")) {
+        NpyHeader header;
+        if (!npy_parse(arena, start, source->file_bytes, &header, err))
+            return error_context(err, "%s", path);
+        if (header.is_fortran_order || header.is_big_endian)
+            return describe_held(arena, path, any_type, buffer, err);
+        source->file_offset = header.data_offset;
+        source->file_bytes -= header.data_offset;
+        return describe_header(arena, &header, any_type, buffer, err);
+    }
+    if (ends_with(path, ".zst")) {
+        source->is_compressed = true;
+        source->file_bytes = ZSTD_getFrameContentSize(start.data, start.size_bytes);
+        if (source->file_bytes >= ZSTD_CONTENTSIZE_ERROR)
+            return fail(err, STATUS_BAD_INPUT, "%s is damaged, or is not one Zstandard frame that states its size", path);
+    }
+    return describe_bytes(source->file_bytes, path, buffer, err);
+}

@@ -1,0 +1,16 @@
+/* The parts of describing a buffer, each for one kind of value. They fill in its count, shape and source. */
+#ifndef LATHE_RUN_DESCRIBE_H
+#define LATHE_RUN_DESCRIBE_H
+
+#include "run/names.h"
+
+/* generators.c */
+bool describe_shape(Names *names, Strings axes, Buffer *buffer, Error *err);
+bool describe_generated(Names *names, const Value *value, Buffer *buffer, Error *err);
+
+/* data_files.c. With `any_type`, a .npy file may hold another type than the buffer, which then takes the file's. */
+bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer, Error *err);
+bool describe_npy_bytes(Arena *arena, Bytes npy, bool any_type, Buffer *buffer, Error *err);
+bool describe_bytes(uint64_t size_bytes, const char *what, Buffer *buffer, Error *err);
+
+#endif

@@ -1,0 +1,20 @@
+/* Python functions as values and as references. Each runs in a subprocess ($LATHE_PYTHON, or python3) over .npy files,
+ * and its answers are cached on disk. */
+#ifndef LATHE_RUN_PYTHON_H
+#define LATHE_RUN_PYTHON_H
+
+#include "run/names.h"
+
+typedef struct {
+    const char *name;
+    Bytes npy;
+} PythonArray;
+
+typedef LIST(PythonArray) PythonArrays;
+
+/* The function gets the case's scalars, and returns one array. */
+bool python_make(Names *names, const char *path, const char *function, Bytes *npy, Error *err);
+/* The function also gets the buffers as they start. `function` may be NULL. */
+bool python_answer(Names *names, const char *path, const char *function, PythonArrays *answers, Error *err);
+
+#endif
