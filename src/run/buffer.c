@@ -63,7 +63,8 @@ static bool restore_data(Buffer *buffer, bool again, Error *err) {
     allocation->holds_initial = true;
     if (buffer->is_writable && !again)
         return true;
-    if (buffer->is_writable && !allocation->initial.station && !store_snapshot(&allocation->initial, allocation->data, err))
+    if (buffer->is_writable && !allocation->initial.station &&
+        !store_snapshot(&allocation->initial, allocation->data, err))
         return false;
     if (!allocation->has_checksum)
         allocation->has_checksum = elements_checksum(allocation->data, &allocation->checksum, err);

@@ -17,8 +17,9 @@ bool describe_bytes(uint64_t size_bytes, const char *what, Buffer *buffer, Error
     buffer->count = size_bytes / element_bytes;
     buffer->shape = (Shape){1, {buffer->count}};
     return size_bytes % element_bytes == 0 ||
-           fail(err, STATUS_BAD_INPUT, "%s has %" PRIu64 " bytes, which is not a whole number of elements of type %s (%zu bytes each)",
-                what, size_bytes, layout_name(&buffer->layout), element_bytes);
+           fail(err, STATUS_BAD_INPUT,
+                "%s has %" PRIu64 " bytes, which is not a whole number of elements of type %s (%zu bytes each)", what,
+                size_bytes, layout_name(&buffer->layout), element_bytes);
 }
 
 static bool holds_type(const NpyHeader *header, const Layout *layout) {
@@ -41,7 +42,8 @@ static bool describe_header(Arena *arena, const NpyHeader *header, bool any_type
         *layout = layout_of(arena, scalar_type(arena, header->scalar));
     else if (!is_same && !layout->is_untyped)
         return fail(err, STATUS_BAD_INPUT, "the array holds %s, but the elements of '%s' have type %s",
-                    header->has_scalar ? arena_format(arena, "%s (%s)", scalars[header->scalar].c_name, header->dtype) : header->dtype,
+                    header->has_scalar ? arena_format(arena, "%s (%s)", scalars[header->scalar].c_name, header->dtype)
+                                       : header->dtype,
                     buffer->name, layout_name(layout));
     if (!describe_bytes(header->count * header->item_bytes, "the array", buffer, err))
         return false;
@@ -127,7 +129,8 @@ bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer
         source->is_compressed = true;
         source->file_bytes = ZSTD_getFrameContentSize(start.data, start.size_bytes);
         if (source->file_bytes >= ZSTD_CONTENTSIZE_ERROR)
-            return fail(err, STATUS_BAD_INPUT, "%s is damaged, or is not one Zstandard frame that states its size", path);
+            return fail(err, STATUS_BAD_INPUT, "%s is damaged, or is not one Zstandard frame that states its size",
+                        path);
     }
     return describe_bytes(source->file_bytes, path, buffer, err);
 }

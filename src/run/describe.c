@@ -71,7 +71,8 @@ static bool guess_size(Names *names, Buffer *buffer, Error *err) {
     for (size_t i = 0; i < names->all.count; i++) {
         Entry *entry = names->all.items[i];
         Value value;
-        if (!entry->type || entry->type->kind != TYPE_POINTER || entry->is_busy || (!entry->text && !is_read_only(entry)) ||
+        if (!entry->type || entry->type->kind != TYPE_POINTER || entry->is_busy ||
+            (!entry->text && !is_read_only(entry)) ||
             (entry->text && (!value_parse(names->arena, entry->text, &value, err) || value.form >= FORM_OUT)))
             continue;
         const Buffer *input = names_buffer(names, entry, err);
@@ -86,7 +87,9 @@ static bool guess_size(Names *names, Buffer *buffer, Error *err) {
     if (!model || !agree || buffer->layout.is_untyped)
         return missing_argument(names, buffer->name, err) ||
                error_append(err, "; for an output, give its size, as in %s",
-                            arena_format(names->arena, names->options->like_peer ? "--arg-size %s=BYTES" : "-a %s=out:N", buffer->name)) ||
+                            arena_format(names->arena,
+                                         names->options->like_peer ? "--arg-size %s=BYTES" : "-a %s=out:N",
+                                         buffer->name)) ||
                (!agree && error_append(err, " (the inputs do not agree on a count: %s)", text_string(&counts)));
     buffer->count = model->count;
     buffer->shape = model->shape;
@@ -103,7 +106,8 @@ static bool describe_output(Names *names, Buffer *buffer, Error *err) {
     if (size_bytes != UINT64_MAX)
         return describe_bytes(size_bytes, arena_format(names->arena, "'%s'", buffer->name), buffer, err);
     return buffer->role == ROLE_SCRATCH
-               ? fail(err, STATUS_BAD_INPUT, "the workspace '%s' needs a size: give its parameter `bytes`", buffer->name)
+               ? fail(err, STATUS_BAD_INPUT, "the workspace '%s' needs a size: give its parameter `bytes`",
+                      buffer->name)
                : guess_size(names, buffer, err);
 }
 
@@ -117,13 +121,15 @@ static bool describe_unnamed(Names *names, const Entry *entry, Buffer *buffer, E
     bool must_be_read = role ? starts_with(role, "in") : is_read_only(entry) || !entry->type;
     Strings files = {0};
     LIST_PUSH(names->arena, files, entry->name);
-    strings_add_all(names->arena, &files, case_list(names->arena, names->subject, parameter_place(names, entry->name, "aliases")));
+    strings_add_all(names->arena, &files,
+                    case_list(names->arena, names->subject, parameter_place(names, entry->name, "aliases")));
     LIST_EACH (file, files) {
         const char *path = case_input_path(names->arena, names->subject, "", *file);
         if ((must_be_read || (!role && names->options->like_peer)) && file_exists(path) && !is_directory(path))
             return describe_input(names, *file, "", buffer, err);
     }
-    return must_be_read || names->parent ? missing_argument(names, entry->name, err) : describe_output(names, buffer, err);
+    return must_be_read || names->parent ? missing_argument(names, entry->name, err)
+                                         : describe_output(names, buffer, err);
 }
 
 static bool describe_named_file(Names *names, const Entry *entry, const char *typed, Buffer *buffer, Error *err) {
@@ -137,8 +143,10 @@ static bool describe_named_file(Names *names, const Entry *entry, const char *ty
     }
     if (may_be_output)
         result_add_finding(names->result, SEVERITY_WARNING, "file-is-input", entry->name,
-                           arena_format(names->arena, "%s exists, so it is read as the input of '%s', whose result goes to %s.out; "
-                                        "to write it instead, remove it or give --role %s=out", typed, entry->name, typed, entry->name));
+                           arena_format(names->arena,
+                                        "%s exists, so it is read as the input of '%s', whose result goes to %s.out; "
+                                        "to write it instead, remove it or give --role %s=out",
+                                        typed, entry->name, typed, entry->name));
     return describe_input(names, typed, entry->place, buffer, err);
 }
 
@@ -156,7 +164,8 @@ static void adopt_packed(Buffer *buffer, Packed packed) {
 static bool flatten(Names *names, Strings items, unsigned axis, Buffer *buffer, Strings *flat, Error *err) {
     Shape *shape = &buffer->shape;
     if (axis < shape->rank ? shape->extent[axis] != items.count : axis == MOST_AXES || flat->count)
-        return fail(err, STATUS_BAD_INPUT, "the rows of the list differ in length, or it nests more than %d deep", MOST_AXES);
+        return fail(err, STATUS_BAD_INPUT, "the rows of the list differ in length, or it nests more than %d deep",
+                    MOST_AXES);
     shape->extent[axis] = items.count;
     shape->rank = MAX(shape->rank, axis + 1);
     LIST_EACH (item, items)
@@ -169,7 +178,8 @@ static bool flatten(Names *names, Strings items, unsigned axis, Buffer *buffer, 
 
 static bool describe_list(Names *names, Strings items, Buffer *buffer, Error *err) {
     if (buffer->layout.is_untyped)
-        return fail(err, STATUS_BAD_INPUT, "the type of the elements is not known; give it with --type %s=TYPE", buffer->name);
+        return fail(err, STATUS_BAD_INPUT, "the type of the elements is not known; give it with --type %s=TYPE",
+                    buffer->name);
     Strings flat = {0};
     if (!flatten(names, items, 0, buffer, &flat, err))
         return false;
@@ -187,7 +197,8 @@ static bool describe_list(Names *names, Strings items, Buffer *buffer, Error *er
     return true;
 }
 
-static bool describe_value(Names *names, const Entry *entry, const Value *value, bool any_type, Buffer *buffer, Error *err) {
+static bool describe_value(Names *names, const Entry *entry, const Value *value, bool any_type, Buffer *buffer,
+                           Error *err) {
     Bytes npy;
     Packed packed;
     if (value->has_type && any_type)
@@ -197,15 +208,19 @@ static bool describe_value(Names *names, const Entry *entry, const Value *value,
     switch (value->form) {
     case FORM_PLAIN:
     case FORM_FILE:
-        return any_type ? describe_file(names, case_input_path(names->arena, names->subject, entry->place, value->target), true, buffer, err)
-                        : describe_named_file(names, entry, value->target, buffer, err);
+        return any_type
+                   ? describe_file(names, case_input_path(names->arena, names->subject, entry->place, value->target),
+                                   true, buffer, err)
+                   : describe_named_file(names, entry, value->target, buffer, err);
     case FORM_PYTHON:
-        return python_make(names, case_input_path(names->arena, names->subject, entry->place, value->target), value->function, &npy, err) &&
+        return python_make(names, case_input_path(names->arena, names->subject, entry->place, value->target),
+                           value->function, &npy, err) &&
                describe_npy_bytes(names->arena, npy, any_type || layout_is_real(&buffer->layout), buffer, err);
     case FORM_LIST:
         return describe_list(names, value->parts, buffer, err);
     case FORM_BYTES:
-        if (!pack_hex(names->arena, value->target, &packed, err) || !describe_bytes(packed.size_bytes, "the value", buffer, err))
+        if (!pack_hex(names->arena, value->target, &packed, err) ||
+            !describe_bytes(packed.size_bytes, "the value", buffer, err))
             return false;
         adopt_packed(buffer, packed);
         return true;
@@ -249,8 +264,14 @@ static bool derive(Names *names, Buffer *theirs, bool from_before, Buffer *buffe
     if (differs && !converts && scalars[own_scalar].size_bytes != scalars[their_scalar].size_bytes)
         return fail(err, STATUS_BAD_INPUT, "'%s' holds %s in the case, but %s here", buffer->name,
                     layout_name(&theirs->layout), layout_name(&own));
-    *buffer = (Buffer){.name = buffer->name, .place = theirs->place, .layout = theirs->layout, .shape = theirs->shape,
-                       .count = theirs->count, .role = theirs->role, .key = theirs->key, .address = theirs->address};
+    *buffer = (Buffer){.name = buffer->name,
+                       .place = theirs->place,
+                       .layout = theirs->layout,
+                       .shape = theirs->shape,
+                       .count = theirs->count,
+                       .role = theirs->role,
+                       .key = theirs->key,
+                       .address = theirs->address};
     if (converts) {
         buffer->layout = layout_of(names->arena, scalar_type(names->arena, own_scalar));
         buffer->count *= layout_lane_width(&theirs->layout);
@@ -259,7 +280,9 @@ static bool derive(Names *names, Buffer *theirs, bool from_before, Buffer *buffe
     }
     bool is_checker = equal(names->scope, "checker");
     buffer->source.other = theirs;
-    buffer->source.kind = is_checker && !from_before ? SOURCE_AFTER : theirs->source.kind == SOURCE_NONE ? SOURCE_NONE : SOURCE_BEFORE;
+    buffer->source.kind = is_checker && !from_before           ? SOURCE_AFTER
+                          : theirs->source.kind == SOURCE_NONE ? SOURCE_NONE
+                                                               : SOURCE_BEFORE;
     if (from_before || theirs->symbol)
         hash_add_string(&buffer->key, names->scope);
     buffer->address = from_before || converts ? 0 : buffer->address;
@@ -268,15 +291,19 @@ static bool derive(Names *names, Buffer *theirs, bool from_before, Buffer *buffe
 
 static bool apply_parameter_keys(Names *names, Buffer *buffer, Error *err) {
     const char *role = about(names, buffer->name, "role"), *place = parameter_place(names, buffer->name, "shape");
-    Strings roles = split(names->arena, "in out in-out scratch", ' '), axes = case_list(names->arena, names->subject, place);
+    Strings roles = split(names->arena, "in out in-out scratch", ' '),
+            axes = case_list(names->arena, names->subject, place);
     if (role && !strings_contain(roles, role))
         return fail(err, STATUS_BAD_INPUT, "unknown role '%s'%s", role, suggestion(names->arena, role, roles)) ||
                case_blame(names->subject, parameter_place(names, buffer->name, "role"), err);
     if (equal(role, "scratch"))
         buffer->role = ROLE_SCRATCH;
     uint64_t count = buffer->count;
-    if (axes.count && !(describe_shape(names, axes.count == 1 ? list_items(names->arena, axes.items[0]) : axes, buffer, err) &&
-                        (buffer->count == count || fail(err, STATUS_BAD_INPUT, "the shape has %" PRIu64 " elements, but the buffer has %" PRIu64, buffer->count, count))))
+    if (axes.count &&
+        !(describe_shape(names, axes.count == 1 ? list_items(names->arena, axes.items[0]) : axes, buffer, err) &&
+          (buffer->count == count ||
+           fail(err, STATUS_BAD_INPUT, "the shape has %" PRIu64 " elements, but the buffer has %" PRIu64, buffer->count,
+                count))))
         return case_blame(names->subject, place, err);
     return names_count_at(names, parameter_place(names, buffer->name, "address"), &buffer->address, err);
 }
@@ -289,10 +316,12 @@ static Buffer *describe(Names *names, Entry *entry, Error *err) {
         return derive(names, theirs, entry->wants_before, buffer, err) ? enlist(names, buffer) : NULL;
     if (entry->text && !value_parse(names->arena, entry->text, &value, err))
         return NULL;
-    if (entry->text && value.target && value.form >= FORM_POINTER && value.form != FORM_BYTES && value.form != FORM_SAMPLER)
+    if (entry->text && value.target && value.form >= FORM_POINTER && value.form != FORM_BYTES &&
+        value.form != FORM_SAMPLER)
         return pointed_buffer(names, value.target, element_type(entry), err);
-    bool ok = apply_stated_type(names, buffer, err) &&
-              (entry->text ? describe_value(names, entry, &value, false, buffer, err) : describe_unnamed(names, entry, buffer, err));
+    bool ok =
+        apply_stated_type(names, buffer, err) && (entry->text ? describe_value(names, entry, &value, false, buffer, err)
+                                                              : describe_unnamed(names, entry, buffer, err));
     return ok && apply_parameter_keys(names, buffer, err) ? enlist(names, buffer) : NULL;
 }
 
@@ -315,7 +344,8 @@ Buffer *names_expected_buffer(Names *names, const Buffer *like, const char *text
     Buffer *buffer = new_buffer(names, arena_format(names->arena, "%s (expected)", like->name), place,
                                 like->layout.is_untyped ? NULL : like->layout.type);
     Value value;
-    if (value_parse(names->arena, text, &value, err) && describe_value(names, &(Entry){.place = place}, &value, true, buffer, err))
+    if (value_parse(names->arena, text, &value, err) &&
+        describe_value(names, &(Entry){.place = place}, &value, true, buffer, err))
         return buffer;
     case_blame(names->subject, place, err);
     return NULL;
@@ -330,7 +360,8 @@ bool names_check_sizes(Names *names, Error *err) {
         if (stated == UINT64_MAX || stated == actual || (actual > stated && names->options->accept_oversized))
             continue;
         if (actual > stated || !names->options->accept_undersized || buffer->source.kind != SOURCE_FILE)
-            return fail(err, STATUS_BAD_INPUT, "'%s' has %" PRIu64 " bytes, but should have %" PRIu64 "; --accept-%ssized-inputs %s",
+            return fail(err, STATUS_BAD_INPUT,
+                        "'%s' has %" PRIu64 " bytes, but should have %" PRIu64 "; --accept-%ssized-inputs %s",
                         buffer->name, actual, stated, actual > stated ? "over" : "under",
                         actual > stated ? "allows that" : "pads a file with zeros");
         if (!describe_bytes(stated, buffer->name, buffer, err))

@@ -30,9 +30,11 @@ static bool plan_whole_range(Scalar scalar, const Number *given, size_t count, M
         return fail(err, STATUS_BAD_INPUT, "random integers need a range, as in random:N:0:100");
     for (size_t i = 0; i < count; i++)
         if (!number_as_whole(given[i], &whole[i]))
-            return fail(err, STATUS_BAD_INPUT, "the range of whole numbers has a bound that is not whole: %g", given[i].real);
+            return fail(err, STATUS_BAD_INPUT, "the range of whole numbers has a bound that is not whole: %g",
+                        given[i].real);
     if (whole[0] >= whole[1] || whole[2] < 1)
-        return fail(err, STATUS_BAD_INPUT, "the range is empty: HI is excluded, so it must exceed LO, and a step is at least 1");
+        return fail(err, STATUS_BAD_INPUT,
+                    "the range is empty: HI is excluded, so it must exceed LO, and a step is at least 1");
     work->kind = MAKE_WHOLE;
     work->base = (Word)whole[0];
     work->step = (Word)whole[2];
@@ -64,7 +66,8 @@ static bool plan_lane(Form form, Scalar scalar, const Number *given, size_t coun
 bool describe_generated(Names *names, const Value *value, Buffer *buffer, Error *err) {
     const Layout *layout = &buffer->layout;
     if (layout->is_untyped && value->form != FORM_SCRATCH)
-        return fail(err, STATUS_BAD_INPUT, "the type of the elements is not known; give it, as in random<f32>:N or out<u8>:N");
+        return fail(err, STATUS_BAD_INPUT,
+                    "the type of the elements is not known; give it, as in random<f32>:N or out<u8>:N");
     if (!describe_shape(names, value->shape, buffer, err))
         return false;
     if (value->form == FORM_OUT || value->form == FORM_SCRATCH) {

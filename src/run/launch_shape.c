@@ -41,7 +41,8 @@ bool names_block(Names *names, const char *launch, uint32_t block[3], Error *err
 static bool evaluate_grid(Names *names, const char *launch, LaunchShape *shape, Error *err) {
     const char *grid = names_place(names, launch, "grid"), *overall = names_place(names, launch, "overall");
     if (!grid && !overall)
-        return fail(err, STATUS_BAD_INPUT, "the grid's dimensions are missing; give them with -g (in blocks) or -o (in threads)");
+        return fail(err, STATUS_BAD_INPUT,
+                    "the grid's dimensions are missing; give them with -g (in blocks) or -o (in threads)");
     /* The one that stands deeper, in the launch or the reference, wins. */
     bool counts_threads = !grid || (overall && strlen(overall) - strlen("overall") > strlen(grid) - strlen("grid"));
     const char *place = counts_threads ? overall : grid;
@@ -59,7 +60,8 @@ bool names_launch_shape(Names *names, const char *launch, const uint32_t require
     memcpy(shape->block, required_block, sizeof shape->block);
     if ((!required_block[0] || names_place(names, launch, "block")) && !names_block(names, launch, shape->block, err))
         return false;
-    const char *cluster = names_place(names, launch, "cluster"), *cooperative = names_place(names, launch, "cooperative");
+    const char *cluster = names_place(names, launch, "cluster"),
+               *cooperative = names_place(names, launch, "cooperative");
     const char *shared = names_place(names, launch, "shared");
     uint64_t axes[3], shared_bytes = 0;
     if (!evaluate_grid(names, launch, shape, err))
@@ -70,7 +72,8 @@ bool names_launch_shape(Names *names, const char *launch, const uint32_t require
         (cluster && !(evaluate_axes(names, cluster, axes, err) && narrow(names, cluster, axes, shape->cluster, err))))
         return false;
     if (shared_bytes && names->device->route == ROUTE_OPENCL && starts_with(shared, names->scope))
-        return fail(err, STATUS_BAD_INPUT, "OpenCL has no dynamic shared memory; give a __local parameter the value local:N");
+        return fail(err, STATUS_BAD_INPUT,
+                    "OpenCL has no dynamic shared memory; give a __local parameter the value local:N");
     shape->shared_bytes = names->device->route == ROUTE_OPENCL ? 0 : shared_bytes;
     shape->cooperative = cooperative && case_flag(names->subject, cooperative, false);
     return true;

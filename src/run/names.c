@@ -101,7 +101,8 @@ static Number typed(const Entry *entry, Number number) {
     bool is_scalar = type && (type->kind == TYPE_SCALAR || type->kind == TYPE_ENUM);
     WideInt whole;
     if (is_scalar && scalar_is_float(type->scalar)) {
-        double exact = number_as_double(number), rounded = float_decode(type->scalar, float_encode(type->scalar, exact));
+        double exact = number_as_double(number),
+               rounded = float_decode(type->scalar, float_encode(type->scalar, exact));
         return number_real(isfinite(rounded) ? rounded : exact);
     }
     /* 1e6 is how people write a count. */
@@ -113,8 +114,8 @@ bool names_number(Names *names, Entry *entry, Number *value, Error *err) {
         return names_number(names->parent, entry->inherited, value, err);
     if (!entry->has_number) {
         if (!entry->text || (entry->type && entry->type->kind == TYPE_POINTER))
-            return fail(err, STATUS_BAD_INPUT, "'%s' is a buffer, not a number; len(%s) counts its elements", entry->name,
-                        entry->name);
+            return fail(err, STATUS_BAD_INPUT, "'%s' is a buffer, not a number; len(%s) counts its elements",
+                        entry->name, entry->name);
         if (entry->is_busy)
             return fail(err, STATUS_BAD_INPUT, "'%s' depends on itself", entry->name);
         entry->is_busy = true;
@@ -213,7 +214,8 @@ static bool query(void *context, BufferQuery kind, const char *name, uint64_t in
         return true;
     }
     if (index >= buffer->count || buffer->layout.leaves.count != 1)
-        return fail(err, STATUS_BAD_INPUT, index >= buffer->count ? "'%s' has no such element" : "'%s' holds structs", name);
+        return fail(err, STATUS_BAD_INPUT, index >= buffer->count ? "'%s' has no such element" : "'%s' holds structs",
+                    name);
     char *element = arena_alloc(names->arena, buffer->layout.element_bytes);
     const Leaf *leaf = buffer->layout.leaves.items;
     if (!buffer_peek(buffer, index, element, err))

@@ -40,8 +40,12 @@ static Slot member_slot(Arena *arena, const Slot *whole, size_t index) {
         return (Slot){arena_format(arena, "%s[%zu]", whole->name, index), NULL, whole->place, type->element,
                       whole->at_bytes + index * type->element->size_bytes};
     const Field *field = &type->fields.items[index];
-    return (Slot){arena_format(arena, "%s.%s", whole->name, field->name ? field->name : "?"), NULL, whole->place,
-                  field->type, whole->at_bytes + field->offset_bytes, field};
+    return (Slot){arena_format(arena, "%s.%s", whole->name, field->name ? field->name : "?"),
+                  NULL,
+                  whole->place,
+                  field->type,
+                  whole->at_bytes + field->offset_bytes,
+                  field};
 }
 
 void declare_name(Names *names, const char *name, const Type *type) {
@@ -54,8 +58,10 @@ void declare_name(Names *names, const char *name, const Type *type) {
         entry->is_used = true;
         if (!entry->type || (entry->type->kind == TYPE_POINTER && entry->type->element->kind == TYPE_VOID))
             entry->type = type;
-        Entry *target = entry->text && value_parse(names->arena, entry->text, &value, &ignored) && value.form == FORM_POINTER
-                            ? names_find(names, value.target) : NULL;
+        Entry *target =
+            entry->text && value_parse(names->arena, entry->text, &value, &ignored) && value.form == FORM_POINTER
+                ? names_find(names, value.target)
+                : NULL;
         if (target && !target->pointee && type->kind == TYPE_POINTER && type->element->kind != TYPE_VOID)
             target->pointee = type->element;
     }
@@ -133,13 +139,15 @@ static bool pack_number(Packer *packer, const Slot *slot, Entry *entry) {
     uint64_t bits = 0;
     if (slot->type->kind == TYPE_ENUM)
         LIST_PUSH(names->arena, names->enums, slot->type);
-    if (!(entry ? names_number(names, entry, &number, packer->err) : names_evaluate(names, slot->text, &number, packer->err)))
+    if (!(entry ? names_number(names, entry, &number, packer->err)
+                : names_evaluate(names, slot->text, &number, packer->err)))
         return false;
     if ((slot->type->kind == TYPE_BYTES && !guess_scalar(packer, slot, number, &scalar)) ||
         !scalar_store(scalar, number, &bits, packer->err))
         return false;
-    return slot->field && slot->field->bit_size ? put_bit_field(packer, slot, bits, scalar_load(scalar, &bits).integer)
-                                                : put_bytes(packer, slot, (const char *)&bits, scalars[scalar].size_bytes);
+    return slot->field && slot->field->bit_size
+               ? put_bit_field(packer, slot, bits, scalar_load(scalar, &bits).integer)
+               : put_bytes(packer, slot, (const char *)&bits, scalars[scalar].size_bytes);
 }
 
 static bool pack_slot(Packer *packer, Slot slot, bool is_covered);
@@ -166,9 +174,11 @@ static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Valu
     if (value->form == FORM_NULL)
         return !is_view || fail(err, STATUS_BAD_INPUT, "'%s' cannot be null", slot->name);
     if (value->form == FORM_LOCAL)
-        return fail(err, STATUS_BAD_INPUT, "local:N is for OpenCL's __local parameters; CUDA's dynamic shared memory is -S BYTES");
+        return fail(err, STATUS_BAD_INPUT,
+                    "local:N is for OpenCL's __local parameters; CUDA's dynamic shared memory is -S BYTES");
     if (value->form == FORM_POINTER || (value->form >= FORM_IMAGE && value->form != FORM_SAMPLER)) {
-        link.buffer = pointed_buffer(names, value->target, pointee && pointee->kind != TYPE_VOID && !is_view ? pointee : NULL, err);
+        link.buffer = pointed_buffer(names, value->target,
+                                     pointee && pointee->kind != TYPE_VOID && !is_view ? pointee : NULL, err);
     } else if (!entry && !slot->text) {
         link.buffer = buffer_of_members(packer, slot);
     } else if (value->form != FORM_SAMPLER) {
@@ -177,12 +187,13 @@ static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Valu
         link.buffer = names_buffer(names, entry, err);
     }
     uint64_t offset = 0;
-    if (value->form != FORM_SAMPLER && (!link.buffer || (value->offset && !names_count(names, value->offset, &offset, err))))
+    if (value->form != FORM_SAMPLER &&
+        (!link.buffer || (value->offset && !names_count(names, value->offset, &offset, err))))
         return false;
     if (link.buffer) {
         if (offset > link.buffer->count)
-            return fail(err, STATUS_BAD_INPUT, "the offset %" PRIu64 " is past the %" PRIu64 " elements of '%s'", offset,
-                        link.buffer->count, link.buffer->name);
+            return fail(err, STATUS_BAD_INPUT, "the offset %" PRIu64 " is past the %" PRIu64 " elements of '%s'",
+                        offset, link.buffer->count, link.buffer->name);
         link.offset_bytes = offset * link.buffer->layout.element_bytes;
         link.buffer->is_used = true;
     }
@@ -228,9 +239,10 @@ static bool pack_generated(Packer *packer, const Slot *slot) {
     if (!buffer)
         return false;
     if (buffer_bytes(buffer) != slot->type->size_bytes)
-        return put_bytes(packer, slot, NULL, buffer_bytes(buffer));
+        return put_bytes(packer, slot, "", buffer_bytes(buffer));
     for (uint64_t i = 0; i < buffer->count; i++)
-        if (!buffer_peek(buffer, i, packer->packed->bytes + slot->at_bytes + i * buffer->layout.element_bytes, packer->err))
+        if (!buffer_peek(buffer, i, packer->packed->bytes + slot->at_bytes + i * buffer->layout.element_bytes,
+                         packer->err))
             return false;
     return true;
 }
@@ -249,20 +261,25 @@ static bool pack_value(Packer *packer, const Slot *slot, Entry *entry, bool is_c
     if (slot->text && !value_parse(names->arena, slot->text, &value, packer->err))
         return false;
     if (value.form == FORM_BYTES && !(type->kind == TYPE_POINTER && strlen(value.target) != 2 * type->size_bytes))
-        return pack_hex(names->arena, value.target, &raw, packer->err) && put_bytes(packer, slot, raw.bytes, raw.size_bytes) &&
+        return pack_hex(names->arena, value.target, &raw, packer->err) &&
+               put_bytes(packer, slot, raw.bytes, raw.size_bytes) &&
                (!map_get(&names->wholes, slot->name) || pack_members(packer, slot, (Strings){0}, true));
-    bool may_be_address = type->size_bytes == 8 && (type->kind == TYPE_BYTES || (type->kind == TYPE_SCALAR && !scalar_is_float(type->scalar)));
-    if (type->kind == TYPE_POINTER || is_view_type(type) || (type->kind == TYPE_BYTES && value.form == FORM_TENSOR_MAP) ||
+    bool may_be_address = type->size_bytes == 8 &&
+                          (type->kind == TYPE_BYTES || (type->kind == TYPE_SCALAR && !scalar_is_float(type->scalar)));
+    if (type->kind == TYPE_POINTER || is_view_type(type) ||
+        (type->kind == TYPE_BYTES && value.form == FORM_TENSOR_MAP) ||
         (may_be_address && slot->text && (value.form != FORM_PLAIN || names_a_file(names, slot, &value))))
         return pack_link(packer, slot, entry, &value);
     if (type->kind != TYPE_STRUCT && type->kind != TYPE_ARRAY)
         return value.form == FORM_PLAIN ? pack_number(packer, slot, entry)
-                                        : fail(packer->err, STATUS_BAD_INPUT, "'%s' has type %s, so it takes one number", slot->name, type->name);
+                                        : fail(packer->err, STATUS_BAD_INPUT,
+                                               "'%s' has type %s, so it takes one number", slot->name, type->name);
     if (!slot->text || value.form == FORM_LIST)
         return pack_members(packer, slot, value.parts, is_covered);
     if (value.form == FORM_PLAIN && !names_a_file(names, slot, &value) && !strpbrk(slot->text, "/."))
-        return fail(packer->err, STATUS_BAD_INPUT, "'%s' has type %s; give its members, as in %s={1,2} or %s=1", slot->name,
-                    type->name, slot->name, member_count(type) ? member_slot(names->arena, slot, 0).name : slot->name);
+        return fail(packer->err, STATUS_BAD_INPUT, "'%s' has type %s; give its members, as in %s={1,2} or %s=1",
+                    slot->name, type->name, slot->name,
+                    member_count(type) ? member_slot(names->arena, slot, 0).name : slot->name);
     return pack_generated(packer, slot) && pack_members(packer, slot, (Strings){0}, true);
 }
 
@@ -275,7 +292,9 @@ static bool pack_slot(Packer *packer, Slot slot, bool is_covered) {
     }
     if (pack_value(packer, &slot, entry, is_covered))
         return true;
-    bool is_blamed = entry && strstr(packer->err->message, arena_format(packer->names->arena, "%s=", path_name(entry->place ? entry->place : "")));
+    bool is_blamed =
+        entry && strstr(packer->err->message,
+                        arena_format(packer->names->arena, "%s=", path_name(entry->place ? entry->place : "")));
     return entry && !is_blamed && names_blame(packer->names, entry, packer->err);
 }
 
@@ -286,7 +305,8 @@ static void warn_of_unset(const Packer *packer, const char *name) {
     if (shown.count)
         result_add_finding(packer->names->result, SEVERITY_WARNING, "unset-member", name,
                            arena_format(packer->names->arena, "%s%s: no value was given, so it is zero",
-                                        strings_join(packer->names->arena, shown, ", "), packer->unset.count > MOST_SHOWN ? ", ..." : ""));
+                                        strings_join(packer->names->arena, shown, ", "),
+                                        packer->unset.count > MOST_SHOWN ? ", ..." : ""));
 }
 
 bool pack_name(Names *names, const char *name, const Type *type, Packed *packed, Error *err) {
@@ -299,8 +319,10 @@ bool pack_name(Names *names, const char *name, const Type *type, Packed *packed,
     return ok;
 }
 
-bool pack_elements(Names *names, const char *name, const char *place, const Type *element, Strings items, Packed *packed, Error *err) {
-    Type array = {.kind = TYPE_ARRAY, .element = element, .count = items.count, .size_bytes = items.count * element->size_bytes};
+bool pack_elements(Names *names, const char *name, const char *place, const Type *element, Strings items,
+                   Packed *packed, Error *err) {
+    Type array = {
+        .kind = TYPE_ARRAY, .element = element, .count = items.count, .size_bytes = items.count * element->size_bytes};
     *packed = (Packed){arena_alloc(names->arena, array.size_bytes), array.size_bytes};
     Packer packer = {.names = names, .packed = packed, .err = err};
     bool ok = pack_members(&packer, &(Slot){.name = name, .place = place, .type = &array}, items, false);

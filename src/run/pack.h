@@ -9,7 +9,8 @@ void declare_name(Names *names, const char *name, const Type *type);
 /* Whether the case gives the name, or any member of it, a value. */
 bool name_is_given(const Names *names, const char *name);
 bool pack_name(Names *names, const char *name, const Type *type, Packed *packed, Error *err);
-bool pack_elements(Names *names, const char *name, const char *place, const Type *element, Strings items, Packed *packed, Error *err);
+bool pack_elements(Names *names, const char *name, const char *place, const Type *element, Strings items,
+                   Packed *packed, Error *err);
 bool pack_hex(Arena *arena, const char *digits, Packed *packed, Error *err);
 /* The buffer that "@name" means. `pointee`, or NULL, is its type if it has no other. */
 Buffer *pointed_buffer(Names *names, const char *name, const Type *pointee, Error *err);

@@ -16,7 +16,8 @@ static void add_scalar(Names *names, json_t *values, const char *name) {
     Error ignored; /* a buffer, or a value that waits for this one */
     if (!names_evaluate(names, name, &number, &ignored))
         return;
-    const char *text = number.is_real ? arena_format(names->arena, "%a", number.real) : number_format(names->arena, number);
+    const char *text =
+        number.is_real ? arena_format(names->arena, "%a", number.real) : number_format(names->arena, number);
     json_object_set_new_nocheck(values, name, json_pack("[ss]", number.is_real ? "float" : "int", text));
 }
 
@@ -40,7 +41,8 @@ static bool write_input(Arena *arena, const Buffer *buffer, const char *path, Er
         copy.count *= width;
         copy.shape = width == 1 ? copy.shape : (Shape){1, {copy.count}};
     }
-    copy.source = (Source){.kind = buffer->source.kind == SOURCE_NONE ? SOURCE_NONE : SOURCE_BEFORE, .other = (Buffer *)buffer};
+    copy.source =
+        (Source){.kind = buffer->source.kind == SOURCE_NONE ? SOURCE_NONE : SOURCE_BEFORE, .other = (Buffer *)buffer};
     Store store = {0};
     bool ok = store_allocate(buffer->allocation->data.station->host, buffer_bytes(&copy), &store, err) &&
               buffer_load(&copy, store, err) && save_buffer(arena, &copy, store, path, err);
@@ -85,7 +87,8 @@ static PythonArrays unpack(Arena *arena, Bytes packed) {
     return arrays;
 }
 
-static bool call(Names *names, const char *path, const char *function, Buffers buffers, PythonArrays *arrays, Error *err) {
+static bool call(Names *names, const char *path, const char *function, Buffers buffers, PythonArrays *arrays,
+                 Error *err) {
     Arena *arena = names->arena;
     uint64_t seed = 0;
     Hash key = {0};
@@ -97,12 +100,13 @@ static bool call(Names *names, const char *path, const char *function, Buffers b
     LIST_EACH (neighbour, neighbours)
         if (ends_with(*neighbour, ".py") && !is_directory(*neighbour) && !hash_add_file(&key, *neighbour, err))
             return false;
-    json_t *request = json_keep(arena, json_pack("{so so so sI s[]}", "file", json_text(path), "function", json_text(function), "scalars",
-                                                 scalar_values(names), "seed", (json_int_t)(seed & UINT32_MAX), "buffers"));
+    json_t *request = json_keep(arena, json_pack("{so so so sI s[]}", "file", json_text(path), "function",
+                                                 json_text(function), "scalars", scalar_values(names), "seed",
+                                                 (json_int_t)(seed & UINT32_MAX), "buffers"));
     LIST_EACH (buffer, buffers) {
         json_array_append_new(json_object_get(request, "buffers"),
-                              json_pack("{so sb sb}", "name", json_text((*buffer)->name), "is_writable", (*buffer)->is_writable,
-                                        "is_output", (*buffer)->role != ROLE_DATA));
+                              json_pack("{so sb sb}", "name", json_text((*buffer)->name), "is_writable",
+                                        (*buffer)->is_writable, "is_output", (*buffer)->role != ROLE_DATA));
         hash_add(&key, &(*buffer)->key, sizeof(Hash));
         hash_add(&key, (*buffer)->shape.extent, (*buffer)->shape.rank * sizeof(uint64_t));
         hash_add_string(&key, layout_name(&(*buffer)->layout));

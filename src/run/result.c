@@ -7,8 +7,8 @@ json_t *result_new(void) {
 
 void result_set_device(json_t *result, const DeviceInfo *device) {
     json_object_set_new(result, "device",
-                        json_pack("{so ss so so sb}", "name", json_text(device->name), "route", route_name(device->route),
-                                  "platform", json_text(device->platform_name), "driver",
+                        json_pack("{so ss so so sb}", "name", json_text(device->name), "route",
+                                  route_name(device->route), "platform", json_text(device->platform_name), "driver",
                                   json_text(device->driver_version), "is_gpu", device->is_gpu));
 }
 

@@ -16,7 +16,8 @@ static bool write_chunk(void *context, uint64_t first, size_t count, char *chunk
     if (writer->file.is_stream)
         return new_file_write(&writer->file, chunk, count, err);
     for (size_t done = 0; done < count;) {
-        ssize_t put = pwrite(writer->file.descriptor, chunk + done, count - done, (off_t)(writer->header_bytes + first + done));
+        ssize_t put =
+            pwrite(writer->file.descriptor, chunk + done, count - done, (off_t)(writer->header_bytes + first + done));
         if (put < 0)
             return fail_errno(err, "cannot write %s", writer->file.path);
         done += (size_t)put;
@@ -55,7 +56,8 @@ static Bytes npy_header(Arena *arena, const Buffer *buffer) {
         shape.extent[shape.rank++] = width;
     else
         shape.extent[shape.rank - 1] *= width;
-    return npy_format_header(arena, layout->is_uniform ? scalar_dtype(layout->leaves.items[0].scalar) : record_dtype(arena, layout), shape);
+    return npy_format_header(
+        arena, layout->is_uniform ? scalar_dtype(layout->leaves.items[0].scalar) : record_dtype(arena, layout), shape);
 }
 
 bool save_buffer(Arena *arena, const Buffer *buffer, Store from, const char *path, Error *err) {

@@ -1,0 +1,29 @@
+/* A runner's line to its engine. It starts the worker when one is needed, holds it to the time limits that it
+ * announces, and turns its death into an error. */
+#ifndef LATHE_RUN_CONNECTION_H
+#define LATHE_RUN_CONNECTION_H
+
+#include "run/engine.h"
+#include "run/runner.h"
+
+typedef struct {
+    RunnerSettings settings;
+    Channel channel;
+    Engine *engine;      /* in this process, instead of a worker */
+    unsigned generation; /* counts the workers that have ended; jobs die with theirs */
+} Connection;
+
+/* Why no reply came. */
+typedef struct {
+    Error error;
+    bool timed_out;
+    json_int_t job; /* the one that was running, or 0 */
+    json_t *result; /* that job's, as far as it had come; or NULL */
+} Loss;
+
+bool connection_start(Connection *connection, Error *err);
+/* Returns the reply, or NULL after filling in `loss`. */
+json_t *connection_ask(Arena *arena, Connection *connection, json_t *request, Loss *loss);
+void connection_close(Connection *connection);
+
+#endif

@@ -1,0 +1,10 @@
+lathe: 1
+kernel: multiply_add
+let:
+  threads: "device.sms * (device.is_gpu ? 8192 : 1024)"
+args: {a: 0.5, rounds: 1024, sums: "zeros:1"}
+block: 128
+overall: threads
+samples: 7
+cache: warm
+work: {flops: 2 * 128 * rounds * threads}
