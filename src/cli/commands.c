@@ -4,6 +4,7 @@
 /* clang-format off */
 #define EACH_COMMAND(X) \
     /* running */ \
+    X(run) X(kernel_runner) X(compare) \
     \
     /* looking */ \
     X(inspect) \
@@ -21,6 +22,7 @@
     /* fusing */ \
     \
     /* Lathe's own child processes */ \
+    X(worker) \
     X(compiler)
 
 /* clang-format on */

@@ -68,7 +68,7 @@ static void print_overview(FILE *stream) {
     fputs("\n`lathe COMMAND --help` lists a command's options.\n", stream);
 }
 
-static int run_command(Arena *arena, const CliCommand *command, int argc, char **argv, Error *err) {
+static int invoke(Arena *arena, const CliCommand *command, int argc, char **argv, Error *err) {
     CommandLine line = {0};
     if (command->parses_itself) {
         strings_add_array(arena, &line.words, (const char *const *)argv + 1, (size_t)argc - 1);
@@ -86,7 +86,7 @@ static int dispatch(Arena *arena, int argc, char **argv, Error *err) {
     for (const CliCommand *const *command = all_commands; *command; command++)
         if (equal(path_name(argv[0]), (*command)->second_name)) {
             program_name = (*command)->second_name;
-            return run_command(arena, *command, argc, argv, err);
+            return invoke(arena, *command, argc, argv, err);
         }
     if (argc < 2 || equal(argv[1], "--help") || equal(argv[1], "-h") || equal(argv[1], "help")) {
         print_overview(argc < 2 ? stderr : stdout);
@@ -99,7 +99,7 @@ static int dispatch(Arena *arena, int argc, char **argv, Error *err) {
     Strings names = {0};
     for (const CliCommand *const *command = all_commands; *command; command++) {
         if (equal(argv[1], (*command)->name))
-            return run_command(arena, *command, argc - 1, argv + 1, err);
+            return invoke(arena, *command, argc - 1, argv + 1, err);
         if ((*command)->name && (*command)->summary)
             LIST_PUSH(arena, names, (*command)->name);
     }

@@ -97,8 +97,11 @@ static const char *compiler_place(const Names *names, const char *key, bool inhe
 static bool make_request(Names *names, const char *path, bool prefers_opencl, CompileRequest *request, Error *err) {
     Arena *arena = names->arena;
     const Case *subject = names->subject;
-    *request = (CompileRequest){.path = path, .checked = names->options->for_sanitizer && !names->parent};
-    if (!language_of_file(path, &request->language))
+    *request = (CompileRequest){.path = path, .checked = names->options->for_sanitizer && !names->parent,
+        .wants_intermediate = names->options->keep_intermediate};
+    if (!language_of_file(path, &request->language) && names->options->like_peer)
+        request->language = prefers_opencl ? LANGUAGE_OPENCL : LANGUAGE_CUDA;
+    else if (!language_of_file(path, &request->language))
         return fail(err, STATUS_BAD_INPUT,
                     "%s: the kind of file is not known; a source ends in .cu, .cl, .ptx or .cubin, and a case in .yaml",
                     path);

@@ -15,7 +15,7 @@ bool connection_start(Connection *connection, Error *err) {
     if (connection->settings.in_process && !connection->engine)
         connection->engine = engine_open(connection->settings.device, NULL);
     return connection->engine || connection->channel.child ||
-           channel_start(&connection->channel, "worker", &(Command){.argv = connection->settings.tool}, err);
+           channel_start(&connection->channel, "worker", NULL, err);
 }
 
 static int end_worker(Connection *connection, bool kills) {
@@ -26,8 +26,8 @@ static int end_worker(Connection *connection, bool kills) {
 void connection_close(Connection *connection) {
     if (connection->engine)
         engine_close(connection->engine);
-    /* A worker holds nothing that needs saving, and a driver's orderly exit is slow. A tool has its report to write. */
-    end_worker(connection, !connection->settings.tool.count);
+    /* A worker holds nothing that needs saving, and a driver's orderly exit is slow. */
+    end_worker(connection, true);
 }
 
 static uint64_t resident_bytes(pid_t process) {
@@ -116,7 +116,7 @@ json_t *connection_ask(Arena *arena, Connection *connection, json_t *request, Lo
             follow(arena, &watch, message, loss);
         arena_free(&scratch);
         if (json_get_bool(reply, "broken"))
-            end_worker(connection, !connection->settings.tool.count);
+            end_worker(connection, true);
         if (reply)
             return reply;
         if (event == CHANNEL_TIMED_OUT && !is_within_limits(connection, &watch, loss)) {

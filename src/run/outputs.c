@@ -97,8 +97,11 @@ static bool add_values(Job *job, const Buffer *buffer, Error *err) {
     char *elements = arena_alloc(&arena, count * element_bytes);
     bool ok = store_read(final_contents(buffer), 0, elements, count * element_bytes, err);
     json_t *values = json_array(), *row = job_argument_result(job, buffer->name);
-    for (size_t i = 0; ok && i < count; i++)
-        json_array_append_new(values, json_text(layout_format(&arena, &buffer->layout, elements + i * element_bytes)));
+    for (size_t i = 0; ok && i < count; i++) {
+        const char *text = layout_format(&arena, &buffer->layout, elements + i * element_bytes);
+        json_t *number = json_loads(text, JSON_DECODE_ANY, NULL);
+        json_array_append_new(values, number ? number : json_text(text));
+    }
     json_object_set_new(row, "values", values);
     json_object_update_missing_new(row, json_pack("{so ss sI sI}", "type", json_text(layout_name(&buffer->layout)),
                                                   "role", "variable", "count", (json_int_t)buffer->count, "bytes",

@@ -196,7 +196,8 @@ bool job_build(Job *job, CodeKind kind, Error *err) {
     LIST_PUSH(arena, job->dependencies, origin.path);
     json_object_set_new(job->result, "source", json_text(origin.path));
     json_object_set_new(job->result, "kernel", json_text(case_text(&job->subject, "kernel")));
-    bool is_cuda = origin_is_cuda(origin);
+    Language language;
+    bool is_cuda = language_of_file(origin.path, &language) ? origin_is_cuda(origin) : !prefers_opencl(job);
     if (!choose_device(job, is_cuda, kind == CODE_KERNELS, err))
         return false;
     /* Macros and early conditions come before the parameters' types are known, so their names are thrown away. */

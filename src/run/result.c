@@ -68,3 +68,15 @@ const char *result_problem(const json_t *result) {
 double result_median_ns(const json_t *result) {
     return json_get_number(json_object_get(result, "time"), "median_ns");
 }
+
+void result_add_all(json_t *result, const json_t *other) {
+    json_array_extend(json_ensure_array(result, "findings"), json_object_get(other, "findings"));
+    if (json_object_get(other, "notes"))
+        json_array_extend(json_ensure_array(result, "notes"), json_object_get(other, "notes"));
+    if (result_status(other) == STATUS_OK)
+        return;
+    json_object_set(result, "status", json_object_get(other, "status"));
+    json_object_del(result, "time");
+    if (json_object_get(other, "error"))
+        json_object_set(result, "error", json_object_get(other, "error"));
+}

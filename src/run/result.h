@@ -14,6 +14,8 @@ bool result_fail(json_t *result, const Error *err);
 json_t *result_add_finding(json_t *result, Severity severity, const char *kind, const char *argument,
                            const char *message);
 bool result_has_finding(const json_t *result, const char *kind, const char *argument);
+/* Takes over the findings, notes and failure of another result. */
+void result_add_all(json_t *result, const json_t *other);
 /* Adds a text to a list, unless it is there. */
 void result_list_once(json_t *result, const char *list, const char *text);
 

@@ -29,9 +29,7 @@ Runner *runner_open(const RunnerSettings *settings, Error *err) {
     if (!runner)
         abort();
     runner->released = json_keep(&runner->arena, json_array());
-    runner->connection.settings = (RunnerSettings){settings->device, settings->in_process};
-    LIST_EACH (word, settings->tool)
-        LIST_PUSH(&runner->arena, runner->connection.settings.tool, arena_strdup(&runner->arena, *word));
+    runner->connection.settings = *settings;
     if (connection_start(&runner->connection, err))
         return runner;
     runner_close(runner);

@@ -14,7 +14,6 @@ typedef struct Runner Runner;
 typedef struct {
     DeviceChoice device;
     bool in_process; /* no worker, and so no time limits: for ncu, debuggers and those who want it */
-    Strings tool;    /* a program that the worker runs under, such as compute-sanitizer, with its options */
 } RunnerSettings;
 
 typedef struct {
@@ -24,7 +23,7 @@ typedef struct {
     bool no_helper_kernels; /* generate and check on the host, so that a profiler sees only the case's launches */
     bool for_sanitizer;     /* buffers of their exact size, without guards, and the translator's checked form */
     bool like_peer;         /* kernel-runner's rules for finding inputs and naming outputs */
-    bool write_all_outputs, overwrite, zero_outputs, accept_oversized, accept_undersized, sync_each_launch;
+    bool write_all_outputs, overwrite, zero_outputs, accept_oversized, accept_undersized;
     bool reuse_answers;     /* the reference's answers do not depend on macros or launch shapes, as when tuning */
     bool keep_intermediate; /* fill in the trial's `intermediate` */
 } TrialOptions;

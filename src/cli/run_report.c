@@ -1,0 +1,130 @@
+/* Delivers a trial: text to the terminal, and the files that flags ask for. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/run_options.h"
+#include "report/csv.h"
+#include "report/summary.h"
+#include "run/result.h"
+#include "run/statistics.h"
+
+/* With `--json -`, standard output holds nothing else. */
+static FILE *text_stream(const Run *run) {
+    return equal(option_value(run->line, RUN_JSON), "-") ? stderr : stdout;
+}
+
+static const char *ptx_path(Arena *arena, const Run *run, const Trial *trial) {
+    const char *kernel = json_get_string(trial->result, "kernel"), *stated = option_value(run->line, RUN_PTX_FILE);
+    bool is_opencl = equal(json_get_string(json_object_get(trial->result, "device"), "route"), "opencl");
+    if (!kernel || !is_identifier(kernel))
+        kernel = path_stem(arena, json_get_string(trial->result, "source"));
+    return stated ? stated : arena_format(arena, "%s.%s", kernel, is_opencl ? "clptx" : "ptx");
+}
+
+bool run_deliver_build(Arena *arena, const Run *run, const Trial *trial, Error *err) {
+    const char *log = trial->compiler_log ? trial->compiler_log : "", *log_path = option_value(run->line, RUN_WRITE_LOG);
+    bool is_built = json_object_get(trial->result, "code"), has_log = is_built || result_status(trial->result) == STATUS_COMPILE_FAILED;
+    const char *code_path = is_built && run->options.keep_intermediate ? ptx_path(arena, run, trial) : NULL;
+    const char *paths[] = {log_path, code_path, option_value(run->line, RUN_WRITE_TIMES), option_value(run->line, RUN_JSON)};
+    for (size_t i = 0; i < COUNT(paths); i++)
+        if (!run_may_write(run, paths[i], trial->dependencies, err))
+            return false;
+    if (is_built && option_is_on(run->line, RUN_PRINT_LOG))
+        fprintf(text_stream(run), "%s%s", log, ends_with(log, "\n") ? "" : "\n");
+    if (code_path && !trial->intermediate.size_bytes)
+        return fail(err, STATUS_BAD_INPUT, "this source has no intermediate code to save");
+    return (!log_path || !has_log || file_write_text(log_path, log, err)) &&
+           (!code_path || file_write(code_path, trial->intermediate.data, trial->intermediate.size_bytes, err));
+}
+
+void print_findings(Arena *arena, const json_t *result, bool shows_warnings) {
+    size_t index;
+    const json_t *finding;
+    json_array_foreach (json_object_get(result, "findings"), index, finding) {
+        Error shown;
+        if (equal(json_get_string(finding, "severity"), "error")) {
+            fail(&shown, STATUS_CHECK_FAILED, "%s", finding_text(arena, finding));
+            print_error(&shown);
+        } else if (shows_warnings) {
+            warn("%s", finding_text(arena, finding));
+        }
+    }
+}
+
+void add_peaks(Runner *runner, const Case *subject, json_t *result) {
+    double bytes_per_second, flops_per_second;
+    Error err;
+    if (!json_object_get(result, "time") || !json_object_get(result, "work"))
+        return;
+    if (runner_peaks(runner, case_is_cuda(subject), &bytes_per_second, &flops_per_second, &err))
+        json_object_set_new(result, "peak", json_pack("{sf sf}", "bytes_per_second", bytes_per_second, "flops_per_second", flops_per_second));
+    else
+        warn("%s", err.message);
+}
+
+static void write_launch_table(Text *text, const json_t *result) {
+    size_t index;
+    const json_t *launch;
+    text_add(text, "kernel,grid_x,grid_y,grid_z,block_x,block_y,block_z,dynamic_shared_bytes\n");
+    json_array_foreach (json_object_get(result, "launches"), index, launch) {
+        text_add(text, csv_field(text->arena, json_get_string(launch, "kernel")));
+        for (size_t i = 0; i < 6; i++)
+            text_format(text, ",%lld", json_integer_value(json_array_get(json_object_get(launch, i < 3 ? "grid" : "block"), i % 3)));
+        text_format(text, ",%lld\n", json_get_integer(launch, "shared_bytes"));
+    }
+}
+
+static void print_text(Arena *arena, const Run *run, const Trial *trial, const char *durations) {
+    FILE *stream = text_stream(run);
+    Text text = {.arena = arena}, details = {.arena = arena};
+    bool prints_times = option_is_on(run->line, RUN_PRINT_TIMES), has_error = json_object_get(trial->result, "error");
+    bool is_terse = run->like_peer || prints_times || stream != stdout || run->options.compile_only;
+    text_add(&text, trial->printed ? trial->printed : "");
+    text_add(&text, trial->printed && !ends_with(trial->printed, "\n") && !run->like_peer ? "\n" : "");
+    if (run->options.plan_only && !has_error)
+        write_launch_table(&text, trial->result);
+    else if (!is_terse && (!has_error || result_status(trial->result) == STATUS_LAUNCH_FAILED))
+        summary_write(&text, trial->result, use_colour(STDOUT_FILENO));
+    else if (stream == stdout)
+        summary_write_values(&text, trial->result);
+    if (is_terse && run->shows_details && !run->options.compile_only)
+        summary_write(&details, trial->result, false);
+    text_add(&text, prints_times ? durations : "");
+    fputs(text_string(&details), stderr);
+    fputs(text_string(&text), stream);
+    fflush(stream);
+}
+
+static int deliver_result(const Run *run, const json_t *result, Error *err) {
+    const char *json_path = option_value(run->line, RUN_JSON);
+    if (json_path && !json_write_file(json_path, result, err))
+        return STATUS_BAD_INPUT;
+    err->message[0] = '\0';
+    if (json_get_string(result, "error"))
+        fail(err, result_status(result), "%s", json_get_string(result, "error"));
+    return (int)result_status(result);
+}
+
+int run_deliver(Arena *arena, const Run *run, const Trial *trial, Error *err) {
+    const char *times_path = option_value(run->line, RUN_WRITE_TIMES);
+    Samples samples = result_samples(arena, trial->result);
+    Text durations = {.arena = arena};
+    LIST_EACH (sample, samples)
+        text_format(&durations, "%.0f\n", *sample);
+    print_text(arena, run, trial, text_string(&durations));
+    print_findings(arena, trial->result, run->shows_warnings);
+    if (times_path && samples.count && !file_write_text(times_path, text_string(&durations), err))
+        result_fail(trial->result, err);
+    return deliver_result(run, trial->result, err);
+}
+
+int run_deliver_error(Arena *arena, const Run *run, Error *err) {
+    json_t *result = json_keep(arena, result_new());
+    const char *json_path = option_value(run->line, RUN_JSON);
+    /* The inputs are not known, so only a file that holds no work of the user's is safe to write. */
+    if (json_path && !equal(json_path, "-") && file_exists(json_path) && (run->like_peer || !ends_with(json_path, ".json")))
+        return (int)err->status;
+    result_fail(result, err);
+    return deliver_result(run, result, err);
+}
