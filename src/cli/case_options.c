@@ -8,13 +8,63 @@
 #include "case/value.h"
 
 enum {
-    OPT_ECOSYSTEM = 1000, OPT_CUDA, OPT_OPENCL, OPT_PLATFORM, OPT_DEVICE,
-    OPT_KEY, OPT_KERNEL, OPT_SOURCE, OPT_SOURCE_DIR, OPT_DEFINE, OPT_UNDEFINE, OPT_DEFINITIONS_FILE, OPT_INCLUDE_DIR, OPT_INCLUDE,
-    OPT_OPTION, OPT_NO_DEFAULTS, OPT_STD, OPT_ARCH, OPT_DEBUG_INFO, OPT_LINE_INFO, OPT_COMPILE_TIMEOUT, OPT_HOST, OPT_LIBRARY,
-    OPT_ARG, OPT_LET, OPT_SEED, OPT_TYPE, OPT_ROLE, OPT_SIZE, OPT_DIMENSIONS, OPT_PITCHES, OPT_INPUT_DIR, OPT_BLOCK, OPT_GRID, OPT_OVERALL, OPT_SHARED,
-    OPT_CLUSTER, OPT_COOPERATIVE, OPT_REQUIRE, OPT_SAMPLES, OPT_CACHE, OPT_CLEAR_CACHE, OPT_FLOPS, OPT_BYTES, OPT_TIMEOUT,
-    OPT_REFERENCE, OPT_REFERENCE_BLOCK, OPT_REFERENCE_GRID, OPT_REFERENCE_OVERALL, OPT_REFERENCE_ARG, OPT_REFERENCE_LIBRARY, OPT_EXPECT, OPT_CHECKER,
-    OPT_RTOL, OPT_ATOL, OPT_MAX_MISMATCH, OPT_CHECK,
+    OPT_ECOSYSTEM = 1000,
+    OPT_CUDA,
+    OPT_OPENCL,
+    OPT_PLATFORM,
+    OPT_DEVICE,
+    OPT_KEY,
+    OPT_KERNEL,
+    OPT_SOURCE,
+    OPT_SOURCE_DIR,
+    OPT_DEFINE,
+    OPT_UNDEFINE,
+    OPT_DEFINITIONS_FILE,
+    OPT_INCLUDE_DIR,
+    OPT_INCLUDE,
+    OPT_OPTION,
+    OPT_NO_DEFAULTS,
+    OPT_STD,
+    OPT_ARCH,
+    OPT_DEBUG_INFO,
+    OPT_LINE_INFO,
+    OPT_COMPILE_TIMEOUT,
+    OPT_HOST,
+    OPT_LIBRARY,
+    OPT_ARG,
+    OPT_LET,
+    OPT_SEED,
+    OPT_TYPE,
+    OPT_ROLE,
+    OPT_SIZE,
+    OPT_DIMENSIONS,
+    OPT_PITCHES,
+    OPT_INPUT_DIR,
+    OPT_BLOCK,
+    OPT_GRID,
+    OPT_OVERALL,
+    OPT_SHARED,
+    OPT_CLUSTER,
+    OPT_COOPERATIVE,
+    OPT_REQUIRE,
+    OPT_SAMPLES,
+    OPT_CACHE,
+    OPT_CLEAR_CACHE,
+    OPT_FLOPS,
+    OPT_BYTES,
+    OPT_TIMEOUT,
+    OPT_REFERENCE,
+    OPT_REFERENCE_BLOCK,
+    OPT_REFERENCE_GRID,
+    OPT_REFERENCE_OVERALL,
+    OPT_REFERENCE_ARG,
+    OPT_REFERENCE_LIBRARY,
+    OPT_EXPECT,
+    OPT_CHECKER,
+    OPT_RTOL,
+    OPT_ATOL,
+    OPT_MAX_MISMATCH,
+    OPT_CHECK,
     OPT_END
 };
 
@@ -28,20 +78,34 @@ static const Option device_rows[] = {
 
 static const Option source_rows[] = {
     {OPT_KERNEL, 'k', "kernel-function function kernel", "NAME", "the kernel, such as 'ns::scale<float,4>'"},
-    {OPT_SOURCE, 's', "source-file kernel-source source kernel-source-file kernel-file source-code kernel-source-code", "FILE", "the source, in place of the case's"},
-    {OPT_KEY, 'K', "kernel-key key adapter kernel-adapter adapter-key kernel-adapter-key", "KEY", "a case that is shipped, or in $LATHE_CASE_PATH"},
-    {OPT_SOURCE_DIR, 0, "kernel-sources-dir kernel-source-dir kernel-source-directory kernel-sources-directory kernel-sources source-dir sources", "FOLDER", "what the source's path is relative to"},
+    {OPT_SOURCE, 's', "source-file kernel-source source kernel-source-file kernel-file source-code kernel-source-code",
+     "FILE", "the source, in place of the case's"},
+    {OPT_KEY, 'K', "kernel-key key adapter kernel-adapter adapter-key kernel-adapter-key", "KEY",
+     "a case that is shipped, or in $LATHE_CASE_PATH"},
+    {OPT_SOURCE_DIR, 0,
+     "kernel-sources-dir kernel-source-dir kernel-source-directory kernel-sources-directory kernel-sources source-dir "
+     "sources",
+     "FOLDER", "what the source's path is relative to"},
     {OPT_DEFINE, 'D', "define preprocessor-definition", "NAME[=VALUE]", "define a macro"},
     {OPT_UNDEFINE, 0, "undefined undefine", "NAME", "remove a macro"},
     {OPT_DEFINITIONS_FILE, 0, "definitions-file", "FILE", "macros, one NAME[=VALUE] a line"},
-    {OPT_INCLUDE_DIR, 'I', "include-path include-dir include-search-path include-search-dir", "FOLDER", "search here for headers"},
+    {OPT_INCLUDE_DIR, 'I', "include-path include-dir include-search-path include-search-dir", "FOLDER",
+     "search here for headers"},
     {OPT_INCLUDE, 'i', "include direct-include", "FILE", "include a header before the source"},
-    {OPT_OPTION, 'O', "append-compilation-option append-compile-option compile-option compilation-option extra-compile-option extra-compilation-option", "OPTION", "hand an option to the compiler"},
-    {OPT_NO_DEFAULTS, 'A', "no-default-compilation-options no-default-compile-options no-implicit-compilation-options no-implicit-compile-options suppress-default-compilation-options suppress-default-compile-options", NULL, "drop the default compiler options"},
+    {OPT_OPTION, 'O',
+     "append-compilation-option append-compile-option compile-option compilation-option extra-compile-option "
+     "extra-compilation-option",
+     "OPTION", "hand an option to the compiler"},
+    {OPT_NO_DEFAULTS, 'A',
+     "no-default-compilation-options no-default-compile-options no-implicit-compilation-options "
+     "no-implicit-compile-options suppress-default-compilation-options suppress-default-compile-options",
+     NULL, "drop the default compiler options"},
     {OPT_STD, 0, "language-standard std", "DIALECT", "c++11, c++14, c++17 or c++20"},
     {OPT_ARCH, 0, "arch", "SM", "the CUDA architecture, such as sm_90a"},
-    {OPT_DEBUG_INFO, 'G', "device-debug-mode debug-info generate-debug-info device-debug-info device-debug debug-mode", NULL, "build for debugging"},
-    {OPT_LINE_INFO, 0, "generate-line-info line-info source-line-info generate-source-line-info", NULL, "keep source lines (the default)"},
+    {OPT_DEBUG_INFO, 'G', "device-debug-mode debug-info generate-debug-info device-debug-info device-debug debug-mode",
+     NULL, "build for debugging"},
+    {OPT_LINE_INFO, 0, "generate-line-info line-info source-line-info generate-source-line-info", NULL,
+     "keep source lines (the default)"},
     {OPT_COMPILE_TIMEOUT, 0, "compile-timeout", "SECONDS", "the limit for one compile"},
     {OPT_HOST, 0, "host", "FILE:FUNCTION", "time a host function that does the launching"},
     {OPT_LIBRARY, 0, "library", "NAME", "link host functions with a library, such as cublas"},
@@ -52,13 +116,16 @@ static const Option argument_rows[] = {
     {OPT_LET, 0, "let", "NAME=VALUE", "a scalar or buffer that is no parameter"},
     {OPT_BLOCK, 'b', "block-dimensions block-dims blockdim block local-work-size", "X[,Y[,Z]]", "threads in a block"},
     {OPT_GRID, 'g', "grid-dimensions grid-dims griddim grid", "X[,Y[,Z]]", "the grid, in blocks"},
-    {OPT_OVERALL, 'o', "overall-grid-dimensions overall-dimensions overall-dims overall overall-work-size", "X[,Y[,Z]]", "the grid, in threads; rounded up to whole blocks"},
-    {OPT_SHARED, 'S', "dynamic-shared-memory-size dynamic-shmem-size dynamic-shmem dshmem shared", "BYTES", "dynamic shared memory"},
+    {OPT_OVERALL, 'o', "overall-grid-dimensions overall-dimensions overall-dims overall overall-work-size", "X[,Y[,Z]]",
+     "the grid, in threads; rounded up to whole blocks"},
+    {OPT_SHARED, 'S', "dynamic-shared-memory-size dynamic-shmem-size dynamic-shmem dshmem shared", "BYTES",
+     "dynamic shared memory"},
     {OPT_CLUSTER, 0, "cluster", "X[,Y[,Z]]", "blocks in a cluster"},
     {OPT_COOPERATIVE, 0, "cooperative", NULL, "a cooperative launch"},
     {OPT_SAMPLES, 'n', "repetitions num-runs runs samples", "COUNT", "exactly this many timed launches"},
     {OPT_CACHE, 0, "cache", "cold|warm", "whether to clear L2 before each launch"},
-    {OPT_CLEAR_CACHE, 'C', "clear-l2-cache clear-L2-cache clear-l2 clear-L2 clear-cache clear-cache-before-run", NULL, "the same as --cache cold"},
+    {OPT_CLEAR_CACHE, 'C', "clear-l2-cache clear-L2-cache clear-l2 clear-L2 clear-cache clear-cache-before-run", NULL,
+     "the same as --cache cold"},
     {OPT_FLOPS, 0, "flops", "COUNT", "operations in one launch, for FLOP/s"},
     {OPT_BYTES, 0, "bytes", "COUNT", "bytes moved in one launch, for GB/s"},
     {OPT_TIMEOUT, 0, "timeout", "SECONDS", "the limit for one launch (30)"},
@@ -66,10 +133,17 @@ static const Option argument_rows[] = {
     {OPT_REQUIRE, 0, "require", "CONDITION", "what must hold of the arguments"},
     {OPT_TYPE, 0, "type", "NAME=TYPE", "the element type of a void * or an image"},
     {OPT_ROLE, 0, "role", "NAME=ROLE", "in, out, in-out or scratch"},
-    {OPT_SIZE, 0, "output-buffer-size arg-size buffer-size output-size", "NAME=BYTES", "the size of an output, or that an input must have"},
-    {OPT_DIMENSIONS, 0, "buffer-dimensions buffer-dims image-dimensions image-dims arg-dimensions arg-dims", "NAME=WxH[xD]", "an image's extent"},
-    {OPT_PITCHES, 0, "buffer-pitches buffer-pitches-in-bytes image-pitches image-pitches-in-bytes arg-pitches arg-pitches-in-bytes", "NAME=ROW[xSLICE]", "an image's pitches, in bytes"},
-    {OPT_INPUT_DIR, 0, "input-buffer-directory input-buffer-dir input-buffers-directory input-buffers-dir in-dir in-directory inbuf-dir inbuf-directory inbufs inbufs-dir inbufs-directory", "FOLDER", "what input files are relative to"},
+    {OPT_SIZE, 0, "output-buffer-size arg-size buffer-size output-size", "NAME=BYTES",
+     "the size of an output, or that an input must have"},
+    {OPT_DIMENSIONS, 0, "buffer-dimensions buffer-dims image-dimensions image-dims arg-dimensions arg-dims",
+     "NAME=WxH[xD]", "an image's extent"},
+    {OPT_PITCHES, 0,
+     "buffer-pitches buffer-pitches-in-bytes image-pitches image-pitches-in-bytes arg-pitches arg-pitches-in-bytes",
+     "NAME=ROW[xSLICE]", "an image's pitches, in bytes"},
+    {OPT_INPUT_DIR, 0,
+     "input-buffer-directory input-buffer-dir input-buffers-directory input-buffers-dir in-dir in-directory inbuf-dir "
+     "inbuf-directory inbufs inbufs-dir inbufs-directory",
+     "FOLDER", "what input files are relative to"},
 };
 
 static const Option check_rows[] = {
@@ -92,7 +166,16 @@ const OptionTable source_options = {"Source", source_rows, COUNT(source_rows)};
 const OptionTable argument_options = {"Arguments and launch", argument_rows, COUNT(argument_rows)};
 const OptionTable check_options = {"Checks", check_rows, COUNT(check_rows)};
 
-typedef enum { SETS_NOTHING, SETS_TEXT, SETS_AXES, SETS_LIST, SETS_ITEM, SETS_ENTRIES, SETS_TOLERANCES, SETS_PARAMETERS } Sets;
+typedef enum {
+    SETS_NOTHING,
+    SETS_TEXT,
+    SETS_AXES,
+    SETS_LIST,
+    SETS_ITEM,
+    SETS_ENTRIES,
+    SETS_TOLERANCES,
+    SETS_PARAMETERS
+} Sets;
 
 /* The flags that only put their value at a place in the case. */
 #define AT(id) [(id)-OPT_ECOSYSTEM]
@@ -152,7 +235,9 @@ Strings split_list(Arena *arena, const char *text) {
 
 static const char *unquoted(Arena *arena, const char *text) {
     size_t length = strlen(text);
-    return length > 1 && strchr("\"'", text[0]) && strchr(text + 1, text[0]) == text + length - 1 ? arena_copy(arena, text + 1, length - 2) : text;
+    return length > 1 && strchr("\"'", text[0]) && strchr(text + 1, text[0]) == text + length - 1
+               ? arena_copy(arena, text + 1, length - 2)
+               : text;
 }
 
 bool set_entries(Arena *arena, const GivenOption *given, const char *place, Case *into, Error *err) {
@@ -160,14 +245,18 @@ bool set_entries(Arena *arena, const GivenOption *given, const char *place, Case
     Strings items = split_list(arena, given->value);
     LIST_EACH (item, items) {
         const char *equals = strchr(*item, '='), *value = equals ? equals + 1 : *item;
-        const char *name = equals ? trimmed(arena, *item, (size_t)(equals - *item)) : sets == SETS_TOLERANCES ? "all" : "";
+        const char *name = equals                    ? trimmed(arena, *item, (size_t)(equals - *item))
+                           : sets == SETS_TOLERANCES ? "all"
+                                                     : "";
         if (!*name || strchr(name, '/'))
-            return fail(err, STATUS_BAD_INPUT, "%s takes %s, not '%s'%s", option_name(arena, given->option), given->option->value, *item,
+            return fail(err, STATUS_BAD_INPUT, "%s takes %s, not '%s'%s", option_name(arena, given->option),
+                        given->option->value, *item,
                         items.count > 1 && !equals ? "; write \\, for a comma inside a value" : "");
         if (sets == SETS_PARAMETERS)
             case_set_entry(into, place_join(arena, "parameters", name), place, value);
         else
-            case_set_entry(into, place, name, equal(place, "args") || equal(place, "let") ? value : unquoted(arena, value));
+            case_set_entry(into, place, name,
+                           equal(place, "args") || equal(place, "let") ? value : unquoted(arena, value));
     }
     return true;
 }
@@ -200,7 +289,8 @@ static bool set_standard(Arena *arena, Case *into, const char *value, Error *err
             case_set(into, "std", *standard);
             return true;
         }
-    return fail(err, STATUS_BAD_INPUT, "unknown language standard '%s'; expected one of %s", value, strings_join(arena, known, ", "));
+    return fail(err, STATUS_BAD_INPUT, "unknown language standard '%s'; expected one of %s", value,
+                strings_join(arena, known, ", "));
 }
 
 static bool apply_special(Arena *arena, const GivenOption *given, Case *into, Error *err) {
@@ -231,7 +321,8 @@ static bool apply_special(Arena *arena, const GivenOption *given, Case *into, Er
     case OPT_CHECK:
         if (!colon)
             return fail(err, STATUS_BAD_INPUT, "--check takes 'NAME: CONDITION', such as 'out: j<V', not '%s'", value);
-        case_set_entry(into, "check", trimmed(arena, value, (size_t)(colon - value)), trimmed(arena, colon + 1, strlen(colon + 1)));
+        case_set_entry(into, "check", trimmed(arena, value, (size_t)(colon - value)),
+                       trimmed(arena, colon + 1, strlen(colon + 1)));
         break;
     default:
         break;
@@ -270,7 +361,8 @@ bool is_case_file(const char *path) {
 }
 
 /* Without -K, the kernel's name or the source's serves as the key, if a case has exactly that one. */
-static bool read_by_key(Arena *arena, const CommandLine *line, Case *into, const char **key, bool *is_shipped, Error *err) {
+static bool read_by_key(Arena *arena, const CommandLine *line, Case *into, const char **key, bool *is_shipped,
+                        Error *err) {
     const char *stated = option_value(line, OPT_KEY), *source = option_value(line, OPT_SOURCE);
     *key = stated ? stated : source ? path_stem(arena, source) : option_value(line, OPT_KERNEL);
     if (!*key)
@@ -300,7 +392,8 @@ static void deduce_source(Arena *arena, const CommandLine *line, const char *key
     DeviceChoice choice = ANY_DEVICE;
     Error ignored; /* choosing the device reports it */
     device_from_line(line, &choice, &ignored);
-    const char *path = path_join(arena, directory, arena_format(arena, "%s.%s", name, choice.ecosystem == ECOSYSTEM_OPENCL ? "cl" : "cu"));
+    const char *path = path_join(
+        arena, directory, arena_format(arena, "%s.%s", name, choice.ecosystem == ECOSYSTEM_OPENCL ? "cl" : "cu"));
     bool has_source = case_get(into, "source") || case_get(into, "host") || case_get(into, "launches");
     if (!has_source || directory || (is_shipped && file_exists(path)))
         case_set(into, "source", path);
@@ -320,7 +413,8 @@ bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Cas
     if (file && !has_case && source)
         return fail(err, STATUS_BAD_INPUT, "two sources are given: %s and %s", file, source);
     if (!check_folder(line, OPT_SOURCE_DIR, err) || !check_folder(line, OPT_INPUT_DIR, err) ||
-        (has_case ? !case_read(arena, into, file, err) : (!file || option_value(line, OPT_KEY)) && !read_by_key(arena, line, into, &key, &is_shipped, err)))
+        (has_case ? !case_read(arena, into, file, err)
+                  : (!file || option_value(line, OPT_KEY)) && !read_by_key(arena, line, into, &key, &is_shipped, err)))
         return false;
     source = file && !has_case ? file : source;
     if (source)

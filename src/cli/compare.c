@@ -28,7 +28,10 @@ static json_t *read_result(Arena *arena, const char *path, Error *err) {
     json_t *result = json_read_file(arena, path, err);
     json_int_t format = json_get_integer(result, "lathe");
     if (result && (format != RESULT_FORMAT || !json_get_string(result, "status"))) {
-        fail(err, STATUS_BAD_INPUT, format > RESULT_FORMAT ? "%s is from a later release of Lathe" : "%s is not a result of `lathe run --json`", path);
+        fail(err, STATUS_BAD_INPUT,
+             format > RESULT_FORMAT ? "%s is from a later release of Lathe"
+                                    : "%s is not a result of `lathe run --json`",
+             path);
         return NULL;
     }
     return result;
@@ -50,7 +53,8 @@ static bool read_side(Arena *arena, const CommandLine *line, size_t side, Case *
 static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], Error *err) {
     RunnerSettings settings = {0};
     Case cases[2];
-    if (!device_from_line(line, &settings.device, err) || !read_side(arena, line, 0, &cases[0], err) || !read_side(arena, line, 1, &cases[1], err))
+    if (!device_from_line(line, &settings.device, err) || !read_side(arena, line, 0, &cases[0], err) ||
+        !read_side(arena, line, 1, &cases[1], err))
         return false;
     Runner *runner = runner_open(&settings, err);
     if (!runner)
@@ -59,8 +63,12 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
     show_progress("checking and timing...");
     Trial *trials[] = {trial_prepare(&held, runner, &cases[0], NULL), trial_prepare(&held, runner, &cases[1], NULL)};
     bool is_gpu = json_get_bool(json_object_get(trials[0]->result, "device"), "is_gpu");
-    if (trial_check(trials[0], NULL) && trial_check(trials[1], option_is_on(line, COMPARE_NO_AGREEMENT) ? NULL : trials[0]))
-        trials_time(trials, 2, &(TimingPlan){.least_samples = 20, .least_seconds = 0.2, .most_seconds = 2, .precision = is_gpu ? 0.002 : 0.005});
+    if (trial_check(trials[0], NULL) &&
+        trial_check(trials[1], option_is_on(line, COMPARE_NO_AGREEMENT) ? NULL : trials[0]))
+        trials_time(
+            trials, 2,
+            &(TimingPlan){
+                .least_samples = 20, .least_seconds = 0.2, .most_seconds = 2, .precision = is_gpu ? 0.002 : 0.005});
     show_progress("%s", "");
     for (size_t side = 0; side < 2; side++)
         results[side] = json_keep(arena, json_incref(trials[side]->result));
@@ -75,7 +83,8 @@ static Status judge_sides(Arena *arena, const CommandLine *line, json_t *results
         if (was_run)
             print_findings(arena, results[side], true);
         if (status != STATUS_OK) {
-            const char *problem = status == STATUS_CHECK_FAILED ? "it failed a check, so the times are not compared" : result_problem(results[side]);
+            const char *problem = status == STATUS_CHECK_FAILED ? "it failed a check, so the times are not compared"
+                                                                : result_problem(results[side]);
             fail(err, status, "%s: %s", line->words.items[side], problem ? problem : "it did not run");
             return status;
         }
@@ -99,44 +108,56 @@ static void print_comparison(Arena *arena, const CommandLine *line, json_t *resu
     const char *const *names = line->words.items;
     for (size_t side = 0; side < 2; side++) {
         Samples samples = result_samples(arena, results[side]);
-        printf("%c  %-*s  %s, spread %.1f%% (median of %zu)\n", "AB"[side], (int)MAX(strlen(names[0]), strlen(names[1])), names[side],
+        printf("%c  %-*s  %s, spread %.1f%% (median of %zu)\n", "AB"[side],
+               (int)MAX(strlen(names[0]), strlen(names[1])), names[side],
                format_duration(arena, samples_quantile(samples, 0.5)), 100 * samples_spread(samples), samples.count);
     }
-    printf("B takes %.3f times as long as A (99%% confidence interval: %.3f to %.3f)\n", ratio.value, ratio.low, ratio.high);
+    printf("B takes %.3f times as long as A (99%% confidence interval: %.3f to %.3f)\n", ratio.value, ratio.low,
+           ratio.high);
     if (differs)
         printf("%s is faster, by %.3g times\n", names[ratio.value < 1], fmax(ratio.value, 1 / ratio.value));
     else
-        puts(isfinite(ratio.high) ? "the difference is within the noise" : "there are too few samples to tell a difference from noise");
+        puts(isfinite(ratio.high) ? "the difference is within the noise"
+                                  : "there are too few samples to tell a difference from noise");
 }
 
 static int compare(Arena *arena, const CommandLine *line, Error *err) {
     const char *json_path = option_value(line, COMPARE_JSON), *gate = option_value(line, COMPARE_GATE);
     double allowed = INFINITY;
     json_t *results[2];
-    if (line->words.count != 2 || ends_with(line->words.items[0], ".json") != ends_with(line->words.items[1], ".json")) {
+    if (line->words.count != 2 ||
+        ends_with(line->words.items[0], ".json") != ends_with(line->words.items[1], ".json")) {
         fail(err, STATUS_BAD_INPUT, "give two cases or sources, or two .json results");
         return STATUS_BAD_INPUT;
     }
     bool runs = !ends_with(line->words.items[0], ".json");
     if ((gate && !read_gate(arena, gate, &allowed, err)) || !run_may_write(&(Run){0}, json_path, line->words, err) ||
         !(runs ? run_both(arena, line, results, err)
-               : (results[0] = read_result(arena, line->words.items[0], err)) && (results[1] = read_result(arena, line->words.items[1], err))))
+               : (results[0] = read_result(arena, line->words.items[0], err)) &&
+                     (results[1] = read_result(arena, line->words.items[1], err))))
         return (int)err->status;
     Status status = judge_sides(arena, line, results, runs, err);
     json_t *comparison = json_keep(arena, json_pack("{si sn}", "lathe", COMPARISON_FORMAT, "status"));
     if (status == STATUS_OK) {
         Estimate ratio = samples_ratio(result_samples(arena, results[0]), result_samples(arena, results[1]), runs);
-        bool differs = (ratio.low > 1 || ratio.high < 1) && fabs(log(ratio.value)) > (runs ? LEAST_PAIRED_DIFFERENCE : LEAST_UNPAIRED_DIFFERENCE);
-        json_object_update_new(comparison, json_pack("{sf s[fo] sb so}", "ratio", ratio.value, "interval", ratio.low, isfinite(ratio.high) ? json_real(ratio.high) : json_null(),
-                                                     "significant", differs, "faster", json_text(!differs ? NULL : ratio.value < 1 ? "b" : "a")));
+        bool differs = (ratio.low > 1 || ratio.high < 1) &&
+                       fabs(log(ratio.value)) > (runs ? LEAST_PAIRED_DIFFERENCE : LEAST_UNPAIRED_DIFFERENCE);
+        json_object_update_new(comparison, json_pack("{sf s[fo] sb so}", "ratio", ratio.value, "interval", ratio.low,
+                                                     isfinite(ratio.high) ? json_real(ratio.high) : json_null(),
+                                                     "significant", differs, "faster",
+                                                     json_text(!differs          ? NULL
+                                                               : ratio.value < 1 ? "b"
+                                                                                 : "a")));
         if (!equal(json_path, "-"))
             print_comparison(arena, line, results, ratio, differs);
         if (gate && !isfinite(ratio.high))
             fail(err, status = STATUS_BAD_INPUT, "--fail-if-slower needs at least 7 samples of each");
         else if (differs && ratio.value > 1 + allowed)
-            fail(err, status = STATUS_CHECK_FAILED, "%s is %.1f%% slower than %s, and %g%% is allowed", line->words.items[1], 100 * (ratio.value - 1), line->words.items[0], 100 * allowed);
+            fail(err, status = STATUS_CHECK_FAILED, "%s is %.1f%% slower than %s, and %g%% is allowed",
+                 line->words.items[1], 100 * (ratio.value - 1), line->words.items[0], 100 * allowed);
     }
-    json_object_update_new(comparison, json_pack("{ss sO sO}", "status", status_name(status), "a", results[0], "b", results[1]));
+    json_object_update_new(comparison,
+                           json_pack("{ss sO sO}", "status", status_name(status), "a", results[0], "b", results[1]));
     return json_path && !json_write_file(json_path, comparison, err) ? STATUS_BAD_INPUT : (int)status;
 }
 
@@ -151,9 +172,10 @@ const CliCommand compare_command = {
     .name = "compare",
     .usage = "A B [OPTION...]",
     .summary = "say which of two kernels or results is faster, and how surely",
-    .details = "A and B are cases, sources (FILE or FILE:KERNEL), or results of `lathe run --json`. The flags apply to both,\n"
-               "and a source beside a case runs as that case does.\n\n"
-               "  lathe compare saxpy.yaml saxpy_edited.cu\n"
-               "  lathe compare before.json after.json --fail-if-slower 3%",
+    .details =
+        "A and B are cases, sources (FILE or FILE:KERNEL), or results of `lathe run --json`. The flags apply to both,\n"
+        "and a source beside a case runs as that case does.\n\n"
+        "  lathe compare saxpy.yaml saxpy_edited.cu\n"
+        "  lathe compare before.json after.json --fail-if-slower 3%",
     .tables = (const OptionTable *const[]){&compare_options, CASE_OPTION_TABLES, NULL},
     .run = compare};

@@ -1,6 +1,7 @@
 /* getopt_long is not used: it accepts abbreviations, which a later release's new option would make ambiguous. */
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/expr.h"
@@ -54,7 +55,7 @@ bool options_parse(Arena *arena, const OptionTable *const *tables, int argc, cha
     bool only_words = false;
     for (char **next = argv + 1; next < argv + argc;) {
         const char *word = *next++;
-        if (only_words || word[0] != '-' || !word[1]) {
+        if (only_words || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1])) {
             LIST_PUSH(arena, line->words, word);
         } else if (equal(word, "--")) {
             only_words = true;

@@ -22,7 +22,7 @@ static int list_platforms(Arena *arena, Error *err) {
         return STATUS_BAD_INPUT;
     LIST_EACH (device, devices)
         if (device->index == 0)
-            printf("Platform %d: %s (by %s)\n", device->platform, device->platform_name, device->platform_vendor);
+            printf("Platform %d: %s (by %s)\n", device->platform, device->platform_name, device->vendor);
     puts("");
     return STATUS_OK;
 }
@@ -31,10 +31,12 @@ static bool launch_like_peer(const Run *run, const Case *subject, Trial *trial, 
     const CommandLine *line = run->line;
     const char *samples = case_text(subject, "samples");
     uint64_t count = 1;
-    if (samples && run->like_peer && !(expr_count(samples, NULL, &count, err) && ((count >= 1 && count <= 1000000) ||
-                                       fail(err, STATUS_BAD_INPUT, "it must be from 1 to a million"))))
+    if (samples && run->like_peer &&
+        !(expr_count(samples, NULL, &count, err) &&
+          ((count >= 1 && count <= 1000000) || fail(err, STATUS_BAD_INPUT, "it must be from 1 to a million"))))
         return error_context(err, "the count of launches");
-    bool is_timed = run->like_peer && (option_is_on(line, RUN_PRINT_TIMES) || option_value(line, RUN_WRITE_TIMES) || option_value(line, RUN_JSON));
+    bool is_timed = run->like_peer && (option_is_on(line, RUN_PRINT_TIMES) || option_value(line, RUN_WRITE_TIMES) ||
+                                       option_value(line, RUN_JSON));
     trial_launch(trial, (unsigned)count, is_timed);
     return true;
 }
@@ -65,8 +67,10 @@ static int run_once(Arena *arena, const Run *run, Runner *runner, const Case *su
     Trial *trial = NULL;
     int exit_code;
     if (option_is_on(line, RUN_PROFILE) || (option_is_on(line, RUN_DEBUGGER) && !run->like_peer))
-        return tool_take_over(arena, runner, option_is_on(line, RUN_PROFILE) ? TOOL_PROFILER : TOOL_DEBUGGER, &tool, &exit_code, err)
-                   ? exit_code : run_deliver_error(arena, run, err);
+        return tool_take_over(arena, runner, option_is_on(line, RUN_PROFILE) ? TOOL_PROFILER : TOOL_DEBUGGER, &tool,
+                              &exit_code, err)
+                   ? exit_code
+                   : run_deliver_error(arena, run, err);
     if (sweep && !run_sweep(arena, run, runner, subject, sweep, &trial, err))
         return run_deliver_error(arena, run, err);
     if (!trial) {
@@ -93,7 +97,8 @@ static bool save_case(Arena *arena, const Run *run, const Case *subject, Error *
     const char *path = option_value(run->line, RUN_SAVE_CASE);
     if (path && !is_case_file(path))
         return fail(err, STATUS_BAD_INPUT, "a case file ends in .yaml, and %s does not", path);
-    return !path || ((run->options.overwrite || run_may_write(run, path, (Strings){0}, err)) && case_write(arena, subject, path, err));
+    return !path || ((run->options.overwrite || run_may_write(run, path, (Strings){0}, err)) &&
+                     case_write(arena, subject, path, err));
 }
 
 static int run_either(Arena *arena, const CommandLine *line, bool like_peer, Error *err) {
@@ -108,6 +113,7 @@ static int run_either(Arena *arena, const CommandLine *line, bool like_peer, Err
               (!like_peer || run.settings.device.ecosystem != ECOSYSTEM_ANY ||
                fail(err, STATUS_BAD_INPUT, "name the execution ecosystem, with --cuda or --opencl")) &&
               run_read_case(arena, &run, &subject, err) && save_case(arena, &run, &subject, err);
+    run.settings.one_queue = ok && !watches && !case_get(&subject, "host");
     Runner *runner = ok ? runner_open(&run.settings, err) : NULL;
     if (!runner)
         return run_deliver_error(arena, &run, err);
@@ -130,13 +136,15 @@ const CliCommand run_command = {
     .name = "run",
     .usage = "FILE [OPTION...]",
     .summary = "run, check and time a kernel",
-    .details = "FILE is a .cu, .cl, .ptx or .cubin source, or a .yaml case, which the flags override.\n\n"
-               "  lathe run saxpy.cu -a n=1e7 -a a=2 -a x=random:n -a y=random:n -b 256 -o n\n"
-               "  lathe run saxpy.yaml -a n=1000 --reference saxpy.py --print y\n\n"
-               "Buffers: FILE, FILE.npy, FILE.py:FUNCTION, [1,2,3], zeros:N, fill:N:V, iota:N, perm:N, random:N[:LO:HI],\n"
-               "normal:N[:MEAN:SD], out:N, scratch:N, @NAME[+OFFSET], local:N, null. N may be a shape, such as [M,K].\n"
-               "Exit codes: 1 a check failed, 2 bad input, 3 did not compile, 4 the launch failed.",
-    .tables = (const OptionTable *const[]){&argument_options, &check_options, &source_options, &output_options, &mode_options, &device_options, NULL},
+    .details =
+        "FILE is a .cu, .cl, .ptx or .cubin source, or a .yaml case, which the flags override.\n\n"
+        "  lathe run saxpy.cu -a n=1e7 -a a=2 -a x=random:n -a y=random:n -b 256 -o n\n"
+        "  lathe run saxpy.yaml -a n=1000 --reference saxpy.py --print y\n\n"
+        "Buffers: FILE, FILE.npy, FILE.py:FUNCTION, [1,2,3], zeros:N, fill:N:V, iota:N, perm:N, random:N[:LO:HI],\n"
+        "normal:N[:MEAN:SD], out:N, scratch:N, @NAME[+OFFSET], local:N, null. N may be a shape, such as [M,K].\n"
+        "Exit codes: 1 a check failed, 2 bad input, 3 did not compile, 4 the launch failed.",
+    .tables = (const OptionTable *const[]){&argument_options, &check_options, &source_options, &output_options,
+                                           &mode_options, &device_options, NULL},
     .run = run_as_lathe};
 
 /* The peer's --debug is its -G. */
@@ -147,5 +155,6 @@ const CliCommand kernel_runner_command = {
     .second_name = "kernel-runner",
     .usage = "(--cuda | --opencl) (-K KEY | -k KERNEL | -s FILE) [OPTION...]",
     .summary = "Launch a kernel once, silently, and write every output to a file.",
-    .tables = (const OptionTable *const[]){&peer_options, &device_options, &source_options, &argument_options, &output_options, &mode_options, &check_options, NULL},
+    .tables = (const OptionTable *const[]){&peer_options, &device_options, &source_options, &argument_options,
+                                           &output_options, &mode_options, &check_options, NULL},
     .run = run_as_peer};

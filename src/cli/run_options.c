@@ -5,12 +5,22 @@ static const Option output_rows[] = {
     {RUN_PRINT, 0, "print", "NAME", "show a buffer's values"},
     {RUN_JSON, 0, "json", "FILE", "write the result; - is standard output"},
     {RUN_SAVE_CASE, 0, "save-case", "FILE", "write the flags as a case file"},
-    {RUN_SAVE_OUTPUTS, 'w', "save-output save-outputs write write-output write-outputs", NULL, "save every output, as NAME.out or INPUT.out"},
-    {RUN_OVERWRITE, 'W', "overwrite-output-files overwrite overwrite-allowed", NULL, "let those replace existing files"},
-    {RUN_OUTPUT_DIR, 0, "output-buffer-directory output-buffer-dir output-buffers-directory output-buffers-dir out-directory out-dir outbuf-dir outbuf-directory outbufs outbufs-dir outbufs-directory", "FOLDER", "what output files are relative to"},
-    {RUN_PRINT_TIMES, 't', "print-execution-durations print-durations print-time print-times execution-durations report-duration report-durations time time-execution", NULL, "print each launch's nanoseconds, and no summary"},
-    {RUN_WRITE_TIMES, 0, "write-execution-durations write-durations write-time write-times", "FILE", "write those to a file"},
-    {RUN_WRITE_PTX, 'P', "write-ptx write-PTX save-ptx save-PTX generate-ptx generate-PTX", NULL, "save the PTX, or OpenCL's binary"},
+    {RUN_SAVE_OUTPUTS, 'w', "save-output save-outputs write write-output write-outputs", NULL,
+     "save every output, as NAME.out or INPUT.out"},
+    {RUN_OVERWRITE, 'W', "overwrite-output-files overwrite overwrite-allowed", NULL,
+     "let those replace existing files"},
+    {RUN_OUTPUT_DIR, 0,
+     "output-buffer-directory output-buffer-dir output-buffers-directory output-buffers-dir out-directory out-dir "
+     "outbuf-dir outbuf-directory outbufs outbufs-dir outbufs-directory",
+     "FOLDER", "what output files are relative to"},
+    {RUN_PRINT_TIMES, 't',
+     "print-execution-durations print-durations print-time print-times execution-durations report-duration "
+     "report-durations time time-execution",
+     NULL, "print each launch's nanoseconds, and no summary"},
+    {RUN_WRITE_TIMES, 0, "write-execution-durations write-durations write-time write-times", "FILE",
+     "write those to a file"},
+    {RUN_WRITE_PTX, 'P', "write-ptx write-PTX save-ptx save-PTX generate-ptx generate-PTX", NULL,
+     "save the PTX, or OpenCL's binary"},
     {RUN_PTX_FILE, 0, "ptx-output-file", "FILE", "where -P saves it"},
     {RUN_PRINT_LOG, 0, "print-compilation-log", NULL, "print the compiler's log"},
     {RUN_WRITE_LOG, 0, "write-compilation-log compilation-log-file", "FILE", "write that to a file"},
@@ -30,12 +40,20 @@ static const Option mode_rows[] = {
     {RUN_IN_PROCESS, 0, "in-process", NULL, "no worker process, and so no time limit"},
     {RUN_NO_GUARDS, 0, "exact-buffers", NULL, "no guards around buffers, for a memory checker"},
     {RUN_COMPILE_ONLY, 'c', "compile-only compile compilation", NULL, "stop after the build"},
-    {RUN_DRY_RUN, 0, "print-launch-config print-launch-configuration dry-run", NULL, "print the launch shapes as CSV, and stop"},
+    {RUN_DRY_RUN, 0, "print-launch-config print-launch-configuration dry-run", NULL,
+     "print the launch shapes as CSV, and stop"},
     {RUN_ZERO_OUTPUTS, 'z', "zero-outputs zero-output-buffers", NULL, "zero the outputs before each launch"},
-    {RUN_OVERSIZED, 0, "accept-oversized-inputs accept-oversized allow-oversized-inputs allow-oversized lax-size-validation", NULL, "an input may exceed its stated size"},
-    {RUN_UNDERSIZED, 0, "accept-undersized-inputs accept-undersized accept-undersized-input-buffers allow-undersized allow-undersized-inputs", NULL, "pad a short input file with zeros"},
-    {RUN_SYNC, 0, "sync-after-execution sync-after-invocation sync-after-buffer-op sync-after-buffer-write", NULL, "accepted; each launch and transfer is waited for"},
-    {RUN_LIST_CASES, 'L', "list-adapters adapters list-kernels kernels all-kernels list", NULL, "list the keys that -K takes"},
+    {RUN_OVERSIZED, 0,
+     "accept-oversized-inputs accept-oversized allow-oversized-inputs allow-oversized lax-size-validation", NULL,
+     "an input may exceed its stated size"},
+    {RUN_UNDERSIZED, 0,
+     "accept-undersized-inputs accept-undersized accept-undersized-input-buffers allow-undersized "
+     "allow-undersized-inputs",
+     NULL, "pad a short input file with zeros"},
+    {RUN_SYNC, 0, "sync-after-execution sync-after-invocation sync-after-buffer-op sync-after-buffer-write", NULL,
+     "accepted; each launch and transfer is waited for"},
+    {RUN_LIST_CASES, 'L', "list-adapters adapters list-kernels kernels all-kernels list", NULL,
+     "list the keys that -K takes"},
     {RUN_LIST_PLATFORMS, 0, "list-opencl-platforms list-platforms platforms", NULL, "list the OpenCL platforms"},
 };
 
@@ -53,7 +71,9 @@ static bool read_log_level(Arena *arena, const char *name, size_t *level, Error 
 bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *run, Error *err) {
     enum { LEVEL_INFO = 2, LEVEL_WARN = 4 };
     bool is_once = option_is_on(line, RUN_ONCE);
-    *run = (Run){.line = line, .file = line->words.count ? line->words.items[0] : NULL, .like_peer = like_peer,
+    *run = (Run){.line = line,
+                 .file = line->words.count ? line->words.items[0] : NULL,
+                 .like_peer = like_peer,
                  .settings.in_process = option_is_on(line, RUN_IN_PROCESS)};
     run->options = (TrialOptions){
         .compile_only = option_is_on(line, RUN_COMPILE_ONLY),
@@ -71,8 +91,10 @@ bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *
     size_t level, flush_level, allowed_words = like_peer ? 0 : 1;
     if (line->words.count > allowed_words)
         return fail(err, STATUS_BAD_INPUT, "unexpected word '%s'; %s", line->words.items[allowed_words],
-                    like_peer ? "the source is given with -s, and a switch's value with =" : "one file is run at a time, and an argument needs -a in front");
-    if (!read_log_level(arena, option_value(line, RUN_LOG_LEVEL), &level, err) || !read_log_level(arena, option_value(line, RUN_LOG_FLUSH), &flush_level, err))
+                    like_peer ? "the source is given with -s, and a switch's value with ="
+                              : "one file is run at a time, and an argument needs -a in front");
+    if (!read_log_level(arena, option_value(line, RUN_LOG_LEVEL), &level, err) ||
+        !read_log_level(arena, option_value(line, RUN_LOG_FLUSH), &flush_level, err))
         return false;
     run->shows_warnings = level <= LEVEL_WARN;
     run->shows_details = level <= LEVEL_INFO;

@@ -5,10 +5,40 @@
 #include "cli/case_options.h"
 
 enum {
-    RUN_OUTPUT = 1, RUN_PRINT, RUN_JSON, RUN_SAVE_CASE, RUN_SAVE_OUTPUTS, RUN_OVERWRITE, RUN_OUTPUT_DIR, RUN_PRINT_TIMES, RUN_WRITE_TIMES,
-    RUN_WRITE_PTX, RUN_PTX_FILE, RUN_PRINT_LOG, RUN_WRITE_LOG, RUN_LOG_LEVEL, RUN_LOG_FLUSH,
-    RUN_WATCH, RUN_SWEEP, RUN_SANITIZE, RUN_PROFILE, RUN_DEBUGGER, RUN_TOOL_OPTION, RUN_TIME_ANYWAY, RUN_ONCE, RUN_IN_PROCESS, RUN_NO_GUARDS,
-    RUN_COMPILE_ONLY, RUN_DRY_RUN, RUN_ZERO_OUTPUTS, RUN_OVERSIZED, RUN_UNDERSIZED, RUN_SYNC, RUN_LIST_CASES, RUN_LIST_PLATFORMS, RUN_PEER_DEBUG,
+    RUN_OUTPUT = 1,
+    RUN_PRINT,
+    RUN_JSON,
+    RUN_SAVE_CASE,
+    RUN_SAVE_OUTPUTS,
+    RUN_OVERWRITE,
+    RUN_OUTPUT_DIR,
+    RUN_PRINT_TIMES,
+    RUN_WRITE_TIMES,
+    RUN_WRITE_PTX,
+    RUN_PTX_FILE,
+    RUN_PRINT_LOG,
+    RUN_WRITE_LOG,
+    RUN_LOG_LEVEL,
+    RUN_LOG_FLUSH,
+    RUN_WATCH,
+    RUN_SWEEP,
+    RUN_SANITIZE,
+    RUN_PROFILE,
+    RUN_DEBUGGER,
+    RUN_TOOL_OPTION,
+    RUN_TIME_ANYWAY,
+    RUN_ONCE,
+    RUN_IN_PROCESS,
+    RUN_NO_GUARDS,
+    RUN_COMPILE_ONLY,
+    RUN_DRY_RUN,
+    RUN_ZERO_OUTPUTS,
+    RUN_OVERSIZED,
+    RUN_UNDERSIZED,
+    RUN_SYNC,
+    RUN_LIST_CASES,
+    RUN_LIST_PLATFORMS,
+    RUN_PEER_DEBUG,
 };
 
 extern const OptionTable output_options, mode_options;
@@ -41,6 +71,7 @@ void add_peaks(Runner *runner, const Case *subject, json_t *result);
 /* watch.c and sweep.c */
 int run_watching(Arena *arena, const Run *run, Runner *runner, Error *err);
 /* Returns the trial of the smallest size that failed, or NULL; `record` gets what was tried. */
-bool run_sweep(Arena *arena, const Run *run, Runner *runner, const Case *subject, json_t *record, Trial **failed, Error *err);
+bool run_sweep(Arena *arena, const Run *run, Runner *runner, const Case *subject, json_t *record, Trial **failed,
+               Error *err);
 
 #endif

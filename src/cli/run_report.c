@@ -23,10 +23,13 @@ static const char *ptx_path(Arena *arena, const Run *run, const Trial *trial) {
 }
 
 bool run_deliver_build(Arena *arena, const Run *run, const Trial *trial, Error *err) {
-    const char *log = trial->compiler_log ? trial->compiler_log : "", *log_path = option_value(run->line, RUN_WRITE_LOG);
-    bool is_built = json_object_get(trial->result, "code"), has_log = is_built || result_status(trial->result) == STATUS_COMPILE_FAILED;
+    const char *log = trial->compiler_log ? trial->compiler_log : "",
+               *log_path = option_value(run->line, RUN_WRITE_LOG);
+    bool is_built = json_object_get(trial->result, "code"),
+         has_log = is_built || result_status(trial->result) == STATUS_COMPILE_FAILED;
     const char *code_path = is_built && run->options.keep_intermediate ? ptx_path(arena, run, trial) : NULL;
-    const char *paths[] = {log_path, code_path, option_value(run->line, RUN_WRITE_TIMES), option_value(run->line, RUN_JSON)};
+    const char *paths[] = {log_path, code_path, option_value(run->line, RUN_WRITE_TIMES),
+                           option_value(run->line, RUN_JSON)};
     for (size_t i = 0; i < COUNT(paths); i++)
         if (!run_may_write(run, paths[i], trial->dependencies, err))
             return false;
@@ -58,7 +61,9 @@ void add_peaks(Runner *runner, const Case *subject, json_t *result) {
     if (!json_object_get(result, "time") || !json_object_get(result, "work"))
         return;
     if (runner_peaks(runner, case_is_cuda(subject), &bytes_per_second, &flops_per_second, &err))
-        json_object_set_new(result, "peak", json_pack("{sf sf}", "bytes_per_second", bytes_per_second, "flops_per_second", flops_per_second));
+        json_object_set_new(
+            result, "peak",
+            json_pack("{sf sf}", "bytes_per_second", bytes_per_second, "flops_per_second", flops_per_second));
     else
         warn("%s", err.message);
 }
@@ -68,10 +73,12 @@ static void write_launch_table(Text *text, const json_t *result) {
     const json_t *launch;
     text_add(text, "kernel,grid_x,grid_y,grid_z,block_x,block_y,block_z,dynamic_shared_bytes\n");
     json_array_foreach (json_object_get(result, "launches"), index, launch) {
-        text_add(text, csv_field(text->arena, json_get_string(launch, "kernel")));
+        csv_add_text(text, json_get_string(launch, "kernel"));
         for (size_t i = 0; i < 6; i++)
-            text_format(text, ",%lld", json_integer_value(json_array_get(json_object_get(launch, i < 3 ? "grid" : "block"), i % 3)));
-        text_format(text, ",%lld\n", json_get_integer(launch, "shared_bytes"));
+            csv_add_number(text,
+                           json_number_value(json_array_get(json_object_get(launch, i < 3 ? "grid" : "block"), i % 3)));
+        csv_add_number(text, json_get_number(launch, "shared_bytes"));
+        csv_end_row(text);
     }
 }
 
@@ -123,7 +130,8 @@ int run_deliver_error(Arena *arena, const Run *run, Error *err) {
     json_t *result = json_keep(arena, result_new());
     const char *json_path = option_value(run->line, RUN_JSON);
     /* The inputs are not known, so only a file that holds no work of the user's is safe to write. */
-    if (json_path && !equal(json_path, "-") && file_exists(json_path) && (run->like_peer || !ends_with(json_path, ".json")))
+    if (json_path && !equal(json_path, "-") && file_exists(json_path) &&
+        (run->like_peer || !ends_with(json_path, ".json")))
         return (int)err->status;
     result_fail(result, err);
     return deliver_result(run, result, err);

@@ -30,7 +30,8 @@ static Sizes awkward_sizes(Arena *arena, const Case *subject, const json_t *plan
         add_around(arena, &sizes, tile);
     size_t index;
     json_t *value;
-    json_array_foreach (json_object_get(json_array_get(json_object_get(planned, "launches"), 0), "block"), index, value) {
+    json_array_foreach (json_object_get(json_array_get(json_object_get(planned, "launches"), 0), "block"), index,
+                        value) {
         add_around(arena, &sizes, (uint64_t)json_integer_value(value));
         add_around(arena, &sizes, 2 * (uint64_t)json_integer_value(value));
         most = MAX(most, (uint64_t)json_integer_value(value));
@@ -95,7 +96,9 @@ static Trial *try_size(Sweep *sweep, uint64_t *size) {
         if (is_met && status != STATUS_BAD_INPUT)
             json_array_append_new(json_object_get(sweep->record, "tried"), json_integer((json_int_t)*size));
         else if (is_met)
-            json_array_append_new(json_object_get(sweep->record, "skipped"), json_pack("{sI so}", "size", (json_int_t)*size, "reason", json_text(result_problem(trial->result))));
+            json_array_append_new(
+                json_object_get(sweep->record, "skipped"),
+                json_pack("{sI so}", "size", (json_int_t)*size, "reason", json_text(result_problem(trial->result))));
         if (status != STATUS_OK && status != STATUS_BAD_INPUT) {
             json_object_set_new(sweep->record, "smallest_failing", json_integer((json_int_t)*size));
             arena_defer(sweep->arena, free_arena, arena);
@@ -115,29 +118,38 @@ static bool report(const Sweep *sweep, const Trial *failed, Error *err) {
     size_t count = json_array_size(tried);
     show_progress("%s", "");
     if (count < 2 && !failed)
-        return fail(err, STATUS_BAD_INPUT, "--sweep %s: no other size can be run%s%s", sweep->name, reason ? ": " : "", reason ? reason : "");
+        return fail(err, STATUS_BAD_INPUT, "--sweep %s: no other size can be run%s%s", sweep->name, reason ? ": " : "",
+                    reason ? reason : "");
     if (failed)
-        fprintf(stream, "sweep: the smallest size that fails is %s=%lld (%zu smaller passed)\n", sweep->name, json_get_integer(sweep->record, "smallest_failing"), count - 1);
+        fprintf(stream, "sweep: the smallest size that fails is %s=%lld (%zu smaller passed)\n", sweep->name,
+                json_get_integer(sweep->record, "smallest_failing"), count - 1);
     else
-        fprintf(stream, "sweep: %zu values of %s pass, from %lld to %lld\n", count, sweep->name, json_integer_value(json_array_get(tried, 0)), json_integer_value(json_array_get(tried, count - 1)));
+        fprintf(stream, "sweep: %zu values of %s pass, from %lld to %lld\n", count, sweep->name,
+                json_integer_value(json_array_get(tried, 0)), json_integer_value(json_array_get(tried, count - 1)));
     if (reason)
-        warn("--sweep skipped %zu size(s), first %s=%lld: %s", json_array_size(skipped), sweep->name, json_get_integer(json_array_get(skipped, 0), "size"), reason);
+        warn("--sweep skipped %zu size(s), first %s=%lld: %s", json_array_size(skipped), sweep->name,
+             json_get_integer(json_array_get(skipped, 0), "size"), reason);
     return true;
 }
 
-bool run_sweep(Arena *arena, const Run *run, Runner *runner, const Case *subject, json_t *record, Trial **failed, Error *err) {
+bool run_sweep(Arena *arena, const Run *run, Runner *runner, const Case *subject, json_t *record, Trial **failed,
+               Error *err) {
     TrialOptions planning = run->options;
     planning.plan_only = true;
     Trial *planned = trial_prepare(arena, runner, subject, &planning);
     Strings names = split_list(arena, strings_join(arena, option_values(arena, run->line, RUN_SWEEP), ","));
     *failed = result_status(planned->result) == STATUS_OK ? NULL : planned;
     for (size_t i = 0; !*failed && i < names.count; i++) {
-        Sweep sweep = {arena, run, runner, case_copy(arena, subject), find_map(subject, names.items[i]), names.items[i]};
+        Sweep sweep = {arena,         run, runner, case_copy(arena, subject), find_map(subject, names.items[i]),
+                       names.items[i]};
         if (!sweep.map)
-            return fail(err, STATUS_BAD_INPUT, "--sweep %s: the case has no argument, let or macro of that name", sweep.name);
-        sweep.record = json_pack("{so s[] s[] sn}", "name", json_text(sweep.name), "tried", "skipped", "smallest_failing");
+            return fail(err, STATUS_BAD_INPUT, "--sweep %s: the case has no argument, let or macro of that name",
+                        sweep.name);
+        sweep.record =
+            json_pack("{so s[] s[] sn}", "name", json_text(sweep.name), "tried", "skipped", "smallest_failing");
         json_array_append_new(record, sweep.record);
-        Sizes sizes = awkward_sizes(arena, subject, planned->result, own_value(subject, sweep.map, sweep.name, planned->result));
+        Sizes sizes =
+            awkward_sizes(arena, subject, planned->result, own_value(subject, sweep.map, sweep.name, planned->result));
         uint64_t reached = 0;
         LIST_EACH (size, sizes)
             if (!*failed && *size > reached) {

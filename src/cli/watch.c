@@ -2,6 +2,7 @@
  * figure comes from a few samples, and is refined for as long as nothing changes. */
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/run_options.h"
@@ -44,7 +45,8 @@ static void watch_file(Arena *arena, WatchedFiles *files, const char *path, stru
 }
 
 /* Returns whether a file changed meanwhile. */
-static bool refine(Arena *arena, const Run *run, Runner *runner, const Case *subject, Trial *trial, WatchedFiles files) {
+static bool refine(Arena *arena, const Run *run, Runner *runner, const Case *subject, Trial *trial,
+                   WatchedFiles files) {
     TimingPlan slice = {.least_seconds = 0.02, .most_seconds = 0.02};
     bool ok = true, is_stable = false;
     for (int i = 0; ok && !is_stable && i < MOST_REFINEMENTS; i++) {
@@ -76,10 +78,12 @@ static bool run_round(Arena *lasting, const Run *run, Runner *runner, WatchedFil
         watch_file(lasting, files, run->file, start);
     if (run_read_case(&arena, run, &subject, &err)) {
         bool is_exact = case_get(&subject, "samples");
-        Trial *trial = run_case(&arena, runner, &subject, &run->options, &(TimingPlan){.samples = is_exact ? 0 : FIRST_SAMPLES});
+        Trial *trial =
+            run_case(&arena, runner, &subject, &run->options, &(TimingPlan){.samples = is_exact ? 0 : FIRST_SAMPLES});
         LIST_EACH (path, trial->dependencies)
             watch_file(lasting, files, *path, start);
-        if (run_deliver_build(&arena, run, trial, &err) && run_deliver(&arena, run, trial, &err) == STATUS_OK && !is_exact)
+        if (run_deliver_build(&arena, run, trial, &err) && run_deliver(&arena, run, trial, &err) == STATUS_OK &&
+            !is_exact)
             changed = refine(&arena, run, runner, &subject, trial, *files);
     }
     if (err.message[0])
@@ -91,8 +95,10 @@ static bool run_round(Arena *lasting, const Run *run, Runner *runner, WatchedFil
 int run_watching(Arena *arena, const Run *run, Runner *runner, Error *err) {
     WatchedFiles files = {0};
     if (run->like_peer || option_value(run->line, RUN_SWEEP) || option_is_on(run->line, RUN_SANITIZE) ||
-        option_is_on(run->line, RUN_PROFILE) || option_is_on(run->line, RUN_DEBUGGER) || option_is_on(run->line, RUN_ONCE)) {
-        fail(err, STATUS_BAD_INPUT, "--watch goes with a plain `lathe run`: not with --sweep, --sanitize, --profile, --debug or --once");
+        option_is_on(run->line, RUN_PROFILE) || option_is_on(run->line, RUN_DEBUGGER) ||
+        option_is_on(run->line, RUN_ONCE)) {
+        fail(err, STATUS_BAD_INPUT,
+             "--watch goes with a plain `lathe run`: not with --sweep, --sanitize, --profile, --debug or --once");
         return STATUS_BAD_INPUT;
     }
     for (;;) {

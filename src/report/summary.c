@@ -12,7 +12,8 @@ const char *format_rate(Arena *arena, double per_second, const char *unit) {
     size_t scale = 0;
     for (; per_second >= 999.5 && scale + 1 < COUNT(prefixes); scale++)
         per_second /= 1000;
-    return arena_format(arena, "%.*f %s%s", per_second < 9.995 ? 2 : per_second < 99.95, per_second, prefixes[scale], unit);
+    return arena_format(arena, "%.*f %s%s", per_second < 9.995 ? 2 : per_second < 99.95, per_second, prefixes[scale],
+                        unit);
 }
 
 static const char *styled(Arena *arena, bool colour, const char *style, const char *text) {
@@ -37,17 +38,25 @@ static const char *format_axes(Arena *arena, const json_t *axes, const char *sep
 static void write_usage(Text *text, const json_t *launch) {
     Arena *arena = text->arena;
     Strings parts = {0};
-    json_int_t shared_bytes = json_get_integer(launch, "shared_bytes") + json_get_integer(launch, "static_shared_bytes");
+    json_int_t shared_bytes =
+        json_get_integer(launch, "shared_bytes") + json_get_integer(launch, "static_shared_bytes");
     json_int_t local_bytes = json_get_integer(launch, "local_bytes");
     bool has_registers = json_get_integer(launch, "registers") > 0;
     if (has_registers)
         LIST_PUSH(arena, parts, arena_format(arena, "%lld registers", json_get_integer(launch, "registers")));
     if (has_registers && json_object_get(launch, "local_bytes"))
-        LIST_PUSH(arena, parts, local_bytes ? arena_format(arena, "%s of spills and stack", format_bytes(arena, (uint64_t)local_bytes)) : "no spills");
+        LIST_PUSH(arena, parts,
+                  local_bytes
+                      ? arena_format(arena, "%s of spills and stack", format_bytes(arena, (uint64_t)local_bytes))
+                      : "no spills");
     if (shared_bytes || has_registers)
-        LIST_PUSH(arena, parts, arena_format(arena, "%s shared memory", shared_bytes ? format_bytes(arena, (uint64_t)shared_bytes) : "no"));
+        LIST_PUSH(
+            arena, parts,
+            arena_format(arena, "%s shared memory", shared_bytes ? format_bytes(arena, (uint64_t)shared_bytes) : "no"));
     if (json_object_get(launch, "occupancy"))
-        LIST_PUSH(arena, parts, arena_format(arena, "occupancy %.0f%% (limited by %s)", 100 * json_get_number(launch, "occupancy"), json_get_string(launch, "limited_by")));
+        LIST_PUSH(arena, parts,
+                  arena_format(arena, "occupancy %.0f%% (limited by %s)", 100 * json_get_number(launch, "occupancy"),
+                               json_get_string(launch, "limited_by")));
     if (parts.count) {
         start_row(text, "");
         text_format(text, "%s\n", strings_join(arena, parts, ", "));
@@ -64,7 +73,8 @@ static void write_launches(Text *text, const json_t *result) {
         start_row(text, "launch");
         if (json_array_size(launches) > 1)
             text_format(text, "%s: ", json_get_string(launch, "kernel"));
-        text_format(text, "grid %s, block %s", format_axes(arena, json_object_get(launch, "grid"), "x", true), format_axes(arena, json_object_get(launch, "block"), "x", true));
+        text_format(text, "grid %s, block %s", format_axes(arena, json_object_get(launch, "grid"), "x", true),
+                    format_axes(arena, json_object_get(launch, "block"), "x", true));
         if (json_object_get(launch, "cluster"))
             text_format(text, ", cluster %s", format_axes(arena, json_object_get(launch, "cluster"), "x", true));
         if (json_object_get(launch, "median_ns") && json_object_get(result, "time"))
@@ -86,7 +96,8 @@ static void write_buffers(Text *text, const json_t *result) {
             continue;
         start_row(text, json_get_string(row, "name"));
         text_format(text, "%-7s %s[%s], %s", json_get_string(row, "role"), json_get_string(row, "type"),
-                    format_axes(text->arena, json_object_get(row, "shape"), ",", false), format_bytes(text->arena, (uint64_t)json_get_integer(row, "bytes")));
+                    format_axes(text->arena, json_object_get(row, "shape"), ",", false),
+                    format_bytes(text->arena, (uint64_t)json_get_integer(row, "bytes")));
         if (json_object_get(row, "file"))
             text_format(text, ", saved as %s", json_get_string(row, "file"));
         text_add(text, "\n");
@@ -102,7 +113,9 @@ static void write_verdict(Text *text, const json_t *result, bool colour) {
     json_array_foreach (json_object_get(result, "findings"), index, item) {
         const char *argument = json_get_string(item, "argument");
         if (equal(json_get_string(item, "severity"), "error"))
-            LIST_PUSH(arena, failures, arena_format(arena, "%s%s%s", json_get_string(item, "kind"), argument ? " in " : "", argument ? argument : ""));
+            LIST_PUSH(arena, failures,
+                      arena_format(arena, "%s%s%s", json_get_string(item, "kind"), argument ? " in " : "",
+                                   argument ? argument : ""));
         else
             warning_count++;
     }
@@ -113,7 +126,8 @@ static void write_verdict(Text *text, const json_t *result, bool colour) {
     if (failures.count)
         text_format(text, "%s: %s", styled(arena, colour, "1;31", "FAILED"), strings_join(arena, failures, ", "));
     else if (against.count)
-        text_format(text, "%s: agrees with %s", styled(arena, colour, "1;32", "passed"), strings_join(arena, against, " and "));
+        text_format(text, "%s: agrees with %s", styled(arena, colour, "1;32", "passed"),
+                    strings_join(arena, against, " and "));
     else
         text_format(text, "%s (--reference or --expect does that)", styled(arena, colour, "33", "values not checked"));
     if (!failures.count && json_object_size(json_object_get(result, "accuracy")))
@@ -136,21 +150,27 @@ void summary_write_time(Text *text, const json_t *result, bool colour) {
     if (!time)
         return;
     start_row(text, "time");
-    text_format(text, "%s, spread %.1f%% (median of %zu, %s, %s cache)", styled(arena, colour, "1", format_duration(arena, json_get_number(time, "median_ns"))),
-                100 * json_get_number(time, "spread"), json_array_size(json_object_get(time, "samples_ns")), json_get_string(time, "method"), json_get_string(time, "cache"));
+    text_format(text, "%s, spread %.1f%% (median of %zu, %s, %s cache)",
+                styled(arena, colour, "1", format_duration(arena, json_get_number(time, "median_ns"))),
+                100 * json_get_number(time, "spread"), json_array_size(json_object_get(time, "samples_ns")),
+                json_get_string(time, "method"), json_get_string(time, "cache"));
     if (json_get_integer(time, "throttled_samples"))
         text_format(text, "; %lld more were dropped for a slow clock", json_get_integer(time, "throttled_samples"));
     text_add(text, json_get_bool(time, "stable") ? "" : "; did not settle");
-    text_add(text, json_get_bool(time, "failed_checks") ? styled(arena, colour, "1;31", "; of a kernel that FAILED its checks") : "");
+    text_add(text, json_get_bool(time, "failed_checks")
+                       ? styled(arena, colour, "1;31", "; of a kernel that FAILED its checks")
+                       : "");
     text_add(text, "\n");
     for (size_t i = 0, shown = 0; i < COUNT(rates); i++) {
-        double rate = json_get_number(time, rates[i].key), peak = json_get_number(json_object_get(result, "peak"), rates[i].key);
+        double rate = json_get_number(time, rates[i].key),
+               peak = json_get_number(json_object_get(result, "peak"), rates[i].key);
         if (!json_object_get(time, rates[i].key))
             continue;
         start_row(text, shown++ ? "" : "rate");
         text_add(text, format_rate(arena, rate, rates[i].unit));
         if (peak > 0)
-            text_format(text, ", %.*f%% of the measured peak of %s", rate < peak / 10, 100 * rate / peak, format_rate(arena, peak, rates[i].unit));
+            text_format(text, ", %.*f%% of the measured peak of %s", rate < peak / 10, 100 * rate / peak,
+                        format_rate(arena, peak, rates[i].unit));
         text_add(text, "\n");
     }
 }
@@ -158,7 +178,8 @@ void summary_write_time(Text *text, const json_t *result, bool colour) {
 static const char *value_text(Arena *arena, const json_t *value) {
     if (json_is_string(value))
         return json_string_value(value);
-    return number_format(arena, json_is_real(value) ? number_real(json_real_value(value)) : number_integer(json_integer_value(value)));
+    return number_format(arena, json_is_real(value) ? number_real(json_real_value(value))
+                                                    : number_integer(json_integer_value(value)));
 }
 
 void summary_write_values(Text *text, const json_t *result) {
@@ -168,14 +189,19 @@ void summary_write_values(Text *text, const json_t *result) {
         const json_t *values = json_object_get(row, "values"), *shape = json_object_get(row, "shape");
         if (!values)
             continue;
-        size_t rank = json_array_size(shape), count = MIN(json_array_size(values), MOST_SHOWN_VALUES), line_start = text->length;
+        size_t rank = json_array_size(shape), count = MIN(json_array_size(values), MOST_SHOWN_VALUES),
+               line_start = text->length;
         size_t row_length = rank > 1 ? (size_t)json_integer_value(json_array_get(shape, rank - 1)) : SIZE_MAX;
         text_format(text, "%s = [", json_get_string(row, "name"));
         size_t indent = text->length - line_start;
         for (size_t i = 0; i < count; i++) {
             bool breaks = i && (i % row_length == 0 || (rank < 2 && text->length - line_start > LINE_WIDTH));
             line_start = breaks ? text->length + 2 : line_start;
-            text_format(text, "%s%*s%s", breaks ? ",\n" : i ? ", " : "", breaks ? (int)indent : 0, "", value_text(text->arena, json_array_get(values, i)));
+            text_format(text, "%s%*s%s",
+                        breaks ? ",\n"
+                        : i    ? ", "
+                               : "",
+                        breaks ? (int)indent : 0, "", value_text(text->arena, json_array_get(values, i)));
         }
         json_int_t rest = json_get_integer(row, "count") - (json_int_t)count;
         text_add(text, rest > 0 ? arena_format(text->arena, ", ... %lld more]\n", rest) : "]\n");
@@ -186,7 +212,8 @@ void summary_write(Text *text, const json_t *result, bool colour) {
     const json_t *device = json_object_get(result, "device");
     if (!json_get_string(result, "kernel") || !json_is_object(device))
         return;
-    text_format(text, "%s on %s (%s)\n", styled(text->arena, colour, "1", json_get_string(result, "kernel")), json_get_string(device, "name"), json_get_string(device, "route"));
+    text_format(text, "%s on %s (%s)\n", styled(text->arena, colour, "1", json_get_string(result, "kernel")),
+                json_get_string(device, "name"), json_get_string(device, "route"));
     write_launches(text, result);
     write_buffers(text, result);
     if (!json_object_get(result, "error"))

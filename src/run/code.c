@@ -97,8 +97,9 @@ static const char *compiler_place(const Names *names, const char *key, bool inhe
 static bool make_request(Names *names, const char *path, bool prefers_opencl, CompileRequest *request, Error *err) {
     Arena *arena = names->arena;
     const Case *subject = names->subject;
-    *request = (CompileRequest){.path = path, .checked = names->options->for_sanitizer && !names->parent,
-        .wants_intermediate = names->options->keep_intermediate};
+    *request = (CompileRequest){.path = path,
+                                .checked = names->options->for_sanitizer && !names->parent,
+                                .wants_intermediate = names->options->keep_intermediate};
     if (!language_of_file(path, &request->language) && names->options->like_peer)
         request->language = prefers_opencl ? LANGUAGE_OPENCL : LANGUAGE_CUDA;
     else if (!language_of_file(path, &request->language))
@@ -235,5 +236,15 @@ bool case_precompile(Arena *arena, const Case *subject, const DeviceInfo *target
         return false;
     if (hash)
         *hash = code_hash(&code);
-    return true;
+    Names checker = {.arena = arena,
+                     .subject = subject,
+                     .scope = "checker",
+                     .device = target,
+                     .options = names.options,
+                     .parent = &names,
+                     .result = names.result,
+                     .dependencies = &dependencies};
+    names_open(&checker);
+    return !case_get(subject, "checker") || (code_plan(&checker, target->route == ROUTE_OPENCL, true, &code, err) &&
+                                             code_compile(&checker, &code, &(Text){.arena = arena}, err));
 }

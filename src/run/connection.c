@@ -14,8 +14,12 @@
 bool connection_start(Connection *connection, Error *err) {
     if (connection->settings.in_process && !connection->engine)
         connection->engine = engine_open(connection->settings.device, NULL);
+    /* A device's work goes through one queue, and each further one slows the CUDA driver's start and exit. */
+    const char *one_queue[] = {"CUDA_DEVICE_MAX_CONNECTIONS=1", NULL};
+    Command settings = {
+        .environment = {one_queue, connection->settings.one_queue && !getenv("CUDA_DEVICE_MAX_CONNECTIONS")}};
     return connection->engine || connection->channel.child ||
-           channel_start(&connection->channel, "worker", NULL, err);
+           channel_start(&connection->channel, "worker", &settings, err);
 }
 
 static int end_worker(Connection *connection, bool kills) {

@@ -1,4 +1,5 @@
 /* The parts of a result that say what was launched: shapes, the kernels' use of the device, and arguments. */
+#include "device/occupancy.h"
 #include "run/job.h"
 
 static json_t *axes(const uint32_t values[3]) {
@@ -25,27 +26,6 @@ void job_describe_launches(Job *job) {
         json_object_set_new(job->result, "repeat", json_integer((json_int_t)job->repeat));
 }
 
-/* The driver says how many blocks fit. This finds the resource that allows the fewest. */
-static const char *occupancy_limit(const DeviceInfo *device, const KernelUsage *usage, uint64_t warps,
-                                   size_t dynamic_bytes) {
-    enum { REGISTER_UNIT = 256, RESERVED_SHARED_BYTES = 1024 };
-    uint64_t warp_registers = ROUND_UP((uint64_t)MAX(usage->registers, 1) * device->warp_size, REGISTER_UNIT);
-    const struct {
-        const char *name;
-        uint64_t blocks;
-    } limits[] = {
-        {"threads", device->multiprocessor_threads / (warps * device->warp_size)},
-        {"blocks", device->multiprocessor_blocks},
-        {"registers", device->multiprocessor_registers / warp_registers / 4 * 4 / warps},
-        {"shared memory", device->multiprocessor_shared_bytes /
-                              (dynamic_bytes + (size_t)MAX(usage->static_shared_bytes, 0) + RESERVED_SHARED_BYTES)},
-    };
-    size_t least = 0;
-    for (size_t i = 1; i < COUNT(limits); i++)
-        least = limits[i].blocks < limits[least].blocks ? i : least;
-    return limits[least].name;
-}
-
 static void set_if_known(json_t *row, const char *key, int value) {
     if (value >= 0)
         json_object_set_new(row, key, json_integer(value));
@@ -65,15 +45,13 @@ bool job_describe_usage(Job *job, Error *err) {
         set_if_known(row, "registers", usage.registers);
         set_if_known(row, "local_bytes", usage.local_bytes);
         set_if_known(row, "static_shared_bytes", usage.static_shared_bytes);
-        if (usage.resident_blocks < 0 || !device->multiprocessor_threads || !device->warp_size)
+        Occupancy occupancy;
+        const uint32_t *block = launch->shape.block;
+        if (usage.resident_blocks < 0 ||
+            !occupancy_of(device, &usage, block[0] * block[1] * block[2], launch->shape.shared_bytes, &occupancy))
             continue;
-        uint64_t warps = CEIL_DIV((uint64_t)launch->shape.block[0] * launch->shape.block[1] * launch->shape.block[2],
-                                  device->warp_size);
-        json_object_set_new(row, "occupancy",
-                            json_real((double)usage.resident_blocks * (double)warps * device->warp_size /
-                                      device->multiprocessor_threads));
-        json_object_set_new(row, "limited_by",
-                            json_string(occupancy_limit(device, &usage, warps, launch->shape.shared_bytes)));
+        json_object_set_new(row, "occupancy", json_real((double)occupancy.warps / occupancy.most_warps));
+        json_object_set_new(row, "limited_by", json_string(occupancy.limited_by));
     }
     return true;
 }

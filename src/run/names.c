@@ -162,6 +162,19 @@ static bool lookup_axis(Names *names, const char *name, Number *value, Error *er
     return true;
 }
 
+/* NAME.width, NAME.height and NAME.depth: an image's dimensions, or a buffer's last three axes. */
+static bool lookup_extent(Names *names, Entry *entry, unsigned axis, Number *value, Error *err) {
+    const char *place = names_map_place(names, "dimensions", entry->name);
+    if (place) {
+        Strings extents = split(names->arena, case_text(names->subject, place), 'x');
+        return names_evaluate(names, axis < extents.count ? extents.items[axis] : "1", value, err);
+    }
+    const Buffer *buffer = names_buffer(names, entry, err);
+    if (buffer)
+        *value = number_integer(axis < buffer->shape.rank ? buffer->shape.extent[buffer->shape.rank - 1 - axis] : 1);
+    return buffer != NULL;
+}
+
 static bool lookup(void *context, const char *name, Number *value, Error *err) {
     Names *names = context;
     Entry *entry = names_find(names, name), *macro = map_get(&names->macros, name);
@@ -170,6 +183,11 @@ static bool lookup(void *context, const char *name, Number *value, Error *err) {
         return names_number(names, entry, value, err);
     if (macro)
         return names_number(names, macro, value, err);
+    static const char *const extents[] = {".width", ".height", ".depth"};
+    for (unsigned axis = 0; axis < COUNT(extents); axis++)
+        if (ends_with(name, extents[axis]) &&
+            (entry = names_find(names, arena_copy(names->arena, name, strlen(name) - strlen(extents[axis])))))
+            return lookup_extent(names, entry, axis, value, err);
     const DeviceInfo *device = names->device;
     const struct {
         const char *name;

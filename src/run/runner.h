@@ -14,6 +14,7 @@ typedef struct Runner Runner;
 typedef struct {
     DeviceChoice device;
     bool in_process; /* no worker, and so no time limits: for ncu, debuggers and those who want it */
+    bool one_queue;  /* no case has a host function, which might want its streams to overlap */
 } RunnerSettings;
 
 typedef struct {

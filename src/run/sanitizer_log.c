@@ -18,8 +18,15 @@ typedef struct {
 static const char *kind_of(const char *headline) {
     static const struct {
         const char *words, *kind;
-    } kinds[] = {{"race", "race"}, {"hazard", "race"}, {"barrier", "barrier"}, {"divergence", "barrier"}, {"misaligned", "misaligned"}, {"unaligned", "misaligned"},
-                 {" write", "out-of-bounds-write"}, {" atomic", "out-of-bounds-write"}, {" read", "out-of-bounds-read"}};
+    } kinds[] = {{"race", "race"},
+                 {"hazard", "race"},
+                 {"barrier", "barrier"},
+                 {"divergence", "barrier"},
+                 {"misaligned", "misaligned"},
+                 {"unaligned", "misaligned"},
+                 {" write", "out-of-bounds-write"},
+                 {" atomic", "out-of-bounds-write"},
+                 {" read", "out-of-bounds-read"}};
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (strcasestr(headline, kinds[i].words))
             return kinds[i].kind;
@@ -42,7 +49,8 @@ static void add_report(Arena *arena, const Report *report, json_t *result) {
     json_t *findings = json_ensure_array(result, "findings"), *known;
     size_t index;
     json_array_foreach (findings, index, known)
-        if (equal(json_get_string(known, "kind"), kind) && json_get_integer(known, "line") == first.line && equal(json_get_string(known, "file"), first.file)) {
+        if (equal(json_get_string(known, "kind"), kind) && json_get_integer(known, "line") == first.line &&
+            equal(json_get_string(known, "file"), first.file)) {
             json_object_set_new(known, "count", json_integer(json_get_integer(known, "count") + 1));
             return;
         }
@@ -51,13 +59,15 @@ static void add_report(Arena *arena, const Report *report, json_t *result) {
     Text message = {.arena = arena};
     if (first.file)
         text_format(&message, "%s:%d: ", first.file, first.line);
-    text_format(&message, "%c%s%s%s", tolower((unsigned char)report->headline[0]), report->headline + 1, report->thread ? ", " : "", report->thread ? report->thread : "");
+    text_format(&message, "%c%s%s%s", tolower((unsigned char)report->headline[0]), report->headline + 1,
+                report->thread ? ", " : "", report->thread ? report->thread : "");
     LIST_EACH (place, report->places)
         if (place == report->places.items || place->line != first.line)
             text_format(&message, "\n%s:%d: %s", path_name(place->file), place->line, quoted_line(arena, *place));
     json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
-    json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", kind, "argument", "severity", "error", "message", json_text(text_string(&message)),
-                                              "file", json_text(first.file), "line", first.line, "count", 1));
+    json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", kind, "argument", "severity", "error",
+                                              "message", json_text(text_string(&message)), "file",
+                                              json_text(first.file), "line", first.line, "count", 1));
 }
 
 /* The tools name the copy of the case's paths that they were given; the user's own is easier to read. */
@@ -71,14 +81,18 @@ void read_oclgrind_log(Arena *arena, const char *log, const char *source, json_t
     Strings lines = split(arena, log, '\n');
     Report report = {0};
     LIST_EACH (each, lines) {
-        const char *line = *each, *at = strstr(line, "At line "), *of = at ? strstr(at, " of ") : NULL, *entity = strstr(line, "Global(");
+        const char *line = *each, *at = strstr(line, "At line "), *of = at ? strstr(at, " of ") : NULL,
+                   *entity = strstr(line, "Global(");
         if (isalpha((unsigned char)line[0]) && !starts_with(line, "Oclgrind:")) {
             add_report(arena, &report, result);
             const char *address = strstr(line, " address 0x");
             report = (Report){.headline = address ? arena_copy(arena, line, (size_t)(address - line)) : line};
-            report.headline = replace_all(arena, replace_all(arena, report.headline, " at global", " in global"), " at local", " in shared (local)");
+            report.headline = replace_all(arena, replace_all(arena, report.headline, " at global", " in global"),
+                                          " at local", " in shared (local)");
         } else if (of) {
-            LIST_PUSH(arena, report.places, place_in(arena, arena_copy(arena, of + 4, strlen(of + 4) - ends_with(of, ":")), source, strtol(at + strlen("At line "), NULL, 10)));
+            LIST_PUSH(arena, report.places,
+                      place_in(arena, arena_copy(arena, of + 4, strlen(of + 4) - ends_with(of, ":")), source,
+                               strtol(at + strlen("At line "), NULL, 10)));
         } else if (entity && !report.thread) {
             report.thread = arena_format(arena, "by thread %.*s", (int)strcspn(entity + 6, " "), entity + 6);
         }
@@ -88,20 +102,24 @@ void read_oclgrind_log(Arena *arena, const char *log, const char *source, json_t
 
 /* Every line starts with a rule. A report's first line follows it after one space, and places end "in FILE:LINE". */
 void read_compute_sanitizer_log(Arena *arena, const char *log, const char *source, json_t *result) {
-    static const char *const chatter[] = {"COMPUTE-SANITIZER", "SUMMARY", "Target application", "Program hit", "Warning:", "process didn't terminate"};
+    static const char *const chatter[] = {"COMPUTE-SANITIZER", "SUMMARY",  "Target application",
+                                          "Program hit",       "Warning:", "process didn't terminate"};
     Strings lines = split(arena, log, '\n');
     Report report = {0};
     LIST_EACH (each, lines) {
         const char *line = *each + strspn(*each, "="), *in = strstr(line, " in "), *colon = in ? strchr(in, ':') : NULL;
         if (line[0] == ' ' && isalpha((unsigned char)line[1])) {
             add_report(arena, &report, result);
-            const char *start = line + 1 + (starts_with(line + 1, "Error: ") ? strlen("Error: ") : 0), *end = strstr(start, " between ");
+            const char *start = line + 1 + (starts_with(line + 1, "Error: ") ? strlen("Error: ") : 0),
+                       *end = strstr(start, " between ");
             report = (Report){.headline = end ? arena_copy(arena, start, (size_t)(end - start)) : start};
             for (size_t i = 0; i < COUNT(chatter); i++)
                 report.headline = strstr(line, chatter[i]) ? NULL : report.headline;
         }
         if (colon && isdigit((unsigned char)colon[1]) && !strstr(line, "Frame:"))
-            LIST_PUSH(arena, report.places, place_in(arena, arena_copy(arena, in + 4, (size_t)(colon - in - 4)), source, strtol(colon + 1, NULL, 10)));
+            LIST_PUSH(arena, report.places,
+                      place_in(arena, arena_copy(arena, in + 4, (size_t)(colon - in - 4)), source,
+                               strtol(colon + 1, NULL, 10)));
         if (strstr(line, "by thread") && !report.thread)
             report.thread = strstr(line, "by thread");
         if (report.headline && strstr(line, "is misaligned"))

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "run/job.h"
 
-enum { MOST_ADAPTIVE_SAMPLES = 2000, MOST_SAMPLES = 1000000, LEAST_SLOW_SAMPLES = 3 };
+enum { MOST_ADAPTIVE_SAMPLES = 2000, MOST_SAMPLES = 1000000, LEAST_SLOW_SAMPLES = 3, LEAST_SETTLED_SAMPLES = 10 };
 #define WARM_UP_SECONDS 0.025
 #define DEFAULT_CACHE_BYTES ((uint64_t)48 << 20)
 
@@ -145,7 +145,7 @@ static bool publish(Job *job, bool is_stable, Error *err) {
 }
 
 static bool is_settled(const Job *job, const TimingPlan *plan) {
-    if (job->samples.count < plan->least_samples)
+    if (job->samples.count < MAX(plan->least_samples, LEAST_SETTLED_SAMPLES))
         return false;
     Estimate median = samples_median(job->samples);
     return median.high - median.low <= fmax(2 * plan->precision * median.value, 64); /* GPU clocks tick in 32 ns */
@@ -178,8 +178,7 @@ static bool sample_until_stable(Job **jobs, size_t count, const TimingPlan *plan
              are_settled = elapsed_seconds >= plan->least_seconds;
         for (size_t i = 0; are_settled && i < count; i++)
             are_settled = is_settled(jobs[i], plan);
-        bool is_last = are_settled || kept + 1 >= MOST_ADAPTIVE_SAMPLES ||
-                       (is_late && kept + 1 >= MAX(LEAST_SLOW_SAMPLES, count > 1 ? plan->least_samples : 0));
+        bool is_last = are_settled || kept + 1 >= MOST_ADAPTIVE_SAMPLES || (is_late && kept + 1 >= plan->least_samples);
         if (!take_round(jobs, count, plan, round, is_last, culprit, err))
             return false;
         if (is_last)
@@ -201,7 +200,7 @@ bool jobs_time(Job **jobs, size_t count, TimingPlan plan, Job **culprit, Error *
         return false;
     if (exact_count > MOST_SAMPLES || (!exact_count && case_text(&jobs[0]->subject, "samples")))
         return fail(err, STATUS_BAD_INPUT, "the count of launches must be from 1 to a million");
-    plan.least_samples = plan.least_samples ? plan.least_samples : 10;
+    plan.least_samples = plan.least_samples ? plan.least_samples : LEAST_SLOW_SAMPLES;
     plan.least_seconds = plan.least_seconds ? plan.least_seconds : 0.1;
     plan.most_seconds = plan.most_seconds ? plan.most_seconds : jobs[0]->device.is_gpu ? 3 : 1;
     plan.precision = plan.precision ? plan.precision : jobs[0]->device.is_gpu ? 0.005 : 0.02;

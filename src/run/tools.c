@@ -47,21 +47,25 @@ static void finish_command(const Setting *setting, const char *last_option, bool
     strings_add_all(arena, &command->argv, setting->request->options);
     if (last_option)
         LIST_PUSH(arena, command->argv, last_option);
-    STRINGS_ADD(arena, &command->argv, install_path(arena, "bin/lathe"), "run", path_join(arena, setting->directory, "case.yaml"), "--once",
-                "--in-process", "--device", is_oclgrind ? "opencl:0:0" : device_id(arena, &setting->device));
+    STRINGS_ADD(arena, &command->argv, install_path(arena, "bin/lathe"), "run",
+                path_join(arena, setting->directory, "case.yaml"), "--once", "--in-process", "--device",
+                is_oclgrind ? "opencl:0:0" : device_id(arena, &setting->device));
 }
 
 static bool sanitize_with(const Setting *setting, const char *check, json_t *result, Error *err) {
     Arena *arena = setting->arena;
-    const char *name = check ? "compute-sanitizer" : "oclgrind", *log_path = arena_format(arena, "%s/%s.log", setting->directory, check ? check : name);
+    const char *name = check ? "compute-sanitizer" : "oclgrind",
+               *log_path = arena_format(arena, "%s/%s.log", setting->directory, check ? check : name);
     Command command;
     Outcome outcome;
     if (!start_command(setting, name, &command, err))
         return false;
     if (check)
-        STRINGS_ADD(arena, &command.argv, "--tool", check, "--log-file", log_path, "--print-limit", "200", "--show-backtrace", "device", "--target-processes", "application-only");
+        STRINGS_ADD(arena, &command.argv, "--tool", check, "--log-file", log_path, "--print-limit", "200",
+                    "--show-backtrace", "device", "--target-processes", "application-only");
     else
-        STRINGS_ADD(arena, &command.argv, "--data-races", "--max-errors", "2000", "--log", log_path, "--local-mem-size", "262144", "--global-mem-size", "4000000000", "--max-wgsize", "1024");
+        STRINGS_ADD(arena, &command.argv, "--data-races", "--max-errors", "2000", "--log", log_path, "--local-mem-size",
+                    "262144", "--global-mem-size", "4000000000", "--max-wgsize", "1024");
     if (equal(check, "memcheck"))
         STRINGS_ADD(arena, &command.argv, "--padding", "4096", "--report-api-errors", "no");
     finish_command(setting, NULL, !check, &command);
@@ -73,12 +77,15 @@ static bool sanitize_with(const Setting *setting, const char *check, json_t *res
     if (!log)
         return false;
     const char *source = case_text(setting->request->subject, "source");
-    (check ? read_compute_sanitizer_log : read_oclgrind_log)(arena, log, source ? case_path(arena, setting->request->subject, "source", source) : "the source", result);
+    (check ? read_compute_sanitizer_log : read_oclgrind_log)(
+        arena, log, source ? case_path(arena, setting->request->subject, "source", source) : "the source", result);
     if (result_status(result) != STATUS_OK || outcome.exit_code <= STATUS_CHECK_FAILED)
         return true;
     if (outcome.timed_out)
-        return fail(err, STATUS_LAUNCH_FAILED, "%s did not finish within %d s; it is slow, so try a smaller size", name, SANITIZER_SECONDS);
-    return fail(err, outcome.exit_code <= STATUS_LAUNCH_FAILED ? (Status)outcome.exit_code : STATUS_LAUNCH_FAILED, "under %s: %.2000s%.1500s", name, outcome.errors.data, log);
+        return fail(err, STATUS_LAUNCH_FAILED, "%s did not finish within %d s; it is slow, so try a smaller size", name,
+                    SANITIZER_SECONDS);
+    return fail(err, outcome.exit_code <= STATUS_LAUNCH_FAILED ? (Status)outcome.exit_code : STATUS_LAUNCH_FAILED,
+                "under %s: %.2000s%.1500s", name, outcome.errors.data, log);
 }
 
 bool tool_sanitize(Arena *arena, Runner *runner, const ToolRequest *request, json_t *result, Error *err) {
@@ -101,7 +108,9 @@ bool tool_take_over(Arena *arena, Runner *runner, Tool tool, const ToolRequest *
         return false;
     bool is_cuda = setting.device.route == ROUTE_CUDA;
     if (tool == TOOL_PROFILER && !is_cuda)
-        return fail(err, STATUS_BAD_INPUT, "--profile runs ncu, which needs the CUDA driver, and this case runs through OpenCL on %s", setting.device.name);
+        return fail(err, STATUS_BAD_INPUT,
+                    "--profile runs ncu, which needs the CUDA driver, and this case runs through OpenCL on %s",
+                    setting.device.name);
     Command command;
     Outcome outcome;
     if (!start_command(&setting, tool == TOOL_PROFILER ? "ncu" : is_cuda ? "cuda-gdb" : "oclgrind", &command, err))

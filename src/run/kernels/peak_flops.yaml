@@ -1,5 +1,6 @@
 lathe: 1
 kernel: multiply_add
+defines: {IS_GPU: 0}
 let:
   threads: "device.sms * (device.is_gpu ? 8192 : 1024)"
 args: {a: 0.5, rounds: 1024, sums: "zeros:1"}
