@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/map.h"
 #include "runtime.h"
 
 static bool is_name_character(char c) {
@@ -24,35 +23,34 @@ static const char *next_line(const char *at) {
 }
 
 /* The first word of a declaration that is no directive, number or result list. */
-static const char *declared_name(const char *at) {
+static char *declared_name(Arena *arena, const char *at) {
     for (at += strspn(at, " \t"); *at == '.' || *at == '(' || isdigit((unsigned char)*at); at += strspn(at, " \t"))
         at += *at == '(' ? strcspn(at, ")\n") + 1 : strcspn(at, " \t\n");
-    return at;
+    return arena_copy(arena, at, name_length(at));
 }
 
-bool ptx_needs_linking(const char *ptx) {
-    static const char *const built_in[] = {"vprintf", "__assertfail", "malloc", "free"};
+void ptx_find_imports(Arena *arena, const char *ptx, Map *imports) {
+    static const char *built_in[] = {"vprintf", "__assertfail", "malloc", "free"};
     for (const char *at = ptx; (at = strstr(at, "\n.extern ")); at++) {
-        const char *name = declared_name(at + 1);
-        bool is_provided = starts_with(at, "\n.extern .shared") || starts_with(name, "__lathe_");
-        for (size_t i = 0; i < COUNT(built_in); i++)
-            is_provided |= starts_with(name, built_in[i]) && name_length(name) == strlen(built_in[i]);
-        if (!is_provided)
-            return true;
+        char *name = declared_name(arena, at + 1);
+        if (!starts_with(at, "\n.extern .shared") && !starts_with(name, "__lathe_") &&
+            !strings_contain((Strings){built_in, COUNT(built_in)}, name))
+            map_put(arena, imports, name, name);
     }
-    return false;
 }
 
-static Map private_names(Arena *arena, const char *ptx) {
-    static const char *const openers[] = {".func", ".entry", ".global", ".const", ".shared"};
+/* Clang exports even static kernels and variables, so a name is private unless some file asks for it. Only a weak
+ * variable, such as a template's, must be one object without that. */
+static Map private_names(Arena *arena, const char *ptx, const Map *imports) {
+    static const char *const openers[] = {".func",   ".entry",      ".global",      ".const",
+                                          ".shared", ".weak .func", ".weak .entry", ".visible "};
     Map names = {0};
     for (const char *line = ptx; *line; line = next_line(line))
-        for (size_t i = 0; i < COUNT(openers); i++)
-            if (starts_with(line, openers[i])) {
-                const char *at = declared_name(line);
-                char *name = arena_copy(arena, at, name_length(at));
+        for (size_t i = 0; i < COUNT(openers); i++) {
+            char *name = starts_with(line, openers[i]) ? declared_name(arena, line) : NULL;
+            if (name && !map_get(imports, name))
                 map_put(arena, &names, name, name);
-            }
+        }
     return names;
 }
 
@@ -70,9 +68,9 @@ static void append_renamed(Arena *scratch, Text *linked, const char *at, const c
     }
 }
 
-void ptx_append(Text *linked, const char *ptx, const char *suffix, unsigned *file_count) {
+void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix, unsigned *file_count) {
     Arena scratch = {0};
-    Map names = private_names(&scratch, ptx);
+    Map names = private_names(&scratch, ptx, imports);
     unsigned first_file = *file_count;
     const char *body = strstr(ptx, "\n.address_size");
     body = body ? next_line(body + 1) : next_line(ptx);

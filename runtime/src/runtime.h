@@ -7,6 +7,7 @@
 #ifndef LATHE_RUNTIME_H
 #define LATHE_RUNTIME_H
 
+#include "base/map.h"
 #include "cuda_runtime_api.h"
 #include "device/translated.h"
 
@@ -158,7 +159,7 @@ struct CUmod_st {
     const char *ptx;
     const void *owner; /* the program or shared library that holds it */
     Image *next, *leader;
-    const char *private_suffix; /* what linking added to its static names */
+    const char *private_suffix; /* what linking added to its private names */
     Symbol *symbols;
     struct {
         Module *module;
@@ -188,10 +189,10 @@ cudaError_t image_symbol(Image *image, const char *name, bool is_kernel, Symbol 
 cudaError_t image_unload(Image *image);
 int image_count(void);
 
-/* Whether the PTX uses a function or variable that another file must define. */
-bool ptx_needs_linking(const char *ptx);
-/* Adds a file to a module's text. Its static names get `suffix`; `file_count` counts the .file numbers in use. */
-void ptx_append(Text *linked, const char *ptx, const char *suffix, unsigned *file_count);
+/* Adds the functions and variables that the PTX needs another file to define. */
+void ptx_find_imports(Arena *arena, const char *ptx, Map *imports);
+/* Adds a file to a module's text. Its private names get `suffix`; `file_count` counts the .file numbers in use. */
+void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix, unsigned *file_count);
 
 /* launch.c, trace.c and driver.c */
 
