@@ -118,7 +118,7 @@ kernels:
 
   - name: automatic
     description: lathe::gemm, which picks stream_k or split_fp16 by the shape
-    arithmetic: FP32 or 2×FP16, emulated
+    arithmetic: chosen by shape
     host: automatic.cu:gemm
     require: device.compute == 90
     needs: needs Hopper, and is stream_k without it

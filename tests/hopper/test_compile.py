@@ -35,6 +35,15 @@ class CompileTest(LatheTest):
             with self.subTest(rung):
                 self.run_program(*nvcc.command("-ptx", ROOT / "suites" / rung, target="-arch=compute_75"))
 
+    def test_bindings_under_nvrtc(self):
+        headers = "".join(f"#include <kat/hopper/{path.name}>\n" for path in (ROOT / "include/kat/hopper").iterdir())
+        kernel = "__global__ void elect(int *out) { *out = kat::hopper::elect_one(); }\n"
+        report = self.lathe("inspect", self.write("elect.cu", headers + kernel), "--arch", "sm_90a").stdout
+        self.assertIn("elect", report)
+
+    def test_gpu_tests_build(self):
+        self.run_program(*nvcc.command("-c", nvcc.HERE / "bindings.cu"))
+
 
 if __name__ == "__main__":
     if not nvcc.NVCC:

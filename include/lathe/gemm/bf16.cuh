@@ -211,9 +211,9 @@ Partition cut(const Context &context, const Problem<Value> &problem, int rows, i
     const Problem<Value> body = part_of(problem, 0, 0, rows, columns);
     const Problem<Value> right = part_of(problem, 0, columns, rows, problem.n - columns);
     const Problem<Value> below = part_of(problem, rows, 0, problem.m - rows, problem.n);
-    const double first = choose(context, right).microseconds, second = choose(context, below).microseconds;
-    const double strips = std::max(first, second) + 0.3 * std::min(first, second); // They mostly run side by side.
-    return {{body, right, below}, choose(context, body).microseconds + strips};
+    return {{body, right, below},
+            choose(context, body).microseconds + choose(context, right).microseconds +
+                choose(context, below).microseconds};
 }
 
 // A few rows or columns too many can cost a whole round of wide tiles. They then get launches of their own, with
