@@ -118,13 +118,13 @@ struct LaunchShape {
 template <typename... Parameters, typename... Arguments>
 cudaError_t launch(void (*kernel)(Parameters...), LaunchShape shape, const Context &context,
                    const Arguments &...arguments) {
+    if (shape.shared_bytes > 48 * 1024)
+        LATHE_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                       static_cast<int>(shape.shared_bytes)));
 #ifdef __LATHE_CC__
     kernel<<<shape.blocks, shape.threads, shape.shared_bytes, context.stream>>>(arguments...);
     return cudaGetLastError();
 #else
-    if (shape.shared_bytes > 48 * 1024)
-        LATHE_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                       static_cast<int>(shape.shared_bytes)));
     cudaLaunchAttribute early = {};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;

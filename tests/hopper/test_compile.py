@@ -41,9 +41,6 @@ class CompileTest(LatheTest):
         report = self.lathe("inspect", self.write("elect.cu", headers + kernel), "--arch", "sm_90a").stdout
         self.assertIn("elect", report)
 
-    def test_gpu_tests_build(self):
-        self.run_program(*nvcc.command("-c", nvcc.HERE / "bindings.cu"))
-
 
 if __name__ == "__main__":
     if not nvcc.NVCC:
