@@ -11,6 +11,7 @@
     X(devices) \
     \
     /* suites */ \
+    X(bench) X(gemm) X(reduce) X(plot) \
     \
     /* tuning */ \
     \

@@ -7,7 +7,8 @@
 constexpr int TILE = 64, DEPTH = 8, EACH = 8, THREADS = TILE * TILE / EACH;
 static_assert(TILE * DEPTH == THREADS, "each thread copies one value of each tile");
 
-__global__ void __launch_bounds__(THREADS)
+// Four blocks to a multiprocessor, so that some compute while others wait for their tiles.
+__global__ void __launch_bounds__(THREADS, 4)
     block_tiling_1d(int M, int N, int K, const float *A, const float *B, float *C) {
     __shared__ float a_tile[TILE][DEPTH], b_tile[DEPTH][TILE];
     Product p = block_product<TILE, TILE>(M, N, K, A, B, C);
@@ -16,8 +17,10 @@ __global__ void __launch_bounds__(THREADS)
 
     float sums[EACH] = {};
     for (; !p.is_finished(); p.advance(DEPTH)) {
-        a_tile[thread / DEPTH][thread % DEPTH] = p.a.get(thread / DEPTH, thread % DEPTH);
-        b_tile[thread / TILE][thread % TILE] = p.b.get(thread / TILE, thread % TILE);
+        float from_a = p.a.get(thread / DEPTH, thread % DEPTH), from_b = p.b.get(thread / TILE, thread % TILE);
+        __syncthreads();
+        a_tile[thread / DEPTH][thread % DEPTH] = from_a;
+        b_tile[thread / TILE][thread % TILE] = from_b;
         __syncthreads();
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) {
@@ -26,7 +29,6 @@ __global__ void __launch_bounds__(THREADS)
             for (int i = 0; i < EACH; i++)
                 sums[i] += a_tile[row + i][k] * b;
         }
-        __syncthreads();
     }
 #pragma unroll
     for (int i = 0; i < EACH; i++)

@@ -14,7 +14,6 @@ __device__ void copy_tile(float (&tile)[ROWS][COLUMNS], Input from) {
     }
 }
 
-// Two blocks to a multiprocessor, so that one computes while the other waits for its tiles.
 __global__ void __launch_bounds__(THREADS, 2)
     block_tiling_2d(int M, int N, int K, const float *A, const float *B, float *C) {
     __shared__ float a_tile[TILE][DEPTH], b_tile[DEPTH][TILE];

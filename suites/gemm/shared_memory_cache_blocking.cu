@@ -13,13 +13,14 @@ __global__ void __launch_bounds__(TILE *TILE)
 
     float sum = 0;
     for (; !p.is_finished(); p.advance(TILE)) {
-        a_tile[row][column] = p.a.get(row, column);
-        b_tile[row][column] = p.b.get(row, column);
+        float a = p.a.get(row, column), b = p.b.get(row, column);
+        __syncthreads(); // the tiles must not be replaced while a thread still reads them
+        a_tile[row][column] = a;
+        b_tile[row][column] = b;
         __syncthreads();
 #pragma unroll
         for (int k = 0; k < TILE; k++)
             sum += a_tile[row][k] * b_tile[k][column];
-        __syncthreads(); // the tiles must not be replaced while a thread still reads them
     }
     p.c.set(row, column, sum);
 }

@@ -13,7 +13,7 @@ case:
     x: normal<f32>:n
     sum: out<f32>:1
     exact: 0
-  checker: check.cu:check
+  checker: {source: "check.cu:check", memory: device}
   work: {flops: n, bytes: 4*n}
 
 data:

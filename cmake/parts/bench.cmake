@@ -1,0 +1,2 @@
+lathe_ship(suites share/lathe/suites)
+lathe_second_names(gemm reduce)

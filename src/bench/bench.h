@@ -1,0 +1,55 @@
+/* Runs a suite, one size at a time, into a report: the JSON tree that docs/suites.md describes. Tables, logs, CSV and
+ * plots are all made from that tree. */
+#ifndef LATHE_BENCH_BENCH_H
+#define LATHE_BENCH_BENCH_H
+
+#include "bench/suite.h"
+#include "run/runner.h"
+
+enum { REPORT_FORMAT = 1 };
+
+typedef struct {
+    const char *key, *name, *value; /* `name` is NULL for a key that is no mapping */
+} CaseOverride;
+
+typedef struct {
+    const Suite *suite;
+    KernelList kernels;
+    DataSets data; /* the first is timed */
+    Sizes sizes;   /* none: those of the suite's that fit the device */
+    LIST(CaseOverride) overrides;
+    const json_t *tuned; /* or NULL */
+    /* A kernel is skipped where its smaller sizes predict a longer launch than this; 0: never. */
+    double limit_seconds;
+    bool check_only, sustained, latency;
+    RunnerSettings runner;
+    void (*show_progress)(const char *activity); /* or NULL */
+} BenchSettings;
+
+typedef struct {
+    BenchSettings settings;
+    Arena *arena;
+    Runner *runner;
+    DeviceInfo device;
+    json_t *report;
+} Bench;
+
+/* Finds the device and settles the sizes. Freeing the arena closes the bench. */
+bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error *err);
+/* Compiles the kernels, and refuses sizes that do not fit, with nothing allocated yet. Default sizes are only left out,
+ * and the report's `left_out` says why. */
+bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err);
+void bench_measure_peaks(Bench *bench);
+Case bench_case(Arena *arena, const Bench *bench, const SuiteKernel *kernel, const DataSet *data, const Size *size);
+/* An entry for the report's `sizes`, with no kernels yet. */
+json_t *bench_new_entry(const Bench *bench, const Size *size);
+/* Checks and times every kernel, and returns the entry that this adds to the report's `sizes`. A kernel's failure is
+ * recorded there, and is no error. */
+json_t *bench_run_size(Bench *bench, const Size *size, Error *err);
+/* Searches the kernel's `tune` parameters, showing the tuner's output, and records the best in `tuned_path`. */
+bool bench_tune(Arena *arena, const Bench *bench, const SuiteKernel *kernel, const Size *size, Strings tuner_flags,
+                const char *tuned_path, Error *err);
+
+void bench_tell(const Bench *bench, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,184 @@
+/* All that comes before the first launch: the device, the sizes, and compiling on every core. */
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+
+#include "base/process.h"
+#include "bench/bench.h"
+#include "bench/tuned.h"
+
+void bench_tell(const Bench *bench, const char *format, ...) {
+    char activity[120];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(activity, sizeof activity, format, args);
+    va_end(args);
+    if (bench->settings.show_progress)
+        bench->settings.show_progress(activity);
+}
+
+Case bench_case(Arena *arena, const Bench *bench, const SuiteKernel *kernel, const DataSet *data, const Size *size) {
+    Case subject = suite_case(arena, bench->settings.suite, kernel, data, size);
+    json_t *tuned = tuned_find(bench->settings.tuned, (TunedKey){kernel, &bench->device, size}), *value;
+    const char *name;
+    json_object_foreach (tuned, name, value)
+        case_override(&subject, name, json_string_value(value), "defines");
+    LIST_EACH (override, bench->settings.overrides) {
+        if (!override->name)
+            case_set(&subject, override->key, override->value);
+        else if (equal(override->key, "let"))
+            case_override(&subject, override->name, override->value, "let");
+        else
+            case_set_entry(&subject, override->key, override->name, override->value);
+    }
+    return subject;
+}
+
+static void close_runner(void *runner) {
+    runner_close(runner);
+}
+
+static bool is_cuda_suite(const Bench *bench) {
+    return case_is_cuda(&bench->settings.kernels.items[bench->settings.kernels.count - 1]->keys);
+}
+
+static json_t *describe_device(const DeviceInfo *device) {
+    return json_pack("{so ss so so sb}", "name", json_text(device->name), "route", route_name(device->route),
+                     "platform", json_text(device->platform_name), "driver", json_text(device->driver_version),
+                     "is_gpu", device->is_gpu);
+}
+
+bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error *err) {
+    *bench = (Bench){*settings, arena, runner_open(&settings->runner, err)};
+    if (!bench->runner)
+        return false;
+    arena_defer(arena, close_runner, bench->runner);
+    if (!runner_device(bench->runner, is_cuda_suite(bench), &bench->device, err))
+        return false;
+    const Suite *suite = settings->suite;
+    if (!settings->sizes.count)
+        bench->settings.sizes = bench->device.is_gpu ? suite->gpu_sizes : suite->cpu_sizes;
+    bench->report =
+        json_keep(arena, json_pack("{si ss ss ss? so so ss ss? s[]}", "lathe", REPORT_FORMAT, "status",
+                                   status_name(STATUS_OK), "suite", suite->name, "description", suite->description,
+                                   "device", describe_device(&bench->device), "dimensions",
+                                   json_strings(suite->dimensions), "rate", suite->counts_bytes ? "bytes" : "flops",
+                                   "baseline", suite->baseline ? suite->baseline->name : NULL, "sizes"));
+    return true;
+}
+
+void bench_measure_peaks(Bench *bench) {
+    double bytes, flops;
+    Error unmeasured; /* the report then has no shares of the peak, and kernels may still run */
+    bench_tell(bench, "measuring the device's peaks");
+    if (runner_peaks(bench->runner, is_cuda_suite(bench), &bytes, &flops, &unmeasured))
+        json_object_set_new(bench->report, "peak",
+                            json_pack("{sf sf}", "bytes_per_second", bytes, "flops_per_second", flops));
+}
+
+typedef struct {
+    const DeviceInfo *device;
+    LIST(Case) cases;
+    atomic_size_t next;
+} Compilation;
+
+/* An error here comes again when the kernel is prepared, and is reported then. */
+static void *compile_cases(void *context) {
+    Compilation *work = context;
+    for (size_t i = work->next++; i < work->cases.count; i = work->next++) {
+        Arena arena = {0};
+        Error later;
+        case_precompile(&arena, &work->cases.items[i], work->device, NULL, &later);
+        arena_free(&arena);
+    }
+    return NULL;
+}
+
+static void compile_all(Arena *arena, const Bench *bench) {
+    const BenchSettings *settings = &bench->settings;
+    Compilation work = {&bench->device};
+    LIST_EACH (kernel, settings->kernels)
+        LIST_EACH (size, settings->sizes)
+            if (size == settings->sizes.items || tuned_find(settings->tuned, (TunedKey){*kernel, work.device, size}))
+                LIST_PUSH(arena, work.cases, bench_case(arena, bench, *kernel, settings->data.items, size));
+    bench_tell(bench, "compiling %zu kernels", work.cases.count);
+    size_t helpers = 0, wanted = MIN(processor_count(), work.cases.count);
+    pthread_t *threads = NEW_ARRAY(arena, pthread_t, wanted);
+    while (helpers + 1 < wanted && pthread_create(&threads[helpers], NULL, compile_cases, &work) == 0)
+        helpers++;
+    compile_cases(&work);
+    while (helpers > 0)
+        pthread_join(threads[--helpers], NULL);
+}
+
+/* The kernels are on the device together, where they share the buffers that have one name. */
+static bool check_memory(Arena *arena, const Bench *bench, const json_t *buffers, Error *err) {
+    const DeviceInfo *device = &bench->device;
+    const char *name;
+    json_t *bytes;
+    double total = 0;
+    json_object_foreach ((json_t *)buffers, name, bytes) {
+        uint64_t size_bytes = (uint64_t)json_number_value(bytes);
+        total += (double)size_bytes;
+        if (device->max_allocation_bytes && size_bytes > device->max_allocation_bytes)
+            return fail(err, STATUS_BAD_INPUT, "'%s' takes %s, and a buffer on %s holds at most %s", name,
+                        format_bytes(arena, size_bytes), device->name,
+                        format_bytes(arena, device->max_allocation_bytes));
+    }
+    if (total > (double)device->memory_bytes)
+        return fail(err, STATUS_BAD_INPUT, "the buffers take %s, and %s has %s",
+                    format_bytes(arena, (uint64_t)MIN(total, 1e19)), device->name,
+                    format_bytes(arena, device->memory_bytes));
+    return true;
+}
+
+/* A size that only some kernels refuse is their failure. One that all refuse is bad input. */
+static bool check_size(Arena *arena, const Bench *bench, const Size *size, Error *err) {
+    json_t *buffers = json_keep(arena, json_object());
+    const char *refusal = NULL;
+    bool is_accepted = false;
+    LIST_EACH (kernel, bench->settings.kernels) {
+        Case subject = bench_case(arena, bench, *kernel, bench->settings.data.items, size);
+        const json_t *result =
+            trial_prepare(arena, bench->runner, &subject, &(TrialOptions){.plan_only = true})->result;
+        const json_t *argument;
+        size_t i;
+        is_accepted |= result_status(result) == STATUS_OK;
+        if (!refusal && result_status(result) == STATUS_BAD_INPUT && !json_get_string(result, "unmet"))
+            refusal = result_problem(result);
+        json_array_foreach (json_object_get(result, "arguments"), i, argument) {
+            const char *name = json_get_string(argument, "name");
+            double size_bytes = json_get_number(argument, "bytes");
+            if (name && size_bytes > json_get_number(buffers, name))
+                json_object_set_new(buffers, name, json_real(size_bytes));
+        }
+    }
+    if (refusal && !is_accepted)
+        return fail(err, STATUS_BAD_INPUT, "%s", refusal);
+    return check_memory(arena, bench, buffers, err);
+}
+
+bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
+    Arena arena = {0};
+    compile_all(&arena, bench);
+    arena_free(&arena);
+    Sizes fitting = {0};
+    LIST_EACH (size, bench->settings.sizes) {
+        Error refusal;
+        bench_tell(bench, "planning size %s", size->label);
+        bool fits = check_size(&arena, bench, size, &refusal);
+        arena_free(&arena);
+        if (fits) {
+            LIST_PUSH(bench->arena, fitting, *size);
+            continue;
+        }
+        error_context(&refusal, "cannot run size %s", size->label);
+        if (!sizes_are_defaults || !fitting.count) {
+            *err = refusal;
+            return false;
+        }
+        json_array_append_new(json_ensure_array(bench->report, "left_out"), json_text(refusal.message));
+    }
+    bench->settings.sizes = fitting;
+    return true;
+}

@@ -1,0 +1,20 @@
+"""More shapes for the ladders, and the checker's way with large matrices."""
+
+from ladders import GEMM, REDUCE, LadderTest
+from support import main
+
+
+class Rungs(LadderTest):
+    def test_tile_edges_and_skinny_shapes(self):
+        self.assert_right("gemm", GEMM, ["127", "128", "129", "257x255x17", "1x1x4099", "4099x1x3", "1x4099x3"])
+        self.assert_right("reduce", REDUCE, ["255", "256", "1023", "1025", "65537", "1048577", "16777259"])
+
+    def test_pointers_off_alignment(self):
+        self.assert_right_off_alignment(GEMM[1:], REDUCE)
+
+    def test_a_wrong_entry_between_the_compared_rows_fails(self):
+        runs = self.assert_only_sound_passes("faulty_gemm", "sound", "wrong_entry", "--sizes", "2048x1024x1024")
+        self.assertIn("row 1 of C", runs["wrong_entry"]["reason"])
+
+
+main()
