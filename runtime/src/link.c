@@ -1,7 +1,7 @@
-/* Joins the PTX of files that use each other's device functions and variables. It works on clang's text, in which a
- * module's own declarations, and no others, start in the first column. */
+/* Prepares the PTX of files that use each other's device functions and variables for the parser, which links them.
+ * Their private names are made to differ, since the host looks kernels up by name. This works on clang's text, in which
+ * a file's own declarations, and no others, start in the first column. */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime.h"
@@ -54,40 +54,20 @@ static Map private_names(Arena *arena, const char *ptx, const Map *imports) {
     return names;
 }
 
-static void append_renamed(Arena *scratch, Text *linked, const char *at, const char *end, const Map *names,
-                           const char *suffix) {
-    Text word = {.arena = scratch};
-    while (at < end) {
-        size_t length = MAX(name_length(at), 1);
-        text_add_bytes(linked, at, length);
-        word.length = 0;
-        text_add_bytes(&word, at, length);
-        if (at[-1] != '.' && at[-1] != '%' && map_get(names, word.data))
-            text_add(linked, suffix);
-        at += length;
-    }
-}
-
-void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix, unsigned *file_count) {
+void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix) {
     Arena scratch = {0};
     Map names = private_names(&scratch, ptx, imports);
-    unsigned first_file = *file_count;
-    const char *body = strstr(ptx, "\n.address_size");
-    body = body ? next_line(body + 1) : next_line(ptx);
-    if (!linked->length)
-        text_add_bytes(linked, ptx, body - ptx);
-    for (const char *line = body, *end; *line; line = end) {
-        const char *directive = line + strspn(line, " \t");
-        end = next_line(line);
-        if (starts_with(directive, ".loc\t") || starts_with(directive, ".file\t")) {
-            char *rest;
-            size_t length = strcspn(directive, "\t");
-            unsigned file = first_file + (unsigned)strtoul(directive + length, &rest, 10);
-            *file_count = MAX(*file_count, file);
-            text_format(linked, "\t%.*s\t%u%.*s", (int)length, directive, file, (int)(end - rest), rest);
-        } else {
-            append_renamed(&scratch, linked, line, end, &names, suffix);
-        }
+    Text word = {.arena = &scratch};
+    for (const char *at = ptx; *at; at += word.length) {
+        /* Directives, registers and paths may be spelled like a name. */
+        size_t length = *at == '"'          ? strcspn(at + 1, "\"\n") + 1
+                        : strchr(".%", *at) ? name_length(at + 1) + 1
+                                            : name_length(at);
+        word.length = 0;
+        text_add_bytes(&word, at, MAX(length, 1));
+        text_add(linked, word.data);
+        if (map_get(&names, word.data))
+            text_add(linked, suffix);
     }
     arena_free(&scratch);
 }

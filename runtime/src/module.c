@@ -181,14 +181,14 @@ static void choose_leader(Image *image) {
             ptx_find_imports(&image->arena, other->ptx, &imports);
     bool must_link = imports.count > 0;
     Text linked = {.arena = &image->arena};
-    unsigned file_count = 0, index = 0;
+    unsigned index = 0;
     for (Image *other = images; other; other = other->next) {
         if (other != image && !are_linkable(image, other))
             continue;
         other->leader = must_link ? image : other;
         if (must_link) {
             other->private_suffix = arena_format(&other->arena, "$%u", index++);
-            ptx_append(&linked, other->ptx, &imports, other->private_suffix, &file_count);
+            ptx_append(&linked, other->ptx, &imports, other->private_suffix);
         }
     }
     if (must_link)

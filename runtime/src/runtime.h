@@ -191,8 +191,8 @@ int image_count(void);
 
 /* Adds the functions and variables that the PTX needs another file to define. */
 void ptx_find_imports(Arena *arena, const char *ptx, Map *imports);
-/* Adds a file to a module's text. Its private names get `suffix`; `file_count` counts the .file numbers in use. */
-void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix, unsigned *file_count);
+/* Adds a file to a module's text. Its private names get `suffix`. */
+void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix);
 
 /* launch.c, trace.c and driver.c */
 

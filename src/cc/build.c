@@ -246,6 +246,19 @@ static const char *partial_path(Arena *arena, const char *output) {
     return path_join(arena, path_directory(arena, output), arena_format(arena, ".%s.%d", path_name(output), getpid()));
 }
 
+/* Clang's OpenMP code calls LLVM's library, which lies beside clang and serves gcc's code too. */
+static void add_openmp_library(Build *build, Strings inputs, Strings *argv) {
+    Arena *arena = build->arena;
+    Error ignored;
+    if (!strings_contain(build->invocation->link_options, "-fopenmp") && !strings_contain(inputs, "-lgomp"))
+        return;
+    const char *clang = build->invocation->cuda.clang ? build->invocation->cuda.clang : clang_find(arena, &ignored);
+    const char *folder = clang ? path_join(arena, path_directory(arena, path_absolute(arena, clang)), "../lib") : NULL;
+    if (folder && file_exists(path_join(arena, folder, "libomp.so")))
+        STRINGS_ADD(arena, argv, "-Wl,--push-state,--no-as-needed", path_join(arena, folder, "libomp.so"),
+                    "-Wl,--pop-state", "-Xlinker", "-rpath", "-Xlinker", folder);
+}
+
 static bool link_program(Build *build, Strings inputs, const char *output, Error *err) {
     Arena *arena = build->arena;
     const char *partial = partial_path(arena, output), *libraries = install_path(arena, "lib");
@@ -254,6 +267,7 @@ static bool link_program(Build *build, Strings inputs, const char *output, Error
         return false;
     STRINGS_ADD(arena, &argv, "-o", partial);
     strings_add_all(arena, &argv, build->invocation->link_options);
+    add_openmp_library(build, inputs, &argv);
     strings_add_all(arena, &argv, inputs);
     const char *plugins = path_join(arena, libraries, "coriander_plugins");
     Strings entries = directory_entries(arena, plugins);

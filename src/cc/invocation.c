@@ -106,8 +106,9 @@ static const Flag flags[] = {
 };
 
 /* Lathe's runtime library, which every link gets, stands in for these. */
-static const char *const replaced_libraries[] = {"cudart",   "cudart_static", "cuda", "cudadevrt", "culibos", "cublas",
-                                                 "cublasLt", "nvToolsExt",    "cocl", "clblast",   "easycl",  "clew"};
+static const char *const replaced_libraries[] = {"cudart",  "cudart_static", "cuda",   "cudadevrt",  "culibos",
+                                                 "cublas",  "cublasLt",      "curand", "nvToolsExt", "cocl",
+                                                 "clblast", "easycl",        "clew"};
 
 typedef struct {
     Arena *arena;

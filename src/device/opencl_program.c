@@ -59,6 +59,21 @@ bool opencl_program_binary(Arena *arena, cl_program program, Bytes *binary, Erro
     return opencl_check(code, "read the program's binary", err);
 }
 
+/* PoCL makes a binary by compiling each kernel once more, for any block size. Its own cache saves all but the time to
+ * preprocess the source, so that is only worth it for a program that keeps coming back. */
+static bool is_worth_storing(Arena *arena, const DeviceInfo *info, Hash key) {
+    enum { POCL_BUILDS_BEFORE_STORING = 3 };
+    if (!equal(info->platform_name, "Portable Computing Language"))
+        return true;
+    Bytes earlier;
+    char builds = cache_load(arena, "builds", key, &earlier) ? earlier.data[0] : 0;
+    if (builds >= POCL_BUILDS_BEFORE_STORING)
+        return true;
+    builds++;
+    cache_store("builds", key, &builds, sizeof builds);
+    return false;
+}
+
 cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options, Text *log, Error *err) {
     const DeviceInfo *info = &device->device.info;
     const char *settings[] = {options, info->platform_name, info->name, info->driver_version};
@@ -74,8 +89,7 @@ cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options,
         program = opencl_build_binary(device, binary, options, log, &ignored);
     if (!program) {
         program = opencl_build_source(device, source, options, log, err);
-        /* PoCL has a cache of its own, and makes a binary by compiling each kernel once more, for any block size. */
-        if (program && !equal(info->platform_name, "Portable Computing Language") &&
+        if (program && is_worth_storing(&arena, info, key) &&
             opencl_program_binary(&arena, program, &binary, &ignored) && binary.size_bytes)
             cache_store("opencl", key, binary.data, binary.size_bytes);
     }
