@@ -14,6 +14,7 @@
     X(bench) X(gemm) X(reduce) X(plot) \
     \
     /* tuning */ \
+    X(tune) \
     \
     /* capturing */ \
     \

@@ -9,7 +9,7 @@
 #include "tune/strategy.h"
 
 enum {
-    FIRST_RANDOM_POINTS = 8,
+    FIRST_RANDOM_POINTS = 4,
     MOST_CLIMBS = 3,
     MOST_LEARNING_ROWS = 128,
     MOST_KEPT_ROWS = MODEL_MOST_ROWS * 3 / 4,
@@ -20,7 +20,7 @@ enum {
 };
 
 /* In deviations. Without it the search lingers among equals of the best, where a parameter has no effect. */
-static const float LEAST_GAIN = 0.4F;
+static const float LEAST_GAIN = 0.25F;
 
 typedef struct Guide {
     Model *model;

@@ -32,7 +32,9 @@ static size_t take_rows(const Scale *scale, Evaluations ranking, size_t limit, P
 }
 
 static Scale scale_of(const Study *study, Evaluations ranking) {
-    Scale scale = {study, ranking.items[0]->cost * ranking.items[ranking.count - 1]->cost > 0, 0, 1};
+    Scale scale = {study, true, 0, 1};
+    LIST_EACH (evaluation, ranking)
+        scale.takes_logarithm &= (*evaluation)->cost * ranking.items[0]->cost > 0;
     double sum = 0, squares = 0, count = (double)ranking.count;
     LIST_EACH (evaluation, ranking)
         sum += scaled(&scale, (*evaluation)->cost);

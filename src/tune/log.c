@@ -60,8 +60,7 @@ static json_t *identity_of(Arena *arena, const Tuning *tuning) {
     for (size_t i = 0; i < COUNT(irrelevant); i++)
         json_object_del(identity, irrelevant[i]);
     LIST_EACH (parameter, tuning->space.parameters)
-        json_object_set_new(json_ensure_object(identity, "params"), parameter->name,
-                            json_integer(binding_of(&tuning->subject, parameter->name)));
+        json_object_set_new(json_ensure_object(identity, "params"), parameter->name, json_true());
     return identity;
 }
 

@@ -185,7 +185,9 @@ static bool compile_ahead(Arena *arena, Search *search, Runner **runner, Point p
 static void *compile_loop(void *context) {
     Search *search = context;
     Runner *runner = NULL;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), MAX(getpriority(PRIO_PROCESS, 0), 0) + COMPILER_NICENESS);
+    /* So that a GPU is fed first. A processor waits for its compilers instead, so there they must not dawdle. */
+    if (search->plan->devices.items[0].info.is_gpu)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), MAX(getpriority(PRIO_PROCESS, 0), 0) + COMPILER_NICENESS);
     pthread_mutex_lock(&search->lock);
     for (Point point; take_proposal(search, &point);) {
         pthread_mutex_unlock(&search->lock);

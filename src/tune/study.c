@@ -118,14 +118,20 @@ static int compare_costs(const void *a, const void *b) {
 Evaluations study_ranking(Arena *arena, const Study *study) {
     Evaluations ranking = {0};
     PointMap raced = {0};
+    const Evaluation *raced_baseline = NULL;
     LIST_EACH (finalist, study->finalists) {
-        LIST_PUSH(arena, ranking, *finalist);
         point_map_put(arena, &raced, (*finalist)->point, 1);
+        if (ranking.count && (*finalist)->point == study_baseline(study)->point)
+            raced_baseline = *finalist; /* it races however slow it is */
+        else
+            LIST_PUSH(arena, ranking, *finalist);
     }
+    size_t settled = ranking.count;
+    if (raced_baseline)
+        LIST_PUSH(arena, ranking, raced_baseline);
     LIST_EACH (evaluation, study->evaluations)
         if ((*evaluation)->status == STATUS_OK && !point_map_get(&raced, (*evaluation)->point))
             LIST_PUSH(arena, ranking, *evaluation);
-    size_t settled = study->finalists.count > 0;
     if (ranking.count > settled)
         qsort(ranking.items + settled, ranking.count - settled, sizeof *ranking.items, compare_costs);
     return ranking;
