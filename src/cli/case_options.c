@@ -423,6 +423,10 @@ bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Cas
         deduce_source(arena, line, key, is_shipped, into);
     else if (!has_case && !option_value(line, OPT_HOST))
         return fail(err, STATUS_BAD_INPUT, "name a source file, a case file, or a kernel's key; --help shows how");
+    return case_add_flags(arena, line, into, err);
+}
+
+bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *err) {
     if (option_value(line, OPT_REFERENCE))
         case_set(into, "reference", option_value(line, OPT_REFERENCE));
     if (option_is_on(line, OPT_NO_DEFAULTS))

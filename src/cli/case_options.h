@@ -11,6 +11,8 @@ extern const OptionTable device_options, source_options, argument_options, check
 
 /* `file`, or NULL, is a source or a case file; the flags go on top of it. */
 bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Case *into, Error *err);
+/* All of the flags but those that name the source. */
+bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *err);
 bool device_from_line(const CommandLine *line, DeviceChoice *choice, Error *err);
 bool is_case_file(const char *path);
 /* Cuts a flag's value at its commas, but not inside brackets or quotes, nor after a backslash. */

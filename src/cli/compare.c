@@ -56,6 +56,7 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
     if (!device_from_line(line, &settings.device, err) || !read_side(arena, line, 0, &cases[0], err) ||
         !read_side(arena, line, 1, &cases[1], err))
         return false;
+    settings.one_queue = !case_get(&cases[0], "host") && !case_get(&cases[1], "host");
     Runner *runner = runner_open(&settings, err);
     if (!runner)
         return false;
@@ -65,10 +66,11 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
     bool is_gpu = json_get_bool(json_object_get(trials[0]->result, "device"), "is_gpu");
     if (trial_check(trials[0], NULL) &&
         trial_check(trials[1], option_is_on(line, COMPARE_NO_AGREEMENT) ? NULL : trials[0]))
-        trials_time(
-            trials, 2,
-            &(TimingPlan){
-                .least_samples = 20, .least_seconds = 0.2, .most_seconds = 2, .precision = is_gpu ? 0.002 : 0.005});
+        trials_time(trials, 2,
+                    &(TimingPlan){.least_samples = is_gpu ? 30 : 20,
+                                  .least_seconds = 0.05,
+                                  .most_seconds = 2,
+                                  .precision = is_gpu ? 0.002 : 0.005});
     show_progress("%s", "");
     for (size_t side = 0; side < 2; side++)
         results[side] = json_keep(arena, json_incref(trials[side]->result));

@@ -2,6 +2,7 @@
  * announcement whenever something with a time limit starts or ends. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "run/job.h"
 #include "run/pack.h"
@@ -150,7 +151,11 @@ static bool take_step(Engine *engine, const json_t *request, Job **jobs, size_t 
     if (equal(step, "save"))
         return job_save(jobs[0], err);
     if (equal(step, "check")) {
+        /* A CPU is shared with every other program anyway. */
+        int lock = jobs[0]->device.is_gpu ? lock_device(&jobs[0]->device, false) : -1;
         bool ok = job_check(jobs[0], count > 1 ? jobs[1] : NULL, err);
+        if (lock >= 0)
+            close(lock);
         tidy(engine);
         return ok;
     }

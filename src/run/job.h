@@ -102,6 +102,8 @@ bool job_set_masks(Job *job, Error *err);
 bool job_compare(Job *job, const Answer *answer, bool latest, Error *err);
 
 /* timing.c */
+/* Until the descriptor is closed no other run times on the device, and with `for_timing` none checks there either. */
+int lock_device(const DeviceInfo *device, bool for_timing);
 bool jobs_time(Job **jobs, size_t count, TimingPlan plan, Job **culprit, Error *err);
 bool job_launch_bare(Job *job, unsigned count, bool timed, Error *err);
 

@@ -278,5 +278,5 @@ bool job_prepare(Job *job, Error *err) {
     if (!job->parent && !job_describe_arguments(job, err))
         return false;
     return job->options.plan_only || ((job->parent || job_check_outputs(job, err)) && check_memory(job, err) &&
-                                      job_describe_usage(job, err) && allocate(job, err));
+                                      job_describe_usage(job, err) && (job->options.build_only || allocate(job, err)));
 }

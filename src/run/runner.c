@@ -130,8 +130,12 @@ static bool revive(Trial *trial) {
                                state->subject.origins, "options", json_blob(&state->options, sizeof state->options)));
 }
 
+static bool stops_early(const TrialOptions *options) {
+    return options->compile_only || options->plan_only || options->build_only;
+}
+
 static bool can_launch(Trial *trial) {
-    return !trial->state->options.compile_only && !trial->state->options.plan_only && revive(trial);
+    return !stops_early(&trial->state->options) && revive(trial);
 }
 
 static void release(void *object) {
@@ -166,7 +170,7 @@ bool trial_check(Trial *trial, Trial *baseline) {
 
 static bool wants_time(const Trial *trial) {
     const TrialOptions *options = &trial->state->options;
-    return !options->compile_only && !options->plan_only &&
+    return !stops_early(options) &&
            (is_ok(trial) || (options->time_anyway && result_status(trial->result) == STATUS_CHECK_FAILED));
 }
 

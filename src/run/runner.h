@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     bool compile_only;      /* stop once the source is built */
     bool plan_only;         /* stop once the arguments and launch shapes are known */
+    bool build_only;        /* stop once a driver that builds lazily has built for the launch shapes */
     bool time_anyway;       /* time a kernel that failed a check, and mark the time */
     bool no_helper_kernels; /* generate and check on the host, so that a profiler sees only the case's launches */
     bool for_sanitizer;     /* buffers of their exact size, without guards, and the translator's checked form */

@@ -13,8 +13,8 @@ enum { MOST_ADAPTIVE_SAMPLES = 2000, MOST_SAMPLES = 1000000, LEAST_SLOW_SAMPLES 
 #define WARM_UP_SECONDS 0.025
 #define DEFAULT_CACHE_BYTES ((uint64_t)48 << 20)
 
-/* Other runs on this device wait until the descriptor is closed. A GPU's lock serves all users of the machine. */
-static int lock_device(const DeviceInfo *device) {
+/* A GPU's lock serves all users of the machine. */
+int lock_device(const DeviceInfo *device, bool for_timing) {
     Arena arena = {0};
     Hash identity = {0};
     Error ignored;
@@ -26,7 +26,7 @@ static int lock_device(const DeviceInfo *device) {
     if (descriptor < 0 && (descriptor = open(path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0444)) >= 0)
         fchmod(descriptor, 0444);
     arena_free(&arena);
-    flock(descriptor, LOCK_EX);
+    flock(descriptor, for_timing ? LOCK_EX : LOCK_SH);
     return descriptor;
 }
 
@@ -208,7 +208,7 @@ bool jobs_time(Job **jobs, size_t count, TimingPlan plan, Job **culprit, Error *
         jobs[i]->samples.count = jobs[i]->throttled_count = 0;
         jobs[i]->launch_samples = NULL;
     }
-    int lock = lock_device(&jobs[0]->device);
+    int lock = lock_device(&jobs[0]->device, true);
     bool ok = exact_count || sample_until_stable(jobs, count, &plan, culprit, err);
     for (size_t round = 0; ok && round < exact_count; round++)
         ok = take_round(jobs, count, &plan, jobs[0]->samples.count, round + 1 == exact_count, culprit, err);
@@ -233,7 +233,7 @@ static bool restore_bare(Job *job, bool is_first, bool again, Error *err) {
 }
 
 bool job_launch_bare(Job *job, unsigned count, bool timed, Error *err) {
-    int lock = timed ? lock_device(&job->device) : -1;
+    int lock = timed ? lock_device(&job->device, true) : -1;
     bool ok = job_set_masks(job, err), clears = timed || case_text(&job->subject, "cache");
     for (unsigned i = 0; ok && i < count; i++)
         ok = restore_bare(job, i == 0, count > 1, err) && (!clears || clear_cache(job, err)) &&

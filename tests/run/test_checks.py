@@ -1,0 +1,115 @@
+"""References, tolerances, sweeps and comparisons."""
+
+import json
+import random
+
+import numpy as np
+
+from support import ROOT, LatheTest, main
+
+PLAIN = ROOT / "tests/run/kernels/plain.cl"
+SCALE = ("run", PLAIN, "-k", "scale", "-a", "n=1000,a=3,y=random:n", "-b4", "-on", "-n2")
+
+
+def kinds(result):
+    return [(finding["kind"], finding["argument"]) for finding in result["findings"]]
+
+
+class References(LatheTest):
+    def test_python_by_return_value_and_in_place(self):
+        self.write("ref.py", "def returned(a, y): return a * y.astype('f8')\ndef in_place(y, a): y *= a\ndef wrong(y): return {'y': y * 3.01}\n")
+        for function in ("returned", "in_place"):
+            self.assertEqual(self.lathe_json(*SCALE, "--reference", f"ref.py:{function}")["findings"], [])
+        result = self.lathe_json(*SCALE, "--reference", "ref.py:wrong", code=1)
+        self.assertEqual((kinds(result), "time" in result), ([("mismatch", "y")], False))
+        self.assertTrue(self.lathe_json(*SCALE, "--reference", "ref.py:wrong", "--time-anyway", code=1)["time"]["failed_checks"])
+        self.lathe(*SCALE, "--reference", "ref.py:wrong", "--rtol", "y=0.01")
+
+    def test_python_answers_are_cached_until_the_file_changes(self):
+        source = f"# {random.random()}\ndef reference(y):\n    open('calls', 'a').write('x')\n    return 3 * y\n"
+        for text in (source, source, source + "\n"):
+            self.write("ref.py", text)
+            self.lathe(*SCALE, "--reference", "ref.py")
+        self.assertEqual((self.folder / "calls").read_text(), "xx")
+
+    def test_python_errors_are_shown(self):
+        self.write("ref.py", "def f(y):\n    return y / nothing\ndef g(z): pass\ndef h(y): return y[1:]\n")
+        for function, words in (("f", "line 2"), ("g", "'z' is none of the case's names"), ("h", "has 999")):
+            self.assertIn(words, self.lathe(*SCALE, "--reference", f"ref.py:{function}", code=2).stderr)
+
+    def test_long_dot_product_passes_against_doubles(self):
+        self.write("ref.c", "void dot(double *result, const double *y, const double *x, long n) { for (long i = 0; i < n; i++) *result += x[i] * y[i]; }")
+        for seed in range(4):
+            self.lathe("run", PLAIN, "-k", "dot_product", "-a", "n=8192,x=random:n,y=random:n,result=out:1,partial=local:4", "-b4", "-g1", "-n1", "--reference", "ref.c", "--seed", seed)
+
+    def test_checker_sees_before_and_after(self):
+        self.write("check.c", """const char *tripled(int n, const float *y, const float *y_before) {
+            for (int i = 0; i < n; i++) if (y[i] != 3 * y_before[i]) return "not tripled";
+            return 0; }""")
+        self.lathe(*SCALE, "--checker", "check.c")
+        self.assertIn("not tripled", self.lathe(*SCALE, "--checker", "check.c", "-a", "a=2", code=1).stderr)
+
+    def expect(self, values, expected, *flags, code=0):
+        np.save(self.folder / "y.npy", np.array(values, np.float32))
+        np.save(self.folder / "want.npy", np.array(expected, np.float64))
+        return self.lathe_json(*SCALE, "-a", "n=len(y),a=-1,y=y.npy", "--expect", "y=want.npy", *flags, code=code)
+
+    def test_special_values(self):
+        self.expect([1, np.inf, np.nan], [-1, -np.inf, np.nan])
+        for got, want in ((np.nan, 1), (1, np.nan), (np.inf, np.inf), (-3e38, np.inf)):
+            self.expect([1, got], [-1, want], "--atol", "1e30", code=1)
+
+    def test_one_huge_value_does_not_loosen_the_rest(self):
+        self.expect([1e20, 1, 1, 1], [-1e20, -1, -1, -1.01], code=1)
+
+    def test_max_mismatch(self):
+        values, expected = list(range(1, 101)), [5, 5] + list(range(-3, -101, -1))
+        for allowed, code in (("1", 1), ("2", 0), ("y=2%", 0), ("1%", 1)):
+            self.expect(values, expected, "--max-mismatch", allowed, code=code)
+
+    def test_weak_checks_are_called_so(self):
+        self.assertEqual(kinds(self.expect([1, 2], [-1, -2], "--atol", "10")), [("weak-check", "y")])
+
+    def test_only_chosen_elements_count(self):
+        flags = ("run", PLAIN, "-k", "lower_triangle", "-a", "n=8,t=out:[n,n]", "-b4,4", "-on,n", "-n1")
+        self.assertEqual(self.lathe_json(*flags, code=1)["findings"][0]["picture"][:2], [".#######", "..######"])
+        self.assertEqual(self.lathe_json(*flags, "--check", "t: j<=i")["findings"], [])
+
+    def test_unwritten_is_a_warning_without_out(self):
+        result = self.lathe_json("run", PLAIN, "-k", "add", "-a", "n=2,x=[1,2,3],y=[1,2,3]", "-b4", "-g1", "-n1", "--print", "z")
+        self.assertEqual((kinds(result), result["arguments"][-1]["values"]), ([("unwritten", "z")], [2, 4, 0]))
+
+    def test_sweep_names_the_smallest_failure(self):
+        flags = ("run", PLAIN, "-k", "whole_blocks_only", "-a", "n=64,y=out:n", "-b4", "-on", "-n1", "--sweep", "n")
+        self.assertEqual(self.lathe_json(*flags, code=1)["sweep"][0]["smallest_failing"], 7)
+        self.assertEqual(self.lathe_json(*flags, "--require", "n % 4 == 0")["sweep"][0]["tried"][:3], [4, 8, 16])
+
+
+class Compare(LatheTest):
+    def result(self, name, median, seed):
+        generator = random.Random(seed)
+        samples = [round(median * generator.lognormvariate(0, 0.02)) for _ in range(200)]
+        self.write(name, json.dumps({"lathe": 1, "status": "ok", "time": {"samples_ns": samples}}))
+
+    def test_stored_results(self):
+        self.result("a.json", 1e5, 1)
+        self.result("same.json", 1e5, 2)
+        self.result("slow.json", 1.05e5, 3)
+        self.assertIn("noise", self.lathe("compare", "a.json", "same.json", "--fail-if-slower", "0%").stdout)
+        comparison = self.lathe_json("compare", "a.json", "slow.json", "--fail-if-slower", "3%", code=1)
+        self.assertTrue(comparison["interval"][0] < 1.05 < comparison["interval"][1] and comparison["faster"] == "a")
+        self.lathe("compare", "a.json", "slow.json", "--fail-if-slower", "8%")
+        self.lathe("compare", "slow.json", "a.json", "--fail-if-slower", "3%")
+
+    def test_sources_must_agree(self):
+        self.write("a.yaml", f"source: {PLAIN}\nkernel: scale\nargs: {{n: 100, a: 2, y: 'random:n'}}\nblock: 4\noverall: n\n")
+        kernel = "__kernel void scale(__global float *y, float a, int n) { y[get_global_id(0)] *= %s; }"
+        self.write("same.cl", kernel % "a")
+        self.write("other.cl", kernel % "a + 1")
+        comparison = self.lathe_json("compare", "a.yaml", "same.cl", "-n", "9")
+        self.assertEqual([len(comparison[side]["time"]["samples_ns"]) for side in "ab"], [9, 9])
+        self.assertIn("differs from the baseline", self.lathe("compare", "a.yaml", "other.cl", code=1).stderr)
+
+
+if __name__ == "__main__":
+    main()
