@@ -73,6 +73,8 @@ foreach(part ${parts})
     include(${part})
 endforeach()
 
+include(cmake/packaging.cmake)
+
 if(BUILD_TESTING)
     include(cmake/tests.cmake)
 endif()

@@ -2,9 +2,10 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 
-.PHONY: all demo test test-all lint bench gemm reduce clean
+.PHONY: all demo test test-all test-sanitized lint bench gemm reduce install package clean
 
 all:
 	@scripts/setup
@@ -21,7 +22,12 @@ test: all
 
 test-all: all
 	@scripts/setup slow
+	@scripts/setup package
 	$(CTEST) --test-dir $(BUILD)
+	$(MAKE) test-sanitized
+
+test-sanitized:
+	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DLATHE_SANITIZE=ON
 
 lint: all
 	@scripts/setup lint
@@ -30,6 +36,13 @@ lint: all
 bench: all
 	@status=0; for script in benchmarks/bench_*.py; do echo "== $$script"; \
 	    LATHE_BUILD=$(abspath $(BUILD)) python3 $$script || status=1; done; exit $$status
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: all
+	@scripts/setup package
+	cmake --build $(BUILD) --target tarball package
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize

@@ -2,7 +2,6 @@
 lathe_second_names(cocl)
 lathe_ship(runtime/include share/lathe/cuda/include)
 lathe_ship(runtime/cmake/cocl.cmake share/cocl/cocl.cmake)
-lathe_ship(runtime/cmake/LatheConfig.cmake share/lathe/LatheConfig.cmake)
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/src/*.c)
 add_library(lathe_runtime SHARED ${runtime_sources})

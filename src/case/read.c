@@ -26,7 +26,7 @@ static bool refuse(const Merger *merger, const char *place, const char *expected
 static void claim(const Merger *merger, const char *place) {
     SourceLoc loc = locate(merger, place);
     json_object_set_new_nocheck(merger->into->origins, place,
-                                json_pack("[oi]", json_string_nocheck(loc.file), loc.line));
+                                loc.file ? json_pack("[oi]", json_string_nocheck(loc.file), loc.line) : json_null());
 }
 
 static void put(const Merger *merger, json_t *map, const char *outer, const char *name, json_t *value) {

@@ -23,6 +23,9 @@
     \
     /* fusing */ \
     \
+    /* for the shell */ \
+    X(manual) X(complete) \
+    \
     /* Lathe's own child processes */ \
     X(worker) \
     X(compiler)

@@ -173,7 +173,7 @@ static const OptionTable compare_options = {"Comparing", compare_rows, COUNT(com
 const CliCommand compare_command = {
     .name = "compare",
     .usage = "A B [OPTION...]",
-    .summary = "say which of two kernels or results is faster, and how surely",
+    .summary = "Say which of two kernels or results is faster, and how surely",
     .details =
         "A and B are cases, sources (FILE or FILE:KERNEL), or results of `lathe run --json`. The flags apply to both,\n"
         "and a source beside a case runs as that case does.\n\n"

@@ -135,7 +135,7 @@ static int run_as_peer(Arena *arena, const CommandLine *line, Error *err) {
 const CliCommand run_command = {
     .name = "run",
     .usage = "FILE [OPTION...]",
-    .summary = "run, check and time a kernel",
+    .summary = "Run, check and time a kernel",
     .details =
         "FILE is a .cu, .cl, .ptx or .cubin source, or a .yaml case, which the flags override.\n\n"
         "  lathe run saxpy.cu -a n=1e7 -a a=2 -a x=random:n -a y=random:n -b 256 -o n\n"
@@ -154,7 +154,7 @@ static const OptionTable peer_options = {"As in gpu-kernel-runner", peer_rows, C
 const CliCommand kernel_runner_command = {
     .second_name = "kernel-runner",
     .usage = "(--cuda | --opencl) (-K KEY | -k KERNEL | -s FILE) [OPTION...]",
-    .summary = "Launch a kernel once, silently, and write every output to a file.",
+    .summary = "Launch a kernel once, silently, and write every output to a file",
     .tables = (const OptionTable *const[]){&peer_options, &device_options, &source_options, &argument_options,
                                            &output_options, &mode_options, &check_options, NULL},
     .run = run_as_peer};

@@ -30,7 +30,7 @@ static bool is_read_only(const Entry *entry) {
 static bool restate_type(Names *names, Scalar scalar, Buffer *buffer, Error *err) {
     const Layout *layout = &buffer->layout;
     Scalar declared = layout->leaves.count ? layout->leaves.items[0].scalar : SCALAR_U8;
-    if (layout->is_uniform && declared == scalar && !layout->is_untyped)
+    if (layout->leaves.count == 1 && layout->is_uniform && declared == scalar && !layout->is_untyped)
         return true;
     if (layout->leaves.count == 1 && layout->element_bytes > 1 &&
         (scalar_is_float(declared) || layout->element_bytes != scalars[scalar].size_bytes))
