@@ -2,6 +2,7 @@
 #ifndef CUBLAS_API_H_
 #define CUBLAS_API_H_
 
+#include "cuComplex.h"
 #include "cuda_bf16.h"
 #include "lathe_runtime.h"
 

@@ -164,6 +164,17 @@ cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
     return cudaFree(pointer);
 }
 
+/* A device's allocator is its pool. It keeps all that is freed, which any release threshold allows. */
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
+    REQUIRE(pool);
+    return LOCKED(context_find(device, (Context **)pool));
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+    REQUIRE(pool && attribute == cudaMemPoolAttrReleaseThreshold && value);
+    return cudaSuccess;
+}
+
 static cudaError_t register_range(void *pointer, size_t size_bytes, unsigned flags) {
     if (find_overlap(pointer, size_bytes))
         return cudaErrorHostMemoryAlreadyRegistered;

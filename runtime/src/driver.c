@@ -297,6 +297,22 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
     return (CUresult)error;
 }
 
+typedef struct {
+    CUoccupancyB2DSize of_block;
+    size_t fixed_bytes;
+} SharedSize;
+
+static size_t shared_size(void *data, int block_threads) {
+    const SharedSize *size = data;
+    return size->of_block ? size->of_block(block_threads) : size->fixed_bytes;
+}
+
+CUresult cuOccupancyMaxPotentialBlockSize(int *grid, int *block, CUfunction function,
+                                          CUoccupancyB2DSize shared_of_block, size_t shared_bytes, int limit) {
+    SharedSize size = {shared_of_block, shared_bytes};
+    return (CUresult)WITH_DEVICE(kernel_best_block(function, limit, shared_size, &size, grid, block));
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments,
                         void **extra) {

@@ -119,6 +119,22 @@ cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 bloc
     return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
 }
 
+/* The attributes that are not looked at only permit or advise. */
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *configuration, const void *kernel, void **arguments) {
+    bool is_cooperative = false;
+    REQUIRE(configuration);
+    for (unsigned i = 0; i < configuration->numAttrs; i++) {
+        const cudaLaunchAttribute *attribute = &configuration->attrs[i];
+        const uint3 *cluster = &attribute->val.clusterDim;
+        is_cooperative |= attribute->id == cudaLaunchAttributeCooperative && attribute->val.cooperative;
+        if (attribute->id == cudaLaunchAttributeClusterDimension && cluster->x * cluster->y * cluster->z > 1)
+            return note_error(report(cudaErrorNotSupported, "clusters of blocks are not supported"));
+    }
+    return (is_cooperative ? cudaLaunchCooperativeKernel
+                           : cudaLaunchKernel)(kernel, configuration->gridDim, configuration->blockDim, arguments,
+                                               configuration->dynamicSmemBytes, configuration->stream);
+}
+
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
     if (configuration_count == MAX_NESTED_LAUNCHES)
         return note_error(report(cudaErrorInvalidConfiguration, "launches nest over %d deep", MAX_NESTED_LAUNCHES));
@@ -229,4 +245,26 @@ cudaError_t kernel_occupancy(Symbol *symbol, int block_threads, size_t shared_by
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel, int block_threads,
                                                           size_t shared_bytes) {
     return WITH_DEVICE(kernel_occupancy(symbol_find(kernel), block_threads, shared_bytes, blocks));
+}
+
+/* The block size that keeps most threads resident, the larger of equals, and the grid that then fills the device. */
+cudaError_t kernel_best_block(Symbol *symbol, int limit, SharedBytesOfBlock *shared_bytes, void *data, int *grid,
+                              int *block) {
+    struct cudaFuncAttributes attributes;
+    int multiprocessors = (int)context_current()->info.multiprocessors;
+    REQUIRE(grid && block);
+    TRY(kernel_attributes(symbol, &attributes));
+    *grid = *block = 0;
+    limit = limit > 0 ? MIN(limit, attributes.maxThreadsPerBlock) : attributes.maxThreadsPerBlock;
+    for (int threads = limit, blocks; threads > 0; threads = (threads - 1) / 32 * 32) {
+        TRY(kernel_occupancy(symbol, threads, shared_bytes(data, threads), &blocks));
+        if (blocks * multiprocessors * threads > *grid * *block)
+            *grid = blocks * multiprocessors, *block = threads;
+    }
+    return cudaSuccess;
+}
+
+cudaError_t __lathe_best_block(int *grid, int *block, const void *kernel, int limit, SharedBytesOfBlock *shared_bytes,
+                               void *data) {
+    return WITH_DEVICE(kernel_best_block(symbol_find(kernel), limit, shared_bytes, data, grid, block));
 }

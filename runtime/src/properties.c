@@ -51,6 +51,7 @@ void fill_properties(const Context *context, struct cudaDeviceProp *properties) 
         .unifiedAddressing = 1,
         .managedMemory = 1,
         .hostRegisterSupported = 1,
+        .memoryPoolsSupported = 1,
         .singleToDoublePrecisionPerfRatio = 2,
     };
     snprintf(properties->name, sizeof properties->name, "%s", info->name);

@@ -208,6 +208,9 @@ cudaError_t launch_kernel(Symbol *symbol, LaunchShape shape, void **arguments, B
 cudaError_t kernel_attributes(Symbol *symbol, struct cudaFuncAttributes *attributes);
 cudaError_t kernel_set_attribute(Symbol *symbol, enum cudaFuncAttribute attribute, int value);
 cudaError_t kernel_occupancy(Symbol *symbol, int block_threads, size_t shared_bytes, int *blocks);
+typedef size_t SharedBytesOfBlock(void *data, int block_threads);
+cudaError_t kernel_best_block(Symbol *symbol, int limit, SharedBytesOfBlock *shared_bytes, void *data, int *grid,
+                              int *block);
 
 void trace_launch(const Launch *launch, const KernelArg *args, size_t count);
 cudaError_t dump_after_launch(Context *context, const Launch *launch, const KernelArg *args, size_t count);

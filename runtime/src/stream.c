@@ -74,6 +74,16 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) {
     return LOCKED(stream_find(stream, &stream));
 }
 
+/* As on a GPU whose L2 cache cannot keep data, there is no window to set and nothing to reset. */
+cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaStreamAttrID attribute, const cudaStreamAttrValue *value) {
+    REQUIRE(attribute == cudaStreamAttributeAccessPolicyWindow && value && !value->accessPolicyWindow.num_bytes);
+    return LOCKED(stream_find(stream, &stream));
+}
+
+cudaError_t cudaCtxResetPersistingL2Cache(void) {
+    return WITH_DEVICE(cudaSuccess);
+}
+
 static cudaError_t destroy_stream(cudaStream_t stream) {
     for (cudaStream_t *link = &streams; *link; link = &(*link)->next)
         if (*link == stream) {

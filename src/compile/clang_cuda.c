@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/cache.h"
+#include "compile/chevrons.h"
 
 enum { OLDEST_CLANG = 14, NEWEST_CLANG = 30, BASE_ARCH = 70 };
 static const size_t output_limit_bytes = (size_t)1 << 30;
@@ -63,6 +64,8 @@ Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass)
     STRINGS_ADD(arena, &flags, "-Wno-unknown-warning-option", "-Wno-unknown-cuda-version", "-Wno-c++11-narrowing",
                 "-Wno-register", "-Wno-reserved-user-defined-literal", "-Wno-dynamic-exception-spec",
                 "-Wno-pass-failed", "-Wno-unknown-pragmas", "-Wno-cuda-compat", "-Wno-non-pod-varargs");
+    /* Nor does it make use of a missing return, or of a cast between pointers to different types. */
+    STRINGS_ADD(arena, &flags, "-fno-strict-return", "-fno-strict-aliasing");
     if (request->fast_math)
         STRINGS_ADD(arena, &flags, "-D__LATHE_FAST_MATH__");
     if (pass == CLANG_DEVICE_PASS) {
@@ -167,28 +170,56 @@ static const char *precompiled_headers(Arena *arena, const Job *job, const char 
     return path;
 }
 
+/* Has clang read a mended copy of each file that it found errors in, and whose launches it could not read. */
+static bool mend_launches(Arena *arena, const Job *job, const char *log, Strings *mended, Strings *flags) {
+    size_t earlier = mended->count;
+    Strings lines = split(arena, log, '\n'), seen = {0};
+    LIST_EACH (line, lines) {
+        const char *path = arena_copy(arena, *line, strcspn(*line, ":"));
+        if ((!strstr(*line, ": error: ") && !strstr(*line, ": note: expanded from")) || strings_contain(seen, path) ||
+            strings_contain(*mended, path))
+            continue;
+        LIST_PUSH(arena, seen, path);
+        const char *copy = path_join(arena, job->scratch, arena_format(arena, "mended.%zu", mended->count));
+        Bytes source;
+        Error ignored;
+        if (file_read(arena, path, output_limit_bytes, &source, &ignored) && chevrons_join((char *)source.data) &&
+            file_write(copy, source.data, source.size_bytes, &ignored)) {
+            LIST_PUSH(arena, *mended, path);
+            STRINGS_ADD(arena, flags, "-Xclang", "-remap-file", "-Xclang", arena_format(arena, "%s;%s", path, copy));
+        }
+    }
+    return mended->count > earlier;
+}
+
 static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *err) {
     const ClangCuda *request = job->request;
     const char *clang = request->clang ? request->clang : clang_find(arena, err);
     if (!clang)
         return false;
     const char *rule = path_join(arena, job->scratch, "dependencies");
+    const char *headers = precompiled_headers(arena, job, clang, false);
+    Strings mended = {0}, mend_flags = {0};
     Outcome outcome;
-    /* Clang refuses precompiled headers once a system header has changed: first renew them, then do without. */
-    for (int attempt = 0; attempt < 3; attempt++) {
+    for (bool is_renewed = false;;) {
         Command command = job_command(arena, request, job, clang);
-        const char *headers = attempt < 2 ? precompiled_headers(arena, job, clang, attempt == 1) : NULL;
         if (headers)
             STRINGS_ADD(arena, &command.argv, "-Xclang", "-include-pch", "-Xclang", headers, "-Xclang",
                         "-fmodules-validate-system-headers");
         strings_add_all(arena, &command.argv, job->output_flags);
+        strings_add_all(arena, &command.argv, mend_flags);
         STRINGS_ADD(arena, &command.argv, "-MMD", "-MT", "target", "-MF", rule,
                     *request->path == '-' ? arena_format(arena, "./%s", request->path) : request->path);
         if (!process_run(arena, &command, &outcome, err))
             return false;
-        if (!headers || !outcome.exit_code ||
-            !(strstr(outcome.errors.data, "precompiled header") || strstr(outcome.errors.data, "PCH file")))
+        const char *log = outcome.errors.data;
+        if (outcome.exit_code && headers && (strstr(log, "precompiled header") || strstr(log, "PCH file"))) {
+            /* Clang refuses them once a system header has changed: first renew them, then do without. */
+            headers = is_renewed ? NULL : precompiled_headers(arena, job, clang, true);
+            is_renewed = true;
+        } else if (!outcome.exit_code || !mend_launches(arena, job, log, &mended, &mend_flags)) {
             break;
+        }
     }
     output->log = outcome.errors.data;
     output->dependencies = read_dependencies(arena, rule);

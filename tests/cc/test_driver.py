@@ -79,6 +79,25 @@ kernel.o: kernel.cu
         self.cocl("a.o", "b.o", "link.o")
         self.assertEqual(self.output(), "b 8\na 116\n")
 
+    def test_what_nvcc_lets_pass(self):
+        self.write("launch.cuh", "#define LAUNCH(k) k < < < 1, 1 > > >(2)\n")
+        self.write("x.cu", """
+            #include <algorithm>
+            #include <cuComplex.h>
+            #include "launch.cuh"
+            using namespace std;
+            int min(int, int) { return 7; }
+            __device__ int no_result(int n) { printf("%d << < ", n); }
+            __global__ void k(int n) {
+                no_result(max(n, 0) + max(0.5f, 0.25f));
+                printf("%g\\n", cuCdivf(make_cuComplex(n, 7), make_cuComplex(1, 2)).y);
+            }
+            int main() {
+                k << <1, 1 >> > (min(1, 2) + max(1L, 2L));
+                LAUNCH(k);
+            }""")
+        self.assertEqual(self.cocl("x.cu", "--run").stdout, "9 << < -2.2\n2 << < 0.6\n")
+
     def test_a_module_for_the_driver_api(self):
         self.write("module.cu", '__device__ int n = 2;\nextern "C" __global__ void times(char c, long k) { n *= c + k; }')
         self.write("main.cpp", """

@@ -174,10 +174,13 @@ __LATHE_DEVICE float remquo(float x, float y, int *quotient) {
 }
 } // namespace std
 
+/* Templates, which give way to a program's own functions of these names. */
 #define __LATHE_MIN_MAX(R, A, B)                                                                                       \
+    template <class = void>                                                                                            \
     static __LATHE_BOTH R min(A a, B b) {                                                                              \
         return (R)a < (R)b ? (R)a : (R)b;                                                                              \
     }                                                                                                                  \
+    template <class = void>                                                                                            \
     static __LATHE_BOTH R max(A a, B b) {                                                                              \
         return (R)a > (R)b ? (R)a : (R)b;                                                                              \
     }
@@ -186,16 +189,20 @@ __LATHE_DEVICE float remquo(float x, float y, int *quotient) {
     __LATHE_MIN_MAX(unsigned T, unsigned T, unsigned T)                                                                \
     __LATHE_MIN_MAX(unsigned T, T, unsigned T) __LATHE_MIN_MAX(unsigned T, unsigned T, T)
 #define __LATHE_FLOAT_MIN_MAX(R, f, A, B)                                                                              \
+    template <class = void>                                                                                            \
     static __LATHE_BOTH R min(A a, B b) {                                                                              \
         return __builtin_fmin##f(a, b);                                                                                \
     }                                                                                                                  \
+    template <class = void>                                                                                            \
     static __LATHE_BOTH R max(A a, B b) {                                                                              \
         return __builtin_fmax##f(a, b);                                                                                \
     }
 #define __LATHE_NAMED_MIN_MAX(prefix, T)                                                                               \
+    template <class = void>                                                                                            \
     static __LATHE_BOTH T prefix##min(T a, T b) {                                                                      \
         return min(a, b);                                                                                              \
     }                                                                                                                  \
+    template <class = void>                                                                                            \
     static __LATHE_BOTH T prefix##max(T a, T b) {                                                                      \
         return max(a, b);                                                                                              \
     }

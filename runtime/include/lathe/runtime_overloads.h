@@ -89,6 +89,14 @@ static inline cudaError_t cudaLaunchCooperativeKernel(T *kernel, dim3 grid, dim3
                                                       size_t shared_bytes = 0, __LATHE_STREAM) {
     return cudaLaunchCooperativeKernel((const void *)kernel, grid, block, arguments, shared_bytes, stream);
 }
+template <class... Parameters, class... Arguments>
+static inline cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *configuration, void (*kernel)(Parameters...),
+                                             Arguments &&...arguments) {
+    return [&](Parameters... converted) {
+        void *addresses[] = {(void *)&converted..., 0};
+        return cudaLaunchKernelExC(configuration, (const void *)kernel, addresses);
+    }(static_cast<Arguments &&>(arguments)...);
+}
 template <class T>
 static inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, T *kernel) {
     return cudaFuncGetAttributes(attributes, (const void *)kernel);
@@ -111,37 +119,19 @@ static inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blo
     return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void *)kernel, block_threads, shared_bytes);
 }
 
-/* The block size that keeps most threads resident, the larger of equals, and the grid that then fills the device. */
 template <class T, class SharedBytesOfBlock>
 static inline cudaError_t cudaOccupancyMaxPotentialBlockSizeVariableSMem(int *grid, int *block, T kernel,
                                                                          SharedBytesOfBlock shared_bytes,
                                                                          int limit = 0) {
-    cudaFuncAttributes attributes;
-    int device, multiprocessors;
-    cudaError_t error;
-    if ((error = cudaFuncGetAttributes(&attributes, (const void *)kernel)) || (error = cudaGetDevice(&device)) ||
-        (error = cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device)))
-        return error;
-    if (limit <= 0 || limit > attributes.maxThreadsPerBlock)
-        limit = attributes.maxThreadsPerBlock;
-    *grid = *block = 0;
-    for (int threads = limit, blocks; threads > 0; threads = (threads - 1) / 32 * 32) {
-        if ((error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes(threads))))
-            return error;
-        if (blocks * multiprocessors * threads > *grid * *block)
-            *grid = blocks * multiprocessors, *block = threads;
-    }
-    return cudaSuccess;
+    return __lathe_best_block(
+        grid, block, (const void *)kernel, limit,
+        [](void *function, int threads) -> size_t { return (*(SharedBytesOfBlock *)function)(threads); },
+        &shared_bytes);
 }
-
-struct __lathe_fixed_bytes {
-    size_t bytes;
-    size_t operator()(int) const { return bytes; }
-};
 
 template <class T>
 static inline cudaError_t cudaOccupancyMaxPotentialBlockSize(int *grid, int *block, T kernel, size_t shared_bytes = 0,
                                                              int limit = 0) {
-    __lathe_fixed_bytes fixed = {shared_bytes};
-    return cudaOccupancyMaxPotentialBlockSizeVariableSMem(grid, block, kernel, fixed, limit);
+    return cudaOccupancyMaxPotentialBlockSizeVariableSMem(
+        grid, block, kernel, [=](int) { return shared_bytes; }, limit);
 }
