@@ -83,9 +83,8 @@ bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Erro
     if (line->words.count > 1)
         return fail(err, STATUS_BAD_INPUT, "expected one file, but '%s' is a second", line->words.items[1]);
     *into = case_new(arena);
-    if (is_t1 && !t1_read(arena, file, into, err))
-        return false;
-    if (!option_value(line, TUNE_REPLAY) && !case_from_line(arena, line, is_t1 ? NULL : file, into, err))
+    if (is_t1 ? !t1_read(arena, file, into, err) || !case_add_flags(arena, line, into, err)
+              : !option_value(line, TUNE_REPLAY) && !case_from_line(arena, line, file, into, err))
         return false;
     LIST_EACH (given, line->options)
         if (!apply_flag(arena, given, into, err))

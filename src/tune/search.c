@@ -167,16 +167,17 @@ static bool take_proposal(Search *search, Point *point) {
     return false;
 }
 
-/* Only a device builds OpenCL source, so for that each compiling thread has a runner of its own. */
+/* Only a driver builds OpenCL, whether written or translated, so there each compiling thread has a runner of its own.
+ */
 static bool compile_ahead(Arena *arena, Search *search, Runner **runner, Point point, Error *err) {
     const SearchDevice *device = &search->plan->devices.items[0];
     Case subject = case_configured(arena, &search->tuning->subject, &search->tuning->space, point);
-    if (device->info.route != ROUTE_OPENCL)
+    if (device->info.route == ROUTE_CUDA)
         return case_precompile(arena, &subject, &device->info, NULL, err);
     if (!*runner && !(*runner = runner_open(&(RunnerSettings){device->choice}, err)))
         return false;
     Arena scratch = {0};
-    const json_t *result = trial_prepare(&scratch, *runner, &subject, &(TrialOptions){.compile_only = true})->result;
+    const json_t *result = trial_prepare(&scratch, *runner, &subject, &(TrialOptions){.build_only = true})->result;
     bool ok = result_status(result) == STATUS_OK || fail(err, result_status(result), "%s", result_problem(result));
     arena_free(&scratch);
     return ok;
@@ -431,8 +432,8 @@ bool search_run(const SearchPlan *plan, Error *err) {
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER,
                      .processors = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-                     .compiler_count = first->route == ROUTE_OPENCL ? MIN(plan->compile_threads, MOST_OPENCL_COMPILERS)
-                                                                    : plan->compile_threads,
+                     .compiler_count = first->route != ROUTE_CUDA ? MIN(plan->compile_threads, MOST_OPENCL_COMPILERS)
+                                                                  : plan->compile_threads,
                      .began_at = clock_seconds(),
                      .seconds_before = study->seconds,
                      .count_before = study->evaluations.count};
