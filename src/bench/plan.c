@@ -76,43 +76,69 @@ void bench_measure_peaks(Bench *bench) {
                             json_pack("{sf sf}", "bytes_per_second", bytes, "flops_per_second", flops));
 }
 
+/* Cases that threads take in turn. An error in one comes again when its kernel is prepared, and is reported then. */
 typedef struct {
-    const DeviceInfo *device;
+    const Bench *bench;
+    bool may_launch;
     LIST(Case) cases;
     atomic_size_t next;
-} Compilation;
+} Backlog;
 
-/* An error here comes again when the kernel is prepared, and is reported then. */
+static const Case *take_case(Backlog *backlog) {
+    size_t i = backlog->next++;
+    return i < backlog->cases.count ? &backlog->cases.items[i] : NULL;
+}
+
 static void *compile_cases(void *context) {
-    Compilation *work = context;
-    for (size_t i = work->next++; i < work->cases.count; i = work->next++) {
+    Backlog *backlog = context;
+    for (const Case *subject; (subject = take_case(backlog));) {
         Arena arena = {0};
         Error later;
-        case_precompile(&arena, &work->cases.items[i], work->device, NULL, &later);
+        case_precompile(&arena, subject, &backlog->bench->device, NULL, &later);
         arena_free(&arena);
     }
     return NULL;
 }
 
-static void compile_all(Arena *arena, const Bench *bench) {
-    const BenchSettings *settings = &bench->settings;
-    Compilation work = {&bench->device};
-    LIST_EACH (kernel, settings->kernels)
-        LIST_EACH (size, settings->sizes)
-            if (size == settings->sizes.items || tuned_find(settings->tuned, (TunedKey){*kernel, work.device, size}))
-                LIST_PUSH(arena, work.cases, bench_case(arena, bench, *kernel, settings->data.items, size));
-    bench_tell(bench, "compiling %zu kernels", work.cases.count);
-    size_t helpers = 0, wanted = MIN(processor_count(), work.cases.count);
-    pthread_t *threads = NEW_ARRAY(arena, pthread_t, wanted);
-    while (helpers + 1 < wanted && pthread_create(&threads[helpers], NULL, compile_cases, &work) == 0)
-        helpers++;
-    compile_cases(&work);
-    while (helpers > 0)
-        pthread_join(threads[--helpers], NULL);
+/* A CPU's OpenCL driver takes seconds over each kernel and builds one at a time, but keeps them on disk. What a host
+ * function launches is built only when it runs. */
+static void *build_cases(void *context) {
+    Backlog *backlog = context;
+    Error later;
+    Runner *runner = runner_open(&backlog->bench->settings.runner, &later);
+    for (const Case *subject; runner && (subject = take_case(backlog));) {
+        Arena arena = {0};
+        bool launches = backlog->may_launch && case_get(subject, "host");
+        trial_launch(trial_prepare(&arena, runner, subject, &(TrialOptions){.build_only = !launches}), launches, false);
+        arena_free(&arena);
+    }
+    if (runner)
+        runner_close(runner);
+    return NULL;
 }
 
-/* The kernels are on the device together, where they share the buffers that have one name. */
-static bool check_memory(Arena *arena, const Bench *bench, const json_t *buffers, Error *err) {
+static void work_ahead(const Bench *bench, void *(*work)(void *backlog), bool may_launch) {
+    const BenchSettings *settings = &bench->settings;
+    Arena arena = {0};
+    Backlog backlog = {bench, may_launch};
+    LIST_EACH (kernel, settings->kernels)
+        LIST_EACH (size, settings->sizes)
+            if (size == settings->sizes.items || tuned_find(settings->tuned, (TunedKey){*kernel, &bench->device, size}))
+                LIST_PUSH(&arena, backlog.cases, bench_case(&arena, bench, *kernel, settings->data.items, size));
+    bench_tell(bench, "compiling %zu kernels", backlog.cases.count);
+    size_t helpers = 0, wanted = MIN(processor_count(), backlog.cases.count);
+    pthread_t *threads = NEW_ARRAY(&arena, pthread_t, wanted);
+    while (helpers + 1 < wanted && pthread_create(&threads[helpers], NULL, work, &backlog) == 0)
+        helpers++;
+    work(&backlog);
+    while (helpers > 0)
+        pthread_join(threads[--helpers], NULL);
+    arena_free(&arena);
+}
+
+/* The kernels are on the device together, where they share the buffers that have one name. Each also keeps a
+ * copy of its outputs, to compare its later launches with. */
+static bool check_memory(Arena *arena, const Bench *bench, const json_t *buffers, double copies_bytes, Error *err) {
     const DeviceInfo *device = &bench->device;
     const char *name;
     json_t *bytes;
@@ -129,6 +155,12 @@ static bool check_memory(Arena *arena, const Bench *bench, const json_t *buffers
         return fail(err, STATUS_BAD_INPUT, "the buffers take %s, and %s has %s",
                     format_bytes(arena, (uint64_t)MIN(total, 1e19)), device->name,
                     format_bytes(arena, device->memory_bytes));
+    if (total + copies_bytes > (double)device->memory_bytes)
+        return fail(err, STATUS_BAD_INPUT,
+                    "the buffers take %s and the checks' copies of the outputs %s, and %s has %s; fewer kernels need "
+                    "fewer copies",
+                    format_bytes(arena, (uint64_t)total), format_bytes(arena, (uint64_t)copies_bytes), device->name,
+                    format_bytes(arena, device->memory_bytes));
     return true;
 }
 
@@ -137,31 +169,35 @@ static bool check_size(Arena *arena, const Bench *bench, const Size *size, Error
     json_t *buffers = json_keep(arena, json_object());
     const char *refusal = NULL;
     bool is_accepted = false;
+    double copies_bytes = 0;
     LIST_EACH (kernel, bench->settings.kernels) {
         Case subject = bench_case(arena, bench, *kernel, bench->settings.data.items, size);
         const json_t *result =
             trial_prepare(arena, bench->runner, &subject, &(TrialOptions){.plan_only = true})->result;
         const json_t *argument;
         size_t i;
+        double outputs_bytes = 0;
         is_accepted |= result_status(result) == STATUS_OK;
         if (!refusal && result_status(result) == STATUS_BAD_INPUT && !json_get_string(result, "unmet"))
             refusal = result_problem(result);
         json_array_foreach (json_object_get(result, "arguments"), i, argument) {
-            const char *name = json_get_string(argument, "name");
+            const char *name = json_get_string(argument, "name"), *role = json_get_string(argument, "role");
             double size_bytes = json_get_number(argument, "bytes");
             if (name && size_bytes > json_get_number(buffers, name))
                 json_object_set_new(buffers, name, json_real(size_bytes));
+            if (equal(role, "out") || equal(role, "in-out"))
+                outputs_bytes += size_bytes;
         }
+        copies_bytes = bench->settings.check_only ? MAX(copies_bytes, 2 * outputs_bytes) : copies_bytes + outputs_bytes;
     }
     if (refusal && !is_accepted)
         return fail(err, STATUS_BAD_INPUT, "%s", refusal);
-    return check_memory(arena, bench, buffers, err);
+    return check_memory(arena, bench, buffers, bench->settings.runner.in_process ? 0 : copies_bytes, err);
 }
 
 bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
     Arena arena = {0};
-    compile_all(&arena, bench);
-    arena_free(&arena);
+    work_ahead(bench, compile_cases, false);
     Sizes fitting = {0};
     LIST_EACH (size, bench->settings.sizes) {
         Error refusal;
@@ -180,5 +216,8 @@ bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
         json_array_append_new(json_ensure_array(bench->report, "left_out"), json_text(refusal.message));
     }
     bench->settings.sizes = fitting;
+    /* A suite's own first size is small enough for several workers to hold at once. */
+    if (!bench->device.is_gpu && bench->settings.kernels.count > 2)
+        work_ahead(bench, build_cases, sizes_are_defaults);
     return true;
 }

@@ -4,7 +4,7 @@ description: C = A·B in FP32, row-major
 dimensions: [M, N, K]
 sizes:
   gpu: [128, 256, 512, 1024, 2048, 4096, 8192, 16384]
-  cpu: [128, 256, 512]
+  cpu: [64, 128, 256]
 baseline: cublas
 
 case:
