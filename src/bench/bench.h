@@ -3,7 +3,7 @@
 #ifndef LATHE_BENCH_BENCH_H
 #define LATHE_BENCH_BENCH_H
 
-#include "bench/suite.h"
+#include "bench/tuned.h"
 #include "run/runner.h"
 
 enum { REPORT_FORMAT = 1 };
@@ -40,7 +40,6 @@ bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error
  * and the report's `left_out` says why. */
 bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err);
 void bench_measure_peaks(Bench *bench);
-Case bench_case(Arena *arena, const Bench *bench, const SuiteKernel *kernel, const DataSet *data, const Size *size);
 /* An entry for the report's `sizes`, with no kernels yet. */
 json_t *bench_new_entry(const Bench *bench, const Size *size);
 /* Checks and times every kernel, and returns the entry that this adds to the report's `sizes`. A kernel's failure is
@@ -50,6 +49,13 @@ json_t *bench_run_size(Bench *bench, const Size *size, Error *err);
 bool bench_tune(Arena *arena, const Bench *bench, const SuiteKernel *kernel, const Size *size, Strings tuner_flags,
                 const char *tuned_path, Error *err);
 
-void bench_tell(const Bench *bench, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The suite's case, with tuned parameters and the overrides on top. */
+Case bench_case(Arena *arena, const BenchSettings *settings, const DataSet *data, TunedKey key);
+/* Compiles every kernel that the target can run, which needs no device. The error is the first kernel's that failed. */
+bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Error *err);
+/* Has an OpenCL driver build the kernels in several workers: a CPU's takes seconds over each and builds one at a time,
+ * but keeps them on disk. What a host function launches is built only if it may run, at the first size. */
+void bench_build(const BenchSettings *settings, const DeviceInfo *device, bool may_launch);
+void bench_tell(const BenchSettings *settings, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

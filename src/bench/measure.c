@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "bench/bench.h"
-#include "bench/tuned.h"
 #include "run/statistics.h"
 
 enum { LEAST_ROUNDS = 7 };
@@ -141,8 +140,8 @@ static void check_entrant(Arena *arena, Round *round, Entrant *entrant, const Da
     const BenchSettings *settings = &round->bench->settings;
     if (!is_ok(entrant->run))
         return;
-    bench_tell(round->bench, "size %s: checking %s", round->size->label, entrant->kernel->name);
-    Case subject = bench_case(arena, round->bench, entrant->kernel, data, round->size);
+    bench_tell(&round->bench->settings, "size %s: checking %s", round->size->label, entrant->kernel->name);
+    Case subject = bench_case(arena, settings, data, (TunedKey){entrant->kernel, &round->bench->device, round->size});
     const Entrant *baseline = find_baseline(round);
     bool is_kept = baseline == entrant || (data == settings->data.items && !settings->check_only);
     Arena brief = {0};
@@ -170,7 +169,7 @@ static void time_all(Arena *arena, Round *round, const TimingPlan *plan, const c
             LIST_PUSH(arena, trials, entrant->trial);
     if (!trials.count)
         return;
-    bench_tell(round->bench, "size %s: timing %zu kernels", round->size->label, trials.count);
+    bench_tell(&round->bench->settings, "size %s: timing %zu kernels", round->size->label, trials.count);
     trials_time(trials.items, trials.count, plan);
     LIST_EACH (entrant, round->entrants)
         if (is_ok(entrant->run) && record_outcome(arena, round, entrant, round->bench->settings.data.items))

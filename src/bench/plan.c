@@ -1,29 +1,25 @@
-/* All that comes before the first launch: the device, the sizes, and compiling on every core. */
-#include <pthread.h>
+/* All that comes before the first launch: the device, and the sizes that fit it. */
 #include <stdarg.h>
-#include <stdatomic.h>
 
-#include "base/process.h"
 #include "bench/bench.h"
-#include "bench/tuned.h"
 
-void bench_tell(const Bench *bench, const char *format, ...) {
+void bench_tell(const BenchSettings *settings, const char *format, ...) {
     char activity[120];
     va_list args;
     va_start(args, format);
     vsnprintf(activity, sizeof activity, format, args);
     va_end(args);
-    if (bench->settings.show_progress)
-        bench->settings.show_progress(activity);
+    if (settings->show_progress)
+        settings->show_progress(activity);
 }
 
-Case bench_case(Arena *arena, const Bench *bench, const SuiteKernel *kernel, const DataSet *data, const Size *size) {
-    Case subject = suite_case(arena, bench->settings.suite, kernel, data, size);
-    json_t *tuned = tuned_find(bench->settings.tuned, (TunedKey){kernel, &bench->device, size}), *value;
+Case bench_case(Arena *arena, const BenchSettings *settings, const DataSet *data, TunedKey key) {
+    Case subject = suite_case(arena, settings->suite, key.kernel, data, key.size);
+    json_t *tuned = tuned_find(settings->tuned, key), *value;
     const char *name;
     json_object_foreach (tuned, name, value)
         case_override(&subject, name, json_string_value(value), "defines");
-    LIST_EACH (override, bench->settings.overrides) {
+    LIST_EACH (override, settings->overrides) {
         if (!override->name)
             case_set(&subject, override->key, override->value);
         else if (equal(override->key, "let"))
@@ -70,70 +66,10 @@ bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error
 void bench_measure_peaks(Bench *bench) {
     double bytes, flops;
     Error unmeasured; /* the report then has no shares of the peak, and kernels may still run */
-    bench_tell(bench, "measuring the device's peaks");
+    bench_tell(&bench->settings, "measuring the device's peaks");
     if (runner_peaks(bench->runner, is_cuda_suite(bench), &bytes, &flops, &unmeasured))
         json_object_set_new(bench->report, "peak",
                             json_pack("{sf sf}", "bytes_per_second", bytes, "flops_per_second", flops));
-}
-
-/* Cases that threads take in turn. An error in one comes again when its kernel is prepared, and is reported then. */
-typedef struct {
-    const Bench *bench;
-    bool may_launch;
-    LIST(Case) cases;
-    atomic_size_t next;
-} Backlog;
-
-static const Case *take_case(Backlog *backlog) {
-    size_t i = backlog->next++;
-    return i < backlog->cases.count ? &backlog->cases.items[i] : NULL;
-}
-
-static void *compile_cases(void *context) {
-    Backlog *backlog = context;
-    for (const Case *subject; (subject = take_case(backlog));) {
-        Arena arena = {0};
-        Error later;
-        case_precompile(&arena, subject, &backlog->bench->device, NULL, &later);
-        arena_free(&arena);
-    }
-    return NULL;
-}
-
-/* A CPU's OpenCL driver takes seconds over each kernel and builds one at a time, but keeps them on disk. What a host
- * function launches is built only when it runs. */
-static void *build_cases(void *context) {
-    Backlog *backlog = context;
-    Error later;
-    Runner *runner = runner_open(&backlog->bench->settings.runner, &later);
-    for (const Case *subject; runner && (subject = take_case(backlog));) {
-        Arena arena = {0};
-        bool launches = backlog->may_launch && case_get(subject, "host");
-        trial_launch(trial_prepare(&arena, runner, subject, &(TrialOptions){.build_only = !launches}), launches, false);
-        arena_free(&arena);
-    }
-    if (runner)
-        runner_close(runner);
-    return NULL;
-}
-
-static void work_ahead(const Bench *bench, void *(*work)(void *backlog), bool may_launch) {
-    const BenchSettings *settings = &bench->settings;
-    Arena arena = {0};
-    Backlog backlog = {bench, may_launch};
-    LIST_EACH (kernel, settings->kernels)
-        LIST_EACH (size, settings->sizes)
-            if (size == settings->sizes.items || tuned_find(settings->tuned, (TunedKey){*kernel, &bench->device, size}))
-                LIST_PUSH(&arena, backlog.cases, bench_case(&arena, bench, *kernel, settings->data.items, size));
-    bench_tell(bench, "compiling %zu kernels", backlog.cases.count);
-    size_t helpers = 0, wanted = MIN(processor_count(), backlog.cases.count);
-    pthread_t *threads = NEW_ARRAY(&arena, pthread_t, wanted);
-    while (helpers + 1 < wanted && pthread_create(&threads[helpers], NULL, work, &backlog) == 0)
-        helpers++;
-    work(&backlog);
-    while (helpers > 0)
-        pthread_join(threads[--helpers], NULL);
-    arena_free(&arena);
 }
 
 /* The kernels are on the device together, where they share the buffers that have one name. Each also keeps a
@@ -171,7 +107,8 @@ static bool check_size(Arena *arena, const Bench *bench, const Size *size, Error
     bool is_accepted = false;
     double copies_bytes = 0;
     LIST_EACH (kernel, bench->settings.kernels) {
-        Case subject = bench_case(arena, bench, *kernel, bench->settings.data.items, size);
+        Case subject =
+            bench_case(arena, &bench->settings, bench->settings.data.items, (TunedKey){*kernel, &bench->device, size});
         const json_t *result =
             trial_prepare(arena, bench->runner, &subject, &(TrialOptions){.plan_only = true})->result;
         const json_t *argument;
@@ -197,11 +134,12 @@ static bool check_size(Arena *arena, const Bench *bench, const Size *size, Error
 
 bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
     Arena arena = {0};
-    work_ahead(bench, compile_cases, false);
+    Error later; /* it comes again when that kernel is prepared, and is reported beside the others' figures */
+    bench_compile(&bench->settings, &bench->device, &later);
     Sizes fitting = {0};
     LIST_EACH (size, bench->settings.sizes) {
         Error refusal;
-        bench_tell(bench, "planning size %s", size->label);
+        bench_tell(&bench->settings, "planning size %s", size->label);
         bool fits = check_size(&arena, bench, size, &refusal);
         arena_free(&arena);
         if (fits) {
@@ -218,6 +156,6 @@ bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
     bench->settings.sizes = fitting;
     /* A suite's own first size is small enough for several workers to hold at once. */
     if (!bench->device.is_gpu && bench->settings.kernels.count > 2)
-        work_ahead(bench, build_cases, sizes_are_defaults);
+        bench_build(&bench->settings, &bench->device, sizes_are_defaults);
     return true;
 }

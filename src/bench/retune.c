@@ -1,7 +1,6 @@
 /* Tunes a suite's kernel by handing its case to `lathe tune`, and keeps the winner. */
 #include "base/process.h"
 #include "bench/bench.h"
-#include "bench/tuned.h"
 
 /* The tuner writes numbers as numbers, and a case holds text. */
 static json_t *as_text(Arena *arena, json_t *best) {
@@ -19,7 +18,8 @@ bool bench_tune(Arena *arena, const Bench *bench, const SuiteKernel *kernel, con
     if (!folder)
         return false;
     const char *case_file = path_join(arena, folder, "case.yaml"), *result_file = path_join(arena, folder, "best.json");
-    Case subject = bench_case(arena, bench, kernel, bench->settings.data.items, size);
+    TunedKey key = {kernel, &bench->device, size};
+    Case subject = bench_case(arena, &bench->settings, bench->settings.data.items, key);
     Command tuner = {.inherit_streams = true};
     STRINGS_ADD(arena, &tuner.argv, install_path(arena, "bin/lathe"), "tune", case_file, "--json", result_file);
     strings_add_all(arena, &tuner.argv, tuner_flags);
@@ -31,6 +31,5 @@ bool bench_tune(Arena *arena, const Bench *bench, const SuiteKernel *kernel, con
         return fail(err, (Status)MIN(outcome.exit_code, STATUS_LAUNCH_FAILED), "tuning %s at size %s failed",
                     kernel->name, size->label);
     const json_t *result = json_read_file(arena, result_file, err);
-    return result && tuned_record(arena, tuned_path, (TunedKey){kernel, &bench->device, size},
-                                  as_text(arena, json_object_get(result, "best")), err);
+    return result && tuned_record(arena, tuned_path, key, as_text(arena, json_object_get(result, "best")), err);
 }

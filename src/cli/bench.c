@@ -5,7 +5,6 @@
 
 #include "bench/bench.h"
 #include "bench/report.h"
-#include "bench/tuned.h"
 #include "cli/case_options.h"
 #include "report/plot.h"
 
@@ -15,6 +14,7 @@ static const double default_limit_seconds = 0.5;
 enum {
     OPTION_LIST,
     OPTION_ONCE,
+    OPTION_COMPILE_FOR,
     OPTION_SIZES,
     OPTION_DATA,
     OPTION_NO_BASELINE,
@@ -42,6 +42,7 @@ enum {
 static const Option choice_options[] = {
     {OPTION_LIST, 0, "list-kernels", NULL, "list the kernels and their numbers"},
     {OPTION_ONCE, 0, "once", NULL, "launch KERNEL once, unchecked, at the size that follows it: for a profiler"},
+    {OPTION_COMPILE_FOR, 0, "compile-for", "SM", "only compile, for a GPU such as sm_90 that need not be here"},
     {OPTION_SIZES, 0, "sizes", "LIST", "such as 128,256x64x32; by default the suite's, as far as they fit"},
     {OPTION_DATA, 0, "data", "LIST", "the data sets to check; the first is timed"},
     {OPTION_NO_BASELINE, 0, "no-baseline", NULL, "run only the kernels that are named"},
@@ -401,6 +402,19 @@ static bool run_sizes(const Request *request, Bench *bench, Error *err) {
     return is_written && is_sound;
 }
 
+static bool compile_for(Request *request, const char *arch, Error *err) {
+    long compute = starts_with(arch, "sm_") ? strtol(arch + strlen("sm_"), NULL, 10) : 0;
+    if (compute < 10 || compute > 999)
+        return fail(err, STATUS_BAD_INPUT, "--compile-for takes a CUDA architecture such as sm_90, not '%s'", arch);
+    DeviceInfo target = {ROUTE_CUDA, .is_gpu = true, .compute_major = (int)compute / 10,
+                         .compute_minor = (int)compute % 10};
+    if (!request->settings.sizes.count)
+        request->settings.sizes = request->suite.gpu_sizes;
+    bool is_compiled = bench_compile(&request->settings, &target, err);
+    show_progress("%s", "");
+    return is_compiled;
+}
+
 static bool run_request(Request *request, const char *where, Error *err) {
     const CommandLine *line = request->line;
     if (!suite_read(request->arena, where, &request->suite, err))
@@ -410,11 +424,14 @@ static bool run_request(Request *request, const char *where, Error *err) {
         return true;
     }
     Bench bench;
-    if (!read_settings(request, err) || !check_destinations(request, err) ||
-        !bench_open(request->arena, &request->settings, &bench, err))
+    if (!read_settings(request, err) || !check_destinations(request, err))
         return false;
-    Case first = bench_case(request->arena, &bench, bench.settings.kernels.items[0], bench.settings.data.items,
-                            bench.settings.sizes.items);
+    if (option_value(line, OPTION_COMPILE_FOR))
+        return compile_for(request, option_value(line, OPTION_COMPILE_FOR), err);
+    if (!bench_open(request->arena, &request->settings, &bench, err))
+        return false;
+    TunedKey key = {bench.settings.kernels.items[0], &bench.device, bench.settings.sizes.items};
+    Case first = bench_case(request->arena, &bench.settings, bench.settings.data.items, key);
     if (option_value(line, OPTION_SAVE_CASE))
         return case_write(request->arena, &first, option_value(line, OPTION_SAVE_CASE), err);
     if (!bench_plan(&bench, !request->settings.sizes.count, err))
