@@ -103,10 +103,12 @@ def bench_rate(folder: Path, count: int, peer_count: int, size: int) -> tuple[fl
     compile_ms = statistics.mean(one["compile_ns"] for one in found["results"]) / 1e6
     print(f"GEMM {size}^3 on {found['device']['name']}, {os.cpu_count()} cores, cold caches")
     print(f"  lathe tune: {count} in {seconds:.1f} s with start and race ({found['seconds']:.1f} s without), "
-          f"{ours:.1f} a second; compiling takes {compile_ms:.0f} ms each")
+          f"{ours:.1f} a second; compiling takes {compile_ms:.0f} ms each", flush=True)
     if not HAS_PEER:
         return None
-    sample = random.Random(0).sample([one["configuration"] for one in found["results"]], peer_count)
+    # Compile times have a long tail, so a small sample is spread evenly over them.
+    ordered = sorted(found["results"], key=lambda one: one["compile_ns"])
+    sample = [ordered[int((i + 0.5) * len(ordered) / peer_count)]["configuration"] for i in range(peer_count)]
     theirs = peer_rate(sample, size)
     print(f"  Kernel Tuner: {theirs:.2f} a second over {peer_count} of the same; Lathe is {ours / theirs:.1f} times that")
     return ours, theirs

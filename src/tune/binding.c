@@ -1,6 +1,7 @@
 #include "tune/binding.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -69,7 +70,24 @@ Binding binding_of(const Case *subject, const char *name) {
     return BINDS_MACRO;
 }
 
+/* A captured grid is a bare number that was right for the captured block, so it is the threads that must stay. */
+static void count_grid_in_threads(Arena *arena, Case *into) {
+    Strings grid = case_list(arena, into, "grid"), block = case_list(arena, into, "block"), overall = {0};
+    for (size_t axis = 0; axis < MAX(grid.count, block.count); axis++) {
+        uint64_t blocks = 1, threads = 1;
+        Error ignored;
+        if (!grid.count || (axis < grid.count && !expr_count(grid.items[axis], NULL, &blocks, &ignored)) ||
+            (axis < block.count && !expr_count(block.items[axis], NULL, &threads, &ignored)))
+            return;
+        LIST_PUSH(arena, overall, arena_format(arena, "%" PRIu64, blocks * threads));
+    }
+    case_set(into, "grid", NULL);
+    json_object_set_new(into->settings, "overall", json_strings(overall));
+}
+
 static void set_block(Arena *arena, Case *into, const char *name, const char *value) {
+    if (case_get(into, "capture") && case_get(into, "grid"))
+        count_grid_in_threads(arena, into);
     Strings extents = case_list(arena, into, "block");
     size_t axis = (size_t)block_axis(name);
     while (extents.count <= axis)

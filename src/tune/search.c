@@ -61,8 +61,9 @@ static void give_up(Search *search, const Error *err) {
 }
 
 static bool must_stop(Search *search) {
-    if (!search->is_racing)
-        search->study->seconds = search->seconds_before + clock_seconds() - search->began_at;
+    if (search->is_racing)
+        return true;
+    search->study->seconds = search->seconds_before + clock_seconds() - search->began_at;
     return search->has_failed || study_is_out_of_time(search->study) || study_evaluations_left(search->study) == 0;
 }
 
@@ -205,7 +206,7 @@ static void *compile_loop(void *context) {
         pthread_mutex_lock(&search->lock);
         average_in(&search->compile_seconds, seconds);
         *ticket_for(search, point) = (Ticket){point, COMPILED, seconds};
-        if (failure) {
+        if (failure && !search->is_racing) {
             json_object_set_new(failure, "compile_ns", json_integer((json_int_t)(seconds * 1e9)));
             record(search, failure, (Strings){0});
             leave_line(search, point);
@@ -446,23 +447,24 @@ bool search_run(const SearchPlan *plan, Error *err) {
     sigset_t mask_before;
     pthread_sigmask(SIG_BLOCK, &search.signals, &mask_before);
 
-    Threads workers = {0}, watchers = {0};
+    Threads compilers = {0}, devices = {0}, watchers = {0};
     pthread_mutex_lock(&search.lock);
     start_thread(&search, &watchers, watch_loop, &search);
     for (unsigned i = 0; i < search.compiler_count; i++)
-        start_thread(&search, &workers, compile_loop, &search);
+        start_thread(&search, &compilers, compile_loop, &search);
     for (size_t i = 1; i < plan->devices.count; i++) {
         DeviceTask task = {&search, &plan->devices.items[i]};
-        start_thread(&search, &workers, further_device_loop, arena_copy(&search.arena, &task, sizeof task));
+        start_thread(&search, &devices, further_device_loop, arena_copy(&search.arena, &task, sizeof task));
     }
     pthread_mutex_unlock(&search.lock);
 
     Meter meter = {study->tuning, plan->runner, *first, &search.processors};
     measure_loop(&search, &meter, true);
-    join_all(workers);
+    join_all(devices);
     if (!study->strategy->shard.count)
         race(&search, &meter);
     arena_free(&meter.arena);
+    join_all(compilers);
 
     pthread_mutex_lock(&search.lock);
     search.is_over = true;

@@ -97,6 +97,10 @@ class Searching(TuneTest):
         self.assertEqual(len({entry["device"] for entry in found["results"]}), 2)
         self.assertEqual(found["best"]["SPIN"], 0)
 
+    def test_a_captured_launch_keeps_its_threads(self):
+        self.write("add.yaml", CASE.replace("overall: n", "grid: [4, 1, 1]") + "capture: {program: app}\n")
+        self.assertEqual([entry["status"] for entry in self.tune("--param", "block=64,32")["results"]], ["ok", "ok"])
+
     def test_a_t1_file(self):
         found = self.lathe_json("tune", ROOT / "tests/formats/tune-t1.json")
         self.assertEqual(found["default_result"]["configuration"], {"block_size_x": 64, "FACTOR": 2})
