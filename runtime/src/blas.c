@@ -152,7 +152,9 @@ static cudaError_t run_timed(Context *context, const Call *call) {
     if (device->is_timing && !opencl.EnqueueMarkerWithWaitList(device->queue, 0, NULL, &start))
         opencl_time_event(device, start);
     context_note_work(context);
+    rand_set_aside();
     CLBlastStatusCode code = run(call, device->queue, &end);
+    rand_restore(true);
     if (end)
         opencl_time_event(device, end);
     if (code <= CLBlastInsufficientMemoryY && code >= CLBlastInvalidMatrixA)

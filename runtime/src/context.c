@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "lathe_runtime.h"
 #include "runtime.h"
@@ -26,6 +27,21 @@ cudaError_t note_error(cudaError_t error) {
     if (error && error != cudaErrorNotReady)
         last_error = error;
     return error;
+}
+
+static char *program_rand;
+
+void rand_set_aside(void) {
+    static int32_t drivers_rand[32];
+    static bool is_seeded;
+    program_rand = is_seeded ? setstate((char *)drivers_rand)
+                             : initstate((unsigned)getpid(), (char *)drivers_rand, sizeof drivers_rand);
+    is_seeded = true;
+}
+
+bool rand_restore(bool result) {
+    setstate(program_rand);
+    return result;
 }
 
 cudaError_t report(cudaError_t code, const char *format, ...) {
@@ -87,7 +103,7 @@ int context_count(void) {
         Arena arena = {0};
         Error err;
         listed_count = 0;
-        if (!list_devices(&arena, &err))
+        if (!MAY_COMPILE(list_devices(&arena, &err)))
             report_error(cudaErrorNoDevice, &err);
         arena_free(&arena);
     }
@@ -113,7 +129,7 @@ bool context_enter(void) {
     if (context->device)
         refusal = context->fault;
     else if (!(refusal = context_find(current_ordinal, &context)) &&
-             !(context->device = translated_backend.open(&context->info, &err)))
+             !MAY_COMPILE(context->device = translated_backend.open(&context->info, &err)))
         refusal = report_error(cudaErrorDevicesUnavailable, &err);
     return !refusal;
 }

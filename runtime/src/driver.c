@@ -147,10 +147,15 @@ FORWARD(cuOccupancyMaxActiveBlocksPerMultiprocessor,
 
 CUresult cuGetErrorName(CUresult error, const char **name) {
     NEED(name);
-#define NAME_CASE(runtime_name, NAME, code, meaning) [code] = "CUDA_ERROR_" #NAME,
-    static const char *const names[] = {"CUDA_SUCCESS", __LATHE_ERRORS(NAME_CASE)};
-    *name = (size_t)error < COUNT(names) ? names[error] : NULL;
-    return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+#define NAME_CASE(runtime_name, NAME, code, meaning)                                                                   \
+    case code:                                                                                                         \
+        return *name = "CUDA_ERROR_" #NAME, CUDA_SUCCESS;
+    switch (error) {
+        __LATHE_ERRORS(NAME_CASE)
+    default:
+        *name = error ? NULL : "CUDA_SUCCESS";
+        return error ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    }
 }
 
 CUresult cuGetErrorString(CUresult error, const char **text) {

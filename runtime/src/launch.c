@@ -49,7 +49,8 @@ static cudaError_t do_launch(Context *context, void *work) {
     trace_launch(launch, args, parameters->count);
     context_note_work(context);
     Error err;
-    if (!context->device->backend->launch(context->device, kernel, &launch->shape, args, parameters->count, &err))
+    if (!MAY_COMPILE(
+            context->device->backend->launch(context->device, kernel, &launch->shape, args, parameters->count, &err)))
         return refuse(launch->symbol, &err);
     count_launch(launch->symbol);
     return dump_after_launch(context, launch, args, parameters->count);
@@ -177,7 +178,7 @@ cudaError_t kernel_attributes(Symbol *symbol, struct cudaFuncAttributes *attribu
     Error err;
     REQUIRE(attributes);
     TRY(symbol_kernel(context, symbol, &kernel));
-    if (!context->device->backend->usage(context->device, kernel, NULL, &usage, &err))
+    if (!MAY_COMPILE(context->device->backend->usage(context->device, kernel, NULL, &usage, &err)))
         return refuse(symbol, &err);
     unsigned threads = MIN(block_limit(translated_kernel_ptx(kernel)), context->info.max_block_threads);
     *attributes = (struct cudaFuncAttributes){

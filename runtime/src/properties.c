@@ -47,6 +47,8 @@ void fill_properties(const Context *context, struct cudaDeviceProp *properties) 
         .maxSurface2D = {TEXTURE_EXTENT, TEXTURE_EXTENT / 2},
         .maxSurface3D = {SURFACE_EXTENT / 2, SURFACE_EXTENT / 2, SURFACE_EXTENT / 2},
         .integrated = !info->is_gpu,
+        .deviceOverlap = 1, /* programs take this to mean that streams and Async copies work */
+        .asyncEngineCount = 1,
         .canMapHostMemory = 1,
         .unifiedAddressing = 1,
         .managedMemory = 1,

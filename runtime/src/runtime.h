@@ -54,6 +54,11 @@ cudaError_t context_wait(Context *context);
 cudaError_t context_failure(Context *context, const Error *err);
 void context_note_work(Context *context);
 
+/* Drivers call rand and srand as they start and compile, which must not disturb the program's sequence. */
+void rand_set_aside(void);
+bool rand_restore(bool result);
+
+#define MAY_COMPILE(call) (rand_set_aside(), rand_restore((call) != 0))
 #define LOCKED(call) (runtime_lock(), runtime_unlock(call))
 #define WITH_DEVICE(call) LOCKED(context_enter() ? (call) : context_refusal())
 #define REQUIRE(condition)                                                                                             \

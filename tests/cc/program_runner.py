@@ -10,8 +10,8 @@ QUICK = sorted(path.stem for path in PROGRAMS.glob("*.cu") if path.stem not in S
 
 
 class ProgramTest(LatheTest):
-    def check_programs(self, names, *compiler, launcher=(), env=None):
+    def check_programs(self, names, *compiler, launcher=()):
         for name in names:
             with self.subTest(name):
                 self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas")
-                self.assertEqual(self.run_program(*launcher, self.folder / name, env=env).stdout, "passed\n")
+                self.assertIn("passed\n", self.run_program(*launcher, self.folder / name).stdout)

@@ -63,4 +63,52 @@
     X(StreamCaptureUnsupported, STREAM_CAPTURE_UNSUPPORTED, 900, "operation not permitted when stream is capturing")   \
     X(StreamCaptureInvalidated, STREAM_CAPTURE_INVALIDATED, 901,                                                       \
       "operation failed due to a previous error during capture")                                                       \
-    X(Unknown, UNKNOWN, 999, "unknown error")
+    X(Unknown, UNKNOWN, 999, "unknown error")                                                                          \
+    __LATHE_UNUSED_ERRORS(X)
+
+/* Lathe never returns these, but programs have switches that name them. */
+#define __LATHE_UNUSED_ERRORS(X)                                                                                       \
+    X(ProfilerDisabled, PROFILER_DISABLED, 5, "profiler disabled")                                                     \
+    X(ProfilerNotInitialized, PROFILER_NOT_INITIALIZED, 6, "profiler not initialized")                                 \
+    X(ProfilerAlreadyStarted, PROFILER_ALREADY_STARTED, 7, "profiler already started")                                 \
+    X(ProfilerAlreadyStopped, PROFILER_ALREADY_STOPPED, 8, "profiler already stopped")                                 \
+    X(AddressOfConstant, ADDRESS_OF_CONSTANT, 22, "address of constant")                                               \
+    X(TextureFetchFailed, TEXTURE_FETCH_FAILED, 23, "texture fetch failed")                                            \
+    X(TextureNotBound, TEXTURE_NOT_BOUND, 24, "texture not bound")                                                     \
+    X(SynchronizationError, SYNCHRONIZATION_ERROR, 25, "synchronization error")                                        \
+    X(MixedDeviceExecution, MIXED_DEVICE_EXECUTION, 28, "mixed device execution")                                      \
+    X(MemoryValueTooLarge, MEMORY_VALUE_TOO_LARGE, 32, "memory value too large")                                       \
+    X(StubLibrary, STUB_LIBRARY, 34, "stub library")                                                                   \
+    X(DuplicateVariableName, DUPLICATE_VARIABLE_NAME, 43, "duplicate variable name")                                   \
+    X(DuplicateTextureName, DUPLICATE_TEXTURE_NAME, 44, "duplicate texture name")                                      \
+    X(DuplicateSurfaceName, DUPLICATE_SURFACE_NAME, 45, "duplicate surface name")                                      \
+    X(IncompatibleDriverContext, INCOMPATIBLE_DRIVER_CONTEXT, 49, "incompatible driver context")                       \
+    X(PriorLaunchFailure, PRIOR_LAUNCH_FAILURE, 53, "prior launch failure")                                            \
+    X(LaunchMaxDepthExceeded, LAUNCH_MAX_DEPTH_EXCEEDED, 65, "launch max depth exceeded")                              \
+    X(LaunchFileScopedTex, LAUNCH_FILE_SCOPED_TEX, 66, "launch file scoped tex")                                       \
+    X(LaunchFileScopedSurf, LAUNCH_FILE_SCOPED_SURF, 67, "launch file scoped surf")                                    \
+    X(SyncDepthExceeded, SYNC_DEPTH_EXCEEDED, 68, "sync depth exceeded")                                               \
+    X(LaunchPendingCountExceeded, LAUNCH_PENDING_COUNT_EXCEEDED, 69, "launch pending count exceeded")                  \
+    X(ContextAlreadyCurrent, CONTEXT_ALREADY_CURRENT, 202, "context already current")                                  \
+    X(MapBufferObjectFailed, MAP_FAILED, 205, "map buffer object failed")                                              \
+    X(UnmapBufferObjectFailed, UNMAP_FAILED, 206, "unmap buffer object failed")                                        \
+    X(ArrayIsMapped, ARRAY_IS_MAPPED, 207, "array is mapped")                                                          \
+    X(AlreadyMapped, ALREADY_MAPPED, 208, "already mapped")                                                            \
+    X(AlreadyAcquired, ALREADY_ACQUIRED, 210, "already acquired")                                                      \
+    X(NotMapped, NOT_MAPPED, 211, "not mapped")                                                                        \
+    X(NotMappedAsArray, NOT_MAPPED_AS_ARRAY, 212, "not mapped as array")                                               \
+    X(NotMappedAsPointer, NOT_MAPPED_AS_POINTER, 213, "not mapped as pointer")                                         \
+    X(InvalidGraphicsContext, INVALID_GRAPHICS_CONTEXT, 219, "invalid graphics context")                               \
+    X(NvlinkUncorrectable, NVLINK_UNCORRECTABLE, 220, "nvlink uncorrectable")                                          \
+    X(JitCompilerNotFound, JIT_COMPILER_NOT_FOUND, 221, "jit compiler not found")                                      \
+    X(UnsupportedPtxVersion, UNSUPPORTED_PTX_VERSION, 222, "unsupported ptx version")                                  \
+    X(SharedObjectSymbolNotFound, SHARED_OBJECT_SYMBOL_NOT_FOUND, 302, "shared object symbol not found")               \
+    X(SharedObjectInitFailed, SHARED_OBJECT_INIT_FAILED, 303, "shared object init failed")                             \
+    X(LaunchIncompatibleTexturing, LAUNCH_INCOMPATIBLE_TEXTURING, 703, "launch incompatible texturing")                \
+    X(TooManyPeers, TOO_MANY_PEERS, 711, "too many peers")                                                             \
+    X(InvalidAddressSpace, INVALID_ADDRESS_SPACE, 717, "invalid address space")                                        \
+    X(InvalidPc, INVALID_PC, 718, "invalid pc")                                                                        \
+    X(SystemNotReady, SYSTEM_NOT_READY, 802, "system not ready")                                                       \
+    X(SystemDriverMismatch, SYSTEM_DRIVER_MISMATCH, 803, "system driver mismatch")                                     \
+    X(Timeout, TIMEOUT, 909, "timeout")                                                                                \
+    X(ApiFailureBase, API_FAILURE_BASE, 10000, "api failure base")

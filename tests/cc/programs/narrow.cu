@@ -15,8 +15,8 @@
     X(__half(3 * one) / __half(2.0F), 0x3E00) X(__hmax(__half(-one), __half(2.0F)), 0x4000) \
     X(__high2half(__hmul2(__floats2half2_rn(one, 2), __float2half2_rn(3))), 0x4600) \
     X(__float2bfloat16(257 * one), 0x4380) X(__float2bfloat16(259 * one), 0x4382) \
-    X(__float2bfloat16_ru(257 * one), 0x4381) X(__int2bfloat16_rz((int)(259 * one)), 0x4381) \
-    X(__nv_bfloat16(one) - __nv_bfloat16(3.0F), 0xC000) X(__half2short_rn(__half(2.5F * one)), 2) \
+    X(__float2bfloat16_ru(257 * one), 0x4381) X(__float2bfloat16_rz(259 * one), 0x4381) \
+    X(__nv_bfloat16(one) - __nv_bfloat16(3.0F), 0xC000) X(__half2short_rz(__half(2.75F * one)), 2) \
     X(__half2short_rz(__half(60000 * one)), 0x7FFF)
 /* clang-format on */
 

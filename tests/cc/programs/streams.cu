@@ -109,6 +109,9 @@ static void driver_api() {
 int main() {
     cudaStream_t first, second;
     int *value;
+    srand(5);
+    int first_random = rand();
+    srand(5);
     OK(cudaMalloc(&value, sizeof(int)));
     OK(cudaStreamCreate(&first));
     OK(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
@@ -117,5 +120,6 @@ int main() {
     threads();
     driver_api();
     OK(cudaStreamDestroy(first));
+    CHECK(rand() == first_random);
     return verdict();
 }
