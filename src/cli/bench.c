@@ -6,6 +6,7 @@
 #include "bench/bench.h"
 #include "bench/report.h"
 #include "cli/case_options.h"
+#include "device/occupancy.h"
 #include "report/plot.h"
 
 /* With the default sizes, a kernel stops where a launch would take longer. */
@@ -403,11 +404,9 @@ static bool run_sizes(const Request *request, Bench *bench, Error *err) {
 }
 
 static bool compile_for(Request *request, const char *arch, Error *err) {
-    long compute = starts_with(arch, "sm_") ? strtol(arch + strlen("sm_"), NULL, 10) : 0;
-    if (compute < 10 || compute > 999)
-        return fail(err, STATUS_BAD_INPUT, "--compile-for takes a CUDA architecture such as sm_90, not '%s'", arch);
-    DeviceInfo target = {ROUTE_CUDA, .is_gpu = true, .compute_major = (int)compute / 10,
-                         .compute_minor = (int)compute % 10};
+    DeviceInfo target;
+    if (!device_of_arch(arch, &target, err))
+        return false;
     if (!request->settings.sizes.count)
         request->settings.sizes = request->suite.gpu_sizes;
     bool is_compiled = bench_compile(&request->settings, &target, err);

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <random>
 #include <vector>
 
 #include "../device_array.cuh"
@@ -143,10 +142,11 @@ const char *check_entries(Operand<In> a, Operand<In> b, Operand<Out> c, size_t r
 
 template <typename In, typename Out>
 const char *check_probes(Operand<In> a, Operand<In> b, Operand<Out> c, Tolerance tolerance) {
-    std::mt19937 random(1);
+    unsigned long long state = 1;
+    auto sign = [&] { return (state = state * 6364136223846793005 + 1442695040888963407) >> 63 ? 1.0 : -1.0; };
     std::vector<Probe> start(c.columns), expected, found;
     for (Probe &probe : start)
-        probe = {{random() & 1 ? 1.0 : -1.0, random() & 1 ? 1.0 : -1.0, 1, 1, 1}};
+        probe = {{sign(), sign(), 1, 1, 1}};
     DeviceArray<Probe> x(start), bx(b.rows), abx(a.rows), cx(c.rows);
     if (!x.data || !bx.data || !abx.data || !cx.data)
         return "the device has no memory left for the check";

@@ -30,7 +30,6 @@ kernels:
   - name: cublas
     description: the vendor's SGEMM
     host: cublas.cu:gemm
-    libraries: [cublas]
 
   - name: naive
     description: one thread for each output
