@@ -57,7 +57,7 @@ static json_t *survey(Arena *arena) {
              "not on PATH, nor in a toolkit that CUDA_HOME names");
     add_part(report, "CUPTI", "times CUDA kernels more closely than events", cupti_load(&err) ? "found" : NULL,
              err.message);
-    add_part(report, "nvdisasm", "shows machine code", toolkit_program(arena, "nvdisasm"),
+    add_part(report, "cuobjdump", "shows machine code", toolkit_program(arena, "cuobjdump"),
              "not on PATH, nor in the toolkit");
     const char *clang = clang_find(arena, &err);
     add_part(report, "clang", "compiles CUDA for OpenCL devices", clang, err.message);

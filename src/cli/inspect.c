@@ -2,67 +2,248 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/document.h"
-#include "base/expr.h"
 #include "base/process.h"
-#include "cli/command.h"
+#include "cli/case_options.h"
 #include "device/occupancy.h"
 #include "device/toolkit.h"
 #include "report/program.h"
+#include "run/code.h"
 
-enum { KERNEL = 1, DEFINE, INCLUDE_DIR, OPTION, ARCH, OPENCL, BLOCK, SHARED, PTX, SASS, JSON, CASE };
+enum { BLOCK = 1, SHARED, PTX, SASS, JSON, CASE };
 
 static const Option options[] = {
-    {KERNEL, 'k', "kernel", "NAME", "only this kernel"},
-    {DEFINE, 'D', "define", "NAME[=VALUE]", "a macro"},
-    {INCLUDE_DIR, 'I', "include-dir", "FOLDER", "where headers are"},
-    {OPTION, 'O', "compile-option", "OPTION", "for the compiler"},
-    {ARCH, 0, "arch", "ARCH", "compile for this architecture, such as sm_90a; needs no GPU"},
-    {OPENCL, 0, "opencl", NULL, "use OpenCL"},
-    {JSON, 0, "json", "FILE", "write the report as JSON; - is standard output"},
+    {BLOCK, 'b', "block block-dimensions", "X[,Y[,Z]]", "give the occupancy for this block"},
+    {SHARED, 'S', "shared dynamic-shared-memory-size", "BYTES", "and for this much dynamic shared memory"},
     {PTX, 0, "ptx", NULL, "print the PTX"},
+    {SASS, 0, "sass", NULL, "print the machine code"},
+    {JSON, 0, "json", "FILE", "write the report as JSON; - is standard output"},
+    {CASE, 0, "case", NULL, "write a case to fill in: to a second FILE, or to standard output"},
 };
-static const OptionTable table = {"Options", options, COUNT(options)};
+static const OptionTable table = {"What to show", options, COUNT(options)};
 
-static bool inspect(Arena *arena, const CommandLine *line, Error *err) {
-    if (line->words.count != 1)
-        return fail(err, STATUS_BAD_INPUT, "expected one file to inspect");
-    CompileRequest request = {line->words.items[0],
-                              .kernels = option_values(arena, line, KERNEL),
-                              .defines = option_values(arena, line, DEFINE),
-                              .include_dirs = option_values(arena, line, INCLUDE_DIR),
-                              .options = option_values(arena, line, OPTION),
-                              .arch = option_value(line, ARCH),
-                              .line_info = true};
-    if (!language_of_file(request.path, &request.language))
-        return fail(err, STATUS_BAD_INPUT, "%s is no .cu, .cl, .ptx or .cubin file", request.path);
+typedef struct {
+    Arena *arena;
+    const CommandLine *line;
+    const char *source, *new_case;
+    Case subject;
     DeviceInfo target;
-    Program program;
-    if (!(request.arch ? device_of_arch(request.arch, &target, err)
-                       : device_choose(ANY_DEVICE, request.language != LANGUAGE_OPENCL, &target, err)) ||
-        !compile_program(arena, &request, &target, &program, err))
+    Names names;
+    Code code;
+} Inspection;
+
+static bool read_words(Inspection *job, Error *err) {
+    Strings words = job->line->words;
+    if (words.count > (option_is_on(job->line, CASE) ? 2U : 1U))
+        return fail(err, STATUS_BAD_INPUT, "unexpected argument '%s'", words.items[words.count - 1]);
+    job->source = words.count ? words.items[0] : NULL;
+    job->new_case = words.count == 2 ? words.items[1] : "-";
+    Language language;
+    if (words.count == 2 && language_of_file(job->new_case, &language)) {
+        job->source = words.items[1];
+        job->new_case = words.items[0];
+    }
+    return equal(job->new_case, "-") || !file_exists(job->new_case) ||
+           fail(err, STATUS_BAD_INPUT, "%s exists; remove it, or name another file for the case", job->new_case);
+}
+
+/* An architecture or a cubin needs no GPU. */
+static bool choose_target(Inspection *job, Error *err) {
+    DeviceChoice choice = ANY_DEVICE;
+    Origin origin;
+    if (!device_from_line(job->line, &choice, err) ||
+        !code_origin(job->arena, &job->subject, "", case_get(&job->subject, "launches/0") ? "launches/0" : NULL,
+                     choice.ecosystem == ECOSYSTEM_OPENCL, &origin, err))
         return false;
-    if (target.route == ROUTE_OPENCL) {
-        Device *device = device_open(&target, err);
-        if (!device || !program_load(arena, device, &request, &program, err))
+    const char *arch = case_text(&job->subject, "arch");
+    bool may_use_cuda = origin_is_cuda(origin) && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0;
+    if (may_use_cuda && ends_with(origin.path, ".cubin")) {
+        job->target = (DeviceInfo){ROUTE_CUDA};
+        return true;
+    }
+    return may_use_cuda && arch ? device_of_arch(arch, &job->target, err)
+                                : device_choose(choice, origin_is_cuda(origin), &job->target, err);
+}
+
+static bool build_on_device(Inspection *job, Unit *unit, Error *err) {
+    Device *device = device_open(&job->target, err);
+    if (!device)
+        return false;
+    Module *module = program_load(job->arena, device, &unit->request, &unit->program, err);
+    if (module)
+        device->backend->unload(device, module);
+    device->backend->close(device);
+    return module != NULL;
+}
+
+static bool build(Inspection *job, Error *err) {
+    Arena *arena = job->arena;
+    static const TrialOptions only_compile = {.compile_only = true};
+    job->names = (Names){arena,
+                         &job->subject,
+                         "",
+                         &job->target,
+                         &only_compile,
+                         .result = json_keep(arena, result_new()),
+                         .dependencies = NEW(arena, Strings)};
+    names_open(&job->names);
+    if (!code_plan(&job->names, job->target.route == ROUTE_OPENCL, false, &job->code, err))
+        return false;
+    LIST_EACH (each, job->code.units) {
+        Unit *unit = *each;
+        if (job->code.launches.items[0].host) /* show the kernels that the function may launch */
+            unit->request.kernels = (Strings){0};
+        if (!compile_program(arena, &unit->request, &job->target, &unit->program, err) ||
+            (job->target.route == ROUTE_OPENCL && !build_on_device(job, unit, err)))
+            return false;
+        fputs(unit->program.log, stderr);
+        if (unit->request.language == LANGUAGE_CUBIN && !device_of_arch(unit->program.arch, &job->target, err))
             return false;
     }
-    fputs(program.log, stderr);
-    json_t *report = program_to_json(arena, &program, &target, (OccupancyQuery){0});
-    if (option_value(line, JSON))
-        return json_write_file(option_value(line, JSON), report, err);
-    fputs(option_is_on(line, PTX) ? program.intermediate.data : program_to_text(arena, report), stdout);
+    return true;
+}
+
+static const char *disassemble(Arena *arena, const Unit *unit, Error *err) {
+    const char *tool = toolkit_program(arena, "cuobjdump"), *folder = NULL;
+    if (!unit->program.arch)
+        fail(err, STATUS_BAD_INPUT, "there is machine code only for an NVIDIA GPU; give one such as --arch sm_90a");
+    else if (!tool)
+        fail(err, STATUS_BAD_INPUT, "showing machine code needs the CUDA toolkit's cuobjdump, which is not installed");
+    else
+        folder = temporary_directory(arena, err);
+    if (!folder)
+        return NULL;
+    Command command = {.timeout_seconds = 120};
+    Strings symbols = {0};
+    LIST_EACH (kernel, unit->program.kernels)
+        LIST_PUSH(arena, symbols, kernel->symbol);
+    const char *cubin = path_join(arena, folder, "code.cubin");
+    STRINGS_ADD(arena, &command.argv, tool, "--dump-sass", cubin);
+    if (unit->request.kernels.count)
+        STRINGS_ADD(arena, &command.argv, "--function", strings_join(arena, symbols, ","));
+    Outcome outcome;
+    Bytes code = unit->program.module.code;
+    if (!file_write(cubin, code.data, code.size_bytes, err) || !process_run(arena, &command, &outcome, err))
+        return NULL;
+    if (outcome.exit_code)
+        fail(err, STATUS_BAD_INPUT, "cuobjdump failed: %s", outcome.errors.data);
+    return outcome.exit_code ? NULL : outcome.output.data;
+}
+
+static bool add_listings(const Inspection *job, const Unit *unit, Text *ptx, Text *sass, Error *err) {
+    if (option_is_on(job->line, PTX)) {
+        if (!unit->program.intermediate.size_bytes || !strstr(unit->program.intermediate.data, ".version"))
+            return fail(err, STATUS_BAD_INPUT, "%s has no PTX for %s", unit->request.path, job->target.name);
+        text_add(ptx, unit->program.intermediate.data);
+    }
+    const char *listing = option_is_on(job->line, SASS) ? disassemble(job->arena, unit, err) : "";
+    if (listing)
+        text_add(sass, listing);
+    return listing != NULL;
+}
+
+static bool read_query(Inspection *job, OccupancyQuery *query, Error *err) {
+    const char *typed = option_value(job->line, BLOCK), *shared = option_value(job->line, SHARED);
+    Strings axes =
+        typed ? split_outside_brackets(job->arena, typed, ',') : case_list(job->arena, &job->subject, "block");
+    shared = shared ? shared : case_text(&job->subject, "shared");
+    uint64_t threads = axes.count > 0, size = 0, shared_bytes = 0;
+    LIST_EACH (axis, axes) {
+        if (!names_count(&job->names, *axis, &size, err))
+            return error_context(err, "the block");
+        if (size == 0 || size > 1 << 16 || (threads *= size) > 1 << 16)
+            return fail(err, STATUS_BAD_INPUT, "no device has a block of %s", strings_join(job->arena, axes, ","));
+    }
+    if (shared && !names_count(&job->names, shared, &shared_bytes, err))
+        return error_context(err, "the shared memory");
+    *query = (OccupancyQuery){(unsigned)threads, MIN(shared_bytes, UINT32_MAX)};
+    return true;
+}
+
+static bool show(Inspection *job, Error *err) {
+    Arena *arena = job->arena;
+    OccupancyQuery query = {0};
+    /* A case's shape may depend on buffers, which are not worked out here. */
+    if (!read_query(job, &query, err) && (option_value(job->line, BLOCK) || option_value(job->line, SHARED)))
+        return false;
+    json_t *report = NULL;
+    Text ptx = {.arena = arena}, sass = {.arena = arena};
+    LIST_EACH (unit, job->code.units) {
+        json_t *part = program_to_json(arena, &(*unit)->program, &job->target, query);
+        if (report) {
+            json_array_extend(json_object_get(report, "kernels"), json_object_get(part, "kernels"));
+            json_array_extend(json_object_get(report, "variables"), json_object_get(part, "variables"));
+        }
+        report = report ? report : part;
+        if (!add_listings(job, *unit, &ptx, &sass, err))
+            return false;
+    }
+    if (ptx.length)
+        json_object_set_new(report, "ptx", json_text(ptx.data));
+    if (sass.length)
+        json_object_set_new(report, "sass", json_text(sass.data));
+    const char *json = option_value(job->line, JSON);
+    if (equal(json, "-"))
+        return json_write_file(json, report, err);
+    printf("%s%s", ptx.length || sass.length ? text_string(&ptx) : program_to_text(arena, report), text_string(&sass));
+    if (job->target.route == ROUTE_TRANSLATED && !ptx.length)
+        puts("\nWith an architecture, such as --arch sm_90a, registers and occupancy show too.");
+    return !json || json_write_file(json, report, err);
+}
+
+static bool write_case(Inspection *job, Error *err) {
+    Arena *arena = job->arena;
+    Case *subject = &job->subject;
+    const Program *program = &job->code.units.items[0]->program;
+    if (case_get(subject, "args") || case_get(subject, "launches") || case_get(subject, "host"))
+        return fail(err, STATUS_BAD_INPUT, "that is a case already; `lathe run --save-case` writes a changed copy");
+    if (program->kernels.count != 1) {
+        fail(err, STATUS_BAD_INPUT, "%s has %zu kernels; name one with -k", program->module.path,
+             program->kernels.count);
+        LIST_EACH (kernel, program->kernels)
+            error_append(err, "\n  %s", kernel->name);
+        return false;
+    }
+    const KernelInfo *kernel = &program->kernels.items[0];
+    const char *block = option_value(job->line, BLOCK);
+    int most_threads = kernel->usage.max_block_threads > 0 ? kernel->usage.max_block_threads : 256;
+    if (!case_get(subject, "kernel"))
+        case_set(subject, "kernel", kernel->name);
+    if (kernel->required_block[0])
+        block = arena_format(arena, "%u,%u,%u", kernel->required_block[0], kernel->required_block[1],
+                             kernel->required_block[2]);
+    if (option_value(job->line, SHARED))
+        case_set(subject, "shared", option_value(job->line, SHARED));
+    bool to_file = !equal(job->new_case, "-");
+    Text text = {.arena = arena};
+    text_add(&text, "# The launch shape and the values are guesses. Make them right, and add a `reference`.\n");
+    text_add(&text,
+             document_format(arena, case_export(arena, subject, to_file ? path_directory(arena, job->new_case) : ".")));
+    text_format(&text, "block: [%s]\noverall: [elements]\nlet: {elements: 1024}\n",
+                block ? block : arena_format(arena, "%d", MIN(most_threads, 256)));
+    text_format(&text, "%s\n%s",
+                kernel->parameters.count ? "args:" : "# args:", program_case_arguments(arena, program, kernel));
+    if (to_file)
+        return file_write_text(job->new_case, text_string(&text), err);
+    fputs(text_string(&text), stdout);
     return true;
 }
 
 static int run(Arena *arena, const CommandLine *line, Error *err) {
-    return inspect(arena, line, err) ? STATUS_OK : (int)err->status;
+    Inspection job = {arena, line, .subject = case_new(arena)};
+    bool ok = read_words(&job, err) && case_from_line(arena, line, job.source, &job.subject, err) &&
+              choose_target(&job, err) && build(&job, err) &&
+              (option_is_on(line, CASE) ? write_case(&job, err) : show(&job, err));
+    return ok ? STATUS_OK : (int)err->status;
 }
 
 const CliCommand inspect_command = {
     .name = "inspect",
     .usage = "FILE [OPTION...]",
-    .summary = "List a file's kernels, parameters, registers and occupancy",
-    .tables = (const OptionTable *const[]){&table, NULL},
+    .summary = "List a file's kernels, parameters, registers, occupancy, PTX and SASS",
+    .details = "FILE is a .cu, .cl, .ptx or .cubin file, or a case. With --arch, no GPU is needed.\n\n"
+               "  lathe inspect gemm.cu --arch sm_90a -b 256\n"
+               "  lathe inspect gemm.cu -k 'gemm<128,64>' --sass\n"
+               "  lathe inspect saxpy.cu --case saxpy.yaml",
+    .tables = (const OptionTable *const[]){&table, &source_options, &device_options, NULL},
     .run = run,
 };

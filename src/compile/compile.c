@@ -27,6 +27,19 @@ bool language_of_file(const char *path, Language *language) {
     return false;
 }
 
+bool file_is_opencl(const char *path) {
+    Arena arena = {0};
+    Error ignored;
+    Language language;
+    bool is_known = language_of_file(path, &language);
+    const char *ptx =
+        is_known && language == LANGUAGE_PTX ? file_read_text(&arena, path, LARGEST_SOURCE_BYTES, &ignored) : NULL;
+    bool is_opencl = (is_known && language == LANGUAGE_OPENCL) || ends_with(path, ".clptx") ||
+                     (ptx && strstr(ptx, "texmode_independent"));
+    arena_free(&arena);
+    return is_opencl;
+}
+
 /* `ptxas -v` is always on, for its count of spills, and is shown only to those who asked for it too. */
 static const char *users_log(Arena *arena, const CompileRequest *request, const char *log) {
     LIST_EACH (option, request->options)
@@ -119,6 +132,13 @@ static bool compile_ptx(Arena *arena, const CompileRequest *request, const Devic
     program->log = users_log(arena, request, output.log);
     output.ptx = (Bytes){ptx, strlen(ptx)};
     program->module.is_binary = target->route == ROUTE_OPENCL;
+    /* What the OpenCL driver wrote has a description of the parameters, in a form that only it reads. */
+    if (program->module.is_binary && strstr(ptx, ".metadata_section")) {
+        program->module.code = program->intermediate = output.ptx;
+        program->code_hash = scan->hash;
+        LIST_PUSH(arena, program->module.options, "-cl-kernel-arg-info");
+        return true;
+    }
     if (!ok || !outline_output(arena, &output, program, err) ||
         !outline_select(arena, program, request->kernels, (Strings){0}, err))
         return false;
@@ -175,8 +195,10 @@ Module *program_load(Arena *arena, Device *device, const CompileRequest *given, 
         return NULL;
     Text log = {.arena = arena};
     Module *module = device->backend->load(device, &program->module, &log, err);
-    program->log = arena_format(arena, "%s%s", program->log, users_log(arena, &request, text_string(&log)));
-    if (request.language != LANGUAGE_OPENCL)
+    bool is_opencl = device->info.route == ROUTE_OPENCL;
+    const char *said = is_opencl ? opencl_users_log(arena, program, text_string(&log)) : text_string(&log);
+    program->log = arena_format(arena, "%s%s", program->log, users_log(arena, &request, said));
+    if (!is_opencl || program->kernels.count)
         return module;
     program->compiler = arena_format(arena, "%s %s", device->info.platform_name, device->info.driver_version);
     if (!module) {

@@ -60,6 +60,8 @@ typedef struct {
 
 /* By the file's extension. */
 bool language_of_file(const char *path, Language *language);
+/* OpenCL C, or the PTX that NVIDIA's OpenCL driver makes of it. */
+bool file_is_opencl(const char *path);
 
 /* Uses only the target's route and compute capability. A compile error is STATUS_COMPILE_FAILED, with the compiler's
  * diagnostics; a kernel name that matches none or several is STATUS_BAD_INPUT, with the candidates. */

@@ -137,8 +137,29 @@ static size_t count_errors(const char *log) {
     return count;
 }
 
+/* Whether the file has a `main` or a launch outside comments and conditions. NVRTC can spend seconds on the headers
+ * before it gets that far. */
+static bool plainly_has_host_code(Arena *arena, const char *path) {
+    Error ignored;
+    int conditions = 0;
+    for (const char *at = file_read_text(arena, path, LARGEST_SOURCE_BYTES, &ignored); at && *at; at++) {
+        if (starts_with(at, "//") || starts_with(at, "/*")) {
+            if (!(at = strstr(at + 2, at[1] == '/' ? "\n" : "*/")))
+                break;
+        } else if (*at == '#') {
+            const char *word = at + 1 + strspn(at + 1, " \t");
+            conditions += starts_with(word, "if") - starts_with(word, "endif");
+        } else if (conditions == 0 && (starts_with(at, "<<<") || starts_with(at, "int main("))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* NVRTC is many times faster, and nvcc takes more: host code and the standard library. */
 static bool run_nvidia(Arena *arena, Wanted *wanted, Error *err) {
+    if (toolkit_program(arena, "nvcc") && plainly_has_host_code(arena, wanted->job->request->path))
+        return run_pair(arena, nvcc_compile, wanted, err);
     if (run_pair(arena, nvrtc_compile, wanted, err))
         return true;
     CudaOutput first = *wanted->output;

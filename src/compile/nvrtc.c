@@ -5,37 +5,41 @@
 #include "base/channel.h"
 #include "compile/cuda_compilers.h"
 #include "compile/dwarf.h"
+#include "compile/nvrtc.h"
 #include "device/toolkit.h"
 
 enum { MOST_IDLE_CHILDREN = 256 };
 
-static struct {
+typedef struct {
     pthread_mutex_t lock;
     Channel idle[MOST_IDLE_CHILDREN];
     size_t count;
-} pool = {PTHREAD_MUTEX_INITIALIZER};
+} Pool;
 
-static bool take_idle_child(Channel *child) {
-    pthread_mutex_lock(&pool.lock);
-    bool found = pool.count > 0;
+/* Real builds and debug builds have children of their own, since each child keeps one set of precompiled headers. */
+static Pool pools[2] = {{PTHREAD_MUTEX_INITIALIZER}, {PTHREAD_MUTEX_INITIALIZER}};
+
+static bool take_idle_child(Pool *pool, Channel *child) {
+    pthread_mutex_lock(&pool->lock);
+    bool found = pool->count > 0;
     if (found)
-        *child = pool.idle[--pool.count];
-    pthread_mutex_unlock(&pool.lock);
+        *child = pool->idle[--pool->count];
+    pthread_mutex_unlock(&pool->lock);
     return found;
 }
 
-static void return_child(Channel *child) {
-    pthread_mutex_lock(&pool.lock);
-    bool has_room = pool.count < MOST_IDLE_CHILDREN;
+static void return_child(Pool *pool, Channel *child) {
+    pthread_mutex_lock(&pool->lock);
+    bool has_room = pool->count < MOST_IDLE_CHILDREN;
     if (has_room)
-        pool.idle[pool.count++] = *child;
-    pthread_mutex_unlock(&pool.lock);
+        pool->idle[pool->count++] = *child;
+    pthread_mutex_unlock(&pool->lock);
     if (!has_room)
         channel_close(child, true);
 }
 
-static bool send_to_child(const json_t *message, Channel *child, Error *err) {
-    while (take_idle_child(child)) {
+static bool send_to_child(Pool *pool, const json_t *message, Channel *child, Error *err) {
+    while (take_idle_child(pool, child)) {
         if (channel_send(child, message))
             return true;
         channel_close(child, true);
@@ -46,15 +50,17 @@ static bool send_to_child(const json_t *message, Channel *child, Error *err) {
     return true;
 }
 
-static json_t *ask_child(Arena *arena, const CompileRequest *request, const json_t *message, CudaOutput *output,
-                         Error *err) {
+static json_t *ask_child(Arena *arena, const CudaJob *job, const json_t *message, CudaOutput *output, Error *err) {
+    const CompileRequest *request = job->request;
+    Pool *pool = &pools[job->for_types];
     Channel child;
     json_t *answer = NULL;
-    if (!send_to_child(message, &child, err))
+    if (!send_to_child(pool, message, &child, err))
         return NULL;
     ChannelEvent event = channel_receive(arena, &child, request->timeout_seconds, &answer);
-    if (event == CHANNEL_MESSAGE && !strcasestr(json_compact(arena, answer), "out of memory")) {
-        return_child(&child);
+    const char *log = json_get_string(answer, "log");
+    if (event == CHANNEL_MESSAGE && (!log || json_get_bool(answer, "ok") || !ran_out_of_memory(log))) {
+        return_child(pool, &child);
         return answer;
     }
     int exit_code = channel_close(&child, true);
@@ -89,7 +95,7 @@ static Strings search_path(Arena *arena, const CompileRequest *request) {
     return folders;
 }
 
-static Strings nvrtc_options(Arena *arena, const CudaJob *job) {
+static Strings nvrtc_options(Arena *arena, const CudaJob *job, Strings defines) {
     const CompileRequest *request = job->request;
     Strings options = {0}, folders = search_path(arena, request);
     const char *arch = request->arch;
@@ -108,7 +114,7 @@ static Strings nvrtc_options(Arena *arena, const CudaJob *job) {
     LIST_PUSH(arena, options, job->for_types ? "--disable-warnings" : "--ptxas-options=-v");
     LIST_EACH (folder, folders)
         LIST_PUSH(arena, options, arena_format(arena, "--include-path=%s", *folder));
-    LIST_EACH (define, request->defines)
+    LIST_EACH (define, defines)
         LIST_PUSH(arena, options, arena_format(arena, "--define-macro=%s", *define));
     LIST_EACH (path, request->includes)
         LIST_PUSH(arena, options, arena_format(arena, "--pre-include=%s", *path));
@@ -119,14 +125,18 @@ static Strings nvrtc_options(Arena *arena, const CudaJob *job) {
 }
 
 bool nvrtc_compile(Arena *arena, const CudaJob *job, CudaOutput *output, Error *err) {
+    NvrtcSource source;
     const char *folder = temporary_directory(arena, err);
-    if (!folder)
+    if (!folder || !nvrtc_arrange_source(arena, job->request, &source, err) ||
+        !file_write_text(path_join(arena, folder, "source"), source.text, err))
         return false;
-    json_t *message = json_keep(
-        arena, json_pack("{s:o, s:o, s:o, s:o, s:o}", "directory", json_text(path_absolute(arena, ".")), "path",
-                         json_text(job->request->path), "options", json_strings(nvrtc_options(arena, job)),
-                         "expressions", json_strings(job->expressions), "folder", json_text(folder)));
-    const json_t *answer = ask_child(arena, job->request, message, output, err);
+    json_t *message =
+        json_keep(arena, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "directory", json_text(path_absolute(arena, ".")),
+                                   "path", json_text(job->request->path), "options",
+                                   json_strings(nvrtc_options(arena, job, source.early_defines)), "expressions",
+                                   json_strings(job->expressions), "folder", json_text(folder), "headers",
+                                   json_text(source.headers)));
+    const json_t *answer = ask_child(arena, job, message, output, err);
     if (!answer)
         return false;
     if (json_get_string(answer, "problem"))

@@ -1,6 +1,7 @@
-/* The child's side. A request has the `directory` to work in, the source's `path`, `options`, `expressions`, and the
- * `folder` that gets the files "ptx" and "cubin". The answer has `ok`, `log`, `version` and `symbols`, or a `problem`.
- */
+/* The child's side. A request has the `directory` to work in, the source's `path`, `options`, `expressions`, the
+ * `headers` that it starts with, and a `folder` that has the file "source" and gets the files "ptx" and "cubin". The
+ * answer has `ok`, `log`, `version` and `symbols`, or else a `problem`. */
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -67,13 +68,38 @@ static bool save_results(Arena *arena, NvrtcProgram program, const char *folder,
            file_write(path_join(arena, folder, "cubin"), cubin.data, cubin.size_bytes, err);
 }
 
+/* Precompiled headers are good only in the process that made them. They are made in a request's folder and then kept
+ * open, so that the file goes when this process does, however it ends. */
+static int compile_with_headers(Arena *arena, NvrtcProgram program, const json_t *request, Strings options) {
+    static int descriptor = -1;
+    static Hash made_for;
+    Hash key = {0};
+    hash_add_string(&key, json_get_string(request, "headers"));
+    hash_add_string(&key, json_get_string(request, "path"));
+    hash_add_strings(&key, options);
+    bool is_made = descriptor >= 0 && hash_equal(key, made_for);
+    const char *file = path_join(arena, json_get_string(request, "folder"), "headers.pch");
+    /* The warning is that nothing after a #line can be precompiled. */
+    STRINGS_ADD(arena, &options, "--pch-messages=false", "--diag-suppress=20283",
+                is_made ? arena_format(arena, "--use-pch=/proc/self/fd/%d", descriptor)
+                        : arena_format(arena, "--create-pch=%s", file));
+    int code = nvrtc.CompileProgram(program, (int)options.count, options.items);
+    if (!is_made) {
+        close(descriptor);
+        descriptor = code ? -1 : open(file, O_RDONLY | O_CLOEXEC);
+        made_for = key;
+    }
+    return code;
+}
+
 static bool compile(Arena *arena, const json_t *request, json_t *answer, Error *err) {
     const char *path = json_get_string(request, "path"), *version = nvrtc_version(arena, err);
     if (!version)
         return false;
     if (chdir(json_get_string(request, "directory")))
         return fail_errno(err, "cannot enter %s", json_get_string(request, "directory"));
-    const char *source = file_read_text(arena, path, LARGEST_SOURCE_BYTES, err);
+    const char *source = file_read_text(arena, path_join(arena, json_get_string(request, "folder"), "source"),
+                                        LARGEST_SOURCE_BYTES, err);
     if (!source)
         return false;
     Strings options = json_to_strings(arena, json_object_get(request, "options"));
@@ -87,7 +113,9 @@ static bool compile(Arena *arena, const json_t *request, json_t *answer, Error *
         return fail(err, STATUS_COMPILE_FAILED, "%s", nvrtc.GetErrorString(code));
     LIST_EACH (expression, expressions)
         nvrtc.AddNameExpression(program, *expression);
-    code = nvrtc.CompileProgram(program, (int)options.count, options.items);
+    code = version_number >= 1208 && json_get_string(request, "headers")
+               ? compile_with_headers(arena, program, request, options)
+               : nvrtc.CompileProgram(program, (int)options.count, options.items);
     LIST_EACH (expression, expressions) {
         const char *symbol = "";
         if (!code)

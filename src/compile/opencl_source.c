@@ -2,6 +2,7 @@
  * own, a struct or a typedef, is clang asked what it is. */
 #include "compile/opencl_source.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/cache.h"
@@ -10,13 +11,6 @@
 #include "compile/outline.h"
 #include "device/opencl.h"
 
-static void add_line_directive(Text *text, const char *path) {
-    text_add(text, "#line 1 \"");
-    for (const char *at = path; *at; at++)
-        text_format(text, strchr("\"\\", *at) ? "\\%c" : "%c", *at == '\n' ? ' ' : *at);
-    text_add(text, "\"\n");
-}
-
 bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInfo *target, const SourceScan *scan,
                     Program *program, Error *err) {
     const char *source = file_read_text(arena, request->path, LARGEST_SOURCE_BYTES, err);
@@ -24,7 +18,7 @@ bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInf
         return false;
     Text text = {.arena = arena};
     request_preamble(request, &text);
-    add_line_directive(&text, request->path);
+    add_line_directive(&text, 1, request->path);
     text_format(&text, "%s\n", source);
     program->module.code = (Bytes){text.data, text.length};
 
@@ -52,6 +46,24 @@ bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInf
     strings_add_all(arena, options, request->options);
     program->code_hash = scan->is_complete ? scan->meaning : headers;
     return true;
+}
+
+const char *opencl_users_log(Arena *arena, const Program *program, const char *log) {
+    static const char unnamed[] = "<kernel>:";
+    const char *code = program->module.code.data, *directive = strstr(code, "#line 1 \"");
+    long lines_before = 1;
+    for (const char *at = code; at < directive; at++)
+        lines_before += *at == '\n';
+    Text text = {.arena = arena};
+    for (const char *at; (at = strstr(log, unnamed));) {
+        char *rest;
+        long line = strtol(at + strlen(unnamed), &rest, 10) - lines_before;
+        text_format(&text, "%.*s%s:%ld", (int)(at - log), log, line > 0 ? program->module.path : "<command line>",
+                    MAX(line, 1));
+        log = rest;
+    }
+    text_add(&text, log);
+    return lines_without(arena, text_string(&text), "is a kernel, so overriding noinline");
 }
 
 static bool compile_for_types(Arena *arena, const CompileRequest *request, const Program *program, const char *clang,
@@ -101,7 +113,7 @@ typedef struct {
 
 /* NULL if clang cannot say. */
 static const Type *own_type(Describer *describer, const char *kernel, size_t position) {
-    if (!describer->has_asked && !describer->request->skip_signatures) {
+    if (!describer->has_asked && !describer->request->skip_signatures && !describer->program->module.is_binary) {
         Error err = {0};
         describer->debug = ask_clang(describer->arena, describer->request, describer->program, &err);
         if (!describer->debug)
@@ -115,10 +127,15 @@ static const Type *own_type(Describer *describer, const char *kernel, size_t pos
     return position < parameters.count ? parameters.items[position].type : NULL;
 }
 
+/* PoCL renames OpenCL's built-in functions by macros, which also catch a parameter or kernel such as `length`. */
+static const char *as_written(const char *name) {
+    return starts_with(name, "_cl_") ? name + strlen("_cl_") : name;
+}
+
 static const char *argument_text(Arena *arena, cl_kernel kernel, cl_uint index, cl_kernel_arg_info query) {
     char text[1024] = "";
     opencl.GetKernelArgInfo(kernel, index, query, sizeof text - 1, text, NULL);
-    return arena_strdup(arena, text);
+    return arena_strdup(arena, as_written(text));
 }
 
 static cl_ulong argument_number(cl_kernel kernel, cl_uint index, cl_kernel_arg_info query) {
@@ -133,7 +150,7 @@ static const Type *pointer_type(Describer *describer, const KernelInfo *info, cl
     const Type *plain = type_from_spelling(arena, spelling, true);
     if (!plain || plain->kind != TYPE_POINTER ||
         (plain->element->kind == TYPE_VOID && !equal(plain->element->name, "void"))) {
-        const Type *own = own_type(describer, info->symbol, index);
+        const Type *own = own_type(describer, info->name, index);
         if (own && own->kind == TYPE_POINTER)
             plain = own;
         else if (!plain || plain->kind != TYPE_POINTER)
@@ -172,7 +189,7 @@ static const Type *parameter_type(Describer *describer, const KernelInfo *info, 
         argument_number(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER) != CL_KERNEL_ARG_ADDRESS_PRIVATE)
         return pointer_type(describer, info, kernel, index, spelling);
     const Type *known = type_from_spelling(arena, spelling, true);
-    if (known || (known = own_type(describer, info->symbol, index)))
+    if (known || (known = own_type(describer, info->name, index)))
         return known;
     *type = (Type){TYPE_BYTES, spelling};
     return type;
@@ -212,7 +229,7 @@ bool opencl_describe(Arena *arena, Device *device, const Module *module, const C
     memset(&program->kernels, 0, sizeof program->kernels);
     LIST_EACH (name, names)
         if (**name)
-            outline_add_kernel(arena, program, *name);
+            outline_add_kernel(arena, program, as_written(*name))->symbol = *name;
     if (!outline_select(arena, program, request->kernels, (Strings){0}, err))
         return false;
     Describer describer = {arena, request, program};

@@ -129,6 +129,13 @@ bool add_include_line(Text *text, const char *path, Error *err) {
     return true;
 }
 
+void add_line_directive(Text *text, int line, const char *path) {
+    text_format(text, "#line %d \"", line);
+    for (const char *at = path; *at; at++)
+        text_format(text, strchr("\"\\", *at) ? "\\%c" : "%c", *at == '\n' ? ' ' : *at);
+    text_add(text, "\"\n");
+}
+
 size_t compile_memory_limit_bytes(void) {
     const char *megabytes = getenv("LATHE_COMPILE_MB");
     return (megabytes ? strtoull(megabytes, NULL, 10) : DEFAULT_MEMORY_MB) << 20;
@@ -158,8 +165,20 @@ const char *lines_without(Arena *arena, const char *text, const char *part) {
     return text_string(&kept);
 }
 
+bool ran_out_of_memory(const char *log) {
+    static const char *const marks[] = {"out of memory", "OUT_OF_MEMORY", "bad_alloc", "memory exhausted"};
+    for (size_t i = 0; i < COUNT(marks); i++) {
+        const char *mark = strcasestr(log, marks[i]), *line = mark;
+        while (line && line > log && line[-1] != '\n')
+            line--;
+        if (mark && !memchr(line, '"', (size_t)(mark - line))) /* and not in a string of the user's source */
+            return true;
+    }
+    return false;
+}
+
 bool fail_to_compile(Error *err, const CompileRequest *request, const char *log) {
-    if (strcasestr(log, "out of memory") || strstr(log, "bad_alloc") || strstr(log, "memory exhausted"))
+    if (ran_out_of_memory(log))
         return fail(err, STATUS_COMPILE_FAILED,
                     "compiling %s took more than %zu MB of memory; LATHE_COMPILE_MB raises the limit", request->path,
                     compile_memory_limit_bytes() >> 20);

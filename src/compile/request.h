@@ -17,6 +17,7 @@ Strings request_search_path(Arena *arena, const CompileRequest *request);
  * spaces, by nvcc and by OpenCL drivers. */
 void request_preamble(const CompileRequest *request, Text *text);
 bool add_include_line(Text *text, const char *path, Error *err);
+void add_line_directive(Text *text, int line, const char *path);
 
 typedef struct {
     Hash hash;        /* of the request and of every file in `files` */
@@ -39,6 +40,7 @@ bool run_compiler(Arena *arena, const CompileRequest *request, Command command, 
 /* These give STATUS_COMPILE_FAILED: with the log from its first error on, and with the limit. */
 bool fail_to_compile(Error *err, const CompileRequest *request, const char *log);
 bool fail_to_finish(Error *err, const CompileRequest *request);
+bool ran_out_of_memory(const char *log);
 /* The line of a log that has its first error; the whole log if none does. */
 const char *first_error(const char *log);
 /* The lines of a text that do not contain `part`. */

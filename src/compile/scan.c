@@ -56,6 +56,11 @@ static const char *after_word(const char *text) {
     return text + strspn(text, " \t");
 }
 
+/* Also after a byte-order mark or a comment. */
+static bool opens_line(const char *text, const char *at) {
+    return at == text || strchr("\n\r\xbf", at[-1]) || (at - text >= 2 && starts_with(at - 2, "*/"));
+}
+
 static void scan_text(Scanner *scanner, const char *text, const char *directory) {
     Arena *arena = scanner->arena;
     for (const char *at = text; (at = strchr(at, '#'));) {
@@ -65,7 +70,7 @@ static void scan_text(Scanner *scanner, const char *text, const char *directory)
         at += strspn(at, " \t");
         const char *operand = after_word(at);
         if (starts_with(at, "include") || starts_with(at, "embed")) {
-            if (!follow(scanner, operand, directory) && (start == text || start[-1] == '\n'))
+            if (!follow(scanner, operand, directory) && opens_line(text, start))
                 LIST_PUSH(arena, scanner->computed,
                           (ComputedInclude){arena_copy(arena, operand, word_length(operand)), directory});
         } else if (starts_with(at, "define") && strchr("\"<", *after_word(operand))) {

@@ -64,17 +64,24 @@ static CuResult map_page(int ordinal, CuAddress page) {
     return code;
 }
 
+/* The driver ignores the wish while it has spare addresses of its own, so those are taken first and then given back. */
+static bool reserve_range(CuAddress start) {
+    CuAddress spares[8192], granted = 0;
+    size_t count = 0;
+    while (count < COUNT(spares) && !cuda.MemAddressReserve(&granted, RANGE_BYTES, 0, start, 0) && granted != start)
+        spares[count++] = granted;
+    while (count)
+        cuda.MemAddressFree(spares[--count], RANGE_BYTES);
+    return granted == start;
+}
+
 static bool use_page(CudaDevice *device, CuAddress page, size_t wanted_bytes, Error *err) {
     struct AddressRange **link = find_range(device, page);
     if (!*link) {
-        CuAddress start = page / RANGE_BYTES * RANGE_BYTES, granted = 0;
-        CuResult code = cuda.MemAddressReserve(&granted, RANGE_BYTES, 0, start, 0);
-        if (code || granted != start || !(*link = calloc(1, sizeof **link))) {
-            if (!code)
-                cuda.MemAddressFree(granted, RANGE_BYTES);
+        CuAddress start = page / RANGE_BYTES * RANGE_BYTES;
+        if (!reserve_range(start) || !(*link = calloc(1, sizeof **link)))
             return fail(err, STATUS_LAUNCH_FAILED,
                         "cannot have device memory at 0x%" PRIx64 ": this process uses that address; try again", page);
-        }
         (*link)->start = start;
     }
     unsigned *users = &(*link)->page_users[page % RANGE_BYTES / PAGE_BYTES];

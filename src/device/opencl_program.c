@@ -111,7 +111,9 @@ void opencl_kernel_usage(const OpenClDevice *device, cl_kernel kernel, KernelUsa
         .max_block_threads = kernel_number(device, kernel, CL_KERNEL_WORK_GROUP_SIZE),
         .resident_blocks = -1,
     };
-    /* NVIDIA's driver answers 256 for every kernel, and runs larger blocks all the same. */
-    if (device->device.info.compute_major)
+    /* NVIDIA's driver answers 256 for every kernel, and runs larger blocks all the same; and it adds a byte. */
+    if (device->device.info.compute_major) {
         usage->max_block_threads = -1;
+        usage->static_shared_bytes -= usage->static_shared_bytes == 1;
+    }
 }

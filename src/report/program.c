@@ -213,8 +213,8 @@ const char *program_to_text(Arena *arena, const json_t *report) {
 static const char *guess_buffer(const Type *element) {
     bool is_float = (element->kind == TYPE_SCALAR && scalar_is_float(element->scalar));
     if (element->kind == TYPE_VOID)
-        return "zeros<u8>:count";
-    return is_float ? "random:count" : "zeros:count";
+        return "zeros<u8>:elements";
+    return is_float ? "random:elements" : "zeros:elements";
 }
 
 /* A guess that at least has the right form. */
@@ -245,7 +245,7 @@ static void add_arguments(Text *text, const char *name, const Type *type, const 
     bool is_count = type->kind == TYPE_SCALAR && !scalar_is_float(type->scalar) &&
                     (!strcasecmp(name, "n") || equal(name, "length") || equal(name, "size"));
     const char *entry = strpbrk(value, ":[") ? arena_format(text->arena, "%s: \"%s\"", name, value)
-                                             : arena_format(text->arena, "%s: %s", name, is_count ? "count" : value);
+                                             : arena_format(text->arena, "%s: %s", name, is_count ? "elements" : value);
     text_format(text, "  %s%-32s # %s\n", lead, entry, type->name);
 }
 

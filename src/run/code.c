@@ -38,8 +38,8 @@ bool code_origin(Arena *arena, const Case *subject, const char *scope, const cha
 
 bool origin_is_cuda(Origin origin) {
     Language language;
-    return language_of_file(origin.path, &language) && language != LANGUAGE_OPENCL &&
-           !ends_with(origin.path, ".clptx") && (origin.is_host_launch ? language == LANGUAGE_CUDA : true);
+    return language_of_file(origin.path, &language) && !file_is_opencl(origin.path) &&
+           (origin.is_host_launch ? language == LANGUAGE_CUDA : true);
 }
 
 bool case_is_cuda(const Case *subject) {

@@ -105,18 +105,20 @@ static void *compile_variant(void *object) {
     Error failure;
     Program program;
     CompileRequest request = {variant->path, .defines = {&variant->define, 1}, .line_info = true};
-    variant->ok = compile_program(&own, &request, &hopper, &program, &failure) &&
+    variant->ok = compile_program(&own, &request, &hopper, &program, &failure) && !*program.log &&
+                  starts_with(program.compiler, "nvrtc") &&
                   equal(program.kernels.items[0].parameters.items[0].name, "x");
     variant->code_hash = program.code_hash;
     arena_free(&own);
     return NULL;
 }
 
-/* The second round's threads use children that the first round's, now gone, have started. */
+/* The second round's threads use children that the first round's, now gone, have started, and the headers that
+ * those have precompiled. */
 static void threads_share_the_children_and_equal_code_hashes_alike(void **state) {
     (void)state;
     need_nvrtc();
-    const char *path = source("__global__ void k(int *x) { *x = N / 2; }");
+    const char *path = source("#include <type_traits>\n__global__ void k(std::remove_const_t<int> *x) { *x = N / 2; }");
     Variant variants[] = {{path, "N=2"}, {path, "N=4"}, {path, "N=3"}, {path, "N=6"}};
     for (size_t first = 0; first < COUNT(variants); first += 2) {
         pthread_t threads[2];

@@ -22,7 +22,6 @@ __global__ void cluster_rank(int *out) {
 __global__ void fetch(float *out, cudaTextureObject_t line, cudaTextureObject_t plane, cudaSurfaceObject_t surface) {
     out[0] = tex1Dfetch<float>(line, 5);
     out[1] = tex2D<float>(plane, 2.0f, 1.5f);
-    out[2] = tex1D<float>(line, 5.5f);
     surf2Dwrite(-1.0f, surface, 2 * sizeof(float), 1);
 }
 

@@ -197,7 +197,6 @@ static void images_are_filtered_and_written(void **state) {
     MUST(launch("fetch", "_Z5fetchPfyyy", (LaunchShape){{1, 1, 1}, {1, 1, 1}}, args, COUNT(args)));
     MUST(backend->sync_view(device, views[2], true, &err));
     const float *fetched = download(&out);
-    print_message("tex1D %g\n", fetched[2]);
     assert_true(fetched[1] == 9.5f && (!is_cuda || fetched[0] == 5));
     assert_memory_equal((float *)download(&target) + 9, ((float[]){9, -1, 11, 12}), 16);
     plane.extent[1] = 5;
