@@ -270,8 +270,21 @@ cudaError_t symbol_memory(Context *context, const Symbol *symbol, Memory *memory
     return cudaSuccess;
 }
 
+static const Symbol *variable_named(const char *name) {
+    for (const Image *image = images; image && name; image = image->next)
+        for (const Symbol *symbol = image->symbols; symbol; symbol = symbol->next) {
+            const char *plain = symbol->name;
+            if (starts_with(plain, "_ZL")) /* a static one */
+                plain += 3 + strspn(plain + 3, "0123456789");
+            if (!symbol->is_kernel && equal(plain, name))
+                return symbol;
+        }
+    return NULL;
+}
+
 cudaError_t variable_memory(const void *host, Memory *memory) {
-    return symbol_memory(context_current(), symbol_find(host), memory);
+    const Symbol *symbol = symbol_find(host);
+    return symbol_memory(context_current(), symbol ? symbol : variable_named(host), memory);
 }
 
 cudaError_t image_load(const char *ptx, Image **image) {

@@ -188,6 +188,7 @@ struct CUfunc_st {
 Symbol *symbol_find(const void *host);
 cudaError_t symbol_kernel(Context *context, Symbol *symbol, Kernel **kernel);
 cudaError_t symbol_memory(Context *context, const Symbol *symbol, Memory *memory);
+/* `host` may also be the variable's name, as it could until CUDA 5. */
 cudaError_t variable_memory(const void *host, Memory *memory);
 cudaError_t image_load(const char *ptx, Image **image);
 cudaError_t image_symbol(Image *image, const char *name, bool is_kernel, Symbol **symbol);

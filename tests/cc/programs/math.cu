@@ -24,8 +24,12 @@
     X(__float2int_rn(5 * half), 2) X(__float2int_ru(5 * half), 3) X(__float2int_rd(-half), -1) \
     X(__fadd_ru(2 * half, 1e-10F) > 1, 1) X(__fadd_rd(2 * half, 1e-10F) > 1, 0) X(__float_as_int(half) >> 23, 126) \
     X(__dp4a(0x01FF0203 * one, 0x01020304, 100), 117) X(__vaddus4(0xF001 * one, 0x2002), 0xFF03) \
-    X(__vsadu4(0x0105 * one, 0x0401), 7) X(__hadd(7 * one, 2), 4) X(min(-one, 2U), 2)
+    X(__vsadu4(0x0105 * one, 0x0401), 7) X(__hadd(7 * one, 2), 4) X(min(-one, 2U), 2) X(rotate(3, 65 * one), 6)
 /* clang-format on */
+
+__device__ unsigned long rotate(unsigned long x, int count) {
+    return x << (count & 63) | x >> (-count & 63);
+}
 
 #define EVALUATE(expression, ...) *out++ = expression;
 

@@ -1,11 +1,13 @@
-/* What CUDA has since dropped: texture references, shuffles without a mask, and launches in three calls. */
+/* What CUDA has since dropped: texture references, symbols by name, shuffles without a mask, and launches in three
+ * calls. */
 #include "check.h"
 
+static __constant__ float place;
 texture<int> numbers;
 static texture<float, 2> image;
 
 __global__ void gather(float *out, int shift) {
-    out[threadIdx.x] = __shfl_down(tex1Dfetch(numbers, threadIdx.x), shift) + tex2D(image, 0.5F, 0.5F);
+    out[threadIdx.x] = __shfl_down(tex1Dfetch(numbers, threadIdx.x), shift) + tex2D(image, place, place);
 }
 
 int main() {
@@ -13,6 +15,8 @@ int main() {
     float *out = managed<float>(32), corners[] = {0, 100, 200, 300};
     for (int i = 0; i < 32; i++)
         values[i] = i * i;
+    const float middle = 0.5F;
+    OK(cudaMemcpyToSymbol("place", &middle, sizeof middle));
     cudaArray *array;
     OK(cudaMallocArray(&array, &image.channelDesc, 2, 2));
     OK(cudaMemcpyToArray(array, 0, 0, corners, sizeof corners, cudaMemcpyHostToDevice));
