@@ -4,7 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "case/value.h"
+#include "compile/request.h"
 
 static const char *const block_names[] = {"block.x", "block.y", "block.z"};
 
@@ -29,7 +30,7 @@ static bool is_name_character(char c) {
 /* The first place where the name stands as a whole word, or NULL. */
 static const char *find_word(const char *text, const char *name) {
     for (const char *at = text; at && (at = strstr(at, name)); at++)
-        if ((at == text || !is_name_character(at[-1])) && !is_name_character(at[strlen(name)]))
+        if ((at == text || (!is_name_character(at[-1]) && at[-1] != '.')) && !is_name_character(at[strlen(name)]))
             return at;
     return NULL;
 }
@@ -131,27 +132,6 @@ static void replace_in_texts(Arena *arena, Case *into, const char *name, const c
         json_object_set_new(into->settings, "options", json_strings(options));
 }
 
-Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point) {
-    static const char *const homes[] = {
-        [BINDS_ARGUMENT] = "args", [BINDS_LET] = "let", [BINDS_TEMPLATE] = "let", [BINDS_MACRO] = "defines"};
-    Case configured = case_copy(arena, subject);
-    LIST_EACH (parameter, space->parameters) {
-        const char *name = parameter->name, *value = point_value(parameter, point);
-        Binding binding = binding_of(subject, name);
-        if (binding == BINDS_BLOCK) {
-            set_block(arena, &configured, name, value);
-        } else if (binding == BINDS_OPTION) {
-            add_options(arena, &configured, name, value);
-        } else {
-            /* A template argument is no macro, which would spoil `template <int NAME>`; expressions see its `let`. */
-            if (binding != BINDS_TEMPLATE || parameter->is_numeric)
-                case_set_entry(&configured, homes[binding], name, value);
-            replace_in_texts(arena, &configured, name, value);
-        }
-    }
-    return configured;
-}
-
 /* Looks at values, not at keys. */
 static bool tree_mentions(json_t *tree, const char *name, Strings skipped_keys) {
     const char *key;
@@ -165,6 +145,46 @@ static bool tree_mentions(json_t *tree, const char *name, Strings skipped_keys) 
         if (tree_mentions(child, name, skipped_keys))
             return true;
     return find_word(json_string_value(tree), name);
+}
+
+static const char *const shape_keys[] = {"block", "grid", "overall", "shared", "cluster", "require"};
+
+/* A template argument is no macro, which would spoil `template <int NAME>`. It is a `let` only where it has to be,
+ * since a reference is run again for each new value of one. */
+static void give_to_expressions(Arena *arena, Case *into, const char *name, const char *value) {
+    const char *operand = value[strspn(value, "0123456789")] ? arena_format(arena, "(%s)", value) : value;
+    json_t *launch;
+    for (size_t i = 0; (launch = launch_at(into, i)); i++)
+        for (size_t key = 0; key < COUNT(shape_keys); key++) {
+            json_t *shape = json_object_get(launch, shape_keys[key]);
+            for (size_t axis = 0; axis < MAX(json_array_size(shape), json_is_string(shape)); axis++) {
+                json_t *item = json_is_array(shape) ? json_array_get(shape, axis) : shape;
+                json_string_set(item, replace_word(arena, json_string_value(item), name, operand));
+            }
+        }
+    if (tree_mentions(into->settings, name, (Strings){0}))
+        case_set_entry(into, "let", name, value);
+}
+
+Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point) {
+    static const char *const homes[] = {[BINDS_ARGUMENT] = "args", [BINDS_LET] = "let", [BINDS_MACRO] = "defines"};
+    Case configured = case_copy(arena, subject);
+    LIST_EACH (parameter, space->parameters) {
+        const char *name = parameter->name, *value = point_value(parameter, point);
+        Binding binding = binding_of(subject, name);
+        if (binding == BINDS_BLOCK) {
+            set_block(arena, &configured, name, value);
+        } else if (binding == BINDS_OPTION) {
+            add_options(arena, &configured, name, value);
+        } else {
+            replace_in_texts(arena, &configured, name, value);
+            if (binding != BINDS_TEMPLATE)
+                case_set_entry(&configured, homes[binding], name, value);
+            else if (parameter->is_numeric)
+                give_to_expressions(arena, &configured, name, value);
+        }
+    }
+    return configured;
 }
 
 bool binding_reaches_values(const Case *subject, const char *name) {
@@ -184,9 +204,8 @@ static void blank_comments(char *source) {
     }
 }
 
-Strings bindings_unused(Arena *arena, const Case *subject, const Space *space, Strings files) {
-    const char *prose[] = {"description", "require"};
-    Strings sources = {0}, unused = {0};
+static Strings read_sources(Arena *arena, Strings files) {
+    Strings sources = {0};
     LIST_EACH (file, files) {
         Error ignored; /* data files are among them */
         char *source = arena_strdup(arena, file_read_text(arena, *file, 16 << 20, &ignored));
@@ -195,13 +214,51 @@ Strings bindings_unused(Arena *arena, const Case *subject, const Space *space, S
             LIST_PUSH(arena, sources, source);
         }
     }
-    LIST_EACH (parameter, space->parameters) {
-        bool is_used = binding_of(subject, parameter->name) != BINDS_MACRO ||
-                       tree_mentions(subject->settings, parameter->name, (Strings){prose, COUNT(prose)});
-        LIST_EACH (source, sources)
-            is_used |= find_word(*source, parameter->name) != NULL;
-        if (!is_used)
+    return sources;
+}
+
+static bool is_used(const Case *subject, Strings sources, const char *name, Strings skipped_keys) {
+    LIST_EACH (source, sources)
+        if (find_word(*source, name))
+            return true;
+    return binding_of(subject, name) != BINDS_MACRO || tree_mentions(subject->settings, name, skipped_keys);
+}
+
+Strings bindings_unused(Arena *arena, const Case *subject, const Space *space, Strings files) {
+    const char *prose[] = {"description", "require"};
+    Strings sources = read_sources(arena, files), unused = {0};
+    LIST_EACH (parameter, space->parameters)
+        if (!is_used(subject, sources, parameter->name, (Strings){prose, COUNT(prose)}))
             LIST_PUSH(arena, unused, parameter->name);
-    }
     return unused;
+}
+
+static void add_paths(Arena *arena, const Case *subject, const char *place, Strings *paths) {
+    Strings typed = case_list(arena, subject, place);
+    for (size_t i = 0; i < typed.count; i++)
+        LIST_PUSH(arena, *paths, case_path(arena, subject, arena_format(arena, "%s/%zu", place, i), typed.items[i]));
+}
+
+Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *space) {
+    Case steady = case_copy(arena, subject);
+    const char *source = case_text(subject, "checker/source"), *function;
+    if (!source)
+        return steady;
+    CompileRequest request = {case_path(arena, subject, "checker/source", split_function(arena, source, &function))};
+    add_paths(arena, subject, "checker/include-dirs", &request.include_dirs);
+    add_paths(arena, subject, "include-dirs", &request.include_dirs);
+    add_paths(arena, subject, "checker/includes", &request.includes);
+    add_paths(arena, subject, "includes", &request.includes);
+    SourceScan scan;
+    Error ignored;
+    if (!language_of_file(request.path, &request.language) || !request_scan(arena, &request, &scan, &ignored) ||
+        !scan.is_complete)
+        return steady;
+    Strings sources = read_sources(arena, scan.files), skipped_keys = {0};
+    strings_add_array(arena, &skipped_keys, shape_keys, COUNT(shape_keys));
+    LIST_EACH (parameter, space->parameters)
+        if (!is_used(subject, sources, parameter->name, skipped_keys) &&
+            !json_object_get(case_get(subject, "checker/defines"), parameter->name))
+            case_set_entry(&steady, "checker/defines", parameter->name, point_value(parameter, space->first));
+    return steady;
 }

@@ -192,7 +192,8 @@ const char *findings_table(Arena *arena, const Findings *findings) {
         return text_string(&text);
     if (findings->device)
         text_format(&text, "checked against %s\n", checked_against(arena, study));
-    for (size_t i = 0; findings->importances.count > 1 && i < findings->importances.count; i++)
+    bool can_tell = findings->importances.count > 1 && study->evaluations.count > 2 * findings->importances.count;
+    for (size_t i = 0; can_tell && i < findings->importances.count; i++)
         text_format(&text, "%s%s %.0f%%%s", i ? ", " : "what matters: ", findings->importances.items[i].parameter->name,
                     100 * findings->importances.items[i].share, i + 1 == findings->importances.count ? "\n" : "");
     text_format(&text, "best: %s  %s", space_describe(arena, &study->tuning->space, winner->point),

@@ -20,7 +20,7 @@ static const double RACE_SECONDS = 3;
 static const double GPU_MARGIN = 1.08, PROCESSOR_MARGIN = 1.3, CONTENDER_MARGIN = 1.3;
 
 Trial *meter_prepare(Arena *arena, Meter *meter, Point point) {
-    Case subject = case_configured(arena, &meter->tuning->subject, &meter->tuning->space, point);
+    Case subject = case_configured(arena, &meter->tuning->searched, &meter->tuning->space, point);
     if (meter->timeout_seconds > 0 && !case_get(&subject, "timeout"))
         case_set(&subject, "timeout", arena_format(arena, "%.0f", meter->timeout_seconds));
     return trial_prepare(arena, meter->runner, &subject, &(TrialOptions){.reuse_answers = true});
@@ -117,9 +117,10 @@ bool meter_set_baseline(Meter *meter, const Evaluation *baseline, bool needs_sca
     Trial *trial = meter->baseline = meter_prepare(&meter->arena, meter, baseline->point);
     if (trial_check(trial, NULL) && needs_scale && take_samples(meter, &trial, 1, 2 * ROUND_SAMPLES))
         meter->scale = entry_time_ns(baseline->entry) / result_median_ns(trial->result);
-    /* A hang should not cost the half minute that one run allows. Processors are shared, so they get longer. */
+    /* A hang should not cost the half minute that one run allows. But a processor's driver may compile for many
+     * seconds within the first launch. */
     double patience_seconds = ceil(200 * json_get_number(baseline->entry, "median_ns") / 1e9);
-    meter->timeout_seconds = patience_seconds < 30 ? fmax(patience_seconds, meter->device.is_gpu ? 2 : 5) : 0;
+    meter->timeout_seconds = meter->device.is_gpu && patience_seconds < 30 ? fmax(patience_seconds, 2) : 0;
     return result_status(trial->result) == STATUS_OK ||
            fail(err, result_status(trial->result), "%s worked before, but now fails on %s: %s",
                 space_describe(&meter->arena, &meter->tuning->space, baseline->point), meter->device.name,

@@ -172,7 +172,7 @@ static bool take_proposal(Search *search, Point *point) {
  */
 static bool compile_ahead(Arena *arena, Search *search, Runner **runner, Point point, Error *err) {
     const SearchDevice *device = &search->plan->devices.items[0];
-    Case subject = case_configured(arena, &search->tuning->subject, &search->tuning->space, point);
+    Case subject = case_configured(arena, &search->tuning->searched, &search->tuning->space, point);
     if (device->info.route == ROUTE_CUDA)
         return case_precompile(arena, &subject, &device->info, NULL, err);
     if (!*runner && !(*runner = runner_open(&(RunnerSettings){device->choice}, err)))

@@ -245,6 +245,8 @@ bool tuning_read_search(Tuning *tuning, const Case *subject, Error *err) {
 
 bool tuning_complete(Tuning *tuning, const Case *subject, const DeviceInfo *device, Error *err) {
     tuning->space.definitions = gather_definitions(tuning->space.arena, subject, device);
-    return read_restrictions(&tuning->space, subject, err) && space_close(&tuning->space, err) &&
-           tuning_read_search(tuning, subject, err);
+    if (!read_restrictions(&tuning->space, subject, err) || !space_close(&tuning->space, err))
+        return false;
+    tuning->searched = case_with_steady_checker(tuning->space.arena, &tuning->subject, &tuning->space);
+    return tuning_read_search(tuning, subject, err);
 }

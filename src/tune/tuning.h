@@ -10,6 +10,7 @@
 typedef struct {
     Case subject; /* without the `tune` key */
     Space space;
+    Case searched; /* the same, as the search runs it */
     Goal goal;
     const StrategyKind *strategy;
     uint64_t seed;
