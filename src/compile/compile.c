@@ -61,6 +61,12 @@ static bool outline_output(Arena *arena, const CudaOutput *output, Program *prog
         return outline_ptx(arena, output->ptx.data, program, err);
     if (!outline_cubin(arena, output->cubin, program, err))
         return false;
+    /* A linked cubin also has the device runtime's own kernels. */
+    size_t kept = 0;
+    LIST_EACH (kernel, program->kernels)
+        if (strstr(output->ptx.data, kernel->symbol))
+            program->kernels.items[kept++] = *kernel;
+    program->kernels.count = kept;
     outline_add_report(arena, program, output->log);
     return true;
 }
@@ -159,54 +165,56 @@ static bool read_cubin(Arena *arena, const CompileRequest *request, const Device
     return true;
 }
 
-bool compile_program(Arena *arena, const CompileRequest *given, const DeviceInfo *target, Program *program,
+bool compile_program(Arena *arena, const CompileRequest *request, const DeviceInfo *target, Program *program,
                      Error *err) {
-    *program = (Program){.module = {.path = given->path, .checked = given->checked}, .log = "", .compiler = "driver"};
-    LIST_PUSH(arena, program->dependencies, given->path);
-    CompileRequest request;
+    *program =
+        (Program){.module = {.path = request->path, .checked = request->checked}, .log = "", .compiler = "driver"};
+    LIST_PUSH(arena, program->dependencies, request->path);
+    CompileRequest normal;
     SourceScan scan;
-    if (!request_normalize(arena, given, &request, err))
+    if (!request_normalize(arena, request, &normal, err))
         return false;
     if (target->route == ROUTE_CUDA)
-        request.arch = cuda_arch(arena, &request, target);
-    if (!request_scan(arena, &request, &scan, err))
+        normal.arch = cuda_arch(arena, &normal, target);
+    if (!request_scan(arena, &normal, &scan, err))
         return false;
     program->dependencies = scan.files;
+    normal.needs_own_folder = scan.needs_own_folder || !scan.is_complete;
     bool ok;
-    if (request.language == LANGUAGE_CUBIN)
-        return read_cubin(arena, &request, target, program, err);
-    if (request.language == LANGUAGE_OPENCL && target->route == ROUTE_OPENCL)
-        return opencl_prepare(arena, &request, target, &scan, program, err);
-    if (request.language == LANGUAGE_PTX)
-        ok = compile_ptx(arena, &request, target, &scan, program, err);
-    else if (request.language == LANGUAGE_CUDA && target->route != ROUTE_OPENCL)
-        ok = compile_cuda(arena, &request, target->route, &scan, program, err);
+    if (normal.language == LANGUAGE_CUBIN)
+        return read_cubin(arena, &normal, target, program, err);
+    if (normal.language == LANGUAGE_OPENCL && target->route == ROUTE_OPENCL)
+        return opencl_prepare(arena, &normal, target, &scan, program, err);
+    if (normal.language == LANGUAGE_PTX)
+        ok = compile_ptx(arena, &normal, target, &scan, program, err);
+    else if (normal.language == LANGUAGE_CUDA && target->route != ROUTE_OPENCL)
+        ok = compile_cuda(arena, &normal, target->route, &scan, program, err);
     else
-        return fail(err, STATUS_BAD_INPUT, "%s has no kernels that the %s route can run", request.path,
+        return fail(err, STATUS_BAD_INPUT, "%s has no kernels that the %s route can run", normal.path,
                     route_name(target->route));
     if (program->arch)
-        program->arch = request.arch;
+        program->arch = normal.arch;
     return ok;
 }
 
-Module *program_load(Arena *arena, Device *device, const CompileRequest *given, Program *program, Error *err) {
-    CompileRequest request;
-    if (!request_normalize(arena, given, &request, err))
+Module *program_load(Arena *arena, Device *device, const CompileRequest *request, Program *program, Error *err) {
+    CompileRequest normal;
+    if (!request_normalize(arena, request, &normal, err))
         return NULL;
     Text log = {.arena = arena};
     Module *module = device->backend->load(device, &program->module, &log, err);
     bool is_opencl = device->info.route == ROUTE_OPENCL;
     const char *said = is_opencl ? opencl_users_log(arena, program, text_string(&log)) : text_string(&log);
-    program->log = arena_format(arena, "%s%s", program->log, users_log(arena, &request, said));
+    program->log = arena_format(arena, "%s%s", program->log, users_log(arena, &normal, said));
     if (!is_opencl || program->kernels.count)
         return module;
     program->compiler = arena_format(arena, "%s %s", device->info.platform_name, device->info.driver_version);
     if (!module) {
         if (log.length && err->status == STATUS_COMPILE_FAILED)
-            fail_to_compile(err, &request, program->log);
+            fail_to_compile(err, &normal, program->log);
         return NULL;
     }
-    if (!opencl_describe(arena, device, module, &request, program, err)) {
+    if (!opencl_describe(arena, device, module, &normal, program, err)) {
         device->backend->unload(device, module);
         return NULL;
     }

@@ -158,7 +158,8 @@ static bool plainly_has_host_code(Arena *arena, const char *path) {
 
 /* NVRTC is many times faster, and nvcc takes more: host code and the standard library. */
 static bool run_nvidia(Arena *arena, Wanted *wanted, Error *err) {
-    if (toolkit_program(arena, "nvcc") && plainly_has_host_code(arena, wanted->job->request->path))
+    const CompileRequest *request = wanted->job->request;
+    if (is_relocatable(request) || (toolkit_program(arena, "nvcc") && plainly_has_host_code(arena, request->path)))
         return run_pair(arena, nvcc_compile, wanted, err);
     if (run_pair(arena, nvrtc_compile, wanted, err))
         return true;

@@ -73,7 +73,7 @@ bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scrat
         return fail(err, STATUS_BAD_INPUT, "nvcc is not installed; put it on PATH, or set CUDA_HOME");
     *command = (Command){0};
     /* nvcc hands its -I options to a shell, so folders go to the preprocessor behind its back. */
-    Strings folders = request_search_path(arena, request);
+    Strings folders = request_strict_search_path(arena, request);
     LIST_PUSH(arena, folders, install_path(arena, "include"));
     if (getenv("CPATH"))
         LIST_PUSH(arena, folders, getenv("CPATH"));
@@ -81,8 +81,10 @@ bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scrat
                 arena_format(arena, "TMPDIR=%s", scratch));
     STRINGS_ADD(arena, &command->argv, nvcc, "--expt-relaxed-constexpr", "--extended-lambda",
                 "-Wno-deprecated-gpu-targets");
+    /* -arch=sm_90a would also make PTX for plain sm_90, in which Hopper's own instructions are errors. */
     if (request->arch)
-        LIST_PUSH(arena, command->argv, arena_format(arena, "-arch=%s", request->arch));
+        LIST_PUSH(arena, command->argv,
+                  arena_format(arena, "-gencode=arch=compute%s,code=%s", strchrnul(request->arch, '_'), request->arch));
     if (request->standard)
         LIST_PUSH(arena, command->argv, arena_format(arena, "-std=%s", request->standard));
     if (request->debug || request->line_info)
@@ -93,6 +95,13 @@ bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scrat
     return true;
 }
 
+bool is_relocatable(const CompileRequest *request) {
+    LIST_EACH (option, request->options)
+        if (ends_with(*option, "-rdc=true") || ends_with(*option, "-relocatable-device-code=true"))
+            return true;
+    return false;
+}
+
 bool nvcc_assemble(Arena *arena, const CompileRequest *request, const char *ptx, CudaOutput *output, Error *err) {
     const char *folder = temporary_directory(arena, err), *log = "";
     Command command;
@@ -100,6 +109,8 @@ bool nvcc_assemble(Arena *arena, const CompileRequest *request, const char *ptx,
         return false;
     const char *input = path_join(arena, folder, "unit.ptx"), *cubin = path_join(arena, folder, "unit.cubin");
     STRINGS_ADD(arena, &command.argv, "-cubin", "-Xptxas=-v", "-o", cubin, input);
+    if (is_relocatable(request))
+        STRINGS_ADD(arena, &command.argv, "--device-link", "-lcudadevrt");
     bool ok = file_write_text(input, ptx, err) && run_compiler(arena, request, command, &log, err);
     const char *shown = request->language == LANGUAGE_PTX ? request->path : "the PTX";
     output->log = arena_format(arena, "%s%s", output->log, replace_all(arena, log, input, shown));
@@ -162,6 +173,8 @@ static const struct {
     {"device-int128"},
     {"diag-suppress"},
     {"dopt"},
+    {"rdc="},
+    {"relocatable-device-code"},
 };
 
 static ClangCuda clang_request(Arena *arena, const CompileRequest *request, const char *unit) {
@@ -170,7 +183,7 @@ static ClangCuda clang_request(Arena *arena, const CompileRequest *request, cons
         clang.arch = (int)strtol(strchr(request->arch, '_') + 1, NULL, 10);
     if (request->standard)
         LIST_PUSH(arena, clang.options, arena_format(arena, "-std=%s", request->standard));
-    Strings folders = request_search_path(arena, request);
+    Strings folders = request_strict_search_path(arena, request);
     LIST_EACH (folder, folders)
         STRINGS_ADD(arena, &clang.options, "-I", *folder);
     LIST_EACH (option, request->options) {

@@ -27,6 +27,8 @@ CudaCompiler nvrtc_compile, nvcc_compile, clang_compile;
 
 /* nvcc with a request's options and search path; its temporary files go to `scratch`. */
 bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scratch, Command *command, Error *err);
+/* Whether the options ask for code that is linked with NVIDIA's device runtime, as a launch from a kernel needs. */
+bool is_relocatable(const CompileRequest *request);
 /* Assembles a PTX file with nvcc. */
 bool nvcc_assemble(Arena *arena, const CompileRequest *request, const char *ptx, CudaOutput *output, Error *err);
 /* The request's architecture, or the target's own: "sm_90a" for Hopper. NULL if there is neither. */

@@ -84,17 +84,8 @@ static bool start_command(const HostBuild *build, Command *command, Error *err) 
     Arena *arena = build->arena;
     CompileRequest request = build->request;
     *command = (Command){0};
-    if (build->builder == BY_NVCC) {
-        /* -arch=sm_90a would also make PTX for plain sm_90, in which Hopper's own instructions are errors. */
-        const char *arch = request.arch;
-        request.arch = NULL;
-        if (!nvcc_command(arena, &request, build->folder, command, err))
-            return false;
-        if (arch && strchr(arch, '_'))
-            LIST_PUSH(arena, command->argv,
-                      arena_format(arena, "-gencode=arch=compute%s,code=%s", strchr(arch, '_'), arch));
-        return true;
-    }
+    if (build->builder == BY_NVCC)
+        return nvcc_command(arena, &request, build->folder, command, err);
     if (build->builder == BY_LATHE_CC)
         STRINGS_ADD(arena, &command->argv, install_path(arena, "bin/lathe"), "cc");
     else
@@ -105,7 +96,7 @@ static bool start_command(const HostBuild *build, Command *command, Error *err) 
         LIST_PUSH(arena, command->argv,
                   arena_format(arena, "-std=%s",
                                request.standard && strstr(request.standard, "++") ? request.standard : "c++17"));
-    Strings folders = request_search_path(arena, &request);
+    Strings folders = request_strict_search_path(arena, &request);
     LIST_PUSH(arena, folders, install_path(arena, "include"));
     LIST_EACH (folder, folders)
         STRINGS_ADD(arena, &command->argv, "-I", *folder);
@@ -304,36 +295,37 @@ static Hash build_key(const HostBuild *build, const SourceScan *scan, const char
     return key;
 }
 
-bool host_compile(Arena *arena, const CompileRequest *given, const DeviceInfo *target, HostFunction *function,
+bool host_compile(Arena *arena, const CompileRequest *request, const DeviceInfo *target, HostFunction *function,
                   Error *err) {
     *function = (HostFunction){0};
-    LIST_PUSH(arena, function->dependencies, given->path);
+    LIST_PUSH(arena, function->dependencies, request->path);
     HostBuild build = {arena};
-    CompileRequest *request = &build.request;
-    if (!request_normalize(arena, given, request, err))
+    CompileRequest *normal = &build.request;
+    if (!request_normalize(arena, request, normal, err))
         return false;
-    if (request->language != LANGUAGE_C && request->language != LANGUAGE_CXX && request->language != LANGUAGE_CUDA)
+    if (normal->language != LANGUAGE_C && normal->language != LANGUAGE_CXX && normal->language != LANGUAGE_CUDA)
         return fail(err, STATUS_BAD_INPUT, "%s cannot hold a host function; expected a .c, .cpp or .cu file",
-                    given->path);
-    build.builder = request->language == LANGUAGE_C     ? BY_CC
-                    : request->language == LANGUAGE_CXX ? BY_CXX
-                    : target->route == ROUTE_CUDA       ? BY_NVCC
-                                                        : BY_LATHE_CC;
-    request->arch = build.builder == BY_NVCC ? cuda_arch(arena, request, target) : NULL;
+                    request->path);
+    build.builder = normal->language == LANGUAGE_C     ? BY_CC
+                    : normal->language == LANGUAGE_CXX ? BY_CXX
+                    : target->route == ROUTE_CUDA      ? BY_NVCC
+                                                       : BY_LATHE_CC;
+    normal->arch = build.builder == BY_NVCC ? cuda_arch(arena, normal, target) : NULL;
     const char *compiler = find_compiler(arena, build.builder, err);
     SourceScan scan;
-    if (!compiler || !request_scan(arena, request, &scan, err))
+    if (!compiler || !request_scan(arena, normal, &scan, err))
         return false;
     function->dependencies = scan.files;
-    const char *typed = request->kernels.count ? request->kernels.items[0] : NULL;
+    normal->needs_own_folder = scan.needs_own_folder || !scan.is_complete;
+    const char *typed = normal->kernels.count ? normal->kernels.items[0] : NULL;
     Hash key = build_key(&build, &scan, compiler);
     Bytes object = {0};
     if (!cache_load(arena, "host", key, &object)) {
         object = (Bytes){0};
         if (!build_function(&build, typed, &object, err))
             return false;
-        if (scan_still_holds(request, &scan))
+        if (scan_still_holds(normal, &scan))
             cache_store("host", key, object.data, object.size_bytes);
     }
-    return describe(arena, request->path, typed, object, function, err);
+    return describe(arena, normal->path, typed, object, function, err);
 }

@@ -19,7 +19,8 @@ KernelInfo *outline_add_kernel(Arena *arena, Program *program, const char *symbo
 }
 
 void outline_add_variable(Arena *arena, Program *program, const char *symbol, size_t size_bytes, bool is_constant) {
-    static const char *const reserved[] = {"__", ".", "cuda::", "thrust::", "cub::", "cooperative_groups::", "std::"};
+    static const char *const reserved[] = {
+        "__", ".", "cudart", "cuda::", "thrust::", "cub::", "cooperative_groups::", "std::"};
     symbol = arena_strdup(arena, symbol);
     const char *name = name_demangle(arena, symbol).name;
     bool is_reserved = strpbrk(name, "$(") != NULL;

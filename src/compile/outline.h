@@ -7,7 +7,7 @@
 #include "compile/dwarf.h"
 
 /* These fill in the program's kernels, variables and hash. */
-bool outline_cubin(Arena *arena, Bytes cubin, Program *program, Error *err);
+bool outline_cubin(Arena *arena, Bytes bytes, Program *program, Error *err);
 bool outline_ptx(Arena *arena, const char *ptx, Program *program, Error *err);
 
 /* The new kernel is valid until the next is added. */

@@ -33,6 +33,7 @@ static const struct {
     {"-diag-suppress", TO_OPTIONS},
     {"--diag-suppress", TO_OPTIONS},
     {"-ccbin", TO_OPTIONS},
+    {"-rdc", TO_OPTIONS},
 };
 
 static void store_option(Arena *arena, CompileRequest *request, size_t row, const char *value) {
@@ -96,6 +97,10 @@ bool request_normalize(Arena *arena, const CompileRequest *given, CompileRequest
         if (strchr(*define, '\n') || !is_identifier(arena_copy(arena, *define, strcspn(*define, "=("))))
             return fail(err, STATUS_BAD_INPUT, "'%s' defines no macro; expected NAME or NAME=VALUE on one line",
                         *define);
+    /* These two reach nvcc's shell. */
+    if ((request->arch && !is_identifier(request->arch)) ||
+        (request->standard && strpbrk(request->standard, " \"'`$;\\")))
+        return fail(err, STATUS_BAD_INPUT, "expected an architecture such as sm_90a, and a dialect such as c++17");
     LIST_EACH (kernel, request->kernels)
         if (!name_check(*kernel, err))
             return false;
@@ -109,6 +114,12 @@ Strings request_search_path(Arena *arena, const CompileRequest *request) {
     LIST_EACH (directory, request->include_dirs)
         LIST_PUSH(arena, directories, path_absolute(arena, *directory));
     return directories;
+}
+
+Strings request_strict_search_path(Arena *arena, const CompileRequest *request) {
+    CompileRequest strict = *request;
+    strict.no_default_options |= !request->needs_own_folder;
+    return request_search_path(arena, &strict);
 }
 
 void request_preamble(const CompileRequest *request, Text *text) {

@@ -13,6 +13,9 @@ enum { LARGEST_SOURCE_BYTES = 1 << 28, LARGEST_OUTPUT_BYTES = 1 << 30 };
 bool request_normalize(Arena *arena, const CompileRequest *given, CompileRequest *request, Error *err);
 /* The source's folder, then the user's. */
 Strings request_search_path(Arena *arena, const CompileRequest *request);
+/* For compilers that read the standard library, the source's folder is left out unless the scan has found it to be
+ * needed: a program in it that is named `vector` or `random` would be taken for that header. */
+Strings request_strict_search_path(Arena *arena, const CompileRequest *request);
 /* A #define for each macro and an #include for each pre-included file. A command line would be cut at their commas and
  * spaces, by nvcc and by OpenCL drivers. */
 void request_preamble(const CompileRequest *request, Text *text);
@@ -20,10 +23,11 @@ bool add_include_line(Text *text, const char *path, Error *err);
 void add_line_directive(Text *text, int line, const char *path);
 
 typedef struct {
-    Hash hash;        /* of the request and of every file in `files` */
-    Hash meaning;     /* the same, without the macros that nothing can mention */
-    Strings files;    /* the source first */
-    bool is_complete; /* false if a macro names an included file in a way that was not followed */
+    Hash hash;             /* of the request and of every file in `files` */
+    Hash meaning;          /* the same, without the macros that nothing can mention */
+    Strings files;         /* the source first */
+    bool needs_own_folder; /* some #include finds its file only because the source's folder is searched */
+    bool is_complete;      /* false if a macro names an included file in a way that was not followed */
 } SourceScan;
 
 /* Finds the files that a source may include, erring toward too many: no compiler has to start for a cache hit. */

@@ -15,6 +15,7 @@ typedef struct {
     Arena *arena;
     SourceScan *scan;
     Strings search;
+    const char *own_folder;
     Map seen;
     Strings definitions; /* what follows each #define that may name a file */
     LIST(ComputedInclude) computed;
@@ -38,7 +39,10 @@ static bool follow(Scanner *scanner, const char *text, const char *directory) {
     if (*text != '"' && *text != '<')
         return false;
     const char *name = arena_copy(scanner->arena, text + 1, strcspn(text + 1, "\">\n"));
-    consider(scanner, path_join(scanner->arena, directory, name));
+    const char *beside = path_join(scanner->arena, directory, name);
+    if (strchr(name, '.') && (*text == '<' || !file_exists(beside)))
+        scanner->scan->needs_own_folder |= file_exists(path_join(scanner->arena, scanner->own_folder, name));
+    consider(scanner, beside);
     LIST_EACH (folder, scanner->search)
         consider(scanner, path_join(scanner->arena, *folder, name));
     return true;
@@ -133,7 +137,7 @@ static Strings folders_to_scan(Arena *arena, const CompileRequest *request) {
 
 bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan, Error *err) {
     *scan = (SourceScan){.hash = hash_settings(request), .is_complete = true};
-    Scanner scanner = {arena, scan, folders_to_scan(arena, request)};
+    Scanner scanner = {arena, scan, folders_to_scan(arena, request), path_directory(arena, request->path)};
     scanner.defines = request->defines;
     scanner.is_mentioned = NEW_ARRAY(arena, bool, request->defines.count + 1);
     LIST_EACH (define, request->defines)

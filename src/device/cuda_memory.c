@@ -102,28 +102,28 @@ static void leave_pages(CudaDevice *device, CuAddress first, CuAddress end) {
     }
 }
 
-bool cuda_allocate_at(Device *base, uint64_t address, size_t size_bytes, Memory *memory, Error *err) {
-    CudaDevice *device = cuda_enter(base);
+bool cuda_allocate_at(Device *device, uint64_t address, size_t size_bytes, Memory *memory, Error *err) {
+    CudaDevice *own = cuda_enter(device);
     if (address < RANGE_BYTES || address >> 57)
         return fail(err, STATUS_BAD_INPUT, "0x%" PRIx64 " is no device address", address);
-    if (!check_allocation(base, 0, size_bytes, err))
+    if (!check_allocation(device, 0, size_bytes, err))
         return false;
     CuAddress first = address / PAGE_BYTES * PAGE_BYTES;
     for (CuAddress page = first; page < address + MAX(size_bytes, 1); page += PAGE_BYTES)
-        if (!use_page(device, page, size_bytes, err)) {
-            leave_pages(device, first, page);
+        if (!use_page(own, page, size_bytes, err)) {
+            leave_pages(own, first, page);
             return false;
         }
-    *memory = (Memory){.handle = &device->ranges, address, size_bytes};
+    *memory = (Memory){.handle = &own->ranges, address, size_bytes};
     return true;
 }
 
-void cuda_release(Device *base, Memory *memory) {
-    CudaDevice *device = cuda_enter(base);
-    cuda_timer_open_gate(device);
+void cuda_release(Device *device, Memory *memory) {
+    CudaDevice *own = cuda_enter(device);
+    cuda_timer_open_gate(own);
     if (memory->handle) {
         cuda.CtxSynchronize();
-        leave_pages(device, memory->address / PAGE_BYTES * PAGE_BYTES, memory->address + MAX(memory->size_bytes, 1));
+        leave_pages(own, memory->address / PAGE_BYTES * PAGE_BYTES, memory->address + MAX(memory->size_bytes, 1));
     } else if (memory->address) {
         cuda.MemFree(memory->address);
     }
@@ -162,13 +162,13 @@ bool cuda_read(Device *device, const Memory *from, size_t offset_bytes, void *by
     return cuda_check(code ? code : cuda.StreamSynchronize(stream), "copy from the device", err);
 }
 
-bool cuda_copy(Device *base, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
+bool cuda_copy(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
                size_t size_bytes, Error *err) {
     if (size_bytes == 0)
         return true;
-    CudaDevice *device = cuda_enter(base);
+    CudaDevice *own = cuda_enter(device);
     CuResult code = cuda.MemcpyDtoDAsync(to->address + to_offset, from->address + from_offset, size_bytes, NULL);
-    cuda_timer_mark(device);
+    cuda_timer_mark(own);
     return cuda_check(code, "copy on the device", err);
 }
 
@@ -183,11 +183,11 @@ static CuResult fill_wide(CuAddress start, size_t size_bytes, const uint32_t hal
     return code;
 }
 
-bool cuda_fill(Device *base, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
+bool cuda_fill(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
                size_t pattern_bytes, Error *err) {
     if (size_bytes == 0)
         return true;
-    CudaDevice *device = cuda_enter(base);
+    CudaDevice *own = cuda_enter(device);
     CuAddress start = to->address + offset_bytes;
     uint32_t words[2] = {0};
     memcpy(words, pattern, pattern_bytes);
@@ -196,6 +196,6 @@ bool cuda_fill(Device *base, const Memory *to, size_t offset_bytes, size_t size_
                     : pattern_bytes == 4 || words[0] == words[1]
                         ? cuda.MemsetD32Async(start, words[0], size_bytes / 4, NULL)
                         : fill_wide(start, size_bytes, words);
-    cuda_timer_mark(device);
+    cuda_timer_mark(own);
     return cuda_check(code, "fill a buffer", err);
 }

@@ -111,16 +111,16 @@ static void abandon_span(CudaDevice *device) {
     device->timer->is_running = false;
 }
 
-bool cuda_timer_start(Device *base, bool gate, Error *err) {
-    CudaDevice *device = cuda_enter(base);
-    if (!device->timer) {
+bool cuda_timer_start(Device *device, bool gate, Error *err) {
+    CudaDevice *own = cuda_enter(device);
+    if (!own->timer) {
         Arena arena = {0};
-        device->timer = NEW(&arena, struct CudaTimer);
-        *device->timer = (struct CudaTimer){arena, cupti_works()};
+        own->timer = NEW(&arena, struct CudaTimer);
+        *own->timer = (struct CudaTimer){arena, cupti_works()};
     }
-    struct CudaTimer *timer = device->timer;
+    struct CudaTimer *timer = own->timer;
     if (timer->is_running)
-        abandon_span(device);
+        abandon_span(own);
     if ((gate && !load_gate(timer, err)) || (timer->uses_cupti && !cupti_begin(err)))
         return false;
     timer->is_running = true;
@@ -129,7 +129,7 @@ bool cuda_timer_start(Device *base, bool gate, Error *err) {
     timer->event_failure = 0;
     if (gate && !close_gate(timer, err))
         return false;
-    cuda_timer_mark(device);
+    cuda_timer_mark(own);
     return true;
 }
 
@@ -147,16 +147,16 @@ static bool read_events(const struct CudaTimer *timer, Arena *arena, Timeline *t
     return cuda_check(timer->event_failure, "record an event", err);
 }
 
-bool cuda_timer_stop(Device *base, Arena *arena, Timeline *timeline, Error *err) {
-    CudaDevice *device = cuda_enter(base);
-    struct CudaTimer *timer = device->timer;
+bool cuda_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err) {
+    CudaDevice *own = cuda_enter(device);
+    struct CudaTimer *timer = own->timer;
     if (!timer || !timer->is_running)
         return fail(err, STATUS_LAUNCH_FAILED, "the timer was not started");
     *timeline = (Timeline){.method = timer->uses_cupti ? "cupti" : "gated-events"};
     if (timer->recorded == 1) /* others queued all the work */
-        cuda_timer_mark(device);
-    if (!base->backend->finish(base, err)) {
-        abandon_span(device);
+        cuda_timer_mark(own);
+    if (!device->backend->finish(device, err)) {
+        abandon_span(own);
         return false;
     }
     timer->is_running = false;

@@ -112,34 +112,34 @@ static bool make_object(CudaView *view, Error *err) {
                : cuda_check(cuda.TexObjectCreate(&view->object, &resource, &sampling, NULL), "make the texture", err);
 }
 
-bool cuda_sync_view(Device *device, View *base, bool to_buffer, Error *err) {
+bool cuda_sync_view(Device *device, View *view, bool to_buffer, Error *err) {
     enum { IN_DEVICE_MEMORY = 2, IN_ARRAY = 3 };
-    const CudaView *view = (const CudaView *)base;
-    const ViewShape *shape = &view->shape;
-    if (!view->array)
+    const CudaView *own = (const CudaView *)view;
+    const ViewShape *shape = &own->shape;
+    if (!own->array)
         return true;
     cuda_enter(device);
     size_t rows = shape->rank > 1 ? shape->extent[1] : 1, slices = shape->rank > 2 ? shape->extent[2] : 1;
     size_t pitch_bytes = shape->rank > 1 ? shape->pitch_bytes[0] : row_bytes_of(shape);
-    CuCopySide array = {.memory_type = IN_ARRAY, .array = view->array};
+    CuCopySide array = {.memory_type = IN_ARRAY, .array = own->array};
     CuCopySide buffer = {.memory_type = IN_DEVICE_MEMORY,
-                         .address = view->address,
+                         .address = own->address,
                          .pitch_bytes = pitch_bytes,
                          .rows = shape->rank > 2 ? shape->pitch_bytes[1] / pitch_bytes : rows};
     CuCopy3D copy = {to_buffer ? array : buffer, to_buffer ? buffer : array, row_bytes_of(shape), rows, slices};
     return cuda_check(cuda.Memcpy3DAsync(&copy, NULL), "copy between an array and its buffer", err);
 }
 
-void cuda_release_view(Device *device, View *base) {
-    CudaView *view = (CudaView *)base;
+void cuda_release_view(Device *device, View *view) {
+    CudaView *own = (CudaView *)view;
     cuda_timer_open_gate(cuda_enter(device));
-    if (view->object) {
+    if (own->object) {
         cuda.CtxSynchronize();
-        (view->shape.kind == VIEW_SURFACE ? cuda.SurfObjectDestroy : cuda.TexObjectDestroy)(view->object);
+        (own->shape.kind == VIEW_SURFACE ? cuda.SurfObjectDestroy : cuda.TexObjectDestroy)(own->object);
     }
-    if (view->array)
-        cuda.ArrayDestroy(view->array);
-    free(view);
+    if (own->array)
+        cuda.ArrayDestroy(own->array);
+    free(own);
 }
 
 View *cuda_create_view(Device *device, const ViewShape *shape, Error *err) {

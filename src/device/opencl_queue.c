@@ -71,15 +71,15 @@ cl_mem opencl_create_buffer(OpenClDevice *device, size_t size_bytes, Error *err)
     return NULL;
 }
 
-void *opencl_allocate_pinned(Device *base, size_t size_bytes, Error *err) {
-    OpenClDevice *device = opencl_device(base);
+void *opencl_allocate_pinned(Device *device, size_t size_bytes, Error *err) {
+    OpenClDevice *own = opencl_device(device);
     cl_int code;
     void *bytes = NULL;
     size_bytes = MAX(size_bytes, 1);
-    cl_mem buffer = opencl.CreateBuffer(device->context, CL_MEM_ALLOC_HOST_PTR, size_bytes, NULL, &code);
+    cl_mem buffer = opencl.CreateBuffer(own->context, CL_MEM_ALLOC_HOST_PTR, size_bytes, NULL, &code);
     if (code == CL_SUCCESS)
-        bytes = opencl.EnqueueMapBuffer(device->queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size_bytes, 0,
-                                        NULL, NULL, &code);
+        bytes = opencl.EnqueueMapBuffer(own->queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size_bytes, 0, NULL,
+                                        NULL, &code);
     struct PinnedBlock *block = code == CL_SUCCESS ? malloc(sizeof *block) : NULL;
     if (!block) {
         if (buffer)
@@ -87,18 +87,18 @@ void *opencl_allocate_pinned(Device *base, size_t size_bytes, Error *err) {
         opencl_check(code ? code : CL_OUT_OF_HOST_MEMORY, "allocate pinned memory", err);
         return NULL;
     }
-    *block = (struct PinnedBlock){device->pinned, buffer, bytes};
-    device->pinned = block;
+    *block = (struct PinnedBlock){own->pinned, buffer, bytes};
+    own->pinned = block;
     return bytes;
 }
 
-void opencl_release_pinned(Device *base, void *bytes) {
-    OpenClDevice *device = opencl_device(base);
-    for (struct PinnedBlock **link = &device->pinned; *link; link = &(*link)->next) {
+void opencl_release_pinned(Device *device, void *bytes) {
+    OpenClDevice *own = opencl_device(device);
+    for (struct PinnedBlock **link = &own->pinned; *link; link = &(*link)->next) {
         struct PinnedBlock *block = *link;
         if (block->bytes != bytes)
             continue;
-        opencl.EnqueueUnmapMemObject(device->queue, block->buffer, bytes, 0, NULL, NULL);
+        opencl.EnqueueUnmapMemObject(own->queue, block->buffer, bytes, 0, NULL, NULL);
         opencl.ReleaseMemObject(block->buffer);
         *link = block->next;
         free(block);
@@ -189,11 +189,11 @@ bool opencl_finish(Device *device, Error *err) {
 
 /* There is no gate: each event has its own start and end, and a blocking copy behind a user event would never return.
  */
-bool opencl_timer_start(Device *base, bool gate, Error *err) {
+bool opencl_timer_start(Device *device, bool gate, Error *err) {
     (void)gate, (void)err;
-    OpenClDevice *device = opencl_device(base);
-    forget_events(device);
-    device->is_timing = true;
+    OpenClDevice *own = opencl_device(device);
+    forget_events(own);
+    own->is_timing = true;
     return true;
 }
 
@@ -206,16 +206,16 @@ static bool read_interval(cl_event event, Interval *interval, Error *err) {
     return opencl_check(code, "read the device's timer", err);
 }
 
-bool opencl_timer_stop(Device *base, Arena *arena, Timeline *timeline, Error *err) {
-    OpenClDevice *device = opencl_device(base);
+bool opencl_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err) {
+    OpenClDevice *own = opencl_device(device);
     *timeline = (Timeline){.method = "opencl-events"};
-    device->is_timing = false;
-    bool ok = base->backend->finish(base, err);
-    LIST_EACH (event, device->timed_events) {
+    own->is_timing = false;
+    bool ok = device->backend->finish(device, err);
+    LIST_EACH (event, own->timed_events) {
         Interval interval;
         if ((ok = ok && read_interval(*event, &interval, err)))
             LIST_PUSH(arena, timeline->intervals, interval);
     }
-    forget_events(device);
+    forget_events(own);
     return ok;
 }

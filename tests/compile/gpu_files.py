@@ -21,6 +21,11 @@ class Files(LatheTest):
         if self.lathe_json("devices")["devices"][0]["arch"] != "sm_75":
             self.assertIn("another architecture", self.lathe("run", "k.cubin", *LAUNCH, code=2).stderr)
 
+    def test_a_kernel_launches_a_kernel(self):
+        self.write("k.cu", CUDA + "__global__ void parent(float *out, int n) { k<<<1, 32>>>(out, n); }")
+        self.lathe("run", "k.cu", "-k", "parent", "-O", "-rdc=true", "-b", "1", "-g", "1", "-n", "3",
+                   "-a", "out=out:32,n=7", "--expect", "out=fill:32:7")
+
     def test_machine_code(self):
         self.write("k.cu", CUDA + "__global__ void other() {}")
         listing = self.lathe("inspect", "k.cu", "-k", "k", "--sass").stdout

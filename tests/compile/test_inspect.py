@@ -133,6 +133,7 @@ class Nvcc(CudaChecks, LatheTest):
     target, compiler = ["--arch", "sm_90a"], "nvcc"
 
     def source(self):
+        self.write("$(a) `b`/new", b"\x7fELF a program that is named like a standard header")
         return self.write("$(a) `b`/program.cu",
                           SIGNATURES.read_text() + "int main() { hidden<<<1, 1>>>(nullptr); }\n")
 
