@@ -5,9 +5,6 @@
 #include "cuda_runtime.h"
 
 #ifdef __LATHE_DEVICE_CODE__
-/* Nothing defines this, since OpenCL cannot make work-groups wait for each other: a kernel that calls it is refused. */
-extern "C" __device__ void __lathe_grid_wide_sync();
-
 namespace cooperative_groups {
 namespace details {
 __LATHE_DEVICE unsigned rank_in_block() {
@@ -77,7 +74,8 @@ class grid_group {
     static __LATHE_DEVICE dim3 group_dim() { return gridDim; }
     static __LATHE_DEVICE dim3 dim_blocks() { return gridDim; }
     static __LATHE_DEVICE dim3 block_index() { return blockIdx; }
-    static __LATHE_DEVICE void sync() { __lathe_grid_wide_sync(); }
+    /* OpenCL cannot make work-groups wait for each other. This is no instruction, so the kernel is refused by name. */
+    static __LATHE_DEVICE void sync() { asm volatile("grid.sync;"); }
 };
 
 /* Some lanes of a warp, ranked in order. */
@@ -146,7 +144,7 @@ class thread_block_tile<Size, void> {
         if (Size <= 32)
             __syncwarp(details::tile_mask(Size));
         else
-            __nvvm_barrier_sync_cnt(15 - details::rank_in_block() / Size, Size);
+            __LATHE_ORDERED(__nvvm_barrier_sync_cnt(15 - details::rank_in_block() / Size, Size));
     }
     static __LATHE_DEVICE int any(int predicate) { return __any_sync(mask(), predicate); }
     static __LATHE_DEVICE int all(int predicate) { return __all_sync(mask(), predicate); }

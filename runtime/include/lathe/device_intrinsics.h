@@ -240,9 +240,25 @@ __LATHE_STORE(__stcg)
 __LATHE_STORE(__stcs)
 __LATHE_STORE(__stwt)
 
-__LATHE_FUNCTION(void, __threadfence_block, (), __nvvm_membar_cta())
-__LATHE_FUNCTION(void, __threadfence, (), __nvvm_membar_gl())
-__LATHE_FUNCTION(void, __threadfence_system, (), __nvvm_membar_sys())
+/* Before version 16, LLVM assumes that no intrinsic touches a variable whose address is never taken, and moves accesses
+ * to such a __shared__ one across barriers. An empty asm on each side holds them in place. */
+struct __lathe_ordered {
+    __LATHE_DEVICE __lathe_ordered() { asm volatile("" ::: "memory"); }
+    __LATHE_DEVICE ~__lathe_ordered() { asm volatile("" ::: "memory"); }
+};
+#if defined(__CUDA_ARCH__) && defined(__OPTIMIZE__) && __clang_major__ < 16
+#define __LATHE_ORDERED(intrinsic) (__lathe_ordered(), intrinsic)
+static __LATHE_DEVICE void __lathe_syncthreads() {
+    __LATHE_ORDERED(__syncthreads());
+}
+#define __syncthreads __lathe_syncthreads
+#else
+#define __LATHE_ORDERED(intrinsic) intrinsic
+#endif
+
+__LATHE_FUNCTION(void, __threadfence_block, (), __LATHE_ORDERED(__nvvm_membar_cta()))
+__LATHE_FUNCTION(void, __threadfence, (), __LATHE_ORDERED(__nvvm_membar_gl()))
+__LATHE_FUNCTION(void, __threadfence_system, (), __LATHE_ORDERED(__nvvm_membar_sys()))
 
 #define __LATHE_ADDRESS_SPACE(Name, name, ptx, number)                                                                 \
     __LATHE_FUNCTION(unsigned, __is##Name, (const void *pointer), __nvvm_isspacep_##ptx(pointer))                      \

@@ -2,10 +2,10 @@
  * lanes that are active. (__syncthreads itself is built into clang.) */
 #pragma once
 
-__LATHE_FUNCTION(int, __syncthreads_count, (int predicate), __nvvm_bar0_popc(predicate))
-__LATHE_FUNCTION(int, __syncthreads_and, (int predicate), __nvvm_bar0_and(predicate))
-__LATHE_FUNCTION(int, __syncthreads_or, (int predicate), __nvvm_bar0_or(predicate))
-__LATHE_FUNCTION(void, __syncwarp, (unsigned mask = ~0U), __nvvm_bar_warp_sync(mask))
+__LATHE_FUNCTION(int, __syncthreads_count, (int predicate), __LATHE_ORDERED(__nvvm_bar0_popc(predicate)))
+__LATHE_FUNCTION(int, __syncthreads_and, (int predicate), __LATHE_ORDERED(__nvvm_bar0_and(predicate)))
+__LATHE_FUNCTION(int, __syncthreads_or, (int predicate), __LATHE_ORDERED(__nvvm_bar0_or(predicate)))
+__LATHE_FUNCTION(void, __syncwarp, (unsigned mask = ~0U), __LATHE_ORDERED(__nvvm_bar_warp_sync(mask)))
 __LATHE_FUNCTION(unsigned, __lathe_lane_id, (), __nvvm_read_ptx_sreg_laneid())
 
 static __LATHE_DEVICE unsigned __activemask() {

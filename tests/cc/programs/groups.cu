@@ -31,7 +31,22 @@ __global__ void look(Seen *all) {
     seen.count = __syncthreads_count(rank % 3 == 0);
 }
 
+/* Some versions of LLVM would read `offset` before the barrier. */
+__global__ void broadcast(int *values, const int *offsets) {
+    __shared__ int offset;
+    if (threadIdx.x == 0)
+        offset = offsets[blockIdx.x];
+    __syncthreads();
+    values[threadIdx.x] += offset;
+}
+
 int main() {
+    int *values = managed<int>(65);
+    values[64] = 5;
+    broadcast<<<1, 64>>>(values, values + 64);
+    wait_for_kernels();
+    CHECK(values[0] == 5 && values[63] == 5);
+
     Seen *all = managed<Seen>(64);
     look<<<1, dim3(16, 4)>>>(all);
     wait_for_kernels();
