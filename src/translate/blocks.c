@@ -7,9 +7,17 @@ const PtxOperand *block_condition(const Translation *t, const Block *block) {
     return block->successors.count == 2 ? t->code.items[block->end - 1].guard : NULL;
 }
 
-static bool may_be_sync_point(const PtxInstruction *instruction) {
-    return collective_kind(instruction) || is_volatile(instruction) || ptx_is(instruction, "atom") ||
-           ptx_is(instruction, "activemask");
+/* Whether the instruction stores through a register or a variable that is also loaded through. */
+bool may_update_in_place(const Translation *t, const PtxInstruction *instruction) {
+    const PtxOperand *base =
+        ptx_is(instruction, "st") && address_of(instruction) ? address_of(instruction)->items : NULL;
+    return base && instruction->opcode->space != PTX_LOCAL &&
+           (base->kind != PTX_REGISTER || t->registers.items[base->index].is_loaded_through);
+}
+
+static bool may_be_sync_point(const Translation *t, const PtxInstruction *instruction) {
+    return may_update_in_place(t, instruction) || collective_kind(instruction) || is_volatile(instruction) ||
+           ptx_is(instruction, "atom") || ptx_is(instruction, "activemask");
 }
 
 static void split_into_blocks(Translation *t, unsigned *block_of_label) {
@@ -17,7 +25,7 @@ static void split_into_blocks(Translation *t, unsigned *block_of_label) {
     bool is_closed = true; /* so that no edge leads to the first block */
     for (unsigned i = 0; i < t->code.count; i++) {
         const PtxInstruction *instruction = &t->code.items[i];
-        bool is_label = ptx_is(instruction, "label"), is_sync = may_be_sync_point(instruction);
+        bool is_label = ptx_is(instruction, "label"), is_sync = may_be_sync_point(t, instruction);
         if (is_closed && is_sync) /* its operands are published by a block of their own */
             LIST_PUSH(t->arena, t->blocks, (Block){i, i});
         if (is_closed || is_sync || (is_label && !ptx_is(instruction - 1, "label")))
@@ -41,7 +49,7 @@ static unsigned final_target(const Translation *t, unsigned index) {
                 !ptx_is(&t->code.items[i], "exit"))
                 return index;
         const Block *next = &t->blocks.items[block->successors.items[0]];
-        if (next->first < next->end && may_be_sync_point(&t->code.items[next->first]))
+        if (next->first < next->end && may_be_sync_point(t, &t->code.items[next->first]))
             break;
         index = block->successors.items[0];
     }
@@ -219,6 +227,9 @@ static void find_effects(Translation *t) {
 
 void build_blocks(Translation *t) {
     unsigned *block_of_label = NEW_ARRAY(t->arena, unsigned, t->label_count);
+    LIST_EACH (load, t->code)
+        if (ptx_is(load, "ld") && address_of(load) && address_of(load)->items[0].kind == PTX_REGISTER)
+            t->registers.items[address_of(load)->items[0].index].is_loaded_through = true;
     split_into_blocks(t, block_of_label);
     link_successors(t, block_of_label);
     if (t->failed)

@@ -84,12 +84,38 @@ static bool exchanges_values(const PtxInstruction *instruction, const Block *blo
            (collective_kind(instruction) == SYNC_WARP && (block->diverges || !ptx_is(instruction, "bar")));
 }
 
+/* A shuffle or a vote whose answer takes only a few vector operations when every lane of a warp is there. */
+bool has_whole_warp_answer(const Translation *t, const Block *block) {
+    if (block->sync != SYNC_WARP)
+        return false;
+    const PtxInstruction *instruction = &t->code.items[block->first];
+    const PtxOperand *mask = operand_at(instruction, instruction->count - 1);
+    return ptx_is(instruction, "shfl") || ptx_is(instruction, "bar") ||
+           (ptx_is(instruction, "vote") && !ptx_has(instruction, "uni") && mask->kind == PTX_INTEGER &&
+            (uint32_t)mask->value == UINT32_MAX);
+}
+
+void emit_whole_warp_answer(Translation *t, const Block *block, const char *first, const char *end) {
+    const PtxInstruction *instruction = t->current = &t->code.items[block->first];
+    if (ptx_is(instruction, "bar"))
+        return;
+    line(t, "for (uint first = %s; first < %s; first += 32) {", first, end);
+    if (ptx_is(instruction, "vote"))
+        line(t, "vote_whole_warp(exchange, first);");
+    else if (has_constant_lanes(instruction))
+        line(t, "SHUFFLE_BY_RULE(exchange, first, %s);", shuffle_request(t, "lane"));
+    else
+        line(t, "shuffle_warp(exchange, first, ~0u);");
+    line(t, "}");
+}
+
 void emit_arrival(Translation *t, const Block *block) {
     const PtxInstruction *instruction = t->current = &t->code.items[block->first];
     if (block->sync < SYNC_WARP || !check_collective(t) || !exchanges_values(instruction, block))
         return;
     line(t, "exchange->value[thread] = %s;", published_value(t));
-    if (block->sync == SYNC_BARRIER)
+    if (block->sync == SYNC_BARRIER || (ptx_is(instruction, "vote") && !block->diverges &&
+                                        t->result->form == FORM_LOOPS && has_whole_warp_answer(t, block)))
         return;
     if (!is_plain_shuffle(t, block))
         line(t, "exchange->mask[thread] = %s;", member_mask(t));
@@ -106,12 +132,11 @@ void emit_exchange(Translation *t, const Block *block) {
         return;
     if (is_reduction_barrier(instruction)) {
         line(t, "count_votes(exchange);");
-    } else if (is_plain_shuffle(t, block) && has_constant_lanes(instruction)) {
-        line(t, "SHUFFLE_ALL(exchange, %s);", shuffle_request(t, "lane"));
+    } else if (has_whole_warp_answer(t, block)) { /* lanes that do not exist hold 0 */
+        emit_whole_warp_answer(t, block, "0", "THREADS");
     } else {
         line(t, "for (uint first = 0; first < THREADS; first += 32)");
-        line(t, is_plain_shuffle(t, block) ? "    shuffle_warp(exchange, first, lanes_of(first));"
-                                           : "    answer_groups(exchange, first, lanes_of(first), 0);");
+        line(t, "    answer_groups(exchange, first, lanes_of(first), 0);");
     }
 }
 

@@ -17,21 +17,19 @@ static bool operand_varies(const Translation *t, const PtxOperand *operand) {
     return operand->kind == PTX_SPECIAL && special_varies(operand->name);
 }
 
-/* Threads that run one after another may each load something else, but not a kernel that is free of races when they
- * run side by side. Only FORM_DIRECT counts on that, as the barriers of the CUDA source did. */
-static bool load_varies(const Translation *t, const PtxInstruction *load) {
+static bool load_varies(const Translation *t, const PtxInstruction *load, bool trusts_loads) {
     if (load->opcode->space == PTX_PARAM || load->opcode->space == PTX_CONST)
         return false;
-    return t->result->form != FORM_DIRECT || accessed_spaces(t, load) & 1U << PTX_LOCAL;
+    return !trusts_loads || accessed_spaces(t, load) & 1U << PTX_LOCAL;
 }
 
 /* Whatever the registers that it reads may hold. */
-static bool result_varies(const Translation *t, const PtxInstruction *instruction) {
+static bool result_varies(const Translation *t, const PtxInstruction *instruction, bool trusts_loads) {
     for (unsigned i = 0; i < instruction->count; i++)
         if (operand_varies(t, &instruction->operands[i]))
             return true;
     if (ptx_is(instruction, "ld") || ptx_is(instruction, "ldu"))
-        return load_varies(t, instruction);
+        return load_varies(t, instruction, trusts_loads);
     if (ptx_is(instruction, "builtin"))
         return !starts_with(instruction->operands[1].function->name, "__lathe_cl_");
     return address_of(instruction) || collective_kind(instruction) == SYNC_WARP || ptx_is(instruction, "activemask");
@@ -63,7 +61,7 @@ static void mark_divergent(Translation *t, unsigned branch, unsigned rejoin, Ind
         }
 }
 
-void find_divergence(Translation *t) {
+void find_divergence(Translation *t, bool trusts_loads) {
     LIST_EACH (reg, t->registers)
         reg->varies = false;
     LIST_EACH (block, t->blocks)
@@ -73,7 +71,7 @@ void find_divergence(Translation *t) {
     if (t->polls || t->result->form == FORM_STEPS)
         mark_divergent(t, 0, exit_block(t), &pending);
     for (unsigned i = t->code.count; i-- > 0;)
-        if (result_varies(t, &t->code.items[i]))
+        if (result_varies(t, &t->code.items[i], trusts_loads))
             mark_writes(t, i, &pending);
     while (pending.count)
         for (Indices readers = t->registers.items[pending.items[--pending.count]].readers; readers.count--;) {
@@ -85,4 +83,40 @@ void find_divergence(Translation *t) {
             else if (collective_kind(instruction) != SYNC_BARRIER)
                 mark_writes(t, reader, &pending);
         }
+}
+
+static bool reads_varying(const Translation *t, unsigned instruction) {
+    LIST_EACH (read, t->effects[instruction].reads)
+        if (t->registers.items[*read].varies)
+            return true;
+    return false;
+}
+
+static bool acts_alike(const Translation *t, unsigned index) {
+    const PtxInstruction *instruction = &t->code.items[index];
+    if (ptx_is(instruction, "st"))
+        return !reads_varying(t, index);
+    return !result_varies(t, instruction, true) && !collective_kind(instruction);
+}
+
+/* When a whole warp runs `x[0] = -x[0]`, every lane loads before any stores, and x[0] is negated once. Threads that run
+ * one after another must wait at such a store. If they have nothing else to do, one thread does for all. */
+void find_common_updates(Translation *t) {
+    find_divergence(t, true);
+    t->runs_once = t->result->form == FORM_LOOPS;
+    Indices stores = {0};
+    for (unsigned b = 0; b < exit_block(t); b++) {
+        const Block *block = &t->blocks.items[b];
+        for (unsigned i = block->first; i < block->end && t->runs_once; i++)
+            t->runs_once = !block->sync && acts_alike(t, i);
+        if (!block->sync && !block->diverges && block->first < block->end &&
+            may_update_in_place(t, &t->code.items[block->first]) && !reads_varying(t, block->first))
+            LIST_PUSH(t->arena, stores, b);
+    }
+    if (t->runs_once || !stores.count)
+        return;
+    find_divergence(t, false);
+    LIST_EACH (b, stores)
+        if (reads_varying(t, t->blocks.items[*b].first))
+            t->blocks.items[*b].sync = SYNC_LOCKSTEP;
 }

@@ -125,6 +125,11 @@ static const char *state_for(Translation *t, unsigned to) {
 }
 
 static void emit_thread_edge(Translation *t, unsigned from, unsigned to) {
+    const IdleThreads *idle = &t->regions.items[t->blocks.items[from].region].idle;
+    if (idle->are_last && from == idle->from && to == t->blocks.items[from].postdominator) {
+        line(t, "break;");
+        return;
+    }
     if (!starts_region(t, to)) {
         emit_goto(t, from, to);
         return;
@@ -198,25 +203,19 @@ static void emit_uniform_pass(Translation *t, const Region *region) {
 
 /* FORM_LOOPS */
 
-static const char *loop_hint(Translation *t, const Region *region) {
-    (void)t, (void)region;
-    return NULL;
-}
-
 static void emit_thread_loop(Translation *t, unsigned index) {
     const Region *region = &t->regions.items[index];
     const uint32_t *block = t->target->block;
     bool is_partial = head_of(t, region)->diverges, is_row = block[1] == 1 && block[2] == 1;
     for (int axis = 2; axis > 0; axis--)
-        if (block[axis] > 1)
+        if (block[axis] > 1 && !t->runs_once)
             line(t, "for (uint tid_%1$c = 0; tid_%1$c < BLOCK_%2$c; tid_%1$c++)", 'x' + axis, 'X' + axis);
-    const char *hint = loop_hint(t, region);
-    if (hint)
-        line(t, "%s", hint);
+
     if (is_partial && is_row)
         line(t, "for (uint tid_x = span.x; tid_x < span.y; tid_x++) {");
     else
-        line(t, "for (uint tid_x = 0; tid_x < BLOCK_X; tid_x++) {");
+        line(t, "for (uint tid_x = 0; tid_x < %s; tid_x += %u) {", t->runs_once ? "1" : "BLOCK_X",
+             MAX(region->idle.step, 1));
     line(t, "const uint thread = %s;", is_row ? "tid_x" : "(tid_z * BLOCK_Y + tid_y) * BLOCK_X + tid_x");
     if (is_partial) {
         line(t, "if (exchange->state[thread] != %u)", index);
@@ -247,6 +246,22 @@ static void declare_uniforms(Translation *t) {
         }
 }
 
+/* Warps that stayed together, as they mostly do, go on without the scheduler. */
+static void emit_shortcuts(Translation *t, const Region *region) {
+    bool is_row = t->target->block[0] == t->threads;
+    LIST_EACH (index, region->blocks)
+        LIST_EACH (next, t->blocks.items[*index].successors) {
+            const Block *block = &t->blocks.items[*next];
+            if (!block->diverges || t->polls || t->threads % 32 || !has_whole_warp_answer(t, block))
+                continue;
+            line(t, "if (%smove_all(exchange, span, %s, %u)) {", is_row ? "" : "span.y - span.x == THREADS && ",
+                 state_for(t, *next), block->region);
+            emit_whole_warp_answer(t, block, "span.x", "span.y");
+            line(t, "goto region%u;", block->region);
+            line(t, "}");
+        }
+}
+
 static void emit_scheduler(Translation *t) {
     line(t, "schedule_all:;");
     line(t, "span = (uint2)(0, THREADS);");
@@ -270,7 +285,7 @@ void emit_loops(Translation *t) {
     }
     emit_kernel_head(t);
     for (int axis = 1; axis < 3; axis++)
-        if (t->target->block[axis] == 1)
+        if (t->target->block[axis] == 1 || t->runs_once)
             line(t, "const uint tid_%c = 0;", 'x' + axis);
     declare_slots(t, "[THREADS]");
     declare_uniforms(t);
@@ -286,10 +301,12 @@ void emit_loops(Translation *t) {
             line(t, "region%u:;", r);
         emit_exchange(t, head_of(t, region));
         emit_thread_loop(t, r);
-        if (head_of(t, region)->diverges)
+        if (head_of(t, region)->diverges) {
+            emit_shortcuts(t, region);
             line(t, "goto schedule;");
-        else if (t->regions.count > 1)
+        } else if (t->regions.count > 1) {
             emit_uniform_pass(t, region);
+        }
     }
     if (has_scheduler)
         emit_scheduler(t);

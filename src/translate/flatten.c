@@ -555,5 +555,6 @@ void flatten(Translation *t) {
         add_returns(&f, *subroutine);
     t->stack_limit = f.frame_bytes + (f.recurses ? ROUND_UP(t->target->stack_bytes, 16) : 0);
     t->result->frame_bytes = t->stack_limit + (f.recurses ? 2 : 1) * subroutine_bytes;
-    lay_out_shared(t);
+    t->has_subroutines = f.subroutines.count;
+lay_out_shared(t);
 }

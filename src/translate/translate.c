@@ -64,9 +64,8 @@ static void check_frame(Translation *t) {
                MAX_FRAME_BYTES);
 }
 
-static bool can_be_direct(const Translation *t) {
-    LIST_EACH (block, t->blocks)
-        if (block->sync && block->diverges)
+/* Subroutines make loops with several ways in, on which drivers that rewrite code around barriers crash. */
+static bool can_be_direct(const Translation *t) { LIST_EACH (block, t->blocks) if (block->sync && (block->diverges || t->has_subroutines))
             return false;
     return true;
 }
@@ -74,16 +73,21 @@ static bool can_be_direct(const Translation *t) {
 static void choose_form(Translation *t) {
     const TranslateTarget *target = t->target;
     KernelForm *form = &t->result->form;
-    *form = target->form ? target->form : target->is_cpu && !target->checked ? FORM_LOOPS : FORM_DIRECT;
+    *form = target->form ? target->form : target->is_cpu ? FORM_LOOPS : FORM_DIRECT;
     if (target->has_inline_ptx)
         *form = FORM_DIRECT;
-    find_divergence(t);
+    else if (!target->checked)
+        find_common_updates(t);
+    /* The barriers of the CUDA source trust loads too. The pass for uniform values would repeat them, so it cannot. */
+    find_divergence(t, *form == FORM_DIRECT);
     if (*form == FORM_DIRECT && !target->has_inline_ptx && !can_be_direct(t)) {
         *form = FORM_STEPS;
-        find_divergence(t);
+        find_divergence(t, false);
     }
     if (*form != FORM_DIRECT)
         cut_regions(t);
+    if (*form == FORM_LOOPS)
+        find_idle_threads(t);
 }
 
 /* A CPU keeps what all threads of a block hold on the stack of one of its own. */

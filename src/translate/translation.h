@@ -22,9 +22,10 @@ typedef struct {
     Indices readers, writers; /* instructions */
     unsigned spaces;          /* 1 << PtxSpace for each tag that it may carry; 1 << PTX_GLOBAL stands for no tag */
     bool is_pointer;          /* kept as an OpenCL pointer into global memory, not as a number */
-    bool varies;              /* between the threads of a block */
-    unsigned recompute_cost;  /* instructions that make it from nothing but the launch; 0 if none do */
-    unsigned slot;            /* where it waits between regions, counted from 1 */
+    bool is_loaded_through;
+    bool varies;             /* between the threads of a block */
+    unsigned recompute_cost; /* instructions that make it from nothing but the launch; 0 if none do */
+    unsigned slot;           /* where it waits between regions, counted from 1 */
     unsigned mark;
 } Register;
 
@@ -47,11 +48,19 @@ typedef struct {
     unsigned region;
 } Block;
 
+/* Threads that have nothing to do in a region, and go straight from the block `from` to its postdominator. */
+typedef struct {
+    unsigned step; /* all whose index along x is no multiple of this */
+    bool are_last; /* all that follow the first such thread of a row */
+    unsigned from;
+} IdleThreads;
+
 /* The blocks that a thread runs through from one point where threads wait for each other to the next. */
 typedef struct {
     Indices blocks;    /* the first is the only way in */
     Indices live;      /* registers that hold a value on the way in, and are not recomputed */
     bool is_scheduled; /* its threads may go different ways, so each records where */
+    IdleThreads idle;
 } Region;
 
 typedef struct {
@@ -76,11 +85,13 @@ typedef struct {
     unsigned label_count;
     LIST(SharedPlace) shared;
     uint64_t stack_limit;
+ bool has_subroutines;
 
     Effects *effects;
     LIST(Block) blocks;
     unsigned escaped_spaces; /* tags that an address of unknown origin may have */
     bool polls;
+    bool runs_once; /* all threads of a block would do the same, so one does */
     LIST(Region) regions;
     LIST(const char *) slot_types;
 
@@ -112,8 +123,11 @@ void infer_spaces(Translation *t);
 void choose_pointers(Translation *t);
 void name_registers(Translation *t);
 void find_parameter_widths(Translation *t);
-void find_divergence(Translation *t);
+/* `trusts_loads` counts a load from one address as the same for all threads, as it is where nothing races. */
+void find_divergence(Translation *t, bool trusts_loads);
+void find_common_updates(Translation *t);
 void cut_regions(Translation *t);
+void find_idle_threads(Translation *t);
 void emit_direct(Translation *t);
 void emit_loops(Translation *t);
 void emit_steps(Translation *t);
@@ -126,6 +140,7 @@ const PtxOperand *operand_at(const PtxInstruction *instruction, unsigned index);
 const PtxOperand *address_of(const PtxInstruction *instruction);
 /* 1 << PtxSpace for each space that an access may touch, with constant memory counted as global. */
 unsigned accessed_spaces(const Translation *t, const PtxInstruction *instruction);
+bool may_update_in_place(const Translation *t, const PtxInstruction *instruction);
 bool is_volatile(const PtxInstruction *instruction);
 /* SYNC_WARP, SYNC_BARRIER or SYNC_NONE, by the opcode alone. */
 SyncKind collective_kind(const PtxInstruction *instruction);
@@ -202,6 +217,9 @@ unsigned half_count(PtxType type);
 void emit_arrival(Translation *t, const Block *block);
 /* In FORM_LOOPS: what happens between the two when all threads have come together. */
 void emit_exchange(Translation *t, const Block *block);
+bool has_whole_warp_answer(const Translation *t, const Block *block);
+/* For the warps between two threads, which are expressions. */
+void emit_whole_warp_answer(Translation *t, const Block *block, const char *first, const char *end);
 void emit_collective(Translation *t);
 void emit_active_mask(Translation *t);
 /* In FORM_DIRECT: what keeps lanes in step before a block. */

@@ -12,7 +12,7 @@ static const struct {
     {"vmin", "min(%s, %s)"},
     {"vmax", "max(%s, %s)"},
     {"vavrg", "(%1$s + %2$s + (%1$s + %2$s >= 0)) >> 1"},
-    {"vshl", "(long)((ulong)%s << %s << 30) >> 30"},
+    {"vshl", "(%2$s < 32 ? %1$s : clamp(%1$s, -1l, 1l)) * (1l << %2$s)"},
     {"vshr", "%s >> %s"},
 };
 

@@ -1,5 +1,6 @@
 /* Runs each line of instructions.txt on its known values, and on edge and random ones, whose digest must be the one
- * in h100.txt. With "digests" or "values" as its argument it prints those instead, for whatever $LATHE_DEVICE is. */
+ * in hardware.txt. With "digests" or "values" as its argument it prints those instead, for whatever $LATHE_DEVICE is.
+ */
 #include "translate/harness.h"
 
 #include <inttypes.h>
@@ -189,7 +190,7 @@ static bool check_line(const Line *line, uint64_t sources[MAX_SOURCES][CASES], u
                sources[1][i], sources[2][i], sources[3][i], results[i]);
     bool agrees = printing || line->is_approximate || strstr(recorded, entry);
     if (!agrees)
-        print_error("%s: differs from the H100 on edge or random values\n", line->code);
+        print_error("%s: differs from NVIDIA hardware on edge or random values\n", line->code);
     return has_known_values(line, results) && agrees;
 }
 
@@ -213,7 +214,7 @@ static unsigned count_failures(Device *device, Line *lines, size_t count, const 
 static void test_instructions(void **state) {
     (void)state;
     const char *text = file_read_text(&arena, "tests/translate/instructions.txt", 1 << 20, &err);
-    const char *recorded = file_read_text(&arena, "tests/translate/h100.txt", 1 << 20, &err);
+    const char *recorded = file_read_text(&arena, "tests/translate/hardware.txt", 1 << 20, &err);
     SUCCEEDS(text && recorded);
     LIST(Line) lines = {0};
     Strings rows = split(&arena, text, '\n');

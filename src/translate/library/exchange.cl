@@ -69,17 +69,44 @@ void count_votes(EXCHANGE_SPACE Exchange *x) {
     x->votes = votes;
 }
 
-/// SHUFFLE_ALL
-#define SHUFFLE_ALL(x, source)                                                                                         \
-    for (uint first = 0; first < THREADS; first += 32)                                                                 \
-    _Pragma("unroll") for (uint lane = 0; lane < 32; lane++)(x)->result[first + lane] =                                \
-        (x)->value[first + (source) % 32]
+/// SHUFFLE_BY_RULE
+/* The rule is a constant for each lane, so the copies become a few vector permutations. */
+#define SHUFFLE_BY_RULE(x, first, rule)                                                                                \
+    uint values[32];                                                                                                   \
+    _Pragma("unroll") for (uint lane = 0; lane < 32; lane++) values[lane] = (x)->value[(size_t)(first) + lane];        \
+    _Pragma("unroll") for (uint lane = 0; lane < 32; lane++)(x)->result[(size_t)(first) + lane] = values[(rule) % 32]
+
+/// move_all
+/* Only if all the threads have the first state. */
+__attribute__((noinline)) bool move_all(EXCHANGE_SPACE Exchange *x, uint2 span, uint from, uint to) {
+    uint8 differences = 0;
+#pragma nounroll
+    for (uint i = span.x; i < span.y; i += 16)
+        differences |= (vload8(0, x->state + i) ^ from) | (vload8(1, x->state + i) ^ from);
+    ulong4 words = as_ulong4(differences);
+    if (words.x | words.y | words.z | words.w)
+        return false;
+#pragma nounroll
+    for (uint i = span.x; i < span.y; i += 16)
+        vstore16(to, 0, x->state + i);
+    return true;
+}
 
 /// LANES_WHERE
 #define LANES_WHERE(lanes, condition)                                                                                  \
     uint lanes = 0;                                                                                                    \
     for (uint lane = 0; lane < 32; lane++)                                                                             \
     lanes |= (uint)(condition) << lane
+
+/// vote_whole_warp
+void vote_whole_warp(EXCHANGE_SPACE Exchange *x, size_t first) {
+    const uint8 lanes = (uint8)(0, 1, 2, 3, 4, 5, 6, 7);
+    EXCHANGE_SPACE const uint *votes = x->value + first;
+    uint8 bits = (vload8(0, votes) | vload8(1, votes) << 8 | vload8(2, votes) << 16 | vload8(3, votes) << 24) << lanes;
+    uint4 fewer = bits.lo | bits.hi;
+    for (uint lane = 0; lane < 32; lane++)
+        x->result[first + lane] = fewer.x | fewer.y | fewer.z | fewer.w;
+}
 
 /// answer_lane
 uint combine(uint request, uint a, uint b) {

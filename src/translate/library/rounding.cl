@@ -28,10 +28,11 @@ float make_odd(float nearest, int error) {
     return as_float(as_uint(redirect_f32(nearest, error, TOWARDS_ZERO)) | (error != 0));
 }
 
-/// add_to_odd
-float add_to_odd(float a, float b) {
-    float sum = a + b, from_b = sum - a, error = (a - (sum - from_b)) + (b - from_b);
-    return make_odd(sum, SIGN_OF(error));
+/// fma_to_odd
+/* For 16-bit floats, whose product is exact unless it leaves a float's range. */
+float fma_to_odd(float a, float b, float c) {
+    float product = a * b, sum = product + c, from_c = sum - product, error = (product - (sum - from_c)) + (c - from_c);
+    return isnormal(product) ? make_odd(sum, SIGN_OF(error)) : fma(a, b, c);
 }
 
 /// double_to_odd

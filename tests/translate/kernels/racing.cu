@@ -60,3 +60,11 @@ KERNEL(allocates_on_the_device, 4, 32, 1, 1) {
     void *volatile too_large = malloc(9 << 20);
     CHECK(!too_large);
 }
+
+KERNEL(a_warp_updates_one_place, 1, 32, 1, 1) {
+    for (unsigned round = 0; round < gridDim.x + 2; round++) {
+        scratch[0] = 3 * scratch[0] + 1;
+        scratch[1 + t] += scratch[0];
+    }
+    CHECK(scratch[0] == 13 && scratch[1 + t] == 18);
+}

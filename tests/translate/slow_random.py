@@ -1,0 +1,15 @@
+"""Many random kernels against the same code on the host, in every form."""
+
+from random_kernels import RandomKernelTest
+from support import main
+
+
+class Many(RandomKernelTest):
+    def test_as_a_cpu_runs_them(self):
+        self.compare(range(100, 150), [{}])
+
+    def test_in_the_other_forms(self):
+        self.compare(range(200, 212), [{"LATHE_PLAIN_OPENCL": "1"}, {"LATHE_KERNEL_FORM": "steps", "COCL_OFFSETS_32BIT": "1"}])
+
+
+main()

@@ -1,0 +1,15 @@
+"""A few random kernels against the same code on the host."""
+
+from random_kernels import RandomKernelTest
+from support import main
+
+
+class Quick(RandomKernelTest):
+    def test_as_a_cpu_runs_them(self):
+        self.compare(range(8), [{}])
+
+    def test_in_plain_opencl(self):
+        self.compare(range(8, 12), [{"LATHE_PLAIN_OPENCL": "1"}])
+
+
+main()
