@@ -61,11 +61,7 @@ struct Queue {
 
     void clear() { check(cudaMemset(c, 0, 4UL * count)); }
     void finish() { check(cudaGetLastError()), check(cudaDeviceSynchronize()); }
-    std::vector<float> read() {
-        std::vector<float> values(count);
-        check(cudaMemcpy(values.data(), c, 4UL * count, cudaMemcpyDeviceToHost));
-        return values;
-    }
+    void read(std::vector<float> &values) { check(cudaMemcpy(values.data(), c, 4UL * count, cudaMemcpyDeviceToHost)); }
 };
 
 int main(int argc, char **argv) {
@@ -81,12 +77,12 @@ int main(int argc, char **argv) {
     if (!side)
         return 0;
     measure("empty", q, [&] { empty<<<1, 32>>>(q.a, q.b, q.c, 0); });
-#define MEASURE(name, n, grid_x, grid_y, block_x, block_y) \
+#define MEASURE(name, n, grid_x, grid_y, block_x, block_y)                                                             \
     measure(#name, q, [&] { name<<<dim3(grid_x, grid_y), dim3(block_x, block_y)>>>(q.a, q.b, q.c, n); });
     EACH_TWIN(MEASURE)
 
     int n = side / 2;
-#define MEASURE_GEMM(name, tile, block) \
+#define MEASURE_GEMM(name, tile, block)                                                                                \
     measure("gemm_" #name, q, [&] { gemm_##name::name<<<n / tile * n / tile, block>>>(n, n, n, q.a, q.b, q.c); })
     MEASURE_GEMM(naive, 32, dim3(32, 32));
     MEASURE_GEMM(global_memory_coalescing, 32, dim3(32, 32));
@@ -97,7 +93,7 @@ int main(int argc, char **argv) {
     MEASURE_GEMM(double_buffering, 128, 256);
     MEASURE_GEMM(bank_conflict_avoiding, 128, 256);
     MEASURE_GEMM(warp_tiling, 128, 128);
-#define MEASURE_REDUCE(name, each_block, ...) \
+#define MEASURE_REDUCE(name, each_block, ...)                                                                          \
     measure("reduce_" #name, q, [&] { reduce_##name::name<<<count / each_block, 256>>>(count, q.a, __VA_ARGS__); })
     MEASURE_REDUCE(shared_memory, 256, q.c);
     MEASURE_REDUCE(multiple_add, 1024, q.c);

@@ -19,12 +19,13 @@ struct Queue {
     cl_command_queue queue;
     cl_mem buffers[3];
 
-    void clear() { check(clEnqueueFillBuffer(queue, buffers[2], "\0\0\0", 4, 0, 4UL * count, 0, nullptr, nullptr), "fill"); }
+    void clear() {
+        check(clEnqueueFillBuffer(queue, buffers[2], "\0\0\0", 4, 0, 4UL * count, 0, nullptr, nullptr), "fill");
+    }
     void finish() { check(clFinish(queue), "finish"); }
-    std::vector<float> read() {
-        std::vector<float> values(count);
-        check(clEnqueueReadBuffer(queue, buffers[2], CL_TRUE, 0, 4UL * count, values.data(), 0, nullptr, nullptr), "read");
-        return values;
+    void read(std::vector<float> &values) {
+        check(clEnqueueReadBuffer(queue, buffers[2], CL_TRUE, 0, 4UL * count, values.data(), 0, nullptr, nullptr),
+              "read");
     }
     void launch(cl_kernel kernel, int n, size_t grid_x, size_t grid_y, size_t block_x, size_t block_y) {
         size_t global[] = {grid_x * block_x, grid_y * block_y}, local[] = {block_x, block_y};
@@ -40,9 +41,11 @@ static cl_device_id chosen_device() {
     cl_device_id devices[16];
     cl_uint platform = 0, index = 0, found;
     if (getenv("LATHE_DEVICE"))
-        std::istringstream(getenv("LATHE_DEVICE")).ignore(7) >> platform, index = atoi(strrchr(getenv("LATHE_DEVICE"), ':') + 1);
+        std::istringstream(getenv("LATHE_DEVICE")).ignore(7) >> platform,
+            index = atoi(strrchr(getenv("LATHE_DEVICE"), ':') + 1);
     check(clGetPlatformIDs(16, platforms, &found), "list platforms");
-    check(platform < found ? clGetDeviceIDs(platforms[platform], CL_DEVICE_TYPE_ALL, 16, devices, &found) : -1, "list devices");
+    check(platform < found ? clGetDeviceIDs(platforms[platform], CL_DEVICE_TYPE_ALL, 16, devices, &found) : -1,
+          "list devices");
     check(index < found ? 0 : -1, "find the device");
     return devices[index];
 }
@@ -63,7 +66,8 @@ int main(int argc, char **argv) {
     check(code, "make a context");
     Queue queue = {clCreateCommandQueue(context, device, 0, &code)};
     for (int i = 0; i < 3; i++) {
-        queue.buffers[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 4UL * count, random_floats(i + 1).data(), &code);
+        queue.buffers[i] =
+            clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 4UL * count, random_floats(i + 1).data(), &code);
         check(code, "make a buffer");
     }
     std::ostringstream file;
@@ -72,7 +76,8 @@ int main(int argc, char **argv) {
     const char *source = text.c_str();
     cl_program program = clCreateProgramWithSource(context, 1, &source, nullptr, &code);
     /* CUDA's division and square root are correctly rounded. */
-    check(clBuildProgram(program, 1, &device, "-cl-fp32-correctly-rounded-divide-sqrt", nullptr, nullptr), "build twins.cl");
+    check(clBuildProgram(program, 1, &device, "-cl-fp32-correctly-rounded-divide-sqrt", nullptr, nullptr),
+          "build twins.cl");
 
     cl_kernel kernel = find_kernel(program, "empty");
     queue.launch(kernel, 0, 1, 1, 32, 1);

@@ -1,5 +1,6 @@
 /* The kernels that exist both in CUDA and as hand-written OpenCL, and how they are timed. Each takes (a, b, c, n):
- * two inputs of random floats in [0, 1), an output, and a size. A program prints "NAME WALL_S CPU_S CHECKSUM" for each. */
+ * two inputs of random floats in [0, 1), an output, and a size. A program prints "NAME WALL_S CPU_S CHECKSUM" for each.
+ */
 #pragma once
 
 #include <algorithm>
@@ -30,10 +31,11 @@
     X(mandelbrot, side / 2, side / 32, side / 32, 16, 16)                                                              \
     X(shuffle_sum, count, count / 256, 1, 256, 1)                                                                      \
     X(shuffle_scan, count, count / 256, 1, 256, 1)                                                                     \
-    X(shuffle_softmax, count / 512, count / 4096, 1, 256, 1)                                                          \
+    X(shuffle_softmax, count / 512, count / 4096, 1, 256, 1)                                                           \
     X(vote_count, count, count / 256, 1, 256, 1)
 
-/* The arguments are the side, and perhaps the one kernel to run; with a side of 0 a program only starts and launches. */
+/* The arguments are the side, and perhaps the one kernel to run; with a side of 0 a program only starts and launches.
+ */
 static int side, count;
 static const char *chosen;
 
@@ -64,7 +66,9 @@ static void measure(const char *name, Queue &queue, Launch launch) {
     queue.clear();
     launch();
     double checksum = 0, wall = 1e9, cpu = 1e9;
-    for (float value : queue.read())
+    static std::vector<float> values(count);
+    queue.read(values);
+    for (float value : values)
         checksum += value;
     for (int batch = 0, launches = 1; batch < 6; batch++) {
         double wall_start = seconds(CLOCK_MONOTONIC), cpu_start = seconds(CLOCK_PROCESS_CPUTIME_ID);
