@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-enum { MAX_INLINE_DEPTH = 24, MAX_INLINED_INSTRUCTIONS = 20000 };
+enum { MAX_INLINE_DEPTH = 24, MAX_REPEATED_INSTRUCTIONS = 8000 };
 
 /* One copy of a function. */
 typedef struct Instance {
@@ -35,6 +35,8 @@ typedef struct {
     Translation *t;
     Map opcodes;
     Instance **subroutine_of; /* by function */
+    bool *was_inlined;        /* by function */
+    size_t repeated_instructions;
     LIST(Instance *) subroutines;
     PtxOperand stack_pointer, carry;
     uint64_t frame_bytes;
@@ -318,7 +320,8 @@ static bool should_inline(const Flattener *f, const Instance *caller, const PtxF
         if (outer->function == callee)
             return false;
     return !caller->is_subroutine && caller->depth < MAX_INLINE_DEPTH &&
-           f->t->code.count + callee->instructions.count < MAX_INLINED_INSTRUCTIONS + f->t->kernel->instructions.count;
+           (!f->was_inlined[callee->index] ||
+            f->repeated_instructions + callee->instructions.count < MAX_REPEATED_INSTRUCTIONS);
 }
 
 static void call_defined(Flattener *f, const Call *call, const PtxFunction *function) {
@@ -340,6 +343,8 @@ static void call_defined(Flattener *f, const Call *call, const PtxFunction *func
         LIST_PUSH(f->t->arena, callee->return_labels, new_label(f));
         ADD(f, "label", callee->return_labels.items[callee->return_labels.count - 1]);
     } else {
+        f->repeated_instructions += f->was_inlined[function->index] ? function->instructions.count : 0;
+        f->was_inlined[function->index] = true;
         add_body(f, callee);
     }
 
@@ -432,6 +437,19 @@ static bool add_parameter_access(Flattener *f, const Instance *instance, const P
     return true;
 }
 
+/* Clang 14 rotates 64 bits by shifting into %lhs and subtracting into %amt2, and forgets that the count wraps. */
+static void mend_rotation(Flattener *f, PtxInstruction *instruction) {
+    const PtxOperand *result = operand_at(instruction, 0);
+    if (!f->t->module->from_lathe || result->kind != PTX_REGISTER || operand_at(instruction, 2)->kind != PTX_REGISTER)
+        return;
+    const char *name = f->t->registers.items[result->index].name;
+    if (equal(name, "%lhs") || equal(name, "%amt2")) {
+        PtxOperand count = new_register(f, "count", PTX_B32);
+        ADD(f, "and.b32", count, instruction->operands[2], integer(63));
+        instruction->operands[2] = count;
+    }
+}
+
 static void add_mapped(Flattener *f, const Instance *instance, const PtxInstruction *original) {
     Translation *t = f->t;
     PtxInstruction copy = *original;
@@ -447,6 +465,7 @@ static void add_mapped(Flattener *f, const Instance *instance, const PtxInstruct
     if (copy.opcode->space == PTX_PARAM && address_of(&copy) &&
         add_parameter_access(f, instance, original, copy.operands))
         return;
+    mend_rotation(f, &copy);
     if (ptx_is(&copy, "addc") || ptx_is(&copy, "subc") || ptx_is(&copy, "madc"))
         copy.operands[copy.count++] = f->carry;
     if (ptx_has(&copy, "cc"))
@@ -540,6 +559,7 @@ static void lay_out_shared(Translation *t) {
 
 void flatten(Translation *t) {
     Flattener f = {t, .subroutine_of = NEW_ARRAY(t->arena, Instance *, t->module->functions.count)};
+    f.was_inlined = NEW_ARRAY(t->arena, bool, t->module->functions.count);
     f.stack_pointer = new_register(&f, "stack_pointer", PTX_U64);
     f.carry = new_register(&f, "carry", PTX_PRED);
     add_body(&f, instantiate(&f, t->kernel, NULL));
@@ -556,5 +576,5 @@ void flatten(Translation *t) {
     t->stack_limit = f.frame_bytes + (f.recurses ? ROUND_UP(t->target->stack_bytes, 16) : 0);
     t->result->frame_bytes = t->stack_limit + (f.recurses ? 2 : 1) * subroutine_bytes;
     t->has_subroutines = f.subroutines.count;
-lay_out_shared(t);
+    lay_out_shared(t);
 }

@@ -10,10 +10,19 @@ typedef struct {
     Text before, after;
     Strings outputs, inputs;
     LIST(const PtxOperand *) results;
-    unsigned predicates;
+    unsigned temporaries;
 } Statement;
 
-static PtxType carrier_of(const Translation *t, const PtxOperand *operand) {
+/* The driver takes the low byte of a 16-bit float by converting its value, unless the bits have been in a wider
+ * register. */
+static bool is_half_result(const Translation *t, const PtxOperand *operand, bool is_output) {
+    return is_output && ptx_types[t->current->opcode->types[0]].kind == 'h' && operand->kind == PTX_REGISTER &&
+           ptx_types[t->registers.items[operand->index].type].bits == 16;
+}
+
+static PtxType carrier_of(const Translation *t, const PtxOperand *operand, bool is_output) {
+    if (is_half_result(t, operand, is_output))
+        return PTX_U32;
     PtxType type = operand->kind == PTX_REGISTER ? t->registers.items[operand->index].type : PTX_U64;
     if (ptx_types[type].kind == 'f')
         return type;
@@ -33,7 +42,7 @@ static const char *add_input(Statement *s, char constraint, const char *value) {
 
 static const char *render_register(Statement *s, const PtxOperand *operand, bool is_output) {
     Translation *t = s->t;
-    PtxType carrier = carrier_of(t, operand);
+    PtxType carrier = carrier_of(t, operand, is_output);
     const char *place = format(t, "%%%zu", s->outputs.count);
     if (is_output) {
         LIST_PUSH(t->arena, s->outputs, format(t, "\"=%c\"(out%zu)", constraint_of(carrier), s->outputs.count));
@@ -41,9 +50,15 @@ static const char *render_register(Statement *s, const PtxOperand *operand, bool
     } else {
         place = add_input(s, constraint_of(carrier), read_value(t, operand, carrier));
     }
+    if (is_half_result(t, operand, is_output)) {
+        const char *name = format(t, "lathe_h%u", s->temporaries++);
+        text_format(&s->before, ".reg .b16 %s; ", name);
+        text_format(&s->after, " mov.b32 %1$s, {%2$s, 0};", place, name);
+        return name;
+    }
     if (operand->kind != PTX_REGISTER || t->registers.items[operand->index].type != PTX_PRED)
         return place;
-    const char *name = format(t, "lathe_p%u", s->predicates++);
+    const char *name = format(t, "lathe_p%u", s->temporaries++);
     text_format(&s->before, ".reg .pred %s; ", name);
     if (is_output)
         text_format(&s->after, " selp.u32 %s, 1, 0, %s;", place, name);
@@ -91,7 +106,7 @@ void emit_inline_ptx(Translation *t, const char *opcode, const char *pointer) {
         LIST_PUSH(t->arena, operands,
                   render(&s, &instruction->operands[i], i == 0 && ptx_has_destination(instruction)));
     const char *text = format(t, "%s %s;", opcode, strings_join(t->arena, operands, ", "));
-    if (s.predicates)
+    if (s.temporaries)
         text = format(t, "{ %s%s%s }", text_string(&s.before), text, text_string(&s.after));
 
     bool touches_memory = (pointer && !starts_with(opcode, "ld.global.nc")) || !s.outputs.count ||
@@ -100,10 +115,10 @@ void emit_inline_ptx(Translation *t, const char *opcode, const char *pointer) {
                      ptx_has(instruction, "sync") || operand_at(instruction, 1)->kind == PTX_SPECIAL;
     line(t, "{");
     for (size_t i = 0; i < s.results.count; i++)
-        line(t, "%s out%zu;", c_type(t, carrier_of(t, s.results.items[i])), i);
+        line(t, "%s out%zu;", c_type(t, carrier_of(t, s.results.items[i], true)), i);
     line(t, "asm%s(\"%s\" : %s : %s%s);", is_pinned ? " volatile" : "", text, strings_join(t->arena, s.outputs, ", "),
          strings_join(t->arena, s.inputs, ", "), touches_memory ? " : \"memory\"" : "");
     for (size_t i = 0; i < s.results.count; i++)
-        assign(t, s.results.items[i], carrier_of(t, s.results.items[i]), format(t, "out%zu", i));
+        assign(t, s.results.items[i], carrier_of(t, s.results.items[i], true), format(t, "out%zu", i));
     line(t, "}");
 }

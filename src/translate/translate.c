@@ -65,7 +65,9 @@ static void check_frame(Translation *t) {
 }
 
 /* Subroutines make loops with several ways in, on which drivers that rewrite code around barriers crash. */
-static bool can_be_direct(const Translation *t) { LIST_EACH (block, t->blocks) if (block->sync && (block->diverges || t->has_subroutines))
+static bool can_be_direct(const Translation *t) {
+    LIST_EACH (block, t->blocks)
+        if (block->sync && (block->diverges || t->has_subroutines))
             return false;
     return true;
 }

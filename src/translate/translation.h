@@ -85,7 +85,7 @@ typedef struct {
     unsigned label_count;
     LIST(SharedPlace) shared;
     uint64_t stack_limit;
- bool has_subroutines;
+    bool has_subroutines;
 
     Effects *effects;
     LIST(Block) blocks;

@@ -142,3 +142,9 @@ KERNEL(atomics_of_every_width, 1, 64, 1, 1) {
         CHECK(words[6] == 4 && words[7] == 6 && words[8] == 0x12311230 && words[9] == 3);
     }
 }
+
+KERNEL(rotates_by_any_count, 1, 4, 1, 1) {
+    unsigned long long x = 0x8000000000000001 + scratch[t];
+    unsigned count = 65 + 64 * t;
+    CHECK((x << (count & 63) | x >> (-count & 63)) == 3 && (x >> (count & 63) | x << (-count & 63)) == 3ULL << 62);
+}
