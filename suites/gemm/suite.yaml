@@ -13,7 +13,7 @@ case:
     B: normal<f32>:[K,N]
     C: out<f32>:[M,N]
     exact: 0
-  checker: {source: "check.cu:check", memory: device}
+  checker: {source: "check.cu:check", memory: device, defines: {}}
   work: {flops: 2.0*M*N*K, bytes: 4*(M*K + K*N + M*N)}
 
 # Normal values expose lost input bits, positive ones a biased sum, and integers any slip in indexing.

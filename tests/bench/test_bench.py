@@ -44,7 +44,7 @@ class Running(SuiteTest):
         self.assertRegex(table, r"GB/s +of simple +of peak")
         self.assertRegex(table, rf"1  several .* {100 * several['of_baseline']:.1f}% .*FP32")
         self.assertIn("skipped: needs a later GPU", table)
-        rows = list(csv.DictReader((self.folder / "r.csv").open()))
+        rows = list(csv.DictReader((self.folder / "r.csv").read_text().splitlines()))
         self.assertEqual([(row["n"], row["kernel"]) for row in rows][3:5], [("4096", "simple"), ("4096", "several")])
         self.assertAlmostEqual(float(rows[4]["median_ns"]), several["median_ns"], places=1)
         for name in ("r", "r-roofline"):
