@@ -51,6 +51,10 @@ KAT_FD T *strided(offset_t base_offset = 0) {
 } // namespace warp_specific
 
 } // namespace dynamic
+
+using dynamic::proxy;
+
+
 } // namespace shared_memory
 
 namespace linear_grid {
