@@ -24,7 +24,7 @@ constexpr KAT_FHD bool at_most(size_t a, size_t b) {
 
 template <size_t Extent>
 struct span_size {
-    constexpr KAT_FHD explicit span_size(size_t count) {
+    constexpr KAT_FHD explicit span_size(size_t count) noexcept {
         assert(count == Extent);
         (void)count;
     }
@@ -35,7 +35,7 @@ class span_size<dynamic_extent> {
     size_t count_;
 
   public:
-    constexpr KAT_FHD explicit span_size(size_t count) : count_(count) {}
+    constexpr KAT_FHD explicit span_size(size_t count) noexcept : count_(count) {}
     constexpr KAT_FHD size_t size() const noexcept { return count_; }
 };
 
@@ -96,15 +96,15 @@ class span : private detail::span_size<Extent> {
 
     template <size_t E = Extent, detail::enable_if_t<E == 0 || E == dynamic_extent> = 0>
     constexpr KAT_FHD span() noexcept : size_base(0), data_(nullptr) {}
-    constexpr KAT_FHD span(T *first, size_t count) : size_base(count), data_(first) {}
+    constexpr KAT_FHD span(T *first, size_t count) noexcept : size_base(count), data_(first) {}
     // A template, so that a literal 0 is a count and not a null pointer.
     template <typename End, detail::enable_if_t<detail::is_convertible<End, T *>::value> = 0>
-    constexpr KAT_FHD span(T *first, End last) : span(first, size_t(static_cast<T *>(last) - first)) {
+    constexpr KAT_FHD span(T *first, End last) noexcept : span(first, size_t(static_cast<T *>(last) - first)) {
         assert(first <= static_cast<T *>(last));
     }
     // A C array, another span, or anything else with data() and size().
     template <typename Container, if_viewable<Container> = 0>
-    constexpr KAT_FHD span(Container &&elements) : span(kat::data(elements), size_t(kat::size(elements))) {}
+    constexpr KAT_FHD span(Container &&elements) noexcept : span(kat::data(elements), size_t(kat::size(elements))) {}
 
     using size_base::size;
     constexpr KAT_FHD size_t size_bytes() const noexcept { return size() * sizeof(T); }

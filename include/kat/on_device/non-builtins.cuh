@@ -27,7 +27,8 @@ template <typename I>
 KAT_FD I rotate_left(I value, int amount) {
     static_assert(detail::is_integral<I>::value && !detail::is_signed<I>::value,
                   "kat: only unsigned integers can be rotated");
-    constexpr unsigned last_bit = size_in_bits<I>() - 1;
+    if (sizeof(I) == 4) return I(__funnelshift_l(unsigned(value), unsigned(value), unsigned(amount)));
+ constexpr unsigned last_bit = size_in_bits<I>() - 1;
     const auto bits = detail::wide_bits(value);
     return I(bits << (unsigned(amount) & last_bit) | bits >> ((0 - unsigned(amount)) & last_bit));
 }

@@ -18,7 +18,7 @@ template <typename T> __attribute__((noinline)) BOTH u64 digest_of(const T *elem
 // `call` writes `n` elements at `out`, and element i must be `formula`. Each call gets a fresh, zeroed array.
 #define WRITES(T, call, formula) { \
     DEVICE(T *array = reinterpret_cast<T *>(fresh), *out = array + offset; fresh += room * 8; call; __syncthreads();) \
-    SAME(digest_of(array), digest(room, [&](int at) { const int i = at - offset; return i >= 0 && i < n ? T(formula) : T(0); })); }
+    SAME(digest_of(array), digest(room, [&](int at) { const int i = at - offset; return i >= 0 && i < n ? static_cast<T>(formula) : 0; })); }
 
 #define ARRAY_OPERATIONS(scope, sync) \
     WRITES(int, scope::fill(out, out + n, 7), 7) \

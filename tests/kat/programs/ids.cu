@@ -111,7 +111,7 @@ struct Visits {
     u64 digest = 0;
     BOTH void operator()(u64 position) { digest = digest * 1000003 + position + 1; }
 };
-inline u64 visits(u64 first, u64 stride, i64 end) {
+inline BOTH u64 visits(u64 first, u64 stride, i64 end) {
     Visits seen;
     for (i64 i = i64(first); i < end; i += i64(stride)) seen(u64(i));
     return seen.digest;

@@ -12,11 +12,13 @@ __attribute__((noinline)) BOTH u64 digest(const char *text) {
     return all;
 }
 
+#ifndef __CUDA_ARCH__
 template <typename... Args> u64 formatted(const char *format, Args... args) {
     char text[200];
     snprintf(text, sizeof text, format, args...);
     return digest(text);
 }
+#endif
 
 struct Point { int x, y; };
 __device__ kat::stringstream &operator<<(kat::stringstream &stream, const Point &p) { return stream << '(' << p.x << ", " << p.y << ')'; }

@@ -35,13 +35,27 @@ KAT_FD void prepend(Op &op, T earlier, T &value) {
     value = earlier;
 }
 
+// shuffle_up that also says whether the source lane exists, which the instruction finds out for free.
+template <typename T> KAT_FD T shuffle_up_checked(const T &value, unsigned distance, int &exists) {
+#ifdef __LATHE_CC__
+    exists = own_lane() >= distance;
+    return kat::shuffle_up(value, distance);
+#else
+    return detail::shuffle_words(value, [&](unsigned word) {
+        asm volatile("{ .reg .pred p; shfl.sync.up.b32 %0|p, %2, %3, 0, -1; selp.b32 %1, 1, 0, p; }" : "=r"(word), "=r"(exists) : "r"(word), "r"(distance));
+        return word;
+    });
+#endif
+}
+
 // Lanes 0 to n - 1 call, for any n.
 template <typename T, typename Op>
 KAT_FD T scan_leading_lanes(T value, Op &op) {
 #pragma unroll
     for (unsigned distance = 1; distance < warp_size; distance *= 2) {
-        const T earlier = kat::shuffle_up(value, distance);
-        if (own_lane() >= distance)
+        int exists;
+        const T earlier = detail::shuffle_up_checked(value, distance, exists);
+        if (exists)
             detail::prepend(op, earlier, value);
     }
     return value;
