@@ -72,7 +72,7 @@ template <typename T> __global__ void compare(const T *a, const T *b, int n) {
 
 template <typename Collective, bool Repeated, int Block, typename T> void measure(const char *type, const Buffers<T> &buffers) {
     void (*kernels[2])(const T *, T *) = {combine<Collective, true, Repeated, Block, T>, combine<Collective, false, Repeated, Block, T>};
-    const int n = Repeated ? count / 4 : count;
+    const int n = (Repeated ? count / 4 : count) / Block * Block;
     std::vector<float> times[2];
     cudaEvent_t start, stop;
     require(cudaEventCreate(&start));
@@ -103,8 +103,8 @@ template <typename T> void measure_all(const char *type) {
     const Buffers<T> buffers;
     measure_blocks<warp_reduce, 256>(type, buffers);
     measure_blocks<warp_scan, 256>(type, buffers);
-    measure_blocks<block_reduce, 128, 256, 1024>(type, buffers);
-    measure_blocks<block_scan, 128, 256, 1024>(type, buffers);
+    measure_blocks<block_reduce, 128, 192, 256, 512, 1024>(type, buffers);
+    measure_blocks<block_scan, 128, 192, 256, 512, 1024>(type, buffers);
 }
 
 int main() {

@@ -58,7 +58,7 @@ template <typename Number> BOTH void bitwise(Probe &t) {
 }
 
 // Four adjacent counters, so that narrow ones share a word.
-template <typename T, typename Number = T> BOTH void contended(Probe &t, unsigned slot) {
+template <typename T, typename Number = T> BOTH void contended(Probe &t, unsigned DEVICE(slot)) {
     DEVICE(T *counters = reinterpret_cast<T *>(t.workspace + workspace_bytes - 64 * slot); atomic::add(counters + t.id % 2, T(Number(1)));
            atomic::max(counters + 2, T(Number(t.id))); atomic::increment(counters + 3, T(Number(9))); __syncthreads();)
     SAME(Number(counters[t.id % 4]), Number(t.id % 4 < 2 ? (t.size + 1 - t.id % 2) / 2 : t.id % 4 == 2 ? t.size - 1 : t.size % 10));

@@ -35,29 +35,27 @@ KAT_FD void prepend(Op &op, T earlier, T &value) {
     value = earlier;
 }
 
-// shuffle_up that also says whether the source lane exists, which the instruction finds out for free.
-template <typename T> KAT_FD T shuffle_up_checked(const T &value, unsigned distance, int &exists) {
-#ifdef __LATHE_CC__
-    exists = own_lane() >= distance;
-    return kat::shuffle_up(value, distance);
-#else
-    return detail::shuffle_words(value, [&](unsigned word) {
-        asm volatile("{ .reg .pred p; shfl.sync.up.b32 %0|p, %2, %3, 0, -1; selp.b32 %1, 1, 0, p; }" : "=r"(word), "=r"(exists) : "r"(word), "r"(distance));
-        return word;
-    });
-#endif
+template <typename T, typename Op> KAT_FD void scan_step(T &value, Op &op, unsigned distance) {
+    const T earlier = kat::shuffle_up(value, distance);
+    if (own_lane() >= distance) detail::prepend(op, earlier, value);
 }
 
-// Lanes 0 to n - 1 call, for any n.
-template <typename T, typename Op>
-KAT_FD T scan_leading_lanes(T value, Op &op) {
-#pragma unroll
-    for (unsigned distance = 1; distance < warp_size; distance *= 2) {
-        int exists;
-        const T earlier = detail::shuffle_up_checked(value, distance, exists);
-        if (exists)
-            detail::prepend(op, earlier, value);
+#ifndef __LATHE_CC__
+// The shuffle itself says whether its source lane exists, which makes a step of a sum two instructions.
+#define KAT_SUM_STEP(Type, suffix, constraint) \
+    KAT_FD void scan_step(Type &value, ops::plus &, unsigned distance) { \
+        asm volatile("{ .reg .pred p; .reg ." suffix " x; shfl.sync.up.b32 x|p, %0, %1, 0, -1; @p add." suffix " x, x, %0; mov." suffix " %0, x; }" : constraint(value) : "r"(distance)); \
     }
+KAT_SUM_STEP(int, "s32", "+r")
+KAT_SUM_STEP(unsigned, "u32", "+r")
+KAT_SUM_STEP(float, "f32", "+f")
+#undef KAT_SUM_STEP
+#endif
+
+// Lanes 0 to n - 1 call, for any n.
+template <typename T, typename Op> KAT_FD T scan_leading_lanes(T value, Op &op) {
+#pragma unroll
+    for (unsigned distance = 1; distance < warp_size; distance *= 2) detail::scan_step(value, op, distance);
     return value;
 }
 
@@ -81,10 +79,10 @@ KAT_FD T scan_any_lanes(T value, Op &op, lane_mask_t mask) {
     return value;
 }
 
-template <typename T, typename Op>
-KAT_FD T reduce_all_lanes(T value, Op &op) {
+// All 32 lanes call, and each run of Width lanes gets its own total.
+template <unsigned Width = warp_size, typename T, typename Op> KAT_FD T reduce_all_lanes(T value, Op &op) {
 #pragma unroll
-    for (int distance = warp_size / 2; distance > 0; distance /= 2)
+    for (int distance = Width / 2; distance > 0; distance /= 2)
         detail::accumulate(op, value, kat::shuffle_xor(value, distance));
     return value;
 }
@@ -101,7 +99,7 @@ KAT_FD T warp_reduce(T value, Op &, lane_mask_t mask) {
 template <typename T, typename Op, enable_if_t<!redux<Op, T>::value> = 0>
 KAT_FD T warp_reduce(T value, Op &op, lane_mask_t mask) {
     const lane_mask_t present = present_lanes(mask);
-    return present == full_warp_mask ? detail::reduce_all_lanes(value, op)
+    return __builtin_expect(present == full_warp_mask, 1) ? detail::reduce_all_lanes(value, op)
                                      : detail::reduce_any_lanes(value, op, present);
 }
 
@@ -122,7 +120,7 @@ KAT_FD T exclude_own(T inclusive, T) {
 template <bool Inclusivity, typename T, typename Op>
 KAT_FD T warp_scan(T value, Op &op, const T &neutral, lane_mask_t mask) {
     const lane_mask_t present = present_lanes(mask);
-    if (present == full_warp_mask) {
+    if (__builtin_expect(present == full_warp_mask, 1)) {
         const T inclusive = detail::scan_leading_lanes(value, op);
         if (Inclusivity)
             return inclusive;

@@ -16,11 +16,7 @@ inline namespace any_shape {
 // The first warp gets the total and the others Neutral, unless all are to get it. `op` is associative and commutative.
 template <typename T, typename Op, bool AllThreadsObtainResult = false, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD T reduce(T value, Op op) {
-    T *totals = detail::claim_warp_totals<T>();
-    detail::publish_warp_totals(value, op, totals);
-    if (!AllThreadsObtainResult && !warp::is_first_in_block())
-        return detail::neutral_value<T>(Neutral);
-    return detail::fold_totals(totals, block::num_warps(), op);
+    return detail::block_reduce<AllThreadsObtainResult>(value, op, detail::neutral_value<T>(Neutral), detail::claim_warp_totals<T>());
 }
 template <typename T, bool AllThreadsObtainResult = false>
 KAT_FD T sum(T value) {
@@ -63,12 +59,12 @@ template <typename T, typename Op, bool Inclusivity = Inclusive, KAT_NEUTRAL_TYP
 KAT_FD void scan_and_reduce(T value, Op op, T &scan_result, T &reduction_result) {
     T *totals = detail::claim_warp_totals<T>();
     scan_result = detail::block_scan<Inclusivity>(value, op, detail::neutral_value<T>(Neutral), totals);
-    reduction_result = detail::fold_totals(totals, block::num_warps(), op);
+    reduction_result = detail::total_after_scan(totals, op);
 }
 template <typename T, typename Op, bool Inclusivity = Inclusive, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD void scan_and_reduce(T *scratch, T value, Op op, T &scan_result, T &reduction_result) {
     scan_result = detail::block_scan<Inclusivity>(value, op, detail::neutral_value<T>(Neutral), scratch);
-    reduction_result = detail::fold_totals(scratch, block::num_warps(), op);
+    reduction_result = detail::total_after_scan(scratch, op);
     barrier();
 }
 
