@@ -6,7 +6,12 @@
 #include <kat/detail/traits.hpp>
 
 // Formatting is long and never hot, so a kernel holds one copy of it.
-#define KAT_OUT_OF_LINE __attribute__((noinline)) KAT_IHD
+#ifdef __clang__
+#define KAT_COMPACT __attribute__((noinline, minsize))
+#else
+#define KAT_COMPACT __attribute__((noinline))
+#endif
+#define KAT_OUT_OF_LINE KAT_COMPACT KAT_IHD
 
 namespace kat {
 namespace detail {

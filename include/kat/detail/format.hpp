@@ -182,11 +182,12 @@ KAT_IHD size_t write_integer(text_sink &sink, unsigned long long magnitude, cons
     return start;
 }
 
-KAT_OUT_OF_LINE void write_field(text_sink &sink, const field_value &value, field_format format) {
+// Most of the code is for floating-point numbers, so a caller that has none says so.
+template <bool MayBeFloat = true> KAT_OUT_OF_LINE void write_field(text_sink &sink, const field_value &value, field_format format) {
     const size_t start = sink.length;
     size_t digits_start = start;
-    if (value.kind == field_value::text) {
-        const char *text = value.characters ? value.characters : "(null)";
+    if (value.kind == field_value::text || (value.kind == field_value::pointer && value.bits == 0)) {
+        const char *text = value.characters ? value.characters : value.kind == field_value::text ? "(null)" : "(nil)";
         for (size_t i = 0; (format.precision < 0 || i < size_t(format.precision)) && text[i] != '\0'; i++)
             sink.put(text[i]);
     } else if (value.kind == field_value::character) {
@@ -196,8 +197,7 @@ KAT_OUT_OF_LINE void write_field(text_sink &sink, const field_value &value, fiel
             sink.put(value.is_negative() ? '-' : format.positive_sign);
         if (value.kind == field_value::pointer)
             format.conversion = 'x', format.alternate = true;
-        digits_start = value.is_float()
-                           ? write_float(sink, value, format)
+        digits_start = MayBeFloat && value.is_float() ? write_float(sink, value, format)
                            : write_integer(sink, value.is_negative() ? 0 - value.bits : value.bits, format);
     }
     if (format.width <= 0 || sink.length - start >= size_t(format.width))

@@ -30,7 +30,9 @@ KAT_FD I rotate_left(I value, int amount) {
     if (sizeof(I) == 4) return I(__funnelshift_l(unsigned(value), unsigned(value), unsigned(amount)));
  constexpr unsigned last_bit = size_in_bits<I>() - 1;
     const auto bits = detail::wide_bits(value);
-    return I(bits << (unsigned(amount) & last_bit) | bits >> ((0 - unsigned(amount)) & last_bit));
+    const unsigned shift = unsigned(amount) & last_bit;
+// Not the usual idiom, which clang 14 turns into a 64-bit rotation that forgets to reduce the amount.
+return I((bits << shift) + (bits >> 1 >> (last_bit - shift)));
 }
 template <typename I>
 KAT_FD I rotate_right(I value, int amount) {

@@ -19,14 +19,15 @@ BOTH void checks(Probe &t) {
 #pragma unroll 1
     for (unsigned round = 0; round < 3 + t.seed % 1000; round++) {
         const int y = small(t.bits(round));
-        SAME(block::sum(float(y)), float(t.warp == 0 ? sum_of(t, t.size, round) : 0));
-        SAME((block::sum<int, true>(y)), sum_of(t, t.size, round));
+        SAME(kat::block::sum(float(y)), float(t.warp == 0 ? sum_of(t, t.size, round) : 0));
+        SAME((kat::block::sum<int, true>(y)), sum_of(t, t.size, round));
         SAME(kat::block::exclusive_prefix_sum(y), sum_of(t, t.id, round));
         SAME(kat::block::collaborative::prefix_sum(float(y)), float(sum_of(t, t.id + 1, round)));
     }
     HOST(const int highest = over_threads(t, t.size, -999, [](int &high, u64 b) { high = std::max(high, small(b) - 200); });)
-    SAME(block::all_reduce(x - 200.0, kat::ops::maximum{}), double(highest));
-    SAME((block::reduce<int, kat::ops::maximum, false, -999>(x - 200, {})), t.warp == 0 ? highest : -999);
+    if (t.size == t.block.x) SAME(block::sum(x) + block::all_reduce(x + 0.0, kat::ops::plus{}), sum_of(t, t.size) * (t.warp == 0 ? 2.0 : 1.0));
+SAME(kat::block::all_reduce(x - 200.0, kat::ops::maximum{}), double(highest));
+    SAME((kat::block::reduce<int, kat::ops::maximum, false, -999>(x - 200, {})), t.warp == 0 ? highest : -999);
     SAME(block::exclusive_scan(float(x), kat::ops::minimum{}, 1e9f), over_threads(t, t.id, 1e9f, [](float &low, u64 b) { low = std::min<float>(low, small(b)); }));
 
     DEVICE(__shared__ i64 scratch[32]; auto add = [](i64 &total, i64 more) { total += more; }; i64 scanned, total; Affine maps, all_maps;)
@@ -48,4 +49,4 @@ BOTH void checks(Probe &t) {
     SAME(scratch[other_warp], std::min(32 * other_warp + 31, t.size - 1));
 }
 
-LAUNCHES({{2, 1, 1}, {256, 1, 1}}, {{1, 1, 1}, {1024, 1, 1}}, {{1, 1, 1}, {512, 1, 1}}, {{1, 1, 1}, {128, 1, 1}}, {{1, 1, 1}, {128, 3, 1}}, {{1, 1, 1}, {993, 1, 1}}, {{1, 1, 1}, {33, 1, 1}}, {{1, 1, 1}, {7, 5, 6}}, {{1, 1, 1}, {32, 5, 1}}, {{1, 1, 1}, {1, 1, 1}})
+LAUNCHES({{2, 1, 1}, {77, 1, 1}}, {{2, 1, 1}, {256, 1, 1}}, {{1, 1, 1}, {1024, 1, 1}}, {{1, 1, 1}, {512, 1, 1}}, {{1, 1, 1}, {128, 1, 1}}, {{1, 1, 1}, {128, 3, 1}}, {{1, 1, 1}, {993, 1, 1}}, {{1, 1, 1}, {33, 1, 1}}, {{1, 1, 1}, {7, 5, 6}}, {{1, 1, 1}, {32, 5, 1}}, {{1, 1, 1}, {1, 1, 1}})

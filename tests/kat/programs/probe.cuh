@@ -128,7 +128,9 @@ inline const void *find_kernel(const char *cubin) {
 
 inline uint3 position_of(unsigned id, uint3 shape) { return {id % shape.x, id / shape.x % shape.y, id / shape.x / shape.y}; }
 
-inline int run_launches(const char *cubin, const std::vector<Launch> &launches) {
+inline int run_launches(const char *cubin, std::vector<Launch> launches) {
+ // An OpenCL driver builds the kernel anew for each shape of block.
+if (getenv("FIRST_LAUNCH_ONLY")) launches.resize(1);
     const void *kernel = find_kernel(cubin);
     unsigned seed = 0, failed_threads = 0;
     u64 total = 0;

@@ -1,8 +1,8 @@
 // Reductions and scans within a block. Each warp combines its own values and leaves the total in shared memory; after
 // one barrier, whoever needs several warps' totals combines them itself. No step needs a neutral value.
 //
-// The second step is up to a third quicker when the number of warps is a constant. So the code is a template over the
-// block's size, and one uniform branch picks the instance for the most common sizes.
+// The second step is quicker when the number of warps is a constant, so the most common block sizes have their own
+// copies of it, behind uniform branches.
 #ifndef KAT_ON_DEVICE_DETAIL_BLOCK_ALGORITHMS_CUH
 #define KAT_ON_DEVICE_DETAIL_BLOCK_ALGORITHMS_CUH
 
@@ -11,6 +11,14 @@
 
 namespace kat {
 namespace detail {
+
+// Through `lathe cc`, every copy of a shuffle or barrier costs an OpenCL driver build time, so it gets the one path that
+// serves all blocks.
+#ifdef __LATHE_CC__
+constexpr bool has_fast_paths = false;
+#else
+constexpr bool has_fast_paths = true;
+#endif
 
 // Room for one total a warp. The barrier keeps the previous call's readers ahead of this call's writers. It comes
 // first because there it costs least: the loads that produce the caller's value are still in flight.
@@ -28,84 +36,96 @@ template <typename T, typename Op, enable_if_t<redux<Op, T>::value> = 0> KAT_FD 
     return redux<Op, T>::reduce(lane < count ? totals[lane] : spare, full_warp_mask);
 }
 
-// Size is that of a linear block, or 0 for any block.
-template <unsigned Size> struct block_algorithms {
-    static KAT_FD unsigned size() { return Size != 0 ? Size : block::size(); }
-    static KAT_FD unsigned id() { return Size != 0 ? threadIdx.x : thread::id(); }
-    static KAT_FD unsigned lane_id() { return id() % warp_size; }
-    static KAT_FD bool has_whole_warps() { return size() % warp_size == 0; }
+// A thread's place in its block.
+struct block_place {
+    unsigned id, size;
 
-    // The first `count` totals combined in order, for 1 <= count <= Limit. A whole warp calls.
-    template <unsigned Limit, typename T, typename Op> static KAT_FD T fold(const T *totals, unsigned count, Op &op) {
-        // Up to 8 totals, each thread is quicker on its own than the warp is together.
-        if (has_whole_warps() && (size() > 8 * warp_size || (true && redux<Op, T>::value && Limit % 2 == 1)))
-            return detail::fold_across_lanes(totals, count, lane_id(), op);
-        T result = totals[0];
-#pragma unroll
-        for (unsigned i = 1; i < (Limit < 8 ? Limit : 8); i++) {
-            const T total = totals[i]; // wanted or not, so that four come in one load
-            if (i < count) detail::accumulate(op, result, total);
-        }
-#pragma unroll 1
-        for (unsigned i = 8; i < count; i++) detail::accumulate(op, result, totals[i]);
-        return result;
-    }
-
-    template <bool ToAllThreads, typename T, typename Op> static KAT_FD T reduce(T value, Op &op, const T &neutral, T *totals) {
-        constexpr unsigned warps = Size / warp_size;
-        // The block's size tells what a vote would, and is known to be the same in every thread.
-        if (redux<Op, T>::value)
-            value = detail::warp_reduce(value, op, full_warp_mask);
-        else if (has_whole_warps())
-            value = detail::reduce_all_lanes(value, op);
-        else
-            value = kat::shuffle_arbitrary(detail::scan_leading_lanes(value, op), warp::num_lanes() - 1);
-        if (lane_id() == 0) totals[id() / warp_size] = value;
-        __syncthreads();
-        if (!ToAllThreads && id() >= warp_size) return neutral;
-        if (warps > 8 && !redux<Op, T>::value) return detail::reduce_all_lanes<warps>(totals[lane_id() & (warps - 1)], op);
-        return fold<Size != 0 ? warps : 32>(totals, (size() + warp_size - 1) / warp_size, op);
-    }
-
-    template <bool Inclusivity, typename T, typename Op> static KAT_FD T scan(T value, Op &op, const T &neutral, T *totals) {
-        const T inclusive = detail::scan_leading_lanes(value, op);
-        if (lane_id() == warp::last_lane || (Size == 0 && id() == size() - 1)) totals[id() / warp_size] = inclusive;
-        T result = Inclusivity ? inclusive : detail::exclude_own<Op>(inclusive, value);
-        __syncthreads();
-        const bool starts_warp = !Inclusivity && lane_id() == 0;
-        const T earlier = fold<Size != 0 ? Size / warp_size - 1 : 31>(totals, builtins::maximum(id() / warp_size, 1u), op);
-        if (id() < warp_size) return starts_warp ? neutral : result;
-        if (starts_warp) return earlier;
-        detail::prepend(op, earlier, result);
-        return result;
-    }
+    KAT_FD unsigned lane() const { return id % warp_size; }
+    KAT_FD unsigned warp() const { return id / warp_size; }
+    KAT_FD unsigned num_warps() const { return (size + warp_size - 1) / warp_size; }
+    KAT_FD bool has_whole_warps() const { return has_fast_paths && size % warp_size == 0; }
 };
+KAT_FD block_place place_in_any_block() { return {thread::id(), block::size()}; }
+KAT_FD block_place place_in_linear_block() { return {threadIdx.x, blockDim.x}; }
 
-// Copies for several sizes pay only for types that are cheap to combine. The translator specialises kernels itself.
-template <typename T> KAT_FD bool is_linear_block_of(unsigned size) {
-#ifdef __LATHE_CC__
-    return void(size), false;
-#else
-    return is_arithmetic<T>::value && blockDim.x == size && block::size() == size;
-#endif
+// Copies of the code for several block sizes pay only for types that are cheap to combine.
+template <typename T> using has_copies_by_size = bool_constant<has_fast_paths && is_arithmetic<T>::value>;
+
+// The first `count` totals combined in order, where 1 <= count <= Limit. A whole warp calls.
+template <unsigned Limit = warp_size, typename T, typename Op> KAT_FD T fold_totals(block_place place, const T *totals, unsigned count, Op &op) {
+    // Up to 8 totals, each thread is quicker on its own than the warp's shuffles are.
+    if (place.has_whole_warps() && (redux<Op, T>::value || place.size > 8 * warp_size)) return detail::fold_across_lanes(totals, count, place.lane(), op);
+    constexpr unsigned unrolled = !has_fast_paths ? 1 : Limit < 8 ? Limit : 8;
+    T result = totals[0];
+#pragma unroll
+    for (unsigned i = 1; i < unrolled; i++) {
+        const T total = totals[i]; // wanted or not, so that four come in one load
+        if (i < count) detail::accumulate(op, result, total);
+    }
+#pragma unroll 1
+    for (unsigned i = unrolled; i < count; i++) detail::accumulate(op, result, totals[i]);
+    return result;
 }
 
-template <bool ToAllThreads, typename T, typename Op> KAT_FD T block_reduce(T value, Op &op, const T &neutral, T *totals) {
-    if (is_linear_block_of<T>(256)) return block_algorithms<256>::reduce<ToAllThreads>(value, op, neutral, totals);
-    if (is_linear_block_of<T>(1024)) return block_algorithms<1024>::reduce<ToAllThreads>(value, op, neutral, totals);
-    if (is_linear_block_of<T>(512)) return block_algorithms<512>::reduce<ToAllThreads>(value, op, neutral, totals);
-    if (is_linear_block_of<T>(128)) return block_algorithms<128>::reduce<ToAllThreads>(value, op, neutral, totals);
-    return block_algorithms<0>::reduce<ToAllThreads>(value, op, neutral, totals);
+// Count totals, a multiple of 4, in four chains that do not wait for each other.
+template <unsigned Count, typename T, typename Op> KAT_FD T reduce_totals(const T *totals, Op &op) {
+    T chains[] = {totals[0], totals[1], totals[2], totals[3]};
+#pragma unroll
+    for (unsigned i = 4; i < Count; i++) detail::accumulate(op, chains[i % 4], totals[i]);
+    detail::accumulate(op, chains[0], chains[1]);
+    detail::accumulate(op, chains[2], chains[3]);
+    detail::accumulate(op, chains[0], chains[2]);
+    return chains[0];
+}
+
+template <bool ToAllThreads, typename T, typename Op> KAT_FD T block_reduce(block_place place, T value, Op &op, const T &neutral) {
+    T *totals = detail::claim_warp_totals<T>();
+    // The block's size tells what a vote would, and is known to be the same in every thread.
+    if (redux<Op, T>::value)
+        value = detail::warp_reduce(value, op, full_warp_mask);
+    else if (place.has_whole_warps())
+        value = detail::reduce_all_lanes(value, op);
+    else
+        value = kat::shuffle_arbitrary(detail::scan_leading_lanes(value, op), builtins::minimum(place.size - 1 - place.warp() * warp_size, 31u));
+    if (place.lane() == 0) totals[place.warp()] = value;
+    __syncthreads();
+    if (!ToAllThreads && place.id >= warp_size) return neutral;
+    if (has_copies_by_size<T>::value && !(false && redux<Op, T>::value)) {
+        if (place.size == 256) return detail::reduce_totals<8>(totals, op);
+        if (place.size == 128) return detail::reduce_totals<4>(totals, op);
+        if (place.size == 512 && !redux<Op, T>::value) return detail::reduce_totals<16>(totals, op);
+        if (place.size == 1024 && !redux<Op, T>::value) return detail::reduce_totals<32>(totals, op);
+    }
+    // The first warp has a lane for each total even in a block that ends in a partial warp.
+    if (redux<Op, T>::value && !ToAllThreads) return detail::fold_across_lanes(totals, place.num_warps(), place.lane(), op);
+    return detail::fold_totals(place, totals, place.num_warps(), op);
+}
+
+template <bool Inclusivity, unsigned MostWarps, typename T, typename Op> KAT_FD T scan_at(block_place place, T value, Op &op, const T &neutral, T *totals) {
+    const T inclusive = detail::scan_leading_lanes(value, op);
+    if (place.lane() == warp::last_lane || (MostWarps == warp_size && place.id == place.size - 1)) totals[place.warp()] = inclusive;
+    T result = Inclusivity ? inclusive : detail::exclude_own<Op>(inclusive, value);
+    __syncthreads();
+    const bool starts_warp = !Inclusivity && place.lane() == 0;
+    const T earlier = detail::fold_totals<MostWarps - 1>(place, totals, builtins::maximum(place.warp(), 1u), op);
+    if (place.id < warp_size) return starts_warp ? neutral : result;
+    if (starts_warp) return earlier;
+    detail::prepend(op, earlier, result);
+    return result;
 }
 
 template <bool Inclusivity, typename T, typename Op> KAT_FD T block_scan(T value, Op &op, const T &neutral, T *totals) {
-    if (is_linear_block_of<T>(256)) return block_algorithms<256>::scan<Inclusivity>(value, op, neutral, totals);
-    if (is_linear_block_of<T>(128)) return block_algorithms<128>::scan<Inclusivity>(value, op, neutral, totals);
-    return block_algorithms<0>::scan<Inclusivity>(value, op, neutral, totals);
+    if (has_copies_by_size<T>::value && blockDim.x == 256 && block::size() == 256)
+        return detail::scan_at<Inclusivity, 8>({threadIdx.x, 256}, value, op, neutral, totals);
+    if (has_copies_by_size<T>::value && blockDim.x == 128 && block::size() == 128)
+        return detail::scan_at<Inclusivity, 4>({threadIdx.x, 128}, value, op, neutral, totals);
+    return detail::scan_at<Inclusivity, warp_size>(place_in_any_block(), value, op, neutral, totals);
 }
 
 // The block's total, from what a scan left behind.
-template <typename T, typename Op> KAT_FD T total_after_scan(const T *totals, Op &op) { return block_algorithms<0>::fold<32>(totals, block::num_warps(), op); }
+template <typename T, typename Op> KAT_FD T total_after_scan(const T *totals, Op &op) {
+    return detail::fold_totals(place_in_any_block(), totals, block::num_warps(), op);
+}
 
 } // namespace detail
 } // namespace kat

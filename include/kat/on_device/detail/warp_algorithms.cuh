@@ -5,6 +5,13 @@
 #include <kat/on_device/collaboration/warp.cuh>
 #include <kat/on_device/sequence_ops/common.cuh>
 
+// Through `lathe cc`, each copy of a shuffle is a piece of the kernel for the OpenCL driver to build.
+#ifdef __LATHE_CC__
+#define KAT_UNROLL_SHUFFLES _Pragma("unroll 1")
+#else
+#define KAT_UNROLL_SHUFFLES _Pragma("unroll")
+#endif
+
 namespace kat {
 namespace detail {
 
@@ -54,7 +61,7 @@ KAT_SUM_STEP(float, "f32", "+f")
 
 // Lanes 0 to n - 1 call, for any n.
 template <typename T, typename Op> KAT_FD T scan_leading_lanes(T value, Op &op) {
-#pragma unroll
+    KAT_UNROLL_SHUFFLES
     for (unsigned distance = 1; distance < warp_size; distance *= 2) detail::scan_step(value, op, distance);
     return value;
 }
@@ -79,10 +86,9 @@ KAT_FD T scan_any_lanes(T value, Op &op, lane_mask_t mask) {
     return value;
 }
 
-// All 32 lanes call, and each run of Width lanes gets its own total.
-template <unsigned Width = warp_size, typename T, typename Op> KAT_FD T reduce_all_lanes(T value, Op &op) {
-#pragma unroll
-    for (int distance = Width / 2; distance > 0; distance /= 2)
+template <typename T, typename Op> KAT_FD T reduce_all_lanes(T value, Op &op) {
+    KAT_UNROLL_SHUFFLES
+    for (int distance = warp_size / 2; distance > 0; distance /= 2)
         detail::accumulate(op, value, kat::shuffle_xor(value, distance));
     return value;
 }

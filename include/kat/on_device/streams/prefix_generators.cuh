@@ -8,7 +8,7 @@ namespace kat {
 namespace detail {
 
 // `id` with as many digits as the largest of `count` ids has.
-KAT_ID format::field padded_id(size_t id, size_t count) {
+KAT_FD format::field padded_id(size_t id, size_t count) {
     int width = 1;
     for (size_t largest = count - 1; largest >= 10; largest /= 10)
         width++;

@@ -33,7 +33,7 @@ class printfing_ostream {
     }
     KAT_FD printfing_ostream &operator<<(manipulator *manipulate) { return manipulate(*this); }
 
-    __attribute__((noinline)) KAT_DEV void flush() {
+    KAT_COMPACT KAT_DEV void flush() {
         if (!prints() || (text_.empty() && !settings_.newline_on_flush))
             return;
         stringstream prefix;

@@ -54,7 +54,7 @@ class stringstream {
     }
     KAT_DEV void recycle() { reserve(2 * capacity_ + 16); }
 
-    __attribute__((noinline)) KAT_DEV void reserve(size_t capacity) {
+    KAT_COMPACT KAT_DEV void reserve(size_t capacity) {
         if (capacity <= capacity_)
             return;
         char *larger = static_cast<char *>(::malloc(capacity + 1));
@@ -73,7 +73,7 @@ class stringstream {
         flush();
     }
 
-    __attribute__((noinline)) KAT_DEV stringstream &write(format::field field) {
+    template <bool MayBeFloat = true> KAT_COMPACT KAT_DEV stringstream &write(format::field field) {
         // The text may be this stream's own, which grows as it is written and moves with the buffer.
         const size_t own_offset = reinterpret_cast<size_t>(field.value.characters) - reinterpret_cast<size_t>(buffer_);
         const bool is_own = buffer_ && field.value.characters && own_offset <= length_;
@@ -81,7 +81,7 @@ class stringstream {
             field.format.precision = int(length_ - own_offset);
         for (;;) {
             detail::text_sink sink{buffer_, capacity_, length_};
-            detail::write_field(sink, field.value, field.format);
+            detail::write_field<MayBeFloat>(sink, field.value, field.format);
             if (sink.length <= capacity_) {
                 length_ = sink.length;
                 flush();
@@ -108,19 +108,16 @@ class stringstream {
 template <typename T, detail::enable_if_t<detail::is_convertible<const T &, detail::field_value>::value &&
                                           !__is_class(T) && !detail::is_same<T, bool>::value> = 0>
 KAT_FD stringstream &operator<<(stringstream &stream, const T &value) {
-    return stream.write(format::fmt(value));
-}
+    return stream.write<detail::is_floating_point<T>::value>(format::fmt(value)); }
 template <typename T, detail::enable_if_t<detail::is_one_of<T, __half, __nv_bfloat16>::value> = 0>
 KAT_FD stringstream &operator<<(stringstream &stream, const T &value) {
     return stream.write(format::fmt(float(value)));
 }
 template <typename T, detail::enable_if_t<detail::is_same<T, bool>::value> = 0>
 KAT_FD stringstream &operator<<(stringstream &stream, const T &value) {
-    return stream.write(format::fmt(value ? "true" : "false"));
+    return stream.write<false>(format::fmt(value ? "true" : "false"));
 }
-KAT_FD stringstream &operator<<(stringstream &stream, const format::field &field) {
-    return stream.write(field);
-}
+KAT_FD stringstream &operator<<(stringstream &stream, const format::field &field) { return field.value.is_float() ? stream.write<true>(field) : stream.write<false>(field); }
 
 template <typename It>
 KAT_ID stringstream &operator<<(stringstream &stream, const format::sequence<It> &sequence) {
