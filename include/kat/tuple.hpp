@@ -74,6 +74,7 @@ constexpr KAT_FHD decltype(auto) get(Tuple &&t) noexcept {
 
 template <typename... Ts>
 class tuple {
+  private:
     using indices = make_index_sequence<sizeof...(Ts)>;
     template <typename... Us>
     using is_self = detail::is_same<tuple_types<tuple>, tuple_types<detail::remove_cvref_t<Us>...>>;

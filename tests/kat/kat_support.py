@@ -52,7 +52,14 @@ def lines_of_text_program(has_va_list):
 
 
 class ProgramTest(LatheTest):
-    def assert_passes(self, name, *argv, has_va_list):
-        *printed, verdict = self.run_program(*argv).stdout.splitlines()
+    def assert_passes(self, name, *argv, has_va_list, env=None):
+        *printed, verdict = self.run_program(*argv, env=env).stdout.splitlines()
         self.assertRegex(verdict, r"^passed [1-9]\d* checks$")
         self.assertEqual(Counter(printed), lines_of_text_program(has_va_list) if name == "text" else Counter())
+
+    def assert_all_pass_on_opencl(self, env):
+        def build_and_run(source):
+            self.lathe("cc", "-O0", source, "-o", source.stem)
+            self.assert_passes(source.stem, self.folder / source.stem, has_va_list=False, env=env)
+
+        in_parallel(build_and_run, sorted(PROGRAMS.glob("*.cu")))

@@ -43,7 +43,7 @@ class Headers(LatheTest):
         declared = set()
         for header in HEADERS:
             if "detail" not in header.parts:
-                text = re.sub(r"namespace detail \{.*?\} // namespace detail|private:.*?\n};", "", (INCLUDE / header).read_text(), flags=re.S)
+                text = re.sub(r"namespace detail \{.*?\} // namespace detail|private:.*?(public:|\n};)", "", (INCLUDE / header).read_text(), flags=re.S)
                 declared |= set(re.findall(r"KAT_(?:FD|FHD|ID|IHD|DEV)\s[^;{}()=]*?[\s*&]([a-z_0-9]+)\(", text))
         self.assertGreater(len(declared), 300)
         # A macro's parameter, and the one function that ends its program, which has a test of its own.

@@ -1,22 +1,18 @@
-"""kat's device tests, through `lathe cc` and the translator."""
+"""kat's device tests, through `lathe cc` and the translator. slow_on_opencl.py adds block shapes and the optimiser."""
 
-from kat_support import PROGRAMS, ProgramTest, in_parallel
+from kat_support import PROGRAMS, ProgramTest
 from support import main
 
 
 class OnOpenCl(ProgramTest):
     def test_programs(self):
-        def build_and_run(source):
-            program = self.folder / source.stem
-            self.lathe("cc", source, "-o", program)
-            self.assert_passes(source.stem, program, has_va_list=False)
-
-        in_parallel(build_and_run, sorted(PROGRAMS.glob("*.cu")))
+        # Optimising these long kernels would take PoCL several times longer than all the rest.
+        self.assert_all_pass_on_opencl({"FIRST_LAUNCH_ONLY": "1", "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"})
 
     def test_a_wrong_value_fails(self):
         self.write("wrong.cu", '#include "probe.cuh"\nBOTH void checks(Probe &t) { SAME(t.id, t.id % 3); }\n'
                                "LAUNCHES({{1, 1, 1}, {4, 1, 1}})")
-        self.lathe("cc", f"-I{PROGRAMS}", "wrong.cu", "-o", "wrong")
+        self.lathe("cc", "-O0", f"-I{PROGRAMS}", "wrong.cu", "-o", "wrong")
         self.assertIn("thread 3 of 4: t.id is 0x3, not 0", self.run_program(self.folder / "wrong", code=1).stdout)
 
 

@@ -183,7 +183,8 @@ KAT_IHD size_t write_integer(text_sink &sink, unsigned long long magnitude, cons
 }
 
 // Most of the code is for floating-point numbers, so a caller that has none says so.
-template <bool MayBeFloat = true> KAT_OUT_OF_LINE void write_field(text_sink &sink, const field_value &value, field_format format) {
+template <bool MayBeFloat = true>
+KAT_OUT_OF_LINE void write_field(text_sink &sink, const field_value &value, field_format format) {
     const size_t start = sink.length;
     size_t digits_start = start;
     if (value.kind == field_value::text || (value.kind == field_value::pointer && value.bits == 0)) {
@@ -197,7 +198,8 @@ template <bool MayBeFloat = true> KAT_OUT_OF_LINE void write_field(text_sink &si
             sink.put(value.is_negative() ? '-' : format.positive_sign);
         if (value.kind == field_value::pointer)
             format.conversion = 'x', format.alternate = true;
-        digits_start = MayBeFloat && value.is_float() ? write_float(sink, value, format)
+        digits_start = MayBeFloat && value.is_float()
+                           ? write_float(sink, value, format)
                            : write_integer(sink, value.is_negative() ? 0 - value.bits : value.bits, format);
     }
     if (format.width <= 0 || sink.length - start >= size_t(format.width))

@@ -27,12 +27,13 @@ template <typename I>
 KAT_FD I rotate_left(I value, int amount) {
     static_assert(detail::is_integral<I>::value && !detail::is_signed<I>::value,
                   "kat: only unsigned integers can be rotated");
-    if (sizeof(I) == 4) return I(__funnelshift_l(unsigned(value), unsigned(value), unsigned(amount)));
- constexpr unsigned last_bit = size_in_bits<I>() - 1;
+    if (sizeof(I) == 4)
+        return I(__funnelshift_l(unsigned(value), unsigned(value), unsigned(amount)));
+    constexpr unsigned last_bit = size_in_bits<I>() - 1;
     const auto bits = detail::wide_bits(value);
     const unsigned shift = unsigned(amount) & last_bit;
-// Not the usual idiom, which clang 14 turns into a 64-bit rotation that forgets to reduce the amount.
-return I((bits << shift) + (bits >> 1 >> (last_bit - shift)));
+    // Not the usual idiom, which clang 14 turns into a 64-bit rotation that forgets to reduce the amount.
+    return I((bits << shift) + (bits >> 1 >> (last_bit - shift)));
 }
 template <typename I>
 KAT_FD I rotate_right(I value, int amount) {

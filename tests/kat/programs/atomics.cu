@@ -9,14 +9,18 @@
 namespace atomic = kat::atomic;
 
 // Does `call` on the thread's own cell; `formula` is the new value. Sums stay small enough to be exact in bfloat16.
-#define STEP(call, formula) \
-    SAME(Number(atomic::call), old); \
-    HOST(old = Number(formula);) \
+#define STEP(call, formula)                                                                                            \
+    SAME(Number(atomic::call), old);                                                                                   \
+    HOST(old = Number(formula);)                                                                                       \
     SAME(Number(*cell), old)
 
-template <typename T> BOTH T *own_cell(Probe &t) { return reinterpret_cast<T *>(t.workspace + 64 * t.id) + 1 + t.id % 4; }
+template <typename T>
+BOTH T *own_cell(Probe &t) {
+    return reinterpret_cast<T *>(t.workspace + 64 * t.id) + 1 + t.id % 4;
+}
 
-template <typename T, typename Number = T> BOTH void arithmetic(Probe &t) {
+template <typename T, typename Number = T>
+BOTH void arithmetic(Probe &t) {
     const Number x = Number(t.bits(0) % 50), y = Number(t.bits(1) % 50);
     DEVICE(T *cell = own_cell<T>(t); cell[-1] = T(Number(77)); cell[0] = T(Number(60)); cell[1] = T(Number(99));)
     HOST(Number old = 60;)
@@ -36,7 +40,8 @@ template <typename T, typename Number = T> BOTH void arithmetic(Probe &t) {
     HOLDS(Number(cell[-1]) == 77 && Number(cell[1]) == 99);
 }
 
-template <typename Number> BOTH void bitwise(Probe &t) {
+template <typename Number>
+BOTH void bitwise(Probe &t) {
     const Number x = Number(t.bits(0)), y = Number(t.bits(1));
     const unsigned index = t.id % (8 * sizeof(Number));
     DEVICE(Number *cell = own_cell<Number>(t); cell[-1] = 77; cell[0] = x; cell[1] = 99;)
@@ -58,20 +63,27 @@ template <typename Number> BOTH void bitwise(Probe &t) {
 }
 
 // Four adjacent counters, so that narrow ones share a word.
-template <typename T, typename Number = T> BOTH void contended(Probe &t, unsigned DEVICE(slot)) {
-    DEVICE(T *counters = reinterpret_cast<T *>(t.workspace + workspace_bytes - 64 * slot); atomic::add(counters + t.id % 2, T(Number(1)));
-           atomic::max(counters + 2, T(Number(t.id))); atomic::increment(counters + 3, T(Number(9))); __syncthreads();)
-    SAME(Number(counters[t.id % 4]), Number(t.id % 4 < 2 ? (t.size + 1 - t.id % 2) / 2 : t.id % 4 == 2 ? t.size - 1 : t.size % 10));
+template <typename T, typename Number = T>
+BOTH void contended(Probe &t, unsigned DEVICE(slot)) {
+    DEVICE(T *counters = reinterpret_cast<T *>(t.workspace + workspace_bytes - 64 * slot);
+           atomic::add(counters + t.id % 2, T(Number(1))); atomic::max(counters + 2, T(Number(t.id)));
+           atomic::increment(counters + 3, T(Number(9))); __syncthreads();)
+    SAME(Number(counters[t.id % 4]), Number(t.id % 4 < 2    ? (t.size + 1 - t.id % 2) / 2
+                                            : t.id % 4 == 2 ? t.size - 1
+                                                            : t.size % 10));
 }
 
 BOTH void special_cases(Probe &t) {
     DEVICE(float *number = own_cell<float>(t); *number = __int_as_float(0x7FC00000 + t.seed);)
     SAME(atomic::max(number, 3) != 3 ? *number : 0, 3.0f); // a stored NaN neither spins nor wins
-    DEVICE(long *wide = own_cell<long>(t); *wide = 5; atomicAdd(wide, -7); atomicAdd(reinterpret_cast<unsigned long *>(wide), 1);)
+    DEVICE(long *wide = own_cell<long>(t); *wide = 5; atomicAdd(wide, -7);
+           atomicAdd(reinterpret_cast<unsigned long *>(wide), 1);)
     SAME(*wide, -1);
-    DEVICE(__half2 *pair = own_cell<__half2>(t); *pair = __floats2half2_rn(1, 2); atomic::add(pair, __floats2half2_rn(10, 20));)
+    DEVICE(__half2 *pair = own_cell<__half2>(t); *pair = __floats2half2_rn(1, 2);
+           atomic::add(pair, __floats2half2_rn(10, 20));)
     SAME(__low2float(*pair) * 100 + __high2float(*pair), 1122.0f);
-    DEVICE(__shared__ short in_shared[2]; if (t.id == 0) in_shared[0] = in_shared[1] = 0; __syncthreads(); atomic::subtract(in_shared + 1, 2); __syncthreads();)
+    DEVICE(__shared__ short in_shared[2]; if (t.id == 0) in_shared[0] = in_shared[1] = 0; __syncthreads();
+           atomic::subtract(in_shared + 1, 2); __syncthreads();)
     SAME(in_shared[0] + in_shared[1], -2 * int(t.size));
 }
 

@@ -1,4 +1,5 @@
-// array, span, tuple, pair, reference_wrapper, ranges and utility in device code. host.cpp covers their dealings with std.
+// array, span, tuple, pair, reference_wrapper, ranges and utility in device code. host.cpp covers their dealings with
+// std.
 #include "probe.cuh"
 
 #define KAT_DEFINE_MOVE_AND_FORWARD
@@ -6,11 +7,14 @@
 #include <kat/ranges.hpp>
 #include <kat/tuple.hpp>
 
-template <typename A, typename B> constexpr bool same = kat::is_any_of<A, B>::value;
+template <typename A, typename B>
+constexpr bool same = kat::is_any_of<A, B>::value;
 
-template <typename Range> BOTH int digits(const Range &range) {
+template <typename Range>
+BOTH int digits(const Range &range) {
     int number = 0;
-    for (auto x : range) number = number * 10 + int(x);
+    for (auto x : range)
+        number = number * 10 + int(x);
     return number;
 }
 
@@ -18,10 +22,16 @@ BOTH void arrays(Probe &t, int x) {
     kat::array<int, 3> a = {{1, 2, x}}, b{};
     const kat::array<int, 3> &view = a;
     SAME(digits(a), 120 + x);
+    SAME((kat::array_traits<int, 3>::pointer(a.elements)[2]), x);
+    SAME(*++kat::ranges::simple<int>::iterator_type(x), x + 1);
     SAME(a.front() + view.back() + a.at(1) + view.at(t.id % 2) + *a.data() + kat::get<2>(view), 5 + 2 * x + t.id % 2);
-    SAME(*a.rbegin() + view.crbegin()[1] + *(a.rend() - 1) + (view.crend() - view.rbegin()) + (a.cend() - a.cbegin()), x + 9);
-    SAME(*kat::rbegin(a) + *--kat::rend(a) + *kat::cbegin(a) + kat::cend(a)[-1] + kat::end(a.elements)[-2] + *kat::begin(a), 2 * x + 5);
-    HOLDS(kat::size(a) == 3 && a.max_size() == 3 && !kat::empty(a) && kat::data(a) == a.elements && kat::array<int, 0>{}.empty());
+    SAME(*a.rbegin() + view.crbegin()[1] + *(a.rend() - 1) + (view.crend() - view.rbegin()) + (a.cend() - a.cbegin()),
+         x + 9);
+    SAME(*kat::rbegin(a) + *--kat::rend(a) + *kat::cbegin(a) + kat::cend(a)[-1] + kat::end(a.elements)[-2] +
+             *kat::begin(a),
+         2 * x + 5);
+    HOLDS(kat::size(a) == 3 && a.max_size() == 3 && !kat::empty(a) && kat::data(a) == a.elements &&
+          kat::array<int, 0>{}.empty());
     b.fill(2);
     HOLDS(a < b && a <= b && b > a && b >= a && a != b && a == view);
     swap(a, b);
@@ -32,11 +42,17 @@ BOTH void arrays(Probe &t, int x) {
     all[0] = 4;
     SAME(digits(fixed), 420 + x);
     SAME(digits(all.first(2)) + digits(all.last(1)) + digits(all.subspan(1)) + digits(all.subspan(1, 1)), 64 + 2 * x);
-    SAME(digits(fixed.first<2>()) + digits(fixed.last<1>()) + digits(fixed.subspan<1>()) + digits(all.subspan<1, 1>()), 64 + 2 * x);
-    SAME(all.front() + all.back() + *all.rbegin() + all.crend()[-1] + kat::get<1>(fixed) + all.size_bytes(), 22 + 2 * x);
-    SAME(digits(kat::make_span(b.data(), 2)) + digits(kat::make_span(b.begin(), b.end())) + digits(kat::make_span(b.elements)), 882 + 2 * x);
+    SAME(digits(fixed.first<2>()) + digits(fixed.last<1>()) + digits(fixed.subspan<1>()) + digits(all.subspan<1, 1>()),
+         64 + 2 * x);
+    SAME(all.front() + all.back() + *all.rbegin() + all.crend()[-1] + kat::get<1>(fixed) + all.size_bytes(),
+         22 + 2 * x);
+    SAME(digits(kat::make_span(b.data(), 2)) + digits(kat::make_span(b.begin(), b.end())) +
+             digits(kat::make_span(b.elements)),
+         882 + 2 * x);
     HOLDS(kat::span<int>().empty() && kat::span<int>(b.data(), 0).empty() && kat::span<const int>(fixed).size() == 3);
-    static_assert(sizeof(fixed) == sizeof(int *) && decltype(fixed.subspan<1>())::extent == 2 && decltype(kat::make_span(b))::extent == 3, "");
+    static_assert(sizeof(fixed) == sizeof(int *) && decltype(fixed.subspan<1>())::extent == 2 &&
+                      decltype(kat::make_span(b))::extent == 3,
+                  "");
 #if __cplusplus >= 201703L
     kat::as_writable_bytes(all)[0] = kat::byte{7};
     const auto [first, second, third] = kat::array{b[0], 2, 3};
@@ -86,12 +102,25 @@ BOTH void tuples(Probe &t, int x) {
 }
 
 static_assert(sizeof(kat::tuple<Empty, int>) == sizeof(int) && __is_trivially_copyable(kat::tuple<int, float>), "");
-static_assert(kat::tuple_size<const kat::tuple<int, char>>::value == 2 && kat::tuple_size<kat::array<int, 5>>::value == 5, "");
-static_assert(same<kat::const_tuple_element_t<1, kat::tuple<int, char>>, const char> && kat::tuple_index<char, kat::tuple_types<int, char>>::index == 1, "");
-static_assert(kat::disjunction<kat::false_type, kat::true_type>::value && !kat::disjunction<>::value && kat::negation<kat::conjunction<kat::true_type, kat::false_type>>::value, "");
-static_assert(same<kat::make_reversed_index_sequence<3>, kat::index_sequence<2, 1, 0>> && same<kat::make_index_sequence<0>, kat::index_sequence<>>, "");
-static_assert(same<kat::integer_sequence_push_back<int, 9, kat::integer_sequence_push_front<int, 7, kat::make_integer_sequence<int, 2>>>, kat::integer_sequence<int, 7, 0, 1, 9>>, "");
-static_assert(kat::is_reference_wrapper<kat::reference_wrapper<int>>::value && same<kat::remove_reference_wrapper<kat::reference_wrapper<int>>::type, int &>, "");
+static_assert(kat::tuple_size<const kat::tuple<int, char>>::value == 2 &&
+                  kat::tuple_size<kat::array<int, 5>>::value == 5,
+              "");
+static_assert(same<kat::const_tuple_element_t<1, kat::tuple<int, char>>, const char> &&
+                  kat::tuple_index<char, kat::tuple_types<int, char>>::index == 1,
+              "");
+static_assert(kat::disjunction<kat::false_type, kat::true_type>::value && !kat::disjunction<>::value &&
+                  kat::negation<kat::conjunction<kat::true_type, kat::false_type>>::value,
+              "");
+static_assert(same<kat::make_reversed_index_sequence<3>, kat::index_sequence<2, 1, 0>> &&
+                  same<kat::make_index_sequence<0>, kat::index_sequence<>>,
+              "");
+static_assert(same<kat::integer_sequence_push_back<
+                       int, 9, kat::integer_sequence_push_front<int, 7, kat::make_integer_sequence<int, 2>>>,
+                   kat::integer_sequence<int, 7, 0, 1, 9>>,
+              "");
+static_assert(kat::is_reference_wrapper<kat::reference_wrapper<int>>::value &&
+                  same<kat::remove_reference_wrapper<kat::reference_wrapper<int>>::type, int &>,
+              "");
 static_assert(kat::is_nothrow_swappable<int>::value && !kat::is_nothrow_swappable<MoveOnly>::value, "");
 
 BOTH void checks(Probe &t) {
@@ -100,7 +129,9 @@ BOTH void checks(Probe &t) {
     tuples(t, x);
     SAME(digits(kat::irange(x % 5)), atoi(std::string("0123", x % 5).c_str()));
     SAME(digits(kat::irange(2, 5)) + digits(kat::irange(5, x % 5)), 234);
-    SAME(digits(kat::irange(1, 8).at_stride(3)) + digits(kat::strided_irange(7, 3)) + digits(kat::strided_irange(9, 2, -3)), 147 + 36 + 963);
+    SAME(digits(kat::irange(1, 8).at_stride(3)) + digits(kat::strided_irange(7, 3)) +
+             digits(kat::strided_irange(9, 2, -3)),
+         147 + 36 + 963);
     SAME(digits(kat::strided_irange<unsigned char>(250, 255, 4)) + kat::strided_irange(9, x + 1).stride(), 2755 + x);
 }
 

@@ -37,13 +37,23 @@ using i64 = long long;
 
 constexpr unsigned max_records = 2048, workspace_bytes = 1 << 16, dynamic_shared_bytes = 1000;
 
-template <typename T> BOTH u64 canonical(T x) { return u64(x); }
+template <typename T>
+BOTH u64 canonical(T x) {
+    return u64(x);
+}
 inline BOTH u64 canonical(double x) {
-    union { double number; u64 bits; } both = {x};
+    union {
+        double number;
+        u64 bits;
+    } both = {x};
     return x != x ? ~0ull : both.bits;
 }
-inline BOTH u64 canonical(float x) { return canonical(double(x)); }
-inline BOTH u64 canonical(uint3 v) { return v.x + 1000ull * v.y + 1000000ull * v.z; }
+inline BOTH u64 canonical(float x) {
+    return canonical(double(x));
+}
+inline BOTH u64 canonical(uint3 v) {
+    return v.x + 1000ull * v.y + 1000000ull * v.z;
+}
 
 struct Probe {
     uint3 grid, block, block_index, thread_index;
@@ -85,7 +95,8 @@ struct Probe {
     void expect(u64 wanted, const char *expression, int line) {
         const u64 got = count + 1 < max_records ? records[count] : ~wanted;
         if (got != wanted && ++failures <= 20)
-            printf("FAIL line %d, check %u, block %u, thread %u of %u: %s is %#llx, not %#llx\n", line, count, block_id, id, size, expression, got, wanted);
+            printf("FAIL line %d, check %u, block %u, thread %u of %u: %s is %#llx, not %#llx\n", line, count, block_id,
+                   id, size, expression, got, wanted);
         count++;
     }
 #endif
@@ -94,7 +105,8 @@ struct Probe {
 BOTH void checks(Probe &t);
 
 extern "C" __global__ void __launch_bounds__(1024) probe(u64 *records, unsigned char *workspaces, unsigned seed) {
-    Probe t({gridDim.x, gridDim.y, gridDim.z}, {blockDim.x, blockDim.y, blockDim.z}, {blockIdx.x, blockIdx.y, blockIdx.z}, {threadIdx.x, threadIdx.y, threadIdx.z}, seed, records, workspaces);
+    Probe t({gridDim.x, gridDim.y, gridDim.z}, {blockDim.x, blockDim.y, blockDim.z},
+            {blockIdx.x, blockIdx.y, blockIdx.z}, {threadIdx.x, threadIdx.y, threadIdx.z}, seed, records, workspaces);
     checks(t);
     t.finish();
 }
@@ -102,12 +114,18 @@ extern "C" __global__ void __launch_bounds__(1024) probe(u64 *records, unsigned 
 #ifdef __CUDACC_RTC__
 #define LAUNCHES(...)
 #else
-#define LAUNCHES(...) int main(int argc, char **argv) { return run_launches(argc > 1 ? argv[1] : nullptr, {__VA_ARGS__}); }
+#define LAUNCHES(...)                                                                                                  \
+    int main(int argc, char **argv) {                                                                                  \
+        return run_launches(argc > 1 ? argv[1] : nullptr, {__VA_ARGS__});                                              \
+    }
 
-struct Launch { uint3 grid, block; };
+struct Launch {
+    uint3 grid, block;
+};
 
 inline void require(cudaError_t status) {
-    if (status == cudaSuccess) return;
+    if (status == cudaSuccess)
+        return;
     printf("FAIL %s\n", cudaGetErrorString(status));
     exit(1);
 }
@@ -126,16 +144,20 @@ inline const void *find_kernel(const char *cubin) {
     return reinterpret_cast<const void *>(probe);
 }
 
-inline uint3 position_of(unsigned id, uint3 shape) { return {id % shape.x, id / shape.x % shape.y, id / shape.x / shape.y}; }
+inline uint3 position_of(unsigned id, uint3 shape) {
+    return {id % shape.x, id / shape.x % shape.y, id / shape.x / shape.y};
+}
 
 inline int run_launches(const char *cubin, std::vector<Launch> launches) {
- // An OpenCL driver builds the kernel anew for each shape of block.
-if (getenv("FIRST_LAUNCH_ONLY")) launches.resize(1);
+    // An OpenCL driver builds the kernel anew for each shape of block.
+    if (getenv("FIRST_LAUNCH_ONLY"))
+        launches.resize(1);
     const void *kernel = find_kernel(cubin);
     unsigned seed = 0, failed_threads = 0;
     u64 total = 0;
     for (const Launch &launch : launches) {
-        const unsigned blocks = launch.grid.x * launch.grid.y * launch.grid.z, size = launch.block.x * launch.block.y * launch.block.z;
+        const unsigned blocks = launch.grid.x * launch.grid.y * launch.grid.z,
+                       size = launch.block.x * launch.block.y * launch.block.z;
         std::vector<u64> records(u64(blocks) * size * max_records);
         const size_t record_bytes = records.size() * sizeof(u64), bytes = record_bytes + blocks * workspace_bytes;
         unsigned char *memory;
@@ -149,15 +171,18 @@ if (getenv("FIRST_LAUNCH_ONLY")) launches.resize(1);
         require(cudaMemcpy(records.data(), memory, record_bytes, cudaMemcpyDeviceToHost));
         require(cudaFree(memory));
         for (unsigned i = 0; i < blocks * size && failed_threads < 3; i++) {
-            Probe t(launch.grid, launch.block, position_of(i / size, launch.grid), position_of(i % size, launch.block), seed, records.data(), workspaces);
+            Probe t(launch.grid, launch.block, position_of(i / size, launch.grid), position_of(i % size, launch.block),
+                    seed, records.data(), workspaces);
             checks(t);
             const bool miscounted = t.records[max_records - 1] != t.count;
-            if (miscounted) printf("FAIL thread %u made %llu checks, not %u\n", i, t.records[max_records - 1], t.count);
+            if (miscounted)
+                printf("FAIL thread %u made %llu checks, not %u\n", i, t.records[max_records - 1], t.count);
             failed_threads += miscounted || t.failures != 0;
             total += t.count;
         }
     }
-    if (failed_threads == 0) printf("passed %llu checks\n", total);
+    if (failed_threads == 0)
+        printf("passed %llu checks\n", total);
     return failed_threads != 0;
 }
 #endif

@@ -13,17 +13,21 @@ struct Text {
     alignas(4) char bytes[40];
 
     BOTH Text(u64 bits, unsigned length) {
-        for (unsigned i = 0; i < sizeof bytes; i++, bits /= 3) bytes[i] = i == length ? '\0' : i > length ? '#' : bits % 3 == 0 ? '\x80' : char('a' + bits % 3);
+        for (unsigned i = 0; i < sizeof bytes; i++, bits /= 3)
+            bytes[i] = i == length ? '\0' : i > length ? '#' : bits % 3 == 0 ? '\x80' : char('a' + bits % 3);
     }
     BOTH u64 digest() const {
         u64 all = 0;
-        for (char byte : bytes) all = all * 257 + (unsigned char)byte;
+        for (char byte : bytes)
+            all = all * 257 + (unsigned char)byte;
         return all;
     }
     BOTH i64 offset(const void *found) const { return found ? static_cast<const char *>(found) - bytes : -1; }
 };
 
-inline BOTH int sign(int x) { return (x > 0) - (x < 0); }
+inline BOTH int sign(int x) {
+    return (x > 0) - (x < 0);
+}
 
 struct Counted {
     char assignments;
@@ -31,7 +35,13 @@ struct Counted {
 };
 
 #define AS_IN_C(...) SAME((__VA_ARGS__), __VA_ARGS__)
-#define EDITS_AS_IN_C(call) { Text edited = a; char *to = edited.bytes; AS_IN_C(edited.offset(call)); AS_IN_C(edited.digest()); }
+#define EDITS_AS_IN_C(call)                                                                                            \
+    {                                                                                                                  \
+        Text edited = a;                                                                                               \
+        char *to = edited.bytes;                                                                                       \
+        AS_IN_C(edited.offset(call));                                                                                  \
+        AS_IN_C(edited.digest());                                                                                      \
+    }
 
 BOTH void checks(Probe &t) {
     const Text a(t.bits(0), t.id % 13), b(t.bits(1), t.id % 4);

@@ -73,10 +73,12 @@ KAT_IHD void parse_flags(const char *&format, field_format &field) {
 KAT_IHD unsigned parse_length(const char *&format) {
     if (skip(format, 'I')) { // Microsoft's I8, I16, I32 and I64, or a bare I for size_t
         unsigned bits = 0;
-        for (; *format >= '0' && *format <= '9' && bits < 8; format++) bits = bits * 10 + unsigned(*format - '0');
+        for (; *format >= '0' && *format <= '9' && bits < 8; format++)
+            bits = bits * 10 + unsigned(*format - '0');
         return bits == 8 || bits == 16 || bits == 32 ? bits / 8 : 8;
     }
-    if (skip(format, 'h')) return skip(format, 'h') ? 1 : 2;
+    if (skip(format, 'h'))
+        return skip(format, 'h') ? 1 : 2;
     if (skip(format, 'l'))
         return skip(format, 'l'), 8;
     return skip(format, 'z') || skip(format, 'j') || skip(format, 't') ? 8 : 4;

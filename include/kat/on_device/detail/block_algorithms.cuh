@@ -12,8 +12,8 @@
 namespace kat {
 namespace detail {
 
-// Through `lathe cc`, every copy of a shuffle or barrier costs an OpenCL driver build time, so it gets the one path that
-// serves all blocks.
+// Through `lathe cc`, every copy of a shuffle or barrier costs an OpenCL driver build time, so it gets the one path
+// that serves all blocks.
 #ifdef __LATHE_CC__
 constexpr bool has_fast_paths = false;
 #else
@@ -22,16 +22,20 @@ constexpr bool has_fast_paths = true;
 
 // Room for one total a warp. The barrier keeps the previous call's readers ahead of this call's writers. It comes
 // first because there it costs least: the loads that produce the caller's value are still in flight.
-template <typename T> KAT_FD T *claim_warp_totals() {
+template <typename T>
+KAT_FD T *claim_warp_totals() {
     __syncthreads();
     return detail::shared_storage<T, warp_size, T>();
 }
 
 // Lane i takes total i, and the lanes past `count` repeat the last, so that `op` sees no stale value.
-template <typename T, typename Op, enable_if_t<!redux<Op, T>::value> = 0> KAT_FD T fold_across_lanes(const T *totals, unsigned count, unsigned lane, Op &op) {
-    return kat::shuffle_arbitrary(detail::scan_leading_lanes(totals[builtins::minimum(lane, count - 1)], op), count - 1);
+template <typename T, typename Op, enable_if_t<!redux<Op, T>::value> = 0>
+KAT_FD T fold_across_lanes(const T *totals, unsigned count, unsigned lane, Op &op) {
+    return kat::shuffle_arbitrary(detail::scan_leading_lanes(totals[builtins::minimum(lane, count - 1)], op),
+                                  count - 1);
 }
-template <typename T, typename Op, enable_if_t<redux<Op, T>::value> = 0> KAT_FD T fold_across_lanes(const T *totals, unsigned count, unsigned lane, Op &) {
+template <typename T, typename Op, enable_if_t<redux<Op, T>::value> = 0>
+KAT_FD T fold_across_lanes(const T *totals, unsigned count, unsigned lane, Op &) {
     const T spare = is_one_of<Op, ops::plus, ops::bit_xor>::value ? T(0) : totals[0];
     return redux<Op, T>::reduce(lane < count ? totals[lane] : spare, full_warp_mask);
 }
@@ -45,76 +49,98 @@ struct block_place {
     KAT_FD unsigned num_warps() const { return (size + warp_size - 1) / warp_size; }
     KAT_FD bool has_whole_warps() const { return has_fast_paths && size % warp_size == 0; }
 };
-KAT_FD block_place place_in_any_block() { return {thread::id(), block::size()}; }
-KAT_FD block_place place_in_linear_block() { return {threadIdx.x, blockDim.x}; }
+KAT_FD block_place place_in_any_block() {
+    return {thread::id(), block::size()};
+}
+KAT_FD block_place place_in_linear_block() {
+    return {threadIdx.x, blockDim.x};
+}
 
 // Copies of the code for several block sizes pay only for types that are cheap to combine.
-template <typename T> using has_copies_by_size = bool_constant<has_fast_paths && is_arithmetic<T>::value>;
+template <typename T>
+using has_copies_by_size = bool_constant<has_fast_paths && is_arithmetic<T>::value>;
 
 // The first `count` totals combined in order, where 1 <= count <= Limit. A whole warp calls.
-template <unsigned Limit = warp_size, typename T, typename Op> KAT_FD T fold_totals(block_place place, const T *totals, unsigned count, Op &op) {
+template <unsigned Limit = warp_size, typename T, typename Op>
+KAT_FD T fold_totals(block_place place, const T *totals, unsigned count, Op &op) {
     // Up to 8 totals, each thread is quicker on its own than the warp's shuffles are.
-    if (place.has_whole_warps() && (redux<Op, T>::value || place.size > 8 * warp_size)) return detail::fold_across_lanes(totals, count, place.lane(), op);
+    if (place.has_whole_warps() && (redux<Op, T>::value || place.size > 8 * warp_size))
+        return detail::fold_across_lanes(totals, count, place.lane(), op);
     constexpr unsigned unrolled = !has_fast_paths ? 1 : Limit < 8 ? Limit : 8;
     T result = totals[0];
 #pragma unroll
     for (unsigned i = 1; i < unrolled; i++) {
         const T total = totals[i]; // wanted or not, so that four come in one load
-        if (i < count) detail::accumulate(op, result, total);
+        if (i < count)
+            detail::accumulate(op, result, total);
     }
 #pragma unroll 1
-    for (unsigned i = unrolled; i < count; i++) detail::accumulate(op, result, totals[i]);
+    for (unsigned i = unrolled; i < count; i++)
+        detail::accumulate(op, result, totals[i]);
     return result;
 }
 
 // Count totals, a multiple of 4, in four chains that do not wait for each other.
-template <unsigned Count, typename T, typename Op> KAT_FD T reduce_totals(const T *totals, Op &op) {
+template <unsigned Count, typename T, typename Op>
+KAT_FD T reduce_totals(const T *totals, Op &op) {
     T chains[] = {totals[0], totals[1], totals[2], totals[3]};
 #pragma unroll
-    for (unsigned i = 4; i < Count; i++) detail::accumulate(op, chains[i % 4], totals[i]);
+    for (unsigned i = 4; i < Count; i++)
+        detail::accumulate(op, chains[i % 4], totals[i]);
     detail::accumulate(op, chains[0], chains[1]);
     detail::accumulate(op, chains[2], chains[3]);
     detail::accumulate(op, chains[0], chains[2]);
     return chains[0];
 }
 
-template <bool ToAllThreads, typename T, typename Op> KAT_FD T block_reduce(block_place place, T value, Op &op, const T &neutral) {
+template <bool ToAllThreads, typename T, typename Op>
+KAT_FD T block_reduce(block_place place, T value, Op &op, const T &neutral) {
     T *totals = detail::claim_warp_totals<T>();
-    // The block's size tells what a vote would, and is known to be the same in every thread.
     if (redux<Op, T>::value)
         value = detail::warp_reduce(value, op, full_warp_mask);
-    else if (place.has_whole_warps())
-        value = detail::reduce_all_lanes(value, op);
     else
-        value = kat::shuffle_arbitrary(detail::scan_leading_lanes(value, op), builtins::minimum(place.size - 1 - place.warp() * warp_size, 31u));
-    if (place.lane() == 0) totals[place.warp()] = value;
+        value =
+            detail::reduce_to_first_lane(value, op, builtins::minimum(place.size - 1 - place.warp() * warp_size, 31u));
+    if (place.lane() == 0)
+        totals[place.warp()] = value;
     __syncthreads();
-    if (!ToAllThreads && place.id >= warp_size) return neutral;
-    if (has_copies_by_size<T>::value && !(false && redux<Op, T>::value)) {
-        if (place.size == 256) return detail::reduce_totals<8>(totals, op);
-        if (place.size == 128) return detail::reduce_totals<4>(totals, op);
-        if (place.size == 512 && !redux<Op, T>::value) return detail::reduce_totals<16>(totals, op);
-        if (place.size == 1024 && !redux<Op, T>::value) return detail::reduce_totals<32>(totals, op);
+    if (!ToAllThreads && place.id >= warp_size)
+        return neutral;
+    if (has_copies_by_size<T>::value && !redux<Op, T>::value) {
+        if (place.size == 256)
+            return detail::reduce_totals<8>(totals, op);
+        if (place.size == 128)
+            return detail::reduce_totals<4>(totals, op);
+        if (place.size == 512)
+            return detail::reduce_totals<16>(totals, op);
+        if (place.size == 1024)
+            return detail::reduce_totals<32>(totals, op);
     }
     // The first warp has a lane for each total even in a block that ends in a partial warp.
-    if (redux<Op, T>::value && !ToAllThreads) return detail::fold_across_lanes(totals, place.num_warps(), place.lane(), op);
+    if (redux<Op, T>::value && !ToAllThreads)
+        return detail::fold_across_lanes(totals, place.num_warps(), place.lane(), op);
     return detail::fold_totals(place, totals, place.num_warps(), op);
 }
 
-template <bool Inclusivity, unsigned MostWarps, typename T, typename Op> KAT_FD T scan_at(block_place place, T value, Op &op, const T &neutral, T *totals) {
+template <bool Inclusivity, unsigned MostWarps, typename T, typename Op>
+KAT_FD T scan_at(block_place place, T value, Op &op, const T &neutral, T *totals) {
     const T inclusive = detail::scan_leading_lanes(value, op);
-    if (place.lane() == warp::last_lane || (MostWarps == warp_size && place.id == place.size - 1)) totals[place.warp()] = inclusive;
+    if (place.lane() == warp::last_lane || (MostWarps == warp_size && place.id == place.size - 1))
+        totals[place.warp()] = inclusive;
     T result = Inclusivity ? inclusive : detail::exclude_own<Op>(inclusive, value);
     __syncthreads();
     const bool starts_warp = !Inclusivity && place.lane() == 0;
     const T earlier = detail::fold_totals<MostWarps - 1>(place, totals, builtins::maximum(place.warp(), 1u), op);
-    if (place.id < warp_size) return starts_warp ? neutral : result;
-    if (starts_warp) return earlier;
+    if (place.id < warp_size)
+        return starts_warp ? neutral : result;
+    if (starts_warp)
+        return earlier;
     detail::prepend(op, earlier, result);
     return result;
 }
 
-template <bool Inclusivity, typename T, typename Op> KAT_FD T block_scan(T value, Op &op, const T &neutral, T *totals) {
+template <bool Inclusivity, typename T, typename Op>
+KAT_FD T block_scan(T value, Op &op, const T &neutral, T *totals) {
     if (has_copies_by_size<T>::value && blockDim.x == 256 && block::size() == 256)
         return detail::scan_at<Inclusivity, 8>({threadIdx.x, 256}, value, op, neutral, totals);
     if (has_copies_by_size<T>::value && blockDim.x == 128 && block::size() == 128)
@@ -123,7 +149,8 @@ template <bool Inclusivity, typename T, typename Op> KAT_FD T block_scan(T value
 }
 
 // The block's total, from what a scan left behind.
-template <typename T, typename Op> KAT_FD T total_after_scan(const T *totals, Op &op) {
+template <typename T, typename Op>
+KAT_FD T total_after_scan(const T *totals, Op &op) {
     return detail::fold_totals(place_in_any_block(), totals, block::num_warps(), op);
 }
 

@@ -42,16 +42,34 @@ KAT_FD void prepend(Op &op, T earlier, T &value) {
     value = earlier;
 }
 
-template <typename T, typename Op> KAT_FD void scan_step(T &value, Op &op, unsigned distance) {
+template <typename T, typename Op>
+KAT_FD void scan_step(T &value, Op &op, unsigned distance) {
     const T earlier = kat::shuffle_up(value, distance);
-    if (own_lane() >= distance) detail::prepend(op, earlier, value);
+    if (own_lane() >= distance)
+        detail::prepend(op, earlier, value);
+}
+
+template <typename T, typename Op>
+KAT_FD void reduce_step(T &value, Op &op, unsigned distance, unsigned last_lane) {
+    const T later = kat::shuffle_down(value, distance);
+    if (own_lane() + distance <= last_lane)
+        detail::accumulate(op, value, later);
 }
 
 #ifndef __LATHE_CC__
 // The shuffle itself says whether its source lane exists, which makes a step of a sum two instructions.
-#define KAT_SUM_STEP(Type, suffix, constraint) \
-    KAT_FD void scan_step(Type &value, ops::plus &, unsigned distance) { \
-        asm volatile("{ .reg .pred p; .reg ." suffix " x; shfl.sync.up.b32 x|p, %0, %1, 0, -1; @p add." suffix " x, x, %0; mov." suffix " %0, x; }" : constraint(value) : "r"(distance)); \
+#define KAT_SUM_STEP(Type, suffix, constraint)                                                                         \
+    KAT_FD void scan_step(Type &value, ops::plus &, unsigned distance) {                                               \
+        asm volatile("{ .reg .pred p; .reg ." suffix " x; shfl.sync.up.b32 x|p, %0, %1, 0, -1; @p add." suffix         \
+                     " x, x, %0; mov." suffix " %0, x; }"                                                              \
+                     : constraint(value)                                                                               \
+                     : "r"(distance));                                                                                 \
+    }                                                                                                                  \
+    KAT_FD void reduce_step(Type &value, ops::plus &, unsigned distance, unsigned last_lane) {                         \
+        asm volatile("{ .reg .pred p; .reg ." suffix " x; shfl.sync.down.b32 x|p, %0, %1, %2, -1; @p add." suffix      \
+                     " x, x, %0; mov." suffix " %0, x; }"                                                              \
+                     : constraint(value)                                                                               \
+                     : "r"(distance), "r"(last_lane));                                                                 \
     }
 KAT_SUM_STEP(int, "s32", "+r")
 KAT_SUM_STEP(unsigned, "u32", "+r")
@@ -60,9 +78,20 @@ KAT_SUM_STEP(float, "f32", "+f")
 #endif
 
 // Lanes 0 to n - 1 call, for any n.
-template <typename T, typename Op> KAT_FD T scan_leading_lanes(T value, Op &op) {
+template <typename T, typename Op>
+KAT_FD T scan_leading_lanes(T value, Op &op) {
     KAT_UNROLL_SHUFFLES
-    for (unsigned distance = 1; distance < warp_size; distance *= 2) detail::scan_step(value, op, distance);
+    for (unsigned distance = 1; distance < warp_size; distance *= 2)
+        detail::scan_step(value, op, distance);
+    return value;
+}
+
+// Lanes 0 to `last_lane` call, and only the first gets the total.
+template <typename T, typename Op>
+KAT_FD T reduce_to_first_lane(T value, Op &op, unsigned last_lane) {
+    KAT_UNROLL_SHUFFLES
+    for (unsigned distance = warp_size / 2; distance > 0; distance /= 2)
+        detail::reduce_step(value, op, distance, last_lane);
     return value;
 }
 
@@ -86,7 +115,8 @@ KAT_FD T scan_any_lanes(T value, Op &op, lane_mask_t mask) {
     return value;
 }
 
-template <typename T, typename Op> KAT_FD T reduce_all_lanes(T value, Op &op) {
+template <typename T, typename Op>
+KAT_FD T reduce_all_lanes(T value, Op &op) {
     KAT_UNROLL_SHUFFLES
     for (int distance = warp_size / 2; distance > 0; distance /= 2)
         detail::accumulate(op, value, kat::shuffle_xor(value, distance));
@@ -106,7 +136,7 @@ template <typename T, typename Op, enable_if_t<!redux<Op, T>::value> = 0>
 KAT_FD T warp_reduce(T value, Op &op, lane_mask_t mask) {
     const lane_mask_t present = present_lanes(mask);
     return __builtin_expect(present == full_warp_mask, 1) ? detail::reduce_all_lanes(value, op)
-                                     : detail::reduce_any_lanes(value, op, present);
+                                                          : detail::reduce_any_lanes(value, op, present);
 }
 
 // Whether an exclusive scan is the inclusive one less the caller's value, which saves a shuffle.

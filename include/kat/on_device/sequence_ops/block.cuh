@@ -16,7 +16,8 @@ inline namespace any_shape {
 // The first warp gets the total and the others Neutral, unless all are to get it. `op` is associative and commutative.
 template <typename T, typename Op, bool AllThreadsObtainResult = false, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD T reduce(T value, Op op) {
-    return detail::block_reduce<AllThreadsObtainResult>(detail::place_in_any_block(), value, op, detail::neutral_value<T>(Neutral));
+    return detail::block_reduce<AllThreadsObtainResult>(detail::place_in_any_block(), value, op,
+                                                        detail::neutral_value<T>(Neutral));
 }
 template <typename T, bool AllThreadsObtainResult = false>
 KAT_FD T sum(T value) {
@@ -139,11 +140,19 @@ KAT_FD void elementwise_accumulate(Op op, D *destination, It source, It source_e
 // A linear block's reductions need not read y and z, which is a measurable part of a short kernel.
 namespace linear_grid {
 namespace block {
-template <typename T, typename Op, bool AllThreadsObtainResult = false, KAT_NEUTRAL_TYPE(T) Neutral = 0> KAT_FD T reduce(T value, Op op) {
-    return detail::block_reduce<AllThreadsObtainResult>(detail::place_in_linear_block(), value, op, detail::neutral_value<T>(Neutral));
+template <typename T, typename Op, bool AllThreadsObtainResult = false, KAT_NEUTRAL_TYPE(T) Neutral = 0>
+KAT_FD T reduce(T value, Op op) {
+    return detail::block_reduce<AllThreadsObtainResult>(detail::place_in_linear_block(), value, op,
+                                                        detail::neutral_value<T>(Neutral));
 }
-template <typename T, bool AllThreadsObtainResult = false> KAT_FD T sum(T value) { return block::reduce<T, ops::plus, AllThreadsObtainResult>(value, {}); }
-template <typename T, typename Op> KAT_FD T all_reduce(T value, Op op) { return block::reduce<T, Op, true>(value, op); }
+template <typename T, bool AllThreadsObtainResult = false>
+KAT_FD T sum(T value) {
+    return block::reduce<T, ops::plus, AllThreadsObtainResult>(value, {});
+}
+template <typename T, typename Op>
+KAT_FD T all_reduce(T value, Op op) {
+    return block::reduce<T, Op, true>(value, op);
+}
 } // namespace block
 } // namespace linear_grid
 

@@ -54,7 +54,6 @@ KAT_FD T *strided(offset_t base_offset = 0) {
 
 using dynamic::proxy;
 
-
 } // namespace shared_memory
 
 namespace linear_grid {

@@ -73,7 +73,8 @@ class stringstream {
         flush();
     }
 
-    template <bool MayBeFloat = true> KAT_COMPACT KAT_DEV stringstream &write(format::field field) {
+    template <bool MayBeFloat = true>
+    KAT_COMPACT KAT_DEV stringstream &write(format::field field) {
         // The text may be this stream's own, which grows as it is written and moves with the buffer.
         const size_t own_offset = reinterpret_cast<size_t>(field.value.characters) - reinterpret_cast<size_t>(buffer_);
         const bool is_own = buffer_ && field.value.characters && own_offset <= length_;
@@ -108,7 +109,8 @@ class stringstream {
 template <typename T, detail::enable_if_t<detail::is_convertible<const T &, detail::field_value>::value &&
                                           !__is_class(T) && !detail::is_same<T, bool>::value> = 0>
 KAT_FD stringstream &operator<<(stringstream &stream, const T &value) {
-    return stream.write<detail::is_floating_point<T>::value>(format::fmt(value)); }
+    return stream.write<detail::is_floating_point<T>::value>(format::fmt(value));
+}
 template <typename T, detail::enable_if_t<detail::is_one_of<T, __half, __nv_bfloat16>::value> = 0>
 KAT_FD stringstream &operator<<(stringstream &stream, const T &value) {
     return stream.write(format::fmt(float(value)));
@@ -117,7 +119,9 @@ template <typename T, detail::enable_if_t<detail::is_same<T, bool>::value> = 0>
 KAT_FD stringstream &operator<<(stringstream &stream, const T &value) {
     return stream.write<false>(format::fmt(value ? "true" : "false"));
 }
-KAT_FD stringstream &operator<<(stringstream &stream, const format::field &field) { return field.value.is_float() ? stream.write<true>(field) : stream.write<false>(field); }
+KAT_FD stringstream &operator<<(stringstream &stream, const format::field &field) {
+    return field.value.is_float() ? stream.write<true>(field) : stream.write<false>(field);
+}
 
 template <typename It>
 KAT_ID stringstream &operator<<(stringstream &stream, const format::sequence<It> &sequence) {
