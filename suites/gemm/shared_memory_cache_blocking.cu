@@ -11,9 +11,12 @@ __global__ void __launch_bounds__(TILE *TILE)
     Product p = block_product<TILE, TILE>(M, N, K, A, B, C);
     int row = threadIdx.y, column = threadIdx.x;
 
+    // The elements that this thread copies, which move along A and down B.
+    Input own_a = p.a.from(row, column), own_b = p.b.from(row, column);
     float sum = 0;
-    for (; !p.is_finished(); p.advance(TILE)) {
-        float a = p.a.get(row, column), b = p.b.get(row, column);
+    for (int left = K; left > 0; left -= TILE) {
+        float a = own_a.get(0, 0), b = own_b.get(0, 0);
+        own_a = own_a.from(0, TILE), own_b = own_b.from(TILE, 0);
         __syncthreads(); // the tiles must not be replaced while a thread still reads them
         a_tile[row][column] = a;
         b_tile[row][column] = b;

@@ -82,17 +82,17 @@ kernels:
   - name: warp_tiling
     description: each warp owns a compact part of the tile
     source: warp_tiling.cu
-    defines: {TILE_M: 128, TILE_N: 128, DEPTH: 16, WARP_M: 64, WARP_N: 64, LANES_N: 4, RESIDENT: 2}
+    defines: {TILE_M: 128, TILE_N: 128, DEPTH: 8, WARP_M: 64, WARP_N: 64, LANES_N: 8, RESIDENT: 2}
     block: TILE_M / WARP_M * (TILE_N / WARP_N) * 32
     grid: ceil_div(M, TILE_M) * ceil_div(N, TILE_N)
     tune:
       params:
         TILE_M: [128, 32, 64, 256]
         TILE_N: [128, 32, 64, 256]
-        DEPTH: [16, 8, 32]
+        DEPTH: [8, 16, 32]
         WARP_M: [64, 16, 32]
         WARP_N: [64, 32, 128]
-        LANES_N: [4, 8]
+        LANES_N: [8, 4]
         RESIDENT: [2, 1, 4]
       restrict:
         - TILE_M % WARP_M == 0 && TILE_N % WARP_N == 0 && WARP_M * LANES_N >= 128
