@@ -20,7 +20,7 @@ bool language_of_file(const char *path, Language *language) {
         {".h", LANGUAGE_CXX},
     };
     for (size_t i = 0; i < COUNT(extensions); i++)
-        if (equal(path_extension(path), extensions[i].extension)) {
+        if (strcasecmp(path_extension(path), extensions[i].extension) == 0) {
             *language = extensions[i].language;
             return true;
         }

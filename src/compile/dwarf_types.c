@@ -179,8 +179,10 @@ static Field read_member(TypeReader *reader, Dwarf_Die *member) {
 }
 
 static void read_struct(TypeReader *reader, Dwarf_Die *die, Type *type) {
-    if (dwarf_hasattr(die, DW_AT_declaration)) {
-        type->kind = TYPE_VOID;
+    /* NVIDIA's front end leaves out the body of a struct that is only pointed at, and gives it no size. */
+    if (dwarf_hasattr(die, DW_AT_declaration) || (type->size_bytes == 0 && dwarf_haschildren(die) <= 0)) {
+        const Type *built_in = type_from_spelling(reader->arena, type->name, false);
+        *type = built_in ? *built_in : (Type){TYPE_VOID, type->name};
         return;
     }
     type->kind = TYPE_STRUCT;

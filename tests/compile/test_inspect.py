@@ -185,7 +185,7 @@ class Cases(LatheTest):
 class Devices(LatheTest):
     def test_a_missing_driver_is_explained(self):
         (self.folder / "none").mkdir()
-        report = self.lathe_json("devices", env={"OCL_ICD_VENDORS": str(self.folder / "none")})
+        report = self.lathe_json("devices", env={"OCL_ICD_VENDORS": str(self.folder / "none"), "OCL_ICD_FILENAMES": ""})
         self.assertIn("no OpenCL driver", by_name(report["parts"])["OpenCL"]["detail"])
 
     def test_a_wrong_choice_lists_the_devices(self):
