@@ -49,11 +49,12 @@ static void show_search_progress(void *context, const Study *study, Progress pro
         text_add(&text, ", racing the finalists");
     else if (isfinite(progress.seconds_left))
         text_format(&text, ", %s left", format_wait(&arena, progress.seconds_left));
-    const char *best = study->best ? space_describe(&arena, &study->tuning->space, study->best->point) : "";
+    if (study->best)
+        text_format(&text, "  %s", space_describe(&arena, &study->tuning->space, study->best->point));
     if (isatty(STDERR_FILENO)) {
-        show_progress("%.79s", arena_format(&arena, "%s  %s", text_string(&text), best));
+        show_progress("%.79s", text_string(&text));
     } else if (clock_seconds() > job->reported_at + SECONDS_BETWEEN_LINES) {
-        fprintf(stderr, "%s  %s\n", text_string(&text), best);
+        fprintf(stderr, "%s\n", text_string(&text));
         job->reported_at = clock_seconds();
     }
     arena_free(&arena);
@@ -189,7 +190,7 @@ static bool search_on(Job *job, SearchPlan *plan, Shard shard, Error *err) {
         !(plan->log = open_log(job, job->arena, shard, err)))
         return false;
     plan->study = study_new(job->arena, job->tuning, shard);
-    if (!log_resume(plan->log, plan->study, device, &notes, err))
+    if (!log_resume(plan->log, plan->study, device, &notes, err) || !study_check_goal(plan->study, err))
         return false;
     LIST_EACH (line, notes)
         warn("%s", *line);
@@ -221,7 +222,10 @@ static bool search_here(Job *job, Shard shard, Error *err) {
 static int search_on_cluster(Job *job, Error *err) {
     uint64_t job_count = 0;
     Arena lock = {0};
-    bool ok = count_option(job->line, TUNE_SLURM, "--slurm", &job_count, err) && open_log(job, &lock, (Shard){0}, err);
+    /* Mistakes are better found now than after the queue, where that needs no device. */
+    bool needs_device = strstr(json_compact(job->arena, job->subject.settings), "device.");
+    bool ok = (needs_device || tuning_complete(job->tuning, &job->subject, &(DeviceInfo){0}, err)) &&
+              count_option(job->line, TUNE_SLURM, "--slurm", &job_count, err) && open_log(job, &lock, (Shard){0}, err);
     arena_free(&lock); /* the merging job needs the log */
     SlurmOutcome outcome;
     if (!ok ||
@@ -251,7 +255,7 @@ static bool has_winner(Job *job, Error *err) {
     const Study *study = job->findings.study;
     const Evaluation *usual = study_find(study, study->tuning->space.first);
     if (study->best)
-        return true;
+        return study_check_goal(study, err);
     return fail(err, usual ? usual->status : STATUS_BAD_INPUT, "no configuration worked; with %s: %s",
                 space_describe(job->arena, &study->tuning->space, study->tuning->space.first),
                 usual ? json_get_string(usual->entry, "error") : "not tried");
@@ -270,6 +274,10 @@ static bool write_winner(Job *job, Error *err) {
 static bool report(Job *job, Error *err) {
     const char *csv = option_value(job->line, TUNE_CSV), *t4 = option_value(job->line, TUNE_T4);
     job->findings.importances = study_importances(job->arena, job->findings.study);
+    const Evaluation *winner = study_winner(job->findings.study);
+    Strings warnings = json_to_strings(job->arena, winner ? json_object_get(winner->entry, "warnings") : NULL);
+    LIST_EACH (warning, warnings)
+        warn("the best configuration: %s", *warning);
     if (!equal(option_value(job->line, TUNE_JSON), "-"))
         fputs(findings_table(job->arena, &job->findings), stdout);
     return (!csv || file_write_text(csv, findings_csv(job->arena, &job->findings), err)) &&

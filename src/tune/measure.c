@@ -49,7 +49,7 @@ static void keep_extreme(json_t *entry, const char *name, json_t *value, bool le
         json_object_set(entry, name, value);
 }
 
-static void add_usage(Arena *arena, json_t *entry, const json_t *result) {
+static void add_details(Arena *arena, json_t *entry, const json_t *result) {
     size_t index;
     const char *name;
     json_t *item;
@@ -63,6 +63,8 @@ static void add_usage(Arena *arena, json_t *entry, const json_t *result) {
     json_object_foreach (json_object_get(result, "accuracy"), name, item)
         keep_extreme(entry, "relative_error", json_object_get(item, "relative_error"), false);
     json_object_update(entry, json_object_get(result, "work"));
+    json_array_foreach (json_object_get(result, "findings"), index, item)
+        json_array_append(json_ensure_array(entry, "warnings"), json_object_get(item, "message"));
 }
 
 static json_t *entry_of(Arena *arena, const Meter *meter, Point point, const Trial *trial) {
@@ -74,7 +76,7 @@ static json_t *entry_of(Arena *arena, const Meter *meter, Point point, const Tri
         json_object_set_new(entry, "samples_ns", json_deep_copy(json_object_get(time, "samples_ns")));
         if (meter->scale > 0)
             json_object_set_new(entry, "scale", json_real(meter->scale));
-        add_usage(arena, entry, result);
+        add_details(arena, entry, result);
     }
     for (size_t i = 0; i < COUNT(copied); i++)
         json_object_set(entry, copied[i], json_object_get(result, copied[i]));

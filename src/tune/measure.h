@@ -30,8 +30,8 @@ bool meter_set_baseline(Meter *meter, const Evaluation *baseline, bool needs_sca
 
 /* The best few with distinct code, and the baseline. */
 Points race_contenders(Arena *arena, const Study *study);
-/* Times the contenders in turn until one is surely the best, or the rounds run out. Returns their entries, the winner
+/* Times these contenders in turn until one is surely the best, or the rounds run out. Returns their entries, the winner
  * first and any that failed last. */
-json_t *meter_race(Arena *arena, Meter *meter, Points contenders);
+json_t *meter_race(Arena *arena, Meter *meter, Points points);
 
 #endif

@@ -125,18 +125,14 @@ static void record(Search *search, json_t *entry, Strings files) {
     must_stop(search);
     json_object_set_new(entry, "at_seconds", json_real(round(search->study->seconds * 1024) / 1024));
     Error err;
-    double value;
-    const Goal *goal = &search->tuning->goal;
     if (search->has_failed)
         return;
     if (!log_add_result(search->plan->log, entry, files, &err)) {
         give_up(search, &err);
         return;
     }
-    const Evaluation *added = study_add(search->study, entry);
-    if (added == search->study->first_ok &&
-        !goal_evaluate(goal, &goal->aim, added->point, entry, entry_time_ns(entry), &value, &err)) {
-        error_context(&err, "the goal has no value");
+    study_add(search->study, entry);
+    if (!study_check_goal(search->study, &err)) {
         give_up(search, &err);
     } else if (is_hopeless(search->study)) {
         fail(&err, STATUS_BAD_INPUT, "%s", json_get_string(entry, "error"));

@@ -62,7 +62,7 @@ static void pause_or_cancel(const Cluster *cluster, const char *id, double secon
 
 static bool wait_for(const Cluster *cluster, const char *id) {
     double pause_seconds = 0.25;
-    for (int failures = 0; failures < MOST_FAILED_POLLS; pause_seconds = MIN(pause_seconds * 1.15, 20)) {
+    for (int failures = 0; failures < MOST_FAILED_POLLS;) {
         Arena arena = {0};
         Strings argv = {0};
         Outcome outcome = {.errors = {""}};
@@ -77,6 +77,7 @@ static bool wait_for(const Cluster *cluster, const char *id) {
         }
         failures = answered ? 0 : failures + 1;
         pause_or_cancel(cluster, id, pause_seconds);
+        pause_seconds = MIN(pause_seconds * 1.15, 20);
     }
     return false;
 }

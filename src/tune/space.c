@@ -296,11 +296,12 @@ static void count_group(const Space *space, Group *group) {
     if (walk.steps_left > 0)
         return;
     group->listed = (Points){0};
-    double total = 0, descents = 0;
+    double total = 0;
+    size_t descents = 0;
     Dice dice = {0};
     for (walk.steps_left = ESTIMATING_STEPS; walk.steps_left > 0; descents++)
         total += descend(&walk, &dice, &part);
-    group->count = MAX(group->count, round(total / descents));
+    group->count = MAX(group->count, round(total / (double)descents));
 }
 
 static Group *make_group(Space *space, uint64_t members) {

@@ -97,6 +97,15 @@ void study_set_race(Study *study, const json_t *race) {
         study->finalists = finalists;
 }
 
+bool study_check_goal(const Study *study, Error *err) {
+    const Evaluation *best = study->best;
+    const Goal *goal = &study->tuning->goal;
+    double value;
+    return !best || isfinite(best->cost) ||
+           goal_evaluate(goal, &goal->aim, best->point, best->entry, entry_time_ns(best->entry), &value, err) ||
+           error_context(err, "the goal has no value");
+}
+
 const Evaluation *study_baseline(const Study *study) {
     const Evaluation *usual = study_find(study, study->tuning->space.first);
     return usual && usual->status == STATUS_OK ? usual : study->first_ok;

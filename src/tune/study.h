@@ -36,6 +36,8 @@ const Evaluation *study_find(const Study *study, Point point);
 /* Takes the entries of a race, the winner first. It ignores a race that was for another goal or other contenders. */
 void study_set_race(Study *study, const json_t *race);
 
+/* Fails if configurations have worked but the goal has a value for none, as when it needs a figure that is unknown. */
+bool study_check_goal(const Study *study, Error *err);
 /* What the others must agree with where the case has no reference: the default, or else the first that worked. */
 const Evaluation *study_baseline(const Study *study);
 /* The race's winner, or else the best; NULL if none is ok. */

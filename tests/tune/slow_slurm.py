@@ -112,9 +112,11 @@ class OnSlurm(TuneTest):
         shared = [entry for path in jobs.glob("*.jsonl") for entry in logged(path) if entry["configuration"] != default]
         self.assertEqual(len(shared), 89)
 
-    def test_a_refusal_by_sbatch_is_reported(self):
+    def test_mistakes_are_reported_without_a_job(self):
         done = self.lathe("tune", "add.yaml", "--param", "SPIN=0", "--slurm", 2, "--sbatch", "--partition=none", code=2)
         self.assertRegex(done.stderr, "(?i)sbatch failed.*partition")
+        done = self.lathe("tune", "add.yaml", "--param", "SPIN=0", "--restrict", "SPIN > 0", "--slurm", 2, code=2)
+        self.assertRegex(done.stderr, "^lathe: error: the space is empty")
 
 
 if __name__ == "__main__":
