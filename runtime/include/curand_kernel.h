@@ -1,6 +1,7 @@
 /* cuRAND's device interface for XORWOW (Marsaglia, 2003) and Philox 4x32-10 (Salmon and others, 2011). The integers
  * are those that CUDA gives for the same seed. */
 #pragma once
+#pragma GCC system_header
 
 #include "cuda_runtime.h"
 

@@ -35,7 +35,7 @@ Block *block_add(Context *context, BlockKind kind, void *start, size_t size_byte
     if (!tsearch(block, &tree, compare_ranges))
         abort();
     if (kind != BLOCK_DEVICE)
-        mirrors_want();
+        mirrors_want(block);
     return block;
 }
 

@@ -52,6 +52,8 @@ static cudaError_t copy_run(Context *to_device, char *to, Context *from_device, 
         memmove(to, from, size_bytes);
         return cudaSuccess;
     }
+    if (!from_device)
+        mirror_pointers_in(from, size_bytes);
     Device *device = context->device;
     Memory target = memory_at(to, size_bytes), source = memory_at(from, size_bytes);
     Error err;

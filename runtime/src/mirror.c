@@ -10,17 +10,22 @@
 
 #include "runtime.h"
 
-enum { ALWAYS_COMPARED_BYTES = 4 << 20 };
+enum { ALWAYS_COMPARED_BYTES = 4 << 20, SEARCHED_BYTES = 1 << 20 };
 
 static Block *mirrors;
 static bool is_wanted;
+static uintptr_t pinned_start = UINTPTR_MAX, pinned_end;
 
 bool mirrors_wanted(void) {
     return is_wanted;
 }
 
-void mirrors_want(void) {
+void mirrors_want(const Block *block) {
     is_wanted = true;
+    if (block->kind == BLOCK_PINNED && !translated_shares_host_memory(block->context->device)) {
+        pinned_start = MIN(pinned_start, (uintptr_t)block->start);
+        pinned_end = MAX(pinned_end, (uintptr_t)block->start + block->size_bytes);
+    }
 }
 
 void mirror_start(Block *block) {
@@ -29,8 +34,10 @@ void mirror_start(Block *block) {
     if (block->is_mirrored || block->kind == BLOCK_DEVICE || is_shared)
         return;
     block->is_mirrored = true;
-    block->next_mirror = mirrors;
-    mirrors = block;
+    Block **last = &mirrors; /* so that a walk that starts one comes to it */
+    while (*last)
+        last = &(*last)->next_mirror;
+    *last = block;
 }
 
 void mirror_stop(Block *block) {
@@ -67,11 +74,22 @@ cudaError_t mirror_argument(void **pointer) {
     return cudaSuccess;
 }
 
+void mirror_pointers_in(const void *bytes, size_t size_bytes) {
+    for (size_t i = 0; pinned_end && i < MIN(size_bytes, SEARCHED_BYTES) / sizeof(uintptr_t); i++) {
+        uintptr_t word;
+        memcpy(&word, (const char *)bytes + i * sizeof word, sizeof word);
+        Block *block = word >= pinned_start && word < pinned_end ? block_find((void *)word) : NULL;
+        if (block && block->kind == BLOCK_PINNED)
+            mirror_start(block);
+    }
+}
+
 static cudaError_t send(Context *context, Block *block) {
     Error err;
     if (!(block->snapshot = malloc(block->size_bytes)))
         return cudaErrorMemoryAllocation;
     memcpy(block->snapshot, block->start, block->size_bytes);
+    mirror_pointers_in(block->snapshot, block->size_bytes);
     return context->device->backend->write(context->device, &block->memory, 0, block->snapshot, block->size_bytes, &err)
                ? cudaSuccess
                : context_failure(context, &err);

@@ -272,13 +272,9 @@ cudaError_t symbol_memory(Context *context, const Symbol *symbol, Memory *memory
 
 static const Symbol *variable_named(const char *name) {
     for (const Image *image = images; image && name; image = image->next)
-        for (const Symbol *symbol = image->symbols; symbol; symbol = symbol->next) {
-            const char *plain = symbol->name;
-            if (starts_with(plain, "_ZL")) /* a static one */
-                plain += 3 + strspn(plain + 3, "0123456789");
-            if (!symbol->is_kernel && equal(plain, name))
+        for (const Symbol *symbol = image->symbols; symbol; symbol = symbol->next)
+            if (!symbol->is_kernel && equal(symbol->name, name))
                 return symbol;
-        }
     return NULL;
 }
 

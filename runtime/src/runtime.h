@@ -114,11 +114,13 @@ static inline Memory memory_at(const void *address, size_t size_bytes) {
 
 void mirror_start(Block *block);
 void mirror_stop(Block *block);
-/* Whether any block may need the next two calls. */
+/* Whether there has been a block that the host may touch. */
 bool mirrors_wanted(void);
-void mirrors_want(void);
+void mirrors_want(const Block *block);
 /* Notes a pointer that the next kernel gets, and rewrites it if kernels know that memory by another address. */
 cudaError_t mirror_argument(void **pointer);
+/* Notes the pointers to pinned memory among bytes that go to a device, since kernels may follow them. */
+void mirror_pointers_in(const void *bytes, size_t size_bytes);
 cudaError_t mirrors_send(Context *context);
 cudaError_t mirrors_fetch(Context *context);
 bool mirrors_are_away(const Context *context);

@@ -304,7 +304,8 @@ static const char *source_output(Build *build, const Input *source) {
     bool is_final = invocation->goal == GOAL_OBJECTS || invocation->goal == GOAL_PTX;
     const char *name = renamed(arena, source->word, invocation->goal == GOAL_PTX ? ".ptx" : ".o");
     if (invocation->goal >= GOAL_OBJECTS)
-        return is_final && invocation->output ? invocation->output : name;
+        return is_final && invocation->output ? invocation->output
+                                              : path_join(arena, invocation->output_directory, name);
     name = arena_format(arena, "%s.%td.o", path_stem(arena, source->word), source - invocation->inputs.items);
     return path_join(arena, invocation->temps_directory ? invocation->temps_directory : build->scratch, name);
 }

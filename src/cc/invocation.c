@@ -10,6 +10,7 @@ enum { OPTIONS_FILE_LIMIT_BYTES = 16 << 20, OPTIONS_FILE_DEPTH = 16 };
 typedef enum {
     SET_GOAL,
     SET_OUTPUT,
+    SET_OUTPUT_DIRECTORY,
     SET_LANGUAGE,
     SET_STANDARD,
     SET_ARCH,
@@ -55,6 +56,7 @@ static const Flag flags[] = {
     {"-M -MM --generate-dependencies --generate-nonsystem-dependencies", NO_VALUE, SET_GOAL, NULL, GOAL_DEPENDENCIES},
     {"-V --version", NO_VALUE, SET_GOAL, NULL, GOAL_VERSION},
     {"-o --output-file", JOINED_VALUE, SET_OUTPUT},
+    {"-odir --output-directory", VALUE, SET_OUTPUT_DIRECTORY},
     {"-x --x", VALUE, SET_LANGUAGE},
     {"-std --std", VALUE, SET_STANDARD},
     {"-arch --gpu-architecture -gencode --generate-code", VALUE, SET_ARCH},
@@ -220,6 +222,9 @@ static bool apply(Parser *parser, const Flag *flag, const char *value, Error *er
     case SET_OUTPUT:
         invocation->output = value;
         break;
+    case SET_OUTPUT_DIRECTORY:
+        invocation->output_directory = value;
+        break;
     case SET_LANGUAGE:
         parser->language = value;
         break;
@@ -245,8 +250,8 @@ static bool apply(Parser *parser, const Flag *flag, const char *value, Error *er
         invocation->rule_target = value;
         break;
     case SET_TEMPS:
-        invocation->temps_directory =
-            value || !invocation->temps_directory ? (value ? value : ".") : invocation->temps_directory;
+        if (value || !invocation->temps_directory)
+            invocation->temps_directory = value ? value : ".";
         break;
     case SET_CONTRACTION:
         invocation->cuda.keeps_products_apart = equal(value, "false");
@@ -304,6 +309,11 @@ static bool is_host_option(const char *word) {
     return false;
 }
 
+/* nvcc's -Werror takes a list such as "all-warnings", and gcc's takes nothing. */
+static bool names_warnings(const char *word) {
+    return word && islower((unsigned char)*word) && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz-,")];
+}
+
 static bool parse_words(Parser *parser, Strings words, Error *err) {
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i], *value = NULL;
@@ -311,9 +321,7 @@ static bool parse_words(Parser *parser, Strings words, Error *err) {
         const Flag *flag = *word == '-' ? find_flag(parser->arena, word, &value, &names) : NULL;
         if (flag && equal(word, "-O"))
             value = i + 1 < words.count && isdigit((unsigned char)*words.items[i + 1]) ? words.items[++i] : "1";
-        if (flag && equal(word, "-Werror") &&
-            (i + 1 == words.count || !strchr(words.items[i + 1], '-') || !islower((unsigned char)*words.items[i + 1]) ||
-             file_exists(words.items[i + 1])))
+        if (flag && equal(word, "-Werror") && !names_warnings(words.items[i + 1]))
             value = "";
         if (flag && flag->arity != NO_VALUE && !value && !(value = words.items[++i]))
             return fail(err, STATUS_BAD_INPUT, "%s needs a value", word);

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     Goal goal;
-    const char *output;
+    const char *output, *output_directory;
     LIST(Input) inputs;
     ClangCuda cuda;            /* all but the path; its options and host options also serve for C and C++ files */
     const char *standard;      /* "-std=c++17", for all but C files */

@@ -96,7 +96,7 @@ kernel.o: kernel.cu
                 k << <1, 1 >> > (min(1, 2) + max(1L, 2L));
                 LAUNCH(k);
             }""")
-        self.assertEqual(self.cocl("x.cu", "--run").stdout, "9 << < -2.2\n2 << < 0.6\n")
+        self.assertEqual(self.cocl("x.cu", "-std=c++20", "--run").stdout, "9 << < -2.2\n2 << < 0.6\n")
 
     def test_a_module_for_the_driver_api(self):
         self.write("module.cu", '__device__ int n = 2;\nextern "C" __global__ void times(char c, long k) { n *= c + k; }')

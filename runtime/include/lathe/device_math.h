@@ -157,19 +157,19 @@ __LATHE_LIBM long long llabs(long long x) {
 
 /* The standard library's own versions of these overloads are not constexpr, and so exist on the host only. */
 namespace std {
-__LATHE_DEVICE long abs(long x) {
+static __LATHE_DEVICE long abs(long x) {
     return labs(x);
 }
-__LATHE_DEVICE long long abs(long long x) {
+static __LATHE_DEVICE long long abs(long long x) {
     return llabs(x);
 }
-__LATHE_DEVICE float frexp(float x, int *exponent) {
+static __LATHE_DEVICE float frexp(float x, int *exponent) {
     return frexpf(x, exponent);
 }
-__LATHE_DEVICE float modf(float x, float *whole) {
+static __LATHE_DEVICE float modf(float x, float *whole) {
     return modff(x, whole);
 }
-__LATHE_DEVICE float remquo(float x, float y, int *quotient) {
+static __LATHE_DEVICE float remquo(float x, float y, int *quotient) {
     return remquof(x, y, quotient);
 }
 } // namespace std

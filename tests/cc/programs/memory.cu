@@ -33,7 +33,7 @@ static void symbols() {
     OK(cudaMemcpyFromSymbol(&back, total, sizeof back));
     CHECK(back == 101);
     calls = 50;
-    launch(&calls, 0 + 1, 0);
+    launch(&calls, 1, 0);
     wait_for_kernels();
     CHECK(calls == 51);
     size_t size = 0;
@@ -99,6 +99,21 @@ static void host_memory() {
     OK(cudaHostUnregister(own.data()));
 }
 
+__global__ void follow(int **pointer) {
+    ++**pointer;
+}
+
+static void pinned_behind_a_pointer() {
+    int *pinned, **device;
+    OK(cudaMallocHost(&pinned, sizeof(int)));
+    OK(cudaMalloc(&device, sizeof pinned));
+    OK(cudaMemcpy(device, &pinned, sizeof pinned, cudaMemcpyHostToDevice));
+    *pinned = 41;
+    follow<<<1, 1>>>(device);
+    wait_for_kernels();
+    CHECK(*pinned == 42);
+}
+
 static void mistakes() {
     int *device, host[8] = {};
     cudaPointerAttributes attributes;
@@ -126,6 +141,7 @@ int main() {
     symbols();
     pitched();
     host_memory();
+    pinned_behind_a_pointer();
     mistakes();
     int back = 0;
     OK(cudaDeviceReset());

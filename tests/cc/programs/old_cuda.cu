@@ -2,7 +2,7 @@
  * calls. */
 #include "check.h"
 
-static __constant__ float place;
+__constant__ float place;
 texture<int> numbers;
 static texture<float, 2> image;
 
