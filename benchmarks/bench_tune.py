@@ -26,9 +26,9 @@ LATHE = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve() / "bin" / 
 GEMM = ROOT / "examples" / "tune" / "gemm.yaml"
 HAS_PEER = importlib.util.find_spec("kernel_tuner") is not None
 NEAR = 1.02
-# All of Kernel Tuner's strategies that need no further package and come near the best of them.
-PEER_STRATEGIES = ["genetic_algorithm", "hybrid_vndx", "adaptive_tabu_greywolf", "bayes_opt", "greedy_ils", "mls",
-                   "diff_evo", "pso", "simulated_annealing", "dual_annealing"]
+# The quick ones come first, since each later one runs only for as long as it could still be the best.
+PEER_STRATEGIES = ["genetic_algorithm", "adaptive_tabu_greywolf", "pso", "simulated_annealing", "diff_evo", "greedy_ils",
+                   "mls", "dual_annealing", "hybrid_vndx", "bayes_opt"]
 
 Recording = dict[tuple[Any, ...], float]
 
@@ -136,12 +136,13 @@ def lathe_evaluations(folder: Path, names: list[str], times: Recording, runs: in
     return statistics.median(counts)
 
 
-class Reached(BaseException):
+class Ended(BaseException):
     """Ends a run of Kernel Tuner, whose strategies catch ordinary exceptions."""
 
 
-def peer_evaluations(cache: Path, names: list[str], times: Recording, strategy: str, runs: int, limit: int) -> float:
-    """In its simulation mode, with the strategy's default settings."""
+def peer_evaluations(cache: Path, names: list[str], times: Recording, strategy: str, runs: int, limit: int,
+                     to_beat: float) -> float:
+    """In its simulation mode, with the strategy's default settings. Infinite if it needs more than `to_beat`."""
     import kernel_tuner
     import numpy
 
@@ -162,8 +163,10 @@ def peer_evaluations(cache: Path, names: list[str], times: Recording, strategy: 
         points = [tuple(point) for point in points]
         for point in points:
             visited.update([point] if point in times else [])
-            if times.get(point, math.inf) <= near_ms and len(visited) <= limit:
-                raise Reached
+            if len(visited) > min(limit, to_beat):
+                raise Ended(math.inf)
+            if times.get(point, math.inf) <= near_ms:
+                raise Ended(len(visited))
         return plain_run(runner, points, options)
 
     SimulationRunner.run = counting_run
@@ -179,8 +182,8 @@ def peer_evaluations(cache: Path, names: list[str], times: Recording, strategy: 
                     restrictions=membership(names, times),
                     strategy=strategy, strategy_options={"max_fevals": limit}, quiet=True)
             counts.append(math.inf)
-        except Reached:
-            counts.append(len(visited))
+        except Ended as end:
+            counts.append(end.args[0])
         if counts.count(math.inf) > runs / 2:
             break
     SimulationRunner.run = plain_run
@@ -201,12 +204,16 @@ def bench_recordings(folder: Path, options: argparse.Namespace, rates: tuple[flo
               flush=True)
         if not HAS_PEER or not options.strategies:
             continue
-        theirs = {strategy: peer_evaluations(folder / f"cache{number}.json", names, times, strategy, options.runs,
-                                             options.limit) for strategy in options.strategies.split(",")}
-        print("  Kernel Tuner: " + ", ".join(f"{name} {theirs[name]:g}" for name in sorted(theirs, key=theirs.__getitem__)))
+        fewest, winner = math.inf, "any strategy"
+        for strategy in options.strategies.split(","):
+            count = peer_evaluations(folder / f"cache{number}.json", names, times, strategy, options.runs, options.limit,
+                                     fewest)
+            fewest, winner = (count, strategy) if count < fewest else (fewest, winner)
+        print(f"  Kernel Tuner's best: {fewest:g}, by {winner}", flush=True)
         if rates:
-            ours_seconds, their_seconds = ahead / rates[0], min(theirs.values()) / rates[1]
-            print(f"  {ours_seconds:.1f} s against {their_seconds:.1f} s: {their_seconds / ours_seconds:.1f} times sooner")
+            ours_seconds, their_seconds = ahead / rates[0], fewest / rates[1]
+            print(f"  {ours_seconds:.1f} s against {their_seconds:.1f} s: {their_seconds / ours_seconds:.1f} times sooner",
+                  flush=True)
 
 
 def main() -> None:
@@ -218,8 +225,8 @@ def main() -> None:
     parser.add_argument("--ahead", type=int, default=18, help="configurations chosen ahead, as on 16 cores")
     parser.add_argument("--strategies", default=",".join(PEER_STRATEGIES))
     parser.add_argument("--rates", type=float, nargs=2, help="configurations a second of both, from a run on a GPU")
-    parser.add_argument("--count", type=int, default=400, help="configurations in the GEMM sample")
-    parser.add_argument("--peer-count", type=int, default=40, help="how many of them Kernel Tuner measures")
+    parser.add_argument("--count", type=int, default=300, help="configurations in the GEMM sample")
+    parser.add_argument("--peer-count", type=int, default=32, help="how many of them Kernel Tuner measures")
     parser.add_argument("--size", type=int, default=2048)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -256,9 +256,12 @@ static bool has_winner(Job *job, Error *err) {
     const Evaluation *usual = study_find(study, study->tuning->space.first);
     if (study->best)
         return study_check_goal(study, err);
-    return fail(err, usual ? usual->status : STATUS_BAD_INPUT, "no configuration worked; with %s: %s",
-                space_describe(job->arena, &study->tuning->space, study->tuning->space.first),
-                usual ? json_get_string(usual->entry, "error") : "not tried");
+    fail(err, usual ? usual->status : STATUS_BAD_INPUT, "no configuration worked; with %s: %s",
+         space_describe(job->arena, &study->tuning->space, study->tuning->space.first),
+         usual ? json_get_string(usual->entry, "error") : "not tried");
+    return err->status == STATUS_COMPILE_FAILED &&
+           error_append(err,
+                        "\nA parameter is a macro, unless -a, --let or the template arguments of -k have its name.");
 }
 
 static bool write_winner(Job *job, Error *err) {

@@ -1,6 +1,7 @@
 #include "cli/tune_options.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "tune/t1.h"
 #include "tune/tuning.h"
@@ -79,7 +80,7 @@ static bool apply_flag(Arena *arena, const GivenOption *given, Case *into, Error
 
 bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Error *err) {
     const char *file = line->words.count ? line->words.items[0] : NULL;
-    bool is_t1 = file && ends_with(file, ".json");
+    bool is_t1 = file && !strcasecmp(path_extension(file), ".json");
     if (line->words.count > 1)
         return fail(err, STATUS_BAD_INPUT, "expected one file, but '%s' is a second", line->words.items[1]);
     *into = case_new(arena);

@@ -226,14 +226,16 @@ static bool read_search(const Reader *reader, const json_t *root) {
         if (!strcasecmp(strategy, strategies[i][0]))
             set_text(reader->tune, "strategy", strategies[i][1]);
     size_t index;
-    json_t *budget;
-    json_array_foreach (json_object_get(root, "Budget"), index, budget) {
+    json_t *budget, *given = json_object_get(root, "Budget");
+    given = json_is_object(given) ? json_keep(reader->arena, json_pack("[O]", given)) : given;
+    json_array_foreach (given, index, budget) {
         size_t row = 0;
         while (row < COUNT(budgets) && !equal(json_get_string(budget, "Type"), budgets[row][0]))
             row++;
         const json_t *amount = json_object_get(budget, "BudgetValue");
         if (row == COUNT(budgets) || !json_is_number(amount))
-            return fail(reader->err, STATUS_BAD_INPUT, "budget %zu needs a known Type and a BudgetValue", index + 1);
+            return fail(reader->err, STATUS_BAD_INPUT, "budget %zu needs a known Type, and a number as its BudgetValue",
+                        index + 1);
         set_text(reader->tune, budgets[row][1],
                  arena_format(reader->arena, "%s%s", configuration_value(reader->arena, amount), budgets[row][2]));
     }
