@@ -152,6 +152,10 @@ static const char *precompiled_headers(Arena *arena, const Job *job, const char 
     plain.options = header_options(arena, plain.options);
     plain.host_options = header_options(arena, plain.host_options);
     Command command = job_command(arena, &plain, job, clang);
+    /* From C++20 on, clang reads them as a module, and merges host and device overloads of a function. */
+    LIST_EACH (word, command.argv)
+        if (starts_with(*word, "-std=") && strstr(*word, "++2"))
+            return NULL;
     Hash key = {0};
     hash_add_string(&key, clang_cuda_identity(arena, clang));
     hash_add_strings(&key, command.argv);
@@ -286,6 +290,9 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
         return false;
     const char *path = path_join(arena, job.scratch, "device.ptx");
     STRINGS_ADD(arena, &job.code_flags, "-O3", "-gline-directives-only");
+    /* These two split vector loads and hide strides from the driver's compiler, which unrolls for itself. */
+    STRINGS_ADD(arena, &job.output_flags, "-mllvm", "-unroll-runtime=false", "-mllvm",
+                "-simplifycfg-sink-common=false");
     STRINGS_ADD(arena, &job.output_flags, "-S", "-o", path);
     Bytes ptx;
     if (!run_job(arena, &job, output, err) || !file_read(arena, path, output_limit_bytes, &ptx, err))

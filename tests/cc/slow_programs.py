@@ -1,4 +1,4 @@
-"""cuBLAS on CLBlast, and the runtime library on a second OpenCL implementation."""
+"""The programs that take longer, and the runtime library on a second OpenCL implementation."""
 
 import shutil
 import unittest
