@@ -82,7 +82,7 @@ class References(LatheTest):
     def test_sweep_names_the_smallest_failure(self):
         flags = ("run", PLAIN, "-k", "whole_blocks_only", "-a", "n=64,y=out:n", "-b4", "-on", "-n1", "--sweep", "n")
         self.assertEqual(self.lathe_json(*flags, code=1)["sweep"][0]["smallest_failing"], 7)
-        self.assertEqual(self.lathe_json(*flags, "--require", "n % 4 == 0")["sweep"][0]["tried"][:3], [4, 8, 16])
+        self.assertEqual(self.lathe_json(*flags, "--require", "n % 4 == 0")["sweep"][0]["tried"][:3], [4, 8, 12])
 
 
 class Compare(LatheTest):
