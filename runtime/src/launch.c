@@ -49,8 +49,7 @@ static cudaError_t do_launch(Context *context, void *work) {
     trace_launch(launch, args, parameters->count);
     context_note_work(context);
     Error err;
-    if (!MAY_COMPILE(
-            context->device->backend->launch(context->device, kernel, &launch->shape, args, parameters->count, &err)))
+    if (!MAY_COMPILE(launch_watched(context, launch, kernel, args, parameters->count, &err)))
         return refuse(launch->symbol, &err);
     count_launch(launch->symbol);
     return dump_after_launch(context, launch, args, parameters->count);

@@ -224,6 +224,10 @@ void trace_launch(const Launch *launch, const KernelArg *args, size_t count);
 cudaError_t dump_after_launch(Context *context, const Launch *launch, const KernelArg *args, size_t count);
 void count_launch(Symbol *symbol);
 
+/* capture.c: the back end's launch, through `lathe capture` where that is watching. */
+bool launch_watched(Context *context, const Launch *launch, Kernel *kernel, const KernelArg *args, size_t count,
+                    Error *err);
+
 /* texture.c */
 
 struct cudaArray {

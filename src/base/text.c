@@ -207,3 +207,10 @@ const char *replace_all(Arena *arena, const char *text, const char *part, const 
     text_add(&result, text);
     return text_string(&result);
 }
+
+const char *format_hex(Arena *arena, const void *bytes, size_t size_bytes) {
+    char *digits = arena_alloc(arena, 2 * size_bytes + 1);
+    for (size_t i = 0; i < 2 * size_bytes; i++)
+        digits[i] = "0123456789abcdef"[((const unsigned char *)bytes)[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    return digits;
+}

@@ -17,6 +17,7 @@
     X(tune) \
     \
     /* capturing */ \
+    X(capture) \
     \
     /* porting */ \
     X(cc) \

@@ -1,4 +1,5 @@
 /* The OpenCL loader's functions, its error codes, and the devices that it finds. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,7 +16,11 @@ static bool is_loaded;
 static void load_once(void) {
 #define SYMBOL(name) {"cl" #name, offsetof(OpenClApi, name)},
     static const LibrarySymbol symbols[] = {EACH_OPENCL_FUNCTION(SYMBOL)};
-    const char *names[] = {"libOpenCL.so.1", "libOpenCL.so"};
+    /* The `oclgrind` command preloads its own implementation, which dlopen of the loader would pass by. */
+    Dl_info preloaded = {0};
+    dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &preloaded);
+    bool is_oclgrind = preloaded.dli_fname && strstr(preloaded.dli_fname, "oclgrind");
+    const char *names[] = {is_oclgrind ? preloaded.dli_fname : "libOpenCL.so.1", "libOpenCL.so"};
     is_loaded = library_load("the OpenCL loader", (Strings){names, COUNT(names)}, symbols, COUNT(symbols), &opencl,
                              &load_error);
 }

@@ -55,10 +55,12 @@ bool case_is_cuda(const Case *subject) {
 static bool add_macros(Names *names, CompileRequest *request, Error *err) {
     Arena *arena = names->arena;
     json_t *macros = json_keep(arena, json_object()), *value;
-    json_object_update(macros, case_get(names->subject, "defines"));
+    /* A checker that states its macros is built once, whatever the kernel's are. */
+    bool stands_alone = equal(names->scope, "checker") && case_get(names->subject, "checker/defines");
+    json_object_update(macros, stands_alone ? NULL : case_get(names->subject, "defines"));
     json_object_update(macros, case_get(names->subject, place_join(arena, names->scope, "defines")));
     const char *name;
-    json_object_foreach (case_get(names->subject, "derived-defines"), name, value) {
+    json_object_foreach (stands_alone ? NULL : case_get(names->subject, "derived-defines"), name, value) {
         Names *owner = names->parent ? names->parent : names;
         Number number;
         if (json_object_get(macros, name))
@@ -70,7 +72,7 @@ static bool add_macros(Names *names, CompileRequest *request, Error *err) {
     }
     Strings required = case_list(arena, names->subject, "required-defines");
     LIST_EACH (needed, required)
-        if (!json_object_get(macros, *needed))
+        if (!stands_alone && !json_object_get(macros, *needed))
             return fail(err, STATUS_BAD_INPUT, "the macro %s must be defined; give it with -D %s=VALUE", *needed,
                         *needed);
     json_object_foreach (macros, name, value)
@@ -92,6 +94,19 @@ static void add_paths(Names *names, const char *place, bool only_if_present, Str
 static const char *compiler_place(const Names *names, const char *key, bool inherits) {
     const char *place = inherits ? names_place(names, NULL, key) : NULL;
     return place ? place : place_join(names->arena, names->scope, key);
+}
+
+/* Captured machine code is not for editing, so any change in it is damage. */
+static bool check_checksum(Names *names, const char *path, Error *err) {
+    const char *place = place_join(names->arena, "capture/checksums", path_name(path)),
+               *stated = case_text(names->subject, place);
+    Hash checksum = {0};
+    if (!stated || !same_file(path, case_path(names->arena, names->subject, place, path_name(path))))
+        return true;
+    return hash_add_file(&checksum, path, err) &&
+           (equal(stated, hash_hex(names->arena, checksum)) ||
+            fail(err, STATUS_BAD_INPUT,
+                 "%s is damaged: its checksum is not the captured one; an edited copy needs another name", path));
 }
 
 static bool make_request(Names *names, const char *path, bool prefers_opencl, CompileRequest *request, Error *err) {
@@ -121,7 +136,8 @@ static bool make_request(Names *names, const char *path, bool prefers_opencl, Co
     request->no_default_options = !case_flag(subject, "default-options", true) && inherits;
     request->debug = case_flag(subject, "debug", false) && !names->parent;
     request->line_info = case_flag(subject, "line-info", !request->no_default_options);
-    return names_real_at(names, "compile-timeout", &request->timeout_seconds, err) && add_macros(names, request, err);
+    return check_checksum(names, path, err) &&
+           names_real_at(names, "compile-timeout", &request->timeout_seconds, err) && add_macros(names, request, err);
 }
 
 static bool plan_launch(Names *names, const char *place, bool prefers_opencl, bool as_host, Code *code, Error *err) {

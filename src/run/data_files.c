@@ -132,5 +132,8 @@ bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer
             return fail(err, STATUS_BAD_INPUT, "%s is damaged, or is not one Zstandard frame that states its size",
                         path);
     }
+    /* An application is free to allocate more than its elements fill. */
+    if (source->file_bytes % buffer->layout.element_bytes && case_get(names->subject, "capture"))
+        buffer->layout = layout_of(arena, NULL);
     return describe_bytes(source->file_bytes, path, buffer, err);
 }

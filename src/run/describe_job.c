@@ -92,7 +92,8 @@ bool job_describe_arguments(Job *job, Error *err) {
     LIST_EACH (each, names->all) {
         Entry *entry = *each;
         Number number;
-        if (entry->has_number && entry->type && !entry->buffer && names_number(names, entry, &number, err))
+        bool is_number = entry->type && !entry->buffer && (entry->has_number || entry->type->kind == TYPE_SCALAR);
+        if (is_number && entry->text && names_number(names, entry, &number, err))
             json_object_update_new(job_argument_result(job, entry->name),
                                    json_pack("{so so}", "type", json_text(entry->type->name), "value",
                                              json_number_of(&job->arena, number)));

@@ -42,7 +42,7 @@ static bool load_helpers(Station *station, Error *err) {
 static bool suits_helpers(Store store) {
     const DeviceInfo *info = &store.station->device->info;
     return store.station->use_helpers && info->has_double && store.size_bytes >= LEAST_DEVICE_BYTES &&
-           store.offset_bytes % 4096 == 0;
+           store.offset_bytes % 4096 == 0 && store.memory.address % sizeof(Word) == 0;
 }
 
 static KernelArg store_arg(const Store *store) {

@@ -9,10 +9,7 @@
 
 json_t *json_blob(const void *bytes, size_t size_bytes) {
     Arena arena = {0};
-    char *digits = arena_alloc(&arena, 2 * size_bytes + 1);
-    for (size_t i = 0; i < 2 * size_bytes; i++)
-        digits[i] = "0123456789abcdef"[((const unsigned char *)bytes)[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    json_t *blob = json_string(digits);
+    json_t *blob = json_string(format_hex(&arena, bytes, size_bytes));
     arena_free(&arena);
     return blob;
 }

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "run/pack.h"
+
 enum { MOST_DEPTH = 100 };
 
 const char *names_canonical(const Names *names, const char *name) {
@@ -109,6 +111,19 @@ static Number typed(const Entry *entry, Number number) {
     return (is_scalar || !strchr(entry->text, '.')) && number_as_whole(number, &whole) ? number_integer(whole) : number;
 }
 
+/* A captured argument is bytes, which become a number once the parameter's type is known. */
+static bool decode_bytes(Names *names, Entry *entry) {
+    Packed packed;
+    Error ignored; /* packing reports it */
+    const Type *type = entry->type;
+    if (!type || (type->kind != TYPE_SCALAR && type->kind != TYPE_ENUM) || !starts_with(entry->text, "bytes:") ||
+        !pack_hex(names->arena, entry->text + strlen("bytes:"), &packed, &ignored) ||
+        packed.size_bytes != type->size_bytes)
+        return false;
+    entry->number = scalar_load(type->scalar, packed.bytes);
+    return true;
+}
+
 bool names_number(Names *names, Entry *entry, Number *value, Error *err) {
     if (entry->inherited && entry->inherited->is_used)
         return names_number(names->parent, entry->inherited, value, err);
@@ -119,7 +134,7 @@ bool names_number(Names *names, Entry *entry, Number *value, Error *err) {
         if (entry->is_busy)
             return fail(err, STATUS_BAD_INPUT, "'%s' depends on itself", entry->name);
         entry->is_busy = true;
-        entry->has_number = names_evaluate(names, entry->text, &entry->number, err);
+        entry->has_number = decode_bytes(names, entry) || names_evaluate(names, entry->text, &entry->number, err);
         entry->is_busy = false;
         if (!entry->has_number)
             return names_blame(names, entry, err);

@@ -165,13 +165,28 @@ static Buffer *buffer_of_members(Packer *packer, const Slot *slot) {
     return entry->buffer = names_packed_buffer(names, entry, element, packed);
 }
 
+/* It counts elements, unless it is a number followed by B. */
+static bool read_offset(Names *names, const char *text, Link *link, Error *err) {
+    size_t digit_count = strspn(text, "0123456789");
+    bool counts_bytes = digit_count && equal(text + digit_count, "B");
+    size_t unit_bytes = counts_bytes ? 1 : link->buffer->layout.element_bytes;
+    uint64_t offset;
+    if (!names_count(names, counts_bytes ? arena_copy(names->arena, text, digit_count) : text, &offset, err))
+        return false;
+    link->offset_bytes = offset * unit_bytes;
+    return offset <= buffer_bytes(link->buffer) / unit_bytes ||
+           fail(err, STATUS_BAD_INPUT, "the offset %s is past the %" PRIu64 " elements of '%s'", text,
+                link->buffer->count, link->buffer->name);
+}
+
 static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Value *value) {
     Names *names = packer->names;
     Error *err = packer->err;
     const Type *type = slot->type, *pointee = type->kind == TYPE_POINTER ? type->element : NULL;
     Link link = {.at_bytes = slot->at_bytes};
     bool is_view = is_view_type(type) || value->form >= FORM_IMAGE;
-    if (value->form == FORM_NULL)
+    /* OpenCL passes a null buffer just as it passes the size of a __local one, so a capture cannot tell them apart. */
+    if (value->form == FORM_NULL || (equal(slot->text, "local<u8>:8") && case_get(names->subject, "capture")))
         return !is_view || fail(err, STATUS_BAD_INPUT, "'%s' cannot be null", slot->name);
     if (value->form == FORM_LOCAL)
         return fail(err, STATUS_BAD_INPUT,
@@ -186,17 +201,11 @@ static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Valu
         entry->type = entry->type ? entry->type : type;
         link.buffer = names_buffer(names, entry, err);
     }
-    uint64_t offset = 0;
     if (value->form != FORM_SAMPLER &&
-        (!link.buffer || (value->offset && !names_count(names, value->offset, &offset, err))))
+        (!link.buffer || (value->offset && !read_offset(names, value->offset, &link, err))))
         return false;
-    if (link.buffer) {
-        if (offset > link.buffer->count)
-            return fail(err, STATUS_BAD_INPUT, "the offset %" PRIu64 " is past the %" PRIu64 " elements of '%s'",
-                        offset, link.buffer->count, link.buffer->name);
-        link.offset_bytes = offset * link.buffer->layout.element_bytes;
+    if (link.buffer)
         link.buffer->is_used = true;
-    }
     if (is_view && !describe_view(names, slot->name, type, value, &link, err))
         return false;
     if (link.buffer)

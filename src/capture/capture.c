@@ -1,0 +1,109 @@
+#include "capture/capture.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "capture/recording.h"
+
+/* The dynamic loader cuts LD_PRELOAD at spaces and colons, which an installation's path may have. */
+static bool hook_environment(Arena *arena, const char *directory, Strings *environment, Error *err) {
+    const char *library = install_path(arena, "lib/liblathe_capture.so"), *preloaded = getenv("LD_PRELOAD");
+    if (!file_exists(library))
+        return fail(err, STATUS_BAD_INPUT, "%s is missing from this installation", library);
+    if (strpbrk(library, " :")) {
+        const char *folder = path_join(arena, directory, "lib");
+        if (symlink(path_directory(arena, library), folder))
+            return fail_errno(err, "cannot write in %s", directory);
+        library = path_join(arena, folder, path_name(library));
+    }
+    STRINGS_ADD(arena, environment, arena_format(arena, LEDGER_VARIABLE "=%s", directory),
+                arena_format(arena, "CUDA_INJECTION64_PATH=%s", library),
+                arena_format(arena, "LD_PRELOAD=%s%s%s", preloaded ? preloaded : "", preloaded ? ":" : "", library));
+    return true;
+}
+
+/* This run's hidden folder, and those of runs that were killed. */
+static void remove_partial_folders(Arena *arena, const char *directory) {
+    DIR *listing = opendir(directory);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        pid_t owner = starts_with(entry->d_name, PARTIAL_PREFIX)
+                          ? (pid_t)strtol(entry->d_name + strlen(PARTIAL_PREFIX), NULL, 10)
+                          : 0;
+        if (owner > 0 && (owner == getpid() || (kill(owner, 0) && errno == ESRCH)))
+            remove_tree(path_join(arena, directory, entry->d_name));
+    }
+    if (listing)
+        closedir(listing);
+}
+
+static void want_only_slowest(Ledger *ledger) {
+    KernelTally *slowest = NULL;
+    for (KernelTally *kernel = ledger->kernels; kernel < ledger->kernels + ledger->kernel_count; kernel++) {
+        slowest = kernel->matches && kernel->slowest_launch && (!slowest || kernel->slowest_ns > slowest->slowest_ns)
+                      ? kernel
+                      : slowest;
+        kernel->launch_count = 0;
+    }
+    if (slowest)
+        slowest->only_launch = slowest->slowest_launch;
+    memset(ledger->settings.ranges, 0, sizeof ledger->settings.ranges);
+    ledger->settings.only_times = false;
+}
+
+static int by_cost(const void *a, const void *b) {
+    const KernelTally *first = *(const KernelTally *const *)a, *second = *(const KernelTally *const *)b;
+    if (first->total_ns != second->total_ns)
+        return first->total_ns < second->total_ns ? 1 : -1;
+    return first->launch_count != second->launch_count ? (first->launch_count < second->launch_count ? 1 : -1)
+                                                       : (first > second) - (first < second);
+}
+
+static void gather(Arena *arena, const char *directory, CaptureOutcome *outcome) {
+    for (uint32_t i = 0; i < outcome->ledger->kernel_count; i++)
+        LIST_PUSH(arena, outcome->kernels, &outcome->ledger->kernels[i]);
+    if (outcome->kernels.count)
+        qsort(outcome->kernels.items, outcome->kernels.count, sizeof *outcome->kernels.items, by_cost);
+    Strings notes = ledger_notes(arena, directory);
+    LIST_EACH (note, notes) {
+        Strings *list = **note == NOTE_CAPTURED  ? &outcome->cases
+                        : **note == NOTE_WARNING ? &outcome->warnings
+                                                 : &outcome->failures;
+        if (**note && (list == &outcome->cases || !strings_contain(*list, *note + 1)))
+            LIST_PUSH(arena, *list, *note + 1);
+    }
+}
+
+static void let_application_decide(int signal_number) {
+    (void)signal_number;
+}
+
+bool capture_application(Arena *arena, const CaptureRequest *request, CaptureOutcome *outcome, Error *err) {
+    const char *directory = temporary_directory(arena, err);
+    Ledger *ledger = directory ? ledger_create(arena, directory, &request->settings, err) : NULL;
+    Command command = {.argv = request->argv};
+    Outcome ended;
+    if (!ledger || !hook_environment(arena, directory, &command.environment, err))
+        return false;
+    ledger->settings.owner = getpid();
+    if (request->takes_slowest) {
+        ledger->settings.only_times = true;
+        if (!process_run(arena, &command, &ended, err))
+            return false;
+        want_only_slowest(ledger);
+    }
+    /* Ctrl-C reaches the application too. It is how one that never ends is ended, so the report must still follow. */
+    struct sigaction earlier, waiting = {.sa_handler = let_application_decide, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &waiting, &earlier);
+    command.inherit_streams = true;
+    bool ok = process_run(arena, &command, &ended, err);
+    sigaction(SIGINT, &earlier, NULL);
+    remove_partial_folders(arena, request->settings.directory);
+    *outcome = (CaptureOutcome){.exit_code = ended.exit_code, .ledger = ledger};
+    gather(arena, directory, outcome);
+    return ok;
+}
