@@ -243,7 +243,7 @@ static bool compare_with_baseline(Job *job, Job *baseline, Error *err) {
     }
     if (compared_count)
         result_list_once(job->result, "checked_against", "the baseline");
-    else
+    else if (!job->answers.count)
         job_finding(job, SEVERITY_WARNING, "weak-check", NULL,
                     "it has no output of the same name as the baseline's, so their values are not compared");
     return true;

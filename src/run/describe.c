@@ -234,7 +234,6 @@ static Buffer *new_buffer(Names *names, const char *name, const char *place, con
     Buffer *buffer = NEW(names->arena, Buffer);
     *buffer = (Buffer){.name = name, .place = place, .layout = layout_of(names->arena, element)};
     buffer->destination = arena_format(names->arena, "%s.out", name);
-    hash_add_string(&buffer->key, name);
     return buffer;
 }
 
@@ -247,6 +246,7 @@ static Buffer *enlist(Names *names, Buffer *buffer) {
 Buffer *names_packed_buffer(Names *names, const Entry *entry, const Type *element, Packed packed) {
     Buffer *buffer = new_buffer(names, entry->name, entry->place, element);
     adopt_packed(buffer, packed);
+    hash_add_string(&buffer->key, buffer->name);
     return enlist(names, buffer);
 }
 
@@ -322,7 +322,11 @@ static Buffer *describe(Names *names, Entry *entry, Error *err) {
     bool ok =
         apply_stated_type(names, buffer, err) && (entry->text ? describe_value(names, entry, &value, false, buffer, err)
                                                               : describe_unnamed(names, entry, buffer, err));
-    return ok && apply_parameter_keys(names, buffer, err) ? enlist(names, buffer) : NULL;
+    if (!ok || !apply_parameter_keys(names, buffer, err))
+        return NULL;
+    /* Equal contents under two names are two buffers, unless an address says which one is meant. */
+    hash_add_string(&buffer->key, buffer->address ? NULL : buffer->name);
+    return enlist(names, buffer);
 }
 
 Buffer *names_buffer(Names *names, Entry *entry, Error *err) {

@@ -66,7 +66,9 @@ json_t *job_finding(Job *job, Severity severity, const char *kind, const char *a
 }
 
 Buffer *job_buffer(Job *job, const char *name, const char *place, Error *err) {
-    const Entry *entry = names_find(&job->names, name);
+    Entry *entry = names_find(&job->names, name);
+    if (entry && entry->text && entry->text[0] == '@' && !names_buffer(&job->names, entry, err))
+        return NULL;
     if (entry && entry->buffer && entry->buffer->is_used)
         return entry->buffer;
     Strings known = {0};

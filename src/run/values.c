@@ -163,7 +163,7 @@ static void warn_if_weak(Job *job, const Buffer *buffer, const Scan *scan, const
         if (is_only_read && (*other)->is_writable &&
             ((*other)->was_changed || (*other)->role == ROLE_OUT || (*other)->role == ROLE_LOOSE_OUT))
             return;
-    if ((as_zero || as_initial) && buffer->is_writable && !buffer->address)
+    if ((as_zero || as_initial) && buffer->is_writable && !case_get(&job->subject, "capture"))
         job_finding(job, SEVERITY_WARNING, "weak-check", buffer->name,
                     "the check of '%s' is weak: %.0f%% of its elements would also pass %s", buffer->name,
                     100.0 * (double)(as_zero ? tally->pass_as_zero : tally->pass_as_initial) /
