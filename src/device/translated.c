@@ -281,7 +281,7 @@ static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const
         global[axis] = local[axis] * shape->grid[axis];
     }
     if (!opencl_enqueue(&device->opencl, variant->entry, 3, global, local, err))
-        return false;
+        return translated_bind_registers(device, kernel) && launch(base, kernel, shape, args, count, err);
     if (variant->translation.reports) {
         pthread_mutex_lock(&device->report_lock);
         device->may_have_reports = true;

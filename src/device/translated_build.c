@@ -110,13 +110,14 @@ static const char *exchange_files(Arena *arena, const Module *module, const char
 static const char *build_options(Arena *arena, const TranslateTarget *target, const PtxFunction *kernel) {
     const char *options =
         target->has_exact_divide ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt" : "-cl-std=CL1.2 -w";
-    if (!target->has_inline_ptx || !kernel->min_resident_blocks || !kernel->max_block[0])
-        return options;
-    /* What __launch_bounds__ asks for: room for so many blocks in the 64 Ki registers of a multiprocessor. */
+    /* A multiprocessor's 64 Ki registers must hold a block, or as many as __launch_bounds__ asks for. */
     double threads =
-        (double)kernel->max_block[0] * kernel->max_block[1] * kernel->max_block[2] * kernel->min_resident_blocks;
-    int registers = (int)(65536 / MAX(threads, 256)) / 8 * 8;
-    return arena_format(arena, "%s -cl-nv-maxrregcount=%d", options, MIN(MAX(registers, 32), 255));
+        target->hides_block_shape ? 0 : ROUND_UP(target->block[0] * target->block[1] * target->block[2], 128);
+    threads = MAX(threads, (double)kernel->max_block[0] * kernel->max_block[1] * kernel->max_block[2] *
+                               kernel->min_resident_blocks);
+    if (!target->has_inline_ptx || threads <= 256)
+        return options;
+    return arena_format(arena, "%s -cl-nv-maxrregcount=%d", options, MAX((int)(65536 / threads) / 8 * 8, 32));
 }
 
 static bool build_program(Arena *arena, TranslatedDevice *device, const TranslateTarget *target, Variant *variant,
@@ -170,6 +171,11 @@ static Variant *build_variant(TranslatedDevice *device, Kernel *kernel, const ui
     Module *module = kernel->module;
     TranslateTarget target = device->target;
     target.checked = module->checked;
+    /* Told the block's size, NVIDIA's compiler takes all the registers that one block may have, and so halves
+     * occupancy. Left alone it may take more than that, which is likely for the largest blocks and is otherwise found
+     * at the launch. */
+    target.hides_block_shape =
+        target.has_inline_ptx && !kernel->is_register_bound && block[0] * block[1] * block[2] <= 512;
     target.windows = device->memory.window_count;
     target.stack_bytes = STACK_FACTOR * device->limits.stack_bytes;
     memcpy(target.block, block, sizeof target.block);
@@ -204,6 +210,14 @@ Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, const uint
         if (variant->windows == device->memory.window_count)
             return variant;
     }
+}
+
+bool translated_bind_registers(const TranslatedDevice *device, Kernel *kernel) {
+    if (!device->target.has_inline_ptx || kernel->is_register_bound)
+        return false;
+    kernel->is_register_bound = true;
+    kernel->variants.count = 0;
+    return true;
 }
 
 void translated_release_variant(TranslatedDevice *device, Variant *variant) {

@@ -21,6 +21,7 @@ typedef struct {
 struct Kernel {
     Module *module;
     const PtxFunction *ptx;
+    bool is_register_bound;
     LIST(Variant *) variants;
 };
 
@@ -58,6 +59,8 @@ static inline TranslatedDevice *translated_device(const Device *device) {
 /* translated_build.c */
 void translated_describe_target(TranslatedDevice *device);
 Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, const uint32_t block[3], Error *err);
+/* After a refused launch: has the kernel built again with few enough registers. False if that cannot help. */
+bool translated_bind_registers(const TranslatedDevice *device, Kernel *kernel);
 void translated_release_variant(TranslatedDevice *device, Variant *variant);
 
 /* translated_reports.c: sets up the parts of the control block that a variant uses, or with NULL the block. */

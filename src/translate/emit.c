@@ -77,8 +77,11 @@ static size_t static_shared_words(const Translation *t) {
 
 void emit_kernel_head(Translation *t) {
     const TranslatedKernel *result = t->result;
-    line(t, "__kernel __attribute__((reqd_work_group_size(%s))) KERNEL_ATTRIBUTES",
-         result->form == FORM_LOOPS ? "1, 1, 1" : "BLOCK_X, BLOCK_Y, BLOCK_Z");
+    if (t->target->hides_block_shape)
+        line(t, "__kernel");
+    else
+        line(t, "__kernel __attribute__((reqd_work_group_size(%s))) KERNEL_ATTRIBUTES",
+             result->form == FORM_LOOPS ? "1, 1, 1" : "BLOCK_X, BLOCK_Y, BLOCK_Z");
     line(t, "void %s(%s, %s%s) {", result->name, window_arguments(t, true),
          result->parameters_in_buffer ? "__global const Parameters *restrict parameters" : "const Parameters given",
          result->shared_is_argument ? ", __local uint4 *restrict shared_words" : "");

@@ -264,5 +264,7 @@ void assign(Translation *t, const PtxOperand *operand, PtxType type, const char 
         value = format(t, "(%s)(%s)", c_type(t, type), value);
     if (to->kind == 'f' && reg->type != type)
         value = format(t, "as_%s((%s)%s)", c_type(t, reg->type), c_type(t, integer_type(to->bits, false)), value);
-    line(t, reg->is_pointer ? "%s = memory + %s;" : "%s = %s;", reg->name, value);
+    if (reg->is_pointer)
+        value = format(t, t->target->has_inline_ptx ? "opaque(memory + %s)" : "memory + %s", value);
+    line(t, "%s = %s;", reg->name, value);
 }

@@ -4,7 +4,7 @@
  * threads that went different ways can rejoin there. */
 #include "translate/translation.h"
 
-enum { MAX_RECOMPUTE_COST = 24 };
+enum { MAX_RECOMPUTE_COST = 24, MIN_RUN_ARITHMETIC = 128 };
 
 static bool must_start_region(const Translation *t, unsigned index, const unsigned *head_of) {
     const Block *block = &t->blocks.items[index];
@@ -16,11 +16,38 @@ static bool must_start_region(const Translation *t, unsigned index, const unsign
     return false;
 }
 
+static unsigned count_varying_arithmetic(const Translation *t, const Block *block) {
+    unsigned count = 0;
+    for (unsigned i = block->first; i < block->end; i++)
+        count += ptx_types[t->code.items[i].opcode->types[0]].kind == 'f' && !address_of(&t->code.items[i]) &&
+                 !ptx_is(&t->code.items[i], "mov") && t->effects[i].writes.count &&
+                 t->registers.items[t->effects[i].writes.items[0]].varies;
+    return count;
+}
+
+/* Drivers vectorize only a loop that has no loop inside it, and few branches. So a loop that all threads run together
+ * is turned inside out, and a long run of arithmetic is parted from the branches before it. */
+static bool gains_from_own_region(const Translation *t, unsigned index) {
+    const Block *block = &t->blocks.items[index];
+    if (block->diverges || t->runs_once || t->result->frame_bytes)
+        return false;
+    unsigned arithmetic = 0;
+    if (block->loop_end && block->loop_first == index) {
+        for (const Block *member = block; member < t->blocks.items + block->loop_end; member++) {
+            if (member->diverges || member->loop_first != index)
+                return false;
+            arithmetic += count_varying_arithmetic(t, member);
+        }
+        return arithmetic > 0;
+    }
+    return block->predecessors.count > 1 && count_varying_arithmetic(t, block) >= MIN_RUN_ARITHMETIC;
+}
+
 static unsigned *find_heads(Translation *t) {
     unsigned *head_of = NEW_ARRAY(t->arena, unsigned, t->blocks.count);
     bool *is_head = NEW_ARRAY(t->arena, bool, t->blocks.count);
     for (unsigned b = 1; b < exit_block(t); b++)
-        is_head[b] = t->blocks.items[b].sync;
+        is_head[b] = t->blocks.items[b].sync || gains_from_own_region(t, b);
     for (bool changed = true; changed;) {
         for (unsigned b = 1; b < exit_block(t); b++) {
             Indices from = t->blocks.items[b].predecessors; /* ascending, so the first is an earlier block */

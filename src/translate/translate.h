@@ -17,12 +17,13 @@ enum { MAX_WINDOWS = 16 };
 typedef struct {
     bool is_cpu;
     bool has_double, has_atomics_64, has_exact_divide;
-    bool has_inline_ptx; /* NVIDIA's driver */
-    bool has_sub_groups; /* of 32 work-items on request, with shuffles */
-    bool offsets_32bit;  /* global memory is indexed with 32 bits */
-    bool checked;        /* accesses are bounds-checked, and #line names the CUDA source */
-    bool quotes_source;  /* in comments, for people to read */
-    unsigned windows;    /* the buffers that global memory is made of; at least 1 */
+    bool has_inline_ptx;    /* NVIDIA's driver */
+    bool has_sub_groups;    /* of 32 work-items on request, with shuffles */
+    bool offsets_32bit;     /* global memory is indexed with 32 bits */
+    bool checked;           /* accesses are bounds-checked, and #line names the CUDA source */
+    bool hides_block_shape; /* from the driver */
+    bool quotes_source;     /* in comments, for people to read */
+    unsigned windows;       /* the buffers that global memory is made of; at least 1 */
     size_t max_parameter_bytes;
     size_t stack_bytes;       /* for each thread of a kernel that recurses */
     size_t max_private_bytes; /* of one work-group on a CPU, where they come from a thread's stack */

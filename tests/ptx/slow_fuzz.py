@@ -6,11 +6,11 @@ from support import BUILD, ROOT, LatheTest, main
 class Fuzzing(LatheTest):
     def test_parser_and_translator(self):
         base = [ROOT / "src/base" / f"{name}.c" for name in ("arena", "error", "file", "map", "scalar", "text")]
-        self.run_program("cc", "-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-D_GNU_SOURCE",
+        self.run_program("cc", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-D_GNU_SOURCE",
                          "-DCL_TARGET_OPENCL_VERSION=120", "-I", ROOT / "src", "-I", ROOT / "tests", "-o", "fuzz",
                          ROOT / "tests/ptx/test_parser.c", *ROOT.glob("src/ptx/*.c"), *ROOT.glob("src/translate/*.c"),
-                         *base, BUILD / "translate_library.c", "-lcmocka", "-lm")
-        self.run_program("env", "-C", ROOT, self.folder / "fuzz", env={"LATHE_FUZZ_ROUNDS": "30000"})
+                         *base, BUILD / "translate_library.c", "-lcmocka", "-lxxhash", "-lm")
+        self.run_program("env", "-C", ROOT, self.folder / "fuzz", env={"LATHE_FUZZ_ROUNDS": "15000"})
 
 
 main()

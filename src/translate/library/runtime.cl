@@ -5,6 +5,14 @@
 #define PARAM_TAG (3ul << 56)
 #define TAG_OF(address) ((address) >> 56 << 56)
 
+/// opaque
+/* NVIDIA's compiler would take the pointer apart, and add the place of memory again at each access of a loop. */
+__global uchar *opaque(__global uchar *pointer) {
+    ulong bits = (ulong)pointer;
+    asm("" : "+l"(bits));
+    return (__global uchar *)bits;
+}
+
 /// FENCE
 #if ON_CPU && defined(__x86_64__)
 #define FENCE() __sync_synchronize()
