@@ -29,6 +29,7 @@ enum {
     WIDE_RESULT = 1 << 12,
     COUNT_RESULT = 1 << 13,
     PREDICATE_RESULT = 1 << 14,
+    CLANG_TOP_BIT = 1 << 15, /* only in clang's PTX, where the second source is the lowest number */
 };
 
 /* The first row that fits is taken. `key` is the opcode without its types, and without .rn, .ftz and a float's .sat. */
@@ -44,6 +45,9 @@ static const struct {
     {"mul.lo", INTEGERS, "$u1 * $u2"},
     {"mul.hi", INTEGERS | ONLY_64 | NATIVE, "mul_hi($1, $2)"},
     {"mul.hi", INTEGERS | NATIVE, "$x1 * $x2 >> $B"},
+    /* Clang 14 widens and shifts left by 31 as a product with 1 << 31, which is negative. It never means that product.
+     */
+    {"mul.wide", SIGNED | WIDE_RESULT | CLANG_TOP_BIT, "-$x1 * $x2"},
     {"mul.wide", INTEGERS | WIDE_RESULT, "$x1 * $x2"},
     {"mad.lo", INTEGERS, "$u1 * $u2 + $u3"},
     {"mad.hi", INTEGERS | NATIVE, "mul_hi($1, $2) + $u3"},
@@ -194,7 +198,9 @@ static bool row_fits(const Translation *t, unsigned flags) {
     uint64_t constant = second->kind == PTX_INTEGER ? second->value : UINT64_MAX;
     return flags & domain_of(opcode->types[0]) && !opcode->types[1] && opcode->vector == 1 && bits <= 64 &&
            !(flags & ONLY_32 && bits != 32) && !(flags & ONLY_64 && bits != 64) &&
-           !(flags & WIDE_RESULT && bits > 32) && !(flags & SHORT_SHIFT && constant >= bits) &&
+           !(flags & WIDE_RESULT && bits > 32) &&
+           !(flags & CLANG_TOP_BIT && !(t->module->from_lathe && constant == UINT64_MAX << (bits - 1))) &&
+           !(flags & SHORT_SHIFT && constant >= bits) &&
            !(flags & POSITIVE_DIVISOR && (!constant || constant >> (bits - 1))) &&
            !(flags & INEXACT_DEVICE && (t->target->has_exact_divide || !t->target->has_double));
 }

@@ -143,7 +143,11 @@ KERNEL(atomics_of_every_width, 1, 64, 1, 1) {
     }
 }
 
-KERNEL(rotates_by_any_count, 1, 4, 1, 1) {
+KERNEL(shifts_that_clang_gets_wrong, 1, 4, 1, 1) {
+    int three = 3 + scratch[t];
+    long long *volatile products = (long long *)scratch + 8 + 2 * t;
+    products[0] = (long long)three << 31, products[1] = three * -2147483648LL;
+    CHECK(products[0] == 0x180000000 && products[1] == -0x180000000);
     unsigned long long x = 0x8000000000000001 + scratch[t];
     unsigned count = 65 + 64 * t;
     CHECK((x << (count & 63) | x >> (-count & 63)) == 3 && (x >> (count & 63) | x << (-count & 63)) == 3ULL << 62);
