@@ -60,12 +60,12 @@ __LATHE_BEGIN_C
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle);
 cublasStatus_t cublasDestroy(cublasHandle_t handle);
-cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
-cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t *stream);
-cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode);
-cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t *mode);
-cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode);
-cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode);
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t value);
+cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t *value);
+cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t value);
+cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t *value);
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t value);
+cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *value);
 const char *cublasGetStatusName(cublasStatus_t status);
 const char *cublasGetStatusString(cublasStatus_t status);
 

@@ -77,7 +77,8 @@ Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass)
         if (request->arch > BASE_ARCH)
             STRINGS_ADD(arena, &flags, arena_format(arena, "-D__LATHE_ARCH__=%d0", request->arch));
     } else {
-        STRINGS_ADD(arena, &flags, "--cuda-host-only");
+        /* Host code was written against gcc, under which a signed overflow, as in a random generator, mostly wraps. */
+        STRINGS_ADD(arena, &flags, "--cuda-host-only", "-fwrapv");
     }
     /* Lathe's headers come ahead of the user's -I, which in many a Makefile names NVIDIA's. */
     const char *headers = clang_cuda_include_directory(arena);

@@ -23,7 +23,7 @@
 #define STORE(expression, expected)                                                                                    \
     {                                                                                                                  \
         auto value = expression;                                                                                       \
-        memcpy(out++, &value, sizeof *out);                                                                            \
+        *out++ = *(unsigned short *)&value;                                                                            \
     }
 
 __host__ __device__ void evaluate(float one, unsigned short *out){BITS(STORE)}
