@@ -7,6 +7,7 @@
 #include <ftw.h>
 #include <limits.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -241,11 +242,21 @@ const char *path_relative(Arena *arena, const char *path, const char *directory)
     return steps.count ? strings_join(arena, steps, "/") : ".";
 }
 
-const char *install_path(Arena *arena, const char *relative) {
-    static const char anchor;
+static char installation[PATH_MAX];
+
+static void find_installation(void) {
+    Arena arena = {0};
     Dl_info info;
     struct link_map *object = NULL;
-    dladdr1(&anchor, &info, (void **)&object, RTLD_DL_LINKMAP);
-    const char *self = path_absolute(arena, object && *object->l_name ? object->l_name : "/proc/self/exe");
-    return path_join(arena, path_directory(arena, path_directory(arena, self)), relative);
+    dladdr1(installation, &info, (void **)&object, RTLD_DL_LINKMAP);
+    const char *self = path_absolute(&arena, object && *object->l_name ? object->l_name : "/proc/self/exe");
+    snprintf(installation, sizeof installation, "%s", path_directory(&arena, path_directory(&arena, self)));
+    arena_free(&arena);
+}
+
+/* Once only: after an upgrade has replaced the program, /proc no longer leads to it. */
+const char *install_path(Arena *arena, const char *relative) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_installation);
+    return path_join(arena, installation, relative);
 }

@@ -45,7 +45,8 @@ const char *case_output_path(Arena *arena, const Case *from, const char *place, 
 /* "outer/inner", or "inner" where `outer` is "". */
 const char *place_join(Arena *arena, const char *outer, const char *inner);
 
-/* The settings with their paths made relative to `directory`, and the format's version first. */
+/* The settings with their paths made relative to `directory` (or absolute, for NULL), and the format's version first.
+ */
 json_t *case_export(Arena *arena, const Case *from, const char *directory);
 bool case_write(Arena *arena, const Case *from, const char *path, Error *err);
 

@@ -13,6 +13,8 @@ typedef struct {
 } Exporter;
 
 static const char *moved(const Exporter *exporter, const char *typed, const char *resolved) {
+    if (!exporter->directory)
+        return path_absolute(exporter->arena, resolved);
     return typed[0] == '/' ? typed : path_relative(exporter->arena, resolved, exporter->directory);
 }
 

@@ -1,6 +1,7 @@
 /* The OpenCL loader's functions, its error codes, and the devices that it finds. */
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/library.h"
@@ -20,6 +21,8 @@ static void load_once(void) {
     Dl_info preloaded = {0};
     dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &preloaded);
     bool is_oclgrind = preloaded.dli_fname && strstr(preloaded.dli_fname, "oclgrind");
+    if (is_oclgrind) /* its copy of LLVM would crash the clang that this process starts */
+        unsetenv("LD_PRELOAD");
     const char *names[] = {is_oclgrind ? preloaded.dli_fname : "libOpenCL.so.1", "libOpenCL.so"};
     is_loaded = library_load("the OpenCL loader", (Strings){names, COUNT(names)}, symbols, COUNT(symbols), &opencl,
                              &load_error);

@@ -109,6 +109,9 @@ static const char *describe_spread(Arena *arena, Spread spread, uint64_t extent,
                             spread.least);
     if (span == extent)
         return NULL;
+    if ((spread.most + 1 == extent || spread.least == 0) && 4 * span > 3 * extent)
+        return arena_format(arena, "not in the %s %s", spread.least ? "first" : "last",
+                            extent - span == 1 ? unit : arena_format(arena, "%" PRIu64 " %ss", extent - span, unit));
     if (spread.most + 1 == extent || spread.least == 0)
         return arena_format(arena, "only the %s %" PRIu64 " %ss", spread.least ? "last" : "first", span, unit);
     return arena_format(arena, "only %ss %" PRIu64 " to %" PRIu64, unit, spread.least, spread.most);
@@ -179,7 +182,8 @@ static Difference describe_spot(Arena *arena, const Buffer *buffer, const Scan *
 
 bool mismatches_find(Arena *arena, const Buffer *buffer, const Scan *scan, int verdict, Mismatches *found, Error *err) {
     uint64_t total = scan->actual.size_bytes / scan->layout->element_bytes;
-    bool has_rows = buffer->shape.rank > 1 && total == buffer->count && total;
+    bool has_rows =
+        buffer->shape.rank > 1 && total == buffer->count && total && buffer->shape.extent[buffer->shape.rank - 1] > 1;
     Survey *survey = NEW(arena, Survey);
     survey->scan = scan;
     survey->verdict = verdict;

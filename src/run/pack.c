@@ -173,10 +173,23 @@ static bool read_offset(Names *names, const char *text, Link *link, Error *err) 
     uint64_t offset;
     if (!names_count(names, counts_bytes ? arena_copy(names->arena, text, digit_count) : text, &offset, err))
         return false;
-    link->offset_bytes = offset * unit_bytes;
-    return offset <= buffer_bytes(link->buffer) / unit_bytes ||
+    size_t room_bytes = buffer_bytes(link->buffer) - link->offset_bytes;
+    link->offset_bytes += offset * unit_bytes;
+    return offset <= room_bytes / unit_bytes ||
            fail(err, STATUS_BAD_INPUT, "the offset %s is past the %" PRIu64 " elements of '%s'", text,
                 link->buffer->count, link->buffer->name);
+}
+
+/* The name after '@' may itself stand for a pointer with an offset. Its buffer was found, so the chain ends. */
+static bool add_offsets(Names *names, Value value, Link *link, Error *err) {
+    while (value.form == FORM_POINTER || (value.form >= FORM_IMAGE && value.form != FORM_SAMPLER)) {
+        const char *text = names_find(names, value.target)->text;
+        if (value.offset && !read_offset(names, value.offset, link, err))
+            return false;
+        if (!text || !value_parse(names->arena, text, &value, err))
+            return !text;
+    }
+    return true;
 }
 
 static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Value *value) {
@@ -201,8 +214,7 @@ static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Valu
         entry->type = entry->type ? entry->type : type;
         link.buffer = names_buffer(names, entry, err);
     }
-    if (value->form != FORM_SAMPLER &&
-        (!link.buffer || (value->offset && !read_offset(names, value->offset, &link, err))))
+    if (value->form != FORM_SAMPLER && (!link.buffer || !add_offsets(names, *value, &link, err)))
         return false;
     if (link.buffer)
         link.buffer->is_used = true;

@@ -27,7 +27,8 @@ static bool set_up(Setting *setting, Runner *runner, bool for_debugger, Error *e
     case_set(&copy, "line-info", "true");
     if (for_debugger)
         case_set(&copy, "debug", "true");
-    return case_write(arena, &copy, path_join(arena, setting->directory, "case.yaml"), err);
+    return file_write_text(path_join(arena, setting->directory, "case.yaml"),
+                           document_format(arena, case_export(arena, &copy, NULL)), err);
 }
 
 static bool start_command(const Setting *setting, const char *name, Command *command, Error *err) {

@@ -100,9 +100,9 @@ class Values(LatheTest):
             self.assertEqual((result["checked_against"], result["findings"]), (["written.cu:scale_on_cpu"], []))
 
     def test_structs_with_pointers_bit_fields_and_enums(self):
-        result = self.lathe_json("run", WRITTEN, "-k", "perform", "-b3", "-g1", "-n1", "--print", "out", "--let", "x=iota:5",
-                                 "-a", "task.negates=true,task.view={@x+1,3,1},task.shift={0,0,10},task.mode=Mode::Multiply",
-                                 "-a", "table=[null,@x+4],out=out:3")
+        result = self.lathe_json("run", WRITTEN, "-k", "perform", "-b3", "-g1", "-n1", "--print", "out", "--let", "all=iota:5,x=@all+1",
+                                 "-a", "task.negates=true,task.view={@x,3,1},task.shift={0,0,10},task.mode=Mode::Multiply",
+                                 "-a", "table=[null,@x+12B],out=out:3")
         self.assertEqual((printed(result, "out"), result["findings"]), ([-26, -16, -6], []))
 
     def test_variables_are_set_and_restored(self):
