@@ -142,10 +142,10 @@ def time_collectives(folder: Path, program: Path | None) -> None:
     if program is None:
         program = folder / "collectives"
         output_of(NVCC, "-std=c++17", "-arch=native", f"-I{INCLUDE}", ROOT / "benchmarks/kat/collectives.cu", "-o", program)
-    print("collective    type   block  kernel     kat us   CUB us  kat/CUB")
+    print("collective    type   block  kernel     kat us   CUB us  kat/CUB  told the block size")
     for row in map(json.loads, output_of(program.resolve()).splitlines()):
         print("{collective:13} {type:6} {block:5}  {kernel:8} {kat_us:8.1f} {cub_us:8.1f}".format(**row),
-              f"{row['kat_us'] / row['cub_us']:8.3f}")
+              f"{row['kat_us'] / row['cub_us']:8.3f} {row['told_us'] / row['cub_us']:8.3f}")
 
 
 def main() -> None:

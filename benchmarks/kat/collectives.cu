@@ -1,7 +1,8 @@
 // Times kat's warp and block reductions and scans beside CUB's, and prints a line of JSON for each.
 //
 // "stream" is a kernel that loads one value a thread, combines and stores. "repeated" combines 64 times in registers,
-// which leaves nothing but the collective to measure. CUB is told the block size at compile time, and kat is not.
+// which leaves nothing but the collective to measure. CUB is told the block size at compile time; kat is timed
+// both without it and with it.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -40,8 +41,13 @@ COLLECTIVE(block_reduce, Block, kat::linear_grid::block::sum, BLOCK_OF(BlockRedu
 COLLECTIVE(block_scan, 1, kat::linear_grid::block::prefix_sum, BLOCK_OF(BlockScan, cub::BLOCK_SCAN_WARP_SCANS), 1, 0,
            collective.InclusiveSum(x, x));
 
-template <typename Collective, bool UseKat, bool Repeated, int Block, typename T>
+enum Side { Kat, KatToldSize, Cub, sides };
+
+template <typename Collective, Side Who, bool Repeated, int Block, typename T>
 __global__ void __launch_bounds__(Block) combine(const T *input, T *output) {
+    constexpr bool UseKat = Who != Cub;
+    if (Who == KatToldSize)
+        __builtin_assume(blockDim.x == Block && blockDim.y == 1 && blockDim.z == 1);
     const unsigned i = blockIdx.x * Block + threadIdx.x;
     T x = input[i], result = UseKat ? Collective::with_kat(x) : Collective::with_cub(x);
 #pragma unroll 1
@@ -64,13 +70,13 @@ static void require(cudaError_t status) {
 
 template <typename T>
 struct Buffers {
-    T *input, *output[2];
+    T *input, *output[sides];
 
     Buffers() {
         std::vector<T> values(count);
         for (T &value : values)
-            value = T(rand() % 200 - 100); // sums are exact, so both must agree to the bit
-        for (T **buffer : {&input, &output[0], &output[1]})
+            value = T(rand() % 200 - 100); // sums are exact, so all must agree to the bit
+        for (T **buffer : {&input, &output[Kat], &output[KatToldSize], &output[Cub]})
             require(cudaMalloc(buffer, count * sizeof(T)));
         require(cudaMemcpy(input, values.data(), count * sizeof(T), cudaMemcpyHostToDevice));
     }
@@ -83,17 +89,18 @@ __global__ void compare(const T *a, const T *b, int n) {
 
 template <typename Collective, bool Repeated, int Block, typename T>
 void measure(const char *type, const Buffers<T> &buffers) {
-    void (*kernels[2])(const T *, T *) = {combine<Collective, true, Repeated, Block, T>,
-                                          combine<Collective, false, Repeated, Block, T>};
+    void (*kernels[sides])(const T *, T *) = {combine<Collective, Kat, Repeated, Block, T>,
+                                              combine<Collective, KatToldSize, Repeated, Block, T>,
+                                              combine<Collective, Cub, Repeated, Block, T>};
     const int n = (Repeated ? count / 4 : count) / Block * Block;
-    std::vector<float> times[2];
+    std::vector<float> times[sides];
     cudaEvent_t start, stop;
     require(cudaEventCreate(&start));
     require(cudaEventCreate(&stop));
-    for (int side = 0; side < 2; side++)
+    for (int side = 0; side < sides; side++)
         require(cudaMemset(buffers.output[side], 0x55 + side, n * sizeof(T)));
-    for (int sample = 0; sample < 2 * samples; sample++) {
-        const int side = sample % 2;
+    for (int sample = 0; sample < sides * samples; sample++) {
+        const int side = sample % sides;
         // The untimed launch keeps the device busy while the timed ones are queued.
         for (int launch = 0; launch < 5; launch++) {
             if (launch == 1)
@@ -104,14 +111,15 @@ void measure(const char *type, const Buffers<T> &buffers) {
         require(cudaEventSynchronize(stop));
         require(cudaEventElapsedTime(&times[side].emplace_back(), start, stop));
     }
-    compare<<<1024, 256>>>(buffers.output[0], buffers.output[1], n / Collective::group);
+    for (Side side : {Kat, KatToldSize})
+        compare<<<1024, 256>>>(buffers.output[side], buffers.output[Cub], n / Collective::group);
     require(cudaDeviceSynchronize());
     for (auto &side : times)
         std::sort(side.begin(), side.end());
     printf("{\"collective\": \"%s\", \"type\": \"%s\", \"block\": %d, \"kernel\": \"%s\", \"kat_us\": %.2f, "
-           "\"cub_us\": %.2f}\n",
-           Collective::label, type, Block, Repeated ? "repeated" : "stream", times[0][samples / 2] * 250,
-           times[1][samples / 2] * 250);
+           "\"told_us\": %.2f, \"cub_us\": %.2f}\n",
+           Collective::label, type, Block, Repeated ? "repeated" : "stream", times[Kat][samples / 2] * 250,
+           times[KatToldSize][samples / 2] * 250, times[Cub][samples / 2] * 250);
 }
 
 template <template <typename, int> class Collective, int... Blocks, typename T>

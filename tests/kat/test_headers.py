@@ -57,6 +57,19 @@ class Headers(LatheTest):
         for index, code in enumerate([1, 0, 1]):
             self.run_program(self.folder / "trap", *["x"] * index, code=code)
 
+    def test_lathe_run_needs_no_flag(self):
+        self.write("sum.cu", """#include <kat/on_device/sequence_ops/block.cuh>
+            #include <kat/on_device/time.cuh>
+            __global__ void k(int *x) { kat::sleep(100); x[threadIdx.x] = kat::block::prefix_sum(x[threadIdx.x]); }""")
+        self.write("sums.bin", b"".join((i * (i + 1) // 2).to_bytes(4, "little") for i in range(40)))
+        self.lathe("run", "sum.cu", "-a", "x=iota:40", "-b", "40", "-g", "1", "-n", "1", "--expect", "x=sums.bin")
+
+    def test_what_only_nvidia_has_is_refused_by_name(self):
+        self.write("id.cu", "#include <kat/on_device/ptx.cuh>\n"
+                            "__global__ void k(long *x) { *x = kat::ptx::special_registers::gridid(); }")
+        done = self.lathe("run", "id.cu", "--opencl", "-a", "x=out:1", "-b", "1", "-g", "1", code=3)
+        self.assertIn("%gridid", done.stderr)
+
     @unittest.skipUnless(NVCC, "needs NVRTC")
     def test_each_header_alone_with_nvrtc(self):
         for header, (cubin, log) in zip(HEADERS, in_parallel(lambda header: nvrtc(f"#include <{header}>"), HEADERS)):

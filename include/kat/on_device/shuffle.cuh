@@ -22,25 +22,29 @@ KAT_FD T shuffle_words(const T &value, Shuffle shuffle) {
 } // namespace detail
 
 template <typename T>
-KAT_FD T shuffle_arbitrary(const T &value, int source_lane, lane_mask_t mask = full_warp_mask) {
-    return detail::shuffle_words(value, [=](unsigned word) { return __shfl_sync(mask, word, source_lane); });
+KAT_FD detail::remove_cv_t<T> shuffle_arbitrary(const T &value, int source_lane, lane_mask_t mask = full_warp_mask) {
+    return detail::shuffle_words(detail::remove_cv_t<T>(value),
+                                 [=](unsigned word) { return __shfl_sync(mask, word, source_lane); });
 }
 
 // Lane i gets the value of lane i + delta, or keeps its own if that is past 31.
 template <typename T>
-KAT_FD T shuffle_down(const T &value, unsigned delta, lane_mask_t mask = full_warp_mask) {
-    return detail::shuffle_words(value, [=](unsigned word) { return __shfl_down_sync(mask, word, delta); });
+KAT_FD detail::remove_cv_t<T> shuffle_down(const T &value, unsigned delta, lane_mask_t mask = full_warp_mask) {
+    return detail::shuffle_words(detail::remove_cv_t<T>(value),
+                                 [=](unsigned word) { return __shfl_down_sync(mask, word, delta); });
 }
 
 // Lane i gets the value of lane i - delta, or keeps its own if that is below 0.
 template <typename T>
-KAT_FD T shuffle_up(const T &value, unsigned delta, lane_mask_t mask = full_warp_mask) {
-    return detail::shuffle_words(value, [=](unsigned word) { return __shfl_up_sync(mask, word, delta); });
+KAT_FD detail::remove_cv_t<T> shuffle_up(const T &value, unsigned delta, lane_mask_t mask = full_warp_mask) {
+    return detail::shuffle_words(detail::remove_cv_t<T>(value),
+                                 [=](unsigned word) { return __shfl_up_sync(mask, word, delta); });
 }
 
 template <typename T>
-KAT_FD T shuffle_xor(const T &value, int lane_xor, lane_mask_t mask = full_warp_mask) {
-    return detail::shuffle_words(value, [=](unsigned word) { return __shfl_xor_sync(mask, word, lane_xor); });
+KAT_FD detail::remove_cv_t<T> shuffle_xor(const T &value, int lane_xor, lane_mask_t mask = full_warp_mask) {
+    return detail::shuffle_words(detail::remove_cv_t<T>(value),
+                                 [=](unsigned word) { return __shfl_xor_sync(mask, word, lane_xor); });
 }
 
 } // namespace kat

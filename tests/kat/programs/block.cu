@@ -21,6 +21,12 @@ inline Affine composed(const Probe &t, unsigned count) {
 }
 #endif
 
+struct WithoutDefault {
+    int count;
+    BOTH explicit WithoutDefault(int n) : count(n) {}
+    BOTH WithoutDefault operator+(WithoutDefault other) const { return WithoutDefault(count + other.count); }
+};
+
 BOTH void checks(Probe &t) {
     const int x = small(t.bits());
 #pragma unroll 1
@@ -40,6 +46,8 @@ BOTH void checks(Probe &t) {
     SAME((kat::block::reduce<int, kat::ops::maximum, false, -999>(x - 200, {})), t.warp == 0 ? highest : -999);
     SAME(block::exclusive_scan(float(x), kat::ops::minimum{}, 1e9f),
          over_threads(t, t.id, 1e9f, [](float &low, u64 b) { low = std::min<float>(low, small(b)); }));
+
+    SAME(block::prefix_sum(WithoutDefault(x)).count, sum_of(t, t.id + 1));
 
     DEVICE(
         __shared__ i64 scratch[32]; auto add = [](i64 &total, i64 more) { total += more; }; i64 scanned, total;

@@ -102,6 +102,8 @@ BOTH void whole_warp(Probe &t) {
     SAME(__high2float(kat::shuffle_up(__floats2half2_rn(0, float(x)), 3)),
          float(x_of(t.lane < 3 ? t.lane : t.lane - 3)));
     SAME(warp::get_from_lane((signed char)x, source), x_of(source));
+    DEVICE(volatile int *stored = reinterpret_cast<int *>(t.workspace + 8192) + t.id; *stored = x;)
+    SAME(kat::shuffle_arbitrary(*stored, source), x_of(source));
     SAME(warp::get_from_first_lane(t.bits()), t.lane_bits(0));
     SAME(warp::get_from_last_lane(x), x_of(last));
     SAME(warp::have_a_single_lane_compute([&] { return t.bits(); }, last / 2), t.lane_bits(last / 2));

@@ -94,8 +94,7 @@ KAT_FD T reduce_totals(const T *totals, Op &op) {
 }
 
 template <bool ToAllThreads, typename T, typename Op>
-KAT_FD T block_reduce(block_place place, T value, Op &op, const T &neutral) {
-    T *totals = detail::claim_warp_totals<T>();
+KAT_FD T reduce_at(block_place place, T value, Op &op, const T &neutral, T *totals) {
     if (redux<Op, T>::value)
         value = detail::warp_reduce(value, op, full_warp_mask);
     else
@@ -120,6 +119,14 @@ KAT_FD T block_reduce(block_place place, T value, Op &op, const T &neutral) {
     if (redux<Op, T>::value && !ToAllThreads)
         return detail::fold_across_lanes(totals, place.num_warps(), place.lane(), op);
     return detail::fold_totals(place, totals, place.num_warps(), op);
+}
+
+template <bool ToAllThreads, typename T, typename Op>
+KAT_FD T block_reduce(block_place place, T value, Op &op, const T &neutral) {
+    T *totals = detail::claim_warp_totals<T>();
+    if (has_copies_by_size<T>::value && !redux<Op, T>::value && place.size == 256)
+        return detail::reduce_at<ToAllThreads>({place.id, 256}, value, op, neutral, totals);
+    return detail::reduce_at<ToAllThreads>(place, value, op, neutral, totals);
 }
 
 template <bool Inclusivity, unsigned MostWarps, typename T, typename Op>

@@ -17,7 +17,7 @@ inline namespace any_shape {
 template <typename T, typename Op, bool AllThreadsObtainResult = false, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD T reduce(T value, Op op) {
     return detail::block_reduce<AllThreadsObtainResult>(detail::place_in_any_block(), value, op,
-                                                        detail::neutral_value<T>(Neutral));
+                                                        detail::neutral_value<!AllThreadsObtainResult>(value, Neutral));
 }
 template <typename T, bool AllThreadsObtainResult = false>
 KAT_FD T sum(T value) {
@@ -32,12 +32,13 @@ KAT_FD T all_reduce(T value, Op op) {
 // In thread order; `op` is associative. An exclusive scan gives the first thread Neutral.
 template <typename T, typename Op, bool Inclusivity = Inclusive, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD T scan(T value, Op op) {
-    return detail::block_scan<Inclusivity>(value, op, detail::neutral_value<T>(Neutral),
+    return detail::block_scan<Inclusivity>(value, op, detail::neutral_value<!Inclusivity>(value, Neutral),
                                            detail::claim_warp_totals<T>());
 }
 template <typename T, typename Op, bool Inclusivity = Inclusive, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD T scan(T value, Op op, T *scratch) {
-    const T result = detail::block_scan<Inclusivity>(value, op, detail::neutral_value<T>(Neutral), scratch);
+    const T result =
+        detail::block_scan<Inclusivity>(value, op, detail::neutral_value<!Inclusivity>(value, Neutral), scratch);
     barrier(); // the scratch is the caller's again
     return result;
 }
@@ -59,12 +60,14 @@ KAT_FD T exclusive_prefix_sum(T value) {
 template <typename T, typename Op, bool Inclusivity = Inclusive, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD void scan_and_reduce(T value, Op op, T &scan_result, T &reduction_result) {
     T *totals = detail::claim_warp_totals<T>();
-    scan_result = detail::block_scan<Inclusivity>(value, op, detail::neutral_value<T>(Neutral), totals);
+    scan_result =
+        detail::block_scan<Inclusivity>(value, op, detail::neutral_value<!Inclusivity>(value, Neutral), totals);
     reduction_result = detail::total_after_scan(totals, op);
 }
 template <typename T, typename Op, bool Inclusivity = Inclusive, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD void scan_and_reduce(T *scratch, T value, Op op, T &scan_result, T &reduction_result) {
-    scan_result = detail::block_scan<Inclusivity>(value, op, detail::neutral_value<T>(Neutral), scratch);
+    scan_result =
+        detail::block_scan<Inclusivity>(value, op, detail::neutral_value<!Inclusivity>(value, Neutral), scratch);
     reduction_result = detail::total_after_scan(scratch, op);
     barrier();
 }
@@ -143,7 +146,7 @@ namespace block {
 template <typename T, typename Op, bool AllThreadsObtainResult = false, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD T reduce(T value, Op op) {
     return detail::block_reduce<AllThreadsObtainResult>(detail::place_in_linear_block(), value, op,
-                                                        detail::neutral_value<T>(Neutral));
+                                                        detail::neutral_value<!AllThreadsObtainResult>(value, Neutral));
 }
 template <typename T, bool AllThreadsObtainResult = false>
 KAT_FD T sum(T value) {

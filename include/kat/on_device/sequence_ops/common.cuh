@@ -98,17 +98,23 @@ KAT_FD void accumulate(Op &op, T &total, U x) {
 }
 
 template <typename T, typename N>
-KAT_FD T neutral_value(N neutral, true_type /* convertible */) {
-    return T(neutral);
+KAT_FD T converted(N number, true_type) {
+    return T(number);
 }
 template <typename T, typename N>
-KAT_FD T neutral_value(N, false_type) {
+KAT_FD T converted(N, false_type) {
     return T{};
 }
-template <typename T, typename N>
-KAT_FD T neutral_value(N neutral) {
-    return detail::neutral_value<T>(neutral, bool_constant < !__is_class(T) || is_same<T, N>::value ||
-                                                 is_one_of<T, __half, __nv_bfloat16>::value > {});
+
+// The T that a Neutral parameter stands for. Where none is Needed, `any` does, and T needs no default constructor.
+template <bool Needed, typename T, typename N, enable_if_t<!Needed> = 0>
+KAT_FD T neutral_value(const T &any, N) {
+    return any;
+}
+template <bool Needed, typename T, typename N, enable_if_t<Needed> = 0>
+KAT_FD T neutral_value(const T &, N neutral) {
+    constexpr bool converts = !__is_class(T) || is_one_of<T, N, __half, __nv_bfloat16>::value;
+    return detail::converted<T>(neutral, bool_constant<converts>{});
 }
 
 } // namespace detail

@@ -33,7 +33,7 @@ KAT_FD T max(T value, lane_mask_t mask = full_warp_mask) {
 // In lane order; `op` is associative. An exclusive scan gives the first lane Neutral.
 template <typename T, typename Op, inclusivity_t Inclusivity = Inclusive, KAT_NEUTRAL_TYPE(T) Neutral = 0>
 KAT_FD T scan(T value, Op op, lane_mask_t mask = full_warp_mask) {
-    return detail::warp_scan<Inclusivity>(value, op, Inclusivity ? value : detail::neutral_value<T>(Neutral), mask);
+    return detail::warp_scan<Inclusivity>(value, op, detail::neutral_value<!Inclusivity>(value, Neutral), mask);
 }
 // For a neutral value that cannot be a template argument, such as -INFINITY.
 template <typename T, typename Op>
