@@ -176,9 +176,19 @@ static void add_roof(const Figures *figures, LinePlot *plot, double low, double 
     LIST_PUSH(arena, plot->series, roof);
 }
 
+/* Sizes of one intensity would pile up on a vertical line, so only the fastest of them is kept. */
+static void add_roofline_point(Arena *arena, PlotSeries *series, PlotPoint point) {
+    LIST_EACH (earlier, series->points)
+        if (fabs(earlier->x / point.x - 1) < 0.01) {
+            earlier->y = fmax(earlier->y, point.y);
+            return;
+        }
+    LIST_PUSH(arena, series->points, point);
+}
+
 static bool draw_roofline(const Figures *figures, const char *path, Strings *written, Error *err) {
     Arena *arena = figures->arena;
-    LinePlot plot = start_plot(figures, "roofline, with a point for each size");
+    LinePlot plot = start_plot(figures, "roofline, over the sizes");
     plot.x = (PlotAxis){"FLOP for each byte that must be moved", true};
     plot.y.logarithmic = true;
     double unit = choose_unit(arena, figures->fastest_flops, "FLOP/s", &plot.y), low = INFINITY, high = 0;
@@ -189,7 +199,7 @@ static bool draw_roofline(const Figures *figures, const char *path, Strings *wri
             double bytes = json_get_number(sample->run, "bytes_per_second");
             if (!(flops > 0 && bytes > 0))
                 continue;
-            LIST_PUSH(arena, series.points, (PlotPoint){flops / bytes, flops / unit});
+            add_roofline_point(arena, &series, (PlotPoint){flops / bytes, flops / unit});
             low = fmin(low, flops / bytes);
             high = fmax(high, flops / bytes);
         }
