@@ -14,21 +14,23 @@ typedef struct {
 typedef struct {
     const BenchSettings *settings;
     const DeviceInfo *device;
-    bool may_launch;
     LIST(Task) tasks;
     atomic_size_t next;
 } Backlog;
 
-/* A kernel's code is taken to be the same at every size, but for those where it is tuned. */
+/* A kernel's code is taken to be the same at every size, but for those where it is tuned. Host functions take the
+ * longest, so they go first. */
 static void add_tasks(Arena *arena, Backlog *backlog) {
     const BenchSettings *settings = backlog->settings;
-    LIST_EACH (kernel, settings->kernels)
-        LIST_EACH (size, settings->sizes) {
-            TunedKey key = {*kernel, backlog->device, size};
-            if (size == settings->sizes.items || tuned_find(settings->tuned, key))
-                LIST_PUSH(arena, backlog->tasks,
-                          (Task){*kernel, bench_case(arena, settings, settings->data.items, key)});
-        }
+    for (int host_turn = 1; host_turn >= 0; host_turn--)
+        LIST_EACH (kernel, settings->kernels)
+            LIST_EACH (size, settings->sizes) {
+                TunedKey key = {*kernel, backlog->device, size};
+                if ((case_get(&(*kernel)->keys, "host") != NULL) == host_turn &&
+                    (size == settings->sizes.items || tuned_find(settings->tuned, key)))
+                    LIST_PUSH(arena, backlog->tasks,
+                              (Task){*kernel, bench_case(arena, settings, settings->data.items, key)});
+            }
     bench_tell(settings, "compiling %zu kernels", backlog->tasks.count);
 }
 
@@ -94,25 +96,29 @@ bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Erro
 /* A failure here comes again when the kernel is prepared, and is reported then. */
 static void *build_tasks(void *context) {
     Backlog *backlog = context;
+    const BenchSettings *settings = backlog->settings;
     Error later;
-    Runner *runner = runner_open(&backlog->settings->runner, &later);
+    Runner *runner = runner_open(&settings->runner, &later);
     if (!runner)
         return NULL;
     for (Task *task; (task = take_task(backlog));) {
         Arena arena = {0};
-        bool launches = backlog->may_launch && case_get(&task->subject, "host");
-        Trial *trial = trial_prepare(&arena, runner, &task->subject, &(TrialOptions){.build_only = !launches});
-        if (launches)
-            trial_launch(trial, 1, false);
+        LIST_EACH (size, settings->sizes) {
+            Case subject =
+                bench_case(&arena, settings, settings->data.items, (TunedKey){task->kernel, backlog->device, size});
+            /* A host function may launch other kernels at another size. */
+            if (size == settings->sizes.items || case_get(&subject, "host"))
+                trial_launch(trial_prepare(&arena, runner, &subject, NULL), 1, false);
+        }
         arena_free(&arena);
     }
     runner_close(runner);
     return NULL;
 }
 
-void bench_build(const BenchSettings *settings, const DeviceInfo *device, bool may_launch) {
+void bench_build(const BenchSettings *settings, const DeviceInfo *device) {
     Arena arena = {0};
-    Backlog backlog = {settings, device, may_launch};
+    Backlog backlog = {settings, device};
     add_tasks(&arena, &backlog);
     work_on_every_core(&arena, &backlog, build_tasks);
     arena_free(&arena);

@@ -53,9 +53,9 @@ bool bench_tune(Arena *arena, const Bench *bench, const SuiteKernel *kernel, con
 Case bench_case(Arena *arena, const BenchSettings *settings, const DataSet *data, TunedKey key);
 /* Compiles every kernel that the target can run, which needs no device. The error is the first kernel's that failed. */
 bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Error *err);
-/* Has an OpenCL driver build the kernels in several workers: a CPU's takes seconds over each and builds one at a time,
- * but keeps them on disk. What a host function launches is built only if it may run, at the first size. */
-void bench_build(const BenchSettings *settings, const DeviceInfo *device, bool may_launch);
+/* Launches each kernel once, in several workers. A CPU's driver builds a kernel at its first launch, takes seconds over
+ * it and builds one at a time, but keeps them on disk. */
+void bench_build(const BenchSettings *settings, const DeviceInfo *device);
 void bench_tell(const BenchSettings *settings, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

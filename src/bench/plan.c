@@ -154,8 +154,8 @@ bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
         json_array_append_new(json_ensure_array(bench->report, "left_out"), json_text(refusal.message));
     }
     bench->settings.sizes = fitting;
-    /* A suite's own first size is small enough for several workers to hold at once. */
-    if (!bench->device.is_gpu && bench->settings.kernels.count > 2)
-        bench_build(&bench->settings, &bench->device, sizes_are_defaults);
+    /* A suite's own sizes for a CPU are small enough for several workers to hold at once. */
+    if (sizes_are_defaults && !bench->device.is_gpu && bench->settings.kernels.count > 2)
+        bench_build(&bench->settings, &bench->device);
     return true;
 }
