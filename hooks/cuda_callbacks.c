@@ -182,8 +182,10 @@ static void before_launch(uint32_t id, const Call *call) {
     if (!kernel)
         return;
     uint64_t number = ledger_count(kernel);
-    if (launch_numbers)
+    if (launch_numbers) {
         launch_numbers[call->correlation % TIMED_LAUNCHES] = number;
+        kernel->graph_node_count += cuda_is_building_graph(launch.stream);
+    }
     if (!ledger_wants(kernel, number))
         return;
     pthread_mutex_lock(&capture_lock);

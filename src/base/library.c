@@ -1,17 +1,18 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 bool library_load(const char *what, Strings candidates, const LibrarySymbol *symbols, size_t count, void *table,
                   Error *err) {
     void *library = NULL;
-    fail(err, STATUS_BAD_INPUT, "%s is not installed", what);
+    char cause[1024] = "";
     for (size_t i = 0; i < candidates.count && !library; i++)
         if (!(library = dlopen(candidates.items[i], RTLD_LAZY | RTLD_LOCAL)) && i == 0)
-            error_append(err, " (%s)", dlerror());
+            snprintf(cause, sizeof cause, " (%s)", dlerror());
     if (!library)
-        return false;
+        return fail(err, STATUS_BAD_INPUT, "%s is not installed%s", what, cause);
     for (size_t i = 0; i < count; i++) {
         void *address = dlsym(library, symbols[i].name);
         if (!address && !symbols[i].optional)

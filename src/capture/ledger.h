@@ -30,7 +30,9 @@ typedef struct {
     uint32_t symbol_at, name_at; /* in the ledger's text */
     bool matches;
     uint64_t only_launch; /* if not 0, it replaces the ranges */
-    _Atomic uint64_t launch_count, graph_launch_count, total_ns, slowest_ns, slowest_launch;
+    _Atomic uint64_t launch_count, total_ns, slowest_ns, slowest_launch;
+    _Atomic uint64_t graph_node_count;   /* of those launches, the ones that only added a node to a graph */
+    _Atomic uint64_t graph_launch_count; /* the times that a graph ran it */
 } KernelTally;
 
 typedef struct {

@@ -73,7 +73,7 @@ static bool read_request(Arena *arena, const CommandLine *line, CaptureRequest *
 }
 
 static uint64_t launch_count(const KernelTally *kernel) {
-    return kernel->launch_count + kernel->graph_launch_count;
+    return kernel->launch_count - kernel->graph_node_count + kernel->graph_launch_count;
 }
 
 static bool list_kernels(Arena *arena, const CaptureOutcome *outcome, const char *json_path, Error *err) {

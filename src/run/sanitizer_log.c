@@ -26,7 +26,8 @@ static const char *kind_of(const char *headline) {
                  {"unaligned", "misaligned"},
                  {" write", "out-of-bounds-write"},
                  {" atomic", "out-of-bounds-write"},
-                 {" read", "out-of-bounds-read"}};
+                 {" read", "out-of-bounds-read"},
+                 {"out-of-bounds", "out-of-bounds"}};
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (strcasestr(headline, kinds[i].words))
             return kinds[i].kind;
@@ -125,5 +126,23 @@ void read_compute_sanitizer_log(Arena *arena, const char *log, const char *sourc
         if (report.headline && strstr(line, "is misaligned"))
             report.headline = arena_format(arena, "%s (misaligned)", report.headline);
     }
+    add_report(arena, &report, result);
+}
+
+/* "lathe: error: FILE:LINE:COLUMN: the kernel 'NAME' made an out-of-bounds access ... at ADDRESS, in THREAD" */
+void read_translator_fault(Arena *arena, const char *errors, const char *source, json_t *result) {
+    const char *start = strstr(errors, "error: "), *kernel = start ? strstr(start, ": the kernel '") : NULL;
+    const char *made = kernel ? strstr(kernel, "' made a") : NULL, *at = made ? strstr(made, " at 0x") : NULL;
+    if (!at)
+        return;
+    const char *what = strchr(made + strlen("' made a"), ' ') + 1, *thread = strstr(at, "in block");
+    Report report = {arena_copy(arena, what, (size_t)(at - what)),
+                     thread ? arena_copy(arena, thread, strcspn(thread, "\n")) : NULL};
+    Strings parts = split(
+        arena,
+        arena_copy(arena, start + strlen("error: "), (size_t)MAX(kernel - start - (ptrdiff_t)strlen("error: "), 0)),
+        ':');
+    if (parts.count > 1)
+        LIST_PUSH(arena, report.places, place_in(arena, parts.items[0], source, strtol(parts.items[1], NULL, 10)));
     add_report(arena, &report, result);
 }

@@ -7,5 +7,7 @@
 /* `source` is the file to name where the log names none of the user's. */
 void read_oclgrind_log(Arena *arena, const char *log, const char *source, json_t *result);
 void read_compute_sanitizer_log(Arena *arena, const char *log, const char *source, json_t *result);
+/* The translator's checked form stops a bad access itself, before Oclgrind sees it, and the run prints that. */
+void read_translator_fault(Arena *arena, const char *errors, const char *source, json_t *result);
 
 #endif

@@ -78,8 +78,10 @@ static bool sanitize_with(const Setting *setting, const char *check, json_t *res
     if (!log)
         return false;
     const char *source = case_text(setting->request->subject, "source");
-    (check ? read_compute_sanitizer_log : read_oclgrind_log)(
-        arena, log, source ? case_path(arena, setting->request->subject, "source", source) : "the source", result);
+    source = source ? case_path(arena, setting->request->subject, "source", source) : "the source";
+    (check ? read_compute_sanitizer_log : read_oclgrind_log)(arena, log, source, result);
+    if (setting->device.route == ROUTE_TRANSLATED)
+        read_translator_fault(arena, outcome.errors.data, source, result);
     if (result_status(result) != STATUS_OK || outcome.exit_code <= STATUS_CHECK_FAILED)
         return true;
     if (outcome.timed_out)

@@ -33,7 +33,7 @@ def make_test(path, line, flags, code, kind, argument, words, kernel):
             self.assertRegex(result["error"], pattern)
         else:
             messages = "\n".join(f["message"] for f in result["findings"]
-                                 if (f["kind"], f["argument"] or "-") == (kind, argument))
+                                 if f["kind"].startswith(kind) and (f["argument"] or "-") == argument)
             self.assertRegex(messages, pattern, result["findings"])
             if line:
                 self.assertIn(f"{path.name}:{line}:", messages)

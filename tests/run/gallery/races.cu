@@ -28,7 +28,7 @@ __global__ void sum_without_atomics(bool bug, const int *x, int *sum) {
 }
 
 // run: -a n=100 -a x=random:n -a y=out:n -b 128 -g 1 --sanitize
-// finds: 1 out-of-bounds-read - read
+// finds: 1 out-of-bounds - read|access
 __global__ void stray_read_unused(bool bug, int n, const volatile float *x, float *y) {
     float value = 0;
     if (bug || threadIdx.x < n)
