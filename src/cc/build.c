@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "compile/names.h"
 #include "translate/translate.h"
 
 typedef struct {
@@ -126,7 +127,7 @@ static bool warn_of_untranslatable(Build *build, const char *path, Bytes ptx, Er
         if (!build->invocation->is_quiet && !(build->invocation->is_relocatable && may_be_linked(module, obstacle)))
             build->listener->warning(arena_format(&arena, "%s:%d: kernel %s will fail when it is launched: %s",
                                                   obstacle->loc.file ? obstacle->loc.file : path, obstacle->loc.line,
-                                                  obstacle->kernel, obstacle->message));
+                                                  name_demangle(&arena, obstacle->kernel).name, obstacle->message));
     arena_free(&arena);
     if (!module)
         err->status = STATUS_COMPILE_FAILED;

@@ -70,6 +70,25 @@ static void graph(int *value, cudaStream_t first, cudaStream_t second) {
     OK(cudaGraphExecDestroy(executable));
 }
 
+static void graph_by_nodes(int *value) {
+    cudaGraph_t built;
+    cudaGraphExec_t executable;
+    cudaGraphNode_t nodes[3];
+    int factor = 3, addend = 4, back = 0;
+    void *arguments[] = {&value, &factor, &addend};
+    cudaMemsetParams fill = {value, 0, 7, sizeof(int), 1, 1};
+    cudaKernelNodeParams launch = {(void *)step, dim3(1), dim3(1), 0, arguments};
+    OK(cudaGraphCreate(&built, 0));
+    OK(cudaGraphAddMemsetNode(&nodes[0], built, NULL, 0, &fill));
+    OK(cudaGraphAddKernelNode(&nodes[1], built, &nodes[0], 1, &launch));
+    OK(cudaGraphAddMemcpyNode1D(&nodes[2], built, &nodes[1], 1, &back, value, sizeof back, cudaMemcpyDeviceToHost));
+    factor = 0; /* the node has its own copy */
+    OK(cudaGraphInstantiate(&executable, built, NULL, NULL, 0));
+    OK(cudaGraphLaunch(executable, 0));
+    wait_for_kernels();
+    CHECK(back == 25);
+}
+
 static void threads() {
     std::vector<std::thread> workers;
     int results[4];
@@ -117,6 +136,7 @@ int main() {
     OK(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
     ordering(value, first, second);
     graph(value, first, second);
+    graph_by_nodes(value);
     threads();
     driver_api();
     OK(cudaStreamDestroy(first));
