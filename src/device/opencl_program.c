@@ -1,5 +1,6 @@
 /* Building OpenCL programs, and keeping their binaries on disk. */
 #include <string.h>
+#include <unistd.h>
 
 #include "base/cache.h"
 #include "device/opencl.h"
@@ -60,18 +61,24 @@ bool opencl_program_binary(Arena *arena, cl_program program, Bytes *binary, Erro
 }
 
 /* PoCL makes a binary by compiling each kernel once more, for any block size. Its own cache saves all but the time to
- * preprocess the source, so that is only worth it for a program that keeps coming back. */
-static bool is_worth_storing(Arena *arena, const DeviceInfo *info, Hash key) {
-    enum { POCL_BUILDS_BEFORE_STORING = 3 };
+ * preprocess the source, so that is only worth it for a small program that one process after another has built. */
+static bool is_worth_storing(Arena *arena, const DeviceInfo *info, Hash key, size_t source_bytes) {
+    enum { PROCESSES_BEFORE_STORING = 3, SMALL_SOURCE_BYTES = 16 << 10 };
     if (!equal(info->platform_name, "Portable Computing Language"))
         return true;
-    Bytes earlier;
-    char builds = cache_load(arena, "builds", key, &earlier) ? earlier.data[0] : 0;
-    if (builds >= POCL_BUILDS_BEFORE_STORING)
-        return true;
-    builds++;
-    cache_store("builds", key, &builds, sizeof builds);
-    return false;
+    struct {
+        int processes;
+        pid_t latest;
+    } seen = {0};
+    Bytes stored;
+    if (cache_load(arena, "builders", key, &stored) && stored.size_bytes == sizeof seen)
+        memcpy(&seen, stored.data, sizeof seen);
+    if (source_bytes > SMALL_SOURCE_BYTES || seen.latest == getpid())
+        return false;
+    seen.latest = getpid();
+    seen.processes++;
+    cache_store("builders", key, &seen, sizeof seen);
+    return seen.processes > PROCESSES_BEFORE_STORING;
 }
 
 cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options, Text *log, Error *err) {
@@ -89,7 +96,7 @@ cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options,
         program = opencl_build_binary(device, binary, options, log, &ignored);
     if (!program) {
         program = opencl_build_source(device, source, options, log, err);
-        if (program && is_worth_storing(&arena, info, key) &&
+        if (program && is_worth_storing(&arena, info, key, source.size_bytes) &&
             opencl_program_binary(&arena, program, &binary, &ignored) && binary.size_bytes)
             cache_store("opencl", key, binary.data, binary.size_bytes);
     }
