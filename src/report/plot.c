@@ -42,7 +42,7 @@ static Scale logarithmic_scale(Arena *arena, PlotAxis axis, double low, double h
     Scale scale = {axis, low / slack, high * slack};
     if (axis.ticks.count)
         return scale;
-    bool is_narrow = scale.high / scale.low < 1000;
+    bool is_narrow = scale.high / scale.low < 5000;
     for (int power = (int)floor(log10(scale.low)); power <= (int)log10(scale.high); power++) {
         add_tick(arena, &scale, pow(10, power));
         if (is_narrow) {
