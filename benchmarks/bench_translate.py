@@ -17,6 +17,9 @@ from typing import NamedTuple
 SOURCES = Path(__file__).resolve().parent / "translate"
 BUILD = Path(os.environ.get("LATHE_BUILD", SOURCES.parent.parent / "build")).resolve()
 LATHE = BUILD / "bin" / "lathe"
+# NVIDIA's cuda-samples that time their own kernels and check their own results, with their arguments.
+SAMPLES = {"matrixMul": ["-wA=1024", "-hA=1024", "-wB=1024", "-hB=1024"], "transpose": ["-dimX=2048", "-dimY=2048"],
+           "BlackScholes": []}
 
 
 class Timing(NamedTuple):
@@ -69,6 +72,15 @@ def compare(title: str, peer: Timings, ours: Timings, names: list[str]) -> bool:
     return not wrong
 
 
+def sample_timings(folder: Path, device: str) -> Timings:
+    timings = {}
+    for name, arguments in SAMPLES.items():
+        output = run(folder.resolve() / name, *arguments, LATHE_DEVICE=device)
+        for number, milliseconds in enumerate(re.findall(r"[Tt]ime *[=:] *([\d.]+) ms", output), 1):
+            timings[f"{name} {number}"] = Timing(float(milliseconds) / 1e3, 0)
+    return timings
+
+
 def start_seconds(program: Path, device: str, repeats: int) -> float:
     times = []
     for _ in range(repeats):
@@ -94,10 +106,13 @@ def bench_device(folder: Path, device: str, name: str, options: argparse.Namespa
         everything = [kernel for kernel in ours if kernel != "empty"]
         agreed += [compare("nvcc, translated, speed", more[0], ours, everything),
                    compare("nvcc, translated to plain OpenCL 1.2, speed", more[0], more[1], everything)]
+    if is_gpu and options.samples:
+        native, translated = (sample_timings(built, device) for built in options.samples)
+        compare("cuda-samples: nvcc, translated, speed", native, translated, list(native))
     if "empty" in ours:
         print(f"\nA launch: {ours['empty'].seconds * 1e6:.2f} us, bare OpenCL {twins['empty'].seconds * 1e6:.2f} us")
-        bare, translated = (start_seconds(program, device, 2 * options.rounds) for program, _ in programs[:2])
-        print(f"Starting with a warm cache: {translated * 1e3:.0f} ms, bare OpenCL {bare * 1e3:.0f} ms")
+        bare, warm = (start_seconds(program, device, 2 * options.rounds) for program, _ in programs[:2])
+        print(f"Starting with a warm cache: {warm * 1e3:.0f} ms, bare OpenCL {bare * 1e3:.0f} ms")
     return all(agreed)
 
 
@@ -114,6 +129,8 @@ def main() -> int:
     parser.add_argument("--only", default="", help="the kernels that have this in their names")
     parser.add_argument("--cpu-time", action="store_true", help="use processor time, for a CPU that others share")
     parser.add_argument("--programs", type=Path, help="a folder in which to keep the built programs")
+    parser.add_argument("--samples", type=Path, nargs=2, metavar=("NVCC", "LATHE"),
+                        help=f"two folders with {', '.join(SAMPLES)} of cuda-samples, as each compiler built them")
     options = parser.parse_args()
     devices = dict(re.findall(r"^(opencl:\d+:\d+)\s+(.*)$", run(LATHE, "devices"), re.MULTILINE))
     with tempfile.TemporaryDirectory() as scratch:
