@@ -26,15 +26,14 @@ static bool result_spaces(const Translation *t, const PtxInstruction *instructio
     bool has_constant = operand_at(instruction, 2)->kind == PTX_INTEGER;
     if (ptx_is(instruction, "cvta"))
         *spaces = ptx_has(instruction, "to") ? UNTAGGED : space_bit(instruction->opcode->space);
-    else if (ptx_is(instruction, "mov"))
+    else if (ptx_is(instruction, "mov") || (ptx_is(instruction, "sub") && has_constant))
         *spaces = a;
     else if (ptx_is(instruction, "selp"))
         *spaces = a | b;
     else if (ptx_is(instruction, "add") ||
              (ptx_is(instruction, "or") && has_constant && instruction->operands[2].value <= UINT32_MAX))
         *spaces = ((a | b) & ~UNTAGGED) | (a & b);
-    else if (ptx_is(instruction, "sub") && has_constant)
-        *spaces = a;
+
     else
         return false;
     return true;

@@ -107,7 +107,7 @@ typedef struct {
 } Translation;
 
 /* Records the first obstacle, at the current instruction. Passes go on, and are stopped at their end. */
-void reject(Translation *t, const char *format, ...) PRINTF_LIKE(2, 3);
+void reject(Translation *t, const char *pattern, ...) PRINTF_LIKE(2, 3);
 void reject_instruction(Translation *t);
 
 static inline unsigned exit_block(const Translation *t) {
@@ -234,7 +234,7 @@ const char *inert(Translation *t, const char *text, bool is_quoted);
 
 /* Emits the statements that lead from one block to another. */
 typedef void EdgeEmitter(Translation *t, unsigned from, unsigned to);
-void emit_branch(Translation *t, unsigned block, EdgeEmitter *edge);
+void emit_branch(Translation *t, unsigned index, EdgeEmitter *edge);
 void declare_registers(Translation *t, Indices registers);
 void emit_goto(Translation *t, unsigned from, unsigned to);
 bool needs_label(const Translation *t, unsigned block);

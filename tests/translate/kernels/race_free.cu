@@ -30,7 +30,7 @@ KERNEL(barriers_after_some_return, 2, 96, 1, 1, 96 * 4) {
     CHECK(dynamic[0] == 63 * 32 && fixed[2] == 3);
 }
 
-KERNEL(shuffles_together, 2, 16, 4, 1) {
+KERNEL(shuffles_together, 2, 32, 2, 1) {
     unsigned lane = t % 32, sum = t;
     for (int distance = 16; distance; distance /= 2)
         sum += __shfl_xor_sync(FULL, sum, distance);
