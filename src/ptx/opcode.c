@@ -68,7 +68,7 @@ bool ptx_has_destination(const PtxInstruction *instruction) {
     if (ptx_is(instruction, "call"))
         return instruction->operands[0].kind == PTX_LIST;
     return instruction->operands[0].kind != PTX_LABEL && !ptx_is(instruction, "nanosleep") &&
-           !ptx_is(instruction, "brx");
+           !ptx_is(instruction, "cp") && !ptx_is(instruction, "brx");
 }
 
 SourceLoc ptx_locate(const PtxModule *module, const PtxInstruction *instruction) {

@@ -12,6 +12,18 @@ static void emit_native(Translation *t) {
         reject_instruction(t);
 }
 
+static void access_natively(Translation *t, PtxSpace space, const char *pointer) {
+    (void)space;
+    emit_inline_ptx(t, t->current->opcode->text, pointer);
+}
+
+static void emit_matrix_access(Translation *t) {
+    if (t->target->has_inline_ptx && t->current->opcode->space == PTX_SHARED)
+        for_each_space(t, 16, access_natively);
+    else
+        reject_instruction(t);
+}
+
 /* A pause is only a hint. */
 static void emit_sleep(Translation *t) {
     if (t->target->has_inline_ptx)
@@ -111,7 +123,10 @@ static const struct {
     {"nanosleep", emit_sleep},
     {"prefetch", emit_nothing},
     {"prefetchu", emit_nothing},
+    {"cp", emit_async_copy},
     {"mma", emit_native},
+    {"ldmatrix", emit_matrix_access},
+    {"stmatrix", emit_matrix_access},
     {"builtin", emit_builtin},
     {"fault", emit_fault},
 };

@@ -183,6 +183,7 @@ void emit_comparison(Translation *t);
 void emit_conversion(Translation *t);
 void emit_load(Translation *t);
 void emit_store(Translation *t);
+void emit_async_copy(Translation *t);
 void emit_atomic(Translation *t);
 void emit_address_conversion(Translation *t);
 void emit_space_test(Translation *t);

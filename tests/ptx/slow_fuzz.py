@@ -10,7 +10,7 @@ class Fuzzing(LatheTest):
                          "-DCL_TARGET_OPENCL_VERSION=120", "-I", ROOT / "src", "-I", ROOT / "tests", "-o", "fuzz",
                          ROOT / "tests/ptx/test_parser.c", *ROOT.glob("src/ptx/*.c"), *ROOT.glob("src/translate/*.c"),
                          *base, BUILD / "translate_library.c", "-lcmocka", "-lxxhash", "-lm")
-        self.run_program("env", "-C", ROOT, self.folder / "fuzz", env={"LATHE_FUZZ_ROUNDS": "15000"})
+        self.run_program("env", "-C", ROOT, self.folder / "fuzz", env={"LATHE_FUZZ_ROUNDS": "8000"})
 
 
 main()

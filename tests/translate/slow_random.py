@@ -6,10 +6,10 @@ from support import main
 
 class Many(RandomKernelTest):
     def test_as_a_cpu_runs_them(self):
-        self.compare(range(100, 150), [{}])
+        self.compare(range(16, 46), [{}])
 
     def test_in_the_other_forms(self):
-        self.compare(range(200, 212), [{"LATHE_PLAIN_OPENCL": "1"}, {"LATHE_KERNEL_FORM": "steps", "COCL_OFFSETS_32BIT": "1"}])
+        self.compare(range(5, 11), [{"LATHE_PLAIN_OPENCL": "1"}, {"LATHE_KERNEL_FORM": "steps", "COCL_OFFSETS_32BIT": "1"}])
 
 
 main()

@@ -152,3 +152,14 @@ KERNEL(shifts_that_clang_gets_wrong, 1, 4, 1, 1) {
     unsigned count = 65 + 64 * t;
     CHECK((x << (count & 63) | x >> (-count & 63)) == 3 && (x >> (count & 63) | x << (-count & 63)) == 3ULL << 62);
 }
+
+KERNEL(copies_asynchronously, 1, 20, 1, 1) {
+    __shared__ uint4 tile[20];
+    ((uint4 *)scratch)[t] = {t, ~0U, ~0U, ~0U};
+    __syncthreads();
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2; cp.async.commit_group; cp.async.wait_group 0;" ::"r"(
+                     (unsigned)__cvta_generic_to_shared(&tile[t])),
+                 "l"(scratch + 4 * (19 - t)), "r"(t % 2 * 6)
+                 : "memory");
+    CHECK(tile[t].x == t % 2 * (19 - t) && tile[t].y == t % 2 * 0xffff && tile[t].w == 0);
+}
