@@ -65,6 +65,13 @@ bool is_identifier(const char *text) {
     return !*text;
 }
 
+size_t character_count(const char *text) {
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
 char *trimmed(Arena *arena, const char *text, size_t length) {
     for (; length && isspace((unsigned char)*text); length--)
         text++;

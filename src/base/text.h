@@ -25,6 +25,7 @@ bool equal(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool is_identifier(const char *text);
+size_t character_count(const char *text); /* of UTF-8 */
 char *trimmed(Arena *arena, const char *text, size_t length);
 const char *replace_all(Arena *arena, const char *text, const char *part, const char *replacement);
 

@@ -72,13 +72,6 @@ typedef struct {
     const char *remark;
 } Line;
 
-static size_t character_count(const char *text) {
-    size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 static Line heading_line(Arena *arena, const json_t *report) {
     const char *baseline = json_get_string(report, "baseline");
     const char *ends[] = {"", report_counts_bytes(report) ? "GB/s" : "GFLOP/s", baseline ? baseline : ""};

@@ -190,6 +190,25 @@ static bool lookup_extent(Names *names, Entry *entry, unsigned axis, Number *val
     return buffer != NULL;
 }
 
+json_t *device_facts(Arena *arena, const DeviceInfo *device) {
+    const struct {
+        const char *name;
+        uint64_t value;
+    } facts[] = {
+        {"device.sms", device->multiprocessors},
+        {"device.compute", device->route == ROUTE_CUDA ? 10 * device->compute_major + device->compute_minor : 0},
+        {"device.l2", device->l2_bytes},
+        {"device.memory", device->memory_bytes},
+        {"device.max_shared", device->max_shared_bytes},
+        {"device.max_threads", device->max_block_threads},
+        {"device.is_gpu", device->is_gpu},
+    };
+    json_t *texts = json_keep(arena, json_object());
+    for (size_t i = 0; i < COUNT(facts); i++)
+        json_object_set_new(texts, facts[i].name, json_text(number_format(arena, number_integer(facts[i].value))));
+    return texts;
+}
+
 static bool lookup(void *context, const char *name, Number *value, Error *err) {
     Names *names = context;
     Entry *entry = names_find(names, name), *macro = map_get(&names->macros, name);
@@ -203,28 +222,15 @@ static bool lookup(void *context, const char *name, Number *value, Error *err) {
         if (ends_with(name, extents[axis]) &&
             (entry = names_find(names, arena_copy(names->arena, name, strlen(name) - strlen(extents[axis])))))
             return lookup_extent(names, entry, axis, value, err);
-    const DeviceInfo *device = names->device;
-    const struct {
-        const char *name;
-        uint64_t value;
-    } facts[] = {
-        {"device.sms", device->multiprocessors},
-        {"device.compute", device->route == ROUTE_CUDA ? 10 * device->compute_major + device->compute_minor : 0},
-        {"device.l2", device->l2_bytes},
-        {"device.memory", device->memory_bytes},
-        {"device.max_shared", device->max_shared_bytes},
-        {"device.max_threads", device->max_block_threads},
-        {"device.is_gpu", device->is_gpu},
-    };
     Strings known = split(names->arena, "block.x block.y block.z grid.x grid.y grid.z", ' ');
     if (strings_contain(known, name))
         return lookup_axis(names, name, value, err);
-    for (size_t i = 0; i < COUNT(facts); i++) {
-        *value = number_integer(facts[i].value);
-        if (equal(name, facts[i].name))
-            return true;
-        LIST_PUSH(names->arena, known, facts[i].name);
-    }
+    json_t *facts = device_facts(names->arena, names->device), *fact;
+    if (json_object_get(facts, name))
+        return expr_value(json_get_string(facts, name), NULL, value, err);
+    const char *fact_name;
+    json_object_foreach (facts, fact_name, fact)
+        LIST_PUSH(names->arena, known, fact_name);
     return find_enumerator(names, name, value) || refuse_name(names, name, known, err);
 }
 

@@ -65,22 +65,15 @@ static const Evaluation *raced_default(const Study *study) {
     return study_find(study, study->tuning->space.first);
 }
 
-static size_t display_width(const char *text) {
-    size_t width = 0;
-    for (; *text; text++)
-        width += (*text & 0xc0) != 0x80;
-    return width;
-}
-
 /* All but the last column stand to the right. */
 static void write_cells(Text *text, Strings cells, size_t column_count) {
     size_t *widths = NEW_ARRAY(text->arena, size_t, column_count);
     for (size_t i = 0; i < cells.count; i++)
-        widths[i % column_count] = MAX(widths[i % column_count], display_width(cells.items[i]));
+        widths[i % column_count] = MAX(widths[i % column_count], character_count(cells.items[i]));
     for (size_t i = 0; i < cells.count; i++) {
         const char *cell = cells.items[i];
         if (i % column_count + 1 < column_count)
-            text_format(text, "  %*s%s", (int)(widths[i % column_count] - display_width(cell)), "", cell);
+            text_format(text, "  %*s%s", (int)(widths[i % column_count] - character_count(cell)), "", cell);
         else
             text_format(text, "%s%s\n", *cell ? "  " : "", cell);
     }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "run/names.h"
 #include "tune/binding.h"
 #include "tune/python.h"
 
@@ -134,28 +135,13 @@ void tuning_add_restriction(Case *into, const char *text) {
 /* The names of the case and the device, each with the expression that gives it. */
 static json_t *gather_definitions(Arena *arena, const Case *subject, const DeviceInfo *device) {
     static const char *const sources[] = {"derived-defines", "defines", "let", "args"};
-    json_t *definitions = json_keep(arena, json_object());
+    json_t *definitions = device_facts(arena, device);
     for (size_t i = 0; i < COUNT(sources); i++)
         json_object_update(definitions, case_get(subject, sources[i]));
     Strings block = case_list(arena, subject, "block");
     for (size_t axis = 0; axis < 3; axis++)
         json_object_set_new(definitions, arena_format(arena, "block.%c", "xyz"[axis]),
                             json_text(axis < block.count ? block.items[axis] : "1"));
-    const struct {
-        const char *name;
-        uint64_t value;
-    } facts[] = {
-        {"device.sms", device->multiprocessors},
-        {"device.compute", device->route == ROUTE_CUDA ? 10 * device->compute_major + device->compute_minor : 0},
-        {"device.l2", device->l2_bytes},
-        {"device.memory", device->memory_bytes},
-        {"device.max_shared", device->max_shared_bytes},
-        {"device.max_threads", device->max_block_threads},
-        {"device.is_gpu", device->is_gpu},
-    };
-    for (size_t i = 0; i < COUNT(facts); i++)
-        json_object_set_new(definitions, facts[i].name,
-                            json_text(number_format(arena, number_integer(facts[i].value))));
     return definitions;
 }
 
