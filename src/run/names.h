@@ -56,8 +56,6 @@ const char *parameter_place(const Names *names, const char *name, const char *ke
 /* The place of a name's entry in a map such as `sizes`, where it may stand under an alias; or NULL. */
 const char *names_map_place(const Names *names, const char *map, const char *name);
 
-/* From each name such as `device.sms` to its number, as text. */
-json_t *device_facts(Arena *arena, const DeviceInfo *device);
 bool names_evaluate(Names *names, const char *text, Number *value, Error *err);
 bool names_count(Names *names, const char *text, uint64_t *count, Error *err);
 bool names_number(Names *names, Entry *entry, Number *value, Error *err);

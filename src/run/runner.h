@@ -60,6 +60,8 @@ void runner_close(Runner *runner);
 bool runner_device(Runner *runner, bool for_cuda_code, DeviceInfo *info, Error *err);
 /* That device's measured memory bandwidth and FP32 rate, which are kept on disk once measured. */
 bool runner_peaks(Runner *runner, bool for_cuda_code, double *bytes_per_second, double *flops_per_second, Error *err);
+/* From each name that expressions have for a device, such as `device.sms`, to its number as text. */
+json_t *device_facts(Arena *arena, const DeviceInfo *device);
 /* Whether the case's code is CUDA, as opposed to OpenCL. */
 bool case_is_cuda(const Case *subject);
 

@@ -242,7 +242,7 @@ static void add_paths(Arena *arena, const Case *subject, const char *place, Stri
 Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *space) {
     Case steady = case_copy(arena, subject);
     const char *source = case_text(subject, "checker/source"), *function;
-    if (!source)
+    if (!source || case_get(subject, "checker/defines") || case_get(subject, "derived-defines"))
         return steady;
     CompileRequest request = {case_path(arena, subject, "checker/source", split_function(arena, source, &function))};
     add_paths(arena, subject, "checker/include-dirs", &request.include_dirs);
@@ -257,8 +257,9 @@ Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *sp
     Strings sources = read_sources(arena, scan.files), skipped_keys = {0};
     strings_add_array(arena, &skipped_keys, shape_keys, COUNT(shape_keys));
     LIST_EACH (parameter, space->parameters)
-        if (!is_used(subject, sources, parameter->name, skipped_keys) &&
-            !json_object_get(case_get(subject, "checker/defines"), parameter->name))
-            case_set_entry(&steady, "checker/defines", parameter->name, point_value(parameter, space->first));
+        if (binding_of(subject, parameter->name) == BINDS_MACRO &&
+            is_used(subject, sources, parameter->name, skipped_keys))
+            return steady;
+    json_object_update(json_ensure_object(case_get(&steady, "checker"), "defines"), case_get(subject, "defines"));
     return steady;
 }

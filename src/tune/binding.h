@@ -19,8 +19,8 @@ Binding binding_of(const Case *subject, const char *name);
 /* The case with a configuration's values in place. */
 Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point);
 
-/* A checker is built with the case's macros, and takes seconds. In this copy it keeps the default of each parameter
- * that it does not use, and so is built once. */
+/* A checker is built with the case's macros, which can take seconds. In this copy, one that uses none of the parameters
+ * has the other macros as its own, and so is built once. */
 Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *space);
 
 /* Whether the case says what is right, so that the default configuration need not. */

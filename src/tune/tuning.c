@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "run/names.h"
+#include "run/runner.h"
 #include "tune/binding.h"
 #include "tune/python.h"
 

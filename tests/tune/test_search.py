@@ -55,6 +55,13 @@ class Searching(TuneTest):
         found = self.tune("--param", "MODE=2,0", "--reference", "right.c")
         self.assertEqual((found["best"], by(found, "MODE")[2]["status"]), ({"MODE": 0}, "check-failed"))
 
+    def test_a_checker_keeps_the_macros_that_it_uses(self):
+        for macro in ["FACTOR", "(MODE == 2 ? 2 : FACTOR)"]:
+            self.write("check.c", "const char *check(const int *x, const int *y, const int *y_before) {\n"
+                       f'    return y[0] - y_before[0] == {macro} * x[0] ? 0 : "wrong sum";\n}}')
+            found = self.tune("--param", "MODE=0,2", "-D", "FACTOR=2", "--checker", "check.c:check")
+            self.assertEqual([entry.get("error", "ok")[-9:] for entry in found["results"]], ["ok", "wrong sum"])
+
     def test_the_first_that_works_stands_in_for_a_broken_default(self):
         done = self.lathe("tune", "add.yaml", "--param", "MODE=1,0,2", "--strategy", "exhaustive")
         self.assertIn("checked against MODE=0, since the default failed", done.stdout)
