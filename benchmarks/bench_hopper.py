@@ -21,6 +21,7 @@ RUNS = {
     "bf16": ["gemm-bf16", "--sizes", "4096,8192", "--sustained"],
     "bf16-shapes": ["gemm-bf16", "--sizes", f"1024,2048,{SHAPES}"],
     "sum": ["reduce", "single_launch", "--sizes", "1e6,5e6,1e7,5e7,1e8,268435456", "--latency"],
+    "sum-warm": ["reduce", "single_launch", "--sizes", "1e6,1e7", "--cache", "warm", "--latency"],
 }
 
 Json = dict[str, Any]

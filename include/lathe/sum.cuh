@@ -22,13 +22,17 @@ struct Scratch {
     unsigned tickets; // wraps to zero with the last one, ready for the next launch
 };
 
-// Marks the line as the first to evict, so that a stream of values does not push everything else out of L2.
-__device__ __forceinline__ float4 read_once(const float *from) {
-#ifdef __LATHE_CC__
-    return *reinterpret_cast<const float4 *>(from);
-#else
-    return __ldcs(reinterpret_cast<const float4 *>(from));
+// Up to this many values are read as "first to evict", which spares L2 writing back what earlier kernels left in it.
+// A longer stream is faster with the whole cache to flow through.
+constexpr size_t most_passing_values = size_t{32} << 20;
+
+template <bool Passing>
+__device__ __forceinline__ float4 read_four(const float *from) {
+#ifndef __LATHE_CC__
+    if (Passing)
+        return __ldcs(reinterpret_cast<const float4 *>(from));
 #endif
+    return *reinterpret_cast<const float4 *>(from);
 }
 
 // Publishes this thread's earlier writes, and lets its block see those of all earlier ticket holders.
@@ -55,12 +59,13 @@ __device__ __forceinline__ T tree_sum(T (&values)[Count]) {
 }
 
 // This thread's part of a batch, of which only the first `left` values may exist.
+template <bool Passing>
 __device__ __forceinline__ float batch_sum(const float *batch, size_t left) {
     float4 fours[loads];
     if (left >= batch_values && is_aligned(batch, 16)) {
 #pragma unroll
         for (int i = 0; i < loads; i++)
-            fours[i] = read_once(batch + (i * threads + threadIdx.x) * 4);
+            fours[i] = read_four<Passing>(batch + (i * threads + threadIdx.x) * 4);
     } else {
         const unsigned limit = left < batch_values ? static_cast<unsigned>(left) : batch_values;
         const auto read = [&](unsigned at) { return at < limit ? batch[at] : 0.0f; };
@@ -92,7 +97,7 @@ __device__ __forceinline__ double block_sum(double value, double (&warp_sums)[wa
     return tree_sum(sums);
 }
 
-template <int = 0>
+template <bool Passing>
 __global__ void __launch_bounds__(threads, resident)
     sum_all(const float *__restrict__ values, size_t count, float *result, Scratch *scratch) {
     __shared__ double warp_sums[warps];
@@ -100,7 +105,7 @@ __global__ void __launch_bounds__(threads, resident)
     double sum = 0;
 #pragma unroll 1
     for (size_t at = size_t{blockIdx.x} * batch_values; at < count; at += size_t{gridDim.x} * batch_values)
-        sum += batch_sum(values + at, count - at);
+        sum += batch_sum<Passing>(values + at, count - at);
     sum = block_sum(sum, warp_sums);
 
     if (gridDim.x > 1) {
@@ -129,8 +134,8 @@ cudaError_t run(Context &context, const float *values, size_t count, float *resu
         return cudaErrorInvalidValue;
     LATHE_TRY(context.sum_workspace.reserve(sizeof(Scratch), context.stream));
     const auto blocks = static_cast<unsigned>(std::clamp<size_t>(ceil_div(count, batch_values), 1, most_blocks));
-    return launch(sum_all<>, {blocks, threads}, context, values, count, result,
-                  reinterpret_cast<Scratch *>(context.sum_workspace.data()));
+    return launch(count <= most_passing_values ? sum_all<true> : sum_all<false>, {blocks, threads}, context, values,
+                  count, result, reinterpret_cast<Scratch *>(context.sum_workspace.data()));
 }
 
 } // namespace reduce

@@ -62,17 +62,20 @@ __device__ __forceinline__ void produce(const Problem<Value> &problem, const Map
     const int rank = blockIdx.x % S::blocks;
     typename SharedMemory<S>::Ring::position at;
     const int steps = ceil_div(problem.k, stage_depth);
-    const unsigned bytes = shared.stage_bytes - (tile_rows - a_box_rows(problem)) * stage_depth * sizeof(Value);
     bool backwards = false; // Every other tile runs down K, and so starts on what L2 still holds.
     for_each_corner<S>(problem, [&](int top, int left) {
+        // Boxes wholly outside the matrices are left out too.
+        const bool has_rows = top < problem.m;
+        const int boxes = ceil_div(min(problem.n - left, S::width), box_columns);
+        const unsigned bytes = has_rows * a_box_rows(problem) * stage_depth * sizeof(Value) + boxes * b_box_bytes;
         for (int step = 0; step < steps; step++, at.advance()) {
             const int k = (backwards ? steps - 1 - step : step) * stage_depth;
             mbarrier &full = shared.barriers.acquire(at, bytes);
             const shared_address_t a = shared_address(shared.stages[at.stage]);
             const shared_address_t b = a + a_stage_bytes + rank * (b_box_bytes / S::blocks);
-            tma::load_box(a, maps.a, k, top, full);
-#pragma unroll
-            for (int box = 0; box < S::width / box_columns; box++) {
+            if (has_rows)
+                tma::load_box(a, maps.a, k, top, full);
+            for (int box = 0; box < boxes; box++) {
                 const int column = left + box * box_columns, row = k + rank * (stage_depth / S::blocks);
                 if (S::blocks == 1)
                     tma::load_box(b + box * b_box_bytes, maps.b, column, row, full);

@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(repack_threads) repack(const Repacking a, cons
     __nv_bfloat162 pairs[repack_columns / 64];
 #pragma unroll
     for (int i = 0; i < repack_columns; i += 64)
-        pairs[i / 64] = {i < left ? __ldcs(from + i) : Value(), i + 1 < left ? __ldcs(from + i + 1) : Value()};
+        pairs[i / 64] = {i < left ? __ldg(from + i) : Value(), i + 1 < left ? __ldg(from + i + 1) : Value()};
 #pragma unroll
     for (int i = 0; i < repack_columns; i += 64)
         if (i < left)
