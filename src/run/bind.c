@@ -316,5 +316,6 @@ bool job_bind(Job *job, Error *err) {
             if (!bind_variable(job, *unit, variable, err))
                 return false;
     return bind_fixed_buffers(job, err) && collect_buffers(job, err) && bind_swaps(job, err) &&
-           (job->parent || (names_check_sizes(names, err) && check_requirements(names, false, err)));
+           (job->parent || (check_derived_macros(names, &job->code, err) && names_check_sizes(names, err) &&
+                            check_requirements(names, false, err)));
 }

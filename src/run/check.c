@@ -56,6 +56,13 @@ static bool check_drift(Job *job, Buffer *buffer, bool *drifts, Error *err) {
     Scan scan = against(buffer, buffer->first, PATTERN_NAN, PATTERN_NAN);
     Tally tally;
     Mismatches found;
+    uint64_t now, then;
+    *drifts = false;
+    /* Most kernels repeat bit for bit, which is quicker to see than that they are close. */
+    if (!elements_checksum(scan.actual, &now, err) || !elements_checksum(scan.expected, &then, err))
+        return false;
+    if (now == then)
+        return true;
     /* An integer kernel may write the filler's own value, but then it did so the first time too. */
     scan.flags = buffer->is_poisoned && buffer->layout.element_bytes >= 4 ? SCAN_LOST : 0;
     if (!elements_scan(&scan, &tally, err))

@@ -221,7 +221,10 @@ bool check_requirements(Names *names, bool early, Error *err) {
     for (size_t i = 0; i < conditions.count; i++) {
         const char *place = arena_format(names->arena, "require/%zu", i);
         Number holds;
-        if (!names_evaluate(names, conditions.items[i], &holds, err)) {
+        names->hides_buffers = early;
+        bool is_known = names_evaluate(names, conditions.items[i], &holds, err);
+        names->hides_buffers = false;
+        if (!is_known) {
             if (early)
                 continue;
             return case_blame(names->subject, place, err);
@@ -231,6 +234,26 @@ bool check_requirements(Names *names, bool early, Error *err) {
         json_object_set_new(names->result, "unmet", json_text(conditions.items[i]));
         return fail_at(err, STATUS_BAD_INPUT, case_locate(names->subject, place),
                        "the case requires %s, which does not hold", conditions.items[i]);
+    }
+    return true;
+}
+
+bool check_derived_macros(Names *names, const Code *code, Error *err) {
+    const char *name;
+    json_t *expression;
+    json_object_foreach (case_get(names->subject, "derived-defines"), name, expression) {
+        Entry *macro = map_get(&names->macros, name);
+        Number value;
+        if (json_object_get(case_get(names->subject, "defines"), name))
+            continue;
+        if (!names_number(names, macro, &value, err))
+            return false;
+        if (!strings_contain(code->units.items[0]->request.defines,
+                             arena_format(names->arena, "%s=%s", name, number_format(names->arena, value))))
+            return fail(err, STATUS_BAD_INPUT,
+                        "its value depends on a parameter's type, which is not known before the build; state that "
+                        "under `parameters`") ||
+                   case_blame(names->subject, macro->place, err);
     }
     return true;
 }

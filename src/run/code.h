@@ -47,5 +47,7 @@ bool code_compile(Names *names, Code *code, Text *log, Error *err);
 Hash code_hash(const Code *code);
 /* With `early`, conditions that use names which are not yet known are passed over. */
 bool check_requirements(Names *names, bool early, Error *err);
+/* Once the names have their types: that the macros which the code was built with still have those values. */
+bool check_derived_macros(Names *names, const Code *code, Error *err);
 
 #endif

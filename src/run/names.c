@@ -241,7 +241,7 @@ static bool query(void *context, BufferQuery kind, const char *name, uint64_t in
         entry = names_add(names, names_canonical(names, name), NULL, NULL);
     if (!entry)
         return refuse_name(names, name, (Strings){0}, err);
-    if (names->options->compile_only) {
+    if (names->options->compile_only || names->hides_buffers) {
         names->was_unknown = true;
         return fail(err, STATUS_BAD_INPUT, "'%s' is not read when only compiling", name);
     }

@@ -40,7 +40,8 @@ typedef struct Names {
     Buffers buffers;
     const char *launch; /* the place of the launch whose shape `block.x` means */
     int depth;
-    bool was_unknown; /* the last error was a name that nothing defines */
+    bool hides_buffers; /* their types are not known yet, so neither are their lengths */
+    bool was_unknown;   /* the last error was a name that nothing defines */
 } Names;
 
 /* Reads the scope's arguments, lets and macros into names whose first fields are set. */

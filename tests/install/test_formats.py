@@ -1,0 +1,21 @@
+"""Files that this release stored. Every later release must pass this test with the samples unchanged."""
+
+from support import ROOT, LatheTest, main
+
+FORMATS = ROOT / "tests/formats"
+
+
+class Formats(LatheTest):
+    def test_case(self):
+        self.assertEqual(self.lathe_json("run", FORMATS / "case-1/case.yaml")["checked_against"], ["the expected values"])
+
+    def test_result(self):
+        self.assertEqual(self.lathe_json("compare", FORMATS / "result-1.json", FORMATS / "result-1.json")["ratio"], 1)
+
+    def test_capture(self):
+        result = self.lathe_json("run", FORMATS / "capture-1/case.yaml", "-n1")
+        self.assertEqual((result["findings"], len(result["accuracy"])), ([], 5))
+
+
+if __name__ == "__main__":
+    main()

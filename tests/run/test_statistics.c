@@ -1,0 +1,53 @@
+/* The confidence intervals keep their word, on skewed samples. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#undef fail /* Lathe has a function of that name */
+
+#include "run/kernels/element_work.h"
+#include "run/statistics.h"
+
+static Samples noisy(Arena *arena, Word *state, double median, size_t count) {
+    Samples samples = {0};
+    while (samples.count < count)
+        LIST_PUSH(arena, samples, median * (0.99 + 0.01 * exp(next_normal(state))));
+    return samples;
+}
+
+static void intervals_hold_the_truth_and_find_a_difference(void **state) {
+    enum { TRIALS = 1000 };
+    Word seed = 1;
+    (void)state;
+    for (int paired = 0; paired < 2; paired++) {
+        int missed = 0, found = 0;
+        for (int trial = 0; trial < TRIALS; trial++) {
+            Arena arena = {0};
+            Samples a = noisy(&arena, &seed, 1e5, 40), b = noisy(&arena, &seed, 1e5, 40),
+                    slower = noisy(&arena, &seed, 1.02e5, 40);
+            Estimate same = samples_ratio(a, b, paired);
+            missed += same.low > 1 || same.high < 1;
+            found += samples_ratio(a, slower, paired).low > 1;
+            arena_free(&arena);
+        }
+        assert_in_range(missed, 1, TRIALS / 50);
+        assert_in_range(found, TRIALS * 9 / 10, TRIALS);
+    }
+}
+
+static void few_samples_claim_nothing(void **state) {
+    Samples a = {(double[]){1, 1, 1}, 3}, b = {(double[]){9, 9, 9}, 3};
+    (void)state;
+    for (int paired = 0; paired < 2; paired++) {
+        Estimate ratio = samples_ratio(a, b, paired);
+        assert_true(ratio.value == 9 && ratio.low == 0 && isinf(ratio.high));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(intervals_hold_the_truth_and_find_a_difference),
+                                       cmocka_unit_test(few_samples_claim_nothing)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
