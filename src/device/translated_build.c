@@ -110,6 +110,8 @@ static const char *exchange_files(Arena *arena, const Module *module, const char
 static const char *build_options(Arena *arena, const TranslateTarget *target, const PtxFunction *kernel) {
     const char *options =
         target->has_exact_divide ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt" : "-cl-std=CL1.2 -w";
+    if (target->has_inline_ptx && is_switched_on("COCL_DUMP_BUILD_LOGS"))
+        options = arena_format(arena, "%s -cl-nv-verbose", options);
     /* A multiprocessor's 64 Ki registers must hold a block, or as many as __launch_bounds__ asks for. */
     double threads =
         target->hides_block_shape ? 0 : ROUND_UP(target->block[0] * target->block[1] * target->block[2], 128);

@@ -15,7 +15,7 @@ static const char *skip_space(const char *at, int *line) {
         if (isspace((unsigned char)*at)) {
             *line += *at++ == '\n';
         } else if ((at[0] == '/' && at[1] == '/') || at[0] == '#') {
-            at += strcspn(at, "\n");
+            at += strcspn(at, "\r\n");
         } else if (at[0] == '/' && at[1] == '*') {
             for (at += 2; *at && !(at[0] == '*' && at[1] == '/'); at++)
                 *line += *at == '\n';
