@@ -52,11 +52,10 @@ static bool check_collective(Translation *t) {
         return check_shape(t, 3, 3, "sync all any uni ballot");
     if (ptx_is(instruction, "redux"))
         return check_shape(t, 3, 3, "sync add min max and or xor");
-    unsigned count = is_reduction_barrier(instruction) ? 3 : 1;
-    if (instruction->count > count)
-        reject(t, "a barrier for part of a block ('%s' with a count of threads) has no translation to OpenCL",
-               instruction->opcode->text);
-    return check_shape(t, count, count, "warp cta sync aligned red popc and or");
+    if (is_reduction_barrier(instruction) && (instruction->count > 3 || t->has_partial_barriers))
+        reject(t, "'%s' among barriers for part of a block has no translation to OpenCL", instruction->opcode->text);
+    return is_reduction_barrier(instruction) ? check_shape(t, 3, 3, "cta aligned red popc and or")
+                                             : check_shape(t, 1, 2, "warp cta sync aligned");
 }
 
 /* "All" is asked as "none that is false", so that threads which take no part need not be counted. */
@@ -111,7 +110,12 @@ void emit_whole_warp_answer(Translation *t, const Block *block, const char *firs
 
 void emit_arrival(Translation *t, const Block *block) {
     const PtxInstruction *instruction = t->current = &t->code.items[block->first];
-    if (block->sync < SYNC_WARP || !check_collective(t) || !exchanges_values(instruction, block))
+    if (block->sync < SYNC_WARP || !check_collective(t))
+        return;
+    if (block->sync == SYNC_BARRIER && t->has_partial_barriers)
+        line(t, "exchange->request[thread] = %s %% 16 + 16 * %s;", source(t, 0, PTX_U32),
+             instruction->count == 2 ? source(t, 1, PTX_U32) : "0");
+    if (!exchanges_values(instruction, block))
         return;
     line(t, "exchange->value[thread] = %s;", published_value(t));
     if (block->sync == SYNC_BARRIER || (ptx_is(instruction, "vote") && !block->diverges &&
@@ -205,6 +209,16 @@ void emit_collective(Translation *t) {
     } else if (!emit_with_sub_groups(t)) {
         emit_through_local_memory(t, block);
     }
+}
+
+void emit_barrier_arrival(Translation *t) {
+    if (t->target->has_inline_ptx)
+        emit_inline_ptx(t, t->current->opcode->text, NULL);
+    else if (check_shape(t, 2, 2, "cta arrive aligned"))
+        line(t,
+             t->result->form == FORM_LOOPS ? "exchange->arrived[%s %% 16]++;"
+                                           : "atomic_inc(&exchange->arrived[%s %% 16]);",
+             source(t, 0, PTX_U32));
 }
 
 void emit_active_mask(Translation *t) {

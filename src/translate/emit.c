@@ -174,7 +174,8 @@ static Strings settings(Translation *t) {
     LIST_EACH (block, t->blocks)
         has_warp_operations |= block->sync == SYNC_WARP && block->diverges;
     STRINGS_ADD(t->arena, &rows, "READS_ACTIVE_LANES", reads_active ? "1" : "0", "COMBINES_LANES", reduces ? "1" : "0",
-                "COUNTS_VOTES", counts_votes ? "1" : "0", "SCHEDULES_WARPS", has_warp_operations ? "1" : "0");
+                "HAS_PARTIAL_BARRIERS", t->has_partial_barriers ? "1" : "0", "COUNTS_VOTES", counts_votes ? "1" : "0",
+                "SCHEDULES_WARPS", has_warp_operations ? "1" : "0");
     return rows;
 }
 

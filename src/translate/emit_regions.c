@@ -293,8 +293,8 @@ void emit_loops(Translation *t) {
         line(t, "uchar frames[THREADS][FRAME_BYTES] __attribute__((aligned(16)));");
     if (has_scheduler)
         line(t, "uint2 span;");
-    if (has_exchange && t->threads % 32)
-        line(t, "retire_missing_lanes(exchange);");
+    if (has_exchange && (t->threads % 32 || t->has_partial_barriers))
+        line(t, "start_block(exchange);");
     for (unsigned r = 0; r < t->regions.count; r++) {
         const Region *region = &t->regions.items[r];
         if (r)

@@ -141,6 +141,8 @@ void emit_instruction(Translation *t, const PtxInstruction *instruction) {
     void (*emit)(Translation *) = collective_kind(instruction) ? emit_collective : emit_arithmetic;
     if (ptx_has(instruction, "cc"))
         emit = emit_carry_arithmetic;
+    if (!collective_kind(instruction) && (ptx_is(instruction, "bar") || ptx_is(instruction, "barrier")))
+        emit = emit_barrier_arrival;
     if (is_video(instruction))
         emit = emit_video;
     for (size_t i = 0; i < COUNT(emitters); i++)

@@ -9,7 +9,7 @@ bool is_volatile(const PtxInstruction *instruction) {
 
 SyncKind collective_kind(const PtxInstruction *instruction) {
     if (ptx_is(instruction, "bar") || ptx_is(instruction, "barrier"))
-        return ptx_has(instruction, "warp") ? SYNC_WARP : SYNC_BARRIER;
+        return ptx_has(instruction, "warp") ? SYNC_WARP : ptx_has(instruction, "arrive") ? SYNC_NONE : SYNC_BARRIER;
     return ptx_is(instruction, "shfl") || ptx_is(instruction, "vote") || ptx_is(instruction, "match") ||
                    ptx_is(instruction, "redux")
                ? SYNC_WARP
@@ -104,4 +104,8 @@ void find_sync_points(Translation *t) {
             block->sync = SYNC_LOCKSTEP;
         t->polls |= block->sync == SYNC_POLL;
     }
+    LIST_EACH (instruction, t->code)
+        t->has_partial_barriers |=
+            (ptx_is(instruction, "bar") || ptx_is(instruction, "barrier")) && instruction->count == 2;
+    t->polls |= t->has_partial_barriers; /* here too, threads wait for others that are anywhere */
 }

@@ -89,7 +89,8 @@ typedef struct {
 
     Effects *effects;
     LIST(Block) blocks;
-    unsigned escaped_spaces; /* tags that an address of unknown origin may have */
+    unsigned escaped_spaces;   /* tags that an address of unknown origin may have */
+    bool has_partial_barriers; /* that name a count of threads */
     bool polls;
     bool runs_once; /* all threads of a block would do the same, so one does */
     LIST(Region) regions;
@@ -222,6 +223,7 @@ bool has_whole_warp_answer(const Translation *t, const Block *block);
 /* For the warps between two threads, which are expressions. */
 void emit_whole_warp_answer(Translation *t, const Block *block, const char *first, const char *end);
 void emit_collective(Translation *t);
+void emit_barrier_arrival(Translation *t);
 void emit_active_mask(Translation *t);
 /* In FORM_DIRECT: what keeps lanes in step before a block. */
 void emit_lockstep(Translation *t, const Block *block);

@@ -49,16 +49,18 @@ uint lane_named(int lane, uint index, uint control) {
 typedef struct {
     uint state[32 * WARPS], value[32 * WARPS], mask[32 * WARPS], request[32 * WARPS], result[32 * WARPS];
     uint high[COMBINES_LANES ? 32 * WARPS : 1];
-    uint lowest[WARPS], active[WARPS], votes, verdict;
+    uint lowest[WARPS], active[WARPS], arrived[16], votes, verdict;
 } Exchange;
 
 /// ACTIVE_LANES
 #define ACTIVE_LANES(exchange, thread) (exchange)->active[(thread) / 32]
 
-/// retire_missing_lanes
-void retire_missing_lanes(EXCHANGE_SPACE Exchange *x) {
+/// start_block
+void start_block(EXCHANGE_SPACE Exchange *x) {
     for (uint i = THREADS; i < 32 * WARPS; i++)
         x->state[i] = FINISHED, x->value[i] = x->mask[i] = x->request[i] = 0;
+    for (uint name = 0; HAS_PARTIAL_BARRIERS && name < 16; name++)
+        x->arrived[name] = 0;
 }
 
 /// count_votes
@@ -219,6 +221,29 @@ __attribute__((noinline)) void settle_warp(EXCHANGE_SPACE Exchange *x, uint warp
 }
 
 /// unblock
+#if HAS_PARTIAL_BARRIERS
+/* A waiting thread's request has the barrier's name, and above it the count of threads, or 0 for the whole block.
+ * Returns the request of a barrier that is complete, or else of one for the whole block, or else any. */
+uint choose_barrier(EXCHANGE_SPACE Exchange *x) {
+    uint waiting[16] = {0}, fallback = ~0u;
+    for (uint i = 0; i < THREADS; i++)
+        waiting[x->request[i] % 16] += x->state[i] >> 28 == AT_BARRIER >> 28;
+    for (uint i = 0; i < THREADS; i++) {
+        uint request = x->request[i], name = request % 16, count = request / 16;
+        if (x->state[i] >> 28 != AT_BARRIER >> 28)
+            continue;
+        if (count && waiting[name] + x->arrived[name] >= count) {
+            x->arrived[name] -= count - min(count, waiting[name]);
+            return request;
+        }
+        fallback = min(fallback, request);
+    }
+    return fallback;
+}
+#else
+#define choose_barrier(x) 0
+#endif
+
 /* Returns the lowest state. Where every thread waits, it first lets those go on that wait for the least. */
 __attribute__((noinline)) uint unblock(EXCHANGE_SPACE Exchange *x) {
     for (;;) {
@@ -228,9 +253,10 @@ __attribute__((noinline)) uint unblock(EXCHANGE_SPACE Exchange *x) {
         uint reason = lowest >> 28 << 28;
         if (!reason || reason >= AT_JOIN)
             return lowest;
-        uint votes = 0;
+        bool is_named = HAS_PARTIAL_BARRIERS && reason == AT_BARRIER;
+        uint votes = 0, barrier_request = is_named ? choose_barrier(x) : 0;
         for (uint i = 0; reason != AT_WARP && i < THREADS; i++) {
-            bool is_released = x->state[i] >> 28 << 28 == reason;
+            bool is_released = x->state[i] >> 28 << 28 == reason && (!is_named || x->request[i] == barrier_request);
             votes += COUNTS_VOTES && is_released ? x->value[i] : 0;
             x->state[i] -= is_released ? reason : 0;
         }
@@ -260,7 +286,7 @@ __attribute__((noinline)) uint next_region(EXCHANGE_SPACE Exchange *x, uint2 *sp
 void start_thread(EXCHANGE_SPACE Exchange *x, uint thread) {
     x->state[thread] = x->value[thread] = x->mask[thread] = x->request[thread] = 0;
     if (thread == 0)
-        retire_missing_lanes(x);
+        start_block(x);
 }
 
 /* Returns the region that this thread is to run now, AT_POLL if none, or FINISHED once all threads have. */

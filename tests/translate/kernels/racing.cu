@@ -68,3 +68,20 @@ KERNEL(a_warp_updates_one_place, 1, 32, 1, 1) {
     }
     CHECK(scratch[0] == 13 && scratch[1 + t] == 18);
 }
+
+KERNEL(one_warp_feeds_another, 1, 96, 1, 1) {
+    __shared__ unsigned parcel[32];
+    for (unsigned round = 0; t < 64 && round < 3; round++) {
+        if (t >= 32) {
+            parcel[t - 32] = t + 100 * round;
+            asm volatile("bar.arrive 1, 64; bar.sync 2, 64;" ::: "memory");
+        } else {
+            asm volatile("bar.sync 1, 64;" ::: "memory");
+            CHECK(((volatile unsigned *)parcel)[31 - t] == 63 - t + 100 * round);
+            scratch[0] = round;
+            asm volatile("bar.arrive 2, 64;" ::: "memory");
+        }
+    }
+    __syncthreads();
+    CHECK(scratch[0] == 2);
+}
