@@ -23,6 +23,7 @@
     X(cc) \
     \
     /* fusing */ \
+    X(fuse) X(logga) \
     \
     /* for the shell */ \
     X(manual) X(complete) \

@@ -1,0 +1,33 @@
+/* The steps of application_analyse, in order. */
+#ifndef LATHE_FUSE_ANALYSIS_H
+#define LATHE_FUSE_ANALYSIS_H
+
+#include "fuse/region.h"
+
+/* regions.c: cuts the trace into regions, and says why it cuts where it does. */
+void find_regions(Application *application, size_t most_steps);
+/* arguments.c: makes the launches, and gives arguments that are equal in every instance one array or input. Unless
+ * `uses_values`, nothing is assumed of their values. */
+void bind_arguments(Application *application, Region *region, bool uses_values);
+/* kernel/units.c */
+void make_units(Application *application, Region *region);
+/* aliases.c: finds the tests that keep arrays apart, and fixes the units for whose arrays there is none. */
+void separate_arrays(Application *application, Region *region);
+/* lifetimes.c: the order of the units, and who may see each store. */
+void order_units(Application *application, Region *region);
+void find_lifetimes(Application *application, Region *region);
+
+/* The least and greatest index at which the region touches the array; false if they are not known. */
+bool array_footprint(Region *region, const Array *array, Polys *least, Polys *greatest, Polys *facts);
+/* Whether one annotation with this word names both arrays. */
+bool is_annotated(const Application *application, const Region *region, const char *word, const Array *a,
+                  const Array *b);
+bool is_same_site(const Event *a, const Event *b);
+bool is_site_of(const Region *region, const Event *event);
+double event_frequency(const Event *event);
+/* Whether the emitted program can replace this call of cudaMalloc or cudaFree with its own. */
+bool is_trackable(Arena *arena, const Node *call);
+/* The text of the argument that a use stands for; false if a macro or a structure hides it. */
+bool find_use_text(Arena *arena, const Use *use, Span *text);
+
+#endif

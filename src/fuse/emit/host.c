@@ -1,0 +1,382 @@
+/* Writes the host's side: a function for each launch site, which records its arguments, and for each region the code
+ * that tests the analysis's assumptions and then launches the new kernels, or else the original ones. */
+#include <string.h>
+
+#include "fuse/analysis.h"
+#include "fuse/emit/emit.h"
+
+static bool is_transfer(const Site *site) {
+    return site->event->node->kind != NODE_LAUNCH;
+}
+
+static bool is_copy(const Site *site) {
+    return equal(site->event->kernel->name, "copy");
+}
+
+/* Without typedefs, which the file that launches the kernel may not have. */
+static const CType *canonical_type(Arena *arena, const CType *type) {
+    CType *copy = arena_copy(arena, type, sizeof *type);
+    copy->name = type->canonical;
+    copy->target = type->target ? canonical_type(arena, type->target) : NULL;
+    return copy;
+}
+
+const char *site_signature(Arena *arena, const Site *site) {
+    if (is_transfer(site))
+        return arena_format(arena, "cudaError_t %s(void *to, %s)", site->name,
+                            is_copy(site) ? "const void *from, size_t bytes, cudaMemcpyKind kind"
+                                          : "int byte, size_t bytes");
+    Text text = {.arena = arena};
+    text_format(&text, "void %s(lathe_fused::LatheShape lathe_shape", site->name);
+    LIST_EACH (parameter, site->event->kernel->parameters)
+        text_format(&text, ", %s",
+                    plain_declarator(arena, canonical_type(arena, (*parameter)->type),
+                                     site->hides_names ? "" : (*parameter)->name));
+    text_add(&text, ")");
+    return text.data;
+}
+
+static const char *current(const Emitter *emitter, const char *pointer) {
+    return emitter->swapped.count ? arena_format(emitter->arena, "lathe_fused::current(%s)", pointer) : pointer;
+}
+
+void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site) {
+    Arena *arena = emitter->arena;
+    const Function *kernel = site->event->kernel;
+    text_format(out, "struct %s_arguments {\n    LatheShape lathe_shape;\n", site->name);
+    Strings names = {0};
+    LIST_EACH (parameter, kernel->parameters) {
+        text_format(out, "    %s;\n", plain_declarator(arena, (*parameter)->type, (*parameter)->name));
+        STRINGS_ADD(arena, &names, arena_format(arena, "call.%s", (*parameter)->name));
+    }
+    if (is_transfer(site))
+        text_format(out, "    bool is_whole;\n    size_t bytes;\n    %s;\n",
+                    is_copy(site) ? "cudaMemcpyKind kind" : "int byte");
+    text_format(out, "};\n\nstatic void launch_original(%s_arguments call) {\n", site->name);
+    LIST_EACH (slot, site->event->slots) {
+        const char *field =
+            arena_format(arena, "call.%s%s", kernel->parameters.items[slot->parameter]->name, slot->path);
+        if (slot->type->form == FORM_POINTER && emitter->swapped.count)
+            text_format(out, "    %s = current(%s);\n", field, field);
+    }
+    if (is_transfer(site))
+        text_add(out, is_copy(site) ? "    cudaMemcpy(call.to, call.from, call.bytes, call.kind);\n"
+                                    : "    cudaMemset(call.to, call.byte, call.bytes);\n");
+    else
+        text_format(out,
+                    "    const LatheShape &shape = call.lathe_shape;\n    ::%s<<<shape.grid, shape.block, "
+                    "shape.shared_bytes, shape.stream>>>(%s);\n",
+                    kernel_spelling(arena, site->event), strings_join(arena, names, ", "));
+    text_add(out, "}\n\n");
+}
+
+static void emit_record(Text *out, const Region *region, const Launch *launch, const char *result) {
+    size_t number = region->number;
+    text_format(out,
+                "    if (lathe_fused::region_%zu::recorded == %zu) {\n        "
+                "lathe_fused::region_%zu::%s_call.set(lathe_call);\n"
+                "        lathe_fused::region_%zu::advance();\n        return%s;\n    }\n",
+                number, launch->number, number, launch->name, number, result);
+}
+
+void emit_site_function(const Emitter *emitter, Text *out, const Site *site) {
+    Arena *arena = emitter->arena;
+    const Function *kernel = site->event->kernel;
+    text_format(out, "%s {\n", site_signature(arena, site));
+    if (is_transfer(site)) {
+        const char *pointer = plain_declarator(arena, kernel->parameters.items[0]->type, "");
+        text_format(out,
+                    "    const size_t count = bytes / sizeof *(%s)to;\n    const bool is_whole = bytes %% sizeof "
+                    "*(%s)to == 0 && count && lathe_fused::fits_int(count) && %s;\n",
+                    pointer, pointer,
+                    is_copy(site) ? "(kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault)" : "!byte");
+        text_format(out,
+                    "    const lathe_fused::%s_arguments lathe_call = {{(unsigned)count, 1}, (%s)to, (%s)%s, (long "
+                    "long)count, is_whole, bytes, %s};\n",
+                    site->name, pointer, pointer, is_copy(site) ? "from" : "0", is_copy(site) ? "kind" : "byte");
+    } else {
+        text_format(out, "    const lathe_fused::%s_arguments lathe_call = {lathe_shape", site->name);
+        LIST_EACH (parameter, kernel->parameters)
+            text_format(out, ", %s", (*parameter)->name);
+        text_add(out, "};\n");
+    }
+    const char *result = is_transfer(site) ? " cudaSuccess" : "";
+    /* A region that is under way comes before one that this launch would start. */
+    for (int starts = 0; starts < 2; starts++)
+        LIST_EACH (plan, emitter->plan)
+            LIST_EACH (launch, (*plan)->region->launches)
+                if ((*plan)->is_changed && is_same_site((*launch)->event, site->event) && starts == !(*launch)->number)
+                    emit_record(out, (*plan)->region, *launch, result);
+    text_format(out, "    lathe_fused::launch_original(lathe_call);\n%s}\n\n",
+                is_transfer(site) ? "    return cudaPeekAtLastError();\n" : "");
+}
+
+static bool has_twin(const RegionPlan *plan, const Array *array) {
+    LIST_EACH (group, plan->groups)
+        if (!group->original && group->treatments[array->number].has_twin)
+            return true;
+    return false;
+}
+
+bool keeps_last_step(const RegionPlan *plan) {
+    LIST_EACH (group, plan->groups)
+        for (size_t i = 0; !group->original && i < plan->region->arrays.count; i++)
+            if (group->treatments[i].storing == STORED_IN_LAST_STEP)
+                return true;
+    return false;
+}
+
+static bool uses_field(const char *code, const char *name, Arena *arena) {
+    return contains_word(code, strlen(code), arena_format(arena, "d.%s", name));
+}
+
+static const char *logical_address(Arena *arena, const Array *array) {
+    return arena_format(arena, "(%s)%s", plain_declarator(arena, array->element, "*"), array->origin);
+}
+
+static const char *extreme_of(Arena *arena, const char *function, Polys values) {
+    const char *text = values.count ? poly_format(arena, values.items[0], true) : "0";
+    for (size_t i = 1; i < values.count; i++)
+        text = arena_format(arena, "%s(%s, %s)", function, text, poly_format(arena, values.items[i], true));
+    return text;
+}
+
+static const char *footprint(Arena *arena, Region *region, const Array *array, Polys *facts) {
+    Polys least = {0}, greatest = {0};
+    array_footprint(region, array, &least, &greatest, facts);
+    LIST_EACH (unit, region->units)
+        LIST_EACH (fact, (*unit)->summary.facts)
+            require_fact(&region->algebra, facts, *fact);
+    return arena_format(arena, "%s, %s, %s", logical_address(arena, array), extreme_of(arena, "least", least),
+                        extreme_of(arena, "greatest", greatest));
+}
+
+static const char *alias_check(Arena *arena, Region *region, const AliasTest *test, Polys *facts) {
+    if (test->test == APART_BY_FOOTPRINT)
+        return arena_format(arena, "are_apart(%s, %s)", footprint(arena, region, test->a, facts),
+                            footprint(arena, region, test->b, facts));
+    return arena_format(arena,
+                        test->test == APART_IF_UNEQUAL ? "(const void *)%s != %s" : "are_different_allocations(%s, %s)",
+                        test->a->origin, test->b->origin);
+}
+
+static void emit_needs(Text *out, const RegionPlan *plan) {
+    Arena *arena = out->arena;
+    Region *region = plan->region;
+    Polys facts = {0};
+    Strings needs = {0};
+    strings_add_all(arena, &needs, region->checks);
+    LIST_EACH (test, region->alias_tests)
+        STRINGS_ADD(arena, &needs, alias_check(arena, region, test, &facts));
+    LIST_EACH (group, plan->groups)
+        if (!group->original)
+            add_group_facts(group, &facts);
+    /* What is known of a launch that stays as it is, such as that it never writes an array, has its conditions too. */
+    LIST_EACH (unit, region->units)
+        LIST_EACH (fact, (*unit)->summary.facts)
+            require_fact(&region->algebra, &facts, *fact);
+    LIST_EACH (fact, facts)
+        STRINGS_ADD(arena, &needs, poly_format_fact(&region->algebra, *fact));
+    LIST_EACH (array, region->arrays)
+        if (has_twin(plan, *array))
+            STRINGS_ADD(
+                arena, &needs,
+                arena_format(arena, "(d.%s_count = prepare_twin(%s))", (*array)->name, logical_address(arena, *array)));
+    LIST_EACH (group, plan->groups)
+        if (!group->original)
+            STRINGS_ADD(arena, &needs,
+                        arena_format(arena, "fused_%zu::measure(d, box_%zu, grid_%zu)", group->number, group->number,
+                                     group->number));
+    LIST_EACH (need, needs)
+        text_format(out, "    LATHE_NEED(%s);\n", *need);
+}
+
+bool has_whole_launches(const Group *group) {
+    SET_EACH(number, group->units)
+    if (!set_within(group->region->units.items[number]->launch->units, group->units))
+        return false;
+    return true;
+}
+
+size_t switch_number(const RegionPlan *plan, const Group *group) {
+    if (has_whole_launches(group))
+        return group->number;
+    LIST_EACH (other, plan->groups)
+        if (!other->original && !has_whole_launches(other))
+            return other->number;
+    return 0;
+}
+
+static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPlan *plan, const Group *group) {
+    Arena *arena = emitter->arena;
+    const Region *region = plan->region;
+    size_t number = group->number;
+    bool is_whole = has_whole_launches(group);
+    text_format(
+        out, is_whole ? "    if (LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n        LATHE_TIME(%zu, stream);\n" : "    {\n",
+        number, number, number);
+    LIST_EACH (each, region->arrays) {
+        const Array *array = *each;
+        if (!array->global && set_meets(group->units, set_union(array->readers, array->writers)))
+            text_format(out, "        d.%s = %s;\n", array->name, current(emitter, logical_address(arena, array)));
+        if (group->treatments[array->number].has_twin)
+            text_format(out, "        d.%s_twin = (%s)allocation_of(%s)->twin;\n", array->name,
+                        plain_declarator(arena, array->element, "*"), array->origin);
+    }
+    text_format(out, "        d.box = box_%zu;\n", number);
+    if (group->anchor)
+        text_format(out,
+                    "        const LatheShape &shape = %s_call->lathe_shape;\n        fused_%zu::kernel<<<shape.grid, "
+                    "shape.block, shape.shared_bytes, stream>>>(d);\n",
+                    group->anchor->launch->name, number);
+    else
+        text_format(out, "        fused_%zu::kernel<<<grid_%zu, dim3(%d, %d), 0, stream>>>(d);\n", number, number,
+                    group->block[0], group->block[1]);
+    LIST_EACH (array, region->arrays) {
+        const Treatment *treatment = &group->treatments[(*array)->number];
+        if (treatment->has_twin)
+            text_format(out,
+                        (*array)->twin == TWIN_SWAP ? "        %sswap_with_twin(%s);\n"
+                                                    : "        %scopy_from_twin(%s, stream);\n",
+                        treatment->storing == STORED_IN_LAST_STEP ? "if (d.keep)\n            " : "", (*array)->origin);
+    }
+    if (is_whole)
+        text_format(out, "    } else {\n        LATHE_TIME(%zu, stream);\n", number);
+    LIST_EACH (launch, region->launches)
+        if (is_whole && set_meets((*launch)->units, group->units))
+            text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
+    text_add(out, "    }\n");
+}
+
+/* Parts of one launch can only be undone together, so all groups that have such parts share a switch for the region. */
+static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *plan) {
+    size_t shared = 0;
+    LIST_EACH (group, plan->groups)
+        if (!group->original && !has_whole_launches(group))
+            shared = switch_number(plan, group);
+    if (shared) {
+        text_format(out, "    LATHE_TIME(%zu, stream);\n    if (!LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n", shared, shared,
+                    shared);
+        LIST_EACH (launch, plan->region->launches)
+            if (!(*launch)->is_lookahead)
+                text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
+        text_add(out, "        return true;\n    }\n");
+    }
+    LIST_EACH (group, plan->groups)
+        if (group->original)
+            text_format(out, "    launch_original(*%s_call);\n", group->original->name);
+        else
+            emit_group_launch(emitter, out, plan, group);
+}
+
+static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text *settings) {
+    Arena *arena = out->arena;
+    text_add(out, "/* What the new kernels need, each value once. */\nstruct LatheData {\n    LatheBox box;\n");
+    if (keeps_last_step(plan)) {
+        text_add(out, "    bool keep;\n");
+        text_format(settings, "    d.keep = is_last_step_%zu();\n", plan->region->number);
+    }
+    LIST_EACH (each, plan->region->arrays) {
+        const Array *array = *each;
+        if (!array->global && uses_field(code, array->name, arena))
+            text_format(out, "    %s;\n",
+                        plain_declarator(arena, array->element, arena_format(arena, "*%s", array->name)));
+        if (has_twin(plan, array))
+            text_format(out, "    %s;\n    int %s_count;\n",
+                        plain_declarator(arena, array->element, arena_format(arena, "*%s_twin", array->name)),
+                        array->name);
+    }
+    LIST_EACH (each, plan->region->inputs) {
+        const Input *input = *each;
+        if (!uses_field(code, input->name, arena))
+            continue;
+        text_format(out, "    %s;\n", plain_declarator(arena, input->type, input->name));
+        if (input->is_constant_memory)
+            text_format(settings, "    static const auto constant_%s = %s;\n    d.%s = constant_%s;\n", input->name,
+                        input->origin, input->name, input->name);
+        else if (input->type->form == FORM_RECORD)
+            text_format(settings, "    memcpy((void *)&d.%s, &%s, sizeof d.%s);\n", input->name, input->origin,
+                        input->name);
+        else
+            text_format(settings, "    d.%s = %s;\n", input->name, input->origin);
+        if (contains_word(code, strlen(code), arena_format(arena, "(int)d.%s", input->name)) ||
+            (input->poly && input->type->size_bytes > 4 &&
+             strstr(code, arena_format(arena, "(long long)d.%s ", input->name))))
+            text_format(settings, "    LATHE_NEED(fits_int(d.%s));\n", input->name);
+    }
+    text_add(out, "};\n\n");
+}
+
+static void emit_paired_advance(Text *out, const Region *region) {
+    Launch *const *launches = region->launches.items;
+    size_t step = region->launches.count / 3;
+    text_format(
+        out,
+        "/* Two steps run as one when a third has been recorded: it shows which of their results are overwritten. */\n"
+        "static void advance() {\n    if (++recorded < %zu)\n        return;\n    if (!launched && run()) {\n",
+        3 * step);
+    for (size_t i = 0; i < step; i++)
+        text_format(out, "        %s_call = %s_call;\n", launches[i]->name, launches[2 * step + i]->name);
+    text_format(out, "        recorded = %zu;\n        return;\n    }\n    run_originals(%zu);\n", step, step);
+    for (size_t i = 0; i < 2 * step; i++)
+        text_format(out, "    %s_call = %s_call;\n", launches[i]->name, launches[step + i]->name);
+    text_format(out, "    recorded = %zu;\n    launched = 0;\n}\n\n", 2 * step);
+}
+
+static void emit_control(const Emitter *emitter, Text *out, const Region *region) {
+    text_add(out, "static void run_originals(int end) {\n    for (; launched < end; launched++) {\n");
+    LIST_EACH (launch, region->launches)
+        text_format(out, "        if (launched == %zu)\n            launch_original(*%s_call);\n", (*launch)->number,
+                    (*launch)->name);
+    text_add(out, "    }\n}\n\n");
+    if (region->steps > 1) {
+        emit_paired_advance(out, region);
+        return;
+    }
+    text_format(out,
+                "static void advance() {\n    if (++recorded < %zu)\n        return;\n    if (launched || !run())\n    "
+                "    run_originals(recorded);\n"
+                "    recorded = launched = 0;\n%s}\n\n",
+                region->launches.count,
+                region->has_wait && emitter->application->trace.shares_memory
+                    ? "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n"
+                    : "");
+}
+
+void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
+    Arena *arena = emitter->arena;
+    const Region *region = plan->region;
+    Text kernels = {.arena = arena}, run = {.arena = arena}, settings = {.arena = arena};
+    LIST_EACH (group, plan->groups)
+        if (!group->original) {
+            emit_group(&kernels, group);
+            text_format(&run, "    LatheBox box_%zu;\n    dim3 grid_%zu;\n", group->number, group->number);
+        }
+    emit_needs(&run, plan);
+    text_format(&run, "    const cudaStream_t stream = %s_call->lathe_shape.stream;\n",
+                region->launches.items[0]->name);
+    emit_launches(emitter, &run, plan);
+    text_format(out, "namespace region_%zu {\n\nstatic thread_local int recorded, launched;\n", region->number);
+    LIST_EACH (launch, region->launches)
+        text_format(out, "static thread_local LatheRecord<%s_arguments> %s_call;\n",
+                    site_of(emitter, (*launch)->event)->name, (*launch)->name);
+    text_add(out, "\n");
+    emit_data(out, plan, arena_format(arena, "%s%s", kernels.data, run.data), &settings);
+    text_format(out,
+                "%s/* Returns false, having launched nothing, unless all holds that the proof assumed. */\nstatic bool "
+                "run() {\n"
+                "    LatheRecord<LatheData> storage = {};\n    LatheData &d = *storage;\n%s%s    return true;\n}\n\n",
+                kernels.data, text_string(&settings), run.data);
+    emit_control(emitter, out, region);
+    text_format(out, "} // namespace region_%zu\n\n", region->number);
+    if (region->steps > 1 || region->interruptions.count) {
+        text_format(out, "bool catch_up_%zu() {\n    using namespace region_%zu;\n    run_originals(recorded);\n",
+                    region->number, region->number);
+        if (region->steps > 1)
+            text_format(out, "    recorded = launched = recorded %% %zu;\n", region->launches.count / 3);
+        text_format(out, "%s    return false;\n}\n\n",
+                    region->has_wait
+                        ? "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n"
+                        : "");
+    }
+}

@@ -1,0 +1,573 @@
+/* Prints a unit's tree as CUDA. The arithmetic stays exactly as it was written; only uses of the group's arrays
+ * change, and tests whose outcome is known inside are prefixed with that outcome. */
+#include <string.h>
+
+#include "fuse/emit/emit.h"
+#include "fuse/kernel/slice.h"
+
+enum { LINE_WIDTH = 120 };
+/* Precedences, the loosest first. */
+enum { COMMA = 1, ASSIGNMENT, CHOICE, OR, AND, SUM = 12, PREFIX = 14, POSTFIX };
+
+typedef struct {
+    const char *text, *name;
+} Callee;
+
+typedef struct {
+    Arena *arena;
+    const Group *group;
+    const Unit *unit;
+    Text *functions;
+    LIST(Callee) callees;
+    const Access *field_load; /* of a field of the element that is about to be printed */
+    bool is_decided;          /* within an expression whose value inside has been given */
+} Printer;
+
+typedef struct {
+    const char *text;
+    int precedence;
+} Printed;
+
+static const char *expression(Printer *printer, const Node *node, int precedence);
+static void statement(Printer *printer, Text *out, const Node *node, int indent);
+
+static int binary_precedence(const char *operator) {
+    static const char *const levels[] = {
+        " , ", "", "", " || ", " && ", " | ", " ^ ", " & ", " == != ", " < > <= >= ", " << >> ", " + - ", " * / % "};
+    for (size_t i = 0; i < COUNT(levels); i++)
+        for (const char *at = levels[i]; (at = strstr(at, operator)); at++)
+            if (at[-1] == ' ' && at[strlen(operator)] == ' ')
+                return (int)i + COMMA;
+    return COMMA;
+}
+
+static bool is_reserved(const char *name) {
+    static const char *const reserved[] = {"d",        "p",        "inside",   "self",    "least",
+                                           "greatest", "quotient", "current",  "kernel",  "run",
+                                           "advance",  "recorded", "launched", "compute", "store"};
+    for (size_t i = 0; i < COUNT(reserved); i++)
+        if (equal(name, reserved[i]))
+            return true;
+    return false;
+}
+
+static const char *global_name(Arena *arena, const char *name) {
+    return is_reserved(name) ? arena_format(arena, "::%s", name) : name;
+}
+
+static const char *variable_name(Arena *arena, const Variable *variable) {
+    if (variable->is_global)
+        return global_name(arena, variable->name);
+    return is_reserved(variable->name) ? arena_format(arena, "%s_local", variable->name) : variable->name;
+}
+
+const char *member_name(Arena *arena, const Unit *unit) {
+    const char *part = strrchr(unit->name, '.');
+    return part ? arena_format(arena, "%s_part_%s", unit->launch->name, part + 1)
+                : arena_format(arena, "%s_body", unit->name);
+}
+
+const char *version_name(Arena *arena, const Group *group, const Version *version) {
+    const Unit *writer = group->region->units.items[version->writer];
+    const char *part = strrchr(writer->name, '.');
+    return arena_format(arena, "%s_after_%s%s%s", version->array->name, writer->launch->name, part ? "_part_" : "",
+                        part ? part + 1 : "");
+}
+
+const char *array_address(Arena *arena, const Array *array) {
+    if (!array->global)
+        return arena_format(arena, "d.%s", array->name);
+    return arena_format(arena, "((%s)&::%s)", plain_declarator(arena, array->element, "*"), array->global->name);
+}
+
+static Printed formula(Printer *printer, const Poly *poly, const CType *type) {
+    Arena *arena = printer->arena;
+    bool is_wide = type->size_bytes > 4;
+    const char *text = poly_format(arena, poly, is_wide);
+    if (equal(type->canonical, "int") && !poly_has_kind(poly, ATOM_LEAST) && !poly_has_kind(poly, ATOM_GREATEST))
+        return (Printed){text, strchr(text, ' ') || *text == '-' ? SUM : PREFIX};
+    return (Printed){
+        arena_format(arena, "(%s)%s", plain_declarator(arena, type, ""), poly_format_operand(arena, poly, is_wide)),
+        PREFIX};
+}
+
+static Printed builtin(Printer *printer, const Node *node) {
+    Arena *arena = printer->arena;
+    const Launch *launch = printer->unit->launch;
+    int axis = (int)node->integer;
+    if (printer->unit == printer->group->anchor)
+        return (Printed){arena_format(arena, "%s.%c", node->text, "xyz"[axis]), POSTFIX};
+    if (ends_with(node->text, "Dim"))
+        return formula(printer, (equal(node->text, "gridDim") ? launch->grid : launch->block)[axis], node->type);
+    Printed thread = formula(printer, printer->unit->threads[axis], node->type);
+    return (Printed){arena_format(arena, "(%s %c %s)", thread.text, equal(node->text, "blockIdx") ? '/' : '%',
+                                  formula(printer, launch->block[axis], node->type).text),
+                     POSTFIX};
+}
+
+static Printed integer(Arena *arena, const Node *node) {
+    static const char *const suffixes[][2] = {{"int", ""},         {"unsigned int", "u"},
+                                              {"long", "L"},       {"unsigned long", "UL"},
+                                              {"long long", "LL"}, {"unsigned long long", "ULL"}};
+    if (node->text)
+        return (Printed){global_name(arena, node->text), POSTFIX};
+    if (node->type->form == FORM_BOOL)
+        return (Printed){node->integer ? "true" : "false", POSTFIX};
+    uint64_t bits = node->type->size_bytes == 4 ? (uint32_t)node->integer : (uint64_t)node->integer;
+    const char *digits = node->type->is_unsigned ? arena_format(arena, "%llu", (unsigned long long)bits)
+                                                 : arena_format(arena, "%lld", (long long)node->integer);
+    for (size_t i = 0; i < COUNT(suffixes) && node->integer != INT32_MIN; i++)
+        if (equal(node->type->canonical, suffixes[i][0]))
+            return (Printed){arena_format(arena, "%s%s", digits, suffixes[i][1]), *digits == '-' ? PREFIX : POSTFIX};
+    return (Printed){arena_format(arena, "(%s)%s", node->type->name, digits), PREFIX};
+}
+
+static const char *argument_list(Printer *printer, const Node *node, size_t first) {
+    Strings arguments = {0};
+    /* A library's template was chosen by the converted types, which may have been named in the call. */
+    bool shows_conversions = node->function && node->function->is_template;
+    for (size_t i = first; i < node->children.count && child(node, i)->kind != NODE_DEFAULT; i++) {
+        Node argument = *child(node, i);
+        argument.is_implicit &= !shows_conversions;
+        STRINGS_ADD(printer->arena, &arguments,
+                    expression(printer, argument.kind == NODE_CAST ? &argument : child(node, i), ASSIGNMENT));
+    }
+    return strings_join(printer->arena, arguments, ", ");
+}
+
+static const char *print_callee(Printer *printer, const Node *call) {
+    Arena *arena = printer->arena;
+    const Function *function = call->function;
+    Text text = {.arena = arena};
+    text_add(&text, "(const LatheData &d, LathePoint &p");
+    if (function->is_method)
+        text_format(&text, ", %s%s &self", child(call, 0)->type->is_const ? "const " : "", child(call, 0)->type->name);
+    LIST_EACH (parameter, function->parameters)
+        text_format(&text, ", %s", declarator(arena, (*parameter)->type, variable_name(arena, *parameter)));
+    text_add(&text, ")\n");
+    size_t head = text.length;
+    bool was_decided = printer->is_decided;
+    printer->is_decided = false;
+    Node body = *call->found->callee_body;
+    body.is_implicit = true;
+    statement(printer, &text, &body, 1);
+    printer->is_decided = was_decided;
+    const char *key = arena_format(arena, "%s %s", function->full_name, text.data);
+    LIST_EACH (callee, printer->callees)
+        if (equal(callee->text, key))
+            return callee->name;
+    const char *name =
+        arena_format(arena, "%s_%s_%zu", member_name(arena, printer->unit),
+                     is_identifier(function->name) ? function->name : "operator", printer->callees.count + 1);
+    LIST_PUSH(arena, printer->callees, (Callee){key, name});
+    const char *signature = arena_format(arena, "%s%.*s", name, (int)head - 1, text.data);
+    text_format(printer->functions, "template <bool inside>\n__device__ __forceinline__ %s {\n%s}\n\n",
+                declarator(arena, function->result, signature), text.data + head);
+    return name;
+}
+
+static Printed call(Printer *printer, const Node *node) {
+    Arena *arena = printer->arena;
+    const Function *function = node->function;
+    if (node->found && node->found->is_specialized) {
+        const char *name = print_callee(printer, node);
+        return (Printed){arena_format(arena, "%s<inside>(d, p%s%s)", name, node->children.count ? ", " : "",
+                                      argument_list(printer, node, 0)),
+                         POSTFIX};
+    }
+    if (function->is_method)
+        return (Printed){arena_format(arena, "%s.%s(%s)", expression(printer, child(node, 0), POSTFIX), function->name,
+                                      argument_list(printer, node, 1)),
+                         POSTFIX};
+    const char *operator= starts_with(function->name, "operator") && !is_identifier(function->name)
+        ? function->name + strlen("operator")
+        : NULL;
+    if (operator&& node->children.count == 2)
+        return (Printed){arena_format(arena, "(%s %s %s)", expression(printer, child(node, 0), PREFIX), operator,
+                                      expression(printer, child(node, 1), PREFIX)),
+                         POSTFIX};
+    bool names_result =
+        function->is_template && starts_with(function->name, "tex") && child(node, 0)->type->form == FORM_INTEGER;
+    const char *type = names_result ? arena_format(arena, "<%s>", node->type->name) : "";
+    return (Printed){
+        arena_format(arena, "%s%s(%s)", global_name(arena, function->full_name), type, argument_list(printer, node, 0)),
+        POSTFIX};
+}
+
+static bool is_settled(const Node *node, bool *truth) {
+    int64_t number;
+    if (!node->found || !poly_is_number(node->found->value, &number))
+        return false;
+    *truth = number;
+    return true;
+}
+
+static Printed binary(Printer *printer, const Node *node) {
+    int precedence = binary_precedence(node->text);
+    /* What is never evaluated has not been analysed. */
+    if ((precedence == OR || precedence == AND) && child(node, 0)->found && !child(node, 1)->found)
+        return (Printed){arena_format(printer->arena, "(bool)%s", expression(printer, child(node, 0), PREFIX)), PREFIX};
+    return (Printed){
+        arena_format(printer->arena, precedence == COMMA ? "%s%s %s" : "%s %s %s",
+                     expression(printer, child(node, 0),
+                                precedence == OR ? OR + (!node_is(child(node, 0), NODE_BINARY, "||")) * 2 : precedence),
+                     node->text, expression(printer, child(node, 1), precedence == OR ? AND + 1 : precedence + 1)),
+        precedence};
+}
+
+static Printed assignment(Printer *printer, const Node *node) {
+    Arena *arena = printer->arena;
+    const Node *target = child(node, 0);
+    const Access *store = target->found ? target->found->store : NULL;
+    if (!store || printer->group->treatments[store->array->number].keeping != KEPT_IN_CELLS)
+        return (Printed){arena_format(arena, "%s %s %s", expression(printer, target, PREFIX), node->text,
+                                      expression(printer, child(node, 1), ASSIGNMENT)),
+                         ASSIGNMENT};
+    if (equal(node->text, "="))
+        return (Printed){
+            arena_format(arena, "p.%s.set(%s)", store->array->name, expression(printer, child(node, 1), ASSIGNMENT)),
+            POSTFIX};
+    return (Printed){arena_format(arena, "p.%s.set(%s %.*s %s)", store->array->name,
+                                  expression(printer, target, PREFIX), (int)strlen(node->text) - 1, node->text,
+                                  expression(printer, child(node, 1), PREFIX)),
+                     POSTFIX};
+}
+
+static Printed choice(Printer *printer, const Node *node) {
+    Arena *arena = printer->arena;
+    if (child(node, 0)->found && (!child(node, 1)->found || !child(node, 2)->found))
+        return (Printed){arena_format(arena, "((void)%s, %s)", expression(printer, child(node, 0), PREFIX),
+                                      expression(printer, child(node, child(node, 1)->found ? 1 : 2), ASSIGNMENT)),
+                         POSTFIX};
+    return (Printed){arena_format(arena, "%s ? %s : %s", expression(printer, child(node, 0), OR),
+                                  expression(printer, child(node, 1), OR), expression(printer, child(node, 2), CHOICE)),
+                     CHOICE};
+}
+
+static Printed as_written(Printer *printer, const Node *node) {
+    Arena *arena = printer->arena;
+    switch (node->kind) {
+    case NODE_INTEGER:
+        return integer(arena, node);
+    case NODE_LITERAL:
+        return (Printed){node->text, *node->text == '-' ? PREFIX : POSTFIX};
+    case NODE_VARIABLE:
+        return (Printed){variable_name(arena, node->variable), POSTFIX};
+    case NODE_BUILTIN:
+        return builtin(printer, node);
+    case NODE_FORMULA:
+        return formula(printer, node->formula, node->type);
+    case NODE_THIS:
+        return (Printed){"&self", PREFIX};
+    case NODE_UNARY: {
+        if (node->text[0] == 'x')
+            return (Printed){arena_format(arena, "%s%s", expression(printer, child(node, 0), POSTFIX), node->text + 1),
+                             POSTFIX};
+        if (equal(node->text, "*") && child(node, 0)->kind == NODE_THIS)
+            return (Printed){"self", POSTFIX};
+        const char *operand = expression(printer, child(node, 0), PREFIX);
+        return (Printed){arena_format(arena, "%s%s%s", node->text, *operand == *node->text ? " " : "", operand),
+                         PREFIX};
+    }
+    case NODE_BINARY:
+        return binary(printer, node);
+    case NODE_ASSIGN:
+        return assignment(printer, node);
+    case NODE_CHOICE:
+        return choice(printer, node);
+    case NODE_CAST:
+        return (Printed){arena_format(arena, "(%s)%s", plain_declarator(arena, node->type, ""),
+                                      expression(printer, child(node, 0), PREFIX)),
+                         PREFIX};
+    case NODE_INDEX:
+        return (Printed){arena_format(arena, "%s[%s]", expression(printer, child(node, 0), POSTFIX),
+                                      expression(printer, child(node, 1), COMMA)),
+                         POSTFIX};
+    case NODE_MEMBER:
+        return (Printed){arena_format(arena, "%s.%s", expression(printer, child(node, 0), POSTFIX), node->text),
+                         POSTFIX};
+    case NODE_CALL:
+        return call(printer, node);
+    case NODE_CONSTRUCT:
+        return (Printed){arena_format(arena, "%s(%s)", node->type->name, argument_list(printer, node, 0)), POSTFIX};
+    case NODE_LIST:
+        return (Printed){arena_format(arena, "%s{%s}", node->type->form == FORM_RECORD ? node->type->name : "",
+                                      argument_list(printer, node, 0)),
+                         POSTFIX};
+    default:
+        return (Printed){"lathe_cannot_print_this", POSTFIX}; /* the check of the output then refuses the plan */
+    }
+}
+
+static const char *moved_point(Arena *arena, const int *offset) {
+    Strings coordinates = {0};
+    for (int axis = 0; axis < AXES; axis++)
+        STRINGS_ADD(arena, &coordinates,
+                    arena_format(arena,
+                                 !offset[axis]      ? "p.%c"
+                                 : offset[axis] > 0 ? "p.%c + %d"
+                                                    : "p.%c - %d",
+                                 "xyz"[axis], MAX(offset[axis], -offset[axis])));
+    return strings_join(arena, coordinates, ", ");
+}
+
+static Printed read_element(Printer *printer, const Node *node, const Access *load) {
+    Arena *arena = printer->arena;
+    Version *version = NULL;
+    ReadKind kind = read_kind(printer->group, printer->unit, load, &version);
+    if (kind == READ_MEMORY)
+        return as_written(printer, node);
+    if (kind == READ_CELL)
+        return (Printed){arena_format(arena, "p.%s.get(&%s)", load->array->name, as_written(printer, node).text),
+                         POSTFIX};
+    const char *name = version_name(arena, printer->group, version);
+    if (load->is_near)
+        return (Printed){arena_format(arena, "%s<inside>(d, %s)", name, moved_point(arena, load->offset)), POSTFIX};
+    const char *by_index = arena_format(arena, "%s_at_index(d, &%s - %s)", name, as_written(printer, node).text,
+                                        array_address(arena, load->array));
+    if (!load->is_near_inside)
+        return (Printed){by_index, POSTFIX};
+    return (Printed){arena_format(arena, "(inside ? %s<inside>(d, %s) : %s)", name,
+                                  moved_point(arena, load->inside_offset), by_index),
+                     POSTFIX};
+}
+
+static bool has_effect(const Node *node, const void *unused) {
+    (void)unused;
+    if (node->kind == NODE_CALL)
+        LIST_EACH (parameter, node->function->parameters)
+            if ((*parameter)->type->form == FORM_POINTER ||
+                ((*parameter)->type->is_reference && !(*parameter)->type->is_const))
+                return true;
+    return node->kind == NODE_ASSIGN || is_increment(node) ||
+           (node->kind == NODE_CALL && (node->function->is_method || stores_anything(node)));
+}
+
+/* A clamp or a wrap, which inside leaves its operand as it is. */
+static bool is_simpler_inside(Printer *printer, const Node *node) {
+    bool may_clamp = node->kind == NODE_CALL || (node->kind == NODE_BINARY && strchr("%/&", node->text[0]));
+    return may_clamp && node->type->form == FORM_INTEGER && node->found->inside_value != node->found->value &&
+           is_affine_in_point(printer->group->region, node->found->inside_value);
+}
+
+static Printed with_findings(Printer *printer, const Node *node) {
+    Arena *arena = printer->arena;
+    const Finding *found = node->found;
+    const Access *load = printer->field_load && printer->field_load->element == node ? printer->field_load
+                         : found                                                     ? found->load
+                                                                                     : NULL;
+    if (load && load->element == node)
+        return read_element(printer, node, load);
+    if (load && load->element) {
+        const Access *outer = printer->field_load;
+        printer->field_load = load;
+        Printed field = as_written(printer, node);
+        printer->field_load = outer;
+        return field;
+    }
+    if (!found || printer->group->anchor)
+        return as_written(printer, node);
+    if (is_coordinate_arithmetic(printer->group->region, node))
+        return formula(printer, found->value, node->type);
+    bool truth, is_test = found->inside_truth && node->type->form == FORM_BOOL && node->kind != NODE_VARIABLE &&
+                          node->kind != NODE_CAST && !is_settled(node, &truth);
+    if (printer->is_decided || !(is_test || is_simpler_inside(printer, node)) || node_contains(node, has_effect, NULL))
+        return as_written(printer, node);
+    printer->is_decided = true;
+    const char *anywhere = expression(printer, node, is_test ? AND + 1 : OR);
+    printer->is_decided = false;
+    if (!is_test)
+        return (Printed){
+            arena_format(arena, "inside ? %s : %s", formula(printer, found->inside_value, node->type).text, anywhere),
+            CHOICE};
+    bool holds = found->inside_truth == ALWAYS;
+    return (Printed){arena_format(arena, holds ? "inside || %s" : "!inside && %s", anywhere), holds ? OR : AND};
+}
+
+static const char *expression(Printer *printer, const Node *node, int precedence) {
+    if (node->kind == NODE_CAST && node->is_implicit)
+        return expression(printer, child(node, 0), precedence);
+    Printed printed = with_findings(printer, node);
+    return printed.precedence < precedence ? arena_format(printer->arena, "(%s)", printed.text) : printed.text;
+}
+
+static const char *declaration(Printer *printer, const Node *node) {
+    Arena *arena = printer->arena;
+    const Variable *variable = node->variable;
+    const Node *value = child(node, 0);
+    const char *space = variable->space != SPACE_SHARED                                   ? ""
+                        : variable->type->form == FORM_ARRAY && variable->type->count < 0 ? "extern __shared__ "
+                                                                                          : "__shared__ ";
+    const char *head =
+        arena_format(arena, "%s%s", space, declarator(arena, variable->type, variable_name(arena, variable)));
+    if (!value ||
+        (value->kind == NODE_CONSTRUCT && !value->children.count && !value->function->body && !value->is_zeroing))
+        return head;
+    return value->kind == NODE_CONSTRUCT && variable->type->form == FORM_ARRAY
+               ? head
+               : arena_format(arena, "%s = %s", head, expression(printer, value, ASSIGNMENT));
+}
+
+static void body(Printer *printer, Text *out, const Node *node, int indent) {
+    Node inner = *node;
+    inner.is_implicit = true;
+    text_add(out, " {\n");
+    statement(printer, out, node->kind == NODE_BLOCK ? &inner : node, indent + 1);
+    text_format(out, "%*s}", 4 * indent, "");
+}
+
+static void if_statement(Printer *printer, Text *out, const Node *node, int indent) {
+    text_format(out, "if (%s)", expression(printer, child(node, 0), COMMA));
+    body(printer, out, child(node, 1), indent);
+    const Node *other = child(node, 2);
+    if (!other || !other->found)
+        return;
+    text_add(out, other->kind == NODE_IF ? " else " : " else");
+    (other->kind == NODE_IF ? if_statement : body)(printer, out, other, indent);
+}
+
+static void loop_statement(Printer *printer, Text *out, const Node *node, int indent) {
+    const Node *start = child(node, LOOP_START), *condition = child(node, LOOP_CONDITION),
+               *step = child(node, LOOP_STEP);
+    start = start && start->kind == NODE_BLOCK && start->children.count == 1 ? child(start, 0) : start;
+    bool is_hoisted = start && start->kind == NODE_BLOCK;
+    if (is_hoisted) {
+        text_add(out, "{\n");
+        statement(printer, out, start, ++indent);
+        text_format(out, "%*s", 4 * indent, "");
+    }
+    text_format(out, "for (%s; %s; %s)",
+                !start || is_hoisted          ? ""
+                : start->kind == NODE_DECLARE ? declaration(printer, start)
+                                              : expression(printer, start, COMMA),
+                condition ? expression(printer, condition, COMMA) : "", step ? expression(printer, step, COMMA) : "");
+    body(printer, out, child(node, LOOP_BODY), indent);
+    if (is_hoisted)
+        text_format(out, "\n%*s}", 4 * indent - 4, "");
+}
+
+static void statement(Printer *printer, Text *out, const Node *node, int indent) {
+    if (!node || (!node->found && node->kind != NODE_CASE) || (node->kind == NODE_BLOCK && !node->children.count))
+        return;
+    if (node->kind == NODE_BLOCK && node->is_implicit) {
+        LIST_EACH (part, node->children)
+            statement(printer, out, *part, indent);
+        return;
+    }
+    text_format(out, "%*s", 4 * indent - (node->kind == NODE_BLOCK), "");
+    switch (node->kind) {
+    case NODE_BLOCK:
+        body(printer, out, node, indent);
+        break;
+    case NODE_IF:
+        if_statement(printer, out, node, indent);
+        break;
+    case NODE_LOOP:
+        loop_statement(printer, out, node, indent);
+        break;
+    case NODE_DO:
+        text_add(out, "do");
+        body(printer, out, child(node, 0), indent);
+        text_format(out, " while (%s);", expression(printer, child(node, 1), COMMA));
+        break;
+    case NODE_SWITCH:
+        text_format(out, "switch (%s)", expression(printer, child(node, 0), COMMA));
+        body(printer, out, child(node, 1), indent);
+        break;
+    case NODE_CASE:
+        text_format(out, "%s%s:;\n", child(node, 0) ? "case " : "default",
+                    child(node, 0) ? expression(printer, child(node, 0), CHOICE) : "");
+        statement(printer, out, child(node, 1), indent);
+        return;
+    case NODE_DECLARE:
+        text_format(out, "%s;", declaration(printer, node));
+        break;
+    case NODE_RETURN:
+        text_format(out, "return%s%s;", child(node, 0) ? " " : "",
+                    child(node, 0) ? expression(printer, child(node, 0), COMMA) : "");
+        break;
+    case NODE_BREAK:
+    case NODE_CONTINUE:
+        text_add(out, node->kind == NODE_BREAK ? "break;" : "continue;");
+        break;
+    default:
+        text_format(out, "%s;", expression(printer, node, COMMA));
+    }
+    text_add(out, "\n");
+}
+
+static const char *argument_value(Printer *printer, const Argument *argument) {
+    Arena *arena = printer->arena;
+    const CType *type = argument->slot->type;
+    if (argument->input)
+        return argument->input->is_derived ? formula(printer, argument->input->poly, type).text
+                                           : arena_format(arena, "d.%s", argument->input->name);
+    bool needs_cast =
+        type->target->form == FORM_ARRAY || !equal(type->target->canonical, argument->array->element->canonical);
+    return needs_cast ? arena_format(arena, "(%s)d.%s", plain_declarator(arena, type, ""), argument->array->name)
+                      : array_address(arena, argument->array);
+}
+
+/* The kernel's parameters become locals, where the body still uses them. */
+static void print_parameters(Printer *printer, Text *out, const char *code) {
+    Arena *arena = printer->arena;
+    const Launch *launch = printer->unit->launch;
+    const Function *kernel = launch->event->kernel;
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        const char *name = variable_name(arena, kernel->parameters.items[i]);
+        if (!contains_free_word(code, name))
+            continue;
+        const char *head = plain_declarator(arena, kernel->parameters.items[i]->type, name);
+        if (launch->records[i])
+            text_format(out, "    %s = d.%s;\n", head, launch->records[i]->name);
+        LIST_EACH (argument, launch->arguments) {
+            if (argument->slot->parameter == i && !launch->records[i])
+                text_format(out, "    %s = %s;\n", head, argument_value(printer, argument));
+            else if (argument->slot->parameter == i && argument->array)
+                text_format(out, "    %s%s = %s;\n", name, argument->slot->path, argument_value(printer, argument));
+        }
+    }
+}
+
+void print_member(Text *out, const Group *group, const Unit *unit) {
+    Arena *arena = out->arena;
+    Printer printer = {arena, group, unit, out};
+    Text code = {.arena = arena};
+    LIST_EACH (part, unit->body->children)
+        statement(&printer, &code, *part, 1);
+    const Event *event = unit->launch->event;
+    text_format(out,
+                "/* %s, launched at line %d */\ntemplate <bool inside>\n__device__ __forceinline__ void %s(const "
+                "LatheData &d, LathePoint &p) {\n",
+                event->kernel->name, event->node->span.line, member_name(arena, unit));
+    print_parameters(&printer, out, text_string(&code));
+    text_format(out, "%s}\n\n", text_string(&code));
+}
+
+const char *wrap_lines(Arena *arena, const char *text) {
+    Text out = {.arena = arena};
+    for (size_t length; *text; text += length + (text[length] == '\n')) {
+        length = strcspn(text, "\n");
+        size_t indent = strspn(text, " "), start = 0;
+        bool may_break = *text != '#' && !memchr(text, '"', length);
+        for (size_t room = LINE_WIDTH; may_break && length - start > room; room = LINE_WIDTH - MIN(indent, 40) - 8) {
+            /* The best place is after an operator or a comma, in the fewest brackets. */
+            size_t best = 0;
+            int depth = 0, best_score = 1000;
+            for (size_t at = start; at < start + room; at++) {
+                depth += strchr("([", text[at]) ? 1 : strchr(")]", text[at]) ? -1 : 0;
+                int score = at > start + room / 2 && text[at] == ' '
+                                ? 2 * depth + (strchr(",+-|&?:=", text[at - 1]) ? 0 : 9)
+                                : 1001;
+                best = score <= best_score ? at : best;
+                best_score = MIN(best_score, score);
+            }
+            if (!best)
+                break;
+            text_format(&out, "%.*s\n%*s", (int)(best - start), text + start, (int)MIN(indent, 40) + 8, "");
+            start = best + 1;
+        }
+        text_format(&out, "%.*s\n", (int)(length - start), text + start);
+    }
+    return text_string(&out);
+}

@@ -1,0 +1,399 @@
+/* Edits the user's text and puts the files together. Text that needs no change stays byte for byte. A header that does
+ * need one is copied into the output in place of its #include line, so that no file of the user's changes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuse/analysis.h"
+#include "fuse/emit/emit.h"
+#include "fuse/host/sites.h"
+
+typedef struct {
+    const SourceFile *file;
+    unsigned begin, end;
+    const char *text;
+    size_t order; /* among edits at one offset */
+} Edit;
+
+typedef struct {
+    Emitter emitter;
+    LIST(Edit) edits;
+} Editor;
+
+static void edit(Editor *editor, const SourceFile *file, unsigned begin, unsigned end, const char *text) {
+    LIST_EACH (known, editor->edits)
+        if (known->file == file && known->begin == begin && known->end == end && equal(known->text, text) &&
+            !equal(text, ")"))
+            return;
+    LIST_PUSH(editor->emitter.arena, editor->edits, (Edit){file, begin, end, text, editor->edits.count});
+}
+
+/* Each wrapping ends in a parenthesis, so their order at the end does not matter. */
+static void wrap(Editor *editor, Span span, const char *before, const char *after) {
+    size_t count = editor->edits.count;
+    edit(editor, span.file, span.begin, span.begin, before);
+    if (editor->edits.count > count)
+        edit(editor, span.file, span.end, span.end, after);
+}
+
+const Site *site_of(const Emitter *emitter, const Event *event) {
+    LIST_EACH (site, emitter->sites)
+        if (is_same_site(site->event, event))
+            return site;
+    return NULL;
+}
+
+static void rewrite_site(Editor *editor, const Site *site) {
+    Arena *arena = editor->emitter.arena;
+    const Node *call = site->event->node;
+    const SourceFile *file = call->span.file;
+    CallText text;
+    find_call_text(arena, call, &text);
+    Site unnamed = *site;
+    unnamed.hides_names = true;
+    unsigned top = enclosing_declaration(call->span)->begin;
+    edit(editor, file, top, top, wrap_lines(arena, arena_format(arena, "%s;", site_signature(arena, &unnamed))));
+    if (call->kind != NODE_LAUNCH) {
+        edit(editor, file, text.name.begin, text.name.end, site->name);
+        return;
+    }
+    edit(editor, file, text.name.begin, text.configuration.begin, arena_format(arena, "%s(LatheShape(", site->name));
+    edit(editor, file, text.configuration.end, text.open + 1, text.arguments.count ? "), " : ")");
+}
+
+static void rewrite_loop(Editor *editor, const RegionPlan *plan) {
+    Arena *arena = editor->emitter.arena;
+    const Region *region = plan->region;
+    Span condition;
+    if (!region->loop || !find_loop_condition(region->loop->node, &condition))
+        return;
+    if (region->steps > 1)
+        wrap(editor, condition, "(", arena_format(arena, ") || lathe_fused::catch_up_%zu()", region->number));
+    if (!keeps_last_step(plan))
+        return;
+    char *next = arena_strdup(arena, span_text(arena, condition) + strlen(region->loop->counter->name));
+    edit(editor, condition.file, condition.begin, condition.begin,
+         arena_format(arena, "lathe_fused::is_last_step_%zu() = !(%s + 1%s), ", region->number,
+                      region->loop->counter->name, next));
+}
+
+static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
+    Emitter *emitter = &editor->emitter;
+    Arena *arena = emitter->arena;
+    const Region *region = plan->region;
+    LIST_EACH (launch, region->launches) {
+        const Event *event = (*launch)->event;
+        if (site_of(emitter, event))
+            continue;
+        LIST_PUSH(arena, emitter->sites,
+                  (Site){event, unique_name(arena, names, arena_format(arena, "lathe_%s", event->kernel->name)),
+                         region->unit});
+        rewrite_site(editor, site_of(emitter, event));
+    }
+    rewrite_loop(editor, plan);
+    LIST_EACH (interruption, region->interruptions)
+        wrap(editor, interruption->event->node->span,
+             arena_format(arena, "(lathe_fused::catch_up_%zu(), ", region->number), ")");
+    LIST_EACH (test, region->alias_tests)
+        emitter->tracks_allocations |= test->test == APART_BY_ALLOCATION;
+    LIST_EACH (group, plan->groups)
+        LIST_EACH (array, region->arrays) {
+            if (group->original || !group->treatments[(*array)->number].has_twin)
+                continue;
+            emitter->tracks_allocations = true;
+            for (size_t i = 0; (*array)->twin == TWIN_SWAP && i < (*array)->pointers.count; i++)
+                LIST_EACH (buffer, (*array)->pointers.items[i]->buffers)
+                    LIST_PUSH(arena, emitter->swapped, *buffer);
+        }
+}
+
+static void rename_call(Editor *editor, const Node *call, const char *name) {
+    CallText text;
+    if (is_trackable(editor->emitter.arena, call) && find_call_text(editor->emitter.arena, call, &text))
+        edit(editor, text.name.file, text.name.begin, text.name.end, name);
+}
+
+/* Every call in the text, and not only those in the trace: a stale entry could later be taken for another buffer. */
+static void track_calls(Editor *editor, const Node *node) {
+    if (!node)
+        return;
+    if (node->kind == NODE_CALL && node->function && starts_with(node->function->name, "cuda"))
+        rename_call(editor, node,
+                    equal(node->function->name, "cudaFree") ? "lathe_fused::tracked_free"
+                                                            : "lathe_fused::tracked_malloc");
+    LIST_EACH (part, node->children)
+        track_calls(editor, *part);
+}
+
+static void redirect_uses(Editor *editor) {
+    Emitter *emitter = &editor->emitter;
+    LIST_EACH (function, emitter->application->sources.functions)
+        track_calls(editor, (*function)->is_kernel ? NULL : (*function)->body);
+    LIST_EACH (event, emitter->application->trace.events)
+        LIST_EACH (use, (*event)->uses) {
+            Span text;
+            if ((*event)->kind != EVENT_FREE && !site_of(emitter, *event) &&
+                buffers_meet(use->value->buffers, emitter->swapped) && find_use_text(emitter->arena, use, &text))
+                wrap(editor, text, "lathe_fused::current(", ")");
+        }
+}
+
+static int by_position(const void *first, const void *second) {
+    const Edit *a = first, *b = second;
+    if (a->begin != b->begin)
+        return a->begin < b->begin ? -1 : 1;
+    if (a->end != b->end)
+        return a->end < b->end ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static bool is_edited(const Editor *editor, const SourceFile *file, int depth) {
+    LIST_EACH (change, editor->edits)
+        if (change->file == file)
+            return true;
+    LIST_EACH (inclusion, file->inclusions)
+        if (depth < 32 && inclusion->included != file && is_edited(editor, inclusion->included, depth + 1))
+            return true;
+    return false;
+}
+
+static size_t mark_length(const SourceFile *file) {
+    return starts_with(file->text.data, "\xef\xbb\xbf") ? 3 : 0;
+}
+
+typedef struct {
+    const SourceFile *main;
+    LIST(const SourceFile *) copied;
+} Assembly;
+
+static void assemble(Editor *editor, Assembly *assembly, const SourceFile *file, Text *out);
+
+static const char *inclusion_text(Editor *editor, Assembly *assembly, const SourceFile *file,
+                                  const Inclusion *inclusion) {
+    Arena *arena = editor->emitter.arena;
+    const SourceFile *included = inclusion->included;
+    if (!is_edited(editor, included, 0)) {
+        /* The output is written to the current folder, where a path relative to the source no longer leads. */
+        bool is_beside =
+            same_file(path_join(arena, path_directory(arena, file->path), inclusion->spelling), included->path);
+        if (!is_beside || same_file(inclusion->spelling, included->path))
+            return NULL;
+        return arena_format(arena, "#include \"%s\"", path_relative(arena, included->path, "."));
+    }
+    const char *text = included->text.data;
+    bool is_once = strstr(text, "#pragma once") ||
+                   starts_with(text + skip_blanks(included, (unsigned)mark_length(included)), "#if");
+    LIST_EACH (copied, assembly->copied)
+        if (*copied == included && is_once)
+            return arena_format(arena, "/* %s is above */", path_name(included->path));
+    LIST_PUSH(arena, assembly->copied, included);
+    Text copy = {.arena = arena};
+    text_format(&copy, "/* start of %s */\n", path_name(included->path));
+    assemble(editor, assembly, included, &copy);
+    text_format(&copy, "\n/* end of %s */", path_name(included->path));
+    char *once = strstr(copy.data, "#pragma once");
+    if (once)
+        memset(once, ' ', strlen("#pragma once"));
+    return copy.data;
+}
+
+static void assemble(Editor *editor, Assembly *assembly, const SourceFile *file, Text *out) {
+    Arena *arena = editor->emitter.arena;
+    LIST(Edit) edits = {0};
+    LIST_EACH (change, editor->edits)
+        if (change->file == file)
+            LIST_PUSH(arena, edits, *change);
+    LIST_EACH (inclusion, file->inclusions) {
+        const char *text = inclusion_text(editor, assembly, file, inclusion);
+        if (text)
+            LIST_PUSH(arena, edits, (Edit){file, inclusion->span.begin, inclusion->span.end, text});
+    }
+    if (edits.count)
+        qsort(edits.items, edits.count, sizeof(Edit), by_position);
+    size_t at = mark_length(file);
+    LIST_EACH (change, edits) {
+        text_add_bytes(out, file->text.data + at, MAX(change->begin, at) - at);
+        text_add(out, change->text);
+        at = MAX(at, change->end);
+    }
+    text_add_bytes(out, file->text.data + at, file->text.size_bytes - at);
+}
+
+static bool add_support(Text *out, const char *name, Error *err) {
+    const char *text = file_read_text(
+        out->arena, install_path(out->arena, arena_format(out->arena, "share/lathe/fuse/%s", name)), 1 << 20, err);
+    if (text)
+        text_format(out, "%s\n", text);
+    return text;
+}
+
+static bool is_guard(const Sources *sources, const char *name) {
+    LIST_EACH (macro, sources->macros)
+        if (equal(macro->name, name) && equal(macro->body, ""))
+            return true;
+    return false;
+}
+
+/* The new kernels hold macros expanded, and the proof covers only the code that these settings select. */
+static void add_settings(const Emitter *emitter, Text *out, Strings defines) {
+    Arena *arena = emitter->arena;
+    Strings given = {0};
+    LIST_EACH (define, defines) {
+        const char *name = arena_copy(arena, *define, strcspn(*define, "=(")),
+                   *value = strchr(*define, '=') ? strchr(*define, '=') + 1 : "1";
+        STRINGS_ADD(arena, &given, name);
+        if ((*define)[strlen(name)] != '(')
+            text_format(out, "#ifndef %s\n#define %s %s\n#endif\nLATHE_FROZEN(%s, %s);\n", name, name, value, name,
+                        value);
+    }
+    const Sources *sources = &emitter->application->sources;
+    LIST_EACH (name, sources->switches)
+        if (!strings_contain(given, *name) && !is_guard(sources, *name))
+            text_format(
+                out,
+                "#ifdef %s\n#error \"the kernels were fused without -D%s: run lathe fuse again with it\"\n#endif\n",
+                *name, *name);
+}
+
+static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *file, Strings defines, Error *err) {
+    text_format(out,
+                "/* Written by lathe fuse from %s. A call such as lathe_step(LatheShape(grid, block), ...) stands "
+                "where a launch stood,\n"
+                " * and records it; the last of a region runs them all. The new kernels are at the end of the file "
+                "that defines the old.\n"
+                " * Setting a switch to 0 brings the original launches back. */\n",
+                path_name(file->path));
+    LIST_EACH (plan, emitter->plan)
+        LIST_EACH (group, (*plan)->groups)
+            if ((*plan)->region->unit == file && !group->original && switch_number(*plan, group) == group->number)
+                text_format(out, "#define LATHE_FUSED_%zu 1 /* %s%s */\n", group->number,
+                            unit_names(emitter->arena, (*plan)->region, group->units),
+                            has_whole_launches(group) ? "" : ", with the rest of its region");
+    text_add(out, "\n");
+    if (!add_support(out, "common.cuh", err) ||
+        (emitter->tracks_allocations && !add_support(out, "allocations.cuh", err)))
+        return false;
+    text_add(out, "using lathe_fused::LatheShape;\n");
+    LIST_EACH (plan, emitter->plan) {
+        const Region *region = (*plan)->region;
+        if ((*plan)->is_changed && (region->steps > 1 || region->interruptions.count))
+            text_format(out,
+                        "namespace lathe_fused {\nbool catch_up_%zu(); /* runs the launches that are waiting, as they "
+                        "were */\n}\n",
+                        region->number);
+        if (keeps_last_step(*plan))
+            text_format(out,
+                        "namespace lathe_fused {\ninline bool &is_last_step_%zu() {\n    static thread_local bool "
+                        "is_last = true;\n    return is_last;\n}\n}\n",
+                        region->number);
+    }
+    add_settings(emitter, out, defines);
+    text_format(out, "\n/* ---- %s ---- */\n", path_name(file->path));
+    return true;
+}
+
+static bool is_used_by_new_kernels(const Emitter *emitter, const char *name) {
+    LIST_EACH (plan, emitter->plan)
+        LIST_EACH (group, (*plan)->groups)
+            SET_EACH(number, group->units) {
+                Span span = (*plan)->region->units.items[number]->launch->event->kernel->span;
+                if (!group->original && contains_word(span.file->text.data + span.begin, span.end - span.begin, name))
+                    return true;
+            }
+    return false;
+}
+
+static bool is_frozen(const Emitter *emitter, const Macro *macro, int depth) {
+    bool is_used = is_used_by_new_kernels(emitter, macro->name);
+    LIST_EACH (other, emitter->application->sources.macros) {
+        if (equal(other->name, macro->name) && !equal(other->text, macro->text))
+            return false;
+        if (!is_used && depth < 3 && !equal(other->name, macro->name) &&
+            contains_word(other->text, strlen(other->text), macro->name))
+            is_used = is_frozen(emitter, other, depth + 1);
+    }
+    return is_used;
+}
+
+static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *file) {
+    Arena *arena = emitter->arena;
+    Text code = {.arena = arena};
+    LIST_EACH (site, emitter->sites)
+        if (site->unit == file)
+            emit_site_arguments(emitter, &code, site);
+    LIST_EACH (plan, emitter->plan)
+        if ((*plan)->is_changed && (*plan)->region->unit == file)
+            emit_region(emitter, &code, *plan);
+    if (!code.length)
+        return;
+    text_add(&code, "} // namespace lathe_fused\n\n");
+    LIST_EACH (site, emitter->sites)
+        if (site->unit == file)
+            emit_site_function(emitter, &code, site);
+    text_add(out, "\n\n/* ---- The new kernels ---- */\n");
+    Strings checked = {0}, undefined = {0};
+    LIST_EACH (macro, emitter->application->sources.macros) {
+        if (macro->body && *macro->body && !strpbrk(macro->body, "\n\"/") && !strings_contain(checked, macro->name) &&
+            is_frozen(emitter, macro, 0)) {
+            STRINGS_ADD(arena, &checked, macro->name);
+            text_format(out, "#ifdef %s\nLATHE_FROZEN(%s, %s);\n#endif\n", macro->name, macro->name, macro->body);
+        }
+        if (contains_word(code.data, code.length, macro->name) && !strings_contain(undefined, macro->name) &&
+            !starts_with(macro->name, "__"))
+            STRINGS_ADD(arena, &undefined, macro->name);
+    }
+    LIST_EACH (name, undefined)
+        text_format(out, "#undef %s\n", *name);
+    /* Not every member uses every value that it is given. */
+    text_add(out, "#ifdef __NVCC__\n#pragma nv_diag_suppress 177, 550\n#endif\n");
+    text_format(out, "\nnamespace lathe_fused {\n\n%s", wrap_lines(arena, code.data));
+}
+
+bool emit_program(Application *application, Plan plan, Strings defines, Outputs *outputs, Error *err) {
+    Arena *arena = application->arena;
+    Editor editor = {{application, arena, plan}};
+    Region names = {0};
+    LIST_EACH (region, plan)
+        if ((*region)->is_changed)
+            add_sites(&editor, *region, &names);
+    if (editor.emitter.tracks_allocations)
+        redirect_uses(&editor);
+    LIST_EACH (file, application->sources.files) {
+        if (!(*file)->is_main)
+            continue;
+        Text text = {.arena = arena};
+        bool has_new_code = is_edited(&editor, *file, 0);
+        LIST_EACH (site, editor.emitter.sites)
+            has_new_code |= site->unit == *file;
+        text_add_bytes(&text, (*file)->text.data, mark_length(*file));
+        if (has_new_code && !add_preamble(&editor.emitter, &text, *file, defines, err))
+            return false;
+        assemble(&editor, &(Assembly){*file}, *file, &text);
+        add_new_code(&editor.emitter, &text, *file);
+        LIST_PUSH(arena, *outputs, (Output){*file, {text_string(&text), text.length}});
+    }
+    return true;
+}
+
+Outputs emit_timed_program(Application *application, Events *sites) {
+    Arena *arena = application->arena;
+    Editor editor = {{application, arena}};
+    LIST_EACH (region, application->regions)
+        LIST_EACH (event, (*region)->instances.items[0]) {
+            if (site_of(&editor.emitter, *event))
+                continue;
+            const char *kernel = (*event)->node->kind == NODE_LAUNCH ? kernel_spelling(arena, *event) : "0";
+            wrap(&editor, (*event)->node->span,
+                 arena_format(arena, "(lathe_probe::Timer(%zu, 0, (const void *)%s), ", sites->count, kernel), ")");
+            LIST_PUSH(arena, editor.emitter.sites, (Site){*event});
+            LIST_PUSH(arena, *sites, *event);
+        }
+    Outputs outputs = {0};
+    LIST_EACH (file, application->sources.files) {
+        Text text = {.arena = arena};
+        if (!(*file)->is_main)
+            continue;
+        assemble(&editor, &(Assembly){*file}, *file, &text);
+        LIST_PUSH(arena, outputs, (Output){*file, {text_string(&text), text.length}});
+    }
+    return outputs;
+}

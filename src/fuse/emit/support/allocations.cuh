@@ -1,0 +1,103 @@
+namespace lathe_fused {
+
+/* A kernel that overwrites an array while it reads neighbours writes to a twin allocation, which then holds the data.
+ * The program keeps its own pointers, and current() turns one into the place where the data are now. */
+struct Allocation {
+    char *address, *data, *twin;
+    size_t bytes;
+    Allocation *next;
+};
+
+/* Holds the list's lock for as long as it lives. */
+struct Allocations {
+    Allocations() {
+        while (__atomic_exchange_n(&lock(), 1, __ATOMIC_ACQUIRE)) {
+        }
+    }
+    ~Allocations() { __atomic_store_n(&lock(), 0, __ATOMIC_RELEASE); }
+    static int &lock() {
+        static int is_held;
+        return is_held;
+    }
+    Allocation **find(const void *pointer, size_t bytes = 1) {
+        static Allocation *first;
+        Allocation **link = &first;
+        while (*link && ((size_t)pointer + bytes <= (size_t)(*link)->address ||
+                         (size_t)(*link)->address + (*link)->bytes <= (size_t)pointer))
+            link = &(*link)->next;
+        return link;
+    }
+    void remove(Allocation **link) {
+        Allocation *allocation = *link;
+        *link = allocation->next;
+        free(allocation);
+    }
+};
+
+template <class T>
+inline cudaError_t tracked_malloc(T **pointer, size_t bytes) {
+    cudaError_t status = cudaMalloc((void **)pointer, bytes);
+    Allocation *allocation = status == cudaSuccess && bytes ? (Allocation *)calloc(1, sizeof(Allocation)) : NULL;
+    if (!allocation)
+        return status;
+    allocation->address = allocation->data = (char *)*pointer;
+    allocation->bytes = bytes;
+    Allocations all;
+    while (*all.find(allocation->address, bytes)) /* left by cudaDeviceReset */
+        all.remove(all.find(allocation->address, bytes));
+    *all.find(allocation->address, bytes) = allocation;
+    return status;
+}
+
+inline cudaError_t tracked_free(void *pointer) {
+    Allocations all;
+    Allocation **link = all.find(pointer);
+    if (*link && (*link)->address == pointer) {
+        cudaFree((*link)->data == pointer ? (*link)->twin : (*link)->data);
+        all.remove(link);
+    }
+    return cudaFree(pointer);
+}
+
+inline Allocation *allocation_of(const void *pointer) {
+    return *Allocations().find(pointer);
+}
+
+template <class T>
+inline T *current(T *pointer) {
+    Allocation *allocation = allocation_of(pointer);
+    return allocation ? (T *)(allocation->data + ((const char *)pointer - allocation->address)) : pointer;
+}
+
+inline bool are_different_allocations(const void *a, const void *b) {
+    return allocation_of(a) && allocation_of(b) && allocation_of(a) != allocation_of(b);
+}
+
+/* The number of elements in the allocation that starts at `pointer`, once it has a twin; 0 if it can have none. */
+template <class T>
+inline int prepare_twin(const T *pointer) {
+    Allocation *allocation = allocation_of(pointer);
+    if (!allocation || allocation->address != (const char *)pointer || allocation->bytes % sizeof(T) ||
+        !fits_int(allocation->bytes / sizeof(T)))
+        return 0;
+    if (!allocation->twin && cudaPeekAtLastError() == cudaSuccess &&
+        cudaMalloc((void **)&allocation->twin, allocation->bytes) != cudaSuccess) {
+        allocation->twin = NULL;
+        cudaGetLastError();
+    }
+    return allocation->twin ? (int)(allocation->bytes / sizeof(T)) : 0;
+}
+
+inline void swap_with_twin(const void *pointer) {
+    Allocation *allocation = allocation_of(pointer);
+    char *written = allocation->twin;
+    allocation->twin = allocation->data;
+    allocation->data = written;
+}
+
+inline void copy_from_twin(const void *pointer, cudaStream_t stream) {
+    Allocation *allocation = allocation_of(pointer);
+    cudaMemcpyAsync(allocation->data, allocation->twin, allocation->bytes, cudaMemcpyDeviceToDevice, stream);
+}
+
+} // namespace lathe_fused

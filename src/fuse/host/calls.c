@@ -1,0 +1,240 @@
+/* Calls: into the program's own functions, which are followed, and into libraries, which are assumed to keep no
+ * pointer to the caller's variables. */
+#include <math.h>
+#include <string.h>
+
+#include "fuse/host/machine.h"
+
+enum { CALL_DEPTH_LIMIT = 64 };
+
+static bool is_running(const Machine *machine, const Function *function) {
+    int depth = 0;
+    for (const Frame *frame = machine->frame; frame; frame = frame->caller)
+        if (frame->function == function || ++depth > CALL_DEPTH_LIMIT)
+            return true;
+    return false;
+}
+
+static Frame new_frame(Machine *machine, const Function *function, const Node *call) {
+    Arena *arena = machine->arena;
+    return (Frame){.caller = machine->frame,
+                   .function = function,
+                   .variables = NEW_ARRAY(arena, Place *, function->variable_count),
+                   .argument_names = NEW_ARRAY(arena, const char *, function->variable_count),
+                   .path = arena_format(arena, "%s %p", machine->frame ? machine->frame->path : "", (const void *)call),
+                   .number = ++machine->next_number};
+}
+
+static void run_frame(Machine *machine, Frame *frame) {
+    size_t mark = machine->writes.count;
+    unsigned scope = machine->scope;
+    Jump jump = machine->jump;
+    machine->jump = JUMP_NONE;
+    machine->frame = frame;
+    host_statement(machine, frame->function->body);
+    if (machine->jump)
+        merge_writes(machine, mark, 0);
+    machine->frame = frame->caller;
+    machine->jump = jump;
+    machine->scope = scope;
+}
+
+const char *host_name_of(Machine *machine, const Node *node) {
+    node = without_casts(node);
+    if (node->kind == NODE_MEMBER)
+        return node->text;
+    if (node->kind != NODE_VARIABLE)
+        return NULL;
+    const Variable *variable = node->variable;
+    bool is_passed = !variable->is_global && variable->number < machine->frame->function->variable_count &&
+                     machine->frame->argument_names[variable->number];
+    return is_passed ? machine->frame->argument_names[variable->number] : variable->name;
+}
+
+static const Value *follow_call(Machine *machine, const Node *node, Place *self, Place **result_place) {
+    const Function *function = node->function;
+    Frame frame = new_frame(machine, function, node);
+    size_t first = node->kind == NODE_CALL && function->is_method;
+    frame.self = first ? host_place(machine, child(node, 0)) : self;
+    for (size_t i = first; i < node->children.count; i++) {
+        if (i - first >= function->parameters.count) {
+            value_escape(machine, host_value(machine, child(node, i)));
+            continue;
+        }
+        const Variable *parameter = function->parameters.items[i - first];
+        Place *place = parameter->type->is_reference ? host_place(machine, child(node, i))
+                                                     : place_new(machine, value_constant(machine, 0));
+        if (!parameter->type->is_reference) {
+            place_write(machine, place, host_value(machine, child(node, i)));
+        }
+        frame.variables[parameter->number] = place;
+        frame.argument_names[parameter->number] = host_name_of(machine, child(node, i));
+    }
+    run_frame(machine, &frame);
+    if (result_place)
+        *result_place = frame.result_place;
+    return frame.result ? frame.result : value_unknown(machine, false);
+}
+
+static double least(double a, double b) {
+    return MIN(a, b);
+}
+static double greatest(double a, double b) {
+    return MAX(a, b);
+}
+static double rounded_up(double a, double unused) {
+    (void)unused;
+    return ceil(a);
+}
+static double rounded_down(double a, double unused) {
+    (void)unused;
+    return floor(a);
+}
+
+/* The functions that sizes and launch shapes are computed with. */
+static const struct {
+    const char *name;
+    double (*compute)(double a, double b);
+} size_functions[] = {{"min", least},          {"max", greatest},        {"ceil", rounded_up}, {"ceilf", rounded_up},
+                      {"floor", rounded_down}, {"floorf", rounded_down}, {"pow", pow}};
+
+static const Value *compute_size(Machine *machine, const Node *node) {
+    for (size_t i = 0; i < COUNT(size_functions); i++) {
+        size_t count = node->children.count;
+        if (!equal(node->function->name, size_functions[i].name) || node->function->is_method || !count || count > 2 ||
+            holds_pointers(node->type) || node->type->form == FORM_RECORD)
+            continue;
+        const Value *a = host_value(machine, child(node, 0)), *b = count > 1 ? host_value(machine, child(node, 1)) : a;
+        double result = size_functions[i].compute(a->estimate, b->estimate);
+        if (a->is_constant && b->is_constant)
+            return value_constant(machine, result);
+        bool is_new;
+        Value *value = value_derived(machine, size_functions[i].name, a, b, &is_new);
+        value->has_estimate = a->has_estimate && b->has_estimate;
+        value->estimate = result;
+        return value;
+    }
+    return NULL;
+}
+
+static bool run_special_call(Machine *machine, const Node *node, Place *self) {
+    const Function *function = node->function;
+    if (equal(function->full_name, "std::swap") && node->children.count == 2 && !child(node, 0)->type->has_base) {
+        Place *a = host_place(machine, child(node, 0)), *b = host_place(machine, child(node, 1));
+        const Value *first = place_read(machine, a, child(node, 0)->type);
+        place_write(machine, a, place_read(machine, b, child(node, 0)->type));
+        place_write(machine, b, first);
+        return true;
+    }
+    if (node->kind != NODE_CONSTRUCT || !equal(function->name, "dim3") || node->children.count != 3)
+        return false;
+    for (size_t axis = 0; axis < 3; axis++) {
+        const Node *extent = child(node, axis);
+        place_write(machine, place_part(machine, self, (const char *[]){"x", "y", "z"}[axis]),
+                    extent->kind == NODE_DEFAULT ? value_constant(machine, 1) : host_value(machine, extent));
+    }
+    return true;
+}
+
+/* Libraries that work on the device, or that run code of the program's or wait for other threads. */
+static bool is_device_library(const Function *function) {
+    static const char *const prefixes[] = {
+        "cu",  "nccl", "nvshmem",  "npp",         "MPI_", "thrust::",       "acc_",
+        "omp", "gl",   "pthread_", "std::thread", "sem_", "std::condition", "longjmp"};
+    for (size_t i = 0; i < COUNT(prefixes); i++)
+        if (starts_with(function->full_name, prefixes[i]))
+            return true;
+    return false;
+}
+
+static void lose_globals(Machine *machine) {
+    LIST_EACH (global, machine->sources->globals)
+        if ((*global)->is_user && (*global)->space == SPACE_HOST && !(*global)->type->is_const)
+            place_leak(machine, variable_place(machine, *global));
+}
+
+static const Value *call_unseen_code(Machine *machine, const Node *node, Place *self) {
+    const Function *function = node->function;
+    bool is_library = function && !function->is_user, reaches_device = !is_library || is_device_library(function);
+    bool is_new, may_call_back = !function || function->body;
+    size_t first = function && node->kind == NODE_CALL && function->is_method;
+    const Value **arguments = NEW_ARRAY(machine->arena, const Value *, node->children.count + 1);
+    const Value *key = value_derived(machine, function ? function->full_name : "()", NULL, NULL, &is_new);
+    for (size_t i = 0; i < node->children.count; i++) {
+        const CType *type = function && i >= first && i - first < function->parameters.count
+                                ? function->parameters.items[i - first]->type
+                                : NULL;
+        bool is_lent = i < first || (type && type->is_reference);
+        arguments[i] =
+            is_lent ? value_address(machine, host_place(machine, child(node, i))) : host_value(machine, child(node, i));
+        bool is_read_only = is_lent && type && type->is_const && arguments[i]->place && !arguments[i]->place->array;
+        key = value_derived(machine, ",", key, is_read_only ? arguments[i]->place->value : arguments[i], &is_new);
+        may_call_back |= node_contains_kind(child(node, i), NODE_FUNCTION);
+    }
+    if (function && !function->body && host_runtime_call(machine, node, arguments))
+        return value_unknown(machine, false);
+    for (size_t i = 0; i < node->children.count; i++) {
+        const CType *type = function && i >= first && i - first < function->parameters.count
+                                ? function->parameters.items[i - first]->type
+                                : NULL;
+        bool only_reads =
+            type && (type->is_reference ? type->is_const : type->form == FORM_POINTER && type->target->is_const);
+        Place *place = arguments[i]->place;
+        bool is_whole_array = place && place->parent && !is_identifier(place->name);
+        reaches_device |= arguments[i]->buffers.count || (arguments[i]->is_foreign && machine->trace->shares_memory &&
+                                                          child(node, i)->type->form == FORM_POINTER);
+        /* std::ref, make_shared and their kin do keep what they are given. */
+        if (place && is_library && !(starts_with(function->full_name, "std::") && holds_pointers(child(node, i)->type)))
+            place_lend(machine, is_whole_array ? place->parent : place, only_reads);
+        else
+            value_escape(machine, is_whole_array ? value_address(machine, place->parent) : arguments[i]);
+    }
+    if (self && !is_library)
+        place_leak(machine, self);
+    if (may_call_back)
+        lose_globals(machine);
+    bool may_run_lambda = machine->trace->has_device_callbacks && function && starts_with(function->full_name, "std::");
+    if (reaches_device || may_call_back || may_run_lambda)
+        add_barrier(
+            machine, node, "unknown-call",
+            arena_format(machine->arena, "%s may use the device",
+                         function ? arena_format(machine->arena, "'%s'", function->name) : "a call through a pointer"));
+    if (!is_library || node->type->form != FORM_POINTER || !first)
+        return value_unknown(machine,
+                             node->type->form != FORM_INTEGER && !(is_library && ends_with(function->name, "alloc")));
+    /* An accessor of a container, which probably gives the same pointer each time. */
+    Value *value = value_derived(machine, "()", key, NULL, &is_new);
+    value->is_foreign = true;
+    value->depth = MAX(value->depth, machine->depth);
+    return value;
+}
+
+const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place) {
+    Function *function = node->function;
+    if (function && function->body && !function->is_virtual && !is_running(machine, function))
+        return follow_call(machine, node, self, result_place);
+    if (function && function->body)
+        function->is_called_unseen = true;
+    if (function && function->is_defaulted && !node->children.count) {
+        /* Members' own constructors and initializers are not shown. */
+        if (function->is_user && holds_pointers(node->type) && node->type->has_base)
+            place_leak(machine, self);
+        return value_unknown(machine, false);
+    }
+    if (function && !function->is_user) {
+        const Value *size = compute_size(machine, node);
+        if (size || run_special_call(machine, node, self))
+            return size ? size : value_unknown(machine, false);
+    }
+    return call_unseen_code(machine, node, self);
+}
+
+void run_root(Machine *machine, const Function *function) {
+    Frame frame = new_frame(machine, function, function->body);
+    LIST_EACH (parameter, function->parameters)
+        frame.variables[(*parameter)->number] =
+            place_new(machine, value_unknown(machine, holds_pointers((*parameter)->type)));
+    frame.self = place_new(machine, value_unknown(machine, true));
+    machine->scope = ++machine->next_number;
+    run_frame(machine, &frame);
+}

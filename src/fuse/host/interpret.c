@@ -1,0 +1,644 @@
+/* Runs host expressions and statements on the abstract machine. */
+#include <math.h>
+#include <string.h>
+
+#include "base/expr.h"
+#include "fuse/host/machine.h"
+
+enum { STEP_LIMIT = 4000000, SHORT_LOOP_LAUNCHES = 6, USUAL_TRIPS = 100 };
+
+bool loop_contains(const Loop *loop, const Event *event) {
+    return loop->first_event <= event->number && event->number < loop->end_event;
+}
+
+Event *add_event(Machine *machine, EventKind kind, const Node *node) {
+    Event *event = NEW(machine->arena, Event);
+    *event = (Event){.kind = kind,
+                     .node = node,
+                     .scope = machine->scope,
+                     .caller = machine->frame->function,
+                     .call_number = machine->frame->number,
+                     .loop = machine->loop,
+                     .number = machine->trace->events.count};
+    if (machine->events)
+        LIST_PUSH(machine->arena, *machine->events, event);
+    return event;
+}
+
+void add_barrier(Machine *machine, const Node *node, const char *code, const char *reason) {
+    Event *event = add_event(machine, EVENT_BARRIER, node);
+    event->code = code;
+    event->reason = reason;
+}
+
+static void initialize(Machine *machine, Place *place, const CType *type, const Node *initializer) {
+    if (initializer->kind == NODE_CONSTRUCT) {
+        run_host_call(machine, initializer, place, NULL);
+    } else if (initializer->kind == NODE_LIST && (type->form == FORM_ARRAY || type->form == FORM_RECORD)) {
+        place_write(machine, place, value_constant(machine, 0));
+        for (size_t i = 0; i < initializer->children.count; i++) {
+            const Node *item = child(initializer, i);
+            if (type->form == FORM_ARRAY && i < 64)
+                initialize(machine, place_element(machine, place, value_constant(machine, (double)i)), type->target,
+                           item);
+            else if (type->form == FORM_RECORD && i < type->fields->count && !type->has_base && !type->is_union &&
+                     !type->fields->items[i].type->is_reference && item->kind != NODE_OTHER)
+                initialize(machine, place_part(machine, place, type->fields->items[i].name),
+                           type->fields->items[i].type, item);
+            else if (item->kind != NODE_INTEGER && item->kind != NODE_LITERAL)
+                run_unfollowed(machine, item), place_leak(machine, place);
+        }
+    } else {
+        place_write(machine, place, host_value(machine, initializer));
+    }
+}
+
+Place *variable_place(Machine *machine, const Variable *variable) {
+    Arena *arena = machine->arena;
+    if (!variable->is_global) {
+        Frame *frame = machine->frame;
+        return variable->number < frame->function->variable_count ? frame->variables[variable->number] : NULL;
+    }
+    const char *key = arena_format(arena, "%p", (const void *)variable);
+    Place *place = map_get(&machine->globals, key);
+    if (place)
+        return place;
+    place = place_new(machine, value_constant(machine, 0));
+    place->name = "global";
+    place->birth = 0;
+    map_put(arena, &machine->globals, key, place);
+    if (variable->initializer) {
+        /* This happened before main, whatever loop or branch first mentions the variable. */
+        size_t mark = machine->writes.count;
+        bool is_lazy = starts_with(variable->name, "static ") && !variable->type->is_const;
+        bool is_literal = !node_contains_kind(variable->initializer, NODE_VARIABLE);
+        if (variable->type->is_reference || (is_lazy && !is_literal)) {
+            run_unfollowed(machine, variable->initializer);
+            place_leak(machine, place);
+        } else {
+            initialize(machine, place, variable->type, variable->initializer);
+            machine->writes.count = mark;
+        }
+    }
+    if (!variable->is_user || variable->space != SPACE_HOST ||
+        (machine->trace->is_open && variable->is_external && !variable->type->is_const))
+        place_leak(machine, place);
+    return place;
+}
+
+static Place *dereference(Machine *machine, const Node *node, const Value *pointer) {
+    if (pointer->place)
+        return pointer->place;
+    value_escape(machine, pointer);
+    if (pointer->buffers.count || (pointer->is_foreign && machine->trace->shares_memory))
+        add_barrier(machine, node, "host-access", "the host may touch managed or mapped memory here");
+    return NULL;
+}
+
+static const Value *pointer_plus(Machine *machine, const Value *pointer, const Value *count, const char *operator) {
+    if (count->is_constant && count->estimate == 0)
+        return pointer;
+    if (pointer->place) {
+        Place *array = pointer->place->array ? pointer->place->array : pointer->place->parent;
+        if (array && equal(pointer->place->name, "0") && equal(operator, "+"))
+            return value_address(machine, place_element(machine, array, count));
+        place_leak(machine, array ? array : pointer->place);
+        return value_unknown(machine, true);
+    }
+    bool is_new;
+    Value *value = value_derived(machine, operator, pointer, count, &is_new);
+    value->buffers = pointer->buffers;
+    value->is_foreign = pointer->is_foreign;
+    value->is_offset = true;
+    return value;
+}
+
+/* value = *base + the result */
+static double added_constant(const Value *value, const Value **base) {
+    bool is_sum = value->operator== '+' &&(value->left->is_constant || value->right->is_constant);
+    *base = !is_sum ? value : value->left->is_constant ? value->right : value->left;
+    return !is_sum ? 0 : (value->left->is_constant ? value->left : value->right)->estimate;
+}
+
+/* Sees through the ways in which a program takes turns between buffers: t % 2, 1 - turn, turn ^ 1. */
+static const Value *simplified(Machine *machine, const char *operator, const Value * a, const Value *b,
+                               const CType *type) {
+    const Value *base, *one = value_constant(machine, 1), *two = value_constant(machine, 2);
+    double addend = added_constant(a, &base);
+    bool flips = (equal(operator, "-") && a == one) || (equal(operator, "^") && b == one);
+    const Value *flipped = a == one ? b : a;
+    if (type->form != FORM_INTEGER || (a->is_constant && b->is_constant))
+        return NULL;
+    if (equal(operator, "+") && b->is_constant && (addend != 0 || b->estimate == 0))
+        return addend + b->estimate == 0
+                   ? base
+                   : host_arithmetic(machine, "+", base, value_constant(machine, addend + b->estimate), type);
+    if (equal(operator, "&") && b == one)
+        return host_arithmetic(machine, "%", a, two, type);
+    if (equal(operator, "%") && b->is_constant && b->estimate > 0 && addend >= b->estimate)
+        return host_arithmetic(
+            machine, "%", host_arithmetic(machine, "+", base, value_constant(machine, fmod(addend, b->estimate)), type),
+            b, type);
+    if (equal(operator, "%") && base->operator== '%' && base->right == b)
+        return host_arithmetic(
+            machine, "%", host_arithmetic(machine, "+", base->left, value_constant(machine, addend), type), b, type);
+    if (flips && flipped->operator== '%' && flipped->right == two)
+        return host_arithmetic(machine, "%", host_arithmetic(machine, "+", flipped->left, one, type), two, type);
+    if (flips && flipped->operator== operator[0] &&(flipped->operator== '-' ? flipped->left : flipped->right) == one)
+        return flipped->operator== '-' ? flipped->right : flipped->left;
+    return NULL;
+}
+
+const Value *host_arithmetic(Machine *machine, const char *operator, const Value * a, const Value *b,
+                             const CType *type) {
+    const Value *simpler = simplified(machine, operator, a, b, type);
+    if (simpler)
+        return simpler;
+    if (type->form == FORM_POINTER && (a->buffers.count || a->place || a->is_foreign))
+        return pointer_plus(machine, a, b, operator);
+    if (type->form == FORM_POINTER)
+        return pointer_plus(machine, b, a, operator);
+    Number result;
+    Error ignored;
+    const char *shape = type->form == FORM_REAL ? "(%.17e) %s (%.17e)" : "(%.0f) %s (%.0f)";
+    bool is_known =
+        (type->form == FORM_REAL || (a->estimate == trunc(a->estimate) && b->estimate == trunc(b->estimate))) &&
+        expr_value(arena_format(machine->arena, shape, a->estimate, operator, b->estimate), NULL, &result, &ignored);
+    if (is_known && a->is_constant && b->is_constant)
+        return value_constant(machine, number_as_double(result));
+    bool commutes = equal(operator, "+") || equal(operator, "*"), is_new;
+    Value *value = commutes && a->id > b->id ? value_derived(machine, operator, b, a, &is_new)
+                                             : value_derived(machine, operator, a, b, &is_new);
+    value->has_estimate = is_known && a->has_estimate && b->has_estimate;
+    value->estimate = is_known ? number_as_double(result) : 1;
+    if (type->form == FORM_INTEGER && strchr("+-*%^", operator[0])) {
+        value->operator= operator[0];
+        value->left = a;
+        value->right = b;
+    }
+    return value;
+}
+
+Place *host_place(Machine *machine, const Node *node) {
+    Place *place = NULL;
+    switch (node->kind) {
+    case NODE_VARIABLE:
+        if (node->variable->is_managed)
+            add_barrier(machine, node, "host-access", "the host touches a managed variable here");
+        return variable_place(machine, node->variable);
+    case NODE_MEMBER:
+        place = host_place(machine, child(node, 0));
+        if (child(node, 0)->type->is_union)
+            place_leak(machine, place);
+        return place_part(machine, place, node->text);
+    case NODE_INDEX: {
+        const Value *base = host_value(machine, child(node, 0)), *subscript = host_value(machine, child(node, 1));
+        return dereference(machine, node,
+                           host_arithmetic(machine, "+", base, subscript, &(CType){.form = FORM_POINTER}));
+    }
+    case NODE_CALL:
+        if (node->function && node->function->result->is_reference) {
+            const Value *value = run_host_call(machine, node, NULL, &place);
+            if (place || node->function->body)
+                return place;
+            place = place_new(machine, value);
+            place->is_leaked = true;
+            return place;
+        }
+        break;
+    case NODE_CHOICE:
+        if (node->type->form == FORM_POINTER || node->type->form == FORM_RECORD)
+            run_unfollowed(machine, node);
+        else
+            for (size_t i = 1; i < 3; i++)
+                place_leak(machine, host_place(machine, child(node, i)));
+        return NULL;
+    case NODE_UNARY:
+        if (equal(node->text, "*"))
+            return dereference(machine, node, host_value(machine, child(node, 0)));
+        break;
+    default:
+        break;
+    }
+    place = place_new(machine, value_unknown(machine, false));
+    initialize(machine, place, node->type, node);
+    return place;
+}
+
+typedef struct {
+    size_t mark;
+    unsigned scope;
+    Jump jump;
+} Branch;
+
+static Branch open_branch(Machine *machine) {
+    Branch branch = {machine->writes.count, machine->scope, machine->jump};
+    machine->scope = ++machine->next_number;
+    machine->jump = JUMP_NONE;
+    machine->frame->branch_depth++;
+    return branch;
+}
+
+/* What follows a branch that may jump away runs less often than what came before it. */
+static void close_branch(Machine *machine, Branch branch) {
+    merge_writes(machine, branch.mark, 0);
+    machine->scope = machine->jump ? ++machine->next_number : branch.scope;
+    machine->jump = MAX(machine->jump, branch.jump);
+    machine->frame->branch_depth--;
+}
+
+static const Value *value_in_branch(Machine *machine, const Node *node) {
+    Branch branch = open_branch(machine);
+    const Value *value = host_value(machine, node);
+    close_branch(machine, branch);
+    return value;
+}
+
+static const Value *convert(Machine *machine, const Node *node) {
+    const Node *operand = child(node, 0);
+    const Value *value = host_value(machine, operand);
+    Form from = operand->type->form, to = node->type->form;
+    if ((from == FORM_POINTER || from == FORM_ARRAY) && to == FORM_INTEGER)
+        value_escape(machine, value);
+    if (to == FORM_POINTER && from == FORM_INTEGER && !value->is_constant)
+        return value_unknown(machine, true);
+    if (to == FORM_POINTER && node->type->target->form == FORM_RECORD && operand->kind == NODE_CALL &&
+        operand->function && ends_with(operand->function->name, "alloc") && !operand->function->is_user &&
+        !machine->depth)
+        return value_address(machine, place_new(machine, value_unknown(machine, false)));
+    bool truncates = from == FORM_REAL && to == FORM_INTEGER, is_new;
+    if (!truncates && to != FORM_BOOL)
+        return value;
+    double number = truncates ? trunc(value->estimate) : value->estimate != 0;
+    if (value->is_constant)
+        return value_constant(machine, number);
+    Value *result = value_derived(machine, truncates ? "int" : "bool", value, NULL, &is_new);
+    result->has_estimate = value->has_estimate;
+    result->estimate = number;
+    return result;
+}
+
+static const Value *unary(Machine *machine, const Node *node) {
+    const Node *operand = child(node, 0);
+    if (equal(node->text, "&")) {
+        if (operand->kind == NODE_INDEX)
+            return host_arithmetic(machine, "+", host_value(machine, child(operand, 0)),
+                                   host_value(machine, child(operand, 1)), node->type);
+        return value_address(machine, host_place(machine, operand));
+    }
+    if (!is_increment(node)) {
+        const char *operator= equal(node->text, "!") ? "==" : equal(node->text, "~") ? "^" : node->text;
+        return host_arithmetic(machine, operator, value_constant(machine, equal(operator, "^") ? -1 : 0),
+                               host_value(machine, operand), node->type);
+    }
+    Place *place = host_place(machine, operand);
+    const Value *before = place_read(machine, place, operand->type);
+    const Value *after = host_arithmetic(machine, ends_with(node->text, "+") ? "+" : "-", before,
+                                         value_constant(machine, 1), node->type);
+    place_write(machine, place, after);
+    return node->text[0] == 'x' ? before : after;
+}
+
+static const Value *choose(Machine *machine, const Node *node) {
+    const Value *test = host_value(machine, child(node, 0));
+    const Value *a = value_in_branch(machine, child(node, 1)), *b = value_in_branch(machine, child(node, 2));
+    const Value *merged = value_merge(machine, a, b);
+    if (merged->record || merged->place || a == b)
+        return merged;
+    bool is_new;
+    Value *value = value_derived(machine, "?", test, value_derived(machine, ":", a, b, &is_new), &is_new);
+    const Value *likely = test->estimate != 0 ? a : b;
+    likely = likely->has_estimate || !merged->has_estimate ? likely : merged;
+    *value = (Value){.id = value->id,
+                     .depth = value->depth,
+                     .estimate = likely->estimate,
+                     .has_estimate = likely->has_estimate,
+                     .buffers = merged->buffers,
+                     .is_foreign = merged->is_foreign,
+                     .is_offset = merged->is_offset};
+    return value;
+}
+
+static const Value *allocate_object(Machine *machine, const Node *node) {
+    const Node *initializer = node->children.count ? child(node, node->children.count - 1) : NULL;
+    bool is_one_object = node->children.count == 1 && initializer->kind == NODE_CONSTRUCT;
+    if (!is_one_object) {
+        LIST_EACH (part, node->children)
+            value_escape(machine, host_value(machine, *part));
+        return value_unknown(machine, false);
+    }
+    Place *place = place_new(machine, value_unknown(machine, false));
+    initialize(machine, place, initializer->type, initializer);
+    return value_address(machine, place);
+}
+
+const Value *host_value(Machine *machine, const Node *node) {
+    if (++machine->steps > STEP_LIMIT) {
+        machine->trace->incomplete = "the host code has too many paths to follow";
+        return value_constant(machine, 0);
+    }
+    switch (node->kind) {
+    case NODE_INTEGER:
+        return value_constant(machine, (double)node->integer);
+    case NODE_LITERAL:
+    case NODE_DEFAULT:
+        return value_constant(machine, node->real);
+    case NODE_THIS:
+        return value_address(machine, machine->frame->self);
+    case NODE_FUNCTION:
+        return value_unknown(machine, false);
+    case NODE_CAST:
+        return convert(machine, node);
+    case NODE_CHOICE:
+        return choose(machine, node);
+    case NODE_NEW:
+        return allocate_object(machine, node);
+    case NODE_LAUNCH:
+        host_launch(machine, node);
+        return value_constant(machine, 0);
+    case NODE_BINARY: {
+        const Value *a = host_value(machine, child(node, 0));
+        bool is_lazy = equal(node->text, "&&") || equal(node->text, "||");
+        const Value *b = (is_lazy ? value_in_branch : host_value)(machine, child(node, 1));
+        return equal(node->text, ",") ? b : host_arithmetic(machine, node->text, a, b, node->type);
+    }
+    case NODE_ASSIGN: {
+        const Value *value = host_value(machine, child(node, 1));
+        Place *place = host_place(machine, child(node, 0));
+        if (!equal(node->text, "="))
+            value = host_arithmetic(machine, arena_copy(machine->arena, node->text, strlen(node->text) - 1),
+                                    place_read(machine, place, node->type), value, node->type);
+        place_write(machine, place, value);
+        return value;
+    }
+    case NODE_LIST:
+        if (node->type->form != FORM_RECORD && node->type->form != FORM_ARRAY)
+            return node->children.count ? host_value(machine, child(node, 0)) : value_constant(machine, 0);
+        break;
+    case NODE_CALL:
+        if (!node->function || !node->function->result->is_reference)
+            return run_host_call(machine, node, NULL, NULL);
+        break;
+    case NODE_UNARY:
+        if (!equal(node->text, "*"))
+            return unary(machine, node);
+        break;
+    case NODE_VARIABLE:
+    case NODE_MEMBER:
+    case NODE_INDEX:
+    case NODE_CONSTRUCT:
+        break;
+    case NODE_OTHER:
+        run_unfollowed(machine, node);
+        return value_unknown(machine, true);
+    default:
+        host_statement(machine, node);
+        return value_unknown(machine, true);
+    }
+    Place *place = host_place(machine, node);
+    if (node->type->form == FORM_ARRAY)
+        return value_address(machine, place_element(machine, place, value_constant(machine, 0)));
+    return place_read(machine, place, node->type);
+}
+
+static void leak_mentioned(Machine *machine, const Node *node, bool all) {
+    if (!node)
+        return;
+    if (node->kind == NODE_VARIABLE && (all || holds_pointers(node->variable->type)))
+        place_leak(machine, variable_place(machine, node->variable));
+    if (node->kind == NODE_THIS)
+        place_leak(machine, machine->frame->self);
+    LIST_EACH (part, node->children)
+        leak_mentioned(machine, *part, all);
+}
+
+/* Runs `parts` as a loop's body until no place gains anything, without recording events. */
+static void explore(Machine *machine, Node *const *parts, size_t count) {
+    Events *events = machine->events;
+    machine->events = NULL;
+    unsigned start = ++machine->next_number;
+    for (bool has_grown = true; has_grown && !machine->trace->incomplete;) {
+        size_t mark = machine->writes.count;
+        for (size_t i = 0; i < count; i++)
+            host_statement(machine, parts[i]);
+        has_grown = merge_writes(machine, mark, start);
+    }
+    machine->events = events;
+}
+
+/* The parts of a construct that is not understood may run in any order, any number of times, now or later. */
+void run_unfollowed(Machine *machine, const Node *node) {
+    bool is_lambda = equal(node->text, "a lambda"), was_unordered = machine->is_unordered;
+    bool is_statement = node->kind == NODE_OTHER && node->type->form == FORM_OTHER;
+    if (!is_statement || is_lambda)
+        leak_mentioned(machine, node, is_lambda || equal(node->text, "a cast to a reference"));
+    size_t first = machine->trace->events.count;
+    Node *const *parts = node->kind == NODE_OTHER ? node->children.items : (Node *const *)&node;
+    size_t count = node->kind == NODE_OTHER ? node->children.count : 1;
+    Branch branch = open_branch(machine);
+    machine->depth++;
+    machine->is_unordered = true;
+    explore(machine, parts, count);
+    for (size_t i = 0; i < count; i++) {
+        machine->scope = ++machine->next_number;
+        host_statement(machine, parts[i]);
+    }
+    machine->is_unordered = was_unordered;
+    machine->depth--;
+    if (is_lambda)
+        machine->jump = JUMP_NONE;
+    close_branch(machine, branch);
+    /* It may be called from any library function, so that every wait must be taken seriously. */
+    if (is_lambda && machine->trace->events.count > first)
+        machine->trace->has_device_callbacks = true;
+}
+
+static bool is_status(const Node *node, const void *unused) {
+    (void)unused;
+    return node->type && node->type->form == FORM_INTEGER && equal(node->type->canonical, "cudaError");
+}
+
+static bool tests_for_failure(const Node *condition) {
+    condition = without_casts(condition);
+    if (node_is(condition, NODE_BINARY, "!="))
+        return is_status(without_casts(child(condition, 0)), NULL) ||
+               is_status(without_casts(child(condition, 1)), NULL);
+    return is_status(condition, NULL);
+}
+
+static void run_if(Machine *machine, const Node *node) {
+    host_value(machine, child(node, 0));
+    bool was_handling = machine->is_handling_error;
+    for (size_t side = 1; side < node->children.count; side++) {
+        machine->is_handling_error = was_handling || (side == 1 && tests_for_failure(child(node, 0)));
+        Branch branch = open_branch(machine);
+        host_statement(machine, child(node, side));
+        close_branch(machine, branch);
+    }
+    machine->is_handling_error = was_handling;
+}
+
+static void run_iteration(Machine *machine, const Node *node) {
+    host_statement(machine, child(node, LOOP_CONDITION));
+    host_statement(machine, child(node, LOOP_BODY));
+    host_statement(machine, child(node, LOOP_STEP));
+}
+
+static bool has_effect(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_OTHER || is_increment(node);
+}
+
+static const Node *counter_of(const Node *loop) {
+    const Node *condition = loop->kind == NODE_LOOP ? child(loop, LOOP_CONDITION) : NULL;
+    if ((!node_is(condition, NODE_BINARY, "<") && !node_is(condition, NODE_BINARY, "<=")) ||
+        node_contains(condition, has_effect, NULL))
+        return NULL;
+    const Node *counter = without_casts(child(condition, 0));
+    return counter->kind == NODE_VARIABLE && counter->type->form == FORM_INTEGER ? counter : NULL;
+}
+
+static void look_ahead(Machine *machine, Loop *loop) {
+    size_t launches = 0;
+    for (size_t i = loop->first_event; i < loop->end_event; i++) {
+        const Event *event = machine->trace->events.items[i];
+        launches += event->kind != EVENT_LAUNCH ? 0 : event->scope == loop->scope ? 1 : SHORT_LOOP_LAUNCHES + 1;
+    }
+    if (!launches || launches > SHORT_LOOP_LAUNCHES || machine->jump || loop->node->kind != NODE_LOOP)
+        return;
+    machine->events = &loop->ahead;
+    run_iteration(machine, loop->node);
+    run_iteration(machine, loop->node);
+    machine->events = &machine->trace->events;
+}
+
+static void record_loop(Machine *machine, const Node *node) {
+    Loop *loop = NEW(machine->arena, Loop);
+    *loop = (Loop){node, machine->loop, machine->trace->events.count, .trips = USUAL_TRIPS};
+    LIST_PUSH(machine->arena, machine->trace->loops, loop);
+    machine->loop = loop;
+    machine->scope = loop->scope = ++machine->next_number;
+    const Node *counter = counter_of(node);
+    const Value *start = counter ? host_value(machine, counter) : NULL;
+    const Value *bound = counter ? host_value(machine, child(child(node, LOOP_CONDITION), 1)) : NULL;
+    if (node->kind == NODE_LOOP)
+        run_iteration(machine, node);
+    else
+        LIST_EACH (part, node->children)
+            host_statement(machine, *part);
+    loop->end_event = machine->trace->events.count;
+    loop->has_exit = machine->jump != JUMP_NONE;
+    if (counter && bound->has_estimate)
+        loop->trips = MAX(bound->estimate, 1);
+    if (counter && bound->depth < machine->depth && start->depth == machine->depth &&
+        host_value(machine, counter) == host_arithmetic(machine, "+", start, value_constant(machine, 1), counter->type))
+        loop->counter = counter->variable;
+    look_ahead(machine, loop);
+    machine->loop = loop->outer;
+}
+
+static void run_loop(Machine *machine, const Node *node) {
+    if (node->kind == NODE_LOOP)
+        host_statement(machine, child(node, LOOP_START));
+    Branch branch = open_branch(machine);
+    machine->depth++;
+    if (node->kind == NODE_LOOP)
+        explore(machine, (Node *[]){child(node, LOOP_CONDITION), child(node, LOOP_BODY), child(node, LOOP_STEP)}, 3);
+    else
+        explore(machine, node->children.items, node->children.count);
+    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : JUMP_NONE;
+    if (machine->events == &machine->trace->events) {
+        record_loop(machine, node);
+    } else if (machine->events) {
+        machine->scope = ++machine->next_number;
+        LIST_EACH (part, node->children)
+            host_statement(machine, *part);
+    }
+    machine->depth--;
+    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : JUMP_NONE;
+    close_branch(machine, branch);
+}
+
+/* do { ... } while (0), the usual body of a macro, runs once. */
+static bool runs_once(const Node *node) {
+    const Node *condition = without_casts(child(node, 1));
+    return condition->kind == NODE_INTEGER && !condition->integer && !node_contains_kind(node, NODE_BREAK) &&
+           !node_contains_kind(node, NODE_CONTINUE);
+}
+
+static void run_jump(Machine *machine, const Node *node, Jump jump) {
+    Frame *frame = machine->frame;
+    if (node->kind == NODE_RETURN && child(node, 0) && frame->function->result->is_reference) {
+        Place *place = host_place(machine, child(node, 0));
+        if (frame->branch_depth)
+            place_leak(machine, place), place_leak(machine, frame->result_place);
+        frame->result_place = place;
+    } else if (child(node, 0)) {
+        const Value *value = host_value(machine, child(node, 0));
+        if (node->kind == NODE_THROW || machine->is_unordered)
+            value_escape(machine, value);
+        frame->result = value_merge(machine, frame->result, value);
+    }
+    if (jump == JUMP_RETURN && (machine->is_handling_error || (node->kind == NODE_RETURN && !frame->branch_depth)))
+        return;
+    if (node->kind == NODE_GOTO)
+        machine->trace->has_goto = true;
+    if (node->kind == NODE_GOTO || node->kind == NODE_THROW)
+        add_barrier(machine, node, "control-flow", "the host may jump away here");
+    machine->jump = MAX(machine->jump, jump);
+}
+
+static void declare(Machine *machine, const Node *node) {
+    const Variable *variable = node->variable;
+    if (variable->is_global) {
+        variable_place(machine, variable);
+        return;
+    }
+    bool is_alias = variable->type->is_reference && child(node, 0);
+    Place *place = is_alias ? host_place(machine, child(node, 0)) : place_new(machine, value_unknown(machine, false));
+    machine->frame->variables[variable->number] = place;
+    if (!is_alias && child(node, 0))
+        initialize(machine, place, variable->type, child(node, 0));
+}
+
+void host_statement(Machine *machine, const Node *node) {
+    if (!node || machine->trace->incomplete)
+        return;
+    switch (node->kind) {
+    case NODE_BLOCK:
+        LIST_EACH (part, node->children) {
+            if (annotation_before(machine->sources, (*part)->span, "barrier"))
+                add_barrier(machine, *part, "annotation", "a barrier annotation stands here");
+            host_statement(machine, *part);
+        }
+        break;
+    case NODE_DECLARE:
+        declare(machine, node);
+        break;
+    case NODE_IF:
+        run_if(machine, node);
+        break;
+    case NODE_DO:
+        (runs_once(node) ? host_statement(machine, child(node, 0)) : run_loop(machine, node));
+        break;
+    case NODE_LOOP:
+    case NODE_SWITCH: /* as a loop, every case sees what any other leaves */
+        run_loop(machine, node);
+        break;
+    case NODE_CASE:
+        machine->scope = ++machine->next_number;
+        host_statement(machine, child(node, 1));
+        break;
+    case NODE_BREAK:
+    case NODE_CONTINUE:
+        run_jump(machine, node, node->kind == NODE_BREAK ? JUMP_BREAK : JUMP_CONTINUE);
+        break;
+    case NODE_RETURN:
+    case NODE_THROW:
+    case NODE_GOTO:
+        run_jump(machine, node, JUMP_RETURN);
+        break;
+    default:
+        host_value(machine, node);
+    }
+}

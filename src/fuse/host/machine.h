@@ -1,0 +1,103 @@
+/* The abstract machine that runs host code.
+ *
+ * Memory is a tree of places. A branch is not undone: when it ends, each place that it wrote gets the merge of all the
+ * values that the place has held since the branch began. That also covers break, continue and early returns. */
+#ifndef LATHE_FUSE_HOST_MACHINE_H
+#define LATHE_FUSE_HOST_MACHINE_H
+
+#include "fuse/host/trace.h"
+
+struct Place {
+    const char *name; /* of a field, or an element's index */
+    Place *parent;
+    LIST(Place *) parts;
+    const Value *value;  /* for a structure or array: what its parts hold until they are set */
+    const Value *merged; /* scratch space for merging */
+    Buffers history;     /* all that it has ever pointed into */
+    Place *array;        /* set if this stands for an element of that array whose index is not known */
+    const Value *subscript;
+    unsigned birth; /* the machine's count when its variable came to be */
+    bool is_leaked; /* code that the trace does not show may read and write it */
+};
+
+typedef struct {
+    Place *place;
+    const Value *before;
+} Write;
+
+typedef enum { JUMP_NONE, JUMP_CONTINUE, JUMP_BREAK, JUMP_RETURN } Jump;
+
+typedef struct Frame {
+    struct Frame *caller;
+    const Function *function;
+    Place **variables, *self, *result_place;
+    const char **argument_names;
+    const Value *result;
+    const char *path; /* the chain of calls */
+    unsigned number;
+    int branch_depth;
+} Frame;
+
+typedef struct {
+    Arena *arena;
+    const Sources *sources;
+    Trace *trace;
+    Map values, globals, heap, buffers, kernels;
+    LIST(Write) writes;
+    Frame *frame;
+    Events *events; /* NULL while a loop is only being explored */
+    Loop *loop;
+    Jump jump; /* the farthest that was seen in the construct that is being run */
+    int depth;
+    unsigned scope, next_number;
+    size_t steps;
+    bool is_handling_error; /* under a test of a CUDA status */
+    bool is_unseen_call;    /* in a function that may be called at any time */
+    bool is_unordered;      /* in a construct whose control flow is not followed */
+} Machine;
+
+/* memory.c */
+const Value *value_unknown(Machine *machine, bool is_foreign);
+const Value *value_constant(Machine *machine, double number);
+/* The same `how` and operands always give the same value. The caller may complete one that `*is_new`. */
+Value *value_derived(Machine *machine, const char *how, const Value *a, const Value *b, bool *is_new);
+const Value *value_merge(Machine *machine, const Value *a, const Value *b);
+const Value *value_address(Machine *machine, Place *place);
+/* The value reaches code that may keep it. */
+void value_escape(Machine *machine, const Value *value);
+
+Place *place_new(Machine *machine, const Value *value);
+Place *place_part(Machine *machine, Place *whole, const char *name);
+Place *place_element(Machine *machine, Place *array, const Value *subscript);
+/* A place of NULL is memory that is not followed. */
+const Value *place_read(Machine *machine, Place *place, const CType *type);
+void place_write(Machine *machine, Place *place, const Value *value);
+/* A library reads what is there, and unless `only_reads` leaves anything; it keeps no pointer to the place. */
+void place_lend(Machine *machine, Place *place, bool only_reads);
+void place_leak(Machine *machine, Place *place);
+/* Merges what was written since `mark`. Returns whether any place that was `born_before` can now point to more than it
+ * could at `mark`, or has newly become variable. */
+bool merge_writes(Machine *machine, size_t mark, unsigned born_before);
+
+/* interpret.c */
+const Value *host_value(Machine *machine, const Node *node);
+Place *host_place(Machine *machine, const Node *node);
+const Value *host_arithmetic(Machine *machine, const char *operator, const Value * a, const Value *b,
+                             const CType *type);
+Place *variable_place(Machine *machine, const Variable *variable);
+void host_statement(Machine *machine, const Node *node);
+Event *add_event(Machine *machine, EventKind kind, const Node *node);
+void add_barrier(Machine *machine, const Node *node, const char *code, const char *reason);
+void run_unfollowed(Machine *machine, const Node *node);
+
+/* calls.c. `self` is the object of a constructor. `*result_place` is set for a call that returns a reference. */
+const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place);
+const char *host_name_of(Machine *machine, const Node *node);
+void run_root(Machine *machine, const Function *function);
+
+/* runtime.c */
+void host_launch(Machine *machine, const Node *node);
+/* Returns false if the call is none of the CUDA runtime's that are understood. */
+bool host_runtime_call(Machine *machine, const Node *node, const Value **arguments);
+
+#endif

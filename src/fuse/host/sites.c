@@ -1,0 +1,75 @@
+#include "fuse/host/sites.h"
+
+#include <string.h>
+
+static Span trimmed_span(Span span, unsigned begin, unsigned end) {
+    return (Span){span.file, MIN(skip_blanks(span.file, begin), end), end, span.line};
+}
+
+/* The offset of the first of the `stops` that stands outside brackets; `limit` if there is none. */
+static unsigned scan_to(const SourceFile *file, unsigned at, unsigned limit, const char *const stops[2]) {
+    const char *text = file->text.data;
+    for (int depth = 0; (at = skip_blanks(file, at)) < limit; at = skip_token(text, at)) {
+        if (text[at] == '#')
+            return limit;
+        if (!depth && (starts_with(text + at, stops[0]) || starts_with(text + at, stops[1])))
+            return at;
+        depth += strchr("([{", text[at]) ? 1 : strchr(")]}", text[at]) ? -1 : 0;
+    }
+    return limit;
+}
+
+bool find_call_text(Arena *arena, const Node *call, CallText *text) {
+    Span span = call->span;
+    if (!span.file || !call->function || span.end <= span.begin || span.file->text.data[span.end - 1] != ')')
+        return false;
+    const char *source = span.file->text.data;
+    bool is_launch = call->kind == NODE_LAUNCH;
+    unsigned at = scan_to(span.file, span.begin, span.end, (const char *[]){"(", "<<<"});
+    *text = (CallText){.name = {span.file, span.begin, at, span.line}};
+    if (at == span.end || (source[at] == '<') != is_launch ||
+        !contains_word(source + span.begin, at - span.begin, call->function->name))
+        return false;
+    if (is_launch) {
+        unsigned close = scan_to(span.file, at + 3, span.end, (const char *[]){">>>", ">>>"});
+        text->configuration = (Span){span.file, at + 3, close, span.line};
+        if (close == span.end || source[at = skip_blanks(span.file, close + 3)] != '(')
+            return false;
+    }
+    text->open = at;
+    while (source[at] != ')') {
+        unsigned end = scan_to(span.file, at + 1, span.end, (const char *[]){",", ")"});
+        if (end == span.end)
+            return false;
+        Span argument = trimmed_span(span, at + 1, end);
+        if (argument.begin < argument.end)
+            LIST_PUSH(arena, text->arguments, argument);
+        at = end;
+    }
+    return at == span.end - 1;
+}
+
+bool find_loop_condition(const Node *loop, Span *condition) {
+    Span span = loop->span;
+    if (!span.file || loop->kind != NODE_LOOP || !child(loop, LOOP_CONDITION))
+        return false;
+    const char *source = span.file->text.data;
+    bool is_for = starts_with(source + span.begin, "for");
+    if (!is_for && !starts_with(source + span.begin, "while"))
+        return false;
+    unsigned at = skip_blanks(span.file, span.begin + (is_for ? 3 : 5));
+    if (source[at] != '(')
+        return false;
+    if (is_for && (at = scan_to(span.file, at + 1, span.end, (const char *[]){";", ";"})) == span.end)
+        return false;
+    unsigned end = scan_to(span.file, at + 1, span.end, (const char *[]){";", ")"});
+    *condition = trimmed_span(span, at + 1, end);
+    return end < span.end;
+}
+
+const Span *enclosing_declaration(Span span) {
+    LIST_EACH (declaration, span.file->declarations)
+        if (declaration->begin <= span.begin && span.begin < declaration->end)
+            return declaration;
+    return NULL;
+}

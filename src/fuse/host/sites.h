@@ -1,0 +1,19 @@
+/* Finds the parts of calls and loops in the user's text. Each function fails where a macro hides them. */
+#ifndef LATHE_FUSE_HOST_SITES_H
+#define LATHE_FUSE_HOST_SITES_H
+
+#include "fuse/source/ast.h"
+
+typedef struct {
+    Span name;          /* with any qualifiers and template arguments */
+    Span configuration; /* between <<< and >>>; empty for a plain call */
+    unsigned open;      /* the offset of the parenthesis */
+    LIST(Span) arguments;
+} CallText;
+
+bool find_call_text(Arena *arena, const Node *call, CallText *text);
+bool find_loop_condition(const Node *loop, Span *condition);
+/* The file-scope declaration that holds the span, or NULL. */
+const Span *enclosing_declaration(Span span);
+
+#endif

@@ -1,0 +1,116 @@
+/* What the host code does with the device, found by running it abstractly from main: calls are followed, both sides
+ * of a branch are taken, and a loop runs until nothing new turns up.
+ *
+ * Two things in the trace are proved: which allocations a pointer can point into, and in which loops a value can
+ * change. That two values are equal, or that one is a constant, is only a good guess: the emitted code tests it. */
+#ifndef LATHE_FUSE_HOST_TRACE_H
+#define LATHE_FUSE_HOST_TRACE_H
+
+#include "fuse/source/ast.h"
+
+typedef struct Place Place;
+
+/* All that one call of cudaMalloc, reached along one chain of calls, ever returns. */
+typedef struct {
+    const Node *allocation;
+    int depth; /* of loops around it */
+    bool is_managed;
+    bool has_escaped; /* code that the trace does not show may use it */
+} Buffer;
+
+typedef LIST(Buffer *) Buffers;
+
+enum { ALWAYS_CHANGING = 1 << 30 }; /* a depth */
+
+typedef struct Value {
+    unsigned id;
+    int depth; /* it can differ between the iterations of loops nested this deep, and of those around them */
+    bool is_constant;
+    double estimate;   /* exact for a constant; a usual size where nothing is known */
+    bool has_estimate; /* the estimate comes from the source */
+    char operator;     /* one of + - * % ^ if it is computed from these two */
+    const struct Value *left, *right;
+    Buffers buffers;
+    bool is_foreign; /* it may also point to memory of unknown origin */
+    bool is_offset;  /* it may point past the start of its buffer */
+    bool is_fresh;   /* the very result of an allocation */
+    Place *place;    /* a pointer to this host object */
+    Place *record;   /* a copy of a structure */
+} Value;
+
+/* A scalar or pointer that a kernel receives: a parameter, or a field of one. */
+typedef struct {
+    size_t parameter;
+    const char *path; /* "" or such as ".grid.nx" */
+    const CType *type;
+    const Value *value;
+    const char *host_name; /* what the caller calls it, or NULL */
+} Slot;
+
+typedef enum {
+    EVENT_LAUNCH,   /* also a copy or fill that is all on the device */
+    EVENT_TRANSFER, /* any other call that reads or writes known buffers */
+    EVENT_FREE,
+    EVENT_WAIT,
+    EVENT_TIMER,
+    EVENT_BARRIER, /* something that no launch may be moved across */
+} EventKind;
+
+typedef struct Loop Loop;
+
+typedef struct {
+    const Node *call;
+    size_t argument;
+    const Value *value;
+    bool is_read, is_written;
+    bool is_in_record;
+} Use;
+
+typedef struct {
+    EventKind kind;
+    const Node *node;
+    Function *kernel;
+    bool reads_textures;
+    const Value *grid[3], *block[3], *stream;
+    LIST(Slot) slots;
+    LIST(Use) uses;
+    const char *code, *reason; /* why it is a barrier, or a launch that must stay as it is */
+    unsigned scope;            /* events of one scope happen all or none, in order */
+    const Function *caller;
+    unsigned call_number; /* of the call of `caller` */
+    Loop *loop;
+    size_t number;
+} Event;
+
+typedef LIST(Event *) Events;
+
+struct Loop {
+    const Node *node;
+    Loop *outer;
+    size_t first_event, end_event;
+    unsigned scope; /* of its body */
+    bool has_exit;  /* other than by its condition */
+    double trips;   /* an estimate */
+    /* The counter, if the condition compares one that goes up by 1 each time with a bound that stays. */
+    const Variable *counter;
+    Events ahead; /* those of the next two iterations, for short loops */
+};
+
+typedef struct {
+    Events events;
+    LIST(Loop *) loops;
+    Buffers buffers;
+    Map constants;         /* a Value that each __constant__ variable, or field of one, is set to: for estimates only */
+    bool is_open;          /* code that was not given may call into the program */
+    bool shares_memory;    /* managed or mapped memory, or several streams: waits then order more than launches */
+    bool has_stream_waits; /* events then order streams, and are more than timers */
+    bool has_device_callbacks, has_goto;
+    const char *incomplete; /* why the trace was given up, or NULL */
+} Trace;
+
+void trace_host_code(Arena *arena, const Sources *sources, Trace *trace);
+
+bool buffers_meet(Buffers a, Buffers b);
+bool loop_contains(const Loop *loop, const Event *event);
+
+#endif

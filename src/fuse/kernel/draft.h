@@ -1,0 +1,40 @@
+/* A launch on its way to becoming units. Its natural axes are the ones that its own code counts along: threads,
+ * loops whose iterations are independent, and the rows and planes that a flat number runs through. */
+#ifndef LATHE_FUSE_KERNEL_DRAFT_H
+#define LATHE_FUSE_KERNEL_DRAFT_H
+
+#include "fuse/kernel/slice.h"
+
+typedef struct {
+    const Poly *axis, *first, *end;
+    int thread; /* the thread axis that it is, or is a part of; or -1 */
+    int loop;   /* likewise */
+} Natural;
+
+typedef struct {
+    Launch *launch;
+    Node *body;
+    Binding binding;
+    Summary summary;
+    LIST(Natural) naturals;
+    uint32_t parallel_loops;
+    KernelLoop loops[MOST_LOOPS];
+    Natural flat; /* before it was split; its axis is NULL if none was */
+} Draft;
+
+typedef LIST(Draft) Drafts;
+
+/* drafts.c */
+void draft_launch(Application *application, Region *region, Launch *launch, bool finds_axes, Draft *draft);
+/* Splits a natural axis that runs through whole rows of an array. Returns whether it did. */
+bool adopt_rows(Draft *draft);
+
+/* shapes.c */
+void find_shapes(Region *region, Drafts drafts);
+/* Sets the access's subscripts from an index; they are NULL where it is not affine. */
+void find_subscripts(Algebra *algebra, const Array *array, const Bound *box, const Poly *index,
+                     const Poly **subscripts);
+/* Completes the accesses of a unit that has been evaluated. */
+void relate_to_point(Region *region, Unit *unit);
+
+#endif

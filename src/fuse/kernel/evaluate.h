@@ -1,0 +1,140 @@
+/* Runs a kernel's body on symbols, to learn which elements each thread reads and writes, and under what conditions.
+ *
+ * A placed unit is run twice. The first run holds everywhere. The second holds "inside", away from all boundaries,
+ * where guards are decided and clamps and wraps do nothing; it also finds out where that is. */
+#ifndef LATHE_FUSE_KERNEL_EVALUATE_H
+#define LATHE_FUSE_KERNEL_EVALUATE_H
+
+#include "fuse/region.h"
+
+typedef enum { UNDECIDED, ALWAYS, NEVER } Truth;
+
+typedef struct Finding {
+    const Poly *value, *inside_value;
+    Truth inside_truth;
+    Access *load, *store;
+    Node *callee_body;   /* this call's own copy */
+    bool is_specialized; /* the callee uses arrays or its thread's number, so the copy must be emitted */
+} Finding;
+
+typedef struct {
+    Application *application;
+    Region *region;
+    const Launch *launch;
+    const Poly *threads[AXES];        /* blockIdx * blockDim + threadIdx; NULL where that has no meaning */
+    const Poly *counters[MOST_LOOPS]; /* what stands for a loop's counter, by the loop's mark; NULL: a new axis */
+    const Bound *box;
+    const Poly *flat, *flat_axis,
+        *flat_stride;              /* a number that runs through rows; its top axis, and that one's stride */
+    double extent_estimates[AXES]; /* of the points, to tell a boundary from a line through the middle */
+} Binding;
+
+void evaluate_everywhere(const Binding *binding, Node *body, Summary *summary);
+/* Adds to the findings and accesses of the run before. */
+void evaluate_inside(const Binding *binding, Node *body, Summary *summary);
+
+/* The array that stands for a __device__ variable, made when first asked for. */
+Array *global_array(Arena *arena, Region *region, const Variable *variable);
+
+/* The input for a __constant__ integer that is set before the region first runs and never again; or NULL. */
+const Input *constant_input(Application *application, Region *region, const Node *node);
+/* Turns __ldg(p) into *p: in a fused kernel the array may no longer be read-only. */
+void strip_read_only_loads(Arena *arena, Node *node);
+
+/* The rest is shared by the evaluator's own files. */
+
+typedef struct {
+    const Bound *when[2]; /* what holds if it is false, and if it is true */
+    bool is_exact[2];     /* and no more than that */
+    Truth truth;
+} Condition;
+
+typedef enum { TARGET_UNKNOWN, TARGET_ARRAY, TARGET_LOCAL, TARGET_READ_ONLY, TARGET_ARGUMENT } TargetKind;
+
+/* An object: where a pointer points, or what an expression names. */
+typedef struct {
+    TargetKind kind;
+    Array *array;
+    const Poly *index;
+    size_t local;     /* also the parameter of TARGET_ARGUMENT */
+    const char *path; /* TARGET_ARGUMENT: to a field */
+    bool is_part;     /* of an element or a local */
+    int depth;
+} Target;
+
+typedef struct {
+    const Poly *number;
+    Target target; /* of a pointer; for a structure, the argument that it is a copy of */
+    const Condition *condition;
+    int depth; /* as a Value's */
+} Symbolic;
+
+typedef struct {
+    Symbolic value;
+    uint32_t carried; /* the loops whose earlier iterations may have set it */
+    bool was_written;
+} Local;
+
+typedef struct {
+    Local *locals;
+    const Bound *box;
+    bool is_exact, is_certain, is_dead;
+    int depth;
+} Path;
+
+typedef struct CallFrame {
+    struct CallFrame *caller;
+    const Function *function;
+    size_t base; /* of its locals */
+    Target self;
+    Path returned;
+    Symbolic result;
+} CallFrame;
+
+typedef struct {
+    Arena *arena;
+    Algebra *algebra;
+    const Binding *binding;
+    Summary *summary;
+    const Poly *blocks[AXES];
+    Path path;
+    size_t local_count;
+    CallFrame *frame;
+    bool is_inside, is_exploring;
+    uint32_t loops;
+    int loop_depth;
+    double repeats;
+    size_t jumps, order, steps, special_uses;
+} Evaluator;
+
+/* expressions.c */
+Symbolic evaluate_node(Evaluator *evaluator, Node *node);
+Target locate(Evaluator *evaluator, Node *node);
+Symbolic load_target(Evaluator *evaluator, Node *node, Target target);
+void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic value);
+Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store);
+Finding *finding_of(Evaluator *evaluator, Node *node);
+void give_up(Evaluator *evaluator, const Node *node, const char *code, const char *what);
+void bind_to_block(Evaluator *evaluator, const Node *node, const char *what);
+void count_work(Evaluator *evaluator, double slots, bool is_real);
+
+/* integers.c */
+Symbolic integer_arithmetic(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b, const CType *type);
+Symbolic compare_integers(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b,
+                          const CType *operand_type);
+Symbolic extreme(Evaluator *evaluator, bool is_least, Symbolic a, Symbolic b, const CType *type);
+Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from, const CType *to);
+Condition condition_of(Evaluator *evaluator, Symbolic value);
+Symbolic from_condition(Evaluator *evaluator, Condition condition, int depth);
+void assume(Evaluator *evaluator, Symbolic test, bool outcome);
+
+/* flow.c */
+void execute_node(Evaluator *evaluator, Node *node);
+Symbolic evaluate_branches(Evaluator *evaluator, Symbolic test, Node *when_true, Node *when_false);
+Symbolic evaluate_call(Evaluator *evaluator, Node *node);
+
+static inline Symbolic unknown_value(void) {
+    return (Symbolic){.depth = ALWAYS_CHANGING};
+}
+
+#endif

@@ -1,0 +1,411 @@
+/* Evaluates a kernel's expressions, and records each use of an array. */
+#include <string.h>
+
+#include "fuse/kernel/evaluate.h"
+
+enum { STEP_LIMIT = 2000000 };
+
+/* Issue slots for a division: of floats, of doubles, and of integers by a number that is not a constant. */
+enum { FLOAT_DIVISION = 10, DOUBLE_DIVISION = 36, INTEGER_DIVISION = 24 };
+
+Finding *finding_of(Evaluator *evaluator, Node *node) {
+    if (!node->found)
+        node->found = NEW(evaluator->arena, Finding);
+    return node->found;
+}
+
+static void refuse(Refusal *refusal, const Evaluator *evaluator, const Node *node, const char *code,
+                   const char *reason) {
+    Span span = node->span.file ? node->span : evaluator->binding->launch->event->kernel->span;
+    if (!refusal->code && !evaluator->is_inside)
+        *refusal = (Refusal){code, VERDICT_NOT_UNDERSTOOD, span, reason};
+}
+
+void give_up(Evaluator *evaluator, const Node *node, const char *code, const char *what) {
+    refuse(&evaluator->summary->unknown_effect, evaluator, node, code,
+           arena_format(evaluator->arena, "%s is not analysed", what));
+}
+
+void bind_to_block(Evaluator *evaluator, const Node *node, const char *what) {
+    evaluator->special_uses++;
+    refuse(&evaluator->summary->block_bound, evaluator, node, "block-bound",
+           arena_format(evaluator->arena, "%s ties it to its own blocks", what));
+}
+
+void count_work(Evaluator *evaluator, double slots, bool is_real) {
+    if (evaluator->is_exploring)
+        return;
+    Summary *summary = evaluator->summary;
+    *(evaluator->is_inside ? &summary->inside_operations : &summary->operations) += slots * evaluator->repeats;
+    summary->flops += is_real && !evaluator->is_inside ? evaluator->repeats : 0;
+}
+
+Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store) {
+    evaluator->special_uses++;
+    const Path *path = &evaluator->path;
+    if (evaluator->is_exploring)
+        return NULL;
+    Finding *finding = finding_of(evaluator, node);
+    Access **slot = is_store ? &finding->store : &finding->load;
+    if (evaluator->is_inside) {
+        if (*slot) {
+            (*slot)->inside_index = target.index;
+            (*slot)->happens_inside = true;
+            (*slot)->always_happens_inside = path->is_certain;
+        }
+        return NULL;
+    }
+    if (node->type->is_volatile)
+        give_up(evaluator, node, "volatile", "volatile data");
+    if (!target.is_part && node->kind != NODE_CALL && !equal(node->type->canonical, target.array->element->canonical))
+        target.array->is_irregular = true;
+    Access *access = *slot = NEW(evaluator->arena, Access);
+    *access = (Access){.array = target.array,
+                       .node = node,
+                       .is_store = is_store,
+                       .is_partial = target.is_part,
+                       .is_in_callee = evaluator->frame->caller,
+                       .is_in_loop = evaluator->loop_depth,
+                       .order = evaluator->order++,
+                       .loops = evaluator->loops,
+                       .repeats = evaluator->repeats,
+                       .index = target.index,
+                       .box = path->box,
+                       .is_exact = path->is_exact,
+                       .depth = MAX(path->depth, target.depth)};
+    LIST_PUSH(evaluator->arena, evaluator->summary->accesses, access);
+    return access;
+}
+
+static Symbolic argument_value(Evaluator *evaluator, Target target, const CType *type) {
+    LIST_EACH (argument, evaluator->binding->launch->arguments) {
+        if (argument->slot->parameter != target.local || !equal(argument->slot->path, target.path))
+            continue;
+        if (argument->array)
+            return (Symbolic){.target = {TARGET_ARRAY, argument->array, poly_number(evaluator->algebra, 0)}};
+        return (Symbolic){.number = argument->input->poly, .depth = argument->input->depth};
+    }
+    return (Symbolic){.target = type->form == FORM_RECORD ? target : (Target){0}, .depth = ALWAYS_CHANGING};
+}
+
+Symbolic load_target(Evaluator *evaluator, Node *node, Target target) {
+    switch (target.kind) {
+    case TARGET_ARRAY:
+        add_access(evaluator, node, target, false);
+        break;
+    case TARGET_ARGUMENT:
+        return argument_value(evaluator, target, node->type);
+    case TARGET_LOCAL: {
+        const Local *local = &evaluator->path.locals[target.local];
+        for (int i = 0; i < MOST_LOOPS && local->carried && !evaluator->is_exploring; i++)
+            evaluator->summary->loops[i].is_dependent |= local->carried >> i & 1;
+        if (!target.is_part)
+            return local->value;
+        if (target.path && local->value.target.kind == TARGET_ARGUMENT) {
+            Target field = local->value.target;
+            field.path = arena_format(evaluator->arena, "%s%s", field.path, target.path);
+            return argument_value(evaluator, field, node->type);
+        }
+        break;
+    }
+    case TARGET_READ_ONLY:
+        break;
+    case TARGET_UNKNOWN:
+        give_up(evaluator, node, "pointer", "a read through a pointer that is no kernel argument");
+    }
+    return unknown_value();
+}
+
+void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic value) {
+    bool keeps_pointer = value.target.kind == TARGET_LOCAL;
+    if (target.kind == TARGET_LOCAL) {
+        Local *local = &evaluator->path.locals[target.local];
+        *local = target.is_part ? (Local){unknown_value(), local->carried, true} : (Local){value, 0, true};
+        keeps_pointer &= target.is_part;
+    } else if (target.kind == TARGET_ARRAY) {
+        add_access(evaluator, node, target, true);
+    } else {
+        give_up(evaluator, node, "pointer", "a write through a pointer that is no kernel argument");
+    }
+    if (keeps_pointer || (target.kind == TARGET_ARRAY && holds_pointers(node->type)))
+        give_up(evaluator, node, "pointer", "a pointer that is kept in memory");
+}
+
+static Target moved(Evaluator *evaluator, Target target, Symbolic count, const CType *pointer, int sign) {
+    Algebra *algebra = evaluator->algebra;
+    target.depth = MAX(target.depth, count.depth);
+    if (target.kind != TARGET_ARRAY) {
+        target.is_part = true;
+        target.path = NULL;
+    } else if (!target.is_part) {
+        int64_t step = pointer->target->size_bytes, size = target.array->element->size_bytes;
+        const Poly *elements =
+            step > 0 && size > 0 && step % size == 0 ? poly_number(algebra, sign * step / size) : NULL;
+        target.index = poly_add(algebra, target.index, poly_multiply(algebra, count.number, elements));
+    } else if (!equal(pointer->target->canonical, target.array->element->canonical) && pointer->form != FORM_ARRAY) {
+        target.index = NULL; /* a pointer to a field may run on into other elements */
+    }
+    return target;
+}
+
+static Target locate_variable(Evaluator *evaluator, Node *node) {
+    const Variable *variable = node->variable;
+    if (variable->space == SPACE_SHARED)
+        bind_to_block(evaluator, node, "shared memory");
+    if (!variable->is_global) {
+        size_t local = evaluator->frame->base + variable->number;
+        if (variable->type->is_reference)
+            return evaluator->path.locals[local].value.target;
+        return (Target){TARGET_LOCAL, .local = local, .is_part = variable->space == SPACE_SHARED};
+    }
+    if (variable->space == SPACE_SHARED)
+        return (Target){TARGET_LOCAL, .local = 0, .is_part = true};
+    if (starts_with(variable->name, "static "))
+        give_up(evaluator, node, "static-local", "a static local variable");
+    if (!variable->is_user && (ends_with(variable->name, "Idx") || ends_with(variable->name, "Dim")))
+        give_up(evaluator, node, "construct", "a built-in variable that is used whole");
+    if (variable->space != SPACE_DEVICE || element_type(variable->type)->is_const || variable->type->is_const)
+        return (Target){TARGET_READ_ONLY};
+    return (Target){TARGET_ARRAY, global_array(evaluator->arena, evaluator->binding->region, variable),
+                    poly_number(evaluator->algebra, 0)};
+}
+
+Target locate(Evaluator *evaluator, Node *node) {
+    if (node->kind == NODE_VARIABLE)
+        return locate_variable(evaluator, node);
+    if (node_is(node, NODE_UNARY, "*"))
+        return evaluate_node(evaluator, child(node, 0)).target;
+    if (node->kind == NODE_INDEX) {
+        Symbolic base = evaluate_node(evaluator, child(node, 0)), subscript = evaluate_node(evaluator, child(node, 1));
+        const CType *type = child(node, 0)->type;
+        return type->target ? moved(evaluator, base.target, subscript, type, 1) : (Target){0};
+    }
+    if (node->kind == NODE_MEMBER) {
+        Target target = locate(evaluator, child(node, 0));
+        if (target.kind == TARGET_ARGUMENT || !target.is_part || target.path)
+            target.path = arena_format(evaluator->arena, "%s.%s", target.path ? target.path : "", node->text);
+        target.is_part = true;
+        return target;
+    }
+    if (node->kind == NODE_CALL && node->function && node->function->body && node->function->result->is_reference)
+        return evaluate_call(evaluator, node).target;
+    if (node->kind == NODE_CHOICE || node->kind == NODE_ASSIGN || is_increment(node) || node_is(node, NODE_BINARY, ","))
+        if (!node->type->is_const && node->type->form == FORM_RECORD)
+            give_up(evaluator, node, "construct", "a structure that is chosen or assigned within an expression");
+    evaluate_node(evaluator, node);
+    return (Target){TARGET_READ_ONLY}; /* a temporary */
+}
+
+static Symbolic builtin(Evaluator *evaluator, const Node *node) {
+    Algebra *algebra = evaluator->algebra;
+    const Launch *launch = evaluator->binding->launch;
+    int axis = (int)node->integer;
+    const Poly *thread = evaluator->binding->threads[axis], *size = launch->block[axis],
+               *zero = poly_number(algebra, 0);
+    const Poly *block = poly_equals(size, 1)                 ? thread
+                        : poly_equals(launch->grid[axis], 1) ? zero
+                                                             : evaluator->blocks[axis];
+    evaluator->special_uses++;
+    if (ends_with(node->text, "Dim")) {
+        const Poly *extent = equal(node->text, "gridDim") ? launch->grid[axis] : size;
+        return (Symbolic){.number = extent, .depth = extent->depth};
+    }
+    evaluator->summary->uses_thread_axis[axis] = true;
+    const Poly *number = equal(node->text, "thread") ? thread
+                         : equal(node->text, "blockIdx")
+                             ? block
+                             : poly_subtract(algebra, thread, poly_multiply(algebra, block, size));
+    return (Symbolic){.number = number, .depth = size->depth};
+}
+
+static Symbolic arithmetic(Evaluator *evaluator, const char *operator, Node * node, Symbolic a, Symbolic b) {
+    const CType *left = child(node, 0)->type, *type = node->type;
+    if (type->form == FORM_POINTER) {
+        bool is_left = left->form == FORM_POINTER || left->form == FORM_ARRAY;
+        return (Symbolic){
+            .target = moved(evaluator, (is_left ? a : b).target, is_left ? b : a, type, *operator== '-' ? -1 : 1)};
+    }
+    Symbolic result = integer_arithmetic(evaluator, operator, a, b, type);
+    if (node->kind == NODE_ASSIGN && (child(node, 1)->type->is_unsigned != type->is_unsigned) &&
+        !strchr("+-*", *operator))
+        result.number = NULL; /* done in the other operand's type */
+    int64_t divisor;
+    bool divides = *operator== '/' || * operator== '%';
+    if (type->form == FORM_REAL) {
+        bool is_double = type->size_bytes > 4;
+        count_work(evaluator, divides ? (is_double ? DOUBLE_DIVISION : FLOAT_DIVISION) : is_double ? 1.5 : 0.75, true);
+    } else if (!poly_axes(evaluator->algebra, result.number, &(Polys){0})) {
+        /* Affine arithmetic is shared between neighbours and folded into addresses, and is not counted. */
+        count_work(evaluator, !divides ? 1.5 : poly_is_number(b.number, &divisor) ? 5 : INTEGER_DIVISION, false);
+    }
+    return result;
+}
+
+static const Bound *both(Algebra *algebra, const Bound *a, const Bound *b) {
+    for (; b; b = b->next)
+        a = bound_add(algebra, a, b->axis, b->kind, b->limit);
+    return a;
+}
+
+static Symbolic logical(Evaluator *evaluator, Node *node) {
+    bool is_and = equal(node->text, "&&");
+    Symbolic left = evaluate_node(evaluator, child(node, 0));
+    Condition a = condition_of(evaluator, left);
+    Truth decisive = is_and ? NEVER : ALWAYS;
+    if (a.truth == decisive && !evaluator->is_exploring)
+        return left;
+    Symbolic right = evaluate_branches(evaluator, left, is_and ? child(node, 1) : NULL, is_and ? NULL : child(node, 1));
+    if (a.truth && a.truth != decisive)
+        return from_condition(evaluator, condition_of(evaluator, right), MAX(left.depth, right.depth));
+    Condition b = condition_of(evaluator, right), result = {0};
+    result.when[is_and] = both(evaluator->algebra, a.when[is_and], b.when[is_and]);
+    result.is_exact[is_and] = a.is_exact[is_and] && b.is_exact[is_and];
+    return from_condition(evaluator, result, MAX(left.depth, right.depth));
+}
+
+static Symbolic binary(Evaluator *evaluator, Node *node) {
+    const char *operator= node->text;
+    if (equal(operator, "&&") || equal(operator, "||"))
+        return logical(evaluator, node);
+    Symbolic a = evaluate_node(evaluator, child(node, 0)), b = evaluate_node(evaluator, child(node, 1));
+    if (equal(operator, ","))
+        return b;
+    if (child(node, 0)->type->form == FORM_POINTER && node->type->form != FORM_POINTER) {
+        /* A second buffer has another address, but is null no more than the first. */
+        if (without_casts(child(node, 1))->kind != NODE_LITERAL && without_casts(child(node, 1))->kind != NODE_INTEGER)
+            give_up(evaluator, node, "pointer", "a comparison of pointers");
+        return unknown_value();
+    }
+    if (node->type->form != FORM_BOOL)
+        return arithmetic(evaluator, operator, node, a, b);
+    Symbolic result = compare_integers(evaluator, operator, a, b, child(node, 0)->type);
+    count_work(evaluator, result.condition->truth ? 0 : 2, false);
+    return result;
+}
+
+static Symbolic unary(Evaluator *evaluator, Node *node) {
+    Node *operand = child(node, 0);
+    if (equal(node->text, "&"))
+        return (Symbolic){.target = locate(evaluator, operand)};
+    if (is_increment(node)) {
+        Target target = locate(evaluator, operand);
+        Symbolic before = load_target(evaluator, operand, target), one = {.number = poly_number(evaluator->algebra, 1)};
+        Symbolic after = arithmetic(evaluator, ends_with(node->text, "+") ? "+" : "-", node, before, one);
+        target.is_part |= target.kind == TARGET_ARRAY; /* which keeps the element in memory */
+        store_target(evaluator, operand, target, after);
+        return node->text[0] == 'x' ? before : after;
+    }
+    Symbolic value = evaluate_node(evaluator, operand), zero = {.number = poly_number(evaluator->algebra, 0)};
+    if (!equal(node->text, "!"))
+        return integer_arithmetic(evaluator, node->text, zero, value, node->type);
+    Condition condition = condition_of(evaluator, value);
+    Condition opposite = {{condition.when[1], condition.when[0]}, {condition.is_exact[1], condition.is_exact[0]}};
+    opposite.truth = !condition.truth ? UNDECIDED : condition.truth == ALWAYS ? NEVER : ALWAYS;
+    return from_condition(evaluator, opposite, value.depth);
+}
+
+static Symbolic cast(Evaluator *evaluator, Node *node) {
+    const CType *from = child(node, 0)->type, *to = node->type;
+    Symbolic value = evaluate_node(evaluator, child(node, 0));
+    if (to->form == FORM_BOOL)
+        return from_condition(evaluator, condition_of(evaluator, value),
+                              from->form == FORM_POINTER ? ALWAYS_CHANGING : value.depth);
+    if (to->form != FORM_POINTER && value.target.kind && from->form != FORM_RECORD && to->form != FORM_VOID)
+        give_up(evaluator, node, "pointer", "a pointer that becomes a number");
+    if (to->form != FORM_POINTER)
+        return convert_integer(evaluator, value, from, to);
+    if (from->target && !equal(element_type(from)->canonical, element_type(to)->canonical) &&
+        value.target.kind == TARGET_LOCAL)
+        value.target.is_part = true, value.target.path = NULL;
+    return value;
+}
+
+static Symbolic assign(Evaluator *evaluator, Node *node) {
+    Symbolic value = evaluate_node(evaluator, child(node, 1));
+    Node *destination = child(node, 0);
+    Target target = locate(evaluator, destination);
+    if (!equal(node->text, "="))
+        value = arithmetic(evaluator, arena_copy(evaluator->arena, node->text, strlen(node->text) - 1), node,
+                           load_target(evaluator, destination, target), value);
+    store_target(evaluator, destination, target, value);
+    return value;
+}
+
+static Symbolic evaluate_by_kind(Evaluator *evaluator, Node *node) {
+    switch (node->kind) {
+    case NODE_INTEGER:
+        if (node->type->is_unsigned && (node->integer < 0 || node->integer > INT32_MAX))
+            return (Symbolic){0};
+        return (Symbolic){.number = poly_number(evaluator->algebra, node->integer)};
+    case NODE_LITERAL:
+    case NODE_DEFAULT:
+        return (Symbolic){0};
+    case NODE_FORMULA:
+        evaluator->special_uses++;
+        return (Symbolic){.number = node->formula, .depth = node->formula->depth};
+    case NODE_BUILTIN:
+        return builtin(evaluator, node);
+    case NODE_THIS:
+        return (Symbolic){.target = evaluator->frame->self};
+    case NODE_BINARY:
+        return binary(evaluator, node);
+    case NODE_ASSIGN:
+        return assign(evaluator, node);
+    case NODE_CAST:
+        return cast(evaluator, node);
+    case NODE_CHOICE:
+        return evaluate_branches(evaluator, evaluate_node(evaluator, child(node, 0)), child(node, 1), child(node, 2));
+    case NODE_LIST: {
+        Symbolic last = {0};
+        LIST_EACH (item, node->children)
+            if ((last = evaluate_node(evaluator, *item)).target.kind == TARGET_LOCAL)
+                give_up(evaluator, node, "pointer", "a pointer that is kept in memory");
+        return node->type->form == FORM_INTEGER && node->children.count == 1 ? last : unknown_value();
+    }
+    case NODE_CALL:
+    case NODE_CONSTRUCT:
+        if (!node->function || !node->function->body || !node->function->result->is_reference)
+            return evaluate_call(evaluator, node);
+        break;
+    case NODE_UNARY:
+        if (!equal(node->text, "*"))
+            return unary(evaluator, node);
+        break;
+    case NODE_VARIABLE:
+    case NODE_INDEX:
+    case NODE_MEMBER:
+        break;
+    default:
+        give_up(evaluator, node, "construct", node->kind == NODE_OTHER ? node->text : "this construct");
+        return unknown_value();
+    }
+    const Input *constant = constant_input(evaluator->binding->application, evaluator->binding->region, node);
+    if (constant)
+        return (Symbolic){.number = constant->poly};
+    Target target = locate(evaluator, node);
+    if (node->type->form != FORM_ARRAY)
+        return load_target(evaluator, node, target);
+    return (Symbolic){.target = target.kind == TARGET_ARRAY ? target
+                                                            : moved(evaluator, target, (Symbolic){0}, node->type, 1)};
+}
+
+Symbolic evaluate_node(Evaluator *evaluator, Node *node) {
+    if (++evaluator->steps > STEP_LIMIT) {
+        give_up(evaluator, node, "too-large", "a kernel of this size");
+        return unknown_value();
+    }
+    if (node->type && node->type->is_nameless)
+        give_up(evaluator, node, "construct", "a local or unnamed type");
+    Symbolic value = evaluate_by_kind(evaluator, node);
+    if (evaluator->is_exploring)
+        return value;
+    Finding *finding = finding_of(evaluator, node);
+    if (evaluator->is_inside) {
+        finding->inside_value = value.number;
+        finding->inside_truth = value.condition ? value.condition->truth : UNDECIDED;
+    } else {
+        finding->value = value.number;
+        evaluator->summary->node_count++;
+    }
+    return value;
+}

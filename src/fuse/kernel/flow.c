@@ -1,0 +1,515 @@
+/* Evaluates a kernel's statements and calls. Both sides of a branch run, and their results are joined. A loop's body
+ * runs once, with all that it changes unknown. Each call runs a copy of its callee that belongs to that call. */
+#include <math.h>
+#include <string.h>
+
+#include "fuse/kernel/evaluate.h"
+
+enum { MOST_LOCALS = 4096, USUAL_TRIPS = 8 };
+
+static Path copy_path(Evaluator *evaluator) {
+    Path path = evaluator->path;
+    path.locals = arena_copy(evaluator->arena, path.locals, evaluator->local_count * sizeof(Local));
+    return path;
+}
+
+static void resume(Evaluator *evaluator, Path path) {
+    Local *locals = evaluator->path.locals;
+    memcpy(locals, path.locals, evaluator->local_count * sizeof(Local));
+    evaluator->path = path;
+    evaluator->path.locals = locals;
+}
+
+static Symbolic join_values(Evaluator *evaluator, Symbolic a, Symbolic b, int depth) {
+    Target x = a.target, y = b.target;
+    bool has_same_base =
+        x.kind == y.kind && x.array == y.array && x.local == y.local && x.is_part == y.is_part && equal(x.path, y.path);
+    if (has_same_base && x.index == y.index && a.number == b.number && a.condition == b.condition &&
+        (a.number || x.index || !depth))
+        return a.depth > b.depth ? a : b;
+    if (!has_same_base && (x.kind == TARGET_LOCAL || y.kind == TARGET_LOCAL) && x.kind == y.kind)
+        give_up(evaluator, evaluator->frame->function->body, "pointer", "a pointer to one of several locals");
+    depth = MAX(depth, MAX(a.depth, b.depth));
+    Symbolic joined = {.target = has_same_base ? x : (Target){0}, .depth = depth};
+    joined.condition = a.condition == b.condition ? a.condition : NULL;
+    joined.target.index = NULL;
+    joined.target.depth = MAX(depth, MAX(x.depth, y.depth));
+    return joined;
+}
+
+static void join_locals(Evaluator *evaluator, Local *into, const Local *other, int depth) {
+    for (size_t i = 0; i < evaluator->local_count; i++) {
+        into[i].value = join_values(evaluator, into[i].value, other[i].value, depth);
+        into[i].carried |= other[i].carried;
+        into[i].was_written |= other[i].was_written;
+    }
+}
+
+static Symbolic run_part(Evaluator *evaluator, Node *node) {
+    if (node && node->kind < NODE_BLOCK)
+        return evaluate_node(evaluator, node);
+    execute_node(evaluator, node);
+    return unknown_value();
+}
+
+/* With one side absent, the result is the other's. */
+Symbolic evaluate_branches(Evaluator *evaluator, Symbolic test, Node *when_true, Node *when_false) {
+    Truth truth = evaluator->is_exploring ? UNDECIDED : condition_of(evaluator, test).truth;
+    if (truth) {
+        assume(evaluator, test, truth == ALWAYS);
+        return run_part(evaluator, truth == ALWAYS ? when_true : when_false);
+    }
+    size_t jumps = evaluator->jumps;
+    Path before = copy_path(evaluator);
+    assume(evaluator, test, true);
+    Symbolic first = run_part(evaluator, when_true);
+    Path taken = copy_path(evaluator);
+    resume(evaluator, before);
+    assume(evaluator, test, false);
+    Symbolic second = run_part(evaluator, when_false);
+    Path *path = &evaluator->path;
+    if (path->is_dead) {
+        resume(evaluator, taken);
+    } else if (!taken.is_dead) {
+        join_locals(evaluator, path->locals, taken.locals, test.depth);
+        bool may_have_left = evaluator->jumps != jumps;
+        *path = (Path){path->locals,
+                       before.box,
+                       before.is_exact && !may_have_left,
+                       before.is_certain && !may_have_left,
+                       false,
+                       may_have_left ? MAX(path->depth, taken.depth) : before.depth};
+    }
+    return !when_false ? first : !when_true ? second : join_values(evaluator, first, second, test.depth);
+}
+
+static const Variable *assigned_variable(const Node *node) {
+    while (node && node->kind == NODE_BLOCK && node->children.count == 1)
+        node = child(node, 0);
+    if (node && node->kind == NODE_DECLARE)
+        return node->variable;
+    bool assigns = node && (node->kind == NODE_ASSIGN || is_increment(node)) && child(node, 0)->kind == NODE_VARIABLE;
+    return assigns ? child(node, 0)->variable : NULL;
+}
+
+/* Makes unknown whatever the parts may change. Returns the locals that they do. */
+static bool *forget_changes(Evaluator *evaluator, Node *const *parts, size_t count) {
+    bool was_exploring = evaluator->is_exploring, *changed = NEW_ARRAY(evaluator->arena, bool, evaluator->local_count);
+    evaluator->is_exploring = true;
+    CallFrame frame = *evaluator->frame;
+    frame.returned.locals = frame.returned.locals ? arena_copy(evaluator->arena, frame.returned.locals,
+                                                               evaluator->local_count * sizeof(Local))
+                                                  : NULL;
+    /* A second round sees writes through pointers that the first has moved. */
+    for (int round = 0; round < 2; round++) {
+        Path before = copy_path(evaluator);
+        for (size_t i = 0; i < evaluator->local_count; i++)
+            evaluator->path.locals[i].was_written = false;
+        for (size_t i = 0; i < count; i++)
+            execute_node(evaluator, parts[i]);
+        for (size_t i = 0; i < evaluator->local_count; i++) {
+            if (!evaluator->path.locals[i].was_written)
+                continue;
+            Symbolic *value = &before.locals[i].value, after = evaluator->path.locals[i].value;
+            after.number = after.target.index = NULL;
+            after.condition = NULL;
+            *value = join_values(evaluator, *value, after, ALWAYS_CHANGING);
+            changed[i] = before.locals[i].was_written = true;
+        }
+        resume(evaluator, before);
+    }
+    *evaluator->frame = frame;
+    evaluator->is_exploring = was_exploring;
+    return changed;
+}
+
+static Symbolic peek(Evaluator *evaluator, Node *node) {
+    bool was_exploring = evaluator->is_exploring;
+    evaluator->is_exploring = true;
+    Path before = copy_path(evaluator);
+    Symbolic value = evaluate_node(evaluator, node);
+    resume(evaluator, before);
+    evaluator->is_exploring = was_exploring;
+    return value;
+}
+
+/* Gives the counter of `for (k = first; k < end; k += step)`, and of its kin, an axis of its own. */
+static void bind_counter(Evaluator *evaluator, Node *node, Local *counter, const Poly *first, KernelLoop *loop) {
+    Algebra *algebra = evaluator->algebra;
+    const Binding *binding = evaluator->binding;
+    Node *step = child(node, LOOP_STEP), *condition = child(node, LOOP_CONDITION);
+    const Poly *given = node->mark ? binding->counters[node->mark - 1] : NULL;
+    loop->axis = poly_new_atom(algebra, (Atom){ATOM_AXIS, loop->counter->name, .is_int = true});
+    loop->axis = given ? given : loop->axis;
+    counter->value = (Symbolic){.number = loop->axis, .depth = ALWAYS_CHANGING};
+    Symbolic next = peek(evaluator, step);
+    const Poly *stride = step->text[0] == 'x' ? poly_number(algebra, step->text[1] == '+' ? 1 : -1)
+                                              : poly_subtract(algebra, next.number, loop->axis);
+    int64_t amount;
+    bool is_counted = poly_is_number(stride, &amount);
+    loop->thread_axis = -1;
+    for (int axis = 0; axis < AXES && stride && first && !poly_equals(stride, 1); axis++) {
+        const Poly *start = poly_subtract(algebra, first, binding->threads[axis]);
+        if (stride == poly_multiply(algebra, binding->launch->grid[axis], binding->launch->block[axis]) &&
+            poly_is_uniform(start)) {
+            loop->thread_axis = axis;
+            first = start;
+        }
+    }
+    bool rises = loop->thread_axis >= 0 || (is_counted && amount > 0);
+    if (poly_is_uniform(first) && (rises || is_counted) && !given)
+        evaluator->path.box = bound_add(algebra, evaluator->path.box, loop->axis, rises ? AT_LEAST : BELOW,
+                                        poly_plus(algebra, first, !rises));
+    if (!condition || (!node_is(condition, NODE_BINARY, "<") && !node_is(condition, NODE_BINARY, "<=")) ||
+        peek(evaluator, child(condition, 0)).number != loop->axis || !poly_is_uniform(first) ||
+        (loop->thread_axis < 0 && !poly_equals(stride, 1)))
+        return;
+    const Poly *end = poly_plus(algebra, peek(evaluator, child(condition, 1)).number, equal(condition->text, "<="));
+    if (poly_is_uniform(end) &&
+        (!child(condition, 0)->type->is_unsigned || (require_fact(algebra, &evaluator->summary->facts, first) &&
+                                                     require_fact(algebra, &evaluator->summary->facts, end)))) {
+        loop->first = first;
+        loop->end = end;
+    }
+}
+
+static double trip_estimate(const Evaluator *evaluator, const KernelLoop *loop) {
+    const Poly *first = loop->axis ? bound_find(evaluator->path.box, loop->axis, AT_LEAST) : NULL;
+    const Poly *end = loop->axis ? bound_find(evaluator->path.box, loop->axis, BELOW) : NULL;
+    if (loop->thread_axis >= 0 && loop->end) {
+        const Launch *launch = evaluator->binding->launch;
+        return fmax(1, loop->end->estimate /
+                           (launch->grid[loop->thread_axis]->estimate * launch->block[loop->thread_axis]->estimate));
+    }
+    return first && end ? fmax(1, end->estimate - first->estimate) : USUAL_TRIPS;
+}
+
+static void execute_loop(Evaluator *evaluator, Node *node) {
+    bool is_for = node->kind == NODE_LOOP;
+    Node *condition = is_for ? child(node, LOOP_CONDITION) : NULL, *step = is_for ? child(node, LOOP_STEP) : NULL;
+    Node *parts[] = {is_for ? condition : child(node, 0), child(node, is_for ? LOOP_BODY : 1)};
+    KernelLoop loop = {node, is_for ? assigned_variable(child(node, LOOP_START)) : NULL, .thread_axis = -1};
+    if (is_for)
+        execute_node(evaluator, child(node, LOOP_START));
+    bool has_counter = loop.counter && loop.counter == assigned_variable(step) && !loop.counter->is_global &&
+                       !loop.counter->type->is_reference && loop.counter->type->form == FORM_INTEGER &&
+                       loop.counter->type->size_bytes >= 4;
+    size_t counter = has_counter ? evaluator->frame->base + loop.counter->number : 0;
+    const Poly *first = evaluator->path.locals[counter].value.number;
+    bool *changed = forget_changes(evaluator, parts, 2), *stepped = forget_changes(evaluator, &step, 1);
+    has_counter &= !changed[counter];
+    uint32_t bit = node->mark && !evaluator->frame->caller ? UINT32_C(1) << (node->mark - 1) : 0,
+             outer_loops = evaluator->loops;
+    for (size_t i = 0; i < evaluator->local_count; i++)
+        evaluator->path.locals[i].carried |= changed[i] || stepped[i] ? bit : 0;
+    Path head = copy_path(evaluator);
+    if (evaluator->is_exploring)
+        return;
+    if (has_counter) {
+        evaluator->path.locals[counter].carried = 0;
+        bind_counter(evaluator, node, &evaluator->path.locals[counter], first, &loop);
+    }
+    if (bit && !evaluator->is_inside)
+        evaluator->summary->loops[node->mark - 1] = loop;
+    size_t jumps = evaluator->jumps;
+    double repeats = evaluator->repeats;
+    evaluator->loops |= bit;
+    evaluator->loop_depth++;
+    evaluator->path.is_exact = evaluator->path.is_certain = false;
+    evaluator->path.depth = ALWAYS_CHANGING;
+    if (condition)
+        assume(evaluator, evaluate_node(evaluator, condition), true);
+    else if (!is_for)
+        execute_node(evaluator, parts[0]);
+    evaluator->repeats *= node->kind == NODE_SWITCH ? 1 : trip_estimate(evaluator, &loop);
+    Path entered = copy_path(evaluator);
+    if (node->kind == NODE_DO)
+        resume(evaluator, head);
+    execute_node(evaluator, parts[1]);
+    /* The step also follows every continue, so it knows no more than the start of the body does. */
+    resume(evaluator, has_counter ? entered : head);
+    evaluator->path.is_exact = evaluator->path.is_certain = false;
+    execute_node(evaluator, step);
+    evaluator->loops = outer_loops;
+    evaluator->loop_depth--;
+    evaluator->repeats = repeats;
+    resume(evaluator, head);
+    if (evaluator->jumps != jumps && node_contains_kind(node, NODE_RETURN))
+        evaluator->path.is_exact = evaluator->path.is_certain = false, evaluator->path.depth = ALWAYS_CHANGING;
+}
+
+/* Any case may be the first to run, so each starts from what holds ahead of them all. */
+static void execute_switch(Evaluator *evaluator, Node *node) {
+    evaluate_node(evaluator, child(node, 0));
+    Node *body = child(node, 1);
+    forget_changes(evaluator, &body, 1);
+    Path head = copy_path(evaluator), anywhere = head;
+    anywhere.is_exact = anywhere.is_certain = false;
+    anywhere.depth = ALWAYS_CHANGING;
+    if (body->kind != NODE_BLOCK)
+        give_up(evaluator, node, "construct", "a switch without braces");
+    LIST_EACH (part, body->children) {
+        Node *statement = *part;
+        for (; statement && statement->kind == NODE_CASE; statement = child(statement, 1))
+            resume(evaluator, anywhere);
+        execute_node(evaluator, statement);
+    }
+    resume(evaluator,
+           node_contains_kind(node, NODE_RETURN) || node_contains_kind(node, NODE_CONTINUE) ? anywhere : head);
+}
+
+static void note_return(Evaluator *evaluator, Symbolic value) {
+    CallFrame *frame = evaluator->frame;
+    if (!frame->returned.locals) {
+        frame->returned = copy_path(evaluator);
+        frame->result = value;
+        return;
+    }
+    int depth = MAX(frame->returned.depth, evaluator->path.depth);
+    join_locals(evaluator, frame->returned.locals, evaluator->path.locals, depth);
+    frame->result = join_values(evaluator, frame->result, value, depth);
+}
+
+static Symbolic bound_value(Evaluator *evaluator, const CType *type, Node *node) {
+    if (!type->is_reference)
+        return evaluate_node(evaluator, node);
+    Target target = locate(evaluator, node);
+    if (target.kind == TARGET_READ_ONLY && !type->is_const && node->kind == NODE_CHOICE)
+        give_up(evaluator, node, "construct", "a reference to one of two objects");
+    return (Symbolic){.target = target};
+}
+
+void execute_node(Evaluator *evaluator, Node *node) {
+    if (!node || evaluator->path.is_dead)
+        return;
+    if (!evaluator->is_exploring)
+        finding_of(evaluator, node); /* a statement without one is never reached */
+    switch (node->kind) {
+    case NODE_BLOCK:
+        LIST_EACH (part, node->children)
+            execute_node(evaluator, *part);
+        break;
+    case NODE_DECLARE: {
+        const Variable *variable = node->variable;
+        if (variable->is_global || variable->type->is_nameless) {
+            give_up(evaluator, node, "construct", "a static local variable, or one of a local type,");
+            break;
+        }
+        bool counts = !evaluator->is_exploring && !evaluator->is_inside;
+        evaluator->summary->variable_count += counts;
+        evaluator->summary->shared_bytes +=
+            counts && variable->space == SPACE_SHARED ? MAX(variable->type->size_bytes, 0) : 0;
+        Symbolic value = child(node, 0) ? bound_value(evaluator, variable->type, child(node, 0)) : unknown_value();
+        evaluator->path.locals[evaluator->frame->base + variable->number] = (Local){value};
+        break;
+    }
+    case NODE_IF:
+        evaluate_branches(evaluator, evaluate_node(evaluator, child(node, 0)), child(node, 1), child(node, 2));
+        break;
+    case NODE_DO:
+        if (without_casts(child(node, 1))->kind == NODE_INTEGER && !without_casts(child(node, 1))->integer &&
+            !node_contains_kind(node, NODE_BREAK) && !node_contains_kind(node, NODE_CONTINUE))
+            execute_node(evaluator, child(node, 0));
+        else
+            execute_loop(evaluator, node);
+        break;
+    case NODE_LOOP:
+        execute_loop(evaluator, node);
+        break;
+    case NODE_SWITCH:
+        execute_switch(evaluator, node);
+        break;
+    case NODE_RETURN:
+        note_return(evaluator, child(node, 0)
+                                   ? bound_value(evaluator, evaluator->frame->function->result, child(node, 0))
+                                   : unknown_value());
+        /* fall through */
+    case NODE_BREAK:
+    case NODE_CONTINUE:
+        /* While exploring, nothing is skipped, so that every write is seen. */
+        evaluator->path.is_dead = !evaluator->is_exploring;
+        evaluator->jumps++;
+        break;
+    default:
+        evaluate_node(evaluator, node);
+    }
+}
+
+static bool has_prefix(const char *name, const char *prefixes) {
+    for (const char *at = prefixes; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        if (!strncmp(name, at, length))
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static double library_slots(const char *name, const CType *type) {
+    double slots = has_prefix(name, "sqrt rsqrt __")                                        ? 8
+                   : has_prefix(name, "pow tgamma lgamma erf")                              ? 70
+                   : has_prefix(name, "exp log sin cos tan asin acos atan cbrt hypot fmod") ? 24
+                                                                                            : 1;
+    return type->size_bytes > 4 && slots > 1 ? 3.5 * slots : slots;
+}
+
+static Symbolic call_library(Evaluator *evaluator, Node *node) {
+    const Function *function = node->function;
+    const char *name = function->name;
+    if (function->is_user && !function->is_defaulted)
+        give_up(evaluator, node, "no-source",
+                arena_format(evaluator->arena, "'%s', whose source was not given,", name));
+    if (has_prefix(name, "printf vprintf malloc free clock __assert __trap __brkpt __threadfence __nanosleep surf mem "
+                         "curand cuda __st __ld __lathe __nvvm") ||
+        equal(name, "operator new"))
+        give_up(evaluator, node, "side-effect", arena_format(evaluator->arena, "'%s'", name));
+    if (has_prefix(name, "__sync __shfl __ballot __any __all __activemask __match __reduce __uni __lane") ||
+        starts_with(function->full_name, "cooperative_groups"))
+        bind_to_block(evaluator, node, arena_format(evaluator->arena, "'%s'", name));
+    if (starts_with(function->full_name, "cooperative_groups::this_grid"))
+        give_up(evaluator, node, "side-effect", "a grid-wide group");
+    if (starts_with(name, "tex") && !evaluator->summary->texture_read.file)
+        evaluator->summary->texture_read = node->span;
+    Symbolic values[2] = {{0}}, result = {0};
+    size_t first = node->kind == NODE_CALL && function->is_method;
+    for (size_t i = 0; i < node->children.count; i++) {
+        Node *argument = child(node, i);
+        const CType *type =
+            i >= first && i - first < function->parameters.count ? function->parameters.items[i - first]->type : NULL;
+        bool is_lent = i < first || (type && type->is_reference && !type->is_const);
+        Symbolic value = is_lent ? (Symbolic){.target = locate(evaluator, argument), .depth = ALWAYS_CHANGING}
+                                 : evaluate_node(evaluator, argument);
+        values[i > 0] = value;
+        result.depth = MAX(result.depth, value.depth);
+        if (!is_lent && argument->type->form != FORM_POINTER && argument->type->form != FORM_ARRAY)
+            continue;
+        result.depth = ALWAYS_CHANGING;
+        if (value.target.kind == TARGET_LOCAL) {
+            value.target.is_part = true;
+            load_target(evaluator, argument, value.target);
+            store_target(evaluator, argument, value.target, unknown_value());
+        } else if (value.target.kind == TARGET_ARRAY && starts_with(name, "atomic")) {
+            add_access(evaluator, node, value.target, false);
+            Access *access = add_access(evaluator, node, value.target, true);
+            if (access)
+                access->is_atomic = true;
+        } else if (value.target.kind != TARGET_READ_ONLY && argument->kind != NODE_LITERAL) {
+            give_up(evaluator, node, "pointer",
+                    arena_format(evaluator->arena, "what '%s' does with device memory", name));
+        }
+    }
+    count_work(evaluator, library_slots(name, node->type), node->type->form == FORM_REAL);
+    if (node->type->form == FORM_INTEGER && node->children.count == 2 &&
+        child(node, 0)->type->is_unsigned == node->type->is_unsigned) {
+        if (equal(name, "min") || equal(name, "max"))
+            return extreme(evaluator, equal(name, "min"), values[0], values[1], node->type);
+    }
+    result.depth = starts_with(name, "tex") || starts_with(name, "__") ? ALWAYS_CHANGING : result.depth;
+    return result;
+}
+
+static bool is_running(const Evaluator *evaluator, const Function *function) {
+    for (const CallFrame *frame = evaluator->frame; frame; frame = frame->caller)
+        if (frame->function == function)
+            return true;
+    return false;
+}
+
+Symbolic evaluate_call(Evaluator *evaluator, Node *node) {
+    const Function *function = node->function;
+    if (function && !function->body)
+        return call_library(evaluator, node);
+    if (!function || function->is_virtual || is_running(evaluator, function) ||
+        evaluator->local_count + function->variable_count + 2 * node->children.count + 1 > MOST_LOCALS) {
+        give_up(evaluator, node, "call", "a call that is recursive, virtual or through a pointer");
+        return unknown_value();
+    }
+    size_t first = node->kind == NODE_CALL && function->is_method, outer_count = evaluator->local_count;
+    Symbolic *values = NEW_ARRAY(evaluator->arena, Symbolic, function->parameters.count);
+    CallFrame frame = {evaluator->frame, function, outer_count + 1};
+    /* An object under construction is one more local. */
+    frame.self =
+        first ? locate(evaluator, child(node, 0)) : (Target){TARGET_LOCAL, .local = outer_count, .is_part = true};
+    for (size_t i = 0; i < function->parameters.count && i + first < node->children.count; i++)
+        values[i] = bound_value(evaluator, function->parameters.items[i]->type, child(node, i + first));
+    evaluator->local_count += function->variable_count + 1;
+    memset(evaluator->path.locals + outer_count, 0, (function->variable_count + 1) * sizeof(Local));
+    for (size_t i = 0; i < function->parameters.count; i++)
+        evaluator->path.locals[frame.base + function->parameters.items[i]->number].value = values[i];
+    Finding *finding = finding_of(evaluator, node);
+    if (!finding->callee_body) {
+        finding->callee_body = node_copy(evaluator->arena, function->body);
+        strip_read_only_loads(evaluator->arena, finding->callee_body);
+    }
+    Path before = evaluator->path;
+    size_t special_uses = evaluator->special_uses, jumps = evaluator->jumps;
+    evaluator->frame = &frame;
+    execute_node(evaluator, finding->callee_body);
+    if (!evaluator->path.is_dead && (!frame.returned.locals || function->result->form == FORM_VOID))
+        note_return(evaluator, unknown_value());
+    evaluator->frame = frame.caller;
+    evaluator->jumps = jumps;
+    evaluator->local_count = outer_count;
+    before.locals = frame.returned.locals ? frame.returned.locals : before.locals;
+    if (before.locals != evaluator->path.locals)
+        resume(evaluator, before);
+    if (!evaluator->is_exploring && !evaluator->is_inside) {
+        LIST_PUSH(evaluator->arena, evaluator->summary->callees, function);
+        bool is_plain_name = !function->is_template || function->is_method || starts_with(function->name, "operator");
+        finding->is_specialized = evaluator->special_uses != special_uses || !is_plain_name;
+        if (finding->is_specialized && node->kind == NODE_CONSTRUCT)
+            give_up(evaluator, node, "construct", "a constructor that uses arrays or its thread's number");
+        evaluator->special_uses += finding->is_specialized;
+    }
+    return node->kind == NODE_CONSTRUCT ? unknown_value() : frame.result;
+}
+
+static void run(const Binding *binding, Node *body, Summary *summary, bool is_inside) {
+    Arena scratch = {0}, *arena = binding->application->arena;
+    const Function *kernel = binding->launch->event->kernel;
+    CallFrame frame = {.function = kernel, .base = 1}; /* local 0 stands for shared memory at file scope */
+    Evaluator evaluator = {arena,           &binding->region->algebra, binding,     summary,
+                           .frame = &frame, .is_inside = is_inside,    .repeats = 1};
+    evaluator.local_count = kernel->variable_count + 1;
+    evaluator.path = (Path){NEW_ARRAY(&scratch, Local, MOST_LOCALS + evaluator.local_count), binding->box, true, true};
+    for (int axis = 0; axis < AXES; axis++)
+        evaluator.blocks[axis] = poly_new_atom(evaluator.algebra, (Atom){ATOM_BLOCK, "block"});
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        const Variable *parameter = kernel->parameters.items[i];
+        Node name = {.kind = NODE_VARIABLE, .type = parameter->type};
+        evaluator.path.locals[1 + parameter->number].value =
+            load_target(&evaluator, &name, (Target){TARGET_ARGUMENT, .local = i, .path = ""});
+    }
+    execute_node(&evaluator, body);
+    arena_free(&scratch);
+}
+
+static void forget_findings(Node *node) {
+    if (!node)
+        return;
+    node->found = NULL;
+    LIST_EACH (part, node->children)
+        forget_findings(*part);
+}
+
+void evaluate_everywhere(const Binding *binding, Node *body, Summary *summary) {
+    *summary = (Summary){0};
+    forget_findings(body);
+    run(binding, body, summary, false);
+}
+
+void evaluate_inside(const Binding *binding, Node *body, Summary *summary) {
+    run(binding, body, summary, true);
+}
+
+void strip_read_only_loads(Arena *arena, Node *node) {
+    if (!node)
+        return;
+    if (node->kind == NODE_CALL && node->function && equal(node->function->name, "__ldg") && !node->function->is_user) {
+        Node *address = child(node, 0);
+        *node = node_is(address, NODE_UNARY, "&") ? *child(address, 0)
+                                                  : *node_of(arena, NODE_UNARY, "*", node->type, address, NULL);
+    }
+    LIST_EACH (part, node->children)
+        strip_read_only_loads(arena, *part);
+}

@@ -1,0 +1,288 @@
+/* Integer arithmetic and comparisons on polynomials.
+ *
+ * A polynomial is the value that an expression would have without wrapping. Signed overflow cannot happen in a valid
+ * program. Unsigned wrapping can, and is harmless until the value is compared, divided or widened, so those three
+ * ask for a proof that it is not negative. */
+#include <string.h>
+
+#include "fuse/kernel/evaluate.h"
+
+enum { BOUNDARY_WIDTH = 16 };
+
+static void require_inside(Evaluator *evaluator, const Poly *axis, BoundKind kind, const Poly *limit) {
+    if (!evaluator->is_exploring)
+        evaluator->summary->inside = bound_add(evaluator->algebra, evaluator->summary->inside, axis, kind, limit);
+}
+
+static bool is_point_axis(const Evaluator *evaluator, const Poly *axis) {
+    const Region *region = evaluator->binding->region;
+    return axis == region->point[0] || axis == region->point[1] || axis == region->point[2];
+}
+
+/* a = sign * (axis - *limit). Returns the sign, or 0 if a is not of that form. */
+static int solve(Evaluator *evaluator, const Poly *a, const Poly **axis, const Poly **limit) {
+    Algebra *algebra = evaluator->algebra;
+    Polys axes = {0};
+    if (!poly_axes(algebra, a, &axes) || axes.count != 1)
+        return 0;
+    const Poly *rest, *slope = poly_coefficient(algebra, a, *axis = axes.items[0], &rest);
+    int sign = poly_equals(slope, 1) ? 1 : poly_equals(slope, -1) ? -1 : 0;
+    *limit = poly_multiply(algebra, rest, poly_number(algebra, -sign));
+    return *limit ? sign : 0;
+}
+
+/* Inside, a coordinate that is moved a little can simply be required to stay above a limit, or below one. */
+static bool is_not_negative(Evaluator *evaluator, const Poly *a) {
+    const Poly *axis, *limit;
+    if (prove_not_negative(evaluator->algebra, evaluator->path.box, a, &evaluator->summary->facts))
+        return true;
+    int sign = evaluator->is_inside ? solve(evaluator, a, &axis, &limit) : 0;
+    if (!sign || !is_point_axis(evaluator, axis) || (sign > 0) != (limit->estimate <= BOUNDARY_WIDTH))
+        return false;
+    require_inside(evaluator, axis, sign > 0 ? AT_LEAST : BELOW, poly_plus(evaluator->algebra, limit, sign < 0));
+    return true;
+}
+
+static const Poly *quotient(Evaluator *evaluator, const Poly *a, const Poly *b, bool needs_sign) {
+    Algebra *algebra = evaluator->algebra;
+    if (!a || !poly_is_uniform(b))
+        return NULL;
+    /* (a / b) / c is a / (b * c). */
+    const Atom *inner =
+        a->count == 1 && a->terms[0].coefficient == 1 && !a->terms[0].factors[1] ? a->terms[0].factors[0] : NULL;
+    if (inner && inner->kind == ATOM_QUOTIENT && a->is_varying)
+        return quotient(evaluator, inner->left, poly_multiply(algebra, inner->right, b), needs_sign);
+    Polys axes = {0};
+    if (a->is_varying && poly_axes(algebra, a, &axes)) {
+        if (a == axes.items[0] && !evaluator->is_exploring)
+            LIST_PUSH(evaluator->arena, evaluator->summary->divisions, (Bound){a, b});
+        const Poly *remainder, *whole = poly_divide(algebra, a, b, &remainder);
+        const Poly *room = poly_subtract(algebra, poly_plus(algebra, b, -1), remainder);
+        const Poly *least_room = least_in_box(algebra, evaluator->path.box, room, &(Polys){0});
+        /* The remainder must be in range whatever the sizes are, or else the division is meant to do something. */
+        int64_t number, divisor;
+        bool is_tight = poly_is_number(least_room, &number) && number >= 0;
+        bool wraps = evaluator->is_inside && !(poly_is_number(b, &divisor) && divisor <= BOUNDARY_WIDTH) &&
+                     poly_is_number(whole, &number);
+        if ((is_tight || wraps) && is_not_negative(evaluator, whole) && is_not_negative(evaluator, remainder)) {
+            const Poly *axis, *limit;
+            if (is_tight && is_not_negative(evaluator, room))
+                return whole;
+            if (solve(evaluator, room, &axis, &limit) < 0 && is_point_axis(evaluator, axis) &&
+                limit->estimate * 2 > evaluator->binding->extent_estimates[axis->terms[0].factors[0]->number - 1]) {
+                require_inside(evaluator, axis, BELOW, poly_plus(algebra, limit, 1));
+                return whole;
+            }
+        }
+    } else if (a->is_varying && !evaluator->is_exploring) {
+        /* What is left of an axis after one division may be divided again. */
+        for (size_t i = 0; i < evaluator->summary->divisions.count; i++) {
+            Bound earlier = evaluator->summary->divisions.items[i];
+            const Poly *top = poly_combine(algebra, ATOM_QUOTIENT, earlier.axis, earlier.limit);
+            if (a == poly_subtract(algebra, earlier.axis, poly_multiply(algebra, top, earlier.limit))) {
+                LIST_PUSH(evaluator->arena, evaluator->summary->divisions, (Bound){earlier.axis, b});
+                break;
+            }
+        }
+    }
+    if (needs_sign && !(is_not_negative(evaluator, a) && is_not_negative(evaluator, b)))
+        return NULL;
+    return poly_combine(algebra, ATOM_QUOTIENT, a, b);
+}
+
+static const Poly *modulo(Evaluator *evaluator, const Poly *a, const Poly *b, bool needs_sign) {
+    Algebra *algebra = evaluator->algebra;
+    return poly_subtract(algebra, a, poly_multiply(algebra, quotient(evaluator, a, b, needs_sign), b));
+}
+
+Symbolic integer_arithmetic(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b, const CType *type) {
+    Algebra *algebra = evaluator->algebra;
+    Symbolic result = {.depth = MAX(a.depth, b.depth)};
+    int64_t right;
+    bool is_number = poly_is_number(b.number, &right), is_shift = is_number && right >= 0 && right < 31;
+    if (type->form != FORM_INTEGER || type->size_bytes < 4)
+        return result;
+    if (equal(operator, "+"))
+        result.number = poly_add(algebra, a.number, b.number);
+    else if (equal(operator, "-"))
+        result.number = poly_subtract(algebra, a.number, b.number);
+    else if (equal(operator, "*"))
+        result.number = poly_multiply(algebra, a.number, b.number);
+    else if (equal(operator, "/"))
+        result.number = quotient(evaluator, a.number, b.number, type->is_unsigned);
+    else if (equal(operator, "%"))
+        result.number = modulo(evaluator, a.number, b.number, type->is_unsigned);
+    else if (equal(operator, "<<") && is_shift)
+        result.number = poly_multiply(algebra, a.number, poly_number(algebra, INT64_C(1) << right));
+    else if (equal(operator, ">>") && is_shift)
+        result.number = quotient(evaluator, a.number, poly_number(algebra, INT64_C(1) << right), true);
+    else if (equal(operator, "&") && is_number && right > 0 && !(right & (right + 1)))
+        result.number = modulo(evaluator, a.number, poly_number(algebra, right + 1), true);
+    /* A large factor, as in a hash function, is there to wrap around. */
+    for (size_t i = 0; result.number && type->size_bytes == 4 && i < result.number->count; i++)
+        if (result.number->terms[i].coefficient > 1 << 28 || result.number->terms[i].coefficient < -(1 << 28))
+            result.number = NULL;
+    return result;
+}
+
+Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from, const CType *to) {
+    int64_t number;
+    bool is_small = poly_is_number(value.number, &number) && number >= 0 && number < 128;
+    if (to->form != FORM_INTEGER || (to->size_bytes < 4 && !is_small) ||
+        (from->is_unsigned && to->size_bytes > from->size_bytes && !is_not_negative(evaluator, value.number)) ||
+        (poly_is_number(value.number, &number) && to->size_bytes == 4 && number != (int32_t)number))
+        value.number = NULL;
+    return (Symbolic){
+        .number = value.number, .condition = to->form == FORM_INTEGER ? value.condition : NULL, .depth = value.depth};
+}
+
+Symbolic from_condition(Evaluator *evaluator, Condition condition, int depth) {
+    Symbolic value = {.condition = arena_copy(evaluator->arena, &condition, sizeof condition), .depth = depth};
+    if (condition.truth)
+        value.number = poly_number(evaluator->algebra, condition.truth == ALWAYS);
+    return value;
+}
+
+Condition condition_of(Evaluator *evaluator, Symbolic value) {
+    if (value.condition)
+        return *value.condition;
+    Symbolic zero = {.number = poly_number(evaluator->algebra, 0)};
+    return *compare_integers(evaluator, "!=", value, zero, &int_type).condition;
+}
+
+static Condition negated(Condition condition) {
+    return (Condition){{condition.when[1], condition.when[0]},
+                       {condition.is_exact[1], condition.is_exact[0]},
+                       condition.truth == ALWAYS  ? NEVER
+                       : condition.truth == NEVER ? ALWAYS
+                                                  : UNDECIDED};
+}
+
+/* Which side of a limit the bulk of the points lies on: 1 above, -1 below, and 0 if it cuts through them. */
+static int bulk_side(const Evaluator *evaluator, const Poly *axis, const Poly *limit) {
+    if (!evaluator->is_inside || !is_point_axis(evaluator, axis))
+        return 0;
+    double extent = evaluator->binding->extent_estimates[axis->terms[0].factors[0]->number - 1];
+    if (limit->estimate <= BOUNDARY_WIDTH && limit->estimate * 2 < extent)
+        return 1;
+    return limit->estimate >= 0.75 * extent || limit->estimate + 2 * BOUNDARY_WIDTH >= extent ? -1 : 0;
+}
+
+/* A test of a number that runs through rows is decided inside by the row alone. */
+static Truth flat_truth(Evaluator *evaluator, const Poly *a) {
+    Algebra *algebra = evaluator->algebra;
+    const Binding *binding = evaluator->binding;
+    const Poly *axis, *shift;
+    if (!evaluator->is_inside || !binding->flat || solve(evaluator, binding->flat_axis, &axis, &shift) != 1)
+        return UNDECIDED;
+    const Poly *above = poly_subtract(algebra, binding->flat, a), *below = poly_add(algebra, binding->flat, a);
+    bool rises = poly_is_uniform(above);
+    const Poly *limit = rises ? above : poly_plus(algebra, below, 1); /* the test is flat >= limit, or its opposite */
+    if (!poly_is_uniform(limit))
+        return UNDECIDED;
+    const Poly *row = poly_add(algebra, poly_combine(algebra, ATOM_QUOTIENT, limit, binding->flat_stride), shift);
+    int side = row ? bulk_side(evaluator, axis, row) : 0;
+    if (side)
+        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW,
+                       poly_plus(algebra, row, side > 0 ? !poly_equals(limit, 0) : -1));
+    return !side ? UNDECIDED : (side > 0) == rises ? ALWAYS : NEVER;
+}
+
+/* a >= 0 */
+static Condition at_least_zero(Evaluator *evaluator, const Poly *a) {
+    Algebra *algebra = evaluator->algebra;
+    int64_t number;
+    if (poly_is_number(a, &number))
+        return (Condition){.is_exact = {true, true}, .truth = number >= 0 ? ALWAYS : NEVER};
+    const Poly *axis, *limit;
+    int sign = solve(evaluator, a, &axis, &limit);
+    if (!sign)
+        return (Condition){.truth = a ? flat_truth(evaluator, a) : UNDECIDED};
+    limit = poly_plus(algebra, limit, sign < 0);
+    Condition above = {{bound_add(algebra, NULL, axis, BELOW, limit), bound_add(algebra, NULL, axis, AT_LEAST, limit)},
+                       {true, true}};
+    int side = bulk_side(evaluator, axis, limit);
+    if (side) {
+        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW, limit);
+        above.truth = side > 0 ? ALWAYS : NEVER;
+    }
+    return sign > 0 ? above : negated(above);
+}
+
+static Condition is_zero(Evaluator *evaluator, const Poly *a) {
+    Algebra *algebra = evaluator->algebra;
+    int64_t number;
+    if (poly_is_number(a, &number))
+        return (Condition){.is_exact = {true, true}, .truth = number ? NEVER : ALWAYS};
+    const Poly *axis, *limit;
+    if (!solve(evaluator, a, &axis, &limit))
+        return (Condition){0};
+    const Poly *next = poly_plus(algebra, limit, 1);
+    Condition same = {{bound_add(algebra, NULL, axis, EXCEPT, limit),
+                       bound_add(algebra, bound_add(algebra, NULL, axis, AT_LEAST, limit), axis, BELOW, next)},
+                      {true, true}};
+    /* A bare symbol is more likely a probe's position than a boundary. */
+    int side = limit->is_guess && !poly_constant_term(limit) ? 0 : bulk_side(evaluator, axis, limit);
+    if (side) {
+        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW, side > 0 ? next : limit);
+        same.truth = NEVER;
+    }
+    return same;
+}
+
+Symbolic compare_integers(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b,
+                          const CType *operand_type) {
+    Algebra *algebra = evaluator->algebra;
+    const Poly *excess = poly_subtract(algebra, a.number, b.number);
+    if (excess && operand_type->is_unsigned &&
+        !(is_not_negative(evaluator, a.number) && is_not_negative(evaluator, b.number)))
+        excess = NULL;
+    Condition condition;
+    if (operator[0] == '=' || operator[0] == '!')
+        condition = is_zero(evaluator, excess);
+    else
+        condition = at_least_zero(evaluator,
+                                  poly_plus(algebra, excess, equal(operator, ">") || equal(operator, "<=") ? -1 : 0));
+    if (operator[0] == '<' || operator[0] == '!')
+        condition = negated(condition);
+    return from_condition(evaluator, condition, MAX(a.depth, b.depth));
+}
+
+Symbolic extreme(Evaluator *evaluator, bool is_least, Symbolic a, Symbolic b, const CType *type) {
+    Truth takes_first = compare_integers(evaluator, is_least ? "<=" : ">=", a, b, type).condition->truth;
+    Symbolic result = {.number = takes_first == ALWAYS  ? a.number
+                                 : takes_first == NEVER ? b.number
+                                                        : NULL,
+                       .depth = MAX(a.depth, b.depth)};
+    if (!takes_first && !type->is_unsigned && poly_is_uniform(a.number) && poly_is_uniform(b.number))
+        result.number = poly_combine(evaluator->algebra, is_least ? ATOM_LEAST : ATOM_GREATEST, a.number, b.number);
+    return result;
+}
+
+/* Leaving out one value narrows the box only if it is at an end. */
+static void exclude(Evaluator *evaluator, const Bound *exception) {
+    Algebra *algebra = evaluator->algebra;
+    Path *path = &evaluator->path;
+    const Poly *next = poly_plus(algebra, exception->limit, 1);
+    for (const Bound *bound = path->box; bound; bound = bound->next)
+        if (bound->axis == exception->axis && bound->limit == (bound->kind == BELOW ? next : exception->limit)) {
+            path->box =
+                bound_add(algebra, path->box, bound->axis, bound->kind, bound->kind == BELOW ? exception->limit : next);
+            return;
+        }
+    path->is_exact = false;
+}
+
+void assume(Evaluator *evaluator, Symbolic test, bool outcome) {
+    Condition condition = condition_of(evaluator, test);
+    Path *path = &evaluator->path;
+    path->is_exact &= condition.is_exact[outcome];
+    path->is_certain &= condition.truth != UNDECIDED;
+    path->depth = MAX(path->depth, test.depth);
+    for (const Bound *bound = condition.when[outcome]; bound; bound = bound->next)
+        if (bound->kind != EXCEPT)
+            path->box = bound_add(evaluator->algebra, path->box, bound->axis, bound->kind, bound->limit);
+    for (const Bound *bound = condition.when[outcome]; bound; bound = bound->next)
+        if (bound->kind == EXCEPT)
+            exclude(evaluator, bound);
+}

@@ -1,0 +1,230 @@
+/* Recovers each array's dimensions from its flat indexes, and each access's subscripts. Any way of writing an index
+ * as a sum over strides is a true one; that different subscripts mean different elements is proved separately, by
+ * showing each to be in range. */
+#include <string.h>
+
+#include "fuse/kernel/draft.h"
+
+static bool is_natural(const Draft *draft, const Poly *axis) {
+    LIST_EACH (natural, draft->naturals)
+        if (natural->axis == axis)
+            return true;
+    return false;
+}
+
+static void add_stride(Array *array, const Poly *stride) {
+    size_t at = 0;
+    for (; at < array->rank && array->strides[at]->estimate <= stride->estimate; at++)
+        if (array->strides[at]->estimate == stride->estimate)
+            return;
+    if (array->rank == MOST_DIMENSIONS)
+        return;
+    memmove(array->strides + at + 1, array->strides + at, (array->rank++ - at) * sizeof *array->strides);
+    array->strides[at] = stride;
+}
+
+/* The strides by which an access moves: along all axes, or only along those that are natural to a draft. */
+static Polys strides_of(Algebra *algebra, const Access *access, const Draft *only) {
+    Polys axes = {0}, strides = {0};
+    if (poly_axes(algebra, access->index, &axes))
+        LIST_EACH (axis, axes) {
+            const Poly *rest, *stride = poly_coefficient(algebra, access->index, *axis, &rest);
+            if (stride && stride->estimate < 0)
+                stride = poly_subtract(algebra, poly_number(algebra, 0), stride);
+            if (stride && stride->estimate >= 1 && (!only || is_natural(only, *axis)))
+                polys_add(algebra->arena, &strides, stride);
+        }
+    return strides;
+}
+
+static bool has_stride(const Array *array, const Poly *stride) {
+    for (size_t d = 0; d < array->rank; d++)
+        if (array->strides[d] == stride)
+            return true;
+    return false;
+}
+
+/* Several fields in one allocation show as stores that lie further apart than any one reaches. */
+static void add_field_stride(Algebra *algebra, const Draft *draft, const Access *store) {
+    Array *array = store->array;
+    const Poly *zero = poly_number(algebra, 0), *nearest = NULL;
+    const Poly *low = least_in_box(algebra, store->box, store->index, &(Polys){0});
+    const Poly *high = poly_subtract(
+        algebra, zero, least_in_box(algebra, store->box, poly_subtract(algebra, zero, store->index), &(Polys){0}));
+    if (!low || !high || !polys_contain(strides_of(algebra, store, draft), array->strides[array->rank - 1]))
+        return;
+    LIST_EACH (other, draft->summary.accesses) {
+        const Poly *gap = (*other)->array == array ? poly_subtract(algebra, (*other)->index, store->index) : NULL;
+        if (poly_is_uniform(gap) && gap->estimate > 0.9 * (high->estimate - low->estimate) &&
+            gap->estimate > 4 * array->strides[array->rank - 1]->estimate &&
+            (!nearest || gap->estimate < nearest->estimate))
+            nearest = gap;
+    }
+    if (nearest)
+        add_stride(array, nearest);
+}
+
+static void find_strides(Region *region, Drafts drafts) {
+    Algebra *algebra = &region->algebra;
+    LIST_EACH (array, region->arrays) {
+        (*array)->rank = 0;
+        add_stride(*array, poly_number(algebra, 1));
+    }
+    /* Stores decide. A load adds a dimension only if it agrees with the rest, as one that skips elements does not. */
+    for (int stores = 1; stores >= 0; stores--)
+        LIST_EACH (draft, drafts)
+            LIST_EACH (access, draft->summary.accesses) {
+                Polys strides = (*access)->is_store == stores ? strides_of(algebra, *access, NULL) : (Polys){0};
+                size_t known = 0;
+                LIST_EACH (stride, strides)
+                    known += has_stride((*access)->array, *stride);
+                LIST_EACH (stride, strides)
+                    if (stores || known == (*access)->array->rank)
+                        add_stride((*access)->array, *stride);
+            }
+    LIST_EACH (draft, drafts)
+        LIST_EACH (access, draft->summary.accesses)
+            if ((*access)->is_store)
+                add_field_stride(algebra, draft, *access);
+}
+
+void find_shapes(Region *region, Drafts drafts) {
+    Algebra *algebra = &region->algebra;
+    find_strides(region, drafts);
+    /* A dimension follows the point if threads move along it, in this array or in one with the same strides. */
+    Polys *moving = NEW_ARRAY(algebra->arena, Polys, region->arrays.count + 1);
+    LIST_EACH (draft, drafts)
+        LIST_EACH (access, draft->summary.accesses) {
+            Polys strides = strides_of(algebra, *access, draft);
+            LIST_EACH (stride, strides)
+                polys_add(algebra->arena, &moving[(*access)->array->number], *stride);
+        }
+    LIST_EACH (each, region->arrays) {
+        Array *array = *each;
+        int axes = 0;
+        for (size_t d = 0; d < array->rank; d++) {
+            bool moves = array->rank == 1;
+            LIST_EACH (other, region->arrays)
+                moves |= (*other)->rank == array->rank &&
+                         !memcmp((*other)->strides, array->strides, array->rank * sizeof *array->strides) &&
+                         polys_contain(moving[(*other)->number], array->strides[d]);
+            /* Whole rows that only a boundary kernel writes are still rows. */
+            moves |= !d && array->rank > 1 && array->strides[1]->estimate > 32;
+            array->axis_of[d] = moves && axes < AXES ? axes++ : -1;
+            array->extents[d] = d + 1 < array->rank
+                                    ? poly_combine(algebra, ATOM_QUOTIENT, array->strides[d + 1], array->strides[d])
+                                    : NULL;
+        }
+        array->has_cells = (size_t)axes == array->rank;
+        region->rank = MAX(region->rank, (size_t)axes);
+    }
+}
+
+void find_subscripts(Algebra *algebra, const Array *array, const Bound *box, const Poly *index,
+                     const Poly **subscripts) {
+    memset(subscripts, 0, MOST_DIMENSIONS * sizeof *subscripts);
+    if (!poly_axes(algebra, index, &(Polys){0}) || !array->rank)
+        return;
+    for (size_t d = array->rank - 1; d; d--)
+        subscripts[d] = poly_divide(algebra, index, array->strides[d], &index);
+    subscripts[0] = index;
+    /* Division takes the last element of a row for element -1 of the next. */
+    for (size_t d = 0; d + 1 < array->rank; d++) {
+        const Poly *opposite =
+            least_in_box(algebra, box, poly_subtract(algebra, poly_number(algebra, 0), subscripts[d]), &(Polys){0});
+        if (opposite && opposite->estimate > 0 &&
+            poly_multiply(algebra, array->extents[d], array->strides[d]) == array->strides[d + 1]) {
+            subscripts[d] = poly_add(algebra, subscripts[d], array->extents[d]);
+            subscripts[d + 1] = poly_plus(algebra, subscripts[d + 1], -1);
+        }
+    }
+}
+
+static bool find_keys(Region *region, const Access *access, const Poly *const *subscripts, const Poly **keys,
+                      int *offset) {
+    Algebra *algebra = &region->algebra;
+    const Array *array = access->array;
+    bool is_near = array->has_cells && !array->is_irregular;
+    for (int axis = 0; axis < AXES; axis++) {
+        const Poly *subscript = poly_number(algebra, 0);
+        for (size_t d = 0; d < array->rank; d++)
+            subscript = array->axis_of[d] == axis ? subscripts[d] : subscript;
+        const Poly *key = poly_subtract(algebra, subscript, region->point[axis]);
+        if (!poly_is_uniform(key))
+            key = poly_subtract(algebra, subscript, bound_only_value(algebra, access->box, region->point[axis]));
+        keys[axis] = poly_is_uniform(key) && subscripts[0] && !array->is_irregular ? key : NULL;
+        int64_t number = 0;
+        is_near &= poly_is_number(keys[axis], &number) && number > -MOST_OFFSET && number < MOST_OFFSET;
+        offset[axis] = (int)number;
+    }
+    return is_near;
+}
+
+static bool has_effect(const Node *node, const void *unused) {
+    (void)unused;
+    if (node->kind != NODE_CALL || !node->function)
+        return node->kind == NODE_ASSIGN || is_increment(node);
+    LIST_EACH (parameter, node->function->parameters)
+        if ((*parameter)->type->is_reference && !(*parameter)->type->is_const &&
+            (*parameter)->type->form != FORM_RECORD)
+            return true;
+    return starts_with(node->function->name, "atomic") || (node->found && stores_anything(node->found->callee_body));
+}
+
+static const Node *element_node(const Access *access) {
+    const Node *node = access->node;
+    while (access->is_partial && !equal(node->type->canonical, access->array->element->canonical)) {
+        if (node->kind != NODE_MEMBER && !(node->kind == NODE_INDEX && child(node, 0)->type->form == FORM_ARRAY))
+            return NULL;
+        node = child(node, 0);
+    }
+    return node_contains(access->node, has_effect, NULL) ? NULL : node;
+}
+
+static void relate_access(Region *region, Unit *unit, Access *access) {
+    access->element = element_node(access);
+    unit->is_busy_inside |= access->is_store && access->happens_inside;
+    Algebra *algebra = &region->algebra;
+    const Array *array = access->array;
+    find_subscripts(algebra, array, access->box, access->index, access->subscripts);
+    access->is_in_range = access->subscripts[0] && !array->is_irregular;
+    for (size_t d = 0; d + 1 < array->rank; d++)
+        access->is_in_range =
+            access->is_in_range &&
+            prove_in_range(algebra, access->box, access->subscripts[d], array->extents[d], &access->facts) &&
+            require_fact(algebra, &access->facts, poly_plus(algebra, array->extents[d], -1));
+    access->is_near =
+        find_keys(region, access, access->subscripts, access->keys, access->offset) && access->is_in_range;
+    access->is_own = access->is_near && !access->offset[0] && !access->offset[1] && !access->offset[2];
+    const Poly *subscripts[MOST_DIMENSIONS], *keys[AXES];
+    find_subscripts(algebra, array, access->box, access->inside_index, subscripts);
+    access->is_near_inside =
+        access->happens_inside && find_keys(region, access, subscripts, keys, access->inside_offset);
+    /* Where nothing shows that a neighbour is in the same row, being inside must. */
+    for (size_t d = 0; access->is_near_inside && !access->is_near && d + 1 < array->rank; d++) {
+        Summary *summary = &unit->summary;
+        summary->inside = bound_add(algebra, summary->inside, region->point[d], AT_LEAST,
+                                    poly_number(algebra, -access->inside_offset[d]));
+        summary->inside = bound_add(algebra, summary->inside, region->point[d], BELOW,
+                                    poly_plus(algebra, array->extents[d], -access->inside_offset[d]));
+    }
+}
+
+void relate_to_point(Region *region, Unit *unit) {
+    LIST_EACH (access, unit->summary.accesses)
+        relate_access(region, unit, *access);
+    LIST_EACH (each, unit->summary.accesses) {
+        Access *load = *each;
+        LIST_EACH (other, unit->summary.accesses) {
+            const Access *store = *other;
+            int64_t gap;
+            if (load->is_store || load->is_own || !store->is_store || store->array != load->array ||
+                (store->order > load->order && !(store->is_in_loop && load->is_in_loop)))
+                continue;
+            load->may_see_own_store |=
+                !poly_differ_by_number(&region->algebra, load->index, store->index, &gap) || !gap;
+            if (load->is_near && store->is_own)
+                load->may_see_own_store = false;
+        }
+    }
+}

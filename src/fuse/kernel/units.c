@@ -1,0 +1,437 @@
+/* Splits each launch into units and places them in the region's space.
+ *
+ * Stores go to different units if they are for different points, as a boundary kernel's two walls are, or if they
+ * have no array in common (fission). Units then run one after the other over all threads. That is one of the orders
+ * that the launch itself could take, provided that no load changes sides with a store to its array. */
+#include <math.h>
+#include <string.h>
+
+#include "fuse/analysis.h"
+#include "fuse/kernel/draft.h"
+
+enum { MOST_PARTS = 12 };
+
+typedef struct {
+    Statements statements;
+    Accesses stores, kept; /* `kept` are all the accesses of its slice */
+    uint32_t loops;        /* the parallel ones around its stores */
+    Node *body;
+} Part;
+
+typedef LIST(Part) Parts;
+
+/* Where an access is, along each axis of the point. */
+static void position_of(Algebra *algebra, const Access *access, const Poly **position) {
+    const Poly *subscripts[MOST_DIMENSIONS];
+    find_subscripts(algebra, access->array, access->box, access->index, subscripts);
+    for (int axis = 0; axis < AXES; axis++)
+        position[axis] = subscripts[0] ? poly_number(algebra, 0) : NULL;
+    for (size_t d = 0; d < access->array->rank; d++)
+        if (access->array->axis_of[d] >= 0)
+            position[access->array->axis_of[d]] = subscripts[d];
+}
+
+static bool is_same_position(const Draft *draft, const Access *a, const Access *b) {
+    const Poly *x[AXES], *y[AXES];
+    position_of(&draft->binding.region->algebra, a, x);
+    position_of(&draft->binding.region->algebra, b, y);
+    return !memcmp(x, y, sizeof x) && !((a->loops ^ b->loops) & draft->parallel_loops);
+}
+
+static void cut_out(Arena *arena, const Draft *draft, Statements all, Part *part) {
+    Statements dropped = {0};
+    LIST_EACH (statement, all) {
+        bool is_mine = false;
+        LIST_EACH (mine, part->statements)
+            is_mine |= *mine == *statement;
+        if (!is_mine)
+            LIST_PUSH(arena, dropped, *statement);
+    }
+    part->body = slice_body(arena, draft->body, dropped, draft->parallel_loops);
+    part->kept = part->stores = (Accesses){0};
+    collect_accesses(arena, part->body, &part->kept);
+    LIST_EACH (access, part->kept)
+        if ((*access)->is_store)
+            LIST_PUSH(arena, part->stores, *access);
+    part->loops = part->stores.count ? part->stores.items[0]->loops & draft->parallel_loops : 0;
+}
+
+static bool share_an_array(const Part *a, const Part *b) {
+    LIST_EACH (x, a->kept)
+        LIST_EACH (y, b->kept)
+            if ((*x)->array == (*y)->array)
+                return true;
+    return false;
+}
+
+/* Whether all of `early` can run before all of `late`. */
+static bool can_precede(const Draft *draft, const Part *early, const Part *late) {
+    LIST_EACH (x, early->kept)
+        LIST_EACH (y, late->kept) {
+            const Access *a = *x, *b = *y;
+            bool shares_serial_loop = a->loops & b->loops & ~draft->parallel_loops ||
+                                      (a->is_in_loop && b->is_in_loop && (!a->loops || !b->loops));
+            if (a->array == b->array && (a->is_store || b->is_store) && (a->order > b->order || shares_serial_loop))
+                return false;
+        }
+    return true;
+}
+
+static void merge_parts(Arena *arena, const Draft *draft, Statements all, Parts *parts, bool by_arrays) {
+    for (size_t i = 0; i < parts->count; i++)
+        for (size_t j = i + 1; j < parts->count; j++) {
+            Part *a = &parts->items[i], *b = &parts->items[j];
+            if (!is_same_position(draft, a->stores.items[0], b->stores.items[0]) ||
+                (by_arrays && !share_an_array(a, b)))
+                continue;
+            LIST_EACH (statement, b->statements)
+                LIST_PUSH(arena, a->statements, *statement);
+            cut_out(arena, draft, all, a);
+            memmove(b, b + 1, (--parts->count - j) * sizeof *b);
+            j = i;
+        }
+}
+
+static bool is_valid_split(const Draft *draft, Parts parts) {
+    LIST_EACH (part, parts) {
+        LIST_EACH (store, part->stores)
+            if ((*store)->is_atomic || !(*store)->index || !is_same_position(draft, *store, part->stores.items[0]))
+                return false;
+        for (const Part *later = part + 1; later < parts.items + parts.count; later++)
+            if (!can_precede(draft, part, later))
+                return false;
+    }
+    return true;
+}
+
+static Parts split_draft(Arena *arena, const Draft *draft, size_t most_parts) {
+    Statements all = {0};
+    Parts parts = {0};
+    if (find_store_statements(arena, draft->body, &all) && !draft->summary.block_bound.code && all.count <= 64) {
+        LIST_EACH (statement, all) {
+            Part part = {0};
+            LIST_PUSH(arena, part.statements, *statement);
+            cut_out(arena, draft, all, &part);
+            LIST_PUSH(arena, parts, part);
+        }
+        merge_parts(arena, draft, all, &parts, true);
+        if (parts.count > most_parts || !is_valid_split(draft, parts))
+            merge_parts(arena, draft, all, &parts, false);
+        if (parts.count && parts.count <= most_parts && is_valid_split(draft, parts))
+            return parts;
+    }
+    Part whole = {.statements = all};
+    cut_out(arena, draft, all, &whole);
+    if (draft->summary.block_bound.code)
+        whole.body = draft->body;
+    parts.count = 0;
+    LIST_EACH (store, whole.stores)
+        if (((*store)->loops & draft->parallel_loops) != whole.loops)
+            return parts;
+    LIST_PUSH(arena, parts, whole);
+    return parts;
+}
+
+typedef struct {
+    const Poly *values[2 * AXES + MOST_LOOPS]; /* of each natural axis, in terms of the point */
+    const Poly *first[AXES], *end[AXES];
+    bool is_pinned[AXES];
+    Polys facts;
+} Placement;
+
+static bool is_strided_over(const Draft *draft, const Part *part, int thread) {
+    for (int number = 0; number < MOST_LOOPS; number++)
+        if (thread >= 0 && part->loops >> number & 1 && draft->loops[number].thread_axis == thread)
+            return true;
+    return false;
+}
+
+static bool is_in_play(const Draft *draft, const Part *part, const Natural *natural) {
+    return natural->loop >= 0 ? part->loops >> natural->loop & 1 : !is_strided_over(draft, part, natural->thread);
+}
+
+/* Gives a value to a natural axis that no subscript follows: the only one that stores, or that exists. */
+static const Poly *only_value(const Draft *draft, const Part *part, const Natural *natural, Polys *facts) {
+    Algebra *algebra = &draft->binding.region->algebra;
+    const Poly *value = NULL;
+    LIST_EACH (store, part->stores) {
+        const Poly *own = bound_only_value(algebra, (*store)->box, natural->axis);
+        value = own && (store == part->stores.items || own == value) ? own : NULL;
+    }
+    const Poly *spare = poly_subtract(algebra, poly_plus(algebra, natural->first, 1), natural->end);
+    return value ? value : spare->estimate >= 0 && require_fact(algebra, facts, spare) ? natural->first : NULL;
+}
+
+static bool place_at(const Draft *draft, const Part *part, const Poly *const *position, Placement *placement) {
+    Region *region = draft->binding.region;
+    Algebra *algebra = &region->algebra;
+    *placement = (Placement){0};
+    for (int axis = 0; axis < AXES; axis++) {
+        const Poly *pin = poly_is_uniform(position[axis]) ? position[axis] : poly_number(algebra, 0);
+        placement->first[axis] = pin;
+        placement->end[axis] = poly_plus(algebra, pin, 1);
+        placement->is_pinned[axis] = true;
+        for (size_t i = 0; i < draft->naturals.count; i++) {
+            const Natural *natural = &draft->naturals.items[i];
+            const Poly *shift = poly_subtract(algebra, position[axis], natural->axis);
+            if (!poly_is_uniform(shift) || placement->values[i] || !is_in_play(draft, part, natural))
+                continue;
+            placement->values[i] = poly_subtract(algebra, region->point[axis], shift);
+            placement->first[axis] = poly_add(algebra, natural->first, shift);
+            placement->end[axis] = poly_add(algebra, natural->end, shift);
+            placement->is_pinned[axis] = false;
+        }
+    }
+    for (size_t i = 0; i < draft->naturals.count; i++) {
+        const Natural *natural = &draft->naturals.items[i];
+        if (placement->values[i] || !is_in_play(draft, part, natural))
+            continue;
+        const Poly *value = placement->values[i] = only_value(draft, part, natural, &placement->facts);
+        if (!value || !require_fact(algebra, &placement->facts, poly_subtract(algebra, value, natural->first)) ||
+            !require_fact(algebra, &placement->facts,
+                          poly_subtract(algebra, natural->end, poly_plus(algebra, value, 1))))
+            return false;
+    }
+    return true;
+}
+
+/* By the stores if they agree; or else by some load; or else thread for thread. */
+static bool find_placement(const Draft *draft, const Part *part, Placement *placement) {
+    Algebra *algebra = &draft->binding.region->algebra;
+    const Poly *position[AXES] = {0}, *other[AXES];
+    LIST_EACH (store, part->stores) {
+        position_of(algebra, *store, other);
+        for (int axis = 0; axis < AXES; axis++)
+            position[axis] = store == part->stores.items || position[axis] == other[axis] ? other[axis] : NULL;
+    }
+    if (place_at(draft, part, position, placement))
+        return true;
+    LIST_EACH (access, part->kept) {
+        position_of(algebra, *access, position);
+        if (!part->loops && place_at(draft, part, position, placement))
+            return true;
+    }
+    return !part->loops && place_at(draft, part, draft->binding.threads, placement);
+}
+
+static const Poly *in_point_terms(const Draft *draft, const Placement *placement, const Poly *poly) {
+    for (size_t i = 0; poly && i < draft->naturals.count; i++)
+        poly =
+            poly_substitute(&draft->binding.region->algebra, poly, draft->naturals.items[i].axis, placement->values[i]);
+    return poly;
+}
+
+static void leave_at_continue(Node *node) {
+    if (!node || node->kind == NODE_LOOP || node->kind == NODE_DO)
+        return;
+    node->kind = node->kind == NODE_CONTINUE ? NODE_RETURN : node->kind;
+    LIST_EACH (part, node->children)
+        leave_at_continue(*part);
+}
+
+/* for (k = first; k < end; k++) body   becomes   { k = its coordinate; if (k < end) body } */
+static void open_loops(const Draft *draft, const Part *part, const Placement *placement, Node *node) {
+    Arena *arena = draft->binding.application->arena;
+    if (!node)
+        return;
+    if (node->kind == NODE_LOOP && node->mark && part->loops >> (node->mark - 1) & 1) {
+        Node *start = child(node, LOOP_START), *setting = start;
+        while (setting->kind == NODE_BLOCK)
+            setting = child(setting, 0);
+        const Poly *value = in_point_terms(draft, placement, draft->binding.counters[node->mark - 1]);
+        setting->children.items[setting->children.count - 1] = formula_node(arena, value, &int_type, node->span);
+        leave_at_continue(child(node, LOOP_BODY));
+        *node = *node_of(arena, NODE_BLOCK, NULL, NULL, start,
+                         node_of(arena, NODE_IF, NULL, NULL, child(node, LOOP_CONDITION), child(node, LOOP_BODY)));
+    }
+    LIST_EACH (inner, node->children)
+        open_loops(draft, part, placement, *inner);
+}
+
+static void add_test(Arena *arena, Node **all, const Poly *left, const char *operator, const Poly * right, Span span) {
+    Node *test = node_of(arena, NODE_BINARY, operator, & bool_type, formula_node(arena, left, &int_type, span),
+                         formula_node(arena, right, &int_type, span));
+    *all = *all ? node_of(arena, NODE_BINARY, "&&", &bool_type, *all, test) : test;
+}
+
+/* Returns at once from a point that the launch has no thread for. */
+static Node *launch_guard(const Draft *draft, const Part *part, const Placement *placement, const Poly *flat) {
+    Arena *arena = draft->binding.application->arena;
+    Region *region = draft->binding.region;
+    Span span = draft->launch->event->kernel->span;
+    Node *all = NULL;
+    for (size_t axis = 0; axis < region->rank; axis++)
+        if (placement->is_pinned[axis])
+            add_test(arena, &all, region->point[axis], "==", placement->first[axis], span);
+    for (size_t axis = 0; axis < region->rank; axis++)
+        if (!placement->is_pinned[axis]) {
+            add_test(arena, &all, region->point[axis], ">=", placement->first[axis], span);
+            add_test(arena, &all, region->point[axis], "<", placement->end[axis], span);
+        }
+    if (flat && is_in_play(draft, part, &draft->flat) && !poly_equals(draft->flat.first, 0))
+        add_test(arena, &all, flat, ">=", draft->flat.first, span);
+    if (flat && draft->flat.thread >= 0)
+        add_test(arena, &all, flat, "<", draft->flat.end, span);
+    Node *guard = node_of(arena, NODE_IF, NULL, NULL, node_of(arena, NODE_UNARY, "!", &bool_type, all, NULL),
+                          node_new(arena, NODE_RETURN, NULL, span));
+    return all ? guard : node_new(arena, NODE_BLOCK, NULL, span);
+}
+
+static double count_points(const Region *region, const Unit *unit, double *extents) {
+    double most = 1;
+    LIST_EACH (access, unit->summary.accesses) {
+        double points = 1;
+        for (int axis = 0; axis < AXES && (*access)->is_store; axis++) {
+            const Poly *first = bound_find((*access)->box, region->point[axis], AT_LEAST),
+                       *end = bound_find((*access)->box, region->point[axis], BELOW);
+            points *= first && end ? fmax(1, end->estimate - first->estimate) : 1;
+            extents[axis] = fmax(extents[axis], end ? end->estimate : 1);
+        }
+        most = fmax(most, points);
+    }
+    return most;
+}
+
+static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding *binding) {
+    Arena *arena = draft->binding.application->arena;
+    Region *region = draft->binding.region;
+    Algebra *algebra = &region->algebra;
+    Placement placement;
+    if (!find_placement(draft, part, &placement))
+        return false;
+    *binding = (Binding){draft->binding.application, region, draft->launch};
+    for (int axis = 0; axis < AXES; axis++) {
+        binding->threads[axis] = unit->threads[axis] = in_point_terms(draft, &placement, draft->binding.threads[axis]);
+        unit->first[axis] = placement.first[axis];
+        unit->end[axis] = placement.end[axis];
+        unit->is_pinned[axis] = placement.is_pinned[axis];
+        if ((size_t)axis >= region->rank && !placement.is_pinned[axis])
+            return false;
+        if ((size_t)axis >= region->rank) {
+            binding->box = bound_add(algebra, binding->box, region->point[axis], AT_LEAST, placement.first[axis]);
+            binding->box = bound_add(algebra, binding->box, region->point[axis], BELOW, placement.end[axis]);
+        }
+    }
+    binding->flat = in_point_terms(draft, &placement, draft->binding.flat);
+    binding->flat_axis = in_point_terms(draft, &placement, draft->binding.flat_axis);
+    binding->flat_stride = draft->binding.flat_stride;
+    Node *body = node_copy(arena, part->body);
+    open_loops(draft, part, &placement, body);
+    body->is_implicit = true;
+    unit->body = node_of(arena, NODE_BLOCK, NULL, NULL, launch_guard(draft, part, &placement, binding->flat), body);
+    evaluate_everywhere(binding, unit->body, &unit->summary);
+    Polys facts = unit->summary.facts;
+    if (!unit->summary.block_bound.code) {
+        replace_coordinate_arithmetic(region, unit->body);
+        unit->body = node_copy(arena, slice_body(arena, unit->body, (Statements){0}, 0));
+        evaluate_everywhere(binding, unit->body, &unit->summary);
+    }
+    const Polys all_facts[] = {facts, placement.facts, draft->summary.facts};
+    for (size_t i = 0; i < COUNT(all_facts); i++)
+        LIST_EACH (fact, all_facts[i])
+            require_fact(algebra, &unit->summary.facts, *fact);
+    if (binding->flat) {
+        require_fact(algebra, &unit->summary.facts, poly_plus(algebra, binding->flat_stride, -1));
+        LIST_PUSH(arena, unit->sizes, poly_add(algebra, draft->flat.end, binding->flat_stride));
+    }
+    for (int axis = 0; axis < AXES; axis++) {
+        if (!binding->threads[axis] && unit->summary.uses_thread_axis[axis])
+            return false;
+        if (!binding->threads[axis])
+            require_fact(
+                algebra, &unit->summary.facts,
+                poly_plus(algebra, poly_multiply(algebra, draft->launch->grid[axis], draft->launch->block[axis]), -1));
+    }
+    relate_to_point(region, unit);
+    /* Iterations that became threads must really store to different elements. */
+    LIST_EACH (access, unit->summary.accesses) {
+        if (!part->loops || !(*access)->is_store)
+            continue;
+        if (!(*access)->is_in_range)
+            return false;
+        LIST_EACH (fact, (*access)->facts)
+            require_fact(algebra, &unit->summary.facts, *fact);
+    }
+    return !unit->summary.unknown_effect.code;
+}
+
+typedef LIST(Binding) Bindings;
+
+static bool add_units(const Draft *draft, size_t most_parts, Bindings *bindings) {
+    Arena *arena = draft->binding.application->arena;
+    Region *region = draft->binding.region;
+    Parts parts = split_draft(arena, draft, most_parts);
+    size_t start = region->units.count;
+    LIST_EACH (part, parts) {
+        Unit *unit = NEW(arena, Unit);
+        Binding binding;
+        *unit = (Unit){draft->launch->name, region->units.count, draft->launch, .fixed = draft->summary.block_bound};
+        if (parts.count > 1)
+            unit->name = arena_format(arena, "%s.%zu", unit->name, region->units.count - start + 1);
+        if (!build_unit(draft, part, unit, &binding)) {
+            region->units.count = bindings->count = start;
+            return false;
+        }
+        LIST_PUSH(arena, region->units, unit);
+        LIST_PUSH(arena, *bindings, binding);
+    }
+    return parts.count;
+}
+
+/* It keeps its place in the graph, with all that it touches, but can only run as it is. */
+static void add_unplaced_unit(const Draft *draft, Bindings *bindings) {
+    Arena *arena = draft->binding.application->arena;
+    Region *region = draft->binding.region;
+    Unit *unit = NEW(arena, Unit);
+    *unit = (Unit){draft->launch->name, region->units.count, draft->launch,      draft->body,
+                   draft->summary,      .points = 1,         .is_unplaced = true};
+    unit->fixed = draft->summary.unknown_effect.code ? draft->summary.unknown_effect
+                  : draft->summary.block_bound.code
+                      ? draft->summary.block_bound
+                      : (Refusal){"points", VERDICT_NOT_UNDERSTOOD, draft->launch->event->kernel->span,
+                                  "its threads cannot be matched with the points of the other kernels"};
+    for (int axis = 0; axis < AXES; axis++)
+        unit->points *= draft->launch->grid[axis]->estimate * draft->launch->block[axis]->estimate;
+    LIST_PUSH(arena, region->units, unit);
+    LIST_PUSH(arena, *bindings, draft->binding);
+}
+
+void make_units(Application *application, Region *region) {
+    Arena *arena = application->arena;
+    Drafts drafts = {0};
+    LIST_EACH (launch, region->launches) {
+        LIST_PUSH(arena, drafts, (Draft){0});
+        draft_launch(application, region, *launch, true, &drafts.items[drafts.count - 1]);
+    }
+    for (bool has_changed = true; has_changed;) {
+        find_shapes(region, drafts);
+        has_changed = false;
+        LIST_EACH (draft, drafts)
+            has_changed |= adopt_rows(draft);
+    }
+    Bindings bindings = {0};
+    LIST_EACH (draft, drafts) {
+        size_t start = region->units.count, room = SET_CAPACITY - start - (drafts.count - draft->launch->number - 1);
+        if (!add_units(draft, MIN(room, MOST_PARTS), &bindings)) {
+            draft_launch(application, region, draft->launch, false, draft);
+            if (!add_units(draft, MIN(room, MOST_PARTS), &bindings))
+                add_unplaced_unit(draft, &bindings);
+        }
+        draft->launch->units = set_without(set_below(region->units.count), set_below(start));
+    }
+    double extents[AXES] = {1, 1, 1};
+    LIST_EACH (unit, region->units)
+        if (!(*unit)->is_unplaced)
+            (*unit)->points = count_points(region, *unit, extents);
+    LIST_EACH (each, region->units) {
+        Unit *unit = *each;
+        Binding *binding = &bindings.items[unit->number];
+        for (int axis = 0; axis < AXES && !unit->is_unplaced; axis++)
+            binding->extent_estimates[axis] =
+                unit->is_pinned[axis] ? extents[axis] : fmin(extents[axis], unit->end[axis]->estimate);
+        if (unit->is_unplaced)
+            continue;
+        evaluate_inside(binding, unit->body, &unit->summary);
+        relate_to_point(region, unit);
+    }
+}

@@ -1,0 +1,30 @@
+/* The groups that were chosen for each region. */
+#ifndef LATHE_FUSE_PLAN_PLAN_H
+#define LATHE_FUSE_PLAN_PLAN_H
+
+#include "fuse/plan/group.h"
+#include "fuse/search/parameters.h"
+
+typedef struct {
+    Region *region;
+    Pricer pricer;
+    Problem problem;
+    LIST(Group) groups; /* in the order in which they run */
+    double unfused_us, fused_us;
+    bool is_changed;
+} RegionPlan;
+
+typedef LIST(RegionPlan *) Plan;
+
+/* One plan for each region, as yet with no groups. */
+Plan plan_new(Application *application, const Gpu *gpu, Model model);
+/* Exactly where the region is small enough and nobody is watching, else genetically. */
+Partition plan_search(RegionPlan *plan, const GeneticSettings *settings, GenerationObserver *observer, void *context);
+/* Builds the groups, which must be legal and ordered. `styles` may be NULL, and so may each of them. */
+void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style *const *styles);
+void plan_number_kernels(Plan plan);
+/* Adds to the application's refusals why producers and their consumers ended up apart. */
+void plan_explain(Application *application, const RegionPlan *plan);
+const char *unit_names(Arena *arena, const Region *region, Set units);
+
+#endif

@@ -1,0 +1,240 @@
+/* A region is a run of launches with nothing but harmless host code between them. The emitted program records their
+ * arguments where they stood, and launches them all, fused, at the last.
+ *
+ * Each launch becomes one or more units. A unit is a body for one point (x, y, z) of a space that the region shares:
+ * the subscripts of the elements that it stores. The search puts units into groups, and a group becomes a kernel. */
+#ifndef LATHE_FUSE_REGION_H
+#define LATHE_FUSE_REGION_H
+
+#include "fuse/host/trace.h"
+#include "fuse/kernel/poly.h"
+#include "fuse/set.h"
+
+enum { AXES = 3, MOST_DIMENSIONS = 5, MOST_OFFSET = 16 };
+
+/* Why something is left as it is. */
+typedef enum { VERDICT_UNSAFE, VERDICT_NOT_UNDERSTOOD, VERDICT_NOT_FASTER, VERDICT_ASKED } Verdict;
+
+typedef struct {
+    const char *code; /* NULL: no objection */
+    Verdict verdict;
+    Span span;
+    const char *reason;
+    const char *subject; /* the kernels that it is about */
+} Refusal;
+
+typedef LIST(Refusal) Refusals;
+
+typedef enum {
+    FATE_LIVE,
+    FATE_LAST_STEP, /* only what the time loop's last iteration leaves is read */
+    FATE_SCRATCH,   /* nothing outside the region reads it */
+} Fate;
+
+typedef enum {
+    TWIN_NONE,
+    TWIN_COPY, /* a second buffer can be had, but must be copied back */
+    TWIN_SWAP, /* every use of the array can be pointed at whichever buffer is current */
+} TwinKind;
+
+typedef struct {
+    const char *name;
+    size_t number;
+    const CType *element;
+    const Variable *global;       /* a __device__ variable, rather than an argument */
+    LIST(const Value *) pointers; /* in each instance of the region */
+    const char *origin;           /* the recorded argument that gives it */
+
+    /* Element i has the subscripts s for which i = sum of s[d] * strides[d]. */
+    size_t rank;
+    const Poly *extents[MOST_DIMENSIONS]; /* of all dimensions but the last */
+    bool has_cells;                       /* one element for each point */
+    const Poly *strides[MOST_DIMENSIONS];
+    int axis_of[MOST_DIMENSIONS]; /* the point's axis that follows each subscript, or -1 */
+
+    Set readers, writers;
+    bool is_irregular; /* reached as more than one type */
+    Fate fate;
+    int steady_depth;   /* values that change in no deeper loop stay the same for the array's whole life */
+    bool is_used_again; /* by another run of the region */
+    bool is_promised_scratch, may_overlap;
+    TwinKind twin;
+    const char *no_twin_reason;
+} Array;
+
+/* An argument that is no array. */
+typedef struct {
+    const char *name;
+    const CType *type;
+    const char *origin;
+    const Poly *poly; /* for an integer */
+    int depth;
+    bool is_derived; /* its polynomial is over other inputs, so it need not be passed */
+    bool is_constant_memory;
+} Input;
+
+typedef struct {
+    Array *array;
+    const Node *node;
+    const Node *element; /* the whole element in `node`, if it can be replaced by a value; else NULL */
+    bool is_store, is_atomic;
+    bool is_partial; /* of a field of the element */
+    bool is_in_callee, is_in_loop;
+    size_t order;      /* in the text, with calls inlined */
+    uint32_t loops;    /* a bit for each loop around it */
+    double repeats;    /* an estimate, for each thread */
+    const Poly *index; /* NULL: unknown */
+    const Bound *box;  /* holds all the points that make the access */
+    bool is_exact;     /* and all points of the box make it */
+    int depth;         /* in which host loops the set of elements can change */
+    const Poly *inside_index;
+    bool happens_inside, always_happens_inside;
+
+    /* Set once the unit is placed. */
+    const Poly *subscripts[MOST_DIMENSIONS];
+    bool is_in_range; /* each subscript is, given the facts; so other subscripts mean another element */
+    Polys facts;
+    const Poly *keys[AXES];       /* the subscript less the point's coordinate, where that is the same for all points */
+    bool is_near, is_near_inside; /* the element is the point's own, moved by a constant offset */
+    int offset[AXES], inside_offset[AXES];
+    bool is_own;
+    bool may_see_own_store; /* a load of another element than the point's, which the thread may just have stored */
+} Access;
+
+typedef LIST(Access *) Accesses;
+
+typedef struct {
+    const Node *node;
+    const Variable *counter;
+    const Poly *axis;
+    const Poly *first, *end; /* NULL unless it counts up by 1, or strides over the grid */
+    int thread_axis;         /* the one that it strides over, or -1 */
+    bool is_dependent;       /* an iteration may use what an earlier one left */
+} KernelLoop;
+
+enum { MOST_LOOPS = 32 };
+
+/* What running a body on symbols shows. */
+typedef struct {
+    Accesses accesses;
+    KernelLoop loops[MOST_LOOPS];
+    LIST(Bound) divisions; /* an axis and what it is divided by */
+    const Bound *inside;   /* where every test of a coordinate against a boundary comes out as it does far from it */
+    Polys facts;
+    double operations, inside_operations; /* issue slots, roughly */
+    double flops;
+    size_t node_count, variable_count;
+    int64_t shared_bytes;
+    bool uses_thread_axis[AXES];
+    Refusal unknown_effect; /* nothing is known of what it touches */
+    Refusal block_bound;    /* it relies on its blocks: shared memory, barriers, warps */
+    Span texture_read;
+    LIST(const Function *) callees;
+} Summary;
+
+typedef struct Launch Launch;
+
+typedef struct {
+    const char *name;
+    size_t number;
+    Launch *launch;
+    Node *body;
+    Summary summary;
+    Refusal fixed;                       /* why it can join no group */
+    const Poly *threads[AXES];           /* the original thread's number, in terms of the point */
+    const Poly *first[AXES], *end[AXES]; /* the points that it may run at */
+    bool is_pinned[AXES];                /* to one coordinate */
+    bool is_unplaced;
+    bool is_busy_inside; /* not only at a boundary */
+    Polys sizes;         /* that must fit an int */
+    double points;       /* how many do any work: an estimate */
+    Set before;          /* the units that must run first */
+    Set apart;           /* those that the user keeps out of its group */
+    Set together;        /* those that the user wants in its group */
+} Unit;
+
+typedef struct {
+    const Slot *slot;
+    Array *array;
+    Input *input;
+} Argument;
+
+struct Launch {
+    const char *name; /* the kernel's, made unique */
+    size_t number;
+    const Event *event; /* in the instance that runs most often */
+    LIST(Argument) arguments;
+    Input **records; /* for each parameter that is a structure */
+    const Poly *grid[AXES], *block[AXES];
+    Set units;
+    bool is_lookahead; /* only recorded, to show what the next step overwrites */
+    /* Metadata that the user may edit. */
+    double measured_us; /* 0: not measured */
+    double scale;       /* corrects the estimated number of points */
+    int registers;
+    bool is_excluded;
+};
+
+/* One store of one unit, and who may see it. */
+typedef struct {
+    Set readers;         /* in the same run of the region */
+    bool is_needed;      /* after the run */
+    bool is_needed_last; /* after the time loop */
+    Polys facts;
+} Lifetime;
+
+typedef struct {
+    Array *a, *b;
+    enum { APART_IF_UNEQUAL, APART_BY_FOOTPRINT, APART_BY_ALLOCATION } test;
+} AliasTest;
+
+typedef struct {
+    const Event *event;
+    size_t position; /* how many launches come before it */
+} Interruption;
+
+typedef struct {
+    size_t number;                    /* from 1 */
+    LIST(Events) instances;           /* the launches of each time that the trace passes through; the hottest first */
+    LIST(Interruption) interruptions; /* transfers that happen between them now and then */
+    Loop *loop;                       /* whose body runs the region exactly once, or NULL */
+    size_t steps;                     /* of that loop that are fused: 1 or 2 */
+    bool has_wait;
+    const Event *timer;
+    SourceFile *unit; /* where the kernels are compiled */
+
+    Algebra algebra;
+    const Poly *point[AXES];
+    size_t rank; /* the axes that are in use */
+    LIST(Launch *) launches;
+    LIST(Unit *) units;
+    LIST(Array *) arrays;
+    LIST(Input *) inputs;
+    Strings checks; /* C conditions on the recorded arguments, under which the analysis holds */
+    LIST(AliasTest) alias_tests;
+    Lifetime *lifetimes; /* [unit * arrays.count + array] */
+    Map names;
+} Region;
+
+typedef struct {
+    Arena *arena;
+    Sources sources;
+    Trace trace;
+    LIST(Region *) regions;
+    Refusals refusals;
+
+} Application;
+
+/* Finds the regions and analyses them. If `most_steps` is 2, only those whose steps can be paired are analysed. */
+void application_analyse(Application *application, size_t most_steps);
+
+/* How to name the kernel of a launch at file scope; NULL if there is no way. */
+const char *kernel_spelling(Arena *arena, const Event *launch);
+/* `wanted`, or that with a number if the region has it already. */
+const char *unique_name(Arena *arena, Region *region, const char *wanted);
+
+static inline Lifetime *lifetime_of(const Region *region, size_t unit, const Array *array) {
+    return &region->lifetimes[unit * region->arrays.count + array->number];
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* Costs of groups, remembered; orders of groups; and the exact search. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "fuse/search/search.h"
+
+typedef struct {
+    Set group; /* empty in a free slot */
+    double cost;
+} Entry;
+
+struct CostCache {
+    Entry *entries;
+    size_t count, capacity;
+};
+
+Problem problem_new(Arena *arena, size_t count, void *context, double (*cost)(void *context, Set group)) {
+    Problem problem = {arena,
+                       count,
+                       NEW_ARRAY(arena, const char *, count + 1),
+                       NEW_ARRAY(arena, Set, count + 1),
+                       NEW_ARRAY(arena, Set, count + 1),
+                       NEW_ARRAY(arena, Set, count + 1),
+                       context,
+                       cost,
+                       NEW(arena, struct CostCache)};
+    for (size_t i = 0; i < count; i++)
+        problem.home[i] = set_of(i);
+    return problem;
+}
+
+static Entry *find_entry(const struct CostCache *cache, Set group) {
+    uint64_t hash = 0;
+    for (int i = 0; i < SET_WORDS; i++) {
+        hash ^= group.words[i];
+        hash = random_next(&hash);
+    }
+    for (;; hash++) {
+        Entry *entry = &cache->entries[hash & (cache->capacity - 1)];
+        if (set_is_empty(entry->group) || set_equal(entry->group, group))
+            return entry;
+    }
+}
+
+double group_cost(Problem *problem, Set group) {
+    struct CostCache *cache = problem->cache;
+    if (2 * cache->count >= cache->capacity) {
+        struct CostCache old = *cache;
+        cache->capacity = MAX(1024, 4 * old.capacity);
+        cache->entries = NEW_ARRAY(problem->arena, Entry, cache->capacity);
+        for (size_t i = 0; i < old.capacity; i++)
+            if (!set_is_empty(old.entries[i].group))
+                *find_entry(cache, old.entries[i].group) = old.entries[i];
+    }
+    Entry *entry = find_entry(cache, group);
+    if (set_is_empty(entry->group)) {
+        *entry = (Entry){group, problem->cost(problem->context, group)};
+        cache->count++;
+    }
+    return entry->cost;
+}
+
+Partition unfused_partition(Problem *problem) {
+    Partition partition = {0};
+    for (size_t i = 0; i < problem->count; i = set_last(problem->home[i]) + 1) {
+        LIST_PUSH(problem->arena, partition.groups, problem->home[i]);
+        partition.cost += group_cost(problem, problem->home[i]);
+    }
+    return partition;
+}
+
+bool partition_order(Problem *problem, Partition *partition) {
+    Set done = {{0}}, *groups = partition->groups.items;
+    partition->cost = 0;
+    for (size_t next = 0; next < partition->groups.count; next++) {
+        size_t chosen = SIZE_MAX;
+        for (size_t i = next; i < partition->groups.count; i++) {
+            bool is_ready = true;
+            SET_EACH(unit, groups[i])
+            is_ready &= set_within(problem->before[unit], set_union(done, groups[i]));
+            if (is_ready && (chosen == SIZE_MAX || set_next(groups[i], 0) < set_next(groups[chosen], 0)))
+                chosen = i;
+        }
+        if (chosen == SIZE_MAX)
+            return false;
+        Set group = groups[chosen];
+        groups[chosen] = groups[next];
+        groups[next] = group;
+        done = set_union(done, group);
+        partition->cost += group_cost(problem, group);
+    }
+    return true;
+}
+
+/* Builds the best way to run each set that holds all of its own predecessors, from the smaller such sets. Groups that
+ * are added in this way can always be ordered. */
+Partition search_exactly(Problem *problem) {
+    size_t sets = (size_t)1 << problem->count;
+    double *best = NEW_ARRAY(problem->arena, double, sets);
+    size_t *last = NEW_ARRAY(problem->arena, size_t, sets);
+    for (size_t set = 1; set < sets; set++) {
+        bool is_closed = true;
+        for (size_t unit = 0; unit < problem->count; unit++)
+            is_closed &= !(set >> unit & 1) || !(problem->before[unit].words[0] & ~set);
+        best[set] = INFINITY;
+        for (size_t group = set; is_closed && group; group = (group - 1) & set) {
+            double cost =
+                isfinite(best[set ^ group]) ? best[set ^ group] + group_cost(problem, (Set){{group}}) : INFINITY;
+            if (cost < best[set]) {
+                best[set] = cost;
+                last[set] = group;
+            }
+        }
+    }
+    Partition partition = {0};
+    for (size_t set = sets - 1; set; set ^= last[set])
+        LIST_PUSH(problem->arena, partition.groups, (Set){{last[set]}});
+    partition_order(problem, &partition);
+    return partition;
+}

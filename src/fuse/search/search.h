@@ -1,0 +1,74 @@
+/* The partitioning problem: put units into groups that can be ordered, at the least total cost. */
+#ifndef LATHE_FUSE_SEARCH_SEARCH_H
+#define LATHE_FUSE_SEARCH_SEARCH_H
+
+#include "base/text.h"
+#include "fuse/set.h"
+
+enum { EXACT_LIMIT = 12 };
+
+typedef struct {
+    Arena *arena;
+    size_t count;
+    const char **names;
+    Set *before; /* for each unit, those that must not run after it; all have lower numbers */
+    Set *kin;    /* those that share an array with it */
+    Set *home;   /* the consecutive units of its launch, which as a group are always allowed */
+    void *context;
+    double (*cost)(void *context, Set group); /* infinite for a group that is not allowed */
+    struct CostCache *cache;
+} Problem;
+
+typedef struct {
+    LIST(Set) groups; /* in an order in which they can run */
+    double cost;
+} Partition;
+
+/* Allocates the tables, with every unit at home alone. */
+Problem problem_new(Arena *arena, size_t count, void *context, double (*cost)(void *context, Set group));
+double group_cost(Problem *problem, Set group);
+Partition unfused_partition(Problem *problem);
+/* Sorts the groups and sums their costs. Returns false if they depend on each other in a circle. */
+bool partition_order(Problem *problem, Partition *partition);
+/* For at most EXACT_LIMIT units. */
+Partition search_exactly(Problem *problem);
+
+/* A negative limit is none. */
+typedef struct {
+    int64_t population_size, tournament_size, generation_limit, evaluation_limit, seed;
+    double offspring_percentage, epsilon, optimal_percentage_limit, guidance_threshold;
+    double crossover_rate, first_mutation_rate, last_mutation_rate;
+    int64_t stops_at_optimum;
+} GeneticSettings;
+
+/* Fitness is the projected speedup over the unfused program. */
+typedef struct {
+    int64_t number, evaluations;
+    double best_fitness, mean_fitness, worst_fitness;
+    double optimal_percentage; /* negative where the optimum is not known */
+    const char *bias;          /* for pairs of kin: 1 if most individuals group them, 0 if few do, else a dot */
+    Partition best;
+    const char *stop_reason; /* in the last generation */
+} Generation;
+
+typedef void GenerationObserver(void *context, const Generation *generation);
+
+/* `optimum` is the least cost where that is known, else 0; only the statistics and stop tests use it. */
+Partition search_genetically(Problem *problem, const GeneticSettings *settings, double optimum,
+                             GenerationObserver *observer, void *context);
+
+/* splitmix64: the same numbers on every machine. */
+static inline uint64_t random_next(uint64_t *state) {
+    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+static inline size_t random_below(uint64_t *state, size_t end) {
+    return end ? (size_t)(random_next(state) % end) : 0;
+}
+static inline bool random_chance(uint64_t *state, double probability) {
+    return (double)(random_next(state) >> 11) * 0x1p-53 < probability;
+}
+
+#endif

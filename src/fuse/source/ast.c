@@ -1,0 +1,155 @@
+#include "fuse/source/ast.h"
+
+#include <ctype.h>
+#include <string.h>
+
+const CType int_type = {.form = FORM_INTEGER, .name = "int", .canonical = "int", .size_bytes = 4};
+const CType long_type = {.form = FORM_INTEGER, .name = "long long", .canonical = "long long", .size_bytes = 8};
+const CType bool_type = {.form = FORM_BOOL, .name = "bool", .canonical = "bool", .size_bytes = 1};
+
+Node *node_new(Arena *arena, NodeKind kind, const CType *type, Span span) {
+    Node *node = NEW(arena, Node);
+    *node = (Node){.kind = kind, .type = type, .span = span};
+    return node;
+}
+
+Node *node_of(Arena *arena, NodeKind kind, const char *text, const CType *type, Node *first, Node *second) {
+    Node *node = node_new(arena, kind, type, first ? first->span : (Span){0});
+    node->text = text;
+    if (first)
+        LIST_PUSH(arena, node->children, first);
+    if (second)
+        LIST_PUSH(arena, node->children, second);
+    return node;
+}
+
+Node *node_copy(Arena *arena, const Node *node) {
+    if (!node)
+        return NULL;
+    Node *copy = arena_copy(arena, node, sizeof *node);
+    copy->found = NULL;
+    copy->children.items = NEW_ARRAY(arena, Node *, node->children.count + 1);
+    copy->children.capacity = node->children.count + 1;
+    for (size_t i = 0; i < node->children.count; i++)
+        copy->children.items[i] = node_copy(arena, node->children.items[i]);
+    return copy;
+}
+
+Node *without_casts(const Node *node) {
+    while (node && node->kind == NODE_CAST)
+        node = child(node, 0);
+    return (Node *)node;
+}
+
+bool node_is(const Node *node, NodeKind kind, const char *text) {
+    return node && node->kind == kind && equal(node->text, text);
+}
+
+bool is_increment(const Node *node) {
+    return node && node->kind == NODE_UNARY && (ends_with(node->text, "++") || ends_with(node->text, "--"));
+}
+
+bool node_contains(const Node *node, bool (*test)(const Node *node, const void *context), const void *context) {
+    if (!node)
+        return false;
+    if (test(node, context))
+        return true;
+    LIST_EACH (part, node->children)
+        if (node_contains(*part, test, context))
+            return true;
+    return false;
+}
+
+static bool has_kind(const Node *node, const void *kind) {
+    return node->kind == *(const NodeKind *)kind;
+}
+
+bool node_contains_kind(const Node *node, NodeKind kind) {
+    return node_contains(node, has_kind, &kind);
+}
+
+static bool is_use_of(const Node *node, const void *variable) {
+    return node->kind == NODE_VARIABLE && node->variable == variable;
+}
+
+bool node_mentions(const Node *node, const Variable *variable) {
+    return node_contains(node, is_use_of, variable);
+}
+
+const CType *element_type(const CType *type) {
+    if (type->form == FORM_POINTER)
+        type = type->target;
+    while (type->form == FORM_ARRAY)
+        type = type->target;
+    return type;
+}
+
+bool holds_pointers(const CType *type) {
+    if (type->form == FORM_ARRAY)
+        return holds_pointers(type->target);
+    if (type->form != FORM_RECORD)
+        return type->form == FORM_POINTER;
+    LIST_EACH (field, *type->fields)
+        if (field->type->is_reference || holds_pointers(field->type))
+            return true;
+    return type->has_base;
+}
+
+const char *declarator(Arena *arena, const CType *type, const char *name) {
+    if (type->is_reference)
+        name = arena_format(arena, type->form == FORM_ARRAY ? "(&%s)" : "&%s", name);
+    if (type->form == FORM_ARRAY) {
+        const char *count = type->count < 0 ? "" : arena_format(arena, "%lld", (long long)type->count);
+        return declarator(arena, type->target, arena_format(arena, "%s[%s]", name, count));
+    }
+    if (type->form == FORM_POINTER) {
+        const char *shape = type->target->form == FORM_ARRAY ? "(*%s%s)" : "*%s%s";
+        return declarator(arena, type->target, arena_format(arena, shape, type->is_const ? "const " : "", name));
+    }
+    return arena_format(arena, "%s%s%s%s%s", type->is_const ? "const " : "", type->is_volatile ? "volatile " : "",
+                        type->name, *name ? " " : "", name);
+}
+
+const char *plain_declarator(Arena *arena, const CType *type, const char *name) {
+    CType plain = *type;
+    plain.is_const = plain.is_volatile = plain.is_reference = false;
+    return declarator(arena, &plain, name);
+}
+
+const char *span_text(Arena *arena, Span span) {
+    return span.file && span.begin <= span.end
+               ? arena_copy(arena, span.file->text.data + span.begin, span.end - span.begin)
+               : "";
+}
+
+const char *span_place(Arena *arena, Span span) {
+    return span.file ? arena_format(arena, "%s:%d", span.file->path, span.line) : "a library header";
+}
+
+bool is_word_character(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+bool contains_word(const char *text, size_t length, const char *word) {
+    size_t size = strlen(word);
+    const char *end = text + length;
+    for (const char *at = text; (at = memmem(at, (size_t)(end - at), word, size)); at++)
+        if ((at == text || !is_word_character(at[-1])) && (at + size == end || !is_word_character(at[size])))
+            return true;
+    return false;
+}
+
+bool contains_free_word(const char *code, const char *word) {
+    for (const char *at = code; (at = strstr(at, word)); at++)
+        if ((at == code || (!is_word_character(at[-1]) && at[-1] != '.')) && !is_word_character(at[strlen(word)]))
+            return true;
+    return false;
+}
+
+const Annotation *annotation_before(const Sources *sources, Span span, const char *word) {
+    LIST_EACH (annotation, sources->annotations)
+        if (annotation->span.file == span.file && annotation->next_offset == span.begin &&
+            equal(annotation->word, word))
+            return annotation;
+    return NULL;
+}

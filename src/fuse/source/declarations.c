@@ -1,0 +1,371 @@
+/* Files, types, variables and functions, each imported once, when first met. */
+#include <string.h>
+
+#include "fuse/source/import.h"
+
+enum { SOURCE_LIMIT_BYTES = 64 << 20 };
+
+SourceFile *import_file(Importer *importer, CXFile file) {
+    if (!file)
+        return NULL;
+    Arena *arena = importer->arena;
+    const char *path = take_string(arena, libclang.getFileName(file));
+    SourceFile *source = map_get(&importer->files, path);
+    if (source || starts_with(path, importer->own_headers))
+        return source;
+    LIST_EACH (known, importer->sources->files)
+        if (same_file((*known)->path, path))
+            source = *known;
+    if (!source) {
+        Error ignored;
+        source = NEW(arena, SourceFile);
+        source->path = starts_with(path, "./") ? path + 2 : path;
+        if (!file_read(arena, path, SOURCE_LIMIT_BYTES, &source->text, &ignored))
+            return NULL;
+        LIST_PUSH(arena, importer->sources->files, source);
+    }
+    map_put(arena, &importer->files, path, source);
+    return source;
+}
+
+Span import_span(Importer *importer, CXCursor cursor) {
+    CXSourceRange range = libclang.getCursorExtent(cursor);
+    if (libclang.Location_isInSystemHeader(libclang.getRangeStart(range)))
+        return (Span){0};
+    CXFile first, last;
+    unsigned line, begin, end;
+    libclang.getFileLocation(libclang.getRangeStart(range), &first, &line, NULL, &begin);
+    libclang.getFileLocation(libclang.getRangeEnd(range), &last, NULL, NULL, &end);
+    SourceFile *file = import_file(importer, first);
+    if (!file || begin > file->text.size_bytes)
+        return (Span){0};
+    bool is_whole = first == last && begin <= end && end <= file->text.size_bytes;
+    return (Span){file, begin, is_whole ? end : begin, (int)line};
+}
+
+static bool is_record_cursor(CXCursor cursor) {
+    return cursor.kind == CXCursor_StructDecl || cursor.kind == CXCursor_ClassDecl || cursor.kind == CXCursor_UnionDecl;
+}
+
+const char *qualified_name(Importer *importer, CXCursor declaration) {
+    Arena *arena = importer->arena;
+    const char *name = take_string(arena, libclang.getCursorSpelling(declaration));
+    for (CXCursor parent = libclang.getCursorSemanticParent(declaration); libclang.isDeclaration(parent.kind);
+         parent = libclang.getCursorSemanticParent(parent)) {
+        if (is_record_cursor(parent))
+            return arena_format(arena, "%s::%s", import_type(importer, libclang.getCursorType(parent))->name, name);
+        const char *space = take_string(arena, libclang.getCursorSpelling(parent));
+        if (parent.kind == CXCursor_Namespace && *space && !starts_with(space, "__"))
+            name = arena_format(arena, "%s::%s", space, name);
+    }
+    return name;
+}
+
+static const char *bare_spelling(Arena *arena, CXType type) {
+    static const char hidden[] = "(anonymous namespace)::";
+    char *name = arena_strdup(arena, take_string(arena, libclang.getTypeSpelling(type)));
+    for (char *at; (at = strstr(name, hidden));)
+        memmove(at, at + strlen(hidden), strlen(at + strlen(hidden)) + 1);
+    while (starts_with(name, "const ") || starts_with(name, "volatile "))
+        name = strchr(name, ' ') + 1;
+    return name;
+}
+
+typedef struct {
+    Importer *importer;
+    CType *record;
+} FieldCollector;
+
+static enum CXVisitorResult add_field(CXCursor cursor, CXClientData data) {
+    FieldCollector *collector = data;
+    Arena *arena = collector->importer->arena;
+    CField field = {take_string(arena, libclang.getCursorSpelling(cursor)),
+                    import_type(collector->importer, libclang.getCursorType(cursor))};
+    LIST_PUSH(arena, *collector->record->fields, field);
+    return CXVisit_Continue;
+}
+
+static bool is_in_function(CXCursor declaration) {
+    for (; libclang.isDeclaration(declaration.kind); declaration = libclang.getCursorSemanticParent(declaration))
+        if (declaration.kind == CXCursor_FunctionDecl || declaration.kind == CXCursor_CXXMethod)
+            return true;
+    return false;
+}
+
+static void import_record(Importer *importer, CXType canonical, CType *type) {
+    Arena *arena = importer->arena;
+    CXCursor declaration = libclang.getTypeDeclaration(canonical);
+    const char *key = take_string(arena, libclang.getCursorUSR(declaration));
+    type->is_union = declaration.kind == CXCursor_UnionDecl;
+    /* The standard library's classes are opaque, which has_base also stands for. */
+    type->has_base = starts_with(type->canonical, "std::") || starts_with(type->canonical, "thrust::");
+    Cursors members = type->has_base ? (Cursors){0} : cursor_children(arena, declaration);
+    LIST_EACH (member, members)
+        type->has_base |= member->kind == CXCursor_CXXBaseSpecifier;
+    if ((type->fields = map_get(&importer->records, key)))
+        return;
+    type->fields = arena_alloc(arena, sizeof *type->fields);
+    map_put(arena, &importer->records, key, type->fields);
+    if (!starts_with(type->canonical, "std::"))
+        libclang.Type_visitFields(canonical, add_field, &(FieldCollector){importer, type});
+}
+
+static Form form_of(enum CXTypeKind kind) {
+    if (kind == CXType_Void)
+        return FORM_VOID;
+    if (kind == CXType_Bool)
+        return FORM_BOOL;
+    if ((kind >= CXType_Char_U && kind <= CXType_Int128) || kind == CXType_Enum)
+        return FORM_INTEGER;
+    if (kind >= CXType_Float && kind <= CXType_LongDouble)
+        return FORM_REAL;
+    if (kind == CXType_ConstantArray || kind == CXType_IncompleteArray || kind == CXType_VariableArray)
+        return FORM_ARRAY;
+    return kind == CXType_Pointer ? FORM_POINTER : kind == CXType_Record ? FORM_RECORD : FORM_OTHER;
+}
+
+const CType *import_type(Importer *importer, CXType written) {
+    Arena *arena = importer->arena;
+    const char *key = arena_format(arena, "%p", written.data[0]); /* clang keeps one copy of each type */
+    CType *type = map_get(&importer->types, key);
+    if (type)
+        return type;
+    type = NEW(arena, CType);
+    map_put(arena, &importer->types, key, type);
+    CXType canonical = libclang.getCanonicalType(written);
+    if (canonical.kind == CXType_LValueReference || canonical.kind == CXType_RValueReference) {
+        *type = *import_type(importer, libclang.getPointeeType(written.kind == canonical.kind ? written : canonical));
+        type->is_reference = true;
+        return type;
+    }
+    type->form = form_of(canonical.kind);
+    type->name = type->canonical = bare_spelling(arena, canonical);
+    type->is_unsigned = canonical.kind >= CXType_Char_U && canonical.kind <= CXType_UInt128;
+    type->is_const = libclang.isConstQualifiedType(canonical);
+    type->is_volatile = libclang.isVolatileQualifiedType(canonical);
+    type->is_restrict = libclang.isRestrictQualifiedType(canonical);
+    type->size_bytes = type->form == FORM_OTHER || type->form == FORM_VOID ? 0 : libclang.Type_getSizeOf(canonical);
+    CXType shaped = written.kind == canonical.kind ? written : canonical;
+    if (type->form == FORM_POINTER || type->form == FORM_ARRAY) {
+        type->count = type->form == FORM_ARRAY ? libclang.getArraySize(canonical) : 0;
+        CXType inner = (type->form == FORM_ARRAY ? libclang.getArrayElementType : libclang.getPointeeType)(shaped);
+        CType *target = (CType *)import_type(importer, inner);
+        if (type->form == FORM_ARRAY && (type->is_const || type->is_volatile)) {
+            /* A canonical array holds its elements' qualifiers itself. */
+            for (CType **at = &target;; at = (CType **)&(*at)->target) {
+                *at = arena_copy(arena, *at, sizeof **at);
+                (*at)->is_const |= type->is_const;
+                (*at)->is_volatile |= type->is_volatile;
+                if ((*at)->form != FORM_ARRAY)
+                    break;
+            }
+        }
+        type->target = target;
+        type->is_nameless = target->is_nameless;
+        return type;
+    }
+    if (type->form == FORM_RECORD)
+        import_record(importer, canonical, type);
+    CXCursor alias = libclang.getTypeDeclaration(written);
+    if ((alias.kind == CXCursor_TypedefDecl || alias.kind == CXCursor_TypeAliasDecl) &&
+        libclang.isTranslationUnit(libclang.getCursorSemanticParent(alias).kind))
+        type->name = take_string(arena, libclang.getCursorSpelling(alias));
+    type->is_nameless = strchr(type->name, '(') || is_in_function(libclang.getTypeDeclaration(canonical));
+    return type;
+}
+
+/* Equal for the same entity in every file of the program, and different for private ones. */
+static const char *symbol_key(Importer *importer, CXCursor declaration) {
+    const char *symbol = take_string(importer->arena, libclang.getCursorUSR(declaration));
+    if (libclang.getCursorLinkage(declaration) == CXLinkage_External)
+        return symbol;
+    return arena_format(importer->arena, "%s %s %u", importer->unit->path, symbol,
+                        libclang.hashCursor(libclang.getCanonicalCursor(declaration)));
+}
+
+static bool has_attribute(Arena *arena, CXCursor declaration, enum CXCursorKind kind) {
+    Cursors parts = cursor_children(arena, declaration);
+    LIST_EACH (part, parts)
+        if (part->kind == kind)
+            return true;
+    return false;
+}
+
+const CType *decayed_type(Arena *arena, const CType *type) {
+    CType pointer = {.form = FORM_POINTER, .target = type->target, .size_bytes = sizeof(void *)};
+    return type->form == FORM_ARRAY ? arena_copy(arena, &pointer, sizeof pointer) : type;
+}
+
+static Variable *new_variable(Importer *importer, CXCursor declaration) {
+    Arena *arena = importer->arena;
+    Variable *variable = NEW(arena, Variable);
+    variable->name = take_string(arena, libclang.getCursorSpelling(declaration));
+    variable->type = import_type(importer, libclang.getCursorType(declaration));
+    variable->is_user = true;
+    if (declaration.kind == CXCursor_ParmDecl && !variable->type->is_reference)
+        variable->type = decayed_type(arena, variable->type);
+    return variable;
+}
+
+static Variable *import_global(Importer *importer, CXCursor declaration) {
+    Arena *arena = importer->arena;
+    const char *key = symbol_key(importer, declaration);
+    Variable *variable = map_get(&importer->globals, key);
+    CXCursor definition = libclang.getCursorDefinition(declaration);
+    if (!libclang.Cursor_isNull(definition))
+        declaration = definition;
+    Span span = import_span(importer, declaration);
+    if (!variable) {
+        variable = new_variable(importer, declaration);
+        variable->name = qualified_name(importer, declaration);
+        variable->is_global = true;
+        variable->is_user = span.file;
+        variable->is_external = libclang.getCursorLinkage(declaration) == CXLinkage_External;
+        variable->is_managed = strstr(span_text(arena, span), "__managed__");
+        variable->space = has_attribute(arena, declaration, CXCursor_CUDASharedAttr)     ? SPACE_SHARED
+                          : has_attribute(arena, declaration, CXCursor_CUDADeviceAttr)   ? SPACE_DEVICE
+                          : has_attribute(arena, declaration, CXCursor_CUDAConstantAttr) ? SPACE_CONSTANT
+                                                                                         : SPACE_HOST;
+        if (variable->space == SPACE_HOST && is_in_function(declaration))
+            variable->name = arena_format(arena, "static %s", variable->name);
+        map_put(arena, &importer->globals, key, variable);
+        LIST_PUSH(arena, importer->sources->globals, variable);
+    }
+    CXCursor initializer = libclang.Cursor_getVarDeclInitializer(declaration);
+    if (span.file && !variable->initializer && !libclang.Cursor_isNull(initializer)) {
+        variable->initializer = node_new(arena, NODE_DEFAULT, variable->type, span); /* it may name itself */
+        variable->initializer = import_node(importer, initializer);
+    }
+    return variable;
+}
+
+Variable *import_variable(Importer *importer, CXCursor declaration) {
+    Arena *arena = importer->arena;
+    FunctionScope *scope = importer->scope;
+    LIST_EACH (local, scope->locals)
+        if (libclang.equalCursors(local->cursor, declaration))
+            return local->variable;
+    bool is_shared = has_attribute(arena, declaration, CXCursor_CUDASharedAttr);
+    if (declaration.kind == CXCursor_VarDecl && libclang.Cursor_hasVarDeclGlobalStorage(declaration) && !is_shared)
+        return import_global(importer, declaration);
+    if (is_shared && !is_in_function(declaration) && libclang.getCursorLinkage(declaration) != CXLinkage_NoLinkage)
+        return import_global(importer, declaration);
+    Variable *variable = new_variable(importer, declaration);
+    variable->space = is_shared ? SPACE_SHARED : SPACE_LOCAL;
+    variable->number = scope->function->variable_count++;
+    LIST_PUSH(arena, scope->locals, (LocalVariable){declaration, variable});
+    return variable;
+}
+
+static Node *last_expression(Importer *importer, CXCursor cursor) {
+    Cursors parts = cursor_children(importer->arena, cursor);
+    bool has_one = parts.count && libclang.isExpression(parts.items[parts.count - 1].kind);
+    return has_one ? import_node(importer, parts.items[parts.count - 1]) : NULL;
+}
+
+/* A constructor's initializer list becomes assignments ahead of its body. */
+static Node *import_body(Importer *importer, CXCursor definition) {
+    Arena *arena = importer->arena;
+    Span span = importer->scope->function->span;
+    Node *block = node_new(arena, NODE_BLOCK, NULL, span);
+    Cursors parts = cursor_children(arena, definition);
+    for (size_t i = 0; i < parts.count; i++) {
+        CXCursor part = parts.items[i];
+        if (part.kind == CXCursor_MemberRef && i + 1 < parts.count) {
+            const CType *type = import_type(importer, libclang.getCursorType(part));
+            Node *object = node_of(arena, NODE_UNARY, "*", type, node_new(arena, NODE_THIS, type, span), NULL);
+            Node *field =
+                node_of(arena, NODE_MEMBER, take_string(arena, libclang.getCursorSpelling(part)), type, object, NULL);
+            Node *value = import_node(importer, parts.items[++i]);
+            LIST_PUSH(arena, block->children,
+                      type->is_reference ? node_of(arena, NODE_OTHER, "a reference member", type, value, NULL)
+                                         : node_of(arena, NODE_ASSIGN, "=", type, field, value));
+        } else if (definition.kind == CXCursor_Constructor && libclang.isExpression(part.kind)) {
+            Node *self = node_new(arena, NODE_THIS, &long_type, span);
+            LIST_PUSH(arena, block->children,
+                      node_of(arena, NODE_OTHER, "a base class", &int_type, import_node(importer, part), self));
+        } else if (libclang.isStatement(part.kind)) {
+            if (!block->children.count && part.kind == CXCursor_CompoundStmt)
+                return import_node(importer, part);
+            LIST_PUSH(arena, block->children, import_node(importer, part));
+        }
+    }
+    return block;
+}
+
+static const char *template_arguments(Importer *importer, CXCursor function) {
+    Arena *arena = importer->arena;
+    Strings arguments = {0};
+    Cursors parameters = cursor_children(arena, libclang.getSpecializedCursorTemplate(function));
+    for (int i = 0; i < libclang.Cursor_getNumTemplateArguments(function); i++) {
+        enum CXTemplateArgumentKind kind = libclang.Cursor_getTemplateArgumentKind(function, (unsigned)i);
+        if (kind == CXTemplateArgumentKind_Type) {
+            const CType *type = import_type(importer, libclang.Cursor_getTemplateArgumentType(function, (unsigned)i));
+            STRINGS_ADD(arena, &arguments, declarator(arena, type, ""));
+        } else if (kind == CXTemplateArgumentKind_Integral && (size_t)i < parameters.count) {
+            const CType *type = import_type(importer, libclang.getCursorType(parameters.items[i]));
+            const char *cast =
+                type->form == FORM_OTHER || equal(type->name, "int") ? "" : arena_format(arena, "(%s)", type->name);
+            STRINGS_ADD(
+                arena, &arguments,
+                arena_format(arena, "%s%lld", cast, libclang.Cursor_getTemplateArgumentValue(function, (unsigned)i)));
+        } else {
+            return NULL;
+        }
+    }
+    return arguments.count ? strings_join(arena, arguments, ", ") : NULL;
+}
+
+Function *import_function(Importer *importer, CXCursor declaration) {
+    Arena *arena = importer->arena;
+    const char *key = symbol_key(importer, declaration);
+    Function *function = map_get(&importer->functions, key);
+    CXCursor definition = libclang.getCursorDefinition(declaration);
+    bool is_defined = !libclang.Cursor_isNull(definition);
+    if (function && (function->unit || !function->is_user || !is_defined))
+        return function;
+    if (!function) {
+        function = NEW(arena, Function);
+        map_put(arena, &importer->functions, key, function);
+        LIST_PUSH(arena, importer->sources->functions, function);
+    }
+    CXCursor cursor = is_defined ? definition : declaration;
+    bool is_member = cursor.kind != CXCursor_FunctionDecl;
+    const char *name = take_string(arena, libclang.getCursorSpelling(cursor));
+    /* Clang declares a builtin where it is first used. */
+    Span span = !is_defined && starts_with(name, "__") ? (Span){0} : import_span(importer, cursor);
+    *function = (Function){
+        .name = name,
+        .full_name = qualified_name(importer, cursor),
+        .result = import_type(importer, libclang.getCursorResultType(cursor)),
+        .span = span,
+        .is_user = span.file,
+        .is_kernel = has_attribute(arena, cursor, CXCursor_CUDAGlobalAttr),
+        .is_method = is_member && !libclang.CXXMethod_isStatic(cursor),
+        .is_template = !libclang.Cursor_isNull(libclang.getSpecializedCursorTemplate(cursor)),
+        .is_external = libclang.getCursorLinkage(cursor) == CXLinkage_External,
+        .is_defaulted = is_member && libclang.CXXMethod_isDefaulted(cursor),
+        .is_virtual = is_member && libclang.CXXMethod_isVirtual(cursor),
+        .is_called_unseen = function->is_called_unseen || cursor.kind == CXCursor_Destructor,
+    };
+    function->is_called_unseen |= function->is_virtual;
+    if (function->is_template && !is_member)
+        function->template_arguments = template_arguments(importer, cursor);
+    FunctionScope scope = {.function = function}, *outer = importer->scope;
+    importer->scope = &scope;
+    for (int i = 0; i < libclang.Cursor_getNumArguments(cursor); i++) {
+        CXCursor argument = libclang.Cursor_getArgument(cursor, (unsigned)i);
+        Variable *parameter = import_variable(importer, argument);
+        if (!*parameter->name)
+            parameter->name = arena_format(arena, "unnamed_%d", i);
+        if (function->is_user && !libclang.Cursor_isNull(libclang.Cursor_getVarDeclInitializer(argument)))
+            parameter->initializer = last_expression(importer, argument);
+        LIST_PUSH(arena, function->parameters, parameter);
+    }
+    if (is_defined && function->is_user && !function->is_defaulted) {
+        function->unit = importer->unit;
+        function->body = import_body(importer, cursor);
+    }
+    importer->scope = outer;
+    return function;
+}

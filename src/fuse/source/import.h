@@ -1,0 +1,42 @@
+/* The state that the files of the parser share while they turn libclang's cursors into trees. */
+#ifndef LATHE_FUSE_SOURCE_IMPORT_H
+#define LATHE_FUSE_SOURCE_IMPORT_H
+
+#include "fuse/source/ast.h"
+#include "fuse/source/libclang.h"
+
+typedef struct {
+    CXCursor cursor;
+    Variable *variable;
+} LocalVariable;
+
+typedef struct {
+    Function *function;
+    LIST(LocalVariable) locals;
+    int depth;
+} FunctionScope;
+
+typedef struct {
+    Arena *arena;
+    Sources *sources;
+    SourceFile *unit;
+    Map files, types, records; /* by path and by spelling */
+    Map functions, globals;    /* by clang's unified symbol names */
+    FunctionScope *scope;
+    const char *own_headers;
+} Importer;
+
+SourceFile *import_file(Importer *importer, CXFile file);
+Span import_span(Importer *importer, CXCursor cursor); /* its file is NULL in a library's header */
+const CType *import_type(Importer *importer, CXType type);
+/* libclang gives a parameter that is written as an array, and what is computed from it, the type of that array. */
+const CType *decayed_type(Arena *arena, const CType *type);
+Function *import_function(Importer *importer, CXCursor declaration);
+Variable *import_variable(Importer *importer, CXCursor declaration);
+Node *import_node(Importer *importer, CXCursor cursor);
+const char *qualified_name(Importer *importer, CXCursor declaration);
+
+/* Reads a file's annotations, and the names that its conditionals test. */
+bool scan_directives(Arena *arena, SourceFile *file, Sources *sources, Strings *tested, Error *err);
+
+#endif

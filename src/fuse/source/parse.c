@@ -1,0 +1,149 @@
+/* Parses each file of a program as the host compiler sees it, against Lathe's own CUDA headers. */
+#include <string.h>
+
+#include "compile/clang_cuda.h"
+#include "fuse/source/import.h"
+
+enum { DIAGNOSTIC_LIMIT = 12 };
+
+static bool check_diagnostics(Arena *arena, CXTranslationUnit unit, Error *err) {
+    Strings errors = {0};
+    for (unsigned i = 0; i < libclang.getNumDiagnostics(unit) && errors.count < DIAGNOSTIC_LIMIT; i++) {
+        CXDiagnostic diagnostic = libclang.getDiagnostic(unit, i);
+        unsigned style = CXDiagnostic_DisplaySourceLocation | CXDiagnostic_DisplayColumn;
+        if (libclang.getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error)
+            STRINGS_ADD(arena, &errors, take_string(arena, libclang.formatDiagnostic(diagnostic, style)));
+        libclang.disposeDiagnostic(diagnostic);
+    }
+    return !errors.count || fail(err, STATUS_COMPILE_FAILED, "%s", strings_join(arena, errors, "\n"));
+}
+
+static void import_macro(Importer *importer, CXCursor cursor, Span span) {
+    Arena *arena = importer->arena;
+    Macro macro = {.name = take_string(arena, libclang.getCursorSpelling(cursor)), .file = span.file};
+    const char *text = macro.text = span_text(arena, span);
+    if (!libclang.Cursor_isMacroFunctionLike(cursor) && starts_with(text, macro.name))
+        macro.body = trimmed(arena, text + strlen(macro.name), strlen(text) - strlen(macro.name));
+    LIST_PUSH(arena, importer->sources->macros, macro);
+}
+
+static void import_inclusion(Importer *importer, CXCursor cursor, Span span) {
+    Arena *arena = importer->arena;
+    LIST_EACH (known, span.file->inclusions)
+        if (known->span.begin == span.begin)
+            return;
+    CXFile file = libclang.getIncludedFile(cursor);
+    const char *path = file ? take_string(arena, libclang.getFileName(file)) : "/usr/";
+    SourceFile *included = starts_with(path, "/usr/") ? NULL : import_file(importer, file);
+    if (included)
+        LIST_PUSH(arena, span.file->inclusions,
+                  (Inclusion){span, take_string(arena, libclang.getCursorSpelling(cursor)), included});
+}
+
+static void import_declarations(Importer *importer, CXCursor parent, Map *library_macros) {
+    Arena *arena = importer->arena;
+    Cursors cursors = cursor_children(arena, parent);
+    LIST_EACH (cursor, cursors) {
+        Span span = cursor->kind == CXCursor_MacroExpansion ? (Span){0} : import_span(importer, *cursor);
+        if (!span.file) {
+            if (cursor->kind == CXCursor_MacroDefinition &&
+                libclang.Location_isInSystemHeader(libclang.getCursorLocation(*cursor)))
+                map_put(arena, library_macros, take_string(arena, libclang.getCursorSpelling(*cursor)), importer);
+            continue;
+        }
+        if (libclang.isTranslationUnit(parent.kind) && libclang.isDeclaration(cursor->kind))
+            LIST_PUSH(arena, span.file->declarations, span);
+        switch (cursor->kind) {
+        case CXCursor_MacroDefinition:
+            import_macro(importer, *cursor, span);
+            break;
+        case CXCursor_InclusionDirective:
+            import_inclusion(importer, *cursor, span);
+            break;
+        case CXCursor_FunctionDecl:
+        case CXCursor_CXXMethod:
+        case CXCursor_Constructor:
+        case CXCursor_Destructor:
+            /* A member of a class template is imported where it is used, once for each instance. */
+            if (libclang.getCursorSemanticParent(*cursor).kind != CXCursor_ClassTemplate)
+                import_function(importer, *cursor);
+            break;
+        case CXCursor_VarDecl:
+            import_variable(importer, *cursor);
+            break;
+        case CXCursor_Namespace:
+        case CXCursor_UnexposedDecl:
+        case CXCursor_LinkageSpec:
+        case CXCursor_StructDecl:
+        case CXCursor_ClassDecl:
+            import_declarations(importer, *cursor, library_macros);
+            break;
+        default:
+            break;
+        }
+    }
+}
+
+static bool parse_unit(Importer *importer, const char *path, Strings flags, Map *library_macros, Error *err) {
+    Arena *arena = importer->arena;
+    Bytes readable;
+    if (!file_read(arena, path, 64 << 20, &readable, err))
+        return false;
+    CXIndex index = libclang.createIndex(0, 0);
+    CXTranslationUnit unit = NULL;
+    bool ok = libclang.parseTranslationUnit2(index, path, flags.items, (int)flags.count, NULL, 0,
+                                             CXTranslationUnit_DetailedPreprocessingRecord, &unit) == CXError_Success ||
+              fail(err, STATUS_COMPILE_FAILED, "libclang could not parse %s with these options", path);
+    ok = ok && check_diagnostics(arena, unit, err);
+    if (ok && importer->sources) {
+        Function file_scope = {0};
+        FunctionScope scope = {.function = &file_scope};
+        importer->scope = &scope;
+        importer->types = (Map){0};
+        importer->unit = import_file(importer, libclang.getFile(unit, path));
+        importer->unit->is_main = true;
+        import_declarations(importer, libclang.getTranslationUnitCursor(unit), library_macros);
+        importer->scope = NULL;
+    }
+    if (unit)
+        libclang.disposeTranslationUnit(unit);
+    libclang.disposeIndex(index);
+    return ok;
+}
+
+static Strings parser_flags(Arena *arena, Strings flags) {
+    Strings all_flags = clang_cuda_flags(arena, &(ClangCuda){.options = flags}, CLANG_HOST_PASS);
+    /* threadIdx.x and its kin then are plain fields rather than properties, whose names libclang does not give. */
+    STRINGS_ADD(arena, &all_flags, "-D__declspec(...)=", "-Wno-keyword-macro");
+    const char *resources = libclang_resource_directory(arena);
+    if (resources)
+        STRINGS_ADD(arena, &all_flags, "-resource-dir", resources);
+    return all_flags;
+}
+
+bool source_compiles(Arena *arena, const char *path, Strings flags, Error *err) {
+    return parse_unit(&(Importer){.arena = arena}, path, parser_flags(arena, flags), NULL, err);
+}
+
+bool sources_parse(Arena *arena, Strings paths, Strings flags, Sources *sources, Error *err) {
+    if (!libclang_load(arena, err))
+        return false;
+    Importer importer = {.arena = arena, .sources = sources, .own_headers = clang_cuda_include_directory(arena)};
+    Map library_macros = {0};
+    LIST_EACH (path, paths)
+        if (!parse_unit(&importer, *path, parser_flags(arena, flags), &library_macros, err))
+            return false;
+    Strings tested = {0};
+    LIST_EACH (file, sources->files) {
+        hash_add(&sources->hash, (*file)->text.data, (*file)->text.size_bytes);
+        if (!scan_directives(arena, *file, sources, &tested, err))
+            return false;
+    }
+    LIST_EACH (flag, flags)
+        if (starts_with(*flag, "-D") || starts_with(*flag, "-U"))
+            hash_add_string(&sources->hash, *flag);
+    LIST_EACH (name, tested)
+        if (!map_get(&library_macros, *name) && !starts_with(*name, "CU"))
+            STRINGS_ADD(arena, &sources->switches, *name);
+    return true;
+}

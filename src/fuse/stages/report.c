@@ -1,0 +1,83 @@
+/* What was fused, and why the rest was not. */
+#include <string.h>
+
+#include "fuse/analysis.h"
+#include "fuse/fusion.h"
+
+static const char *const verdict_names[] = {"unsafe", "not understood", "not faster", "as asked"};
+
+static void report_region(Fusion *fusion, Text *out, const RegionPlan *plan) {
+    Arena *arena = fusion->arena;
+    const Region *region = plan->region;
+    size_t launches = region->units.items[plan->problem.count - 1]->launch->number + 1;
+    text_format(out, "%s: %zu launch%s%s become%s %zu: %s to %s, %.2fx\n",
+                span_place(arena, region->launches.items[0]->event->node->span), launches, launches == 1 ? "" : "es",
+                region->steps > 1 ? " (two steps of the loop)" : "", launches == 1 ? "s" : "", plan->groups.count,
+                format_duration(arena, plan->unfused_us * 1e3), format_duration(arena, plan->fused_us * 1e3),
+                plan->unfused_us / plan->fused_us);
+    LIST_EACH (group, plan->groups) {
+        if (group->original)
+            continue;
+        text_format(out, "  fused_%zu: %s\n", group->number, unit_names(arena, region, group->units));
+        Strings features = group_features(arena, group);
+        LIST_EACH (feature, features)
+            text_format(out, "      %s\n", *feature);
+    }
+    if (region->timer)
+        STRINGS_ADD(arena, &fusion->warnings,
+                    arena_format(arena, "%s: this timer stands between launches that now run together, after the last",
+                                 span_place(arena, region->timer->node->span)));
+}
+
+static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
+    Arena *arena = fusion->arena;
+    LIST_EACH (group, plan->groups)
+        SET_EACH(number, group->units) {
+            const Unit *unit = plan->region->units.items[number];
+            if (set_within(unit->together, group->units) || set_next(unit->together, 0) != number)
+                continue;
+            Group trial;
+            bool is_legal = group_price(arena, &plan->pricer, unit->together, NULL, &trial);
+            STRINGS_ADD(arena, &fusion->warnings,
+                        arena_format(arena, "%s: %s cannot be one kernel, as was asked: %s",
+                                     span_place(arena, unit->launch->event->node->span),
+                                     unit_names(arena, plan->region, unit->together),
+                                     is_legal ? "the plan or another launch parts them" : trial.refusal.reason));
+        }
+}
+
+const char *fusion_report(Fusion *fusion) {
+    Arena *arena = fusion->arena;
+    Application *application = &fusion->application;
+    Text out = {.arena = arena};
+    bool is_changed = false;
+    LIST_EACH (plan, fusion->plan) {
+        if ((*plan)->is_changed)
+            report_region(fusion, &out, *plan);
+        is_changed |= (*plan)->is_changed;
+        plan_explain(application, *plan);
+        warn_of_broken_wishes(fusion, *plan);
+    }
+    Strings lines = {0};
+    LIST_EACH (refusal, application->refusals) {
+        const char *line =
+            arena_format(arena, "%s: not fused [%s]: %s: %s (%s)\n", span_place(arena, refusal->span), refusal->code,
+                         refusal->subject, refusal->reason, verdict_names[refusal->verdict]);
+        if (!strings_contain(lines, line))
+            STRINGS_ADD(arena, &lines, line);
+    }
+    text_add(&out, strings_join(arena, lines, ""));
+    LIST_EACH (annotation, application->sources.annotations)
+        if (equal(annotation->word, "noalias") || equal(annotation->word, "scratch"))
+            text_format(&out, "%s: taken on trust: %s(%s)\n", span_place(arena, annotation->span), annotation->word,
+                        strings_join(arena, annotation->names, ", "));
+    if (is_changed)
+        text_format(&out, "New kernels' times are projected, not measured, for %s%s; --verify measures them.\n",
+                    fusion->gpu.name, fusion->is_measured ? " from the original kernels' measured times" : "");
+    else
+        text_add(&out, "Nothing was fused: the program stays as it is.\n");
+    if (application->trace.is_open && application->regions.count)
+        text_add(&out, "Part of the program was not given, so it may do anything with global variables and call any "
+                       "function that is not static.\n");
+    return text_string(&out);
+}

@@ -1,0 +1,305 @@
+/* Builds and runs the user's program: to measure its kernels, and to verify the fused one against it. nvcc builds
+ * where there is an NVIDIA GPU, and `lathe cc` elsewhere. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/process.h"
+#include "device/device.h"
+#include "fuse/analysis.h"
+#include "fuse/fusion.h"
+
+enum { MOST_SCOPES = 1024, TIMING_ROUNDS = 2 };
+
+static const double usable_bandwidth = 0.9; /* of the memory's rated one */
+static const double unrepeatable_tolerance = 1e-3;
+
+typedef struct {
+    Arena *arena;
+    const ProgramSpec *program;
+    const char *directory, *nvcc;
+    int files;
+} Bench;
+
+typedef struct {
+    Outcome outcome;
+    Strings copies; /* each: bytes, hash, magnitude as floats, magnitude as doubles */
+    Gpu gpu;
+    double times_us[MOST_SCOPES];
+    int registers[MOST_SCOPES];
+} Trial;
+
+static bool open_bench(Arena *arena, const ProgramSpec *program, Bench *bench, Error *err) {
+    *bench = (Bench){arena, program, temporary_directory(arena, err)};
+    if (file_exists("/dev/nvidiactl") && !(bench->nvcc = find_program(arena, "nvcc")))
+        bench->nvcc = find_program(arena, "/usr/local/cuda/bin/nvcc");
+    return bench->directory;
+}
+
+static const char *new_path(Bench *bench, const char *extension) {
+    return arena_format(bench->arena, "%s/%d%s", bench->directory, ++bench->files, extension);
+}
+
+static const char *last_lines(Bytes text) {
+    return text.size_bytes > 2000 ? text.data + text.size_bytes - 2000 : text.data;
+}
+
+static const char *build(Bench *bench, Strings paths, bool contracts, Error *err) {
+    Arena *arena = bench->arena;
+    const char *executable = new_path(bench, "");
+    Command command = {0};
+    if (bench->nvcc)
+        STRINGS_ADD(arena, &command.argv, bench->nvcc, "-arch=native");
+    else
+        STRINGS_ADD(arena, &command.argv, install_path(arena, "bin/lathe"), "cc");
+    STRINGS_ADD(arena, &command.argv, "-O2", "-I.", "-include", install_path(arena, "share/lathe/fuse/probe.cuh"), "-o",
+                executable);
+    if (!contracts)
+        STRINGS_ADD(arena, &command.argv, "-fmad=false");
+    LIST_EACH (flag, bench->program->flags)
+        if (starts_with(*flag, "--include="))
+            STRINGS_ADD(arena, &command.argv, "-include", strchr(*flag, '=') + 1);
+        else
+            STRINGS_ADD(arena, &command.argv, *flag);
+    LIST_EACH (path, paths)
+        STRINGS_ADD(arena, &command.argv, **path == '-' ? arena_format(arena, "./%s", *path) : *path);
+    strings_add_all(arena, &command.argv, bench->program->build_flags);
+    Outcome outcome;
+    if (!process_run(arena, &command, &outcome, err))
+        return NULL;
+    if (outcome.exit_code)
+        fail(err, STATUS_COMPILE_FAILED, "%s did not build:\n%s", paths.items[0], last_lines(outcome.errors));
+    return outcome.exit_code ? NULL : executable;
+}
+
+static void read_log_line(Arena *arena, const char *line, Trial *trial) {
+    Strings words = split(arena, line, ' ');
+    double numbers[7] = {0};
+    for (size_t i = 1; i < MIN(words.count, COUNT(numbers)); i++)
+        numbers[i] = strtod(words.items[i], NULL);
+    if (starts_with(line, "copy ") && words.count == 5) {
+        STRINGS_ADD(arena, &trial->copies, line + strlen("copy "));
+    } else if (starts_with(line, "time ") && numbers[1] >= 0 && numbers[1] < MOST_SCOPES) {
+        trial->times_us[(int)numbers[1]] = numbers[2];
+        trial->registers[(int)numbers[1]] = (int)numbers[4];
+    } else if (starts_with(line, "device ") && words.count > COUNT(numbers)) {
+        Strings name = {words.items + COUNT(numbers), words.count - COUNT(numbers)};
+        trial->gpu = (Gpu){strings_join(arena, name, " "),
+                           numbers[1],
+                           numbers[2],
+                           usable_bandwidth * numbers[3],
+                           numbers[4],
+                           numbers[5],
+                           numbers[6],
+                           default_gpu.launch_us};
+    }
+}
+
+static Trial *run(Bench *bench, const char *executable, const char *what, bool times, bool is_unfused, Error *err) {
+    Arena *arena = bench->arena;
+    const char *log = new_path(bench, ".log");
+    Command command = {.timeout_seconds = bench->program->timeout_seconds};
+    STRINGS_ADD(arena, &command.argv, executable);
+    strings_add_all(arena, &command.argv, bench->program->arguments);
+    STRINGS_ADD(arena, &command.environment, arena_format(arena, "LATHE_PROBE_LOG=%s", log), "LATHE_FUSE_TRACE=1");
+    if (times)
+        STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_TIMES=1");
+    if (is_unfused)
+        STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_UNFUSED=1");
+    Trial *trial = NEW(arena, Trial);
+    if (!executable || !process_run(arena, &command, &trial->outcome, err))
+        return NULL;
+    if (trial->outcome.timed_out) {
+        fail(err, STATUS_LAUNCH_FAILED, "%s ran for more than %g s; shorten it with --args, or raise --timeout", what,
+             command.timeout_seconds);
+        return NULL;
+    }
+    const char *text = file_exists(log) ? file_read_text(arena, log, 1 << 30, err) : "";
+    Strings lines = split(arena, text ? text : "", '\n');
+    LIST_EACH (line, lines)
+        read_log_line(arena, *line, trial);
+    return text ? trial : NULL;
+}
+
+static bool check_success(const Trial *trial, Error *err) {
+    return trial &&
+           (!trial->outcome.exit_code ||
+            fail(err, STATUS_LAUNCH_FAILED, "the original program ended with status %d; does it need --args?\n%s",
+                 trial->outcome.exit_code, last_lines(trial->outcome.errors)));
+}
+
+static void note_times(Region *region, Events sites, const Trial *trial) {
+    LIST_EACH (launch, region->launches)
+        for (size_t id = 0; id < MIN(sites.count, MOST_SCOPES); id++)
+            if (is_same_site(sites.items[id], (*launch)->event)) {
+                (*launch)->measured_us = trial->times_us[id];
+                (*launch)->registers = trial->registers[id];
+            }
+}
+
+bool fusion_measure(Fusion *fusion, Error *err) {
+    Arena *arena = fusion->arena;
+    Bench bench;
+    if (!open_bench(arena, &fusion->program, &bench, err))
+        return false;
+    if (!bench.nvcc)
+        return fail(err, STATUS_BAD_INPUT,
+                    "--measure needs an NVIDIA GPU and nvcc; without it, times are projected for %s", default_gpu.name);
+    Events sites = {0};
+    Strings paths = {0};
+    Outputs outputs = emit_timed_program(&fusion->application, &sites);
+    LIST_EACH (output, outputs) {
+        STRINGS_ADD(arena, &paths, new_path(&bench, ".cu"));
+        if (!file_write(paths.items[paths.count - 1], output->text.data, output->text.size_bytes, err))
+            return false;
+    }
+    const Trial *trial = run(&bench, build(&bench, paths, true, err), "the program", true, false, err);
+    if (!check_success(trial, err))
+        return false;
+    fusion->gpu = trial->gpu.name ? trial->gpu : fusion->gpu;
+    fusion->is_measured = trial->gpu.name;
+    for (size_t i = 0; i < fusion->application.regions.count; i++) {
+        note_times(fusion->application.regions.items[i], sites, trial);
+        note_times(fusion->alternatives.items[i], sites, trial);
+    }
+    return true;
+}
+
+static bool are_close(Arena *arena, const char *a, const char *b) {
+    Strings x = split(arena, a, ' '), y = split(arena, b, ' ');
+    for (size_t i = 2; i < 4 && equal(x.items[0], y.items[0]); i++) {
+        double expected = strtod(x.items[i], NULL), found = strtod(y.items[i], NULL);
+        if (isfinite(expected) && fabs(found - expected) <= unrepeatable_tolerance * expected)
+            return true;
+    }
+    return false;
+}
+
+/* `again` is a second run of the original, which shows what is not repeatable anyway. */
+static bool compare_copies(Arena *arena, const Trial *original, const Trial *again, const Trial *fused, Text *report,
+                           Error *err) {
+    size_t count = original->copies.count, loose = 0;
+    double bytes = 0;
+    if (fused->copies.count != count)
+        return fail(err, STATUS_CHECK_FAILED,
+                    "the fused program copies to the host %zu times, and the original %zu times", fused->copies.count,
+                    count);
+    for (size_t i = 0; i < count; i++) {
+        const char *expected = original->copies.items[i], *found = fused->copies.items[i];
+        bool is_repeatable = i < again->copies.count && equal(expected, again->copies.items[i]);
+        bytes += strtod(expected, NULL);
+        loose += !equal(expected, found);
+        if (!equal(expected, found) && (is_repeatable || !are_close(arena, expected, found)))
+            return fail(err, STATUS_CHECK_FAILED,
+                        "the fused program's results differ, first in copy %zu of %zu to the host (%.0f bytes)", i + 1,
+                        count, strtod(expected, NULL));
+    }
+    text_format(report, "verified: %zu cop%s to the host (%s) %s bit for bit, with -fmad=false\n", count - loose,
+                count - loose == 1 ? "y" : "ies", format_bytes(arena, (uint64_t)bytes),
+                count - loose == 1 ? "agrees" : "agree");
+    if (loose)
+        text_format(report, "%zu more differ between runs of the original too, and agree in magnitude to %g\n", loose,
+                    unrepeatable_tolerance);
+    return true;
+}
+
+static bool compare_output(Arena *arena, const Trial *original, const Trial *again, const Trial *fused, Text *report,
+                           Error *err) {
+    Strings expected = split(arena, original->outcome.output.data, '\n'),
+            second = split(arena, again->outcome.output.data, '\n');
+    Strings found = split(arena, fused->outcome.output.data, '\n');
+    size_t compared = 0;
+    for (size_t i = 0; i < MAX(expected.count, found.count); i++) {
+        const char *line = i < expected.count ? expected.items[i] : "", *other = i < found.count ? found.items[i] : "";
+        if (i < second.count && !equal(line, second.items[i]))
+            continue;
+        if (!equal(line, other))
+            return fail(err, STATUS_CHECK_FAILED, "the fused program prints '%s' on line %zu, and the original '%s'",
+                        other, i + 1, line);
+        compared += *line != '\0';
+    }
+    if (!compared)
+        return fail(
+            err, STATUS_BAD_INPUT,
+            "there is nothing to compare: the program copies nothing to the host and prints nothing repeatable");
+    text_format(report, "verified: the %zu repeatable line%s that the programs print agree, with -fmad=false\n",
+                compared, compared == 1 ? "" : "s");
+    return true;
+}
+
+static bool compare_programs(Bench *bench, Strings new_paths, Text *report, Error *err) {
+    const char *original = build(bench, bench->program->paths, false, err),
+               *fused = original ? build(bench, new_paths, false, err) : NULL;
+    const Trial *first = fused ? run(bench, original, "the original program", false, false, err) : NULL;
+    const Trial *result = check_success(first, err) ? run(bench, fused, "the fused program", false, false, err) : NULL;
+    if (!result)
+        return false;
+    if (result->outcome.exit_code)
+        return fail(err, STATUS_CHECK_FAILED, "the fused program ended with status %d\n%s", result->outcome.exit_code,
+                    last_lines(result->outcome.errors));
+    bool is_same = first->copies.count && equal(strings_join(bench->arena, first->copies, ","),
+                                                strings_join(bench->arena, result->copies, ","));
+    const Trial *again = is_same ? first : run(bench, original, "the original program", false, false, err);
+    const char *fallback = strstr(result->outcome.errors.data, "[UNFUSED] ");
+    if (fallback)
+        text_format(report, "note: at these sizes %.*s\n", (int)(strcspn(fallback, "\n") - strlen("[UNFUSED] ")),
+                    fallback + strlen("[UNFUSED] "));
+    return again &&
+           (first->copies.count ? compare_copies : compare_output)(bench->arena, first, again, result, report, err);
+}
+
+static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
+    const char *line = arena_format(arena, "\n#define LATHE_FUSED_%d 1", number);
+    LIST_EACH (path, paths) {
+        Bytes text;
+        if (!file_read(arena, *path, 256 << 20, &text, err))
+            return false;
+        char *at = strstr(text.data, line);
+        if (at)
+            at[strlen(line) - 1] = '0';
+        if (at && !file_write(*path, text.data, text.size_bytes, err))
+            return false;
+    }
+    return true;
+}
+
+static bool time_kernels(Bench *bench, Strings new_paths, Text *report, Error *err) {
+    Arena *arena = bench->arena;
+    const char *executable = build(bench, new_paths, true, err), *device = "the device";
+    double(*best)[2] = arena_alloc(arena, MOST_SCOPES * sizeof *best);
+    for (int round = 0; round < 2 * TIMING_ROUNDS; round++) {
+        const Trial *trial = run(bench, executable, "the fused program", true, round % 2, err);
+        if (!trial)
+            return false;
+        device = trial->gpu.name ? trial->gpu.name : device;
+        for (int id = 0; id < MOST_SCOPES; id++)
+            best[id][round % 2] = round < 2 ? trial->times_us[id] : fmin(best[id][round % 2], trial->times_us[id]);
+    }
+    for (int id = 0; id < MOST_SCOPES; id++) {
+        if (best[id][0] <= 0 || best[id][1] <= 0)
+            continue;
+        bool is_slower = best[id][0] > best[id][1];
+        text_format(report, "fused_%d: %s against %s on %s, %.2fx%s\n", id, format_duration(arena, best[id][0] * 1e3),
+                    format_duration(arena, best[id][1] * 1e3), device, best[id][1] / best[id][0],
+                    is_slower ? ": dropped" : "");
+        if (is_slower && !turn_off(arena, new_paths, id, err))
+            return false;
+    }
+    return true;
+}
+
+static bool has_gpu(void) {
+    DeviceInfo info;
+    Error ignored;
+    return device_choose(ANY_DEVICE, true, &info, &ignored) && info.is_gpu;
+}
+
+bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, Text *report, Error *err) {
+    Bench bench;
+    if (!open_bench(arena, program, &bench, err) || !compare_programs(&bench, new_paths, report, err))
+        return false;
+    if (bench.nvcc || has_gpu())
+        return time_kernels(&bench, new_paths, report, err);
+    text_add(report, "not timed: there is no GPU here, and times on the CPU say nothing of one\n");
+    return true;
+}

@@ -1,0 +1,54 @@
+"""What the tests of `lathe fuse` share: fusing a program, and comparing it with the original bit for bit."""
+
+import random
+import re
+
+import random_programs
+from support import BIN, ROOT, LatheTest
+
+EXAMPLES = ROOT / "examples" / "fuse"
+# With an inside and ragged edges; below one block; and a single point.
+SIZES = [(101, 45, 6, 8), (7, 5, 2, 3), (1, 1, 1, 2)]
+
+
+class FuseTest(LatheTest):
+    compiler = [BIN / "lathe", "cc"]
+
+    def fuse(self, *args, **settings):
+        return self.lathe("fuse", *args, **settings).stdout
+
+    def build(self, name, *sources):
+        self.run_program(*self.compiler, "-fmad=false", "-o", name, *sources)
+        return self.folder / name
+
+    def results(self, program, arguments, launcher=()):
+        done = self.run_program(*launcher, program, *arguments, env={"LATHE_FUSE_TRACE": "1"})
+        return [line for line in done.stdout.splitlines() if not line.startswith("time:")], done.stderr
+
+    def assert_same_results(self, originals, fused, runs, launcher=()):
+        """The first run must take the fused path throughout."""
+        before, after = self.build("original", *originals), self.build("fused", *fused)
+        for arguments in runs:
+            expected, _ = self.results(before, arguments)
+            found, messages = self.results(after, arguments, launcher)
+            self.assertTrue(expected)
+            self.assertEqual(found, expected, f"with {arguments}")
+            if arguments is runs[0]:
+                self.assertEqual(messages, "")
+
+    def restyle(self, plan, seed):
+        """The styles are chosen for a GPU's speed; a test wants them all."""
+        rng = random.Random(seed)
+        text = re.sub(r"rows: \d+", lambda _: f"rows: {rng.choice([1, 1, 2])}", plan.read_text())
+        plan.write_text(re.sub(r"tiles: false", lambda _: f"tiles: {rng.choice(['false', 'true'])}", text))
+
+    def check_random_program(self, seed, cases, sizes=None, launcher=()):
+        self.write("random.cu", random_programs.program(seed, cases))
+        # The Roofline model thinks recomputation free, and so fuses all that is legal.
+        self.write("search.txt", f"fitnessFunction = {0 if seed % 2 else 3}\n")
+        self.fuse("random.cu", "--until", "search", "--parameters", "search.txt")
+        self.restyle(self.folder / "random.fuse" / "plan.yaml", seed)
+        report = self.fuse("random.cu", "--from", "code")
+        self.assertIn("fused_1", report)
+        self.assertNotIn("not-expressible", report)
+        self.assert_same_results(["random.cu"], ["random.new.cu"], sizes or SIZES, launcher)
