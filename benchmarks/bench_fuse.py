@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve() / "bin"
 EXAMPLES = ROOT / "examples" / "fuse"
 SEARCH_KERNELS = 150
+# Holds a program back, with its CUDA context made, until its turn: all can then start up at once.
+GATE = "#include <stdio.h>\nstatic int gate = (cudaFree(0), puts(\"ready\"), getchar());\n"
 
 
 @dataclass
@@ -74,15 +77,22 @@ def build(program: Program, is_fused: bool, work: Path, architecture: str) -> No
             subprocess.run([BIN / "lathe", "fuse", source, *program.flags, "-o", "new.cu"], cwd=folder, stdout=report,
                            check=True)
         source = folder / "new.cu"
-    subprocess.run(["nvcc", "-O2", "-w", f"-arch={architecture}", *program.flags, source, "-o", "program"], cwd=folder,
-                   check=True)
+    (folder / "gate.h").write_text(GATE)
+    subprocess.run(["nvcc", "-O2", "-w", f"-arch={architecture}", "-include", "gate.h", *program.flags, source, "-o",
+                    "program"], cwd=folder, check=True)
 
 
-def loop_seconds(program: Program, folder: Path) -> float:
+def start(program: Program, folder: Path) -> "subprocess.Popen[str]":
+    return subprocess.Popen(["stdbuf", "-oL", "./program", *program.arguments], cwd=folder, stdin=subprocess.PIPE,
+                            stdout=subprocess.PIPE, text=True)
+
+
+def loop_seconds(program: Program, process: "subprocess.Popen[str]") -> float:
+    assert process.stdin and process.stdout
     output = ""
-    with subprocess.Popen(["stdbuf", "-oL", "./program", *program.arguments], cwd=folder, stdout=subprocess.PIPE,
-                          text=True) as process:
-        for line in process.stdout or []:
+    with process:
+        process.stdin.close()
+        for line in process.stdout:
             output += line
             if found := re.search(program.time_pattern, output):
                 process.kill()
@@ -91,22 +101,27 @@ def loop_seconds(program: Program, folder: Path) -> float:
 
 
 def time_programs(chosen: list[Program], work: Path, rounds: int) -> None:
-    name = subprocess.run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
-    print(f"{name.stdout.strip()}\n{'program':<20}{'original':>12}{'fused':>12}{'speedup':>10}", flush=True)
-    speedups: list[float] = []
-    fused_seconds: dict[str, float] = {}
-    for program in chosen:
-        kinds = ["original"] if program.is_fused_by_hand else ["original", "fused"]
-        runs = [[loop_seconds(program, work / program.name / kind) for kind in kinds] for _ in range(rounds)]
-        best = [min(column) for column in zip(*runs)]
-        fused_seconds[program.name] = best[-1]
-        if not program.is_fused_by_hand:
-            speedups.append(best[0] / best[1])
-            print(f"{program.name:<20}{best[0] * 1e3:>9.1f} ms{best[1] * 1e3:>9.1f} ms{speedups[-1]:>9.2f}x", flush=True)
+    best: dict[tuple[str, str], float] = {}
+    for _ in range(rounds):
+        waiting = [(program, kind, start(program, work / program.name / kind)) for program in chosen
+                   for kind in (["original"] if program.is_fused_by_hand else ["original", "fused"])]
+        for _, _, process in waiting:
+            assert process.stdout and process.stdout.readline() == "ready\n"
+        for program, kind, process in waiting:
+            seconds = loop_seconds(program, process)
+            best[program.name, kind] = min(seconds, best.get((program.name, kind), math.inf))
+            print(f"{program.name}, {kind}: {seconds * 1e3:.1f} ms", file=sys.stderr, flush=True)
+    gpu = subprocess.run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
+    print(f"{gpu.stdout.strip()}\n{'program':<20}{'original':>12}{'fused':>12}{'speedup':>10}")
+    speedups = []
+    for name in (program.name for program in chosen if not program.is_fused_by_hand):
+        original, fused = best[name, "original"], best[name, "fused"]
+        speedups.append(original / fused)
+        print(f"{name:<20}{original * 1e3:>9.1f} ms{fused * 1e3:>9.1f} ms{original / fused:>9.2f}x")
     print(f"geometric mean {math.prod(speedups) ** (1 / len(speedups)):.2f}x, least {min(speedups):.2f}x")
-    by_hand = fused_seconds["diffusion_by_hand"]
+    by_hand = best["diffusion_by_hand", "original"]
     print(f"diffusion fused by hand: {by_hand * 1e3:.1f} ms; "
-          f"the automatic result takes {fused_seconds['diffusion'] / by_hand:.2f} times as long")
+          f"the automatic result takes {best['diffusion', 'fused'] / by_hand:.2f} times as long")
 
 
 def chain_program(count: int) -> str:
@@ -129,9 +144,9 @@ def time_search(work: Path) -> None:
     (work / "search.txt").write_text(f"problemSize = {SEARCH_KERNELS}\nfitnessFunction = 3\nrandSeed = 1\n")
     for what, argv in (("lathe fuse, from source to source", [BIN / "lathe", "fuse", "chain.cu"]),
                        ("logga with its defaults, on a generated problem", [BIN / "logga", "search.txt"])):
-        start = time.monotonic()
+        began = time.monotonic()
         subprocess.run(argv, cwd=work, stdout=subprocess.DEVNULL, check=True)
-        print(f"{SEARCH_KERNELS} kernels, {what}: {time.monotonic() - start:.1f} s", flush=True)
+        print(f"{SEARCH_KERNELS} kernels, {what}: {time.monotonic() - began:.1f} s", flush=True)
 
 
 def main() -> None:

@@ -13,6 +13,20 @@ static double best_step_us(Fusion *fusion, Region *region) {
     return plan_search(&plan, &quick.genetic, NULL, NULL).cost / (double)region->steps;
 }
 
+/* More different arrays than there are buffers for them: the trace has not understood how they rotate, and the emitted
+ * tests would always fail. */
+static bool is_overcrowded(const Region *region) {
+    LIST_EACH (test, region->alias_tests) {
+        Buffers buffers = test->test == APART_IF_UNEQUAL ? test->a->pointers.items[0]->buffers : (Buffers){0};
+        size_t rivals = 0;
+        LIST_EACH (other, region->alias_tests)
+            rivals += other->a == test->a || other->b == test->a;
+        if (buffers.count && !buffers.items[0]->depth && rivals >= buffers.count)
+            return true;
+    }
+    return false;
+}
+
 bool fusion_open(Fusion *fusion, Error *err) {
     Arena *arena = fusion->arena;
     Application *application = &fusion->application;
@@ -26,7 +40,7 @@ bool fusion_open(Fusion *fusion, Error *err) {
     application_analyse(&paired, 2);
     for (size_t i = 0; i < application->regions.count; i++) {
         Region **region = &application->regions.items[i], *other = paired.regions.items[i];
-        if (other->steps > 1 && fusion->steps != 1 &&
+        if (other->steps > 1 && fusion->steps != 1 && !is_overcrowded(other) &&
             (fusion->steps == 2 || best_step_us(fusion, other) * pairing_gain < best_step_us(fusion, *region))) {
             other = *region;
             *region = paired.regions.items[i];

@@ -293,23 +293,25 @@ static void emit_axis(Text *out, const Group *group, int axis) {
             else if (bound->axis == group->region->point[axis])
                 add_limit(algebra, &to, poly_plus(algebra, bound->limit, -reach->high[axis]), -1);
     }
-    LIST_EACH (each, group->region->arrays) {
-        const Array *array = *each;
-        if (!treatment_of(group, array)->has_twin)
-            continue;
-        const char *end = (size_t)axis >= array->rank ? "1"
-                          : (size_t)axis + 1 < array->rank
-                              ? poly_format(arena, array->extents[axis], true)
-                              : arena_format(arena, "quotient(d.%s_count - 1, %s) + 1", array->name,
-                                             poly_format(arena, array->strides[axis], true));
-        STRINGS_ADD(arena, &lines,
-                    arena_format(arena, "    box.cover(%d, 0, %s); /* all of %s */\n", axis, end, array->name));
-    }
     text_add(out, strings_join(arena, lines, ""));
     LIST_EACH (limit, from)
         text_format(out, "    box.inside_from(%d, %s);\n", axis, poly_format(arena, *limit, true));
     LIST_EACH (limit, to)
         text_format(out, "    box.inside_to(%d, %s);\n", axis, poly_format(arena, *limit, true));
+}
+
+/* Every element goes to the twin, which pays only if the members were to visit most of them anyway. */
+static void emit_twin_cover(Text *out, const Array *array) {
+    Arena *arena = out->arena;
+    text_format(out, "    if (d.%s_count > 2 * box.volume() + 1e6)\n        return false;\n", array->name);
+    for (int axis = 0; axis < AXES; axis++) {
+        const char *end = (size_t)axis >= array->rank ? "1"
+                          : (size_t)axis + 1 < array->rank
+                              ? poly_format(arena, array->extents[axis], true)
+                              : arena_format(arena, "quotient(d.%s_count - 1, %s) + 1", array->name,
+                                             poly_format(arena, array->strides[axis], true));
+        text_format(out, "    box.cover(%d, 0, %s); /* all of %s */\n", axis, end, array->name);
+    }
 }
 
 static void emit_box(Text *out, const Group *group) {
@@ -320,6 +322,9 @@ static void emit_box(Text *out, const Group *group) {
              "static bool measure(const LatheData &d, LatheBox &box, dim3 &grid) {\n    box.clear();\n");
     for (int axis = 0; axis < AXES; axis++)
         emit_axis(out, group, axis);
+    LIST_EACH (array, group->region->arrays)
+        if (treatment_of(group, *array)->has_twin)
+            emit_twin_cover(out, *array);
     if (group->axes[0] == 0)
         text_add(out, "    box.first[0] &= ~31; /* so that warps are aligned */\n");
     text_format(out, "    const long long blocks[] = {box.blocks(%d, %d), box.blocks(%d, %d), box.blocks(%d, 1)};\n",

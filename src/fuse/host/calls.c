@@ -29,14 +29,17 @@ static void run_frame(Machine *machine, Frame *frame) {
     size_t mark = machine->writes.count;
     unsigned scope = machine->scope;
     Jump jump = machine->jump;
+    size_t throws_before = machine->throws;
     machine->jump = JUMP_NONE;
     machine->frame = frame;
     host_statement(machine, frame->function->body);
     if (machine->jump)
         merge_writes(machine, mark, 0);
     machine->frame = frame->caller;
-    machine->jump = jump;
-    machine->scope = scope;
+    /* An exception leaves the caller too. */
+    bool throws = machine->throws != throws_before;
+    machine->jump = throws ? JUMP_RETURN : jump;
+    machine->scope = throws ? ++machine->next_number : scope;
 }
 
 const char *host_name_of(Machine *machine, const Node *node) {

@@ -171,7 +171,7 @@ const Value *host_arithmetic(Machine *machine, const char *operator, const Value
                                              : value_derived(machine, operator, a, b, &is_new);
     value->has_estimate = is_known && a->has_estimate && b->has_estimate;
     value->estimate = is_known ? number_as_double(result) : 1;
-    if (type->form == FORM_INTEGER && strchr("+-*%^", operator[0])) {
+    if (type->form != FORM_REAL && strchr("+-*%^=!", operator[0])) {
         value->operator= operator[0];
         value->left = a;
         value->right = b;
@@ -299,15 +299,33 @@ static const Value *unary(Machine *machine, const Node *node) {
     return node->text[0] == 'x' ? before : after;
 }
 
+/* For a test of whether some t is odd or even, gives t % 2, and swaps the two outcomes if it tests for even. */
+static const Value *as_parity(Machine *machine, const Value *test, const Value **when_true, const Value **when_false) {
+    bool is_comparison = (test->operator== '=' || test->operator== '!') && test->right->is_constant;
+    const Value *parity = is_comparison ? test->left : test, *two = value_constant(machine, 2), *base;
+    if (parity->operator!= '%' || parity->right != two)
+        return test;
+    bool is_even = is_comparison && (test->operator== '=') == (test->right->estimate == 0);
+    if (is_even != (added_constant(parity->left, &base) != 0)) {
+        const Value *first = *when_true;
+        *when_true = *when_false;
+        *when_false = first;
+    }
+    return host_arithmetic(machine, "%", base, two, &int_type);
+}
+
 static const Value *choose(Machine *machine, const Node *node) {
-    const Value *test = host_value(machine, child(node, 0));
+    const Value *test =
+        host_value(machine, child(node, 0)->kind == NODE_CAST && child(node, 0)->is_implicit ? child(child(node, 0), 0)
+                                                                                             : child(node, 0));
     const Value *a = value_in_branch(machine, child(node, 1)), *b = value_in_branch(machine, child(node, 2));
     const Value *merged = value_merge(machine, a, b);
     if (merged->record || merged->place || a == b)
         return merged;
+    const Value *likely = test->estimate != 0 ? a : b;
+    test = as_parity(machine, test, &a, &b);
     bool is_new;
     Value *value = value_derived(machine, "?", test, value_derived(machine, ":", a, b, &is_new), &is_new);
-    const Value *likely = test->estimate != 0 ? a : b;
     likely = likely->has_estimate || !merged->has_estimate ? likely : merged;
     *value = (Value){.id = value->id,
                      .depth = value->depth,
@@ -555,7 +573,8 @@ static void run_loop(Machine *machine, const Node *node) {
             host_statement(machine, *part);
     }
     machine->depth--;
-    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : JUMP_NONE;
+    bool passes_continue = node->kind == NODE_SWITCH && node_contains_kind(node, NODE_CONTINUE);
+    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : passes_continue ? JUMP_CONTINUE : JUMP_NONE;
     close_branch(machine, branch);
 }
 
@@ -581,8 +600,8 @@ static void run_jump(Machine *machine, const Node *node, Jump jump) {
     }
     if (jump == JUMP_RETURN && (machine->is_handling_error || (node->kind == NODE_RETURN && !frame->branch_depth)))
         return;
-    if (node->kind == NODE_GOTO)
-        machine->trace->has_goto = true;
+    machine->throws += node->kind == NODE_THROW;
+    machine->trace->has_goto |= node->kind == NODE_GOTO;
     if (node->kind == NODE_GOTO || node->kind == NODE_THROW)
         add_barrier(machine, node, "control-flow", "the host may jump away here");
     machine->jump = MAX(machine->jump, jump);

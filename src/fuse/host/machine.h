@@ -50,7 +50,7 @@ typedef struct {
     Jump jump; /* the farthest that was seen in the construct that is being run */
     int depth;
     unsigned scope, next_number;
-    size_t steps;
+    size_t steps, throws;
     bool is_handling_error; /* under a test of a CUDA status */
     bool is_unseen_call;    /* in a function that may be called at any time */
     bool is_unordered;      /* in a construct whose control flow is not followed */

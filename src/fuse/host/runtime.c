@@ -217,6 +217,8 @@ bool host_runtime_call(Machine *machine, const Node *node, const Value **argumen
         allocate(machine, node, arguments);
         break;
     case CALL_FREE: {
+        if (machine->is_handling_error)
+            break;
         Event *event = add_event(machine, EVENT_FREE, node);
         LIST_PUSH(machine->arena, event->uses, (Use){node, 0, arguments[0], false, true});
         break;

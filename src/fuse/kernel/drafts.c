@@ -60,13 +60,6 @@ static bool is_parallel(const Draft *draft, int number) {
     return stores;
 }
 
-static bool is_divided(const Draft *draft, const Poly *axis) {
-    LIST_EACH (division, draft->summary.divisions)
-        if (division->axis == axis && division->limit->estimate > SHORT_LOOP_TRIPS)
-            return true;
-    return false;
-}
-
 static void add_loop_axis(Draft *draft, int number) {
     const KernelLoop *loop = &draft->summary.loops[number];
     draft->parallel_loops |= UINT32_C(1) << number;
@@ -131,9 +124,9 @@ static void split_divided_axis(Draft *draft) {
         const Natural *natural = &draft->naturals.items[i];
         LIST_EACH (division, draft->summary.divisions)
             if (division->axis == natural->axis && division->limit->estimate > SHORT_LOOP_TRIPS &&
-                division->limit->estimate * 1.5 < natural->end->estimate)
+                division->limit->estimate <= natural->end->estimate)
                 insert_by_size(draft->binding.application->arena, &strides, division->limit);
-        if (is_divided(draft, natural->axis) && split_axis(draft, i, strides))
+        if (strides.count && strides.items[0]->estimate * 1.5 < natural->end->estimate && split_axis(draft, i, strides))
             return;
     }
 }

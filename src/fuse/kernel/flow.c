@@ -319,6 +319,11 @@ void execute_node(Evaluator *evaluator, Node *node) {
     case NODE_SWITCH:
         execute_switch(evaluator, node);
         break;
+    case NODE_CASE:
+        if (!evaluator->is_exploring)
+            give_up(evaluator, node, "construct", "a case label inside another statement");
+        execute_node(evaluator, child(node, 1));
+        break;
     case NODE_RETURN:
         note_return(evaluator, child(node, 0)
                                    ? bound_value(evaluator, evaluator->frame->function->result, child(node, 0))

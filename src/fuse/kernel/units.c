@@ -155,7 +155,8 @@ static const Poly *only_value(const Draft *draft, const Part *part, const Natura
     Algebra *algebra = &draft->binding.region->algebra;
     const Poly *value = NULL;
     LIST_EACH (store, part->stores) {
-        const Poly *own = bound_only_value(algebra, (*store)->box, natural->axis);
+        const Poly *own =
+            draft->summary.block_bound.code ? NULL : bound_only_value(algebra, (*store)->box, natural->axis);
         value = own && (store == part->stores.items || own == value) ? own : NULL;
     }
     const Poly *spare = poly_subtract(algebra, poly_plus(algebra, natural->first, 1), natural->end);

@@ -16,6 +16,7 @@ enum {
 };
 
 static const double least_gain = 1.03;     /* a new kernel must be projected this much faster to be worth having */
+static const double tile_slowdown = 1.5;   /* a block loads nothing while it waits at a barrier */
 static const double unkept_wish_us = 1e12; /* for parting units that the user wants together */
 
 typedef struct Traffic {
@@ -262,6 +263,7 @@ static void price(const Pricer *pricer, Group *group) {
     }
     /* Where the members' projections are off, the group's is probably off as much. */
     group->time_us = project_us(pricer->gpu, pricer->model, &group->workload) * measured / projected * least_gain;
+    group->time_us *= group->shared_bytes ? tile_slowdown : 1;
 }
 
 bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *style, Group *group) {

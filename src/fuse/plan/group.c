@@ -192,6 +192,17 @@ static bool check_repeatable(Arena *arena, Group *group, const Unit *unit) {
     return true;
 }
 
+static bool spans_array(const Group *group, const Array *array) {
+    SET_EACH(number, group->units) {
+        bool spans = true;
+        for (size_t axis = 0; axis < array->rank; axis++)
+            spans &= !group->region->units.items[number]->is_pinned[axis];
+        if (spans)
+            return true;
+    }
+    return false;
+}
+
 static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Access *load) {
     const Array *array = load->array;
     Treatment *treatment = &group->treatments[array->number];
@@ -207,6 +218,10 @@ static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Acce
                 arena_format(arena,
                              "'%s' is read here while other blocks overwrite it, and can have no second buffer: %s",
                              array->name, array->twin ? "a member relies on its own blocks" : array->no_twin_reason));
+        if (!spans_array(group, array))
+            return refuse(group, "thin", VERDICT_NOT_FASTER, load->node->span,
+                          arena_format(arena, "all of '%s' would go to a second buffer for the sake of a slice of it",
+                                       array->name));
         treatment->has_twin = true;
     }
     size_t writer = set_last(set_common(treatment->writers, set_below(unit->number)));

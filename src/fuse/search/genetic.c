@@ -6,7 +6,7 @@
 
 #include "fuse/search/search.h"
 
-enum { LONGEST_RUN = 32, MOST_INHERITED_GENES = 3 };
+enum { LONGEST_RUN = 32, REBUILT_UNITS = 12, MOST_INHERITED_GENES = 3 };
 
 typedef struct {
     Set units, before;
@@ -197,8 +197,10 @@ static void join_runs(Search *search, Individual *individual) {
 
 /* Another valid order, which tends to put a group next to the ones that it feeds. */
 static void shuffle(Search *search, Individual *individual) {
-    Set done = {{0}}, recent = {{0}};
+    Set done = set_below(search->problem->count), recent = {{0}};
     Gene *genes = individual->genes;
+    for (size_t i = 0; i < individual->count; i++)
+        done = set_without(done, genes[i].units);
     for (size_t next = 0; next < individual->count; next++) {
         size_t chosen = next, weights = 0;
         for (size_t i = next; i < individual->count; i++) {
@@ -212,6 +214,23 @@ static void shuffle(Search *search, Individual *individual) {
         genes[next] = gene;
         done = set_union(done, recent = gene.units);
     }
+}
+
+/* A jump out of a local optimum: a few neighbouring groups fall apart, and are joined again in another order. */
+static void rebuild(Search *search, Individual *individual) {
+    size_t first = random_below(&search->random, individual->count), units = 0, end = first;
+    while (end < individual->count && units < REBUILT_UNITS)
+        units += set_count(individual->genes[end++].units);
+    while (first && units < REBUILT_UNITS)
+        units += set_count(individual->genes[--first].units);
+    size_t after = individual->count - end;
+    for (size_t i = end; i-- > first;)
+        split_gene(search, individual, i, (Set){{0}});
+    Individual window = {individual->genes + first, individual->count - after - first};
+    shuffle(search, &window);
+    join_runs(search, &window);
+    memmove(window.genes + window.count, individual->genes + individual->count - after, after * sizeof(Gene));
+    individual->count = first + window.count + after;
 }
 
 static void first_population(Search *search) {
@@ -267,10 +286,8 @@ static void breed(Search *search, int64_t generation) {
             place_orphans(search, child, split_at_random(search, child));
         if (random_chance(&search->random, rate))
             merge_with_kin(search, child, random_below(&search->random, search->problem->count), INFINITY);
-        if (!born && generation % 8 == 0) {
-            shuffle(search, child);
-            join_runs(search, child);
-        }
+        if (!born)
+            rebuild(search, child);
         evaluate(search, child);
     }
     for (size_t i = 0; i < born; i++)

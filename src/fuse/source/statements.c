@@ -350,6 +350,8 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
     case CXCursor_DefaultStmt:
         LIST_PUSH(arena, node->children, NULL);
         return with_children(importer, node, NODE_CASE, parts);
+    case CXCursor_CXXTryStmt: /* its handlers are constructs of their own */
+        return with_children(importer, node, NODE_BLOCK, parts);
     case CXCursor_LambdaExpr:
         return other(importer, node, "a lambda", parts);
     case CXCursor_GCCAsmStmt:

@@ -131,6 +131,9 @@ struct LatheBox {
     void inside_to(int axis, long long to) {
         inside_end[axis] = (int)greatest(least(inside_end[axis], to), -2000000000);
     }
+    double volume() const {
+        return ((double)end[0] - first[0]) * ((double)end[1] - first[1]) * ((double)end[2] - first[2]);
+    }
     long long blocks(int axis, int points) const {
         return greatest(1, ((long long)end[axis] - first[axis] + points - 1) / points);
     }

@@ -1,0 +1,38 @@
+"""nvcc builds the fused programs, a GPU agrees with the originals, and measurement has its say."""
+
+import re
+import shutil
+
+from fusing import EXAMPLES, FuseTest
+from support import ROOT, main, skip_file
+
+
+class OnGpu(FuseTest):
+    compiler = ["nvcc", "-arch=native", "-w"]
+
+    def test_random_program(self):
+        self.check_random_program(7, cases=12, sizes=[(301, 145, 9, 8), (7, 5, 2, 3)])
+
+    def test_measured_times_reach_the_metadata(self):
+        self.fuse(EXAMPLES / "diffusion.cu", "--measure", "--args", "512 512 16 5", "--until", "metadata")
+        metadata = (self.folder / "diffusion.fuse" / "metadata.yaml").read_text()
+        for key in ("time_us", "registers"):
+            self.assertTrue(all(float(value) > 0 for value in re.findall(rf"{key}: ([\d.]+)", metadata)), metadata)
+
+    def test_verification_drops_a_forced_fusion_that_is_slower(self):
+        text = (ROOT / "tests/formats/fuse-1/chain.cu").read_text()
+        text = text.replace("2 * a[i]", "powf(a[i] + 1, powf(a[i] + 2, powf(a[i] + 3, 0.1f)))")
+        self.write("chain.cu", re.sub(r"( +(first|second)<<<)", r"#pragma lathe fuse group(both)\n\1", text))
+        self.fuse("chain.cu", "--until", "search")
+        plan = self.folder / "chain.fuse" / "plan.yaml"
+        plan.write_text(re.sub("tiles: true", "tiles: false", plan.read_text()))
+        report = self.fuse("chain.cu", "--from", "code", "--verify")
+        self.assertIn("bit for bit", report)
+        self.assertIn("dropped", report)
+        self.assertIn("#define LATHE_FUSED_1 0", (self.folder / "chain.new.cu").read_text())
+
+
+if __name__ == "__main__":
+    if not shutil.which("nvcc"):
+        skip_file("no nvcc")
+    main(needs_gpu=True)

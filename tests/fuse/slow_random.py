@@ -1,0 +1,26 @@
+"""More random programs, the examples, and Oclgrind's race detector."""
+
+import shutil
+import unittest
+
+from fusing import EXAMPLES, FuseTest
+from support import main
+
+
+class Random(FuseTest):
+    def test_random_programs(self):
+        for seed in (1, 2):
+            with self.subTest(seed=seed):
+                self.check_random_program(seed, cases=8)
+
+    def test_weather(self):
+        self.fuse(EXAMPLES / "weather.cu")
+        self.assert_same_results([EXAMPLES / "weather.cu"], ["weather.new.cu"], [(100, 44, 12, 3)])
+
+    @unittest.skipUnless(shutil.which("oclgrind"), "needs Oclgrind")
+    def test_no_races_and_no_access_out_of_bounds(self):
+        self.check_random_program(5, cases=4, sizes=[(70, 21, 3, 5)], launcher=["oclgrind", "--data-races", "--uniform-writes"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Programs fuse as their comments say, and then give the same results, bit for bit."""
+
+import re
+import shutil
+
+from fusing import EXAMPLES, SIZES, FuseTest
+from support import BIN, ROOT, main
+
+PROGRAMS = ROOT / "tests" / "fuse" / "programs"
+
+
+class Programs(FuseTest):
+    def check_patterns(self, name, runs):
+        source = PROGRAMS / f"{name}.cu"
+        report = self.fuse(source)
+        for line in re.findall(r"report: ([^\n*]*[^\s*])", source.read_text().partition("*/")[2]):
+            self.assertIn(line, report)
+        self.assert_same_results([source], [f"{name}.new.cu"], runs)
+
+    def test_host_patterns(self):
+        self.check_patterns("host_patterns", [(3000, 8), (3000, 1), (70, 0), (1, 5)])
+
+    def test_kernel_patterns(self):
+        self.check_patterns("kernel_patterns", [(130, 70), (3, 1)])
+
+    def test_random_program(self):
+        self.check_random_program(seed=3, cases=2, sizes=SIZES[:2])
+
+    def test_refusals_name_their_lines(self):
+        source = PROGRAMS / "refused.cu"
+        report = self.fuse(source, "-I", PROGRAMS)
+        for number, line in enumerate(source.read_text().splitlines(), 1):
+            if code := re.search(r"// refused: (\S+)", line):
+                self.assertIn(f"refused.cu:{number}: not fused [{code.group(1)}]", report)
+        self.assertIn("Nothing was fused", report)
+
+    def test_a_program_with_nothing_to_fuse_stays_byte_for_byte(self):
+        text = b"\xef\xbb\xbf__global__ void k(int *a) { *a = 1; }\r\nint main() { k<<<1, 1>>>(0); }"
+        self.write("sub dir/one.cu", text)
+        self.run_program(BIN / "kff", "sub dir/one.cu", "-I./include")
+        self.assertEqual((self.folder / "one.new.cu").read_bytes(), text)
+
+    def test_a_source_that_does_not_parse_leaves_no_output(self):
+        self.write("bad.cu", "int main() {\n  return missing;\n}\n")
+        self.assertRegex(self.lathe("fuse", "bad.cu", code=3).stderr, r"bad.cu:2:\d+: error: use of undeclared")
+        self.assertFalse((self.folder / "bad.new.cu").exists())
+        self.assertIn("would replace", self.lathe("fuse", "bad.cu", "-o", "./bad.cu", code=2).stderr)
+
+    def test_several_files_and_verification(self):
+        self.write("include/step.h", "#pragma once\n#ifndef GAIN\n#define GAIN 2\n#endif\n"
+                   "__global__ void scale(float *a, int n);\n__global__ void shift(float *a, int n);\n"
+                   "inline void step(float *a, int n) { scale<<<n / 64, 64>>>(a, n); shift<<<n / 32, 32>>>(a, n); }\n")
+        self.write("kernels.cu", '#include "step.h"\n#define I (blockIdx.x * blockDim.x + threadIdx.x)\n'
+                   "__global__ void scale(float *a, int n) { a[I] *= GAIN; }\n"
+                   "__global__ void shift(float *a, int n) { a[I] += 1; }\n")
+        shutil.copy(EXAMPLES / "harness.cuh", self.folder)
+        self.write("main.cu", '#include "harness.cuh"\n#include "step.h"\nint main(int, char **argv) {\n'
+                   'int n = atoi(argv[1]); float *a = new_field(n, 1, 0, 1); step(a, n); print_digest("a", a, n); }\n')
+        command = ["main.cu", "kernels.cu", "-Iinclude", "-DGAIN=3", "--verify", "--args", "1000"]
+        report = self.fuse(*command)
+        self.assertIn("fused_1: scale, shift", report)
+        self.assertIn("bit for bit", report)
+        self.assertNotIn("note:", report)
+        changed = self.run_program(*self.compiler, "-Iinclude", "-DGAIN=4", "-c", "kernels.new.cu", code=3)
+        self.assertIn("GAIN has changed", changed.stderr)
+
+        fused = self.folder / "kernels.new.cu"
+        fused.write_text(fused.read_text().replace(") + 1)", ") + 2)"))
+        wrong = self.lathe("fuse", *command, code=1, env={"LATHE_LIBCLANG": "/no/libclang.so"})
+        self.assertIn("results differ", wrong.stderr)
+
+
+if __name__ == "__main__":
+    main()
