@@ -144,9 +144,10 @@ def time_search(work: Path) -> None:
     (work / "search.txt").write_text(f"problemSize = {SEARCH_KERNELS}\nfitnessFunction = 3\nrandSeed = 1\n")
     for what, argv in (("lathe fuse, from source to source", [BIN / "lathe", "fuse", "chain.cu"]),
                        ("logga with its defaults, on a generated problem", [BIN / "logga", "search.txt"])):
-        began = time.monotonic()
+        began, used = time.monotonic(), os.times().children_user
         subprocess.run(argv, cwd=work, stdout=subprocess.DEVNULL, check=True)
-        print(f"{SEARCH_KERNELS} kernels, {what}: {time.monotonic() - began:.1f} s", flush=True)
+        print(f"{SEARCH_KERNELS} kernels, {what}: {time.monotonic() - began:.1f} s, "
+              f"{os.times().children_user - used:.1f} s of CPU", flush=True)
 
 
 def main() -> None:

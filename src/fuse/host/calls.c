@@ -46,6 +46,9 @@ const char *host_name_of(Machine *machine, const Node *node) {
     node = without_casts(node);
     if (node->kind == NODE_MEMBER)
         return node->text;
+    if (node->kind == NODE_INDEX && child(node, 1)->kind == NODE_INTEGER && host_name_of(machine, child(node, 0)))
+        return arena_format(machine->arena, "%s_%lld", host_name_of(machine, child(node, 0)),
+                            (long long)child(node, 1)->integer);
     if (node->kind != NODE_VARIABLE)
         return NULL;
     const Variable *variable = node->variable;

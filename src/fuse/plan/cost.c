@@ -271,8 +271,13 @@ bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *sty
     bool found = false, has_neighbours = false;
     for (size_t i = 0; i < (style ? 1 : COUNT(styles)); i++) {
         Group candidate;
-        if (styles[i].uses_tiles && !has_neighbours)
-            break;
+        /* More rows help only if fewer did, and tiles only where recomputation takes far longer than the bytes do. */
+        bool may_help = styles[i].uses_tiles
+                            ? has_neighbours && (!found || group->time_us > 2 * tile_slowdown * group->workload.bytes /
+                                                                                pricer->gpu->bandwidth_gbs / 1e3)
+                            : found && 2 * group->style.rows == styles[i].rows;
+        if (i && !may_help)
+            continue;
         bool is_legal = group_build(arena, pricer->region, units, style ? *style : styles[i], &candidate);
         if (is_legal && candidate.original) {
             const Launch *launch = candidate.original;

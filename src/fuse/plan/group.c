@@ -64,8 +64,6 @@ static bool treat_array(Arena *arena, Group *group, const Array *array) {
     const Region *region = group->region;
     Treatment *treatment = &group->treatments[array->number];
     treatment->writers = set_common(array->writers, group->units);
-    if (set_is_empty(treatment->writers))
-        return true;
     bool fits =
         array->has_cells && !array->is_irregular && !(group->anchor && set_has(array->writers, group->anchor->number));
     SET_EACH(number, set_common(group->units, set_union(array->readers, array->writers)))
@@ -345,7 +343,7 @@ bool group_build(Arena *arena, const Region *region, Set units, Style style, Gro
     choose_axes(group);
     group->treatments = NEW_ARRAY(arena, Treatment, region->arrays.count + 1);
     LIST_EACH (array, region->arrays)
-        if (!treat_array(arena, group, *array))
+        if (set_meets((*array)->writers, units) && !treat_array(arena, group, *array))
             return false;
     group->reaches = NEW_ARRAY(arena, Reach *, region->units.count);
     SET_EACH(number, units) {

@@ -6,7 +6,7 @@
 
 #include "fuse/search/search.h"
 
-enum { LONGEST_RUN = 32, REBUILT_UNITS = 12, MOST_INHERITED_GENES = 3 };
+enum { LONGEST_RUN = 32, REBUILT_UNITS = 12, MOST_MISSES = 6, MOST_INHERITED_GENES = 3 };
 
 typedef struct {
     Set units, before;
@@ -176,9 +176,12 @@ static void join_runs(Search *search, Individual *individual) {
     for (size_t end = 1; end <= individual->count; end++) {
         Set run = {{0}};
         best[end] = INFINITY;
-        for (size_t first = end; first-- && (first + 1 == end || set_count(run) < LONGEST_RUN);) {
+        for (size_t first = end, misses = 0;
+             first-- && (first + 1 == end || set_count(run) < LONGEST_RUN) && misses < MOST_MISSES;) {
             run = set_union(run, individual->genes[first].units);
             double cost = best[first] + group_cost(search->problem, run);
+            /* Once runs are illegal, or far worse than their parts, longer ones seldom do better. */
+            misses = cost - best[first] < 2 * (best[end] - best[first]) ? 0 : misses + 1;
             if (cost < best[end]) {
                 best[end] = cost;
                 start[end] = first;
@@ -244,7 +247,7 @@ static void first_population(Search *search) {
             shuffle(search, individual);
         if (i && i < 4)
             join_runs(search, individual);
-        for (size_t tries = i < 4 ? 0 : 2 * problem->count; tries; tries--)
+        for (size_t tries = i < 4 ? 0 : MIN(2 * problem->count, 60 + problem->count / 2); tries; tries--)
             merge_with_kin(search, individual, random_below(&search->random, problem->count),
                            random_chance(&search->random, 0.1) ? INFINITY : 0);
         evaluate(search, individual);
