@@ -27,8 +27,8 @@ GEMM = ROOT / "examples" / "tune" / "gemm.yaml"
 HAS_PEER = importlib.util.find_spec("kernel_tuner") is not None
 NEAR = 1.02
 # The quick ones come first, since each later one runs only for as long as it could still be the best.
-PEER_STRATEGIES = ["genetic_algorithm", "adaptive_tabu_greywolf", "pso", "simulated_annealing", "diff_evo", "greedy_ils",
-                   "mls", "dual_annealing", "hybrid_vndx", "bayes_opt"]
+PEER_STRATEGIES = ["genetic_algorithm", "adaptive_tabu_greywolf", "pso", "simulated_annealing", "diff_evo",
+                   "greedy_ils", "mls", "dual_annealing", "hybrid_vndx", "bayes_opt"]
 
 Recording = dict[tuple[Any, ...], float]
 
@@ -40,12 +40,12 @@ def tune(folder: Path, *args: object) -> Any:
 
 
 def bench_start(folder: Path) -> None:
-    (folder / "k.cl").write_text("kernel void k(global int *x) { x[0] = 0 * (A + B + C + D + E + F + G + H + I); }")
+    (folder / "k.cl").write_text("kernel void k(global int *x) { x[0] = A + B + C + D + E + F + G + H + I > 0; }")
     space = [word for name in "ABCDEFGHI" for word in ["--param", f"{name}=1..10"]]
     space += ["--restrict", "A*B*C <= 64", "--restrict", "(C+D+E+F) % 4 == 0", "--restrict", "F*G + H*I < A*40"]
     log = folder / "start.jsonl"
     start = time.perf_counter()
-    with subprocess.Popen([LATHE, "tune", "k.cl", "-a", "x=out:1", "-o", "1", "-b", "1", *space, "--evaluations", "30",
+    with subprocess.Popen([LATHE, "tune", "k.cl", "-a", "x=out:1", "-o", "1", "-b", "1", *space, "--evaluations", "2",
                            "--log", log], cwd=folder, stdout=subprocess.DEVNULL) as child:
         while not (log.exists() and '"run"' in log.read_text()) and child.poll() is None:
             time.sleep(0.005)
@@ -81,13 +81,13 @@ def peer_rate(configurations: list[dict[str, int]], size: int) -> float:
     arguments = [numpy.int32(size), a, b, numpy.zeros_like(a)]
     results, _ = kernel_tuner.tune_kernel(
         "gemm", str(GEMM.with_suffix(".cu")), (size, size), arguments, values, grid_div_x=["TILE_N"],
-        grid_div_y=["TILE_M"], block_size_names=["THREADS_N", "THREADS_M"], answer=[None, None, None, a @ b], atol=1e-2,
-        restrictions=membership(names, wanted),
-        lang="nvcuda", quiet=True)
+        grid_div_y=["TILE_M"], block_size_names=["THREADS_N", "THREADS_M"], answer=[None, None, None, a @ b],
+        atol=1e-2, restrictions=membership(names, wanted), lang="nvcuda", quiet=True)
     # Only its time for each configuration counts: not its start, nor its building of the space.
     parts = ["compile", "benchmark", "verification", "framework"]
     milliseconds = {part: sum(one.get(f"{part}_time", 0) for one in results) for part in parts}
-    print("  Kernel Tuner, ms a configuration: " + ", ".join(f"{k} {v / len(results):.0f}" for k, v in milliseconds.items()))
+    each = ", ".join(f"{part} {total / len(results):.0f}" for part, total in milliseconds.items())
+    print(f"  Kernel Tuner, ms a configuration: {each}")
     return len(results) / sum(milliseconds.values()) * 1000
 
 
@@ -110,7 +110,7 @@ def bench_rate(folder: Path, count: int, peer_count: int, size: int) -> tuple[fl
     ordered = sorted(found["results"], key=lambda one: one["compile_ns"])
     sample = [ordered[int((i + 0.5) * len(ordered) / peer_count)]["configuration"] for i in range(peer_count)]
     theirs = peer_rate(sample, size)
-    print(f"  Kernel Tuner: {theirs:.2f} a second over {peer_count} of the same; Lathe is {ours / theirs:.1f} times that")
+    print(f"  Kernel Tuner: {theirs:.2f} a second over {peer_count} of them; Lathe is {ours / theirs:.1f} times that")
     return ours, theirs
 
 
@@ -152,8 +152,9 @@ def peer_evaluations(cache: Path, names: list[str], times: Recording, strategy: 
                                                "benchmark_time": 0,
                                                "time": ms if ms < math.inf else "RuntimeFailedConfig"}
                    for point, ms in times.items()}
-        cache.write_text(json.dumps({"device_name": "recorded", "kernel_name": "k", "problem_size": 1, "objective": "time",
-                                     "tune_params_keys": names, "tune_params": values, "cache": entries}))
+        cache.write_text(json.dumps({"device_name": "recorded", "kernel_name": "k", "problem_size": 1,
+                                     "objective": "time", "tune_params_keys": names, "tune_params": values,
+                                     "cache": entries}))
     from kernel_tuner.runners.simulation import SimulationRunner
 
     near_ms, counts, plain_run = min(times.values()) * NEAR, [], SimulationRunner.run
@@ -206,14 +207,14 @@ def bench_recordings(folder: Path, options: argparse.Namespace, rates: tuple[flo
             continue
         fewest, winner = math.inf, "any strategy"
         for strategy in options.strategies.split(","):
-            count = peer_evaluations(folder / f"cache{number}.json", names, times, strategy, options.runs, options.limit,
-                                     fewest)
+            count = peer_evaluations(folder / f"cache{number}.json", names, times, strategy, options.runs,
+                                     options.limit, fewest)
             fewest, winner = (count, strategy) if count < fewest else (fewest, winner)
         print(f"  Kernel Tuner's best: {fewest:g}, by {winner}", flush=True)
         if rates:
             ours_seconds, their_seconds = ahead / rates[0], fewest / rates[1]
-            print(f"  {ours_seconds:.1f} s against {their_seconds:.1f} s: {their_seconds / ours_seconds:.1f} times sooner",
-                  flush=True)
+            print(f"  {ours_seconds:.1f} s against {their_seconds:.1f} s: "
+                  f"{their_seconds / ours_seconds:.1f} times sooner", flush=True)
 
 
 def main() -> None:

@@ -80,13 +80,14 @@ class OnSlurm(TuneTest):
         (folder / "slurm.conf").write_text(
             CONFIGURATION.format(folder=folder, ports=free_ports(), user=getpass.getuser(), address=own_address()))
         os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
-        self.daemon(folder, "munged", "--foreground", "--force",
-                    *[f"--{kind}={folder}/munge.{kind.split('-')[0]}" for kind in ["socket", "key-file", "pid-file", "seed-file"]])
+        self.daemon(folder, "munged", "--foreground", "--force", f"--socket={folder}/munge.socket",
+                    *[f"--{kind}-file={folder}/munge.{kind}" for kind in ["key", "pid", "seed"]])
         self.wait_until((folder / "munge.socket").exists)
         daemons = [self.daemon(folder, "slurmctld", "-D"), self.daemon(folder, "slurmd", "-D", "-N", "localhost")]
 
         def is_idle():
-            self.assertEqual([one.poll() for one in daemons], [None, None], [log.read_text() for log in folder.glob("*.log")])
+            logs = [log.read_text() for log in folder.glob("*.log")]
+            self.assertEqual([one.poll() for one in daemons], [None, None], logs)
             return "idle" in self.run_program("sinfo", "--noheader", "--format=%T", code=None).stdout.split()
 
         self.wait_until(is_idle, seconds=60)
@@ -95,8 +96,9 @@ class OnSlurm(TuneTest):
     def test_a_lost_job_is_run_again_and_the_logs_are_merged(self):
         self.write("add.yaml", CASE + "let: {copy: 0}\n")
         jobs = self.folder / "log.jsonl.jobs"
-        child = self.start("--param", "SPIN=200000,0", "--param", "copy=1..45", "--strategy", "exhaustive", "--slurm", "3",
-                           "--sbatch", "--time=10", "--log", "log.jsonl", "--json", "-", "--header", "best one.h")
+        child = self.start("--param", "SPIN=200000,0", "--param", "copy=1..45", "--strategy", "exhaustive",
+                           "--slurm", "3", "--sbatch", "--time=10", "--log", "log.jsonl", "--json", "-",
+                           "--header", "best one.h")
         self.wait_until(lambda: len(logged(jobs / "2-of-3.jsonl")) >= 2 or child.poll() is not None)
         self.run_program("scancel", f"{(jobs / 'queued').read_text()}_2")
         output, errors = child.communicate(timeout=400)

@@ -61,7 +61,8 @@ class Resuming(TuneTest):
         self.write("add.yaml", CASE + "let: {copy: 0}\n")
         child = self.start("--param", "copy=1..60000", "--strategy", "exhaustive", "--log", "log.jsonl")
         self.wait_until(lambda: logged(self.log))
-        self.assertIn("another search is using", self.lathe("tune", "add.yaml", "-P", "copy=1", "--log", "log.jsonl", code=2).stderr)
+        second = self.lathe("tune", "add.yaml", "-P", "copy=1", "--log", "log.jsonl", code=2)
+        self.assertIn("another search is using", second.stderr)
         self.write("add.cl", KERNEL + "\n")
         self.assertIn("add.cl changed during the search", child.communicate()[1])
         self.assertEqual(child.returncode, 2)
@@ -75,7 +76,7 @@ class Resuming(TuneTest):
     def test_a_foreign_log_is_refused_and_kept(self):
         self.tune(*FEW)
         later = self.log.read_text().replace('"lathe-tune-log":1', '"lathe-tune-log":2')
-        for content, args, message in [(self.log.read_text(), ["-a", "n=64"], "from another case: they differ in 'args'"),
+        for content, args, message in [(self.log.read_text(), ["-a", "n=64"], "another case: they differ in 'args'"),
                                        ("my notes", [], "is not a tuning log"), (later, [], "has format 2")]:
             self.log.write_text(content)
             self.assertIn(message, self.lathe("tune", "add.yaml", *FEW, *args, "--fresh", code=2).stderr)
@@ -88,14 +89,16 @@ class Resuming(TuneTest):
         self.log.write_text("".join(json.dumps(record) + "\n" for record in records))
         found = self.tune(*FEW)
         self.assertEqual(found["best_result"]["samples_ns"], records[-1]["race"][0]["samples_ns"])
-        self.assertEqual([entry["median_ns"] for entry in found["results"]], [one["median_ns"] for one in logged(self.log)])
+        self.assertEqual([entry["median_ns"] for entry in found["results"]],
+                         [one["median_ns"] for one in logged(self.log)])
 
     def test_a_damaged_log_costs_only_measurements(self):
         self.tune(*FEW)
         whole, dice = self.log.read_bytes(), random.Random(0)
         for _ in range(6):
             at = dice.randrange(whole.index(b"\n") + 1, len(whole))
-            self.log.write_bytes(whole[:at] + dice.choice([b"\0\0", b"}{", b"\n\n\""]) + whole[at + dice.randrange(40):])
+            stray = dice.choice([b"\0\0", b"}{", b"\n\n\""])
+            self.log.write_bytes(whole[:at] + stray + whole[at + dice.randrange(40):])
             self.assertEqual(self.tune(*FEW)["best"], {"SPIN": 0})
 
     def test_shards_are_merged(self):

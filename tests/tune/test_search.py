@@ -18,8 +18,9 @@ template <typename T, int ITEMS> __global__ void twice(int n, int step, const fl
 class Searching(TuneTest):
     def test_the_fastest_wins_and_is_written_in_every_form(self):
         done = self.lathe("tune", "add.yaml", "--param", "SPIN=3000,0,1000", "--param", "block=64,32", "--restrict",
-                          "SPIN < 3000 || block == 64", "--metric", "rate=n/time", "--json", "all.json", "--csv", "all.csv",
-                          "--t4", "t4.json", "--header", "best.h", "--plot", "matters.svg", "--save-case", "best.yaml")
+                          "SPIN < 3000 || block == 64", "--metric", "rate=n/time", "--json", "all.json",
+                          "--csv", "all.csv", "--t4", "t4.json", "--header", "best.h", "--plot", "matters.svg",
+                          "--save-case", "best.yaml")
         found = json.loads((self.folder / "all.json").read_text())
         self.assertEqual(found["best"]["SPIN"], 0)
         self.assertEqual([entry["status"] for entry in found["results"]], ["ok"] * 5)
@@ -48,7 +49,8 @@ class Searching(TuneTest):
         self.assertIn(found["best"]["MODE"], (0, 5))
         written = {one["configuration"]["MODE"]: one["invalidity"]
                    for one in json.loads((self.folder / "t4.json").read_text())["results"]}
-        self.assertEqual([written[mode] for mode in range(5)], ["correct", "compile", "correctness", "runtime", "timeout"])
+        self.assertEqual([written[mode] for mode in range(5)],
+                         ["correct", "compile", "correctness", "runtime", "timeout"])
 
     def test_a_reference_overrules_the_default(self):
         self.write("right.c", "void add(int n, const int *x, int *y) { for (int i = 0; i < n; i++) y[i] += 2 * x[i]; }")
@@ -127,7 +129,7 @@ class Searching(TuneTest):
             (["typo.yaml"], "typo.yaml:6: unknown key 'parms' in tune; did you mean 'params'"),
             (["other.json"], "other.json is no T1 file"),
             (["add.yaml", "-P", "SPIN"], "takes NAME=VALUES"),
-            (["add.yaml", "-P", "SPIN=1,2", "-R", "SPIN > 0", "-R", "SPIN > n"], "the restriction 'SPIN > n' rules out"),
+            (["add.yaml", "-P", "SPIN=1,2", "-R", "SPIN > 0", "-R", "SPIN > n"], "restriction 'SPIN > n' rules out"),
             (["add.yaml", "-P", "SPIN=0", "--strategy", "randum"], "did you mean 'random'"),
             (["add.yaml", "-P", "SPIN=0", "--minimize", "tine"], "did you mean 'time'"),
             (["add.yaml", "-P", "SPIN=0", "--minimize", "flops"], "the goal has no value"),
