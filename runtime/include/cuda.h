@@ -3,9 +3,9 @@
 #ifndef __cuda_cuda_h__
 #define __cuda_cuda_h__
 
-#include <stdint.h>
-
 #include "cuda_runtime.h"
+
+#include <stdint.h>
 
 #define CUDA_VERSION CUDART_VERSION
 #define CUDAAPI

@@ -20,7 +20,4 @@
 #include "lathe/device_textures.h"
 #endif
 
-#elif defined(__LATHE_DEVICE_CODE__)
-/* A CUDA file has had all that already. If it asks by name, it also gets the driver API, as it does from Coriander. */
-#include "cuda.h"
 #endif

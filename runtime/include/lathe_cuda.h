@@ -1,5 +1,5 @@
 /* What every CUDA source file sees without asking, as under nvcc: the runtime API, the C library's common headers and
- * the device library. The compiler driver includes it ahead of the file. */
+ * the device library; and, as under Coriander, the driver API. The compiler driver includes it ahead of the file. */
 #pragma once
 #pragma clang system_header
 
@@ -14,7 +14,7 @@
 #define __CUDACC_EXTENDED_LAMBDA__ 1
 #define __CUDACC_RELAXED_CONSTEXPR__ 1
 
-#include "cuda_runtime.h"
+#include "cuda.h"
 
 #ifndef __CUDA_ARCH__
 /* The linker gathers the host's copies of __managed__ variables between these two. */
