@@ -7,11 +7,14 @@
 #include "base/hash.h"
 #include "runtime.h"
 
-enum { TEXTURE_EXTENT = 1 << 17, SURFACE_EXTENT = 1 << 15, LAYERS = 2048, MOST_SHARED_BYTES = 227 << 10 };
+enum { TEXTURE_EXTENT = 1 << 17, SURFACE_EXTENT = 1 << 15, LAYERS = 2048 };
+enum { MOST_SHARED_BYTES = 227 << 10, DRIVER_SHARED_BYTES = 64 };
 
 void fill_properties(const Context *context, struct cudaDeviceProp *properties) {
     const DeviceInfo *info = &context->info;
-    size_t shared_bytes = MIN(info->max_shared_bytes, (uint64_t)MOST_SHARED_BYTES);
+    /* Programs launch with all that they are told of, and a GPU's driver takes a few bytes of it for itself. */
+    size_t shared_bytes =
+        MIN(info->max_shared_bytes - (info->is_gpu ? DRIVER_SHARED_BYTES : 0), (uint64_t)MOST_SHARED_BYTES);
     int threads = MIN((int)info->max_block_threads, CUDA_BLOCK_THREADS);
     *properties = (struct cudaDeviceProp){
         .totalGlobalMem = info->memory_bytes,
