@@ -12,9 +12,10 @@
  * `library`. Aborts if there is none, since the application then could not have made the call. */
 void *original_function(const char *library, const char *name);
 #define ORIGINAL(library, name)                                                                                        \
-    static _Atomic(__typeof__(name) *) cached_original;                                                                \
-    __typeof__(name) *original =                                                                                       \
-        cached_original ? cached_original : (cached_original = original_function(library, #name))
+    static _Atomic(void *) cached_original;                                                                            \
+    if (!cached_original)                                                                                              \
+        cached_original = original_function(library, #name);                                                           \
+    __typeof__(name) *original = (void *)cached_original
 
 /* The name that picks a kernel in an edited source too, if one does; else its symbol. */
 const char *kernel_selector(const Program *program, const char *symbol);

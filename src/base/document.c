@@ -109,7 +109,9 @@ static json_t *read_value(Reader *reader, const char *place, int depth) {
 }
 
 static bool read_stream(Reader *reader) {
-    if (!advance(reader) || !advance(reader))
+    if (!advance(reader)) /* past the start of the stream */
+        return false;
+    if (!advance(reader))
         return false;
     if (reader->event.type != YAML_DOCUMENT_START_EVENT)
         return fail(reader->err, STATUS_BAD_INPUT, "%s is empty", reader->document->path);

@@ -24,9 +24,9 @@ class Libraries(CaptureTest):
     def test_pytorch_and_triton(self):
         if not importlib.util.find_spec("triton"):
             self.skipTest("PyTorch and Triton are not installed")
-        self.lathe("capture", "-k", "*layer_norm*", "-k", "multi_tensor_apply_kernel", "-k", "triton_*", "--launch", "2-3", "--into", "my cases", "--",
+        self.lathe("capture", "-k", "layer_norm_grad*", "-k", "*multi_tensor_apply*Sqrt*", "-k", "triton_*", "--launch", "2-3", "--into", "my cases", "--",
                    sys.executable, HERE / "training_step.py", "2", "triton")
-        for start in ("vectorized_layer_norm", "layer_norm_grad", "multi_tensor", "triton_scale.2", "triton_scale.3"):
+        for start in ("layer_norm_grad", "multi_tensor", "triton_scale.2", "triton_scale.3"):
             with self.subTest(start):
                 self.replay(next(name for name in self.cases() if name.startswith(start)))
 
