@@ -58,6 +58,9 @@ class ProgramTest(LatheTest):
         self.assertEqual(Counter(printed), lines_of_text_program(has_va_list) if name == "text" else Counter())
 
     def assert_all_pass_on_opencl(self, env):
+        # Optimising these long kernels would take PoCL several times longer than all the rest.
+        env = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable", **env}
+
         def build_and_run(source):
             self.lathe("cc", "-O0", source, "-o", source.stem)
             self.assert_passes(source.stem, self.folder / source.stem, has_va_list=False, env=env)

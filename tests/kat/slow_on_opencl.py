@@ -1,4 +1,4 @@
-"""kat's device tests through `lathe cc`, in every block shape and with the driver's optimiser."""
+"""kat's device tests through `lathe cc`, in every block shape."""
 
 from kat_support import ProgramTest
 from support import main

@@ -1,4 +1,4 @@
-"""kat's device tests, through `lathe cc` and the translator. slow_on_opencl.py adds block shapes and the optimiser."""
+"""kat's device tests, through `lathe cc` and the translator. slow_on_opencl.py adds the other block shapes."""
 
 from kat_support import PROGRAMS, ProgramTest
 from support import main
@@ -6,8 +6,7 @@ from support import main
 
 class OnOpenCl(ProgramTest):
     def test_programs(self):
-        # Optimising these long kernels would take PoCL several times longer than all the rest.
-        self.assert_all_pass_on_opencl({"FIRST_LAUNCH_ONLY": "1", "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"})
+        self.assert_all_pass_on_opencl({"FIRST_LAUNCH_ONLY": "1"})
 
     def test_a_wrong_value_fails(self):
         self.write("wrong.cu", '#include "probe.cuh"\nBOTH void checks(Probe &t) { SAME(t.id, t.id % 3); }\n'
