@@ -47,9 +47,10 @@ def build(folder: Path, has_gpu: bool) -> None:
 def measure(programs: list[tuple[Path, dict[str, str]]], side: int, options: argparse.Namespace) -> list[Timings]:
     """The programs take turns, and each kernel's best time counts."""
     best: list[Timings] = [{} for _ in programs]
+    scope = [options.only] if len(programs) > 2 else [options.only, "without-ladders"]
     for _ in range(options.rounds):
         for timings, (program, environment) in zip(best, programs):
-            for line in run(program, side, options.only, **environment).splitlines():
+            for line in run(program, side, *scope, **environment).splitlines():
                 name, wall, cpu, checksum = line.split()
                 timing = Timing(float(cpu if options.cpu_time else wall), float(checksum))
                 timings[name] = min(timing, timings.get(name, timing))

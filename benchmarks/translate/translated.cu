@@ -81,6 +81,8 @@ int main(int argc, char **argv) {
     measure(#name, q, [&] { name<<<dim3(grid_x, grid_y), dim3(block_x, block_y)>>>(q.a, q.b, q.c, n); });
     EACH_TWIN(MEASURE)
 
+    if (argc > 3) /* the ladders have no twins */
+        return 0;
     int n = side / 2;
 #define MEASURE_GEMM(name, tile, block)                                                                                \
     measure("gemm_" #name, q, [&] { gemm_##name::name<<<n / tile * n / tile, block>>>(n, n, n, q.a, q.b, q.c); })

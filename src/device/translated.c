@@ -192,9 +192,19 @@ static Variant *variant_for_shape(Device *base, Kernel *kernel, const LaunchShap
     Variant *variant = check_launch_limits(&base->info, &bounds, shape, err)
                            ? translated_variant(device, kernel, shape->block, err)
                            : NULL;
-    if (!variant || !shape->shared_bytes ||
-        variant->translation.dynamic_shared_offset + shape->shared_bytes <= device->local_memory_bytes)
+    if (!variant || !shape->shared_bytes)
         return variant;
+    size_t shared_bytes = variant->translation.dynamic_shared_offset + shape->shared_bytes;
+    if (shared_bytes <= device->local_memory_bytes) {
+        /* NVIDIA's driver keeps 16 bytes for itself when local memory is an argument, and programs ask for all there
+         * is. */
+        if (!device->target.has_inline_ptx || !variant->translation.shared_is_argument ||
+            shared_bytes + 16 <= device->local_memory_bytes)
+            return variant;
+        kernel->fills_shared_memory = true;
+        kernel->variants.count = 0;
+        return translated_variant(device, kernel, shape->block, err);
+    }
     fail(err, STATUS_LAUNCH_FAILED,
          "too much shared memory: %zu dynamic and %zu static bytes, where %s allows %zu a block", shape->shared_bytes,
          variant->translation.static_shared_bytes, base->info.name, device->local_memory_bytes);

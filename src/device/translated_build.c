@@ -173,6 +173,7 @@ static Variant *build_variant(TranslatedDevice *device, Kernel *kernel, const ui
     Module *module = kernel->module;
     TranslateTarget target = device->target;
     target.checked = module->checked;
+    target.fixed_shared_bytes = kernel->fills_shared_memory ? device->local_memory_bytes : 0;
     /* Told the block's size, NVIDIA's compiler takes all the registers that one block may have, and so halves
      * occupancy. Left alone it may take more than that, which is likely for the largest blocks and is otherwise found
      * at the launch. */

@@ -21,7 +21,7 @@ typedef struct {
 struct Kernel {
     Module *module;
     const PtxFunction *ptx;
-    bool is_register_bound;
+    bool is_register_bound, fills_shared_memory;
     LIST(Variant *) variants;
 };
 

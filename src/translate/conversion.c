@@ -63,11 +63,12 @@ static void emit_real_to_integer(Translation *t, PtxType to, PtxType from) {
     line(t, "{");
     line(t, "%s real = %s;", from == PTX_F64 ? "double" : "float",
          ptx_has(t->current, "rzi") ? value : rounded_to_whole(t, value));
+    line(t, "bool fits = %s < 0x1p%uf;", is_signed ? "fabs(real)" : "real >= 0 && real", bits - is_signed);
     assign(t, operand_at(t->current, 0), to,
-           format(t, "real != real ? %s : real >= 0x1p%uf ? %s : real <= %s ? %s : (%s)real",
-                  constant(t, bits == 64 || from == PTX_F64 ? 1ULL << (bits - 1) : 0, to), bits - is_signed,
-                  constant(t, largest(to), to), is_signed ? format(t, "-0x1p%uf", bits - 1) : "0",
-                  constant(t, is_signed ? ~largest(to) : 0, to), c_type(t, to)));
+           format(t, "%s ? (%s)real : real != real ? %s : real > 0 ? %s : %s",
+                  t->target->is_cpu ? "__builtin_expect(fits, 1)" : "fits", c_type(t, to),
+                  constant(t, bits == 64 || from == PTX_F64 ? 1ULL << (bits - 1) : 0, to), constant(t, largest(to), to),
+                  constant(t, is_signed ? ~largest(to) : 0, to)));
     line(t, "}");
 }
 

@@ -72,7 +72,7 @@ const char *window_arguments(Translation *t, bool with_types) {
 }
 
 static size_t static_shared_words(const Translation *t) {
-    return MAX(1, t->result->dynamic_shared_offset / 16);
+    return MAX(1, MAX(t->result->dynamic_shared_offset, t->target->fixed_shared_bytes) / 16);
 }
 
 void emit_kernel_head(Translation *t) {
@@ -153,16 +153,16 @@ static Strings settings(Translation *t) {
     Strings rows = {0};
     for (int axis = 0; axis < 3; axis++)
         STRINGS_ADD(t->arena, &rows, format(t, "BLOCK_%c", 'X' + axis), format(t, "%uu", target->block[axis]));
-    STRINGS_ADD(
-        t->arena, &rows, "THREADS", format(t, "%uu", t->threads), "WINDOWS", format(t, "%u", target->windows),
-        "FRAME_BYTES", format(t, "%zu", t->result->frame_bytes), "STACK_LIMIT", format(t, "%" PRIu64, t->stack_limit),
-        "SHARED_BYTES",
-        format(t, "%zu",
-               t->result->shared_is_argument ? t->result->dynamic_shared_offset : t->result->static_shared_bytes),
-        "OFFSET_TYPE", target->offsets_32bit ? "uint" : "ulong", "ON_CPU", target->is_cpu ? "1" : "0",
-        "PARAMETER_SPACE", t->result->parameters_in_buffer ? "__global" : "__private", "EXCHANGE_SPACE",
-        t->result->form == FORM_LOOPS ? "__private" : "__local", "KERNEL_ATTRIBUTES",
-        t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
+    STRINGS_ADD(t->arena, &rows, "THREADS", format(t, "%uu", t->threads), "WINDOWS", format(t, "%u", target->windows),
+                "FRAME_BYTES", format(t, "%zu", t->result->frame_bytes), "STACK_LIMIT",
+                format(t, "%" PRIu64, t->stack_limit), "SHARED_BYTES",
+                format(t, "%zu",
+                       t->result->shared_is_argument || t->target->fixed_shared_bytes ? t->result->dynamic_shared_offset
+                                                                                      : t->result->static_shared_bytes),
+                "OFFSET_TYPE", target->offsets_32bit ? "uint" : "ulong", "ON_CPU", target->is_cpu ? "1" : "0",
+                "PARAMETER_SPACE", t->result->parameters_in_buffer ? "__global" : "__private", "EXCHANGE_SPACE",
+                t->result->form == FORM_LOOPS ? "__private" : "__local", "KERNEL_ATTRIBUTES",
+                t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
     bool reads_active = false, reduces = false, counts_votes = false;
     LIST_EACH (instruction, t->code) {
         reads_active |= ptx_is(instruction, "activemask");

@@ -543,7 +543,7 @@ static void lay_out_shared(Translation *t) {
     uint64_t end = 0, dynamic_alignment = 16;
     LIST_EACH (place, t->shared) {
         if (!place->variable->size_bytes) {
-            t->result->shared_is_argument = true;
+            t->result->shared_is_argument = !t->target->fixed_shared_bytes;
             dynamic_alignment = MAX(dynamic_alignment, place->variable->alignment);
             continue;
         }

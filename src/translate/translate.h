@@ -25,8 +25,9 @@ typedef struct {
     bool quotes_source;     /* in comments, for people to read */
     unsigned windows;       /* the buffers that global memory is made of; at least 1 */
     size_t max_parameter_bytes;
-    size_t stack_bytes;       /* for each thread of a kernel that recurses */
-    size_t max_private_bytes; /* of one work-group on a CPU, where they come from a thread's stack */
+    size_t fixed_shared_bytes; /* not 0: declare this much, and take no argument for dynamic shared memory */
+    size_t stack_bytes;        /* for each thread of a kernel that recurses */
+    size_t max_private_bytes;  /* of one work-group on a CPU, where they come from a thread's stack */
     uint32_t block[3];
     KernelForm form; /* FORM_DIRECT gives way to FORM_STEPS for a kernel that cannot take it */
 } TranslateTarget;

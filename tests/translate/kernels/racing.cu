@@ -85,3 +85,10 @@ KERNEL(one_warp_feeds_another, 1, 96, 1, 1) {
     __syncthreads();
     CHECK(scratch[0] == 2);
 }
+
+KERNEL(uses_all_shared_memory, 1, 32, 1, 1, 48 << 10) {
+    extern __shared__ unsigned all[];
+    all[12287 - t] = t;
+    __syncthreads();
+    CHECK(all[12256 + t] == 31 - t);
+}
