@@ -7,6 +7,7 @@ import random_programs
 from support import BIN, ROOT, LatheTest
 
 EXAMPLES = ROOT / "examples" / "fuse"
+PROGRAMS = ROOT / "tests" / "fuse" / "programs"
 # With an inside and ragged edges; below one block; and a single point.
 SIZES = [(101, 45, 6, 8), (7, 5, 2, 3), (1, 1, 1, 2)]
 
@@ -35,6 +36,14 @@ class FuseTest(LatheTest):
             self.assertEqual(found, expected, f"with {arguments}")
             if arguments is runs[0]:
                 self.assertEqual(messages, "")
+
+    def check_patterns(self, name, runs):
+        source = PROGRAMS / f"{name}.cu"
+        report = self.fuse(source)
+        for line in re.findall(r"report: ([^\n*]*[^\s*])", source.read_text().partition("*/")[2]):
+            self.assertIn(line, report)
+        if runs:
+            self.assert_same_results([source], [f"{name}.new.cu"], runs)
 
     def restyle(self, plan, seed):
         """The styles are chosen for a GPU's speed; a test wants them all."""

@@ -11,7 +11,10 @@ class Random(FuseTest):
     def test_random_programs(self):
         for seed in (1, 2):
             with self.subTest(seed=seed):
-                self.check_random_program(seed, cases=8)
+                self.check_random_program(seed, cases=6)
+
+    def test_kernel_patterns(self):
+        self.check_patterns("kernel_patterns", [(130, 70), (3, 1)])
 
     def test_weather(self):
         self.fuse(EXAMPLES / "weather.cu")

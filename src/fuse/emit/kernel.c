@@ -229,8 +229,7 @@ static void emit_kernel(Text *out, const Group *group) {
     char across = "xyz"[axes[0]], down = "xyz"[axes[1]], deep = "xyz"[axes[2]];
     int width = group->block[0] * (is_line ? rows : 1), height = is_line ? 1 : rows;
     text_format(out, "static __global__ void __launch_bounds__(%d) kernel(const LatheData d) {\n", BLOCK_THREADS);
-    text_format(out, "    const int start = d.box.first[%d] + blockIdx.x * %d, %c = start + threadIdx.x;\n", axes[0],
-                width, across);
+    text_format(out, "    const int %c = d.box.first[%d] + blockIdx.x * %d + threadIdx.x;\n", across, axes[0], width);
     text_format(out, "    const int %c = d.box.first[%d] + (blockIdx.y * %d + threadIdx.y) * %d;\n", down, axes[1],
                 group->block[1], height);
     text_format(out, "    const int %c = d.box.first[%d] + blockIdx.z;\n", deep, axes[2]);
@@ -238,9 +237,9 @@ static void emit_kernel(Text *out, const Group *group) {
         LIST_EACH (version, group->versions)
             if ((*version)->is_tiled && (*version)->writer == writer)
                 text_format(out, "    %s_fill(d, z);\n", version_name(arena, group, *version));
-    text_format(
-        out, "    if (d.box.is_inside(%d, start, %d) && d.box.is_inside(%d, %c, %d) && d.box.is_inside(%d, %c, 1)) {\n",
-        axes[0], width, axes[1], down, height, axes[2], deep);
+    text_format(out,
+                "    if (d.box.is_inside(%d, %c, %d) && d.box.is_inside(%d, %c, %d) && d.box.is_inside(%d, %c, 1)) {\n",
+                axes[0], across, width - group->block[0] + 1, axes[1], down, height, axes[2], deep);
     const char *point = point_in_row(arena, group);
     if (rows == 1) {
         text_format(

@@ -1,15 +1,11 @@
-/* Runs host expressions and statements on the abstract machine. */
+/* Runs host expressions on the abstract machine. */
 #include <math.h>
 #include <string.h>
 
 #include "base/expr.h"
 #include "fuse/host/machine.h"
 
-enum { STEP_LIMIT = 4000000, SHORT_LOOP_LAUNCHES = 6, USUAL_TRIPS = 100 };
-
-bool loop_contains(const Loop *loop, const Event *event) {
-    return loop->first_event <= event->number && event->number < loop->end_event;
-}
+enum { STEP_LIMIT = 4000000 };
 
 Event *add_event(Machine *machine, EventKind kind, const Node *node) {
     Event *event = NEW(machine->arena, Event);
@@ -31,7 +27,7 @@ void add_barrier(Machine *machine, const Node *node, const char *code, const cha
     event->reason = reason;
 }
 
-static void initialize(Machine *machine, Place *place, const CType *type, const Node *initializer) {
+void initialize_place(Machine *machine, Place *place, const CType *type, const Node *initializer) {
     if (initializer->kind == NODE_CONSTRUCT) {
         run_host_call(machine, initializer, place, NULL);
     } else if (initializer->kind == NODE_LIST && (type->form == FORM_ARRAY || type->form == FORM_RECORD)) {
@@ -39,12 +35,12 @@ static void initialize(Machine *machine, Place *place, const CType *type, const 
         for (size_t i = 0; i < initializer->children.count; i++) {
             const Node *item = child(initializer, i);
             if (type->form == FORM_ARRAY && i < 64)
-                initialize(machine, place_element(machine, place, value_constant(machine, (double)i)), type->target,
-                           item);
+                initialize_place(machine, place_element(machine, place, value_constant(machine, (double)i)),
+                                 type->target, item);
             else if (type->form == FORM_RECORD && i < type->fields->count && !type->has_base && !type->is_union &&
                      !type->fields->items[i].type->is_reference && item->kind != NODE_OTHER)
-                initialize(machine, place_part(machine, place, type->fields->items[i].name),
-                           type->fields->items[i].type, item);
+                initialize_place(machine, place_part(machine, place, type->fields->items[i].name),
+                                 type->fields->items[i].type, item);
             else if (item->kind != NODE_INTEGER && item->kind != NODE_LITERAL)
                 run_unfollowed(machine, item), place_leak(machine, place);
         }
@@ -76,7 +72,7 @@ Place *variable_place(Machine *machine, const Variable *variable) {
             run_unfollowed(machine, variable->initializer);
             place_leak(machine, place);
         } else {
-            initialize(machine, place, variable->type, variable->initializer);
+            initialize_place(machine, place, variable->type, variable->initializer);
             machine->writes.count = mark;
         }
     }
@@ -221,30 +217,8 @@ Place *host_place(Machine *machine, const Node *node) {
         break;
     }
     place = place_new(machine, value_unknown(machine, false));
-    initialize(machine, place, node->type, node);
+    initialize_place(machine, place, node->type, node);
     return place;
-}
-
-typedef struct {
-    size_t mark;
-    unsigned scope;
-    Jump jump;
-} Branch;
-
-static Branch open_branch(Machine *machine) {
-    Branch branch = {machine->writes.count, machine->scope, machine->jump};
-    machine->scope = ++machine->next_number;
-    machine->jump = JUMP_NONE;
-    machine->frame->branch_depth++;
-    return branch;
-}
-
-/* What follows a branch that may jump away runs less often than what came before it. */
-static void close_branch(Machine *machine, Branch branch) {
-    merge_writes(machine, branch.mark, 0);
-    machine->scope = machine->jump ? ++machine->next_number : branch.scope;
-    machine->jump = MAX(machine->jump, branch.jump);
-    machine->frame->branch_depth--;
 }
 
 static const Value *value_in_branch(Machine *machine, const Node *node) {
@@ -346,7 +320,7 @@ static const Value *allocate_object(Machine *machine, const Node *node) {
         return value_unknown(machine, false);
     }
     Place *place = place_new(machine, value_unknown(machine, false));
-    initialize(machine, place, initializer->type, initializer);
+    initialize_place(machine, place, initializer->type, initializer);
     return value_address(machine, place);
 }
 
@@ -417,247 +391,4 @@ const Value *host_value(Machine *machine, const Node *node) {
     if (node->type->form == FORM_ARRAY)
         return value_address(machine, place_element(machine, place, value_constant(machine, 0)));
     return place_read(machine, place, node->type);
-}
-
-static void leak_mentioned(Machine *machine, const Node *node, bool all) {
-    if (!node)
-        return;
-    if (node->kind == NODE_VARIABLE && (all || holds_pointers(node->variable->type)))
-        place_leak(machine, variable_place(machine, node->variable));
-    if (node->kind == NODE_THIS)
-        place_leak(machine, machine->frame->self);
-    LIST_EACH (part, node->children)
-        leak_mentioned(machine, *part, all);
-}
-
-/* Runs `parts` as a loop's body until no place gains anything, without recording events. */
-static void explore(Machine *machine, Node *const *parts, size_t count) {
-    Events *events = machine->events;
-    machine->events = NULL;
-    unsigned start = ++machine->next_number;
-    for (bool has_grown = true; has_grown && !machine->trace->incomplete;) {
-        size_t mark = machine->writes.count;
-        for (size_t i = 0; i < count; i++)
-            host_statement(machine, parts[i]);
-        has_grown = merge_writes(machine, mark, start);
-    }
-    machine->events = events;
-}
-
-/* The parts of a construct that is not understood may run in any order, any number of times, now or later. */
-void run_unfollowed(Machine *machine, const Node *node) {
-    bool is_lambda = equal(node->text, "a lambda"), was_unordered = machine->is_unordered;
-    bool is_statement = node->kind == NODE_OTHER && node->type->form == FORM_OTHER;
-    if (!is_statement || is_lambda)
-        leak_mentioned(machine, node, is_lambda || equal(node->text, "a cast to a reference"));
-    size_t first = machine->trace->events.count;
-    Node *const *parts = node->kind == NODE_OTHER ? node->children.items : (Node *const *)&node;
-    size_t count = node->kind == NODE_OTHER ? node->children.count : 1;
-    Branch branch = open_branch(machine);
-    machine->depth++;
-    machine->is_unordered = true;
-    explore(machine, parts, count);
-    for (size_t i = 0; i < count; i++) {
-        machine->scope = ++machine->next_number;
-        host_statement(machine, parts[i]);
-    }
-    machine->is_unordered = was_unordered;
-    machine->depth--;
-    if (is_lambda)
-        machine->jump = JUMP_NONE;
-    close_branch(machine, branch);
-    /* It may be called from any library function, so that every wait must be taken seriously. */
-    if (is_lambda && machine->trace->events.count > first)
-        machine->trace->has_device_callbacks = true;
-}
-
-static bool is_status(const Node *node, const void *unused) {
-    (void)unused;
-    return node->type && node->type->form == FORM_INTEGER && equal(node->type->canonical, "cudaError");
-}
-
-static bool tests_for_failure(const Node *condition) {
-    condition = without_casts(condition);
-    if (node_is(condition, NODE_BINARY, "!="))
-        return is_status(without_casts(child(condition, 0)), NULL) ||
-               is_status(without_casts(child(condition, 1)), NULL);
-    return is_status(condition, NULL);
-}
-
-static void run_if(Machine *machine, const Node *node) {
-    host_value(machine, child(node, 0));
-    bool was_handling = machine->is_handling_error;
-    for (size_t side = 1; side < node->children.count; side++) {
-        machine->is_handling_error = was_handling || (side == 1 && tests_for_failure(child(node, 0)));
-        Branch branch = open_branch(machine);
-        host_statement(machine, child(node, side));
-        close_branch(machine, branch);
-    }
-    machine->is_handling_error = was_handling;
-}
-
-static void run_iteration(Machine *machine, const Node *node) {
-    host_statement(machine, child(node, LOOP_CONDITION));
-    host_statement(machine, child(node, LOOP_BODY));
-    host_statement(machine, child(node, LOOP_STEP));
-}
-
-static bool has_effect(const Node *node, const void *unused) {
-    (void)unused;
-    return node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_OTHER || is_increment(node);
-}
-
-static const Node *counter_of(const Node *loop) {
-    const Node *condition = loop->kind == NODE_LOOP ? child(loop, LOOP_CONDITION) : NULL;
-    if ((!node_is(condition, NODE_BINARY, "<") && !node_is(condition, NODE_BINARY, "<=")) ||
-        node_contains(condition, has_effect, NULL))
-        return NULL;
-    const Node *counter = without_casts(child(condition, 0));
-    return counter->kind == NODE_VARIABLE && counter->type->form == FORM_INTEGER ? counter : NULL;
-}
-
-static void look_ahead(Machine *machine, Loop *loop) {
-    size_t launches = 0;
-    for (size_t i = loop->first_event; i < loop->end_event; i++) {
-        const Event *event = machine->trace->events.items[i];
-        launches += event->kind != EVENT_LAUNCH ? 0 : event->scope == loop->scope ? 1 : SHORT_LOOP_LAUNCHES + 1;
-    }
-    if (!launches || launches > SHORT_LOOP_LAUNCHES || machine->jump || loop->node->kind != NODE_LOOP)
-        return;
-    machine->events = &loop->ahead;
-    run_iteration(machine, loop->node);
-    run_iteration(machine, loop->node);
-    machine->events = &machine->trace->events;
-}
-
-static void record_loop(Machine *machine, const Node *node) {
-    Loop *loop = NEW(machine->arena, Loop);
-    *loop = (Loop){node, machine->loop, machine->trace->events.count, .trips = USUAL_TRIPS};
-    LIST_PUSH(machine->arena, machine->trace->loops, loop);
-    machine->loop = loop;
-    machine->scope = loop->scope = ++machine->next_number;
-    const Node *counter = counter_of(node);
-    const Value *start = counter ? host_value(machine, counter) : NULL;
-    const Value *bound = counter ? host_value(machine, child(child(node, LOOP_CONDITION), 1)) : NULL;
-    if (node->kind == NODE_LOOP)
-        run_iteration(machine, node);
-    else
-        LIST_EACH (part, node->children)
-            host_statement(machine, *part);
-    loop->end_event = machine->trace->events.count;
-    loop->has_exit = machine->jump != JUMP_NONE;
-    if (counter && bound->has_estimate)
-        loop->trips = MAX(bound->estimate, 1);
-    if (counter && bound->depth < machine->depth && start->depth == machine->depth &&
-        host_value(machine, counter) == host_arithmetic(machine, "+", start, value_constant(machine, 1), counter->type))
-        loop->counter = counter->variable;
-    look_ahead(machine, loop);
-    machine->loop = loop->outer;
-}
-
-static void run_loop(Machine *machine, const Node *node) {
-    if (node->kind == NODE_LOOP)
-        host_statement(machine, child(node, LOOP_START));
-    Branch branch = open_branch(machine);
-    machine->depth++;
-    if (node->kind == NODE_LOOP)
-        explore(machine, (Node *[]){child(node, LOOP_CONDITION), child(node, LOOP_BODY), child(node, LOOP_STEP)}, 3);
-    else
-        explore(machine, node->children.items, node->children.count);
-    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : JUMP_NONE;
-    if (machine->events == &machine->trace->events) {
-        record_loop(machine, node);
-    } else if (machine->events) {
-        machine->scope = ++machine->next_number;
-        LIST_EACH (part, node->children)
-            host_statement(machine, *part);
-    }
-    machine->depth--;
-    bool passes_continue = node->kind == NODE_SWITCH && node_contains_kind(node, NODE_CONTINUE);
-    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : passes_continue ? JUMP_CONTINUE : JUMP_NONE;
-    close_branch(machine, branch);
-}
-
-/* do { ... } while (0), the usual body of a macro, runs once. */
-static bool runs_once(const Node *node) {
-    const Node *condition = without_casts(child(node, 1));
-    return condition->kind == NODE_INTEGER && !condition->integer && !node_contains_kind(node, NODE_BREAK) &&
-           !node_contains_kind(node, NODE_CONTINUE);
-}
-
-static void run_jump(Machine *machine, const Node *node, Jump jump) {
-    Frame *frame = machine->frame;
-    if (node->kind == NODE_RETURN && child(node, 0) && frame->function->result->is_reference) {
-        Place *place = host_place(machine, child(node, 0));
-        if (frame->branch_depth)
-            place_leak(machine, place), place_leak(machine, frame->result_place);
-        frame->result_place = place;
-    } else if (child(node, 0)) {
-        const Value *value = host_value(machine, child(node, 0));
-        if (node->kind == NODE_THROW || machine->is_unordered)
-            value_escape(machine, value);
-        frame->result = value_merge(machine, frame->result, value);
-    }
-    if (jump == JUMP_RETURN && (machine->is_handling_error || (node->kind == NODE_RETURN && !frame->branch_depth)))
-        return;
-    machine->throws += node->kind == NODE_THROW;
-    machine->trace->has_goto |= node->kind == NODE_GOTO;
-    if (node->kind == NODE_GOTO || node->kind == NODE_THROW)
-        add_barrier(machine, node, "control-flow", "the host may jump away here");
-    machine->jump = MAX(machine->jump, jump);
-}
-
-static void declare(Machine *machine, const Node *node) {
-    const Variable *variable = node->variable;
-    if (variable->is_global) {
-        variable_place(machine, variable);
-        return;
-    }
-    bool is_alias = variable->type->is_reference && child(node, 0);
-    Place *place = is_alias ? host_place(machine, child(node, 0)) : place_new(machine, value_unknown(machine, false));
-    machine->frame->variables[variable->number] = place;
-    if (!is_alias && child(node, 0))
-        initialize(machine, place, variable->type, child(node, 0));
-}
-
-void host_statement(Machine *machine, const Node *node) {
-    if (!node || machine->trace->incomplete)
-        return;
-    switch (node->kind) {
-    case NODE_BLOCK:
-        LIST_EACH (part, node->children) {
-            if (annotation_before(machine->sources, (*part)->span, "barrier"))
-                add_barrier(machine, *part, "annotation", "a barrier annotation stands here");
-            host_statement(machine, *part);
-        }
-        break;
-    case NODE_DECLARE:
-        declare(machine, node);
-        break;
-    case NODE_IF:
-        run_if(machine, node);
-        break;
-    case NODE_DO:
-        (runs_once(node) ? host_statement(machine, child(node, 0)) : run_loop(machine, node));
-        break;
-    case NODE_LOOP:
-    case NODE_SWITCH: /* as a loop, every case sees what any other leaves */
-        run_loop(machine, node);
-        break;
-    case NODE_CASE:
-        machine->scope = ++machine->next_number;
-        host_statement(machine, child(node, 1));
-        break;
-    case NODE_BREAK:
-    case NODE_CONTINUE:
-        run_jump(machine, node, node->kind == NODE_BREAK ? JUMP_BREAK : JUMP_CONTINUE);
-        break;
-    case NODE_RETURN:
-    case NODE_THROW:
-    case NODE_GOTO:
-        run_jump(machine, node, JUMP_RETURN);
-        break;
-    default:
-        host_value(machine, node);
-    }
 }

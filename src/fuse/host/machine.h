@@ -85,9 +85,20 @@ Place *host_place(Machine *machine, const Node *node);
 const Value *host_arithmetic(Machine *machine, const char *operator, const Value * a, const Value *b,
                              const CType *type);
 Place *variable_place(Machine *machine, const Variable *variable);
-void host_statement(Machine *machine, const Node *node);
+void initialize_place(Machine *machine, Place *place, const CType *type, const Node *initializer);
 Event *add_event(Machine *machine, EventKind kind, const Node *node);
 void add_barrier(Machine *machine, const Node *node, const char *code, const char *reason);
+
+/* control.c */
+typedef struct {
+    size_t mark;
+    unsigned scope;
+    Jump jump;
+} Branch;
+
+Branch open_branch(Machine *machine);
+void close_branch(Machine *machine, Branch branch);
+void host_statement(Machine *machine, const Node *node);
 void run_unfollowed(Machine *machine, const Node *node);
 
 /* calls.c. `self` is the object of a constructor. `*result_place` is set for a call that returns a reference. */

@@ -247,7 +247,7 @@ static bool follow_reads(Arena *arena, Group *group) {
         Offsets rows;
         offsets_of_rows(group, &rows);
         LIST_EACH (access, unit->summary.accesses)
-            if ((*access)->is_store && group->treatments[(*access)->array->number].storing == STORED_ALWAYS)
+            if ((*access)->is_store && group->treatments[(*access)->array->number].storing != STORED_NEVER)
                 offsets_add(&reach->needed, &rows, NULL);
         if (reach->is_moved && !check_repeatable(arena, group, unit))
             return false;

@@ -137,8 +137,8 @@ static void device_code() {
     from_fixed<<<LINE(n)>>>(b, n);
     to_fixed<<<LINE(n)>>>(b, n);
     APART;
-    gather<<<LINE(n)>>>(a + n / 2, a, where);
-    twice<<<LINE(n)>>>(c, a + n / 2, n); // refused: alias
+    gather<<<LINE(n)>>>(a + n / 2, a, where); // refused: alias
+    twice<<<LINE(n)>>>(c, a + n / 2, n);
     cudaResourceDesc resource = {};
     cudaTextureDesc description = {};
     cudaTextureObject_t texture;

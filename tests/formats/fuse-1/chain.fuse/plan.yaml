@@ -8,4 +8,4 @@ regions:
   - kernels: [first, second, third]
     rows: 4
     tiles: false
-    projected_us: 36
+    projected_us: 41
