@@ -17,6 +17,18 @@ class Programs(FuseTest):
     def test_random_program(self):
         self.check_random_program(seed=3, cases=2, sizes=SIZES[:1])
 
+    def test_reads_under_other_names_keep_an_array_stored(self):
+        for reader in ("for (float *each : {b}) show(each);", "auto [first, second] = both; show(first);",
+                       "auto later = [&] { show(b); }; later();", "std::vector<float *> all{b}; show(all[0]);",
+                       "for (int i = 0; i < 2; i++) show(list[i]);"):
+            self.write("names.cu", '#include <vector>\n#include "common.cuh"\nstruct Both { float *a, *b; };\n'
+                       'static void show(float *p) { print_digest("", p, 9); }\nint main() { int n = 1 << 24;\n'
+                       "float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *list[] = {a, b}; Both both{b, a};\n"
+                       f"twice<<<LINE(n)>>>(b, a, n); twice<<<LINE(n)>>>(a, b, n); show(a); {reader} }}\n")
+            report = self.fuse("names.cu", "-I", PROGRAMS)
+            self.assertIn("fused_1: twice, twice_2", report, reader)
+            self.assertNotIn("never stored", report, reader)
+
     def test_refusals_name_their_lines(self):
         source = PROGRAMS / "refused.cu"
         report = self.fuse(source, "-I", PROGRAMS)

@@ -235,9 +235,13 @@ static Printed assignment(Printer *printer, const Node *node) {
 
 static Printed choice(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
+    /* A side that is never taken is left out, but has had its say in the type. */
+    bool is_number = node->type->form == FORM_REAL || node->type->form == FORM_INTEGER;
+    const char *conversion = is_number ? arena_format(arena, "(%s)", plain_declarator(arena, node->type, "")) : "";
     if (child(node, 0)->found && (!child(node, 1)->found || !child(node, 2)->found))
-        return (Printed){arena_format(arena, "((void)%s, %s)", expression(printer, child(node, 0), PREFIX),
-                                      expression(printer, child(node, child(node, 1)->found ? 1 : 2), ASSIGNMENT)),
+        return (Printed){arena_format(arena, "((void)%s, %s%s)", expression(printer, child(node, 0), PREFIX),
+                                      conversion,
+                                      expression(printer, child(node, child(node, 1)->found ? 1 : 2), PREFIX)),
                          POSTFIX};
     return (Printed){arena_format(arena, "%s ? %s : %s", expression(printer, child(node, 0), OR),
                                   expression(printer, child(node, 1), OR), expression(printer, child(node, 2), CHOICE)),

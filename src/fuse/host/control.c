@@ -54,6 +54,10 @@ void run_unfollowed(Machine *machine, const Node *node) {
     bool is_statement = node->kind == NODE_OTHER && node->type->form == FORM_OTHER;
     if (!is_statement || is_lambda)
         leak_mentioned(machine, node, is_lambda || equal(node->text, "a cast to a reference"));
+    /* A range-based loop reaches the elements of its range under other names. */
+    LIST_EACH (part, node->children)
+        if ((*part)->kind < NODE_BLOCK)
+            leak_mentioned(machine, *part, false);
     size_t first = machine->trace->events.count;
     Node *const *parts = node->kind == NODE_OTHER ? node->children.items : (Node *const *)&node;
     size_t count = node->kind == NODE_OTHER ? node->children.count : 1;

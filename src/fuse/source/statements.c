@@ -10,7 +10,8 @@ enum { NESTING_LIMIT = 500 };
 static Cursors code_children(Arena *arena, CXCursor cursor) {
     Cursors parts = cursor_children(arena, cursor), code = {0};
     LIST_EACH (part, parts)
-        if (libclang.isExpression(part->kind) || libclang.isStatement(part->kind) || part->kind == CXCursor_VarDecl)
+        if (libclang.isExpression(part->kind) || libclang.isStatement(part->kind) || part->kind == CXCursor_VarDecl ||
+            part->kind == CXCursor_UnexposedDecl)
             LIST_PUSH(arena, code, *part);
     return code;
 }
