@@ -270,9 +270,9 @@ static void link_launches(Finder *finder) {
             Refusal cut = connect(finder, first, link);
             link->follows = !cut.code;
             /* That launches ahead of a loop stay out of it goes without saying. */
-            if (cut.code && link->event->loop == link[-1].event->loop && link->event->caller == link[-1].event->caller)
-                report(application, cut, link[-1].event, link->event);
-            else if (cut.code && !equal(cut.code, "control-flow"))
+            bool are_neighbours =
+                link->event->loop == link[-1].event->loop && link->event->caller == link[-1].event->caller;
+            if (cut.code && (are_neighbours || !equal(cut.code, "control-flow")))
                 report(application, cut, link[-1].event, link->event);
         }
         first = link->follows ? first : i;

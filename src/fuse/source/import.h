@@ -28,7 +28,7 @@ typedef struct {
 
 SourceFile *import_file(Importer *importer, CXFile file);
 Span import_span(Importer *importer, CXCursor cursor); /* its file is NULL in a library's header */
-const CType *import_type(Importer *importer, CXType type);
+const CType *import_type(Importer *importer, CXType written);
 /* libclang gives a parameter that is written as an array, and what is computed from it, the type of that array. */
 const CType *decayed_type(Arena *arena, const CType *type);
 Function *import_function(Importer *importer, CXCursor declaration);
