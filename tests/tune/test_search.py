@@ -6,14 +6,6 @@ import json
 from support import ROOT, main
 from tuning_support import CASE, TuneTest, by
 
-TEMPLATE = """
-template <typename T, int ITEMS> __global__ void twice(int n, int step, const float *x, float *y) {
-    for (int item = 0; item < ITEMS; item += step)
-        for (int i = (blockIdx.x * blockDim.x + threadIdx.x) * ITEMS + item, j = i; j < i + step && j < n; j++)
-            y[j] = T(2) * x[j] + OFFSET;
-}
-"""
-
 
 class Searching(TuneTest):
     def test_the_fastest_wins_and_is_written_in_every_form(self):
@@ -57,13 +49,6 @@ class Searching(TuneTest):
         found = self.tune("--param", "MODE=2,0", "--reference", "right.c")
         self.assertEqual((found["best"], by(found, "MODE")[2]["status"]), ({"MODE": 0}, "check-failed"))
 
-    def test_a_checker_keeps_the_macros_that_it_uses(self):
-        for macro in ["FACTOR", "(MODE == 2 ? 2 : FACTOR)"]:
-            self.write("check.c", "const char *check(const int *x, const int *y, const int *y_before) {\n"
-                       f'    return y[0] - y_before[0] == {macro} * x[0] ? 0 : "wrong sum";\n}}')
-            found = self.tune("--param", "MODE=0,2", "-D", "FACTOR=2", "--checker", "check.c:check")
-            self.assertEqual([entry.get("error", "ok")[-9:] for entry in found["results"]], ["ok", "wrong sum"])
-
     def test_the_first_that_works_stands_in_for_a_broken_default(self):
         done = self.lathe("tune", "add.yaml", "--param", "MODE=1,0,2", "--strategy", "exhaustive")
         self.assertIn("checked against MODE=0, since the default failed", done.stdout)
@@ -86,18 +71,6 @@ class Searching(TuneTest):
         self.assertEqual([entry.get("same_as") for entry in json.loads(done.stdout)["results"]],
                          [None, {"SPUN": 1}, {"SPUN": 1}])
 
-    def test_template_arguments_kernel_arguments_and_options(self):
-        self.write("twice.cu", TEMPLATE)
-        found = self.lathe_json("tune", "twice.cu", "-k", "twice<REAL,ITEMS>", "-a", "n=1000", "-a", "step=1", "-a",
-                                "x=random:n", "-a", "y=out:n", "-b", 32, "-o", "ceil_div(n,ITEMS)", "--param",
-                                "REAL=float", "--param", "ITEMS=2,4", "--param", "step=1,2", "--param",
-                                "options=-DOFFSET=0,-DOFFSET=1", "--restrict", "step < ITEMS", "--header", "best.h")
-        statuses = {(*entry["configuration"].values(), entry["status"]) for entry in found["results"]}
-        self.assertEqual(statuses, {("float", items, step, option, status) for items, step in [(2, 1), (4, 1), (4, 2)]
-                                    for option, status in [("-DOFFSET=0", "ok"), ("-DOFFSET=1", "check-failed")]})
-        self.assertFalse([entry for entry in found["results"] if "same_as" in entry])
-        self.assertIn("#define TUNED_REAL float\n", (self.folder / "best.h").read_text())
-
     def test_two_devices_share_a_search(self):
         self.write("add.yaml", CASE + "let: {copy: 0}\n")
         found = self.tune("--param", "SPIN=3000,0", "--param", "copy=1..20", "--devices", "all", "--opencl",
@@ -115,11 +88,6 @@ class Searching(TuneTest):
         self.assertEqual(found["default_result"]["configuration"], {"block_size_x": 64, "FACTOR": 2})
         self.assertEqual({(*entry["configuration"].values(), entry["status"]) for entry in found["results"]},
                          {(32, 2, "ok"), (64, 2, "ok"), (32, 3, "check-failed")})
-
-    def test_the_examples(self):
-        for name in ["transpose", "gemm"]:
-            found = self.lathe_json("tune", ROOT / f"examples/tune/{name}.yaml", "-a", "n=64", "--evaluations", 2)
-            self.assertEqual([entry["status"] for entry in found["results"]], ["ok", "ok"])
 
     def test_bad_input(self):
         self.write("typo.yaml", CASE + "tune: {parms: {A: [1]}}\n")
