@@ -198,7 +198,7 @@ static Variant *variant_for_shape(Device *base, Kernel *kernel, const LaunchShap
     if (shared_bytes <= device->local_memory_bytes) {
         /* NVIDIA's driver keeps 16 bytes for itself when local memory is an argument, and programs ask for all there
          * is. */
-        if (!device->target.has_inline_ptx || !variant->translation.shared_is_argument ||
+        if (!base->info.is_gpu || !variant->translation.shared_is_argument ||
             shared_bytes + 16 <= device->local_memory_bytes)
             return variant;
         kernel->fills_shared_memory = true;
