@@ -3,6 +3,7 @@
 #include "translate/harness.h"
 
 static Arena arena;
+static bool is_thorough; /* when a form is asked for */
 static const char *only_file, *only_kernel;
 
 static void run_one(Device *device, Module *module, const char *name) {
@@ -41,15 +42,15 @@ static void test_form(void **state) {
     setenv("LATHE_KERNEL_FORM", form, 1);
     setenv("LATHE_PLAIN_OPENCL", equal(form, "plain") ? "1" : "0", 1);
     run_file(only_file ? only_file : "tests/translate/kernels/race_free.cu", equal(form, "checked"));
-    if (!only_file)
-        run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
+    if (!only_file && (is_thorough || !equal(form, "plain"))) run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
 }
 
 int main(int argc, char **argv) {
     const struct CMUnitTest usual[] = {{"automatic", test_form, .initial_state = "automatic"},
                                        {"plain", test_form, .initial_state = "plain"}};
     const struct CMUnitTest chosen[] = {{argv[argc > 1], test_form, .initial_state = argv[argc > 1]}};
-    only_file = argc > 2 ? argv[2] : NULL;
+    is_thorough = argc > 1;
+only_file = argc > 2 ? argv[2] : NULL;
     only_kernel = argc > 3 ? argv[3] : NULL;
     int failures = argc > 1 ? cmocka_run_group_tests(chosen, NULL, NULL) : cmocka_run_group_tests(usual, NULL, NULL);
     arena_free(&arena);

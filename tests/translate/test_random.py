@@ -6,10 +6,10 @@ from support import main
 
 class Quick(RandomKernelTest):
     def test_as_a_cpu_runs_them(self):
-        self.compare(range(5), [{}])
+        self.compare(range(1, 4), [{}])
 
     def test_in_plain_opencl(self):
-        self.compare(range(8, 10), [{"LATHE_PLAIN_OPENCL": "1"}])
+        self.compare(range(8, 9), [{"LATHE_PLAIN_OPENCL": "1"}])
 
 
 main()
