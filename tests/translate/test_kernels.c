@@ -42,7 +42,8 @@ static void test_form(void **state) {
     setenv("LATHE_KERNEL_FORM", form, 1);
     setenv("LATHE_PLAIN_OPENCL", equal(form, "plain") ? "1" : "0", 1);
     run_file(only_file ? only_file : "tests/translate/kernels/race_free.cu", equal(form, "checked"));
-    if (!only_file && (is_thorough || !equal(form, "plain"))) run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
+    if (!only_file && (is_thorough || !equal(form, "plain")))
+        run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
 }
 
 int main(int argc, char **argv) {
@@ -50,7 +51,7 @@ int main(int argc, char **argv) {
                                        {"plain", test_form, .initial_state = "plain"}};
     const struct CMUnitTest chosen[] = {{argv[argc > 1], test_form, .initial_state = argv[argc > 1]}};
     is_thorough = argc > 1;
-only_file = argc > 2 ? argv[2] : NULL;
+    only_file = argc > 2 ? argv[2] : NULL;
     only_kernel = argc > 3 ? argv[3] : NULL;
     int failures = argc > 1 ? cmocka_run_group_tests(chosen, NULL, NULL) : cmocka_run_group_tests(usual, NULL, NULL);
     arena_free(&arena);
