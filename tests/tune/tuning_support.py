@@ -7,6 +7,7 @@ import time
 from support import BIN, LatheTest
 
 # Whatever the parameters, y += 2x. SPIN only wastes time, and each MODE but 0 goes wrong in its own way.
+# tests/formats/tune-log-1.jsonl holds the hash of this text, and the case below.
 KERNEL = """
 #ifndef SPIN
 #define SPIN 0
