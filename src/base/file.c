@@ -216,6 +216,10 @@ const char *path_extension(const char *path) {
     return dot && dot != name ? dot : "";
 }
 
+bool has_extension(const char *path, const char *extension) {
+    return strcasecmp(path_extension(path), extension) == 0;
+}
+
 const char *path_stem(Arena *arena, const char *path) {
     const char *name = path_name(path);
     return arena_copy(arena, name, strlen(name) - strlen(path_extension(name)));

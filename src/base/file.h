@@ -43,7 +43,8 @@ Strings directory_entries(Arena *arena, const char *directory);
 const char *path_join(Arena *arena, const char *directory, const char *path);
 const char *path_directory(Arena *arena, const char *path);
 const char *path_name(const char *path);
-const char *path_extension(const char *path); /* with its dot, or "" */
+const char *path_extension(const char *path);                /* with its dot, or "" */
+bool has_extension(const char *path, const char *extension); /* in any case of letters */
 const char *path_stem(Arena *arena, const char *path);
 const char *path_absolute(Arena *arena, const char *path);
 /* `path` as seen from `directory`. */

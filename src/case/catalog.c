@@ -30,7 +30,7 @@ Catalog catalog_read(Arena *arena) {
     LIST_EACH (folder, folders) {
         Strings paths = directory_entries(arena, *folder);
         LIST_EACH (path, paths)
-            if (ends_with(*path, ".yaml") || ends_with(*path, ".yml"))
+            if (has_extension(*path, ".yaml") || has_extension(*path, ".yml"))
                 add_file(arena, &catalog, *path);
     }
     return catalog;

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/file.h"
+
 typedef enum { TAKES_SIZE, TAKES_BUFFER, TAKES_OPTIONS, TAKES_TEXT } FormSyntax;
 
 static const struct {
@@ -135,7 +137,7 @@ bool value_parse(Arena *arena, const char *text, Value *value, Error *err) {
     } else if (is_bracketed(text)) {
         value->form = FORM_LIST;
         value->parts = list_items(arena, text);
-    } else if (value->function && ends_with(path, ".py")) {
+    } else if (value->function && has_extension(path, ".py")) {
         value->form = FORM_PYTHON;
         value->target = path;
     }

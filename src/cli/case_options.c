@@ -357,7 +357,7 @@ static bool apply(Arena *arena, const CommandLine *line, const GivenOption *give
 }
 
 bool is_case_file(const char *path) {
-    return ends_with(path, ".yaml") || ends_with(path, ".yml");
+    return has_extension(path, ".yaml") || has_extension(path, ".yml");
 }
 
 /* Without -K, the kernel's name or the source's serves as the key, if a case has exactly that one. */

@@ -128,11 +128,11 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
     double allowed = INFINITY;
     json_t *results[2];
     if (line->words.count != 2 ||
-        ends_with(line->words.items[0], ".json") != ends_with(line->words.items[1], ".json")) {
+        has_extension(line->words.items[0], ".json") != has_extension(line->words.items[1], ".json")) {
         fail(err, STATUS_BAD_INPUT, "give two cases or sources, or two .json results");
         return STATUS_BAD_INPUT;
     }
-    bool runs = !ends_with(line->words.items[0], ".json");
+    bool runs = !has_extension(line->words.items[0], ".json");
     if ((gate && !read_gate(arena, gate, &allowed, err)) || !run_may_write(&(Run){0}, json_path, line->words, err) ||
         !(runs ? run_both(arena, line, results, err)
                : (results[0] = read_result(arena, line->words.items[0], err)) &&

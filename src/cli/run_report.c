@@ -131,7 +131,7 @@ int run_deliver_error(Arena *arena, const Run *run, Error *err) {
     const char *json_path = option_value(run->line, RUN_JSON);
     /* The inputs are not known, so only a file that holds no work of the user's is safe to write. */
     if (json_path && !equal(json_path, "-") && file_exists(json_path) &&
-        (run->like_peer || !ends_with(json_path, ".json")))
+        (run->like_peer || !has_extension(json_path, ".json")))
         return (int)err->status;
     result_fail(result, err);
     return deliver_result(run, result, err);

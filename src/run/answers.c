@@ -185,9 +185,10 @@ static bool add_reference(Job *job, Error *err) {
     if (!is_known) {
         Origin origin;
         const char *first = case_get(&job->subject, "reference/launches/0") ? "reference/launches/0" : NULL;
-        ok = code_origin(&job->arena, &job->subject, "reference", first, job->device.route == ROUTE_OPENCL, &origin,
-                         err) &&
-             (ends_with(origin.path, ".py") ? ask_python(job, origin, kept, err) : ask_code(job, origin, kept, err));
+        ok =
+            code_origin(&job->arena, &job->subject, "reference", first, job->device.route == ROUTE_OPENCL, &origin,
+                        err) &&
+            (has_extension(origin.path, ".py") ? ask_python(job, origin, kept, err) : ask_code(job, origin, kept, err));
         kept->question = ok ? question : (Hash){0};
         kept->stamp = stamp_files(kept->dependencies);
     }

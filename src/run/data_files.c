@@ -80,7 +80,7 @@ static bool describe_held(Arena *arena, const char *path, bool any_type, Buffer 
     Bytes bytes;
     if (!file_read(arena, path, MOST_HELD_BYTES, &bytes, err))
         return false;
-    if (ends_with(path, ".npy"))
+    if (has_extension(path, ".npy"))
         return describe_npy_bytes(arena, bytes, any_type, buffer, err);
     hold(buffer, bytes.data, bytes.size_bytes);
     return describe_bytes(bytes.size_bytes, path, buffer, err);
@@ -115,7 +115,7 @@ bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer
     hash_add(&buffer->key, stamp, sizeof stamp);
     Source *source = &buffer->source;
     *source = (Source){.kind = SOURCE_FILE, .path = path, .file_bytes = (size_t)info.st_size};
-    if (ends_with(path, ".npy")) {
+    if (has_extension(path, ".npy")) {
         NpyHeader header;
         if (!npy_parse(arena, start, source->file_bytes, &header, err))
             return error_context(err, "%s", path);
@@ -125,7 +125,7 @@ bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer
         source->file_bytes -= header.data_offset;
         return describe_header(arena, &header, any_type, buffer, err);
     }
-    if (ends_with(path, ".zst")) {
+    if (has_extension(path, ".zst")) {
         source->is_compressed = true;
         source->file_bytes = ZSTD_getFrameContentSize(start.data, start.size_bytes);
         if (source->file_bytes >= ZSTD_CONTENTSIZE_ERROR)

@@ -98,7 +98,7 @@ static bool call(Names *names, const char *path, const char *function, Buffers b
     /* What it imports from beside it may change too. */
     Strings neighbours = directory_entries(arena, path_directory(arena, path));
     LIST_EACH (neighbour, neighbours)
-        if (ends_with(*neighbour, ".py") && !is_directory(*neighbour) && !hash_add_file(&key, *neighbour, err))
+        if (has_extension(*neighbour, ".py") && !is_directory(*neighbour) && !hash_add_file(&key, *neighbour, err))
             return false;
     json_t *request = json_keep(arena, json_pack("{so so so sI s[]}", "file", json_text(path), "function",
                                                  json_text(function), "scalars", scalar_values(names), "seed",

@@ -61,7 +61,7 @@ static Bytes npy_header(Arena *arena, const Buffer *buffer) {
 }
 
 bool save_buffer(Arena *arena, const Buffer *buffer, Store from, const char *path, Error *err) {
-    Bytes header = ends_with(path, ".npy") ? npy_header(arena, buffer) : (Bytes){"", 0};
+    Bytes header = has_extension(path, ".npy") ? npy_header(arena, buffer) : (Bytes){"", 0};
     Writer writer = {.from = from, .header_bytes = header.size_bytes};
     if (!new_file_open(&writer.file, path, err))
         return false;
