@@ -30,6 +30,7 @@ kernels:
   - name: cublas
     description: the vendor's SGEMM
     host: cublas.cu:gemm
+    timeout: 300 # CLBlast compiles its kernels inside its first call
 
   - name: naive
     description: one thread for each output

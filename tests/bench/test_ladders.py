@@ -1,9 +1,13 @@
 """Every rung of the two ladders, their checkers, and the commands `gemm` and `reduce`."""
 
+import os
 import re
 
 from ladders import GEMM, REDUCE, LadderTest
 from support import BIN, has_cuda_gpu, main
+
+# The sizes are tiny, so PoCL's optimizer would take most of the time. The slow tier runs the optimized code.
+os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
 
 
 class Rungs(LadderTest):
