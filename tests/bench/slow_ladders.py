@@ -6,7 +6,7 @@ from support import main
 
 class Rungs(LadderTest):
     def test_tile_edges_and_skinny_shapes(self):
-        self.assert_right("gemm", GEMM, ["127", "128", "129", "257x255x17", "1x1x4099", "4099x1x3", "1x4099x3"])
+        self.assert_right("gemm", GEMM, ["1", "127", "128", "129", "257x255x17", "1x1x4099", "4099x1x3", "1x4099x3"])
         self.assert_right("reduce", REDUCE, ["255", "256", "1023", "1025", "65537", "1048577", "16777259"])
 
     def test_pointers_off_alignment(self):
@@ -15,6 +15,9 @@ class Rungs(LadderTest):
     def test_a_wrong_entry_between_the_compared_rows_fails(self):
         runs = self.assert_only_sound_passes("faulty_gemm", "sound", "wrong_entry", "--sizes", "2048x1024x1024")
         self.assertIn("row 1 of C", runs["wrong_entry"]["reason"])
+
+    def test_one_dropped_value_fails_a_sum(self):
+        self.assertIn("integers", self.assert_only_sound_passes("faulty_reduce")["drops_one"]["reason"])
 
 
 main()
