@@ -48,6 +48,8 @@ const char *place_join(Arena *arena, const char *outer, const char *inner);
 /* The settings with their paths made relative to `directory` (or absolute, for NULL), and the format's version first.
  */
 json_t *case_export(Arena *arena, const Case *from, const char *directory);
+/* The sources and data files that it names, and the files that it was read from. Headers are not known here. */
+Strings case_input_files(Arena *arena, const Case *from);
 bool case_write(Arena *arena, const Case *from, const char *path, Error *err);
 
 #endif

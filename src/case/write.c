@@ -10,9 +10,12 @@ typedef struct {
     Arena *arena;
     const Case *from;
     const char *directory;
+    Strings *inputs; /* gathers the files that are read, or NULL */
 } Exporter;
 
 static const char *moved(const Exporter *exporter, const char *typed, const char *resolved) {
+    if (exporter->inputs)
+        LIST_PUSH(exporter->arena, *exporter->inputs, resolved);
     if (!exporter->directory)
         return path_absolute(exporter->arena, resolved);
     return typed[0] == '/' ? typed : path_relative(exporter->arena, resolved, exporter->directory);
@@ -42,7 +45,7 @@ static const char *move_path(const Exporter *exporter, PathUse use, const char *
                                           : case_path(arena, exporter->from, place, typed);
     if (use == PATH_VALUE)
         return move_value(exporter, place, text);
-    if (use == PATH_NONE || (use == PATH_IF_PRESENT && !file_exists(path)))
+    if (use == PATH_NONE || (use == PATH_OUTPUT && exporter->inputs) || (use == PATH_IF_PRESENT && !file_exists(path)))
         return text;
     path = moved(exporter, typed, path);
     return function ? arena_format(arena, "%s:%s", path, function) : path;
@@ -92,6 +95,17 @@ static json_t *export_record(const Exporter *exporter, const char *place, Level 
 
 json_t *case_export(Arena *arena, const Case *from, const char *directory) {
     return json_keep(arena, export_record(&(Exporter){arena, from, directory}, "", IN_CASE, from->settings));
+}
+
+Strings case_input_files(Arena *arena, const Case *from) {
+    Strings inputs = {0};
+    const char *place;
+    json_t *origin;
+    json_keep(arena, export_record(&(Exporter){arena, from, NULL, &inputs}, "", IN_CASE, from->settings));
+    json_object_foreach (from->origins, place, origin)
+        if (json_is_array(origin) && !strings_contain(inputs, json_string_value(json_array_get(origin, 0))))
+            LIST_PUSH(arena, inputs, json_string_value(json_array_get(origin, 0)));
+    return inputs;
 }
 
 bool case_write(Arena *arena, const Case *from, const char *path, Error *err) {

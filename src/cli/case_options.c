@@ -417,6 +417,12 @@ bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Cas
                   : (!file || option_value(line, OPT_KEY)) && !read_by_key(arena, line, into, &key, &is_shipped, err)))
         return false;
     source = file && !has_case ? file : source;
+    const char *function = NULL, *kernel = option_value(line, OPT_KERNEL);
+    if (source && split_function(arena, source, &function) && function) {
+        if (kernel && !equal(kernel, function))
+            return fail(err, STATUS_BAD_INPUT, "two kernels are named: %s, and %s with -k", source, kernel);
+        case_set(into, "kernel", NULL);
+    }
     if (source)
         case_set(into, "source", path_join(arena, option_value(line, OPT_SOURCE_DIR), source));
     else if (key)
@@ -429,6 +435,9 @@ bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Cas
 bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *err) {
     if (option_value(line, OPT_REFERENCE))
         case_set(into, "reference", option_value(line, OPT_REFERENCE));
+    for (int id = OPT_REFERENCE_BLOCK; id <= OPT_REFERENCE_LIBRARY; id++)
+        if (option_value(line, id) && !case_get(into, "reference"))
+            return fail(err, STATUS_BAD_INPUT, "the --reference-... flags need a --reference");
     if (option_is_on(line, OPT_NO_DEFAULTS))
         case_set(into, "std", NULL);
     LIST_EACH (given, line->options)

@@ -56,6 +56,9 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
     if (!device_from_line(line, &settings.device, err) || !read_side(arena, line, 0, &cases[0], err) ||
         !read_side(arena, line, 1, &cases[1], err))
         return false;
+    for (size_t side = 0; side < 2; side++)
+        if (!run_may_write(&(Run){0}, option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
+            return false;
     settings.one_queue = !case_get(&cases[0], "host") && !case_get(&cases[1], "host");
     Runner *runner = runner_open(&settings, err);
     if (!runner)
@@ -79,6 +82,15 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
     return true;
 }
 
+static json_int_t buffer_total_bytes(const json_t *result) {
+    size_t index;
+    const json_t *row;
+    json_int_t total_bytes = 0;
+    json_array_foreach (json_object_get(result, "arguments"), index, row)
+        total_bytes += equal(json_get_string(row, "role"), "scratch") ? 0 : json_get_integer(row, "bytes");
+    return total_bytes;
+}
+
 static Status judge_sides(Arena *arena, const CommandLine *line, json_t *results[2], bool was_run, Error *err) {
     for (size_t side = 0; side < 2; side++) {
         Status status = result_status(results[side]);
@@ -96,6 +108,10 @@ static Status judge_sides(Arena *arena, const CommandLine *line, json_t *results
             fail(err, STATUS_BAD_INPUT, "%s has no time", line->words.items[side]);
             return STATUS_BAD_INPUT;
         }
+    if (buffer_total_bytes(results[0]) != buffer_total_bytes(results[1]))
+        warn("the two differ in the size of their buffers: %s and %s",
+             format_bytes(arena, (uint64_t)buffer_total_bytes(results[0])),
+             format_bytes(arena, (uint64_t)buffer_total_bytes(results[1])));
     static const char *const conditions[][2] = {{"device", "name"}, {"time", "method"}, {"time", "cache"}};
     for (size_t i = 0; i < COUNT(conditions); i++) {
         const char *a = json_get_string(json_object_get(results[0], conditions[i][0]), conditions[i][1]);
@@ -133,6 +149,11 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
         return STATUS_BAD_INPUT;
     }
     bool runs = !has_extension(line->words.items[0], ".json");
+    LIST_EACH (given, line->options)
+        if (!runs && given->option->id != COMPARE_JSON && given->option->id != COMPARE_GATE) {
+            fail(err, STATUS_BAD_INPUT, "%s has no effect on stored results", option_name(arena, given->option));
+            return STATUS_BAD_INPUT;
+        }
     if ((gate && !read_gate(arena, gate, &allowed, err)) || !run_may_write(&(Run){0}, json_path, line->words, err) ||
         !(runs ? run_both(arena, line, results, err)
                : (results[0] = read_result(arena, line->words.items[0], err)) &&

@@ -37,6 +37,9 @@ static bool launch_like_peer(const Run *run, const Case *subject, Trial *trial, 
         return error_context(err, "the count of launches");
     bool is_timed = run->like_peer && (option_is_on(line, RUN_PRINT_TIMES) || option_value(line, RUN_WRITE_TIMES) ||
                                        option_value(line, RUN_JSON));
+    if (!run->like_peer &&
+        (case_get(subject, "reference") || case_get(subject, "expect") || case_get(subject, "checker")))
+        warn("--once adds no work to the launch, so the values are not compared with the case's answers");
     trial_launch(trial, (unsigned)count, is_timed);
     return true;
 }
@@ -73,6 +76,8 @@ static int run_once(Arena *arena, const Run *run, Runner *runner, const Case *su
                    : run_deliver_error(arena, run, err);
     if (sweep && !run_sweep(arena, run, runner, subject, sweep, &trial, err))
         return run_deliver_error(arena, run, err);
+    if (trial && !run_deliver_build(arena, run, trial, err))
+        return run_deliver_error(arena, run, err);
     if (!trial) {
         json_t *sanitized = json_keep(arena, result_new());
         trial = trial_prepare(arena, runner, subject, &run->options);
@@ -91,6 +96,30 @@ static int run_once(Arena *arena, const Run *run, Runner *runner, const Case *su
     if (sweep)
         json_object_set(trial->result, "sweep", sweep);
     return run_deliver(arena, run, trial, err);
+}
+
+/* Before anything runs, since a failure must not be what decides whether a file is safe. */
+static bool check_report_files(Arena *arena, const Run *run, const Case *subject, Error *err) {
+    static const int flags[] = {RUN_JSON, RUN_WRITE_TIMES, RUN_WRITE_LOG, RUN_PTX_FILE};
+    Strings inputs = case_input_files(arena, subject), written = {0};
+    const char *name;
+    json_t *file;
+    json_object_foreach (case_get(subject, "output"), name, file)
+        LIST_PUSH(arena, written,
+                  path_absolute(arena, case_output_path(arena, subject, place_join(arena, "output", name),
+                                                        json_string_value(file))));
+    for (size_t i = 0; i < COUNT(flags); i++) {
+        const char *path = option_value(run->line, flags[i]);
+        if (!path || equal(path, "-") || starts_with(path, "/dev/") ||
+            (flags[i] == RUN_PTX_FILE && !run->options.keep_intermediate))
+            continue;
+        if (strings_contain(written, path_absolute(arena, path)))
+            return fail(err, STATUS_BAD_INPUT, "two things would be written to %s", path);
+        if (!run_may_write(run, path, inputs, err))
+            return false;
+        LIST_PUSH(arena, written, path_absolute(arena, path));
+    }
+    return true;
 }
 
 static bool save_case(Arena *arena, const Run *run, const Case *subject, Error *err) {
@@ -112,7 +141,8 @@ static int run_either(Arena *arena, const CommandLine *line, bool like_peer, Err
     bool ok = run_read_flags(arena, line, like_peer, &run, err) &&
               (!like_peer || run.settings.device.ecosystem != ECOSYSTEM_ANY ||
                fail(err, STATUS_BAD_INPUT, "name the execution ecosystem, with --cuda or --opencl")) &&
-              run_read_case(arena, &run, &subject, err) && save_case(arena, &run, &subject, err);
+              run_read_case(arena, &run, &subject, err) && check_report_files(arena, &run, &subject, err) &&
+              save_case(arena, &run, &subject, err);
     run.settings.one_queue = ok && !watches && !case_get(&subject, "host");
     Runner *runner = ok ? runner_open(&run.settings, err) : NULL;
     if (!runner)

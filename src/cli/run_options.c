@@ -68,6 +68,27 @@ static bool read_log_level(Arena *arena, const char *name, size_t *level, Error 
     return fail(err, STATUS_BAD_INPUT, "unknown log level '%s'%s", name, suggestion(arena, name, levels));
 }
 
+static bool check_combinations(Arena *arena, const CommandLine *line, bool like_peer, Error *err) {
+    static const int clashes[][2] = {
+        {RUN_SWEEP, RUN_COMPILE_ONLY}, {RUN_SWEEP, RUN_DRY_RUN},    {RUN_SWEEP, RUN_ONCE},
+        {RUN_SWEEP, RUN_PROFILE},      {RUN_SWEEP, RUN_DEBUGGER},   {RUN_ONCE, RUN_PRINT_TIMES},
+        {RUN_ONCE, RUN_WRITE_TIMES},   {RUN_PROFILE, RUN_DEBUGGER}, {RUN_PROFILE, RUN_SANITIZE},
+        {RUN_DEBUGGER, RUN_SANITIZE},  {RUN_WATCH, RUN_SWEEP},      {RUN_WATCH, RUN_SANITIZE},
+        {RUN_WATCH, RUN_PROFILE},      {RUN_WATCH, RUN_DEBUGGER},   {RUN_WATCH, RUN_ONCE}};
+    LIST_EACH (a, line->options)
+        LIST_EACH (b, line->options)
+            for (size_t i = 0; i < COUNT(clashes); i++)
+                if (a->option->id == clashes[i][0] && b->option->id == clashes[i][1] && !equal(a->value, "false") &&
+                    !equal(b->value, "false"))
+                    return fail(err, STATUS_BAD_INPUT, "%s does not go with %s", option_name(arena, a->option),
+                                option_name(arena, b->option));
+    if (like_peer && option_is_on(line, RUN_WATCH))
+        return fail(err, STATUS_BAD_INPUT, "--watch is for `lathe run`");
+    return !option_value(line, RUN_TOOL_OPTION) || option_is_on(line, RUN_SANITIZE) ||
+           option_is_on(line, RUN_PROFILE) || option_is_on(line, RUN_DEBUGGER) ||
+           fail(err, STATUS_BAD_INPUT, "--tool-option needs --sanitize, --profile or --debug");
+}
+
 bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *run, Error *err) {
     enum { LEVEL_INFO = 2, LEVEL_WARN = 4 };
     bool is_once = option_is_on(line, RUN_ONCE);
@@ -98,7 +119,7 @@ bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *
         return false;
     run->shows_warnings = level <= LEVEL_WARN;
     run->shows_details = level <= LEVEL_INFO;
-    return device_from_line(line, &run->settings.device, err);
+    return check_combinations(arena, line, like_peer, err) && device_from_line(line, &run->settings.device, err);
 }
 
 bool run_read_case(Arena *arena, const Run *run, Case *subject, Error *err) {

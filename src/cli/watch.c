@@ -94,17 +94,12 @@ static bool run_round(Arena *lasting, const Run *run, Runner *runner, WatchedFil
 
 int run_watching(Arena *arena, const Run *run, Runner *runner, Error *err) {
     WatchedFiles files = {0};
-    if (run->like_peer || option_value(run->line, RUN_SWEEP) || option_is_on(run->line, RUN_SANITIZE) ||
-        option_is_on(run->line, RUN_PROFILE) || option_is_on(run->line, RUN_DEBUGGER) ||
-        option_is_on(run->line, RUN_ONCE)) {
-        fail(err, STATUS_BAD_INPUT,
-             "--watch goes with a plain `lathe run`: not with --sweep, --sanitize, --profile, --debug or --once");
-        return STATUS_BAD_INPUT;
-    }
     for (;;) {
         bool changed = run_round(arena, run, runner, &files);
-        if (!files.count)
+        if (!files.count) {
+            fail(err, STATUS_BAD_INPUT, "there is no file to watch");
             return STATUS_BAD_INPUT;
+        }
         if (!changed)
             fprintf(stderr, "watching %zu file%s; Ctrl-C ends it\n", files.count, files.count == 1 ? "" : "s");
         while (!changed && !any_changed(files))

@@ -128,6 +128,20 @@ static bool refuse_unused(Job *job, Error *err) {
     return true;
 }
 
+/* A case file may describe parameters that only some of its kernels have; a flag is about this one. */
+static bool refuse_unknown_parameters(Job *job, Error *err) {
+    const char *name, *key;
+    json_t *about, *value;
+    json_object_foreach (job->parent ? NULL : case_get(&job->subject, "parameters"), name, about)
+        json_object_foreach (about, key, value) {
+            const char *place = arena_format(&job->arena, "parameters/%s/%s", name, key);
+            if (!names_find(&job->names, name) && !case_locate(&job->subject, place).file)
+                return fail(err, STATUS_BAD_INPUT, "--%s: '%s' is no parameter\n  %s", key, name,
+                            signature(&job->arena, job->code.launches.items));
+        }
+    return true;
+}
+
 static bool pack_local(Names *names, const char *name, const Type *type, KernelArg *arg, Error *err) {
     const Entry *entry = map_get(&names->entries, name);
     Value value;
@@ -306,7 +320,7 @@ bool job_bind(Job *job, Error *err) {
         (*entry)->is_used |=
             (*entry)->must_be_used && strchr((*entry)->name, '[') &&
             map_get(&names->entries, arena_copy(&job->arena, (*entry)->name, strcspn((*entry)->name, "[")));
-    if (!refuse_unused(job, err))
+    if (!refuse_unused(job, err) || !refuse_unknown_parameters(job, err))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!pack_launch(job, &job->code.launches.items[i], bound_names[i], err))

@@ -211,6 +211,23 @@ static bool compare_fillers(Job *job, Suspects *suspects, bool *has_loose_gaps, 
     return !suspects->count || trace_differences(job, *suspects, err);
 }
 
+static bool is_result(const Buffer *buffer) {
+    return is_compared(buffer) && (buffer->role != ROLE_DATA || buffer->was_changed);
+}
+
+static void warn_of_unanswered(Job *job) {
+    LIST_EACH (each, job->buffers) {
+        bool has_answer =
+            !job->answers.count || job->checker || !is_result(*each) || (*each)->source.kind == SOURCE_MODULE;
+        LIST_EACH (answer, job->answers)
+            has_answer |= equal(answer->name, (*each)->name);
+        if (!has_answer)
+            job_finding(job, SEVERITY_WARNING, "not-compared", (*each)->name,
+                        "the kernel writes '%s', and nothing says what it should hold; scratch:N marks a workspace",
+                        (*each)->name);
+    }
+}
+
 static bool check_alone(Job *job, Error *err) {
     Suspects suspects = {0};
     bool has_loose_gaps = false;
@@ -229,6 +246,7 @@ static bool check_alone(Job *job, Error *err) {
     job->is_checked = true;
     if (!job_gather_answers(job, err))
         return false;
+    warn_of_unanswered(job);
     LIST_EACH (answer, job->answers)
         if (!job_compare(job, answer, false, err))
             return false;
@@ -237,6 +255,9 @@ static bool check_alone(Job *job, Error *err) {
 
 static bool compare_with_baseline(Job *job, Job *baseline, Error *err) {
     size_t compared_count = 0;
+    bool has_results = false;
+    LIST_EACH (buffer, job->buffers)
+        has_results |= is_result(*buffer);
     LIST_EACH (each, baseline->buffers) {
         const Buffer *theirs = *each;
         const Entry *entry = names_find(&job->names, theirs->name);
@@ -244,13 +265,13 @@ static bool compare_with_baseline(Job *job, Job *baseline, Error *err) {
             entry->buffer->role == ROLE_SCRATCH ||
             (theirs->source.kind == SOURCE_MODULE && buffer_bytes(theirs) != buffer_bytes(entry->buffer)))
             continue;
-        compared_count++;
+        compared_count += is_result(theirs) || is_result(entry->buffer);
         if (!job_compare(job, &(Answer){theirs->name, "the baseline", theirs->first, theirs->layout}, false, err))
             return false;
     }
     if (compared_count)
         result_list_once(job->result, "checked_against", "the baseline");
-    else if (!job->answers.count)
+    else if (!job->answers.count && has_results)
         job_finding(job, SEVERITY_WARNING, "weak-check", NULL,
                     "it has no output of the same name as the baseline's, so their values are not compared");
     return true;

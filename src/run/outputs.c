@@ -35,25 +35,12 @@ static bool list_outputs(Job *job, Outputs *outputs, Error *err) {
     return true;
 }
 
-/* References and expected files are read later, so they are not yet among the dependencies. */
+/* For kernel-runner an argument's file may be its destination, so the dependencies say which of those are read. */
 static Strings input_files(Job *job) {
-    Arena *arena = &job->arena;
-    Strings paths = {0};
-    strings_add_all(arena, &paths, job->dependencies);
-    const char *name, *function;
-    json_t *value;
-    json_object_foreach (case_get(&job->subject, "expect"), name, value)
-        LIST_PUSH(arena, paths,
-                  case_input_path(arena, &job->subject, place_join(arena, "expect", name), json_string_value(value)));
-    static const char *const sources[] = {"reference/source", "reference/host", "checker/source"};
-    for (size_t i = 0; i < COUNT(sources); i++)
-        if (case_text(&job->subject, sources[i]))
-            LIST_PUSH(arena, paths,
-                      case_path(arena, &job->subject, sources[i],
-                                split_function(arena, case_text(&job->subject, sources[i]), &function)));
-    json_object_foreach (job->subject.origins, name, value)
-        if (json_is_array(value))
-            LIST_PUSH(arena, paths, json_string_value(json_array_get(value, 0)));
+    Case without_arguments = case_copy(&job->arena, &job->subject);
+    case_set(&without_arguments, "args", NULL);
+    Strings paths = case_input_files(&job->arena, &without_arguments);
+    strings_add_all(&job->arena, &paths, job->dependencies);
     return paths;
 }
 

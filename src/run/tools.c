@@ -23,7 +23,9 @@ static bool set_up(Setting *setting, Runner *runner, bool for_debugger, Error *e
         !(setting->directory = temporary_directory(arena, err)))
         return false;
     Case copy = case_copy(arena, setting->request->subject);
-    case_set(&copy, "output", NULL);
+    static const char *const later_steps[] = {"output", "reference", "expect", "checker"};
+    for (size_t i = 0; i < COUNT(later_steps); i++)
+        case_set(&copy, later_steps[i], NULL);
     case_set(&copy, "line-info", "true");
     if (for_debugger)
         case_set(&copy, "debug", "true");

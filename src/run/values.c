@@ -9,25 +9,39 @@
 static const double default_rtol[SCALAR_COUNT] = {[SCALAR_E4M3] = 0.13, [SCALAR_E5M2] = 0.26, [SCALAR_F16] = 4e-3,
                                                   [SCALAR_BF16] = 2e-2, [SCALAR_F32] = 1e-4,  [SCALAR_F64] = 1e-10};
 
-enum { SAMPLE_RUNS = 16, RUN_VALUES = 251 };
+enum { SAMPLE_RUNS = 16, RUN_VALUES = 251, FEW_VALUES = 4 };
 
-/* The median magnitude, in runs spread over the store. Zeros and stand-ins for infinity say nothing of the scale. */
-static bool typical_magnitude(Store store, Lane lane, double *magnitude, Error *err) {
+/* A mask such as -1e9 is one value, repeated, that dwarfs all the others. */
+static Samples without_mask_value(Arena *arena, Samples magnitudes) {
+    double largest = samples_quantile(magnitudes, 1);
+    Samples rest = {0};
+    LIST_EACH (magnitude, magnitudes)
+        if (*magnitude < 0.99 * largest)
+            LIST_PUSH(arena, rest, *magnitude);
+    return rest.count && largest > 1000 * samples_quantile(rest, 1) ? rest : magnitudes;
+}
+
+/* The median magnitude, in runs spread over the store. Zeros and stand-ins for infinity say nothing of the scale, nor
+ * do elements that are not checked. `mask` is NULL, or has a byte for each `width` values. */
+static bool typical_magnitude(Store store, Lane lane, const char *mask, size_t width, double *magnitude, Error *err) {
     Arena arena = {0};
     Samples samples = {0};
     uint64_t count = store.size_bytes / lane.stride, run_count = MIN(CEIL_DIV(count, RUN_VALUES), SAMPLE_RUNS);
     char *bytes = arena_alloc(&arena, RUN_VALUES * lane.stride);
     bool ok = true;
     for (uint64_t run = 0; ok && run < run_count; run++) {
-        uint64_t first = count / run_count * run, length = MIN(RUN_VALUES, count - first);
+        uint64_t first = count / run_count * run;
+        while (mask && first < count && !mask[first / width])
+            first++;
+        uint64_t length = MIN(RUN_VALUES, count - first);
         ok = store_read(store, first * lane.stride, bytes, length * lane.stride, err);
         for (uint64_t i = 0; i < length; i++) {
             double value = fabs(lane_value(lane, lane_load(bytes, lane, i)));
-            if (value > 0 && value < 1e30)
+            if (value > 0 && value < 1e30 && (!mask || mask[(first + i) / width]))
                 LIST_PUSH(&arena, samples, value);
         }
     }
-    *magnitude = samples.count ? samples_quantile(samples, 0.5) : 0;
+    *magnitude = samples.count ? samples_quantile(without_mask_value(&arena, samples), 0.5) : 0;
     arena_free(&arena);
     return ok;
 }
@@ -73,7 +87,9 @@ bool job_set_tolerance(Job *job, Buffer *buffer, Store typical, const Layout *la
             scalar_is_float(scalar) ? fmax(default_rtol[scalar], default_rtol[layout->leaves.items[lane].scalar]) : 0;
         if (!names_real_at(&job->names, skips_shared && equal(rtol, "rtol/all") ? NULL : rtol, &buffer->rtol[lane],
                            err) ||
-            (scalar_is_float(scalar) && !typical_magnitude(typical, layout_lane(layout, lane), &magnitude, err)))
+            (scalar_is_float(scalar) && !typical_magnitude(typical, layout_lane(layout, lane),
+                                                           own == &buffer->layout ? buffer->mask.memory.handle : NULL,
+                                                           layout_lane_width(own), &magnitude, err)))
             return false;
         buffer->atol[lane] = buffer->rtol[lane] * magnitude;
         if (!names_real_at(&job->names, skips_shared && equal(atol, "atol/all") ? NULL : atol, &buffer->atol[lane],
@@ -207,7 +223,7 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
                  .rtol = buffer->rtol,
                  .atol = buffer->atol};
     if (result_has_finding(job->result, "unwritten", buffer->name) && buffer->is_poisoned) {
-        scan.flags = SCAN_LOST; /* those are reported already */
+        scan.flags = SCAN_LOST | SCAN_UNWRITTEN; /* those are reported already */
         scan.actual_poison = buffer_poison(buffer, PATTERN_NAN);
     }
     Tally tally;
@@ -233,6 +249,9 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
         buffer->rtol[0] || buffer->atol[0]
             ? arena_format(arena, "\nallowed: %.3g + %.3g * |expected|", buffer->atol[0], buffer->rtol[0])
             : "";
+    if (tally.considered < FEW_VALUES && found.worst.ulps >= 0 && found.worst.ulps < 1e5)
+        tolerance =
+            arena_format(arena, "%s (so few values cannot show their scale: if terms cancel, give --atol)", tolerance);
     mismatches_attach(job_finding(job, SEVERITY_ERROR, "mismatch", buffer->name,
                                   "'%s' differs from %s%s in %s\nfirst: %s%s%s", buffer->name, answer->origin,
                                   latest && job->is_checked ? ", on a later launch," : "", found.extent,

@@ -62,6 +62,14 @@ class References(LatheTest):
     def test_one_huge_value_does_not_loosen_the_rest(self):
         self.expect([1e20, 1, 1, 1], [-1e20, -1, -1, -1.01], code=1)
 
+    def test_masked_values_do_not_loosen_the_rest(self):
+        self.expect([1e9] * 9 + [1, 2], [-1e9] * 9 + [-1, -3], code=1)
+        self.expect([5e5, 6e5, 7e5, 1], [-5e5, -6e5, -7e5, -3], "--check", "y: i == 3", code=1)
+
+    def test_an_output_without_an_answer_is_named(self):
+        result = self.lathe_json("run", PLAIN, "-k", "two_outputs", "-a", "y=out:1,z=out:1", "-b1", "-g1", "-n1", "--expect", "y=[1]")
+        self.assertEqual(kinds(result), [("not-compared", "z")])
+
     def test_max_mismatch(self):
         values, expected = list(range(1, 101)), [5, 5] + list(range(-3, -101, -1))
         for allowed, code in (("1", 1), ("2", 0), ("y=2%", 0), ("1%", 1)):

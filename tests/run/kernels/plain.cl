@@ -64,9 +64,6 @@ __kernel void whole_blocks_only(int n, __global float *y) {
         y[get_global_id(0)] = 1;
 }
 
-__kernel void spin(int rounds, __global float *y) {
-    float value = y[get_global_id(0)];
-    for (int i = 0; i < rounds; i++)
-        value = value * 0.5f + 1;
-    y[get_global_id(0)] = value;
+__kernel void two_outputs(__global int *y, __global int *z) {
+    *y = *z = 1;
 }
