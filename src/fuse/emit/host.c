@@ -21,13 +21,14 @@ static const CType *canonical_type(Arena *arena, const CType *type) {
     return copy;
 }
 
+/* With C linkage it is the same function in whichever namespace it is declared. */
 const char *site_signature(Arena *arena, const Site *site) {
     if (is_transfer(site))
-        return arena_format(arena, "cudaError_t %s(void *to, %s)", site->name,
+        return arena_format(arena, "extern \"C\" cudaError_t %s(void *to, %s)", site->name,
                             is_copy(site) ? "const void *from, size_t bytes, cudaMemcpyKind kind"
                                           : "int byte, size_t bytes");
     Text text = {.arena = arena};
-    text_format(&text, "void %s(lathe_fused::LatheShape lathe_shape", site->name);
+    text_format(&text, "extern \"C\" void %s(lathe_fused::LatheShape lathe_shape", site->name);
     LIST_EACH (parameter, site->event->kernel->parameters)
         text_format(&text, ", %s",
                     plain_declarator(arena, canonical_type(arena, (*parameter)->type),

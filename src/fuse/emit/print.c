@@ -553,7 +553,7 @@ const char *wrap_lines(Arena *arena, const char *text) {
     for (size_t length; *text; text += length + (text[length] == '\n')) {
         length = strcspn(text, "\n");
         size_t indent = strspn(text, " "), start = 0;
-        bool may_break = *text != '#' && !memchr(text, '"', length);
+        bool may_break = *text != '#' && (starts_with(text, "extern") || !memchr(text, '"', length));
         for (size_t room = LINE_WIDTH; may_break && length - start > room; room = LINE_WIDTH - MIN(indent, 40) - 8) {
             /* The best place is after an operator or a comma, in the fewest brackets. */
             size_t best = 0;

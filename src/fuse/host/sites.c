@@ -68,8 +68,10 @@ bool find_loop_condition(const Node *loop, Span *condition) {
 }
 
 const Span *enclosing_declaration(Span span) {
+    const Span *found = NULL;
     LIST_EACH (declaration, span.file->declarations)
-        if (declaration->begin <= span.begin && span.begin < declaration->end)
-            return declaration;
-    return NULL;
+        if (declaration->begin <= span.begin && span.begin < declaration->end &&
+            (!found || declaration->begin > found->begin))
+            found = declaration;
+    return found;
 }

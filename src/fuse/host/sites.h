@@ -13,7 +13,7 @@ typedef struct {
 
 bool find_call_text(Arena *arena, const Node *call, CallText *text);
 bool find_loop_condition(const Node *loop, Span *condition);
-/* The file-scope declaration that holds the span, or NULL. */
+/* The innermost declaration at file or namespace scope that holds the span, or NULL. */
 const Span *enclosing_declaration(Span span);
 
 #endif

@@ -304,6 +304,11 @@ static Symbolic unary(Evaluator *evaluator, Node *node) {
     return from_condition(evaluator, opposite, value.depth);
 }
 
+static bool may_be_negative(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind != NODE_BUILTIN && !node_is(node, NODE_BINARY, "*") && !node_is(node, NODE_BINARY, "+");
+}
+
 static Symbolic cast(Evaluator *evaluator, Node *node) {
     const CType *from = child(node, 0)->type, *to = node->type;
     Symbolic value = evaluate_node(evaluator, child(node, 0));
@@ -313,7 +318,7 @@ static Symbolic cast(Evaluator *evaluator, Node *node) {
     if (to->form != FORM_POINTER && value.target.kind && from->form != FORM_RECORD && to->form != FORM_VOID)
         give_up(evaluator, node, "pointer", "a pointer that becomes a number");
     if (to->form != FORM_POINTER)
-        return convert_integer(evaluator, value, from, to);
+        return convert_integer(evaluator, value, node_contains(child(node, 0), may_be_negative, NULL) ? from : to, to);
     if (from->target && !equal(element_type(from)->canonical, element_type(to)->canonical) &&
         value.target.kind == TARGET_LOCAL)
         value.target.is_part = true, value.target.path = NULL;

@@ -108,7 +108,7 @@ typedef struct {
 static void skip_space(Reader *reader) {
     for (; isspace((unsigned char)*reader->at) || *reader->at == '#'; reader->at++) {
         if (*reader->at == '#')
-            reader->at += strcspn(reader->at, "\n") - 1;
+            reader->at += strcspn(reader->at, "\r\n") - 1;
         reader->where.line += *reader->at == '\n';
     }
 }

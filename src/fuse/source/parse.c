@@ -51,7 +51,8 @@ static void import_declarations(Importer *importer, CXCursor parent, Map *librar
                 map_put(arena, library_macros, take_string(arena, libclang.getCursorSpelling(*cursor)), importer);
             continue;
         }
-        if (libclang.isTranslationUnit(parent.kind) && libclang.isDeclaration(cursor->kind))
+        if ((libclang.isTranslationUnit(parent.kind) || parent.kind == CXCursor_Namespace) &&
+            libclang.isDeclaration(cursor->kind))
             LIST_PUSH(arena, span.file->declarations, span);
         switch (cursor->kind) {
         case CXCursor_MacroDefinition:

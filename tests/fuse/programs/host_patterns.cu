@@ -9,6 +9,8 @@ static void double_it(float *out, const float *in, int n) {
     CHECK(cudaDeviceSynchronize());
 }
 
+namespace wrapped {
+
 /* A wrapper that is also called from outside the loop, and a result that only the last step must leave.
  * report: stored in the last step only: last */
 static void wrappers(int n, int steps) {
@@ -21,6 +23,8 @@ static void wrappers(int n, int steps) {
     print_digest("wrappers", last, n);
     print_digest("wrappers", state, n);
 }
+
+} // namespace wrapped
 
 /* A read every few steps, between two launches. report: never stored: watched */
 static void interrupted(int n, int steps) {
@@ -91,7 +95,7 @@ int main(int argc, char **argv) {
     int n = 1 << 24, steps = 100;
     if (argc == 3)
         n = atoi(argv[1]), steps = atoi(argv[2]);
-    wrappers(n, steps);
+    wrapped::wrappers(n, steps);
     interrupted(n, steps);
     shrinking(n, steps);
     Solver solver(n);

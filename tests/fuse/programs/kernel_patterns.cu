@@ -61,7 +61,7 @@ __global__ void block_sums(float *sums, const float *in, int n) {
 
 /* Neighbours from a table. report: recomputed at neighbours: tabled */
 __global__ void gather(float *out, const float *in, const int *neighbour, int n) {
-    int i = THREAD;
+    size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n)
         out[i] = in[i] - in[neighbour[i]];
 }
