@@ -78,7 +78,7 @@ static void choose_form(Translation *t) {
     *form = target->form ? target->form : target->is_cpu ? FORM_LOOPS : FORM_DIRECT;
     if (target->has_inline_ptx)
         *form = FORM_DIRECT;
-    else if (!target->checked)
+    else if (!target->checked || *form == FORM_LOOPS) /* Oclgrind is to see such an update as the race that it is */
         find_common_updates(t);
     /* The barriers of the CUDA source trust loads too. The pass for uniform values would repeat them, so it cannot. */
     find_divergence(t, *form == FORM_DIRECT);

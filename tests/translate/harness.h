@@ -48,7 +48,12 @@ static inline Device *open_test_device(void) {
 static inline Bytes compile_to_ptx(Arena *arena, const char *path) {
     ClangOutput output;
     SUCCEEDS(clang_cuda_ptx(arena, &(ClangCuda){.path = path, .arch = 80}, &output, &err));
-    return output.ptx;
+    /* NVIDIA's driver takes cp.async only under a later heading than clang writes. */
+    static const char written[] = ".version 6.3\n.target sm_70", later[] = ".version 7.0\n.target sm_80";
+    char *ptx = arena_copy(arena, output.ptx.data, output.ptx.size_bytes), *heading = strstr(ptx, written);
+    if (heading)
+        memcpy(heading, later, sizeof later - 1);
+    return (Bytes){ptx, output.ptx.size_bytes};
 }
 
 static inline Module *load_ptx(Device *device, const char *ptx, bool checked) {
