@@ -13,8 +13,7 @@ class Rungs(LadderTest):
         self.assert_right_off_alignment(GEMM[1:], REDUCE)
 
     def test_a_wrong_entry_between_the_compared_rows_fails(self):
-        runs = self.assert_only_sound_passes("faulty_gemm", "sound", "wrong_entry", "--sizes", "264000x65x126",
-                                             "--timeout", 600)
+        runs = self.assert_only_sound_passes("faulty_gemm", "wrong_entry", "--sizes", "264000x65x126", "--timeout", 600)
         self.assertIn("row 1 of C", runs["wrong_entry"]["reason"])
 
     def test_one_dropped_value_fails_a_sum(self):
