@@ -13,6 +13,7 @@ class Programs(FuseTest):
 
     def test_kernel_patterns_fuse(self):
         self.check_patterns("kernel_patterns", [])
+        self.assertIn("case 1:", (self.folder / "kernel_patterns.new.cu").read_text())
 
     def test_random_program(self):
         self.check_random_program(seed=3, cases=2, sizes=SIZES[:1])

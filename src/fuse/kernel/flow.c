@@ -242,6 +242,7 @@ static void execute_loop(Evaluator *evaluator, Node *node) {
 static void execute_switch(Evaluator *evaluator, Node *node) {
     evaluate_node(evaluator, child(node, 0));
     Node *body = child(node, 1);
+    finding_of(evaluator, body);
     forget_changes(evaluator, &body, 1);
     Path head = copy_path(evaluator), anywhere = head;
     anywhere.is_exact = anywhere.is_certain = false;
