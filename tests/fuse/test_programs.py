@@ -13,7 +13,8 @@ class Programs(FuseTest):
 
     def test_kernel_patterns_fuse(self):
         self.check_patterns("kernel_patterns", [])
-        self.assertIn("case 1:", (self.folder / "kernel_patterns.new.cu").read_text())
+        member = (self.folder / "kernel_patterns.new.cu").read_text().split("shade_body")[1]
+        self.assertIn("parts.y *= parts.y", member)
 
     def test_random_program(self):
         self.check_random_program(seed=3, cases=2, sizes=SIZES[:1])
