@@ -24,42 +24,32 @@ bool cuda_allocate(Device *device, size_t size_bytes, Memory *memory, Error *err
     return check_allocation(device, cuda.MemAlloc(&memory->address, MAX(size_bytes, 1)), size_bytes, err);
 }
 
-/* The driver grants a wish for addresses only in whole ranges of this size, and maps them in pages. Buffers that were
- * neighbours in the captured program share both. */
-enum { RANGE_BYTES = 32 << 20, PAGE_BYTES = 2 << 20, RANGE_PAGES = RANGE_BYTES / PAGE_BYTES };
+/* The driver grants a wish for addresses only in whole ranges of this size. Each is mapped in one piece, which buffers
+ * that were neighbours in the captured program share. */
+enum { RANGE_BYTES = 32 << 20 };
 
 struct AddressRange {
     struct AddressRange *next;
     CuAddress start;
-    unsigned page_users[RANGE_PAGES];
+    unsigned users;
 };
 
-static struct AddressRange **find_range(CudaDevice *device, CuAddress page) {
+static struct AddressRange **find_range(CudaDevice *device, CuAddress start) {
     struct AddressRange **link = &device->ranges;
-    while (*link && (*link)->start != page / RANGE_BYTES * RANGE_BYTES)
+    while (*link && (*link)->start != start)
         link = &(*link)->next;
     return link;
 }
 
-static void drop_range_if_unused(struct AddressRange **link) {
-    static const unsigned unused[RANGE_PAGES];
-    struct AddressRange *range = *link;
-    if (memcmp(range->page_users, unused, sizeof unused) != 0)
-        return;
-    cuda.MemAddressFree(range->start, RANGE_BYTES);
-    *link = range->next;
-    free(range);
-}
-
-static CuResult map_page(int ordinal, CuAddress page) {
+static CuResult map_range(int ordinal, CuAddress start) {
     enum { PINNED = 1, ON_DEVICE = 1, READ_AND_WRITE = 3 };
     uint64_t handle;
-    CuResult code = cuda.MemCreate(&handle, PAGE_BYTES, &(CuAllocationProperties){PINNED, 0, ON_DEVICE, ordinal}, 0);
+    CuResult code = cuda.MemCreate(&handle, RANGE_BYTES, &(CuAllocationProperties){PINNED, 0, ON_DEVICE, ordinal}, 0);
     if (code)
         return code;
-    code = cuda.MemMap(page, PAGE_BYTES, 0, handle, 0);
-    if (!code && (code = cuda.MemSetAccess(page, PAGE_BYTES, &(CuAccess){ON_DEVICE, ordinal, READ_AND_WRITE}, 1)))
-        cuda.MemUnmap(page, PAGE_BYTES);
+    code = cuda.MemMap(start, RANGE_BYTES, 0, handle, 0);
+    if (!code && (code = cuda.MemSetAccess(start, RANGE_BYTES, &(CuAccess){ON_DEVICE, ordinal, READ_AND_WRITE}, 1)))
+        cuda.MemUnmap(start, RANGE_BYTES);
     cuda.MemRelease(handle); /* the mapping keeps the memory */
     return code;
 }
@@ -75,30 +65,33 @@ static bool reserve_range(CuAddress start) {
     return granted == start;
 }
 
-static bool use_page(CudaDevice *device, CuAddress page, size_t wanted_bytes, Error *err) {
-    struct AddressRange **link = find_range(device, page);
+static bool use_range(CudaDevice *device, CuAddress start, size_t wanted_bytes, Error *err) {
+    struct AddressRange **link = find_range(device, start);
     if (!*link) {
-        CuAddress start = page / RANGE_BYTES * RANGE_BYTES;
-        if (!reserve_range(start) || !(*link = calloc(1, sizeof **link)))
+        if (!reserve_range(start))
             return fail(err, STATUS_LAUNCH_FAILED,
-                        "cannot have device memory at 0x%" PRIx64 ": this process uses that address; try again", page);
+                        "cannot have device memory at 0x%" PRIx64 ": this process uses that address; try again", start);
+        if (!check_allocation(&device->device, map_range(device->device.info.index, start), wanted_bytes, err)) {
+            cuda.MemAddressFree(start, RANGE_BYTES);
+            return false;
+        }
+        if (!(*link = calloc(1, sizeof **link)))
+            abort();
         (*link)->start = start;
     }
-    unsigned *users = &(*link)->page_users[page % RANGE_BYTES / PAGE_BYTES];
-    if (!*users && !check_allocation(&device->device, map_page(device->device.info.index, page), wanted_bytes, err)) {
-        drop_range_if_unused(link);
-        return false;
-    }
-    ++*users;
+    (*link)->users++;
     return true;
 }
 
-static void leave_pages(CudaDevice *device, CuAddress first, CuAddress end) {
-    for (CuAddress page = first; page < end; page += PAGE_BYTES) {
-        struct AddressRange **link = find_range(device, page);
-        if (--(*link)->page_users[page % RANGE_BYTES / PAGE_BYTES] == 0)
-            cuda.MemUnmap(page, PAGE_BYTES);
-        drop_range_if_unused(link);
+static void leave_ranges(CudaDevice *device, CuAddress address, CuAddress end) {
+    for (CuAddress start = address / RANGE_BYTES * RANGE_BYTES; start < end; start += RANGE_BYTES) {
+        struct AddressRange **link = find_range(device, start), *range = *link;
+        if (--range->users)
+            continue;
+        cuda.MemUnmap(start, RANGE_BYTES);
+        cuda.MemAddressFree(start, RANGE_BYTES);
+        *link = range->next;
+        free(range);
     }
 }
 
@@ -108,10 +101,10 @@ bool cuda_allocate_at(Device *device, uint64_t address, size_t size_bytes, Memor
         return fail(err, STATUS_BAD_INPUT, "0x%" PRIx64 " is no device address", address);
     if (!check_allocation(device, 0, size_bytes, err))
         return false;
-    CuAddress first = address / PAGE_BYTES * PAGE_BYTES;
-    for (CuAddress page = first; page < address + MAX(size_bytes, 1); page += PAGE_BYTES)
-        if (!use_page(own, page, size_bytes, err)) {
-            leave_pages(own, first, page);
+    for (CuAddress start = address / RANGE_BYTES * RANGE_BYTES; start < address + MAX(size_bytes, 1);
+         start += RANGE_BYTES)
+        if (!use_range(own, start, size_bytes, err)) {
+            leave_ranges(own, address, start);
             return false;
         }
     *memory = (Memory){.handle = &own->ranges, address, size_bytes};
@@ -123,7 +116,7 @@ void cuda_release(Device *device, Memory *memory) {
     cuda_timer_open_gate(own);
     if (memory->handle) {
         cuda.CtxSynchronize();
-        leave_pages(own, memory->address / PAGE_BYTES * PAGE_BYTES, memory->address + MAX(memory->size_bytes, 1));
+        leave_ranges(own, memory->address, memory->address + MAX(memory->size_bytes, 1));
     } else if (memory->address) {
         cuda.MemFree(memory->address);
     }

@@ -217,7 +217,9 @@ static bool add_expected(Job *job, const char *name, const char *text, Error *er
           buffer_allocate(expected, job->station->host, false, err)) ||
         !buffer_restore(expected, (Patterns){0}, false, err))
         return false;
-    const char *origin = expected->source.path ? path_name(expected->source.path) : "the expected values";
+    const char *origin = case_get(&job->subject, "capture") ? "the captured result"
+                         : expected->source.path            ? path_name(expected->source.path)
+                                                            : "the expected values";
     LIST_PUSH(&job->arena, job->answers, (Answer){own->name, origin, expected->allocation->data, expected->layout});
     result_list_once(job->result, "checked_against", origin);
     return true;
