@@ -21,6 +21,7 @@ __kernel void multiply_add(float a, int rounds, __global float *sums) {
         for (int chain = 0; chain < 8; chain++)
             chains[chain] = chains[chain] * a + a;
     float16 sum = chains[0] + chains[1] + chains[2] + chains[3] + chains[4] + chains[5] + chains[6] + chains[7];
-    if (any(sum < 0))
+    float4 folded = sum.lo.lo + sum.lo.hi + sum.hi.lo + sum.hi.hi;
+    if (folded.x + folded.y + folded.z + folded.w < 0)
         sums[0] = 1;
 }
