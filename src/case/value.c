@@ -91,7 +91,8 @@ static bool parse_form(Arena *arena, size_t row, const char *rest, Value *value,
         strings_add_array(arena, &value->parts, parts.items + 1, parts.count - 1);
     if (ok && forms[row].syntax == TAKES_BUFFER) {
         ok = parts.items[0][0] == '@';
-        parse_pointer(arena, parts.items[0], value);
+        if (ok)
+            parse_pointer(arena, parts.items[0], value);
     } else if (ok) {
         value->shape = list_items(arena, parts.items[0]);
         ok = value->shape.count &&

@@ -29,6 +29,7 @@ MISTAKES = [
     ("-on -a x=doubles.npy", 2, "holds double"),
     ("-on -a x=cut.npy", 2, "bytes follow it"),
     ("-on -a x=missing.bin", 2, "cannot read missing.bin"),
+    ("-on -a x=image:+1", 2, "expected image:@NAME"),
     ("-on -a x=@w", 2, "no buffer 'w'"),
     ("-on -a x=out:n", 2, "const"),
     ("-on -a x=zeros:1e15", 2, "too little device memory"),
