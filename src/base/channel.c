@@ -20,9 +20,6 @@ bool channel_start(Channel *channel, const char *role, const Command *settings, 
     strings_add_all(&arena, &argv, command.argv);
     STRINGS_ADD(&arena, &argv, install_path(&arena, "bin/lathe"), role);
     command.argv = argv;
-#ifdef __SANITIZE_ADDRESS__
-    command.memory_bytes = 0; /* the sanitizer's shadow memory is past any limit */
-#endif
     pid_t child = process_start(&command, (int[]){-1, STDERR_FILENO, -1, ends[1]}, err);
     arena_free(&arena);
     close(ends[1]);
