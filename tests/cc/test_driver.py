@@ -1,9 +1,12 @@
 """`lathe cc` as a compiler driver, its CMake package, and the options of the programs that it builds."""
 
+import os
 import shutil
 import unittest
 
 from support import BIN, BUILD, LatheTest, main
+
+needs_plain_build = unittest.skipIf("ASAN_OPTIONS" in os.environ, "ASan cannot start from behind another library")
 
 KERNEL = """
 __global__ void scale(float *values, float factor) { values[threadIdx.x] *= factor; }
@@ -51,6 +54,7 @@ kernel.o: kernel.cu
         self.assertEqual([self.output("by_nvcc"), self.output("by_gcc")], ["35\n"] * 2)
         self.assertEqual((self.folder / "kernel.d").read_text(), "kernel.o: \\\n  kernel.cu \\\n  my\\ include/factor.h\n")
 
+    @needs_plain_build
     def test_libraries(self):
         self.write_program()
         self.cocl("-c", "-fPIC", "kernel.cu", "-Imy include", "-DBASE=1")
@@ -172,6 +176,7 @@ kernel.o: kernel.cu
         done = self.run_program("gdb", "-batch", "-ex", "break scaled", "-ex", "run", "a.out")
         self.assertRegex(done.stdout, r"scaled \(value=7\) at kernel\.cu:4")
 
+    @needs_plain_build
     def test_cmake_package(self):
         self.write_program()
         self.write("CMakeLists.txt", """
