@@ -14,13 +14,6 @@
 
 #include "base/clock.h"
 
-/* AddressSanitizer's shadow memory is past any limit, so such a build sets none on itself. */
-#ifdef __SANITIZE_ADDRESS__
-enum { IS_SANITIZED = 1 };
-#else
-enum { IS_SANITIZED = 0 };
-#endif
-
 const char *find_program(Arena *arena, const char *name) {
     if (strchr(name, '/'))
         return access(name, X_OK) == 0 ? name : NULL;
@@ -67,6 +60,7 @@ static void become(const char *program, const Command *command, Strings environm
     for (int i = 0; i < 4; i++)
         if (moved[i] >= 0)
             dup2(moved[i], i);
+    /* The sanitizer's shadow memory is past any limit. */
     if (command->memory_bytes && !(IS_SANITIZED && ends_with(program, "/bin/lathe")))
         setrlimit(RLIMIT_DATA, &(struct rlimit){command->memory_bytes, command->memory_bytes});
     if (!command->directory || chdir(command->directory) == 0)

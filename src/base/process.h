@@ -6,6 +6,13 @@
 
 #include "base/file.h"
 
+/* Whether this build has AddressSanitizer, which the programs that it starts and links have to allow for. */
+#ifdef __SANITIZE_ADDRESS__
+enum { IS_SANITIZED = 1 };
+#else
+enum { IS_SANITIZED = 0 };
+#endif
+
 typedef struct {
     Strings argv;           /* the first is sought on PATH unless it has a slash */
     Strings environment;    /* NAME=VALUE settings on top of this process's */

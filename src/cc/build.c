@@ -267,6 +267,8 @@ static bool link_program(Build *build, Strings inputs, const char *output, Error
     if (!start_host_command(build, &argv, err))
         return false;
     STRINGS_ADD(arena, &argv, "-o", partial);
+    if (IS_SANITIZED) /* the runtime needs it, and it must load before the C library */
+        STRINGS_ADD(arena, &argv, "-Wl,--push-state,--no-as-needed", "-lasan", "-Wl,--pop-state");
     strings_add_all(arena, &argv, build->invocation->link_options);
     add_openmp_library(build, inputs, &argv);
     strings_add_all(arena, &argv, inputs);

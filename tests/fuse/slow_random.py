@@ -3,15 +3,16 @@
 import shutil
 import unittest
 
-from fusing import EXAMPLES, FuseTest
+from fusing import EXAMPLES, SIZES, FuseTest
 from support import main
 
 
 class Random(FuseTest):
     def test_random_programs(self):
-        for seed in (1, 2):
+        # Seed 2 has flat indices, which take the fused path only at whole blocks; its other sizes test the way back.
+        for seed, sizes in ((1, SIZES), (2, [(96, 46, 6, 8), *SIZES])):
             with self.subTest(seed=seed):
-                self.check_random_program(seed, cases=6)
+                self.check_random_program(seed, cases=6, sizes=sizes)
 
     def test_kernel_patterns(self):
         self.check_patterns("kernel_patterns", [(130, 70), (3, 1)])
