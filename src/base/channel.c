@@ -16,10 +16,8 @@ bool channel_start(Channel *channel, const char *role, const Command *settings, 
         return fail_errno(err, "cannot start the %s process", role);
     Arena arena = {0};
     Command command = settings ? *settings : (Command){0};
-    Strings argv = {0};
-    strings_add_all(&arena, &argv, command.argv);
-    STRINGS_ADD(&arena, &argv, install_path(&arena, "bin/lathe"), role);
-    command.argv = argv;
+    command.argv = (Strings){0};
+    STRINGS_ADD(&arena, &command.argv, install_path(&arena, "bin/lathe"), role);
     pid_t child = process_start(&command, (int[]){-1, STDERR_FILENO, -1, ends[1]}, err);
     arena_free(&arena);
     close(ends[1]);

@@ -14,7 +14,7 @@ typedef struct {
 typedef enum { CHANNEL_MESSAGE, CHANNEL_TIMED_OUT, CHANNEL_CLOSED } ChannelEvent;
 
 /* Starts this installation's `lathe ROLE`, whose standard output goes to this process's standard error.
- * `settings`, or NULL, gives its environment and memory limit; its argv goes in front, as a tool's does. */
+ * `settings`, or NULL, gives its environment and memory limit. */
 bool channel_start(Channel *channel, const char *role, const Command *settings, Error *err);
 /* The child's end. */
 Channel channel_to_parent(void);
