@@ -27,6 +27,11 @@ static size_t limit_bytes(void) {
     return (megabytes ? strtoull(megabytes, NULL, 10) : 2048) << 20;
 }
 
+/* Small entries are many, and each takes a whole block. */
+static size_t disk_bytes(size_t size_bytes) {
+    return ROUND_UP(size_bytes + 1, 4096);
+}
+
 bool cache_load(Arena *arena, const char *kind, Hash key, Bytes *bytes) {
     const char *path = entry_path(arena, kind, key);
     Error ignored;
@@ -58,7 +63,7 @@ static void evict(Arena *arena) {
         if (stat(*path, &info) == 0)
             LIST_PUSH(arena, entries,
                       (Entry){*path, (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec,
-                              (size_t)info.st_size});
+                              disk_bytes((size_t)info.st_size)});
     }
     if (entries.count)
         qsort(entries.items, entries.count, sizeof(Entry), newest_first);
@@ -76,13 +81,11 @@ void cache_store(const char *kind, Hash key, const void *bytes, size_t size_byte
     hash_add(&checksum, bytes, size_bytes);
     if (size_bytes < limit_bytes() && make_directories(entries_directory(&arena), &ignored) &&
         new_file_open(&file, entry_path(&arena, kind, key), &ignored)) {
-        if (new_file_write(&file, &checksum, sizeof checksum, &ignored) &&
-            new_file_write(&file, bytes, size_bytes, &ignored))
-            new_file_commit(&file, &ignored);
-        else
-            new_file_abandon(&file);
+        bool is_whole = new_file_write(&file, &checksum, sizeof checksum, &ignored) &&
+                        new_file_write(&file, bytes, size_bytes, &ignored);
+        new_file_finish(&file, is_whole, &ignored);
         /* Listing the cache is slow, so do it about once for each 1/64 of the limit that is stored. */
-        if (checksum.low % (limit_bytes() / 64 + 1) <= size_bytes)
+        if (checksum.low % (limit_bytes() / 64 + 1) <= disk_bytes(size_bytes))
             evict(&arena);
     }
     arena_free(&arena);

@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
+
 enum { CHILD_DESCRIPTOR = 3 };
 
 bool channel_start(Channel *channel, const char *role, const Command *settings, Error *err) {
@@ -85,5 +87,6 @@ int channel_close(Channel *channel, bool kill_child) {
     close(channel->descriptor);
     int exit_code = process_wait(channel->child);
     *channel = (Channel){-1, 0};
+    remove_abandoned_directories();
     return exit_code;
 }

@@ -58,23 +58,31 @@ const char *file_read_text(Arena *arena, const char *path, size_t limit_bytes, E
     return text;
 }
 
+/* Even where such a name leads to a plain file, others have that file open, so it must not be replaced. */
+static bool names_a_descriptor(const char *path) {
+    return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
+           (starts_with(path, "/proc/") && strstr(path, "/fd/"));
+}
+
 bool new_file_open(NewFile *file, const char *path, Error *err) {
     *file = (NewFile){0};
     struct stat info;
     bool exists = stat(path, &info) == 0;
-    file->is_stream = exists && !S_ISREG(info.st_mode);
+    file->is_stream = exists && (!S_ISREG(info.st_mode) || names_a_descriptor(path));
     if (!exists || file->is_stream || !realpath(path, file->path)) /* a link keeps pointing where it did */
         snprintf(file->path, sizeof file->path, "%s", path);
     Arena arena = {0};
     const char *directory = path_directory(&arena, file->path);
     if (file->is_stream) {
-        file->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+        file->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     } else if ((file->descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666)) < 0) {
         /* NFS and some other file systems have no nameless files. */
         snprintf(file->temporary, sizeof file->temporary, "%s.%d.part", file->path, gettid());
         file->descriptor = open(file->temporary, O_CREAT | O_TRUNC | O_NOFOLLOW | O_RDWR | O_CLOEXEC, 0666);
     }
     bool ok = file->descriptor >= 0 || fail_errno(err, "cannot write %s", path);
+    if (ok && exists && !file->is_stream)
+        fchmod(file->descriptor, info.st_mode & 0777);
     arena_free(&arena);
     return ok;
 }
@@ -118,18 +126,39 @@ void new_file_abandon(NewFile *file) {
         unlink(file->temporary);
 }
 
+bool new_file_finish(NewFile *file, bool is_whole, Error *err) {
+    if (is_whole)
+        return new_file_commit(file, err);
+    new_file_abandon(file);
+    return false;
+}
+
 bool file_write(const char *path, const void *bytes, size_t size_bytes, Error *err) {
     NewFile file;
-    if (!new_file_open(&file, path, err))
-        return false;
-    if (new_file_write(&file, bytes, size_bytes, err))
-        return new_file_commit(&file, err);
-    new_file_abandon(&file);
-    return false;
+    return new_file_open(&file, path, err) &&
+           new_file_finish(&file, new_file_write(&file, bytes, size_bytes, err), err);
 }
 
 bool file_write_text(const char *path, const char *text, Error *err) {
     return file_write(path, text, strlen(text), err);
+}
+
+bool file_copy(const char *from, const char *to, Error *err) {
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    struct stat info;
+    NewFile file;
+    bool ok = (source >= 0 && !fstat(source, &info)) ? new_file_open(&file, to, err)
+                                                     : fail_errno(err, "cannot read %s", from);
+    if (ok) {
+        char chunk[1 << 16];
+        for (ssize_t got; ok && (got = read(source, chunk, sizeof chunk));)
+            ok = got > 0 ? new_file_write(&file, chunk, (size_t)got, err) : fail_errno(err, "cannot read %s", from);
+        if (!file.is_stream)
+            fchmod(file.descriptor, info.st_mode & 0777);
+        ok = new_file_finish(&file, ok, err);
+    }
+    close(source);
+    return ok;
 }
 
 bool file_exists(const char *path) {
@@ -165,21 +194,6 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
 
 void remove_tree(const char *path) {
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
-static void remove_temporary(void *path) {
-    remove_tree(path);
-}
-
-const char *temporary_directory(Arena *arena, Error *err) {
-    const char *base = getenv("TMPDIR");
-    char *path = arena_format(arena, "%s/lathe-XXXXXX", base && *base ? base : "/tmp");
-    if (!mkdtemp(path)) {
-        fail_errno(err, "cannot create the temporary folder %s", path);
-        return NULL;
-    }
-    arena_defer(arena, remove_temporary, path);
-    return path;
 }
 
 Strings directory_entries(Arena *arena, const char *directory) {

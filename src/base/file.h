@@ -15,6 +15,8 @@ bool file_read(Arena *arena, const char *path, size_t limit_bytes, Bytes *bytes,
 const char *file_read_text(Arena *arena, const char *path, size_t limit_bytes, Error *err);
 bool file_write(const char *path, const void *bytes, size_t size_bytes, Error *err);
 bool file_write_text(const char *path, const char *text, Error *err);
+/* With its permissions. */
+bool file_copy(const char *from, const char *to, Error *err);
 
 /* A file with no name until it is committed, so that not even kill -9 leaves half of one. A device or a pipe, such as
  * /dev/stdout, is written directly. Every file that was opened is either committed or abandoned. */
@@ -28,13 +30,13 @@ bool new_file_open(NewFile *file, const char *path, Error *err);
 bool new_file_write(NewFile *file, const void *bytes, size_t size_bytes, Error *err);
 bool new_file_commit(NewFile *file, Error *err);
 void new_file_abandon(NewFile *file);
+/* One or the other. Returns whether the file now has its name. */
+bool new_file_finish(NewFile *file, bool is_whole, Error *err);
 
 bool file_exists(const char *path);
 bool is_directory(const char *path);
 bool same_file(const char *a, const char *b);
 bool make_directories(const char *path, Error *err);
-/* A private folder under $TMPDIR, removed with its contents when the arena is freed. */
-const char *temporary_directory(Arena *arena, Error *err);
 void remove_tree(const char *path);
 /* Paths of a folder's entries, sorted, without hidden ones; none if it cannot be read. */
 Strings directory_entries(Arena *arena, const char *directory);

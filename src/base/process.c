@@ -45,10 +45,24 @@ static Strings child_environment(Arena *arena, Strings settings) {
     return all;
 }
 
+/* Has the kernel end this process, and all that it starts, once the pipe's other end closes. A parent's death signal
+ * would miss a compiler's own children. SIGTERM lets a compiler remove what it has half written. */
+static void hang_on_lifeline(int pipe_end) {
+    setpgid(0, 0);
+    signal(SIGTERM, SIG_DFL);
+    fcntl(pipe_end, F_SETOWN, -getpid());
+    fcntl(pipe_end, F_SETSIG, SIGTERM);
+    fcntl(pipe_end, F_SETFL, O_ASYNC);
+    fcntl(pipe_end, F_DUPFD, 10); /* a copy that survives exec */
+}
+
 /* Runs between fork and exec, where a threaded parent allows system calls only. Returns only on failure. */
 static void become(const char *program, const Command *command, Strings environment, const int descriptors[4],
-                   pid_t parent) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+                   int lifeline, pid_t parent) {
+    if (lifeline >= 0)
+        hang_on_lifeline(lifeline);
+    else
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         return;
     sigset_t none;
@@ -67,7 +81,7 @@ static void become(const char *program, const Command *command, Strings environm
         execve(program, (char *const *)command->argv.items, (char *const *)environment.items);
 }
 
-pid_t process_start(const Command *command, const int descriptors[4], Error *err) {
+static pid_t start(const Command *command, const int descriptors[4], int lifeline, Error *err) {
     Arena arena = {0};
     const char *name = command->argv.items[0], *program = find_program(&arena, name);
     pid_t child = -1, parent = getpid();
@@ -78,7 +92,7 @@ pid_t process_start(const Command *command, const int descriptors[4], Error *err
             program = path_join(&arena, path_absolute(&arena, "."), program);
         if ((child = fork()) == 0) {
             int report_end = fcntl(report[1], F_DUPFD_CLOEXEC, 4);
-            become(program, command, environment, descriptors, parent);
+            become(program, command, environment, descriptors, lifeline, parent);
             cause = errno;
             _exit(write(report_end, &cause, sizeof cause) < 0 ? 126 : 127);
         }
@@ -97,6 +111,10 @@ pid_t process_start(const Command *command, const int descriptors[4], Error *err
     return child;
 }
 
+pid_t process_start(const Command *command, const int descriptors[4], Error *err) {
+    return start(command, descriptors, -1, err);
+}
+
 int process_wait(pid_t child) {
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
@@ -104,20 +122,35 @@ int process_wait(pid_t child) {
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* Children stay in this process's group, so that Ctrl-C reaches them; their own children are found through /proc. */
-void process_kill(pid_t child) {
+static void each_child(pid_t parent, void (*visit)(pid_t child)) {
     Arena arena = {0};
-    kill(child, SIGSTOP);
-    Strings threads = directory_entries(&arena, arena_format(&arena, "/proc/%d/task", child));
+    Strings threads = directory_entries(&arena, arena_format(&arena, "/proc/%d/task", parent));
     LIST_EACH (thread, threads) {
         Error ignored;
         const char *list = file_read_text(&arena, path_join(&arena, *thread, "children"), 1 << 20, &ignored);
         char *rest;
-        for (long descendant; list && (descendant = strtol(list, &rest, 10)) > 0; list = rest)
-            process_kill((pid_t)descendant);
+        for (long child; list && (child = strtol(list, &rest, 10)) > 0; list = rest)
+            visit((pid_t)child);
     }
-    kill(child, SIGKILL);
     arena_free(&arena);
+}
+
+void process_kill(pid_t child) {
+    kill(child, SIGSTOP);
+    each_child(child, process_kill);
+    kill(child, SIGKILL);
+}
+
+static void ask_to_end(pid_t child) {
+    kill(child, SIGTERM);
+}
+
+void process_end_children(void) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    each_child(getpid(), ask_to_end);
+    for (double deadline = clock_seconds() + 2; waitpid(-1, NULL, WNOHANG) >= 0 && clock_seconds() < deadline;)
+        usleep(1000);
+    each_child(getpid(), process_kill);
 }
 
 /* Collects both streams until they close. Returns false if the deadline comes first. */
@@ -154,15 +187,16 @@ static bool ends_by(pid_t child, double deadline) {
 }
 
 bool process_run(Arena *arena, const Command *command, Outcome *outcome, Error *err) {
-    int output[2] = {-1, -1}, errors[2] = {-1, -1}, input = -1;
-    bool ready = command->inherit_streams || (!pipe2(output, O_CLOEXEC) && !pipe2(errors, O_CLOEXEC) &&
-                                              (input = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0);
+    int output[2] = {-1, -1}, errors[2] = {-1, -1}, lifeline[2] = {-1, -1}, input = -1;
+    bool ready = command->inherit_streams ||
+                 (!pipe2(output, O_CLOEXEC) && !pipe2(errors, O_CLOEXEC) && !pipe2(lifeline, O_CLOEXEC) &&
+                  (input = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0);
     pid_t child = -1;
     if (ready)
-        child = process_start(command, (int[]){input, output[1], errors[1], -1}, err);
+        child = start(command, (int[]){input, output[1], errors[1], -1}, lifeline[0], err);
     else
         fail_errno(err, "cannot start %s", command->argv.items[0]);
-    close(input), close(output[1]), close(errors[1]);
+    close(input), close(output[1]), close(errors[1]), close(lifeline[0]);
     if (child > 0) {
         bool limited = command->timeout_seconds > 0;
         double deadline = clock_seconds() + (limited ? command->timeout_seconds : 1e12);
@@ -176,6 +210,20 @@ bool process_run(Arena *arena, const Command *command, Outcome *outcome, Error *
                              {text_string(&texts[0]), texts[0].length},
                              {text_string(&texts[1]), texts[1].length}};
     }
-    close(output[0]), close(errors[0]);
+    close(output[0]), close(errors[0]), close(lifeline[1]);
     return child > 0;
+}
+
+/* Unlike SIG_IGN, a handler is not handed down to the child. */
+static void do_nothing(int signal_number) {
+    (void)signal_number;
+}
+
+bool process_hand_over(Arena *arena, Command command, Outcome *outcome, Error *err) {
+    struct sigaction earlier, waiting = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    command.inherit_streams = true;
+    sigaction(SIGINT, &waiting, &earlier);
+    bool ok = process_run(arena, &command, outcome, err);
+    sigaction(SIGINT, &earlier, NULL);
+    return ok;
 }

@@ -1,4 +1,4 @@
-/* Other programs, started by argv and never through a shell. A child dies with the thread that started it. */
+/* Other programs, started by argv and never through a shell. None outlives this process. */
 #ifndef LATHE_BASE_PROCESS_H
 #define LATHE_BASE_PROCESS_H
 
@@ -30,12 +30,17 @@ typedef struct {
 
 /* Fails only if the program cannot be started: the outcome says how it ended. */
 bool process_run(Arena *arena, const Command *command, Outcome *outcome, Error *err);
+/* The same for a program that gets the terminal, and decides for itself what Ctrl-C means. */
+bool process_hand_over(Arena *arena, Command command, Outcome *outcome, Error *err);
 
-/* Starts a child whose descriptors 0 to 3 are those given; -1 keeps this process's. Returns -1 on failure. */
+/* Starts a child whose descriptors 0 to 3 are those given; -1 keeps this process's. It dies with the calling thread.
+ * Returns -1 on failure. */
 pid_t process_start(const Command *command, const int descriptors[4], Error *err);
 int process_wait(pid_t child); /* the exit code */
 /* Kills the child with all that it started. It still has to be waited for. */
 void process_kill(pid_t child);
+/* For a process that is about to end: gives all its children a moment to end too, and then kills them. */
+void process_end_children(void);
 
 /* The full path of a program on PATH, or NULL. */
 const char *find_program(Arena *arena, const char *name);

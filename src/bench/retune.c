@@ -1,5 +1,6 @@
 /* Tunes a suite's kernel by handing its case to `lathe tune`, and keeps the winner. */
 #include "base/process.h"
+#include "base/scratch.h"
 #include "bench/bench.h"
 
 /* The tuner writes numbers as numbers, and a case holds text. */

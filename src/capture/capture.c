@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
+#include "base/scratch.h"
 #include "capture/recording.h"
 
 /* The dynamic loader cuts LD_PRELOAD at spaces and colons, which an installation's path may have. */
@@ -78,10 +79,6 @@ static void gather(Arena *arena, const char *directory, CaptureOutcome *outcome)
     }
 }
 
-static void let_application_decide(int signal_number) {
-    (void)signal_number;
-}
-
 bool capture_application(Arena *arena, const CaptureRequest *request, CaptureOutcome *outcome, Error *err) {
     const char *directory = temporary_directory(arena, err);
     Ledger *ledger = directory ? ledger_create(arena, directory, &request->settings, err) : NULL;
@@ -97,11 +94,7 @@ bool capture_application(Arena *arena, const CaptureRequest *request, CaptureOut
         want_only_slowest(ledger);
     }
     /* Ctrl-C reaches the application too. It is how one that never ends is ended, so the report must still follow. */
-    struct sigaction earlier, waiting = {.sa_handler = let_application_decide, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &waiting, &earlier);
-    command.inherit_streams = true;
-    bool ok = process_run(arena, &command, &ended, err);
-    sigaction(SIGINT, &earlier, NULL);
+    bool ok = process_hand_over(arena, command, &ended, err);
     remove_partial_folders(arena, request->settings.directory);
     *outcome = (CaptureOutcome){.exit_code = ended.exit_code, .ledger = ledger};
     gather(arena, directory, outcome);

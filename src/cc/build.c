@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
 #include "compile/names.h"
 #include "translate/translate.h"
 
@@ -230,21 +231,10 @@ static bool compile_host(Build *build, const Input *source, const char *output, 
            (text_add(&build->printed, printed.data), true);
 }
 
-/* Linkers and archivers write in place, so they write beside the output and the result is renamed. */
+/* Linkers and archivers write in place, so they write in the scratch folder and the result is copied. */
 static bool make_whole(Build *build, Strings argv, const char *partial, const char *output, Error *err) {
-    bool ok = run_tool(build, argv, arena_format(build->arena, "cannot link %s", output), NULL, err);
-    if (partial == output)
-        return ok;
-    if (ok && rename(partial, output))
-        ok = fail_errno(err, "cannot write %s", output);
-    unlink(partial);
-    return ok;
-}
-
-static const char *partial_path(Arena *arena, const char *output) {
-    if (starts_with(output, "/dev/"))
-        return output;
-    return path_join(arena, path_directory(arena, output), arena_format(arena, ".%s.%d", path_name(output), getpid()));
+    return run_tool(build, argv, arena_format(build->arena, "cannot link %s", output), NULL, err) &&
+           file_copy(partial, output, err);
 }
 
 /* Clang's OpenMP code calls LLVM's library, which lies beside clang and serves gcc's code too. */
@@ -262,7 +252,7 @@ static void add_openmp_library(Build *build, Strings inputs, Strings *argv) {
 
 static bool link_program(Build *build, Strings inputs, const char *output, Error *err) {
     Arena *arena = build->arena;
-    const char *partial = partial_path(arena, output), *libraries = install_path(arena, "lib");
+    const char *partial = path_join(arena, build->scratch, "linked"), *libraries = install_path(arena, "lib");
     Strings argv = {0};
     if (!start_host_command(build, &argv, err))
         return false;
@@ -283,7 +273,7 @@ static bool link_program(Build *build, Strings inputs, const char *output, Error
 }
 
 static bool make_archive(Build *build, Strings inputs, const char *output, Error *err) {
-    const char *partial = partial_path(build->arena, output);
+    const char *partial = path_join(build->arena, build->scratch, "archive");
     Strings argv = {0};
     STRINGS_ADD(build->arena, &argv, "ar", "qcs", partial);
     LIST_EACH (input, inputs)

@@ -44,11 +44,11 @@ static void show_output(const char *text) {
 }
 
 static int run_program(Arena *arena, const char *path, Strings arguments, Error *err) {
-    Command command = {.inherit_streams = true};
+    Command command = {0};
     Outcome outcome;
     STRINGS_ADD(arena, &command.argv, path_absolute(arena, path));
     strings_add_all(arena, &command.argv, arguments);
-    return process_run(arena, &command, &outcome, err) ? outcome.exit_code : (int)err->status;
+    return process_hand_over(arena, command, &outcome, err) ? outcome.exit_code : (int)err->status;
 }
 
 static int run(Arena *arena, const CommandLine *line, Error *err) {

@@ -20,6 +20,8 @@ typedef struct {
 /* Every command, ending with NULL. */
 extern const CliCommand *const all_commands[];
 
+/* From now on Ctrl-C and its kin end the children and remove the scratch folders before they end this process. */
+void tidy_on_signals(void);
 void command_print_help(const CliCommand *command);
 /* Prints "lathe: warning: ..." on standard error. */
 void warn(const char *format, ...) PRINTF_LIKE(1, 2);

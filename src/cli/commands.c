@@ -30,7 +30,8 @@
     \
     /* Lathe's own child processes */ \
     X(worker) \
-    X(compiler)
+    X(compiler) \
+    X(tidy)
 
 /* clang-format on */
 

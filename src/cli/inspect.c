@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "base/scratch.h"
 #include "cli/case_options.h"
 #include "device/occupancy.h"
 #include "device/toolkit.h"

@@ -70,6 +70,8 @@ static void print_overview(FILE *stream) {
 
 static int invoke(Arena *arena, const CliCommand *command, int argc, char **argv, Error *err) {
     CommandLine line = {0};
+    if (command->summary)
+        tidy_on_signals();
     if (command->parses_itself) {
         strings_add_array(arena, &line.words, (const char *const *)argv + 1, (size_t)argc - 1);
         line.wants_help = argc == 2 && equal(argv[1], "--help");

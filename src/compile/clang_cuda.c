@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/cache.h"
+#include "base/scratch.h"
 #include "compile/chevrons.h"
 
 enum { OLDEST_CLANG = 14, NEWEST_CLANG = 30, BASE_ARCH = 70 };

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/scratch.h"
 #include "compile/clang_cuda.h"
 #include "compile/dwarf.h"
 #include "device/toolkit.h"

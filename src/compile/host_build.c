@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/cache.h"
+#include "base/scratch.h"
 #include "compile/clang_cuda.h"
 #include "compile/cuda_compilers.h"
 #include "compile/dwarf.h"
@@ -86,6 +87,7 @@ static bool start_command(const HostBuild *build, Command *command, Error *err) 
     *command = (Command){0};
     if (build->builder == BY_NVCC)
         return nvcc_command(arena, &request, build->folder, command, err);
+    LIST_PUSH(arena, command->environment, arena_format(arena, "TMPDIR=%s", build->folder));
     if (build->builder == BY_LATHE_CC)
         STRINGS_ADD(arena, &command->argv, install_path(arena, "bin/lathe"), "cc");
     else

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/channel.h"
+#include "base/scratch.h"
 #include "compile/cuda_compilers.h"
 #include "compile/dwarf.h"
 #include "compile/nvrtc.h"

@@ -7,6 +7,7 @@
 
 #include "base/cache.h"
 #include "base/clock.h"
+#include "base/scratch.h"
 #include "compile/clang_cuda.h"
 #include "compile/outline.h"
 #include "device/opencl.h"

@@ -1,5 +1,7 @@
 #include "fuse/fusion.h"
 
+#include "base/scratch.h"
+
 #include <string.h>
 
 /* Two steps as one need a second buffer and run a step behind, so they must gain clearly. */

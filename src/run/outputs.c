@@ -1,4 +1,6 @@
 /* The files and values that a run leaves behind. */
+#include <unistd.h>
+
 #include "run/job.h"
 #include "run/save.h"
 
@@ -108,8 +110,12 @@ bool job_save(Job *job, Error *err) {
             return false;
     }
     LIST_EACH (output, outputs) {
-        if (!make_directories(path_directory(&job->arena, output->path), err) ||
-            !save_buffer(&job->arena, output->buffer, final_contents(output->buffer), output->path, err))
+        /* A worker's own standard output leads to the command's standard error. */
+        const char *path = job->engine->channel && equal(output->path, "/dev/stdout")
+                               ? arena_format(&job->arena, "/proc/%d/fd/1", getppid())
+                               : output->path;
+        if (!make_directories(path_directory(&job->arena, path), err) ||
+            !save_buffer(&job->arena, output->buffer, final_contents(output->buffer), path, err))
             return false;
         json_object_set_new(job_argument_result(job, output->buffer->name), "file", json_text(output->path));
     }

@@ -5,6 +5,7 @@
 
 #include "base/cache.h"
 #include "base/process.h"
+#include "base/scratch.h"
 #include "run/elements.h"
 #include "run/save.h"
 

@@ -65,9 +65,7 @@ bool save_buffer(Arena *arena, const Buffer *buffer, Store from, const char *pat
     Writer writer = {.from = from, .header_bytes = header.size_bytes};
     if (!new_file_open(&writer.file, path, err))
         return false;
-    if (new_file_write(&writer.file, header.data, header.size_bytes, err) &&
-        stream_chunks(from.station, from.size_bytes, 1, writer.file.is_stream, write_chunk, &writer, err))
-        return new_file_commit(&writer.file, err);
-    new_file_abandon(&writer.file);
-    return false;
+    bool is_whole = new_file_write(&writer.file, header.data, header.size_bytes, err) &&
+                    stream_chunks(from.station, from.size_bytes, 1, writer.file.is_stream, write_chunk, &writer, err);
+    return new_file_finish(&writer.file, is_whole, err);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "base/scratch.h"
 #include "device/toolkit.h"
 #include "run/result.h"
 #include "run/sanitizer_log.h"
@@ -129,8 +130,7 @@ bool tool_take_over(Arena *arena, Runner *runner, Tool tool, const ToolRequest *
     finish_command(&setting, tool == TOOL_DEBUGGER && is_cuda ? "--args" : NULL, !is_cuda, &command);
     if (!is_cuda)
         STRINGS_ADD(arena, &command.argv, "--exact-buffers");
-    command.inherit_streams = true;
-    if (!process_run(arena, &command, &outcome, err))
+    if (!process_hand_over(arena, command, &outcome, err))
         return false;
     *exit_code = MIN(outcome.exit_code, STATUS_LAUNCH_FAILED);
     return true;

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/scramble.h"
 
 /* Its digits, in a mixed radix, are the places of the parameters' values. So 0 has every parameter's first value. */
 typedef uint64_t Point;
@@ -20,20 +21,13 @@ typedef struct {
 size_t point_map_get(const PointMap *map, Point point);
 void point_map_put(Arena *arena, PointMap *map, Point point, size_t value);
 
-/* SplitMix64's finaliser, by which every bit of the result depends on every bit of the input. */
-static inline uint64_t scramble(uint64_t bits) {
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31);
-}
-
 /* A seeded generator. */
 typedef struct {
     uint64_t state;
 } Dice;
 
 static inline uint64_t dice_below(Dice *dice, uint64_t limit) {
-    return scramble(dice->state += 0x9e3779b97f4a7c15) % limit;
+    return next_random(&dice->state) % limit;
 }
 
 #endif

@@ -437,7 +437,7 @@ bool search_run(const SearchPlan *plan, Error *err) {
     sigemptyset(&search.signals);
     for (size_t i = 0; i < COUNT(ending_signals); i++) {
         struct sigaction action;
-        if (!sigaction(ending_signals[i], NULL, &action) && action.sa_handler == SIG_DFL)
+        if (!sigaction(ending_signals[i], NULL, &action) && action.sa_handler != SIG_IGN)
             sigaddset(&search.signals, ending_signals[i]);
     }
     sigset_t mask_before;

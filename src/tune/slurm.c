@@ -42,7 +42,7 @@ static void pause_or_cancel(const Cluster *cluster, const char *id, double secon
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT(endings); i++) {
         struct sigaction action;
-        if (!sigaction(endings[i], NULL, &action) && action.sa_handler == SIG_DFL)
+        if (!sigaction(endings[i], NULL, &action) && action.sa_handler != SIG_IGN)
             sigaddset(&signals, endings[i]);
     }
     sigprocmask(SIG_BLOCK, &signals, &before);

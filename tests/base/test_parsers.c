@@ -10,6 +10,7 @@
 #undef fail /* Lathe has a function of that name */
 
 #include "base/expr.h"
+#include "base/scratch.h"
 #include "case/case.h"
 #include "case/npy.h"
 #include "case/value.h"

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 #undef fail /* Lathe has a function of that name */
 
+#include "base/scratch.h"
 #include "bench/report.h"
 #include "bench/tuned.h"
 #include "report/csv.h"

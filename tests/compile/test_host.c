@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/scratch.h"
 #include "compile/host.h"
 #include "device/toolkit.h"
 

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/scratch.h"
 #include "compile/names.h"
 #include "compile/outline.h"
 #include "compile/request.h"

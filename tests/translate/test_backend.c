@@ -1,4 +1,5 @@
 /* What translated_backend adds around kernels: addresses, arguments, output, faults, views and Coriander's switches. */
+#include "base/scratch.h"
 #include "translate/harness.h"
 
 #include <fcntl.h>

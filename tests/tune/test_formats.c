@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/scratch.h"
 #include "tune/t1.h"
 #include "tune/t4.h"
 

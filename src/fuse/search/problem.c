@@ -33,7 +33,7 @@ static Entry *find_entry(const struct CostCache *cache, Set group) {
     uint64_t hash = 0;
     for (int i = 0; i < SET_WORDS; i++) {
         hash ^= group.words[i];
-        hash = random_next(&hash);
+        hash = next_random(&hash);
     }
     for (;; hash++) {
         Entry *entry = &cache->entries[hash & (cache->capacity - 1)];

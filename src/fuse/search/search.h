@@ -2,6 +2,7 @@
 #ifndef LATHE_FUSE_SEARCH_SEARCH_H
 #define LATHE_FUSE_SEARCH_SEARCH_H
 
+#include "base/scramble.h"
 #include "base/text.h"
 #include "fuse/set.h"
 
@@ -57,18 +58,11 @@ typedef void GenerationObserver(void *context, const Generation *generation);
 Partition search_genetically(Problem *problem, const GeneticSettings *settings, double optimum,
                              GenerationObserver *observer, void *context);
 
-/* splitmix64: the same numbers on every machine. */
-static inline uint64_t random_next(uint64_t *state) {
-    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
-    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
-    return z ^ z >> 31;
-}
 static inline size_t random_below(uint64_t *state, size_t end) {
-    return end ? (size_t)(random_next(state) % end) : 0;
+    return end ? (size_t)(next_random(state) % end) : 0;
 }
 static inline bool random_chance(uint64_t *state, double probability) {
-    return (double)(random_next(state) >> 11) * 0x1p-53 < probability;
+    return (double)(next_random(state) >> 11) * 0x1p-53 < probability;
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "base/scratch.h"
 #include "device/device.h"
 #include "fuse/analysis.h"
 #include "fuse/fusion.h"

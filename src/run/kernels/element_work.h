@@ -6,6 +6,7 @@
 #define LATHE_RUN_KERNELS_ELEMENT_WORK_H
 
 #include "base/float_bits.h"
+#include "base/scramble.h"
 
 /* Evenly spaced values of one type: all of a plain buffer, or one member of each struct. Offsets count bytes. */
 typedef struct {
@@ -52,18 +53,8 @@ PORTABLE Word lane_float_bits(Lane lane, double value) {
     return encode_float(value, (int)lane.exponent_bits, (int)lane.fraction_bits);
 }
 
-#define GOLDEN_STEP 0x9E3779B97F4A7C15UL
-
-/* SplitMix64's finaliser. Stored cases depend on the values that come from it: it must never change. */
-PORTABLE Word scramble(Word x) {
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9UL;
-    x = (x ^ x >> 27) * 0x94D049BB133111EBUL;
-    return x ^ x >> 31;
-}
-
 PORTABLE double next_fraction(Word *state) {
-    *state += GOLDEN_STEP;
-    return (double)(long)(scramble(*state) >> 11) * power_of_two(-53);
+    return (double)(long)(next_random(state) >> 11) * power_of_two(-53);
 }
 
 /* Libraries' logarithms differ in the last bit, so this one is spelled out: 2 atanh((m - 1) / (m + 1)) + e ln 2. */
