@@ -1,4 +1,7 @@
-"""What `lathe capture` costs an application on an NVIDIA GPU, how fast it writes, and how true a replay's time is."""
+"""What `lathe capture` costs an application on an NVIDIA GPU, how fast it writes, and how true a replay's time is.
+
+Arguments pick among the parts: writing, replaying, overhead and training.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 LATHE = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve() / "bin/lathe"
 WATCHING = [LATHE, "capture", "-k", "no such kernel", "--into", "none", "--"]
+ROUNDS = 3
 
 
 def output_of(*words: Any) -> str:
@@ -31,25 +36,51 @@ def seconds_and_megabytes(*words: Any) -> tuple[float, float]:
 
 
 def writing() -> None:
-    alone, alone_megabytes = seconds_and_megabytes("./streaming")
-    captured, megabytes = seconds_and_megabytes(LATHE, "capture", "-k", "accumulate", "--launch", "5", "--into", "cases", "--", "./streaming")
-    files = list(Path("cases/accumulate").glob("*.zst"))
-    print(f"{len(files)} distinct buffers of 1 GiB take {captured - alone:.2f} s to capture: {len(files) * 2**30 / 1e9 / (captured - alone):.2f} GB/s, "
-          f"as {sum(file.stat().st_size for file in files) / 1e9:.2f} GB of files, with {megabytes - alone_megabytes:.0f} MB more resident")
-    listed = json.loads(output_of(LATHE, "capture", "--list", "-k", "accumulate", "--json", "-", "--", "./streaming"))["kernels"][0]
-    result = json.loads(output_of(LATHE, "run", "cases/accumulate/case.yaml", "--cache", "warm", "--json", "-"))
-    in_application = listed["total_ns"] / listed["launches"]
-    print(f"on {result['device']['name']} the launch takes {in_application / 1000:.1f} us in the application, "
-          f"and {result['time']['median_ns'] / in_application:.3f} times that in a replay")
+    for _ in range(ROUNDS):
+        shutil.rmtree("cases", ignore_errors=True)
+        alone, alone_megabytes = seconds_and_megabytes("./captured", "stream", 5)
+        captured, megabytes = seconds_and_megabytes(LATHE, "capture", "-k", "accumulate", "--launch", 5, "--into", "cases", "--",
+                                                    "./captured", "stream", 5)
+        files = list(Path("cases/accumulate").glob("*.zst"))
+        print(f"{len(files)} distinct buffers of 1 GiB take {captured - alone:.2f} s to capture: "
+              f"{len(files) * 2**30 / 1e9 / (captured - alone):.2f} GB/s, as {sum(file.stat().st_size for file in files) / 1e9:.2f} GB "
+              f"of files, with {megabytes - alone_megabytes:.0f} MB more resident")
+
+
+def compare_replays(application: list[Any], cache: str) -> None:
+    """The mean of a kernel's launches in the application, against the median of a replay."""
+    listing = json.loads(output_of(LATHE, "capture", "--list", "--json", "-", "--", *application))["kernels"]
+    for kernel in (kernel for kernel in listing if kernel["name"] != "fill"):
+        case = next(case for case in Path("replays").glob("*/case.yaml") if kernel["symbol"] in case.read_text())
+        start = time.perf_counter()
+        result = json.loads(output_of(LATHE, "run", case, "--cache", cache, "--json", "-"))
+        in_application = kernel["total_ns"] / kernel["launches"]
+        print(f"{kernel['name'][:40]:40} {cache}: {in_application / 1000:8.2f} us in the application, "
+              f"{result['time']['median_ns'] / in_application:.3f} times that in a replay, "
+              f"which takes {time.perf_counter() - start:.1f} s on {result['device']['name']}")
+
+
+def replaying() -> None:
+    for application in (["stream", 2], ["warm"]):
+        output_of(LATHE, "capture", "-k", "[!f]*", "--launch", 2, "--into", "replays", "--", "./captured", *application)
+    compare_replays(["./captured", "stream", 100], "warm")
+    for cache in ("warm", "cold"):
+        compare_replays(["./captured", cache], cache)
+
+
+def compare_watched(name: str, command: list[Any], rounds: int) -> None:
+    pairs = [(float(output_of(*command)), float(output_of(*WATCHING, *command))) for _ in range(rounds)]
+    alone, watched = (median(side) for side in zip(*pairs))
+    print(f"{name}, not captured, takes {watched / alone:.3f} times as long ({alone:.4g} alone, {watched:.4g} watched)")
 
 
 def overhead() -> None:
-    applications = {"an empty launch": ["./streaming", "launches"]}
+    compare_watched("an empty launch", ["./captured", "empty"], 5)
+
+
+def training() -> None:
     if importlib.util.find_spec("triton"):
-        applications["a PyTorch training step"] = [sys.executable, str(ROOT / "tests/capture/training_step.py"), "100"]
-    for name, command in applications.items():
-        alone, watched = float(output_of(*command)), float(output_of(*WATCHING, *command))
-        print(f"{name}, not captured, takes {watched / alone:.3f} times as long ({alone:.4g} alone, {watched:.4g} watched)")
+        compare_watched("a PyTorch training step", [sys.executable, ROOT / "tests/capture/training_step.py", 100], 1)
 
 
 def main() -> None:
@@ -58,8 +89,8 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         os.chdir(folder)
-        subprocess.run(["nvcc", "-arch=native", "-o", "streaming", ROOT / "benchmarks/run/streaming.cu"], check=True)
-        for part in (writing, overhead):
+        subprocess.run(["nvcc", "-arch=native", "-o", "captured", ROOT / "benchmarks/run/captured.cu", "-lcublas"], check=True)
+        for part in (writing, replaying, overhead, training):
             if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
                 part()
 

@@ -52,10 +52,10 @@ static Region follow(Search *search, uint64_t address) {
     return allocation;
 }
 
-static bool scan_words(void *search, size_t piece, const char *bytes, size_t size_bytes, Error *err) {
+static void scan_words(void *search, size_t chunk_index, const char *bytes, size_t size_bytes) {
     uint64_t recent[RECENT_WORDS] = {0};
     Region latest = {0};
-    (void)piece, (void)err;
+    (void)chunk_index;
     for (size_t at = 0; at + sizeof(uint64_t) <= size_bytes; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, bytes + at, sizeof word);
@@ -66,7 +66,6 @@ static bool scan_words(void *search, size_t piece, const char *bytes, size_t siz
         Region allocation = follow(search, word);
         latest = allocation.size_bytes ? allocation : latest;
     }
-    return true;
 }
 
 static uint64_t as_address(const KernelArg *arg) {
@@ -102,7 +101,7 @@ bool recording_follow_arguments(Recording *recording, const KernelArg *args, siz
     Search search = {recording, PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < count; i++) {
         recording_set_argument(recording, i, recording_hex(recording, args[i].bytes, args[i].size_bytes));
-        scan_words(&search, 0, args[i].bytes, args[i].size_bytes, &recording->err);
+        scan_words(&search, 0, args[i].bytes, args[i].size_bytes);
     }
     LIST_EACH (variable, recording->regions)
         if (!region_visit(recording, variable, scan_words, &search))

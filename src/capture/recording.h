@@ -21,12 +21,15 @@ typedef struct {
 
 typedef struct Recording Recording;
 
-/* Both may be called from several threads. */
+/* `read` and `find_allocation` may be called from several threads. */
 typedef struct {
     void *context;
     bool (*read)(void *context, const Region *region, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err);
     /* The allocation that holds an address. NULL on OpenCL. */
     bool (*find_allocation)(void *context, uint64_t address, uint64_t *start, size_t *size_bytes);
+    /* Optional: makes host memory faster to read into, and says whether it did. */
+    bool (*pin)(void *context, void *bytes, size_t size_bytes);
+    void (*unpin)(void *context, void *bytes);
 } MemoryAccess;
 
 struct Recording {
@@ -38,6 +41,8 @@ struct Recording {
     MemoryAccess memory;
     Case subject;
     LIST(Region) regions;
+    char *chunks; /* host memory that regions are read through, made when first needed */
+    bool chunks_are_pinned;
     Error err; /* why the recording failed */
 };
 
@@ -68,7 +73,7 @@ bool region_hash(Recording *recording, const Region *region, Hash *hash);
 /* Puts the region's bytes in the folder, unless equal ones are there, and returns the file's name. */
 const char *region_save(Recording *recording, const Region *region, Hash hash);
 /* Calls `visit` on each chunk of the region, from several threads. */
-typedef bool (*ChunkVisitor)(void *context, size_t piece, const char *bytes, size_t size_bytes, Error *err);
+typedef void (*ChunkVisitor)(void *context, size_t index, const char *bytes, size_t size_bytes);
 bool region_visit(Recording *recording, const Region *region, ChunkVisitor visit, void *context);
 
 /* The hidden folders in which recordings grow and share their buffers. */

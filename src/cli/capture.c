@@ -107,10 +107,9 @@ static bool list_kernels(Arena *arena, const CaptureOutcome *outcome, const char
 
 static bool explain_nothing(const CaptureOutcome *outcome, bool any_matches, Error *err) {
     if (!outcome->kernels.count)
-        return fail(err, STATUS_BAD_INPUT,
-                    "the application launched no kernel that could be seen; one that only builds CUDA graphs by hand "
-                    "shows under --list, "
-                    "and one that loads OpenCL with dlopen does not show");
+        return fail(
+            err, STATUS_BAD_INPUT,
+            "the application launched no kernel that could be seen; one that loads OpenCL with dlopen does not show");
     fail(err, STATUS_BAD_INPUT, "%s; the kernels seen, with their counts of launches:",
          any_matches ? "no kernel was launched that often" : "no kernel matches the pattern");
     for (size_t i = 0; i < MIN(outcome->kernels.count, MOST_NAMED_KERNELS); i++)

@@ -68,6 +68,12 @@ typedef struct {
             unsigned channels;
             size_t size_bytes;
         } linear;
+        struct {
+            CuAddress address;
+            int format;
+            unsigned channels;
+            size_t extent[2], pitch_bytes;
+        } pitched;
         int reserved[32];
     };
     unsigned flags;
@@ -76,7 +82,9 @@ typedef struct {
 typedef struct {
     int edges[3], filter;
     unsigned flags;
-    int unused[21];
+    int mipmapping[5];
+    float border[4];
+    int reserved[12];
 } CuSampling;
 
 /* X(name, suffix of the symbol, parameters). Each returns a CuResult. */

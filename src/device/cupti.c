@@ -7,14 +7,7 @@
 #include "base/library.h"
 #include "device/toolkit.h"
 
-/* Every version of the records of these kinds starts like this. */
-typedef struct {
-    uint32_t kind;
-    char unused[12];
-    uint64_t start_ns, end_ns;
-} Record;
-
-enum { KIND_COPY = 1, KIND_FILL = 2, KIND_CONCURRENT_KERNEL = 10 };
+enum { KIND_COPY = 1, KIND_FILL = 2, KIND_CONCURRENT_KERNEL = 10, EVEN_IF_INCOMPLETE = 1 };
 static const int kinds[] = {KIND_CONCURRENT_KERNEL, KIND_COPY, KIND_FILL};
 
 typedef void BufferWanted(uint8_t **buffer, size_t *size_bytes, size_t *most_records);
@@ -26,10 +19,11 @@ typedef struct {
     int (*ActivityEnable)(int kind);
     int (*ActivityDisable)(int kind);
     int (*ActivityFlushAll)(uint32_t flags);
-    int (*ActivityGetNextRecord)(uint8_t *buffer, size_t valid_bytes, Record **record);
+    int (*ActivityGetNextRecord)(uint8_t *buffer, size_t valid_bytes, CuptiRecord **record);
 } Cupti;
 
 static Cupti cupti;
+static CuptiWatcher watcher;
 
 /* CUPTI delivers records on any thread, and for the whole process. */
 static struct {
@@ -39,17 +33,19 @@ static struct {
 } gathered = {PTHREAD_MUTEX_INITIALIZER};
 
 static void give_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_records) {
-    enum { BUFFER_BYTES = 32 << 10 };
-    *buffer = malloc(BUFFER_BYTES);
-    *size_bytes = *buffer ? BUFFER_BYTES : 0;
+    size_t wanted_bytes = watcher ? 1 << 20 : 32 << 10;
+    *buffer = malloc(wanted_bytes);
+    *size_bytes = *buffer ? wanted_bytes : 0;
     *most_records = 0;
 }
 
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes, size_t valid_bytes) {
     (void)context, (void)stream, (void)size_bytes;
     pthread_mutex_lock(&gathered.lock);
-    for (Record *record = NULL; valid_bytes && cupti.ActivityGetNextRecord(buffer, valid_bytes, &record) == 0;)
-        if (record->kind == KIND_CONCURRENT_KERNEL || record->kind == KIND_COPY || record->kind == KIND_FILL)
+    for (CuptiRecord *record = NULL; valid_bytes && cupti.ActivityGetNextRecord(buffer, valid_bytes, &record) == 0;)
+        if (watcher && record->kind == KIND_CONCURRENT_KERNEL)
+            watcher(record);
+        else if (record->kind == KIND_CONCURRENT_KERNEL || record->kind == KIND_COPY || record->kind == KIND_FILL)
             LIST_PUSH(&gathered.arena, gathered.intervals, (Interval){record->start_ns, record->end_ns});
     pthread_mutex_unlock(&gathered.lock);
     free(buffer);
@@ -92,7 +88,6 @@ static int by_start(const void *a, const void *b) {
 }
 
 bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
-    enum { EVEN_IF_INCOMPLETE = 1 };
     bool ok = check(cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE), err);
     for (size_t i = 0; i < COUNT(kinds); i++)
         cupti.ActivityDisable(kinds[i]);
@@ -109,4 +104,15 @@ bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
     memset(&gathered.intervals, 0, sizeof gathered.intervals);
     pthread_mutex_unlock(&gathered.lock);
     return ok;
+}
+
+static void flush_to_watcher(void) {
+    cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE);
+}
+
+bool cupti_watch_kernels(CuptiWatcher function, Error *err) {
+    watcher = function;
+    return check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer), err) &&
+           check(cupti.ActivityEnable(KIND_CONCURRENT_KERNEL), err) &&
+           (!atexit(flush_to_watcher) || fail_errno(err, "cannot collect the last times"));
 }

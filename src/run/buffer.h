@@ -2,6 +2,7 @@
 #ifndef LATHE_RUN_BUFFER_H
 #define LATHE_RUN_BUFFER_H
 
+#include "case/compressed.h"
 #include "case/npy.h"
 #include "run/layout.h"
 #include "run/pool.h"
@@ -38,8 +39,8 @@ typedef struct {
     SourceKind kind;
     const MakeWork *works;
     const char *path;
-    size_t file_offset, file_bytes; /* a file may be shorter than its buffer, which is then padded with zeros */
-    bool is_compressed;
+    size_t file_offset, file_bytes;   /* a file may be shorter than its buffer, which is then padded with zeros */
+    const CompressedFile *compressed; /* NULL for raw bytes */
     Packed packed;
     Buffer *other;
 } Source;

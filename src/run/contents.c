@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "run/buffer.h"
 #include "run/elements.h"
@@ -11,9 +10,7 @@ typedef struct {
     const Source *source;
     Store to;
     int descriptor;
-    ZSTD_DStream *decoder;
-    ZSTD_inBuffer input;
-    size_t unfinished; /* 0 once a frame has ended and its checksum held */
+    Decompressor *decompressor; /* for a compressed file that can only be read from its start */
 } FileReader;
 
 static bool read_exactly(const FileReader *reader, char *bytes, size_t size_bytes, uint64_t offset_bytes, Error *err) {
@@ -36,43 +33,40 @@ static bool read_chunk(void *context, uint64_t first, size_t count, char *chunk,
 }
 
 static bool decompress_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
-    FileReader *reader = context;
-    ZSTD_outBuffer output = {chunk, count, 0};
-    bool is_last = first + count == reader->source->file_bytes;
+    _Static_assert((int)CHUNK_BYTES == (int)FRAME_CONTENT_BYTES, "each chunk starts a frame");
+    const FileReader *reader = context;
+    Arena arena = {0};
     (void)thread;
-    while (output.pos < count || (is_last && reader->unfinished)) {
-        if (reader->input.pos == reader->input.size) {
-            ssize_t got = read(reader->descriptor, (void *)reader->input.src, CHUNK_BYTES);
-            if (got < 0)
-                return fail_errno(err, "cannot read %s", reader->source->path);
-            reader->input = (ZSTD_inBuffer){reader->input.src, (size_t)got, 0};
-        }
-        size_t progress = output.pos + reader->input.pos;
-        reader->unfinished = ZSTD_decompressStream(reader->decoder, &output, &reader->input);
-        if (ZSTD_isError(reader->unfinished) || progress == output.pos + reader->input.pos)
-            return fail(err, STATUS_BAD_INPUT, "%s is damaged: %s", reader->source->path,
-                        ZSTD_isError(reader->unfinished) ? ZSTD_getErrorName(reader->unfinished) : "it is cut short");
-    }
-    return store_write(reader->to, first, chunk, count, err);
+    Decompressor *decompressor =
+        reader->decompressor ? reader->decompressor : decompressor_open(&arena, reader->source->compressed, first, err);
+    bool ok = decompressor && decompressor_read(decompressor, chunk, count, err);
+    arena_free(&arena);
+    return ok && store_write(reader->to, first, chunk, count, err);
 }
 
-static bool load_file(const Source *source, Store to, Error *err) {
+static bool load_compressed(const Source *source, Store to, Error *err) {
+    Arena arena = {0};
+    FileReader reader = {.source = source, .to = to};
+    bool in_order = !source->compressed->frame_starts;
+    bool ok = (!in_order || (reader.decompressor = decompressor_open(&arena, source->compressed, 0, err))) &&
+              stream_chunks(to.station, to.size_bytes, 1, in_order, decompress_chunk, &reader, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool load_raw(const Source *source, Store to, Error *err) {
     FileReader reader = {.source = source, .to = to, .descriptor = open(source->path, O_RDONLY | O_CLOEXEC)};
     if (reader.descriptor < 0)
         return fail_errno(err, "cannot read %s", source->path);
-    Arena arena = {0};
-    if (source->is_compressed) {
-        reader.decoder = ZSTD_createDStream();
-        reader.input.src = arena_alloc(&arena, CHUNK_BYTES);
-    }
-    size_t size_bytes = MIN(source->file_bytes, to.size_bytes);
-    bool ok = stream_chunks(to.station, size_bytes, 1, source->is_compressed,
-                            source->is_compressed ? decompress_chunk : read_chunk, &reader, err) &&
-              store_fill(store_part(to, size_bytes, to.size_bytes - size_bytes), 0, err);
-    ZSTD_freeDStream(reader.decoder);
+    bool ok = stream_chunks(to.station, to.size_bytes, 1, false, read_chunk, &reader, err);
     close(reader.descriptor);
-    arena_free(&arena);
     return ok;
+}
+
+static bool load_file(const Source *source, Store to, Error *err) {
+    size_t size_bytes = MIN(source->file_bytes, to.size_bytes);
+    return (source->compressed ? load_compressed : load_raw)(source, store_part(to, 0, size_bytes), err) &&
+           store_fill(store_part(to, size_bytes, to.size_bytes - size_bytes), 0, err);
 }
 
 static bool load_other(const Buffer *buffer, Store to, Error *err) {
@@ -123,7 +117,7 @@ bool buffer_peek(const Buffer *buffer, uint64_t index, char *element, Error *err
         elements_make_here(element, &buffer->layout, source->works, index, 1);
     } else if (source->kind == SOURCE_PACKED) {
         memcpy(element, source->packed.bytes + index * size_bytes, size_bytes);
-    } else if (source->kind == SOURCE_FILE && !source->is_compressed) {
+    } else if (source->kind == SOURCE_FILE && !source->compressed) {
         FileReader reader = {.source = source, .descriptor = open(source->path, O_RDONLY | O_CLOEXEC)};
         bool ok = read_exactly(&reader, element, size_bytes, index * size_bytes, err);
         close(reader.descriptor);

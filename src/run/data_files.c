@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "run/describe.h"
 
@@ -126,11 +125,11 @@ bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer
         return describe_header(arena, &header, any_type, buffer, err);
     }
     if (has_extension(path, ".zst")) {
-        source->is_compressed = true;
-        source->file_bytes = ZSTD_getFrameContentSize(start.data, start.size_bytes);
-        if (source->file_bytes >= ZSTD_CONTENTSIZE_ERROR)
-            return fail(err, STATUS_BAD_INPUT, "%s is damaged, or is not one Zstandard frame that states its size",
-                        path);
+        CompressedFile *compressed = NEW(arena, CompressedFile);
+        if (!compressed_describe(arena, path, compressed, err))
+            return false;
+        source->compressed = compressed;
+        source->file_bytes = compressed->content_bytes;
     }
     /* An application is free to allocate more than its elements fill. */
     if (source->file_bytes % buffer->layout.element_bytes && case_get(names->subject, "capture"))

@@ -12,6 +12,21 @@ class Native(test_capture.Translated):
     BUILD = ["nvcc", "-arch=native", HERE / "cuda_application.cu"]
 
 
+class Driver(CaptureTest):
+    BUILD = ["nvcc", "-arch=native", HERE / "driver_application.cu", "-lcuda"]
+
+    def test_textures_kinds_of_memory_and_shapes(self):
+        report = self.capture(code=2).stderr
+        self.assertRegex(report, "layered is not captured: argument 0 is a texture with layers")
+        self.assertRegex(report, "by_hand is not captured: it is skipped")
+        self.assertNotIn("warning", report)
+        self.assertEqual(self.cases(), ["doubled", *(f"doubled-{number}" for number in range(2, 6)),
+                                        "fetched", "filtered", "painted", "pitched", "roomy", "together"])
+        for name in self.cases():
+            with self.subTest(name):
+                self.replay(name)
+
+
 class Libraries(CaptureTest):
     BUILD = ["nvcc", "-arch=native", HERE / "library_application.cu", "-lcublas", "-lnvrtc", "-lcuda"]
 
