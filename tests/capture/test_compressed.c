@@ -10,6 +10,7 @@
 #undef fail /* Lathe has a function of that name */
 #include <zstd.h>
 
+#include "base/scratch.h"
 #include "case/compressed.h"
 
 enum { CONTENT_BYTES = 2 * FRAME_CONTENT_BYTES + 1234 };
