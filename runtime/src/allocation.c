@@ -183,7 +183,7 @@ static cudaError_t register_range(void *pointer, size_t size_bytes, unsigned fla
 }
 
 cudaError_t cudaHostRegister(void *pointer, size_t size, unsigned flags) {
-    REQUIRE(pointer && size);
+    REQUIRE(pointer && size && flags < 2 * cudaHostRegisterReadOnly);
     return WITH_DEVICE(register_range(pointer, size, flags));
 }
 
@@ -222,11 +222,10 @@ static cudaError_t describe_pointer(struct cudaPointerAttributes *attributes, vo
                                                 [BLOCK_MANAGED_VARIABLE] = cudaMemoryTypeManaged};
     Context *context = context_current();
     const Block *block = block_find(pointer);
-    size_t offset_bytes;
     if (block)
         *attributes = (struct cudaPointerAttributes){types[block->kind], block->context->ordinal, pointer,
                                                      block->kind == BLOCK_DEVICE ? NULL : pointer};
-    else if (translated_buffer(context->device, (uintptr_t)pointer, &offset_bytes))
+    else if (translated_bytes_from(context->device, (uintptr_t)pointer))
         *attributes = (struct cudaPointerAttributes){cudaMemoryTypeDevice, context->ordinal, pointer, NULL};
     else
         *attributes = (struct cudaPointerAttributes){cudaMemoryTypeUnregistered, cudaInvalidDeviceId, NULL, pointer};

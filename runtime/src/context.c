@@ -123,14 +123,18 @@ Context *context_current(void) {
     return &contexts[current_ordinal];
 }
 
+static cudaError_t open_device(Context *context) {
+    Error err;
+    TRY(context_find(current_ordinal, &context));
+    if (!MAY_COMPILE(context->device = translated_backend.open(&context->info, &err)))
+        return report_error(cudaErrorDevicesUnavailable, &err);
+    translated_allow_large_blocks(context->device);
+    return cudaSuccess;
+}
+
 bool context_enter(void) {
     Context *context = context_current();
-    Error err;
-    if (context->device)
-        refusal = context->fault;
-    else if (!(refusal = context_find(current_ordinal, &context)) &&
-             !MAY_COMPILE(context->device = translated_backend.open(&context->info, &err)))
-        refusal = report_error(cudaErrorDevicesUnavailable, &err);
+    refusal = context->device ? context->fault : open_device(context);
     return !refusal;
 }
 
@@ -139,11 +143,10 @@ cudaError_t context_refusal(void) {
 }
 
 cudaError_t context_failure(Context *context, const Error *err) {
-    static const cudaError_t codes[] = {[FAULT_NONE] = cudaErrorLaunchFailure,
-                                        [FAULT_ASSERT] = cudaErrorAssert,
-                                        [FAULT_TRAP] = cudaErrorLaunchFailure,
-                                        [FAULT_ADDRESS] = cudaErrorIllegalAddress,
-                                        [FAULT_STACK] = cudaErrorIllegalAddress};
+    static const cudaError_t codes[] = {
+        [FAULT_NONE] = cudaErrorLaunchFailure,   [FAULT_ASSERT] = cudaErrorAssert,
+        [FAULT_TRAP] = cudaErrorLaunchFailure,   [FAULT_ADDRESS] = cudaErrorIllegalAddress,
+        [FAULT_STACK] = cudaErrorIllegalAddress, [FAULT_CALL] = cudaErrorInvalidPc};
     context->fault = codes[translated_last_fault(context->device)];
     context->completed = context->issued;
     return report_error(context->fault, err);
@@ -179,6 +182,7 @@ void context_note_work(Context *context) {
 
 static void forget_device(Context *context) {
     blocks_forget(context);
+    streams_forget(context);
     if (context->probe)
         opencl.ReleaseEvent(context->probe);
     *context = (Context){.info = context->info, .ordinal = context->ordinal, .resets = context->resets + 1};
@@ -217,13 +221,13 @@ cudaError_t cudaThreadExit(void) {
     return cudaDeviceReset();
 }
 
-static cudaError_t synchronize(Context *context) {
+cudaError_t context_synchronize(Context *context) {
     context->issued += is_adopted; /* its owner queues work too */
     return context_wait(context);
 }
 
 cudaError_t cudaDeviceSynchronize(void) {
-    return WITH_DEVICE(synchronize(context_current()));
+    return WITH_DEVICE(context_synchronize(context_current()));
 }
 
 cudaError_t cudaThreadSynchronize(void) {

@@ -32,13 +32,15 @@ static bool is_dense(Pitched place, struct cudaExtent extent) {
 static cudaError_t locate(Pitched place, struct cudaExtent extent, bool must_be_known, Context **device) {
     if (extent.height > 1 && extent.width > place.row_pitch)
         return cudaErrorInvalidPitchValue;
+    REQUIRE(extent.depth == 1 || extent.height * place.row_pitch <= place.slice_pitch);
     const Block *block = block_find(place.start);
-    size_t size_bytes = span_bytes(place, extent), offset_bytes;
+    size_t size_bytes = span_bytes(place, extent), room_bytes;
     *device = NULL;
     if (block) {
         REQUIRE(block->kind > BLOCK_PINNED || size_bytes <= block->size_bytes - (place.start - block->start));
         *device = block->kind == BLOCK_DEVICE ? block->context : NULL;
-    } else if (translated_buffer(context_current()->device, (uintptr_t)place.start, &offset_bytes)) {
+    } else if ((room_bytes = translated_bytes_from(context_current()->device, (uintptr_t)place.start))) {
+        REQUIRE(size_bytes <= room_bytes);
         *device = context_current(); /* a variable, the heap, or an allocation of the device's owner */
     } else {
         REQUIRE(place.start && !must_be_known);
@@ -96,10 +98,9 @@ static cudaError_t do_copy(Context *context, void *work) {
     bool on_one_device = t.to_device && t.to_device == t.from_device;
     if (!on_one_device)
         TRY(context_wait(context));
-    bool overlaps = on_one_device && t.extent.height == 1 && (size_t)labs(t.to.start - t.from.start) < t.extent.width;
     bool crosses_devices = t.to_device && t.from_device && !on_one_device;
     bool has_many_rows = !t.to_device != !t.from_device && t.extent.height * t.extent.depth > FEW_ROWS;
-    if (!overlaps && !crosses_devices && !has_many_rows)
+    if (!crosses_devices && !has_many_rows)
         return copy_rows(&t);
     size_t size_bytes = span_bytes(t.from_device ? t.from : t.to, t.extent);
     char *stage = malloc(size_bytes);

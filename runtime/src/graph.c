@@ -165,7 +165,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph,
 }
 
 static cudaError_t replay(cudaGraph_t graph, cudaStream_t stream) {
-    TRY(stream_find(stream, &stream));
+    TRY(stream_find_own(stream, &stream));
     if (stream && stream->capture)
         return cudaErrorStreamCaptureUnsupported;
     LIST_EACH (step, graph->steps)

@@ -44,6 +44,7 @@ static cudaError_t do_launch(Context *context, void *work) {
         offset = ROUND_UP(offset, parameters->items[i]->alignment);
         args[i] = (KernelArg){ARG_BYTES, launch->parameters + offset, parameters->items[i]->size_bytes};
     }
+    TRY(textures_refresh(context));
     if (mirrors_wanted())
         TRY(mirror_arguments(context, args, parameters->count));
     trace_launch(launch, args, parameters->count);
@@ -52,6 +53,7 @@ static cudaError_t do_launch(Context *context, void *work) {
     if (!MAY_COMPILE(launch_watched(context, launch, kernel, args, parameters->count, &err)))
         return refuse(launch->symbol, &err);
     count_launch(launch->symbol);
+    TRY(mirrors_follow(context, launch->symbol, kernel));
     return dump_after_launch(context, launch, args, parameters->count);
 }
 
@@ -73,14 +75,26 @@ static uint32_t block_limit(const PtxFunction *function) {
     return bounds[0] ? bounds[0] * MAX(bounds[1], 1) * MAX(bounds[2], 1) : CUDA_BLOCK_THREADS;
 }
 
+static void warn_of_large_block(Symbol *symbol, uint32_t threads) {
+    const DeviceInfo *info = &context_current()->info;
+    if (!info->is_gpu || threads <= info->max_block_threads || symbol->was_warned_of)
+        return;
+    symbol->was_warned_of = true;
+    report(cudaSuccess, "the kernel '%s' has blocks of %u threads, where %s allows %u, so it will be very slow",
+           symbol->name, threads, info->name, info->max_block_threads);
+}
+
 cudaError_t launch_kernel(Symbol *symbol, LaunchShape shape, void **arguments, Bytes buffer, cudaStream_t stream) {
     Kernel *kernel;
+    TRY(stream_find_own(stream, &stream));
     TRY(symbol_kernel(context_current(), symbol, &kernel));
     const PtxFunction *function = translated_kernel_ptx(kernel);
     if (!is_valid_shape(&shape))
         return cudaErrorInvalidConfiguration;
     REQUIRE(shape.shared_bytes <= dynamic_shared_limit(symbol));
-    REQUIRE(shape.block[0] * shape.block[1] * shape.block[2] <= block_limit(function));
+    uint32_t threads = shape.block[0] * shape.block[1] * shape.block[2];
+    REQUIRE(threads <= block_limit(function));
+    warn_of_large_block(symbol, threads);
     REQUIRE(arguments || buffer.data || !function->parameters.count);
 
     union {
@@ -179,17 +193,18 @@ cudaError_t kernel_attributes(Symbol *symbol, struct cudaFuncAttributes *attribu
     TRY(symbol_kernel(context, symbol, &kernel));
     if (!MAY_COMPILE(context->device->backend->usage(context->device, kernel, NULL, &usage, &err)))
         return refuse(symbol, &err);
-    unsigned threads = MIN(block_limit(translated_kernel_ptx(kernel)), context->info.max_block_threads);
+    struct cudaDeviceProp properties;
+    fill_properties(context, &properties);
+    size_t static_bytes = MAX(usage.static_shared_bytes, 0);
+    size_t spare_bytes = properties.sharedMemPerBlock - MIN(static_bytes, properties.sharedMemPerBlock);
     *attributes = (struct cudaFuncAttributes){
-        .sharedSizeBytes = MAX(usage.static_shared_bytes, 0),
+        .sharedSizeBytes = static_bytes,
         .localSizeBytes = MAX(usage.local_bytes, 0),
-        .maxThreadsPerBlock = usage.max_block_threads > 0 && !context->info.is_gpu
-                                  ? MIN(usage.max_block_threads, (int)threads)
-                                  : (int)threads,
+        .maxThreadsPerBlock = MIN(usage.max_block_threads, CUDA_BLOCK_THREADS),
         .numRegs = MAX(usage.registers, 0),
         .ptxVersion = 70,
         .binaryVersion = 70,
-        .maxDynamicSharedSizeBytes = (int)dynamic_shared_limit(symbol),
+        .maxDynamicSharedSizeBytes = (int)(symbol->dynamic_shared_limit ? symbol->dynamic_shared_limit : spare_bytes),
         .preferredShmemCarveout = cudaSharedmemCarveoutDefault,
     };
     return cudaSuccess;
@@ -204,7 +219,7 @@ cudaError_t kernel_set_attribute(Symbol *symbol, enum cudaFuncAttribute attribut
     if (!symbol || !symbol->is_kernel)
         return cudaErrorInvalidDeviceFunction;
     if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout)
-        return cudaSuccess; /* a hint */
+        return value >= -1 && value <= 100 ? cudaSuccess : cudaErrorInvalidValue; /* a hint */
     fill_properties(context_current(), &properties);
     REQUIRE(attribute == cudaFuncAttributeMaxDynamicSharedMemorySize && value >= 0 &&
             (size_t)value <= properties.sharedMemPerBlockOptin);

@@ -4,17 +4,18 @@
  * Such a block goes to the device before a launch and comes back at the next wait. The host may write other parts of it
  * meanwhile, so a snapshot of what was sent tells whose bytes are newer. Launches compare with the snapshot too, and
  * send the block again if the host has changed it, except that a large managed block is compared only when a kernel's
- * arguments first name it. A change that went unseen for that reason is reported. */
+ * arguments first name it. A change that went unseen for that reason is reported, and bytes that both sides changed
+ * are an error. A kernel that is written to work beside the host runs to its end first, which CUDA allows too. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime.h"
 
-enum { ALWAYS_COMPARED_BYTES = 4 << 20, SEARCHED_BYTES = 1 << 20 };
+enum { ALWAYS_COMPARED_BYTES = 4 << 20, SEARCHED_BYTES = 1 << 20, FETCHED_BYTES = 4 << 20 };
 
 static Block *mirrors;
 static bool is_wanted;
-static uintptr_t pinned_start = UINTPTR_MAX, pinned_end;
+static uintptr_t lowest_start = UINTPTR_MAX, highest_end; /* of pinned and managed blocks */
 
 bool mirrors_wanted(void) {
     return is_wanted;
@@ -22,9 +23,9 @@ bool mirrors_wanted(void) {
 
 void mirrors_want(const Block *block) {
     is_wanted = true;
-    if (block->kind == BLOCK_PINNED && !translated_shares_host_memory(block->context->device)) {
-        pinned_start = MIN(pinned_start, (uintptr_t)block->start);
-        pinned_end = MAX(pinned_end, (uintptr_t)block->start + block->size_bytes);
+    if (block->kind <= BLOCK_PINNED && !translated_shares_host_memory(block->context->device)) {
+        lowest_start = MIN(lowest_start, (uintptr_t)block->start);
+        highest_end = MAX(highest_end, (uintptr_t)block->start + block->size_bytes);
     }
 }
 
@@ -75,12 +76,14 @@ cudaError_t mirror_argument(void **pointer) {
 }
 
 void mirror_pointers_in(const void *bytes, size_t size_bytes) {
-    for (size_t i = 0; pinned_end && i < MIN(size_bytes, SEARCHED_BYTES) / sizeof(uintptr_t); i++) {
+    for (size_t i = 0; highest_end && i < MIN(size_bytes, SEARCHED_BYTES) / sizeof(uintptr_t); i++) {
         uintptr_t word;
         memcpy(&word, (const char *)bytes + i * sizeof word, sizeof word);
-        Block *block = word >= pinned_start && word < pinned_end ? block_find((void *)word) : NULL;
-        if (block && block->kind == BLOCK_PINNED)
+        Block *block = word >= lowest_start && word < highest_end ? block_find((void *)word) : NULL;
+        if (block && block->kind <= BLOCK_PINNED) {
+            block->is_pointed_to = true;
             mirror_start(block);
+        }
     }
 }
 
@@ -90,6 +93,7 @@ static cudaError_t send(Context *context, Block *block) {
         return cudaErrorMemoryAllocation;
     memcpy(block->snapshot, block->start, block->size_bytes);
     mirror_pointers_in(block->snapshot, block->size_bytes);
+    context_note_work(context); /* so that the next wait brings it back */
     return context->device->backend->write(context->device, &block->memory, 0, block->snapshot, block->size_bytes, &err)
                ? cudaSuccess
                : context_failure(context, &err);
@@ -107,51 +111,84 @@ cudaError_t mirrors_send(Context *context) {
         if (block->context != context)
             continue;
         if (block->snapshot)
-            block->may_be_stale = block->was_named && !is_always_compared(block);
+            block->may_be_stale = (block->was_named || block->is_pointed_to) && !is_always_compared(block);
         else
             TRY(send(context, block));
     }
     return cudaSuccess;
 }
 
-/* Only bytes that kernels changed are stored, since another thread may be writing the others at this moment. */
-static void merge(char *host, const char *snapshot, const char *device, size_t size_bytes) {
-    enum { CHUNK_BYTES = 4096 };
-    for (size_t start = 0; start < size_bytes; start += CHUNK_BYTES) {
-        size_t end = MIN(size_bytes, start + CHUNK_BYTES);
-        if (!memcmp(device + start, snapshot + start, end - start))
+cudaError_t mirrors_follow(Context *context, Symbol *symbol, const Kernel *kernel) {
+    Signalling signalling = translated_kernel_signalling(kernel);
+    if (signalling == SIGNALS_NONE || !mirrors_are_away(context))
+        return cudaSuccess;
+    if (signalling == SIGNALS_SENT)
+        return context_wait(context);
+    if (!symbol->was_warned_of)
+        report(cudaSuccess,
+               "the kernel '%s' waits for memory to change. If it waits for the host, it may never end: it has a "
+               "copy of managed and mapped memory (concurrentManagedAccess is 0)",
+               symbol->name);
+    symbol->was_warned_of = true;
+    return cudaSuccess;
+}
+
+/* Only bytes that kernels changed are stored, since another thread may be writing the others at this moment. Returns
+ * one that the host has changed too, or NULL. */
+static char *merge(char *host, const char *snapshot, const char *device, size_t size_bytes) {
+    char *conflict = NULL;
+    for (size_t at = 0; at < size_bytes; at += sizeof(uint32_t)) {
+        bool is_word = size_bytes - at >= sizeof(uint32_t);
+        if (is_word && !memcmp(device + at, snapshot + at, sizeof(uint32_t)))
             continue;
-        for (size_t i = start; i < end; i++)
-            if (device[i] != snapshot[i])
+        if (is_word && !memcmp(host + at, snapshot + at, sizeof(uint32_t))) {
+            memcpy(host + at, device + at, sizeof(uint32_t));
+            continue;
+        }
+        for (size_t i = at; i < MIN(at + sizeof(uint32_t), size_bytes); i++)
+            if (device[i] != snapshot[i]) {
+                conflict = host[i] == snapshot[i] ? conflict : host + i;
                 host[i] = device[i];
+            }
     }
+    return conflict;
 }
 
 static cudaError_t fetch(Context *context, Block *block) {
-    Error err;
-    bool must_merge = host_changed(block);
-    char *bytes = must_merge ? malloc(block->size_bytes) : block->start;
-    if (!bytes)
-        return cudaErrorMemoryAllocation;
-    bool ok = context->device->backend->read(context->device, &block->memory, 0, bytes, block->size_bytes, &err);
-    if (ok && must_merge)
-        merge(block->start, block->snapshot, bytes, block->size_bytes);
-    if (must_merge)
-        free(bytes);
-    if (must_merge && block->may_be_stale)
+    static char piece[FETCHED_BYTES];
+    const char *conflict = NULL;
+    if (block->may_be_stale && host_changed(block))
         report(cudaSuccess,
                "the host wrote the managed memory at %p while kernels were using it, and later kernels may not have "
                "seen that; this device has no concurrentManagedAccess, so synchronize first",
                (void *)block->start);
-    free(block->snapshot);
-    block->snapshot = NULL;
-    block->was_named = block->may_be_stale = false;
-    return ok ? cudaSuccess : context_failure(context, &err);
+    for (size_t at = 0; at < block->size_bytes; at += sizeof piece) {
+        size_t size_bytes = MIN(sizeof piece, block->size_bytes - at);
+        Error err;
+        if (!context->device->backend->read(context->device, &block->memory, at, piece, size_bytes, &err))
+            return context_failure(context, &err);
+        if (memcmp(piece, block->snapshot + at, size_bytes) != 0) {
+            const char *found = merge(block->start + at, block->snapshot + at, piece, size_bytes);
+            conflict = conflict ? conflict : found;
+        }
+    }
+    return conflict ? report(cudaErrorNotSupported,
+                             "the host and a kernel both wrote the managed or mapped memory at %p, and the host's "
+                             "value is lost; this device has no concurrentManagedAccess, so synchronize first",
+                             (const void *)conflict)
+                    : cudaSuccess;
 }
 
 cudaError_t mirrors_fetch(Context *context) {
-    for (Block *block = mirrors; block; block = block->next_mirror)
-        if (block->context == context && block->snapshot)
-            TRY(fetch(context, block));
-    return cudaSuccess;
+    cudaError_t first_error = cudaSuccess;
+    for (Block *block = mirrors; block; block = block->next_mirror) {
+        if (block->context != context || !block->snapshot)
+            continue;
+        cudaError_t error = context->fault ? context->fault : fetch(context, block);
+        first_error = first_error ? first_error : error;
+        free(block->snapshot);
+        block->snapshot = NULL;
+        block->was_named = block->may_be_stale = false;
+    }
+    return first_error;
 }

@@ -36,7 +36,8 @@ void fill_properties(const Context *context, struct cudaDeviceProp *properties) 
         .maxThreadsPerMultiProcessor = 2 * threads,
         .maxBlocksPerMultiProcessor = 32,
         .maxThreadsPerBlock = threads,
-        .maxThreadsDim = {threads, MIN(threads, (int)info->max_block[1]), MIN(64, (int)info->max_block[2])},
+        .maxThreadsDim = {MIN(threads, (int)info->max_block[0]), MIN(threads, (int)info->max_block[1]),
+                          MIN(64, (int)info->max_block[2])},
         .maxGridSize = {INT_MAX, 65535, 65535},
         .maxTexture1D = TEXTURE_EXTENT,
         .maxTexture1DLinear = 1 << 28,
@@ -112,28 +113,28 @@ cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *wanted) {
     return cudaSuccess;
 }
 
-static size_t *limit_of(Context *context, enum cudaLimit limit) {
-    TranslatedLimits *limits = translated_limits(context->device);
-    size_t *const places[] = {[cudaLimitStackSize] = &limits->stack_bytes,
-                              [cudaLimitPrintfFifoSize] = &limits->printf_bytes,
-                              [cudaLimitMallocHeapSize] = &limits->heap_bytes};
-    return (size_t)limit < COUNT(places) ? places[limit] : NULL;
-}
+_Static_assert((int)cudaLimitStackSize == LIMIT_STACK && (int)cudaLimitPrintfFifoSize == LIMIT_PRINTF &&
+                   (int)cudaLimitMallocHeapSize == LIMIT_HEAP,
+               "the back end numbers its limits as CUDA does");
 
-static cudaError_t copy_limit(size_t *to, const size_t *from) {
-    if (!to || !from)
+static cudaError_t set_limit(Device *device, TranslatedLimit limit, size_t size_bytes) {
+    enum { MOST_STACK_BYTES = 512 << 10 };
+    if (limit >= LIMIT_COUNT)
         return cudaErrorUnsupportedLimit;
-    *to = *from;
+    REQUIRE((limit != LIMIT_STACK || size_bytes <= MOST_STACK_BYTES) &&
+            translated_set_limit(device, limit, size_bytes));
     return cudaSuccess;
 }
 
 cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value) {
-    return WITH_DEVICE(copy_limit(limit_of(context_current(), limit), &value));
+    return WITH_DEVICE(set_limit(context_current()->device, (TranslatedLimit)limit, value));
 }
 
 cudaError_t cudaDeviceGetLimit(size_t *value, enum cudaLimit limit) {
     REQUIRE(value);
-    return WITH_DEVICE(copy_limit(value, limit_of(context_current(), limit)));
+    if ((TranslatedLimit)limit >= LIMIT_COUNT)
+        return note_error(cudaErrorUnsupportedLimit);
+    return WITH_DEVICE((*value = translated_limit(context_current()->device, (TranslatedLimit)limit), cudaSuccess));
 }
 
 /* The next six are preferences, which CUDA too is free to ignore. */

@@ -15,6 +15,9 @@
 
 enum { MAX_DEVICES = 16, CUDA_BLOCK_THREADS = 1024, CUDA_STATIC_SHARED_BYTES = 48 << 10, PITCH_ALIGNMENT = 512 };
 
+typedef struct CUmod_st Image;
+typedef struct CUfunc_st Symbol;
+
 /* One device, as the program numbers them. */
 typedef struct {
     DeviceInfo info;
@@ -50,6 +53,8 @@ cudaError_t context_refusal(void);
 Context *context_current(void);
 /* Waits for all work, and brings mirrored memory back. */
 cudaError_t context_wait(Context *context);
+/* The same, for work that the owner of an adopted device has queued too. */
+cudaError_t context_synchronize(Context *context);
 /* The code for a failed call to the back end, which may have met a kernel's fault. */
 cudaError_t context_failure(Context *context, const Error *err);
 void context_note_work(Context *context);
@@ -93,7 +98,7 @@ typedef struct Block {
 
     /* mirror.c's */
     struct Block *next_mirror;
-    bool is_mirrored, was_named, may_be_stale;
+    bool is_mirrored, was_named, is_pointed_to, may_be_stale;
     char *snapshot; /* the bytes that the device was given; NULL while only the host's are current */
 } Block;
 
@@ -119,10 +124,12 @@ bool mirrors_wanted(void);
 void mirrors_want(const Block *block);
 /* Notes a pointer that the next kernel gets, and rewrites it if kernels know that memory by another address. */
 cudaError_t mirror_argument(void **pointer);
-/* Notes the pointers to pinned memory among bytes that go to a device, since kernels may follow them. */
+/* Notes the pointers to pinned and managed memory among bytes that go to a device, since kernels may follow them. */
 void mirror_pointers_in(const void *bytes, size_t size_bytes);
 cudaError_t mirrors_send(Context *context);
 cudaError_t mirrors_fetch(Context *context);
+/* After a launch: waits for a kernel that may signal the host through a mirrored block. */
+cudaError_t mirrors_follow(Context *context, Symbol *symbol, const Kernel *kernel);
 bool mirrors_are_away(const Context *context);
 
 /* stream.c and graph.c */
@@ -131,6 +138,7 @@ bool mirrors_are_away(const Context *context);
 typedef cudaError_t Action(Context *context, void *work);
 
 struct CUstream_st {
+    Context *context;
     unsigned flags;
     cudaGraph_t capture;
     bool began_capture;
@@ -140,6 +148,10 @@ struct CUstream_st {
 cudaError_t stream_submit(cudaStream_t stream, Action *action, void *work, size_t work_bytes);
 /* Gives NULL for the default streams. */
 cudaError_t stream_find(cudaStream_t handle, cudaStream_t *stream);
+/* The same, for work that must run on the calling thread's device. */
+cudaError_t stream_find_own(cudaStream_t handle, cudaStream_t *stream);
+/* Destroys the streams and events of a device. */
+void streams_forget(const Context *context);
 void streams_leave_capture(cudaGraph_t graph);
 void graph_add(cudaGraph_t graph, Action *action, const void *work, size_t work_bytes);
 void graph_invalidate(cudaGraph_t graph);
@@ -156,9 +168,6 @@ cudaError_t copy_box(Pitched to, Pitched from, struct cudaExtent extent, enum cu
 cudaError_t fill_box(Pitched to, struct cudaExtent extent, uint32_t pattern, size_t pattern_bytes, cudaStream_t stream);
 
 /* module.c and link.c */
-
-typedef struct CUmod_st Image;
-typedef struct CUfunc_st Symbol;
 
 /* One source file's PTX. Files that use each other's device code are loaded as one module, which their `leader` has. */
 struct CUmod_st {
@@ -180,7 +189,7 @@ struct CUfunc_st {
     const char *name;
     Image *image;
     Symbol *next;
-    bool is_kernel, is_managed, was_reported;
+    bool is_kernel, is_managed, was_reported, was_warned_of;
     size_t size_bytes;           /* a variable's */
     size_t dynamic_shared_limit; /* a kernel's, if the program has set one */
     Kernel *kernels[MAX_DEVICES];
@@ -239,5 +248,7 @@ struct cudaArray {
 };
 
 Pitched array_at(cudaArray_const_t array, size_t x_bytes, size_t y, size_t z);
+/* A program may change how a texture reference samples after binding it, which counts from the next launch. */
+cudaError_t textures_refresh(Context *context);
 
 #endif

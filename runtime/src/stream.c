@@ -6,7 +6,7 @@
 
 struct CUevent_st {
     unsigned flags;
-    Context *context; /* of the last record */
+    Context *context;
     cl_event marker;
     uint64_t issued;
     cudaStream_t captured_in;
@@ -25,10 +25,19 @@ cudaError_t stream_find(cudaStream_t handle, cudaStream_t *stream) {
     return *stream ? cudaSuccess : cudaErrorInvalidResourceHandle;
 }
 
+static Context *context_of(cudaStream_t stream) {
+    return stream ? stream->context : context_current();
+}
+
+cudaError_t stream_find_own(cudaStream_t handle, cudaStream_t *stream) {
+    TRY(stream_find(handle, stream));
+    return context_of(*stream) == context_current() ? cudaSuccess : cudaErrorInvalidResourceHandle;
+}
+
 cudaError_t stream_submit(cudaStream_t stream, Action *action, void *work, size_t work_bytes) {
     TRY(stream_find(stream, &stream));
     if (!stream || !stream->capture)
-        return action(context_current(), work);
+        return action(context_of(stream), work);
     graph_add(stream->capture, action, work, work_bytes);
     return cudaSuccess;
 }
@@ -37,12 +46,17 @@ void streams_leave_capture(cudaGraph_t graph) {
     for (cudaStream_t stream = streams; stream; stream = stream->next)
         if (stream->capture == graph)
             stream->capture = NULL, stream->began_capture = false;
+    for (cudaEvent_t event = events; event; event = event->next) {
+        cudaStream_t origin;
+        if (stream_find(event->captured_in, &origin) || !origin || !origin->capture)
+            event->captured_in = NULL;
+    }
 }
 
 static cudaError_t create_stream(cudaStream_t *stream, unsigned flags) {
     if (!(*stream = malloc(sizeof **stream)))
         return cudaErrorMemoryAllocation;
-    **stream = (struct CUstream_st){.flags = flags, .next = streams};
+    **stream = (struct CUstream_st){context_current(), .flags = flags, .next = streams};
     streams = *stream;
     return cudaSuccess;
 }
@@ -98,17 +112,17 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     return LOCKED(destroy_stream(stream));
 }
 
-static cudaError_t check_waitable(cudaStream_t stream) {
+/* Asks the stream's device, which need not be the calling thread's. */
+static cudaError_t await_stream(cudaStream_t stream, cudaError_t (*ask)(Context *context)) {
     TRY(stream_find(stream, &stream));
     if (!stream || !stream->capture)
-        return cudaSuccess;
+        return ask(context_of(stream));
     graph_invalidate(stream->capture);
     return cudaErrorStreamCaptureUnsupported;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    TRY(LOCKED(check_waitable(stream)));
-    return cudaDeviceSynchronize();
+    return WITH_DEVICE(await_stream(stream, context_synchronize));
 }
 
 static cudaError_t check_opencl(Context *context, cl_int code, const char *doing) {
@@ -116,11 +130,15 @@ static cudaError_t check_opencl(Context *context, cl_int code, const char *doing
     return opencl_check(code, doing, &err) ? cudaSuccess : context_failure(context, &err);
 }
 
-static cudaError_t place_marker(Context *context, cl_event *marker) {
-    cl_command_queue queue = opencl_device(context->device)->queue;
+static void drop_marker(cl_event *marker) {
     if (*marker)
         opencl.ReleaseEvent(*marker);
     *marker = NULL;
+}
+
+static cudaError_t place_marker(Context *context, cl_event *marker) {
+    cl_command_queue queue = opencl_device(context->device)->queue;
+    drop_marker(marker);
     TRY(check_opencl(context, opencl.EnqueueMarkerWithWaitList(queue, 0, NULL, marker), "record an event"));
     return check_opencl(context, opencl.Flush(queue), "record an event");
 }
@@ -130,12 +148,12 @@ static cudaError_t poll_marker(Context *context, cl_event marker) {
     TRY(check_opencl(context,
                      opencl.GetEventInfo(marker, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL),
                      "query an event"));
-    return state > CL_COMPLETE ? cudaErrorNotReady : cudaSuccess;
+    return state > CL_COMPLETE ? cudaErrorNotReady : check_opencl(context, state, "finish the device's work");
 }
 
 static cudaError_t query_queue(Context *context) {
     if (context->completed == context->issued)
-        return cudaSuccess;
+        return context->fault;
     if (context->probe_issued != context->issued)
         TRY(place_marker(context, &context->probe));
     context->probe_issued = context->issued;
@@ -144,8 +162,7 @@ static cudaError_t query_queue(Context *context) {
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-    TRY(LOCKED(check_waitable(stream)));
-    return WITH_DEVICE(query_queue(context_current()));
+    return WITH_DEVICE(await_stream(stream, query_queue));
 }
 
 typedef struct {
@@ -190,7 +207,7 @@ static cudaEvent_t *event_link(cudaEvent_t event) {
 static cudaError_t create_event(cudaEvent_t *event, unsigned flags) {
     if (!(*event = malloc(sizeof **event)))
         return cudaErrorMemoryAllocation;
-    **event = (struct CUevent_st){.flags = flags, .next = events};
+    **event = (struct CUevent_st){flags, context_current(), .next = events};
     events = *event;
     return cudaSuccess;
 }
@@ -208,35 +225,50 @@ cudaError_t cudaEventCreate(cudaEvent_t *event) {
 
 static cudaError_t destroy_event(cudaEvent_t event) {
     *event_link(event) = event->next;
-    if (event->marker)
-        opencl.ReleaseEvent(event->marker);
+    drop_marker(&event->marker);
     free(event);
     return cudaSuccess;
+}
+
+void streams_forget(const Context *context) {
+    for (cudaStream_t stream = streams, next; stream; stream = next) {
+        next = stream->next;
+        if (stream->context == context)
+            destroy_stream(stream);
+    }
+    for (cudaEvent_t event = events, next; event; event = next) {
+        next = event->next;
+        if (event->context == context)
+            destroy_event(event);
+    }
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
     return WITH_EVENT(event, destroy_event(event));
 }
 
-static cudaError_t record_event(Context *context, cudaEvent_t event, cudaStream_t stream) {
+static cudaError_t record_event(cudaEvent_t event, cudaStream_t stream) {
     TRY(stream_find(stream, &stream));
+    if (context_of(stream) != event->context)
+        return cudaErrorInvalidResourceHandle;
     event->captured_in = stream && stream->capture ? stream : NULL;
-    event->context = context;
-    event->issued = context->issued;
-    return event->captured_in ? cudaSuccess : place_marker(context, &event->marker);
+    event->issued = event->context->issued;
+    drop_marker(&event->marker);
+    return event->captured_in ? cudaSuccess : place_marker(event->context, &event->marker);
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-    return WITH_EVENT(event, record_event(context_current(), event, stream));
+    return WITH_EVENT(event, record_event(event, stream));
 }
 
 static cudaError_t finish_event(cudaEvent_t event, bool may_block) {
     Context *context = event->context;
-    if (!event->marker || !context->device)
+    if (!event->marker)
         return cudaSuccess;
     if (may_block)
         opencl.WaitForEvents(1, &event->marker); /* a failure shows in the wait below */
     TRY(poll_marker(context, event->marker));
+    TRY(context->fault);
     /* Later work need not be waited for, unless it holds memory that the host may now expect to read. */
     bool must_drain = event->issued == context->issued || mirrors_are_away(context);
     return must_drain && event->issued > context->completed ? context_wait(context) : cudaSuccess;
@@ -255,7 +287,7 @@ static cudaError_t follow_event(cudaStream_t stream, cudaEvent_t event) {
     TRY(stream_find(stream, &stream));
     if (stream && !stream_find(event->captured_in, &origin) && origin && origin->capture)
         stream->capture = origin->capture;
-    return event->context == context_current() ? cudaSuccess : finish_event(event, true);
+    return event->context == context_of(stream) ? cudaSuccess : finish_event(event, true);
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {

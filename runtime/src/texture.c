@@ -76,7 +76,7 @@ Pitched array_at(cudaArray_const_t array, size_t x_bytes, size_t y, size_t z) {
 
 cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t to, size_t x_bytes, size_t y, const void *from, size_t pitch,
                                      size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream) {
-    REQUIRE(to);
+    REQUIRE(to && (height <= 1 || x_bytes + width <= to->texel_bytes * to->extent.width));
     Pitched corner = array_at(to, x_bytes, y, 0);
     return cudaMemcpy2DAsync(corner.start, corner.row_pitch, from, pitch, width, height, kind, stream);
 }
@@ -88,7 +88,7 @@ cudaError_t cudaMemcpy2DToArray(cudaArray_t to, size_t x_bytes, size_t y, const 
 
 cudaError_t cudaMemcpy2DFromArray(void *to, size_t pitch, cudaArray_const_t from, size_t x_bytes, size_t y,
                                   size_t width, size_t height, enum cudaMemcpyKind kind) {
-    REQUIRE(from);
+    REQUIRE(from && (height <= 1 || x_bytes + width <= from->texel_bytes * from->extent.width));
     Pitched corner = array_at(from, x_bytes, y, 0);
     return cudaMemcpy2D(to, pitch, corner.start, corner.row_pitch, width, height, kind);
 }
@@ -143,13 +143,12 @@ static cudaError_t describe_resource(const struct cudaResourceDesc *resource, De
     return cudaSuccess;
 }
 
-static cudaError_t describe(const struct cudaResourceDesc *resource, const struct cudaTextureDesc *sampling,
-                            Descriptor *descriptor) {
-    TRY(describe_resource(resource, descriptor));
+static cudaError_t describe_sampling(const struct cudaTextureDesc *sampling, enum cudaResourceType type,
+                                     Descriptor *descriptor) {
     if (sampling->sRGB)
         return report(cudaErrorNotSupported, "sRGB textures are not supported");
     bool is_float = descriptor->kind == cudaChannelFormatKindFloat;
-    bool is_filtered = sampling->filterMode == cudaFilterModeLinear && resource->resType != cudaResourceTypeLinear;
+    bool is_filtered = sampling->filterMode == cudaFilterModeLinear && type != cudaResourceTypeLinear;
     descriptor->normalized_values = sampling->readMode == cudaReadModeNormalizedFloat && !is_float;
     if (descriptor->normalized_values && descriptor->channel_bytes == 4)
         return cudaErrorInvalidNormSetting;
@@ -173,7 +172,8 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t *object, const struct cu
     Descriptor descriptor;
     void *address;
     REQUIRE(object && resource && sampling && !view);
-    TRY(WITH_DEVICE(describe(resource, sampling, &descriptor)));
+    TRY(WITH_DEVICE(describe_resource(resource, &descriptor)));
+    TRY(note_error(describe_sampling(sampling, resource->resType, &descriptor)));
     TRY(cudaMalloc(&address, sizeof descriptor));
     *object = (uintptr_t)address;
     return cudaMemcpy(address, &descriptor, sizeof descriptor, cudaMemcpyHostToDevice);
@@ -202,17 +202,57 @@ static cudaError_t store_descriptor(const void *reference, const Descriptor *des
     return cudaMemcpy((void *)memory.address, descriptor, sizeof *descriptor, cudaMemcpyHostToDevice);
 }
 
-static cudaError_t bind(size_t *offset, const struct textureReference *reference, struct cudaResourceDesc resource) {
+typedef struct {
+    const struct textureReference *reference;
+    const Context *context;
+    unsigned resets;
+    enum cudaResourceType type;
     Descriptor descriptor;
-    REQUIRE(reference);
+    struct textureReference applied; /* the reference as it was when the descriptor was made */
+} Binding;
+
+static LIST(Binding) bindings;
+
+static cudaError_t apply_binding(Binding *binding) {
+    const struct textureReference *reference = binding->reference;
     struct cudaTextureDesc sampling = {.filterMode = reference->filterMode,
                                        .readMode = reference->__readMode,
                                        .normalizedCoords = reference->normalized};
     memcpy(sampling.addressMode, reference->addressMode, sizeof sampling.addressMode);
+    TRY(describe_sampling(&sampling, binding->type, &binding->descriptor));
+    binding->applied = *reference;
+    return store_descriptor(reference, &binding->descriptor);
+}
+
+cudaError_t textures_refresh(Context *context) {
+    LIST_EACH (binding, bindings)
+        if (binding->context == context && binding->resets == context->resets && symbol_find(binding->reference) &&
+            memcmp(&binding->applied, binding->reference, sizeof binding->applied) != 0)
+            TRY(apply_binding(binding));
+    return cudaSuccess;
+}
+
+static void forget_binding(const struct textureReference *reference) {
+    for (size_t i = bindings.count; i--;)
+        if (bindings.items[i].reference == reference && bindings.items[i].context == context_current())
+            bindings.items[i] = bindings.items[--bindings.count];
+}
+
+static cudaError_t add_binding(const struct textureReference *reference, const struct cudaResourceDesc *resource) {
+    static Arena lasting;
+    Binding binding = {reference, context_current(), context_current()->resets, resource->resType};
+    TRY(describe_resource(resource, &binding.descriptor));
+    TRY(apply_binding(&binding));
+    forget_binding(reference);
+    LIST_PUSH(&lasting, bindings, binding);
+    return cudaSuccess;
+}
+
+static cudaError_t bind(size_t *offset, const struct textureReference *reference, struct cudaResourceDesc resource) {
+    REQUIRE(reference);
     if (offset)
         *offset = 0;
-    TRY(WITH_DEVICE(describe(&resource, &sampling, &descriptor)));
-    return WITH_DEVICE(store_descriptor(reference, &descriptor));
+    return WITH_DEVICE(add_binding(reference, &resource));
 }
 
 cudaError_t cudaBindTexture(size_t *offset, const struct textureReference *reference, const void *pointer,
@@ -257,5 +297,5 @@ cudaError_t cudaBindSurfaceToArray(const struct surfaceReference *reference, cud
 }
 
 cudaError_t cudaUnbindTexture(const struct textureReference *reference) {
-    return WITH_DEVICE(store_descriptor(reference, &(Descriptor){0}));
+    return WITH_DEVICE((forget_binding(reference), store_descriptor(reference, &(Descriptor){0})));
 }

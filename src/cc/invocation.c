@@ -46,7 +46,7 @@ typedef struct {
 #define SWITCH(member) NO_VALUE, SET_SWITCH, NULL, offsetof(Invocation, member)
 
 static const Flag flags[] = {
-    {"-c --compile", NO_VALUE, SET_GOAL, NULL, GOAL_OBJECTS},
+    {"-c --compile -dw --device-w", NO_VALUE, SET_GOAL, NULL, GOAL_OBJECTS},
     {"-dc --device-c", NO_VALUE, SET_GOAL, "relocatable", GOAL_OBJECTS},
     {"-dlink --device-link", NO_VALUE, SET_GOAL, NULL, GOAL_DEVICE_LINK},
     {"-lib --lib", NO_VALUE, SET_GOAL, NULL, GOAL_ARCHIVE},
@@ -102,7 +102,7 @@ static const Flag flags[] = {
      "--resource-usage -forward-unknown-to-host-compiler --forward-unknown-to-host-compiler "
      "-forward-unknown-to-host-linker --forward-unknown-to-host-linker -Wno-deprecated-gpu-targets "
      "--Wno-deprecated-gpu-targets -allow-unsupported-compiler --allow-unsupported-compiler -src-in-ptx "
-     "--source-in-ptx -extra-device-vectorization --extra-device-vectorization -dlto --dlink-time-opt -dw --device-w "
+     "--source-in-ptx -extra-device-vectorization --extra-device-vectorization -dlto --dlink-time-opt "
      "-display-error-number --display-error-number -Wno-deprecated-declarations --Wno-deprecated-declarations",
      NO_VALUE, IGNORE},
 };

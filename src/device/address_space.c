@@ -223,6 +223,12 @@ void address_space_release(AddressSpace *space, uint64_t address) {
     }
 }
 
+size_t address_space_bytes_from(const AddressSpace *space, uint64_t address) {
+    size_t index = find_range(&space->allocations, address);
+    const AddressRange *range = index < space->allocations.count ? &space->allocations.items[index] : NULL;
+    return range && range->start <= address ? range->end - address : 0;
+}
+
 cl_mem address_space_find(const AddressSpace *space, uint64_t address, size_t size_bytes, size_t *offset_bytes,
                           Error *err) {
     const Window *window = window_at(space, address);

@@ -14,13 +14,13 @@
     X(CreateContext) X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) X(Flush) X(Finish) \
     X(CreateBuffer) X(CreateSubBuffer) X(CreateImage) X(RetainMemObject) X(ReleaseMemObject) X(GetMemObjectInfo) \
     X(CreateSampler) X(ReleaseSampler) \
-    X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueCopyBuffer) X(EnqueueCopyBufferRect) X(EnqueueFillBuffer) \
-    X(EnqueueReadBufferRect) X(EnqueueWriteBufferRect) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) \
+    X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueCopyBuffer) X(EnqueueFillBuffer) \
+    X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) \
     X(EnqueueCopyBufferToImage) X(EnqueueCopyImageToBuffer) X(EnqueueMigrateMemObjects) \
     X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo) \
-    X(ReleaseProgram) X(CreateKernel) X(CreateKernelsInProgram) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) \
+    X(ReleaseProgram) X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) \
     X(GetKernelArgInfo) X(GetKernelWorkGroupInfo) X(EnqueueNDRangeKernel) X(EnqueueMarkerWithWaitList) \
-    X(WaitForEvents) X(GetEventInfo) X(GetEventProfilingInfo) X(RetainEvent) X(ReleaseEvent)
+    X(WaitForEvents) X(GetEventInfo) X(GetEventProfilingInfo) X(ReleaseEvent)
 /* clang-format on */
 
 /* opencl.Finish is clFinish. The table is filled once opencl_load, or anything below that can fail, has succeeded. */
@@ -40,6 +40,8 @@ bool opencl_check(cl_int code, const char *doing, Error *err);
 /* The device that a row of opencl_list_devices describes. */
 bool opencl_find_device(const DeviceInfo *info, cl_device_id *id, Error *err);
 const char *opencl_device_text(Arena *arena, cl_device_id id, cl_device_info query);
+/* Any integer up to 64 bits or a handle, or 0 where the driver has no answer. */
+uint64_t opencl_device_number(cl_device_id id, cl_device_info query);
 
 /* The first member of either back end's device. */
 typedef struct {

@@ -297,8 +297,7 @@ static cl_mem buffer_at(const OpenClDevice *device, const Memory *memory, size_t
     LIST_EACH (sub, buffer->parts)
         if (sub->offset_bytes == offset_bytes)
             return sub->part;
-    cl_uint alignment_bits = 8;
-    opencl.GetDeviceInfo(device->id, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof alignment_bits, &alignment_bits, NULL);
+    unsigned alignment_bits = opencl_device_number(device->id, CL_DEVICE_MEM_BASE_ADDR_ALIGN);
     cl_int code;
     cl_buffer_region region = {offset_bytes, memory->size_bytes - offset_bytes};
     cl_mem part = opencl.CreateSubBuffer(buffer->whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);

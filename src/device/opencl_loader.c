@@ -124,16 +124,15 @@ const char *opencl_device_text(Arena *arena, cl_device_id id, cl_device_info que
     return trimmed(arena, text, strlen(text));
 }
 
-/* Any integer up to 64 bits, or 0 where the driver has no answer. */
-static uint64_t device_number(cl_device_id id, cl_device_info query) {
+uint64_t opencl_device_number(cl_device_id id, cl_device_info query) {
     uint64_t value = 0;
     return opencl.GetDeviceInfo(id, query, sizeof value, &value, NULL) == CL_SUCCESS ? value : 0;
 }
 
 static void describe_nvidia(cl_device_id id, DeviceInfo *info) {
-    info->compute_major = (int)device_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
-    info->compute_minor = (int)device_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
-    info->warp_size = (unsigned)device_number(id, CL_DEVICE_WARP_SIZE_NV);
+    info->compute_major = (int)opencl_device_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
+    info->compute_minor = (int)opencl_device_number(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
+    info->warp_size = (unsigned)opencl_device_number(id, CL_DEVICE_WARP_SIZE_NV);
     info->l2_bytes = 0; /* the cache size that this driver reports is the sum of the L1 caches */
 }
 
@@ -142,15 +141,15 @@ static DeviceInfo describe(Arena *arena, cl_platform_id platform, int platform_i
         .route = ROUTE_OPENCL,
         .platform = platform_index,
         .index = index,
-        .is_gpu = (device_number(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
-        .multiprocessors = (unsigned)device_number(id, CL_DEVICE_MAX_COMPUTE_UNITS),
-        .clock_mhz = (unsigned)device_number(id, CL_DEVICE_MAX_CLOCK_FREQUENCY),
-        .max_block_threads = (unsigned)device_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-        .memory_bytes = device_number(id, CL_DEVICE_GLOBAL_MEM_SIZE),
-        .max_allocation_bytes = device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-        .l2_bytes = device_number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
-        .max_shared_bytes = device_number(id, CL_DEVICE_LOCAL_MEM_SIZE),
-        .has_double = device_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+        .is_gpu = (opencl_device_number(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
+        .multiprocessors = (unsigned)opencl_device_number(id, CL_DEVICE_MAX_COMPUTE_UNITS),
+        .clock_mhz = (unsigned)opencl_device_number(id, CL_DEVICE_MAX_CLOCK_FREQUENCY),
+        .max_block_threads = (unsigned)opencl_device_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+        .memory_bytes = opencl_device_number(id, CL_DEVICE_GLOBAL_MEM_SIZE),
+        .max_allocation_bytes = opencl_device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        .l2_bytes = opencl_device_number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
+        .max_shared_bytes = opencl_device_number(id, CL_DEVICE_LOCAL_MEM_SIZE),
+        .has_double = opencl_device_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
     };
     size_t item_sizes[16] = {0};
     opencl.GetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof item_sizes, item_sizes, NULL);
@@ -193,7 +192,7 @@ static int platform_devices(cl_platform_id platform, cl_device_id ids[MOST_LISTE
         return 0;
     for (int gpus = 1; gpus >= 0; gpus--)
         for (cl_uint i = 0; i < MIN(total, MOST_LISTED); i++)
-            if (((device_number(all[i], CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0) == gpus)
+            if (((opencl_device_number(all[i], CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0) == gpus)
                 ids[count++] = all[i];
     return count;
 }

@@ -5,12 +5,25 @@
 
 #include "device/opencl.h"
 
+/* The loader has every function of OpenCL 1.2, but an older driver has nothing behind some of them. */
+static bool check_version(const OpenClDevice *device, Error *err) {
+    Arena arena = {0};
+    const char *version = opencl_device_text(&arena, device->id, CL_DEVICE_VERSION);
+    bool is_old = starts_with(version, "OpenCL 1.0") || starts_with(version, "OpenCL 1.1");
+    if (is_old)
+        fail(err, STATUS_BAD_INPUT, "%s has %s, and Lathe needs OpenCL 1.2", device->device.info.name, version);
+    arena_free(&arena);
+    return !is_old;
+}
+
 bool opencl_open(OpenClDevice *device, const Backend *backend, const DeviceInfo *info, Error *err) {
     device->device = (Device){backend, *info};
-    if (!opencl_find_device(info, &device->id, err))
+    if (!opencl_find_device(info, &device->id, err) || !check_version(device, err))
         return false;
     cl_int code;
-    device->context = opencl.CreateContext(NULL, 1, &device->id, NULL, NULL, &code);
+    const cl_context_properties properties[] = {
+        CL_CONTEXT_PLATFORM, (cl_context_properties)opencl_device_number(device->id, CL_DEVICE_PLATFORM), 0};
+    device->context = opencl.CreateContext(properties, 1, &device->id, NULL, NULL, &code);
     if (code == CL_SUCCESS) {
         device->queue = opencl.CreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, &code);
         if (code != CL_SUCCESS)
@@ -178,6 +191,9 @@ bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions,
     cl_event event = NULL;
     cl_int code = opencl.EnqueueNDRangeKernel(device->queue, kernel, dimensions, NULL, global, local, 0, NULL,
                                               wanted(device, &event));
+    /* A driver need not start work before a flush. NVIDIA's does. */
+    if (code == CL_SUCCESS && !device->device.info.compute_major)
+        code = opencl.Flush(device->queue);
     return queued(device, code, event, "launch the kernel", err);
 }
 

@@ -15,7 +15,8 @@ static Device *open_device(const DeviceInfo *info, Error *err) {
         return NULL;
     }
     pthread_mutex_init(&device->report_lock, NULL);
-    device->limits = (TranslatedLimits){.heap_bytes = 8 << 20, .printf_bytes = 8 << 20, .stack_bytes = 1024};
+    device->limits[LIMIT_STACK] = 1024;
+    device->limits[LIMIT_PRINTF] = device->limits[LIMIT_HEAP] = 8 << 20;
     device->memory.device = &device->opencl;
     translated_describe_target(device);
     return &device->opencl.device;
@@ -175,23 +176,34 @@ static bool find_variable(Device *device, Module *module, const char *symbol, Me
 
 /* Launches */
 
-static int block_limit(const Device *device, const PtxFunction *kernel) {
+/* The device as launches may use it. */
+static DeviceInfo launch_limits(const TranslatedDevice *device) {
+    static const unsigned cuda_block[3] = {1024, 1024, 64};
+    DeviceInfo info = device->opencl.device.info;
+    for (int axis = 0; axis < 3 && device->allows_large_blocks; axis++) {
+        info.max_block[axis] = MAX(info.max_block[axis], cuda_block[axis]);
+        info.max_block_threads = MAX(info.max_block_threads, cuda_block[axis]);
+    }
+    return info;
+}
+
+static int block_limit(const DeviceInfo *info, const PtxFunction *kernel) {
     const uint32_t *bound = kernel->required_block[0] ? kernel->required_block : kernel->max_block;
-    uint64_t limit = device->info.max_block_threads ? device->info.max_block_threads : 1024;
-    return (int)(bound[0] ? MIN((double)bound[0] * bound[1] * bound[2], limit) : limit);
+    return (int)(bound[0] ? MIN((double)bound[0] * bound[1] * bound[2], info->max_block_threads)
+                          : info->max_block_threads);
 }
 
 static Variant *variant_for_shape(Device *base, Kernel *kernel, const LaunchShape *shape, Error *err) {
     TranslatedDevice *device = translated_device(base);
-    KernelUsage bounds = {.max_block_threads = block_limit(base, kernel->ptx)};
+    DeviceInfo info = launch_limits(device);
+    KernelUsage bounds = {.max_block_threads = block_limit(&info, kernel->ptx)};
     if (shape->cooperative || (uint64_t)shape->cluster[0] * shape->cluster[1] * shape->cluster[2] > 1) {
         fail(err, STATUS_LAUNCH_FAILED, "%s cannot run on OpenCL, which does not promise that blocks run side by side",
              shape->cooperative ? "a cooperative launch" : "a cluster of blocks");
         return NULL;
     }
-    Variant *variant = check_launch_limits(&base->info, &bounds, shape, err)
-                           ? translated_variant(device, kernel, shape->block, err)
-                           : NULL;
+    Variant *variant =
+        check_launch_limits(&info, &bounds, shape, err) ? translated_variant(device, kernel, shape->block, err) : NULL;
     if (!variant || !shape->shared_bytes)
         return variant;
     size_t shared_bytes = variant->translation.dynamic_shared_offset + shape->shared_bytes;
@@ -223,7 +235,7 @@ static bool usage(Device *base, Kernel *kernel, const LaunchShape *shape, Kernel
         *result = (KernelUsage){.registers = -1,
                                 .local_bytes = (int)facts->frame_bytes,
                                 .static_shared_bytes = (int)facts->static_shared_bytes,
-                                .max_block_threads = block_limit(base, kernel->ptx),
+                                .max_block_threads = block_limit(&base->info, kernel->ptx),
                                 .resident_blocks = -1};
     }
     arena_free(&arena);
@@ -339,6 +351,10 @@ bool translated_shares_host_memory(const Device *device) {
     return translated_device(device)->memory.shares_host_memory;
 }
 
+size_t translated_bytes_from(Device *device, uint64_t address) {
+    return address_space_bytes_from(memory_of(device), address);
+}
+
 cl_mem translated_buffer(Device *device, uint64_t address, size_t *offset_bytes) {
     Error ignored;
     return address_space_find(memory_of(device), address, 0, offset_bytes, &ignored);
@@ -352,14 +368,27 @@ const PtxFunction *translated_kernel_ptx(const Kernel *kernel) {
     return kernel->ptx;
 }
 
-size_t translated_build_count(const Device *device) {
-    return translated_device(device)->variants.count;
+Signalling translated_kernel_signalling(const Kernel *kernel) {
+    return kernel->signalling;
+}
+
+void translated_allow_large_blocks(Device *device) {
+    translated_device(device)->allows_large_blocks = true;
 }
 
 FaultKind translated_last_fault(const Device *device) {
     return translated_device(device)->last_fault;
 }
 
-TranslatedLimits *translated_limits(Device *device) {
-    return &translated_device(device)->limits;
+size_t translated_limit(const Device *device, TranslatedLimit limit) {
+    return translated_device(device)->limits[limit];
+}
+
+bool translated_set_limit(Device *base, TranslatedLimit limit, size_t size_bytes) {
+    TranslatedDevice *device = translated_device(base);
+    const uint64_t buffers[LIMIT_COUNT] = {[LIMIT_PRINTF] = device->log, [LIMIT_HEAP] = device->heap};
+    if (buffers[limit] && size_bytes != device->limits[limit])
+        return false;
+    device->limits[limit] = size_bytes;
+    return true;
 }

@@ -9,26 +9,30 @@
 #include "device/opencl.h"
 #include "ptx/ptx.h"
 #include "translate/control.h"
+#include "translate/translate.h"
 
 /* Whether the host memory at an address is the very memory that kernels use, so that it needs no copying. */
 bool translated_shares_host_memory(const Device *device);
+/* How far an allocation goes on from an address; 0 if none holds it. */
+size_t translated_bytes_from(Device *device, uint64_t address);
 /* The OpenCL buffer that holds an address, until the next allocation; NULL if none does. */
 cl_mem translated_buffer(Device *device, uint64_t address, size_t *offset_bytes);
 
 const PtxModule *translated_module_ptx(const Module *module);
 const PtxFunction *translated_kernel_ptx(const Kernel *kernel);
-/* How many OpenCL programs have been built or loaded for the device. */
-size_t translated_build_count(const Device *device);
+/* Known once the kernel has been launched. */
+Signalling translated_kernel_signalling(const Kernel *kernel);
+/* From now on a block that is too large for a work-group, but not for CUDA, runs as a loop in one work-item. */
+void translated_allow_large_blocks(Device *device);
 
 /* Why the last call that waited failed, if a kernel was the cause. A fault is reported once. */
 FaultKind translated_last_fault(const Device *device);
 
-/* The sizes of device malloc's heap and of printf's buffer, which take effect if no kernel has used them yet, and of
- * the stack of recursive functions, for kernels that are not built yet. */
-typedef struct {
-    size_t heap_bytes, printf_bytes, stack_bytes;
-} TranslatedLimits;
+/* In bytes: the stack of a thread that recurses, printf's buffer and device malloc's heap. */
+typedef enum { LIMIT_STACK, LIMIT_PRINTF, LIMIT_HEAP, LIMIT_COUNT } TranslatedLimit;
 
-TranslatedLimits *translated_limits(Device *device);
+size_t translated_limit(const Device *device, TranslatedLimit limit);
+/* False for a change to a buffer that a kernel has used. */
+bool translated_set_limit(Device *device, TranslatedLimit limit, size_t size_bytes);
 
 #endif

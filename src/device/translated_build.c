@@ -17,12 +17,6 @@ static bool is_switched_on(const char *name) {
     return value && *value && !equal(value, "0");
 }
 
-static uint64_t device_number(const TranslatedDevice *device, cl_device_info query) {
-    uint64_t value = 0;
-    opencl.GetDeviceInfo(device->opencl.id, query, sizeof value, &value, NULL);
-    return value;
-}
-
 static size_t thread_stack_bytes(void) {
     pthread_attr_t attributes;
     size_t size_bytes = 0;
@@ -42,30 +36,31 @@ static KernelForm chosen_form(void) {
 
 void translated_describe_target(TranslatedDevice *device) {
     const DeviceInfo *info = &device->opencl.device.info;
-    Strings extensions =
-        split(&device->arena, opencl_device_text(&device->arena, device->opencl.id, CL_DEVICE_EXTENSIONS), ' ');
+    cl_device_id id = device->opencl.id;
+    Strings extensions = split(&device->arena, opencl_device_text(&device->arena, id, CL_DEVICE_EXTENSIONS), ' ');
     bool is_plain = is_switched_on("LATHE_PLAIN_OPENCL");
-    bool is_cpu = (device_number(device, CL_DEVICE_TYPE) & ~CL_DEVICE_TYPE_DEFAULT) == CL_DEVICE_TYPE_CPU;
+    bool is_cpu = (opencl_device_number(id, CL_DEVICE_TYPE) & ~CL_DEVICE_TYPE_DEFAULT) == CL_DEVICE_TYPE_CPU;
     KernelForm form = chosen_form();
     device->target = (TranslateTarget){
         .is_cpu = is_cpu && !is_plain,
         .has_double = info->has_double,
         .has_atomics_64 = strings_contain(extensions, "cl_khr_int64_base_atomics"),
-        .has_exact_divide = device_number(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+        .has_exact_divide = opencl_device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
         .has_inline_ptx = !is_plain && form <= FORM_DIRECT && equal(info->platform_name, "NVIDIA CUDA"),
         .has_sub_groups = !is_plain && strings_contain(extensions, "cl_intel_subgroups") &&
                           strings_contain(extensions, "cl_intel_required_subgroup_size"),
         .offsets_32bit = is_switched_on("COCL_OFFSETS_32BIT") || is_switched_on("OFFSETS_32BIT") ||
-                         device_number(device, CL_DEVICE_ADDRESS_BITS) == 32,
+                         opencl_device_number(id, CL_DEVICE_ADDRESS_BITS) == 32,
         .quotes_source = is_switched_on("COCL_DUMP_CL"),
         .windows = 1,
-        .max_parameter_bytes = device_number(device, CL_DEVICE_MAX_PARAMETER_SIZE),
+        .max_parameter_bytes = opencl_device_number(id, CL_DEVICE_MAX_PARAMETER_SIZE),
         .max_private_bytes = is_cpu ? thread_stack_bytes() / 8 * 7 : 0,
         .block = {32, 1, 1},
         .form = form,
     };
-    device->local_memory_bytes = device_number(device, CL_DEVICE_LOCAL_MEM_SIZE);
-    device->memory.shares_host_memory = device->target.is_cpu && device_number(device, CL_DEVICE_HOST_UNIFIED_MEMORY);
+    device->local_memory_bytes = opencl_device_number(id, CL_DEVICE_LOCAL_MEM_SIZE);
+    device->memory.shares_host_memory =
+        device->target.is_cpu && opencl_device_number(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
     uint64_t limit = device->target.offsets_32bit ? 1ULL << 32 : 1ULL << 35;
     device->memory.max_window_bytes = MIN(info->max_allocation_bytes, limit) >> 20 << 20;
 }
@@ -169,10 +164,19 @@ static void release_objects(const Variant *variant) {
         opencl.ReleaseProgram(variant->program);
 }
 
+static bool fits_work_group(const DeviceInfo *info, const uint32_t block[3]) {
+    return block[0] <= info->max_block[0] && block[1] <= info->max_block[1] && block[2] <= info->max_block[2] &&
+           block[0] * block[1] * block[2] <= info->max_block_threads;
+}
+
 static Variant *build_variant(TranslatedDevice *device, Kernel *kernel, const uint32_t block[3], Error *err) {
     Module *module = kernel->module;
     TranslateTarget target = device->target;
     target.checked = module->checked;
+    if (!fits_work_group(&device->opencl.device.info, block)) {
+        target.form = FORM_LOOPS;
+        target.has_inline_ptx = target.has_sub_groups = false;
+    }
     target.fixed_shared_bytes = kernel->fills_shared_memory ? device->local_memory_bytes : 0;
     /* Told the block's size, NVIDIA's compiler takes all the registers that one block may have, and so halves
      * occupancy. Left alone it may take more than that, which is likely for the largest blocks and is otherwise found
@@ -180,14 +184,17 @@ static Variant *build_variant(TranslatedDevice *device, Kernel *kernel, const ui
     target.hides_block_shape =
         target.has_inline_ptx && !kernel->is_register_bound && block[0] * block[1] * block[2] <= 512;
     target.windows = device->memory.window_count;
-    target.stack_bytes = STACK_FACTOR * device->limits.stack_bytes;
+    target.stack_bytes = STACK_FACTOR * device->limits[LIMIT_STACK];
     memcpy(target.block, block, sizeof target.block);
 
     Arena arena = {0};
-    Variant draft = {kernel, device->variants.count, {block[0], block[1], block[2]}, target.windows}, *variant = NULL;
+    Variant draft = {
+        kernel, device->variants.count, {block[0], block[1], block[2]}, target.windows, device->limits[LIMIT_STACK]};
+    Variant *variant = NULL;
     if (translate_kernel(&arena, module->ptx, kernel->ptx, &target, &draft.translation, err) &&
         build_program(&arena, device, &target, &draft, err)) {
         keep_translation(&module->arena, &draft);
+        kernel->signalling = draft.translation.signalling;
         variant = arena_copy(&module->arena, &draft, sizeof draft);
         LIST_PUSH(&module->arena, kernel->variants, variant);
         LIST_PUSH(&device->arena, device->variants, variant);
@@ -205,6 +212,7 @@ Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, const uint
         Variant *variant = NULL;
         LIST_EACH (each, kernel->variants)
             if ((*each)->windows == device->memory.window_count &&
+                (*each)->stack_bytes == device->limits[LIMIT_STACK] &&
                 !memcmp((*each)->block, block, sizeof variant->block))
                 variant = *each;
         if ((!variant && !(variant = build_variant(device, kernel, block, err))) ||

@@ -38,17 +38,17 @@ static bool publish_bounds(TranslatedDevice *device, Error *err) {
 bool translated_prepare_control(TranslatedDevice *device, const Variant *variant, Error *err) {
     if (!variant)
         return device->control || allocate_zeroed(device, sizeof(Control), &device->control, err);
-    const TranslatedLimits *limits = &device->limits;
+    const size_t *limits = device->limits;
     return (!variant->translation.prints ||
-            provide(device, &device->log, MIN(limits->printf_bytes, INT32_MAX), offsetof(Control, log), err)) &&
+            provide(device, &device->log, MIN(limits[LIMIT_PRINTF], INT32_MAX), offsetof(Control, log), err)) &&
            (!variant->translation.uses_heap ||
-            provide(device, &device->heap, limits->heap_bytes, offsetof(Control, heap), err)) &&
+            provide(device, &device->heap, limits[LIMIT_HEAP], offsetof(Control, heap), err)) &&
            (!variant->kernel->module->checked || publish_bounds(device, err));
 }
 
 static bool print_log(TranslatedDevice *device, const Reports *reports, Error *err) {
     Arena arena = {0};
-    size_t size_bytes = device->log ? MIN(reports->log_used_bytes, device->limits.printf_bytes) : 0;
+    size_t size_bytes = device->log ? MIN(reports->log_used_bytes, device->limits[LIMIT_PRINTF]) : 0;
     char *log = arena_alloc(&arena, size_bytes + 16);
     Text text = {.arena = &arena};
     bool read = address_space_read(&device->memory, device->log, log, size_bytes, err);
@@ -60,7 +60,7 @@ static bool print_log(TranslatedDevice *device, const Reports *reports, Error *e
         fprintf(stderr,
                 "lathe: %" PRIu32
                 " calls of printf were lost, as its buffer of %s was full (cudaLimitPrintfFifoSize)\n",
-                reports->lost_records, format_bytes(&arena, device->limits.printf_bytes));
+                reports->lost_records, format_bytes(&arena, device->limits[LIMIT_PRINTF]));
     arena_free(&arena);
     return read;
 }
@@ -85,7 +85,7 @@ static void describe_fault(const TranslatedDevice *device, const Fault *fault, E
                      fault->size_bytes && fault->address % fault->size_bytes ? "a misaligned" : "an out-of-bounds",
                      fault->size_bytes, ptx_space_names[fault->space % PTX_SPACE_COUNT], fault->address);
     else if (fault->kind == FAULT_STACK)
-        error_append(err, "overflowed its stack of %zu bytes (cudaLimitStackSize)", device->limits.stack_bytes);
+        error_append(err, "overflowed its stack of %zu bytes (cudaLimitStackSize)", device->limits[LIMIT_STACK]);
     else
         error_append(err, fault->kind == FAULT_CALL ? "called through a pointer that is no function of that type"
                                                     : "trapped");

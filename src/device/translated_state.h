@@ -6,11 +6,12 @@
 #include "device/address_space.h"
 #include "device/translated.h"
 
-/* A kernel as it is built for one block shape and one count of windows. */
+/* A kernel as it is built for one block shape, count of windows and size of stack. */
 typedef struct {
     const Kernel *kernel;
     uint32_t id, block[3];
     unsigned windows;
+    size_t stack_bytes;
     TranslatedKernel translation; /* without its source */
     cl_program program;
     cl_kernel entry;
@@ -22,6 +23,7 @@ struct Kernel {
     Module *module;
     const PtxFunction *ptx;
     bool is_register_bound, fills_shared_memory;
+    Signalling signalling;
     LIST(Variant *) variants;
 };
 
@@ -40,7 +42,8 @@ typedef struct {
     Arena arena;
     AddressSpace memory;
     TranslateTarget target; /* but for what each kernel adds */
-    TranslatedLimits limits;
+    size_t limits[LIMIT_COUNT];
+    bool allows_large_blocks;
     size_t local_memory_bytes;
     LIST(Variant *) variants; /* by id; NULL once unloaded */
 

@@ -214,7 +214,6 @@ void assemble_source(Translation *t) {
     const char *declarations = declare_environment(t, &used);
     const char *library = library_for(t->arena, &used);
     collect_identifiers(t->arena, "WINDOWS", &used);
-    t->result->uses_control = map_get(&used, "control_of");
     if (map_get(&used, "double") && !t->target->has_double) {
         t->current = NULL;
         reject(t, "its rounding needs doubles, which this device lacks (cl_khr_fp64)");

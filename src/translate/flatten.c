@@ -437,19 +437,6 @@ static bool add_parameter_access(Flattener *f, const Instance *instance, const P
     return true;
 }
 
-/* Clang 14 rotates 64 bits by shifting into %lhs and subtracting into %amt2, and forgets that the count wraps. */
-static void mend_rotation(Flattener *f, PtxInstruction *instruction) {
-    const PtxOperand *result = operand_at(instruction, 0);
-    if (!f->t->module->from_lathe || result->kind != PTX_REGISTER || operand_at(instruction, 2)->kind != PTX_REGISTER)
-        return;
-    const char *name = f->t->registers.items[result->index].name;
-    if (equal(name, "%lhs") || equal(name, "%amt2")) {
-        PtxOperand count = new_register(f, "count", PTX_B32);
-        ADD(f, "and.b32", count, instruction->operands[2], integer(63));
-        instruction->operands[2] = count;
-    }
-}
-
 static void add_mapped(Flattener *f, const Instance *instance, const PtxInstruction *original) {
     Translation *t = f->t;
     PtxInstruction copy = *original;
@@ -465,7 +452,6 @@ static void add_mapped(Flattener *f, const Instance *instance, const PtxInstruct
     if (copy.opcode->space == PTX_PARAM && address_of(&copy) &&
         add_parameter_access(f, instance, original, copy.operands))
         return;
-    mend_rotation(f, &copy);
     if (ptx_is(&copy, "addc") || ptx_is(&copy, "subc") || ptx_is(&copy, "madc"))
         copy.operands[copy.count++] = f->carry;
     if (ptx_has(&copy, "cc"))

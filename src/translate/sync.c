@@ -87,6 +87,12 @@ static bool follows_volatile_load(const Translation *t, const Block *block, unsi
            accessed_spaces(t, first) & spaces;
 }
 
+static Signalling signalling_of(const Translation *t, const PtxInstruction *instruction, SyncKind sync) {
+    if (!is_volatile(instruction) || !(accessed_spaces(t, instruction) & 1U << PTX_GLOBAL))
+        return ptx_has(instruction, "sys") ? SIGNALS_SENT : SIGNALS_NONE;
+    return ptx_is(instruction, "st") ? SIGNALS_SENT : sync == SYNC_POLL ? SIGNALS_AWAITED : SIGNALS_NONE;
+}
+
 void find_sync_points(Translation *t) {
     const bool *decides = find_deciding_registers(t);
     unsigned lockstep_spaces = find_lockstep_spaces(t);
@@ -103,6 +109,8 @@ void find_sync_points(Translation *t) {
                   !(ptx_is(instruction, "ld") && follows_volatile_load(t, block, lockstep_spaces))))
             block->sync = SYNC_LOCKSTEP;
         t->polls |= block->sync == SYNC_POLL;
+        for (unsigned i = block->first; i < block->end; i++)
+            t->result->signalling = MAX(t->result->signalling, signalling_of(t, &t->code.items[i], block->sync));
     }
     LIST_EACH (instruction, t->code)
         t->has_partial_barriers |=

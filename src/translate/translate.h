@@ -32,6 +32,13 @@ typedef struct {
     KernelForm form; /* FORM_DIRECT gives way to FORM_STEPS for a kernel that cannot take it */
 } TranslateTarget;
 
+/* How a kernel may talk with the host while it runs. */
+typedef enum {
+    SIGNALS_NONE,
+    SIGNALS_SENT,    /* it has a volatile store to global memory, or an operation whose scope is the system */
+    SIGNALS_AWAITED, /* it reads global memory in a loop until that changes */
+} Signalling;
+
 /* The kernel's arguments are: each window's buffer; the parameter block, by value or in a buffer; and, with
  * `shared_is_argument`, local memory of `dynamic_shared_offset` plus the dynamic size. */
 typedef struct {
@@ -44,7 +51,8 @@ typedef struct {
     bool shared_is_argument;
     size_t frame_bytes; /* a thread's local memory */
     bool reports;       /* it may print or fault, through the control block of translate/control.h */
-    bool uses_control, uses_heap, prints;
+    bool uses_heap, prints;
+    Signalling signalling;
     LIST(SourceLoc) fault_sites; /* what a fault's `site` counts */
 } TranslatedKernel;
 

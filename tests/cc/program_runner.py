@@ -1,5 +1,7 @@
 """Builds and runs the self-checking CUDA programs of programs/."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support import LatheTest
@@ -10,8 +12,13 @@ QUICK = sorted(path.stem for path in PROGRAMS.glob("*.cu") if path.stem not in S
 
 
 class ProgramTest(LatheTest):
-    def check_programs(self, names, *compiler, launcher=()):
-        for name in names:
-            with self.subTest(name):
-                self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas")
-                self.assertIn("passed\n", self.run_program(*launcher, self.folder / name).stdout)
+    def check_programs(self, names, *compiler, launcher=(), environments=({},)):
+        def check(name):
+            self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas")
+            for env in environments:
+                self.assertIn("passed\n", self.run_program(*launcher, self.folder / name, env=env).stdout)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for name, outcome in [(name, pool.submit(check, name)) for name in names]:
+                with self.subTest(name):
+                    outcome.result()

@@ -1,6 +1,7 @@
 """The translator on NVIDIA's OpenCL, with and without inline PTX, and its tests' own expectations on the CUDA driver."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from random_kernels import RandomKernelTest
 from support import BUILD, ROOT, main
@@ -15,10 +16,16 @@ class OnNvidia(RandomKernelTest):
         self.compare(range(300, 320), self.environments(), ("nvcc", "-arch=native", "--fmad=false"))
 
     def test_instructions_and_kernels(self):
-        for environment in [{"LATHE_DEVICE": "cuda:0"}, *self.environments()]:
-            form = "plain" if "LATHE_PLAIN_OPENCL" in environment else "automatic"
-            self.run_program("env", "-C", ROOT, BUILD / "tests/translate_test_instructions", env=environment)
-            self.run_program("env", "-C", ROOT, BUILD / "tests/translate_test_kernels", form, env=environment)
+        runs = [(program, env) for env in [{"LATHE_DEVICE": "cuda:0"}, *self.environments()]
+                for program in (["instructions"], ["kernels", "plain" if "LATHE_PLAIN_OPENCL" in env else "automatic"])]
+
+        def check(program, env):
+            self.run_program("env", "-C", ROOT, BUILD / f"tests/translate_test_{program[0]}", *program[1:], env=env)
+
+        with ThreadPoolExecutor(len(runs)) as pool:
+            for run, outcome in [(run, pool.submit(check, *run)) for run in runs]:
+                with self.subTest(run):
+                    outcome.result()
 
 
 main(needs_gpu=True)

@@ -1,10 +1,11 @@
-/* CUDA's atomic functions. Each returns the old value. The _block and _system forms are the device-wide one. */
+/* CUDA's atomic functions. Each returns the old value. The _block and _system forms are the device-wide one; the
+ * latter's fence tells the runtime that the kernel shares memory with the host while it runs. */
 #pragma once
 
 #define __LATHE_ATOMIC_SCOPES(name, T, parameters, ...)                                                                \
     __LATHE_FUNCTION(T, name, parameters, __VA_ARGS__)                                                                 \
     __LATHE_FUNCTION(T, name##_block, parameters, __VA_ARGS__)                                                         \
-    __LATHE_FUNCTION(T, name##_system, parameters, __VA_ARGS__)
+    __LATHE_FUNCTION(T, name##_system, parameters, __threadfence_system(), __VA_ARGS__)
 
 /* As is the type in which clang's builtin works. */
 #define __LATHE_ATOMIC(name, T, builtin, As)                                                                           \
@@ -39,12 +40,12 @@ __LATHE_ATOMIC(atomicAdd, float, add_gen_f, float)
 __LATHE_ATOMIC(atomicExch, float, xchg_gen_i, int)
 
 /* A template, so that programs written before Pascal may define their own. */
-#define __LATHE_DOUBLE_ATOMIC(name)                                                                                    \
+#define __LATHE_DOUBLE_ATOMIC(name, before)                                                                            \
     template <class = void>                                                                                            \
-    __LATHE_FUNCTION(double, name, (double *address, double value), __nvvm_atom_add_gen_d(address, value))
-__LATHE_DOUBLE_ATOMIC(atomicAdd)
-__LATHE_DOUBLE_ATOMIC(atomicAdd_block)
-__LATHE_DOUBLE_ATOMIC(atomicAdd_system)
+    __LATHE_FUNCTION(double, name, (double *address, double value), before, __nvvm_atom_add_gen_d(address, value))
+__LATHE_DOUBLE_ATOMIC(atomicAdd, (void)0)
+__LATHE_DOUBLE_ATOMIC(atomicAdd_block, (void)0)
+__LATHE_DOUBLE_ATOMIC(atomicAdd_system, __threadfence_system())
 
 static __LATHE_DEVICE unsigned short atomicCAS(unsigned short *address, unsigned short expected, unsigned short value) {
     unsigned short old;

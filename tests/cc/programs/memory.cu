@@ -114,6 +114,40 @@ static void pinned_behind_a_pointer() {
     CHECK(*pinned == 42);
 }
 
+__global__ void count_up(int *counter, volatile int *done) {
+    if (counter)
+        atomicAdd_system(counter, 1);
+    else
+        *done = 1;
+}
+
+static void beside_the_host() {
+    int *counter = managed<int>(1);
+    count_up<<<8, 64>>>(counter, NULL);
+    for (int i = 0; i < 1000; i++)
+        __sync_fetch_and_add(counter, 1);
+    wait_for_kernels();
+    CHECK(*counter == 1512);
+
+    volatile int *done;
+    OK(cudaMallocHost((void **)&done, sizeof(int)));
+    *done = 0;
+    count_up<<<1, 1>>>(NULL, done);
+    for (time_t deadline = time(NULL) + 60; !*done && time(NULL) < deadline;) {
+    }
+    CHECK(*done);
+    wait_for_kernels();
+}
+
+static void overlapping_copy() {
+    int *device, host[4] = {1, 2, 3, 4};
+    OK(cudaMalloc(&device, sizeof host));
+    OK(cudaMemcpy(device, host, sizeof host, cudaMemcpyHostToDevice));
+    OK(cudaMemcpy(device, device + 1, 3 * sizeof(int), cudaMemcpyDeviceToDevice));
+    OK(cudaMemcpy(host, device, sizeof host, cudaMemcpyDeviceToHost));
+    CHECK(host[0] == 2 && host[2] == 4 && host[3] == 4);
+}
+
 static void mistakes() {
     int *device, host[8] = {};
     cudaPointerAttributes attributes;
@@ -131,6 +165,7 @@ static void mistakes() {
     FAILS(cudaErrorInvalidValue, cudaFree(device + 1));
     OK(cudaFree(device));
     FAILS(cudaErrorInvalidValue, cudaFree(device));
+    FAILS(cudaErrorInvalidValue, cudaMemset(device, 0, sizeof host));
     FAILS(cudaErrorInvalidDevice, cudaSetDevice(99));
     add<<<1, 2048>>>(Job{}, 0);
     CHECK(cudaPeekAtLastError() != cudaSuccess && cudaGetLastError() != cudaSuccess);
@@ -142,6 +177,8 @@ int main() {
     pitched();
     host_memory();
     pinned_behind_a_pointer();
+    beside_the_host();
+    overlapping_copy();
     mistakes();
     int back = 0;
     OK(cudaDeviceReset());

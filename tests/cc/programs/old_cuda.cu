@@ -30,6 +30,10 @@ int main() {
     OK(cudaLaunch((const void *)gather));
     OK(cudaThreadSynchronize());
     CHECK(out[0] == 151 && out[30] == 31 * 31 + 150 && out[31] == out[30]);
+    image.filterMode = cudaFilterModePoint; /* counts without another bind */
+    gather<<<1, 32>>>(out, 0);
+    wait_for_kernels();
+    CHECK(out[0] == 300);
     OK(cudaUnbindTexture(numbers));
     return verdict();
 }

@@ -51,6 +51,8 @@ static void graph(int *value, cudaStream_t first, cudaStream_t second) {
     cudaEvent_t fork, join;
     OK(cudaEventCreate(&fork));
     OK(cudaEventCreate(&join));
+    OK(cudaEventRecord(fork, first));
+    OK(cudaEventRecord(join, first));
     OK(cudaMemset(value, 0, sizeof(int)));
     OK(cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal));
     step<<<1, 1, 0, first>>>(value, 1, 1);
@@ -61,6 +63,8 @@ static void graph(int *value, cudaStream_t first, cudaStream_t second) {
     OK(cudaStreamWaitEvent(first, join));
     OK(cudaStreamEndCapture(first, &captured));
     CHECK(read(value) == 0);
+    float milliseconds;
+    CHECK(cudaEventElapsedTime(&milliseconds, fork, join) != cudaSuccess && cudaGetLastError() != cudaSuccess);
     OK(cudaGraphInstantiate(&executable, captured, NULL, NULL, 0));
     OK(cudaGraphDestroy(captured));
     for (int i = 0; i < 3; i++)

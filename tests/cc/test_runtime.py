@@ -1,0 +1,94 @@
+"""What the runtime library does where OpenCL cannot do as CUDA does. Programs that hold under CUDA too are in programs/."""
+
+from support import BIN, LatheTest, main
+
+OWN_MEMORY = {"LATHE_PLAIN_OPENCL": "1"}
+SHOW = '#define SHOW(call) puts(cudaGetErrorName(call) + 4)\n'
+
+
+class Runtime(LatheTest):
+    def run_source(self, source, env=None):
+        self.write("x.cu", SHOW + source)
+        done = self.run_program(BIN / "cocl", "x.cu", "--run", env=env)
+        return done.stdout.split(), done.stderr
+
+    def test_host_and_kernel_in_copied_memory_at_once(self):
+        words, said = self.run_source("""
+            __global__ void set(int **where) { **where += 1; }
+            __global__ void await(volatile int *flag) { while (!*flag) {} }
+            int main() {
+                int **where;
+                cudaMallocManaged(&where, sizeof *where);
+                cudaMallocManaged(where, 8 << 20);
+                int *values = *where;
+                for (int host_index = 1; host_index >= 0; host_index--) {
+                    set<<<1, 1>>>(where);
+                    values[host_index] += 2;
+                    SHOW(cudaDeviceSynchronize());
+                }
+                set<<<1, 1>>>(where);
+                values[2] = 1;
+                await<<<1, 1>>>((int *)where);
+                SHOW(cudaDeviceSynchronize());
+            }""", OWN_MEMORY)
+        self.assertEqual(words, ["Success", "ErrorNotSupported", "Success"])
+        self.assertRegex(said, r"^lathe: error: the host and a kernel both wrote .*\n"
+                               r"lathe: warning: .*await.* may never end.*\n"
+                               r"lathe: warning: .*later kernels may not have seen.*\n$")
+
+    def test_limits_and_faults(self):
+        words, said = self.run_source("""
+            __device__ int depth(int n) { volatile int kept[32] = {n}; return n ? depth(n - 1) + kept[0] : 0; }
+            __global__ void run(int n, int (*function)(int)) { printf("%d\\n", function ? function(n) : depth(n)); }
+            int main() {
+                cudaEvent_t event;
+                cudaEventCreate(&event);
+                run<<<1, 1>>>(2, NULL);
+                SHOW(cudaDeviceSetLimit(cudaLimitStackSize, 8192));
+                run<<<1, 1>>>(200, NULL);
+                SHOW(cudaDeviceSynchronize());
+                SHOW(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 4096));
+                run<<<1, 1>>>(0, (int (*)(int))12345);
+                SHOW(cudaDeviceSynchronize());
+                SHOW(cudaStreamQuery(0));
+                cudaDeviceReset();
+                SHOW(cudaEventRecord(event));
+            }""")
+        self.assertEqual(words, ["Success", "3", "20100", "Success", "ErrorInvalidValue", "ErrorInvalidPc",
+                                 "ErrorInvalidPc", "ErrorInvalidResourceHandle"])
+        self.assertIn("no function of that type", said)
+
+    def test_small_work_groups_and_two_devices(self):
+        words, _ = self.run_source("""
+            __global__ void sum(int *total) {
+                __shared__ int values[1024];
+                values[threadIdx.x] = __shfl_xor_sync(~0U, threadIdx.x, 1);
+                __syncthreads();
+                atomicAdd(total, values[1023 - threadIdx.x]);
+            }
+            int main() {
+                int *total;
+                cudaStream_t stream;
+                cudaEvent_t event;
+                cudaEventCreate(&event);
+                cudaSetDevice(1);
+                cudaStreamCreate(&stream);
+                cudaMallocManaged(&total, sizeof *total);
+                sum<<<2, 1024, 0, stream>>>(total);
+                cudaSetDevice(0);
+                SHOW(cudaStreamSynchronize(stream));
+                printf("%d\\n", *total);
+                SHOW(cudaEventRecord(event, stream));
+                cudaGetLastError();
+                sum<<<1, 1024, 0, stream>>>(total);
+                SHOW(cudaGetLastError());
+            }""", {**OWN_MEMORY, "POCL_MAX_WORK_GROUP_SIZE": "256", "POCL_DEVICES": "pthread pthread",
+                   "LATHE_DEVICE": self.pocl()})
+        self.assertEqual(words, ["Success", str(1023 * 1024), *["ErrorInvalidResourceHandle"] * 2])
+
+    def pocl(self):
+        lines = self.lathe("devices").stdout.splitlines()
+        return next((line.split()[0] for line in lines if "Portable Computing" in line), None) or self.skipTest("no PoCL")
+
+
+main()
