@@ -1,9 +1,13 @@
 /* cuRAND's device interface for XORWOW (Marsaglia, 2003) and Philox 4x32-10 (Salmon and others, 2011). The integers
- * are those that CUDA gives for the same seed. */
+ * are those that CUDA gives for the same seed. The host can call it too. */
 #pragma once
 #pragma GCC system_header
 
 #include "cuda_runtime.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* Box and Muller's method makes normal values in pairs. */
 struct __lathe_spare_normals {
@@ -23,8 +27,7 @@ typedef struct curandStatePhilox4_32_10 {
     __lathe_spare_normals normals;
 } curandStatePhilox4_32_10_t;
 
-#ifdef __LATHE_DEVICE_CODE__
-static __LATHE_DEVICE unsigned curand(curandStateXORWOW *state) {
+static __LATHE_BOTH unsigned curand(curandStateXORWOW *state) {
     unsigned *v = state->v, t = v[0] ^ v[0] >> 2;
     v[0] = v[1], v[1] = v[2], v[2] = v[3], v[3] = v[4];
     v[4] ^= v[4] << 4 ^ t ^ t << 1;
@@ -39,7 +42,7 @@ struct __lathe_jump {
 
 /* The sum of step^i(value) over the jump's terms x^i. */
 template <class Step>
-static __LATHE_DEVICE __lathe_jump __lathe_apply_jump(__lathe_jump jump, __lathe_jump value, Step step) {
+static __LATHE_BOTH __lathe_jump __lathe_apply_jump(__lathe_jump jump, __lathe_jump value, Step step) {
     __lathe_jump sum = {};
 #pragma nounroll
     for (int term = 0; term < 160; term++) {
@@ -53,7 +56,7 @@ static __LATHE_DEVICE __lathe_jump __lathe_apply_jump(__lathe_jump jump, __lathe
     return sum;
 }
 
-static inline __device__ void __lathe_repeat_jump(__lathe_jump jump, unsigned long long count, unsigned *v) {
+static inline __host__ __device__ void __lathe_repeat_jump(__lathe_jump jump, unsigned long long count, unsigned *v) {
     __lathe_jump value = {{v[0], v[1], v[2], v[3], v[4]}};
     while (count) {
         if (count & 1)
@@ -75,25 +78,25 @@ static inline __device__ void __lathe_repeat_jump(__lathe_jump jump, unsigned lo
         v[i] = value.bits[i];
 }
 
-static __LATHE_DEVICE void skipahead(unsigned long long count, curandStateXORWOW *state) {
+static __LATHE_BOTH void skipahead(unsigned long long count, curandStateXORWOW *state) {
     __lathe_repeat_jump({{2}}, count, state->v);
     state->d += 362437 * (unsigned)count;
 }
 
 /* Subsequences lie 2^67 steps apart. */
-static __LATHE_DEVICE void skipahead_sequence(unsigned long long count, curandStateXORWOW *state) {
+static __LATHE_BOTH void skipahead_sequence(unsigned long long count, curandStateXORWOW *state) {
     __lathe_repeat_jump({{0x26294934, 0x77BBC248, 0x1A87DAD0, 0x930052D4, 0x947E6DD2}}, count, state->v);
 }
 
-static __LATHE_DEVICE void curand_init(unsigned long long seed, unsigned long long subsequence,
-                                       unsigned long long offset, curandStateXORWOW *state) {
+static __LATHE_BOTH void curand_init(unsigned long long seed, unsigned long long subsequence, unsigned long long offset,
+                                     curandStateXORWOW *state) {
     unsigned a = 1099087573U * ((unsigned)seed ^ 0xAAD26B49), b = 2591861531U * ((unsigned)(seed >> 32) ^ 0xF7DCEFDD);
     *state = {6615241 + a + b, {123456789 + a, 362436069 ^ a, 521288629 + b, 88675123 ^ b, 5783321 + a}};
     skipahead_sequence(subsequence, state);
     skipahead(offset, state);
 }
 
-static __LATHE_DEVICE void skipahead(unsigned long long count, curandStatePhilox4_32_10 *state) {
+static __LATHE_BOTH void skipahead(unsigned long long count, curandStatePhilox4_32_10 *state) {
     state->used += count % 4;
     state->position += count / 4 + state->used / 4;
     state->used %= 4;
@@ -106,13 +109,13 @@ static __LATHE_DEVICE void skipahead(unsigned long long count, curandStatePhilox
     state->output[0] = a, state->output[1] = b, state->output[2] = c, state->output[3] = d;
 }
 
-static __LATHE_DEVICE void curand_init(unsigned long long seed, unsigned long long subsequence,
-                                       unsigned long long offset, curandStatePhilox4_32_10 *state) {
+static __LATHE_BOTH void curand_init(unsigned long long seed, unsigned long long subsequence, unsigned long long offset,
+                                     curandStatePhilox4_32_10 *state) {
     *state = {0, subsequence, seed};
     skipahead(offset, state);
 }
 
-static __LATHE_DEVICE unsigned curand(curandStatePhilox4_32_10 *state) {
+static __LATHE_BOTH unsigned curand(curandStatePhilox4_32_10 *state) {
     unsigned value = state->output[state->used];
     if (++state->used == 4)
         skipahead(0, state);
@@ -121,27 +124,27 @@ static __LATHE_DEVICE unsigned curand(curandStatePhilox4_32_10 *state) {
 
 /* Uniform values lie in (0, 1]. */
 template <class State>
-static __LATHE_DEVICE float curand_uniform(State *state) {
+static __LATHE_BOTH float curand_uniform(State *state) {
     return curand(state) * 0x1p-32F + 0x1p-33F;
 }
 
 template <class State>
-static __LATHE_DEVICE double __lathe_uniform_53(State *state) {
+static __LATHE_BOTH double __lathe_uniform_53(State *state) {
     unsigned long long low = curand(state), high = curand(state);
     return (low ^ high << 21) * 0x1p-53 + 0x1p-54;
 }
 
-__LATHE_FUNCTION(double, curand_uniform_double, (curandStateXORWOW * state), __lathe_uniform_53(state))
-__LATHE_FUNCTION(double, curand_uniform_double, (curandStatePhilox4_32_10 * state), curand(state) * 0x1p-32 + 0x1p-32)
+__LATHE_SHARED(double, curand_uniform_double, (curandStateXORWOW * state), __lathe_uniform_53(state))
+__LATHE_SHARED(double, curand_uniform_double, (curandStatePhilox4_32_10 * state), curand(state) * 0x1p-32 + 0x1p-32)
 
 #define __LATHE_NORMALS(T, suffix, uniform)                                                                            \
     template <class State>                                                                                             \
-    static __LATHE_DEVICE T##2 curand_normal2##suffix(State *state) {                                                  \
-        T radius = sqrt(-2 * log(uniform(state))), turns = 2 * uniform(state);                                         \
-        return {radius * sinpi(turns), radius * cospi(turns)};                                                         \
+    static __LATHE_BOTH T##2 curand_normal2##suffix(State *state) {                                                    \
+        T radius = sqrt(-2 * log(uniform(state))), angle = (T)(2 * M_PI) * uniform(state);                             \
+        return make_##T##2(radius * sin(angle), radius * cos(angle));                                                  \
     }                                                                                                                  \
     template <class State>                                                                                             \
-    static __LATHE_DEVICE T curand_normal##suffix(State *state) {                                                      \
+    static __LATHE_BOTH T curand_normal##suffix(State *state) {                                                        \
         if (!(state->normals.has_##T = !state->normals.has_##T))                                                       \
             return state->normals.spare_##T;                                                                           \
         T##2 pair = curand_normal2##suffix(state);                                                                     \
@@ -149,18 +152,19 @@ __LATHE_FUNCTION(double, curand_uniform_double, (curandStatePhilox4_32_10 * stat
         return pair.x;                                                                                                 \
     }                                                                                                                  \
     template <class State>                                                                                             \
-    __LATHE_FUNCTION(T, curand_log_normal##suffix, (State * state, T mean, T deviation),                               \
-                     exp(mean + deviation * curand_normal##suffix(state)))
+    __LATHE_SHARED(T, curand_log_normal##suffix, (State * state, T mean, T deviation),                                 \
+                   exp(mean + deviation * curand_normal##suffix(state)))
 __LATHE_NORMALS(float, , curand_uniform)
 __LATHE_NORMALS(double, _double, __lathe_uniform_53)
 
 #define __LATHE_FOUR_RANDOM(T, name, one)                                                                              \
-    __LATHE_FUNCTION(T, name, (curandStatePhilox4_32_10 * state), {one(state), one(state), one(state), one(state)})
+    __LATHE_SHARED(T, name, (curandStatePhilox4_32_10 * state), {one(state), one(state), one(state), one(state)})
 __LATHE_FOUR_RANDOM(uint4, curand4, curand)
 __LATHE_FOUR_RANDOM(float4, curand_uniform4, curand_uniform)
 
-static __LATHE_DEVICE float4 curand_normal4(curandStatePhilox4_32_10 *state) {
+static __LATHE_BOTH float4 curand_normal4(curandStatePhilox4_32_10 *state) {
     float2 first = curand_normal2(state), second = curand_normal2(state);
     return {first.x, first.y, second.x, second.y};
 }
-#endif
+
+#include "curand.h"

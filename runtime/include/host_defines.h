@@ -32,6 +32,10 @@
 
 #define __LATHE_DEVICE __device__ __LATHE_INLINE
 #define __LATHE_BOTH __host__ __device__ __LATHE_INLINE
+#define __LATHE_SHARED(R, name, parameters, ...)                                                                       \
+    static __LATHE_BOTH R name parameters {                                                                            \
+        return __VA_ARGS__;                                                                                            \
+    }
 
 #define __forceinline__ __inline__ __attribute__((always_inline))
 #define __align__(n) __attribute__((aligned(n)))

@@ -198,6 +198,19 @@ static bool mend_launches(Arena *arena, const Job *job, const char *log, Strings
     return mended->count > earlier;
 }
 
+/* Their headers are not found, or are NVIDIA's and fail in many ways, so clang's errors do not say what is wrong. */
+static const char *note_on_missing_library(Arena *arena, const char *log) {
+    static const char *const libraries[][2] = {
+        {"thrust/", "Thrust"},    {"cub/", "CUB"},      {"'cuda/", "libcu++"},
+        {"<cuda/", "libcu++"},    {"cufft.h", "cuFFT"}, {"cusparse.h", "cuSPARSE"},
+        {"cusolver", "cuSOLVER"}, {"cudnn.h", "cuDNN"}, {"nvrtc.h", "NVRTC"}};
+    for (size_t i = 0; i < COUNT(libraries); i++)
+        if (strstr(log, libraries[i][0]))
+            return arena_format(arena, "note: this file uses %s, which Lathe does not have for OpenCL devices\n",
+                                libraries[i][1]);
+    return "";
+}
+
 static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *err) {
     const ClangCuda *request = job->request;
     const char *clang = request->clang ? request->clang : clang_find(arena, err);
@@ -228,6 +241,8 @@ static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *er
         }
     }
     output->log = outcome.errors.data;
+    if (outcome.exit_code)
+        output->log = arena_format(arena, "%s%s", note_on_missing_library(arena, output->log), output->log);
     output->dependencies = read_dependencies(arena, rule);
     if (!output->dependencies.count)
         LIST_PUSH(arena, output->dependencies, request->path);

@@ -221,8 +221,8 @@ static void emit_thread_loop(Translation *t, unsigned index) {
         line(t, "if (exchange->state[thread] != %u)", index);
         line(t, "    continue;");
     }
-    if (t->regions.count > 1)
-        line(t, "uchar *frame = %s;", t->result->frame_bytes ? "frames[thread]" : "0");
+    if (t->regions.count > 1 && t->result->frame_bytes)
+        line(t, "uchar *frame = frames[thread];");
     emit_thread(t, region);
     line(t, "}");
 }
@@ -284,9 +284,10 @@ void emit_loops(Translation *t) {
         has_exchange |= region->is_scheduled || head_of(t, region)->sync == SYNC_WARP;
     }
     emit_kernel_head(t);
-    for (int axis = 1; axis < 3; axis++)
-        if (t->target->block[axis] == 1 || t->runs_once)
-            line(t, "const uint tid_%c = 0;", 'x' + axis);
+    /* For what is done once for the block. The loops over threads hide these with their own. */
+    line(t, "const uint tid_x = 0, tid_y = 0, tid_z = 0;");
+    if (t->regions.count > 1)
+        line(t, "uchar *frame = 0;");
     declare_slots(t, "[THREADS]");
     declare_uniforms(t);
     if (t->regions.count > 1 && t->result->frame_bytes)

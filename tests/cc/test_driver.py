@@ -198,6 +198,7 @@ kernel.o: kernel.cu
 
     def test_mistakes(self):
         self.write("bad.cu", "__global__ void k() {\n  undeclared();\n}\n")
+        self.write("sorts.cu", "#include <thrust/absent.h>\n")
         self.write("lonely.c", "int absent(void);\nint main(void) { return absent(); }\n")
         self.write("a.out", "an earlier program")
         for arguments, code, message in [
@@ -209,11 +210,12 @@ kernel.o: kernel.cu
             (["bad.cu", "-o", "absent/x"], 2, "no such folder"),
             (["-c", "bad.cu", "lonely.c", "-o", "x.o"], 2, "2 sources"),
             (["bad.cu"], 3, "bad.cu:2:3: error"),
+            (["sorts.cu"], 3, "uses Thrust, which Lathe does not have"),
             (["lonely.c"], 3, "undefined reference"),
         ]:
             with self.subTest(arguments):
                 self.assertIn(message, self.cocl(*arguments, code=code).stderr)
-        self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["a.out", "bad.cu", "lonely.c"])
+        self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["a.out", "bad.cu", "lonely.c", "sorts.cu"])
         self.assertEqual((self.folder / "a.out").read_text(), "an earlier program")
 
 

@@ -86,6 +86,27 @@ class Runtime(LatheTest):
                    "LATHE_DEVICE": self.pocl()})
         self.assertEqual(words, ["Success", str(1023 * 1024), *["ErrorInvalidResourceHandle"] * 2])
 
+    def test_a_loop_that_all_threads_share_where_each_access_finds_its_window(self):
+        words, _ = self.run_source("""
+            __constant__ int rounds = 3;
+            __global__ void mirror(int *out) {
+                __shared__ int values[64];
+                for (int i = 0; i < rounds; i++) {
+                    values[threadIdx.x] = i * threadIdx.x;
+                    __syncthreads();
+                    out[threadIdx.x] = values[63 - threadIdx.x];
+                    __syncthreads();
+                }
+            }
+            int main() {
+                int *out;
+                cudaMallocManaged(&out, 256);
+                mirror<<<1, 64>>>(out);
+                cudaDeviceSynchronize();
+                printf("%d", *out);
+            }""", {"COCL_OFFSETS_32BIT": "1"})
+        self.assertEqual(words, ["126"])
+
     def pocl(self):
         lines = self.lathe("devices").stdout.splitlines()
         return next((line.split()[0] for line in lines if "Portable Computing" in line), None) or self.skipTest("no PoCL")

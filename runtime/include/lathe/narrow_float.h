@@ -8,10 +8,6 @@
 #define __LATHE_NAME(before, after) __LATHE_JOIN(before, __LATHE_NARROW, after)
 #define __LATHE_FORMAT __LATHE_NAME(__lathe_, _format)
 #define __LATHE_RAW(T) __LATHE_JOIN(T, _raw, )
-#define __LATHE_SHARED(R, name, parameters, ...)                                                                       \
-    static __LATHE_BOTH R name parameters {                                                                            \
-        return __VA_ARGS__;                                                                                            \
-    }
 #define __LATHE_WIDEN(value) __LATHE_FORMAT::widen((value).__x)
 #define __LATHE_FROM_BITS(bits) __LATHE_ONE(__LATHE_RAW(__LATHE_ONE){(unsigned short)(bits)})
 #endif

@@ -1,6 +1,7 @@
-/* Half and bfloat16 on host and device, and warp matrix operations. */
+/* Half, bfloat16 and 8-bit floats on host and device, and warp matrix operations. */
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 #include <mma.h>
 
 #include "check.h"
@@ -17,7 +18,9 @@
     X(__float2bfloat16(257 * one), 0x4380) X(__float2bfloat16(259 * one), 0x4382) \
     X(__float2bfloat16_ru(257 * one), 0x4381) X(__float2bfloat16_rz(259 * one), 0x4381) \
     X(__nv_bfloat16(one) - __nv_bfloat16(3.0F), 0xC000) X(__half2short_rz(__half(2.75F * one)), 2) \
-    X(__half2short_rz(__half(60000 * one)), 0x7FFF)
+    X(__half2short_rz(__half(60000 * one)), 0x7FFF) \
+    X(__nv_fp8x2_e4m3(make_float2(17 * one, -1000)), 0xFE58) X(__nv_fp8x2_e5m2(make_float2(one, 2e-5F)), 0x013C) \
+    X(__half(__nv_fp8_e4m3(0.002F * one)), 0x1800) X(__half(__nv_fp8_e5m2(__half(11 * one))), 0x4A00)
 /* clang-format on */
 
 #define STORE(expression, expected)                                                                                    \
