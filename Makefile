@@ -18,9 +18,11 @@ demo: all
 	$(BUILD)/bin/lathe run examples/saxpy/saxpy.yaml
 
 test: all
+	@scripts/setup test || echo "The tests that need these will be skipped." >&2
 	$(CTEST) --test-dir $(BUILD) -LE slow
 
 test-all: all
+	@scripts/setup test
 	@scripts/setup slow
 	@scripts/setup package
 	$(CTEST) --test-dir $(BUILD)

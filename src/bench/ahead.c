@@ -1,7 +1,5 @@
 /* Compiles a suite's kernels on every core, into the caches that the worker then finds them in. */
-#include <pthread.h>
-#include <stdatomic.h>
-
+#include "base/parallel.h"
 #include "base/process.h"
 #include "bench/bench.h"
 
@@ -15,7 +13,7 @@ typedef struct {
     const BenchSettings *settings;
     const DeviceInfo *device;
     LIST(Task) tasks;
-    atomic_size_t next;
+    Runner **runners; /* one for each thread that builds, opened when first needed */
 } Backlog;
 
 /* A kernel's code is taken to be the same at every size, but for those where it is tuned. Host functions take the
@@ -51,30 +49,16 @@ static void share_out_checkers(Arena *arena, Backlog *backlog) {
         }
 }
 
-static Task *take_task(Backlog *backlog) {
-    size_t i = backlog->next++;
-    return i < backlog->tasks.count ? &backlog->tasks.items[i] : NULL;
-}
-
-static void work_on_every_core(Arena *arena, Backlog *backlog, void *(*work)(void *backlog)) {
-    size_t helpers = 0, wanted = MIN(processor_count(), backlog->tasks.count);
-    pthread_t *threads = NEW_ARRAY(arena, pthread_t, wanted);
-    while (helpers + 1 < wanted && pthread_create(&threads[helpers], NULL, work, backlog) == 0)
-        helpers++;
-    work(backlog);
-    while (helpers > 0)
-        pthread_join(threads[--helpers], NULL);
-}
-
-static void *compile_tasks(void *context) {
-    Backlog *backlog = context;
-    for (Task *task; (task = take_task(backlog));) {
-        Arena arena = {0};
-        if (case_precompile(&arena, &task->subject, backlog->device, NULL, &task->err))
-            task->err.status = STATUS_OK;
-        arena_free(&arena);
-    }
-    return NULL;
+/* A failure stays with its task, and the others go on. */
+static bool compile_task(void *context, size_t index, unsigned thread, Error *err) {
+    (void)thread, (void)err;
+    const Backlog *backlog = context;
+    Task *task = &backlog->tasks.items[index];
+    Arena arena = {0};
+    if (case_precompile(&arena, &task->subject, backlog->device, NULL, &task->err))
+        task->err.status = STATUS_OK;
+    arena_free(&arena);
+    return true;
 }
 
 bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Error *err) {
@@ -82,7 +66,7 @@ bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Erro
     Backlog backlog = {settings, target};
     add_tasks(&arena, &backlog);
     share_out_checkers(&arena, &backlog);
-    work_on_every_core(&arena, &backlog, compile_tasks);
+    parallel_for(backlog.tasks.count, processor_count(), compile_task, &backlog, err);
     bool is_compiled = true;
     LIST_EACH (task, backlog.tasks) {
         bool is_skipped = task->err.status == STATUS_BAD_INPUT && case_get(&task->subject, "require");
@@ -93,33 +77,32 @@ bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Erro
     return is_compiled;
 }
 
-/* A failure here comes again when the kernel is prepared, and is reported then. */
-static void *build_tasks(void *context) {
-    Backlog *backlog = context;
+static bool build_task(void *context, size_t index, unsigned thread, Error *err) {
+    const Backlog *backlog = context;
     const BenchSettings *settings = backlog->settings;
-    Error later;
-    Runner *runner = runner_open(&settings->runner, &later);
-    if (!runner)
-        return NULL;
-    for (Task *task; (task = take_task(backlog));) {
-        Arena arena = {0};
-        LIST_EACH (size, settings->sizes) {
-            Case subject =
-                bench_case(&arena, settings, settings->data.items, (TunedKey){task->kernel, backlog->device, size});
-            /* A host function may launch other kernels at another size. */
-            if (size == settings->sizes.items || case_get(&subject, "host"))
-                trial_launch(trial_prepare(&arena, runner, &subject, NULL), 1, false);
-        }
-        arena_free(&arena);
+    Runner **runner = &backlog->runners[thread];
+    if (!*runner && !(*runner = runner_open(&settings->runner, err)))
+        return false;
+    Arena arena = {0};
+    LIST_EACH (size, settings->sizes) {
+        TunedKey key = {backlog->tasks.items[index].kernel, backlog->device, size};
+        Case subject = bench_case(&arena, settings, settings->data.items, key);
+        /* A host function may launch other kernels at another size. */
+        if (size == settings->sizes.items || case_get(&subject, "host"))
+            trial_launch(trial_prepare(&arena, *runner, &subject, NULL), 1, false);
     }
-    runner_close(runner);
-    return NULL;
+    arena_free(&arena);
+    return true;
 }
 
 void bench_build(const BenchSettings *settings, const DeviceInfo *device) {
     Arena arena = {0};
-    Backlog backlog = {settings, device};
+    unsigned thread_count = processor_count();
+    Backlog backlog = {settings, device, .runners = NEW_ARRAY(&arena, Runner *, thread_count)};
+    Error later; /* it comes again when the kernel is prepared, and is reported then */
     add_tasks(&arena, &backlog);
-    work_on_every_core(&arena, &backlog, build_tasks);
+    parallel_for(backlog.tasks.count, thread_count, build_task, &backlog, &later);
+    for (unsigned thread = 0; thread < thread_count; thread++)
+        runner_close(backlog.runners[thread]);
     arena_free(&arena);
 }

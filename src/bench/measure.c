@@ -123,11 +123,6 @@ static void record_accuracy(Arena *arena, const Entrant *entrant, const DataSet 
                         isfinite(error) ? json_real(error) : json_null());
 }
 
-/* Where the suite does not say what is right, the baseline's outputs do. */
-static bool states_answer(const Case *subject) {
-    return case_get(subject, "reference") || case_get(subject, "checker") || case_get(subject, "expect");
-}
-
 static const Entrant *find_baseline(const Round *round) {
     LIST_EACH (entrant, round->entrants)
         if (entrant->kernel == round->bench->settings.suite->baseline && is_ok(entrant->run))
@@ -146,7 +141,9 @@ static void check_entrant(Arena *arena, Round *round, Entrant *entrant, const Da
     bool is_kept = baseline == entrant || (data == settings->data.items && !settings->check_only);
     Arena brief = {0};
     entrant->trial = trial_prepare(is_kept ? arena : &brief, round->bench->runner, &subject, NULL);
-    trial_check(entrant->trial, baseline && baseline != entrant && !states_answer(&subject) ? baseline->trial : NULL);
+    /* Where the suite does not say what is right, the baseline's outputs do. */
+    trial_check(entrant->trial,
+                baseline && baseline != entrant && !case_has_answers(&subject) ? baseline->trial : NULL);
     if (record_outcome(arena, round, entrant, data))
         record_accuracy(arena, entrant, data);
     json_object_set_new(entrant->run, "result", json_deep_copy(entrant->trial->result));

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "bench/bench.h"
+#include "run/result.h"
 
 void bench_tell(const BenchSettings *settings, const char *format, ...) {
     char activity[120];
@@ -38,12 +39,6 @@ static bool is_cuda_suite(const Bench *bench) {
     return case_is_cuda(&bench->settings.kernels.items[bench->settings.kernels.count - 1]->keys);
 }
 
-static json_t *describe_device(const DeviceInfo *device) {
-    return json_pack("{so ss so so sb}", "name", json_text(device->name), "route", route_name(device->route),
-                     "platform", json_text(device->platform_name), "driver", json_text(device->driver_version),
-                     "is_gpu", device->is_gpu);
-}
-
 bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error *err) {
     *bench = (Bench){*settings, arena, runner_open(&settings->runner, err)};
     if (!bench->runner)
@@ -54,12 +49,12 @@ bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error
     const Suite *suite = settings->suite;
     if (!settings->sizes.count)
         bench->settings.sizes = bench->device.is_gpu ? suite->gpu_sizes : suite->cpu_sizes;
-    bench->report =
-        json_keep(arena, json_pack("{si ss ss ss? so so ss ss? s[]}", "lathe", REPORT_FORMAT, "status",
-                                   status_name(STATUS_OK), "suite", suite->name, "description", suite->description,
-                                   "device", describe_device(&bench->device), "dimensions",
-                                   json_strings(suite->dimensions), "rate", suite->counts_bytes ? "bytes" : "flops",
-                                   "baseline", suite->baseline ? suite->baseline->name : NULL, "sizes"));
+    bench->report = json_keep(
+        arena, json_pack("{si ss ss ss? sn so ss ss? s[]}", "lathe", REPORT_FORMAT, "status", status_name(STATUS_OK),
+                         "suite", suite->name, "description", suite->description, "device", "dimensions",
+                         json_strings(suite->dimensions), "rate", suite->counts_bytes ? "bytes" : "flops", "baseline",
+                         suite->baseline ? suite->baseline->name : NULL, "sizes"));
+    result_set_device(bench->report, &bench->device);
     return true;
 }
 

@@ -199,6 +199,10 @@ static bool read_heading(Arena *arena, Suite *suite, Error *err) {
     if (!equal(version, arena_format(arena, "%d", SUITE_FORMAT)))
         return FAIL_IN(suite, "/lathe", err, "this suite has format %s, and this Lathe reads format %d", version,
                        SUITE_FORMAT);
+    if (json_object_get(root, "source") && !json_object_get(root, "kernels"))
+        return FAIL_IN(suite, "/source", err,
+                       "this is a case, for `lathe run`; a suite has `dimensions`, `sizes`, the case's keys under "
+                       "`case`, and `kernels`");
     json_object_foreach (root, key, value)
         if (!strings_contain(KEY_LIST(suite_keys), key))
             return FAIL_IN(suite, arena_format(arena, "/%s", key), err, "a suite has no key '%s'%s", key,
@@ -228,6 +232,14 @@ const char *shipped_suite(Arena *arena, const char *name) {
     return arena_format(arena, "%s/%s/suite.yaml", shipped_suites(arena), name);
 }
 
+Strings shipped_suite_names(Arena *arena) {
+    Strings names = {0}, folders = directory_entries(arena, shipped_suites(arena));
+    LIST_EACH (folder, folders)
+        if (is_directory(*folder))
+            LIST_PUSH(arena, names, path_name(*folder));
+    return names;
+}
+
 static const char *find_suite(Arena *arena, const char *where, Error *err) {
     const char *inside = path_join(arena, where, "suite.yaml");
     if (file_exists(inside))
@@ -241,11 +253,8 @@ static const char *find_suite(Arena *arena, const char *where, Error *err) {
     }
     if (file_exists(where))
         return where;
-    Strings names = {0}, folders = directory_entries(arena, shipped_suites(arena));
-    LIST_EACH (folder, folders)
-        if (is_directory(*folder))
-            LIST_PUSH(arena, names, path_name(*folder));
-    fail(err, STATUS_BAD_INPUT, "no folder or suite is named '%s'%s", where, suggestion(arena, where, names));
+    fail(err, STATUS_BAD_INPUT, "no folder or suite is named '%s'%s", where,
+         suggestion(arena, where, shipped_suite_names(arena)));
     return NULL;
 }
 

@@ -44,6 +44,7 @@ typedef struct {
 /* `where` is a folder, a suite's file, or the name of a suite that ships with Lathe. */
 bool suite_read(Arena *arena, const char *where, Suite *suite, Error *err);
 const char *shipped_suite(Arena *arena, const char *name);
+Strings shipped_suite_names(Arena *arena);
 /* By index or by name. The error lists the kernels. */
 const SuiteKernel *suite_find_kernel(Arena *arena, const Suite *suite, const char *word, Error *err);
 /* Lines of the form "Kernel 0: cublas". */

@@ -47,6 +47,10 @@ bool case_flag(const Case *from, const char *place, bool otherwise) {
     return text ? equal(text, "true") : otherwise;
 }
 
+bool case_has_answers(const Case *from) {
+    return case_get(from, "reference") || case_get(from, "expect") || case_get(from, "checker");
+}
+
 /* The mapping or list at a place, made if it is absent. */
 static json_t *make_place(Case *into, const char *place) {
     json_t *value = into->settings;

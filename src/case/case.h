@@ -34,6 +34,8 @@ const char *case_text(const Case *from, const char *place);
 /* A list's strings; a lone string is a list of one. */
 Strings case_list(Arena *arena, const Case *from, const char *place);
 bool case_flag(const Case *from, const char *place, bool otherwise);
+/* Whether it says what is right, by a reference, expected values or a checker. */
+bool case_has_answers(const Case *from);
 SourceLoc case_locate(const Case *from, const char *place);
 /* Puts "file:line: " and the place in front of an error. Returns false. */
 bool case_blame(const Case *from, const char *place, Error *err);

@@ -104,7 +104,7 @@ static const Option source_rows[] = {
     {OPT_ARCH, 0, "arch", "SM", "the CUDA architecture, such as sm_90a"},
     {OPT_DEBUG_INFO, 'G', "device-debug-mode debug-info generate-debug-info device-debug-info device-debug debug-mode",
      NULL, "build for debugging"},
-    {OPT_LINE_INFO, 0, "generate-line-info line-info source-line-info generate-source-line-info", NULL,
+    {OPT_LINE_INFO, 0, "generate-line-info line-info lineinfo source-line-info generate-source-line-info", NULL,
      "keep source lines (the default)"},
     {OPT_COMPILE_TIMEOUT, 0, "compile-timeout", "SECONDS", "the limit for one compile"},
     {OPT_HOST, 0, "host", "FILE:FUNCTION", "time a host function that does the launching"},
@@ -116,7 +116,8 @@ static const Option argument_rows[] = {
     {OPT_LET, 0, "let", "NAME=VALUE", "a scalar or buffer that is no parameter"},
     {OPT_BLOCK, 'b', "block-dimensions block-dims blockdim block local-work-size", "X[,Y[,Z]]", "threads in a block"},
     {OPT_GRID, 'g', "grid-dimensions grid-dims griddim grid", "X[,Y[,Z]]", "the grid, in blocks"},
-    {OPT_OVERALL, 'o', "overall-grid-dimensions overall-dimensions overall-dims overall overall-work-size", "X[,Y[,Z]]",
+    {OPT_OVERALL, 'o',
+     "overall-grid-dimensions overall-dimensions overall-dims overall overall-work-size global-work-size", "X[,Y[,Z]]",
      "the grid, in threads; rounded up to whole blocks"},
     {OPT_SHARED, 'S', "dynamic-shared-memory-size dynamic-shmem-size dynamic-shmem dshmem shared", "BYTES",
      "dynamic shared memory"},
@@ -404,7 +405,13 @@ static bool check_folder(const CommandLine *line, int id, Error *err) {
     return !folder || is_directory(folder) || fail(err, STATUS_BAD_INPUT, "%s: there is no such folder", folder);
 }
 
+const char *case_file_in(Arena *arena, const char *path) {
+    const char *inside = path ? path_join(arena, path, "case.yaml") : NULL;
+    return inside && file_exists(inside) ? inside : path;
+}
+
 bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Case *into, Error *err) {
+    file = case_file_in(arena, file);
     const char *source = option_value(line, OPT_SOURCE), *key = NULL;
     bool is_shipped = false, has_case = file && is_case_file(file);
     *into = case_new(arena);
@@ -438,6 +445,11 @@ bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *er
     for (int id = OPT_REFERENCE_BLOCK; id <= OPT_REFERENCE_LIBRARY; id++)
         if (option_value(line, id) && !case_get(into, "reference"))
             return fail(err, STATUS_BAD_INPUT, "the --reference-... flags need a --reference");
+    Strings for_compiler = option_values(arena, line, OPT_OPTION);
+    if (for_compiler.count && strings_contain(split(arena, "0 1 2 3", ' '), for_compiler.items[0]))
+        return fail(
+            err, STATUS_BAD_INPUT,
+            "-O hands an option to the compiler, as in -O --use_fast_math; kernels are optimised unless -G is given");
     if (option_is_on(line, OPT_NO_DEFAULTS))
         case_set(into, "std", NULL);
     LIST_EACH (given, line->options)

@@ -15,6 +15,8 @@ bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Cas
 bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *err);
 bool device_from_line(const CommandLine *line, DeviceChoice *choice, Error *err);
 bool is_case_file(const char *path);
+/* A captured launch's folder stands for the case in it. Any other path, or NULL, is returned as it is. */
+const char *case_file_in(Arena *arena, const char *path);
 /* Cuts a flag's value at its commas, but not inside brackets or quotes, nor after a backslash. */
 Strings split_list(Arena *arena, const char *text);
 /* Sets each NAME=VALUE of a flag in the map at `place`. */

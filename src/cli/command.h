@@ -3,6 +3,7 @@
 #define LATHE_CLI_COMMAND_H
 
 #include "cli/options.h"
+#include "cli/terminal.h"
 
 typedef struct {
     const char *name;                 /* after `lathe`; NULL if it only has a second name */
@@ -19,16 +20,14 @@ typedef struct {
 
 /* Every command, ending with NULL. */
 extern const CliCommand *const all_commands[];
+/* These give NULL where there is none. */
+const CliCommand *command_named(const char *name);
+const CliCommand *command_of_program(const char *path);
+/* Those that --help lists. */
+Strings command_names(Arena *arena);
 
 /* From now on Ctrl-C and its kin end the children and remove the scratch folders before they end this process. */
 void tidy_on_signals(void);
 void command_print_help(const CliCommand *command);
-/* Prints "lathe: warning: ..." on standard error. */
-void warn(const char *format, ...) PRINTF_LIKE(1, 2);
-void print_error(const Error *err);
-/* Whether to show colour, and progress: only on a terminal, and colour never under NO_COLOR. */
-bool use_colour(int descriptor);
-/* Replaces the line of progress on standard error, if that is a terminal. An empty text clears it. */
-void show_progress(const char *format, ...) PRINTF_LIKE(1, 2);
 
 #endif

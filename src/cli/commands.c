@@ -1,38 +1,15 @@
 /* The list of commands, in the order that --help shows them. */
+#include "base/file.h"
 #include "cli/command.h"
 
 /* clang-format off */
 #define EACH_COMMAND(X) \
-    /* running */ \
-    X(run) X(kernel_runner) X(compare) \
-    \
-    /* looking */ \
-    X(inspect) \
-    X(devices) \
-    \
-    /* suites */ \
-    X(bench) X(gemm) X(reduce) X(plot) \
-    \
-    /* tuning */ \
-    X(tune) \
-    \
-    /* capturing */ \
-    X(capture) \
-    \
-    /* porting */ \
-    X(cc) \
-    \
-    /* fusing */ \
-    X(fuse) X(logga) \
-    \
+    X(run) X(kernel_runner) X(compare) X(inspect) X(devices) \
+    X(bench) X(gemm) X(reduce) X(plot) X(tune) X(capture) X(cc) X(fuse) X(logga) \
     /* for the shell */ \
     X(manual) X(complete) \
-    \
     /* Lathe's own child processes */ \
-    X(worker) \
-    X(compiler) \
-    X(tidy)
-
+    X(worker) X(compiler) X(tidy)
 /* clang-format on */
 
 #define DECLARE(name) extern const CliCommand name##_command;
@@ -41,3 +18,25 @@
 EACH_COMMAND(DECLARE)
 
 const CliCommand *const all_commands[] = {EACH_COMMAND(ADDRESS) NULL};
+
+const CliCommand *command_named(const char *name) {
+    const CliCommand *const *command = all_commands;
+    while (*command && !equal(name, (*command)->name))
+        command++;
+    return *command;
+}
+
+const CliCommand *command_of_program(const char *path) {
+    const CliCommand *const *command = all_commands;
+    while (*command && !equal(path_name(path), (*command)->second_name))
+        command++;
+    return *command;
+}
+
+Strings command_names(Arena *arena) {
+    Strings names = {0};
+    for (const CliCommand *const *command = all_commands; *command; command++)
+        if ((*command)->name && (*command)->summary)
+            LIST_PUSH(arena, names, (*command)->name);
+    return names;
+}

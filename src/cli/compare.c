@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/expr.h"
+#include "cli/destination.h"
 #include "cli/run_options.h"
 #include "run/statistics.h"
 
@@ -37,15 +38,17 @@ static json_t *read_result(Arena *arena, const char *path, Error *err) {
     return result;
 }
 
-/* A source beside a case runs as that case does. */
+/* Beside a case, a source runs as that case does, and a word that is no file is a kernel of the case's source. */
 static bool read_side(Arena *arena, const CommandLine *line, size_t side, Case *subject, Error *err) {
-    const char *own = line->words.items[side], *other = line->words.items[1 - side];
-    bool borrows = !is_case_file(own) && is_case_file(other);
-    if (!case_from_line(arena, line, borrows ? other : own, subject, err))
+    const char *own = case_file_in(arena, line->words.items[side]);
+    const char *other = case_file_in(arena, line->words.items[1 - side]);
+    if (is_case_file(own) || !is_case_file(other))
+        return case_from_line(arena, line, own, subject, err);
+    if (!case_from_line(arena, line, other, subject, err))
         return false;
-    if (borrows)
-        case_set(subject, "source", own);
-    if (borrows && strchr(own, ':'))
+    bool is_kernel = !file_exists(own) && !strpbrk(own, "./");
+    case_set(subject, is_kernel ? "kernel" : "source", own);
+    if (!is_kernel && strchr(own, ':'))
         case_set(subject, "kernel", NULL);
     return true;
 }
@@ -57,7 +60,7 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
         !read_side(arena, line, 1, &cases[1], err))
         return false;
     for (size_t side = 0; side < 2; side++)
-        if (!run_may_write(&(Run){0}, option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
+        if (!destination_check(option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
             return false;
     settings.one_queue = !case_get(&cases[0], "host") && !case_get(&cases[1], "host");
     Runner *runner = runner_open(&settings, err);
@@ -99,7 +102,9 @@ static Status judge_sides(Arena *arena, const CommandLine *line, json_t *results
         if (status != STATUS_OK) {
             const char *problem = status == STATUS_CHECK_FAILED ? "it failed a check, so the times are not compared"
                                                                 : result_problem(results[side]);
-            fail(err, status, "%s: %s", line->words.items[side], problem ? problem : "it did not run");
+            fail(err, status, "%s", problem ? problem : "it did not run");
+            if (!starts_with(err->message, line->words.items[side]))
+                error_context(err, "%s", line->words.items[side]);
             return status;
         }
     }
@@ -145,7 +150,8 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
     json_t *results[2];
     if (line->words.count != 2 ||
         has_extension(line->words.items[0], ".json") != has_extension(line->words.items[1], ".json")) {
-        fail(err, STATUS_BAD_INPUT, "give two cases or sources, or two .json results");
+        fail(err, STATUS_BAD_INPUT,
+             "give two cases or sources, or two .json results; two kernels of one file are FILE:A FILE:B");
         return STATUS_BAD_INPUT;
     }
     bool runs = !has_extension(line->words.items[0], ".json");
@@ -154,7 +160,7 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
             fail(err, STATUS_BAD_INPUT, "%s has no effect on stored results", option_name(arena, given->option));
             return STATUS_BAD_INPUT;
         }
-    if ((gate && !read_gate(arena, gate, &allowed, err)) || !run_may_write(&(Run){0}, json_path, line->words, err) ||
+    if ((gate && !read_gate(arena, gate, &allowed, err)) || !destination_spares(json_path, line->words, err) ||
         !(runs ? run_both(arena, line, results, err)
                : (results[0] = read_result(arena, line->words.items[0], err)) &&
                      (results[1] = read_result(arena, line->words.items[1], err))))
@@ -165,12 +171,10 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
         Estimate ratio = samples_ratio(result_samples(arena, results[0]), result_samples(arena, results[1]), runs);
         bool differs = (ratio.low > 1 || ratio.high < 1) &&
                        fabs(log(ratio.value)) > (runs ? LEAST_PAIRED_DIFFERENCE : LEAST_UNPAIRED_DIFFERENCE);
-        json_object_update_new(comparison, json_pack("{sf s[fo] sb so}", "ratio", ratio.value, "interval", ratio.low,
-                                                     isfinite(ratio.high) ? json_real(ratio.high) : json_null(),
-                                                     "significant", differs, "faster",
-                                                     json_text(!differs          ? NULL
-                                                               : ratio.value < 1 ? "b"
-                                                                                 : "a")));
+        json_t *high = isfinite(ratio.high) ? json_real(ratio.high) : json_null();
+        const char *faster = ratio.value < 1 ? "b" : "a";
+        json_object_update_new(comparison, json_pack("{sf s[fo] sb ss?}", "ratio", ratio.value, "interval", ratio.low,
+                                                     high, "significant", differs, "faster", differs ? faster : NULL));
         if (!equal(json_path, "-"))
             print_comparison(arena, line, results, ratio, differs);
         if (gate && !isfinite(ratio.high))
@@ -197,8 +201,9 @@ const CliCommand compare_command = {
     .summary = "Say which of two kernels or results is faster, and how surely",
     .details =
         "A and B are cases, sources (FILE or FILE:KERNEL), or results of `lathe run --json`. The flags apply to both,\n"
-        "and a source beside a case runs as that case does.\n\n"
+        "and a source or a kernel's name beside a case runs as that case does.\n\n"
         "  lathe compare saxpy.yaml saxpy_edited.cu\n"
+        "  lathe compare transpose.yaml tiled -k guarded\n"
         "  lathe compare before.json after.json --fail-if-slower 3%",
     .tables = (const OptionTable *const[]){&compare_options, CASE_OPTION_TABLES, NULL},
     .run = compare};

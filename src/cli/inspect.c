@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/scratch.h"
 #include "cli/case_options.h"
+#include "cli/destination.h"
 #include "device/occupancy.h"
 #include "device/toolkit.h"
 #include "report/program.h"
@@ -57,7 +58,7 @@ static bool choose_target(Inspection *job, Error *err) {
         return false;
     const char *arch = case_text(&job->subject, "arch");
     bool may_use_cuda = origin_is_cuda(origin) && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0;
-    if (may_use_cuda && ends_with(origin.path, ".cubin")) {
+    if (may_use_cuda && has_extension(origin.path, ".cubin")) {
         job->target = (DeviceInfo){ROUTE_CUDA};
         return true;
     }
@@ -183,6 +184,8 @@ static bool show(Inspection *job, Error *err) {
     if (sass.length)
         json_object_set_new(report, "sass", json_text(sass.data));
     const char *json = option_value(job->line, JSON);
+    if (!destination_spares(json, case_input_files(arena, &job->subject), err))
+        return false;
     if (equal(json, "-"))
         return json_write_file(json, report, err);
     printf("%s%s", ptx.length || sass.length ? text_string(&ptx) : program_to_text(arena, report), text_string(&sass));

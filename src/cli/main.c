@@ -1,51 +1,8 @@
 /* Picks the command, by the program's name or by its first argument, and renders its error. */
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "cli/command.h"
-
-static const char *program_name = "lathe";
-
-bool use_colour(int descriptor) {
-    const char *no_colour = getenv("NO_COLOR");
-    return isatty(descriptor) && !(no_colour && *no_colour) && !equal(getenv("TERM"), "dumb");
-}
-
-void show_progress(const char *format, ...) {
-    if (!isatty(STDERR_FILENO) || equal(getenv("TERM"), "dumb"))
-        return;
-    va_list args;
-    va_start(args, format);
-    fputs("\r\033[K", stderr);
-    vfprintf(stderr, format, args);
-    va_end(args);
-}
-
-static void print_label(const char *label, int colour) {
-    fflush(stdout);
-    show_progress("%s", "");
-    if (use_colour(STDERR_FILENO))
-        fprintf(stderr, "%s: \033[1;%dm%s:\033[0m ", program_name, colour, label);
-    else
-        fprintf(stderr, "%s: %s: ", program_name, label);
-}
-
-void warn(const char *format, ...) {
-    print_label("warning", 33);
-    va_list args;
-    va_start(args, format);
-    vfprintf(stderr, format, args);
-    va_end(args);
-    fputc('\n', stderr);
-}
-
-void print_error(const Error *err) {
-    print_label("error", 31);
-    fprintf(stderr, "%s%s", err->message, ends_with(err->message, "\n") ? "" : "\n");
-}
 
 void command_print_help(const CliCommand *command) {
     Arena arena = {0};
@@ -60,12 +17,12 @@ void command_print_help(const CliCommand *command) {
     arena_free(&arena);
 }
 
-static void print_overview(FILE *stream) {
+static void print_overview(Arena *arena, FILE *stream) {
     fputs("Usage: lathe COMMAND [OPTION...]\n\nA workbench for people who write GPU kernels.\n\nCommands:\n", stream);
-    for (const CliCommand *const *command = all_commands; *command; command++)
-        if ((*command)->name && (*command)->summary)
-            fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
-    fputs("\n`lathe COMMAND --help` lists a command's options.\n", stream);
+    Strings names = command_names(arena);
+    LIST_EACH (name, names)
+        fprintf(stream, "  %-12s%s\n", *name, command_named(*name)->summary);
+    fputs("\n`lathe COMMAND --help` lists a command's options, and `lathe --version` gives the release.\n", stream);
 }
 
 static int invoke(Arena *arena, const CliCommand *command, int argc, char **argv, Error *err) {
@@ -84,28 +41,41 @@ static int invoke(Arena *arena, const CliCommand *command, int argc, char **argv
     return STATUS_OK;
 }
 
+static bool is_one_of(Arena *arena, const char *word, const char *spellings) {
+    return strings_contain(split(arena, spellings, ' '), word);
+}
+
+static int print_version(void) {
+    puts("lathe " LATHE_VERSION);
+    return STATUS_OK;
+}
+
 static int dispatch(Arena *arena, int argc, char **argv, Error *err) {
-    for (const CliCommand *const *command = all_commands; *command; command++)
-        if (equal(path_name(argv[0]), (*command)->second_name)) {
-            program_name = (*command)->second_name;
-            return invoke(arena, *command, argc, argv, err);
-        }
-    if (argc < 2 || equal(argv[1], "--help") || equal(argv[1], "-h") || equal(argv[1], "help")) {
-        print_overview(argc < 2 ? stderr : stdout);
-        return argc < 2 ? STATUS_BAD_INPUT : STATUS_OK;
+    const CliCommand *command = command_of_program(argv[0]);
+    if (command) {
+        program_name = command->second_name;
+        /* Makefiles read `cocl --version`, which answers as nvcc does. */
+        bool wants_version = argc == 2 && equal(argv[1], "--version") && !equal(command->name, "cc");
+        return wants_version ? print_version() : invoke(arena, command, argc, argv, err);
     }
-    if (equal(argv[1], "--version")) {
-        puts("lathe " LATHE_VERSION);
+    if (argc < 2) {
+        print_overview(arena, stderr);
+        return STATUS_BAD_INPUT;
+    }
+    if (is_one_of(arena, argv[1], "--version -V -v version"))
+        return print_version();
+    if (is_one_of(arena, argv[1], "--help -h help")) {
+        if (argc > 2 && strings_contain(command_names(arena), argv[2]))
+            command_print_help(command_named(argv[2]));
+        else
+            print_overview(arena, stdout);
         return STATUS_OK;
     }
-    Strings names = {0};
-    for (const CliCommand *const *command = all_commands; *command; command++) {
-        if (equal(argv[1], (*command)->name))
-            return invoke(arena, *command, argc - 1, argv + 1, err);
-        if ((*command)->name && (*command)->summary)
-            LIST_PUSH(arena, names, (*command)->name);
-    }
-    fail(err, STATUS_BAD_INPUT, "unknown command '%s'%s", argv[1], suggestion(arena, argv[1], names));
+    if ((command = command_named(argv[1])))
+        return invoke(arena, command, argc - 1, argv + 1, err);
+    fail(err, STATUS_BAD_INPUT, "unknown command '%s'%s", argv[1],
+         file_exists(argv[1]) ? arena_format(arena, "; `lathe run %s` runs that", argv[1])
+                              : suggestion(arena, argv[1], command_names(arena)));
     return STATUS_BAD_INPUT;
 }
 

@@ -10,6 +10,20 @@ const char *option_name(Arena *arena, const Option *option) {
     return arena_format(arena, "--%.*s", (int)strcspn(option->names, " "), option->names);
 }
 
+/* The one that it is a slip for, or else the first that it is short for. */
+static const char *nearest_option(const char *name, Strings known) {
+    const char *nearest = nearest_name(name, known);
+    for (size_t i = 0; !nearest && strlen(name) > 2 && i < known.count; i++)
+        nearest = starts_with(known.items[i], name) ? known.items[i] : NULL;
+    return nearest;
+}
+
+/* nvcc's users write these with one dash, which would make them -a, -s and -l with a value attached. */
+static bool is_nvcc_spelling(const char *word) {
+    return equal(word, "-arch") || starts_with(word, "-arch=sm_") || equal(word, "-std") ||
+           starts_with(word, "-std=c++") || equal(word, "-lineinfo");
+}
+
 /* Finds an option by its long name, or by its letter where the name is NULL. */
 static const Option *find(Arena *arena, const OptionTable *const *tables, const char *name, char letter, Error *err) {
     Strings known = {0};
@@ -20,12 +34,13 @@ static const Option *find(Arena *arena, const OptionTable *const *tables, const 
                 return option;
             strings_add_all(arena, &known, spellings);
         }
-    const char *nearest = name ? nearest_name(name, known) : NULL;
+    const char *nearest = name ? nearest_option(name, known) : NULL;
     if (nearest)
         fail(err, STATUS_BAD_INPUT, "unknown option --%s; did you mean --%s?", name, nearest);
     else
-        fail(err, STATUS_BAD_INPUT, "unknown option -%s; --help lists the options",
-             name ? arena_format(arena, "-%s", name) : arena_format(arena, "%c", letter));
+        fail(err, STATUS_BAD_INPUT, "unknown option -%s; --help lists the options%s",
+             name ? arena_format(arena, "-%s", name) : arena_format(arena, "%c", letter),
+             strings_contain(known, "compile-option") ? ", and -O hands one to the compiler" : "");
     return NULL;
 }
 
@@ -61,9 +76,9 @@ bool options_parse(Arena *arena, const OptionTable *const *tables, int argc, cha
             only_words = true;
         } else if (equal(word, "--help") || equal(word, "-h")) {
             line->wants_help = true;
-        } else if (word[1] == '-') {
-            const char *end = strchrnul(word, '=');
-            const Option *option = find(arena, tables, arena_copy(arena, word + 2, (size_t)(end - word - 2)), 0, err);
+        } else if (word[1] == '-' || is_nvcc_spelling(word)) {
+            const char *name = word + (word[1] == '-' ? 2 : 1), *end = strchrnul(word, '=');
+            const Option *option = find(arena, tables, arena_copy(arena, name, (size_t)(end - name)), 0, err);
             if (!option || !take(arena, line, option, *end ? end + 1 : NULL, &next, err))
                 return false;
         } else {

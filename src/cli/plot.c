@@ -3,6 +3,7 @@
 
 #include "bench/report.h"
 #include "cli/command.h"
+#include "cli/destination.h"
 
 enum { OPTION_OUTPUT };
 
@@ -24,9 +25,7 @@ static bool draw(Arena *arena, const CommandLine *line, Error *err) {
     if (!paths.count)
         STRINGS_ADD(arena, &paths, arena_format(arena, "%s.png", stem), arena_format(arena, "%s.svg", stem));
     LIST_EACH (path, paths) {
-        if (same_file(*path, source))
-            return fail(err, STATUS_BAD_INPUT, "the plot '%s' would replace the result", *path);
-        if (!report_plot(arena, report, *path, &written, err))
+        if (!destination_spares(*path, line->words, err) || !report_plot(arena, report, *path, &written, err))
             return false;
     }
     puts(strings_join(arena, written, "\n"));
@@ -40,7 +39,7 @@ static int run_plot(Arena *arena, const CommandLine *line, Error *err) {
 const CliCommand plot_command = {
     .name = "plot",
     .usage = "RESULT [-o FILE]...",
-    .summary = "Draws a suite's result: speed against size, and a roofline",
+    .summary = "Draw a suite's result: speed against size, and a roofline",
     .details =
         "RESULT is the JSON of `lathe bench`, or a log of `gemm` or `reduce`. Without -o, a PNG and an SVG file\n"
         "appear beside it. The roofline of speed.png is speed-roofline.png.",

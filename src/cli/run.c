@@ -3,7 +3,9 @@
 
 #include "base/expr.h"
 #include "case/catalog.h"
+#include "cli/destination.h"
 #include "cli/run_options.h"
+#include "compile/source_text.h"
 #include "run/result.h"
 #include "run/tools.h"
 
@@ -37,8 +39,7 @@ static bool launch_like_peer(const Run *run, const Case *subject, Trial *trial, 
         return error_context(err, "the count of launches");
     bool is_timed = run->like_peer && (option_is_on(line, RUN_PRINT_TIMES) || option_value(line, RUN_WRITE_TIMES) ||
                                        option_value(line, RUN_JSON));
-    if (!run->like_peer &&
-        (case_get(subject, "reference") || case_get(subject, "expect") || case_get(subject, "checker")))
+    if (!run->like_peer && case_has_answers(subject))
         warn("--once adds no work to the launch, so the values are not compared with the case's answers");
     trial_launch(trial, (unsigned)count, is_timed);
     return true;
@@ -63,6 +64,17 @@ static ToolRequest tool_request(Arena *arena, const Run *run, const Case *subjec
     return (ToolRequest){subject, run->settings.device, option_values(arena, run->line, RUN_TOOL_OPTION)};
 }
 
+static void warn_of_redefinitions(Arena *arena, const Case *subject, Strings files) {
+    Strings macros = {0};
+    const char *name;
+    json_t *value;
+    json_object_foreach (case_get(subject, "defines"), name, value)
+        LIST_PUSH(arena, macros, name);
+    Strings warnings = source_redefinitions(arena, files, macros);
+    LIST_EACH (warning, warnings)
+        warn("%s", *warning);
+}
+
 static int run_once(Arena *arena, const Run *run, Runner *runner, const Case *subject, Error *err) {
     const CommandLine *line = run->line;
     ToolRequest tool = tool_request(arena, run, subject);
@@ -83,6 +95,8 @@ static int run_once(Arena *arena, const Run *run, Runner *runner, const Case *su
         trial = trial_prepare(arena, runner, subject, &run->options);
         if (!run_deliver_build(arena, run, trial, err))
             return run_deliver_error(arena, run, err);
+        if (run->shows_warnings && !run->like_peer)
+            warn_of_redefinitions(arena, subject, trial->dependencies);
         if (option_is_on(line, RUN_SANITIZE) && result_status(trial->result) == STATUS_OK) {
             show_progress("sanitizing...");
             if (!tool_sanitize(arena, runner, &tool, sanitized, err))
@@ -110,8 +124,7 @@ static bool check_report_files(Arena *arena, const Run *run, const Case *subject
                                                         json_string_value(file))));
     for (size_t i = 0; i < COUNT(flags); i++) {
         const char *path = option_value(run->line, flags[i]);
-        if (!path || equal(path, "-") || starts_with(path, "/dev/") ||
-            (flags[i] == RUN_PTX_FILE && !run->options.keep_intermediate))
+        if (!destination_is_file(path) || (flags[i] == RUN_PTX_FILE && !run->options.keep_intermediate))
             continue;
         if (strings_contain(written, path_absolute(arena, path)))
             return fail(err, STATUS_BAD_INPUT, "two things would be written to %s", path);

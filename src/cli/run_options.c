@@ -1,5 +1,7 @@
 #include "cli/run_options.h"
 
+#include "cli/destination.h"
+
 static const Option output_rows[] = {
     {RUN_OUTPUT, 0, "output", "NAME=FILE", "save a buffer: raw, or .npy by its extension"},
     {RUN_PRINT, 0, "print", "NAME", "show a buffer's values"},
@@ -113,7 +115,7 @@ bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *
     if (line->words.count > allowed_words)
         return fail(err, STATUS_BAD_INPUT, "unexpected word '%s'; %s", line->words.items[allowed_words],
                     like_peer ? "the source is given with -s, and a switch's value with ="
-                              : "one file is run at a time, and an argument needs -a in front");
+                              : "an argument needs -a in front, a kernel -k, and another source for a case -s");
     if (!read_log_level(arena, option_value(line, RUN_LOG_LEVEL), &level, err) ||
         !read_log_level(arena, option_value(line, RUN_LOG_FLUSH), &flush_level, err))
         return false;
@@ -139,13 +141,8 @@ bool run_read_case(Arena *arena, const Run *run, Case *subject, Error *err) {
 }
 
 bool run_may_write(const Run *run, const char *path, Strings inputs, Error *err) {
-    if (!path || equal(path, "-") || starts_with(path, "/dev/"))
-        return true;
-    bool is_input = run->file && same_file(path, run->file);
-    LIST_EACH (input, inputs)
-        is_input |= same_file(path, *input);
-    if (is_input)
-        return fail(err, STATUS_BAD_INPUT, "%s is an input, so it will not be written over", path);
-    return !run->like_peer || run->options.overwrite || !file_exists(path) ||
+    if (!destination_spares(path, inputs, err) || !destination_spares(path, run->line->words, err))
+        return false;
+    return !run->like_peer || run->options.overwrite || !destination_is_file(path) || !file_exists(path) ||
            fail(err, STATUS_BAD_INPUT, "%s exists; -W (--overwrite) allows replacing it", path);
 }

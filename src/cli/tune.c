@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "cli/destination.h"
 #include "cli/tune_options.h"
 #include "report/plot.h"
 #include "tune/binding.h"
@@ -24,12 +24,8 @@ typedef struct {
     Tuning *tuning;
     Findings findings;
     double reported_at;
+    bool prints_file; /* an output goes to standard output, which then holds nothing else */
 } Job;
-
-static void note(const char *message) {
-    show_progress("%s", "");
-    fprintf(stderr, "lathe: %s\n", message);
-}
 
 static const char *format_wait(Arena *arena, double seconds) {
     return seconds < 100    ? arena_format(arena, "%.0f s", ceil(seconds))
@@ -51,7 +47,7 @@ static void show_search_progress(void *context, const Study *study, Progress pro
         text_format(&text, ", %s left", format_wait(&arena, progress.seconds_left));
     if (study->best)
         text_format(&text, "  %s", space_describe(&arena, &study->tuning->space, study->best->point));
-    if (isatty(STDERR_FILENO)) {
+    if (shows_progress()) {
         show_progress("%.79s", text_string(&text));
     } else if (clock_seconds() > job->reported_at + SECONDS_BETWEEN_LINES) {
         fprintf(stderr, "%s\n", text_string(&text));
@@ -96,25 +92,20 @@ static bool read_shard(Job *job, Shard *shard, Error *err) {
     return true;
 }
 
-/* A long search should not end in a file that cannot be written, or that it should never have touched. */
 static bool check_outputs(Job *job, Error *err) {
     const CommandLine *line = job->line;
-    const char *source = case_text(&job->subject, "source");
-    const char *inputs[] = {line->words.count ? line->words.items[0] : NULL, option_value(line, TUNE_LOG),
-                            option_value(line, TUNE_REPLAY),
-                            source ? case_path(job->arena, &job->subject, "source", source) : NULL};
+    Strings inputs = case_input_files(job->arena, &job->subject);
+    strings_add_all(job->arena, &inputs, line->words);
+    STRINGS_ADD(job->arena, &inputs, option_value(line, TUNE_LOG), option_value(line, TUNE_REPLAY));
     LIST_EACH (given, line->options) {
         int id = given->option->id;
-        NewFile file;
-        if (id < TUNE_JSON || id > TUNE_T4 || (id == TUNE_JSON && equal(given->value, "-")))
+        if (id < TUNE_JSON || id > TUNE_T4)
             continue;
-        for (size_t i = 0; i < COUNT(inputs); i++)
-            if (inputs[i] && (equal(inputs[i], given->value) || same_file(inputs[i], given->value)))
-                return fail(err, STATUS_BAD_INPUT, "%s would overwrite %s, which the search reads",
-                            option_name(job->arena, given->option), inputs[i]);
-        if ((id == TUNE_PLOT && !plot_check_path(given->value, err)) || !new_file_open(&file, given->value, err))
+        if ((id == TUNE_PLOT && !plot_check_path(given->value, err)) || !destination_check(given->value, inputs, err))
             return false;
-        new_file_abandon(&file);
+        if (equal(given->value, "-") && (job->prints_file || id == TUNE_SAVE_CASE))
+            return fail(err, STATUS_BAD_INPUT, "%s needs a file here", option_name(job->arena, given->option));
+        job->prints_file |= equal(given->value, "-");
     }
     return true;
 }
@@ -270,7 +261,7 @@ static bool write_winner(Job *job, Error *err) {
     const char *plot = option_value(job->line, TUNE_PLOT);
     Case best = case_configured(job->arena, &study->tuning->subject, &study->tuning->space, study_winner(study)->point);
     return (!case_file || case_write(job->arena, &best, case_file, err)) &&
-           (!header || file_write_text(header, findings_header(job->arena, &job->findings), err)) &&
+           (!header || destination_write(header, findings_header(job->arena, &job->findings), err)) &&
            (!plot || findings_plot(job->arena, &job->findings, plot, err));
 }
 
@@ -281,9 +272,9 @@ static bool report(Job *job, Error *err) {
     Strings warnings = json_to_strings(job->arena, winner ? json_object_get(winner->entry, "warnings") : NULL);
     LIST_EACH (warning, warnings)
         warn("the best configuration: %s", *warning);
-    if (!equal(option_value(job->line, TUNE_JSON), "-"))
+    if (!job->prints_file)
         fputs(findings_table(job->arena, &job->findings), stdout);
-    return (!csv || file_write_text(csv, findings_csv(job->arena, &job->findings), err)) &&
+    return (!csv || destination_write(csv, findings_csv(job->arena, &job->findings), err)) &&
            (!t4 || json_write_file(t4, t4_from_study(job->arena, job->findings.study), err)) && has_winner(job, err) &&
            write_winner(job, err);
 }

@@ -1,7 +1,6 @@
 #include "cli/tune_options.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "tune/t1.h"
 #include "tune/tuning.h"
@@ -13,7 +12,7 @@ static const Option search_options[] = {
     {TUNE_METRIC, 0, "metric", "NAME=FORMULA", "a figure to show, such as tflops=flops/time/1e12"},
     {TUNE_MINIMIZE, 0, "minimize minimise", "FORMULA", "the goal (default: time)"},
     {TUNE_MAXIMIZE, 0, "maximize maximise", "FORMULA", "the goal, where more is better"},
-    {TUNE_STRATEGY, 0, "strategy", "NAME", "guided (the default), random or exhaustive"},
+    {TUNE_STRATEGY, 0, "strategy", "guided|random|exhaustive", "how to choose what to try (default: guided)"},
     {TUNE_EVALUATIONS, 0, "evaluations", "COUNT", "stop after this many configurations"},
     {TUNE_SECONDS, 0, "seconds", "SECONDS", "stop after this long"},
     {TUNE_TARGET, 0, "target", "VALUE", "stop once the goal reaches this; times are in seconds"},
@@ -35,7 +34,7 @@ static const Option output_options[] = {
     {TUNE_JSON, 0, "json", "FILE", "the best and every result; - is standard output"},
     {TUNE_SAVE_CASE, 0, "save-case", "FILE", "the best as a case file"},
     {TUNE_HEADER, 0, "header", "FILE", "the best as a header of macros"},
-    {TUNE_CSV, 0, "csv", "FILE", "every result as a table"},
+    {TUNE_CSV, 0, "csv", "FILE", "every result as a table; - is standard output"},
     {TUNE_PLOT, 0, "plot", "FILE", "how much each parameter matters, as PNG, SVG or PDF"},
     {TUNE_T4, 0, "t4", "FILE", "every result in the T4 format"},
 };
@@ -80,7 +79,7 @@ static bool apply_flag(Arena *arena, const GivenOption *given, Case *into, Error
 
 bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Error *err) {
     const char *file = line->words.count ? line->words.items[0] : NULL;
-    bool is_t1 = file && !strcasecmp(path_extension(file), ".json");
+    bool is_t1 = file && has_extension(file, ".json");
     if (line->words.count > 1)
         return fail(err, STATUS_BAD_INPUT, "expected one file, but '%s' is a second", line->words.items[1]);
     *into = case_new(arena);

@@ -172,7 +172,10 @@ static bool pack_launch(Job *job, Launch *launch, const char **bound_names, Erro
                                                      : pack_name(names, bound_names[i], type, &launch->values[i], err));
         if (!ok)
             return strstr(err->message, "no value for the argument") &&
-                   error_append(err, "\n  %s", signature(&job->arena, launch));
+                   error_append(err,
+                                "\n  %s\nGive values as in -a n=1024 -a x=random:n -a y=out:n, or let `lathe inspect "
+                                "FILE --case` guess them.",
+                                signature(&job->arena, launch));
     }
     return launch->host || names_launch_shape(names, launch->place, launch->info->required_block, &launch->shape, err);
 }

@@ -104,7 +104,9 @@ bool describe_file(Names *names, const char *path, bool any_type, Buffer *buffer
     if (stat(path, &info)) {
         fail_errno(err, "cannot read %s", path);
         const char *form = strchr(path_name(path), ':') ? value_nearest_form(arena, path_name(path)) : NULL;
-        return form && error_append(err, "; did you mean %s:...?", form);
+        if (form)
+            return error_append(err, "; did you mean %s:...?", form);
+        return !strpbrk(path, "./") && error_append(err, "; a buffer is a file, or such as random:N, zeros:N or out:N");
     }
     if (!S_ISREG(info.st_mode))
         return describe_held(arena, path, any_type, buffer, err);

@@ -6,6 +6,7 @@
 
 #include "case/value.h"
 #include "compile/request.h"
+#include "compile/source_text.h"
 
 static const char *const block_names[] = {"block.x", "block.y", "block.z"};
 
@@ -195,24 +196,12 @@ bool binding_reaches_values(const Case *subject, const char *name) {
 }
 
 /* A mention in a comment is no use. */
-static void blank_comments(char *source) {
-    for (char *at = source; (at = strchr(at, '/'));) {
-        char *end = at[1] == '/' ? strchrnul(at, '\n') : at[1] == '*' ? strstr(at + 2, "*/") : NULL;
-        if (end)
-            memset(at, ' ', (size_t)(end - at) + (at[1] == '*' ? 2 : 0));
-        at = end ? end : at + 1;
-    }
-}
-
 static Strings read_sources(Arena *arena, Strings files) {
     Strings sources = {0};
     LIST_EACH (file, files) {
-        Error ignored; /* data files are among them */
-        char *source = arena_strdup(arena, file_read_text(arena, *file, 16 << 20, &ignored));
-        if (source) {
-            blank_comments(source);
+        const char *source = source_without_comments(arena, *file);
+        if (source)
             LIST_PUSH(arena, sources, source);
-        }
     }
     return sources;
 }
@@ -224,13 +213,19 @@ static bool is_used(const Case *subject, Strings sources, const char *name, Stri
     return binding_of(subject, name) != BINDS_MACRO || tree_mentions(subject->settings, name, skipped_keys);
 }
 
-Strings bindings_unused(Arena *arena, const Case *subject, const Space *space, Strings files) {
+Strings binding_warnings(Arena *arena, const Case *subject, const Space *space, Strings files) {
     const char *prose[] = {"description", "require"};
-    Strings sources = read_sources(arena, files), unused = {0};
-    LIST_EACH (parameter, space->parameters)
+    Strings sources = read_sources(arena, files), warnings = {0}, macros = {0};
+    LIST_EACH (parameter, space->parameters) {
+        if (binding_of(subject, parameter->name) == BINDS_MACRO)
+            LIST_PUSH(arena, macros, parameter->name);
         if (!is_used(subject, sources, parameter->name, (Strings){prose, COUNT(prose)}))
-            LIST_PUSH(arena, unused, parameter->name);
-    return unused;
+            LIST_PUSH(
+                arena, warnings,
+                arena_format(arena, "the parameter '%s' is never used by the source or the case", parameter->name));
+    }
+    strings_add_all(arena, &warnings, source_redefinitions(arena, files, macros));
+    return warnings;
 }
 
 static void add_paths(Arena *arena, const Case *subject, const char *place, Strings *paths) {

@@ -23,14 +23,9 @@ Case case_configured(Arena *arena, const Case *subject, const Space *space, Poin
  * has the other macros as its own, and so is built once. */
 Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *space);
 
-/* Whether the case says what is right, so that the default configuration need not. */
-static inline bool case_has_answers(const Case *subject) {
-    return case_get(subject, "reference") || case_get(subject, "expect") || case_get(subject, "checker");
-}
-
 /* Whether a parameter can change a run otherwise than through its code and its launch shapes. */
 bool binding_reaches_values(const Case *subject, const char *name);
-/* The parameters that neither the case nor these source files mention. */
-Strings bindings_unused(Arena *arena, const Case *subject, const Space *space, Strings files);
+/* Of parameters that neither the case nor these source files mention, and of those that a file defines itself. */
+Strings binding_warnings(Arena *arena, const Case *subject, const Space *space, Strings files);
 
 #endif

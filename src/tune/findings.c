@@ -6,6 +6,7 @@
 
 #include "report/csv.h"
 #include "report/plot.h"
+#include "run/result.h"
 #include "tune/binding.h"
 
 enum { TABLE_ROWS = 10 };
@@ -19,9 +20,9 @@ static double metric_value(const Study *study, const Metric *metric, const Evalu
                : NAN;
 }
 
-/* The named metrics, and the aim unless it is one of them or the time. */
 typedef LIST(const Metric *) Metrics;
 
+/* The named metrics, and the aim unless it is one of them or the time. */
 static Metrics shown_metrics(Arena *arena, const Goal *goal) {
     Metrics shown = {0};
     bool has_aim = goal_is_time(goal);
@@ -265,18 +266,20 @@ json_t *findings_json(Arena *arena, const Findings *findings, const Error *failu
         return root;
     }
     const Tuning *tuning = study->tuning;
-    const DeviceInfo *device = findings->device;
-    json_t *about =
-        json_pack("{so so so s{sosb} ss s{sfsfsb} sf so}", "best_result", public_entry(study, winner), "default_result",
-                  public_entry(study, raced_default(study)), "device",
-                  device ? json_pack("{sosssb}", "name", json_text(device->name), "route", route_name(device->route),
-                                     "is_gpu", device->is_gpu)
-                         : json_null(),
-                  "goal", "expression", json_text(tuning->goal.aim.name), "maximize", tuning->goal.maximizes,
-                  "strategy", tuning->strategy->name, "space", "combinations", (double)tuning->space.combinations,
-                  "legal", tuning->space.legal_count, "exact", tuning->space.count_is_exact, "seconds", study->seconds,
-                  "log", json_text(findings->log_path));
-    json_object_update_new(root, about);
+    json_object_set_new(root, "best_result", public_entry(study, winner));
+    json_object_set_new(root, "default_result", public_entry(study, raced_default(study)));
+    json_object_set_new(root, "device", json_null());
+    if (findings->device)
+        result_set_device(root, findings->device);
+    json_object_set_new(
+        root, "goal",
+        json_pack("{so sb}", "expression", json_text(tuning->goal.aim.name), "maximize", tuning->goal.maximizes));
+    json_object_set_new(root, "strategy", json_string(tuning->strategy->name));
+    json_object_set_new(root, "space",
+                        json_pack("{sf sf sb}", "combinations", (double)tuning->space.combinations, "legal",
+                                  tuning->space.legal_count, "exact", tuning->space.count_is_exact));
+    json_object_set_new(root, "seconds", json_real(study->seconds));
+    json_object_set_new(root, "log", json_text(findings->log_path));
     json_t *shares = json_ensure_object(root, "importance");
     LIST_EACH (importance, findings->importances)
         json_object_set_new(shares, importance->parameter->name, json_real(importance->share));

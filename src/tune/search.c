@@ -103,13 +103,12 @@ static bool is_hopeless(const Study *study) {
     return true;
 }
 
-static void warn_of_unused(Search *search, Strings files) {
+static void warn_of_idle_parameters(Search *search, Strings files) {
     const SearchWatcher *watcher = &search->plan->watcher;
     Arena arena = {0};
-    Strings unused = bindings_unused(&arena, &search->tuning->subject, &search->tuning->space, files);
-    LIST_EACH (name, unused)
-        watcher->warning(watcher->context,
-                         arena_format(&arena, "the parameter '%s' is never used by the source or the case", *name));
+    Strings warnings = binding_warnings(&arena, &search->tuning->subject, &search->tuning->space, files);
+    LIST_EACH (warning, warnings)
+        watcher->warning(watcher->context, *warning);
     search->has_checked_use = true;
     arena_free(&arena);
 }
@@ -249,7 +248,7 @@ static bool keep_baseline(Search *search, Meter *meter) {
     if (!ok)
         give_up(search, &err);
     else if (!search->has_checked_use)
-        warn_of_unused(search, meter->baseline->dependencies);
+        warn_of_idle_parameters(search, meter->baseline->dependencies);
     return ok;
 }
 

@@ -71,7 +71,7 @@ json_t *t4_from_study(Arena *arena, const Study *study) {
 }
 
 static json_t *read_recording(Arena *arena, const char *path, Error *err) {
-    if (!ends_with(path, ".gz"))
+    if (!has_extension(path, ".gz"))
         return json_read_file(arena, path, err);
     Command command = {0};
     Outcome outcome;

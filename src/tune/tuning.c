@@ -184,11 +184,8 @@ static bool read_goal(Goal *goal, const Case *subject, Error *err) {
             return case_blame(subject, arena_format(goal->space->arena, "tune/metrics/%s", name), err);
     if (least && most)
         return fail_at(err, STATUS_BAD_INPUT, case_locate(subject, "tune"), "give minimize or maximize, not both");
-    return goal_set_aim(goal,
-                        most    ? most
-                        : least ? least
-                                : "time",
-                        most, err) ||
+    least = least ? least : "time";
+    return goal_set_aim(goal, most ? most : least, most != NULL, err) ||
            case_blame(subject, most ? "tune/maximize" : "tune/minimize", err);
 }
 

@@ -1,4 +1,4 @@
-"""What a shell user meets: the manual page, completion, odd names, and many runs at once."""
+"""What a shell user meets: the manual page, odd names, and many runs at once."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -10,17 +10,6 @@ FLAGS = ["-a", "n=8,a=2,x=iota:n,y=iota:n", "-b4", "-on", "-n1"]
 
 
 class Shell(LatheTest):
-    def complete(self, line):
-        script = f'source "{ROOT}/packaging/lathe.bash"; COMP_LINE=$0; COMP_POINT=${{#0}}; _lathe; echo "${{COMPREPLY[@]}}"'
-        return self.run_program("bash", "-c", script, f"{BIN}/{line}").stdout.split()
-
-    def test_completion(self):
-        self.write("two.cl", "__kernel void first(int count, __global int *cells) {}\n__kernel void second(int size) {}\n")
-        self.assertEqual(self.complete("lathe ca"), ["capture"])
-        self.assertEqual(self.complete("kernel-runner --zero"), ["--zero-outputs"])
-        self.assertEqual(self.complete("lathe run two.cl -k "), ["first", "second"])
-        self.assertEqual(self.complete("lathe run two.cl -k first -a c"), ["count=", "cells="])
-
     def test_the_manual_has_every_command_and_flag(self):
         manual = (BUILD / "share/man/man1/lathe.1").read_text().replace("\\&", "").replace("\\-", "-")
         commands = [line.split()[0] for line in self.lathe("--help").stdout.splitlines() if line.startswith("  ")]

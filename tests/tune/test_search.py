@@ -102,7 +102,7 @@ class Searching(TuneTest):
             (["add.yaml", "-P", "SPIN=0", "--minimize", "tine"], "did you mean 'time'"),
             (["add.yaml", "-P", "SPIN=0", "--minimize", "flops"], "the goal has no value"),
             (["add.yaml", "-P", "SPIN=0", "--evaluations", 0], "must be more than 0"),
-            (["add.yaml", "-P", "SPIN=0", "--save-case", "add.yaml"], "would overwrite add.yaml"),
+            (["add.yaml", "-P", "SPIN=0", "--save-case", "add.yaml"], "add.yaml is an input"),
             (["add.yaml", "-P", "SPIN=0", "--csv", "nowhere/all.csv"], "nowhere"),
             (["add.yaml", "-P", "SPIN=0", "--devices", "0,0"], "twice"),
             (["add.yaml", "-P", "SPIN=0", "--shard", "3/2"], "--shard takes I/N"),
