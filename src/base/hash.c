@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 void hash_add(Hash *hash, const void *bytes, size_t size_bytes) {
@@ -32,6 +33,24 @@ bool hash_add_file(Hash *hash, const char *path, Error *err) {
     bool ok = !ferror(file) || fail_errno(err, "cannot read %s", path);
     fclose(file);
     return ok;
+}
+
+void hash_add_stamp(Hash *hash, const char *path) {
+    struct stat info = {0};
+    if (path)
+        stat(path, &info);
+    /* Copying and unpacking can keep the first of the two times, but not the second. */
+    int64_t stamp[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
+                       info.st_ctim.tv_nsec};
+    hash_add_string(hash, path);
+    hash_add(hash, stamp, sizeof stamp);
+}
+
+Hash hash_of_stamps(Strings paths) {
+    Hash hash = {0};
+    LIST_EACH (path, paths)
+        hash_add_stamp(&hash, *path);
+    return hash;
 }
 
 bool hash_equal(Hash a, Hash b) {

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/cache.h"
 #include "base/scratch.h"
@@ -33,25 +32,18 @@ const char *clang_cuda_include_directory(Arena *arena) {
     return install_path(arena, "share/lathe/cuda/include");
 }
 
-static void hash_file_stamps(Arena *arena, Hash *hash, const char *path) {
-    struct stat status;
-    if (stat(path, &status))
-        return;
-    if (S_ISDIR(status.st_mode)) {
-        Strings entries = directory_entries(arena, path);
-        LIST_EACH (entry, entries)
-            hash_file_stamps(arena, hash, *entry);
-        return;
-    }
-    int64_t stamp[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    hash_add_string(hash, path);
-    hash_add(hash, stamp, sizeof stamp);
+static void hash_tree_stamps(Arena *arena, Hash *hash, const char *path) {
+    Strings entries = directory_entries(arena, path);
+    LIST_EACH (entry, entries)
+        hash_tree_stamps(arena, hash, *entry);
+    if (!entries.count)
+        hash_add_stamp(hash, path);
 }
 
 const char *clang_cuda_identity(Arena *arena, const char *clang) {
     Hash hash = {0};
-    hash_file_stamps(arena, &hash, clang);
-    hash_file_stamps(arena, &hash, clang_cuda_include_directory(arena));
+    hash_add_stamp(&hash, clang);
+    hash_tree_stamps(arena, &hash, clang_cuda_include_directory(arena));
     return hash_hex(arena, hash);
 }
 

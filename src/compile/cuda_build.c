@@ -96,7 +96,6 @@ typedef struct {
     const CudaJob *job;
     bool needs_code, needs_types;
     CudaOutput *output;
-    bool types_hit_limit;
 } Wanted;
 
 /* A debug build that fails is no error: the parameters then have no names. */
@@ -117,7 +116,8 @@ static bool run_pair(Arena *arena, CudaCompiler *compile, Wanted *wanted, Error 
     Bytes elf = types.output.debug_elf;
     if (elf.size_bytes)
         wanted->output->debug_elf = (Bytes){arena_copy(arena, elf.data, elf.size_bytes), elf.size_bytes};
-    wanted->types_hit_limit = types.output.hit_limit;
+    if (ok && types.err.status == STATUS_BAD_INPUT) /* such as a full disk */
+        ok = fail(err, STATUS_BAD_INPUT, "%s", types.err.message);
     arena_free(&types.arena);
     return ok;
 }
@@ -219,9 +219,9 @@ bool cuda_build(Arena *arena, const CudaJob *job, Route route, const SourceScan 
     if ((ok || output->expression_failed) && scan_still_holds(request, scan)) {
         if (wanted.needs_code)
             store_code(arena, key, output);
-        if (ok && wanted.needs_types && !wanted.types_hit_limit)
-            cache_store("types", key, output->debug_elf.size_bytes ? output->debug_elf.data : "",
-                        output->debug_elf.size_bytes);
+        /* A debug build that failed is not kept, since the cause may have been passing. */
+        if (ok && wanted.needs_types && output->debug_elf.size_bytes)
+            cache_store("types", key, output->debug_elf.data, output->debug_elf.size_bytes);
     }
     return ok;
 }

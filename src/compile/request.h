@@ -34,8 +34,6 @@ typedef struct {
 bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan, Error *err);
 /* Whether what was compiled after the scan can be cached under it, which it cannot if a file was saved meanwhile. */
 bool scan_still_holds(const CompileRequest *request, const SourceScan *scan);
-/* A file's path, size and time, which is enough to tell that a compiler has been replaced. */
-void hash_add_stamp(Hash *hash, const char *path);
 
 /* $LATHE_COMPILE_MB, or 8 GiB. */
 size_t compile_memory_limit_bytes(void);

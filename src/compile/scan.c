@@ -183,12 +183,3 @@ bool scan_still_holds(const CompileRequest *request, const SourceScan *scan) {
     arena_free(&arena);
     return holds;
 }
-
-void hash_add_stamp(Hash *hash, const char *path) {
-    struct stat status = {0};
-    if (path)
-        stat(path, &status);
-    int64_t stamp[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    hash_add_string(hash, path);
-    hash_add(hash, stamp, sizeof stamp);
-}

@@ -44,6 +44,7 @@ static const struct {
     {717, "it used an address of the wrong memory space"},
     {718, "it jumped to an invalid address"},
     {719, "it trapped, or used shared or local memory out of bounds"},
+    {721, "it left tensor memory allocated"},
 };
 
 bool cuda_check(CuResult code, const char *doing, Error *err) {

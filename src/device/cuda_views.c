@@ -31,6 +31,9 @@ static bool check_tensor_map(const Device *device, const CudaView *view, Error *
     uint32_t swizzle = shape->swizzle_bytes;
     if (device->info.compute_major < 9)
         return fail(err, STATUS_BAD_INPUT, "a tensor map needs Hopper or later; this is %s", device->info.name);
+    if (shape->channels > 1)
+        return fail(err, STATUS_BAD_INPUT, "a tensor map's elements are single numbers, not vectors of %u",
+                    shape->channels);
     for (unsigned axis = 0; axis < shape->rank; axis++) {
         if (shape->box[axis] - 1 >= 256)
             return fail(err, STATUS_BAD_INPUT, "a tensor map's box has 1 to 256 elements along each axis, not %u",
@@ -73,8 +76,9 @@ static bool make_resource(CudaView *view, CuResource *resource, Error *err) {
         return fail(err, STATUS_BAD_INPUT, "CUDA has no %s of %u dimensions with %u channels of %s",
                     view_kind_name(shape->kind), shape->rank, shape->channels, scalars[shape->element].name);
     memset(resource, 0, sizeof *resource);
-    /* This is what tex1Dfetch reads, and it may be far longer than an array. */
-    if (shape->kind == VIEW_TEXTURE && shape->rank == 1 && !shape->linear_filter && !shape->normalized_coordinates) {
+    /* This may be far longer than an array, but only tex1Dfetch reads it. */
+    if (shape->kind == VIEW_TEXTURE && shape->rank == 1 && !shape->is_sampled && !shape->linear_filter &&
+        !shape->normalized_coordinates) {
         resource->type = LINEAR;
         resource->linear = (__typeof__(resource->linear)){view->address, format, shape->channels, row_bytes_of(shape)};
         return true;
@@ -98,6 +102,12 @@ static bool make_object(CudaView *view, Error *err) {
         return fail(err, STATUS_BAD_INPUT, "a texture that wraps or mirrors needs normalized coordinates");
     if (shape->linear_filter && reads_integers)
         return fail(err, STATUS_BAD_INPUT, "a texture of integers can be filtered only if they are normalized");
+    /* The driver takes this, and the kernel then reads the integers' bits. */
+    if (shape->normalized_values && !scalar_is_float(shape->element) && scalars[shape->element].size_bytes > 2)
+        return fail(err, STATUS_BAD_INPUT, "only integers of 8 or 16 bits are read as fractions");
+    if (shape->rank == 3 && shape->pitch_bytes[1] % shape->pitch_bytes[0])
+        return fail(err, STATUS_BAD_INPUT, "the slices of a %s must be a whole number of rows apart",
+                    view_kind_name(shape->kind));
     CuResource resource;
     if (!make_resource(view, &resource, err))
         return false;

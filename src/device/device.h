@@ -80,6 +80,7 @@ typedef struct {
     uint64_t pitch_bytes[4]; /* of every axis but the first; never 0 */
     bool normalized_values;  /* integers read as fractions */
     bool linear_filter, normalized_coordinates;
+    bool is_sampled; /* a 1-D CUDA texture is read by tex1D, not only by tex1Dfetch */
     EdgeMode edge;
     uint32_t box[5], swizzle_bytes; /* tensor maps */
 } ViewShape;

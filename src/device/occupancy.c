@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WARP_THREADS = 32, REGISTER_FILES = 4, WARP_REGISTER_UNIT = 256 };
+enum { WARP_THREADS = 32, WARP_REGISTER_UNIT = 256 };
 
 static const struct {
     unsigned arch, threads, blocks, shared_kib;
 } architectures[] = {
-    {60, 2048, 32, 64},   {61, 2048, 32, 96},   {70, 2048, 32, 96},   {75, 1024, 16, 64},  {80, 2048, 32, 164},
-    {86, 1536, 16, 100},  {87, 1536, 16, 164},  {89, 1536, 24, 100},  {90, 2048, 32, 228}, {100, 2048, 32, 228},
-    {103, 2048, 32, 228}, {120, 1536, 24, 100}, {121, 1536, 24, 100},
+    {60, 2048, 32, 64},   {61, 2048, 32, 96},   {70, 2048, 32, 96},   {75, 1024, 16, 64},   {80, 2048, 32, 164},
+    {86, 1536, 16, 100},  {87, 1536, 16, 164},  {89, 1536, 24, 100},  {90, 2048, 32, 228},  {100, 2048, 32, 228},
+    {103, 2048, 32, 228}, {110, 1536, 24, 228}, {120, 1536, 24, 100}, {121, 1536, 24, 100},
 };
 
 bool device_of_arch(const char *arch, DeviceInfo *info, Error *err) {
@@ -47,6 +47,7 @@ bool occupancy_of(const DeviceInfo *device, const KernelUsage *usage, unsigned b
     unsigned most_warps = device->multiprocessor_threads / WARP_THREADS;
     unsigned warp_registers = ROUND_UP((unsigned)MAX(usage->registers, 1) * WARP_THREADS, WARP_REGISTER_UNIT);
     bool is_recent = device->compute_major >= 8; /* these keep 1 KiB of each block's shared memory for the system */
+    unsigned register_files = device->compute_major == 6 && device->compute_minor == 0 ? 2 : 4;
     size_t shared_unit = is_recent ? 128 : 256;
     size_t shared_bytes = (size_t)MAX(usage->static_shared_bytes, 0) + dynamic_bytes + (is_recent ? 1024 : 0);
     unsigned most_threads =
@@ -58,7 +59,7 @@ bool occupancy_of(const DeviceInfo *device, const KernelUsage *usage, unsigned b
         {"threads", block_threads > most_threads ? 0 : most_warps / block_warps},
         {"blocks", device->multiprocessor_blocks},
         {"registers",
-         device->multiprocessor_registers / REGISTER_FILES / warp_registers * REGISTER_FILES / block_warps},
+         device->multiprocessor_registers / register_files / warp_registers * register_files / block_warps},
         {"shared memory", device->multiprocessor_shared_bytes / MAX(ROUND_UP(shared_bytes, shared_unit), 1)},
     };
     size_t tightest = 0;

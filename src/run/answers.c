@@ -1,7 +1,6 @@
 /* What a case says is right: a reference (a kernel, a host function or Python), expected files, and a checker. A
  * reference's answers stay on the device for later cases that would ask it the same question. */
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "run/describe.h"
 #include "run/job.h"
@@ -16,16 +15,6 @@ typedef struct KeptAnswers {
     const char *label;
     int users;
 } KeptAnswers;
-
-static Hash stamp_files(Strings paths) {
-    Hash stamp = {0};
-    LIST_EACH (path, paths) {
-        struct stat info = {0};
-        stat(*path, &info);
-        hash_add(&stamp, &info.st_ctim, sizeof info.st_ctim);
-    }
-    return stamp;
-}
 
 void engine_drop_idle_answers(Engine *engine) {
     for (KeptAnswers **link = &engine->kept_answers; *link;) {
@@ -94,11 +83,13 @@ static Store *keep(Job *job, KeptAnswers *kept, const char *name, const Buffer *
 
 static bool ask_python(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
     PythonArrays arrays;
-    LIST_PUSH(&kept->arena, kept->dependencies, arena_strdup(&kept->arena, origin.path));
+    size_t earlier_count = job->dependencies.count;
     kept->label = arena_format(&kept->arena, "%s%s%s", path_name(origin.path), origin.function ? ":" : "",
                                origin.function ? origin.function : "");
     if (!python_answer(&job->names, origin.path, origin.function, &arrays, err))
         return false;
+    for (size_t i = earlier_count; i < job->dependencies.count; i++)
+        LIST_PUSH(&kept->arena, kept->dependencies, arena_strdup(&kept->arena, job->dependencies.items[i]));
     LIST_EACH (array, arrays) {
         const Buffer *own = job_buffer(job, array->name, "reference", err);
         Buffer theirs = {.name = array->name, .layout = own ? own->layout : (Layout){0}};
@@ -170,7 +161,8 @@ static bool ask_code(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
 static bool add_reference(Job *job, Error *err) {
     Hash question = question_of(job);
     KeptAnswers *kept = job->engine->kept_answers;
-    while (kept && !(hash_equal(kept->question, question) && hash_equal(kept->stamp, stamp_files(kept->dependencies))))
+    while (kept &&
+           !(hash_equal(kept->question, question) && hash_equal(kept->stamp, hash_of_stamps(kept->dependencies))))
         kept = kept->next;
     bool is_known = kept != NULL, ok = true;
     if (!is_known) {
@@ -190,7 +182,7 @@ static bool add_reference(Job *job, Error *err) {
                         err) &&
             (has_extension(origin.path, ".py") ? ask_python(job, origin, kept, err) : ask_code(job, origin, kept, err));
         kept->question = ok ? question : (Hash){0};
-        kept->stamp = stamp_files(kept->dependencies);
+        kept->stamp = hash_of_stamps(kept->dependencies);
     }
     strings_add_all(&job->arena, &job->dependencies, kept->dependencies);
     if (!ok)

@@ -79,9 +79,10 @@ struct Buffer {
     unsigned number;  /* among the case's buffers; it sets this one's guards apart from the others' */
 
     bool was_changed;
-    Store first;         /* what the first launch left in it */
-    Store mask;          /* which elements count; absent: all */
-    double *rtol, *atol; /* for each lane */
+    Store first;            /* what the first launch left in it */
+    Store mask;             /* which elements count; absent: all */
+    double *rtol, *atol;    /* for each lane */
+    double usual_magnitude; /* of its values on other inputs, or 0 if that was not needed */
     uint64_t allowed_mismatches;
 };
 

@@ -1,6 +1,7 @@
 """Calls a user's function for Lathe: as the value of a buffer, or as a reference.
 
-The folder given holds request.json and the buffers as 0.npy, 1.npy and so on. The answers go to one file in it.
+The folder given holds request.json and the buffers as 0.npy, 1.npy and so on. The answers go to one file in it,
+and the names of the files that the function read to another.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import inspect
 import io
 import json
+import os
 import runpy
 import sys
 import traceback
@@ -18,6 +20,57 @@ try:
     import numpy as np
 except ImportError:
     sys.exit(f"{sys.executable} has no NumPy; install it, or set LATHE_PYTHON to a Python that has it")
+
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
+
+
+class Reads:
+    """Notes the files and folders that the answer depends on, from the interpreter's audit events."""
+
+    # What these fetch passes no event that names a file.
+    UNSEEN_EVENTS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "socket.connect", "sqlite3.connect"}
+    NATIVE_READERS = {"h5py", "tables", "netCDF4", "safetensors", "pyarrow", "polars", "cv2", "onnxruntime", "tensorflow"}
+
+    def __init__(self) -> None:
+        self.opened: set[str] = set()
+        self.saw_everything = True
+        sys.addaudithook(self.notice)
+
+    def notice(self, event: str, args: tuple[Any, ...]) -> None:
+        if event in self.UNSEEN_EVENTS:
+            self.saw_everything &= self.is_importing_a_library()
+        elif event == "open" and args[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+            return
+        elif event in ("open", "os.listdir", "os.scandir") and not isinstance(args[0], int):
+            if "importlib._bootstrap" not in sys._getframe(1).f_code.co_filename:  # modules are listed at the end
+                self.opened.add(os.path.abspath(os.fsdecode(args[0] or ".")))
+
+    @staticmethod
+    def is_importing_a_library() -> bool:
+        return any(frame.f_code.co_name == "<module>" and is_installed(frame.f_code.co_filename)
+                   for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_filename != __file__)
+
+    def save(self, folder: Path) -> None:
+        modules = {name: vars(module).get("__file__") for name, module in list(sys.modules.items()) if inspect.ismodule(module)}
+        # A package's first file stands for all of it.
+        paths = {file for name, file in modules.items() if file and not ("." in name and is_installed(file))}
+        paths |= {path for path in self.opened if not is_installed(path) and not path.startswith(("/proc/", "/sys/"))}
+        paths = {path for path in paths if not is_standard(path)}
+        (folder / "reads").write_bytes(b"".join(os.fsencode(path) + b"\0" for path in sorted(paths)))
+        if self.saw_everything and not self.NATIVE_READERS & modules.keys():
+            (folder / "repeatable").touch()
+
+
+def is_in_package(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def is_standard(path: str) -> bool:
+    return path.startswith(STANDARD_LIBRARY) and not is_in_package(path)
+
+
+def is_installed(path: str) -> bool:
+    return is_in_package(path) or is_standard(path)
 
 
 def find_function(file: str, name: str | None) -> Callable[..., Any]:
@@ -55,7 +108,7 @@ def to_array(value: Any) -> np.ndarray:
 def name_answers(returned: Any, buffers: list[dict[str, Any]], bound: dict[str, Any]) -> dict[str, Any]:
     writable = [buffer["name"] for buffer in buffers if buffer["is_writable"]]
     if isinstance(returned, dict):
-        return returned
+        return returned or sys.exit("it returns an empty dict")
     if returned is None:
         answers = {name: bound[name] for name in writable if name in bound}
         return answers or sys.exit("it returns nothing, and takes no buffer that the kernel writes")
@@ -75,6 +128,7 @@ def main(folder: Path) -> None:
     for index, buffer in enumerate(request["buffers"]):
         values[buffer["name"]] = np.load(folder / f"{index}.npy")
     np.random.seed(request["seed"])
+    reads = Reads()
     try:
         function = find_function(request["file"], request["function"])
         bound = bind(function, {"seed": request["seed"], **values})
@@ -91,6 +145,7 @@ def main(folder: Path) -> None:
             np.save(npy, to_array(value), allow_pickle=False)
             file.write(name.encode() + b"\0" + npy.tell().to_bytes(8, "little"))
             file.write(npy.getbuffer())
+    reads.save(folder)
 
 
 if __name__ == "__main__":

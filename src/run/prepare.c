@@ -238,6 +238,8 @@ static bool create_views(Job *job, Packed *packed, Error *err) {
             continue;
         if (!job->memory->device->backend->create_view)
             return fail(err, STATUS_BAD_INPUT, "images, textures and tensor maps cannot be made here");
+        if (!job_fit_texture(job, link, err))
+            return false;
         if (link->buffer) {
             const Store *data = &link->buffer->allocation->data;
             link->view_shape->memory = &data->memory;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "base/cache.h"
 #include "base/process.h"
@@ -51,16 +53,28 @@ static bool write_input(Arena *arena, const Buffer *buffer, const char *path, Er
     return ok;
 }
 
-static bool run_python(Names *names, json_t *request, Buffers buffers, Bytes *packed, Error *err) {
+static const char *interpreter(void) {
+    const char *chosen = getenv("LATHE_PYTHON");
+    return chosen && *chosen ? chosen : "python3";
+}
+
+/* What a call gave. */
+typedef struct {
+    Bytes answers;
+    Bytes reads;        /* the files and folders that it read, each followed by a NUL */
+    bool is_repeatable; /* those are all that it read */
+} Reply;
+
+static bool run_python(Names *names, json_t *request, Buffers buffers, Reply *reply, Error *err) {
     Arena scratch = {0};
-    const char *directory = temporary_directory(&scratch, err), *interpreter = getenv("LATHE_PYTHON");
+    const char *directory = temporary_directory(&scratch, err);
     bool ok = directory && json_write_file(path_join(&scratch, directory, "request.json"), request, err);
     for (size_t i = 0; ok && i < buffers.count; i++)
         ok = write_input(&scratch, buffers.items[i], arena_format(&scratch, "%s/%zu.npy", directory, i), err);
     Command command = {.timeout_seconds = TIMEOUT_SECONDS};
     Outcome outcome;
     if (ok) {
-        STRINGS_ADD(&scratch, &command.argv, interpreter && *interpreter ? interpreter : "python3", "-B",
+        STRINGS_ADD(&scratch, &command.argv, interpreter(), "-B",
                     install_path(&scratch, "share/lathe/python/call_function.py"), directory);
         ok = process_run(&scratch, &command, &outcome, err);
     }
@@ -69,7 +83,10 @@ static bool run_python(Names *names, json_t *request, Buffers buffers, Bytes *pa
         ok = fail(err, STATUS_BAD_INPUT, "%s %s\n%s", json_get_string(request, "file"),
                   outcome.timed_out ? "did not finish within 10 minutes" : "failed:", tail);
     }
-    ok = ok && file_read(names->arena, path_join(&scratch, directory, "answers"), MOST_ANSWER_BYTES, packed, err);
+    ok = ok &&
+         file_read(names->arena, path_join(&scratch, directory, "answers"), MOST_ANSWER_BYTES, &reply->answers, err) &&
+         file_read(names->arena, path_join(&scratch, directory, "reads"), MOST_ANSWER_BYTES, &reply->reads, err);
+    reply->is_repeatable = ok && file_exists(path_join(&scratch, directory, "repeatable"));
     arena_free(&scratch);
     return ok;
 }
@@ -88,6 +105,46 @@ static PythonArrays unpack(Arena *arena, Bytes packed) {
     return arrays;
 }
 
+static Strings read_paths(Arena *arena, Bytes reads) {
+    Strings paths = {0};
+    for (const char *at = reads.data; at < reads.data + reads.size_bytes; at += strlen(at) + 1)
+        LIST_PUSH(arena, paths, at);
+    return paths;
+}
+
+/* The question leads to the list of files that were read for it, and their present state to the answers. */
+static Hash answers_key(Arena *arena, Hash question, Bytes reads) {
+    Hash stamps = hash_of_stamps(read_paths(arena, reads));
+    hash_add(&question, &stamps, sizeof stamps);
+    return question;
+}
+
+static bool any_changed_since(Strings paths, struct timespec start) {
+    struct stat info;
+    LIST_EACH (path, paths)
+        if (!stat(*path, &info) && (info.st_ctim.tv_sec != start.tv_sec ? info.st_ctim.tv_sec > start.tv_sec
+                                                                        : info.st_ctim.tv_nsec >= start.tv_nsec))
+            return true;
+    return false;
+}
+
+static bool recall_or_run(Names *names, Hash question, json_t *request, Buffers buffers, Reply *reply, Error *err) {
+    Arena *arena = names->arena;
+    if (cache_load(arena, "python-reads", question, &reply->reads) &&
+        cache_load(arena, "python", answers_key(arena, question, reply->reads), &reply->answers))
+        return true;
+    struct timespec start;
+    clock_gettime(CLOCK_REALTIME_COARSE, &start); /* the clock of files' times */
+    if (!run_python(names, request, buffers, reply, err))
+        return false;
+    Hash key = answers_key(arena, question, reply->reads);
+    if (reply->is_repeatable && !any_changed_since(read_paths(arena, reply->reads), start)) {
+        cache_store("python", key, reply->answers.data, reply->answers.size_bytes);
+        cache_store("python-reads", question, reply->reads.data, reply->reads.size_bytes);
+    }
+    return true;
+}
+
 static bool call(Names *names, const char *path, const char *function, Buffers buffers, PythonArrays *arrays,
                  Error *err) {
     Arena *arena = names->arena;
@@ -96,11 +153,6 @@ static bool call(Names *names, const char *path, const char *function, Buffers b
     LIST_PUSH(arena, *names->dependencies, path);
     if (!names_count_at(names, "seed", &seed, err) || !hash_add_file(&key, path, err))
         return false;
-    /* What it imports from beside it may change too. */
-    Strings neighbours = directory_entries(arena, path_directory(arena, path));
-    LIST_EACH (neighbour, neighbours)
-        if (has_extension(*neighbour, ".py") && !is_directory(*neighbour) && !hash_add_file(&key, *neighbour, err))
-            return false;
     json_t *request = json_keep(arena, json_pack("{so so so sI s[]}", "file", json_text(path), "function",
                                                  json_text(function), "scalars", scalar_values(names), "seed",
                                                  (json_int_t)(seed & UINT32_MAX), "buffers"));
@@ -115,14 +167,14 @@ static bool call(Names *names, const char *path, const char *function, Buffers b
             hash_add(&key, &(*buffer)->allocation->checksum, sizeof(uint64_t));
     }
     hash_add_string(&key, json_compact(arena, request));
-    hash_add_string(&key, getenv("LATHE_PYTHON"));
-    Bytes packed;
-    if (!cache_load(arena, "python", key, &packed)) {
-        if (!run_python(names, request, buffers, &packed, err))
-            return false;
-        cache_store("python", key, packed.data, packed.size_bytes);
-    }
-    *arrays = unpack(arena, packed);
+    hash_add_string(&key, path_absolute(arena, "."));
+    hash_add_string(&key, getenv("PYTHONPATH"));
+    hash_add_stamp(&key, find_program(arena, interpreter()));
+    Reply reply;
+    if (!recall_or_run(names, key, request, buffers, &reply, err))
+        return false;
+    strings_add_all(arena, names->dependencies, read_paths(arena, reply.reads));
+    *arrays = unpack(arena, reply.answers);
     return true;
 }
 

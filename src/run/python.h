@@ -1,5 +1,5 @@
 /* Python functions as values and as references. Each runs in a subprocess ($LATHE_PYTHON, or python3) over .npy files,
- * and its answers are cached on disk. */
+ * and its answers are cached on disk until a file that it read changes. Those files join the dependencies. */
 #ifndef LATHE_RUN_PYTHON_H
 #define LATHE_RUN_PYTHON_H
 

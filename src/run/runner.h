@@ -58,7 +58,7 @@ Runner *runner_open(const RunnerSettings *settings, Error *err);
 void runner_close(Runner *runner);
 /* The device that CUDA code, or OpenCL code, would run on. */
 bool runner_device(Runner *runner, bool for_cuda_code, DeviceInfo *info, Error *err);
-/* That device's measured memory bandwidth and FP32 rate, which are kept on disk once measured. */
+/* That device's measured memory bandwidth and FP32 rate: the best so far, which are kept on disk. */
 bool runner_peaks(Runner *runner, bool for_cuda_code, double *bytes_per_second, double *flops_per_second, Error *err);
 /* From each name that expressions have for a device, such as `device.sms`, to its number as text. */
 json_t *device_facts(Arena *arena, const DeviceInfo *device);

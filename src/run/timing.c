@@ -157,6 +157,13 @@ static bool is_throttled(Job *job) {
     return clock_mhz && clock_mhz < 0.75 * job->device.clock_mhz;
 }
 
+static void drop_latest_sample(Job *job) {
+    job->samples.count--;
+    job->throttled_count++;
+    for (size_t i = 0; job->launch_samples && i < job->code.launches.count; i++)
+        job->launch_samples[i].count = MIN(job->launch_samples[i].count, MAX(job->samples.count, 1));
+}
+
 static bool take_round(Job **jobs, size_t count, const TimingPlan *plan, size_t round, bool is_last, Job **culprit,
                        Error *err) {
     for (size_t turn = 0; turn < count; turn++) {
@@ -185,10 +192,8 @@ static bool sample_until_stable(Job **jobs, size_t count, const TimingPlan *plan
             return true;
         /* Whole rounds are dropped, so that the jobs' samples stay paired. Load is meant to slow the clock. */
         bool drops = !is_late && !plan->load_seconds && is_throttled(jobs[0]);
-        for (size_t i = 0; drops && i < count; i++) {
-            jobs[i]->samples.count--;
-            jobs[i]->throttled_count++;
-        }
+        for (size_t i = 0; drops && i < count; i++)
+            drop_latest_sample(jobs[i]);
         kept += !drops;
     }
 }

@@ -9,7 +9,7 @@
 static const double default_rtol[SCALAR_COUNT] = {[SCALAR_E4M3] = 0.13, [SCALAR_E5M2] = 0.26, [SCALAR_F16] = 4e-3,
                                                   [SCALAR_BF16] = 2e-2, [SCALAR_F32] = 1e-4,  [SCALAR_F64] = 1e-10};
 
-enum { SAMPLE_RUNS = 16, RUN_VALUES = 251, FEW_VALUES = 4 };
+enum { SAMPLE_RUNS = 16, RUN_VALUES = 251, FEW_VALUES = 4, OTHER_DRAWS = 3 };
 
 /* A mask such as -1e9 is one value, repeated, that dwarfs all the others. */
 static Samples without_mask_value(Arena *arena, Samples magnitudes) {
@@ -91,7 +91,7 @@ bool job_set_tolerance(Job *job, Buffer *buffer, Store typical, const Layout *la
                                                            own == &buffer->layout ? buffer->mask.memory.handle : NULL,
                                                            layout_lane_width(own), &magnitude, err)))
             return false;
-        buffer->atol[lane] = buffer->rtol[lane] * magnitude;
+        buffer->atol[lane] = buffer->rtol[lane] * fmax(magnitude, buffer->usual_magnitude);
         if (!names_real_at(&job->names, skips_shared && equal(atol, "atol/all") ? NULL : atol, &buffer->atol[lane],
                            err))
             return false;
@@ -201,6 +201,57 @@ static bool same_values(const Layout *a, size_t a_bytes, const Layout *b, size_t
                          : a->element_bytes == b->element_bytes && a_bytes == b_bytes;
 }
 
+/* Integers stay as they are, since they may be indices. */
+static bool draw_other_inputs(Job *job, unsigned draw, bool *any, Error *err) {
+    LIST_EACH (each, job->buffers) {
+        Buffer *buffer = *each;
+        if (buffer->source.kind != SOURCE_MADE)
+            continue;
+        size_t lane_count = layout_lane_count(&buffer->layout);
+        MakeWork *works = arena_copy(&job->arena, buffer->source.works, lane_count * sizeof *works);
+        for (size_t lane = 0; lane < lane_count; lane++)
+            if (works[lane].kind == MAKE_UNIFORM || works[lane].kind == MAKE_NORMAL) {
+                works[lane].seed = scramble(works[lane].seed + draw);
+                *any = true;
+            }
+        buffer->allocation->holds_initial = false;
+        if (!elements_make(buffer->allocation->data, &buffer->layout, works, err))
+            return false;
+    }
+    return true;
+}
+
+/* A lone sum whose terms happen to cancel is far smaller than its rounding errors assume, and has no neighbours to show
+ * that. What the kernel gives for other random inputs serves in their place. */
+static bool learn_usual_magnitude(Job *job, Buffer *buffer, Error *err) {
+    Samples magnitudes = {0};
+    for (unsigned draw = 1; draw <= OTHER_DRAWS; draw++) {
+        bool has_random_inputs = false;
+        double magnitude;
+        if (!job_restore(job, (Patterns){0}, NULL, (Patterns){0}, true, err) ||
+            !draw_other_inputs(job, draw, &has_random_inputs, err))
+            return false;
+        if (!has_random_inputs)
+            return true;
+        if (!job_launch(job, NULL, NULL, err) ||
+            !typical_magnitude(buffer->allocation->data, layout_lane(&buffer->layout, 0), buffer->mask.memory.handle,
+                               layout_lane_width(&buffer->layout), &magnitude, err))
+            return false;
+        LIST_PUSH(&job->arena, magnitudes, magnitude);
+    }
+    buffer->usual_magnitude = samples_quantile(magnitudes, 0.5);
+    return job_restore(job, (Patterns){0}, NULL, (Patterns){0}, true, err);
+}
+
+/* Whether a few floats are near their tolerance or past it, though not plainly wrong. */
+static bool may_have_cancelled(Job *job, const Buffer *buffer, const Tally *tally) {
+    double size = sqrt(tally->expected_squares);
+    return tally->considered < FEW_VALUES && layout_is_real(&buffer->layout) && !buffer->usual_magnitude &&
+           buffer->first.station && !job->options.like_peer &&
+           !case_get(&job->subject, tolerance_place(job, "atol", buffer)) &&
+           tally->max_error > 0.1 * buffer->rtol[0] * size && tally->max_error < 0.5 * size;
+}
+
 bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
     Buffer *buffer = job_buffer(job, answer->name, "reference", err);
     if (!buffer)
@@ -230,6 +281,12 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
     Mismatches found;
     if (!elements_scan(&scan, &tally, err))
         return false;
+    if (!latest && may_have_cancelled(job, buffer, &tally)) {
+        if (!learn_usual_magnitude(job, buffer, err))
+            return false;
+        if (buffer->usual_magnitude)
+            return job_compare(job, answer, false, err);
+    }
     if (!latest)
         record_accuracy(job, buffer, &tally);
     if (tally.differing <= buffer->allowed_mismatches) {
@@ -249,7 +306,7 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
         buffer->rtol[0] || buffer->atol[0]
             ? arena_format(arena, "\nallowed: %.3g + %.3g * |expected|", buffer->atol[0], buffer->rtol[0])
             : "";
-    if (tally.considered < FEW_VALUES && found.worst.ulps >= 0 && found.worst.ulps < 1e5)
+    if (tally.considered < FEW_VALUES && !buffer->usual_magnitude && found.worst.ulps >= 0 && found.worst.ulps < 1e5)
         tolerance =
             arena_format(arena, "%s (so few values cannot show their scale: if terms cancel, give --atol)", tolerance);
     mismatches_attach(job_finding(job, SEVERITY_ERROR, "mismatch", buffer->name,

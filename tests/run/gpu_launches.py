@@ -7,6 +7,14 @@ from test_values import printed
 
 HOPPER = ROOT / "tests/run/kernels/hopper.cu"
 GALLERY = ROOT / "tests/run/gallery"
+TEXTURES = ROOT / "tests/run/kernels/textures.cu"
+
+SPIN_FROM_THE_HOST = """
+#include <unistd.h>
+__device__ long now() { long ns; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns)); return ns; }
+__global__ void spin(int *y) { for (long end = now() + 201000; now() < end;); *y = 1; }
+void spin_twice(int *y) { spin<<<1, 1>>>(y); usleep(2000); spin<<<1, 1>>>(y); }
+"""
 
 
 class Launches(LatheTest):
@@ -25,6 +33,35 @@ class Launches(LatheTest):
     def test_tensor_map(self):
         self.assertEqual(self.values("store_box", "--let", "y=zeros<f32>:[3,8]", "-a", "map=tensormap:@y:[2,4]", "-b1", "-g1"),
                          [0] * 12 + [1, 2, 3, 4] + [0] * 4 + [5, 6, 7, 8])
+
+    def test_textures_suit_the_way_that_they_are_read(self):
+        flags = ("run", TEXTURES, "-a", "y=out:4", "-b4", "-g1", "-n1", "--print", "y")
+        for kernel, values, expected in (("sample", "t=iota<f32>:3", [0, 1, 2, 2]), ("fetch", "t=iota<f32>:3", [0, 1, 2, 0]),
+                                         ("both", "t=iota<f32>:3,u=fill<f32>:3:10", [10, 11, 12, 2]),
+                                         ("plane", "t=iota<f32>:[2,3]", [3, 4, 5, 5])):
+            with self.subTest(kernel):
+                self.assertEqual(printed(self.lathe_json(*flags, "-k", kernel, "-a", values), "y"), expected)
+        self.assertIn("reads tex2D", self.lathe(*flags, "-k", "plane", "-a", "t=iota<f32>:6", code=2).stderr)
+
+    def test_events_time_a_host_function(self):
+        self.write("host.cu", SPIN_FROM_THE_HOST)
+        self.write("host.yaml", "host: host.cu:spin_twice\nargs: {y: 'out:1'}\nsamples: 20\n")
+        for timer, method in (("", "cupti"), ("events", "gated-events")):
+            time = self.lathe_json("run", "host.yaml", env={"LATHE_TIMER": timer})["time"]
+            self.assertEqual(time["method"], method)
+            self.assertTrue(400e3 <= time["median_ns"] < 450e3, time)
+
+    def test_a_time_includes_the_kernels_that_a_kernel_launches(self):
+        self.write("parent.cu", SPIN_FROM_THE_HOST + "__global__ void parent(int *y) { spin<<<1, 1>>>(y); }")
+        time = self.lathe_json("run", "parent.cu", "-k", "parent", "-O", "-rdc=true", "-a", "y=out:1", "-b1", "-g1", "-n5")["time"]
+        self.assertTrue(200e3 <= time["min_ns"] < 400e3, time)
+
+    def test_debugger_stops_in_the_kernel(self):
+        if not shutil.which("cuda-gdb"):
+            self.skipTest("no cuda-gdb")
+        done = self.lathe("run", ROOT / "examples/saxpy/saxpy.yaml", "-a", "n=77", "--debug",
+                          *(f"--tool-option={word}" for word in ("-batch", "-ex", "print n", "-ex", "continue")))
+        self.assertIn("$1 = 77", done.stdout, done.stderr)
 
     def test_ptx_and_the_summary(self):
         summary = self.lathe("run", ROOT / "examples/saxpy/saxpy.yaml", "-P").stdout

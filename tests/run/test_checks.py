@@ -32,9 +32,23 @@ class References(LatheTest):
             self.lathe(*SCALE, "--reference", "ref.py")
         self.assertEqual((self.folder / "calls").read_text(), "xx")
 
+    def test_python_answers_follow_the_files_that_it_reads(self):
+        self.write("lib/factors.py", "FIRST = 1\n")
+        self.write("ref.py", "import sys, numpy\nsys.path.append('lib')\nimport factors\n"
+                             "def reference(y): return factors.FIRST * numpy.loadtxt('second.txt') * y\n")
+        for name, text, code in (("second.txt", "3", 0), ("second.txt", "1", 1), ("lib/factors.py", "FIRST = 3\n", 0)):
+            self.write(name, text)
+            self.lathe(*SCALE, "--reference", "ref.py", code=code)
+
+    def test_python_that_starts_a_program_is_not_cached(self):
+        self.write("ref.py", "import subprocess\ndef reference(y): return int(subprocess.check_output(['cat', 'factor'])) * y\n")
+        for factor, code in (("3", 0), ("4", 1)):
+            self.write("factor", factor)
+            self.lathe(*SCALE, "--reference", "ref.py", code=code)
+
     def test_python_errors_are_shown(self):
-        self.write("ref.py", "def f(y):\n    return y / nothing\ndef g(z): pass\ndef h(y): return y[1:]\n")
-        for function, words in (("f", "line 2"), ("g", "'z' is none of the case's names"), ("h", "has 999")):
+        self.write("ref.py", "def f(y):\n    return y / nothing\ndef g(z): pass\ndef h(y): return y[1:]\ndef i(y): return {}\n")
+        for function, words in (("f", "line 2"), ("g", "'z' is none of the case's names"), ("h", "has 999"), ("i", "empty")):
             self.assertIn(words, self.lathe(*SCALE, "--reference", f"ref.py:{function}", code=2).stderr)
 
     def test_long_dot_product_passes_against_doubles(self):
