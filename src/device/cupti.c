@@ -19,6 +19,7 @@ typedef struct {
     int (*ActivityEnable)(int kind);
     int (*ActivityDisable)(int kind);
     int (*ActivityFlushAll)(uint32_t flags);
+    int (*ActivityGetNumDroppedRecords)(void *context, uint32_t stream, size_t *count);
     int (*ActivityGetNextRecord)(uint8_t *buffer, size_t valid_bytes, CuptiRecord **record);
 } Cupti;
 
@@ -62,8 +63,13 @@ bool cupti_load(Error *err) {
 #define SYMBOL(name)                                                                                                   \
     { "cupti" #name, offsetof(Cupti, name) }
     static const LibrarySymbol symbols[] = {
-        SYMBOL(GetResultString), SYMBOL(ActivityRegisterCallbacks), SYMBOL(ActivityEnable),
-        SYMBOL(ActivityDisable), SYMBOL(ActivityFlushAll),          SYMBOL(ActivityGetNextRecord),
+        SYMBOL(GetResultString),
+        SYMBOL(ActivityRegisterCallbacks),
+        SYMBOL(ActivityEnable),
+        SYMBOL(ActivityDisable),
+        SYMBOL(ActivityFlushAll),
+        SYMBOL(ActivityGetNextRecord),
+        SYMBOL(ActivityGetNumDroppedRecords),
     };
     Arena arena = {0};
     bool ok = library_load("CUPTI", toolkit_library(&arena, "cupti"), symbols, COUNT(symbols), &cupti, err);
@@ -94,16 +100,18 @@ bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
     pthread_mutex_lock(&gathered.lock);
     if (gathered.intervals.count)
         qsort(gathered.intervals.items, gathered.intervals.count, sizeof(Interval), by_start);
+    size_t lost_count = 0;
+    cupti.ActivityGetNumDroppedRecords(NULL, 0, &lost_count);
     LIST_EACH (interval, gathered.intervals) {
-        if (ok && (!interval->start_ns || interval->end_ns < interval->start_ns))
-            ok = fail(err, STATUS_LAUNCH_FAILED, "CUPTI lost the time of a launch; LATHE_TIMER=events does without it");
+        lost_count += !interval->start_ns || interval->end_ns < interval->start_ns;
         if (timeline)
             LIST_PUSH(arena, timeline->intervals, *interval);
     }
     arena_free(&gathered.arena);
     memset(&gathered.intervals, 0, sizeof gathered.intervals);
     pthread_mutex_unlock(&gathered.lock);
-    return ok;
+    return ok && (!lost_count || fail(err, STATUS_LAUNCH_FAILED,
+                                      "CUPTI lost the time of a launch; LATHE_TIMER=events does without it"));
 }
 
 static void flush_to_watcher(void) {

@@ -50,12 +50,12 @@ class Reads:
         return any(frame.f_code.co_name == "<module>" and is_installed(frame.f_code.co_filename)
                    for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_filename != __file__)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, own_file: str) -> None:
         modules = {name: vars(module).get("__file__") for name, module in list(sys.modules.items()) if inspect.ismodule(module)}
         # A package's first file stands for all of it.
         paths = {file for name, file in modules.items() if file and not ("." in name and is_installed(file))}
         paths |= {path for path in self.opened if not is_installed(path) and not path.startswith(("/proc/", "/sys/"))}
-        paths = {path for path in paths if not is_standard(path)}
+        paths = {path for path in paths if not is_standard(path) and path != os.path.abspath(own_file)}
         (folder / "reads").write_bytes(b"".join(os.fsencode(path) + b"\0" for path in sorted(paths)))
         if self.saw_everything and not self.NATIVE_READERS & modules.keys():
             (folder / "repeatable").touch()
@@ -145,7 +145,7 @@ def main(folder: Path) -> None:
             np.save(npy, to_array(value), allow_pickle=False)
             file.write(name.encode() + b"\0" + npy.tell().to_bytes(8, "little"))
             file.write(npy.getbuffer())
-    reads.save(folder)
+    reads.save(folder, request["file"])
 
 
 if __name__ == "__main__":

@@ -52,9 +52,12 @@ class References(LatheTest):
             self.assertIn(words, self.lathe(*SCALE, "--reference", f"ref.py:{function}", code=2).stderr)
 
     def test_long_dot_product_passes_against_doubles(self):
-        self.write("ref.c", "void dot(double *result, const double *y, const double *x, long n) { for (long i = 0; i < n; i++) *result += x[i] * y[i]; }")
-        for seed in range(4):
-            self.lathe("run", PLAIN, "-k", "dot_product", "-a", "n=8192,x=random:n,y=random:n,result=out:1,partial=local:4", "-b4", "-g1", "-n1", "--reference", "ref.c", "--seed", seed)
+        self.write("ref.c", "void dot(double *result, const double *y, const double *x, long n) { for (long i = 0; i < n; i++) *result += x[i] * y[i]; }\n"
+                            "void short_dot(double *result, const double *y, const double *x, long n) { dot(result, y, x, n - 1); }")
+        flags = ("run", PLAIN, "-k", "dot_product", "-a", "n=8192,x=random:n,y=random:n,result=out:1,partial=local:4", "-b4", "-g1", "-n1")
+        for seed in (0, 451, 2130):  # with the last two the terms cancel to a thousandth of the usual sum
+            self.lathe(*flags, "--reference", "ref.c:dot", "--seed", seed)
+            self.lathe(*flags, "--reference", "ref.c:short_dot", "--seed", seed, code=1)
 
     def test_checker_sees_before_and_after(self):
         self.write("check.c", """const char *tripled(int n, const float *y, const float *y_before) {
