@@ -123,7 +123,7 @@ class BadInput(SuiteTest):
                  (["--sizes", "1000,1e12"], "1e12"), (["--once", "0", "-5"], "from 1 up"),
                  (["--once", "0"], "--once KERNEL n"), (["--data", "larg"], "'large'"),
                  (["--plot", "r.gif"], ".png"), (["--json", "missing/r.json"], "missing"),
-                 (["--csv", "my suite/suite.yaml"], "own file"), (["0", "--tune"], "'tune' key")]
+                 (["--csv", "my suite/suite.yaml"], "is an input"), (["0", "--tune"], "'tune' key")]
         for args, message in cases:
             with self.subTest(args):
                 done = self.bench(*args, code=2)
