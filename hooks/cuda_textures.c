@@ -58,19 +58,17 @@ static size_t find_objects(const KernelArg *arg, Object *found) {
 
 bool cuda_read_texture(const Region *region, size_t offset_bytes, char *bytes, size_t size_bytes, Error *err) {
     const Texels *texels = region->handle;
-    size_t row_bytes = texels->row_bytes, slice_rows = MAX(texels->extent[1], 1);
     if (texels->place.memory_type == IN_DEVICE_MEMORY && !texels->extent[1])
         return cuda_check(driver.MemcpyDtoH(bytes, texels->place.address + offset_bytes, size_bytes), "read a texture",
                           err);
-    /* Each step takes the rest of a row, or whole rows up to the end of a slice. */
     for (size_t done = 0; done < size_bytes;) {
-        CuCopy3D copy = {texels->place, {.memory_type = IN_HOST_MEMORY, .host = bytes + done}, .slices = 1};
-        copy.from.x_bytes = (offset_bytes + done) % row_bytes;
-        copy.from.y = (offset_bytes + done) / row_bytes % slice_rows;
-        copy.from.z = (offset_bytes + done) / row_bytes / slice_rows;
-        copy.row_bytes = copy.to.pitch_bytes = MIN(row_bytes - copy.from.x_bytes, size_bytes - done);
-        copy.rows = copy.to.rows =
-            copy.row_bytes < row_bytes ? 1 : MIN((size_bytes - done) / row_bytes, slice_rows - copy.from.y);
+        RowBox box = next_box(texels->row_bytes, MAX(texels->extent[1], 1), offset_bytes + done, size_bytes - done);
+        CuCopySide host = {
+            .memory_type = IN_HOST_MEMORY, .host = bytes + done, .pitch_bytes = box.row_bytes, .rows = box.rows};
+        CuCopy3D copy = {texels->place, host, box.row_bytes, box.rows, 1};
+        copy.from.x_bytes = box.x_bytes;
+        copy.from.y = box.y;
+        copy.from.z = box.z;
         if (!cuda_check(driver.Memcpy3D(&copy), "read a texture", err))
             return false;
         done += copy.rows * copy.row_bytes;

@@ -8,8 +8,10 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* The function of this name that the application would have called, from the loaded library whose file name holds
- * `library`. Aborts if there is none, since the application then could not have made the call. */
+/* The path of the loaded library whose file name starts with this, or NULL. */
+const char *loaded_library(const char *start);
+/* The function of this name that the application would have called, from the loaded library whose file name starts
+ * with `library`. Aborts if there is none, since the application then could not have made the call. */
 void *original_function(const char *library, const char *name);
 #define ORIGINAL(library, name)                                                                                        \
     static _Atomic(void *) cached_original;                                                                            \
@@ -21,6 +23,14 @@ void *original_function(const char *library, const char *name);
 const char *kernel_selector(const Program *program, const char *symbol);
 /* Adds the source, headers and options of the NVRTC program that defined this kernel, if one did. */
 bool add_nvrtc_source(Recording *recording, const char *symbol);
+
+/* A part of an image that one copy can fetch: the rest of a row, or whole rows of one slice. */
+typedef struct {
+    size_t x_bytes, y, z, row_bytes, rows;
+} RowBox;
+
+/* The first such part of a run of bytes, in an image whose rows are counted as if packed. */
+RowBox next_box(size_t row_bytes, size_t slice_rows, size_t offset_bytes, size_t size_bytes);
 
 /* cuda_modules.c: which cubin a kernel came from. */
 void cubin_loaded(uint32_t id, Bytes cubin);

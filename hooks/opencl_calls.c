@@ -1,12 +1,22 @@
-/* Stands in front of the OpenCL loader, through LD_PRELOAD. It notes what the API cannot be asked afterwards: what each
- * argument was set to, and which handles are memory or samplers. */
+/* Stands in front of the OpenCL loader, through LD_PRELOAD, and behind it, as a layer, for applications that open the
+ * loader by themselves. It notes what the API cannot be asked afterwards: what each argument was set to, and which
+ * handles are memory or samplers. */
+#include <CL/cl_layer.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/map.h"
 #include "opencl.h"
 
-#define LOADER "libOpenCL"
+/* What lies below this layer, once a loader has installed it. Going there at once keeps a call that came in front of
+ * the loader from being seen again behind it. */
+static const cl_icd_dispatch *below;
+
+#define NEXT(name)                                                                                                     \
+    static _Atomic(void *) cached_original;                                                                            \
+    if (!below && !cached_original)                                                                                    \
+        cached_original = original_function("libOpenCL", #name);                                                       \
+    __typeof__(name) *original = below ? (void *)below->name : cached_original
 
 typedef struct {
     SetKind kind; /* SET_MEMORY or SET_SAMPLER; SET_NOTHING for a kernel */
@@ -49,7 +59,7 @@ static void *note_created(void *address, SetKind kind) {
 #define CREATOR(Result, name, kind, parameters, arguments)                                                             \
     EXPORT Result name parameters;                                                                                     \
     Result name parameters {                                                                                           \
-        ORIGINAL(LOADER, name);                                                                                        \
+        NEXT(name);                                                                                                    \
         return note_created(original arguments, kind);                                                                 \
     }
 
@@ -83,7 +93,7 @@ EXPORT cl_command_queue clCreateCommandQueueWithProperties(cl_context context, c
 
 EXPORT cl_int clCreateKernelsInProgram(cl_program program, cl_uint num_kernels, cl_kernel *kernels,
                                        cl_uint *num_kernels_ret) {
-    ORIGINAL(LOADER, clCreateKernelsInProgram);
+    NEXT(clCreateKernelsInProgram);
     cl_uint count = 0;
     cl_int code = original(program, num_kernels, kernels, &count);
     for (cl_uint i = 0; !code && kernels && i < count; i++)
@@ -99,13 +109,13 @@ static bool only_times(void) {
 
 EXPORT cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
                                              cl_command_queue_properties properties, cl_int *errcode_ret) {
-    ORIGINAL(LOADER, clCreateCommandQueue);
+    NEXT(clCreateCommandQueue);
     return original(context, device, properties | (only_times() ? CL_QUEUE_PROFILING_ENABLE : 0), errcode_ret);
 }
 
 cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device, const cl_ulong *properties,
                                                     cl_int *code) {
-    ORIGINAL(LOADER, clCreateCommandQueueWithProperties);
+    NEXT(clCreateCommandQueueWithProperties);
     enum { MOST_WORDS = 64 };
     cl_ulong timed[MOST_WORDS + 1] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE};
     size_t count = 2;
@@ -137,7 +147,7 @@ static void note_argument(cl_kernel kernel, cl_uint index, SetKind kind, const v
 }
 
 EXPORT cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, const void *arg_value) {
-    ORIGINAL(LOADER, clSetKernelArg);
+    NEXT(clSetKernelArg);
     cl_int code = original(kernel, arg_index, arg_size, arg_value);
     if (!code && ledger_shared())
         note_argument(kernel, arg_index, arg_value ? SET_BYTES : SET_LOCAL, arg_value, arg_size);
@@ -145,7 +155,7 @@ EXPORT cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_siz
 }
 
 cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void *pointer) {
-    ORIGINAL(LOADER, clSetKernelArgSVMPointer);
+    NEXT(clSetKernelArgSVMPointer);
     cl_int code = original(kernel, index, pointer);
     if (!code && ledger_shared())
         note_argument(kernel, index, SET_SHARED_POINTER, NULL, 0);
@@ -192,7 +202,7 @@ EXPORT cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel k
                                      const size_t *global_work_offset, const size_t *global_work_size,
                                      const size_t *local_work_size, cl_uint num_events_in_wait_list,
                                      const cl_event *event_wait_list, cl_event *event) {
-    ORIGINAL(LOADER, clEnqueueNDRangeKernel);
+    NEXT(clEnqueueNDRangeKernel);
     OpenClLaunch launch = {command_queue, kernel, work_dim, global_work_offset, global_work_size, local_work_size};
     KernelTally *tally =
         ledger_shared() && kernel && global_work_size && work_dim - 1 < 3 ? describe_launch(&launch) : NULL;
@@ -226,4 +236,39 @@ EXPORT cl_int clEnqueueTask(cl_command_queue command_queue, cl_kernel kernel, cl
                             const cl_event *event_wait_list, cl_event *event) {
     return clEnqueueNDRangeKernel(command_queue, kernel, 1, NULL, (size_t[]){1}, (size_t[]){1}, num_events_in_wait_list,
                                   event_wait_list, event);
+}
+
+/* clang-format off */
+#define EACH_HOOKED_CALL(X) \
+    X(clCreateBuffer) X(clCreateBufferWithProperties) X(clCreateSubBuffer) X(clCreateImage) X(clCreateImage2D) \
+    X(clCreateImage3D) X(clCreateSampler) X(clCreateSamplerWithProperties) X(clCreateKernel) X(clCloneKernel) \
+    X(clCreateKernelsInProgram) X(clCreateCommandQueue) X(clCreateCommandQueueWithProperties) X(clSetKernelArg) \
+    X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clEnqueueTask)
+/* clang-format on */
+
+EXPORT cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,
+                             size_t *param_value_size_ret) {
+    cl_layer_api_version version = CL_LAYER_API_VERSION_100;
+    if (param_name != CL_LAYER_API_VERSION || (param_value && param_value_size < sizeof version))
+        return CL_INVALID_VALUE;
+    if (param_value)
+        memcpy(param_value, &version, sizeof version);
+    if (param_value_size_ret)
+        *param_value_size_ret = sizeof version;
+    return CL_SUCCESS;
+}
+
+/* The runtime of `lathe cc` hands over its launches as the CUDA kernels that they are, so there the layer stays out. */
+EXPORT cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch, cl_uint *num_entries_ret,
+                          const cl_icd_dispatch **layer_dispatch_ret) {
+    static cl_icd_dispatch layer;
+    *num_entries_ret = sizeof layer / sizeof(void *);
+    *layer_dispatch_ret = &layer;
+    if (num_entries < *num_entries_ret || loaded_library("liblathe_runtime"))
+        return CL_INVALID_VALUE;
+    layer = *target_dispatch;
+#define HOOK(name) layer.name = (void *)name;
+    EACH_HOOKED_CALL(HOOK)
+    below = target_dispatch;
+    return CL_SUCCESS;
 }

@@ -22,35 +22,32 @@ typedef struct {
 /* A buffer, or an image with its extent. */
 typedef struct {
     cl_mem memory, image;
-    size_t extent[3];
+    size_t extent[3], texel_bytes;
 } Held;
-
-static void release(void *memory) {
-    opencl.ReleaseMemObject(memory);
-}
 
 /* Going through a buffer of our own also reaches memory that the host may not read. */
 static bool read_memory(void *context, const Region *region, size_t offset_bytes, void *bytes, size_t size_bytes,
                         Error *err) {
     const Access *access = context;
     const Held *held = region->handle;
-    cl_event copied;
     cl_int code;
-    cl_mem between = opencl.CreateBuffer(access->context, CL_MEM_READ_WRITE,
-                                         held->image ? region->size_bytes : size_bytes, NULL, &code);
-    if (!code && held->image)
-        code = opencl.EnqueueCopyImageToBuffer(access->queue, held->image, between, (size_t[3]){0}, held->extent, 0, 0,
-                                               NULL, &copied);
-    else if (!code)
-        code = opencl.EnqueueCopyBuffer(access->queue, held->memory, between, offset_bytes, 0, size_bytes, 0, NULL,
-                                        &copied);
-    if (!code) {
-        code = opencl.EnqueueReadBuffer(access->queue, between, CL_TRUE, held->image ? offset_bytes : 0, size_bytes,
-                                        bytes, 1, &copied, NULL);
-        opencl.ReleaseEvent(copied);
+    cl_mem between = opencl.CreateBuffer(access->context, CL_MEM_READ_WRITE, size_bytes, NULL, &code);
+    if (!code && !held->image)
+        code =
+            opencl.EnqueueCopyBuffer(access->queue, held->memory, between, offset_bytes, 0, size_bytes, 0, NULL, NULL);
+    for (size_t done = 0; !code && held->image && done < size_bytes;) {
+        RowBox box =
+            next_box(held->extent[0] * held->texel_bytes, held->extent[1], offset_bytes + done, size_bytes - done);
+        code = opencl.EnqueueCopyImageToBuffer(
+            access->queue, held->image, between, (size_t[]){box.x_bytes / held->texel_bytes, box.y, box.z},
+            (size_t[]){box.row_bytes / held->texel_bytes, box.rows, 1}, done, 0, NULL, NULL);
+        done += box.rows * box.row_bytes;
     }
+    /* The application's queue may run out of order. */
+    if (!code && !(code = opencl.Finish(access->queue)))
+        code = opencl.EnqueueReadBuffer(access->queue, between, CL_TRUE, 0, size_bytes, bytes, 0, NULL, NULL);
     if (between)
-        release(between);
+        opencl.ReleaseMemObject(between);
     return opencl_check(code, "read the application's memory", err);
 }
 
@@ -90,9 +87,9 @@ static bool record_image(Recording *recording, const Access *access, cl_mem imag
     case_set_entry(&recording->subject, "dimensions", name,
                    type == CL_MEM_OBJECT_IMAGE2D ? arena_format(arena, "%zux%zu", extent[0], extent[1])
                                                  : arena_format(arena, "%zux%zux%zu", extent[0], extent[1], extent[2]));
-    LIST_PUSH(
-        arena, recording->regions,
-        (Region){REGION_ARGUMENT, name, 0, extent[0] * extent[1] * extent[2] * channels * scalar->size_bytes, held});
+    held->texel_bytes = channels * scalar->size_bytes;
+    LIST_PUSH(arena, recording->regions,
+              (Region){REGION_ARGUMENT, name, 0, extent[0] * extent[1] * extent[2] * held->texel_bytes, held});
     return true;
 }
 
@@ -177,11 +174,11 @@ static bool record_shape(Recording *recording, const Access *access, const OpenC
         size_t global = launch->global[axis], block = local ? local[axis] : MIN(room, axis == 2 ? 64 : room);
         while (!local && global % block)
             block--;
-        if ((launch->offset && launch->offset[axis]) || !global || !block || global % block ||
-            global / block > UINT32_MAX)
+        if (!global || !block || global % block || global / block > UINT32_MAX)
             return fail(&recording->err, STATUS_BAD_INPUT,
-                        "a case cannot hold a global offset, or a global size that is not whole work-groups");
+                        "a case cannot hold a global size that is not whole work-groups");
         room = MAX(room / block, 1);
+        shape.offset[axis] = launch->offset ? launch->offset[axis] : 0;
         shape.block[axis] = (uint32_t)block;
         shape.grid[axis] = (uint32_t)(global / block);
     }

@@ -66,8 +66,10 @@ static void launch_kinds(bool is_cold) {
     cublasCreate(&handle);
     auto repeat = [&](auto launch) {
         for (int i = 0; i < 300; i++) {
-            if (is_cold)
-                cudaMemsetAsync(spare, 0, 2 * (size_t)cache_bytes);
+            if (is_cold) {
+                cudaMemset(spare, 0, 2 * (size_t)cache_bytes);
+                cudaDeviceSynchronize();
+            }
             launch();
         }
     };

@@ -13,7 +13,8 @@
 
 /* The dynamic loader cuts LD_PRELOAD at spaces and colons, which an installation's path may have. */
 static bool hook_environment(Arena *arena, const char *directory, Strings *environment, Error *err) {
-    const char *library = install_path(arena, "lib/liblathe_capture.so"), *preloaded = getenv("LD_PRELOAD");
+    const char *library = install_path(arena, "lib/liblathe_capture.so"), *preloaded = getenv("LD_PRELOAD"),
+               *layers = getenv("OPENCL_LAYERS");
     if (!file_exists(library))
         return fail(err, STATUS_BAD_INPUT, "%s is missing from this installation", library);
     if (strpbrk(library, " :")) {
@@ -24,7 +25,8 @@ static bool hook_environment(Arena *arena, const char *directory, Strings *envir
     }
     STRINGS_ADD(arena, environment, arena_format(arena, LEDGER_VARIABLE "=%s", directory),
                 arena_format(arena, "CUDA_INJECTION64_PATH=%s", library),
-                arena_format(arena, "LD_PRELOAD=%s%s%s", preloaded ? preloaded : "", preloaded ? ":" : "", library));
+                arena_format(arena, "LD_PRELOAD=%s%s%s", preloaded ? preloaded : "", preloaded ? ":" : "", library),
+                arena_format(arena, "OPENCL_LAYERS=%s%s%s", layers ? layers : "", layers ? ":" : "", library));
     return true;
 }
 
@@ -71,11 +73,13 @@ static void gather(Arena *arena, const char *directory, CaptureOutcome *outcome)
         qsort(outcome->kernels.items, outcome->kernels.count, sizeof *outcome->kernels.items, by_cost);
     Strings notes = ledger_notes(arena, directory);
     LIST_EACH (note, notes) {
-        Strings *list = **note == NOTE_CAPTURED  ? &outcome->cases
-                        : **note == NOTE_WARNING ? &outcome->warnings
-                                                 : &outcome->failures;
-        if (**note && (list == &outcome->cases || !strings_contain(*list, *note + 1)))
-            LIST_PUSH(arena, *list, *note + 1);
+        Strings *list = **note == NOTE_WARNING ? &outcome->warnings : &outcome->failures;
+        const char *text = *note + 1, *slash = strchr(*note, '/');
+        if (**note == NOTE_CAPTURED && slash)
+            LIST_PUSH(arena, outcome->cases,
+                      (CapturedCase){arena_copy(arena, text, (size_t)(slash - text)), slash + 1});
+        else if (**note && !strings_contain(*list, text))
+            LIST_PUSH(arena, *list, text);
     }
 }
 

@@ -11,10 +11,15 @@ typedef struct {
 } CaptureRequest;
 
 typedef struct {
+    const char *folder, *kernel;
+} CapturedCase;
+
+typedef struct {
     int exit_code; /* the application's */
     const Ledger *ledger;
     LIST(const KernelTally *) kernels; /* by their total time, and then by their count */
-    Strings cases, warnings, failures;
+    LIST(CapturedCase) cases;
+    Strings warnings, failures;
 } CaptureOutcome;
 
 /* Fails only if the application cannot be started. */

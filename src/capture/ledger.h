@@ -43,6 +43,7 @@ typedef struct {
     char text[LEDGER_TEXT_BYTES];
 } Ledger;
 
+/* The text of NOTE_CAPTURED is the case's folder, a slash, and the kernel's name. */
 typedef enum { NOTE_CAPTURED = 'c', NOTE_WARNING = 'w', NOTE_FAILED = 'f' } NoteKind;
 
 /* In a folder that the application then finds through LEDGER_VARIABLE. It is unmapped with the arena. */

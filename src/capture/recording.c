@@ -114,6 +114,8 @@ static void set_axes(Recording *recording, const char *key, const uint32_t axes[
 void recording_set_shape(Recording *recording, const LaunchShape *shape) {
     set_axes(recording, "block", shape->block);
     set_axes(recording, "grid", shape->grid);
+    for (int axis = 0; axis < 3 && (shape->offset[0] || shape->offset[1] || shape->offset[2]); axis++)
+        case_append(&recording->subject, "offset", arena_format(&recording->arena, "%" PRIu64, shape->offset[axis]));
     if (shape->cluster[0])
         set_axes(recording, "cluster", shape->cluster);
     if (shape->shared_bytes)
@@ -227,7 +229,7 @@ static bool publish(Recording *recording) {
     }
     if (rename(recording->directory, path))
         return fail_errno(&recording->err, "cannot make %s", path);
-    ledger_note(NOTE_CAPTURED, "%s", path_name(path));
+    ledger_note(NOTE_CAPTURED, "%s/%.2000s", path_name(path), recording->name);
     return true;
 }
 

@@ -31,6 +31,7 @@ static const CaseKey keys[] = {
     {"grid", HOLDS_LIST, OF_LAUNCH},
     {"overall", HOLDS_LIST, OF_LAUNCH},
     {"shared", HOLDS_TEXT, OF_LAUNCH},
+    {"offset", HOLDS_LIST, OF_LAUNCH},
     {"cluster", HOLDS_LIST, OF_LAUNCH},
     {"cooperative", HOLDS_SWITCH, OF_LAUNCH},
     {"let", HOLDS_VALUES, OF_PROGRAM, PATH_VALUE},

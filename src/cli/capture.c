@@ -107,9 +107,9 @@ static bool list_kernels(Arena *arena, const CaptureOutcome *outcome, const char
 
 static bool explain_nothing(const CaptureOutcome *outcome, bool any_matches, Error *err) {
     if (!outcome->kernels.count)
-        return fail(
-            err, STATUS_BAD_INPUT,
-            "the application launched no kernel that could be seen; one that loads OpenCL with dlopen does not show");
+        return fail(err, STATUS_BAD_INPUT,
+                    "the application launched no kernel that could be seen; one that opens OpenCL with dlopen shows "
+                    "only if the OpenCL loader supports layers");
     fail(err, STATUS_BAD_INPUT, "%s; the kernels seen, with their counts of launches:",
          any_matches ? "no kernel was launched that often" : "no kernel matches the pattern");
     for (size_t i = 0; i < MIN(outcome->kernels.count, MOST_NAMED_KERNELS); i++)
@@ -129,8 +129,11 @@ static int capture(Arena *arena, const CommandLine *line, Error *err) {
         any_matches |= (*kernel)->matches;
     LIST_EACH (warning, outcome.warnings)
         warn("%s", *warning);
-    LIST_EACH (name, outcome.cases)
-        fprintf(stderr, "lathe: captured %s/case.yaml\n", path_join(arena, option_value(line, INTO), *name));
+    /* Instances of a template get folders that differ only by a number. */
+    LIST_EACH (captured, outcome.cases)
+        fprintf(
+            stderr, "lathe: captured %s/case.yaml%s\n", path_join(arena, option_value(line, INTO), captured->folder),
+            strchr(captured->kernel, '<') ? arena_format(arena, ": %.*s", MOST_NAME_LETTERS, captured->kernel) : "");
     LIST_EACH (failure, outcome.failures) {
         Error shown;
         ok = fail(&shown, STATUS_BAD_INPUT, "%s", *failure);

@@ -18,7 +18,7 @@ typedef struct {
 
 /* Makes the launch, as the back end would. Its name changes whenever these structs or the back end's table do. */
 typedef bool TranslatedHook(const TranslatedLaunch *launch, Error *err);
-#define TRANSLATED_HOOK lathe_capture_translated_1
-#define TRANSLATED_HOOK_NAME "lathe_capture_translated_1"
+#define TRANSLATED_HOOK lathe_capture_translated_2
+#define TRANSLATED_HOOK_NAME "lathe_capture_translated_2"
 
 #endif

@@ -64,6 +64,7 @@ typedef struct {
     uint32_t cluster[3];        /* zeros: none */
     size_t shared_bytes;        /* dynamic; the back end raises the kernel's limit as needed */
     bool cooperative;
+    uint64_t offset[3]; /* OpenCL C only: the first global id */
 } LaunchShape;
 
 typedef enum { VIEW_IMAGE, VIEW_SAMPLER, VIEW_TEXTURE, VIEW_SURFACE, VIEW_TENSOR_MAP } ViewKind;

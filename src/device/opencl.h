@@ -75,9 +75,9 @@ bool opencl_copy(OpenClDevice *device, cl_mem to, size_t to_offset, cl_mem from,
                  Error *err);
 bool opencl_fill(OpenClDevice *device, cl_mem to, size_t offset_bytes, size_t size_bytes, const void *pattern,
                  size_t pattern_bytes, Error *err);
-/* Queues a kernel whose arguments are set, where the timer sees it. `local` may be NULL. */
-bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *global,
-                    const size_t *local, Error *err);
+/* Queues a kernel whose arguments are set, where the timer sees it. `offset` and `local` may be NULL. */
+bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *offset,
+                    const size_t *global, const size_t *local, Error *err);
 /* Shows the timer work that was queued in some other way. Takes over the reference. */
 void opencl_time_event(OpenClDevice *device, cl_event event);
 

@@ -344,7 +344,8 @@ static bool launch(Device *device, Kernel *kernel, const LaunchShape *shape, con
     if (required[0] && memcmp(required, local, sizeof local) != 0)
         return fail(err, STATUS_LAUNCH_FAILED, "the kernel requires a block of %zu,%zu,%zu, not %zu,%zu,%zu",
                     required[0], required[1], required[2], local[0], local[1], local[2]);
-    return opencl_enqueue(opencl_device(device), kernel->handle, global[2] > 1 ? 3 : 2, global, local, err);
+    return opencl_enqueue(opencl_device(device), kernel->handle, global[2] > 1 || shape->offset[2] ? 3 : 2,
+                          shape->offset, global, local, err);
 }
 
 const Backend opencl_backend = {

@@ -186,10 +186,10 @@ bool opencl_fill(OpenClDevice *device, cl_mem to, size_t offset_bytes, size_t si
     return queued(device, code, event, "fill a buffer", err);
 }
 
-bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *global,
-                    const size_t *local, Error *err) {
+bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *offset,
+                    const size_t *global, const size_t *local, Error *err) {
     cl_event event = NULL;
-    cl_int code = opencl.EnqueueNDRangeKernel(device->queue, kernel, dimensions, NULL, global, local, 0, NULL,
+    cl_int code = opencl.EnqueueNDRangeKernel(device->queue, kernel, dimensions, offset, global, local, 0, NULL,
                                               wanted(device, &event));
     /* A driver need not start work before a flush. NVIDIA's does. */
     if (code == CL_SUCCESS && !device->device.info.compute_major)

@@ -302,7 +302,7 @@ static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const
         local[axis] = variant->translation.form == FORM_LOOPS ? 1 : shape->block[axis];
         global[axis] = local[axis] * shape->grid[axis];
     }
-    if (!opencl_enqueue(&device->opencl, variant->entry, 3, global, local, err))
+    if (!opencl_enqueue(&device->opencl, variant->entry, 3, NULL, global, local, err))
         return translated_bind_registers(device, kernel) && launch(base, kernel, shape, args, count, err);
     if (variant->translation.reports) {
         pthread_mutex_lock(&device->report_lock);

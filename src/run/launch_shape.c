@@ -9,7 +9,8 @@ static bool is_extent(const char *text) {
     return !text[strspn(text, "0123456789x")] && *text != '0' && *text != 'x';
 }
 
-static bool evaluate_axes(Names *names, const char *place, uint64_t axes[3], Error *err) {
+/* An axis that is left out gets `least`, which is 0 or 1. */
+static bool evaluate_axes(Names *names, const char *place, uint64_t least, uint64_t axes[3], Error *err) {
     Strings texts = {0}, given = case_list(names->arena, names->subject, place);
     LIST_EACH (text, given)
         strings_add_all(names->arena, &texts, split_outside_brackets(names->arena, *text, ','));
@@ -19,9 +20,10 @@ static bool evaluate_axes(Names *names, const char *place, uint64_t axes[3], Err
     bool ok = (texts.count >= 1 && texts.count <= 3) ||
               fail(err, STATUS_BAD_INPUT, "expected one to three numbers, not %zu", texts.count);
     for (size_t axis = 0; ok && axis < 3; axis++) {
-        axes[axis] = 1;
-        ok = axis >= texts.count || (names_count(names, texts.items[axis], &axes[axis], err) &&
-                                     (axes[axis] || fail(err, STATUS_BAD_INPUT, "'%s' is zero", texts.items[axis])));
+        axes[axis] = least;
+        ok = axis >= texts.count ||
+             (names_count(names, texts.items[axis], &axes[axis], err) &&
+              (axes[axis] >= least || fail(err, STATUS_BAD_INPUT, "'%s' is zero", texts.items[axis])));
     }
     return ok || (names->depth < 2 && case_blame(names->subject, place, err));
 }
@@ -41,7 +43,7 @@ bool names_block(Names *names, const char *launch, uint32_t block[3], Error *err
     uint64_t axes[3];
     if (!place)
         return fail(err, STATUS_BAD_INPUT, "the block's dimensions are missing; give them with -b X[,Y[,Z]]");
-    return evaluate_axes(names, place, axes, err) && narrow(names, place, axes, block, err);
+    return evaluate_axes(names, place, 1, axes, err) && narrow(names, place, axes, block, err);
 }
 
 static bool evaluate_grid(Names *names, const char *launch, LaunchShape *shape, Error *err) {
@@ -53,11 +55,21 @@ static bool evaluate_grid(Names *names, const char *launch, LaunchShape *shape, 
     bool counts_threads = !grid || (overall && strlen(overall) - strlen("overall") > strlen(grid) - strlen("grid"));
     const char *place = counts_threads ? overall : grid;
     uint64_t axes[3];
-    if (!evaluate_axes(names, place, axes, err))
+    if (!evaluate_axes(names, place, 1, axes, err))
         return false;
     for (size_t axis = 0; counts_threads && axis < 3; axis++)
         axes[axis] = (axes[axis] - 1) / shape->block[axis] + 1;
     return narrow(names, place, axes, shape->grid, err);
+}
+
+static bool evaluate_offset(Names *names, const char *launch, uint64_t offset[3], Error *err) {
+    const char *place = names_place(names, launch, "offset");
+    if (!place)
+        return true;
+    if (names->device->route == ROUTE_OPENCL)
+        return evaluate_axes(names, place, 0, offset, err);
+    return fail(err, STATUS_BAD_INPUT, "only an OpenCL kernel has a global offset") ||
+           case_blame(names->subject, place, err);
 }
 
 bool names_launch_shape(Names *names, const char *launch, const uint32_t required_block[3], LaunchShape *shape,
@@ -74,8 +86,9 @@ bool names_launch_shape(Names *names, const char *launch, const uint32_t require
         return false;
     if (names->depth) /* an expression only wants the grid, and may be the size of shared memory itself */
         return true;
-    if (!names_count_at(names, shared, &shared_bytes, err) ||
-        (cluster && !(evaluate_axes(names, cluster, axes, err) && narrow(names, cluster, axes, shape->cluster, err))))
+    if (!names_count_at(names, shared, &shared_bytes, err) || !evaluate_offset(names, launch, shape->offset, err) ||
+        (cluster &&
+         !(evaluate_axes(names, cluster, 1, axes, err) && narrow(names, cluster, axes, shape->cluster, err))))
         return false;
     if (shared_bytes && names->device->route == ROUTE_OPENCL && starts_with(shared, names->scope))
         return fail(err, STATUS_BAD_INPUT,

@@ -148,7 +148,7 @@ static bool tree_mentions(json_t *tree, const char *name, Strings skipped_keys) 
     return find_word(json_string_value(tree), name);
 }
 
-static const char *const shape_keys[] = {"block", "grid", "overall", "shared", "cluster", "require"};
+static const char *const shape_keys[] = {"block", "grid", "overall", "shared", "offset", "cluster", "require"};
 
 /* A template argument is no macro, which would spoil `template <int NAME>`. It is a `let` only where it has to be,
  * since a reference is run again for each new value of one. */

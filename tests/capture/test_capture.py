@@ -99,13 +99,22 @@ class OpenCl(CaptureTest):
     def test_sub_buffers_locals_headers_and_images(self):
         self.write("headers/factor.h", "#define FACTOR 3\n")
         alone = self.run_program(self.application).stdout
-        self.assertEqual(self.capture("--launch", "1-2").stdout, alone)
-        self.assertIn("global offset", self.capture("-k", "shift", "--launch", "3", code=2).stderr)
+        self.assertEqual(self.capture("--launch", "all").stdout, alone)
         self.assertIn("shift", self.lathe("capture", "--list", "--", self.application).stdout)
         shutil.rmtree(self.folder / "headers")
-        self.assertEqual(self.cases(), ["sample.1", "shift.1", "shift.2"])
+        self.assertEqual(self.cases(), ["sample.1", "shift.1", "shift.2", "shift.3"])
+        self.replay("shift.3")
+        self.lathe("run", "my cases/shift.3/case.yaml", "--global-offset", "0", "-n1", code=1)
         self.replay("sample.1")
         self.assertEqual(self.replay("shift.2")["arguments"][0], {"name": "n", "type": "int", "value": 2})
+
+    def test_an_application_that_opens_the_loader_itself(self):
+        self.write("k.cl", """__kernel void corners(__read_only image3d_t image, __global float *to) {
+            to[get_global_id(0)] = read_imagef(image, (int4)(100 - get_global_id(0), 102, 104, 0)).x; }""")
+        self.lathe("capture", "-k", "corners", "--into", "my cases", "--",
+                   BIN / "lathe", "run", "k.cl", "-a", "image=iota<f32>:[105,103,101]", "-a", "to=out:2", "-b2", "-g1", "-n1")
+        values = self.replay("corners", "--print", "to")["arguments"][1]["values"]  # between that run's guards
+        self.assertEqual([value for value in values if value != "nan"], [105 * 103 * 101 - 1, 105 * 103 * 101 - 2])
 
 
 if __name__ == "__main__":
