@@ -216,12 +216,12 @@ static bool check_destinations(const Request *request, Error *err) {
             return false;
     LIST_EACH (kernel, request->suite.kernels)
         strings_add_all(request->arena, &inputs, case_input_files(request->arena, &(*kernel)->keys));
-    STRINGS_ADD(request->arena, &paths, json, csv, option_value(line, OPTION_SAVE_CASE),
-                option_is_on(line, OPTION_TUNE) ? request->tuned_path : NULL);
+    STRINGS_ADD(request->arena, &paths, json, csv, option_value(line, OPTION_SAVE_CASE));
     LIST_EACH (path, paths)
         if (!destination_check(*path, inputs, err))
             return false;
-    return true;
+    return !option_is_on(line, OPTION_TUNE) || destination_check(request->tuned_path, inputs, err) ||
+           error_append(err, "; --tuned FILE keeps the tuned parameters elsewhere");
 }
 
 bool request_read_flags(Request *request, Error *err) {

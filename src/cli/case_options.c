@@ -249,9 +249,8 @@ bool set_entries(Arena *arena, const GivenOption *given, const char *place, Case
     Strings items = split_list(arena, given->value);
     LIST_EACH (item, items) {
         const char *equals = strchr(*item, '='), *value = equals ? equals + 1 : *item;
-        const char *name = equals                    ? trimmed(arena, *item, (size_t)(equals - *item))
-                           : sets == SETS_TOLERANCES ? "all"
-                                                     : "";
+        const char *unnamed = sets == SETS_TOLERANCES ? "all" : "";
+        const char *name = equals ? trimmed(arena, *item, (size_t)(equals - *item)) : unnamed;
         if (!*name || strchr(name, '/'))
             return fail(err, STATUS_BAD_INPUT, "%s takes %s, not '%s'%s", option_name(arena, given->option),
                         given->option->value, *item,
@@ -388,11 +387,16 @@ static bool read_by_key(Arena *arena, const CommandLine *line, Case *into, const
     return false;
 }
 
+static const char *last_word(const char *key) {
+    for (const char *separator; (separator = strpbrk(key, "/-;.[]{}(),"));)
+        key = separator + 1;
+    return key;
+}
+
 /* The peer looks for a source named after the kernel, or else after the end of the key. */
 static void deduce_source(Arena *arena, const CommandLine *line, const char *key, bool is_shipped, Case *into) {
     const char *directory = option_value(line, OPT_SOURCE_DIR), *name = option_value(line, OPT_KERNEL);
-    for (const char *c = name ? "" : (name = key); *c; c++)
-        name = strchr("/-;.[]{}(),", *c) ? c + 1 : name;
+    name = name ? name : last_word(key);
     DeviceChoice choice = ANY_DEVICE;
     Error ignored; /* choosing the device reports it */
     device_from_line(line, &choice, &ignored);
@@ -422,9 +426,11 @@ bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Cas
         return fail(err, STATUS_BAD_INPUT, "give the grid either in blocks (-g) or in threads (-o), not both");
     if (file && !has_case && source)
         return fail(err, STATUS_BAD_INPUT, "two sources are given: %s and %s", file, source);
-    if (!check_folder(line, OPT_SOURCE_DIR, err) || !check_folder(line, OPT_INPUT_DIR, err) ||
-        (has_case ? !case_read(arena, into, file, err)
-                  : (!file || option_value(line, OPT_KEY)) && !read_by_key(arena, line, into, &key, &is_shipped, err)))
+    if (!check_folder(line, OPT_SOURCE_DIR, err) || !check_folder(line, OPT_INPUT_DIR, err))
+        return false;
+    if (has_case && !case_read(arena, into, file, err))
+        return false;
+    if (!has_case && (!file || option_value(line, OPT_KEY)) && !read_by_key(arena, line, into, &key, &is_shipped, err))
         return false;
     source = file && !has_case ? file : source;
     const char *function = NULL, *kernel = option_value(line, OPT_KERNEL);
@@ -485,7 +491,8 @@ bool device_from_line(const CommandLine *line, DeviceChoice *choice, Error *err)
             continue;
         if (strcasecmp(given->value, "cuda") != 0 && strcasecmp(given->value, "opencl") != 0)
             return fail(err, STATUS_BAD_INPUT, "unknown ecosystem '%s'; expected cuda or opencl", given->value);
-        *(strcasecmp(given->value, "cuda") == 0 ? &wants_cuda : &wants_opencl) = true;
+        wants_cuda |= strcasecmp(given->value, "cuda") == 0;
+        wants_opencl |= strcasecmp(given->value, "opencl") == 0;
     }
     if (wants_cuda && wants_opencl)
         return fail(err, STATUS_BAD_INPUT, "both CUDA and OpenCL are asked for; choose one");

@@ -38,6 +38,11 @@ static json_t *read_result(Arena *arena, const char *path, Error *err) {
     return result;
 }
 
+static bool read_both(Arena *arena, const CommandLine *line, json_t *results[2], Error *err) {
+    return (results[0] = read_result(arena, line->words.items[0], err)) &&
+           (results[1] = read_result(arena, line->words.items[1], err));
+}
+
 /* Beside a case, a source runs as that case does, and a word that is no file is a kernel of the case's source. */
 static bool read_side(Arena *arena, const CommandLine *line, size_t side, Case *subject, Error *err) {
     const char *own = case_file_in(arena, line->words.items[side]);
@@ -161,9 +166,7 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
             return STATUS_BAD_INPUT;
         }
     if ((gate && !read_gate(arena, gate, &allowed, err)) || !destination_spares(json_path, line->words, err) ||
-        !(runs ? run_both(arena, line, results, err)
-               : (results[0] = read_result(arena, line->words.items[0], err)) &&
-                     (results[1] = read_result(arena, line->words.items[1], err))))
+        !(runs ? run_both : read_both)(arena, line, results, err))
         return (int)err->status;
     Status status = judge_sides(arena, line, results, runs, err);
     json_t *comparison = json_keep(arena, json_pack("{si sn}", "lathe", COMPARISON_FORMAT, "status"));

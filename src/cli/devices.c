@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/channel.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "compile/clang_cuda.h"
 #include "compile/nvrtc.h"
@@ -76,14 +76,12 @@ static void print_report(Arena *arena, const json_t *report) {
     size_t i;
     json_t *item;
     json_array_foreach (json_object_get(report, "devices"), i, item) {
-        const char *arch = json_get_string(item, "arch");
+        bool is_gpu = json_get_bool(item, "is_gpu");
+        const char *arch = json_get_string(item, "arch"), *kind = is_gpu ? "GPU" : "CPU";
         printf("%-11s %s (%s %s)\n", json_get_string(item, "id"), json_get_string(item, "name"),
                json_get_string(item, "platform"), json_get_string(item, "driver"));
-        printf("%-11s %s, %lld %s, %s of memory, %s shared and %lld threads a block\n", "",
-               arch                            ? arch
-               : json_get_bool(item, "is_gpu") ? "GPU"
-                                               : "CPU",
-               json_get_integer(item, "multiprocessors"), json_get_bool(item, "is_gpu") ? "multiprocessors" : "cores",
+        printf("%-11s %s, %lld %s, %s of memory, %s shared and %lld threads a block\n", "", arch ? arch : kind,
+               json_get_integer(item, "multiprocessors"), is_gpu ? "multiprocessors" : "cores",
                format_bytes(arena, (uint64_t)json_get_integer(item, "memory_bytes")),
                format_bytes(arena, (uint64_t)json_get_integer(item, "max_shared_bytes")),
                json_get_integer(item, "max_block_threads"));

@@ -33,10 +33,10 @@ static bool launch_like_peer(const Run *run, const Case *subject, Trial *trial, 
     const CommandLine *line = run->line;
     const char *samples = case_text(subject, "samples");
     uint64_t count = 1;
-    if (samples && run->like_peer &&
-        !(expr_count(samples, NULL, &count, err) &&
-          ((count >= 1 && count <= 1000000) || fail(err, STATUS_BAD_INPUT, "it must be from 1 to a million"))))
+    if (samples && run->like_peer && !expr_count(samples, NULL, &count, err))
         return error_context(err, "the count of launches");
+    if (count < 1 || count > 1000000)
+        return fail(err, STATUS_BAD_INPUT, "the count of launches: it must be from 1 to a million");
     bool is_timed = run->like_peer && (option_is_on(line, RUN_PRINT_TIMES) || option_value(line, RUN_WRITE_TIMES) ||
                                        option_value(line, RUN_JSON));
     if (!run->like_peer && case_has_answers(subject))
@@ -180,7 +180,7 @@ const CliCommand run_command = {
     .usage = "FILE [OPTION...]",
     .summary = "Run, check and time a kernel",
     .details =
-        "FILE is a .cu, .cl, .ptx or .cubin source, or a .yaml case, which the flags override.\n\n"
+        "FILE is a .cu, .cl, .ptx or .cubin source, or a .yaml case or a captured folder, which the flags override.\n\n"
         "  lathe run saxpy.cu -a n=1e7 -a a=2 -a x=random:n -a y=random:n -b 256 -o n\n"
         "  lathe run saxpy.yaml -a n=1000 --reference saxpy.py --print y\n\n"
         "Buffers: FILE, FILE.npy, FILE.py:FUNCTION, [1,2,3], zeros:N, fill:N:V, iota:N, perm:N, random:N[:LO:HI],\n"

@@ -140,8 +140,8 @@ bool run_sweep(Arena *arena, const Run *run, Runner *runner, const Case *subject
     Strings names = split_list(arena, strings_join(arena, option_values(arena, run->line, RUN_SWEEP), ","));
     *failed = result_status(planned->result) == STATUS_OK ? NULL : planned;
     for (size_t i = 0; !*failed && i < names.count; i++) {
-        Sweep sweep = {arena,         run, runner, case_copy(arena, subject), find_map(subject, names.items[i]),
-                       names.items[i]};
+        const char *name = names.items[i];
+        Sweep sweep = {arena, run, runner, case_copy(arena, subject), find_map(subject, name), name};
         if (!sweep.map)
             return fail(err, STATUS_BAD_INPUT, "--sweep %s: the case has no argument, let or macro of that name",
                         sweep.name);

@@ -1,7 +1,6 @@
 /* lathe tune: searches a case's parameters. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -15,7 +14,7 @@
 #include "tune/slurm.h"
 #include "tune/t4.h"
 
-enum { MOST_JOBS = 1000, MOST_DEVICES = 64, SECONDS_BETWEEN_LINES = 10 };
+enum { MOST_JOBS = 1000, SECONDS_BETWEEN_LINES = 10 };
 
 typedef struct {
     Arena *arena;
@@ -110,63 +109,6 @@ static bool check_outputs(Job *job, Error *err) {
     return true;
 }
 
-static bool describe_device(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err) {
-    Runner *runner = runner_open(&(RunnerSettings){choice}, err);
-    bool ok = runner && runner_device(runner, for_cuda_code, info, err);
-    if (runner)
-        runner_close(runner);
-    return ok;
-}
-
-/* The list holds indices within the chosen platform, or ids as `lathe devices` shows them. */
-static bool choice_in_list(const char *item, DeviceChoice *choice, Error *err) {
-    char *end;
-    long index = strtol(item, &end, 10);
-    if (end == item || *end || index < 0 || index >= MOST_DEVICES)
-        return device_choice_parse(item, choice, err) || error_context(err, "--devices");
-    choice->index = (int)index;
-    return true;
-}
-
-static bool add_device(Job *job, SearchPlan *plan, SearchDevice device, Error *err) {
-    LIST_EACH (other, plan->devices) {
-        const char *id = device_id(job->arena, &device.info);
-        if (equal(id, device_id(job->arena, &other->info)))
-            return fail(err, STATUS_BAD_INPUT, "--devices names %s twice", id);
-        if (other->info.route != device.info.route)
-            return fail(err, STATUS_BAD_INPUT, "--devices must all be CUDA devices, or all OpenCL ones");
-    }
-    if (plan->devices.count && !equal(device.info.name, plan->devices.items[0].info.name))
-        warn("%s is not a %s: its times are scaled to match, and the finalists race on the first device",
-             device.info.name, plan->devices.items[0].info.name);
-    LIST_PUSH(job->arena, plan->devices, device);
-    return true;
-}
-
-static bool open_devices(Job *job, SearchPlan *plan, Error *err) {
-    const char *list = option_value(job->line, TUNE_DEVICES);
-    bool takes_all = equal(list, "all"), is_cuda = case_is_cuda(&job->subject);
-    Strings items = list && !takes_all ? split(job->arena, list, ',') : (Strings){0};
-    DeviceChoice chosen = ANY_DEVICE;
-    if (!device_from_line(job->line, &chosen, err))
-        return false;
-    for (size_t i = 0; i < (takes_all ? MOST_DEVICES : MAX(items.count, 1)); i++) {
-        SearchDevice device = {chosen};
-        device.choice.index = takes_all ? (int)i : chosen.index;
-        if (items.count &&
-            !choice_in_list(trimmed(job->arena, items.items[i], strlen(items.items[i])), &device.choice, err))
-            return false;
-        if (i == 0 && !((plan->runner = runner_open(&(RunnerSettings){device.choice}, err)) &&
-                        runner_device(plan->runner, is_cuda, &device.info, err)))
-            return false;
-        if (i > 0 && !describe_device(device.choice, is_cuda, &device.info, takes_all ? &(Error){0} : err))
-            return takes_all;
-        if (!add_device(job, plan, device, err))
-            return false;
-    }
-    return true;
-}
-
 static TuneLog *open_log(Job *job, Arena *arena, Shard shard, Error *err) {
     const char *path = option_value(job->line, TUNE_LOG);
     job->findings.log_path = path ? path : log_default_path(job->arena, job->tuning, err);
@@ -204,7 +146,8 @@ static bool search_here(Job *job, Shard shard, Error *err) {
         return false;
     SearchPlan plan = {.compile_threads = (unsigned)threads,
                        .watcher = {job, show_search_progress, show_warning, show_interruption}};
-    bool ok = open_devices(job, &plan, err) && search_on(job, &plan, shard, err);
+    bool ok = tune_open_devices(job->arena, job->line, case_is_cuda(&job->subject), &plan, err) &&
+              search_on(job, &plan, shard, err);
     if (plan.runner)
         runner_close(plan.runner);
     return ok;

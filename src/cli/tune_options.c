@@ -1,9 +1,12 @@
 #include "cli/tune_options.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "tune/t1.h"
 #include "tune/tuning.h"
+
+enum { MOST_DEVICES = 64 };
 
 static const Option search_options[] = {
     {TUNE_PARAM, 'P', "param", "NAME=VALUES",
@@ -89,6 +92,62 @@ bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Erro
     LIST_EACH (given, line->options)
         if (!apply_flag(arena, given, into, err))
             return false;
+    return true;
+}
+
+static bool describe_device(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err) {
+    Runner *runner = runner_open(&(RunnerSettings){choice}, err);
+    bool ok = runner && runner_device(runner, for_cuda_code, info, err);
+    if (runner)
+        runner_close(runner);
+    return ok;
+}
+
+/* The list holds indices within the chosen platform, or ids as `lathe devices` shows them. */
+static bool choice_in_list(const char *item, DeviceChoice *choice, Error *err) {
+    char *end;
+    long index = strtol(item, &end, 10);
+    if (end == item || *end || index < 0 || index >= MOST_DEVICES)
+        return device_choice_parse(item, choice, err) || error_context(err, "--devices");
+    choice->index = (int)index;
+    return true;
+}
+
+static bool add_device(Arena *arena, SearchPlan *plan, SearchDevice device, Error *err) {
+    LIST_EACH (other, plan->devices) {
+        const char *id = device_id(arena, &device.info);
+        if (equal(id, device_id(arena, &other->info)))
+            return fail(err, STATUS_BAD_INPUT, "--devices names %s twice", id);
+        if (other->info.route != device.info.route)
+            return fail(err, STATUS_BAD_INPUT, "--devices must all be CUDA devices, or all OpenCL ones");
+    }
+    if (plan->devices.count && !equal(device.info.name, plan->devices.items[0].info.name))
+        warn("%s is not a %s: its times are scaled to match, and the finalists race on the first device",
+             device.info.name, plan->devices.items[0].info.name);
+    LIST_PUSH(arena, plan->devices, device);
+    return true;
+}
+
+bool tune_open_devices(Arena *arena, const CommandLine *line, bool is_cuda, SearchPlan *plan, Error *err) {
+    const char *list = option_value(line, TUNE_DEVICES);
+    bool takes_all = equal(list, "all");
+    Strings items = list && !takes_all ? split(arena, list, ',') : (Strings){0};
+    DeviceChoice chosen = ANY_DEVICE;
+    if (!device_from_line(line, &chosen, err))
+        return false;
+    for (size_t i = 0; i < (takes_all ? MOST_DEVICES : MAX(items.count, 1)); i++) {
+        SearchDevice device = {chosen};
+        device.choice.index = takes_all ? (int)i : chosen.index;
+        if (items.count && !choice_in_list(trimmed(arena, items.items[i], strlen(items.items[i])), &device.choice, err))
+            return false;
+        if (i == 0 && !((plan->runner = runner_open(&(RunnerSettings){device.choice}, err)) &&
+                        runner_device(plan->runner, is_cuda, &device.info, err)))
+            return false;
+        if (i > 0 && !describe_device(device.choice, is_cuda, &device.info, takes_all ? &(Error){0} : err))
+            return takes_all;
+        if (!add_device(arena, plan, device, err))
+            return false;
+    }
     return true;
 }
 

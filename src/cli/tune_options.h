@@ -3,6 +3,7 @@
 #define LATHE_CLI_TUNE_OPTIONS_H
 
 #include "cli/case_options.h"
+#include "tune/search.h"
 
 enum {
     TUNE_PARAM = 1,
@@ -35,6 +36,8 @@ extern const OptionTable *const tune_tables[];
 
 /* The case that the line names, a T1 file too, with every flag on top. */
 bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Error *err);
+/* Fills in the plan's devices, and opens its runner, which the caller closes even after a failure. */
+bool tune_open_devices(Arena *arena, const CommandLine *line, bool is_cuda, SearchPlan *plan, Error *err);
 /* The same command for a Slurm job: without the flags that are for the submitting process. */
 Strings tune_job_argv(Arena *arena, const CommandLine *line);
 

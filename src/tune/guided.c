@@ -16,6 +16,7 @@ enum {
     RANDOM_CANDIDATES = 512,
     LEADERS = 6,                /* the best points, whose neighbours are always candidates */
     MOST_NEIGHBOUR_VALUES = 32, /* of one parameter */
+    NEAREST_VALUES = 8,         /* where it has more; the rest are drawn at random */
     REPAIR_TRIES = 4,
 };
 
@@ -145,10 +146,9 @@ static bool offer_neighbours(Strategy *strategy, Point point) {
     LIST_EACH (parameter, strategy->space->parameters) {
         size_t count = parameter->values.count, own = point_place(parameter, point);
         for (size_t i = 1; i < MIN(count, MOST_NEIGHBOUR_VALUES); i++) {
-            /* Of many values, the nearest few and a sample of the rest. */
-            size_t step = count > MOST_NEIGHBOUR_VALUES && i > 8 ? dice_below(&strategy->dice, count)
-                          : i % 2                                ? (i + 1) / 2
-                                                                 : count - i / 2;
+            size_t step = i % 2 ? (i + 1) / 2 : count - i / 2; /* up and down in turn */
+            if (count > MOST_NEIGHBOUR_VALUES && i > NEAREST_VALUES)
+                step = dice_below(&strategy->dice, count);
             offer_repaired(strategy, point_with(parameter, point, (own + step) % count));
         }
     }

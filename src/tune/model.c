@@ -186,7 +186,8 @@ static void likelihood_slopes(const Model *model, float *inverse, float *slopes)
 void model_learn(Model *model, const Point *points, const float *values, size_t count) {
     Arena arena = {0};
     size_t weight_count = model->traits.count + 1;
-    float *inverse = NEW_ARRAY(&arena, float, count *count), *slopes = NEW_ARRAY(&arena, float, weight_count);
+    size_t cell_count = count * count;
+    float *inverse = NEW_ARRAY(&arena, float, cell_count), *slopes = NEW_ARRAY(&arena, float, weight_count);
     float *steps = NEW_ARRAY(&arena, float, weight_count);
     for (int round = 0; round < LEARNING_STEPS; round++) {
         model->row_count = 0;

@@ -136,11 +136,10 @@ static const char *buffer_value(const Reader *reader, const json_t *argument, co
         return arena_format(arena, "local<%s>:%s", type, size);
     if (!fill || equal(fill, "Constant"))
         return arena_format(arena, "fill<%s>:%s:%s", type, size, number ? number : "0");
+    const char *usual_bound = scalar_is_float(scalar) ? "1" : "2";
     if (equal(fill, "Random"))
         return arena_format(arena, "random<%s>:%s:0:%s", type, size,
-                            json_number_value(given) > 0 ? number
-                            : scalar_is_float(scalar)    ? "1"
-                                                         : "2");
+                            json_number_value(given) > 0 ? number : usual_bound);
     if (!equal(fill, "BinaryRaw"))
         fail(reader->err, STATUS_BAD_INPUT, "the fill type '%s' is not supported; use Constant, Random or BinaryRaw",
              fill);

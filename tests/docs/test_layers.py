@@ -5,6 +5,10 @@ import re
 from support import ROOT, LatheTest, main
 
 
+def anchors(page):
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)]
+
+
 class Layers(LatheTest):
     def test_includes_point_down(self):
         rows = [re.findall(r"`src/(\w+)/`", line.split("|")[1]) for line in (ROOT / "docs/architecture.md").read_text().splitlines()
@@ -18,9 +22,13 @@ class Layers(LatheTest):
         self.assertEqual(wrong, [])
 
     def test_links(self):
-        broken = [f"{page.name}: {target}" for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
-                  for target in re.findall(r"\]\((?!https?:|#)([\w./-]+)(?:#[\w-]+)?\)", re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL))
-                  if not (page.parent / target).exists()]
+        broken = []
+        for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+            prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+            for file, heading in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", prose):
+                target = page.parent / file if file else page
+                if (file or heading) and (not target.exists() or heading and heading not in anchors(target)):
+                    broken.append(f"{page.name}: {file}#{heading}")
         self.assertEqual(broken, [])
 
 
