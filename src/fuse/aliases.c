@@ -2,13 +2,6 @@
  * code tests it, or the user promises it; otherwise the launches that use them stay as they are. */
 #include "fuse/analysis.h"
 
-static bool is_hidden(const Value *pointer) {
-    LIST_EACH (buffer, pointer->buffers)
-        if ((*buffer)->has_escaped)
-            return false;
-    return !pointer->is_foreign;
-}
-
 bool array_footprint(Region *region, const Array *array, Polys *least, Polys *greatest, Polys *facts) {
     Algebra *algebra = &region->algebra;
     const Poly *zero = poly_number(algebra, 0);
@@ -66,8 +59,7 @@ static bool separate(Application *application, Region *region, Array *a, Array *
         static const Value global = {0};
         const Value *x = a->global ? &global : a->pointers.items[i], *y = b->global ? &global : b->pointers.items[i];
         bool meets = buffers_meet(x->buffers, y->buffers);
-        is_apart &= !meets && (!x->is_foreign || (is_hidden(y) && !b->global)) &&
-                    (!y->is_foreign || (is_hidden(x) && !a->global));
+        is_apart &= !values_may_overlap(x, y) && !(x->is_foreign && b->global) && !(y->is_foreign && a->global);
         are_bases &= !x->is_foreign && !y->is_foreign && !x->is_offset && !y->is_offset;
         shares_buffer |= meets && !i && (x->is_offset || y->is_offset);
     }
@@ -97,14 +89,14 @@ void separate_arrays(Application *application, Region *region) {
                              "'%s' and '%s' may overlap; if they never do, add #pragma lathe fuse noalias(%s, %s)",
                              (*b)->name, (*a)->name, (*b)->name, (*a)->name);
             Set users = set_union(a_users, b_users);
-            SET_EACH(number, set_without(users, entangled)) {
+            SET_EACH (number, set_without(users, entangled)) {
                 Unit *unit = region->units.items[number];
                 unit->fixed = (Refusal){"alias", VERDICT_UNSAFE, unit->launch->event->node->span, reason};
             }
             entangled = set_union(entangled, users);
             (*a)->may_overlap = (*b)->may_overlap = true;
         }
-    SET_EACH(number, entangled)
-    region->units.items[number]->before =
-        set_union(region->units.items[number]->before, set_common(entangled, set_below(number)));
+    SET_EACH (number, entangled)
+        region->units.items[number]->before =
+            set_union(region->units.items[number]->before, set_common(entangled, set_below(number)));
 }

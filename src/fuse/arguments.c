@@ -73,7 +73,7 @@ static bool are_constants_settled(const Application *application, const Region *
              ((*event)->number >= first && (strstr(callee->name, "ToSymbol") || equal(callee->name, "cudaSetDevice")))))
             return false;
     }
-    return !application->trace.is_open && !application->trace.has_goto;
+    return !application->trace.is_open && !application->trace.has_goto && !application->trace.has_graphs;
 }
 
 const Input *constant_input(Application *application, Region *region, const Node *node) {
@@ -195,7 +195,7 @@ static void check_shape(Binder *binder, const Launch *launch, const char *kind, 
 
 static void bind_shape(Binder *binder, Launch *launch) {
     size_t checks = binder->region->checks.count;
-    static const CType unsigned_type = {FORM_INTEGER, "unsigned", "unsigned int", .size_bytes = 4, .is_unsigned = true};
+
     Arena *arena = binder->application->arena;
     for (int part = 0; part < 2 * AXES; part++) {
         bool is_grid = part < AXES;
@@ -238,7 +238,8 @@ void bind_arguments(Application *application, Region *region, bool uses_values) 
     Binder binder = {application, region, uses_values};
     LIST(SlotPlace) places = {0};
     Events events = region->instances.items[0];
-    for (const char *const *taken = (const char *const[]){"x", "y", "z", "keep", "box", NULL}; *taken; taken++)
+    for (const char *const *taken = (const char *const[]){"x", "y", "z", "keep", "box", "twins", "counts", NULL};
+         *taken; taken++)
         unique_name(arena, region, *taken);
     Region launch_names = {0};
     LIST_EACH (event, events) {

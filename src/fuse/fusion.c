@@ -86,30 +86,41 @@ static bool check_outputs(Fusion *fusion, Outputs outputs, Error *problem) {
     return ok;
 }
 
-bool fusion_generate(Fusion *fusion, Outputs *outputs, Error *err) {
+/* Its kernels use something that cannot be named at the end of the file, such as a private member. */
+static void give_up_region(Fusion *fusion, RegionPlan *plan, const Error *problem) {
     Arena *arena = fusion->arena;
-    Strings defines = defines_of(arena, fusion->program.flags);
-    bool is_changed = false;
-    LIST_EACH (plan, fusion->plan)
-        is_changed |= (*plan)->is_changed;
+    const char *cause = strstr(problem->message, "error: ");
+    cause = cause ? cause + strlen("error: ") : problem->message;
+    LIST_PUSH(arena, fusion->application.refusals,
+              (Refusal){"not-expressible", VERDICT_NOT_UNDERSTOOD, plan->region->launches.items[0]->event->node->span,
+                        arena_format(arena, "the fused code would not compile: %.*s", (int)strcspn(cause, "\n"), cause),
+                        unit_names(arena, plan->region, set_below(plan->problem.count))});
+    plan_adopt(arena, plan, unfused_partition(&plan->problem), NULL);
+}
+
+/* Adds `more` to the regions that are known to compile, but for those of them that do not. Halving finds which. */
+static bool add_regions(Fusion *fusion, Plan *good, RegionPlan **more, size_t count, Error *err) {
+    Outputs outputs = {0};
     Error problem;
-    if (!emit_program(&fusion->application, fusion->plan, defines, outputs, err))
+    for (size_t i = 0; i < count; i++)
+        LIST_PUSH(fusion->arena, *good, more[i]);
+    if (!emit_program(&fusion->application, *good, defines_of(fusion->arena, fusion->program.flags), &outputs, err))
         return false;
-    if (!is_changed || check_outputs(fusion, *outputs, &problem))
+    if (check_outputs(fusion, outputs, &problem))
         return true;
-    /* The kernels use something that cannot be named at the end of the file, such as a private member. */
-    const char *cause =
-        strstr(problem.message, "error: ") ? strstr(problem.message, "error: ") + strlen("error: ") : problem.message;
-    LIST_EACH (plan, fusion->plan) {
-        const Region *region = (*plan)->region;
+    good->count -= count;
+    if (count > 1)
+        return add_regions(fusion, good, more, count / 2, err) &&
+               add_regions(fusion, good, more + count / 2, count - count / 2, err);
+    give_up_region(fusion, *more, &problem);
+    return true;
+}
+
+bool fusion_generate(Fusion *fusion, Outputs *outputs, Error *err) {
+    Plan changed = {0}, good = {0};
+    LIST_EACH (plan, fusion->plan)
         if ((*plan)->is_changed)
-            LIST_PUSH(arena, fusion->application.refusals,
-                      (Refusal){"not-expressible", VERDICT_NOT_UNDERSTOOD, region->launches.items[0]->event->node->span,
-                                arena_format(arena, "the fused code would not compile: %.*s", (int)strcspn(cause, "\n"),
-                                             cause),
-                                unit_names(arena, region, set_below((*plan)->problem.count))});
-        plan_adopt(arena, *plan, unfused_partition(&(*plan)->problem), NULL);
-    }
-    outputs->count = 0;
-    return emit_program(&fusion->application, fusion->plan, defines, outputs, err);
+            LIST_PUSH(fusion->arena, changed, *plan);
+    return (!changed.count || add_regions(fusion, &good, changed.items, changed.count, err)) &&
+           emit_program(&fusion->application, good, defines_of(fusion->arena, fusion->program.flags), outputs, err);
 }

@@ -118,7 +118,20 @@ static void find_fate(Application *application, Region *region, Array *array) {
     }
 }
 
-static const char *twin_obstacle(Application *application, const Array *array) {
+/* Its stores would stay behind in the buffer that the twin replaces. */
+static bool has_written_slice(const Region *region, const Array *array) {
+    LIST_EACH (other, region->arrays)
+        for (size_t i = 0; i < (*other)->pointers.count && !set_is_empty((*other)->writers); i++) {
+            const Value *slice = (*other)->pointers.items[i];
+            if ((slice->is_offset || slice->is_foreign) && values_may_overlap(slice, array->pointers.items[i]))
+                return true;
+        }
+    return false;
+}
+
+static const char *twin_obstacle(Application *application, const Region *region, const Array *array) {
+    if (application->trace.has_graphs)
+        return "the launches may be captured in a graph";
     if (array->global)
         return "it is a __device__ variable";
     if (!array->has_cells)
@@ -133,7 +146,7 @@ static const char *twin_obstacle(Application *application, const Array *array) {
     LIST_EACH (event, application->trace.events)
         if ((*event)->kind == EVENT_FREE && !is_trackable(application->arena, (*event)->node))
             return "a call of cudaFree is inside a macro";
-    return NULL;
+    return has_written_slice(region, array) ? "another array may lie in the same allocation" : NULL;
 }
 
 static bool can_redirect(Application *application, const Region *region, Buffers buffers) {
@@ -152,7 +165,7 @@ static bool can_redirect(Application *application, const Region *region, Buffers
 }
 
 static void find_twin_kind(Application *application, const Region *region, Array *array) {
-    if (set_is_empty(array->writers) || (array->no_twin_reason = twin_obstacle(application, array)))
+    if (set_is_empty(array->writers) || (array->no_twin_reason = twin_obstacle(application, region, array)))
         return;
     array->twin = TWIN_SWAP;
     LIST_EACH (pointer, array->pointers)
@@ -205,15 +218,15 @@ static bool repeats_store(const Unit *a, const Access *x, const Unit *b, const A
 /* Whether a unit from `first` up to `end` does; it must do so in every run unless `depth` is ALWAYS_CHANGING. */
 static bool is_covered(Region *region, const Unit *unit, const Access *access, size_t first, size_t end, int depth,
                        Polys *facts) {
-    SET_EACH(writer, set_without(set_common(access->array->writers, set_below(end)), set_below(first)))
-    LIST_EACH (store, region->units.items[writer]->summary.accesses)
-        if (!region->units.items[writer]->is_unplaced && (*store)->depth <= depth &&
-            (repeats_store(region->units.items[writer], *store, unit, access) ||
-             store_covers(region, *store, access, facts))) {
-            LIST_EACH (fact, region->units.items[writer]->summary.facts)
-                require_fact(&region->algebra, facts, *fact);
-            return true;
-        }
+    SET_EACH (writer, set_without(set_common(access->array->writers, set_below(end)), set_below(first)))
+        LIST_EACH (store, region->units.items[writer]->summary.accesses)
+            if (!region->units.items[writer]->is_unplaced && (*store)->depth <= depth &&
+                (repeats_store(region->units.items[writer], *store, unit, access) ||
+                 store_covers(region, *store, access, facts))) {
+                LIST_EACH (fact, region->units.items[writer]->summary.facts)
+                    require_fact(&region->algebra, facts, *fact);
+                return true;
+            }
     return false;
 }
 
@@ -238,7 +251,7 @@ static bool is_seen_by_next_run(Region *region, const Unit *unit, const Array *a
     LIST_EACH (access, unit->summary.accesses)
         if ((*access)->array == array && (*access)->is_store && (*access)->depth > depth)
             return true;
-    SET_EACH(number, set_common(array->readers, set_below(unit->number + 1))) {
+    SET_EACH (number, set_common(array->readers, set_below(unit->number + 1))) {
         const Unit *reader = region->units.items[number];
         bool is_steady = true;
         LIST_EACH (access, reader->summary.accesses)
@@ -254,10 +267,10 @@ static void find_lifetime(Region *region, const Unit *unit, const Array *array) 
     Lifetime *lifetime = lifetime_of(region, unit->number, array);
     size_t next = unit->number + 1;
     Polys *facts = &lifetime->facts;
-    SET_EACH(reader, set_without(array->readers, set_below(next)))
-    if (!is_hidden_by(region, unit, array, true, next, reader, ALWAYS_CHANGING, facts) &&
-        !is_hidden_by(region, region->units.items[reader], array, false, next, reader, ALWAYS_CHANGING, facts))
-        set_add(&lifetime->readers, reader);
+    SET_EACH (reader, set_without(array->readers, set_below(next)))
+        if (!is_hidden_by(region, unit, array, true, next, reader, ALWAYS_CHANGING, facts) &&
+            !is_hidden_by(region, region->units.items[reader], array, false, next, reader, ALWAYS_CHANGING, facts))
+            set_add(&lifetime->readers, reader);
     lifetime->is_needed = array->may_overlap;
     if (array->may_overlap ||
         is_hidden_by(region, unit, array, true, next, region->units.count, ALWAYS_CHANGING, facts))
@@ -272,7 +285,7 @@ void find_lifetimes(Application *application, Region *region) {
     LIST_EACH (array, region->arrays) {
         find_fate(application, region, *array);
         find_twin_kind(application, region, *array);
-        SET_EACH(writer, (*array)->writers)
-        find_lifetime(region, region->units.items[writer], *array);
+        SET_EACH (writer, (*array)->writers)
+            find_lifetime(region, region->units.items[writer], *array);
     }
 }

@@ -67,6 +67,9 @@ static bool depends_on_architecture(const Sources *sources, const Function *func
     const char *text = span.file->text.data + span.begin;
     if (contains_word(text, span.end - span.begin, "__CUDA_ARCH__"))
         return true;
+    LIST_EACH (tested, sources->architecture_spans)
+        if (tested->file == span.file && tested->begin < span.begin && span.begin < tested->end)
+            return true;
     LIST_EACH (name, sources->architecture_macros)
         if (contains_word(text, span.end - span.begin, *name))
             return true;
@@ -89,9 +92,7 @@ static const Effects *kernel_effects(Finder *finder, Event *event) {
     effects = NEW(arena, Effects);
     effects->launch = region->launches.items[0];
     Binding binding = {application, region, effects->launch};
-    Node *body = node_copy(arena, event->kernel->body);
-    strip_read_only_loads(arena, body);
-    evaluate_everywhere(&binding, body, &effects->summary);
+    evaluate_everywhere(&binding, normal_body(arena, event->kernel), &effects->summary);
     Summary *summary = &effects->summary;
     LIST_PUSH(arena, summary->callees, event->kernel);
     LIST_EACH (callee, summary->callees)
@@ -99,9 +100,9 @@ static const Effects *kernel_effects(Finder *finder, Event *event) {
             summary->unknown_effect =
                 (Refusal){"architecture", VERDICT_NOT_UNDERSTOOD, (*callee)->span, "its code depends on __CUDA_ARCH__"};
     LIST_EACH (parameter, event->kernel->parameters)
-        if ((*parameter)->type->is_nameless || (*parameter)->type->is_reference)
+        if ((*parameter)->type->is_nameless || (*parameter)->type->is_reference || (*parameter)->type->has_destructor)
             summary->unknown_effect = (Refusal){"construct", VERDICT_NOT_UNDERSTOOD, event->kernel->span,
-                                                "a parameter is a reference, or of a local type"};
+                                                "a parameter is a reference, has a destructor, or is of a local type"};
     map_put(arena, &finder->effects, key, effects);
     return effects;
 }
@@ -158,18 +159,6 @@ static Refusal find_obstacle(Finder *finder, Event *event) {
     return (Refusal){0};
 }
 
-static bool may_be_unknown_memory(const Value *value) {
-    LIST_EACH (buffer, value->buffers)
-        if ((*buffer)->has_escaped)
-            return true;
-    return value->is_foreign;
-}
-
-static bool may_overlap(const Value *a, const Value *b) {
-    return buffers_meet(a->buffers, b->buffers) || (a->is_foreign && may_be_unknown_memory(b)) ||
-           (b->is_foreign && may_be_unknown_memory(a));
-}
-
 /* A texture reads some buffer that has been given to the runtime, and so has escaped. */
 static bool feeds_texture(const Event *writer, const Event *reader) {
     LIST_EACH (use, writer->uses)
@@ -183,7 +172,7 @@ static bool conflicts(const Event *launch, const Event *other) {
         if (b->value->is_foreign) /* it could be a __device__ variable */
             return true;
         LIST_EACH (a, launch->uses)
-            if ((a->is_written || b->is_written) && may_overlap(a->value, b->value))
+            if ((a->is_written || b->is_written) && values_may_overlap(a->value, b->value))
                 return true;
     }
     return feeds_texture(other, launch);
@@ -315,8 +304,9 @@ static Region *try_region(Finder *finder, Link *head, size_t length) {
     LIST(Link *) starts = {0};
     bool has_head = false;
     for (Link *link = finder->links.items; link < finder->links.items + finder->links.count; link++) {
-        if (link->is_taken || !is_same_site(link->event, head->event))
+        if (!is_same_site(link->event, head->event))
             continue;
+        /* This also fails where another region has the site, since that region may be left as it is. */
         if (!repeats_at(finder, head, link, length))
             return NULL;
         LIST_PUSH(arena, starts, link);

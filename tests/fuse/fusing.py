@@ -2,48 +2,62 @@
 
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import random_programs
 from support import BIN, ROOT, LatheTest
 
 EXAMPLES = ROOT / "examples" / "fuse"
 PROGRAMS = ROOT / "tests" / "fuse" / "programs"
+EMULATOR = ROOT / "tests" / "fuse" / "emulator"
+LATHE_CC = [BIN / "lathe", "cc"]
+LAUNCH = re.compile(r"([\w:]+(?:<[^<>;]*>)?)\s*<<<(.*?)>>>", re.S)
+EMULATED_LAUNCH = r"emulator::launch([](auto... all) { \1(all...); }, \2)"
 # With an inside and ragged edges; below one block; and a single point.
-SIZES = [(101, 45, 6, 8), (7, 5, 2, 3), (1, 1, 1, 2)]
+SIZES = [(71, 21, 5, 7), (7, 5, 2, 3), (1, 1, 1, 2)]
 
 
 class FuseTest(LatheTest):
-    compiler = [BIN / "lathe", "cc"]
+    """Programs run in the emulator, unless a subclass names a compiler."""
+
+    compiler = None
 
     def fuse(self, *args, **settings):
         return self.lathe("fuse", *args, **settings).stdout
 
-    def build(self, name, *sources):
-        self.run_program(*self.compiler, "-fmad=false", "-o", name, *sources)
+    def build(self, name, source):
+        if self.compiler:
+            self.run_program(*self.compiler, "-fmad=false", "-o", name, source)
+        else:
+            self.write(f"{name}.cpp", LAUNCH.sub(EMULATED_LAUNCH, (self.folder / source).read_text()))
+            self.run_program("c++", "-std=c++17", "-w", "-ffp-contract=off", "-I", EMULATOR, "-I", (self.folder / source).parent,
+                             "-include", "cuda_runtime.h", "-o", name, f"{name}.cpp")
         return self.folder / name
 
-    def results(self, program, arguments, launcher=()):
-        done = self.run_program(*launcher, program, *arguments, env={"LATHE_FUSE_TRACE": "1"})
+    def results(self, program, arguments, launcher=(), **env):
+        done = self.run_program(*launcher, program, *arguments, env={"LATHE_FUSE_TRACE": "1", **env})
         return [line for line in done.stdout.splitlines() if not line.startswith("time:")], done.stderr
 
-    def assert_same_results(self, originals, fused, runs, launcher=()):
+    def assert_same_results(self, original, fused, runs, launcher=()):
         """The first run must take the fused path throughout."""
-        before, after = self.build("original", *originals), self.build("fused", *fused)
+        with ThreadPoolExecutor() as pool:
+            before, after = pool.map(self.build, ("original", "fused"), (original, fused))
         for arguments in runs:
             expected, _ = self.results(before, arguments)
-            found, messages = self.results(after, arguments, launcher)
             self.assertTrue(expected)
-            self.assertEqual(found, expected, f"with {arguments}")
-            if arguments is runs[0]:
-                self.assertEqual(messages, "")
+            for order in [{}] if self.compiler else [{}, {"BACKWARDS": "1"}]:
+                found, messages = self.results(after, arguments, launcher, **order)
+                self.assertEqual(found, expected, f"with {arguments} {order}")
+                if arguments is runs[0]:
+                    self.assertEqual(messages, "")
 
     def check_patterns(self, name, runs):
         source = PROGRAMS / f"{name}.cu"
         report = self.fuse(source)
         for line in re.findall(r"report: ([^\n*]*[^\s*])", source.read_text().partition("*/")[2]):
             self.assertIn(line, report)
-        if runs:
-            self.assert_same_results([source], [f"{name}.new.cu"], runs)
+        self.assertNotIn("not-expressible", report)
+        self.assert_same_results(source, f"{name}.new.cu", runs)
 
     def restyle(self, plan, seed):
         """The styles are chosen for a GPU's speed; a test wants them all."""
@@ -60,4 +74,4 @@ class FuseTest(LatheTest):
         report = self.fuse("random.cu", "--from", "code")
         self.assertIn("fused_1", report)
         self.assertNotIn("not-expressible", report)
-        self.assert_same_results(["random.cu"], ["random.new.cu"], sizes or SIZES, launcher)
+        self.assert_same_results("random.cu", "random.new.cu", sizes or SIZES, launcher)

@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from fusing import EXAMPLES, PROGRAMS, SIZES, FuseTest
+from fusing import EXAMPLES, LATHE_CC, PROGRAMS, FuseTest
 from support import BIN, main
 
 
@@ -11,13 +11,17 @@ class Programs(FuseTest):
     def test_host_patterns(self):
         self.check_patterns("host_patterns", [(3000, 8), (3000, 1), (70, 0), (1, 5)])
 
-    def test_kernel_patterns_fuse(self):
-        self.check_patterns("kernel_patterns", [])
-        member = (self.folder / "kernel_patterns.new.cu").read_text().split("shade_body")[1]
-        self.assertIn("parts.y *= parts.y", member)
+    def test_kernel_patterns(self):
+        self.check_patterns("kernel_patterns", [(130, 70), (3, 1)])
+
+    def test_host_hazards(self):
+        self.check_patterns("host_hazards", [(1000, 5)])
+
+    def test_kernel_hazards(self):
+        self.check_patterns("kernel_hazards", [(1000,)])
 
     def test_random_program(self):
-        self.check_random_program(seed=3, cases=2, sizes=SIZES[:1])
+        self.check_random_program(seed=3, cases=8)
 
     def test_reads_under_other_names_keep_an_array_stored(self):
         for reader in ("for (float *each : {b}) show(each);", "auto [first, second] = both; show(first);",
@@ -66,7 +70,7 @@ class Programs(FuseTest):
         self.assertIn("fused_1: scale, shift", report)
         self.assertIn("bit for bit", report)
         self.assertNotIn("note:", report)
-        changed = self.run_program(*self.compiler, "-Iinclude", "-DGAIN=4", "-c", "kernels.new.cu", code=3)
+        changed = self.run_program(*LATHE_CC, "-Iinclude", "-DGAIN=4", "-c", "kernels.new.cu", code=3)
         self.assertIn("GAIN has changed", changed.stderr)
 
         fused = self.folder / "kernels.new.cu"

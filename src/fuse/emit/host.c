@@ -5,6 +5,8 @@
 #include "fuse/analysis.h"
 #include "fuse/emit/emit.h"
 
+enum { USUAL_SHARED_BYTES = 48 << 10 }; /* a kernel gets more only if the program asks, by its name */
+
 static bool is_transfer(const Site *site) {
     return site->event->node->kind != NODE_LAUNCH;
 }
@@ -180,22 +182,28 @@ static void emit_needs(Text *out, const RegionPlan *plan) {
         STRINGS_ADD(arena, &needs, poly_format_fact(&region->algebra, *fact));
     LIST_EACH (array, region->arrays)
         if (has_twin(plan, *array))
-            STRINGS_ADD(
-                arena, &needs,
-                arena_format(arena, "(d.%s_count = prepare_twin(%s))", (*array)->name, logical_address(arena, *array)));
+            STRINGS_ADD(arena, &needs,
+                        arena_format(arena, "(d.counts.%s = prepare_twin(%s))", (*array)->name,
+                                     logical_address(arena, *array)));
     LIST_EACH (group, plan->groups)
         if (!group->original)
             STRINGS_ADD(arena, &needs,
                         arena_format(arena, "fused_%zu::measure(d, box_%zu, grid_%zu)", group->number, group->number,
                                      group->number));
+    LIST_EACH (group, plan->groups)
+        if (group->anchor)
+            STRINGS_ADD(arena, &needs,
+                        arena_format(arena, "%s_call->lathe_shape.shared_bytes + %lld <= %d",
+                                     group->anchor->launch->name, (long long)group->anchor->summary.shared_bytes,
+                                     USUAL_SHARED_BYTES));
     LIST_EACH (need, needs)
         text_format(out, "    LATHE_NEED(%s);\n", *need);
 }
 
 bool has_whole_launches(const Group *group) {
-    SET_EACH(number, group->units)
-    if (!set_within(group->region->units.items[number]->launch->units, group->units))
-        return false;
+    SET_EACH (number, group->units)
+        if (!set_within(group->region->units.items[number]->launch->units, group->units))
+            return false;
     return true;
 }
 
@@ -221,7 +229,7 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
         if (!array->global && set_meets(group->units, set_union(array->readers, array->writers)))
             text_format(out, "        d.%s = %s;\n", array->name, current(emitter, logical_address(arena, array)));
         if (group->treatments[array->number].has_twin)
-            text_format(out, "        d.%s_twin = (%s)allocation_of(%s)->twin;\n", array->name,
+            text_format(out, "        d.twins.%s = (%s)allocation_of(%s)->twin;\n", array->name,
                         plain_declarator(arena, array->element, "*"), array->origin);
     }
     text_format(out, "        d.box = box_%zu;\n", number);
@@ -277,16 +285,19 @@ static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text 
         text_add(out, "    bool keep;\n");
         text_format(settings, "    d.keep = is_last_step_%zu();\n", plan->region->number);
     }
+    Text twins = {.arena = arena}, counts = {.arena = arena};
     LIST_EACH (each, plan->region->arrays) {
         const Array *array = *each;
+        const char *field = plain_declarator(arena, array->element, arena_format(arena, "*%s", array->name));
         if (!array->global && uses_field(code, array->name, arena))
-            text_format(out, "    %s;\n",
-                        plain_declarator(arena, array->element, arena_format(arena, "*%s", array->name)));
-        if (has_twin(plan, array))
-            text_format(out, "    %s;\n    int %s_count;\n",
-                        plain_declarator(arena, array->element, arena_format(arena, "*%s_twin", array->name)),
-                        array->name);
+            text_format(out, "    %s;\n", field);
+        if (has_twin(plan, array)) {
+            text_format(&twins, " %s;", field);
+            text_format(&counts, " int %s;", array->name);
+        }
     }
+    if (twins.length)
+        text_format(out, "    struct {%s } twins;\n    struct {%s } counts;\n", twins.data, counts.data);
     LIST_EACH (each, plan->region->inputs) {
         const Input *input = *each;
         if (!uses_field(code, input->name, arena))

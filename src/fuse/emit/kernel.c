@@ -3,6 +3,8 @@
 
 #include "fuse/emit/emit.h"
 
+enum { MOST_BLOCK_THREADS = 1024 };
+
 static const Treatment *treatment_of(const Group *group, const Array *array) {
     return &group->treatments[array->number];
 }
@@ -75,8 +77,8 @@ static Set producers_of(const Group *group, const Version *version) {
 }
 
 static void emit_calls(Text *out, const Group *group, Set units) {
-    SET_EACH(number, units)
-    text_format(out, "    %s<inside>(d, p);\n", member_name(out->arena, group->region->units.items[number]));
+    SET_EACH (number, units)
+        text_format(out, "    %s<inside>(d, p);\n", member_name(out->arena, group->region->units.items[number]));
 }
 
 static void emit_tile(Text *out, const Group *group, const Version *version, const char *name) {
@@ -163,7 +165,7 @@ static const char *within_allocation(Arena *arena, const Array *array, size_t re
         if (d + 1 < array->rank)
             text_format(&text, "p.%c < %s && ", "xyz"[d], poly_format(arena, array->extents[d], false));
     }
-    text_format(&text, "%s < d.%s_count", own_index(arena, array), array->name);
+    text_format(&text, "%s < d.counts.%s", own_index(arena, array), array->name);
     return text.data;
 }
 
@@ -181,7 +183,7 @@ static void emit_stores(Text *out, const Group *group) {
                    *index = own_index(arena, array);
         const char *address = array_address(arena, array);
         if (treatment->has_twin)
-            text_format(out, "    if (%s(%s%s))\n        d.%s_twin[%s] = p.%s.get(&%s[%s]);\n", when,
+            text_format(out, "    if (%s(%s%s))\n        d.twins.%s[%s] = p.%s.get(&%s[%s]);\n", when,
                         is_written_inside(group, array, SET_CAPACITY) ? "inside || " : "",
                         arena_format(arena, "(%s)", within_allocation(arena, array, group->region->rank)), array->name,
                         index, array->name, address, index);
@@ -210,7 +212,13 @@ static const char *point_in_row(Arena *arena, const Group *group) {
 static void emit_anchored_kernel(Text *out, const Group *group) {
     Arena *arena = out->arena;
     Algebra *algebra = (Algebra *)&group->region->algebra;
-    text_format(out, "static __global__ void kernel(const LatheData d) {\n    LathePoint p = {};\n");
+    /* Without a bound, the members together could take more registers than a block of this size can have. */
+    const Poly *const *block = group->anchor->launch->block;
+    int64_t threads = MOST_BLOCK_THREADS;
+    poly_is_number(poly_multiply(algebra, poly_multiply(algebra, block[0], block[1]), block[2]), &threads);
+    text_format(out, "static __global__ void __launch_bounds__(%lld) kernel(const LatheData d) {\n",
+                (long long)threads);
+    text_add(out, "    LathePoint p = {};\n");
     for (int axis = 0; axis < AXES; axis++) {
         text_format(out, "    p.%c = %s", "xyz"[axis], poly_format(arena, group->anchor->first[axis], false));
         for (int thread = 0; thread < AXES; thread++)
@@ -278,7 +286,7 @@ static void emit_axis(Text *out, const Group *group, int axis) {
     Algebra *algebra = (Algebra *)&group->region->algebra;
     Strings lines = {0};
     Polys from = {0}, to = {0};
-    SET_EACH(number, group->units) {
+    SET_EACH (number, group->units) {
         const Unit *unit = group->region->units.items[number];
         const OffsetBox *reach = &group->reaches[number]->inside;
         const char *line =
@@ -302,12 +310,12 @@ static void emit_axis(Text *out, const Group *group, int axis) {
 /* Every element goes to the twin, which pays only if the members were to visit most of them anyway. */
 static void emit_twin_cover(Text *out, const Array *array) {
     Arena *arena = out->arena;
-    text_format(out, "    if (d.%s_count > 2 * box.volume() + 1e6)\n        return false;\n", array->name);
+    text_format(out, "    if (d.counts.%s > 2 * box.volume() + 1e6)\n        return false;\n", array->name);
     for (int axis = 0; axis < AXES; axis++) {
         const char *end = (size_t)axis >= array->rank ? "1"
                           : (size_t)axis + 1 < array->rank
                               ? poly_format(arena, array->extents[axis], true)
-                              : arena_format(arena, "quotient(d.%s_count - 1, %s) + 1", array->name,
+                              : arena_format(arena, "quotient(d.counts.%s - 1, %s) + 1", array->name,
                                              poly_format(arena, array->strides[axis], true));
         text_format(out, "    box.cover(%d, 0, %s); /* all of %s */\n", axis, end, array->name);
     }
@@ -358,7 +366,7 @@ void emit_group(Text *out, const Group *group) {
         if (is_cell(group, *array))
             text_format(out, "    LatheCell<%s> %s;\n", element_name(arena, *array), (*array)->name);
     text_add(out, "};\n\n");
-    SET_EACH(number, group->units) {
+    SET_EACH (number, group->units) {
         print_member(out, group, region->units.items[number]);
         LIST_EACH (version, group->versions)
             if ((*version)->writer == number && (*version)->has_neighbour_reads)
@@ -382,7 +390,7 @@ static void add_facts(Algebra *algebra, Polys *facts, Polys more) {
 void add_group_facts(const Group *group, Polys *facts) {
     const Region *region = group->region;
     Algebra *algebra = (Algebra *)&region->algebra;
-    SET_EACH(number, group->units) {
+    SET_EACH (number, group->units) {
         const Unit *unit = region->units.items[number];
         add_facts(algebra, facts, unit->summary.facts);
         LIST_EACH (size, unit->sizes)

@@ -82,7 +82,7 @@ const char *array_address(Arena *arena, const Array *array) {
 
 static Printed formula(Printer *printer, const Poly *poly, const CType *type) {
     Arena *arena = printer->arena;
-    bool is_wide = type->size_bytes > 4;
+    bool is_wide = type->size_bytes > 4 || type->is_unsigned; /* which may wrap around, as an int may not */
     const char *text = poly_format(arena, poly, is_wide);
     if (equal(type->canonical, "int") && !poly_has_kind(poly, ATOM_LEAST) && !poly_has_kind(poly, ATOM_GREATEST))
         return (Printed){text, strchr(text, ' ') || *text == '-' ? SUM : PREFIX};
@@ -141,7 +141,7 @@ static const char *print_callee(Printer *printer, const Node *call) {
     Text text = {.arena = arena};
     text_add(&text, "(const LatheData &d, LathePoint &p");
     if (function->is_method)
-        text_format(&text, ", %s%s &self", child(call, 0)->type->is_const ? "const " : "", child(call, 0)->type->name);
+        text_format(&text, ", %s", declarator(arena, function->owner, "&self"));
     LIST_EACH (parameter, function->parameters)
         text_format(&text, ", %s", declarator(arena, (*parameter)->type, variable_name(arena, *parameter)));
     text_add(&text, ")\n");
@@ -176,9 +176,11 @@ static Printed call(Printer *printer, const Node *node) {
                          POSTFIX};
     }
     if (function->is_method)
-        return (Printed){arena_format(arena, "%s.%s(%s)", expression(printer, child(node, 0), POSTFIX), function->name,
-                                      argument_list(printer, node, 1)),
-                         POSTFIX};
+        return (Printed){
+            arena_format(arena, "%s.%s(%s)", expression(printer, child(node, 0), POSTFIX),
+                         child(node, 0)->type->has_base && function->is_user ? function->full_name : function->name,
+                         argument_list(printer, node, 1)),
+            POSTFIX};
     const char *operator= starts_with(function->name, "operator") && !is_identifier(function->name)
         ? function->name + strlen("operator")
         : NULL;
@@ -189,9 +191,8 @@ static Printed call(Printer *printer, const Node *node) {
     bool names_result =
         function->is_template && starts_with(function->name, "tex") && child(node, 0)->type->form == FORM_INTEGER;
     const char *type = names_result ? arena_format(arena, "<%s>", node->type->name) : "";
-    return (Printed){
-        arena_format(arena, "%s%s(%s)", global_name(arena, function->full_name), type, argument_list(printer, node, 0)),
-        POSTFIX};
+    const char *name = node->text ? node->text : global_name(arena, function->full_name);
+    return (Printed){arena_format(arena, "%s%s(%s)", name, type, argument_list(printer, node, 0)), POSTFIX};
 }
 
 static bool is_settled(const Node *node, bool *truth) {
@@ -256,7 +257,7 @@ static Printed as_written(Printer *printer, const Node *node) {
     case NODE_LITERAL:
         return (Printed){node->text, *node->text == '-' ? PREFIX : POSTFIX};
     case NODE_VARIABLE:
-        return (Printed){variable_name(arena, node->variable), POSTFIX};
+        return (Printed){node->text ? node->text : variable_name(arena, node->variable), POSTFIX};
     case NODE_BUILTIN:
         return builtin(printer, node);
     case NODE_FORMULA:
@@ -336,17 +337,6 @@ static Printed read_element(Printer *printer, const Node *node, const Access *lo
                      POSTFIX};
 }
 
-static bool has_effect(const Node *node, const void *unused) {
-    (void)unused;
-    if (node->kind == NODE_CALL)
-        LIST_EACH (parameter, node->function->parameters)
-            if ((*parameter)->type->form == FORM_POINTER ||
-                ((*parameter)->type->is_reference && !(*parameter)->type->is_const))
-                return true;
-    return node->kind == NODE_ASSIGN || is_increment(node) ||
-           (node->kind == NODE_CALL && (node->function->is_method || stores_anything(node)));
-}
-
 /* A clamp or a wrap, which inside leaves its operand as it is. */
 static bool is_simpler_inside(Printer *printer, const Node *node) {
     bool may_clamp = node->kind == NODE_CALL || (node->kind == NODE_BINARY && strchr("%/&", node->text[0]));
@@ -375,7 +365,7 @@ static Printed with_findings(Printer *printer, const Node *node) {
         return formula(printer, found->value, node->type);
     bool truth, is_test = found->inside_truth && node->type->form == FORM_BOOL && node->kind != NODE_VARIABLE &&
                           node->kind != NODE_CAST && !is_settled(node, &truth);
-    if (printer->is_decided || !(is_test || is_simpler_inside(printer, node)) || node_contains(node, has_effect, NULL))
+    if (printer->is_decided || !(is_test || is_simpler_inside(printer, node)) || has_effect(node))
         return as_written(printer, node);
     printer->is_decided = true;
     const char *anywhere = expression(printer, node, is_test ? AND + 1 : OR);
@@ -402,8 +392,8 @@ static const char *declaration(Printer *printer, const Node *node) {
     const char *space = variable->space != SPACE_SHARED                                   ? ""
                         : variable->type->form == FORM_ARRAY && variable->type->count < 0 ? "extern __shared__ "
                                                                                           : "__shared__ ";
-    const char *head =
-        arena_format(arena, "%s%s", space, declarator(arena, variable->type, variable_name(arena, variable)));
+    const char *head = arena_format(arena, "%s%s%s", space, variable->is_aligned ? "__align__(16) " : "",
+                                    declarator(arena, variable->type, variable_name(arena, variable)));
     if (!value ||
         (value->kind == NODE_CONSTRUCT && !value->children.count && !value->function->body && !value->is_zeroing))
         return head;
@@ -500,12 +490,16 @@ static void statement(Printer *printer, Text *out, const Node *node, int indent)
     text_add(out, "\n");
 }
 
-static const char *argument_value(Printer *printer, const Argument *argument) {
+static const char *passed_value(Printer *printer, const Argument *argument) {
     Arena *arena = printer->arena;
     const CType *type = argument->slot->type;
-    if (argument->input)
-        return argument->input->is_derived ? formula(printer, argument->input->poly, type).text
-                                           : arena_format(arena, "d.%s", argument->input->name);
+    const Input *input = argument->input;
+    if (input && input->is_derived)
+        return formula(printer, input->poly, type).text;
+    if (input && !equal(input->type->canonical, type->canonical))
+        return arena_format(arena, "static_cast<%s>(d.%s)", plain_declarator(arena, type, ""), input->name);
+    if (input)
+        return arena_format(arena, "d.%s", input->name);
     bool needs_cast =
         type->target->form == FORM_ARRAY || !equal(type->target->canonical, argument->array->element->canonical);
     return needs_cast ? arena_format(arena, "(%s)d.%s", plain_declarator(arena, type, ""), argument->array->name)
@@ -526,9 +520,9 @@ static void print_parameters(Printer *printer, Text *out, const char *code) {
             text_format(out, "    %s = d.%s;\n", head, launch->records[i]->name);
         LIST_EACH (argument, launch->arguments) {
             if (argument->slot->parameter == i && !launch->records[i])
-                text_format(out, "    %s = %s;\n", head, argument_value(printer, argument));
+                text_format(out, "    %s = %s;\n", head, passed_value(printer, argument));
             else if (argument->slot->parameter == i && argument->array)
-                text_format(out, "    %s%s = %s;\n", name, argument->slot->path, argument_value(printer, argument));
+                text_format(out, "    %s%s = %s;\n", name, argument->slot->path, passed_value(printer, argument));
         }
     }
 }

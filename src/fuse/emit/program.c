@@ -294,7 +294,7 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
 static bool is_used_by_new_kernels(const Emitter *emitter, const char *name) {
     LIST_EACH (plan, emitter->plan)
         LIST_EACH (group, (*plan)->groups)
-            SET_EACH(number, group->units) {
+            SET_EACH (number, group->units) {
                 Span span = (*plan)->region->units.items[number]->launch->event->kernel->span;
                 if (!group->original && contains_word(span.file->text.data + span.begin, span.end - span.begin, name))
                     return true;

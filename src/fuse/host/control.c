@@ -105,20 +105,19 @@ static void run_if(Machine *machine, const Node *node) {
 }
 
 static void run_iteration(Machine *machine, const Node *node) {
+    /* The condition runs once more than the body. */
+    unsigned scope = machine->scope;
+    machine->scope = ++machine->next_number;
     host_statement(machine, child(node, LOOP_CONDITION));
+    machine->scope = scope;
     host_statement(machine, child(node, LOOP_BODY));
     host_statement(machine, child(node, LOOP_STEP));
-}
-
-static bool has_effect(const Node *node, const void *unused) {
-    (void)unused;
-    return node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_OTHER || is_increment(node);
 }
 
 static const Node *counter_of(const Node *loop) {
     const Node *condition = loop->kind == NODE_LOOP ? child(loop, LOOP_CONDITION) : NULL;
     if ((!node_is(condition, NODE_BINARY, "<") && !node_is(condition, NODE_BINARY, "<=")) ||
-        node_contains(condition, has_effect, NULL))
+        node_may_have_effect(condition))
         return NULL;
     const Node *counter = without_casts(child(condition, 0));
     return counter->kind == NODE_VARIABLE && counter->type->form == FORM_INTEGER ? counter : NULL;
@@ -234,6 +233,10 @@ void host_statement(Machine *machine, const Node *node) {
     switch (node->kind) {
     case NODE_BLOCK:
         LIST_EACH (part, node->children) {
+            if (part > node->children.items && part[-1]->kind == NODE_RETURN) {
+                machine->jump = JUMP_RETURN;
+                machine->scope = ++machine->next_number;
+            }
             if (annotation_before(machine->sources, (*part)->span, "barrier"))
                 add_barrier(machine, *part, "annotation", "a barrier annotation stands here");
             host_statement(machine, *part);

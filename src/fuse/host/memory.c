@@ -17,6 +17,18 @@ bool buffers_meet(Buffers a, Buffers b) {
     return false;
 }
 
+bool may_be_unknown_memory(const Value *value) {
+    LIST_EACH (buffer, value->buffers)
+        if ((*buffer)->has_escaped)
+            return true;
+    return value->is_foreign;
+}
+
+bool values_may_overlap(const Value *a, const Value *b) {
+    return buffers_meet(a->buffers, b->buffers) || (a->is_foreign && may_be_unknown_memory(b)) ||
+           (b->is_foreign && may_be_unknown_memory(a));
+}
+
 static Buffers buffers_union(Arena *arena, Buffers a, Buffers b) {
     Buffers all = {0};
     if (!b.count)

@@ -33,17 +33,8 @@ static bool run_unseen_call(Machine *machine, const Function *function) {
     return reaches;
 }
 
-void trace_host_code(Arena *arena, const Sources *sources, Trace *trace) {
+static void run_program(Arena *arena, const Sources *sources, const Function *entry, Trace *trace) {
     Machine machine = {.arena = arena, .sources = sources, .trace = trace, .events = &trace->events};
-    const Function *entry = NULL;
-    LIST_EACH (function, sources->functions) {
-        if (equal((*function)->full_name, "main") && (*function)->body)
-            entry = *function;
-        trace->shares_memory |= uses_shared_memory(*function);
-        trace->has_stream_waits |= equal((*function)->name, "cudaStreamWaitEvent");
-        trace->is_open |= node_contains((*function)->body, is_call_to_missing_code, NULL);
-    }
-    trace->is_open |= !entry;
     if (entry)
         run_root(&machine, entry);
     machine.is_unseen_call = true;
@@ -61,5 +52,39 @@ void trace_host_code(Arena *arena, const Sources *sources, Trace *trace) {
         }
     }
     LIST_EACH (buffer, trace->buffers)
-        (*buffer)->has_escaped |= loses_all || trace->has_goto;
+        (*buffer)->has_escaped |= loses_all || trace->has_goto || trace->has_graphs;
+}
+
+static bool launches_on_foreign_memory(const Trace *trace) {
+    LIST_EACH (event, trace->events)
+        LIST_EACH (use, (*event)->uses)
+            if ((*event)->kind == EVENT_LAUNCH && use->value->is_foreign)
+                return true;
+    return false;
+}
+
+void trace_host_code(Arena *arena, const Sources *sources, Trace *trace) {
+    const Function *entry = NULL;
+    bool has_pinned_memory = false;
+    Trace start = {0};
+    LIST_EACH (function, sources->functions) {
+        if (equal((*function)->full_name, "main") && (*function)->body)
+            entry = *function;
+        has_pinned_memory |= equal((*function)->name, "cudaMallocHost");
+        start.shares_memory |= uses_shared_memory(*function);
+        start.has_stream_waits |= equal((*function)->name, "cudaStreamWaitEvent");
+        start.has_graphs |= starts_with((*function)->name, "cudaStreamBeginCapture");
+        start.is_open |= node_contains((*function)->body, is_call_to_missing_code, NULL);
+    }
+    LIST_EACH (global, sources->globals)
+        start.shares_memory |= (*global)->is_managed;
+    start.is_open |= !entry;
+    *trace = start;
+    run_program(arena, sources, entry, trace);
+    /* Pinned memory mostly serves copies, but kernels can be given it too. */
+    if (has_pinned_memory && !start.shares_memory && launches_on_foreign_memory(trace)) {
+        *trace = start;
+        trace->shares_memory = true;
+        run_program(arena, sources, entry, trace);
+    }
 }

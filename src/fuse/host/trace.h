@@ -104,6 +104,7 @@ typedef struct {
     bool is_open;          /* code that was not given may call into the program */
     bool shares_memory;    /* managed or mapped memory, or several streams: waits then order more than launches */
     bool has_stream_waits; /* events then order streams, and are more than timers */
+    bool has_graphs;       /* launches may be captured, and then run at any time and any number of times */
     bool has_device_callbacks, has_goto;
     const char *incomplete; /* why the trace was given up, or NULL */
 } Trace;
@@ -111,6 +112,9 @@ typedef struct {
 void trace_host_code(Arena *arena, const Sources *sources, Trace *trace);
 
 bool buffers_meet(Buffers a, Buffers b);
+/* Whether code that the trace does not show may point into the same memory. */
+bool may_be_unknown_memory(const Value *value);
+bool values_may_overlap(const Value *a, const Value *b);
 bool loop_contains(const Loop *loop, const Event *event);
 
 #endif

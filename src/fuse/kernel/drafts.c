@@ -157,8 +157,8 @@ bool adopt_rows(Draft *draft) {
 void draft_launch(Application *application, Region *region, Launch *launch, bool finds_axes, Draft *draft) {
     Arena *arena = application->arena;
     Algebra *algebra = &region->algebra;
-    *draft = (Draft){launch, node_copy(arena, launch->event->kernel->body), {application, region, launch}};
-    strip_read_only_loads(arena, draft->body);
+    *draft = (Draft){launch, normal_body(arena, launch->event->kernel), {application, region, launch}};
+
     mark_loops(draft->body, &(int){0});
     for (int axis = 0; axis < AXES; axis++) {
         const Poly *extent = poly_multiply(algebra, launch->grid[axis], launch->block[axis]),

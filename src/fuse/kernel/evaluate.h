@@ -9,12 +9,16 @@
 
 typedef enum { UNDECIDED, ALWAYS, NEVER } Truth;
 
+/* A kernel's variables are the locals from this one on; local 0 stands for shared memory at file scope. */
+enum { FIRST_VARIABLE = 1 };
+
 typedef struct Finding {
     const Poly *value, *inside_value;
     Truth inside_truth;
     Access *load, *store;
-    Node *callee_body;   /* this call's own copy */
-    bool is_specialized; /* the callee uses arrays or its thread's number, so the copy must be emitted */
+    LIST(size_t) changed_locals; /* by storing to it, or by calling it */
+    Node *callee_body;           /* this call's own copy */
+    bool is_specialized;         /* the callee uses arrays or its thread's number, so the copy must be emitted */
 } Finding;
 
 typedef struct {
@@ -38,10 +42,12 @@ Array *global_array(Arena *arena, Region *region, const Variable *variable);
 
 /* The input for a __constant__ integer that is set before the region first runs and never again; or NULL. */
 const Input *constant_input(Application *application, Region *region, const Node *node);
-/* Turns __ldg(p) into *p: in a fused kernel the array may no longer be read-only. */
-void strip_read_only_loads(Arena *arena, Node *node);
+/* normal_form.c: a copy of the function's body, with the same meaning in fewer forms. */
+Node *normal_body(Arena *arena, const Function *function);
 
 /* The rest is shared by the evaluator's own files. */
+
+enum { MOST_LOCALS = 4096 };
 
 typedef struct {
     const Bound *when[2]; /* what holds if it is false, and if it is true */
@@ -57,17 +63,25 @@ typedef struct {
     Array *array;
     const Poly *index;
     size_t local;     /* also the parameter of TARGET_ARGUMENT */
-    const char *path; /* TARGET_ARGUMENT: to a field */
-    bool is_part;     /* of an element or a local */
+    const char *path; /* to a field, such as ".size.x"; NULL for the whole, or for a part that is not known */
+    const struct Symbolic *temporary; /* what a TARGET_READ_ONLY holds, or NULL */
+    bool is_part;                     /* of an element or a local */
     int depth;
 } Target;
 
-typedef struct {
+typedef struct Symbolic {
     const Poly *number;
     Target target; /* of a pointer; for a structure, the argument that it is a copy of */
     const Condition *condition;
-    int depth; /* as a Value's */
+    int depth;                  /* as a Value's */
+    const struct Field *fields; /* those of a structure that are known */
 } Symbolic;
+
+typedef struct Field {
+    const char *name;
+    Symbolic value;
+    const struct Field *next;
+} Field;
 
 typedef struct {
     Symbolic value;
@@ -85,6 +99,7 @@ typedef struct {
 typedef struct CallFrame {
     struct CallFrame *caller;
     const Function *function;
+    Node *call;
     size_t base; /* of its locals */
     Target self;
     Path returned;
@@ -118,12 +133,20 @@ void give_up(Evaluator *evaluator, const Node *node, const char *code, const cha
 void bind_to_block(Evaluator *evaluator, const Node *node, const char *what);
 void count_work(Evaluator *evaluator, double slots, bool is_real);
 
+/* structures.c */
+Symbolic argument_value(Evaluator *evaluator, Target target, const CType *type);
+Symbolic field_at(Evaluator *evaluator, Symbolic whole, const char *path, const CType *type);
+Symbolic with_field(Evaluator *evaluator, Symbolic whole, const char *path, Symbolic value);
+/* The value of a list in braces, or of a call such as make_int2. */
+Symbolic structure_of(Evaluator *evaluator, Node *node);
+
 /* integers.c */
 Symbolic integer_arithmetic(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b, const CType *type);
 Symbolic compare_integers(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b,
                           const CType *operand_type);
 Symbolic extreme(Evaluator *evaluator, bool is_least, Symbolic a, Symbolic b, const CType *type);
 Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from, const CType *to);
+Condition negated(Condition condition);
 Condition condition_of(Evaluator *evaluator, Symbolic value);
 Symbolic from_condition(Evaluator *evaluator, Condition condition, int depth);
 void assume(Evaluator *evaluator, Symbolic test, bool outcome);
@@ -131,6 +154,13 @@ void assume(Evaluator *evaluator, Symbolic test, bool outcome);
 /* flow.c */
 void execute_node(Evaluator *evaluator, Node *node);
 Symbolic evaluate_branches(Evaluator *evaluator, Symbolic test, Node *when_true, Node *when_false);
+Path copy_path(Evaluator *evaluator);
+void resume(Evaluator *evaluator, Path path);
+void note_return(Evaluator *evaluator, Symbolic value);
+/* What a variable, parameter or result of this type is set to. */
+Symbolic bound_value(Evaluator *evaluator, const CType *type, Node *node);
+
+/* calls.c */
 Symbolic evaluate_call(Evaluator *evaluator, Node *node);
 
 static inline Symbolic unknown_value(void) {

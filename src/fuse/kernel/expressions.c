@@ -77,50 +77,45 @@ Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_stor
     return access;
 }
 
-static Symbolic argument_value(Evaluator *evaluator, Target target, const CType *type) {
-    LIST_EACH (argument, evaluator->binding->launch->arguments) {
-        if (argument->slot->parameter != target.local || !equal(argument->slot->path, target.path))
-            continue;
-        if (argument->array)
-            return (Symbolic){.target = {TARGET_ARRAY, argument->array, poly_number(evaluator->algebra, 0)}};
-        return (Symbolic){.number = argument->input->poly, .depth = argument->input->depth};
-    }
-    return (Symbolic){.target = type->form == FORM_RECORD ? target : (Target){0}, .depth = ALWAYS_CHANGING};
-}
-
 Symbolic load_target(Evaluator *evaluator, Node *node, Target target) {
     switch (target.kind) {
     case TARGET_ARRAY:
         add_access(evaluator, node, target, false);
         break;
-    case TARGET_ARGUMENT:
-        return argument_value(evaluator, target, node->type);
+
     case TARGET_LOCAL: {
         const Local *local = &evaluator->path.locals[target.local];
         for (int i = 0; i < MOST_LOOPS && local->carried && !evaluator->is_exploring; i++)
             evaluator->summary->loops[i].is_dependent |= local->carried >> i & 1;
-        if (!target.is_part)
-            return local->value;
-        if (target.path && local->value.target.kind == TARGET_ARGUMENT) {
-            Target field = local->value.target;
-            field.path = arena_format(evaluator->arena, "%s%s", field.path, target.path);
-            return argument_value(evaluator, field, node->type);
-        }
-        break;
+        return target.is_part ? field_at(evaluator, local->value, target.path, node->type) : local->value;
     }
     case TARGET_READ_ONLY:
+        if (target.temporary)
+            return target.is_part ? field_at(evaluator, *target.temporary, target.path, node->type) : *target.temporary;
         break;
+    case TARGET_ARGUMENT:
     case TARGET_UNKNOWN:
         give_up(evaluator, node, "pointer", "a read through a pointer that is no kernel argument");
     }
     return unknown_value();
 }
 
+/* Marks the node that is stored to, and the calls under way that the local outlives. */
+static void note_change(Evaluator *evaluator, Node *node, size_t local) {
+    if (evaluator->is_exploring || evaluator->is_inside)
+        return;
+    LIST_PUSH(evaluator->arena, finding_of(evaluator, node)->changed_locals, local);
+    for (const CallFrame *frame = evaluator->frame; frame->call && local + 1 < frame->base; frame = frame->caller)
+        LIST_PUSH(evaluator->arena, finding_of(evaluator, frame->call)->changed_locals, local);
+}
+
 void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic value) {
     bool keeps_pointer = value.target.kind == TARGET_LOCAL;
     if (target.kind == TARGET_LOCAL) {
         Local *local = &evaluator->path.locals[target.local];
-        *local = target.is_part ? (Local){unknown_value(), local->carried, true} : (Local){value, 0, true};
+        *local = target.is_part ? (Local){with_field(evaluator, local->value, target.path, value), local->carried, true}
+                                : (Local){value, 0, true};
+        note_change(evaluator, node, target.local);
         keeps_pointer &= target.is_part;
     } else if (target.kind == TARGET_ARRAY) {
         add_access(evaluator, node, target, true);
@@ -170,6 +165,27 @@ static Target locate_variable(Evaluator *evaluator, Node *node) {
                     poly_number(evaluator->algebra, 0)};
 }
 
+static Target locate_member(Evaluator *evaluator, Node *node) {
+    const CType *object = child(node, 0)->type;
+    Target target = locate(evaluator, child(node, 0));
+    if (target.kind == TARGET_ARRAY && !target.is_part && !equal(object->canonical, target.array->element->canonical))
+        target.array->is_irregular = true;
+    bool is_named = (!target.is_part || target.path) && !object->is_union && !object->has_base;
+    target.path = is_named ? arena_format(evaluator->arena, "%s.%s", target.path ? target.path : "", node->text) : NULL;
+    target.is_part = true;
+    return target;
+}
+
+static Target locate_temporary(Evaluator *evaluator, Node *node) {
+    bool may_be_variable =
+        node->kind == NODE_CHOICE || node->kind == NODE_ASSIGN || is_increment(node) || node_is(node, NODE_BINARY, ",");
+    if (may_be_variable && !node->type->is_const && node->type->form == FORM_RECORD)
+        give_up(evaluator, node, "construct", "a structure that is chosen or assigned within an expression");
+    Symbolic value = evaluate_node(evaluator, node);
+    return (Target){TARGET_READ_ONLY,
+                    .temporary = may_be_variable ? NULL : arena_copy(evaluator->arena, &value, sizeof value)};
+}
+
 Target locate(Evaluator *evaluator, Node *node) {
     if (node->kind == NODE_VARIABLE)
         return locate_variable(evaluator, node);
@@ -180,20 +196,11 @@ Target locate(Evaluator *evaluator, Node *node) {
         const CType *type = child(node, 0)->type;
         return type->target ? moved(evaluator, base.target, subscript, type, 1) : (Target){0};
     }
-    if (node->kind == NODE_MEMBER) {
-        Target target = locate(evaluator, child(node, 0));
-        if (target.kind == TARGET_ARGUMENT || !target.is_part || target.path)
-            target.path = arena_format(evaluator->arena, "%s.%s", target.path ? target.path : "", node->text);
-        target.is_part = true;
-        return target;
-    }
+    if (node->kind == NODE_MEMBER)
+        return locate_member(evaluator, node);
     if (node->kind == NODE_CALL && node->function && node->function->body && node->function->result->is_reference)
         return evaluate_call(evaluator, node).target;
-    if (node->kind == NODE_CHOICE || node->kind == NODE_ASSIGN || is_increment(node) || node_is(node, NODE_BINARY, ","))
-        if (!node->type->is_const && node->type->form == FORM_RECORD)
-            give_up(evaluator, node, "construct", "a structure that is chosen or assigned within an expression");
-    evaluate_node(evaluator, node);
-    return (Target){TARGET_READ_ONLY}; /* a temporary */
+    return locate_temporary(evaluator, node);
 }
 
 static Symbolic builtin(Evaluator *evaluator, const Node *node) {
@@ -255,12 +262,15 @@ static Symbolic logical(Evaluator *evaluator, Node *node) {
     if (a.truth == decisive && !evaluator->is_exploring)
         return left;
     Symbolic right = evaluate_branches(evaluator, left, is_and ? child(node, 1) : NULL, is_and ? NULL : child(node, 1));
-    if (a.truth && a.truth != decisive)
-        return from_condition(evaluator, condition_of(evaluator, right), MAX(left.depth, right.depth));
     Condition b = condition_of(evaluator, right), result = {0};
+    int depth = MAX(left.depth, right.depth);
+    if ((a.truth && a.truth != decisive) || b.truth == decisive)
+        return from_condition(evaluator, b, depth);
+    if (b.truth)
+        return from_condition(evaluator, a, depth);
     result.when[is_and] = both(evaluator->algebra, a.when[is_and], b.when[is_and]);
     result.is_exact[is_and] = a.is_exact[is_and] && b.is_exact[is_and];
-    return from_condition(evaluator, result, MAX(left.depth, right.depth));
+    return from_condition(evaluator, result, depth);
 }
 
 static Symbolic binary(Evaluator *evaluator, Node *node) {
@@ -298,10 +308,7 @@ static Symbolic unary(Evaluator *evaluator, Node *node) {
     Symbolic value = evaluate_node(evaluator, operand), zero = {.number = poly_number(evaluator->algebra, 0)};
     if (!equal(node->text, "!"))
         return integer_arithmetic(evaluator, node->text, zero, value, node->type);
-    Condition condition = condition_of(evaluator, value);
-    Condition opposite = {{condition.when[1], condition.when[0]}, {condition.is_exact[1], condition.is_exact[0]}};
-    opposite.truth = !condition.truth ? UNDECIDED : condition.truth == ALWAYS ? NEVER : ALWAYS;
-    return from_condition(evaluator, opposite, value.depth);
+    return from_condition(evaluator, negated(condition_of(evaluator, value)), value.depth);
 }
 
 static bool may_be_negative(const Node *node, const void *unused) {
@@ -320,8 +327,10 @@ static Symbolic cast(Evaluator *evaluator, Node *node) {
     if (to->form != FORM_POINTER)
         return convert_integer(evaluator, value, node_contains(child(node, 0), may_be_negative, NULL) ? from : to, to);
     if (from->target && !equal(element_type(from)->canonical, element_type(to)->canonical) &&
-        value.target.kind == TARGET_LOCAL)
-        value.target.is_part = true, value.target.path = NULL;
+        value.target.kind != TARGET_ARRAY) {
+        value.target.is_part = true;
+        value.target.path = NULL;
+    }
     return value;
 }
 
@@ -360,13 +369,8 @@ static Symbolic evaluate_by_kind(Evaluator *evaluator, Node *node) {
         return cast(evaluator, node);
     case NODE_CHOICE:
         return evaluate_branches(evaluator, evaluate_node(evaluator, child(node, 0)), child(node, 1), child(node, 2));
-    case NODE_LIST: {
-        Symbolic last = {0};
-        LIST_EACH (item, node->children)
-            if ((last = evaluate_node(evaluator, *item)).target.kind == TARGET_LOCAL)
-                give_up(evaluator, node, "pointer", "a pointer that is kept in memory");
-        return node->type->form == FORM_INTEGER && node->children.count == 1 ? last : unknown_value();
-    }
+    case NODE_LIST:
+        return structure_of(evaluator, node);
     case NODE_CALL:
     case NODE_CONSTRUCT:
         if (!node->function || !node->function->body || !node->function->result->is_reference)
@@ -401,6 +405,8 @@ Symbolic evaluate_node(Evaluator *evaluator, Node *node) {
     }
     if (node->type && node->type->is_nameless)
         give_up(evaluator, node, "construct", "a local or unnamed type");
+    if ((node->kind == NODE_CONSTRUCT || node->kind == NODE_LIST) && node->type->has_destructor)
+        give_up(evaluator, node, "construct", "an object with a destructor");
     Symbolic value = evaluate_by_kind(evaluator, node);
     if (evaluator->is_exploring)
         return value;

@@ -1,36 +1,50 @@
-/* Evaluates a kernel's statements and calls. Both sides of a branch run, and their results are joined. A loop's body
- * runs once, with all that it changes unknown. Each call runs a copy of its callee that belongs to that call. */
+/* Evaluates a kernel's statements. Both sides of a branch run, and their results are joined. A loop's body
+ * runs once, with all that it changes unknown. */
 #include <math.h>
 #include <string.h>
 
 #include "fuse/kernel/evaluate.h"
 
-enum { MOST_LOCALS = 4096, USUAL_TRIPS = 8 };
+enum { USUAL_TRIPS = 8 };
 
-static Path copy_path(Evaluator *evaluator) {
+Path copy_path(Evaluator *evaluator) {
     Path path = evaluator->path;
     path.locals = arena_copy(evaluator->arena, path.locals, evaluator->local_count * sizeof(Local));
     return path;
 }
 
-static void resume(Evaluator *evaluator, Path path) {
+void resume(Evaluator *evaluator, Path path) {
     Local *locals = evaluator->path.locals;
     memcpy(locals, path.locals, evaluator->local_count * sizeof(Local));
     evaluator->path = path;
     evaluator->path.locals = locals;
 }
 
+static Symbolic join_values(Evaluator *evaluator, Symbolic a, Symbolic b, int depth);
+
+static const Field *join_fields(Evaluator *evaluator, const Field *a, const Field *b, int depth) {
+    const Field *joined = NULL;
+    for (; a; a = a->next)
+        for (const Field *other = b; other; other = other->next)
+            if (equal(a->name, other->name)) {
+                Field field = {a->name, join_values(evaluator, a->value, other->value, depth), joined};
+                joined = arena_copy(evaluator->arena, &field, sizeof field);
+            }
+    return joined;
+}
+
 static Symbolic join_values(Evaluator *evaluator, Symbolic a, Symbolic b, int depth) {
     Target x = a.target, y = b.target;
-    bool has_same_base =
-        x.kind == y.kind && x.array == y.array && x.local == y.local && x.is_part == y.is_part && equal(x.path, y.path);
+    bool has_same_base = x.kind == y.kind && x.array == y.array && x.local == y.local && x.is_part == y.is_part &&
+                         equal(x.path, y.path) && x.temporary == y.temporary;
     if (has_same_base && x.index == y.index && a.number == b.number && a.condition == b.condition &&
-        (a.number || x.index || !depth))
+        a.fields == b.fields && (a.number || x.index || !depth))
         return a.depth > b.depth ? a : b;
+    const Field *fields = join_fields(evaluator, a.fields, b.fields, depth);
     if (!has_same_base && (x.kind == TARGET_LOCAL || y.kind == TARGET_LOCAL) && x.kind == y.kind)
         give_up(evaluator, evaluator->frame->function->body, "pointer", "a pointer to one of several locals");
     depth = MAX(depth, MAX(a.depth, b.depth));
-    Symbolic joined = {.target = has_same_base ? x : (Target){0}, .depth = depth};
+    Symbolic joined = {.target = has_same_base ? x : (Target){0}, .depth = depth, .fields = fields};
     joined.condition = a.condition == b.condition ? a.condition : NULL;
     joined.target.index = NULL;
     joined.target.depth = MAX(depth, MAX(x.depth, y.depth));
@@ -100,8 +114,9 @@ static bool *forget_changes(Evaluator *evaluator, Node *const *parts, size_t cou
     frame.returned.locals = frame.returned.locals ? arena_copy(evaluator->arena, frame.returned.locals,
                                                                evaluator->local_count * sizeof(Local))
                                                   : NULL;
-    /* A second round sees writes through pointers that the first has moved. */
-    for (int round = 0; round < 2; round++) {
+    /* Each round sees writes through the pointers that the one before has moved. */
+    for (bool has_lost_more = true; has_lost_more;) {
+        has_lost_more = false;
         Path before = copy_path(evaluator);
         for (size_t i = 0; i < evaluator->local_count; i++)
             evaluator->path.locals[i].was_written = false;
@@ -113,7 +128,10 @@ static bool *forget_changes(Evaluator *evaluator, Node *const *parts, size_t cou
             Symbolic *value = &before.locals[i].value, after = evaluator->path.locals[i].value;
             after.number = after.target.index = NULL;
             after.condition = NULL;
+            after.fields = NULL;
+            Target target = value->target;
             *value = join_values(evaluator, *value, after, ALWAYS_CHANGING);
+            has_lost_more |= !changed[i] || value->target.kind != target.kind;
             changed[i] = before.locals[i].was_written = true;
         }
         resume(evaluator, before);
@@ -259,7 +277,7 @@ static void execute_switch(Evaluator *evaluator, Node *node) {
            node_contains_kind(node, NODE_RETURN) || node_contains_kind(node, NODE_CONTINUE) ? anywhere : head);
 }
 
-static void note_return(Evaluator *evaluator, Symbolic value) {
+void note_return(Evaluator *evaluator, Symbolic value) {
     CallFrame *frame = evaluator->frame;
     if (!frame->returned.locals) {
         frame->returned = copy_path(evaluator);
@@ -271,7 +289,7 @@ static void note_return(Evaluator *evaluator, Symbolic value) {
     frame->result = join_values(evaluator, frame->result, value, depth);
 }
 
-static Symbolic bound_value(Evaluator *evaluator, const CType *type, Node *node) {
+Symbolic bound_value(Evaluator *evaluator, const CType *type, Node *node) {
     if (!type->is_reference)
         return evaluate_node(evaluator, node);
     Target target = locate(evaluator, node);
@@ -296,6 +314,8 @@ void execute_node(Evaluator *evaluator, Node *node) {
             give_up(evaluator, node, "construct", "a static local variable, or one of a local type,");
             break;
         }
+        if (variable->type->has_destructor && !variable->type->is_reference)
+            give_up(evaluator, node, "construct", "an object with a destructor");
         bool counts = !evaluator->is_exploring && !evaluator->is_inside;
         evaluator->summary->variable_count += counts;
         evaluator->summary->shared_bytes +=
@@ -341,150 +361,21 @@ void execute_node(Evaluator *evaluator, Node *node) {
     }
 }
 
-static bool has_prefix(const char *name, const char *prefixes) {
-    for (const char *at = prefixes; *at; at += strspn(at, " ")) {
-        size_t length = strcspn(at, " ");
-        if (!strncmp(name, at, length))
-            return true;
-        at += length;
-    }
-    return false;
-}
-
-static double library_slots(const char *name, const CType *type) {
-    double slots = has_prefix(name, "sqrt rsqrt __")                                        ? 8
-                   : has_prefix(name, "pow tgamma lgamma erf")                              ? 70
-                   : has_prefix(name, "exp log sin cos tan asin acos atan cbrt hypot fmod") ? 24
-                                                                                            : 1;
-    return type->size_bytes > 4 && slots > 1 ? 3.5 * slots : slots;
-}
-
-static Symbolic call_library(Evaluator *evaluator, Node *node) {
-    const Function *function = node->function;
-    const char *name = function->name;
-    if (function->is_user && !function->is_defaulted)
-        give_up(evaluator, node, "no-source",
-                arena_format(evaluator->arena, "'%s', whose source was not given,", name));
-    if (has_prefix(name, "printf vprintf malloc free clock __assert __trap __brkpt __threadfence __nanosleep surf mem "
-                         "curand cuda __st __ld __lathe __nvvm") ||
-        equal(name, "operator new"))
-        give_up(evaluator, node, "side-effect", arena_format(evaluator->arena, "'%s'", name));
-    if (has_prefix(name, "__sync __shfl __ballot __any __all __activemask __match __reduce __uni __lane") ||
-        starts_with(function->full_name, "cooperative_groups"))
-        bind_to_block(evaluator, node, arena_format(evaluator->arena, "'%s'", name));
-    if (starts_with(function->full_name, "cooperative_groups::this_grid"))
-        give_up(evaluator, node, "side-effect", "a grid-wide group");
-    if (starts_with(name, "tex") && !evaluator->summary->texture_read.file)
-        evaluator->summary->texture_read = node->span;
-    Symbolic values[2] = {{0}}, result = {0};
-    size_t first = node->kind == NODE_CALL && function->is_method;
-    for (size_t i = 0; i < node->children.count; i++) {
-        Node *argument = child(node, i);
-        const CType *type =
-            i >= first && i - first < function->parameters.count ? function->parameters.items[i - first]->type : NULL;
-        bool is_lent = i < first || (type && type->is_reference && !type->is_const);
-        Symbolic value = is_lent ? (Symbolic){.target = locate(evaluator, argument), .depth = ALWAYS_CHANGING}
-                                 : evaluate_node(evaluator, argument);
-        values[i > 0] = value;
-        result.depth = MAX(result.depth, value.depth);
-        if (!is_lent && argument->type->form != FORM_POINTER && argument->type->form != FORM_ARRAY)
-            continue;
-        result.depth = ALWAYS_CHANGING;
-        if (value.target.kind == TARGET_LOCAL) {
-            value.target.is_part = true;
-            load_target(evaluator, argument, value.target);
-            store_target(evaluator, argument, value.target, unknown_value());
-        } else if (value.target.kind == TARGET_ARRAY && starts_with(name, "atomic")) {
-            add_access(evaluator, node, value.target, false);
-            Access *access = add_access(evaluator, node, value.target, true);
-            if (access)
-                access->is_atomic = true;
-        } else if (value.target.kind != TARGET_READ_ONLY && argument->kind != NODE_LITERAL) {
-            give_up(evaluator, node, "pointer",
-                    arena_format(evaluator->arena, "what '%s' does with device memory", name));
-        }
-    }
-    count_work(evaluator, library_slots(name, node->type), node->type->form == FORM_REAL);
-    if (node->type->form == FORM_INTEGER && node->children.count == 2 &&
-        child(node, 0)->type->is_unsigned == node->type->is_unsigned) {
-        if (equal(name, "min") || equal(name, "max"))
-            return extreme(evaluator, equal(name, "min"), values[0], values[1], node->type);
-    }
-    result.depth = starts_with(name, "tex") || starts_with(name, "__") ? ALWAYS_CHANGING : result.depth;
-    return result;
-}
-
-static bool is_running(const Evaluator *evaluator, const Function *function) {
-    for (const CallFrame *frame = evaluator->frame; frame; frame = frame->caller)
-        if (frame->function == function)
-            return true;
-    return false;
-}
-
-Symbolic evaluate_call(Evaluator *evaluator, Node *node) {
-    const Function *function = node->function;
-    if (function && !function->body)
-        return call_library(evaluator, node);
-    if (!function || function->is_virtual || is_running(evaluator, function) ||
-        evaluator->local_count + function->variable_count + 2 * node->children.count + 1 > MOST_LOCALS) {
-        give_up(evaluator, node, "call", "a call that is recursive, virtual or through a pointer");
-        return unknown_value();
-    }
-    size_t first = node->kind == NODE_CALL && function->is_method, outer_count = evaluator->local_count;
-    Symbolic *values = NEW_ARRAY(evaluator->arena, Symbolic, function->parameters.count);
-    CallFrame frame = {evaluator->frame, function, outer_count + 1};
-    /* An object under construction is one more local. */
-    frame.self =
-        first ? locate(evaluator, child(node, 0)) : (Target){TARGET_LOCAL, .local = outer_count, .is_part = true};
-    for (size_t i = 0; i < function->parameters.count && i + first < node->children.count; i++)
-        values[i] = bound_value(evaluator, function->parameters.items[i]->type, child(node, i + first));
-    evaluator->local_count += function->variable_count + 1;
-    memset(evaluator->path.locals + outer_count, 0, (function->variable_count + 1) * sizeof(Local));
-    for (size_t i = 0; i < function->parameters.count; i++)
-        evaluator->path.locals[frame.base + function->parameters.items[i]->number].value = values[i];
-    Finding *finding = finding_of(evaluator, node);
-    if (!finding->callee_body) {
-        finding->callee_body = node_copy(evaluator->arena, function->body);
-        strip_read_only_loads(evaluator->arena, finding->callee_body);
-    }
-    Path before = evaluator->path;
-    size_t special_uses = evaluator->special_uses, jumps = evaluator->jumps;
-    evaluator->frame = &frame;
-    execute_node(evaluator, finding->callee_body);
-    if (!evaluator->path.is_dead && (!frame.returned.locals || function->result->form == FORM_VOID))
-        note_return(evaluator, unknown_value());
-    evaluator->frame = frame.caller;
-    evaluator->jumps = jumps;
-    evaluator->local_count = outer_count;
-    before.locals = frame.returned.locals ? frame.returned.locals : before.locals;
-    if (before.locals != evaluator->path.locals)
-        resume(evaluator, before);
-    if (!evaluator->is_exploring && !evaluator->is_inside) {
-        LIST_PUSH(evaluator->arena, evaluator->summary->callees, function);
-        bool is_plain_name = !function->is_template || function->is_method || starts_with(function->name, "operator");
-        finding->is_specialized = evaluator->special_uses != special_uses || !is_plain_name;
-        if (finding->is_specialized && node->kind == NODE_CONSTRUCT)
-            give_up(evaluator, node, "construct", "a constructor that uses arrays or its thread's number");
-        evaluator->special_uses += finding->is_specialized;
-    }
-    return node->kind == NODE_CONSTRUCT ? unknown_value() : frame.result;
-}
-
 static void run(const Binding *binding, Node *body, Summary *summary, bool is_inside) {
     Arena scratch = {0}, *arena = binding->application->arena;
     const Function *kernel = binding->launch->event->kernel;
-    CallFrame frame = {.function = kernel, .base = 1}; /* local 0 stands for shared memory at file scope */
+    CallFrame frame = {.function = kernel, .base = FIRST_VARIABLE};
     Evaluator evaluator = {arena,           &binding->region->algebra, binding,     summary,
                            .frame = &frame, .is_inside = is_inside,    .repeats = 1};
-    evaluator.local_count = kernel->variable_count + 1;
+    evaluator.local_count = FIRST_VARIABLE + kernel->variable_count;
     evaluator.path = (Path){NEW_ARRAY(&scratch, Local, MOST_LOCALS + evaluator.local_count), binding->box, true, true};
     for (int axis = 0; axis < AXES; axis++)
         evaluator.blocks[axis] = poly_new_atom(evaluator.algebra, (Atom){ATOM_BLOCK, "block"});
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         const Variable *parameter = kernel->parameters.items[i];
-        Node name = {.kind = NODE_VARIABLE, .type = parameter->type};
-        evaluator.path.locals[1 + parameter->number].value =
-            load_target(&evaluator, &name, (Target){TARGET_ARGUMENT, .local = i, .path = ""});
+
+        evaluator.path.locals[FIRST_VARIABLE + parameter->number].value =
+            argument_value(&evaluator, (Target){TARGET_ARGUMENT, .local = i, .path = ""}, parameter->type);
     }
     execute_node(&evaluator, body);
     arena_free(&scratch);
@@ -506,16 +397,4 @@ void evaluate_everywhere(const Binding *binding, Node *body, Summary *summary) {
 
 void evaluate_inside(const Binding *binding, Node *body, Summary *summary) {
     run(binding, body, summary, true);
-}
-
-void strip_read_only_loads(Arena *arena, Node *node) {
-    if (!node)
-        return;
-    if (node->kind == NODE_CALL && node->function && equal(node->function->name, "__ldg") && !node->function->is_user) {
-        Node *address = child(node, 0);
-        *node = node_is(address, NODE_UNARY, "&") ? *child(address, 0)
-                                                  : *node_of(arena, NODE_UNARY, "*", node->type, address, NULL);
-    }
-    LIST_EACH (part, node->children)
-        strip_read_only_loads(arena, *part);
 }

@@ -2,7 +2,7 @@
  *
  * A polynomial is the value that an expression would have without wrapping. Signed overflow cannot happen in a valid
  * program. Unsigned wrapping can, and is harmless until the value is compared, divided or widened, so those three
- * ask for a proof that it is not negative. */
+ * ask for a proof that it is not negative; and where they would undo a product, that it fits 32 bits. */
 #include <string.h>
 
 #include "fuse/kernel/evaluate.h"
@@ -41,6 +41,18 @@ static bool is_not_negative(Evaluator *evaluator, const Poly *a) {
         return false;
     require_inside(evaluator, axis, sign > 0 ? AT_LEAST : BELOW, poly_plus(evaluator->algebra, limit, sign < 0));
     return true;
+}
+
+/* Sums of coordinates and sizes always do, since those fit an int. */
+static bool fits_32_bits(Evaluator *evaluator, const Poly *a) {
+    Algebra *algebra = evaluator->algebra;
+    const Poly *room = poly_subtract(algebra, poly_number(algebra, UINT32_MAX), a);
+    bool has_product = false;
+    for (size_t i = 0; a && a->is_varying && i < a->count; i++)
+        has_product |= a->terms[i].factors[0] && (a->terms[i].factors[1] || a->terms[i].coefficient > 1);
+    /* A loop with no known end is taken to stay within the arrays. */
+    return !has_product || !least_in_box(algebra, evaluator->path.box, room, &(Polys){0}) ||
+           prove_not_negative(algebra, evaluator->path.box, room, &evaluator->summary->facts);
 }
 
 static const Poly *quotient(Evaluator *evaluator, const Poly *a, const Poly *b, bool needs_sign) {
@@ -118,6 +130,9 @@ Symbolic integer_arithmetic(Evaluator *evaluator, const char *operator, Symbolic
         result.number = quotient(evaluator, a.number, poly_number(algebra, INT64_C(1) << right), true);
     else if (equal(operator, "&") && is_number && right > 0 && !(right & (right + 1)))
         result.number = modulo(evaluator, a.number, poly_number(algebra, right + 1), true);
+    bool divides = strchr("/%>", operator[0]) && poly_axes(algebra, result.number, &(Polys){0});
+    if (divides && type->is_unsigned && type->size_bytes == 4 && !fits_32_bits(evaluator, a.number))
+        result.number = NULL;
     /* A large factor, as in a hash function, is there to wrap around. */
     for (size_t i = 0; result.number && type->size_bytes == 4 && i < result.number->count; i++)
         if (result.number->terms[i].coefficient > 1 << 28 || result.number->terms[i].coefficient < -(1 << 28))
@@ -129,7 +144,8 @@ Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from
     int64_t number;
     bool is_small = poly_is_number(value.number, &number) && number >= 0 && number < 128;
     if (to->form != FORM_INTEGER || (to->size_bytes < 4 && !is_small) ||
-        (from->is_unsigned && to->size_bytes > from->size_bytes && !is_not_negative(evaluator, value.number)) ||
+        (from->is_unsigned && to->size_bytes > from->size_bytes &&
+         !(is_not_negative(evaluator, value.number) && fits_32_bits(evaluator, value.number))) ||
         (poly_is_number(value.number, &number) && to->size_bytes == 4 && number != (int32_t)number))
         value.number = NULL;
     return (Symbolic){
@@ -150,7 +166,7 @@ Condition condition_of(Evaluator *evaluator, Symbolic value) {
     return *compare_integers(evaluator, "!=", value, zero, &int_type).condition;
 }
 
-static Condition negated(Condition condition) {
+Condition negated(Condition condition) {
     return (Condition){{condition.when[1], condition.when[0]},
                        {condition.is_exact[1], condition.is_exact[0]},
                        condition.truth == ALWAYS  ? NEVER
@@ -168,24 +184,36 @@ static int bulk_side(const Evaluator *evaluator, const Poly *axis, const Poly *l
     return limit->estimate >= 0.75 * extent || limit->estimate + 2 * BOUNDARY_WIDTH >= extent ? -1 : 0;
 }
 
-/* A test of a number that runs through rows is decided inside by the row alone. */
-static Truth flat_truth(Evaluator *evaluator, const Poly *a) {
+/* a >= 0, where a is the number that runs through rows, or its opposite, plus a limit. That confines the row: exactly,
+ * if the limit lies between two rows. Inside, the row alone decides. */
+static Condition test_of_flat_number(Evaluator *evaluator, const Poly *a) {
     Algebra *algebra = evaluator->algebra;
     const Binding *binding = evaluator->binding;
-    const Poly *axis, *shift;
-    if (!evaluator->is_inside || !binding->flat || solve(evaluator, binding->flat_axis, &axis, &shift) != 1)
-        return UNDECIDED;
-    const Poly *above = poly_subtract(algebra, binding->flat, a), *below = poly_add(algebra, binding->flat, a);
-    bool rises = poly_is_uniform(above);
-    const Poly *limit = rises ? above : poly_plus(algebra, below, 1); /* the test is flat >= limit, or its opposite */
+    const Poly *axis, *shift, *stride = binding->flat_stride, *remainder;
+    if (!binding->flat || solve(evaluator, binding->flat_axis, &axis, &shift) != 1)
+        return (Condition){0};
+    const Poly *limit = poly_subtract(algebra, binding->flat, a);
+    bool rises = poly_is_uniform(limit);
+    if (!rises)
+        limit = poly_plus(algebra, poly_add(algebra, binding->flat, a), 1);
     if (!poly_is_uniform(limit))
-        return UNDECIDED;
-    const Poly *row = poly_add(algebra, poly_combine(algebra, ATOM_QUOTIENT, limit, binding->flat_stride), shift);
-    int side = row ? bulk_side(evaluator, axis, row) : 0;
-    if (side)
-        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW,
-                       poly_plus(algebra, row, side > 0 ? !poly_equals(limit, 0) : -1));
-    return !side ? UNDECIDED : (side > 0) == rises ? ALWAYS : NEVER;
+        return (Condition){0};
+    /* From here on the test is flat >= limit. */
+    poly_divide(algebra, limit, stride, &remainder);
+    bool is_exact = poly_equals(remainder, 0);
+    const Poly *rounded_up = is_exact ? limit : poly_plus(algebra, poly_add(algebra, limit, stride), -1);
+    const Poly *first = poly_add(algebra, poly_combine(algebra, ATOM_QUOTIENT, limit, stride), shift);
+    const Poly *end = poly_add(algebra, poly_combine(algebra, ATOM_QUOTIENT, rounded_up, stride), shift);
+    if (!first || !end)
+        return (Condition){0};
+    Condition above = {{bound_add(algebra, NULL, axis, BELOW, end), bound_add(algebra, NULL, axis, AT_LEAST, first)},
+                       {is_exact, is_exact}};
+    int side = bulk_side(evaluator, axis, first);
+    if (side) {
+        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW, side > 0 ? end : first);
+        above.truth = side > 0 ? ALWAYS : NEVER;
+    }
+    return rises ? above : negated(above);
 }
 
 /* a >= 0 */
@@ -197,7 +225,7 @@ static Condition at_least_zero(Evaluator *evaluator, const Poly *a) {
     const Poly *axis, *limit;
     int sign = solve(evaluator, a, &axis, &limit);
     if (!sign)
-        return (Condition){.truth = a ? flat_truth(evaluator, a) : UNDECIDED};
+        return test_of_flat_number(evaluator, a);
     limit = poly_plus(algebra, limit, sign < 0);
     Condition above = {{bound_add(algebra, NULL, axis, BELOW, limit), bound_add(algebra, NULL, axis, AT_LEAST, limit)},
                        {true, true}};

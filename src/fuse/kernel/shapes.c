@@ -160,25 +160,20 @@ static bool find_keys(Region *region, const Access *access, const Poly *const *s
     return is_near;
 }
 
-static bool has_effect(const Node *node, const void *unused) {
-    (void)unused;
-    if (node->kind != NODE_CALL || !node->function)
-        return node->kind == NODE_ASSIGN || is_increment(node);
-    LIST_EACH (parameter, node->function->parameters)
-        if ((*parameter)->type->is_reference && !(*parameter)->type->is_const &&
-            (*parameter)->type->form != FORM_RECORD)
-            return true;
-    return starts_with(node->function->name, "atomic") || (node->found && stores_anything(node->found->callee_body));
-}
-
 static const Node *element_node(const Access *access) {
     const Node *node = access->node;
+    /* A reference that a function returns is found by running that function, which may do more. */
+    if (node->kind == NODE_CALL && (node->found->changed_locals.count || stores_anything(node->found->callee_body)))
+        return NULL;
+    LIST_EACH (part, node->children)
+        if (has_effect(*part))
+            return NULL;
     while (access->is_partial && !equal(node->type->canonical, access->array->element->canonical)) {
         if (node->kind != NODE_MEMBER && !(node->kind == NODE_INDEX && child(node, 0)->type->form == FORM_ARRAY))
             return NULL;
         node = child(node, 0);
     }
-    return node_contains(access->node, has_effect, NULL) ? NULL : node;
+    return node;
 }
 
 static void relate_access(Region *region, Unit *unit, Access *access) {

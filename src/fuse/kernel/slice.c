@@ -7,8 +7,7 @@ typedef struct {
     Arena *arena;
     Statements dropped;
     uint32_t independent_loops;
-    LIST(const Variable *) needed;
-    bool keeps_all; /* a local has a second name, so assignments cannot be told apart */
+    LIST(size_t) needed; /* locals */
     bool has_grown;
 } Slicer;
 
@@ -34,64 +33,33 @@ bool stores_anything(const Node *node) {
     return node_contains(node, is_store, NULL);
 }
 
-/* The local that an expression names, or points into. */
-static const Variable *local_behind(const Node *node, bool is_pointer) {
-    node = without_casts(node);
-    if (is_pointer && node->type->form != FORM_ARRAY) {
-        if (node_is(node, NODE_UNARY, "&"))
-            return local_behind(child(node, 0), false);
-        const Variable *found = NULL;
-        for (size_t i = 0; (node->kind == NODE_BINARY || node->kind == NODE_CHOICE || node->kind == NODE_CALL) &&
-                           i < node->children.count && !found;
-             i++)
-            found = child(node, i)->type->target ? local_behind(child(node, i), true) : NULL;
-        return found;
-    }
-    if (node->kind == NODE_MEMBER || (node->kind == NODE_CALL && node->children.count))
-        return local_behind(child(node, 0), false);
-    if (node->kind == NODE_INDEX || node_is(node, NODE_UNARY, "*"))
-        return local_behind(child(node, 0), true);
-    return node->kind == NODE_VARIABLE && !node->variable->is_global ? node->variable : NULL;
+static bool changes_something(const Node *node, const void *unused) {
+    return node->found && (node->found->changed_locals.count || is_store(node, unused));
 }
 
-static bool is_needed(const Slicer *slicer, const Variable *variable) {
-    if (!slicer || !variable)
-        return variable;
+bool has_effect(const Node *node) {
+    return node_contains(node, changes_something, NULL);
+}
+
+static bool changes_a_local(const Node *node, const void *unused) {
+    (void)unused;
+    return node->found && node->found->changed_locals.count;
+}
+
+static bool is_needed(const Slicer *slicer, size_t local) {
     LIST_EACH (needed, slicer->needed)
-        if (*needed == variable)
+        if (*needed == local)
             return true;
-    return slicer->keeps_all;
-}
-
-/* With no slicer: whether it may set any local at all. */
-static bool sets_needed(const Node *node, const void *slicer) {
-    if (node->kind == NODE_ASSIGN || is_increment(node))
-        return is_needed(slicer, local_behind(child(node, 0), false));
-    if (node->kind == NODE_DECLARE)
-        return is_needed(slicer, node->variable);
-    if ((node->kind != NODE_CALL && node->kind != NODE_CONSTRUCT) || !node->function)
-        return false;
-    size_t first = node->kind == NODE_CALL && node->function->is_method;
-    for (size_t i = 0; i < node->children.count; i++) {
-        const CType *type = i >= first && i - first < node->function->parameters.count
-                                ? node->function->parameters.items[i - first]->type
-                                : NULL;
-        if ((i < first || (type && type->is_reference && !type->is_const)) &&
-            is_needed(slicer, local_behind(child(node, i), false)))
-            return true;
-        if (child(node, i)->type->target && is_needed(slicer, local_behind(child(node, i), true)))
-            return true;
-    }
     return false;
 }
 
-static bool makes_second_name(const Node *node, const void *unused) {
-    (void)unused;
-    if (node->kind == NODE_DECLARE && child(node, 0))
-        return node->variable->type->is_reference
-                   ? local_behind(child(node, 0), false) != NULL
-                   : node->variable->type->form == FORM_POINTER && local_behind(child(node, 0), true);
-    return node->kind == NODE_ASSIGN && node->type->form == FORM_POINTER && local_behind(child(node, 1), true);
+static bool sets_needed(const Node *node, const void *slicer) {
+    if (node->kind == NODE_DECLARE)
+        return is_needed(slicer, FIRST_VARIABLE + node->variable->number);
+    for (size_t i = 0; node->found && i < node->found->changed_locals.count; i++)
+        if (is_needed(slicer, node->found->changed_locals.items[i]))
+            return true;
+    return false;
 }
 
 static bool is_expression_statement(const Node *node) {
@@ -108,7 +76,7 @@ bool find_store_statements(Arena *arena, const Node *body, Statements *statement
         return true;
     if (is_expression_statement(body)) {
         LIST_PUSH(arena, *statements, body);
-        return !node_contains(body, sets_needed, NULL);
+        return !node_contains(body, changes_a_local, NULL);
     }
     bool ok = true;
     for (size_t i = 0; i < body->children.count; i++)
@@ -136,8 +104,8 @@ static bool keeps_a_store(const Slicer *slicer, const Node *node) {
 static void need_all(Slicer *slicer, const Node *node) {
     if (!node)
         return;
-    if ((node->kind == NODE_VARIABLE || node->kind == NODE_DECLARE) && !is_needed(slicer, node->variable)) {
-        LIST_PUSH(slicer->arena, slicer->needed, node->variable);
+    if (node->variable && !node->variable->is_global && !is_needed(slicer, FIRST_VARIABLE + node->variable->number)) {
+        LIST_PUSH(slicer->arena, slicer->needed, FIRST_VARIABLE + node->variable->number);
         slicer->has_grown = true;
     }
     LIST_EACH (part, node->children)
@@ -189,7 +157,7 @@ static Node *keep(Slicer *slicer, const Node *node) {
 }
 
 Node *slice_body(Arena *arena, const Node *body, Statements dropped, uint32_t independent_loops) {
-    Slicer slicer = {arena, dropped, independent_loops, .keeps_all = node_contains(body, makes_second_name, NULL)};
+    Slicer slicer = {arena, dropped, independent_loops};
     Node *kept;
     do {
         slicer.has_grown = false;
@@ -204,11 +172,6 @@ static bool is_about_blocks(const Node *node, const void *unused) {
            (node->found && poly_has_kind(node->found->value, ATOM_BLOCK));
 }
 
-static bool has_effect(const Node *node, const void *unused) {
-    (void)unused;
-    return node->kind == NODE_ASSIGN || node->kind == NODE_CALL || is_increment(node);
-}
-
 bool is_affine_in_point(const Region *region, const Poly *poly) {
     Polys axes = {0};
     bool is_affine = poly_axes((Algebra *)&region->algebra, poly, &axes);
@@ -219,7 +182,7 @@ bool is_affine_in_point(const Region *region, const Poly *poly) {
 
 bool is_coordinate_arithmetic(const Region *region, const Node *node) {
     if (node->kind >= NODE_BLOCK || node->kind == NODE_FORMULA || !node->found || node->type->form != FORM_INTEGER ||
-        !is_affine_in_point(region, node->found->value) || node_contains(node, has_effect, NULL))
+        !is_affine_in_point(region, node->found->value) || has_effect(node))
         return false;
     bool takes_apart = node->kind == NODE_BINARY && strchr("/%>&", node->text[0]) && child(node, 0)->found &&
                        child(node, 0)->found->value && child(node, 0)->found->value->is_varying;

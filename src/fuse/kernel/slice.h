@@ -11,6 +11,8 @@ typedef LIST(const Node *) Statements;
 /* The accesses in a tree, those of its callees included. */
 void collect_accesses(Arena *arena, const Node *node, Accesses *accesses);
 bool stores_anything(const Node *node);
+/* Whether it stores, or changes a local. */
+bool has_effect(const Node *node);
 /* The statements that store. Returns false if a store is part of something else, so that it cannot be left out. */
 bool find_store_statements(Arena *arena, const Node *body, Statements *statements);
 /* Leaves out the stores in `dropped`, the loops among `independent_loops` (a bit for each mark) that then store

@@ -240,7 +240,11 @@ static void open_loops(const Draft *draft, const Part *part, const Placement *pl
         while (setting->kind == NODE_BLOCK)
             setting = child(setting, 0);
         const Poly *value = in_point_terms(draft, placement, draft->binding.counters[node->mark - 1]);
-        setting->children.items[setting->children.count - 1] = formula_node(arena, value, &int_type, node->span);
+        Node *coordinate = formula_node(arena, value, &int_type, node->span);
+        if (setting->kind == NODE_DECLARE)
+            setting->children.items[0] = coordinate;
+        else
+            *setting = *node_of(arena, NODE_ASSIGN, "=", setting->type, child(setting, 0), coordinate);
         leave_at_continue(child(node, LOOP_BODY));
         *node = *node_of(arena, NODE_BLOCK, NULL, NULL, start,
                          node_of(arena, NODE_IF, NULL, NULL, child(node, LOOP_CONDITION), child(node, LOOP_BODY)));
@@ -293,12 +297,21 @@ static double count_points(const Region *region, const Unit *unit, double *exten
     return most;
 }
 
+/* Once iterations are threads, each repeats what comes ahead of the loop, and could find what another has stored. */
+static bool loads_ahead_of_loops(const Part *part) {
+    LIST_EACH (load, part->kept)
+        LIST_EACH (store, part->stores)
+            if ((*load)->array == (*store)->array && ((*load)->loops & part->loops) != part->loops)
+                return true;
+    return false;
+}
+
 static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding *binding) {
     Arena *arena = draft->binding.application->arena;
     Region *region = draft->binding.region;
     Algebra *algebra = &region->algebra;
     Placement placement;
-    if (!find_placement(draft, part, &placement))
+    if (loads_ahead_of_loops(part) || !find_placement(draft, part, &placement))
         return false;
     *binding = (Binding){draft->binding.application, region, draft->launch};
     for (int axis = 0; axis < AXES; axis++) {

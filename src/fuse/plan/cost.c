@@ -91,7 +91,7 @@ static Workload launch_workload(const Pricer *pricer, const Launch *launch) {
     LIST_EACH (array, region->arrays) {
         Traffic most = {0};
         Offsets read = {.count = 0}, own = {{0x808080}, 1};
-        SET_EACH(number, set_common(launch->units, set_union((*array)->readers, (*array)->writers))) {
+        SET_EACH (number, set_common(launch->units, set_union((*array)->readers, (*array)->writers))) {
             const Unit *unit = region->units.items[number];
             most.read_bytes = fmax(most.read_bytes, traffic_of(pricer, number, *array)->read_bytes);
             most.written_bytes = fmax(most.written_bytes, traffic_of(pricer, number, *array)->written_bytes);
@@ -107,7 +107,7 @@ static Workload launch_workload(const Pricer *pricer, const Launch *launch) {
         workload.bytes += most.read_bytes + most.written_bytes;
         workload.cache_bytes += most.read_bytes * plane_count(&read) + most.written_bytes;
     }
-    SET_EACH(number, launch->units) {
+    SET_EACH (number, launch->units) {
         const Unit *unit = region->units.items[number];
         workload.slots += unit_points(unit) * unit->summary.operations;
         workload.flops += unit_points(unit) * unit->summary.flops;
@@ -146,7 +146,7 @@ static Extent group_extent(const Group *group) {
     for (int position = 0; position < group->free_axes; position++) {
         int axis = group->axes[position], margin = 0;
         double first = INFINITY, end = 0;
-        SET_EACH(number, group->units) {
+        SET_EACH (number, group->units) {
             const Unit *unit = group->region->units.items[number];
             first = fmin(first, unit->first[axis]->estimate);
             end = fmax(end, unit->end[axis]->estimate);
@@ -169,7 +169,7 @@ static double count_array(const Pricer *pricer, Group *group, const Array *array
     Set users = set_common(group->units, set_union(array->readers, array->writers));
     Offsets fetched = {.count = 0};
     double read = 0, written = 0, other_loads = 0, points = 0;
-    SET_EACH(number, users) {
+    SET_EACH (number, users) {
         const Unit *unit = pricer->region->units.items[number];
         const Reach *reach = group->reaches[number];
         bool is_on_chip = treatment->keeping == KEPT_IN_CELLS
@@ -228,7 +228,7 @@ static void count_group(const Pricer *pricer, Group *group) {
     LIST_EACH (array, region->arrays)
         if (set_meets(group->units, set_union((*array)->readers, (*array)->writers)))
             live_words += count_array(pricer, group, *array, extent);
-    SET_EACH(number, group->units) {
+    SET_EACH (number, group->units) {
         const Unit *unit = region->units.items[number];
         const Reach *reach = group->reaches[number];
         double evaluations = ((double)reach->needed.count + reach->extra) / extent.rows,
@@ -253,7 +253,7 @@ static void price(const Pricer *pricer, Group *group) {
     const Region *region = pricer->region;
     count_group(pricer, group);
     double measured = 0, projected = 0;
-    SET_EACH(number, group->units) {
+    SET_EACH (number, group->units) {
         const Launch *launch = region->units.items[number]->launch;
         double share = 1 / (double)set_count(launch->units);
         group->workload.unfused_us += share * (pricer->launch_us[launch->number] - pricer->gpu->launch_us);
@@ -302,9 +302,9 @@ static double cost_of(void *context, Set units) {
     Arena arena = {0};
     Group group;
     double cost = group_price(&arena, pricer, units, NULL, &group) ? group.time_us : INFINITY;
-    SET_EACH(number, units)
-    if (!set_within(pricer->region->units.items[number]->together, units))
-        cost += unkept_wish_us / (double)set_count(units);
+    SET_EACH (number, units)
+        if (!set_within(pricer->region->units.items[number]->together, units))
+            cost += unkept_wish_us / (double)set_count(units);
     arena_free(&arena);
     return cost;
 }

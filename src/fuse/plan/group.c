@@ -49,14 +49,15 @@ static bool refuse_pair(Arena *arena, Group *group, const Access *x, const Acces
 static bool check_memory_array(Arena *arena, Group *group, const Array *array) {
     Unit *const *units = group->region->units.items;
     Set users = set_common(group->units, set_union(array->readers, array->writers));
-    SET_EACH(a, users)
-    SET_EACH(b, set_common(users, set_below(a)))
-    LIST_EACH (x, units[a]->summary.accesses)
-        for (size_t i = 0; (*x)->array == array && i < units[b]->summary.accesses.count; i++) {
-            const Access *y = units[b]->summary.accesses.items[i];
-            if (y->array == array && ((*x)->is_store || y->is_store) && !are_in_one_thread(units[a], *x, units[b], y))
-                return refuse_pair(arena, group, y, *x);
-        }
+    SET_EACH (a, users)
+        SET_EACH (b, set_common(users, set_below(a)))
+            LIST_EACH (x, units[a]->summary.accesses)
+                for (size_t i = 0; (*x)->array == array && i < units[b]->summary.accesses.count; i++) {
+                    const Access *y = units[b]->summary.accesses.items[i];
+                    if (y->array == array && ((*x)->is_store || y->is_store) &&
+                        !are_in_one_thread(units[a], *x, units[b], y))
+                        return refuse_pair(arena, group, y, *x);
+                }
     return true;
 }
 
@@ -66,12 +67,12 @@ static bool treat_array(Arena *arena, Group *group, const Array *array) {
     treatment->writers = set_common(array->writers, group->units);
     bool fits =
         array->has_cells && !array->is_irregular && !(group->anchor && set_has(array->writers, group->anchor->number));
-    SET_EACH(number, set_common(group->units, set_union(array->readers, array->writers)))
-    LIST_EACH (access, region->units.items[number]->summary.accesses)
-        fits &= (*access)->array != array || fits_a_cell(*access);
+    SET_EACH (number, set_common(group->units, set_union(array->readers, array->writers)))
+        LIST_EACH (access, region->units.items[number]->summary.accesses)
+            fits &= (*access)->array != array || fits_a_cell(*access);
     treatment->keeping = fits ? KEPT_IN_CELLS : KEPT_IN_MEMORY;
     treatment->storing = fits ? STORED_NEVER : STORED_ALWAYS;
-    SET_EACH(writer, treatment->writers) {
+    SET_EACH (writer, treatment->writers) {
         const Lifetime *lifetime = lifetime_of(region, writer, array);
         Storing storing = lifetime->is_needed || !set_within(lifetime->readers, group->units) ? STORED_ALWAYS
                           : lifetime->is_needed_last                                          ? STORED_IN_LAST_STEP
@@ -162,7 +163,7 @@ static void settle_version(Group *group, Version *version) {
                         group->axes[1] == 1 && version->array->element->form != FORM_RECORD &&
                         group->shared_bytes + bytes <= MOST_TILE_BYTES;
     group->shared_bytes += version->is_tiled ? bytes : 0;
-    SET_EACH(writer, set_common(group->treatments[version->array->number].writers, set_below(version->writer + 1))) {
+    SET_EACH (writer, set_common(group->treatments[version->array->number].writers, set_below(version->writer + 1))) {
         Reach *producer = group->reaches[writer];
         producer->is_moved |= reach->is_moved;
         producer->is_far |= reach->is_far;
@@ -191,7 +192,7 @@ static bool check_repeatable(Arena *arena, Group *group, const Unit *unit) {
 }
 
 static bool spans_array(const Group *group, const Array *array) {
-    SET_EACH(number, group->units) {
+    SET_EACH (number, group->units) {
         bool spans = true;
         for (size_t axis = 0; axis < array->rank; axis++)
             spans &= !group->region->units.items[number]->is_pinned[axis];
@@ -266,10 +267,10 @@ static bool follow_reads(Arena *arena, Group *group) {
 }
 
 bool is_written_inside(const Group *group, const Array *array, size_t end) {
-    SET_EACH(writer, set_common(group->treatments[array->number].writers, set_below(end)))
-    LIST_EACH (access, group->region->units.items[writer]->summary.accesses)
-        if ((*access)->array == array && (*access)->is_store && (*access)->always_happens_inside)
-            return true;
+    SET_EACH (writer, set_common(group->treatments[array->number].writers, set_below(end)))
+        LIST_EACH (access, group->region->units.items[writer]->summary.accesses)
+            if ((*access)->array == array && (*access)->is_store && (*access)->always_happens_inside)
+                return true;
     return false;
 }
 
@@ -294,9 +295,9 @@ static void choose_axes(Group *group) {
     Unit *const *units = group->region->units.items;
     bool is_free[AXES] = {false};
     for (int axis = 0; axis < AXES; axis++) {
-        SET_EACH(number, group->units)
-        is_free[axis] |=
-            !units[number]->is_pinned[axis] || units[number]->first[axis] != units[set_last(group->units)]->first[axis];
+        SET_EACH (number, group->units)
+            is_free[axis] |= !units[number]->is_pinned[axis] ||
+                             units[number]->first[axis] != units[set_last(group->units)]->first[axis];
         if (is_free[axis])
             group->axes[group->free_axes++] = axis;
     }
@@ -309,7 +310,7 @@ static void choose_axes(Group *group) {
 
 static bool check_members(Arena *arena, Group *group) {
     Unit *const *units = group->region->units.items;
-    SET_EACH(number, group->units) {
+    SET_EACH (number, group->units) {
         const Unit *unit = units[number];
         Span span = unit->launch->event->node->span;
         if (unit->launch->is_excluded)
@@ -321,11 +322,11 @@ static bool check_members(Arena *arena, Group *group) {
             return refuse(group, unit->fixed.code, unit->fixed.verdict, unit->fixed.span, unit->fixed.reason);
         group->anchor = unit->fixed.code ? unit : group->anchor;
     }
-    SET_EACH(number, group->units)
-    if (group->anchor && !lies_within_anchor(group, units[number], &(Polys){0}))
-        return refuse(group, "block-bound", VERDICT_UNSAFE, group->anchor->fixed.span,
-                      arena_format(arena, "%s, and those do not cover the points of %s", group->anchor->fixed.reason,
-                                   units[number]->name));
+    SET_EACH (number, group->units)
+        if (group->anchor && !lies_within_anchor(group, units[number], &(Polys){0}))
+            return refuse(group, "block-bound", VERDICT_UNSAFE, group->anchor->fixed.span,
+                          arena_format(arena, "%s, and those do not cover the points of %s",
+                                       group->anchor->fixed.reason, units[number]->name));
     return true;
 }
 
@@ -346,7 +347,7 @@ bool group_build(Arena *arena, const Region *region, Set units, Style style, Gro
         if (set_meets((*array)->writers, units) && !treat_array(arena, group, *array))
             return false;
     group->reaches = NEW_ARRAY(arena, Reach *, region->units.count);
-    SET_EACH(number, units) {
+    SET_EACH (number, units) {
         group->reaches[number] = NEW(arena, Reach);
         group->reaches[number]->copies = 1;
     }

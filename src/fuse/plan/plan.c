@@ -52,8 +52,8 @@ const char *unit_names(Arena *arena, const Region *region, Set units) {
         if (set_within((*launch)->units, units))
             STRINGS_ADD(arena, &names, (*launch)->name);
         else
-            SET_EACH(number, set_common((*launch)->units, units))
-        STRINGS_ADD(arena, &names, region->units.items[number]->name);
+            SET_EACH (number, set_common((*launch)->units, units))
+                STRINGS_ADD(arena, &names, region->units.items[number]->name);
     }
     return strings_join(arena, names, ", ");
 }
@@ -102,7 +102,7 @@ void plan_explain(Application *application, const RegionPlan *plan) {
     Arena *arena = application->arena;
     const Region *region = plan->region;
     LIST_EACH (group, plan->groups)
-        SET_EACH(number, group->units) {
+        SET_EACH (number, group->units) {
             const Unit *unit = region->units.items[number];
             size_t producer =
                 last_producer(unit, set_without(set_without(set_below(number), group->units), unit->launch->units));

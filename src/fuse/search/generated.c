@@ -30,8 +30,8 @@ static Workload made_workload(const MadeProgram *program, Set group) {
         double copies = 1 + 2 * reach[number] * (reach[number] + 1);
         double loads =
             (double)(set_count(kernel->inputs) + set_count(kernel->sources) + 4 * set_count(kernel->stencils));
-        SET_EACH(source, set_common(kernel->sources, group))
-        reach[source] = MAX(reach[source], reach[number] + set_has(kernel->stencils, source));
+        SET_EACH (source, set_common(kernel->sources, group))
+            reach[source] = MAX(reach[source], reach[number] + set_has(kernel->stencils, source));
         workload.shared_arrays += (double)(set_count(set_common(kernel->sources, set_union(group, sources))) +
                                            set_count(set_common(kernel->inputs, inputs)));
         inputs = set_union(inputs, kernel->inputs);
@@ -51,7 +51,7 @@ static double made_cost(void *context, Set group) {
     const MadeProgram *program = context;
     Workload workload = made_workload(program, group);
     if (set_count(group) > 1)
-        SET_EACH(number, group) {
+        SET_EACH (number, group) {
             Workload alone = made_workload(program, set_of(number));
             workload.unfused_us += project_us(&default_gpu, program->model, &alone) - default_gpu.launch_us;
             workload.unfused_bytes += alone.bytes;

@@ -32,8 +32,8 @@ typedef struct {
 
 static Gene make_gene(Search *search, Set units) {
     Gene gene = {units, .cost = group_cost(search->problem, units)};
-    SET_EACH(unit, units)
-    gene.before = set_union(gene.before, search->problem->before[unit]);
+    SET_EACH (unit, units)
+        gene.before = set_union(gene.before, search->problem->before[unit]);
     return gene;
 }
 
@@ -127,7 +127,7 @@ static Set split_at_random(Search *search, Individual *individual) {
     bool takes_earlier = random_chance(&search->random, 0.5);
     for (Set known = {{0}}; !set_equal(known, side);) {
         known = side;
-        SET_EACH(member, group) {
+        SET_EACH (member, group) {
             Set before = set_common(search->problem->before[member], group);
             if (takes_earlier && set_has(side, member))
                 side = set_union(side, set_union(before, search->atoms[member]));
@@ -365,9 +365,9 @@ Partition search_genetically(Problem *problem, const GeneticSettings *settings, 
         search.population[i].genes = genes + i * problem->count;
     for (size_t unit = 0; unit < problem->count; unit++) {
         search.atoms[unit] = set_of(unit);
-        SET_EACH(sibling, problem->home[unit])
-        if (!isfinite(group_cost(problem, set_of(sibling))))
-            search.atoms[unit] = problem->home[unit];
+        SET_EACH (sibling, problem->home[unit])
+            if (!isfinite(group_cost(problem, set_of(sibling))))
+                search.atoms[unit] = problem->home[unit];
     }
     first_population(&search);
     double baseline = search.population[0].cost;

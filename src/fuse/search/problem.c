@@ -76,8 +76,8 @@ bool partition_order(Problem *problem, Partition *partition) {
         size_t chosen = SIZE_MAX;
         for (size_t i = next; i < partition->groups.count; i++) {
             bool is_ready = true;
-            SET_EACH(unit, groups[i])
-            is_ready &= set_within(problem->before[unit], set_union(done, groups[i]));
+            SET_EACH (unit, groups[i])
+                is_ready &= set_within(problem->before[unit], set_union(done, groups[i]));
             if (is_ready && (chosen == SIZE_MAX || set_next(groups[i], 0) < set_next(groups[chosen], 0)))
                 chosen = i;
         }

@@ -4,6 +4,8 @@
 #include <string.h>
 
 const CType int_type = {.form = FORM_INTEGER, .name = "int", .canonical = "int", .size_bytes = 4};
+const CType unsigned_type = {
+    .form = FORM_INTEGER, .name = "unsigned", .canonical = "unsigned int", .size_bytes = 4, .is_unsigned = true};
 const CType long_type = {.form = FORM_INTEGER, .name = "long long", .canonical = "long long", .size_bytes = 8};
 const CType bool_type = {.form = FORM_BOOL, .name = "bool", .canonical = "bool", .size_bytes = 1};
 
@@ -66,6 +68,15 @@ static bool has_kind(const Node *node, const void *kind) {
 
 bool node_contains_kind(const Node *node, NodeKind kind) {
     return node_contains(node, has_kind, &kind);
+}
+
+static bool calls_or_assigns(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_OTHER || is_increment(node);
+}
+
+bool node_may_have_effect(const Node *node) {
+    return node_contains(node, calls_or_assigns, NULL);
 }
 
 static bool is_use_of(const Node *node, const void *variable) {

@@ -47,8 +47,10 @@ struct CType {
     const CType *target;   /* of a pointer, or an array's element */
     int64_t size_bytes, count;
     LIST(CField) *fields;
-    bool is_unsigned, is_const, is_volatile, is_restrict, is_reference, is_union, has_base;
-    bool is_nameless; /* it cannot be named at the end of the file: a local class, say */
+    bool is_unsigned, is_const, is_volatile, is_reference, has_base;
+    bool is_union;       /* or has bit-fields: a field is then no variable of its own */
+    bool has_destructor; /* that does something */
+    bool is_nameless;    /* it cannot be named at the end of the file: a local class, say */
 };
 
 typedef enum { SPACE_LOCAL, SPACE_HOST, SPACE_DEVICE, SPACE_CONSTANT, SPACE_SHARED } Space;
@@ -59,14 +61,14 @@ typedef struct {
     Space space;
     size_t number;     /* among its function's variables, for SPACE_LOCAL and SPACE_SHARED */
     Node *initializer; /* of a global, or a parameter's default */
-    bool is_global, is_external, is_managed, is_user;
+    bool is_global, is_external, is_managed, is_user, is_aligned;
 } Variable;
 
 typedef enum {
     /* expressions */
     NODE_INTEGER,   /* integer; text if a name stands for it */
     NODE_LITERAL,   /* text, real */
-    NODE_VARIABLE,  /* variable */
+    NODE_VARIABLE,  /* variable; text if a local hides its name */
     NODE_BUILTIN,   /* text such as "threadIdx"; integer is the axis */
     NODE_THIS,      /* */
     NODE_FUNCTION,  /* function, named but not called */
@@ -77,7 +79,7 @@ typedef enum {
     NODE_CAST,      /* is_implicit */
     NODE_INDEX,     /* base, subscript */
     NODE_MEMBER,    /* text; its child is the object, never a pointer to it */
-    NODE_CALL,      /* function, or NULL through a pointer; a method's object comes first */
+    NODE_CALL,      /* function, or NULL through a pointer; a method's object comes first; text as for a variable */
     NODE_CONSTRUCT, /* function */
     NODE_LIST,      /* {a, b} */
     NODE_LAUNCH,    /* function; grid, block, shared bytes, stream, then the arguments */
@@ -125,13 +127,15 @@ struct Function {
     const char *full_name;          /* with its namespaces */
     const char *template_arguments; /* NULL unless they are all types and integers */
     const CType *result;
+    const CType *owner; /* of a method: the type of *this */
     LIST(Variable *) parameters;
     Node *body; /* NULL for a library's function */
     size_t variable_count;
     Span span;
     SourceFile *unit; /* the main file whose compilation defines it */
     bool is_user, is_kernel, is_method, is_template, is_external, is_defaulted, is_virtual;
-    bool is_called_unseen; /* its address is taken, or it is virtual or a destructor */
+    bool has_template_parameters; /* of its own, rather than its class's */
+    bool is_called_unseen;        /* its address is taken, or it is virtual or a destructor */
 };
 
 /* #pragma lathe fuse WORD(NAME, ...) */
@@ -155,8 +159,9 @@ typedef struct {
     LIST(Variable *) globals;
     LIST(Annotation) annotations;
     LIST(Macro) macros;
-    Strings switches;            /* names that the user's #if lines test, and that no library defines */
-    Strings architecture_macros; /* those defined under a test of __CUDA_ARCH__, or in terms of such */
+    Strings switches;              /* names that the user's #if lines test, and that no library defines */
+    LIST(Span) architecture_spans; /* from a test of __CUDA_ARCH__ to its #endif */
+    Strings architecture_macros;   /* those defined under a test of __CUDA_ARCH__, or in terms of such */
     Hash hash;
 } Sources;
 
@@ -172,6 +177,8 @@ Node *node_copy(Arena *arena, const Node *node); /* deep, without findings */
 Node *without_casts(const Node *node);
 bool node_is(const Node *node, NodeKind kind, const char *text);
 bool is_increment(const Node *node); /* or decrement, prefix or postfix */
+/* Whether it calls or assigns, going by its form alone. */
+bool node_may_have_effect(const Node *node);
 bool node_contains(const Node *node, bool (*test)(const Node *node, const void *context), const void *context);
 bool node_contains_kind(const Node *node, NodeKind kind);
 bool node_mentions(const Node *node, const Variable *variable);
@@ -180,7 +187,7 @@ static inline Node *child(const Node *node, size_t index) {
     return index < node->children.count ? node->children.items[index] : NULL;
 }
 
-extern const CType int_type, long_type, bool_type;
+extern const CType int_type, unsigned_type, long_type, bool_type;
 
 /* The element behind a pointer or array, through all array dimensions. */
 const CType *element_type(const CType *type);

@@ -92,6 +92,29 @@ static bool is_in_function(CXCursor declaration) {
     return false;
 }
 
+static bool has_statements(Arena *arena, CXCursor function) {
+    CXCursor definition = libclang.getCursorDefinition(function);
+    Cursors parts = cursor_children(arena, definition);
+    LIST_EACH (part, parts)
+        if (part->kind == CXCursor_CompoundStmt)
+            return cursor_children(arena, *part).count;
+    return !libclang.CXXMethod_isDefaulted(function);
+}
+
+static void note_members(Importer *importer, CXCursor declaration, CType *type) {
+    Arena *arena = importer->arena;
+    Cursors members = cursor_children(arena, declaration);
+    if (!members.count) /* as in an instance of a template */
+        members = cursor_children(arena, libclang.getSpecializedCursorTemplate(declaration));
+    LIST_EACH (member, members) {
+        bool is_base = member->kind == CXCursor_CXXBaseSpecifier;
+        type->has_base |= is_base;
+        type->is_union |= libclang.Cursor_isBitField(*member) != 0;
+        type->has_destructor |= is_base ? import_type(importer, libclang.getCursorType(*member))->has_destructor
+                                        : member->kind == CXCursor_Destructor && has_statements(arena, *member);
+    }
+}
+
 static void import_record(Importer *importer, CXType canonical, CType *type) {
     Arena *arena = importer->arena;
     CXCursor declaration = libclang.getTypeDeclaration(canonical);
@@ -99,15 +122,16 @@ static void import_record(Importer *importer, CXType canonical, CType *type) {
     type->is_union = declaration.kind == CXCursor_UnionDecl;
     /* The standard library's classes are opaque, which has_base also stands for. */
     type->has_base = starts_with(type->canonical, "std::") || starts_with(type->canonical, "thrust::");
-    Cursors members = type->has_base ? (Cursors){0} : cursor_children(arena, declaration);
-    LIST_EACH (member, members)
-        type->has_base |= member->kind == CXCursor_CXXBaseSpecifier;
-    if ((type->fields = map_get(&importer->records, key)))
-        return;
-    type->fields = arena_alloc(arena, sizeof *type->fields);
-    map_put(arena, &importer->records, key, type->fields);
-    if (!starts_with(type->canonical, "std::"))
-        libclang.Type_visitFields(canonical, add_field, &(FieldCollector){importer, type});
+    if (!type->has_base)
+        note_members(importer, declaration, type);
+    if (!(type->fields = map_get(&importer->records, key))) {
+        type->fields = arena_alloc(arena, sizeof *type->fields);
+        map_put(arena, &importer->records, key, type->fields);
+        if (!starts_with(type->canonical, "std::"))
+            libclang.Type_visitFields(canonical, add_field, &(FieldCollector){importer, type});
+    }
+    LIST_EACH (field, *type->fields)
+        type->has_destructor |= field->type->has_destructor && !field->type->is_reference;
 }
 
 static Form form_of(enum CXTypeKind kind) {
@@ -143,7 +167,7 @@ const CType *import_type(Importer *importer, CXType written) {
     type->is_unsigned = canonical.kind >= CXType_Char_U && canonical.kind <= CXType_UInt128;
     type->is_const = libclang.isConstQualifiedType(canonical);
     type->is_volatile = libclang.isVolatileQualifiedType(canonical);
-    type->is_restrict = libclang.isRestrictQualifiedType(canonical);
+
     type->size_bytes = type->form == FORM_OTHER || type->form == FORM_VOID ? 0 : libclang.Type_getSizeOf(canonical);
     CXType shaped = written.kind == canonical.kind ? written : canonical;
     if (type->form == FORM_POINTER || type->form == FORM_ARRAY) {
@@ -162,6 +186,7 @@ const CType *import_type(Importer *importer, CXType written) {
         }
         type->target = target;
         type->is_nameless = target->is_nameless;
+        type->has_destructor = type->form == FORM_ARRAY && target->has_destructor;
         return type;
     }
     if (type->form == FORM_RECORD)
@@ -202,6 +227,7 @@ static Variable *new_variable(Importer *importer, CXCursor declaration) {
     variable->name = take_string(arena, libclang.getCursorSpelling(declaration));
     variable->type = import_type(importer, libclang.getCursorType(declaration));
     variable->is_user = true;
+    variable->is_aligned = has_attribute(arena, declaration, CXCursor_AlignedAttr);
     if (declaration.kind == CXCursor_ParmDecl && !variable->type->is_reference)
         variable->type = decayed_type(arena, variable->type);
     return variable;
@@ -239,6 +265,14 @@ static Variable *import_global(Importer *importer, CXCursor declaration) {
     return variable;
 }
 
+/* Device code can only set a static variable from constants, so a constant one may as well be an ordinary local. */
+static bool is_constant_of_device_function(Importer *importer, CXCursor declaration) {
+    CXCursor function = libclang.getCursorSemanticParent(declaration);
+    return is_in_function(declaration) && import_type(importer, libclang.getCursorType(declaration))->is_const &&
+           (has_attribute(importer->arena, function, CXCursor_CUDAGlobalAttr) ||
+            has_attribute(importer->arena, function, CXCursor_CUDADeviceAttr));
+}
+
 Variable *import_variable(Importer *importer, CXCursor declaration) {
     Arena *arena = importer->arena;
     FunctionScope *scope = importer->scope;
@@ -246,7 +280,8 @@ Variable *import_variable(Importer *importer, CXCursor declaration) {
         if (libclang.equalCursors(local->cursor, declaration))
             return local->variable;
     bool is_shared = has_attribute(arena, declaration, CXCursor_CUDASharedAttr);
-    if (declaration.kind == CXCursor_VarDecl && libclang.Cursor_hasVarDeclGlobalStorage(declaration) && !is_shared)
+    if (declaration.kind == CXCursor_VarDecl && libclang.Cursor_hasVarDeclGlobalStorage(declaration) && !is_shared &&
+        !is_constant_of_device_function(importer, declaration))
         return import_global(importer, declaration);
     if (is_shared && !is_in_function(declaration) && libclang.getCursorLinkage(declaration) != CXLinkage_NoLinkage)
         return import_global(importer, declaration);
@@ -263,6 +298,14 @@ static Node *last_expression(Importer *importer, CXCursor cursor) {
     return has_one ? import_node(importer, parts.items[parts.count - 1]) : NULL;
 }
 
+Node *import_this(Importer *importer, Span span) {
+    Arena *arena = importer->arena;
+    const CType *owner = importer->scope->function->owner ? importer->scope->function->owner : &long_type;
+    CType *pointer = NEW(arena, CType);
+    *pointer = (CType){.form = FORM_POINTER, .target = owner};
+    return node_of(arena, NODE_UNARY, "*", owner, node_new(arena, NODE_THIS, pointer, span), NULL);
+}
+
 /* A constructor's initializer list becomes assignments ahead of its body. */
 static Node *import_body(Importer *importer, CXCursor definition) {
     Arena *arena = importer->arena;
@@ -273,7 +316,7 @@ static Node *import_body(Importer *importer, CXCursor definition) {
         CXCursor part = parts.items[i];
         if (part.kind == CXCursor_MemberRef && i + 1 < parts.count) {
             const CType *type = import_type(importer, libclang.getCursorType(part));
-            Node *object = node_of(arena, NODE_UNARY, "*", type, node_new(arena, NODE_THIS, type, span), NULL);
+            Node *object = import_this(importer, span);
             Node *field =
                 node_of(arena, NODE_MEMBER, take_string(arena, libclang.getCursorSpelling(part)), type, object, NULL);
             Node *value = import_node(importer, parts.items[++i]);
@@ -343,12 +386,19 @@ Function *import_function(Importer *importer, CXCursor declaration) {
         .is_kernel = has_attribute(arena, cursor, CXCursor_CUDAGlobalAttr),
         .is_method = is_member && !libclang.CXXMethod_isStatic(cursor),
         .is_template = !libclang.Cursor_isNull(libclang.getSpecializedCursorTemplate(cursor)),
+        .has_template_parameters = libclang.getSpecializedCursorTemplate(cursor).kind == CXCursor_FunctionTemplate,
         .is_external = libclang.getCursorLinkage(cursor) == CXLinkage_External,
         .is_defaulted = is_member && libclang.CXXMethod_isDefaulted(cursor),
         .is_virtual = is_member && libclang.CXXMethod_isVirtual(cursor),
         .is_called_unseen = function->is_called_unseen || cursor.kind == CXCursor_Destructor,
     };
     function->is_called_unseen |= function->is_virtual;
+    if (function->is_method) {
+        const CType *class = import_type(importer, libclang.getCursorType(libclang.getCursorSemanticParent(cursor)));
+        CType *owner = arena_copy(arena, class, sizeof *class);
+        owner->is_const = libclang.CXXMethod_isConst(cursor);
+        function->owner = owner;
+    }
     if (function->is_template && !is_member)
         function->template_arguments = template_arguments(importer, cursor);
     FunctionScope scope = {.function = function}, *outer = importer->scope;

@@ -83,6 +83,7 @@ unsigned skip_token(const char *text, unsigned offset) {
 bool scan_directives(Arena *arena, SourceFile *file, Sources *sources, Strings *tested, Error *err) {
     const char *text = file->text.data;
     int line = 1, nesting = 0, architecture_nesting = 0;
+    unsigned architecture_begin = 0;
     for (unsigned at = skip_blanks(file, 0), counted = 0; text[at]; at = skip_blanks(file, at)) {
         if (text[at] != '#') {
             at = skip_token(text, at);
@@ -98,15 +99,19 @@ bool scan_directives(Arena *arena, SourceFile *file, Sources *sources, Strings *
             return false;
         const char *directive = words.count ? words.items[0] : "";
         nesting += starts_with(directive, "if");
-        if (!architecture_nesting && strings_contain(words, "__CUDA_ARCH__"))
-            architecture_nesting = equal(directive, "define") ? 0 : nesting;
+        if (!architecture_nesting && strings_contain(words, "__CUDA_ARCH__") && !equal(directive, "define")) {
+            architecture_nesting = nesting;
+            architecture_begin = span.begin;
+        }
         bool depends = architecture_nesting || strings_contain(words, "__CUDA_ARCH__");
         LIST_EACH (word, words)
             depends |= strings_contain(sources->architecture_macros, *word);
         if (depends && equal(directive, "define") && words.count > 1)
             STRINGS_ADD(arena, &sources->architecture_macros, words.items[1]);
-        if (equal(directive, "endif") && nesting-- == architecture_nesting)
+        if (equal(directive, "endif") && nesting-- == architecture_nesting) {
             architecture_nesting = 0;
+            LIST_PUSH(arena, sources->architecture_spans, (Span){file, architecture_begin, at});
+        }
         if (!words.count || !(starts_with(words.items[0], "if") || starts_with(words.items[0], "elif")))
             continue;
         for (size_t i = 1; i < words.count; i++)

@@ -33,6 +33,7 @@ const CType *import_type(Importer *importer, CXType written);
 const CType *decayed_type(Arena *arena, const CType *type);
 Function *import_function(Importer *importer, CXCursor declaration);
 Variable *import_variable(Importer *importer, CXCursor declaration);
+Node *import_this(Importer *importer, Span span); /* *this */
 Node *import_node(Importer *importer, CXCursor cursor);
 const char *qualified_name(Importer *importer, CXCursor declaration);
 

@@ -21,9 +21,9 @@
     X(CXXMethod_isDefaulted) X(getRangeStart) X(getRangeEnd) X(getFileLocation) X(getExpansionLocation) \
     X(getFile) X(getFileName) X(getIncludedFile) X(Location_isInSystemHeader) X(getCanonicalType) X(getTypeSpelling) \
     X(getTypeDeclaration) X(getPointeeType) X(getArrayElementType) X(getArraySize) X(isConstQualifiedType) \
-    X(isVolatileQualifiedType) X(isRestrictQualifiedType) X(Type_getSizeOf) X(Type_visitFields) \
+    X(isVolatileQualifiedType)  X(Type_getSizeOf) X(Type_visitFields) \
     X(Cursor_getNumTemplateArguments) X(Cursor_getTemplateArgumentKind) X(Cursor_getTemplateArgumentType) \
-    X(Cursor_getTemplateArgumentValue) X(isTranslationUnit)
+    X(Cursor_getTemplateArgumentValue) X(isTranslationUnit) X(Cursor_isBitField) X(CXXMethod_isConst)
 /* clang-format on */
 
 typedef struct {

@@ -61,6 +61,14 @@ static bool is_function_cursor(CXCursor cursor) {
            cursor.kind == CXCursor_ConversionFunction;
 }
 
+/* "::name" if a local of the function has the same name; else NULL. */
+static const char *past_locals(Importer *importer, const char *name) {
+    LIST_EACH (local, importer->scope->locals)
+        if (equal(local->variable->name, name))
+            return arena_format(importer->arena, "::%s", name);
+    return NULL;
+}
+
 static Node *import_name(Importer *importer, CXCursor cursor, Node *node) {
     CXCursor target = libclang.getCursorReferenced(cursor);
     if (is_function_cursor(target)) {
@@ -69,12 +77,15 @@ static Node *import_name(Importer *importer, CXCursor cursor, Node *node) {
         node->function->is_called_unseen = true;
         return node;
     }
+    if (target.kind == CXCursor_EnumConstantDecl && node->type->is_nameless && fold_constant(importer, cursor, node) &&
+        node->integer == (int32_t)node->integer)
+        node->type = &int_type; /* what it is promoted to */
     if (target.kind != CXCursor_VarDecl && target.kind != CXCursor_ParmDecl)
         return fold_constant(importer, cursor, node) ? node : other(importer, node, "this name", (Cursors){0});
     Variable *variable = import_variable(importer, target);
     if (variable->is_global && variable->type->is_const && variable->type->form != FORM_REAL &&
         fold_constant(importer, cursor, node)) {
-        bool is_nameable = variable->is_user && is_identifier(variable->name);
+        bool is_nameable = variable->is_user && is_identifier(variable->name) && !past_locals(importer, variable->name);
         node->text = is_nameable && node->kind == NODE_INTEGER ? variable->name : NULL;
         return node;
     }
@@ -82,6 +93,7 @@ static Node *import_name(Importer *importer, CXCursor cursor, Node *node) {
         return node;
     node->kind = NODE_VARIABLE;
     node->variable = variable;
+    node->text = variable->is_global ? past_locals(importer, variable->name) : NULL;
     return node;
 }
 
@@ -93,18 +105,12 @@ static Node *object_of(Importer *importer, Node *base) {
 
 /* What stands before the dot or arrow, as an object. */
 static Node *import_object(Importer *importer, CXCursor member, Span span) {
-    Arena *arena = importer->arena;
-    Cursors parts = code_children(arena, member);
-    if (parts.count)
-        return object_of(importer, import_node(importer, parts.items[0]));
-    CXCursor owner = libclang.getCursorSemanticParent(libclang.getCursorReferenced(member));
-    CType *pointer = NEW(arena, CType);
-    *pointer = (CType){.form = FORM_POINTER, .target = import_type(importer, libclang.getCursorType(owner))};
-    return object_of(importer, node_new(arena, NODE_THIS, pointer, span));
+    Cursors parts = code_children(importer->arena, member);
+    return parts.count ? object_of(importer, import_node(importer, parts.items[0])) : import_this(importer, span);
 }
 
 static Node *import_member(Importer *importer, CXCursor cursor, Node *node) {
-    static const CType unsigned_type = {FORM_INTEGER, "unsigned", "unsigned int", .size_bytes = 4, .is_unsigned = true};
+
     static const char *const builtins[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
     Arena *arena = importer->arena;
     if (libclang.getCursorReferenced(cursor).kind == CXCursor_VarDecl)
@@ -118,8 +124,11 @@ static Node *import_member(Importer *importer, CXCursor cursor, Node *node) {
         *node = (Node){NODE_BUILTIN, &unsigned_type, node->span, builtins[i], .integer = node->text[0] - 'x'};
         return node;
     }
-    node->kind = *node->text ? NODE_MEMBER : NODE_OTHER;
-    node->text = *node->text ? node->text : "a member of an unnamed union";
+    bool is_plain = *node->text && !(object->type->has_base &&
+                                     ends_with(span_text(arena, node->span), arena_format(arena, "::%s", node->text)) &&
+                                     libclang.getCursorReferenced(cursor).kind == CXCursor_FieldDecl);
+    node->kind = is_plain ? NODE_MEMBER : NODE_OTHER;
+    node->text = is_plain ? node->text : "a member of an unnamed union, or one that is named with its class,";
     LIST_PUSH(arena, node->children, object);
     return node;
 }
@@ -173,6 +182,7 @@ static Node *import_call(Importer *importer, CXCursor cursor, Node *node) {
     }
     node->kind = target.kind == CXCursor_Constructor ? NODE_CONSTRUCT : NODE_CALL;
     node->is_zeroing = node->kind == NODE_CONSTRUCT && strpbrk(span_text(arena, node->span), "({");
+    node->text = past_locals(importer, node->function->full_name);
     int first = 0;
     if (node->kind == NODE_CALL && node->function->is_method) {
         first = libclang.Cursor_getNumArguments(cursor) > (int)node->function->parameters.count &&
@@ -227,6 +237,19 @@ static Node *import_declaration(Importer *importer, CXCursor cursor, Node *node)
     return node;
 }
 
+/* A cast to a reference has the type that is referred to. It shows in that clang loads no value for it. */
+static bool names_an_object(Arena *arena, CXCursor cursor) {
+    while (cursor.kind == CXCursor_ParenExpr)
+        cursor = code_children(arena, cursor).items[0];
+    enum CXCursorKind named = libclang.getCursorReferenced(cursor).kind;
+    if (cursor.kind == CXCursor_DeclRefExpr || cursor.kind == CXCursor_MemberRefExpr)
+        return named == CXCursor_VarDecl || named == CXCursor_ParmDecl || named == CXCursor_FieldDecl;
+    if (cursor.kind == CXCursor_CallExpr)
+        return libclang.getCursorResultType(libclang.getCursorReferenced(cursor)).kind == CXType_LValueReference;
+    return cursor.kind == CXCursor_ArraySubscriptExpr ||
+           (cursor.kind == CXCursor_UnaryOperator && equal(cursor_operator(cursor), "*"));
+}
+
 static Node *import_conversion(Importer *importer, Node *node, CXCursor operand, bool is_implicit) {
     Node *inner = import_node(importer, operand);
     const CType *from = inner->type, *to = node->type;
@@ -237,13 +260,25 @@ static Node *import_conversion(Importer *importer, Node *node, CXCursor operand,
     node->kind = NODE_CAST;
     node->is_implicit = is_implicit;
     LIST_PUSH(importer->arena, node->children, inner);
-    /* A cast to a reference shows only in the text: the expression has the type that is referred to. */
-    const char *text = span_text(importer->arena, (Span){node->span.file, node->span.begin, inner->span.begin});
-    if (!is_implicit && strchr(text, '&')) {
+    if (!is_implicit && to->form != FORM_VOID && names_an_object(importer->arena, operand)) {
         node->kind = NODE_OTHER;
         node->text = "a cast to a reference";
     }
     return node;
+}
+
+/* Designators are kept only where they change nothing: the fields are then all in their order. */
+static Node *import_list(Importer *importer, Node *node, Cursors parts) {
+    for (size_t i = 0; i < parts.count; i++) {
+        if (parts.items[i].kind != CXCursor_UnexposedExpr || libclang.getCursorType(parts.items[i]).kind != CXType_Void)
+            continue;
+        Cursors designated = cursor_children(importer->arena, parts.items[i]);
+        if (designated.count != 2 || node->type->form != FORM_RECORD || i >= node->type->fields->count ||
+            !equal(take_string(importer->arena, libclang.getCursorSpelling(designated.items[0])),
+                   node->type->fields->items[i].name))
+            return other(importer, node, "a designated initializer", parts);
+    }
+    return with_children(importer, node, NODE_LIST, parts);
 }
 
 /* Statements whose children need no more than importing, if there are that many. */
@@ -254,7 +289,7 @@ static const struct {
 } plain_kinds[] = {
     {CXCursor_CompoundStmt, NODE_BLOCK, 0, SIZE_MAX},
     {CXCursor_NullStmt, NODE_BLOCK, 0, 0},
-    {CXCursor_InitListExpr, NODE_LIST, 0, SIZE_MAX},
+
     {CXCursor_ConditionalOperator, NODE_CHOICE, 3, 3},
     {CXCursor_ArraySubscriptExpr, NODE_INDEX, 2, 2},
     {CXCursor_CXXThisExpr, NODE_THIS, 0, 0},
@@ -288,6 +323,8 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         node->kind = NODE_LITERAL;
         node->text = take_string(arena, libclang.getCursorSpelling(cursor));
         return node;
+    case CXCursor_InitListExpr:
+        return import_list(importer, node, parts);
     case CXCursor_DeclRefExpr:
         return import_name(importer, cursor, node);
     case CXCursor_MemberRefExpr:

@@ -26,9 +26,9 @@ static Set real_units(const Region *region) {
 }
 
 static void draw_units(Text *out, const Region *region, Set units, const char *indent) {
-    SET_EACH(number, units)
-    text_format(out, "%s%s [label=%s];\n", indent, unit_node(out->arena, region, number),
-                dot_quoted(out->arena, region->units.items[number]->name));
+    SET_EACH (number, units)
+        text_format(out, "%s%s [label=%s];\n", indent, unit_node(out->arena, region, number),
+                    dot_quoted(out->arena, region->units.items[number]->name));
 }
 
 static void draw_data(Text *out, const Region *region) {
@@ -37,24 +37,24 @@ static void draw_data(Text *out, const Region *region) {
     LIST_EACH (each, region->arrays) {
         const Array *array = *each;
         Strings drawn = {0};
-        SET_EACH(number, set_common(real, set_union(array->readers, array->writers)))
-        for (int stores = 0; stores < 2; stores++) {
-            if (!set_has(stores ? array->writers : array->readers, number))
-                continue;
-            const char *node = array_node(arena, region, array, number + (size_t)stores),
-                       *unit = unit_node(arena, region, number);
-            if (!strings_contain(drawn, node))
-                text_format(out, "        %s [label=%s, shape=ellipse, style=%s];\n", node,
-                            dot_quoted(arena, array->name), array->fate == FATE_LIVE ? "solid" : "dashed");
-            STRINGS_ADD(arena, &drawn, node);
-            const char *offsets = describe_offsets(arena, region->units.items[number], array, stores);
-            size_t count = split(arena, offsets, ' ').count;
-            offsets = count > 2                          ? arena_format(arena, "%zu points", count)
-                      : offsets[strspn(offsets, "(0,)")] ? offsets
-                                                         : "";
-            text_format(out, "        %s -> %s [label=%s];\n", stores ? unit : node, stores ? node : unit,
-                        dot_quoted(arena, offsets));
-        }
+        SET_EACH (number, set_common(real, set_union(array->readers, array->writers)))
+            for (int stores = 0; stores < 2; stores++) {
+                if (!set_has(stores ? array->writers : array->readers, number))
+                    continue;
+                const char *node = array_node(arena, region, array, number + (size_t)stores),
+                           *unit = unit_node(arena, region, number);
+                if (!strings_contain(drawn, node))
+                    text_format(out, "        %s [label=%s, shape=ellipse, style=%s];\n", node,
+                                dot_quoted(arena, array->name), array->fate == FATE_LIVE ? "solid" : "dashed");
+                STRINGS_ADD(arena, &drawn, node);
+                const char *offsets = describe_offsets(arena, region->units.items[number], array, stores);
+                size_t count = split(arena, offsets, ' ').count;
+                offsets = count > 2                          ? arena_format(arena, "%zu points", count)
+                          : offsets[strspn(offsets, "(0,)")] ? offsets
+                                                             : "";
+                text_format(out, "        %s -> %s [label=%s];\n", stores ? unit : node, stores ? node : unit,
+                            dot_quoted(arena, offsets));
+            }
     }
 }
 
@@ -79,13 +79,13 @@ static const char *hazards(Arena *arena, const Region *region, size_t from, size
 static void draw_order(Text *out, const Region *region) {
     Arena *arena = out->arena;
     Set ancestors[SET_CAPACITY] = {0};
-    SET_EACH(to, real_units(region)) {
+    SET_EACH (to, real_units(region)) {
         const Unit *unit = region->units.items[to];
-        SET_EACH(from, unit->before)
-        ancestors[to] = set_union(ancestors[to], ancestors[from]);
-        SET_EACH(from, set_without(unit->before, ancestors[to]))
-        text_format(out, "        %s -> %s [label=%s];\n", unit_node(arena, region, from), unit_node(arena, region, to),
-                    dot_quoted(arena, hazards(arena, region, from, to)));
+        SET_EACH (from, unit->before)
+            ancestors[to] = set_union(ancestors[to], ancestors[from]);
+        SET_EACH (from, set_without(unit->before, ancestors[to]))
+            text_format(out, "        %s -> %s [label=%s];\n", unit_node(arena, region, from),
+                        unit_node(arena, region, to), dot_quoted(arena, hazards(arena, region, from, to)));
         ancestors[to] = set_union(ancestors[to], unit->before);
     }
 }
@@ -179,11 +179,11 @@ static void keep_order(Region *region, size_t a, size_t b) {
 static void add_use(Region *region, Set units, const Array *array, bool stores) {
     if (set_meets(units, stores ? array->writers : array->readers))
         return;
-    SET_EACH(unit, units)
-    SET_EACH(other, stores ? set_union(array->readers, array->writers) : array->writers)
-    keep_order(region, unit, other);
-    SET_EACH(writer, array->writers)
-    lifetime_of(region, writer, array)->is_needed = true;
+    SET_EACH (unit, units)
+        SET_EACH (other, stores ? set_union(array->readers, array->writers) : array->writers)
+            keep_order(region, unit, other);
+    SET_EACH (writer, array->writers)
+        lifetime_of(region, writer, array)->is_needed = true;
 }
 
 static bool add_order(Region *region, Set from, Set to, const char *wish, Error *err) {
@@ -192,9 +192,9 @@ static bool add_order(Region *region, Set from, Set to, const char *wish, Error 
     if (!wish && set_last(from) >= set_next(to, 0))
         return fail(err, STATUS_BAD_INPUT, "this edge runs against the program's own order");
     Set joined = set_union(from, to);
-    SET_EACH(unit, set_union(from, to))
-    joined = set_union(joined, region->units.items[unit]->together);
-    SET_EACH(number, joined) {
+    SET_EACH (unit, set_union(from, to))
+        joined = set_union(joined, region->units.items[unit]->together);
+    SET_EACH (number, joined) {
         Unit *unit = region->units.items[number];
         if (equal(wish, "always"))
             unit->together = joined;

@@ -47,8 +47,8 @@ const char *describe_offsets(Arena *arena, const Unit *unit, const Array *array,
 
 static double launch_points(const Region *region, const Launch *launch) {
     double points = 1;
-    SET_EACH(number, launch->units)
-    points = fmax(points, region->units.items[number]->points);
+    SET_EACH (number, launch->units)
+        points = fmax(points, region->units.items[number]->points);
     return points;
 }
 
@@ -96,9 +96,9 @@ static json_t *describe_region(const Fusion *fusion, const Region *region) {
                       launch->registers, "projected_us", figure(pricer.launch_us[launch->number]), "bytes",
                       figure(workload->bytes), "shared_bytes", figure(workload->shared_bytes), "grid",
                       describe_shape(arena, launch->grid), "block", describe_shape(arena, launch->block));
-        SET_EACH(number, launch->units)
-        json_array_append_new(json_ensure_array(item, "parts"),
-                              describe_unit(arena, region, region->units.items[number]));
+        SET_EACH (number, launch->units)
+            json_array_append_new(json_ensure_array(item, "parts"),
+                                  describe_unit(arena, region, region->units.items[number]));
         json_array_append_new(json_ensure_array(entry, "launches"), item);
     }
     return entry;

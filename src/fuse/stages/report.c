@@ -32,7 +32,7 @@ static void report_region(Fusion *fusion, Text *out, const RegionPlan *plan) {
 static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
     Arena *arena = fusion->arena;
     LIST_EACH (group, plan->groups)
-        SET_EACH(number, group->units) {
+        SET_EACH (number, group->units) {
             const Unit *unit = plan->region->units.items[number];
             if (set_within(unit->together, group->units) || set_next(unit->together, 0) != number)
                 continue;

@@ -1,8 +1,11 @@
 /* Builds and runs the user's program: to measure its kernels, and to verify the fused one against it. nvcc builds
  * where there is an NVIDIA GPU, and `lathe cc` elsewhere. */
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/process.h"
 #include "base/scratch.h"
@@ -10,10 +13,12 @@
 #include "fuse/analysis.h"
 #include "fuse/fusion.h"
 
-enum { MOST_SCOPES = 1024, TIMING_ROUNDS = 2 };
+enum { MOST_SCOPES = 1024 };
 
 static const double usable_bandwidth = 0.9; /* of the memory's rated one */
 static const double unrepeatable_tolerance = 1e-3;
+
+typedef enum { LOG_COPIES, TIME_AS_WRITTEN, TIME_UNFUSED } Mode;
 
 typedef struct {
     Arena *arena;
@@ -23,10 +28,17 @@ typedef struct {
 } Bench;
 
 typedef struct {
+    Strings paths;
+    bool contracts; /* multiplies and adds */
+    const char *executable, *log;
+    pid_t compiler;
+} Build;
+
+typedef struct {
     Outcome outcome;
     Strings copies; /* each: bytes, hash, magnitude as floats, magnitude as doubles */
     Gpu gpu;
-    double times_us[MOST_SCOPES];
+    double times_us[MOST_SCOPES]; /* 0 for a scope that never ran */
     int registers[MOST_SCOPES];
 } Trial;
 
@@ -45,9 +57,8 @@ static const char *last_lines(Bytes text) {
     return text.size_bytes > 2000 ? text.data + text.size_bytes - 2000 : text.data;
 }
 
-static const char *build(Bench *bench, Strings paths, bool contracts, Error *err) {
+static Command build_command(Bench *bench, Strings paths, bool contracts, const char *executable) {
     Arena *arena = bench->arena;
-    const char *executable = new_path(bench, "");
     Command command = {0};
     if (bench->nvcc)
         STRINGS_ADD(arena, &command.argv, bench->nvcc, "-arch=native");
@@ -65,12 +76,36 @@ static const char *build(Bench *bench, Strings paths, bool contracts, Error *err
     LIST_EACH (path, paths)
         STRINGS_ADD(arena, &command.argv, **path == '-' ? arena_format(arena, "./%s", *path) : *path);
     strings_add_all(arena, &command.argv, bench->program->build_flags);
-    Outcome outcome;
-    if (!process_run(arena, &command, &outcome, err))
-        return NULL;
-    if (outcome.exit_code)
-        fail(err, STATUS_COMPILE_FAILED, "%s did not build:\n%s", paths.items[0], last_lines(outcome.errors));
-    return outcome.exit_code ? NULL : executable;
+    return command;
+}
+
+/* Builds take far longer than the runs, so they all go at once. */
+static bool build_all(Bench *bench, Build *builds, size_t count, Error *err) {
+    size_t started = 0;
+    for (Build *build = builds; started < count; build++, started++) {
+        build->executable = new_path(bench, "");
+        build->log = new_path(bench, ".log");
+        Command command = build_command(bench, build->paths, build->contracts, build->executable);
+        int log = open(build->log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        if (log < 0) {
+            fail(err, STATUS_BAD_INPUT, "cannot write %s: %s", build->log, strerror(errno));
+            break;
+        }
+        build->compiler = process_start(&command, (int[]){-1, log, log, -1}, err);
+        close(log);
+        if (build->compiler < 0)
+            break;
+    }
+    bool ok = started == count;
+    for (const Build *build = builds; build < builds + started; build++) {
+        if (!ok)
+            process_kill(build->compiler);
+        Bytes messages;
+        if (process_wait(build->compiler) && ok)
+            ok = file_read(bench->arena, build->log, 1 << 30, &messages, err) &&
+                 fail(err, STATUS_COMPILE_FAILED, "%s did not build:\n%s", build->paths.items[0], last_lines(messages));
+    }
+    return ok;
 }
 
 static void read_log_line(Arena *arena, const char *line, Trial *trial) {
@@ -96,19 +131,20 @@ static void read_log_line(Arena *arena, const char *line, Trial *trial) {
     }
 }
 
-static Trial *run(Bench *bench, const char *executable, const char *what, bool times, bool is_unfused, Error *err) {
+static Trial *run(Bench *bench, const char *executable, const char *what, Mode mode, Error *err) {
     Arena *arena = bench->arena;
     const char *log = new_path(bench, ".log");
     Command command = {.timeout_seconds = bench->program->timeout_seconds};
     STRINGS_ADD(arena, &command.argv, executable);
     strings_add_all(arena, &command.argv, bench->program->arguments);
     STRINGS_ADD(arena, &command.environment, arena_format(arena, "LATHE_PROBE_LOG=%s", log), "LATHE_FUSE_TRACE=1");
-    if (times)
-        STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_TIMES=1");
-    if (is_unfused)
+    if (mode != LOG_COPIES)
+        /* A kernel that is loaded at its first launch would have that in its time. */
+        STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_TIMES=1", "CUDA_MODULE_LOADING=EAGER");
+    if (mode == TIME_UNFUSED)
         STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_UNFUSED=1");
     Trial *trial = NEW(arena, Trial);
-    if (!executable || !process_run(arena, &command, &trial->outcome, err))
+    if (!process_run(arena, &command, &trial->outcome, err))
         return NULL;
     if (trial->outcome.timed_out) {
         fail(err, STATUS_LAUNCH_FAILED, "%s ran for more than %g s; shorten it with --args, or raise --timeout", what,
@@ -154,7 +190,9 @@ bool fusion_measure(Fusion *fusion, Error *err) {
         if (!file_write(paths.items[paths.count - 1], output->text.data, output->text.size_bytes, err))
             return false;
     }
-    const Trial *trial = run(&bench, build(&bench, paths, true, err), "the program", true, false, err);
+    Build timed = {paths, .contracts = true};
+    const Trial *trial =
+        build_all(&bench, &timed, 1, err) ? run(&bench, timed.executable, "the program", TIME_AS_WRITTEN, err) : NULL;
     if (!check_success(trial, err))
         return false;
     fusion->gpu = trial->gpu.name ? trial->gpu : fusion->gpu;
@@ -228,11 +266,9 @@ static bool compare_output(Arena *arena, const Trial *original, const Trial *aga
     return true;
 }
 
-static bool compare_programs(Bench *bench, Strings new_paths, Text *report, Error *err) {
-    const char *original = build(bench, bench->program->paths, false, err),
-               *fused = original ? build(bench, new_paths, false, err) : NULL;
-    const Trial *first = fused ? run(bench, original, "the original program", false, false, err) : NULL;
-    const Trial *result = check_success(first, err) ? run(bench, fused, "the fused program", false, false, err) : NULL;
+static bool compare_programs(Bench *bench, const char *original, const char *fused, Text *report, Error *err) {
+    const Trial *first = run(bench, original, "the original program", LOG_COPIES, err);
+    const Trial *result = check_success(first, err) ? run(bench, fused, "the fused program", LOG_COPIES, err) : NULL;
     if (!result)
         return false;
     if (result->outcome.exit_code)
@@ -240,7 +276,7 @@ static bool compare_programs(Bench *bench, Strings new_paths, Text *report, Erro
                     last_lines(result->outcome.errors));
     bool is_same = first->copies.count && equal(strings_join(bench->arena, first->copies, ","),
                                                 strings_join(bench->arena, result->copies, ","));
-    const Trial *again = is_same ? first : run(bench, original, "the original program", false, false, err);
+    const Trial *again = is_same ? first : run(bench, original, "the original program", LOG_COPIES, err);
     const char *fallback = strstr(result->outcome.errors.data, "[UNFUSED] ");
     if (fallback)
         text_format(report, "note: at these sizes %.*s\n", (int)(strcspn(fallback, "\n") - strlen("[UNFUSED] ")),
@@ -264,26 +300,21 @@ static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
     return true;
 }
 
-static bool time_kernels(Bench *bench, Strings new_paths, Text *report, Error *err) {
+static bool time_kernels(Bench *bench, const Build *build, Text *report, Error *err) {
     Arena *arena = bench->arena;
-    const char *executable = build(bench, new_paths, true, err), *device = "the device";
-    double(*best)[2] = arena_alloc(arena, MOST_SCOPES * sizeof *best);
-    for (int round = 0; round < 2 * TIMING_ROUNDS; round++) {
-        const Trial *trial = run(bench, executable, "the fused program", true, round % 2, err);
-        if (!trial)
-            return false;
-        device = trial->gpu.name ? trial->gpu.name : device;
-        for (int id = 0; id < MOST_SCOPES; id++)
-            best[id][round % 2] = round < 2 ? trial->times_us[id] : fmin(best[id][round % 2], trial->times_us[id]);
-    }
+    const Trial *fused = run(bench, build->executable, "the fused program", TIME_AS_WRITTEN, err);
+    const Trial *unfused = fused ? run(bench, build->executable, "the fused program", TIME_UNFUSED, err) : NULL;
+    if (!unfused)
+        return false;
     for (int id = 0; id < MOST_SCOPES; id++) {
-        if (best[id][0] <= 0 || best[id][1] <= 0)
+        double new_us = fused->times_us[id], old_us = unfused->times_us[id];
+        if (new_us <= 0 || old_us <= 0)
             continue;
-        bool is_slower = best[id][0] > best[id][1];
-        text_format(report, "fused_%d: %s against %s on %s, %.2fx%s\n", id, format_duration(arena, best[id][0] * 1e3),
-                    format_duration(arena, best[id][1] * 1e3), device, best[id][1] / best[id][0],
-                    is_slower ? ": dropped" : "");
-        if (is_slower && !turn_off(arena, new_paths, id, err))
+        bool is_slower = new_us > old_us;
+        text_format(report, "fused_%d: %s against %s on %s, %.2fx%s\n", id, format_duration(arena, new_us * 1e3),
+                    format_duration(arena, old_us * 1e3), fused->gpu.name ? fused->gpu.name : "the device",
+                    old_us / new_us, is_slower ? ": dropped" : "");
+        if (is_slower && !turn_off(arena, build->paths, id, err))
             return false;
     }
     return true;
@@ -297,10 +328,15 @@ static bool has_gpu(void) {
 
 bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, Text *report, Error *err) {
     Bench bench;
-    if (!open_bench(arena, program, &bench, err) || !compare_programs(&bench, new_paths, report, err))
+    if (!open_bench(arena, program, &bench, err))
         return false;
-    if (bench.nvcc || has_gpu())
-        return time_kernels(&bench, new_paths, report, err);
+    bool is_timed = bench.nvcc || has_gpu();
+    Build builds[] = {{program->paths}, {new_paths}, {new_paths, .contracts = true}};
+    if (!build_all(&bench, builds, is_timed ? 3 : 2, err) ||
+        !compare_programs(&bench, builds[0].executable, builds[1].executable, report, err))
+        return false;
+    if (is_timed)
+        return time_kernels(&bench, &builds[2], report, err);
     text_add(report, "not timed: there is no GPU here, and times on the CPU say nothing of one\n");
     return true;
 }

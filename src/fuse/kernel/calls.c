@@ -1,0 +1,141 @@
+/* Evaluates a kernel's calls. Each runs a copy of its callee that belongs to that call; a library's function is known
+ * by its name. */
+#include <string.h>
+
+#include "fuse/kernel/evaluate.h"
+
+static bool has_prefix(const char *name, const char *prefixes) {
+    for (const char *at = prefixes; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        if (!strncmp(name, at, length))
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static double library_slots(const char *name, const CType *type) {
+    double slots = has_prefix(name, "sqrt rsqrt __")                                        ? 8
+                   : has_prefix(name, "pow tgamma lgamma erf")                              ? 70
+                   : has_prefix(name, "exp log sin cos tan asin acos atan cbrt hypot fmod") ? 24
+                                                                                            : 1;
+    return type->size_bytes > 4 && slots > 1 ? 3.5 * slots : slots;
+}
+
+static Symbolic call_library(Evaluator *evaluator, Node *node) {
+    const Function *function = node->function;
+    const char *name = function->name;
+    if (function->is_user && !function->is_defaulted)
+        give_up(evaluator, node, "no-source",
+                arena_format(evaluator->arena, "'%s', whose source was not given,", name));
+    if (has_prefix(name, "printf vprintf malloc free clock __assert __trap __brkpt __threadfence __nanosleep surf mem "
+                         "curand cuda __st __ld __lathe __nvvm") ||
+        equal(name, "operator new"))
+        give_up(evaluator, node, "side-effect", arena_format(evaluator->arena, "'%s'", name));
+    if (has_prefix(name, "__sync __shfl __ballot __any __all __activemask __match __reduce __uni __lane") ||
+        starts_with(function->full_name, "cooperative_groups"))
+        bind_to_block(evaluator, node, arena_format(evaluator->arena, "'%s'", name));
+    if (starts_with(function->full_name, "cooperative_groups::this_grid"))
+        give_up(evaluator, node, "side-effect", "a grid-wide group");
+    if (starts_with(name, "tex") && !evaluator->summary->texture_read.file)
+        evaluator->summary->texture_read = node->span;
+    Symbolic values[2] = {{0}}, result = {0};
+    size_t first = node->kind == NODE_CALL && function->is_method;
+    for (size_t i = 0; i < node->children.count; i++) {
+        Node *argument = child(node, i);
+        const CType *type =
+            i >= first && i - first < function->parameters.count ? function->parameters.items[i - first]->type : NULL;
+        bool is_lent = i < first || (type && type->is_reference && !type->is_const);
+        Symbolic value = is_lent ? (Symbolic){.target = locate(evaluator, argument), .depth = ALWAYS_CHANGING}
+                                 : evaluate_node(evaluator, argument);
+        values[i > 0] = value;
+        result.depth = MAX(result.depth, value.depth);
+        if (!is_lent && argument->type->form != FORM_POINTER && argument->type->form != FORM_ARRAY)
+            continue;
+        result.depth = ALWAYS_CHANGING;
+        if (value.target.kind == TARGET_LOCAL) {
+            value.target.is_part = true;
+            value.target.path = NULL;
+            load_target(evaluator, argument, value.target);
+            store_target(evaluator, argument, value.target, unknown_value());
+        } else if (value.target.kind == TARGET_ARRAY && starts_with(name, "atomic")) {
+            add_access(evaluator, node, value.target, false);
+            Access *access = add_access(evaluator, node, value.target, true);
+            if (access)
+                access->is_atomic = true;
+        } else if (value.target.kind != TARGET_READ_ONLY && argument->kind != NODE_LITERAL) {
+            give_up(evaluator, node, "pointer",
+                    arena_format(evaluator->arena, "what '%s' does with device memory", name));
+        }
+    }
+    count_work(evaluator, library_slots(name, node->type), node->type->form == FORM_REAL);
+    if (node->type->form == FORM_INTEGER && node->children.count == 2 &&
+        child(node, 0)->type->is_unsigned == node->type->is_unsigned) {
+        if (equal(name, "min") || equal(name, "max"))
+            return extreme(evaluator, equal(name, "min"), values[0], values[1], node->type);
+    }
+    result.depth = starts_with(name, "tex") || starts_with(name, "__") ? ALWAYS_CHANGING : result.depth;
+    return result;
+}
+
+static bool is_running(const Evaluator *evaluator, const Function *function) {
+    for (const CallFrame *frame = evaluator->frame; frame; frame = frame->caller)
+        if (frame->function == function)
+            return true;
+    return false;
+}
+
+Symbolic evaluate_call(Evaluator *evaluator, Node *node) {
+    const Function *function = node->function;
+    if (function && !function->is_user && starts_with(function->name, "make_") && node->type->form == FORM_RECORD)
+        return structure_of(evaluator, node);
+    if (function && !function->body)
+        return call_library(evaluator, node);
+    if (!function || function->is_virtual || is_running(evaluator, function) ||
+        evaluator->local_count + function->variable_count + 2 * node->children.count + 1 > MOST_LOCALS) {
+        give_up(evaluator, node, "call", "a call that is recursive, virtual or through a pointer");
+        return unknown_value();
+    }
+    size_t first = node->kind == NODE_CALL && function->is_method, outer_count = evaluator->local_count;
+    Symbolic *values = NEW_ARRAY(evaluator->arena, Symbolic, function->parameters.count);
+    CallFrame frame = {evaluator->frame, function, node, outer_count + 1};
+    /* An object under construction is one more local. */
+    frame.self = first ? locate(evaluator, child(node, 0)) : (Target){TARGET_LOCAL, .local = outer_count};
+    for (size_t i = 0; i < function->parameters.count && i + first < node->children.count; i++)
+        values[i] = bound_value(evaluator, function->parameters.items[i]->type, child(node, i + first));
+    evaluator->local_count += function->variable_count + 1;
+    memset(evaluator->path.locals + outer_count, 0, (function->variable_count + 1) * sizeof(Local));
+    for (size_t i = 0; i < function->parameters.count; i++)
+        evaluator->path.locals[frame.base + function->parameters.items[i]->number].value = values[i];
+    Finding *finding = finding_of(evaluator, node);
+    if (!finding->callee_body)
+        finding->callee_body = normal_body(evaluator->arena, function);
+    Path before = evaluator->path;
+    size_t special_uses = evaluator->special_uses, jumps = evaluator->jumps;
+    evaluator->frame = &frame;
+    execute_node(evaluator, finding->callee_body);
+    if (!evaluator->path.is_dead && (!frame.returned.locals || function->result->form == FORM_VOID))
+        note_return(evaluator, unknown_value());
+    evaluator->frame = frame.caller;
+    evaluator->jumps = jumps;
+    evaluator->local_count = outer_count;
+    before.locals = frame.returned.locals ? frame.returned.locals : before.locals;
+    if (before.locals != evaluator->path.locals)
+        resume(evaluator, before);
+    if (!evaluator->is_exploring && !evaluator->is_inside) {
+        LIST_PUSH(evaluator->arena, evaluator->summary->callees, function);
+        /* Otherwise the call would need template arguments. */
+        bool is_plain_name = !function->is_template || starts_with(function->name, "operator") ||
+                             node->kind == NODE_CONSTRUCT ||
+                             (function->is_method && !function->has_template_parameters);
+        finding->is_specialized = evaluator->special_uses != special_uses || !is_plain_name;
+        if (finding->is_specialized && node->kind == NODE_CONSTRUCT)
+            give_up(evaluator, node, "construct", "a constructor that uses arrays or its thread's number");
+        evaluator->special_uses += finding->is_specialized;
+    }
+    if (node->kind != NODE_CONSTRUCT)
+        return frame.result;
+    Symbolic object = unknown_value();
+    object.fields = frame.returned.locals ? frame.returned.locals[outer_count].value.fields : NULL;
+    return object;
+}

@@ -1,0 +1,79 @@
+/* Rewrites a copy of a function's body before it is evaluated, so that the analysis meets fewer forms. */
+#include "fuse/kernel/evaluate.h"
+
+/* In a fused kernel the array may no longer be read-only. */
+static void make_plain_load(Arena *arena, Node *call) {
+    Node *address = child(call, 0);
+    *call = node_is(address, NODE_UNARY, "&") ? *child(address, 0)
+                                              : *node_of(arena, NODE_UNARY, "*", call->type, address, NULL);
+}
+
+static bool declares_something_for(const Node *node, const void *user) {
+    return node->kind == NODE_DECLARE && node_mentions(user, node->variable);
+}
+
+/* while (i < n) { ...; i += stride; }   becomes   for (; i < n; i += stride) { ... } */
+static void move_step_to_head(Node *loop) {
+    Node *body = child(loop, LOOP_BODY);
+    if (child(loop, LOOP_STEP) || body->kind != NODE_BLOCK || !body->children.count)
+        return;
+    Node *last = child(body, body->children.count - 1);
+    if ((last->kind != NODE_ASSIGN && !is_increment(last)) || child(last, 0)->kind != NODE_VARIABLE ||
+        !node_mentions(child(loop, LOOP_CONDITION), child(last, 0)->variable) ||
+        node_contains_kind(body, NODE_CONTINUE) || node_contains(body, declares_something_for, last))
+        return;
+    loop->children.items[LOOP_STEP] = last;
+    body->children.count--;
+}
+
+/* Goes backwards over plain declarations that do not use the variable, and returns its own; or NULL. */
+static Node *find_declaration(const Node *block, size_t end, const Variable *variable, bool *is_stopped) {
+    while (end-- && !*is_stopped) {
+        Node *statement = child(block, end), *found = NULL;
+        if (statement->kind == NODE_DECLARE && statement->variable == variable)
+            return statement;
+        if (statement->kind == NODE_BLOCK && statement->is_implicit)
+            found = find_declaration(statement, statement->children.count, variable, is_stopped);
+        else
+            *is_stopped = statement->kind != NODE_DECLARE || node_may_have_effect(statement) ||
+                          node_mentions(statement, variable);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+/* int i = first; for (; ...; i++)   becomes   int i; for (i = first; ...; i++) */
+static void move_start_to_head(Arena *arena, const Node *block, size_t position) {
+    Node *loop = child(block, position), *step = child(loop, LOOP_STEP);
+    const Node *counter = step && (step->kind == NODE_ASSIGN || is_increment(step)) ? child(step, 0) : NULL;
+    if (child(loop, LOOP_START) || !counter || counter->kind != NODE_VARIABLE || counter->type->form != FORM_INTEGER ||
+        counter->variable->type->is_reference)
+        return;
+    Node *declaration = find_declaration(block, position, counter->variable, &(bool){false});
+    if (!declaration || !child(declaration, 0) || node_may_have_effect(declaration))
+        return;
+    loop->children.items[LOOP_START] =
+        node_of(arena, NODE_ASSIGN, "=", counter->type, node_copy(arena, counter), child(declaration, 0));
+    declaration->children.count = 0;
+}
+
+static void normalize(Arena *arena, Node *node) {
+    if (!node)
+        return;
+    if (node->kind == NODE_CALL && node->function && equal(node->function->name, "__ldg") && !node->function->is_user)
+        make_plain_load(arena, node);
+    if (node->kind == NODE_LOOP)
+        move_step_to_head(node);
+    for (size_t i = 0; i < node->children.count; i++) {
+        normalize(arena, child(node, i));
+        if (node->kind == NODE_BLOCK && child(node, i)->kind == NODE_LOOP)
+            move_start_to_head(arena, node, i);
+    }
+}
+
+Node *normal_body(Arena *arena, const Function *function) {
+    Node *body = node_copy(arena, function->body);
+    normalize(arena, body);
+    return body;
+}

@@ -1,0 +1,155 @@
+/* Enough of CUDA to run a test program as plain C++, which builds many times faster than it does for OpenCL. Blocks
+ * and threads run one after the other, backwards if $BACKWARDS is set, so that a race changes the result. A launch is
+ * written emulator::launch(kernel, grid, block)(arguments). */
+#pragma once
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+#define __global__
+#define __device__
+#define __host__
+#define __constant__
+#define __managed__
+#define __shared__ thread_local
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+struct dim3 {
+    unsigned x, y, z;
+    dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+};
+struct float2 {
+    float x, y;
+};
+struct float4 {
+    float x, y, z, w;
+};
+inline dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+inline float2 make_float2(float x, float y) {
+    return {x, y};
+}
+template <class T>
+T min(T a, T b) {
+    return b < a ? b : a;
+}
+template <class T>
+T max(T a, T b) {
+    return a < b ? b : a;
+}
+template <class T>
+T __ldg(const T *address) {
+    return *address;
+}
+template <class T>
+T atomicAdd(T *address, T value) {
+    T old = *address;
+    *address += value;
+    return old;
+}
+
+enum cudaError_t { cudaSuccess };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault };
+typedef void *cudaStream_t;
+
+template <class T>
+cudaError_t cudaMalloc(T **pointer, size_t bytes) {
+    *pointer = (T *)memset(malloc(bytes), 0x5a, bytes);
+    return cudaSuccess;
+}
+inline cudaError_t cudaFree(void *pointer) {
+    free(pointer);
+    return cudaSuccess;
+}
+inline cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind, cudaStream_t = 0) {
+    memcpy(to, from, bytes);
+    return cudaSuccess;
+}
+inline cudaError_t cudaMemset(void *to, int byte, size_t bytes) {
+    memset(to, byte, bytes);
+    return cudaSuccess;
+}
+inline cudaError_t cudaGetLastError() {
+    return cudaSuccess;
+}
+#define cudaMallocHost cudaMalloc
+#define cudaMallocManaged cudaMalloc
+#define cudaMemcpyAsync cudaMemcpy
+#define cudaMemcpyToSymbol(symbol, from, bytes) cudaMemcpy(&symbol, from, bytes, cudaMemcpyHostToDevice)
+#define cudaMemcpyFromSymbol(to, symbol, bytes) cudaMemcpy(to, &symbol, bytes, cudaMemcpyDeviceToHost)
+#define cudaPeekAtLastError cudaGetLastError
+#define cudaDeviceSynchronize cudaGetLastError
+#define cudaGetErrorString(status) ""
+
+namespace emulator {
+
+enum { MOST_THREADS = 1024, STACK_BYTES = 64 << 10 };
+
+inline ucontext_t scheduler, *running;
+inline bool is_waiting;
+inline void (*kernel)(void *);
+inline void *kernel_arguments;
+inline const bool is_backwards = getenv("BACKWARDS");
+
+inline dim3 position(unsigned number, dim3 shape) {
+    number = is_backwards ? shape.x * shape.y * shape.z - 1 - number : number;
+    return dim3(number % shape.x, number / shape.x % shape.y, number / shape.x / shape.y);
+}
+
+/* Runs a thread on a stack of its own, up to a barrier. Returns false if it ended instead. */
+inline bool run_to_barrier(unsigned thread, bool starts) {
+    static ucontext_t contexts[MOST_THREADS];
+    static char stacks[MOST_THREADS][STACK_BYTES];
+    running = &contexts[thread];
+    if (starts) {
+        getcontext(running);
+        running->uc_stack = {stacks[thread], 0, STACK_BYTES};
+        running->uc_link = &scheduler;
+        makecontext(
+            running, [] { kernel(kernel_arguments); }, 0);
+    }
+    threadIdx = position(thread, blockDim);
+    is_waiting = false;
+    swapcontext(&scheduler, running);
+    running = nullptr;
+    return is_waiting;
+}
+
+/* The first thread shows whether the block has barriers; if it has none, the others need no stacks. */
+inline void run_block() {
+    const unsigned count = blockDim.x * blockDim.y * blockDim.z;
+    bool waits = run_to_barrier(0, true);
+    for (unsigned thread = 1; thread < count; thread++) {
+        threadIdx = position(thread, blockDim);
+        waits ? (void)run_to_barrier(thread, true) : kernel(kernel_arguments);
+    }
+    while (waits)
+        for (unsigned thread = 0; thread < count; thread++)
+            waits = run_to_barrier(thread, false);
+}
+
+template <class Kernel>
+auto launch(Kernel body, dim3 grid, dim3 block, size_t = 0, cudaStream_t = 0) {
+    return [=](auto... arguments) {
+        auto call = [&] { body(arguments...); };
+        kernel = [](void *closure) { (*(decltype(call) *)closure)(); };
+        kernel_arguments = &call;
+        gridDim = grid;
+        blockDim = block;
+        for (unsigned number = 0; number < grid.x * grid.y * grid.z; number++) {
+            blockIdx = position(number, grid);
+            run_block();
+        }
+    };
+}
+
+} // namespace emulator
+
+inline void __syncthreads() {
+    emulator::is_waiting = true;
+    swapcontext(emulator::running, &emulator::scheduler);
+}

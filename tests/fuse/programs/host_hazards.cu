@@ -1,0 +1,99 @@
+/* Host code that is easy to fuse wrongly. */
+#include "common.cuh"
+
+static void double_it(float *out, const float *in, int n) {
+    twice<<<LINE(n)>>>(out, in, n);
+}
+
+__global__ void scatter(float *out, const float *in, int n) {
+    int i = THREAD;
+    if (i < n)
+        out[(i + (in[0] > 5)) % n] = in[i] / 2;
+}
+
+/* One launch ends a region that stays as it is, and starts another. */
+static void shared_wrapper(int n, int steps) {
+    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *c = new_field(n, 3, 0, 1);
+    for (int step = 0; step < steps; step++) {
+        scatter<<<LINE(n)>>>(b, a, n);
+        double_it(a, b, n);
+        print_digest("shared_wrapper", a, n);
+    }
+    double_it(b, a, n);
+    smooth<<<LINE(n)>>>(c, b, n);
+    print_digest("shared_wrapper", c, n);
+}
+
+static bool smooth_and_count(float *out, const float *in, int n, int &left) {
+    smooth<<<LINE(n)>>>(out, in, n);
+    return left-- > 0;
+}
+
+/* The condition runs once more than the body. */
+static void launch_in_condition(int n, int steps) {
+    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1);
+    while (smooth_and_count(b, a, n, steps))
+        twice<<<LINE(n)>>>(a, b, n);
+    print_digest("launch_in_condition", b, n);
+}
+
+static void only_the_first(float *a, float *b, int n) {
+    twice<<<LINE(n)>>>(b, a, n);
+    return;
+    twice<<<LINE(n)>>>(a, b, n);
+}
+
+static void code_after_return(int n) {
+    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1);
+    only_the_first(a, b, n);
+    print_digest("code_after_return", b, n);
+}
+
+/* A second buffer for the first slice would leave the other behind. */
+static void slices_of_one_allocation(int n) {
+    float *all = new_field(2 * n, 1, 0, 1), *second = all + n;
+    smooth<<<LINE(n)>>>(second, all, n);
+    smooth<<<LINE(n)>>>(all, second, n);
+    print_digest("slices_of_one_allocation", all, 2 * n);
+}
+
+/* Kernels can write to pinned memory, where the host sees it after a wait. */
+static void pinned(int n) {
+    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *visible;
+    cudaMallocHost(&visible, n * sizeof(float));
+    twice<<<LINE(n)>>>(visible, a, n);
+    cudaDeviceSynchronize();
+    printf("pinned %g\n", visible[0]);
+    twice<<<LINE(n)>>>(b, visible, n);
+    print_digest("pinned", b, n);
+}
+
+enum Sign { PLUS, MINUS };
+
+__global__ void signed_copy(float *out, const float *in, Sign sign, int same_number, int n) {
+    int i = THREAD;
+    if (i < n)
+        out[i] = (sign == PLUS ? in[i] : -in[i]) + same_number;
+}
+
+/* Names and types that the new code could confuse. report: second buffer, swapped in: u */
+static void names(int n, int steps) {
+    float *u = new_field(n, 1, 0, 1), *u_twin = new_field(n, 2, 0, 1), *v = new_field(n, 3, 0, 1);
+    int u_count = steps % 2;
+    smooth<<<LINE(n)>>>(u_twin, u, n);
+    twice<<<LINE(n)>>>(v, u_twin, n);
+    signed_copy<<<LINE(n)>>>(u, v, (Sign)u_count, u_count, n);
+    print_digest("names", u, n);
+}
+
+int main(int argc, char **argv) {
+    int n = 1 << 24, steps = 100;
+    if (argc == 3)
+        n = atoi(argv[1]), steps = atoi(argv[2]);
+    shared_wrapper(n, steps);
+    launch_in_condition(n, steps);
+    code_after_return(n);
+    slices_of_one_allocation(n);
+    pinned(n);
+    names(n, steps);
+}
