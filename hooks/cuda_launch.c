@@ -80,6 +80,8 @@ bool cuda_record_before(Recording *recording, const char *symbol, const CudaLaun
     if (!cubin_find(recording, module, symbol, &cubin, &program) ||
         !cuda_check(cuda.CtxSynchronize(), "wait for earlier work", err))
         return false;
+    if (memmem(cubin.data, cubin.size_bytes, "\0malloc", sizeof "\0malloc"))
+        recording_warn(recording, "its module calls malloc or new on the device, and that heap is not captured");
     LIST_EACH (variable, program.variables) {
         CuAddress address;
         size_t size_bytes;

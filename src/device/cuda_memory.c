@@ -69,8 +69,8 @@ static bool use_range(CudaDevice *device, CuAddress start, size_t wanted_bytes, 
     struct AddressRange **link = find_range(device, start);
     if (!*link) {
         if (!reserve_range(start))
-            return fail(err, STATUS_LAUNCH_FAILED,
-                        "cannot have device memory at 0x%" PRIx64 ": this process uses that address; try again", start);
+            return fail(err, STATUS_LAUNCH_FAILED, "cannot have device memory at 0x%" PRIx64 ": " ADDRESS_IS_TAKEN,
+                        start);
         if (!check_allocation(&device->device, map_range(device->device.info.index, start), wanted_bytes, err)) {
             cuda.MemAddressFree(start, RANGE_BYTES);
             return false;

@@ -103,6 +103,9 @@ typedef struct {
     LIST(Interval) intervals;
 } Timeline;
 
+/* In the error of `allocate_at` where another process would probably succeed. */
+#define ADDRESS_IS_TAKEN "this process uses that address"
+
 typedef struct Backend Backend;
 
 /* A back end's own state follows this in memory. */

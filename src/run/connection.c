@@ -27,6 +27,12 @@ static int end_worker(Connection *connection, bool kills) {
     return channel_close(&connection->channel, kills);
 }
 
+bool connection_replace_worker(Connection *connection) {
+    if (!connection->engine)
+        end_worker(connection, true);
+    return !connection->engine;
+}
+
 void connection_close(Connection *connection) {
     if (connection->engine)
         engine_close(connection->engine);

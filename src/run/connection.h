@@ -24,6 +24,8 @@ typedef struct {
 bool connection_start(Connection *connection, Error *err);
 /* Returns the reply, or NULL after filling in `loss`. */
 json_t *connection_ask(Arena *arena, Connection *connection, json_t *request, Loss *loss);
+/* The next request starts a new worker. Returns false where the engine is in this process. */
+bool connection_replace_worker(Connection *connection);
 void connection_close(Connection *connection);
 
 #endif

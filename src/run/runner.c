@@ -7,6 +7,8 @@
 #include "run/connection.h"
 #include "run/result.h"
 
+enum { MOST_ADDRESS_RETRIES = 3 };
+
 struct Runner {
     Arena arena;
     Connection connection;
@@ -144,6 +146,11 @@ static void release(void *object) {
         json_array_append_new(trial->state->runner->released, json_integer(trial->state->id));
 }
 
+static bool lacks_its_address(const Trial *trial) {
+    return result_status(trial->result) == STATUS_LAUNCH_FAILED &&
+           strstr(result_problem(trial->result), ADDRESS_IS_TAKEN);
+}
+
 Trial *trial_prepare(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options) {
     Trial *trial = NEW(arena, Trial);
     trial->result = json_keep(arena, result_new());
@@ -151,6 +158,13 @@ Trial *trial_prepare(Arena *arena, Runner *runner, const Case *subject, const Tr
     *trial->state = (TrialState){arena, runner, case_copy(arena, subject), options ? *options : (TrialOptions){0}};
     arena_defer(arena, release, trial);
     revive(trial);
+    /* A captured address is taken only by chance, since each process lays out its memory at random. */
+    for (int retry = 0;
+         retry < MOST_ADDRESS_RETRIES && lacks_its_address(trial) && connection_replace_worker(&runner->connection);
+         retry++) {
+        trial->result = json_keep(arena, result_new());
+        revive(trial);
+    }
     return trial;
 }
 

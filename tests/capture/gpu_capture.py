@@ -4,7 +4,7 @@ import importlib.util
 import sys
 
 import test_capture
-from support import main
+from support import LatheTest, main
 from test_capture import HERE, CaptureTest
 
 
@@ -25,6 +25,26 @@ class Driver(CaptureTest):
         for name in self.cases():
             with self.subTest(name):
                 self.replay(name)
+
+
+class TakenAddress(LatheTest):
+    def test_another_worker_is_tried(self):
+        self.write("k.cu", "__global__ void k(size_t *x) { *x = (size_t)x >> 32; }")
+        self.write("case.yaml", """{lathe: 1, source: k.cu, block: 1, grid: 1, args: {x: "out:1"}, expect: {x: "[0x6000]"},
+                                    parameters: {x: {address: 0x600000000000}}}""")
+        self.write("squat.c", """#include <string.h>
+            #include <sys/mman.h>
+            #include <unistd.h>
+            __attribute__((constructor)) static void squat(int count, char **words) {
+                if (count > 1 && !strcmp(words[1], "worker") && (!unlink("once") || !access("always", F_OK)))
+                    mmap((void *)0x600000000000, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            }""")
+        self.run_program("cc", "-shared", "-fPIC", "squat.c", "-o", "squat.so")
+        marker = self.write("once", "")
+        self.lathe("run", "case.yaml", "-n1", env={"LD_PRELOAD": "./squat.so"})
+        self.assertFalse(marker.exists())
+        self.write("always", "")
+        self.assertIn("uses that address", self.lathe("run", "case.yaml", "-n1", env={"LD_PRELOAD": "./squat.so"}, code=4).stderr)
 
 
 class Libraries(CaptureTest):

@@ -1,5 +1,6 @@
 """Launches captured from unchanged applications replay alone, with the application's own results."""
 
+import ctypes
 import json
 import shutil
 import subprocess
@@ -13,6 +14,12 @@ EDITED = """namespace steps {
 template <typename T> __global__ void add(int n, const T *x, const T *y, T *z) {
     for (int i = threadIdx.x; i < n && blockIdx.x == 0; i += blockDim.x) z[i] = %s;
 } }"""
+
+
+def loader_has_layers():
+    ctypes.CDLL("libOpenCL.so.1")
+    loader = next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "/libOpenCL." in line)
+    return b"OPENCL_LAYERS" in Path(loader).read_bytes()
 
 
 class CaptureTest(LatheTest):
@@ -109,6 +116,8 @@ class OpenCl(CaptureTest):
         self.assertEqual(self.replay("shift.2")["arguments"][0], {"name": "n", "type": "int", "value": 2})
 
     def test_an_application_that_opens_the_loader_itself(self):
+        if not loader_has_layers():
+            self.skipTest("this OpenCL loader has no layers")
         self.write("k.cl", """__kernel void corners(__read_only image3d_t image, __global float *to) {
             to[get_global_id(0)] = read_imagef(image, (int4)(100 - get_global_id(0), 102, 104, 0)).x; }""")
         self.lathe("capture", "-k", "corners", "--into", "my cases", "--",

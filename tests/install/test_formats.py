@@ -16,6 +16,10 @@ class Formats(LatheTest):
         result = self.lathe_json("run", FORMATS / "capture-1/case.yaml", "-n1")
         self.assertEqual((result["findings"], len(result["accuracy"])), ([], 5))
 
+    def test_capture_with_several_frames_and_an_offset(self):
+        result = self.lathe_json("run", FORMATS / "capture-1-frames/case.yaml", "-n1")
+        self.assertEqual((result["findings"], result["accuracy"]["x"]["max_error"]), ([], 0))
+
 
 if __name__ == "__main__":
     main()

@@ -1,0 +1,3 @@
+__kernel void negate(__global int *x) {
+    x[get_global_id(0)] = -x[get_global_id(0)];
+}
