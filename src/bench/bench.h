@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     const Suite *suite;
     KernelList kernels;
+    bool kernels_are_named;
     DataSets data; /* the first is timed */
     Sizes sizes;   /* none: those of the suite's that fit the device */
     LIST(CaseOverride) overrides;

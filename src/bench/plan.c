@@ -20,6 +20,8 @@ Case bench_case(Arena *arena, const BenchSettings *settings, const DataSet *data
     const char *name;
     json_object_foreach (tuned, name, value)
         case_override(&subject, name, json_string_value(value), "defines");
+    if (key.kernel->default_when && !settings->kernels_are_named)
+        case_append(&subject, "require", key.kernel->default_when);
     LIST_EACH (override, settings->overrides) {
         if (!override->name)
             case_set(&subject, override->key, override->value);

@@ -8,7 +8,7 @@
 
 static const char *const suite_keys[] = {"lathe",    "suite", "description", "dimensions", "sizes",
                                          "baseline", "rate",  "case",        "data",       "kernels"};
-static const char *const kernel_keys[] = {"name", "description", "arithmetic", "needs"};
+static const char *const kernel_keys[] = {"name", "description", "arithmetic", "needs", "default"};
 static const char *const data_keys[] = {"name", "when"};
 
 #define KEY_LIST(keys) ((Strings){(const char **)(keys), COUNT(keys)})
@@ -142,6 +142,7 @@ static bool read_kernels(Arena *arena, Suite *suite, const Case *shared, Error *
         if (!kernel->name || !read_text(arena, suite, entry, place, "description", &kernel->description, err) ||
             !read_text(arena, suite, entry, place, "arithmetic", &kernel->arithmetic, err) ||
             !read_text(arena, suite, entry, place, "needs", &kernel->needs, err) ||
+            !read_text(arena, suite, entry, place, "default", &kernel->default_when, err) ||
             !case_merge(arena, &kernel->keys, &suite->document, place, KEY_LIST(kernel_keys), err))
             return false;
         if (!case_get(&kernel->keys, "source") && !case_get(&kernel->keys, "host") &&

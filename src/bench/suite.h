@@ -18,6 +18,7 @@ typedef struct {
     size_t index;
     const char *name;
     const char *description, *arithmetic, *needs; /* each may be NULL */
+    const char *default_when;                     /* the condition for it to run when no kernel is named; or NULL */
     Case keys;                                    /* the suite's, with the entry's on top */
 } SuiteKernel;
 

@@ -70,6 +70,7 @@ static bool choose_kernels(Request *request, Strings words, Error *err) {
     const Suite *suite = &request->suite;
     bool *is_chosen = NEW_ARRAY(request->arena, bool, suite->kernels.count);
     Strings names = all_items(request->arena, words);
+    request->settings.kernels_are_named = words.count > 0;
     LIST_EACH (name, names) {
         const SuiteKernel *kernel = suite_find_kernel(request->arena, suite, *name, err);
         if (!kernel)

@@ -108,6 +108,8 @@ kernels:
     description: asynchronous copies, and no idle multiprocessor in the last round
     arithmetic: FP32
     host: stream_k.cu:gemm
+    default: device.is_gpu
+    needs: slow to build on a CPU, where it runs only if it is named
 
   - name: split_fp16
     description: three FP16 products on the tensor cores, as accurate as FP32

@@ -72,6 +72,11 @@ class Running(SuiteTest):
         self.assertIn("values not checked", alone["several"]["notes"])
         self.assertIn("skipped", self.bench("future", "--no-baseline", code=2).stderr)
 
+    def test_a_kernel_that_is_no_default_runs_when_named(self):
+        self.write("my suite/suite.yaml", SAMPLE + "  - {name: rare, kernel: simple, default: n > 1000, needs: name it}\n")
+        self.assertEqual(runs(self.report("--sizes", 1000))["rare"]["reason"], "name it")
+        self.assertEqual(runs(self.report("rare", "--sizes", 1000))["rare"]["status"], "ok")
+
     def test_a_slow_kernel_stops_at_the_time_limit(self):
         report = self.report("--time-limit", "1e-12")
         self.assertEqual([runs(report, i)["several"]["status"] for i in (0, 1)], ["ok", "skipped"])
