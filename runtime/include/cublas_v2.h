@@ -108,4 +108,16 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
 __LATHE_END_C
 #pragma GCC visibility pop
 
+#ifdef __cplusplus
+/* Until CUDA 11 the type to compute in was an element type. */
+static inline cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                          int n, int k, const void *alpha, const void *a, cudaDataType type_a, int lda,
+                                          const void *b, cudaDataType type_b, int ldb, const void *beta, void *c,
+                                          cudaDataType type_c, int ldc, cudaDataType compute,
+                                          cublasGemmAlgo_t algorithm) {
+    return cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, type_a, lda, b, type_b, ldb, beta, c, type_c, ldc,
+                        compute == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, algorithm);
+}
+#endif
+
 #endif

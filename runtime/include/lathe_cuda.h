@@ -17,6 +17,9 @@
 #include "cuda.h"
 
 #ifndef __CUDA_ARCH__
+/* Clang leaves out the device code of a file without kernels and variables, though other files may call it. */
+static __device__ __attribute__((used, nodebug)) char __lathe_keeps_device_code;
+
 /* The linker gathers the host's copies of __managed__ variables between these two. */
 extern "C" __attribute__((weak, visibility("hidden"))) char __start_lathe_managed[], __stop_lathe_managed[];
 extern "C" void __lathe_register_managed(const char *start, const char *end);

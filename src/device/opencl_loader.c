@@ -178,7 +178,8 @@ static bool list_platforms(cl_platform_id platforms[MOST_LISTED], cl_uint *count
     if (!opencl_load(err))
         return false;
     if (opencl.GetPlatformIDs(MOST_LISTED, platforms, count) != CL_SUCCESS || *count == 0)
-        return fail(err, STATUS_BAD_INPUT, "no OpenCL driver is installed, or none loads (pocl-opencl-icd is one for the CPU)");
+        return fail(err, STATUS_BAD_INPUT,
+                    "no OpenCL driver is installed, or none loads (pocl-opencl-icd is one for the CPU)");
     *count = MIN(*count, MOST_LISTED);
     return true;
 }

@@ -74,13 +74,13 @@ kernel.o: kernel.cu
             int main() { other(); run<<<1, 1>>>(); return cudaDeviceSynchronize(); }""")
         self.write("b.cu", """
             __device__ int counter = 3;
-            __device__ int twice(int x) { return 2 * x; }
             static __device__ int own = 5;
             static __global__ void run() { printf("b %d\\n", counter += own++); }
             void other() { run<<<1, 1>>>(); }""")
-        self.assertEqual(self.cocl("-dc", "a.cu", "b.cu").stderr, "")
+        self.write("c.cu", "__device__ int twice(int x) { return 2 * x; }")
+        self.assertEqual(self.cocl("-dc", "a.cu", "b.cu", "c.cu").stderr, "")
         self.cocl("-dlink", "a.o", "b.o", "-o", "link.o")
-        self.cocl("a.o", "b.o", "link.o")
+        self.cocl("a.o", "b.o", "c.o", "link.o")
         self.assertEqual(self.output(), "b 8\na 116\n")
 
     def test_what_nvcc_lets_pass(self):
