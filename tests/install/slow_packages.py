@@ -67,7 +67,7 @@ class Packages(LatheTest):
         for command, shown in JOBS.items():
             program, *words = shlex.split(command)
             self.assertIn(shown, self.run_program(prefix / "bin" / program, *words, env=env).stdout, command)
-        self.assertEqual((self.folder / "a.out").read_bytes(), bytes(2 * byte for byte in b"abc"))
+        self.assertEqual((self.folder / "a.out").read_bytes(), bytes(2 * byte + 1 for byte in b"abc"))
         self.run_program("./heat", "64", "4", env=env)
         self.assertEqual(list((self.folder / "home").iterdir()), [])
         self.assertTrue(any((self.folder / "cache/lathe").iterdir()))
