@@ -136,6 +136,9 @@ cudaError_t cudaGraphAddMemcpyNode1D(__LATHE_NEW_NODE, void *to, const void *fro
                                      enum cudaMemcpyKind kind);
 cudaError_t cudaGraphAddMemsetNode(__LATHE_NEW_NODE, const struct cudaMemsetParams *fill);
 cudaError_t cudaGraphAddHostNode(__LATHE_NEW_NODE, const struct cudaHostNodeParams *call);
+cudaError_t cudaGraphAddChildGraphNode(__LATHE_NEW_NODE, cudaGraph_t child);
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from, const cudaGraphNode_t *to,
+                                     size_t count);
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count);
 cudaError_t cudaGraphClone(cudaGraph_t *clone, cudaGraph_t graph);
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph, cudaGraphNode_t *failed_node,

@@ -128,7 +128,7 @@ static cudaError_t open_device(Context *context) {
     TRY(context_find(current_ordinal, &context));
     if (!MAY_COMPILE(context->device = translated_backend.open(&context->info, &err)))
         return report_error(cudaErrorDevicesUnavailable, &err);
-    translated_allow_large_blocks(context->device);
+    translated_serve_application(context->device);
     return cudaSuccess;
 }
 

@@ -30,11 +30,15 @@ cudaError_t cudaGraphCreate(cudaGraph_t *graph, unsigned flags) {
     return (*graph = calloc(1, sizeof **graph)) ? cudaSuccess : note_error(cudaErrorMemoryAllocation);
 }
 
+static void add_steps(cudaGraph_t to, cudaGraph_t from) {
+    LIST_EACH (step, from->steps)
+        graph_add(to, step->action, step->work, step->work_bytes);
+}
+
 cudaError_t cudaGraphClone(cudaGraph_t *clone, cudaGraph_t graph) {
     REQUIRE(graph);
     TRY(cudaGraphCreate(clone, 0));
-    LIST_EACH (step, graph->steps)
-        graph_add(*clone, step->action, step->work, step->work_bytes);
+    add_steps(*clone, graph);
     return cudaSuccess;
 }
 
@@ -105,6 +109,26 @@ cudaError_t cudaGraphAddMemsetNode(__LATHE_NEW_NODE, const struct cudaMemsetPara
 cudaError_t cudaGraphAddHostNode(__LATHE_NEW_NODE, const struct cudaHostNodeParams *call) {
     REQUIRE(call);
     ADD_NODE(cudaLaunchHostFunc(stream, call->fn, call->userData));
+}
+
+/* The child's nodes follow an empty one, which stands for them all. */
+cudaError_t cudaGraphAddChildGraphNode(__LATHE_NEW_NODE, cudaGraph_t child) {
+    REQUIRE(node && graph && child && child != graph);
+    TRY(cudaGraphAddEmptyNode(node, graph, after, after_count));
+    add_steps(graph, child);
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from, const cudaGraphNode_t *to,
+                                     size_t count) {
+    REQUIRE(graph && (!count || (from && to)));
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(from[i] && to[i] && from[i] != to[i] && MAX((size_t)from[i], (size_t)to[i]) <= graph->steps.count);
+        if ((size_t)from[i] > (size_t)to[i])
+            return note_error(
+                report(cudaErrorNotSupported, "a graph's node cannot depend on one that was added after it"));
+    }
+    return cudaSuccess;
 }
 
 static cudaError_t begin_capture(cudaStream_t stream) {

@@ -1,6 +1,7 @@
 #include "cc/build.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -120,30 +121,45 @@ static bool may_be_linked(const PtxModule *module, const Untranslatable *obstacl
     return false;
 }
 
-static bool warn_of_untranslatable(Build *build, const char *path, Bytes ptx, Error *err) {
-    Arena arena = {0};
-    const PtxModule *module = ptx_parse(&arena, ptx.data, arena_format(&arena, "the PTX of %s", path), err);
-    Untranslatables obstacles = module ? find_untranslatable(&arena, module) : (Untranslatables){0};
+static void warn_of_untranslatable(Build *build, const char *path, const PtxModule *module) {
+    Arena *arena = build->arena;
+    Untranslatables obstacles = build->invocation->is_quiet ? (Untranslatables){0} : find_untranslatable(arena, module);
     LIST_EACH (obstacle, obstacles)
-        if (!build->invocation->is_quiet && !(build->invocation->is_relocatable && may_be_linked(module, obstacle)))
-            build->listener->warning(arena_format(&arena, "%s:%d: kernel %s will fail when it is launched: %s",
+        if (!build->invocation->is_relocatable || !may_be_linked(module, obstacle))
+            build->listener->warning(arena_format(arena, "%s:%d: kernel %s will fail when it is launched: %s",
                                                   obstacle->loc.file ? obstacle->loc.file : path, obstacle->loc.line,
-                                                  name_demangle(&arena, obstacle->kernel).name, obstacle->message));
-    arena_free(&arena);
-    if (!module)
-        err->status = STATUS_COMPILE_FAILED;
-    return module;
+                                                  name_demangle(arena, obstacle->kernel).name, obstacle->message));
 }
 
-static bool keep_temps(Build *build, const ClangCuda *request, Bytes ptx, Error *err) {
+/* A static variable's linker name has an L after its namespaces. */
+static bool is_private_name(const char *symbol) {
+    if (!starts_with(symbol, "_Z"))
+        return false;
+    char *at = (char *)symbol + strlen(starts_with(symbol, "_ZN") ? "_ZN" : "_Z");
+    for (size_t length; (length = strtoul(at, &at, 10)) && length < strlen(at);)
+        at += length;
+    return *at == 'L' || strstr(symbol, "_GLOBAL__N");
+}
+
+/* Host code knows a device variable by a stand-in, which clang hides from other files. */
+static bool export_variables(Build *build, const PtxModule *module, const char *object, Error *err) {
+    Arena *arena = build->arena;
+    Strings argv = {0};
+    STRINGS_ADD(arena, &argv, "objcopy", path_absolute(arena, object));
+    size_t fixed_count = argv.count;
+    LIST_EACH (each, module->variables)
+        if (variable_has_storage(*each) && !(*each)->is_weak && !is_private_name((*each)->name))
+            STRINGS_ADD(arena, &argv, "--globalize-symbol", (*each)->name);
+    return argv.count == fixed_count ||
+           run_tool(build, argv, arena_format(arena, "cannot write %s", object), NULL, err);
+}
+
+static bool keep_temps(Build *build, const ClangCuda *request, Bytes ptx, const PtxModule *module, Error *err) {
     Arena *arena = build->arena;
     const char *directory = build->invocation->temps_directory;
     const char *stem = path_join(arena, directory, path_stem(arena, request->path));
     if (!make_directories(directory, err) ||
         !file_write(arena_format(arena, "%s.ptx", stem), ptx.data, ptx.size_bytes, err))
-        return false;
-    const PtxModule *module = ptx_parse(arena, ptx.data, request->path, err);
-    if (!module)
         return false;
     /* What a device really builds depends on it and on the launch; this is for a plain one, with blocks of 256. */
     TranslateTarget target = {.has_double = true,
@@ -188,12 +204,18 @@ static bool compile_cuda(Build *build, const char *path, const char *output, Err
             arena, "#$ clang %s %s\n", strings_join(arena, clang_cuda_flags(arena, &request, pass), " "), path));
     if (!clang_cuda_ptx(arena, &request, &device, err))
         return show_log(build, false, device.log, path, err);
-    bool ok = warn_of_untranslatable(build, path, device.ptx, err) &&
-              (!invocation->temps_directory || keep_temps(build, &request, device.ptx, err));
+    const PtxModule *module = ptx_parse(arena, device.ptx.data, arena_format(arena, "the PTX of %s", path), err);
+    if (!module) {
+        err->status = STATUS_COMPILE_FAILED;
+        return false;
+    }
+    warn_of_untranslatable(build, path, module);
+    bool ok = !invocation->temps_directory || keep_temps(build, &request, device.ptx, module, err);
     if (ok && invocation->goal == GOAL_PTX)
         ok = file_write(output, device.ptx.data, device.ptx.size_bytes, err);
     else if (ok && invocation->goal != GOAL_DEPENDENCIES)
-        ok = clang_cuda_object(arena, &request, device.ptx, output, &host, err);
+        ok = clang_cuda_object(arena, &request, device.ptx, output, &host, err) &&
+             (!invocation->is_relocatable || export_variables(build, module, output, err));
     /* Both passes read all of the file, so the second's diagnostics repeat the first's. */
     if (!show_log(build, ok, *host.log ? host.log : ok ? device.log : "", path, err))
         return false;

@@ -1,6 +1,7 @@
 #include "device/address_space.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -44,10 +45,12 @@ static Window *window_at(const AddressSpace *space, uint64_t address) {
     return NULL;
 }
 
-/* Far from where CUDA and the C library put things, and from other processes' windows, so that addresses which were
- * captured there are free here. */
+/* Far from where CUDA and the C library put things. An application's windows lie apart from all others, so that
+ * addresses which were captured there are free for the replay. */
 static void *preferred_place(const AddressSpace *space) {
-    return (void *)(0x200000000000 + ((uint64_t)(getpid() % 64 * MAX_WINDOWS + space->window_count) << 35));
+    static atomic_uint opened_count;
+    uint64_t start = space->serves_application ? 0x200000000000 : 0x180000000000;
+    return (void *)(start + ((uint64_t)(opened_count++ % 256) << 35));
 }
 
 static Window *open_window(AddressSpace *space, Window window, Error *err) {

@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     OpenClDevice *device;
-    bool shares_host_memory;
+    bool shares_host_memory, serves_application;
     uint64_t max_window_bytes;
 
     Arena arena;

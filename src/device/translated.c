@@ -180,7 +180,7 @@ static bool find_variable(Device *device, Module *module, const char *symbol, Me
 static DeviceInfo launch_limits(const TranslatedDevice *device) {
     static const unsigned cuda_block[3] = {1024, 1024, 64};
     DeviceInfo info = device->opencl.device.info;
-    for (int axis = 0; axis < 3 && device->allows_large_blocks; axis++) {
+    for (int axis = 0; axis < 3 && device->memory.serves_application; axis++) {
         info.max_block[axis] = MAX(info.max_block[axis], cuda_block[axis]);
         info.max_block_threads = MAX(info.max_block_threads, cuda_block[axis]);
     }
@@ -372,8 +372,8 @@ Signalling translated_kernel_signalling(const Kernel *kernel) {
     return kernel->signalling;
 }
 
-void translated_allow_large_blocks(Device *device) {
-    translated_device(device)->allows_large_blocks = true;
+void translated_serve_application(Device *device) {
+    memory_of(device)->serves_application = true;
 }
 
 FaultKind translated_last_fault(const Device *device) {

@@ -22,8 +22,9 @@ const PtxModule *translated_module_ptx(const Module *module);
 const PtxFunction *translated_kernel_ptx(const Kernel *kernel);
 /* Known once the kernel has been launched. */
 Signalling translated_kernel_signalling(const Kernel *kernel);
-/* From now on a block that is too large for a work-group, but not for CUDA, runs as a loop in one work-item. */
-void translated_allow_large_blocks(Device *device);
+/* For a whole program, before its first allocation. A block that is too large for a work-group, but not for CUDA, then
+ * runs as a loop in one work-item. */
+void translated_serve_application(Device *device);
 
 /* Why the last call that waited failed, if a kernel was the cause. A fault is reported once. */
 FaultKind translated_last_fault(const Device *device);

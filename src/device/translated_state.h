@@ -43,7 +43,6 @@ typedef struct {
     AddressSpace memory;
     TranslateTarget target; /* but for what each kernel adds */
     size_t limits[LIMIT_COUNT];
-    bool allows_large_blocks;
     size_t local_memory_bytes;
     LIST(Variant *) variants; /* by id; NULL once unloaded */
 

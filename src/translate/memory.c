@@ -34,6 +34,11 @@ static const char *plus(Translation *t, const char *base, int64_t offset) {
     return format(t, "%s %c %" PRIu64, base, offset < 0 ? '-' : '+', offset < 0 ? -(uint64_t)offset : (uint64_t)offset);
 }
 
+/* Adds or subtracts a space's tag, if it has one. */
+static const char *plus_tag(Translation *t, const char *address, char sign, PtxSpace space) {
+    return space_tag(space) ? format(t, "%s %c %s", address, sign, space_tag(space)) : address;
+}
+
 static const char *pointer_into(Translation *t, PtxSpace space, const char *address, unsigned size_bytes) {
     static const char *const bases[PTX_SPACE_COUNT] = {[PTX_GLOBAL] = "memory",
                                                        [PTX_SHARED] = "shared",
@@ -92,10 +97,6 @@ void for_each_space(Translation *t, unsigned size_bytes, Access *access) {
     const char *value = address_value(t, address);
     bool is_tagged = !t->current->opcode->space && base->kind != PTX_VARIABLE;
     access(t, space, pointer_into(t, space, is_tagged ? plus_tag(t, value, '-', space) : value, size_bytes));
-}
-
-const char *plus_tag(Translation *t, const char *address, char sign, PtxSpace space) {
-    return space_tag(space) ? format(t, "%s %c %s", address, sign, space_tag(space)) : address;
 }
 
 /* Loads and stores */

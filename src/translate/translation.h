@@ -196,8 +196,6 @@ void emit_inline_ptx(Translation *t, const char *opcode, const char *pointer);
 /* Calls `access` for each space that the current instruction may touch, with a `uchar` pointer into it. */
 typedef void Access(Translation *t, PtxSpace space, const char *pointer);
 void for_each_space(Translation *t, unsigned size_bytes, Access *access);
-/* Adds or subtracts a space's tag, if it has one. */
-const char *plus_tag(Translation *t, const char *address, char sign, PtxSpace space);
 const char *space_qualifier(PtxSpace space);
 const char *opcode_in_space(Translation *t, PtxSpace space);
 /* The number by which a fault names the current instruction's line. */

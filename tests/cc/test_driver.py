@@ -71,7 +71,14 @@ kernel.o: kernel.cu
             static __device__ int own = 100;
             static __global__ void run() { printf("a %d\\n", twice(counter) + own++); }
             void other();
-            int main() { other(); run<<<1, 1>>>(); return cudaDeviceSynchronize(); }""")
+            int main() {
+                int start = 4;
+                cudaMemcpyToSymbol(counter, &start, sizeof start);
+                cudaMemcpyToSymbol(own, &start, sizeof start);
+                other();
+                run<<<1, 1>>>();
+                return cudaDeviceSynchronize();
+            }""")
         self.write("b.cu", """
             __device__ int counter = 3;
             static __device__ int own = 5;
@@ -81,7 +88,7 @@ kernel.o: kernel.cu
         self.assertEqual(self.cocl("-dc", "a.cu", "b.cu", "c.cu").stderr, "")
         self.cocl("-dlink", "a.o", "b.o", "-o", "link.o")
         self.cocl("a.o", "b.o", "c.o", "link.o")
-        self.assertEqual(self.output(), "b 8\na 116\n")
+        self.assertEqual(self.output(), "b 9\na 22\n")
 
     def test_what_nvcc_lets_pass(self):
         self.write("launch.cuh", "#define LAUNCH(k) k < < < 1, 1 > > >(2)\n")

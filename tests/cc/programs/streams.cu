@@ -75,7 +75,7 @@ static void graph(int *value, cudaStream_t first, cudaStream_t second) {
 }
 
 static void graph_by_nodes(int *value) {
-    cudaGraph_t built;
+    cudaGraph_t built, child;
     cudaGraphExec_t executable;
     cudaGraphNode_t nodes[3];
     int factor = 3, addend = 4, back = 0;
@@ -84,7 +84,14 @@ static void graph_by_nodes(int *value) {
     cudaKernelNodeParams launch = {(void *)step, dim3(1), dim3(1), 0, arguments};
     OK(cudaGraphCreate(&built, 0));
     OK(cudaGraphAddMemsetNode(&nodes[0], built, NULL, 0, &fill));
-    OK(cudaGraphAddKernelNode(&nodes[1], built, &nodes[0], 1, &launch));
+    OK(cudaGraphCreate(&child, 0));
+    OK(cudaGraphAddKernelNode(&nodes[1], child, NULL, 0, &launch));
+    OK(cudaGraphAddChildGraphNode(&nodes[1], built, NULL, 0, child));
+#if CUDART_VERSION < 13000
+    OK(cudaGraphAddDependencies(built, &nodes[0], &nodes[1], 1));
+#else
+    OK(cudaGraphAddDependencies(built, &nodes[0], &nodes[1], NULL, 1));
+#endif
     OK(cudaGraphAddMemcpyNode1D(&nodes[2], built, &nodes[1], 1, &back, value, sizeof back, cudaMemcpyDeviceToHost));
     factor = 0; /* the node has its own copy */
     OK(cudaGraphInstantiate(&executable, built, NULL, NULL, 0));
