@@ -6,6 +6,7 @@
 #include "base/cache.h"
 #include "base/scratch.h"
 #include "compile/chevrons.h"
+#include "compile/source_text.h"
 
 enum { OLDEST_CLANG = 14, NEWEST_CLANG = 30, BASE_ARCH = 70 };
 static const size_t output_limit_bytes = (size_t)1 << 30;
@@ -292,6 +293,52 @@ bool clang_cuda_preprocess(Arena *arena, const ClangCuda *request, ClangPass pas
     return !outcome.exit_code || fail(err, STATUS_COMPILE_FAILED, "%s", outcome.errors.data);
 }
 
+static bool has_unnamed_namespace(Arena *arena, Strings files) {
+    LIST_EACH (file, files)
+        for (const char *at = source_without_comments(arena, *file); at && (at = strstr(at, "namespace"));) {
+            at += strlen("namespace");
+            if (at[strspn(at, " \t\r\n")] == '{')
+                return true;
+        }
+    return false;
+}
+
+/* Before version 17, clang forgets that the host can reach a variable in an unnamed namespace, and folds it to its
+ * initial value. If there is one, this makes it external before the optimizer runs, and writes the PTX again. */
+static bool mend_unnamed_variables(Arena *arena, Job job, Strings optimizer_flags, const char *ptx_path, Error *err) {
+    const char *path = path_join(arena, job.scratch, "device.ll");
+    job.output_flags = (Strings){0};
+    STRINGS_ADD(arena, &job.output_flags, "-w", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", path);
+    ClangOutput ignored;
+    const char *code =
+        run_job(arena, &job, &ignored, err) ? file_read_text(arena, path, output_limit_bytes, err) : NULL;
+    if (!code)
+        return false;
+    Strings lines = split(arena, code, '\n');
+    bool has_any = false;
+    LIST_EACH (line, lines)
+        if (starts_with(*line, "@_ZN") && strstr(*line, "_GLOBAL__N") &&
+            (strstr(*line, " = internal addrspace(1) global ") || strstr(*line, " = internal addrspace(4) global "))) {
+            *line = replace_all(arena, *line, " = internal ", " = ");
+            has_any = true;
+        }
+    if (!has_any)
+        return true;
+    Command command = {.timeout_seconds = job.request->timeout_seconds, .memory_bytes = job.request->memory_bytes};
+    STRINGS_ADD(arena, &command.argv, job.request->clang ? job.request->clang : clang_find(arena, err), "-cc1",
+                "-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_70", "-target-feature", "+ptx63", "-O3",
+                "-vectorize-loops", "-vectorize-slp", "-fno-verbose-asm", "-no-integrated-as",
+                "-fno-dwarf-directory-asm",
+                job.request->keeps_products_apart ? "-ffp-contract=off" : "-ffp-contract=fast", "-S", "-o", ptx_path);
+    strings_add_all(arena, &command.argv, optimizer_flags);
+    STRINGS_ADD(arena, &command.argv, "-x", "ir", path);
+    Outcome outcome;
+    return file_write_text(path, strings_join(arena, lines, "\n"), err) &&
+           process_run(arena, &command, &outcome, err) &&
+           (!outcome.exit_code ||
+            fail(err, STATUS_COMPILE_FAILED, "%s does not compile:\n%s", job.request->path, outcome.errors.data));
+}
+
 bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output, Error *err) {
     *output = (ClangOutput){.log = ""};
     Job job = {request, CLANG_DEVICE_PASS, .scratch = temporary_directory(arena, err)};
@@ -300,11 +347,15 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
     const char *path = path_join(arena, job.scratch, "device.ptx");
     STRINGS_ADD(arena, &job.code_flags, "-O3", "-gline-directives-only");
     /* These two split vector loads and hide strides from the driver's compiler, which unrolls for itself. */
-    STRINGS_ADD(arena, &job.output_flags, "-mllvm", "-unroll-runtime=false", "-mllvm",
-                "-simplifycfg-sink-common=false");
+    Strings optimizer_flags = {0};
+    STRINGS_ADD(arena, &optimizer_flags, "-mllvm", "-unroll-runtime=false", "-mllvm", "-simplifycfg-sink-common=false");
+    strings_add_all(arena, &job.output_flags, optimizer_flags);
     STRINGS_ADD(arena, &job.output_flags, "-S", "-o", path);
     Bytes ptx;
-    if (!run_job(arena, &job, output, err) || !file_read(arena, path, output_limit_bytes, &ptx, err))
+    if (!run_job(arena, &job, output, err) ||
+        (has_unnamed_namespace(arena, output->dependencies) &&
+         !mend_unnamed_variables(arena, job, optimizer_flags, path, err)) ||
+        !file_read(arena, path, output_limit_bytes, &ptx, err))
         return false;
     output->ptx = finish_ptx(arena, ptx.data);
     return true;

@@ -2,7 +2,9 @@
 
 #include "check.h"
 
+namespace {
 __constant__ int table[4] = {1, 2, 3, 4};
+}
 __device__ int total = 100;
 __managed__ int calls = 7;
 
