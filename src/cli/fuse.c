@@ -234,7 +234,7 @@ const CliCommand fuse_command = {
     .name = "fuse",
     .second_name = "kff",
     .usage = "FILE.cu... [options]",
-    .summary = "fuse and split the kernels of a CUDA program, source to source",
+    .summary = "Fuse and split the kernels of a CUDA program, source to source",
     .details = "  lathe fuse program.cu -I./include      writes program.new.cu\n"
                "  lathe fuse program.cu --until search   writes program.fuse/ with the graphs and a plan to edit\n"
                "  lathe fuse program.cu --from code --verify\n",

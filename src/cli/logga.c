@@ -153,7 +153,7 @@ static int run_logga(Arena *arena, const CommandLine *line, Error *err) {
 const CliCommand logga_command = {
     .second_name = "logga",
     .usage = "[FILE | -h | -paramDescription]",
-    .summary = "search for kernel fusions with a grouped genetic algorithm",
+    .summary = "Search for kernel fusions with a grouped genetic algorithm",
     .details = usage,
     .tables = (const OptionTable *const[]){NULL},
     .parses_itself = true,

@@ -24,7 +24,7 @@ bool is_annotated(const Application *application, const Region *region, const ch
                   const Array *b);
 bool is_same_site(const Event *a, const Event *b);
 bool is_site_of(const Region *region, const Event *event);
-double event_frequency(const Event *event);
+
 /* Whether the emitted program can replace this call of cudaMalloc or cudaFree with its own. */
 bool is_trackable(Arena *arena, const Node *call);
 /* The text of the argument that a use stands for; false if a macro or a structure hides it. */

@@ -96,6 +96,7 @@ static void give_up_region(Fusion *fusion, RegionPlan *plan, const Error *proble
                         arena_format(arena, "the fused code would not compile: %.*s", (int)strcspn(cause, "\n"), cause),
                         unit_names(arena, plan->region, set_below(plan->problem.count))});
     plan_adopt(arena, plan, unfused_partition(&plan->problem), NULL);
+    plan->is_given_up = true;
 }
 
 /* Adds `more` to the regions that are known to compile, but for those of them that do not. Halving finds which. */

@@ -125,9 +125,9 @@ typedef struct {
     double flops;
     size_t node_count, variable_count;
     int64_t shared_bytes;
-    bool uses_thread_axis[AXES];
-    Refusal unknown_effect; /* nothing is known of what it touches */
-    Refusal block_bound;    /* it relies on its blocks: shared memory, barriers, warps */
+    bool uses_unknown_thread; /* its number, where that has no meaning */
+    Refusal unknown_effect;   /* nothing is known of what it touches */
+    Refusal block_bound;      /* it relies on its blocks: shared memory, barriers, warps */
     Span texture_read;
     LIST(const Function *) callees;
 } Summary;

@@ -37,7 +37,7 @@ bool is_site_of(const Region *region, const Event *event) {
     return false;
 }
 
-double event_frequency(const Event *event) {
+static double event_frequency(const Event *event) {
     double frequency = 1;
     for (const Loop *loop = event->loop; loop; loop = loop->outer)
         frequency *= loop->trips;
@@ -48,7 +48,7 @@ static Region *new_region(Arena *arena) {
     Region *region = NEW(arena, Region);
     region->algebra.arena = arena;
     region->steps = 1;
-    /* The evaluator finds an axis by its number, so these come first. */
+
     for (int axis = 0; axis < AXES; axis++)
         region->point[axis] = poly_new_atom(
             &region->algebra, (Atom){ATOM_AXIS, (const char *[]){"p.x", "p.y", "p.z"}[axis], .is_int = true});

@@ -13,6 +13,12 @@ class OnGpu(FuseTest):
     def test_random_program(self):
         self.check_random_program(7, cases=12, sizes=[(301, 145, 9, 8), (7, 5, 2, 3)])
 
+    def test_patterns(self):
+        for name, arguments in (("idioms", (700, 450)), ("kernel_patterns", (1300, 70)), ("kernel_hazards", (100000,)),
+                                ("host_hazards", (100000, 5))):
+            with self.subTest(name):
+                self.check_patterns(name, [arguments])
+
     def test_measured_times_reach_the_metadata(self):
         self.fuse(EXAMPLES / "diffusion.cu", "--measure", "--args", "512 512 16 5", "--until", "metadata")
         metadata = (self.folder / "diffusion.fuse" / "metadata.yaml").read_text()

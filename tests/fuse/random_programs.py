@@ -8,7 +8,6 @@ HEADER = """#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
-#define AT(i, j, k) ((i) + nx * ((j) + ny * (k)))
 #define HALF_OF(x) (0.5f * (x))
 #define ADD_TO(sum, x) do { (sum) += (x); } while (0)
 struct Pair { float a, b; };
@@ -65,6 +64,13 @@ STRIDE = "blockDim.x * gridDim.x"
 DECODINGS = ["int i = n % nx, j = n / nx % ny, k = n / (nx * ny);",
              "int k = n / (nx * ny), rest = n - k * nx * ny, j = rest / nx, i = rest - j * nx;",
              "int i = n % nx, j = n % (nx * ny) / nx, k = n / nx / ny;"]
+LAYOUTS = ["#define AT(i, j, k) ((i) + nx * ((j) + ny * (k)))\n#define COUNT (nx * ny * nz)\n"] * 3 + [
+    "#define AT(i, j, k) ((k) * nx * ny + (i) * ny + (j))\n#define COUNT (nx * ny * nz)\n",
+    "#define AT(i, j, k) ((i) + 1 + (nx + 2) * ((j) + 1 + (ny + 2) * (k)))\n#define COUNT ((nx + 2) * (ny + 2) * nz)\n"]
+ARGUMENTS = "nx = atoi(argv[1]), ny = atoi(argv[2]), nz = atoi(argv[3]), steps = atoi(argv[4]);"
+# What the source says of the sizes: large defaults, so that fusing pays; nothing; or all, and the arguments are unused.
+STARTS = [f"int nx = 2048, ny = 2048, nz = 16, steps = 100; if (argc == 5) {ARGUMENTS}"] * 2 + [
+    f"int {ARGUMENTS}", "const int nx = 71, ny = 21, nz = 5, steps = 7;", "const int nx = 64, ny = 64, nz = 8, steps = 7;"]
 # What a kernel may use besides its arrays: the parameter, and the argument.
 SCALARS = [("int nx", "nx"), ("int ny", "ny"), ("int nz", "nz"), ("int count", "count"), ("float t", "0.25f * t"),
            ("Grid grid", "Grid{nx, ny, nz}"), ("Mode mode", "(Mode)(t % 3)"), ("int on", "1"), ("bool off", "false"),
@@ -100,7 +106,7 @@ class Kernel:
 
     def at(self, array, subscripts="i, j, k", is_store=False):
         name, kind = self.parameter(array), self.case.types[array]
-        if "," not in subscripts:
+        if "," not in subscripts or subscripts.startswith("c + "):
             return f"{name}[{subscripts}]"
         forms = [f"{name}[AT({subscripts})]"] * 6 + [f"*({name} + AT({subscripts}))"]
         if self.case.uses_grid:
@@ -134,7 +140,7 @@ class Kernel:
                      "wrap": f"({moved} + 2 * {size}) % {size}", "mirror": f"mirror({moved}, {size})",
                      "choice": f"({moved} < 0 || {moved} >= {size} ? {axis} : {moved})", "far": f"{size} - 1 - {axis}"}
             subscripts.append(forms.get(edge, moved) if offset else axis)
-        return f"c + {reach[0]} + {reach[1]} * nx + {reach[2]} * nx * ny" if edge == "flat" else ", ".join(subscripts)
+        return f"c + AT({reach[0]}, {reach[1]}, {reach[2]}) - AT(0, 0, 0)" if edge == "flat" else ", ".join(subscripts)
 
     def mixture(self, term):
         return re.sub(r"\$[xy]", lambda _: f"{self.rng.choice([0.25, 0.5, -0.375])}f * {term()}", self.rng.choice(MIXTURES))
@@ -162,7 +168,7 @@ class Case:
 
     def add(self, kernel, body, shape):
         rng, name = self.rng, f"{self.name}_k{len(self.functions)}"
-        scalars = [pair for pair in SCALARS if re.search(rf"\b{pair[0].split()[1]}\b", body + " nx ny")]
+        scalars = [pair for pair in SCALARS if re.search(rf"\b{pair[0].split()[1]}\b", body.replace("COUNT", "nz") + " nx ny")]
         types = [self.types[a] for a in kernel.parameters]
         head = "template <class T> " if rng.random() < 0.15 else ""
         parameters = [f"{'T' if head and not n else kind} *p{n}" for n, kind in enumerate(types)] + [p for p, _ in scalars]
@@ -171,15 +177,15 @@ class Case:
         launch = f"{name}<<<{shape}>>>({arguments});"
         if rng.random() < 0.2:
             pointers = "".join(f"{kind} *p{n}, " for n, kind in enumerate(types))
-            self.functions.append(f"static void run_{name}({pointers}{SIZES}, int t) {{ int count = nx * ny * nz; {launch} }}")
+            self.functions.append(f"static void run_{name}({pointers}{SIZES}, int t) {{ int count = COUNT; {launch} }}")
             launch = f"run_{name}({''.join(f'p{n}, ' for n in range(len(types)))}nx, ny, nz, t);"
         self.launches.append(re.sub(r"\bp(\d+)\b", lambda found: kernel.parameters[int(found.group(1))], launch))
         self.steps.append(self.launches[-1])
 
-    def flat_launch(self, work):
-        """Runs `work` for each n below count."""
+    def flat_launch(self, work, totals=("count", "COUNT")):
+        """Runs `work` for each n below a total that is at most count."""
         rng = self.rng
-        total, size = rng.choice(["count", "nx * ny * nz"]), rng.choice([32, 64, 96])
+        total, size = rng.choice(totals), rng.choice([32, 64, 96])
         shape = rng.choice([f"(count + {size - 1}) / {size}, {size}", f"count / {size} + 1, {size}"])
         return rng.choice([
             (f"int n = {X}; if (n >= {total}) return; {work}", shape),
@@ -187,6 +193,9 @@ class Case:
             (f"size_t n = (size_t){X}; if (n < {total}) {{ {work} }}", shape),
             (f"const int n = thread_x(); if (n <= {total} - 1) {{ {work} }}", shape),
             (f"for (int n = {X}; n < {total}; n += {STRIDE}) {{ {work} }}", "5, 32"),
+            (f"int n = blockIdx.x * 128 + threadIdx.x; for (int half = 0; half < 2; half++, n += 64) if (n < {total}) {{ {work} }}", "(count + 127) / 128, 64"),
+            (f"int n = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x; if (n < {total}) {{ {work} }}", "dim3(3, count / 96 + 1), 32"),
+            (f"for (int n = blockIdx.x * 200 + threadIdx.x; n < min({total}, (int)blockIdx.x * 200 + 200); n += blockDim.x) {{ {work} }}", "count / 200 + 1, 32"),
             (f"int n = thread_x(), stride = {STRIDE}; while (n < {total}) {{ {work} n += stride; }}", "3, 64"),
         ])
 
@@ -198,7 +207,7 @@ class Case:
         volume, ijk = f"dim3({plane}, nz), {block}", f"int i = {X}, j = {Y}, k = blockIdx.z;"
         work = f"const int c = AT(i, j, k); {work}" if re.search(r"\bc\b", work) else work
         if rng.random() < 0.25:
-            return self.flat_launch(f"{rng.choice(DECODINGS)} {work}")
+            return self.flat_launch(f"{rng.choice(DECODINGS)} {work}", ["nx * ny * nz"])
         return rng.choice([
             (f"{ijk} if (i >= nx || j >= ny) return; {work}", volume),
             (f"{ijk} if (i < nx && j < ny) {{ {work} }}", volume),
@@ -301,7 +310,7 @@ class Case:
         if rng.random() < 0.4:
             self.steps.append(self.swap())
         results = rng.sample(self.arrays, rng.randint(1, 2)) + self.recent[-1:]
-        lines = [f"static void {self.name}({SIZES}, int steps) {{", "int count = nx * ny * nz;"]
+        lines = [f"static void {self.name}({SIZES}, int steps) {{", "int count = COUNT;"]
         if len(set(self.types.values())) == 1 and rng.random() < 0.12:
             lines += [f"auto pool = field<{self.types['a0']}>({len(self.arrays)} * count, 1);"]
             lines += [f"auto {a} = pool + {n} * count;" for n, a in enumerate(self.arrays)]
@@ -318,10 +327,9 @@ class Case:
 
 
 def program(seed, cases, most_kernels=6, only=None):
-    """Its arguments are NX NY NZ STEPS; the sizes in the source are large, so that fusing pays. `only` picks one case."""
+    """Its arguments are NX NY NZ STEPS. `only` picks one case."""
+    rng = random.Random(seed)
     made = [Case(random.Random(f"{seed} {n}"), f"case{n}", most_kernels) for n in range(cases) if only in (None, n)]
     calls = "".join(f"{case.name}(nx, ny, {'nz' if case.is_3d else '1'}, steps);\n" for case in made)
-    return (HEADER + "".join(case.text() for case in made) + "int main(int argc, char **argv) {\n"
-            "int nx = 2048, ny = 2048, nz = 16, steps = 100;\n"
-            "if (argc == 5) nx = atoi(argv[1]), ny = atoi(argv[2]), nz = atoi(argv[3]), steps = atoi(argv[4]);\n"
-            + calls + "}\n")
+    return (rng.choice(LAYOUTS) + HEADER + "".join(case.text() for case in made)
+            + f"int main(int argc, char **argv) {{\n{rng.choice(STARTS)}\n{calls}}}\n")

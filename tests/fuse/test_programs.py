@@ -14,6 +14,9 @@ class Programs(FuseTest):
     def test_kernel_patterns(self):
         self.check_patterns("kernel_patterns", [(130, 70), (3, 1)])
 
+    def test_idioms(self):
+        self.check_patterns("idioms", [(70, 45)])
+
     def test_host_hazards(self):
         self.check_patterns("host_hazards", [(1000, 5)])
 
@@ -35,6 +38,17 @@ class Programs(FuseTest):
             self.assertIn("fused_1: twice, twice_2", report, reader)
             self.assertNotIn("never stored", report, reader)
 
+    def test_a_region_that_would_not_compile_takes_no_other_with_it(self):
+        self.write("private.cu", '#include "common.cuh"\nclass Hidden { const float *data; public: Hidden(float *p) : data(p) {}\n'
+                   "__device__ float at(int i) const { return data[i]; } };\n"
+                   "__global__ void peek(float *out, Hidden in) { out[THREAD] = in.at(THREAD); }\n"
+                   "int main() { int n = 1 << 24; float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1);\n"
+                   'twice<<<LINE(n)>>>(b, a, n); peek<<<LINE(n)>>>(a, b); print_digest("", a, n);\n'
+                   'twice<<<LINE(n)>>>(b, a, n); smooth<<<LINE(n)>>>(a, b, n); print_digest("", a, n); }\n')
+        report = self.fuse("private.cu", "-I", PROGRAMS)
+        self.assertIn("[not-expressible]: twice, peek", report)
+        self.assertIn(": twice, smooth\n", report)
+
     def test_refusals_name_their_lines(self):
         source = PROGRAMS / "refused.cu"
         report = self.fuse(source, "-I", PROGRAMS)
@@ -48,6 +62,24 @@ class Programs(FuseTest):
         self.write("sub dir/one.cu", text)
         self.run_program(BIN / "kff", "sub dir/one.cu", "-I./include")
         self.assertEqual((self.folder / "one.new.cu").read_bytes(), text)
+
+    def test_odd_names_stay_text(self):
+        self.write('a"b\\ &amp; <c>/two.h', "#define TWO 2\n")
+        source = self.write('a"b\\ &amp; <c>/odd*.cu', '#include "two.h"\n'
+                            "namespace größe { __global__ void über$(float *ä) { ä[threadIdx.x] *= TWO; } }\n"
+                            "__global__ void node(float *ä) { ä[threadIdx.x] += 1; }\n"
+                            "void run(float *é) { größe::über$<<<1, 64>>>(é); node<<<1, 64>>>(é); }\n")
+        self.assertIn("fused_1: über$, node", self.fuse(source, "--stages", "stages"))
+        self.assertIn("a&quot;b\\ &amp;amp; &lt;c&gt;/odd*.cu", (self.folder / "stages" / "oeg.svg").read_text())
+
+    def test_kernels_past_the_limits_are_left_alone(self):
+        loops = "".join(f"for (int j{n} = 0; j{n} < 2; j{n}++) " for n in range(40))
+        bodies = ["*a += 1;" * 5000, f"float sum = 0; {loops} sum += 1; *a = sum;", "*a = " + "*a + " * 2000 + "1;"]
+        self.write("large.cu", "".join(f"__global__ void k{n}(float *a) {{ {body} }}\n" for n, body in enumerate(bodies))
+                   + "void run(float *a) { k0<<<1, 1>>>(a); k1<<<1, 1>>>(a); k2<<<1, 1>>>(a); }\n")
+        report = self.fuse("large.cu")
+        for cause in ("more than 1000 loads and stores", "nested loops", "more than 500 deep"):
+            self.assertIn(cause, report)
 
     def test_a_source_that_does_not_parse_leaves_no_output(self):
         self.write("bad.cu", "int main() {\n  return missing;\n}\n")

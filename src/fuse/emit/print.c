@@ -97,6 +97,8 @@ static Printed builtin(Printer *printer, const Node *node) {
     int axis = (int)node->integer;
     if (printer->unit == printer->group->anchor)
         return (Printed){arena_format(arena, "%s.%c", node->text, "xyz"[axis]), POSTFIX};
+    if (node->found && is_affine_in_point(printer->group->region, node->found->value))
+        return formula(printer, node->found->value, node->type);
     if (ends_with(node->text, "Dim"))
         return formula(printer, (equal(node->text, "gridDim") ? launch->grid : launch->block)[axis], node->type);
     Printed thread = formula(printer, printer->unit->threads[axis], node->type);

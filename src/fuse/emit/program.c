@@ -177,7 +177,9 @@ static const char *inclusion_text(Editor *editor, Assembly *assembly, const Sour
             same_file(path_join(arena, path_directory(arena, file->path), inclusion->spelling), included->path);
         if (!is_beside || same_file(inclusion->spelling, included->path))
             return NULL;
-        return arena_format(arena, "#include \"%s\"", path_relative(arena, included->path, "."));
+        const char *path = path_relative(arena, included->path, ".");
+        if (!strpbrk(path, "\"\n\r")) /* which #include has no way to write */
+            return arena_format(arena, "#include \"%s\"", path);
     }
     const char *text = included->text.data;
     bool is_once = strstr(text, "#pragma once") ||

@@ -49,6 +49,8 @@ const char *host_name_of(Machine *machine, const Node *node) {
     if (node->kind == NODE_INDEX && child(node, 1)->kind == NODE_INTEGER && host_name_of(machine, child(node, 0)))
         return arena_format(machine->arena, "%s_%lld", host_name_of(machine, child(node, 0)),
                             (long long)child(node, 1)->integer);
+    if (node->kind == NODE_CALL && node->function && node->function->is_method && node->children.count == 1)
+        return host_name_of(machine, child(node, 0)); /* buffer.get() */
     if (node->kind != NODE_VARIABLE)
         return NULL;
     const Variable *variable = node->variable;
@@ -159,6 +161,12 @@ static void lose_globals(Machine *machine) {
             place_leak(machine, variable_place(machine, *global));
 }
 
+/* As std::endl does not. */
+static bool names_own_function(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind == NODE_FUNCTION && (node->function->is_user || is_device_library(node->function));
+}
+
 static const Value *call_unseen_code(Machine *machine, const Node *node, Place *self) {
     const Function *function = node->function;
     bool is_library = function && !function->is_user, reaches_device = !is_library || is_device_library(function);
@@ -175,7 +183,7 @@ static const Value *call_unseen_code(Machine *machine, const Node *node, Place *
             is_lent ? value_address(machine, host_place(machine, child(node, i))) : host_value(machine, child(node, i));
         bool is_read_only = is_lent && type && type->is_const && arguments[i]->place && !arguments[i]->place->array;
         key = value_derived(machine, ",", key, is_read_only ? arguments[i]->place->value : arguments[i], &is_new);
-        may_call_back |= node_contains_kind(child(node, i), NODE_FUNCTION);
+        may_call_back |= node_contains(child(node, i), names_own_function, NULL);
     }
     if (function && !function->body && host_runtime_call(machine, node, arguments))
         return value_unknown(machine, false);

@@ -5,7 +5,7 @@
 #include "base/expr.h"
 #include "fuse/host/machine.h"
 
-enum { STEP_LIMIT = 4000000 };
+enum { STEP_LIMIT = 400000 };
 
 Event *add_event(Machine *machine, EventKind kind, const Node *node) {
     Event *event = NEW(machine->arena, Event);

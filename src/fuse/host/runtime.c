@@ -99,8 +99,14 @@ static void allocate(Machine *machine, const Node *node, const Value **arguments
     Value *pointer = (Value *)value_unknown(machine, false);
     LIST_PUSH(arena, pointer->buffers, buffer);
     pointer->is_fresh = true;
-    if (ends_with(node->function->name, "Pitch"))
-        place_lend(machine, arguments[1]->place, false);
+    if (ends_with(node->function->name, "Pitch")) {
+        /* Rows of one width probably get one pitch. */
+        bool is_new;
+        Value *pitch = value_derived(machine, "pitch", arguments[2], NULL, &is_new);
+        pitch->estimate = arguments[2]->estimate;
+        pitch->has_estimate = arguments[2]->has_estimate;
+        place_write(machine, arguments[1]->place, pitch);
+    }
     place_write(machine, arguments[0]->place, pointer);
 }
 

@@ -1,4 +1,5 @@
 /* Decides where the host code starts, and what must be assumed of the code that is not seen. */
+
 #include <string.h>
 
 #include "fuse/host/machine.h"
@@ -51,6 +52,7 @@ static void run_program(Arena *arena, const Sources *sources, const Function *en
             loses_all |= run_unseen_call(&machine, function);
         }
     }
+
     LIST_EACH (buffer, trace->buffers)
         (*buffer)->has_escaped |= loses_all || trace->has_goto || trace->has_graphs;
 }

@@ -7,7 +7,7 @@
 
 typedef struct {
     const Poly *axis, *first, *end;
-    int thread; /* the thread axis that it is, or is a part of; or -1 */
+    int thread; /* the thread axis that it is, or is a part of; -1 for none, and for the blocks along one */
     int loop;   /* likewise */
 } Natural;
 

@@ -75,7 +75,8 @@ static bool split_axis(Draft *draft, size_t index, Polys strides) {
     Algebra *algebra = &draft->binding.region->algebra;
     Natural whole = draft->naturals.items[index];
     int64_t first;
-    if (draft->flat.axis || !strides.count || !poly_is_number(whole.first, &first) || first < 0)
+    bool is_whole_axis = whole.loop >= 0 || (whole.thread >= 0 && !counts_blocks(&draft->binding, whole.thread));
+    if (draft->flat.axis || !is_whole_axis || !strides.count || !poly_is_number(whole.first, &first) || first < 0)
         return false;
     const Poly *zero = poly_number(algebra, 0), *stride = poly_number(algebra, 1), *flat = zero, *remainder;
     if (strides.count > 1 &&
@@ -154,6 +155,36 @@ bool adopt_rows(Draft *draft) {
     return false;
 }
 
+static bool stores_by_block(const Draft *draft, int axis) {
+    LIST_EACH (access, draft->summary.accesses) {
+        const Poly *rest, *stride = poly_coefficient(&draft->binding.region->algebra, (*access)->index,
+                                                     draft->binding.blocks[axis], &rest);
+        if ((*access)->is_store && poly_is_uniform(stride) && stride->count)
+            return true;
+    }
+    return false;
+}
+
+/* row = blockIdx.x; column = threadIdx.x */
+static void separate_blocks(Draft *draft) {
+    Algebra *algebra = &draft->binding.region->algebra;
+    size_t count = draft->naturals.count;
+    for (size_t i = 0; i < count; i++) {
+        Natural *lane = &draft->naturals.items[i];
+        int axis = lane->thread;
+        if (!stores_by_block(draft, axis))
+            continue;
+        const Poly *block = poly_new_atom(algebra, (Atom){ATOM_AXIS, "block", .is_int = true});
+        lane->end = draft->launch->block[axis];
+        draft->binding.blocks[axis] = block;
+        draft->binding.threads[axis] = poly_add(algebra, poly_multiply(algebra, block, lane->end), lane->axis);
+        LIST_PUSH(algebra->arena, draft->naturals,
+                  (Natural){block, poly_number(algebra, 0), draft->launch->grid[axis], -1, -1});
+    }
+    if (draft->naturals.count > count)
+        evaluate_draft(draft);
+}
+
 void draft_launch(Application *application, Region *region, Launch *launch, bool finds_axes, Draft *draft) {
     Arena *arena = application->arena;
     Algebra *algebra = &region->algebra;
@@ -165,12 +196,14 @@ void draft_launch(Application *application, Region *region, Launch *launch, bool
                    *zero = poly_number(algebra, 0);
         draft->binding.threads[axis] =
             poly_equals(extent, 1) ? zero : poly_new_atom(algebra, (Atom){ATOM_AXIS, "thread", .is_int = true});
+        draft->binding.blocks[axis] = poly_new_atom(algebra, (Atom){ATOM_BLOCK, "block"});
         if (!poly_equals(extent, 1))
             LIST_PUSH(arena, draft->naturals, (Natural){draft->binding.threads[axis], zero, extent, axis, -1});
     }
     evaluate_draft(draft);
     if (!finds_axes || draft->summary.block_bound.code)
         return;
+    separate_blocks(draft);
     for (int number = 0; number < MOST_LOOPS; number++)
         if (is_parallel(draft, number))
             add_loop_axis(draft, number);

@@ -26,12 +26,18 @@ typedef struct {
     Region *region;
     const Launch *launch;
     const Poly *threads[AXES];        /* blockIdx * blockDim + threadIdx; NULL where that has no meaning */
+    const Poly *blocks[AXES];         /* blockIdx; NULL: a number that must cancel */
     const Poly *counters[MOST_LOOPS]; /* what stands for a loop's counter, by the loop's mark; NULL: a new axis */
     const Bound *box;
     const Poly *flat, *flat_axis,
         *flat_stride;              /* a number that runs through rows; its top axis, and that one's stride */
     double extent_estimates[AXES]; /* of the points, to tell a boundary from a line through the middle */
 } Binding;
+
+/* Whether blocks, and the threads in one, are two natural axes; otherwise they count along one together. */
+static inline bool counts_blocks(const Binding *binding, int axis) {
+    return binding->blocks[axis] && !poly_has_kind(binding->blocks[axis], ATOM_BLOCK);
+}
 
 void evaluate_everywhere(const Binding *binding, Node *body, Summary *summary);
 /* Adds to the findings and accesses of the run before. */
@@ -129,6 +135,8 @@ Symbolic load_target(Evaluator *evaluator, Node *node, Target target);
 void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic value);
 Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store);
 Finding *finding_of(Evaluator *evaluator, Node *node);
+/* Returns false, having given up, once the kernel is too large. */
+bool take_step(Evaluator *evaluator, const Node *node);
 void give_up(Evaluator *evaluator, const Node *node, const char *code, const char *what);
 void bind_to_block(Evaluator *evaluator, const Node *node, const char *what);
 void count_work(Evaluator *evaluator, double slots, bool is_real);

@@ -3,7 +3,7 @@
 
 #include "fuse/kernel/evaluate.h"
 
-enum { STEP_LIMIT = 2000000 };
+enum { STEP_LIMIT = 500000, MOST_ACCESSES = 1000 };
 
 /* Issue slots for a division: of floats, of doubles, and of integers by a number that is not a constant. */
 enum { FLOAT_DIVISION = 10, DOUBLE_DIVISION = 36, INTEGER_DIVISION = 24 };
@@ -126,6 +126,22 @@ void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic valu
         give_up(evaluator, node, "pointer", "a pointer that is kept in memory");
 }
 
+/* A number of bytes, such as row * pitch, in elements. What does not divide by its form must do so at run time. */
+static const Poly *in_elements(Evaluator *evaluator, const Poly *bytes, int64_t element_bytes) {
+    Algebra *algebra = evaluator->algebra;
+    const Poly *size = poly_number(algebra, element_bytes), *rest, *whole = poly_divide(algebra, bytes, size, &rest);
+    if (!whole || !rest->count)
+        return whole;
+    const Poly *pitch = poly_first_symbol(algebra, rest), *rows = poly_divide(algebra, bytes, pitch, &rest);
+    const Poly *columns = poly_divide(algebra, rest, size, &rest);
+    const Poly *row_length = poly_combine(algebra, ATOM_QUOTIENT, pitch, size);
+    const Poly *excess = poly_subtract(algebra, poly_multiply(algebra, row_length, size), pitch);
+    if (!poly_equals(rest, 0) || !require_fact(algebra, &evaluator->summary->facts, pitch) ||
+        !require_fact(algebra, &evaluator->summary->facts, excess))
+        return NULL;
+    return poly_add(algebra, poly_multiply(algebra, rows, row_length), columns);
+}
+
 static Target moved(Evaluator *evaluator, Target target, Symbolic count, const CType *pointer, int sign) {
     Algebra *algebra = evaluator->algebra;
     target.depth = MAX(target.depth, count.depth);
@@ -134,9 +150,9 @@ static Target moved(Evaluator *evaluator, Target target, Symbolic count, const C
         target.path = NULL;
     } else if (!target.is_part) {
         int64_t step = pointer->target->size_bytes, size = target.array->element->size_bytes;
-        const Poly *elements =
-            step > 0 && size > 0 && step % size == 0 ? poly_number(algebra, sign * step / size) : NULL;
-        target.index = poly_add(algebra, target.index, poly_multiply(algebra, count.number, elements));
+        const Poly *bytes = poly_multiply(algebra, count.number, poly_number(algebra, sign * step));
+        bool fits = size > 0 && step > 0 && (step == 1 || step % size == 0);
+        target.index = fits ? poly_add(algebra, target.index, in_elements(evaluator, bytes, size)) : NULL;
     } else if (!equal(pointer->target->canonical, target.array->element->canonical) && pointer->form != FORM_ARRAY) {
         target.index = NULL; /* a pointer to a field may run on into other elements */
     }
@@ -217,11 +233,12 @@ static Symbolic builtin(Evaluator *evaluator, const Node *node) {
         const Poly *extent = equal(node->text, "gridDim") ? launch->grid[axis] : size;
         return (Symbolic){.number = extent, .depth = extent->depth};
     }
-    evaluator->summary->uses_thread_axis[axis] = true;
+
     const Poly *number = equal(node->text, "thread") ? thread
                          : equal(node->text, "blockIdx")
                              ? block
                              : poly_subtract(algebra, thread, poly_multiply(algebra, block, size));
+    evaluator->summary->uses_unknown_thread |= !number || (!thread && poly_has_kind(number, ATOM_BLOCK));
     return (Symbolic){.number = number, .depth = size->depth};
 }
 
@@ -385,7 +402,7 @@ static Symbolic evaluate_by_kind(Evaluator *evaluator, Node *node) {
     case NODE_MEMBER:
         break;
     default:
-        give_up(evaluator, node, "construct", node->kind == NODE_OTHER ? node->text : "this construct");
+        give_up(evaluator, node, "construct", node->text ? node->text : "this construct");
         return unknown_value();
     }
     const Input *constant = constant_input(evaluator->binding->application, evaluator->binding->region, node);
@@ -398,11 +415,19 @@ static Symbolic evaluate_by_kind(Evaluator *evaluator, Node *node) {
                                                             : moved(evaluator, target, (Symbolic){0}, node->type, 1)};
 }
 
+bool take_step(Evaluator *evaluator, const Node *node) {
+    if (evaluator->summary->accesses.count > MOST_ACCESSES)
+        give_up(evaluator, node, "too-large", "a kernel with more than 1000 loads and stores");
+    else if (++evaluator->steps > STEP_LIMIT)
+        give_up(evaluator, node, "too-large", "a kernel with this many calls or nested loops");
+    else
+        return true;
+    return false;
+}
+
 Symbolic evaluate_node(Evaluator *evaluator, Node *node) {
-    if (++evaluator->steps > STEP_LIMIT) {
-        give_up(evaluator, node, "too-large", "a kernel of this size");
+    if (!take_step(evaluator, node))
         return unknown_value();
-    }
     if (node->type && node->type->is_nameless)
         give_up(evaluator, node, "construct", "a local or unnamed type");
     if ((node->kind == NODE_CONSTRUCT || node->kind == NODE_LIST) && node->type->has_destructor)

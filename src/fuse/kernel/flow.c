@@ -5,9 +5,10 @@
 
 #include "fuse/kernel/evaluate.h"
 
-enum { USUAL_TRIPS = 8 };
+enum { USUAL_TRIPS = 8, LOCALS_FOR_A_STEP = 8 /* so that the limit on steps also limits memory */ };
 
 Path copy_path(Evaluator *evaluator) {
+    evaluator->steps += evaluator->local_count / LOCALS_FOR_A_STEP;
     Path path = evaluator->path;
     path.locals = arena_copy(evaluator->arena, path.locals, evaluator->local_count * sizeof(Local));
     return path;
@@ -167,9 +168,13 @@ static void bind_counter(Evaluator *evaluator, Node *node, Local *counter, const
     bool is_counted = poly_is_number(stride, &amount);
     loop->thread_axis = -1;
     for (int axis = 0; axis < AXES && stride && first && !poly_equals(stride, 1); axis++) {
-        const Poly *start = poly_subtract(algebra, first, binding->threads[axis]);
-        if (stride == poly_multiply(algebra, binding->launch->grid[axis], binding->launch->block[axis]) &&
-            poly_is_uniform(start)) {
+        const Poly *start = poly_subtract(algebra, first, binding->threads[axis]), *size = binding->launch->block[axis];
+        const Poly *width = poly_multiply(algebra, binding->launch->grid[axis], size);
+        if (counts_blocks(binding, axis)) {
+            start = poly_add(algebra, start, poly_multiply(algebra, binding->blocks[axis], size));
+            width = size;
+        }
+        if (stride == width && poly_is_uniform(start)) {
             loop->thread_axis = axis;
             first = start;
         }
@@ -196,8 +201,9 @@ static double trip_estimate(const Evaluator *evaluator, const KernelLoop *loop) 
     const Poly *end = loop->axis ? bound_find(evaluator->path.box, loop->axis, BELOW) : NULL;
     if (loop->thread_axis >= 0 && loop->end) {
         const Launch *launch = evaluator->binding->launch;
-        return fmax(1, loop->end->estimate /
-                           (launch->grid[loop->thread_axis]->estimate * launch->block[loop->thread_axis]->estimate));
+        double blocks =
+            counts_blocks(evaluator->binding, loop->thread_axis) ? 1 : launch->grid[loop->thread_axis]->estimate;
+        return fmax(1, loop->end->estimate / (blocks * launch->block[loop->thread_axis]->estimate));
     }
     return first && end ? fmax(1, end->estimate - first->estimate) : USUAL_TRIPS;
 }
@@ -299,7 +305,7 @@ Symbolic bound_value(Evaluator *evaluator, const CType *type, Node *node) {
 }
 
 void execute_node(Evaluator *evaluator, Node *node) {
-    if (!node || evaluator->path.is_dead)
+    if (!node || evaluator->path.is_dead || !take_step(evaluator, node))
         return;
     if (!evaluator->is_exploring)
         finding_of(evaluator, node); /* a statement without one is never reached */
@@ -370,7 +376,8 @@ static void run(const Binding *binding, Node *body, Summary *summary, bool is_in
     evaluator.local_count = FIRST_VARIABLE + kernel->variable_count;
     evaluator.path = (Path){NEW_ARRAY(&scratch, Local, MOST_LOCALS + evaluator.local_count), binding->box, true, true};
     for (int axis = 0; axis < AXES; axis++)
-        evaluator.blocks[axis] = poly_new_atom(evaluator.algebra, (Atom){ATOM_BLOCK, "block"});
+        evaluator.blocks[axis] = binding->blocks[axis] ? binding->blocks[axis]
+                                                       : poly_new_atom(evaluator.algebra, (Atom){ATOM_BLOCK, "block"});
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         const Variable *parameter = kernel->parameters.items[i];
 

@@ -19,6 +19,11 @@ static bool is_point_axis(const Evaluator *evaluator, const Poly *axis) {
     return axis == region->point[0] || axis == region->point[1] || axis == region->point[2];
 }
 
+static double extent_estimate(const Evaluator *evaluator, const Poly *axis) {
+    const Region *region = evaluator->binding->region;
+    return evaluator->binding->extent_estimates[axis == region->point[0] ? 0 : axis == region->point[1] ? 1 : 2];
+}
+
 /* a = sign * (axis - *limit). Returns the sign, or 0 if a is not of that form. */
 static int solve(Evaluator *evaluator, const Poly *a, const Poly **axis, const Poly **limit) {
     Algebra *algebra = evaluator->algebra;
@@ -55,6 +60,39 @@ static bool fits_32_bits(Evaluator *evaluator, const Poly *a) {
            prove_not_negative(algebra, evaluator->path.box, room, &evaluator->summary->facts);
 }
 
+/* The quotient of a sum over axes, if no point of the path needs a division for it; or NULL. */
+static const Poly *quotient_by_form(Evaluator *evaluator, const Poly *a, const Poly *b) {
+    Algebra *algebra = evaluator->algebra;
+    const Poly *remainder, *whole = poly_divide(algebra, a, b, &remainder), *axis, *limit;
+    const Poly *room = poly_subtract(algebra, poly_plus(algebra, b, -1), remainder);
+    const Poly *least_room = least_in_box(algebra, evaluator->path.box, room, &(Polys){0});
+    /* The remainder must be in range whatever the sizes are, or else the division is meant to do something. */
+    int64_t number, divisor;
+    bool is_tight = poly_is_number(least_room, &number) && number >= 0;
+    bool wraps = evaluator->is_inside && !(poly_is_number(b, &divisor) && divisor <= BOUNDARY_WIDTH) &&
+                 poly_is_number(whole, &number);
+    if (!(is_tight || wraps) || !is_not_negative(evaluator, whole) || !is_not_negative(evaluator, remainder))
+        return NULL;
+    if (is_tight && is_not_negative(evaluator, room))
+        return whole;
+    if (solve(evaluator, room, &axis, &limit) >= 0 || !is_point_axis(evaluator, axis) ||
+        limit->estimate * 2 <= extent_estimate(evaluator, axis))
+        return NULL;
+    require_inside(evaluator, axis, BELOW, poly_plus(algebra, limit, 1));
+    return whole;
+}
+
+/* The division of an axis whose remainder is `a`, or NULL. */
+static const Bound *division_that_left(Evaluator *evaluator, const Poly *a) {
+    Algebra *algebra = evaluator->algebra;
+    LIST_EACH (division, evaluator->summary->divisions) {
+        const Poly *top = poly_combine(algebra, ATOM_QUOTIENT, division->axis, division->limit);
+        if (a == poly_subtract(algebra, division->axis, poly_multiply(algebra, top, division->limit)))
+            return division;
+    }
+    return NULL;
+}
+
 static const Poly *quotient(Evaluator *evaluator, const Poly *a, const Poly *b, bool needs_sign) {
     Algebra *algebra = evaluator->algebra;
     if (!a || !poly_is_uniform(b))
@@ -65,37 +103,19 @@ static const Poly *quotient(Evaluator *evaluator, const Poly *a, const Poly *b, 
     if (inner && inner->kind == ATOM_QUOTIENT && a->is_varying)
         return quotient(evaluator, inner->left, poly_multiply(algebra, inner->right, b), needs_sign);
     Polys axes = {0};
+    const Bound *earlier = a->is_varying ? division_that_left(evaluator, a) : NULL;
+    const Poly *rest, *rows = earlier ? poly_divide(algebra, earlier->limit, b, &rest) : NULL;
+    if (rows && !rest->count) {
+        /* n % (rows * b) / b is n / b % rows. */
+        const Poly *axis = earlier->axis, *planes = poly_combine(algebra, ATOM_QUOTIENT, axis, earlier->limit);
+        return poly_subtract(algebra, quotient(evaluator, axis, b, needs_sign), poly_multiply(algebra, planes, rows));
+    }
     if (a->is_varying && poly_axes(algebra, a, &axes)) {
         if (a == axes.items[0] && !evaluator->is_exploring)
             LIST_PUSH(evaluator->arena, evaluator->summary->divisions, (Bound){a, b});
-        const Poly *remainder, *whole = poly_divide(algebra, a, b, &remainder);
-        const Poly *room = poly_subtract(algebra, poly_plus(algebra, b, -1), remainder);
-        const Poly *least_room = least_in_box(algebra, evaluator->path.box, room, &(Polys){0});
-        /* The remainder must be in range whatever the sizes are, or else the division is meant to do something. */
-        int64_t number, divisor;
-        bool is_tight = poly_is_number(least_room, &number) && number >= 0;
-        bool wraps = evaluator->is_inside && !(poly_is_number(b, &divisor) && divisor <= BOUNDARY_WIDTH) &&
-                     poly_is_number(whole, &number);
-        if ((is_tight || wraps) && is_not_negative(evaluator, whole) && is_not_negative(evaluator, remainder)) {
-            const Poly *axis, *limit;
-            if (is_tight && is_not_negative(evaluator, room))
-                return whole;
-            if (solve(evaluator, room, &axis, &limit) < 0 && is_point_axis(evaluator, axis) &&
-                limit->estimate * 2 > evaluator->binding->extent_estimates[axis->terms[0].factors[0]->number - 1]) {
-                require_inside(evaluator, axis, BELOW, poly_plus(algebra, limit, 1));
-                return whole;
-            }
-        }
-    } else if (a->is_varying && !evaluator->is_exploring) {
-        /* What is left of an axis after one division may be divided again. */
-        for (size_t i = 0; i < evaluator->summary->divisions.count; i++) {
-            Bound earlier = evaluator->summary->divisions.items[i];
-            const Poly *top = poly_combine(algebra, ATOM_QUOTIENT, earlier.axis, earlier.limit);
-            if (a == poly_subtract(algebra, earlier.axis, poly_multiply(algebra, top, earlier.limit))) {
-                LIST_PUSH(evaluator->arena, evaluator->summary->divisions, (Bound){earlier.axis, b});
-                break;
-            }
-        }
+        const Poly *whole = quotient_by_form(evaluator, a, b);
+        if (whole)
+            return whole;
     }
     if (needs_sign && !(is_not_negative(evaluator, a) && is_not_negative(evaluator, b)))
         return NULL;
@@ -178,7 +198,7 @@ Condition negated(Condition condition) {
 static int bulk_side(const Evaluator *evaluator, const Poly *axis, const Poly *limit) {
     if (!evaluator->is_inside || !is_point_axis(evaluator, axis))
         return 0;
-    double extent = evaluator->binding->extent_estimates[axis->terms[0].factors[0]->number - 1];
+    double extent = extent_estimate(evaluator, axis);
     if (limit->estimate <= BOUNDARY_WIDTH && limit->estimate * 2 < extent)
         return 1;
     return limit->estimate >= 0.75 * extent || limit->estimate + 2 * BOUNDARY_WIDTH >= extent ? -1 : 0;

@@ -26,21 +26,28 @@ static void move_step_to_head(Node *loop) {
     body->children.count--;
 }
 
+typedef struct {
+    const Variable *variable;
+    bool is_stopped;     /* by a statement that its value cannot be moved past */
+    bool reads_anything; /* on the way */
+} Search;
+
 /* Goes backwards over plain declarations that do not use the variable, and returns its own; or NULL. */
-static Node *find_declaration(const Node *block, size_t end, const Variable *variable, bool *is_stopped) {
-    while (end-- && !*is_stopped) {
-        Node *statement = child(block, end), *found = NULL;
-        if (statement->kind == NODE_DECLARE && statement->variable == variable)
-            return statement;
-        if (statement->kind == NODE_BLOCK && statement->is_implicit)
-            found = find_declaration(statement, statement->children.count, variable, is_stopped);
-        else
-            *is_stopped = statement->kind != NODE_DECLARE || node_may_have_effect(statement) ||
-                          node_mentions(statement, variable);
-        if (found)
-            return found;
+static Node *find_declaration(const Node *block, size_t end, Search *search) {
+    Node *found = NULL;
+    while (end-- && !found && !search->is_stopped) {
+        Node *statement = child(block, end);
+        if (statement->kind == NODE_BLOCK && statement->is_implicit) {
+            found = find_declaration(statement, statement->children.count, search);
+        } else if (statement->kind == NODE_DECLARE && statement->variable == search->variable) {
+            found = statement;
+        } else {
+            search->is_stopped = statement->kind != NODE_DECLARE || node_may_have_effect(statement) ||
+                                 node_mentions(statement, search->variable);
+            search->reads_anything |= node_contains_kind(statement, NODE_VARIABLE);
+        }
     }
-    return NULL;
+    return found;
 }
 
 /* int i = first; for (; ...; i++)   becomes   int i; for (i = first; ...; i++) */
@@ -50,8 +57,9 @@ static void move_start_to_head(Arena *arena, const Node *block, size_t position)
     if (child(loop, LOOP_START) || !counter || counter->kind != NODE_VARIABLE || counter->type->form != FORM_INTEGER ||
         counter->variable->type->is_reference)
         return;
-    Node *declaration = find_declaration(block, position, counter->variable, &(bool){false});
-    if (!declaration || !child(declaration, 0) || node_may_have_effect(declaration))
+    Search search = {counter->variable};
+    Node *declaration = find_declaration(block, position, &search);
+    if (!declaration || !child(declaration, 0) || (search.reads_anything && node_may_have_effect(declaration)))
         return;
     loop->children.items[LOOP_START] =
         node_of(arena, NODE_ASSIGN, "=", counter->type, node_copy(arena, counter), child(declaration, 0));

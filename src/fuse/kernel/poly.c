@@ -246,6 +246,14 @@ bool poly_axes(Algebra *algebra, const Poly *a, Polys *axes) {
     return a;
 }
 
+const Poly *poly_first_symbol(Algebra *algebra, const Poly *a) {
+    for (const Term *term = a->terms; term < a->terms + a->count; term++)
+        for (size_t i = 0; i < degree(term); i++)
+            if (term->factors[i]->kind == ATOM_SYMBOL)
+                return poly_of_term(algebra, (Term){1, {term->factors[i]}});
+    return NULL;
+}
+
 int64_t poly_constant_term(const Poly *a) {
     return a->count && !degree(&a->terms[a->count - 1]) ? a->terms[a->count - 1].coefficient : 0;
 }

@@ -69,6 +69,9 @@ const Poly *poly_substitute(Algebra *algebra, const Poly *a, const Poly *axis, c
 /* The axes of a polynomial that is linear in them, with uniform coefficients. Returns false for any other. */
 bool poly_axes(Algebra *algebra, const Poly *a, Polys *axes);
 
+/* Some symbol that is a factor of one of its terms, or NULL. */
+const Poly *poly_first_symbol(Algebra *algebra, const Poly *a);
+
 bool poly_is_number(const Poly *a, int64_t *number);
 bool poly_equals(const Poly *a, int64_t number);
 bool poly_differ_by_number(Algebra *algebra, const Poly *a, const Poly *b, int64_t *difference);

@@ -133,7 +133,7 @@ static Parts split_draft(Arena *arena, const Draft *draft, size_t most_parts) {
 }
 
 typedef struct {
-    const Poly *values[2 * AXES + MOST_LOOPS]; /* of each natural axis, in terms of the point */
+    const Poly *values[3 * AXES + MOST_LOOPS]; /* of each natural axis, in terms of the point */
     const Poly *first[AXES], *end[AXES];
     bool is_pinned[AXES];
     Polys facts;
@@ -316,6 +316,8 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
     *binding = (Binding){draft->binding.application, region, draft->launch};
     for (int axis = 0; axis < AXES; axis++) {
         binding->threads[axis] = unit->threads[axis] = in_point_terms(draft, &placement, draft->binding.threads[axis]);
+        if (counts_blocks(&draft->binding, axis))
+            binding->blocks[axis] = in_point_terms(draft, &placement, draft->binding.blocks[axis]);
         unit->first[axis] = placement.first[axis];
         unit->end[axis] = placement.end[axis];
         unit->is_pinned[axis] = placement.is_pinned[axis];
@@ -349,8 +351,7 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
         LIST_PUSH(arena, unit->sizes, poly_add(algebra, draft->flat.end, binding->flat_stride));
     }
     for (int axis = 0; axis < AXES; axis++) {
-        if (!binding->threads[axis] && unit->summary.uses_thread_axis[axis])
-            return false;
+
         if (!binding->threads[axis])
             require_fact(
                 algebra, &unit->summary.facts,
@@ -366,7 +367,7 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
         LIST_EACH (fact, (*access)->facts)
             require_fact(algebra, &unit->summary.facts, *fact);
     }
-    return !unit->summary.unknown_effect.code;
+    return !unit->summary.unknown_effect.code && !unit->summary.uses_unknown_thread;
 }
 
 typedef LIST(Binding) Bindings;

@@ -112,7 +112,7 @@ void offsets_add(Offsets *into, const Offsets *from, const int *shift) {
 }
 
 /* Rows that follow each other share neighbours; in one dimension a thread's points lie a block apart and share none. */
-void offsets_of_rows(const Group *group, Offsets *offsets) {
+static void offsets_of_rows(const Group *group, Offsets *offsets) {
     offsets->count = group->free_axes > 1 ? (size_t)group->style.rows : 1;
     for (size_t row = 0; row < offsets->count; row++)
         offsets->items[row] = OFFSET_ZERO + ((uint32_t)row << 8 * group->axes[1]);
@@ -186,7 +186,7 @@ static bool check_repeatable(Arena *arena, Group *group, const Unit *unit) {
             return refuse(group, access->is_atomic ? "atomic" : "side-effect", VERDICT_UNSAFE, access->node->span,
                           arena_format(arena,
                                        "%s would have to run again for its neighbours, but '%s' changes in memory here",
-                                       unit->name, access->array->name));
+                                       unit->launch->name, access->array->name));
     }
     return true;
 }
@@ -257,8 +257,9 @@ static bool follow_reads(Arena *arena, Group *group) {
         for (int axis = 0; axis < AXES; axis++)
             is_too_far |= reach->inside.low[axis] < -MOST_REACH || reach->inside.high[axis] > MOST_REACH;
         if (is_too_far || (code_nodes > MOST_CODE_NODES && reach->is_moved))
-            return refuse(group, "too-deep", VERDICT_NOT_FASTER, unit->launch->event->node->span,
-                          arena_format(arena, "%s would be computed again for too many neighbours", unit->name));
+            return refuse(
+                group, "too-deep", VERDICT_NOT_FASTER, unit->launch->event->node->span,
+                arena_format(arena, "%s would be computed again for too many neighbours", unit->launch->name));
         LIST_EACH (access, unit->summary.accesses)
             if (!(*access)->is_store && !follow_load(arena, group, unit, *access))
                 return false;
@@ -326,7 +327,7 @@ static bool check_members(Arena *arena, Group *group) {
         if (group->anchor && !lies_within_anchor(group, units[number], &(Polys){0}))
             return refuse(group, "block-bound", VERDICT_UNSAFE, group->anchor->fixed.span,
                           arena_format(arena, "%s, and those do not cover the points of %s",
-                                       group->anchor->fixed.reason, units[number]->name));
+                                       group->anchor->fixed.reason, units[number]->launch->name));
     return true;
 }
 

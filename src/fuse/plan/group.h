@@ -87,7 +87,6 @@ bool is_written_inside(const Group *group, const Array *array, size_t end);
 /* Facts under which the unit does nothing outside the anchor's launch; false if it does. */
 bool lies_within_anchor(const Group *group, const Unit *unit, Polys *facts);
 void offsets_add(Offsets *into, const Offsets *from, const int *shift);
-void offsets_of_rows(const Group *group, Offsets *offsets);
 
 /* cost.c */
 typedef struct {

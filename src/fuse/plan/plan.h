@@ -12,6 +12,7 @@ typedef struct {
     LIST(Group) groups; /* in the order in which they run */
     double unfused_us, fused_us;
     bool is_changed;
+    bool is_given_up; /* its code would not compile */
 } RegionPlan;
 
 typedef LIST(RegionPlan *) Plan;

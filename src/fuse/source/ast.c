@@ -138,7 +138,7 @@ const char *span_place(Arena *arena, Span span) {
 }
 
 bool is_word_character(char c) {
-    return isalnum((unsigned char)c) || c == '_';
+    return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 128;
 }
 
 bool contains_word(const char *text, size_t length, const char *word) {

@@ -47,7 +47,7 @@ static bool is_record_cursor(CXCursor cursor) {
     return cursor.kind == CXCursor_StructDecl || cursor.kind == CXCursor_ClassDecl || cursor.kind == CXCursor_UnionDecl;
 }
 
-const char *qualified_name(Importer *importer, CXCursor declaration) {
+static const char *qualified_name(Importer *importer, CXCursor declaration) {
     Arena *arena = importer->arena;
     const char *name = take_string(arena, libclang.getCursorSpelling(declaration));
     for (CXCursor parent = libclang.getCursorSemanticParent(declaration); libclang.isDeclaration(parent.kind);

@@ -35,7 +35,6 @@ Function *import_function(Importer *importer, CXCursor declaration);
 Variable *import_variable(Importer *importer, CXCursor declaration);
 Node *import_this(Importer *importer, Span span); /* *this */
 Node *import_node(Importer *importer, CXCursor cursor);
-const char *qualified_name(Importer *importer, CXCursor declaration);
 
 /* Reads a file's annotations, and the names that its conditionals test. */
 bool scan_directives(Arena *arena, SourceFile *file, Sources *sources, Strings *tested, Error *err);

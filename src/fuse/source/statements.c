@@ -407,6 +407,7 @@ Node *import_node(Importer *importer, CXCursor cursor) {
                           import_span(importer, cursor));
     if (importer->scope->depth >= NESTING_LIMIT) {
         node->kind = NODE_GOTO; /* which, unlike NODE_OTHER, promises nothing about what it leaves out */
+        node->text = "code that is nested more than 500 deep";
         return node;
     }
     importer->scope->depth++;

@@ -124,7 +124,12 @@ const char *dot_quoted(Arena *arena, const char *text) {
     Text quoted = {.arena = arena};
     text_add(&quoted, "\"");
     for (; *text; text++)
-        text_format(&quoted, *text == '\n' ? "\\n" : *text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
+        text_format(&quoted,
+                    *text == '\n'                   ? "\\n"
+                    : *text == '&'                  ? "&amp;"
+                    : *text == '"' || *text == '\\' ? "\\%c"
+                                                    : "%c",
+                    *text);
     text_add(&quoted, "\"");
     return quoted.data;
 }

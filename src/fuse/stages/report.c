@@ -46,6 +46,16 @@ static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
         }
 }
 
+static void explain_lone_launch(Fusion *fusion, const Region *region) {
+    const Launch *launch = region->launches.items[0];
+    const char *reason =
+        fusion->alternatives.items[region->number - 1]->steps > 1
+            ? "no launch joins it in its loop, and two steps as one are not safe or not projected to pay"
+            : "no launch joins it in its loop, and the loop's steps cannot be paired";
+    LIST_PUSH(fusion->arena, fusion->application.refusals,
+              (Refusal){"alone", VERDICT_NOT_FASTER, launch->event->node->span, reason, launch->name});
+}
+
 const char *fusion_report(Fusion *fusion) {
     Arena *arena = fusion->arena;
     Application *application = &fusion->application;
@@ -55,7 +65,11 @@ const char *fusion_report(Fusion *fusion) {
         if ((*plan)->is_changed)
             report_region(fusion, &out, *plan);
         is_changed |= (*plan)->is_changed;
+        if ((*plan)->is_given_up)
+            continue;
         plan_explain(application, *plan);
+        if (!(*plan)->is_changed && (*plan)->region->launches.count == 1 && (*plan)->region->loop)
+            explain_lone_launch(fusion, (*plan)->region);
         warn_of_broken_wishes(fusion, *plan);
     }
     Strings lines = {0};
@@ -75,7 +89,8 @@ const char *fusion_report(Fusion *fusion) {
         text_format(&out, "New kernels' times are projected, not measured, for %s%s; --verify measures them.\n",
                     fusion->gpu.name, fusion->is_measured ? " from the original kernels' measured times" : "");
     else
-        text_add(&out, "Nothing was fused: the program stays as it is.\n");
+        text_format(&out, "Nothing was fused%s: the program stays as it is.\n",
+                    lines.count ? "" : ", as no launch follows another whose arrays it uses");
     if (application->trace.is_open && application->regions.count)
         text_add(&out, "Part of the program was not given, so it may do anything with global variables and call any "
                        "function that is not static.\n");

@@ -22,6 +22,9 @@ struct dim3 {
     unsigned x, y, z;
     dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
 };
+struct int2 {
+    int x, y;
+};
 struct float2 {
     float x, y;
 };
@@ -30,6 +33,9 @@ struct float4 {
 };
 inline dim3 threadIdx, blockIdx, blockDim, gridDim;
 
+inline int2 make_int2(int x, int y) {
+    return {x, y};
+}
 inline float2 make_float2(float x, float y) {
     return {x, y};
 }
@@ -60,6 +66,11 @@ template <class T>
 cudaError_t cudaMalloc(T **pointer, size_t bytes) {
     *pointer = (T *)memset(malloc(bytes), 0x5a, bytes);
     return cudaSuccess;
+}
+template <class T>
+cudaError_t cudaMallocPitch(T **pointer, size_t *pitch, size_t width_bytes, size_t height) {
+    *pitch = (width_bytes + 511) / 512 * 512;
+    return cudaMalloc(pointer, *pitch * height);
 }
 inline cudaError_t cudaFree(void *pointer) {
     free(pointer);

@@ -1,0 +1,219 @@
+/* Ways of writing that users expect to fuse. Each "report:" comment is a line that the report must have. */
+#include <iostream>
+#include <vector>
+
+#include "common.cuh"
+
+#define ROW(type, base, pitch, y) ((type *)((char *)(base) + (y) * (pitch)))
+
+__global__ void pitched_square(float *out, const float *in, size_t pitch, int width, int height) {
+    const int x = THREAD, y = blockIdx.y;
+    if (x < width)
+        ROW(float, out, pitch, y)[x] = ROW(const float, in, pitch, y)[x] * ROW(const float, in, pitch, y)[x];
+}
+
+__global__ void pitched_slope(float *out, const float *in, size_t pitch, int width, int height) {
+    const int x = THREAD, y = blockIdx.y;
+    if (x < width && y + 1 < height)
+        out[y * width + x] = ROW(const float, in, pitch, y + 1)[x] - ROW(const float, in, pitch, y)[x];
+}
+
+/* report: never stored: squares */
+static void pitched(int width, int height) {
+    float *image, *squares, *out = new_field(width * height, 1, 0, 1);
+    size_t pitch;
+    cudaMallocPitch(&image, &pitch, width * sizeof(float), height);
+    cudaMallocPitch(&squares, &pitch, width * sizeof(float), height);
+    cudaMemcpy(image, new_field(pitch / 4 * height, 2, 0, 1), pitch * height, cudaMemcpyDeviceToDevice);
+    print_digest("start", image, 1);
+    dim3 grid((unsigned)ceil(width / 64.0), height);
+    pitched_square<<<grid, 64>>>(squares, image, pitch, width, height);
+    pitched_slope<<<grid, 64>>>(out, squares, pitch, width, height);
+    print_digest("pitched", out, width * height);
+}
+
+template <class T>
+class Buffer {
+  public:
+    Buffer(size_t count, unsigned seed) : data_(new_field(count, seed, 0, 1)), count_(count) {}
+    Buffer(const Buffer &) = delete;
+    ~Buffer() { cudaFree(data_); }
+    T *get() const { return data_; }
+    size_t size() const { return count_; }
+
+  private:
+    T *data_;
+    size_t count_;
+};
+
+struct AddOne {
+    __device__ float operator()(float value) const { return value + 1; }
+};
+struct Times {
+    float factor;
+    __device__ float operator()(float value) const { return factor * value; }
+};
+
+template <class Operation>
+__global__ void map(float *out, const float *in, size_t n, Operation operation) {
+    for (size_t i = THREAD; i < n; i += size_t(blockDim.x) * gridDim.x)
+        out[i] = operation(in[i]);
+}
+
+/* report: never stored: between */
+static void functors(size_t n) {
+    Buffer<float> in(n, 1), between(n, 2), out(n, 3);
+    map<<<40, 64>>>(between.get(), in.get(), in.size(), AddOne());
+    std::cout << "half way" << std::endl;
+    map<<<40, 64>>>(out.get(), between.get(), out.size(), Times{3});
+    print_digest("functors", out.get(), n);
+}
+
+__global__ void face_flux(float *flux, const float *cells, int nx, int ny) {
+    const int face = THREAD, i = face / (ny + 1), j = face % (ny + 1);
+    if (i < nx)
+        flux[face] = cells[(i + 1) * (ny + 2) + j + 1] - cells[(i + 1) * (ny + 2) + j];
+}
+
+__global__ void divergence(float *change, const float *flux, int nx, int ny) {
+    const int2 at = make_int2(blockIdx.y, THREAD);
+    if (at.y < ny)
+        change[at.x * ny + at.y] = flux[at.x * (ny + 1) + at.y + 1] - flux[at.x * (ny + 1) + at.y];
+}
+
+/* Arrays of three shapes. report: never stored: flux */
+static void staggered(int nx, int ny) {
+    float *cells = new_field((nx + 2) * (ny + 2), 1, 0, 1), *flux = new_field(nx * (ny + 1), 2, 0, 1);
+    float *change = new_field(nx * ny, 3, 0, 1);
+    face_flux<<<LINE(nx * (ny + 1))>>>(flux, cells, nx, ny);
+    divergence<<<dim3((ny + 63) / 64, nx), 64>>>(change, flux, nx, ny);
+    print_digest("staggered", change, nx * ny);
+}
+
+__global__ void scale_four(float4 *out, const float4 *in, int fours) {
+    int i = THREAD;
+    if (i < fours) {
+        float4 v = in[i];
+        v.x *= 2, v.y *= 3, v.z *= 4, v.w *= 5;
+        out[i] = v;
+    }
+}
+
+__global__ void sum_four(float *out, const float4 *in, int fours) {
+    int i = THREAD;
+    if (i < fours)
+        out[i] = in[i].x + in[i].y + in[i].z + in[i].w;
+}
+
+/* report: never stored: scaled */
+static void vectors(int n) {
+    float4 *in = (float4 *)new_field(4 * n, 1, 0, 1), *scaled = (float4 *)new_field(4 * n, 2, 0, 1);
+    float *out = new_field(n, 3, 0, 1);
+    scale_four<<<LINE(n)>>>(scaled, in, n);
+    sum_four<<<LINE(n)>>>(out, scaled, n);
+    print_digest("vectors", out, n);
+}
+
+/* report: twice, smooth */
+static void in_a_container(int n) {
+    std::vector<float *> fields;
+    for (int i = 0; i < 3; i++)
+        fields.push_back(new_field(n, i, 0, 1));
+    twice<<<LINE(n)>>>(fields[1], fields[0], n);
+    smooth<<<LINE(n)>>>(fields[2], fields[1], n);
+    print_digest("container", fields[2], n);
+}
+
+struct State {
+    float *height, *speed;
+    int count;
+};
+
+__global__ void accelerate(State state, float dt) {
+    auto i = THREAD;
+    if (i > 0 && i + 1 < state.count)
+        state.speed[i] += dt * (state.height[i + 1] - 2 * state.height[i] + state.height[i - 1]);
+}
+
+__global__ void rise(State state, float dt) {
+    long i = THREAD;
+    if (i < state.count)
+        state.height[i] += dt * state.speed[i];
+}
+
+/* report: accelerate, rise */
+static void arguments_in_a_structure(int n) {
+    State state = {.height = new_field(n, 1, 0, 1), .speed = new_field(n, 2, 0, 1), .count = n};
+    for (float time = 0; time < 1; time += 0.125f) {
+        accelerate<<<LINE(n)>>>(state, 0.125f);
+        rise<<<LINE(n)>>>(state, 0.125f);
+    }
+    print_digest("structure", state.height, n);
+}
+
+__global__ void collide(float *out, const float *in, int n) {
+    int i = THREAD;
+    if (i >= n)
+        return;
+    float sum = 0;
+    for (int q = 0; q < 3; q++)
+        sum += in[q * n + i];
+    for (int q = 0; q < 3; q++)
+        out[q * n + i] = 0.5f * in[q * n + i] + sum / 6;
+}
+
+__global__ void density(float *out, const float *in, int n) {
+    int i = THREAD;
+    if (i < n)
+        out[i] = in[i] + in[n + i] + in[2 * n + i];
+}
+
+/* report: collide, density */
+static void fields_in_one_allocation(int n) {
+    float *in = new_field(3 * n, 1, 0, 1), *after = new_field(3 * n, 2, 0, 1), *out = new_field(n, 3, 0, 1);
+    collide<<<LINE(n)>>>(after, in, n);
+    density<<<LINE(n)>>>(out, after, n);
+    print_digest("fields", out, n);
+}
+
+__global__ void by_block_rows(float *out, const float *in, int n) {
+    int i = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x;
+    if (i < n)
+        out[i] = in[i] + 3;
+}
+
+/* report: by_block_rows, twice */
+static void folded_grid(int n) {
+    float *in = new_field(n, 1, 0, 1), *between = new_field(n, 2, 0, 1), *out = new_field(n, 3, 0, 1);
+    by_block_rows<<<dim3(16, (n + 1023) / 1024), 64>>>(between, in, n);
+    twice<<<LINE(n)>>>(out, between, n);
+    print_digest("folded", out, n);
+}
+
+__global__ void block_per_row(float *out, const float *in, int width) {
+    const float *row = in + blockIdx.x * width;
+    for (int x = threadIdx.x; x < width; x += blockDim.x)
+        out[blockIdx.x * width + x] = row[x] - row[0];
+}
+
+/* report: never stored: shifted */
+static void rows(int width, int height) {
+    const int n = width * height;
+    float *in = new_field(n, 1, 0, 1), *shifted = new_field(n, 2, 0, 1), *out = new_field(n, 3, 0, 1);
+    block_per_row<<<height, 32>>>(shifted, in, width);
+    smooth<<<LINE(n)>>>(out, shifted, n);
+    print_digest("rows", out, n);
+}
+
+int main(int argc, char **argv) {
+    int width = argc > 1 ? atoi(argv[1]) : 4096, height = argc > 2 ? atoi(argv[2]) : 4096, n = width * height;
+    pitched(width, height);
+    functors(n);
+    staggered(width, height);
+    vectors(n);
+    in_a_container(n);
+    arguments_in_a_structure(n);
+    fields_in_one_allocation(n);
+    folded_grid(n);
+    rows(width, height);
+}
