@@ -27,8 +27,8 @@ static void show_log(Run *run) {
 static void add_groups(Text *text, const Problem *problem, Partition partition, const char *separator) {
     LIST_EACH (group, partition.groups) {
         Strings names = {0};
-        SET_EACH(unit, *group)
-        STRINGS_ADD(text->arena, &names, problem->names[unit]);
+        SET_EACH (unit, *group)
+            STRINGS_ADD(text->arena, &names, problem->names[unit]);
         text_format(text, "%s{%s}", group == partition.groups.items ? "" : separator,
                     strings_join(text->arena, names, " "));
     }
