@@ -249,7 +249,9 @@ cudaError_t symbol_kernel(Context *context, Symbol *symbol, Kernel **kernel) {
     Module *module;
     Error err;
     if (!symbol || !symbol->is_kernel)
-        return cudaErrorInvalidDeviceFunction;
+        return report(
+            cudaErrorInvalidDeviceFunction,
+            "this is not a kernel, or not yet: a file's kernels are known only after its global constructors");
     TRY(image_module(context, symbol->image, &module));
     Kernel **found = &symbol->kernels[context->ordinal];
     if (!*found)

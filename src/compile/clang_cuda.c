@@ -169,8 +169,21 @@ static const char *precompiled_headers(Arena *arena, const Job *job, const char 
     return path;
 }
 
-/* Has clang read a mended copy of each file that it found errors in, and whose launches it could not read. */
-static bool mend_launches(Arena *arena, const Job *job, const char *log, Strings *mended, Strings *flags) {
+/* In an asm statement with operands, nvcc takes %laneid for %%laneid. */
+static const char *escape_special_registers(Arena *arena, const char *source) {
+    static const char *const names[] = {"%lane",  "%warpid",      "%smid", "%nsmid",
+                                        "%clock", "%globaltimer", "%tid.", "%ctaid."};
+    Strings lines = split(arena, source, '\n');
+    LIST_EACH (line, lines)
+        for (size_t i = 0; i < COUNT(names) && strstr(*line, "%0"); i++) {
+            const char *escaped = arena_format(arena, "%%%s", names[i]);
+            *line = replace_all(arena, replace_all(arena, *line, escaped, names[i]), names[i], escaped);
+        }
+    return strings_join(arena, lines, "\n");
+}
+
+/* Has clang read a mended copy of each file that it found errors in, and that has spellings which only nvcc reads. */
+static bool mend_sources(Arena *arena, const Job *job, const char *log, Strings *mended, Strings *flags) {
     size_t earlier = mended->count;
     Strings lines = split(arena, log, '\n'), seen = {0};
     LIST_EACH (line, lines) {
@@ -182,8 +195,11 @@ static bool mend_launches(Arena *arena, const Job *job, const char *log, Strings
         const char *copy = path_join(arena, job->scratch, arena_format(arena, "mended.%zu", mended->count));
         Bytes source;
         Error ignored;
-        if (file_read(arena, path, output_limit_bytes, &source, &ignored) && chevrons_join((char *)source.data) &&
-            file_write(copy, source.data, source.size_bytes, &ignored)) {
+        if (!file_read(arena, path, output_limit_bytes, &source, &ignored))
+            continue;
+        bool has_gaps = chevrons_join((char *)source.data);
+        const char *text = escape_special_registers(arena, source.data);
+        if ((has_gaps || !equal(text, source.data)) && file_write_text(copy, text, &ignored)) {
             LIST_PUSH(arena, *mended, path);
             STRINGS_ADD(arena, flags, "-Xclang", "-remap-file", "-Xclang", arena_format(arena, "%s;%s", path, copy));
         }
@@ -193,10 +209,11 @@ static bool mend_launches(Arena *arena, const Job *job, const char *log, Strings
 
 /* Their headers are not found, or are NVIDIA's and fail in many ways, so clang's errors do not say what is wrong. */
 static const char *note_on_missing_library(Arena *arena, const char *log) {
-    static const char *const libraries[][2] = {
-        {"thrust/", "Thrust"},    {"cub/", "CUB"},      {"'cuda/", "libcu++"},
-        {"<cuda/", "libcu++"},    {"cufft.h", "cuFFT"}, {"cusparse.h", "cuSPARSE"},
-        {"cusolver", "cuSOLVER"}, {"cudnn.h", "cuDNN"}, {"nvrtc.h", "NVRTC"}};
+    static const char *const libraries[][2] = {{"thrust/", "Thrust"},    {"cub/", "CUB"},
+                                               {"'cuda/", "libcu++"},    {"<cuda/", "libcu++"},
+                                               {"cufft.h", "cuFFT"},     {"cusparse.h", "cuSPARSE"},
+                                               {"cusolver", "cuSOLVER"}, {"cudnn.h", "cuDNN"},
+                                               {"nvrtc.h", "NVRTC"},     {"cublas.h", "cuBLAS's old interface"}};
     for (size_t i = 0; i < COUNT(libraries); i++)
         if (strstr(log, libraries[i][0]))
             return arena_format(arena, "note: this file uses %s, which Lathe does not have for OpenCL devices\n",
@@ -229,7 +246,7 @@ static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *er
             /* Clang refuses them once a system header has changed: first renew them, then do without. */
             headers = is_renewed ? NULL : precompiled_headers(arena, job, clang, true);
             is_renewed = true;
-        } else if (!outcome.exit_code || !mend_launches(arena, job, log, &mended, &mend_flags)) {
+        } else if (!outcome.exit_code || !mend_sources(arena, job, log, &mended, &mend_flags)) {
             break;
         }
     }
@@ -328,8 +345,8 @@ static bool mend_unnamed_variables(Arena *arena, Job job, Strings optimizer_flag
     STRINGS_ADD(arena, &command.argv, job.request->clang ? job.request->clang : clang_find(arena, err), "-cc1",
                 "-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_70", "-target-feature", "+ptx63", "-O3",
                 "-vectorize-loops", "-vectorize-slp", "-fno-verbose-asm", "-no-integrated-as",
-                "-fno-dwarf-directory-asm",
-                job.request->keeps_products_apart ? "-ffp-contract=off" : "-ffp-contract=fast", "-S", "-o", ptx_path);
+                "-fno-dwarf-directory-asm", "-mllvm",
+                job.request->keeps_products_apart ? "-nvptx-fma-level=0" : "-nvptx-fma-level=2", "-S", "-o", ptx_path);
     strings_add_all(arena, &command.argv, optimizer_flags);
     STRINGS_ADD(arena, &command.argv, "-x", "ir", path);
     Outcome outcome;

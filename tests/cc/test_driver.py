@@ -100,7 +100,9 @@ kernel.o: kernel.cu
             int min(int, int) { return 7; }
             __device__ int no_result(int n) { printf("%d << < ", n); }
             __global__ void k(int n) {
-                no_result(max(n, 0) + max(0.5f, 0.25f));
+                int lane;
+                asm("mov.u32 %0, %laneid;" : "=r"(lane));
+                no_result(max(n, lane) + max(0.5f, 0.25f));
                 printf("%g\\n", cuCdivf(make_cuComplex(n, 7), make_cuComplex(1, 2)).y);
             }
             int main() {
