@@ -16,6 +16,7 @@ foreach(name lathe kernel-runner gemm reduce cocl kff logga)
     lathe_ship(packaging/lathe.bash share/bash-completion/completions/${name})
 endforeach()
 lathe_ship(packaging/_lathe share/zsh/site-functions/_lathe)
+lathe_ship(packaging/_lathe share/zsh/vendor-completions/_lathe) # where Debian's zsh looks under /usr
 install(FILES README.md LICENSE DESTINATION share/doc/lathe)
 install(DIRECTORY docs examples DESTINATION share/doc/lathe PATTERN __pycache__ EXCLUDE)
 

@@ -52,6 +52,9 @@ static int print_manual(Arena *arena, const CommandLine *line, Error *err) {
         {"LATHE_CASE_PATH", "Folders of cases that --kernel-key finds, separated by colons."},
         {"LATHE_PYTHON", "The Python that runs references; python3 by default."},
         {"LATHE_CACHE_MB", "The size limit of the cache in $XDG_CACHE_HOME/lathe; 2048 by default."},
+        {"LATHE_COMPILE_MB", "The memory limit of one compiler; 8192 by default."},
+        {"LATHE_TRACE", "Set to 1, a program that lathe cc built prints each launch."},
+        {"CUDA_HOME", "The CUDA toolkit, if its nvcc is not on PATH."},
         {"NO_COLOR", "Turns colour off."},
     };
     Text page = {.arena = arena};

@@ -143,8 +143,8 @@ void options_describe(Text *text, const OptionTable *const *tables) {
         text_format(text, "\n%s:\n", (*tables)->title);
         for (const Option *option = (*tables)->options; option < (*tables)->options + (*tables)->count; option++) {
             const char *letter = option->letter ? arena_format(text->arena, "-%c,", option->letter) : "";
-            const char *left = arena_format(text->arena, "  %3s %s %s", letter, option_name(text->arena, option),
-                                            option->value ? option->value : "");
+            const char *left = arena_format(text->arena, "  %3s %s%s%s", letter, option_name(text->arena, option),
+                                            option->value ? " " : "", option->value ? option->value : "");
             if (strlen(left) >= HELP_COLUMN)
                 text_format(text, "%s\n%*s%s\n", left, HELP_COLUMN, "", option->help);
             else
