@@ -177,17 +177,21 @@ static KernelTally *describe_launch(OpenClLaunch *launch) {
     return tally;
 }
 
-/* Waiting behind an event that the application has yet to set would never end. */
-static bool waits_for_user(cl_uint count, const cl_event *events) {
-    for (cl_uint i = 0; events && i < count; i++) {
-        cl_command_type type = 0;
-        cl_int status = CL_COMPLETE;
-        opencl.GetEventInfo(events[i], CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL);
-        opencl.GetEventInfo(events[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
-        if (type == CL_COMMAND_USER && status != CL_COMPLETE)
-            return true;
-    }
-    return false;
+/* Any queued work may lie behind an event that the application has yet to set, and waiting for it would never end. */
+static atomic_int unset_event_count;
+
+EXPORT cl_event clCreateUserEvent(cl_context context, cl_int *errcode_ret) {
+    NEXT(clCreateUserEvent);
+    cl_event event = original(context, errcode_ret);
+    unset_event_count += event != NULL;
+    return event;
+}
+
+EXPORT cl_int clSetUserEventStatus(cl_event event, cl_int execution_status) {
+    NEXT(clSetUserEventStatus);
+    cl_int code = original(event, execution_status);
+    unset_event_count -= code == CL_SUCCESS;
+    return code;
 }
 
 static void add_time(KernelTally *tally, uint64_t number, cl_event event) {
@@ -209,11 +213,11 @@ EXPORT cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel k
     uint64_t number = tally ? ledger_count(tally) : 0;
     Recording *recording =
         tally && ledger_wants(tally, number) ? recording_begin(tally, number, (MemoryAccess){0}) : NULL;
-    bool can_wait = tally && (recording || only_times()) && !waits_for_user(num_events_in_wait_list, event_wait_list);
+    bool can_wait = tally && !unset_event_count;
     bool is_saved =
         recording &&
-        (can_wait ||
-         fail(&recording->err, STATUS_BAD_INPUT, "it waits for an event that the application sets later")) &&
+        (can_wait || fail(&recording->err, STATUS_BAD_INPUT,
+                          "it may wait for a user event that the application has not yet set")) &&
         opencl_check(num_events_in_wait_list ? opencl.WaitForEvents(num_events_in_wait_list, event_wait_list) : 0,
                      "wait for earlier work", &recording->err) &&
         opencl_check(opencl.Finish(command_queue), "wait for earlier work", &recording->err) &&
@@ -243,7 +247,8 @@ EXPORT cl_int clEnqueueTask(cl_command_queue command_queue, cl_kernel kernel, cl
     X(clCreateBuffer) X(clCreateBufferWithProperties) X(clCreateSubBuffer) X(clCreateImage) X(clCreateImage2D) \
     X(clCreateImage3D) X(clCreateSampler) X(clCreateSamplerWithProperties) X(clCreateKernel) X(clCloneKernel) \
     X(clCreateKernelsInProgram) X(clCreateCommandQueue) X(clCreateCommandQueueWithProperties) X(clSetKernelArg) \
-    X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clEnqueueTask)
+    X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clEnqueueTask) X(clCreateUserEvent) \
+    X(clSetUserEventStatus)
 /* clang-format on */
 
 EXPORT cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,

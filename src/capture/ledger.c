@@ -1,5 +1,6 @@
 #include "capture/ledger.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <pthread.h>
@@ -18,7 +19,7 @@
 static struct {
     pthread_mutex_t lock;
     Arena arena;
-    const char *ledger_path, *notes_path;
+    const char *ledger_path;
     Ledger *ledger;
     Map by_symbol;
 } shared = {PTHREAD_MUTEX_INITIALIZER};
@@ -27,7 +28,7 @@ static Ledger *map_ledger(const char *path, int flags) {
     int descriptor = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
     if (descriptor < 0)
         return NULL;
-    void *mapped = (flags & O_CREAT) && ftruncate(descriptor, sizeof(Ledger))
+    void *mapped = (flags & O_CREAT) && (errno = posix_fallocate(descriptor, 0, sizeof(Ledger)))
                        ? MAP_FAILED
                        : mmap(NULL, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     close(descriptor);
@@ -38,10 +39,10 @@ static void unmap_ledger(void *ledger) {
     munmap(ledger, sizeof(Ledger));
 }
 
-Ledger *ledger_create(Arena *arena, const char *directory, const CaptureSettings *settings, Error *err) {
-    Ledger *ledger = map_ledger(path_join(arena, directory, "ledger"), O_CREAT);
+Ledger *ledger_create(Arena *arena, const char *path, const CaptureSettings *settings, Error *err) {
+    Ledger *ledger = map_ledger(path, O_CREAT);
     if (!ledger) {
-        fail_errno(err, "cannot write in %s", directory);
+        fail_errno(err, "cannot write %s", path);
         return NULL;
     }
     arena_defer(arena, unmap_ledger, ledger);
@@ -49,21 +50,22 @@ Ledger *ledger_create(Arena *arena, const char *directory, const CaptureSettings
     return ledger;
 }
 
-Strings ledger_notes(Arena *arena, const char *directory) {
-    Error ignored; /* there are none */
-    const char *text = file_read_text(arena, path_join(arena, directory, "notes"), 1 << 30, &ignored);
-    Strings lines = split(arena, text ? text : "", '\n');
-    lines.count--;
-    return lines;
+Strings ledger_notes(Arena *arena, const Ledger *ledger) {
+    Strings notes = {0};
+    for (size_t at = 0; at < MIN(ledger->notes_bytes, LEDGER_NOTES_BYTES); at += strlen(ledger->notes + at) + 1)
+        if (ledger->notes[at]) /* a process may have died between taking room and filling it */
+            LIST_PUSH(arena, notes, ledger->notes + at);
+    if (ledger->notes_bytes > LEDGER_NOTES_BYTES)
+        LIST_PUSH(arena, notes,
+                  arena_format(arena, "%cthere is too much to report, so further cases%s go unlisted",
+                               ledger->has_lost_failure ? NOTE_FAILED : NOTE_WARNING,
+                               ledger->has_lost_failure ? " and failures" : ""));
+    return notes;
 }
 
 static void open_shared(void) {
-    const char *directory = getenv(LEDGER_VARIABLE);
-    if (!directory)
-        return;
-    shared.ledger_path = path_join(&shared.arena, directory, "ledger");
-    shared.notes_path = path_join(&shared.arena, directory, "notes");
-    shared.ledger = map_ledger(shared.ledger_path, 0);
+    if ((shared.ledger_path = arena_strdup(&shared.arena, getenv(LEDGER_VARIABLE))))
+        shared.ledger = map_ledger(shared.ledger_path, 0);
 }
 
 Ledger *ledger_shared(void) {
@@ -100,8 +102,10 @@ static KernelTally *find_or_add(Arena *arena, Ledger *ledger, const char *symbol
     const char *name = name_demangle(arena, symbol).name;
     if (ledger->kernel_count == MOST_KERNELS ||
         ledger->text_bytes + strlen(symbol) + strlen(name) + 2 > LEDGER_TEXT_BYTES) {
-        ledger_note(NOTE_WARNING, "the application has more than %d kernels; the further ones are passed over",
-                    MOST_KERNELS);
+        ledger_note(
+            NOTE_WARNING,
+            "the application has more than %d kernels, or %d MiB of their names; the further ones are passed over",
+            MOST_KERNELS, LEDGER_TEXT_BYTES >> 20);
         return NULL;
     }
     KernelTally *kernel = &ledger->kernels[ledger->kernel_count];
@@ -145,6 +149,7 @@ bool ledger_wants(const KernelTally *kernel, uint64_t launch) {
 }
 
 void ledger_add_time(KernelTally *kernel, uint64_t launch, uint64_t duration_ns) {
+    kernel->timed_count++;
     kernel->total_ns += duration_ns;
     if (launch && duration_ns > kernel->slowest_ns) {
         kernel->slowest_ns = duration_ns;
@@ -158,10 +163,9 @@ void ledger_note(NoteKind kind, const char *format, ...) {
     va_start(args, format);
     vsnprintf(line + 1, sizeof line - 1, format, args);
     va_end(args);
-    for (char *end = line; (end = strchr(end, '\n'));)
-        *end = ' ';
-    int descriptor = open(shared.notes_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    if (dprintf(descriptor, "%s\n", line) < 0)
-        fprintf(stderr, "lathe capture: %s\n", line + 1);
-    close(descriptor);
+    size_t size_bytes = strlen(line) + 1, at = atomic_fetch_add(&shared.ledger->notes_bytes, size_bytes);
+    if (at + size_bytes <= LEDGER_NOTES_BYTES)
+        memcpy(shared.ledger->notes + at, line, size_bytes);
+    else if (kind == NOTE_FAILED)
+        shared.ledger->has_lost_failure = true;
 }

@@ -12,7 +12,7 @@
 #include "cli/command.h"
 
 enum { PATTERN = 1, INTO, LAUNCH, SLOWEST, LIST_KERNELS, MAX_SIZE, JSON };
-enum { LISTING_FORMAT = 1, MOST_NAMED_KERNELS = 40, MOST_NAME_LETTERS = 160 };
+enum { LISTING_FORMAT = 1, MOST_NAMED_KERNELS = 40, MOST_SHOWN_FAILURES = 40, MOST_NAME_LETTERS = 160 };
 
 static bool read_ranges(Arena *arena, const char *text, LaunchRange *ranges, Error *err) {
     Strings items = split(arena, equal(text, "all") ? "1-" : text, ',');
@@ -88,15 +88,18 @@ static bool list_kernels(Arena *arena, const CaptureOutcome *outcome, const char
         /* The sign for micro takes two bytes and one column. */
         const char *total = format_duration(arena, (double)kernel->total_ns),
                    *slowest = format_duration(arena, (double)kernel->slowest_ns);
-        text_format(&text, "%9" PRIu64 "  %*s  %*s  %.*s%s%s\n", launch_count(kernel),
+        text_format(&text, "%9" PRIu64 "  %*s  %*s  %.*s%s%s%s\n", launch_count(kernel),
                     11 + (strstr(total, "µ") != NULL), total, 11 + (strstr(slowest, "µ") != NULL), slowest,
                     MOST_NAME_LETTERS, name, strlen(name) > MOST_NAME_LETTERS ? "..." : "",
-                    kernel->graph_launch_count ? " (in a graph)" : "");
+                    kernel->graph_launch_count ? " (in a graph)" : "",
+                    kernel->timed_count < launch_count(kernel)
+                        ? arena_format(arena, " (%" PRIu64 " timed)", kernel->timed_count)
+                        : "");
         json_array_append_new(json_object_get(listing, "kernels"),
-                              json_pack("{so so sI sI sI sI sI}", "name", json_text(name), "symbol",
+                              json_pack("{so so sI sI sI sI sI sI}", "name", json_text(name), "symbol",
                                         json_text(outcome->ledger->text + kernel->symbol_at), "launches",
-                                        (json_int_t)launch_count(kernel), "in_graphs",
-                                        (json_int_t)kernel->graph_launch_count, "total_ns",
+                                        (json_int_t)launch_count(kernel), "timed", (json_int_t)kernel->timed_count,
+                                        "in_graphs", (json_int_t)kernel->graph_launch_count, "total_ns",
                                         (json_int_t)kernel->total_ns, "slowest_ns", (json_int_t)kernel->slowest_ns,
                                         "slowest_launch", (json_int_t)kernel->slowest_launch));
     }
@@ -119,12 +122,24 @@ static bool explain_nothing(const CaptureOutcome *outcome, bool any_matches, Err
            error_append(err, "\n  and %zu more, which --list shows", outcome->kernels.count - MOST_NAMED_KERNELS);
 }
 
+/* Returns whether there were none. */
+static bool show_failures(Strings failures) {
+    Error shown;
+    for (size_t i = 0; i < MIN(failures.count, MOST_SHOWN_FAILURES); i++) {
+        fail(&shown, STATUS_BAD_INPUT, "%s", failures.items[i]);
+        if (i + 1 == MOST_SHOWN_FAILURES && failures.count > i + 1)
+            error_append(&shown, "; and %zu more launches are not captured", failures.count - i - 1);
+        print_error(&shown);
+    }
+    return !failures.count;
+}
+
 static int capture(Arena *arena, const CommandLine *line, Error *err) {
     CaptureRequest *request = NEW(arena, CaptureRequest);
     CaptureOutcome outcome;
     if (!read_request(arena, line, request, err) || !capture_application(arena, request, &outcome, err))
         return STATUS_BAD_INPUT;
-    bool any_matches = false, ok = true;
+    bool any_matches = false;
     LIST_EACH (kernel, outcome.kernels)
         any_matches |= (*kernel)->matches;
     LIST_EACH (warning, outcome.warnings)
@@ -134,11 +149,7 @@ static int capture(Arena *arena, const CommandLine *line, Error *err) {
         fprintf(
             stderr, "lathe: captured %s/case.yaml%s\n", path_join(arena, option_value(line, INTO), captured->folder),
             strchr(captured->kernel, '<') ? arena_format(arena, ": %.*s", MOST_NAME_LETTERS, captured->kernel) : "");
-    LIST_EACH (failure, outcome.failures) {
-        Error shown;
-        ok = fail(&shown, STATUS_BAD_INPUT, "%s", *failure);
-        print_error(&shown);
-    }
+    bool ok = show_failures(outcome.failures);
     if (request->settings.only_times && any_matches)
         ok &= list_kernels(arena, &outcome, option_value(line, JSON), err);
     else if (ok && !outcome.cases.count)

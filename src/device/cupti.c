@@ -1,13 +1,16 @@
 #include "device/cupti.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/library.h"
 #include "device/toolkit.h"
 
-enum { KIND_COPY = 1, KIND_FILL = 2, KIND_CONCURRENT_KERNEL = 10, EVEN_IF_INCOMPLETE = 1 };
+enum { KIND_COPY = 1, KIND_FILL = 2, KIND_CONCURRENT_KERNEL = 10, EVEN_IF_INCOMPLETE = 1, FLUSH_PERIOD_NS = 100000000 };
 static const int kinds[] = {KIND_CONCURRENT_KERNEL, KIND_COPY, KIND_FILL};
 
 typedef void BufferWanted(uint8_t **buffer, size_t *size_bytes, size_t *most_records);
@@ -114,13 +117,41 @@ bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
                                       "CUPTI lost the time of a launch; LATHE_TIMER=events does without it"));
 }
 
-static void flush_to_watcher(void) {
+static struct {
+    pthread_mutex_t lock;
+    pid_t process; /* 0 once it exits; a forked child has no part in this */
+} flushing = {PTHREAD_MUTEX_INITIALIZER};
+
+/* CUPTI keeps records until a buffer is full, so a process that is killed, as servers are, would take most with it. */
+static void *flush_often(void *unused) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL); /* the application's own threads take its signals */
+    for (bool is_running = true; is_running;) {
+        nanosleep(&(struct timespec){.tv_nsec = FLUSH_PERIOD_NS}, NULL);
+        pthread_mutex_lock(&flushing.lock);
+        if ((is_running = flushing.process != 0))
+            cupti.ActivityFlushAll(0);
+        pthread_mutex_unlock(&flushing.lock);
+    }
+    return unused;
+}
+
+static void flush_last(void) {
+    if (flushing.process != getpid())
+        return;
+    pthread_mutex_lock(&flushing.lock);
+    flushing.process = 0;
     cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE);
+    pthread_mutex_unlock(&flushing.lock);
 }
 
 bool cupti_watch_kernels(CuptiWatcher function, Error *err) {
+    pthread_t thread;
     watcher = function;
+    flushing.process = getpid();
     return check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer), err) &&
            check(cupti.ActivityEnable(KIND_CONCURRENT_KERNEL), err) &&
-           (!atexit(flush_to_watcher) || fail_errno(err, "cannot collect the last times"));
+           ((!atexit(flush_last) && !pthread_create(&thread, NULL, flush_often, NULL) && !pthread_detach(thread)) ||
+            fail(err, STATUS_LAUNCH_FAILED, "too few resources to collect the times"));
 }

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <unistd.h>
 
 struct Node {
     const Node *next;
@@ -43,8 +44,10 @@ int main(int argc, char **argv) {
         steps::add<<<4, 256>>>(n, pool, pool + 2 * n, pool + 2 * n);
     steps::add<<<many / 256, 256>>>(many, unreached, unreached, unreached);
     cudaDeviceSynchronize();
-    if (argc > 1 && !strcmp(argv[1], "crash"))
+    if (argc > 1 && !strcmp(argv[1], "crash")) {
+        usleep(500000);
         abort();
+    }
 
     Node tail = {nullptr, ramp(32, 3)}, *stored;
     cudaMalloc(&stored, sizeof tail);

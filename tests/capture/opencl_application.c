@@ -50,6 +50,10 @@ int main(void) {
     failed |= clSetKernelArg(sample, 0, sizeof image, &image) | clSetKernelArg(sample, 1, sizeof sampler, &sampler) |
               clSetKernelArg(sample, 2, sizeof whole, &whole);
     failed |= clEnqueueNDRangeKernel(queue, sample, 1, NULL, (size_t[]){4}, (size_t[]){4}, 0, NULL, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL);
+    failed |= clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL);
+    failed |= clEnqueueNDRangeKernel(queue, sample, 1, NULL, (size_t[]){4}, (size_t[]){4}, 0, NULL, NULL);
+    failed |= clSetUserEventStatus(gate, CL_COMPLETE);
     failed |= clEnqueueReadBuffer(queue, whole, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL);
     printf("%g %g\n", values[1], values[HALF]);
     return failed != 0;

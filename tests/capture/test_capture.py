@@ -86,6 +86,10 @@ class Translated(CaptureTest):
         self.capture("-k", "add", "--slowest", arguments=["quietly"])
         self.assertEqual(len(self.cases()), 1)
 
+    def test_list_keeps_the_times_of_a_process_that_dies(self):
+        self.lathe("capture", "--list", "--json", "list.json", "--", self.application, "crash", code=134)
+        self.assertEqual([(kernel["launches"], kernel["timed"]) for kernel in json.loads((self.folder / "list.json").read_text())["kernels"]], [(6, 6)])
+
     def test_refusals_leave_nothing(self):
         self.assertIn("steps::add<float>", self.capture("-k", "nothing", arguments=["quietly"], code=2).stderr)
         self.assertIn("--max-size raises it", self.capture("-k", "add", "--launch", "6", "--max-size", "1M", arguments=["quietly"], code=2).stderr)
@@ -106,14 +110,21 @@ class OpenCl(CaptureTest):
     def test_sub_buffers_locals_headers_and_images(self):
         self.write("headers/factor.h", "#define FACTOR 3\n")
         alone = self.run_program(self.application).stdout
-        self.assertEqual(self.capture("--launch", "all").stdout, alone)
-        self.assertIn("shift", self.lathe("capture", "--list", "--", self.application).stdout)
+        done = self.capture("--launch", "all", code=2)
+        self.assertEqual(done.stdout, alone)
+        self.assertIn("launch 2 of sample is not captured: it may wait for a user event", done.stderr)
+        self.assertIn("sample (1 timed)", self.lathe("capture", "--list", "--", self.application).stdout)
         shutil.rmtree(self.folder / "headers")
         self.assertEqual(self.cases(), ["sample.1", "shift.1", "shift.2", "shift.3"])
         self.replay("shift.3")
         self.lathe("run", "my cases/shift.3/case.yaml", "--global-offset", "0", "-n1", code=1)
         self.replay("sample.1")
         self.assertEqual(self.replay("shift.2")["arguments"][0], {"name": "n", "type": "int", "value": 2})
+
+    def test_a_sanitized_application_starts(self):
+        self.write("headers/factor.h", "#define FACTOR 3\n")
+        self.run_program(*self.BUILD, "-fsanitize=address", "-o", "sanitized")
+        self.assertIn("shift", self.lathe("capture", "--list", "--", "./sanitized", env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout)
 
     def test_an_application_that_opens_the_loader_itself(self):
         if not loader_has_layers():
