@@ -21,6 +21,7 @@ foreach(file ${test_files})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
         "LATHE_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
     if(LATHE_SANITIZE)
+        set_tests_properties(${name} PROPERTIES TIMEOUT 3600)
         # Drivers keep memory until the process ends, and users' programs load Lathe's libraries after their own.
         set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
                      ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:handle_segv=0:allocator_may_return_null=1:protect_shadow_gap=0)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -12,12 +13,32 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve()
 BIN = BUILD / "bin"
 SKIPPED = 77
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ
 
 os.environ.setdefault("LATHE_PYTHON", sys.executable)
 
 
 def has_cuda_gpu():
     return Path("/dev/nvidiactl").exists()
+
+
+def sanitizer_first():
+    """The environment for a program that links Lathe's libraries by itself, since ASan must load before the C library."""
+    if not IS_SANITIZED:
+        return {}
+    return {"LD_PRELOAD": subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()}
+
+
+def processes_with(setting):
+    """The command lines of the live processes that have this NAME=VALUE in their environment."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if setting.encode() in (folder / "environ").read_bytes().split(b"\0"):
+                found.append((folder / "cmdline").read_bytes().replace(b"\0", b" "))
+        except OSError:
+            pass
+    return found
 
 
 class LatheTest(unittest.TestCase):
@@ -42,6 +63,12 @@ class LatheTest(unittest.TestCase):
         if code is not None:
             self.assertEqual(done.returncode, code, f"{argv}\n{done.stdout}\n{done.stderr}")
         return done
+
+    def wait_until(self, condition, seconds=200):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "waited in vain")
+            time.sleep(0.01)
 
     def lathe(self, *args, **settings):
         return self.run_program(BIN / "lathe", *args, **settings)

@@ -20,10 +20,17 @@ struct ArenaCleanup {
     void *object;
 };
 
+void (*on_exhaustion)(void) = abort;
+
+void *must_allocate(size_t size_bytes) {
+    void *bytes = calloc(1, size_bytes);
+    if (!bytes)
+        on_exhaustion();
+    return bytes;
+}
+
 static struct ArenaBlock *add_block(struct ArenaBlock **link, size_t size_bytes) {
-    struct ArenaBlock *block = calloc(1, sizeof *block + size_bytes);
-    if (!block)
-        abort();
+    struct ArenaBlock *block = must_allocate(sizeof *block + size_bytes);
     block->size_bytes = size_bytes;
     block->next = *link;
     return *link = block;

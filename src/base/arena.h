@@ -1,5 +1,6 @@
 /* One job owns one arena and frees it whole, so an early return cannot leak. A zeroed Arena is an empty one.
- * Arenas hold small things and abort when memory runs out; data whose size the user picks goes through malloc. */
+ * Arenas hold small things and do not return when memory runs out; data whose size the user picks goes through malloc.
+ */
 #ifndef LATHE_BASE_ARENA_H
 #define LATHE_BASE_ARENA_H
 
@@ -11,6 +12,11 @@ typedef struct {
     struct ArenaBlock *blocks;
     struct ArenaCleanup *cleanups;
 } Arena;
+
+/* What ends the process when a small allocation fails: abort, unless the program sets another. */
+extern void (*on_exhaustion)(void);
+/* Zeroed, and for free(). */
+void *must_allocate(size_t size_bytes);
 
 /* Zeroed, and aligned for any type. */
 void *arena_alloc(Arena *arena, size_t size_bytes);

@@ -1,19 +1,25 @@
 #include "base/document.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <yaml.h>
 
 #include "base/file.h"
 
-enum { MOST_BYTES = 16 << 20, MOST_DEPTH = 64, MOST_VALUES = 1000000 };
+enum { MOST_BYTES = 16 << 20, MOST_DEPTH = 64, MOST_VALUES = 1000000, LONGEST_PLACE = 256 };
+
+/* How much has been read, with each alias counted as all that it stands for. */
+typedef struct {
+    json_int_t values, text_bytes, depth;
+} Extent;
 
 typedef struct {
     Arena *arena;
     Document *document;
     yaml_parser_t parser;
     yaml_event_t event;
-    json_t *anchors; /* name to [value, how many values it holds] */
-    size_t value_count;
+    json_t *anchors; /* name to [value, and the three figures of its extent] */
+    Extent extent;
     Error *err;
 } Reader;
 
@@ -42,17 +48,22 @@ static bool advance(Reader *reader) {
 static json_t *read_value(Reader *reader, const char *place, int depth);
 
 static bool read_child(Reader *reader, json_t *parent, const char *place, int depth) {
-    const char *key = arena_format(reader->arena, "%zu", json_array_size(parent));
+    char index[24], child_place[LONGEST_PLACE];
+    snprintf(index, sizeof index, "%zu", json_array_size(parent));
+    const char *key = index;
     json_int_t line = (json_int_t)reader->event.start_mark.line + 1;
     if (json_is_object(parent)) {
         if (reader->event.type != YAML_SCALAR_EVENT)
             return refuse(reader, "a key must be plain text");
         key = arena_strdup(reader->arena, (const char *)reader->event.data.scalar.value);
+        reader->extent.text_bytes += (json_int_t)strlen(key);
     }
-    const char *child_place = arena_format(reader->arena, "%s/%.200s", place, key);
-    if (json_object_get(parent, key) && json_object_get(reader->document->lines, child_place))
+    /* A place that is too long gets no line, and is blamed on the one that holds it. */
+    bool has_line = snprintf(child_place, sizeof child_place, "%s/%s", place, key) < (int)sizeof child_place;
+    if (json_object_get(parent, key) && (!has_line || json_object_get(reader->document->lines, child_place)))
         return refuse(reader, arena_format(reader->arena, "'%s' is given twice", key));
-    json_object_set_new_nocheck(reader->document->lines, child_place, json_integer(line));
+    if (has_line)
+        json_object_set_new_nocheck(reader->document->lines, child_place, json_integer(line));
     json_t *child = json_is_array(parent) || advance(reader) ? read_value(reader, child_place, depth + 1) : NULL;
     if (!child)
         return false;
@@ -65,25 +76,35 @@ static bool read_child(Reader *reader, json_t *parent, const char *place, int de
     return true;
 }
 
-static json_t *read_alias(Reader *reader) {
-    json_t *anchored = json_object_get(reader->anchors, (const char *)reader->event.data.alias.anchor);
-    reader->value_count += (size_t)json_integer_value(json_array_get(anchored, 1));
-    if (anchored && reader->value_count <= MOST_VALUES)
-        return json_deep_copy(json_array_get(anchored, 0));
-    refuse(reader,
-           anchored ? "more than a million values" : "this alias has no anchor (quote a value that starts with *)");
-    return NULL;
+static bool grow(Reader *reader, Extent more, int depth) {
+    Extent *extent = &reader->extent;
+    *extent = (Extent){extent->values + more.values, extent->text_bytes + more.text_bytes,
+                       MAX(extent->depth, depth + more.depth)};
+    const char *problem = extent->depth > MOST_DEPTH        ? "more than 64 levels of nesting"
+                          : extent->values > MOST_VALUES    ? "more than a million values"
+                          : extent->text_bytes > MOST_BYTES ? "more than 16 MiB once its aliases are written out"
+                                                            : NULL;
+    return !problem || refuse(reader, problem);
+}
+
+static json_t *read_alias(Reader *reader, int depth) {
+    json_t *anchored = json_object_get(reader->anchors, (const char *)reader->event.data.alias.anchor), *value;
+    Extent extent;
+    if (json_unpack(anchored, "[oIII]", &value, &extent.values, &extent.text_bytes, &extent.depth)) {
+        refuse(reader, "this alias has no anchor (quote a value that starts with *)");
+        return NULL;
+    }
+    return grow(reader, extent, depth) ? json_deep_copy(value) : NULL;
 }
 
 static json_t *read_value(Reader *reader, const char *place, int depth) {
     const yaml_event_t *event = &reader->event;
-    size_t count_before = reader->value_count++;
-    if (depth > MOST_DEPTH || count_before >= MOST_VALUES) {
-        refuse(reader, depth > MOST_DEPTH ? "more than 64 levels of nesting" : "more than a million values");
-        return NULL;
-    }
     if (event->type == YAML_ALIAS_EVENT)
-        return read_alias(reader);
+        return read_alias(reader, depth);
+    Extent before = reader->extent;
+    reader->extent.depth = 0;
+    if (!grow(reader, (Extent){1, event->type == YAML_SCALAR_EVENT ? (json_int_t)event->data.scalar.length : 0}, depth))
+        return NULL;
     /* Scalars, sequences and mappings all keep their anchor first. */
     const char *anchor = arena_strdup(reader->arena, (const char *)event->data.scalar.anchor);
     json_t *value;
@@ -102,9 +123,12 @@ static json_t *read_value(Reader *reader, const char *place, int depth) {
             return NULL;
         }
     }
+    Extent *now = &reader->extent;
     if (anchor)
         json_object_set_new(reader->anchors, anchor,
-                            json_pack("[OI]", value, (json_int_t)(reader->value_count - count_before)));
+                            json_pack("[OIII]", value, now->values - before.values, now->text_bytes - before.text_bytes,
+                                      now->depth - depth));
+    now->depth = MAX(now->depth, before.depth);
     return value;
 }
 

@@ -1,5 +1,6 @@
 /* YAML files as JSON trees. Every scalar is a string, since what it means depends on where it stands; an empty
- * value is null. A file is at most 16 MiB, nests at most 64 deep, and has at most a million values. */
+ * value is null. A file is at most 16 MiB, nests at most 64 deep, and has at most a million values, with its aliases
+ * written out. */
 #ifndef LATHE_BASE_DOCUMENT_H
 #define LATHE_BASE_DOCUMENT_H
 

@@ -14,23 +14,39 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A pipe or a device does not say how much is to come, so the room doubles, but never past the limit. */
 static bool read_all(Arena *arena, int descriptor, const char *path, size_t limit_bytes, Bytes *bytes, Error *err) {
     struct stat info;
     if (fstat(descriptor, &info))
         return fail_errno(err, "cannot read %s", path);
-    size_t size_bytes = (size_t)info.st_size;
-    if (size_bytes <= limit_bytes) {
-        Text text = {.arena = arena, .data = arena_alloc(arena, size_bytes + 1), .capacity = size_bytes + 1};
-        char chunk[1 << 16];
-        ssize_t got = 0;
-        while (text.length <= limit_bytes && (got = read(descriptor, chunk, sizeof chunk)) > 0)
-            text_add_bytes(&text, chunk, (size_t)got);
-        if (got < 0)
-            return fail_errno(err, "cannot read %s", path);
-        *bytes = (Bytes){text.data, size_bytes = text.length};
+    char *data = NULL;
+    size_t size_bytes = 0, room_bytes = 0;
+    ssize_t got = 1;
+    while (got > 0 && MAX(size_bytes, (size_t)info.st_size) <= limit_bytes) {
+        if (size_bytes == room_bytes) {
+            room_bytes = MIN(MAX(2 * room_bytes + 4096, (size_t)info.st_size), limit_bytes) + 1;
+            char *grown = realloc(data, room_bytes);
+            if (!grown) {
+                free(data);
+                return fail(err, STATUS_BAD_INPUT, "there is too little memory to read %s", path);
+            }
+            data = grown;
+        }
+        got = TEMP_FAILURE_RETRY(read(descriptor, data + size_bytes, room_bytes - size_bytes));
+        size_bytes += (size_t)MAX(got, 0);
     }
-    return size_bytes <= limit_bytes ||
-           fail(err, STATUS_BAD_INPUT, "%s is larger than the limit of %s", path, format_bytes(arena, limit_bytes));
+    if (got < 0)
+        fail_errno(err, "cannot read %s", path);
+    else if (got)
+        fail(err, STATUS_BAD_INPUT, "%s is larger than the limit of %s", path, format_bytes(arena, limit_bytes));
+    if (got) {
+        free(data);
+        return false;
+    }
+    data[size_bytes] = '\0';
+    arena_defer(arena, free, data);
+    *bytes = (Bytes){data, size_bytes};
+    return true;
 }
 
 bool file_read(Arena *arena, const char *path, size_t limit_bytes, Bytes *bytes, Error *err) {

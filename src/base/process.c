@@ -32,8 +32,18 @@ unsigned processor_count(void) {
     return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
 }
 
-static Strings child_environment(Arena *arena, Strings settings) {
-    Strings all = {0};
+/* The sanitizer's shadow memory is past any limit of the kernel's, so the sanitizer is asked to keep one. */
+static bool limits_itself(const char *program) {
+    return IS_SANITIZED && ends_with(program, "/bin/lathe");
+}
+
+static Strings child_environment(Arena *arena, const char *program, const Command *command) {
+    Strings settings = {0}, all = {0};
+    strings_add_all(arena, &settings, command->environment);
+    if (command->memory_bytes && limits_itself(program))
+        LIST_PUSH(arena, settings,
+                  arena_format(arena, "ASAN_OPTIONS=%s:hard_rss_limit_mb=%zu",
+                               getenv("ASAN_OPTIONS") ? getenv("ASAN_OPTIONS") : "", command->memory_bytes >> 20));
     strings_add_all(arena, &all, settings);
     for (char **inherited = environ; *inherited; inherited++) {
         bool replaced = false;
@@ -74,8 +84,7 @@ static void become(const char *program, const Command *command, Strings environm
     for (int i = 0; i < 4; i++)
         if (moved[i] >= 0)
             dup2(moved[i], i);
-    /* The sanitizer's shadow memory is past any limit. */
-    if (command->memory_bytes && !(IS_SANITIZED && ends_with(program, "/bin/lathe")))
+    if (command->memory_bytes && !limits_itself(program))
         setrlimit(RLIMIT_DATA, &(struct rlimit){command->memory_bytes, command->memory_bytes});
     if (!command->directory || chdir(command->directory) == 0)
         execve(program, (char *const *)command->argv.items, (char *const *)environment.items);
@@ -87,7 +96,7 @@ static pid_t start(const Command *command, const int descriptors[4], int lifelin
     pid_t child = -1, parent = getpid();
     int report[2], cause = ENOENT;
     if (program && pipe2(report, O_CLOEXEC) == 0) {
-        Strings environment = child_environment(&arena, command->environment);
+        Strings environment = child_environment(&arena, program, command);
         if (program[0] != '/') /* not resolved further: a link's name can choose what a program does */
             program = path_join(&arena, path_absolute(&arena, "."), program);
         if ((child = fork()) == 0) {

@@ -17,9 +17,10 @@ typedef struct {
     int lock;
 } Scratch;
 
+/* nvcc hands the names of its files to a shell, so a $TMPDIR that a shell would act on is passed over. */
 static const char *parent_directory(void) {
     const char *base = getenv("TMPDIR");
-    return base && *base ? base : "/tmp";
+    return base && *base && !has_shell_characters(base) ? base : "/tmp";
 }
 
 /* It differs between machines, since those that share a file system may not see each other's locks. */

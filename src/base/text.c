@@ -65,6 +65,10 @@ bool is_identifier(const char *text) {
     return !*text;
 }
 
+bool has_shell_characters(const char *text) {
+    return strpbrk(text, "\"$`\\") != NULL;
+}
+
 size_t character_count(const char *text) {
     size_t count = 0;
     for (; *text; text++)
@@ -117,8 +121,9 @@ Strings split(Arena *arena, const char *text, char separator) {
 static const char *template_end(const char *start, const char *open) {
     if (open == start || !is_name_character(open[-1]) || open[1] == '<')
         return NULL;
+    enum { MOST_DEPTH = 64 }; /* or a long run of comparisons would be read again from each of them */
     int depth = 0;
-    for (const char *c = open; *c && !strchr("=?&|", *c); c++)
+    for (const char *c = open; *c && depth <= MOST_DEPTH && !strchr("=?&|", *c); c++)
         if ((depth += (*c == '<') - (*c == '>')) == 0)
             return is_name_character(c[1]) ? NULL : c;
     return NULL;

@@ -25,7 +25,8 @@ bool equal(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool is_identifier(const char *text);
-size_t character_count(const char *text); /* of UTF-8 */
+bool has_shell_characters(const char *text); /* any that a shell acts on even between double quotes */
+size_t character_count(const char *text);    /* of UTF-8 */
 char *trimmed(Arena *arena, const char *text, size_t length);
 const char *replace_all(Arena *arena, const char *text, const char *part, const char *replacement);
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "cli/command.h"
 
 void command_print_help(const CliCommand *command) {
@@ -79,9 +80,16 @@ static int dispatch(Arena *arena, int argc, char **argv, Error *err) {
     return STATUS_BAD_INPUT;
 }
 
+static void exit_for_lack_of_memory(void) {
+    fputs("lathe: error: out of memory\n", stderr);
+    _Exit(STATUS_BAD_INPUT);
+}
+
 int main(int argc, char **argv) {
     Arena arena = {0};
     Error err = {0};
+    on_exhaustion = exit_for_lack_of_memory;
+    json_set_alloc_funcs(must_allocate, free); /* jansson would go on without the value */
     int exit_code = dispatch(&arena, argc, argv, &err);
     if ((fflush(stdout) || ferror(stdout)) && exit_code == STATUS_OK) {
         fail_errno(&err, "cannot write to standard output");

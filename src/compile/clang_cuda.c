@@ -135,6 +135,8 @@ typedef struct {
 static Command job_command(Arena *arena, const ClangCuda *request, const Job *job, const char *clang) {
     Command command = {.timeout_seconds = request->timeout_seconds, .memory_bytes = request->memory_bytes};
     STRINGS_ADD(arena, &command.argv, clang);
+    if (job->scratch) /* for what it leaves when it crashes, as it does on a full disk */
+        STRINGS_ADD(arena, &command.environment, arena_format(arena, "TMPDIR=%s", job->scratch));
     strings_add_all(arena, &command.argv, clang_cuda_flags(arena, request, job->pass));
     strings_add_all(arena, &command.argv, job->code_flags);
     return command;

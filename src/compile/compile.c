@@ -109,6 +109,10 @@ static bool attempt_cuda(Arena *arena, CudaAttempt *attempt, bool looks_up, Prog
 
 static bool compile_cuda(Arena *arena, const CompileRequest *request, Route route, const SourceScan *scan,
                          Program *program, Error *err) {
+    LIST_EACH (file, scan->files) /* they write it into the PTX as it is, and cannot read that back */
+        if (route == ROUTE_CUDA && strchr(path_absolute(arena, *file), '"'))
+            return fail(err, STATUS_BAD_INPUT, "NVIDIA's compilers cannot take a path with a double quote in it: %s",
+                        path_absolute(arena, *file));
     CudaAttempt attempt = {request, route, scan};
     if (attempt_cuda(arena, &attempt, true, program, err))
         return true;

@@ -85,6 +85,10 @@ static bool start_command(const HostBuild *build, Command *command, Error *err) 
     Arena *arena = build->arena;
     CompileRequest request = build->request;
     *command = (Command){0};
+    LIST_EACH (library, request.libraries)
+        if (build->builder == BY_NVCC &&
+            has_shell_characters(strchr(*library, '/') ? path_absolute(arena, *library) : *library))
+            return fail(err, STATUS_BAD_INPUT, "nvcc would hand the library's name '%s' to a shell", *library);
     if (build->builder == BY_NVCC)
         return nvcc_command(arena, &request, build->folder, command, err);
     LIST_PUSH(arena, command->environment, arena_format(arena, "TMPDIR=%s", build->folder));

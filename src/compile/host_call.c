@@ -118,6 +118,8 @@ bool host_load(HostFunction *function, Device *device, Error *err) {
     memcpy((void *)&adopt, (void *)&adopt_address, sizeof adopt_address);
     if (adopt && device && device->info.route == ROUTE_TRANSLATED)
         adopt(device);
+    if (device)
+        device->has_nested_launches |= launches_from_kernels(code->object);
     /* NVIDIA's runtime takes the context that is current on the thread, and any call to the back end makes it so. */
     return !device || device->info.route != ROUTE_CUDA || device->backend->finish(device, err);
 }

@@ -67,6 +67,17 @@ static size_t take_option(Arena *arena, CompileRequest *request, const char *wor
     return 1;
 }
 
+/* An #include has no escapes, but two kinds of brackets. */
+static bool check_includable(const char *path, Error *err) {
+    return (!strchr(path, '\n') && !(strchr(path, '"') && strchr(path, '>'))) ||
+           fail(err, STATUS_BAD_INPUT, "a compiler cannot include '%s', whose path has a line break, or both \" and >",
+                path);
+}
+
+static void write_include(Text *text, const char *path) {
+    text_format(text, strchr(path, '"') ? "#include <%s>\n" : "#include \"%s\"\n", path);
+}
+
 static bool resolve_includes(Arena *arena, CompileRequest *request, Error *err) {
     Strings search = request_search_path(arena, request);
     LIST_EACH (name, request->includes) {
@@ -76,8 +87,8 @@ static bool resolve_includes(Arena *arena, CompileRequest *request, Error *err) 
                 path = path_join(arena, *directory, *name);
         if (file_exists(path)) /* otherwise it may be one of the compiler's own */
             *name = path_absolute(arena, path);
-        if (strpbrk(*name, "\"\n"))
-            return fail(err, STATUS_BAD_INPUT, "a compiler cannot include '%s', for the characters in its name", *name);
+        if (!check_includable(*name, err))
+            return false;
     }
     return true;
 }
@@ -129,14 +140,14 @@ void request_preamble(const CompileRequest *request, Text *text) {
                     (*define)[length] ? *define + length + 1 : "1");
     }
     LIST_EACH (path, request->includes)
-        text_format(text, "#include \"%s\"\n", *path);
+        write_include(text, *path);
 }
 
 bool add_include_line(Text *text, const char *path, Error *err) {
     path = path_absolute(text->arena, path);
-    if (strpbrk(path, "\"\n"))
-        return fail(err, STATUS_BAD_INPUT, "a compiler cannot include '%s', for the characters in its name", path);
-    text_format(text, "#include \"%s\"\n", path);
+    if (!check_includable(path, err))
+        return false;
+    write_include(text, path);
     return true;
 }
 
@@ -193,7 +204,14 @@ bool fail_to_compile(Error *err, const CompileRequest *request, const char *log)
         return fail(err, STATUS_COMPILE_FAILED,
                     "compiling %s took more than %zu MB of memory; LATHE_COMPILE_MB raises the limit", request->path,
                     compile_memory_limit_bytes() >> 20);
-    return fail(err, STATUS_COMPILE_FAILED, "%s does not compile:\n%s", request->path, first_error(log));
+    fail(err, STATUS_COMPILE_FAILED, "%s does not compile:\n%.3500s", request->path, first_error(log));
+    const char *line = first_error(log);
+    size_t length = strcspn(line, "\n");
+    bool lacks_torch =
+        memmem(line, length, "torch/", strlen("torch/")) || memmem(line, length, "ATen/", strlen("ATen/"));
+    return lacks_torch &&
+           error_append(err, "(This is a PyTorch extension. Move its kernels to a file without PyTorch's headers, "
+                             "or take a launch from the running program with `lathe capture`.)");
 }
 
 bool fail_to_finish(Error *err, const CompileRequest *request) {

@@ -1,6 +1,7 @@
 /* Modules and launches on the CUDA driver. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "device/cuda_device.h"
 #include "device/limits.h"
@@ -41,12 +42,7 @@ static Device *open_device(const DeviceInfo *info, Error *err) {
         err->status = STATUS_BAD_INPUT;
         return NULL;
     }
-    CudaDevice *device = malloc(sizeof *device);
-    if (!device) {
-        cuda.DevicePrimaryCtxRelease(info->index);
-        fail(err, STATUS_LAUNCH_FAILED, "too little host memory");
-        return NULL;
-    }
+    CudaDevice *device = must_allocate(sizeof *device);
     *device = (CudaDevice){{&cuda_backend, *info}, context};
     return &cuda_enter(&device->device)->device;
 }
@@ -57,9 +53,15 @@ static void close_device(Device *device) {
     free(device);
 }
 
+bool launches_from_kernels(Bytes code) {
+    static const char launcher[] = "cudaCDP2LaunchDevice"; /* of the device runtime */
+    return memmem(code.data, code.size_bytes, launcher, sizeof launcher - 1) != NULL;
+}
+
 static Module *load(Device *device, const ModuleSource *source, Text *log, Error *err) {
     enum { ERROR_LOG = 5, ERROR_LOG_BYTES = 6 };
     cuda_enter(device);
+    device->has_nested_launches |= launches_from_kernels(source->code);
     char errors[4096] = "";
     void *values[] = {errors, (void *)(sizeof errors - 1)};
     CuModule handle;

@@ -121,6 +121,8 @@ bool cuda_timer_start(Device *device, bool gate, Error *err) {
     struct CudaTimer *timer = own->timer;
     if (timer->is_running)
         abandon_span(own);
+    /* CUPTI ends a kernel's time with its own threads, and does not see the kernels that they launch. */
+    timer->uses_cupti &= !device->has_nested_launches;
     if ((gate && !load_gate(timer, err)) || (timer->uses_cupti && !cupti_begin(err)))
         return false;
     timer->is_running = true;

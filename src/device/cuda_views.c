@@ -77,8 +77,7 @@ static bool make_resource(CudaView *view, CuResource *resource, Error *err) {
                     view_kind_name(shape->kind), shape->rank, shape->channels, scalars[shape->element].name);
     memset(resource, 0, sizeof *resource);
     /* This may be far longer than an array, but only tex1Dfetch reads it. */
-    if (shape->kind == VIEW_TEXTURE && shape->rank == 1 && !shape->is_sampled && !shape->linear_filter &&
-        !shape->normalized_coordinates) {
+    if (shape->kind == VIEW_TEXTURE && shape->rank == 1 && !shape->is_sampled) {
         resource->type = LINEAR;
         resource->linear = (__typeof__(resource->linear)){view->address, format, shape->channels, row_bytes_of(shape)};
         return true;

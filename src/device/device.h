@@ -81,7 +81,7 @@ typedef struct {
     uint64_t pitch_bytes[4]; /* of every axis but the first; never 0 */
     bool normalized_values;  /* integers read as fractions */
     bool linear_filter, normalized_coordinates;
-    bool is_sampled; /* a 1-D CUDA texture is read by tex1D, not only by tex1Dfetch */
+    bool is_sampled; /* a 1-D CUDA texture is for tex1D, not for tex1Dfetch */
     EdgeMode edge;
     uint32_t box[5], swizzle_bytes; /* tensor maps */
 } ViewShape;
@@ -112,7 +112,11 @@ typedef struct Backend Backend;
 typedef struct {
     const Backend *backend;
     DeviceInfo info;
+    bool has_nested_launches; /* code has been loaded whose kernels launch kernels */
 } Device;
+
+/* Whether a cubin, PTX or a host object has such kernels. */
+bool launches_from_kernels(Bytes code);
 
 /* An entry that a route cannot offer is NULL where it says "optional". `write` and `read` may be called from several
  * threads at once; everything else from one at a time. A kernel's fault is reported by the next call that waits. */

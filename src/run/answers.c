@@ -167,8 +167,7 @@ static bool add_reference(Job *job, Error *err) {
     bool is_known = kept != NULL, ok = true;
     if (!is_known) {
         engine_drop_idle_answers(job->engine);
-        if (!(kept = calloc(1, sizeof *kept)))
-            abort();
+        kept = must_allocate(sizeof *kept);
         kept->next = job->engine->kept_answers;
         job->engine->kept_answers = kept;
     }

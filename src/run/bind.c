@@ -42,7 +42,9 @@ static const char *member_suffix(const char *entry, const char *whole) {
 
 /* Gives the entries that go by a position the parameter's name. */
 static void rename_position(Names *names, const char *position, const char *name) {
-    for (size_t i = 0, count = names->all.count; !equal(position, name) && i < count; i++) {
+    if (equal(position, name) || !name_is_given(names, position))
+        return;
+    for (size_t i = 0, count = names->all.count; i < count; i++) {
         Entry *entry = names->all.items[i];
         const char *suffix = member_suffix(entry->name, position);
         if (!suffix || entry->inherited)
@@ -52,7 +54,7 @@ static void rename_position(Names *names, const char *position, const char *name
         entry->must_be_used = false;
         if (!named || named->order < entry->order)
             named = names_add(names, renamed, entry->text, entry->place);
-        named->must_be_used = true;
+        named->must_be_used = names->has_positions = true;
         map_put(names->arena, &names->entries, entry->name, named);
     }
 }
@@ -146,7 +148,7 @@ static bool pack_local(Names *names, const char *name, const Type *type, KernelA
     const Entry *entry = map_get(&names->entries, name);
     Value value;
     if (!entry)
-        return missing_argument(names, name, err) || error_append(err, "; a __local parameter takes local:N");
+        return missing_argument(name, err) || error_append(err, "; a __local parameter takes local:N");
     bool ok = value_parse(names->arena, entry->text, &value, err) &&
               (value.form == FORM_LOCAL || fail(err, STATUS_BAD_INPUT, "a __local parameter takes local:N"));
     *arg =

@@ -72,7 +72,9 @@ static void explain_death(const Watch *watch, int exit_code, Error *err) {
     int signal_number = exit_code > 128 ? exit_code - 128 : 0;
     Arena arena = {0};
     const char *cause = signal_number ? strsignal(signal_number) : arena_format(&arena, "exit code %d", exit_code);
-    if (watch->stage == STAGE_BUILD)
+    if (exit_code == STATUS_BAD_INPUT && watch->stage == STAGE_OTHER)
+        fail(err, STATUS_BAD_INPUT, "the worker ran out of memory");
+    else if (watch->stage == STAGE_BUILD)
         fail(err, STATUS_COMPILE_FAILED, "the driver's compiler crashed (%s)", cause);
     else if (signal_number == SIGKILL)
         fail(err, STATUS_LAUNCH_FAILED, "the worker was killed, perhaps for lack of memory");

@@ -85,7 +85,7 @@ static bool guess_size(Names *names, Buffer *buffer, Error *err) {
         model = model ? model : input;
     }
     if (!model || !agree || buffer->layout.is_untyped)
-        return missing_argument(names, buffer->name, err) ||
+        return missing_argument(buffer->name, err) ||
                error_append(err, "; for an output, give its size, as in %s",
                             arena_format(names->arena,
                                          names->options->like_peer ? "--arg-size %s=BYTES" : "-a %s=out:N",
@@ -128,8 +128,7 @@ static bool describe_unnamed(Names *names, const Entry *entry, Buffer *buffer, E
         if ((must_be_read || (!role && names->options->like_peer)) && file_exists(path) && !is_directory(path))
             return describe_input(names, *file, "", buffer, err);
     }
-    return must_be_read || names->parent ? missing_argument(names, entry->name, err)
-                                         : describe_output(names, buffer, err);
+    return must_be_read || names->parent ? missing_argument(entry->name, err) : describe_output(names, buffer, err);
 }
 
 static bool describe_named_file(Names *names, const Entry *entry, const char *typed, Buffer *buffer, Error *err) {
@@ -337,7 +336,11 @@ Buffer *names_buffer(Names *names, Entry *entry, Error *err) {
         return NULL;
     }
     entry->is_busy = true;
-    entry->buffer = describe(names, entry, err);
+    if (++names->buffer_depth > MOST_VALUE_DEPTH)
+        fail(err, STATUS_BAD_INPUT, "buffers depend on each other more than %d deep", MOST_VALUE_DEPTH);
+    else
+        entry->buffer = describe(names, entry, err);
+    names->buffer_depth--;
     entry->is_busy = false;
     if (!entry->buffer)
         names_blame(names, entry, err);

@@ -31,16 +31,13 @@ static void set_if_known(json_t *row, const char *key, int value) {
         json_object_set_new(row, key, json_integer(value));
 }
 
-bool job_describe_usage(Job *job, Error *err) {
+static bool describe_usages(Job *job, Error *err) {
     const DeviceInfo *device = &job->device;
     for (size_t i = 0; i < job->code.launches.count && !job->code.launches.items[i].host; i++) {
         const Launch *launch = &job->code.launches.items[i];
         json_t *row = json_array_get(json_object_get(job->result, "launches"), i);
         KernelUsage usage;
-        engine_announce(job->engine, job, STAGE_BUILD, MAX(launch->unit->request.timeout_seconds, 300));
-        bool ok = ON_DEVICE(job->station, usage, launch->kernel, &launch->shape, &usage, err);
-        engine_announce(job->engine, job, STAGE_OTHER, 0);
-        if (!ok)
+        if (!ON_DEVICE(job->station, usage, launch->kernel, &launch->shape, &usage, err))
             return false;
         set_if_known(row, "registers", usage.registers);
         set_if_known(row, "local_bytes", usage.local_bytes);
@@ -54,6 +51,15 @@ bool job_describe_usage(Job *job, Error *err) {
         json_object_set_new(row, "limited_by", json_string(occupancy.limited_by));
     }
     return true;
+}
+
+/* A back end that builds lazily does so here. */
+bool job_describe_usage(Job *job, Error *err) {
+    double each_seconds = MAX(job->code.units.items[0]->request.timeout_seconds, 300);
+    engine_announce(job->engine, job, STAGE_BUILD, each_seconds * (double)MIN(job->code.launches.count, 100));
+    bool ok = describe_usages(job, err);
+    engine_announce(job->engine, job, STAGE_OTHER, 0);
+    return ok;
 }
 
 json_t *job_argument_result(Job *job, const char *name) {

@@ -26,9 +26,7 @@ void json_read_blob(const json_t *blob, void *bytes, size_t size_bytes) {
 
 Engine *engine_open(DeviceChoice choice, const Channel *channel) {
     static Device host_device = {.backend = &host_backend};
-    Engine *engine = calloc(1, sizeof *engine);
-    if (!engine)
-        abort();
+    Engine *engine = must_allocate(sizeof *engine);
     engine->choice = choice;
     engine->channel = channel;
     engine->host = (Station){.device = &host_device, .host = &engine->host};

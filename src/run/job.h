@@ -66,8 +66,10 @@ json_t *job_finding(Job *job, Severity severity, const char *kind, const char *a
 /* bind.c */
 bool job_bind(Job *job, Error *err);
 
-/* textures.c: completes a view's shape from the way that the kernels read it. */
-bool job_fit_texture(Job *job, const Link *link, Error *err);
+/* kernel_reads.c */
+void job_warn_of_unset_constants(Job *job);
+/* Completes a view's shape from the way that `reader`, or with NULL any launch, reads it. */
+bool job_fit_texture(Job *job, const Launch *reader, const Link *link, Error *err);
 
 /* describe_job.c */
 void job_describe_launches(Job *job);

@@ -6,14 +6,10 @@
 
 #include "run/pack.h"
 
-enum { MOST_DEPTH = 100 };
-
 const char *names_canonical(const Names *names, const char *name) {
-    const char *parameter;
-    json_t *about;
-    json_object_foreach (case_get(names->subject, "parameters"), parameter, about)
-        if (strings_contain(json_to_strings(names->arena, json_object_get(about, "aliases")), name))
-            return parameter;
+    const char *parameter = map_get(&names->aliases, name);
+    if (parameter)
+        return parameter;
     const Entry *entry = map_get(&names->entries, name);
     return entry ? entry->name : name;
 }
@@ -55,7 +51,19 @@ static void add_macros(Names *names, const char *place) {
     }
 }
 
+static void add_aliases(Names *names) {
+    const char *parameter;
+    json_t *about;
+    json_object_foreach (case_get(names->subject, "parameters"), parameter, about) {
+        Strings aliases = json_to_strings(names->arena, json_object_get(about, "aliases"));
+        LIST_EACH (alias, aliases)
+            if (!map_get(&names->aliases, *alias))
+                map_put(names->arena, &names->aliases, *alias, (void *)parameter);
+    }
+}
+
 void names_open(Names *names) {
+    add_aliases(names);
     add_macros(names, "derived-defines");
     add_macros(names, "defines");
     add_macros(names, place_join(names->arena, names->scope, "defines"));
@@ -85,15 +93,19 @@ const char *parameter_place(const Names *names, const char *name, const char *ke
 
 const char *names_map_place(const Names *names, const char *map, const char *name) {
     const char *key, *place = NULL;
-    json_t *value;
-    json_object_foreach (case_get(names->subject, map), key, value)
+    json_t *value, *entries = case_get(names->subject, map);
+    /* A capture can have thousands of buffers, each with just one name. */
+    if (!names->has_positions &&
+        !json_object_get(json_object_get(case_get(names->subject, "parameters"), name), "aliases"))
+        return json_object_get(entries, name) ? place_join(names->arena, map, name) : NULL;
+    json_object_foreach (entries, key, value)
         if (equal(key, name) || equal(names_canonical(names, key), name))
             place = place_join(names->arena, map, key);
     return place;
 }
 
 bool names_blame(const Names *names, const Entry *entry, Error *err) {
-    if (names->depth == 0 || !strchr(err->message, '='))
+    if ((names->depth == 0 && names->buffer_depth <= 1) || !strchr(err->message, '='))
         return entry->place && case_blame(names->subject, entry->place, err);
     return false;
 }
@@ -265,8 +277,9 @@ static bool query(void *context, BufferQuery kind, const char *name, uint64_t in
 
 static bool enter(Names *names, Error *err) {
     names->was_unknown = false;
-    return ++names->depth <= MOST_DEPTH ||
-           fail(err, STATUS_BAD_INPUT, "values depend on each other in a circle, or more than %d deep", MOST_DEPTH);
+    return ++names->depth <= MOST_VALUE_DEPTH ||
+           fail(err, STATUS_BAD_INPUT, "values depend on each other in a circle, or more than %d deep",
+                MOST_VALUE_DEPTH);
 }
 
 bool names_evaluate(Names *names, const char *text, Number *value, Error *err) {

@@ -9,6 +9,8 @@
 #include "run/buffer.h"
 #include "run/result.h"
 
+enum { MOST_VALUE_DEPTH = 100 };
+
 typedef struct Entry {
     const char *name;
     const char *text, *place; /* NULL for a pointer parameter that was given no value */
@@ -34,14 +36,16 @@ typedef struct Names {
     Strings *dependencies;
 
     Map entries, macros;
-    Map wholes; /* "p" and "p.v", where there is an entry "p.v[2]" */
+    Map aliases; /* from each to its parameter's name */
+    Map wholes;  /* "p" and "p.v", where there is an entry "p.v[2]" */
     LIST(Entry *) all;
     LIST(const Type *) enums;
     Buffers buffers;
-    const char *launch; /* the place of the launch whose shape `block.x` means */
-    int depth;
-    bool hides_buffers; /* their types are not known yet, so neither are their lengths */
-    bool was_unknown;   /* the last error was a name that nothing defines */
+    const char *launch;      /* the place of the launch whose shape `block.x` means */
+    int depth, buffer_depth; /* how many expressions, and how many buffers, are being worked out */
+    bool has_positions;      /* some entry goes by its position too */
+    bool hides_buffers;      /* their types are not known yet, so neither are their lengths */
+    bool was_unknown;        /* the last error was a name that nothing defines */
 } Names;
 
 /* Reads the scope's arguments, lets and macros into names whose first fields are set. */

@@ -25,8 +25,7 @@ bool name_is_given(const Names *names, const char *name) {
     return map_get(&names->entries, name) || map_get(&names->wholes, name);
 }
 
-bool missing_argument(Names *names, const char *name, Error *err) {
-    (void)names;
+bool missing_argument(const char *name, Error *err) {
     return fail(err, STATUS_BAD_INPUT, "no value for the argument '%s'", name);
 }
 
@@ -334,7 +333,7 @@ bool pack_name(Names *names, const char *name, const Type *type, Packed *packed,
     *packed = (Packed){arena_alloc(names->arena, MAX(type->size_bytes, 8)), type->size_bytes};
     Packer packer = {.names = names, .packed = packed, .err = err};
     if (!name_is_given(names, name))
-        return (type->kind == TYPE_STRUCT && !type->fields.count) || missing_argument(names, name, err);
+        return (type->kind == TYPE_STRUCT && !type->fields.count) || missing_argument(name, err);
     bool ok = pack_slot(&packer, (Slot){.name = name, .type = type}, false);
     warn_of_unset(&packer, name);
     return ok;

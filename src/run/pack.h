@@ -14,7 +14,7 @@ bool pack_elements(Names *names, const char *name, const char *place, const Type
 bool pack_hex(Arena *arena, const char *digits, Packed *packed, Error *err);
 /* The buffer that "@name" means. `pointee`, or NULL, is its type if it has no other. */
 Buffer *pointed_buffer(Names *names, const char *name, const Type *pointee, Error *err);
-bool missing_argument(Names *names, const char *name, Error *err);
+bool missing_argument(const char *name, Error *err);
 
 /* views.c */
 bool is_view_type(const Type *type);

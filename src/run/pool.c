@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 static Allocation *add(Station *station, Hash key, Store whole, size_t guard_bytes) {
-    Allocation *allocation = malloc(sizeof *allocation);
-    if (!allocation)
-        abort();
+    Allocation *allocation = must_allocate(sizeof *allocation);
     *allocation = (Allocation){.next = station->pool,
                                .key = key,
                                .users = 1,

@@ -10,9 +10,7 @@
 enum { DEFAULT_TIMEOUT_SECONDS = 30, DEFAULT_HOST_TIMEOUT_SECONDS = 600, DEFAULT_BUILD_SECONDS = 120 };
 
 Job *job_new(Engine *engine, const Case *subject, TrialOptions options) {
-    Job *job = calloc(1, sizeof *job);
-    if (!job)
-        abort();
+    Job *job = must_allocate(sizeof *job);
     job->engine = engine;
     job->options = options;
     job->subject = case_copy(&job->arena, subject);
@@ -232,13 +230,13 @@ bool job_build(Job *job, CodeKind kind, Error *err) {
     return true;
 }
 
-static bool create_views(Job *job, Packed *packed, Error *err) {
+static bool create_views(Job *job, const Launch *reader, Packed *packed, Error *err) {
     LIST_EACH (link, packed->links) {
         if (!link->view_shape)
             continue;
         if (!job->memory->device->backend->create_view)
             return fail(err, STATUS_BAD_INPUT, "images, textures and tensor maps cannot be made here");
-        if (!job_fit_texture(job, link, err))
+        if (!job_fit_texture(job, reader, link, err))
             return false;
         if (link->buffer) {
             const Store *data = &link->buffer->allocation->data;
@@ -271,11 +269,11 @@ static bool allocate(Job *job, Error *err) {
                 return false;
         }
     LIST_EACH (buffer, job->buffers)
-        if (!create_views(job, &(*buffer)->source.packed, err))
+        if (!create_views(job, NULL, &(*buffer)->source.packed, err))
             return false;
     LIST_EACH (launch, job->code.launches)
         for (size_t i = 0; i < launch->parameters.count; i++)
-            if (!create_views(job, &launch->values[i], err))
+            if (!create_views(job, launch, &launch->values[i], err))
                 return false;
     return true;
 }
@@ -288,6 +286,8 @@ bool job_prepare(Job *job, Error *err) {
     if (!job_bind(job, err) || !names_real_at(&job->names, timeout, &job->timeout_seconds, err))
         return false;
     job_describe_launches(job);
+    if (!job->parent && !case_get(&job->subject, "capture"))
+        job_warn_of_unset_constants(job);
     if (!job->parent && !job_describe_arguments(job, err))
         return false;
     return job->options.plan_only || ((job->parent || job_check_outputs(job, err)) && check_memory(job, err) &&

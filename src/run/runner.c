@@ -27,9 +27,7 @@ typedef struct TrialState {
 } TrialState;
 
 Runner *runner_open(const RunnerSettings *settings, Error *err) {
-    Runner *runner = calloc(1, sizeof *runner);
-    if (!runner)
-        abort();
+    Runner *runner = must_allocate(sizeof *runner);
     runner->released = json_keep(&runner->arena, json_array());
     runner->connection.settings = *settings;
     if (connection_start(&runner->connection, err))

@@ -47,6 +47,8 @@ static void add_report(Arena *arena, const Report *report, json_t *result) {
         return;
     const char *kind = kind_of(report->headline);
     SourceLoc first = report->places.count ? report->places.items[0] : (SourceLoc){0};
+    LIST_EACH (place, report->places) /* a race is one finding, whichever of its two sides came first */
+        first = equal(kind, "race") && place->line < first.line ? *place : first;
     json_t *findings = json_ensure_array(result, "findings"), *known;
     size_t index;
     json_array_foreach (findings, index, known)
@@ -63,7 +65,7 @@ static void add_report(Arena *arena, const Report *report, json_t *result) {
     text_format(&message, "%c%s%s%s", tolower((unsigned char)report->headline[0]), report->headline + 1,
                 report->thread ? ", " : "", report->thread ? report->thread : "");
     LIST_EACH (place, report->places)
-        if (place == report->places.items || place->line != first.line)
+        if (place == report->places.items || place->line != report->places.items[0].line)
             text_format(&message, "\n%s:%d: %s", path_name(place->file), place->line, quoted_line(arena, *place));
     json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
     json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", kind, "argument", "severity", "error",

@@ -61,6 +61,7 @@ static bool read_option(Names *names, const char *option, ViewShape *view, unsig
     }
     for (EdgeMode edge = EDGE_CLAMP; edge <= EDGE_MIRROR; edge++)
         view->edge = equal(option, known.items[edge]) ? edge : view->edge;
+    view->is_sampled |= !equal(option, "normalized");
     view->linear_filter |= equal(option, "linear");
     view->normalized_values |= equal(option, "normalized");
     view->normalized_coordinates |= equal(option, "unit-coordinates");

@@ -4,9 +4,7 @@ import os
 import shutil
 import unittest
 
-from support import BIN, BUILD, LatheTest, main
-
-needs_plain_build = unittest.skipIf("ASAN_OPTIONS" in os.environ, "ASan cannot start from behind another library")
+from support import BIN, BUILD, LatheTest, main, sanitizer_first
 
 KERNEL = """
 __global__ void scale(float *values, float factor) { values[threadIdx.x] *= factor; }
@@ -54,7 +52,6 @@ kernel.o: kernel.cu
         self.assertEqual([self.output("by_nvcc"), self.output("by_gcc")], ["35\n"] * 2)
         self.assertEqual((self.folder / "kernel.d").read_text(), "kernel.o: \\\n  kernel.cu \\\n  my\\ include/factor.h\n")
 
-    @needs_plain_build
     def test_libraries(self):
         self.write_program()
         self.cocl("-c", "-fPIC", "kernel.cu", "-Imy include", "-DBASE=1")
@@ -185,7 +182,6 @@ kernel.o: kernel.cu
         done = self.run_program("gdb", "-batch", "-ex", "break scaled", "-ex", "run", "a.out")
         self.assertRegex(done.stdout, r"scaled \(value=7\) at kernel\.cu:4")
 
-    @needs_plain_build
     def test_cmake_package(self):
         self.write_program()
         self.write("CMakeLists.txt", """
@@ -200,10 +196,10 @@ kernel.o: kernel.cu
             """)
         self.run_program("cmake", "-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={BUILD}")
         self.run_program("cmake", "--build", "out")
-        self.assertEqual(self.output("out/example"), "42\n")
+        self.assertEqual(self.output("out/example", env=sanitizer_first()), "42\n")
         self.write("my include/factor.h", "#define FACTOR 2\n")
         self.run_program("cmake", "--build", "out")
-        self.assertEqual(self.output("out/example"), "14\n")
+        self.assertEqual(self.output("out/example", env=sanitizer_first()), "14\n")
 
     def test_mistakes(self):
         self.write("bad.cu", "__global__ void k() {\n  undeclared();\n}\n")

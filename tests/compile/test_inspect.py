@@ -124,8 +124,6 @@ class Nvrtc(EveryNameChecks, LatheTest):
                          ["const float *", "short"])
 
     def test_a_compile_has_a_memory_limit(self):
-        if "ASAN_OPTIONS" in os.environ:
-            self.skipTest("a sanitized build sets no limit on itself")
         self.write("big.cu", "#define A0 x += 1;\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
                    + "__global__ void k(int x) { A40 }\n")
         self.assertIn("LATHE_COMPILE_MB", self.refused("big.cu", code=3, env={"LATHE_COMPILE_MB": "100"}))

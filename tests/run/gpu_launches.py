@@ -35,12 +35,14 @@ class Launches(LatheTest):
                          [0] * 12 + [1, 2, 3, 4] + [0] * 4 + [5, 6, 7, 8])
 
     def test_textures_suit_the_way_that_they_are_read(self):
-        flags = ("run", TEXTURES, "-a", "y=out:4", "-b4", "-g1", "-n1", "--print", "y")
+        flags = ("run", TEXTURES, "--let", "x=iota<f32>:3", "-a", "y=out:4", "-b4", "-g1", "-n1", "--print", "y")
         for kernel, values, expected in (("sample", "t=iota<f32>:3", [0, 1, 2, 2]), ("fetch", "t=iota<f32>:3", [0, 1, 2, 0]),
-                                         ("both", "t=iota<f32>:3,u=fill<f32>:3:10", [10, 11, 12, 2]),
+                                         ("both", "t=texture:@x:nearest,u=fill<f32>:3:10", [10, 11, 12, 2]),
                                          ("plane", "t=iota<f32>:[2,3]", [3, 4, 5, 5])):
             with self.subTest(kernel):
                 self.assertEqual(printed(self.lathe_json(*flags, "-k", kernel, "-a", values), "y"), expected)
+        self.assertIn("would read zeros", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x,u=texture:@x").stderr)
+        self.assertIn("takes neither", self.lathe(*flags, "-k", "fetch", "-a", "t=texture:@x:linear", code=2).stderr)
         self.assertIn("reads tex2D", self.lathe(*flags, "-k", "plane", "-a", "t=iota<f32>:6", code=2).stderr)
 
     def test_events_time_a_host_function(self):
@@ -52,9 +54,10 @@ class Launches(LatheTest):
             self.assertTrue(400e3 <= time["median_ns"] < 450e3, time)
 
     def test_a_time_includes_the_kernels_that_a_kernel_launches(self):
-        self.write("parent.cu", SPIN_FROM_THE_HOST + "__global__ void parent(int *y) { spin<<<1, 1>>>(y); }")
-        time = self.lathe_json("run", "parent.cu", "-k", "parent", "-O", "-rdc=true", "-a", "y=out:1", "-b1", "-g1", "-n5")["time"]
-        self.assertTrue(200e3 <= time["min_ns"] < 400e3, time)
+        self.write("parent.cu", SPIN_FROM_THE_HOST + "__global__ void parent(int *y) { spin<<<1, 1>>>(y); }\nvoid start(int *y) { parent<<<1, 1>>>(y); }")
+        for flags in (("parent.cu", "-k", "parent", "-b1", "-g1"), ("--host", "parent.cu:start")):
+            time = self.lathe_json("run", *flags, "-O", "-rdc=true", "-a", "y=out:1", "-n5")["time"]
+            self.assertTrue(200e3 <= time["min_ns"] < 400e3, time)
 
     def test_debugger_stops_in_the_kernel(self):
         if not shutil.which("cuda-gdb"):

@@ -3,12 +3,10 @@
 import os
 import signal
 import subprocess
-import time
-from pathlib import Path
 
 import numpy as np
 
-from support import BIN, ROOT, LatheTest, main
+from support import BIN, ROOT, LatheTest, main, processes_with
 
 PLAIN = ROOT / "tests/run/kernels/plain.cl"
 ADD = ["run", PLAIN, "-k", "add", "-a", "n=4,x=iota:n,y=iota:n,z=out:n", "-b4", "-n1"]
@@ -110,33 +108,40 @@ class BadInput(LatheTest):
     def test_a_full_disk_is_an_error(self):
         self.assertIn("No space left", self.lathe(*ADD, "-on", "--output", "z=/dev/full", code=2).stderr)
 
+    def test_standard_output_is_added_to_and_never_replaced(self):
+        log = self.write("log", "earlier\n")
+        with open(log, "a") as stream:
+            subprocess.run([BIN / "lathe", *ADD, "-on", "--output", "z=/dev/stdout", "--json", "/dev/stdout"], stdout=stream, check=True)
+        self.assertTrue(log.read_bytes().startswith(b"earlier\n" + np.float32([0, 2, 4, 6]).tobytes()))
+        self.assertIn(b'"status": "ok"', log.read_bytes())
+
+    def test_a_reference_and_all_that_it_starts_end_with_the_command(self):
+        self.write("slow.py", "import subprocess\ndef reference(z): subprocess.run(['sh', '-c', 'touch started; sleep 500'])\n")
+        scratch, started = self.folder / "tmp", self.folder / "started"
+        scratch.mkdir()
+        for ending in (signal.SIGKILL, signal.SIGTERM):  # the second also clears up after the first
+            started.unlink(missing_ok=True)
+            command = subprocess.Popen([BIN / "lathe", *ADD, "-on", "--reference", "slow.py"], cwd=self.folder, env={**os.environ, "TMPDIR": str(scratch)})
+            self.addCleanup(command.kill)
+            self.wait_until(started.exists)
+            command.send_signal(ending)
+            self.assertEqual(command.wait(), -ending)
+            self.wait_until(lambda: not processes_with(f"TMPDIR={scratch}"))
+        self.assertEqual(list(scratch.iterdir()), [])
+
     def test_watch_reruns_and_its_worker_dies_with_it(self):
         source = self.write("w.cl", "__kernel void k(__global int *y) { *y = 41; }\n")
         watcher = subprocess.Popen([BIN / "lathe", "run", source, "-a", "y=out:1", "-b1", "-g1", "-n1", "--print", "y", "--watch"],
-                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env={**os.environ, "WATCHED": str(source)})
         self.addCleanup(watcher.kill)
         for words, edit in (("y = [41]", "oops"), ("does not compile", "42"), ("y = [42]", None)):
             self.assertTrue(any(words in line for line in watcher.stdout))
             if edit:
                 source.write_text(f"__kernel void k(__global int *y) {{ *y = {edit}; }}\n")
-        children = [path.parent for path in Path("/proc").glob("[0-9]*/stat") if parent_of(path) == watcher.pid]
-        self.assertTrue(children)
-        os.kill(watcher.pid, signal.SIGKILL)
+        self.assertGreaterEqual(len(processes_with(f"WATCHED={source}")), 2)
+        watcher.kill()
         watcher.communicate(timeout=60)
-        for _ in range(600):
-            if all(parent_of(child / "stat") is None for child in children):
-                return
-            time.sleep(0.1)
-        self.fail("the worker outlived its parent")
-
-
-def parent_of(stat):
-    """None for a process that has ended."""
-    try:
-        state, parent = stat.read_text().rsplit(")", 1)[1].split()[:2]
-    except OSError:
-        return None
-    return None if state == "Z" else int(parent)
+        self.wait_until(lambda: not processes_with(f"WATCHED={source}"))
 
 
 if __name__ == "__main__":

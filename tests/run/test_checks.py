@@ -87,6 +87,13 @@ class References(LatheTest):
         result = self.lathe_json("run", PLAIN, "-k", "two_outputs", "-a", "y=out:1,z=out:1", "-b1", "-g1", "-n1", "--expect", "y=[1]")
         self.assertEqual(kinds(result), [("not-compared", "z")])
 
+    def test_a_constant_that_nobody_sets_is_named(self):
+        self.write("k.cu", "__constant__ float weights[2], bias = 1, unread;\n"
+                           "__global__ void k(float *y) { y[threadIdx.x] = weights[threadIdx.x] + bias; }\n")
+        flags = ("run", "k.cu", "-a", "y=out:2", "-b2", "-g1", "-n1")
+        self.assertIn("__constant__ weights, which is zero", self.lathe(*flags).stderr)
+        self.assertEqual(self.lathe_json(*flags, "-a", "weights=[1,2]")["findings"], [])
+
     def test_max_mismatch(self):
         values, expected = list(range(1, 101)), [5, 5] + list(range(-3, -101, -1))
         for allowed, code in (("1", 1), ("2", 0), ("y=2%", 0), ("1%", 1)):

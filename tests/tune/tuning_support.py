@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 
 from support import BIN, LatheTest
 
@@ -63,9 +62,3 @@ class TuneTest(LatheTest):
         self.addCleanup(child.communicate)
         self.addCleanup(child.kill)
         return child
-
-    def wait_until(self, condition, seconds=200):
-        deadline = time.monotonic() + seconds
-        while not condition():
-            self.assertLess(time.monotonic(), deadline, "waited in vain")
-            time.sleep(0.01)
