@@ -60,7 +60,7 @@ static cudaError_t load_clblast(void) {
     static const char *names[] = {"libclblast.so.1", "libclblast.so"};
     Error err;
     return clblast.DgemmStridedBatched ||
-                   library_load("CLBlast, on which cuBLAS calls run", (Strings){names, COUNT(names)}, symbols,
+                   library_load("CLBlast (on which cuBLAS calls run)", (Strings){names, COUNT(names)}, symbols,
                                 COUNT(symbols), &clblast, &err)
                ? cudaSuccess
                : report_error(cudaErrorInitializationError, &err);

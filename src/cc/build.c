@@ -7,6 +7,7 @@
 
 #include "base/scratch.h"
 #include "compile/names.h"
+#include "compile/request.h"
 #include "translate/translate.h"
 
 typedef struct {
@@ -47,7 +48,7 @@ static bool start_host_compile(Build *build, const Input *source, Strings *argv,
     if (!start_host_command(build, argv, err))
         return false;
     STRINGS_ADD(arena, argv, "-x", source->kind == INPUT_C ? "c" : "c++", "-fPIC", "-D__LATHE_CC__", "-I",
-                clang_cuda_include_directory(arena), "-isystem", install_path(arena, "include"));
+                clang_cuda_include_directory(arena), "-isystem", own_headers(arena));
     if (invocation->standard && (source->kind == INPUT_CXX) == (strstr(invocation->standard, "++") != NULL))
         STRINGS_ADD(arena, argv, invocation->standard);
     if (invocation->is_quiet)

@@ -6,6 +6,7 @@
 #include "base/cache.h"
 #include "base/scratch.h"
 #include "compile/chevrons.h"
+#include "compile/request.h"
 #include "compile/source_text.h"
 
 enum { OLDEST_CLANG = 14, NEWEST_CLANG = 30, BASE_ARCH = 70 };
@@ -76,7 +77,7 @@ Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass)
     }
     /* Lathe's headers come ahead of the user's -I, which in many a Makefile names NVIDIA's. */
     const char *headers = clang_cuda_include_directory(arena);
-    STRINGS_ADD(arena, &flags, "-I", headers, "-isystem", install_path(arena, "include"), "-include",
+    STRINGS_ADD(arena, &flags, "-I", headers, "-isystem", own_headers(arena), "-include",
                 path_join(arena, headers, "lathe_cuda.h"));
     strings_add_all(arena, &flags, request->options);
     if (pass == CLANG_HOST_PASS)

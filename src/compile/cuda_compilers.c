@@ -75,7 +75,7 @@ bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scrat
     *command = (Command){0};
     /* nvcc hands its -I options to a shell, so folders go to the preprocessor behind its back. */
     Strings folders = request_strict_search_path(arena, request);
-    LIST_PUSH(arena, folders, install_path(arena, "include"));
+    LIST_PUSH(arena, folders, own_headers(arena));
     if (getenv("CPATH"))
         LIST_PUSH(arena, folders, getenv("CPATH"));
     STRINGS_ADD(arena, &command->environment, arena_format(arena, "CPATH=%s", strings_join(arena, folders, ":")),

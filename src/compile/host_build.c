@@ -103,7 +103,7 @@ static bool start_command(const HostBuild *build, Command *command, Error *err) 
                   arena_format(arena, "-std=%s",
                                request.standard && strstr(request.standard, "++") ? request.standard : "c++17"));
     Strings folders = request_strict_search_path(arena, &request);
-    LIST_PUSH(arena, folders, install_path(arena, "include"));
+    LIST_PUSH(arena, folders, own_headers(arena));
     LIST_EACH (folder, folders)
         STRINGS_ADD(arena, &command->argv, "-I", *folder);
     LIST_EACH (option, request.options)

@@ -88,7 +88,7 @@ static bool is_needless(const char *option) {
 
 static Strings search_path(Arena *arena, const CompileRequest *request) {
     Strings folders = request_search_path(arena, request);
-    LIST_PUSH(arena, folders, install_path(arena, "include"));
+    LIST_PUSH(arena, folders, own_headers(arena));
     /* Ahead of the toolkit's, which may be /usr/include. */
     LIST_PUSH(arena, folders, install_path(arena, "share/lathe/nvrtc"));
     if (!request->no_default_options)

@@ -27,7 +27,7 @@ static const char *skip_comments(const char *at) {
 
 static bool is_users(Arena *arena, const CompileRequest *request, const char *name) {
     Strings folders = request_search_path(arena, request);
-    LIST_PUSH(arena, folders, install_path(arena, "include"));
+    LIST_PUSH(arena, folders, own_headers(arena));
     LIST_EACH (folder, folders)
         if (file_exists(path_join(arena, *folder, name)))
             return true;

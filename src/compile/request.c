@@ -133,6 +133,10 @@ Strings request_strict_search_path(Arena *arena, const CompileRequest *request) 
     return request_search_path(arena, &strict);
 }
 
+const char *own_headers(Arena *arena) {
+    return install_path(arena, "share/lathe/include");
+}
+
 void request_preamble(const CompileRequest *request, Text *text) {
     LIST_EACH (define, request->defines) {
         int length = (int)strcspn(*define, "=");

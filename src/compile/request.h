@@ -16,6 +16,9 @@ Strings request_search_path(Arena *arena, const CompileRequest *request);
 /* For compilers that read the standard library, the source's folder is left out unless the scan has found it to be
  * needed: a program in it that is named `vector` or `random` would be taken for that header. */
 Strings request_strict_search_path(Arena *arena, const CompileRequest *request);
+/* A folder with only <kat/...> and <lathe/...>. The installation's include/ will not do: it may be /usr/include, whose
+ * place in a compiler's search must not change. */
+const char *own_headers(Arena *arena);
 /* A #define for each macro and an #include for each pre-included file. A command line would be cut at their commas and
  * spaces, by nvcc and by OpenCL drivers. */
 void request_preamble(const CompileRequest *request, Text *text);

@@ -131,7 +131,7 @@ static Strings folders_to_scan(Arena *arena, const CompileRequest *request) {
         if (!is_toolkit)
             LIST_PUSH(arena, kept, *folder);
     }
-    LIST_PUSH(arena, kept, install_path(arena, "include"));
+    LIST_PUSH(arena, kept, own_headers(arena));
     return kept;
 }
 

@@ -50,7 +50,7 @@ static bool choose_format(Arena *arena, Canvas *canvas, const char *path, Error 
         return fail(err, STATUS_BAD_INPUT, "cannot draw '%s': a plot's name ends in .png, .svg or .pdf", path);
     Strings candidates = {0};
     STRINGS_ADD(arena, &candidates, "libcairo.so.2");
-    return library_load("cairo, which draws plots", candidates, symbols, COUNT(symbols), &canvas->cairo, err);
+    return library_load("cairo (which draws plots)", candidates, symbols, COUNT(symbols), &canvas->cairo, err);
 }
 
 bool plot_check_path(const char *path, Error *err) {

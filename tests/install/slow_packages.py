@@ -79,7 +79,12 @@ class Packages(LatheTest):
         for path in ["man/man1/lathe.1", "zsh/site-functions/_lathe", "bash-completion/completions/gemm", "lathe/tune-job.sh",
                      "doc/lathe/docs/guide.md", "doc/lathe/examples/saxpy/saxpy.cu"]:
             self.assertTrue((moved / "share" / path).is_file(), path)
+        # Under /usr, the C library's headers lie beside Lathe's.
+        for name in ["stdlib.h", "stdint.h", "math.h"]:
+            (moved / "include" / name).write_text("#error the installation's include/ was searched\n")
         self.use(moved)
+        for name in ["stdlib.h", "stdint.h", "math.h"]:
+            (moved / "include" / name).unlink()
         return moved
 
     def test_clone(self):
