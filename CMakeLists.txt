@@ -54,7 +54,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson>=2.14 libdw libelf libxxhash libzstd libffi)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson>=2.13 libdw libelf libxxhash libzstd libffi)
 
 # Everything but the command line. It is an archive, so each program and library takes only what it calls.
 file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS src/*.c)

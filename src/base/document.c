@@ -162,7 +162,7 @@ bool document_read(Arena *arena, const char *path, Document *document, Error *er
 
 SourceLoc document_locate(const Document *document, const char *place) {
     for (const char *end = strchr(place, '\0'); end; end = memrchr(place, '/', (size_t)(end - place))) {
-        json_t *line = json_object_getn(document->lines, place, (size_t)(end - place));
+        json_t *line = json_get_by_prefix(document->lines, place, (size_t)(end - place));
         if (line)
             return (SourceLoc){document->path, (int)json_integer_value(line), 0};
     }

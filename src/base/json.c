@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/file.h"
 
@@ -59,6 +60,14 @@ json_int_t json_get_integer(const json_t *object, const char *key) {
 
 bool json_get_bool(const json_t *object, const char *key) {
     return json_is_true(json_object_get(object, key));
+}
+
+/* Jansson has this from 2.14 on, which Ubuntu 22.04 lacks. */
+json_t *json_get_by_prefix(const json_t *object, const char *text, size_t length) {
+    char *key = strndup(text, length);
+    json_t *member = json_object_get(object, key);
+    free(key);
+    return member;
 }
 
 json_t *json_ensure_object(json_t *object, const char *key) {

@@ -19,6 +19,8 @@ const char *json_get_string(const json_t *object, const char *key);
 double json_get_number(const json_t *object, const char *key);
 json_int_t json_get_integer(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
+/* The member whose key is the first `length` bytes of the text. */
+json_t *json_get_by_prefix(const json_t *object, const char *text, size_t length);
 /* The member, which is created empty if it is absent. */
 json_t *json_ensure_object(json_t *object, const char *key);
 json_t *json_ensure_array(json_t *object, const char *key);

@@ -21,7 +21,7 @@ const char *place_join(Arena *arena, const char *outer, const char *inner) {
 
 static json_t *child(const json_t *parent, const char *name, size_t length) {
     return json_is_array(parent) ? json_array_get(parent, strtoul(name, NULL, 10))
-                                 : json_object_getn(parent, name, length);
+                                 : json_get_by_prefix(parent, name, length);
 }
 
 json_t *case_get(const Case *from, const char *place) {
@@ -59,8 +59,11 @@ static json_t *make_place(Case *into, const char *place) {
         json_t *next = child(value, place, length);
         if (!json_is_object(next) && !json_is_array(next)) {
             next = json_object();
-            if (json_is_array(value) ? json_array_append_new(value, next)
-                                     : json_object_setn_new(value, place, length, next))
+            char *key = strndup(place, length);
+            bool failed =
+                json_is_array(value) ? json_array_append_new(value, next) : json_object_set_new(value, key, next);
+            free(key);
+            if (failed)
                 return NULL;
         }
         value = next;
@@ -119,7 +122,7 @@ void case_append(Case *into, const char *key, const char *value) {
 
 SourceLoc case_locate(const Case *from, const char *place) {
     for (const char *end = strchr(place, '\0'); end; end = memrchr(place, '/', (size_t)(end - place))) {
-        const json_t *origin = json_object_getn(from->origins, place, (size_t)(end - place));
+        const json_t *origin = json_get_by_prefix(from->origins, place, (size_t)(end - place));
         if (origin)
             return (SourceLoc){json_string_value(json_array_get(origin, 0)),
                                (int)json_integer_value(json_array_get(origin, 1)), 0};
