@@ -128,6 +128,11 @@ static void note_effects(Event *event, const Effects *effects) {
     }
 }
 
+/* From malloc, say, which some systems let kernels use. */
+static bool is_host_pointer(const Value *value) {
+    return !value->buffers.count && !value->is_foreign && !value->is_constant;
+}
+
 static Refusal find_obstacle(Finder *finder, Event *event) {
     Application *application = finder->application;
     Span span = event->node->span;
@@ -140,6 +145,10 @@ static Refusal find_obstacle(Finder *finder, Event *event) {
         return (Refusal){event->code, VERDICT_NOT_UNDERSTOOD, span, event->reason};
     if (effects->summary.unknown_effect.code)
         return effects->summary.unknown_effect;
+    LIST_EACH (use, event->uses)
+        if ((use->is_read || use->is_written) && is_host_pointer(use->value))
+            return (Refusal){"host-access", VERDICT_UNSAFE, span,
+                             "it is given memory that the host may use at any time"};
     CallText text;
     size_t count = event->node->children.count - (event->node->kind == NODE_LAUNCH ? LAUNCH_ARGUMENTS : 0);
     if (!find_call_text(application->arena, event->node, &text) || text.arguments.count != count ||
@@ -221,7 +230,7 @@ static Refusal connect(Finder *finder, size_t first, Link *link) {
         link->timer = between->kind == EVENT_TIMER ? between : link->timer;
     }
     /* A wait between them may be what orders the later launch after another stream, or after the host. */
-    if (event->stream != previous->stream || (link->has_wait && trace->shares_memory && !event->stream->is_constant))
+    if (event->stream != previous->stream || (link->has_wait && waits_matter(trace) && !event->stream->is_constant))
         return (Refusal){"stream", VERDICT_UNSAFE, span,
                          "they may be in different streams, or ordered against another"};
     for (const Link *earlier = finder->links.items + first; earlier < link; earlier++) {
@@ -327,7 +336,7 @@ static bool can_pair_steps(Application *application, const Region *region, Event
     Span condition;
     if (!loop || loop->node != region->loop->node || loop->scope != instance.items[0]->scope || loop->has_exit ||
         !loop->ahead.count || !find_loop_condition(loop->node, &condition) || loop->trips < 4 ||
-        application->trace.shares_memory)
+        waits_matter(&application->trace))
         return false;
     size_t launches = 0;
     for (size_t i = loop->first_event; i < loop->end_event; i++) {

@@ -70,7 +70,7 @@ LAYOUTS = ["#define AT(i, j, k) ((i) + nx * ((j) + ny * (k)))\n#define COUNT (nx
 ARGUMENTS = "nx = atoi(argv[1]), ny = atoi(argv[2]), nz = atoi(argv[3]), steps = atoi(argv[4]);"
 # What the source says of the sizes: large defaults, so that fusing pays; nothing; or all, and the arguments are unused.
 STARTS = [f"int nx = 2048, ny = 2048, nz = 16, steps = 100; if (argc == 5) {ARGUMENTS}"] * 2 + [
-    f"int {ARGUMENTS}", "const int nx = 71, ny = 21, nz = 5, steps = 7;", "const int nx = 64, ny = 64, nz = 8, steps = 7;"]
+    f"int {ARGUMENTS}", "const int nx = 71, ny = 21, nz = 5, steps = 7;", "const int nx = 64, ny = 32, nz = 4, steps = 7;"]
 # What a kernel may use besides its arrays: the parameter, and the argument.
 SCALARS = [("int nx", "nx"), ("int ny", "ny"), ("int nz", "nz"), ("int count", "count"), ("float t", "0.25f * t"),
            ("Grid grid", "Grid{nx, ny, nz}"), ("Mode mode", "(Mode)(t % 3)"), ("int on", "1"), ("bool off", "false"),

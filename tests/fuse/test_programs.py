@@ -49,6 +49,23 @@ class Programs(FuseTest):
         self.assertIn("[not-expressible]: twice, peek", report)
         self.assertIn(": twice, smooth\n", report)
 
+    def test_memory_and_launches_that_the_host_shares(self):
+        def report(start, between):
+            self.write("shared.cu", '#include "common.cuh"\nint main(int, char **argv) { int n = 1 << 24; cudaStream_t s = 0;\n'
+                       f"float *a = new_field(n, 1, 0, 1), *b, *c = new_field(n, 3, 0, 1); {start}\n"
+                       f"twice<<<LINE(n), 0, s>>>(b, a, n); {between} smooth<<<LINE(n), 0, s>>>(c, b, n);\n"
+                       'print_digest("", c, n); }\n')
+            return self.fuse("shared.cu", "-I", PROGRAMS)
+
+        read = 'cudaDeviceSynchronize(); printf("%g", b[0]);'
+        self.assertIn("[host-access]", report("cudaMallocHost(&b, 4 * n);", read))
+        self.assertIn("[host-access]", report("b = (float *)malloc(4 * n);", read))
+        self.assertIn("fused_1", report("cudaMallocManaged(&b, 4 * n);", "CHECK(cudaGetLastError());"))
+        self.assertIn("never stored", report("cudaMalloc(&b, 4 * n); cudaStreamCreate(&s);", "puts(argv[1]);"))
+        captured = report("cudaMalloc(&b, 4 * n); cudaStreamCreate(&s); cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal);", "")
+        self.assertIn("fused_1", captured)
+        self.assertNotIn("never stored", captured)
+
     def test_refusals_name_their_lines(self):
         source = PROGRAMS / "refused.cu"
         report = self.fuse(source, "-I", PROGRAMS)

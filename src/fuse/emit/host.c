@@ -350,7 +350,7 @@ static void emit_control(const Emitter *emitter, Text *out, const Region *region
                 "    run_originals(recorded);\n"
                 "    recorded = launched = 0;\n%s}\n\n",
                 region->launches.count,
-                region->has_wait && emitter->application->trace.shares_memory
+                region->has_wait && waits_matter(&emitter->application->trace)
                     ? "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n"
                     : "");
 }

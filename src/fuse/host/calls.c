@@ -161,6 +161,12 @@ static void lose_globals(Machine *machine) {
             place_leak(machine, variable_place(machine, *global));
 }
 
+/* Rather than to a message or a file, as in an error check. */
+static bool may_point_to_data(const CType *type) {
+    return type->form == FORM_POINTER && !equal(type->target->canonical, "char") &&
+           !equal(type->target->canonical, "_IO_FILE");
+}
+
 /* As std::endl does not. */
 static bool names_own_function(const Node *node, const void *unused) {
     (void)unused;
@@ -175,9 +181,7 @@ static const Value *call_unseen_code(Machine *machine, const Node *node, Place *
     const Value **arguments = NEW_ARRAY(machine->arena, const Value *, node->children.count + 1);
     const Value *key = value_derived(machine, function ? function->full_name : "()", NULL, NULL, &is_new);
     for (size_t i = 0; i < node->children.count; i++) {
-        const CType *type = function && i >= first && i - first < function->parameters.count
-                                ? function->parameters.items[i - first]->type
-                                : NULL;
+        const CType *type = parameter_type(node, i);
         bool is_lent = i < first || (type && type->is_reference);
         arguments[i] =
             is_lent ? value_address(machine, host_place(machine, child(node, i))) : host_value(machine, child(node, i));
@@ -188,15 +192,13 @@ static const Value *call_unseen_code(Machine *machine, const Node *node, Place *
     if (function && !function->body && host_runtime_call(machine, node, arguments))
         return value_unknown(machine, false);
     for (size_t i = 0; i < node->children.count; i++) {
-        const CType *type = function && i >= first && i - first < function->parameters.count
-                                ? function->parameters.items[i - first]->type
-                                : NULL;
+        const CType *type = parameter_type(node, i);
         bool only_reads =
             type && (type->is_reference ? type->is_const : type->form == FORM_POINTER && type->target->is_const);
         Place *place = arguments[i]->place;
         bool is_whole_array = place && place->parent && !is_identifier(place->name);
         reaches_device |= arguments[i]->buffers.count || (arguments[i]->is_foreign && machine->trace->shares_memory &&
-                                                          child(node, i)->type->form == FORM_POINTER);
+                                                          may_point_to_data(child(node, i)->type));
         /* std::ref, make_shared and their kin do keep what they are given. */
         if (place && is_library && !(starts_with(function->full_name, "std::") && holds_pointers(child(node, i)->type)))
             place_lend(machine, is_whole_array ? place->parent : place, only_reads);
@@ -213,9 +215,9 @@ static const Value *call_unseen_code(Machine *machine, const Node *node, Place *
             machine, node, "unknown-call",
             arena_format(machine->arena, "%s may use the device",
                          function ? arena_format(machine->arena, "'%s'", function->name) : "a call through a pointer"));
+    bool is_host_allocation = is_library && !is_device_library(function) && ends_with(function->name, "alloc");
     if (!is_library || node->type->form != FORM_POINTER || !first)
-        return value_unknown(machine,
-                             node->type->form != FORM_INTEGER && !(is_library && ends_with(function->name, "alloc")));
+        return value_unknown(machine, node->type->form != FORM_INTEGER && !is_host_allocation);
     /* An accessor of a container, which probably gives the same pointer each time. */
     Value *value = value_derived(machine, "()", key, NULL, &is_new);
     value->is_foreign = true;
@@ -230,7 +232,7 @@ const Value *run_host_call(Machine *machine, const Node *node, Place *self, Plac
     if (function && function->body)
         function->is_called_unseen = true;
     if (function && function->is_defaulted && !node->children.count) {
-        /* Members' own constructors and initializers are not shown. */
+        /* A base class's constructor is not shown, and may keep the object's address. */
         if (function->is_user && holds_pointers(node->type) && node->type->has_base)
             place_leak(machine, self);
         return value_unknown(machine, false);

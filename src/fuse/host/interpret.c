@@ -28,10 +28,13 @@ void add_barrier(Machine *machine, const Node *node, const char *code, const cha
 }
 
 void initialize_place(Machine *machine, Place *place, const CType *type, const Node *initializer) {
+    bool is_partly_hidden = type->has_hidden_initializers && holds_pointers(type);
     if (initializer->kind == NODE_CONSTRUCT) {
+        if (is_partly_hidden)
+            place_write(machine, place, value_unknown(machine, true));
         run_host_call(machine, initializer, place, NULL);
     } else if (initializer->kind == NODE_LIST && (type->form == FORM_ARRAY || type->form == FORM_RECORD)) {
-        place_write(machine, place, value_constant(machine, 0));
+        place_write(machine, place, is_partly_hidden ? value_unknown(machine, true) : value_constant(machine, 0));
         for (size_t i = 0; i < initializer->children.count; i++) {
             const Node *item = child(initializer, i);
             if (type->form == FORM_ARRAY && i < 64)

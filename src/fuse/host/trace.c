@@ -4,11 +4,9 @@
 
 #include "fuse/host/machine.h"
 
-static bool uses_shared_memory(const Function *function) {
-    static const char *const names[] = {"cudaMallocManaged", "cudaHostGetDevicePointer", "cudaStreamCreate",
-                                        "cudaHostAlloc",     "cudaHostRegister",         "cuMemAllocManaged"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (starts_with(function->name, names[i]))
+static bool uses_function(const Sources *sources, const char *prefix) {
+    LIST_EACH (function, sources->functions)
+        if (starts_with((*function)->name, prefix))
             return true;
     return false;
 }
@@ -67,15 +65,15 @@ static bool launches_on_foreign_memory(const Trace *trace) {
 
 void trace_host_code(Arena *arena, const Sources *sources, Trace *trace) {
     const Function *entry = NULL;
-    bool has_pinned_memory = false;
-    Trace start = {0};
+    Trace start = {
+        .shares_memory = uses_function(sources, "cudaMallocManaged") || uses_function(sources, "cuMemAllocManaged"),
+        .has_streams = uses_function(sources, "cudaStreamCreate"),
+        .has_stream_waits = uses_function(sources, "cudaStreamWaitEvent"),
+        .has_graphs = uses_function(sources, "cudaStreamBeginCapture"),
+    };
     LIST_EACH (function, sources->functions) {
         if (equal((*function)->full_name, "main") && (*function)->body)
             entry = *function;
-        has_pinned_memory |= equal((*function)->name, "cudaMallocHost");
-        start.shares_memory |= uses_shared_memory(*function);
-        start.has_stream_waits |= equal((*function)->name, "cudaStreamWaitEvent");
-        start.has_graphs |= starts_with((*function)->name, "cudaStreamBeginCapture");
         start.is_open |= node_contains((*function)->body, is_call_to_missing_code, NULL);
     }
     LIST_EACH (global, sources->globals)
@@ -84,6 +82,7 @@ void trace_host_code(Arena *arena, const Sources *sources, Trace *trace) {
     *trace = start;
     run_program(arena, sources, entry, trace);
     /* Pinned memory mostly serves copies, but kernels can be given it too. */
+    bool has_pinned_memory = uses_function(sources, "cudaMallocHost") || uses_function(sources, "cudaHost");
     if (has_pinned_memory && !start.shares_memory && launches_on_foreign_memory(trace)) {
         *trace = start;
         trace->shares_memory = true;

@@ -100,9 +100,10 @@ typedef struct {
     Events events;
     LIST(Loop *) loops;
     Buffers buffers;
-    Map constants;         /* a Value that each __constant__ variable, or field of one, is set to: for estimates only */
-    bool is_open;          /* code that was not given may call into the program */
-    bool shares_memory;    /* managed or mapped memory, or several streams: waits then order more than launches */
+    Map constants;      /* a Value that each __constant__ variable, or field of one, is set to: for estimates only */
+    bool is_open;       /* code that was not given may call into the program */
+    bool shares_memory; /* kernels may use memory that the host reaches through pointers of unknown origin */
+    bool has_streams;
     bool has_stream_waits; /* events then order streams, and are more than timers */
     bool has_graphs;       /* launches may be captured, and then run at any time and any number of times */
     bool has_device_callbacks, has_goto;
@@ -110,6 +111,11 @@ typedef struct {
 } Trace;
 
 void trace_host_code(Arena *arena, const Sources *sources, Trace *trace);
+
+/* Whether a wait may order a launch against more than other launches and copies. */
+static inline bool waits_matter(const Trace *trace) {
+    return trace->shares_memory || trace->has_streams;
+}
 
 bool buffers_meet(Buffers a, Buffers b);
 /* Whether code that the trace does not show may point into the same memory. */

@@ -43,8 +43,7 @@ static Symbolic call_library(Evaluator *evaluator, Node *node) {
     size_t first = node->kind == NODE_CALL && function->is_method;
     for (size_t i = 0; i < node->children.count; i++) {
         Node *argument = child(node, i);
-        const CType *type =
-            i >= first && i - first < function->parameters.count ? function->parameters.items[i - first]->type : NULL;
+        const CType *type = parameter_type(node, i);
         bool is_lent = i < first || (type && type->is_reference && !type->is_const);
         Symbolic value = is_lent ? (Symbolic){.target = locate(evaluator, argument), .depth = ALWAYS_CHANGING}
                                  : evaluate_node(evaluator, argument);

@@ -290,6 +290,10 @@ static Symbolic logical(Evaluator *evaluator, Node *node) {
     return from_condition(evaluator, result, depth);
 }
 
+static bool is_constant(const Node *node) {
+    return without_casts(node)->kind == NODE_LITERAL || without_casts(node)->kind == NODE_INTEGER;
+}
+
 static Symbolic binary(Evaluator *evaluator, Node *node) {
     const char *operator= node->text;
     if (equal(operator, "&&") || equal(operator, "||"))
@@ -297,9 +301,9 @@ static Symbolic binary(Evaluator *evaluator, Node *node) {
     Symbolic a = evaluate_node(evaluator, child(node, 0)), b = evaluate_node(evaluator, child(node, 1));
     if (equal(operator, ","))
         return b;
-    if (child(node, 0)->type->form == FORM_POINTER && node->type->form != FORM_POINTER) {
+    if ((child(node, 0)->type->target || child(node, 1)->type->target) && node->type->form != FORM_POINTER) {
         /* A second buffer has another address, but is null no more than the first. */
-        if (without_casts(child(node, 1))->kind != NODE_LITERAL && without_casts(child(node, 1))->kind != NODE_INTEGER)
+        if (!is_constant(child(node, 0)) && !is_constant(child(node, 1)))
             give_up(evaluator, node, "pointer", "a comparison of pointers");
         return unknown_value();
     }

@@ -87,6 +87,13 @@ bool node_mentions(const Node *node, const Variable *variable) {
     return node_contains(node, is_use_of, variable);
 }
 
+const CType *parameter_type(const Node *call, size_t index) {
+    const Function *function = call->function;
+    size_t first = function && call->kind == NODE_CALL && function->is_method;
+    bool is_declared = function && index >= first && index - first < function->parameters.count;
+    return is_declared ? function->parameters.items[index - first]->type : NULL;
+}
+
 const CType *element_type(const CType *type) {
     if (type->form == FORM_POINTER)
         type = type->target;

@@ -50,7 +50,9 @@ struct CType {
     bool is_unsigned, is_const, is_volatile, is_reference, has_base;
     bool is_union;       /* or has bit-fields: a field is then no variable of its own */
     bool has_destructor; /* that does something */
-    bool is_nameless;    /* it cannot be named at the end of the file: a local class, say */
+    bool has_constructor;
+    bool has_hidden_initializers; /* of its members or elements, which run without showing in the tree */
+    bool is_nameless;             /* it cannot be named at the end of the file: a local class, say */
 };
 
 typedef enum { SPACE_LOCAL, SPACE_HOST, SPACE_DEVICE, SPACE_CONSTANT, SPACE_SHARED } Space;
@@ -186,6 +188,9 @@ bool node_mentions(const Node *node, const Variable *variable);
 static inline Node *child(const Node *node, size_t index) {
     return index < node->children.count ? node->children.items[index] : NULL;
 }
+
+/* The declared type for a call's child; NULL for a method's object, and where there is no declaration. */
+const CType *parameter_type(const Node *call, size_t index);
 
 extern const CType int_type, unsigned_type, long_type, bool_type;
 

@@ -101,6 +101,23 @@ static bool has_statements(Arena *arena, CXCursor function) {
     return !libclang.CXXMethod_isDefaulted(function);
 }
 
+static bool may_give_pointer(Arena *arena, CXCursor cursor) {
+    Cursors parts = cursor_children(arena, cursor);
+    LIST_EACH (part, parts)
+        if (part->kind == CXCursor_CallExpr || part->kind == CXCursor_MemberRefExpr ||
+            (part->kind == CXCursor_DeclRefExpr &&
+             libclang.getCanonicalType(libclang.getCursorType(*part)).kind == CXType_Pointer) ||
+            may_give_pointer(arena, *part))
+            return true;
+    return false;
+}
+
+/* What a member or an element does when it is made or destroyed, the whole does too. */
+static void inherit_effects(CType *whole, const CType *part) {
+    whole->has_destructor |= part->has_destructor && !part->is_reference;
+    whole->has_hidden_initializers |= (part->has_constructor || part->has_hidden_initializers) && holds_pointers(part);
+}
+
 static void note_members(Importer *importer, CXCursor declaration, CType *type) {
     Arena *arena = importer->arena;
     Cursors members = cursor_children(arena, declaration);
@@ -109,6 +126,9 @@ static void note_members(Importer *importer, CXCursor declaration, CType *type) 
     LIST_EACH (member, members) {
         bool is_base = member->kind == CXCursor_CXXBaseSpecifier;
         type->has_base |= is_base;
+        type->has_constructor |= member->kind == CXCursor_Constructor;
+        type->has_hidden_initializers |=
+            is_base || (member->kind == CXCursor_FieldDecl && may_give_pointer(arena, *member));
         type->is_union |= libclang.Cursor_isBitField(*member) != 0;
         type->has_destructor |= is_base ? import_type(importer, libclang.getCursorType(*member))->has_destructor
                                         : member->kind == CXCursor_Destructor && has_statements(arena, *member);
@@ -131,7 +151,7 @@ static void import_record(Importer *importer, CXType canonical, CType *type) {
             libclang.Type_visitFields(canonical, add_field, &(FieldCollector){importer, type});
     }
     LIST_EACH (field, *type->fields)
-        type->has_destructor |= field->type->has_destructor && !field->type->is_reference;
+        inherit_effects(type, field->type);
 }
 
 static Form form_of(enum CXTypeKind kind) {
@@ -186,7 +206,8 @@ const CType *import_type(Importer *importer, CXType written) {
         }
         type->target = target;
         type->is_nameless = target->is_nameless;
-        type->has_destructor = type->form == FORM_ARRAY && target->has_destructor;
+        if (type->form == FORM_ARRAY)
+            inherit_effects(type, target);
         return type;
     }
     if (type->form == FORM_RECORD)

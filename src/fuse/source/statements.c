@@ -156,7 +156,7 @@ static bool is_launch_configuration(Arena *arena, CXCursor cursor) {
 static bool is_plain_copy(const Function *function, const CType *type, const Node *source) {
     return type->form == FORM_RECORD && source && source->type->form == FORM_RECORD &&
            equal(type->canonical, source->type->canonical) &&
-           (function->is_defaulted || (!function->is_user && !holds_pointers(type)));
+           ((function->is_defaulted && !type->has_destructor) || (!function->is_user && !holds_pointers(type)));
 }
 
 static Node *import_call(Importer *importer, CXCursor cursor, Node *node) {

@@ -87,8 +87,7 @@ inline cudaError_t cudaMemset(void *to, int byte, size_t bytes) {
 inline cudaError_t cudaGetLastError() {
     return cudaSuccess;
 }
-#define cudaMallocHost cudaMalloc
-#define cudaMallocManaged cudaMalloc
+
 #define cudaMemcpyAsync cudaMemcpy
 #define cudaMemcpyToSymbol(symbol, from, bytes) cudaMemcpy(&symbol, from, bytes, cudaMemcpyHostToDevice)
 #define cudaMemcpyFromSymbol(to, symbol, bytes) cudaMemcpy(to, &symbol, bytes, cudaMemcpyDeviceToHost)

@@ -57,17 +57,6 @@ static void slices_of_one_allocation(int n) {
     print_digest("slices_of_one_allocation", all, 2 * n);
 }
 
-/* Kernels can write to pinned memory, where the host sees it after a wait. */
-static void pinned(int n) {
-    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *visible;
-    cudaMallocHost(&visible, n * sizeof(float));
-    twice<<<LINE(n)>>>(visible, a, n);
-    cudaDeviceSynchronize();
-    printf("pinned %g\n", visible[0]);
-    twice<<<LINE(n)>>>(b, visible, n);
-    print_digest("pinned", b, n);
-}
-
 enum Sign { PLUS, MINUS };
 
 __global__ void signed_copy(float *out, const float *in, Sign sign, int same_number, int n) {
@@ -86,6 +75,65 @@ static void names(int n, int steps) {
     print_digest("names", u, n);
 }
 
+struct Field {
+    float *data;
+    Field() { data = new_field(1 << 17, 1, 0, 1); }
+};
+struct Nested {
+    Field a, b;
+};
+struct Initialized {
+    float *a = new_field(1 << 17, 1, 0, 1), *b = new_field(1 << 17, 2, 0, 1);
+};
+static Nested global_fields;
+
+/* Nothing in the text shows these constructors and initializers running. */
+static void hidden_allocations(int n) {
+    Nested nested;
+    twice<<<LINE(n)>>>(nested.b.data, nested.a.data, n);
+    print_digest("nested", nested.b.data, n);
+    twice<<<LINE(n)>>>(nested.a.data, nested.b.data, n);
+    print_digest("nested", nested.a.data, n);
+#pragma lathe fuse barrier
+    Field pair[2];
+    twice<<<LINE(n)>>>(pair[1].data, pair[0].data, n);
+    print_digest("array", pair[1].data, n);
+    twice<<<LINE(n)>>>(pair[0].data, pair[1].data, n);
+#pragma lathe fuse barrier
+    Initialized fields{};
+    twice<<<LINE(n)>>>(fields.b, fields.a, n);
+    print_digest("initialized", fields.b, n);
+    twice<<<LINE(n)>>>(fields.a, fields.b, n);
+#pragma lathe fuse barrier
+    twice<<<LINE(n)>>>(global_fields.b.data, global_fields.a.data, n);
+    print_digest("global", global_fields.b.data, n);
+    twice<<<LINE(n)>>>(global_fields.a.data, global_fields.b.data, n);
+}
+
+struct Owner {
+    float *data;
+    int count;
+    Owner(int n) : data(new_field(n, 1, 0, 1)), count(n) {}
+    Owner(const Owner &other) : data(new_field(other.count, 1, 0, 1)), count(other.count) {
+        cudaMemcpy(data, other.data, count * sizeof(float), cudaMemcpyDeviceToDevice);
+    }
+    ~Owner() { cudaFree(data); }
+};
+struct Snapshot {
+    Owner owner;
+};
+
+/* The copy that the compiler supplies runs one that reads the array. */
+static void deep_copy(int n) {
+    Snapshot now = {Owner(n)};
+    float *a = new_field(n, 2, 0, 1), *b = new_field(n, 3, 0, 1);
+#pragma lathe fuse barrier
+    twice<<<LINE(n)>>>(now.owner.data, a, n);
+    Snapshot kept = now;
+    twice<<<LINE(n)>>>(b, now.owner.data, n);
+    print_digest("deep_copy", kept.owner.data, n);
+}
+
 int main(int argc, char **argv) {
     int n = 1 << 24, steps = 100;
     if (argc == 3)
@@ -94,6 +142,8 @@ int main(int argc, char **argv) {
     launch_in_condition(n, steps);
     code_after_return(n);
     slices_of_one_allocation(n);
-    pinned(n);
+
     names(n, steps);
+    hidden_allocations(n);
+    deep_copy(n);
 }

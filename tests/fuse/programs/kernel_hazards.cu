@@ -183,6 +183,37 @@ __global__ void double_levels(float2 *levels, int columns) {
         levels[i + columns * k].y = 2 * levels[i + columns * k].x;
 }
 
+struct Sparse {
+    float skipped, given;
+};
+
+__global__ void designated(float *out, const float *in, int n) {
+    POINT;
+    Sparse sparse = {.given = in[i]};
+    out[i] = sparse.given;
+}
+
+struct Alias {
+    float &target;
+};
+
+__global__ void reference_member(float *out, const float *in, int n) {
+    POINT;
+    Alias alias = {out[i]};
+    alias.target = in[i];
+}
+
+struct Packed {
+    unsigned low : 3;
+};
+
+__global__ void bit_field(float *out, const float *in, int n) {
+    POINT;
+    Packed packed;
+    packed.low = i;
+    out[i] = in[packed.low];
+}
+
 struct View {
     const float *data;
     int count;
@@ -300,6 +331,24 @@ int main(int argc, char **argv) {
         twice<<<LINE(n)>>>(f.doubled, f.in, n);
         wrapping_product<<<LINE(n)>>>(f.out, f.doubled, n);
         print_digest("wrapping_product", f.out, n);
+    }
+    {
+        Fields f(n);
+        twice<<<LINE(n)>>>(f.doubled, f.in, n);
+        designated<<<LINE(n)>>>(f.out, f.doubled, n);
+        print_digest("designated", f.out, n);
+    }
+    {
+        Fields f(n);
+        twice<<<LINE(n)>>>(f.doubled, f.in, n);
+        reference_member<<<LINE(n)>>>(f.out, f.doubled, n);
+        print_digest("reference_member", f.out, n);
+    }
+    {
+        Fields f(n);
+        twice<<<LINE(n)>>>(f.doubled, f.in, n);
+        bit_field<<<LINE(n)>>>(f.out, f.doubled, n);
+        print_digest("bit_field", f.out, n);
     }
     {
         Fields f(n);
