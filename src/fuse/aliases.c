@@ -4,15 +4,14 @@
 
 bool array_footprint(Region *region, const Array *array, Polys *least, Polys *greatest, Polys *facts) {
     Algebra *algebra = &region->algebra;
-    const Poly *zero = poly_number(algebra, 0);
+
     LIST_EACH (unit, region->units)
         LIST_EACH (each, (*unit)->summary.accesses) {
             const Access *access = *each;
             if (access->array != array)
                 continue;
             const Poly *low = least_in_box(algebra, access->box, access->index, facts);
-            const Poly *high = poly_subtract(
-                algebra, zero, least_in_box(algebra, access->box, poly_subtract(algebra, zero, access->index), facts));
+            const Poly *high = greatest_in_box(algebra, access->box, access->index, facts);
             if (!low || !high || array->is_irregular || array->global)
                 return false;
             polys_add(algebra->arena, least, low);

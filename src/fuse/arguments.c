@@ -119,10 +119,12 @@ static const Poly *derived_poly(Binder *binder, const Value *value, int depth) {
     if (value->is_constant && value->estimate > -2e9 && value->estimate < 2e9)
         return poly_number(algebra, (int64_t)value->estimate);
     const Poly *known = map_get(&binder->polys, arena_format(algebra->arena, "%u", value->id));
-    if (known || !value->operator|| !strchr("+-*", value->operator) || depth > 8)
+    if (known || !value->operation || !strchr("+-*", value->operation) || depth > 8)
         return known;
     const Poly *a = derived_poly(binder, value->left, depth + 1), *b = derived_poly(binder, value->right, depth + 1);
-    return (value->operator== '+' ? poly_add : value->operator== '-' ? poly_subtract : poly_multiply)(algebra, a, b);
+    return (value->operation == '+'   ? poly_add
+            : value->operation == '-' ? poly_subtract
+                                      : poly_multiply)(algebra, a, b);
 }
 
 static Input *bind_input(Binder *binder, Values values, const char *name, const CType *type, const char *origin) {

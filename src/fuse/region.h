@@ -222,7 +222,6 @@ typedef struct {
     Trace trace;
     LIST(Region *) regions;
     Refusals refusals;
-
 } Application;
 
 /* Finds the regions and analyses them. If `most_steps` is 2, only those whose steps can be paired are analysed. */

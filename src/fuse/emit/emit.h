@@ -16,8 +16,6 @@ typedef LIST(Output) Outputs;
 bool emit_program(Application *application, Plan plan, Strings defines, Outputs *outputs, Error *err);
 /* The program with a timer of probe.cuh around each launch of a region. `sites` gets them in the order of their ids. */
 Outputs emit_timed_program(Application *application, Events *sites);
-/* What the group does beyond running its members, in a few words each. */
-Strings group_features(Arena *arena, const Group *group);
 
 /* The rest is shared by this folder's files. */
 
@@ -45,7 +43,8 @@ void print_member(Text *out, const Group *group, const Unit *unit);
 const char *member_name(Arena *arena, const Unit *unit);
 const char *version_name(Arena *arena, const Group *group, const Version *version);
 const char *array_address(Arena *arena, const Array *array);
-/* Breaks lines that are too long, at spaces. */
+
+/* wrap.c: breaks lines that are too long, at spaces. */
 const char *wrap_lines(Arena *arena, const char *text);
 
 /* kernel.c: the group's namespace, with its kernel and the host function that finds its box. */

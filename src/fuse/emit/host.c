@@ -67,8 +67,8 @@ void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site) {
                                     : "    cudaMemset(call.to, call.byte, call.bytes);\n");
     else
         text_format(out,
-                    "    const LatheShape &shape = call.lathe_shape;\n    ::%s<<<shape.grid, shape.block, "
-                    "shape.shared_bytes, shape.stream>>>(%s);\n",
+                    "    const LatheShape &shape = call.lathe_shape;\n"
+                    "    ::%s<<<shape.grid, shape.block, shape.shared_bytes, shape.stream>>>(%s);\n",
                     kernel_spelling(arena, site->event), strings_join(arena, names, ", "));
     text_add(out, "}\n\n");
 }
@@ -76,9 +76,11 @@ void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site) {
 static void emit_record(Text *out, const Region *region, const Launch *launch, const char *result) {
     size_t number = region->number;
     text_format(out,
-                "    if (lathe_fused::region_%zu::recorded == %zu) {\n        "
-                "lathe_fused::region_%zu::%s_call.set(lathe_call);\n"
-                "        lathe_fused::region_%zu::advance();\n        return%s;\n    }\n",
+                "    if (lathe_fused::region_%zu::recorded == %zu) {\n"
+                "        lathe_fused::region_%zu::%s_call.set(lathe_call);\n"
+                "        lathe_fused::region_%zu::advance();\n"
+                "        return%s;\n"
+                "    }\n",
                 number, launch->number, number, launch->name, number, result);
 }
 
@@ -88,11 +90,12 @@ void emit_site_function(const Emitter *emitter, Text *out, const Site *site) {
     text_format(out, "%s {\n", site_signature(arena, site));
     if (is_transfer(site)) {
         const char *pointer = plain_declarator(arena, kernel->parameters.items[0]->type, "");
-        text_format(out,
-                    "    const size_t count = bytes / sizeof *(%s)to;\n    const bool is_whole = bytes %% sizeof "
-                    "*(%s)to == 0 && count && lathe_fused::fits_int(count) && %s;\n",
-                    pointer, pointer,
-                    is_copy(site) ? "(kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault)" : "!byte");
+        text_format(
+            out,
+            "    const size_t count = bytes / sizeof *(%s)to;\n"
+            "    const bool is_whole = bytes %% sizeof *(%s)to == 0 && count && lathe_fused::fits_int(count) && %s;\n",
+            pointer, pointer,
+            is_copy(site) ? "(kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault)" : "!byte");
         text_format(out,
                     "    const lathe_fused::%s_arguments lathe_call = {{(unsigned)count, 1}, (%s)to, (%s)%s, (long "
                     "long)count, is_whole, bytes, %s};\n",
@@ -148,8 +151,7 @@ static const char *footprint(Arena *arena, Region *region, const Array *array, P
     Polys least = {0}, greatest = {0};
     array_footprint(region, array, &least, &greatest, facts);
     LIST_EACH (unit, region->units)
-        LIST_EACH (fact, (*unit)->summary.facts)
-            require_fact(&region->algebra, facts, *fact);
+        require_facts(&region->algebra, facts, (*unit)->summary.facts);
     return arena_format(arena, "%s, %s, %s", logical_address(arena, array), extreme_of(arena, "least", least),
                         extreme_of(arena, "greatest", greatest));
 }
@@ -176,8 +178,7 @@ static void emit_needs(Text *out, const RegionPlan *plan) {
             add_group_facts(group, &facts);
     /* What is known of a launch that stays as it is, such as that it never writes an array, has its conditions too. */
     LIST_EACH (unit, region->units)
-        LIST_EACH (fact, (*unit)->summary.facts)
-            require_fact(&region->algebra, &facts, *fact);
+        require_facts(&region->algebra, &facts, (*unit)->summary.facts);
     LIST_EACH (fact, facts)
         STRINGS_ADD(arena, &needs, poly_format_fact(&region->algebra, *fact));
     LIST_EACH (array, region->arrays)
@@ -221,9 +222,11 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
     const Region *region = plan->region;
     size_t number = group->number;
     bool is_whole = has_whole_launches(group);
-    text_format(
-        out, is_whole ? "    if (LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n        LATHE_TIME(%zu, stream);\n" : "    {\n",
-        number, number, number);
+    text_format(out,
+                is_whole ? "    if (LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n"
+                           "        LATHE_TIME(%zu, stream);\n"
+                         : "    {\n",
+                number, number, number);
     LIST_EACH (each, region->arrays) {
         const Array *array = *each;
         if (!array->global && set_meets(group->units, set_union(array->readers, array->writers)))
@@ -235,8 +238,8 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
     text_format(out, "        d.box = box_%zu;\n", number);
     if (group->anchor)
         text_format(out,
-                    "        const LatheShape &shape = %s_call->lathe_shape;\n        fused_%zu::kernel<<<shape.grid, "
-                    "shape.block, shape.shared_bytes, stream>>>(d);\n",
+                    "        const LatheShape &shape = %s_call->lathe_shape;\n"
+                    "        fused_%zu::kernel<<<shape.grid, shape.block, shape.shared_bytes, stream>>>(d);\n",
                     group->anchor->launch->name, number);
     else
         text_format(out, "        fused_%zu::kernel<<<grid_%zu, dim3(%d, %d), 0, stream>>>(d);\n", number, number,
@@ -264,8 +267,10 @@ static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *p
         if (!group->original && !has_whole_launches(group))
             shared = switch_number(plan, group);
     if (shared) {
-        text_format(out, "    LATHE_TIME(%zu, stream);\n    if (!LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n", shared, shared,
-                    shared);
+        text_format(out,
+                    "    LATHE_TIME(%zu, stream);\n"
+                    "    if (!LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n",
+                    shared, shared, shared);
         LIST_EACH (launch, plan->region->launches)
             if (!(*launch)->is_lookahead)
                 text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
@@ -280,7 +285,9 @@ static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *p
 
 static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text *settings) {
     Arena *arena = out->arena;
-    text_add(out, "/* What the new kernels need, each value once. */\nstruct LatheData {\n    LatheBox box;\n");
+    text_add(out, "/* What the new kernels need, each value once. */\n"
+                  "struct LatheData {\n"
+                  "    LatheBox box;\n");
     if (keeps_last_step(plan)) {
         text_add(out, "    bool keep;\n");
         text_format(settings, "    d.keep = is_last_step_%zu();\n", plan->region->number);
@@ -325,30 +332,45 @@ static void emit_paired_advance(Text *out, const Region *region) {
     text_format(
         out,
         "/* Two steps run as one when a third has been recorded: it shows which of their results are overwritten. */\n"
-        "static void advance() {\n    if (++recorded < %zu)\n        return;\n    if (!launched && run()) {\n",
+        "static void advance() {\n"
+        "    if (++recorded < %zu)\n"
+        "        return;\n"
+        "    if (!launched && run()) {\n",
         3 * step);
     for (size_t i = 0; i < step; i++)
         text_format(out, "        %s_call = %s_call;\n", launches[i]->name, launches[2 * step + i]->name);
-    text_format(out, "        recorded = %zu;\n        return;\n    }\n    run_originals(%zu);\n", step, step);
+    text_format(out,
+                "        recorded = %zu;\n"
+                "        return;\n"
+                "    }\n"
+                "    run_originals(%zu);\n",
+                step, step);
     for (size_t i = 0; i < 2 * step; i++)
         text_format(out, "    %s_call = %s_call;\n", launches[i]->name, launches[step + i]->name);
     text_format(out, "    recorded = %zu;\n    launched = 0;\n}\n\n", 2 * step);
 }
 
 static void emit_control(const Emitter *emitter, Text *out, const Region *region) {
-    text_add(out, "static void run_originals(int end) {\n    for (; launched < end; launched++) {\n");
+    text_add(out, "static void run_originals(int end) {\n"
+                  "    for (; launched < end; launched++) {\n");
     LIST_EACH (launch, region->launches)
-        text_format(out, "        if (launched == %zu)\n            launch_original(*%s_call);\n", (*launch)->number,
-                    (*launch)->name);
+        text_format(out,
+                    "        if (launched == %zu)\n"
+                    "            launch_original(*%s_call);\n",
+                    (*launch)->number, (*launch)->name);
     text_add(out, "    }\n}\n\n");
     if (region->steps > 1) {
         emit_paired_advance(out, region);
         return;
     }
     text_format(out,
-                "static void advance() {\n    if (++recorded < %zu)\n        return;\n    if (launched || !run())\n    "
-                "    run_originals(recorded);\n"
-                "    recorded = launched = 0;\n%s}\n\n",
+                "static void advance() {\n"
+                "    if (++recorded < %zu)\n"
+                "        return;\n"
+                "    if (launched || !run())\n"
+                "        run_originals(recorded);\n"
+                "    recorded = launched = 0;\n"
+                "%s}\n\n",
                 region->launches.count,
                 region->has_wait && waits_matter(&emitter->application->trace)
                     ? "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n"
@@ -368,21 +390,30 @@ void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     text_format(&run, "    const cudaStream_t stream = %s_call->lathe_shape.stream;\n",
                 region->launches.items[0]->name);
     emit_launches(emitter, &run, plan);
-    text_format(out, "namespace region_%zu {\n\nstatic thread_local int recorded, launched;\n", region->number);
+    text_format(out,
+                "namespace region_%zu {\n\n"
+                "static thread_local int recorded, launched;\n",
+                region->number);
     LIST_EACH (launch, region->launches)
         text_format(out, "static thread_local LatheRecord<%s_arguments> %s_call;\n",
                     site_of(emitter, (*launch)->event)->name, (*launch)->name);
     text_add(out, "\n");
     emit_data(out, plan, arena_format(arena, "%s%s", kernels.data, run.data), &settings);
     text_format(out,
-                "%s/* Returns false, having launched nothing, unless all holds that the proof assumed. */\nstatic bool "
-                "run() {\n"
-                "    LatheRecord<LatheData> storage = {};\n    LatheData &d = *storage;\n%s%s    return true;\n}\n\n",
+                "%s/* Returns false, having launched nothing, unless all holds that the proof assumed. */\n"
+                "static bool run() {\n"
+                "    LatheRecord<LatheData> storage = {};\n"
+                "    LatheData &d = *storage;\n"
+                "%s%s    return true;\n"
+                "}\n\n",
                 kernels.data, text_string(&settings), run.data);
     emit_control(emitter, out, region);
     text_format(out, "} // namespace region_%zu\n\n", region->number);
     if (region->steps > 1 || region->interruptions.count) {
-        text_format(out, "bool catch_up_%zu() {\n    using namespace region_%zu;\n    run_originals(recorded);\n",
+        text_format(out,
+                    "bool catch_up_%zu() {\n"
+                    "    using namespace region_%zu;\n"
+                    "    run_originals(recorded);\n",
                     region->number, region->number);
         if (region->steps > 1)
             text_format(out, "    recorded = launched = recorded %% %zu;\n", region->launches.count / 3);

@@ -25,41 +25,6 @@ static const char *own_index(Arena *arena, const Array *array) {
     return index.data;
 }
 
-static void add_feature(Arena *arena, Strings *features, const char *what, Strings names) {
-    if (names.count)
-        STRINGS_ADD(arena, features, arena_format(arena, "%s: %s", what, strings_join(arena, names, ", ")));
-}
-
-Strings group_features(Arena *arena, const Group *group) {
-    Strings features = {0}, recomputed = {0}, tiled = {0}, unstored = {0}, last = {0}, swapped = {0}, copied = {0},
-            promised = {0};
-    LIST_EACH (version, group->versions) {
-        Strings *names = (*version)->is_tiled ? &tiled : &recomputed;
-        if ((*version)->has_neighbour_reads && !strings_contain(*names, (*version)->array->name))
-            STRINGS_ADD(arena, names, (*version)->array->name);
-    }
-    LIST_EACH (each, group->region->arrays) {
-        const Array *array = *each;
-        const Treatment *treatment = treatment_of(group, array);
-        if (is_cell(group, array) && treatment->storing != STORED_ALWAYS)
-            STRINGS_ADD(arena,
-                        array->is_promised_scratch           ? &promised
-                        : treatment->storing == STORED_NEVER ? &unstored
-                                                             : &last,
-                        array->name);
-        if (treatment->has_twin)
-            STRINGS_ADD(arena, array->twin == TWIN_SWAP ? &swapped : &copied, array->name);
-    }
-    add_feature(arena, &features, "recomputed at neighbours", recomputed);
-    add_feature(arena, &features, "in shared-memory tiles", tiled);
-    add_feature(arena, &features, "never stored", unstored);
-    add_feature(arena, &features, "never stored, as promised to be scratch", promised);
-    add_feature(arena, &features, "stored in the last step only", last);
-    add_feature(arena, &features, "second buffer, swapped in", swapped);
-    add_feature(arena, &features, "second buffer, copied back", copied);
-    return features;
-}
-
 /* The members that must run at a point for the version's cell to be right there. */
 static Set producers_of(const Group *group, const Version *version) {
     Set producers = set_common(treatment_of(group, version->array)->writers, set_below(version->writer + 1));
@@ -91,40 +56,58 @@ static void emit_tile(Text *out, const Group *group, const Version *version, con
     const char *top = arena_format(arena, "d.box.first[1] + (int)blockIdx.y * %d - %d",
                                    group->block[1] * group->style.rows, -version->reach.anywhere.low[1]);
     text_format(out,
-                "/* %s at the block's points and their halo */\nstatic __shared__ %s %s_tile[%d][%d];\nstatic "
-                "__shared__ bool %s_is_set[%d][%d];\n\n",
+                "/* %s at the block's points and their halo */\n"
+                "static __shared__ %s %s_tile[%d][%d];\n"
+                "static __shared__ bool %s_is_set[%d][%d];\n\n",
                 array->name, type, name, height, width, name, height, width);
-    text_format(
-        out,
-        "template <bool inside>\n__device__ __forceinline__ void %s_compute(const LatheData &d, LathePoint &p) {\n",
-        name);
+    text_format(out,
+                "template <bool inside>\n"
+                "__device__ __forceinline__ void %s_compute(const LatheData &d, LathePoint &p) {\n",
+                name);
     emit_calls(out, group, producers_of(group, version));
     text_format(out,
-                "}\n\n__device__ __forceinline__ void %s_fill(const LatheData &d, int z) {\n    const int left = %s;\n "
-                "   const int top = %s;\n",
+                "}\n\n"
+                "__device__ __forceinline__ void %s_fill(const LatheData &d, int z) {\n"
+                "    const int left = %s;\n"
+                "    const int top = %s;\n",
                 name, left, top);
-    text_format(
-        out,
-        "    const bool is_inside = d.box.is_inside(0, left, %d) && d.box.is_inside(1, top, %d) && d.box.is_inside(2, "
-        "z, 1);\n"
-        "    const int thread = threadIdx.y * %d + threadIdx.x;\n"
-        "    if (is_inside) {\n#pragma unroll\n        for (int i = thread; i < thread + %d; i += %d) {\n            "
-        "if (i >= %d)\n                break;\n"
-        "            LathePoint p = {left + i %% %d, top + i / %d, z};\n            %s_compute<true>(d, p);\n"
-        "            (&%s_tile[0][0])[i] = p.%s.value;\n            (&%s_is_set[0][0])[i] = p.%s.is_set;\n        }\n",
-        width, height, group->block[0], width * height, BLOCK_THREADS, width * height, width, width, name, name,
-        array->name, name, array->name);
     text_format(out,
-                "    } else {\n        for (int i = thread; i < %d; i += %d) {\n            LathePoint p = {left + i "
-                "%% %d, top + i / %d, z};\n"
-                "            %s_compute<false>(d, p);\n            (&%s_tile[0][0])[i] = p.%s.value;\n            "
-                "(&%s_is_set[0][0])[i] = p.%s.is_set;\n"
-                "        }\n    }\n    __syncthreads();\n}\n\n",
+                "    const bool is_inside = d.box.is_inside(0, left, %d) && d.box.is_inside(1, top, %d) && "
+                "d.box.is_inside(2, z, 1);\n"
+                "    const int thread = threadIdx.y * %d + threadIdx.x;\n"
+                "    if (is_inside) {\n"
+                "#pragma unroll\n"
+                "        for (int i = thread; i < thread + %d; i += %d) {\n"
+                "            if (i >= %d)\n"
+                "                break;\n"
+                "            LathePoint p = {left + i %% %d, top + i / %d, z};\n"
+                "            %s_compute<true>(d, p);\n"
+                "            (&%s_tile[0][0])[i] = p.%s.value;\n"
+                "            (&%s_is_set[0][0])[i] = p.%s.is_set;\n"
+                "        }\n",
+                width, height, group->block[0], width * height, BLOCK_THREADS, width * height, width, width, name, name,
+                array->name, name, array->name);
+    text_format(out,
+                "    } else {\n"
+                "        for (int i = thread; i < %d; i += %d) {\n"
+                "            LathePoint p = {left + i %% %d, top + i / %d, z};\n"
+                "            %s_compute<false>(d, p);\n"
+                "            (&%s_tile[0][0])[i] = p.%s.value;\n"
+                "            (&%s_is_set[0][0])[i] = p.%s.is_set;\n"
+                "        }\n"
+                "    }\n"
+                "    __syncthreads();\n"
+                "}\n\n",
                 width * height, BLOCK_THREADS, width, width, name, name, array->name, name, array->name);
     text_format(out,
-                "template <bool inside>\n__device__ __forceinline__ %s %s(const LatheData &d, int x, int y, int z) {\n"
-                "    const LathePoint p = {x, y, z};\n    const int column = x - (%s), row = y - (%s);\n"
-                "    if (%s%s_is_set[row][column])\n        return %s_tile[row][column];\n    return %s[%s];\n}\n\n",
+                "template <bool inside>\n"
+                "__device__ __forceinline__ %s %s(const LatheData &d, int x, int y, int z) {\n"
+                "    const LathePoint p = {x, y, z};\n"
+                "    const int column = x - (%s), row = y - (%s);\n"
+                "    if (%s%s_is_set[row][column])\n"
+                "        return %s_tile[row][column];\n"
+                "    return %s[%s];\n"
+                "}\n\n",
                 type, name, left, top, is_written_inside(group, array, version->writer + 1) ? "inside || " : "", name,
                 name, array_address(arena, array), own_index(arena, array));
 }
@@ -138,8 +121,9 @@ static void emit_version(Text *out, const Group *group, const Version *version) 
         return;
     }
     text_format(out,
-                "/* %s at any point, computed again */\ntemplate <bool inside>\n__device__ __forceinline__ %s %s(const "
-                "LatheData &d, int x, int y, int z) {\n"
+                "/* %s at any point, computed again */\n"
+                "template <bool inside>\n"
+                "__device__ __forceinline__ %s %s(const LatheData &d, int x, int y, int z) {\n"
                 "    LathePoint p = {x, y, z};\n",
                 array->name, type, name);
     emit_calls(out, group, producers_of(group, version));
@@ -147,14 +131,17 @@ static void emit_version(Text *out, const Group *group, const Version *version) 
                 own_index(arena, array));
     if (!version->is_read_by_index)
         return;
-    text_format(
-        out,
-        "__device__ __forceinline__ %s %s_at_index(const LatheData &d, long long index) {\n    int x = (int)index;\n",
-        type, name);
+    text_format(out,
+                "__device__ __forceinline__ %s %s_at_index(const LatheData &d, long long index) {\n"
+                "    int x = (int)index;\n",
+                type, name);
     text_format(out, "    if (x != index)\n        return %s[index];\n", array_address(arena, array));
     for (size_t d = AXES - 1; d; d--)
-        text_format(out, d < array->rank ? "    const int %c = take_rows(x, %s);\n" : "    const int %c = 0;\n",
-                    "xyz"[d], d < array -> rank ? poly_format(arena, array->strides[d], false) : "");
+        if (d < array->rank)
+            text_format(out, "    const int %c = take_rows(x, %s);\n", "xyz"[d],
+                        poly_format(arena, array->strides[d], false));
+        else
+            text_format(out, "    const int %c = 0;\n", "xyz"[d]);
     text_format(out, "    return %s<false>(d, x, y, z);\n}\n\n", name);
 }
 
@@ -171,9 +158,8 @@ static const char *within_allocation(Arena *arena, const Array *array, size_t re
 
 static void emit_stores(Text *out, const Group *group) {
     Arena *arena = out->arena;
-    text_add(
-        out,
-        "template <bool inside>\n__device__ __forceinline__ void store(const LatheData &d, const LathePoint &p) {\n");
+    text_add(out, "template <bool inside>\n"
+                  "__device__ __forceinline__ void store(const LatheData &d, const LathePoint &p) {\n");
     LIST_EACH (each, group->region->arrays) {
         const Array *array = *each;
         const Treatment *treatment = treatment_of(group, array);
@@ -241,7 +227,7 @@ static void emit_kernel(Text *out, const Group *group) {
     text_format(out, "    const int %c = d.box.first[%d] + (blockIdx.y * %d + threadIdx.y) * %d;\n", down, axes[1],
                 group->block[1], height);
     text_format(out, "    const int %c = d.box.first[%d] + blockIdx.z;\n", deep, axes[2]);
-    for (size_t i = group->versions.count ? group->region->units.count : 0, writer = 0; writer < i; writer++)
+    SET_EACH (writer, group->units)
         LIST_EACH (version, group->versions)
             if ((*version)->is_tiled && (*version)->writer == writer)
                 text_format(out, "    %s_fill(d, z);\n", version_name(arena, group, *version));
@@ -250,23 +236,40 @@ static void emit_kernel(Text *out, const Group *group) {
                 axes[0], across, width - group->block[0] + 1, axes[1], down, height, axes[2], deep);
     const char *point = point_in_row(arena, group);
     if (rows == 1) {
-        text_format(
-            out,
-            "        LathePoint p = {%s};\n        compute<true>(d, p);\n        store<true>(d, p);\n    } else {\n"
-            "        LathePoint p = {%s};\n        compute<false>(d, p);\n        store<false>(d, p);\n    }\n}\n\n",
-            point, point);
+        text_format(out,
+                    "        LathePoint p = {%s};\n"
+                    "        compute<true>(d, p);\n"
+                    "        store<true>(d, p);\n"
+                    "    } else {\n"
+                    "        LathePoint p = {%s};\n"
+                    "        compute<false>(d, p);\n"
+                    "        store<false>(d, p);\n"
+                    "    }\n"
+                    "}\n\n",
+                    point, point);
         return;
     }
     text_format(out,
-                "        LathePoint points[%d];\n#pragma unroll\n        for (int row = 0; row < %d; row++) {\n        "
-                "    points[row] = LathePoint{%s};\n"
-                "            compute<true>(d, points[row]);\n        }\n#pragma unroll\n        for (int row = 0; row "
-                "< %d; row++)\n            store<true>(d, points[row]);\n",
+                "        LathePoint points[%d];\n"
+                "#pragma unroll\n"
+                "        for (int row = 0; row < %d; row++) {\n"
+                "            points[row] = LathePoint{%s};\n"
+                "            compute<true>(d, points[row]);\n"
+                "        }\n"
+                "#pragma unroll\n"
+                "        for (int row = 0; row < %d; row++)\n"
+                "            store<true>(d, points[row]);\n",
                 rows, rows, point, rows);
     text_format(out,
-                "    } else {\n#pragma unroll 1\n        for (int row = 0; row < %d; row++) {\n            LathePoint "
-                "p = {%s};\n"
-                "            compute<false>(d, p);\n            store<false>(d, p);\n        }\n    }\n}\n\n",
+                "    } else {\n"
+                "#pragma unroll 1\n"
+                "        for (int row = 0; row < %d; row++) {\n"
+                "            LathePoint p = {%s};\n"
+                "            compute<false>(d, p);\n"
+                "            store<false>(d, p);\n"
+                "        }\n"
+                "    }\n"
+                "}\n\n",
                 rows, point);
 }
 
@@ -310,7 +313,10 @@ static void emit_axis(Text *out, const Group *group, int axis) {
 /* Every element goes to the twin, which pays only if the members were to visit most of them anyway. */
 static void emit_twin_cover(Text *out, const Array *array) {
     Arena *arena = out->arena;
-    text_format(out, "    if (d.counts.%s > 2 * box.volume() + 1e6)\n        return false;\n", array->name);
+    text_format(out,
+                "    if (d.counts.%s > 2 * box.volume() + 1e6)\n"
+                "        return false;\n",
+                array->name);
     for (int axis = 0; axis < AXES; axis++) {
         const char *end = (size_t)axis >= array->rank ? "1"
                           : (size_t)axis + 1 < array->rank
@@ -326,7 +332,8 @@ static void emit_box(Text *out, const Group *group) {
     bool is_line = group->free_axes < 2;
     text_add(out,
              "/* Sets the box and the grid. Returns false if they are too large for int indexes, or for a launch. */\n"
-             "static bool measure(const LatheData &d, LatheBox &box, dim3 &grid) {\n    box.clear();\n");
+             "static bool measure(const LatheData &d, LatheBox &box, dim3 &grid) {\n"
+             "    box.clear();\n");
     for (int axis = 0; axis < AXES; axis++)
         emit_axis(out, group, axis);
     LIST_EACH (array, group->region->arrays)
@@ -337,8 +344,9 @@ static void emit_box(Text *out, const Group *group) {
     text_format(out, "    const long long blocks[] = {box.blocks(%d, %d), box.blocks(%d, %d), box.blocks(%d, 1)};\n",
                 group->axes[0], group->block[0] * (is_line ? group->style.rows : 1), group->axes[1],
                 is_line ? 1 : group->block[1] * group->style.rows, group->axes[2]);
-    text_add(out, "    grid = dim3((unsigned)blocks[0], (unsigned)blocks[1], (unsigned)blocks[2]);\n    return "
-                  "blocks[1] <= 65535 && blocks[2] <= 65535 && fits_int(box.first[0]) && fits_int(box.end[0])");
+    text_add(out,
+             "    grid = dim3((unsigned)blocks[0], (unsigned)blocks[1], (unsigned)blocks[2]);\n"
+             "    return blocks[1] <= 65535 && blocks[2] <= 65535 && fits_int(box.first[0]) && fits_int(box.end[0])");
     Strings seen = {0};
     LIST_EACH (array, group->region->arrays) {
         size_t top = (*array)->rank - 1;
@@ -372,8 +380,8 @@ void emit_group(Text *out, const Group *group) {
             if ((*version)->writer == number && (*version)->has_neighbour_reads)
                 emit_version(out, group, *version);
     }
-    text_add(out,
-             "template <bool inside>\n__device__ __forceinline__ void compute(const LatheData &d, LathePoint &p) {\n");
+    text_add(out, "template <bool inside>\n"
+                  "__device__ __forceinline__ void compute(const LatheData &d, LathePoint &p) {\n");
     emit_calls(out, group, group->units);
     text_add(out, "}\n\n");
     emit_stores(out, group);
@@ -382,17 +390,12 @@ void emit_group(Text *out, const Group *group) {
     text_format(out, "} // namespace fused_%zu\n\n", group->number);
 }
 
-static void add_facts(Algebra *algebra, Polys *facts, Polys more) {
-    LIST_EACH (fact, more)
-        require_fact(algebra, facts, *fact);
-}
-
 void add_group_facts(const Group *group, Polys *facts) {
     const Region *region = group->region;
     Algebra *algebra = (Algebra *)&region->algebra;
     SET_EACH (number, group->units) {
         const Unit *unit = region->units.items[number];
-        add_facts(algebra, facts, unit->summary.facts);
+        require_facts(algebra, facts, unit->summary.facts);
         LIST_EACH (size, unit->sizes)
             require_fact(algebra, facts, poly_subtract(algebra, poly_number(algebra, 2000000000), *size));
         if (group->anchor)
@@ -402,9 +405,9 @@ void add_group_facts(const Group *group, Polys *facts) {
             const Array *array = access->array;
             const Treatment *treatment = treatment_of(group, array);
             if (!set_is_empty(treatment->writers) && access->is_in_range)
-                add_facts(algebra, facts, access->facts);
+                require_facts(algebra, facts, access->facts);
             if (access->is_store && treatment->storing != STORED_ALWAYS)
-                add_facts(algebra, facts, lifetime_of(region, number, array)->facts);
+                require_facts(algebra, facts, lifetime_of(region, number, array)->facts);
             /* A twin is written point by point, so no element may lie between the planes. */
             for (size_t d = 0; treatment->has_twin && d + 1 < array->rank; d++)
                 require_fact(algebra, facts,

@@ -5,7 +5,6 @@
 #include "fuse/emit/emit.h"
 #include "fuse/kernel/slice.h"
 
-enum { LINE_WIDTH = 120 };
 /* Precedences, the loosest first. */
 enum { COMMA = 1, ASSIGNMENT, CHOICE, OR, AND, SUM = 12, PREFIX = 14, POSTFIX };
 
@@ -31,12 +30,12 @@ typedef struct {
 static const char *expression(Printer *printer, const Node *node, int precedence);
 static void statement(Printer *printer, Text *out, const Node *node, int indent);
 
-static int binary_precedence(const char *operator) {
+static int binary_precedence(const char *operation) {
     static const char *const levels[] = {
         " , ", "", "", " || ", " && ", " | ", " ^ ", " & ", " == != ", " < > <= >= ", " << >> ", " + - ", " * / % "};
     for (size_t i = 0; i < COUNT(levels); i++)
-        for (const char *at = levels[i]; (at = strstr(at, operator)); at++)
-            if (at[-1] == ' ' && at[strlen(operator)] == ' ')
+        for (const char *at = levels[i]; (at = strstr(at, operation)); at++)
+            if (at[-1] == ' ' && at[strlen(operation)] == ' ')
                 return (int)i + COMMA;
     return COMMA;
 }
@@ -183,11 +182,11 @@ static Printed call(Printer *printer, const Node *node) {
                          child(node, 0)->type->has_base && function->is_user ? function->full_name : function->name,
                          argument_list(printer, node, 1)),
             POSTFIX};
-    const char *operator= starts_with(function->name, "operator") && !is_identifier(function->name)
-        ? function->name + strlen("operator")
-        : NULL;
-    if (operator&& node->children.count == 2)
-        return (Printed){arena_format(arena, "(%s %s %s)", expression(printer, child(node, 0), PREFIX), operator,
+    const char *operation = starts_with(function->name, "operator") && !is_identifier(function->name)
+                                ? function->name + strlen("operator")
+                                : NULL;
+    if (operation && node->children.count == 2)
+        return (Printed){arena_format(arena, "(%s %s %s)", expression(printer, child(node, 0), PREFIX), operation,
                                       expression(printer, child(node, 1), PREFIX)),
                          POSTFIX};
     bool names_result =
@@ -537,37 +536,10 @@ void print_member(Text *out, const Group *group, const Unit *unit) {
         statement(&printer, &code, *part, 1);
     const Event *event = unit->launch->event;
     text_format(out,
-                "/* %s, launched at line %d */\ntemplate <bool inside>\n__device__ __forceinline__ void %s(const "
-                "LatheData &d, LathePoint &p) {\n",
+                "/* %s, launched at line %d */\n"
+                "template <bool inside>\n"
+                "__device__ __forceinline__ void %s(const LatheData &d, LathePoint &p) {\n",
                 event->kernel->name, event->node->span.line, member_name(arena, unit));
     print_parameters(&printer, out, text_string(&code));
     text_format(out, "%s}\n\n", text_string(&code));
-}
-
-const char *wrap_lines(Arena *arena, const char *text) {
-    Text out = {.arena = arena};
-    for (size_t length; *text; text += length + (text[length] == '\n')) {
-        length = strcspn(text, "\n");
-        size_t indent = strspn(text, " "), start = 0;
-        bool may_break = *text != '#' && (starts_with(text, "extern") || !memchr(text, '"', length));
-        for (size_t room = LINE_WIDTH; may_break && length - start > room; room = LINE_WIDTH - MIN(indent, 40) - 8) {
-            /* The best place is after an operator or a comma, in the fewest brackets. */
-            size_t best = 0;
-            int depth = 0, best_score = 1000;
-            for (size_t at = start; at < start + room; at++) {
-                depth += strchr("([", text[at]) ? 1 : strchr(")]", text[at]) ? -1 : 0;
-                int score = at > start + room / 2 && text[at] == ' '
-                                ? 2 * depth + (strchr(",+-|&?:=", text[at - 1]) ? 0 : 9)
-                                : 1001;
-                best = score <= best_score ? at : best;
-                best_score = MIN(best_score, score);
-            }
-            if (!best)
-                break;
-            text_format(&out, "%.*s\n%*s", (int)(best - start), text + start, (int)MIN(indent, 40) + 8, "");
-            start = best + 1;
-        }
-        text_format(&out, "%.*s\n", (int)(length - start), text + start);
-    }
-    return text_string(&out);
 }

@@ -250,10 +250,11 @@ static void add_settings(const Emitter *emitter, Text *out, Strings defines) {
     const Sources *sources = &emitter->application->sources;
     LIST_EACH (name, sources->switches)
         if (!strings_contain(given, *name) && !is_guard(sources, *name))
-            text_format(
-                out,
-                "#ifdef %s\n#error \"the kernels were fused without -D%s: run lathe fuse again with it\"\n#endif\n",
-                *name, *name);
+            text_format(out,
+                        "#ifdef %s\n"
+                        "#error \"the kernels were fused without -D%s: run lathe fuse again with it\"\n"
+                        "#endif\n",
+                        *name, *name);
 }
 
 static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *file, Strings defines, Error *err) {
@@ -279,13 +280,18 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
         const Region *region = (*plan)->region;
         if ((*plan)->is_changed && (region->steps > 1 || region->interruptions.count))
             text_format(out,
-                        "namespace lathe_fused {\nbool catch_up_%zu(); /* runs the launches that are waiting, as they "
-                        "were */\n}\n",
+                        "namespace lathe_fused {\n"
+                        "bool catch_up_%zu(); /* runs the launches that are waiting, as they were */\n"
+                        "}\n",
                         region->number);
         if (keeps_last_step(*plan))
             text_format(out,
-                        "namespace lathe_fused {\ninline bool &is_last_step_%zu() {\n    static thread_local bool "
-                        "is_last = true;\n    return is_last;\n}\n}\n",
+                        "namespace lathe_fused {\n"
+                        "inline bool &is_last_step_%zu() {\n"
+                        "    static thread_local bool is_last = true;\n"
+                        "    return is_last;\n"
+                        "}\n"
+                        "}\n",
                         region->number);
     }
     add_settings(emitter, out, defines);

@@ -185,19 +185,14 @@ static void run_loop(Machine *machine, const Node *node) {
     close_branch(machine, branch);
 }
 
-/* do { ... } while (0), the usual body of a macro, runs once. */
-static bool runs_once(const Node *node) {
-    const Node *condition = without_casts(child(node, 1));
-    return condition->kind == NODE_INTEGER && !condition->integer && !node_contains_kind(node, NODE_BREAK) &&
-           !node_contains_kind(node, NODE_CONTINUE);
-}
-
 static void run_jump(Machine *machine, const Node *node, Jump jump) {
     Frame *frame = machine->frame;
     if (node->kind == NODE_RETURN && child(node, 0) && frame->function->result->is_reference) {
         Place *place = host_place(machine, child(node, 0));
-        if (frame->branch_depth)
-            place_leak(machine, place), place_leak(machine, frame->result_place);
+        if (frame->branch_depth) {
+            place_leak(machine, place);
+            place_leak(machine, frame->result_place);
+        }
         frame->result_place = place;
     } else if (child(node, 0)) {
         const Value *value = host_value(machine, child(node, 0));
@@ -249,7 +244,10 @@ void host_statement(Machine *machine, const Node *node) {
         run_if(machine, node);
         break;
     case NODE_DO:
-        (runs_once(node) ? host_statement(machine, child(node, 0)) : run_loop(machine, node));
+        if (runs_once(node))
+            host_statement(machine, child(node, 0));
+        else
+            run_loop(machine, node);
         break;
     case NODE_LOOP:
     case NODE_SWITCH: /* as a loop, every case sees what any other leaves */

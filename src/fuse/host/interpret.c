@@ -44,8 +44,10 @@ void initialize_place(Machine *machine, Place *place, const CType *type, const N
                      !type->fields->items[i].type->is_reference && item->kind != NODE_OTHER)
                 initialize_place(machine, place_part(machine, place, type->fields->items[i].name),
                                  type->fields->items[i].type, item);
-            else if (item->kind != NODE_INTEGER && item->kind != NODE_LITERAL)
-                run_unfollowed(machine, item), place_leak(machine, place);
+            else if (item->kind != NODE_INTEGER && item->kind != NODE_LITERAL) {
+                run_unfollowed(machine, item);
+                place_leak(machine, place);
+            }
         }
     } else {
         place_write(machine, place, host_value(machine, initializer));
@@ -94,18 +96,18 @@ static Place *dereference(Machine *machine, const Node *node, const Value *point
     return NULL;
 }
 
-static const Value *pointer_plus(Machine *machine, const Value *pointer, const Value *count, const char *operator) {
+static const Value *pointer_plus(Machine *machine, const Value *pointer, const Value *count, const char *operation) {
     if (count->is_constant && count->estimate == 0)
         return pointer;
     if (pointer->place) {
         Place *array = pointer->place->array ? pointer->place->array : pointer->place->parent;
-        if (array && equal(pointer->place->name, "0") && equal(operator, "+"))
+        if (array && equal(pointer->place->name, "0") && equal(operation, "+"))
             return value_address(machine, place_element(machine, array, count));
         place_leak(machine, array ? array : pointer->place);
         return value_unknown(machine, true);
     }
     bool is_new;
-    Value *value = value_derived(machine, operator, pointer, count, &is_new);
+    Value *value = value_derived(machine, operation, pointer, count, &is_new);
     value->buffers = pointer->buffers;
     value->is_foreign = pointer->is_foreign;
     value->is_offset = true;
@@ -114,64 +116,65 @@ static const Value *pointer_plus(Machine *machine, const Value *pointer, const V
 
 /* value = *base + the result */
 static double added_constant(const Value *value, const Value **base) {
-    bool is_sum = value->operator== '+' &&(value->left->is_constant || value->right->is_constant);
+    bool is_sum = value->operation == '+' && (value->left->is_constant || value->right->is_constant);
     *base = !is_sum ? value : value->left->is_constant ? value->right : value->left;
     return !is_sum ? 0 : (value->left->is_constant ? value->left : value->right)->estimate;
 }
 
 /* Sees through the ways in which a program takes turns between buffers: t % 2, 1 - turn, turn ^ 1. */
-static const Value *simplified(Machine *machine, const char *operator, const Value * a, const Value *b,
+static const Value *simplified(Machine *machine, const char *operation, const Value *a, const Value *b,
                                const CType *type) {
     const Value *base, *one = value_constant(machine, 1), *two = value_constant(machine, 2);
     double addend = added_constant(a, &base);
-    bool flips = (equal(operator, "-") && a == one) || (equal(operator, "^") && b == one);
+    bool flips = (equal(operation, "-") && a == one) || (equal(operation, "^") && b == one);
     const Value *flipped = a == one ? b : a;
     if (type->form != FORM_INTEGER || (a->is_constant && b->is_constant))
         return NULL;
-    if (equal(operator, "+") && b->is_constant && (addend != 0 || b->estimate == 0))
+    if (equal(operation, "+") && b->is_constant && (addend != 0 || b->estimate == 0))
         return addend + b->estimate == 0
                    ? base
                    : host_arithmetic(machine, "+", base, value_constant(machine, addend + b->estimate), type);
-    if (equal(operator, "&") && b == one)
+    if (equal(operation, "&") && b == one)
         return host_arithmetic(machine, "%", a, two, type);
-    if (equal(operator, "%") && b->is_constant && b->estimate > 0 && addend >= b->estimate)
+    if (equal(operation, "%") && b->is_constant && b->estimate > 0 && addend >= b->estimate)
         return host_arithmetic(
             machine, "%", host_arithmetic(machine, "+", base, value_constant(machine, fmod(addend, b->estimate)), type),
             b, type);
-    if (equal(operator, "%") && base->operator== '%' && base->right == b)
+    if (equal(operation, "%") && base->operation == '%' && base->right == b)
         return host_arithmetic(
             machine, "%", host_arithmetic(machine, "+", base->left, value_constant(machine, addend), type), b, type);
-    if (flips && flipped->operator== '%' && flipped->right == two)
+    if (flips && flipped->operation == '%' && flipped->right == two)
         return host_arithmetic(machine, "%", host_arithmetic(machine, "+", flipped->left, one, type), two, type);
-    if (flips && flipped->operator== operator[0] &&(flipped->operator== '-' ? flipped->left : flipped->right) == one)
-        return flipped->operator== '-' ? flipped->right : flipped->left;
+    if (flips && flipped->operation == operation[0] &&
+        (flipped->operation == '-' ? flipped->left : flipped->right) == one)
+        return flipped->operation == '-' ? flipped->right : flipped->left;
     return NULL;
 }
 
-const Value *host_arithmetic(Machine *machine, const char *operator, const Value * a, const Value *b,
+const Value *host_arithmetic(Machine *machine, const char *operation, const Value *a, const Value *b,
                              const CType *type) {
-    const Value *simpler = simplified(machine, operator, a, b, type);
+    const Value *simpler = simplified(machine, operation, a, b, type);
     if (simpler)
         return simpler;
     if (type->form == FORM_POINTER && (a->buffers.count || a->place || a->is_foreign))
-        return pointer_plus(machine, a, b, operator);
+        return pointer_plus(machine, a, b, operation);
     if (type->form == FORM_POINTER)
-        return pointer_plus(machine, b, a, operator);
+        return pointer_plus(machine, b, a, operation);
     Number result;
     Error ignored;
     const char *shape = type->form == FORM_REAL ? "(%.17e) %s (%.17e)" : "(%.0f) %s (%.0f)";
     bool is_known =
         (type->form == FORM_REAL || (a->estimate == trunc(a->estimate) && b->estimate == trunc(b->estimate))) &&
-        expr_value(arena_format(machine->arena, shape, a->estimate, operator, b->estimate), NULL, &result, &ignored);
+        expr_value(arena_format(machine->arena, shape, a->estimate, operation, b->estimate), NULL, &result, &ignored);
     if (is_known && a->is_constant && b->is_constant)
         return value_constant(machine, number_as_double(result));
-    bool commutes = equal(operator, "+") || equal(operator, "*"), is_new;
-    Value *value = commutes && a->id > b->id ? value_derived(machine, operator, b, a, &is_new)
-                                             : value_derived(machine, operator, a, b, &is_new);
+    bool commutes = equal(operation, "+") || equal(operation, "*"), is_new;
+    Value *value = commutes && a->id > b->id ? value_derived(machine, operation, b, a, &is_new)
+                                             : value_derived(machine, operation, a, b, &is_new);
     value->has_estimate = is_known && a->has_estimate && b->has_estimate;
     value->estimate = is_known ? number_as_double(result) : 1;
-    if (type->form != FORM_REAL && strchr("+-*%^=!", operator[0])) {
-        value->operator= operator[0];
+    if (type->form != FORM_REAL && strchr("+-*%^=!", operation[0])) {
+        value->operation = operation[0];
         value->left = a;
         value->right = b;
     }
@@ -264,8 +267,8 @@ static const Value *unary(Machine *machine, const Node *node) {
         return value_address(machine, host_place(machine, operand));
     }
     if (!is_increment(node)) {
-        const char *operator= equal(node->text, "!") ? "==" : equal(node->text, "~") ? "^" : node->text;
-        return host_arithmetic(machine, operator, value_constant(machine, equal(operator, "^") ? -1 : 0),
+        const char *operation = equal(node->text, "!") ? "==" : equal(node->text, "~") ? "^" : node->text;
+        return host_arithmetic(machine, operation, value_constant(machine, equal(operation, "^") ? -1 : 0),
                                host_value(machine, operand), node->type);
     }
     Place *place = host_place(machine, operand);
@@ -278,11 +281,11 @@ static const Value *unary(Machine *machine, const Node *node) {
 
 /* For a test of whether some t is odd or even, gives t % 2, and swaps the two outcomes if it tests for even. */
 static const Value *as_parity(Machine *machine, const Value *test, const Value **when_true, const Value **when_false) {
-    bool is_comparison = (test->operator== '=' || test->operator== '!') && test->right->is_constant;
+    bool is_comparison = (test->operation == '=' || test->operation == '!') && test->right->is_constant;
     const Value *parity = is_comparison ? test->left : test, *two = value_constant(machine, 2), *base;
-    if (parity->operator!= '%' || parity->right != two)
+    if (parity->operation != '%' || parity->right != two)
         return test;
-    bool is_even = is_comparison && (test->operator== '=') == (test->right->estimate == 0);
+    bool is_even = is_comparison && (test->operation == '=') == (test->right->estimate == 0);
     if (is_even != (added_constant(parity->left, &base) != 0)) {
         const Value *first = *when_true;
         *when_true = *when_false;

@@ -82,7 +82,7 @@ bool merge_writes(Machine *machine, size_t mark, unsigned born_before);
 /* interpret.c */
 const Value *host_value(Machine *machine, const Node *node);
 Place *host_place(Machine *machine, const Node *node);
-const Value *host_arithmetic(Machine *machine, const char *operator, const Value * a, const Value *b,
+const Value *host_arithmetic(Machine *machine, const char *operation, const Value *a, const Value *b,
                              const CType *type);
 Place *variable_place(Machine *machine, const Variable *variable);
 void initialize_place(Machine *machine, Place *place, const CType *type, const Node *initializer);

@@ -28,7 +28,7 @@ typedef struct Value {
     bool is_constant;
     double estimate;   /* exact for a constant; a usual size where nothing is known */
     bool has_estimate; /* the estimate comes from the source */
-    char operator;     /* one of + - * % ^ if it is computed from these two */
+    char operation;    /* one of + - * % ^ if it is computed from these two */
     const struct Value *left, *right;
     Buffers buffers;
     bool is_foreign; /* it may also point to memory of unknown origin */

@@ -58,10 +58,14 @@ const Poly *least_in_box(Algebra *algebra, const Bound *box, const Poly *a, Poly
     return a;
 }
 
-static bool add_all(Algebra *algebra, Polys *facts, Polys more) {
+const Poly *greatest_in_box(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts) {
+    const Poly *zero = poly_number(algebra, 0);
+    return poly_subtract(algebra, zero, least_in_box(algebra, box, poly_subtract(algebra, zero, a), facts));
+}
+
+void require_facts(Algebra *algebra, Polys *facts, Polys more) {
     LIST_EACH (fact, more)
         require_fact(algebra, facts, *fact);
-    return true;
 }
 
 bool prove_not_negative(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts) {
@@ -71,12 +75,17 @@ bool prove_not_negative(Algebra *algebra, const Bound *box, const Poly *a, Polys
     bool has_hope = least && !least->count;
     for (size_t i = 0; least && i < least->count; i++)
         has_hope |= least->terms[i].coefficient > 0 && (least->terms[i].factors[0] || least->estimate >= 0);
-    return has_hope && require_fact(algebra, &needed, least) && add_all(algebra, facts, needed);
+    if (!has_hope || !require_fact(algebra, &needed, least))
+        return false;
+    require_facts(algebra, facts, needed);
+    return true;
 }
 
 bool prove_in_range(Algebra *algebra, const Bound *box, const Poly *a, const Poly *end, Polys *facts) {
     Polys needed = {0};
-    return prove_not_negative(algebra, box, a, &needed) &&
-           prove_not_negative(algebra, box, poly_subtract(algebra, poly_plus(algebra, end, -1), a), &needed) &&
-           add_all(algebra, facts, needed);
+    if (!prove_not_negative(algebra, box, a, &needed) ||
+        !prove_not_negative(algebra, box, poly_subtract(algebra, poly_plus(algebra, end, -1), a), &needed))
+        return false;
+    require_facts(algebra, facts, needed);
+    return true;
 }

@@ -24,10 +24,24 @@ typedef struct {
 
 typedef LIST(Draft) Drafts;
 
+typedef struct {
+    Statements statements;
+    Accesses stores, kept; /* `kept` are all the accesses of its slice */
+    uint32_t loops;        /* the parallel ones around its stores */
+    Node *body;
+} Part;
+
+typedef LIST(Part) Parts;
+
 /* drafts.c */
 void draft_launch(Application *application, Region *region, Launch *launch, bool finds_axes, Draft *draft);
 /* Splits a natural axis that runs through whole rows of an array. Returns whether it did. */
 bool adopt_rows(Draft *draft);
+
+/* parts.c. No parts at all: its stores are not all in the same parallel loops, and cannot be parted. */
+Parts split_draft(Arena *arena, const Draft *draft, size_t most_parts);
+/* Where an access is, along each axis of the point. */
+void position_of(Algebra *algebra, const Access *access, const Poly **position);
 
 /* shapes.c */
 void find_shapes(Region *region, Drafts drafts);

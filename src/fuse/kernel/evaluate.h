@@ -149,8 +149,8 @@ Symbolic with_field(Evaluator *evaluator, Symbolic whole, const char *path, Symb
 Symbolic structure_of(Evaluator *evaluator, Node *node);
 
 /* integers.c */
-Symbolic integer_arithmetic(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b, const CType *type);
-Symbolic compare_integers(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b,
+Symbolic integer_arithmetic(Evaluator *evaluator, const char *operation, Symbolic a, Symbolic b, const CType *type);
+Symbolic compare_integers(Evaluator *evaluator, const char *operation, Symbolic a, Symbolic b,
                           const CType *operand_type);
 Symbolic extreme(Evaluator *evaluator, bool is_least, Symbolic a, Symbolic b, const CType *type);
 Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from, const CType *to);

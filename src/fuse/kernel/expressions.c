@@ -242,19 +242,19 @@ static Symbolic builtin(Evaluator *evaluator, const Node *node) {
     return (Symbolic){.number = number, .depth = size->depth};
 }
 
-static Symbolic arithmetic(Evaluator *evaluator, const char *operator, Node * node, Symbolic a, Symbolic b) {
+static Symbolic arithmetic(Evaluator *evaluator, const char *operation, Node *node, Symbolic a, Symbolic b) {
     const CType *left = child(node, 0)->type, *type = node->type;
     if (type->form == FORM_POINTER) {
         bool is_left = left->form == FORM_POINTER || left->form == FORM_ARRAY;
         return (Symbolic){
-            .target = moved(evaluator, (is_left ? a : b).target, is_left ? b : a, type, *operator== '-' ? -1 : 1)};
+            .target = moved(evaluator, (is_left ? a : b).target, is_left ? b : a, type, *operation == '-' ? -1 : 1)};
     }
-    Symbolic result = integer_arithmetic(evaluator, operator, a, b, type);
+    Symbolic result = integer_arithmetic(evaluator, operation, a, b, type);
     if (node->kind == NODE_ASSIGN && (child(node, 1)->type->is_unsigned != type->is_unsigned) &&
-        !strchr("+-*", *operator))
+        !strchr("+-*", *operation))
         result.number = NULL; /* done in the other operand's type */
     int64_t divisor;
-    bool divides = *operator== '/' || * operator== '%';
+    bool divides = *operation == '/' || *operation == '%';
     if (type->form == FORM_REAL) {
         bool is_double = type->size_bytes > 4;
         count_work(evaluator, divides ? (is_double ? DOUBLE_DIVISION : FLOAT_DIVISION) : is_double ? 1.5 : 0.75, true);
@@ -295,11 +295,11 @@ static bool is_constant(const Node *node) {
 }
 
 static Symbolic binary(Evaluator *evaluator, Node *node) {
-    const char *operator= node->text;
-    if (equal(operator, "&&") || equal(operator, "||"))
+    const char *operation = node->text;
+    if (equal(operation, "&&") || equal(operation, "||"))
         return logical(evaluator, node);
     Symbolic a = evaluate_node(evaluator, child(node, 0)), b = evaluate_node(evaluator, child(node, 1));
-    if (equal(operator, ","))
+    if (equal(operation, ","))
         return b;
     if ((child(node, 0)->type->target || child(node, 1)->type->target) && node->type->form != FORM_POINTER) {
         /* A second buffer has another address, but is null no more than the first. */
@@ -308,8 +308,8 @@ static Symbolic binary(Evaluator *evaluator, Node *node) {
         return unknown_value();
     }
     if (node->type->form != FORM_BOOL)
-        return arithmetic(evaluator, operator, node, a, b);
-    Symbolic result = compare_integers(evaluator, operator, a, b, child(node, 0)->type);
+        return arithmetic(evaluator, operation, node, a, b);
+    Symbolic result = compare_integers(evaluator, operation, a, b, child(node, 0)->type);
     count_work(evaluator, result.condition->truth ? 0 : 2, false);
     return result;
 }

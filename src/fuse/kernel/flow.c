@@ -208,6 +208,12 @@ static double trip_estimate(const Evaluator *evaluator, const KernelLoop *loop) 
     return first && end ? fmax(1, end->estimate - first->estimate) : USUAL_TRIPS;
 }
 
+/* Nothing is known of which points take the path, or how often. */
+static void make_uncertain(Path *path) {
+    path->is_exact = path->is_certain = false;
+    path->depth = ALWAYS_CHANGING;
+}
+
 static void execute_loop(Evaluator *evaluator, Node *node) {
     bool is_for = node->kind == NODE_LOOP;
     Node *condition = is_for ? child(node, LOOP_CONDITION) : NULL, *step = is_for ? child(node, LOOP_STEP) : NULL;
@@ -239,27 +245,28 @@ static void execute_loop(Evaluator *evaluator, Node *node) {
     double repeats = evaluator->repeats;
     evaluator->loops |= bit;
     evaluator->loop_depth++;
-    evaluator->path.is_exact = evaluator->path.is_certain = false;
-    evaluator->path.depth = ALWAYS_CHANGING;
+    make_uncertain(&evaluator->path);
     if (condition)
         assume(evaluator, evaluate_node(evaluator, condition), true);
     else if (!is_for)
         execute_node(evaluator, parts[0]);
-    evaluator->repeats *= node->kind == NODE_SWITCH ? 1 : trip_estimate(evaluator, &loop);
+    evaluator->repeats *= trip_estimate(evaluator, &loop);
     Path entered = copy_path(evaluator);
-    if (node->kind == NODE_DO)
+    if (!is_for) {
         resume(evaluator, head);
+        make_uncertain(&evaluator->path);
+    }
     execute_node(evaluator, parts[1]);
     /* The step also follows every continue, so it knows no more than the start of the body does. */
     resume(evaluator, has_counter ? entered : head);
-    evaluator->path.is_exact = evaluator->path.is_certain = false;
+    make_uncertain(&evaluator->path);
     execute_node(evaluator, step);
     evaluator->loops = outer_loops;
     evaluator->loop_depth--;
     evaluator->repeats = repeats;
     resume(evaluator, head);
     if (evaluator->jumps != jumps && node_contains_kind(node, NODE_RETURN))
-        evaluator->path.is_exact = evaluator->path.is_certain = false, evaluator->path.depth = ALWAYS_CHANGING;
+        make_uncertain(&evaluator->path);
 }
 
 /* Any case may be the first to run, so each starts from what holds ahead of them all. */
@@ -269,8 +276,7 @@ static void execute_switch(Evaluator *evaluator, Node *node) {
     finding_of(evaluator, body);
     forget_changes(evaluator, &body, 1);
     Path head = copy_path(evaluator), anywhere = head;
-    anywhere.is_exact = anywhere.is_certain = false;
-    anywhere.depth = ALWAYS_CHANGING;
+    make_uncertain(&anywhere);
     if (body->kind != NODE_BLOCK)
         give_up(evaluator, node, "construct", "a switch without braces");
     LIST_EACH (part, body->children) {
@@ -334,8 +340,7 @@ void execute_node(Evaluator *evaluator, Node *node) {
         evaluate_branches(evaluator, evaluate_node(evaluator, child(node, 0)), child(node, 1), child(node, 2));
         break;
     case NODE_DO:
-        if (without_casts(child(node, 1))->kind == NODE_INTEGER && !without_casts(child(node, 1))->integer &&
-            !node_contains_kind(node, NODE_BREAK) && !node_contains_kind(node, NODE_CONTINUE))
+        if (runs_once(node))
             execute_node(evaluator, child(node, 0));
         else
             execute_loop(evaluator, node);

@@ -127,30 +127,30 @@ static const Poly *modulo(Evaluator *evaluator, const Poly *a, const Poly *b, bo
     return poly_subtract(algebra, a, poly_multiply(algebra, quotient(evaluator, a, b, needs_sign), b));
 }
 
-Symbolic integer_arithmetic(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b, const CType *type) {
+Symbolic integer_arithmetic(Evaluator *evaluator, const char *operation, Symbolic a, Symbolic b, const CType *type) {
     Algebra *algebra = evaluator->algebra;
     Symbolic result = {.depth = MAX(a.depth, b.depth)};
     int64_t right;
     bool is_number = poly_is_number(b.number, &right), is_shift = is_number && right >= 0 && right < 31;
     if (type->form != FORM_INTEGER || type->size_bytes < 4)
         return result;
-    if (equal(operator, "+"))
+    if (equal(operation, "+"))
         result.number = poly_add(algebra, a.number, b.number);
-    else if (equal(operator, "-"))
+    else if (equal(operation, "-"))
         result.number = poly_subtract(algebra, a.number, b.number);
-    else if (equal(operator, "*"))
+    else if (equal(operation, "*"))
         result.number = poly_multiply(algebra, a.number, b.number);
-    else if (equal(operator, "/"))
+    else if (equal(operation, "/"))
         result.number = quotient(evaluator, a.number, b.number, type->is_unsigned);
-    else if (equal(operator, "%"))
+    else if (equal(operation, "%"))
         result.number = modulo(evaluator, a.number, b.number, type->is_unsigned);
-    else if (equal(operator, "<<") && is_shift)
+    else if (equal(operation, "<<") && is_shift)
         result.number = poly_multiply(algebra, a.number, poly_number(algebra, INT64_C(1) << right));
-    else if (equal(operator, ">>") && is_shift)
+    else if (equal(operation, ">>") && is_shift)
         result.number = quotient(evaluator, a.number, poly_number(algebra, INT64_C(1) << right), true);
-    else if (equal(operator, "&") && is_number && right > 0 && !(right & (right + 1)))
+    else if (equal(operation, "&") && is_number && right > 0 && !(right & (right + 1)))
         result.number = modulo(evaluator, a.number, poly_number(algebra, right + 1), true);
-    bool divides = strchr("/%>", operator[0]) && poly_axes(algebra, result.number, &(Polys){0});
+    bool divides = strchr("/%>", operation[0]) && poly_axes(algebra, result.number, &(Polys){0});
     if (divides && type->is_unsigned && type->size_bytes == 4 && !fits_32_bits(evaluator, a.number))
         result.number = NULL;
     /* A large factor, as in a hash function, is there to wrap around. */
@@ -278,7 +278,7 @@ static Condition is_zero(Evaluator *evaluator, const Poly *a) {
     return same;
 }
 
-Symbolic compare_integers(Evaluator *evaluator, const char *operator, Symbolic a, Symbolic b,
+Symbolic compare_integers(Evaluator *evaluator, const char *operation, Symbolic a, Symbolic b,
                           const CType *operand_type) {
     Algebra *algebra = evaluator->algebra;
     const Poly *excess = poly_subtract(algebra, a.number, b.number);
@@ -286,12 +286,12 @@ Symbolic compare_integers(Evaluator *evaluator, const char *operator, Symbolic a
         !(is_not_negative(evaluator, a.number) && is_not_negative(evaluator, b.number)))
         excess = NULL;
     Condition condition;
-    if (operator[0] == '=' || operator[0] == '!')
+    if (operation[0] == '=' || operation[0] == '!')
         condition = is_zero(evaluator, excess);
     else
         condition = at_least_zero(evaluator,
-                                  poly_plus(algebra, excess, equal(operator, ">") || equal(operator, "<=") ? -1 : 0));
-    if (operator[0] == '<' || operator[0] == '!')
+                                  poly_plus(algebra, excess, equal(operation, ">") || equal(operation, "<=") ? -1 : 0));
+    if (operation[0] == '<' || operation[0] == '!')
         condition = negated(condition);
     return from_condition(evaluator, condition, MAX(a.depth, b.depth));
 }

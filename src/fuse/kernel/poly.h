@@ -105,10 +105,12 @@ const Poly *bound_only_value(Algebra *algebra, const Bound *box, const Poly *axi
 /* Facts are uniform polynomials that the emitted code tests to be at least 0. Adds one, and returns false if it is
  * false, or is false for the sizes that the source suggests. */
 bool require_fact(Algebra *algebra, Polys *facts, const Poly *fact);
+void require_facts(Algebra *algebra, Polys *facts, Polys more);
 /* Adds facts under which `a` is at least 0 throughout the box, or else returns false and adds none. */
 bool prove_not_negative(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts);
 bool prove_in_range(Algebra *algebra, const Bound *box, const Poly *a, const Poly *end, Polys *facts);
-/* The least value of `a` in the box, given the facts that it adds; or NULL. */
+/* The least or greatest value of `a` in the box, given the facts that it adds; or NULL. */
 const Poly *least_in_box(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts);
+const Poly *greatest_in_box(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts);
 
 #endif

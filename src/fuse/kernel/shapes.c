@@ -47,10 +47,9 @@ static bool has_stride(const Array *array, const Poly *stride) {
 /* Several fields in one allocation show as stores that lie further apart than any one reaches. */
 static void add_field_stride(Algebra *algebra, const Draft *draft, const Access *store) {
     Array *array = store->array;
-    const Poly *zero = poly_number(algebra, 0), *nearest = NULL;
+    const Poly *nearest = NULL;
     const Poly *low = least_in_box(algebra, store->box, store->index, &(Polys){0});
-    const Poly *high = poly_subtract(
-        algebra, zero, least_in_box(algebra, store->box, poly_subtract(algebra, zero, store->index), &(Polys){0}));
+    const Poly *high = greatest_in_box(algebra, store->box, store->index, &(Polys){0});
     if (!low || !high || !polys_contain(strides_of(algebra, store, draft), array->strides[array->rank - 1]))
         return;
     LIST_EACH (other, draft->summary.accesses) {
@@ -62,6 +61,16 @@ static void add_field_stride(Algebra *algebra, const Draft *draft, const Access 
     }
     if (nearest)
         add_stride(array, nearest);
+}
+
+/* Where blocks take a fixed number of elements each from rows of another length, the rows decide. */
+static void drop_chunk_strides(Algebra *algebra, Array *array) {
+    for (size_t d = array->rank - 1; d > 1; d--) {
+        const Poly *remainder;
+        poly_divide(algebra, array->strides[d], array->strides[d - 1], &remainder);
+        if (poly_is_number(array->strides[d - 1], &(int64_t){0}) && !poly_equals(remainder, 0))
+            memmove(array->strides + d - 1, array->strides + d, (array->rank-- - d) * sizeof *array->strides);
+    }
 }
 
 static void find_strides(Region *region, Drafts drafts) {
@@ -82,6 +91,8 @@ static void find_strides(Region *region, Drafts drafts) {
                     if (stores || known == (*access)->array->rank)
                         add_stride((*access)->array, *stride);
             }
+    LIST_EACH (array, region->arrays)
+        drop_chunk_strides(algebra, *array);
     LIST_EACH (draft, drafts)
         LIST_EACH (access, draft->summary.accesses)
             if ((*access)->is_store)
@@ -130,9 +141,8 @@ void find_subscripts(Algebra *algebra, const Array *array, const Bound *box, con
     subscripts[0] = index;
     /* Division takes the last element of a row for element -1 of the next. */
     for (size_t d = 0; d + 1 < array->rank; d++) {
-        const Poly *opposite =
-            least_in_box(algebra, box, poly_subtract(algebra, poly_number(algebra, 0), subscripts[d]), &(Polys){0});
-        if (opposite && opposite->estimate > 0 &&
+        const Poly *greatest = greatest_in_box(algebra, box, subscripts[d], &(Polys){0});
+        if (greatest && greatest->estimate < 0 &&
             poly_multiply(algebra, array->extents[d], array->strides[d]) == array->strides[d + 1]) {
             subscripts[d] = poly_add(algebra, subscripts[d], array->extents[d]);
             subscripts[d + 1] = poly_plus(algebra, subscripts[d + 1], -1);

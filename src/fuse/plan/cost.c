@@ -90,7 +90,7 @@ static Workload launch_workload(const Pricer *pricer, const Launch *launch) {
         launch->event->node->kind == NODE_LAUNCH ? fmin(fmax(workload.block_threads, 32), 1024) : BLOCK_THREADS;
     LIST_EACH (array, region->arrays) {
         Traffic most = {0};
-        Offsets read = {.count = 0}, own = {{0x808080}, 1};
+        Offsets read = {.count = 0}, own = {{OFFSET_ZERO}, 1};
         SET_EACH (number, set_common(launch->units, set_union((*array)->readers, (*array)->writers))) {
             const Unit *unit = region->units.items[number];
             most.read_bytes = fmax(most.read_bytes, traffic_of(pricer, number, *array)->read_bytes);
@@ -178,7 +178,7 @@ static double count_array(const Pricer *pricer, Group *group, const Array *array
         written = fmax(written, traffic_of(pricer, number, array)->written_bytes);
         read = fmax(read, is_on_chip ? 0 : traffic_of(pricer, number, array)->read_bytes);
         points = fmax(points, unit_points(unit));
-        Offsets seen = {.count = 0}, own = {{0x808080}, 1};
+        Offsets seen = {.count = 0}, own = {{OFFSET_ZERO}, 1};
         LIST_EACH (each, unit->summary.accesses) {
             const Access *load = *each;
             Version *version;

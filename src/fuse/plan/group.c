@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MOST_CODE_NODES = 60000, MOST_TILE_BYTES = 40 << 10, MOST_REACH = 12, OFFSET_ZERO = 0x808080 };
+enum { MOST_CODE_NODES = 60000, MOST_TILE_BYTES = 40 << 10, MOST_REACH = 12 };
 
 static bool refuse(Group *group, const char *code, Verdict verdict, Span span, const char *reason) {
     group->refusal = (Refusal){code, verdict, span, reason};

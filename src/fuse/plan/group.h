@@ -11,7 +11,7 @@
 #include "fuse/region.h"
 #include "fuse/search/projection.h"
 
-enum { BLOCK_THREADS = 256, MOST_OFFSETS = 250 };
+enum { BLOCK_THREADS = 256, MOST_OFFSETS = 250, OFFSET_ZERO = 0x808080 };
 
 typedef struct {
     int low[AXES], high[AXES];
@@ -87,6 +87,9 @@ bool is_written_inside(const Group *group, const Array *array, size_t end);
 /* Facts under which the unit does nothing outside the anchor's launch; false if it does. */
 bool lies_within_anchor(const Group *group, const Unit *unit, Polys *facts);
 void offsets_add(Offsets *into, const Offsets *from, const int *shift);
+
+/* features.c: what the group does beyond running its members, in a few words each. */
+Strings group_features(Arena *arena, const Group *group);
 
 /* cost.c */
 typedef struct {

@@ -70,6 +70,12 @@ bool node_contains_kind(const Node *node, NodeKind kind) {
     return node_contains(node, has_kind, &kind);
 }
 
+bool runs_once(const Node *loop) {
+    const Node *condition = without_casts(child(loop, 1));
+    return condition->kind == NODE_INTEGER && !condition->integer && !node_contains_kind(loop, NODE_BREAK) &&
+           !node_contains_kind(loop, NODE_CONTINUE);
+}
+
 static bool calls_or_assigns(const Node *node, const void *unused) {
     (void)unused;
     return node->kind == NODE_ASSIGN || node->kind == NODE_CALL || node->kind == NODE_OTHER || is_increment(node);

@@ -178,6 +178,8 @@ Node *node_of(Arena *arena, NodeKind kind, const char *text, const CType *type, 
 Node *node_copy(Arena *arena, const Node *node); /* deep, without findings */
 Node *without_casts(const Node *node);
 bool node_is(const Node *node, NodeKind kind, const char *text);
+/* Whether a NODE_DO is do { ... } while (0), the usual body of a macro. */
+bool runs_once(const Node *loop);
 bool is_increment(const Node *node); /* or decrement, prefix or postfix */
 /* Whether it calls or assigns, going by its form alone. */
 bool node_may_have_effect(const Node *node);

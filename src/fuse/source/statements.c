@@ -334,11 +334,11 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
     case CXCursor_UnaryOperator:
     case CXCursor_BinaryOperator:
     case CXCursor_CompoundAssignOperator: {
-        const char *operator= cursor_operator(cursor);
-        if (equal(operator, "?") || parts.count != (cursor.kind == CXCursor_UnaryOperator ? 1 : 2))
+        const char *operation = cursor_operator(cursor);
+        if (equal(operation, "?") || parts.count != (cursor.kind == CXCursor_UnaryOperator ? 1 : 2))
             return other(importer, node, "this operator", parts);
-        bool assigns = cursor.kind == CXCursor_CompoundAssignOperator || equal(operator, "=");
-        node->text = operator;
+        bool assigns = cursor.kind == CXCursor_CompoundAssignOperator || equal(operation, "=");
+        node->text = operation;
         return with_children(importer, node,
                              parts.count == 1 ? NODE_UNARY
                              : assigns        ? NODE_ASSIGN

@@ -165,8 +165,8 @@ static bool read_launch(Fusion *fusion, const Document *document, const char *pl
         !stage_number(document, place, item, "registers", 0, 255, &registers, err))
         return false;
     /* The file need not list the second step of a pair. */
-    for (size_t i = launch->number;
-         i<region->launches.count; i += region->steps> 1 ? region->launches.count / 3 : region->launches.count) {
+    size_t step_length = region->steps > 1 ? region->launches.count / 3 : region->launches.count;
+    for (size_t i = launch->number; i < region->launches.count; i += step_length) {
         Launch *each = region->launches.items[i];
         each->is_excluded |= !is_wanted;
         each->measured_us = launch->measured_us;
