@@ -90,3 +90,15 @@ int channel_close(Channel *channel, bool kill_child) {
     remove_abandoned_directories();
     return exit_code;
 }
+
+json_t *json_blob(const void *bytes, size_t size_bytes) {
+    Arena arena = {0};
+    json_t *blob = json_string(format_hex(&arena, bytes, size_bytes));
+    arena_free(&arena);
+    return blob;
+}
+
+void json_read_blob(const json_t *blob, void *bytes, size_t size_bytes) {
+    memset(bytes, 0, size_bytes);
+    parse_hex(json_string_value(blob), bytes, MIN(size_bytes, json_string_length(blob) / 2));
+}

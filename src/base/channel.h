@@ -26,4 +26,8 @@ ChannelEvent channel_receive(Arena *arena, const Channel *channel, double timeou
 /* Ends the child, which otherwise gets time to finish by itself, and returns its exit code. */
 int channel_close(Channel *channel, bool kill_child);
 
+/* Structs without pointers travel as hexadecimal text, since both ends are the same build. */
+json_t *json_blob(const void *bytes, size_t size_bytes);
+void json_read_blob(const json_t *blob, void *bytes, size_t size_bytes);
+
 #endif

@@ -69,7 +69,7 @@ const char *file_read_text(Arena *arena, const char *path, size_t limit_bytes, E
     char *text = (char *)bytes.data, *out = text;
     for (const char *in = text + (starts_with(text, "\xEF\xBB\xBF") ? 3 : 0); *in; in++)
         if (in[0] != '\r' || in[1] != '\n')
-            *out++ = *in;
+            *out++ = (char)(*in == '\r' ? '\n' : *in);
     *out = '\0';
     return text;
 }

@@ -11,7 +11,7 @@ typedef struct {
 
 /* Refuses a file of more than limit_bytes. */
 bool file_read(Arena *arena, const char *path, size_t limit_bytes, Bytes *bytes, Error *err);
-/* As file_read, without a leading byte-order mark and with CRLF as LF. Refuses binary data. */
+/* As file_read, without a leading byte-order mark and with CRLF and CR as LF. Refuses binary data. */
 const char *file_read_text(Arena *arena, const char *path, size_t limit_bytes, Error *err);
 bool file_write(const char *path, const void *bytes, size_t size_bytes, Error *err);
 bool file_write_text(const char *path, const char *text, Error *err);

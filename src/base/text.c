@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static char *make_room(Text *text, size_t more_bytes) {
@@ -225,4 +226,9 @@ const char *format_hex(Arena *arena, const void *bytes, size_t size_bytes) {
     for (size_t i = 0; i < 2 * size_bytes; i++)
         digits[i] = "0123456789abcdef"[((const unsigned char *)bytes)[i / 2] >> (i % 2 ? 0 : 4) & 15];
     return digits;
+}
+
+void parse_hex(const char *digits, void *bytes, size_t size_bytes) {
+    for (size_t i = 0; i < size_bytes; i++)
+        ((char *)bytes)[i] = (char)strtoul((char[]){digits[2 * i], digits[2 * i + 1], 0}, NULL, 16);
 }

@@ -49,6 +49,7 @@ const char *suggestion(Arena *arena, const char *word, Strings candidates);
 
 /* Two digits a byte. */
 const char *format_hex(Arena *arena, const void *bytes, size_t size_bytes);
+void parse_hex(const char *digits, void *bytes, size_t size_bytes);
 /* "1.50 GiB" and "12.3 µs". */
 const char *format_bytes(Arena *arena, uint64_t size_bytes);
 const char *format_duration(Arena *arena, double duration_ns);

@@ -61,7 +61,7 @@ static bool launch(const Run *run, Runner *runner, const Case *subject, Trial *t
 }
 
 static ToolRequest tool_request(Arena *arena, const Run *run, const Case *subject) {
-    return (ToolRequest){subject, run->settings.device, option_values(arena, run->line, RUN_TOOL_OPTION)};
+    return (ToolRequest){subject, option_values(arena, run->line, RUN_TOOL_OPTION)};
 }
 
 static void warn_of_redefinitions(Arena *arena, const Case *subject, Strings files) {

@@ -59,7 +59,6 @@ bool nvrtc_arrange_source(Arena *arena, const CompileRequest *request, NvrtcSour
     const char *original = file_read_text(arena, request->path, LARGEST_SOURCE_BYTES, err);
     if (!original)
         return false;
-    original = replace_all(arena, original, "\r", "\n"); /* other compilers end a line there too */
     size_t length = request->includes.count ? 0 : heavy_start_length(arena, request, original);
     *source = (NvrtcSource){original, NULL, request->defines};
     if (length == 0)

@@ -106,9 +106,5 @@ Device *device_open(const DeviceInfo *info, Error *err) {
         [ROUTE_OPENCL] = &opencl_backend,
         [ROUTE_TRANSLATED] = &translated_backend,
     };
-    if (!backends[info->route]) {
-        fail(err, STATUS_BAD_INPUT, "this build has no %s route", route_name(info->route));
-        return NULL;
-    }
     return backends[info->route]->open(info, err);
 }

@@ -121,7 +121,7 @@ bool launches_from_kernels(Bytes code);
 /* An entry that a route cannot offer is NULL where it says "optional". `write` and `read` may be called from several
  * threads at once; everything else from one at a time. A kernel's fault is reported by the next call that waits. */
 struct Backend {
-    /* Fills in a device's context, which can take a tenth of a second. `info` is a row of device_list(). */
+    /* Fills in a device's context, which can take a tenth of a second. `info` is one of those that its driver lists. */
     Device *(*open)(const DeviceInfo *info, Error *err);
     void (*close)(Device *device);
 

@@ -13,7 +13,7 @@ static const char *directory_from_environment(const char *const *names, size_t c
     return NULL;
 }
 
-const char *toolkit_root(Arena *arena) {
+static const char *toolkit_root(Arena *arena) {
     static const char *const variables[] = {"CUDA_ROOT", "CUDA_PATH", "CUDA_DIR", "CUDA_HOME"};
     const char *named = directory_from_environment(variables, COUNT(variables));
     if (named)

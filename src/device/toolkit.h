@@ -1,12 +1,11 @@
-/* Where NVIDIA's CUDA toolkit is, if it is anywhere. Nothing here loads or starts any part of it. */
+/* Where NVIDIA's CUDA toolkit is, if it is anywhere: the first that exists of $CUDA_ROOT, $CUDA_PATH, $CUDA_DIR,
+ * $CUDA_HOME, the home of the nvcc on PATH, /usr/local/cuda and /opt/cuda. Nothing here loads or starts any part of it.
+ */
 #ifndef LATHE_DEVICE_TOOLKIT_H
 #define LATHE_DEVICE_TOOLKIT_H
 
 #include "base/text.h"
 
-/* The first that exists of $CUDA_ROOT, $CUDA_PATH, $CUDA_DIR, $CUDA_HOME, the home of the nvcc on PATH,
- * /usr/local/cuda and /opt/cuda; or NULL. */
-const char *toolkit_root(Arena *arena);
 /* Its headers, or those that $CUDA_INCLUDE_DIR, $CUDA_INCLUDE or $CUDA_INCLUDE_PATH names; then CCCL's, if apart. */
 Strings toolkit_include_dirs(Arena *arena);
 Strings toolkit_library_dirs(Arena *arena);

@@ -5,24 +5,6 @@
 #include <unistd.h>
 
 #include "run/job.h"
-#include "run/pack.h"
-
-json_t *json_blob(const void *bytes, size_t size_bytes) {
-    Arena arena = {0};
-    json_t *blob = json_string(format_hex(&arena, bytes, size_bytes));
-    arena_free(&arena);
-    return blob;
-}
-
-void json_read_blob(const json_t *blob, void *bytes, size_t size_bytes) {
-    Arena arena = {0};
-    Packed packed;
-    Error ignored;
-    memset(bytes, 0, size_bytes);
-    if (json_is_string(blob) && pack_hex(&arena, json_string_value(blob), &packed, &ignored))
-        memcpy(bytes, packed.bytes, MIN(size_bytes, packed.size_bytes));
-    arena_free(&arena);
-}
 
 Engine *engine_open(DeviceChoice choice, const Channel *channel) {
     static Device host_device = {.backend = &host_backend};

@@ -27,10 +27,6 @@ json_t *engine_serve(Arena *arena, Engine *engine, const json_t *request);
 /* The worker process: serves its parent until that hangs up. */
 void engine_serve_parent(void);
 
-/* Structs without pointers travel as hexadecimal text, since both ends are the same build. */
-json_t *json_blob(const void *bytes, size_t size_bytes);
-void json_read_blob(const json_t *blob, void *bytes, size_t size_bytes);
-
 /* For the jobs. */
 bool engine_choose(Engine *engine, DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err);
 /* Opens the device if it is not open. */

@@ -99,10 +99,18 @@ bool job_check_latest(Job *job, Error *err);
 bool job_gather_answers(Job *job, Error *err);
 bool job_run_checker(Job *job, Error *err);
 
-/* values.c */
+/* tolerance.c */
+enum { FEW_VALUES = 4 }; /* fewer cannot show their own scale */
 /* Sets a buffer's tolerances, from the case and from the size of the values in `typical`. */
 bool job_set_tolerance(Job *job, Buffer *buffer, Store typical, const Layout *layout, Error *err);
+bool job_may_have_cancelled(Job *job, const Buffer *buffer, const Tally *tally);
+/* Launches on other inputs, to set the buffer's `usual_magnitude`. */
+bool job_learn_usual_magnitude(Job *job, Buffer *buffer, Error *err);
+
+/* masks.c */
 bool job_set_masks(Job *job, Error *err);
+
+/* values.c */
 /* Compares the first launch's results with an answer, or with `latest` what the buffer holds now. */
 bool job_compare(Job *job, const Answer *answer, bool latest, Error *err);
 

@@ -6,7 +6,7 @@
 
 #include "run/pack.h"
 
-const char *names_canonical(const Names *names, const char *name) {
+static const char *canonical_name(const Names *names, const char *name) {
     const char *parameter = map_get(&names->aliases, name);
     if (parameter)
         return parameter;
@@ -16,7 +16,7 @@ const char *names_canonical(const Names *names, const char *name) {
 
 Entry *names_find(const Names *names, const char *name) {
     Entry *entry = map_get(&names->entries, name);
-    return entry ? entry : map_get(&names->entries, names_canonical(names, name));
+    return entry ? entry : map_get(&names->entries, canonical_name(names, name));
 }
 
 Entry *names_add(Names *names, const char *name, const char *text, const char *place) {
@@ -35,7 +35,7 @@ static void add_values(Names *names, const char *key, bool are_arguments) {
     const char *place = place_join(names->arena, names->scope, key), *name;
     json_t *value;
     json_object_foreach (case_get(names->subject, place), name, value)
-        names_add(names, names_canonical(names, name), json_string_value(value), place_join(names->arena, place, name))
+        names_add(names, canonical_name(names, name), json_string_value(value), place_join(names->arena, place, name))
             ->must_be_used = are_arguments;
 }
 
@@ -99,7 +99,7 @@ const char *names_map_place(const Names *names, const char *map, const char *nam
         !json_object_get(json_object_get(case_get(names->subject, "parameters"), name), "aliases"))
         return json_object_get(entries, name) ? place_join(names->arena, map, name) : NULL;
     json_object_foreach (entries, key, value)
-        if (equal(key, name) || equal(names_canonical(names, key), name))
+        if (equal(key, name) || equal(canonical_name(names, key), name))
             place = place_join(names->arena, map, key);
     return place;
 }
@@ -249,8 +249,8 @@ static bool lookup(void *context, const char *name, Number *value, Error *err) {
 static bool query(void *context, BufferQuery kind, const char *name, uint64_t index, Number *value, Error *err) {
     Names *names = context;
     Entry *entry = names_find(names, name);
-    if (!entry && names_map_place(names, "parameters", names_canonical(names, name)))
-        entry = names_add(names, names_canonical(names, name), NULL, NULL);
+    if (!entry && names_map_place(names, "parameters", canonical_name(names, name)))
+        entry = names_add(names, canonical_name(names, name), NULL, NULL);
     if (!entry)
         return refuse_name(names, name, (Strings){0}, err);
     if (names->options->compile_only || names->hides_buffers) {

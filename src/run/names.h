@@ -53,7 +53,6 @@ void names_open(Names *names);
 Entry *names_add(Names *names, const char *name, const char *text, const char *place);
 /* By its name, an alias or a position; or NULL. */
 Entry *names_find(const Names *names, const char *name);
-const char *names_canonical(const Names *names, const char *name);
 /* The place of a key: in the launch (which may be NULL), else in the scope, else in the case; NULL if in none. */
 const char *names_place(const Names *names, const char *launch, const char *key);
 /* The place of what `parameters` says of a name. */

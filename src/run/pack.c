@@ -92,8 +92,7 @@ bool pack_hex(Arena *arena, const char *digits, Packed *packed, Error *err) {
     if (length % 2 || strspn(digits, "0123456789abcdefABCDEF") != length)
         return fail(err, STATUS_BAD_INPUT, "expected two hexadecimal digits for each byte");
     *packed = (Packed){arena_alloc(arena, length / 2), length / 2};
-    for (size_t i = 0; i < length / 2; i++)
-        packed->bytes[i] = (char)strtoul((char[]){digits[2 * i], digits[2 * i + 1], 0}, NULL, 16);
+    parse_hex(digits, packed->bytes, packed->size_bytes);
     return true;
 }
 

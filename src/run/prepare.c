@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "run/job.h"
@@ -151,10 +152,8 @@ static bool load_unit(Job *job, Unit *unit, Error *err) {
     engine_announce(job->engine, job, STAGE_BUILD, limit_seconds ? limit_seconds : DEFAULT_BUILD_SECONDS);
     unit->module = program_load(&job->arena, job->station->device, &unit->request, &unit->program, err);
     engine_announce(job->engine, job, STAGE_OTHER, 0);
-    if (unit->program.log && !equal(unit->program.log, earlier_log))
-        text_add(&job->log,
-                 unit->program.log +
-                     (earlier_log && starts_with(unit->program.log, earlier_log) ? __builtin_strlen(earlier_log) : 0));
+    if (starts_with(unit->program.log, earlier_log)) /* as loading only adds to it */
+        text_add(&job->log, unit->program.log + strlen(earlier_log));
     return unit->module != NULL;
 }
 

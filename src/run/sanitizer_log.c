@@ -64,9 +64,14 @@ static void add_report(Arena *arena, const Report *report, json_t *result) {
         text_format(&message, "%s:%d: ", first.file, first.line);
     text_format(&message, "%c%s%s%s", tolower((unsigned char)report->headline[0]), report->headline + 1,
                 report->thread ? ", " : "", report->thread ? report->thread : "");
-    LIST_EACH (place, report->places)
-        if (place == report->places.items || place->line != report->places.items[0].line)
-            text_format(&message, "\n%s:%d: %s", path_name(place->file), place->line, quoted_line(arena, *place));
+    Strings quoted = {0};
+    LIST_EACH (place, report->places) {
+        const char *line =
+            arena_format(arena, "\n%s:%d: %s", path_name(place->file), place->line, quoted_line(arena, *place));
+        if (!strings_contain(quoted, line))
+            LIST_PUSH(arena, quoted, line);
+    }
+    text_add(&message, strings_join(arena, quoted, ""));
     json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
     json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", kind, "argument", "severity", "error",
                                               "message", json_text(text_string(&message)), "file",

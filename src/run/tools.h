@@ -7,7 +7,6 @@
 
 typedef struct {
     const Case *subject;
-    DeviceChoice device;
     Strings options; /* for the tool */
 } ToolRequest;
 

@@ -1,0 +1,58 @@
+/* The arguments of a case to fill in, guessed from a kernel's parameters. */
+#include <string.h>
+#include <strings.h>
+
+#include "report/program.h"
+
+enum { DEEPEST_SHOWN = 6 };
+
+static const char *guess_buffer(const Type *element) {
+    bool is_float = (element->kind == TYPE_SCALAR && scalar_is_float(element->scalar));
+    if (element->kind == TYPE_VOID)
+        return "zeros<u8>:elements";
+    return is_float ? "random:elements" : "zeros:elements";
+}
+
+/* A guess that at least has the right form. */
+static const char *guess_value(const Type *type) {
+    static const char *const by_kind[] = {
+        [TYPE_TENSOR_MAP] = "tensormap:@BUFFER:[8,8]",
+        [TYPE_TEXTURE] = "random<f32>:[32,32]",
+        [TYPE_SURFACE] = "zeros<f32>:[32,32]",
+        [TYPE_IMAGE] = "random<f32>:[32,32]",
+        [TYPE_SAMPLER] = "sampler",
+    };
+    if (type->kind == TYPE_POINTER)
+        return type->is_local ? "local:block.x" : guess_buffer(type->element);
+    if (type->kind == TYPE_ENUM && type->enumerators.count)
+        return type->enumerators.items[0].name;
+    if (type->kind == TYPE_SCALAR)
+        return type->scalar == SCALAR_BOOL ? "false" : "1";
+    return by_kind[type->kind] ? by_kind[type->kind] : "0";
+}
+
+static void add_arguments(Text *text, const char *name, const Type *type, const char *lead, int depth) {
+    if (type->kind == TYPE_STRUCT && type->fields.count && depth < DEEPEST_SHOWN) {
+        LIST_EACH (field, type->fields)
+            add_arguments(text, arena_format(text->arena, "%s.%s", name, field->name), field->type, lead, depth + 1);
+        return;
+    }
+    const char *value = type->kind == TYPE_ARRAY ? "[0]" : guess_value(type);
+    bool is_count = type->kind == TYPE_SCALAR && !scalar_is_float(type->scalar) &&
+                    (!strcasecmp(name, "n") || equal(name, "length") || equal(name, "size"));
+    const char *entry = strpbrk(value, ":[") ? arena_format(text->arena, "%s: \"%s\"", name, value)
+                                             : arena_format(text->arena, "%s: %s", name, is_count ? "elements" : value);
+    text_format(text, "  %s%-32s # %s\n", lead, entry, type->name);
+}
+
+const char *program_case_arguments(Arena *arena, const Program *program, const KernelInfo *kernel) {
+    Text text = {.arena = arena};
+    LIST_EACH (parameter, kernel->parameters) {
+        size_t position = (size_t)(parameter - kernel->parameters.items);
+        add_arguments(&text, parameter->name ? parameter->name : arena_format(arena, "%zu", position), parameter->type,
+                      "", 0);
+    }
+    LIST_EACH (variable, program->variables)
+        add_arguments(&text, variable->name, variable->type, "# ", 0);
+    return text_string(&text);
+}
