@@ -24,7 +24,15 @@ static __device__ __attribute__((used, nodebug)) char __lathe_keeps_device_code;
 extern "C" __attribute__((weak, visibility("hidden"))) char __start_lathe_managed[], __stop_lathe_managed[];
 extern "C" void __lathe_register_managed(const char *start, const char *end);
 
-__attribute__((constructor(101), nodebug)) static void __lathe_find_managed() {
+/* Clang registers a file's device code after its global constructors, which may launch kernels. So that is also done
+ * first. Only assembly can name the function, which a pass without device code lacks. */
+asm(".weakref __lathe_module_constructor, __cuda_module_ctor\n"
+    ".pushsection .data\n.balign 8\n__lathe_register_module: .quad __lathe_module_constructor\n.popsection");
+extern "C" __attribute__((visibility("hidden"))) void (*__lathe_register_module)();
+
+__attribute__((constructor(101), nodebug)) static void __lathe_register_early() {
     __lathe_register_managed(__start_lathe_managed, __stop_lathe_managed);
+    if (__lathe_register_module)
+        __lathe_register_module();
 }
 #endif

@@ -200,7 +200,7 @@ cudaError_t cudaHostUnregister(void *pointer) {
 static cudaError_t query_host_memory(void *pointer, void **device_pointer, unsigned *flags) {
     Block *block = block_find(pointer);
     REQUIRE(block && block->kind != BLOCK_DEVICE);
-    *flags = block->flags;
+    *flags = block->flags | cudaHostAllocMapped;
     return device_pointer ? block_expose(block, pointer, device_pointer) : cudaSuccess;
 }
 

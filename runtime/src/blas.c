@@ -83,7 +83,7 @@ static cudaError_t read_factors(Call *call, bool is_on_device) {
         if (!call->factors[i])
             continue;
         if (is_on_device)
-            TRY(cudaMemcpy(&value, call->factors[i], call->element_bytes, cudaMemcpyDefault));
+            TRY(cudaMemcpyAsync(&value, call->factors[i], call->element_bytes, cudaMemcpyDefault, INTERNAL_STREAM));
         else
             memcpy(&value, call->factors[i], call->element_bytes);
         call->values[i] = call->element_bytes == sizeof(float) ? value.single : value.wide;
@@ -165,7 +165,8 @@ static cudaError_t run_timed(Context *context, const Call *call) {
 /* BLAS does not read the output when beta is 0, but CLBlast's gemv multiplies it, which would keep a NaN. */
 static cudaError_t clear_output(const Call *call) {
     int count = call->a.operation == CUBLAS_OP_N ? call->m : call->n;
-    return cudaMemset2D((void *)call->c.pointer, call->c.step * call->element_bytes, 0, call->element_bytes, count);
+    return cudaMemset2DAsync((void *)call->c.pointer, call->c.step * call->element_bytes, 0, call->element_bytes, count,
+                             INTERNAL_STREAM);
 }
 
 static cudaError_t do_call(Context *context, void *work) {
@@ -211,7 +212,9 @@ static cublasStatus_t perform_reduction(cublasHandle_t handle, Call call, void *
     call.c = (Operand){target, 1};
     cublasStatus_t status =
         call.n ? perform(handle, call) : status_of(cudaMemsetAsync(target, 0, call.element_bytes, handle->stream));
-    return status || !to_host ? status : status_of(cudaMemcpy(result, target, call.element_bytes, cudaMemcpyDefault));
+    return status || !to_host
+               ? status
+               : status_of(cudaMemcpyAsync(result, target, call.element_bytes, cudaMemcpyDefault, handle->stream));
 }
 
 #define DEFINE_ROUTINES(S, T, type, compute)                                                                           \

@@ -29,6 +29,12 @@ cudaError_t note_error(cudaError_t error) {
     return error;
 }
 
+cudaError_t swap_last_error(cudaError_t error) {
+    cudaError_t earlier = last_error;
+    last_error = error;
+    return earlier;
+}
+
 static char *program_rand;
 
 void rand_set_aside(void) {
@@ -227,7 +233,8 @@ cudaError_t context_synchronize(Context *context) {
 }
 
 cudaError_t cudaDeviceSynchronize(void) {
-    return WITH_DEVICE(context_synchronize(context_current()));
+    return WITH_DEVICE(streams_interrupt_capture(context_current(), true) ? cudaErrorStreamCaptureUnsupported
+                                                                          : context_synchronize(context_current()));
 }
 
 cudaError_t cudaThreadSynchronize(void) {

@@ -55,9 +55,13 @@ int count_sources(void) {
     return image_count();
 }
 
+/* The driver's errors are not for cudaGetLastError. */
 #define FORWARD(name, parameters, ...)                                                                                 \
     CUresult name parameters {                                                                                         \
-        return (CUresult)(__VA_ARGS__);                                                                                \
+        cudaError_t earlier = swap_last_error(cudaSuccess);                                                            \
+        CUresult result = (CUresult)(__VA_ARGS__);                                                                     \
+        swap_last_error(earlier);                                                                                      \
+        return result;                                                                                                 \
     }
 #define NEED(condition)                                                                                                \
     do {                                                                                                               \

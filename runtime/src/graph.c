@@ -189,7 +189,8 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph,
 }
 
 static cudaError_t replay(cudaGraph_t graph, cudaStream_t stream) {
-    TRY(stream_find_own(stream, &stream));
+    TRY(stream_check_own(stream));
+    TRY(stream_find(stream, &stream));
     if (stream && stream->capture)
         return cudaErrorStreamCaptureUnsupported;
     LIST_EACH (step, graph->steps)

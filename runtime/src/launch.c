@@ -86,7 +86,7 @@ static void warn_of_large_block(Symbol *symbol, uint32_t threads) {
 
 cudaError_t launch_kernel(Symbol *symbol, LaunchShape shape, void **arguments, Bytes buffer, cudaStream_t stream) {
     Kernel *kernel;
-    TRY(stream_find_own(stream, &stream));
+    TRY(stream_check_own(stream));
     TRY(symbol_kernel(context_current(), symbol, &kernel));
     const PtxFunction *function = translated_kernel_ptx(kernel);
     if (!is_valid_shape(&shape))

@@ -54,6 +54,8 @@ static Image *add_image(const char *ptx, const void *owner) {
 }
 
 static Symbol *add_symbol(Image *image, Symbol fields) {
+    if (image->registrations > 1)
+        return NULL;
     runtime_lock();
     Symbol *symbol = arena_copy(&image->arena, &fields, sizeof fields);
     symbol->image = image;
@@ -69,7 +71,12 @@ Image *__cudaRegisterFatBinary(const ImageWrapper *wrapper) {
     Dl_info object = {0};
     dladdr(wrapper, &object);
     runtime_lock();
-    Image *image = add_image(wrapper->data, object.dli_fbase);
+    Image *image = images;
+    while (image && image->wrapper != wrapper)
+        image = image->next;
+    image = image ? image : add_image(wrapper->data, object.dli_fbase);
+    image->wrapper = wrapper;
+    image->registrations++;
     runtime_unlock(cudaSuccess);
     return image;
 }
@@ -154,7 +161,8 @@ static void remove_image(Image *image) {
 
 void __cudaUnregisterFatBinary(Image *image) {
     runtime_lock();
-    remove_image(image);
+    if (!--image->registrations)
+        remove_image(image);
     runtime_unlock(cudaSuccess);
 }
 
@@ -249,9 +257,7 @@ cudaError_t symbol_kernel(Context *context, Symbol *symbol, Kernel **kernel) {
     Module *module;
     Error err;
     if (!symbol || !symbol->is_kernel)
-        return report(
-            cudaErrorInvalidDeviceFunction,
-            "this is not a kernel, or not yet: a file's kernels are known only after its global constructors");
+        return cudaErrorInvalidDeviceFunction;
     TRY(image_module(context, symbol->image, &module));
     Kernel **found = &symbol->kernels[context->ordinal];
     if (!*found)

@@ -41,6 +41,7 @@ void runtime_lock(void);
 /* Unlocks, notes an error for cudaGetLastError, and returns it. */
 cudaError_t runtime_unlock(cudaError_t error);
 cudaError_t note_error(cudaError_t error);
+cudaError_t swap_last_error(cudaError_t error);
 /* Prints the cause and returns the code. */
 cudaError_t report_error(cudaError_t code, const Error *err);
 cudaError_t report(cudaError_t code, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -145,13 +146,19 @@ struct CUstream_st {
     struct CUstream_st *next;
 };
 
+/* For the runtime's own copies, which take no part in a capture. */
+#define INTERNAL_STREAM ((cudaStream_t)3)
+
 cudaError_t stream_submit(cudaStream_t stream, Action *action, void *work, size_t work_bytes);
 /* Gives NULL for the default streams. */
 cudaError_t stream_find(cudaStream_t handle, cudaStream_t *stream);
-/* The same, for work that must run on the calling thread's device. */
-cudaError_t stream_find_own(cudaStream_t handle, cudaStream_t *stream);
+/* Refuses a stream of another device than the calling thread's. */
+cudaError_t stream_check_own(cudaStream_t stream);
 /* Destroys the streams and events of a device. */
 void streams_forget(const Context *context);
+/* Spoils the captures that work on the default stream would have to wait for, or with `all` every one of the device.
+ * Returns whether there were any. */
+bool streams_interrupt_capture(const Context *context, bool all);
 void streams_leave_capture(cudaGraph_t graph);
 void graph_add(cudaGraph_t graph, Action *action, const void *work, size_t work_bytes);
 void graph_invalidate(cudaGraph_t graph);
@@ -174,6 +181,8 @@ struct CUmod_st {
     Arena arena;
     const char *ptx;
     const void *owner; /* the program or shared library that holds it */
+    const void *wrapper;
+    unsigned registrations; /* lathe_cuda.h and clang each make one */
     Image *next, *leader;
     const char *private_suffix; /* what linking added to its private names */
     Symbol *symbols;

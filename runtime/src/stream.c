@@ -18,7 +18,7 @@ static cudaEvent_t events;
 
 cudaError_t stream_find(cudaStream_t handle, cudaStream_t *stream) {
     *stream = NULL;
-    if (!handle || handle == cudaStreamLegacy || handle == cudaStreamPerThread)
+    if (!handle || handle == cudaStreamLegacy || handle == cudaStreamPerThread || handle == INTERNAL_STREAM)
         return cudaSuccess;
     for (*stream = streams; *stream && *stream != handle;)
         *stream = (*stream)->next;
@@ -29,12 +29,24 @@ static Context *context_of(cudaStream_t stream) {
     return stream ? stream->context : context_current();
 }
 
-cudaError_t stream_find_own(cudaStream_t handle, cudaStream_t *stream) {
-    TRY(stream_find(handle, stream));
-    return context_of(*stream) == context_current() ? cudaSuccess : cudaErrorInvalidResourceHandle;
+cudaError_t stream_check_own(cudaStream_t stream) {
+    TRY(stream_find(stream, &stream));
+    return context_of(stream) == context_current() ? cudaSuccess : cudaErrorInvalidResourceHandle;
+}
+
+bool streams_interrupt_capture(const Context *context, bool all) {
+    bool has_any = false;
+    for (cudaStream_t stream = streams; stream; stream = stream->next)
+        if (stream->context == context && stream->began_capture && (all || stream->flags != cudaStreamNonBlocking)) {
+            graph_invalidate(stream->capture);
+            has_any = true;
+        }
+    return has_any;
 }
 
 cudaError_t stream_submit(cudaStream_t stream, Action *action, void *work, size_t work_bytes) {
+    if ((!stream || stream == cudaStreamLegacy) && streams_interrupt_capture(context_current(), false))
+        return cudaErrorStreamCaptureImplicit;
     TRY(stream_find(stream, &stream));
     if (!stream || !stream->capture)
         return action(context_of(stream), work);
@@ -263,6 +275,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 static cudaError_t finish_event(cudaEvent_t event, bool may_block) {
     Context *context = event->context;
+    if (event->captured_in)
+        return cudaErrorCapturedEvent;
     if (!event->marker)
         return cudaSuccess;
     if (may_block)

@@ -176,7 +176,7 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t *object, const struct cu
     TRY(note_error(describe_sampling(sampling, resource->resType, &descriptor)));
     TRY(cudaMalloc(&address, sizeof descriptor));
     *object = (uintptr_t)address;
-    return cudaMemcpy(address, &descriptor, sizeof descriptor, cudaMemcpyHostToDevice);
+    return cudaMemcpyAsync(address, &descriptor, sizeof descriptor, cudaMemcpyHostToDevice, INTERNAL_STREAM);
 }
 
 cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *object, const struct cudaResourceDesc *resource) {
@@ -199,7 +199,8 @@ static cudaError_t store_descriptor(const void *reference, const Descriptor *des
     cudaError_t error = variable_memory(reference, &memory);
     if (error) /* a reference that no kernel uses has no variable */
         return error == cudaErrorInvalidSymbol ? cudaSuccess : error;
-    return cudaMemcpy((void *)memory.address, descriptor, sizeof *descriptor, cudaMemcpyHostToDevice);
+    return cudaMemcpyAsync((void *)memory.address, descriptor, sizeof *descriptor, cudaMemcpyHostToDevice,
+                           INTERNAL_STREAM);
 }
 
 typedef struct {

@@ -155,7 +155,7 @@ static bool dump_entry(Arena *arena, const json_t *entry, size_t index, const Bu
         return fail(err, STATUS_BAD_INPUT, "%" PRIu64 " values at offset %zu do not fit in a buffer of %zu bytes",
                     count, offset_bytes, block->size_bytes);
     char *bytes = arena_alloc(arena, size_bytes);
-    if (cudaMemcpy(bytes, address, size_bytes, cudaMemcpyDefault))
+    if (cudaMemcpyAsync(bytes, address, size_bytes, cudaMemcpyDefault, INTERNAL_STREAM))
         return fail(err, STATUS_LAUNCH_FAILED, "the buffer cannot be read");
     printf("  Dumping buffer %zu clmem%zu offset=%zu %ss:\n", index, clmem_index(buffers, block), offset_bytes, type);
     print_values(arena, scalar, bytes, count);

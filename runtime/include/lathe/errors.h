@@ -63,6 +63,9 @@
     X(StreamCaptureUnsupported, STREAM_CAPTURE_UNSUPPORTED, 900, "operation not permitted when stream is capturing")   \
     X(StreamCaptureInvalidated, STREAM_CAPTURE_INVALIDATED, 901,                                                       \
       "operation failed due to a previous error during capture")                                                       \
+    X(StreamCaptureImplicit, STREAM_CAPTURE_IMPLICIT, 906,                                                             \
+      "the default stream would have to wait for a capturing one")                                                     \
+    X(CapturedEvent, CAPTURED_EVENT, 907, "the event was last recorded in a capturing stream")                         \
     X(Unknown, UNKNOWN, 999, "unknown error")                                                                          \
     __LATHE_UNUSED_ERRORS(X)
 

@@ -74,6 +74,22 @@ static void graph(int *value, cudaStream_t first, cudaStream_t second) {
     OK(cudaGraphExecDestroy(executable));
 }
 
+static void default_stream_in_a_capture(int *value, cudaStream_t stream) {
+    cudaGraph_t captured;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    step<<<1, 1>>>(value, 1, 1);
+    CHECK(cudaGetLastError() == cudaErrorStreamCaptureImplicit);
+    FAILS(cudaErrorStreamCaptureInvalidated, cudaStreamEndCapture(stream, &captured));
+}
+
+static int launch_before_main() {
+    int *value = managed<int>(1);
+    step<<<1, 1>>>(value, 1, 6);
+    return read(value);
+}
+
+static const int early = launch_before_main();
+
 static void graph_by_nodes(int *value) {
     cudaGraph_t built, child;
     cudaGraphExec_t executable;
@@ -134,6 +150,7 @@ static void driver_api() {
     OK(cuMemFree(words));
     OK(cuGetErrorName(cuMemFree(words), &name));
     CHECK(!strcmp(name, "CUDA_ERROR_INVALID_VALUE"));
+    OK(cudaGetLastError());
 }
 
 int main() {
@@ -147,7 +164,9 @@ int main() {
     OK(cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking));
     ordering(value, first, second);
     graph(value, first, second);
+    default_stream_in_a_capture(value, first);
     graph_by_nodes(value);
+    CHECK(early == 6);
     threads();
     driver_api();
     OK(cudaStreamDestroy(first));
