@@ -287,6 +287,19 @@ static bool mend_rotation(Text *text, const char *line, const char *next) {
     return true;
 }
 
+/* Clang extracts a field where a signed 64-bit shift is masked, even if the mask reaches the copies of the sign. */
+static bool mend_field(Text *text, const char *line) {
+    static const char opcode[] = "\tbfe.u64 \t";
+    Strings operands = starts_with(line, opcode) ? split(text->arena, line + strlen(opcode), ',') : (Strings){0};
+    unsigned long start = operands.count == 4 ? strtoul(operands.items[2], NULL, 10) : 0;
+    unsigned long length = start ? strtoul(operands.items[3], NULL, 10) : 0;
+    if (start + length <= 64)
+        return false;
+    text_format(text, "\tshr.s64 \t%1$s,%2$s, %3$lu;\n\tand.b64 \t%1$s, %1$s, %4$llu;\n", operands.items[0],
+                operands.items[1], start, ~0ULL >> (64 - MIN(length, 64)));
+    return true;
+}
+
 static Bytes finish_ptx(Arena *arena, const char *ptx) {
     Text text = {.arena = arena};
     Strings lines = split(arena, ptx, '\n');
@@ -294,7 +307,7 @@ static Bytes finish_ptx(Arena *arena, const char *ptx) {
     for (size_t i = 0; i < lines.count; i++) {
         if (i + 1 < lines.count && mend_rotation(&text, lines.items[i], lines.items[i + 1]))
             i++;
-        else if (!mend_reference(&text, lines.items[i]))
+        else if (!mend_reference(&text, lines.items[i]) && !mend_field(&text, lines.items[i]))
             text_format(&text, "%s\n", lines.items[i]);
     }
     return (Bytes){text.data, text.length};

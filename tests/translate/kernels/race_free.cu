@@ -151,6 +151,8 @@ KERNEL(shifts_that_clang_gets_wrong, 1, 4, 1, 1) {
     unsigned long long x = 0x8000000000000001 + scratch[t];
     unsigned count = 65 + 64 * t;
     CHECK((x << (count & 63) | x >> (-count & 63)) == 3 && (x >> (count & 63) | x << (-count & 63)) == 3ULL << 62);
+    products[0] = (long long)x < 0 ? 7 : 0, products[1] = (long long)x >> 60 & 0xFF;
+    CHECK(products[0] == 7 && products[1] == 0xF8);
 }
 
 KERNEL(copies_asynchronously, 1, 20, 1, 1) {
