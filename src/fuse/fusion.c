@@ -86,7 +86,7 @@ static bool check_outputs(Fusion *fusion, Outputs outputs, Error *problem) {
     return ok;
 }
 
-/* Its kernels use something that cannot be named at the end of the file, such as a private member. */
+/* Its kernels do something that cannot be written at the end of the file, such as to set a constant field. */
 static void give_up_region(Fusion *fusion, RegionPlan *plan, const Error *problem) {
     Arena *arena = fusion->arena;
     const char *cause = strstr(problem->message, "error: ");

@@ -39,13 +39,13 @@ class Programs(FuseTest):
             self.assertNotIn("never stored", report, reader)
 
     def test_a_region_that_would_not_compile_takes_no_other_with_it(self):
-        self.write("private.cu", '#include "common.cuh"\nclass Hidden { const float *data; public: Hidden(float *p) : data(p) {}\n'
+        self.write("fixed.cu", '#include "common.cuh"\nstruct Fixed { float *const data;\n'
                    "__device__ float at(int i) const { return data[i]; } };\n"
-                   "__global__ void peek(float *out, Hidden in) { out[THREAD] = in.at(THREAD); }\n"
+                   "__global__ void peek(float *out, Fixed in) { out[THREAD] = in.at(THREAD); }\n"
                    "int main() { int n = 1 << 24; float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1);\n"
-                   'twice<<<LINE(n)>>>(b, a, n); peek<<<LINE(n)>>>(a, b); print_digest("", a, n);\n'
+                   'twice<<<LINE(n)>>>(b, a, n); peek<<<LINE(n)>>>(a, Fixed{b}); print_digest("", a, n);\n'
                    'twice<<<LINE(n)>>>(b, a, n); smooth<<<LINE(n)>>>(a, b, n); print_digest("", a, n); }\n')
-        report = self.fuse("private.cu", "-I", PROGRAMS)
+        report = self.fuse("fixed.cu", "-I", PROGRAMS)
         self.assertIn("[not-expressible]: twice, peek", report)
         self.assertIn(": twice, smooth\n", report)
 

@@ -76,6 +76,27 @@ static void rewrite_loop(Editor *editor, const RegionPlan *plan) {
                       region->loop->counter->name, next));
 }
 
+/* The new code names a class's fields from outside it. */
+static void make_public(Editor *editor, const CType *type) {
+    if (!type || type->form != FORM_RECORD)
+        return;
+    LIST_EACH (label, type->private_labels)
+        edit(editor, label->file, label->begin, label->end,
+             label->begin == label->end ? " public: /* for the fused kernels */"
+                                        : "public: /* for the fused kernels */");
+    LIST_EACH (field, *type->fields)
+        make_public(editor, field->type->is_reference ? NULL : field->type);
+}
+
+static void open_classes(Editor *editor, const Region *region) {
+    LIST_EACH (unit, region->units) {
+        LIST_EACH (parameter, (*unit)->launch->event->kernel->parameters)
+            make_public(editor, (*parameter)->type);
+        LIST_EACH (callee, (*unit)->summary.callees)
+            make_public(editor, (*callee)->owner);
+    }
+}
+
 static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
     Emitter *emitter = &editor->emitter;
     Arena *arena = emitter->arena;
@@ -90,6 +111,7 @@ static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
         rewrite_site(editor, site_of(emitter, event));
     }
     rewrite_loop(editor, plan);
+    open_classes(editor, region);
     LIST_EACH (interruption, region->interruptions)
         wrap(editor, interruption->event->node->span,
              arena_format(arena, "(lathe_fused::catch_up_%zu(), ", region->number), ")");

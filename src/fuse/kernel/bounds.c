@@ -27,7 +27,7 @@ const Poly *bound_only_value(Algebra *algebra, const Bound *box, const Poly *axi
 
 bool require_fact(Algebra *algebra, Polys *facts, const Poly *fact) {
     int64_t number;
-    if (!poly_is_uniform(fact) || (fact->estimate < 0 && !fact->is_guess))
+    if (!poly_is_uniform(fact) || (fact->estimate < 0 && (!fact->is_guess || poly_is_outgrown(fact))))
         return false;
     if (poly_is_number(fact, &number))
         return true;

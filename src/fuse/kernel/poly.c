@@ -274,6 +274,23 @@ bool poly_differ_by_number(Algebra *algebra, const Poly *a, const Poly *b, int64
     return poly_is_number(poly_subtract(algebra, a, b), difference);
 }
 
+bool poly_is_outgrown(const Poly *a) {
+    bool has_positive = false;
+    for (const Term *term = a->terms; term < a->terms + a->count; term++) {
+        if (term->coefficient < 0 || !degree(term))
+            continue;
+        bool is_part = false;
+        for (const Term *larger = a->terms; larger < term; larger++) {
+            Term rest = *larger;
+            is_part |= larger->coefficient < 0 && cancel_factors(&rest, term);
+        }
+        if (!is_part)
+            return false;
+        has_positive = true;
+    }
+    return has_positive;
+}
+
 bool poly_is_uniform(const Poly *a) {
     return a && !a->is_varying;
 }

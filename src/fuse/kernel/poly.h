@@ -75,6 +75,8 @@ const Poly *poly_first_symbol(Algebra *algebra, const Poly *a);
 bool poly_is_number(const Poly *a, int64_t *number);
 bool poly_equals(const Poly *a, int64_t number);
 bool poly_differ_by_number(Algebra *algebra, const Poly *a, const Poly *b, int64_t *difference);
+/* Whether each positive term with a factor is part of a larger negative one, as in nx - nx * ny, and there is one. */
+bool poly_is_outgrown(const Poly *a);
 bool poly_is_uniform(const Poly *a);
 bool poly_has_kind(const Poly *a, AtomKind kind);
 int64_t poly_constant_term(const Poly *a);

@@ -47,6 +47,7 @@ struct CType {
     const CType *target;   /* of a pointer, or an array's element */
     int64_t size_bytes, count;
     LIST(CField) *fields;
+    LIST(Span) private_labels; /* each "private:" or "protected:"; empty at the start of a class that has none there */
     bool is_unsigned, is_const, is_volatile, is_reference, has_base;
     bool is_union;       /* or has bit-fields: a field is then no variable of its own */
     bool has_destructor; /* that does something */

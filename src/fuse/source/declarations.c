@@ -118,11 +118,35 @@ static void inherit_effects(CType *whole, const CType *part) {
     whole->has_hidden_initializers |= (part->has_constructor || part->has_hidden_initializers) && holds_pointers(part);
 }
 
+static void find_private_labels(Importer *importer, CXCursor declaration, Cursors members, CType *type) {
+    Span class = import_span(importer, declaration);
+    bool is_at_start = true;
+    LIST_EACH (member, members) {
+        bool is_label = member->kind == CXCursor_CXXAccessSpecifier;
+        if (!class.file || !(is_label || member->kind == CXCursor_FieldDecl || member->kind == CXCursor_CXXMethod))
+            continue;
+        Span label = import_span(importer, *member);
+        if (!is_label && is_at_start) {
+            label.begin = class.begin;
+            while (label.begin < class.end && class.file->text.data[label.begin] != '{')
+                label.begin = skip_blanks(class.file, label.begin + 1);
+            label.end = ++label.begin;
+        }
+        if ((is_label || is_at_start) && libclang.getCXXAccessSpecifier(*member) != CX_CXXPublic &&
+            label.file == class.file && label.end < class.end)
+            LIST_PUSH(importer->arena, type->private_labels, label);
+        is_at_start = false;
+    }
+}
+
 static void note_members(Importer *importer, CXCursor declaration, CType *type) {
     Arena *arena = importer->arena;
     Cursors members = cursor_children(arena, declaration);
-    if (!members.count) /* as in an instance of a template */
-        members = cursor_children(arena, libclang.getSpecializedCursorTemplate(declaration));
+    if (!members.count) { /* as in an instance of a template */
+        declaration = libclang.getSpecializedCursorTemplate(declaration);
+        members = cursor_children(arena, declaration);
+    }
+    find_private_labels(importer, declaration, members, type);
     LIST_EACH (member, members) {
         bool is_base = member->kind == CXCursor_CXXBaseSpecifier;
         type->has_base |= is_base;

@@ -205,6 +205,38 @@ static void rows(int width, int height) {
     print_digest("rows", out, n);
 }
 
+template <class T>
+class Matrix {
+    T *data_;
+
+  public:
+    Matrix(T *data, int width, int height) : data_(data), width_(width), height_(height) {}
+    __device__ T &operator()(int x, int y) const { return data_[index(x, y)]; }
+    __device__ bool has(int x, int y) const { return x >= 0 && x < width_ && y >= 0 && y < height_; }
+
+  private:
+    __device__ int index(int x, int y) const { return y * width_ + x; }
+    int width_, height_;
+};
+
+template <class T>
+__global__ void difference(Matrix<T> out, const Matrix<T> in, int dx, int dy) {
+    const int x = THREAD, y = blockIdx.y;
+    if (out.has(x, y) && in.has(x + dx, y + dy))
+        out(x, y) = in(x + dx, y + dy) - in(x, y);
+}
+
+/* report: difference, difference_2 */
+static void private_fields(int width, int height) {
+    float *result = new_field(width * height, 1, 0, 1);
+    Matrix<float> image(new_field(width * height, 2, 0, 1), width, height), mixed(result, width, height);
+    Matrix<float> across(new_field(width * height, 3, 0, 1), width, height);
+    const dim3 grid((width + 63) / 64, height);
+    difference<<<grid, 64>>>(across, image, 1, 0);
+    difference<<<grid, 64>>>(mixed, across, 0, 1);
+    print_digest("private", result, width * height);
+}
+
 int main(int argc, char **argv) {
     int width = argc > 1 ? atoi(argv[1]) : 4096, height = argc > 2 ? atoi(argv[2]) : 4096, n = width * height;
     pitched(width, height);
@@ -216,4 +248,5 @@ int main(int argc, char **argv) {
     fields_in_one_allocation(n);
     folded_grid(n);
     rows(width, height);
+    private_fields(width, height);
 }
