@@ -15,7 +15,7 @@ class OnGpu(FuseTest):
 
     def test_patterns(self):
         for name, arguments in (("idioms", (700, 450)), ("kernel_patterns", (1300, 70)), ("kernel_hazards", (100000,)),
-                                ("host_hazards", (100000, 5))):
+                                ("host_hazards", (100000, 5)), ("device_only", (100000,))):
             with self.subTest(name):
                 self.check_patterns(name, [arguments])
 

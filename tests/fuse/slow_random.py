@@ -29,6 +29,7 @@ class OnOpenCl(FuseTest):
 
     def test_kernel_patterns(self):
         self.check_patterns("kernel_patterns", [(130, 70), (3, 1)])
+        self.check_patterns("device_only", [(1000,)])
 
     @unittest.skipUnless(shutil.which("oclgrind"), "needs Oclgrind")
     def test_no_races_and_no_access_out_of_bounds(self):

@@ -80,11 +80,11 @@ class Programs(FuseTest):
         self.run_program(BIN / "kff", "sub dir/one.cu", "-I./include")
         self.assertEqual((self.folder / "one.new.cu").read_bytes(), text)
 
-    def test_odd_names_stay_text(self):
+    def test_a_library_with_odd_names(self):
         self.write('a"b\\ &amp; <c>/two.h', "#define TWO 2\n")
         source = self.write('a"b\\ &amp; <c>/odd*.cu', '#include "two.h"\n'
                             "namespace größe { __global__ void über$(float *ä) { ä[threadIdx.x] *= TWO; } }\n"
-                            "__global__ void node(float *ä) { ä[threadIdx.x] += 1; }\n"
+                            "__device__ int lane() { return threadIdx.x; } __global__ void node(float *ä) { ä[lane()] += 1; }\n"
                             "void run(float *é) { größe::über$<<<1, 64>>>(é); node<<<1, 64>>>(é); }\n")
         self.assertIn("fused_1: über$, node", self.fuse(source, "--stages", "stages"))
         self.assertIn("a&quot;b\\ &amp;amp; &lt;c&gt;/odd*.cu", (self.folder / "stages" / "oeg.svg").read_text())

@@ -344,6 +344,8 @@ const Value *host_value(Machine *machine, const Node *node) {
     case NODE_THIS:
         return value_address(machine, machine->frame->self);
     case NODE_FUNCTION:
+    case NODE_BUILTIN: /* in a device function that missing code could call */
+    case NODE_FORMULA:
         return value_unknown(machine, false);
     case NODE_CAST:
         return convert(machine, node);

@@ -14,8 +14,8 @@ static bool uses_function(const Sources *sources, const char *prefix) {
 static bool is_call_to_missing_code(const Node *node, const void *unused) {
     (void)unused;
     const Function *callee = node->kind == NODE_CALL ? node->function : NULL;
-    return callee && callee->is_user && !callee->body && !callee->is_defaulted && !starts_with(callee->name, "cu") &&
-           !starts_with(callee->name, "__");
+    return callee && callee->is_user && !callee->body && !callee->is_defaulted && !callee->is_virtual &&
+           !starts_with(callee->name, "cu") && !starts_with(callee->name, "__");
 }
 
 static bool touches_device_memory(const Event *event) {

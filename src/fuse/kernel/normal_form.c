@@ -1,11 +1,17 @@
 /* Rewrites a copy of a function's body before it is evaluated, so that the analysis meets fewer forms. */
 #include "fuse/kernel/evaluate.h"
 
-/* In a fused kernel the array may no longer be read-only. */
-static void make_plain_load(Arena *arena, Node *call) {
-    Node *address = child(call, 0);
-    *call = node_is(address, NODE_UNARY, "&") ? *child(address, 0)
-                                              : *node_of(arena, NODE_UNARY, "*", call->type, address, NULL);
+/* __ldg(p) becomes *p, and __stcs(p, v) becomes *p = v: the hints to the cache may not suit a fused kernel. */
+static void drop_cache_hint(Arena *arena, Node *call) {
+    static const char *hinted[] = {"__ldg", "__ldca", "__ldcg", "__ldcs", "__ldlu", "__stcg", "__stcs", "__stwb"};
+    if (!call->function || call->function->is_user ||
+        !strings_contain((Strings){hinted, COUNT(hinted)}, call->function->name))
+        return;
+    Node *address = child(call, 0), *value = child(call, 1);
+    Node *object = node_is(address, NODE_UNARY, "&")
+                       ? child(address, 0)
+                       : node_of(arena, NODE_UNARY, "*", address->type->target, address, NULL);
+    *call = value ? *node_of(arena, NODE_ASSIGN, "=", object->type, object, value) : *object;
 }
 
 static bool declares_something_for(const Node *node, const void *user) {
@@ -69,8 +75,8 @@ static void move_start_to_head(Arena *arena, const Node *block, size_t position)
 static void normalize(Arena *arena, Node *node) {
     if (!node)
         return;
-    if (node->kind == NODE_CALL && node->function && equal(node->function->name, "__ldg") && !node->function->is_user)
-        make_plain_load(arena, node);
+    if (node->kind == NODE_CALL)
+        drop_cache_hint(arena, node);
     if (node->kind == NODE_LOOP)
         move_step_to_head(node);
     for (size_t i = 0; i < node->children.count; i++) {

@@ -7,6 +7,8 @@
 
 #include "fuse/kernel/draft.h"
 
+enum { MOST_STATEMENTS = 64 }; /* that store */
+
 void position_of(Algebra *algebra, const Access *access, const Poly **position) {
     const Poly *subscripts[MOST_DIMENSIONS];
     find_subscripts(algebra, access->array, access->box, access->index, subscripts);
@@ -93,7 +95,9 @@ static bool is_valid_split(const Draft *draft, Parts parts) {
 Parts split_draft(Arena *arena, const Draft *draft, size_t most_parts) {
     Statements all = {0};
     Parts parts = {0};
-    if (find_store_statements(arena, draft->body, &all) && !draft->summary.block_bound.code && all.count <= 64) {
+    /* Parts would each repeat its texture reads, whose cost is not known. */
+    bool may_split = !draft->summary.block_bound.code && !draft->summary.texture_read.file;
+    if (find_store_statements(arena, draft->body, &all) && may_split && all.count <= MOST_STATEMENTS) {
         LIST_EACH (statement, all) {
             Part part = {0};
             LIST_PUSH(arena, part.statements, *statement);

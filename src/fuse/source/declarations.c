@@ -328,7 +328,8 @@ Variable *import_variable(Importer *importer, CXCursor declaration) {
     if (declaration.kind == CXCursor_VarDecl && libclang.Cursor_hasVarDeclGlobalStorage(declaration) && !is_shared &&
         !is_constant_of_device_function(importer, declaration))
         return import_global(importer, declaration);
-    if (is_shared && !is_in_function(declaration) && libclang.getCursorLinkage(declaration) != CXLinkage_NoLinkage)
+    if (is_shared && !is_in_function(libclang.getCursorLexicalParent(declaration)) &&
+        libclang.getCursorLinkage(declaration) != CXLinkage_NoLinkage)
         return import_global(importer, declaration);
     Variable *variable = new_variable(importer, declaration);
     variable->space = is_shared ? SPACE_SHARED : SPACE_LOCAL;

@@ -23,7 +23,8 @@
     X(getTypeDeclaration) X(getPointeeType) X(getArrayElementType) X(getArraySize) X(isConstQualifiedType) \
     X(isVolatileQualifiedType)  X(Type_getSizeOf) X(Type_visitFields) \
     X(Cursor_getNumTemplateArguments) X(Cursor_getTemplateArgumentKind) X(Cursor_getTemplateArgumentType) \
-    X(Cursor_getTemplateArgumentValue) X(isTranslationUnit) X(Cursor_isBitField) X(getCXXAccessSpecifier) X(CXXMethod_isConst)
+    X(Cursor_getTemplateArgumentValue) X(isTranslationUnit) X(Cursor_isBitField) X(getCXXAccessSpecifier) \
+    X(getCursorLexicalParent) X(CXXMethod_isConst)
 /* clang-format on */
 
 typedef struct {

@@ -48,6 +48,9 @@ static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
 
 static void explain_lone_launch(Fusion *fusion, const Region *region) {
     const Launch *launch = region->launches.items[0];
+    LIST_EACH (refusal, fusion->application.refusals)
+        if (contains_free_word(refusal->subject, launch->name))
+            return;
     const char *reason =
         fusion->alternatives.items[region->number - 1]->steps > 1
             ? "no launch joins it in its loop, and two steps as one are not safe or not projected to pay"
