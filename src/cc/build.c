@@ -132,14 +132,14 @@ static void warn_of_untranslatable(Build *build, const char *path, const PtxModu
                                                   name_demangle(arena, obstacle->kernel).name, obstacle->message));
 }
 
-/* A static variable's linker name has an L after its namespaces. */
+/* Clang exports the static variables that the host uses. Their linker names have an L after their namespaces. */
 static bool is_private_name(const char *symbol) {
     if (!starts_with(symbol, "_Z"))
         return false;
     char *at = (char *)symbol + strlen(starts_with(symbol, "_ZN") ? "_ZN" : "_Z");
     for (size_t length; (length = strtoul(at, &at, 10)) && length < strlen(at);)
         at += length;
-    return *at == 'L' || strstr(symbol, "_GLOBAL__N");
+    return *at == 'L' || *at == 'Z' || strstr(symbol, "_GLOBAL__N");
 }
 
 /* Host code knows a device variable by a stand-in, which clang hides from other files. */
@@ -149,7 +149,7 @@ static bool export_variables(Build *build, const PtxModule *module, const char *
     STRINGS_ADD(arena, &argv, "objcopy", path_absolute(arena, object));
     size_t fixed_count = argv.count;
     LIST_EACH (each, module->variables)
-        if (variable_has_storage(*each) && !(*each)->is_weak && !is_private_name((*each)->name))
+        if (variable_has_storage(*each) && (*each)->is_exported && !is_private_name((*each)->name))
             STRINGS_ADD(arena, &argv, "--globalize-symbol", (*each)->name);
     return argv.count == fixed_count ||
            run_tool(build, argv, arena_format(arena, "cannot write %s", object), NULL, err);

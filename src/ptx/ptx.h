@@ -109,7 +109,8 @@ struct PtxVariable {
     PtxSpace space;
     PtxType type;                   /* of an element; PTX_U64 for a texture, sampler or surface reference */
     uint64_t size_bytes, alignment; /* the size is 0 for an array of unknown length, such as dynamic shared memory */
-    bool is_array, is_extern, is_weak, is_managed;
+    bool is_array, is_extern, is_managed;
+    bool is_exported;         /* defined here for other files, and not weak */
     const PtxFunction *owner; /* NULL at the module's level */
     unsigned index;           /* among the owner's `variables`, or the module's */
     Bytes initial;            /* zeros follow it */

@@ -81,10 +81,13 @@ kernel.o: kernel.cu
             static __device__ int own = 5;
             static __global__ void run() { printf("b %d\\n", counter += own++); }
             void other() { run<<<1, 1>>>(); }""")
-        self.write("c.cu", "__device__ int twice(int x) { return 2 * x; }")
-        self.assertEqual(self.cocl("-dc", "a.cu", "b.cu", "c.cu").stderr, "")
+        for name, function in ("c.cu", "twice"), ("d.cu", "unused"):
+            self.write(name, """
+                static __host__ __device__ int factor(int x) { static const int table[] = {2, 2, 7}; return table[x % 3]; }
+                __host__ __device__ int NAME(int x) { return factor(x) * x; }""".replace("NAME", function))
+        self.assertEqual(self.cocl("-dc", "a.cu", "b.cu", "c.cu", "d.cu").stderr, "")
         self.cocl("-dlink", "a.o", "b.o", "-o", "link.o")
-        self.cocl("a.o", "b.o", "c.o", "link.o")
+        self.cocl("a.o", "b.o", "c.o", "d.o", "link.o")
         self.assertEqual(self.output(), "b 9\na 22\n")
 
     def test_what_nvcc_lets_pass(self):
