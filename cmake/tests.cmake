@@ -3,6 +3,12 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(LATHE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED) # the distribution's, which has its NumPy
 
+# All but gpu_* see PoCL alone. Some run kernels that fault or never end, which a GPU that others use must be spared.
+find_file(LATHE_TEST_POCL pocl.icd PATHS /etc/OpenCL/vendors)
+if(LATHE_TEST_POCL)
+    configure_file(${LATHE_TEST_POCL} test-drivers/pocl.icd COPYONLY)
+endif()
+
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests
      tests/*/test_*.c tests/*/test_*.py tests/*/slow_*.py tests/*/gpu_*.py)
 foreach(file ${test_files})
@@ -25,6 +31,10 @@ foreach(file ${test_files})
         # Drivers keep memory until the process ends, and users' programs load Lathe's libraries after their own.
         set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
                      ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:handle_segv=0:allocator_may_return_null=1:protect_shadow_gap=0)
+    endif()
+    if(NOT file MATCHES "/gpu_")
+        set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
+                     CUDA_VISIBLE_DEVICES= OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/test-drivers/)
     endif()
     if(file MATCHES "/slow_")
         set_tests_properties(${name} PROPERTIES LABELS slow TIMEOUT 3600)

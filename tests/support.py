@@ -19,7 +19,7 @@ os.environ.setdefault("LATHE_PYTHON", sys.executable)
 
 
 def has_cuda_gpu():
-    return Path("/dev/nvidiactl").exists()
+    return Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
 
 
 def sanitizer_first():
