@@ -44,7 +44,8 @@ static Symbolic call_library(Evaluator *evaluator, Node *node) {
     for (size_t i = 0; i < node->children.count; i++) {
         Node *argument = child(node, i);
         const CType *type = parameter_type(node, i);
-        bool is_lent = i < first || (type && type->is_reference && !type->is_const);
+        bool is_lent = i < first ? !function->owner->is_const || holds_pointers(argument->type)
+                                 : (type && type->is_reference && !type->is_const);
         Symbolic value = is_lent ? (Symbolic){.target = locate(evaluator, argument), .depth = ALWAYS_CHANGING}
                                  : evaluate_node(evaluator, argument);
         values[i > 0] = value;
