@@ -19,6 +19,9 @@ PTX = ".version 7.0\n.target sm_70\n.address_size 64\n"
 SUITE = "lathe: 1\nsuite: s\ndimensions: [n]\ncase: {source: k.cl, block: 1, grid: 1, args: {y: 'zeros:n'}}\n"
 ENDLESS = object()
 
+if IS_SANITIZED:  # its shadow memory is past any cap of the kernel's, so it keeps one itself
+    os.environ["ASAN_OPTIONS"] += f":max_allocation_size_mb={MOST_BYTES >> 20}"
+
 
 def lines(pattern, count, separator="\n"):
     return separator.join(pattern.format(i=i, next=i + 1) for i in range(count))
@@ -87,7 +90,7 @@ REFUSED = [
 
 def limit_resources():
     resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS * (10 if IS_SANITIZED else 1),) * 2)
-    if not IS_SANITIZED:  # its shadow memory is past any cap
+    if not IS_SANITIZED:
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
 
 
