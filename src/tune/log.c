@@ -131,14 +131,23 @@ static void close_log(void *log) {
     close(((TuneLog *)log)->descriptor);
 }
 
-/* Writes the first line of an empty log, and checks that of any other. */
+/* Whether the log is empty, or was cut short within this line. */
+static bool holds_only_start_of(TuneLog *log, const json_t *record) {
+    const char *line = json_compact(log->arena, record);
+    Bytes held;
+    Error ignored; /* such as a file that is longer */
+    return file_read(log->arena, log->own.path, strlen(line), &held, &ignored) &&
+           memcmp(held.data, line, held.size_bytes) == 0;
+}
+
+/* Writes the first line of a new log, and checks that of any other. */
 static bool start_file(TuneLog *log, Error *err) {
     const char *path = log->own.path;
     struct stat status;
     if (fstat(log->descriptor, &status) || !S_ISREG(status.st_mode))
         return fail(err, STATUS_BAD_INPUT, "the log %s must be an ordinary file", path);
-    if (!status.st_size &&
-        !append_new(log, json_pack("{sisO}", FORMAT_KEY, TUNE_LOG_FORMAT, "case", log->identity), err))
+    json_t *first = json_keep(log->arena, json_pack("{sisO}", FORMAT_KEY, TUNE_LOG_FORMAT, "case", log->identity));
+    if (holds_only_start_of(log, first) && !ftruncate(log->descriptor, 0) && !append(log, first, err))
         return false;
     json_t *header = json_keep(log->arena, json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL));
     return check_header(log, path, header, err);

@@ -2,7 +2,7 @@
 
 After each fault no process is left and every file is whole; the same command, on the same cache, then succeeds and
 leaves exactly what an undisturbed run does. $FAULT_STEPS says how many steps of each command are tried, with each fault
-in turn; "all" tries every fault at every step, which takes about half an hour.
+in turn; "all" tries every fault at every step.
 """
 
 import json
@@ -71,6 +71,10 @@ class Faults(LatheTest):
     def files(self):
         return {str(path.relative_to(self.folder)): path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 
+    def scratch_files(self):
+        """But for those of the compiler in NVIDIA's OpenCL driver."""
+        return [path for path in (self.disk / "tmp").iterdir() if not path.match("dep-*.d")]
+
     def run_with(self, argv, fault, step):
         counter = self.outside / "counter"
         counter.write_bytes(bytes(8))
@@ -82,24 +86,24 @@ class Faults(LatheTest):
         return done, int.from_bytes(counter.read_bytes(), "little")
 
     def assert_whole(self, clean, may_have_drafts=False):
-        """A draft is hidden, or is a whole file that was about to replace another."""
+        """A draft is hidden, or is a whole file that was about to replace another. A second capture lies beside the first."""
         for name, data in self.files().items():
-            if may_have_drafts and (name.endswith(".part") or "/.partial" in name):
+            if may_have_drafts and (name.endswith(".part") or "/.lathe-partial-" in name):
                 continue
-            is_whole = IS_WHOLE.get(Path(name).suffix, lambda data: data == clean.get(name))
+            is_whole = IS_WHOLE.get(Path(name).suffix, lambda data: data == clean.get(name.replace("scale-2/", "scale/")))
             self.assertTrue(is_whole(data), f"{name} is not whole")
 
     def assert_recovers(self, argv, clean):
         self.run_program(*argv, env=self.settings)
         self.assert_whole(clean, may_have_drafts=True)
         self.assertLessEqual(set(clean), set(self.files()))
-        self.assertEqual(list((self.disk / "tmp").iterdir()), [])
+        self.assertEqual(self.scratch_files(), [])
 
     def withstands(self, program, words):
         argv = [BIN / program, *words.split()]
         self.start_afresh()
         done, step_count = self.run_with(argv, "kill", 0)
-        self.assertEqual((done.returncode, list((self.disk / "tmp").iterdir())), (0, []), done.stderr)
+        self.assertEqual((done.returncode, self.scratch_files()), (0, []), done.stderr)
         clean = self.files()
         if STEPS == "all":
             trials = [(fault, step) for step in range(1, step_count + 1) for fault in FAULTS]
@@ -114,14 +118,14 @@ class Faults(LatheTest):
                 if fault == "full":
                     self.assert_said_why(done, clean)
                 if fault != "kill":
-                    self.assertEqual(list((self.disk / "tmp").iterdir()), [])
+                    self.assertEqual(self.scratch_files(), [])
                 self.assert_recovers(argv, clean)
         return argv, clean
 
     def assert_said_why(self, done, clean):
         if done.returncode != 0 or not set(clean) <= set(self.files()):
             self.assertIn(done.returncode, (0, 2, 3), done.stderr)
-            self.assertIn("No space left", done.stderr)
+            self.assertRegex(done.stderr, "No space left|the driver's compiler crashed")
 
     def test_run_opencl_with_a_python_reference(self):
         self.withstands("lathe", "run scale.yaml -n1 --reference twice.py --output y=out/y.npy --json r.json")

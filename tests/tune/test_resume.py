@@ -82,6 +82,10 @@ class Resuming(TuneTest):
             self.assertIn(message, self.lathe("tune", "add.yaml", *FEW, *args, "--fresh", code=2).stderr)
             self.assertEqual(self.log.read_text(), content)
 
+    def test_a_log_torn_in_its_first_line_starts_again(self):
+        self.log.write_text('{"lathe-tune-log":1,"ca')
+        self.assertEqual(len(self.tune(*FEW)["results"]), len(logged(self.log)))
+
     def test_the_first_format_still_opens(self):
         device = self.lathe_json("run", "add.yaml", "-n", 1)["device"]
         records = [json.loads(line) for line in (ROOT / "tests/formats/tune-log-1.jsonl").read_text().splitlines()]
