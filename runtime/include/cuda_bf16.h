@@ -18,7 +18,11 @@ struct __lathe_bfloat16_format : __lathe_narrow_format<8, 7> {
 #define __LATHE_NARROW bfloat16
 #define __LATHE_ONE __nv_bfloat16
 #define __LATHE_TWO __nv_bfloat162
+#define __LATHE_OTHER __half
 #include "lathe/narrow_float.h"
+
+__LATHE_BOTH __half::__half(const __nv_bfloat16 &value) : __half((float)value) {}
+__LATHE_BOTH __nv_bfloat16::__nv_bfloat16(const __half &value) : __nv_bfloat16((float)value) {}
 
 typedef __nv_bfloat16 nv_bfloat16;
 typedef __nv_bfloat162 nv_bfloat162;

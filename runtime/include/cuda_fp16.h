@@ -33,6 +33,7 @@ struct __lathe_half_format : __lathe_narrow_format<5, 10> {
 #define __LATHE_NARROW half
 #define __LATHE_ONE __half
 #define __LATHE_TWO __half2
+#define __LATHE_OTHER __nv_bfloat16
 #include "lathe/narrow_float.h"
 
 typedef __half half, __nv_half, nv_half;

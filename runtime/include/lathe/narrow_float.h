@@ -1,6 +1,7 @@
 /* A 16-bit floating-point type, its pair, and their functions. This is included once for half and once for bfloat16,
- * with __LATHE_NARROW as the word in the functions' names and __LATHE_ONE and __LATHE_TWO as the types. Arithmetic is
- * done in float, which is wide enough that rounding its result again gives the correctly rounded one. */
+ * with __LATHE_NARROW as the word in the functions' names and __LATHE_ONE and __LATHE_TWO as the types, and
+ * __LATHE_OTHER as the other 16-bit type. Arithmetic is done in float, which is wide enough that rounding its result
+ * again gives the correctly rounded one. */
 
 #ifndef __LATHE_JOIN
 #define __LATHE_JOIN(a, b, c) __LATHE_JOIN_EXPANDED(a, b, c)
@@ -27,6 +28,8 @@ struct __align__(4) __LATHE_RAW(__LATHE_TWO) {
         return __lathe_whole<T>(__LATHE_WIDEN(*this), __lathe_rz);                                                     \
     }
 
+struct __LATHE_OTHER;
+
 struct __LATHE_ONE {
     unsigned short __x;
 
@@ -34,9 +37,13 @@ struct __LATHE_ONE {
     __host__ __device__ constexpr __LATHE_ONE(const __LATHE_RAW(__LATHE_ONE) & raw) : __x(raw.x) {}
     __LATHE_BOTH __LATHE_ONE(float value) : __x(__LATHE_FORMAT::nearest(value)) {}
     __LATHE_BOTH __LATHE_ONE(double value) : __x(__LATHE_FORMAT::round(value, __lathe_rn)) {}
+    explicit __LATHE_BOTH __LATHE_ONE(const __LATHE_OTHER &value);
     __LATHE_BOTH operator __LATHE_RAW(__LATHE_ONE)() const { return {__x}; }
     __LATHE_BOTH operator float() const { return __LATHE_WIDEN(*this); }
     __LATHE_BOTH operator bool() const { return __x & 0x7FFF; }
+    __LATHE_INTEGER_CONVERSION(char)
+    __LATHE_INTEGER_CONVERSION(signed char)
+    __LATHE_INTEGER_CONVERSION(unsigned char)
     __LATHE_INTEGER_CONVERSION(short)
     __LATHE_INTEGER_CONVERSION(unsigned short)
     __LATHE_INTEGER_CONVERSION(int)
@@ -237,3 +244,4 @@ __LATHE_NARROW_ATOMIC(__LATHE_TWO, unsigned)
 #undef __LATHE_NARROW
 #undef __LATHE_ONE
 #undef __LATHE_TWO
+#undef __LATHE_OTHER

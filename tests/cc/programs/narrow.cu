@@ -20,6 +20,7 @@
     X(__nv_bfloat16(one) - __nv_bfloat16(3.0F), 0xC000) X(__half2short_rz(__half(2.75F * one)), 2) \
     X(__half2short_rz(__half(60000 * one)), 0x7FFF) \
     X(__nv_fp8x2_e4m3(make_float2(17 * one, -1000)), 0xFE58) X(__nv_fp8x2_e5m2(make_float2(one, 2e-5F)), 0x013C) \
+    X(__half(__nv_bfloat16(3 * one)), 0x4200) X(__nv_bfloat16(__half(3 * one)), 0x4040) \
     X(__half(__nv_fp8_e4m3(0.002F * one)), 0x1800) X(__half(__nv_fp8_e5m2(__half(11 * one))), 0x4A00)
 /* clang-format on */
 
