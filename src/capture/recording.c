@@ -210,7 +210,6 @@ static const char *folder_name(Recording *recording) {
                           : arena_format(&recording->arena, "%s.%" PRIu64, *name ? name : "kernel", recording->launch);
 }
 
-/* Making the folder claims its name, and a rename may then replace it, since it is empty. */
 static bool publish(Recording *recording) {
     Arena *arena = &recording->arena;
     const char *wanted = path_join(arena, ledger_shared()->settings.directory, folder_name(recording)), *path = wanted;
@@ -222,13 +221,12 @@ static bool publish(Recording *recording) {
     if (!file_write_text(path_join(arena, recording->directory, "case.yaml"), document_format(arena, settings),
                          &recording->err))
         return false;
-    for (unsigned number = 2; mkdir(path, 0777); number++) {
-        if (errno != EEXIST)
+    /* The rename also claims the name, as it replaces no folder that holds anything. */
+    for (unsigned number = 2; rename(recording->directory, path); number++) {
+        if (errno != EEXIST && errno != ENOTEMPTY && errno != ENOTDIR)
             return fail_errno(&recording->err, "cannot make %s", path);
         path = arena_format(arena, "%s-%u", wanted, number);
     }
-    if (rename(recording->directory, path))
-        return fail_errno(&recording->err, "cannot make %s", path);
     ledger_note(NOTE_CAPTURED, "%s/%.2000s", path_name(path), recording->name);
     return true;
 }
