@@ -136,9 +136,8 @@ static const char *add_sampling(Text *value, const CuSampling *sampling, const T
         return "sRGB values";
     bool reads_fractions = !scalar_is_float(texels->element) && scalars[texels->element].size_bytes < 4 &&
                            !(sampling->flags & READ_AS_INTEGER);
-    text_format(value, "%s%s%s%s%s", edge < 0 ? "" : ":", edge < 0 ? "" : edges[edge],
-                sampling->filter && !is_fetched ? ":linear" : "", has_unit_coordinates ? ":unit-coordinates" : "",
-                reads_fractions ? ":normalized" : "");
+    text_format(value, ":%s%s%s%s", edge < 0 ? "fetch" : edges[edge], sampling->filter && !is_fetched ? ":linear" : "",
+                has_unit_coordinates ? ":unit-coordinates" : "", reads_fractions ? ":normalized" : "");
     return NULL;
 }
 

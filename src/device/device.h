@@ -82,6 +82,7 @@ typedef struct {
     bool normalized_values;  /* integers read as fractions */
     bool linear_filter, normalized_coordinates;
     bool is_sampled; /* a 1-D CUDA texture is for tex1D, not for tex1Dfetch */
+    bool is_fetched; /* the case itself says that it is for tex1Dfetch */
     EdgeMode edge;
     uint32_t box[5], swizzle_bytes; /* tensor maps */
 } ViewShape;

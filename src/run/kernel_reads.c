@@ -79,10 +79,11 @@ static bool fit_line(Job *job, const Link *link, unsigned reads, Error *err) {
     ViewShape *view = link->view_shape;
     const char *name = link->buffer->name;
     if (reads & IS_UNKNOWN || (reads & FETCHES && reads & SAMPLES_1D)) {
-        if (!view->is_sampled)
-            job_finding(
-                job, SEVERITY_WARNING, "texture", name,
-                "the texture of '%s' is made for tex1Dfetch, and tex1D would read zeros; for that, add :nearest", name);
+        if (!view->is_sampled && !view->is_fetched)
+            job_finding(job, SEVERITY_WARNING, "texture", name,
+                        "the texture of '%s' is made for tex1Dfetch, and tex1D would read zeros; add :fetch or, for "
+                        "tex1D, :nearest",
+                        name);
         return true;
     }
     view->is_sampled = reads & SAMPLES_1D;

@@ -47,8 +47,9 @@ static bool read_box(Names *names, const char *text, ViewShape *view, unsigned *
 }
 
 static bool read_option(Names *names, const char *option, ViewShape *view, unsigned *box_rank, Error *err) {
-    Strings known = split(
-        names->arena, "clamp border wrap mirror linear nearest normalized unit-coordinates channels= swizzle=", ' ');
+    Strings known =
+        split(names->arena,
+              "clamp border wrap mirror linear nearest fetch normalized unit-coordinates channels= swizzle=", ' ');
     bool is_channels = starts_with(option, "channels=");
     uint64_t number;
     if (option[0] == '[' && view->kind == VIEW_TENSOR_MAP)
@@ -61,12 +62,16 @@ static bool read_option(Names *names, const char *option, ViewShape *view, unsig
     }
     for (EdgeMode edge = EDGE_CLAMP; edge <= EDGE_MIRROR; edge++)
         view->edge = equal(option, known.items[edge]) ? edge : view->edge;
-    view->is_sampled |= !equal(option, "normalized");
+    view->is_fetched |= equal(option, "fetch");
+    view->is_sampled |= !equal(option, "normalized") && !equal(option, "fetch");
     view->linear_filter |= equal(option, "linear");
     view->normalized_values |= equal(option, "normalized");
     view->normalized_coordinates |= equal(option, "unit-coordinates");
-    return strings_contain(known, option) ||
-           fail(err, STATUS_BAD_INPUT, "unknown option '%s'%s", option, suggestion(names->arena, option, known));
+    if (!strings_contain(known, option))
+        return fail(err, STATUS_BAD_INPUT, "unknown option '%s'%s", option, suggestion(names->arena, option, known));
+    return !(view->is_fetched && view->is_sampled) ||
+           fail(err, STATUS_BAD_INPUT,
+                "`fetch` reads by index, so it takes no filter, address mode or unit coordinates");
 }
 
 /* Whether the buffer's shape has one axis more than the view, for the channels. */

@@ -42,6 +42,8 @@ class Launches(LatheTest):
             with self.subTest(kernel):
                 self.assertEqual(printed(self.lathe_json(*flags, "-k", kernel, "-a", values), "y"), expected)
         self.assertIn("would read zeros", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x,u=texture:@x").stderr)
+        self.assertNotIn("would read zeros", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x:nearest,u=texture:@x:fetch").stderr)
+        self.assertIn("reads by index", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x:fetch:wrap,u=texture:@x", code=2).stderr)
         self.assertIn("takes neither", self.lathe(*flags, "-k", "fetch", "-a", "t=texture:@x:linear", code=2).stderr)
         self.assertIn("reads tex2D", self.lathe(*flags, "-k", "plane", "-a", "t=iota<f32>:6", code=2).stderr)
 
