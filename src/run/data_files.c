@@ -61,18 +61,48 @@ static void hold(Buffer *buffer, const char *bytes, size_t size_bytes) {
     hash_add(&buffer->key, bytes, size_bytes);
 }
 
-bool describe_npy_bytes(Arena *arena, Bytes npy, bool any_type, Buffer *buffer, Error *err) {
-    NpyHeader header;
-    if (!npy_parse(arena, npy, npy.size_bytes, &header, err) || !describe_header(arena, &header, any_type, buffer, err))
+/* In C order, and little-endian. */
+static const char *normal_items(Arena *arena, const NpyHeader *header, Bytes npy) {
+    const char *items = npy.data + header->data_offset;
+    if (!header->is_fortran_order && !header->is_big_endian)
+        return items;
+    char *normal = arena_alloc(arena, header->count * header->item_bytes);
+    npy_normalize(header, items, normal);
+    return normal;
+}
+
+static bool describe_items(Arena *arena, const NpyHeader *header, const char *items, bool any_type, Buffer *buffer,
+                           Error *err) {
+    if (!describe_header(arena, header, any_type, buffer, err))
         return false;
-    const char *items = npy.data + header.data_offset;
-    if (header.is_fortran_order || header.is_big_endian) {
-        char *normal = arena_alloc(arena, buffer_bytes(buffer));
-        npy_normalize(&header, items, normal);
-        items = normal;
-    }
     hold(buffer, items, buffer_bytes(buffer));
     return true;
+}
+
+bool describe_npy_bytes(Arena *arena, Bytes npy, bool any_type, Buffer *buffer, Error *err) {
+    NpyHeader header;
+    return npy_parse(arena, npy, npy.size_bytes, &header, err) &&
+           describe_items(arena, &header, normal_items(arena, &header, npy), any_type, buffer, err);
+}
+
+bool describe_converted_npy(Arena *arena, Bytes npy, Buffer *buffer, Error *err) {
+    const Layout *layout = &buffer->layout;
+    NpyHeader header;
+    if (!npy_parse(arena, npy, npy.size_bytes, &header, err))
+        return false;
+    const char *items = normal_items(arena, &header, npy);
+    if (!header.has_scalar || !layout->is_uniform || layout->is_untyped || holds_type(&header, layout))
+        return describe_items(arena, &header, items, false, buffer, err);
+    Scalar wanted = layout->leaves.items[0].scalar;
+    size_t wanted_bytes = scalars[wanted].size_bytes;
+    char *converted = arena_alloc(arena, header.count * wanted_bytes);
+    for (uint64_t i = 0; i < header.count; i++)
+        if (!scalar_store(wanted, scalar_load(header.scalar, items + i * header.item_bytes),
+                          converted + i * wanted_bytes, err))
+            return error_context(err, "value %" PRIu64 " of the array", i);
+    header.scalar = wanted;
+    header.item_bytes = wanted_bytes;
+    return describe_items(arena, &header, converted, false, buffer, err);
 }
 
 static bool describe_held(Arena *arena, const char *path, bool any_type, Buffer *buffer, Error *err) {

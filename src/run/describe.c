@@ -214,7 +214,8 @@ static bool describe_value(Names *names, const Entry *entry, const Value *value,
     case FORM_PYTHON:
         return python_make(names, case_input_path(names->arena, names->subject, entry->place, value->target),
                            value->function, &npy, err) &&
-               describe_npy_bytes(names->arena, npy, any_type || layout_is_real(&buffer->layout), buffer, err);
+               (any_type ? describe_npy_bytes(names->arena, npy, true, buffer, err)
+                         : describe_converted_npy(names->arena, npy, buffer, err));
     case FORM_LIST:
         return describe_list(names, value->parts, buffer, err);
     case FORM_BYTES:

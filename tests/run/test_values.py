@@ -52,6 +52,15 @@ class Values(LatheTest):
         self.assertEqual([got[name].tolist() for name in "fdi"], [matrix.tolist(), [0, 1, 2], [0, 1, 2, 3, 4]])
         self.assertEqual(got["v"].tolist(), [[0, 1, 2, 3], [4, 5, 6, 7]])
 
+    def test_what_python_makes_gets_the_parameters_type(self):
+        self.write("make.py", "import numpy as np\ndef halves(n): return np.arange(n) / 2\ndef whole(n): return 200 * np.arange(n)\n")
+        result = self.lathe_json("run", PLAIN, "-k", "add", "-a", "n=3,x=make.py:halves,y=make.py:whole", "-b4", "-on", "-n1", "--print", "z")
+        self.assertEqual(printed(result, "z"), [0, 200.5, 401])
+        got = self.keep("--let", "n=3", i="make.py:whole")["i"]
+        self.assertEqual((got.dtype, got.tolist()), (np.int32, [0, 200, 400]))
+        done = self.lathe("run", PLAIN, "-k", "keep", "-b1", "-g1", "--let", "n=3", "-a", "f=null,d=null,i=null,v=null,b=make.py:whole", code=2)
+        self.assertIn("value 2 of the array: 400 does not fit unsigned char", done.stderr)
+
     def test_scalars_and_structs(self):
         result = self.lathe_json("run", PLAIN, "-k", "scalars", "-b1", "-g1", "-n1", "--print", "out", "-a", "byte=7,wide=-0x100000000",
                                  "-a", "2=0xffffffffffffffff,pair={1,2.5},settings={1,0.25,[0,0,0]},settings.steps[2]=-9,out=out:7")
