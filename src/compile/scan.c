@@ -27,7 +27,9 @@ static void consider(Scanner *scanner, const char *path) {
     struct stat status;
     if (stat(path, &status) || !S_ISREG(status.st_mode))
         return;
-    path = path_absolute(scanner->arena, path);
+    /* A link keeps its own name, since a compiler seeks what it includes beside the link. */
+    path =
+        path_join(scanner->arena, path_absolute(scanner->arena, path_directory(scanner->arena, path)), path_name(path));
     if (map_get(&scanner->seen, path))
         return;
     map_put(scanner->arena, &scanner->seen, path, scanner);
@@ -156,8 +158,13 @@ bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan,
         if (was_read) {
             hash_add_string(&scan->hash, path);
             hash_add(&scan->hash, text.data, text.size_bytes);
-            if (request->language != LANGUAGE_CUBIN && request->language != LANGUAGE_PTX)
-                scan_text(&scanner, text.data, path_directory(arena, path));
+            bool has_includes = request->language != LANGUAGE_CUBIN && request->language != LANGUAGE_PTX;
+            const char *folder = path_directory(arena, path),
+                       *real_folder = path_directory(arena, path_absolute(arena, path));
+            if (has_includes)
+                scan_text(&scanner, text.data, folder);
+            if (has_includes && i == 0 && !same_file(folder, real_folder)) /* compilers are given its real path */
+                scan_text(&scanner, text.data, real_folder);
             note_mentions(&scanner, text.data);
         }
         arena_free(&scratch);

@@ -71,6 +71,15 @@ class EveryNameChecks(CudaChecks):
             report = self.inspect(*flags)
             self.assertEqual((report["kernels"][0]["parameters"][0]["scalar"], report["cached"]), (scalar, cached))
 
+    def test_a_changed_header_is_seen_through_links(self):
+        self.write("project/k.cu", '#include "linked.h"\n__global__ void k(T x) {}')
+        self.write("elsewhere/real.h", '#include "type.h"\n')
+        (self.folder / "project/linked.h").symlink_to("../elsewhere/real.h")
+        (self.folder / "k.cu").symlink_to("project/k.cu")
+        for spelling, scalar in ("int", "i32"), ("float", "f32"):
+            self.write("project/type.h", f"typedef {spelling} T;\n")
+            self.assertEqual(self.inspect("k.cu")["kernels"][0]["parameters"][0]["scalar"], scalar)
+
     def test_an_error_has_the_users_line(self):
         self.write("first.h", "\n" * 10)
         self.write("bad.cu", "__global__ void k(int *x) {\n    *x = absent;\n}\n")
