@@ -66,6 +66,13 @@ bool is_identifier(const char *text) {
     return !*text;
 }
 
+const char *find_word(const char *text, const char *name) {
+    for (const char *at = text; at && (at = strstr(at, name)); at++)
+        if ((at == text || (!is_name_character(at[-1]) && at[-1] != '.')) && !is_name_character(at[strlen(name)]))
+            return at;
+    return NULL;
+}
+
 bool has_shell_characters(const char *text) {
     return strpbrk(text, "\"$`\\") != NULL;
 }

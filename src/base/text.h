@@ -25,6 +25,8 @@ bool equal(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool is_identifier(const char *text);
+/* The first place where the name stands as a whole word and is no member, or NULL. The text may be NULL. */
+const char *find_word(const char *text, const char *name);
 bool has_shell_characters(const char *text); /* any that a shell acts on even between double quotes */
 size_t character_count(const char *text);    /* of UTF-8 */
 char *trimmed(Arena *arena, const char *text, size_t length);

@@ -9,16 +9,12 @@
 enum { REPORT_FORMAT = 1 };
 
 typedef struct {
-    const char *key, *name, *value; /* `name` is NULL for a key that is no mapping */
-} CaseOverride;
-
-typedef struct {
     const Suite *suite;
     KernelList kernels;
     bool kernels_are_named;
-    DataSets data; /* the first is timed */
-    Sizes sizes;   /* none: those of the suite's that fit the device */
-    LIST(CaseOverride) overrides;
+    DataSets data;       /* the first is timed */
+    Sizes sizes;         /* none: those of the suite's that fit the device */
+    Case overrides;      /* `defines`, `let`, and keys that hold one value */
     const json_t *tuned; /* or NULL */
     /* A kernel is skipped where its smaller sizes predict a longer launch than this; 0: never. */
     double limit_seconds;

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "bench/bench.h"
+#include "case/parameter.h"
 #include "run/result.h"
 
 void bench_tell(const BenchSettings *settings, const char *format, ...) {
@@ -19,17 +20,16 @@ Case bench_case(Arena *arena, const BenchSettings *settings, const DataSet *data
     json_t *tuned = tuned_find(settings->tuned, key), *value;
     const char *name;
     json_object_foreach (tuned, name, value)
-        case_override(&subject, name, json_string_value(value), "defines");
+        case_set_parameter(arena, &subject, name, json_string_value(value));
     if (key.kernel->default_when && !settings->kernels_are_named)
         case_append(&subject, "require", key.kernel->default_when);
-    LIST_EACH (override, settings->overrides) {
-        if (!override->name)
-            case_set(&subject, override->key, override->value);
-        else if (equal(override->key, "let"))
-            case_override(&subject, override->name, override->value, "let");
-        else
-            case_set_entry(&subject, override->key, override->name, override->value);
-    }
+    json_object_foreach (case_get(&settings->overrides, "defines"), name, value)
+        case_define(&subject, name, json_string_value(value));
+    json_object_foreach (case_get(&settings->overrides, "let"), name, value)
+        case_override(&subject, name, json_string_value(value));
+    json_object_foreach (settings->overrides.settings, name, value)
+        if (json_is_string(value))
+            case_set(&subject, name, json_string_value(value));
     return subject;
 }
 

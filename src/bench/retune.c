@@ -20,7 +20,9 @@ bool bench_tune(Arena *arena, const Bench *bench, const SuiteKernel *kernel, con
         return false;
     const char *case_file = path_join(arena, folder, "case.yaml"), *result_file = path_join(arena, folder, "best.json");
     TunedKey key = {kernel, &bench->device, size};
-    Case subject = bench_case(arena, &bench->settings, bench->settings.data.items, key);
+    BenchSettings untuned = bench->settings; /* an earlier winner would stand where the parameters' names must */
+    untuned.tuned = NULL;
+    Case subject = bench_case(arena, &untuned, untuned.data.items, key);
     Command tuner = {.inherit_streams = true};
     STRINGS_ADD(arena, &tuner.argv, install_path(arena, "bin/lathe"), "tune", case_file, "--json", result_file);
     strings_add_all(arena, &tuner.argv, tuner_flags);

@@ -315,19 +315,12 @@ bool data_applies(const Suite *suite, const DataSet *data, const Size *size, boo
     return true;
 }
 
-void case_override(Case *subject, const char *name, const char *value, const char *otherwise) {
-    const char *key = json_object_get(case_get(subject, "args"), name)  ? "args"
-                      : json_object_get(case_get(subject, "let"), name) ? "let"
-                                                                        : otherwise;
-    case_set_entry(subject, key, name, value);
-}
-
 Case suite_case(Arena *arena, const Suite *suite, const SuiteKernel *kernel, const DataSet *data, const Size *size) {
     Case subject = case_copy(arena, &kernel->keys);
     Error never; /* the data set was merged once already, when it was read */
     if (data->place)
         case_merge(arena, &subject, &suite->document, data->place, KEY_LIST(data_keys), &never);
     for (size_t i = 0; i < suite->dimensions.count; i++)
-        case_override(&subject, suite->dimensions.items[i], arena_format(arena, "%" PRIu64, size->extents[i]), "let");
+        case_override(&subject, suite->dimensions.items[i], arena_format(arena, "%" PRIu64, size->extents[i]));
     return subject;
 }

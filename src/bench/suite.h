@@ -57,7 +57,5 @@ const char *size_label(Arena *arena, const uint64_t *extents, size_t count);
 bool data_applies(const Suite *suite, const DataSet *data, const Size *size, bool *applies, Error *err);
 /* The case of one kernel, on one data set, at one size. */
 Case suite_case(Arena *arena, const Suite *suite, const SuiteKernel *kernel, const DataSet *data, const Size *size);
-/* Sets a name's value in `args` or `let`, whichever has it already, and else in `otherwise`. */
-void case_override(Case *subject, const char *name, const char *value, const char *otherwise);
 
 #endif

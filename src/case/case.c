@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "case/value.h"
 
 Case case_new(Arena *arena) {
     return (Case){json_keep(arena, json_object()), json_keep(arena, json_object())};
@@ -42,6 +43,20 @@ Strings case_list(Arena *arena, const Case *from, const char *place) {
     return json_to_strings(arena, case_get(from, place));
 }
 
+/* Such as 32x8, which is how results show a shape. */
+static bool is_extent(const char *text) {
+    return !text[strspn(text, "0123456789x")] && *text != '0' && *text != 'x';
+}
+
+Strings case_axes(Arena *arena, const Case *from, const char *place) {
+    Strings axes = {0}, given = case_list(arena, from, place);
+    LIST_EACH (text, given)
+        strings_add_all(arena, &axes, split_outside_brackets(arena, *text, ','));
+    if (axes.count != 1)
+        return axes;
+    return is_extent(axes.items[0]) ? split(arena, axes.items[0], 'x') : list_items(arena, axes.items[0]);
+}
+
 bool case_flag(const Case *from, const char *place, bool otherwise) {
     const char *text = case_text(from, place);
     return text ? equal(text, "true") : otherwise;
@@ -49,6 +64,17 @@ bool case_flag(const Case *from, const char *place, bool otherwise) {
 
 bool case_has_answers(const Case *from) {
     return case_get(from, "reference") || case_get(from, "expect") || case_get(from, "checker");
+}
+
+bool case_launches_all_have(const Case *from, const char *key) {
+    bool is_grid = equal(key, "grid") || equal(key, "overall");
+    const json_t *launches = case_get(from, "launches"), *launch;
+    size_t index;
+    json_array_foreach (launches, index, launch)
+        if (is_grid ? !json_object_get(launch, "grid") && !json_object_get(launch, "overall")
+                    : !json_object_get(launch, key))
+            return false;
+    return json_array_size(launches) > 0;
 }
 
 /* The mapping or list at a place, made if it is absent. */
@@ -84,12 +110,28 @@ static void claim_for_flag(Case *into, const char *place) {
     json_object_set_new_nocheck(into->origins, place, json_null());
 }
 
+void case_drop_members(Case *into, const char *key, const char *name) {
+    Arena arena = {0};
+    const char *member;
+    json_t *entries = case_get(into, key), *value;
+    void *next;
+    size_t length = strlen(name);
+    json_object_foreach_safe(entries, next, member, value) {
+        if (starts_with(member, name) && (member[length] == '.' || member[length] == '[') &&
+            case_locate(into, place_join(&arena, key, member)).file)
+            json_object_del(entries, member);
+    }
+    arena_free(&arena);
+}
+
 void case_set_entry(Case *into, const char *key, const char *name, const char *value) {
     Arena arena = {0};
     bool is_record = !*key && (equal(name, "reference") || equal(name, "checker"));
     json_t *parent = value ? make_place(into, key) : case_get(into, key);
     json_t *fresh = json_keep(&arena, json_text(value));
     claim_for_flag(into, place_join(&arena, key, name));
+    if (ends_with(key, "args"))
+        case_drop_members(into, key, name);
     /* Setting anew moves it to the end, where it wins over its aliases. */
     json_object_del(parent, name);
     if (value)
@@ -108,13 +150,25 @@ void case_set(Case *into, const char *place, const char *value) {
     arena_free(&arena);
 }
 
+void case_define(Case *into, const char *name, const char *value) {
+    case_set_entry(into, "defines", name, value ? value : "");
+    if (!value)
+        json_object_set_new(case_get(into, "defines"), name, json_null());
+}
+
+void case_override(Case *into, const char *name, const char *value) {
+    case_set_entry(into, json_object_get(case_get(into, "args"), name) ? "args" : "let", name, value);
+}
+
 void case_append(Case *into, const char *key, const char *value) {
-    json_t *list = json_object_get(into->settings, key);
-    if (!json_is_array(list)) {
-        list = list ? json_pack("[O]", list) : json_array();
-        json_object_set_new(into->settings, key, list);
-    }
     Arena arena = {0};
+    const char *slash = strrchr(key, '/');
+    json_t *list = case_get(into, key);
+    if (!json_is_array(list)) {
+        list = list && !json_is_null(list) ? json_pack("[O]", list) : json_array();
+        json_object_set_new(make_place(into, arena_copy(&arena, key, slash ? (size_t)(slash - key) : 0)),
+                            slash ? slash + 1 : key, list);
+    }
     claim_for_flag(into, arena_format(&arena, "%s/%zu", key, json_array_size(list)));
     json_array_append_new(list, json_text(value));
     arena_free(&arena);

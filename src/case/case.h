@@ -26,6 +26,11 @@ bool case_merge(Arena *arena, Case *into, const Document *document, const char *
  * A value of NULL removes the place. */
 void case_set(Case *into, const char *place, const char *value);
 void case_set_entry(Case *into, const char *key, const char *name, const char *value); /* the name may hold a '/' */
+void case_define(Case *into, const char *name, const char *value);                     /* NULL defines the bare name */
+/* Sets the argument of that name if there is one, since that would hide a `let`. */
+void case_override(Case *into, const char *name, const char *value);
+/* Removes the "p.x" and "p[1]" that a file gave, which would win over a new value for all of "p". */
+void case_drop_members(Case *into, const char *key, const char *name);
 void case_append(Case *into, const char *key, const char *value);
 
 /* NULL where absent. */
@@ -33,9 +38,13 @@ json_t *case_get(const Case *from, const char *place);
 const char *case_text(const Case *from, const char *place);
 /* A list's strings; a lone string is a list of one. */
 Strings case_list(Arena *arena, const Case *from, const char *place);
+/* The expressions of a block or a grid, written as a list, with commas, or as 32x8. */
+Strings case_axes(Arena *arena, const Case *from, const char *place);
 bool case_flag(const Case *from, const char *place, bool otherwise);
 /* Whether it says what is right, by a reference, expected values or a checker. */
 bool case_has_answers(const Case *from);
+/* Whether there is a list of launches, none of which takes this key from the case. */
+bool case_launches_all_have(const Case *from, const char *key);
 SourceLoc case_locate(const Case *from, const char *place);
 /* Puts "file:line: " and the place in front of an error. Returns false. */
 bool case_blame(const Case *from, const char *place, Error *err);

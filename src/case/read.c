@@ -101,6 +101,9 @@ static bool merge_map(const Merger *merger, json_t *map, const char *place, Hold
         return refuse(merger, place, "a mapping, such as {name: value}");
     const char *name;
     json_t *entry;
+    json_object_foreach (holds == HOLDS_VALUES && json_object_size(map) ? value : NULL, name, entry)
+        if (!json_is_object(entry) || is_brace_list(entry))
+            case_drop_members(merger->into, place, name);
     json_object_foreach (value, name, entry) {
         if (holds == HOLDS_VALUES) {
             if (!merge_value(merger, map, place, name, entry))

@@ -45,7 +45,9 @@ static const char *move_path(const Exporter *exporter, PathUse use, const char *
                                           : case_path(arena, exporter->from, place, typed);
     if (use == PATH_VALUE)
         return move_value(exporter, place, text);
-    if (use == PATH_NONE || (use == PATH_OUTPUT && exporter->inputs) || (use == PATH_IF_PRESENT && !file_exists(path)))
+    bool is_only_a_name = use == PATH_FUNCTION && !strchr(text, '.') && !file_exists(path); /* as a reference may be */
+    if (use == PATH_NONE || is_only_a_name || (use == PATH_OUTPUT && exporter->inputs) ||
+        (use == PATH_IF_PRESENT && !file_exists(path)))
         return text;
     path = moved(exporter, typed, path);
     return function ? arena_format(arena, "%s:%s", path, function) : path;

@@ -136,23 +136,20 @@ static bool choose_overrides(Request *request, Error *err) {
     static const struct {
         int id;
         const char *key;
-        bool is_mapping;
-    } case_keys[] = {{OPTION_DEFINE, "defines", true}, {OPTION_LET, "let", true}, {OPTION_SEED, "seed"},
-                     {OPTION_SAMPLES, "samples"},      {OPTION_CACHE, "cache"},   {OPTION_TIMEOUT, "timeout"}};
-    for (size_t i = 0; i < COUNT(case_keys); i++) {
-        Strings values = option_values(request->arena, request->line, case_keys[i].id);
-        LIST_EACH (value, values) {
-            CaseOverride override = {case_keys[i].key, NULL, *value};
-            const char *equals = strchrnul(*value, '=');
-            if (case_keys[i].id == OPTION_LET && !*equals)
-                return fail(err, STATUS_BAD_INPUT, "--let takes NAME=VALUE, not '%s'", *value);
-            if (case_keys[i].is_mapping) {
-                override.name = trimmed(request->arena, *value, (size_t)(equals - *value));
-                override.value = *equals ? equals + 1 : "";
-            }
-            LIST_PUSH(request->arena, request->settings.overrides, override);
-        }
-    }
+    } case_keys[] = {
+        {OPTION_SEED, "seed"}, {OPTION_SAMPLES, "samples"}, {OPTION_CACHE, "cache"}, {OPTION_TIMEOUT, "timeout"}};
+    Arena *arena = request->arena;
+    Case *overrides = &request->settings.overrides;
+    *overrides = case_new(arena);
+    for (size_t i = 0; i < COUNT(case_keys); i++)
+        case_set(overrides, case_keys[i].key, option_value(request->line, case_keys[i].id));
+    LIST_EACH (given, request->line->options)
+        if ((given->option->id == OPTION_DEFINE && !define_macros(arena, overrides, given->value, err)) ||
+            (given->option->id == OPTION_LET && !set_entries(arena, given, "let", overrides, err)))
+            return false;
+    LIST_EACH (dimension, request->suite.dimensions)
+        if (json_object_get(case_get(overrides, "let"), *dimension))
+            return fail(err, STATUS_BAD_INPUT, "'%s' is one of the suite's dimensions; --sizes sets those", *dimension);
     return true;
 }
 

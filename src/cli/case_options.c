@@ -6,6 +6,7 @@
 #include "base/expr.h"
 #include "case/catalog.h"
 #include "case/value.h"
+#include "cli/terminal.h"
 
 enum {
     OPT_ECOSYSTEM = 1000,
@@ -222,7 +223,7 @@ static const struct {
     AT(OPT_REFERENCE_GRID) = {SETS_AXES, "reference/grid"},
     AT(OPT_REFERENCE_OVERALL) = {SETS_AXES, "reference/overall"},
     AT(OPT_REFERENCE_ARG) = {SETS_ENTRIES, "reference/args"},
-    AT(OPT_REFERENCE_LIBRARY) = {SETS_TEXT, "reference/libraries"},
+    AT(OPT_REFERENCE_LIBRARY) = {SETS_LIST, "reference/libraries"},
     AT(OPT_EXPECT) = {SETS_ENTRIES, "expect"},
     AT(OPT_CHECKER) = {SETS_TEXT, "checker"},
     AT(OPT_RTOL) = {SETS_TOLERANCES, "rtol"},
@@ -257,6 +258,8 @@ bool set_entries(Arena *arena, const GivenOption *given, const char *place, Case
                         items.count > 1 && !equals ? "; write \\, for a comma inside a value" : "");
         if (sets == SETS_PARAMETERS)
             case_set_entry(into, place_join(arena, "parameters", name), place, value);
+        else if (equal(place, "let") && case_locate(into, place_join(arena, "args", name)).file)
+            case_override(into, name, value);
         else
             case_set_entry(into, place, name,
                            equal(place, "args") || equal(place, "let") ? value : unquoted(arena, value));
@@ -268,9 +271,15 @@ static bool define(Arena *arena, Case *into, const char *text, Error *err) {
     const char *equals = strchrnul(text, '='), *name = trimmed(arena, text, (size_t)(equals - text));
     if (!is_identifier(arena_copy(arena, name, strcspn(name, "("))))
         return fail(err, STATUS_BAD_INPUT, "'%s' is no macro: expected NAME[=VALUE]", text);
-    case_set_entry(into, "defines", name, *equals ? equals + 1 : "");
-    if (!*equals)
-        json_object_set_new(case_get(into, "defines"), name, json_null());
+    case_define(into, name, *equals ? equals + 1 : NULL);
+    return true;
+}
+
+bool define_macros(Arena *arena, Case *into, const char *list, Error *err) {
+    Strings items = split_list(arena, list);
+    LIST_EACH (item, items)
+        if (!define(arena, into, *item, err))
+            return false;
     return true;
 }
 
@@ -301,10 +310,7 @@ static bool apply_special(Arena *arena, const GivenOption *given, Case *into, Er
     Strings items = split_list(arena, value);
     switch (given->option->id) {
     case OPT_DEFINE:
-        LIST_EACH (item, items)
-            if (!define(arena, into, *item, err))
-                return false;
-        break;
+        return define_macros(arena, into, value, err);
     case OPT_UNDEFINE:
         LIST_EACH (item, items) {
             case_set_entry(into, "defines", *item, NULL);
@@ -446,6 +452,28 @@ bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Cas
     else if (!has_case && !option_value(line, OPT_HOST))
         return fail(err, STATUS_BAD_INPUT, "name a source file, a case file, or a kernel's key; --help shows how");
     return case_add_flags(arena, line, into, err);
+}
+
+bool case_takes_key(const Case *subject, const char *key, Error *err) {
+    if ((equal(key, "source") || equal(key, "kernel")) && case_locate(subject, "host").file)
+        return fail(err, STATUS_BAD_INPUT,
+                    "another %s would have no effect, since the case's host function does the launching; --host "
+                    "FILE:FUNCTION replaces that",
+                    key);
+    return !case_launches_all_have(subject, key) ||
+           fail(err, STATUS_BAD_INPUT, "another %s would have no effect, since each of the case's launches has its own",
+                key);
+}
+
+bool case_takes_flags(const CommandLine *line, const Case *subject, Error *err) {
+    if ((option_value(line, OPT_SOURCE) && !case_takes_key(subject, "source", err)) ||
+        (option_value(line, OPT_KERNEL) && !case_takes_key(subject, "kernel", err)))
+        return false;
+    Error idle;
+    for (int id = OPT_BLOCK; id <= OPT_COOPERATIVE; id++)
+        if (option_value(line, id) && !case_takes_key(subject, effects[id - OPT_ECOSYSTEM].place, &idle))
+            warn("%s", idle.message);
+    return true;
 }
 
 bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *err) {

@@ -19,6 +19,13 @@ bool is_case_file(const char *path);
 const char *case_file_in(Arena *arena, const char *path);
 /* Cuts a flag's value at its commas, but not inside brackets or quotes, nor after a backslash. */
 Strings split_list(Arena *arena, const char *text);
+/* Fails where the case's launches would not see a new value of this key. */
+bool case_takes_key(const Case *subject, const char *key, Error *err);
+/* A run of the case's own code must not pass for one of the code that a flag names, so that fails. A shape that no
+ * launch takes may be meant for a reference, and gets a warning. */
+bool case_takes_flags(const CommandLine *line, const Case *subject, Error *err);
+/* Each NAME[=VALUE] of a -D flag. */
+bool define_macros(Arena *arena, Case *into, const char *list, Error *err);
 /* Sets each NAME=VALUE of a flag in the map at `place`. */
 bool set_entries(Arena *arena, const GivenOption *given, const char *place, Case *into, Error *err);
 

@@ -55,7 +55,7 @@ static bool read_side(Arena *arena, const CommandLine *line, size_t side, Case *
     case_set(subject, is_kernel ? "kernel" : "source", own);
     if (!is_kernel && strchr(own, ':'))
         case_set(subject, "kernel", NULL);
-    return true;
+    return case_takes_key(subject, is_kernel ? "kernel" : "source", err) || error_context(err, "%s", own);
 }
 
 static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], Error *err) {
@@ -65,7 +65,8 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
         !read_side(arena, line, 1, &cases[1], err))
         return false;
     for (size_t side = 0; side < 2; side++)
-        if (!destination_check(option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
+        if (!case_takes_flags(line, &cases[side], err) ||
+            !destination_check(option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
             return false;
     settings.one_queue = !case_get(&cases[0], "host") && !case_get(&cases[1], "host");
     Runner *runner = runner_open(&settings, err);

@@ -145,8 +145,10 @@ static bool add_listings(const Inspection *job, const Unit *unit, Text *ptx, Tex
 
 static bool read_query(Inspection *job, OccupancyQuery *query, Error *err) {
     const char *typed = option_value(job->line, BLOCK), *shared = option_value(job->line, SHARED);
-    Strings axes =
-        typed ? split_outside_brackets(job->arena, typed, ',') : case_list(job->arena, &job->subject, "block");
+    Case shaped = case_copy(job->arena, &job->subject);
+    if (typed)
+        case_set(&shaped, "block", typed);
+    Strings axes = case_axes(job->arena, &shaped, "block");
     shared = shared ? shared : case_text(&job->subject, "shared");
     uint64_t threads = axes.count > 0, size = 0, shared_bytes = 0;
     LIST_EACH (axis, axes) {

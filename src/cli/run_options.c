@@ -125,7 +125,7 @@ bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *
 }
 
 bool run_read_case(Arena *arena, const Run *run, Case *subject, Error *err) {
-    if (!case_from_line(arena, run->line, run->file, subject, err))
+    if (!case_from_line(arena, run->line, run->file, subject, err) || !case_takes_flags(run->line, subject, err))
         return false;
     LIST_EACH (given, run->line->options) {
         int id = given->option->id;

@@ -65,7 +65,7 @@ static const char *const places[] = {
 static bool apply_flag(Arena *arena, const GivenOption *given, Case *into, Error *err) {
     int id = given->option->id;
     if (id == TUNE_RESTRICT) {
-        tuning_add_restriction(into, given->value);
+        case_append(into, "tune/restrict", given->value);
     } else if (id == TUNE_PARAM || id == TUNE_METRIC) {
         const char *equals = strchr(given->value, '=');
         if (!equals || equals == given->value)
@@ -92,7 +92,7 @@ bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Erro
     LIST_EACH (given, line->options)
         if (!apply_flag(arena, given, into, err))
             return false;
-    return true;
+    return case_takes_flags(line, into, err);
 }
 
 static bool describe_device(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err) {

@@ -115,6 +115,11 @@ static bool refuse_unused(Job *job, Error *err) {
         if (!entry->must_be_used || entry->is_used ||
             (may_be_spare && name == entry->name && case_locate(&job->subject, entry->place).file))
             continue;
+        if (strings_contain(known, name) && name == entry->name)
+            return fail(err, STATUS_BAD_INPUT,
+                        "'%s' would have no effect, since each launch that takes it gives a value of its own; let that "
+                        "be a name from `let`, which a flag can set",
+                        name);
         const char *nearest = nearest_name(name, known);
         bool is_member = strpbrk(name, ".[");
         fail_at(err, STATUS_BAD_INPUT, case_locate(&job->subject, entry->place), "'%s' is no %s", name,
@@ -259,6 +264,12 @@ static bool bind_swaps(Job *job, Error *err) {
             return false;
         if (buffer_bytes(a) != buffer_bytes(b) || a->symbol || b->symbol)
             return fail(err, STATUS_BAD_INPUT, "'%s' and '%s' must be buffers of one size", a->name, b->name) ||
+                   case_blame(&job->subject, place, err);
+        if (a->has_view || b->has_view)
+            return fail(err, STATUS_BAD_INPUT,
+                        "'%s' has an image, texture or tensor map, which cannot follow a swap; list both launches, "
+                        "with the names exchanged in the second one's args",
+                        a->has_view ? a->name : b->name) ||
                    case_blame(&job->subject, place, err);
         a->is_writable = b->is_writable = true;
         LIST_PUSH(&job->arena, job->swaps, a);

@@ -70,7 +70,7 @@ struct Buffer {
     uint64_t address;        /* where it must lie, or 0 */
     const char *destination; /* the file that kernel-runner would write it to */
     bool size_was_guessed;
-    bool is_used, is_writable, is_poisoned;
+    bool is_used, is_writable, is_poisoned, has_view;
     Memory variable; /* a module's, if it is one */
     const char *symbol;
 

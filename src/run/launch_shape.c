@@ -4,19 +4,9 @@
 
 #include "run/names.h"
 
-/* Such as 32x8, which is how results show a shape. */
-static bool is_extent(const char *text) {
-    return !text[strspn(text, "0123456789x")] && *text != '0' && *text != 'x';
-}
-
 /* An axis that is left out gets `least`, which is 0 or 1. */
 static bool evaluate_axes(Names *names, const char *place, uint64_t least, uint64_t axes[3], Error *err) {
-    Strings texts = {0}, given = case_list(names->arena, names->subject, place);
-    LIST_EACH (text, given)
-        strings_add_all(names->arena, &texts, split_outside_brackets(names->arena, *text, ','));
-    if (texts.count == 1)
-        texts = is_extent(texts.items[0]) ? split(names->arena, texts.items[0], 'x')
-                                          : list_items(names->arena, texts.items[0]);
+    Strings texts = case_axes(names->arena, names->subject, place);
     bool ok = (texts.count >= 1 && texts.count <= 3) ||
               fail(err, STATUS_BAD_INPUT, "expected one to three numbers, not %zu", texts.count);
     for (size_t axis = 0; ok && axis < 3; axis++) {

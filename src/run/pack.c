@@ -214,8 +214,10 @@ static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Valu
     }
     if (value->form != FORM_SAMPLER && (!link.buffer || !add_offsets(names, *value, &link, err)))
         return false;
-    if (link.buffer)
+    if (link.buffer) {
         link.buffer->is_used = true;
+        link.buffer->has_view |= is_view;
+    }
     if (is_view && !describe_view(names, slot->name, type, value, &link, err))
         return false;
     if (link.buffer)

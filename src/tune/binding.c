@@ -1,190 +1,13 @@
 #include "tune/binding.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <string.h>
-
 #include "case/value.h"
 #include "compile/request.h"
 #include "compile/source_text.h"
 
-static const char *const block_names[] = {"block.x", "block.y", "block.z"};
-
-/* The axis that a name sets, or -1. */
-static int block_axis(const char *name) {
-    for (int axis = 0; axis < 3; axis++)
-        if (equal(name, block_names[axis]))
-            return axis;
-    return equal(name, "block") ? 0 : -1;
-}
-
-bool binding_check_name(const char *name, Error *err) {
-    bool is_member = *name && !strpbrk(name, "/ =") && strpbrk(name, ".["); /* of a struct argument */
-    return is_identifier(name) || is_member || (name[0] == '-' && name[1]) ||
-           fail(err, STATUS_BAD_INPUT, "a parameter's name is an identifier, block.x, or a compiler option");
-}
-
-static bool is_name_character(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
-/* The first place where the name stands as a whole word, or NULL. */
-static const char *find_word(const char *text, const char *name) {
-    for (const char *at = text; at && (at = strstr(at, name)); at++)
-        if ((at == text || (!is_name_character(at[-1]) && at[-1] != '.')) && !is_name_character(at[strlen(name)]))
-            return at;
-    return NULL;
-}
-
-static const char *replace_word(Arena *arena, const char *text, const char *name, const char *value) {
-    Text result = {.arena = arena};
-    for (const char *at; (at = find_word(text, name)); text = at + strlen(name)) {
-        text_add_bytes(&result, text, (size_t)(at - text));
-        text_add(&result, value);
-    }
-    text_add(&result, text);
-    return text_string(&result);
-}
-
-/* The case itself as number 0, and then its launches; NULL after the last. */
-static json_t *launch_at(const Case *subject, size_t index) {
-    return index ? json_array_get(case_get(subject, "launches"), index - 1) : subject->settings;
-}
-
-static const char *template_arguments(const json_t *launch) {
-    const char *kernel = json_get_string(launch, "kernel");
-    return kernel ? strchr(kernel, '<') : NULL;
-}
-
-Binding binding_of(const Case *subject, const char *name) {
-    if (block_axis(name) >= 0)
-        return BINDS_BLOCK;
-    if (name[0] == '-' || equal(name, "options"))
-        return BINDS_OPTION;
-    if (json_object_get(case_get(subject, "args"), name) || !is_identifier(name))
-        return BINDS_ARGUMENT;
-    if (json_object_get(case_get(subject, "let"), name))
-        return BINDS_LET;
-    const json_t *launch;
-    for (size_t i = 0; (launch = launch_at(subject, i)); i++)
-        if (find_word(template_arguments(launch), name) && !json_object_get(case_get(subject, "defines"), name))
-            return BINDS_TEMPLATE;
-    return BINDS_MACRO;
-}
-
-/* A captured grid is a bare number that was right for the captured block, so it is the threads that must stay. */
-static void count_grid_in_threads(Arena *arena, Case *into) {
-    Strings grid = case_list(arena, into, "grid"), block = case_list(arena, into, "block"), overall = {0};
-    for (size_t axis = 0; axis < MAX(grid.count, block.count); axis++) {
-        uint64_t blocks = 1, threads = 1;
-        Error ignored;
-        if (!grid.count || (axis < grid.count && !expr_count(grid.items[axis], NULL, &blocks, &ignored)) ||
-            (axis < block.count && !expr_count(block.items[axis], NULL, &threads, &ignored)))
-            return;
-        LIST_PUSH(arena, overall, arena_format(arena, "%" PRIu64, blocks * threads));
-    }
-    case_set(into, "grid", NULL);
-    json_object_set_new(into->settings, "overall", json_strings(overall));
-}
-
-static void set_block(Arena *arena, Case *into, const char *name, const char *value) {
-    if (case_get(into, "capture") && case_get(into, "grid"))
-        count_grid_in_threads(arena, into);
-    Strings extents = case_list(arena, into, "block");
-    size_t axis = (size_t)block_axis(name);
-    while (extents.count <= axis)
-        LIST_PUSH(arena, extents, "1");
-    extents.items[axis] = value;
-    if (equal(name, "block"))
-        extents = starts_with(value, "0x") ? split(arena, value, ',') : split(arena, value, 'x');
-    json_object_set_new(into->settings, "block", json_strings(extents));
-}
-
-static void add_options(Arena *arena, Case *into, const char *name, const char *value) {
-    if (equal(name, "options")) {
-        Strings words = split(arena, value, ' ');
-        LIST_EACH (word, words)
-            if (**word)
-                case_append(into, "options", *word);
-    } else if (!equal(value, "false")) {
-        const char *joint = strlen(name) == 2 ? "" : "=";
-        case_append(into, "options", equal(value, "true") ? name : arena_format(arena, "%s%s%s", name, joint, value));
-    }
-}
-
-/* Template arguments and compiler options are not expressions, so there the value replaces the name. */
-static void replace_in_texts(Arena *arena, Case *into, const char *name, const char *value) {
-    json_t *launch;
-    for (size_t i = 0; (launch = launch_at(into, i)); i++) {
-        const char *kernel = json_get_string(launch, "kernel"), *arguments = template_arguments(launch);
-        if (find_word(arguments, name))
-            json_object_set_new(launch, "kernel",
-                                json_text(arena_format(arena, "%.*s%s", (int)(arguments - kernel), kernel,
-                                                       replace_word(arena, arguments, name, value))));
-    }
-    Strings options = case_list(arena, into, "options");
-    LIST_EACH (option, options) {
-        const char *setting = strchr(*option, '=');
-        if (find_word(setting, name))
-            *option = arena_format(arena, "%.*s%s", (int)(setting - *option), *option,
-                                   replace_word(arena, setting, name, value));
-    }
-    if (options.count)
-        json_object_set_new(into->settings, "options", json_strings(options));
-}
-
-/* Looks at values, not at keys. */
-static bool tree_mentions(json_t *tree, const char *name, Strings skipped_keys) {
-    const char *key;
-    size_t index;
-    json_t *child;
-    json_object_foreach (tree, key, child)
-        if (!strings_contain(skipped_keys, key) &&
-            tree_mentions(child, name, equal(key, "launches") ? skipped_keys : (Strings){0}))
-            return true;
-    json_array_foreach (tree, index, child)
-        if (tree_mentions(child, name, skipped_keys))
-            return true;
-    return find_word(json_string_value(tree), name);
-}
-
-static const char *const shape_keys[] = {"block", "grid", "overall", "shared", "offset", "cluster", "require"};
-
-/* A template argument is no macro, which would spoil `template <int NAME>`. It is a `let` only where it has to be,
- * since a reference is run again for each new value of one. */
-static void give_to_expressions(Arena *arena, Case *into, const char *name, const char *value) {
-    const char *operand = value[strspn(value, "0123456789")] ? arena_format(arena, "(%s)", value) : value;
-    json_t *launch;
-    for (size_t i = 0; (launch = launch_at(into, i)); i++)
-        for (size_t key = 0; key < COUNT(shape_keys); key++) {
-            json_t *shape = json_object_get(launch, shape_keys[key]);
-            for (size_t axis = 0; axis < MAX(json_array_size(shape), json_is_string(shape)); axis++) {
-                json_t *item = json_is_array(shape) ? json_array_get(shape, axis) : shape;
-                json_string_set(item, replace_word(arena, json_string_value(item), name, operand));
-            }
-        }
-    if (tree_mentions(into->settings, name, (Strings){0}))
-        case_set_entry(into, "let", name, value);
-}
-
 Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point) {
-    static const char *const homes[] = {[BINDS_ARGUMENT] = "args", [BINDS_LET] = "let", [BINDS_MACRO] = "defines"};
     Case configured = case_copy(arena, subject);
-    LIST_EACH (parameter, space->parameters) {
-        const char *name = parameter->name, *value = point_value(parameter, point);
-        Binding binding = binding_of(subject, name);
-        if (binding == BINDS_BLOCK) {
-            set_block(arena, &configured, name, value);
-        } else if (binding == BINDS_OPTION) {
-            add_options(arena, &configured, name, value);
-        } else {
-            replace_in_texts(arena, &configured, name, value);
-            if (binding != BINDS_TEMPLATE)
-                case_set_entry(&configured, homes[binding], name, value);
-            else if (parameter->is_numeric)
-                give_to_expressions(arena, &configured, name, value);
-        }
-    }
+    LIST_EACH (parameter, space->parameters)
+        case_set_parameter(arena, &configured, parameter->name, point_value(parameter, point));
     return configured;
 }
 
@@ -192,7 +15,7 @@ bool binding_reaches_values(const Case *subject, const char *name) {
     const char *harmless[] = {"kernel", "options", "block", "grid", "overall", "shared", "require", "description"};
     Binding binding = binding_of(subject, name);
     return binding == BINDS_ARGUMENT || binding == BINDS_LET ||
-           tree_mentions(subject->settings, name, (Strings){harmless, COUNT(harmless)});
+           case_mentions(subject, name, (Strings){harmless, COUNT(harmless)});
 }
 
 /* A mention in a comment is no use. */
@@ -210,7 +33,7 @@ static bool is_used(const Case *subject, Strings sources, const char *name, Stri
     LIST_EACH (source, sources)
         if (find_word(*source, name))
             return true;
-    return binding_of(subject, name) != BINDS_MACRO || tree_mentions(subject->settings, name, skipped_keys);
+    return binding_of(subject, name) != BINDS_MACRO || case_mentions(subject, name, skipped_keys);
 }
 
 Strings binding_warnings(Arena *arena, const Case *subject, const Space *space, Strings files) {
@@ -219,6 +42,12 @@ Strings binding_warnings(Arena *arena, const Case *subject, const Space *space, 
     LIST_EACH (parameter, space->parameters) {
         if (binding_of(subject, parameter->name) == BINDS_MACRO)
             LIST_PUSH(arena, macros, parameter->name);
+        if (binding_of(subject, parameter->name) == BINDS_BLOCK && case_launches_all_have(subject, "block"))
+            LIST_PUSH(arena, warnings,
+                      arena_format(arena,
+                                   "the parameter '%s' has no effect, since each launch has a block of its own; write "
+                                   "a macro there, and tune that",
+                                   parameter->name));
         if (!is_used(subject, sources, parameter->name, (Strings){prose, COUNT(prose)}))
             LIST_PUSH(
                 arena, warnings,
@@ -249,11 +78,10 @@ Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *sp
     if (!language_of_file(request.path, &request.language) || !request_scan(arena, &request, &scan, &ignored) ||
         !scan.is_complete)
         return steady;
-    Strings sources = read_sources(arena, scan.files), skipped_keys = {0};
-    strings_add_array(arena, &skipped_keys, shape_keys, COUNT(shape_keys));
+    Strings sources = read_sources(arena, scan.files);
     LIST_EACH (parameter, space->parameters)
         if (binding_of(subject, parameter->name) == BINDS_MACRO &&
-            is_used(subject, sources, parameter->name, skipped_keys))
+            is_used(subject, sources, parameter->name, case_shape_keys()))
             return steady;
     json_object_update(json_ensure_object(case_get(&steady, "checker"), "defines"), case_get(subject, "defines"));
     return steady;

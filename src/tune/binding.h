@@ -1,21 +1,10 @@
-/* What a parameter changes in a case. Its name decides, so nothing has to be declared. */
+/* A space's parameters against a case: the case of a configuration, and which parameters reach what. */
 #ifndef LATHE_TUNE_BINDING_H
 #define LATHE_TUNE_BINDING_H
 
-#include "case/case.h"
+#include "case/parameter.h"
 #include "tune/space.h"
 
-typedef enum {
-    BINDS_BLOCK,    /* block, block.x, block.y, block.z */
-    BINDS_OPTION,   /* a name that starts with a dash, or `options` */
-    BINDS_ARGUMENT, /* a name in `args` */
-    BINDS_LET,      /* a name in `let` */
-    BINDS_TEMPLATE, /* a name among a kernel's template arguments, and not in `defines` */
-    BINDS_MACRO,
-} Binding;
-
-bool binding_check_name(const char *name, Error *err);
-Binding binding_of(const Case *subject, const char *name);
 /* The case with a configuration's values in place. */
 Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point);
 

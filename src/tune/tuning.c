@@ -121,24 +121,21 @@ Tuning *tuning_read(Arena *arena, const Case *subject, Error *err) {
     return NULL;
 }
 
-void tuning_add_restriction(Case *into, const char *text) {
-    json_t *tune = json_ensure_object(into->settings, "tune"), *list = json_object_get(tune, "restrict");
-    if (json_is_string(list))
-        json_object_set_new(tune, "restrict", json_pack("[O]", list));
-    list = json_ensure_array(tune, "restrict");
-    Arena arena = {0};
-    json_object_set_new(into->origins, arena_format(&arena, "tune/restrict/%zu", json_array_size(list)), json_null());
-    json_array_append_new(list, json_text(text));
-    arena_free(&arena);
-}
-
 /* The names of the case and the device, each with the expression that gives it. */
-static json_t *gather_definitions(Arena *arena, const Case *subject, const DeviceInfo *device) {
+static json_t *gather_definitions(const Space *space, const Case *subject, const DeviceInfo *device) {
+    Arena *arena = space->arena;
     static const char *const sources[] = {"derived-defines", "defines", "let", "args"};
     json_t *definitions = device_facts(arena, device);
     for (size_t i = 0; i < COUNT(sources); i++)
         json_object_update(definitions, case_get(subject, sources[i]));
-    Strings block = case_list(arena, subject, "block");
+    Strings block = case_axes(arena, subject, "block");
+    LIST_EACH (parameter, space->parameters) {
+        if (!equal(parameter->name, "block"))
+            continue;
+        if (!parameter->is_numeric) /* such as 32x8, whose axes no expression can take apart */
+            return definitions;
+        block = split(arena, "block", ',');
+    }
     for (size_t axis = 0; axis < 3; axis++)
         json_object_set_new(definitions, arena_format(arena, "block.%c", "xyz"[axis]),
                             json_text(axis < block.count ? block.items[axis] : "1"));
@@ -227,7 +224,7 @@ bool tuning_read_search(Tuning *tuning, const Case *subject, Error *err) {
 }
 
 bool tuning_complete(Tuning *tuning, const Case *subject, const DeviceInfo *device, Error *err) {
-    tuning->space.definitions = gather_definitions(tuning->space.arena, subject, device);
+    tuning->space.definitions = gather_definitions(&tuning->space, subject, device);
     if (!read_restrictions(&tuning->space, subject, err) || !space_close(&tuning->space, err))
         return false;
     tuning->searched = case_with_steady_checker(tuning->space.arena, &tuning->subject, &tuning->space);

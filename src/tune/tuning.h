@@ -25,7 +25,4 @@ bool tuning_complete(Tuning *tuning, const Case *subject, const DeviceInfo *devi
 /* The same for a recording, whose space the caller has filled in and closed. */
 bool tuning_read_search(Tuning *tuning, const Case *subject, Error *err);
 
-/* As a flag does: adds to the `restrict` list. */
-void tuning_add_restriction(Case *into, const char *text);
-
 #endif

@@ -101,6 +101,17 @@ class Running(SuiteTest):
         self.assertNotIn("tuned", runs(self.report("--untuned"), 1)["several"])
         self.assertIn("Tesla K20", (self.folder / "my suite/tuned.yaml").read_text())
 
+    def test_a_tuned_block_is_a_block(self):
+        self.write("my suite/suite.yaml", SAMPLE.replace("EACH: [2, 4]", "block: [8]"))
+        for _ in range(2):
+            self.bench("several", "--no-baseline", "--sizes", 4096, "--tune", "--json", "r.json")
+            launch = runs(json.loads((self.folder / "r.json").read_text()))["several"]["result"]["launches"][0]
+            self.assertEqual(launch["block"], [8, 1, 1])
+
+    def test_macros_are_written_as_for_a_case(self):
+        self.bench("several", "--sizes", 1000, "-D", "A=1,EACH=4", "-D", "BARE", "--save-case", "one.yaml")
+        self.assertRegex((self.folder / "one.yaml").read_text(), r"A: 1\n  EACH: 4\n  BARE: *\n")
+
     def test_a_file_from_another_system_reads_the_same(self):
         self.write("my suite/suite.yaml", "\ufeff" + SAMPLE.rstrip().replace("\n", "\r\n"))
         self.assertEqual(self.bench("--list-kernels").stdout, "Kernel 0: simple\nKernel 1: several\nKernel 2: future\n")
@@ -128,7 +139,8 @@ class BadInput(SuiteTest):
                  (["--sizes", "1000,1e12"], "1e12"), (["--once", "0", "-5"], "from 1 up"),
                  (["--once", "0"], "--once KERNEL n"), (["--data", "larg"], "'large'"),
                  (["--plot", "r.gif"], ".png"), (["--json", "missing/r.json"], "missing"),
-                 (["--csv", "my suite/suite.yaml"], "is an input"), (["0", "--tune"], "'tune' key")]
+                 (["--csv", "my suite/suite.yaml"], "is an input"), (["0", "--tune"], "'tune' key"),
+                 (["--let", "n=5"], "--sizes sets")]
         for args, message in cases:
             with self.subTest(args):
                 done = self.bench(*args, code=2)

@@ -60,6 +60,8 @@ BAD_CASES = [
     ("block: 1\nblock: 2\n", "'block' is given twice"),
     ("args: " + "[" * 1000, "64 levels"),
     (f"source: {PLAIN}\nkernel: greet\nblock: 1\ngrid: 1\nargs:\n  n: 1/0\n", "case.yaml:6: n=1/0"),
+    (f"source: {PLAIN}\nkernel: blur\nblock: 1\ngrid: 1\nswap: [picture, blurred]\n"
+     "args: {picture: 'zeros<f32>:[2,2]', blurred: 'zeros<f32>:[2,2]', sampler: sampler}\n", "cannot follow a swap"),
     ("", "empty"),
 ]
 
@@ -80,6 +82,15 @@ class BadInput(LatheTest):
             with self.subTest(words):
                 self.write("case.yaml", text)
                 self.assertIn(words, self.lathe_json("run", "case.yaml", code=2)["error"])
+
+    def test_flags_that_no_launch_would_see(self):
+        self.write("list.yaml", f"launches: [{{source: {PLAIN}, kernel: greet, block: 1, grid: 1, args: {{n: 1}}}}]")
+        self.write("host.yaml", "host: launcher.cu:launch")
+        for words in ("run list.yaml -k add", "run list.yaml -s edited.cl", "run list.yaml -a n=2", "run host.yaml -s edited.cu",
+                      "compare list.yaml add", "compare host.yaml edited.cu"):
+            with self.subTest(words):
+                self.assertIn("would have no effect", self.lathe(*words.split(), code=2).stderr)
+        self.assertIn("warning: another overall would have no effect", self.lathe("run", "list.yaml", "-o4", "-n1").stderr)
 
     def test_missing_arguments_show_the_signature(self):
         for flags, words in (("-k add -a x=iota:4,y=iota:4", "no value for the argument 'n'\n  add(int n,"),

@@ -102,11 +102,27 @@ class Values(LatheTest):
         self.assertEqual(printed(result, "from"), [75, 25, 50])
         self.assertLessEqual(2 * min(launch["median_ns"] for launch in result["launches"]), result["time"]["max_ns"])
 
+    def test_flags_override_the_file_however_it_is_written(self):
+        self.write("case.yaml", f"""
+            source: {PLAIN}
+            kernel: scalars
+            block: 1
+            grid: 1
+            args: {{byte: 7, wide: 0, most: 0, pair: [1, 2], settings: {{tag: 5, scale: 6, steps: [7, 8, 9]}}, out: "out:7"}}
+            """)
+        result = self.lathe_json("run", "case.yaml", "-n1", "--print", "out", "--let", "byte=8", "-a", "settings={1,2,[3,3,3]}")
+        self.assertEqual(printed(result, "out"), [8, 0, 0, 2, 1, 2, 3])
+
     def test_templates_against_the_files_own_host_function(self):
         for name in ("float", "__nv_bfloat16"):
             result = self.lathe_json("run", WRITTEN, "-k", f"ns::scale<{name},4>", "-a", "n=1001,a=1.5,y=random:n", "-b64", "-o", "ceil_div(n,4)",
                                      "-n1", "--reference", f"{WRITTEN}:scale_on_cpu")
             self.assertEqual((result["checked_against"], result["findings"]), (["written.cu:scale_on_cpu"], []))
+
+    def test_a_reference_that_is_only_a_name_is_saved_as_one(self):
+        (self.folder / "cases").mkdir()
+        self.lathe("run", WRITTEN, "-c", "--reference", "scale_on_cpu", "--save-case", "cases/saved.yaml")
+        self.assertIn("reference: scale_on_cpu\n", (self.folder / "cases/saved.yaml").read_text())
 
     def test_structs_with_pointers_bit_fields_and_enums(self):
         result = self.lathe_json("run", WRITTEN, "-k", "perform", "-b3", "-g1", "-n1", "--print", "out", "--let", "all=iota:5,x=@all+1",

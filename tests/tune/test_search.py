@@ -83,6 +83,13 @@ class Searching(TuneTest):
         self.write("add.yaml", CASE.replace("overall: n", "grid: [4, 1, 1]") + "capture: {program: app}\n")
         self.assertEqual([entry["status"] for entry in self.tune("--param", "block=64,32")["results"]], ["ok", "ok"])
 
+    def test_one_axis_of_a_block_that_a_flag_gave(self):
+        self.tune("-b", "8,2", "-o", "n,2", "-a", "x=zeros:n", "--param", "block.y=1", "--save-case", "best.yaml")
+        self.assertIn("block: [8, 1]", (self.folder / "best.yaml").read_text())
+
+    def test_restrictions_see_a_tuned_block(self):
+        self.assertEqual(set(by(self.tune("--param", "block=32,128", "--restrict", "block.x < 64"), "block")), {32})
+
     def test_a_t1_file(self):
         found = self.lathe_json("tune", ROOT / "tests/formats/tune-t1.json")
         self.assertEqual(found["default_result"]["configuration"], {"block_size_x": 64, "FACTOR": 2})

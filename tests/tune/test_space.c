@@ -26,7 +26,7 @@ static Tuning *tuning_of(const char *parameters, const char *restrictions) {
         case_set_entry(&subject, "tune/params", split(&arena, *parameter, '=').items[0], strchr(*parameter, '=') + 1);
     list = *restrictions ? split(&arena, restrictions, ';') : (Strings){0};
     LIST_EACH (restriction, list)
-        tuning_add_restriction(&subject, *restriction);
+        case_append(&subject, "tune/restrict", *restriction);
     case_set(&subject, "args/n", "96");
     case_set(&subject, "derived-defines/AREA", "A * B");
     Tuning *tuning = tuning_read(&arena, &subject, &err);
