@@ -121,14 +121,21 @@ static bool needs_inline_ptx(const Translation *t, PtxSpace space) {
            opcode->space != PTX_CONST && !(opcode->modifiers.count == 1 && ptx_has(t->current, "volatile"));
 }
 
-/* A CPU's vectors are better spent across threads, and a vector in local memory would keep it out of registers. */
+/* Whether blocks may talk through this access while they run. `cg` goes to the cache that all of them share. */
+static bool is_between_blocks(const Translation *t, PtxSpace space) {
+    return space == PTX_GLOBAL && (is_volatile(t->current) || ptx_has(t->current, "cg"));
+}
+
+/* A CPU's vectors are better spent across threads, and a vector in local memory would keep it out of registers. But a
+ * single-pass scan counts on a flag and its value arriving together. */
 static unsigned access_width(const Translation *t, PtxSpace space) {
-    return !t->target->is_cpu && (space == PTX_GLOBAL || space == PTX_SHARED) ? t->current->opcode->vector : 1;
+    bool stays_whole = t->target->is_cpu ? is_between_blocks(t, space) : space == PTX_GLOBAL || space == PTX_SHARED;
+    return stays_whole ? t->current->opcode->vector : 1;
 }
 
 static const char *typed_pointer(Translation *t, PtxSpace space, const char *pointer, unsigned width) {
     /* One work-item runs a whole block in FORM_LOOPS, so nothing else can touch its shared memory. */
-    bool is_changing = is_volatile(t->current) && (space == PTX_GLOBAL || t->result->form != FORM_LOOPS);
+    bool is_changing = is_between_blocks(t, space) || (is_volatile(t->current) && t->result->form != FORM_LOOPS);
     return format(t, "(%s%s any_%s%s *)(%s)", is_changing ? "volatile " : "", space_qualifier(space),
                   c_type(t, t->current->opcode->types[0]), width > 1 ? format(t, "%u", width) : "", pointer);
 }

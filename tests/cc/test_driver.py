@@ -218,7 +218,7 @@ kernel.o: kernel.cu
             (["bad.cu", "-o", "absent/x"], 2, "no such folder"),
             (["-c", "bad.cu", "lonely.c", "-o", "x.o"], 2, "2 sources"),
             (["bad.cu"], 3, "bad.cu:2:3: error"),
-            (["sorts.cu"], 3, "uses Thrust, which Lathe does not have"),
+            (["sorts.cu"], 3, "the package libthrust-dev"),
             (["lonely.c"], 3, "undefined reference"),
         ]:
             with self.subTest(arguments):

@@ -1,5 +1,7 @@
 """What the runtime library does where OpenCL cannot do as CUDA does. Programs that hold under CUDA too are in programs/."""
 
+import re
+
 from support import BIN, LatheTest, main
 
 OWN_MEMORY = {"LATHE_PLAIN_OPENCL": "1"}
@@ -35,6 +37,27 @@ class Runtime(LatheTest):
         self.assertRegex(said, r"^lathe: error: the host and a kernel both wrote .*\n"
                                r"lathe: warning: .*await.* may never end.*\n"
                                r"lathe: warning: .*later kernels may not have seen.*\n$")
+
+    def test_what_blocks_pass_to_each_other_is_moved_afresh_and_whole(self):
+        words, _ = self.run_source("""
+            __global__ void pass(ulong2 *pairs) {
+                unsigned long flag, value;
+                asm volatile("ld.cg.v2.u64 {%0, %1}, [%2];" : "=l"(flag), "=l"(value) : "l"(pairs));
+                value += __ldcg(pairs + 1).y + __ldcg((double *)(pairs + 2));
+                asm volatile("st.cg.v2.u64 [%0], {%1, %2};" ::"l"(pairs), "l"(flag + 1), "l"(value));
+            }
+            int main() {
+                ulong2 *pairs;
+                cudaMallocManaged(&pairs, 48);
+                pairs[0] = {1, 2}, pairs[1] = {3, 4}, *(double *)(pairs + 2) = 5;
+                pass<<<1, 1>>>(pairs);
+                cudaDeviceSynchronize();
+                printf("%lu %lu", pairs->x, pairs->y);
+            }""", env={"COCL_DUMP_CL": "1", "TMPDIR": str(self.folder)})
+        self.assertEqual(words, ["2", "11"])
+        accesses = re.findall(r"\*\((volatile )?__global any_(\w+) \*\)", (self.folder / "0.cl").read_text())
+        self.assertEqual([(bool(volatile), kind.replace("double", "ulong")) for volatile, kind in accesses],
+                         [(True, "ulong2"), (True, "ulong2"), (True, "ulong"), (True, "ulong2")])
 
     def test_limits_and_faults(self):
         words, said = self.run_source("""

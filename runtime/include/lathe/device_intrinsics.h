@@ -210,16 +210,26 @@ struct __lathe_same {
     typedef T type;
 };
 
+/* As much as one access moves, so that a value that another block writes is not seen in halves. */
+template <unsigned bytes>
+struct __lathe_piece;
+#define __LATHE_PIECE(bytes, T, ...)                                                                                   \
+    template <>                                                                                                        \
+    struct __lathe_piece<bytes> {                                                                                      \
+        typedef T type __attribute__((__VA_ARGS__));                                                                   \
+    };
+__LATHE_PIECE(1, unsigned char, may_alias)
+__LATHE_PIECE(2, unsigned short, may_alias)
+__LATHE_PIECE(4, unsigned, may_alias)
+__LATHE_PIECE(8, unsigned long, may_alias)
+__LATHE_PIECE(16, unsigned long, may_alias, vector_size(16))
+
 template <class T>
 static __LATHE_DEVICE T __lathe_load_fresh(const T *address) {
-    typedef unsigned char Byte __attribute__((may_alias));
-    typedef unsigned Word __attribute__((may_alias));
+    typedef typename __lathe_piece<(alignof(T) < 16 ? alignof(T) : 16)>::type Piece;
     T value;
-    for (unsigned i = 0; i < sizeof(T); i += alignof(T) < 4 ? 1 : 4)
-        if (alignof(T) < 4)
-            ((Byte *)&value)[i] = ((const volatile Byte *)address)[i];
-        else
-            ((Word *)&value)[i / 4] = ((const volatile Word *)address)[i / 4];
+    for (unsigned i = 0; i < sizeof(T) / sizeof(Piece); i++)
+        ((Piece *)&value)[i] = ((const volatile Piece *)address)[i];
     return value;
 }
 
