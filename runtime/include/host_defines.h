@@ -9,8 +9,12 @@
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
-#define __launch_bounds__(...) __LATHE_LAUNCH_BOUNDS(__VA_ARGS__, 0, 0)
-#define __LATHE_LAUNCH_BOUNDS(threads, blocks, ...) __attribute__((launch_bounds(threads, blocks)))
+/* Clang takes no third bound. A macro cannot drop it, since it would also cut at the commas of template arguments. */
+constexpr int __lathe_bound(int which, int threads, int blocks = 0, int = 0) {
+    return which ? blocks : threads;
+}
+#define __launch_bounds__(...)                                                                                         \
+    __attribute__((launch_bounds(__lathe_bound(0, __VA_ARGS__), __lathe_bound(1, __VA_ARGS__))))
 /* Clang has no managed variables for CUDA. The runtime mirrors the host copies that it finds in this section. */
 #ifdef __CUDA_ARCH__
 #define __managed__ __attribute__((device))

@@ -216,7 +216,7 @@ static const char *note_on_missing_library(Arena *arena, const char *log) {
         {"'cuda/", "libcu++"},    {"<cuda/", "libcu++"}, {"cufft.h", "cuFFT"}, {"cusparse.h", "cuSPARSE"},
         {"cusolver", "cuSOLVER"}, {"cudnn.h", "cuDNN"},  {"nvrtc.h", "NVRTC"}, {"cublas.h", "cuBLAS's old interface"}};
     if (strstr(log, "error: 'thrust/") || strstr(log, "error: 'cub/") || strstr(log, "/cccl/"))
-        return "note: for OpenCL devices, use the Thrust and CUB of the package libthrust-dev, not a CUDA toolkit's\n";
+        return "note: for OpenCL devices, use the Thrust and CUB of the package libthrust-dev, not those of CUDA 13\n";
     for (size_t i = 0; i < COUNT(libraries); i++)
         if (strstr(log, libraries[i][0]))
             return arena_format(arena, "note: this file uses %s, which Lathe does not have for OpenCL devices\n",

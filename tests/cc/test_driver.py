@@ -111,6 +111,14 @@ kernel.o: kernel.cu
             }""")
         self.assertEqual(self.cocl("x.cu", "-std=c++20", "--run").stdout, "9 << < -2.2\n2 << < 0.6\n")
 
+    def test_launch_bounds_with_template_arguments(self):
+        self.write("x.cu", """
+            template <int A, int B, int C> struct Tile { static constexpr int threads = A * B * C; };
+            template <int A> __global__ void __launch_bounds__(Tile<A, 4, 8>::threads, 3, 1) k() {}
+            template __global__ void k<2>();""")
+        self.cocl("-ptx", "x.cu")
+        self.assertRegex((self.folder / "x.ptx").read_text(), r"\.maxntid 64, 1, 1\s+\.minnctapersm 3")
+
     def test_a_module_for_the_driver_api(self):
         self.write("module.cu", '__device__ int n = 2;\nextern "C" __global__ void times(char c, long k) { n *= c + k; }')
         self.write("main.cpp", """
