@@ -1,7 +1,10 @@
 /* What a case says is right: a reference (a kernel, a host function or Python), expected files, and a checker. A
  * reference's answers stay on the device for later cases that would ask it the same question. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "compile/request.h"
+#include "compile/source_text.h"
 #include "run/describe.h"
 #include "run/job.h"
 #include "run/python.h"
@@ -35,7 +38,30 @@ static void let_go(void *kept) {
     ((KeptAnswers *)kept)->users--;
 }
 
-static Hash question_of(Job *job) {
+/* The reference's own file; but not the kernel's, which mentions every macro that is tuned. */
+static const char *reference_source(Job *job, const char *path) {
+    LIST_EACH (unit, job->code.units)
+        if (same_file(path, (*unit)->request.path))
+            return "";
+    Error ignored; /* asking it reports that */
+    const char *text = has_extension(path, ".py") ? file_read_text(&job->arena, path, LARGEST_SOURCE_BYTES, &ignored)
+                                                  : source_without_comments(&job->arena, path);
+    return text ? text : "";
+}
+
+/* Adds the macros that these texts mention, directly or through each other. */
+static void add_mentioned_macros(Job *job, Strings texts, Hash *question) {
+    Strings defines = job->code.units.items[0]->request.defines;
+    for (size_t i = 0; i < texts.count; i++)
+        LIST_EACH (define, defines)
+            if (find_word(texts.items[i], arena_copy(&job->arena, *define, strcspn(*define, "=("))) &&
+                !strings_contain(texts, *define)) {
+                LIST_PUSH(&job->arena, texts, *define);
+                hash_add_string(question, *define);
+            }
+}
+
+static Hash question_of(Job *job, Origin origin) {
     static const char *const asked_keys[] = {"reference", "seed"};
     static const char *const incidental_keys[] = {
         "source", "defines", "derived-defines", "options", "include-dirs", "includes", "std",
@@ -43,20 +69,27 @@ static Hash question_of(Job *job) {
     Hash question = {0};
     hash_add(&question, &job->station, sizeof job->station);
     hash_add_string(&question, case_locate(&job->subject, "reference").file);
+    hash_add_string(&question, origin.path);
     for (size_t i = 0; i < COUNT(asked_keys); i++)
         hash_add_string(&question, json_compact(&job->arena, case_get(&job->subject, asked_keys[i])));
     for (size_t i = 0; !job->options.reuse_answers && i < COUNT(incidental_keys); i++)
         hash_add_string(&question, json_compact(&job->arena, case_get(&job->subject, incidental_keys[i])));
+    Strings texts = {0};
+    STRINGS_ADD(&job->arena, &texts, reference_source(job, origin.path),
+                json_compact(&job->arena, case_get(&job->subject, "reference")));
     LIST_EACH (each, job->names.all) {
         Entry *entry = *each;
         if (entry->buffer && entry->buffer->role != ROLE_SCRATCH) {
             hash_add(&question, &entry->buffer->key, sizeof(Hash));
-            hash_add(&question, &entry->buffer->count, sizeof(uint64_t));
+            hash_add(&question, entry->buffer->shape.extent, entry->buffer->shape.rank * sizeof(uint64_t));
             hash_add_string(&question, layout_name(&entry->buffer->layout));
         } else if (!entry->buffer) {
             hash_add_string(&question, entry->has_number ? number_format(&job->arena, entry->number) : entry->text);
+            if (!entry->has_number && entry->text && !entry->type)
+                LIST_PUSH(&job->arena, texts, entry->text);
         }
     }
+    add_mentioned_macros(job, texts, &question);
     return question;
 }
 
@@ -159,7 +192,11 @@ static bool ask_code(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
 }
 
 static bool add_reference(Job *job, Error *err) {
-    Hash question = question_of(job);
+    Origin origin;
+    const char *first = case_get(&job->subject, "reference/launches/0") ? "reference/launches/0" : NULL;
+    if (!code_origin(&job->arena, &job->subject, "reference", first, job->device.route == ROUTE_OPENCL, &origin, err))
+        return error_context(err, "the reference");
+    Hash question = question_of(job, origin);
     KeptAnswers *kept = job->engine->kept_answers;
     while (kept &&
            !(hash_equal(kept->question, question) && hash_equal(kept->stamp, hash_of_stamps(kept->dependencies))))
@@ -174,12 +211,7 @@ static bool add_reference(Job *job, Error *err) {
     kept->users++;
     arena_defer(&job->arena, let_go, kept);
     if (!is_known) {
-        Origin origin;
-        const char *first = case_get(&job->subject, "reference/launches/0") ? "reference/launches/0" : NULL;
-        ok =
-            code_origin(&job->arena, &job->subject, "reference", first, job->device.route == ROUTE_OPENCL, &origin,
-                        err) &&
-            (has_extension(origin.path, ".py") ? ask_python(job, origin, kept, err) : ask_code(job, origin, kept, err));
+        ok = has_extension(origin.path, ".py") ? ask_python(job, origin, kept, err) : ask_code(job, origin, kept, err);
         kept->question = ok ? question : (Hash){0};
         kept->stamp = hash_of_stamps(kept->dependencies);
     }

@@ -105,16 +105,18 @@ def to_array(value: Any) -> np.ndarray:
     return np.ascontiguousarray(value)
 
 
-def name_answers(returned: Any, buffers: list[dict[str, Any]], bound: dict[str, Any]) -> dict[str, Any]:
+def name_answers(returned: Any, buffers: list[dict[str, Any]], homes: dict[str, str], bound: dict[str, Any]) -> dict[str, Any]:
+    """By the case's own names. `homes` leads to those from the names that the function knows its buffers by."""
     writable = [buffer["name"] for buffer in buffers if buffer["is_writable"]]
+    taken = {homes[name] for name in bound if name in homes}
     if isinstance(returned, dict):
-        return returned or sys.exit("it returns an empty dict")
+        return {homes.get(name, name): value for name, value in returned.items()} or sys.exit("it returns an empty dict")
     if returned is None:
-        answers = {name: bound[name] for name in writable if name in bound}
+        answers = {buffer["name"]: buffer["array"] for buffer in buffers if buffer["is_writable"] and buffer["name"] in taken}
         return answers or sys.exit("it returns nothing, and takes no buffer that the kernel writes")
     arrays = list(returned) if isinstance(returned, tuple) else [returned]
     outputs = [buffer["name"] for buffer in buffers if buffer["is_writable"] and buffer["is_output"]]
-    for names in (outputs, writable, [name for name in writable if name not in bound]):
+    for names in (outputs, writable, [name for name in writable if name not in taken]):
         if len(names) == len(arrays):
             return dict(zip(names, arrays))
     sys.exit(f"it returns {len(arrays)} array(s), and the kernel may write {', '.join(writable) or 'none'}; "
@@ -125,20 +127,27 @@ def main(folder: Path) -> None:
     request = json.loads((folder / "request.json").read_text())
     values = {name: int(text) if kind == "int" else float.fromhex(text)
               for name, (kind, text) in request["scalars"].items()}
-    for index, buffer in enumerate(request["buffers"]):
-        values[buffer["name"]] = np.load(folder / f"{index}.npy")
+    buffers = [{**buffer, "array": np.load(folder / f"{index}.npy")} for index, buffer in enumerate(request["buffers"])]
+    homes = {}
+    for name, (index, offset_bytes) in request["pointers"].items():
+        buffer, homes[name] = buffers[index], buffers[index]["name"]
+        first = offset_bytes * buffer["array"].size // max(buffer["bytes"], 1)  # narrow floats come widened
+        values[name] = buffer["array"].reshape(-1)[first:] if first else buffer["array"]
     np.random.seed(request["seed"])
     reads = Reads()
     try:
         function = find_function(request["file"], request["function"])
         bound = bind(function, {"seed": request["seed"], **values})
+        for name in request["required"]:
+            if name not in bound:
+                sys.exit(f"it has no parameter '{name}'")
         returned = function(**bound)
     except Exception as error:  # the user's own frames are all that matter
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__ and "runpy" not in f.filename]
         sys.exit("".join(traceback.format_list(frames) + traceback.format_exception_only(type(error), error)))
-    if not request["buffers"] and returned is None:
+    if not buffers and returned is None:
         sys.exit("it returns no array")
-    answers = name_answers(returned, request["buffers"], bound) if request["buffers"] else {"value": returned}
+    answers = name_answers(returned, buffers, homes, bound) if buffers else {"value": returned}
     with open(folder / "answers", "wb") as file:
         for name, value in answers.items():
             npy = io.BytesIO()

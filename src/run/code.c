@@ -275,15 +275,7 @@ bool case_precompile(Arena *arena, const Case *subject, const DeviceInfo *target
         return false;
     if (hash)
         *hash = code_hash(&code);
-    Names checker = {.arena = arena,
-                     .subject = subject,
-                     .scope = "checker",
-                     .device = target,
-                     .options = names.options,
-                     .parent = &names,
-                     .result = names.result,
-                     .dependencies = &dependencies};
-    names_open(&checker);
+    Names checker = names_inner(&names, "checker");
     return !case_get(subject, "checker") || (code_plan(&checker, target->route == ROUTE_OPENCL, true, &code, err) &&
                                              code_compile(&checker, &code, &(Text){.arena = arena}, err));
 }

@@ -76,6 +76,19 @@ void names_open(Names *names) {
     add_values(names, "args", true);
 }
 
+Names names_inner(Names *outer, const char *scope) {
+    Names inner = {.arena = outer->arena,
+                   .subject = outer->subject,
+                   .scope = scope,
+                   .device = outer->device,
+                   .options = outer->options,
+                   .parent = outer,
+                   .result = outer->result,
+                   .dependencies = outer->dependencies};
+    names_open(&inner);
+    return inner;
+}
+
 const char *names_place(const Names *names, const char *launch, const char *key) {
     const char *levels[] = {launch ? launch : names->scope, names->scope, ""};
     for (size_t i = 0; i < COUNT(levels); i++) {

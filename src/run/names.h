@@ -50,6 +50,8 @@ typedef struct Names {
 
 /* Reads the scope's arguments, lets and macros into names whose first fields are set. */
 void names_open(Names *names);
+/* The opened names of the case's reference or checker, where that needs no job of its own. */
+Names names_inner(Names *outer, const char *scope);
 Entry *names_add(Names *names, const char *name, const char *text, const char *place);
 /* By its name, an alias or a position; or NULL. */
 Entry *names_find(const Names *names, const char *name);

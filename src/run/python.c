@@ -8,7 +8,10 @@
 #include "base/cache.h"
 #include "base/process.h"
 #include "base/scratch.h"
+#include "case/value.h"
+#include "compile/request.h"
 #include "run/elements.h"
+#include "run/pack.h"
 #include "run/save.h"
 
 enum { TIMEOUT_SECONDS = 600 };
@@ -28,8 +31,10 @@ static void add_scalar(Names *names, json_t *values, const char *name) {
 static json_t *scalar_values(Names *names) {
     json_t *values = json_object(), *macro;
     const char *name;
-    json_object_foreach (case_get(names->subject, "defines"), name, macro)
-        add_scalar(names, values, name);
+    const char *places[] = {"derived-defines", "defines", place_join(names->arena, names->scope, "defines")};
+    for (size_t i = 0; i < COUNT(places); i++)
+        json_object_foreach (case_get(names->subject, places[i]), name, macro)
+            add_scalar(names, values, name);
     for (size_t i = 0; i < names->all.count; i++)
         if (!names->all.items[i]->buffer && !names->all.items[i]->is_busy && !strchr(names->all.items[i]->name, '['))
             add_scalar(names, values, names->all.items[i]->name);
@@ -145,8 +150,15 @@ static bool recall_or_run(Names *names, Hash question, json_t *request, Buffers 
     return true;
 }
 
-static bool call(Names *names, const char *path, const char *function, Buffers buffers, PythonArrays *arrays,
-                 Error *err) {
+/* What a reference is offered besides the scalars. */
+typedef struct {
+    Buffers buffers;
+    json_t *pointers; /* from a name to [its buffer's index, an offset in bytes] */
+    Strings required; /* the reference's own arguments, which the function must take */
+} Offer;
+
+static bool call(Names *names, const char *path, const char *function, Offer offer, PythonArrays *arrays, Error *err) {
+    Buffers buffers = offer.buffers;
     Arena *arena = names->arena;
     uint64_t seed = 0;
     Hash key = {0};
@@ -156,10 +168,14 @@ static bool call(Names *names, const char *path, const char *function, Buffers b
     json_t *request = json_keep(arena, json_pack("{so so so sI s[]}", "file", json_text(path), "function",
                                                  json_text(function), "scalars", scalar_values(names), "seed",
                                                  (json_int_t)(seed & UINT32_MAX), "buffers"));
+    json_object_update(json_ensure_object(request, "pointers"), offer.pointers);
+    json_object_set_new(request, "required", json_strings(offer.required));
     LIST_EACH (buffer, buffers) {
         json_array_append_new(json_object_get(request, "buffers"),
-                              json_pack("{so sb sb}", "name", json_text((*buffer)->name), "is_writable",
-                                        (*buffer)->is_writable, "is_output", (*buffer)->role != ROLE_DATA));
+                              json_pack("{so sI sb sb}", "name", json_text((*buffer)->name), "bytes",
+                                        (json_int_t)buffer_bytes(*buffer), "is_writable",
+                                        (*buffer)->is_writable && (*buffer)->role != ROLE_SCRATCH, "is_output",
+                                        (*buffer)->role != ROLE_DATA));
         hash_add(&key, &(*buffer)->key, sizeof(Hash));
         hash_add(&key, (*buffer)->shape.extent, (*buffer)->shape.rank * sizeof(uint64_t));
         hash_add_string(&key, layout_name(&(*buffer)->layout));
@@ -180,17 +196,71 @@ static bool call(Names *names, const char *path, const char *function, Buffers b
 
 bool python_make(Names *names, const char *path, const char *function, Bytes *npy, Error *err) {
     PythonArrays arrays;
-    if (!call(names, path, function, (Buffers){0}, &arrays, err))
+    if (!call(names, path, function, (Offer){0}, &arrays, err))
         return false;
     *npy = arrays.items[0].npy;
     return true;
 }
 
+static void offer_buffer(Arena *arena, Offer *offer, const char *name, Buffer *buffer, size_t offset_bytes) {
+    size_t index = 0;
+    while (index < offer->buffers.count && offer->buffers.items[index] != buffer)
+        index++;
+    if (index == offer->buffers.count)
+        LIST_PUSH(arena, offer->buffers, buffer);
+    json_object_set_new_nocheck(offer->pointers, name, json_pack("[II]", (json_int_t)index, (json_int_t)offset_bytes));
+}
+
+/* Whether it is a buffer or a pointer that the launch has not made ready under this name. Of the case's own, only those
+ * count that the source mentions, since others may be for a checker, and have no type here. */
+static bool is_further_buffer(Names *names, Entry *entry, const Offer *offer, const char *source) {
+    const Entry *theirs = entry->inherited;
+    Value value;
+    Number number;
+    Error ignored;
+    if (!entry->text || names_find(names, entry->name) != entry ||
+        (theirs && (json_object_get(offer->pointers, entry->name) || !find_word(source, entry->name) ||
+                    (theirs->type && theirs->type->kind != TYPE_POINTER))))
+        return false;
+    return value_parse(names->arena, entry->text, &value, &ignored) &&
+           (value.form <= FORM_SCRATCH || value.form == FORM_POINTER) && !names_number(names, entry, &number, &ignored);
+}
+
+static bool offer_further_buffers(Names *names, const char *path, Offer *offer, Error *err) {
+    static const Type anything = {.kind = TYPE_VOID, .name = "const void", .is_const = true};
+    static const Type pointer = {.kind = TYPE_POINTER, .name = "const void *", .size_bytes = 8, .element = &anything};
+    Station *host = offer->buffers.items[0]->allocation->data.station->host;
+    Bytes source;
+    if (!file_read(names->arena, path, LARGEST_SOURCE_BYTES, &source, err))
+        return false;
+    for (size_t i = 0, count = names->all.count; i < count; i++) {
+        Entry *entry = names->all.items[i];
+        Packed packed;
+        if (entry->must_be_used)
+            LIST_PUSH(names->arena, offer->required, entry->name);
+        if (!is_further_buffer(names, entry, offer, source.data))
+            continue;
+        if (!pack_name(names, entry->name, &pointer, &packed, err))
+            return false;
+        const Link *link = packed.links.items;
+        Buffer *buffer = link->buffer->source.other ? link->buffer->source.other : link->buffer;
+        if (!buffer->allocation && !buffer_allocate(buffer, host, false, err))
+            return false;
+        offer_buffer(names->arena, offer, entry->name, buffer, link->offset_bytes);
+    }
+    return true;
+}
+
 bool python_answer(Names *names, const char *path, const char *function, PythonArrays *answers, Error *err) {
-    Buffers buffers = {0};
+    Offer offer = {.pointers = json_keep(names->arena, json_object())};
     LIST_EACH (buffer, names->buffers)
         if ((*buffer)->allocation && (*buffer)->role != ROLE_SCRATCH)
-            LIST_PUSH(names->arena, buffers, *buffer);
-    return buffers.count ? call(names, path, function, buffers, answers, err)
-                         : fail(err, STATUS_BAD_INPUT, "the case has no buffer for a reference to answer for");
+            offer_buffer(names->arena, &offer, (*buffer)->name, *buffer, 0);
+    if (!offer.buffers.count)
+        return fail(err, STATUS_BAD_INPUT, "the case has no buffer for a reference to answer for");
+    Names own = names_inner(names, "reference");
+    bool ok = offer_further_buffers(&own, path, &offer, err) && call(&own, path, function, offer, answers, err);
+    LIST_EACH (buffer, own.buffers)
+        buffer_release(*buffer);
+    return ok;
 }

@@ -14,7 +14,7 @@ typedef LIST(PythonArray) PythonArrays;
 
 /* The function gets the case's scalars, and returns one array. */
 bool python_make(Names *names, const char *path, const char *function, Bytes *npy, Error *err);
-/* The function also gets the buffers as they start. `function` may be NULL. */
+/* The function also gets the buffers as they start, and the reference's own arguments. `function` may be NULL. */
 bool python_answer(Names *names, const char *path, const char *function, PythonArrays *answers, Error *err);
 
 #endif

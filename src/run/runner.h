@@ -26,7 +26,7 @@ typedef struct {
     bool for_sanitizer;     /* buffers of their exact size, without guards, and the translator's checked form */
     bool like_peer;         /* kernel-runner's rules for finding inputs and naming outputs */
     bool write_all_outputs, overwrite, zero_outputs, accept_oversized, accept_undersized;
-    bool reuse_answers;     /* the reference's answers do not depend on macros or launch shapes, as when tuning */
+    bool reuse_answers;     /* as when tuning: launch shapes, and macros that a reference omits, cannot change it */
     bool keep_intermediate; /* fill in the trial's `intermediate` */
 } TrialOptions;
 

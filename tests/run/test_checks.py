@@ -25,6 +25,16 @@ class References(LatheTest):
         self.assertTrue(self.lathe_json(*SCALE, "--reference", "ref.py:wrong", "--time-anyway", code=1)["time"]["failed_checks"])
         self.lathe(*SCALE, "--reference", "ref.py:wrong", "--rtol", "y=0.01")
 
+    def test_python_takes_every_name_that_a_host_function_does(self):
+        self.write("ref.py", "def bridged(data, factor=1): data *= factor\ndef named(data, a): return {'data': a * data}\n"
+                             "def spare(y, threes): return y * threes\ndef tail(y, rest, a): y[:10] *= a; rest *= a\n")
+        for flags in (("ref.py:bridged", "--reference-arg", "data=@y,factor=a"), ("ref.py:named", "--reference-arg", "data=@y"),
+                      ("ref.py:spare", "--let", "threes=fill<f32>:n:3"), ("ref.py:tail", "--let", "rest=@y+10")):
+            with self.subTest(flags):
+                result = self.lathe_json(*SCALE, "--reference", *flags)
+                self.assertEqual((result["findings"], list(result["accuracy"])), ([], ["y"]))
+        self.assertIn("no parameter 'facter'", self.lathe(*SCALE, "--reference", "ref.py:bridged", "--reference-arg", "data=@y,facter=3", code=2).stderr)
+
     def test_python_answers_are_cached_until_the_file_changes(self):
         source = f"# {random.random()}\ndef reference(y):\n    open('calls', 'a').write('x')\n    return 3 * y\n"
         for text in (source, source, source + "\n"):

@@ -49,6 +49,13 @@ class Searching(TuneTest):
         found = self.tune("--param", "MODE=2,0", "--reference", "right.c")
         self.assertEqual((found["best"], by(found, "MODE")[2]["status"]), ({"MODE": 0}, "check-failed"))
 
+    def test_a_reference_follows_a_parameter_that_it_uses(self):
+        self.write("ref.py", "def reference(x, y, MODE): return y + (3 if MODE == 2 else 2) * x\n")
+        self.write("ref.c", "void add(int n, int factor, const int *x, int *y) { while (n--) y[n] += factor * x[n]; }\n")
+        for flags in (("ref.py",), ("ref.c", "--let", "factor=2+MODE/2")):
+            found = self.tune("--param", "MODE=0,2", "--reference", *flags)
+            self.assertEqual([entry["status"] for entry in found["results"]], ["ok", "ok"])
+
     def test_the_first_that_works_stands_in_for_a_broken_default(self):
         done = self.lathe("tune", "add.yaml", "--param", "MODE=1,0,2", "--strategy", "exhaustive")
         self.assertIn("checked against MODE=0, since the default failed", done.stdout)
