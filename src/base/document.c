@@ -61,7 +61,9 @@ static bool read_child(Reader *reader, json_t *parent, const char *place, int de
     /* A place that is too long gets no line, and is blamed on the one that holds it. */
     bool has_line = snprintf(child_place, sizeof child_place, "%s/%s", place, key) < (int)sizeof child_place;
     if (json_object_get(parent, key) && (!has_line || json_object_get(reader->document->lines, child_place)))
-        return refuse(reader, arena_format(reader->arena, "'%s' is given twice", key));
+        return refuse(
+            reader, arena_format(reader->arena, "'%s' is given twice%s", key,
+                                 json_is_null(json_object_get(parent, key)) ? " (a list goes in [], not in {})" : ""));
     if (has_line)
         json_object_set_new_nocheck(reader->document->lines, child_place, json_integer(line));
     json_t *child = json_is_array(parent) || advance(reader) ? read_value(reader, child_place, depth + 1) : NULL;

@@ -218,6 +218,19 @@ static const Expr *unary(Parser *parser) {
     return result;
 }
 
+/* In C, 2^20 is 22 and n^3 is near n. Compilers warn of these too, and take hexadecimal as a sign that XOR is meant. */
+static bool looks_like_a_power(Parser *parser) {
+    const char *end = parser->next, *after = parser->next + 1 + strspn(parser->next + 1, " ");
+    while (end > parser->text && end[-1] == ' ')
+        end--;
+    const char *start = end;
+    while (start > parser->text && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        start--;
+    const char *base = arena_copy(parser->arena, start, (size_t)(end - start));
+    return equal(base, "2") || equal(base, "10") ||
+           ((*after == '2' || *after == '3') && !isalnum((unsigned char)after[1]));
+}
+
 static const Expr *binary(Parser *parser, int least_precedence) {
     const Expr *left = unary(parser);
     while (left) {
@@ -226,6 +239,8 @@ static const Expr *binary(Parser *parser, int least_precedence) {
             op++;
         if (op == COUNT(binary_ops) || binary_ops[op].precedence < least_precedence)
             break;
+        if (op == OP_BIT_XOR && looks_like_a_power(parser))
+            return syntax_error(parser, "^ is XOR, as in C (write pow(a, b), or for XOR a hexadecimal number)");
         accept(parser, binary_ops[op].spelling);
         left = node(parser, (Expr){.op = op, .operands = {left, binary(parser, binary_ops[op].precedence + 1)}}, 2);
     }
@@ -457,8 +472,12 @@ bool expr_eval(const Expr *expr, const ExprScope *scope, Number *value, Error *e
         *value = number_integer(number_is_true(a));
         return true;
     default:
-        return (!expr->operands[1] || expr_eval(expr->operands[1], scope, &b, err)) &&
-               apply(expr->op, a, b, value, err);
+        if ((expr->operands[1] && !expr_eval(expr->operands[1], scope, &b, err)) || !apply(expr->op, a, b, value, err))
+            return false;
+        value->was_truncated =
+            expr->op != OP_FLOOR &&
+            (a.was_truncated || b.was_truncated || (expr->op == OP_DIVIDE && !value->is_real && a.integer % b.integer));
+        return true;
     }
 }
 

@@ -9,6 +9,7 @@ __extension__ typedef __int128 WideInt;
 /* An integer from -2^63 to 2^64 - 1, so that it holds every int64_t and uint64_t, or a double. */
 typedef struct {
     bool is_real;
+    bool was_truncated; /* a division of integers dropped a remainder on the way here */
     WideInt integer;
     double real;
 } Number;

@@ -146,6 +146,13 @@ static bool refuse_unknown_parameters(Job *job, Error *err) {
                 return fail(err, STATUS_BAD_INPUT, "--%s: '%s' is no parameter\n  %s", key, name,
                             signature(&job->arena, job->code.launches.items));
         }
+    static const char *const maps[] = {"sizes", "dimensions", "pitches"};
+    for (size_t i = 0; !job->parent && i < COUNT(maps); i++)
+        json_object_foreach (case_get(&job->subject, maps[i]), name, value)
+            if (!names_find(&job->names, name) &&
+                !case_locate(&job->subject, place_join(&job->arena, maps[i], name)).file)
+                return fail(err, STATUS_BAD_INPUT, "%s: '%s' is no parameter\n  %s", maps[i], name,
+                            signature(&job->arena, job->code.launches.items));
     return true;
 }
 

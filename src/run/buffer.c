@@ -98,6 +98,16 @@ void packed_link(Packed *packed) {
     }
 }
 
+Shape buffer_value_shape(const Buffer *buffer) {
+    Shape shape = buffer->shape;
+    size_t width = layout_lane_width(&buffer->layout);
+    if (width > 1 && shape.rank < MOST_AXES)
+        shape.extent[shape.rank++] = width;
+    else
+        shape.extent[shape.rank - 1] *= width;
+    return shape;
+}
+
 const char *buffer_value_name(Arena *arena, const Buffer *buffer, size_t lane, uint64_t value_index) {
     const Layout *layout = &buffer->layout;
     uint64_t width = layout_lane_width(layout), rest = value_index / width;

@@ -105,6 +105,8 @@ uint16_t buffer_poison(const Buffer *buffer, PatternSet set);
 Store buffer_guard(const Buffer *buffer, int side);
 /* Writes the pointers and views among the bytes, as they now are. */
 void packed_link(Packed *packed);
+/* With a last axis for the members of a vector such as float4, as NumPy has them. */
+Shape buffer_value_shape(const Buffer *buffer);
 /* "x[3]", "x[1,2]" or "x[3].pos.y", for a value of a lane. */
 const char *buffer_value_name(Arena *arena, const Buffer *buffer, size_t lane, uint64_t value_index);
 

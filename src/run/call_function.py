@@ -14,6 +14,7 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Callable
 
 try:
@@ -123,10 +124,21 @@ def name_answers(returned: Any, buffers: list[dict[str, Any]], homes: dict[str, 
              "return a dict by name, or mark the outputs with out:N")
 
 
+def read_scalars(scalars: dict[str, list[str]]) -> dict[str, Any]:
+    """By their whole names; and p.x is also the member x of p."""
+    values = {name: int(text) if kind == "int" else float.fromhex(text) for name, (kind, text) in scalars.items()}
+    for name in scalars:
+        *wholes, member = name.split(".")
+        members = values
+        for whole in wholes:
+            members = vars(members.setdefault(whole, SimpleNamespace()))
+        members[member] = values[name]
+    return values
+
+
 def main(folder: Path) -> None:
     request = json.loads((folder / "request.json").read_text())
-    values = {name: int(text) if kind == "int" else float.fromhex(text)
-              for name, (kind, text) in request["scalars"].items()}
+    values = read_scalars(request["scalars"])
     buffers = [{**buffer, "array": np.load(folder / f"{index}.npy")} for index, buffer in enumerate(request["buffers"])]
     homes = {}
     for name, (index, offset_bytes) in request["pointers"].items():

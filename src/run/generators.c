@@ -76,9 +76,12 @@ bool describe_generated(Names *names, const Value *value, Buffer *buffer, Error 
     }
     Number given[3];
     uint64_t seed = 0;
-    for (size_t i = 0; i < value->parts.count; i++)
+    for (size_t i = 0; i < value->parts.count; i++) {
         if (!names_evaluate(names, value->parts.items[i], &given[i], err))
             return false;
+        if (layout_is_real(layout) && value->form != FORM_INTEGERS)
+            names_warn_if_truncated(names, buffer->name, value->parts.items[i], given[i]);
+    }
     if (!names_count_at(names, "seed", &seed, err))
         return false;
     for (const char *letter = buffer->name; *letter; letter++)

@@ -4,6 +4,7 @@
 #define LATHE_RUN_JOB_H
 
 #include "run/code.h"
+#include "run/elements.h"
 #include "run/engine.h"
 #include "run/statistics.h"
 
@@ -103,6 +104,8 @@ bool job_run_checker(Job *job, Error *err);
 enum { FEW_VALUES = 4 }; /* fewer cannot show their own scale */
 /* Sets a buffer's tolerances, from the case and from the size of the values in `typical`. */
 bool job_set_tolerance(Job *job, Buffer *buffer, Store typical, const Layout *layout, Error *err);
+/* After a scan has passed. */
+bool job_check_small_members(Job *job, const Buffer *buffer, Scan scan, Error *err);
 bool job_may_have_cancelled(Job *job, const Buffer *buffer, const Tally *tally);
 /* Launches on other inputs, to set the buffer's `usual_magnitude`. */
 bool job_learn_usual_magnitude(Job *job, Buffer *buffer, Error *err);

@@ -51,6 +51,13 @@ Layout layout_of(Arena *arena, const Type *element) {
     return layout;
 }
 
+Layout layout_by_members(Arena *arena, const Layout *layout, Scalar scalar) {
+    Layout split = {.type = layout->type, .element_bytes = layout->leaves.count * scalars[scalar].size_bytes};
+    for (size_t i = 0; i < layout->leaves.count; i++)
+        LIST_PUSH(arena, split.leaves, (Leaf){layout->leaves.items[i].member, i * scalars[scalar].size_bytes, scalar});
+    return split;
+}
+
 const char *layout_name(const Layout *layout) {
     const char *name = layout->type->name ? layout->type->name : "element";
     return layout->is_untyped ? "byte" : starts_with(name, "const ") ? name + 6 : name;

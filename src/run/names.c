@@ -165,7 +165,18 @@ bool names_number(Names *names, Entry *entry, Number *value, Error *err) {
             return names_blame(names, entry, err);
     }
     *value = typed(entry, entry->number);
+    /* A name such as `tiles` is meant to be whole, unless nothing is left of it. */
+    value->was_truncated = entry->number.was_truncated && !number_is_true(*value);
     return true;
+}
+
+void names_warn_if_truncated(Names *names, const char *name, const char *text, Number number) {
+    if (number.was_truncated)
+        result_add_finding(names->result, SEVERITY_WARNING, "truncated", name,
+                           arena_format(names->arena,
+                                        "%s is %s in '%s', since / drops the remainder of two integers, as in C; 1.0/n "
+                                        "keeps it, and floor(n/2) says that it should go",
+                                        text, number_format(names->arena, number), name));
 }
 
 static bool find_enumerator(const Names *names, const char *name, Number *value) {

@@ -65,6 +65,8 @@ const char *names_map_place(const Names *names, const char *map, const char *nam
 bool names_evaluate(Names *names, const char *text, Number *value, Error *err);
 bool names_count(Names *names, const char *text, uint64_t *count, Error *err);
 bool names_number(Names *names, Entry *entry, Number *value, Error *err);
+/* For a number that is to be a float of the argument `name`. */
+void names_warn_if_truncated(Names *names, const char *name, const char *text, Number number);
 /* These leave the result alone where the place is NULL or absent. */
 bool names_count_at(Names *names, const char *place, uint64_t *count, Error *err);
 bool names_real_at(Names *names, const char *place, double *real, Error *err);

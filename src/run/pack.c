@@ -143,6 +143,8 @@ static bool pack_number(Packer *packer, const Slot *slot, Entry *entry) {
     if ((slot->type->kind == TYPE_BYTES && !guess_scalar(packer, slot, number, &scalar)) ||
         !scalar_store(scalar, number, &bits, packer->err))
         return false;
+    if (scalar_is_float(scalar))
+        names_warn_if_truncated(names, slot->name, slot->text, entry && entry->has_number ? entry->number : number);
     return slot->field && slot->field->bit_size
                ? put_bit_field(packer, slot, bits, scalar_load(scalar, &bits).integer)
                : put_bytes(packer, slot, (const char *)&bits, scalars[scalar].size_bytes);

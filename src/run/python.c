@@ -44,10 +44,9 @@ static json_t *scalar_values(Names *names) {
 static bool write_input(Arena *arena, const Buffer *buffer, const char *path, Error *err) {
     Buffer copy = {.layout = buffer->layout, .shape = buffer->shape, .count = buffer->count};
     if (layout_is_real(&buffer->layout) && !scalars[buffer->layout.leaves.items[0].scalar].numpy) {
-        size_t width = layout_lane_width(&buffer->layout);
         copy.layout = layout_of(arena, scalar_type(arena, SCALAR_F32));
-        copy.count *= width;
-        copy.shape = width == 1 ? copy.shape : (Shape){1, {copy.count}};
+        copy.count *= layout_lane_width(&buffer->layout);
+        copy.shape = buffer_value_shape(buffer);
     }
     copy.source =
         (Source){.kind = buffer->source.kind == SOURCE_NONE ? SOURCE_NONE : SOURCE_BEFORE, .other = (Buffer *)buffer};

@@ -50,14 +50,9 @@ static const char *record_dtype(Arena *arena, const Layout *layout) {
 
 static Bytes npy_header(Arena *arena, const Buffer *buffer) {
     const Layout *layout = &buffer->layout;
-    Shape shape = buffer->shape;
-    size_t width = layout_lane_width(layout);
-    if (width > 1 && shape.rank < MOST_AXES)
-        shape.extent[shape.rank++] = width;
-    else
-        shape.extent[shape.rank - 1] *= width;
     return npy_format_header(
-        arena, layout->is_uniform ? scalar_dtype(layout->leaves.items[0].scalar) : record_dtype(arena, layout), shape);
+        arena, layout->is_uniform ? scalar_dtype(layout->leaves.items[0].scalar) : record_dtype(arena, layout),
+        buffer_value_shape(buffer));
 }
 
 bool save_buffer(Arena *arena, const Buffer *buffer, Store from, const char *path, Error *err) {

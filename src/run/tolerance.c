@@ -3,12 +3,13 @@
 
 #include "run/elements.h"
 #include "run/job.h"
+#include "run/mismatch.h"
 
 /* A few roundings of the narrow types, which kernels only store in; the sums of long dot products for the wide ones. */
 static const double default_rtol[SCALAR_COUNT] = {[SCALAR_E4M3] = 0.13, [SCALAR_E5M2] = 0.26, [SCALAR_F16] = 4e-3,
                                                   [SCALAR_BF16] = 2e-2, [SCALAR_F32] = 1e-4,  [SCALAR_F64] = 1e-10};
 
-enum { SAMPLE_RUNS = 16, RUN_VALUES = 251, OTHER_DRAWS = 3 };
+enum { SAMPLE_RUNS = 16, RUN_VALUES = 251, OTHER_DRAWS = 3, MOST_MEMBERS = 32, DWARFING_FACTOR = 100 };
 
 /* A mask such as -1e9 is one value, repeated, that dwarfs all the others. */
 static Samples without_mask_value(Arena *arena, Samples magnitudes) {
@@ -96,6 +97,48 @@ bool job_set_tolerance(Job *job, Buffer *buffer, Store typical, const Layout *la
             return false;
     }
     return set_allowed_mismatches(job, buffer, err);
+}
+
+/* Floats of one type share a tolerance, even as members of a struct. A member that the others dwarf may be rounding
+ * noise, as the imaginary part of a real result is, or a velocity beside a position; so what fails on its own scale is
+ * a warning. */
+bool job_check_small_members(Job *job, const Buffer *buffer, Scan scan, Error *err) {
+    Arena *arena = &job->arena;
+    size_t count = scan.layout->leaves.count;
+    if (!layout_is_real(scan.layout) || count < 2 || count > MOST_MEMBERS ||
+        case_get(&job->subject, tolerance_place(job, "atol", buffer)))
+        return true;
+    Layout own = layout_by_members(arena, scan.layout, scan.layout->leaves.items[0].scalar);
+    Layout theirs = layout_by_members(arena, scan.layout, scan.expected_layout->leaves.items[0].scalar);
+    double rtol[MOST_MEMBERS], atol[MOST_MEMBERS];
+    bool has_small_member = false;
+    for (size_t member = 0; member < count; member++) {
+        double magnitude;
+        if (!typical_magnitude(scan.expected, layout_lane(&theirs, member), scan.mask.memory.handle, 1, &magnitude,
+                               err))
+            return false;
+        bool is_small = magnitude > 0 && DWARFING_FACTOR * magnitude * scan.rtol[0] < scan.atol[0];
+        rtol[member] = scan.rtol[0];
+        atol[member] = is_small ? magnitude * scan.rtol[0] : scan.atol[0];
+        has_small_member |= is_small;
+    }
+    scan.layout = &own;
+    scan.expected_layout = &theirs;
+    scan.rtol = rtol;
+    scan.atol = atol;
+    Tally tally = {0};
+    Mismatches found;
+    if (has_small_member && !elements_scan(&scan, &tally, err))
+        return false;
+    if (tally.differing <= buffer->allowed_mismatches)
+        return true;
+    if (!mismatches_find(arena, buffer, &scan, VALUE_WRONG, &found, err))
+        return false;
+    job_finding(
+        job, SEVERITY_WARNING, "weak-check", buffer->name,
+        "the check of '%s' is weak: %s, and passes only by the tolerance of the larger members; --atol sets another",
+        buffer->name, difference_text(arena, &found.first));
+    return true;
 }
 
 /* Integers stay as they are, since they may be indices. */

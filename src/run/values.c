@@ -74,7 +74,7 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
     if (tally.differing <= buffer->allowed_mismatches) {
         if (!latest)
             warn_if_weak(job, buffer, &scan, &tally);
-        return true;
+        return latest || !tally.max_error || job_check_small_members(job, buffer, scan, err);
     }
     if (result_has_finding(job->result, "mismatch", buffer->name))
         return true;

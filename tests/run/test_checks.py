@@ -27,9 +27,10 @@ class References(LatheTest):
 
     def test_python_takes_every_name_that_a_host_function_does(self):
         self.write("ref.py", "def bridged(data, factor=1): data *= factor\ndef named(data, a): return {'data': a * data}\n"
-                             "def spare(y, threes): return y * threes\ndef tail(y, rest, a): y[:10] *= a; rest *= a\n")
+                             "def spare(y, threes): return y * threes\ndef whole(y, p): return p.q.a * y\ndef tail(y, rest, a): y[:10] *= a; rest *= a\n")
         for flags in (("ref.py:bridged", "--reference-arg", "data=@y,factor=a"), ("ref.py:named", "--reference-arg", "data=@y"),
-                      ("ref.py:spare", "--let", "threes=fill<f32>:n:3"), ("ref.py:tail", "--let", "rest=@y+10")):
+                      ("ref.py:spare", "--let", "threes=fill<f32>:n:3"), ("ref.py:tail", "--let", "rest=@y+10"),
+                      ("ref.py:whole", "--let", "p.q.a=3")):
             with self.subTest(flags):
                 result = self.lathe_json(*SCALE, "--reference", *flags)
                 self.assertEqual((result["findings"], list(result["accuracy"])), ([], ["y"]))
@@ -92,6 +93,18 @@ class References(LatheTest):
     def test_masked_values_do_not_loosen_the_rest(self):
         self.expect([1e9] * 9 + [1, 2], [-1e9] * 9 + [-1, -3], code=1)
         self.expect([5e5, 6e5, 7e5, 1], [-5e5, -6e5, -7e5, -3], "--check", "y: i == 3", code=1)
+
+    def test_a_small_member_does_not_hide_behind_large_ones(self):
+        self.write("body.cl", "typedef struct { float x, y, v; } Body;\nkernel void k(global Body *b) { *b = (Body){900, 800, 0.001f}; }")
+        for speed, expected in (("0.002", [("weak-check", "b")]), ("0.00100001", [])):
+            result = self.lathe_json("run", "body.cl", "-b1", "-g1", "-n1", "-a", "b=out:1", "--expect", f"b=[{{900,800,{speed}}}]")
+            self.assertEqual(kinds(result), expected)
+
+    def test_a_float_that_integer_division_spoils_is_named(self):
+        for values, names in (("a=1/root", ["a"]), ("a=half", ["a"]), ("a=3/2*1.0", ["a"]), ("y=random:n:-1/n:1", ["y"]),
+                              ("a=1.0/tiles,y=random:n+1/2", []), ("a=floor(3/2)", []), ("a=n/2", [])):
+            result = self.lathe_json(*SCALE, "--let", "root=sqrt(64),half=1/2,tiles=n/32", "-a", values)
+            self.assertEqual(kinds(result), [("truncated", name) for name in names], values)
 
     def test_an_output_without_an_answer_is_named(self):
         result = self.lathe_json("run", PLAIN, "-k", "two_outputs", "-a", "y=out:1,z=out:1", "-b1", "-g1", "-n1", "--expect", "y=[1]")
