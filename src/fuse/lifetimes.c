@@ -44,9 +44,10 @@ static bool is_member(const Region *region, const Event *event) {
     return false;
 }
 
-static bool reads(const Event *event, Buffers buffers) {
+/* Through any pointer but `known`, which may be NULL. */
+static bool reads(const Event *event, Buffers buffers, const Value *known) {
     LIST_EACH (use, event->uses)
-        if (use->is_read && buffers_meet(use->value->buffers, buffers))
+        if (use->is_read && use->value != known && buffers_meet(use->value->buffers, buffers))
             return true;
     return false;
 }
@@ -94,7 +95,10 @@ static Fate fate_in_instance(Application *application, Region *region, Array *ar
     Fate fate = FATE_SCRATCH;
     LIST_EACH (each, application->trace.events) {
         const Event *event = *each;
-        if (!reads(event, pointer->buffers) || is_member(region, event) ||
+        /* An allocation in a loop is many arrays, and another pointer may lead to that of an earlier iteration. */
+        if (steady_depth && reads(event, pointer->buffers, pointer))
+            return FATE_LIVE;
+        if (!reads(event, pointer->buffers, NULL) || is_member(region, event) ||
             (event->number < instance.items[0]->number && loops_around_both(instance.items[0], event) <= steady_depth))
             continue;
         if (is_served_by_interruption(region, event, array) && region->instances.count == 1)

@@ -287,7 +287,9 @@ static bool repeats_at(const Finder *finder, const Link *model, const Link *star
     return true;
 }
 
-static void add_instance(Arena *arena, Region *region, Link *start, size_t length, bool is_first) {
+static void add_instance(Application *application, Region *region, Link *start, size_t length, bool is_first) {
+    Arena *arena = application->arena;
+    const Trace *trace = &application->trace;
     Events instance = {0};
     for (size_t i = 0; i < length; i++) {
         LIST_PUSH(arena, instance, start[i].event);
@@ -295,7 +297,8 @@ static void add_instance(Arena *arena, Region *region, Link *start, size_t lengt
         region->unit = start[i].event->kernel->unit ? start[i].event->kernel->unit : region->unit;
         if (!i)
             continue;
-        region->has_wait |= start[i].has_wait;
+        /* The host may later wait for the timer's event, and take the launches before it to be done. */
+        region->has_wait |= start[i].has_wait || (start[i].timer && waits_matter(trace));
         region->timer = start[i].timer ? start[i].timer : region->timer;
         LIST_EACH (event, start[i].interruptions)
             LIST_PUSH(arena, region->interruptions, (Interruption){*event, i});
@@ -326,7 +329,7 @@ static Region *try_region(Finder *finder, Link *head, size_t length) {
         return NULL;
     Region *region = new_region(arena);
     LIST_EACH (start, starts)
-        add_instance(arena, region, *start, length, *start == head);
+        add_instance(finder->application, region, *start, length, *start == head);
     region->loop = head->event->loop && head->event->loop->scope == head->event->scope ? head->event->loop : NULL;
     return region;
 }

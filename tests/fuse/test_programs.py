@@ -20,6 +20,9 @@ class Programs(FuseTest):
     def test_host_hazards(self):
         self.check_patterns("host_hazards", [(1000, 5)])
 
+    def test_destructors(self):
+        self.check_patterns("destructors", [(1000,)])
+
     def test_kernel_hazards(self):
         self.check_patterns("kernel_hazards", [(1000,)])
 
@@ -29,9 +32,10 @@ class Programs(FuseTest):
     def test_reads_under_other_names_keep_an_array_stored(self):
         for reader in ("for (float *each : {b}) show(each);", "auto [first, second] = both; show(first);",
                        "auto later = [&] { show(b); }; later();", "std::vector<float *> all{b}; show(all[0]);",
-                       "for (int i = 0; i < 2; i++) show(list[i]);"):
-            self.write("names.cu", '#include <vector>\n#include "common.cuh"\nstruct Both { float *a, *b; };\n'
-                       'static void show(float *p) { print_digest("", p, 9); }\nint main() { int n = 1 << 24;\n'
+                       "for (int i = 0; i < 2; i++) show(list[i]);", "kept = b; std::make_unique<Shown>();"):
+            self.write("names.cu", '#include <memory>\n#include <vector>\n#include "common.cuh"\nstruct Both { float *a, *b; };\n'
+                       'static void show(float *p) { print_digest("", p, 9); }\n'
+                       "float *kept; struct Shown { Shown() { show(kept); } };\nint main() { int n = 1 << 24;\n"
                        "float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *list[] = {a, b}; Both both{b, a};\n"
                        f"twice<<<LINE(n)>>>(b, a, n); twice<<<LINE(n)>>>(a, b, n); show(a); {reader} }}\n")
             report = self.fuse("names.cu", "-I", PROGRAMS)
@@ -61,6 +65,9 @@ class Programs(FuseTest):
         self.assertIn("[host-access]", report("cudaMallocHost(&b, 4 * n);", read))
         self.assertIn("[host-access]", report("b = (float *)malloc(4 * n);", read))
         self.assertIn("fused_1", report("cudaMallocManaged(&b, 4 * n);", "CHECK(cudaGetLastError());"))
+        self.assertNotIn("copy", report("cudaMallocManaged(&b, 4 * n);", "cudaMemcpy(c, b, 4 * n, cudaMemcpyDefault);"))
+        report("cudaMallocManaged(&b, 4 * n); cudaEvent_t done; cudaEventCreate(&done);", "cudaEventRecord(done);")
+        self.assertIn("for the waits that stood between", (self.folder / "shared.new.cu").read_text())
         self.assertIn("never stored", report("cudaMalloc(&b, 4 * n); cudaStreamCreate(&s);", "puts(argv[1]);"))
         captured = report("cudaMalloc(&b, 4 * n); cudaStreamCreate(&s); cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal);", "")
         self.assertIn("fused_1", captured)

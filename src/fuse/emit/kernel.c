@@ -397,7 +397,7 @@ void add_group_facts(const Group *group, Polys *facts) {
         const Unit *unit = region->units.items[number];
         require_facts(algebra, facts, unit->summary.facts);
         LIST_EACH (size, unit->sizes)
-            require_fact(algebra, facts, poly_subtract(algebra, poly_number(algebra, 2000000000), *size));
+            add_fact(algebra, facts, poly_subtract(algebra, poly_number(algebra, 2000000000), *size));
         if (group->anchor)
             lies_within_anchor(group, unit, facts);
         LIST_EACH (each, unit->summary.accesses) {
@@ -410,9 +410,9 @@ void add_group_facts(const Group *group, Polys *facts) {
                 require_facts(algebra, facts, lifetime_of(region, number, array)->facts);
             /* A twin is written point by point, so no element may lie between the planes. */
             for (size_t d = 0; treatment->has_twin && d + 1 < array->rank; d++)
-                require_fact(algebra, facts,
-                             poly_subtract(algebra, poly_multiply(algebra, array->extents[d], array->strides[d]),
-                                           array->strides[d + 1]));
+                add_fact(algebra, facts,
+                         poly_subtract(algebra, poly_multiply(algebra, array->extents[d], array->strides[d]),
+                                       array->strides[d + 1]));
         }
     }
 }

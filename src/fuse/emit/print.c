@@ -40,12 +40,14 @@ static int binary_precedence(const char *operation) {
     return COMMA;
 }
 
+/* Those that the new code uses, and those that it gives to the locals that had one. */
 static bool is_reserved(const char *name) {
     static const char *const reserved[] = {"d",        "p",        "inside",   "self",    "least",
                                            "greatest", "quotient", "current",  "kernel",  "run",
                                            "advance",  "recorded", "launched", "compute", "store"};
     for (size_t i = 0; i < COUNT(reserved); i++)
-        if (equal(name, reserved[i]))
+        if (starts_with(name, reserved[i]) &&
+            (!name[strlen(reserved[i])] || starts_with(name + strlen(reserved[i]), "_local")))
             return true;
     return false;
 }
@@ -125,8 +127,9 @@ static Printed integer(Arena *arena, const Node *node) {
 
 static const char *argument_list(Printer *printer, const Node *node, size_t first) {
     Strings arguments = {0};
-    /* A library's template was chosen by the converted types, which may have been named in the call. */
-    bool shows_conversions = node->function && node->function->is_template;
+    /* A library's template was chosen by the converted types, which may have been named in the call. And at the end
+     * of the file the program may have overloads that the kernel did not see. */
+    bool shows_conversions = node->function && (node->function->is_template || node->function->is_user);
     for (size_t i = first; i < node->children.count && child(node, i)->kind != NODE_DEFAULT; i++) {
         Node argument = *child(node, i);
         argument.is_implicit &= !shows_conversions;
@@ -163,7 +166,8 @@ static const char *print_callee(Printer *printer, const Node *call) {
     LIST_PUSH(arena, printer->callees, (Callee){key, name});
     const char *signature = arena_format(arena, "%s%.*s", name, (int)head - 1, text.data);
     text_format(printer->functions, "template <bool inside>\n__device__ __forceinline__ %s {\n%s}\n\n",
-                declarator(arena, function->result, signature), text.data + head);
+                (call->found->returns_copy ? plain_declarator : declarator)(arena, function->result, signature),
+                text.data + head);
     return name;
 }
 

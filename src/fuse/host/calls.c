@@ -25,6 +25,14 @@ static Frame new_frame(Machine *machine, const Function *function, const Node *c
                    .number = ++machine->next_number};
 }
 
+static const char *followed_key(const Machine *machine, const Function *function) {
+    return arena_format(machine->arena, "%p", (const void *)function);
+}
+
+bool was_followed(const Machine *machine, const Function *function) {
+    return map_get(&machine->followed, followed_key(machine, function));
+}
+
 static void run_frame(Machine *machine, Frame *frame) {
     size_t mark = machine->writes.count;
     unsigned scope = machine->scope;
@@ -32,6 +40,7 @@ static void run_frame(Machine *machine, Frame *frame) {
     size_t throws_before = machine->throws;
     machine->jump = JUMP_NONE;
     machine->frame = frame;
+    map_put(machine->arena, &machine->followed, followed_key(machine, frame->function), machine);
     host_statement(machine, frame->function->body);
     if (machine->jump)
         merge_writes(machine, mark, 0);
@@ -173,6 +182,17 @@ static bool names_own_function(const Node *node, const void *unused) {
     return node->kind == NODE_FUNCTION && (node->function->is_user || is_device_library(node->function));
 }
 
+/* std::function calls what it holds; reset, clear and their kin destroy it. */
+static bool runs_what_it_holds(const Function *function) {
+    static const char *accessors[] = {"operator[]", "at", "data", "front", "back", "begin", "end"};
+    if (!function->is_method)
+        return false;
+    if (equal(function->name, "operator()"))
+        return starts_with(function->full_name, "std::function") || starts_with(function->full_name, "std::_Bind");
+    return function->owner->has_destructor && !function->owner->is_const &&
+           !strings_contain((Strings){accessors, COUNT(accessors)}, function->name);
+}
+
 static const Value *call_unseen_code(Machine *machine, const Node *node, Place *self) {
     const Function *function = node->function;
     bool is_library = function && !function->is_user, reaches_device = !is_library || is_device_library(function);
@@ -209,8 +229,9 @@ static const Value *call_unseen_code(Machine *machine, const Node *node, Place *
         place_leak(machine, self);
     if (may_call_back)
         lose_globals(machine);
-    bool may_run_lambda = machine->trace->has_device_callbacks && function && starts_with(function->full_name, "std::");
-    if (reaches_device || may_call_back || may_run_lambda)
+    bool may_run_own_code = function && starts_with(function->full_name, "std::") &&
+                            (machine->trace->has_device_callbacks || runs_what_it_holds(function));
+    if (reaches_device || may_call_back || may_run_own_code)
         add_barrier(
             machine, node, "unknown-call",
             arena_format(machine->arena, "%s may use the device",

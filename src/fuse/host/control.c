@@ -79,17 +79,20 @@ void run_unfollowed(Machine *machine, const Node *node) {
         machine->trace->has_device_callbacks = true;
 }
 
-static bool is_status(const Node *node, const void *unused) {
-    (void)unused;
+static bool is_success(const Node *node) {
+    return node->kind == NODE_INTEGER && !node->integer;
+}
+
+static bool is_status(const Node *node) {
     return node->type && node->type->form == FORM_INTEGER && equal(node->type->canonical, "cudaError");
 }
 
 static bool tests_for_failure(const Node *condition) {
     condition = without_casts(condition);
-    if (node_is(condition, NODE_BINARY, "!="))
-        return is_status(without_casts(child(condition, 0)), NULL) ||
-               is_status(without_casts(child(condition, 1)), NULL);
-    return is_status(condition, NULL);
+    if (!node_is(condition, NODE_BINARY, "!="))
+        return is_status(condition);
+    const Node *left = without_casts(child(condition, 0)), *right = without_casts(child(condition, 1));
+    return (is_status(left) && is_success(right)) || (is_success(left) && is_status(right));
 }
 
 static void run_if(Machine *machine, const Node *node) {
@@ -222,20 +225,55 @@ static void declare(Machine *machine, const Node *node) {
         initialize_place(machine, place, variable->type, child(node, 0));
 }
 
+static bool declares_destructor(const Node *node) {
+    if (node->kind == NODE_DECLARE)
+        return node->variable->type->has_destructor && !node->variable->type->is_reference &&
+               !node->variable->is_global;
+    for (size_t i = 0; node->kind == NODE_BLOCK && node->is_implicit && i < node->children.count; i++)
+        if (declares_destructor(child(node, i)))
+            return true;
+    return node->kind == NODE_LOOP && child(node, LOOP_START) && declares_destructor(child(node, LOOP_START));
+}
+
+static void add_destruction(Machine *machine, const Node *statement) {
+    add_barrier(machine, statement, "unknown-call",
+                "an object of this statement is destroyed between them, and its destructor may use the device");
+}
+
+/* The tree does not show where destructors run, and one may free or read what a launch uses. */
+static void run_block(Machine *machine, const Node *node) {
+    bool had_temporary = machine->has_temporary;
+    const Node *local = NULL;
+    LIST_EACH (part, node->children) {
+        if (part > node->children.items && part[-1]->kind == NODE_RETURN) {
+            machine->jump = JUMP_RETURN;
+            machine->scope = ++machine->next_number;
+        }
+        if (annotation_before(machine->sources, (*part)->span, "barrier"))
+            add_barrier(machine, *part, "annotation", "a barrier annotation stands here");
+        machine->has_temporary = false;
+        host_statement(machine, *part);
+        if (node->is_implicit) {
+            had_temporary |= machine->has_temporary;
+            continue;
+        }
+        if (machine->has_temporary)
+            add_destruction(machine, *part);
+        /* A reference can keep a temporary until the block ends. */
+        if (declares_destructor(*part) || (machine->has_temporary && (*part)->is_implicit))
+            local = *part;
+    }
+    if (local)
+        add_destruction(machine, local);
+    machine->has_temporary = had_temporary;
+}
+
 void host_statement(Machine *machine, const Node *node) {
     if (!node || machine->trace->incomplete)
         return;
     switch (node->kind) {
     case NODE_BLOCK:
-        LIST_EACH (part, node->children) {
-            if (part > node->children.items && part[-1]->kind == NODE_RETURN) {
-                machine->jump = JUMP_RETURN;
-                machine->scope = ++machine->next_number;
-            }
-            if (annotation_before(machine->sources, (*part)->span, "barrier"))
-                add_barrier(machine, *part, "annotation", "a barrier annotation stands here");
-            host_statement(machine, *part);
-        }
+        run_block(machine, node);
         break;
     case NODE_DECLARE:
         declare(machine, node);

@@ -222,6 +222,7 @@ Place *host_place(Machine *machine, const Node *node) {
     default:
         break;
     }
+    machine->has_temporary |= node->type->has_destructor;
     place = place_new(machine, value_unknown(machine, false));
     initialize_place(machine, place, node->type, node);
     return place;
@@ -376,9 +377,10 @@ const Value *host_value(Machine *machine, const Node *node) {
             return node->children.count ? host_value(machine, child(node, 0)) : value_constant(machine, 0);
         break;
     case NODE_CALL:
-        if (!node->function || !node->function->result->is_reference)
-            return run_host_call(machine, node, NULL, NULL);
-        break;
+        if (node->function && node->function->result->is_reference)
+            break;
+        machine->has_temporary |= node->type->has_destructor;
+        return run_host_call(machine, node, NULL, NULL);
     case NODE_UNARY:
         if (!equal(node->text, "*"))
             return unary(machine, node);
@@ -389,6 +391,8 @@ const Value *host_value(Machine *machine, const Node *node) {
     case NODE_CONSTRUCT:
         break;
     case NODE_OTHER:
+        if (equal(node->text, "delete") && element_type(child(node, 0)->type)->has_destructor)
+            machine->has_temporary = true;
         run_unfollowed(machine, node);
         return value_unknown(machine, true);
     default:

@@ -51,6 +51,8 @@ typedef struct {
     int depth;
     unsigned scope, next_number;
     size_t steps, throws;
+    bool has_temporary;     /* with a destructor, in the statement that is being run */
+    Map followed;           /* the functions that some call has run */
     bool is_handling_error; /* under a test of a CUDA status */
     bool is_unseen_call;    /* in a function that may be called at any time */
     bool is_unordered;      /* in a construct whose control flow is not followed */
@@ -105,6 +107,7 @@ void run_unfollowed(Machine *machine, const Node *node);
 const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place);
 const char *host_name_of(Machine *machine, const Node *node);
 void run_root(Machine *machine, const Function *function);
+bool was_followed(const Machine *machine, const Function *function);
 
 /* runtime.c */
 void host_launch(Machine *machine, const Node *node);

@@ -142,7 +142,11 @@ static Function *builtin_kernel(Machine *machine, const CType *pointer, bool cop
     return kernel;
 }
 
+/* The host may use managed memory as soon as a copy into it returns, so that copy cannot become a kernel. */
 static bool is_device_pointer(const Value *value) {
+    LIST_EACH (buffer, value->buffers)
+        if ((*buffer)->is_managed)
+            return false;
     return value->buffers.count && !value->is_foreign && !value->place;
 }
 

@@ -43,11 +43,14 @@ static void run_program(Arena *arena, const Sources *sources, const Function *en
         found = false;
         for (size_t i = 0; i < sources->functions.count; i++) {
             const Function *function = sources->functions.items[i];
+            bool has_any_caller =
+                function->is_called_unseen || (trace->is_open && function->is_external && !function->is_template);
             if (has_run[i] || !function->body || function->is_kernel || function == entry ||
-                !(function->is_called_unseen || (trace->is_open && function->is_external && !function->is_template)))
+                !(has_any_caller || (function->is_for_templates && !was_followed(&machine, function))))
                 continue;
             has_run[i] = found = true;
-            loses_all |= run_unseen_call(&machine, function);
+            /* The objects that a library's template works on have escaped already. */
+            loses_all |= run_unseen_call(&machine, function) && has_any_caller;
         }
     }
 

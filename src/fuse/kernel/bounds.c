@@ -25,18 +25,23 @@ const Poly *bound_only_value(Algebra *algebra, const Bound *box, const Poly *axi
     return NULL;
 }
 
-bool require_fact(Algebra *algebra, Polys *facts, const Poly *fact) {
+void add_fact(Algebra *algebra, Polys *facts, const Poly *fact) {
     int64_t number;
-    if (!poly_is_uniform(fact) || (fact->estimate < 0 && (!fact->is_guess || poly_is_outgrown(fact))))
-        return false;
-    if (poly_is_number(fact, &number))
-        return true;
+    if (poly_is_number(fact, &number) && number >= 0)
+        return;
+    fact = fact ? fact : poly_number(algebra, -1); /* what cannot be stated cannot be tested */
     LIST_EACH (known, *facts)
         if (poly_differ_by_number(algebra, fact, *known, &number)) {
             *known = number < 0 ? fact : *known;
-            return true;
+            return;
         }
     LIST_PUSH(algebra->arena, *facts, fact);
+}
+
+bool require_fact(Algebra *algebra, Polys *facts, const Poly *fact) {
+    if (!poly_is_uniform(fact) || (fact->estimate < 0 && (!fact->is_guess || poly_is_outgrown(fact))))
+        return false;
+    add_fact(algebra, facts, fact);
     return true;
 }
 
@@ -65,7 +70,7 @@ const Poly *greatest_in_box(Algebra *algebra, const Bound *box, const Poly *a, P
 
 void require_facts(Algebra *algebra, Polys *facts, Polys more) {
     LIST_EACH (fact, more)
-        require_fact(algebra, facts, *fact);
+        add_fact(algebra, facts, *fact);
 }
 
 bool prove_not_negative(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts) {

@@ -132,6 +132,9 @@ Symbolic evaluate_call(Evaluator *evaluator, Node *node) {
         if (finding->is_specialized && node->kind == NODE_CONSTRUCT)
             give_up(evaluator, node, "construct", "a constructor that uses arrays or its thread's number");
         evaluator->special_uses += finding->is_specialized;
+        finding->returns_copy = function->result->is_reference && function->result->is_const &&
+                                frame.result.target.kind == TARGET_READ_ONLY && !frame.result.target.is_part &&
+                                function->result->form != FORM_ARRAY;
     }
     if (node->kind != NODE_CONSTRUCT)
         return frame.result;

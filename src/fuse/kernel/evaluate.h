@@ -18,7 +18,8 @@ typedef struct Finding {
     Access *load, *store;
     LIST(size_t) changed_locals; /* by storing to it, or by calling it */
     Node *callee_body;           /* this call's own copy */
-    bool is_specialized;         /* the callee uses arrays or its thread's number, so the copy must be emitted */
+    bool returns_copy;   /* the callee's reference may be to an element in a register, which would not outlive it */
+    bool is_specialized; /* the callee uses arrays or its thread's number, so the copy must be emitted */
 } Finding;
 
 typedef struct {

@@ -332,7 +332,13 @@ void execute_node(Evaluator *evaluator, Node *node) {
         evaluator->summary->variable_count += counts;
         evaluator->summary->shared_bytes +=
             counts && variable->space == SPACE_SHARED ? MAX(variable->type->size_bytes, 0) : 0;
+        size_t accesses = evaluator->summary->accesses.count;
         Symbolic value = child(node, 0) ? bound_value(evaluator, variable->type, child(node, 0)) : unknown_value();
+        /* Its elements count as loaded here, but may change before it is used. */
+        if (variable->type->is_reference && value.target.kind == TARGET_READ_ONLY && !value.target.temporary &&
+            evaluator->summary->accesses.count > accesses &&
+            (child(node, 0)->kind == NODE_CHOICE || child(node, 0)->kind == NODE_CALL))
+            give_up(evaluator, node, "construct", "a reference to one of two objects");
         evaluator->path.locals[evaluator->frame->base + variable->number] = (Local){value};
         break;
     }

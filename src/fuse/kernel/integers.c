@@ -2,7 +2,8 @@
  *
  * A polynomial is the value that an expression would have without wrapping. Signed overflow cannot happen in a valid
  * program. Unsigned wrapping can, and is harmless until the value is compared, divided or widened, so those three
- * ask for a proof that it is not negative; and where they would undo a product, that it fits 32 bits. */
+ * ask for a proof that it is not negative; and where they would undo a product, that it fits 32 bits. A product
+ * must also fit before it becomes an int, of which no more proofs are asked. */
 #include <string.h>
 
 #include "fuse/kernel/evaluate.h"
@@ -49,15 +50,23 @@ static bool is_not_negative(Evaluator *evaluator, const Poly *a) {
 }
 
 /* Sums of coordinates and sizes always do, since those fit an int. */
-static bool fits_32_bits(Evaluator *evaluator, const Poly *a) {
+static bool stays_within(Evaluator *evaluator, const Poly *a, int64_t most) {
     Algebra *algebra = evaluator->algebra;
-    const Poly *room = poly_subtract(algebra, poly_number(algebra, UINT32_MAX), a);
+    const Poly *room = poly_subtract(algebra, poly_number(algebra, most), a);
     bool has_product = false;
     for (size_t i = 0; a && a->is_varying && i < a->count; i++)
         has_product |= a->terms[i].factors[0] && (a->terms[i].factors[1] || a->terms[i].coefficient > 1);
+    Polys needed = {0};
+    const Poly *least = has_product ? least_in_box(algebra, evaluator->path.box, room, &needed) : NULL;
     /* A loop with no known end is taken to stay within the arrays. */
-    return !has_product || !least_in_box(algebra, evaluator->path.box, room, &(Polys){0}) ||
-           prove_not_negative(algebra, evaluator->path.box, room, &evaluator->summary->facts);
+    if (!least)
+        return true;
+    /* The product of three guessed sizes is too large, but that of the real ones will not be. */
+    if (!poly_is_uniform(least) || (least->estimate < 0 && !least->is_guess))
+        return false;
+    LIST_PUSH(evaluator->arena, needed, least);
+    require_facts(algebra, &evaluator->summary->facts, needed);
+    return true;
 }
 
 /* The quotient of a sum over axes, if no point of the path needs a division for it; or NULL. */
@@ -151,7 +160,7 @@ Symbolic integer_arithmetic(Evaluator *evaluator, const char *operation, Symboli
     else if (equal(operation, "&") && is_number && right > 0 && !(right & (right + 1)))
         result.number = modulo(evaluator, a.number, poly_number(algebra, right + 1), true);
     bool divides = strchr("/%>", operation[0]) && poly_axes(algebra, result.number, &(Polys){0});
-    if (divides && type->is_unsigned && type->size_bytes == 4 && !fits_32_bits(evaluator, a.number))
+    if (divides && type->is_unsigned && type->size_bytes == 4 && !stays_within(evaluator, a.number, UINT32_MAX))
         result.number = NULL;
     /* A large factor, as in a hash function, is there to wrap around. */
     for (size_t i = 0; result.number && type->size_bytes == 4 && i < result.number->count; i++)
@@ -165,7 +174,9 @@ Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from
     bool is_small = poly_is_number(value.number, &number) && number >= 0 && number < 128;
     if (to->form != FORM_INTEGER || (to->size_bytes < 4 && !is_small) ||
         (from->is_unsigned && to->size_bytes > from->size_bytes &&
-         !(is_not_negative(evaluator, value.number) && fits_32_bits(evaluator, value.number))) ||
+         !(is_not_negative(evaluator, value.number) && stays_within(evaluator, value.number, UINT32_MAX))) ||
+        (to->size_bytes == 4 && !to->is_unsigned && (from->is_unsigned || from->size_bytes > 4) &&
+         !stays_within(evaluator, value.number, INT32_MAX)) ||
         (poly_is_number(value.number, &number) && to->size_bytes == 4 && number != (int32_t)number))
         value.number = NULL;
     return (Symbolic){

@@ -107,6 +107,8 @@ const Poly *bound_only_value(Algebra *algebra, const Bound *box, const Poly *axi
 /* Facts are uniform polynomials that the emitted code tests to be at least 0. Adds one, and returns false if it is
  * false, or is false for the sizes that the source suggests. */
 bool require_fact(Algebra *algebra, Polys *facts, const Poly *fact);
+/* These two add them however unlikely they look. */
+void add_fact(Algebra *algebra, Polys *facts, const Poly *fact);
 void require_facts(Algebra *algebra, Polys *facts, Polys more);
 /* Adds facts under which `a` is at least 0 throughout the box, or else returns false and adds none. */
 bool prove_not_negative(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts);

@@ -159,6 +159,16 @@ static void note_members(Importer *importer, CXCursor declaration, CType *type) 
     }
 }
 
+/* A smart pointer may have a deleter of the program's, and a container destroys its elements. */
+static bool library_class_destroys(Importer *importer, CXType canonical, const CType *type) {
+    bool destroys = starts_with(type->canonical, "std::unique_ptr") || starts_with(type->canonical, "std::shared_ptr");
+    for (int i = 0; i < libclang.Type_getNumTemplateArguments(canonical); i++) {
+        CXType argument = libclang.Type_getTemplateArgumentAsType(canonical, (unsigned)i);
+        destroys |= argument.kind == CXType_Record && import_type(importer, argument)->has_destructor;
+    }
+    return destroys;
+}
+
 static void import_record(Importer *importer, CXType canonical, CType *type) {
     Arena *arena = importer->arena;
     CXCursor declaration = libclang.getTypeDeclaration(canonical);
@@ -166,7 +176,9 @@ static void import_record(Importer *importer, CXType canonical, CType *type) {
     type->is_union = declaration.kind == CXCursor_UnionDecl;
     /* The standard library's classes are opaque, which has_base also stands for. */
     type->has_base = starts_with(type->canonical, "std::") || starts_with(type->canonical, "thrust::");
-    if (!type->has_base)
+    if (type->has_base)
+        type->has_destructor = library_class_destroys(importer, canonical, type);
+    else
         note_members(importer, declaration, type);
     if (!(type->fields = map_get(&importer->records, key))) {
         type->fields = arena_alloc(arena, sizeof *type->fields);
@@ -439,6 +451,8 @@ Function *import_function(Importer *importer, CXCursor declaration) {
         .is_called_unseen = function->is_called_unseen || cursor.kind == CXCursor_Destructor,
     };
     function->is_called_unseen |= function->is_virtual;
+    function->is_for_templates = (cursor.kind == CXCursor_Constructor || starts_with(name, "operator")) &&
+                                 !has_attribute(arena, cursor, CXCursor_CUDADeviceAttr);
     if (function->is_method) {
         const CType *class = import_type(importer, libclang.getCursorType(libclang.getCursorSemanticParent(cursor)));
         CType *owner = arena_copy(arena, class, sizeof *class);

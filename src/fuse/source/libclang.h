@@ -24,7 +24,8 @@
     X(isVolatileQualifiedType)  X(Type_getSizeOf) X(Type_visitFields) \
     X(Cursor_getNumTemplateArguments) X(Cursor_getTemplateArgumentKind) X(Cursor_getTemplateArgumentType) \
     X(Cursor_getTemplateArgumentValue) X(isTranslationUnit) X(Cursor_isBitField) X(getCXXAccessSpecifier) \
-    X(getCursorLexicalParent) X(CXXMethod_isConst)
+    X(getCursorLexicalParent) X(CXXMethod_isConst) X(Type_getNumTemplateArguments) \
+    X(Type_getTemplateArgumentAsType)
 /* clang-format on */
 
 typedef struct {

@@ -392,6 +392,8 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         return with_children(importer, node, NODE_BLOCK, parts);
     case CXCursor_LambdaExpr:
         return other(importer, node, "a lambda", parts);
+    case CXCursor_CXXDeleteExpr:
+        return other(importer, node, "delete", parts);
     case CXCursor_GCCAsmStmt:
         return other(importer, node, "inline assembly", parts);
     case CXCursor_LabelStmt:

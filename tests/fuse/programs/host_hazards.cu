@@ -1,4 +1,6 @@
 /* Host code that is easy to fuse wrongly. */
+#include <functional>
+
 #include "common.cuh"
 
 static void double_it(float *out, const float *in, int n) {
@@ -134,6 +136,41 @@ static void deep_copy(int n) {
     print_digest("deep_copy", kept.owner.data, n);
 }
 
+/* One call of cudaMalloc makes an array for each step. */
+static void allocations_in_loops(int n, int steps) {
+    float *a = new_field(n, 1, 0, 1), *previous = new_field(n, 2, 0, 1), *frames[100];
+    for (int step = 0; step < steps; step++) {
+        print_digest("previous", previous, n);
+        float *frame = new_field(n, 3, 0, 1);
+        twice<<<LINE(n)>>>(frame, a, n);
+        twice<<<LINE(n)>>>(a, frame, n);
+        previous = frame;
+    }
+    for (int step = 0; step < steps; step++) {
+        float *frame = new_field(n, 3, 0, 1);
+        twice<<<LINE(n)>>>(frame, a, n);
+        twice<<<LINE(n)>>>(a, frame, n);
+        frames[step] = frame;
+    }
+    print_digest("frames", frames[0], n);
+}
+
+static float *for_function;
+
+static void show() {
+    print_digest("function", for_function, 100);
+}
+
+static void called_by_the_library(int n) {
+    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1);
+    std::function<void()> callback = show;
+    for_function = b;
+    twice<<<LINE(n)>>>(b, a, n);
+    callback();
+    smooth<<<LINE(n)>>>(a, b, n);
+    print_digest("function", a, n);
+}
+
 int main(int argc, char **argv) {
     int n = 1 << 24, steps = 100;
     if (argc == 3)
@@ -146,4 +183,6 @@ int main(int argc, char **argv) {
     names(n, steps);
     hidden_allocations(n);
     deep_copy(n);
+    allocations_in_loops(n, steps);
+    called_by_the_library(n);
 }

@@ -227,6 +227,39 @@ __global__ void local_view(float *out, const float *in, int n) {
     out[i] = view(i - 1) + view(i + 1);
 }
 
+__device__ float biased(double x) {
+    return x + 1;
+}
+
+__global__ void later_overload(float *out, const float *in, int n) {
+    POINT;
+    out[i] = biased(in[i]);
+}
+
+__device__ float biased(float x) {
+    return x + 2;
+}
+
+__global__ void chosen_reference(float *out, float *in, int n) {
+    POINT;
+    const float &chosen = i % 2 ? in[i] : out[i];
+    in[i] = 3;
+    out[i] = chosen;
+}
+
+__global__ void renamed_local(float *out, const float *in, int n) {
+    float d_local = 1;
+    if (THREAD < n) {
+        float d = in[THREAD];
+        out[THREAD] = d + d_local;
+    }
+}
+
+__global__ void wraps_into_int(float *out, const float *in, int n) {
+    POINT;
+    out[i] = in[i] + (int)(THREAD * 4096u * 4096u) / 256;
+}
+
 struct Fields {
     float *in, *doubled, *out;
     explicit Fields(int n) : in(new_field(n, 1, 0, 1)), doubled(new_field(n, 2, 0, 1)), out(new_field(n, 3, 0, 1)) {}
@@ -370,5 +403,29 @@ int main(int argc, char **argv) {
         less_first_level<<<LINE(n)>>>(levels, n);
         double_levels<<<dim3((n + 63) / 64, 8), 64>>>(levels, n);
         print_digest("less_first_level", (float *)levels, 16 * n);
+    }
+    {
+        Fields f(n);
+        twice<<<LINE(n)>>>(f.doubled, f.in, n);
+        later_overload<<<LINE(n)>>>(f.out, f.doubled, n);
+        print_digest("later_overload", f.out, n);
+    }
+    {
+        Fields f(n);
+        twice<<<LINE(n)>>>(f.doubled, f.in, n);
+        chosen_reference<<<LINE(n)>>>(f.out, f.doubled, n);
+        print_digest("chosen_reference", f.out, n);
+    }
+    {
+        Fields f(n);
+        twice<<<LINE(n)>>>(f.doubled, f.in, n);
+        renamed_local<<<LINE(n)>>>(f.out, f.doubled, n);
+        print_digest("renamed_local", f.out, n);
+    }
+    {
+        Fields f(n);
+        twice<<<LINE(n)>>>(f.doubled, f.in, n);
+        wraps_into_int<<<LINE(n)>>>(f.out, f.doubled, n);
+        print_digest("wraps_into_int", f.out, n);
     }
 }
