@@ -50,6 +50,11 @@ bool number_as_whole(Number number, WideInt *whole) {
     return true;
 }
 
+Number number_as_written(Number number, const char *text) {
+    WideInt whole;
+    return !strchr(text, '.') && number_as_whole(number, &whole) ? number_integer(whole) : number;
+}
+
 static const char *format_float(Arena *arena, Scalar scalar, double value) {
     char text[32];
     for (int digits = 1; digits <= 17; digits++) {

@@ -28,6 +28,8 @@ static inline bool number_is_true(Number n) {
 }
 /* Succeeds for an integer, and for a double such as 1e6 that is one. */
 bool number_as_whole(Number number, WideInt *whole);
+/* People write a count as 1e6, so a whole number is an integer unless its text has a point. */
+Number number_as_written(Number number, const char *text);
 const char *number_format(Arena *arena, Number number);
 
 typedef enum {

@@ -78,6 +78,11 @@ static void explain_death(const Watch *watch, int exit_code, Error *err) {
         fail(err, STATUS_COMPILE_FAILED, "the driver's compiler crashed (%s)", cause);
     else if (signal_number == SIGKILL)
         fail(err, STATUS_LAUNCH_FAILED, "the worker was killed, perhaps for lack of memory");
+    else if (watch->stage == STAGE_LAUNCH && !signal_number)
+        fail(err, STATUS_LAUNCH_FAILED, "%s ended its process, with %s", watch->subject, cause);
+    else if (watch->stage == STAGE_LAUNCH && signal_number == SIGABRT)
+        fail(err, STATUS_LAUNCH_FAILED,
+             "%s aborted, on a failed assert, an uncaught exception or a write out of bounds", watch->subject);
     else if (watch->stage == STAGE_LAUNCH)
         fail(err, STATUS_LAUNCH_FAILED,
              "%s faulted (%s), probably on an access far out of bounds; --sanitize finds the line", watch->subject,

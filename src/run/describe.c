@@ -261,7 +261,9 @@ static bool derive(Names *names, Buffer *theirs, bool from_before, Buffer *buffe
     bool differs = own.is_uniform && theirs->layout.is_uniform && !own.is_untyped && !theirs->layout.is_untyped &&
                    own_scalar != their_scalar && theirs->role != ROLE_SCRATCH;
     bool converts = differs && scalar_is_float(own_scalar) && scalar_is_float(their_scalar);
-    if (differs && !converts && scalars[own_scalar].size_bytes != scalars[their_scalar].size_bytes)
+    /* Such as a std::vector, which would take the numbers for its pointers. */
+    bool is_handle = own.type->kind == TYPE_STRUCT && !own.leaves.count && layout_is_real(&theirs->layout);
+    if (is_handle || (differs && !converts && scalars[own_scalar].size_bytes != scalars[their_scalar].size_bytes))
         return fail(err, STATUS_BAD_INPUT, "'%s' holds %s in the case, but %s here", buffer->name,
                     layout_name(&theirs->layout), layout_name(&own));
     *buffer = (Buffer){.name = buffer->name,
@@ -308,12 +310,28 @@ static bool apply_parameter_keys(Names *names, Buffer *buffer, Error *err) {
     return names_count_at(names, parameter_place(names, buffer->name, "address"), &buffer->address, err);
 }
 
+/* The case's scalar, where a reference takes it as `const int &n`; else NULL. */
+static const char *number_by_reference(Names *names, const Entry *entry) {
+    Entry *theirs = entry->inherited;
+    Number number;
+    Error ignored; /* then it is no scalar */
+    return theirs && !theirs->buffer && entry->type && entry->type->kind == TYPE_POINTER && is_read_only(entry) &&
+                   names_number(names->parent, theirs, &number, &ignored)
+               ? number_format(names->arena, number)
+               : NULL;
+}
+
 static Buffer *describe(Names *names, Entry *entry, Error *err) {
     Buffer *buffer = new_buffer(names, entry->name, entry->place, element_type(entry));
     Buffer *theirs = entry->inherited ? entry->inherited->buffer : NULL;
     Value value;
     if (theirs && theirs->is_used && !theirs->source.packed.links.count && equal(theirs->name, entry->inherited->name))
         return derive(names, theirs, entry->wants_before, buffer, err) ? enlist(names, buffer) : NULL;
+    const char *text = number_by_reference(names, entry);
+    if (text) {
+        hash_add_string(&buffer->key, buffer->name);
+        return describe_list(names, list_items(names->arena, text), buffer, err) ? enlist(names, buffer) : NULL;
+    }
     if (entry->text && !value_parse(names->arena, entry->text, &value, err))
         return NULL;
     if (entry->text && value.target && value.form >= FORM_POINTER && value.form != FORM_BYTES &&

@@ -132,8 +132,8 @@ static Number typed(const Entry *entry, Number number) {
                rounded = float_decode(type->scalar, float_encode(type->scalar, exact));
         return number_real(isfinite(rounded) ? rounded : exact);
     }
-    /* 1e6 is how people write a count. */
-    return (is_scalar || !strchr(entry->text, '.')) && number_as_whole(number, &whole) ? number_integer(whole) : number;
+    return is_scalar && number_as_whole(number, &whole) ? number_integer(whole)
+                                                        : number_as_written(number, entry->text);
 }
 
 /* A captured argument is bytes, which become a number once the parameter's type is known. */

@@ -9,6 +9,7 @@ typedef struct {
     enum { SYMBOL_PARAMETER, SYMBOL_WORD, SYMBOL_DEFINITION } kind;
     size_t parameter;
     Number number;
+    const char *text; /* of a definition */
     const Expr *expr;
     uint64_t parameters;
 } Symbol;
@@ -47,6 +48,7 @@ bool space_add_parameter(Space *space, const char *name, Strings values, Error *
             parameter.numbers[place] = word_number(space, *value);
             parameter.is_numeric = false;
         }
+        parameter.numbers[place] = number_as_written(parameter.numbers[place], *value);
     }
     uint64_t before = space->parameters.count ? space->combinations : 1;
     if (__builtin_mul_overflow(before, parameter.values.count, &space->combinations))
@@ -83,7 +85,7 @@ static const Expr *parse(Space *space, const char *text, Strings extra, int dept
         const Symbol *symbol = map_get(&space->symbols, *name);
         const char *definition = json_get_string(space->definitions, *name);
         if (!symbol && definition) {
-            Symbol defined = {SYMBOL_DEFINITION};
+            Symbol defined = {SYMBOL_DEFINITION, .text = definition};
             if (depth == MOST_DEFINITION_DEPTH) {
                 fail(err, STATUS_BAD_INPUT, "'%s' is defined by itself", *name);
                 return NULL;
@@ -132,8 +134,12 @@ static bool look_up(void *context, const char *name, Number *value, Error *err) 
     const Symbol *symbol = map_get(&names->space->symbols, name);
     if (!symbol)
         return fail(err, STATUS_BAD_INPUT, "'%s' is not known for this kernel on this device", name);
-    if (symbol->kind == SYMBOL_DEFINITION)
-        return space_evaluate(names->space, symbol->expr, names->point, NULL, value, err);
+    if (symbol->kind == SYMBOL_DEFINITION) {
+        if (!space_evaluate(names->space, symbol->expr, names->point, NULL, value, err))
+            return false;
+        *value = number_as_written(*value, symbol->text);
+        return true;
+    }
     const Parameter *parameter = &names->space->parameters.items[symbol->parameter];
     *value = symbol->kind == SYMBOL_WORD ? symbol->number : parameter->numbers[point_place(parameter, names->point)];
     return true;

@@ -62,6 +62,17 @@ class References(LatheTest):
         for function, words in (("f", "line 2"), ("g", "'z' is none of the case's names"), ("h", "has 999"), ("i", "empty")):
             self.assertIn(words, self.lathe(*SCALE, "--reference", f"ref.py:{function}", code=2).stderr)
 
+    def test_the_ways_of_a_cpp_reference(self):
+        self.write("ref.cpp", """
+            struct Vector { float *begin, *end; };
+            void by_reference(const int &n, const double &a, float *y) { for (int i = 0; i < n; i++) y[i] *= a; }
+            void by_vector(Vector &y) { *y.begin = 0; }
+            void quits(float *y) { __builtin_exit(7); }
+            """)
+        self.assertEqual(self.lathe_json(*SCALE, "--reference", "ref.cpp:by_reference")["findings"], [])
+        self.assertIn("holds float in the case, but Vector here", self.lathe(*SCALE, "--reference", "ref.cpp:by_vector", code=2).stderr)
+        self.assertIn("ended its process, with exit code 7", self.lathe(*SCALE, "--reference", "ref.cpp:quits", code=4).stderr)
+
     def test_long_dot_product_passes_against_doubles(self):
         self.write("ref.c", "void dot(double *result, const double *y, const double *x, long n) { for (long i = 0; i < n; i++) *result += x[i] * y[i]; }\n"
                             "void short_dot(double *result, const double *y, const double *x, long n) { dot(result, y, x, n - 1); }")

@@ -97,6 +97,10 @@ class Searching(TuneTest):
     def test_restrictions_see_a_tuned_block(self):
         self.assertEqual(set(by(self.tune("--param", "block=32,128", "--restrict", "block.x < 64"), "block")), {32})
 
+    def test_a_count_such_as_1e2_is_an_integer_in_restrictions_too(self):
+        found = self.tune("-a", "n=1e2", "--param", "SPIN=4,3", "--restrict", "n / SPIN * SPIN == n")
+        self.assertEqual(set(by(found, "SPIN")), {4})
+
     def test_a_t1_file(self):
         found = self.lathe_json("tune", ROOT / "tests/formats/tune-t1.json")
         self.assertEqual(found["default_result"]["configuration"], {"block_size_x": 64, "FACTOR": 2})
