@@ -75,9 +75,24 @@ static bool write_files(const Request *request, const json_t *report, Error *err
     return true;
 }
 
+/* Once for each kernel and kind, however many sizes show it. */
+static void show_warnings(Arena *arena, const json_t *entry, Strings *shown) {
+    const json_t *run, *finding;
+    size_t i, j;
+    json_array_foreach (json_object_get(entry, "kernels"), i, run)
+        json_array_foreach (json_object_get(json_object_get(run, "result"), "findings"), j, finding) {
+            const char *name = json_get_string(run, "name");
+            const char *key = arena_format(arena, "%s,%s", name, json_get_string(finding, "kind"));
+            if (!equal(json_get_string(finding, "severity"), "warning") || strings_contain(*shown, key))
+                continue;
+            LIST_PUSH(arena, *shown, key);
+            warn("%s at size %s: %s", name, json_get_string(entry, "label"), json_get_string(finding, "message"));
+        }
+}
+
 /* Tables hold one line of a reason. The whole of a longer one, such as a compiler's, is shown once at the end. */
 static bool conclude(Arena *arena, const json_t *report, Error *err) {
-    Strings failed = {0};
+    Strings failed = {0}, warned = {0};
     bool has_run = false;
     const json_t *entry, *run;
     size_t i, j;
@@ -93,6 +108,8 @@ static bool conclude(Arena *arena, const json_t *report, Error *err) {
             if (strchr(reason, '\n'))
                 fprintf(stderr, "\n%s: %s\n", name, reason);
         }
+    json_array_foreach (json_object_get(report, "sizes"), i, entry)
+        show_warnings(arena, entry, &warned);
     if (!has_run)
         return fail(err, STATUS_BAD_INPUT, "every kernel was skipped");
     return !failed.count || fail(err, result_status(report), "%zu kernel%s failed: %s", failed.count,

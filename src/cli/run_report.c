@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/destination.h"
 #include "cli/run_options.h"
 #include "report/csv.h"
 #include "report/summary.h"
@@ -121,6 +122,10 @@ int run_deliver(Arena *arena, const Run *run, const Trial *trial, Error *err) {
         text_format(&durations, "%.0f\n", *sample);
     print_text(arena, run, trial, text_string(&durations));
     print_findings(arena, trial->result, run->shows_warnings);
+    /* Only now is it known what the reference reads. */
+    if (!destination_spares(times_path, trial->dependencies, err) ||
+        !destination_spares(option_value(run->line, RUN_JSON), trial->dependencies, err))
+        return STATUS_BAD_INPUT;
     if (times_path && samples.count && !file_write_text(times_path, text_string(&durations), err))
         result_fail(trial->result, err);
     return deliver_result(run, trial->result, err);

@@ -104,6 +104,8 @@ bool job_save(Job *job, Error *err) {
     Strings printed = case_list(&job->arena, &job->subject, "print");
     if (!job->has_launched || !list_outputs(job, &outputs, err))
         return !job->has_launched;
+    if (!job_check_outputs(job, err)) /* again, since only now is it known what the reference reads */
+        return false;
     LIST_EACH (name, printed) {
         const Buffer *buffer = job_buffer(job, *name, "print", err);
         if (!buffer || !add_values(job, buffer, err))

@@ -108,6 +108,9 @@ class Running(SuiteTest):
             launch = runs(json.loads((self.folder / "r.json").read_text()))["several"]["result"]["launches"][0]
             self.assertEqual(launch["block"], [8, 1, 1])
 
+    def test_a_warning_is_shown_once(self):
+        self.assertEqual(self.bench("several", "--check-only", "--let", "x=zeros:n").stderr.count("the check of 'y' is weak"), 1)
+
     def test_macros_are_written_as_for_a_case(self):
         self.bench("several", "--sizes", 1000, "-D", "A=1,EACH=4", "-D", "BARE", "--save-case", "one.yaml")
         self.assertRegex((self.folder / "one.yaml").read_text(), r"A: 1\n  EACH: 4\n  BARE: *\n")

@@ -119,6 +119,13 @@ class BadInput(LatheTest):
         self.write("my kernels/saved.yaml", "\ufeff" + saved.replace("\n", "\r\n").rstrip())
         self.assertEqual(len(self.lathe_json("run", "my kernels/saved.yaml")["checked_against"]), 1)
 
+    def test_what_a_reference_reads_is_an_input_too(self):
+        table = self.write("table.json", "[0, 2, 4, 6]")
+        self.write("ref.py", "import json\ndef reference(): return json.load(open('table.json'))\n")
+        for flag in "--json=table.json", "--output=z=table.json":
+            self.assertIn("is an input", self.lathe(*ADD, "-on", "--reference", "ref.py", flag, code=2).stderr)
+            self.assertEqual(table.read_text(), "[0, 2, 4, 6]")
+
     def test_a_full_disk_is_an_error(self):
         self.assertIn("No space left", self.lathe(*ADD, "-on", "--output", "z=/dev/full", code=2).stderr)
 
