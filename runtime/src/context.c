@@ -168,11 +168,20 @@ cudaError_t context_wait(Context *context) {
     return mirrors_fetch(context);
 }
 
+static void *wait_in_thread(void *context) {
+    context_wait(context);
+    return NULL;
+}
+
+/* The driver's thread-local variables may be destroyed already, as Oclgrind's are, so a new thread makes the calls. */
 static void wait_for_all(void *unused) {
     (void)unused;
     runtime_lock();
-    for (int i = 0; i < listed_count && !is_adopted; i++)
-        context_wait(&contexts[i]);
+    for (Context *context = contexts; context < contexts + listed_count && !is_adopted; context++) {
+        pthread_t waiter;
+        if (context->completed != context->issued && !pthread_create(&waiter, NULL, wait_in_thread, context))
+            pthread_join(waiter, NULL);
+    }
     runtime_unlock(cudaSuccess);
 }
 
