@@ -224,6 +224,19 @@ static const char *note_on_missing_library(Arena *arena, const char *log) {
     return "";
 }
 
+/* Lathe does not define it, since libraries then use nvcc's own extensions. */
+static const char *note_on_nvcc_macro(Arena *arena, const Job *job, Strings files) {
+    Error ignored;
+    if (strstr(strings_join(arena, job->request->options, " "), "__NVCC__"))
+        return "";
+    LIST_EACH (path, files) {
+        const char *text = file_read_text(arena, *path, output_limit_bytes, &ignored);
+        if (text && strstr(text, "__NVCC__"))
+            return arena_format(arena, "note: %s tests __NVCC__, which is not defined here; try -D__NVCC__\n", *path);
+    }
+    return "";
+}
+
 static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *err) {
     const ClangCuda *request = job->request;
     const char *clang = request->clang ? request->clang : clang_find(arena, err);
@@ -253,12 +266,13 @@ static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *er
             break;
         }
     }
-    output->log = outcome.errors.data;
-    if (outcome.exit_code)
-        output->log = arena_format(arena, "%s%s", note_on_missing_library(arena, output->log), output->log);
     output->dependencies = read_dependencies(arena, rule);
     if (!output->dependencies.count)
         LIST_PUSH(arena, output->dependencies, request->path);
+    output->log = outcome.errors.data;
+    if (outcome.exit_code)
+        output->log = arena_format(arena, "%s%s%s", note_on_missing_library(arena, output->log),
+                                   note_on_nvcc_macro(arena, job, output->dependencies), output->log);
     if (outcome.timed_out)
         return fail(err, STATUS_COMPILE_FAILED, "clang did not finish %s within %g seconds", request->path,
                     request->timeout_seconds);

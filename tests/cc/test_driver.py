@@ -111,6 +111,12 @@ kernel.o: kernel.cu
             }""")
         self.assertEqual(self.cocl("x.cu", "-std=c++20", "--run").stdout, "9 << < -2.2\n2 << < 0.6\n")
 
+    def test_code_that_is_only_for_nvcc(self):
+        self.write("gate.h", "#ifdef __NVCC__\n__global__ void k() {}\n#endif\n")
+        self.write("x.cu", '#include "gate.h"\nint main() { k<<<1, 1>>>(); }\n')
+        self.assertIn("gate.h tests __NVCC__", self.cocl("-c", "x.cu", code=3).stderr)
+        self.cocl("-c", "x.cu", "-D__NVCC__")
+
     def test_launch_bounds_with_template_arguments(self):
         self.write("x.cu", """
             template <int A, int B, int C> struct Tile { static constexpr int threads = A * B * C; };
