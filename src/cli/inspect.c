@@ -53,8 +53,7 @@ static bool choose_target(Inspection *job, Error *err) {
     DeviceChoice choice = ANY_DEVICE;
     Origin origin;
     if (!device_from_line(job->line, &choice, err) ||
-        !code_origin(job->arena, &job->subject, "", case_get(&job->subject, "launches/0") ? "launches/0" : NULL,
-                     choice.ecosystem == ECOSYSTEM_OPENCL, &origin, err))
+        !code_origin(job->arena, &job->subject, "", choice.ecosystem == ECOSYSTEM_OPENCL, &origin, err))
         return false;
     const char *arch = case_text(&job->subject, "arch");
     bool may_use_cuda = origin_is_cuda(origin) && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0;

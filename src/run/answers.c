@@ -1,5 +1,6 @@
 /* What a case says is right: a reference (a kernel, a host function or Python), expected files, and a checker. A
  * reference's answers stay on the device for later cases that would ask it the same question. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@ typedef struct KeptAnswers {
     Strings dependencies;
     Answers answers;
     const char *label;
+    const char *what_ran; /* NULL for Python */
     int users;
 } KeptAnswers;
 
@@ -174,6 +176,11 @@ static bool keep_outputs(Job *job, Job *reference, KeptAnswers *kept, Error *err
                 "it has no pointer to a buffer that the kernel writes, so nothing can be compared");
 }
 
+static const char *what_ran(Arena *arena, const Job *job) {
+    return arena_format(arena, "%s %s %" PRIu64, json_get_string(job->result, "code"),
+                        json_compact(arena, json_object_get(job->result, "launches")), job->repeat);
+}
+
 static bool ask_code(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
     Job *reference = build_reference(job, origin, err);
     if (!reference)
@@ -186,6 +193,7 @@ static bool ask_code(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
               job_launch(reference, NULL, NULL, err) && job_inspect_memory(reference, err);
     if (ok && result_problem(reference->result))
         ok = fail(err, STATUS_BAD_INPUT, "it is wrong itself: %s", result_problem(reference->result));
+    kept->what_ran = ok ? what_ran(&kept->arena, reference) : NULL;
     ok = ok && keep_outputs(job, reference, kept, err);
     job_free(reference);
     return ok;
@@ -193,8 +201,7 @@ static bool ask_code(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
 
 static bool add_reference(Job *job, Error *err) {
     Origin origin;
-    const char *first = case_get(&job->subject, "reference/launches/0") ? "reference/launches/0" : NULL;
-    if (!code_origin(&job->arena, &job->subject, "reference", first, job->device.route == ROUTE_OPENCL, &origin, err))
+    if (!code_origin(&job->arena, &job->subject, "reference", job->device.route == ROUTE_OPENCL, &origin, err))
         return error_context(err, "the reference");
     Hash question = question_of(job, origin);
     KeptAnswers *kept = job->engine->kept_answers;
@@ -221,6 +228,9 @@ static bool add_reference(Job *job, Error *err) {
     LIST_EACH (answer, kept->answers)
         LIST_PUSH(&job->arena, job->answers, *answer);
     result_list_once(job->result, "checked_against", kept->label);
+    if (equal(kept->what_ran, what_ran(&job->arena, job)) && !case_get(&job->subject, "reference/args"))
+        job_finding(job, SEVERITY_WARNING, "weak-check", NULL,
+                    "the reference is the kernel itself, with the same launch; name another, as in FILE:FUNCTION");
     return true;
 }
 

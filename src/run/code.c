@@ -11,8 +11,8 @@ static const char *source_place(Arena *arena, const Case *subject, const char *l
     return place_join(arena, place, takes_opencl ? "opencl" : "cuda");
 }
 
-bool code_origin(Arena *arena, const Case *subject, const char *scope, const char *launch, bool prefers_opencl,
-                 Origin *origin, Error *err) {
+static bool launch_origin(Arena *arena, const Case *subject, const char *scope, const char *launch, bool prefers_opencl,
+                          Origin *origin, Error *err) {
     const char *host = place_join(arena, scope, "host");
     *origin = (Origin){.is_host_launch = case_text(subject, host) != NULL};
     const char *place = origin->is_host_launch ? host
@@ -23,8 +23,7 @@ bool code_origin(Arena *arena, const Case *subject, const char *scope, const cha
     /* A reference without a file, or one that is only a name, is in the case's own source. */
     if (*scope && (!text || (!strchr(text, '.') && !file_exists(case_path(arena, subject, place, text))))) {
         bool is_host_launch = origin->is_host_launch;
-        const char *first = case_get(subject, "launches/0") ? "launches/0" : NULL;
-        if (!code_origin(arena, subject, "", first, prefers_opencl, origin, err))
+        if (!code_origin(arena, subject, "", prefers_opencl, origin, err))
             return false;
         *origin = (Origin){origin->path, text, is_host_launch};
         return true;
@@ -34,6 +33,12 @@ bool code_origin(Arena *arena, const Case *subject, const char *scope, const cha
     origin->path = case_path(arena, subject, place, split_function(arena, text, &origin->function));
     return (file_exists(origin->path) && !is_directory(origin->path)) ||
            fail_at(err, STATUS_BAD_INPUT, case_locate(subject, place), "%s: there is no such file", origin->path);
+}
+
+bool code_origin(Arena *arena, const Case *subject, const char *scope, bool prefers_opencl, Origin *origin,
+                 Error *err) {
+    const char *first = place_join(arena, scope, "launches/0");
+    return launch_origin(arena, subject, scope, case_get(subject, first) ? first : NULL, prefers_opencl, origin, err);
 }
 
 bool origin_is_cuda(Origin origin) {
@@ -46,8 +51,7 @@ bool case_is_cuda(const Case *subject) {
     Arena arena = {0};
     Origin origin;
     Error ignored; /* preparing the case reports it */
-    const char *first = case_get(subject, "launches/0") ? "launches/0" : NULL;
-    bool is_cuda = !code_origin(&arena, subject, "", first, false, &origin, &ignored) || origin_is_cuda(origin);
+    bool is_cuda = !code_origin(&arena, subject, "", false, &origin, &ignored) || origin_is_cuda(origin);
     arena_free(&arena);
     return is_cuda;
 }
@@ -123,7 +127,7 @@ static bool make_request(Names *names, const char *path, bool prefers_opencl, Co
                     path);
     Origin main_origin;
     Error ignored;
-    bool inherits = !names->parent || (code_origin(arena, subject, "", NULL, prefers_opencl, &main_origin, &ignored) &&
+    bool inherits = !names->parent || (code_origin(arena, subject, "", prefers_opencl, &main_origin, &ignored) &&
                                        equal(path_extension(main_origin.path), path_extension(path)));
     if (names->parent)
         add_paths(names, place_join(arena, names->scope, "include-dirs"), false, &request->include_dirs);
@@ -143,7 +147,7 @@ static bool make_request(Names *names, const char *path, bool prefers_opencl, Co
 static bool plan_launch(Names *names, const char *place, bool prefers_opencl, bool as_host, Code *code, Error *err) {
     Arena *arena = names->arena;
     Origin origin;
-    if (!code_origin(arena, names->subject, names->scope, place, prefers_opencl, &origin, err))
+    if (!launch_origin(arena, names->subject, names->scope, place, prefers_opencl, &origin, err))
         return false;
     const char *own_name =
         case_text(names->subject, place_join(arena, place ? place : names->scope, as_host ? "function" : "kernel"));

@@ -36,9 +36,8 @@ typedef struct {
     bool is_host_launch;
 } Origin;
 
-/* The file of a scope, or of one of its launches. `prefers_opencl` picks among a pair of sources. */
-bool code_origin(Arena *arena, const Case *subject, const char *scope, const char *launch, bool prefers_opencl,
-                 Origin *origin, Error *err);
+/* The file of a scope, or of its first launch. `prefers_opencl` picks among a pair of sources. */
+bool code_origin(Arena *arena, const Case *subject, const char *scope, bool prefers_opencl, Origin *origin, Error *err);
 bool origin_is_cuda(Origin origin);
 /* With `as_host`, the scope's source holds a host function rather than kernels. */
 bool code_plan(Names *names, bool prefers_opencl, bool as_host, Code *code, Error *err);

@@ -196,10 +196,8 @@ static bool load_code(Job *job, Error *err) {
 
 bool job_build(Job *job, CodeKind kind, Error *err) {
     Arena *arena = &job->arena;
-    const char *first = place_join(arena, job->names.scope, "launches/0");
     Origin origin;
-    if (!code_origin(arena, &job->subject, job->names.scope, case_get(&job->subject, first) ? first : NULL,
-                     prefers_opencl(job), &origin, err))
+    if (!code_origin(arena, &job->subject, job->names.scope, prefers_opencl(job), &origin, err))
         return false;
     LIST_PUSH(arena, job->dependencies, origin.path);
     json_object_set_new(job->result, "source", json_text(origin.path));

@@ -136,6 +136,10 @@ class References(LatheTest):
     def test_weak_checks_are_called_so(self):
         self.assertEqual(kinds(self.expect([1, 2], [-1, -2], "--atol", "10")), [("weak-check", "y")])
 
+    def test_a_kernel_is_no_reference_for_itself(self):
+        for flags, expected in (((), [("weak-check", None)]), (("--reference-block", "8"), [])):
+            self.assertEqual(kinds(self.lathe_json(*SCALE, "--reference", f"{PLAIN}:scale", *flags)), expected)
+
     def test_only_chosen_elements_count(self):
         flags = ("run", PLAIN, "-k", "lower_triangle", "-a", "n=8,t=out:[n,n]", "-b4,4", "-on,n", "-n1")
         self.assertEqual(self.lathe_json(*flags, code=1)["findings"][0]["picture"][:2], [".#######", "..######"])
