@@ -37,10 +37,39 @@ static bool parse_shape(const char *text, NpyHeader *header, Error *err) {
     return *text == ')' || fail(err, STATUS_BAD_INPUT, "the .npy header's shape is damaged");
 }
 
+static bool scalar_of_dtype(const char *dtype, Scalar *scalar) {
+    for (*scalar = 0; *scalar < SCALAR_COUNT; ++*scalar)
+        if (scalars[*scalar].numpy && equal(scalars[*scalar].numpy + 1, dtype + 1))
+            return true;
+    return false;
+}
+
+/* Each member is ('name', '<f4'), perhaps with a shape after that. Arrays of nested records are not followed, which
+ * shows in sizes that do not add up. */
+static void parse_members(Arena *arena, const char *text, NpyHeader *header) {
+    uint64_t offset_bytes = 0;
+    for (const char *at = text; (at = strstr(at, "', '")) && strlen(at) > 6;) {
+        at += strlen("', '");
+        const char *end = strchrnul(at, '\'');
+        NpyHeader array = {.count = 1};
+        Error ignored;
+        Scalar scalar;
+        if (starts_with(end, "', (") && !parse_shape(end + strlen("', "), &array, &ignored))
+            break;
+        uint64_t size_bytes = strtoull(at + 2, NULL, 10) * array.count;
+        if (end > at && scalar_of_dtype(arena_copy(arena, at, (size_t)(end - at)), &scalar))
+            LIST_PUSH(arena, header->members, (NpyMember){offset_bytes, size_bytes, scalar});
+        offset_bytes += size_bytes;
+    }
+    if (offset_bytes != header->item_bytes)
+        header->members.count = 0;
+}
+
 static bool parse_dtype(Arena *arena, const char *text, uint64_t data_bytes, NpyHeader *header, Error *err) {
     if (text[0] == '[') {
         header->dtype = "records";
         header->item_bytes = header->count ? data_bytes / header->count : 1;
+        parse_members(arena, text, header);
         return !strstr(text, "'>") || fail(err, STATUS_BAD_INPUT, "big-endian records are not supported");
     }
     size_t length = strlen(text);
@@ -49,12 +78,8 @@ static bool parse_dtype(Arena *arena, const char *text, uint64_t data_bytes, Npy
         return fail(err, STATUS_BAD_INPUT, "the array's type '%s' is not numeric", dtype);
     header->item_bytes = strtoul(dtype + 2, NULL, 10);
     header->is_big_endian = dtype[0] == '>';
-    for (Scalar scalar = 0; scalar < SCALAR_COUNT; scalar++)
-        if (scalars[scalar].numpy && equal(scalars[scalar].numpy + 1, dtype + 1)) {
-            header->has_scalar = true;
-            header->scalar = scalar;
-            header->dtype = scalars[scalar].name;
-        }
+    header->has_scalar = scalar_of_dtype(dtype, &header->scalar);
+    header->dtype = header->has_scalar ? scalars[header->scalar].name : dtype;
     return header->has_scalar || !header->is_big_endian ||
            fail(err, STATUS_BAD_INPUT, "the big-endian type '%s' is not supported", dtype);
 }

@@ -12,6 +12,12 @@ typedef struct {
     uint64_t extent[MOST_AXES]; /* the slowest axis first */
 } Shape;
 
+/* A number, or an array of them, in a record. */
+typedef struct {
+    uint64_t offset_bytes, size_bytes;
+    Scalar scalar;
+} NpyMember;
+
 typedef struct {
     const char *dtype; /* as NumPy spells it, for messages */
     bool has_scalar;   /* false for records, raw items and complex numbers */
@@ -21,6 +27,7 @@ typedef struct {
     uint64_t count;
     size_t data_offset;
     bool is_fortran_order, is_big_endian;
+    LIST(NpyMember) members; /* of records, as far as they are known */
 } NpyHeader;
 
 /* `start` is the file's beginning, of which 64 KiB will do. The file's whole size must suit the header. */

@@ -34,6 +34,17 @@ static bool holds_type(const NpyHeader *header, const Layout *layout) {
            (takes_bits && !scalar_is_float(header->scalar) && header->item_bytes == wanted->size_bytes);
 }
 
+/* Records of the right size may still have their members in another order. Integers may be bits, so floats decide. */
+static bool check_members(const NpyHeader *header, const Buffer *buffer, Error *err) {
+    LIST_EACH (leaf, buffer->layout.leaves)
+        LIST_EACH (member, header->members)
+            if (leaf->offset_bytes - member->offset_bytes < member->size_bytes && leaf->scalar != member->scalar &&
+                scalars[leaf->scalar].numpy && (scalar_is_float(leaf->scalar) || scalar_is_float(member->scalar)))
+                return fail(err, STATUS_BAD_INPUT, "the array's records hold %s where %s[0]%s has type %s",
+                            scalars[member->scalar].c_name, buffer->name, leaf->member, scalars[leaf->scalar].c_name);
+    return true;
+}
+
 static bool describe_header(Arena *arena, const NpyHeader *header, bool any_type, Buffer *buffer, Error *err) {
     Layout *layout = &buffer->layout;
     bool is_same = holds_type(header, layout) && !layout->is_untyped;
@@ -44,7 +55,8 @@ static bool describe_header(Arena *arena, const NpyHeader *header, bool any_type
                     header->has_scalar ? arena_format(arena, "%s (%s)", scalars[header->scalar].c_name, header->dtype)
                                        : header->dtype,
                     buffer->name, layout_name(layout));
-    if (!describe_bytes(header->count * header->item_bytes, "the array", buffer, err))
+    if ((is_same && !check_members(header, buffer, err)) ||
+        !describe_bytes(header->count * header->item_bytes, "the array", buffer, err))
         return false;
     Shape shape = header->shape;
     if (shape.rank > 1 && shape.extent[shape.rank - 1] * header->item_bytes == layout->element_bytes &&

@@ -52,6 +52,15 @@ class Values(LatheTest):
         self.assertEqual([got[name].tolist() for name in "fdi"], [matrix.tolist(), [0, 1, 2], [0, 1, 2, 3, 4]])
         self.assertEqual(got["v"].tolist(), [[0, 1, 2, 3], [4, 5, 6, 7]])
 
+    def test_records_must_have_the_structs_members(self):
+        self.write("k.cl", "typedef struct { char tag; float mass; int at[2]; } Body;\nkernel void k(global Body *b) {}")
+        tag, mass, at = ("tag", "i1"), ("mass", "f4"), ("at", "i4", 2)
+        flags = "run", "k.cl", "-b1", "-g1", "-n1", "-a", "b=b.npy"
+        np.save(self.folder / "b.npy", np.array([(1, 2.5, (3, 4))], np.dtype([tag, mass, at], align=True)))
+        self.assertEqual(printed(self.lathe_json(*flags, "--print", "b"), "b"), ["{1, 2.5, 3, 4}"])
+        np.save(self.folder / "b.npy", np.zeros(1, np.dtype([tag, at, mass], align=True)))
+        self.assertIn("records hold int where b[0].mass has type float", self.lathe(*flags, code=2).stderr)
+
     def test_what_python_makes_gets_the_parameters_type(self):
         self.write("make.py", "import numpy as np\ndef halves(n): return np.arange(n) / 2\ndef whole(n): return 200 * np.arange(n)\n")
         result = self.lathe_json("run", PLAIN, "-k", "add", "-a", "n=3,x=make.py:halves,y=make.py:whole", "-b4", "-on", "-n1", "--print", "z")
