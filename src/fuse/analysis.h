@@ -22,7 +22,11 @@ bool array_footprint(Region *region, const Array *array, Polys *least, Polys *gr
 /* Whether one annotation with this word names both arrays. */
 bool is_annotated(const Application *application, const Region *region, const char *word, const Array *a,
                   const Array *b);
+/* A site is a place in the text and a kernel: in a template, one place launches a kernel for each instance. */
+bool is_same_place(const Event *a, const Event *b);
 bool is_same_site(const Event *a, const Event *b);
+/* One event for each site at the place of this launch, itself first. */
+Events sites_at_place(Application *application, const Event *launch);
 bool is_site_of(const Region *region, const Event *event);
 
 /* Whether the emitted program can replace this call of cudaMalloc or cudaFree with its own. */

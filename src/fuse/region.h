@@ -53,7 +53,8 @@ typedef struct {
     int axis_of[MOST_DIMENSIONS]; /* the point's axis that follows each subscript, or -1 */
 
     Set readers, writers;
-    bool is_irregular; /* reached as more than one type */
+    bool is_irregular;          /* reached as another type than `element` */
+    const CType *other_element; /* the last such type */
     Fate fate;
     int steady_depth;   /* values that change in no deeper loop stay the same for the array's whole life */
     bool is_used_again; /* by another run of the region */

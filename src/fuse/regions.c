@@ -26,8 +26,25 @@ typedef struct {
     Map effects; /* by kernel */
 } Finder;
 
-bool is_same_site(const Event *a, const Event *b) {
+bool is_same_place(const Event *a, const Event *b) {
     return a->node->span.file == b->node->span.file && a->node->span.begin == b->node->span.begin;
+}
+
+bool is_same_site(const Event *a, const Event *b) {
+    return is_same_place(a, b) && a->kernel == b->kernel;
+}
+
+Events sites_at_place(Application *application, const Event *launch) {
+    Events sites = {0};
+    LIST_PUSH(application->arena, sites, (Event *)launch);
+    LIST_EACH (event, application->trace.events) {
+        bool is_new = (*event)->kind == EVENT_LAUNCH && is_same_place(*event, launch);
+        LIST_EACH (site, sites)
+            is_new &= (*site)->kernel != (*event)->kernel;
+        if (is_new)
+            LIST_PUSH(application->arena, sites, *event);
+    }
+    return sites;
 }
 
 bool is_site_of(const Region *region, const Event *event) {
@@ -156,15 +173,19 @@ static Refusal find_obstacle(Finder *finder, Event *event) {
         return (Refusal){"macro", VERDICT_NOT_UNDERSTOOD, span,
                          "the launch is inside a macro, or leaves arguments to their defaults; write it out"};
     LIST_EACH (other, application->trace.events)
-        if ((*other)->kind == EVENT_LAUNCH && is_same_site(*other, event) &&
-            ((*other)->kernel != event->kernel || ((*other)->node != event->node && (*other)->caller == event->caller)))
-            return (Refusal){"template", VERDICT_NOT_UNDERSTOOD, span,
-                             "this one line launches several different kernels"};
-        else if ((*other)->kind == EVENT_TRANSFER && is_same_site(*other, event))
+        if ((*other)->kind == EVENT_LAUNCH && is_same_place(*other, event) && (*other)->node != event->node &&
+            (*other)->caller == event->caller)
+            return (Refusal){"macro", VERDICT_NOT_UNDERSTOOD, span, "a macro repeats this launch; write it out"};
+        else if ((*other)->kind == EVENT_TRANSFER && is_same_place(*other, event))
             return (Refusal){"host-copy", VERDICT_NOT_UNDERSTOOD, span, "this call also copies to or from the host"};
-    if (event->kernel->is_template && event->node->kind == NODE_LAUNCH && !kernel_spelling(application->arena, event))
+    Events sites = sites_at_place(application, event);
+    if (sites.count > 1 && event->node->kind != NODE_LAUNCH)
         return (Refusal){"template", VERDICT_NOT_UNDERSTOOD, span,
-                         "the kernel's template arguments are neither types nor integers"};
+                         "this one call copies or fills arrays of several types"};
+    LIST_EACH (site, sites)
+        if (!kernel_spelling(application->arena, *site))
+            return (Refusal){"template", VERDICT_NOT_UNDERSTOOD, span,
+                             "the kernel's template arguments are neither types nor integers"};
     return (Refusal){0};
 }
 

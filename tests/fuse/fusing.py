@@ -12,7 +12,7 @@ PROGRAMS = ROOT / "tests" / "fuse" / "programs"
 EMULATOR = ROOT / "tests" / "fuse" / "emulator"
 LATHE_CC = [BIN / "lathe", "cc"]
 LAUNCH = re.compile(r"([\w:]+(?:<[^<>;]*>)?)\s*<<<(.*?)>>>", re.S)
-EMULATED_LAUNCH = r"emulator::launch([](auto... all) { \1(all...); }, \2)"
+EMULATED_LAUNCH = r"emulator::launch([&](auto... all) { \1(all...); }, \2)"
 # After a swap that only some steps make, two pointers are the same in the other steps.
 MAY_BE_ONE_ARRAY = re.compile(r"hold: (are_apart|\(const void \*\)\S+ !=).*\bcase\d")
 # With an inside and ragged edges; below one block; and a single point.

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import unittest
+from pathlib import Path
 
 from fusing import EXAMPLES, LATHE_CC, PROGRAMS, FuseTest
 from support import BIN, main
@@ -72,6 +74,20 @@ class Programs(FuseTest):
         captured = report("cudaMalloc(&b, 4 * n); cudaStreamCreate(&s); cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal);", "")
         self.assertIn("fused_1", captured)
         self.assertNotIn("never stored", captured)
+
+    @unittest.skipUnless(Path("/usr/include/thrust").exists(), "needs Thrust and CUB")
+    def test_thrust_vectors_and_cub(self):
+        self.write("vectors.cu", '#include <cub/util_ptx.cuh>\n#include <thrust/device_vector.h>\n#include "common.cuh"\n'
+                   "__global__ void lanes(float *a) { a[THREAD] = cub::LaneId(); }\n"
+                   "int main() { int n = 1 << 24; thrust::device_vector<float> a(n), b(n);\n"
+                   "{ thrust::device_vector<float> c(n); twice<<<LINE(n)>>>(a.data().get(), c.data().get(), n); }\n"
+                   "twice<<<LINE(n)>>>(b.data().get(), a.data().get(), n);\n"
+                   "twice<<<LINE(n)>>>(a.data().get(), thrust::raw_pointer_cast(b.data()), n);\n"
+                   "lanes<<<2, 48>>>(a.data().get()); }\n")
+        report = self.fuse("vectors.cu", "-I", PROGRAMS)
+        self.assertIn("fused_1: twice, twice_2\n", report)
+        self.assertIn("its destructor may use the device", report)
+        self.assertIn("[block-bound]", report)
 
     def test_refusals_name_their_lines(self):
         source = PROGRAMS / "refused.cu"

@@ -24,7 +24,6 @@ typedef struct {
     const Event *event;
     const char *name;
     const SourceFile *unit;
-    bool hides_names; /* of its parameters, which the user's macros could change */
 } Site;
 
 typedef struct {
@@ -52,7 +51,8 @@ void emit_group(Text *out, const Group *group);
 void add_group_facts(const Group *group, Polys *facts);
 
 /* host.c */
-const char *site_signature(Arena *arena, const Site *site);
+/* What stands ahead of the user's function for the sites at one place. */
+const char *site_declarations(Arena *arena, const Site *sites, size_t count);
 void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site);
 void emit_site_function(const Emitter *emitter, Text *out, const Site *site);
 void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan);

@@ -23,19 +23,63 @@ static const CType *canonical_type(Arena *arena, const CType *type) {
     return copy;
 }
 
+/* Each after a comma. With a `stem` they are numbered, or nameless if it is empty: the user's macros could change their
+ * own names. */
+static const char *parameter_list(Arena *arena, const Site *site, bool shows_types, const char *stem) {
+    Text text = {.arena = arena};
+    LIST_EACH (parameter, site->event->kernel->parameters) {
+        const char *name = !stem   ? (*parameter)->name
+                           : *stem ? arena_format(arena, "%s%zu", stem, (*parameter)->number)
+                                   : "";
+        text_format(&text, ", %s",
+                    shows_types ? plain_declarator(arena, canonical_type(arena, (*parameter)->type), name) : name);
+    }
+    return text_string(&text);
+}
+
 /* With C linkage it is the same function in whichever namespace it is declared. */
-const char *site_signature(Arena *arena, const Site *site) {
+static const char *site_signature(Arena *arena, const Site *site, const char *stem) {
     if (is_transfer(site))
         return arena_format(arena, "extern \"C\" cudaError_t %s(void *to, %s)", site->name,
                             is_copy(site) ? "const void *from, size_t bytes, cudaMemcpyKind kind"
                                           : "int byte, size_t bytes");
+    return arena_format(arena, "extern \"C\" void %s(lathe_fused::LatheShape lathe_shape%s)", site->name,
+                        parameter_list(arena, site, true, stem));
+}
+
+/* A place that launches several kernels passes the kernel along. Overloading tells apart those whose parameters
+ * differ, and their addresses the rest. */
+static void emit_choices(Text *out, const Site *sites, size_t count) {
+    Arena *arena = out->arena;
+    Strings done = {0};
+    for (const Site *site = sites; site < sites + count; site++) {
+        const char *types = parameter_list(arena, site, true, ""),
+                   *passed = parameter_list(arena, site, false, "lathe_");
+        if (strings_contain(done, types))
+            continue;
+        STRINGS_ADD(arena, &done, types);
+        text_format(out, "\nstatic inline void %s_or_kin(void (*lathe_kernel)(%s), LatheShape lathe_shape%s) {\n",
+                    sites->name, *types ? types + 2 : "", parameter_list(arena, site, true, "lathe_"));
+        for (const Site *same = site; same < sites + count; same++)
+            if (equal(parameter_list(arena, same, true, ""), types))
+                text_format(out,
+                            "    if (lathe_kernel == static_cast<decltype(lathe_kernel)>(::%s))\n"
+                            "        return %s(lathe_shape%s);\n",
+                            kernel_spelling(arena, same->event), same->name, passed);
+        text_format(out,
+                    "    lathe_kernel<<<lathe_shape.grid, lathe_shape.block, lathe_shape.shared_bytes, "
+                    "lathe_shape.stream>>>(%s);\n"
+                    "}",
+                    *passed ? passed + 2 : "");
+    }
+}
+
+const char *site_declarations(Arena *arena, const Site *sites, size_t count) {
     Text text = {.arena = arena};
-    text_format(&text, "extern \"C\" void %s(lathe_fused::LatheShape lathe_shape", site->name);
-    LIST_EACH (parameter, site->event->kernel->parameters)
-        text_format(&text, ", %s",
-                    plain_declarator(arena, canonical_type(arena, (*parameter)->type),
-                                     site->hides_names ? "" : (*parameter)->name));
-    text_add(&text, ")");
+    for (size_t i = 0; i < count; i++)
+        text_format(&text, "%s%s;", i ? "\n" : "", site_signature(arena, &sites[i], ""));
+    if (count > 1)
+        emit_choices(&text, sites, count);
     return text.data;
 }
 
@@ -87,7 +131,7 @@ static void emit_record(Text *out, const Region *region, const Launch *launch, c
 void emit_site_function(const Emitter *emitter, Text *out, const Site *site) {
     Arena *arena = emitter->arena;
     const Function *kernel = site->event->kernel;
-    text_format(out, "%s {\n", site_signature(arena, site));
+    text_format(out, "%s {\n", site_signature(arena, site, NULL));
     if (is_transfer(site)) {
         const char *pointer = plain_declarator(arena, kernel->parameters.items[0]->type, "");
         text_format(

@@ -19,20 +19,23 @@ typedef struct {
     LIST(Edit) edits;
 } Editor;
 
-static void edit(Editor *editor, const SourceFile *file, unsigned begin, unsigned end, const char *text) {
-    LIST_EACH (known, editor->edits)
-        if (known->file == file && known->begin == begin && known->end == end && equal(known->text, text) &&
-            !equal(text, ")"))
-            return;
+static void add_edit(Editor *editor, const SourceFile *file, unsigned begin, unsigned end, const char *text) {
     LIST_PUSH(editor->emitter.arena, editor->edits, (Edit){file, begin, end, text, editor->edits.count});
+}
+
+/* The trace passes through some text many times, which is edited once. Returns whether this was the first. */
+static bool edit(Editor *editor, const SourceFile *file, unsigned begin, unsigned end, const char *text) {
+    LIST_EACH (known, editor->edits)
+        if (known->file == file && known->begin == begin && known->end == end && equal(known->text, text))
+            return false;
+    add_edit(editor, file, begin, end, text);
+    return true;
 }
 
 /* Each wrapping ends in a parenthesis, so their order at the end does not matter. */
 static void wrap(Editor *editor, Span span, const char *before, const char *after) {
-    size_t count = editor->edits.count;
-    edit(editor, span.file, span.begin, span.begin, before);
-    if (editor->edits.count > count)
-        edit(editor, span.file, span.end, span.end, after);
+    if (edit(editor, span.file, span.begin, span.begin, before))
+        add_edit(editor, span.file, span.end, span.end, after);
 }
 
 const Site *site_of(const Emitter *emitter, const Event *event) {
@@ -42,21 +45,22 @@ const Site *site_of(const Emitter *emitter, const Event *event) {
     return NULL;
 }
 
-static void rewrite_site(Editor *editor, const Site *site) {
+/* `sites` are all those at one place. */
+static void rewrite_place(Editor *editor, const Site *sites, size_t count) {
     Arena *arena = editor->emitter.arena;
-    const Node *call = site->event->node;
+    const Node *call = sites->event->node;
     const SourceFile *file = call->span.file;
     CallText text;
     find_call_text(arena, call, &text);
-    Site unnamed = *site;
-    unnamed.hides_names = true;
     unsigned top = enclosing_declaration(call->span)->begin;
-    edit(editor, file, top, top, wrap_lines(arena, arena_format(arena, "%s;", site_signature(arena, &unnamed))));
+    edit(editor, file, top, top, wrap_lines(arena, site_declarations(arena, sites, count)));
     if (call->kind != NODE_LAUNCH) {
-        edit(editor, file, text.name.begin, text.name.end, site->name);
+        edit(editor, file, text.name.begin, text.name.end, sites->name);
         return;
     }
-    edit(editor, file, text.name.begin, text.configuration.begin, arena_format(arena, "%s(LatheShape(", site->name));
+    edit(editor, file, text.name.begin, text.configuration.begin,
+         count == 1 ? arena_format(arena, "%s(LatheShape(", sites->name)
+                    : arena_format(arena, "%s_or_kin(%s, LatheShape(", sites->name, span_text(arena, text.name)));
     edit(editor, file, text.configuration.end, text.open + 1, text.arguments.count ? "), " : ")");
 }
 
@@ -66,8 +70,11 @@ static void rewrite_loop(Editor *editor, const RegionPlan *plan) {
     Span condition;
     if (!region->loop || !find_loop_condition(region->loop->node, &condition))
         return;
-    if (region->steps > 1)
-        wrap(editor, condition, "(", arena_format(arena, ") || lathe_fused::catch_up_%zu()", region->number));
+    if (region->steps > 1) { /* in a template, each instance's region adds its own */
+        add_edit(editor, condition.file, condition.begin, condition.begin, "(");
+        add_edit(editor, condition.file, condition.end, condition.end,
+                 arena_format(arena, ") || lathe_fused::catch_up_%zu()", region->number));
+    }
     if (!keeps_last_step(plan))
         return;
     char *next = arena_strdup(arena, span_text(arena, condition) + strlen(region->loop->counter->name));
@@ -102,13 +109,16 @@ static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
     Arena *arena = emitter->arena;
     const Region *region = plan->region;
     LIST_EACH (launch, region->launches) {
-        const Event *event = (*launch)->event;
-        if (site_of(emitter, event))
+        if (site_of(emitter, (*launch)->event))
             continue;
-        LIST_PUSH(arena, emitter->sites,
-                  (Site){event, unique_name(arena, names, arena_format(arena, "lathe_%s", event->kernel->name)),
-                         region->unit});
-        rewrite_site(editor, site_of(emitter, event));
+        Events events = sites_at_place(emitter->application, (*launch)->event);
+        LIST_EACH (event, events) {
+            const Function *kernel = (*event)->kernel;
+            LIST_PUSH(arena, emitter->sites,
+                      (Site){*event, unique_name(arena, names, arena_format(arena, "lathe_%s", kernel->name)),
+                             kernel->unit ? kernel->unit : region->unit});
+        }
+        rewrite_place(editor, site_of(emitter, (*launch)->event), events.count);
     }
     rewrite_loop(editor, plan);
     open_classes(editor, region);
@@ -409,7 +419,8 @@ Outputs emit_timed_program(Application *application, Events *sites) {
     Editor editor = {{application, arena}};
     LIST_EACH (region, application->regions)
         LIST_EACH (event, (*region)->instances.items[0]) {
-            if (site_of(&editor.emitter, *event))
+            /* A timer could not tell a template's instances apart. */
+            if (site_of(&editor.emitter, *event) || sites_at_place(application, *event).count > 1)
                 continue;
             const char *kernel = (*event)->node->kind == NODE_LAUNCH ? kernel_spelling(arena, *event) : "0";
             wrap(&editor, (*event)->node->span,

@@ -58,7 +58,8 @@ const char *host_name_of(Machine *machine, const Node *node) {
     if (node->kind == NODE_INDEX && child(node, 1)->kind == NODE_INTEGER && host_name_of(machine, child(node, 0)))
         return arena_format(machine->arena, "%s_%lld", host_name_of(machine, child(node, 0)),
                             (long long)child(node, 1)->integer);
-    if (node->kind == NODE_CALL && node->function && node->function->is_method && node->children.count == 1)
+    if (node->kind == NODE_CALL && node->function && node->children.count == 1 &&
+        (node->function->is_method || equal(node->function->name, "raw_pointer_cast")))
         return host_name_of(machine, child(node, 0)); /* buffer.get() */
     if (node->kind != NODE_VARIABLE)
         return NULL;
@@ -246,8 +247,31 @@ static const Value *call_unseen_code(Machine *machine, const Node *node, Place *
     return value;
 }
 
+static bool is_thrust_call(const Node *node, const char *name) {
+    return node->kind == NODE_CALL && node->function && starts_with(node->function->full_name, "thrust::") &&
+           equal(node->function->name, name) && node->children.count == 1;
+}
+
+/* raw_pointer_cast(v.data()) and v.data().get() do nothing on the device, and give one pointer while v stays. */
+static const Value *thrust_vector_data(Machine *machine, const Node *node) {
+    const Node *data =
+        is_thrust_call(node, "raw_pointer_cast") || is_thrust_call(node, "get") ? without_casts(child(node, 0)) : NULL;
+    if (!data || !is_thrust_call(data, "data"))
+        return NULL;
+    Place *vector = host_place(machine, child(data, 0));
+    bool is_new;
+    Value *value =
+        value_derived(machine, "data", value_address(machine, vector), vector ? vector->value : NULL, &is_new);
+    value->is_foreign = true;
+    value->depth = MAX(value->depth, machine->depth);
+    return value;
+}
+
 const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place) {
     Function *function = node->function;
+    const Value *data = thrust_vector_data(machine, node);
+    if (data)
+        return data;
     if (function && function->body && !function->is_virtual && !is_running(machine, function))
         return follow_call(machine, node, self, result_place);
     if (function && function->body)

@@ -33,7 +33,7 @@ static Symbolic call_library(Evaluator *evaluator, Node *node) {
         equal(name, "operator new"))
         give_up(evaluator, node, "side-effect", arena_format(evaluator->arena, "'%s'", name));
     if (has_prefix(name, "__sync __shfl __ballot __any __all __activemask __match __reduce __uni __lane") ||
-        starts_with(function->full_name, "cooperative_groups"))
+        has_prefix(function->full_name, "cooperative_groups cub:: nvcuda::"))
         bind_to_block(evaluator, node, arena_format(evaluator->arena, "'%s'", name));
     if (starts_with(function->full_name, "cooperative_groups::this_grid"))
         give_up(evaluator, node, "side-effect", "a grid-wide group");
@@ -59,10 +59,10 @@ static Symbolic call_library(Evaluator *evaluator, Node *node) {
             load_target(evaluator, argument, value.target);
             store_target(evaluator, argument, value.target, unknown_value());
         } else if (value.target.kind == TARGET_ARRAY && starts_with(name, "atomic")) {
-            add_access(evaluator, node, value.target, false);
-            Access *access = add_access(evaluator, node, value.target, true);
-            if (access)
-                access->is_atomic = true;
+            Access *load = add_access(evaluator, node, value.target, false);
+            Access *store = add_access(evaluator, node, value.target, true);
+            if (store)
+                load->is_atomic = store->is_atomic = true;
         } else if (value.target.kind != TARGET_READ_ONLY && argument->kind != NODE_LITERAL) {
             give_up(evaluator, node, "pointer",
                     arena_format(evaluator->arena, "what '%s' does with device memory", name));

@@ -51,6 +51,9 @@ Array *global_array(Arena *arena, Region *region, const Variable *variable);
 const Input *constant_input(Application *application, Region *region, const Node *node);
 /* normal_form.c: a copy of the function's body, with the same meaning in fewer forms. */
 Node *normal_body(Arena *arena, const Function *function);
+/* loop_forms.c: each changes the loop, a part of the function body `root`, only where that keeps its meaning. */
+void unroll_neighbour_loop(Arena *arena, const Node *root, Node *loop);
+void compute_moving_indexes(Arena *arena, const Node *root, Node *loop);
 
 /* The rest is shared by the evaluator's own files. */
 

@@ -40,6 +40,13 @@ void count_work(Evaluator *evaluator, double slots, bool is_real) {
     summary->flops += is_real && !evaluator->is_inside ? evaluator->repeats : 0;
 }
 
+static void note_element_type(Target target, const CType *type) {
+    if (target.kind != TARGET_ARRAY || target.is_part || equal(type->canonical, target.array->element->canonical))
+        return;
+    target.array->is_irregular = true;
+    target.array->other_element = type;
+}
+
 Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store) {
     evaluator->special_uses++;
     const Path *path = &evaluator->path;
@@ -57,8 +64,8 @@ Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_stor
     }
     if (node->type->is_volatile)
         give_up(evaluator, node, "volatile", "volatile data");
-    if (!target.is_part && node->kind != NODE_CALL && !equal(node->type->canonical, target.array->element->canonical))
-        target.array->is_irregular = true;
+    if (node->kind != NODE_CALL)
+        note_element_type(target, node->type);
     Access *access = *slot = NEW(evaluator->arena, Access);
     *access = (Access){.array = target.array,
                        .node = node,
@@ -127,11 +134,13 @@ void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic valu
 }
 
 /* A number of bytes, such as row * pitch, in elements. What does not divide by its form must do so at run time. */
-static const Poly *in_elements(Evaluator *evaluator, const Poly *bytes, int64_t element_bytes) {
+static const Poly *in_elements(Evaluator *evaluator, const Poly *bytes, int64_t element_bytes, bool may_have_pitch) {
     Algebra *algebra = evaluator->algebra;
     const Poly *size = poly_number(algebra, element_bytes), *rest, *whole = poly_divide(algebra, bytes, size, &rest);
     if (!whole || !rest->count)
         return whole;
+    if (!may_have_pitch)
+        return NULL;
     const Poly *pitch = poly_first_symbol(algebra, rest), *rows = poly_divide(algebra, bytes, pitch, &rest);
     const Poly *columns = poly_divide(algebra, rest, size, &rest);
     const Poly *row_length = poly_combine(algebra, ATOM_QUOTIENT, pitch, size);
@@ -151,8 +160,9 @@ static Target moved(Evaluator *evaluator, Target target, Symbolic count, const C
     } else if (!target.is_part) {
         int64_t step = pointer->target->size_bytes, size = target.array->element->size_bytes;
         const Poly *bytes = poly_multiply(algebra, count.number, poly_number(algebra, sign * step));
-        bool fits = size > 0 && step > 0 && (step == 1 || step % size == 0);
-        target.index = fits ? poly_add(algebra, target.index, in_elements(evaluator, bytes, size)) : NULL;
+        target.index = size > 0 && step > 0
+                           ? poly_add(algebra, target.index, in_elements(evaluator, bytes, size, step == 1))
+                           : NULL;
     } else if (!equal(pointer->target->canonical, target.array->element->canonical) && pointer->form != FORM_ARRAY) {
         target.index = NULL; /* a pointer to a field may run on into other elements */
     }
@@ -184,8 +194,7 @@ static Target locate_variable(Evaluator *evaluator, Node *node) {
 static Target locate_member(Evaluator *evaluator, Node *node) {
     const CType *object = child(node, 0)->type;
     Target target = locate(evaluator, child(node, 0));
-    if (target.kind == TARGET_ARRAY && !target.is_part && !equal(object->canonical, target.array->element->canonical))
-        target.array->is_irregular = true;
+    note_element_type(target, object);
     bool is_named = (!target.is_part || target.path) && !object->is_union && !object->has_base;
     target.path = is_named ? arena_format(evaluator->arena, "%s.%s", target.path ? target.path : "", node->text) : NULL;
     target.is_part = true;
@@ -271,23 +280,27 @@ static const Bound *both(Algebra *algebra, const Bound *a, const Bound *b) {
     return a;
 }
 
-static Symbolic logical(Evaluator *evaluator, Node *node) {
-    bool is_and = equal(node->text, "&&");
-    Symbolic left = evaluate_node(evaluator, child(node, 0));
-    Condition a = condition_of(evaluator, left);
+static Symbolic combine_tests(Evaluator *evaluator, bool is_and, Symbolic left, Symbolic right) {
     Truth decisive = is_and ? NEVER : ALWAYS;
-    if (a.truth == decisive && !evaluator->is_exploring)
-        return left;
-    Symbolic right = evaluate_branches(evaluator, left, is_and ? child(node, 1) : NULL, is_and ? NULL : child(node, 1));
-    Condition b = condition_of(evaluator, right), result = {0};
+    Condition a = condition_of(evaluator, left), b = condition_of(evaluator, right), result = {0};
     int depth = MAX(left.depth, right.depth);
     if ((a.truth && a.truth != decisive) || b.truth == decisive)
         return from_condition(evaluator, b, depth);
-    if (b.truth)
+    if (b.truth || a.truth)
         return from_condition(evaluator, a, depth);
     result.when[is_and] = both(evaluator->algebra, a.when[is_and], b.when[is_and]);
     result.is_exact[is_and] = a.is_exact[is_and] && b.is_exact[is_and];
     return from_condition(evaluator, result, depth);
+}
+
+static Symbolic logical(Evaluator *evaluator, Node *node) {
+    bool is_and = equal(node->text, "&&");
+    Symbolic left = evaluate_node(evaluator, child(node, 0));
+    if (condition_of(evaluator, left).truth == (is_and ? NEVER : ALWAYS) && !evaluator->is_exploring)
+        return left;
+    return combine_tests(
+        evaluator, is_and, left,
+        evaluate_branches(evaluator, left, is_and ? child(node, 1) : NULL, is_and ? NULL : child(node, 1)));
 }
 
 static bool is_constant(const Node *node) {
@@ -307,6 +320,8 @@ static Symbolic binary(Evaluator *evaluator, Node *node) {
             give_up(evaluator, node, "pointer", "a comparison of pointers");
         return unknown_value();
     }
+    if (a.condition && b.condition && (equal(operation, "&") || equal(operation, "|")))
+        return combine_tests(evaluator, *operation == '&', a, b);
     if (node->type->form != FORM_BOOL)
         return arithmetic(evaluator, operation, node, a, b);
     Symbolic result = compare_integers(evaluator, operation, a, b, child(node, 0)->type);

@@ -86,8 +86,21 @@ static void normalize(Arena *arena, Node *node) {
     }
 }
 
+/* Inner loops first, so that an outer one is judged by the size that it will have. */
+static void open_up_loops(Arena *arena, const Node *root, Node *node) {
+    if (!node)
+        return;
+    LIST_EACH (part, node->children)
+        open_up_loops(arena, root, *part);
+    if (node->kind != NODE_LOOP)
+        return;
+    compute_moving_indexes(arena, root, node);
+    unroll_neighbour_loop(arena, root, node);
+}
+
 Node *normal_body(Arena *arena, const Function *function) {
     Node *body = node_copy(arena, function->body);
     normalize(arena, body);
+    open_up_loops(arena, body, body);
     return body;
 }

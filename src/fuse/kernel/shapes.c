@@ -73,6 +73,20 @@ static void drop_chunk_strides(Algebra *algebra, Array *array) {
     }
 }
 
+/* Clamps and wraps hide the rows of an array that is otherwise used flat. They are probably those of what is stored. */
+static void borrow_strides(Algebra *algebra, const Draft *draft, const Access *load) {
+    bool depends_on_data = load->depth == ALWAYS_CHANGING;
+    if (load->is_store || depends_on_data || poly_axes(algebra, load->index, &(Polys){0}))
+        return;
+    LIST_EACH (store, draft->summary.accesses) {
+        const Array *stored = (*store)->array;
+        if ((*store)->is_store && load->array->rank == 1 && stored->rank > 1) {
+            memcpy(load->array->strides, stored->strides, sizeof stored->strides);
+            load->array->rank = stored->rank;
+        }
+    }
+}
+
 static void find_strides(Region *region, Drafts drafts) {
     Algebra *algebra = &region->algebra;
     LIST_EACH (array, region->arrays) {
@@ -97,6 +111,9 @@ static void find_strides(Region *region, Drafts drafts) {
         LIST_EACH (access, draft->summary.accesses)
             if ((*access)->is_store)
                 add_field_stride(algebra, draft, *access);
+    LIST_EACH (draft, drafts)
+        LIST_EACH (access, draft->summary.accesses)
+            borrow_strides(algebra, draft, *access);
 }
 
 void find_shapes(Region *region, Drafts drafts) {

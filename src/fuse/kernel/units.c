@@ -283,13 +283,34 @@ static void add_unplaced_unit(const Draft *draft, Bindings *bindings) {
     LIST_PUSH(arena, *bindings, draft->binding);
 }
 
-void make_units(Application *application, Region *region) {
-    Arena *arena = application->arena;
+static Drafts draft_all(Application *application, Region *region) {
     Drafts drafts = {0};
     LIST_EACH (launch, region->launches) {
-        LIST_PUSH(arena, drafts, (Draft){0});
+        LIST_PUSH(application->arena, drafts, (Draft){0});
         draft_launch(application, region, *launch, true, &drafts.items[drafts.count - 1]);
     }
+    return drafts;
+}
+
+/* An array that is passed as floats may be used as float4 throughout. Returns whether there is any to try that on. */
+static bool adopt_other_elements(Region *region) {
+    bool has_changed = false;
+    LIST_EACH (each, region->arrays) {
+        Array *array = *each;
+        const CType *type = array->other_element;
+        if (!type || type->size_bytes <= 0 || type->is_nameless || type->form == FORM_ARRAY)
+            continue;
+        array->element = type;
+        array->is_irregular = false;
+        has_changed = true;
+    }
+    return has_changed;
+}
+
+void make_units(Application *application, Region *region) {
+    Drafts drafts = draft_all(application, region);
+    if (adopt_other_elements(region))
+        drafts = draft_all(application, region);
     for (bool has_changed = true; has_changed;) {
         find_shapes(region, drafts);
         has_changed = false;

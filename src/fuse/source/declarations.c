@@ -161,7 +161,9 @@ static void note_members(Importer *importer, CXCursor declaration, CType *type) 
 
 /* A smart pointer may have a deleter of the program's, and a container destroys its elements. */
 static bool library_class_destroys(Importer *importer, CXType canonical, const CType *type) {
-    bool destroys = starts_with(type->canonical, "std::unique_ptr") || starts_with(type->canonical, "std::shared_ptr");
+    bool destroys = starts_with(type->canonical, "std::unique_ptr") ||
+                    starts_with(type->canonical, "std::shared_ptr") ||
+                    starts_with(type->canonical, "thrust::device_vector");
     for (int i = 0; i < libclang.Type_getNumTemplateArguments(canonical); i++) {
         CXType argument = libclang.Type_getTemplateArgumentAsType(canonical, (unsigned)i);
         destroys |= argument.kind == CXType_Record && import_type(importer, argument)->has_destructor;

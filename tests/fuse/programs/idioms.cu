@@ -237,6 +237,103 @@ static void private_fields(int width, int height) {
     print_digest("private", result, width * height);
 }
 
+template <class T, bool smooths>
+__global__ void filter(T *out, const T *in, int n) {
+    const int i = THREAD;
+    if (i > 0 && i < n - 1)
+        out[i] = smooths ? (in[i - 1] + in[i + 1]) / 2 : in[i] * 3;
+}
+
+template <class T>
+__global__ void halve(T *out, const T *in, int n) {
+    if (THREAD < n)
+        out[THREAD] = in[THREAD] / 2;
+}
+
+/* Each line launches a kernel for each instance. report: filter, halve */
+template <class T, bool smooths>
+static void instance(int n) {
+    T *a = (T *)new_field(2 * n, 1, 0, 1), *b = (T *)new_field(2 * n, 2, 0, 1);
+    for (int step = 0; step < 7; step++) {
+        filter<T, smooths><<<LINE(n)>>>(b, a, n);
+        halve<<<LINE(n)>>>(a, b, n);
+    }
+    print_digest("instance", (float *)a, 2 * n);
+}
+
+__global__ void clamped_blur(float *out, const float *in, int width, int height) {
+    const int x = THREAD, y = blockIdx.y, radius = 1;
+    if (x >= width | y >= height)
+        return;
+    float sum = 0;
+    int dx;
+    for (int dy = -radius; dy <= radius; dy++)
+        for (dx = -1; dx < 2; ++dx) {
+            if (!dx && !dy)
+                continue;
+            sum += in[min(max(y + dy, 0), height - 1) * width + min(max(x + dx, 0), width - 1)];
+        }
+    out[y * width + x] = sum / 8 + dx;
+}
+
+/* report: twice, clamped_blur */
+static void loops_over_neighbours(int width, int height) {
+    const int n = width * height;
+    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *c = new_field(n, 3, 0, 1);
+    twice<<<LINE(n)>>>(b, a, n);
+    clamped_blur<<<dim3((width + 63) / 64, height), 64>>>(c, b, width, height);
+    print_digest("neighbours", c, n);
+}
+
+__global__ void march(float *out, const float *in, int width, int height) {
+    int at = THREAD + width;
+    if (THREAD >= width)
+        return;
+    in += THREAD;
+    for (int y = 1; y < height - 1; y++) {
+        in += width;
+        out[at] = in[-width] + in[width];
+        at += width;
+    }
+}
+
+__global__ void march_past_names(float *out, int width, int height) {
+    int at = THREAD;
+    for (int y = 0; y < height; y++) {
+        if (THREAD < width) {
+            const int width = 2;
+            out[at] += width;
+        }
+        at += width;
+    }
+}
+
+/* report: : march, march_2 */
+static void moving_indexes(int width, int height) {
+    const int n = width * height;
+    float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *c = new_field(n, 3, 0, 1);
+    march<<<LINE(width)>>>(b, a, width, height);
+    march<<<LINE(width)>>>(c, b, width, height);
+    march_past_names<<<LINE(width)>>>(c, width, height);
+    print_digest("moving", c, n);
+}
+
+__global__ void turn_quads(float *out, const float *in, int quads) {
+    const int i = THREAD;
+    if (i < quads) {
+        const float4 quad = ((const float4 *)in)[i];
+        *(float4 *)(out + 4 * i) = {quad.y, quad.z, quad.w, quad.x + 1};
+    }
+}
+
+/* report: never stored: turned */
+static void floats_as_vectors(int n) {
+    float *a = new_field(4 * n, 1, 0, 1), *turned = new_field(4 * n, 2, 0, 1);
+    turn_quads<<<LINE(n)>>>(turned, a, n);
+    turn_quads<<<LINE(n)>>>(a, turned, n);
+    print_digest("quads", a, 4 * n);
+}
+
 int main(int argc, char **argv) {
     int width = argc > 1 ? atoi(argv[1]) : 4096, height = argc > 2 ? atoi(argv[2]) : 4096, n = width * height;
     pitched(width, height);
@@ -249,4 +346,10 @@ int main(int argc, char **argv) {
     folded_grid(n);
     rows(width, height);
     private_fields(width, height);
+    instance<float, true>(n);
+    instance<float, false>(n);
+    instance<double, true>(n);
+    loops_over_neighbours(width, height);
+    moving_indexes(width, height);
+    floats_as_vectors(n);
 }
