@@ -44,6 +44,13 @@ static bool has_stride(const Array *array, const Poly *stride) {
     return false;
 }
 
+/* A fixed number of elements that does not go into the larger stride. */
+static bool is_chunk_of(Algebra *algebra, const Poly *stride, const Poly *larger) {
+    const Poly *remainder;
+    poly_divide(algebra, larger, stride, &remainder);
+    return poly_is_number(stride, &(int64_t){0}) && !poly_equals(remainder, 0);
+}
+
 /* Several fields in one allocation show as stores that lie further apart than any one reaches. */
 static void add_field_stride(Algebra *algebra, const Draft *draft, const Access *store) {
     Array *array = store->array;
@@ -59,18 +66,15 @@ static void add_field_stride(Algebra *algebra, const Draft *draft, const Access 
             (!nearest || gap->estimate < nearest->estimate))
             nearest = gap;
     }
-    if (nearest)
+    if (nearest && !is_chunk_of(algebra, array->strides[array->rank - 1], nearest))
         add_stride(array, nearest);
 }
 
 /* Where blocks take a fixed number of elements each from rows of another length, the rows decide. */
 static void drop_chunk_strides(Algebra *algebra, Array *array) {
-    for (size_t d = array->rank - 1; d > 1; d--) {
-        const Poly *remainder;
-        poly_divide(algebra, array->strides[d], array->strides[d - 1], &remainder);
-        if (poly_is_number(array->strides[d - 1], &(int64_t){0}) && !poly_equals(remainder, 0))
+    for (size_t d = array->rank - 1; d > 1; d--)
+        if (is_chunk_of(algebra, array->strides[d - 1], array->strides[d]))
             memmove(array->strides + d - 1, array->strides + d, (array->rank-- - d) * sizeof *array->strides);
-    }
 }
 
 /* Clamps and wraps hide the rows of an array that is otherwise used flat. They are probably those of what is stored. */
