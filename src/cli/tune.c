@@ -91,6 +91,18 @@ static bool read_shard(Job *job, Shard *shard, Error *err) {
     return true;
 }
 
+/* The source may well include the header, but one that a person wrote holds more than tuned values. */
+static bool check_header(Arena *arena, const char *path, Error *err) {
+    enum { MOST_HEADER_BYTES = 1 << 20 };
+    if (!destination_is_file(path) || !file_exists(path))
+        return true;
+    const char *text = file_read_text(arena, path, MOST_HEADER_BYTES, err);
+    return text &&
+           (!*text || starts_with(text, HEADER_MARK) ||
+            fail(err, STATUS_BAD_INPUT,
+                 "lathe tune did not write %s, so it will not write over it; remove it, or name another file", path));
+}
+
 static bool check_outputs(Job *job, Error *err) {
     const CommandLine *line = job->line;
     Strings inputs = case_input_files(job->arena, &job->subject);
@@ -106,7 +118,7 @@ static bool check_outputs(Job *job, Error *err) {
             return fail(err, STATUS_BAD_INPUT, "%s needs a file here", option_name(job->arena, given->option));
         job->prints_file |= equal(given->value, "-");
     }
-    return true;
+    return check_header(job->arena, option_value(line, TUNE_HEADER), err);
 }
 
 static TuneLog *open_log(Job *job, Arena *arena, Shard shard, Error *err) {

@@ -302,7 +302,7 @@ const char *findings_header(Arena *arena, const Findings *findings) {
     const Study *study = findings->study;
     const Evaluation *winner = study_winner(study);
     Text text = {.arena = arena};
-    text_format(&text, "// Written by lathe tune for %s: %s, the best of %s.\n#pragma once\n",
+    text_format(&text, HEADER_MARK " for %s: %s, the best of %s.\n#pragma once\n",
                 findings->device ? findings->device->name : "a recording",
                 format_duration(arena, entry_time_ns(winner->entry)), format_tried(arena, study));
     LIST_EACH (parameter, study->tuning->space.parameters) {

@@ -23,6 +23,9 @@ const char *findings_csv(Arena *arena, const Findings *findings);
 /* `failure`, or NULL, is why the command fails. */
 json_t *findings_json(Arena *arena, const Findings *findings, const Error *failure);
 
+/* How a header from findings_header begins. */
+#define HEADER_MARK "// Written by lathe tune"
+
 /* These need a winner. */
 const char *findings_header(Arena *arena, const Findings *findings);
 bool findings_plot(Arena *arena, const Findings *findings, const char *path, Error *err);

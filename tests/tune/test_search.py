@@ -66,6 +66,16 @@ class Searching(TuneTest):
         self.assertEqual((found["status"], found["best"]), ("compile-failed", None))
         self.assertFalse((self.folder / "best.h").exists())
 
+    def test_a_header_replaces_only_its_own_kind(self):
+        header = self.write("best.h", "#define MINE 1\n")
+        flags = "tune", "add.yaml", "--param", "SPIN=0", "--header", header
+        self.assertIn("will not write over it", self.lathe(*flags, code=2).stderr)
+        self.assertEqual(header.read_text(), "#define MINE 1\n")
+        header.write_text("")
+        for _ in range(2):
+            self.lathe(*flags)
+        self.assertIn("#define SPIN 0", header.read_text())
+
     def test_another_goal_and_a_budget(self):
         self.write("add.yaml", CASE + "tune:\n  params: {SPIN: [0, 1000, 3000]}\n  maximize: SPIN\n")
         self.assertEqual(len(self.tune("--evaluations", 2)["results"]), 2)
