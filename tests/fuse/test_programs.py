@@ -65,6 +65,7 @@ class Programs(FuseTest):
 
         read = 'cudaDeviceSynchronize(); printf("%g", b[0]);'
         self.assertIn("[host-access]", report("cudaMallocHost(&b, 4 * n);", read))
+        self.assertIn("[host-access]", report("cudaMallocManaged(&b, 4 * n); float &first = *b;", read.replace("b[0]", "first")))
         self.assertIn("[host-access]", report("b = (float *)malloc(4 * n);", read))
         self.assertIn("fused_1", report("cudaMallocManaged(&b, 4 * n);", "CHECK(cudaGetLastError());"))
         self.assertNotIn("copy", report("cudaMallocManaged(&b, 4 * n);", "cudaMemcpy(c, b, 4 * n, cudaMemcpyDefault);"))

@@ -87,13 +87,19 @@ Place *variable_place(Machine *machine, const Variable *variable) {
     return place;
 }
 
+static void touch_shared_memory(Machine *machine, const Node *node) {
+    add_barrier(machine, node, "host-access", "the host may touch managed or mapped memory here");
+}
+
 static Place *dereference(Machine *machine, const Node *node, const Value *pointer) {
     if (pointer->place)
         return pointer->place;
     value_escape(machine, pointer);
-    if (pointer->buffers.count || (pointer->is_foreign && machine->trace->shares_memory))
-        add_barrier(machine, node, "host-access", "the host may touch managed or mapped memory here");
-    return NULL;
+    if (pointer->buffers.count || (pointer->is_foreign && machine->trace->shares_memory)) {
+        touch_shared_memory(machine, node);
+        return NULL;
+    }
+    return node->type->form == FORM_RECORD || node->type->form == FORM_POINTER ? place_behind(machine, pointer) : NULL;
 }
 
 static const Value *pointer_plus(Machine *machine, const Value *pointer, const Value *count, const char *operation) {
@@ -187,7 +193,10 @@ Place *host_place(Machine *machine, const Node *node) {
     case NODE_VARIABLE:
         if (node->variable->is_managed)
             add_barrier(machine, node, "host-access", "the host touches a managed variable here");
-        return variable_place(machine, node->variable);
+        place = variable_place(machine, node->variable);
+        if (!place && node->variable->type->is_reference && machine->trace->shares_memory)
+            touch_shared_memory(machine, node);
+        return place;
     case NODE_MEMBER:
         place = host_place(machine, child(node, 0));
         if (child(node, 0)->type->is_union)

@@ -16,8 +16,9 @@ struct Place {
     Buffers history;     /* all that it has ever pointed into */
     Place *array;        /* set if this stands for an element of that array whose index is not known */
     const Value *subscript;
-    unsigned birth; /* the machine's count when its variable came to be */
-    bool is_leaked; /* code that the trace does not show may read and write it */
+    unsigned birth;  /* the machine's count when its variable came to be */
+    bool is_foreign; /* it lies behind a pointer of unknown origin, so perhaps on the device */
+    bool is_leaked;  /* code that the trace does not show may read and write it */
 };
 
 typedef struct {
@@ -69,6 +70,8 @@ const Value *value_address(Machine *machine, Place *place);
 void value_escape(Machine *machine, const Value *value);
 
 Place *place_new(Machine *machine, const Value *value);
+/* The object behind a pointer that is not followed. What it holds is only a guess. */
+Place *place_behind(Machine *machine, const Value *pointer);
 Place *place_part(Machine *machine, Place *whole, const char *name);
 Place *place_element(Machine *machine, Place *array, const Value *subscript);
 /* A place of NULL is memory that is not followed. */

@@ -80,6 +80,7 @@ const Value *value_address(Machine *machine, Place *place) {
     bool is_new;
     Value *value = value_derived(machine, arena_format(machine->arena, "&%p", (void *)place), NULL, NULL, &is_new);
     value->place = place;
+    value->is_foreign = place->is_foreign;
     return value;
 }
 
@@ -155,6 +156,17 @@ Place *place_new(Machine *machine, const Value *value) {
     return place;
 }
 
+Place *place_behind(Machine *machine, const Value *pointer) {
+    const char *key = arena_format(machine->arena, "%u", pointer->id);
+    Place *place = map_get(&machine->heap, key);
+    if (place)
+        return place;
+    place = place_new(machine, value_unknown(machine, true));
+    place->is_foreign = place->is_leaked = true;
+    map_put(machine->arena, &machine->heap, key, place);
+    return place;
+}
+
 Place *place_part(Machine *machine, Place *whole, const char *name) {
     if (!whole)
         return NULL;
@@ -170,6 +182,7 @@ Place *place_part(Machine *machine, Place *whole, const char *name) {
     part->parent = whole;
     part->birth = whole->birth;
     part->is_leaked = whole->is_leaked;
+    part->is_foreign = whole->is_foreign;
     LIST_PUSH(machine->arena, whole->parts, part);
     return part;
 }
@@ -180,6 +193,7 @@ Place *place_element(Machine *machine, Place *array, const Value *subscript) {
     Place *element = place_new(machine, array->value);
     element->array = array;
     element->subscript = subscript;
+    element->is_foreign = array->is_foreign;
     return element;
 }
 
@@ -241,6 +255,9 @@ const Value *place_read(Machine *machine, Place *place, const CType *type) {
         return place->value;
     LIST_EACH (buffer, place->history)
         (*buffer)->has_escaped = true;
+    /* A pointer that is swapped between two such places is probably still itself. */
+    if (place->value->is_foreign && place->value->depth == ALWAYS_CHANGING && !place->value->is_constant)
+        return place->value;
     Value *value = value_like(machine, "leaked", place->value, NULL);
     value->depth = ALWAYS_CHANGING;
     value->is_foreign = true;

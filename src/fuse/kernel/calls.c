@@ -87,7 +87,8 @@ static bool is_running(const Evaluator *evaluator, const Function *function) {
 
 Symbolic evaluate_call(Evaluator *evaluator, Node *node) {
     const Function *function = node->function;
-    if (function && !function->is_user && starts_with(function->name, "make_") && node->type->form == FORM_RECORD)
+    if (function && !function->is_user && node->type->form == FORM_RECORD &&
+        (starts_with(function->name, "make_") || (equal(function->name, "dim3") && node->children.count == AXES)))
         return structure_of(evaluator, node);
     if (function && !function->body)
         return call_library(evaluator, node);

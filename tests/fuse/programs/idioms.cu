@@ -1,5 +1,6 @@
 /* Ways of writing that users expect to fuse. Each "report:" comment is a line that the report must have. */
 #include <iostream>
+#include <memory>
 #include <vector>
 
 #include "common.cuh"
@@ -334,6 +335,33 @@ static void floats_as_vectors(int n) {
     print_digest("quads", a, 4 * n);
 }
 
+__global__ void next_in_row(float *out, const float *in, dim3 size) {
+    const dim3 at(THREAD, blockIdx.y);
+    if (at.x + 1 < size.x)
+        out[at.y * size.x + at.x] = in[at.y * size.x + at.x + 1];
+}
+
+struct Solver {
+    float *a, *b, *c;
+    dim3 size;
+    void step() {
+        const dim3 grid((size.x + 63) / 64, size.y);
+        next_in_row<<<grid, 64>>>(b, a, size);
+        next_in_row<<<grid, 64>>>(c, b, size);
+        std::swap(a, c);
+    }
+};
+
+/* report: next_in_row, next_in_row_2 */
+static void behind_a_smart_pointer(int width, int height) {
+    const int n = width * height;
+    auto solver = std::make_unique<Solver>();
+    *solver = {new_field(n, 1, 0, 1), new_field(n, 2, 0, 1), new_field(n, 3, 0, 1), dim3(width, height)};
+    for (int step = 0; step < 7; step++)
+        solver->step();
+    print_digest("smart", solver->a, n);
+}
+
 int main(int argc, char **argv) {
     int width = argc > 1 ? atoi(argv[1]) : 4096, height = argc > 2 ? atoi(argv[2]) : 4096, n = width * height;
     pitched(width, height);
@@ -352,4 +380,5 @@ int main(int argc, char **argv) {
     loops_over_neighbours(width, height);
     moving_indexes(width, height);
     floats_as_vectors(n);
+    behind_a_smart_pointer(width, height);
 }
