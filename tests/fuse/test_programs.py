@@ -44,6 +44,13 @@ class Programs(FuseTest):
             self.assertIn("fused_1: twice, twice_2", report, reader)
             self.assertNotIn("never stored", report, reader)
 
+    def test_a_constexpr_variable_needs_no_call_of_a_host_function(self):
+        self.write("most.cu", '#include <limits>\n#include "common.cuh"\n'
+                   "__global__ void cap(float *a) { constexpr int most = std::numeric_limits<short>::max(); a[THREAD] /= most; }\n"
+                   "void run(float *a) { cap<<<4096, 64>>>(a); cap<<<4096, 64>>>(a); }\n")
+        self.fuse("most.cu", "-I", PROGRAMS)
+        self.assertIn("const int most = 32767;", (self.folder / "most.new.cu").read_text())
+
     def test_a_region_that_would_not_compile_takes_no_other_with_it(self):
         self.write("fixed.cu", '#include "common.cuh"\nstruct Fixed { float *const data;\n'
                    "__device__ float at(int i) const { return data[i]; } };\n"
@@ -88,7 +95,7 @@ class Programs(FuseTest):
         report = self.fuse("vectors.cu", "-I", PROGRAMS)
         self.assertIn("fused_1: twice, twice_2\n", report)
         self.assertIn("its destructor may use the device", report)
-        self.assertIn("[block-bound]", report)
+        self.assertIn("[call]: lanes", report)
 
     def test_refusals_name_their_lines(self):
         source = PROGRAMS / "refused.cu"

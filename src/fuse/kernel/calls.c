@@ -33,8 +33,11 @@ static Symbolic call_library(Evaluator *evaluator, Node *node) {
         equal(name, "operator new"))
         give_up(evaluator, node, "side-effect", arena_format(evaluator->arena, "'%s'", name));
     if (has_prefix(name, "__sync __shfl __ballot __any __all __activemask __match __reduce __uni __lane") ||
-        has_prefix(function->full_name, "cooperative_groups cub:: nvcuda::"))
+        has_prefix(function->full_name, "cooperative_groups nvcuda::"))
         bind_to_block(evaluator, node, arena_format(evaluator->arena, "'%s'", name));
+    /* Its types would be printed as the version that was parsed has them, which need not be the compiler's. */
+    if (starts_with(function->full_name, "cub::"))
+        give_up(evaluator, node, "call", "a call into CUB");
     if (starts_with(function->full_name, "cooperative_groups::this_grid"))
         give_up(evaluator, node, "side-effect", "a grid-wide group");
     if (starts_with(name, "tex") && !evaluator->summary->texture_read.file)

@@ -232,8 +232,16 @@ static Node *import_declaration(Importer *importer, CXCursor cursor, Node *node)
     node->kind = NODE_DECLARE;
     node->variable = import_variable(importer, cursor);
     CXCursor initializer = libclang.Cursor_getVarDeclInitializer(cursor);
-    if (!libclang.Cursor_isNull(initializer) && !node->variable->is_global)
-        LIST_PUSH(importer->arena, node->children, import_node(importer, initializer));
+    if (libclang.Cursor_isNull(initializer) || node->variable->is_global)
+        return node;
+    Node *value = import_node(importer, initializer);
+    /* Device code may call a host function only to set a constexpr variable, which the new code does not declare. */
+    const char *text = span_text(importer->arena, node->span);
+    if (contains_word(text, strcspn(text, "=({"), "constexpr") && node_contains_kind(value, NODE_CALL)) {
+        Node *folded = node_new(importer->arena, NODE_OTHER, node->variable->type, value->span);
+        value = fold_constant(importer, initializer, folded) ? folded : value;
+    }
+    LIST_PUSH(importer->arena, node->children, value);
     return node;
 }
 
