@@ -111,6 +111,10 @@ kernel.o: kernel.cu
             }""")
         self.assertEqual(self.cocl("x.cu", "-std=c++20", "--run").stdout, "9 << < -2.2\n2 << < 0.6\n")
 
+    def test_what_nvcc_includes_unasked(self):
+        self.write("x.cu", "int main() { for (int n : {1, 2}) printf(\"%d\", std::make_pair(n, 0).first); }")
+        self.assertEqual(self.cocl("x.cu", "--run").stdout, "12")
+
     def test_code_that_is_only_for_nvcc(self):
         self.write("gate.h", "#ifdef __NVCC__\n__global__ void k() {}\n#endif\n")
         self.write("x.cu", '#include "gate.h"\nint main() { k<<<1, 1>>>(); }\n')

@@ -70,6 +70,8 @@ static __LATHE_DEVICE clock_t clock() {
 
 /* Clang's wrapper of <new> adds the device's operators, on top of the malloc and free above. */
 #include <new>
+/* nvcc gives every file this one, and with it std::initializer_list. */
+#include <utility>
 
 #include "device_intrinsics.h"
 
