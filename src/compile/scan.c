@@ -147,7 +147,10 @@ bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan,
     hash_add_strings(&scan->hash, request_search_path(arena, request));
     strings_add_all(arena, &scanner.definitions, request->defines);
     LIST_PUSH(arena, scan->files, request->path);
-    map_put(arena, &scanner.seen, path_absolute(arena, request->path), &scanner);
+    /* Compilers are given the source's real path, and so seek its headers there too. */
+    const char *real_path = path_absolute(arena, request->path), *real_folder = path_directory(arena, real_path);
+    bool has_includes = request->language != LANGUAGE_CUBIN && request->language != LANGUAGE_PTX;
+    map_put(arena, &scanner.seen, real_path, &scanner);
     LIST_EACH (path, request->includes)
         consider(&scanner, *path);
     for (size_t i = 0; i < scan->files.count; i++) {
@@ -158,12 +161,10 @@ bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan,
         if (was_read) {
             hash_add_string(&scan->hash, path);
             hash_add(&scan->hash, text.data, text.size_bytes);
-            bool has_includes = request->language != LANGUAGE_CUBIN && request->language != LANGUAGE_PTX;
-            const char *folder = path_directory(arena, path),
-                       *real_folder = path_directory(arena, path_absolute(arena, path));
+            const char *folder = path_directory(arena, path);
             if (has_includes)
                 scan_text(&scanner, text.data, folder);
-            if (has_includes && i == 0 && !same_file(folder, real_folder)) /* compilers are given its real path */
+            if (has_includes && i == 0 && !same_file(folder, real_folder))
                 scan_text(&scanner, text.data, real_folder);
             note_mentions(&scanner, text.data);
         }
