@@ -196,7 +196,7 @@ static bool store_covers(Region *region, const Access *store, const Access *acce
         if (!slack || slack->estimate < 0 || !require_fact(algebra, &needed, slack))
             return false;
     }
-    require_facts(algebra, facts, needed);
+    add_facts(algebra, facts, needed);
     return true;
 }
 
@@ -226,7 +226,7 @@ static bool is_covered(Region *region, const Unit *unit, const Access *access, s
             if (!region->units.items[writer]->is_unplaced && (*store)->depth <= depth &&
                 (repeats_store(region->units.items[writer], *store, unit, access) ||
                  store_covers(region, *store, access, facts))) {
-                require_facts(&region->algebra, facts, region->units.items[writer]->summary.facts);
+                add_facts(&region->algebra, facts, region->units.items[writer]->summary.facts);
                 return true;
             }
     return false;
@@ -240,8 +240,8 @@ static bool is_hidden_by(Region *region, const Unit *unit, const Array *array, b
         if ((*access)->array == array && (*access)->is_store == stores &&
             !is_covered(region, unit, *access, first, end, depth, &needed))
             return false;
-    require_facts(&region->algebra, facts, needed);
-    require_facts(&region->algebra, facts, unit->summary.facts);
+    add_facts(&region->algebra, facts, needed);
+    add_facts(&region->algebra, facts, unit->summary.facts);
     return true;
 }
 

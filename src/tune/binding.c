@@ -40,9 +40,10 @@ Strings binding_warnings(Arena *arena, const Case *subject, const Space *space, 
     const char *prose[] = {"description", "require"};
     Strings sources = read_sources(arena, files), warnings = {0}, macros = {0};
     LIST_EACH (parameter, space->parameters) {
-        if (binding_of(subject, parameter->name) == BINDS_MACRO)
+        Binding binding = binding_of(subject, parameter->name);
+        if (binding == BINDS_MACRO)
             LIST_PUSH(arena, macros, parameter->name);
-        if (binding_of(subject, parameter->name) == BINDS_BLOCK && case_launches_all_have(subject, "block"))
+        if (binding == BINDS_BLOCK && case_launches_all_have(subject, "block"))
             LIST_PUSH(arena, warnings,
                       arena_format(arena,
                                    "the parameter '%s' has no effect, since each launch has a block of its own; write "

@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import unittest
-from pathlib import Path
 
 from fusing import EXAMPLES, LATHE_CC, PROGRAMS, FuseTest
 from support import BIN, main
@@ -83,7 +81,6 @@ class Programs(FuseTest):
         self.assertIn("fused_1", captured)
         self.assertNotIn("never stored", captured)
 
-    @unittest.skipUnless(Path("/usr/include/thrust").exists(), "needs Thrust and CUB")
     def test_thrust_vectors_and_cub(self):
         self.write("vectors.cu", '#include <cub/util_ptx.cuh>\n#include <thrust/device_vector.h>\n#include "common.cuh"\n'
                    "__global__ void lanes(float *a) { a[THREAD] = cub::LaneId(); }\n"

@@ -195,7 +195,7 @@ static const char *footprint(Arena *arena, Region *region, const Array *array, P
     Polys least = {0}, greatest = {0};
     array_footprint(region, array, &least, &greatest, facts);
     LIST_EACH (unit, region->units)
-        require_facts(&region->algebra, facts, (*unit)->summary.facts);
+        add_facts(&region->algebra, facts, (*unit)->summary.facts);
     return arena_format(arena, "%s, %s, %s", logical_address(arena, array), extreme_of(arena, "least", least),
                         extreme_of(arena, "greatest", greatest));
 }
@@ -222,7 +222,7 @@ static void emit_needs(Text *out, const RegionPlan *plan) {
             add_group_facts(group, &facts);
     /* What is known of a launch that stays as it is, such as that it never writes an array, has its conditions too. */
     LIST_EACH (unit, region->units)
-        require_facts(&region->algebra, &facts, (*unit)->summary.facts);
+        add_facts(&region->algebra, &facts, (*unit)->summary.facts);
     LIST_EACH (fact, facts)
         STRINGS_ADD(arena, &needs, poly_format_fact(&region->algebra, *fact));
     LIST_EACH (array, region->arrays)

@@ -395,7 +395,7 @@ void add_group_facts(const Group *group, Polys *facts) {
     Algebra *algebra = (Algebra *)&region->algebra;
     SET_EACH (number, group->units) {
         const Unit *unit = region->units.items[number];
-        require_facts(algebra, facts, unit->summary.facts);
+        add_facts(algebra, facts, unit->summary.facts);
         LIST_EACH (size, unit->sizes)
             add_fact(algebra, facts, poly_subtract(algebra, poly_number(algebra, 2000000000), *size));
         if (group->anchor)
@@ -405,9 +405,9 @@ void add_group_facts(const Group *group, Polys *facts) {
             const Array *array = access->array;
             const Treatment *treatment = treatment_of(group, array);
             if (!set_is_empty(treatment->writers) && access->is_in_range)
-                require_facts(algebra, facts, access->facts);
+                add_facts(algebra, facts, access->facts);
             if (access->is_store && treatment->storing != STORED_ALWAYS)
-                require_facts(algebra, facts, lifetime_of(region, number, array)->facts);
+                add_facts(algebra, facts, lifetime_of(region, number, array)->facts);
             /* A twin is written point by point, so no element may lie between the planes. */
             for (size_t d = 0; treatment->has_twin && d + 1 < array->rank; d++)
                 add_fact(algebra, facts,

@@ -68,7 +68,7 @@ const Poly *greatest_in_box(Algebra *algebra, const Bound *box, const Poly *a, P
     return poly_subtract(algebra, zero, least_in_box(algebra, box, poly_subtract(algebra, zero, a), facts));
 }
 
-void require_facts(Algebra *algebra, Polys *facts, Polys more) {
+void add_facts(Algebra *algebra, Polys *facts, Polys more) {
     LIST_EACH (fact, more)
         add_fact(algebra, facts, *fact);
 }
@@ -82,7 +82,7 @@ bool prove_not_negative(Algebra *algebra, const Bound *box, const Poly *a, Polys
         has_hope |= least->terms[i].coefficient > 0 && (least->terms[i].factors[0] || least->estimate >= 0);
     if (!has_hope || !require_fact(algebra, &needed, least))
         return false;
-    require_facts(algebra, facts, needed);
+    add_facts(algebra, facts, needed);
     return true;
 }
 
@@ -91,6 +91,6 @@ bool prove_in_range(Algebra *algebra, const Bound *box, const Poly *a, const Pol
     if (!prove_not_negative(algebra, box, a, &needed) ||
         !prove_not_negative(algebra, box, poly_subtract(algebra, poly_plus(algebra, end, -1), a), &needed))
         return false;
-    require_facts(algebra, facts, needed);
+    add_facts(algebra, facts, needed);
     return true;
 }

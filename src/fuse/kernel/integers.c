@@ -65,7 +65,7 @@ static bool stays_within(Evaluator *evaluator, const Poly *a, int64_t most) {
     if (!poly_is_uniform(least) || (least->estimate < 0 && !least->is_guess))
         return false;
     LIST_PUSH(evaluator->arena, needed, least);
-    require_facts(algebra, &evaluator->summary->facts, needed);
+    add_facts(algebra, &evaluator->summary->facts, needed);
     return true;
 }
 

@@ -109,7 +109,7 @@ const Poly *bound_only_value(Algebra *algebra, const Bound *box, const Poly *axi
 bool require_fact(Algebra *algebra, Polys *facts, const Poly *fact);
 /* These two add them however unlikely they look. */
 void add_fact(Algebra *algebra, Polys *facts, const Poly *fact);
-void require_facts(Algebra *algebra, Polys *facts, Polys more);
+void add_facts(Algebra *algebra, Polys *facts, Polys more);
 /* Adds facts under which `a` is at least 0 throughout the box, or else returns false and adds none. */
 bool prove_not_negative(Algebra *algebra, const Bound *box, const Poly *a, Polys *facts);
 bool prove_in_range(Algebra *algebra, const Bound *box, const Poly *a, const Poly *end, Polys *facts);

@@ -216,9 +216,9 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
         unit->body = node_copy(arena, slice_body(arena, unit->body, (Statements){0}, 0));
         evaluate_everywhere(binding, unit->body, &unit->summary);
     }
-    require_facts(algebra, &unit->summary.facts, facts);
-    require_facts(algebra, &unit->summary.facts, placement.facts);
-    require_facts(algebra, &unit->summary.facts, draft->summary.facts);
+    add_facts(algebra, &unit->summary.facts, facts);
+    add_facts(algebra, &unit->summary.facts, placement.facts);
+    add_facts(algebra, &unit->summary.facts, draft->summary.facts);
     if (binding->flat) {
         require_fact(algebra, &unit->summary.facts, poly_plus(algebra, binding->flat_stride, -1));
         LIST_PUSH(arena, unit->sizes, poly_add(algebra, draft->flat.end, binding->flat_stride));
@@ -237,7 +237,7 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
             continue;
         if (!(*access)->is_in_range)
             return false;
-        require_facts(algebra, &unit->summary.facts, (*access)->facts);
+        add_facts(algebra, &unit->summary.facts, (*access)->facts);
     }
     return !unit->summary.unknown_effect.code && !unit->summary.uses_unknown_thread;
 }
