@@ -57,13 +57,13 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson>=2.13 libdw libelf libxxhash libzstd libffi)
 
 # Everything but the command line. It is an archive, so each program and library takes only what it calls.
-file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER internal_sources EXCLUDE REGEX "/src/(cli|api)/[^/]*$")
+file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER internal_sources EXCLUDE REGEX "^src/(cli|api|capture/hooks)/")
 add_library(lathe_internal STATIC ${internal_sources})
 target_include_directories(lathe_internal PUBLIC src)
 target_link_libraries(lathe_internal PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(lathe ${cli_sources})
 target_link_libraries(lathe PRIVATE lathe_internal)
 install(TARGETS lathe DESTINATION bin)

@@ -1,5 +1,5 @@
 # What `lathe capture` loads into an application.
-file(GLOB hook_sources CONFIGURE_DEPENDS hooks/*.c)
+file(GLOB_RECURSE hook_sources CONFIGURE_DEPENDS src/capture/hooks/*.c)
 add_library(lathe_capture SHARED ${hook_sources})
 target_compile_definitions(lathe_capture PRIVATE CL_USE_DEPRECATED_OPENCL_1_1_APIS)
 target_link_libraries(lathe_capture PRIVATE lathe_internal)

@@ -3,7 +3,7 @@ lathe_second_names(cocl)
 lathe_ship(runtime/include share/lathe/cuda/include)
 lathe_ship(runtime/cmake/cocl.cmake share/cocl/cocl.cmake)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/src/*.c)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/src/*.c)
 add_library(lathe_runtime SHARED ${runtime_sources})
 target_include_directories(lathe_runtime PRIVATE runtime/include)
 target_link_libraries(lathe_runtime PRIVATE lathe_internal)

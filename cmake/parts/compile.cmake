@@ -1,4 +1,4 @@
-lathe_ship(runtime/nvrtc share/lathe/nvrtc)
+lathe_ship(src/compile/cuda/nvrtc_headers share/lathe/nvrtc)
 
 # What own_headers() in src/compile/request.h names.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lathe/include)

@@ -1,7 +1,7 @@
 /* The runtime loads OpenCL by itself, so `lathe capture` cannot step in between. It is called from here instead. */
 #include <dlfcn.h>
 
-#include "device/capture_hook.h"
+#include "device/translated/capture_hook.h"
 #include "runtime.h"
 
 static bool find_allocation(void *unused, uint64_t address, uint64_t *start, size_t *size_bytes) {

@@ -9,7 +9,7 @@
 
 #include "base/map.h"
 #include "cuda_runtime_api.h"
-#include "device/translated.h"
+#include "device/translated/translated.h"
 
 #define EXPORT __attribute__((visibility("default")))
 

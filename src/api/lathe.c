@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "case/keys.h"
-#include "run/result.h"
+#include "result/result.h"
 
 /* Each object lives in its own arena, which is its first member. */
 struct lathe_case {

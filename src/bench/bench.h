@@ -4,7 +4,7 @@
 #define LATHE_BENCH_BENCH_H
 
 #include "bench/tuned.h"
-#include "run/runner.h"
+#include "runner/runner.h"
 
 enum { REPORT_FORMAT = 1 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "bench/bench.h"
-#include "run/statistics.h"
+#include "result/statistics.h"
 
 enum { LEAST_ROUNDS = 7 };
 

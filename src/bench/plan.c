@@ -3,7 +3,7 @@
 
 #include "bench/bench.h"
 #include "case/parameter.h"
-#include "run/result.h"
+#include "result/result.h"
 
 void bench_tell(const BenchSettings *settings, const char *format, ...) {
     char activity[120];

@@ -14,7 +14,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
-#include "compile/names.h"
+#include "compile/signature/demangle.h"
 
 static struct {
     pthread_mutex_t lock;

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/scratch.h"
-#include "compile/names.h"
 #include "compile/request.h"
+#include "compile/signature/demangle.h"
 #include "translate/translate.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef LATHE_CC_INVOCATION_H
 #define LATHE_CC_INVOCATION_H
 
-#include "compile/clang_cuda.h"
+#include "compile/clang/clang_cuda.h"
 
 typedef enum {
     GOAL_LINK,

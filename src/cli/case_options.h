@@ -3,7 +3,7 @@
 #define LATHE_CLI_CASE_OPTIONS_H
 
 #include "cli/command.h"
-#include "run/runner.h"
+#include "runner/runner.h"
 
 /* These tables use ids from 1000 up, and the letters a b d e g i k n o p s A C D G I K O S. */
 extern const OptionTable device_options, source_options, argument_options, check_options;

@@ -6,7 +6,7 @@
 #include "base/expr.h"
 #include "cli/destination.h"
 #include "cli/run_options.h"
-#include "run/statistics.h"
+#include "result/statistics.h"
 
 enum { COMPARE_JSON = 1, COMPARE_GATE, COMPARE_NO_AGREEMENT };
 enum { COMPARISON_FORMAT = 1 };

@@ -1,6 +1,6 @@
 /* `lathe compiler`: the role of the child processes that run NVRTC. */
 #include "cli/command.h"
-#include "compile/nvrtc.h"
+#include "compile/cuda/nvrtc.h"
 
 static int serve(Arena *arena, const CommandLine *line, Error *err) {
     (void)arena, (void)line, (void)err;

@@ -4,9 +4,9 @@
 
 #include "base/json.h"
 #include "cli/command.h"
-#include "compile/clang_cuda.h"
-#include "compile/nvrtc.h"
-#include "device/cupti.h"
+#include "compile/clang/clang_cuda.h"
+#include "compile/cuda/nvrtc.h"
+#include "device/cuda/cupti.h"
 #include "device/toolkit.h"
 
 enum { DEVICES_FORMAT = 1 };

@@ -8,8 +8,8 @@
 #include "cli/destination.h"
 #include "device/occupancy.h"
 #include "device/toolkit.h"
+#include "plan/code.h"
 #include "report/program.h"
-#include "run/code.h"
 
 enum { BLOCK = 1, SHARED, PTX, SASS, JSON, CASE };
 

@@ -6,8 +6,8 @@
 #include "cli/destination.h"
 #include "cli/run_options.h"
 #include "compile/source_text.h"
-#include "run/result.h"
-#include "run/tools.h"
+#include "result/result.h"
+#include "runner/sanitizers.h"
 
 static int list_cases(Arena *arena) {
     Catalog catalog = catalog_read(arena);

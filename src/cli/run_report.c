@@ -7,8 +7,8 @@
 #include "cli/run_options.h"
 #include "report/csv.h"
 #include "report/summary.h"
-#include "run/result.h"
-#include "run/statistics.h"
+#include "result/result.h"
+#include "result/statistics.h"
 
 /* With `--json -`, standard output holds nothing else. */
 static FILE *text_stream(const Run *run) {

@@ -10,9 +10,9 @@
 #include "report/plot.h"
 #include "tune/binding.h"
 #include "tune/findings.h"
+#include "tune/formats/t4.h"
 #include "tune/search.h"
 #include "tune/slurm.h"
-#include "tune/t4.h"
 
 enum { MOST_JOBS = 1000, SECONDS_BETWEEN_LINES = 10 };
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tune/t1.h"
+#include "tune/formats/t1.h"
 #include "tune/tuning.h"
 
 enum { MOST_DEVICES = 64 };

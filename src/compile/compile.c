@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "compile/cuda_build.h"
-#include "compile/names.h"
-#include "compile/opencl_source.h"
-#include "compile/outline.h"
+#include "compile/cuda/build.h"
+#include "compile/opencl/build.h"
+#include "compile/signature/demangle.h"
+#include "compile/signature/signature.h"
 #include "device/toolkit.h"
 
 bool language_of_file(const char *path, Language *language) {

@@ -4,7 +4,7 @@
 #define LATHE_COMPILE_COMPILE_H
 
 #include "base/hash.h"
-#include "compile/type.h"
+#include "compile/signature/type.h"
 #include "device/device.h"
 
 typedef enum { LANGUAGE_CUDA, LANGUAGE_OPENCL, LANGUAGE_PTX, LANGUAGE_CUBIN, LANGUAGE_C, LANGUAGE_CXX } Language;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compile/names.h"
+#include "compile/signature/demangle.h"
 
 enum { DEFAULT_TIMEOUT_SECONDS = 120, DEFAULT_MEMORY_MB = 8192 };
 

@@ -3,7 +3,7 @@
 #define LATHE_TUNE_BINDING_H
 
 #include "case/parameter.h"
-#include "tune/space.h"
+#include "tune/space/space.h"
 
 /* The case with a configuration's values in place. */
 Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point);

@@ -6,7 +6,7 @@
 
 #include "report/csv.h"
 #include "report/plot.h"
-#include "run/result.h"
+#include "result/result.h"
 #include "tune/binding.h"
 
 enum { TABLE_ROWS = 10 };

@@ -2,7 +2,7 @@
 #ifndef LATHE_TUNE_GOAL_H
 #define LATHE_TUNE_GOAL_H
 
-#include "tune/space.h"
+#include "tune/space/space.h"
 
 typedef struct {
     const char *name;

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "tune/model.h"
+#include "tune/strategy/model.h"
 
 enum { MOST_LEARNING_ROWS = 192, CHANGES_OF_EACH = 4 };
 

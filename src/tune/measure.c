@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "run/statistics.h"
+#include "result/statistics.h"
 #include "tune/binding.h"
 
 enum {

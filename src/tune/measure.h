@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "run/runner.h"
+#include "runner/runner.h"
 #include "tune/study.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef LATHE_TUNE_SEARCH_H
 #define LATHE_TUNE_SEARCH_H
 
-#include "run/runner.h"
-#include "tune/log.h"
+#include "runner/runner.h"
+#include "tune/formats/log.h"
 
 typedef struct {
     DeviceChoice choice;

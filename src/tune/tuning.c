@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "run/runner.h"
+#include "runner/runner.h"
 #include "tune/binding.h"
-#include "tune/python.h"
+#include "tune/space/python_expr.h"
 
 typedef enum { ONE_VALUE, MAPPING, LIST_OF_VALUES } Form;
 

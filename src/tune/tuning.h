@@ -5,7 +5,7 @@
 #include "case/case.h"
 #include "device/device.h"
 #include "tune/goal.h"
-#include "tune/strategy.h"
+#include "tune/strategy/strategy.h"
 
 typedef struct {
     Case subject; /* without the `tune` key */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/scratch.h"
-#include "compile/host.h"
+#include "compile/host/host.h"
 #include "device/toolkit.h"
 
 #include <cmocka.h>

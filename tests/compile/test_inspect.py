@@ -118,7 +118,7 @@ class Nvrtc(EveryNameChecks, LatheTest):
             {"block_threads": 256, "blocks": 4, "warps": 32, "fraction": 0.5, "limited_by": "shared memory"}])
 
     def test_standard_headers_need_no_nvcc(self):
-        names = sorted(path.name for path in (ROOT / "runtime/nvrtc").iterdir())
+        names = sorted(path.name for path in (ROOT / "src/compile/cuda/nvrtc_headers").iterdir())
         self.write("k.cu", "".join(f"#include <{name}>\n" for name in names) + """
             #include <cuda/std/cstdint>
             #include <kat/on_device/grid_info.cuh>

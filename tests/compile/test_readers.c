@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/scratch.h"
-#include "compile/names.h"
-#include "compile/outline.h"
 #include "compile/request.h"
+#include "compile/signature/demangle.h"
+#include "compile/signature/signature.h"
 #include "device/toolkit.h"
 
 #include <cmocka.h>

@@ -7,9 +7,9 @@
 #include <cmocka.h>
 #undef fail /* Lathe has a function of that name */
 
-#include "run/kernels/element_work.h"
-#include "run/peaks.h"
-#include "run/statistics.h"
+#include "result/statistics.h"
+#include "runner/peaks.h"
+#include "worker/memory/kernels/element_work.h"
 
 static Samples noisy(Arena *arena, Word *state, double median, size_t count) {
     Samples samples = {0};

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compile/clang_cuda.h"
-#include "device/translated.h"
+#include "compile/clang/clang_cuda.h"
+#include "device/translated/translated.h"
 #include "translate/translate.h"
 
 #include <cmocka.h>

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/scratch.h"
-#include "tune/t1.h"
-#include "tune/t4.h"
+#include "tune/formats/t1.h"
+#include "tune/formats/t4.h"
 
 #include <cmocka.h> /* last, since it defines a macro named fail */
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tune/importance.h"
-#include "tune/python.h"
+#include "tune/space/python_expr.h"
 
 #include <cmocka.h> /* last, since it defines a macro named fail */
 

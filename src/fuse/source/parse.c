@@ -1,7 +1,7 @@
 /* Parses each file of a program as the host compiler sees it, against Lathe's own CUDA headers. */
 #include <string.h>
 
-#include "compile/clang_cuda.h"
+#include "compile/clang/clang_cuda.h"
 #include "fuse/source/import.h"
 
 enum { DIAGNOSTIC_LIMIT = 12 };

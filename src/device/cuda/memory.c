@@ -1,0 +1,194 @@
+/* Device memory on the CUDA driver. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/cuda/state.h"
+
+static bool check_allocation(const Device *device, CuResult code, size_t size_bytes, Error *err) {
+    size_t free_bytes = 0, total_bytes = 0;
+    if (code != CU_OUT_OF_MEMORY && size_bytes <= device->info.memory_bytes)
+        return cuda_check(code, "allocate device memory", err);
+    cuda.MemGetInfo(&free_bytes, &total_bytes);
+    Arena arena = {0};
+    fail(err, STATUS_LAUNCH_FAILED, "too little device memory for %s: %s has %s free of %s",
+         format_bytes(&arena, size_bytes), device->info.name, format_bytes(&arena, free_bytes),
+         format_bytes(&arena, total_bytes));
+    arena_free(&arena);
+    return false;
+}
+
+bool cuda_allocate(Device *device, size_t size_bytes, Memory *memory, Error *err) {
+    cuda_enter(device);
+    *memory = (Memory){.size_bytes = size_bytes};
+    return check_allocation(device, cuda.MemAlloc(&memory->address, MAX(size_bytes, 1)), size_bytes, err);
+}
+
+/* The driver grants a wish for addresses only in whole ranges of this size. Each is mapped in one piece, which buffers
+ * that were neighbours in the captured program share. */
+enum { RANGE_BYTES = 32 << 20 };
+
+struct AddressRange {
+    struct AddressRange *next;
+    CuAddress start;
+    unsigned users;
+};
+
+static struct AddressRange **find_range(CudaDevice *device, CuAddress start) {
+    struct AddressRange **link = &device->ranges;
+    while (*link && (*link)->start != start)
+        link = &(*link)->next;
+    return link;
+}
+
+static CuResult map_range(int ordinal, CuAddress start) {
+    enum { PINNED = 1, ON_DEVICE = 1, READ_AND_WRITE = 3 };
+    uint64_t handle;
+    CuResult code = cuda.MemCreate(&handle, RANGE_BYTES, &(CuAllocationProperties){PINNED, 0, ON_DEVICE, ordinal}, 0);
+    if (code)
+        return code;
+    code = cuda.MemMap(start, RANGE_BYTES, 0, handle, 0);
+    if (!code && (code = cuda.MemSetAccess(start, RANGE_BYTES, &(CuAccess){ON_DEVICE, ordinal, READ_AND_WRITE}, 1)))
+        cuda.MemUnmap(start, RANGE_BYTES);
+    cuda.MemRelease(handle); /* the mapping keeps the memory */
+    return code;
+}
+
+/* The driver ignores the wish while it has spare addresses of its own, so those are taken first and then given back. */
+static bool reserve_range(CuAddress start) {
+    CuAddress spares[8192], granted = 0;
+    size_t count = 0;
+    while (count < COUNT(spares) && !cuda.MemAddressReserve(&granted, RANGE_BYTES, 0, start, 0) && granted != start)
+        spares[count++] = granted;
+    while (count)
+        cuda.MemAddressFree(spares[--count], RANGE_BYTES);
+    return granted == start;
+}
+
+static bool use_range(CudaDevice *device, CuAddress start, size_t wanted_bytes, Error *err) {
+    struct AddressRange **link = find_range(device, start);
+    if (!*link) {
+        if (!reserve_range(start))
+            return fail(err, STATUS_LAUNCH_FAILED, "cannot have device memory at 0x%" PRIx64 ": " ADDRESS_IS_TAKEN,
+                        start);
+        if (!check_allocation(&device->device, map_range(device->device.info.index, start), wanted_bytes, err)) {
+            cuda.MemAddressFree(start, RANGE_BYTES);
+            return false;
+        }
+        if (!(*link = calloc(1, sizeof **link)))
+            abort();
+        (*link)->start = start;
+    }
+    (*link)->users++;
+    return true;
+}
+
+static void leave_ranges(CudaDevice *device, CuAddress address, CuAddress end) {
+    for (CuAddress start = address / RANGE_BYTES * RANGE_BYTES; start < end; start += RANGE_BYTES) {
+        struct AddressRange **link = find_range(device, start), *range = *link;
+        if (--range->users)
+            continue;
+        cuda.MemUnmap(start, RANGE_BYTES);
+        cuda.MemAddressFree(start, RANGE_BYTES);
+        *link = range->next;
+        free(range);
+    }
+}
+
+bool cuda_allocate_at(Device *device, uint64_t address, size_t size_bytes, Memory *memory, Error *err) {
+    CudaDevice *own = cuda_enter(device);
+    if (address < RANGE_BYTES || address >> 57)
+        return fail(err, STATUS_BAD_INPUT, "0x%" PRIx64 " is no device address", address);
+    if (!check_allocation(device, 0, size_bytes, err))
+        return false;
+    for (CuAddress start = address / RANGE_BYTES * RANGE_BYTES; start < address + MAX(size_bytes, 1);
+         start += RANGE_BYTES)
+        if (!use_range(own, start, size_bytes, err)) {
+            leave_ranges(own, address, start);
+            return false;
+        }
+    *memory = (Memory){.handle = &own->ranges, address, size_bytes};
+    return true;
+}
+
+void cuda_release(Device *device, Memory *memory) {
+    CudaDevice *own = cuda_enter(device);
+    cuda_timer_open_gate(own);
+    if (memory->handle) {
+        cuda.CtxSynchronize();
+        leave_ranges(own, memory->address, memory->address + MAX(memory->size_bytes, 1));
+    } else if (memory->address) {
+        cuda.MemFree(memory->address);
+    }
+    *memory = (Memory){0};
+}
+
+void *cuda_allocate_pinned(Device *device, size_t size_bytes, Error *err) {
+    cuda_enter(device);
+    void *bytes = NULL;
+    return cuda_check(cuda.MemHostAlloc(&bytes, MAX(size_bytes, 1), 0), "allocate pinned memory", err) ? bytes : NULL;
+}
+
+void cuda_release_pinned(Device *device, void *bytes) {
+    cuda_enter(device);
+    cuda.MemFreeHost(bytes);
+}
+
+/* Large copies go on the calling thread's own stream, so that several overlap. That stream waits for the default one
+ * and the default one for it, but making it takes longer than a small copy. */
+static CuStream stream_for(Device *device, size_t size_bytes) {
+    enum { PER_THREAD_STREAM = 2 };
+    cuda_timer_open_gate(cuda_enter(device));
+    return size_bytes < 1 << 20 ? NULL : (CuStream)PER_THREAD_STREAM;
+}
+
+bool cuda_write(Device *device, const Memory *to, size_t offset_bytes, const void *bytes, size_t size_bytes,
+                Error *err) {
+    CuStream stream = stream_for(device, size_bytes);
+    CuResult code = size_bytes ? cuda.MemcpyHtoDAsync(to->address + offset_bytes, bytes, size_bytes, stream) : 0;
+    return cuda_check(code ? code : cuda.StreamSynchronize(stream), "copy to the device", err);
+}
+
+bool cuda_read(Device *device, const Memory *from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err) {
+    CuStream stream = stream_for(device, size_bytes);
+    CuResult code = size_bytes ? cuda.MemcpyDtoHAsync(bytes, from->address + offset_bytes, size_bytes, stream) : 0;
+    return cuda_check(code ? code : cuda.StreamSynchronize(stream), "copy from the device", err);
+}
+
+bool cuda_copy(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
+               size_t size_bytes, Error *err) {
+    if (size_bytes == 0)
+        return true;
+    CudaDevice *own = cuda_enter(device);
+    CuResult code = cuda.MemcpyDtoDAsync(to->address + to_offset, from->address + from_offset, size_bytes, NULL);
+    cuda_timer_mark(own);
+    return cuda_check(code, "copy on the device", err);
+}
+
+/* The driver fills with at most 4 bytes. So fill a start with two strided passes, and double it by copies. */
+static CuResult fill_wide(CuAddress start, size_t size_bytes, const uint32_t halves[2]) {
+    size_t done_bytes = MIN(size_bytes, 1 << 18);
+    CuResult code = 0;
+    for (size_t half = 0; half < 2 && !code; half++)
+        code = cuda.MemsetD2D32Async(start + 4 * half, 8, halves[half], 1, done_bytes / 8, NULL);
+    for (; done_bytes < size_bytes && !code; done_bytes *= 2)
+        code = cuda.MemcpyDtoDAsync(start + done_bytes, start, MIN(done_bytes, size_bytes - done_bytes), NULL);
+    return code;
+}
+
+bool cuda_fill(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
+               size_t pattern_bytes, Error *err) {
+    if (size_bytes == 0)
+        return true;
+    CudaDevice *own = cuda_enter(device);
+    CuAddress start = to->address + offset_bytes;
+    uint32_t words[2] = {0};
+    memcpy(words, pattern, pattern_bytes);
+    CuResult code = pattern_bytes == 1   ? cuda.MemsetD8Async(start, (unsigned char)words[0], size_bytes, NULL)
+                    : pattern_bytes == 2 ? cuda.MemsetD16Async(start, (unsigned short)words[0], size_bytes / 2, NULL)
+                    : pattern_bytes == 4 || words[0] == words[1]
+                        ? cuda.MemsetD32Async(start, words[0], size_bytes / 4, NULL)
+                        : fill_wide(start, size_bytes, words);
+    cuda_timer_mark(own);
+    return cuda_check(code, "fill a buffer", err);
+}

@@ -1,0 +1,104 @@
+/* The OpenCL plumbing under both opencl_backend and translated_backend: the loader, a context with one in-order queue,
+ * buffers, cached program builds and event timing. */
+#ifndef LATHE_DEVICE_OPENCL_OPENCL_H
+#define LATHE_DEVICE_OPENCL_OPENCL_H
+
+#include <CL/cl.h>
+#include <pthread.h>
+
+#include "device/device.h"
+
+/* clang-format off */
+#define EACH_OPENCL_FUNCTION(X) \
+    X(GetPlatformIDs) X(GetPlatformInfo) X(GetDeviceIDs) X(GetDeviceInfo) \
+    X(CreateContext) X(ReleaseContext) X(CreateCommandQueue) X(ReleaseCommandQueue) X(Flush) X(Finish) \
+    X(CreateBuffer) X(CreateSubBuffer) X(CreateImage) X(RetainMemObject) X(ReleaseMemObject) X(GetMemObjectInfo) \
+    X(CreateSampler) X(ReleaseSampler) \
+    X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueCopyBuffer) X(EnqueueFillBuffer) \
+    X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) \
+    X(EnqueueCopyBufferToImage) X(EnqueueCopyImageToBuffer) X(EnqueueMigrateMemObjects) \
+    X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo) \
+    X(ReleaseProgram) X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) \
+    X(GetKernelArgInfo) X(GetKernelWorkGroupInfo) X(EnqueueNDRangeKernel) X(EnqueueMarkerWithWaitList) \
+    X(WaitForEvents) X(GetEventInfo) X(GetEventProfilingInfo) X(ReleaseEvent)
+/* clang-format on */
+
+/* opencl.Finish is clFinish. The table is filled once opencl_load, or anything below that can fail, has succeeded. */
+typedef struct {
+#define MEMBER(name) __typeof__(cl##name) *name;
+    EACH_OPENCL_FUNCTION(MEMBER)
+#undef MEMBER
+} OpenClApi;
+
+extern OpenClApi opencl;
+
+bool opencl_load(Error *err);
+const char *opencl_error_name(cl_int code);
+/* True for CL_SUCCESS. Otherwise fails with "cannot DOING: CL_NAME (what that usually means)". */
+bool opencl_check(cl_int code, const char *doing, Error *err);
+
+/* The device that a row of opencl_list_devices describes. */
+bool opencl_find_device(const DeviceInfo *info, cl_device_id *id, Error *err);
+const char *opencl_device_text(Arena *arena, cl_device_id id, cl_device_info query);
+/* Any integer up to 64 bits or a handle, or 0 where the driver has no answer. */
+uint64_t opencl_device_number(cl_device_id id, cl_device_info query);
+
+/* The first member of either back end's device. */
+typedef struct {
+    Device device;
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue; /* in order, with profiling */
+
+    pthread_mutex_t lock; /* of what follows */
+    bool is_timing;
+    Arena timer_arena;
+    LIST(cl_event) timed_events;
+    struct PinnedBlock *pinned;
+} OpenClDevice;
+
+/* The context and queue of a device on ROUTE_OPENCL or ROUTE_TRANSLATED. */
+static inline OpenClDevice *opencl_device(Device *device) {
+    return (OpenClDevice *)device;
+}
+
+/* `device` is zeroed memory of the caller's. Nothing is left to close after a failure. */
+bool opencl_open(OpenClDevice *device, const Backend *backend, const DeviceInfo *info, Error *err);
+void opencl_close(OpenClDevice *device);
+
+/* These are as in Backend, on a bare buffer. */
+cl_mem opencl_create_buffer(OpenClDevice *device, size_t size_bytes, Error *err);
+bool opencl_write(OpenClDevice *device, cl_mem to, size_t offset_bytes, const void *bytes, size_t size_bytes,
+                  Error *err);
+bool opencl_read(OpenClDevice *device, cl_mem from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err);
+bool opencl_copy(OpenClDevice *device, cl_mem to, size_t to_offset, cl_mem from, size_t from_offset, size_t size_bytes,
+                 Error *err);
+bool opencl_fill(OpenClDevice *device, cl_mem to, size_t offset_bytes, size_t size_bytes, const void *pattern,
+                 size_t pattern_bytes, Error *err);
+/* Queues a kernel whose arguments are set, where the timer sees it. `offset` and `local` may be NULL. */
+bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *offset,
+                    const size_t *global, const size_t *local, Error *err);
+/* Shows the timer work that was queued in some other way. Takes over the reference. */
+void opencl_time_event(OpenClDevice *device, cl_event event);
+
+/* These fit a Backend as they are. */
+void *opencl_allocate_pinned(Device *device, size_t size_bytes, Error *err);
+void opencl_release_pinned(Device *device, void *bytes);
+bool opencl_finish(Device *device, Error *err);
+bool opencl_timer_start(Device *device, bool gate, Error *err);
+bool opencl_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err);
+
+/* Each of these adds the build log to `log`, which may be NULL, and fails with STATUS_COMPILE_FAILED and that log. */
+cl_program opencl_build_source(OpenClDevice *device, Bytes source, const char *options, Text *log, Error *err);
+cl_program opencl_build_binary(OpenClDevice *device, Bytes binary, const char *options, Text *log, Error *err);
+/* As opencl_build_source, through a cache of binaries on disk. The source must include no file that may change. */
+cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options, Text *log, Error *err);
+bool opencl_program_binary(Arena *arena, cl_program program, Bytes *binary, Error *err);
+
+/* What the driver says of a kernel. It gives no count of registers or of resident blocks. */
+void opencl_kernel_usage(const OpenClDevice *device, cl_kernel kernel, KernelUsage *usage);
+
+/* The program of a module that opencl_backend loaded. */
+cl_program opencl_module_program(const Module *module);
+
+#endif

@@ -1,0 +1,237 @@
+/* An OpenCL context with its one queue: buffers, launches and the timer. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/opencl/opencl.h"
+
+/* The loader has every function of OpenCL 1.2, but an older driver has nothing behind some of them. */
+static bool check_version(const OpenClDevice *device, Error *err) {
+    Arena arena = {0};
+    const char *version = opencl_device_text(&arena, device->id, CL_DEVICE_VERSION);
+    bool is_old = starts_with(version, "OpenCL 1.0") || starts_with(version, "OpenCL 1.1");
+    if (is_old)
+        fail(err, STATUS_BAD_INPUT, "%s has %s, and Lathe needs OpenCL 1.2", device->device.info.name, version);
+    arena_free(&arena);
+    return !is_old;
+}
+
+bool opencl_open(OpenClDevice *device, const Backend *backend, const DeviceInfo *info, Error *err) {
+    device->device = (Device){backend, *info};
+    if (!opencl_find_device(info, &device->id, err) || !check_version(device, err))
+        return false;
+    cl_int code;
+    const cl_context_properties properties[] = {
+        CL_CONTEXT_PLATFORM, (cl_context_properties)opencl_device_number(device->id, CL_DEVICE_PLATFORM), 0};
+    device->context = opencl.CreateContext(properties, 1, &device->id, NULL, NULL, &code);
+    if (code == CL_SUCCESS) {
+        device->queue = opencl.CreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, &code);
+        if (code != CL_SUCCESS)
+            opencl.ReleaseContext(device->context);
+    }
+    if (!opencl_check(code, "open the device", err)) {
+        err->status = STATUS_BAD_INPUT;
+        return error_context(err, "%s", info->name);
+    }
+    pthread_mutex_init(&device->lock, NULL);
+    return true;
+}
+
+static void forget_events(OpenClDevice *device) {
+    LIST_EACH (event, device->timed_events)
+        opencl.ReleaseEvent(*event);
+    arena_free(&device->timer_arena);
+    memset(&device->timed_events, 0, sizeof device->timed_events);
+    device->is_timing = false;
+}
+
+struct PinnedBlock {
+    struct PinnedBlock *next;
+    cl_mem buffer;
+    void *bytes;
+};
+
+void opencl_close(OpenClDevice *device) {
+    while (device->pinned)
+        opencl_release_pinned(&device->device, device->pinned->bytes);
+    opencl.Finish(device->queue);
+    forget_events(device);
+    opencl.ReleaseCommandQueue(device->queue);
+    opencl.ReleaseContext(device->context);
+    pthread_mutex_destroy(&device->lock);
+}
+
+cl_mem opencl_create_buffer(OpenClDevice *device, size_t size_bytes, Error *err) {
+    const DeviceInfo *info = &device->device.info;
+    cl_int code = CL_INVALID_BUFFER_SIZE;
+    cl_mem buffer = NULL;
+    if (size_bytes <= info->max_allocation_bytes)
+        buffer = opencl.CreateBuffer(device->context, CL_MEM_READ_WRITE, MAX(size_bytes, 1), NULL, &code);
+    /* A GPU's driver allocates at the first use, and would blame a lack of memory on whatever that is. */
+    if (buffer && info->is_gpu)
+        code = opencl.EnqueueMigrateMemObjects(device->queue, 1, &buffer, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
+                                               NULL, NULL);
+    if (code == CL_SUCCESS)
+        return buffer;
+    if (buffer)
+        opencl.ReleaseMemObject(buffer);
+    Arena arena = {0};
+    fail(err, STATUS_LAUNCH_FAILED,
+         "too little device memory for %s: %s has %s, and allows %s in one buffer through OpenCL (%s)",
+         format_bytes(&arena, size_bytes), info->name, format_bytes(&arena, info->memory_bytes),
+         format_bytes(&arena, info->max_allocation_bytes), opencl_error_name(code));
+    arena_free(&arena);
+    return NULL;
+}
+
+void *opencl_allocate_pinned(Device *device, size_t size_bytes, Error *err) {
+    OpenClDevice *own = opencl_device(device);
+    cl_int code;
+    void *bytes = NULL;
+    size_bytes = MAX(size_bytes, 1);
+    cl_mem buffer = opencl.CreateBuffer(own->context, CL_MEM_ALLOC_HOST_PTR, size_bytes, NULL, &code);
+    if (code == CL_SUCCESS)
+        bytes = opencl.EnqueueMapBuffer(own->queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size_bytes, 0, NULL,
+                                        NULL, &code);
+    struct PinnedBlock *block = code == CL_SUCCESS ? malloc(sizeof *block) : NULL;
+    if (!block) {
+        if (buffer)
+            opencl.ReleaseMemObject(buffer);
+        opencl_check(code ? code : CL_OUT_OF_HOST_MEMORY, "allocate pinned memory", err);
+        return NULL;
+    }
+    *block = (struct PinnedBlock){own->pinned, buffer, bytes};
+    own->pinned = block;
+    return bytes;
+}
+
+void opencl_release_pinned(Device *device, void *bytes) {
+    OpenClDevice *own = opencl_device(device);
+    for (struct PinnedBlock **link = &own->pinned; *link; link = &(*link)->next) {
+        struct PinnedBlock *block = *link;
+        if (block->bytes != bytes)
+            continue;
+        opencl.EnqueueUnmapMemObject(own->queue, block->buffer, bytes, 0, NULL, NULL);
+        opencl.ReleaseMemObject(block->buffer);
+        *link = block->next;
+        free(block);
+        return;
+    }
+}
+
+void opencl_time_event(OpenClDevice *device, cl_event event) {
+    if (!event)
+        return;
+    pthread_mutex_lock(&device->lock);
+    if (device->is_timing)
+        LIST_PUSH(&device->timer_arena, device->timed_events, event);
+    else
+        opencl.ReleaseEvent(event);
+    pthread_mutex_unlock(&device->lock);
+}
+
+/* Events cost time, so ask for one only while the timer runs. */
+static cl_event *wanted(const OpenClDevice *device, cl_event *event) {
+    return device->is_timing ? event : NULL;
+}
+
+static bool queued(OpenClDevice *device, cl_int code, cl_event event, const char *doing, Error *err) {
+    opencl_time_event(device, event);
+    return opencl_check(code, doing, err);
+}
+
+bool opencl_write(OpenClDevice *device, cl_mem to, size_t offset_bytes, const void *bytes, size_t size_bytes,
+                  Error *err) {
+    if (size_bytes == 0)
+        return opencl_finish(&device->device, err);
+    cl_event event = NULL;
+    cl_int code = opencl.EnqueueWriteBuffer(device->queue, to, CL_TRUE, offset_bytes, size_bytes, bytes, 0, NULL,
+                                            wanted(device, &event));
+    return queued(device, code, event, "copy to the device", err);
+}
+
+bool opencl_read(OpenClDevice *device, cl_mem from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err) {
+    if (size_bytes == 0)
+        return opencl_finish(&device->device, err);
+    cl_event event = NULL;
+    cl_int code = opencl.EnqueueReadBuffer(device->queue, from, CL_TRUE, offset_bytes, size_bytes, bytes, 0, NULL,
+                                           wanted(device, &event));
+    return queued(device, code, event, "copy from the device", err);
+}
+
+bool opencl_copy(OpenClDevice *device, cl_mem to, size_t to_offset, cl_mem from, size_t from_offset, size_t size_bytes,
+                 Error *err) {
+    if (size_bytes == 0)
+        return true;
+    cl_event event = NULL;
+    cl_int code = opencl.EnqueueCopyBuffer(device->queue, from, to, from_offset, to_offset, size_bytes, 0, NULL,
+                                           wanted(device, &event));
+    return queued(device, code, event, "copy on the device", err);
+}
+
+bool opencl_fill(OpenClDevice *device, cl_mem to, size_t offset_bytes, size_t size_bytes, const void *pattern,
+                 size_t pattern_bytes, Error *err) {
+    if (size_bytes == 0)
+        return true;
+    /* Drivers store one pattern at a time, so a wider one is faster. */
+    char wide[128];
+    size_t wide_bytes = device->device.info.is_gpu ? 8 : sizeof wide;
+    while (wide_bytes > pattern_bytes && (offset_bytes | size_bytes) % wide_bytes)
+        wide_bytes /= 2;
+    for (size_t at = 0; at < wide_bytes; at += pattern_bytes)
+        memcpy(wide + at, pattern, pattern_bytes);
+    cl_event event = NULL;
+    cl_int code = opencl.EnqueueFillBuffer(device->queue, to, wide, wide_bytes, offset_bytes, size_bytes, 0, NULL,
+                                           wanted(device, &event));
+    return queued(device, code, event, "fill a buffer", err);
+}
+
+bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *offset,
+                    const size_t *global, const size_t *local, Error *err) {
+    cl_event event = NULL;
+    cl_int code = opencl.EnqueueNDRangeKernel(device->queue, kernel, dimensions, offset, global, local, 0, NULL,
+                                              wanted(device, &event));
+    /* A driver need not start work before a flush. NVIDIA's does. */
+    if (code == CL_SUCCESS && !device->device.info.compute_major)
+        code = opencl.Flush(device->queue);
+    return queued(device, code, event, "launch the kernel", err);
+}
+
+bool opencl_finish(Device *device, Error *err) {
+    cl_int code = opencl.Finish(opencl_device(device)->queue);
+    fflush(stdout);
+    return opencl_check(code, "finish the device's work", err);
+}
+
+/* There is no gate: each event has its own start and end, and a blocking copy behind a user event would never return.
+ */
+bool opencl_timer_start(Device *device, bool gate, Error *err) {
+    (void)gate, (void)err;
+    OpenClDevice *own = opencl_device(device);
+    forget_events(own);
+    own->is_timing = true;
+    return true;
+}
+
+static bool read_interval(cl_event event, Interval *interval, Error *err) {
+    cl_ulong start = 0, end = 0;
+    cl_int code = opencl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+    if (code == CL_SUCCESS)
+        code = opencl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    *interval = (Interval){start, end};
+    return opencl_check(code, "read the device's timer", err);
+}
+
+bool opencl_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err) {
+    OpenClDevice *own = opencl_device(device);
+    *timeline = (Timeline){.method = "opencl-events"};
+    own->is_timing = false;
+    bool ok = device->backend->finish(device, err);
+    LIST_EACH (event, own->timed_events) {
+        Interval interval;
+        if ((ok = ok && read_interval(*event, &interval, err)))
+            LIST_PUSH(arena, timeline->intervals, interval);
+    }
+    forget_events(own);
+    return ok;
+}

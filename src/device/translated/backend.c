@@ -1,0 +1,394 @@
+/* CUDA on an OpenCL device. A module is parsed when it is loaded, and a kernel is translated and built when it is first
+ * launched with a block shape. Memory goes by its address alone, so a Memory need not have come from `allocate`. */
+#include "device/limits.h"
+#include "device/translated/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static Device *open_device(const DeviceInfo *info, Error *err) {
+    Arena arena = {0};
+    TranslatedDevice *device = NEW(&arena, TranslatedDevice);
+    device->arena = arena;
+    if (!opencl_open(&device->opencl, &translated_backend, info, err)) {
+        arena_free(&arena);
+        return NULL;
+    }
+    pthread_mutex_init(&device->report_lock, NULL);
+    device->limits[LIMIT_STACK] = 1024;
+    device->limits[LIMIT_PRINTF] = device->limits[LIMIT_HEAP] = 8 << 20;
+    device->memory.device = &device->opencl;
+    translated_describe_target(device);
+    return &device->opencl.device;
+}
+
+static void close_device(Device *base) {
+    TranslatedDevice *device = translated_device(base);
+    Error ignored;
+    translated_collect_reports(device, &ignored);
+    opencl_finish(base, &ignored);
+    LIST_EACH (variant, device->variants)
+        if (*variant)
+            translated_release_variant(device, *variant);
+    address_space_close(&device->memory);
+    opencl_close(&device->opencl);
+    pthread_mutex_destroy(&device->report_lock);
+    arena_free(&device->arena);
+}
+
+/* Memory */
+
+static AddressSpace *memory_of(Device *device) {
+    return &translated_device(device)->memory;
+}
+
+static bool allocate(Device *device, size_t size_bytes, Memory *memory, Error *err) {
+    uint64_t address;
+    if (!address_space_allocate(memory_of(device), size_bytes, &address, err))
+        return false;
+    *memory = (Memory){(void *)address, address, size_bytes};
+    return true;
+}
+
+static bool allocate_at(Device *device, uint64_t address, size_t size_bytes, Memory *memory, Error *err) {
+    if (!address_space_allocate_at(memory_of(device), address, size_bytes, err))
+        return false;
+    *memory = (Memory){(void *)address, address, size_bytes};
+    return true;
+}
+
+static void release(Device *device, Memory *memory) {
+    address_space_release(memory_of(device), memory->address);
+    *memory = (Memory){0};
+}
+
+static bool write_memory(Device *device, const Memory *to, size_t offset_bytes, const void *bytes, size_t size_bytes,
+                         Error *err) {
+    return translated_collect_reports(translated_device(device), err) &&
+           address_space_write(memory_of(device), to->address + offset_bytes, bytes, size_bytes, err);
+}
+
+static bool read_memory(Device *device, const Memory *from, size_t offset_bytes, void *bytes, size_t size_bytes,
+                        Error *err) {
+    return translated_collect_reports(translated_device(device), err) &&
+           address_space_read(memory_of(device), from->address + offset_bytes, bytes, size_bytes, err);
+}
+
+/* OpenCL refuses a copy onto itself, which CUDA programs make and which works there. */
+static bool copy_overlapping(Device *device, cl_mem buffer, size_t to, size_t from, size_t size_bytes, Error *err) {
+    cl_mem between = opencl_create_buffer(opencl_device(device), size_bytes, err);
+    bool copied = between && opencl_copy(opencl_device(device), between, 0, buffer, from, size_bytes, err) &&
+                  opencl_copy(opencl_device(device), buffer, to, between, 0, size_bytes, err);
+    if (between)
+        opencl.ReleaseMemObject(between);
+    return copied;
+}
+
+static bool copy_memory(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
+                        size_t size_bytes, Error *err) {
+    if (!size_bytes)
+        return true;
+    cl_mem target = address_space_find(memory_of(device), to->address + to_offset, size_bytes, &to_offset, err);
+    cl_mem source = address_space_find(memory_of(device), from->address + from_offset, size_bytes, &from_offset, err);
+    if (!target || !source)
+        return false;
+    if (target == source && to_offset < from_offset + size_bytes && from_offset < to_offset + size_bytes)
+        return copy_overlapping(device, target, to_offset, from_offset, size_bytes, err);
+    return opencl_copy(opencl_device(device), target, to_offset, source, from_offset, size_bytes, err);
+}
+
+static bool fill_memory(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
+                        size_t pattern_bytes, Error *err) {
+    return address_space_fill(memory_of(device), to->address + offset_bytes, size_bytes, pattern, pattern_bytes, err);
+}
+
+/* Modules */
+
+static bool place_variables(AddressSpace *memory, Module *module, Error *err) {
+    const uint64_t zero = 0;
+    module->layout = lay_out_variables(&module->arena, module->ptx);
+    size_t size_bytes = ROUND_UP(module->layout.size_bytes, 16) + module->layout.alignment - 256;
+    if (!module->layout.size_bytes)
+        return true;
+    if (!address_space_allocate(memory, size_bytes, &module->variable_block, err) ||
+        !address_space_fill(memory, module->variable_block, size_bytes, &zero, sizeof zero, err))
+        return false;
+    module->variables = ROUND_UP(module->variable_block, module->layout.alignment);
+    LIST_EACH (variable, module->ptx->variables) {
+        Bytes bytes = initial_value(&module->arena, &module->layout, *variable, module->variables);
+        if (variable_has_storage(*variable) &&
+            !address_space_write(memory, module->variables + module->layout.offsets[(*variable)->index], bytes.data,
+                                 bytes.size_bytes, err))
+            return false;
+    }
+    return true;
+}
+
+static void unload(Device *base, Module *module) {
+    TranslatedDevice *device = translated_device(base);
+    LIST_EACH (variant, device->variants)
+        if (*variant && (*variant)->kernel->module == module)
+            translated_release_variant(device, *variant);
+    address_space_release(&device->memory, module->variable_block);
+    arena_free(&module->arena);
+}
+
+static Module *load(Device *device, const ModuleSource *source, Text *log, Error *err) {
+    (void)log;
+    Arena arena = {0};
+    Module *module = NEW(&arena, Module);
+    module->arena = arena;
+    module->checked = source->checked;
+    module->text = arena_copy(&module->arena, source->code.data, source->code.size_bytes);
+    if (starts_with(module->text, "\177ELF"))
+        fail(err, STATUS_COMPILE_FAILED, "%s is machine code for NVIDIA's GPUs, and runs only on the CUDA driver",
+             source->path ? source->path : "the module");
+    else if ((module->ptx = ptx_parse(&module->arena, module->text, source->path, err)) &&
+             place_variables(memory_of(device), module, err))
+        return module;
+    unload(device, module);
+    return NULL;
+}
+
+static Kernel *find_kernel(Device *device, Module *module, const char *symbol, Error *err) {
+    (void)device;
+    Kernel *kernel = map_get(&module->kernels, symbol);
+    const PtxFunction *ptx = kernel ? kernel->ptx : ptx_find_kernel(module->ptx, symbol);
+    if (!ptx) {
+        fail(err, STATUS_BAD_INPUT, "the module has no kernel '%s'", symbol);
+    } else if (!kernel) {
+        kernel = NEW(&module->arena, Kernel);
+        *kernel = (Kernel){module, ptx};
+        map_put(&module->arena, &module->kernels, ptx->name, kernel);
+    }
+    return kernel;
+}
+
+static bool find_variable(Device *device, Module *module, const char *symbol, Memory *memory, Error *err) {
+    (void)device;
+    const PtxVariable *variable = ptx_find_variable(module->ptx, symbol);
+    if (!variable || !variable_has_storage(variable))
+        return fail(err, STATUS_BAD_INPUT, "the module has no variable '%s'", symbol);
+    uint64_t address = module->variables + module->layout.offsets[variable->index];
+    *memory = (Memory){(void *)address, address, variable->size_bytes};
+    return true;
+}
+
+/* Launches */
+
+/* The device as launches may use it. */
+static DeviceInfo launch_limits(const TranslatedDevice *device) {
+    static const unsigned cuda_block[3] = {1024, 1024, 64};
+    DeviceInfo info = device->opencl.device.info;
+    for (int axis = 0; axis < 3 && device->memory.serves_application; axis++) {
+        info.max_block[axis] = MAX(info.max_block[axis], cuda_block[axis]);
+        info.max_block_threads = MAX(info.max_block_threads, cuda_block[axis]);
+    }
+    return info;
+}
+
+static int block_limit(const DeviceInfo *info, const PtxFunction *kernel) {
+    const uint32_t *bound = kernel->required_block[0] ? kernel->required_block : kernel->max_block;
+    return (int)(bound[0] ? MIN((double)bound[0] * bound[1] * bound[2], info->max_block_threads)
+                          : info->max_block_threads);
+}
+
+static Variant *variant_for_shape(Device *base, Kernel *kernel, const LaunchShape *shape, Error *err) {
+    TranslatedDevice *device = translated_device(base);
+    DeviceInfo info = launch_limits(device);
+    KernelUsage bounds = {.max_block_threads = block_limit(&info, kernel->ptx)};
+    if (shape->cooperative || (uint64_t)shape->cluster[0] * shape->cluster[1] * shape->cluster[2] > 1) {
+        fail(err, STATUS_LAUNCH_FAILED, "%s cannot run on OpenCL, which does not promise that blocks run side by side",
+             shape->cooperative ? "a cooperative launch" : "a cluster of blocks");
+        return NULL;
+    }
+    Variant *variant =
+        check_launch_limits(&info, &bounds, shape, err) ? translated_variant(device, kernel, shape->block, err) : NULL;
+    if (!variant || !shape->shared_bytes)
+        return variant;
+    size_t shared_bytes = variant->translation.dynamic_shared_offset + shape->shared_bytes;
+    if (shared_bytes <= device->local_memory_bytes) {
+        /* NVIDIA's driver keeps 16 bytes for itself when local memory is an argument, and programs ask for all there
+         * is. */
+        if (!base->info.is_gpu || !variant->translation.shared_is_argument ||
+            shared_bytes + 16 <= device->local_memory_bytes)
+            return variant;
+        kernel->fills_shared_memory = true;
+        kernel->variants.count = 0;
+        return translated_variant(device, kernel, shape->block, err);
+    }
+    fail(err, STATUS_LAUNCH_FAILED,
+         "too much shared memory: %zu dynamic and %zu static bytes, where %s allows %zu a block", shape->shared_bytes,
+         variant->translation.static_shared_bytes, base->info.name, device->local_memory_bytes);
+    return NULL;
+}
+
+static bool usage(Device *base, Kernel *kernel, const LaunchShape *shape, KernelUsage *result, Error *err) {
+    Arena arena = {0};
+    TranslatedKernel translation;
+    TranslateTarget target = translated_device(base)->target;
+    const Variant *variant = shape ? variant_for_shape(base, kernel, shape, err) : NULL;
+    bool known = shape ? variant != NULL
+                       : translate_kernel(&arena, kernel->module->ptx, kernel->ptx, &target, &translation, err);
+    if (known) {
+        const TranslatedKernel *facts = variant ? &variant->translation : &translation;
+        *result = (KernelUsage){.registers = -1,
+                                .local_bytes = (int)facts->frame_bytes,
+                                .static_shared_bytes = (int)facts->static_shared_bytes,
+                                .max_block_threads = block_limit(&base->info, kernel->ptx),
+                                .resident_blocks = -1};
+    }
+    arena_free(&arena);
+    return known;
+}
+
+static bool pack_arguments(const Variant *variant, const KernelArg *args, size_t count, Error *err) {
+    const PtxFunction *kernel = variant->kernel->ptx;
+    if (count != kernel->parameters.count)
+        return fail(err, STATUS_BAD_INPUT, "the kernel '%s' takes %zu arguments, not %zu", kernel->name,
+                    kernel->parameters.count, count);
+    for (size_t i = 0; i < count; i++) {
+        const KernelArg *arg = &args[i];
+        size_t wanted = kernel->parameters.items[i]->size_bytes;
+        uint64_t address = arg->kind == ARG_MEMORY && arg->memory ? arg->memory->address + arg->offset_bytes : 0;
+        size_t given = arg->kind == ARG_MEMORY ? sizeof address : arg->size_bytes ? arg->size_bytes : wanted;
+        if (arg->kind != ARG_BYTES && arg->kind != ARG_MEMORY)
+            return fail(err, STATUS_BAD_INPUT, "argument %zu is of a kind that only OpenCL kernels take", i);
+        if (given != wanted)
+            return fail(err, STATUS_BAD_INPUT, "argument %zu has %zu bytes, where the kernel takes %zu", i, given,
+                        wanted);
+        if (wanted)
+            memcpy(variant->parameters + variant->translation.parameter_offsets[i],
+                   arg->kind == ARG_MEMORY ? &address : arg->bytes, wanted);
+    }
+    return true;
+}
+
+static bool set_arguments(TranslatedDevice *device, const Variant *variant, size_t shared_bytes, Error *err) {
+    const TranslatedKernel *translation = &variant->translation;
+    KernelEnvironment environment = {variant->kernel->module->variables, device->control, shared_bytes, variant->id};
+    cl_int code = CL_SUCCESS;
+    cl_uint index = 0;
+    for (; index < variant->windows && !code; index++) {
+        const Window *window = &device->memory.windows[index];
+        environment.windows[index].base = window->base;
+        environment.windows[index].size_bytes = window->size_bytes;
+        code = opencl.SetKernelArg(variant->entry, index, sizeof(cl_mem), &window->buffer);
+    }
+    memcpy(variant->parameters + translation->environment_offset, &environment,
+           translation->parameter_bytes - translation->environment_offset);
+    if (variant->parameter_buffer && !opencl_write(&device->opencl, variant->parameter_buffer, 0, variant->parameters,
+                                                   translation->parameter_bytes, err))
+        return false;
+    if (!code)
+        code = variant->parameter_buffer
+                   ? opencl.SetKernelArg(variant->entry, index, sizeof(cl_mem), &variant->parameter_buffer)
+                   : opencl.SetKernelArg(variant->entry, index, translation->parameter_bytes, variant->parameters);
+    if (!code && translation->shared_is_argument)
+        code = opencl.SetKernelArg(variant->entry, index + 1,
+                                   ROUND_UP(MAX(translation->dynamic_shared_offset + shared_bytes, 1), 16), NULL);
+    return opencl_check(code, "pass the kernel's arguments", err);
+}
+
+static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const KernelArg *args, size_t count,
+                   Error *err) {
+    TranslatedDevice *device = translated_device(base);
+    const Variant *variant = variant_for_shape(base, kernel, shape, err);
+    if (!variant || !pack_arguments(variant, args, count, err) ||
+        !set_arguments(device, variant, shape->shared_bytes, err))
+        return false;
+    size_t global[3], local[3];
+    for (int axis = 0; axis < 3; axis++) {
+        local[axis] = variant->translation.form == FORM_LOOPS ? 1 : shape->block[axis];
+        global[axis] = local[axis] * shape->grid[axis];
+    }
+    if (!opencl_enqueue(&device->opencl, variant->entry, 3, NULL, global, local, err))
+        return translated_bind_registers(device, kernel) && launch(base, kernel, shape, args, count, err);
+    if (variant->translation.reports) {
+        pthread_mutex_lock(&device->report_lock);
+        device->may_have_reports = true;
+        pthread_mutex_unlock(&device->report_lock);
+    }
+    return true;
+}
+
+static bool finish(Device *device, Error *err) {
+    return opencl_finish(device, err) && translated_collect_reports(translated_device(device), err);
+}
+
+static bool timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err) {
+    return opencl_timer_stop(device, arena, timeline, err) &&
+           translated_collect_reports(translated_device(device), err);
+}
+
+const Backend translated_backend = {
+    .open = open_device,
+    .close = close_device,
+    .allocate = allocate,
+    .allocate_at = allocate_at,
+    .release = release,
+    .allocate_pinned = opencl_allocate_pinned,
+    .release_pinned = opencl_release_pinned,
+    .write = write_memory,
+    .read = read_memory,
+    .copy = copy_memory,
+    .fill = fill_memory,
+    .create_view = translated_create_view,
+    .sync_view = translated_sync_view,
+    .release_view = translated_release_view,
+    .load = load,
+    .unload = unload,
+    .find_kernel = find_kernel,
+    .find_variable = find_variable,
+    .usage = usage,
+    .launch = launch,
+    .finish = finish,
+    .timer_start = opencl_timer_start,
+    .timer_stop = timer_stop,
+};
+
+bool translated_shares_host_memory(const Device *device) {
+    return translated_device(device)->memory.shares_host_memory;
+}
+
+size_t translated_bytes_from(Device *device, uint64_t address) {
+    return address_space_bytes_from(memory_of(device), address);
+}
+
+cl_mem translated_buffer(Device *device, uint64_t address, size_t *offset_bytes) {
+    Error ignored;
+    return address_space_find(memory_of(device), address, 0, offset_bytes, &ignored);
+}
+
+const PtxModule *translated_module_ptx(const Module *module) {
+    return module->ptx;
+}
+
+const PtxFunction *translated_kernel_ptx(const Kernel *kernel) {
+    return kernel->ptx;
+}
+
+Signalling translated_kernel_signalling(const Kernel *kernel) {
+    return kernel->signalling;
+}
+
+void translated_serve_application(Device *device) {
+    memory_of(device)->serves_application = true;
+}
+
+FaultKind translated_last_fault(const Device *device) {
+    return translated_device(device)->last_fault;
+}
+
+size_t translated_limit(const Device *device, TranslatedLimit limit) {
+    return translated_device(device)->limits[limit];
+}
+
+bool translated_set_limit(Device *base, TranslatedLimit limit, size_t size_bytes) {
+    TranslatedDevice *device = translated_device(base);
+    const uint64_t buffers[LIMIT_COUNT] = {[LIMIT_PRINTF] = device->log, [LIMIT_HEAP] = device->heap};
+    if (buffers[limit] && size_bytes != device->limits[limit])
+        return false;
+    device->limits[limit] = size_bytes;
+    return true;
+}

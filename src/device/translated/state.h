@@ -1,0 +1,81 @@
+/* What the files of translated_backend share. */
+#ifndef LATHE_DEVICE_TRANSLATED_STATE_H
+#define LATHE_DEVICE_TRANSLATED_STATE_H
+
+#include "base/map.h"
+#include "device/translated/address_space.h"
+#include "device/translated/translated.h"
+
+/* A kernel as it is built for one block shape, count of windows and size of stack. */
+typedef struct {
+    const Kernel *kernel;
+    uint32_t id, block[3];
+    unsigned windows;
+    size_t stack_bytes;
+    TranslatedKernel translation; /* without its source */
+    cl_program program;
+    cl_kernel entry;
+    unsigned char *parameters;
+    cl_mem parameter_buffer;
+} Variant;
+
+struct Kernel {
+    Module *module;
+    const PtxFunction *ptx;
+    bool is_register_bound, fills_shared_memory;
+    Signalling signalling;
+    LIST(Variant *) variants;
+};
+
+struct Module {
+    Arena arena;
+    const char *text;
+    const PtxModule *ptx;
+    bool checked;
+    VariableLayout layout;
+    uint64_t variable_block, variables; /* the allocation, and its aligned start */
+    Map kernels;
+};
+
+typedef struct {
+    OpenClDevice opencl;
+    Arena arena;
+    AddressSpace memory;
+    TranslateTarget target; /* but for what each kernel adds */
+    size_t limits[LIMIT_COUNT];
+    size_t local_memory_bytes;
+    LIST(Variant *) variants; /* by id; NULL once unloaded */
+
+    /* Addresses, each 0 until a kernel needs it. */
+    uint64_t control, log, heap, bounds;
+    uint64_t bounds_change_count;
+    pthread_mutex_t report_lock; /* of what follows */
+    bool may_have_reports;
+    FaultKind last_fault;
+} TranslatedDevice;
+
+static inline TranslatedDevice *translated_device(const Device *device) {
+    return (TranslatedDevice *)device;
+}
+
+/* translated_build.c */
+void translated_describe_target(TranslatedDevice *device);
+Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, const uint32_t block[3], Error *err);
+/* After a refused launch: has the kernel built again with few enough registers. False if that cannot help. */
+bool translated_bind_registers(const TranslatedDevice *device, Kernel *kernel);
+void translated_release_variant(TranslatedDevice *device, Variant *variant);
+
+/* translated_reports.c: sets up the parts of the control block that a variant uses, or with NULL the block. */
+bool translated_prepare_control(TranslatedDevice *device, const Variant *variant, Error *err);
+/* Waits, if kernels may have reported. Prints what they printed, and fails if one faulted. */
+bool translated_collect_reports(TranslatedDevice *device, Error *err);
+
+/* translated_printf.c: formats the records of translate/control.h. */
+void translated_format_log(Text *text, const char *log, size_t size_bytes);
+
+/* translated_views.c */
+View *translated_create_view(Device *device, const ViewShape *shape, Error *err);
+bool translated_sync_view(Device *device, View *view, bool to_buffer, Error *err);
+void translated_release_view(Device *device, View *view);
+
+#endif

@@ -1,0 +1,90 @@
+/* What the names of a case stand for. Values may refer to each other in any order, so each is worked out when it is
+ * first asked for, and kept. Nothing here touches a device. */
+#ifndef LATHE_PLAN_SCOPE_H
+#define LATHE_PLAN_SCOPE_H
+
+#include "base/expr.h"
+#include "base/map.h"
+#include "case/value.h"
+#include "result/result.h"
+#include "worker/memory/buffer.h"
+
+enum { MOST_VALUE_DEPTH = 100 };
+
+typedef struct Entry {
+    const char *name;
+    const char *text, *place; /* NULL for a pointer parameter that was given no value */
+    size_t order;             /* of two names for one thing, the later wins */
+    const Type *type;         /* of the parameter, member or variable that has this name */
+    const Type *pointee;      /* what a pointer to it points at */
+    struct Entry *inherited;  /* the case's entry, as a reference or a checker sees it */
+    bool wants_before;        /* a checker's NAME_before */
+    bool must_be_used, is_used, is_busy;
+    bool has_number;
+    Number number;
+    Buffer *buffer;
+} Entry;
+
+typedef struct Names {
+    Arena *arena;
+    const Case *subject;
+    const char *scope; /* "", "reference" or "checker": whose keys come before the case's own */
+    const DeviceInfo *device;
+    const TrialOptions *options;
+    struct Names *parent; /* the case's own names, for the other two scopes */
+    json_t *result;       /* takes warnings */
+    Strings *dependencies;
+
+    Map entries, macros;
+    Map aliases; /* from each to its parameter's name */
+    Map wholes;  /* "p" and "p.v", where there is an entry "p.v[2]" */
+    LIST(Entry *) all;
+    LIST(const Type *) enums;
+    Buffers buffers;
+    const char *launch;      /* the place of the launch whose shape `block.x` means */
+    int depth, buffer_depth; /* how many expressions, and how many buffers, are being worked out */
+    bool has_positions;      /* some entry goes by its position too */
+    bool hides_buffers;      /* their types are not known yet, so neither are their lengths */
+    bool was_unknown;        /* the last error was a name that nothing defines */
+} Names;
+
+/* Reads the scope's arguments, lets and macros into names whose first fields are set. */
+void names_open(Names *names);
+/* The opened names of the case's reference or checker, where that needs no job of its own. */
+Names names_inner(Names *outer, const char *scope);
+Entry *names_add(Names *names, const char *name, const char *text, const char *place);
+/* By its name, an alias or a position; or NULL. */
+Entry *names_find(const Names *names, const char *name);
+/* The place of a key: in the launch (which may be NULL), else in the scope, else in the case; NULL if in none. */
+const char *names_place(const Names *names, const char *launch, const char *key);
+/* The place of what `parameters` says of a name. */
+const char *parameter_place(const Names *names, const char *name, const char *key);
+/* The place of a name's entry in a map such as `sizes`, where it may stand under an alias; or NULL. */
+const char *names_map_place(const Names *names, const char *map, const char *name);
+
+bool names_evaluate(Names *names, const char *text, Number *value, Error *err);
+bool names_count(Names *names, const char *text, uint64_t *count, Error *err);
+bool names_number(Names *names, Entry *entry, Number *value, Error *err);
+/* For a number that is to be a float of the argument `name`. */
+void names_warn_if_truncated(Names *names, const char *name, const char *text, Number number);
+/* These leave the result alone where the place is NULL or absent. */
+bool names_count_at(Names *names, const char *place, uint64_t *count, Error *err);
+bool names_real_at(Names *names, const char *place, double *real, Error *err);
+/* Puts the entry's place and value in front of an error, unless a value that it depends on is already named. */
+bool names_blame(const Names *names, const Entry *entry, Error *err);
+
+/* launch_shape.c */
+bool names_block(Names *names, const char *launch, uint32_t block[3], Error *err);
+bool names_launch_shape(Names *names, const char *launch, const uint32_t required_block[3], LaunchShape *shape,
+                        Error *err);
+
+/* describe.c */
+Buffer *names_buffer(Names *names, Entry *entry, Error *err);
+/* A buffer that holds `text`, for comparing with `like`. */
+Buffer *names_expected_buffer(Names *names, const Buffer *like, const char *text, const char *place, Error *err);
+/* Holds inputs against the sizes that the case states. */
+bool names_check_sizes(Names *names, Error *err);
+/* A buffer of these very bytes. */
+Buffer *names_packed_buffer(Names *names, const Entry *entry, const Type *element, Packed packed);
+
+#endif

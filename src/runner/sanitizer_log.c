@@ -1,0 +1,155 @@
+#include "runner/sanitizer_log.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "result/result.h"
+
+enum { MOST_FINDINGS = 10 };
+
+/* One report of a tool's. */
+typedef struct {
+    const char *headline, *thread;
+    LIST(SourceLoc) places;
+} Report;
+
+static const char *kind_of(const char *headline) {
+    static const struct {
+        const char *words, *kind;
+    } kinds[] = {{"race", "race"},
+                 {"hazard", "race"},
+                 {"barrier", "barrier"},
+                 {"divergence", "barrier"},
+                 {"misaligned", "misaligned"},
+                 {"unaligned", "misaligned"},
+                 {" write", "out-of-bounds-write"},
+                 {" atomic", "out-of-bounds-write"},
+                 {" read", "out-of-bounds-read"},
+                 {"out-of-bounds", "out-of-bounds"}};
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (strcasestr(headline, kinds[i].words))
+            return kinds[i].kind;
+    return "sanitizer";
+}
+
+static const char *quoted_line(Arena *arena, SourceLoc place) {
+    Error ignored; /* the message does without */
+    const char *text = file_read_text(arena, place.file, 64 << 20, &ignored);
+    for (int line = 1; text && line < place.line; line++)
+        text = strchr(text, '\n') ? strchr(text, '\n') + 1 : NULL;
+    return text ? trimmed(arena, text, MIN(strcspn(text, "\n"), 200)) : "";
+}
+
+static void add_report(Arena *arena, const Report *report, json_t *result) {
+    if (!report->headline)
+        return;
+    const char *kind = kind_of(report->headline);
+    SourceLoc first = report->places.count ? report->places.items[0] : (SourceLoc){0};
+    LIST_EACH (place, report->places) /* a race is one finding, whichever of its two sides came first */
+        first = equal(kind, "race") && place->line < first.line ? *place : first;
+    json_t *findings = json_ensure_array(result, "findings"), *known;
+    size_t index;
+    json_array_foreach (findings, index, known)
+        if (equal(json_get_string(known, "kind"), kind) && json_get_integer(known, "line") == first.line &&
+            equal(json_get_string(known, "file"), first.file)) {
+            json_object_set_new(known, "count", json_integer(json_get_integer(known, "count") + 1));
+            return;
+        }
+    if (json_array_size(findings) >= MOST_FINDINGS)
+        return;
+    Text message = {.arena = arena};
+    if (first.file)
+        text_format(&message, "%s:%d: ", first.file, first.line);
+    text_format(&message, "%c%s%s%s", tolower((unsigned char)report->headline[0]), report->headline + 1,
+                report->thread ? ", " : "", report->thread ? report->thread : "");
+    Strings quoted = {0};
+    LIST_EACH (place, report->places) {
+        const char *line =
+            arena_format(arena, "\n%s:%d: %s", path_name(place->file), place->line, quoted_line(arena, *place));
+        if (!strings_contain(quoted, line))
+            LIST_PUSH(arena, quoted, line);
+    }
+    text_add(&message, strings_join(arena, quoted, ""));
+    json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
+    json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", kind, "argument", "severity", "error",
+                                              "message", json_text(text_string(&message)), "file",
+                                              json_text(first.file), "line", first.line, "count", 1));
+}
+
+/* The tools name the copy of the case's paths that they were given; the user's own is easier to read. */
+static SourceLoc place_in(Arena *arena, const char *file, const char *source, long line) {
+    bool is_source = !file_exists(file) || same_file(file, source);
+    return (SourceLoc){is_source ? source : path_relative(arena, file, "."), (int)line, 0};
+}
+
+/* A report is a line at the margin, then indented lines such as "At line 7 (column 3) of FILE:". */
+void read_oclgrind_log(Arena *arena, const char *log, const char *source, json_t *result) {
+    Strings lines = split(arena, log, '\n');
+    Report report = {0};
+    LIST_EACH (each, lines) {
+        const char *line = *each, *at = strstr(line, "At line "), *of = at ? strstr(at, " of ") : NULL,
+                   *entity = strstr(line, "Global(");
+        if (isalpha((unsigned char)line[0]) && !starts_with(line, "Oclgrind:")) {
+            add_report(arena, &report, result);
+            const char *address = strstr(line, " address 0x");
+            report = (Report){.headline = address ? arena_copy(arena, line, (size_t)(address - line)) : line};
+            report.headline = replace_all(arena, replace_all(arena, report.headline, " at global", " in global"),
+                                          " at local", " in shared (local)");
+        } else if (of) {
+            LIST_PUSH(arena, report.places,
+                      place_in(arena, arena_copy(arena, of + 4, strlen(of + 4) - ends_with(of, ":")), source,
+                               strtol(at + strlen("At line "), NULL, 10)));
+        } else if (entity && !report.thread) {
+            report.thread = arena_format(arena, "by thread %.*s", (int)strcspn(entity + 6, " "), entity + 6);
+        }
+    }
+    add_report(arena, &report, result);
+}
+
+/* Every line starts with a rule. A report's first line follows it after one space, and places end "in FILE:LINE". */
+void read_compute_sanitizer_log(Arena *arena, const char *log, const char *source, json_t *result) {
+    static const char *const chatter[] = {"COMPUTE-SANITIZER", "SUMMARY",  "Target application",
+                                          "Program hit",       "Warning:", "process didn't terminate"};
+    Strings lines = split(arena, log, '\n');
+    Report report = {0};
+    LIST_EACH (each, lines) {
+        const char *line = *each + strspn(*each, "="), *in = strstr(line, " in "), *colon = in ? strchr(in, ':') : NULL;
+        if (line[0] == ' ' && isalpha((unsigned char)line[1])) {
+            add_report(arena, &report, result);
+            const char *start = line + 1 + (starts_with(line + 1, "Error: ") ? strlen("Error: ") : 0),
+                       *end = strstr(start, " between ");
+            report = (Report){.headline = end ? arena_copy(arena, start, (size_t)(end - start)) : start};
+            for (size_t i = 0; i < COUNT(chatter); i++)
+                report.headline = strstr(line, chatter[i]) ? NULL : report.headline;
+        }
+        if (colon && isdigit((unsigned char)colon[1]) && !strstr(line, "Frame:"))
+            LIST_PUSH(arena, report.places,
+                      place_in(arena, arena_copy(arena, in + 4, (size_t)(colon - in - 4)), source,
+                               strtol(colon + 1, NULL, 10)));
+        if (strstr(line, "by thread") && !report.thread)
+            report.thread = strstr(line, "by thread");
+        if (report.headline && strstr(line, "is misaligned"))
+            report.headline = arena_format(arena, "%s (misaligned)", report.headline);
+    }
+    add_report(arena, &report, result);
+}
+
+/* "lathe: error: FILE:LINE:COLUMN: the kernel 'NAME' made an out-of-bounds access ... at ADDRESS, in THREAD" */
+void read_translator_fault(Arena *arena, const char *errors, const char *source, json_t *result) {
+    const char *start = strstr(errors, "error: "), *kernel = start ? strstr(start, ": the kernel '") : NULL;
+    const char *made = kernel ? strstr(kernel, "' made a") : NULL, *at = made ? strstr(made, " at 0x") : NULL;
+    if (!at)
+        return;
+    const char *what = strchr(made + strlen("' made a"), ' ') + 1, *thread = strstr(at, "in block");
+    Report report = {arena_copy(arena, what, (size_t)(at - what)),
+                     thread ? arena_copy(arena, thread, strcspn(thread, "\n")) : NULL};
+    Strings parts = split(
+        arena,
+        arena_copy(arena, start + strlen("error: "), (size_t)MAX(kernel - start - (ptrdiff_t)strlen("error: "), 0)),
+        ':');
+    if (parts.count > 1)
+        LIST_PUSH(arena, report.places, place_in(arena, parts.items[0], source, strtol(parts.items[1], NULL, 10)));
+    add_report(arena, &report, result);
+}

@@ -1,0 +1,20 @@
+/* Runs one launch of a case under an existing tool: compute-sanitizer, ncu and cuda-gdb on the CUDA driver, and
+ * Oclgrind elsewhere. The tool starts `lathe run --once --in-process` on a copy of the case. */
+#ifndef LATHE_RUNNER_SANITIZERS_H
+#define LATHE_RUNNER_SANITIZERS_H
+
+#include "runner/runner.h"
+
+typedef struct {
+    const Case *subject;
+    Strings options; /* for the tool */
+} ToolRequest;
+
+typedef enum { TOOL_PROFILER, TOOL_DEBUGGER } Tool;
+
+/* Adds what the sanitizer found to `result`. Fails if the tool is missing, or could not run the case. */
+bool tool_sanitize(Arena *arena, Runner *runner, const ToolRequest *request, json_t *result, Error *err);
+/* The tool gets this process's terminal. */
+bool tool_take_over(Arena *arena, Runner *runner, Tool tool, const ToolRequest *request, int *exit_code, Error *err);
+
+#endif

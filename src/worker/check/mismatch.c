@@ -1,0 +1,230 @@
+#include "worker/check/mismatch.h"
+
+#include <inttypes.h>
+
+enum { PICTURE_ROWS = 16, PICTURE_COLUMNS = 64 };
+
+typedef struct {
+    uint64_t least, most, period; /* the period divides every distance between two of them */
+} Spread;
+
+typedef struct {
+    size_t lane;
+    uint64_t value_index;
+    Word actual, expected;
+    double error;
+} Spot;
+
+typedef struct {
+    const Scan *scan;
+    int verdict;
+    uint64_t rows, columns; /* of the last two axes; leading ones are folded into the rows */
+    uint64_t value_count, element_count, zero_count, nan_count;
+    Spot first, worst;
+    Spread elements, row_spread, column_spread;
+    uint64_t cells[PICTURE_ROWS][PICTURE_COLUMNS];
+} Survey;
+
+static void widen(Spread *spread, uint64_t at, bool is_first) {
+    if (is_first)
+        *spread = (Spread){at, at, 0};
+    uint64_t distance = at > spread->least ? at - spread->least : spread->least - at;
+    while (distance && spread->period != 1) {
+        uint64_t rest = spread->period % distance;
+        spread->period = distance;
+        distance = rest;
+    }
+    spread->least = MIN(spread->least, at);
+    spread->most = MAX(spread->most, at);
+}
+
+static void note_element(Survey *survey, uint64_t element) {
+    bool is_first = survey->element_count++ == 0;
+    uint64_t row = element / survey->columns, column = element % survey->columns;
+    widen(&survey->elements, element, is_first);
+    widen(&survey->row_spread, row, is_first);
+    widen(&survey->column_spread, column, is_first);
+    survey->cells[row / CEIL_DIV(survey->rows, PICTURE_ROWS)][column / CEIL_DIV(survey->columns, PICTURE_COLUMNS)]++;
+}
+
+static void note_value(Survey *survey, const ScanWork *work, Spot spot) {
+    double actual = lane_value(work->actual, spot.actual);
+    spot.error = fabs(actual - lane_value(work->expected, spot.expected));
+    spot.error = isnan(spot.error) ? INFINITY : spot.error;
+    survey->zero_count += actual == 0;
+    survey->nan_count += isnan(actual) != 0;
+    if (survey->value_count++ == 0)
+        survey->first = survey->worst = spot;
+    else if (spot.error > survey->worst.error)
+        survey->worst = spot;
+}
+
+static bool survey_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
+    Survey *survey = context;
+    const Scan *scan = survey->scan;
+    size_t actual_bytes = scan->layout->element_bytes, expected_bytes = scan_expected_bytes(scan);
+    size_t lane_count = layout_lane_count(scan->layout), width = layout_lane_width(scan->layout);
+    char *expected = chunk + ROUND_UP(count, 8) * actual_bytes;
+    const char *mask = scan->mask.memory.handle;
+    (void)thread;
+    if (!store_read(scan->actual, first * actual_bytes, chunk, count * actual_bytes, err) ||
+        !store_read(scan->expected, first * expected_bytes, expected, count * expected_bytes, err))
+        return false;
+    Arena arena = {0};
+    ScanWork *works = NEW_ARRAY(&arena, ScanWork, lane_count);
+    for (size_t lane = 0; lane < lane_count; lane++)
+        works[lane] = scan_work(scan, lane);
+    for (size_t element = 0; element < count; element++) {
+        uint64_t known_count = survey->value_count;
+        for (size_t lane = 0; lane < lane_count && (!mask || mask[first + element]); lane++)
+            for (size_t i = element * width; i < (element + 1) * width; i++) {
+                Spot spot = {lane, first * width + i, lane_load(chunk, works[lane].actual, i),
+                             lane_load(expected, works[lane].expected, i)};
+                if (judge(works[lane], spot.actual, spot.expected) == survey->verdict)
+                    note_value(survey, &works[lane], spot);
+            }
+        if (survey->value_count > known_count)
+            note_element(survey, first + element);
+    }
+    arena_free(&arena);
+    return true;
+}
+
+static const char *ordinal(Arena *arena, uint64_t number) {
+    static const char *const suffixes[] = {"th", "st", "nd", "rd"};
+    return arena_format(arena, "%" PRIu64 "%s", number,
+                        suffixes[number % 10 > 3 || number / 10 % 10 == 1 ? 0 : number % 10]);
+}
+
+/* Words for the places along one axis of `extent` places, or NULL if they show no pattern. */
+static const char *describe_spread(Arena *arena, Spread spread, uint64_t extent, const char *unit) {
+    uint64_t span = spread.most - spread.least + 1;
+    if (span == 1)
+        return extent == 1
+                   ? NULL
+                   : arena_format(arena, spread.most + 1 == extent ? "only the last %s, %" PRIu64 : "only %s %" PRIu64,
+                                  unit, spread.least);
+    if (spread.period > 1 && span > 2 * spread.period)
+        return arena_format(arena, "only every %s %s, from %" PRIu64, ordinal(arena, spread.period), unit,
+                            spread.least);
+    if (span == extent)
+        return NULL;
+    if ((spread.most + 1 == extent || spread.least == 0) && 4 * span > 3 * extent)
+        return arena_format(arena, "not in the %s %s", spread.least ? "first" : "last",
+                            extent - span == 1 ? unit : arena_format(arena, "%" PRIu64 " %ss", extent - span, unit));
+    if (spread.most + 1 == extent || spread.least == 0)
+        return arena_format(arena, "only the %s %" PRIu64 " %ss", spread.least ? "last" : "first", span, unit);
+    return arena_format(arena, "only %ss %" PRIu64 " to %" PRIu64, unit, spread.least, spread.most);
+}
+
+static const char *describe_pattern(Arena *arena, const Survey *survey, uint64_t total) {
+    uint64_t count = survey->element_count, span = survey->elements.most - survey->elements.least + 1;
+    Strings parts = {0};
+    bool is_dense = count * MAX(survey->elements.period, 1) * 4 >= span * 3;
+    if (count == total && total > 1) {
+        LIST_PUSH(arena, parts, "all of them");
+    } else if (survey->rows > 1 && count > 1) {
+        const char *rows = describe_spread(arena, survey->row_spread, survey->rows, "row");
+        const char *columns = describe_spread(arena, survey->column_spread, survey->columns, "column");
+        if (rows)
+            LIST_PUSH(arena, parts, rows);
+        if (columns)
+            LIST_PUSH(arena, parts, columns);
+    }
+    /* Scattered errors have a first and a last too, but those say nothing. */
+    const char *elements = parts.count || !(is_dense || survey->elements.period > 1 || 2 * span < total)
+                               ? NULL
+                               : describe_spread(arena, survey->elements, total, "element");
+    if (elements)
+        LIST_PUSH(arena, parts, elements);
+    if (survey->verdict == VALUE_WRONG && survey->value_count > 1 &&
+        (survey->zero_count == survey->value_count || survey->nan_count == survey->value_count))
+        LIST_PUSH(arena, parts, survey->zero_count ? "each is zero" : "each is NaN");
+    return parts.count ? strings_join(arena, parts, "; ") : NULL;
+}
+
+static Strings draw(Arena *arena, const Survey *survey) {
+    uint64_t cell_rows = CEIL_DIV(survey->rows, PICTURE_ROWS),
+             cell_columns = CEIL_DIV(survey->columns, PICTURE_COLUMNS);
+    Strings lines = {0};
+    for (uint64_t row = 0; row * cell_rows < survey->rows; row++) {
+        Text line = {.arena = arena};
+        for (uint64_t column = 0; column * cell_columns < survey->columns; column++) {
+            uint64_t size = MIN(cell_rows, survey->rows - row * cell_rows) *
+                            MIN(cell_columns, survey->columns - column * cell_columns);
+            text_add(&line, survey->cells[row][column] == size ? "#" : survey->cells[row][column] ? "+" : ".");
+        }
+        LIST_PUSH(arena, lines, text_string(&line));
+    }
+    return lines;
+}
+
+static Difference describe_spot(Arena *arena, const Buffer *buffer, const Scan *scan, Spot spot) {
+    Scalar actual = scan->layout->leaves.items[spot.lane].scalar,
+           expected = scan->expected_layout->leaves.items[spot.lane].scalar;
+    Buffer viewed = *buffer; /* untyped bytes may be compared as another type */
+    if (scan->layout->element_bytes != buffer->layout.element_bytes)
+        viewed.shape.rank = 1;
+    viewed.layout = *scan->layout;
+    Difference difference = {spot.value_index / layout_lane_width(scan->layout),
+                             buffer_value_name(arena, &viewed, spot.lane, spot.value_index),
+                             scalar_format(arena, actual, &spot.actual), scalar_format(arena, expected, &spot.expected),
+                             -1};
+    double wanted = number_as_double(scalar_load(expected, &spot.expected));
+    if (scalar_is_float(actual) && isfinite(spot.error)) {
+        int least_exponent = 2 - (1 << (scalars[actual].exponent_bits - 1));
+        double ulps = spot.error / ldexp(1, MAX(wanted ? ilogb(wanted) : least_exponent, least_exponent) -
+                                                scalars[actual].fraction_bits);
+        difference.ulps = isfinite(ulps) ? ulps : -1;
+    }
+    return difference;
+}
+
+bool mismatches_find(Arena *arena, const Buffer *buffer, const Scan *scan, int verdict, Mismatches *found, Error *err) {
+    uint64_t total = scan->actual.size_bytes / scan->layout->element_bytes;
+    bool has_rows =
+        buffer->shape.rank > 1 && total == buffer->count && total && buffer->shape.extent[buffer->shape.rank - 1] > 1;
+    Survey *survey = NEW(arena, Survey);
+    survey->scan = scan;
+    survey->verdict = verdict;
+    survey->columns = has_rows ? buffer->shape.extent[buffer->shape.rank - 1] : MAX(total, 1);
+    survey->rows = MAX(total / survey->columns, 1);
+    *found = (Mismatches){.extent = "no element", .first = {0, "?", "?", "?", -1}, .worst = {0, "?", "?", "?", -1}};
+    if (!stream_chunks(scan->actual.station, total, scan->layout->element_bytes + scan_expected_bytes(scan), true,
+                       survey_chunk, survey, err))
+        return false;
+    if (!survey->element_count)
+        return true;
+    found->count = survey->element_count;
+    found->first = describe_spot(arena, buffer, scan, survey->first);
+    found->worst = describe_spot(arena, buffer, scan, survey->worst);
+    found->pattern = describe_pattern(arena, survey, total);
+    found->extent = arena_format(arena, "%" PRIu64 " of %" PRIu64 " elements%s", found->count, total,
+                                 found->pattern ? arena_format(arena, " (%s)", found->pattern) : "");
+    found->picture = survey->rows > 1 ? draw(arena, survey) : (Strings){0};
+    return true;
+}
+
+const char *difference_text(Arena *arena, const Difference *difference) {
+    return arena_format(
+        arena, "%s is %s, expected %s%s", difference->name, difference->actual, difference->expected,
+        difference->ulps < 0
+            ? ""
+            : arena_format(arena, difference->ulps < 1e9 ? " (%.0f ulps)" : " (%.2g ulps)", difference->ulps));
+}
+
+static json_t *difference_json(const Difference *difference) {
+    return json_pack("{sI so ss ss so}", "index", (json_int_t)difference->index, "element", json_text(difference->name),
+                     "actual", difference->actual, "expected", difference->expected, "ulps",
+                     difference->ulps < 0 ? json_null() : json_real(difference->ulps));
+}
+
+void mismatches_attach(json_t *finding, const Mismatches *found) {
+    if (!finding || !found->count)
+        return;
+    json_object_update_new(finding, json_pack("{sI so so so}", "count", (json_int_t)found->count, "first",
+                                              difference_json(&found->first), "worst", difference_json(&found->worst),
+                                              "pattern", json_text(found->pattern)));
+    if (found->picture.count)
+        json_object_set_new(finding, "picture", json_strings(found->picture));
+}

@@ -1,0 +1,119 @@
+#include "worker/memory/buffer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "worker/memory/elements.h"
+
+bool buffer_allocate(Buffer *buffer, Station *station, bool guarded, Error *err) {
+    buffer->stand_in = buffer;
+    buffer->allocation = buffer->symbol
+                             ? pool_borrow(station, buffer->variable)
+                             : pool_take(station, buffer->key, buffer_bytes(buffer), guarded ? GUARD_BYTES : 0,
+                                         station_is_host(station) ? 0 : buffer->address, err);
+    if (!buffer->allocation)
+        return error_context(err, "%s", buffer->name);
+    if (!buffer->symbol)
+        return true;
+    Allocation *allocation = buffer->allocation;
+    allocation->data.size_bytes = buffer_bytes(buffer);
+    return buffer->source.kind != SOURCE_MODULE || store_snapshot(&allocation->initial, allocation->data, err);
+}
+
+void buffer_release(Buffer *buffer) {
+    if (buffer->allocation)
+        pool_return(buffer->allocation);
+    buffer->allocation = NULL;
+    store_release(&buffer->first);
+    store_release(&buffer->mask);
+}
+
+static bool has_byte_values(const Buffer *buffer) {
+    return buffer->layout.element_bytes % 2 || (buffer->layout.is_uniform && layout_lane(&buffer->layout, 0).size == 1);
+}
+
+/* Repeated, each pattern of the first set is a NaN in every float format, and each of the second is a small number. */
+uint16_t buffer_poison(const Buffer *buffer, PatternSet set) {
+    if (has_byte_values(buffer))
+        return set == PATTERN_FINITE ? 0x4242 : 0x7F7F;
+    return set == PATTERN_FINITE ? 0x4049 : 0x7FFA;
+}
+
+/* Guards differ between buffers, or copying one past its end into another would go unseen. */
+static uint16_t guard_pattern(const Buffer *buffer, PatternSet set) {
+    unsigned twist = buffer->number % 15;
+    if (!has_byte_values(buffer))
+        return (uint16_t)(set == PATTERN_FINITE ? 0x4120 + twist : 0xFFF0 + twist);
+    unsigned byte = set == PATTERN_FINITE ? 0x30 + twist : layout_has_floats(&buffer->layout) ? 0xFF : 0xA0 + twist;
+    return (uint16_t)(byte * 0x101);
+}
+
+Store buffer_guard(const Buffer *buffer, int side) {
+    const Allocation *allocation = buffer->allocation;
+    return store_part(allocation->whole, side ? allocation->guard_bytes + allocation->data.size_bytes : 0,
+                      allocation->guard_bytes);
+}
+
+static bool restore_data(Buffer *buffer, bool again, Error *err) {
+    Allocation *allocation = buffer->allocation;
+    if (!allocation->holds_initial &&
+        !(allocation->initial.station ? store_copy(allocation->data, allocation->initial, err)
+                                      : buffer_load(buffer, allocation->data, err)))
+        return false;
+    allocation->holds_initial = true;
+    if (buffer->is_writable && !again)
+        return true;
+    if (buffer->is_writable && !allocation->initial.station &&
+        !store_snapshot(&allocation->initial, allocation->data, err))
+        return false;
+    if (!allocation->has_checksum)
+        allocation->has_checksum = elements_checksum(allocation->data, &allocation->checksum, err);
+    return allocation->has_checksum;
+}
+
+bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err) {
+    Allocation *allocation = buffer->allocation;
+    buffer->stand_in = buffer;
+    for (int side = 0; side < 2; side++) {
+        uint16_t pattern = guard_pattern(buffer, patterns.guards[side]);
+        if (allocation->guard_patterns[side] != pattern && !store_fill(buffer_guard(buffer, side), pattern, err))
+            return false;
+        allocation->guard_patterns[side] = pattern;
+    }
+    if (buffer->source.kind != SOURCE_NONE)
+        return restore_data(buffer, again, err) || error_context(err, "%s", buffer->name);
+    return store_fill(allocation->data, buffer->is_poisoned ? buffer_poison(buffer, patterns.poison) : 0, err);
+}
+
+void packed_link(Packed *packed) {
+    LIST_EACH (link, packed->links) {
+        if (link->view && link->view->arg.kind == ARG_BYTES) {
+            size_t size_bytes = link->view_shape->kind == VIEW_TENSOR_MAP ? 128 : sizeof(uint64_t);
+            memcpy(packed->bytes + link->at_bytes, link->view->arg.bytes, size_bytes);
+        } else if (!link->view_shape) {
+            const Store *data = &link->buffer->stand_in->allocation->data;
+            uint64_t address = data->memory.address + data->offset_bytes + link->offset_bytes;
+            memcpy(packed->bytes + link->at_bytes, &address, sizeof address);
+        }
+    }
+}
+
+Shape buffer_value_shape(const Buffer *buffer) {
+    Shape shape = buffer->shape;
+    size_t width = layout_lane_width(&buffer->layout);
+    if (width > 1 && shape.rank < MOST_AXES)
+        shape.extent[shape.rank++] = width;
+    else
+        shape.extent[shape.rank - 1] *= width;
+    return shape;
+}
+
+const char *buffer_value_name(Arena *arena, const Buffer *buffer, size_t lane, uint64_t value_index) {
+    const Layout *layout = &buffer->layout;
+    uint64_t width = layout_lane_width(layout), rest = value_index / width;
+    const char *indices = "";
+    for (unsigned axis = buffer->shape.rank; axis-- > 1; rest /= buffer->shape.extent[axis])
+        indices = arena_format(arena, ",%" PRIu64 "%s", rest % buffer->shape.extent[axis], indices);
+    size_t leaf = layout->is_uniform ? value_index % width % layout->leaves.count : lane;
+    return arena_format(arena, "%s[%" PRIu64 "%s]%s", buffer->name, rest, indices, layout->leaves.items[leaf].member);
+}

@@ -1,0 +1,113 @@
+/* A buffer of a case: first a description, which needs no device, and then memory between two guards. */
+#ifndef LATHE_WORKER_MEMORY_BUFFER_H
+#define LATHE_WORKER_MEMORY_BUFFER_H
+
+#include "case/compressed.h"
+#include "case/npy.h"
+#include "plan/layout.h"
+#include "worker/memory/pool.h"
+
+typedef struct Buffer Buffer;
+
+/* A pointer or a view among an argument's bytes. */
+typedef struct {
+    size_t at_bytes;
+    Buffer *buffer; /* NULL for a sampler */
+    size_t offset_bytes;
+    ViewShape *view_shape; /* NULL for a pointer */
+    View *view;
+    bool view_is_written;
+} Link;
+
+typedef struct {
+    char *bytes;
+    size_t size_bytes;
+    LIST(Link) links;
+} Packed;
+
+typedef enum {
+    SOURCE_NONE, /* an output or a workspace */
+    SOURCE_MADE,
+    SOURCE_FILE,
+    SOURCE_PACKED,
+    SOURCE_MODULE, /* a variable's own initial value */
+    SOURCE_BEFORE, /* what another buffer starts with */
+    SOURCE_AFTER,  /* what it holds now */
+} SourceKind;
+
+typedef struct {
+    SourceKind kind;
+    const MakeWork *works;
+    const char *path;
+    size_t file_offset, file_bytes;   /* a file may be shorter than its buffer, which is then padded with zeros */
+    const CompressedFile *compressed; /* NULL for raw bytes */
+    Packed packed;
+    Buffer *other;
+} Source;
+
+typedef enum {
+    ROLE_DATA,
+    ROLE_OUT,       /* every element must be written */
+    ROLE_LOOSE_OUT, /* an output that only has a size */
+    ROLE_SCRATCH,
+} Role;
+
+/* Patterns come in two sets. Whatever differs between launches on the two depends on memory that holds no input. */
+typedef enum { PATTERN_NAN, PATTERN_FINITE } PatternSet;
+
+typedef struct {
+    PatternSet poison, guards[2];
+} Patterns;
+
+struct Buffer {
+    const char *name, *place;
+    Layout layout;
+    Shape shape;
+    uint64_t count;
+    Role role;
+    Source source;
+    Hash key;                /* of all that decides its initial bytes */
+    uint64_t address;        /* where it must lie, or 0 */
+    const char *destination; /* the file that kernel-runner would write it to */
+    bool size_was_guessed;
+    bool is_used, is_writable, is_poisoned, has_view;
+    Memory variable; /* a module's, if it is one */
+    const char *symbol;
+
+    Allocation *allocation;
+    Buffer *stand_in; /* what its name points at, which `swap` changes */
+    unsigned number;  /* among the case's buffers; it sets this one's guards apart from the others' */
+
+    bool was_changed;
+    Store first;            /* what the first launch left in it */
+    Store mask;             /* which elements count; absent: all */
+    double *rtol, *atol;    /* for each lane */
+    double usual_magnitude; /* of its values on other inputs, or 0 if that was not needed */
+    uint64_t allowed_mismatches;
+};
+
+typedef LIST(Buffer *) Buffers;
+
+static inline size_t buffer_bytes(const Buffer *buffer) {
+    return buffer->count * buffer->layout.element_bytes;
+}
+
+bool buffer_allocate(Buffer *buffer, Station *station, bool guarded, Error *err);
+void buffer_release(Buffer *buffer);
+/* Writes what it starts with into any store of its size. */
+bool buffer_load(const Buffer *buffer, Store to, Error *err);
+/* One element of that, without a device. */
+bool buffer_peek(const Buffer *buffer, uint64_t index, char *element, Error *err);
+/* Makes the data and the guards ready for a launch. With `again`, it prepares for doing so quickly next time. */
+bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err);
+uint16_t buffer_poison(const Buffer *buffer, PatternSet set);
+/* Side 0 is before the data, and 1 after it. */
+Store buffer_guard(const Buffer *buffer, int side);
+/* Writes the pointers and views among the bytes, as they now are. */
+void packed_link(Packed *packed);
+/* With a last axis for the members of a vector such as float4, as NumPy has them. */
+Shape buffer_value_shape(const Buffer *buffer);
+/* "x[3]", "x[1,2]" or "x[3].pos.y", for a value of a lane. */
+const char *buffer_value_name(Arena *arena, const Buffer *buffer, size_t lane, uint64_t value_index);
+
+#endif

@@ -1,0 +1,129 @@
+/* Brings what a buffer starts with from where it comes: a generator, a file, typed values or another buffer. */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "worker/memory/buffer.h"
+#include "worker/memory/elements.h"
+
+typedef struct {
+    const Source *source;
+    Store to;
+    int descriptor;
+    Decompressor *decompressor; /* for a compressed file that can only be read from its start */
+} FileReader;
+
+static bool read_exactly(const FileReader *reader, char *bytes, size_t size_bytes, uint64_t offset_bytes, Error *err) {
+    while (size_bytes) {
+        ssize_t got = pread(reader->descriptor, bytes, size_bytes, (off_t)(reader->source->file_offset + offset_bytes));
+        if (got <= 0)
+            return got ? fail_errno(err, "cannot read %s", reader->source->path)
+                       : fail(err, STATUS_BAD_INPUT, "%s became shorter while it was read", reader->source->path);
+        bytes += got;
+        offset_bytes += (size_t)got;
+        size_bytes -= (size_t)got;
+    }
+    return true;
+}
+
+static bool read_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
+    const FileReader *reader = context;
+    (void)thread;
+    return read_exactly(reader, chunk, count, first, err) && store_write(reader->to, first, chunk, count, err);
+}
+
+static bool decompress_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
+    _Static_assert((int)CHUNK_BYTES == (int)FRAME_CONTENT_BYTES, "each chunk starts a frame");
+    const FileReader *reader = context;
+    Arena arena = {0};
+    (void)thread;
+    Decompressor *decompressor =
+        reader->decompressor ? reader->decompressor : decompressor_open(&arena, reader->source->compressed, first, err);
+    bool ok = decompressor && decompressor_read(decompressor, chunk, count, err);
+    arena_free(&arena);
+    return ok && store_write(reader->to, first, chunk, count, err);
+}
+
+static bool load_compressed(const Source *source, Store to, Error *err) {
+    Arena arena = {0};
+    FileReader reader = {.source = source, .to = to};
+    bool in_order = !source->compressed->frame_starts;
+    bool ok = (!in_order || (reader.decompressor = decompressor_open(&arena, source->compressed, 0, err))) &&
+              stream_chunks(to.station, to.size_bytes, 1, in_order, decompress_chunk, &reader, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool load_raw(const Source *source, Store to, Error *err) {
+    FileReader reader = {.source = source, .to = to, .descriptor = open(source->path, O_RDONLY | O_CLOEXEC)};
+    if (reader.descriptor < 0)
+        return fail_errno(err, "cannot read %s", source->path);
+    bool ok = stream_chunks(to.station, to.size_bytes, 1, false, read_chunk, &reader, err);
+    close(reader.descriptor);
+    return ok;
+}
+
+static bool load_file(const Source *source, Store to, Error *err) {
+    size_t size_bytes = MIN(source->file_bytes, to.size_bytes);
+    return (source->compressed ? load_compressed : load_raw)(source, store_part(to, 0, size_bytes), err) &&
+           store_fill(store_part(to, size_bytes, to.size_bytes - size_bytes), 0, err);
+}
+
+static bool load_other(const Buffer *buffer, Store to, Error *err) {
+    const Buffer *other = buffer->source.other;
+    const Allocation *allocation = other->allocation;
+    bool converts = layout_is_real(&buffer->layout) && layout_is_real(&other->layout) &&
+                    buffer->layout.leaves.items[0].scalar != other->layout.leaves.items[0].scalar;
+    Store from =
+        buffer->source.kind == SOURCE_AFTER || allocation->holds_initial ? allocation->data : allocation->initial;
+    Store loaded = {0};
+    if (!from.station && !converts)
+        return buffer_load(other, to, err);
+    bool ok = from.station || (store_allocate_anywhere(allocation->data.station, buffer_bytes(other), &loaded, err) &&
+                               buffer_load(other, loaded, err));
+    from = from.station ? from : loaded;
+    ok = ok && (converts ? elements_convert(to, buffer->layout.leaves.items[0].scalar, from,
+                                            other->layout.leaves.items[0].scalar, err)
+                         : store_copy(to, from, err));
+    store_release(&loaded);
+    return ok;
+}
+
+bool buffer_load(const Buffer *buffer, Store to, Error *err) {
+    Source source = buffer->source;
+    switch (source.kind) {
+    case SOURCE_MADE:
+        return elements_make(to, &buffer->layout, source.works, err);
+    case SOURCE_FILE:
+        return load_file(&source, to, err);
+    case SOURCE_PACKED:
+        packed_link(&source.packed);
+        return store_write(to, 0, source.packed.bytes, to.size_bytes, err);
+    case SOURCE_MODULE:
+        return store_copy(to, buffer->allocation->initial, err);
+    case SOURCE_BEFORE:
+    case SOURCE_AFTER:
+        return load_other(buffer, to, err);
+    case SOURCE_NONE:
+        break;
+    }
+    return store_fill(to, 0, err);
+}
+
+bool buffer_peek(const Buffer *buffer, uint64_t index, char *element, Error *err) {
+    const Source *source = &buffer->source;
+    size_t size_bytes = buffer->layout.element_bytes;
+    if (source->kind == SOURCE_MADE) {
+        elements_make_here(element, &buffer->layout, source->works, index, 1);
+    } else if (source->kind == SOURCE_PACKED) {
+        memcpy(element, source->packed.bytes + index * size_bytes, size_bytes);
+    } else if (source->kind == SOURCE_FILE && !source->compressed) {
+        FileReader reader = {.source = source, .descriptor = open(source->path, O_RDONLY | O_CLOEXEC)};
+        bool ok = read_exactly(&reader, element, size_bytes, index * size_bytes, err);
+        close(reader.descriptor);
+        return ok;
+    } else {
+        return fail(err, STATUS_BAD_INPUT, "the elements of '%s' are not known before the launch", buffer->name);
+    }
+    return true;
+}
