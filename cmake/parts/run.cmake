@@ -1,7 +1,7 @@
 # `lathe run`, `kernel-runner` and `lathe compare`.
 lathe_second_names(kernel-runner)
 foreach(file elements.cu element_work.h)
-    lathe_ship(src/worker/memory/kernels/${file} share/lathe/kernels/${file})
+    lathe_ship(src/memory/kernels/${file} share/lathe/kernels/${file})
 endforeach()
 foreach(file peaks.cl peaks.cu peak_bandwidth.yaml peak_flops.yaml)
     lathe_ship(src/runner/peak_cases/${file} share/lathe/kernels/${file})

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/guest.h"
+
 enum { BLOCK_BYTES = 32 * 1024 };
 
 struct ArenaBlock {
@@ -24,8 +26,10 @@ void (*on_exhaustion)(void) = abort;
 
 void *must_allocate(size_t size_bytes) {
     void *bytes = calloc(1, size_bytes);
-    if (!bytes)
+    if (!bytes) {
+        guest_abandon_call();
         on_exhaustion();
+    }
     return bytes;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     struct ArenaCleanup *cleanups;
 } Arena;
 
-/* What ends the process when a small allocation fails: abort, unless the program sets another. */
+/* What ends the process when a small allocation fails outside a guest_call: abort, unless the program sets another. */
 extern void (*on_exhaustion)(void);
 /* Zeroed, and for free(). */
 void *must_allocate(size_t size_bytes);

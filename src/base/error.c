@@ -7,7 +7,7 @@
 
 /* Formats into a copy first, since an argument may be the error's own message. */
 #define FORMAT_INTO(buffer, format)                                                                                    \
-    char buffer[sizeof(Error)];                                                                                        \
+    char buffer[sizeof err->message];                                                                                  \
     va_list args;                                                                                                      \
     va_start(args, format);                                                                                            \
     vsnprintf(buffer, sizeof(buffer), format, args);                                                                   \
@@ -17,8 +17,12 @@ static void append(Error *err, const char *text) {
     strncat(err->message, text, sizeof err->message - strlen(err->message) - 1);
 }
 
-static bool set(Error *err, Status status, const char *text) {
+static bool set(Error *err, Status status, ErrorCode code, const char *text) {
     err->status = status;
+    err->code = code;
+    err->file[0] = '\0';
+    err->line = err->column = 0;
+
     err->message[0] = '\0';
     append(err, text);
     return false;
@@ -26,32 +30,68 @@ static bool set(Error *err, Status status, const char *text) {
 
 bool fail(Error *err, Status status, const char *format, ...) {
     FORMAT_INTO(text, format);
-    return set(err, status, text);
+    return set(err, status, ERROR_OTHER, text);
+}
+
+bool fail_as(Error *err, Status status, ErrorCode code, const char *format, ...) {
+    FORMAT_INTO(text, format);
+    return set(err, status, code, text);
 }
 
 bool fail_at(Error *err, Status status, SourceLoc loc, const char *format, ...) {
     FORMAT_INTO(text, format);
-    set(err, status, text);
+    set(err, status, ERROR_OTHER, text);
     return error_locate(err, loc);
+}
+
+static ErrorCode code_of_errno(int cause) {
+    switch (cause) {
+    case ENOSPC:
+    case EDQUOT:
+    case ENOMEM:
+    case EAGAIN:
+    case EMFILE:
+    case ENFILE:
+    case EIO:
+        return ERROR_MACHINE;
+    default:
+        return ERROR_OTHER;
+    }
 }
 
 bool fail_errno(Error *err, const char *format, ...) {
     int cause = errno;
     FORMAT_INTO(text, format);
-    return fail(err, STATUS_BAD_INPUT, "%s: %s", text, strerror(cause));
+    return fail_as(err, STATUS_BAD_INPUT, code_of_errno(cause), "%s: %s", text, strerror(cause));
 }
 
 bool error_context(Error *err, const char *format, ...) {
+    char earlier[sizeof err->message];
+    memcpy(earlier, err->message, sizeof earlier);
     FORMAT_INTO(text, format);
-    return fail(err, err->status, "%s: %s", text, err->message);
+
+    err->message[0] = '\0';
+    append(err, text);
+    append(err, ": ");
+    append(err, earlier);
+    return false;
 }
 
 bool error_locate(Error *err, SourceLoc loc) {
     if (!loc.file)
         return false;
+
+    if (!err->file[0]) {
+        snprintf(err->file, sizeof err->file, "%s", loc.file);
+        err->line = loc.line;
+        err->column = loc.column;
+    }
+
     if (loc.line && loc.column)
         return error_context(err, "%s:%d:%d", loc.file, loc.line, loc.column);
-    return loc.line ? error_context(err, "%s:%d", loc.file, loc.line) : error_context(err, "%s", loc.file);
+    if (loc.line)
+        return error_context(err, "%s:%d", loc.file, loc.line);
+    return error_context(err, "%s", loc.file);
 }
 
 bool error_append(Error *err, const char *format, ...) {
@@ -73,4 +113,27 @@ bool status_from_name(const char *name, Status *status) {
             return true;
         }
     return false;
+}
+
+static const char *const code_names[] = {
+    [ERROR_OTHER] = "other",
+    [ERROR_UNKNOWN_NAME] = "unknown-name",
+    [ERROR_MISSING_ARGUMENT] = "missing-argument",
+    [ERROR_SOURCE_REJECTED] = "source-rejected",
+    [ERROR_UNSUPPORTED] = "unsupported",
+    [ERROR_TIMED_OUT] = "timed-out",
+    [ERROR_ADDRESS_TAKEN] = "address-taken",
+    [ERROR_MACHINE] = "machine",
+    [ERROR_INTERRUPTED] = "interrupted",
+};
+
+const char *error_code_name(ErrorCode code) {
+    return code_names[code];
+}
+
+ErrorCode error_code_from_name(const char *name) {
+    for (size_t code = 0; name && code < sizeof code_names / sizeof *code_names; code++)
+        if (strcmp(name, code_names[code]) == 0)
+            return (ErrorCode)code;
+    return ERROR_OTHER;
 }

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/guest.h"
+
 enum { MOST_DEPTH = 200, MOST_LENGTH = 64 * 1024 };
 
 typedef enum {
@@ -140,7 +142,7 @@ static const Expr *literal(Parser *parser) {
     const char *start = parser->next;
     char *integer_end, *real_end;
     bool is_hex = start[0] == '0' && tolower((unsigned char)start[1]) == 'x';
-    double real = strtod(start, &real_end);
+    double real = strtod_l(start, &real_end, plain_locale());
     errno = 0;
     unsigned long long integer = strtoull(start, &integer_end, is_hex ? 16 : 0);
     bool is_real = strcspn(start, is_hex ? ".pP" : ".eE") < (size_t)(real_end - start);

@@ -6,8 +6,8 @@
 #include "base/expr.h"
 #include "base/map.h"
 #include "case/value.h"
+#include "memory/buffer.h"
 #include "result/result.h"
-#include "worker/memory/buffer.h"
 
 enum { MOST_VALUE_DEPTH = 100 };
 

@@ -16,6 +16,16 @@ bool result_fail(json_t *result, const Error *err) {
     json_object_set_new(result, "status", json_string(status_name(err->status)));
     json_object_set_new(result, "error", json_text(err->message));
     json_object_del(result, "time");
+
+    json_object_del(result, "error_code");
+    if (err->code != ERROR_OTHER)
+        json_object_set_new(result, "error_code", json_string(error_code_name(err->code)));
+
+    json_object_del(result, "error_location");
+    if (err->file[0])
+        json_object_set_new(
+            result, "error_location",
+            json_pack("{so si si}", "file", json_text(err->file), "line", err->line, "column", err->column));
     return false;
 }
 
@@ -63,6 +73,10 @@ const char *result_problem(const json_t *result) {
         if (equal(json_get_string(finding, "severity"), "error"))
             return json_get_string(finding, "message");
     return NULL;
+}
+
+ErrorCode result_error_code(const json_t *result) {
+    return error_code_from_name(json_get_string(result, "error_code"));
 }
 
 double result_median_ns(const json_t *result) {

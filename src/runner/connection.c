@@ -73,11 +73,11 @@ static void explain_death(const Watch *watch, int exit_code, Error *err) {
     Arena arena = {0};
     const char *cause = signal_number ? strsignal(signal_number) : arena_format(&arena, "exit code %d", exit_code);
     if (exit_code == STATUS_BAD_INPUT && watch->stage == STAGE_OTHER)
-        fail(err, STATUS_BAD_INPUT, "the worker ran out of memory");
+        fail_as(err, STATUS_BAD_INPUT, ERROR_MACHINE, "the worker ran out of memory");
     else if (watch->stage == STAGE_BUILD)
         fail(err, STATUS_COMPILE_FAILED, "the driver's compiler crashed (%s)", cause);
     else if (signal_number == SIGKILL)
-        fail(err, STATUS_LAUNCH_FAILED, "the worker was killed, perhaps for lack of memory");
+        fail_as(err, STATUS_LAUNCH_FAILED, ERROR_MACHINE, "the worker was killed, perhaps for lack of memory");
     else if (watch->stage == STAGE_LAUNCH && !signal_number)
         fail(err, STATUS_LAUNCH_FAILED, "%s ended its process, with %s", watch->subject, cause);
     else if (watch->stage == STAGE_LAUNCH && signal_number == SIGABRT)
@@ -97,13 +97,15 @@ static void explain_death(const Watch *watch, int exit_code, Error *err) {
 static bool is_within_limits(Connection *connection, Watch *watch, Loss *loss) {
     loss->timed_out = watch->deadline && clock_seconds() >= watch->deadline;
     if (loss->timed_out && watch->stage == STAGE_BUILD)
-        return fail(&loss->error, STATUS_COMPILE_FAILED,
-                    "the build did not finish within %g s; --compile-timeout changes the limit", watch->limit_seconds);
+        return fail_as(&loss->error, STATUS_COMPILE_FAILED, ERROR_TIMED_OUT,
+                       "the build did not finish within %g s; --compile-timeout changes the limit",
+                       watch->limit_seconds);
     if (loss->timed_out)
-        return fail(&loss->error, STATUS_LAUNCH_FAILED,
-                    "%s timed out: it did not finish within %g s (an endless loop, or a barrier that not all threads "
-                    "reach?); --timeout changes the limit",
-                    watch->subject, watch->limit_seconds);
+        return fail_as(
+            &loss->error, STATUS_LAUNCH_FAILED, ERROR_TIMED_OUT,
+            "%s timed out: it did not finish within %g s (an endless loop, or a barrier that not all threads "
+            "reach?); --timeout changes the limit",
+            watch->subject, watch->limit_seconds);
     uint64_t resident = watch->stage == STAGE_BUILD ? resident_bytes(connection->channel.child) : 0;
     watch->resident_at_start = watch->resident_at_start ? watch->resident_at_start : resident;
     return resident <= watch->resident_at_start + MOST_BUILD_BYTES ||

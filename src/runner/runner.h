@@ -88,6 +88,7 @@ Trial *run_case(Arena *arena, Runner *runner, const Case *subject, const TrialOp
 Status result_status(const json_t *result);
 /* The error, or else the first failed check's message; NULL if all is well. */
 const char *result_problem(const json_t *result);
+ErrorCode result_error_code(const json_t *result);
 double result_median_ns(const json_t *result); /* 0 without a time */
 
 #endif

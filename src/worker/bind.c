@@ -239,8 +239,8 @@ static bool bind_variable(Job *job, const Unit *unit, const VariableInfo *variab
     if (entry && !entry->text && !entry->inherited)
         return true;
     Memory memory;
-    if (!job->station->device->backend->find_variable ||
-        !ON_DEVICE(job->station, find_variable, unit->module, variable->symbol, &memory, err))
+    if (!job->device_state->device->backend->find_variable ||
+        !ON_DEVICE(job->device_state, find_variable, unit->module, variable->symbol, &memory, err))
         return !name_is_given(names, variable->name) || (entry && entry->inherited) ||
                fail(err, STATUS_BAD_INPUT, "the variable '%s' is not in the built code, since no kernel uses it",
                     variable->name);
@@ -291,7 +291,7 @@ static bool bind_swaps(Job *job, Error *err) {
 /* Stored pointers may lead to any buffer that has a fixed address. */
 static bool bind_fixed_buffers(Job *job, Error *err) {
     Names *names = &job->names;
-    for (size_t i = 0; !station_is_host(job->memory) && i < names->all.count; i++) {
+    for (size_t i = 0; !is_host_memory(job->memory) && i < names->all.count; i++) {
         Entry *entry = names->all.items[i];
         if (map_get(&names->entries, entry->name) != entry ||
             !case_get(&job->subject, parameter_place(names, entry->name, "address")))

@@ -4,7 +4,7 @@
 #define LATHE_WORKER_ENGINE_H
 
 #include "base/channel.h"
-#include "worker/memory/device_state.h"
+#include "memory/device_state.h"
 
 typedef enum { STAGE_OTHER, STAGE_BUILD, STAGE_LAUNCH } Stage;
 
@@ -13,8 +13,8 @@ typedef struct Engine {
     DeviceChoice choice;
     const Channel *channel; /* to the process that enforces time limits, or NULL */
     DeviceInfo *chosen[2];  /* for OpenCL code and for CUDA code, once known */
-    Station host;
-    LIST(Station *) stations;
+    DeviceState host;
+    LIST(DeviceState *) devices;
     LIST(struct Job *) jobs;
     struct KeptAnswers *kept_answers;
     bool is_broken; /* a kernel faulted, and the device may be of no more use to this process */
@@ -30,7 +30,7 @@ void engine_serve_parent(void);
 /* For the jobs. */
 bool engine_choose(Engine *engine, DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err);
 /* Opens the device if it is not open. */
-Station *engine_station(Engine *engine, const DeviceInfo *info, Error *err);
+DeviceState *engine_open_device(Engine *engine, const DeviceInfo *info, Error *err);
 /* Tells the parent what starts now, and how long it may take; 0 is without limit. */
 void engine_announce(Engine *engine, const struct Job *job, Stage stage, double seconds);
 void engine_drop_idle_answers(Engine *engine);

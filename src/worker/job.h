@@ -3,16 +3,16 @@
 #ifndef LATHE_WORKER_JOB_H
 #define LATHE_WORKER_JOB_H
 
+#include "memory/elements.h"
 #include "plan/code.h"
 #include "result/statistics.h"
 #include "worker/engine.h"
-#include "worker/memory/elements.h"
 
 /* What one buffer should hold after the launch. */
 typedef struct {
     const char *name;
     const char *origin; /* "the reference" or a file's name, for messages */
-    Store store;
+    MemorySpan span;
     Layout layout;
 } Answer;
 
@@ -30,8 +30,8 @@ typedef struct Job {
     Text log, printed;
 
     DeviceInfo device;
-    Station *station; /* where the code runs */
-    Station *memory;  /* where the buffers lie: the host, for a function that runs there */
+    DeviceState *device_state; /* where the code runs */
+    DeviceState *memory;       /* where the buffers lie: the host, for a function that runs there */
     Names names;
     Code code;
     Buffers buffers; /* those that the launches reach */
@@ -103,7 +103,7 @@ bool job_run_checker(Job *job, Error *err);
 /* tolerance.c */
 enum { FEW_VALUES = 4 }; /* fewer cannot show their own scale */
 /* Sets a buffer's tolerances, from the case and from the size of the values in `typical`. */
-bool job_set_tolerance(Job *job, Buffer *buffer, Store typical, const Layout *layout, Error *err);
+bool job_set_tolerance(Job *job, Buffer *buffer, MemorySpan typical, const Layout *layout, Error *err);
 /* After a scan has passed. */
 bool job_check_small_members(Job *job, const Buffer *buffer, Scan scan, Error *err);
 bool job_may_have_cancelled(Job *job, const Buffer *buffer, const Tally *tally);

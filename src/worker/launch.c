@@ -11,7 +11,7 @@
 enum { FIRST_LAUNCH_GRACE_SECONDS = 5, MOST_PRINTED_BYTES = 16 << 20 };
 
 bool job_restore(Job *job, Patterns patterns, const Buffer *odd, Patterns odd_patterns, bool again, Error *err) {
-    job->station->use_helpers = job->device.is_gpu && !job->options.no_helper_kernels;
+    job->device_state->use_helpers = job->device.is_gpu && !job->options.no_helper_kernels;
     LIST_EACH (buffer, job->buffers)
         (*buffer)->stand_in = *buffer;
     LIST_EACH (buffer, job->buffers)
@@ -23,7 +23,7 @@ bool job_restore(Job *job, Patterns patterns, const Buffer *odd, Patterns odd_pa
 static bool sync_views(Job *job, bool to_buffer, Error *err) {
     LIST_EACH (link, job->views)
         if ((*link)->buffer && (!to_buffer || (*link)->view_is_written) &&
-            !ON_DEVICE(job->station, sync_view, (*link)->view, to_buffer, err))
+            !ON_DEVICE(job->device_state, sync_view, (*link)->view, to_buffer, err))
             return false;
     return true;
 }
@@ -41,7 +41,7 @@ static bool launch_kernel(Job *job, Launch *launch, Error *err) {
         if (link && link->view && link->view->arg.kind != ARG_BYTES) {
             *arg = link->view->arg;
         } else if (link && !link->view && type->kind != TYPE_STRUCT && type->kind != TYPE_ARRAY) {
-            const Store *data = &link->buffer->stand_in->allocation->data;
+            const MemorySpan *data = &link->buffer->stand_in->allocation->data;
             *arg = (KernelArg){
                 .kind = ARG_MEMORY, .memory = &data->memory, .offset_bytes = data->offset_bytes + link->offset_bytes};
         } else if (type->kind == TYPE_POINTER && job->device.route == ROUTE_OPENCL) {
@@ -50,7 +50,8 @@ static bool launch_kernel(Job *job, Launch *launch, Error *err) {
             return fail(err, STATUS_BAD_INPUT, "OpenCL cannot pass a pointer inside a struct");
         }
     }
-    return ON_DEVICE(job->station, launch, launch->kernel, &launch->shape, launch->args, launch->parameters.count, err);
+    return ON_DEVICE(job->device_state, launch, launch->kernel, &launch->shape, launch->args, launch->parameters.count,
+                     err);
 }
 
 static bool call_host(Job *job, Launch *launch, Error *err) {
@@ -71,7 +72,7 @@ static bool call_host(Job *job, Launch *launch, Error *err) {
         memcpy(&complaint, result, sizeof complaint);
     bool is_checker = equal(job->names.scope, "checker"),
          is_status = type && (type->kind == TYPE_ENUM || type->kind == TYPE_SCALAR) && !scalar_is_float(type->scalar);
-    if (ok && is_status && (is_checker || !station_is_host(job->memory))) {
+    if (ok && is_status && (is_checker || !is_host_memory(job->memory))) {
         Number code = scalar_load(type->scalar, result);
         if (type->scalar == SCALAR_BOOL ? !code.integer : code.integer != 0)
             complaint = arena_format(&arena, "it returned %s",
@@ -105,7 +106,7 @@ bool job_enqueue(Job *job, Error *err) {
 }
 
 bool job_wait(Job *job, Error *err) {
-    bool ok = ON_DEVICE(job->station, finish, err);
+    bool ok = ON_DEVICE(job->device_state, finish, err);
     job->engine->is_broken |= !ok;
     return ok;
 }
@@ -130,11 +131,12 @@ static void restore_output(int saved, int diverted, Text *printed) {
 }
 
 static bool launch_and_wait(Job *job, Arena *arena, Timeline *timeline, Error *err) {
-    if (!sync_views(job, false, err) || (timeline && !ON_DEVICE(job->station, timer_start, job->has_launched, err)))
+    if (!sync_views(job, false, err) ||
+        (timeline && !ON_DEVICE(job->device_state, timer_start, job->has_launched, err)))
         return false;
     bool ok = job_enqueue(job, err);
     Error later;
-    if (timeline && !ON_DEVICE(job->station, timer_stop, arena, timeline, ok ? err : &later) && ok) {
+    if (timeline && !ON_DEVICE(job->device_state, timer_stop, arena, timeline, ok ? err : &later) && ok) {
         job->engine->is_broken = true;
         return false;
     }

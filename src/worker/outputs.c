@@ -1,8 +1,8 @@
 /* The files and values that a run leaves behind. */
 #include <unistd.h>
 
+#include "memory/save.h"
 #include "worker/job.h"
-#include "worker/save.h"
 
 enum { MOST_PRINTED = 1 << 16 };
 
@@ -76,15 +76,15 @@ bool job_check_outputs(Job *job, Error *err) {
     return true;
 }
 
-static Store final_contents(const Buffer *buffer) {
-    return buffer->first.station ? buffer->first : buffer->allocation->data;
+static MemorySpan final_contents(const Buffer *buffer) {
+    return buffer->first.device_state ? buffer->first : buffer->allocation->data;
 }
 
 static bool add_values(Job *job, const Buffer *buffer, Error *err) {
     size_t count = MIN(buffer->count, MOST_PRINTED), element_bytes = buffer->layout.element_bytes;
     Arena arena = {0};
     char *elements = arena_alloc(&arena, count * element_bytes);
-    bool ok = store_read(final_contents(buffer), 0, elements, count * element_bytes, err);
+    bool ok = span_read(final_contents(buffer), 0, elements, count * element_bytes, err);
     json_t *values = json_array(), *row = job_argument_result(job, buffer->name);
     for (size_t i = 0; ok && i < count; i++) {
         const char *text = layout_format(&arena, &buffer->layout, elements + i * element_bytes);

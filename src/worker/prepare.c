@@ -42,12 +42,12 @@ void job_free(Job *job) {
         return;
     job_free(job->checker);
     LIST_EACH (link, job->views)
-        ON_DEVICE(job->station, release_view, (*link)->view);
+        ON_DEVICE(job->device_state, release_view, (*link)->view);
     LIST_EACH (buffer, job->names.buffers)
         buffer_release(*buffer);
     LIST_EACH (unit, job->code.units)
         if ((*unit)->module)
-            ON_DEVICE(job->station, unload, (*unit)->module);
+            ON_DEVICE(job->device_state, unload, (*unit)->module);
     arena_free(&job->arena);
     free(job);
 }
@@ -125,9 +125,9 @@ typedef struct {
     Error err;
 } Opening;
 
-static void *open_station(void *argument) {
+static void *open_device(void *argument) {
     Opening *opening = argument;
-    opening->job->station = engine_station(opening->job->engine, &opening->job->device, &opening->err);
+    opening->job->device_state = engine_open_device(opening->job->engine, &opening->job->device, &opening->err);
     return NULL;
 }
 
@@ -135,22 +135,22 @@ static void *open_station(void *argument) {
 static bool compile_and_open(Job *job, bool opens, Error *err) {
     Opening opening = {.job = job};
     pthread_t thread;
-    bool overlaps = opens && !job->engine->stations.count && !pthread_create(&thread, NULL, open_station, &opening);
+    bool overlaps = opens && !job->engine->devices.count && !pthread_create(&thread, NULL, open_device, &opening);
     bool ok = code_compile(&job->names, &job->code, &job->log, err);
     if (overlaps)
         pthread_join(thread, NULL);
     else if (opens && ok)
-        open_station(&opening);
-    if (ok && opens && !job->station)
+        open_device(&opening);
+    if (ok && opens && !job->device_state)
         *err = opening.err;
-    return ok && (!opens || job->station);
+    return ok && (!opens || job->device_state);
 }
 
 static bool load_unit(Job *job, Unit *unit, Error *err) {
     const char *earlier_log = unit->program.log;
     double limit_seconds = unit->request.timeout_seconds;
     engine_announce(job->engine, job, STAGE_BUILD, limit_seconds ? limit_seconds : DEFAULT_BUILD_SECONDS);
-    unit->module = program_load(&job->arena, job->station->device, &unit->request, &unit->program, err);
+    unit->module = program_load(&job->arena, job->device_state->device, &unit->request, &unit->program, err);
     engine_announce(job->engine, job, STAGE_OTHER, 0);
     if (starts_with(unit->program.log, earlier_log)) /* as loading only adds to it */
         text_add(&job->log, unit->program.log + strlen(earlier_log));
@@ -174,8 +174,8 @@ static bool pick_kernel(Job *job, Launch *launch, Error *err) {
     launch->info = &program->kernels.items[launch->kernel_index];
     launch->name = launch->info->name;
     launch->parameters = launch->info->parameters;
-    return job->options.compile_only ||
-           (launch->kernel = ON_DEVICE(job->station, find_kernel, launch->unit->module, launch->info->symbol, err));
+    return job->options.compile_only || (launch->kernel = ON_DEVICE(job->device_state, find_kernel,
+                                                                    launch->unit->module, launch->info->symbol, err));
 }
 
 static bool load_code(Job *job, Error *err) {
@@ -183,10 +183,10 @@ static bool load_code(Job *job, Error *err) {
     if (first->host) {
         first->name = first->host->name;
         first->parameters = first->host->parameters;
-        return !job->station || host_load(first->host, job->station->device, err);
+        return !job->device_state || host_load(first->host, job->device_state->device, err);
     }
     LIST_EACH (unit, job->code.units)
-        if (job->station && !load_unit(job, *unit, err))
+        if (job->device_state && !load_unit(job, *unit, err))
             return false;
     LIST_EACH (launch, job->code.launches)
         if (!pick_kernel(job, launch, err))
@@ -215,7 +215,7 @@ bool job_build(Job *job, CodeKind kind, Error *err) {
     double start_seconds = clock_seconds();
     if (!compile_and_open(job, !job->options.compile_only || !is_cuda, err) || !load_code(job, err))
         return false;
-    job->memory = kind == CODE_ON_HOST ? &job->engine->host : job->station;
+    job->memory = kind == CODE_ON_HOST ? &job->engine->host : job->device_state;
     Strings kernels = {0};
     LIST_EACH (launch, job->code.launches)
         if (launch->name && !strings_contain(kernels, launch->name))
@@ -236,11 +236,11 @@ static bool create_views(Job *job, const Launch *reader, Packed *packed, Error *
         if (!job_fit_texture(job, reader, link, err))
             return false;
         if (link->buffer) {
-            const Store *data = &link->buffer->allocation->data;
+            const MemorySpan *data = &link->buffer->allocation->data;
             link->view_shape->memory = &data->memory;
             link->view_shape->offset_bytes = data->offset_bytes + link->offset_bytes;
         }
-        if (!(link->view = ON_DEVICE(job->station, create_view, link->view_shape, err)))
+        if (!(link->view = ON_DEVICE(job->device_state, create_view, link->view_shape, err)))
             return link->buffer && error_context(err, "%s", link->buffer->name);
         LIST_PUSH(&job->arena, job->views, link);
     }
@@ -251,14 +251,14 @@ static bool check_memory(Job *job, Error *err) {
     uint64_t total_bytes = 0;
     LIST_EACH (buffer, job->buffers)
         total_bytes += buffer_bytes(*buffer);
-    return station_is_host(job->memory) || total_bytes <= job->device.memory_bytes ||
+    return is_host_memory(job->memory) || total_bytes <= job->device.memory_bytes ||
            fail(err, STATUS_BAD_INPUT, "too little device memory: the buffers need %s, and %s has %s",
                 format_bytes(&job->arena, total_bytes), job->device.name,
                 format_bytes(&job->arena, job->device.memory_bytes));
 }
 
 static bool allocate(Job *job, Error *err) {
-    job->station->use_helpers = job->device.is_gpu && !job->options.no_helper_kernels;
+    job->device_state->use_helpers = job->device.is_gpu && !job->options.no_helper_kernels;
     LIST_EACH (buffer, job->buffers)
         if (!buffer_allocate(*buffer, job->memory, !job->options.for_sanitizer, err)) {
             engine_drop_idle_answers(job->engine);

@@ -37,7 +37,7 @@ static bool describe_usages(Job *job, Error *err) {
         const Launch *launch = &job->code.launches.items[i];
         json_t *row = json_array_get(json_object_get(job->result, "launches"), i);
         KernelUsage usage;
-        if (!ON_DEVICE(job->station, usage, launch->kernel, &launch->shape, &usage, err))
+        if (!ON_DEVICE(job->device_state, usage, launch->kernel, &launch->shape, &usage, err))
             return false;
         set_if_known(row, "registers", usage.registers);
         set_if_known(row, "local_bytes", usage.local_bytes);

@@ -11,7 +11,7 @@ Engine *engine_open(DeviceChoice choice, const Channel *channel) {
     Engine *engine = must_allocate(sizeof *engine);
     engine->choice = choice;
     engine->channel = channel;
-    engine->host = (Station){.device = &host_device, .host = &engine->host};
+    engine->host = (DeviceState){.device = &host_device, .host = &engine->host};
     return engine;
 }
 
@@ -20,15 +20,15 @@ void engine_close(Engine *engine) {
         job_free(*job);
     engine_drop_idle_answers(engine);
     pool_drop_idle(&engine->host);
-    LIST_EACH (each, engine->stations) {
-        Station *station = *each;
-        pool_drop_idle(station);
-        if (station->flush.size_bytes)
-            ON_DEVICE(station, release, &station->flush);
-        if (station->chunks)
-            ON_DEVICE(station, release_pinned, station->chunks);
-        arena_free(&station->arena);
-        station->device->backend->close(station->device);
+    LIST_EACH (each, engine->devices) {
+        DeviceState *device_state = *each;
+        pool_drop_idle(device_state);
+        if (device_state->flush.size_bytes)
+            ON_DEVICE(device_state, release, &device_state->flush);
+        if (device_state->chunks)
+            ON_DEVICE(device_state, release_pinned, device_state->chunks);
+        arena_free(&device_state->arena);
+        device_state->device->backend->close(device_state->device);
     }
     arena_free(&engine->arena);
     free(engine);
@@ -49,19 +49,19 @@ bool engine_choose(Engine *engine, DeviceChoice choice, bool for_cuda_code, Devi
     return true;
 }
 
-Station *engine_station(Engine *engine, const DeviceInfo *info, Error *err) {
-    LIST_EACH (station, engine->stations) {
-        const DeviceInfo *open = &(*station)->device->info;
+DeviceState *engine_open_device(Engine *engine, const DeviceInfo *info, Error *err) {
+    LIST_EACH (device_state, engine->devices) {
+        const DeviceInfo *open = &(*device_state)->device->info;
         if (open->route == info->route && open->platform == info->platform && open->index == info->index)
-            return *station;
+            return *device_state;
     }
     Device *device = device_open(info, err);
     if (!device)
         return NULL;
-    Station *station = NEW(&engine->arena, Station);
-    *station = (Station){.device = device, .host = &engine->host};
-    LIST_PUSH(&engine->arena, engine->stations, station);
-    return station;
+    DeviceState *device_state = NEW(&engine->arena, DeviceState);
+    *device_state = (DeviceState){.device = device, .host = &engine->host};
+    LIST_PUSH(&engine->arena, engine->devices, device_state);
+    return device_state;
 }
 
 void engine_announce(Engine *engine, const Job *job, Stage stage, double seconds) {
@@ -114,8 +114,8 @@ static json_t *report(Job *job, bool is_new) {
 /* What an earlier case left and this one has no use for is not likely to be wanted again. */
 static void tidy(Engine *engine) {
     pool_drop_idle(&engine->host);
-    LIST_EACH (station, engine->stations)
-        pool_drop_idle(*station);
+    LIST_EACH (device_state, engine->devices)
+        pool_drop_idle(*device_state);
 }
 
 static bool take_step(Engine *engine, const json_t *request, Job **jobs, size_t count, Job **culprit, Error *err) {

@@ -39,7 +39,7 @@ static bool wants_cold_cache(Job *job, bool *is_cold, Error *err) {
 }
 
 static bool clear_cache(Job *job, Error *err) {
-    Station *station = job->station;
+    DeviceState *device_state = job->device_state;
     bool is_cold;
     if (!wants_cold_cache(job, &is_cold, err))
         return false;
@@ -49,9 +49,9 @@ static bool clear_cache(Job *job, Error *err) {
     uint64_t cache_bytes = job->device.route == ROUTE_CUDA || !job->device.is_gpu ? job->device.l2_bytes
                                                                                   : MAX(job->device.l2_bytes, 64 << 20);
     size_t size_bytes = ROUND_UP(2 * (cache_bytes ? cache_bytes : DEFAULT_CACHE_BYTES), 4096);
-    if (!station->flush.size_bytes && !ON_DEVICE(station, allocate, size_bytes, &station->flush, err))
+    if (!device_state->flush.size_bytes && !ON_DEVICE(device_state, allocate, size_bytes, &device_state->flush, err))
         return error_context(err, "clearing the cache (--cache warm does without)");
-    return store_fill((Store){station, station->flush, 0, size_bytes}, 0, err);
+    return span_fill((MemorySpan){device_state, device_state->flush, 0, size_bytes}, 0, err);
 }
 
 static void record(Job *job, const Timeline *timeline) {
@@ -152,8 +152,8 @@ static bool is_settled(const Job *job, const TimingPlan *plan) {
 }
 
 static bool is_throttled(Job *job) {
-    const Backend *backend = job->station->device->backend;
-    unsigned clock_mhz = backend->current_clock_mhz ? backend->current_clock_mhz(job->station->device) : 0;
+    const Backend *backend = job->device_state->device->backend;
+    unsigned clock_mhz = backend->current_clock_mhz ? backend->current_clock_mhz(job->device_state->device) : 0;
     return clock_mhz && clock_mhz < 0.75 * job->device.clock_mhz;
 }
 
@@ -251,7 +251,7 @@ bool job_launch_bare(Job *job, unsigned count, bool timed, Error *err) {
     if (job->options.like_peer && (case_get(&job->subject, "reference") || case_get(&job->subject, "expect") ||
                                    case_get(&job->subject, "checker"))) {
         LIST_EACH (buffer, job->buffers)
-            ok = ok && (!(*buffer)->is_writable || store_snapshot(&(*buffer)->first, (*buffer)->allocation->data, err));
+            ok = ok && (!(*buffer)->is_writable || span_snapshot(&(*buffer)->first, (*buffer)->allocation->data, err));
         ok = ok && job_run_checker(job, err) && job_gather_answers(job, err);
         LIST_EACH (answer, job->answers)
             ok = ok && job_compare(job, answer, false, err);

@@ -9,7 +9,7 @@
 
 #include "result/statistics.h"
 #include "runner/peaks.h"
-#include "worker/memory/kernels/element_work.h"
+#include "memory/kernels/element_work.h"
 
 static Samples noisy(Arena *arena, Word *state, double median, size_t count) {
     Samples samples = {0};

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "worker/memory/device_state.h"
+#include "memory/device_state.h"
 
 static bool host_allocate(Device *device, size_t size_bytes, Memory *memory, Error *err) {
     (void)device;

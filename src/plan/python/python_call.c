@@ -10,9 +10,9 @@
 #include "base/scratch.h"
 #include "case/value.h"
 #include "compile/request.h"
+#include "memory/elements.h"
+#include "memory/save.h"
 #include "plan/pack.h"
-#include "worker/memory/elements.h"
-#include "worker/save.h"
 
 enum { TIMEOUT_SECONDS = 600 };
 #define MOST_ANSWER_BYTES ((size_t)16 << 30)
@@ -50,10 +50,10 @@ static bool write_input(Arena *arena, const Buffer *buffer, const char *path, Er
     }
     copy.source =
         (Source){.kind = buffer->source.kind == SOURCE_NONE ? SOURCE_NONE : SOURCE_BEFORE, .other = (Buffer *)buffer};
-    Store store = {0};
-    bool ok = store_allocate(buffer->allocation->data.station->host, buffer_bytes(&copy), &store, err) &&
-              buffer_load(&copy, store, err) && save_buffer(arena, &copy, store, path, err);
-    store_release(&store);
+    MemorySpan span = {0};
+    bool ok = span_allocate(buffer->allocation->data.device_state->host, buffer_bytes(&copy), &span, err) &&
+              buffer_load(&copy, span, err) && save_buffer(arena, &copy, span, path, err);
+    span_release(&span);
     return ok;
 }
 
@@ -228,7 +228,7 @@ static bool is_further_buffer(Names *names, Entry *entry, const Offer *offer, co
 static bool offer_further_buffers(Names *names, const char *path, Offer *offer, Error *err) {
     static const Type anything = {.kind = TYPE_VOID, .name = "const void", .is_const = true};
     static const Type pointer = {.kind = TYPE_POINTER, .name = "const void *", .size_bytes = 8, .element = &anything};
-    Station *host = offer->buffers.items[0]->allocation->data.station->host;
+    DeviceState *host = offer->buffers.items[0]->allocation->data.device_state->host;
     Bytes source;
     if (!file_read(names->arena, path, LARGEST_SOURCE_BYTES, &source, err))
         return false;

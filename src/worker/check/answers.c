@@ -30,7 +30,7 @@ void engine_drop_idle_answers(Engine *engine) {
         }
         *link = kept->next;
         LIST_EACH (answer, kept->answers)
-            store_release(&answer->store);
+            span_release(&answer->span);
         arena_free(&kept->arena);
         free(kept);
     }
@@ -69,7 +69,7 @@ static Hash question_of(Job *job, Origin origin) {
         "source", "defines", "derived-defines", "options", "include-dirs", "includes", "std",
         "block",  "grid",    "overall",         "shared",  "args",         "let"};
     Hash question = {0};
-    hash_add(&question, &job->station, sizeof job->station);
+    hash_add(&question, &job->device_state, sizeof job->device_state);
     hash_add_string(&question, case_locate(&job->subject, "reference").file);
     hash_add_string(&question, origin.path);
     for (size_t i = 0; i < COUNT(asked_keys); i++)
@@ -107,13 +107,13 @@ static Layout detached(Arena *arena, Layout layout) {
     return layout;
 }
 
-static Store *keep(Job *job, KeptAnswers *kept, const char *name, const Buffer *buffer, Error *err) {
+static MemorySpan *keep(Job *job, KeptAnswers *kept, const char *name, const Buffer *buffer, Error *err) {
     Answer answer = {arena_strdup(&kept->arena, name), "the reference",
                      .layout = detached(&kept->arena, buffer->layout)};
-    if (!store_allocate_anywhere(job->station, buffer_bytes(buffer), &answer.store, err))
+    if (!span_allocate_anywhere(job->device_state, buffer_bytes(buffer), &answer.span, err))
         return NULL;
     LIST_PUSH(&kept->arena, kept->answers, answer);
-    return &kept->answers.items[kept->answers.count - 1].store;
+    return &kept->answers.items[kept->answers.count - 1].span;
 }
 
 static bool ask_python(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
@@ -128,10 +128,10 @@ static bool ask_python(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
     LIST_EACH (array, arrays) {
         const Buffer *own = job_buffer(job, array->name, "reference", err);
         Buffer theirs = {.name = array->name, .layout = own ? own->layout : (Layout){0}};
-        Store *store = own && describe_npy_bytes(&job->arena, array->npy, true, &theirs, err)
-                           ? keep(job, kept, own->name, &theirs, err)
-                           : NULL;
-        if (!store || !buffer_load(&theirs, *store, err))
+        MemorySpan *span = own && describe_npy_bytes(&job->arena, array->npy, true, &theirs, err)
+                               ? keep(job, kept, own->name, &theirs, err)
+                               : NULL;
+        if (!span || !buffer_load(&theirs, *span, err))
             return false;
     }
     return true;
@@ -167,8 +167,8 @@ static bool keep_outputs(Job *job, Job *reference, KeptAnswers *kept, Error *err
         own = own ? own : entry ? entry->buffer : NULL;
         if (!buffer->is_writable || !own || !own->is_used || own->role == ROLE_SCRATCH || !own->is_writable)
             continue;
-        Store *store = keep(job, kept, own->name, buffer, err);
-        if (!store || !store_copy(*store, buffer->allocation->data, err))
+        MemorySpan *span = keep(job, kept, own->name, buffer, err);
+        if (!span || !span_copy(*span, buffer->allocation->data, err))
             return false;
     }
     return kept->answers.count ||
@@ -246,8 +246,8 @@ static bool add_expected(Job *job, const char *name, const char *text, Error *er
         return false;
     expected->is_writable = true; /* so that it needs no checksum */
     arena_defer(&job->arena, release_expected, expected);
-    if (!(buffer_allocate(expected, job->station, false, err) ||
-          buffer_allocate(expected, job->station->host, false, err)) ||
+    if (!(buffer_allocate(expected, job->device_state, false, err) ||
+          buffer_allocate(expected, job->device_state->host, false, err)) ||
         !buffer_restore(expected, (Patterns){0}, false, err))
         return false;
     const char *origin = case_get(&job->subject, "capture") ? "the captured result"

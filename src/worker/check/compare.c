@@ -6,7 +6,7 @@
 
 static void warn_if_weak(Job *job, const Buffer *buffer, const Scan *scan, const Tally *tally) {
     bool as_zero = 4 * tally->pass_as_zero > 3 * tally->considered;
-    bool as_initial = scan->initial.station && 4 * tally->pass_as_initial > 3 * tally->considered;
+    bool as_initial = scan->initial.device_state && 4 * tally->pass_as_initial > 3 * tally->considered;
     bool is_only_read = buffer->role == ROLE_DATA && !buffer->was_changed;
     LIST_EACH (other, job->buffers)
         if (is_only_read && (*other)->is_writable &&
@@ -40,17 +40,17 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
         return false;
     const Layout *own = buffer->layout.is_untyped ? &answer->layout : &buffer->layout;
     const Layout *theirs = answer->layout.is_untyped ? own : &answer->layout;
-    if (!same_values(own, buffer_bytes(buffer), theirs, answer->store.size_bytes) ||
+    if (!same_values(own, buffer_bytes(buffer), theirs, answer->span.size_bytes) ||
         buffer_bytes(buffer) % own->element_bytes)
         return fail(err, STATUS_BAD_INPUT, "'%s' has %" PRIu64 " elements of type %s, but %s has %zu of type %s",
                     buffer->name, buffer->count, layout_name(&buffer->layout), answer->origin,
-                    answer->store.size_bytes / theirs->element_bytes, layout_name(theirs));
-    if (!job_set_tolerance(job, buffer, answer->store, theirs, err))
+                    answer->span.size_bytes / theirs->element_bytes, layout_name(theirs));
+    if (!job_set_tolerance(job, buffer, answer->span, theirs, err))
         return false;
-    Scan scan = {.actual = latest || !buffer->first.station ? buffer->allocation->data : buffer->first,
-                 .expected = answer->store,
-                 .initial = latest ? (Store){0} : buffer->allocation->initial,
-                 .mask = own->element_bytes == buffer->layout.element_bytes ? buffer->mask : (Store){0},
+    Scan scan = {.actual = latest || !buffer->first.device_state ? buffer->allocation->data : buffer->first,
+                 .expected = answer->span,
+                 .initial = latest ? (MemorySpan){0} : buffer->allocation->initial,
+                 .mask = own->element_bytes == buffer->layout.element_bytes ? buffer->mask : (MemorySpan){0},
                  .layout = own,
                  .expected_layout = theirs,
                  .rtol = buffer->rtol,

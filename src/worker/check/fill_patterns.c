@@ -21,13 +21,13 @@ static bool launch_and_keep(Job *job, Error *err) {
     if (!launch_with(job, all_nan, NULL, all_nan, err))
         return false;
     LIST_EACH (each, job->buffers)
-        if (is_compared(*each) && !store_snapshot(&(*each)->first, (*each)->allocation->data, err))
+        if (is_compared(*each) && !span_snapshot(&(*each)->first, (*each)->allocation->data, err))
             return false;
     return true;
 }
 
 /* What the buffer holds now, against what an earlier launch left. */
-static Scan against(const Buffer *buffer, Store earlier, PatternSet poison_now, PatternSet poison_then) {
+static Scan against(const Buffer *buffer, MemorySpan earlier, PatternSet poison_now, PatternSet poison_then) {
     return (Scan){.actual = buffer->allocation->data,
                   .expected = earlier,
                   .mask = buffer->mask,
@@ -86,7 +86,7 @@ static bool check_drift(Job *job, Buffer *buffer, bool *drifts, Error *err) {
 /* A buffer that differed between the two kinds of filler. */
 typedef struct {
     Buffer *buffer;
-    Store finite; /* what the launch on finite fillers left */
+    MemorySpan finite; /* what the launch on finite fillers left */
     uint64_t nan_count;
     bool drifts;
 } Suspect;
@@ -201,11 +201,11 @@ static bool compare_fillers(Job *job, Suspects *suspects, bool *has_loose_gaps, 
             job_finding(job, SEVERITY_WARNING, "nan", buffer->name, "'%s' has %lu new NaN value%s", buffer->name,
                         tally.new_nans, tally.new_nans == 1 ? "" : "s");
         *has_loose_gaps |=
-            buffer->role == ROLE_LOOSE_OUT && (tally.unwritten || tally.differing || buffer->mask.station);
+            buffer->role == ROLE_LOOSE_OUT && (tally.unwritten || tally.differing || buffer->mask.device_state);
         if (tally.differing <= buffer->allowed_mismatches)
             continue;
         LIST_PUSH(&job->arena, *suspects, (Suspect){.buffer = buffer, .nan_count = tally.nans});
-        if (!store_snapshot(&suspects->items[suspects->count - 1].finite, scan.actual, err))
+        if (!span_snapshot(&suspects->items[suspects->count - 1].finite, scan.actual, err))
             return false;
     }
     return !suspects->count || trace_differences(job, *suspects, err);
@@ -234,7 +234,7 @@ static bool check_alone(Job *job, Error *err) {
     bool ok = job_set_masks(job, err) && launch_and_keep(job, err) && job_run_checker(job, err) &&
               compare_fillers(job, &suspects, &has_loose_gaps, err);
     LIST_EACH (suspect, suspects)
-        store_release(&suspect->finite);
+        span_release(&suspect->finite);
     /* From here on an output that only has a size starts as zeros, as its user would expect. */
     LIST_EACH (buffer, job->buffers) {
         (*buffer)->is_poisoned &= (*buffer)->role == ROLE_OUT;
@@ -261,7 +261,7 @@ static bool compare_with_baseline(Job *job, Job *baseline, Error *err) {
     LIST_EACH (each, baseline->buffers) {
         const Buffer *theirs = *each;
         const Entry *entry = names_find(&job->names, theirs->name);
-        if (!theirs->first.station || !entry || !entry->buffer || !entry->buffer->is_used ||
+        if (!theirs->first.device_state || !entry || !entry->buffer || !entry->buffer->is_used ||
             entry->buffer->role == ROLE_SCRATCH ||
             (theirs->source.kind == SOURCE_MODULE && buffer_bytes(theirs) != buffer_bytes(entry->buffer)))
             continue;
@@ -291,7 +291,7 @@ bool job_check_latest(Job *job, Error *err) {
     bool any_drifts = !job->is_checked;
     LIST_EACH (buffer, job->buffers) {
         bool drifts = false;
-        if ((*buffer)->first.station && !check_drift(job, *buffer, &drifts, err))
+        if ((*buffer)->first.device_state && !check_drift(job, *buffer, &drifts, err))
             return false;
         any_drifts |= drifts;
     }

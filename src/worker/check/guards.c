@@ -6,8 +6,8 @@
 
 static bool inspect_guard(Job *job, Buffer *buffer, int side, unsigned char *bytes, Error *err) {
     Allocation *allocation = buffer->allocation;
-    Store guard = buffer_guard(buffer, side);
-    if (!store_read(guard, 0, bytes, guard.size_bytes, err))
+    MemorySpan guard = buffer_guard(buffer, side);
+    if (!span_read(guard, 0, bytes, guard.size_bytes, err))
         return false;
     int pattern = allocation->guard_patterns[side];
     int64_t element_bytes = (int64_t)buffer->layout.element_bytes, first = 0, last = 0, count = 0;
@@ -41,10 +41,10 @@ static bool report_changed_input(Job *job, Buffer *buffer, Error *err) {
     Scan scan = {.actual = allocation->data, .layout = &buffer->layout, .expected_layout = &buffer->layout};
     Mismatches found;
     allocation->holds_initial = false;
-    bool ok = store_allocate(job->memory->host, buffer_bytes(buffer), &scan.expected, err) &&
+    bool ok = span_allocate(job->memory->host, buffer_bytes(buffer), &scan.expected, err) &&
               buffer_load(buffer, scan.expected, err) &&
               mismatches_find(&job->arena, buffer, &scan, VALUE_WRONG, &found, err);
-    store_release(&scan.expected);
+    span_release(&scan.expected);
     if (ok)
         mismatches_attach(job_finding(job, SEVERITY_ERROR, "input-changed", buffer->name,
                                       "the kernel changed the const input '%s'%s", buffer->name,

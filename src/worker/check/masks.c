@@ -39,7 +39,7 @@ static bool mask_query(void *context, BufferQuery query, const char *name, uint6
 
 static bool make_mask(Job *job, Buffer *buffer, const char *condition, Error *err) {
     const Expr *expr = expr_parse(&job->arena, condition, err);
-    if (!expr || !store_allocate(job->memory->host, buffer->count, &buffer->mask, err))
+    if (!expr || !span_allocate(job->memory->host, buffer->count, &buffer->mask, err))
         return false;
     MaskScope scope = {.names = &job->names, .rank = buffer->shape.rank, .arena = &job->arena};
     char *mask = buffer->mask.memory.handle;
@@ -68,7 +68,7 @@ bool job_set_masks(Job *job, Error *err) {
             Buffer *buffer = i && equal(name, "all") ? NULL : job_buffer(job, name, place, err);
             if (!buffer && !(i && equal(name, "all")))
                 return false;
-            if (i == 0 && !buffer->mask.station && !make_mask(job, buffer, json_string_value(value), err))
+            if (i == 0 && !buffer->mask.device_state && !make_mask(job, buffer, json_string_value(value), err))
                 return case_blame(&job->subject, place, err);
         }
     }

@@ -67,8 +67,8 @@ static bool survey_chunk(void *context, uint64_t first, size_t count, char *chun
     char *expected = chunk + ROUND_UP(count, 8) * actual_bytes;
     const char *mask = scan->mask.memory.handle;
     (void)thread;
-    if (!store_read(scan->actual, first * actual_bytes, chunk, count * actual_bytes, err) ||
-        !store_read(scan->expected, first * expected_bytes, expected, count * expected_bytes, err))
+    if (!span_read(scan->actual, first * actual_bytes, chunk, count * actual_bytes, err) ||
+        !span_read(scan->expected, first * expected_bytes, expected, count * expected_bytes, err))
         return false;
     Arena arena = {0};
     ScanWork *works = NEW_ARRAY(&arena, ScanWork, lane_count);
@@ -190,7 +190,7 @@ bool mismatches_find(Arena *arena, const Buffer *buffer, const Scan *scan, int v
     survey->columns = has_rows ? buffer->shape.extent[buffer->shape.rank - 1] : MAX(total, 1);
     survey->rows = MAX(total / survey->columns, 1);
     *found = (Mismatches){.extent = "no element", .first = {0, "?", "?", "?", -1}, .worst = {0, "?", "?", "?", -1}};
-    if (!stream_chunks(scan->actual.station, total, scan->layout->element_bytes + scan_expected_bytes(scan), true,
+    if (!stream_chunks(scan->actual.device_state, total, scan->layout->element_bytes + scan_expected_bytes(scan), true,
                        survey_chunk, survey, err))
         return false;
     if (!survey->element_count)

@@ -3,8 +3,8 @@
 #define LATHE_WORKER_CHECK_MISMATCH_H
 
 #include "base/json.h"
-#include "worker/memory/buffer.h"
-#include "worker/memory/elements.h"
+#include "memory/buffer.h"
+#include "memory/elements.h"
 
 typedef struct {
     uint64_t index;

@@ -1,9 +1,9 @@
 /* How close a buffer's values must be to an answer. By default that follows their type and their size. */
 #include <string.h>
 
+#include "memory/elements.h"
 #include "worker/check/mismatch.h"
 #include "worker/job.h"
-#include "worker/memory/elements.h"
 
 /* A few roundings of the narrow types, which kernels only store in; the sums of long dot products for the wide ones. */
 static const double default_rtol[SCALAR_COUNT] = {[SCALAR_E4M3] = 0.13, [SCALAR_E5M2] = 0.26, [SCALAR_F16] = 4e-3,
@@ -21,12 +21,13 @@ static Samples without_mask_value(Arena *arena, Samples magnitudes) {
     return rest.count && largest > 1000 * samples_quantile(rest, 1) ? rest : magnitudes;
 }
 
-/* The median magnitude, in runs spread over the store. Zeros and stand-ins for infinity say nothing of the scale, nor
+/* The median magnitude, in runs spread over the span. Zeros and stand-ins for infinity say nothing of the scale, nor
  * do elements that are not checked. `mask` is NULL, or has a byte for each `width` values. */
-static bool typical_magnitude(Store store, Lane lane, const char *mask, size_t width, double *magnitude, Error *err) {
+static bool typical_magnitude(MemorySpan span, Lane lane, const char *mask, size_t width, double *magnitude,
+                              Error *err) {
     Arena arena = {0};
     Samples samples = {0};
-    uint64_t count = store.size_bytes / lane.stride, run_count = MIN(CEIL_DIV(count, RUN_VALUES), SAMPLE_RUNS);
+    uint64_t count = span.size_bytes / lane.stride, run_count = MIN(CEIL_DIV(count, RUN_VALUES), SAMPLE_RUNS);
     char *bytes = arena_alloc(&arena, RUN_VALUES * lane.stride);
     bool ok = true;
     for (uint64_t run = 0; ok && run < run_count; run++) {
@@ -34,7 +35,7 @@ static bool typical_magnitude(Store store, Lane lane, const char *mask, size_t w
         while (mask && first < count && !mask[first / width])
             first++;
         uint64_t length = MIN(RUN_VALUES, count - first);
-        ok = store_read(store, first * lane.stride, bytes, length * lane.stride, err);
+        ok = span_read(span, first * lane.stride, bytes, length * lane.stride, err);
         for (uint64_t i = 0; i < length; i++) {
             double value = fabs(lane_value(lane, lane_load(bytes, lane, i)));
             if (value > 0 && value < 1e30 && (!mask || mask[(first + i) / width]))
@@ -69,7 +70,7 @@ static bool set_allowed_mismatches(Job *job, Buffer *buffer, Error *err) {
     return true;
 }
 
-bool job_set_tolerance(Job *job, Buffer *buffer, Store typical, const Layout *layout, Error *err) {
+bool job_set_tolerance(Job *job, Buffer *buffer, MemorySpan typical, const Layout *layout, Error *err) {
     size_t lane_count = layout_lane_count(layout);
     const Layout *own = buffer->layout.is_untyped ? layout : &buffer->layout;
     buffer->rtol = NEW_ARRAY(&job->arena, double, lane_count + 1);
@@ -187,7 +188,7 @@ bool job_learn_usual_magnitude(Job *job, Buffer *buffer, Error *err) {
 bool job_may_have_cancelled(Job *job, const Buffer *buffer, const Tally *tally) {
     double size = sqrt(tally->expected_squares);
     return tally->considered < FEW_VALUES && layout_is_real(&buffer->layout) && !buffer->usual_magnitude &&
-           buffer->first.station && !job->options.like_peer &&
+           buffer->first.device_state && !job->options.like_peer &&
            !case_get(&job->subject, tolerance_place(job, "atol", buffer)) &&
            tally->max_error > 0.1 * buffer->rtol[0] * size && tally->max_error < 0.5 * size;
 }

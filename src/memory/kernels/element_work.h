@@ -2,8 +2,8 @@
  * OpenCL C at once. The host runs it over chunks and a GPU over whole buffers, with the same results: every
  * multiply-add is an explicit fma, so no compiler has one left to contract. All fields have 8 bytes, so that the
  * three languages lay the structs out alike. */
-#ifndef LATHE_WORKER_MEMORY_KERNELS_ELEMENT_WORK_H
-#define LATHE_WORKER_MEMORY_KERNELS_ELEMENT_WORK_H
+#ifndef LATHE_MEMORY_KERNELS_ELEMENT_WORK_H
+#define LATHE_MEMORY_KERNELS_ELEMENT_WORK_H
 
 #include "base/float_bits.h"
 #include "base/scramble.h"

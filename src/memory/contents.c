@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "worker/memory/buffer.h"
-#include "worker/memory/elements.h"
+#include "memory/buffer.h"
+#include "memory/elements.h"
 
 typedef struct {
     const Source *source;
-    Store to;
+    MemorySpan to;
     int descriptor;
     Decompressor *decompressor; /* for a compressed file that can only be read from its start */
 } FileReader;
@@ -29,7 +29,7 @@ static bool read_exactly(const FileReader *reader, char *bytes, size_t size_byte
 static bool read_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
     const FileReader *reader = context;
     (void)thread;
-    return read_exactly(reader, chunk, count, first, err) && store_write(reader->to, first, chunk, count, err);
+    return read_exactly(reader, chunk, count, first, err) && span_write(reader->to, first, chunk, count, err);
 }
 
 static bool decompress_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
@@ -41,55 +41,56 @@ static bool decompress_chunk(void *context, uint64_t first, size_t count, char *
         reader->decompressor ? reader->decompressor : decompressor_open(&arena, reader->source->compressed, first, err);
     bool ok = decompressor && decompressor_read(decompressor, chunk, count, err);
     arena_free(&arena);
-    return ok && store_write(reader->to, first, chunk, count, err);
+    return ok && span_write(reader->to, first, chunk, count, err);
 }
 
-static bool load_compressed(const Source *source, Store to, Error *err) {
+static bool load_compressed(const Source *source, MemorySpan to, Error *err) {
     Arena arena = {0};
     FileReader reader = {.source = source, .to = to};
     bool in_order = !source->compressed->frame_starts;
     bool ok = (!in_order || (reader.decompressor = decompressor_open(&arena, source->compressed, 0, err))) &&
-              stream_chunks(to.station, to.size_bytes, 1, in_order, decompress_chunk, &reader, err);
+              stream_chunks(to.device_state, to.size_bytes, 1, in_order, decompress_chunk, &reader, err);
     arena_free(&arena);
     return ok;
 }
 
-static bool load_raw(const Source *source, Store to, Error *err) {
+static bool load_raw(const Source *source, MemorySpan to, Error *err) {
     FileReader reader = {.source = source, .to = to, .descriptor = open(source->path, O_RDONLY | O_CLOEXEC)};
     if (reader.descriptor < 0)
         return fail_errno(err, "cannot read %s", source->path);
-    bool ok = stream_chunks(to.station, to.size_bytes, 1, false, read_chunk, &reader, err);
+    bool ok = stream_chunks(to.device_state, to.size_bytes, 1, false, read_chunk, &reader, err);
     close(reader.descriptor);
     return ok;
 }
 
-static bool load_file(const Source *source, Store to, Error *err) {
+static bool load_file(const Source *source, MemorySpan to, Error *err) {
     size_t size_bytes = MIN(source->file_bytes, to.size_bytes);
-    return (source->compressed ? load_compressed : load_raw)(source, store_part(to, 0, size_bytes), err) &&
-           store_fill(store_part(to, size_bytes, to.size_bytes - size_bytes), 0, err);
+    return (source->compressed ? load_compressed : load_raw)(source, span_part(to, 0, size_bytes), err) &&
+           span_fill(span_part(to, size_bytes, to.size_bytes - size_bytes), 0, err);
 }
 
-static bool load_other(const Buffer *buffer, Store to, Error *err) {
+static bool load_other(const Buffer *buffer, MemorySpan to, Error *err) {
     const Buffer *other = buffer->source.other;
     const Allocation *allocation = other->allocation;
     bool converts = layout_is_real(&buffer->layout) && layout_is_real(&other->layout) &&
                     buffer->layout.leaves.items[0].scalar != other->layout.leaves.items[0].scalar;
-    Store from =
+    MemorySpan from =
         buffer->source.kind == SOURCE_AFTER || allocation->holds_initial ? allocation->data : allocation->initial;
-    Store loaded = {0};
-    if (!from.station && !converts)
+    MemorySpan loaded = {0};
+    if (!from.device_state && !converts)
         return buffer_load(other, to, err);
-    bool ok = from.station || (store_allocate_anywhere(allocation->data.station, buffer_bytes(other), &loaded, err) &&
-                               buffer_load(other, loaded, err));
-    from = from.station ? from : loaded;
+    bool ok = from.device_state ||
+              (span_allocate_anywhere(allocation->data.device_state, buffer_bytes(other), &loaded, err) &&
+               buffer_load(other, loaded, err));
+    from = from.device_state ? from : loaded;
     ok = ok && (converts ? elements_convert(to, buffer->layout.leaves.items[0].scalar, from,
                                             other->layout.leaves.items[0].scalar, err)
-                         : store_copy(to, from, err));
-    store_release(&loaded);
+                         : span_copy(to, from, err));
+    span_release(&loaded);
     return ok;
 }
 
-bool buffer_load(const Buffer *buffer, Store to, Error *err) {
+bool buffer_load(const Buffer *buffer, MemorySpan to, Error *err) {
     Source source = buffer->source;
     switch (source.kind) {
     case SOURCE_MADE:
@@ -98,16 +99,16 @@ bool buffer_load(const Buffer *buffer, Store to, Error *err) {
         return load_file(&source, to, err);
     case SOURCE_PACKED:
         packed_link(&source.packed);
-        return store_write(to, 0, source.packed.bytes, to.size_bytes, err);
+        return span_write(to, 0, source.packed.bytes, to.size_bytes, err);
     case SOURCE_MODULE:
-        return store_copy(to, buffer->allocation->initial, err);
+        return span_copy(to, buffer->allocation->initial, err);
     case SOURCE_BEFORE:
     case SOURCE_AFTER:
         return load_other(buffer, to, err);
     case SOURCE_NONE:
         break;
     }
-    return store_fill(to, 0, err);
+    return span_fill(to, 0, err);
 }
 
 bool buffer_peek(const Buffer *buffer, uint64_t index, char *element, Error *err) {

@@ -1,4 +1,4 @@
-#include "plan/layout.h"
+#include "memory/layout.h"
 
 enum { MOST_LEAVES = 4096 };
 

@@ -1,11 +1,11 @@
 /* A buffer of a case: first a description, which needs no device, and then memory between two guards. */
-#ifndef LATHE_WORKER_MEMORY_BUFFER_H
-#define LATHE_WORKER_MEMORY_BUFFER_H
+#ifndef LATHE_MEMORY_BUFFER_H
+#define LATHE_MEMORY_BUFFER_H
 
 #include "case/compressed.h"
 #include "case/npy.h"
-#include "plan/layout.h"
-#include "worker/memory/pool.h"
+#include "memory/layout.h"
+#include "memory/pool.h"
 
 typedef struct Buffer Buffer;
 
@@ -79,8 +79,8 @@ struct Buffer {
     unsigned number;  /* among the case's buffers; it sets this one's guards apart from the others' */
 
     bool was_changed;
-    Store first;            /* what the first launch left in it */
-    Store mask;             /* which elements count; absent: all */
+    MemorySpan first;       /* what the first launch left in it */
+    MemorySpan mask;        /* which elements count; absent: all */
     double *rtol, *atol;    /* for each lane */
     double usual_magnitude; /* of its values on other inputs, or 0 if that was not needed */
     uint64_t allowed_mismatches;
@@ -92,17 +92,17 @@ static inline size_t buffer_bytes(const Buffer *buffer) {
     return buffer->count * buffer->layout.element_bytes;
 }
 
-bool buffer_allocate(Buffer *buffer, Station *station, bool guarded, Error *err);
+bool buffer_allocate(Buffer *buffer, DeviceState *device_state, bool guarded, Error *err);
 void buffer_release(Buffer *buffer);
-/* Writes what it starts with into any store of its size. */
-bool buffer_load(const Buffer *buffer, Store to, Error *err);
+/* Writes what it starts with into any span of its size. */
+bool buffer_load(const Buffer *buffer, MemorySpan to, Error *err);
 /* One element of that, without a device. */
 bool buffer_peek(const Buffer *buffer, uint64_t index, char *element, Error *err);
 /* Makes the data and the guards ready for a launch. With `again`, it prepares for doing so quickly next time. */
 bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err);
 uint16_t buffer_poison(const Buffer *buffer, PatternSet set);
 /* Side 0 is before the data, and 1 after it. */
-Store buffer_guard(const Buffer *buffer, int side);
+MemorySpan buffer_guard(const Buffer *buffer, int side);
 /* Writes the pointers and views among the bytes, as they now are. */
 void packed_link(Packed *packed);
 /* With a last axis for the members of a vector such as float4, as NumPy has them. */

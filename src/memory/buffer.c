@@ -1,31 +1,31 @@
-#include "worker/memory/buffer.h"
+#include "memory/buffer.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "worker/memory/elements.h"
+#include "memory/elements.h"
 
-bool buffer_allocate(Buffer *buffer, Station *station, bool guarded, Error *err) {
+bool buffer_allocate(Buffer *buffer, DeviceState *device_state, bool guarded, Error *err) {
     buffer->stand_in = buffer;
     buffer->allocation = buffer->symbol
-                             ? pool_borrow(station, buffer->variable)
-                             : pool_take(station, buffer->key, buffer_bytes(buffer), guarded ? GUARD_BYTES : 0,
-                                         station_is_host(station) ? 0 : buffer->address, err);
+                             ? pool_borrow(device_state, buffer->variable)
+                             : pool_take(device_state, buffer->key, buffer_bytes(buffer), guarded ? GUARD_BYTES : 0,
+                                         is_host_memory(device_state) ? 0 : buffer->address, err);
     if (!buffer->allocation)
         return error_context(err, "%s", buffer->name);
     if (!buffer->symbol)
         return true;
     Allocation *allocation = buffer->allocation;
     allocation->data.size_bytes = buffer_bytes(buffer);
-    return buffer->source.kind != SOURCE_MODULE || store_snapshot(&allocation->initial, allocation->data, err);
+    return buffer->source.kind != SOURCE_MODULE || span_snapshot(&allocation->initial, allocation->data, err);
 }
 
 void buffer_release(Buffer *buffer) {
     if (buffer->allocation)
         pool_return(buffer->allocation);
     buffer->allocation = NULL;
-    store_release(&buffer->first);
-    store_release(&buffer->mask);
+    span_release(&buffer->first);
+    span_release(&buffer->mask);
 }
 
 static bool has_byte_values(const Buffer *buffer) {
@@ -48,23 +48,23 @@ static uint16_t guard_pattern(const Buffer *buffer, PatternSet set) {
     return (uint16_t)(byte * 0x101);
 }
 
-Store buffer_guard(const Buffer *buffer, int side) {
+MemorySpan buffer_guard(const Buffer *buffer, int side) {
     const Allocation *allocation = buffer->allocation;
-    return store_part(allocation->whole, side ? allocation->guard_bytes + allocation->data.size_bytes : 0,
-                      allocation->guard_bytes);
+    return span_part(allocation->whole, side ? allocation->guard_bytes + allocation->data.size_bytes : 0,
+                     allocation->guard_bytes);
 }
 
 static bool restore_data(Buffer *buffer, bool again, Error *err) {
     Allocation *allocation = buffer->allocation;
     if (!allocation->holds_initial &&
-        !(allocation->initial.station ? store_copy(allocation->data, allocation->initial, err)
-                                      : buffer_load(buffer, allocation->data, err)))
+        !(allocation->initial.device_state ? span_copy(allocation->data, allocation->initial, err)
+                                           : buffer_load(buffer, allocation->data, err)))
         return false;
     allocation->holds_initial = true;
     if (buffer->is_writable && !again)
         return true;
-    if (buffer->is_writable && !allocation->initial.station &&
-        !store_snapshot(&allocation->initial, allocation->data, err))
+    if (buffer->is_writable && !allocation->initial.device_state &&
+        !span_snapshot(&allocation->initial, allocation->data, err))
         return false;
     if (!allocation->has_checksum)
         allocation->has_checksum = elements_checksum(allocation->data, &allocation->checksum, err);
@@ -76,13 +76,13 @@ bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err) {
     buffer->stand_in = buffer;
     for (int side = 0; side < 2; side++) {
         uint16_t pattern = guard_pattern(buffer, patterns.guards[side]);
-        if (allocation->guard_patterns[side] != pattern && !store_fill(buffer_guard(buffer, side), pattern, err))
+        if (allocation->guard_patterns[side] != pattern && !span_fill(buffer_guard(buffer, side), pattern, err))
             return false;
         allocation->guard_patterns[side] = pattern;
     }
     if (buffer->source.kind != SOURCE_NONE)
         return restore_data(buffer, again, err) || error_context(err, "%s", buffer->name);
-    return store_fill(allocation->data, buffer->is_poisoned ? buffer_poison(buffer, patterns.poison) : 0, err);
+    return span_fill(allocation->data, buffer->is_poisoned ? buffer_poison(buffer, patterns.poison) : 0, err);
 }
 
 void packed_link(Packed *packed) {
@@ -91,7 +91,7 @@ void packed_link(Packed *packed) {
             size_t size_bytes = link->view_shape->kind == VIEW_TENSOR_MAP ? 128 : sizeof(uint64_t);
             memcpy(packed->bytes + link->at_bytes, link->view->arg.bytes, size_bytes);
         } else if (!link->view_shape) {
-            const Store *data = &link->buffer->stand_in->allocation->data;
+            const MemorySpan *data = &link->buffer->stand_in->allocation->data;
             uint64_t address = data->memory.address + data->offset_bytes + link->offset_bytes;
             memcpy(packed->bytes + link->at_bytes, &address, sizeof address);
         }

@@ -1,14 +1,14 @@
-/* Makes, sums and scans whole stores: by kernels where they are large and on a GPU, and otherwise on the host. */
-#ifndef LATHE_WORKER_MEMORY_ELEMENTS_H
-#define LATHE_WORKER_MEMORY_ELEMENTS_H
+/* Makes, sums and scans whole spans: by kernels where they are large and on a GPU, and otherwise on the host. */
+#ifndef LATHE_MEMORY_ELEMENTS_H
+#define LATHE_MEMORY_ELEMENTS_H
 
-#include "plan/layout.h"
-#include "worker/memory/span.h"
+#include "memory/layout.h"
+#include "memory/span.h"
 
 /* Two stores to be held against each other, lane by lane. */
 typedef struct {
-    Store actual, expected;
-    Store initial, mask; /* may be absent; a mask is on the host */
+    MemorySpan actual, expected;
+    MemorySpan initial, mask; /* may be absent; a mask is on the host */
     const Layout *layout;
     const Layout *expected_layout; /* with as many lanes and values */
     Word flags;                    /* SCAN_UNWRITTEN and SCAN_LOST */
@@ -17,12 +17,12 @@ typedef struct {
 } Scan;
 
 /* One work for each lane of the layout, whose `first` and `count` are filled in here. */
-bool elements_make(Store to, const Layout *layout, const MakeWork *works, Error *err);
+bool elements_make(MemorySpan to, const Layout *layout, const MakeWork *works, Error *err);
 /* Elements from `first` on, into host memory. */
 void elements_make_here(char *to, const Layout *layout, const MakeWork *works, uint64_t first, size_t count);
 /* Both layouts are uniform, and of floats. */
-bool elements_convert(Store to, Scalar to_scalar, Store from, Scalar from_scalar, Error *err);
-bool elements_checksum(Store store, uint64_t *checksum, Error *err);
+bool elements_convert(MemorySpan to, Scalar to_scalar, MemorySpan from, Scalar from_scalar, Error *err);
+bool elements_checksum(MemorySpan span, uint64_t *checksum, Error *err);
 bool elements_scan(const Scan *scan, Tally *tally, Error *err);
 /* What judging one lane takes. */
 ScanWork scan_work(const Scan *scan, size_t lane);

@@ -1,9 +1,9 @@
 /* Where the numbers lie in a buffer's elements. */
-#ifndef LATHE_PLAN_LAYOUT_H
-#define LATHE_PLAN_LAYOUT_H
+#ifndef LATHE_MEMORY_LAYOUT_H
+#define LATHE_MEMORY_LAYOUT_H
 
 #include "compile/signature/type.h"
-#include "worker/memory/kernels/element_work.h"
+#include "memory/kernels/element_work.h"
 
 typedef struct {
     const char *member; /* such as ".pos.x"; "" for a plain element */

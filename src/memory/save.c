@@ -1,17 +1,17 @@
-#include "worker/save.h"
+#include "memory/save.h"
 
 #include <unistd.h>
 
 typedef struct {
     NewFile file;
-    Store from;
+    MemorySpan from;
     size_t header_bytes;
 } Writer;
 
 static bool write_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
     Writer *writer = context;
     (void)thread;
-    if (!store_read(writer->from, first, chunk, count, err))
+    if (!span_read(writer->from, first, chunk, count, err))
         return false;
     if (writer->file.is_stream)
         return new_file_write(&writer->file, chunk, count, err);
@@ -55,12 +55,13 @@ static Bytes npy_header(Arena *arena, const Buffer *buffer) {
         buffer_value_shape(buffer));
 }
 
-bool save_buffer(Arena *arena, const Buffer *buffer, Store from, const char *path, Error *err) {
+bool save_buffer(Arena *arena, const Buffer *buffer, MemorySpan from, const char *path, Error *err) {
     Bytes header = has_extension(path, ".npy") ? npy_header(arena, buffer) : (Bytes){"", 0};
     Writer writer = {.from = from, .header_bytes = header.size_bytes};
     if (!new_file_open(&writer.file, path, err))
         return false;
-    bool is_whole = new_file_write(&writer.file, header.data, header.size_bytes, err) &&
-                    stream_chunks(from.station, from.size_bytes, 1, writer.file.is_stream, write_chunk, &writer, err);
+    bool is_whole =
+        new_file_write(&writer.file, header.data, header.size_bytes, err) &&
+        stream_chunks(from.device_state, from.size_bytes, 1, writer.file.is_stream, write_chunk, &writer, err);
     return new_file_finish(&writer.file, is_whole, err);
 }
