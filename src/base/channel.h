@@ -8,7 +8,8 @@
 
 typedef struct {
     int descriptor;
-    pid_t child; /* 0 on the child's side, and once closed */
+    pid_t child;  /* 0 on the child's side, and once closed */
+    int lifeline; /* closing it kills the child */
 } Channel;
 
 typedef enum { CHANNEL_MESSAGE, CHANNEL_TIMED_OUT, CHANNEL_CLOSED } ChannelEvent;

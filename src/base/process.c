@@ -17,6 +17,7 @@
 const char *find_program(Arena *arena, const char *name) {
     if (strchr(name, '/'))
         return access(name, X_OK) == 0 ? name : NULL;
+
     const char *search = getenv("PATH");
     Strings directories = split(arena, search ? search : "/usr/local/bin:/usr/bin:/bin", ':');
     LIST_EACH (directory, directories) {
@@ -44,6 +45,7 @@ static Strings child_environment(Arena *arena, const char *program, const Comman
         LIST_PUSH(arena, settings,
                   arena_format(arena, "ASAN_OPTIONS=%s:hard_rss_limit_mb=%zu",
                                getenv("ASAN_OPTIONS") ? getenv("ASAN_OPTIONS") : "", command->memory_bytes >> 20));
+
     strings_add_all(arena, &all, settings);
     for (char **inherited = environ; *inherited; inherited++) {
         bool replaced = false;
@@ -55,65 +57,95 @@ static Strings child_environment(Arena *arena, const char *program, const Comman
     return all;
 }
 
-/* Has the kernel end this process, and all that it starts, once the pipe's other end closes. A parent's death signal
- * would miss a compiler's own children. SIGTERM lets a compiler remove what it has half written. */
-static void hang_on_lifeline(int pipe_end) {
-    setpgid(0, 0);
-    signal(SIGTERM, SIG_DFL);
-    fcntl(pipe_end, F_SETOWN, -getpid());
-    fcntl(pipe_end, F_SETSIG, SIGTERM);
-    fcntl(pipe_end, F_SETFL, O_ASYNC);
-    fcntl(pipe_end, F_DUPFD, 10); /* a copy that survives exec */
+/* How a child ends with its parent. A parent-death signal follows the thread that forked, and misses the child's own
+ * children; a pipe whose writing end only the parent holds has neither fault. */
+typedef struct {
+    int pipe_end;     /* -1: use the parent-death signal */
+    bool whole_group; /* also all that the child starts, by SIGTERM, which lets a compiler remove its partial files */
+} Lifeline;
+
+/* Has Linux signal this process once the pipe's other end closes. */
+static void hang_on_lifeline(Lifeline lifeline) {
+    if (lifeline.whole_group) {
+        setpgid(0, 0);
+        signal(SIGTERM, SIG_DFL);
+    }
+
+    fcntl(lifeline.pipe_end, F_SETOWN, lifeline.whole_group ? -getpid() : getpid());
+    fcntl(lifeline.pipe_end, F_SETSIG, lifeline.whole_group ? SIGTERM : SIGKILL);
+    fcntl(lifeline.pipe_end, F_SETFL, O_ASYNC);
+    fcntl(lifeline.pipe_end, F_DUPFD, 10); /* a copy that survives exec */
 }
 
 /* Runs between fork and exec, where a threaded parent allows system calls only. Returns only on failure. */
-static void become(const char *program, const Command *command, Strings environment, const int descriptors[4],
-                   int lifeline, pid_t parent) {
-    if (lifeline >= 0)
+static void exec_child(const char *program, const Command *command, Strings environment, const int descriptors[4],
+                       Lifeline lifeline, pid_t parent) {
+    if (lifeline.pipe_end >= 0)
         hang_on_lifeline(lifeline);
     else
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         return;
+
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+
+    /* Out of the way first, so that one dup2 cannot replace the source of the next. */
     int moved[4];
-    for (int i = 0; i < 4; i++) /* out of the way first, lest one dup2 replace the source of the next */
+    for (int i = 0; i < 4; i++)
         moved[i] = descriptors[i] < 0 ? -1 : fcntl(descriptors[i], F_DUPFD_CLOEXEC, 4);
     for (int i = 0; i < 4; i++)
         if (moved[i] >= 0)
             dup2(moved[i], i);
+
     if (command->memory_bytes && !limits_itself(program))
         setrlimit(RLIMIT_DATA, &(struct rlimit){command->memory_bytes, command->memory_bytes});
-    if (!command->directory || chdir(command->directory) == 0)
-        execve(program, (char *const *)command->argv.items, (char *const *)environment.items);
+    if (command->directory && chdir(command->directory) != 0)
+        return;
+    execve(program, (char *const *)command->argv.items, (char *const *)environment.items);
 }
 
-static pid_t start(const Command *command, const int descriptors[4], int lifeline, Error *err) {
+/* Returns -1 with errno set if the fork or the exec fails. The child reports the latter through a pipe. */
+static pid_t fork_and_exec(const char *program, const Command *command, Strings environment, const int descriptors[4],
+                           Lifeline lifeline) {
+    int report[2];
+    if (pipe2(report, O_CLOEXEC))
+        return -1;
+
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        int report_end = fcntl(report[1], F_DUPFD_CLOEXEC, 4);
+        exec_child(program, command, environment, descriptors, lifeline, parent);
+        int cause = errno;
+        _exit(write(report_end, &cause, sizeof cause) < 0 ? 126 : 127);
+    }
+
+    int cause = errno;
+    close(report[1]);
+    if (child > 0 && TEMP_FAILURE_RETRY(read(report[0], &cause, sizeof cause)) > 0) {
+        process_wait(child);
+        child = -1;
+    }
+
+    close(report[0]);
+    errno = cause;
+    return child;
+}
+
+static pid_t start(const Command *command, const int descriptors[4], Lifeline lifeline, Error *err) {
     Arena arena = {0};
     const char *name = command->argv.items[0], *program = find_program(&arena, name);
-    pid_t child = -1, parent = getpid();
-    int report[2], cause = ENOENT;
-    if (program && pipe2(report, O_CLOEXEC) == 0) {
+
+    pid_t child = -1;
+    errno = ENOENT;
+    if (program) {
         Strings environment = child_environment(&arena, program, command);
         if (program[0] != '/') /* not resolved further: a link's name can choose what a program does */
             program = path_join(&arena, path_absolute(&arena, "."), program);
-        if ((child = fork()) == 0) {
-            int report_end = fcntl(report[1], F_DUPFD_CLOEXEC, 4);
-            become(program, command, environment, descriptors, lifeline, parent);
-            cause = errno;
-            _exit(write(report_end, &cause, sizeof cause) < 0 ? 126 : 127);
-        }
-        cause = errno;
-        close(report[1]);
-        if (child > 0 && TEMP_FAILURE_RETRY(read(report[0], &cause, sizeof cause)) > 0) {
-            process_wait(child);
-            child = -1;
-        }
-        close(report[0]);
+        child = fork_and_exec(program, command, environment, descriptors, lifeline);
     }
-    errno = cause;
+
     if (child < 0)
         fail_errno(err, "cannot start %s", name);
     arena_free(&arena);
@@ -121,7 +153,23 @@ static pid_t start(const Command *command, const int descriptors[4], int lifelin
 }
 
 pid_t process_start(const Command *command, const int descriptors[4], Error *err) {
-    return start(command, descriptors, -1, err);
+    return start(command, descriptors, (Lifeline){.pipe_end = -1}, err);
+}
+
+pid_t process_start_tied(const Command *command, const int descriptors[4], int *lifeline, Error *err) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC)) {
+        fail_errno(err, "cannot start %s", command->argv.items[0]);
+        return -1;
+    }
+
+    pid_t child = start(command, descriptors, (Lifeline){.pipe_end = ends[0]}, err);
+    close(ends[0]);
+    if (child < 0)
+        close(ends[1]);
+    else
+        *lifeline = ends[1];
+    return child;
 }
 
 int process_wait(pid_t child) {
@@ -171,6 +219,7 @@ static bool collect(struct pollfd streams[2], Text texts[2], double deadline) {
             return false;
         if (poll(streams, 2, (int)MIN(left_seconds * 1000 + 1, 1e6)) <= 0)
             continue;
+
         for (int i = 0; i < 2; i++) {
             char chunk[1 << 16];
             if (!streams[i].revents)
@@ -195,30 +244,42 @@ static bool ends_by(pid_t child, double deadline) {
     return false;
 }
 
+/* Collects the child's two streams, and kills it at the time limit. */
+static Outcome await_outcome(Arena *arena, pid_t child, int output, int errors, double timeout_seconds) {
+    bool is_limited = timeout_seconds > 0;
+    double deadline = clock_seconds() + (is_limited ? timeout_seconds : 1e12);
+    Text texts[2] = {{.arena = arena}, {.arena = arena}};
+    struct pollfd streams[2] = {{.fd = output, .events = POLLIN}, {.fd = errors, .events = POLLIN}};
+
+    bool is_in_time = collect(streams, texts, deadline);
+    if (is_in_time && is_limited)
+        is_in_time = ends_by(child, deadline);
+    if (!is_in_time)
+        process_kill(child);
+
+    return (Outcome){.exit_code = process_wait(child),
+                     .timed_out = !is_in_time,
+                     .output = {text_string(&texts[0]), texts[0].length},
+                     .errors = {text_string(&texts[1]), texts[1].length}};
+}
+
 bool process_run(Arena *arena, const Command *command, Outcome *outcome, Error *err) {
     int output[2] = {-1, -1}, errors[2] = {-1, -1}, lifeline[2] = {-1, -1}, input = -1;
-    bool ready = command->inherit_streams ||
-                 (!pipe2(output, O_CLOEXEC) && !pipe2(errors, O_CLOEXEC) && !pipe2(lifeline, O_CLOEXEC) &&
-                  (input = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0);
+    bool is_ready = true;
+    if (!command->inherit_streams) {
+        input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        is_ready = input >= 0 && !pipe2(output, O_CLOEXEC) && !pipe2(errors, O_CLOEXEC) && !pipe2(lifeline, O_CLOEXEC);
+    }
+
     pid_t child = -1;
-    if (ready)
-        child = start(command, (int[]){input, output[1], errors[1], -1}, lifeline[0], err);
+    if (is_ready)
+        child = start(command, (int[]){input, output[1], errors[1], -1}, (Lifeline){lifeline[0], true}, err);
     else
         fail_errno(err, "cannot start %s", command->argv.items[0]);
     close(input), close(output[1]), close(errors[1]), close(lifeline[0]);
-    if (child > 0) {
-        bool limited = command->timeout_seconds > 0;
-        double deadline = clock_seconds() + (limited ? command->timeout_seconds : 1e12);
-        Text texts[2] = {{.arena = arena}, {.arena = arena}};
-        struct pollfd streams[2] = {{.fd = output[0], .events = POLLIN}, {.fd = errors[0], .events = POLLIN}};
-        bool timed_out = !collect(streams, texts, deadline) || (limited && !ends_by(child, deadline));
-        if (timed_out)
-            process_kill(child);
-        *outcome = (Outcome){process_wait(child),
-                             timed_out,
-                             {text_string(&texts[0]), texts[0].length},
-                             {text_string(&texts[1]), texts[1].length}};
-    }
+
+    if (child > 0)
+        *outcome = await_outcome(arena, child, output[0], errors[0], command->timeout_seconds);
     close(output[0]), close(errors[0]), close(lifeline[1]);
     return child > 0;
 }

@@ -36,6 +36,9 @@ bool process_hand_over(Arena *arena, Command command, Outcome *outcome, Error *e
 /* Starts a child whose descriptors 0 to 3 are those given; -1 keeps this process's. It dies with the calling thread.
  * Returns -1 on failure. */
 pid_t process_start(const Command *command, const int descriptors[4], Error *err);
+/* The same, but the child lives until the descriptor put in `lifeline` is closed or this process ends, whichever thread
+ * started it. */
+pid_t process_start_tied(const Command *command, const int descriptors[4], int *lifeline, Error *err);
 int process_wait(pid_t child); /* the exit code */
 /* Kills the child with all that it started. It still has to be waited for. */
 void process_kill(pid_t child);

@@ -39,12 +39,12 @@ bool opencl_load(Error *err) {
 typedef struct {
     cl_int code;
     const char *name, *meaning;
-} ErrorCode;
+} OpenclError;
 
 #define CODE(name, meaning)                                                                                            \
     { name, #name, meaning }
 
-static const ErrorCode error_codes[] = {
+static const OpenclError error_codes[] = {
     CODE(CL_SUCCESS, NULL),
     CODE(CL_DEVICE_NOT_FOUND, NULL),
     CODE(CL_DEVICE_NOT_AVAILABLE, "another process may hold the device"),
@@ -95,7 +95,7 @@ static const ErrorCode error_codes[] = {
     {-9999, "NVIDIA's error -9999", "a kernel read or wrote an illegal address"},
 };
 
-static const ErrorCode *find_code(cl_int code) {
+static const OpenclError *find_code(cl_int code) {
     for (size_t i = 0; i < COUNT(error_codes); i++)
         if (error_codes[i].code == code)
             return &error_codes[i];
@@ -109,7 +109,7 @@ const char *opencl_error_name(cl_int code) {
 bool opencl_check(cl_int code, const char *doing, Error *err) {
     if (code == CL_SUCCESS)
         return true;
-    const ErrorCode *known = find_code(code);
+    const OpenclError *known = find_code(code);
     if (!known)
         return fail(err, STATUS_LAUNCH_FAILED, "cannot %s: OpenCL error %d", doing, code);
     fail(err, STATUS_LAUNCH_FAILED, "cannot %s: %s", doing, known->name);
