@@ -7,9 +7,9 @@
 #include <cmocka.h>
 #undef fail /* Lathe has a function of that name */
 
+#include "memory/kernels/element_work.h"
 #include "result/statistics.h"
 #include "runner/peaks.h"
-#include "memory/kernels/element_work.h"
 
 static Samples noisy(Arena *arena, Word *state, double median, size_t count) {
     Samples samples = {0};
