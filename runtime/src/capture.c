@@ -20,7 +20,7 @@ bool launch_watched(Context *context, const Launch *launch, Kernel *kernel, cons
         hook = (TranslatedHook *)dlsym(RTLD_DEFAULT, TRANSLATED_HOOK_NAME);
     was_sought = true;
     if (!hook)
-        return context->device->backend->launch(context->device, kernel, &launch->shape, args, count, err);
+        return context->device->backend->launch(context->device, NULL, kernel, &launch->shape, args, count, err);
     const Image *image = launch->symbol->image->leader;
     return hook(&(TranslatedLaunch){context->device, image->loaded[context->ordinal].module, kernel,
                                     translated_kernel_ptx(kernel)->name, image->ptx, &launch->shape, args, count,

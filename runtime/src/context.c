@@ -80,7 +80,7 @@ cudaError_t cudaGetLastError(void) {
 static bool list_devices(Arena *arena, Error *err) {
     DeviceInfo chosen;
     DeviceList all = {0}, ordered = {0};
-    if (!device_choose((DeviceChoice){ECOSYSTEM_OPENCL, -1, -1}, true, &chosen, err) ||
+    if (!device_select((DeviceChoice){ECOSYSTEM_OPENCL, -1, -1}, LANGUAGE_CUDA, &chosen, err) ||
         !opencl_list_devices(arena, &all, err))
         return false;
     LIST_EACH (info, all)

@@ -61,7 +61,7 @@ static cudaError_t copy_run(Context *to_device, char *to, Context *from_device, 
     Error err;
     bool ok = !from_device ? device->backend->write(device, &target, 0, from, size_bytes, &err)
               : !to_device ? device->backend->read(device, &source, 0, to, size_bytes, &err)
-                           : device->backend->copy(device, &target, 0, &source, 0, size_bytes, &err);
+                           : device->backend->copy(device, NULL, &target, 0, &source, 0, size_bytes, &err);
     if (to_device == from_device)
         context_note_work(context);
     return ok ? cudaSuccess : context_failure(context, &err);
@@ -138,7 +138,8 @@ static cudaError_t do_fill(Context *context, void *work) {
         Memory memory = memory_at(start, t.extent.width);
         Device *device = t.to_device ? t.to_device->device : NULL;
         Error err;
-        if (device && !device->backend->fill(device, &memory, 0, t.extent.width, &t.pattern, t.pattern_bytes, &err))
+        if (device &&
+            !device->backend->fill(device, NULL, &memory, 0, t.extent.width, &t.pattern, t.pattern_bytes, &err))
             return context_failure(t.to_device, &err);
         for (size_t i = 0; !device && i < t.extent.width; i += t.pattern_bytes)
             memcpy(start + i, &t.pattern, t.pattern_bytes);

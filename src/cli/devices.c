@@ -63,7 +63,7 @@ static json_t *survey(Arena *arena) {
     add_part(report, "clang", "compiles CUDA for OpenCL devices", clang, err.message);
     for (int for_cuda = 1; for_cuda >= 0; for_cuda--) {
         DeviceInfo info;
-        bool found = device_choose(ANY_DEVICE, for_cuda, &info, &err);
+        bool found = device_select(ANY_DEVICE, for_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &info, &err);
         json_object_set_new(
             json_ensure_object(report, "defaults"), for_cuda ? "cuda" : "opencl",
             found ? json_pack("{s:s, s:s}", "id", device_id(arena, &info), "route", route_name(info.route))

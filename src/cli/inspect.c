@@ -61,8 +61,9 @@ static bool choose_target(Inspection *job, Error *err) {
         job->target = (DeviceInfo){ROUTE_CUDA};
         return true;
     }
-    return may_use_cuda && arch ? device_of_arch(arch, &job->target, err)
-                                : device_choose(choice, origin_is_cuda(origin), &job->target, err);
+    return may_use_cuda && arch
+               ? device_of_arch(arch, &job->target, err)
+               : device_select(choice, origin_is_cuda(origin) ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &job->target, err);
 }
 
 static bool build_on_device(Inspection *job, Unit *unit, Error *err) {

@@ -7,8 +7,6 @@
 #include "compile/signature/type.h"
 #include "device/device.h"
 
-typedef enum { LANGUAGE_CUDA, LANGUAGE_OPENCL, LANGUAGE_PTX, LANGUAGE_CUBIN, LANGUAGE_C, LANGUAGE_CXX } Language;
-
 typedef struct {
     const char *path;
     Language language;

@@ -4,9 +4,27 @@
 
 #include "device/device.h"
 
+static const struct {
+    const char *name;
+    const Backend *backend;
+    Capabilities capabilities;
+} routes[] = {
+    [ROUTE_CUDA] = {"cuda",
+                    &cuda_backend,
+                    {LANGUAGE_CUDA, .has_addresses = true, .has_dynamic_shared = true, .has_nvidia_stack = true}},
+    [ROUTE_OPENCL] = {"opencl", &opencl_backend, {LANGUAGE_OPENCL, .builds_at_first_launch = true}},
+    [ROUTE_TRANSLATED] = {"translated",
+                          &translated_backend,
+                          {LANGUAGE_CUDA, .has_addresses = true, .has_dynamic_shared = true,
+                           .builds_at_first_launch = true}},
+};
+
 const char *route_name(Route route) {
-    static const char *const names[] = {"cuda", "opencl", "translated"};
-    return names[route];
+    return routes[route].name;
+}
+
+const Capabilities *device_capabilities(const DeviceInfo *info) {
+    return &routes[info->route].capabilities;
 }
 
 const char *device_id(Arena *arena, const DeviceInfo *info) {
@@ -35,7 +53,7 @@ bool device_choice_parse(const char *text, DeviceChoice *choice, Error *err) {
 }
 
 /* The environment fills in what is open, as far as it agrees with the rest. */
-static bool complete_from_environment(DeviceChoice *choice, bool for_cuda_code, Error *err) {
+static bool complete_from_environment(DeviceChoice *choice, Language language, Error *err) {
     const char *setting = getenv("LATHE_DEVICE");
     DeviceChoice preset;
     if (!setting || !*setting)
@@ -44,7 +62,7 @@ static bool complete_from_environment(DeviceChoice *choice, bool for_cuda_code, 
         return error_context(err, "LATHE_DEVICE");
     if ((choice->ecosystem != ECOSYSTEM_ANY && choice->ecosystem != preset.ecosystem) ||
         (choice->platform >= 0 && choice->platform != preset.platform) ||
-        (preset.ecosystem == ECOSYSTEM_CUDA && !for_cuda_code))
+        (preset.ecosystem == ECOSYSTEM_CUDA && language == LANGUAGE_OPENCL))
         return true;
     *choice = (DeviceChoice){preset.ecosystem, preset.platform, choice->index >= 0 ? choice->index : preset.index};
     return true;
@@ -70,14 +88,14 @@ static bool pick(Arena *arena, DeviceList devices, DeviceChoice choice, DeviceIn
                 text_string(&known));
 }
 
-static bool choose(Arena *arena, DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err) {
+static bool choose(Arena *arena, DeviceChoice choice, Language language, DeviceInfo *info, Error *err) {
     DeviceList devices = {0};
     Error no_cuda = {0};
-    if (choice.ecosystem == ECOSYSTEM_CUDA && !for_cuda_code)
+    if (choice.ecosystem == ECOSYSTEM_CUDA && language == LANGUAGE_OPENCL)
         return fail(err, STATUS_BAD_INPUT, "OpenCL code cannot run on the CUDA driver; leave out --cuda");
     if (choice.ecosystem == ECOSYSTEM_CUDA && choice.platform >= 0)
         return fail(err, STATUS_BAD_INPUT, "a platform can be chosen only with OpenCL");
-    if (for_cuda_code && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0) {
+    if (language != LANGUAGE_OPENCL && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0) {
         if (cuda_list_devices(arena, &devices, &no_cuda))
             return pick(arena, devices, choice, info, err);
         if (choice.ecosystem == ECOSYSTEM_CUDA)
@@ -88,23 +106,17 @@ static bool choose(Arena *arena, DeviceChoice choice, bool for_cuda_code, Device
         return no_cuda.message[0] && error_context(err, "no device: %s", no_cuda.message);
     if (!pick(arena, devices, choice, info, err))
         return false;
-    info->route = for_cuda_code ? ROUTE_TRANSLATED : ROUTE_OPENCL;
+    info->route = language == LANGUAGE_OPENCL ? ROUTE_OPENCL : ROUTE_TRANSLATED;
     return true;
 }
 
-bool device_choose(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err) {
+bool device_select(DeviceChoice choice, Language language, DeviceInfo *info, Error *err) {
     Arena arena = {0};
-    bool ok =
-        complete_from_environment(&choice, for_cuda_code, err) && choose(&arena, choice, for_cuda_code, info, err);
+    bool ok = complete_from_environment(&choice, language, err) && choose(&arena, choice, language, info, err);
     arena_free(&arena);
     return ok;
 }
 
 Device *device_open(const DeviceInfo *info, Error *err) {
-    static const Backend *const backends[] = {
-        [ROUTE_CUDA] = &cuda_backend,
-        [ROUTE_OPENCL] = &opencl_backend,
-        [ROUTE_TRANSLATED] = &translated_backend,
-    };
-    return backends[info->route]->open(info, err);
+    return routes[info->route].backend->open(info, err);
 }

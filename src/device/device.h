@@ -1,12 +1,23 @@
 /* One function table over the three routes to a device: the CUDA driver, OpenCL, and CUDA translated to OpenCL.
- * A device has one in-order queue. Calls may return before the device has done the work, except where they say. */
+ * Calls may return before the device has done the work, except where they say. */
 #ifndef LATHE_DEVICE_DEVICE_H
 #define LATHE_DEVICE_DEVICE_H
 
 #include "base/file.h"
 #include "base/scalar.h"
 
+typedef enum { LANGUAGE_CUDA, LANGUAGE_OPENCL, LANGUAGE_PTX, LANGUAGE_CUBIN, LANGUAGE_C, LANGUAGE_CXX } Language;
+
+/* Code outside device/ uses a route only as the key of a table. To decide anything, it asks for Capabilities. */
 typedef enum { ROUTE_CUDA, ROUTE_OPENCL, ROUTE_TRANSLATED } Route;
+
+typedef struct {
+    Language language;           /* of kernel sources: LANGUAGE_CUDA or LANGUAGE_OPENCL */
+    bool has_addresses;          /* a buffer has an address, which can be stored in structs and in other buffers */
+    bool has_dynamic_shared;     /* a launch has a size of shared memory; OpenCL C has __local parameters instead */
+    bool has_nvidia_stack;       /* cubins, NVIDIA's runtime and libraries, its texture units and its tools */
+    bool builds_at_first_launch; /* so a kernel's first launch may take seconds longer than the next */
+} Capabilities;
 
 /* A figure that the driver does not give is 0. */
 typedef struct {
@@ -24,6 +35,9 @@ typedef struct {
     bool has_double;
 } DeviceInfo;
 
+/* These follow from the route alone, so `info` need not describe a real device. */
+const Capabilities *device_capabilities(const DeviceInfo *info);
+
 typedef struct {
     void *handle;     /* the back end's own */
     uint64_t address; /* what a kernel sees, 256-aligned; 0 on ROUTE_OPENCL, whose buffers have no address */
@@ -32,6 +46,12 @@ typedef struct {
 
 typedef struct Module Module;
 typedef struct Kernel Kernel;
+
+/* Work on one queue runs in order, and only events order the work of different queues. NULL is the main queue, which
+ * every device has. On the CUDA driver that is the legacy default stream. */
+typedef struct DeviceQueue DeviceQueue;
+/* A point in a queue. Recording an event again moves it, without affecting the waits that are already queued. */
+typedef struct DeviceEvent DeviceEvent;
 
 typedef struct {
     Bytes code;       /* a cubin or PTX; on ROUTE_OPENCL, source text or PTX; on ROUTE_TRANSLATED, Lathe's PTX */
@@ -95,17 +115,16 @@ typedef struct {
 /* One kernel, copy or fill, on the device's clock. */
 typedef struct {
     uint64_t start_ns, end_ns;
+    uint32_t step; /* what `timer_step` had last been given when the work was queued */
 } Interval;
 
 typedef struct {
-    const char *method; /* "cupti", "gated-events" or "opencl-events" */
-    /* In queue order. "gated-events" cannot see work that others queue, such as a library's kernels: with no launch of
-     * its own to show, it gives one interval for the whole span. */
+    const char *method; /* "cupti", "gated-events", "opencl-events" or "host-clock" */
+    /* In order within each queue; those of different queues may overlap. A step may have any number of intervals.
+     * "gated-events" cannot see the work that others queue, such as a library's kernels: a step that queued nothing
+     * through the back end gets one interval, for all that reached the main queue meanwhile. */
     LIST(Interval) intervals;
 } Timeline;
-
-/* In the error of `allocate_at` where another process would probably succeed. */
-#define ADDRESS_IS_TAKEN "this process uses that address"
 
 typedef struct Backend Backend;
 
@@ -127,25 +146,29 @@ struct Backend {
     void (*close)(Device *device);
 
     bool (*allocate)(Device *device, size_t size_bytes, Memory *memory, Error *err);
-    /* Optional: memory at exactly this address, for replaying captured pointers. */
+    /* Optional: memory at exactly this address, for replaying captured pointers. Fails with ERROR_ADDRESS_TAKEN
+     * where another process would probably succeed. */
     bool (*allocate_at)(Device *device, uint64_t address, size_t size_bytes, Memory *memory, Error *err);
     void (*release)(Device *device, Memory *memory);
     /* Optional: host memory that copies at full speed. */
     void *(*allocate_pinned)(Device *device, size_t size_bytes, Error *err);
     void (*release_pinned)(Device *device, void *bytes);
-    /* These two wait, for earlier work and for their own. */
+    /* Optional: memory that other code in this process allocated on this device. It is not to be released. */
+    bool (*import_memory)(Device *device, uint64_t address, size_t size_bytes, Memory *memory, Error *err);
+    /* These two wait, for earlier work on every queue and for their own. */
     bool (*write)(Device *device, const Memory *to, size_t offset_bytes, const void *bytes, size_t size_bytes,
                   Error *err);
     bool (*read)(Device *device, const Memory *from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err);
-    bool (*copy)(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
-                 size_t size_bytes, Error *err);
+    bool (*copy)(Device *device, DeviceQueue *queue, const Memory *to, size_t to_offset, const Memory *from,
+                 size_t from_offset, size_t size_bytes, Error *err);
     /* The pattern has 1, 2, 4 or 8 bytes, and the offset and size are multiples of that. */
-    bool (*fill)(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
-                 size_t pattern_bytes, Error *err);
+    bool (*fill)(Device *device, DeviceQueue *queue, const Memory *to, size_t offset_bytes, size_t size_bytes,
+                 const void *pattern, size_t pattern_bytes, Error *err);
 
     /* Optional. A kind that the route lacks is refused by name. */
     View *(*create_view)(Device *device, const ViewShape *shape, Error *err);
-    /* A view may hold a copy of its buffer. This brings the view up to date, or with `to_buffer` the buffer. */
+    /* A view may hold a copy of its buffer. This brings the view up to date, or with `to_buffer` the buffer, on the
+     * main queue. */
     bool (*sync_view)(Device *device, View *view, bool to_buffer, Error *err);
     void (*release_view)(Device *device, View *view);
 
@@ -158,21 +181,41 @@ struct Backend {
     bool (*find_variable)(Device *device, Module *module, const char *symbol, Memory *memory, Error *err);
     /* `shape` may be NULL. A back end that builds lazily builds the kernel for this shape here. */
     bool (*usage)(Device *device, Kernel *kernel, const LaunchShape *shape, KernelUsage *usage, Error *err);
-    bool (*launch)(Device *device, Kernel *kernel, const LaunchShape *shape, const KernelArg *args, size_t count,
-                   Error *err);
-    /* Waits for all work. What kernels printed is on standard output by then. */
+    bool (*launch)(Device *device, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape, const KernelArg *args,
+                   size_t count, Error *err);
+    /* Waits for the work of all queues. What kernels printed is on standard output by then. */
     bool (*finish)(Device *device, Error *err);
 
-    /* Times all the work that is queued between the two calls. `timer_stop` waits for it. With `gate`, the device
-     * holds that work back until it is all queued, where it can, so that the host's delays stay out of the span;
-     * never gate a kernel's first launch. */
+    /* `close` releases the queues that are left. */
+    DeviceQueue *(*create_queue)(Device *device, Error *err);
+    /* Optional: a queue for a stream that other code in this process owns, such as a cudaStream_t. It is cheap. */
+    DeviceQueue *(*import_queue)(Device *device, void *stream, Error *err);
+    /* Waits for a queue that was created, but not for one that was imported. Not while the timer runs. */
+    void (*release_queue)(Device *device, DeviceQueue *queue);
+    bool (*finish_queue)(Device *device, DeviceQueue *queue, Error *err);
+
+    DeviceEvent *(*create_event)(Device *device, Error *err);
+    void (*release_event)(Device *device, DeviceEvent *event);
+    bool (*record_event)(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
+    /* Holds back the queue's later work; the host goes on. An event that was never recorded holds nothing back. */
+    bool (*wait_event)(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
+
+    /* Times the work that is queued between `timer_start` and `timer_stop`, on any queue. That work starts after the
+     * main queue's earlier work, and `timer_stop` waits for it. With `gate`, the device holds the work back until it
+     * is all queued, where it can, so that the host's delays stay out of the span; never gate a kernel's first
+     * launch. */
     bool (*timer_start)(Device *device, bool gate, Error *err);
+    /* Says which step the work that is queued from now on belongs to. A span starts with step 0. Outside a span this
+     * does nothing. */
+    void (*timer_step)(Device *device, uint32_t step);
     bool (*timer_stop)(Device *device, Arena *arena, Timeline *timeline, Error *err);
     /* Optional: the multiprocessor clock now, or 0. */
     unsigned (*current_clock_mhz)(Device *device);
 };
 
 extern const Backend cuda_backend, opencl_backend, translated_backend;
+/* Host memory behind the same table, for buffers of host functions. It has the entries for memory, and `finish`. */
+extern const Backend host_backend;
 
 typedef LIST(DeviceInfo) DeviceList;
 
@@ -195,8 +238,9 @@ typedef struct {
 bool device_choice_parse(const char *text, DeviceChoice *choice, Error *err);
 const char *device_id(Arena *arena, const DeviceInfo *info);
 
-/* CUDA code gets the CUDA driver where there is one and it is allowed, and ROUTE_TRANSLATED otherwise. */
-bool device_choose(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err);
+/* LANGUAGE_OPENCL gets ROUTE_OPENCL. Any other gets the CUDA driver where there is one and it is allowed, and
+ * ROUTE_TRANSLATED otherwise. */
+bool device_select(DeviceChoice choice, Language language, DeviceInfo *info, Error *err);
 Device *device_open(const DeviceInfo *info, Error *err);
 const char *route_name(Route route); /* "cuda", "opencl" or "translated" */
 

@@ -21,9 +21,6 @@ typedef struct DeviceState {
 /* Calls an entry of the device's back end. */
 #define ON_DEVICE(device_state, entry, ...) (device_state)->device->backend->entry((device_state)->device, __VA_ARGS__)
 
-/* Memory from malloc, behind the device interface. It launches nothing. */
-extern const Backend host_backend;
-
 static inline bool is_host_memory(const DeviceState *device_state) {
     return device_state->host == device_state;
 }

@@ -20,7 +20,7 @@ static bool load_helpers(DeviceState *device_state, Error *err) {
     Arena *arena = &device_state->arena;
     const DeviceInfo *info = &device_state->device->info;
     CompileRequest request = {.path = install_path(arena, "share/lathe/kernels/elements.cu"),
-                              .language = info->route == ROUTE_OPENCL ? LANGUAGE_OPENCL : LANGUAGE_CUDA,
+                              .language = device_capabilities(info)->language,
                               .skip_signatures = true};
     strings_add_array(arena, &request.kernels, names, COUNT(names));
     Helpers *helpers = NEW(arena, Helpers);
@@ -54,7 +54,7 @@ static KernelArg span_arg(const MemorySpan *span) {
 static bool launch_helper(DeviceState *device_state, int helper, uint32_t blocks, const KernelArg *args, size_t count,
                           Error *err) {
     LaunchShape shape = {.grid = {blocks, 1, 1}, .block = {BLOCK_THREADS, 1, 1}};
-    return ON_DEVICE(device_state, launch, device_state->helpers->kernels[helper], &shape, args, count, err);
+    return ON_DEVICE(device_state, launch, NULL, device_state->helpers->kernels[helper], &shape, args, count, err);
 }
 
 static MakeWork make_work(const Layout *layout, MakeWork work, uint64_t first, uint64_t count) {

@@ -43,8 +43,8 @@ bool span_write(MemorySpan to, size_t offset_bytes, const void *bytes, size_t si
 bool span_fill(MemorySpan to, uint16_t pattern, Error *err) {
     uint32_t twice = pattern * 0x10001U;
     size_t alignment = to.offset_bytes | to.size_bytes, pattern_bytes = alignment & 1 ? 1 : alignment & 2 ? 2 : 4;
-    return !to.size_bytes ||
-           ON_DEVICE(to.device_state, fill, &to.memory, to.offset_bytes, to.size_bytes, &twice, pattern_bytes, err);
+    return !to.size_bytes || ON_DEVICE(to.device_state, fill, NULL, &to.memory, to.offset_bytes, to.size_bytes, &twice,
+                                       pattern_bytes, err);
 }
 
 static bool copy_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
@@ -57,7 +57,7 @@ bool span_copy(MemorySpan to, MemorySpan from, Error *err) {
     if (to.device_state != from.device_state)
         return stream_chunks(is_host_memory(to.device_state) ? from.device_state : to.device_state, from.size_bytes, 1,
                              false, copy_chunk, (MemorySpan[]){to, from}, err);
-    return !from.size_bytes || ON_DEVICE(to.device_state, copy, &to.memory, to.offset_bytes, &from.memory,
+    return !from.size_bytes || ON_DEVICE(to.device_state, copy, NULL, &to.memory, to.offset_bytes, &from.memory,
                                          from.offset_bytes, from.size_bytes, err);
 }
 

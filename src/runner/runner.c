@@ -146,7 +146,7 @@ static void release(void *object) {
 
 static bool lacks_its_address(const Trial *trial) {
     return result_status(trial->result) == STATUS_LAUNCH_FAILED &&
-           strstr(result_problem(trial->result), ADDRESS_IS_TAKEN);
+           result_error_code(trial->result) == ERROR_ADDRESS_TAKEN;
 }
 
 Trial *trial_prepare(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options) {

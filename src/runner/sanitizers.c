@@ -99,7 +99,7 @@ bool tool_sanitize(Arena *arena, Runner *runner, const ToolRequest *request, jso
     Setting setting = {arena, request};
     if (!set_up(&setting, runner, false, err))
         return false;
-    bool is_cuda = setting.device.route == ROUTE_CUDA;
+    bool is_cuda = device_capabilities(&setting.device)->has_nvidia_stack;
     for (size_t i = 0; i < (is_cuda ? COUNT(checks) : 1) && result_status(result) == STATUS_OK; i++)
         if (!sanitize_with(&setting, is_cuda ? checks[i] : NULL, result, err))
             return false;
@@ -112,7 +112,7 @@ bool tool_take_over(Arena *arena, Runner *runner, Tool tool, const ToolRequest *
     Setting setting = {arena, request};
     if (!set_up(&setting, runner, tool == TOOL_DEBUGGER, err))
         return false;
-    bool is_cuda = setting.device.route == ROUTE_CUDA;
+    bool is_cuda = device_capabilities(&setting.device)->has_nvidia_stack;
     if (tool == TOOL_PROFILER && !is_cuda)
         return fail(err, STATUS_BAD_INPUT,
                     "--profile runs ncu, which needs the CUDA driver, and this case runs through OpenCL on %s",

@@ -50,8 +50,8 @@ static bool launch_kernel(Job *job, Launch *launch, Error *err) {
             return fail(err, STATUS_BAD_INPUT, "OpenCL cannot pass a pointer inside a struct");
         }
     }
-    return ON_DEVICE(job->device_state, launch, launch->kernel, &launch->shape, launch->args, launch->parameters.count,
-                     err);
+    return ON_DEVICE(job->device_state, launch, NULL, launch->kernel, &launch->shape, launch->args,
+                     launch->parameters.count, err);
 }
 
 static bool call_host(Job *job, Launch *launch, Error *err) {

@@ -42,7 +42,7 @@ bool engine_choose(Engine *engine, DeviceChoice choice, bool for_cuda_code, Devi
         *info = **chosen;
         return true;
     }
-    if (!device_choose(choice, for_cuda_code, info, err))
+    if (!device_select(choice, for_cuda_code ? LANGUAGE_CUDA : LANGUAGE_OPENCL, info, err))
         return false;
     if (is_usual)
         *chosen = arena_copy(&engine->arena, info, sizeof *info);

@@ -34,7 +34,8 @@ static int open_everything(void **state) {
     Program program;
     CompileRequest request = {is_cuda ? "tests/device/kernels.cu" : "tests/device/kernels.cl",
                               is_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL};
-    MUST(device_choose((DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1}, is_cuda, &info, &err));
+    MUST(device_select((DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1}, request.language, &info,
+                       &err));
     MUST(device = device_open(&info, &err));
     MUST(compile_program(&arena, &request, &info, &program, &err));
     MUST(module = program_load(&arena, device, &request, &program, &err));
@@ -69,7 +70,7 @@ static void *download(const Memory *memory) {
 
 static bool launch(const char *name, const char *symbol, LaunchShape shape, const KernelArg *args, size_t count) {
     Kernel *kernel = backend->find_kernel(device, module, is_cuda ? symbol : name, &err);
-    return kernel && backend->launch(device, kernel, &shape, args, count, &err);
+    return kernel && backend->launch(device, NULL, kernel, &shape, args, count, &err);
 }
 
 static bool add(LaunchShape shape, const Memory *out, size_t offset_bytes, const Memory *in, int count) {
@@ -84,9 +85,9 @@ static void fills_and_copies_stay_within_their_range(void **state) {
     enum { SIZE = 3 << 19 };
     Memory memory = upload(NULL, SIZE), other = upload(NULL, SIZE);
     for (size_t width = 1; width <= 8; width *= 2) {
-        MUST(backend->fill(device, &memory, 0, SIZE, "-", 1, &err));
-        MUST(backend->fill(device, &memory, 8, SIZE - 24, "abcdefgh", width, &err));
-        MUST(backend->copy(device, &other, 0, &memory, 0, SIZE, &err));
+        MUST(backend->fill(device, NULL, &memory, 0, SIZE, "-", 1, &err));
+        MUST(backend->fill(device, NULL, &memory, 8, SIZE - 24, "abcdefgh", width, &err));
+        MUST(backend->copy(device, NULL, &other, 0, &memory, 0, SIZE, &err));
         const char *bytes = download(&other);
         size_t right = 0;
         while (right < SIZE && bytes[right] == (right < 8 || right >= SIZE - 16 ? '-' : "abcdefgh"[right % width]))
@@ -118,7 +119,7 @@ static void threads_write_at_once_after_earlier_work(void **state) {
     (void)state;
     Memory memory = upload(NULL, SLICES * SLICE_BYTES);
     char *pinned = backend->allocate_pinned(device, memory.size_bytes, &err);
-    MUST(pinned && backend->fill(device, &memory, 0, memory.size_bytes, "-", 1, &err));
+    MUST(pinned && backend->fill(device, NULL, &memory, 0, memory.size_bytes, "-", 1, &err));
     pthread_t threads[SLICES];
     Slice slices[SLICES];
     for (size_t i = 0; i < SLICES; i++) {
@@ -213,10 +214,10 @@ static void the_timer_sees_its_own_span_alone(void **state) {
     Memory memory = upload(NULL, 64 << 20);
     for (int sample = 0; sample < 20; sample++) {
         Timeline timeline;
-        MUST(backend->fill(device, &memory, 0, device->info.is_gpu ? memory.size_bytes : 128, "", 1, &err));
+        MUST(backend->fill(device, NULL, &memory, 0, device->info.is_gpu ? memory.size_bytes : 128, "", 1, &err));
         MUST(backend->timer_start(device, sample % 2, &err));
         MUST(add(one_warp, &memory, 0, &memory, 32) && add(one_warp, &memory, 0, &memory, 32));
-        MUST(backend->fill(device, &memory, 0, 128, "", 1, &err) &&
+        MUST(backend->fill(device, NULL, &memory, 0, 128, "", 1, &err) &&
              backend->timer_stop(device, &arena, &timeline, &err));
         assert_string_equal(timeline.method, !is_cuda                ? "opencl-events"
                                              : getenv("LATHE_TIMER") ? "gated-events"
@@ -261,7 +262,7 @@ static void neighbours_get_the_addresses_that_they_ask_for(void **state) {
         MUST(backend->allocate_at(device, address, 512, &small, &err));
         MUST(backend->allocate_at(device, address + 512, 40 << 20, &large, &err));
         assert_true(small.address == address && large.address == address + 512);
-        MUST(backend->fill(device, &large, 0, large.size_bytes, &(int){7}, 4, &err));
+        MUST(backend->fill(device, NULL, &large, 0, large.size_bytes, &(int){7}, 4, &err));
         backend->release(device, &small);
         const int *values = download(&large);
         assert_true(values[0] == 7 && values[large.size_bytes / 4 - 1] == 7);

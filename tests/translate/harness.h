@@ -39,7 +39,8 @@ static Error err;
 static inline Device *open_test_device(void) {
     DeviceInfo info;
     bool is_cuda = getenv("LATHE_DEVICE") && starts_with(getenv("LATHE_DEVICE"), "cuda");
-    SUCCEEDS(device_choose((DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1}, true, &info, &err));
+    SUCCEEDS(
+        device_select((DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1}, LANGUAGE_CUDA, &info, &err));
     Device *device = device_open(&info, &err);
     SUCCEEDS(device);
     return device;
@@ -67,7 +68,7 @@ static inline Memory upload(Device *device, const void *bytes, size_t size_bytes
     Memory memory;
     SUCCEEDS(device->backend->allocate(device, size_bytes, &memory, &err));
     SUCCEEDS(bytes ? device->backend->write(device, &memory, 0, bytes, size_bytes, &err)
-                   : device->backend->fill(device, &memory, 0, size_bytes, "", 1, &err));
+                   : device->backend->fill(device, NULL, &memory, 0, size_bytes, "", 1, &err));
     return memory;
 }
 
@@ -82,7 +83,7 @@ static inline bool run_kernel(Device *device, Module *module, const char *name, 
     for (size_t i = 0; i < count; i++)
         args[i] = (KernelArg){ARG_MEMORY, .memory = &buffers[i]};
     Kernel *kernel = device->backend->find_kernel(device, module, name, &err);
-    return kernel && device->backend->launch(device, kernel, &shape, args, count, &err) &&
+    return kernel && device->backend->launch(device, NULL, kernel, &shape, args, count, &err) &&
            device->backend->finish(device, &err);
 }
 

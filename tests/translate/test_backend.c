@@ -28,7 +28,7 @@ static int stop(void **state) {
 
 static bool launch(const char *name, LaunchShape shape, const KernelArg *args, size_t count) {
     Kernel *kernel = device->backend->find_kernel(device, module, name, &err);
-    return kernel && device->backend->launch(device, kernel, &shape, args, count, &err);
+    return kernel && device->backend->launch(device, NULL, kernel, &shape, args, count, &err);
 }
 
 static bool misbehave(int kind, int index, int depth, int shared_index) {
@@ -103,7 +103,7 @@ static void test_memory_grows_and_is_reused(void **state) {
     int kept[2];
     for (size_t i = 0; i < COUNT(nodes); i++)
         nodes[i] = upload(device, i ? NULL : (int[4]){5, 6}, i ? 3 << 20 : 16);
-    SUCCEEDS(device->backend->copy(device, &nodes[0], 4, &nodes[0], 0, 8, &err));
+    SUCCEEDS(device->backend->copy(device, NULL, &nodes[0], 4, &nodes[0], 0, 8, &err));
     SUCCEEDS(device->backend->read(device, &nodes[0], 4, kept, 8, &err));
     assert_memory_equal(kept, ((int[]){5, 6}), 8);
     assert_int_equal(sum_list(nodes, COUNT(nodes)), 15);

@@ -34,8 +34,8 @@ static bool record_before(Recording *recording, const TranslatedLaunch *launch) 
 }
 
 static bool launch_plainly(const TranslatedLaunch *launch, Error *err) {
-    return launch->device->backend->launch(launch->device, launch->kernel, launch->shape, launch->args, launch->count,
-                                           err);
+    return launch->device->backend->launch(launch->device, NULL, launch->kernel, launch->shape, launch->args,
+                                           launch->count, err);
 }
 
 static bool launch_timed(const TranslatedLaunch *launch, KernelTally *kernel, uint64_t number, Error *err) {

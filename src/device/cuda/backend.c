@@ -1,5 +1,4 @@
 /* Modules and launches on the CUDA driver. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,7 +47,11 @@ static Device *open_device(const DeviceInfo *info, Error *err) {
 }
 
 static void close_device(Device *device) {
-    cuda_timer_close(cuda_enter(device));
+    CudaDevice *own = cuda_enter(device);
+    cuda_timer_close(own);
+    while (own->main_queue.next)
+        cuda_release_queue(device, own->main_queue.next);
+
     cuda.DevicePrimaryCtxRelease(device->info.index);
     free(device);
 }
@@ -205,8 +208,8 @@ static bool prepare_cluster(const Device *device, const Kernel *kernel, const La
                       err);
 }
 
-static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const KernelArg *args, size_t count,
-                   Error *err) {
+static bool launch(Device *base, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape, const KernelArg *args,
+                   size_t count, Error *err) {
     enum { COOPERATIVE = 2, CLUSTER = 4 };
     CudaDevice *device = cuda_enter(base);
     if (!check_launch_limits(&base->info, &kernel->usage, shape, err) ||
@@ -224,21 +227,15 @@ static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const
     if (cluster[0])
         attributes[config.attribute_count++] =
             (CuLaunchAttribute){CLUSTER, {cluster[0], MAX(cluster[1], 1), MAX(cluster[2], 1)}};
+    config.stream = cuda_begin_work(device, queue);
     CuResult code = cuda.LaunchKernelEx(&config, kernel->handle, kernel->values, NULL);
-    cuda_timer_mark(device);
+    cuda_end_work(device, queue);
     KernelUsage fit;
     if (code == CU_COOPERATIVE_TOO_LARGE && usage(base, kernel, shape, &fit, err))
         return fail(err, STATUS_LAUNCH_FAILED,
                     "the grid is too large for a cooperative launch: %u blocks fit on the GPU at once",
                     (unsigned)fit.resident_blocks * base->info.multiprocessors);
     return cuda_check(code, "launch the kernel", err);
-}
-
-static bool finish(Device *device, Error *err) {
-    cuda_timer_open_gate(cuda_enter(device));
-    CuResult code = cuda.CtxSynchronize();
-    fflush(stdout);
-    return cuda_check(code, "finish the device's work", err);
 }
 
 const Backend cuda_backend = {
@@ -249,6 +246,7 @@ const Backend cuda_backend = {
     .release = cuda_release,
     .allocate_pinned = cuda_allocate_pinned,
     .release_pinned = cuda_release_pinned,
+    .import_memory = cuda_import_memory,
     .write = cuda_write,
     .read = cuda_read,
     .copy = cuda_copy,
@@ -262,8 +260,17 @@ const Backend cuda_backend = {
     .find_variable = find_variable,
     .usage = usage,
     .launch = launch,
-    .finish = finish,
+    .finish = cuda_finish,
+    .create_queue = cuda_create_queue,
+    .import_queue = cuda_import_queue,
+    .release_queue = cuda_release_queue,
+    .finish_queue = cuda_finish_queue,
+    .create_event = cuda_create_event,
+    .release_event = cuda_release_event,
+    .record_event = cuda_record_event,
+    .wait_event = cuda_wait_event,
     .timer_start = cuda_timer_start,
+    .timer_step = cuda_timer_step,
     .timer_stop = cuda_timer_stop,
     .current_clock_mhz = cuda_current_clock_mhz,
 };

@@ -10,8 +10,22 @@
 #include "base/library.h"
 #include "device/toolkit.h"
 
-enum { KIND_COPY = 1, KIND_FILL = 2, KIND_CONCURRENT_KERNEL = 10, EVEN_IF_INCOMPLETE = 1, FLUSH_PERIOD_NS = 100000000 };
-static const int kinds[] = {KIND_CONCURRENT_KERNEL, KIND_COPY, KIND_FILL};
+enum {
+    KIND_COPY = 1,
+    KIND_FILL = 2,
+    KIND_DRIVER_CALL = 4,
+    KIND_RUNTIME_CALL = 5,
+    KIND_CONCURRENT_KERNEL = 10,
+    KIND_EXTERNAL_CORRELATION = 39,
+    EXTERNAL_CUSTOM_2 = 5, /* PyTorch's profiler uses the first two custom kinds */
+    EVEN_IF_INCOMPLETE = 1,
+    FLUSH_PERIOD_NS = 100000000,
+};
+
+static const int work_kinds[] = {KIND_CONCURRENT_KERNEL, KIND_COPY, KIND_FILL};
+/* CUPTI ties work to an external id only through the records of calls. Those slow the host, so they are asked for only
+ * once a span has a second step. */
+static const int step_kinds[] = {KIND_EXTERNAL_CORRELATION, KIND_DRIVER_CALL, KIND_RUNTIME_CALL};
 
 typedef void BufferWanted(uint8_t **buffer, size_t *size_bytes, size_t *most_records);
 typedef void BufferFilled(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes, size_t valid_bytes);
@@ -24,17 +38,35 @@ typedef struct {
     int (*ActivityFlushAll)(uint32_t flags);
     int (*ActivityGetNumDroppedRecords)(void *context, uint32_t stream, size_t *count);
     int (*ActivityGetNextRecord)(uint8_t *buffer, size_t valid_bytes, CuptiRecord **record);
+    int (*ActivityPushExternalCorrelationId)(int kind, uint64_t id);
+    int (*ActivityPopExternalCorrelationId)(int kind, uint64_t *id);
 } Cupti;
 
 static Cupti cupti;
 static CuptiWatcher watcher;
 
+typedef struct {
+    Interval interval;
+    uint32_t correlation;
+} RecordedWork;
+
+typedef struct {
+    uint32_t correlation, step;
+} RecordedCall;
+
 /* CUPTI delivers records on any thread, and for the whole process. */
 static struct {
     pthread_mutex_t lock;
     Arena arena;
-    LIST(Interval) intervals;
+    const char *ignored_symbol;
+    LIST(RecordedWork) work;
+    LIST(RecordedCall) calls;
 } gathered = {PTHREAD_MUTEX_INITIALIZER};
+
+static struct {
+    bool is_pushed;
+    int failure;
+} steps;
 
 static void give_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_records) {
     size_t wanted_bytes = watcher ? 1 << 20 : 32 << 10;
@@ -43,15 +75,34 @@ static void give_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_recor
     *most_records = 0;
 }
 
+static void gather(const CuptiRecord *record) {
+    if (record->kind == KIND_EXTERNAL_CORRELATION) {
+        const CuptiExternalRecord *call = (const CuptiExternalRecord *)record;
+        if (call->external_kind == EXTERNAL_CUSTOM_2)
+            LIST_PUSH(&gathered.arena, gathered.calls, (RecordedCall){call->correlation, (uint32_t)call->external_id});
+    } else if (record->kind == KIND_COPY || record->kind == KIND_FILL) {
+        RecordedWork work = {{record->start_ns, record->end_ns}, record->transfer_correlation};
+        LIST_PUSH(&gathered.arena, gathered.work, work);
+    } else if (record->kind == KIND_CONCURRENT_KERNEL) {
+        bool is_ignored = gathered.ignored_symbol && equal(record->symbol, gathered.ignored_symbol);
+        RecordedWork work = {{record->start_ns, record->end_ns}, record->correlation};
+        if (!is_ignored)
+            LIST_PUSH(&gathered.arena, gathered.work, work);
+    }
+}
+
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes, size_t valid_bytes) {
     (void)context, (void)stream, (void)size_bytes;
     pthread_mutex_lock(&gathered.lock);
-    for (CuptiRecord *record = NULL; valid_bytes && cupti.ActivityGetNextRecord(buffer, valid_bytes, &record) == 0;)
-        if (watcher && record->kind == KIND_CONCURRENT_KERNEL)
+    CuptiRecord *record = NULL;
+    while (valid_bytes && cupti.ActivityGetNextRecord(buffer, valid_bytes, &record) == 0) {
+        if (!watcher)
+            gather(record);
+        else if (record->kind == KIND_CONCURRENT_KERNEL)
             watcher(record);
-        else if (record->kind == KIND_CONCURRENT_KERNEL || record->kind == KIND_COPY || record->kind == KIND_FILL)
-            LIST_PUSH(&gathered.arena, gathered.intervals, (Interval){record->start_ns, record->end_ns});
+    }
     pthread_mutex_unlock(&gathered.lock);
+
     free(buffer);
 }
 
@@ -73,6 +124,8 @@ bool cupti_load(Error *err) {
         SYMBOL(ActivityFlushAll),
         SYMBOL(ActivityGetNextRecord),
         SYMBOL(ActivityGetNumDroppedRecords),
+        SYMBOL(ActivityPushExternalCorrelationId),
+        SYMBOL(ActivityPopExternalCorrelationId),
     };
     Arena arena = {0};
     bool ok = library_load("CUPTI", toolkit_library(&arena, "cupti"), symbols, COUNT(symbols), &cupti, err);
@@ -80,41 +133,112 @@ bool cupti_load(Error *err) {
     return ok;
 }
 
-bool cupti_begin(Error *err) {
+static int enable(const int *kinds, size_t count) {
+    int code = 0;
+    for (size_t i = 0; i < count && !code; i++)
+        code = cupti.ActivityEnable(kinds[i]);
+    return code;
+}
+
+static void disable(const int *kinds, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        cupti.ActivityDisable(kinds[i]);
+}
+
+bool cupti_begin(const char *ignored_symbol, Error *err) {
     static bool is_registered;
     if (!is_registered && !check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer), err))
         return false;
     is_registered = true;
-    for (size_t i = 0; i < COUNT(kinds); i++)
-        if (!check(cupti.ActivityEnable(kinds[i]), err))
-            return false;
-    return true;
+
+    pthread_mutex_lock(&gathered.lock);
+    gathered.ignored_symbol = ignored_symbol;
+    pthread_mutex_unlock(&gathered.lock);
+
+    steps.failure = 0;
+    return check(enable(work_kinds, COUNT(work_kinds)), err);
+}
+
+static void pop_step(void) {
+    uint64_t popped;
+    cupti.ActivityPopExternalCorrelationId(EXTERNAL_CUSTOM_2, &popped);
+}
+
+void cupti_set_step(uint32_t step) {
+    if (steps.failure)
+        return;
+
+    if (steps.is_pushed)
+        pop_step();
+    else
+        steps.failure = enable(step_kinds, COUNT(step_kinds));
+
+    steps.is_pushed = true;
+    if (!steps.failure)
+        steps.failure = cupti.ActivityPushExternalCorrelationId(EXTERNAL_CUSTOM_2, step);
 }
 
 static int by_start(const void *a, const void *b) {
-    uint64_t first = ((const Interval *)a)->start_ns, second = ((const Interval *)b)->start_ns;
+    uint64_t first = ((const RecordedWork *)a)->interval.start_ns;
+    uint64_t second = ((const RecordedWork *)b)->interval.start_ns;
     return (first > second) - (first < second);
 }
 
-bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
-    bool ok = check(cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE), err);
-    for (size_t i = 0; i < COUNT(kinds); i++)
-        cupti.ActivityDisable(kinds[i]);
+static int by_correlation(const void *a, const void *b) {
+    uint32_t first = ((const RecordedCall *)a)->correlation, second = ((const RecordedCall *)b)->correlation;
+    return (first > second) - (first < second);
+}
+
+/* Work that was queued before any step was set has no call, and belongs to step 0. */
+static uint32_t step_of(const RecordedWork *work) {
+    if (!gathered.calls.count)
+        return 0;
+
+    RecordedCall key = {.correlation = work->correlation};
+    const RecordedCall *call = bsearch(&key, gathered.calls.items, gathered.calls.count, sizeof key, by_correlation);
+    return call ? call->step : 0;
+}
+
+/* Empties `gathered`. Returns how many records have no usable times. */
+static size_t take_intervals(Arena *arena, Timeline *timeline) {
     pthread_mutex_lock(&gathered.lock);
-    if (gathered.intervals.count)
-        qsort(gathered.intervals.items, gathered.intervals.count, sizeof(Interval), by_start);
+    if (gathered.work.count)
+        qsort(gathered.work.items, gathered.work.count, sizeof(RecordedWork), by_start);
+    if (gathered.calls.count)
+        qsort(gathered.calls.items, gathered.calls.count, sizeof(RecordedCall), by_correlation);
+
+    size_t lost_count = 0;
+    LIST_EACH (work, gathered.work) {
+        Interval interval = {work->interval.start_ns, work->interval.end_ns, step_of(work)};
+        lost_count += !interval.start_ns || interval.end_ns < interval.start_ns;
+        if (timeline)
+            LIST_PUSH(arena, timeline->intervals, interval);
+    }
+
+    arena_free(&gathered.arena);
+    memset(&gathered.work, 0, sizeof gathered.work);
+    memset(&gathered.calls, 0, sizeof gathered.calls);
+    pthread_mutex_unlock(&gathered.lock);
+    return lost_count;
+}
+
+bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
+    int code = cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE);
+    disable(work_kinds, COUNT(work_kinds));
+    if (steps.is_pushed) {
+        pop_step();
+        disable(step_kinds, COUNT(step_kinds));
+        steps.is_pushed = false;
+    }
+
     size_t lost_count = 0;
     cupti.ActivityGetNumDroppedRecords(NULL, 0, &lost_count);
-    LIST_EACH (interval, gathered.intervals) {
-        lost_count += !interval->start_ns || interval->end_ns < interval->start_ns;
-        if (timeline)
-            LIST_PUSH(arena, timeline->intervals, *interval);
-    }
-    arena_free(&gathered.arena);
-    memset(&gathered.intervals, 0, sizeof gathered.intervals);
-    pthread_mutex_unlock(&gathered.lock);
-    return ok && (!lost_count || fail(err, STATUS_LAUNCH_FAILED,
-                                      "CUPTI lost the time of a launch; LATHE_TIMER=events does without it"));
+    lost_count += take_intervals(arena, timeline);
+
+    if (!check(code, err) || !check(steps.failure, err))
+        return false;
+    return !lost_count ||
+           fail(err, STATUS_LAUNCH_FAILED, "CUPTI lost the time of a launch; LATHE_TIMER=events does without it");
 }
 
 static struct {

@@ -13,9 +13,9 @@ static Error load_error;
 static bool is_loaded;
 
 static void load_once(void) {
-#define SYMBOL(name, suffix, parameters) {"cu" #name suffix, offsetof(CudaApi, name)},
-    static const LibrarySymbol symbols[] = {{"cuFuncGetParamInfo", offsetof(CudaApi, FuncGetParamInfo), true},
-                                            EACH_CUDA_FUNCTION(SYMBOL)};
+#define REQUIRED(name, suffix, parameters) {"cu" #name suffix, offsetof(CudaApi, name), false},
+#define OPTIONAL(name, suffix, parameters) {"cu" #name suffix, offsetof(CudaApi, name), true},
+    static const LibrarySymbol symbols[] = {EACH_CUDA_FUNCTION(REQUIRED) EACH_OPTIONAL_CUDA_FUNCTION(OPTIONAL)};
     const char *name = "libcuda.so.1";
     is_loaded = library_load("the CUDA driver", (Strings){&name, 1}, symbols, COUNT(symbols), &cuda, &load_error) &&
                 cuda_check(cuda.Init(0), "start the CUDA driver", &load_error);

@@ -102,7 +102,11 @@ typedef struct {
     X(DevicePrimaryCtxRelease, "_v2", (int device)) \
     X(CtxSetCurrent, "", (CuContext context)) \
     X(CtxSynchronize, "", (void)) \
+    X(StreamCreate, "", (CuStream *stream, unsigned flags)) \
+    X(StreamDestroy, "_v2", (CuStream stream)) \
     X(StreamSynchronize, "", (CuStream stream)) \
+    X(StreamWaitEvent, "", (CuStream stream, CuEvent event, unsigned flags)) \
+    X(PointerGetAttribute, "", (void *value, int attribute, CuAddress address)) \
     X(MemGetInfo, "_v2", (size_t *free_bytes, size_t *total_bytes)) \
     X(MemAlloc, "_v2", (CuAddress *address, size_t size_bytes)) \
     X(MemFree, "_v2", (CuAddress address)) \
@@ -144,15 +148,18 @@ typedef struct {
     X(EventDestroy, "_v2", (CuEvent event)) \
     X(EventRecord, "", (CuEvent event, CuStream stream)) \
     X(EventElapsedTime, "", (float *milliseconds, CuEvent start, CuEvent end))
+
+/* These stay NULL where the driver is too old. FuncGetParamInfo came with CUDA 12.4. */
+#define EACH_OPTIONAL_CUDA_FUNCTION(X) \
+    X(FuncGetParamInfo, "", (CuFunction function, size_t index, size_t *offset_bytes, size_t *size_bytes))
 /* clang-format on */
 
 /* cuda.Init is cuInit. The table is filled once cuda_load has succeeded. */
 typedef struct {
 #define MEMBER(name, suffix, parameters) CuResult(*name) parameters;
     EACH_CUDA_FUNCTION(MEMBER)
+    EACH_OPTIONAL_CUDA_FUNCTION(MEMBER)
 #undef MEMBER
-    /* NULL before CUDA 12.4. */
-    CuResult (*FuncGetParamInfo)(CuFunction function, size_t index, size_t *offset_bytes, size_t *size_bytes);
 } CudaApi;
 
 extern CudaApi cuda;

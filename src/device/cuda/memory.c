@@ -69,8 +69,8 @@ static bool use_range(CudaDevice *device, CuAddress start, size_t wanted_bytes, 
     struct AddressRange **link = find_range(device, start);
     if (!*link) {
         if (!reserve_range(start))
-            return fail(err, STATUS_LAUNCH_FAILED, "cannot have device memory at 0x%" PRIx64 ": " ADDRESS_IS_TAKEN,
-                        start);
+            return fail_as(err, STATUS_LAUNCH_FAILED, ERROR_ADDRESS_TAKEN,
+                           "cannot have device memory at 0x%" PRIx64 ": this process uses that address", start);
         if (!check_allocation(&device->device, map_range(device->device.info.index, start), wanted_bytes, err)) {
             cuda.MemAddressFree(start, RANGE_BYTES);
             return false;
@@ -134,61 +134,110 @@ void cuda_release_pinned(Device *device, void *bytes) {
     cuda.MemFreeHost(bytes);
 }
 
-/* Large copies go on the calling thread's own stream, so that several overlap. That stream waits for the default one
- * and the default one for it, but making it takes longer than a small copy. */
-static CuStream stream_for(Device *device, size_t size_bytes) {
-    enum { PER_THREAD_STREAM = 2 };
-    cuda_timer_open_gate(cuda_enter(device));
-    return size_bytes < 1 << 20 ? NULL : (CuStream)PER_THREAD_STREAM;
+bool cuda_import_memory(Device *device, uint64_t address, size_t size_bytes, Memory *memory, Error *err) {
+    enum { POINTER_MEMORY_TYPE = 2, POINTER_IS_MANAGED = 8, POINTER_DEVICE_ORDINAL = 9, MEMORY_ON_DEVICE = 2 };
+    cuda_enter(device);
+    *memory = (Memory){.address = address, .size_bytes = size_bytes};
+    if (size_bytes == 0)
+        return true;
+
+    unsigned type = 0, last_type = 0;
+    if (cuda.PointerGetAttribute(&type, POINTER_MEMORY_TYPE, address) ||
+        cuda.PointerGetAttribute(&last_type, POINTER_MEMORY_TYPE, address + size_bytes - 1))
+        return fail(err, STATUS_BAD_INPUT, "the %zu bytes at 0x%" PRIx64 " are not device memory", size_bytes, address);
+
+    /* Every GPU reaches pinned and managed memory. */
+    unsigned is_managed = 0;
+    int ordinal = device->info.index;
+    cuda.PointerGetAttribute(&is_managed, POINTER_IS_MANAGED, address);
+    cuda.PointerGetAttribute(&ordinal, POINTER_DEVICE_ORDINAL, address);
+    if (type == MEMORY_ON_DEVICE && !is_managed && ordinal != device->info.index)
+        return fail(err, STATUS_BAD_INPUT, "the memory at 0x%" PRIx64 " is on cuda:%d, and the kernel on cuda:%d",
+                    address, ordinal, device->info.index);
+    return true;
+}
+
+/* A transfer waits for the other queues here, and for the main queue by the stream that it goes on. Large ones go on
+ * the calling thread's own stream, so that several overlap. That stream and the default stream wait for each other, but
+ * making it takes longer than a small copy. */
+static CuResult begin_transfer(Device *device, size_t size_bytes, CuStream *stream) {
+    enum { PER_THREAD_STREAM = 2, LARGE_BYTES = 1 << 20 };
+    CudaDevice *own = cuda_enter(device);
+    cuda_timer_open_gate(own);
+    *stream = size_bytes < LARGE_BYTES ? NULL : (CuStream)PER_THREAD_STREAM;
+
+    CuResult code = 0;
+    for (const DeviceQueue *queue = own->main_queue.next; queue && !code; queue = queue->next)
+        code = cuda.StreamSynchronize(queue->stream);
+    return code;
 }
 
 bool cuda_write(Device *device, const Memory *to, size_t offset_bytes, const void *bytes, size_t size_bytes,
                 Error *err) {
-    CuStream stream = stream_for(device, size_bytes);
-    CuResult code = size_bytes ? cuda.MemcpyHtoDAsync(to->address + offset_bytes, bytes, size_bytes, stream) : 0;
-    return cuda_check(code ? code : cuda.StreamSynchronize(stream), "copy to the device", err);
+    CuStream stream;
+    CuResult code = begin_transfer(device, size_bytes, &stream);
+    if (!code && size_bytes)
+        code = cuda.MemcpyHtoDAsync(to->address + offset_bytes, bytes, size_bytes, stream);
+    if (!code)
+        code = cuda.StreamSynchronize(stream);
+    return cuda_check(code, "copy to the device", err);
 }
 
 bool cuda_read(Device *device, const Memory *from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err) {
-    CuStream stream = stream_for(device, size_bytes);
-    CuResult code = size_bytes ? cuda.MemcpyDtoHAsync(bytes, from->address + offset_bytes, size_bytes, stream) : 0;
-    return cuda_check(code ? code : cuda.StreamSynchronize(stream), "copy from the device", err);
+    CuStream stream;
+    CuResult code = begin_transfer(device, size_bytes, &stream);
+    if (!code && size_bytes)
+        code = cuda.MemcpyDtoHAsync(bytes, from->address + offset_bytes, size_bytes, stream);
+    if (!code)
+        code = cuda.StreamSynchronize(stream);
+    return cuda_check(code, "copy from the device", err);
 }
 
-bool cuda_copy(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
-               size_t size_bytes, Error *err) {
+bool cuda_copy(Device *device, DeviceQueue *queue, const Memory *to, size_t to_offset, const Memory *from,
+               size_t from_offset, size_t size_bytes, Error *err) {
     if (size_bytes == 0)
         return true;
+
     CudaDevice *own = cuda_enter(device);
-    CuResult code = cuda.MemcpyDtoDAsync(to->address + to_offset, from->address + from_offset, size_bytes, NULL);
-    cuda_timer_mark(own);
+    CuStream stream = cuda_begin_work(own, queue);
+    CuResult code = cuda.MemcpyDtoDAsync(to->address + to_offset, from->address + from_offset, size_bytes, stream);
+    cuda_end_work(own, queue);
     return cuda_check(code, "copy on the device", err);
 }
 
 /* The driver fills with at most 4 bytes. So fill a start with two strided passes, and double it by copies. */
-static CuResult fill_wide(CuAddress start, size_t size_bytes, const uint32_t halves[2]) {
+static CuResult fill_wide(CuAddress start, size_t size_bytes, const uint32_t halves[2], CuStream stream) {
     size_t done_bytes = MIN(size_bytes, 1 << 18);
     CuResult code = 0;
     for (size_t half = 0; half < 2 && !code; half++)
-        code = cuda.MemsetD2D32Async(start + 4 * half, 8, halves[half], 1, done_bytes / 8, NULL);
+        code = cuda.MemsetD2D32Async(start + 4 * half, 8, halves[half], 1, done_bytes / 8, stream);
+
     for (; done_bytes < size_bytes && !code; done_bytes *= 2)
-        code = cuda.MemcpyDtoDAsync(start + done_bytes, start, MIN(done_bytes, size_bytes - done_bytes), NULL);
+        code = cuda.MemcpyDtoDAsync(start + done_bytes, start, MIN(done_bytes, size_bytes - done_bytes), stream);
     return code;
 }
 
-bool cuda_fill(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
-               size_t pattern_bytes, Error *err) {
-    if (size_bytes == 0)
-        return true;
-    CudaDevice *own = cuda_enter(device);
-    CuAddress start = to->address + offset_bytes;
+static CuResult fill(CuAddress start, size_t size_bytes, const void *pattern, size_t pattern_bytes, CuStream stream) {
     uint32_t words[2] = {0};
     memcpy(words, pattern, pattern_bytes);
-    CuResult code = pattern_bytes == 1   ? cuda.MemsetD8Async(start, (unsigned char)words[0], size_bytes, NULL)
-                    : pattern_bytes == 2 ? cuda.MemsetD16Async(start, (unsigned short)words[0], size_bytes / 2, NULL)
-                    : pattern_bytes == 4 || words[0] == words[1]
-                        ? cuda.MemsetD32Async(start, words[0], size_bytes / 4, NULL)
-                        : fill_wide(start, size_bytes, words);
-    cuda_timer_mark(own);
+
+    if (pattern_bytes == 1)
+        return cuda.MemsetD8Async(start, (unsigned char)words[0], size_bytes, stream);
+    if (pattern_bytes == 2)
+        return cuda.MemsetD16Async(start, (unsigned short)words[0], size_bytes / 2, stream);
+    if (pattern_bytes == 4 || words[0] == words[1])
+        return cuda.MemsetD32Async(start, words[0], size_bytes / 4, stream);
+    return fill_wide(start, size_bytes, words, stream);
+}
+
+bool cuda_fill(Device *device, DeviceQueue *queue, const Memory *to, size_t offset_bytes, size_t size_bytes,
+               const void *pattern, size_t pattern_bytes, Error *err) {
+    if (size_bytes == 0)
+        return true;
+
+    CudaDevice *own = cuda_enter(device);
+    CuStream stream = cuda_begin_work(own, queue);
+    CuResult code = fill(to->address + offset_bytes, size_bytes, pattern, pattern_bytes, stream);
+    cuda_end_work(own, queue);
     return cuda_check(code, "fill a buffer", err);
 }

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "memory/device_state.h"
+#include "device/device.h"
 
 static bool host_allocate(Device *device, size_t size_bytes, Memory *memory, Error *err) {
     (void)device;
@@ -27,14 +27,15 @@ static bool host_read(Device *device, const Memory *from, size_t offset_bytes, v
     return host_write(device, &(Memory){.handle = bytes}, 0, (char *)from->handle + offset_bytes, size_bytes, err);
 }
 
-static bool host_copy(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
-                      size_t size_bytes, Error *err) {
+static bool host_copy(Device *device, DeviceQueue *queue, const Memory *to, size_t to_offset, const Memory *from,
+                      size_t from_offset, size_t size_bytes, Error *err) {
+    (void)queue;
     return host_write(device, to, to_offset, (char *)from->handle + from_offset, size_bytes, err);
 }
 
-static bool host_fill(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
-                      size_t pattern_bytes, Error *err) {
-    (void)device, (void)err;
+static bool host_fill(Device *device, DeviceQueue *queue, const Memory *to, size_t offset_bytes, size_t size_bytes,
+                      const void *pattern, size_t pattern_bytes, Error *err) {
+    (void)device, (void)queue, (void)err;
     char *bytes = (char *)to->handle + offset_bytes;
     memcpy(bytes, pattern, MIN(pattern_bytes, size_bytes));
     for (size_t done = pattern_bytes; done < size_bytes; done *= 2)

@@ -94,14 +94,14 @@ static bool read_memory(Device *device, const Memory *from, size_t offset_bytes,
     return opencl_read(opencl_device(device), whole(from), offset_bytes, bytes, size_bytes, err);
 }
 
-static bool copy(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
-                 size_t size_bytes, Error *err) {
-    return opencl_copy(opencl_device(device), whole(to), to_offset, whole(from), from_offset, size_bytes, err);
+static bool copy(Device *device, DeviceQueue *queue, const Memory *to, size_t to_offset, const Memory *from,
+                 size_t from_offset, size_t size_bytes, Error *err) {
+    return opencl_copy(opencl_device(device), queue, whole(to), to_offset, whole(from), from_offset, size_bytes, err);
 }
 
-static bool fill(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
-                 size_t pattern_bytes, Error *err) {
-    return opencl_fill(opencl_device(device), whole(to), offset_bytes, size_bytes, pattern, pattern_bytes, err);
+static bool fill(Device *device, DeviceQueue *queue, const Memory *to, size_t offset_bytes, size_t size_bytes,
+                 const void *pattern, size_t pattern_bytes, Error *err) {
+    return opencl_fill(opencl_device(device), queue, whole(to), offset_bytes, size_bytes, pattern, pattern_bytes, err);
 }
 
 static const struct {
@@ -320,8 +320,8 @@ static bool set_argument(const OpenClDevice *device, cl_kernel kernel, cl_uint i
     return opencl_check(code, "set it", err);
 }
 
-static bool launch(Device *device, Kernel *kernel, const LaunchShape *shape, const KernelArg *args, size_t count,
-                   Error *err) {
+static bool launch(Device *device, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape, const KernelArg *args,
+                   size_t count, Error *err) {
     if (shape->cooperative || shape->cluster[0] || shape->shared_bytes)
         return fail(err, STATUS_BAD_INPUT, "OpenCL has no %s",
                     shape->cooperative  ? "cooperative launch"
@@ -344,7 +344,7 @@ static bool launch(Device *device, Kernel *kernel, const LaunchShape *shape, con
     if (required[0] && memcmp(required, local, sizeof local) != 0)
         return fail(err, STATUS_LAUNCH_FAILED, "the kernel requires a block of %zu,%zu,%zu, not %zu,%zu,%zu",
                     required[0], required[1], required[2], local[0], local[1], local[2]);
-    return opencl_enqueue(opencl_device(device), kernel->handle, global[2] > 1 || shape->offset[2] ? 3 : 2,
+    return opencl_enqueue(opencl_device(device), queue, kernel->handle, global[2] > 1 || shape->offset[2] ? 3 : 2,
                           shape->offset, global, local, err);
 }
 
@@ -368,6 +368,14 @@ const Backend opencl_backend = {
     .usage = usage,
     .launch = launch,
     .finish = opencl_finish,
+    .create_queue = opencl_create_queue,
+    .release_queue = opencl_release_queue,
+    .finish_queue = opencl_finish_queue,
+    .create_event = opencl_create_event,
+    .release_event = opencl_release_event,
+    .record_event = opencl_record_event,
+    .wait_event = opencl_wait_event,
     .timer_start = opencl_timer_start,
+    .timer_step = opencl_timer_step,
     .timer_stop = opencl_timer_stop,
 };

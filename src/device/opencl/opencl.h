@@ -1,4 +1,4 @@
-/* The OpenCL plumbing under both opencl_backend and translated_backend: the loader, a context with one in-order queue,
+/* The OpenCL plumbing under both opencl_backend and translated_backend: the loader, a context with in-order queues,
  * buffers, cached program builds and event timing. */
 #ifndef LATHE_DEVICE_OPENCL_OPENCL_H
 #define LATHE_DEVICE_OPENCL_OPENCL_H
@@ -20,7 +20,7 @@
     X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram) X(GetProgramInfo) X(GetProgramBuildInfo) \
     X(ReleaseProgram) X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) \
     X(GetKernelArgInfo) X(GetKernelWorkGroupInfo) X(EnqueueNDRangeKernel) X(EnqueueMarkerWithWaitList) \
-    X(WaitForEvents) X(GetEventInfo) X(GetEventProfilingInfo) X(ReleaseEvent)
+    X(EnqueueBarrierWithWaitList) X(WaitForEvents) X(GetEventInfo) X(GetEventProfilingInfo) X(ReleaseEvent)
 /* clang-format on */
 
 /* opencl.Finish is clFinish. The table is filled once opencl_load, or anything below that can fail, has succeeded. */
@@ -43,17 +43,29 @@ const char *opencl_device_text(Arena *arena, cl_device_id id, cl_device_info que
 /* Any integer up to 64 bits or a handle, or 0 where the driver has no answer. */
 uint64_t opencl_device_number(cl_device_id id, cl_device_info query);
 
+struct DeviceQueue {
+    DeviceQueue *next;
+    cl_command_queue handle;
+};
+
+typedef struct {
+    cl_event event;
+    uint32_t step;
+} TimedEvent;
+
 /* The first member of either back end's device. */
 typedef struct {
     Device device;
     cl_device_id id;
     cl_context context;
-    cl_command_queue queue; /* in order, with profiling */
+    cl_command_queue queue; /* the main one; all are in order, with profiling */
+    DeviceQueue *other_queues;
 
     pthread_mutex_t lock; /* of what follows */
     bool is_timing;
     Arena timer_arena;
-    LIST(cl_event) timed_events;
+    LIST(TimedEvent) timed_events;
+    uint32_t timed_step;
     struct PinnedBlock *pinned;
 } OpenClDevice;
 
@@ -61,6 +73,14 @@ typedef struct {
 static inline OpenClDevice *opencl_device(Device *device) {
     return (OpenClDevice *)device;
 }
+
+static inline cl_command_queue opencl_queue(const OpenClDevice *device, const DeviceQueue *queue) {
+    return queue ? queue->handle : device->queue;
+}
+
+/* Comes before and after the back end's own work on the main queue that other queues could disturb or depend on. Waits
+ * for all queues if there are others, and does nothing if there are none. */
+bool opencl_isolate(OpenClDevice *device, Error *err);
 
 /* `device` is zeroed memory of the caller's. Nothing is left to close after a failure. */
 bool opencl_open(OpenClDevice *device, const Backend *backend, const DeviceInfo *info, Error *err);
@@ -71,13 +91,13 @@ cl_mem opencl_create_buffer(OpenClDevice *device, size_t size_bytes, Error *err)
 bool opencl_write(OpenClDevice *device, cl_mem to, size_t offset_bytes, const void *bytes, size_t size_bytes,
                   Error *err);
 bool opencl_read(OpenClDevice *device, cl_mem from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err);
-bool opencl_copy(OpenClDevice *device, cl_mem to, size_t to_offset, cl_mem from, size_t from_offset, size_t size_bytes,
-                 Error *err);
-bool opencl_fill(OpenClDevice *device, cl_mem to, size_t offset_bytes, size_t size_bytes, const void *pattern,
-                 size_t pattern_bytes, Error *err);
+bool opencl_copy(OpenClDevice *device, DeviceQueue *queue, cl_mem to, size_t to_offset, cl_mem from, size_t from_offset,
+                 size_t size_bytes, Error *err);
+bool opencl_fill(OpenClDevice *device, DeviceQueue *queue, cl_mem to, size_t offset_bytes, size_t size_bytes,
+                 const void *pattern, size_t pattern_bytes, Error *err);
 /* Queues a kernel whose arguments are set, where the timer sees it. `offset` and `local` may be NULL. */
-bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *offset,
-                    const size_t *global, const size_t *local, Error *err);
+bool opencl_enqueue(OpenClDevice *device, DeviceQueue *queue, cl_kernel kernel, unsigned dimensions,
+                    const size_t *offset, const size_t *global, const size_t *local, Error *err);
 /* Shows the timer work that was queued in some other way. Takes over the reference. */
 void opencl_time_event(OpenClDevice *device, cl_event event);
 
@@ -85,7 +105,15 @@ void opencl_time_event(OpenClDevice *device, cl_event event);
 void *opencl_allocate_pinned(Device *device, size_t size_bytes, Error *err);
 void opencl_release_pinned(Device *device, void *bytes);
 bool opencl_finish(Device *device, Error *err);
+DeviceQueue *opencl_create_queue(Device *device, Error *err);
+void opencl_release_queue(Device *device, DeviceQueue *queue);
+bool opencl_finish_queue(Device *device, DeviceQueue *queue, Error *err);
+DeviceEvent *opencl_create_event(Device *device, Error *err);
+void opencl_release_event(Device *device, DeviceEvent *event);
+bool opencl_record_event(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
+bool opencl_wait_event(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
 bool opencl_timer_start(Device *device, bool gate, Error *err);
+void opencl_timer_step(Device *device, uint32_t step);
 bool opencl_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err);
 
 /* Each of these adds the build log to `log`, which may be NULL, and fails with STATUS_COMPILE_FAILED and that log. */

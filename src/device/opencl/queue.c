@@ -1,4 +1,4 @@
-/* An OpenCL context with its one queue: buffers, launches and the timer. */
+/* An OpenCL context with its queues: buffers, launches and the timer. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +39,7 @@ bool opencl_open(OpenClDevice *device, const Backend *backend, const DeviceInfo 
 
 static void forget_events(OpenClDevice *device) {
     LIST_EACH (event, device->timed_events)
-        opencl.ReleaseEvent(*event);
+        opencl.ReleaseEvent(event->event);
     arena_free(&device->timer_arena);
     memset(&device->timed_events, 0, sizeof device->timed_events);
     device->is_timing = false;
@@ -54,6 +54,8 @@ struct PinnedBlock {
 void opencl_close(OpenClDevice *device) {
     while (device->pinned)
         opencl_release_pinned(&device->device, device->pinned->bytes);
+    while (device->other_queues)
+        opencl_release_queue(&device->device, device->other_queues);
     opencl.Finish(device->queue);
     forget_events(device);
     opencl.ReleaseCommandQueue(device->queue);
@@ -124,7 +126,7 @@ void opencl_time_event(OpenClDevice *device, cl_event event) {
         return;
     pthread_mutex_lock(&device->lock);
     if (device->is_timing)
-        LIST_PUSH(&device->timer_arena, device->timed_events, event);
+        LIST_PUSH(&device->timer_arena, device->timed_events, (TimedEvent){event, device->timed_step});
     else
         opencl.ReleaseEvent(event);
     pthread_mutex_unlock(&device->lock);
@@ -144,6 +146,9 @@ bool opencl_write(OpenClDevice *device, cl_mem to, size_t offset_bytes, const vo
                   Error *err) {
     if (size_bytes == 0)
         return opencl_finish(&device->device, err);
+    if (!opencl_isolate(device, err))
+        return false;
+
     cl_event event = NULL;
     cl_int code = opencl.EnqueueWriteBuffer(device->queue, to, CL_TRUE, offset_bytes, size_bytes, bytes, 0, NULL,
                                             wanted(device, &event));
@@ -153,24 +158,27 @@ bool opencl_write(OpenClDevice *device, cl_mem to, size_t offset_bytes, const vo
 bool opencl_read(OpenClDevice *device, cl_mem from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err) {
     if (size_bytes == 0)
         return opencl_finish(&device->device, err);
+    if (!opencl_isolate(device, err))
+        return false;
+
     cl_event event = NULL;
     cl_int code = opencl.EnqueueReadBuffer(device->queue, from, CL_TRUE, offset_bytes, size_bytes, bytes, 0, NULL,
                                            wanted(device, &event));
     return queued(device, code, event, "copy from the device", err);
 }
 
-bool opencl_copy(OpenClDevice *device, cl_mem to, size_t to_offset, cl_mem from, size_t from_offset, size_t size_bytes,
-                 Error *err) {
+bool opencl_copy(OpenClDevice *device, DeviceQueue *queue, cl_mem to, size_t to_offset, cl_mem from, size_t from_offset,
+                 size_t size_bytes, Error *err) {
     if (size_bytes == 0)
         return true;
     cl_event event = NULL;
-    cl_int code = opencl.EnqueueCopyBuffer(device->queue, from, to, from_offset, to_offset, size_bytes, 0, NULL,
-                                           wanted(device, &event));
+    cl_int code = opencl.EnqueueCopyBuffer(opencl_queue(device, queue), from, to, from_offset, to_offset, size_bytes, 0,
+                                           NULL, wanted(device, &event));
     return queued(device, code, event, "copy on the device", err);
 }
 
-bool opencl_fill(OpenClDevice *device, cl_mem to, size_t offset_bytes, size_t size_bytes, const void *pattern,
-                 size_t pattern_bytes, Error *err) {
+bool opencl_fill(OpenClDevice *device, DeviceQueue *queue, cl_mem to, size_t offset_bytes, size_t size_bytes,
+                 const void *pattern, size_t pattern_bytes, Error *err) {
     if (size_bytes == 0)
         return true;
     /* Drivers store one pattern at a time, so a wider one is faster. */
@@ -181,44 +189,47 @@ bool opencl_fill(OpenClDevice *device, cl_mem to, size_t offset_bytes, size_t si
     for (size_t at = 0; at < wide_bytes; at += pattern_bytes)
         memcpy(wide + at, pattern, pattern_bytes);
     cl_event event = NULL;
-    cl_int code = opencl.EnqueueFillBuffer(device->queue, to, wide, wide_bytes, offset_bytes, size_bytes, 0, NULL,
-                                           wanted(device, &event));
+    cl_int code = opencl.EnqueueFillBuffer(opencl_queue(device, queue), to, wide, wide_bytes, offset_bytes, size_bytes,
+                                           0, NULL, wanted(device, &event));
     return queued(device, code, event, "fill a buffer", err);
 }
 
-bool opencl_enqueue(OpenClDevice *device, cl_kernel kernel, unsigned dimensions, const size_t *offset,
-                    const size_t *global, const size_t *local, Error *err) {
+bool opencl_enqueue(OpenClDevice *device, DeviceQueue *queue, cl_kernel kernel, unsigned dimensions,
+                    const size_t *offset, const size_t *global, const size_t *local, Error *err) {
     cl_event event = NULL;
-    cl_int code = opencl.EnqueueNDRangeKernel(device->queue, kernel, dimensions, offset, global, local, 0, NULL,
-                                              wanted(device, &event));
+    cl_int code = opencl.EnqueueNDRangeKernel(opencl_queue(device, queue), kernel, dimensions, offset, global, local, 0,
+                                              NULL, wanted(device, &event));
     /* A driver need not start work before a flush. NVIDIA's does. */
     if (code == CL_SUCCESS && !device->device.info.compute_major)
-        code = opencl.Flush(device->queue);
+        code = opencl.Flush(opencl_queue(device, queue));
     return queued(device, code, event, "launch the kernel", err);
-}
-
-bool opencl_finish(Device *device, Error *err) {
-    cl_int code = opencl.Finish(opencl_device(device)->queue);
-    fflush(stdout);
-    return opencl_check(code, "finish the device's work", err);
 }
 
 /* There is no gate: each event has its own start and end, and a blocking copy behind a user event would never return.
  */
 bool opencl_timer_start(Device *device, bool gate, Error *err) {
-    (void)gate, (void)err;
+    (void)gate;
     OpenClDevice *own = opencl_device(device);
     forget_events(own);
+    if (!opencl_isolate(own, err))
+        return false;
+
     own->is_timing = true;
+    own->timed_step = 0;
     return true;
 }
 
-static bool read_interval(cl_event event, Interval *interval, Error *err) {
+void opencl_timer_step(Device *device, uint32_t step) {
+    opencl_device(device)->timed_step = step;
+}
+
+static bool read_interval(TimedEvent timed, Interval *interval, Error *err) {
+    cl_event event = timed.event;
     cl_ulong start = 0, end = 0;
     cl_int code = opencl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
     if (code == CL_SUCCESS)
         code = opencl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
-    *interval = (Interval){start, end};
+    *interval = (Interval){start, end, timed.step};
     return opencl_check(code, "read the device's timer", err);
 }
 

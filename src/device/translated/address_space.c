@@ -87,8 +87,10 @@ static bool replace_buffer(AddressSpace *space, Window *window, uint64_t size_by
     cl_mem grown = opencl_create_buffer(device, size_bytes, err);
     if (!grown)
         return false;
-    if (!opencl_fill(device, grown, window->buffer_bytes, size_bytes - window->buffer_bytes, &zero, sizeof zero, err) ||
-        (window->buffer && !opencl_copy(device, grown, 0, window->buffer, 0, window->buffer_bytes, err)) ||
+    if (!opencl_isolate(device, err) ||
+        !opencl_fill(device, NULL, grown, window->buffer_bytes, size_bytes - window->buffer_bytes, &zero, sizeof zero,
+                     err) ||
+        (window->buffer && !opencl_copy(device, NULL, grown, 0, window->buffer, 0, window->buffer_bytes, err)) ||
         !opencl_finish(&device->device, err)) {
         opencl.ReleaseMemObject(grown);
         return false;
@@ -212,6 +214,11 @@ void address_space_release(AddressSpace *space, uint64_t address) {
     size_t index = find_range(&space->allocations, address);
     if (index == space->allocations.count || space->allocations.items[index].start != address)
         return;
+
+    /* The next allocation may take this place while a kernel on another queue still uses it. */
+    Error ignored;
+    opencl_isolate(space->device, &ignored);
+
     uint64_t size_bytes = space->allocations.items[index].end - address;
     remove_range(&space->allocations, index);
     space->allocated_bytes -= size_bytes;
@@ -259,7 +266,8 @@ bool address_space_fill(AddressSpace *space, uint64_t address, size_t size_bytes
     size_t offset;
     cl_mem buffer = address_space_find(space, address, size_bytes, &offset, err);
     return !size_bytes ||
-           (buffer && opencl_fill(space->device, buffer, offset, size_bytes, pattern, pattern_bytes, err));
+           (buffer && opencl_fill(space->device, NULL, buffer, offset, size_bytes, pattern, pattern_bytes, err) &&
+            opencl_isolate(space->device, err));
 }
 
 void address_space_close(AddressSpace *space) {

@@ -75,17 +75,18 @@ static bool read_memory(Device *device, const Memory *from, size_t offset_bytes,
 }
 
 /* OpenCL refuses a copy onto itself, which CUDA programs make and which works there. */
-static bool copy_overlapping(Device *device, cl_mem buffer, size_t to, size_t from, size_t size_bytes, Error *err) {
+static bool copy_overlapping(Device *device, DeviceQueue *queue, cl_mem buffer, size_t to, size_t from,
+                             size_t size_bytes, Error *err) {
     cl_mem between = opencl_create_buffer(opencl_device(device), size_bytes, err);
-    bool copied = between && opencl_copy(opencl_device(device), between, 0, buffer, from, size_bytes, err) &&
-                  opencl_copy(opencl_device(device), buffer, to, between, 0, size_bytes, err);
+    bool copied = between && opencl_copy(opencl_device(device), queue, between, 0, buffer, from, size_bytes, err) &&
+                  opencl_copy(opencl_device(device), queue, buffer, to, between, 0, size_bytes, err);
     if (between)
         opencl.ReleaseMemObject(between);
     return copied;
 }
 
-static bool copy_memory(Device *device, const Memory *to, size_t to_offset, const Memory *from, size_t from_offset,
-                        size_t size_bytes, Error *err) {
+static bool copy_memory(Device *device, DeviceQueue *queue, const Memory *to, size_t to_offset, const Memory *from,
+                        size_t from_offset, size_t size_bytes, Error *err) {
     if (!size_bytes)
         return true;
     cl_mem target = address_space_find(memory_of(device), to->address + to_offset, size_bytes, &to_offset, err);
@@ -93,13 +94,18 @@ static bool copy_memory(Device *device, const Memory *to, size_t to_offset, cons
     if (!target || !source)
         return false;
     if (target == source && to_offset < from_offset + size_bytes && from_offset < to_offset + size_bytes)
-        return copy_overlapping(device, target, to_offset, from_offset, size_bytes, err);
-    return opencl_copy(opencl_device(device), target, to_offset, source, from_offset, size_bytes, err);
+        return copy_overlapping(device, queue, target, to_offset, from_offset, size_bytes, err);
+    return opencl_copy(opencl_device(device), queue, target, to_offset, source, from_offset, size_bytes, err);
 }
 
-static bool fill_memory(Device *device, const Memory *to, size_t offset_bytes, size_t size_bytes, const void *pattern,
-                        size_t pattern_bytes, Error *err) {
-    return address_space_fill(memory_of(device), to->address + offset_bytes, size_bytes, pattern, pattern_bytes, err);
+static bool fill_memory(Device *device, DeviceQueue *queue, const Memory *to, size_t offset_bytes, size_t size_bytes,
+                        const void *pattern, size_t pattern_bytes, Error *err) {
+    if (!size_bytes)
+        return true;
+
+    cl_mem target = address_space_find(memory_of(device), to->address + offset_bytes, size_bytes, &offset_bytes, err);
+    return target &&
+           opencl_fill(opencl_device(device), queue, target, offset_bytes, size_bytes, pattern, pattern_bytes, err);
 }
 
 /* Modules */
@@ -290,8 +296,8 @@ static bool set_arguments(TranslatedDevice *device, const Variant *variant, size
     return opencl_check(code, "pass the kernel's arguments", err);
 }
 
-static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const KernelArg *args, size_t count,
-                   Error *err) {
+static bool launch(Device *base, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape, const KernelArg *args,
+                   size_t count, Error *err) {
     TranslatedDevice *device = translated_device(base);
     const Variant *variant = variant_for_shape(base, kernel, shape, err);
     if (!variant || !pack_arguments(variant, args, count, err) ||
@@ -302,8 +308,8 @@ static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const
         local[axis] = variant->translation.form == FORM_LOOPS ? 1 : shape->block[axis];
         global[axis] = local[axis] * shape->grid[axis];
     }
-    if (!opencl_enqueue(&device->opencl, variant->entry, 3, NULL, global, local, err))
-        return translated_bind_registers(device, kernel) && launch(base, kernel, shape, args, count, err);
+    if (!opencl_enqueue(&device->opencl, queue, variant->entry, 3, NULL, global, local, err))
+        return translated_bind_registers(device, kernel) && launch(base, queue, kernel, shape, args, count, err);
     if (variant->translation.reports) {
         pthread_mutex_lock(&device->report_lock);
         device->may_have_reports = true;
@@ -314,6 +320,10 @@ static bool launch(Device *base, Kernel *kernel, const LaunchShape *shape, const
 
 static bool finish(Device *device, Error *err) {
     return opencl_finish(device, err) && translated_collect_reports(translated_device(device), err);
+}
+
+static bool finish_queue(Device *device, DeviceQueue *queue, Error *err) {
+    return opencl_finish_queue(device, queue, err) && translated_collect_reports(translated_device(device), err);
 }
 
 static bool timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err) {
@@ -343,7 +353,15 @@ const Backend translated_backend = {
     .usage = usage,
     .launch = launch,
     .finish = finish,
+    .create_queue = opencl_create_queue,
+    .release_queue = opencl_release_queue,
+    .finish_queue = finish_queue,
+    .create_event = opencl_create_event,
+    .release_event = opencl_release_event,
+    .record_event = opencl_record_event,
+    .wait_event = opencl_wait_event,
     .timer_start = opencl_timer_start,
+    .timer_step = opencl_timer_step,
     .timer_stop = timer_stop,
 };
 

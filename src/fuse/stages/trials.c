@@ -323,7 +323,7 @@ static bool time_kernels(Bench *bench, const Build *build, Text *report, Error *
 static bool has_gpu(void) {
     DeviceInfo info;
     Error ignored;
-    return device_choose(ANY_DEVICE, true, &info, &ignored) && info.is_gpu;
+    return device_select(ANY_DEVICE, LANGUAGE_CUDA, &info, &ignored) && info.is_gpu;
 }
 
 bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, Text *report, Error *err) {
