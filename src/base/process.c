@@ -163,7 +163,7 @@ pid_t process_start_tied(const Command *command, const int descriptors[4], int *
         return -1;
     }
 
-    pid_t child = start(command, descriptors, (Lifeline){.pipe_end = ends[0]}, err);
+    pid_t child = start(command, descriptors, (Lifeline){ends[0], command->ties_descendants}, err);
     close(ends[0]);
     if (child < 0)
         close(ends[1]);

@@ -18,6 +18,7 @@ typedef struct {
     Strings environment;    /* NAME=VALUE settings on top of this process's */
     const char *directory;  /* NULL: the current one */
     bool inherit_streams;   /* use this process's input and output, rather than capturing */
+    bool ties_descendants;  /* for process_start_tied: all that the child starts ends with it */
     double timeout_seconds; /* 0: no limit */
     size_t memory_bytes;    /* limit on the data of the child and of each of its children; 0: none */
 } Command;

@@ -24,6 +24,7 @@ static const struct {
     {"scratch", "scratch:N", FORM_SCRATCH, TAKES_SIZE},
     {"local", "local:N", FORM_LOCAL, TAKES_SIZE},
     {"file", "file:PATH", FORM_FILE, TAKES_TEXT},
+    {"raw", "raw:PATH", FORM_FILE, TAKES_TEXT},
     {"bytes", "bytes:HEX", FORM_BYTES, TAKES_TEXT},
     {"image", "image:@NAME[:OPTION...]", FORM_IMAGE, TAKES_BUFFER},
     {"texture", "texture:@NAME[:OPTION...]", FORM_TEXTURE, TAKES_BUFFER},
@@ -79,6 +80,7 @@ static bool parse_form(Arena *arena, size_t row, const char *rest, Value *value,
     value->form = forms[row].form;
     if (forms[row].syntax == TAKES_TEXT) {
         value->target = rest;
+        value->is_raw = equal(forms[row].name, "raw");
         return *rest || fail(err, STATUS_BAD_INPUT, "expected %s", forms[row].usage);
     }
     Strings parts = *rest ? split_trimmed(arena, rest, ':') : (Strings){0};

@@ -34,6 +34,7 @@ typedef struct {
     Form form;
     bool has_type;
     Scalar type;
+    bool is_raw;          /* FORM_FILE: its bytes as they are, whatever its format */
     const char *target;   /* the expression, the path, the buffer after '@', or the hexadecimal digits */
     const char *function; /* FORM_PYTHON */
     const char *offset;   /* after "@name+"; or NULL */

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "case/case.h"
+#include "case/data_formats.h"
 #include "case/keys.h"
 #include "case/value.h"
 
@@ -27,15 +28,21 @@ static const char *move_value(const Exporter *exporter, const char *place, const
     Error ignored;
     if (!value_parse(arena, text, &value, &ignored) || value.form > FORM_PYTHON)
         return text;
-    const char *path = case_input_path(arena, exporter->from, place, value.target);
+
+    const char *typed = value.target, *suffix = value.form == FORM_PYTHON ? value.function : NULL;
+    if (!suffix && !file_exists(case_input_path(arena, exporter->from, place, typed)))
+        typed = split_array_name(arena, typed, &suffix);
+    const char *path = case_input_path(arena, exporter->from, place, typed);
     if (!file_exists(path) || is_directory(path))
         return text;
-    path = moved(exporter, value.target, path);
-    if (value.form == FORM_PYTHON)
-        return arena_format(arena, "%s:%s", path, value.function);
+
+    path = moved(exporter, typed, path);
+    if (suffix)
+        path = arena_format(arena, "%s:%s", path, suffix);
+    const char *form = value.is_raw ? "raw" : "file";
     if (value.has_type)
-        return arena_format(arena, "file<%s>:%s", scalars[value.type].name, path);
-    return value.form == FORM_FILE ? arena_format(arena, "file:%s", path) : path;
+        return arena_format(arena, "%s<%s>:%s", form, scalars[value.type].name, path);
+    return value.form == FORM_FILE ? arena_format(arena, "%s:%s", form, path) : path;
 }
 
 static const char *move_path(const Exporter *exporter, PathUse use, const char *place, const char *text) {

@@ -111,9 +111,11 @@ static bool describe_output(Names *names, Buffer *buffer, Error *err) {
                : guess_size(names, buffer, err);
 }
 
-static bool describe_input(Names *names, const char *typed, const char *place, Buffer *buffer, Error *err) {
+static bool describe_input(Names *names, const char *typed, const char *place, bool is_raw, Buffer *buffer,
+                           Error *err) {
+    const char *path = case_input_path(names->arena, names->subject, place, typed);
     buffer->destination = arena_format(names->arena, "%s.out", typed);
-    return describe_file(names, case_input_path(names->arena, names->subject, place, typed), false, buffer, err);
+    return describe_file(names, path, is_raw, TYPE_MUST_MATCH, buffer, err);
 }
 
 static bool describe_unnamed(Names *names, const Entry *entry, Buffer *buffer, Error *err) {
@@ -126,12 +128,13 @@ static bool describe_unnamed(Names *names, const Entry *entry, Buffer *buffer, E
     LIST_EACH (file, files) {
         const char *path = case_input_path(names->arena, names->subject, "", *file);
         if ((must_be_read || (!role && names->options->like_peer)) && file_exists(path) && !is_directory(path))
-            return describe_input(names, *file, "", buffer, err);
+            return describe_input(names, *file, "", false, buffer, err);
     }
     return must_be_read || names->parent ? missing_argument(entry->name, err) : describe_output(names, buffer, err);
 }
 
-static bool describe_named_file(Names *names, const Entry *entry, const char *typed, Buffer *buffer, Error *err) {
+static bool describe_named_file(Names *names, const Entry *entry, const Value *value, Buffer *buffer, Error *err) {
+    const char *typed = value->target;
     const char *role = about(names, entry->name, "role");
     bool may_be_output = names->options->like_peer && !role && !is_read_only(entry) &&
                          (names_map_place(names, "sizes", entry->name) || about(names, entry->name, "bytes"));
@@ -146,7 +149,7 @@ static bool describe_named_file(Names *names, const Entry *entry, const char *ty
                                         "%s exists, so it is read as the input of '%s', whose result goes to %s.out; "
                                         "to write it instead, remove it or give --role %s=out",
                                         typed, entry->name, typed, entry->name));
-    return describe_input(names, typed, entry->place, buffer, err);
+    return describe_input(names, typed, entry->place, value->is_raw, buffer, err);
 }
 
 static void adopt_packed(Buffer *buffer, Packed packed) {
@@ -198,7 +201,6 @@ static bool describe_list(Names *names, Strings items, Buffer *buffer, Error *er
 
 static bool describe_value(Names *names, const Entry *entry, const Value *value, bool any_type, Buffer *buffer,
                            Error *err) {
-    Bytes npy;
     Packed packed;
     if (value->has_type && any_type)
         buffer->layout = layout_of(names->arena, scalar_type(names->arena, value->type));
@@ -207,15 +209,13 @@ static bool describe_value(Names *names, const Entry *entry, const Value *value,
     switch (value->form) {
     case FORM_PLAIN:
     case FORM_FILE:
-        return any_type
-                   ? describe_file(names, case_input_path(names->arena, names->subject, entry->place, value->target),
-                                   true, buffer, err)
-                   : describe_named_file(names, entry, value->target, buffer, err);
+        if (!any_type)
+            return describe_named_file(names, entry, value, buffer, err);
+        return describe_file(names, case_input_path(names->arena, names->subject, entry->place, value->target),
+                             value->is_raw, TYPE_FROM_ARRAY, buffer, err);
     case FORM_PYTHON:
-        return python_make(names, case_input_path(names->arena, names->subject, entry->place, value->target),
-                           value->function, &npy, err) &&
-               (any_type ? describe_npy_bytes(names->arena, npy, true, buffer, err)
-                         : describe_converted_npy(names->arena, npy, buffer, err));
+        return python_value(names, case_input_path(names->arena, names->subject, entry->place, value->target),
+                            value->function, any_type ? TYPE_FROM_ARRAY : TYPE_FROM_BUFFER, buffer, err);
     case FORM_LIST:
         return describe_list(names, value->parts, buffer, err);
     case FORM_BYTES:

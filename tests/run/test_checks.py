@@ -36,13 +36,6 @@ class References(LatheTest):
                 self.assertEqual((result["findings"], list(result["accuracy"])), ([], ["y"]))
         self.assertIn("no parameter 'facter'", self.lathe(*SCALE, "--reference", "ref.py:bridged", "--reference-arg", "data=@y,facter=3", code=2).stderr)
 
-    def test_python_answers_are_cached_until_the_file_changes(self):
-        source = f"# {random.random()}\ndef reference(y):\n    open('calls', 'a').write('x')\n    return 3 * y\n"
-        for text in (source, source, source + "\n"):
-            self.write("ref.py", text)
-            self.lathe(*SCALE, "--reference", "ref.py")
-        self.assertEqual((self.folder / "calls").read_text(), "xx")
-
     def test_python_answers_follow_the_files_that_it_reads(self):
         self.write("lib/factors.py", "FIRST = 1\n")
         self.write("ref.py", "import sys, numpy\nsys.path.append('lib')\nimport factors\n"

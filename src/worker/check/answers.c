@@ -7,6 +7,7 @@
 #include "compile/request.h"
 #include "compile/source_text.h"
 #include "plan/python/python_call.h"
+#include "plan/python/python_process.h"
 #include "plan/resolve_buffer.h"
 #include "worker/job.h"
 
@@ -72,6 +73,8 @@ static Hash question_of(Job *job, Origin origin) {
     hash_add(&question, &job->device_state, sizeof job->device_state);
     hash_add_string(&question, case_locate(&job->subject, "reference").file);
     hash_add_string(&question, origin.path);
+    if (has_extension(origin.path, ".py"))
+        hash_add(&question, &(unsigned long){python_session_number()}, sizeof(unsigned long));
     for (size_t i = 0; i < COUNT(asked_keys); i++)
         hash_add_string(&question, json_compact(&job->arena, case_get(&job->subject, asked_keys[i])));
     for (size_t i = 0; !job->options.reuse_answers && i < COUNT(incidental_keys); i++)
@@ -117,24 +120,22 @@ static MemorySpan *keep(Job *job, KeptAnswers *kept, const char *name, const Buf
 }
 
 static bool ask_python(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
-    PythonArrays arrays;
     size_t earlier_count = job->dependencies.count;
     kept->label = arena_format(&kept->arena, "%s%s%s", path_name(origin.path), origin.function ? ":" : "",
                                origin.function ? origin.function : "");
-    if (!python_answer(&job->names, origin.path, origin.function, &arrays, err))
-        return false;
+
+    Arena scratch = {0};
+    Buffers answers;
+    bool ok = python_answer(&job->names, origin.path, origin.function, false, &scratch, &answers, err);
+    for (size_t i = 0; ok && i < answers.count; i++) {
+        MemorySpan *span = keep(job, kept, answers.items[i]->name, answers.items[i], err);
+        ok = span && buffer_load(answers.items[i], *span, err);
+    }
+    arena_free(&scratch);
+
     for (size_t i = earlier_count; i < job->dependencies.count; i++)
         LIST_PUSH(&kept->arena, kept->dependencies, arena_strdup(&kept->arena, job->dependencies.items[i]));
-    LIST_EACH (array, arrays) {
-        const Buffer *own = job_buffer(job, array->name, "reference", err);
-        Buffer theirs = {.name = array->name, .layout = own ? own->layout : (Layout){0}};
-        MemorySpan *span = own && describe_npy_bytes(&job->arena, array->npy, true, &theirs, err)
-                               ? keep(job, kept, own->name, &theirs, err)
-                               : NULL;
-        if (!span || !buffer_load(&theirs, *span, err))
-            return false;
-    }
-    return true;
+    return ok;
 }
 
 /* A name in a .cu file may be a kernel's or a host function's, and only the compiler knows. */

@@ -1,0 +1,1 @@
+"""Lathe: a workbench for people who write GPU kernels."""

@@ -1,0 +1,22 @@
+/* The Python processes ($LATHE_PYTHON, or python3) that serve cases: one for each of the user's Python files, and one
+ * for data files. Nobody can list all that Python code reads, so no process and no answer outlives a session. A session
+ * lasts while any job of this process is alive, which makes it one run, sweep, search or comparison. */
+#ifndef LATHE_PLAN_PYTHON_PYTHON_PROCESS_H
+#define LATHE_PLAN_PYTHON_PYTHON_PROCESS_H
+
+#include "base/file.h"
+#include "base/json.h"
+
+/* The session lasts at least until the arena is freed. */
+void python_hold_session(Arena *holder);
+/* Tells one session from another. */
+unsigned long python_session_number(void);
+
+/* Asks the process of the request's `file`, or without one that of data files, and starts it if need be. The reply
+ * belongs to the arena. It is also given with an `error` in it, which this returns as a failure. */
+bool python_ask(Arena *arena, const json_t *request, json_t **reply, Error *err);
+
+/* The command that runs a module of Lathe's own package. */
+Strings python_command(Arena *arena, const char *module);
+
+#endif
