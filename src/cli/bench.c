@@ -5,7 +5,7 @@
 #include "bench/report.h"
 #include "cli/bench_options.h"
 #include "cli/destination.h"
-#include "device/occupancy.h"
+#include "device/model.h"
 
 static bool owns_standard_output(const Request *request) {
     return !equal(option_value(request->line, OPTION_JSON), "-") &&

@@ -6,7 +6,7 @@
 #include "base/scratch.h"
 #include "cli/case_options.h"
 #include "cli/destination.h"
-#include "device/occupancy.h"
+#include "device/model.h"
 #include "device/toolkit.h"
 #include "plan/code.h"
 #include "report/program.h"

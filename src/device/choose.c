@@ -68,13 +68,22 @@ static bool complete_from_environment(DeviceChoice *choice, Language language, E
     return true;
 }
 
+/* A device that can be opened comes before one that cannot, and then a GPU before a CPU. */
+static int preference(const DeviceInfo *device) {
+    return 2 * !device->is_too_old + device->is_gpu;
+}
+
+static const DeviceInfo *default_device(DeviceList devices) {
+    const DeviceInfo *best = &devices.items[0];
+    LIST_EACH (device, devices)
+        if (preference(device) > preference(best))
+            best = device;
+    return best;
+}
+
 static bool pick(Arena *arena, DeviceList devices, DeviceChoice choice, DeviceInfo *info, Error *err) {
     /* An index counts within one platform: the one given, or else that of the default device. */
-    int platform = choice.platform;
-    for (int gpus_only = 1; gpus_only >= 0; gpus_only--)
-        LIST_EACH (device, devices)
-            if (platform < 0 && (device->is_gpu || !gpus_only))
-                platform = device->platform;
+    int platform = choice.platform >= 0 ? choice.platform : default_device(devices)->platform;
     Text known = {.arena = arena};
     LIST_EACH (device, devices) {
         if (device->platform == platform && device->index == MAX(choice.index, 0)) {

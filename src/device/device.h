@@ -32,7 +32,9 @@ typedef struct {
     unsigned max_block_threads, max_block[3], max_grid[3];
     unsigned multiprocessor_threads, multiprocessor_blocks, multiprocessor_registers;
     uint64_t memory_bytes, max_allocation_bytes, l2_bytes, max_shared_bytes, multiprocessor_shared_bytes;
+    double memory_bytes_per_second; /* nominal */
     bool has_double;
+    bool is_too_old; /* its driver is for OpenCL 1.0 or 1.1, so it cannot be opened */
 } DeviceInfo;
 
 /* These follow from the route alone, so `info` need not describe a real device. */

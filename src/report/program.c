@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "device/occupancy.h"
+#include "device/model.h"
 
 /* Structs may point at themselves, and a wide one may hold many wide ones. */
 enum { DEEPEST_SHOWN = 6, MOST_FIELDS_SHOWN = 2000 };

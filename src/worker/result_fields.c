@@ -1,5 +1,5 @@
 /* The parts of a result that say what was launched: shapes, the kernels' use of the device, and arguments. */
-#include "device/occupancy.h"
+#include "device/model.h"
 #include "worker/job.h"
 
 static json_t *axes(const uint32_t values[3]) {

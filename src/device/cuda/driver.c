@@ -70,6 +70,8 @@ enum {
     MULTIPROCESSORS = 16,
     PCI_BUS = 33,
     PCI_SLOT = 34,
+    MEMORY_CLOCK_KHZ = 36,
+    MEMORY_BUS_BITS = 37,
     L2_BYTES = 38,
     MULTIPROCESSOR_THREADS = 39,
     PCI_DOMAIN = 50,
@@ -107,6 +109,8 @@ static DeviceInfo describe(int index) {
         .l2_bytes = attribute(index, L2_BYTES),
         .max_shared_bytes = attribute(index, MAX_SHARED_BYTES),
         .multiprocessor_shared_bytes = attribute(index, MULTIPROCESSOR_SHARED_BYTES),
+        /* The bus carries data on both edges of its clock. */
+        .memory_bytes_per_second = 2e3 * attribute(index, MEMORY_CLOCK_KHZ) * attribute(index, MEMORY_BUS_BITS) / 8,
         .has_double = true,
     };
     for (int axis = 0; axis < 3; axis++) {

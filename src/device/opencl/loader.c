@@ -136,6 +136,20 @@ static void describe_nvidia(cl_device_id id, DeviceInfo *info) {
     info->l2_bytes = 0; /* the cache size that this driver reports is the sum of the L1 caches */
 }
 
+/* AMD's drivers answer the standard query with the size that they prefer, which is 256. A kernel may have a larger
+ * block if it asks for one with reqd_work_group_size, and its own limit then says so. Other drivers refuse this query.
+ */
+static void raise_block_limit_on_amd(cl_device_id id, DeviceInfo *info) {
+    unsigned real_limit = (unsigned)opencl_device_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD);
+    info->max_block_threads = MAX(info->max_block_threads, real_limit);
+}
+
+/* The loader has every function of OpenCL 1.2, but an older driver has nothing behind some of them. */
+static bool is_too_old(Arena *arena, cl_device_id id) {
+    const char *version = opencl_device_text(arena, id, CL_DEVICE_VERSION);
+    return starts_with(version, "OpenCL 1.0") || starts_with(version, "OpenCL 1.1");
+}
+
 static DeviceInfo describe(Arena *arena, cl_platform_id platform, int platform_index, cl_device_id id, int index) {
     DeviceInfo info = {
         .route = ROUTE_OPENCL,
@@ -150,7 +164,9 @@ static DeviceInfo describe(Arena *arena, cl_platform_id platform, int platform_i
         .l2_bytes = opencl_device_number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
         .max_shared_bytes = opencl_device_number(id, CL_DEVICE_LOCAL_MEM_SIZE),
         .has_double = opencl_device_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+        .is_too_old = is_too_old(arena, id),
     };
+    raise_block_limit_on_amd(id, &info);
     size_t item_sizes[16] = {0};
     opencl.GetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof item_sizes, item_sizes, NULL);
     for (int axis = 0; axis < 3; axis++)

@@ -50,8 +50,16 @@ struct DeviceQueue {
 
 typedef struct {
     cl_event event;
+    Interval interval; /* its step; and its times, if they are by the host's clock */
+} TimedWork;
+
+typedef struct {
+    enum { TIMER_CLOCK_UNTRIED, TIMER_CLOCK_DEVICE, TIMER_CLOCK_HOST } clock;
+    Arena arena;
+    LIST(TimedWork) work;
     uint32_t step;
-} TimedEvent;
+    uint64_t latest_host_ns;
+} OpenClTimer;
 
 /* The first member of either back end's device. */
 typedef struct {
@@ -63,9 +71,7 @@ typedef struct {
 
     pthread_mutex_t lock; /* of what follows */
     bool is_timing;
-    Arena timer_arena;
-    LIST(TimedEvent) timed_events;
-    uint32_t timed_step;
+    OpenClTimer timer;
     struct PinnedBlock *pinned;
 } OpenClDevice;
 
@@ -100,6 +106,8 @@ bool opencl_enqueue(OpenClDevice *device, DeviceQueue *queue, cl_kernel kernel, 
                     const size_t *offset, const size_t *global, const size_t *local, Error *err);
 /* Shows the timer work that was queued in some other way. Takes over the reference. */
 void opencl_time_event(OpenClDevice *device, cl_event event);
+/* Stops the timer, and drops what it has seen. */
+void opencl_timer_reset(OpenClDevice *device);
 
 /* These fit a Backend as they are. */
 void *opencl_allocate_pinned(Device *device, size_t size_bytes, Error *err);

@@ -1,25 +1,16 @@
-/* An OpenCL context with its queues: buffers, launches and the timer. */
-#include <stdio.h>
+/* An OpenCL context with its buffers, and the commands that go on its queues. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "device/opencl/opencl.h"
 
-/* The loader has every function of OpenCL 1.2, but an older driver has nothing behind some of them. */
-static bool check_version(const OpenClDevice *device, Error *err) {
-    Arena arena = {0};
-    const char *version = opencl_device_text(&arena, device->id, CL_DEVICE_VERSION);
-    bool is_old = starts_with(version, "OpenCL 1.0") || starts_with(version, "OpenCL 1.1");
-    if (is_old)
-        fail(err, STATUS_BAD_INPUT, "%s has %s, and Lathe needs OpenCL 1.2", device->device.info.name, version);
-    arena_free(&arena);
-    return !is_old;
-}
-
 bool opencl_open(OpenClDevice *device, const Backend *backend, const DeviceInfo *info, Error *err) {
     device->device = (Device){backend, *info};
-    if (!opencl_find_device(info, &device->id, err) || !check_version(device, err))
+    if (info->is_too_old)
+        return fail(err, STATUS_BAD_INPUT, "the driver of %s is older than OpenCL 1.2, which Lathe needs", info->name);
+    if (!opencl_find_device(info, &device->id, err))
         return false;
+
     cl_int code;
     const cl_context_properties properties[] = {
         CL_CONTEXT_PLATFORM, (cl_context_properties)opencl_device_number(device->id, CL_DEVICE_PLATFORM), 0};
@@ -37,14 +28,6 @@ bool opencl_open(OpenClDevice *device, const Backend *backend, const DeviceInfo 
     return true;
 }
 
-static void forget_events(OpenClDevice *device) {
-    LIST_EACH (event, device->timed_events)
-        opencl.ReleaseEvent(event->event);
-    arena_free(&device->timer_arena);
-    memset(&device->timed_events, 0, sizeof device->timed_events);
-    device->is_timing = false;
-}
-
 struct PinnedBlock {
     struct PinnedBlock *next;
     cl_mem buffer;
@@ -57,7 +40,7 @@ void opencl_close(OpenClDevice *device) {
     while (device->other_queues)
         opencl_release_queue(&device->device, device->other_queues);
     opencl.Finish(device->queue);
-    forget_events(device);
+    opencl_timer_reset(device);
     opencl.ReleaseCommandQueue(device->queue);
     opencl.ReleaseContext(device->context);
     pthread_mutex_destroy(&device->lock);
@@ -119,17 +102,6 @@ void opencl_release_pinned(Device *device, void *bytes) {
         free(block);
         return;
     }
-}
-
-void opencl_time_event(OpenClDevice *device, cl_event event) {
-    if (!event)
-        return;
-    pthread_mutex_lock(&device->lock);
-    if (device->is_timing)
-        LIST_PUSH(&device->timer_arena, device->timed_events, (TimedEvent){event, device->timed_step});
-    else
-        opencl.ReleaseEvent(event);
-    pthread_mutex_unlock(&device->lock);
 }
 
 /* Events cost time, so ask for one only while the timer runs. */
@@ -203,46 +175,4 @@ bool opencl_enqueue(OpenClDevice *device, DeviceQueue *queue, cl_kernel kernel, 
     if (code == CL_SUCCESS && !device->device.info.compute_major)
         code = opencl.Flush(opencl_queue(device, queue));
     return queued(device, code, event, "launch the kernel", err);
-}
-
-/* There is no gate: each event has its own start and end, and a blocking copy behind a user event would never return.
- */
-bool opencl_timer_start(Device *device, bool gate, Error *err) {
-    (void)gate;
-    OpenClDevice *own = opencl_device(device);
-    forget_events(own);
-    if (!opencl_isolate(own, err))
-        return false;
-
-    own->is_timing = true;
-    own->timed_step = 0;
-    return true;
-}
-
-void opencl_timer_step(Device *device, uint32_t step) {
-    opencl_device(device)->timed_step = step;
-}
-
-static bool read_interval(TimedEvent timed, Interval *interval, Error *err) {
-    cl_event event = timed.event;
-    cl_ulong start = 0, end = 0;
-    cl_int code = opencl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
-    if (code == CL_SUCCESS)
-        code = opencl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
-    *interval = (Interval){start, end, timed.step};
-    return opencl_check(code, "read the device's timer", err);
-}
-
-bool opencl_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err) {
-    OpenClDevice *own = opencl_device(device);
-    *timeline = (Timeline){.method = "opencl-events"};
-    own->is_timing = false;
-    bool ok = device->backend->finish(device, err);
-    LIST_EACH (event, own->timed_events) {
-        Interval interval;
-        if ((ok = ok && read_interval(*event, &interval, err)))
-            LIST_PUSH(arena, timeline->intervals, interval);
-    }
-    forget_events(own);
-    return ok;
 }
