@@ -13,6 +13,15 @@ const char *cache_directory(Arena *arena) {
     return arena_format(arena, "%s/.cache/lathe", home ? home : "/nonexistent");
 }
 
+bool cache_is_writable(void) {
+    Arena arena = {0};
+    Error ignored;
+    const char *directory = cache_directory(&arena);
+    bool is_writable = make_directories(directory, &ignored) && access(directory, W_OK) == 0;
+    arena_free(&arena);
+    return is_writable;
+}
+
 static const char *entries_directory(Arena *arena) {
     return path_join(arena, cache_directory(arena), "entries");
 }
@@ -38,6 +47,7 @@ bool cache_load(Arena *arena, const char *kind, Hash key, Bytes *bytes) {
     Bytes entry;
     if (!file_read(arena, path, limit_bytes(), &entry, &ignored) || entry.size_bytes < sizeof(Hash))
         return false;
+
     *bytes = (Bytes){entry.data + sizeof(Hash), entry.size_bytes - sizeof(Hash)};
     hash_add(&key, bytes->data, bytes->size_bytes);
     utimensat(AT_FDCWD, path, NULL, 0);
@@ -65,28 +75,39 @@ static void evict(Arena *arena) {
                       (Entry){*path, (double)info.st_mtim.tv_sec + 1e-9 * (double)info.st_mtim.tv_nsec,
                               disk_bytes((size_t)info.st_size)});
     }
+
     if (entries.count)
         qsort(entries.items, entries.count, sizeof(Entry), newest_first);
     size_t total_bytes = 0;
-    LIST_EACH (entry, entries)
-        if ((total_bytes += entry->size_bytes) > limit_bytes())
+    LIST_EACH (entry, entries) {
+        total_bytes += entry->size_bytes;
+        if (total_bytes > limit_bytes())
             unlink(entry->path);
+    }
+}
+
+static void write_entry(Arena *arena, const char *path, Hash checksum, const void *bytes, size_t size_bytes) {
+    Error ignored;
+    NewFile file;
+    if (!make_directories(entries_directory(arena), &ignored) || !new_file_open(&file, path, &ignored))
+        return;
+
+    bool is_whole = new_file_write(&file, &checksum, sizeof checksum, &ignored) &&
+                    new_file_write(&file, bytes, size_bytes, &ignored);
+    new_file_finish(&file, is_whole, &ignored);
 }
 
 void cache_store(const char *kind, Hash key, const void *bytes, size_t size_bytes) {
+    if (size_bytes >= limit_bytes())
+        return;
+
     Arena arena = {0};
-    Error ignored;
-    NewFile file;
     Hash checksum = key;
     hash_add(&checksum, bytes, size_bytes);
-    if (size_bytes < limit_bytes() && make_directories(entries_directory(&arena), &ignored) &&
-        new_file_open(&file, entry_path(&arena, kind, key), &ignored)) {
-        bool is_whole = new_file_write(&file, &checksum, sizeof checksum, &ignored) &&
-                        new_file_write(&file, bytes, size_bytes, &ignored);
-        new_file_finish(&file, is_whole, &ignored);
-        /* Listing the cache is slow, so do it about once for each 1/64 of the limit that is stored. */
-        if (checksum.low % (limit_bytes() / 64 + 1) <= disk_bytes(size_bytes))
-            evict(&arena);
-    }
+    write_entry(&arena, entry_path(&arena, kind, key), checksum, bytes, size_bytes);
+
+    /* Listing the cache is slow, so do it about once for each 1/64 of the limit that is stored. */
+    if (checksum.low % (limit_bytes() / 64 + 1) <= disk_bytes(size_bytes))
+        evict(&arena);
     arena_free(&arena);
 }

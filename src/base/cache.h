@@ -11,5 +11,7 @@
 bool cache_load(Arena *arena, const char *kind, Hash key, Bytes *bytes);
 void cache_store(const char *kind, Hash key, const void *bytes, size_t size_bytes);
 const char *cache_directory(Arena *arena);
+/* Creates the folder if need be. */
+bool cache_is_writable(void);
 
 #endif

@@ -13,6 +13,7 @@
 
 #include "case/keys.h"
 #include "compile/request.h"
+#include "compile/scan.h"
 
 enum { MOST_INLINE_BYTES = 256, MOST_FOLDER_LETTERS = 80 };
 

@@ -23,8 +23,11 @@ typedef struct {
     bool checked;            /* as in ModuleSource */
     bool skip_signatures;    /* the caller has them already: parameters may be missing from the result */
     bool wants_intermediate; /* OpenCL on a CPU, where making the binary takes another compile */
-    bool needs_own_folder;   /* set by the compiler's driver, not by its caller */
     double timeout_seconds;  /* 0: the default */
+    /* The source itself, or NULL to read it from `path`. With a text, `path` need not exist: it is the name in
+     * messages, and its folder is searched for headers. Not for a cubin. */
+    const char *text;
+    bool needs_own_folder; /* set by the compiler's driver, not by its caller */
 } CompileRequest;
 
 typedef struct {

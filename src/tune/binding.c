@@ -1,7 +1,8 @@
 #include "tune/binding.h"
 
 #include "case/value.h"
-#include "compile/request.h"
+#include "compile/macro_use.h"
+#include "compile/scan.h"
 #include "compile/source_text.h"
 
 Case case_configured(Arena *arena, const Case *subject, const Space *space, Point point) {
@@ -64,26 +65,49 @@ static void add_paths(Arena *arena, const Case *subject, const char *place, Stri
         LIST_PUSH(arena, *paths, case_path(arena, subject, arena_format(arena, "%s/%zu", place, i), typed.items[i]));
 }
 
-Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *space) {
-    Case steady = case_copy(arena, subject);
-    const char *source = case_text(subject, "checker/source"), *function;
-    if (!source || case_get(subject, "checker/defines") || case_get(subject, "derived-defines"))
-        return steady;
-    CompileRequest request = {case_path(arena, subject, "checker/source", split_function(arena, source, &function))};
+/* Whether the checker's function may use a parameter that is a macro. Also true where that cannot be told. */
+static bool checker_uses_parameters(Arena *arena, const Case *subject, const Space *space) {
+    const char *function;
+    const char *file = split_function(arena, case_text(subject, "checker/source"), &function);
+    CompileRequest request = {case_path(arena, subject, "checker/source", file)};
     add_paths(arena, subject, "checker/include-dirs", &request.include_dirs);
     add_paths(arena, subject, "include-dirs", &request.include_dirs);
     add_paths(arena, subject, "checker/includes", &request.includes);
     add_paths(arena, subject, "includes", &request.includes);
+
     SourceScan scan;
     Error ignored;
-    if (!language_of_file(request.path, &request.language) || !request_scan(arena, &request, &scan, &ignored) ||
-        !scan.is_complete)
-        return steady;
-    Strings sources = read_sources(arena, scan.files);
+    if (!language_of_file(request.path, &request.language) || !request_scan(arena, &request, &scan, &ignored))
+        return true;
+    if (case_text(subject, "checker/function"))
+        function = case_text(subject, "checker/function");
+
+    /* One of the case's own macros may stand for a parameter. */
+    Strings defines = {0};
+    const char *name;
+    json_t *value;
+    json_object_foreach (case_get(subject, "defines"), name, value)
+        LIST_PUSH(arena, defines,
+                  arena_format(arena, "%s=%s", name, json_is_string(value) ? json_string_value(value) : "1"));
     LIST_EACH (parameter, space->parameters)
-        if (binding_of(subject, parameter->name) == BINDS_MACRO &&
-            is_used(subject, sources, parameter->name, case_shape_keys()))
-            return steady;
+        LIST_PUSH(arena, defines, parameter->name);
+    Strings used = defines_used_by(arena, scan.files, function, defines);
+
+    LIST_EACH (parameter, space->parameters) {
+        if (binding_of(subject, parameter->name) != BINDS_MACRO)
+            continue;
+        if (strings_contain(used, parameter->name) || case_mentions(subject, parameter->name, case_shape_keys()))
+            return true;
+    }
+    return !scan.is_complete;
+}
+
+Case case_with_steady_checker(Arena *arena, const Case *subject, const Space *space) {
+    Case steady = case_copy(arena, subject);
+    bool states_macros = case_get(subject, "checker/defines") || case_get(subject, "derived-defines");
+    if (!case_text(subject, "checker/source") || states_macros || checker_uses_parameters(arena, subject, space))
+        return steady;
+
     json_object_update(json_ensure_object(case_get(&steady, "checker"), "defines"), case_get(subject, "defines"));
     return steady;
 }

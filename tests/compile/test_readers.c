@@ -58,8 +58,8 @@ static void damaged_cubins_and_debug_sections_are_survived(void **state) {
         Program program = {.module.path = "k.cubin"};
         Bytes cubin = mutate(&scratch, good.module.code, NULL);
         Bytes from_ptx = debug_elf_from_ptx(&scratch, mutate(&scratch, good.intermediate, "0123456789,{}\n").data);
-        if (outline_cubin(&scratch, cubin, &program, &err)) {
-            outline_add_types(&scratch, &program, debug_info_open(&scratch, round % 2 ? cubin : from_ptx));
+        if (signature_read_cubin(&scratch, cubin, &program, &err)) {
+            signature_add_types(&scratch, &program, debug_info_open(&scratch, round % 2 ? cubin : from_ptx));
             read++;
         }
         arena_free(&scratch);

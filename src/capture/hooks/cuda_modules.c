@@ -57,7 +57,7 @@ static bool defines(Arena *arena, const Cubin *cubin, const char *symbol, Progra
     Error ignored; /* then it defines nothing that can be replayed */
     *program = (Program){0};
     if (!memmem(cubin->bytes, cubin->size_bytes, symbol, strlen(symbol) + 1) ||
-        !outline_cubin(arena, (Bytes){cubin->bytes, cubin->size_bytes}, program, &ignored))
+        !signature_read_cubin(arena, (Bytes){cubin->bytes, cubin->size_bytes}, program, &ignored))
         return false;
     LIST_EACH (kernel, program->kernels)
         if (equal(kernel->symbol, symbol))
@@ -87,6 +87,6 @@ bool cubin_find(Recording *recording, const void *module, const char *symbol, By
             recording,
             "several loaded modules define it, and the latest was taken; a replay that agrees confirms that");
     *program = (Program){0};
-    return chosen ? outline_cubin(&recording->arena, *found, program, &recording->err)
+    return chosen ? signature_read_cubin(&recording->arena, *found, program, &recording->err)
                   : fail(&recording->err, STATUS_BAD_INPUT, "the driver did not show the module that holds its code");
 }

@@ -17,7 +17,7 @@ static bool read_memory(void *context, const Region *region, size_t offset_bytes
 static bool record_before(Recording *recording, const TranslatedLaunch *launch) {
     Program program = {0};
     Device *device = launch->device;
-    if (!outline_ptx(&recording->arena, launch->ptx, &program, &recording->err))
+    if (!signature_read_ptx(&recording->arena, launch->ptx, &program, &recording->err))
         return false;
     LIST_EACH (variable, program.variables) {
         Memory memory;

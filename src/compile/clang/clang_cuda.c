@@ -274,8 +274,8 @@ static bool run_job(Arena *arena, const Job *job, ClangOutput *output, Error *er
         output->log = arena_format(arena, "%s%s%s", note_on_missing_library(arena, output->log),
                                    note_on_nvcc_macro(arena, job, output->dependencies), output->log);
     if (outcome.timed_out)
-        return fail(err, STATUS_COMPILE_FAILED, "clang did not finish %s within %g seconds", request->path,
-                    request->timeout_seconds);
+        return fail_as(err, STATUS_COMPILE_FAILED, ERROR_TIMED_OUT, "clang did not finish %s within %g seconds",
+                       request->path, request->timeout_seconds);
     return !outcome.exit_code ||
            fail(err, STATUS_COMPILE_FAILED, "%s does not compile:\n%s", request->path, output->log);
 }

@@ -3,6 +3,7 @@
 #define LATHE_COMPILE_CUDA_BUILD_H
 
 #include "compile/cuda/compilers.h"
+#include "compile/scan.h"
 
 /* Picks the compiler for the route, and runs its debug build beside its real one. A PTX file is only assembled.
  * `output` has a log whether or not this succeeds. */

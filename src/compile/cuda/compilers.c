@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/scratch.h"
+#include "compile/build_cache.h"
 #include "compile/clang/clang_cuda.h"
 #include "compile/signature/dwarf.h"
 #include "device/toolkit.h"
@@ -14,8 +15,10 @@ static const char marker[] = "lathe_kernel_address_";
 static const char names_file[] = "<kernel name>";
 
 const char *cuda_arch(Arena *arena, const CompileRequest *request, const DeviceInfo *target) {
-    if (request->arch || request->no_default_options || !target->compute_major)
+    if (request->arch || request->no_default_options)
         return request->arch;
+    if (target->route != ROUTE_CUDA || !target->compute_major)
+        return NULL;
     return arena_format(arena, "sm_%d%d%s", target->compute_major, target->compute_minor,
                         target->compute_major == 9 ? "a" : "");
 }
@@ -23,11 +26,15 @@ const char *cuda_arch(Arena *arena, const CompileRequest *request, const DeviceI
 /* Returns the unit's path. `before` and `after` go around the user's file. */
 static const char *write_unit(Arena *arena, const CudaJob *job, const char *before, const char *after, Error *err) {
     const char *folder = temporary_directory(arena, err);
+    if (!folder)
+        return NULL;
+
     Text unit = {.arena = arena};
     request_preamble(job->request, &unit);
     text_add(&unit, before);
-    if (!folder || !add_include_line(&unit, job->request->path, err))
+    if (!request_include_source(job->request, &unit, err))
         return NULL;
+
     text_format(&unit, "%s#line 1 \"%s\"\n", after, names_file);
     for (size_t i = 0; i < job->expressions.count; i++) {
         const char *expression = job->expressions.items[i];
@@ -35,6 +42,7 @@ static const char *write_unit(Arena *arena, const CudaJob *job, const char *befo
         if (job->for_types) /* clang's types come from its host pass */
             text_format(&unit, "void *lathe_stub_address_%zu = (void *)%s;\n", i, expression);
     }
+
     const char *path = path_join(arena, folder, "unit.cu");
     return file_write_text(path, text_string(&unit), err) ? path : NULL;
 }
@@ -42,11 +50,13 @@ static const char *write_unit(Arena *arena, const CudaJob *job, const char *befo
 /* Reads lines such as `.global .u64 lathe_kernel_address_0 = _Z1fv;`, and removes them. */
 static void take_symbols(Arena *arena, const CudaJob *job, CudaOutput *output) {
     for (size_t i = 0; i < job->expressions.count; i++) {
-        const char *start = arena_format(arena, "%s%zu = ", marker, i), *at = strstr(output->ptx.data, start);
-        at = at ? at + strlen(start) : "";
-        at += starts_with(at, "generic(") ? strlen("generic(") : 0;
+        const char *start = arena_format(arena, "%s%zu = ", marker, i), *found = strstr(output->ptx.data, start);
+        const char *at = found ? found + strlen(start) : "";
+        if (starts_with(at, "generic("))
+            at += strlen("generic(");
         LIST_PUSH(arena, output->symbols, arena_copy(arena, at, strcspn(at, ");")));
     }
+
     if (job->expressions.count) {
         const char *ptx = lines_without(arena, output->ptx.data, arena_format(arena, " .u64 %s", marker));
         output->ptx = (Bytes){ptx, strlen(ptx)};
@@ -60,12 +70,19 @@ static bool tidy_log(Arena *arena, const CudaJob *job, const char *unit, bool ok
     output->log = replace_all(arena, output->log, path_absolute(arena, job->request->path), job->request->path);
     if (ok || err->status != STATUS_COMPILE_FAILED)
         return ok;
-    if (!strstr(err->message, "does not compile")) {
-        output->hit_limit = true;
-        return strstr(err->message, "seconds") ? fail_to_finish(err, job->request) : false;
-    }
+
+    output->hit_limit = err->code == ERROR_TIMED_OUT || ran_out_of_memory(output->log);
+    if (err->code == ERROR_TIMED_OUT)
+        return fail_to_finish(err, job->request);
     output->expression_failed = starts_with(first_error(output->log), names_file);
     return fail_to_compile(err, job->request, output->log);
+}
+
+const char *nvcc_host_compiler(Arena *arena) {
+    const char *chosen = getenv("NVCC_CCBIN");
+    if (!chosen || !*chosen)
+        return find_program(arena, "gcc");
+    return is_directory(chosen) ? path_join(arena, chosen, "gcc") : find_program(arena, chosen);
 }
 
 bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scratch, Command *command, Error *err) {
@@ -73,6 +90,7 @@ bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scrat
     if (!nvcc)
         return fail(err, STATUS_BAD_INPUT, "nvcc is not installed; put it on PATH, or set CUDA_HOME");
     *command = (Command){0};
+
     /* nvcc hands its -I options to a shell, so folders go to the preprocessor behind its back. */
     Strings folders = request_strict_search_path(arena, request);
     LIST_PUSH(arena, folders, own_headers(arena));
@@ -80,6 +98,7 @@ bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scrat
         LIST_PUSH(arena, folders, getenv("CPATH"));
     STRINGS_ADD(arena, &command->environment, arena_format(arena, "CPATH=%s", strings_join(arena, folders, ":")),
                 arena_format(arena, "TMPDIR=%s", scratch));
+
     STRINGS_ADD(arena, &command->argv, nvcc, "--expt-relaxed-constexpr", "--extended-lambda",
                 "-Wno-deprecated-gpu-targets");
     /* -arch=sm_90a would also make PTX for plain sm_90, in which Hopper's own instructions are errors. */
@@ -90,6 +109,7 @@ bool nvcc_command(Arena *arena, const CompileRequest *request, const char *scrat
         LIST_PUSH(arena, command->argv, arena_format(arena, "-std=%s", request->standard));
     if (request->debug || request->line_info)
         LIST_PUSH(arena, command->argv, request->debug ? "-G" : "-lineinfo");
+
     LIST_EACH (option, request->options)
         if (!ends_with(*option, "default-device") && !ends_with(*option, "default-execution-space"))
             LIST_PUSH(arena, command->argv, *option);
@@ -108,14 +128,16 @@ bool nvcc_assemble(Arena *arena, const CompileRequest *request, const char *ptx,
     Command command;
     if (!folder || !nvcc_command(arena, request, folder, &command, err))
         return false;
+
     const char *input = path_join(arena, folder, "unit.ptx"), *cubin = path_join(arena, folder, "unit.cubin");
     STRINGS_ADD(arena, &command.argv, "-cubin", "-Xptxas=-v", "-o", cubin, input);
     if (is_relocatable(request))
         STRINGS_ADD(arena, &command.argv, "--device-link", "-lcudadevrt");
     bool ok = file_write_text(input, ptx, err) && run_compiler(arena, request, command, &log, err);
+
     const char *shown = request->language == LANGUAGE_PTX ? request->path : "the PTX";
     output->log = arena_format(arena, "%s%s", output->log, replace_all(arena, log, input, shown));
-    if (!ok && strstr(err->message, "does not compile"))
+    if (!ok && error_is_from_log(err))
         return fail_to_compile(err, request, output->log);
     return ok && file_read(arena, cubin, LARGEST_OUTPUT_BYTES, &output->cubin, err);
 }
@@ -123,7 +145,11 @@ bool nvcc_assemble(Arena *arena, const CompileRequest *request, const char *ptx,
 /* From the PTX's opening comment: "Cuda compilation tools, release 13.0, V13.0.88". */
 static const char *nvcc_name(Arena *arena, const char *ptx) {
     const char *release = strstr(ptx, "release ");
-    return release ? arena_format(arena, "nvcc %.*s", (int)strcspn(release + 8, ",\n"), release + 8) : "nvcc";
+    if (!release)
+        return "nvcc";
+
+    const char *number = release + strlen("release ");
+    return arena_format(arena, "nvcc %.*s", (int)strcspn(number, ",\n"), number);
 }
 
 bool nvcc_compile(Arena *arena, const CudaJob *job, CudaOutput *output, Error *err) {
@@ -133,20 +159,26 @@ bool nvcc_compile(Arena *arena, const CudaJob *job, CudaOutput *output, Error *e
     Command command;
     if (!unit || !nvcc_command(arena, &request, path_directory(arena, unit), &command, err))
         return false;
-    const char *ptx = arena_format(arena, "%s.ptx", unit);
+
+    const char *ptx = arena_format(arena, "%s.ptx", unit), *rule = arena_format(arena, "%s.d", unit);
     STRINGS_ADD(arena, &command.argv, "-ptx", "-o", ptx, unit);
+    if (!job->for_types)
+        STRINGS_ADD(arena, &command.argv, "-MD", "-MF", rule);
     output->compiler = "nvcc";
-    if (!tidy_log(arena, job, unit, run_compiler(arena, &request, command, &output->log, err), output, err) ||
-        !file_read(arena, ptx, LARGEST_OUTPUT_BYTES, &output->ptx, err))
+    bool ok = run_compiler(arena, &request, command, &output->log, err);
+    if (!tidy_log(arena, job, unit, ok, output, err) || !file_read(arena, ptx, LARGEST_OUTPUT_BYTES, &output->ptx, err))
         return false;
+
     if (job->for_types) {
         output->debug_elf = debug_elf_from_ptx(arena, output->ptx.data);
         return true;
     }
+
     take_symbols(arena, job, output);
     output->compiler = nvcc_name(arena, output->ptx.data);
-    return !request.arch || !starts_with(request.arch, "sm_") ||
-           nvcc_assemble(arena, &request, output->ptx.data, output, err);
+    output->files_read = read_dependency_file(arena, rule, path_directory(arena, unit));
+    bool wants_cubin = request.arch && starts_with(request.arch, "sm_");
+    return !wants_cubin || nvcc_assemble(arena, &request, output->ptx.data, output, err);
 }
 
 /* NVIDIA's options, without their dashes, and what stands for each under clang. NULL: it does not matter there. */
@@ -178,21 +210,28 @@ static const struct {
     {"relocatable-device-code"},
 };
 
+/* NULL if clang needs nothing in its place. */
+static const char *clang_spelling(const char *option) {
+    for (size_t i = 0; i < COUNT(clang_spellings); i++)
+        if (starts_with(option + strspn(option, "-"), clang_spellings[i].prefix))
+            return clang_spellings[i].replacement;
+    return option;
+}
+
 static ClangCuda clang_request(Arena *arena, const CompileRequest *request, const char *unit) {
     ClangCuda clang = {unit, .timeout_seconds = request->timeout_seconds, .memory_bytes = compile_memory_limit_bytes()};
     if (request->arch && strchr(request->arch, '_'))
         clang.arch = (int)strtol(strchr(request->arch, '_') + 1, NULL, 10);
     if (request->standard)
         LIST_PUSH(arena, clang.options, arena_format(arena, "-std=%s", request->standard));
+
     Strings folders = request_strict_search_path(arena, request);
     LIST_EACH (folder, folders)
         STRINGS_ADD(arena, &clang.options, "-I", *folder);
+
     LIST_EACH (option, request->options) {
-        const char *word = *option + strspn(*option, "-"), *replacement = *option;
-        for (size_t i = 0; i < COUNT(clang_spellings) && replacement == *option; i++)
-            if (starts_with(word, clang_spellings[i].prefix))
-                replacement = clang_spellings[i].replacement;
-        clang.fast_math |= equal(word, "use_fast_math");
+        clang.fast_math |= equal(*option + strspn(*option, "-"), "use_fast_math");
+        const char *replacement = clang_spelling(*option);
         if (replacement)
             LIST_PUSH(arena, clang.options, replacement);
     }
@@ -209,15 +248,18 @@ static bool run_clang(Arena *arena, const CudaJob *job, bool device_is_default, 
     const char *unit = write_unit(arena, job, before, after, err);
     if (!unit)
         return false;
+
     ClangCuda request = clang_request(arena, job->request, unit);
     ClangOutput made = {.log = ""};
     const char *object = arena_format(arena, "%s.o", unit);
     bool ok = job->for_types ? clang_cuda_debug_object(arena, &request, object, &made, err)
                              : clang_cuda_ptx(arena, &request, &made, err);
+
     output->compiler = "clang";
     output->log = lines_without(arena, made.log, " generated when compiling for ");
     if (!tidy_log(arena, job, unit, ok, output, err))
         return false;
+
     if (job->for_types)
         return file_read(arena, object, LARGEST_OUTPUT_BYTES, &output->debug_elf, err);
     output->ptx = made.ptx;
@@ -228,12 +270,15 @@ static bool run_clang(Arena *arena, const CudaJob *job, bool device_is_default, 
 bool clang_compile(Arena *arena, const CudaJob *job, CudaOutput *output, Error *err) {
     if (run_clang(arena, job, false, output, err))
         return true;
-    /* Under NVRTC a function without __device__ is one all the same. Clang can pretend so, but not to its own headers.
-     */
+
+    /* Under NVRTC, a function without __device__ is a device function too. Clang can do the same, but not for its own
+     * headers, so that is only the second try. */
+    if (job->request->no_default_options || !strstr(output->log, "__host__ function"))
+        return false;
+
     CudaOutput second = {.log = ""};
     Error ignored;
-    if (job->request->no_default_options || !strstr(output->log, "__host__ function") ||
-        !run_clang(arena, job, true, &second, &ignored))
+    if (!run_clang(arena, job, true, &second, &ignored))
         return false;
     *output = second;
     return true;

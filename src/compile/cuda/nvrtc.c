@@ -45,6 +45,7 @@ static bool send_to_child(Pool *pool, const json_t *message, Channel *child, Err
             return true;
         channel_close(child, true);
     }
+
     if (!channel_start(child, "compiler", &(Command){.memory_bytes = compile_memory_limit_bytes()}, err))
         return false;
     channel_send(child, message); /* a child that is gone shows when its answer is due */
@@ -58,12 +59,15 @@ static json_t *ask_child(Arena *arena, const CudaJob *job, const json_t *message
     json_t *answer = NULL;
     if (!send_to_child(pool, message, &child, err))
         return NULL;
+
     ChannelEvent event = channel_receive(arena, &child, request->timeout_seconds, &answer);
     const char *log = json_get_string(answer, "log");
-    if (event == CHANNEL_MESSAGE && (!log || json_get_bool(answer, "ok") || !ran_out_of_memory(log))) {
+    bool is_out_of_memory = log && !json_get_bool(answer, "ok") && ran_out_of_memory(log);
+    if (event == CHANNEL_MESSAGE && !is_out_of_memory) {
         return_child(pool, &child);
         return answer;
     }
+
     int exit_code = channel_close(&child, true);
     output->hit_limit = true;
     if (event == CHANNEL_TIMED_OUT)
@@ -71,9 +75,9 @@ static json_t *ask_child(Arena *arena, const CudaJob *job, const json_t *message
     else if (event == CHANNEL_MESSAGE)
         fail_to_compile(err, request, "out of memory");
     else
-        fail(err, STATUS_COMPILE_FAILED,
-             "NVRTC ended with status %d on %s; if it needs more than %zu MB of memory, raise LATHE_COMPILE_MB",
-             exit_code, request->path, compile_memory_limit_bytes() >> 20);
+        fail_as(err, STATUS_COMPILE_FAILED, ERROR_MACHINE,
+                "NVRTC ended with status %d on %s; if it needs more than %zu MB of memory, raise LATHE_COMPILE_MB",
+                exit_code, request->path, compile_memory_limit_bytes() >> 20);
     return NULL;
 }
 
@@ -108,40 +112,51 @@ static Strings nvrtc_options(Arena *arena, const CudaJob *job, Strings defines) 
         LIST_PUSH(arena, options, arena_format(arena, "--std=%s", request->standard));
     if (!request->no_default_options)
         LIST_PUSH(arena, options, "--device-as-default-execution-space");
+
     if (job->for_types || request->debug)
         LIST_PUSH(arena, options, "--device-debug");
     else if (request->line_info)
         LIST_PUSH(arena, options, "--generate-line-info");
     LIST_PUSH(arena, options, job->for_types ? "--disable-warnings" : "--ptxas-options=-v");
+
     LIST_EACH (folder, folders)
         LIST_PUSH(arena, options, arena_format(arena, "--include-path=%s", *folder));
     LIST_EACH (define, defines)
         LIST_PUSH(arena, options, arena_format(arena, "--define-macro=%s", *define));
     LIST_EACH (path, request->includes)
         LIST_PUSH(arena, options, arena_format(arena, "--pre-include=%s", *path));
-    LIST_EACH (option, request->options)
-        if (!is_needless(*option) && !strings_contain(options, *option) && !(job->for_types && strstr(*option, "dopt")))
+
+    LIST_EACH (option, request->options) {
+        bool optimizes_debug_build = job->for_types && strstr(*option, "dopt");
+        if (!is_needless(*option) && !strings_contain(options, *option) && !optimizes_debug_build)
             LIST_PUSH(arena, options, *option);
+    }
     return options;
 }
 
 bool nvrtc_compile(Arena *arena, const CudaJob *job, CudaOutput *output, Error *err) {
     NvrtcSource source;
     const char *folder = temporary_directory(arena, err);
-    if (!folder || !nvrtc_arrange_source(arena, job->request, &source, err) ||
-        !file_write_text(path_join(arena, folder, "source"), source.text, err))
+    if (!folder || !nvrtc_arrange_source(arena, job->request, &source, err))
         return false;
-    json_t *message =
-        json_keep(arena, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "directory", json_text(path_absolute(arena, ".")),
-                                   "path", json_text(job->request->path), "options",
-                                   json_strings(nvrtc_options(arena, job, source.early_defines)), "expressions",
-                                   json_strings(job->expressions), "folder", json_text(folder), "headers",
-                                   json_text(source.headers)));
+    if (!file_write_text(path_join(arena, folder, "source"), source.text, err))
+        return false;
+
+    json_t *message = json_keep(arena, json_object());
+    json_object_set_new(message, "directory", json_text(path_absolute(arena, ".")));
+    json_object_set_new(message, "path", json_text(job->request->path));
+    json_object_set_new(message, "options", json_strings(nvrtc_options(arena, job, source.early_defines)));
+    json_object_set_new(message, "expressions", json_strings(job->expressions));
+    json_object_set_new(message, "folder", json_text(folder));
+    json_object_set_new(message, "headers", json_text(source.headers));
+
     const json_t *answer = ask_child(arena, job, message, output, err);
     if (!answer)
         return false;
     if (json_get_string(answer, "problem"))
-        return fail(err, STATUS_BAD_INPUT, "%s", json_get_string(answer, "problem"));
+        return fail_as(err, STATUS_BAD_INPUT, error_code_from_name(json_get_string(answer, "code")), "%s",
+                       json_get_string(answer, "problem"));
+
     output->compiler = arena_format(arena, "nvrtc %s", json_get_string(answer, "version"));
     output->log = json_get_string(answer, "log");
     output->symbols = json_to_strings(arena, json_object_get(answer, "symbols"));
@@ -149,6 +164,7 @@ bool nvrtc_compile(Arena *arena, const CudaJob *job, CudaOutput *output, Error *
         output->expression_failed = starts_with(first_error(output->log), "__nv_name_map");
         return fail_to_compile(err, job->request, output->log);
     }
+
     if (!file_read(arena, path_join(arena, folder, "ptx"), LARGEST_OUTPUT_BYTES, &output->ptx, err))
         return false;
     if (job->for_types)

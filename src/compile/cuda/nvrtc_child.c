@@ -1,6 +1,6 @@
 /* The child's side. A request has the `directory` to work in, the source's `path`, `options`, `expressions`, the
  * `headers` that it starts with, and a `folder` that has the file "source" and gets the files "ptx" and "cubin". The
- * answer has `ok`, `log`, `version` and `symbols`, or else a `problem`. */
+ * answer has `ok`, `log`, `version` and `symbols`, or else a `problem` with its `code`. */
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -42,6 +42,7 @@ const char *nvrtc_version(Arena *arena, Error *err) {
         SYMBOL(GetProgramLog),  SYMBOL(GetPTXSize),        SYMBOL(GetPTX),         SYMBOL(GetCUBINSize),
         SYMBOL(GetCUBIN),
     };
+
     if (!version_number) {
         int major = 0, minor = 0;
         if (!library_load("NVRTC", toolkit_library(arena, "nvrtc"), symbols, COUNT(symbols), &nvrtc, err))
@@ -78,12 +79,14 @@ static int compile_with_headers(Arena *arena, NvrtcProgram program, const json_t
     hash_add_string(&key, json_get_string(request, "path"));
     hash_add_strings(&key, options);
     bool is_made = descriptor >= 0 && hash_equal(key, made_for);
+
     const char *file = path_join(arena, json_get_string(request, "folder"), "headers.pch");
     /* The warning is that nothing after a #line can be precompiled. */
     STRINGS_ADD(arena, &options, "--pch-messages=false", "--diag-suppress=20283",
                 is_made ? arena_format(arena, "--use-pch=/proc/self/fd/%d", descriptor)
                         : arena_format(arena, "--create-pch=%s", file));
     int code = nvrtc.CompileProgram(program, (int)options.count, options.items);
+
     if (!is_made) {
         close(descriptor);
         descriptor = code ? -1 : open(file, O_RDONLY | O_CLOEXEC);
@@ -92,41 +95,52 @@ static int compile_with_headers(Arena *arena, NvrtcProgram program, const json_t
     return code;
 }
 
+static Strings lowered_names(Arena *arena, NvrtcProgram program, Strings expressions) {
+    Strings symbols = {0};
+    LIST_EACH (expression, expressions) {
+        const char *symbol = "";
+        nvrtc.GetLoweredName(program, *expression, &symbol);
+        LIST_PUSH(arena, symbols, symbol);
+    }
+    return symbols;
+}
+
 static bool compile(Arena *arena, const json_t *request, json_t *answer, Error *err) {
     const char *path = json_get_string(request, "path"), *version = nvrtc_version(arena, err);
     if (!version)
         return false;
     if (chdir(json_get_string(request, "directory")))
         return fail_errno(err, "cannot enter %s", json_get_string(request, "directory"));
+
     const char *source = file_read_text(arena, path_join(arena, json_get_string(request, "folder"), "source"),
                                         LARGEST_SOURCE_BYTES, err);
     if (!source)
         return false;
+
     Strings options = json_to_strings(arena, json_object_get(request, "options"));
-    Strings expressions = json_to_strings(arena, json_object_get(request, "expressions")), symbols = {0};
+    Strings expressions = json_to_strings(arena, json_object_get(request, "expressions"));
     /* NVRTC's own cache starts the driver, which takes longer than most compiles. */
     if (version_number >= 1209)
         LIST_PUSH(arena, options, "--no-cache");
+
     NvrtcProgram program;
     int code = nvrtc.CreateProgram(&program, source, path, 0, NULL, NULL);
     if (code)
         return fail(err, STATUS_COMPILE_FAILED, "%s", nvrtc.GetErrorString(code));
     LIST_EACH (expression, expressions)
         nvrtc.AddNameExpression(program, *expression);
-    code = version_number >= 1208 && json_get_string(request, "headers")
-               ? compile_with_headers(arena, program, request, options)
-               : nvrtc.CompileProgram(program, (int)options.count, options.items);
-    LIST_EACH (expression, expressions) {
-        const char *symbol = "";
-        if (!code)
-            nvrtc.GetLoweredName(program, *expression, &symbol);
-        LIST_PUSH(arena, symbols, symbol);
-    }
+    if (version_number >= 1208 && json_get_string(request, "headers"))
+        code = compile_with_headers(arena, program, request, options);
+    else
+        code = nvrtc.CompileProgram(program, (int)options.count, options.items);
+
+    Strings symbols = code ? (Strings){0} : lowered_names(arena, program, expressions);
     const char *log = fetch(arena, program, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog).data;
     json_object_set_new(answer, "ok", json_boolean(!code));
     json_object_set_new(answer, "log", json_text(code && !*log ? nvrtc.GetErrorString(code) : log));
     json_object_set_new(answer, "version", json_text(version));
     json_object_set_new(answer, "symbols", json_strings(symbols));
+
     bool ok = code || save_results(arena, program, json_get_string(request, "folder"), err);
     nvrtc.DestroyProgram(&program);
     return ok;
@@ -139,21 +153,32 @@ static void *exit_with_parent(void *channel) {
     _exit(0);
 }
 
+/* Returns false once the parent is gone. */
+static bool serve_request(Arena *arena, Channel *parent) {
+    json_t *request, *answer = json_keep(arena, json_object());
+    if (channel_receive(arena, parent, -1, &request) != CHANNEL_MESSAGE)
+        return false;
+
+    Error err;
+    if (!compile(arena, request, answer, &err)) {
+        json_object_set_new(answer, "problem", json_text(err.message));
+        json_object_set_new(answer, "code", json_text(error_code_name(err.code)));
+    }
+    return channel_send(parent, answer);
+}
+
 void nvrtc_serve(void) {
     static Channel parent;
     parent = channel_to_parent();
+
     /* The thread that started this process may end while others still use it, so watch the channel instead. */
     pthread_t watcher;
     if (pthread_create(&watcher, NULL, exit_with_parent, &parent) == 0)
         prctl(PR_SET_PDEATHSIG, 0);
+
     for (bool is_open = true; is_open;) {
         Arena arena = {0};
-        json_t *request, *answer = json_keep(&arena, json_object());
-        Error err;
-        is_open = channel_receive(&arena, &parent, -1, &request) == CHANNEL_MESSAGE;
-        if (is_open && !compile(&arena, request, answer, &err))
-            json_object_set_new(answer, "problem", json_text(err.message));
-        is_open = is_open && channel_send(&parent, answer);
+        is_open = serve_request(&arena, &parent);
         arena_free(&arena);
     }
 }

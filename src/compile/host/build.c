@@ -5,10 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/cache.h"
 #include "base/scratch.h"
+#include "compile/build_cache.h"
 #include "compile/clang/clang_cuda.h"
 #include "compile/cuda/compilers.h"
+#include "compile/environment.h"
 #include "compile/host/host_code.h"
 #include "compile/signature/demangle.h"
 #include "compile/signature/dwarf.h"
@@ -22,21 +23,32 @@ typedef struct {
     Arena *arena;
     CompileRequest request;
     Builder builder;
-    const char *folder;
-    bool name_failed;
+    const char *compiler, *folder;
+    Strings files_read;
+    bool name_failed; /* the first error is in the function's name, not in the source */
 } HostBuild;
 
+static Builder choose_builder(Language language, const DeviceInfo *target) {
+    if (language == LANGUAGE_C)
+        return BY_CC;
+    if (language == LANGUAGE_CXX)
+        return BY_CXX;
+    return target->route == ROUTE_CUDA ? BY_NVCC : BY_LATHE_CC;
+}
+
 static const char *find_compiler(Arena *arena, Builder builder, Error *err) {
-    static const char *const names[][3] = {[BY_CC] = {"cc", "gcc", "clang"}, [BY_CXX] = {"c++", "g++", "clang++"}};
+    static const char *const names[][4] = {
+        [BY_CC] = {"cc", "gcc", "clang"}, [BY_CXX] = {"c++", "g++", "clang++"}, [BY_NVCC] = {"nvcc"}};
     if (builder == BY_LATHE_CC)
         return clang_find(arena, err);
-    const char *path = builder == BY_NVCC ? toolkit_program(arena, "nvcc") : NULL;
-    for (size_t i = 0; builder != BY_NVCC && !path && i < COUNT(names[0]); i++)
-        path = find_program(arena, names[builder][i]);
-    if (!path)
-        fail(err, STATUS_BAD_INPUT, "a host function needs %s, which is not installed",
-             builder == BY_NVCC ? "nvcc" : names[builder][0]);
-    return path;
+
+    for (const char *const *name = names[builder]; *name; name++) {
+        const char *path = builder == BY_NVCC ? toolkit_program(arena, *name) : find_program(arena, *name);
+        if (path)
+            return path;
+    }
+    fail(err, STATUS_BAD_INPUT, "a host function needs %s, which is not installed", names[builder][0]);
+    return NULL;
 }
 
 static void add_export(const HostBuild *build, Text *unit, const char *name) {
@@ -48,11 +60,13 @@ static void add_export(const HostBuild *build, Text *unit, const char *name) {
                     "    cudaError_t lathe_code = cudaGetLastError();\n"
                     "    return lathe_code == cudaSuccess ? nullptr : cudaGetErrorString(lathe_code);\n}\n",
                     exported);
+
     text_format(unit, "#line 1 \"%s\"\n", names_file);
     if (build->builder == BY_CC) {
         text_format(unit, "%s __typeof__(%s) *" HOST_POINTER_SYMBOL " = &%s;\n", exported, wanted.name, wanted.name);
         return;
     }
+
     if (wanted.parameters)
         text_format(unit, "template <class R> constexpr auto lathe_pick(R (*f)(%s)) -> decltype(f) { return f; }\n",
                     wanted.parameters);
@@ -64,10 +78,11 @@ static const char *write_unit(const HostBuild *build, const char *name, Error *e
     static const char *const files[] = {"unit.c", "unit.cpp", "unit.cu", "unit.cu"};
     Text unit = {.arena = build->arena};
     request_preamble(&build->request, &unit);
-    if (!add_include_line(&unit, build->request.path, err))
+    if (!request_include_source(&build->request, &unit, err))
         return NULL;
     if (name)
         add_export(build, &unit, name);
+
     const char *path = path_join(build->arena, build->folder, files[build->builder]);
     return file_write_text(path, text_string(&unit), err) ? path : NULL;
 }
@@ -81,32 +96,41 @@ static bool suits_host_compiler(const char *option) {
     return option[0] == '-' && option[1] && strchr("fmlLOUW", option[1]);
 }
 
+static bool start_nvcc_command(const HostBuild *build, Command *command, Error *err) {
+    LIST_EACH (library, build->request.libraries) {
+        const char *word = strchr(*library, '/') ? path_absolute(build->arena, *library) : *library;
+        if (has_shell_characters(word))
+            return fail(err, STATUS_BAD_INPUT, "nvcc would hand the library's name '%s' to a shell", *library);
+    }
+    return nvcc_command(build->arena, &build->request, build->folder, command, err);
+}
+
 static bool start_command(const HostBuild *build, Command *command, Error *err) {
     Arena *arena = build->arena;
-    CompileRequest request = build->request;
+    const CompileRequest *request = &build->request;
     *command = (Command){0};
-    LIST_EACH (library, request.libraries)
-        if (build->builder == BY_NVCC &&
-            has_shell_characters(strchr(*library, '/') ? path_absolute(arena, *library) : *library))
-            return fail(err, STATUS_BAD_INPUT, "nvcc would hand the library's name '%s' to a shell", *library);
     if (build->builder == BY_NVCC)
-        return nvcc_command(arena, &request, build->folder, command, err);
+        return start_nvcc_command(build, command, err);
+
     LIST_PUSH(arena, command->environment, arena_format(arena, "TMPDIR=%s", build->folder));
     if (build->builder == BY_LATHE_CC)
         STRINGS_ADD(arena, &command->argv, install_path(arena, "bin/lathe"), "cc");
     else
-        LIST_PUSH(arena, command->argv, find_compiler(arena, build->builder, err));
+        LIST_PUSH(arena, command->argv, build->compiler);
+
+    bool names_cxx_dialect = request->standard && strstr(request->standard, "++");
     if (build->builder == BY_CC) /* so that a plain `inline` function has a body to point at */
         LIST_PUSH(arena, command->argv, "-fgnu89-inline");
     else
         LIST_PUSH(arena, command->argv,
-                  arena_format(arena, "-std=%s",
-                               request.standard && strstr(request.standard, "++") ? request.standard : "c++17"));
-    Strings folders = request_strict_search_path(arena, &request);
+                  arena_format(arena, "-std=%s", names_cxx_dialect ? request->standard : "c++17"));
+
+    Strings folders = request_strict_search_path(arena, request);
     LIST_PUSH(arena, folders, own_headers(arena));
     LIST_EACH (folder, folders)
         STRINGS_ADD(arena, &command->argv, "-I", *folder);
-    LIST_EACH (option, request.options)
+
+    LIST_EACH (option, request->options)
         if (build->builder == BY_LATHE_CC ? !starts_with(*option, "-cl-") : suits_host_compiler(*option))
             LIST_PUSH(arena, command->argv, *option);
     return true;
@@ -141,6 +165,7 @@ static void add_linking(const HostBuild *build, Command *command) {
     static const char *const options[] = {"--gc-sections", "--as-needed", "--no-undefined", "--exclude-libs=ALL"};
     for (size_t i = 0; i < COUNT(options); i++)
         pass_on(build, command, "-Xlinker", options[i]);
+
     LIST_EACH (library, build->request.libraries)
         LIST_PUSH(arena, command->argv,
                   strchr(*library, '/') ? path_absolute(arena, *library) : arena_format(arena, "-l%s", *library));
@@ -151,36 +176,49 @@ static void add_linking(const HostBuild *build, Command *command) {
 
 static bool uses_openmp(const HostBuild *build) {
     Error ignored;
-    const char *source = file_read_text(build->arena, build->request.path, LARGEST_SOURCE_BYTES, &ignored);
+    const char *source = request_read_source(build->arena, &build->request, &ignored);
     return build->builder != BY_LATHE_CC && source && strstr(source, "<omp.h>");
+}
+
+static void add_code_options(const HostBuild *build, Command *command) {
+    static const char *const options[] = {"-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"};
+    for (size_t i = 0; i < COUNT(options); i++)
+        pass_on(build, command, "-Xcompiler", options[i]);
+
+    /* gcc would merge functions that are alike, and keep the parameter names of only one. */
+    if (!strstr(path_absolute(build->arena, build->compiler), "clang"))
+        pass_on(build, command, "-Xcompiler", "-fno-ipa-icf");
+    if (uses_openmp(build))
+        pass_on(build, command, "-Xcompiler", "-fopenmp");
 }
 
 /* With no name it makes a plain object, which is good only for listing the file's functions. */
 static bool build_object(HostBuild *build, const char *name, Bytes *object, Error *err) {
-    static const char *const options[] = {"-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"};
     Arena *arena = build->arena;
-    const char *unit = write_unit(build, name, err),
-               *output = path_join(arena, build->folder, name ? "unit.so" : "unit.o");
+    const char *unit = write_unit(build, name, err);
     Command command;
     if (!unit || !start_command(build, &command, err))
         return false;
-    for (size_t i = 0; i < COUNT(options); i++)
-        pass_on(build, &command, "-Xcompiler", options[i]);
-    /* gcc would merge functions that are alike, and keep the parameter names of only one. */
-    if (!strstr(path_absolute(arena, find_compiler(arena, build->builder, err)), "clang"))
-        pass_on(build, &command, "-Xcompiler", "-fno-ipa-icf");
-    if (uses_openmp(build))
-        pass_on(build, &command, "-Xcompiler", "-fopenmp");
-    STRINGS_ADD(arena, &command.argv, "-g", name ? "-O2" : "-c", "-w", "-o", output, unit);
+
+    const char *output = path_join(arena, build->folder, name ? "unit.so" : "unit.o");
+    const char *rule = path_join(arena, build->folder, "unit.d");
+    add_code_options(build, &command);
+    STRINGS_ADD(arena, &command.argv, "-g", name ? "-O2" : "-c", "-w", "-MD", "-MF", rule, "-o", output, unit);
     if (name)
         add_linking(build, &command);
+
     const char *log;
-    if (run_compiler(arena, &build->request, command, &log, err))
+    if (run_compiler(arena, &build->request, command, &log, err)) {
+        build->files_read = read_dependency_file(arena, rule, build->folder);
         return file_read(arena, output, LARGEST_OUTPUT_BYTES, object, err);
+    }
+
     build->name_failed = starts_with(first_error(log), names_file);
     log = lines_without(arena, lines_without(arena, log, "collect2: "), "linker command failed");
     log = replace_all(arena, log, path_absolute(arena, build->request.path), build->request.path);
-    return strstr(err->message, "does not compile") && fail_to_compile(err, &build->request, log);
+    if (error_is_from_log(err))
+        fail_to_compile(err, &build->request, log);
+    return false;
 }
 
 /* nvcc gives a kernel a host function of its own name, and a stub that is named after its symbol. */
@@ -192,6 +230,31 @@ static bool is_kernel(Arena *arena, DebugFunctions all, const DebugFunction *fun
     return function->is_kernel_stub;
 }
 
+/* Whether the user wrote the function in this file, and could mean it. */
+static bool is_candidate(const HostBuild *build, DebugFunctions all, const DebugFunction *function) {
+    const char *file = debug_function_file(function), *source = build->request.path;
+    if (!file)
+        return false;
+
+    bool is_in_source = build->request.text ? equal(path_name(file), path_name(source)) : same_file(file, source);
+    bool is_special =
+        equal(function->name, "main") || starts_with(function->name, "_") || strstr(function->name, "operator");
+    return is_in_source && !is_special && !is_kernel(build->arena, all, function);
+}
+
+static void fail_to_choose(const HostBuild *build, const char *typed, Strings best, Strings known, Error *err) {
+    const char *path = build->request.path;
+    if (best.count)
+        fail(err, STATUS_BAD_INPUT, "%s has several such functions; name one, as in %s:NAME:\n  %s", path, path,
+             strings_join(build->arena, best, "\n  "));
+    else if (typed)
+        fail(err, STATUS_BAD_INPUT, "%s has no host function '%s'%s", path, typed,
+             suggestion(build->arena, typed, known));
+    else
+        fail(err, STATUS_BAD_INPUT, "%s has no host function; name a static one or a template, as in %s:NAME", path,
+             path);
+}
+
 /* The function that the typed name fits best, or with no name the only one; external ones go before static ones. */
 static const char *choose_function(HostBuild *build, const char *typed, Error *err) {
     Arena *arena = build->arena;
@@ -200,44 +263,41 @@ static const char *choose_function(HostBuild *build, const char *typed, Error *e
         return NULL;
     DebugInfo *debug = debug_info_open(arena, object);
     DebugFunctions all = debug ? debug_info_functions(debug) : (DebugFunctions){0};
+
     Strings known = {0}, best = {0};
     int best_fit = 1;
     LIST_EACH (function, all) {
-        const char *file = debug_function_file(function);
-        if (!file || !same_file(file, build->request.path) || equal(function->name, "main") ||
-            starts_with(path_name(function->name), "_") || strstr(function->name, "operator") ||
-            is_kernel(arena, all, function))
+        if (!is_candidate(build, all, function))
             continue;
+        LIST_PUSH(arena, known, function->name);
+
         ReadableName readable = {function->name, name_demangle(arena, function->symbol).parameters};
         int fit = typed ? name_fit(arena, typed, readable) : 1 + function->is_external;
-        if (fit > best_fit)
-            best = (Strings){0}, best_fit = fit;
+        if (fit > best_fit) {
+            best = (Strings){0};
+            best_fit = fit;
+        }
         if (fit == best_fit)
-            LIST_PUSH(arena, best,
-                      readable.parameters ? arena_format(arena, "%s(%s)", readable.name, readable.parameters)
-                                          : readable.name);
-        LIST_PUSH(arena, known, function->name);
+            LIST_PUSH(arena, best, name_with_parameters(arena, readable));
     }
-    const char *path = build->request.path;
+
     if (best.count == 1)
         return best.items[0];
-    if (best.count)
-        fail(err, STATUS_BAD_INPUT, "%s has several such functions; name one, as in %s:NAME:\n  %s", path, path,
-             strings_join(arena, best, "\n  "));
-    else if (typed)
-        fail(err, STATUS_BAD_INPUT, "%s has no host function '%s'%s", path, typed,
-             known.count ? suggestion(arena, typed, known) : "");
-    else
-        fail(err, STATUS_BAD_INPUT, "%s has no host function; name a static one or a template, as in %s:NAME", path,
-             path);
+    fail_to_choose(build, typed, best, known, err);
     return NULL;
 }
 
 static bool build_function(HostBuild *build, const char *typed, Bytes *object, Error *err) {
-    if (!(build->folder = temporary_directory(build->arena, err)))
+    build->folder = temporary_directory(build->arena, err);
+    if (!build->folder)
         return false;
-    if (typed && (build_object(build, typed, object, err) || !build->name_failed))
-        return object->data != NULL;
+
+    /* The name as typed may do. If the compiler does not know it, it may still lack only a namespace. */
+    if (typed && build_object(build, typed, object, err))
+        return true;
+    if (typed && !build->name_failed)
+        return false;
+
     const char *chosen = choose_function(build, typed, err);
     return chosen && build_object(build, chosen, object, err);
 }
@@ -259,10 +319,12 @@ static uint64_t function_address(Bytes object) {
     GElf_Sym symbol;
     GElf_Rela relocation;
     uint64_t pointer = 0, address = 0;
+
     Elf_Data *symbols = next_table(elf, &section, SHT_DYNSYM, &header);
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
         if (equal(elf_strptr(elf, header.sh_link, symbol.st_name), HOST_POINTER_SYMBOL))
             pointer = symbol.st_value;
+
     section = NULL;
     for (Elf_Data *table; (table = next_table(elf, &section, SHT_RELA, &header));)
         for (int i = 0; gelf_getrela(table, i, &relocation); i++)
@@ -281,6 +343,7 @@ static bool describe(Arena *arena, const char *path, const char *typed, Bytes ob
         return fail(err, STATUS_BAD_INPUT, "%s defines no host function '%s'", path, typed ? typed : "");
     if (is_kernel(arena, debug_info_functions(debug), found))
         return fail(err, STATUS_BAD_INPUT, "%s has no host function '%s': that is a kernel", path, typed);
+
     function->name = typed ? typed : found->name;
     function->parameters = debug_function_parameters(debug, found);
     function->result = debug_function_result(debug, found);
@@ -289,49 +352,76 @@ static bool describe(Arena *arena, const char *path, const char *typed, Bytes ob
     return host_prepare_call(arena, function, err);
 }
 
-static Hash build_key(const HostBuild *build, const SourceScan *scan, const char *compiler) {
+/* Stamps each file that the linker might take for a library: a static one becomes part of the object. */
+static void hash_add_libraries(Arena *arena, const CompileRequest *request, Hash *key) {
+    Strings folders = environment_library_dirs(arena), names = {0};
+    Strings words = request_option_words(arena, request);
+    strings_add_all(arena, &names, request->libraries);
+    LIST_EACH (word, words) {
+        if (equal(*word, "-L") && word[1])
+            LIST_PUSH(arena, folders, word[1]);
+        else if (starts_with(*word, "-L"))
+            LIST_PUSH(arena, folders, *word + strlen("-L"));
+        else if (starts_with(*word, "-l"))
+            LIST_PUSH(arena, names, *word + strlen("-l"));
+        else if (has_extension(*word, ".a") || has_extension(*word, ".o") || has_extension(*word, ".so"))
+            hash_add_stamp(key, *word);
+    }
+    STRINGS_ADD(arena, &folders, "/usr/local/lib", "/usr/local/lib64", "/usr/lib", "/usr/lib64",
+                "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu");
+
+    LIST_EACH (name, names) {
+        hash_add_stamp(key, *name);
+        LIST_EACH (folder, folders) {
+            hash_add_stamp(key, arena_format(arena, "%s/lib%s.a", *folder, *name));
+            hash_add_stamp(key, arena_format(arena, "%s/lib%s.so", *folder, *name));
+        }
+    }
+}
+
+static Hash build_key(const HostBuild *build, const SourceScan *scan) {
     Arena *arena = build->arena;
     Hash key = scan->hash;
-    hash_add_stamp(&key, compiler);
     hash_add_strings(&key, build->request.kernels);
-    LIST_EACH (library, build->request.libraries)
-        hash_add_stamp(&key, *library);
+    hash_add_libraries(arena, &build->request, &key);
+
+    hash_add_stamp(&key, build->compiler);
+    if (build->builder == BY_NVCC)
+        hash_add_stamp(&key, nvcc_host_compiler(arena));
     if (build->builder == BY_LATHE_CC) /* the object holds the path of this installation's runtime library */
-        hash_add_string(&key, clang_cuda_identity(arena, compiler));
+        hash_add_string(&key, clang_cuda_identity(arena, build->compiler));
     return key;
 }
 
-bool host_compile(Arena *arena, const CompileRequest *request, const DeviceInfo *target, HostFunction *function,
+bool host_compile(Arena *arena, const CompileRequest *given, const DeviceInfo *target, HostFunction *function,
                   Error *err) {
     *function = (HostFunction){0};
-    LIST_PUSH(arena, function->dependencies, request->path);
-    HostBuild build = {arena};
-    CompileRequest *normal = &build.request;
-    if (!request_normalize(arena, request, normal, err))
-        return false;
-    if (normal->language != LANGUAGE_C && normal->language != LANGUAGE_CXX && normal->language != LANGUAGE_CUDA)
+    LIST_PUSH(arena, function->dependencies, given->path);
+    if (given->language != LANGUAGE_C && given->language != LANGUAGE_CXX && given->language != LANGUAGE_CUDA)
         return fail(err, STATUS_BAD_INPUT, "%s cannot hold a host function; expected a .c, .cpp or .cu file",
-                    request->path);
-    build.builder = normal->language == LANGUAGE_C     ? BY_CC
-                    : normal->language == LANGUAGE_CXX ? BY_CXX
-                    : target->route == ROUTE_CUDA      ? BY_NVCC
-                                                       : BY_LATHE_CC;
-    normal->arch = build.builder == BY_NVCC ? cuda_arch(arena, normal, target) : NULL;
-    const char *compiler = find_compiler(arena, build.builder, err);
+                    given->path);
+
+    HostBuild build = {arena, .builder = choose_builder(given->language, target)};
+    CompileRequest *request = &build.request;
+    if (!request_normalize(arena, given, request, err))
+        return false;
+    request->arch = build.builder == BY_NVCC ? cuda_arch(arena, request, target) : NULL;
+    build.compiler = find_compiler(arena, build.builder, err);
+
     SourceScan scan;
-    if (!compiler || !request_scan(arena, normal, &scan, err))
+    if (!build.compiler || !request_scan(arena, request, &scan, err))
         return false;
     function->dependencies = scan.files;
-    normal->needs_own_folder = scan.needs_own_folder || !scan.is_complete;
-    const char *typed = normal->kernels.count ? normal->kernels.items[0] : NULL;
-    Hash key = build_key(&build, &scan, compiler);
-    Bytes object = {0};
-    if (!cache_load(arena, "host", key, &object)) {
-        object = (Bytes){0};
+    request->needs_own_folder = scan.needs_own_folder;
+
+    const char *typed = request->kernels.count ? request->kernels.items[0] : NULL;
+    Hash key = build_key(&build, &scan);
+    Bytes object;
+    if (!build_cache_load(arena, "host", key, &object)) {
         if (!build_function(&build, typed, &object, err))
             return false;
-        if (scan_still_holds(normal, &scan))
-            cache_store("host", key, object.data, object.size_bytes);
+        if (scan_still_holds(request, &scan))
+            build_cache_store("host", key, &scan, build.files_read, object);
     }
-    return describe(arena, normal->path, typed, object, function, err);
+    return describe(arena, request->path, typed, object, function, err);
 }

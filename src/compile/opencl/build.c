@@ -9,43 +9,55 @@
 #include "base/clock.h"
 #include "base/scratch.h"
 #include "compile/clang/clang_cuda.h"
+#include "compile/compiler_process.h"
+#include "compile/request.h"
 #include "compile/signature/signature.h"
 #include "device/opencl/opencl.h"
 
+static void add_driver_options(Arena *arena, const CompileRequest *request, const DeviceInfo *target,
+                               Strings *options) {
+    if (request->standard && strncasecmp(request->standard, "CL", 2) == 0)
+        LIST_PUSH(arena, *options, arena_format(arena, "-cl-std=CL%s", request->standard + 2));
+
+    if (target->compute_major) { /* NVIDIA's driver */
+        if (request->line_info || request->debug)
+            LIST_PUSH(arena, *options, "-nv-line-info");
+        LIST_PUSH(arena, *options, "-cl-nv-verbose");
+    } else if (request->debug) {
+        LIST_PUSH(arena, *options, "-g");
+    }
+    strings_add_all(arena, options, request->options);
+}
+
 bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInfo *target, const SourceScan *scan,
                     Program *program, Error *err) {
-    const char *source = file_read_text(arena, request->path, LARGEST_SOURCE_BYTES, err);
+    const char *source = request_read_source(arena, request, err);
     if (!source)
         return false;
+
     Text text = {.arena = arena};
     request_preamble(request, &text);
     add_line_directive(&text, 1, request->path);
     text_format(&text, "%s\n", source);
     program->module.code = (Bytes){text.data, text.length};
 
-    Hash headers = scan->hash;
-    if (!scan->is_complete)
-        hash_add(&headers, &(double){clock_seconds()}, sizeof(double));
     Strings *options = &program->module.options;
     LIST_PUSH(arena, *options, "-cl-kernel-arg-info");
     if (scan->files.count > 1 || !scan->is_complete) {
         Strings folders = request_search_path(arena, request);
         LIST_EACH (folder, folders)
             STRINGS_ADD(arena, options, "-I", *folder);
-        /* NVIDIA's driver caches by the text and the options alone, and would serve what a header used to say. */
-        LIST_PUSH(arena, *options, arena_format(arena, "-DLATHE_HEADERS=0x%.16s", hash_hex(arena, headers)));
     }
-    if (request->standard && strncasecmp(request->standard, "CL", 2) == 0)
-        LIST_PUSH(arena, *options, arena_format(arena, "-cl-std=CL%s", request->standard + 2));
-    bool is_nvidia = target->compute_major > 0;
-    if (request->debug && !is_nvidia)
-        LIST_PUSH(arena, *options, "-g");
-    if (is_nvidia && (request->line_info || request->debug))
-        LIST_PUSH(arena, *options, "-nv-line-info");
-    if (is_nvidia)
-        LIST_PUSH(arena, *options, "-cl-nv-verbose");
-    strings_add_all(arena, options, request->options);
-    program->code_hash = scan->is_complete ? scan->meaning : headers;
+
+    /* Lathe's cache of binaries and NVIDIA's go by the text and the options, so an option stands for the other inputs.
+     * Where those are not all known, the clock makes it new each time. */
+    Hash inputs = scan->hash;
+    if (!scan->is_complete)
+        hash_add(&inputs, &(double){clock_seconds()}, sizeof(double));
+    LIST_PUSH(arena, *options, arena_format(arena, "-DLATHE_HEADERS=0x%.16s", hash_hex(arena, inputs)));
+
+    add_driver_options(arena, request, target, options);
+    program->code_hash = scan->is_complete ? scan->meaning : inputs;
     return true;
 }
 
@@ -55,12 +67,13 @@ const char *opencl_users_log(Arena *arena, const Program *program, const char *l
     long lines_before = 1;
     for (const char *at = code; at < directive; at++)
         lines_before += *at == '\n';
+
     Text text = {.arena = arena};
-    for (const char *at; (at = strstr(log, unnamed));) {
+    for (const char *at = strstr(log, unnamed); at; at = strstr(log, unnamed)) {
         char *rest;
         long line = strtol(at + strlen(unnamed), &rest, 10) - lines_before;
-        text_format(&text, "%.*s%s:%ld", (int)(at - log), log, line > 0 ? program->module.path : "<command line>",
-                    MAX(line, 1));
+        const char *file = line > 0 ? program->module.path : "<command line>";
+        text_format(&text, "%.*s%s:%ld", (int)(at - log), log, file, MAX(line, 1));
         log = rest;
     }
     text_add(&text, log);
@@ -72,6 +85,7 @@ static bool compile_for_types(Arena *arena, const CompileRequest *request, const
     const char *folder = temporary_directory(arena, err), *log;
     if (!folder)
         return false;
+
     const char *source = path_join(arena, folder, "unit.cl"), *output = path_join(arena, folder, "unit.o");
     Command command = {0};
     STRINGS_ADD(arena, &command.argv, clang, "-x", "cl", "-cl-std=CL1.2", "-D__OPENCL_VERSION__=120",
@@ -82,9 +96,10 @@ static bool compile_for_types(Arena *arena, const CompileRequest *request, const
     LIST_EACH (option, request->options)
         if (starts_with(*option, "-cl-std="))
             LIST_PUSH(arena, command.argv, *option);
-    return file_write_text(source, program->module.code.data, err) &&
-           run_compiler(arena, request, command, &log, err) &&
-           file_read(arena, output, LARGEST_OUTPUT_BYTES, object, err);
+
+    if (!file_write_text(source, program->module.code.data, err) || !run_compiler(arena, request, command, &log, err))
+        return false;
+    return file_read(arena, output, LARGEST_OUTPUT_BYTES, object, err);
 }
 
 static DebugInfo *ask_clang(Arena *arena, const CompileRequest *request, const Program *program, Error *err) {
@@ -93,6 +108,7 @@ static DebugInfo *ask_clang(Arena *arena, const CompileRequest *request, const P
         fail(err, STATUS_BAD_INPUT, "clang is not installed");
         return NULL;
     }
+
     Hash key = program->code_hash;
     hash_add_stamp(&key, clang);
     Bytes object;
@@ -114,17 +130,20 @@ typedef struct {
 
 /* NULL if clang cannot say. */
 static const Type *own_type(Describer *describer, const char *kernel, size_t position) {
-    if (!describer->has_asked && !describer->request->skip_signatures && !describer->program->module.is_binary) {
+    Program *program = describer->program;
+    if (!describer->has_asked && !describer->request->skip_signatures && !program->module.is_binary) {
         Error err = {0};
-        describer->debug = ask_clang(describer->arena, describer->request, describer->program, &err);
+        describer->debug = ask_clang(describer->arena, describer->request, program, &err);
         if (!describer->debug)
-            describer->program->log =
-                arena_format(describer->arena, "%snote: the layout of structs and typedefs is unknown: %s\n",
-                             describer->program->log, err.message);
+            program->log = arena_format(describer->arena, "%snote: the layout of structs and typedefs is unknown: %s\n",
+                                        program->log, err.message);
     }
     describer->has_asked = true;
+
     const DebugFunction *function = describer->debug ? debug_info_function(describer->debug, kernel) : NULL;
-    Fields parameters = function ? debug_function_parameters(describer->debug, function) : (Fields){0};
+    if (!function)
+        return NULL;
+    Fields parameters = debug_function_parameters(describer->debug, function);
     return position < parameters.count ? parameters.items[position].type : NULL;
 }
 
@@ -145,30 +164,37 @@ static cl_ulong argument_number(cl_kernel kernel, cl_uint index, cl_kernel_arg_i
     return value;
 }
 
+static const Type *pointee_type(Describer *describer, const KernelInfo *info, cl_uint index, const char *spelling) {
+    const Type *spelled = type_from_spelling(describer->arena, spelling, true);
+    bool is_pointer = spelled && spelled->kind == TYPE_POINTER;
+    if (is_pointer && (spelled->element->kind != TYPE_VOID || equal(spelled->element->name, "void")))
+        return spelled->element;
+
+    const Type *own = own_type(describer, info->name, index);
+    if (own && own->kind == TYPE_POINTER)
+        return own->element;
+    return is_pointer ? spelled->element : type_from_spelling(describer->arena, "void*", true)->element;
+}
+
 static const Type *pointer_type(Describer *describer, const KernelInfo *info, cl_kernel kernel, cl_uint index,
                                 const char *spelling) {
     Arena *arena = describer->arena;
-    const Type *plain = type_from_spelling(arena, spelling, true);
-    if (!plain || plain->kind != TYPE_POINTER ||
-        (plain->element->kind == TYPE_VOID && !equal(plain->element->name, "void"))) {
-        const Type *own = own_type(describer, info->name, index);
-        if (own && own->kind == TYPE_POINTER)
-            plain = own;
-        else if (!plain || plain->kind != TYPE_POINTER)
-            plain = type_from_spelling(arena, "void*", true);
-    }
     cl_ulong space = argument_number(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER);
+    cl_ulong qualifiers = argument_number(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER);
     bool is_constant = space == CL_KERNEL_ARG_ADDRESS_CONSTANT, is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
-    Type *element = arena_copy(arena, plain->element, sizeof(Type)), *pointer = NEW(arena, Type);
-    element->is_const |=
-        is_constant || (argument_number(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER) & CL_KERNEL_ARG_TYPE_CONST);
+    Type *element = arena_copy(arena, pointee_type(describer, info, index, spelling), sizeof(Type));
+    element->is_const |= is_constant || (qualifiers & CL_KERNEL_ARG_TYPE_CONST);
+
+    const char *prefix = is_local ? "__local" : "__global";
+    if (is_constant)
+        prefix = "__constant";
+    else if (element->is_const)
+        prefix = arena_format(arena, "%s const", prefix);
     const char *bare = element->name + (starts_with(element->name, "const ") ? strlen("const ") : 0);
-    const char *name = arena_format(arena, "%s %s%s *",
-                                    is_constant ? "__constant"
-                                    : is_local  ? "__local"
-                                                : "__global",
-                                    element->is_const && !is_constant ? "const " : "", bare);
-    *pointer = (Type){TYPE_POINTER, name, sizeof(uint64_t), .element = element, .is_local = is_local};
+
+    Type *pointer = NEW(arena, Type);
+    *pointer = (Type){TYPE_POINTER, arena_format(arena, "%s %s *", prefix, bare), sizeof(uint64_t), .element = element,
+                      .is_local = is_local};
     return pointer;
 }
 
@@ -177,6 +203,7 @@ static const Type *parameter_type(Describer *describer, const KernelInfo *info, 
     const char *spelling = argument_text(arena, kernel, index, CL_KERNEL_ARG_TYPE_NAME);
     cl_ulong access = argument_number(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER);
     Type *type = NEW(arena, Type);
+
     if (starts_with(spelling, "image") && ends_with(spelling, "_t") && strchr("123", spelling[5])) {
         *type = (Type){TYPE_IMAGE, spelling, sizeof(cl_mem), access == CL_KERNEL_ARG_ACCESS_READ_ONLY,
                        .count = (size_t)(spelling[5] - '0')};
@@ -189,11 +216,12 @@ static const Type *parameter_type(Describer *describer, const KernelInfo *info, 
     if (ends_with(spelling, "*") ||
         argument_number(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER) != CL_KERNEL_ARG_ADDRESS_PRIVATE)
         return pointer_type(describer, info, kernel, index, spelling);
+
     const Type *known = type_from_spelling(arena, spelling, true);
-    if (known || (known = own_type(describer, info->name, index)))
-        return known;
+    if (!known)
+        known = own_type(describer, info->name, index);
     *type = (Type){TYPE_BYTES, spelling};
-    return type;
+    return known ? known : type;
 }
 
 static bool describe_kernel(Describer *describer, OpenClDevice *device, cl_program handle, KernelInfo *info,
@@ -202,6 +230,7 @@ static bool describe_kernel(Describer *describer, OpenClDevice *device, cl_progr
     cl_kernel kernel = opencl.CreateKernel(handle, info->symbol, &code);
     if (!opencl_check(code, "create the kernel", err))
         return false;
+
     cl_uint count = 0;
     size_t required[3] = {0};
     opencl.GetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
@@ -210,6 +239,7 @@ static bool describe_kernel(Describer *describer, OpenClDevice *device, cl_progr
     for (int axis = 0; axis < 3; axis++)
         info->required_block[axis] = (uint32_t)required[axis];
     opencl_kernel_usage(device, kernel, &info->usage);
+
     for (cl_uint i = 0; i < count; i++) {
         const char *name = argument_text(describer->arena, kernel, i, CL_KERNEL_ARG_NAME);
         LIST_PUSH(describer->arena, info->parameters,
@@ -226,17 +256,20 @@ bool opencl_describe(Arena *arena, Device *device, const Module *module, const C
     opencl.GetProgramInfo(handle, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size_bytes);
     char *joined = arena_alloc(arena, size_bytes + 1);
     opencl.GetProgramInfo(handle, CL_PROGRAM_KERNEL_NAMES, size_bytes, joined, NULL);
+
     Strings names = split(arena, joined, ';');
     memset(&program->kernels, 0, sizeof program->kernels);
     LIST_EACH (name, names)
         if (**name)
-            outline_add_kernel(arena, program, as_written(*name))->symbol = *name;
-    if (!outline_select(arena, program, request->kernels, (Strings){0}, err))
+            signature_add_kernel(arena, program, as_written(*name))->symbol = *name;
+    if (!signature_select(arena, program, request->kernels, (Strings){0}, err))
         return false;
+
     Describer describer = {arena, request, program};
     LIST_EACH (kernel, program->kernels)
         if (!describe_kernel(&describer, opencl_device(device), handle, kernel, err))
             return false;
-    return !(request->wants_intermediate || device->info.is_gpu) ||
-           opencl_program_binary(arena, handle, &program->intermediate, err);
+
+    bool wants_binary = request->wants_intermediate || device->info.is_gpu;
+    return !wants_binary || opencl_program_binary(arena, handle, &program->intermediate, err);
 }

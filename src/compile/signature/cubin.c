@@ -98,9 +98,9 @@ static void read_symbols(const Cubin *cubin, const Section *table, Program *prog
         int type = GELF_ST_TYPE(symbol.st_info);
         bool is_constant = equal(home, ".nv.constant3");
         if (type == STT_FUNC && (symbol.st_other & SYMBOL_IS_KERNEL))
-            describe_kernel(cubin, (size_t)i, outline_add_kernel(cubin->arena, program, name));
+            describe_kernel(cubin, (size_t)i, signature_add_kernel(cubin->arena, program, name));
         else if ((type == STT_OBJECT || type == CUDA_OBJECT_SYMBOL) && (is_constant || starts_with(home, ".nv.global")))
-            outline_add_variable(cubin->arena, program, name, symbol.st_size, is_constant);
+            signature_add_variable(cubin->arena, program, name, symbol.st_size, is_constant);
     }
 }
 
@@ -133,7 +133,7 @@ static Hash hash_code(const Cubin *cubin) {
     return hash;
 }
 
-bool outline_cubin(Arena *arena, Bytes bytes, Program *program, Error *err) {
+bool signature_read_cubin(Arena *arena, Bytes bytes, Program *program, Error *err) {
     elf_version(EV_CURRENT);
     Cubin cubin = {arena, elf_memory((char *)bytes.data, bytes.size_bytes)};
     GElf_Ehdr header;

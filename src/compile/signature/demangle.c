@@ -19,10 +19,15 @@ static void load_demangler(void) {
 /* Where the bracket that closes the text opens; or the text's length, if it ends in no such bracket. */
 static size_t opening_of_last(const char *text, char open, char close) {
     size_t length = strlen(text);
+    if (!length || text[length - 1] != close)
+        return length;
+
     int depth = 0;
-    for (size_t i = length; length && text[length - 1] == close && i-- > 0;)
-        if ((depth += (text[i] == close) - (text[i] == open)) == 0)
+    for (size_t i = length; i-- > 0;) {
+        depth += (text[i] == close) - (text[i] == open);
+        if (depth == 0)
             return i;
+    }
     return length;
 }
 
@@ -41,10 +46,12 @@ ReadableName name_demangle(Arena *arena, const char *symbol) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!starts_with(symbol, "_Z"))
         return (ReadableName){symbol};
+
     pthread_once(&once, load_demangler);
     char *whole = cxx_demangle ? cxx_demangle(symbol, NULL, NULL, NULL) : NULL;
     if (!whole)
         return (ReadableName){symbol};
+
     Text text = {.arena = arena};
     for (const char *at = whole; *at;) {
         /* nvcc puts what is static in a namespace of the second kind. */
@@ -56,6 +63,10 @@ ReadableName name_demangle(Arena *arena, const char *symbol) {
     }
     free(whole);
     return name_split(arena, text_string(&text));
+}
+
+const char *name_with_parameters(Arena *arena, ReadableName name) {
+    return name.parameters ? arena_format(arena, "%s(%s)", name.name, name.parameters) : name.name;
 }
 
 static const char *without_spaces(Arena *arena, const char *text) {
@@ -86,12 +97,17 @@ int name_fit(Arena *arena, const char *typed, ReadableName name) {
     if (wanted.parameters && name.parameters &&
         !equal(comparable_parameters(arena, wanted.parameters), comparable_parameters(arena, name.parameters)))
         return 0;
+
     const char *word = without_spaces(arena, wanted.name), *full = without_spaces(arena, name.name);
     const char *plain = arena_copy(arena, full, opening_of_last(full, '<', '>'));
     const char *scoped = arena_format(arena, "::%s", word);
     if (equal(word, full) || (starts_with(word, "::") && equal(word + 2, full)))
         return 4;
-    return equal(word, plain) ? 3 : ends_with(full, scoped) ? 2 : ends_with(plain, scoped);
+    if (equal(word, plain))
+        return 3;
+    if (ends_with(full, scoped))
+        return 2;
+    return ends_with(plain, scoped);
 }
 
 const char *name_expression(Arena *arena, const char *typed) {
@@ -104,7 +120,9 @@ bool name_check(const char *typed, Error *err) {
     int depth = 0;
     for (const char *at = typed; *at && depth >= 0; at++)
         depth += (*at == '(') - (*at == ')');
-    if (!*typed || depth || strpbrk(typed, ";#\"\\\n\r") || strstr(typed, "//") || strstr(typed, "/*"))
+
+    bool opens_comment = strstr(typed, "//") || strstr(typed, "/*");
+    if (!*typed || depth || opens_comment || strpbrk(typed, ";#\"\\\n\r"))
         return fail(err, STATUS_BAD_INPUT, "'%s' is not the name of a function", typed);
     return true;
 }

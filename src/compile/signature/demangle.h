@@ -14,6 +14,9 @@ ReadableName name_demangle(Arena *arena, const char *symbol);
 /* The same for text such as `f<int>(float *, int)`. */
 ReadableName name_split(Arena *arena, const char *text);
 
+/* "f<int>(float*, int)", or the name alone if it has no parameters. */
+const char *name_with_parameters(Arena *arena, ReadableName name);
+
 /* How well what the user typed fits a name: 0 not at all, and more for each part that it does not leave out
  * (namespaces, template arguments). Spaces do not count. */
 int name_fit(Arena *arena, const char *typed, ReadableName name);

@@ -92,13 +92,22 @@ static bool find_scalar(bool is_float, bool is_signed, size_t size_bytes, Scalar
     return false;
 }
 
-static void read_base(Dwarf_Die *die, Type *type) {
+static void read_base(TypeReader *reader, Dwarf_Die *die, Type *type) {
     Dwarf_Word encoding = 0;
     number_of(die, DW_AT_encoding, &encoding);
     bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
-    if (encoding != DW_ATE_complex_float &&
-        find_scalar(encoding == DW_ATE_float, is_signed, type->size_bytes, &type->scalar))
+
+    if (encoding == DW_ATE_complex_float) { /* C's _Complex has the members of cuComplex here */
+        if (type->size_bytes == 8 || type->size_bytes == 16) {
+            const Type *part = type_from_spelling(reader->arena, type->size_bytes == 8 ? "float" : "double", false);
+            type_add_vector_fields(reader->arena, type, part, 2);
+        }
+    } else if (type->size_bytes == 16 && (is_signed || encoding == DW_ATE_unsigned)) {
+        type_make_wide_integer(reader->arena, type, is_signed);
+    } else if (find_scalar(encoding == DW_ATE_float, is_signed, type->size_bytes, &type->scalar)) {
         type->kind = TYPE_SCALAR;
+    }
+
     if (encoding == DW_ATE_boolean && type->size_bytes == 1)
         type->scalar = SCALAR_BOOL;
     if (equal(type->name, "__bf16"))
@@ -213,7 +222,7 @@ static void read_entry(TypeReader *reader, Dwarf_Die *die, Type *type) {
     int tag = dwarf_tag(die);
     switch (tag) {
     case DW_TAG_base_type:
-        read_base(die, type);
+        read_base(reader, die, type);
         break;
     case DW_TAG_enumeration_type:
         read_enum(reader, die, type);

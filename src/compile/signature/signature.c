@@ -3,22 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compile/request.h"
+#include "compile/compiler_process.h"
 #include "compile/signature/demangle.h"
 #include "ptx/ptx.h"
 
-KernelInfo *outline_add_kernel(Arena *arena, Program *program, const char *symbol) {
+KernelInfo *signature_add_kernel(Arena *arena, Program *program, const char *symbol) {
     symbol = arena_strdup(arena, symbol);
     ReadableName readable = name_demangle(arena, symbol);
-    const char *overload =
-        readable.parameters ? arena_format(arena, "%s(%s)", readable.name, readable.parameters) : readable.name;
+    const char *overload = name_with_parameters(arena, readable);
     LIST_PUSH(arena, program->kernels,
               (KernelInfo){readable.name, symbol, .overload = overload, .usage = {-1, -1, -1, -1, -1},
                            .spill_store_bytes = -1, .spill_load_bytes = -1});
     return &program->kernels.items[program->kernels.count - 1];
 }
 
-void outline_add_variable(Arena *arena, Program *program, const char *symbol, size_t size_bytes, bool is_constant) {
+void signature_add_variable(Arena *arena, Program *program, const char *symbol, size_t size_bytes, bool is_constant) {
     static const char *const reserved[] = {
         "__", ".", "cudart", "cuda::", "thrust::", "cub::", "cooperative_groups::", "std::"};
     symbol = arena_strdup(arena, symbol);
@@ -37,7 +36,7 @@ static const Type *ptx_parameter_type(Arena *arena, const PtxVariable *parameter
     return type_of_bytes(arena, parameter->size_bytes);
 }
 
-bool outline_ptx(Arena *arena, const char *ptx, Program *program, Error *err) {
+bool signature_read_ptx(Arena *arena, const char *ptx, Program *program, Error *err) {
     Arena scratch = {0};
     const PtxModule *module = ptx_parse(&scratch, ptx, program->module.path, err);
     if (!module) {
@@ -47,7 +46,7 @@ bool outline_ptx(Arena *arena, const char *ptx, Program *program, Error *err) {
     }
     LIST_EACH (entry, module->kernels) {
         const PtxFunction *function = *entry;
-        KernelInfo *kernel = outline_add_kernel(arena, program, function->name);
+        KernelInfo *kernel = signature_add_kernel(arena, program, function->name);
         LIST_EACH (parameter, function->parameters)
             LIST_PUSH(arena, kernel->parameters, (Field){.type = ptx_parameter_type(arena, *parameter)});
         for (int axis = 0; function->required_block[0] && axis < 3; axis++)
@@ -59,7 +58,7 @@ bool outline_ptx(Arena *arena, const char *ptx, Program *program, Error *err) {
     LIST_EACH (entry, module->variables) {
         const PtxVariable *variable = *entry;
         if (!variable->is_extern && (variable->space == PTX_GLOBAL || variable->space == PTX_CONST))
-            outline_add_variable(arena, program, variable->name, variable->size_bytes, variable->space == PTX_CONST);
+            signature_add_variable(arena, program, variable->name, variable->size_bytes, variable->space == PTX_CONST);
     }
     const char *code = lines_without(&scratch, lines_without(&scratch, ptx, "\t.loc\t"), "\t.file\t");
     hash_add_string(&program->code_hash, code);
@@ -75,7 +74,7 @@ static int number_before(const char *text, const char *unit) {
     return at ? (int)strtol(at, NULL, 10) : -1;
 }
 
-void outline_add_report(Arena *arena, Program *program, const char *report) {
+void signature_add_report(Arena *arena, Program *program, const char *report) {
     LIST_EACH (kernel, program->kernels) {
         const char *part = strstr(report, arena_format(arena, "Function properties for %s\n", kernel->symbol));
         if (part) {
@@ -97,7 +96,7 @@ static void add_types_from_name(Arena *arena, KernelInfo *kernel) {
     }
 }
 
-void outline_add_types(Arena *arena, Program *program, DebugInfo *debug) {
+void signature_add_types(Arena *arena, Program *program, DebugInfo *debug) {
     LIST_EACH (kernel, program->kernels) {
         const DebugFunction *function = debug ? debug_info_function(debug, kernel->symbol) : NULL;
         Fields described = function ? debug_function_parameters(debug, function) : (Fields){0};
@@ -167,7 +166,7 @@ static int by_name(const void *a, const void *b) {
     return strverscmp(((const KernelInfo *)a)->overload, ((const KernelInfo *)b)->overload);
 }
 
-bool outline_select(Arena *arena, Program *program, Strings names, Strings symbols, Error *err) {
+bool signature_select(Arena *arena, Program *program, Strings names, Strings symbols, Error *err) {
     if (program->kernels.count)
         qsort(program->kernels.items, program->kernels.count, sizeof(KernelInfo), by_name);
     __typeof__(program->kernels) chosen = {0};

@@ -7,21 +7,21 @@
 #include "compile/signature/dwarf.h"
 
 /* These fill in the program's kernels, variables and hash. */
-bool outline_cubin(Arena *arena, Bytes bytes, Program *program, Error *err);
-bool outline_ptx(Arena *arena, const char *ptx, Program *program, Error *err);
+bool signature_read_cubin(Arena *arena, Bytes bytes, Program *program, Error *err);
+bool signature_read_ptx(Arena *arena, const char *ptx, Program *program, Error *err);
 
 /* The new kernel is valid until the next is added. */
-KernelInfo *outline_add_kernel(Arena *arena, Program *program, const char *symbol);
+KernelInfo *signature_add_kernel(Arena *arena, Program *program, const char *symbol);
 /* Leaves out what compilers and NVIDIA's libraries define for themselves. */
-void outline_add_variable(Arena *arena, Program *program, const char *symbol, size_t size_bytes, bool is_constant);
+void signature_add_variable(Arena *arena, Program *program, const char *symbol, size_t size_bytes, bool is_constant);
 
 /* Takes the spills from what `ptxas -v` printed. */
-void outline_add_report(Arena *arena, Program *program, const char *report);
+void signature_add_report(Arena *arena, Program *program, const char *report);
 /* `debug` may be NULL. */
-void outline_add_types(Arena *arena, Program *program, DebugInfo *debug);
+void signature_add_types(Arena *arena, Program *program, DebugInfo *debug);
 
 /* Keeps the kernels that are named, in that order, or with no names all of them. symbols[i], where it is there and not
  * empty, is what the compiler made of names[i]. Leaves the program as it was after a failure. */
-bool outline_select(Arena *arena, Program *program, Strings names, Strings symbols, Error *err);
+bool signature_select(Arena *arena, Program *program, Strings names, Strings symbols, Error *err);
 
 #endif

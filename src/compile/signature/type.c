@@ -73,28 +73,55 @@ void type_add_vector_fields(Arena *arena, Type *vector, const Type *element, siz
     }
 }
 
+void type_make_wide_integer(Arena *arena, Type *type, bool is_signed) {
+    static const Type unsigned_half = {TYPE_SCALAR, "unsigned long", 8, .scalar = SCALAR_U64};
+    static const Type signed_half = {TYPE_SCALAR, "long", 8, .scalar = SCALAR_I64};
+    *type = (Type){TYPE_STRUCT, type->name, 16, .is_wide_integer = true};
+    LIST_PUSH(arena, type->fields, (Field){"low", &unsigned_half, 0});
+    LIST_PUSH(arena, type->fields, (Field){"high", is_signed ? &signed_half : &unsigned_half, 8});
+}
+
+/* The 4 of a suffix such as that of "float4"; 0 if it is no vector's. */
+static size_t vector_width(const char *suffix) {
+    char *end = NULL;
+    size_t width = isdigit((unsigned char)*suffix) ? strtoul(suffix, &end, 10) : 0;
+    bool is_usual = width <= 4 || width == 8 || width == 16;
+    return width && !*end && is_usual ? width : 0;
+}
+
 static Type *scalar_or_vector(Arena *arena, const char *name, bool is_opencl) {
     for (size_t i = 0; i < COUNT(scalar_spellings); i++) {
         if (!starts_with(name, scalar_spellings[i].name))
             continue;
         const char *suffix = name + strlen(scalar_spellings[i].name);
-        char *end = NULL;
-        size_t count = isdigit((unsigned char)*suffix) ? strtoul(suffix, &end, 10) : 0;
-        bool is_vector = count && !*end && (count <= 4 || count == 8 || count == 16);
-        if (*suffix && !is_vector)
+        size_t width = vector_width(suffix);
+        if (*suffix && !width)
             continue;
+
         Scalar scalar = scalar_spellings[i].scalar;
-        Type *element = NEW(arena, Type), *vector = NEW(arena, Type);
+        Type *element = NEW(arena, Type);
         *element = (Type){TYPE_SCALAR, scalar_spellings[i].name, scalars[scalar].size_bytes, .scalar = scalar};
-        if (!is_vector)
+        if (!width)
             return element;
-        *vector = (Type){.name = name, .size_bytes = (is_opencl && count == 3 ? 4 : count) * element->size_bytes};
-        type_add_vector_fields(arena, vector, element, count);
+
+        Type *vector = NEW(arena, Type);
+        *vector = (Type){.name = name, .size_bytes = (is_opencl && width == 3 ? 4 : width) * element->size_bytes};
+        type_add_vector_fields(arena, vector, element, width);
         return vector;
     }
-    for (size_t i = 0; !is_opencl && i < COUNT(special_types); i++)
+    return NULL;
+}
+
+static Type *special_type(Arena *arena, const char *name) {
+    Type *type = NEW(arena, Type);
+    type->name = name;
+    if (equal(name, "__int128") || equal(name, "unsigned __int128")) {
+        type_make_wide_integer(arena, type, !starts_with(name, "unsigned"));
+        return type;
+    }
+
+    for (size_t i = 0; i < COUNT(special_types); i++)
         if (equal(name, special_types[i].name)) {
-            Type *type = NEW(arena, Type);
             *type = (Type){special_types[i].kind, name, special_types[i].size_bytes, .scalar = special_types[i].scalar};
             return type;
         }
@@ -112,24 +139,31 @@ Type *type_from_spelling(Arena *arena, const char *spelling, bool is_opencl) {
         }
         return type;
     }
-    if (!ends_with(name, "*") && !ends_with(name, "&"))
-        return scalar_or_vector(arena, name, is_opencl);
+
+    if (!ends_with(name, "*") && !ends_with(name, "&")) {
+        Type *type = scalar_or_vector(arena, name, is_opencl);
+        return type || is_opencl ? type : special_type(arena, name);
+    }
+
     const char *target = trimmed(arena, name, length - 1);
     Type *element = type_from_spelling(arena, target, is_opencl), *pointer = NEW(arena, Type);
     if (!element) {
         element = NEW(arena, Type);
         *element = (Type){TYPE_VOID, target, .is_const = ends_with(target, " const")};
     }
+
     const char *spelled = arena_format(arena, "%s%s*", element->name, ends_with(element->name, "*") ? "" : " ");
     *pointer = (Type){TYPE_POINTER, spelled, sizeof(uint64_t), .element = element};
     return pointer;
 }
 
 const char *type_declaration(Arena *arena, const Type *type, const char *name) {
-    const char *extents = type->kind == TYPE_ARRAY && ends_with(type->name, "]") ? strchr(type->name, '[') : NULL;
-    const char *head = extents ? trimmed(arena, type->name, (size_t)(extents - type->name)) : type->name;
     if (!name)
         return type->name;
-    return arena_format(arena, "%s%s%s%s", head, ends_with(head, "*") || ends_with(head, "&") ? "" : " ", name,
-                        extents ? extents : "");
+
+    bool is_array = type->kind == TYPE_ARRAY && ends_with(type->name, "]");
+    const char *extents = is_array ? strchrnul(type->name, '[') : strchr(type->name, '\0');
+    const char *head = trimmed(arena, type->name, (size_t)(extents - type->name));
+    const char *gap = ends_with(head, "*") || ends_with(head, "&") ? "" : " ";
+    return arena_format(arena, "%s%s%s%s", head, gap, name, extents);
 }

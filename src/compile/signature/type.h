@@ -40,11 +40,12 @@ struct Type {
     TypeKind kind;
     const char *name; /* as the source spells it, such as "const float *" */
     size_t size_bytes;
-    bool is_const;       /* also: OpenCL's __constant, and a read_only image */
-    Scalar scalar;       /* TYPE_SCALAR and TYPE_ENUM */
-    const Type *element; /* TYPE_POINTER and TYPE_ARRAY */
-    size_t count;        /* TYPE_ARRAY: its elements; TYPE_IMAGE: its dimensions */
-    bool is_local;       /* TYPE_POINTER: into OpenCL's __local memory */
+    bool is_const;        /* also: OpenCL's __constant, and a read_only image */
+    Scalar scalar;        /* TYPE_SCALAR and TYPE_ENUM */
+    const Type *element;  /* TYPE_POINTER and TYPE_ARRAY */
+    size_t count;         /* TYPE_ARRAY: its elements; TYPE_IMAGE: its dimensions */
+    bool is_local;        /* TYPE_POINTER: into OpenCL's __local memory */
+    bool is_wide_integer; /* TYPE_STRUCT: an __int128, whose fields are `low` and `high` */
     Fields fields;
     LIST(Enumerator) enumerators;
 };
@@ -53,6 +54,8 @@ struct Type {
  * "unsigned int", "float4", "__half const*". NULL for any other. In OpenCL a vector of 3 has the size of 4. */
 Type *type_from_spelling(Arena *arena, const char *spelling, bool is_opencl);
 Type *type_of_bytes(Arena *arena, size_t size_bytes);
+/* Makes the type an __int128 or an unsigned one. */
+void type_make_wide_integer(Arena *arena, Type *type, bool is_signed);
 /* Gives a struct the fields of an OpenCL or CUDA vector. */
 void type_add_vector_fields(Arena *arena, Type *vector, const Type *element, size_t count);
 /* Makes a type that CUDA declares as a struct or an integer, such as __half, what it stands for. */

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cache.h"
 #include "base/library.h"
+#include "base/scratch.h"
 #include "device/opencl/opencl.h"
 
 #include <CL/cl_ext.h>
@@ -13,6 +15,19 @@ OpenClApi opencl;
 
 static Error load_error;
 static bool is_loaded;
+
+/* PoCL offers no device if it cannot write its cache, which lies beside Lathe's. The stand-in is removed by a later
+ * process, as an abandoned folder. */
+static void give_pocl_a_cache(void) {
+    static Arena arena;
+    Error ignored;
+    if (getenv("POCL_CACHE_DIR") || cache_is_writable())
+        return;
+
+    const char *folder = temporary_directory(&arena, &ignored);
+    if (folder)
+        setenv("POCL_CACHE_DIR", folder, 0);
+}
 
 static void load_once(void) {
 #define SYMBOL(name) {"cl" #name, offsetof(OpenClApi, name)},
@@ -23,6 +38,7 @@ static void load_once(void) {
     bool is_oclgrind = preloaded.dli_fname && strstr(preloaded.dli_fname, "oclgrind");
     if (is_oclgrind) /* its copy of LLVM would crash the clang that this process starts */
         unsetenv("LD_PRELOAD");
+    give_pocl_a_cache();
     const char *names[] = {is_oclgrind ? preloaded.dli_fname : "libOpenCL.so.1", "libOpenCL.so"};
     is_loaded = library_load("the OpenCL loader", (Strings){names, COUNT(names)}, symbols, COUNT(symbols), &opencl,
                              &load_error);

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compile/macro_use.h"
 #include "compile/request.h"
-#include "compile/source_text.h"
 #include "plan/python/python_call.h"
 #include "plan/python/python_process.h"
 #include "plan/resolve_buffer.h"
@@ -18,7 +18,9 @@ typedef struct KeptAnswers {
     Strings dependencies;
     Answers answers;
     const char *label;
-    const char *what_ran; /* NULL for Python */
+    const char *what_ran;  /* NULL for Python */
+    const char *functions; /* the names by which its code was asked for; NULL for Python */
+    Hash macros;           /* of those that the code may use */
     int users;
 } KeptAnswers;
 
@@ -41,15 +43,25 @@ static void let_go(void *kept) {
     ((KeptAnswers *)kept)->users--;
 }
 
-/* The reference's own file; but not the kernel's, which mentions every macro that is tuned. */
-static const char *reference_source(Job *job, const char *path) {
-    LIST_EACH (unit, job->code.units)
-        if (same_file(path, (*unit)->request.path))
-            return "";
+/* Python sees the macros that its file mentions. */
+static const char *python_source(Job *job, const char *path) {
     Error ignored; /* asking it reports that */
-    const char *text = has_extension(path, ".py") ? file_read_text(&job->arena, path, LARGEST_SOURCE_BYTES, &ignored)
-                                                  : source_without_comments(&job->arena, path);
+    const char *text =
+        has_extension(path, ".py") ? file_read_text(&job->arena, path, LARGEST_SOURCE_BYTES, &ignored) : NULL;
     return text ? text : "";
+}
+
+/* Which files a reference reads is known only once it is built, so its macros are no part of the question. */
+static Hash macros_of(const Job *job, const KeptAnswers *kept) {
+    if (!kept->functions)
+        return (Hash){0};
+    return function_settings_hash(&job->code.units.items[0]->request, kept->dependencies, kept->functions);
+}
+
+static bool still_holds(const Job *job, const KeptAnswers *kept, Hash question) {
+    if (!hash_equal(kept->question, question) || !hash_equal(kept->stamp, hash_of_stamps(kept->dependencies)))
+        return false;
+    return hash_equal(kept->macros, macros_of(job, kept));
 }
 
 /* Adds the macros that these texts mention, directly or through each other. */
@@ -80,7 +92,7 @@ static Hash question_of(Job *job, Origin origin) {
     for (size_t i = 0; !job->options.reuse_answers && i < COUNT(incidental_keys); i++)
         hash_add_string(&question, json_compact(&job->arena, case_get(&job->subject, incidental_keys[i])));
     Strings texts = {0};
-    STRINGS_ADD(&job->arena, &texts, reference_source(job, origin.path),
+    STRINGS_ADD(&job->arena, &texts, python_source(job, origin.path),
                 json_compact(&job->arena, case_get(&job->subject, "reference")));
     LIST_EACH (each, job->names.all) {
         Entry *entry = *each;
@@ -188,6 +200,11 @@ static bool ask_code(Job *job, Origin origin, KeptAnswers *kept, Error *err) {
         return false;
     LIST_EACH (path, reference->dependencies)
         LIST_PUSH(&kept->arena, kept->dependencies, arena_strdup(&kept->arena, *path));
+    Text functions = {.arena = &kept->arena};
+    text_add(&functions, json_get_string(reference->result, "kernel"));
+    LIST_EACH (unit, reference->code.units)
+        text_format(&functions, " %s", strings_join(&job->arena, (*unit)->request.kernels, " "));
+    kept->functions = text_string(&functions);
     kept->label =
         arena_format(&kept->arena, "%s:%s", path_name(origin.path), json_get_string(reference->result, "kernel"));
     bool ok = job_prepare(reference, err) && job_restore(reference, (Patterns){0}, NULL, (Patterns){0}, false, err) &&
@@ -206,8 +223,7 @@ static bool add_reference(Job *job, Error *err) {
         return error_context(err, "the reference");
     Hash question = question_of(job, origin);
     KeptAnswers *kept = job->engine->kept_answers;
-    while (kept &&
-           !(hash_equal(kept->question, question) && hash_equal(kept->stamp, hash_of_stamps(kept->dependencies))))
+    while (kept && !still_holds(job, kept, question))
         kept = kept->next;
     bool is_known = kept != NULL, ok = true;
     if (!is_known) {
@@ -222,6 +238,7 @@ static bool add_reference(Job *job, Error *err) {
         ok = has_extension(origin.path, ".py") ? ask_python(job, origin, kept, err) : ask_code(job, origin, kept, err);
         kept->question = ok ? question : (Hash){0};
         kept->stamp = hash_of_stamps(kept->dependencies);
+        kept->macros = macros_of(job, kept);
     }
     strings_add_all(&job->arena, &job->dependencies, kept->dependencies);
     if (!ok)
