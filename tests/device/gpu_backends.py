@@ -6,6 +6,7 @@ from support import BUILD, ROOT, LatheTest, main
 class Backends(LatheTest):
     def run_suite(self, *args, env=None):
         (self.folder / "tests").symlink_to(ROOT / "tests")
+        self.run_program(BUILD / "tests/device_test_queues", *args, env=env)
         return self.run_program(BUILD / "tests/device_test_backend", *args, env=env).stdout
 
     def test_cuda(self):

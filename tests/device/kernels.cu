@@ -15,14 +15,23 @@ __global__ void far_shared(int *out, int last) {
     out[threadIdx.x] = tile[last - 31 + threadIdx.x];
 }
 
-__global__ void cluster_rank(int *out) {
-    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(out[blockIdx.x]));
+/* Takes a while, by steps that no compiler can skip. */
+__global__ void churn(unsigned *out, int rounds) {
+    unsigned value = out[0];
+    for (int i = 0; i < rounds; i++)
+        value = (value ^ value >> 7) * 69069 + 1;
+    out[0] = value;
 }
 
 __global__ void fetch(float *out, cudaTextureObject_t line, cudaTextureObject_t plane, cudaSurfaceObject_t surface) {
     out[0] = tex1Dfetch<float>(line, 5);
     out[1] = tex2D<float>(plane, 2.0f, 1.5f);
     surf2Dwrite(-1.0f, surface, 2 * sizeof(float), 1);
+}
+
+#if __CUDA_ARCH__ >= 900
+__global__ void cluster_rank(int *out) {
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(out[blockIdx.x]));
 }
 
 struct alignas(64) TensorMap {
@@ -47,6 +56,7 @@ __global__ void load_tile(float *out, const __grid_constant__ TensorMap map) {
     for (int i = 0; i < 8; i++)
         out[i] = tile[i];
 }
+#endif
 
 __global__ void insist(int n) {
     assert(n > 0);

@@ -1,72 +1,7 @@
 /* One suite for opencl_backend and, with the argument "cuda", for cuda_backend. It runs from the project's root. */
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "compile/compile.h"
-
-#include <cmocka.h>
-
-static Arena arena;
-static Error err;
-static bool is_cuda;
-static Device *device;
-static const Backend *backend;
-static Module *module;
-
-#define MUST(call)                                                                                                     \
-    do {                                                                                                               \
-        if (!(call))                                                                                                   \
-            assert_string_equal(err.message, #call);                                                                   \
-    } while (0)
-#define REFUSED(call, words)                                                                                           \
-    do {                                                                                                               \
-        assert_false(call);                                                                                            \
-        if (!strstr(err.message, words))                                                                               \
-            assert_string_equal(err.message, words);                                                                   \
-    } while (0)
-
-static int open_everything(void **state) {
-    (void)state;
-    DeviceInfo info;
-    Program program;
-    CompileRequest request = {is_cuda ? "tests/device/kernels.cu" : "tests/device/kernels.cl",
-                              is_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL};
-    MUST(device_select((DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1}, request.language, &info,
-                       &err));
-    MUST(device = device_open(&info, &err));
-    MUST(compile_program(&arena, &request, &info, &program, &err));
-    MUST(module = program_load(&arena, device, &request, &program, &err));
-    backend = device->backend;
-    print_message("%s, route %s, %s\n", info.name, route_name(info.route), info.identity);
-    return 0;
-}
-
-static int close_everything(void **state) {
-    (void)state;
-    if (module) {
-        backend->unload(device, module);
-        backend->close(device);
-    }
-    arena_free(&arena);
-    return 0;
-}
-
-static Memory upload(const void *bytes, size_t size_bytes) {
-    Memory memory;
-    MUST(backend->allocate(device, size_bytes, &memory, &err));
-    if (bytes)
-        MUST(backend->write(device, &memory, 0, bytes, size_bytes, &err));
-    return memory;
-}
-
-static void *download(const Memory *memory) {
-    void *bytes = arena_alloc(&arena, memory->size_bytes);
-    MUST(backend->read(device, memory, 0, bytes, memory->size_bytes, &err));
-    return bytes;
-}
+#include "device/harness.h"
 
 static bool launch(const char *name, const char *symbol, LaunchShape shape, const KernelArg *args, size_t count) {
     Kernel *kernel = backend->find_kernel(device, module, is_cuda ? symbol : name, &err);
@@ -233,17 +168,26 @@ static void the_timer_sees_its_own_span_alone(void **state) {
 static void clusters_and_cooperative_launches_run(void **state) {
     (void)state;
     Memory out = upload(NULL, 128);
+    MUST(add((LaunchShape){{64, 1, 1}, {32, 1, 1}, .cooperative = true}, &out, 0, &out, 1));
+    if (device->info.compute_major < 9) {
+        REFUSED(add((LaunchShape){{2, 1, 1}, {1, 1, 1}, {2, 1, 1}}, &out, 0, &out, 1), "clusters need Hopper");
+        backend->release(device, &out);
+        return;
+    }
+
     KernelArg arg = {ARG_MEMORY, .memory = &out};
     MUST(launch(NULL, "_Z12cluster_rankPi", (LaunchShape){{32, 1, 1}, {1, 1, 1}, {16, 1, 1}}, &arg, 1));
     assert_memory_equal((int *)download(&out) + 14, ((int[]){14, 15, 0, 1}), 16);
     REFUSED(launch(NULL, "_Z12cluster_rankPi", (LaunchShape){{3, 1, 1}, {1, 1, 1}, {2, 1, 1}}, &arg, 1),
             "clusters of 2");
-    MUST(add((LaunchShape){{64, 1, 1}, {32, 1, 1}, .cooperative = true}, &out, 0, &out, 1));
     backend->release(device, &out);
 }
 
 static void a_tensor_map_loads_its_box(void **state) {
     (void)state;
+    if (device->info.compute_major < 9)
+        skip();
+
     Memory in = upload_counting(), out = upload(NULL, 32);
     View *map = view_of((ViewShape){VIEW_TENSOR_MAP, &in, 0, SCALAR_F32, 1, 2, {8, 4}, {32}, .box = {4, 2}});
     KernelArg args[] = {{ARG_MEMORY, .memory = &out}, map->arg};
@@ -292,7 +236,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(neighbours_get_the_addresses_that_they_ask_for),
         cmocka_unit_test(a_failed_assert_is_named),
     };
-    is_cuda = argc > 1 && equal(argv[1], "cuda");
-    return _cmocka_run_group_tests("backend", tests, COUNT(tests) - (is_cuda ? 0 : CUDA_ONLY), open_everything,
-                                   close_everything);
+    route = argc > 1 && equal(argv[1], "cuda") ? ROUTE_CUDA : ROUTE_OPENCL;
+    return _cmocka_run_group_tests("backend", tests, COUNT(tests) - (route == ROUTE_CUDA ? 0 : CUDA_ONLY),
+                                   open_everything, close_everything);
 }

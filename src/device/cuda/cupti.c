@@ -27,12 +27,9 @@ static const int work_kinds[] = {KIND_CONCURRENT_KERNEL, KIND_COPY, KIND_FILL};
  * once a span has a second step. */
 static const int step_kinds[] = {KIND_EXTERNAL_CORRELATION, KIND_DRIVER_CALL, KIND_RUNTIME_CALL};
 
-typedef void BufferWanted(uint8_t **buffer, size_t *size_bytes, size_t *most_records);
-typedef void BufferFilled(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes, size_t valid_bytes);
-
 typedef struct {
     int (*GetResultString)(int code, const char **text);
-    int (*ActivityRegisterCallbacks)(BufferWanted *wanted, BufferFilled *filled);
+    int (*ActivityRegisterCallbacks)(CuptiBufferWanted *wanted, CuptiBufferFilled *filled);
     int (*ActivityEnable)(int kind);
     int (*ActivityDisable)(int kind);
     int (*ActivityFlushAll)(uint32_t flags);

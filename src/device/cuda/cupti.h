@@ -26,6 +26,10 @@ typedef struct {
     uint32_t correlation;
 } CuptiExternalRecord;
 
+/* CUPTI asks for a buffer to put records in, and hands it back. */
+typedef void CuptiBufferWanted(uint8_t **buffer, size_t *size_bytes, size_t *most_records);
+typedef void CuptiBufferFilled(void *context, uint32_t stream, uint8_t *buffer, size_t size_bytes, size_t valid_bytes);
+
 bool cupti_load(Error *err);
 /* Records the work that is queued from now on, except a kernel of the given name, which may be NULL. Fails if a
  * profiler holds CUPTI. */
