@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "case/keys.h"
-#include "result/result.h"
+#include "runner/runner.h"
 
 /* Each object lives in its own arena, which is its first member. */
 struct lathe_case {

@@ -38,7 +38,7 @@ static void close_runner(void *runner) {
 }
 
 static bool is_cuda_suite(const Bench *bench) {
-    return case_is_cuda(&bench->settings.kernels.items[bench->settings.kernels.count - 1]->keys);
+    return case_language(&bench->settings.kernels.items[bench->settings.kernels.count - 1]->keys) == LANGUAGE_CUDA;
 }
 
 bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error *err) {
@@ -46,7 +46,8 @@ bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error
     if (!bench->runner)
         return false;
     arena_defer(arena, close_runner, bench->runner);
-    if (!runner_device(bench->runner, is_cuda_suite(bench), &bench->device, err))
+    if (!runner_select_device(bench->runner, is_cuda_suite(bench) ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &bench->device,
+                              err))
         return false;
     const Suite *suite = settings->suite;
     if (!settings->sizes.count)

@@ -55,7 +55,7 @@ static bool compile_task(void *context, size_t index, unsigned thread, Error *er
     const Backlog *backlog = context;
     Task *task = &backlog->tasks.items[index];
     Arena arena = {0};
-    if (case_precompile(&arena, &task->subject, backlog->device, NULL, &task->err))
+    if (case_precompile(&arena, &task->subject, backlog->device, &(Strings){0}, &task->err))
         task->err.status = STATUS_OK;
     arena_free(&arena);
     return true;

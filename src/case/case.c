@@ -66,15 +66,32 @@ bool case_has_answers(const Case *from) {
     return case_get(from, "reference") || case_get(from, "expect") || case_get(from, "checker");
 }
 
-bool case_launches_all_have(const Case *from, const char *key) {
-    bool is_grid = equal(key, "grid") || equal(key, "overall");
-    const json_t *launches = case_get(from, "launches"), *launch;
+bool case_step_is_transfer(const json_t *item) {
+    return json_object_get(item, "copy") || json_object_get(item, "fill");
+}
+
+bool case_needs_one_queue(const Case *from) {
     size_t index;
-    json_array_foreach (launches, index, launch)
-        if (is_grid ? !json_object_get(launch, "grid") && !json_object_get(launch, "overall")
-                    : !json_object_get(launch, key))
+    const json_t *step;
+    json_array_foreach (case_get(from, "launches"), index, step)
+        if (json_object_get(step, "queue") || json_object_get(step, "host"))
             return false;
-    return json_array_size(launches) > 0;
+    return !case_get(from, "host");
+}
+
+static bool launch_has(const json_t *launch, const char *key) {
+    if (equal(key, "grid") || equal(key, "overall"))
+        return json_object_get(launch, "grid") || json_object_get(launch, "overall");
+    return json_object_get(launch, key);
+}
+
+bool case_launches_all_have(const Case *from, const char *key) {
+    const json_t *steps = case_get(from, "launches"), *step;
+    size_t index;
+    json_array_foreach (steps, index, step)
+        if (!case_step_is_transfer(step) && !launch_has(step, key))
+            return false;
+    return json_array_size(steps) > 0;
 }
 
 /* The mapping or list at a place, made if it is absent. */

@@ -43,6 +43,10 @@ Strings case_axes(Arena *arena, const Case *from, const char *place);
 bool case_flag(const Case *from, const char *place, bool otherwise);
 /* Whether it says what is right, by a reference, expected values or a checker. */
 bool case_has_answers(const Case *from);
+/* Whether an item of `launches` is a copy or a fill. */
+bool case_step_is_transfer(const json_t *item);
+/* Whether its work can all go through one queue: it names no other, and has no host function that might. */
+bool case_needs_one_queue(const Case *from);
 /* Whether there is a list of launches, none of which takes this key from the case. */
 bool case_launches_all_have(const Case *from, const char *key);
 SourceLoc case_locate(const Case *from, const char *place);

@@ -30,6 +30,8 @@ typedef enum {
     IN_CHECKER = 8,
     IN_PARAMETER = 16,
     IN_WORK = 32,
+    IN_COPY = 64,
+    IN_FILL = 128,
 } Level;
 
 typedef struct {

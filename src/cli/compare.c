@@ -68,7 +68,7 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
         if (!case_takes_flags(line, &cases[side], err) ||
             !destination_check(option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
             return false;
-    settings.one_queue = !case_get(&cases[0], "host") && !case_get(&cases[1], "host");
+    settings.one_queue = case_needs_one_queue(&cases[0]) && case_needs_one_queue(&cases[1]);
     Runner *runner = runner_open(&settings, err);
     if (!runner)
         return false;

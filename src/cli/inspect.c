@@ -29,8 +29,7 @@ typedef struct {
     const char *source, *new_case;
     Case subject;
     DeviceInfo target;
-    Names names;
-    Code code;
+    Plan plan;
 } Inspection;
 
 static bool read_words(Inspection *job, Error *err) {
@@ -53,17 +52,18 @@ static bool choose_target(Inspection *job, Error *err) {
     DeviceChoice choice = ANY_DEVICE;
     Origin origin;
     if (!device_from_line(job->line, &choice, err) ||
-        !code_origin(job->arena, &job->subject, "", choice.ecosystem == ECOSYSTEM_OPENCL, &origin, err))
+        !code_origin(job->arena, &job->subject, "",
+                     choice.ecosystem == ECOSYSTEM_OPENCL ? LANGUAGE_OPENCL : LANGUAGE_CUDA, &origin, err))
         return false;
     const char *arch = case_text(&job->subject, "arch");
-    bool may_use_cuda = origin_is_cuda(origin) && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0;
+    Language language = origin_language(origin, LANGUAGE_OPENCL);
+    bool may_use_cuda = language == LANGUAGE_CUDA && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0;
     if (may_use_cuda && has_extension(origin.path, ".cubin")) {
         job->target = (DeviceInfo){ROUTE_CUDA};
         return true;
     }
-    return may_use_cuda && arch
-               ? device_of_arch(arch, &job->target, err)
-               : device_select(choice, origin_is_cuda(origin) ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &job->target, err);
+    return may_use_cuda && arch ? device_of_arch(arch, &job->target, err)
+                                : device_select(choice, language, &job->target, err);
 }
 
 static bool build_on_device(Inspection *job, Unit *unit, Error *err) {
@@ -80,19 +80,20 @@ static bool build_on_device(Inspection *job, Unit *unit, Error *err) {
 static bool build(Inspection *job, Error *err) {
     Arena *arena = job->arena;
     static const TrialOptions only_compile = {.compile_only = true};
-    job->names = (Names){arena,
-                         &job->subject,
-                         "",
-                         &job->target,
-                         &only_compile,
+    PlanInputs inputs = {.subject = &job->subject,
+                         .options = &only_compile,
+                         .device = &job->target,
                          .result = json_keep(arena, result_new()),
-                         .dependencies = NEW(arena, Strings)};
-    names_open(&job->names);
-    if (!code_plan(&job->names, job->target.route == ROUTE_OPENCL, false, &job->code, err))
+                         .dependencies = NEW(arena, Strings),
+                         .language = device_capabilities(&job->target)->language};
+    plan_open(&job->plan, arena, inputs, PLAN_CASE, NULL);
+    if (!plan_before_build(&job->plan, CODE_KERNELS, err))
         return false;
-    LIST_EACH (each, job->code.units) {
+    names_open(&job->plan.names);
+
+    LIST_EACH (each, job->plan.units) {
         Unit *unit = *each;
-        if (job->code.launches.items[0].host) /* show the kernels that the function may launch */
+        if (unit->host) /* show the kernels that the function may launch */
             unit->request.kernels = (Strings){0};
         if (!compile_program(arena, &unit->request, &job->target, &unit->program, err) ||
             (job->target.route == ROUTE_OPENCL && !build_on_device(job, unit, err)))
@@ -152,12 +153,12 @@ static bool read_query(Inspection *job, OccupancyQuery *query, Error *err) {
     shared = shared ? shared : case_text(&job->subject, "shared");
     uint64_t threads = axes.count > 0, size = 0, shared_bytes = 0;
     LIST_EACH (axis, axes) {
-        if (!names_count(&job->names, *axis, &size, err))
+        if (!names_count(&job->plan.names, *axis, &size, err))
             return error_context(err, "the block");
         if (size == 0 || size > 1 << 16 || (threads *= size) > 1 << 16)
             return fail(err, STATUS_BAD_INPUT, "no device has a block of %s", strings_join(job->arena, axes, ","));
     }
-    if (shared && !names_count(&job->names, shared, &shared_bytes, err))
+    if (shared && !names_count(&job->plan.names, shared, &shared_bytes, err))
         return error_context(err, "the shared memory");
     *query = (OccupancyQuery){(unsigned)threads, MIN(shared_bytes, UINT32_MAX)};
     return true;
@@ -171,7 +172,7 @@ static bool show(Inspection *job, Error *err) {
         return false;
     json_t *report = NULL;
     Text ptx = {.arena = arena}, sass = {.arena = arena};
-    LIST_EACH (unit, job->code.units) {
+    LIST_EACH (unit, job->plan.units) {
         json_t *part = program_to_json(arena, &(*unit)->program, &job->target, query);
         if (report) {
             json_array_extend(json_object_get(report, "kernels"), json_object_get(part, "kernels"));
@@ -199,7 +200,7 @@ static bool show(Inspection *job, Error *err) {
 static bool write_case(Inspection *job, Error *err) {
     Arena *arena = job->arena;
     Case *subject = &job->subject;
-    const Program *program = &job->code.units.items[0]->program;
+    const Program *program = &job->plan.units.items[0]->program;
     if (case_get(subject, "args") || case_get(subject, "launches") || case_get(subject, "host"))
         return fail(err, STATUS_BAD_INPUT, "that is a case already; `lathe run --save-case` writes a changed copy");
     if (program->kernels.count != 1) {

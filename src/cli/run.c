@@ -156,7 +156,7 @@ static int run_either(Arena *arena, const CommandLine *line, bool like_peer, Err
                fail(err, STATUS_BAD_INPUT, "name the execution ecosystem, with --cuda or --opencl")) &&
               run_read_case(arena, &run, &subject, err) && check_report_files(arena, &run, &subject, err) &&
               save_case(arena, &run, &subject, err);
-    run.settings.one_queue = ok && !watches && !case_get(&subject, "host");
+    run.settings.one_queue = ok && !watches && case_needs_one_queue(&subject);
     Runner *runner = ok ? runner_open(&run.settings, err) : NULL;
     if (!runner)
         return run_deliver_error(arena, &run, err);

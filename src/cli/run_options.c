@@ -97,14 +97,19 @@ bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *
     *run = (Run){.line = line,
                  .file = line->words.count ? line->words.items[0] : NULL,
                  .like_peer = like_peer,
-                 .settings.in_process = option_is_on(line, RUN_IN_PROCESS)};
+                 .settings = {.in_process = option_is_on(line, RUN_IN_PROCESS), .owns_process = true}};
     run->options = (TrialOptions){
         .compile_only = option_is_on(line, RUN_COMPILE_ONLY),
         .plan_only = option_is_on(line, RUN_DRY_RUN),
         .time_anyway = option_is_on(line, RUN_TIME_ANYWAY),
         .no_helper_kernels = is_once,
         .for_sanitizer = option_is_on(line, RUN_NO_GUARDS),
-        .like_peer = like_peer,
+        .any_source_suffix = like_peer,
+        .translate_if_needed = like_peer,
+        .files_name_buffers = like_peer,
+        .protect_named_outputs = like_peer,
+        .only_requested_checks = like_peer,
+        .warm_by_default = like_peer,
         .write_all_outputs = option_value(line, RUN_SAVE_OUTPUTS) ? option_is_on(line, RUN_SAVE_OUTPUTS) : like_peer,
         .overwrite = option_is_on(line, RUN_OVERWRITE),
         .zero_outputs = option_is_on(line, RUN_ZERO_OUTPUTS),

@@ -61,7 +61,7 @@ void add_peaks(Runner *runner, const Case *subject, json_t *result) {
     Error err;
     if (!json_object_get(result, "time") || !json_object_get(result, "work"))
         return;
-    if (runner_peaks(runner, case_is_cuda(subject), &bytes_per_second, &flops_per_second, &err))
+    if (runner_peaks(runner, case_language(subject) == LANGUAGE_CUDA, &bytes_per_second, &flops_per_second, &err))
         json_object_set_new(
             result, "peak",
             json_pack("{sf sf}", "bytes_per_second", bytes_per_second, "flops_per_second", flops_per_second));

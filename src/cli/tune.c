@@ -158,7 +158,7 @@ static bool search_here(Job *job, Shard shard, Error *err) {
         return false;
     SearchPlan plan = {.compile_threads = (unsigned)threads,
                        .watcher = {job, show_search_progress, show_warning, show_interruption}};
-    bool ok = tune_open_devices(job->arena, job->line, case_is_cuda(&job->subject), &plan, err) &&
+    bool ok = tune_open_devices(job->arena, job->line, case_language(&job->subject) == LANGUAGE_CUDA, &plan, err) &&
               search_on(job, &plan, shard, err);
     if (plan.runner)
         runner_close(plan.runner);

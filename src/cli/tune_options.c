@@ -97,7 +97,7 @@ bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Erro
 
 static bool describe_device(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err) {
     Runner *runner = runner_open(&(RunnerSettings){choice}, err);
-    bool ok = runner && runner_device(runner, for_cuda_code, info, err);
+    bool ok = runner && runner_select_device(runner, for_cuda_code ? LANGUAGE_CUDA : LANGUAGE_OPENCL, info, err);
     if (runner)
         runner_close(runner);
     return ok;
@@ -140,8 +140,9 @@ bool tune_open_devices(Arena *arena, const CommandLine *line, bool is_cuda, Sear
         device.choice.index = takes_all ? (int)i : chosen.index;
         if (items.count && !choice_in_list(trimmed(arena, items.items[i], strlen(items.items[i])), &device.choice, err))
             return false;
-        if (i == 0 && !((plan->runner = runner_open(&(RunnerSettings){device.choice}, err)) &&
-                        runner_device(plan->runner, is_cuda, &device.info, err)))
+        if (i == 0 &&
+            !((plan->runner = runner_open(&(RunnerSettings){device.choice}, err)) &&
+              runner_select_device(plan->runner, is_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &device.info, err)))
             return false;
         if (i > 0 && !describe_device(device.choice, is_cuda, &device.info, takes_all ? &(Error){0} : err))
             return takes_all;

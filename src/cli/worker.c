@@ -1,6 +1,6 @@
 /* The process in which kernels run. */
 #include "cli/command.h"
-#include "worker/engine.h"
+#include "worker/server.h"
 
 static int serve(Arena *arena, const CommandLine *line, Error *err) {
     (void)arena, (void)line, (void)err;

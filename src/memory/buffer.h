@@ -59,6 +59,13 @@ typedef struct {
     PatternSet poison, guards[2];
 } Patterns;
 
+/* An rtol or atol of the case's. */
+typedef struct {
+    bool is_stated;
+    bool is_own; /* stated for this buffer, rather than for all */
+    double value;
+} StatedBound;
+
 struct Buffer {
     const char *name, *place;
     Layout layout;
@@ -74,6 +81,10 @@ struct Buffer {
     Memory variable; /* a module's, if it is one */
     const char *symbol;
 
+    StatedBound stated_rtol, stated_atol;
+    uint64_t allowed_mismatches;
+    const char *condition, *condition_place; /* on the indices of the elements that count; or NULL */
+
     Allocation *allocation;
     Buffer *stand_in; /* what its name points at, which `swap` changes */
     unsigned number;  /* among the case's buffers; it sets this one's guards apart from the others' */
@@ -83,7 +94,6 @@ struct Buffer {
     MemorySpan mask;        /* which elements count; absent: all */
     double *rtol, *atol;    /* for each lane */
     double usual_magnitude; /* of its values on other inputs, or 0 if that was not needed */
-    uint64_t allowed_mismatches;
 };
 
 typedef LIST(Buffer *) Buffers;

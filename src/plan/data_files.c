@@ -184,7 +184,7 @@ static DataFile classify(Names *names, const char *path, bool is_raw, TypeRule r
         file.path = split_array_name(names->arena, path, &file.array);
 
     file.format = data_format_by_extension(file.path);
-    if (names->options->like_peer) {
+    if (names->options->files_name_buffers) {
         file.compression = is_zstandard(file.format) ? file.format : NULL;
         file.format = is_kind(file.format, DATA_NPY) ? file.format : NULL;
         return file;

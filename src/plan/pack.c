@@ -26,7 +26,7 @@ bool name_is_given(const Names *names, const char *name) {
 }
 
 bool missing_argument(const char *name, Error *err) {
-    return fail(err, STATUS_BAD_INPUT, "no value for the argument '%s'", name);
+    return fail_as(err, STATUS_BAD_INPUT, ERROR_MISSING_ARGUMENT, "no value for the argument '%s'", name);
 }
 
 static size_t member_count(const Type *type) {
@@ -192,6 +192,11 @@ static bool add_offsets(Names *names, Value value, Link *link, Error *err) {
     return true;
 }
 
+bool follow_pointer(Names *names, const Value *pointer, Link *link, Error *err) {
+    *link = (Link){.buffer = pointed_buffer(names, pointer->target, NULL, err)};
+    return link->buffer && add_offsets(names, *pointer, link, err);
+}
+
 static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Value *value) {
     Names *names = packer->names;
     Error *err = packer->err;
@@ -313,12 +318,14 @@ static bool pack_slot(Packer *packer, Slot slot, bool is_covered) {
         slot.text = entry->text;
         slot.place = entry->place;
     }
+
+    packer->names->blamed_place = NULL;
     if (pack_value(packer, &slot, entry, is_covered))
         return true;
-    bool is_blamed =
-        entry && strstr(packer->err->message,
-                        arena_format(packer->names->arena, "%s=", path_name(entry->place ? entry->place : "")));
-    return entry && !is_blamed && names_blame(packer->names, entry, packer->err);
+
+    if (entry && !equal(packer->names->blamed_place, entry->place))
+        names_blame(packer->names, entry, packer->err);
+    return false;
 }
 
 static void warn_of_unset(const Packer *packer, const char *name) {
@@ -326,7 +333,7 @@ static void warn_of_unset(const Packer *packer, const char *name) {
     Strings shown = packer->unset;
     shown.count = MIN(shown.count, MOST_SHOWN);
     if (shown.count)
-        result_add_finding(packer->names->result, SEVERITY_WARNING, "unset-member", name,
+        result_add_finding(packer->names->result, SEVERITY_WARNING, FINDING_UNSET_MEMBER, name,
                            arena_format(packer->names->arena, "%s%s: no value was given, so it is zero",
                                         strings_join(packer->names->arena, shown, ", "),
                                         packer->unset.count > MOST_SHOWN ? ", ..." : ""));

@@ -14,6 +14,8 @@ bool pack_elements(Names *names, const char *name, const char *place, const Type
 bool pack_hex(Arena *arena, const char *digits, Packed *packed, Error *err);
 /* The buffer that "@name" means. `pointee`, or NULL, is its type if it has no other. */
 Buffer *pointed_buffer(Names *names, const char *name, const Type *pointee, Error *err);
+/* The buffer and the offset that a value such as "@name+4" means. */
+bool follow_pointer(Names *names, const Value *pointer, Link *link, Error *err);
 bool missing_argument(const char *name, Error *err);
 
 /* views.c */

@@ -88,7 +88,7 @@ static bool guess_size(Names *names, Buffer *buffer, Error *err) {
         return missing_argument(buffer->name, err) ||
                error_append(err, "; for an output, give its size, as in %s",
                             arena_format(names->arena,
-                                         names->options->like_peer ? "--arg-size %s=BYTES" : "-a %s=out:N",
+                                         names->options->files_name_buffers ? "--arg-size %s=BYTES" : "-a %s=out:N",
                                          buffer->name)) ||
                (!agree && error_append(err, " (the inputs do not agree on a count: %s)", text_string(&counts)));
     buffer->count = model->count;
@@ -127,7 +127,7 @@ static bool describe_unnamed(Names *names, const Entry *entry, Buffer *buffer, E
                     case_list(names->arena, names->subject, parameter_place(names, entry->name, "aliases")));
     LIST_EACH (file, files) {
         const char *path = case_input_path(names->arena, names->subject, "", *file);
-        if ((must_be_read || (!role && names->options->like_peer)) && file_exists(path) && !is_directory(path))
+        if ((must_be_read || (!role && names->options->files_name_buffers)) && file_exists(path) && !is_directory(path))
             return describe_input(names, *file, "", false, buffer, err);
     }
     return must_be_read || names->parent ? missing_argument(entry->name, err) : describe_output(names, buffer, err);
@@ -136,15 +136,15 @@ static bool describe_unnamed(Names *names, const Entry *entry, Buffer *buffer, E
 static bool describe_named_file(Names *names, const Entry *entry, const Value *value, Buffer *buffer, Error *err) {
     const char *typed = value->target;
     const char *role = about(names, entry->name, "role");
-    bool may_be_output = names->options->like_peer && !role && !is_read_only(entry) &&
+    bool may_be_output = names->options->files_name_buffers && !role && !is_read_only(entry) &&
                          (names_map_place(names, "sizes", entry->name) || about(names, entry->name, "bytes"));
     bool exists = file_exists(case_input_path(names->arena, names->subject, entry->place, typed));
-    if ((names->options->like_peer && equal(role, "out")) || (may_be_output && !exists)) {
+    if ((names->options->files_name_buffers && equal(role, "out")) || (may_be_output && !exists)) {
         buffer->destination = typed;
         return describe_output(names, buffer, err);
     }
     if (may_be_output)
-        result_add_finding(names->result, SEVERITY_WARNING, "file-is-input", entry->name,
+        result_add_finding(names->result, SEVERITY_WARNING, FINDING_FILE_IS_INPUT, entry->name,
                            arena_format(names->arena,
                                         "%s exists, so it is read as the input of '%s', whose result goes to %s.out; "
                                         "to write it instead, remove it or give --role %s=out",

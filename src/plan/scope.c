@@ -117,41 +117,56 @@ const char *names_map_place(const Names *names, const char *map, const char *nam
     return place;
 }
 
-bool names_blame(const Names *names, const Entry *entry, Error *err) {
-    if ((names->depth == 0 && names->buffer_depth <= 1) || !strchr(err->message, '='))
-        return entry->place && case_blame(names->subject, entry->place, err);
-    return false;
+bool names_blame(Names *names, const Entry *entry, Error *err) {
+    /* Of a chain of values, the error names the one that failed and the one that was asked for. */
+    bool is_outermost = names->depth == 0 && names->buffer_depth <= 1;
+    if (!entry->place || (names->blamed_place && !is_outermost))
+        return false;
+
+    names->blamed_place = entry->place;
+    return case_blame(names->subject, entry->place, err);
 }
 
+/* The number as the entry's type would hold it. */
 static Number typed(const Entry *entry, Number number) {
     const Type *type = entry->type;
     bool is_scalar = type && (type->kind == TYPE_SCALAR || type->kind == TYPE_ENUM);
-    WideInt whole;
     if (is_scalar && scalar_is_float(type->scalar)) {
-        double exact = number_as_double(number),
-               rounded = float_decode(type->scalar, float_encode(type->scalar, exact));
+        double exact = number_as_double(number);
+        double rounded = float_decode(type->scalar, float_encode(type->scalar, exact));
         return number_real(isfinite(rounded) ? rounded : exact);
     }
-    return is_scalar && number_as_whole(number, &whole) ? number_integer(whole)
-                                                        : number_as_written(number, entry->text);
+
+    WideInt whole;
+    if (is_scalar && number_as_whole(number, &whole))
+        return number_integer(whole);
+    return number_as_written(number, entry->text);
 }
 
 /* A captured argument is bytes, which become a number once the parameter's type is known. */
 static bool decode_bytes(Names *names, Entry *entry) {
+    const Type *type = entry->type;
+    bool is_scalar = type && (type->kind == TYPE_SCALAR || type->kind == TYPE_ENUM);
+    if (!is_scalar || !starts_with(entry->text, "bytes:"))
+        return false;
+
     Packed packed;
     Error ignored; /* packing reports it */
-    const Type *type = entry->type;
-    if (!type || (type->kind != TYPE_SCALAR && type->kind != TYPE_ENUM) || !starts_with(entry->text, "bytes:") ||
-        !pack_hex(names->arena, entry->text + strlen("bytes:"), &packed, &ignored) ||
+    if (!pack_hex(names->arena, entry->text + strlen("bytes:"), &packed, &ignored) ||
         packed.size_bytes != type->size_bytes)
         return false;
+
     entry->number = scalar_load(type->scalar, packed.bytes);
     return true;
 }
 
 bool names_number(Names *names, Entry *entry, Number *value, Error *err) {
-    if (entry->inherited && entry->inherited->is_used)
-        return names_number(names->parent, entry->inherited, value, err);
+    if (entry->inherited && entry->inherited->is_used) {
+        bool ok = names_number(names->parent, entry->inherited, value, err);
+        names->blamed_place = ok ? NULL : names->parent->blamed_place;
+        return ok;
+    }
+
     if (!entry->has_number) {
         if (!entry->text || (entry->type && entry->type->kind == TYPE_POINTER))
             return fail(err, STATUS_BAD_INPUT, "'%s' is a buffer, not a number; len(%s) counts its elements",
@@ -172,7 +187,7 @@ bool names_number(Names *names, Entry *entry, Number *value, Error *err) {
 
 void names_warn_if_truncated(Names *names, const char *name, const char *text, Number number) {
     if (number.was_truncated)
-        result_add_finding(names->result, SEVERITY_WARNING, "truncated", name,
+        result_add_finding(names->result, SEVERITY_WARNING, FINDING_TRUNCATED, name,
                            arena_format(names->arena,
                                         "%s is %s in '%s', since / drops the remainder of two integers, as in C; 1.0/n "
                                         "keeps it, and floor(n/2) says that it should go",
@@ -196,20 +211,26 @@ static bool refuse_name(Names *names, const char *name, Strings known, Error *er
     LIST_EACH (type, names->enums)
         LIST_EACH (enumerator, (*type)->enumerators)
             LIST_PUSH(names->arena, known, enumerator->name);
+
     const char *nearest = nearest_name(name, known);
-    names->was_unknown = true;
     if (nearest)
-        return fail(err, STATUS_BAD_INPUT, "'%s' has no value; did you mean '%s'?", name, nearest);
-    return fail(err, STATUS_BAD_INPUT, "'%s' has no value; give it one with -a, --let or -D", name);
+        return fail_as(err, STATUS_BAD_INPUT, ERROR_UNKNOWN_NAME, "'%s' has no value; did you mean '%s'?", name,
+                       nearest);
+    return fail_as(err, STATUS_BAD_INPUT, ERROR_UNKNOWN_NAME, "'%s' has no value; give it one with -a, --let or -D",
+                   name);
 }
 
+/* block.x, grid.y and the like. */
 static bool lookup_axis(Names *names, const char *name, Number *value, Error *err) {
     LaunchShape shape;
     bool is_block = starts_with(name, "block.");
-    if (!(is_block ? names_block(names, names->launch, shape.block, err)
-                   : names_launch_shape(names, names->launch, (uint32_t[3]){0}, &shape, err)))
+    bool ok = is_block ? names_block(names, names->launch, shape.block, err)
+                       : names_launch_shape(names, names->launch, (uint32_t[3]){0}, &shape, err);
+    if (!ok)
         return false;
-    *value = number_integer((is_block ? shape.block : shape.grid)[name[strlen(name) - 1] - 'x']);
+
+    const uint32_t *axes = is_block ? shape.block : shape.grid;
+    *value = number_integer(axes[name[strlen(name) - 1] - 'x']);
     return true;
 }
 
@@ -227,12 +248,13 @@ static bool lookup_extent(Names *names, Entry *entry, unsigned axis, Number *val
 }
 
 json_t *device_facts(Arena *arena, const DeviceInfo *device) {
+    uint64_t compute = 10 * device->compute_major + device->compute_minor;
     const struct {
         const char *name;
         uint64_t value;
     } facts[] = {
         {"device.sms", device->multiprocessors},
-        {"device.compute", device->route == ROUTE_CUDA ? 10 * device->compute_major + device->compute_minor : 0},
+        {"device.compute", device_capabilities(device)->has_nvidia_stack ? compute : 0},
         {"device.l2", device->l2_bytes},
         {"device.memory", device->memory_bytes},
         {"device.max_shared", device->max_shared_bytes},
@@ -245,70 +267,99 @@ json_t *device_facts(Arena *arena, const DeviceInfo *device) {
     return texts;
 }
 
+static bool not_yet_known(const char *name, Error *err) {
+    return fail_as(err, STATUS_BAD_INPUT, ERROR_UNKNOWN_NAME, "'%s' is not read when only compiling", name);
+}
+
 static bool lookup(void *context, const char *name, Number *value, Error *err) {
     Names *names = context;
-    Entry *entry = names_find(names, name), *macro = map_get(&names->macros, name);
+    if (names->visibility == SEES_CONSTANTS)
+        return not_yet_known(name, err);
+
     /* An argument may be set from the macro of its own name. */
+    Entry *entry = names_find(names, name), *macro = map_get(&names->macros, name);
     if (entry && !(entry->is_busy && macro))
         return names_number(names, entry, value, err);
     if (macro)
         return names_number(names, macro, value, err);
+
     static const char *const extents[] = {".width", ".height", ".depth"};
-    for (unsigned axis = 0; axis < COUNT(extents); axis++)
-        if (ends_with(name, extents[axis]) &&
-            (entry = names_find(names, arena_copy(names->arena, name, strlen(name) - strlen(extents[axis])))))
+    for (unsigned axis = 0; axis < COUNT(extents); axis++) {
+        if (!ends_with(name, extents[axis]))
+            continue;
+        entry = names_find(names, arena_copy(names->arena, name, strlen(name) - strlen(extents[axis])));
+        if (entry)
             return lookup_extent(names, entry, axis, value, err);
+    }
+
     Strings known = split(names->arena, "block.x block.y block.z grid.x grid.y grid.z", ' ');
     if (strings_contain(known, name))
         return lookup_axis(names, name, value, err);
+
     json_t *facts = device_facts(names->arena, names->device), *fact;
     if (json_object_get(facts, name))
         return expr_value(json_get_string(facts, name), NULL, value, err);
+    if (find_enumerator(names, name, value))
+        return true;
+
     const char *fact_name;
     json_object_foreach (facts, fact_name, fact)
         LIST_PUSH(names->arena, known, fact_name);
-    return find_enumerator(names, name, value) || refuse_name(names, name, known, err);
+    return refuse_name(names, name, known, err);
+}
+
+static bool read_element(Names *names, const Buffer *buffer, const char *name, uint64_t index, Number *value,
+                         Error *err) {
+    if (index >= buffer->count)
+        return fail(err, STATUS_BAD_INPUT, "'%s' has no such element", name);
+    if (buffer->layout.leaves.count != 1)
+        return fail(err, STATUS_BAD_INPUT, "'%s' holds structs", name);
+
+    char *element = arena_alloc(names->arena, buffer->layout.element_bytes);
+    if (!buffer_peek(buffer, index, element, err))
+        return false;
+
+    const Leaf *leaf = buffer->layout.leaves.items;
+    *value = scalar_load(leaf->scalar, element + leaf->offset_bytes);
+    return true;
 }
 
 static bool query(void *context, BufferQuery kind, const char *name, uint64_t index, Number *value, Error *err) {
     Names *names = context;
+    if (names->visibility == SEES_CONSTANTS)
+        return not_yet_known(name, err);
+
     Entry *entry = names_find(names, name);
     if (!entry && names_map_place(names, "parameters", canonical_name(names, name)))
         entry = names_add(names, canonical_name(names, name), NULL, NULL);
     if (!entry)
         return refuse_name(names, name, (Strings){0}, err);
-    if (names->options->compile_only || names->hides_buffers) {
-        names->was_unknown = true;
-        return fail(err, STATUS_BAD_INPUT, "'%s' is not read when only compiling", name);
-    }
+    if (names->options->compile_only || names->visibility != SEES_BUFFERS)
+        return not_yet_known(name, err);
+
     const Buffer *buffer = names_buffer(names, entry, err);
     if (!buffer)
         return false;
-    if (kind != BUFFER_ELEMENT) {
-        *value = number_integer(kind == BUFFER_LENGTH ? buffer->count : buffer_bytes(buffer));
-        return true;
-    }
-    if (index >= buffer->count || buffer->layout.leaves.count != 1)
-        return fail(err, STATUS_BAD_INPUT, index >= buffer->count ? "'%s' has no such element" : "'%s' holds structs",
-                    name);
-    char *element = arena_alloc(names->arena, buffer->layout.element_bytes);
-    const Leaf *leaf = buffer->layout.leaves.items;
-    if (!buffer_peek(buffer, index, element, err))
-        return false;
-    *value = scalar_load(leaf->scalar, element + leaf->offset_bytes);
+    if (kind == BUFFER_ELEMENT)
+        return read_element(names, buffer, name, index, value, err);
+
+    *value = number_integer(kind == BUFFER_LENGTH ? buffer->count : buffer_bytes(buffer));
     return true;
 }
 
 static bool enter(Names *names, Error *err) {
-    names->was_unknown = false;
-    return ++names->depth <= MOST_VALUE_DEPTH ||
-           fail(err, STATUS_BAD_INPUT, "values depend on each other in a circle, or more than %d deep",
+    names->blamed_place = NULL;
+    if (++names->depth <= MOST_VALUE_DEPTH)
+        return true;
+    return fail(err, STATUS_BAD_INPUT, "values depend on each other in a circle, or more than %d deep",
                 MOST_VALUE_DEPTH);
 }
 
 bool names_evaluate(Names *names, const char *text, Number *value, Error *err) {
-    bool ok = enter(names, err) && ((strstr(text, "::") && find_enumerator(names, text, value)) ||
-                                    expr_value(text, &(ExprScope){names, lookup, query}, value, err));
+    if (strstr(text, "::") && find_enumerator(names, text, value))
+        return true;
+
+    bool ok = enter(names, err) && expr_value(text, &(ExprScope){names, lookup, query}, value, err);
     names->depth--;
     return ok;
 }
@@ -319,17 +370,30 @@ bool names_count(Names *names, const char *text, uint64_t *count, Error *err) {
     return ok;
 }
 
+bool names_may_defer(const Names *names, const Error *err) {
+    return names->visibility == SEES_CONSTANTS && err->code == ERROR_UNKNOWN_NAME;
+}
+
 bool names_count_at(Names *names, const char *place, uint64_t *count, Error *err) {
     const char *text = place ? case_text(names->subject, place) : NULL;
-    return !text || names_count(names, text, count, err) || case_blame(names->subject, place, err);
+    if (!text || names_count(names, text, count, err))
+        return true;
+    return names_may_defer(names, err) || case_blame(names->subject, place, err);
 }
 
 bool names_real_at(Names *names, const char *place, double *real, Error *err) {
     const char *text = place ? case_text(names->subject, place) : NULL;
-    Number value = number_real(*real);
-    if (text && (!names_evaluate(names, text, &value, err) ||
-                 !(number_as_double(value) >= 0 || fail(err, STATUS_BAD_INPUT, "%s is negative", text))))
+    if (!text)
+        return true;
+
+    Number value;
+    if (!names_evaluate(names, text, &value, err))
+        return names_may_defer(names, err) || case_blame(names->subject, place, err);
+    if (!(number_as_double(value) >= 0)) {
+        fail(err, STATUS_BAD_INPUT, "%s is negative", text);
         return case_blame(names->subject, place, err);
+    }
+
     *real = number_as_double(value);
     return true;
 }

@@ -5,8 +5,11 @@
 
 #include "base/expr.h"
 #include "base/map.h"
+#include "case/case.h"
 #include "case/value.h"
 #include "memory/buffer.h"
+#include "plan/options.h"
+#include "plan/preview.h"
 #include "result/result.h"
 
 enum { MOST_VALUE_DEPTH = 100 };
@@ -24,6 +27,13 @@ typedef struct Entry {
     Number number;
     Buffer *buffer;
 } Entry;
+
+/* What expressions may use, which grows as planning goes on. Anything else fails with ERROR_UNKNOWN_NAME. */
+typedef enum {
+    SEES_BUFFERS,   /* everything */
+    SEES_SCALARS,   /* before the build, when buffers have no types and so no lengths */
+    SEES_CONSTANTS, /* before there is a device */
+} Visibility;
 
 typedef struct Names {
     Arena *arena;
@@ -44,13 +54,13 @@ typedef struct Names {
     const char *launch;      /* the place of the launch whose shape `block.x` means */
     int depth, buffer_depth; /* how many expressions, and how many buffers, are being worked out */
     bool has_positions;      /* some entry goes by its position too */
-    bool hides_buffers;      /* their types are not known yet, so neither are their lengths */
-    bool was_unknown;        /* the last error was a name that nothing defines */
+    Visibility visibility;
+    const char *blamed_place; /* of the value that the latest error already names */
 } Names;
 
 /* Reads the scope's arguments, lets and macros into names whose first fields are set. */
 void names_open(Names *names);
-/* The opened names of the case's reference or checker, where that needs no job of its own. */
+/* The opened names of the case's reference, where that needs no plan of its own. */
 Names names_inner(Names *outer, const char *scope);
 Entry *names_add(Names *names, const char *name, const char *text, const char *place);
 /* By its name, an alias or a position; or NULL. */
@@ -67,18 +77,20 @@ bool names_count(Names *names, const char *text, uint64_t *count, Error *err);
 bool names_number(Names *names, Entry *entry, Number *value, Error *err);
 /* For a number that is to be a float of the argument `name`. */
 void names_warn_if_truncated(Names *names, const char *name, const char *text, Number number);
-/* These leave the result alone where the place is NULL or absent. */
+/* Whether an error only means that the value has to wait until names are known. */
+bool names_may_defer(const Names *names, const Error *err);
+/* These leave the result alone where the place is NULL or absent, or where the value is deferred. */
 bool names_count_at(Names *names, const char *place, uint64_t *count, Error *err);
 bool names_real_at(Names *names, const char *place, double *real, Error *err);
 /* Puts the entry's place and value in front of an error, unless a value that it depends on is already named. */
-bool names_blame(const Names *names, const Entry *entry, Error *err);
+bool names_blame(Names *names, const Entry *entry, Error *err);
 
 /* launch_shape.c */
 bool names_block(Names *names, const char *launch, uint32_t block[3], Error *err);
 bool names_launch_shape(Names *names, const char *launch, const uint32_t required_block[3], LaunchShape *shape,
                         Error *err);
 
-/* describe.c */
+/* resolve_buffer.c */
 Buffer *names_buffer(Names *names, Entry *entry, Error *err);
 /* A buffer that holds `text`, for comparing with `like`. */
 Buffer *names_expected_buffer(Names *names, const Buffer *like, const char *text, const char *place, Error *err);

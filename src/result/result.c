@@ -29,27 +29,6 @@ bool result_fail(json_t *result, const Error *err) {
     return false;
 }
 
-bool result_has_finding(const json_t *result, const char *kind, const char *argument) {
-    size_t index;
-    const json_t *finding;
-    json_array_foreach (json_object_get(result, "findings"), index, finding)
-        if (equal(json_get_string(finding, "kind"), kind) && equal(json_get_string(finding, "argument"), argument))
-            return true;
-    return false;
-}
-
-json_t *result_add_finding(json_t *result, Severity severity, const char *kind, const char *argument,
-                           const char *message) {
-    if (result_has_finding(result, kind, argument))
-        return NULL;
-    json_t *finding = json_pack("{ss so ss so}", "kind", kind, "argument", json_text(argument), "severity",
-                                severity == SEVERITY_ERROR ? "error" : "warning", "message", json_text(message));
-    json_array_append_new(json_ensure_array(result, "findings"), finding);
-    if (severity == SEVERITY_ERROR && result_status(result) == STATUS_OK)
-        json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
-    return finding;
-}
-
 void result_list_once(json_t *result, const char *list, const char *text) {
     size_t index;
     const json_t *known;

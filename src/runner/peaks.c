@@ -43,7 +43,7 @@ static bool measure(Runner *runner, bool for_cuda_code, const char *name, const 
 
 bool runner_peaks(Runner *runner, bool for_cuda_code, double *bytes_per_second, double *flops_per_second, Error *err) {
     DeviceInfo device;
-    if (!runner_device(runner, for_cuda_code, &device, err))
+    if (!runner_select_device(runner, for_cuda_code ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &device, err))
         return false;
     Arena arena = {0};
     Hash key = {0};

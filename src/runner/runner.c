@@ -32,6 +32,7 @@ Runner *runner_open(const RunnerSettings *settings, Error *err) {
     runner->connection.settings = *settings;
     if (connection_start(&runner->connection, err))
         return runner;
+
     runner_close(runner);
     return NULL;
 }
@@ -39,41 +40,54 @@ Runner *runner_open(const RunnerSettings *settings, Error *err) {
 void runner_close(Runner *runner) {
     if (!runner)
         return;
+
     connection_close(&runner->connection);
     arena_free(&runner->arena);
     free(runner);
 }
 
+void runner_set_interrupted(Runner *runner, bool is_interrupted) {
+    runner->connection.is_interrupted = is_interrupted;
+}
+
 static json_t *ask(Arena *arena, Runner *runner, json_t *request, Loss *loss) {
     json_object_set_new(json_keep(arena, request), "release", json_copy(runner->released));
-    json_array_clear(runner->released);
-    return connection_ask(arena, &runner->connection, request, loss);
+    json_t *reply = connection_ask(arena, &runner->connection, request, loss);
+
+    /* An interrupted request may never have been sent. Releasing a job twice does no harm. */
+    if (reply)
+        json_array_clear(runner->released);
+    return reply;
 }
 
-bool runner_device(Runner *runner, bool for_cuda_code, DeviceInfo *info, Error *err) {
+bool runner_select_device(Runner *runner, Language language, DeviceInfo *info, Error *err) {
     Arena arena = {0};
     Loss loss;
-    const json_t *reply =
-        ask(&arena, runner, json_pack("{ss sb}", "do", "device", "for_cuda_code", for_cuda_code), &loss);
-    bool ok = json_object_get(reply, "device") ||
-              fail(err, STATUS_BAD_INPUT, "%s", reply ? json_get_string(reply, "error") : loss.error.message);
-    json_read_blob(json_object_get(reply, "device"), info, sizeof *info);
+    const json_t *reply = ask(&arena, runner, json_pack("{si si}", "do", REQUEST_DEVICE, "language", language), &loss);
+    const json_t *device = json_object_get(reply, "device");
+
+    json_read_blob(device, info, sizeof *info);
+    if (!device)
+        fail(err, STATUS_BAD_INPUT, "%s", reply ? json_get_string(reply, "error") : loss.error.message);
     arena_free(&arena);
-    return ok;
+    return device != NULL;
 }
 
-static void absorb(Trial *trial, const json_t *report) {
+static void take_report(Trial *trial, const json_t *report) {
     Arena *arena = trial->state->arena;
     json_object_clear(trial->result);
     json_object_update(trial->result, json_object_get(report, "result"));
+
     Strings dependencies = json_to_strings(arena, json_object_get(report, "dependencies"));
     LIST_EACH (path, dependencies)
         if (!strings_contain(trial->dependencies, *path))
             LIST_PUSH(arena, trial->dependencies, arena_strdup(arena, *path));
+
     if (!trial->printed)
         trial->printed = arena_strdup(arena, json_get_string(report, "printed"));
     if (json_object_get(report, "log"))
         trial->compiler_log = arena_strdup(arena, json_get_string(report, "log"));
+
     const json_t *intermediate = json_object_get(report, "intermediate");
     if (intermediate) {
         size_t size_bytes = json_string_length(intermediate) / 2;
@@ -83,26 +97,33 @@ static void absorb(Trial *trial, const json_t *report) {
     }
 }
 
-/* Returns whether the step ran to its end for all of the trials; if not, one of them now has an error. */
-static bool take_step(Trial *const *trials, size_t count, json_t *request) {
-    Arena arena = {0};
-    Loss loss;
+/* Gives the error to the trial that was running, or else to the first. */
+static void take_loss(Trial *const *trials, size_t count, const Loss *loss) {
+    Trial *culprit = trials[0];
+    for (size_t i = 0; i < count; i++)
+        if (trials[i]->state->id == loss->job)
+            culprit = trials[i];
+
+    json_object_update(culprit->result, loss->result);
+    result_fail(culprit->result, &loss->error);
+    if (loss->error.code == ERROR_TIMED_OUT)
+        json_object_set_new(culprit->result, "timed_out", json_true());
+}
+
+/* Returns whether the request ran to its end for all of the trials; if not, one of them now has an error. */
+static bool send_request(Trial *const *trials, size_t count, json_t *request) {
     for (size_t i = 0; i < count; i++)
         json_array_append_new(json_ensure_array(request, "jobs"), json_integer(trials[i]->state->id));
+
+    Arena arena = {0};
+    Loss loss;
     const json_t *reply = ask(&arena, trials[0]->state->runner, request, &loss);
-    Trial *culprit = trials[0];
-    for (size_t i = 0; i < count; i++) {
-        if (reply)
-            absorb(trials[i], json_array_get(json_object_get(reply, "reports"), i));
-        culprit = trials[i]->state->id == loss.job ? trials[i] : culprit;
-    }
-    if (!reply) {
-        json_object_update(culprit->result, loss.result);
-        result_fail(culprit->result, &loss.error);
-        if (loss.timed_out)
-            json_object_set_new(culprit->result, "timed_out", json_true());
-    }
-    bool is_whole = reply && !json_get_bool(reply, "interrupted");
+    if (!reply)
+        take_loss(trials, count, &loss);
+    for (size_t i = 0; reply && i < count; i++)
+        take_report(trials[i], json_array_get(json_object_get(reply, "reports"), i));
+
+    bool is_whole = reply && !json_get_bool(reply, "failed");
     arena_free(&arena);
     return is_whole;
 }
@@ -115,19 +136,25 @@ static bool is_prepared(const Trial *trial) {
     return trial->state->id && trial->state->generation == trial->state->runner->connection.generation;
 }
 
-/* Whether the trial can take a further step, with its job in the present worker. */
-static bool revive(Trial *trial) {
+static bool is_checked(const Trial *trial) {
+    return is_prepared(trial) && trial->state->is_checked;
+}
+
+/* Makes sure that the trial has a job in the present worker. Returns false if it can go no further. */
+static bool ensure_prepared(Trial *trial) {
     TrialState *state = trial->state;
     if (result_status(trial->result) > STATUS_CHECK_FAILED)
         return false;
     if (is_prepared(trial))
         return true;
+
     state->id = ++state->runner->last_id;
     state->generation = state->runner->connection.generation;
     state->is_checked = false;
-    return take_step(&trial, 1,
-                     json_pack("{ss sO sO so}", "do", "prepare", "settings", state->subject.settings, "origins",
-                               state->subject.origins, "options", json_blob(&state->options, sizeof state->options)));
+    return send_request(&trial, 1,
+                        json_pack("{si sO sO so}", "do", REQUEST_PREPARE, "settings", state->subject.settings,
+                                  "origins", state->subject.origins, "options",
+                                  json_blob(&state->options, sizeof state->options)));
 }
 
 static bool stops_early(const TrialOptions *options) {
@@ -135,7 +162,7 @@ static bool stops_early(const TrialOptions *options) {
 }
 
 static bool can_launch(Trial *trial) {
-    return !stops_early(&trial->state->options) && revive(trial);
+    return !stops_early(&trial->state->options) && ensure_prepared(trial);
 }
 
 static void release(void *object) {
@@ -144,79 +171,91 @@ static void release(void *object) {
         json_array_append_new(trial->state->runner->released, json_integer(trial->state->id));
 }
 
-static bool lacks_its_address(const Trial *trial) {
-    return result_status(trial->result) == STATUS_LAUNCH_FAILED &&
-           result_error_code(trial->result) == ERROR_ADDRESS_TAKEN;
-}
-
 Trial *trial_prepare(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options) {
     Trial *trial = NEW(arena, Trial);
     trial->result = json_keep(arena, result_new());
     trial->state = NEW(arena, TrialState);
     *trial->state = (TrialState){arena, runner, case_copy(arena, subject), options ? *options : (TrialOptions){0}};
     arena_defer(arena, release, trial);
-    revive(trial);
+    ensure_prepared(trial);
+
     /* A captured address is taken only by chance, since each process lays out its memory at random. */
-    for (int retry = 0;
-         retry < MOST_ADDRESS_RETRIES && lacks_its_address(trial) && connection_replace_worker(&runner->connection);
-         retry++) {
+    for (int retry = 0; retry < MOST_ADDRESS_RETRIES; retry++) {
+        if (result_error_code(trial->result) != ERROR_ADDRESS_TAKEN || !connection_replace_worker(&runner->connection))
+            break;
+
         trial->result = json_keep(arena, result_new());
-        revive(trial);
+        ensure_prepared(trial);
     }
     return trial;
 }
 
 bool trial_check(Trial *trial, Trial *baseline) {
-    if (baseline && is_ok(trial) && !(is_prepared(baseline) && baseline->state->is_checked))
+    if (!is_ok(trial))
+        return false;
+
+    if (baseline && !is_checked(baseline))
         trial_check(baseline, NULL);
-    if (baseline && is_ok(trial) && !(is_prepared(baseline) && baseline->state->is_checked)) {
+    if (baseline && !is_checked(baseline)) {
         Error err;
         fail(&err, STATUS_BAD_INPUT, "the baseline did not run: %s", result_problem(baseline->result));
         return result_fail(trial->result, &err);
     }
-    if (is_ok(trial) && can_launch(trial))
+
+    if (can_launch(trial))
         trial->state->is_checked =
-            take_step((Trial *[]){trial, baseline}, baseline ? 2 : 1, json_pack("{ss}", "do", "check"));
+            send_request((Trial *[]){trial, baseline}, baseline ? 2 : 1, json_pack("{si}", "do", REQUEST_CHECK));
     return is_ok(trial);
 }
 
 static bool wants_time(const Trial *trial) {
     const TrialOptions *options = &trial->state->options;
-    return !stops_early(options) &&
-           (is_ok(trial) || (options->time_anyway && result_status(trial->result) == STATUS_CHECK_FAILED));
+    if (stops_early(options))
+        return false;
+    return is_ok(trial) || (options->time_anyway && result_status(trial->result) == STATUS_CHECK_FAILED);
+}
+
+/* Returns false after a failure that has put one trial out of the running, so that the others need another attempt. */
+static bool attempt_timing(Trial *const *trials, size_t count, TimingPlan *plan) {
+    for (size_t i = 0; i < count; i++)
+        if (wants_time(trials[i]) && ensure_prepared(trials[i]) && !trials[i]->state->is_checked)
+            trial_check(trials[i], NULL);
+
+    /* One trial's check may have ended the worker that held the others. */
+    for (size_t i = 0; i < count; i++)
+        if (wants_time(trials[i]) && !is_prepared(trials[i]))
+            return false;
+
+    Arena arena = {0};
+    LIST(Trial *) ready = {0};
+    for (size_t i = 0; i < count; i++)
+        if (wants_time(trials[i]))
+            LIST_PUSH(&arena, ready, trials[i]);
+
+    bool is_done = true;
+    if (ready.count)
+        is_done = send_request(ready.items, ready.count,
+                               json_pack("{si so}", "do", REQUEST_TIME, "plan", json_blob(plan, sizeof *plan)));
+    plan->fresh = true;
+    arena_free(&arena);
+    return is_done;
 }
 
 bool trials_time(Trial *const *trials, size_t count, const TimingPlan *plan) {
-    Arena arena = {0};
     TimingPlan wanted = plan ? *plan : (TimingPlan){0};
-    /* Each turn of this loop either ends it or puts one trial out of the running. */
-    for (bool is_done = false; !is_done;) {
-        LIST(Trial *) ready = {0};
-        for (size_t i = 0; i < count; i++)
-            if (wants_time(trials[i]) && revive(trials[i]) && !trials[i]->state->is_checked)
-                trial_check(trials[i], NULL);
-        is_done = true;
-        for (size_t i = 0; i < count; i++)
-            if (wants_time(trials[i])) {
-                LIST_PUSH(&arena, ready, trials[i]);
-                is_done &= is_prepared(trials[i]);
-            }
-        if (is_done && ready.count) {
-            is_done = take_step(ready.items, ready.count,
-                                json_pack("{ss so}", "do", "time", "plan", json_blob(&wanted, sizeof wanted)));
-            wanted.fresh = true;
-        }
-    }
-    arena_free(&arena);
-    bool ok = true;
+    while (!attempt_timing(trials, count, &wanted))
+        continue;
+
     for (size_t i = 0; i < count; i++)
-        ok &= is_ok(trials[i]);
-    return ok;
+        if (!is_ok(trials[i]))
+            return false;
+    return true;
 }
 
 bool trial_launch(Trial *trial, unsigned count, bool timed) {
     if (is_ok(trial) && can_launch(trial))
-        take_step(&trial, 1, json_pack("{ss sI sb}", "do", "launch", "count", (json_int_t)count, "timed", timed));
+        send_request(&trial, 1,
+                     json_pack("{si sI sb}", "do", REQUEST_LAUNCH, "count", (json_int_t)count, "timed", timed));
     return is_ok(trial);
 }
 
@@ -224,7 +263,7 @@ bool trial_save(Trial *trial) {
     if (!is_prepared(trial))
         trial_check(trial, NULL);
     if (can_launch(trial))
-        take_step(&trial, 1, json_pack("{ss}", "do", "save"));
+        send_request(&trial, 1, json_pack("{si}", "do", REQUEST_SAVE));
     return is_ok(trial);
 }
 

@@ -15,23 +15,26 @@ typedef struct {
     LIST(SourceLoc) places;
 } Report;
 
-static const char *kind_of(const char *headline) {
+/* The tools have no codes, so their own words are all there is to go by. */
+static FindingKind kind_of(const char *headline) {
     static const struct {
-        const char *words, *kind;
-    } kinds[] = {{"race", "race"},
-                 {"hazard", "race"},
-                 {"barrier", "barrier"},
-                 {"divergence", "barrier"},
-                 {"misaligned", "misaligned"},
-                 {"unaligned", "misaligned"},
-                 {" write", "out-of-bounds-write"},
-                 {" atomic", "out-of-bounds-write"},
-                 {" read", "out-of-bounds-read"},
-                 {"out-of-bounds", "out-of-bounds"}};
+        const char *words;
+        FindingKind kind;
+    } kinds[] = {{"race", FINDING_RACE},
+                 {"hazard", FINDING_RACE},
+                 {"barrier", FINDING_BARRIER},
+                 {"divergence", FINDING_BARRIER},
+                 {"misaligned", FINDING_MISALIGNED},
+                 {"unaligned", FINDING_MISALIGNED},
+                 {" write", FINDING_OUT_OF_BOUNDS_WRITE},
+                 {" atomic", FINDING_OUT_OF_BOUNDS_WRITE},
+                 {" read", FINDING_OUT_OF_BOUNDS_READ},
+                 {"out-of-bounds", FINDING_OUT_OF_BOUNDS}};
+
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (strcasestr(headline, kinds[i].words))
             return kinds[i].kind;
-    return "sanitizer";
+    return FINDING_SANITIZER;
 }
 
 static const char *quoted_line(Arena *arena, SourceLoc place) {
@@ -45,14 +48,14 @@ static const char *quoted_line(Arena *arena, SourceLoc place) {
 static void add_report(Arena *arena, const Report *report, json_t *result) {
     if (!report->headline)
         return;
-    const char *kind = kind_of(report->headline);
+    FindingKind kind = kind_of(report->headline);
     SourceLoc first = report->places.count ? report->places.items[0] : (SourceLoc){0};
     LIST_EACH (place, report->places) /* a race is one finding, whichever of its two sides came first */
-        first = equal(kind, "race") && place->line < first.line ? *place : first;
+        first = kind == FINDING_RACE && place->line < first.line ? *place : first;
     json_t *findings = json_ensure_array(result, "findings"), *known;
     size_t index;
     json_array_foreach (findings, index, known)
-        if (equal(json_get_string(known, "kind"), kind) && json_get_integer(known, "line") == first.line &&
+        if (finding_is(known, kind) && json_get_integer(known, "line") == first.line &&
             equal(json_get_string(known, "file"), first.file)) {
             json_object_set_new(known, "count", json_integer(json_get_integer(known, "count") + 1));
             return;
@@ -73,8 +76,8 @@ static void add_report(Arena *arena, const Report *report, json_t *result) {
     }
     text_add(&message, strings_join(arena, quoted, ""));
     json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
-    json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", kind, "argument", "severity", "error",
-                                              "message", json_text(text_string(&message)), "file",
+    json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", finding_kind_name(kind), "argument",
+                                              "severity", "error", "message", json_text(text_string(&message)), "file",
                                               json_text(first.file), "line", first.line, "count", 1));
 }
 

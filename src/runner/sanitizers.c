@@ -20,7 +20,7 @@ typedef struct {
 
 static bool set_up(Setting *setting, Runner *runner, bool for_debugger, Error *err) {
     Arena *arena = setting->arena;
-    if (!runner_device(runner, case_is_cuda(setting->request->subject), &setting->device, err) ||
+    if (!runner_select_device(runner, case_language(setting->request->subject), &setting->device, err) ||
         !(setting->directory = temporary_directory(arena, err)))
         return false;
     Case copy = case_copy(arena, setting->request->subject);

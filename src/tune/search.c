@@ -169,7 +169,7 @@ static bool compile_ahead(Arena *arena, Search *search, Runner **runner, Point p
     const SearchDevice *device = &search->plan->devices.items[0];
     Case subject = case_configured(arena, &search->tuning->searched, &search->tuning->space, point);
     if (device->info.route == ROUTE_CUDA)
-        return case_precompile(arena, &subject, &device->info, NULL, err);
+        return case_precompile(arena, &subject, &device->info, &(Strings){0}, err);
     if (!*runner && !(*runner = runner_open(&(RunnerSettings){device->choice}, err)))
         return false;
     Arena scratch = {0};

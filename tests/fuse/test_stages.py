@@ -84,7 +84,7 @@ class Logga(FuseTest):
     def test_help_and_errors(self):
         self.assertIn("-paramDescription", self.run_program(BIN / "logga", "-h").stdout)
         self.assertRegex(self.run_program(BIN / "logga", "-paramDescription").stdout, r"populationSize +long +1200")
-        for text, cause in (("populationsize = 3", "input:1: 'populationsize' is no parameter; did you mean"),
+        for text, cause in (("populationsize = 3", "input:1: 'populationsize' is not a parameter; did you mean"),
                             ("pause = 0\npause = 0", "input:2: pause is set twice"),
                             ("epsilon 0.1", "'=' is missing"), ("fitnessFunction = 5", "must be from 0 to 3")):
             self.write("input", text)

@@ -13,7 +13,7 @@ ADD = ["run", PLAIN, "-k", "add", "-a", "n=4,x=iota:n,y=iota:n,z=out:n", "-b4", 
 
 MISTAKES = [
     ("-on --refrence x", 2, "did you mean --reference"),
-    ("-on -a zz=1", 2, "'zz' is no parameter"),
+    ("-on -a zz=1", 2, "'zz' is not a parameter"),
     ("-on -k ad", 2, "add"),
     ("-on -a n=3e9", 2, "does not fit int"),
     ("-on -a n=2.5", 2, "not a whole number"),
@@ -39,10 +39,10 @@ MISTAKES = [
     ("-on --json same --output z=same", 2, "two things"),
     ("-on --reference-block 2", 2, "need a --reference"),
     ("-on --sweep n -c", 2, "does not go with"),
-    ("-on --role w=out", 2, "'w' is no parameter"),
-    ("-on --arg-size w=4", 2, "'w' is no parameter"),
-    ("-on --print w", 2, "'w' is no buffer"),
-    ("-on --rtol w=1", 2, "'w' is no buffer"),
+    ("-on --role w=out", 2, "'w' is not a parameter"),
+    ("-on --arg-size w=4", 2, "'w' is not a parameter"),
+    ("-on --print w", 2, "'w' is not a buffer"),
+    ("-on --rtol w=1", 2, "'w' is not a buffer"),
     ("-on --expect z=zeros:5", 2, "has 5"),
     ("-on --require n>4", 2, "requires n>4"),
     ("-on -S 16", 2, "local:N"),
@@ -120,9 +120,9 @@ class BadInput(LatheTest):
         self.assertEqual(len(self.lathe_json("run", "my kernels/saved.yaml")["checked_against"]), 1)
 
     def test_what_a_reference_reads_is_an_input_too(self):
-        table = self.write("table.json", "[0, 2, 4, 6]")
-        self.write("ref.py", "import json\ndef reference(): return json.load(open('table.json'))\n")
-        for flag in "--json=table.json", "--output=z=table.json":
+        table = self.write("table.data", "[0, 2, 4, 6]")
+        self.write("ref.py", "import json\ndef reference(): return json.load(open('table.data'))\n")
+        for flag in "--json=table.data", "--output=z=table.data":
             self.assertIn("is an input", self.lathe(*ADD, "-on", "--reference", "ref.py", flag, code=2).stderr)
             self.assertEqual(table.read_text(), "[0, 2, 4, 6]")
 

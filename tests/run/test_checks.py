@@ -118,7 +118,7 @@ class References(LatheTest):
         self.write("k.cu", "__constant__ float weights[2], bias = 1, unread;\n"
                            "__global__ void k(float *y) { y[threadIdx.x] = weights[threadIdx.x] + bias; }\n")
         flags = ("run", "k.cu", "-a", "y=out:2", "-b2", "-g1", "-n1")
-        self.assertIn("__constant__ weights, which is zero", self.lathe(*flags).stderr)
+        self.assertIn("__constant__ weights, which was never set", self.lathe(*flags).stderr)
         self.assertEqual(self.lathe_json(*flags, "-a", "weights=[1,2]")["findings"], [])
 
     def test_max_mismatch(self):

@@ -1,19 +1,20 @@
 /* Holds a buffer's values against an answer, and says how they differ. */
 #include <inttypes.h>
 
+#include "plan/bind.h"
+#include "worker/check/check.h"
 #include "worker/check/mismatch.h"
-#include "worker/job.h"
 
 static void warn_if_weak(Job *job, const Buffer *buffer, const Scan *scan, const Tally *tally) {
     bool as_zero = 4 * tally->pass_as_zero > 3 * tally->considered;
     bool as_initial = scan->initial.device_state && 4 * tally->pass_as_initial > 3 * tally->considered;
     bool is_only_read = buffer->role == ROLE_DATA && !buffer->was_changed;
-    LIST_EACH (other, job->buffers)
+    LIST_EACH (other, job->plan.buffers)
         if (is_only_read && (*other)->is_writable &&
             ((*other)->was_changed || (*other)->role == ROLE_OUT || (*other)->role == ROLE_LOOSE_OUT))
             return;
-    if ((as_zero || as_initial) && buffer->is_writable && !case_get(&job->subject, "capture"))
-        job_finding(job, SEVERITY_WARNING, "weak-check", buffer->name,
+    if ((as_zero || as_initial) && buffer->is_writable && !job->plan.settings.is_capture)
+        job_finding(job, SEVERITY_WARNING, FINDING_WEAK_CHECK, buffer->name,
                     "the check of '%s' is weak: %.0f%% of its elements would also pass %s", buffer->name,
                     100.0 * (double)(as_zero ? tally->pass_as_zero : tally->pass_as_initial) /
                         (double)tally->considered,
@@ -35,7 +36,7 @@ static bool same_values(const Layout *a, size_t a_bytes, const Layout *b, size_t
 }
 
 bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
-    Buffer *buffer = job_buffer(job, answer->name, "reference", err);
+    Buffer *buffer = plan_buffer(&job->plan, answer->name, "reference", err);
     if (!buffer)
         return false;
     const Layout *own = buffer->layout.is_untyped ? &answer->layout : &buffer->layout;
@@ -55,7 +56,7 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
                  .expected_layout = theirs,
                  .rtol = buffer->rtol,
                  .atol = buffer->atol};
-    if (result_has_finding(job->result, "unwritten", buffer->name) && buffer->is_poisoned) {
+    if (result_has_finding(job->result, FINDING_UNWRITTEN, buffer->name) && buffer->is_poisoned) {
         scan.flags = SCAN_LOST | SCAN_UNWRITTEN; /* those are reported already */
         scan.actual_poison = buffer_poison(buffer, PATTERN_NAN);
     }
@@ -76,7 +77,7 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
             warn_if_weak(job, buffer, &scan, &tally);
         return latest || !tally.max_error || job_check_small_members(job, buffer, scan, err);
     }
-    if (result_has_finding(job->result, "mismatch", buffer->name))
+    if (result_has_finding(job->result, FINDING_MISMATCH, buffer->name))
         return true;
     if (!mismatches_find(&job->arena, buffer, &scan, VALUE_WRONG, &found, err))
         return false;
@@ -91,7 +92,7 @@ bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
     if (tally.considered < FEW_VALUES && !buffer->usual_magnitude && found.worst.ulps >= 0 && found.worst.ulps < 1e5)
         tolerance =
             arena_format(arena, "%s (so few values cannot show their scale: if terms cancel, give --atol)", tolerance);
-    mismatches_attach(job_finding(job, SEVERITY_ERROR, "mismatch", buffer->name,
+    mismatches_attach(job_finding(job, SEVERITY_ERROR, FINDING_MISMATCH, buffer->name,
                                   "'%s' differs from %s%s in %s\nfirst: %s%s%s", buffer->name, answer->origin,
                                   latest && job->is_checked ? ", on a later launch," : "", found.extent,
                                   difference_text(arena, &found.first), worst, tolerance),

@@ -2,8 +2,10 @@
  * is launched twice, with NaNs and then with finite numbers in every byte that is no input (outputs and guards). An
  * element that keeps both fillers was never written. Any other difference is either drift, which a third launch shows,
  * or a read of a filler, which is traced by changing one filler at a time. */
+#include "worker/check/check.h"
 #include "worker/check/mismatch.h"
-#include "worker/job.h"
+#include "worker/launch.h"
+#include "worker/result_fields.h"
 
 static const Patterns all_nan = {PATTERN_NAN, {PATTERN_NAN, PATTERN_NAN}};
 static const Patterns all_finite = {PATTERN_FINITE, {PATTERN_FINITE, PATTERN_FINITE}};
@@ -20,7 +22,7 @@ static bool launch_with(Job *job, Patterns patterns, const Buffer *odd, Patterns
 static bool launch_and_keep(Job *job, Error *err) {
     if (!launch_with(job, all_nan, NULL, all_nan, err))
         return false;
-    LIST_EACH (each, job->buffers)
+    LIST_EACH (each, job->plan.buffers)
         if (is_compared(*each) && !span_snapshot(&(*each)->first, (*each)->allocation->data, err))
             return false;
     return true;
@@ -44,7 +46,7 @@ static bool report_unwritten(Job *job, const Buffer *buffer, const Scan *scan, c
     Mismatches found;
     if (!mismatches_find(&job->arena, buffer, scan, VALUE_UNWRITTEN, &found, err))
         return false;
-    mismatches_attach(job_finding(job, buffer->role == ROLE_OUT ? SEVERITY_ERROR : SEVERITY_WARNING, "unwritten",
+    mismatches_attach(job_finding(job, buffer->role == ROLE_OUT ? SEVERITY_ERROR : SEVERITY_WARNING, FINDING_UNWRITTEN,
                                   buffer->name, "the kernel left '%s' unwritten%s in %s; the first is %s", buffer->name,
                                   when, found.extent, found.first.name),
                       &found);
@@ -70,13 +72,13 @@ static bool check_drift(Job *job, Buffer *buffer, bool *drifts, Error *err) {
     *drifts = tally.differing > buffer->allowed_mismatches;
     if (tally.unwritten && !report_unwritten(job, buffer, &scan, ", on a later launch,", err))
         return false;
-    if (!*drifts || result_has_finding(job->result, "drift", buffer->name))
+    if (!*drifts || result_has_finding(job->result, FINDING_DRIFT, buffer->name))
         return true;
     if (!mismatches_find(&job->arena, buffer, &scan, VALUE_WRONG, &found, err))
         return false;
     mismatches_attach(
         job_finding(
-            job, SEVERITY_WARNING, "drift", buffer->name,
+            job, SEVERITY_WARNING, FINDING_DRIFT, buffer->name,
             "'%s' differs between launches on the same inputs, in %s: %s was %s, then %s; --sanitize looks for a race",
             buffer->name, found.extent, found.worst.name, found.worst.expected, found.worst.actual),
         &found);
@@ -127,11 +129,12 @@ static bool report_read(Job *job, const Buffer *source, int filler, const Buffer
                     source->name, source->name, source->name);
     json_t *finding =
         filler
-            ? job_finding(job, SEVERITY_ERROR, "out-of-bounds-read", source->name,
+            ? job_finding(job, SEVERITY_ERROR, FINDING_OUT_OF_BOUNDS_READ, source->name,
                           "out of bounds: the kernel reads %s of '%s', which has %lu elements; %s",
                           filler == 1 ? "before the start" : "past the end", source->name, source->count, effect)
             : job_finding(
-                  job, source->role == ROLE_OUT ? SEVERITY_ERROR : SEVERITY_WARNING, "uninitialized-read", source->name,
+                  job, source->role == ROLE_OUT ? SEVERITY_ERROR : SEVERITY_WARNING, FINDING_UNINITIALIZED_READ,
+                  source->name,
                   "the kernel reads the output '%s' before writing it; %s (if it should start as zeros, use zeros:N)",
                   source->name, effect);
     if (finding)
@@ -165,17 +168,16 @@ static bool trace_differences(Job *job, Suspects suspects, Error *err) {
             return false;
         may_be_filler |= !suspect->drifts || layout_has_floats(&suspect->buffer->layout);
     }
-    LIST_EACH (buffer, job->buffers)
+    LIST_EACH (buffer, job->plan.buffers)
         for (int filler = (*buffer)->is_poisoned ? 0 : 1;
              may_be_filler && filler < ((*buffer)->allocation->guard_bytes ? 3 : 1); filler++)
             if (!try_filler(job, suspects, *buffer, filler, err))
                 return false;
-    size_t index;
-    json_t *finding;
-    json_array_foreach (json_object_get(job->result, "findings"), index, finding)
-        if (equal(json_get_string(finding, "kind"), "drift") || ends_with(json_get_string(finding, "kind"), "-read"))
+    static const FindingKind causes[] = {FINDING_DRIFT, FINDING_UNINITIALIZED_READ, FINDING_OUT_OF_BOUNDS_READ};
+    for (size_t i = 0; i < COUNT(causes); i++)
+        if (result_has_any_finding(job->result, causes[i]))
             return true;
-    job_finding(job, SEVERITY_WARNING, "drift", suspects.items[0].buffer->name,
+    job_finding(job, SEVERITY_WARNING, FINDING_DRIFT, suspects.items[0].buffer->name,
                 "'%s' differed between two launches on the same inputs, though not again; --sanitize looks for a race",
                 suspects.items[0].buffer->name);
     return true;
@@ -184,7 +186,7 @@ static bool trace_differences(Job *job, Suspects suspects, Error *err) {
 static bool compare_fillers(Job *job, Suspects *suspects, bool *has_loose_gaps, Error *err) {
     if (!launch_with(job, all_finite, NULL, all_finite, err))
         return false;
-    LIST_EACH (each, job->buffers) {
+    LIST_EACH (each, job->plan.buffers) {
         Buffer *buffer = *each;
         if (!is_compared(buffer))
             continue;
@@ -198,7 +200,7 @@ static bool compare_fillers(Job *job, Suspects *suspects, bool *has_loose_gaps, 
         if (!elements_scan(&scan, &tally, err) || (tally.unwritten && !report_unwritten(job, buffer, &scan, "", err)))
             return false;
         if (tally.new_nans)
-            job_finding(job, SEVERITY_WARNING, "nan", buffer->name, "'%s' has %lu new NaN value%s", buffer->name,
+            job_finding(job, SEVERITY_WARNING, FINDING_NAN, buffer->name, "'%s' has %lu new NaN value%s", buffer->name,
                         tally.new_nans, tally.new_nans == 1 ? "" : "s");
         *has_loose_gaps |=
             buffer->role == ROLE_LOOSE_OUT && (tally.unwritten || tally.differing || buffer->mask.device_state);
@@ -216,13 +218,13 @@ static bool is_result(const Buffer *buffer) {
 }
 
 static void warn_of_unanswered(Job *job) {
-    LIST_EACH (each, job->buffers) {
+    LIST_EACH (each, job->plan.buffers) {
         bool has_answer =
             !job->answers.count || job->checker || !is_result(*each) || (*each)->source.kind == SOURCE_MODULE;
         LIST_EACH (answer, job->answers)
             has_answer |= equal(answer->name, (*each)->name);
         if (!has_answer)
-            job_finding(job, SEVERITY_WARNING, "not-compared", (*each)->name,
+            job_finding(job, SEVERITY_WARNING, FINDING_NOT_COMPARED, (*each)->name,
                         "the kernel writes '%s', and nothing says what it should hold; scratch:N marks a workspace",
                         (*each)->name);
     }
@@ -236,7 +238,7 @@ static bool check_alone(Job *job, Error *err) {
     LIST_EACH (suspect, suspects)
         span_release(&suspect->finite);
     /* From here on an output that only has a size starts as zeros, as its user would expect. */
-    LIST_EACH (buffer, job->buffers) {
+    LIST_EACH (buffer, job->plan.buffers) {
         (*buffer)->is_poisoned &= (*buffer)->role == ROLE_OUT;
         if ((*buffer)->role == ROLE_DATA && !(*buffer)->was_changed && (*buffer)->source.kind != SOURCE_MODULE)
             json_object_set_new(job_argument_result(job, (*buffer)->name), "role", json_string("in"));
@@ -256,11 +258,11 @@ static bool check_alone(Job *job, Error *err) {
 static bool compare_with_baseline(Job *job, Job *baseline, Error *err) {
     size_t compared_count = 0;
     bool has_results = false;
-    LIST_EACH (buffer, job->buffers)
+    LIST_EACH (buffer, job->plan.buffers)
         has_results |= is_result(*buffer);
-    LIST_EACH (each, baseline->buffers) {
+    LIST_EACH (each, baseline->plan.buffers) {
         const Buffer *theirs = *each;
-        const Entry *entry = names_find(&job->names, theirs->name);
+        const Entry *entry = names_find(&job->plan.names, theirs->name);
         if (!theirs->first.device_state || !entry || !entry->buffer || !entry->buffer->is_used ||
             entry->buffer->role == ROLE_SCRATCH ||
             (theirs->source.kind == SOURCE_MODULE && buffer_bytes(theirs) != buffer_bytes(entry->buffer)))
@@ -272,7 +274,7 @@ static bool compare_with_baseline(Job *job, Job *baseline, Error *err) {
     if (compared_count)
         result_list_once(job->result, "checked_against", "the baseline");
     else if (!job->answers.count && has_results)
-        job_finding(job, SEVERITY_WARNING, "weak-check", NULL,
+        job_finding(job, SEVERITY_WARNING, FINDING_WEAK_CHECK, NULL,
                     "it has no output of the same name as the baseline's, so their values are not compared");
     return true;
 }
@@ -289,7 +291,7 @@ bool job_check_latest(Job *job, Error *err) {
         if (!job_compare(job, answer, true, err))
             return false;
     bool any_drifts = !job->is_checked;
-    LIST_EACH (buffer, job->buffers) {
+    LIST_EACH (buffer, job->plan.buffers) {
         bool drifts = false;
         if ((*buffer)->first.device_state && !check_drift(job, *buffer, &drifts, err))
             return false;

@@ -1,8 +1,8 @@
 /* Looks for writes where there should be none: in a buffer's guards, and in an input that is const. */
 #include <inttypes.h>
 
+#include "worker/check/check.h"
 #include "worker/check/mismatch.h"
-#include "worker/job.h"
 
 static bool inspect_guard(Job *job, Buffer *buffer, int side, unsigned char *bytes, Error *err) {
     Allocation *allocation = buffer->allocation;
@@ -29,7 +29,7 @@ static bool inspect_guard(Job *job, Buffer *buffer, int side, unsigned char *byt
                             : arena_format(&job->arena, "%" PRId64 " elements, from %s[%" PRId64 "] to %s[%" PRId64 "]",
                                            count, name, first, name, last);
     json_t *finding = job_finding(
-        job, SEVERITY_ERROR, "out-of-bounds-write", name,
+        job, SEVERITY_ERROR, FINDING_OUT_OF_BOUNDS_WRITE, name,
         "out of bounds: the kernel wrote %s of '%s', which has %" PRIu64 " elements: %s%s", where, name, buffer->count,
         which, buffer->size_was_guessed ? " (its size was taken from the inputs; out:N gives another)" : "");
     json_object_update_new(finding, json_pack("{sI sI}", "count", (json_int_t)count, "index", (json_int_t)first));
@@ -46,7 +46,7 @@ static bool report_changed_input(Job *job, Buffer *buffer, Error *err) {
               mismatches_find(&job->arena, buffer, &scan, VALUE_WRONG, &found, err);
     span_release(&scan.expected);
     if (ok)
-        mismatches_attach(job_finding(job, SEVERITY_ERROR, "input-changed", buffer->name,
+        mismatches_attach(job_finding(job, SEVERITY_ERROR, FINDING_INPUT_CHANGED, buffer->name,
                                       "the kernel changed the const input '%s'%s", buffer->name,
                                       found.count
                                           ? arena_format(&job->arena, ": %s; %s is now %s, and was %s", found.extent,
@@ -58,7 +58,7 @@ static bool report_changed_input(Job *job, Buffer *buffer, Error *err) {
 
 bool job_inspect_memory(Job *job, Error *err) {
     unsigned char bytes[GUARD_BYTES];
-    LIST_EACH (each, job->buffers) {
+    LIST_EACH (each, job->plan.buffers) {
         Buffer *buffer = *each;
         const Allocation *allocation = buffer->allocation;
         uint64_t checksum;

@@ -2,8 +2,9 @@
 #include <string.h>
 
 #include "memory/elements.h"
+#include "worker/check/check.h"
 #include "worker/check/mismatch.h"
-#include "worker/job.h"
+#include "worker/launch.h"
 
 /* A few roundings of the narrow types, which kernels only store in; the sums of long dot products for the wide ones. */
 static const double default_rtol[SCALAR_COUNT] = {[SCALAR_E4M3] = 0.13, [SCALAR_E5M2] = 0.26, [SCALAR_F16] = 4e-3,
@@ -47,29 +48,6 @@ static bool typical_magnitude(MemorySpan span, Lane lane, const char *mask, size
     return ok;
 }
 
-static const char *tolerance_place(Job *job, const char *key, const Buffer *buffer) {
-    const char *own = names_map_place(&job->names, key, buffer->name);
-    return own ? own : place_join(&job->arena, key, "all");
-}
-
-static bool set_allowed_mismatches(Job *job, Buffer *buffer, Error *err) {
-    const char *place = tolerance_place(job, "max-mismatch", buffer), *text = case_text(&job->subject, place);
-    Number allowed = {0};
-    bool is_percent = text && ends_with(text, "%");
-    if (text && !names_evaluate(&job->names, arena_copy(&job->arena, text, strlen(text) - is_percent), &allowed, err))
-        return case_blame(&job->subject, place, err);
-    double amount = number_as_double(allowed),
-           total = (double)buffer->count *
-                   (double)(layout_lane_width(&buffer->layout) * layout_lane_count(&buffer->layout));
-    if (!(amount >= 0))
-        return fail(err, STATUS_BAD_INPUT, "%s is negative", text) || case_blame(&job->subject, place, err);
-    buffer->allowed_mismatches = (uint64_t)fmin(is_percent   ? amount / 100 * total
-                                                : amount < 1 ? amount * total
-                                                             : amount,
-                                                total);
-    return true;
-}
-
 bool job_set_tolerance(Job *job, Buffer *buffer, MemorySpan typical, const Layout *layout, Error *err) {
     size_t lane_count = layout_lane_count(layout);
     const Layout *own = buffer->layout.is_untyped ? layout : &buffer->layout;
@@ -77,27 +55,26 @@ bool job_set_tolerance(Job *job, Buffer *buffer, MemorySpan typical, const Layou
     buffer->atol = NEW_ARRAY(&job->arena, double, lane_count + 1);
     for (size_t lane = 0; lane < lane_count; lane++) {
         Scalar scalar = own->leaves.items[lane].scalar;
-        const char *rtol = tolerance_place(job, "rtol", buffer), *atol = tolerance_place(job, "atol", buffer);
+        StatedBound rtol = buffer->stated_rtol, atol = buffer->stated_atol;
         /* A tolerance meant for all of a kernel's floats must not loosen its indices and counts, where it has both. */
         bool has_floats = false;
-        LIST_EACH (other, job->buffers)
+        LIST_EACH (other, job->plan.buffers)
             has_floats |= (*other)->is_writable && layout_has_floats(&(*other)->layout);
         bool skips_shared = !scalar_is_float(scalar) && has_floats;
         double magnitude = 0;
         buffer->rtol[lane] =
             scalar_is_float(scalar) ? fmax(default_rtol[scalar], default_rtol[layout->leaves.items[lane].scalar]) : 0;
-        if (!names_real_at(&job->names, skips_shared && equal(rtol, "rtol/all") ? NULL : rtol, &buffer->rtol[lane],
-                           err) ||
-            (scalar_is_float(scalar) && !typical_magnitude(typical, layout_lane(layout, lane),
-                                                           own == &buffer->layout ? buffer->mask.memory.handle : NULL,
-                                                           layout_lane_width(own), &magnitude, err)))
+        if (rtol.is_stated && (rtol.is_own || !skips_shared))
+            buffer->rtol[lane] = rtol.value;
+        if (scalar_is_float(scalar) && !typical_magnitude(typical, layout_lane(layout, lane),
+                                                          own == &buffer->layout ? buffer->mask.memory.handle : NULL,
+                                                          layout_lane_width(own), &magnitude, err))
             return false;
         buffer->atol[lane] = buffer->rtol[lane] * fmax(magnitude, buffer->usual_magnitude);
-        if (!names_real_at(&job->names, skips_shared && equal(atol, "atol/all") ? NULL : atol, &buffer->atol[lane],
-                           err))
-            return false;
+        if (atol.is_stated && (atol.is_own || !skips_shared))
+            buffer->atol[lane] = atol.value;
     }
-    return set_allowed_mismatches(job, buffer, err);
+    return true;
 }
 
 /* Floats of one type share a tolerance, even as members of a struct. A member that the others dwarf may be rounding
@@ -106,8 +83,7 @@ bool job_set_tolerance(Job *job, Buffer *buffer, MemorySpan typical, const Layou
 bool job_check_small_members(Job *job, const Buffer *buffer, Scan scan, Error *err) {
     Arena *arena = &job->arena;
     size_t count = scan.layout->leaves.count;
-    if (!layout_is_real(scan.layout) || count < 2 || count > MOST_MEMBERS ||
-        case_get(&job->subject, tolerance_place(job, "atol", buffer)))
+    if (!layout_is_real(scan.layout) || count < 2 || count > MOST_MEMBERS || buffer->stated_atol.is_stated)
         return true;
     Layout own = layout_by_members(arena, scan.layout, scan.layout->leaves.items[0].scalar);
     Layout theirs = layout_by_members(arena, scan.layout, scan.expected_layout->leaves.items[0].scalar);
@@ -136,7 +112,7 @@ bool job_check_small_members(Job *job, const Buffer *buffer, Scan scan, Error *e
     if (!mismatches_find(arena, buffer, &scan, VALUE_WRONG, &found, err))
         return false;
     job_finding(
-        job, SEVERITY_WARNING, "weak-check", buffer->name,
+        job, SEVERITY_WARNING, FINDING_WEAK_CHECK, buffer->name,
         "the check of '%s' is weak: %s, and passes only by the tolerance of the larger members; --atol sets another",
         buffer->name, difference_text(arena, &found.first));
     return true;
@@ -144,7 +120,7 @@ bool job_check_small_members(Job *job, const Buffer *buffer, Scan scan, Error *e
 
 /* Integers stay as they are, since they may be indices. */
 static bool draw_other_inputs(Job *job, unsigned draw, bool *any, Error *err) {
-    LIST_EACH (each, job->buffers) {
+    LIST_EACH (each, job->plan.buffers) {
         Buffer *buffer = *each;
         if (buffer->source.kind != SOURCE_MADE)
             continue;
@@ -188,7 +164,6 @@ bool job_learn_usual_magnitude(Job *job, Buffer *buffer, Error *err) {
 bool job_may_have_cancelled(Job *job, const Buffer *buffer, const Tally *tally) {
     double size = sqrt(tally->expected_squares);
     return tally->considered < FEW_VALUES && layout_is_real(&buffer->layout) && !buffer->usual_magnitude &&
-           buffer->first.device_state && !job->options.like_peer &&
-           !case_get(&job->subject, tolerance_place(job, "atol", buffer)) &&
+           buffer->first.device_state && !job->options.only_requested_checks && !buffer->stated_atol.is_stated &&
            tally->max_error > 0.1 * buffer->rtol[0] * size && tally->max_error < 0.5 * size;
 }

@@ -1,0 +1,163 @@
+#include "plan/expectations.h"
+
+#include <string.h>
+
+#include "plan/bind.h"
+#include "plan/code.h"
+
+static const char *const tolerance_keys[] = {"rtol", "atol", "max-mismatch"};
+
+/* `max-mismatch` is a count, a fraction below 1, or a percentage. */
+static bool read_allowed_mismatches(Names *names, const char *place, double value_count, uint64_t *allowed,
+                                    Error *err) {
+    const char *text = case_text(names->subject, place);
+    if (!text)
+        return true;
+
+    bool is_percent = ends_with(text, "%");
+    Number number;
+    if (!names_evaluate(names, arena_copy(names->arena, text, strlen(text) - is_percent), &number, err))
+        return names_may_defer(names, err) || case_blame(names->subject, place, err);
+
+    double amount = number_as_double(number);
+    if (!(amount >= 0)) {
+        fail(err, STATUS_BAD_INPUT, "%s is negative", text);
+        return case_blame(names->subject, place, err);
+    }
+
+    if (is_percent)
+        amount = amount / 100 * value_count;
+    else if (amount < 1)
+        amount *= value_count;
+    *allowed = (uint64_t)fmin(amount, value_count);
+    return true;
+}
+
+static bool read_checker_memory(const Names *names, bool *is_on_device, Error *err) {
+    const char *memory = case_text(names->subject, "checker/memory");
+    *is_on_device = equal(memory, "device");
+    if (!memory || *is_on_device || equal(memory, "host"))
+        return true;
+
+    fail(err, STATUS_BAD_INPUT, "expected host or device");
+    return case_blame(names->subject, "checker/memory", err);
+}
+
+bool check_stated_expectations(Names *constants, Error *err) {
+    const char *name;
+    json_t *text;
+    for (size_t i = 0; i < COUNT(tolerance_keys); i++)
+        json_object_foreach (case_get(constants->subject, tolerance_keys[i]), name, text) {
+            const char *place = place_join(constants->arena, tolerance_keys[i], name);
+            bool ok = equal(tolerance_keys[i], "max-mismatch")
+                          ? read_allowed_mismatches(constants, place, 0, &(uint64_t){0}, err)
+                          : names_real_at(constants, place, &(double){0}, err);
+            if (!ok)
+                return false;
+        }
+
+    json_object_foreach (case_get(constants->subject, "check"), name, text)
+        if (!expr_parse(constants->arena, json_string_value(text), err))
+            return case_blame(constants->subject, place_join(constants->arena, "check", name), err);
+
+    bool is_on_device;
+    return read_checker_memory(constants, &is_on_device, err);
+}
+
+/* A buffer's own entry, or else the one for all. */
+static const char *tolerance_place(const Names *names, const char *key, const Buffer *buffer, bool *is_own) {
+    const char *own = names_map_place(names, key, buffer->name);
+    *is_own = own != NULL;
+    return own ? own : place_join(names->arena, key, "all");
+}
+
+static bool read_bound(Names *names, const char *key, const Buffer *buffer, StatedBound *bound, Error *err) {
+    const char *place = tolerance_place(names, key, buffer, &bound->is_own);
+    bound->is_stated = case_text(names->subject, place) != NULL;
+    return names_real_at(names, place, &bound->value, err);
+}
+
+static bool read_tolerances(Plan *plan, Error *err) {
+    Names *names = &plan->names;
+    const char *name;
+    json_t *text;
+    for (size_t i = 0; i < COUNT(tolerance_keys); i++)
+        json_object_foreach (case_get(names->subject, tolerance_keys[i]), name, text)
+            if (!equal(name, "all") && !plan_buffer(plan, name, place_join(plan->arena, tolerance_keys[i], name), err))
+                return false;
+
+    LIST_EACH (each, plan->buffers) {
+        Buffer *buffer = *each;
+        if (!read_bound(names, "rtol", buffer, &buffer->stated_rtol, err) ||
+            !read_bound(names, "atol", buffer, &buffer->stated_atol, err))
+            return false;
+
+        bool is_own;
+        const char *place = tolerance_place(names, "max-mismatch", buffer, &is_own);
+        size_t element_values = layout_lane_width(&buffer->layout) * layout_lane_count(&buffer->layout);
+        if (!read_allowed_mismatches(names, place, (double)buffer->count * (double)element_values,
+                                     &buffer->allowed_mismatches, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_conditions(Plan *plan, Error *err) {
+    const char *name;
+    json_t *text;
+    json_object_foreach (case_get(plan->names.subject, "check"), name, text) {
+        const char *place = place_join(plan->arena, "check", name);
+        Buffer *buffer = plan_buffer(plan, name, place, err);
+        if (!buffer)
+            return false;
+
+        if (!buffer->condition) {
+            buffer->condition = json_string_value(text);
+            buffer->condition_place = place;
+        }
+    }
+    return true;
+}
+
+static bool read_expected_values(Plan *plan, Error *err) {
+    const char *name;
+    json_t *text;
+    json_object_foreach (case_get(plan->names.subject, "expect"), name, text) {
+        const char *place = place_join(plan->arena, "expect", name);
+        Expected expected = {.buffer = plan_buffer(plan, name, place, err)};
+        if (!expected.buffer)
+            return false;
+
+        expected.values = names_expected_buffer(&plan->names, expected.buffer, json_string_value(text), place, err);
+        if (!expected.values)
+            return false;
+        LIST_PUSH(plan->arena, plan->expectations.expected, expected);
+    }
+    return true;
+}
+
+static bool read_reference(Plan *plan, Error *err) {
+    const Case *subject = plan->names.subject;
+    Expectations *expectations = &plan->expectations;
+    if (!case_get(subject, "reference"))
+        return true;
+
+    expectations->has_reference = true;
+    expectations->reference_is_function = case_text(subject, "reference/function") != NULL;
+    expectations->reference_has_arguments = case_get(subject, "reference/args") != NULL;
+
+    Language language = device_capabilities(plan->names.device)->language;
+    return code_origin(plan->arena, subject, "reference", language, &expectations->reference, err) ||
+           error_context(err, "the reference");
+}
+
+bool read_expectations(Plan *plan, Error *err) {
+    Expectations *expectations = &plan->expectations;
+    expectations->has_checker = case_get(plan->names.subject, "checker") != NULL;
+    if (!read_checker_memory(&plan->names, &expectations->checker_takes_device_memory, err))
+        return false;
+
+    if (!read_conditions(plan, err) || !read_tolerances(plan, err))
+        return false;
+    return read_expected_values(plan, err) && read_reference(plan, err);
+}
