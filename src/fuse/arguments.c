@@ -73,6 +73,10 @@ static bool are_constants_settled(const Application *application, const Region *
              ((*event)->number >= first && (strstr(callee->name, "ToSymbol") || equal(callee->name, "cudaSetDevice")))))
             return false;
     }
+    LIST_EACH (word, application->sources.hidden_words)
+        if (strstr(*word, "Symbol") || equal(*word, "cudaSetDevice"))
+            return false;
+
     return !application->trace.is_open && !application->trace.has_goto && !application->trace.has_graphs;
 }
 

@@ -7,6 +7,7 @@
 #include "fuse/analysis.h"
 #include "fuse/host/sites.h"
 #include "fuse/kernel/evaluate.h"
+#include "fuse/source/variants.h"
 
 enum { MOST_LAUNCHES = 200 };
 
@@ -77,20 +78,14 @@ typedef struct {
     const Launch *launch;
 } Effects;
 
-static bool depends_on_architecture(const Sources *sources, const Function *function) {
-    Span span = function->span;
-    if (!span.file || !function->is_user)
-        return false;
-    const char *text = span.file->text.data + span.begin;
-    if (contains_word(text, span.end - span.begin, "__CUDA_ARCH__"))
-        return true;
-    LIST_EACH (tested, sources->architecture_spans)
-        if (tested->file == span.file && tested->begin < span.begin && span.begin < tested->end)
-            return true;
-    LIST_EACH (name, sources->architecture_macros)
-        if (contains_word(text, span.end - span.begin, *name))
-            return true;
-    return false;
+static void refuse_if_compiler_dependent(const Application *application, const Function *function, Summary *summary) {
+    const char *cause = compiler_dependence(application->arena, &application->sources, function);
+    if (!cause)
+        return;
+
+    const char *code = equal(cause, "__CUDA_ARCH__") ? "architecture" : "compiler-macro";
+    summary->unknown_effect = (Refusal){code, VERDICT_NOT_UNDERSTOOD, function->span,
+                                        arena_format(application->arena, "its code depends on %s", cause)};
 }
 
 /* What a kernel does with its pointers, whatever its arguments are. */
@@ -113,9 +108,7 @@ static const Effects *kernel_effects(Finder *finder, Event *event) {
     Summary *summary = &effects->summary;
     LIST_PUSH(arena, summary->callees, event->kernel);
     LIST_EACH (callee, summary->callees)
-        if (depends_on_architecture(&application->sources, *callee))
-            summary->unknown_effect =
-                (Refusal){"architecture", VERDICT_NOT_UNDERSTOOD, (*callee)->span, "its code depends on __CUDA_ARCH__"};
+        refuse_if_compiler_dependent(application, *callee, summary);
     LIST_EACH (parameter, event->kernel->parameters)
         if ((*parameter)->type->is_nameless || (*parameter)->type->is_reference || (*parameter)->type->has_destructor)
             summary->unknown_effect = (Refusal){"construct", VERDICT_NOT_UNDERSTOOD, event->kernel->span,
@@ -301,10 +294,16 @@ static void link_launches(Finder *finder) {
 static bool repeats_at(const Finder *finder, const Link *model, const Link *start, size_t length) {
     if (start + length > finder->links.items + finder->links.count)
         return false;
-    for (size_t i = 0; i < length; i++)
-        if (start[i].is_taken || start[i].obstacle.code || (i && !start[i].follows) ||
-            !is_same_site(model[i].event, start[i].event))
+
+    for (size_t i = 0; i < length; i++) {
+        if (start[i].is_taken || start[i].obstacle.code || !is_same_site(model[i].event, start[i].event))
             return false;
+        if (i && !start[i].follows)
+            return false;
+        /* After the host has left a region on an error, the region's first site must mean a fresh start. */
+        if (i && finder->application->trace.leaves_on_errors && is_same_site(start[i].event, start->event))
+            return false;
+    }
     return true;
 }
 

@@ -23,17 +23,18 @@ class FuseTest(LatheTest):
     """Programs run in the emulator, unless a subclass names a compiler."""
 
     compiler = None
+    build_flags = ()
 
     def fuse(self, *args, **settings):
         return self.lathe("fuse", *args, **settings).stdout
 
     def build(self, name, source):
         if self.compiler:
-            self.run_program(*self.compiler, "-fmad=false", "-o", name, source)
+            self.run_program(*self.compiler, "-fmad=false", "-I", PROGRAMS, "-o", name, source)
         else:
             self.write(f"{name}.cpp", LAUNCH.sub(EMULATED_LAUNCH, (self.folder / source).read_text()))
             self.run_program("c++", "-std=c++17", "-w", "-ffp-contract=off", "-I", EMULATOR, "-I", (self.folder / source).parent,
-                             "-include", "cuda_runtime.h", "-o", name, f"{name}.cpp")
+                             "-I", PROGRAMS, *self.build_flags, "-include", "cuda_runtime.h", "-o", name, f"{name}.cpp")
         return self.folder / name
 
     def results(self, program, arguments, launcher=(), **env):

@@ -19,6 +19,10 @@ class OnGpu(FuseTest):
             with self.subTest(name):
                 self.check_patterns(name, [arguments])
 
+    def test_errors_and_the_compilers_own_macros(self):
+        self.check_patterns("leaving", [(100000, 0), (100000, 1)])
+        self.check_patterns("compilers", [(100000,)])
+
     def test_measured_times_reach_the_metadata(self):
         self.fuse(EXAMPLES / "diffusion.cu", "--measure", "--args", "512 512 16 5", "--until", "metadata")
         metadata = (self.folder / "diffusion.fuse" / "metadata.yaml").read_text()

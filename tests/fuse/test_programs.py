@@ -23,6 +23,37 @@ class Programs(FuseTest):
     def test_destructors(self):
         self.check_patterns("destructors", [(1000,)])
 
+    def test_no_launch_is_lost_when_the_host_leaves(self):
+        self.check_patterns("leaving", [(1000, 0), (1000, 1)])
+
+    def test_code_behind_a_compilers_macros(self):
+        self.check_patterns("compilers", [(1000,)])
+        self.build_flags = ["-D__NVCC__"]
+        self.assert_same_results(PROGRAMS / "compilers.cu", "compilers.new.cu", [(1000,)])
+
+    def test_a_project_under_usr_has_its_headers_followed(self):
+        self.write("app/step.h", '#include "common.cuh"\n'
+                   "inline void step(float *a, float *b, int n) { twice<<<LINE(n)>>>(b, a, n); twice<<<LINE(n)>>>(a, b, n); }\n")
+        self.write("one.cu", '#include "step.h"\nvoid run(float *a, float *b) { step(a, b, 1 << 24); }\n')
+        self.assertIn("fused_1", self.fuse("one.cu", "-I", PROGRAMS, "-I", f"/usr/..{self.folder}/app"))
+        self.assertIn("start of step.h", (self.folder / "one.new.cu").read_text())
+
+    def test_verification_compares_what_the_kernels_wrote(self):
+        self.write("quiet.cu", '#include "common.cuh"\nint main(int argc, char **argv) {\n'
+                   "int n = argc > 1 ? atoi(argv[1]) : 1 << 24; float *a, *b;\n"
+                   "cudaMallocManaged(&a, 4 * n); cudaMallocManaged(&b, 4 * n); for (int i = 0; i < n; i++) a[i] = i;\n"
+                   'if (argc > 2) { twice<<<LINE(n)>>>(b, a, n); twice<<<LINE(n)>>>(a, b, n); } puts("done"); }\n')
+        command = ["fuse", "quiet.cu", "-I", PROGRAMS, "--verify", "--args", "100"]
+        unreached = self.lathe(*command, code=2)
+        self.assertIn("fused_1 stored nothing", unreached.stderr)
+        self.assertNotIn("verified", unreached.stdout + unreached.stderr)
+
+        fused = self.folder / "quiet.new.cu"
+        head, line, tail = fused.read_text().partition("p.a.set(2 * ")
+        fused.write_text(head + line.replace("2", "3") + tail)
+        wrong = self.lathe(*command, "--args", "run", "--from", "verify", code=1)
+        self.assertIn("after fused_1, 'a' does not hold", wrong.stderr)
+
     def test_kernel_hazards(self):
         self.check_patterns("kernel_hazards", [(1000,)])
 
@@ -145,7 +176,8 @@ class Programs(FuseTest):
         command = ["main.cu", "kernels.cu", "-Iinclude", "-DGAIN=3", "--verify", "--args", "1000"]
         report = self.fuse(*command)
         self.assertIn("fused_1: scale, shift", report)
-        self.assertIn("bit for bit", report)
+        self.assertIn("fused_1 writes a as the original launches do, bit for bit", report)
+        self.assertIn("\nverified", report)
         self.assertNotIn("note:", report)
         changed = self.run_program(*LATHE_CC, "-Iinclude", "-DGAIN=4", "-c", "kernels.new.cu", code=3)
         self.assertIn("GAIN has changed", changed.stderr)

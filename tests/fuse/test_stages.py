@@ -61,7 +61,7 @@ class Stages(FuseTest):
         source.write_text(re.sub(r"( +(first|second)<<<)", r"#pragma lathe fuse group(both)\n\1", costly))
         self.assertIn("fused_1: first, second", self.fuse("chain.cu"))
         source.write_text("#pragma lathe fuse of\n" + costly)
-        self.assertIn("chain.cu:1: 'of' is no annotation", self.refusal())
+        self.assertIn("chain.cu:1: 'of' is not an annotation", self.refusal())
 
     def test_logga_searches_a_stage_folder(self):
         (self.stages / "plan.yaml").unlink()

@@ -7,6 +7,9 @@
 
 enum { USUAL_SHARED_BYTES = 48 << 10 }; /* a kernel gets more only if the program asks, by its name */
 
+static const char stand_in_for_waits[] =
+    "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n";
+
 static bool is_transfer(const Site *site) {
     return site->event->node->kind != NODE_LAUNCH;
 }
@@ -87,78 +90,127 @@ static const char *current(const Emitter *emitter, const char *pointer) {
     return emitter->swapped.count ? arena_format(emitter->arena, "lathe_fused::current(%s)", pointer) : pointer;
 }
 
-void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site) {
+static void emit_launch_original(const Emitter *emitter, Text *out, const Site *site) {
     Arena *arena = emitter->arena;
     const Function *kernel = site->event->kernel;
-    text_format(out, "struct %s_arguments {\n    LatheShape lathe_shape;\n", site->name);
-    Strings names = {0};
-    LIST_EACH (parameter, kernel->parameters) {
-        text_format(out, "    %s;\n", plain_declarator(arena, (*parameter)->type, (*parameter)->name));
-        STRINGS_ADD(arena, &names, arena_format(arena, "call.%s", (*parameter)->name));
-    }
-    if (is_transfer(site))
-        text_format(out, "    bool is_whole;\n    size_t bytes;\n    %s;\n",
-                    is_copy(site) ? "cudaMemcpyKind kind" : "int byte");
-    text_format(out, "};\n\nstatic void launch_original(%s_arguments call) {\n", site->name);
+    text_format(out, "static %s launch_original(%s_arguments call) {\n", is_transfer(site) ? "cudaError_t" : "void",
+                site->name);
     LIST_EACH (slot, site->event->slots) {
         const char *field =
             arena_format(arena, "call.%s%s", kernel->parameters.items[slot->parameter]->name, slot->path);
         if (slot->type->form == FORM_POINTER && emitter->swapped.count)
             text_format(out, "    %s = current(%s);\n", field, field);
     }
-    if (is_transfer(site))
-        text_add(out, is_copy(site) ? "    cudaMemcpy(call.to, call.from, call.bytes, call.kind);\n"
-                                    : "    cudaMemset(call.to, call.byte, call.bytes);\n");
-    else
+
+    Strings arguments = {0};
+    LIST_EACH (parameter, kernel->parameters)
+        STRINGS_ADD(arena, &arguments, arena_format(arena, "call.%s", (*parameter)->name));
+    if (!is_transfer(site))
         text_format(out,
                     "    const LatheShape &shape = call.lathe_shape;\n"
                     "    ::%s<<<shape.grid, shape.block, shape.shared_bytes, shape.stream>>>(%s);\n",
-                    kernel_spelling(arena, site->event), strings_join(arena, names, ", "));
+                    kernel_spelling(arena, site->event), strings_join(arena, arguments, ", "));
+    else if (is_copy(site))
+        text_add(out, "    return cudaMemcpy(call.to, call.from, call.bytes, call.kind);\n");
+    else
+        text_add(out, "    return cudaMemset(call.to, call.byte, call.bytes);\n");
     text_add(out, "}\n\n");
 }
 
-static void emit_record(Text *out, const Region *region, const Launch *launch, const char *result) {
-    size_t number = region->number;
+/* A call is deferred only if it will not fail, and if the host is not about to leave because of an earlier error. */
+static void emit_can_wait(const Emitter *emitter, Text *out, const Site *site) {
+    Arena *arena = emitter->arena;
+    text_format(out, "static bool can_wait(const %s_arguments &call) {\n", site->name);
+    if (emitter->application->trace.leaves_on_errors)
+        text_add(out, "    if (cudaPeekAtLastError() != cudaSuccess)\n        return false;\n");
+
+    if (is_transfer(site)) {
+        text_format(out, "    return call.is_whole && call.to%s;\n}\n\n", is_copy(site) ? " && call.from" : "");
+        return;
+    }
+    const char *types = parameter_list(arena, site, true, "");
     text_format(out,
-                "    if (lathe_fused::region_%zu::recorded == %zu) {\n"
-                "        lathe_fused::region_%zu::%s_call.set(lathe_call);\n"
-                "        lathe_fused::region_%zu::advance();\n"
+                "    static thread_local LatheLimits limits;\n"
+                "    return limits.allow((const void *)static_cast<void (*)(%s)>(::%s), call.lathe_shape);\n"
+                "}\n\n",
+                *types ? types + strlen(", ") : "", kernel_spelling(arena, site->event));
+}
+
+void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site) {
+    text_format(out, "struct %s_arguments {\n    LatheShape lathe_shape;\n", site->name);
+    LIST_EACH (parameter, site->event->kernel->parameters)
+        text_format(out, "    %s;\n", plain_declarator(emitter->arena, (*parameter)->type, (*parameter)->name));
+    if (is_transfer(site))
+        text_format(out, "    bool is_whole;\n    size_t bytes;\n    %s;\n",
+                    is_copy(site) ? "cudaMemcpyKind kind" : "int byte");
+    text_add(out, "};\n\n");
+
+    emit_launch_original(emitter, out, site);
+    emit_can_wait(emitter, out, site);
+}
+
+static void emit_record(const Emitter *emitter, Text *out, const Region *region, const Launch *launch) {
+    const char *space = arena_format(emitter->arena, "lathe_fused::region_%zu", region->number);
+    if (!launch->number && region->steps == 1 && emitter->application->trace.leaves_on_errors)
+        text_format(out, "    %s::recorded = %s::launched = 0; /* in case a lost device ended the last run */\n", space,
+                    space);
+
+    text_format(out,
+                "    if (%s::recorded == %zu) {\n"
+                "        if (!lathe_fused::can_wait(lathe_call))\n"
+                "            return %s::stop_waiting(), lathe_fused::launch_original(lathe_call);\n"
+                "        %s::%s_call.set(lathe_call);\n"
+                "        %s::advance();\n"
                 "        return%s;\n"
                 "    }\n",
-                number, launch->number, number, launch->name, number, result);
+                space, launch->number, space, space, launch->name, space,
+                launch->event->node->kind == NODE_LAUNCH ? "" : " cudaSuccess");
+}
+
+static void emit_transfer_arguments(Text *out, const Site *site) {
+    const char *pointer = plain_declarator(out->arena, site->event->kernel->parameters.items[0]->type, "");
+    const char *is_plain = "!byte", *source = "0", *last_field = "byte";
+    if (is_copy(site)) {
+        is_plain = "(kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault)";
+        source = "from";
+        last_field = "kind";
+    }
+
+    text_format(
+        out,
+        "    const size_t count = bytes / sizeof *(%s)to;\n"
+        "    const bool is_whole = bytes %% sizeof *(%s)to == 0 && count && lathe_fused::fits_int(count) && %s;\n",
+        pointer, pointer, is_plain);
+    text_format(out,
+                "    const lathe_fused::%s_arguments lathe_call = {{(unsigned)count, 1}, (%s)to, (%s)%s, (long "
+                "long)count, is_whole, bytes, %s};\n",
+                site->name, pointer, pointer, source, last_field);
+}
+
+static void emit_records(const Emitter *emitter, Text *out, const Site *site, bool starts_region) {
+    LIST_EACH (plan, emitter->plan)
+        LIST_EACH (launch, (*plan)->region->launches) {
+            bool is_first = !(*launch)->number;
+            if ((*plan)->is_changed && is_same_site((*launch)->event, site->event) && is_first == starts_region)
+                emit_record(emitter, out, (*plan)->region, *launch);
+        }
 }
 
 void emit_site_function(const Emitter *emitter, Text *out, const Site *site) {
-    Arena *arena = emitter->arena;
-    const Function *kernel = site->event->kernel;
-    text_format(out, "%s {\n", site_signature(arena, site, NULL));
+    text_format(out, "%s {\n", site_signature(emitter->arena, site, NULL));
     if (is_transfer(site)) {
-        const char *pointer = plain_declarator(arena, kernel->parameters.items[0]->type, "");
-        text_format(
-            out,
-            "    const size_t count = bytes / sizeof *(%s)to;\n"
-            "    const bool is_whole = bytes %% sizeof *(%s)to == 0 && count && lathe_fused::fits_int(count) && %s;\n",
-            pointer, pointer,
-            is_copy(site) ? "(kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault)" : "!byte");
-        text_format(out,
-                    "    const lathe_fused::%s_arguments lathe_call = {{(unsigned)count, 1}, (%s)to, (%s)%s, (long "
-                    "long)count, is_whole, bytes, %s};\n",
-                    site->name, pointer, pointer, is_copy(site) ? "from" : "0", is_copy(site) ? "kind" : "byte");
+        emit_transfer_arguments(out, site);
     } else {
         text_format(out, "    const lathe_fused::%s_arguments lathe_call = {lathe_shape", site->name);
-        LIST_EACH (parameter, kernel->parameters)
+        LIST_EACH (parameter, site->event->kernel->parameters)
             text_format(out, ", %s", (*parameter)->name);
         text_add(out, "};\n");
     }
-    const char *result = is_transfer(site) ? " cudaSuccess" : "";
+
     /* A region that is under way comes before one that this launch would start. */
-    for (int starts = 0; starts < 2; starts++)
-        LIST_EACH (plan, emitter->plan)
-            LIST_EACH (launch, (*plan)->region->launches)
-                if ((*plan)->is_changed && is_same_site((*launch)->event, site->event) && starts == !(*launch)->number)
-                    emit_record(out, (*plan)->region, *launch, result);
-    text_format(out, "    lathe_fused::launch_original(lathe_call);\n%s}\n\n",
-                is_transfer(site) ? "    return cudaPeekAtLastError();\n" : "");
+    emit_records(emitter, out, site, false);
+    emit_records(emitter, out, site, true);
+    text_add(out, "    return lathe_fused::launch_original(lathe_call);\n}\n\n");
 }
 
 static bool has_twin(const RegionPlan *plan, const Array *array) {
@@ -304,6 +356,60 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
     text_add(out, "    }\n");
 }
 
+/* The condition under which the new kernels leave in the array what the launches would. */
+static const char *when_stored(const RegionPlan *plan, const Array *array) {
+    Storing least = STORED_ALWAYS;
+    LIST_EACH (group, plan->groups)
+        if (!group->original && set_meets(group->units, array->writers))
+            least = MIN(least, group->treatments[array->number].storing);
+
+    static const char *const conditions[] = {
+        [STORED_NEVER] = "false", [STORED_IN_LAST_STEP] = "d.keep", [STORED_ALWAYS] = "true"};
+    return conditions[least];
+}
+
+/* The units from the first atomic operation on, whose results may depend on the order of the threads. */
+static Set unrepeatable_units(const Region *region) {
+    LIST_EACH (unit, region->units)
+        LIST_EACH (access, (*unit)->summary.accesses)
+            if ((*access)->is_atomic)
+                return set_without(set_below(region->units.count), set_below((*unit)->number));
+    return (Set){{0}};
+}
+
+/* Under `lathe fuse --verify`, the original launches run on the same data first: see comparison.cuh. */
+static void emit_comparison(const Emitter *emitter, Text *out, const RegionPlan *plan) {
+    Arena *arena = emitter->arena;
+    const Region *region = plan->region;
+    Text kernels = {.arena = arena};
+    LIST_EACH (group, plan->groups)
+        if (!group->original)
+            text_format(&kernels, " %zu", group->number);
+    text_format(out,
+                "#ifdef LATHE_COMPARES\n"
+                "    static thread_local lathe_probe::Schedule schedule;\n"
+                "    lathe_probe::Comparison comparison(\"%s\", schedule.is_due(stream, %s));\n",
+                kernels.data + 1, keeps_last_step(plan) ? "d.keep" : "false");
+
+    Set real = set_below(plan->problem.count), unrepeatable = unrepeatable_units(region);
+    LIST_EACH (each, region->arrays) {
+        const Array *array = *each;
+        if (!set_meets(array->writers, real))
+            continue;
+        const char *place = array->global ? arena_format(arena, "lathe_probe::address_of(::%s)", array->global->name)
+                                          : current(emitter, array->origin);
+        text_format(out, "    comparison.watch<%s>(\"%s\", [] { return (const void *)%s; }, %s, %s);\n",
+                    plain_declarator(arena, array->element, ""), array->name, place, when_stored(plan, array),
+                    set_meets(array->writers, unrepeatable) ? "true" : "false");
+    }
+
+    text_add(out, "    comparison.expect([] {\n");
+    LIST_EACH (launch, region->launches)
+        if (!(*launch)->is_lookahead)
+            text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
+    text_add(out, "    });\n#endif\n");
+}
+
 /* Parts of one launch can only be undone together, so all groups that have such parts share a switch for the region. */
 static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     size_t shared = 0;
@@ -394,6 +500,29 @@ static void emit_paired_advance(Text *out, const Region *region) {
     text_format(out, "    recorded = %zu;\n    launched = 0;\n}\n\n", 2 * step);
 }
 
+static bool repeats_first_site(const Region *region) {
+    for (size_t i = 1; i < region->launches.count && region->steps == 1; i++)
+        if (is_same_site(region->launches.items[i]->event, region->launches.items[0]->event))
+            return true;
+    return false;
+}
+
+/* The rest of the run then finds no region under way, and launches at once. That would not do where one of those
+ * launches could be taken for the start of the next run, so there the count goes on. */
+static void emit_stop_waiting(Text *out, const Region *region) {
+    text_add(out, "/* The next launch cannot wait: those before it run now, as they were. */\n"
+                  "static void stop_waiting() {\n");
+    text_add(out, "    unproved(\"no launch or earlier call has failed\");\n"
+                  "    run_originals(recorded);\n");
+    if (repeats_first_site(region))
+        text_format(out, "    recorded = launched = (recorded + 1) %% %zu;\n", region->launches.count);
+    else
+        text_add(out, "    recorded = launched = 0;\n");
+    if (region->has_wait)
+        text_add(out, stand_in_for_waits);
+    text_add(out, "}\n\n");
+}
+
 static void emit_control(const Emitter *emitter, Text *out, const Region *region) {
     text_add(out, "static void run_originals(int end) {\n"
                   "    for (; launched < end; launched++) {\n");
@@ -403,6 +532,8 @@ static void emit_control(const Emitter *emitter, Text *out, const Region *region
                     "            launch_original(*%s_call);\n",
                     (*launch)->number, (*launch)->name);
     text_add(out, "    }\n}\n\n");
+    emit_stop_waiting(out, region);
+
     if (region->steps > 1) {
         emit_paired_advance(out, region);
         return;
@@ -416,9 +547,7 @@ static void emit_control(const Emitter *emitter, Text *out, const Region *region
                 "    recorded = launched = 0;\n"
                 "%s}\n\n",
                 region->launches.count,
-                region->has_wait && waits_matter(&emitter->application->trace)
-                    ? "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n"
-                    : "");
+                region->has_wait && waits_matter(&emitter->application->trace) ? stand_in_for_waits : "");
 }
 
 void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
@@ -433,6 +562,7 @@ void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     emit_needs(&run, plan);
     text_format(&run, "    const cudaStream_t stream = %s_call->lathe_shape.stream;\n",
                 region->launches.items[0]->name);
+    emit_comparison(emitter, &run, plan);
     emit_launches(emitter, &run, plan);
     text_format(out,
                 "namespace region_%zu {\n\n"
@@ -461,9 +591,8 @@ void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
                     region->number, region->number);
         if (region->steps > 1)
             text_format(out, "    recorded = launched = recorded %% %zu;\n", region->launches.count / 3);
-        text_format(out, "%s    return false;\n}\n\n",
-                    region->has_wait
-                        ? "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n"
-                        : "");
+        if (region->has_wait)
+            text_add(out, stand_in_for_waits);
+        text_add(out, "    return false;\n}\n\n");
     }
 }

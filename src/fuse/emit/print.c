@@ -518,7 +518,7 @@ static void print_parameters(Printer *printer, Text *out, const char *code) {
     const Function *kernel = launch->event->kernel;
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         const char *name = variable_name(arena, kernel->parameters.items[i]);
-        if (!contains_free_word(code, name))
+        if (!find_word(code, name))
             continue;
         const char *head = plain_declarator(arena, kernel->parameters.items[i]->type, name);
         if (launch->records[i])

@@ -267,6 +267,14 @@ static bool is_guard(const Sources *sources, const char *name) {
     return false;
 }
 
+static void add_switch_test(Text *out, const char *name) {
+    text_format(out,
+                "#ifdef %s\n"
+                "#error \"the kernels were fused without -D%s: run lathe fuse again with it\"\n"
+                "#endif\n",
+                name, name);
+}
+
 /* The new kernels hold macros expanded, and the proof covers only the code that these settings select. */
 static void add_settings(const Emitter *emitter, Text *out, Strings defines) {
     Arena *arena = emitter->arena;
@@ -282,11 +290,20 @@ static void add_settings(const Emitter *emitter, Text *out, Strings defines) {
     const Sources *sources = &emitter->application->sources;
     LIST_EACH (name, sources->switches)
         if (!strings_contain(given, *name) && !is_guard(sources, *name))
-            text_format(out,
-                        "#ifdef %s\n"
-                        "#error \"the kernels were fused without -D%s: run lathe fuse again with it\"\n"
-                        "#endif\n",
-                        *name, *name);
+            add_switch_test(out, *name);
+}
+
+/* A header may define a switch under one compiler only, which shows at the end of the file. */
+static void add_late_switch_tests(const Sources *sources, Text *out, Strings defines) {
+    LIST_EACH (name, sources->switches) {
+        bool is_defined = false;
+        LIST_EACH (macro, sources->macros)
+            is_defined |= equal(macro->name, *name);
+        LIST_EACH (define, defines)
+            is_defined |= contains_word(*define, strcspn(*define, "=("), *name);
+        if (!is_defined)
+            add_switch_test(out, *name);
+    }
 }
 
 static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *file, Strings defines, Error *err) {
@@ -408,6 +425,10 @@ bool emit_program(Application *application, Plan plan, Strings defines, Outputs 
         if (has_new_code && !add_preamble(&editor.emitter, &text, *file, defines, err))
             return false;
         assemble(&editor, &(Assembly){*file}, *file, &text);
+        if (has_new_code) {
+            text_add(&text, "\n");
+            add_late_switch_tests(&application->sources, &text, defines);
+        }
         add_new_code(&editor.emitter, &text, *file);
         LIST_PUSH(arena, *outputs, (Output){*file, {text_string(&text), text.length}});
     }

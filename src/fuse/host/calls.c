@@ -42,7 +42,7 @@ static void run_frame(Machine *machine, Frame *frame) {
     machine->frame = frame;
     map_put(machine->arena, &machine->followed, followed_key(machine, frame->function), machine);
     host_statement(machine, frame->function->body);
-    if (machine->jump)
+    if (machine->jump || frame->leaves_on_error)
         merge_writes(machine, mark, 0);
     machine->frame = frame->caller;
     /* An exception leaves the caller too. */
@@ -194,57 +194,109 @@ static bool runs_what_it_holds(const Function *function) {
            !strings_contain((Strings){accessors, COUNT(accessors)}, function->name);
 }
 
-static const Value *call_unseen_code(Machine *machine, const Node *node, Place *self) {
-    const Function *function = node->function;
-    bool is_library = function && !function->is_user, reaches_device = !is_library || is_device_library(function);
-    bool is_new, may_call_back = !function || function->body;
-    size_t first = function && node->kind == NODE_CALL && function->is_method;
-    const Value **arguments = NEW_ARRAY(machine->arena, const Value *, node->children.count + 1);
+/* C code cannot throw, but C++ libraries and the parts of the program that are not followed can. */
+static bool may_throw(const Function *function) {
+    if (!function)
+        return true;
+    return !function->is_noexcept && (function->is_user || strstr(function->full_name, "::"));
+}
+
+/* Lets a callee that is not followed have one argument. Returns whether it may reach the device through that. */
+static bool hand_over(Machine *machine, const Node *call, size_t index, const Value *argument) {
+    const Function *function = call->function;
+    const CType *declared = parameter_type(call, index), *given = child(call, index)->type;
+    bool only_reads = false;
+    if (declared && declared->is_reference)
+        only_reads = declared->is_const;
+    else if (declared && declared->form == FORM_POINTER)
+        only_reads = declared->target->is_const;
+
+    bool may_be_shared = argument->is_foreign && machine->trace->shares_memory && may_point_to_data(given);
+    bool reaches_device = argument->buffers.count || may_be_shared;
+
+    /* A library keeps no pointer, except that std::ref, make_shared and the like keep what they are given. */
+    bool may_keep =
+        !function || function->is_user || (starts_with(function->full_name, "std::") && holds_pointers(given));
+    Place *place = argument->place;
+    bool is_whole_array = place && place->parent && !is_identifier(place->name);
+    if (place && !may_keep)
+        place_lend(machine, is_whole_array ? place->parent : place, only_reads);
+    else
+        value_escape(machine, is_whole_array ? value_address(machine, place->parent) : argument);
+    return reaches_device;
+}
+
+/* Returns a value that is the same for two calls if their functions and arguments are. */
+static const Value *evaluate_arguments(Machine *machine, const Node *call, const Value **arguments) {
+    const Function *function = call->function;
+    bool is_new, has_object = function && call->kind == NODE_CALL && function->is_method;
     const Value *key = value_derived(machine, function ? function->full_name : "()", NULL, NULL, &is_new);
-    for (size_t i = 0; i < node->children.count; i++) {
-        const CType *type = parameter_type(node, i);
-        bool is_lent = i < first || (type && type->is_reference);
-        arguments[i] =
-            is_lent ? value_address(machine, host_place(machine, child(node, i))) : host_value(machine, child(node, i));
-        bool is_read_only = is_lent && type && type->is_const && arguments[i]->place && !arguments[i]->place->array;
-        key = value_derived(machine, ",", key, is_read_only ? arguments[i]->place->value : arguments[i], &is_new);
-        may_call_back |= node_contains(child(node, i), names_own_function, NULL);
+
+    for (size_t i = 0; i < call->children.count; i++) {
+        const CType *type = parameter_type(call, i);
+        bool is_lent = (has_object && !i) || (type && type->is_reference);
+        const Node *argument = child(call, i);
+        arguments[i] = is_lent ? value_address(machine, host_place(machine, argument)) : host_value(machine, argument);
+
+        const Place *place = arguments[i]->place;
+        bool is_const_reference = is_lent && type && type->is_const;
+        bool is_by_value = is_const_reference && place && !place->array;
+        key = value_derived(machine, ",", key, is_by_value ? place->value : arguments[i], &is_new);
     }
-    if (function && !function->body && host_runtime_call(machine, node, arguments))
-        return value_unknown(machine, false);
+    return key;
+}
+
+static const Value *result_of_unseen_call(Machine *machine, const Node *call, const Value *key) {
+    const Function *function = call->function;
+    bool is_library = function && !function->is_user;
+    bool is_accessor = is_library && call->kind == NODE_CALL && function->is_method && call->type->form == FORM_POINTER;
+    if (!is_accessor) {
+        bool is_host_allocation = is_library && !is_device_library(function) && ends_with(function->name, "alloc");
+        return value_unknown(machine, call->type->form != FORM_INTEGER && !is_host_allocation);
+    }
+
+    /* A container's accessor probably gives the same pointer each time. */
+    bool is_new;
+    Value *value = value_derived(machine, "()", key, NULL, &is_new);
+    value->is_foreign = true;
+    value->depth = MAX(value->depth, machine->depth);
+    return value;
+}
+
+static const Value *call_unseen_code(Machine *machine, const Node *node, Place *self) {
+    Arena *arena = machine->arena;
+    const Function *function = node->function;
+    const Value **arguments = NEW_ARRAY(arena, const Value *, node->children.count + 1);
+    const Value *key = evaluate_arguments(machine, node, arguments);
+    const Value *status = function && !function->body ? host_runtime_call(machine, node, arguments) : NULL;
+    if (status)
+        return status;
+
+    bool is_library = function && !function->is_user;
+    bool reaches_device = !is_library || is_device_library(function);
+    bool may_call_back = !function || function->body;
     for (size_t i = 0; i < node->children.count; i++) {
-        const CType *type = parameter_type(node, i);
-        bool only_reads =
-            type && (type->is_reference ? type->is_const : type->form == FORM_POINTER && type->target->is_const);
-        Place *place = arguments[i]->place;
-        bool is_whole_array = place && place->parent && !is_identifier(place->name);
-        reaches_device |= arguments[i]->buffers.count || (arguments[i]->is_foreign && machine->trace->shares_memory &&
-                                                          may_point_to_data(child(node, i)->type));
-        /* std::ref, make_shared and their kin do keep what they are given. */
-        if (place && is_library && !(starts_with(function->full_name, "std::") && holds_pointers(child(node, i)->type)))
-            place_lend(machine, is_whole_array ? place->parent : place, only_reads);
-        else
-            value_escape(machine, is_whole_array ? value_address(machine, place->parent) : arguments[i]);
+        reaches_device |= hand_over(machine, node, i, arguments[i]);
+        may_call_back |= node_contains(child(node, i), names_own_function, NULL);
     }
     if (self && !is_library)
         place_leak(machine, self);
     if (may_call_back)
         lose_globals(machine);
-    bool may_run_own_code = function && starts_with(function->full_name, "std::") &&
-                            (machine->trace->has_device_callbacks || runs_what_it_holds(function));
-    if (reaches_device || may_call_back || may_run_own_code)
-        add_barrier(
-            machine, node, "unknown-call",
-            arena_format(machine->arena, "%s may use the device",
-                         function ? arena_format(machine->arena, "'%s'", function->name) : "a call through a pointer"));
-    bool is_host_allocation = is_library && !is_device_library(function) && ends_with(function->name, "alloc");
-    if (!is_library || node->type->form != FORM_POINTER || !first)
-        return value_unknown(machine, node->type->form != FORM_INTEGER && !is_host_allocation);
-    /* An accessor of a container, which probably gives the same pointer each time. */
-    Value *value = value_derived(machine, "()", key, NULL, &is_new);
-    value->is_foreign = true;
-    value->depth = MAX(value->depth, machine->depth);
-    return value;
+
+    if (function && starts_with(function->full_name, "std::"))
+        reaches_device |= machine->trace->has_device_callbacks || runs_what_it_holds(function);
+    if (reaches_device || may_call_back) {
+        const char *callee = function ? arena_format(arena, "'%s'", function->name) : "a call through a pointer";
+        add_barrier(machine, node, "unknown-call", arena_format(arena, "%s may use the device", callee));
+    }
+
+    bool is_long_jump = function && strstr(function->name, "longjmp");
+    if (is_exit_call(node))
+        note_exit(machine, node);
+    else if (is_long_jump || may_throw(function))
+        note_possible_throw(machine, node, is_long_jump);
+    return result_of_unseen_call(machine, node, key);
 }
 
 static bool is_thrust_call(const Node *node, const char *name) {

@@ -87,24 +87,57 @@ static bool is_status(const Node *node) {
     return node->type && node->type->form == FORM_INTEGER && equal(node->type->canonical, "cudaError");
 }
 
-static bool tests_for_failure(const Node *condition) {
+/* The status of which the condition asks whether it is a failure; or NULL. */
+static const Node *tested_status(const Node *condition) {
     condition = without_casts(condition);
     if (!node_is(condition, NODE_BINARY, "!="))
-        return is_status(condition);
+        return is_status(condition) ? condition : NULL;
+
     const Node *left = without_casts(child(condition, 0)), *right = without_casts(child(condition, 1));
-    return (is_status(left) && is_success(right)) || (is_success(left) && is_status(right));
+    if (is_status(left) && is_success(right))
+        return left;
+    return is_success(left) && is_status(right) ? right : NULL;
+}
+
+bool is_exit_call(const Node *node) {
+    static const char *names[] = {"exit", "quick_exit", "err", "errx", "verr", "verrx"};
+    return node->kind == NODE_CALL && node->function && !node->function->is_user &&
+           strings_contain((Strings){names, COUNT(names)}, node->function->name);
+}
+
+static bool ends_with_exit(const Node *node) {
+    while (node->kind == NODE_BLOCK && node->children.count)
+        node = child(node, node->children.count - 1);
+    return is_exit_call(node);
+}
+
+static bool is_jump(const Node *node, const void *unused) {
+    (void)unused;
+    return node->kind >= NODE_RETURN && node->kind <= NODE_HIDDEN;
 }
 
 static void run_if(Machine *machine, const Node *node) {
-    host_value(machine, child(node, 0));
-    bool was_handling = machine->is_handling_error;
+    const Node *status = tested_status(child(node, 0));
+    const Value *tested = host_value(machine, status ? status : child(node, 0));
+    const Value *launch_status = machine->launch_status;
+    bool was_handling = machine->is_handling_launch_error, was_exiting = machine->is_about_to_exit;
+
     for (size_t side = 1; side < node->children.count; side++) {
-        machine->is_handling_error = was_handling || (side == 1 && tests_for_failure(child(node, 0)));
+        const Node *body = child(node, side);
+        bool is_handler = status && side == 1;
+        bool exits = is_handler && ends_with_exit(body) && !node_contains(body, is_jump, NULL);
+        machine->is_handling_launch_error = was_handling || (is_handler && tested == launch_status);
+        machine->is_about_to_exit = was_exiting || (exits && !machine->trace->has_exit_handlers);
+
         Branch branch = open_branch(machine);
-        host_statement(machine, child(node, side));
+        host_statement(machine, body);
         close_branch(machine, branch);
+        if (exits)
+            machine->launch_status = launch_status;
     }
-    machine->is_handling_error = was_handling;
+
+    machine->is_handling_launch_error = was_handling;
+    machine->is_about_to_exit = was_exiting;
 }
 
 static void run_iteration(Machine *machine, const Node *node) {
@@ -155,7 +188,7 @@ static void record_loop(Machine *machine, const Node *node) {
         LIST_EACH (part, node->children)
             host_statement(machine, *part);
     loop->end_event = machine->trace->events.count;
-    loop->has_exit = machine->jump != JUMP_NONE;
+    loop->has_exit |= machine->jump != JUMP_NONE;
     if (counter && bound->has_estimate)
         loop->trips = MAX(bound->estimate, 1);
     if (counter && bound->depth < machine->depth && start->depth == machine->depth &&
@@ -188,28 +221,114 @@ static void run_loop(Machine *machine, const Node *node) {
     close_branch(machine, branch);
 }
 
-static void run_jump(Machine *machine, const Node *node, Jump jump) {
+/* The host leaves from the handler of a launch's error. No launch is waiting then, so the launches on either side of
+ * the handler can still be fused; but any step of the loops around it may be the last. */
+static void leave_on_error(Machine *machine) {
+    machine->trace->leaves_on_errors = true;
+    machine->frame->leaves_on_error = true;
+    for (Loop *loop = machine->loop; loop; loop = loop->outer)
+        loop->has_exit = true;
+}
+
+bool may_be_caught(const Machine *machine) {
+    return machine->try_depth || machine->is_unseen_call || machine->is_unordered;
+}
+
+static void jump_away(Machine *machine, const Node *node, const char *reason) {
+    add_barrier(machine, node, "control-flow", reason);
+    machine->jump = JUMP_RETURN;
+}
+
+void note_possible_throw(Machine *machine, const Node *node, bool goes_anywhere) {
+    machine->trace->has_goto |= goes_anywhere;
+    if (!goes_anywhere && !may_be_caught(machine))
+        return;
+    if (machine->is_handling_launch_error) {
+        leave_on_error(machine);
+        return;
+    }
+
+    machine->throws++;
+    jump_away(machine, node, "an exception or a long jump may leave from here");
+    machine->scope = ++machine->next_number;
+}
+
+void note_exit(Machine *machine, const Node *call) {
+    if (!machine->trace->has_exit_handlers)
+        return;
+    if (machine->is_handling_launch_error)
+        machine->trace->leaves_on_errors = true;
+    else
+        add_barrier(machine, call, "control-flow",
+                    "the program may exit here, and code that runs then may use the device");
+}
+
+static void note_result(Machine *machine, const Node *node) {
     Frame *frame = machine->frame;
-    if (node->kind == NODE_RETURN && child(node, 0) && frame->function->result->is_reference) {
+    if (node->kind == NODE_RETURN && frame->function->result->is_reference) {
         Place *place = host_place(machine, child(node, 0));
         if (frame->branch_depth) {
             place_leak(machine, place);
             place_leak(machine, frame->result_place);
         }
         frame->result_place = place;
-    } else if (child(node, 0)) {
-        const Value *value = host_value(machine, child(node, 0));
-        if (node->kind == NODE_THROW || machine->is_unordered)
-            value_escape(machine, value);
-        frame->result = value_merge(machine, frame->result, value);
-    }
-    if (jump == JUMP_RETURN && (machine->is_handling_error || (node->kind == NODE_RETURN && !frame->branch_depth)))
         return;
-    machine->throws += node->kind == NODE_THROW;
+    }
+
+    const Value *value = host_value(machine, child(node, 0));
+    if (node->kind == NODE_THROW || machine->is_unordered)
+        value_escape(machine, value);
+    frame->result = value_merge(machine, frame->result, value);
+}
+
+static void run_jump(Machine *machine, const Node *node, Jump jump) {
+    const Frame *frame = machine->frame;
+    if (child(node, 0))
+        note_result(machine, node);
     machine->trace->has_goto |= node->kind == NODE_GOTO;
-    if (node->kind == NODE_GOTO || node->kind == NODE_THROW)
-        add_barrier(machine, node, "control-flow", "the host may jump away here");
-    machine->jump = MAX(machine->jump, jump);
+
+    bool ends_main = node->kind == NODE_RETURN && !frame->caller && !machine->is_unseen_call;
+    if (node->kind == NODE_RETURN && !frame->branch_depth)
+        return;
+
+    if (node->kind == NODE_THROW)
+        note_possible_throw(machine, node, false);
+    else if (machine->is_handling_launch_error && ends_main)
+        machine->trace->leaves_on_errors = true;
+    else if (machine->is_handling_launch_error && jump == JUMP_RETURN)
+        leave_on_error(machine);
+    else if (node->kind == NODE_GOTO)
+        jump_away(machine, node, "the host may jump away here");
+    else
+        machine->jump = MAX(machine->jump, jump);
+}
+
+static void run_hidden_code(Machine *machine, const Node *node) {
+    leak_mentioned(machine, node, true);
+    if (!node->integer)
+        return;
+
+    add_barrier(machine, node, "compiler-macro",
+                arena_format(machine->arena, "the host code here depends on %s", node->text));
+    machine->trace->has_goto |= (node->integer & HIDDEN_GOES_ANYWHERE) != 0;
+    machine->throws += (node->integer & HIDDEN_THROWS) != 0;
+    if (node->integer & HIDDEN_JUMPS) {
+        machine->jump = JUMP_RETURN;
+        machine->scope = ++machine->next_number;
+    }
+}
+
+/* A handler, and what follows it, may find any value that the tried block has left on its way. */
+static void run_try(Machine *machine, const Node *node) {
+    size_t mark = machine->writes.count, throws = machine->throws;
+    machine->try_depth++;
+    host_statement(machine, child(node, 0));
+    machine->try_depth--;
+    if (machine->throws != throws || machine->trace->leaves_on_errors)
+        merge_writes(machine, mark, 0);
+
+    for (size_t i = 1; i < node->children.count; i++)
+        host_statement(machine, child(node, i));
 }
 
 static void declare(Machine *machine, const Node *node) {
@@ -273,7 +392,13 @@ void host_statement(Machine *machine, const Node *node) {
         return;
     switch (node->kind) {
     case NODE_BLOCK:
-        run_block(machine, node);
+        if (node->is_try)
+            run_try(machine, node);
+        else
+            run_block(machine, node);
+        break;
+    case NODE_HIDDEN:
+        run_hidden_code(machine, node);
         break;
     case NODE_DECLARE:
         declare(machine, node);

@@ -16,6 +16,8 @@ Event *add_event(Machine *machine, EventKind kind, const Node *node) {
                      .call_number = machine->frame->number,
                      .loop = machine->loop,
                      .number = machine->trace->events.count};
+    if (kind != EVENT_WAIT)
+        machine->launch_status = NULL;
     if (machine->events)
         LIST_PUSH(machine->arena, *machine->events, event);
     return event;
@@ -328,6 +330,8 @@ static const Value *choose(Machine *machine, const Node *node) {
 }
 
 static const Value *allocate_object(Machine *machine, const Node *node) {
+    note_possible_throw(machine, node, false); /* std::bad_alloc */
+
     const Node *initializer = node->children.count ? child(node, node->children.count - 1) : NULL;
     bool is_one_object = node->children.count == 1 && initializer->kind == NODE_CONSTRUCT;
     if (!is_one_object) {

@@ -37,6 +37,7 @@ typedef struct Frame {
     const char *path; /* the chain of calls */
     unsigned number;
     int branch_depth;
+    bool leaves_on_error; /* it may have returned from a handler of a launch's error */
 } Frame;
 
 typedef struct {
@@ -52,11 +53,16 @@ typedef struct {
     int depth;
     unsigned scope, next_number;
     size_t steps, throws;
-    bool has_temporary;     /* with a destructor, in the statement that is being run */
-    Map followed;           /* the functions that some call has run */
-    bool is_handling_error; /* under a test of a CUDA status */
-    bool is_unseen_call;    /* in a function that may be called at any time */
-    bool is_unordered;      /* in a construct whose control flow is not followed */
+    bool has_temporary; /* with a destructor, in the statement that is being run */
+    Map followed;       /* the functions that some call has run */
+    /* What cudaGetLastError and the waits return while no other CUDA call has followed the last launch; or NULL. The
+     * emitted code defers no launch while an error is pending, so when this is a failure, no launch is waiting. */
+    const Value *launch_status;
+    bool is_handling_launch_error; /* under a test of launch_status */
+    bool is_about_to_exit;         /* in a branch that ends the process, after which nothing looks at the device */
+    int try_depth;
+    bool is_unseen_call; /* in a function that may be called at any time */
+    bool is_unordered;   /* in a construct whose control flow is not followed */
 } Machine;
 
 /* memory.c */
@@ -105,6 +111,13 @@ Branch open_branch(Machine *machine);
 void close_branch(Machine *machine, Branch branch);
 void host_statement(Machine *machine, const Node *node);
 void run_unfollowed(Machine *machine, const Node *node);
+/* Whether an exception that is thrown now may be caught, rather than end the process. */
+bool may_be_caught(const Machine *machine);
+/* Notes that the code at `node` may throw, or with `goes_anywhere` call longjmp. */
+void note_possible_throw(Machine *machine, const Node *node, bool goes_anywhere);
+/* Notes a call of a function such as exit. */
+void note_exit(Machine *machine, const Node *call);
+bool is_exit_call(const Node *node);
 
 /* calls.c. `self` is the object of a constructor. `*result_place` is set for a call that returns a reference. */
 const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place);
@@ -114,7 +127,7 @@ bool was_followed(const Machine *machine, const Function *function);
 
 /* runtime.c */
 void host_launch(Machine *machine, const Node *node);
-/* Returns false if the call is none of the CUDA runtime's that are understood. */
-bool host_runtime_call(Machine *machine, const Node *node, const Value **arguments);
+/* The call's result; NULL if it is not one of the CUDA runtime's calls that are understood. */
+const Value *host_runtime_call(Machine *machine, const Node *node, const Value **arguments);
 
 #endif

@@ -5,14 +5,14 @@
 
 enum { COPY_HOST_TO_DEVICE = 1, COPY_DEVICE_TO_HOST = 2, COPY_DEVICE_TO_DEVICE = 3 };
 
-typedef enum { CALL_HARMLESS, CALL_WAIT, CALL_TIMER, CALL_ALLOCATE, CALL_FREE, CALL_TRANSFER } CallKind;
+typedef enum { CALL_HARMLESS, CALL_STATUS, CALL_WAIT, CALL_TIMER, CALL_ALLOCATE, CALL_FREE, CALL_TRANSFER } CallKind;
 
 static const struct {
     const char *name;
     CallKind kind;
     int written, read; /* argument numbers; -1 for none */
 } runtime_calls[] = {
-    {"cudaGetLastError", CALL_HARMLESS},    {"cudaPeekAtLastError", CALL_HARMLESS},
+    {"cudaGetLastError", CALL_STATUS},      {"cudaPeekAtLastError", CALL_STATUS},
     {"cudaGetErrorString", CALL_HARMLESS},  {"cudaGetErrorName", CALL_HARMLESS},
     {"cudaDeviceSynchronize", CALL_WAIT},   {"cudaThreadSynchronize", CALL_WAIT},
     {"cudaStreamSynchronize", CALL_WAIT},   {"cudaEventSynchronize", CALL_WAIT},
@@ -67,6 +67,7 @@ void host_launch(Machine *machine, const Node *node) {
         return;
     }
     Event *event = add_event(machine, EVENT_LAUNCH, node);
+    machine->launch_status = value_unknown(machine, false);
     event->kernel = kernel;
     event->stream = values[LAUNCH_STREAM];
     for (size_t axis = 0; axis < 3; axis++)
@@ -202,21 +203,38 @@ static void note_constant(Machine *machine, const char *name, const Place *sourc
         note_constant(machine, arena_format(machine->arena, "%s.%s", name, (*part)->name), *part);
 }
 
-bool host_runtime_call(Machine *machine, const Node *node, const Value **arguments) {
-    if (starts_with(node->function->name, "cudaMemcpyToSymbol") && arguments[1]->place &&
-        without_casts(child(node, 0))->variable)
+/* In an error handler no launch is waiting, or none will be missed, so the handler may release the device. */
+static bool may_shut_down(Machine *machine) {
+    machine->trace->leaves_on_errors |= machine->is_handling_launch_error && !machine->is_about_to_exit;
+    return machine->is_handling_launch_error || machine->is_about_to_exit;
+}
+
+const Value *host_runtime_call(Machine *machine, const Node *node, const Value **arguments) {
+    const char *name = node->function->name;
+    if (starts_with(name, "cudaMemcpyToSymbol") && arguments[1]->place && without_casts(child(node, 0))->variable)
         note_constant(machine, without_casts(child(node, 0))->variable->name, arguments[1]->place);
+    if (equal(name, "cudaDeviceReset") && may_shut_down(machine))
+        return value_unknown(machine, false);
+
     size_t row = 0;
-    while (row < COUNT(runtime_calls) && !equal(runtime_calls[row].name, node->function->name))
+    while (row < COUNT(runtime_calls) && !equal(runtime_calls[row].name, name))
         row++;
-    /* Shutting down after a failure loses nothing that could still be used. */
     if (row == COUNT(runtime_calls))
-        return machine->is_handling_error && equal(node->function->name, "cudaDeviceReset");
+        return NULL;
+
+    const Value *status = NULL;
     switch (runtime_calls[row].kind) {
     case CALL_HARMLESS:
         break;
+    case CALL_STATUS:
+        status = machine->launch_status;
+        break;
     case CALL_WAIT:
         add_event(machine, EVENT_WAIT, node);
+        /* These can also fail for reasons of their own. */
+        if (machine->trace->has_graphs || equal(name, "cudaEventSynchronize"))
+            machine->launch_status = NULL;
+        status = machine->launch_status;
         break;
     case CALL_TIMER:
         add_event(machine, EVENT_TIMER, node);
@@ -224,18 +242,18 @@ bool host_runtime_call(Machine *machine, const Node *node, const Value **argumen
             place_lend(machine, arguments[0]->place, false);
         break;
     case CALL_ALLOCATE:
+        machine->launch_status = NULL;
         allocate(machine, node, arguments);
         break;
-    case CALL_FREE: {
-        if (machine->is_handling_error)
-            break;
-        Event *event = add_event(machine, EVENT_FREE, node);
-        LIST_PUSH(machine->arena, event->uses, (Use){node, 0, arguments[0], false, true});
+    case CALL_FREE:
+        if (!may_shut_down(machine)) {
+            Event *event = add_event(machine, EVENT_FREE, node);
+            LIST_PUSH(machine->arena, event->uses, (Use){node, 0, arguments[0], false, true});
+        }
         break;
-    }
     case CALL_TRANSFER:
         transfer(machine, node, arguments, runtime_calls[row].written, runtime_calls[row].read);
         break;
     }
-    return true;
+    return status ? status : value_unknown(machine, false);
 }

@@ -9,12 +9,12 @@ static Span trimmed_span(Span span, unsigned begin, unsigned end) {
 /* The offset of the first of the `stops` that stands outside brackets; `limit` if there is none. */
 static unsigned scan_to(const SourceFile *file, unsigned at, unsigned limit, const char *const stops[2]) {
     const char *text = file->text.data;
-    for (int depth = 0; (at = skip_blanks(file, at)) < limit; at = skip_token(text, at)) {
+    for (int depth = 0; (at = skip_blanks(file, at)) < limit; at = skip_token(file, at)) {
         if (text[at] == '#')
             return limit;
         if (!depth && (starts_with(text + at, stops[0]) || starts_with(text + at, stops[1])))
             return at;
-        depth += strchr("([{", text[at]) ? 1 : strchr(")]}", text[at]) ? -1 : 0;
+        depth += (strchr("([{", text[at]) != NULL) - (strchr(")]}", text[at]) != NULL);
     }
     return limit;
 }

@@ -8,6 +8,9 @@ static bool uses_function(const Sources *sources, const char *prefix) {
     LIST_EACH (function, sources->functions)
         if (starts_with((*function)->name, prefix))
             return true;
+    LIST_EACH (word, sources->hidden_words)
+        if (starts_with(*word, prefix))
+            return true;
     return false;
 }
 
@@ -26,6 +29,7 @@ static bool touches_device_memory(const Event *event) {
 static bool run_unseen_call(Machine *machine, const Function *function) {
     size_t first = machine->trace->events.count;
     run_root(machine, function);
+
     bool reaches = false;
     for (size_t i = first; i < machine->trace->events.count; i++)
         reaches |= function->is_method && touches_device_memory(machine->trace->events.items[i]);
@@ -36,8 +40,10 @@ static void run_program(Arena *arena, const Sources *sources, const Function *en
     Machine machine = {.arena = arena, .sources = sources, .trace = trace, .events = &trace->events};
     if (entry)
         run_root(&machine, entry);
+
     machine.is_unseen_call = true;
     bool loses_all = false, *has_run = NEW_ARRAY(arena, bool, sources->functions.count);
+
     /* Running one such function can show that another is one too. */
     for (bool found = true; found;) {
         found = false;
@@ -74,16 +80,24 @@ void trace_host_code(Arena *arena, const Sources *sources, Trace *trace) {
         .has_stream_waits = uses_function(sources, "cudaStreamWaitEvent"),
         .has_graphs = uses_function(sources, "cudaStreamBeginCapture"),
     };
+
     LIST_EACH (function, sources->functions) {
         if (equal((*function)->full_name, "main") && (*function)->body)
             entry = *function;
         start.is_open |= node_contains((*function)->body, is_call_to_missing_code, NULL);
+        start.has_exit_handlers |= (*function)->runs_at_exit;
     }
-    LIST_EACH (global, sources->globals)
+    LIST_EACH (global, sources->globals) {
         start.shares_memory |= (*global)->is_managed;
+        start.has_exit_handlers |= (*global)->is_user && (*global)->type->has_destructor;
+    }
     start.is_open |= !entry;
+    start.has_exit_handlers |= start.is_open || uses_function(sources, "atexit") || uses_function(sources, "on_exit") ||
+                               uses_function(sources, "at_quick_exit");
+
     *trace = start;
     run_program(arena, sources, entry, trace);
+
     /* Pinned memory mostly serves copies, but kernels can be given it too. */
     bool has_pinned_memory = uses_function(sources, "cudaMallocHost") || uses_function(sources, "cudaHost");
     if (has_pinned_memory && !start.shares_memory && launches_on_foreign_memory(trace)) {

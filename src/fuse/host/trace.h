@@ -104,8 +104,10 @@ typedef struct {
     bool is_open;       /* code that was not given may call into the program */
     bool shares_memory; /* kernels may use memory that the host reaches through pointers of unknown origin */
     bool has_streams;
-    bool has_stream_waits; /* events then order streams, and are more than timers */
-    bool has_graphs;       /* launches may be captured, and then run at any time and any number of times */
+    bool has_stream_waits;  /* events then order streams, and are more than timers */
+    bool has_graphs;        /* launches may be captured, and then run at any time and any number of times */
+    bool has_exit_handlers; /* something may look at the device's results after a call of exit */
+    bool leaves_on_errors;  /* a launch must not be deferred while an error is pending: the host may then jump away */
     bool has_device_callbacks, has_goto;
     const char *incomplete; /* why the trace was given up, or NULL */
 } Trace;

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/c_tokens.h"
+
 const CType int_type = {.form = FORM_INTEGER, .name = "int", .canonical = "int", .size_bytes = 4};
 const CType unsigned_type = {
     .form = FORM_INTEGER, .name = "unsigned", .canonical = "unsigned int", .size_bytes = 4, .is_unsigned = true};
@@ -150,6 +152,24 @@ const char *span_place(Arena *arena, Span span) {
     return span.file ? arena_format(arena, "%s:%d", span.file->path, span.line) : "a library header";
 }
 
+bool spans_overlap(Span a, Span b) {
+    return a.file == b.file && a.begin < b.end && b.begin < a.end;
+}
+
+static CToken token_at(const SourceFile *file, unsigned offset) {
+    CLexer lexer = c_lexer(file->text.data + offset);
+    return c_next_token(&lexer);
+}
+
+unsigned skip_blanks(const SourceFile *file, unsigned offset) {
+    return (unsigned)(token_at(file, offset).start - file->text.data);
+}
+
+unsigned skip_token(const SourceFile *file, unsigned offset) {
+    CToken token = token_at(file, offset);
+    return (unsigned)(token.start + token.length - file->text.data);
+}
+
 bool is_word_character(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 128;
 }
@@ -159,13 +179,6 @@ bool contains_word(const char *text, size_t length, const char *word) {
     const char *end = text + length;
     for (const char *at = text; (at = memmem(at, (size_t)(end - at), word, size)); at++)
         if ((at == text || !is_word_character(at[-1])) && (at + size == end || !is_word_character(at[size])))
-            return true;
-    return false;
-}
-
-bool contains_free_word(const char *code, const char *word) {
-    for (const char *at = code; (at = strstr(at, word)); at++)
-        if ((at == code || (!is_word_character(at[-1]) && at[-1] != '.')) && !is_word_character(at[strlen(word)]))
             return true;
     return false;
 }

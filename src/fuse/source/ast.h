@@ -10,6 +10,9 @@
 typedef struct SourceFile SourceFile;
 typedef struct Node Node;
 typedef struct Function Function;
+typedef struct Variants Variants;
+
+enum { SOURCE_LIMIT_BYTES = 64 << 20 };
 
 /* Bytes of a user's file. Inside a macro's argument they are the argument's; inside its body, the whole call's. */
 typedef struct {
@@ -29,6 +32,7 @@ struct SourceFile {
     Bytes text;
     LIST(Inclusion) inclusions; /* of the user's other files */
     LIST(Span) declarations;    /* those at file scope, in order */
+    LIST(Span) skipped;         /* the branches of conditionals that the parser did not take */
     bool is_main;
 };
 
@@ -103,7 +107,10 @@ typedef enum {
     NODE_CONTINUE,
     NODE_THROW,
     NODE_GOTO,
+    NODE_HIDDEN, /* code that another compiler may have here: its variables; integer has the flags below; text is why */
 } NodeKind;
+
+enum { HIDDEN_USES_DEVICE = 1, HIDDEN_JUMPS = 2, HIDDEN_THROWS = 4, HIDDEN_GOES_ANYWHERE = 8 };
 
 enum { LAUNCH_GRID, LAUNCH_BLOCK, LAUNCH_SHARED, LAUNCH_STREAM, LAUNCH_ARGUMENTS };
 enum { LOOP_START, LOOP_CONDITION, LOOP_STEP, LOOP_BODY };
@@ -121,6 +128,7 @@ struct Node {
     LIST(Node *) children;
     bool is_implicit;      /* a cast; or a block that only groups declarations, and is no scope */
     bool is_zeroing;       /* a construction written as T() */
+    bool is_try;           /* a block whose first child is tried, and whose others are the handlers */
     int mark;              /* a label that survives copying */
     struct Finding *found; /* what the kernel analysis learnt, in a copy of the tree */
 };
@@ -140,6 +148,8 @@ struct Function {
     bool has_template_parameters; /* of its own, rather than its class's */
     bool is_for_templates;        /* a host constructor or operator, which make_unique or for_each may call unnamed */
     bool is_called_unseen;        /* its address is taken, or it is virtual or a destructor */
+    bool is_noexcept;
+    bool runs_at_exit; /* it has the destructor attribute */
 };
 
 /* #pragma lathe fuse WORD(NAME, ...) */
@@ -154,7 +164,7 @@ typedef struct {
     const char *name;
     const char *text; /* all of its definition */
     const char *body; /* NULL for one with parameters */
-    SourceFile *file;
+    Span span;
 } Macro;
 
 typedef struct {
@@ -163,9 +173,9 @@ typedef struct {
     LIST(Variable *) globals;
     LIST(Annotation) annotations;
     LIST(Macro) macros;
-    Strings switches;              /* names that the user's #if lines test, and that no library defines */
-    LIST(Span) architecture_spans; /* from a test of __CUDA_ARCH__ to its #endif */
-    Strings architecture_macros;   /* those defined under a test of __CUDA_ARCH__, or in terms of such */
+    Strings switches;     /* the user's own macros that #if lines test */
+    Variants *variants;   /* what another compiler may see differently */
+    Strings hidden_words; /* the names in host code that another compiler may build */
     Hash hash;
 } Sources;
 
@@ -208,14 +218,13 @@ const char *plain_declarator(Arena *arena, const CType *type, const char *name);
 
 const char *span_text(Arena *arena, Span span);
 const char *span_place(Arena *arena, Span span); /* "file:line" */
-/* The offset of the first character at or after `offset` that is neither space nor comment. */
+bool spans_overlap(Span a, Span b);
+/* The offset of the first token at or after `offset`. */
 unsigned skip_blanks(const SourceFile *file, unsigned offset);
-/* The offset after one character, or after a whole string. */
-unsigned skip_token(const char *text, unsigned offset);
+/* The offset after the next token. An operator is one token for each character. */
+unsigned skip_token(const SourceFile *file, unsigned offset);
 bool is_word_character(char c);
 bool contains_word(const char *text, size_t length, const char *word);
-/* Whether code uses the name other than as a member. */
-bool contains_free_word(const char *code, const char *word);
 /* The annotation that stands just before the code at `span`, or NULL. */
 const Annotation *annotation_before(const Sources *sources, Span span, const char *word);
 

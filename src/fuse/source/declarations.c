@@ -3,8 +3,6 @@
 
 #include "fuse/source/import.h"
 
-enum { SOURCE_LIMIT_BYTES = 64 << 20 };
-
 SourceFile *import_file(Importer *importer, CXFile file) {
     if (!file)
         return NULL;
@@ -28,8 +26,7 @@ SourceFile *import_file(Importer *importer, CXFile file) {
     return source;
 }
 
-Span import_span(Importer *importer, CXCursor cursor) {
-    CXSourceRange range = libclang.getCursorExtent(cursor);
+Span import_range(Importer *importer, CXSourceRange range) {
     if (libclang.Location_isInSystemHeader(libclang.getRangeStart(range)))
         return (Span){0};
     CXFile first, last;
@@ -41,6 +38,10 @@ Span import_span(Importer *importer, CXCursor cursor) {
         return (Span){0};
     bool is_whole = first == last && begin <= end && end <= file->text.size_bytes;
     return (Span){file, begin, is_whole ? end : begin, (int)line};
+}
+
+Span import_span(Importer *importer, CXCursor cursor) {
+    return import_range(importer, libclang.getCursorExtent(cursor));
 }
 
 static bool is_record_cursor(CXCursor cursor) {
@@ -419,6 +420,16 @@ static const char *template_arguments(Importer *importer, CXCursor function) {
     return arguments.count ? strings_join(arena, arguments, ", ") : NULL;
 }
 
+/* Attributes that libclang has no cursor kind for show only in the text. */
+static bool has_attribute_named(Importer *importer, CXCursor declaration, const char *name) {
+    Cursors parts = cursor_children(importer->arena, declaration);
+    LIST_EACH (part, parts)
+        if (part->kind == CXCursor_UnexposedAttr &&
+            strstr(span_text(importer->arena, import_span(importer, *part)), name))
+            return true;
+    return false;
+}
+
 Function *import_function(Importer *importer, CXCursor declaration) {
     Arena *arena = importer->arena;
     const char *key = symbol_key(importer, declaration);
@@ -452,7 +463,12 @@ Function *import_function(Importer *importer, CXCursor declaration) {
         .is_virtual = is_member && libclang.CXXMethod_isVirtual(cursor),
         .is_called_unseen = function->is_called_unseen || cursor.kind == CXCursor_Destructor,
     };
-    function->is_called_unseen |= function->is_virtual;
+    int exceptions = libclang.getCursorExceptionSpecificationType(cursor);
+    function->is_noexcept = exceptions == CXCursor_ExceptionSpecificationKind_BasicNoexcept ||
+                            exceptions == CXCursor_ExceptionSpecificationKind_DynamicNone ||
+                            exceptions == CXCursor_ExceptionSpecificationKind_NoThrow;
+    function->runs_at_exit = function->is_user && has_attribute_named(importer, cursor, "destructor");
+    function->is_called_unseen |= function->is_virtual || function->runs_at_exit;
     function->is_for_templates = (cursor.kind == CXCursor_Constructor || starts_with(name, "operator")) &&
                                  !has_attribute(arena, cursor, CXCursor_CUDADeviceAttr);
     if (function->is_method) {

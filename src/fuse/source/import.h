@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     Arena *arena;
     Sources *sources;
-    SourceFile *unit;
+    CXTranslationUnit translation_unit;
+    SourceFile *unit;          /* its main file */
     Map files, types, records; /* by path and by spelling */
     Map functions, globals;    /* by clang's unified symbol names */
     FunctionScope *scope;
@@ -27,7 +28,9 @@ typedef struct {
 } Importer;
 
 SourceFile *import_file(Importer *importer, CXFile file);
-Span import_span(Importer *importer, CXCursor cursor); /* its file is NULL in a library's header */
+/* A span's file is NULL in a library's header. */
+Span import_range(Importer *importer, CXSourceRange range);
+Span import_span(Importer *importer, CXCursor cursor);
 const CType *import_type(Importer *importer, CXType written);
 /* libclang gives a parameter that is written as an array, and what is computed from it, the type of that array. */
 const CType *decayed_type(Arena *arena, const CType *type);
@@ -36,7 +39,6 @@ Variable *import_variable(Importer *importer, CXCursor declaration);
 Node *import_this(Importer *importer, Span span); /* *this */
 Node *import_node(Importer *importer, CXCursor cursor);
 
-/* Reads a file's annotations, and the names that its conditionals test. */
-bool scan_directives(Arena *arena, SourceFile *file, Sources *sources, Strings *tested, Error *err);
+bool read_annotations(Arena *arena, SourceFile *file, Sources *sources, Error *err);
 
 #endif

@@ -25,7 +25,8 @@
     X(Cursor_getNumTemplateArguments) X(Cursor_getTemplateArgumentKind) X(Cursor_getTemplateArgumentType) \
     X(Cursor_getTemplateArgumentValue) X(isTranslationUnit) X(Cursor_isBitField) X(getCXXAccessSpecifier) \
     X(getCursorLexicalParent) X(CXXMethod_isConst) X(Type_getNumTemplateArguments) \
-    X(Type_getTemplateArgumentAsType)
+    X(Type_getTemplateArgumentAsType) X(getAllSkippedRanges) X(disposeSourceRangeList) X(getLocationForOffset) \
+    X(getCursorExceptionSpecificationType)
 /* clang-format on */
 
 typedef struct {

@@ -3,6 +3,7 @@
 
 #include "compile/clang/clang_cuda.h"
 #include "fuse/source/import.h"
+#include "fuse/source/variants.h"
 
 enum { DIAGNOSTIC_LIMIT = 12 };
 
@@ -15,16 +16,21 @@ static bool check_diagnostics(Arena *arena, CXTranslationUnit unit, Error *err) 
             STRINGS_ADD(arena, &errors, take_string(arena, libclang.formatDiagnostic(diagnostic, style)));
         libclang.disposeDiagnostic(diagnostic);
     }
+
     return !errors.count || fail(err, STATUS_COMPILE_FAILED, "%s", strings_join(arena, errors, "\n"));
 }
 
 static void import_macro(Importer *importer, CXCursor cursor, Span span) {
     Arena *arena = importer->arena;
-    Macro macro = {.name = take_string(arena, libclang.getCursorSpelling(cursor)), .file = span.file};
+    Macro macro = {.name = take_string(arena, libclang.getCursorSpelling(cursor)), .span = span};
     const char *text = macro.text = span_text(arena, span);
     if (!libclang.Cursor_isMacroFunctionLike(cursor) && starts_with(text, macro.name))
         macro.body = trimmed(arena, text + strlen(macro.name), strlen(text) - strlen(macro.name));
     LIST_PUSH(arena, importer->sources->macros, macro);
+}
+
+static bool is_system_header(CXTranslationUnit unit, CXFile file) {
+    return libclang.Location_isInSystemHeader(libclang.getLocationForOffset(unit, file, 0));
 }
 
 static void import_inclusion(Importer *importer, CXCursor cursor, Span span) {
@@ -32,9 +38,12 @@ static void import_inclusion(Importer *importer, CXCursor cursor, Span span) {
     LIST_EACH (known, span.file->inclusions)
         if (known->span.begin == span.begin)
             return;
+
     CXFile file = libclang.getIncludedFile(cursor);
-    const char *path = file ? take_string(arena, libclang.getFileName(file)) : "/usr/";
-    SourceFile *included = starts_with(path, "/usr/") ? NULL : import_file(importer, file);
+    if (!file || is_system_header(importer->translation_unit, file))
+        return;
+
+    SourceFile *included = import_file(importer, file);
     if (included)
         LIST_PUSH(arena, span.file->inclusions,
                   (Inclusion){span, take_string(arena, libclang.getCursorSpelling(cursor)), included});
@@ -43,6 +52,7 @@ static void import_inclusion(Importer *importer, CXCursor cursor, Span span) {
 static void import_declarations(Importer *importer, CXCursor parent, Map *library_macros) {
     Arena *arena = importer->arena;
     Cursors cursors = cursor_children(arena, parent);
+
     LIST_EACH (cursor, cursors) {
         Span span = cursor->kind == CXCursor_MacroExpansion ? (Span){0} : import_span(importer, *cursor);
         if (!span.file) {
@@ -51,9 +61,11 @@ static void import_declarations(Importer *importer, CXCursor parent, Map *librar
                 map_put(arena, library_macros, take_string(arena, libclang.getCursorSpelling(*cursor)), importer);
             continue;
         }
+
         if ((libclang.isTranslationUnit(parent.kind) || parent.kind == CXCursor_Namespace) &&
             libclang.isDeclaration(cursor->kind))
             LIST_PUSH(arena, span.file->declarations, span);
+
         switch (cursor->kind) {
         case CXCursor_MacroDefinition:
             import_macro(importer, *cursor, span);
@@ -85,27 +97,46 @@ static void import_declarations(Importer *importer, CXCursor parent, Map *librar
     }
 }
 
+static void import_skipped_ranges(Importer *importer) {
+    CXSourceRangeList *ranges = libclang.getAllSkippedRanges(importer->translation_unit);
+    for (unsigned i = 0; i < ranges->count; i++) {
+        Span span = import_range(importer, ranges->ranges[i]);
+        if (span.file)
+            LIST_PUSH(importer->arena, span.file->skipped, span);
+    }
+    libclang.disposeSourceRangeList(ranges);
+}
+
+static void import_unit(Importer *importer, CXTranslationUnit unit, const char *path, Map *library_macros) {
+    Function file_scope = {0};
+    FunctionScope scope = {.function = &file_scope};
+    importer->scope = &scope;
+    importer->types = (Map){0};
+    importer->translation_unit = unit;
+    importer->unit = import_file(importer, libclang.getFile(unit, path));
+    importer->unit->is_main = true;
+
+    import_declarations(importer, libclang.getTranslationUnitCursor(unit), library_macros);
+    import_skipped_ranges(importer);
+    importer->scope = NULL;
+}
+
 static bool parse_unit(Importer *importer, const char *path, Strings flags, Map *library_macros, Error *err) {
     Arena *arena = importer->arena;
     Bytes readable;
-    if (!file_read(arena, path, 64 << 20, &readable, err))
+    if (!file_read(arena, path, SOURCE_LIMIT_BYTES, &readable, err))
         return false;
+
     CXIndex index = libclang.createIndex(0, 0);
     CXTranslationUnit unit = NULL;
-    bool ok = libclang.parseTranslationUnit2(index, path, flags.items, (int)flags.count, NULL, 0,
-                                             CXTranslationUnit_DetailedPreprocessingRecord, &unit) == CXError_Success ||
-              fail(err, STATUS_COMPILE_FAILED, "libclang could not parse %s with these options", path);
-    ok = ok && check_diagnostics(arena, unit, err);
-    if (ok && importer->sources) {
-        Function file_scope = {0};
-        FunctionScope scope = {.function = &file_scope};
-        importer->scope = &scope;
-        importer->types = (Map){0};
-        importer->unit = import_file(importer, libclang.getFile(unit, path));
-        importer->unit->is_main = true;
-        import_declarations(importer, libclang.getTranslationUnitCursor(unit), library_macros);
-        importer->scope = NULL;
-    }
+    enum CXErrorCode status = libclang.parseTranslationUnit2(index, path, flags.items, (int)flags.count, NULL, 0,
+                                                             CXTranslationUnit_DetailedPreprocessingRecord, &unit);
+    bool ok = status == CXError_Success
+                  ? check_diagnostics(arena, unit, err)
+                  : fail(err, STATUS_COMPILE_FAILED, "libclang could not parse %s with these options", path);
+    if (ok && importer->sources)
+        import_unit(importer, unit, path, library_macros);
+
     if (unit)
         libclang.disposeTranslationUnit(unit);
     libclang.disposeIndex(index);
@@ -116,6 +147,7 @@ static Strings parser_flags(Arena *arena, Strings flags) {
     Strings all_flags = clang_cuda_flags(arena, &(ClangCuda){.options = flags}, CLANG_HOST_PASS);
     /* threadIdx.x and its kin then are plain fields rather than properties, whose names libclang does not give. */
     STRINGS_ADD(arena, &all_flags, "-D__declspec(...)=", "-Wno-keyword-macro");
+
     const char *resources = libclang_resource_directory(arena);
     if (resources)
         STRINGS_ADD(arena, &all_flags, "-resource-dir", resources);
@@ -129,22 +161,24 @@ bool source_compiles(Arena *arena, const char *path, Strings flags, Error *err) 
 bool sources_parse(Arena *arena, Strings paths, Strings flags, Sources *sources, Error *err) {
     if (!libclang_load(arena, err))
         return false;
+
     Importer importer = {.arena = arena, .sources = sources, .own_headers = clang_cuda_include_directory(arena)};
     Map library_macros = {0};
     LIST_EACH (path, paths)
         if (!parse_unit(&importer, *path, parser_flags(arena, flags), &library_macros, err))
             return false;
-    Strings tested = {0};
+
     LIST_EACH (file, sources->files) {
         hash_add(&sources->hash, (*file)->text.data, (*file)->text.size_bytes);
-        if (!scan_directives(arena, *file, sources, &tested, err))
+        if (!read_annotations(arena, *file, sources, err))
             return false;
     }
+
     LIST_EACH (flag, flags)
         if (starts_with(*flag, "-D") || starts_with(*flag, "-U"))
             hash_add_string(&sources->hash, *flag);
-    LIST_EACH (name, tested)
-        if (!map_get(&library_macros, *name) && !starts_with(*name, "CU"))
-            STRINGS_ADD(arena, &sources->switches, *name);
+
+    find_variants(arena, sources, flags, &library_macros);
+    mark_hidden_code(arena, sources);
     return true;
 }

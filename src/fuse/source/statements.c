@@ -397,6 +397,7 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         LIST_PUSH(arena, node->children, NULL);
         return with_children(importer, node, NODE_CASE, parts);
     case CXCursor_CXXTryStmt: /* its handlers are constructs of their own */
+        node->is_try = true;
         return with_children(importer, node, NODE_BLOCK, parts);
     case CXCursor_LambdaExpr:
         return other(importer, node, "a lambda", parts);

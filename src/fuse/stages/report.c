@@ -49,7 +49,7 @@ static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
 static void explain_lone_launch(Fusion *fusion, const Region *region) {
     const Launch *launch = region->launches.items[0];
     LIST_EACH (refusal, fusion->application.refusals)
-        if (contains_free_word(refusal->subject, launch->name))
+        if (find_word(refusal->subject, launch->name))
             return;
     const char *reason =
         fusion->alternatives.items[region->number - 1]->steps > 1

@@ -10,10 +10,11 @@
 #include "base/process.h"
 #include "base/scratch.h"
 #include "device/device.h"
+#include "device/toolkit.h"
 #include "fuse/analysis.h"
 #include "fuse/fusion.h"
 
-enum { MOST_SCOPES = 1024 };
+enum { MOST_SCOPES = 1024, MOST_PROGRAM_BYTES = 256 << 20 };
 
 static const double usable_bandwidth = 0.9; /* of the memory's rated one */
 static const double unrepeatable_tolerance = 1e-3;
@@ -34,9 +35,18 @@ typedef struct {
     pid_t compiler;
 } Build;
 
+/* What comparison.cuh found in one array, after one run of a region. */
+typedef struct {
+    const char *verdict; /* same, close, varies, differs or unknown */
+    const char *array;
+    double size_bytes;
+    Strings kernels; /* the numbers of the region's new kernels */
+} ArrayCheck;
+
 typedef struct {
     Outcome outcome;
     Strings copies; /* each: bytes, hash, magnitude as floats, magnitude as doubles */
+    LIST(ArrayCheck) checks;
     Gpu gpu;
     double times_us[MOST_SCOPES]; /* 0 for a scope that never ran */
     int registers[MOST_SCOPES];
@@ -44,8 +54,8 @@ typedef struct {
 
 static bool open_bench(Arena *arena, const ProgramSpec *program, Bench *bench, Error *err) {
     *bench = (Bench){arena, program, temporary_directory(arena, err)};
-    if (file_exists("/dev/nvidiactl") && !(bench->nvcc = find_program(arena, "nvcc")))
-        bench->nvcc = find_program(arena, "/usr/local/cuda/bin/nvcc");
+    if (file_exists("/dev/nvidiactl"))
+        bench->nvcc = toolkit_program(arena, "nvcc");
     return bench->directory;
 }
 
@@ -115,6 +125,9 @@ static void read_log_line(Arena *arena, const char *line, Trial *trial) {
         numbers[i] = strtod(words.items[i], NULL);
     if (starts_with(line, "copy ") && words.count == 5) {
         STRINGS_ADD(arena, &trial->copies, line + strlen("copy "));
+    } else if (starts_with(line, "check ") && words.count > 4) {
+        LIST_PUSH(arena, trial->checks,
+                  (ArrayCheck){words.items[1], words.items[2], numbers[3], {words.items + 4, words.count - 4}});
     } else if (starts_with(line, "time ") && numbers[1] >= 0 && numbers[1] < MOST_SCOPES) {
         trial->times_us[(int)numbers[1]] = numbers[2];
         trial->registers[(int)numbers[1]] = (int)numbers[4];
@@ -233,9 +246,8 @@ static bool compare_copies(Arena *arena, const Trial *original, const Trial *aga
                         "the fused program's results differ, first in copy %zu of %zu to the host (%.0f bytes)", i + 1,
                         count, strtod(expected, NULL));
     }
-    text_format(report, "verified: %zu cop%s to the host (%s) %s bit for bit, with -fmad=false\n", count - loose,
-                count - loose == 1 ? "y" : "ies", format_bytes(arena, (uint64_t)bytes),
-                count - loose == 1 ? "agrees" : "agree");
+    text_format(report, "%zu cop%s to the host (%s) %s bit for bit\n", count - loose, count - loose == 1 ? "y" : "ies",
+                format_bytes(arena, (uint64_t)bytes), count - loose == 1 ? "agrees" : "agree");
     if (loose)
         text_format(report, "%zu more differ between runs of the original too, and agree in magnitude to %g\n", loose,
                     unrepeatable_tolerance);
@@ -257,39 +269,131 @@ static bool compare_output(Arena *arena, const Trial *original, const Trial *aga
                         other, i + 1, line);
         compared += *line != '\0';
     }
-    if (!compared)
-        return fail(
-            err, STATUS_BAD_INPUT,
-            "there is nothing to compare: the program copies nothing to the host and prints nothing repeatable");
-    text_format(report, "verified: the %zu repeatable line%s that the programs print agree, with -fmad=false\n",
-                compared, compared == 1 ? "" : "s");
+    if (compared)
+        text_format(report, "the programs print the same in the %zu lines that are repeatable\n", compared);
     return true;
 }
 
-static bool compare_programs(Bench *bench, const char *original, const char *fused, Text *report, Error *err) {
-    const Trial *first = run(bench, original, "the original program", LOG_COPIES, err);
-    const Trial *result = check_success(first, err) ? run(bench, fused, "the fused program", LOG_COPIES, err) : NULL;
+/* The numbers of the new kernels that are turned on. */
+static bool find_switches(Arena *arena, Strings paths, Strings *numbers, Error *err) {
+    static const char prefix[] = "\n#define LATHE_FUSED_";
+    LIST_EACH (path, paths) {
+        const char *text = file_read_text(arena, *path, MOST_PROGRAM_BYTES, err);
+        if (!text)
+            return false;
+
+        for (const char *at = strstr(text, prefix); at; at = strstr(at, prefix)) {
+            at += strlen(prefix);
+            size_t length = strspn(at, "0123456789");
+            if (!starts_with(at + length, " 0"))
+                STRINGS_ADD(arena, numbers, arena_copy(arena, at, length));
+        }
+    }
+    return true;
+}
+
+/* Reports on what one new kernel's region wrote. If that was not all compared, adds the kernel to `unverified`. */
+static bool judge_kernel(Arena *arena, const Trial *trial, const char *number, Strings *unverified, Text *report,
+                         Error *err) {
+    Strings exact = {0}, close = {0}, missed = {0};
+    LIST_EACH (check, trial->checks) {
+        if (!strings_contain(check->kernels, number))
+            continue;
+        if (equal(check->verdict, "differs"))
+            return fail(err, STATUS_CHECK_FAILED,
+                        "the fused program's results differ: after fused_%s, '%s' does not hold what the original "
+                        "launches write",
+                        number, check->array);
+
+        Strings *list = &missed;
+        if (equal(check->verdict, "same"))
+            list = &exact;
+        else if (equal(check->verdict, "close"))
+            list = &close;
+        if (!strings_contain(*list, check->array))
+            STRINGS_ADD(arena, list, check->array);
+    }
+
+    if (exact.count)
+        text_format(report, "fused_%s writes %s as the original launches do, bit for bit\n", number,
+                    strings_join(arena, exact, ", "));
+    if (close.count)
+        text_format(report, "fused_%s writes %s, which atomic operations sum, to within %g of the largest element\n",
+                    number, strings_join(arena, close, ", "), unrepeatable_tolerance);
+
+    if (missed.count)
+        STRINGS_ADD(arena, unverified,
+                    arena_format(arena,
+                                 "fused_%s writes %s, which varies between runs or is not from an allocation that the "
+                                 "program makes itself",
+                                 number, strings_join(arena, missed, ", ")));
+    else if (!exact.count && !close.count)
+        STRINGS_ADD(arena, unverified,
+                    arena_format(arena,
+                                 "fused_%s stored nothing in this run, outside of graphs; choose --args that reach it",
+                                 number));
+    return true;
+}
+
+static void report_fallback(const Trial *fused, Text *report) {
+    static const char prefix[] = "[UNFUSED] ";
+    const char *line = strstr(fused->outcome.errors.data, prefix);
+    if (line)
+        text_format(report, "note: in this run %.*s\n", (int)(strcspn(line, "\n") - strlen(prefix)),
+                    line + strlen(prefix));
+}
+
+/* What reaches the host shows faults in the new host code, which a comparison of the kernels alone would miss. */
+static bool compare_ends(Bench *bench, const char *original, const Trial *first, const Trial *fused, Text *report,
+                         Error *err) {
+    Arena *arena = bench->arena;
+    bool is_same = equal(first->outcome.output.data, fused->outcome.output.data);
+    if (first->copies.count)
+        is_same = equal(strings_join(arena, first->copies, ","), strings_join(arena, fused->copies, ","));
+
+    const Trial *again = is_same ? first : run(bench, original, "the original program", LOG_COPIES, err);
+    if (!again)
+        return false;
+    if (first->copies.count)
+        return compare_copies(arena, first, again, fused, report, err);
+    return compare_output(arena, first, again, fused, report, err);
+}
+
+static bool compare_programs(Bench *bench, const Build *original, const Build *fused, Strings *unverified, Text *report,
+                             Error *err) {
+    Strings switches = {0};
+    if (!find_switches(bench->arena, fused->paths, &switches, err))
+        return false;
+
+    const Trial *first = run(bench, original->executable, "the original program", LOG_COPIES, err);
+    if (!check_success(first, err))
+        return false;
+    const Trial *result = run(bench, fused->executable, "the fused program", LOG_COPIES, err);
     if (!result)
         return false;
     if (result->outcome.exit_code)
         return fail(err, STATUS_CHECK_FAILED, "the fused program ended with status %d\n%s", result->outcome.exit_code,
                     last_lines(result->outcome.errors));
-    bool is_same = first->copies.count && equal(strings_join(bench->arena, first->copies, ","),
-                                                strings_join(bench->arena, result->copies, ","));
-    const Trial *again = is_same ? first : run(bench, original, "the original program", LOG_COPIES, err);
-    const char *fallback = strstr(result->outcome.errors.data, "[UNFUSED] ");
-    if (fallback)
-        text_format(report, "note: at these sizes %.*s\n", (int)(strcspn(fallback, "\n") - strlen("[UNFUSED] ")),
-                    fallback + strlen("[UNFUSED] "));
-    return again &&
-           (first->copies.count ? compare_copies : compare_output)(bench->arena, first, again, result, report, err);
+
+    report_fallback(result, report);
+    LIST_EACH (number, switches)
+        if (!judge_kernel(bench->arena, result, *number, unverified, report, err))
+            return false;
+    if (!compare_ends(bench, original->executable, first, result, report, err))
+        return false;
+
+    if (!switches.count)
+        text_add(report, "no new kernel is turned on, so there is none to compare\n");
+    else if (!unverified->count)
+        text_add(report, "verified, with -fmad=false\n");
+    return true;
 }
 
 static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
     const char *line = arena_format(arena, "\n#define LATHE_FUSED_%d 1", number);
     LIST_EACH (path, paths) {
         Bytes text;
-        if (!file_read(arena, *path, 256 << 20, &text, err))
+        if (!file_read(arena, *path, MOST_PROGRAM_BYTES, &text, err))
             return false;
         char *at = strstr(text.data, line);
         if (at)
@@ -332,11 +436,17 @@ bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, 
         return false;
     bool is_timed = bench.nvcc || has_gpu();
     Build builds[] = {{program->paths}, {new_paths}, {new_paths, .contracts = true}};
-    if (!build_all(&bench, builds, is_timed ? 3 : 2, err) ||
-        !compare_programs(&bench, builds[0].executable, builds[1].executable, report, err))
+    if (!build_all(&bench, builds, is_timed ? 3 : 2, err))
         return false;
-    if (is_timed)
-        return time_kernels(&bench, &builds[2], report, err);
-    text_add(report, "not timed: there is no GPU here, and times on the CPU say nothing of one\n");
-    return true;
+
+    Strings unverified = {0};
+    if (!compare_programs(&bench, &builds[0], &builds[1], &unverified, report, err))
+        return false;
+
+    if (!is_timed)
+        text_add(report, "not timed: there is no GPU here, and times on the CPU say nothing of one\n");
+    else if (!time_kernels(&bench, &builds[2], report, err))
+        return false;
+    return !unverified.count || fail(err, STATUS_BAD_INPUT, "some new kernels could not be checked: %s",
+                                     strings_join(arena, unverified, "; "));
 }

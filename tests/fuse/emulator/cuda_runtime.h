@@ -58,12 +58,18 @@ T atomicAdd(T *address, T value) {
     return old;
 }
 
-enum cudaError_t { cudaSuccess };
+enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation = 2, cudaErrorInvalidConfiguration = 9 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault };
 typedef void *cudaStream_t;
+struct cudaFuncAttributes {
+    int maxThreadsPerBlock, maxDynamicSharedSizeBytes;
+};
+inline cudaError_t last_error;
 
 template <class T>
 cudaError_t cudaMalloc(T **pointer, size_t bytes) {
+    if (bytes >> 40)
+        return last_error = cudaErrorMemoryAllocation;
     *pointer = (T *)memset(malloc(bytes), 0x5a, bytes);
     return cudaSuccess;
 }
@@ -84,15 +90,25 @@ inline cudaError_t cudaMemset(void *to, int byte, size_t bytes) {
     memset(to, byte, bytes);
     return cudaSuccess;
 }
+inline cudaError_t cudaPeekAtLastError() {
+    return last_error;
+}
 inline cudaError_t cudaGetLastError() {
+    cudaError_t error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+inline cudaError_t cudaDeviceSynchronize() {
+    return cudaSuccess;
+}
+inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *) {
+    *attributes = {1024, 48 << 10};
     return cudaSuccess;
 }
 
 #define cudaMemcpyAsync cudaMemcpy
 #define cudaMemcpyToSymbol(symbol, from, bytes) cudaMemcpy(&symbol, from, bytes, cudaMemcpyHostToDevice)
 #define cudaMemcpyFromSymbol(to, symbol, bytes) cudaMemcpy(to, &symbol, bytes, cudaMemcpyDeviceToHost)
-#define cudaPeekAtLastError cudaGetLastError
-#define cudaDeviceSynchronize cudaGetLastError
 #define cudaGetErrorString(status) ""
 
 namespace emulator {
@@ -145,6 +161,10 @@ inline void run_block() {
 template <class Kernel>
 auto launch(Kernel body, dim3 grid, dim3 block, size_t = 0, cudaStream_t = 0) {
     return [=](auto... arguments) {
+        if (block.x * block.y * block.z - 1 >= MOST_THREADS || !grid.x || !grid.y || !grid.z) {
+            last_error = cudaErrorInvalidConfiguration;
+            return;
+        }
         auto call = [&] { body(arguments...); };
         kernel = [](void *closure) { (*(decltype(call) *)closure)(); };
         kernel_arguments = &call;

@@ -86,6 +86,23 @@ struct LatheShape {
         : grid(blocks), block(threads), shared_bytes(bytes), stream(queue) {}
 };
 
+/* A launch that CUDA would refuse is never deferred, so that its error shows where the program expects it. */
+struct LatheLimits {
+    cudaFuncAttributes attributes;
+    bool is_known;
+    bool allow(const void *kernel, const LatheShape &shape) {
+        if (!is_known || shape.shared_bytes) /* the program can change how much shared memory a kernel may have */
+            is_known = cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess;
+
+        const dim3 grid = shape.grid, block = shape.block;
+        const double threads = (double)block.x * block.y * block.z;
+        const bool is_grid_valid = grid.x - 1 < 0x7fffffff && grid.y - 1 < 65535 && grid.z - 1 < 65535;
+        const bool is_block_valid = threads >= 1 && threads <= attributes.maxThreadsPerBlock && block.z <= 64;
+        return is_known && is_grid_valid && is_block_valid &&
+               shape.shared_bytes <= (size_t)attributes.maxDynamicSharedSizeBytes;
+    }
+};
+
 /* The arguments of a launch that waits for the rest of its region. */
 template <class Call>
 struct LatheRecord {

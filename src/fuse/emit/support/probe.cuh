@@ -1,5 +1,5 @@
 /* Included ahead of a program that `lathe fuse` measures or verifies. It logs to the file $LATHE_PROBE_LOG a digest of
- * everything that is copied to the host, and the median time of each timed scope. */
+ * everything that is copied to the host, the median time of each timed scope, and the verdicts of comparison.cuh. */
 #pragma once
 
 #include <cuda_runtime.h>
@@ -31,6 +31,7 @@ inline double magnitude(const void *data, size_t bytes) {
 inline cudaError_t note_copy(cudaError_t status, const void *data, size_t bytes, cudaMemcpyKind kind) {
     if (kind != cudaMemcpyDeviceToHost || getenv("LATHE_PROBE_TIMES"))
         return status;
+
     cudaDeviceSynchronize();
     unsigned long long hash = bytes;
     for (size_t at = 0; at < bytes; at += 8) {
@@ -39,6 +40,7 @@ inline cudaError_t note_copy(cudaError_t status, const void *data, size_t bytes,
         hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
         hash ^= hash >> 29;
     }
+
     fprintf(log_file(), "copy %zu %llx %.17g %.17g\n", bytes, hash, magnitude<float>(data, bytes),
             magnitude<double>(data, bytes));
     fflush(log_file());
@@ -75,6 +77,7 @@ struct Times {
                 2e-6 * memory_khz * p.memoryBusWidth / 8, p.l2CacheSize, p.regsPerMultiprocessor,
                 p.sharedMemPerMultiprocessor, p.name);
     }
+
     ~Times() {
         for (int id = 0; id < MOST_SCOPES; id++) {
             Samples &samples = scopes[id];
@@ -100,10 +103,12 @@ struct Timer {
     Timer(int id, cudaStream_t queue, const void *kernel = 0) : samples(0), stream(queue) {
         if (!getenv("LATHE_PROBE_TIMES") || id >= MOST_SCOPES || times().scopes[id].count == MOST_SAMPLES)
             return;
+
         samples = &times().scopes[id];
         cudaFuncAttributes attributes;
         if (kernel && cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess)
             samples->registers = attributes.numRegs;
+
         cudaEventCreate(&start);
         cudaEventCreate(&stop);
         cudaEventRecord(start, stream);
@@ -111,6 +116,7 @@ struct Timer {
     ~Timer() {
         if (!samples)
             return;
+
         cudaEventRecord(stop, stream);
         cudaEventSynchronize(stop);
         cudaEventElapsedTime(&samples->milliseconds[samples->count++], start, stop);
@@ -120,6 +126,8 @@ struct Timer {
 };
 
 } // namespace lathe_probe
+
+#include "comparison.cuh"
 
 #define cudaMemcpy(...) lathe_probe::copy(__VA_ARGS__)
 #define cudaMemcpyAsync(...) lathe_probe::copy_later(__VA_ARGS__)

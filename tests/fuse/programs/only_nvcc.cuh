@@ -1,0 +1,2 @@
+/* Only some compilers include this from compilers.cu. */
+#define OFFSET 5
