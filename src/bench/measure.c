@@ -6,6 +6,7 @@
 
 #include "bench/bench.h"
 #include "result/statistics.h"
+#include "runner/peaks.h"
 
 enum { LEAST_ROUNDS = 7 };
 
@@ -180,10 +181,15 @@ static void record_rates(Arena *arena, const Round *round, const Entrant *entran
     json_object_set(run, "spread", json_object_get(time, "spread"));
     for (size_t i = 0; i < COUNT(rates); i++)
         json_object_set(run, rates[i], json_object_get(time, rates[i]));
-    const char *rate = rates[round->bench->settings.suite->counts_bytes];
-    double peak = json_get_number(json_object_get(round->bench->report, "peak"), rate);
-    if (peak > 0 && json_object_get(time, rate))
-        json_object_set_new(run, "of_peak", json_real(json_get_number(time, rate) / peak));
+
+    /* A rate above its peak has met some other limit, so it gets no share. */
+    Error unmeasured;
+    runner_add_peaks(round->bench->runner, entrant->trial->result, &unmeasured);
+    const char *key = rates[round->bench->settings.suite->counts_bytes];
+    double rate = json_get_number(time, key), peak = json_get_number(json_object_get(result, "peak"), key);
+    json_object_set(run, "peak", json_object_get(result, "peak"));
+    if (rate > 0 && rate <= peak)
+        json_object_set_new(run, "of_peak", json_real(rate / peak));
 
     const Entrant *baseline = find_baseline(round);
     if (!baseline || json_get_number(run, "median_ns") <= 0)

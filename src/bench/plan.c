@@ -4,6 +4,7 @@
 #include "bench/bench.h"
 #include "case/parameter.h"
 #include "result/result.h"
+#include "runner/peaks.h"
 
 void bench_tell(const BenchSettings *settings, const char *format, ...) {
     char activity[120];
@@ -62,12 +63,15 @@ bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error
 }
 
 void bench_measure_peaks(Bench *bench) {
-    double bytes, flops;
-    Error unmeasured; /* the report then has no shares of the peak, and kernels may still run */
     bench_tell(&bench->settings, "measuring the device's peaks");
-    if (runner_peaks(bench->runner, is_cuda_suite(bench), &bytes, &flops, &unmeasured))
-        json_object_set_new(bench->report, "peak",
-                            json_pack("{sf sf}", "bytes_per_second", bytes, "flops_per_second", flops));
+
+    Arena arena = {0};
+    Error unmeasured; /* the report then has no shares of the peak, and kernels may still run */
+    Language language = is_cuda_suite(bench) ? LANGUAGE_CUDA : LANGUAGE_OPENCL;
+    json_t *peaks = runner_plain_peaks(&arena, bench->runner, language, &unmeasured);
+    if (peaks)
+        json_object_set(bench->report, "peak", peaks);
+    arena_free(&arena);
 }
 
 /* The kernels are on the device together, where they share the buffers that have one name. Each also keeps a

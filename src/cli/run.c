@@ -55,7 +55,7 @@ static bool launch(const Run *run, Runner *runner, const Case *subject, Trial *t
     }
     trial_save(trial);
     if (!run->like_peer)
-        add_peaks(runner, subject, trial->result);
+        add_peaks(runner, trial->result);
     show_progress("%s", "");
     return true;
 }

@@ -66,7 +66,7 @@ int run_deliver(Arena *arena, const Run *run, const Trial *trial, Error *err);
 int run_deliver_error(Arena *arena, const Run *run, Error *err);
 void print_findings(Arena *arena, const json_t *result, bool shows_warnings);
 /* Adds the device's peaks to a result that has rates. */
-void add_peaks(Runner *runner, const Case *subject, json_t *result);
+void add_peaks(Runner *runner, json_t *result);
 
 /* watch.c and sweep.c */
 int run_watching(Arena *arena, const Run *run, Runner *runner, Error *err);

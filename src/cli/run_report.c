@@ -9,6 +9,7 @@
 #include "report/summary.h"
 #include "result/result.h"
 #include "result/statistics.h"
+#include "runner/peaks.h"
 
 /* With `--json -`, standard output holds nothing else. */
 static FILE *text_stream(const Run *run) {
@@ -56,16 +57,9 @@ void print_findings(Arena *arena, const json_t *result, bool shows_warnings) {
     }
 }
 
-void add_peaks(Runner *runner, const Case *subject, json_t *result) {
-    double bytes_per_second, flops_per_second;
+void add_peaks(Runner *runner, json_t *result) {
     Error err;
-    if (!json_object_get(result, "time") || !json_object_get(result, "work"))
-        return;
-    if (runner_peaks(runner, case_language(subject) == LANGUAGE_CUDA, &bytes_per_second, &flops_per_second, &err))
-        json_object_set_new(
-            result, "peak",
-            json_pack("{sf sf}", "bytes_per_second", bytes_per_second, "flops_per_second", flops_per_second));
-    else
+    if (!runner_add_peaks(runner, result, &err))
         warn("%s", err.message);
 }
 

@@ -45,8 +45,7 @@ static void watch_file(Arena *arena, WatchedFiles *files, const char *path, stru
 }
 
 /* Returns whether a file changed meanwhile. */
-static bool refine(Arena *arena, const Run *run, Runner *runner, const Case *subject, Trial *trial,
-                   WatchedFiles files) {
+static bool refine(Arena *arena, const Run *run, Runner *runner, Trial *trial, WatchedFiles files) {
     TimingPlan slice = {.least_seconds = 0.02, .most_seconds = 0.02};
     bool ok = true, is_stable = false;
     for (int i = 0; ok && !is_stable && i < MOST_REFINEMENTS; i++) {
@@ -55,7 +54,7 @@ static bool refine(Arena *arena, const Run *run, Runner *runner, const Case *sub
         ok = trials_time(&trial, 1, &slice);
         is_stable = json_get_bool(json_object_get(trial->result, "time"), "stable");
     }
-    add_peaks(runner, subject, trial->result);
+    add_peaks(runner, trial->result);
     Error err;
     Text text = {.arena = arena};
     summary_write_time(&text, trial->result, use_colour(STDOUT_FILENO));
@@ -84,7 +83,7 @@ static bool run_round(Arena *lasting, const Run *run, Runner *runner, WatchedFil
             watch_file(lasting, files, *path, start);
         if (run_deliver_build(&arena, run, trial, &err) && run_deliver(&arena, run, trial, &err) == STATUS_OK &&
             !is_exact)
-            changed = refine(&arena, run, runner, &subject, trial, *files);
+            changed = refine(&arena, run, runner, trial, *files);
     }
     if (err.message[0])
         print_error(&err);

@@ -141,38 +141,60 @@ static void write_verdict(Text *text, const json_t *result, bool colour) {
     }
 }
 
+/* `limit` names the peak that applies. `excess` says what a rate far above that means. */
+static void write_rate(Text *text, double rate, double peak, const char *unit, const char *limit, const char *excess) {
+    text_add(text, format_rate(text->arena, rate, unit));
+    if (peak > 0) {
+        if (rate <= peak)
+            text_format(text, ", %.*f%% of", rate < peak / 10, 100 * rate / peak);
+        else
+            text_add(text, rate <= 1.05 * peak ? ", at" : ", above");
+
+        text_format(text, " the measured peak of %s", format_rate(text->arena, peak, unit));
+        if (limit)
+            text_format(text, " (%s)", limit);
+        if (rate > 1.05 * peak)
+            text_format(text, ": %s", excess);
+    }
+    text_add(text, "\n");
+}
+
+static void write_rates(Text *text, const json_t *result) {
+    const json_t *time = json_object_get(result, "time"), *peak = json_object_get(result, "peak");
+    bool has_bytes = json_object_get(time, "bytes_per_second");
+    if (has_bytes) {
+        start_row(text, "rate");
+        write_rate(text, json_get_number(time, "bytes_per_second"), json_get_number(peak, "bytes_per_second"), "B/s",
+                   json_get_string(peak, "level"), "a nearer cache serves some of these bytes");
+    }
+    if (json_object_get(time, "flops_per_second")) {
+        start_row(text, has_bytes ? "" : "rate");
+        write_rate(text, json_get_number(time, "flops_per_second"), json_get_number(peak, "flops_per_second"), "FLOP/s",
+                   json_get_string(peak, "arithmetic"), "it uses faster arithmetic, or does less of it");
+    }
+}
+
 void summary_write_time(Text *text, const json_t *result, bool colour) {
-    static const struct {
-        const char *key, *unit;
-    } rates[] = {{"bytes_per_second", "B/s"}, {"flops_per_second", "FLOP/s"}};
     Arena *arena = text->arena;
     const json_t *time = json_object_get(result, "time");
     if (!time)
         return;
+
     start_row(text, "time");
     text_format(text, "%s, spread %.1f%% (median of %zu, %s, %s cache)",
                 styled(arena, colour, "1", format_duration(arena, json_get_number(time, "median_ns"))),
                 100 * json_get_number(time, "spread"), json_array_size(json_object_get(time, "samples_ns")),
                 json_get_string(time, "method"), json_get_string(time, "cache"));
+
     if (json_get_integer(time, "throttled_samples"))
         text_format(text, "; %lld more were dropped for a slow clock", json_get_integer(time, "throttled_samples"));
-    text_add(text, json_get_bool(time, "stable") ? "" : "; did not settle");
-    text_add(text, json_get_bool(time, "failed_checks")
-                       ? styled(arena, colour, "1;31", "; of a kernel that FAILED its checks")
-                       : "");
+    if (!json_get_bool(time, "stable"))
+        text_add(text, "; did not settle");
+    if (json_get_bool(time, "failed_checks"))
+        text_add(text, styled(arena, colour, "1;31", "; of a kernel that FAILED its checks"));
     text_add(text, "\n");
-    for (size_t i = 0, shown = 0; i < COUNT(rates); i++) {
-        double rate = json_get_number(time, rates[i].key),
-               peak = json_get_number(json_object_get(result, "peak"), rates[i].key);
-        if (!json_object_get(time, rates[i].key))
-            continue;
-        start_row(text, shown++ ? "" : "rate");
-        text_add(text, format_rate(arena, rate, rates[i].unit));
-        if (peak > 0)
-            text_format(text, ", %.*f%% of the measured peak of %s", rate < peak / 10, 100 * rate / peak,
-                        format_rate(arena, peak, rates[i].unit));
-        text_add(text, "\n");
-    }
+
+    write_rates(text, result);
 }
 
 static const char *value_text(Arena *arena, const json_t *value) {
@@ -182,30 +204,40 @@ static const char *value_text(Arena *arena, const json_t *value) {
                                                     : number_integer(json_integer_value(value)));
 }
 
+/* A matrix gets a line for each row, and anything else wraps. */
+static void write_argument_values(Text *text, const json_t *argument) {
+    const json_t *values = json_object_get(argument, "values"), *shape = json_object_get(argument, "shape");
+    size_t rank = json_array_size(shape), count = MIN(json_array_size(values), MOST_SHOWN_VALUES);
+    size_t row_length = rank > 1 ? (size_t)json_integer_value(json_array_get(shape, rank - 1)) : SIZE_MAX;
+
+    size_t line_start = text->length;
+    text_format(text, "%s = [", json_get_string(argument, "name"));
+    int indent = (int)(text->length - line_start);
+
+    for (size_t i = 0; i < count; i++) {
+        bool is_full = rank < 2 && text->length - line_start > LINE_WIDTH;
+        if (i > 0 && (i % row_length == 0 || is_full)) {
+            text_add(text, ",\n");
+            line_start = text->length;
+            text_format(text, "%*s", indent, "");
+        } else if (i > 0) {
+            text_add(text, ", ");
+        }
+        text_add(text, value_text(text->arena, json_array_get(values, i)));
+    }
+
+    json_int_t rest = json_get_integer(argument, "count") - (json_int_t)count;
+    if (rest > 0)
+        text_format(text, ", ... %lld more", rest);
+    text_add(text, "]\n");
+}
+
 void summary_write_values(Text *text, const json_t *result) {
     size_t index;
-    const json_t *row;
-    json_array_foreach (json_object_get(result, "arguments"), index, row) {
-        const json_t *values = json_object_get(row, "values"), *shape = json_object_get(row, "shape");
-        if (!values)
-            continue;
-        size_t rank = json_array_size(shape), count = MIN(json_array_size(values), MOST_SHOWN_VALUES),
-               line_start = text->length;
-        size_t row_length = rank > 1 ? (size_t)json_integer_value(json_array_get(shape, rank - 1)) : SIZE_MAX;
-        text_format(text, "%s = [", json_get_string(row, "name"));
-        size_t indent = text->length - line_start;
-        for (size_t i = 0; i < count; i++) {
-            bool breaks = i && (i % row_length == 0 || (rank < 2 && text->length - line_start > LINE_WIDTH));
-            line_start = breaks ? text->length + 2 : line_start;
-            text_format(text, "%s%*s%s",
-                        breaks ? ",\n"
-                        : i    ? ", "
-                               : "",
-                        breaks ? (int)indent : 0, "", value_text(text->arena, json_array_get(values, i)));
-        }
-        json_int_t rest = json_get_integer(row, "count") - (json_int_t)count;
-        text_add(text, rest > 0 ? arena_format(text->arena, ", ... %lld more]\n", rest) : "]\n");
-    }
+    const json_t *argument;
+    json_array_foreach (json_object_get(result, "arguments"), index, argument)
+        if (json_object_get(argument, "values"))
+            write_argument_values(text, argument);
 }
 
 void summary_write(Text *text, const json_t *result, bool colour) {

@@ -40,8 +40,6 @@ void runner_close(Runner *runner);
 void runner_set_interrupted(Runner *runner, bool is_interrupted);
 /* The device that code in this language would run on. */
 bool runner_select_device(Runner *runner, Language language, DeviceInfo *info, Error *err);
-/* That device's measured memory bandwidth and FP32 rate: the best so far, which are kept on disk. */
-bool runner_peaks(Runner *runner, bool for_cuda_code, double *bytes_per_second, double *flops_per_second, Error *err);
 
 /* Compiles, binds the arguments and fills the buffers. Never NULL; `options` may be. The trial and all that it holds
  * live in the arena, and freeing the arena releases it, so free that before closing the runner. */

@@ -2,6 +2,7 @@
 
 #include "plan/outputs.h"
 #include "worker/answer_cache.h"
+#include "worker/arithmetic.h"
 #include "worker/kernel_reads.h"
 #include "worker/queues.h"
 #include "worker/result_fields.h"
@@ -92,6 +93,7 @@ bool job_prepare(Job *job, Error *err) {
     if (job->options.plan_only)
         return true;
 
+    job_describe_arithmetic(job);
     if (!plan_check_outputs(&job->plan, err) || !check_memory(job, err) || !job_describe_usage(job, err))
         return false;
     if (job->options.build_only)

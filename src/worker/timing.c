@@ -115,6 +115,16 @@ static bool sample_until_stable(const Race *race, Error *err) {
     }
 }
 
+/* A CPU is shared with other programs, so it gets a second chance, with more time and a looser aim. */
+static bool sample_until_roughly_stable(Race *race, Error *err) {
+    race->plan.precision = 0.05;
+    race->plan.most_seconds = 5;
+
+    bool is_hopeless =
+        samples_quantile(race->jobs[0]->samples, 0) * LEAST_SETTLED_SAMPLES > race->plan.most_seconds * 1e9;
+    return is_hopeless || are_settled(race) || sample_until_stable(race, err);
+}
+
 static bool sample_exactly(const Race *race, uint64_t count, Error *err) {
     for (uint64_t i = 0; i < count; i++)
         if (!take_round(race, race->jobs[0]->samples.count, i + 1 == count, err))
@@ -144,6 +154,8 @@ bool jobs_time(Job **jobs, size_t count, TimingPlan plan, Job **culprit, Error *
 
     int lock = lock_device(&jobs[0]->device, true);
     bool ok = race.plan.samples ? sample_exactly(&race, race.plan.samples, err) : sample_until_stable(&race, err);
+    if (ok && !race.plan.samples && !jobs[0]->device.is_gpu && !plan.precision && !plan.most_seconds)
+        ok = sample_until_roughly_stable(&race, err);
     unlock_device(lock);
     if (!ok)
         return false;

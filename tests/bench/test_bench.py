@@ -35,7 +35,8 @@ class Running(SuiteTest):
         simple, several, future = runs(report, 1).values()
         self.assertAlmostEqual(several["bytes_per_second"] * several["median_ns"] / 1e9, 8 * 4096, delta=1)
         self.assertAlmostEqual(several["of_baseline"], simple["median_ns"] / several["median_ns"])
-        self.assertAlmostEqual(several["of_peak"], several["bytes_per_second"] / report["peak"]["bytes_per_second"])
+        share = several["bytes_per_second"] / several["peak"]["bytes_per_second"]
+        self.assertAlmostEqual(several.get("of_peak"), share if share <= 1 else None)
         self.assertEqual(len(several["result"]["time"]["samples_ns"]), 7)
         self.assertEqual((future["status"], future["reason"]), ("skipped", "needs a later GPU"))
         self.assertEqual(set(runs(report, 0)["several"]["errors"]), {"signed", "large"})

@@ -49,16 +49,16 @@ static void few_samples_claim_nothing(void **state) {
 
 static void a_peak_measured_under_load_does_not_stay(void **state) {
     (void)state;
-    Peaks peaks = {0};
+    Peak peak = {0};
     int measurements = 0;
     /* A run each minute for a week, on a device that is busy for the first hour and again on the last day. */
     for (int minute = 0; minute < 7 * 1440; minute++) {
         double rate = minute < 60 || minute >= 6 * 1440 ? 40 : 100, now_seconds = 1e9 + 60.0 * minute;
-        if (peaks_are_due(&peaks, now_seconds)) {
-            peaks_add(&peaks, rate, rate, now_seconds);
+        if (peak_is_due(&peak, 0, now_seconds)) {
+            peak_add(&peak, rate, now_seconds);
             measurements++;
         }
-        assert_true(minute < 120 || peaks.bytes_per_second == 100);
+        assert_true(minute < 120 || peak.per_second == 100);
     }
     assert_in_range(measurements, 7, 20);
 }
