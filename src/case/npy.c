@@ -9,10 +9,11 @@ static const char magic[] = "\x93NUMPY";
 enum { MAGIC_BYTES = sizeof magic - 1 };
 
 /* What follows 'key': in the header's dictionary, at its top level. */
-static const char *member(Arena *arena, const char *dictionary, const char *key) {
+static const char *header_entry(Arena *arena, const char *dictionary, const char *key) {
     const char *open = strchr(dictionary, '{'), *close = strrchr(dictionary, '}');
     if (!open || !close || close < open)
         return NULL;
+
     Strings members = split_outside_brackets(arena, arena_copy(arena, open + 1, (size_t)(close - open - 1)), ',');
     LIST_EACH (text, members) {
         const char *colon = strchr(*text, ':'), *name = strstr(*text, key);
@@ -29,8 +30,10 @@ static bool parse_shape(const char *text, NpyHeader *header, Error *err) {
         uint64_t extent = strtoull(text, &end, 10);
         if (header->shape.rank == MOST_AXES)
             return fail(err, STATUS_BAD_INPUT, "the array has more than %d axes", MOST_AXES);
+
         if (__builtin_mul_overflow(header->count, extent, &header->count))
             return fail(err, STATUS_BAD_INPUT, "the array's shape is too large");
+
         header->shape.extent[header->shape.rank++] = extent;
         text = end;
     }
@@ -56,11 +59,13 @@ static void parse_members(Arena *arena, const char *text, NpyHeader *header) {
         Scalar scalar;
         if (starts_with(end, "', (") && !parse_shape(end + strlen("', "), &array, &ignored))
             break;
+
         uint64_t size_bytes = strtoull(at + 2, NULL, 10) * array.count;
         if (end > at && scalar_of_dtype(arena_copy(arena, at, (size_t)(end - at)), &scalar))
             LIST_PUSH(arena, header->members, (NpyMember){offset_bytes, size_bytes, scalar});
         offset_bytes += size_bytes;
     }
+
     if (offset_bytes != header->item_bytes)
         header->members.count = 0;
 }
@@ -72,10 +77,12 @@ static bool parse_dtype(Arena *arena, const char *text, uint64_t data_bytes, Npy
         parse_members(arena, text, header);
         return !strstr(text, "'>") || fail(err, STATUS_BAD_INPUT, "big-endian records are not supported");
     }
+
     size_t length = strlen(text);
-    const char *dtype = header->dtype = length > 2 ? arena_copy(arena, text + 1, length - 2) : "";
+    const char *dtype = length > 2 ? arena_copy(arena, text + 1, length - 2) : "";
     if (strlen(dtype) < 3 || !strchr("biufcV", dtype[1]))
         return fail(err, STATUS_BAD_INPUT, "the array's type '%s' is not numeric", dtype);
+
     header->item_bytes = strtoul(dtype + 2, NULL, 10);
     header->is_big_endian = dtype[0] == '>';
     header->has_scalar = scalar_of_dtype(dtype, &header->scalar);
@@ -88,23 +95,30 @@ bool npy_parse(Arena *arena, Bytes start, uint64_t file_bytes, NpyHeader *header
     *header = (NpyHeader){0};
     if (start.size_bytes < MAGIC_BYTES + 6 || memcmp(start.data, magic, MAGIC_BYTES) != 0)
         return fail(err, STATUS_BAD_INPUT, "not a NumPy file: it does not start as one");
+
     unsigned version = (unsigned char)start.data[MAGIC_BYTES];
     if (version < 1 || version > 3)
         return fail(err, STATUS_BAD_INPUT, "version %u of the .npy format is not supported", version);
-    size_t text_bytes = 0, text_offset = MAGIC_BYTES + 2 + (version == 1 ? 2 : 4);
-    memcpy(&text_bytes, start.data + MAGIC_BYTES + 2, version == 1 ? 2 : 4);
+
+    size_t length_bytes = version == 1 ? 2 : 4;
+    size_t text_bytes = 0, text_offset = MAGIC_BYTES + 2 + length_bytes;
+    memcpy(&text_bytes, start.data + MAGIC_BYTES + 2, length_bytes);
     header->data_offset = text_offset + text_bytes;
     if (header->data_offset > MIN(start.size_bytes, file_bytes))
         return fail(err, STATUS_BAD_INPUT, "the .npy header is cut short, or longer than 64 KiB");
+
     const char *text = arena_copy(arena, start.data + text_offset, text_bytes);
-    const char *dtype = member(arena, text, "descr"), *shape = member(arena, text, "shape");
-    const char *order = member(arena, text, "fortran_order");
+    const char *dtype = header_entry(arena, text, "descr"), *shape = header_entry(arena, text, "shape");
+    const char *order = header_entry(arena, text, "fortran_order");
     if (!dtype || !shape || !order)
         return fail(err, STATUS_BAD_INPUT, "the .npy header is damaged");
+
     header->is_fortran_order = equal(order, "True");
+
     uint64_t data_bytes = file_bytes - header->data_offset, needed_bytes;
     if (!parse_shape(shape, header, err) || !parse_dtype(arena, dtype, data_bytes, header, err))
         return false;
+
     if (!header->item_bytes || __builtin_mul_overflow(header->count, header->item_bytes, &needed_bytes) ||
         needed_bytes != data_bytes)
         return fail(err, STATUS_BAD_INPUT,
@@ -113,14 +127,20 @@ bool npy_parse(Arena *arena, Bytes start, uint64_t file_bytes, NpyHeader *header
     return true;
 }
 
+/* Where the item that has this index in C order lies in Fortran order. */
+static uint64_t fortran_index(const Shape *shape, uint64_t index) {
+    uint64_t stored = 0;
+    for (unsigned axis = shape->rank; axis-- > 0;) {
+        stored = stored * shape->extent[axis] + index % shape->extent[axis];
+        index /= shape->extent[axis];
+    }
+    return stored;
+}
+
 void npy_normalize(const NpyHeader *header, const char *items, char *into) {
     size_t size = header->item_bytes;
     for (uint64_t index = 0; index < header->count; index++) {
-        uint64_t stored = header->is_fortran_order ? 0 : index, rest = index;
-        for (unsigned axis = header->is_fortran_order ? header->shape.rank : 0; axis-- > 0;) {
-            stored = stored * header->shape.extent[axis] + rest % header->shape.extent[axis];
-            rest /= header->shape.extent[axis];
-        }
+        uint64_t stored = header->is_fortran_order ? fortran_index(&header->shape, index) : index;
         for (size_t byte = 0; byte < size; byte++)
             into[index * size + byte] = items[stored * size + (header->is_big_endian ? size - 1 - byte : byte)];
     }
@@ -135,6 +155,7 @@ Bytes npy_format_header(Arena *arena, const char *dtype, Shape shape) {
     for (unsigned axis = 0; axis < shape.rank; axis++)
         text_format(&text, "%" PRIu64 ",", shape.extent[axis]);
     text_add(&text, "), }");
+
     text_format(&text, "%*s\n", (int)(ALIGNMENT - 1 - text.length % ALIGNMENT), "");
     uint16_t length = (uint16_t)(text.length - MAGIC_BYTES - 4);
     memcpy(text.data + MAGIC_BYTES + 2, &length, sizeof length);

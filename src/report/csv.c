@@ -5,20 +5,22 @@
 #include <string.h>
 
 void csv_add_text(Text *csv, const char *text) {
-    text = text ? text : "";
-    bool is_quoted = strpbrk(text, ",\"\r\n") != NULL;
-    text_add(csv, is_quoted ? "\"" : "");
-    text_add(csv, *text && strchr("=+-@\t\r", *text) ? "'" : "");
-    for (const char *at = text; *at; at++) {
-        text_add_bytes(csv, at, 1);
-        text_add(csv, *at == '"' ? "\"" : "");
-    }
-    text_add(csv, is_quoted ? "\"," : ",");
+    if (!text)
+        text = "";
+    const char *quote = strpbrk(text, ",\"\r\n") ? "\"" : "";
+    bool looks_like_formula = *text && strchr("=+-@\t\r", *text);
+
+    text_add(csv, quote);
+    if (looks_like_formula)
+        text_add(csv, "'");
+    text_add(csv, replace_all(csv->arena, text, "\"", "\"\""));
+    text_format(csv, "%s,", quote);
 }
 
 void csv_add_number(Text *csv, double value) {
+    bool is_whole = value == floor(value) && fabs(value) < 1e18;
     if (!isnan(value))
-        text_format(csv, value == floor(value) && fabs(value) < 1e18 ? "%.0f" : "%.9g", value);
+        text_format(csv, is_whole ? "%.0f" : "%.9g", value);
     text_add(csv, ",");
 }
 

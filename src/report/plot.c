@@ -42,6 +42,7 @@ static Scale logarithmic_scale(Arena *arena, PlotAxis axis, double low, double h
     Scale scale = {axis, low / slack, high * slack};
     if (axis.ticks.count)
         return scale;
+
     bool is_narrow = scale.high / scale.low < 5000;
     for (int power = (int)floor(log10(scale.low)); power <= (int)log10(scale.high); power++) {
         add_tick(arena, &scale, pow(10, power));
@@ -53,11 +54,21 @@ static Scale logarithmic_scale(Arena *arena, PlotAxis axis, double low, double h
     return scale;
 }
 
+/* The smallest of 1, 2 and 5 times a power of ten that is at least `rough`. */
+static double round_step(double rough) {
+    static const double multiples[] = {1, 2, 5};
+    double unit = pow(10, floor(log10(rough)));
+    for (size_t i = 0; i < COUNT(multiples); i++)
+        if (rough <= multiples[i] * unit)
+            return multiples[i] * unit;
+    return 10 * unit;
+}
+
 static Scale linear_scale(Arena *arena, PlotAxis axis, double low, double high) {
     low = MIN(low, 0);
     high = high - low > 1e-100 ? MAX(high, 0) * 1.03 : low + 1;
-    double rough = (high - low) / 7, unit = pow(10, floor(log10(rough)));
-    double step = unit * (rough > 5 * unit ? 10 : rough > 2 * unit ? 5 : rough > unit ? 2 : 1);
+    double step = round_step((high - low) / 7);
+
     Scale scale = {axis, low, high};
     for (int i = (int)ceil(low / step); !axis.ticks.count && i <= (int)(high / step); i++)
         add_tick(arena, &scale, i * step);
@@ -68,7 +79,9 @@ static Scale linear_scale(Arena *arena, PlotAxis axis, double low, double high) 
 static Scale make_scale(Arena *arena, PlotAxis axis, double low, double high) {
     if (low > high)
         low = high = 1;
-    return (axis.logarithmic ? logarithmic_scale : linear_scale)(arena, axis, low, high);
+    if (axis.logarithmic)
+        return logarithmic_scale(arena, axis, low, high);
+    return linear_scale(arena, axis, low, high);
 }
 
 static bool scale_holds(const Scale *scale, double value) {
@@ -86,6 +99,7 @@ static void draw_heading(Canvas *canvas, const char *title, const char *subtitle
 static void draw_x_axis(Canvas *canvas, const Scale *x, double top, double bottom) {
     Lettering centred = small_text;
     centred.align = 0.5;
+
     double free_from = 0;
     LIST_EACH (tick, x->axis.ticks) {
         if (!scale_holds(x, tick->value))
@@ -93,11 +107,13 @@ static void draw_x_axis(Canvas *canvas, const Scale *x, double top, double botto
         double place = scale_place(x, tick->value), half = canvas_text_width(canvas, tick->label, centred) / 2;
         canvas_segment(canvas, (PlotPoint){place, top}, (PlotPoint){place, bottom}, grid_pen);
         canvas_segment(canvas, (PlotPoint){place, bottom}, (PlotPoint){place, bottom + 3}, axis_pen);
+
         if (place - half < free_from)
             continue;
         canvas_text(canvas, (PlotPoint){place, bottom + 11}, tick->label, centred);
         free_from = place + half + 4;
     }
+
     canvas_segment(canvas, (PlotPoint){x->start, bottom}, (PlotPoint){x->end, bottom}, axis_pen);
     canvas_text(canvas, (PlotPoint){(x->start + x->end) / 2, bottom + 28}, x->axis.label, axis_text);
 }
@@ -106,6 +122,7 @@ static void draw_y_axis(Canvas *canvas, const Scale *y, double left, double righ
     Lettering flush_right = small_text, upright = axis_text;
     flush_right.align = 1;
     upright.upright = true;
+
     LIST_EACH (tick, y->axis.ticks) {
         if (!scale_holds(y, tick->value))
             continue;
@@ -114,6 +131,7 @@ static void draw_y_axis(Canvas *canvas, const Scale *y, double left, double righ
         canvas_segment(canvas, (PlotPoint){left - 3, place}, (PlotPoint){left, place}, axis_pen);
         canvas_text(canvas, (PlotPoint){left - 6, place}, tick->label, flush_right);
     }
+
     canvas_segment(canvas, (PlotPoint){left, y->start}, (PlotPoint){left, y->end}, axis_pen);
     canvas_text(canvas, (PlotPoint){MARGIN + 4, (y->start + y->end) / 2}, y->axis.label, upright);
 }
@@ -140,6 +158,7 @@ static Curves make_curves(Arena *arena, const LinePlot *plot) {
             curve.pen = (Pen){palette[coloured % COUNT(palette)], 1.4};
             curve.shape = ++coloured;
         }
+
         LIST_EACH (point, series->points)
             if (can_show(&plot->x, point->x) && can_show(&plot->y, point->y))
                 LIST_PUSH(arena, curve.points, *point);
@@ -158,10 +177,12 @@ static int by_name_height(const void *a, const void *b) {
 static void spread_names(Curves *curves, double top, double bottom) {
     if (!curves->count)
         return;
+
     Curve *all = curves->items;
     qsort(all, curves->count, sizeof *all, by_name_height);
     for (size_t i = 0; i < curves->count; i++)
         all[i].name_y -= (double)i * NAME_SPACING;
+
     for (size_t last = 1; last < curves->count; last++) {
         size_t first = last;
         double sum = all[last].name_y;
@@ -170,6 +191,7 @@ static void spread_names(Curves *curves, double top, double bottom) {
         for (size_t i = first; i <= last; i++)
             all[i].name_y = sum / (double)(last - first + 1);
     }
+
     double lowest_start = bottom - (double)(curves->count - 1) * NAME_SPACING;
     for (size_t i = 0; i < curves->count; i++)
         all[i].name_y = MAX(top, MIN(all[i].name_y, lowest_start)) + (double)i * NAME_SPACING;
@@ -185,6 +207,7 @@ static void draw_curve(Canvas *canvas, const Curve *curve) {
 static void draw_name(Canvas *canvas, const Curve *curve, double left) {
     if (!curve->series->name)
         return;
+
     canvas_segment(canvas, (PlotPoint){left + 6, curve->name_y}, (PlotPoint){left + 24, curve->name_y}, curve->pen);
     if (curve->series->style != SERIES_LIMIT)
         canvas_marker(canvas, (PlotPoint){left + 15, curve->name_y}, curve->shape, curve->pen.colour);
@@ -195,10 +218,12 @@ static bool draw_lines(Arena *arena, const LinePlot *plot, const char *path, Err
     Curves curves = make_curves(arena, plot);
     if (curves.count > MOST_ROWS)
         return fail(err, STATUS_BAD_INPUT, "cannot draw %zu lines; the limit is %d", curves.count, MOST_ROWS);
+
     double bottom = HEADING + MAX(300, (double)curves.count * NAME_SPACING);
     Canvas *canvas = canvas_open(arena, path, WIDTH, bottom + FOOTING, err);
     if (!canvas)
         return false;
+
     PlotPoint low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
     double name_width = 0, tick_width = 0;
     LIST_EACH (curve, curves) {
@@ -208,6 +233,7 @@ static bool draw_lines(Arena *arena, const LinePlot *plot, const char *path, Err
             high = (PlotPoint){MAX(high.x, point->x), MAX(high.y, point->y)};
         }
     }
+
     Scale x = make_scale(arena, plot->x, low.x, high.x), y = make_scale(arena, plot->y, low.y, high.y);
     LIST_EACH (tick, y.axis.ticks)
         tick_width = fmax(tick_width, canvas_text_width(canvas, tick->label, small_text));
@@ -238,23 +264,28 @@ static const char *bar_note(Arena *arena, const PlotBar *bar) {
 static bool draw_bars(Arena *arena, const BarChart *chart, const char *path, Error *err) {
     if (chart->bars.count > MOST_ROWS)
         return fail(err, STATUS_BAD_INPUT, "cannot draw %zu bars; the limit is %d", chart->bars.count, MOST_ROWS);
+
     double bottom = HEADING + (double)chart->bars.count * BAR_SPACING + 4;
     Canvas *canvas = canvas_open(arena, path, WIDTH, bottom + FOOTING, err);
     if (!canvas)
         return false;
+
     PlotAxis axis = {chart->value_label};
     double name_width = 0, note_width = 0, longest = 0;
     LIST_EACH (bar, chart->bars) {
         name_width = fmax(name_width, canvas_text_width(canvas, bar->name, small_text));
         note_width = fmax(note_width, canvas_text_width(canvas, bar_note(arena, bar), small_text));
-        longest = can_show(&axis, bar->value) ? MAX(longest, bar->value) : longest;
+        if (can_show(&axis, bar->value))
+            longest = MAX(longest, bar->value);
     }
+
     Scale x = make_scale(arena, axis, 0, longest);
     x.start = MARGIN + name_width + 8;
     x.end = WIDTH - MARGIN - note_width;
 
     draw_heading(canvas, chart->title, chart->subtitle);
     draw_x_axis(canvas, &x, HEADING, bottom);
+
     Lettering flush_right = small_text;
     flush_right.align = 1;
     double middle = HEADING + BAR_SPACING / 2.0;
@@ -265,6 +296,7 @@ static bool draw_bars(Arena *arena, const BarChart *chart, const char *path, Err
         canvas_text(canvas, (PlotPoint){end + 5, middle}, bar_note(arena, bar), small_text);
         middle += BAR_SPACING;
     }
+
     canvas_segment(canvas, (PlotPoint){x.start, HEADING}, (PlotPoint){x.start, bottom}, axis_pen);
     return canvas_save(canvas, err);
 }

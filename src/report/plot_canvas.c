@@ -27,13 +27,13 @@ typedef struct {
     EACH_CAIRO_FUNCTION(AS_MEMBER)
 } Cairo;
 
-typedef enum { FORMAT_PNG, FORMAT_SVG, FORMAT_PDF, FORMAT_COUNT } Format;
+typedef enum { FORMAT_PNG, FORMAT_SVG, FORMAT_PDF, FORMAT_COUNT } PictureFormat;
 
 enum { PIXELS_PER_POINT = 3 };
 
 struct Canvas {
     Cairo cairo;
-    Format format;
+    PictureFormat format;
     const char *path;
     Text bytes;
     cairo_surface_t *surface;
@@ -43,11 +43,13 @@ struct Canvas {
 static bool choose_format(Arena *arena, Canvas *canvas, const char *path, Error *err) {
     static const char *const extensions[FORMAT_COUNT] = {".png", ".svg", ".pdf"};
     static const LibrarySymbol symbols[] = {EACH_CAIRO_FUNCTION(AS_SYMBOL)};
+
     canvas->format = FORMAT_PNG;
     while (canvas->format < FORMAT_COUNT && strcasecmp(path_extension(path), extensions[canvas->format]) != 0)
         canvas->format++;
     if (canvas->format == FORMAT_COUNT)
         return fail(err, STATUS_BAD_INPUT, "cannot draw '%s': a plot's name ends in .png, .svg or .pdf", path);
+
     Strings candidates = {0};
     STRINGS_ADD(arena, &candidates, "libcairo.so.2");
     return library_load("cairo (which draws plots)", candidates, symbols, COUNT(symbols), &canvas->cairo, err);
@@ -83,6 +85,7 @@ Canvas *canvas_open(Arena *arena, const char *path, double width, double height,
     Canvas *canvas = NEW(arena, Canvas);
     if (!choose_format(arena, canvas, path, err))
         return NULL;
+
     const Cairo *cairo = &canvas->cairo;
     canvas->path = path;
     /* A surface may still write while it is destroyed, which happens before the arena's memory goes. */
@@ -94,8 +97,10 @@ Canvas *canvas_open(Arena *arena, const char *path, double width, double height,
         canvas->surface = cairo->svg_surface_create_for_stream(collect_bytes, canvas, width, height);
     else
         canvas->surface = cairo->pdf_surface_create_for_stream(collect_bytes, canvas, width, height);
+
     canvas->context = cairo->create(canvas->surface);
     arena_defer(arena, close_canvas, canvas);
+
     if (canvas->format == FORMAT_PNG)
         cairo->scale(canvas->context, PIXELS_PER_POINT, PIXELS_PER_POINT);
     cairo->set_line_join(canvas->context, CAIRO_LINE_JOIN_ROUND);
@@ -109,14 +114,17 @@ bool canvas_save(Canvas *canvas, Error *err) {
     cairo_status_t status = cairo->status(canvas->context);
     if (!status && canvas->format == FORMAT_PNG)
         status = cairo->surface_write_to_png_stream(canvas->surface, collect_bytes, canvas);
+
     cairo->surface_finish(canvas->surface);
-    status = status ? status : cairo->surface_status(canvas->surface);
+    if (!status)
+        status = cairo->surface_status(canvas->surface);
+
     if (status)
         return fail(err, STATUS_BAD_INPUT, "cannot draw '%s': %s", canvas->path, cairo->status_to_string(status));
     return file_write(canvas->path, canvas->bytes.data, canvas->bytes.length, err);
 }
 
-static void trace(Canvas *canvas, const PlotPoint *points, size_t count) {
+static void set_path(Canvas *canvas, const PlotPoint *points, size_t count) {
     canvas->cairo.new_path(canvas->context);
     for (size_t i = 0; i < count; i++)
         canvas->cairo.line_to(canvas->context, points[i].x, points[i].y);
@@ -131,7 +139,7 @@ static void stroke(Canvas *canvas, Pen pen) {
 }
 
 void canvas_line(Canvas *canvas, const PlotPoint *points, size_t count, Pen pen) {
-    trace(canvas, points, count);
+    set_path(canvas, points, count);
     stroke(canvas, pen);
 }
 
@@ -152,22 +160,25 @@ void canvas_marker(Canvas *canvas, PlotPoint centre, size_t shape, Colour colour
         size_t corners;
         double radius, turn;
     } shapes[] = {{MOST_CORNERS, 2.5, 0}, {4, 3.1, 0.125}, {3, 3.4, 0.75}, {4, 3.2, 0}, {3, 3.4, 0.25}};
+
     size_t which = shape % COUNT(shapes), count = shapes[which].corners;
     PlotPoint corners[MOST_CORNERS];
     for (size_t i = 0; i < count; i++) {
         double angle = 2 * M_PI * (shapes[which].turn + (double)i / (double)count), radius = shapes[which].radius;
         corners[i] = (PlotPoint){centre.x + radius * cos(angle), centre.y + radius * sin(angle)};
     }
+
     bool is_hollow = shape / COUNT(shapes) % 2;
-    trace(canvas, corners, count);
+    set_path(canvas, corners, count);
     set_colour(canvas, is_hollow ? COLOUR_PAPER : colour);
     canvas->cairo.fill(canvas->context);
-    trace(canvas, corners, count);
+
+    set_path(canvas, corners, count);
     canvas->cairo.close_path(canvas->context);
     stroke(canvas, is_hollow ? (Pen){colour, 1} : (Pen){COLOUR_PAPER, 0.4});
 }
 
-static double advance(Canvas *canvas, const char *text) {
+static double width_as_drawn(Canvas *canvas, const char *text) {
     cairo_text_extents_t extents = {0};
     canvas->cairo.text_extents(canvas->context, text, &extents);
     return extents.x_advance;
@@ -180,9 +191,10 @@ static const char *fit_text(Canvas *canvas, const char *text, Lettering letterin
     canvas->cairo.select_font_face(canvas->context, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
                                    lettering.bold ? CAIRO_FONT_WEIGHT_BOLD : CAIRO_FONT_WEIGHT_NORMAL);
     canvas->cairo.set_font_size(canvas->context, lettering.size);
+
     const char *whole = json_string_value(json_keep(arena, json_text(text ? text : ""))), *shown = whole;
     size_t length = MIN(strlen(whole), MOST_BYTES);
-    while (length > 0 && lettering.most_width > 0 && advance(canvas, shown) > lettering.most_width) {
+    while (length > 0 && lettering.most_width > 0 && width_as_drawn(canvas, shown) > lettering.most_width) {
         do
             length--;
         while (length > 0 && (whole[length] & 0xc0) == 0x80);
@@ -192,13 +204,14 @@ static const char *fit_text(Canvas *canvas, const char *text, Lettering letterin
 }
 
 double canvas_text_width(Canvas *canvas, const char *text, Lettering lettering) {
-    return advance(canvas, fit_text(canvas, text, lettering));
+    return width_as_drawn(canvas, fit_text(canvas, text, lettering));
 }
 
 void canvas_text(Canvas *canvas, PlotPoint place, const char *text, Lettering lettering) {
     const Cairo *cairo = &canvas->cairo;
     const char *shown = fit_text(canvas, text, lettering);
-    double width = advance(canvas, shown);
+    double width = width_as_drawn(canvas, shown);
+
     cairo->save(canvas->context);
     cairo->translate(canvas->context, place.x, place.y);
     cairo->rotate(canvas->context, lettering.upright ? -M_PI / 2 : 0);

@@ -17,11 +17,14 @@ static json_t *field_to_json(TypeWriter *writer, const Field *field, int depth);
 static void add_members(TypeWriter *writer, json_t *object, const Type *type, int depth) {
     while (type->kind == TYPE_ARRAY)
         type = type->element;
+
     if (type->kind == TYPE_SCALAR || type->kind == TYPE_ENUM)
         json_object_set_new(object, "scalar", json_string(scalars[type->scalar].name));
+
     LIST_EACH (enumerator, type->enumerators)
         json_object_set_new(json_ensure_object(object, "enumerators"), enumerator->name,
                             json_integer((json_int_t)enumerator->value));
+
     LIST_EACH (member, type->fields)
         if (depth < DEEPEST_SHOWN && writer->fields_left) {
             writer->fields_left--;
@@ -37,12 +40,14 @@ static json_t *field_to_json(TypeWriter *writer, const Field *field, int depth) 
         json_pack("{s:o, s:o, s:o, s:s, s:I}", "name", json_text(field->name), "type", json_text(type->name),
                   "declaration", json_text(type_declaration(writer->arena, type, field->name)), "kind",
                   kinds[type->kind], "size_bytes", (json_int_t)type->size_bytes);
+
     if (depth > 0)
         json_object_set_new(object, "offset_bytes", json_integer((json_int_t)field->offset_bytes));
     if (field->bit_size) {
         json_object_set_new(object, "bit_offset", json_integer(field->bit_offset));
         json_object_set_new(object, "bit_size", json_integer(field->bit_size));
     }
+
     if (type->kind != TYPE_POINTER) {
         add_members(writer, object, type, depth);
     } else if (depth == 0) {
@@ -60,23 +65,29 @@ static json_t *top_field_to_json(Arena *arena, const Field *field) {
 
 static void add_occupancy(json_t *object, const KernelInfo *kernel, const DeviceInfo *device, OccupancyQuery query) {
     const uint32_t *required = kernel->required_block;
-    unsigned only = query.block_threads ? query.block_threads : required[0] * required[1] * required[2];
-    unsigned most = kernel->usage.max_block_threads > 0 ? (unsigned)kernel->usage.max_block_threads : 1024;
-    for (unsigned threads = only ? only : MIN(64, most);; threads = MIN(2 * threads, most)) {
+    unsigned least = query.block_threads ? query.block_threads : required[0] * required[1] * required[2];
+    unsigned most = least;
+    if (!least) {
+        most = kernel->usage.max_block_threads > 0 ? (unsigned)kernel->usage.max_block_threads : 1024;
+        least = MIN(64, most);
+    }
+
+    for (unsigned threads = least;; threads = MIN(2 * threads, most)) {
         Occupancy fit;
         if (!occupancy_of(device, &kernel->usage, threads, query.dynamic_shared_bytes, &fit))
             return;
+
         json_array_append_new(json_ensure_array(object, "occupancy"),
                               json_pack("{s:i, s:i, s:i, s:f, s:s}", "block_threads", threads, "blocks", fit.blocks,
                                         "warps", fit.warps, "fraction", (double)fit.warps / fit.most_warps,
                                         "limited_by", fit.limited_by));
-        if (only || threads == most)
+        if (threads == most)
             return;
     }
 }
 
 static const struct {
-    const char *key, *format;
+    const char *key, *label;
     size_t offset;
 } figures[] = {
     {"registers", "registers", offsetof(KernelInfo, usage.registers)},
@@ -92,12 +103,14 @@ static json_t *kernel_to_json(Arena *arena, const KernelInfo *kernel, const Devi
                                "parameters");
     LIST_EACH (parameter, kernel->parameters)
         json_array_append_new(json_object_get(object, "parameters"), top_field_to_json(arena, parameter));
+
     for (size_t i = 0; i < COUNT(figures); i++) {
         int value;
         memcpy(&value, (const char *)kernel + figures[i].offset, sizeof value);
         if (value >= 0)
             json_object_set_new(object, figures[i].key, json_integer(value));
     }
+
     const uint32_t *required = kernel->required_block;
     if (required[0])
         json_object_set_new(object, "required_block", json_pack("[i,i,i]", required[0], required[1], required[2]));
@@ -112,8 +125,10 @@ json_t *program_to_json(Arena *arena, const Program *program, const DeviceInfo *
                                                 "compiler", json_text(program->compiler), "arch",
                                                 json_text(program->arch), "cached", program->was_cached, "dependencies",
                                                 json_strings(program->dependencies), "kernels", "variables"));
+
     LIST_EACH (kernel, program->kernels)
         json_array_append_new(json_object_get(report, "kernels"), kernel_to_json(arena, kernel, device, query));
+
     LIST_EACH (variable, program->variables) {
         json_t *object = top_field_to_json(arena, &(Field){variable->name, variable->type});
         json_object_set_new(object, "symbol", json_text(variable->symbol));
@@ -133,7 +148,9 @@ static void write_members(Text *text, const json_t *object, int indent) {
         text_format(text, "%s%s = %lld", separator, name, json_integer_value(member));
         separator = ", ";
     }
-    text_add(text, *separator ? "\n" : "");
+    if (*separator)
+        text_add(text, "\n");
+
     json_array_foreach (json_object_get(object, "fields"), i, member) {
         text_format(text, "%*s+%-4lld %s", indent, "", json_get_integer(member, "offset_bytes"),
                     json_get_string(member, "declaration"));
@@ -149,14 +166,17 @@ static void write_members(Text *text, const json_t *object, int indent) {
 static void write_field(Text *text, const char *label, const json_t *field) {
     const json_t *element = json_object_get(field, "element"), *inner = element ? element : field;
     const char *spelling = json_get_string(inner, "type"), *scalar = json_get_string(inner, "scalar");
-    spelling += starts_with(spelling, "const ") ? strlen("const ") : 0;
+    if (starts_with(spelling, "const "))
+        spelling += strlen("const ");
     bool is_plain = type_from_spelling(text->arena, arena_copy(text->arena, spelling, strcspn(spelling, "[")), false);
+
     text_format(text, "  %s %s", label, json_get_string(field, "declaration"));
     if (!is_plain && scalar)
         text_format(text, "  (%s)", scalar);
     else if (!is_plain && json_object_get(inner, "fields"))
         text_format(text, "  (%lld bytes%s)", json_get_integer(inner, "size_bytes"), element ? " each" : "");
     text_add(text, "\n");
+
     if (!is_plain)
         write_members(text, inner, 8);
 }
@@ -165,23 +185,27 @@ static void write_kernel(Text *text, const json_t *kernel) {
     Arena *arena = text->arena;
     const char *name = json_get_string(kernel, "name"), *symbol = json_get_string(kernel, "symbol");
     text_format(text, equal(name, symbol) ? "\nkernel %s\n" : "\nkernel %s  [%s]\n", name, symbol);
+
     size_t i;
     json_t *item;
     json_array_foreach (json_object_get(kernel, "parameters"), i, item)
         write_field(text, arena_format(arena, "%2zu ", i), item);
+
     Strings facts = {0};
     for (i = 0; i < COUNT(figures); i++)
         if (json_get_integer(kernel, figures[i].key) > 0)
             LIST_PUSH(arena, facts,
-                      arena_format(arena, "%lld %s", json_get_integer(kernel, figures[i].key), figures[i].format));
+                      arena_format(arena, "%lld %s", json_get_integer(kernel, figures[i].key), figures[i].label));
     if (json_object_get(kernel, "spill_store_bytes") && !json_get_integer(kernel, "spill_store_bytes"))
         LIST_PUSH(arena, facts, "no spills");
     if (json_object_get(kernel, "required_block"))
         LIST_PUSH(
             arena, facts,
             arena_format(arena, "needs a block of %s", json_compact(arena, json_object_get(kernel, "required_block"))));
+
     if (facts.count)
         text_format(text, "  %s\n", strings_join(arena, facts, ", "));
+
     json_array_foreach (json_object_get(kernel, "occupancy"), i, item)
         text_format(text, "  %-10s%3.0f%% with %4lld threads: %2lld blocks a multiprocessor, limited by %s\n",
                     i ? "" : "occupancy", 100 * json_get_number(item, "fraction"),
@@ -197,14 +221,17 @@ const char *program_to_text(Arena *arena, const json_t *report) {
                 json_array_size(kernels) == 1 ? "" : "s", arch ? arch : json_get_string(report, "device"),
                 json_get_string(report, "route"));
     text_format(&text, equal(compiler, "none") ? ")\n" : ", %s)\n", compiler);
+
     size_t i;
     json_t *item;
     json_array_foreach (kernels, i, item)
         write_kernel(&text, item);
     if (!json_array_size(kernels))
         text_add(&text, "A template shows once it is named with its arguments, as in -k 'scale<float,4>'.\n");
+
     json_array_foreach (json_object_get(report, "variables"), i, item) {
-        text_add(&text, i ? "" : "\nvariables\n");
+        if (i == 0)
+            text_add(&text, "\nvariables\n");
         write_field(&text, json_get_bool(item, "constant") ? "__constant__" : "__device__  ", item);
     }
     return text_string(&text);
