@@ -1,7 +1,8 @@
 /* Lathe's library: load or build a case, run it, and read the result. Link with -llathe.
  *
- * Nothing here prints or exits. Objects are independent, and each is for one thread at a time; a runner's worker
- * process ends with the thread that opened it. Strings that come back belong to the object that they came from. */
+ * Nothing here prints, exits or depends on the locale. Objects are independent, and each is for one thread at a time,
+ * whichever that is. Strings that come back belong to the object that they came from. A call gives NULL for an object
+ * only when memory has run out; every function takes that NULL as an object that has failed, so it needs no test. */
 #ifndef LATHE_H
 #define LATHE_H
 
@@ -22,7 +23,8 @@ typedef enum {
     LATHE_LAUNCH_FAILED = 4
 } lathe_status;
 
-/* Run kernels in this process: no worker and no time limits, and a fault on a CPU device is this process's own. */
+/* Run kernels in this process: no worker and no time limits, and a fault on a CPU device is this process's own. What
+ * kernels print goes to standard output, at every launch. */
 #define LATHE_IN_PROCESS 1U
 
 typedef struct lathe_case lathe_case;
@@ -45,13 +47,26 @@ LATHE_API lathe_status lathe_case_save(lathe_case *subject, const char *path);
 LATHE_API const char *lathe_case_error(const lathe_case *subject); /* or NULL */
 LATHE_API void lathe_case_free(lathe_case *subject);
 
-/* `device` is an id from `lathe devices`, or NULL for the default. Never NULL: a failure shows in the results. A runner
+/* `device` is an id from `lathe devices`, or NULL for the default. A failure shows in the results. A runner
  * keeps its device open and its buffers there, so later cases start at once. */
 LATHE_API lathe_runner *lathe_runner_open(const char *device, unsigned flags);
+/* Ends the call that the runner is busy with, or else its next one, whose result then has the `error_code`
+ * "interrupted". It may be called from any thread or a signal handler. With LATHE_IN_PROCESS, the step in progress ends
+ * first. */
+LATHE_API void lathe_runner_interrupt(lathe_runner *runner);
 LATHE_API void lathe_runner_close(lathe_runner *runner);
 
-/* Checks and times the case, and writes its `output` files, as `lathe run` does. Never NULL. */
+/* Checks and times the case, and writes its `output` files, as `lathe run` does. */
 LATHE_API lathe_result *lathe_run(lathe_runner *runner, const lathe_case *subject);
+/* The same, after checks at awkward values of these names, which commas separate: `lathe run --sweep`. */
+LATHE_API lathe_result *lathe_sweep(lathe_runner *runner, const lathe_case *subject, const char *names);
+
+#define LATHE_OUTPUTS_MAY_DIFFER 1U
+/* Checks each case, holds its outputs against the first one's, and times them in turn, as `lathe compare` does. The
+ * result has the status of the first that failed, each one's own result under "results/N", and for each after the first
+ * "against_first/N/ratio", with `interval` and `significant`. */
+LATHE_API lathe_result *lathe_compare(lathe_runner *runner, const lathe_case *const *cases, size_t count,
+                                      unsigned flags);
 
 LATHE_API lathe_status lathe_result_status(const lathe_result *result);
 /* The error, or else the first failed check; NULL if all is well. */

@@ -1,5 +1,6 @@
 # The public library, and its example.
-add_library(lathe_library SHARED src/api/lathe.c)
+file(GLOB library_sources CONFIGURE_DEPENDS src/api/*.c)
+add_library(lathe_library SHARED ${library_sources})
 set_target_properties(lathe_library PROPERTIES OUTPUT_NAME lathe SOVERSION 0)
 target_include_directories(lathe_library PUBLIC include)
 target_link_libraries(lathe_library PRIVATE lathe_internal)

@@ -50,6 +50,7 @@ Strings list_items(Arena *arena, const char *text) {
         LIST_PUSH(arena, items, text);
         return items;
     }
+
     items = split_trimmed(arena, arena_copy(arena, text + 1, strlen(text) - 2), ',');
     if (items.count && !*items.items[items.count - 1])
         items.items[--items.count] = NULL;
@@ -76,62 +77,58 @@ static void parse_pointer(Arena *arena, const char *text, Value *value) {
     value->offset = *plus ? plus + 1 : NULL;
 }
 
-static bool parse_form(Arena *arena, size_t row, const char *rest, Value *value, Error *err) {
+/* Reads what follows "form:". Returns false if that does not have the form's syntax. */
+static bool parse_form(Arena *arena, size_t row, const char *rest, Value *value) {
     value->form = forms[row].form;
     if (forms[row].syntax == TAKES_TEXT) {
         value->target = rest;
         value->is_raw = equal(forms[row].name, "raw");
-        return *rest || fail(err, STATUS_BAD_INPUT, "expected %s", forms[row].usage);
+        return *rest != '\0';
     }
+
     Strings parts = *rest ? split_trimmed(arena, rest, ':') : (Strings){0};
     if (forms[row].syntax == TAKES_OPTIONS) {
         value->parts = parts;
         return true;
     }
-    bool ok = parts.count && !strings_contain(parts, "");
-    if (ok)
-        strings_add_array(arena, &value->parts, parts.items + 1, parts.count - 1);
-    if (ok && forms[row].syntax == TAKES_BUFFER) {
-        ok = parts.items[0][0] == '@';
-        if (ok)
-            parse_pointer(arena, parts.items[0], value);
-    } else if (ok) {
-        value->shape = list_items(arena, parts.items[0]);
-        ok = value->shape.count &&
-             (value->parts.count == forms[row].extra_parts || value->parts.count == forms[row].or_extra_parts);
+    if (!parts.count || strings_contain(parts, ""))
+        return false;
+
+    strings_add_array(arena, &value->parts, parts.items + 1, parts.count - 1);
+    if (forms[row].syntax == TAKES_BUFFER) {
+        if (parts.items[0][0] != '@')
+            return false;
+        parse_pointer(arena, parts.items[0], value);
+        return true;
     }
-    return ok || fail(err, STATUS_BAD_INPUT, "expected %s", forms[row].usage);
+
+    value->shape = list_items(arena, parts.items[0]);
+    size_t extra_count = value->parts.count;
+    return value->shape.count && (extra_count == forms[row].extra_parts || extra_count == forms[row].or_extra_parts);
 }
 
 static bool parse_type(Arena *arena, const char *name, Value *value, Error *err) {
     value->has_type = true;
     if (scalar_from_name(name, &value->type))
         return true;
+
     Strings names = {0};
     for (size_t i = 0; i < SCALAR_COUNT; i++)
         LIST_PUSH(arena, names, scalars[i].name);
     return fail(err, STATUS_BAD_INPUT, "unknown type '%s'%s", name, suggestion(arena, name, names));
 }
 
-bool value_parse(Arena *arena, const char *text, Value *value, Error *err) {
-    text = trimmed(arena, text, strlen(text));
-    *value = (Value){.target = text};
-    if (!*text)
-        return fail(err, STATUS_BAD_INPUT, "the value is empty");
-    for (size_t row = 0; row < COUNT(forms); row++) {
-        if (!starts_with(text, forms[row].name))
-            continue;
-        const char *rest = text + strlen(forms[row].name), *type_end = *rest == '<' ? strstr(rest, ">:") : NULL;
-        if (type_end && !parse_type(arena, trimmed(arena, rest + 1, (size_t)(type_end - rest - 1)), value, err))
-            return false;
-        rest = type_end ? type_end + 1 : rest;
-        if (*rest == ':' || (!*rest && forms[row].syntax == TAKES_OPTIONS))
-            return parse_form(arena, row, rest + (*rest == ':'), value, err);
-    }
-    const char *path = split_function(arena, text, &value->function);
+/* One character between quotes is a character constant, not a path. */
+static bool is_quoted_path(const char *text) {
     size_t length = strlen(text);
-    if (length > 2 && strchr("\"'", text[0]) && text[length - 1] == text[0] && length != 3) {
-        *value = (Value){.form = FORM_FILE, .target = arena_copy(arena, text + 1, length - 2)};
+    return length > 3 && strchr("\"'", text[0]) && text[length - 1] == text[0];
+}
+
+/* A value that does not start with the name of a form. */
+static void parse_unnamed_form(Arena *arena, const char *text, Value *value) {
+    const char *path = split_function(arena, text, &value->function);
+    if (is_quoted_path(text)) {
+        *value = (Value){.form = FORM_FILE, .target = arena_copy(arena, text + 1, strlen(text) - 2)};
     } else if (equal(text, "null") || equal(text, "nullptr") || equal(text, "NULL")) {
         value->form = FORM_NULL;
     } else if (text[0] == '@') {
@@ -144,6 +141,35 @@ bool value_parse(Arena *arena, const char *text, Value *value, Error *err) {
         value->form = FORM_PYTHON;
         value->target = path;
     }
+}
+
+bool value_parse(Arena *arena, const char *text, Value *value, Error *err) {
+    text = trimmed(arena, text, strlen(text));
+    *value = (Value){.target = text};
+    if (!*text)
+        return fail(err, STATUS_BAD_INPUT, "the value is empty");
+
+    for (size_t row = 0; row < COUNT(forms); row++) {
+        if (!starts_with(text, forms[row].name))
+            continue;
+
+        const char *rest = text + strlen(forms[row].name);
+        const char *type_end = *rest == '<' ? strstr(rest, ">:") : NULL;
+        if (type_end) {
+            if (!parse_type(arena, trimmed(arena, rest + 1, (size_t)(type_end - rest - 1)), value, err))
+                return false;
+            rest = type_end + 1;
+        }
+
+        bool stands_alone = !*rest && forms[row].syntax == TAKES_OPTIONS;
+        if (*rest != ':' && !stands_alone)
+            continue;
+        if (!parse_form(arena, row, stands_alone ? rest : rest + 1, value))
+            return fail(err, STATUS_BAD_INPUT, "expected %s", forms[row].usage);
+        return true;
+    }
+
+    parse_unnamed_form(arena, text, value);
     return true;
 }
 

@@ -42,6 +42,16 @@ typedef struct {
     Strings parts;        /* a list's items, or what else stands between colons */
 } Value;
 
+/* An image, a texture, a surface, a sampler or a tensor map. */
+static inline bool value_is_view(const Value *value) {
+    return value->form >= FORM_IMAGE;
+}
+
+/* Whether its target is the name of a buffer, as in "@x" and "texture:@x". */
+static inline bool value_points_at_buffer(const Value *value) {
+    return value->form == FORM_POINTER || (value_is_view(value) && value->form != FORM_SAMPLER);
+}
+
 bool value_parse(Arena *arena, const char *text, Value *value, Error *err);
 /* The name of the form that a path such as "randon:n" was probably meant to be, or NULL. */
 const char *value_nearest_form(Arena *arena, const char *path);

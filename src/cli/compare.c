@@ -5,45 +5,50 @@
 
 #include "base/expr.h"
 #include "cli/destination.h"
-#include "cli/run_options.h"
-#include "result/statistics.h"
+#include "cli/run_report.h"
+#include "result/comparison.h"
+#include "runner/compare.h"
 
 enum { COMPARE_JSON = 1, COMPARE_GATE, COMPARE_NO_AGREEMENT };
-enum { COMPARISON_FORMAT = 1 };
 
-/* Where code and buffers happen to lie moves a time by about this much, and between processes by more. A difference
- * below it can be real in the samples and still say nothing about the kernels. */
-#define LEAST_PAIRED_DIFFERENCE 0.005
-#define LEAST_UNPAIRED_DIFFERENCE 0.01
-
+/* How much slower B may be, as a fraction; infinite without --fail-if-slower. */
 static bool read_gate(Arena *arena, const char *text, double *allowed, Error *err) {
+    *allowed = INFINITY;
+    if (!text)
+        return true;
+
     Number percent;
-    if (!expr_value(arena_copy(arena, text, strlen(text) - ends_with(text, "%")), NULL, &percent, err) ||
-        !(number_as_double(percent) >= 0 || fail(err, STATUS_BAD_INPUT, "it is negative")))
+    bool ok = expr_value(arena_copy(arena, text, strlen(text) - ends_with(text, "%")), NULL, &percent, err);
+    if (ok && !(number_as_double(percent) >= 0))
+        ok = fail(err, STATUS_BAD_INPUT, "it is negative");
+    if (!ok)
         return error_context(err, "--fail-if-slower takes a percentage, such as 3%%");
+
     *allowed = number_as_double(percent) / 100;
     return true;
 }
 
-static json_t *read_result(Arena *arena, const char *path, Error *err) {
-    json_t *result = json_read_file(arena, path, err);
-    json_int_t format = json_get_integer(result, "lathe");
-    if (result && (format != RESULT_FORMAT || !json_get_string(result, "status"))) {
-        fail(err, STATUS_BAD_INPUT,
-             format > RESULT_FORMAT ? "%s is from a later release of Lathe"
-                                    : "%s is not a result of `lathe run --json`",
-             path);
-        return NULL;
-    }
-    return result;
-}
-
 static bool read_both(Arena *arena, const CommandLine *line, json_t *results[2], Error *err) {
-    return (results[0] = read_result(arena, line->words.items[0], err)) &&
-           (results[1] = read_result(arena, line->words.items[1], err));
+    LIST_EACH (given, line->options)
+        if (given->option->id != COMPARE_JSON && given->option->id != COMPARE_GATE)
+            return fail(err, STATUS_BAD_INPUT, "%s has no effect on stored results", option_name(arena, given->option));
+
+    for (size_t side = 0; side < 2; side++) {
+        const char *path = line->words.items[side];
+        results[side] = json_read_file(arena, path, err);
+        if (!results[side])
+            return false;
+
+        json_int_t format = json_get_integer(results[side], "lathe");
+        if (format > RESULT_FORMAT)
+            return fail(err, STATUS_BAD_INPUT, "%s is from a later release of Lathe", path);
+        if (format != RESULT_FORMAT || !json_get_string(results[side], "status"))
+            return fail(err, STATUS_BAD_INPUT, "%s is not a result of `lathe run --json`", path);
+    }
+    return true;
 }
 
-/* Beside a case, a source runs as that case does, and a word that is no file is a kernel of the case's source. */
+/* Beside a case, a source runs as that case does, and a word that is not a file is a kernel of the case's source. */
 static bool read_side(Arena *arena, const CommandLine *line, size_t side, Case *subject, Error *err) {
     const char *own = case_file_in(arena, line->words.items[side]);
     const char *other = case_file_in(arena, line->words.items[1 - side]);
@@ -51,39 +56,44 @@ static bool read_side(Arena *arena, const CommandLine *line, size_t side, Case *
         return case_from_line(arena, line, own, subject, err);
     if (!case_from_line(arena, line, other, subject, err))
         return false;
+
     bool is_kernel = !file_exists(own) && !strpbrk(own, "./");
-    case_set(subject, is_kernel ? "kernel" : "source", own);
+    const char *key = is_kernel ? "kernel" : "source";
+    case_set(subject, key, own);
     if (!is_kernel && strchr(own, ':'))
         case_set(subject, "kernel", NULL);
-    return case_takes_key(subject, is_kernel ? "kernel" : "source", err) || error_context(err, "%s", own);
+    return case_takes_key(subject, key, err) || error_context(err, "%s", own);
+}
+
+static bool read_cases(Arena *arena, const CommandLine *line, Case cases[2], Error *err) {
+    for (size_t side = 0; side < 2; side++) {
+        if (!read_side(arena, line, side, &cases[side], err) || !case_takes_flags(line, &cases[side], err))
+            return false;
+        if (!destination_check(option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
+            return false;
+    }
+    return true;
 }
 
 static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], Error *err) {
     RunnerSettings settings = {0};
     Case cases[2];
-    if (!device_from_line(line, &settings.device, err) || !read_side(arena, line, 0, &cases[0], err) ||
-        !read_side(arena, line, 1, &cases[1], err))
+    if (!device_from_line(line, &settings.device, err) || !read_cases(arena, line, cases, err))
         return false;
-    for (size_t side = 0; side < 2; side++)
-        if (!case_takes_flags(line, &cases[side], err) ||
-            !destination_check(option_value(line, COMPARE_JSON), case_input_files(arena, &cases[side]), err))
-            return false;
+
     settings.one_queue = case_needs_one_queue(&cases[0]) && case_needs_one_queue(&cases[1]);
     Runner *runner = runner_open(&settings, err);
     if (!runner)
         return false;
-    Arena held = {0};
+
     show_progress("checking and timing...");
-    Trial *trials[] = {trial_prepare(&held, runner, &cases[0], NULL), trial_prepare(&held, runner, &cases[1], NULL)};
-    bool is_gpu = json_get_bool(json_object_get(trials[0]->result, "device"), "is_gpu");
-    if (trial_check(trials[0], NULL) &&
-        trial_check(trials[1], option_is_on(line, COMPARE_NO_AGREEMENT) ? NULL : trials[0]))
-        trials_time(trials, 2,
-                    &(TimingPlan){.least_samples = is_gpu ? 30 : 20,
-                                  .least_seconds = 0.05,
-                                  .most_seconds = 2,
-                                  .precision = is_gpu ? 0.002 : 0.005});
+    Arena held = {0};
+    Trial *trials[2];
+    for (size_t side = 0; side < 2; side++)
+        trials[side] = trial_prepare(&held, runner, &cases[side], NULL);
+    trials_compare(trials, 2, !option_is_on(line, COMPARE_NO_AGREEMENT));
     show_progress("%s", "");
+
     for (size_t side = 0; side < 2; side++)
         results[side] = json_keep(arena, json_incref(trials[side]->result));
     arena_free(&held);
@@ -91,105 +101,103 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
     return true;
 }
 
-static json_int_t buffer_total_bytes(const json_t *result) {
-    size_t index;
-    const json_t *row;
-    json_int_t total_bytes = 0;
-    json_array_foreach (json_object_get(result, "arguments"), index, row)
-        total_bytes += equal(json_get_string(row, "role"), "scratch") ? 0 : json_get_integer(row, "bytes");
-    return total_bytes;
+static bool refuse_failed_side(const json_t *result, const char *name, Error *err) {
+    Status status = result_status(result);
+    const char *problem = result_problem(result);
+    if (status == STATUS_CHECK_FAILED)
+        problem = "it failed a check, so the times are not compared";
+
+    fail(err, status, "%s", problem ? problem : "it did not run");
+    bool names_the_side = equal(json_get_string(json_object_get(result, "error_location"), "file"), name);
+    return !names_the_side && error_context(err, "%s", name);
 }
 
-static Status judge_sides(Arena *arena, const CommandLine *line, json_t *results[2], bool was_run, Error *err) {
+static bool check_both_have_times(Arena *arena, Strings names, json_t *results[2], bool were_run, Error *err) {
     for (size_t side = 0; side < 2; side++) {
-        Status status = result_status(results[side]);
-        if (was_run)
+        if (were_run)
             print_findings(arena, results[side], true);
-        if (status != STATUS_OK) {
-            const char *problem = status == STATUS_CHECK_FAILED ? "it failed a check, so the times are not compared"
-                                                                : result_problem(results[side]);
-            fail(err, status, "%s", problem ? problem : "it did not run");
-            if (!starts_with(err->message, line->words.items[side]))
-                error_context(err, "%s", line->words.items[side]);
-            return status;
-        }
+        if (result_status(results[side]) != STATUS_OK)
+            return refuse_failed_side(results[side], names.items[side], err);
     }
+
     for (size_t side = 0; side < 2; side++)
-        if (!result_samples(arena, results[side]).count) {
-            fail(err, STATUS_BAD_INPUT, "%s has no time", line->words.items[side]);
-            return STATUS_BAD_INPUT;
-        }
-    if (buffer_total_bytes(results[0]) != buffer_total_bytes(results[1]))
-        warn("the two differ in the size of their buffers: %s and %s",
-             format_bytes(arena, (uint64_t)buffer_total_bytes(results[0])),
-             format_bytes(arena, (uint64_t)buffer_total_bytes(results[1])));
-    static const char *const conditions[][2] = {{"device", "name"}, {"time", "method"}, {"time", "cache"}};
-    for (size_t i = 0; i < COUNT(conditions); i++) {
-        const char *a = json_get_string(json_object_get(results[0], conditions[i][0]), conditions[i][1]);
-        const char *b = json_get_string(json_object_get(results[1], conditions[i][0]), conditions[i][1]);
-        if (a && b && !equal(a, b))
-            warn("the two differ in their %s %s: %s and %s", conditions[i][0], conditions[i][1], a, b);
-    }
-    return STATUS_OK;
+        if (!result_samples(arena, results[side]).count)
+            return fail(err, STATUS_BAD_INPUT, "%s has no time", names.items[side]);
+    return true;
 }
 
-static void print_comparison(Arena *arena, const CommandLine *line, json_t *results[2], Estimate ratio, bool differs) {
-    const char *const *names = line->words.items;
+static void print_comparison(Arena *arena, Strings names, json_t *results[2], const Comparison *comparison) {
+    int width = (int)MAX(strlen(names.items[0]), strlen(names.items[1]));
     for (size_t side = 0; side < 2; side++) {
         Samples samples = result_samples(arena, results[side]);
-        printf("%c  %-*s  %s, spread %.1f%% (median of %zu)\n", "AB"[side],
-               (int)MAX(strlen(names[0]), strlen(names[1])), names[side],
+        printf("%c  %-*s  %s, spread %.1f%% (median of %zu)\n", "AB"[side], width, names.items[side],
                format_duration(arena, samples_quantile(samples, 0.5)), 100 * samples_spread(samples), samples.count);
     }
+
+    Estimate ratio = comparison->ratio;
     printf("B takes %.3f times as long as A (99%% confidence interval: %.3f to %.3f)\n", ratio.value, ratio.low,
            ratio.high);
-    if (differs)
-        printf("%s is faster, by %.3g times\n", names[ratio.value < 1], fmax(ratio.value, 1 / ratio.value));
+    if (comparison->is_significant)
+        printf("%s is faster, by %.3g times\n", names.items[ratio.value < 1], fmax(ratio.value, 1 / ratio.value));
+    else if (isfinite(ratio.high))
+        puts("the difference is within the noise");
     else
-        puts(isfinite(ratio.high) ? "the difference is within the noise"
-                                  : "there are too few samples to tell a difference from noise");
+        puts("there are too few samples to tell a difference from noise");
+}
+
+static bool check_gate(Strings names, const Comparison *comparison, double allowed, Error *err) {
+    Estimate ratio = comparison->ratio;
+    if (isfinite(allowed) && !isfinite(ratio.high))
+        return fail(err, STATUS_BAD_INPUT, "--fail-if-slower needs at least 7 samples of each");
+    if (comparison->is_significant && ratio.value > 1 + allowed)
+        return fail(err, STATUS_CHECK_FAILED, "%s is %.1f%% slower than %s, and %g%% is allowed", names.items[1],
+                    100 * (ratio.value - 1), names.items[0], 100 * allowed);
+    return true;
+}
+
+/* Prints the verdict, and adds it to `report`. */
+static bool judge(Arena *arena, const CommandLine *line, json_t *results[2], bool were_run, double allowed,
+                  json_t *report, Error *err) {
+    if (!check_both_have_times(arena, line->words, results, were_run, err))
+        return false;
+
+    Comparison comparison = compare_results(arena, results[0], results[1], were_run);
+    LIST_EACH (warning, comparison.warnings)
+        warn("%s", *warning);
+    comparison_describe(&comparison, report);
+    if (!equal(option_value(line, COMPARE_JSON), "-"))
+        print_comparison(arena, line->words, results, &comparison);
+
+    return check_gate(line->words, &comparison, allowed, err);
 }
 
 static int compare(Arena *arena, const CommandLine *line, Error *err) {
-    const char *json_path = option_value(line, COMPARE_JSON), *gate = option_value(line, COMPARE_GATE);
-    double allowed = INFINITY;
-    json_t *results[2];
-    if (line->words.count != 2 ||
-        has_extension(line->words.items[0], ".json") != has_extension(line->words.items[1], ".json")) {
+    Strings names = line->words;
+    if (names.count != 2 || has_extension(names.items[0], ".json") != has_extension(names.items[1], ".json")) {
         fail(err, STATUS_BAD_INPUT,
              "give two cases or sources, or two .json results; two kernels of one file are FILE:A FILE:B");
         return STATUS_BAD_INPUT;
     }
-    bool runs = !has_extension(line->words.items[0], ".json");
-    LIST_EACH (given, line->options)
-        if (!runs && given->option->id != COMPARE_JSON && given->option->id != COMPARE_GATE) {
-            fail(err, STATUS_BAD_INPUT, "%s has no effect on stored results", option_name(arena, given->option));
-            return STATUS_BAD_INPUT;
-        }
-    if ((gate && !read_gate(arena, gate, &allowed, err)) || !destination_spares(json_path, line->words, err) ||
-        !(runs ? run_both : read_both)(arena, line, results, err))
+
+    const char *json_path = option_value(line, COMPARE_JSON);
+    double allowed;
+    if (!read_gate(arena, option_value(line, COMPARE_GATE), &allowed, err) ||
+        !destination_spares(json_path, names, err))
         return (int)err->status;
-    Status status = judge_sides(arena, line, results, runs, err);
-    json_t *comparison = json_keep(arena, json_pack("{si sn}", "lathe", COMPARISON_FORMAT, "status"));
-    if (status == STATUS_OK) {
-        Estimate ratio = samples_ratio(result_samples(arena, results[0]), result_samples(arena, results[1]), runs);
-        bool differs = (ratio.low > 1 || ratio.high < 1) &&
-                       fabs(log(ratio.value)) > (runs ? LEAST_PAIRED_DIFFERENCE : LEAST_UNPAIRED_DIFFERENCE);
-        json_t *high = isfinite(ratio.high) ? json_real(ratio.high) : json_null();
-        const char *faster = ratio.value < 1 ? "b" : "a";
-        json_object_update_new(comparison, json_pack("{sf s[fo] sb ss?}", "ratio", ratio.value, "interval", ratio.low,
-                                                     high, "significant", differs, "faster", differs ? faster : NULL));
-        if (!equal(json_path, "-"))
-            print_comparison(arena, line, results, ratio, differs);
-        if (gate && !isfinite(ratio.high))
-            fail(err, status = STATUS_BAD_INPUT, "--fail-if-slower needs at least 7 samples of each");
-        else if (differs && ratio.value > 1 + allowed)
-            fail(err, status = STATUS_CHECK_FAILED, "%s is %.1f%% slower than %s, and %g%% is allowed",
-                 line->words.items[1], 100 * (ratio.value - 1), line->words.items[0], 100 * allowed);
-    }
-    json_object_update_new(comparison,
+
+    json_t *results[2];
+    bool runs = !has_extension(names.items[0], ".json");
+    bool has_results = runs ? run_both(arena, line, results, err) : read_both(arena, line, results, err);
+    if (!has_results)
+        return (int)err->status;
+
+    json_t *report = json_keep(arena, json_pack("{si sn}", "lathe", COMPARISON_FORMAT, "status"));
+    Status status = judge(arena, line, results, runs, allowed, report, err) ? STATUS_OK : err->status;
+    json_object_update_new(report,
                            json_pack("{ss sO sO}", "status", status_name(status), "a", results[0], "b", results[1]));
-    return json_path && !json_write_file(json_path, comparison, err) ? STATUS_BAD_INPUT : (int)status;
+    if (json_path && !json_write_file(json_path, report, err))
+        return STATUS_BAD_INPUT;
+    return (int)status;
 }
 
 static const Option compare_rows[] = {

@@ -70,84 +70,99 @@ static bool read_log_level(Arena *arena, const char *name, size_t *level, Error 
     return fail(err, STATUS_BAD_INPUT, "unknown log level '%s'%s", name, suggestion(arena, name, levels));
 }
 
-static bool check_combinations(Arena *arena, const CommandLine *line, bool like_peer, Error *err) {
+static const Option *given_option(const CommandLine *line, int id) {
+    LIST_EACH (given, line->options)
+        if (given->option->id == id && !equal(given->value, "false"))
+            return given->option;
+    return NULL;
+}
+
+static bool check_combinations(Arena *arena, const CommandLine *line, Error *err) {
     static const int clashes[][2] = {
         {RUN_SWEEP, RUN_COMPILE_ONLY}, {RUN_SWEEP, RUN_DRY_RUN},    {RUN_SWEEP, RUN_ONCE},
         {RUN_SWEEP, RUN_PROFILE},      {RUN_SWEEP, RUN_DEBUGGER},   {RUN_ONCE, RUN_PRINT_TIMES},
         {RUN_ONCE, RUN_WRITE_TIMES},   {RUN_PROFILE, RUN_DEBUGGER}, {RUN_PROFILE, RUN_SANITIZE},
         {RUN_DEBUGGER, RUN_SANITIZE},  {RUN_WATCH, RUN_SWEEP},      {RUN_WATCH, RUN_SANITIZE},
         {RUN_WATCH, RUN_PROFILE},      {RUN_WATCH, RUN_DEBUGGER},   {RUN_WATCH, RUN_ONCE}};
-    LIST_EACH (a, line->options)
-        LIST_EACH (b, line->options)
-            for (size_t i = 0; i < COUNT(clashes); i++)
-                if (a->option->id == clashes[i][0] && b->option->id == clashes[i][1] && !equal(a->value, "false") &&
-                    !equal(b->value, "false"))
-                    return fail(err, STATUS_BAD_INPUT, "%s does not go with %s", option_name(arena, a->option),
-                                option_name(arena, b->option));
-    if (like_peer && option_is_on(line, RUN_WATCH))
-        return fail(err, STATUS_BAD_INPUT, "--watch is for `lathe run`");
-    return !option_value(line, RUN_TOOL_OPTION) || option_is_on(line, RUN_SANITIZE) ||
-           option_is_on(line, RUN_PROFILE) || option_is_on(line, RUN_DEBUGGER) ||
-           fail(err, STATUS_BAD_INPUT, "--tool-option needs --sanitize, --profile or --debug");
+    for (size_t i = 0; i < COUNT(clashes); i++) {
+        const Option *a = given_option(line, clashes[i][0]), *b = given_option(line, clashes[i][1]);
+        if (a && b)
+            return fail(err, STATUS_BAD_INPUT, "%s does not go with %s", option_name(arena, a), option_name(arena, b));
+    }
+
+    bool has_tool =
+        option_is_on(line, RUN_SANITIZE) || option_is_on(line, RUN_PROFILE) || option_is_on(line, RUN_DEBUGGER);
+    if (option_value(line, RUN_TOOL_OPTION) && !has_tool)
+        return fail(err, STATUS_BAD_INPUT, "--tool-option needs --sanitize, --profile or --debug");
+    return true;
 }
 
-bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *run, Error *err) {
+bool run_read_flags(Arena *arena, const CommandLine *line, Run *run, Error *err) {
     enum { LEVEL_INFO = 2, LEVEL_WARN = 4 };
-    bool is_once = option_is_on(line, RUN_ONCE);
     *run = (Run){.line = line,
                  .file = line->words.count ? line->words.items[0] : NULL,
-                 .like_peer = like_peer,
                  .settings = {.in_process = option_is_on(line, RUN_IN_PROCESS), .owns_process = true}};
     run->options = (TrialOptions){
         .compile_only = option_is_on(line, RUN_COMPILE_ONLY),
         .plan_only = option_is_on(line, RUN_DRY_RUN),
         .time_anyway = option_is_on(line, RUN_TIME_ANYWAY),
-        .no_helper_kernels = is_once,
+        .no_helper_kernels = option_is_on(line, RUN_ONCE),
         .for_sanitizer = option_is_on(line, RUN_NO_GUARDS),
-        .any_source_suffix = like_peer,
-        .translate_if_needed = like_peer,
-        .files_name_buffers = like_peer,
-        .protect_named_outputs = like_peer,
-        .only_requested_checks = like_peer,
-        .warm_by_default = like_peer,
-        .write_all_outputs = option_value(line, RUN_SAVE_OUTPUTS) ? option_is_on(line, RUN_SAVE_OUTPUTS) : like_peer,
+        .write_all_outputs = option_is_on(line, RUN_SAVE_OUTPUTS),
         .overwrite = option_is_on(line, RUN_OVERWRITE),
         .zero_outputs = option_is_on(line, RUN_ZERO_OUTPUTS),
         .accept_oversized = option_is_on(line, RUN_OVERSIZED),
         .accept_undersized = option_is_on(line, RUN_UNDERSIZED),
-        .keep_intermediate = option_is_on(line, RUN_WRITE_PTX)};
-    size_t level, flush_level, allowed_words = like_peer ? 0 : 1;
-    if (line->words.count > allowed_words)
-        return fail(err, STATUS_BAD_INPUT, "unexpected word '%s'; %s", line->words.items[allowed_words],
-                    like_peer ? "the source is given with -s, and a switch's value with ="
-                              : "an argument needs -a in front, a kernel -k, and another source for a case -s");
+        .keep_intermediate = option_is_on(line, RUN_WRITE_PTX),
+    };
+
+    size_t level, flush_level;
     if (!read_log_level(arena, option_value(line, RUN_LOG_LEVEL), &level, err) ||
         !read_log_level(arena, option_value(line, RUN_LOG_FLUSH), &flush_level, err))
         return false;
     run->shows_warnings = level <= LEVEL_WARN;
     run->shows_details = level <= LEVEL_INFO;
-    return check_combinations(arena, line, like_peer, err) && device_from_line(line, &run->settings.device, err);
+
+    return check_combinations(arena, line, err) && device_from_line(line, &run->settings.device, err);
+}
+
+static bool add_to_case(Arena *arena, const GivenOption *given, Case *subject, Error *err) {
+    Strings names;
+    switch (given->option->id) {
+    case RUN_PRINT:
+        names = split_list(arena, given->value);
+        LIST_EACH (name, names)
+            case_append(subject, "print", *name);
+        return true;
+    case RUN_OUTPUT_DIR:
+        case_set(subject, "output-dir", given->value);
+        return true;
+    case RUN_DEBUG_BUILD:
+        case_set(subject, "debug", given->value);
+        return true;
+    case RUN_OUTPUT:
+        return set_entries(arena, given, "output", subject, err);
+    default:
+        return true;
+    }
 }
 
 bool run_read_case(Arena *arena, const Run *run, Case *subject, Error *err) {
     if (!case_from_line(arena, run->line, run->file, subject, err) || !case_takes_flags(run->line, subject, err))
         return false;
-    LIST_EACH (given, run->line->options) {
-        int id = given->option->id;
-        Strings names = id == RUN_PRINT ? split_list(arena, given->value) : (Strings){0};
-        LIST_EACH (name, names)
-            case_append(subject, "print", *name);
-        if (id == RUN_OUTPUT_DIR || id == RUN_PEER_DEBUG)
-            case_set(subject, id == RUN_OUTPUT_DIR ? "output-dir" : "debug", given->value);
-        if (id == RUN_OUTPUT && !set_entries(arena, given, "output", subject, err))
+
+    LIST_EACH (given, run->line->options)
+        if (!add_to_case(arena, given, subject, err))
             return false;
-    }
     return true;
 }
 
 bool run_may_write(const Run *run, const char *path, Strings inputs, Error *err) {
     if (!destination_spares(path, inputs, err) || !destination_spares(path, run->line->words, err))
         return false;
-    return !run->like_peer || run->options.overwrite || !destination_is_file(path) || !file_exists(path) ||
-           fail(err, STATUS_BAD_INPUT, "%s exists; -W (--overwrite) allows replacing it", path);
+
+    bool is_protected = run->protects_files && !run->options.overwrite;
+    if (is_protected && destination_is_file(path) && file_exists(path))
+        return fail(err, STATUS_BAD_INPUT, "%s exists; -W (--overwrite) allows replacing it", path);
+    return true;
 }

@@ -1,4 +1,4 @@
-/* What `lathe run` and `kernel-runner` share: their flags beyond the case's, and how a trial's outcome is delivered. */
+/* The flags of `lathe run` beyond the case's own. */
 #ifndef LATHE_CLI_RUN_OPTIONS_H
 #define LATHE_CLI_RUN_OPTIONS_H
 
@@ -38,40 +38,28 @@ enum {
     RUN_SYNC,
     RUN_LIST_CASES,
     RUN_LIST_PLATFORMS,
-    RUN_PEER_DEBUG,
+    RUN_DEBUG_BUILD,
 };
 
 extern const OptionTable output_options, mode_options;
 
-typedef struct {
+typedef struct Run {
     const CommandLine *line;
     const char *file;
-    bool like_peer;
-    bool shows_warnings, shows_details;
     RunnerSettings settings;
     TrialOptions options;
+
+    /* Takes a prepared trial to its end. */
+    bool (*launch)(const struct Run *run, Runner *runner, const Case *subject, Trial *trial, Error *err);
+    bool is_silent;      /* no summary, and no advice */
+    bool protects_files; /* no report replaces a file without -W */
+    bool shows_warnings, shows_details;
 } Run;
 
-bool run_read_flags(Arena *arena, const CommandLine *line, bool like_peer, Run *run, Error *err);
+/* Sets all but `launch`, even if it fails. */
+bool run_read_flags(Arena *arena, const CommandLine *line, Run *run, Error *err);
 bool run_read_case(Arena *arena, const Run *run, Case *subject, Error *err);
-/* Refuses a file that is one of the inputs, or that kernel-runner may not replace. */
+/* Refuses a file that is one of the inputs, or that is protected. */
 bool run_may_write(const Run *run, const char *path, Strings inputs, Error *err);
-
-/* run_report.c */
-/* Writes the compiler's log and the PTX, where they are asked for. */
-bool run_deliver_build(Arena *arena, const Run *run, const Trial *trial, Error *err);
-/* Prints and writes all that is asked for, and returns the exit code. The result's error goes to `err`. */
-int run_deliver(Arena *arena, const Run *run, const Trial *trial, Error *err);
-/* For a failure before there is a trial. */
-int run_deliver_error(Arena *arena, const Run *run, Error *err);
-void print_findings(Arena *arena, const json_t *result, bool shows_warnings);
-/* Adds the device's peaks to a result that has rates. */
-void add_peaks(Runner *runner, json_t *result);
-
-/* watch.c and sweep.c */
-int run_watching(Arena *arena, const Run *run, Runner *runner, Error *err);
-/* Returns the trial of the smallest size that failed, or NULL; `record` gets what was tried. */
-bool run_sweep(Arena *arena, const Run *run, Runner *runner, const Case *subject, json_t *record, Trial **failed,
-               Error *err);
 
 #endif

@@ -1,10 +1,10 @@
-/* Delivers a trial: text to the terminal, and the files that flags ask for. */
+#include "cli/run_report.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/destination.h"
-#include "cli/run_options.h"
 #include "report/csv.h"
 #include "report/summary.h"
 #include "result/result.h"
@@ -17,30 +17,59 @@ static FILE *text_stream(const Run *run) {
 }
 
 static const char *ptx_path(Arena *arena, const Run *run, const Trial *trial) {
-    const char *kernel = json_get_string(trial->result, "kernel"), *stated = option_value(run->line, RUN_PTX_FILE);
+    if (option_value(run->line, RUN_PTX_FILE))
+        return option_value(run->line, RUN_PTX_FILE);
+
+    const char *stem = json_get_string(trial->result, "kernel");
+    if (!stem || !is_identifier(stem))
+        stem = path_stem(arena, json_get_string(trial->result, "source"));
     bool is_opencl = equal(json_get_string(json_object_get(trial->result, "device"), "route"), "opencl");
-    if (!kernel || !is_identifier(kernel))
-        kernel = path_stem(arena, json_get_string(trial->result, "source"));
-    return stated ? stated : arena_format(arena, "%s.%s", kernel, is_opencl ? "clptx" : "ptx");
+    return arena_format(arena, "%s.%s", stem, is_opencl ? "clptx" : "ptx");
 }
 
 bool run_deliver_build(Arena *arena, const Run *run, const Trial *trial, Error *err) {
-    const char *log = trial->compiler_log ? trial->compiler_log : "",
-               *log_path = option_value(run->line, RUN_WRITE_LOG);
-    bool is_built = json_object_get(trial->result, "code"),
-         has_log = is_built || result_status(trial->result) == STATUS_COMPILE_FAILED;
+    bool is_built = json_object_get(trial->result, "code");
+    const char *log_path = option_value(run->line, RUN_WRITE_LOG);
     const char *code_path = is_built && run->options.keep_intermediate ? ptx_path(arena, run, trial) : NULL;
+
+    /* Only now are the headers known. */
     const char *paths[] = {log_path, code_path, option_value(run->line, RUN_WRITE_TIMES),
                            option_value(run->line, RUN_JSON)};
     for (size_t i = 0; i < COUNT(paths); i++)
         if (!run_may_write(run, paths[i], trial->dependencies, err))
             return false;
+
+    const char *log = trial->compiler_log ? trial->compiler_log : "";
     if (is_built && option_is_on(run->line, RUN_PRINT_LOG))
         fprintf(text_stream(run), "%s%s", log, ends_with(log, "\n") ? "" : "\n");
     if (code_path && !trial->intermediate.size_bytes)
         return fail(err, STATUS_BAD_INPUT, "this source has no intermediate code to save");
-    return (!log_path || !has_log || file_write_text(log_path, log, err)) &&
-           (!code_path || file_write(code_path, trial->intermediate.data, trial->intermediate.size_bytes, err));
+
+    bool has_log = is_built || result_status(trial->result) == STATUS_COMPILE_FAILED;
+    if (log_path && has_log && !file_write_text(log_path, log, err))
+        return false;
+    return !code_path || file_write(code_path, trial->intermediate.data, trial->intermediate.size_bytes, err);
+}
+
+void run_deliver_sweep(const Run *run, const json_t *records) {
+    size_t index;
+    const json_t *record;
+    json_array_foreach (records, index, record) {
+        const char *name = json_get_string(record, "name");
+        const json_t *tried = json_object_get(record, "tried"), *failing = json_object_get(record, "smallest_failing");
+        size_t count = json_array_size(tried);
+        if (json_is_integer(failing))
+            fprintf(text_stream(run), "sweep: the smallest size that fails is %s=%lld (%zu smaller passed)\n", name,
+                    json_integer_value(failing), count - 1);
+        else
+            fprintf(text_stream(run), "sweep: %zu values of %s pass, from %lld to %lld\n", count, name,
+                    json_integer_value(json_array_get(tried, 0)), json_integer_value(json_array_get(tried, count - 1)));
+
+        const json_t *skipped = json_object_get(record, "skipped"), *first = json_array_get(skipped, 0);
+        if (first)
+            warn("--sweep skipped %zu size(s), first %s=%lld: %s", json_array_size(skipped), name,
+                 json_get_integer(first, "size"), json_get_string(first, "reason"));
+    }
 }
 
 void print_findings(Arena *arena, const json_t *result, bool shows_warnings) {
@@ -68,10 +97,14 @@ static void write_launch_table(Text *text, const json_t *result) {
     const json_t *launch;
     text_add(text, "kernel,grid_x,grid_y,grid_z,block_x,block_y,block_z,dynamic_shared_bytes\n");
     json_array_foreach (json_object_get(result, "launches"), index, launch) {
+        if (!json_object_get(launch, "kernel"))
+            continue;
+
         csv_add_text(text, json_get_string(launch, "kernel"));
-        for (size_t i = 0; i < 6; i++)
-            csv_add_number(text,
-                           json_number_value(json_array_get(json_object_get(launch, i < 3 ? "grid" : "block"), i % 3)));
+        for (size_t axis = 0; axis < 3; axis++)
+            csv_add_number(text, json_number_value(json_array_get(json_object_get(launch, "grid"), axis)));
+        for (size_t axis = 0; axis < 3; axis++)
+            csv_add_number(text, json_number_value(json_array_get(json_object_get(launch, "block"), axis)));
         csv_add_number(text, json_get_number(launch, "shared_bytes"));
         csv_end_row(text);
     }
@@ -79,21 +112,29 @@ static void write_launch_table(Text *text, const json_t *result) {
 
 static void print_text(Arena *arena, const Run *run, const Trial *trial, const char *durations) {
     FILE *stream = text_stream(run);
-    Text text = {.arena = arena}, details = {.arena = arena};
+    Text text = {.arena = arena};
+    if (trial->printed)
+        text_add(&text, trial->printed);
+    if (trial->printed && !ends_with(trial->printed, "\n") && !run->is_silent)
+        text_add(&text, "\n");
+
     bool prints_times = option_is_on(run->line, RUN_PRINT_TIMES), has_error = json_object_get(trial->result, "error");
-    bool is_terse = run->like_peer || prints_times || stream != stdout || run->options.compile_only;
-    text_add(&text, trial->printed ? trial->printed : "");
-    text_add(&text, trial->printed && !ends_with(trial->printed, "\n") && !run->like_peer ? "\n" : "");
+    bool is_terse = run->is_silent || prints_times || stream != stdout || run->options.compile_only;
+    bool has_run = !has_error || result_status(trial->result) == STATUS_LAUNCH_FAILED;
     if (run->options.plan_only && !has_error)
         write_launch_table(&text, trial->result);
-    else if (!is_terse && (!has_error || result_status(trial->result) == STATUS_LAUNCH_FAILED))
+    else if (!is_terse && has_run)
         summary_write(&text, trial->result, use_colour(STDOUT_FILENO));
     else if (stream == stdout)
         summary_write_values(&text, trial->result);
-    if (is_terse && run->shows_details && !run->options.compile_only)
+    if (prints_times)
+        text_add(&text, durations);
+
+    if (is_terse && run->shows_details && !run->options.compile_only) {
+        Text details = {.arena = arena};
         summary_write(&details, trial->result, false);
-    text_add(&text, prints_times ? durations : "");
-    fputs(text_string(&details), stderr);
+        fputs(text_string(&details), stderr);
+    }
     fputs(text_string(&text), stream);
     fflush(stream);
 }
@@ -102,6 +143,7 @@ static int deliver_result(const Run *run, const json_t *result, Error *err) {
     const char *json_path = option_value(run->line, RUN_JSON);
     if (json_path && !json_write_file(json_path, result, err))
         return STATUS_BAD_INPUT;
+
     err->message[0] = '\0';
     if (json_get_string(result, "error"))
         fail(err, result_status(result), "%s", json_get_string(result, "error"));
@@ -114,8 +156,10 @@ int run_deliver(Arena *arena, const Run *run, const Trial *trial, Error *err) {
     Text durations = {.arena = arena};
     LIST_EACH (sample, samples)
         text_format(&durations, "%.0f\n", *sample);
+
     print_text(arena, run, trial, text_string(&durations));
     print_findings(arena, trial->result, run->shows_warnings);
+
     /* Only now is it known what the reference reads. */
     if (!destination_spares(times_path, trial->dependencies, err) ||
         !destination_spares(option_value(run->line, RUN_JSON), trial->dependencies, err))
@@ -126,12 +170,13 @@ int run_deliver(Arena *arena, const Run *run, const Trial *trial, Error *err) {
 }
 
 int run_deliver_error(Arena *arena, const Run *run, Error *err) {
-    json_t *result = json_keep(arena, result_new());
-    const char *json_path = option_value(run->line, RUN_JSON);
     /* The inputs are not known, so only a file that holds no work of the user's is safe to write. */
-    if (json_path && !equal(json_path, "-") && file_exists(json_path) &&
-        (run->like_peer || !has_extension(json_path, ".json")))
+    const char *json_path = option_value(run->line, RUN_JSON);
+    bool would_replace = json_path && !equal(json_path, "-") && file_exists(json_path);
+    if (would_replace && (run->protects_files || !has_extension(json_path, ".json")))
         return (int)err->status;
+
+    json_t *result = json_keep(arena, result_new());
     result_fail(result, err);
     return deliver_result(run, result, err);
 }

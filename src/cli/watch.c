@@ -1,11 +1,11 @@
-/* Runs a case again whenever one of its files changes. The worker, its buffers and the compiler stay warm. A first
- * figure comes from a few samples, and is refined for as long as nothing changes. */
+#include "cli/watch.h"
+
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/run_options.h"
+#include "cli/run_report.h"
 #include "report/summary.h"
 
 enum { POLL_MICROSECONDS = 10000, FIRST_SAMPLES = 3, MOST_REFINEMENTS = 30 };
@@ -24,6 +24,7 @@ static bool any_changed(WatchedFiles files) {
         struct stat now;
         if (stat(file->path, &now) || !now.st_size) /* in the middle of being saved */
             continue;
+
         changed |= now.st_ino != file->seen.st_ino || now.st_size != file->seen.st_size ||
                    now.st_mtim.tv_sec != file->seen.st_mtim.tv_sec || now.st_mtim.tv_nsec != file->seen.st_mtim.tv_nsec;
         file->seen = now;
@@ -35,8 +36,10 @@ static void watch_file(Arena *arena, WatchedFiles *files, const char *path, stru
     LIST_EACH (file, *files)
         if (equal(file->path, path))
             return;
+
     Watched file = {arena_strdup(arena, path)};
     stat(path, &file.seen);
+
     /* One that was saved during the run that first read it counts as changed. */
     struct timespec saved = file.seen.st_mtim;
     if (saved.tv_sec > since.tv_sec || (saved.tv_sec == since.tv_sec && saved.tv_nsec > since.tv_nsec))
@@ -54,6 +57,7 @@ static bool refine(Arena *arena, const Run *run, Runner *runner, Trial *trial, W
         ok = trials_time(&trial, 1, &slice);
         is_stable = json_get_bool(json_object_get(trial->result, "time"), "stable");
     }
+
     add_peaks(runner, trial->result);
     Error err;
     Text text = {.arena = arena};
@@ -72,19 +76,24 @@ static bool run_round(Arena *lasting, const Run *run, Runner *runner, WatchedFil
     Error err = {0};
     struct timespec start;
     clock_gettime(CLOCK_REALTIME, &start);
+
     bool changed = false;
     if (run->file)
         watch_file(lasting, files, run->file, start);
+
     if (run_read_case(&arena, run, &subject, &err)) {
         bool is_exact = case_get(&subject, "samples");
         Trial *trial =
             run_case(&arena, runner, &subject, &run->options, &(TimingPlan){.samples = is_exact ? 0 : FIRST_SAMPLES});
         LIST_EACH (path, trial->dependencies)
             watch_file(lasting, files, *path, start);
-        if (run_deliver_build(&arena, run, trial, &err) && run_deliver(&arena, run, trial, &err) == STATUS_OK &&
-            !is_exact)
+
+        bool has_passed =
+            run_deliver_build(&arena, run, trial, &err) && run_deliver(&arena, run, trial, &err) == STATUS_OK;
+        if (has_passed && !is_exact)
             changed = refine(&arena, run, runner, trial, *files);
     }
+
     if (err.message[0])
         print_error(&err);
     arena_free(&arena);
@@ -99,6 +108,7 @@ int run_watching(Arena *arena, const Run *run, Runner *runner, Error *err) {
             fail(err, STATUS_BAD_INPUT, "there is no file to watch");
             return STATUS_BAD_INPUT;
         }
+
         if (!changed)
             fprintf(stderr, "watching %zu file%s; Ctrl-C ends it\n", files.count, files.count == 1 ? "" : "s");
         while (!changed && !any_changed(files))

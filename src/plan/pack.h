@@ -12,17 +12,6 @@ bool pack_name(Names *names, const char *name, const Type *type, Packed *packed,
 bool pack_elements(Names *names, const char *name, const char *place, const Type *element, Strings items,
                    Packed *packed, Error *err);
 bool pack_hex(Arena *arena, const char *digits, Packed *packed, Error *err);
-/* The buffer that "@name" means. `pointee`, or NULL, is its type if it has no other. */
-Buffer *pointed_buffer(Names *names, const char *name, const Type *pointee, Error *err);
-/* The buffer and the offset that a value such as "@name+4" means. */
-bool follow_pointer(Names *names, const Value *pointer, Link *link, Error *err);
 bool missing_argument(const char *name, Error *err);
-
-/* views.c */
-bool is_view_type(const Type *type);
-/* Fills in the link's view, for its buffer. */
-bool describe_view(Names *names, const char *name, const Type *type, const Value *value, Link *link, Error *err);
-/* From the image's `dimensions`; the size is left alone without them. */
-bool image_bytes(Names *names, const Buffer *buffer, uint64_t *size_bytes, Error *err);
 
 #endif

@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "plan/pack.h"
+#include "plan/pointers.h"
 #include "plan/python/python_call.h"
+#include "plan/views.h"
 
 static const char *about(const Names *names, const char *name, const char *key) {
     return case_text(names->subject, parameter_place(names, name, key));

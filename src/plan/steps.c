@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "plan/code.h"
-#include "plan/pack.h"
+#include "plan/pointers.h"
 
 /* The keys that every kind of step may have. */
 static const char *const ordering_keys[] = {"name", "queue", "after"};

@@ -24,6 +24,7 @@ typedef struct TrialState {
     json_int_t id;
     unsigned generation;
     bool is_checked;
+    json_t *outside_findings; /* or NULL */
 } TrialState;
 
 Runner *runner_open(const RunnerSettings *settings, Error *err) {
@@ -77,6 +78,8 @@ static void take_report(Trial *trial, const json_t *report) {
     Arena *arena = trial->state->arena;
     json_object_clear(trial->result);
     json_object_update(trial->result, json_object_get(report, "result"));
+    if (trial->state->outside_findings)
+        result_add_all(trial->result, trial->state->outside_findings);
 
     Strings dependencies = json_to_strings(arena, json_object_get(report, "dependencies"));
     LIST_EACH (path, dependencies)
@@ -206,6 +209,11 @@ bool trial_check(Trial *trial, Trial *baseline) {
         trial->state->is_checked =
             send_request((Trial *[]){trial, baseline}, baseline ? 2 : 1, json_pack("{si}", "do", REQUEST_CHECK));
     return is_ok(trial);
+}
+
+void trial_add_findings(Trial *trial, json_t *found) {
+    trial->state->outside_findings = json_keep(trial->state->arena, json_incref(found));
+    result_add_all(trial->result, found);
 }
 
 static bool wants_time(const Trial *trial) {

@@ -46,6 +46,8 @@ bool runner_select_device(Runner *runner, Language language, DeviceInfo *info, E
 Trial *trial_prepare(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options);
 /* Launches a few times, and makes every check. With a `baseline`, or NULL, the outputs must also agree with its. */
 bool trial_check(Trial *trial, Trial *baseline);
+/* Adds what an outside tool found, as a result of its own, to this and every later result of the trial. */
+void trial_add_findings(Trial *trial, json_t *found);
 /* Takes samples of the trials in turn, then checks each one's last launch. Those that have failed are left out, and
  * those not yet checked are checked first. `plan` may be NULL. Returns whether all are ok. */
 bool trials_time(Trial *const *trials, size_t count, const TimingPlan *plan);

@@ -12,8 +12,9 @@ typedef struct {
 
 typedef enum { TOOL_PROFILER, TOOL_DEBUGGER } Tool;
 
-/* Adds what the sanitizer found to `result`. Fails if the tool is missing, or could not run the case. */
-bool tool_sanitize(Arena *arena, Runner *runner, const ToolRequest *request, json_t *result, Error *err);
+/* Adds what the sanitizer found to a prepared trial, and returns whether that is still ok. The trial fails too if the
+ * tool is missing, or could not run the case. */
+bool trial_sanitize(Arena *arena, Runner *runner, Trial *trial, const ToolRequest *request);
 /* The tool gets this process's terminal. */
 bool tool_take_over(Arena *arena, Runner *runner, Tool tool, const ToolRequest *request, int *exit_code, Error *err);
 
