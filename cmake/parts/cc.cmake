@@ -9,15 +9,38 @@ target_include_directories(lathe_runtime PRIVATE runtime/include)
 target_link_libraries(lathe_runtime PRIVATE lathe_internal)
 # It stays loaded because threads' destructors point into it, and its calls stay its own beside NVIDIA's libraries.
 target_link_options(lathe_runtime PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+# Without a SONAME, a program records the path by which it was linked, which the toolkit's libraries make use of.
+set_target_properties(lathe_runtime PROPERTIES NO_SONAME ON INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../../../../lib")
 add_dependencies(lathe lathe_runtime)
 install(TARGETS lathe_runtime DESTINATION lib)
 
-set(toolkit ${PROJECT_BINARY_DIR}/share/lathe/cuda)
-file(COPY runtime/nvcc DESTINATION ${toolkit}/bin)
-file(MAKE_DIRECTORY ${toolkit}/lib64 ${PROJECT_BINARY_DIR}/lib)
-foreach(name cudart cuda cublas)
-    file(CREATE_LINK ../../../../lib/liblathe_runtime.so ${toolkit}/lib64/lib${name}.so SYMBOLIC)
+# The OpenCL kernels of the libraries are built in.
+file(GLOB library_kernels CONFIGURE_DEPENDS runtime/src/libraries/*.cl)
+foreach(path ${library_kernels})
+    get_filename_component(name ${path} NAME_WE)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(READ ${path} hex HEX)
+    string(REGEX REPLACE ".." "0x\\0," bytes ${hex})
+    file(CONFIGURE OUTPUT ${name}_source.c CONTENT "const char ${name}_source[] = {${bytes} 0};\n")
+    target_sources(lathe_runtime PRIVATE ${PROJECT_BINARY_DIR}/${name}_source.c)
 endforeach()
+
+set(toolkit ${PROJECT_BINARY_DIR}/share/lathe/cuda)
+set(runtime_from_toolkit ../../../../lib/liblathe_runtime.so)
+file(COPY runtime/nvcc DESTINATION ${toolkit}/bin)
+file(REMOVE_RECURSE ${toolkit}/lib64)
+file(MAKE_DIRECTORY ${toolkit}/lib64 ${PROJECT_BINARY_DIR}/lib)
+file(CREATE_LINK ${runtime_from_toolkit} ${toolkit}/lib64/liblathe_runtime.so SYMBOLIC)
 file(CREATE_LINK liblathe_runtime.so ${PROJECT_BINARY_DIR}/lib/libcocl.so SYMBOLIC)
-install(DIRECTORY ${toolkit}/bin ${toolkit}/lib64 DESTINATION share/lathe/cuda USE_SOURCE_PERMISSIONS)
+
+# Each library is a linker script that names the runtime by its path, so a program finds it with no run path.
+foreach(name cudart.so cudart_static.a cudadevrt.a culibos.a cuda.so cublas.so cublas_static.a cublasLt.so
+             cublasLt_static.a curand.so curand_static.a nvToolsExt.so)
+    file(WRITE ${toolkit}/lib64/lib${name} "INPUT(${runtime_from_toolkit})\n")
+endforeach()
+
+# CMake takes a folder for a toolkit only if it has this one.
+file(WRITE ${toolkit}/nvvm/libdevice/README "Lathe's device library is in its headers.\n")
+
+install(DIRECTORY ${toolkit}/bin ${toolkit}/lib64 ${toolkit}/nvvm DESTINATION share/lathe/cuda USE_SOURCE_PERMISSIONS)
 install(FILES ${PROJECT_BINARY_DIR}/lib/libcocl.so DESTINATION lib)

@@ -21,7 +21,7 @@ set(Coriander_LIBRARIES cocl)
 
 if(NOT TARGET cocl)
     add_library(cocl SHARED IMPORTED GLOBAL)
-    set_target_properties(cocl PROPERTIES IMPORTED_LOCATION "${COCL_LIB}/liblathe_runtime.so"
+    set_target_properties(cocl PROPERTIES IMPORTED_LOCATION "${COCL_LIB}/liblathe_runtime.so" IMPORTED_NO_SONAME ON
                           INTERFACE_INCLUDE_DIRECTORIES "${COCL_INCLUDE}")
     add_library(Lathe::runtime ALIAS cocl)
     # Coriander's projects link these three by name too.

@@ -29,18 +29,16 @@ typedef enum curandRngType { CURAND_RNG_PSEUDO_DEFAULT = 100, CURAND_RNG_PSEUDO_
 typedef struct curandGenerator_st {
     enum { subsequences = 4096 };
     bool is_for_host, is_started;
-    unsigned long long seed, offset;
-    unsigned turn;
+    unsigned long long seed, offset; /* the offset counts draws, each of which is one value or a pair of normal ones */
     cudaStream_t stream;
     curandStateXORWOW states[subsequences];
 
     void start() {
         curandStateXORWOW state;
         curand_init(seed, 0, offset / subsequences, &state);
-        turn = offset % subsequences;
         for (unsigned i = 0; i < subsequences; i++, skipahead_sequence(1, &state)) {
             states[i] = state;
-            if (i < turn)
+            if (i < offset % subsequences)
                 curand(&states[i]);
         }
         is_started = true;
@@ -63,7 +61,7 @@ static inline curandStatus_t __lathe_generate(curandGenerator_t generator, T *ou
     if (!generator->is_started)
         generator->start();
     for (size_t i = 0; i < count * sizeof(T) / sizeof(Drawn); i++)
-        values[i] = draw(&generator->states[generator->turn++ % generator->subsequences]);
+        values[i] = draw(&generator->states[generator->offset++ % generator->subsequences]);
     cudaError_t error = cudaSuccess;
     if (generator->is_for_host)
         memcpy(output, values, count * sizeof(T));
@@ -92,17 +90,34 @@ static inline curandStatus_t curandDestroyGenerator(curandGenerator_t generator)
     return generator ? CURAND_STATUS_SUCCESS : CURAND_STATUS_NOT_INITIALIZED;
 }
 
-#define __LATHE_GENERATOR_SETTING(name, T, member, restarts)                                                           \
-    static inline curandStatus_t name(curandGenerator_t generator, T value) {                                          \
-        if (!generator)                                                                                                \
-            return CURAND_STATUS_NOT_INITIALIZED;                                                                      \
-        generator->member = value;                                                                                     \
-        generator->is_started &= !restarts;                                                                            \
-        return CURAND_STATUS_SUCCESS;                                                                                  \
-    }
-__LATHE_GENERATOR_SETTING(curandSetPseudoRandomGeneratorSeed, unsigned long long, seed, true)
-__LATHE_GENERATOR_SETTING(curandSetGeneratorOffset, unsigned long long, offset, true)
-__LATHE_GENERATOR_SETTING(curandSetStream, cudaStream_t, stream, false)
+/* As in CUDA, a new seed keeps the offset, and the seed that is set already changes nothing. */
+static inline curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator, unsigned long long seed) {
+    if (!generator)
+        return CURAND_STATUS_NOT_INITIALIZED;
+
+    if (seed != generator->seed)
+        generator->is_started = false;
+    generator->seed = seed;
+    return CURAND_STATUS_SUCCESS;
+}
+
+static inline curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned long long offset) {
+    if (!generator)
+        return CURAND_STATUS_NOT_INITIALIZED;
+
+    if (offset != generator->offset)
+        generator->is_started = false;
+    generator->offset = offset;
+    return CURAND_STATUS_SUCCESS;
+}
+
+static inline curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream) {
+    if (!generator)
+        return CURAND_STATUS_NOT_INITIALIZED;
+
+    generator->stream = stream;
+    return CURAND_STATUS_SUCCESS;
+}
 
 #define __LATHE_GENERATE_UNIFORM(name, T, one)                                                                         \
     static inline curandStatus_t name(curandGenerator_t generator, T *output, size_t count) {                          \

@@ -11,7 +11,7 @@
 
 /* Box and Muller's method makes normal values in pairs. */
 struct __lathe_spare_normals {
-    bool has_float, has_double;
+    int has_float, has_double; /* ints, so that a state has the size that it has in CUDA */
     float spare_float;
     double spare_double;
 };

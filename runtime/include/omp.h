@@ -3,7 +3,13 @@
 #pragma once
 #pragma GCC system_header
 
-#if __has_include_next(<omp.h>)
+#if __has_include_next(<omp.h>) && defined(__CUDA_ARCH__)
+/* The device pass has _OPENMP as the host pass does, but cannot read the OpenMP directives that LLVM's header uses. */
+#pragma push_macro("_OPENMP")
+#undef _OPENMP
+#include_next <omp.h>
+#pragma pop_macro("_OPENMP")
+#elif __has_include_next(<omp.h>)
 #include_next <omp.h>
 #elif defined(_OPENMP)
 #error "OpenMP in a CUDA file needs LLVM's OpenMP library (libomp-dev on Debian)"

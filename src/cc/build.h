@@ -5,7 +5,7 @@
 
 #include "cc/invocation.h"
 
-/* Where a build's words go. */
+/* Where a build's messages and output go. */
 typedef struct {
     void (*diagnostics)(const char *text); /* a compiler's own, in whole lines */
     void (*warning)(const char *text);
@@ -15,5 +15,7 @@ typedef struct {
 /* `program` is set to the file that a link made. */
 bool cc_build(Arena *arena, const Invocation *invocation, const BuildListener *listener, const char **program,
               Error *err);
+/* The settings that open the output of `nvcc -v`, from which build systems learn where the toolkit is. */
+const char *cc_describe_toolkit(Arena *arena);
 
 #endif

@@ -34,10 +34,11 @@ typedef struct {
     const char *temps_directory; /* where to keep each stage's files, or NULL */
     bool writes_rule, adds_phony_rules;
     const char *rule_path, *rule_target;
-    bool is_relocatable, is_verbose, is_quiet, runs_program;
+    bool is_verbose, is_quiet, forwards_unknown_options, runs_program;
     Strings run_arguments;
 } Invocation;
 
+/* After a failure, `is_verbose` is still set if -v came before the mistake. */
 bool invocation_parse(Arena *arena, Strings words, Invocation *invocation, Error *err);
 
 #endif

@@ -45,31 +45,49 @@ static void show_output(const char *text) {
 
 static int run_program(Arena *arena, const char *path, Strings arguments, Error *err) {
     Command command = {0};
-    Outcome outcome;
     STRINGS_ADD(arena, &command.argv, path_absolute(arena, path));
     strings_add_all(arena, &command.argv, arguments);
-    return process_hand_over(arena, command, &outcome, err) ? outcome.exit_code : (int)err->status;
+
+    Outcome outcome;
+    if (!process_hand_over(arena, command, &outcome, err))
+        return err->status;
+    return outcome.exit_code;
+}
+
+/* Makefiles look for the release number, and CMake for the words that nvcc's own output starts with. */
+static void print_version(void) {
+    puts("lathe cc " LATHE_VERSION ", for OpenCL devices");
+    puts("Takes the command line of nvcc: NVIDIA (R) Cuda compiler driver");
+    puts("Compatible with the Cuda compilation tools, release 11.8, V11.8.0");
 }
 
 static int run(Arena *arena, const CommandLine *line, Error *err) {
     static const BuildListener listener = {show_diagnostics, show_warning, show_output};
-    Invocation invocation;
-    const char *program = NULL;
     if (line->words.count == 1 && equal(line->words.items[0], "-h")) {
         extern const CliCommand cc_command;
         command_print_help(&cc_command);
         return STATUS_OK;
     }
-    if (!invocation_parse(arena, line->words, &invocation, err))
+
+    /* CMake asks for the settings with -v and a file that does not exist. */
+    Invocation invocation;
+    bool is_valid = invocation_parse(arena, line->words, &invocation, err);
+    if (invocation.is_verbose)
+        show_diagnostics(cc_describe_toolkit(arena));
+    if (!is_valid)
         return err->status;
+
     if (invocation.goal == GOAL_VERSION) {
-        /* Makefiles look for the second line's release number. */
-        puts("lathe cc " LATHE_VERSION "\nCompatible with the CUDA compilation tools, release 11.8, V11.8.0");
+        print_version();
         return STATUS_OK;
     }
+
+    const char *program = NULL;
     if (!cc_build(arena, &invocation, &listener, &program, err))
         return err->status;
-    return program && invocation.runs_program ? run_program(arena, program, invocation.run_arguments, err) : STATUS_OK;
+    if (program && invocation.runs_program)
+        return run_program(arena, program, invocation.run_arguments, err);
+    return STATUS_OK;
 }
 
 const CliCommand cc_command = {

@@ -249,6 +249,7 @@ bool ptx_parse_declaration(Parser *parser, bool is_extern) {
         return false;
     specifiers.variable.is_extern = is_extern;
     specifiers.variable.is_exported = parser->home == parser->linked && !is_extern && !parser->is_weak;
+    specifiers.variable.is_weak = parser->is_weak;
     do {
         if (specifiers.is_register ? !parse_register(parser, &specifiers) : !parse_variable(parser, &specifiers))
             return false;

@@ -111,6 +111,7 @@ struct PtxVariable {
     uint64_t size_bytes, alignment; /* the size is 0 for an array of unknown length, such as dynamic shared memory */
     bool is_array, is_extern, is_managed;
     bool is_exported;         /* defined here for other files, and not weak */
+    bool is_weak;             /* other files may define it too, and the program has one */
     const PtxFunction *owner; /* NULL at the module's level */
     unsigned index;           /* among the owner's `variables`, or the module's */
     Bytes initial;            /* zeros follow it */

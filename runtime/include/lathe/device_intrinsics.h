@@ -256,7 +256,7 @@ struct __lathe_ordered {
     __LATHE_DEVICE __lathe_ordered() { asm volatile("" ::: "memory"); }
     __LATHE_DEVICE ~__lathe_ordered() { asm volatile("" ::: "memory"); }
 };
-#if defined(__CUDA_ARCH__) && defined(__OPTIMIZE__) && __clang_major__ < 16
+#if defined(__CUDA_ARCH__) && __clang_major__ < 16
 #define __LATHE_ORDERED(intrinsic) (__lathe_ordered(), intrinsic)
 static __LATHE_DEVICE void __lathe_syncthreads() {
     __LATHE_ORDERED(__syncthreads());

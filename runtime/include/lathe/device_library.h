@@ -41,9 +41,14 @@ extern "C" {
 __device__ int vprintf(const char *format, const char *arguments);
 __device__ int printf(const char *format, ...);
 __device__ void *malloc(size_t size) __attribute__((nothrow, malloc));
-__device__ void free(void *pointer) __attribute__((nothrow));
+__device__ void __lathe_free(void *pointer) __asm__("free") __attribute__((nothrow));
 __device__ void __assertfail(const char *message, const char *file, unsigned line, const char *function,
                              size_t character_size);
+}
+
+/* Clang cannot take the address of a function with this attribute, so `free` as a deleter means the host's alone. */
+static __LATHE_DEVICE void free(void *const pointer __attribute__((pass_object_size(0)))) {
+    __lathe_free(pointer);
 }
 
 static __LATHE_DEVICE void __assert_fail(const char *message, const char *file, unsigned line, const char *function) {
@@ -78,3 +83,19 @@ static __LATHE_DEVICE clock_t clock() {
 #include "device_atomics.h"
 #include "device_special_math.h"
 #include "device_warp.h"
+
+#ifdef __LATHE_WIDE_HELPERS__
+#include "device_wide_integers.h"
+#endif
+
+/* What the compiler driver puts in place of a __shared__ variable whose type has a constructor. */
+template <class T>
+union __lathe_unconstructed {
+    T value;
+    __device__ __lathe_unconstructed() {}
+    __device__ ~__lathe_unconstructed() {}
+};
+#define __LATHE_UNCONSTRUCTED_SHARED(name)                                                                             \
+    alignas(alignof(__lathe_type_of_##name)) static __shared__ __lathe_unconstructed<__lathe_type_of_##name>           \
+        __lathe_storage_of_##name;                                                                                     \
+    constexpr auto &name = __lathe_storage_of_##name.value;

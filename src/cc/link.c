@@ -1,0 +1,91 @@
+/* Programs, shared libraries and archives. */
+#include "cc/steps.h"
+
+/* Linkers and archivers write in place, so they write in the scratch folder and the result is copied. */
+static bool run_and_copy(CcBuild *build, Strings argv, const char *partial, const char *output, Error *err) {
+    if (!cc_run_tool(build, argv, arena_format(build->arena, "cannot link %s", output), err))
+        return false;
+    return file_copy(partial, output, err);
+}
+
+static void add_run_path(Arena *arena, Strings *argv, const char *folder) {
+    STRINGS_ADD(arena, argv, "-Xlinker", "-rpath", "-Xlinker", folder);
+}
+
+/* Clang's OpenMP code calls LLVM's library, which lies beside clang and serves gcc's code too. */
+static void add_openmp_library(CcBuild *build, Strings inputs, Strings *argv) {
+    Arena *arena = build->arena;
+    if (!strings_contain(build->invocation->link_options, "-fopenmp") && !strings_contain(inputs, "-lgomp"))
+        return;
+    Error ignored;
+    const char *clang = clang_cuda_compiler(arena, &build->invocation->cuda, &ignored);
+    if (!clang)
+        return;
+
+    const char *folder = path_join(arena, path_directory(arena, path_absolute(arena, clang)), "../lib");
+    const char *library = path_join(arena, folder, "libomp.so");
+    if (file_exists(library)) {
+        STRINGS_ADD(arena, argv, "-Wl,--push-state,--no-as-needed", library, "-Wl,--pop-state");
+        add_run_path(arena, argv, folder);
+    }
+}
+
+static void add_coriander_plugins(Arena *arena, Strings *argv) {
+    const char *folder = install_path(arena, "lib/coriander_plugins");
+    Strings entries = directory_entries(arena, folder);
+    LIST_EACH (entry, entries) {
+        if (!ends_with(*entry, ".so"))
+            continue;
+        STRINGS_ADD(arena, argv, *entry);
+        add_run_path(arena, argv, folder);
+    }
+}
+
+/* CMake knows the link in the output of -v by the toolkit's folder, and repeats its -l options in links of its own.
+ * Those would lack the run path, so the runtime is named in a way that CMake passes over. */
+static void add_runtime(Arena *arena, Strings *argv) {
+    STRINGS_ADD(arena, argv, arena_format(arena, "-L%s", cc_toolkit_path(arena, "lib64")), "-Wl,-llathe_runtime");
+    add_run_path(arena, argv, install_path(arena, "lib"));
+    STRINGS_ADD(arena, argv, "-pthread", "-ldl");
+}
+
+bool cc_link_program(CcBuild *build, Strings inputs, const char *output, Error *err) {
+    Arena *arena = build->arena;
+    const char *partial = path_join(arena, build->scratch, "linked");
+    Strings argv = {0};
+    if (!cc_start_host_command(build, &argv, err))
+        return false;
+
+    STRINGS_ADD(arena, &argv, "-o", partial);
+    if (IS_SANITIZED) /* the runtime needs it, and it must load before the C library */
+        STRINGS_ADD(arena, &argv, "-Wl,--push-state,--no-as-needed", "-lasan", "-Wl,--pop-state");
+    strings_add_all(arena, &argv, build->invocation->link_options);
+    add_openmp_library(build, inputs, &argv);
+    strings_add_all(arena, &argv, inputs);
+
+    add_coriander_plugins(arena, &argv);
+    add_runtime(arena, &argv);
+    if (build->invocation->host_compiler) /* -ccbin often names a C compiler */
+        STRINGS_ADD(arena, &argv, "-lstdc++", "-lm");
+    return run_and_copy(build, argv, partial, output, err);
+}
+
+bool cc_make_archive(CcBuild *build, Strings inputs, const char *output, Error *err) {
+    const char *partial = path_join(build->arena, build->scratch, "archive");
+    Strings argv = {0};
+    STRINGS_ADD(build->arena, &argv, "ar", "qcs", partial);
+    LIST_EACH (input, inputs)
+        if (**input != '-' && !is_directory(*input))
+            STRINGS_ADD(build->arena, &argv, *input);
+    return run_and_copy(build, argv, partial, output, err);
+}
+
+/* The runtime library links device code, so the object of this step has nothing to hold. */
+bool cc_link_device_code(CcBuild *build, const char *output, Error *err) {
+    Strings argv = {0};
+    if (!cc_start_host_command(build, &argv, err))
+        return false;
+
+    STRINGS_ADD(build->arena, &argv, "-x", "c", "-c", "/dev/null", "-o", output);
+    return cc_run_tool(build, argv, arena_format(build->arena, "cannot write %s", output), err);
+}

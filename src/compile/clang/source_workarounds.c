@@ -1,0 +1,240 @@
+#include "compile/clang/source_workarounds.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/c_tokens.h"
+
+enum { LARGEST_SOURCE_BYTES = 1 << 30 };
+
+/* Replaces `length` characters, which may be none. */
+typedef struct {
+    const char *start;
+    size_t length;
+    const char *replacement;
+} SourceEdit;
+
+/* One file as clang last read it. */
+typedef struct {
+    Arena *arena;
+    const char *text;
+    CTokens tokens;
+    LIST(SourceEdit) edits;
+} RejectedFile;
+
+/* Clang repeats an error for each instantiation of a template, and an edit is wanted only once. */
+static void add_edit(RejectedFile *file, const char *start, size_t length, const char *replacement) {
+    LIST_EACH (edit, file->edits)
+        if (edit->start == start && equal(edit->replacement, replacement))
+            return;
+    LIST_PUSH(file->arena, file->edits, (SourceEdit){start, length, replacement});
+}
+
+static const CToken *token_at(const RejectedFile *file, SourceLoc loc) {
+    const char *line = file->text;
+    for (int number = 1; number < loc.line && strchr(line, '\n'); number++)
+        line = strchr(line, '\n') + 1;
+
+    LIST_EACH (token, file->tokens)
+        if (token->start - line == loc.column - 1)
+            return token;
+    return NULL;
+}
+
+static bool is_triple(const CToken *token, const char *bracket) {
+    return c_token_is(token[0], bracket) && c_token_is(token[1], bracket) && c_token_is(token[2], bracket);
+}
+
+/* Moves the blanks and line breaks between three brackets behind them. */
+static void join_triple(RejectedFile *file, const CToken *first) {
+    size_t length = first[2].start + 1 - first->start;
+    if (length == 3)
+        return;
+
+    Text joined = {.arena = file->arena};
+    text_format(&joined, "%c%c%c", *first->start, *first->start, *first->start);
+    for (const CToken *token = first; token < first + 2; token++)
+        text_add_bytes(&joined, token->start + 1, token[1].start - token->start - 1);
+    add_edit(file, first->start, length, joined.data);
+}
+
+/* nvcc reads a launch whose brackets have blanks in them, `k << <1, 2 >> > ()`, as some editors write it. */
+static void join_launch_brackets(RejectedFile *file) {
+    bool is_in_launch = false;
+    for (size_t i = 1; i < file->tokens.count; i++) {
+        const CToken *token = &file->tokens.items[i];
+        bool opens = !is_in_launch && is_triple(token, "<") && !c_token_is(token[-1], "operator");
+        bool closes = is_in_launch && is_triple(token, ">") && c_token_is(token[3], "(");
+        if (opens || closes) {
+            join_triple(file, token);
+            is_in_launch = opens;
+        }
+    }
+}
+
+static bool starts_special_register(const char *text) {
+    static const char *const names[] = {"%lane",  "%warpid",      "%smid", "%nsmid",
+                                        "%clock", "%globaltimer", "%tid.", "%ctaid."};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (starts_with(text, names[i]))
+            return true;
+    return false;
+}
+
+/* In an asm statement with operands, nvcc takes %laneid for %%laneid. */
+static void escape_special_registers(RejectedFile *file) {
+    LIST_EACH (token, file->tokens) {
+        if (token->kind != C_TOKEN_STRING || !memmem(token->start, token->length, "%0", 2))
+            continue;
+        for (const char *at = token->start + 1; at < token->start + token->length; at++)
+            if (at[-1] != '%' && starts_special_register(at))
+                add_edit(file, at, 0, "%");
+    }
+}
+
+/* From the `f` of `space::Class<T>::f`, goes back to `space`. */
+static const CToken *start_of_qualified_name(const RejectedFile *file, const CToken *name) {
+    const CToken *first = file->tokens.items;
+    while (name - first >= 3 && starts_with(name[-2].start, "::")) {
+        const CToken *scope = name - 3;
+        for (int depth = 0; scope > first && (depth || c_token_is(*scope, ">")); scope--)
+            depth += c_token_is(*scope, ">") - c_token_is(*scope, "<");
+        if (scope->kind != C_TOKEN_IDENTIFIER)
+            return name - 2;
+        name = scope;
+    }
+    return name;
+}
+
+/* To nvcc, a function has the __host__ and __device__ of all its declarations. To clang, declarations that differ are
+ * different functions. Returns the attribute that both need, if this error and the note after it say so. */
+static const char *missing_attribute(const ClangDiagnostic *error) {
+    const ClangDiagnostic *note = error + 1;
+    if (error->is_note || !note->is_note)
+        return NULL;
+
+    if (strstr(error->message, "' cannot overload __") && !strstr(error->message, "__global__"))
+        return " __attribute__((host, device)) ";
+    if (starts_with(error->message, "out-of-line definition of ") &&
+        equal(note->message, "member declaration nearly matches"))
+        return " __attribute__((device)) ";
+    return NULL;
+}
+
+static void add_attribute(RejectedFile *file, SourceLoc loc, const char *attribute) {
+    const CToken *name = token_at(file, loc);
+    if (!name)
+        return;
+
+    const char *start = start_of_qualified_name(file, name)->start;
+    size_t length = strlen(attribute);
+    bool has_it = (size_t)(start - file->text) >= length && starts_with(start - length, attribute);
+    if (!has_it)
+        add_edit(file, start, 0, attribute);
+}
+
+static bool is_statement_boundary(CToken token) {
+    return token.in_directive || c_token_is(token, ";") || c_token_is(token, "{") || c_token_is(token, "}");
+}
+
+/* nvcc skips the constructor of a __shared__ variable, where clang refuses one. `__shared__ T v[4];` becomes a typedef,
+ * storage of that type that is not constructed, and a reference named v. */
+static void skip_shared_constructor(RejectedFile *file, SourceLoc loc) {
+    const CToken *name = token_at(file, loc);
+    if (!name || name->kind != C_TOKEN_IDENTIFIER)
+        return;
+
+    const CToken *start = name, *end = name, *shared = NULL;
+    for (; start > file->tokens.items && !is_statement_boundary(start[-1]); start--)
+        if (c_token_is(start[-1], "__shared__"))
+            shared = start - 1;
+    while (end->kind != C_TOKEN_END && !c_token_is(*end, ";") && !c_token_is(*end, "="))
+        end++;
+    if (!shared || !c_token_is(*end, ";"))
+        return;
+
+    for (const CToken *token = start; token < name; token++)
+        if (c_token_is(*token, "static") || c_token_is(*token, "__device__"))
+            add_edit(file, token->start, token->length, "");
+    add_edit(file, shared->start, shared->length, "typedef");
+    add_edit(file, name->start, 0, "__lathe_type_of_");
+    add_edit(file, end->start + 1, 0,
+             arena_format(file->arena, " __LATHE_UNCONSTRUCTED_SHARED(%s)", c_token_text(file->arena, *name)));
+}
+
+static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics diagnostics) {
+    join_launch_brackets(file);
+    escape_special_registers(file);
+
+    LIST_EACH (diagnostic, diagnostics) {
+        bool is_here = equal(diagnostic->loc.file, path);
+        if (is_here && starts_with(diagnostic->message, "initialization is not supported for __shared__"))
+            skip_shared_constructor(file, diagnostic->loc);
+
+        const char *attribute = missing_attribute(diagnostic);
+        if (attribute && is_here)
+            add_attribute(file, diagnostic->loc, attribute);
+        if (attribute && equal(diagnostic[1].loc.file, path))
+            add_attribute(file, diagnostic[1].loc, attribute);
+    }
+}
+
+static int compare_edits(const void *left, const void *right) {
+    const SourceEdit *a = left, *b = right;
+    if (a->start == b->start)
+        return (a->length > b->length) - (a->length < b->length);
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static const char *apply_edits(RejectedFile *file) {
+    qsort(file->edits.items, file->edits.count, sizeof(SourceEdit), compare_edits);
+
+    Text text = {.arena = file->arena};
+    const char *copied_to = file->text;
+    LIST_EACH (edit, file->edits) {
+        if (edit->start < copied_to)
+            continue;
+        text_add_bytes(&text, copied_to, edit->start - copied_to);
+        text_add(&text, edit->replacement);
+        copied_to = edit->start + edit->length;
+    }
+    text_add(&text, copied_to);
+    return text.data;
+}
+
+static bool rewrite_file(Arena *arena, const char *path, ClangDiagnostics diagnostics, SourceCopies *copies) {
+    size_t index = 0;
+    while (index < copies->paths.count && !equal(copies->paths.items[index], path))
+        index++;
+    bool has_copy = index < copies->paths.count;
+    const char *copy = arena_format(arena, "%s/rewritten.%zu", copies->directory, index);
+
+    Bytes source;
+    Error ignored;
+    if (!file_read(arena, has_copy ? copy : path, LARGEST_SOURCE_BYTES, &source, &ignored))
+        return false;
+
+    RejectedFile file = {arena, source.data, c_tokenize(arena, source.data)};
+    find_edits(&file, path, diagnostics);
+    if (!file.edits.count || !file_write_text(copy, apply_edits(&file), &ignored))
+        return false;
+
+    if (!has_copy) {
+        LIST_PUSH(arena, copies->paths, path);
+        STRINGS_ADD(arena, &copies->flags, "-Xclang", "-remap-file", "-Xclang",
+                    arena_format(arena, "%s;%s", path, copy));
+    }
+    return true;
+}
+
+bool rewrite_rejected_sources(Arena *arena, ClangDiagnostics diagnostics, SourceCopies *copies) {
+    Strings seen = {0};
+    bool has_changed = false;
+    LIST_EACH (diagnostic, diagnostics) {
+        if (strings_contain(seen, diagnostic->loc.file))
+            continue;
+        LIST_PUSH(arena, seen, diagnostic->loc.file);
+        has_changed |= rewrite_file(arena, diagnostic->loc.file, diagnostics, copies);
+    }
+    return has_changed;
+}
