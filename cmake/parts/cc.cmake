@@ -5,7 +5,7 @@ lathe_ship(runtime/cmake/cocl.cmake share/cocl/cocl.cmake)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/src/*.c)
 add_library(lathe_runtime SHARED ${runtime_sources})
-target_include_directories(lathe_runtime PRIVATE runtime/include)
+target_include_directories(lathe_runtime PRIVATE runtime/include runtime/src)
 target_link_libraries(lathe_runtime PRIVATE lathe_internal)
 # It stays loaded because threads' destructors point into it, and its calls stay its own beside NVIDIA's libraries.
 target_link_options(lathe_runtime PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
@@ -31,7 +31,8 @@ file(COPY runtime/nvcc DESTINATION ${toolkit}/bin)
 file(REMOVE_RECURSE ${toolkit}/lib64)
 file(MAKE_DIRECTORY ${toolkit}/lib64 ${PROJECT_BINARY_DIR}/lib)
 file(CREATE_LINK ${runtime_from_toolkit} ${toolkit}/lib64/liblathe_runtime.so SYMBOLIC)
-file(CREATE_LINK liblathe_runtime.so ${PROJECT_BINARY_DIR}/lib/libcocl.so SYMBOLIC)
+file(REMOVE ${PROJECT_BINARY_DIR}/lib/libcocl.so)
+file(WRITE ${PROJECT_BINARY_DIR}/lib/libcocl.so "INPUT(liblathe_runtime.so)\n")
 
 # Each library is a linker script that names the runtime by its path, so a program finds it with no run path.
 foreach(name cudart.so cudart_static.a cudadevrt.a culibos.a cuda.so cublas.so cublas_static.a cublasLt.so

@@ -1,4 +1,4 @@
-/* cuBLASLt's matrix product for column-major floats and doubles, with a bias when beta is 0. */
+/* cuBLASLt's matrix product for column-major matrices, with a bias. */
 #pragma once
 
 #include <stdint.h>

@@ -105,8 +105,7 @@ static inline curandStatus_t curandSetGeneratorOffset(curandGenerator_t generato
     if (!generator)
         return CURAND_STATUS_NOT_INITIALIZED;
 
-    if (offset != generator->offset)
-        generator->is_started = false;
+    generator->is_started = false;
     generator->offset = offset;
     return CURAND_STATUS_SUCCESS;
 }

@@ -23,16 +23,21 @@ cudaError_t runtime_unlock(cudaError_t error) {
     return note_error(error);
 }
 
+static _Thread_local unsigned set_aside_depth;
+
 cudaError_t note_error(cudaError_t error) {
-    if (error && error != cudaErrorNotReady)
+    if (error && error != cudaErrorNotReady && !set_aside_depth)
         last_error = error;
     return error;
 }
 
-cudaError_t swap_last_error(cudaError_t error) {
-    cudaError_t earlier = last_error;
-    last_error = error;
-    return earlier;
+void last_error_set_aside(void) {
+    set_aside_depth++;
+}
+
+cudaError_t last_error_restore(cudaError_t result) {
+    set_aside_depth--;
+    return result;
 }
 
 static char *program_rand;

@@ -58,10 +58,8 @@ int count_sources(void) {
 /* The driver's errors are not for cudaGetLastError. */
 #define FORWARD(name, parameters, ...)                                                                                 \
     CUresult name parameters {                                                                                         \
-        cudaError_t earlier = swap_last_error(cudaSuccess);                                                            \
-        CUresult result = (CUresult)(__VA_ARGS__);                                                                     \
-        swap_last_error(earlier);                                                                                      \
-        return result;                                                                                                 \
+        last_error_set_aside();                                                                                        \
+        return (CUresult)last_error_restore((cudaError_t)(__VA_ARGS__));                                               \
     }
 #define NEED(condition)                                                                                                \
     do {                                                                                                               \

@@ -202,7 +202,7 @@ cudaError_t kernel_attributes(Symbol *symbol, struct cudaFuncAttributes *attribu
         .localSizeBytes = MAX(usage.local_bytes, 0),
         .maxThreadsPerBlock = MIN(usage.max_block_threads, CUDA_BLOCK_THREADS),
         .numRegs = MAX(usage.registers, 0),
-        .ptxVersion = 70,
+        .ptxVersion = symbol->image->arch,
         .binaryVersion = 70,
         .maxDynamicSharedSizeBytes = (int)(symbol->dynamic_shared_limit ? symbol->dynamic_shared_limit : spare_bytes),
         .preferredShmemCarveout = cudaSharedmemCarveoutDefault,

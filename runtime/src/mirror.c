@@ -11,7 +11,7 @@
 
 #include "runtime.h"
 
-enum { ALWAYS_COMPARED_BYTES = 4 << 20, SEARCHED_BYTES = 1 << 20, FETCHED_BYTES = 4 << 20 };
+enum { ALWAYS_COMPARED_BYTES = 4 << 20, FETCHED_BYTES = 4 << 20 };
 
 static Block *mirrors;
 static bool is_wanted;
@@ -76,7 +76,7 @@ cudaError_t mirror_argument(void **pointer) {
 }
 
 void mirror_pointers_in(const void *bytes, size_t size_bytes) {
-    for (size_t i = 0; highest_end && i < MIN(size_bytes, SEARCHED_BYTES) / sizeof(uintptr_t); i++) {
+    for (size_t i = 0; highest_end && i < size_bytes / sizeof(uintptr_t); i++) {
         uintptr_t word;
         memcpy(&word, (const char *)bytes + i * sizeof word, sizeof word);
         Block *block = word >= lowest_start && word < highest_end ? block_find((void *)word) : NULL;
@@ -158,10 +158,11 @@ static cudaError_t fetch(Context *context, Block *block) {
     static char piece[FETCHED_BYTES];
     const char *conflict = NULL;
     if (block->may_be_stale && host_changed(block))
-        report(cudaSuccess,
-               "the host wrote the managed memory at %p while kernels were using it, and later kernels may not have "
-               "seen that; this device has no concurrentManagedAccess, so synchronize first",
-               (void *)block->start);
+        return report(
+            cudaErrorNotSupported,
+            "the host wrote the managed memory at %p while kernels were using it, and later kernels may not have "
+            "seen that; this device has no concurrentManagedAccess, so synchronize first",
+            (void *)block->start);
     for (size_t at = 0; at < block->size_bytes; at += sizeof piece) {
         size_t size_bytes = MIN(sizeof piece, block->size_bytes - at);
         Error err;

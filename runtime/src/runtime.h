@@ -41,7 +41,9 @@ void runtime_lock(void);
 /* Unlocks, notes an error for cudaGetLastError, and returns it. */
 cudaError_t runtime_unlock(cudaError_t error);
 cudaError_t note_error(cudaError_t error);
-cudaError_t swap_last_error(cudaError_t error);
+/* Between these two, errors are not noted for cudaGetLastError. They nest. The second returns its argument. */
+void last_error_set_aside(void);
+cudaError_t last_error_restore(cudaError_t result);
 /* Prints the cause and returns the code. */
 cudaError_t report_error(cudaError_t code, const Error *err);
 cudaError_t report(cudaError_t code, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -182,6 +184,7 @@ struct CUmod_st {
     const char *ptx;
     const void *owner; /* the program or shared library that holds it */
     const void *wrapper;
+    int arch;
     unsigned registrations; /* lathe_cuda.h and clang each make one */
     Image *next, *leader;
     const char *private_suffix; /* what linking added to its private names */

@@ -66,7 +66,8 @@ static const char *format_rule(CcBuild *build, const char *target, Strings depen
 static bool write_rule(CcBuild *build, const char *source, const char *output, Strings dependencies, Error *err) {
     Arena *arena = build->arena;
     const Invocation *invocation = build->invocation;
-    const char *target = invocation->goal >= GOAL_OBJECTS ? output : arena_format(arena, "%s.o", path_stem(arena, source));
+    const char *target =
+        invocation->goal >= GOAL_OBJECTS ? output : arena_format(arena, "%s.o", path_stem(arena, source));
     const char *rule = format_rule(build, target, dependencies);
 
     if (invocation->rule_path)

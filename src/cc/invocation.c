@@ -140,8 +140,11 @@ static bool names_macro(Arena *arena, const char *definition) {
 /* "A,B=2" defines two macros, and "LIST=1\,2" one. So does "LIST=1,2", which is how other compilers take it. */
 static void define_macros(CcParser *parser, const char *value) {
     Arena *arena = parser->arena;
-    Strings pieces = split_outside_brackets(arena, value, ',');
-    bool is_list = pieces.count > 1 && !strstr(value, "\\,");
+    static const char escaped_comma[] = "\1"; /* stands in for one while the list is cut */
+    const char *list = replace_all(arena, value, "\\,", escaped_comma);
+    Strings pieces = split_outside_brackets(arena, list, ',');
+
+    bool is_list = pieces.count > 1;
     bool follows_value = false;
     LIST_EACH (piece, pieces) {
         bool has_value = strchr(*piece, '=') != NULL;
@@ -149,12 +152,10 @@ static void define_macros(CcParser *parser, const char *value) {
         follows_value |= has_value;
     }
 
-    if (!is_list) {
-        STRINGS_ADD(arena, &parser->invocation->cuda.options, "-D", replace_all(arena, value, "\\,", ","));
-        return;
-    }
+    if (!is_list)
+        pieces = (Strings){&list, 1};
     LIST_EACH (piece, pieces)
-        STRINGS_ADD(arena, &parser->invocation->cuda.options, "-D", *piece);
+        STRINGS_ADD(arena, &parser->invocation->cuda.options, "-D", replace_all(arena, *piece, escaped_comma, ","));
 }
 
 /* The headers need C++11, and nvcc too leaves GNU's extensions on. */

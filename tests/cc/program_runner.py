@@ -14,7 +14,7 @@ QUICK = sorted(path.stem for path in PROGRAMS.glob("*.cu") if path.stem not in S
 class ProgramTest(LatheTest):
     def check_programs(self, names, *compiler, launcher=(), environments=({},)):
         def check(name):
-            self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas", "-lcurand")
+            self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas", "-lcublasLt", "-lcurand")
             for env in environments:
                 self.assertIn("passed\n", self.run_program(*launcher, self.folder / name, env=env).stdout)
 

@@ -90,6 +90,52 @@ kernel.o: kernel.cu
         self.cocl("a.o", "b.o", "c.o", "d.o", "link.o")
         self.assertEqual(self.output(), "b 9\na 22\n")
 
+    def test_inline_variables_are_one_object_in_relocatable_code(self):
+        self.write("shared.h", """
+            inline __device__ int count = 5;
+            inline __managed__ int seen = 0;
+            template <class T> __constant__ T unit = 1;
+            inline __device__ int ticket() { static int next = 100; return next++; }
+            static __global__ void show() { printf("%d %d %d\\n", count += unit<int>, ticket(), seen++); }""")
+        self.write("a.cu", '#include "shared.h"\nvoid other() { seen += 10; show<<<1, 1>>>(); }')
+        self.write("b.cu", """#include "shared.h"
+            void other();
+            int main() {
+                int two = 2;
+                cudaMemcpyToSymbol(unit<int>, &two, sizeof two);
+                other();
+                show<<<1, 1>>>();
+                cudaDeviceSynchronize();
+                printf("%d\\n", seen);
+            }""")
+        self.assertEqual(self.cocl("-rdc=true", "a.cu", "b.cu", "--run").stdout, "7 100 10\n9 101 11\n12\n")
+
+    def test_device_code_in_a_static_library(self):
+        self.write("cube.cu", "__device__ int cube(int x) { return x * x * x; }")
+        self.write("main.cu", """
+            __device__ int cube(int);
+            __global__ void k() { printf("%d", cube(3)); }
+            int main() { k<<<1, 1>>>(); }""")
+        self.cocl("-rdc=true", "-lib", "cube.cu", "-o", "libcube.a")
+        self.assertEqual(self.cocl("-rdc=true", "main.cu", "-L.", "-lcube", "--run").stdout, "27")
+
+    def test_host_options_give_both_sides_one_program(self):
+        self.write("inc/scale.h", "#define SCALE 3\n")
+        self.write("x.cu", """
+            #include <omp.h>
+            #include <scale.h>
+            enum Small { A };
+            __host__ __device__ void show() {
+                printf("%d %d %d %d %d %d %d\\n", _OPENMP > 0, __SSE4_2__, SCALE + EXTRA, (int)sizeof(Small),
+                       (int)sizeof(wchar_t), (char)-1, __OPTIMIZE_SIZE__);
+            }
+            __global__ void k() { show(); }
+            int main() { show(); k<<<1, 1>>>(); }""")
+        done = self.cocl("x.cu", "-Xcompiler", "-fopenmp,-msse4.2,-isystem,inc,-fshort-enums,-fshort-wchar,-Os",
+                         "-Xcompiler=-funsigned-char,-fno-tree-pre,-D", "-Xcompiler=EXTRA=4", "--run")
+        self.assertEqual(done.stdout, "1 1 7 1 2 255 1\n" * 2)
+        self.assertIn("ignores '-fno-tree-pre'", done.stderr)
+
     def test_what_nvcc_lets_pass(self):
         self.write("launch.cuh", "#define LAUNCH(k) k < < < 1, 1 > > >(2)\n")
         self.write("x.cu", """

@@ -22,10 +22,12 @@ static Invocation parse(Arena *arena, const char *line) {
 static void takes_values_in_every_spelling(void **state) {
     (void)state;
     Arena arena = {0};
-    Invocation parsed = parse(&arena, "-Ia -I b --include-path=c,d -DX=1,2 -O 2 -oout -std c++14 -lineinfo -lm,cudart "
-                                      "-Werror -Xcompiler=-fopenmp,-Wall -gencode arch=compute_90,code=sm_90 "
-                                      "-arch=sm_80 -Werror all-warnings " SOURCE);
-    assert_string_equal(strings_join(&arena, parsed.cuda.options, " "), "-I a -I b -I c -I d -D X=1,2");
+    Invocation parsed = parse(
+        &arena, "-Ia -I b --include-path=c,d -DX=1,2 -DY,Z=a\\,b -DP,Q=1 -O 2 -oout -std c++14 -lineinfo -lm,cudart "
+                "-Werror -Xcompiler=-fopenmp,-Wall -gencode arch=compute_90,code=sm_90 "
+                "-arch=sm_80 -Werror all-warnings " SOURCE);
+    assert_string_equal(strings_join(&arena, parsed.cuda.options, " "),
+                        "-I a -I b -I c -I d -D X=1,2 -D Y -D Z=a,b -D P -D Q=1");
     assert_string_equal(strings_join(&arena, parsed.cuda.host_options, " "), "-O2 -fopenmp -Wall");
     assert_string_equal(parsed.output, "out");
     assert_string_equal(parsed.standard, "-std=gnu++14");

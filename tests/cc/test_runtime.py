@@ -33,10 +33,10 @@ class Runtime(LatheTest):
                 await<<<1, 1>>>((int *)where);
                 SHOW(cudaDeviceSynchronize());
             }""", OWN_MEMORY)
-        self.assertEqual(words, ["Success", "ErrorNotSupported", "Success"])
+        self.assertEqual(words, ["Success", "ErrorNotSupported", "ErrorNotSupported"])
         self.assertRegex(said, r"^lathe: error: the host and a kernel both wrote .*\n"
                                r"lathe: warning: .*await.* may never end.*\n"
-                               r"lathe: warning: .*later kernels may not have seen.*\n$")
+                               r"lathe: error: .*later kernels may not have seen.*\n$")
 
     def test_what_blocks_pass_to_each_other_is_moved_afresh_and_whole(self):
         words, _ = self.run_source("""

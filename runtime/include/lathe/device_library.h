@@ -98,4 +98,4 @@ union __lathe_unconstructed {
 #define __LATHE_UNCONSTRUCTED_SHARED(name)                                                                             \
     alignas(alignof(__lathe_type_of_##name)) static __shared__ __lathe_unconstructed<__lathe_type_of_##name>           \
         __lathe_storage_of_##name;                                                                                     \
-    constexpr auto &name = __lathe_storage_of_##name.value;
+    static constexpr auto &name = __lathe_storage_of_##name.value;

@@ -60,9 +60,9 @@ const char *clang_explain_crash(Arena *arena, const char *clang, const char *pat
 static const char *note_on_missing_library(Arena *arena, const char *log) {
     static const struct {
         const char *sign, *library;
-    } missing[] = {{"'cuda/", "libcu++"},      {"<cuda/", "libcu++"},    {"cufft.h", "cuFFT"},
-                   {"cusparse.h", "cuSPARSE"}, {"cusolver", "cuSOLVER"}, {"cudnn.h", "cuDNN"},
-                   {"nvrtc.h", "NVRTC"},       {"cublas.h", "cuBLAS's old interface"}};
+    } missing[] = {
+        {"'cuda/", "libcu++"},    {"<cuda/", "libcu++"}, {"cufft.h", "cuFFT"}, {"cusparse.h", "cuSPARSE"},
+        {"cusolver", "cuSOLVER"}, {"cudnn.h", "cuDNN"},  {"nvrtc.h", "NVRTC"}, {"cublas.h", "cuBLAS's old interface"}};
     if (strstr(log, "error: 'thrust/") || strstr(log, "error: 'cub/") || strstr(log, "/cccl/"))
         return "note: for OpenCL devices, use the Thrust and CUB of the package libthrust-dev, not those of CUDA 13\n";
 

@@ -36,6 +36,13 @@ static void from_the_host() {
         OK(curandGenerateUniform(generator, values, 10000));
     wait_for_kernels();
     NEAR(values[0], 0.06520, 1e-5), NEAR(values[9999], 0.75068, 1e-5);
+    OK(curandSetPseudoRandomGeneratorSeed(generator, 5));
+    OK(curandSetGeneratorOffset(generator, 0));
+    OK(curandGenerateNormal(generator, values, 200, 0, 1));
+    OK(curandSetPseudoRandomGeneratorSeed(generator, 1234)); /* keeps the offset of 100 pairs */
+    OK(curandGenerate(generator, (unsigned *)values, 1));
+    wait_for_kernels();
+    CHECK(*(unsigned *)values == 2980364088 && sizeof(curandState) == 48);
     CHECK(curandGenerateNormal(generator, values, 3, 0, 1) == CURAND_STATUS_LENGTH_NOT_MULTIPLE);
     OK(curandDestroyGenerator(generator));
 }

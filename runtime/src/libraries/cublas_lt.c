@@ -1,10 +1,10 @@
-/* cuBLASLt's product as a GEMM into D, which first gets a copy of C or of the bias. */
+/* cuBLASLt's product as a GEMM with an addend and a bias. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cublasLt.h"
-#include "runtime.h"
+#include "libraries/blas.h"
 
 struct cublasLtMatmulDesc {
     cublasComputeType_t compute;
@@ -24,9 +24,12 @@ struct cublasLtMatmulPreference {
 };
 
 static cublasStatus_t create(void *result, const void *initial, size_t size_bytes) {
-    void *object = result ? malloc(size_bytes) : NULL;
+    if (!result)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    void *object = malloc(size_bytes);
     if (!object)
-        return result ? CUBLAS_STATUS_ALLOC_FAILED : CUBLAS_STATUS_INVALID_VALUE;
+        return CUBLAS_STATUS_ALLOC_FAILED;
+
     *(void **)result = memcpy(object, initial, size_bytes);
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -57,7 +60,9 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *product, cublasComputeType_t compute,
                                         cudaDataType scale) {
     struct cublasLtMatmulDesc initial = {compute, .epilogue = CUBLASLT_EPILOGUE_DEFAULT};
-    return scale <= CUDA_R_64F ? create(product, &initial, sizeof initial) : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (scale > CUDA_R_16F)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    return create(product, &initial, sizeof initial);
 }
 
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t product, cublasLtMatmulDescAttributes_t attribute,
@@ -82,16 +87,21 @@ cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t product) {
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t leading) {
     struct cublasLtMatrixLayout initial = {type, (int)rows, (int)columns, (int)leading, .batches = 1};
-    return (rows | columns | (uint64_t)leading) <= INT_MAX ? create(layout, &initial, sizeof initial)
-                                                           : CUBLAS_STATUS_NOT_SUPPORTED;
+    if ((rows | columns | (uint64_t)leading) > INT_MAX)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    return create(layout, &initial, sizeof initial);
 }
 
 cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
                                                 cublasLtMatrixLayoutAttribute_t attribute, const void *value,
                                                 size_t size) {
-    return attribute == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT            ? SET(layout, batches)
-           : attribute == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET ? SET(layout, stride)
-                                                                      : CUBLAS_STATUS_NOT_SUPPORTED;
+    switch (attribute) {
+    case CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT:
+        return SET(layout, batches);
+    case CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET:
+        return SET(layout, stride);
+    }
+    return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
@@ -105,23 +115,34 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *prefer
 cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
                                                     cublasLtMatmulPreferenceAttributes_t attribute, const void *value,
                                                     size_t size) {
-    return attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES ? SET(preference, workspace_bytes)
-                                                                 : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (attribute != CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    return SET(preference, workspace_bytes);
 }
 
 cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
     return destroy(preference);
 }
 
+static BlasOperand operand_of(const void *pointer, cublasLtMatrixLayout_t layout, cublasOperation_t operation) {
+    return (BlasOperand){pointer, layout->type,    layout->rows,   layout->columns,
+                         1,       layout->leading, layout->stride, operation != CUBLAS_OP_N};
+}
+
 static cublasStatus_t check_product(cublasLtMatmulDesc_t product, cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
                                     cublasLtMatrixLayout_t d) {
-    if (!product || !a || !b || !d || (product->op_a ? a->columns : a->rows) != d->rows ||
-        (product->op_b ? b->rows : b->columns) != d->columns ||
-        (product->op_a ? a->rows : a->columns) != (product->op_b ? b->columns : b->rows))
+    if (!product || !a || !b || !d)
         return CUBLAS_STATUS_INVALID_VALUE;
+
+    BlasOperand left = blas_as_used(operand_of(NULL, a, product->op_a));
+    BlasOperand right = blas_as_used(operand_of(NULL, b, product->op_b));
+    if (left.rows != d->rows || right.columns != d->columns || left.columns != right.rows)
+        return CUBLAS_STATUS_INVALID_VALUE;
+
     bool is_plain = product->epilogue == CUBLASLT_EPILOGUE_DEFAULT || product->epilogue == CUBLASLT_EPILOGUE_BIAS;
-    return is_plain && d->type <= CUDA_R_64F && a->type == d->type && b->type == d->type ? CUBLAS_STATUS_SUCCESS
-                                                                                         : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (!is_plain || !blas_multiplies_types(product->compute, a->type, b->type, d->type))
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t product,
@@ -131,19 +152,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
                                               cublasLtMatmulHeuristicResult_t *results, int *found) {
     if (!handle || !c || !preference || wanted < 1 || !results || !found)
         return CUBLAS_STATUS_INVALID_VALUE;
+
     *results = (cublasLtMatmulHeuristicResult_t){.state = check_product(product, a, b, d)};
     *found = !results->state;
     return results->state;
-}
-
-/* Each step doubles the columns that hold the bias. */
-static cudaError_t spread_bias(char *to, size_t pitch, const void *bias, size_t width, size_t columns,
-                               cudaStream_t stream) {
-    TRY(cudaMemcpyAsync(to, bias, columns ? width : 0, cudaMemcpyDeviceToDevice, stream));
-    for (size_t done = 1; done < columns; done *= 2)
-        TRY(cudaMemcpy2DAsync(to + done * pitch, pitch, to, pitch, width, MIN(done, columns - done),
-                              cudaMemcpyDeviceToDevice, stream));
-    return cudaSuccess;
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t product, const void *alpha, const void *a,
@@ -152,29 +164,27 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
                               cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
     (void)algorithm, (void)workspace, (void)workspace_bytes;
-    cublasStatus_t status = beta ? check_product(product, a_layout, b_layout, d_layout) : CUBLAS_STATUS_INVALID_VALUE;
-    if (status || (status = cublasSetStream(handle, stream)))
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    cublasStatus_t status = check_product(product, a_layout, b_layout, d_layout);
+    if (status)
         return status;
-    static const float single_one = 1;
-    static const double double_one = 1;
-    bool is_double = d_layout->type == CUDA_R_64F, has_bias = product->epilogue == CUBLASLT_EPILOGUE_BIAS;
-    bool reads_c = is_double ? *(const double *)beta != 0 : *(const float *)beta != 0;
-    if (reads_c && (has_bias || !c_layout || c_layout->type != d_layout->type))
-        return CUBLAS_STATUS_NOT_SUPPORTED;
-    size_t size = is_double ? sizeof(double) : sizeof(float), width = d_layout->rows * size;
-    for (int batch = 0; batch < d_layout->batches && (has_bias || (reads_c && c != d)); batch++) {
-        char *to = (char *)d + batch * d_layout->stride * size;
-        if (has_bias
-                ? spread_bias(to, d_layout->leading * size, product->bias, width, d_layout->columns, stream)
-                : cudaMemcpy2DAsync(to, d_layout->leading * size, (const char *)c + batch * c_layout->stride * size,
-                                    c_layout->leading * size, width, d_layout->columns, cudaMemcpyDefault, stream))
-            return CUBLAS_STATUS_EXECUTION_FAILED;
+
+    BlasCall call = {.alpha_pointer = alpha,
+                     .beta_pointer = beta,
+                     .a = operand_of(a, a_layout, product->op_a),
+                     .b = operand_of(b, b_layout, product->op_b),
+                     .out = operand_of(d, d_layout, CUBLAS_OP_N),
+                     .batches = d_layout->batches};
+    if (c && c != d && c_layout) {
+        if (c_layout->type != d_layout->type)
+            return CUBLAS_STATUS_NOT_SUPPORTED;
+        call.addend = operand_of(c, c_layout, CUBLAS_OP_N);
     }
-    if (has_bias)
-        beta = is_double ? (const void *)&double_one : &single_one;
-    return cublasGemmStridedBatchedEx(handle, product->op_a, product->op_b, d_layout->rows, d_layout->columns,
-                                      product->op_a ? a_layout->rows : a_layout->columns, alpha, a, a_layout->type,
-                                      a_layout->leading, a_layout->stride, b, b_layout->type, b_layout->leading,
-                                      b_layout->stride, beta, d, d_layout->type, d_layout->leading, d_layout->stride,
-                                      d_layout->batches, product->compute, CUBLAS_GEMM_DEFAULT);
+    if (product->epilogue == CUBLASLT_EPILOGUE_BIAS)
+        call.bias = (BlasOperand){product->bias, d_layout->type, d_layout->rows, d_layout->columns, .row_step = 1};
+
+    /* A cuBLAS handle may serve here too, and its stream and pointer mode do not count. */
+    struct cublasContext settings = {.stream = stream};
+    return blas_multiply(&settings, product->compute, call);
 }

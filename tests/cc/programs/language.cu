@@ -1,0 +1,95 @@
+/* C++ that nvcc accepts and clang alone does not. */
+#include <memory>
+
+#include "check.h"
+
+template <class T>
+struct Box {
+    T value;
+    __host__ __device__ T twice() const;
+    __device__ T thrice() const;
+    T negated() const;
+};
+
+template <class T>
+T Box<T>::twice() const {
+    return 2 * value;
+}
+
+template <class T>
+T Box<T>::thrice() const {
+    return 3 * value;
+}
+
+template <class T>
+__host__ __device__ T Box<T>::negated() const {
+    return -value;
+}
+
+int square(int x);
+__host__ __device__ int square(int x) {
+    return x * x;
+}
+
+__global__ void use_redeclared(Box<int> box, int *out) {
+    *out = box.twice() + box.thrice() + box.negated() + square(box.value);
+}
+
+struct Point {
+    float x = 0, y = 0;
+};
+
+template <class P>
+__global__ void reverse(float *out) {
+    __shared__ __align__(16) P points[32], last;
+    auto put = [=](float x) { points[threadIdx.x].x = x; };
+    put(threadIdx.x);
+    if (threadIdx.x == 0)
+        last.y = 100;
+    __syncthreads();
+    out[threadIdx.x] = points[31 - threadIdx.x].x + last.y;
+}
+
+struct Wide {
+    __int128 quotient, remainder, from_double;
+    unsigned __int128 unsigned_quotient, unsigned_remainder;
+    double as_double;
+    float as_float;
+};
+
+__host__ __device__ Wide compute_wide(__int128 a, __int128 b) {
+    return {a / b, a % b, (__int128)(double)b, (unsigned __int128)a / b, (unsigned __int128)a % b, (double)a, (float)b};
+}
+
+__global__ void divide_wide(const __int128 *values, Wide *out) {
+    out[threadIdx.x] = compute_wide(values[threadIdx.x / 6], values[threadIdx.x % 6]);
+}
+
+static void wide_integers() {
+    const __int128 big = (__int128)0x7EDCBA9876543210 << 64 | 0x0123456789ABCDEF;
+    const __int128 samples[] = {big, -big / 12345, 7, -1000, (__int128)1 << 64, ((__int128)1 << 90) + (1LL << 37) + 1};
+    __int128 *values = managed<__int128>(6);
+    Wide *out = managed<Wide>(36);
+    memcpy(values, samples, sizeof samples);
+    divide_wide<<<1, 36>>>(values, out);
+    wait_for_kernels();
+
+    for (int i = 0; i < 36; i++) {
+        Wide expected = compute_wide(samples[i / 6], samples[i % 6]);
+        CHECK(!memcmp(&out[i], &expected, offsetof(Wide, as_float)) && out[i].as_float == expected.as_float);
+    }
+}
+
+int main() {
+    int *sum = managed<int>(1);
+    float *reversed = managed<float>(32);
+    use_redeclared<<<1, 1>>>(Box<int>{5}, sum);
+    reverse<Point><<<1, 32>>>(reversed);
+    wait_for_kernels();
+    CHECK(*sum == 45 && reversed[1] == 130);
+
+    std::shared_ptr<void> shared(malloc(4), free);
+    std::unique_ptr<void, decltype(&free)> unique(malloc(4), &free);
+    wide_integers();
+    return verdict();
+}
