@@ -4,7 +4,9 @@
 
 #include "base/cache.h"
 #include "base/scratch.h"
+#include "compile/build_cache.h"
 #include "compile/clang/source_workarounds.h"
+#include "compile/environment.h"
 
 enum { MOST_REWRITING_ROUNDS = 16 };
 
@@ -32,29 +34,16 @@ Command clang_run_command(Arena *arena, const ClangRun *run) {
     return command;
 }
 
-/* Reads a rule in make's syntax, "target: a b\ c", leaving out Lathe's CUDA headers. */
-static Strings read_dependencies(Arena *arena, const char *path) {
-    Strings files = {0};
-    Error ignored;
-    const char *rule = file_read_text(arena, path, CLANG_LARGEST_OUTPUT_BYTES, &ignored);
-    const char *at = rule ? strchr(rule, ':') : NULL;
-    if (!at)
-        return files;
+/* The source and the user's headers. */
+static Strings read_dependencies(Arena *arena, const ClangRun *run, const char *rule_path) {
+    const char *own_headers = clang_cuda_include_directory(arena);
+    Strings listed = read_dependency_file(arena, rule_path, run->scratch), files = {0};
+    LIST_EACH (path, listed)
+        if (!starts_with(*path, own_headers) && !strings_contain(files, *path))
+            LIST_PUSH(arena, files, *path);
 
-    const char *headers = clang_cuda_include_directory(arena);
-    Text word = {.arena = arena};
-    while (*at++) {
-        bool is_escape = starts_with(at, "\\ ") || starts_with(at, "\\#") || starts_with(at, "$$");
-        bool ends_word = !*at || *at == ' ' || *at == '\n' || starts_with(at, "\\\n");
-        if (!ends_word) {
-            at += is_escape;
-            text_add_bytes(&word, at, 1);
-        } else if (word.length) {
-            if (!starts_with(word.data, headers) && !ends_with(word.data, ".pch") && !strings_contain(files, word.data))
-                LIST_PUSH(arena, files, word.data);
-            word = (Text){.arena = arena};
-        }
-    }
+    if (!files.count)
+        LIST_PUSH(arena, files, run->request->path);
     return files;
 }
 
@@ -105,6 +94,7 @@ static const char *precompiled_headers(Arena *arena, const ClangRun *run, bool i
     Hash key = {0};
     hash_add_string(&key, clang_cuda_identity(arena, run->clang));
     hash_add_strings(&key, command.argv);
+    hash_add_compiler_environment(&key);
     const char *path = path_join(arena, run->scratch, "headers.pch");
     Bytes bytes;
     Error ignored;
@@ -178,9 +168,7 @@ bool clang_run(Arena *arena, ClangRun *run, ClangOutput *output, Error *err) {
     }
 
     output->log = outcome.errors.data;
-    output->dependencies = read_dependencies(arena, rule_path);
-    if (!output->dependencies.count)
-        LIST_PUSH(arena, output->dependencies, run->request->path);
+    output->dependencies = read_dependencies(arena, run, rule_path);
     return judge_outcome(arena, run, &outcome, output, err);
 }
 

@@ -162,6 +162,18 @@ static void skip_shared_constructor(RejectedFile *file, SourceLoc loc) {
              arena_format(file->arena, " __LATHE_UNCONSTRUCTED_SHARED(%s)", c_token_text(file->arena, *name)));
 }
 
+/* nvcc ignores `#pragma unroll 0`, and tuners generate it. */
+static void drop_unroll_pragma(RejectedFile *file, SourceLoc loc) {
+    const CToken *token = token_at(file, loc);
+    if (!token || !token->in_directive)
+        return;
+
+    while (!token->opens_directive)
+        token--;
+    if (c_token_is(token[1], "pragma") && c_token_is(token[2], "unroll"))
+        add_edit(file, token[2].start, 0, "ignored_");
+}
+
 static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics diagnostics) {
     join_launch_brackets(file);
     escape_special_registers(file);
@@ -170,6 +182,8 @@ static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics di
         bool is_here = equal(diagnostic->loc.file, path);
         if (is_here && starts_with(diagnostic->message, "initialization is not supported for __shared__"))
             skip_shared_constructor(file, diagnostic->loc);
+        if (is_here && ends_with(diagnostic->message, "; must be positive"))
+            drop_unroll_pragma(file, diagnostic->loc);
 
         const char *attribute = missing_attribute(diagnostic);
         if (attribute && is_here)

@@ -32,7 +32,9 @@ __host__ __device__ int square(int x) {
 }
 
 __global__ void use_redeclared(Box<int> box, int *out) {
-    *out = box.twice() + box.thrice() + box.negated() + square(box.value);
+#pragma unroll 0
+    for (int term : {box.twice(), box.thrice(), box.negated(), square(box.value)})
+        *out += term;
 }
 
 struct Point {
