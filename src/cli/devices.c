@@ -1,6 +1,5 @@
 /* `lathe devices`: the devices and compilers of this machine, and why any is missing. */
 #include <stdio.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "cli/command.h"
@@ -23,6 +22,7 @@ static json_t *device_to_json(Arena *arena, const DeviceInfo *info) {
         info->clock_mhz, "memory_bytes", (json_int_t)info->memory_bytes, "l2_bytes", (json_int_t)info->l2_bytes,
         "max_shared_bytes", (json_int_t)info->max_shared_bytes, "max_block_threads", info->max_block_threads,
         "has_double", info->has_double);
+
     if (info->compute_major)
         json_object_set_new(object, "arch", json_sprintf("sm_%d%d", info->compute_major, info->compute_minor));
     return object;
@@ -42,67 +42,96 @@ static void add_driver(Arena *arena, json_t *report, const char *name, const cha
     bool is_present = list(arena, &devices, &err);
     LIST_EACH (info, devices)
         json_array_append_new(json_object_get(report, "devices"), device_to_json(arena, info));
+
     const char *count = arena_format(arena, "%zu device%s", devices.count, devices.count == 1 ? "" : "s");
     add_part(report, name, purpose, is_present ? count : NULL, err.message);
 }
 
-static json_t *survey(Arena *arena) {
-    json_t *report = json_keep(arena, json_pack("{s:i, s:[]}", "lathe", DEVICES_FORMAT, "devices"));
+static void add_tools(Arena *arena, json_t *report) {
     Error err = {0};
-    add_driver(arena, report, "CUDA", "runs CUDA on NVIDIA GPUs", cuda_list_devices);
-    add_driver(arena, report, "OpenCL", "runs OpenCL, and CUDA by translation", opencl_list_devices);
     const char *nvrtc = nvrtc_version(arena, &err);
     add_part(report, "NVRTC", "compiles CUDA kernels", nvrtc, err.message);
     add_part(report, "nvcc", "compiles CUDA files that have host code", toolkit_program(arena, "nvcc"),
              "not on PATH, nor in a toolkit that CUDA_HOME names");
-    add_part(report, "CUPTI", "times CUDA kernels more closely than events", cupti_load(&err) ? "found" : NULL,
-             err.message);
+
+    const char *cupti = cupti_load(&err) ? "found" : NULL;
+    add_part(report, "CUPTI", "times CUDA kernels more closely than events", cupti, err.message);
     add_part(report, "cuobjdump", "shows machine code", toolkit_program(arena, "cuobjdump"),
              "not on PATH, nor in the toolkit");
+
     const char *clang = clang_find(arena, &err);
     add_part(report, "clang", "compiles CUDA for OpenCL devices", clang, err.message);
-    for (int for_cuda = 1; for_cuda >= 0; for_cuda--) {
-        DeviceInfo info;
-        bool found = device_select(ANY_DEVICE, for_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &info, &err);
-        json_object_set_new(
-            json_ensure_object(report, "defaults"), for_cuda ? "cuda" : "opencl",
-            found ? json_pack("{s:s, s:s}", "id", device_id(arena, &info), "route", route_name(info.route))
-                  : json_pack("{s:o}", "problem", json_text(err.message)));
-    }
+}
+
+static json_t *default_device(Arena *arena, Language language) {
+    DeviceInfo info;
+    Error err;
+    if (!device_select(ANY_DEVICE, language, &info, &err))
+        return json_pack("{s:o}", "problem", json_text(err.message));
+    return json_pack("{s:s, s:s}", "id", device_id(arena, &info), "route", route_name(info.route));
+}
+
+static json_t *survey(Arena *arena) {
+    json_t *report = json_keep(arena, json_pack("{s:i, s:[]}", "lathe", DEVICES_FORMAT, "devices"));
+    add_driver(arena, report, "CUDA", "runs CUDA on NVIDIA GPUs", cuda_list_devices);
+    add_driver(arena, report, "OpenCL", "runs OpenCL, and CUDA by translation", opencl_list_devices);
+    add_tools(arena, report);
+
+    json_t *defaults = json_ensure_object(report, "defaults");
+    json_object_set_new(defaults, "cuda", default_device(arena, LANGUAGE_CUDA));
+    json_object_set_new(defaults, "opencl", default_device(arena, LANGUAGE_OPENCL));
     return report;
+}
+
+static void print_device(Arena *arena, const json_t *device) {
+    printf("%-11s %s (%s %s)\n", json_get_string(device, "id"), json_get_string(device, "name"),
+           json_get_string(device, "platform"), json_get_string(device, "driver"));
+
+    bool is_gpu = json_get_bool(device, "is_gpu");
+    const char *kind = json_get_string(device, "arch");
+    if (!kind)
+        kind = is_gpu ? "GPU" : "CPU";
+    printf("%-11s %s, %lld %s, %s of memory, %s shared and %lld threads a block\n", "", kind,
+           json_get_integer(device, "multiprocessors"), is_gpu ? "multiprocessors" : "cores",
+           format_bytes(arena, (uint64_t)json_get_integer(device, "memory_bytes")),
+           format_bytes(arena, (uint64_t)json_get_integer(device, "max_shared_bytes")),
+           json_get_integer(device, "max_block_threads"));
+}
+
+static void print_default(const char *extension, const json_t *choice) {
+    if (json_get_string(choice, "problem")) {
+        printf("A %s file cannot run: %s\n", extension, json_get_string(choice, "problem"));
+        return;
+    }
+
+    bool is_translated = equal(json_get_string(choice, "route"), "translated");
+    printf("A %s file runs on %s%s\n", extension, json_get_string(choice, "id"),
+           is_translated ? ", by translation" : "");
+}
+
+static void print_part(const json_t *part) {
+    const char *name = json_get_string(part, "name"), *detail = json_get_string(part, "detail");
+    if (json_get_bool(part, "present"))
+        printf("%-11s %s\n", name, detail);
+    else
+        printf("%-11s missing: %s. It %s.\n", name, detail, json_get_string(part, "purpose"));
 }
 
 static void print_report(Arena *arena, const json_t *report) {
     size_t i;
     json_t *item;
-    json_array_foreach (json_object_get(report, "devices"), i, item) {
-        bool is_gpu = json_get_bool(item, "is_gpu");
-        const char *arch = json_get_string(item, "arch"), *kind = is_gpu ? "GPU" : "CPU";
-        printf("%-11s %s (%s %s)\n", json_get_string(item, "id"), json_get_string(item, "name"),
-               json_get_string(item, "platform"), json_get_string(item, "driver"));
-        printf("%-11s %s, %lld %s, %s of memory, %s shared and %lld threads a block\n", "", arch ? arch : kind,
-               json_get_integer(item, "multiprocessors"), is_gpu ? "multiprocessors" : "cores",
-               format_bytes(arena, (uint64_t)json_get_integer(item, "memory_bytes")),
-               format_bytes(arena, (uint64_t)json_get_integer(item, "max_shared_bytes")),
-               json_get_integer(item, "max_block_threads"));
-    }
-    puts(i ? "" : "No devices.\n");
-    const char *language;
-    json_object_foreach (json_object_get(report, "defaults"), language, item) {
-        const char *extension = equal(language, "cuda") ? ".cu" : ".cl";
-        if (json_get_string(item, "problem"))
-            printf("A %s file cannot run: %s\n", extension, json_get_string(item, "problem"));
-        else
-            printf("A %s file runs on %s%s\n", extension, json_get_string(item, "id"),
-                   equal(json_get_string(item, "route"), "translated") ? ", by translation" : "");
-    }
+    const json_t *devices = json_object_get(report, "devices");
+    json_array_foreach (devices, i, item)
+        print_device(arena, item);
+    puts(json_array_size(devices) ? "" : "No devices.\n");
+
+    const json_t *defaults = json_object_get(report, "defaults");
+    print_default(".cu", json_object_get(defaults, "cuda"));
+    print_default(".cl", json_object_get(defaults, "opencl"));
     puts("");
+
     json_array_foreach (json_object_get(report, "parts"), i, item)
-        if (json_get_bool(item, "present"))
-            printf("%-11s %s\n", json_get_string(item, "name"), json_get_string(item, "detail"));
-        else
-            printf("%-11s missing: %s. It %s.\n", json_get_string(item, "name"), json_get_string(item, "detail"),
-                   json_get_string(item, "purpose"));
+        print_part(item);
 }
 
 static int run(Arena *arena, const CommandLine *line, Error *err) {
@@ -110,11 +139,15 @@ static int run(Arena *arena, const CommandLine *line, Error *err) {
         fail(err, STATUS_BAD_INPUT, "unexpected argument '%s'", line->words.items[0]);
         return STATUS_BAD_INPUT;
     }
+
     const json_t *report = survey(arena);
-    const char *json = option_value(line, JSON);
-    if (!equal(json, "-"))
+    const char *json_path = option_value(line, JSON);
+    if (!equal(json_path, "-"))
         print_report(arena, report);
-    return !json || json_write_file(json, report, err) ? STATUS_OK : STATUS_BAD_INPUT;
+
+    if (json_path && !json_write_file(json_path, report, err))
+        return STATUS_BAD_INPUT;
+    return STATUS_OK;
 }
 
 const CliCommand devices_command = {

@@ -1,4 +1,4 @@
-/* From what the user asked for to one device and its route. */
+/* The table of routes, and the way from what the user asked for to one device on one of them. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,43 +28,68 @@ const Capabilities *device_capabilities(const DeviceInfo *info) {
 }
 
 const char *device_id(Arena *arena, const DeviceInfo *info) {
-    return info->route == ROUTE_CUDA ? arena_format(arena, "cuda:%d", info->index)
-                                     : arena_format(arena, "opencl:%d:%d", info->platform, info->index);
+    if (info->route == ROUTE_CUDA)
+        return arena_format(arena, "cuda:%d", info->index);
+    return arena_format(arena, "opencl:%d:%d", info->platform, info->index);
 }
 
-static bool parse_index(const char *text, int *index) {
+/* A part that is absent is fine, and leaves the index as it is. */
+static bool parse_index(Strings parts, size_t position, int *index) {
+    if (position >= parts.count)
+        return true;
+
     char *end;
-    long value = strtol(text, &end, 10);
+    long value = strtol(parts.items[position], &end, 10);
     *index = (int)value;
-    return end != text && !*end && value >= 0 && value < 1 << 20;
+    return end != parts.items[position] && !*end && value >= 0 && value < 1 << 20;
+}
+
+static bool parse_choice(Strings parts, DeviceChoice *choice) {
+    *choice = ANY_DEVICE;
+    if (equal(parts.items[0], "cuda") && parts.count <= 2) {
+        choice->ecosystem = ECOSYSTEM_CUDA;
+        return parse_index(parts, 1, &choice->index);
+    }
+
+    if (equal(parts.items[0], "opencl") && parts.count <= 3) {
+        choice->ecosystem = ECOSYSTEM_OPENCL;
+        return parse_index(parts, 1, &choice->platform) && parse_index(parts, 2, &choice->index);
+    }
+    return false;
 }
 
 bool device_choice_parse(const char *text, DeviceChoice *choice, Error *err) {
     Arena arena = {0};
-    Strings parts = split(&arena, text, ':');
-    bool is_cuda = equal(parts.items[0], "cuda");
-    *choice = (DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1};
-    bool ok = is_cuda ? parts.count <= 2 : equal(parts.items[0], "opencl") && parts.count <= 3;
-    for (size_t i = 1; ok && i < parts.count; i++)
-        ok = parse_index(parts.items[i], is_cuda || i == 2 ? &choice->index : &choice->platform);
+    bool ok = parse_choice(split(&arena, text, ':'), choice);
     arena_free(&arena);
+
     return ok ||
            fail(err, STATUS_BAD_INPUT, "'%s' is no device; expected cuda[:INDEX] or opencl[:PLATFORM[:INDEX]]", text);
 }
 
-/* The environment fills in what is open, as far as it agrees with the rest. */
+static bool contradicts(DeviceChoice preset, DeviceChoice choice, Language language) {
+    if (choice.ecosystem != ECOSYSTEM_ANY && choice.ecosystem != preset.ecosystem)
+        return true;
+    if (choice.platform >= 0 && choice.platform != preset.platform)
+        return true;
+    return preset.ecosystem == ECOSYSTEM_CUDA && language == LANGUAGE_OPENCL;
+}
+
+/* $LATHE_DEVICE fills in what the choice leaves open, unless it contradicts the choice or the language. */
 static bool complete_from_environment(DeviceChoice *choice, Language language, Error *err) {
     const char *setting = getenv("LATHE_DEVICE");
-    DeviceChoice preset;
     if (!setting || !*setting)
         return true;
+
+    DeviceChoice preset;
     if (!device_choice_parse(setting, &preset, err))
         return error_context(err, "LATHE_DEVICE");
-    if ((choice->ecosystem != ECOSYSTEM_ANY && choice->ecosystem != preset.ecosystem) ||
-        (choice->platform >= 0 && choice->platform != preset.platform) ||
-        (preset.ecosystem == ECOSYSTEM_CUDA && language == LANGUAGE_OPENCL))
+    if (contradicts(preset, *choice, language))
         return true;
-    *choice = (DeviceChoice){preset.ecosystem, preset.platform, choice->index >= 0 ? choice->index : preset.index};
+
+    if (choice->index >= 0)
+        preset.index = choice->index;
+    *choice = preset;
     return true;
 }
 
@@ -84,44 +109,54 @@ static const DeviceInfo *default_device(DeviceList devices) {
 static bool pick(Arena *arena, DeviceList devices, DeviceChoice choice, DeviceInfo *info, Error *err) {
     /* An index counts within one platform: the one given, or else that of the default device. */
     int platform = choice.platform >= 0 ? choice.platform : default_device(devices)->platform;
+    int index = MAX(choice.index, 0);
+
     Text known = {.arena = arena};
     LIST_EACH (device, devices) {
-        if (device->platform == platform && device->index == MAX(choice.index, 0)) {
+        if (device->platform == platform && device->index == index) {
             *info = *device;
             return true;
         }
         text_format(&known, "\n  %s  %s", device_id(arena, device), device->name);
     }
-    DeviceInfo wanted = {.route = devices.items[0].route, .platform = platform, .index = MAX(choice.index, 0)};
+
+    DeviceInfo wanted = {.route = devices.items[0].route, .platform = platform, .index = index};
     return fail(err, STATUS_BAD_INPUT, "there is no device %s; there are:%s", device_id(arena, &wanted),
                 text_string(&known));
 }
 
 static bool choose(Arena *arena, DeviceChoice choice, Language language, DeviceInfo *info, Error *err) {
-    DeviceList devices = {0};
-    Error no_cuda = {0};
     if (choice.ecosystem == ECOSYSTEM_CUDA && language == LANGUAGE_OPENCL)
         return fail(err, STATUS_BAD_INPUT, "OpenCL code cannot run on the CUDA driver; leave out --cuda");
     if (choice.ecosystem == ECOSYSTEM_CUDA && choice.platform >= 0)
         return fail(err, STATUS_BAD_INPUT, "a platform can be chosen only with OpenCL");
-    if (language != LANGUAGE_OPENCL && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0) {
-        if (cuda_list_devices(arena, &devices, &no_cuda))
-            return pick(arena, devices, choice, info, err);
-        if (choice.ecosystem == ECOSYSTEM_CUDA)
-            return fail(err, STATUS_BAD_INPUT, "%s; with --opencl, CUDA code runs on any OpenCL device",
-                        no_cuda.message);
+
+    DeviceList devices = {0};
+    Error no_cuda = {0};
+    bool tries_cuda = language != LANGUAGE_OPENCL && choice.ecosystem != ECOSYSTEM_OPENCL && choice.platform < 0;
+    if (tries_cuda && cuda_list_devices(arena, &devices, &no_cuda))
+        return pick(arena, devices, choice, info, err);
+    if (choice.ecosystem == ECOSYSTEM_CUDA)
+        return fail(err, STATUS_BAD_INPUT, "%s; with --opencl, CUDA code runs on any OpenCL device", no_cuda.message);
+
+    if (!opencl_list_devices(arena, &devices, err)) {
+        if (tries_cuda)
+            error_context(err, "no device: %s", no_cuda.message);
+        return false;
     }
-    if (!opencl_list_devices(arena, &devices, err))
-        return no_cuda.message[0] && error_context(err, "no device: %s", no_cuda.message);
     if (!pick(arena, devices, choice, info, err))
         return false;
+
     info->route = language == LANGUAGE_OPENCL ? ROUTE_OPENCL : ROUTE_TRANSLATED;
     return true;
 }
 
 bool device_select(DeviceChoice choice, Language language, DeviceInfo *info, Error *err) {
+    if (!complete_from_environment(&choice, language, err))
+        return false;
+
     Arena arena = {0};
-    bool ok = complete_from_environment(&choice, language, err) && choose(&arena, choice, language, info, err);
+    bool ok = choose(&arena, choice, language, info, err);
     arena_free(&arena);
     return ok;
 }

@@ -8,24 +8,20 @@
 #include <unistd.h>
 
 #include "base/library.h"
+#include "device/cuda/constants.h"
 #include "device/toolkit.h"
 
 enum {
-    KIND_COPY = 1,
-    KIND_FILL = 2,
-    KIND_DRIVER_CALL = 4,
-    KIND_RUNTIME_CALL = 5,
-    KIND_CONCURRENT_KERNEL = 10,
-    KIND_EXTERNAL_CORRELATION = 39,
-    EXTERNAL_CUSTOM_2 = 5, /* PyTorch's profiler uses the first two custom kinds */
-    EVEN_IF_INCOMPLETE = 1,
+    STEP_ID_KIND = CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2, /* PyTorch's profiler uses the first two custom kinds */
     FLUSH_PERIOD_NS = 100000000,
 };
 
-static const int work_kinds[] = {KIND_CONCURRENT_KERNEL, KIND_COPY, KIND_FILL};
+static const int work_kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                 CUPTI_ACTIVITY_KIND_MEMSET};
 /* CUPTI ties work to an external id only through the records of calls. Those slow the host, so they are asked for only
  * once a span has a second step. */
-static const int step_kinds[] = {KIND_EXTERNAL_CORRELATION, KIND_DRIVER_CALL, KIND_RUNTIME_CALL};
+static const int step_kinds[] = {CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION, CUPTI_ACTIVITY_KIND_DRIVER,
+                                 CUPTI_ACTIVITY_KIND_RUNTIME};
 
 typedef struct {
     int (*GetResultString)(int code, const char **text);
@@ -73,14 +69,14 @@ static void give_buffer(uint8_t **buffer, size_t *size_bytes, size_t *most_recor
 }
 
 static void gather(const CuptiRecord *record) {
-    if (record->kind == KIND_EXTERNAL_CORRELATION) {
+    if (record->kind == CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION) {
         const CuptiExternalRecord *call = (const CuptiExternalRecord *)record;
-        if (call->external_kind == EXTERNAL_CUSTOM_2)
+        if (call->external_kind == STEP_ID_KIND)
             LIST_PUSH(&gathered.arena, gathered.calls, (RecordedCall){call->correlation, (uint32_t)call->external_id});
-    } else if (record->kind == KIND_COPY || record->kind == KIND_FILL) {
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY || record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
         RecordedWork work = {{record->start_ns, record->end_ns}, record->transfer_correlation};
         LIST_PUSH(&gathered.arena, gathered.work, work);
-    } else if (record->kind == KIND_CONCURRENT_KERNEL) {
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
         bool is_ignored = gathered.ignored_symbol && equal(record->symbol, gathered.ignored_symbol);
         RecordedWork work = {{record->start_ns, record->end_ns}, record->correlation};
         if (!is_ignored)
@@ -95,7 +91,7 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
     while (valid_bytes && cupti.ActivityGetNextRecord(buffer, valid_bytes, &record) == 0) {
         if (!watcher)
             gather(record);
-        else if (record->kind == KIND_CONCURRENT_KERNEL)
+        else if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
             watcher(record);
     }
     pthread_mutex_unlock(&gathered.lock);
@@ -104,10 +100,12 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
 }
 
 static bool check(int code, Error *err) {
+    if (!code)
+        return true;
+
     const char *text = "an unknown error";
-    if (code)
-        cupti.GetResultString(code, &text);
-    return !code || fail(err, STATUS_LAUNCH_FAILED, "CUPTI cannot time this: %s", text);
+    cupti.GetResultString(code, &text);
+    return fail(err, STATUS_LAUNCH_FAILED, "CUPTI cannot time this: %s", text);
 }
 
 bool cupti_load(Error *err) {
@@ -124,6 +122,7 @@ bool cupti_load(Error *err) {
         SYMBOL(ActivityPushExternalCorrelationId),
         SYMBOL(ActivityPopExternalCorrelationId),
     };
+
     Arena arena = {0};
     bool ok = library_load("CUPTI", toolkit_library(&arena, "cupti"), symbols, COUNT(symbols), &cupti, err);
     arena_free(&arena);
@@ -158,7 +157,7 @@ bool cupti_begin(const char *ignored_symbol, Error *err) {
 
 static void pop_step(void) {
     uint64_t popped;
-    cupti.ActivityPopExternalCorrelationId(EXTERNAL_CUSTOM_2, &popped);
+    cupti.ActivityPopExternalCorrelationId(STEP_ID_KIND, &popped);
 }
 
 void cupti_set_step(uint32_t step) {
@@ -172,7 +171,7 @@ void cupti_set_step(uint32_t step) {
 
     steps.is_pushed = true;
     if (!steps.failure)
-        steps.failure = cupti.ActivityPushExternalCorrelationId(EXTERNAL_CUSTOM_2, step);
+        steps.failure = cupti.ActivityPushExternalCorrelationId(STEP_ID_KIND, step);
 }
 
 static int by_start(const void *a, const void *b) {
@@ -220,7 +219,7 @@ static size_t take_intervals(Arena *arena, Timeline *timeline) {
 }
 
 bool cupti_end(Arena *arena, Timeline *timeline, Error *err) {
-    int code = cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE);
+    int code = cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     disable(work_kinds, COUNT(work_kinds));
     if (steps.is_pushed) {
         pop_step();
@@ -243,15 +242,18 @@ static struct {
     pid_t process; /* 0 once it exits; a forked child has no part in this */
 } flushing = {PTHREAD_MUTEX_INITIALIZER};
 
-/* CUPTI keeps records until a buffer is full, so a process that is killed, as servers are, would take most with it. */
+/* CUPTI keeps records until a buffer is full, so a process that is killed, as servers are, would lose most of them. */
 static void *flush_often(void *unused) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL); /* the application's own threads take its signals */
-    for (bool is_running = true; is_running;) {
+
+    bool is_running = true;
+    while (is_running) {
         nanosleep(&(struct timespec){.tv_nsec = FLUSH_PERIOD_NS}, NULL);
         pthread_mutex_lock(&flushing.lock);
-        if ((is_running = flushing.process != 0))
+        is_running = flushing.process != 0;
+        if (is_running)
             cupti.ActivityFlushAll(0);
         pthread_mutex_unlock(&flushing.lock);
     }
@@ -261,18 +263,24 @@ static void *flush_often(void *unused) {
 static void flush_last(void) {
     if (flushing.process != getpid())
         return;
+
     pthread_mutex_lock(&flushing.lock);
     flushing.process = 0;
-    cupti.ActivityFlushAll(EVEN_IF_INCOMPLETE);
+    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     pthread_mutex_unlock(&flushing.lock);
 }
 
 bool cupti_watch_kernels(CuptiWatcher function, Error *err) {
-    pthread_t thread;
     watcher = function;
     flushing.process = getpid();
-    return check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer), err) &&
-           check(cupti.ActivityEnable(KIND_CONCURRENT_KERNEL), err) &&
-           ((!atexit(flush_last) && !pthread_create(&thread, NULL, flush_often, NULL) && !pthread_detach(thread)) ||
-            fail(err, STATUS_LAUNCH_FAILED, "too few resources to collect the times"));
+    if (!check(cupti.ActivityRegisterCallbacks(give_buffer, take_buffer), err))
+        return false;
+    if (!check(cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), err))
+        return false;
+
+    pthread_t thread;
+    if (atexit(flush_last) != 0 || pthread_create(&thread, NULL, flush_often, NULL) != 0)
+        return fail(err, STATUS_LAUNCH_FAILED, "too few resources to collect the times");
+    pthread_detach(thread);
+    return true;
 }

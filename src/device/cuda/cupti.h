@@ -39,7 +39,8 @@ void cupti_set_step(uint32_t step);
 /* Once that work has finished: adds its intervals, by their start, and stops recording. `timeline` may be NULL. */
 bool cupti_end(Arena *arena, Timeline *timeline, Error *err);
 
-/* In place of those two: hands over the record of every kernel, some time after its end, until the process exits. */
+/* In place of cupti_begin and cupti_end: hands over the record of every kernel, some time after its end, until the
+ * process exits. */
 typedef void (*CuptiWatcher)(const CuptiRecord *record);
 bool cupti_watch_kernels(CuptiWatcher function, Error *err);
 

@@ -1,5 +1,6 @@
 /* The part of the CUDA driver's interface that Lathe uses, declared here so that it builds without the toolkit. The
- * layouts and numbers are those of the driver's binary interface, which NVIDIA keeps stable. */
+ * layouts are those of the driver's binary interface, which NVIDIA keeps stable; its numbers are in constants.h. Where
+ * the toolkit is installed, tests/device/test_declarations.py holds both against NVIDIA's headers. */
 #ifndef LATHE_DEVICE_CUDA_DRIVER_H
 #define LATHE_DEVICE_CUDA_DRIVER_H
 
@@ -13,8 +14,6 @@ typedef struct CuFunction *CuFunction;
 typedef struct CuStream *CuStream; /* NULL is the legacy default stream */
 typedef struct CuEvent *CuEvent;
 typedef struct CuArray *CuArray;
-
-enum { CU_OUT_OF_MEMORY = 2, CU_NO_BINARY_FOR_GPU = 209, CU_NOT_FOUND = 500, CU_COOPERATIVE_TOO_LARGE = 720 };
 
 typedef struct {
     int id;

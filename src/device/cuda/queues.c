@@ -3,13 +3,12 @@
 #include <stdlib.h>
 
 #include "device/cuda/state.h"
-
-enum { STREAM_NON_BLOCKING = 1, EVENT_DISABLE_TIMING = 2 };
+#include "device/limits.h"
 
 static DeviceQueue *add_queue(CudaDevice *device, CuStream stream, bool is_imported, Error *err) {
     DeviceQueue *queue = malloc(sizeof *queue);
     if (!queue) {
-        fail(err, STATUS_LAUNCH_FAILED, "too little host memory");
+        fail_host_memory(err);
         return NULL;
     }
 
@@ -23,7 +22,7 @@ DeviceQueue *cuda_create_queue(Device *device, Error *err) {
 
     /* A blocking stream would take turns with the main queue. */
     CuStream stream;
-    if (!cuda_check(cuda.StreamCreate(&stream, STREAM_NON_BLOCKING), "create a stream", err))
+    if (!cuda_check(cuda.StreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream", err))
         return NULL;
 
     DeviceQueue *queue = add_queue(own, stream, false, err);
@@ -70,7 +69,7 @@ bool cuda_finish(Device *device, Error *err) {
 DeviceEvent *cuda_create_event(Device *device, Error *err) {
     cuda_enter(device);
     CuEvent event;
-    if (!cuda_check(cuda.EventCreate(&event, EVENT_DISABLE_TIMING), "create an event", err))
+    if (!cuda_check(cuda.EventCreate(&event, CU_EVENT_DISABLE_TIMING), "create an event", err))
         return NULL;
     return (DeviceEvent *)event;
 }

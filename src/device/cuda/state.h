@@ -3,6 +3,7 @@
 #ifndef LATHE_DEVICE_CUDA_STATE_H
 #define LATHE_DEVICE_CUDA_STATE_H
 
+#include "device/cuda/constants.h"
 #include "device/cuda/driver.h"
 
 struct DeviceQueue {
@@ -18,9 +19,9 @@ struct DeviceQueue {
 typedef struct {
     Device device;
     CuContext context;
-    DeviceQueue main_queue;      /* and, linked from it, the others */
-    struct AddressRange *ranges; /* of allocate_at */
-    struct CudaTimer *timer;     /* NULL until it is first used */
+    DeviceQueue main_queue;     /* and, linked from it, the others */
+    struct MappedRange *ranges; /* of allocate_at */
+    struct CudaTimer *timer;    /* NULL until it is first used */
 } CudaDevice;
 
 /* Every entry of the back end starts with this, since any thread may call it. */
@@ -69,12 +70,14 @@ void cuda_release_view(Device *device, View *view);
 bool cuda_timer_start(Device *device, bool gate, Error *err);
 void cuda_timer_step(Device *device, uint32_t step);
 bool cuda_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err);
-unsigned cuda_current_clock_mhz(Device *device);
 /* These two enclose each launch, copy or fill. The first returns the stream to put it on. */
 CuStream cuda_begin_work(CudaDevice *device, DeviceQueue *queue);
 void cuda_end_work(CudaDevice *device, DeviceQueue *queue);
 /* Comes before anything that waits for the device. */
 void cuda_timer_open_gate(CudaDevice *device);
 void cuda_timer_close(CudaDevice *device);
+
+/* clock.c */
+unsigned cuda_current_clock_mhz(Device *device);
 
 #endif

@@ -3,10 +3,8 @@
  * the work. Nothing here is loaded until something is timed. */
 #include <math.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/library.h"
 #include "device/cuda/cupti.h"
 #include "device/cuda/state.h"
 
@@ -43,7 +41,7 @@ typedef struct {
 struct CudaTimer {
     Arena arena;
     bool uses_cupti, is_running;
-    uint64_t span; /* counts them */
+    uint64_t span; /* how many spans have been started */
 
     CuModule gate_module;
     CuFunction gate;
@@ -59,11 +57,14 @@ struct CudaTimer {
     CuResult event_failure;
 };
 
+/* Each step is done once, even if a later one fails and the next span tries again. */
 static bool load_gate(struct CudaTimer *timer, Error *err) {
-    enum { MAPPED_ON_DEVICE = 2 };
     if (timer->gate)
         return true;
-    CuResult code = timer->opened ? 0 : cuda.MemHostAlloc((void **)&timer->opened, sizeof(uint64_t), MAPPED_ON_DEVICE);
+
+    CuResult code = CUDA_SUCCESS;
+    if (!timer->opened)
+        code = cuda.MemHostAlloc((void **)&timer->opened, sizeof(uint64_t), CU_MEMHOSTALLOC_DEVICEMAP);
     if (!code && !timer->gate_module)
         code = cuda.ModuleLoadDataEx(&timer->gate_module, gate_ptx, 0, NULL, NULL);
     if (!code) {
@@ -75,9 +76,10 @@ static bool load_gate(struct CudaTimer *timer, Error *err) {
 
 static bool close_gate(struct CudaTimer *timer, Error *err) {
     timer->ticket++;
+
     void *arguments[] = {(void *)&timer->opened, &timer->ticket, (void *)&gate_limit_ns};
-    return cuda_check(cuda.LaunchKernelEx(&(CuLaunchConfig){{1, 1, 1}, {1, 1, 1}}, timer->gate, arguments, NULL),
-                      "launch the timer's gate", err);
+    CuLaunchConfig one_thread = {{1, 1, 1}, {1, 1, 1}};
+    return cuda_check(cuda.LaunchKernelEx(&one_thread, timer->gate, arguments, NULL), "launch the timer's gate", err);
 }
 
 void cuda_timer_open_gate(CudaDevice *device) {
@@ -86,21 +88,32 @@ void cuda_timer_open_gate(CudaDevice *device) {
 }
 
 /* Under a profiler CUPTI may agree to record and then record nothing, so try it on a small fill. */
-static bool cupti_works(void) {
-    Arena arena = {0};
+static bool cupti_sees_a_fill(CuAddress word) {
     Error ignored;
-    Timeline timeline = {0};
-    CuAddress word;
-    if (equal(getenv("LATHE_TIMER"), "events") || !cupti_load(&ignored) || cuda.MemAlloc(&word, sizeof(unsigned)))
+    if (!cupti_begin(NULL, &ignored))
         return false;
-    bool works = cupti_begin(NULL, &ignored);
-    if (works) {
-        cuda.MemsetD32Async(word, 0, 1, NULL);
-        cuda.CtxSynchronize();
-        works = cupti_end(&arena, &timeline, &ignored) && timeline.intervals.count == 1;
-    }
-    cuda.MemFree(word);
+
+    cuda.MemsetD32Async(word, 0, 1, NULL);
+    cuda.CtxSynchronize();
+
+    Arena arena = {0};
+    Timeline timeline = {0};
+    bool is_seen = cupti_end(&arena, &timeline, &ignored) && timeline.intervals.count == 1;
     arena_free(&arena);
+    return is_seen;
+}
+
+static bool can_use_cupti(void) {
+    Error ignored;
+    if (equal(getenv("LATHE_TIMER"), "events") || !cupti_load(&ignored))
+        return false;
+
+    CuAddress word;
+    if (cuda.MemAlloc(&word, sizeof(unsigned)) != CUDA_SUCCESS)
+        return false;
+
+    bool works = cupti_sees_a_fill(word);
+    cuda.MemFree(word);
     return works;
 }
 
@@ -190,7 +203,7 @@ static struct CudaTimer *idle_timer(CudaDevice *device) {
     if (!device->timer) {
         Arena arena = {0};
         device->timer = NEW(&arena, struct CudaTimer);
-        *device->timer = (struct CudaTimer){.arena = arena, .uses_cupti = cupti_works()};
+        *device->timer = (struct CudaTimer){.arena = arena, .uses_cupti = can_use_cupti()};
     }
 
     if (device->timer->is_running)
@@ -278,42 +291,15 @@ void cuda_timer_close(CudaDevice *device) {
         return;
     if (timer->is_running)
         abandon_span(device);
+
     LIST_EACH (event, timer->events)
         cuda.EventDestroy(*event);
     if (timer->gate_module)
         cuda.ModuleUnload(timer->gate_module);
     if (timer->opened)
         cuda.MemFreeHost((void *)timer->opened);
+
     Arena arena = timer->arena;
     arena_free(&arena);
     device->timer = NULL;
-}
-
-typedef struct {
-    int (*start)(void);
-    int (*find_device)(const char *pci_address, void **device);
-    int (*read_clock)(void *device, int clock, unsigned *mhz);
-} Nvml;
-
-unsigned cuda_current_clock_mhz(Device *device) {
-    enum { MULTIPROCESSOR_CLOCK = 1 };
-    static const LibrarySymbol symbols[] = {{"nvmlInit_v2", offsetof(Nvml, start)},
-                                            {"nvmlDeviceGetHandleByPciBusId_v2", offsetof(Nvml, find_device)},
-                                            {"nvmlDeviceGetClockInfo", offsetof(Nvml, read_clock)}};
-    static Nvml nvml;
-    static bool was_tried, is_started;
-    if (!was_tried) {
-        const char *name = "libnvidia-ml.so.1";
-        Error ignored;
-        is_started =
-            library_load("NVML", (Strings){&name, 1}, symbols, COUNT(symbols), &nvml, &ignored) && !nvml.start();
-        was_tried = true;
-    }
-    char address[sizeof device->info.identity + 2];
-    snprintf(address, sizeof address, "%s.0", device->info.identity + sizeof "pci-" - 1);
-    void *handle;
-    unsigned mhz = 0;
-    if (is_started && !nvml.find_device(address, &handle))
-        nvml.read_clock(handle, MULTIPROCESSOR_CLOCK, &mhz);
-    return mhz;
 }

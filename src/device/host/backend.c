@@ -1,3 +1,5 @@
+/* Host memory behind the table of a back end, so that buffers of host functions are made and checked like any others.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,6 +39,8 @@ static bool host_fill(Device *device, DeviceQueue *queue, const Memory *to, size
                       const void *pattern, size_t pattern_bytes, Error *err) {
     (void)device, (void)queue, (void)err;
     char *bytes = (char *)to->handle + offset_bytes;
+
+    /* What is filled doubles with each copy. */
     memcpy(bytes, pattern, MIN(pattern_bytes, size_bytes));
     for (size_t done = pattern_bytes; done < size_bytes; done *= 2)
         memcpy(bytes + done, bytes, MIN(done, size_bytes - done));

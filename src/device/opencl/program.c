@@ -8,30 +8,34 @@
 static const char *build_log(Arena *arena, const OpenClDevice *device, cl_program program) {
     size_t size_bytes = 0;
     opencl.GetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size_bytes);
+
     char *text = arena_alloc(arena, size_bytes + 1);
     opencl.GetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size_bytes, text, NULL);
     return trimmed(arena, text, strlen(text));
 }
 
-/* `code` is how the program's creation went. */
+/* `code` is what creating the program returned. Releases a program that does not build. */
 static cl_program build(OpenClDevice *device, cl_program program, cl_int code, const char *options, Text *log,
                         Error *err) {
     Arena arena = {0};
-    const char *said = "";
+    const char *messages = "";
     if (code == CL_SUCCESS) {
         code = opencl.BuildProgram(program, 1, &device->id, options, NULL, NULL);
-        said = build_log(&arena, device, program);
+        messages = build_log(&arena, device, program);
     }
-    if (log && *said)
-        text_format(log, "%s\n", said);
+    if (log && *messages)
+        text_format(log, "%s\n", messages);
+
     if (!opencl_check(code, "build the program", err)) {
-        if (*said)
-            error_append(err, "\n%s", said);
+        if (*messages)
+            error_append(err, "\n%s", messages);
         err->status = STATUS_COMPILE_FAILED;
+
         if (program)
             opencl.ReleaseProgram(program);
         program = NULL;
     }
+
     arena_free(&arena);
     return program;
 }
@@ -53,9 +57,11 @@ cl_program opencl_build_binary(OpenClDevice *device, Bytes binary, const char *o
 bool opencl_program_binary(Arena *arena, cl_program program, Bytes *binary, Error *err) {
     size_t size_bytes = 0;
     cl_int code = opencl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size_bytes, &size_bytes, NULL);
+
     char *bytes = arena_alloc(arena, size_bytes + 1);
     if (code == CL_SUCCESS)
         code = opencl.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, NULL);
+
     *binary = (Bytes){bytes, size_bytes};
     return opencl_check(code, "read the program's binary", err);
 }
@@ -66,6 +72,7 @@ static bool is_worth_storing(Arena *arena, const DeviceInfo *info, Hash key, siz
     enum { PROCESSES_BEFORE_STORING = 3, SMALL_SOURCE_BYTES = 16 << 10 };
     if (!equal(info->platform_name, "Portable Computing Language"))
         return true;
+
     struct {
         int processes;
         pid_t latest;
@@ -75,10 +82,18 @@ static bool is_worth_storing(Arena *arena, const DeviceInfo *info, Hash key, siz
         memcpy(&seen, stored.data, sizeof seen);
     if (source_bytes > SMALL_SOURCE_BYTES || seen.latest == getpid())
         return false;
+
     seen.latest = getpid();
     seen.processes++;
     cache_store("builders", key, &seen, sizeof seen);
     return seen.processes > PROCESSES_BEFORE_STORING;
+}
+
+static void store_binary(Arena *arena, Hash key, cl_program program) {
+    Bytes binary;
+    Error ignored;
+    if (opencl_program_binary(arena, program, &binary, &ignored) && binary.size_bytes)
+        cache_store("opencl", key, binary.data, binary.size_bytes);
 }
 
 cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options, Text *log, Error *err) {
@@ -94,12 +109,13 @@ cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options,
     cl_program program = NULL;
     if (cache_load(&arena, "opencl", key, &binary))
         program = opencl_build_binary(device, binary, options, log, &ignored);
+
     if (!program) {
         program = opencl_build_source(device, source, options, log, err);
-        if (program && is_worth_storing(&arena, info, key, source.size_bytes) &&
-            opencl_program_binary(&arena, program, &binary, &ignored) && binary.size_bytes)
-            cache_store("opencl", key, binary.data, binary.size_bytes);
+        if (program && is_worth_storing(&arena, info, key, source.size_bytes))
+            store_binary(&arena, key, program);
     }
+
     arena_free(&arena);
     return program;
 }
@@ -118,9 +134,12 @@ void opencl_kernel_usage(const OpenClDevice *device, cl_kernel kernel, KernelUsa
         .max_block_threads = kernel_number(device, kernel, CL_KERNEL_WORK_GROUP_SIZE),
         .resident_blocks = -1,
     };
-    /* NVIDIA's driver answers 256 for every kernel, and runs larger blocks all the same; and it adds a byte. */
+
+    /* NVIDIA's driver answers 256 for every kernel, and runs larger blocks all the same; and it reports one byte
+     * of local memory for a kernel that has none. */
     if (device->device.info.compute_major) {
         usage->max_block_threads = -1;
-        usage->static_shared_bytes -= usage->static_shared_bytes == 1;
+        if (usage->static_shared_bytes == 1)
+            usage->static_shared_bytes = 0;
     }
 }

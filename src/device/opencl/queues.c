@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "device/limits.h"
 #include "device/opencl/opencl.h"
 
 struct DeviceEvent {
@@ -16,10 +17,14 @@ DeviceQueue *opencl_create_queue(Device *device, Error *err) {
         return NULL;
 
     DeviceQueue *queue = malloc(sizeof *queue);
-    cl_int code = CL_OUT_OF_HOST_MEMORY;
-    if (queue)
-        queue->handle = opencl.CreateCommandQueue(own->context, own->id, CL_QUEUE_PROFILING_ENABLE, &code);
-    if (!opencl_check(code, "create a queue", err) || !queue) {
+    if (!queue) {
+        fail_host_memory(err);
+        return NULL;
+    }
+
+    cl_int code;
+    queue->handle = opencl.CreateCommandQueue(own->context, own->id, CL_QUEUE_PROFILING_ENABLE, &code);
+    if (!opencl_check(code, "create a queue", err)) {
         free(queue);
         return NULL;
     }
@@ -61,7 +66,7 @@ DeviceEvent *opencl_create_event(Device *device, Error *err) {
     (void)device;
     DeviceEvent *event = calloc(1, sizeof *event);
     if (!event)
-        opencl_check(CL_OUT_OF_HOST_MEMORY, "create an event", err);
+        fail_host_memory(err);
     return event;
 }
 
