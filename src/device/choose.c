@@ -107,6 +107,11 @@ static const DeviceInfo *default_device(DeviceList devices) {
 }
 
 static bool pick(Arena *arena, DeviceList devices, DeviceChoice choice, DeviceInfo *info, Error *err) {
+    if (choice.platform < 0 && choice.index < 0) {
+        *info = *default_device(devices);
+        return true;
+    }
+
     /* An index counts within one platform: the one given, or else that of the default device. */
     int platform = choice.platform >= 0 ? choice.platform : default_device(devices)->platform;
     int index = MAX(choice.index, 0);

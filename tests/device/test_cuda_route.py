@@ -51,7 +51,9 @@ class Devices(CudaRoute):
     def test_the_gpu_is_listed_and_is_the_default(self):
         report = self.lathe_json("devices")
         gpu = report["devices"][0]
-        self.assertEqual((gpu["id"], gpu["name"], gpu["arch"], gpu["driver"]), ("cuda:0", "Stand-in GPU", "sm_80", "12.8"))
+        self.assertEqual(
+            (gpu["id"], gpu["name"], gpu["arch"], gpu["driver"]), ("cuda:0", "Stand-in GPU", "sm_80", "12.8")
+        )
         self.assertEqual(report["defaults"]["cuda"], {"id": "cuda:0", "route": "cuda"})
 
     def test_a_driver_that_does_not_start_gives_way_to_translation(self):
@@ -64,9 +66,12 @@ class Launches(CudaRoute):
     AFFINE = ["run", "k.cu", "-k", "affine", "-a", "f={2.5,-3}", "-a", "sign=-1", "-b", "128", "-o", "n", "-n", "1"]
 
     def affine(self, size, expected, **settings):
-        self.write("reference.c", "typedef struct { float scale; short shift; } Affine;\n"
-                   "void reference(float *y, const float *x, Affine f, char sign, long long n) {\n"
-                   f"    for (long long i = 0; i < n; i++) y[i] = {expected};\n}}\n")
+        self.write(
+            "reference.c",
+            "typedef struct { float scale; short shift; } Affine;\n"
+            "void reference(float *y, const float *x, Affine f, char sign, long long n) {\n"
+            f"    for (long long i = 0; i < n; i++) y[i] = {expected};\n}}\n",
+        )
         sizes = ["-a", f"n={size}", "-a", "x=random:n", "-a", "y=out:n"]
         return self.lathe_json(*self.AFFINE, *sizes, "--reference", "reference.c", **settings)
 

@@ -1,4 +1,5 @@
 /* Building OpenCL programs, and keeping their binaries on disk. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -98,7 +99,10 @@ static void store_binary(Arena *arena, Hash key, cl_program program) {
 
 cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options, Text *log, Error *err) {
     const DeviceInfo *info = &device->device.info;
-    const char *settings[] = {options, info->platform_name, info->name, info->driver_version};
+    const char *settings[] = {options, info->platform_name, info->name, info->driver_version,
+                              /* Drivers add these to the options. */
+                              getenv("POCL_EXTRA_BUILD_FLAGS"), getenv("AMD_OCL_BUILD_OPTIONS"),
+                              getenv("AMD_OCL_BUILD_OPTIONS_APPEND")};
     Hash key = {0};
     hash_add(&key, source.data, source.size_bytes);
     hash_add_strings(&key, (Strings){settings, COUNT(settings)});
