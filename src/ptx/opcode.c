@@ -60,10 +60,26 @@ bool ptx_has(const PtxInstruction *instruction, const char *modifier) {
     return strings_contain(instruction->opcode->modifiers, modifier);
 }
 
+bool ptx_is_barrier(const PtxInstruction *instruction) {
+    return ptx_is(instruction, "bar") || ptx_is(instruction, "barrier");
+}
+
+const PtxOperand *ptx_operand(const PtxInstruction *instruction, unsigned index) {
+    static const PtxOperand sink;
+    return index < instruction->count ? &instruction->operands[index] : &sink;
+}
+
+const PtxOperand *ptx_address(const PtxInstruction *instruction) {
+    for (unsigned i = 0; i < instruction->count; i++)
+        if (instruction->operands[i].kind == PTX_ADDRESS)
+            return &instruction->operands[i];
+    return NULL;
+}
+
 bool ptx_has_destination(const PtxInstruction *instruction) {
     if (!instruction->count || instruction->operands[0].kind == PTX_ADDRESS)
         return false;
-    if (ptx_is(instruction, "bar") || ptx_is(instruction, "barrier"))
+    if (ptx_is_barrier(instruction))
         return ptx_has(instruction, "red");
     if (ptx_is(instruction, "call"))
         return instruction->operands[0].kind == PTX_LIST;

@@ -106,6 +106,14 @@ static PtxFunction *enter_function(Parser *parser, Scope *module_scope, PtxFunct
     return function;
 }
 
+static void lay_out_parameters(PtxFunction *function) {
+    LIST_EACH (each, function->parameters) {
+        PtxVariable *parameter = *each;
+        parameter->offset_bytes = ROUND_UP(function->parameter_bytes, parameter->alignment);
+        function->parameter_bytes = parameter->offset_bytes + parameter->size_bytes;
+    }
+}
+
 static bool parse_function(Parser *parser, bool is_kernel) {
     Scope *module_scope = parser->scope, scope = {.outer = module_scope};
     PtxFunction *function = parser->function = NEW(parser->arena, PtxFunction);
@@ -114,6 +122,8 @@ static bool parse_function(Parser *parser, bool is_kernel) {
     if (!ptx_parse_parameters(parser, &function->results) || !(function->name = ptx_take_name(parser)) ||
         !ptx_parse_parameters(parser, &function->parameters) || !parse_tuning_directives(parser, function))
         return false;
+    lay_out_parameters(function);
+
     PtxFunction *known = enter_function(parser, parser->home, function);
     if (!ptx_accept(parser, ";")) {
         if (known->is_defined && !parser->is_weak && !known->is_weak)
@@ -252,18 +262,4 @@ const PtxModule *ptx_parse(Arena *arena, const char *text, const char *path, Err
     name_source_files(module);
     apply_aliases(&parser);
     return module;
-}
-
-const PtxFunction *ptx_find_kernel(const PtxModule *module, const char *name) {
-    LIST_EACH (kernel, module->kernels)
-        if (equal((*kernel)->name, name))
-            return *kernel;
-    return NULL;
-}
-
-const PtxVariable *ptx_find_variable(const PtxModule *module, const char *name) {
-    LIST_EACH (variable, module->variables)
-        if (equal((*variable)->name, name))
-            return *variable;
-    return NULL;
 }

@@ -109,6 +109,7 @@ struct PtxVariable {
     PtxSpace space;
     PtxType type;                   /* of an element; PTX_U64 for a texture, sampler or surface reference */
     uint64_t size_bytes, alignment; /* the size is 0 for an array of unknown length, such as dynamic shared memory */
+    uint64_t offset_bytes;          /* of a parameter, in the block that a launch passes */
     bool is_array, is_extern, is_managed;
     bool is_exported;         /* defined here for other files, and not weak */
     bool is_weak;             /* other files may define it too, and the program has one */
@@ -130,6 +131,7 @@ struct PtxFunction {
     unsigned index; /* among the module's functions */
     bool is_kernel, is_defined, is_weak, is_address_taken;
     PtxVariables parameters, results;
+    size_t parameter_bytes; /* up to the end of the last parameter */
     PtxVariables variables; /* those two, and all that the body declares */
     LIST(PtxRegister) registers;
     LIST(PtxInstruction) instructions;
@@ -161,6 +163,16 @@ PtxSpace ptx_space_named(const char *name); /* PTX_GENERIC for any other word */
 const PtxOpcode *ptx_decode_opcode(Arena *arena, const char *text);
 bool ptx_is(const PtxInstruction *instruction, const char *name);
 bool ptx_has(const PtxInstruction *instruction, const char *modifier);
+/* A float of any width. */
+static inline bool ptx_is_real(PtxType type) {
+    return ptx_types[type].kind == 'f' || ptx_types[type].kind == 'h';
+}
+/* `bar` or `barrier`, for a block or a warp. */
+bool ptx_is_barrier(const PtxInstruction *instruction);
+/* A sink where the instruction has too few. */
+const PtxOperand *ptx_operand(const PtxInstruction *instruction, unsigned index);
+/* The first PTX_ADDRESS operand, or NULL. */
+const PtxOperand *ptx_address(const PtxInstruction *instruction);
 /* Whether the first operand is written. */
 bool ptx_has_destination(const PtxInstruction *instruction);
 /* Whether `items` is the operand's live member. */

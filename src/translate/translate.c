@@ -1,106 +1,65 @@
-/* The order of the passes, and the choice of a kernel's form. */
-#include "translate/translation.h"
-
+/* The order of the passes, and the limits that a kernel is held to between them. */
 #include <ctype.h>
-#include <stdarg.h>
-#include <stdio.h>
+
+#include "translate/emit/emit.h"
+#include "translate/passes/passes.h"
 
 enum { MAX_PARAMETER_BYTES = 32764, MAX_FRAME_BYTES = 512 << 10, MAX_THREADS = 4096 };
 
-void reject(Translation *t, const char *pattern, ...) {
-    if (t->failed)
-        return;
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, pattern);
-    vsnprintf(message, sizeof message, pattern, arguments);
-    va_end(arguments);
-    t->failed = true;
-    t->obstacle = (Untranslatable){t->kernel->name, arena_strdup(t->arena, message),
-                                   t->current ? ptx_locate(t->module, t->current) : (SourceLoc){t->module->path}};
-}
-
-void reject_instruction(Translation *t) {
-    reject(t, "the instruction '%s' has no translation to OpenCL", t->current->opcode->text);
-}
-
-static void lay_out_parameters(Translation *t) {
-    TranslatedKernel *result = t->result;
-    result->parameter_offsets = NEW_ARRAY(t->arena, size_t, t->kernel->parameters.count);
-    size_t end = 0;
-    for (size_t i = 0; i < t->kernel->parameters.count; i++) {
-        const PtxVariable *parameter = t->kernel->parameters.items[i];
-        result->parameter_offsets[i] = ROUND_UP(end, MIN(parameter->alignment, 16));
-        end = result->parameter_offsets[i] + parameter->size_bytes;
-    }
-    if (end > MAX_PARAMETER_BYTES)
-        reject(t, "its parameters take %zu bytes, and CUDA allows %d", end, MAX_PARAMETER_BYTES);
-    result->environment_offset = ROUND_UP(end, 8);
-    result->parameter_bytes =
-        result->environment_offset + offsetof(KernelEnvironment, windows) + 16 * t->target->windows;
-    result->parameters_in_buffer =
-        result->parameter_bytes + 8 * (t->target->windows + 1) > t->target->max_parameter_bytes;
-}
-
 static void check_kernel(Translation *t) {
     if (t->module->from_nvidia)
-        reject(t,
-               "its PTX is from NVIDIA's compiler, whose licence forbids translating it; give Lathe the CUDA source");
+        reject_kernel(
+            t, "its PTX is from NVIDIA's compiler, whose licence forbids translating it; give Lathe the CUDA source");
     if (t->kernel->required_cluster[0])
-        reject(t, "clusters of blocks have no translation to OpenCL");
+        reject_kernel(t, "clusters of blocks have no translation to OpenCL");
     if (!t->threads || t->threads > MAX_THREADS)
-        reject(t, "a block must have 1 to %d threads", MAX_THREADS);
+        reject_kernel(t, "a block must have 1 to %d threads", MAX_THREADS);
+    if (t->kernel->parameter_bytes > MAX_PARAMETER_BYTES)
+        reject_kernel(t, "its parameters take %zu bytes, and CUDA allows %d", t->kernel->parameter_bytes,
+                      MAX_PARAMETER_BYTES);
+}
+
+/* The kernel's name, its arguments, and the form that it is to have if it can. */
+static void plan_interface(Translation *t) {
+    const TranslateTarget *target = t->target;
+    TranslatedKernel *result = t->result;
+
     /* Drivers put the name in paths, and it must not be one of OpenCL's own. */
     char *name = arena_format(t->arena, "cuda_%.80s", t->kernel->name);
     for (char *at = name; *at; at++)
-        *at = isalnum((unsigned char)*at) ? *at : '_';
-    t->result->name = name;
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    result->name = name;
+
+    result->environment_offset = ROUND_UP(t->kernel->parameter_bytes, 8);
+    result->parameter_bytes = result->environment_offset + offsetof(KernelEnvironment, windows) + 16 * target->windows;
+    result->parameters_in_buffer = result->parameter_bytes + 8 * (target->windows + 1) > target->max_parameter_bytes;
+
+    if (target->has_inline_ptx)
+        result->form = FORM_DIRECT;
+    else if (target->form)
+        result->form = target->form;
+    else
+        result->form = target->is_cpu ? FORM_LOOPS : FORM_DIRECT;
 }
 
 static void check_frame(Translation *t) {
     t->current = NULL;
     if (t->result->frame_bytes > MAX_FRAME_BYTES)
-        reject(t, "a thread needs %zu bytes of local memory, and CUDA allows %d", t->result->frame_bytes,
-               MAX_FRAME_BYTES);
-}
-
-/* Subroutines make loops with several ways in, on which drivers that rewrite code around barriers crash. */
-static bool can_be_direct(const Translation *t) {
-    LIST_EACH (block, t->blocks)
-        if (block->sync && (block->diverges || t->has_subroutines))
-            return false;
-    return true;
-}
-
-static void choose_form(Translation *t) {
-    const TranslateTarget *target = t->target;
-    KernelForm *form = &t->result->form;
-    *form = target->form ? target->form : target->is_cpu ? FORM_LOOPS : FORM_DIRECT;
-    if (target->has_inline_ptx)
-        *form = FORM_DIRECT;
-    else if (!target->checked || *form == FORM_LOOPS) /* Oclgrind is to see such an update as the race that it is */
-        find_common_updates(t);
-    /* The barriers of the CUDA source trust loads too. The pass for uniform values would repeat them, so it cannot. */
-    find_divergence(t, *form == FORM_DIRECT);
-    if (*form == FORM_DIRECT && !target->has_inline_ptx && !can_be_direct(t)) {
-        *form = FORM_STEPS;
-        find_divergence(t, false);
-    }
-    if (*form != FORM_DIRECT)
-        cut_regions(t);
-    if (*form == FORM_LOOPS)
-        find_idle_threads(t);
+        reject_kernel(t, "a thread needs %zu bytes of local memory, and CUDA allows %d", t->result->frame_bytes,
+                      MAX_FRAME_BYTES);
 }
 
 /* A CPU keeps what all threads of a block hold on the stack of one of its own. */
 static void check_private_memory(Translation *t) {
     bool has_one_frame = t->result->form == FORM_LOOPS && t->regions.count == 1;
-    size_t bytes = (8 * t->slot_types.count + t->result->frame_bytes) * (has_one_frame ? 1 : t->threads);
-    if (t->target->max_private_bytes && bytes > t->target->max_private_bytes)
-        reject(
+    size_t bytes = (8 * t->slots.count + t->result->frame_bytes) * (has_one_frame ? 1 : t->threads);
+    size_t limit = t->target->max_private_bytes;
+    if (limit && bytes > limit)
+        reject_kernel(
             t,
             "a block of %u threads keeps %s, and this device has room for %s; use smaller blocks, or raise `ulimit -s`",
-            t->threads, format_bytes(t->arena, bytes), format_bytes(t->arena, t->target->max_private_bytes));
+            t->threads, format_bytes(t->arena, bytes), format_bytes(t->arena, limit));
 }
 
 static void emit_kernel(Translation *t) {
@@ -109,27 +68,65 @@ static void emit_kernel(Translation *t) {
     emitters[t->result->form](t);
 }
 
-static void (*const passes[])(Translation *) = {
-    check_kernel,   lay_out_parameters,    flatten,          check_frame,     build_blocks,
-    infer_spaces,   choose_pointers,       find_sync_points, choose_form,     check_private_memory,
-    name_registers, find_parameter_widths, emit_kernel,      assemble_source,
+typedef struct {
+    void (*run)(Translation *t);
+    const char *name;                            /* in dumps; a pass without one changes nothing that they show */
+    const char *(*verify)(const Translation *t); /* returns the rule that the IR breaks */
+} Pass;
+
+static const Pass passes[] = {
+    {check_kernel},
+    {plan_interface},
+    {flatten_calls, "flatten", verify_code},
+    {check_frame},
+    {hold_doubles_as_bits},
+    {build_blocks, "blocks", verify_blocks},
+    {infer_spaces},
+    {choose_pointers},
+    {find_sync_points, "sync", verify_blocks},
+    {find_lockstep, "lockstep", verify_blocks},
+    {choose_form, "form", verify_form},
+    {find_unset_registers},
+    {cut_regions, "regions", verify_regions},
+    {find_idle_threads},
+    {check_private_memory},
+    {name_registers},
+    {find_parameter_widths},
+    {emit_kernel},
+    {assemble_source},
 };
+
+static void run_pass(Translation *t, const Pass *pass) {
+    pass->run(t);
+    if (t->failed || !pass->name)
+        return;
+
+    if (t->target->pass_dump)
+        dump_translation(t, pass->name, t->target->pass_dump);
+
+    const char *broken_rule = pass->verify(t);
+    if (broken_rule)
+        reject_kernel(t, "a bug in Lathe: the pass '%s' broke the rule that %s", pass->name, broken_rule);
+}
 
 static bool run_passes(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,
                        TranslatedKernel *result, Untranslatable *obstacle) {
     static const PtxInstruction nowhere;
+    uint64_t threads = (uint64_t)target->block[0] * target->block[1] * target->block[2];
     *result = (TranslatedKernel){0};
-    Translation t = {arena,
+    Translation t = {.arena = arena,
                      .module = module,
                      .kernel = kernel,
                      .target = target,
                      .result = result,
                      .variables = lay_out_variables(arena, module),
-                     .out = {.arena = arena},
+                     .threads = MIN(threads, MAX_THREADS + 1),
                      .current = &nowhere,
-                     .threads = MIN((uint64_t)target->block[0] * target->block[1] * target->block[2], MAX_THREADS + 1)};
+                     .out = {.arena = arena}};
+
     for (size_t i = 0; i < COUNT(passes) && !t.failed; i++)
-        passes[i](&t);
+        run_pass(&t, &passes[i]);
+
     *obstacle = t.obstacle;
     return !t.failed;
 }
@@ -137,15 +134,17 @@ static bool run_passes(Arena *arena, const PtxModule *module, const PtxFunction 
 bool translate_kernel(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,
                       TranslatedKernel *result, Error *err) {
     Untranslatable obstacle;
-    return run_passes(arena, module, kernel, target, result, &obstacle) ||
-           fail_at(err, STATUS_COMPILE_FAILED, obstacle.loc, "the kernel '%s' cannot be translated: %s", kernel->name,
+    if (run_passes(arena, module, kernel, target, result, &obstacle))
+        return true;
+    return fail_at(err, STATUS_COMPILE_FAILED, obstacle.loc, "the kernel '%s' cannot be translated: %s", kernel->name,
                    obstacle.message);
 }
 
 Untranslatables find_untranslatable(Arena *arena, const PtxModule *module) {
-    static const TranslateTarget plain = {
-        .has_double = true, .has_atomics_64 = true, .windows = 1, .block = {32, 1, 1}};
+    /* With one thread there is no lockstep to search for. */
+    static const TranslateTarget plain = {.has_double = true, .has_atomics_64 = true, .windows = 1, .block = {1, 1, 1}};
     Untranslatables found = {0};
+
     LIST_EACH (kernel, module->kernels) {
         Arena scratch = {0};
         TranslatedKernel ignored;

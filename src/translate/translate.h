@@ -17,19 +17,22 @@ enum { MAX_WINDOWS = 16 };
 typedef struct {
     bool is_cpu;
     bool has_double, has_atomics_64, has_exact_divide;
-    bool has_inline_ptx;    /* NVIDIA's driver */
-    bool has_sub_groups;    /* of 32 work-items on request, with shuffles */
-    bool offsets_32bit;     /* global memory is indexed with 32 bits */
-    bool checked;           /* accesses are bounds-checked, and #line names the CUDA source */
-    bool hides_block_shape; /* from the driver */
-    bool quotes_source;     /* in comments, for people to read */
-    unsigned windows;       /* the buffers that global memory is made of; at least 1 */
+    bool rewrites_barriers;   /* the driver turns barriers into loops over work-items, as for a CPU */
+    bool has_inline_ptx;      /* NVIDIA's driver */
+    bool has_sub_groups;      /* of 32 work-items on request, with shuffles */
+    bool offsets_32bit;       /* global memory is indexed with 32 bits */
+    bool checked;             /* accesses are bounds-checked, and #line names the CUDA source */
+    bool hides_block_shape;   /* from the driver */
+    bool quotes_source;       /* in comments, for people to read */
+    bool fills_shared_memory; /* declare all of it, and take no argument for dynamic shared memory */
+    unsigned windows;         /* the buffers that global memory is made of; at least 1 */
     size_t max_parameter_bytes;
-    size_t fixed_shared_bytes; /* not 0: declare this much, and take no argument for dynamic shared memory */
-    size_t stack_bytes;        /* for each thread of a kernel that recurses */
-    size_t max_private_bytes;  /* of one work-group on a CPU, where they come from a thread's stack */
+    size_t max_shared_bytes;  /* the local memory of a work-group; 0 if unknown */
+    size_t stack_bytes;       /* for each thread of a kernel that recurses */
+    size_t max_private_bytes; /* of one work-group on a CPU, where they come from a thread's stack */
     uint32_t block[3];
     KernelForm form; /* FORM_DIRECT gives way to FORM_STEPS for a kernel that cannot take it */
+    Text *pass_dump; /* if not NULL, gets the IR after each pass */
 } TranslateTarget;
 
 /* How a kernel may talk with the host while it runs. */
@@ -45,12 +48,14 @@ typedef struct {
     const char *source, *name;
     KernelForm form;
     /* The parameter block: the kernel's own parameters, then a KernelEnvironment with only the windows in use. */
-    size_t *parameter_offsets, environment_offset, parameter_bytes;
+    size_t environment_offset, parameter_bytes;
     bool parameters_in_buffer;
     size_t static_shared_bytes, dynamic_shared_offset;
     bool shared_is_argument;
-    size_t frame_bytes; /* a thread's local memory */
-    bool reports;       /* it may print or fault, through the control block of translate/control.h */
+    size_t exchange_bytes; /* of local memory that the kernel takes beside shared memory, for warp operations */
+    bool has_fences;       /* which are right between blocks only from OpenCL C 2.0 on */
+    size_t frame_bytes;    /* a thread's local memory */
+    bool reports;          /* it may print or fault, through the control block of translate/control.h */
     bool uses_heap, prints;
     Signalling signalling;
     LIST(SourceLoc) fault_sites; /* what a fault's `site` counts */
@@ -89,6 +94,6 @@ typedef struct {
 bool variable_has_storage(const PtxVariable *variable);
 VariableLayout lay_out_variables(Arena *arena, const PtxModule *module);
 /* A variable's `initial` bytes, with the addresses in them filled in for a block at `base`. */
-Bytes initial_value(Arena *arena, const VariableLayout *layout, const PtxVariable *variable, uint64_t base);
+Bytes variable_initial_value(Arena *arena, const VariableLayout *layout, const PtxVariable *variable, uint64_t base);
 
 #endif

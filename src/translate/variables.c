@@ -1,5 +1,5 @@
 /* Where a module's variables lie, and what they start as. OpenCL 1.2 has no writable data at program scope. */
-#include "translate/translation.h"
+#include "translate/ir.h"
 
 #include <string.h>
 
@@ -26,7 +26,7 @@ VariableLayout lay_out_variables(Arena *arena, const PtxModule *module) {
     return layout;
 }
 
-Bytes initial_value(Arena *arena, const VariableLayout *layout, const PtxVariable *variable, uint64_t base) {
+Bytes variable_initial_value(Arena *arena, const VariableLayout *layout, const PtxVariable *variable, uint64_t base) {
     if (!variable->relocations.count)
         return variable->initial;
     char *bytes = arena_copy(arena, variable->initial.data, variable->initial.size_bytes);

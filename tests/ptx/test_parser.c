@@ -41,11 +41,12 @@ static void test_initial_values(void **state) {
     assert_int_equal(ptx_find_variable(module, "dynamic")->size_bytes, 0);
     VariableLayout layout = lay_out_variables(&arena, module);
     uint64_t addresses[2], reals = 0x123400 + layout.offsets[ptx_find_variable(module, "reals")->index];
-    memcpy(addresses, initial_value(&arena, &layout, ptx_find_variable(module, "table"), 0x123400).data,
+    memcpy(addresses, variable_initial_value(&arena, &layout, ptx_find_variable(module, "table"), 0x123400).data,
            sizeof addresses);
     assert_int_equal(addresses[0], reals + 4);
     assert_int_not_equal(addresses[1], 0);
-    assert_memory_equal(initial_value(&arena, &layout, ptx_find_variable(module, "packed"), 0x123400).data, &reals, 2);
+    assert_memory_equal(variable_initial_value(&arena, &layout, ptx_find_variable(module, "packed"), 0x123400).data,
+                        &reals, 2);
 }
 
 static void test_files_as_people_save_them(void **state) {

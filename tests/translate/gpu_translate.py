@@ -13,7 +13,9 @@ class OnNvidia(RandomKernelTest):
         return [{"LATHE_DEVICE": device}, {"LATHE_DEVICE": device, "LATHE_PLAIN_OPENCL": "1"}]
 
     def test_random_kernels_against_nvcc(self):
-        self.compare(range(300, 320), self.environments(), ("nvcc", "-arch=native", "--fmad=false"))
+        native, plain = self.environments()
+        forms = [{**plain, "LATHE_KERNEL_FORM": form} for form in ("loops", "steps")]
+        self.compare(range(300, 320), [native, plain, *forms], ("nvcc", "-arch=native", "--fmad=false"))
 
     def test_instructions_and_kernels(self):
         runs = [(program, env) for env in [{"LATHE_DEVICE": "cuda:0"}, *self.environments()]

@@ -13,12 +13,20 @@ enum { BLOCKS = 3, WORDS = BLOCKS * 256 * 2 + 8 };
 typedef unsigned long long wide;
 typedef void Kernel(unsigned *out, unsigned k);
 
+#ifdef REFERENCE
+#define LOCKSTEP(mask) __syncwarp(mask)
+#else
+#define LOCKSTEP(mask)
+#endif
+
 #ifdef __CUDACC__
+#define DYNAMIC_SHARED(name) extern __shared__ unsigned name[]
+
 static void launch(Kernel *kernel, dim3 block, unsigned *words, unsigned k) {
     unsigned *out;
     cudaMalloc(&out, 4 * WORDS);
     cudaMemset(out, 0, 4 * WORDS);
-    kernel<<<BLOCKS, block>>>(out, k);
+    kernel<<<BLOCKS, block, 4 * block.x * block.y>>>(out, k);
     if (cudaGetLastError() || cudaMemcpy(words, out, 4 * WORDS, cudaMemcpyDeviceToHost))
         exit(1);
     cudaFree(out);
@@ -30,6 +38,7 @@ static void launch(Kernel *kernel, dim3 block, unsigned *words, unsigned k) {
 #define __device__
 #define __shared__ static
 #define __noinline__
+#define DYNAMIC_SHARED(name) static unsigned name[256]
 
 using std::max;
 using std::min;
@@ -88,6 +97,21 @@ static unsigned __ballot_sync(unsigned mask, bool vote) {
 
 static void __syncthreads() {
     wait_at(AT_BARRIER);
+}
+
+static void __syncwarp(unsigned mask) {
+    wait_at(AT_WARP, mask);
+}
+
+static unsigned __syncthreads_count(bool vote) {
+    static unsigned ayes;
+    ayes += vote;
+    __syncthreads();
+    unsigned count = ayes;
+    __syncthreads();
+    ayes = 0;
+    __syncthreads();
+    return count;
 }
 
 static void atomicAdd(unsigned *address, unsigned value) {

@@ -1,5 +1,6 @@
 """Seeded random CUDA kernels that are free of races and of undefined behaviour: arithmetic of every width, loops and
-branches that vary between threads or do not, early returns, pointers into each space, barriers, shuffles and votes."""
+branches that vary between threads or do not, early returns, pointers into each space, barriers, shuffles and votes,
+static and dynamic shared memory. Some also rely on the lockstep of a warp, which the reference spells as __syncwarp."""
 
 import random
 import sys
@@ -26,6 +27,8 @@ class Generator:
         self.names = 0
         self.shape = self.random.choice(SHAPES)
         self.uses_warps = self.random.random() < 0.7
+        self.board_is_dynamic = seed % 2
+        self.relies_on_lockstep = seed % 3 == 0
 
     def fresh(self, prefix):
         self.names += 1
@@ -69,8 +72,15 @@ class Generator:
                                            (f"__ballot_sync({mask}, {self.condition()})", "t")])
         return f"unsigned {got} = {call}; {x} += {mask} >> {source} % 32 & 1 ? {got} : 1;"
 
+    def warp_exchange(self, mask):
+        wait = f"{'LOCKSTEP' if self.relies_on_lockstep else '__syncwarp'}({mask});"
+        other = f"(t ^ {self.random.choice([1, 2, 5, 16])})"
+        return (f"board[t] = {self.value(1)}; {wait} {self.target()} += board[{mask} >> {other} % 32 & 1 ? {other} : t]; "
+                "__syncthreads();")
+
     def statement(self, depth, mask, together, in_plain_loop):
         kinds = ["simple"] * 2 + ["collective"] * 2 * bool(mask) + ["exchange", "exchange", "guarded", "uniform"] * together
+        kinds += ["broadcast", "barrier vote"] * together + ["warp exchange"] * (together and bool(mask))
         if depth:
             kinds += ["branch", "loop"] + ["masked branch", "masked loop"] * bool(mask) + ["uniform branch", "uniform loop"] * 2
             kinds += ["return"] * (together and self.random.random() < 0.3)
@@ -85,6 +95,10 @@ class Generator:
             "collective": lambda: self.collective(mask),
             "exchange": lambda: f"board[t] = {self.value()}; __syncthreads(); "
                                 f"{self.target()} += board[{self.value(1)} % T]; __syncthreads();",
+            "broadcast": lambda: "".join(f"if (t == {self.random.choice([0, 3])}) board[0] = {self.value(1)}; __syncthreads(); "
+                                         f"{self.target()} += board[0]; __syncthreads(); " for _ in range(2)),
+            "barrier vote": lambda: f"{self.target()} += __syncthreads_count({test});",
+            "warp exchange": lambda: self.warp_exchange(mask),
             "guarded": lambda: f"__syncthreads(); if ({test}) {{ {self.simple(False)} }} __syncthreads();",
             "uniform": lambda: f"{self.random.choice('uv')} += {self.value(uniform=True)};",
             "branch": lambda: f"if ({test}) {nested(None)} else {nested(None)}",
@@ -103,9 +117,11 @@ class Generator:
         threads = self.shape[0] * self.shape[1]
         mask = "~0u" if threads % 32 == 0 else "t / 32 < T / 32 ? ~0u : (1u << T % 32) - 1"
         body = "".join(self.block(3, "mask" if self.uses_warps else None, True) for _ in range(2))
+        board = "DYNAMIC_SHARED(board);" if self.board_is_dynamic else "__shared__ unsigned board[T];"
         return f"""__global__ void {name}(unsigned *out, unsigned k) {{
 const unsigned T = {threads}, t = threadIdx.y * blockDim.x + threadIdx.x, i = blockIdx.x * T + t;
-__shared__ unsigned board[T], mine[T];
+__shared__ unsigned mine[T];
+{board}
 unsigned a = i * 2654435761u, b = t + k, c = ~i, u = k * 77, v = blockIdx.x, own[5] = {{}}, *pointer = own, mask = {mask};
 board[t] = mine[t] = t;
 __syncthreads();
@@ -125,7 +141,7 @@ class RandomKernelTest(LatheTest):
     def compare(self, seeds, environments, reference=("g++", "-x", "c++", "-ffp-contract=off")):
         """Asserts that the translated kernels, under each environment, give what the reference compiler's do."""
         source = self.write("kernels.cu", program(seeds))
-        self.run_program(*reference, "-w", "-I", HERE, source, "-o", "reference")
+        self.run_program(*reference, "-DREFERENCE", "-w", "-I", HERE, source, "-o", "reference")
         self.lathe("cc", "--fmad=false", "-w", "-I", HERE, source, "-o", "translated")
         expected = self.run_program("./reference").stdout.splitlines()
         self.assertEqual(len(set(line.split()[1] for line in expected)), len(seeds))

@@ -42,8 +42,11 @@ static void test_form(void **state) {
     setenv("LATHE_KERNEL_FORM", form, 1);
     setenv("LATHE_PLAIN_OPENCL", equal(form, "plain") ? "1" : "0", 1);
     run_file(only_file ? only_file : "tests/translate/kernels/race_free.cu", equal(form, "checked"));
-    if (!only_file && (is_thorough || !equal(form, "plain")))
-        run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
+    if (only_file || (!is_thorough && equal(form, "plain")))
+        return;
+
+    run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
+    run_file("tests/translate/kernels/lockstep.cu", equal(form, "checked"));
 }
 
 int main(int argc, char **argv) {

@@ -9,7 +9,7 @@ class Quick(RandomKernelTest):
         self.compare(range(1, 4), [{}])
 
     def test_in_plain_opencl(self):
-        self.compare(range(8, 9), [{"LATHE_PLAIN_OPENCL": "1"}])
+        self.compare(range(9, 10), [{"LATHE_PLAIN_OPENCL": "1"}])
 
 
 main()

@@ -1,10 +1,6 @@
 /* CUDA on an OpenCL device. A module is parsed when it is loaded, and a kernel is translated and built when it is first
  * launched with a block shape. Memory goes by its address alone, so a Memory need not have come from `allocate`. */
-#include "device/limits.h"
 #include "device/translated/state.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 static Device *open_device(const DeviceInfo *info, Error *err) {
     Arena arena = {0};
@@ -121,7 +117,7 @@ static bool place_variables(AddressSpace *memory, Module *module, Error *err) {
         return false;
     module->variables = ROUND_UP(module->variable_block, module->layout.alignment);
     LIST_EACH (variable, module->ptx->variables) {
-        Bytes bytes = initial_value(&module->arena, &module->layout, *variable, module->variables);
+        Bytes bytes = variable_initial_value(&module->arena, &module->layout, *variable, module->variables);
         if (variable_has_storage(*variable) &&
             !address_space_write(memory, module->variables + module->layout.offsets[(*variable)->index], bytes.data,
                                  bytes.size_bytes, err))
@@ -180,143 +176,7 @@ static bool find_variable(Device *device, Module *module, const char *symbol, Me
     return true;
 }
 
-/* Launches */
-
-/* The device as launches may use it. */
-static DeviceInfo launch_limits(const TranslatedDevice *device) {
-    static const unsigned cuda_block[3] = {1024, 1024, 64};
-    DeviceInfo info = device->opencl.device.info;
-    for (int axis = 0; axis < 3 && device->memory.serves_application; axis++) {
-        info.max_block[axis] = MAX(info.max_block[axis], cuda_block[axis]);
-        info.max_block_threads = MAX(info.max_block_threads, cuda_block[axis]);
-    }
-    return info;
-}
-
-static int block_limit(const DeviceInfo *info, const PtxFunction *kernel) {
-    const uint32_t *bound = kernel->required_block[0] ? kernel->required_block : kernel->max_block;
-    return (int)(bound[0] ? MIN((double)bound[0] * bound[1] * bound[2], info->max_block_threads)
-                          : info->max_block_threads);
-}
-
-static Variant *variant_for_shape(Device *base, Kernel *kernel, const LaunchShape *shape, Error *err) {
-    TranslatedDevice *device = translated_device(base);
-    DeviceInfo info = launch_limits(device);
-    KernelUsage bounds = {.max_block_threads = block_limit(&info, kernel->ptx)};
-    if (shape->cooperative || (uint64_t)shape->cluster[0] * shape->cluster[1] * shape->cluster[2] > 1) {
-        fail(err, STATUS_LAUNCH_FAILED, "%s cannot run on OpenCL, which does not promise that blocks run side by side",
-             shape->cooperative ? "a cooperative launch" : "a cluster of blocks");
-        return NULL;
-    }
-    Variant *variant =
-        check_launch_limits(&info, &bounds, shape, err) ? translated_variant(device, kernel, shape->block, err) : NULL;
-    if (!variant || !shape->shared_bytes)
-        return variant;
-    size_t shared_bytes = variant->translation.dynamic_shared_offset + shape->shared_bytes;
-    if (shared_bytes <= device->local_memory_bytes) {
-        /* NVIDIA's driver keeps 16 bytes for itself when local memory is an argument, and programs ask for all there
-         * is. */
-        if (!base->info.is_gpu || !variant->translation.shared_is_argument ||
-            shared_bytes + 16 <= device->local_memory_bytes)
-            return variant;
-        kernel->fills_shared_memory = true;
-        kernel->variants.count = 0;
-        return translated_variant(device, kernel, shape->block, err);
-    }
-    fail(err, STATUS_LAUNCH_FAILED,
-         "too much shared memory: %zu dynamic and %zu static bytes, where %s allows %zu a block", shape->shared_bytes,
-         variant->translation.static_shared_bytes, base->info.name, device->local_memory_bytes);
-    return NULL;
-}
-
-static bool usage(Device *base, Kernel *kernel, const LaunchShape *shape, KernelUsage *result, Error *err) {
-    Arena arena = {0};
-    TranslatedKernel translation;
-    TranslateTarget target = translated_device(base)->target;
-    const Variant *variant = shape ? variant_for_shape(base, kernel, shape, err) : NULL;
-    bool known = shape ? variant != NULL
-                       : translate_kernel(&arena, kernel->module->ptx, kernel->ptx, &target, &translation, err);
-    if (known) {
-        const TranslatedKernel *facts = variant ? &variant->translation : &translation;
-        *result = (KernelUsage){.registers = -1,
-                                .local_bytes = (int)facts->frame_bytes,
-                                .static_shared_bytes = (int)facts->static_shared_bytes,
-                                .max_block_threads = block_limit(&base->info, kernel->ptx),
-                                .resident_blocks = -1};
-    }
-    arena_free(&arena);
-    return known;
-}
-
-static bool pack_arguments(const Variant *variant, const KernelArg *args, size_t count, Error *err) {
-    const PtxFunction *kernel = variant->kernel->ptx;
-    if (count != kernel->parameters.count)
-        return fail(err, STATUS_BAD_INPUT, "the kernel '%s' takes %zu arguments, not %zu", kernel->name,
-                    kernel->parameters.count, count);
-    for (size_t i = 0; i < count; i++) {
-        const KernelArg *arg = &args[i];
-        size_t wanted = kernel->parameters.items[i]->size_bytes;
-        uint64_t address = arg->kind == ARG_MEMORY && arg->memory ? arg->memory->address + arg->offset_bytes : 0;
-        size_t given = arg->kind == ARG_MEMORY ? sizeof address : arg->size_bytes ? arg->size_bytes : wanted;
-        if (arg->kind != ARG_BYTES && arg->kind != ARG_MEMORY)
-            return fail(err, STATUS_BAD_INPUT, "argument %zu is of a kind that only OpenCL kernels take", i);
-        if (given != wanted)
-            return fail(err, STATUS_BAD_INPUT, "argument %zu has %zu bytes, where the kernel takes %zu", i, given,
-                        wanted);
-        if (wanted)
-            memcpy(variant->parameters + variant->translation.parameter_offsets[i],
-                   arg->kind == ARG_MEMORY ? &address : arg->bytes, wanted);
-    }
-    return true;
-}
-
-static bool set_arguments(TranslatedDevice *device, const Variant *variant, size_t shared_bytes, Error *err) {
-    const TranslatedKernel *translation = &variant->translation;
-    KernelEnvironment environment = {variant->kernel->module->variables, device->control, shared_bytes, variant->id};
-    cl_int code = CL_SUCCESS;
-    cl_uint index = 0;
-    for (; index < variant->windows && !code; index++) {
-        const Window *window = &device->memory.windows[index];
-        environment.windows[index].base = window->base;
-        environment.windows[index].size_bytes = window->size_bytes;
-        code = opencl.SetKernelArg(variant->entry, index, sizeof(cl_mem), &window->buffer);
-    }
-    memcpy(variant->parameters + translation->environment_offset, &environment,
-           translation->parameter_bytes - translation->environment_offset);
-    if (variant->parameter_buffer && !opencl_write(&device->opencl, variant->parameter_buffer, 0, variant->parameters,
-                                                   translation->parameter_bytes, err))
-        return false;
-    if (!code)
-        code = variant->parameter_buffer
-                   ? opencl.SetKernelArg(variant->entry, index, sizeof(cl_mem), &variant->parameter_buffer)
-                   : opencl.SetKernelArg(variant->entry, index, translation->parameter_bytes, variant->parameters);
-    if (!code && translation->shared_is_argument)
-        code = opencl.SetKernelArg(variant->entry, index + 1,
-                                   ROUND_UP(MAX(translation->dynamic_shared_offset + shared_bytes, 1), 16), NULL);
-    return opencl_check(code, "pass the kernel's arguments", err);
-}
-
-static bool launch(Device *base, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape, const KernelArg *args,
-                   size_t count, Error *err) {
-    TranslatedDevice *device = translated_device(base);
-    const Variant *variant = variant_for_shape(base, kernel, shape, err);
-    if (!variant || !pack_arguments(variant, args, count, err) ||
-        !set_arguments(device, variant, shape->shared_bytes, err))
-        return false;
-    size_t global[3], local[3];
-    for (int axis = 0; axis < 3; axis++) {
-        local[axis] = variant->translation.form == FORM_LOOPS ? 1 : shape->block[axis];
-        global[axis] = local[axis] * shape->grid[axis];
-    }
-    if (!opencl_enqueue(&device->opencl, queue, variant->entry, 3, NULL, global, local, err))
-        return translated_bind_registers(device, kernel) && launch(base, queue, kernel, shape, args, count, err);
-    if (variant->translation.reports) {
-        pthread_mutex_lock(&device->report_lock);
-        device->may_have_reports = true;
-        pthread_mutex_unlock(&device->report_lock);
-    }
-    return true;
-}
+/* Waiting */
 
 static bool finish(Device *device, Error *err) {
     return opencl_finish(device, err) && translated_collect_reports(translated_device(device), err);
@@ -350,8 +210,8 @@ const Backend translated_backend = {
     .unload = unload,
     .find_kernel = find_kernel,
     .find_variable = find_variable,
-    .usage = usage,
-    .launch = launch,
+    .usage = translated_usage,
+    .launch = translated_launch,
     .finish = finish,
     .create_queue = opencl_create_queue,
     .release_queue = opencl_release_queue,
@@ -392,6 +252,10 @@ Signalling translated_kernel_signalling(const Kernel *kernel) {
 
 void translated_serve_application(Device *device) {
     memory_of(device)->serves_application = true;
+}
+
+void translated_on_notice(Device *device, NoticeHandler *handler) {
+    translated_device(device)->on_notice = handler;
 }
 
 FaultKind translated_last_fault(const Device *device) {

@@ -46,6 +46,7 @@ bool translated_prepare_control(TranslatedDevice *device, const Variant *variant
            (!variant->kernel->module->checked || publish_bounds(device, err));
 }
 
+/* Standard output is where a kernel's printf goes, as under NVIDIA's driver. */
 static bool print_log(TranslatedDevice *device, const Reports *reports, Error *err) {
     Arena arena = {0};
     size_t size_bytes = device->log ? MIN(reports->log_used_bytes, device->limits[LIMIT_PRINTF]) : 0;
@@ -54,13 +55,17 @@ static bool print_log(TranslatedDevice *device, const Reports *reports, Error *e
     bool read = address_space_read(&device->memory, device->log, log, size_bytes, err);
     if (read)
         translated_format_log(&text, log, size_bytes);
+
+    const char *notice = arena_format(
+        &arena, "%" PRIu32 " calls of printf were lost, as its buffer of %s was full (cudaLimitPrintfFifoSize)",
+        reports->lost_records, format_bytes(&arena, device->limits[LIMIT_PRINTF]));
+    if (reports->lost_records && !device->on_notice)
+        text_format(&text, "[%s]\n", notice);
     fwrite(text_string(&text), 1, text.length, stdout);
     fflush(stdout);
-    if (reports->lost_records)
-        fprintf(stderr,
-                "lathe: %" PRIu32
-                " calls of printf were lost, as its buffer of %s was full (cudaLimitPrintfFifoSize)\n",
-                reports->lost_records, format_bytes(&arena, device->limits[LIMIT_PRINTF]));
+    if (reports->lost_records && device->on_notice)
+        device->on_notice(notice);
+
     arena_free(&arena);
     return read;
 }
@@ -106,6 +111,12 @@ static bool collect(TranslatedDevice *device, Error *err) {
     if (reports.fault.kind)
         describe_fault(device, &reports.fault, err);
     return !reports.fault.kind;
+}
+
+void translated_expect_reports(TranslatedDevice *device) {
+    pthread_mutex_lock(&device->report_lock);
+    device->may_have_reports = true;
+    pthread_mutex_unlock(&device->report_lock);
 }
 
 bool translated_collect_reports(TranslatedDevice *device, Error *err) {

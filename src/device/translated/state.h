@@ -6,12 +6,18 @@
 #include "device/translated/address_space.h"
 #include "device/translated/translated.h"
 
-/* A kernel as it is built for one block shape, count of windows and size of stack. */
+/* What a build of a kernel is good for. */
 typedef struct {
-    const Kernel *kernel;
-    uint32_t id, block[3];
+    uint32_t block[3];
+    bool fills_shared_memory; /* as in TranslateTarget */
     unsigned windows;
     size_t stack_bytes;
+} VariantKey;
+
+typedef struct {
+    const Kernel *kernel;
+    uint32_t id;
+    VariantKey key;
     TranslatedKernel translation; /* without its source */
     cl_program program;
     cl_kernel entry;
@@ -22,7 +28,7 @@ typedef struct {
 struct Kernel {
     Module *module;
     const PtxFunction *ptx;
-    bool is_register_bound, fills_shared_memory;
+    bool is_register_bound;
     Signalling signalling;
     LIST(Variant *) variants;
 };
@@ -43,8 +49,8 @@ typedef struct {
     AddressSpace memory;
     TranslateTarget target; /* but for what each kernel adds */
     size_t limits[LIMIT_COUNT];
-    size_t local_memory_bytes;
-    LIST(Variant *) variants; /* by id; NULL once unloaded */
+    const char *language_with_fences; /* for -cl-std */
+    LIST(Variant *) variants;         /* by id; NULL once unloaded */
 
     /* Addresses, each 0 until a kernel needs it. */
     uint64_t control, log, heap, bounds;
@@ -52,28 +58,38 @@ typedef struct {
     pthread_mutex_t report_lock; /* of what follows */
     bool may_have_reports;
     FaultKind last_fault;
+    NoticeHandler *on_notice;
 } TranslatedDevice;
 
 static inline TranslatedDevice *translated_device(const Device *device) {
     return (TranslatedDevice *)device;
 }
 
-/* translated_build.c */
+/* target.c */
 void translated_describe_target(TranslatedDevice *device);
-Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, const uint32_t block[3], Error *err);
+
+/* launch.c: as in Backend. */
+bool translated_usage(Device *device, Kernel *kernel, const LaunchShape *shape, KernelUsage *usage, Error *err);
+bool translated_launch(Device *device, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape,
+                       const KernelArg *args, size_t count, Error *err);
+
+/* build.c: finds or builds a variant. It fills in the key's windows and stack. */
+Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey key, Error *err);
 /* After a refused launch: has the kernel built again with few enough registers. False if that cannot help. */
 bool translated_bind_registers(const TranslatedDevice *device, Kernel *kernel);
 void translated_release_variant(TranslatedDevice *device, Variant *variant);
 
-/* translated_reports.c: sets up the parts of the control block that a variant uses, or with NULL the block. */
+/* reports.c: sets up the parts of the control block that a variant uses, or with NULL the block. */
 bool translated_prepare_control(TranslatedDevice *device, const Variant *variant, Error *err);
+/* Notes that a kernel has been launched which may print or fault. */
+void translated_expect_reports(TranslatedDevice *device);
 /* Waits, if kernels may have reported. Prints what they printed, and fails if one faulted. */
 bool translated_collect_reports(TranslatedDevice *device, Error *err);
 
-/* translated_printf.c: formats the records of translate/control.h. */
+/* printf.c: formats the records of translate/control.h. */
 void translated_format_log(Text *text, const char *log, size_t size_bytes);
 
-/* translated_views.c */
+/* views.c */
 View *translated_create_view(Device *device, const ViewShape *shape, Error *err);
 bool translated_sync_view(Device *device, View *view, bool to_buffer, Error *err);
 void translated_release_view(Device *device, View *view);

@@ -26,6 +26,11 @@ Signalling translated_kernel_signalling(const Kernel *kernel);
  * runs as a loop in one work-item. */
 void translated_serve_application(Device *device);
 
+/* Gets each notice for the user, such as that calls of printf were lost. Without a handler, a notice follows what the
+ * kernels printed. */
+typedef void NoticeHandler(const char *message);
+void translated_on_notice(Device *device, NoticeHandler *handler);
+
 /* Why the last call that waited failed, if a kernel was the cause. A fault is reported once. */
 FaultKind translated_last_fault(const Device *device);
 

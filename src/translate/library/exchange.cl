@@ -46,8 +46,11 @@ uint lane_named(int lane, uint index, uint control) {
 #define FINISHED 0x7fffffffu
 #define WARPS ((THREADS + 31) / 32)
 
+/* With no scheduler, a thread keeps all but its value to itself. */
+#define SCHEDULED (IS_DIRECT ? 1 : 32 * WARPS)
+
 typedef struct {
-    uint state[32 * WARPS], value[32 * WARPS], mask[32 * WARPS], request[32 * WARPS], result[32 * WARPS];
+    uint state[SCHEDULED], value[32 * WARPS], mask[SCHEDULED], request[SCHEDULED], result[SCHEDULED];
     uint high[COMBINES_LANES ? 32 * WARPS : 1];
     uint lowest[WARPS], active[WARPS], arrived[16], votes, verdict;
 } Exchange;
@@ -133,8 +136,8 @@ uint combine(uint request, uint a, uint b) {
 }
 
 /* CUDA leaves the value of a lane that takes no part undefined. Here it is 0. */
-uint answer_lane(EXCHANGE_SPACE const Exchange *x, uint thread, uint members) {
-    uint first = thread / 32 * 32, request = x->request[thread], own = x->value[thread];
+uint answer_lane(EXCHANGE_SPACE const Exchange *x, uint thread, uint request, uint members) {
+    uint first = thread / 32 * 32, own = x->value[thread];
     if (request < BALLOT)
         return members >> request % 32 & 1 ? x->value[first + request % 32] : 0;
     if (!COMBINES_LANES || request == BALLOT) {
@@ -183,12 +186,12 @@ uint answer_groups(EXCHANGE_SPACE Exchange *x, uint first, uint waiting, uint ex
             shuffle_warp(x, first, members);
             continue;
         }
-        uint common = answer_lane(x, leader, members);
+        uint common = answer_lane(x, leader, request, members);
 #pragma nounroll
         for (uint lane = 0; lane < 32; lane++)
             if (members >> lane & 1)
                 x->result[first + lane] =
-                    COMBINES_LANES && request == MATCH_ANY ? answer_lane(x, first + lane, members) : common;
+                    COMBINES_LANES && request == MATCH_ANY ? answer_lane(x, first + lane, request, members) : common;
     }
     return answered;
 }

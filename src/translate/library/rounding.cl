@@ -209,3 +209,20 @@ ushort float_to_bfloat(float x, int direction) {
     uint sign = as_uint(x) >> 16 & 0x8000;
     return x != x ? 0x7fff : sign | shift_rounding(as_uint(x) & 0x7fffffff, 16, sign, direction);
 }
+
+/// float_to_double_bits
+/* For a device without doubles. */
+ulong float_to_double_bits(float value) {
+    uint bits = as_uint(value), exponent = bits >> 23 & 255;
+    ulong sign = (ulong)(bits >> 31) << 63, fraction = bits & 0x7fffff;
+    if (exponent == 255)
+        return sign | 2047ul << 52 | fraction << 29;
+    if (exponent)
+        return sign | (ulong)(exponent + 1023 - 127) << 52 | fraction << 29;
+    if (!fraction)
+        return sign;
+
+    /* A subnormal float is a normal double, whose leading bit is implied. */
+    uint top = 63 - clz(fraction);
+    return sign | (ulong)(top + 1023 - 149) << 52 | (fraction ^ 1ul << top) << (52 - top);
+}

@@ -1,0 +1,66 @@
+/* What the translator may count on in a device. */
+#include "device/translated/state.h"
+#include "device/translated/switches.h"
+
+static size_t thread_stack_bytes(void) {
+    pthread_attr_t attributes;
+    size_t size_bytes = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &size_bytes);
+    pthread_attr_destroy(&attributes);
+    return size_bytes;
+}
+
+/* OpenCL C 1.2 has no fence that reaches beyond a work-group. Version 2.0 has one, and 3.0 may. */
+static const char *language_with_fences(Arena *arena, cl_device_id id) {
+    if (starts_with(opencl_device_text(arena, id, CL_DEVICE_OPENCL_C_VERSION), "OpenCL C 2."))
+        return "CL2.0";
+    if (starts_with(opencl_device_text(arena, id, CL_DEVICE_VERSION), "OpenCL 3."))
+        return "CL3.0";
+    return "CL1.2";
+}
+
+/* What goes beyond a GPU with plain OpenCL 1.2. */
+static void add_extras(TranslatedDevice *device, Strings extensions, bool is_cpu) {
+    TranslateTarget *target = &device->target;
+    cl_device_id id = device->opencl.id;
+
+    target->is_cpu = is_cpu;
+    target->has_inline_ptx =
+        target->form <= FORM_DIRECT && equal(device->opencl.device.info.platform_name, "NVIDIA CUDA");
+    target->has_sub_groups = strings_contain(extensions, "cl_intel_subgroups") &&
+                             strings_contain(extensions, "cl_intel_required_subgroup_size");
+
+    device->memory.shares_host_memory = is_cpu && opencl_device_number(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
+    if (!is_cpu)
+        device->language_with_fences = language_with_fences(&device->arena, id);
+}
+
+void translated_describe_target(TranslatedDevice *device) {
+    const DeviceInfo *info = &device->opencl.device.info;
+    cl_device_id id = device->opencl.id;
+    Strings extensions = split(&device->arena, opencl_device_text(&device->arena, id, CL_DEVICE_EXTENSIONS), ' ');
+    bool is_cpu = (opencl_device_number(id, CL_DEVICE_TYPE) & ~CL_DEVICE_TYPE_DEFAULT) == CL_DEVICE_TYPE_CPU;
+
+    device->target = (TranslateTarget){
+        .rewrites_barriers = is_cpu,
+        .has_double = info->has_double,
+        .has_atomics_64 = strings_contain(extensions, "cl_khr_int64_base_atomics"),
+        .has_exact_divide = opencl_device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+        .offsets_32bit =
+            translated_switch_is_on("LATHE_OFFSETS_32BIT") || opencl_device_number(id, CL_DEVICE_ADDRESS_BITS) == 32,
+        .quotes_source = translated_switch_is_on("LATHE_DUMP_OPENCL"),
+        .windows = 1,
+        .max_parameter_bytes = opencl_device_number(id, CL_DEVICE_MAX_PARAMETER_SIZE),
+        .max_shared_bytes = opencl_device_number(id, CL_DEVICE_LOCAL_MEM_SIZE),
+        .max_private_bytes = is_cpu ? thread_stack_bytes() / 8 * 7 : 0,
+        .block = {32, 1, 1},
+        .form = translated_forced_form(),
+    };
+    device->language_with_fences = "CL1.2";
+    if (!translated_switch_is_on("LATHE_PLAIN_OPENCL"))
+        add_extras(device, extensions, is_cpu);
+
+    uint64_t limit = device->target.offsets_32bit ? 1ULL << 32 : 1ULL << 35;
+    device->memory.max_window_bytes = MIN(info->max_allocation_bytes, limit) >> 20 << 20;
+}

@@ -1,0 +1,11 @@
+/* A tree as PTX text again, which this parser and NVIDIA's assembler both read. Registers and labels are named by their
+ * numbers. Comments, pragmas and debugging sections are not kept; source lines are. */
+#ifndef LATHE_PTX_PRINTER_H
+#define LATHE_PTX_PRINTER_H
+
+#include "ptx/ptx.h"
+
+/* Indented, and without a line break. */
+void ptx_print_instruction(Text *text, const PtxInstruction *instruction);
+
+#endif

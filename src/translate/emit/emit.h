@@ -1,0 +1,104 @@
+/* What writes a Translation as OpenCL C. Most functions here work on the current instruction, `t->current`. */
+#ifndef LATHE_TRANSLATE_EMIT_EMIT_H
+#define LATHE_TRANSLATE_EMIT_EMIT_H
+
+#include "translate/ir.h"
+
+/* The last passes, in order */
+
+void name_registers(Translation *t);
+void find_parameter_widths(Translation *t);
+void emit_direct(Translation *t);
+void emit_loops(Translation *t);
+void emit_steps(Translation *t);
+void assemble_source(Translation *t);
+
+/* text.c */
+
+const char *code_format(Translation *t, const char *pattern, ...) PRINTF_LIKE(2, 3);
+/* Braces at the line's ends change the indentation. */
+void emit_line(Translation *t, const char *pattern, ...) PRINTF_LIKE(2, 3);
+/* Says that the following lines come from this place in the CUDA source. */
+void note_source(Translation *t, SourceLoc loc);
+/* The text without what could end a comment or a string, or carry it into the next line. */
+const char *inert_text(Translation *t, const char *text, bool is_quoted);
+
+/* operands.c: values as OpenCL C */
+
+const char *opencl_type(Translation *t, PtxType type);
+const char *register_type(Translation *t, const Register *reg);
+/* An expression of exactly opencl_type(type) that needs no parentheses. */
+const char *read_operand(Translation *t, const PtxOperand *operand, PtxType type);
+/* The same for one of the current instruction's operands. */
+const char *read_source(Translation *t, unsigned index, PtxType type);
+/* A wider register gets the value extended. */
+void emit_assignment(Translation *t, const PtxOperand *operand, PtxType type, const char *value);
+/* Rejects the instruction unless it has just so many operands, and only modifiers from the space-separated list. */
+bool check_operands(Translation *t, unsigned min_operands, unsigned max_operands, const char *modifiers);
+/* Whether NVIDIA's driver reads this special register with inline PTX. */
+bool special_is_native(const char *name);
+
+/* reals.c: floats of every width */
+
+/* A source as a float or double, or as it is for other types; `half` picks one of a pair of 16-bit floats. */
+const char *read_real_source(Translation *t, unsigned index, PtxType type, unsigned half);
+const char *apply_ftz(Translation *t, PtxType type, const char *value);
+const char *apply_sat(Translation *t, PtxType type, const char *value);
+/* The library's name for .rz, .rm or .rp, and otherwise NULL. */
+const char *rounding_direction(const PtxInstruction *instruction);
+const char *half_to_float(Translation *t, PtxType type, const char *bits, unsigned index);
+const char *float_to_half(Translation *t, PtxType type, const char *value, const char *direction);
+const char *pack_halves(Translation *t, const char *low, const char *high);
+unsigned half_count(PtxType type);
+
+/* addresses.c */
+
+/* Calls `access` for each space that the current instruction may touch, with a `uchar` pointer into it. */
+typedef void AccessEmitter(Translation *t, PtxSpace space, const char *pointer);
+void for_each_space(Translation *t, unsigned size_bytes, AccessEmitter *access);
+const char *space_qualifier(PtxSpace space);
+/* The macro for the tag of a generic address; NULL for global memory, which has none. */
+const char *space_tag(PtxSpace space);
+const char *opcode_in_space(Translation *t, PtxSpace space);
+/* The number by which a fault names the current instruction's line. */
+unsigned fault_site(Translation *t);
+
+/* inline_ptx.c: NVIDIA's driver gets the instruction as it is, but for `opcode`. `pointer` stands for its address. */
+void emit_inline_ptx(Translation *t, const char *opcode, const char *pointer);
+
+/* collective.c: a collective publishes its operands on the way to its block, and takes its result within it. */
+
+void emit_arrival(Translation *t, const BasicBlock *block);
+/* In FORM_LOOPS: what happens between the two when all threads have come together. */
+void emit_exchange(Translation *t, const BasicBlock *block);
+bool has_whole_warp_answer(const Translation *t, const BasicBlock *block);
+/* For the warps between two threads, which are expressions. */
+void emit_whole_warp_answer(Translation *t, const BasicBlock *block, const char *first, const char *end);
+/* In FORM_DIRECT: what keeps lanes in step before a block. */
+void emit_lockstep(Translation *t, const BasicBlock *block);
+
+/* instruction.c: any instruction. instructions.h has the emitters that it chooses among. */
+void emit_instruction(Translation *t, const PtxInstruction *instruction);
+
+/* kernel.c: what the three forms share */
+
+/* Emits the statements that lead from one block to another. */
+typedef void EdgeEmitter(Translation *t, unsigned from, unsigned to);
+void emit_branch(Translation *t, unsigned index, EdgeEmitter *edge);
+void emit_goto(Translation *t, unsigned from, unsigned to);
+bool needs_label(const Translation *t, unsigned block);
+void declare_registers(Translation *t, PtxIndices registers);
+
+/* source.c: what surrounds the kernel's body */
+
+const char *window_arguments(Translation *t, bool with_types);
+void emit_kernel_head(Translation *t);
+
+/* library.c */
+
+/* The helpers among `names`, to which it adds all that those name. */
+const char *library_for(Arena *arena, Map *names);
+/* Adds each identifier in the code to the set. */
+void collect_identifiers(Arena *arena, const char *code, Map *names);
+
+#endif

@@ -1,0 +1,83 @@
+/* Kernels that rely on the lockstep of a warp's lanes, with no volatile or __syncwarp. Their grids have one or two
+ * blocks, so gridDim.x stands for a number that the translator cannot know. */
+#include "check.cuh"
+
+template <unsigned Distance>
+__device__ void halve(unsigned *sums, unsigned t, unsigned *total) {
+    if (Distance > 16)
+        __syncthreads();
+    if (t >= Distance)
+        return;
+
+    sums[t] += sums[t + Distance];
+    if constexpr (Distance > 1)
+        halve<Distance / 2>(sums, t, total);
+    else
+        *total = sums[0];
+}
+
+KERNEL(tree_whose_last_warp_has_no_barriers, 2, 128, 1, 1) {
+    __shared__ unsigned sums[128];
+    sums[t] = t * t;
+    halve<64>(sums, t, &scratch[blockIdx.x]);
+    CHECK(t != 0 || scratch[blockIdx.x] == 127 * 128 * 255 / 6);
+}
+
+KERNEL(scan_over_a_width_that_is_not_known, 1, 64, 1, 1, 256) {
+    extern __shared__ unsigned running[];
+    running[t] = 1;
+    for (unsigned distance = 1; distance < 32 * gridDim.x; distance *= 2)
+        if (t % 32 >= distance)
+            running[t] += running[t - distance];
+    CHECK(running[t] == t % 32 + 1);
+}
+
+KERNEL(transpose_within_each_warp, 1, 8, 4, 2) {
+    __shared__ unsigned short tiles[2][32];
+    tiles[threadIdx.z][threadIdx.y * 8 + threadIdx.x] = t;
+    CHECK(tiles[threadIdx.z][threadIdx.x * 4 + threadIdx.y] == 32 * threadIdx.z + threadIdx.x * 4 + threadIdx.y);
+}
+
+KERNEL(rotation_by_a_distance_that_is_not_known, 1, 32, 1, 1) {
+    __shared__ unsigned ring[32];
+    ring[t] = t;
+    __syncthreads();
+    ring[t] = ring[(t + 31 * gridDim.x) % 32];
+    __syncthreads();
+    CHECK(ring[t] == (t + 31) % 32);
+}
+
+KERNEL(one_lane_reads_what_all_wrote_to_global_memory, 1, 64, 1, 1) {
+    unsigned char *bytes = (unsigned char *)scratch;
+    for (unsigned i = t; i < 24 * gridDim.x; i += blockDim.x)
+        bytes[i] = i;
+
+    unsigned sum = 0;
+    for (unsigned i = 0; t == 0 && i < 24 * gridDim.x; i++)
+        sum += bytes[i];
+    CHECK(t != 0 || sum == 23 * 12);
+}
+
+KERNEL(indices_that_come_from_data, 1, 32, 1, 1) {
+    __shared__ unsigned board[32];
+    scratch[t] = 31 - t;
+    __syncthreads();
+    board[t] = 3 * t;
+    CHECK(board[scratch[t]] == 3 * (31 - t));
+}
+
+KERNEL(in_a_warp_that_no_trial_runs, 1, 160, 1, 1) {
+    __shared__ unsigned board[32];
+    if (t / 32 == 2) {
+        board[t % 32] = t;
+        CHECK(board[31 - t % 32] == 159 - t);
+    }
+}
+
+KERNEL(count_that_the_first_lane_reads, 1, 32, 1, 1) {
+    __shared__ unsigned count;
+    if (t == 31)
+        count = 100;
+    atomicAdd(&count, 1);
+    CHECK(count == 132);
+}
