@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "fuse/fusion.h"
+#include "fuse/stages/stages.h"
 
 static const char banner[] = "LOGGA: a grouped genetic algorithm for kernel fusion (Lathe " LATHE_VERSION ")\n";
 
@@ -54,9 +54,11 @@ static void observe(void *context, const Generation *generation) {
                 "--------------------------------------------------------\nGeneration                   : %lld\n",
                 (long long)generation->number);
     add_statistics(run, generation);
+
     text_format(&run->fitness, "%3lld %7lld %10f %10f %10f\n", (long long)generation->number,
                 (long long)generation->evaluations, generation->best_fitness, generation->mean_fitness,
                 generation->worst_fitness);
+
     if (generation->stop_reason) {
         text_format(&run->log,
                     "========================================================\nFINAL STATISTICS\nTermination reason    "
@@ -67,6 +69,7 @@ static void observe(void *context, const Generation *generation) {
                     generation->best_fitness);
         add_groups(&run->model, run->problem, generation->best, "\n");
     }
+
     show_log(run);
     if (run->parameters->pauses && !generation->stop_reason) {
         fputs("Press Enter to go on.\n", stderr);
@@ -81,6 +84,7 @@ static void search_generated(Run *run) {
     /* The problem depends on its size alone, so that runs with different seeds can be compared. */
     Problem problem = generated_problem(run->arena, (size_t)parameters->problem_size,
                                         (uint64_t)parameters->problem_size, (Model)parameters->model);
+
     text_format(&run->log, "\nNo stageDirectory is given: searching a generated problem of %zu kernels.\n",
                 problem.count);
     run->problem = &problem;
@@ -94,6 +98,7 @@ static bool search_program(Run *run, Error *err) {
     if (!metadata_read_program(&fusion, err) || !fusion_open(&fusion, err) || !metadata_read(&fusion, err) ||
         !graphs_read(&fusion, err))
         return false;
+
     fusion_pose(&fusion);
     LIST_EACH (each, fusion.plan) {
         RegionPlan *plan = *each;
@@ -105,6 +110,7 @@ static bool search_program(Run *run, Error *err) {
         plan_adopt(run->arena, plan, plan_search(plan, &run->parameters->genetic, has_choice ? observe : NULL, run),
                    NULL);
     }
+
     plan_number_kernels(fusion.plan);
     text_format(&run->log, "\nThe plan is in %s.\n", path_join(run->arena, fusion.directory, "plan.yaml"));
     return plan_write(&fusion, err) && graphs_write(&fusion, true, err);
@@ -116,18 +122,22 @@ static bool search(Arena *arena, Strings words, Error *err) {
         return fail(err, STATUS_BAD_INPUT, "there is more than one argument; see logga -h");
     if (words.count && !parameters_read(arena, words.items[0], &parameters, err))
         return false;
+
     const char *stem = parameters.output_stem;
     if (stem && !is_directory(path_directory(arena, stem)))
         return fail(err, STATUS_BAD_INPUT, "outputFile is '%s', and there is no folder %s", stem,
                     path_directory(arena, stem));
+
     Run run = {arena, &parameters, NULL, {arena}, {arena}, {arena}};
     text_format(&run.log, "%s\n", banner);
     text_add(&run.model, banner);
     parameters_describe(&run.log, &parameters);
+
     if (!parameters.stage_directory)
         search_generated(&run);
     else if (!search_program(&run, err))
         return false;
+
     show_log(&run);
     return !stem || (file_write_text(arena_format(arena, "%s.log", stem), text_string(&run.log), err) &&
                      file_write_text(arena_format(arena, "%s.fitness", stem), text_string(&run.fitness), err) &&

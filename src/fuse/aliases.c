@@ -4,16 +4,17 @@
 
 bool array_footprint(Region *region, const Array *array, Polys *least, Polys *greatest, Polys *facts) {
     Algebra *algebra = &region->algebra;
-
     LIST_EACH (unit, region->units)
         LIST_EACH (each, (*unit)->summary.accesses) {
             const Access *access = *each;
             if (access->array != array)
                 continue;
+
             const Poly *low = least_in_box(algebra, access->box, access->index, facts);
             const Poly *high = greatest_in_box(algebra, access->box, access->index, facts);
             if (!low || !high || array->is_irregular || array->global)
                 return false;
+
             polys_add(algebra->arena, least, low);
             polys_add(algebra->arena, greatest, high);
         }
@@ -46,6 +47,7 @@ static bool can_track_allocations(Application *application) {
     LIST_EACH (event, application->trace.events)
         if ((*event)->kind == EVENT_FREE && !is_trackable(application->arena, (*event)->node))
             return false;
+
     LIST_EACH (buffer, application->trace.buffers)
         if (is_trackable(application->arena, (*buffer)->allocation))
             return true;
@@ -57,13 +59,17 @@ static bool separate(Application *application, Region *region, Array *a, Array *
     for (size_t i = 0; i < region->instances.count; i++) {
         static const Value global = {0};
         const Value *x = a->global ? &global : a->pointers.items[i], *y = b->global ? &global : b->pointers.items[i];
+
         bool meets = buffers_meet(x->buffers, y->buffers);
-        is_apart &= !values_may_overlap(x, y) && !(x->is_foreign && b->global) && !(y->is_foreign && a->global);
+        bool may_be_global = (x->is_foreign && b->global) || (y->is_foreign && a->global);
+        is_apart &= !values_may_overlap(x, y) && !may_be_global;
         are_bases &= !x->is_foreign && !y->is_foreign && !x->is_offset && !y->is_offset;
         shares_buffer |= meets && !i && (x->is_offset || y->is_offset);
     }
+
     if (is_apart || is_annotated(application, region, "noalias", a, b))
         return true;
+
     AliasTest test = {a, b, APART_IF_UNEQUAL};
     if (!are_bases && has_footprint(region, a) && has_footprint(region, b))
         test.test = APART_BY_FOOTPRINT;
@@ -71,6 +77,7 @@ static bool separate(Application *application, Region *region, Array *a, Array *
         test.test = APART_BY_ALLOCATION;
     else if (!are_bases)
         return false;
+
     LIST_PUSH(application->arena, region->alias_tests, test);
     return true;
 }
@@ -80,21 +87,26 @@ void separate_arrays(Application *application, Region *region) {
     LIST_EACH (a, region->arrays)
         for (Array **b = region->arrays.items; b < a; b++) {
             Set a_users = set_union((*a)->readers, (*a)->writers), b_users = set_union((*b)->readers, (*b)->writers);
-            if (set_is_empty(a_users) || set_is_empty(b_users) ||
-                set_is_empty(set_union((*a)->writers, (*b)->writers)) || separate(application, region, *b, *a))
+            bool are_used = !set_is_empty(a_users) && !set_is_empty(b_users);
+            bool is_written = !set_is_empty(set_union((*a)->writers, (*b)->writers));
+            if (!are_used || !is_written || separate(application, region, *b, *a))
                 continue;
+
             const char *reason =
                 arena_format(application->arena,
                              "'%s' and '%s' may overlap; if they never do, add #pragma lathe fuse noalias(%s, %s)",
                              (*b)->name, (*a)->name, (*b)->name, (*a)->name);
+
             Set users = set_union(a_users, b_users);
             SET_EACH (number, set_without(users, entangled)) {
                 Unit *unit = region->units.items[number];
                 unit->fixed = (Refusal){"alias", VERDICT_UNSAFE, unit->launch->event->node->span, reason};
             }
+
             entangled = set_union(entangled, users);
             (*a)->may_overlap = (*b)->may_overlap = true;
         }
+
     SET_EACH (number, entangled)
         region->units.items[number]->before =
             set_union(region->units.items[number]->before, set_common(entangled, set_below(number)));

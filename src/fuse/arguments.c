@@ -19,6 +19,7 @@ const char *unique_name(Arena *arena, Region *region, const char *wanted) {
     char *name = arena_strdup(arena, wanted);
     for (char *at = name; *at; at++)
         *at = is_word_character(*at) ? *at : '_';
+
     const char *stem = name;
     for (int number = 2; map_get(&region->names, name); number++)
         name = arena_format(arena, "%s_%d", stem, number);
@@ -38,6 +39,7 @@ Array *global_array(Arena *arena, Region *region, const Variable *variable) {
     LIST_EACH (array, region->arrays)
         if ((*array)->global == variable)
             return *array;
+
     Array *array = new_array(arena, region, variable->name, variable->type);
     array->element = variable->type->form == FORM_POINTER ? variable->type : array->element;
     array->global = variable;
@@ -66,11 +68,13 @@ static bool are_constants_settled(const Application *application, const Region *
         for (const Loop *loop = instance->items[0]->loop; loop; loop = loop->outer)
             first = MIN(first, loop->first_event);
     }
+
     LIST_EACH (event, application->trace.events) {
         const Function *callee = (*event)->kind == EVENT_BARRIER ? (*event)->node->function : NULL;
-        if (callee &&
-            (strstr(callee->name, "SymbolAddress") ||
-             ((*event)->number >= first && (strstr(callee->name, "ToSymbol") || equal(callee->name, "cudaSetDevice")))))
+        if (!callee)
+            continue;
+        bool changes_constants = strstr(callee->name, "ToSymbol") || equal(callee->name, "cudaSetDevice");
+        if (strstr(callee->name, "SymbolAddress") || (changes_constants && (*event)->number >= first))
             return false;
     }
     LIST_EACH (word, application->sources.hidden_words)
@@ -86,15 +90,21 @@ const Input *constant_input(Application *application, Region *region, const Node
     const char *path = "";
     for (; root->kind == NODE_MEMBER; root = child(root, 0))
         path = arena_format(arena, ".%s%s", root->text, path);
-    if (root->kind != NODE_VARIABLE || root->variable->space != SPACE_CONSTANT || node->type->form != FORM_INTEGER ||
-        !root->variable->is_user || root->variable->type->is_const)
+
+    const Variable *variable = root->kind == NODE_VARIABLE ? root->variable : NULL;
+    if (!variable || variable->space != SPACE_CONSTANT || !variable->is_user)
         return NULL;
+    if (variable->type->is_const || node->type->form != FORM_INTEGER)
+        return NULL;
+
     const char *origin = arena_format(arena, "read_constant(::%s)%s", root->variable->name, path);
     LIST_EACH (input, region->inputs)
         if (equal((*input)->origin, origin))
             return *input;
+
     if (!are_constants_settled(application, region))
         return NULL;
+
     Input *input = new_input(arena, region, *path ? node->text : root->variable->name, node->type, origin);
     input->is_constant_memory = true;
     const Value *set = map_get(&application->trace.constants, arena_format(arena, "%s%s", root->variable->name, path));
@@ -122,13 +132,17 @@ static const Poly *derived_poly(Binder *binder, const Value *value, int depth) {
     Algebra *algebra = &binder->region->algebra;
     if (value->is_constant && value->estimate > -2e9 && value->estimate < 2e9)
         return poly_number(algebra, (int64_t)value->estimate);
+
     const Poly *known = map_get(&binder->polys, arena_format(algebra->arena, "%u", value->id));
     if (known || !value->operation || !strchr("+-*", value->operation) || depth > 8)
         return known;
+
     const Poly *a = derived_poly(binder, value->left, depth + 1), *b = derived_poly(binder, value->right, depth + 1);
-    return (value->operation == '+'   ? poly_add
-            : value->operation == '-' ? poly_subtract
-                                      : poly_multiply)(algebra, a, b);
+    if (value->operation == '+')
+        return poly_add(algebra, a, b);
+    if (value->operation == '-')
+        return poly_subtract(algebra, a, b);
+    return poly_multiply(algebra, a, b);
 }
 
 static Input *bind_input(Binder *binder, Values values, const char *name, const CType *type, const char *origin) {
@@ -138,15 +152,20 @@ static Input *bind_input(Binder *binder, Values values, const char *name, const 
     const char *key = values_key(arena, values, is_integer ? "integer" : type->canonical);
     Input *input = binder->uses_values ? map_get(&binder->shared, key) : NULL;
     const Value *value = values.items[0];
+
     if (input) {
-        add_check(binder, is_integer ? "(long long)%s == (long long)%s" : "same_bits(%s, %s)", origin,
-                  input->is_derived ? poly_format_operand(arena, input->poly, true)
-                                    : arena_format(arena, "d.%s", input->name));
+        const char *known = arena_format(arena, "d.%s", input->name);
+        if (input->is_derived)
+            known = poly_format_operand(arena, input->poly, true);
+        add_check(binder, is_integer ? "(long long)%s == (long long)%s" : "same_bits(%s, %s)", origin, known);
         return input;
     }
+
     LIST_EACH (other, values)
         is_steady &= *other == value;
-    const Poly *derived = is_integer && binder->uses_values && is_steady ? derived_poly(binder, value, 0) : NULL;
+    const Poly *derived = NULL;
+    if (is_integer && binder->uses_values && is_steady)
+        derived = derived_poly(binder, value, 0);
     if (derived) {
         input = NEW(arena, Input);
         *input = (Input){name, type, origin, derived, derived->depth, .is_derived = true};
@@ -157,6 +176,7 @@ static Input *bind_input(Binder *binder, Values values, const char *name, const 
         if (is_integer)
             make_symbol(arena, region, input, value);
     }
+
     map_put(arena, &binder->shared, key, input);
     if (is_integer && is_steady)
         map_put(arena, &binder->polys, arena_format(arena, "%u", value->id), (void *)input->poly);
@@ -170,19 +190,24 @@ static void bind_slot(Binder *binder, Launch *launch, size_t index) {
     const Slot *slot = argument->slot;
     const char *parameter = launch->event->kernel->parameters.items[slot->parameter]->name;
     const char *origin = arena_format(arena, "%s_call->%s%s", launch->name, parameter, slot->path);
+
     Values values = {0};
     LIST_EACH (instance, region->instances)
         LIST_PUSH(arena, values, instance->items[launch->number]->slots.items[index].value);
+
     const char *name = slot->host_name && is_identifier(slot->host_name) ? slot->host_name : parameter;
     if (slot->type->form != FORM_POINTER) {
         argument->input = bind_input(binder, values, name, slot->type, origin);
         return;
     }
+
     const char *key = values_key(arena, values, "pointer");
-    if (binder->uses_values && (argument->array = map_get(&binder->shared, key))) {
+    argument->array = binder->uses_values ? map_get(&binder->shared, key) : NULL;
+    if (argument->array) {
         add_check(binder, "(const void *)%s == %s", origin, argument->array->origin);
         return;
     }
+
     argument->array = new_array(arena, region, name, slot->type);
     argument->array->origin = origin;
     LIST_EACH (value, values)
@@ -195,13 +220,13 @@ static void check_shape(Binder *binder, const Launch *launch, const char *kind, 
     Strings parts = {0};
     for (int axis = 0; axis < AXES; axis++)
         STRINGS_ADD(arena, &parts, poly_format(arena, extents[axis], true));
+
     add_check(binder, "has_extents(%s, %s)", arena_format(arena, "%s_call->lathe_shape.%s", launch->name, kind),
               strings_join(arena, parts, ", "));
 }
 
 static void bind_shape(Binder *binder, Launch *launch) {
     size_t checks = binder->region->checks.count;
-
     Arena *arena = binder->application->arena;
     for (int part = 0; part < 2 * AXES; part++) {
         bool is_grid = part < AXES;
@@ -210,6 +235,7 @@ static void bind_shape(Binder *binder, Launch *launch) {
             const Event *event = instance->items[launch->number];
             LIST_PUSH(arena, values, (is_grid ? event->grid : event->block)[part % AXES]);
         }
+
         const char *kind = is_grid ? "grid" : "block";
         char axis = "xyz"[part % AXES];
         (is_grid ? launch->grid : launch->block)[part % AXES] =
@@ -217,6 +243,7 @@ static void bind_shape(Binder *binder, Launch *launch) {
                        arena_format(arena, "%s_call->lathe_shape.%s.%c", launch->name, kind, axis))
                 ->poly;
     }
+
     binder->region->checks.count = checks; /* these two say the same more briefly */
     check_shape(binder, launch, "grid", launch->grid);
     check_shape(binder, launch, "block", launch->block);
@@ -231,12 +258,14 @@ typedef struct {
 static int by_age(const void *first, const void *second) {
     const SlotPlace *a = first, *b = second;
     const Slot *x = a->launch->arguments.items[a->index].slot, *y = b->launch->arguments.items[b->index].slot;
-    unsigned x_age = x->type->form == FORM_INTEGER ? x->value->id : 0,
-             y_age = y->type->form == FORM_INTEGER ? y->value->id : 0;
+    unsigned x_age = x->type->form == FORM_INTEGER ? x->value->id : 0;
+    unsigned y_age = y->type->form == FORM_INTEGER ? y->value->id : 0;
+
     if (x_age != y_age)
         return x_age < y_age ? -1 : 1;
-    return a->launch != b->launch ? (a->launch->number < b->launch->number ? -1 : 1)
-                                  : (a->index > b->index) - (a->index < b->index);
+    if (a->launch != b->launch)
+        return a->launch->number < b->launch->number ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
 }
 
 void bind_arguments(Application *application, Region *region, bool uses_values) {
@@ -244,29 +273,36 @@ void bind_arguments(Application *application, Region *region, bool uses_values) 
     Binder binder = {application, region, uses_values};
     LIST(SlotPlace) places = {0};
     Events events = region->instances.items[0];
-    for (const char *const *taken = (const char *const[]){"x", "y", "z", "keep", "box", "twins", "counts", NULL};
-         *taken; taken++)
-        unique_name(arena, region, *taken);
+
+    /* The emitted code uses these for fields of its own. */
+    static const char *const taken[] = {"x", "y", "z", "keep", "box", "twins", "counts"};
+    for (size_t i = 0; i < COUNT(taken); i++)
+        unique_name(arena, region, taken[i]);
+
     Region launch_names = {0};
     LIST_EACH (event, events) {
         Launch *launch = NEW(arena, Launch);
         *launch = (Launch){unique_name(arena, &launch_names, (*event)->kernel->name), region->launches.count, *event,
                            .scale = 1};
         launch->is_lookahead = region->steps > 1 && launch->number >= events.count / 3 * 2;
+
         LIST_EACH (slot, (*event)->slots) {
             LIST_PUSH(arena, places, (SlotPlace){launch, launch->arguments.count});
             LIST_PUSH(arena, launch->arguments, (Argument){slot});
         }
         LIST_PUSH(arena, region->launches, launch);
     }
+
     if (places.count)
         qsort(places.items, places.count, sizeof(SlotPlace), by_age);
     LIST_EACH (place, places)
         bind_slot(&binder, place->launch, place->index);
+
     LIST_EACH (each, region->launches) {
         Launch *launch = *each;
         const Function *kernel = launch->event->kernel;
         bind_shape(&binder, launch);
+
         launch->records = NEW_ARRAY(arena, Input *, kernel->parameters.count + 1);
         for (size_t i = 0; i < kernel->parameters.count; i++) {
             const Variable *parameter = kernel->parameters.items[i];
@@ -274,6 +310,7 @@ void bind_arguments(Application *application, Region *region, bool uses_values) 
                 launch->records[i] = new_input(arena, region, parameter->name, parameter->type,
                                                arena_format(arena, "%s_call->%s", launch->name, parameter->name));
         }
+
         if (launch->number && !(launch->event->stream->is_constant && region->instances.count == 1))
             add_check(&binder, "%s_call->lathe_shape.stream == %s_call->lathe_shape.stream", launch->name,
                       region->launches.items[0]->name);
@@ -298,9 +335,11 @@ bool is_trackable(Arena *arena, const Node *call) {
 
 bool find_use_text(Arena *arena, const Use *use, Span *span) {
     CallText text;
+
     size_t count = use->call->children.count - (use->call->kind == NODE_LAUNCH ? LAUNCH_ARGUMENTS : 0);
     while (count && use->call->kind == NODE_CALL && child(use->call, count - 1)->kind == NODE_DEFAULT)
         count--;
+
     if (use->is_in_record || !find_call_text(arena, use->call, &text) || text.arguments.count != count)
         return false;
     *span = text.arguments.items[use->argument];

@@ -1,8 +1,9 @@
+/* Analysis, search and code generation, each for the whole program. */
 #include "fuse/fusion.h"
 
-#include "base/scratch.h"
-
 #include <string.h>
+
+#include "base/scratch.h"
 
 /* Two steps as one need a second buffer and run a step behind, so they must gain clearly. */
 static const double pairing_gain = 1.1;
@@ -10,23 +11,31 @@ static const double pairing_gain = 1.1;
 static double best_step_us(Fusion *fusion, Region *region) {
     RegionPlan plan = {region, pricer_new(fusion->arena, region, &fusion->gpu, MODEL_LATHE)};
     plan.problem = region_problem(fusion->arena, &plan.pricer);
+
     Parameters quick = fusion_parameters();
     quick.genetic.generation_limit = 20;
     return plan_search(&plan, &quick.genetic, NULL, NULL).cost / (double)region->steps;
 }
 
-/* More different arrays than there are buffers for them: the trace has not understood how they rotate, and the emitted
- * tests would always fail. */
+/* Whether the region has more different arrays than there are buffers for them. The trace has then not understood how
+ * the pointers rotate, and the emitted tests would always fail. */
 static bool is_overcrowded(const Region *region) {
     LIST_EACH (test, region->alias_tests) {
         Buffers buffers = test->test == APART_IF_UNEQUAL ? test->a->pointers.items[0]->buffers : (Buffers){0};
         size_t rivals = 0;
         LIST_EACH (other, region->alias_tests)
             rivals += other->a == test->a || other->b == test->a;
+
         if (buffers.count && !buffers.items[0]->depth && rivals >= buffers.count)
             return true;
     }
     return false;
+}
+
+static bool prefers_two_steps(Fusion *fusion, Region *single, Region *paired) {
+    if (paired->steps == 1 || fusion->steps == 1 || is_overcrowded(paired))
+        return false;
+    return fusion->steps == 2 || best_step_us(fusion, paired) * pairing_gain < best_step_us(fusion, single);
 }
 
 bool fusion_open(Fusion *fusion, Error *err) {
@@ -34,16 +43,18 @@ bool fusion_open(Fusion *fusion, Error *err) {
     Application *application = &fusion->application;
     application->arena = arena;
     fusion->gpu = default_gpu;
+
     if (!sources_parse(arena, fusion->program.paths, fusion->program.flags, &application->sources, err))
         return false;
+
     trace_host_code(arena, &application->sources, &application->trace);
     Application paired = *application;
     application_analyse(application, 1);
     application_analyse(&paired, 2);
+
     for (size_t i = 0; i < application->regions.count; i++) {
         Region **region = &application->regions.items[i], *other = paired.regions.items[i];
-        if (other->steps > 1 && fusion->steps != 1 && !is_overcrowded(other) &&
-            (fusion->steps == 2 || best_step_us(fusion, other) * pairing_gain < best_step_us(fusion, *region))) {
+        if (prefers_two_steps(fusion, *region, other)) {
             other = *region;
             *region = paired.regions.items[i];
         }
@@ -70,45 +81,58 @@ static Strings defines_of(Arena *arena, Strings flags) {
     return defines;
 }
 
+static bool output_compiles(Arena *scratch, const Fusion *fusion, const Output *output, Error *problem) {
+    const char *directory = temporary_directory(scratch, problem);
+    if (!directory)
+        return false;
+    const char *path = path_join(scratch, directory, "new.cu");
+    if (!file_write(path, output->text.data, output->text.size_bytes, problem))
+        return false;
+
+    Strings flags = {0};
+    strings_add_all(scratch, &flags, fusion->program.flags);
+    STRINGS_ADD(scratch, &flags, "-iquote", ".");
+    return source_compiles(scratch, path, flags, problem);
+}
+
 static bool check_outputs(Fusion *fusion, Outputs outputs, Error *problem) {
     Arena scratch = {0};
-    const char *directory = temporary_directory(&scratch, problem);
-    bool ok = directory;
-    LIST_EACH (output, outputs) {
-        Strings flags = {0};
-        strings_add_all(&scratch, &flags, fusion->program.flags);
-        STRINGS_ADD(&scratch, &flags, "-iquote", ".");
-        const char *path = ok ? path_join(&scratch, directory, "new.cu") : NULL;
-        ok = ok && file_write(path, output->text.data, output->text.size_bytes, problem) &&
-             source_compiles(&scratch, path, flags, problem);
-    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < outputs.count; i++)
+        ok = output_compiles(&scratch, fusion, &outputs.items[i], problem);
+
     arena_free(&scratch);
     return ok;
 }
 
-/* Its kernels do something that cannot be written at the end of the file, such as to set a constant field. */
+/* The region's kernels do something that cannot be written at the end of the file, such as set a constant field. */
 static void give_up_region(Fusion *fusion, RegionPlan *plan, const Error *problem) {
     Arena *arena = fusion->arena;
     const char *cause = strstr(problem->message, "error: ");
     cause = cause ? cause + strlen("error: ") : problem->message;
+
     LIST_PUSH(arena, fusion->application.refusals,
               (Refusal){"not-expressible", VERDICT_NOT_UNDERSTOOD, plan->region->launches.items[0]->event->node->span,
                         arena_format(arena, "the fused code would not compile: %.*s", (int)strcspn(cause, "\n"), cause),
                         unit_names(arena, plan->region, set_below(plan->problem.count))});
+
     plan_adopt(arena, plan, unfused_partition(&plan->problem), NULL);
     plan->is_given_up = true;
 }
 
-/* Adds `more` to the regions that are known to compile, but for those of them that do not. Halving finds which. */
+/* Adds to `good` those of the regions in `more` whose code compiles. Bisection finds the ones that do not. */
 static bool add_regions(Fusion *fusion, Plan *good, RegionPlan **more, size_t count, Error *err) {
     Outputs outputs = {0};
     Error problem;
+
     for (size_t i = 0; i < count; i++)
         LIST_PUSH(fusion->arena, *good, more[i]);
+
     if (!emit_program(&fusion->application, *good, defines_of(fusion->arena, fusion->program.flags), &outputs, err))
         return false;
     if (check_outputs(fusion, outputs, &problem))
         return true;
+
     good->count -= count;
     if (count > 1)
         return add_regions(fusion, good, more, count / 2, err) &&
@@ -122,6 +146,8 @@ bool fusion_generate(Fusion *fusion, Outputs *outputs, Error *err) {
     LIST_EACH (plan, fusion->plan)
         if ((*plan)->is_changed)
             LIST_PUSH(fusion->arena, changed, *plan);
-    return (!changed.count || add_regions(fusion, &good, changed.items, changed.count, err)) &&
-           emit_program(&fusion->application, good, defines_of(fusion->arena, fusion->program.flags), outputs, err);
+
+    if (changed.count && !add_regions(fusion, &good, changed.items, changed.count, err))
+        return false;
+    return emit_program(&fusion->application, good, defines_of(fusion->arena, fusion->program.flags), outputs, err);
 }

@@ -14,6 +14,7 @@ void order_units(Application *application, Region *region) {
             unit->before = set_union(unit->before, set_common(earlier, set_below(unit->number)));
             set_add((*access)->is_store ? &array->writers : &array->readers, unit->number);
         }
+
         const Annotation *mine = annotation_before(&application->sources, unit->launch->event->node->span, "group");
         LIST_EACH (other, region->units) {
             const Annotation *theirs =
@@ -65,12 +66,18 @@ static bool can_tell_last_step(const Region *region, Events instance) {
     Span condition;
     if (!region->loop || !find_loop_condition(region->loop->node, &condition))
         return false;
+
     const Node *test = child(region->loop->node, LOOP_CONDITION);
     for (const Loop *outer = loop ? loop->outer : NULL; outer; outer = outer->outer)
         if (outer->node == region->loop->node)
             return false;
-    return loop && loop->node == region->loop->node && loop->counter && !loop->has_exit &&
-           loop->scope == instance.items[0]->scope && child(test, 0)->span.begin == condition.begin &&
+    if (!loop || loop->node != region->loop->node || loop->scope != instance.items[0]->scope)
+        return false;
+    if (!loop->counter || loop->has_exit)
+        return false;
+
+    /* The emitted test repeats the condition's text, which must begin with the counter's name. */
+    return child(test, 0)->span.begin == condition.begin &&
            starts_with(condition.file->text.data + condition.begin, loop->counter->name);
 }
 
@@ -80,11 +87,13 @@ static Fate fate_in_instance(Application *application, Region *region, Array *ar
     if (pointer->is_foreign || pointer->buffers.count != 1 || pointer->buffers.items[0]->has_escaped ||
         pointer->buffers.items[0]->is_managed)
         return FATE_LIVE;
+
     int steady_depth = pointer->is_fresh ? pointer->buffers.items[0]->depth : 0;
     array->steady_depth = index ? MIN(array->steady_depth, steady_depth) : steady_depth;
     if (pointer->depth > steady_depth)
         return FATE_LIVE;
     array->is_used_again |= loops_around(instance.items[0]->loop) > steady_depth;
+
     LIST_EACH (other, region->arrays)
         LIST_EACH (value, (*other)->pointers) {
             bool is_itself = *other == array && *value == pointer;
@@ -92,17 +101,21 @@ static Fate fate_in_instance(Application *application, Region *region, Array *ar
                 return FATE_LIVE;
             array->is_used_again |= is_itself && value != &array->pointers.items[index];
         }
+
     Fate fate = FATE_SCRATCH;
     LIST_EACH (each, application->trace.events) {
         const Event *event = *each;
         /* An allocation in a loop is many arrays, and another pointer may lead to that of an earlier iteration. */
         if (steady_depth && reads(event, pointer->buffers, pointer))
             return FATE_LIVE;
-        if (!reads(event, pointer->buffers, NULL) || is_member(region, event) ||
-            (event->number < instance.items[0]->number && loops_around_both(instance.items[0], event) <= steady_depth))
+
+        bool is_earlier =
+            event->number < instance.items[0]->number && loops_around_both(instance.items[0], event) <= steady_depth;
+        if (!reads(event, pointer->buffers, NULL) || is_member(region, event) || is_earlier)
             continue;
         if (is_served_by_interruption(region, event, array) && region->instances.count == 1)
             continue;
+
         if (!can_tell_last_step(region, instance) || loop_contains(instance.items[0]->loop, event))
             return FATE_LIVE;
         fate = FATE_LAST_STEP;
@@ -114,15 +127,17 @@ static void find_fate(Application *application, Region *region, Array *array) {
     if (array->global || array->may_overlap || region->steps > 1 || set_is_empty(array->writers))
         return;
     array->fate = FATE_SCRATCH;
-    if ((array->is_promised_scratch = is_annotated(application, region, "scratch", array, array)))
+    array->is_promised_scratch = is_annotated(application, region, "scratch", array, array);
+    if (array->is_promised_scratch)
         return;
+
     for (size_t i = 0; i < region->instances.count; i++) {
         Fate fate = fate_in_instance(application, region, array, i);
         array->fate = MIN(array->fate, fate);
     }
 }
 
-/* Its stores would stay behind in the buffer that the twin replaces. */
+/* Stores through another pointer into the allocation would stay behind in the buffer that is swapped out. */
 static bool has_written_slice(const Region *region, const Array *array) {
     LIST_EACH (other, region->arrays)
         for (size_t i = 0; i < (*other)->pointers.count && !set_is_empty((*other)->writers); i++) {
@@ -140,6 +155,7 @@ static const char *twin_obstacle(Application *application, const Region *region,
         return "it is a __device__ variable";
     if (!array->has_cells)
         return "its elements are not one to a point";
+
     LIST_EACH (pointer, array->pointers) {
         if ((*pointer)->is_foreign || (*pointer)->is_offset || !(*pointer)->buffers.count)
             return "it is not known to be a whole allocation";
@@ -147,6 +163,7 @@ static const char *twin_obstacle(Application *application, const Region *region,
             if (!is_trackable(application->arena, (*buffer)->allocation))
                 return "it does not come from a plain call of cudaMalloc";
     }
+
     LIST_EACH (event, application->trace.events)
         if ((*event)->kind == EVENT_FREE && !is_trackable(application->arena, (*event)->node))
             return "a call of cudaFree is inside a macro";
@@ -157,6 +174,7 @@ static bool can_redirect(Application *application, const Region *region, Buffers
     LIST_EACH (buffer, buffers)
         if ((*buffer)->has_escaped)
             return false;
+
     LIST_EACH (event, application->trace.events)
         LIST_EACH (use, (*event)->uses) {
             Span text;
@@ -169,8 +187,12 @@ static bool can_redirect(Application *application, const Region *region, Buffers
 }
 
 static void find_twin_kind(Application *application, const Region *region, Array *array) {
-    if (set_is_empty(array->writers) || (array->no_twin_reason = twin_obstacle(application, region, array)))
+    if (set_is_empty(array->writers))
         return;
+    array->no_twin_reason = twin_obstacle(application, region, array);
+    if (array->no_twin_reason)
+        return;
+
     array->twin = TWIN_SWAP;
     LIST_EACH (pointer, array->pointers)
         if (!can_redirect(application, region, (*pointer)->buffers))
@@ -180,9 +202,11 @@ static void find_twin_kind(Application *application, const Region *region, Array
 /* Whether `store` writes every element that `access` touches, given the facts that it adds. */
 static bool store_covers(Region *region, const Access *store, const Access *access, Polys *facts) {
     Algebra *algebra = &region->algebra;
-    if (!store->is_store || store->array != access->array || !store->is_exact || !store->is_own || store->is_partial ||
-        store->is_atomic || !access->is_near)
+    if (!store->is_store || store->array != access->array || !access->is_near)
         return false;
+    if (!store->is_exact || !store->is_own || store->is_partial || store->is_atomic)
+        return false;
+
     Polys needed = {0};
     for (const Bound *bound = store->box; bound; bound = bound->next) {
         int axis = 0;
@@ -190,12 +214,14 @@ static bool store_covers(Region *region, const Access *store, const Access *acce
             axis++;
         if (axis == AXES)
             return false;
+
         const Poly *limit = poly_plus(algebra, bound_find(access->box, bound->axis, bound->kind), access->offset[axis]);
         const Poly *slack = bound->kind == BELOW ? poly_subtract(algebra, bound->limit, limit)
                                                  : poly_subtract(algebra, limit, bound->limit);
         if (!slack || slack->estimate < 0 || !require_fact(algebra, &needed, slack))
             return false;
     }
+
     add_facts(algebra, facts, needed);
     return true;
 }
@@ -203,13 +229,21 @@ static bool store_covers(Region *region, const Access *store, const Access *acce
 /* The same store of the same kernel writes the same elements, if all that decides which is the same. */
 static bool repeats_store(const Unit *a, const Access *x, const Unit *b, const Access *y) {
     const Launch *first = a->launch, *second = b->launch;
-    if (first->event->kernel != second->event->kernel || !x->is_store || !y->is_store || x->array != y->array ||
-        x->order != y->order || a->number - set_next(first->units, 0) != b->number - set_next(second->units, 0) ||
-        x->node->span.begin != y->node->span.begin || !x->index || x->index != y->index ||
-        x->depth == ALWAYS_CHANGING || y->depth == ALWAYS_CHANGING || x->is_partial ||
-        memcmp(first->grid, second->grid, sizeof first->grid) != 0 ||
+    if (first->event->kernel != second->event->kernel || !x->is_store || !y->is_store || x->array != y->array)
+        return false;
+
+    bool is_same_part = a->number - set_next(first->units, 0) == b->number - set_next(second->units, 0);
+    if (!is_same_part || x->order != y->order || x->node->span.begin != y->node->span.begin)
+        return false;
+
+    if (!x->index || x->index != y->index || x->is_partial)
+        return false;
+    if (x->depth == ALWAYS_CHANGING || y->depth == ALWAYS_CHANGING)
+        return false;
+    if (memcmp(first->grid, second->grid, sizeof first->grid) != 0 ||
         memcmp(first->block, second->block, sizeof first->block) != 0)
         return false;
+
     for (size_t i = 0; i < first->arguments.count; i++) {
         const Input *one = first->arguments.items[i].input, *other = second->arguments.items[i].input;
         if (one != other && (one->depth <= x->depth || other->depth <= y->depth))
@@ -218,17 +252,21 @@ static bool repeats_store(const Unit *a, const Access *x, const Unit *b, const A
     return true;
 }
 
-/* Whether a unit from `first` up to `end` does; it must do so in every run unless `depth` is ALWAYS_CHANGING. */
+/* Whether a unit from `first` up to `end` writes all that the access touches. It must do so in every run of the region,
+ * unless `depth` is ALWAYS_CHANGING. */
 static bool is_covered(Region *region, const Unit *unit, const Access *access, size_t first, size_t end, int depth,
                        Polys *facts) {
-    SET_EACH (writer, set_without(set_common(access->array->writers, set_below(end)), set_below(first)))
-        LIST_EACH (store, region->units.items[writer]->summary.accesses)
-            if (!region->units.items[writer]->is_unplaced && (*store)->depth <= depth &&
-                (repeats_store(region->units.items[writer], *store, unit, access) ||
-                 store_covers(region, *store, access, facts))) {
-                add_facts(&region->algebra, facts, region->units.items[writer]->summary.facts);
+    SET_EACH (number, set_without(set_common(access->array->writers, set_below(end)), set_below(first))) {
+        const Unit *writer = region->units.items[number];
+        LIST_EACH (store, writer->summary.accesses) {
+            if (writer->is_unplaced || (*store)->depth > depth)
+                continue;
+            if (repeats_store(writer, *store, unit, access) || store_covers(region, *store, access, facts)) {
+                add_facts(&region->algebra, facts, writer->summary.facts);
                 return true;
             }
+        }
+    }
     return false;
 }
 
@@ -240,6 +278,7 @@ static bool is_hidden_by(Region *region, const Unit *unit, const Array *array, b
         if ((*access)->array == array && (*access)->is_store == stores &&
             !is_covered(region, unit, *access, first, end, depth, &needed))
             return false;
+
     add_facts(&region->algebra, facts, needed);
     add_facts(&region->algebra, facts, unit->summary.facts);
     return true;
@@ -247,10 +286,11 @@ static bool is_hidden_by(Region *region, const Unit *unit, const Array *array, b
 
 static bool is_seen_by_next_run(Region *region, const Unit *unit, const Array *array, Polys *facts) {
     int depth = array->steady_depth;
-    /* If the same elements are written each time, those who come later in the next run find its own values. */
+    /* If the same elements are written each time, later readers in the next run find that run's own values. */
     LIST_EACH (access, unit->summary.accesses)
         if ((*access)->array == array && (*access)->is_store && (*access)->depth > depth)
             return true;
+
     SET_EACH (number, set_common(array->readers, set_below(unit->number + 1))) {
         const Unit *reader = region->units.items[number];
         bool is_steady = true;
@@ -267,14 +307,17 @@ static void find_lifetime(Region *region, const Unit *unit, const Array *array) 
     Lifetime *lifetime = lifetime_of(region, unit->number, array);
     size_t next = unit->number + 1;
     Polys *facts = &lifetime->facts;
+
     SET_EACH (reader, set_without(array->readers, set_below(next)))
         if (!is_hidden_by(region, unit, array, true, next, reader, ALWAYS_CHANGING, facts) &&
             !is_hidden_by(region, region->units.items[reader], array, false, next, reader, ALWAYS_CHANGING, facts))
             set_add(&lifetime->readers, reader);
+
     lifetime->is_needed = array->may_overlap;
     if (array->may_overlap ||
         is_hidden_by(region, unit, array, true, next, region->units.count, ALWAYS_CHANGING, facts))
         return;
+
     lifetime->is_needed =
         array->fate == FATE_LIVE || (array->is_used_again && is_seen_by_next_run(region, unit, array, facts));
     lifetime->is_needed_last = array->fate == FATE_LAST_STEP;
@@ -282,6 +325,7 @@ static void find_lifetime(Region *region, const Unit *unit, const Array *array) 
 
 void find_lifetimes(Application *application, Region *region) {
     region->lifetimes = NEW_ARRAY(application->arena, Lifetime, region->units.count * region->arrays.count + 1);
+
     LIST_EACH (array, region->arrays) {
         find_fate(application, region, *array);
         find_twin_kind(application, region, *array);

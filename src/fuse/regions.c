@@ -66,7 +66,6 @@ static Region *new_region(Arena *arena) {
     Region *region = NEW(arena, Region);
     region->algebra.arena = arena;
     region->steps = 1;
-
     for (int axis = 0; axis < AXES; axis++)
         region->point[axis] = poly_new_atom(
             &region->algebra, (Atom){ATOM_AXIS, (const char *[]){"p.x", "p.y", "p.z"}[axis], .is_int = true});
@@ -96,23 +95,28 @@ static const Effects *kernel_effects(Finder *finder, Event *event) {
     Effects *effects = map_get(&finder->effects, key);
     if (effects)
         return effects;
+
     Region *region = new_region(arena);
     Events alone = {0};
     LIST_PUSH(arena, alone, event);
     LIST_PUSH(arena, region->instances, alone);
     bind_arguments(application, region, false);
+
     effects = NEW(arena, Effects);
     effects->launch = region->launches.items[0];
     Binding binding = {application, region, effects->launch};
     evaluate_everywhere(&binding, normal_body(arena, event->kernel), &effects->summary);
+
     Summary *summary = &effects->summary;
     LIST_PUSH(arena, summary->callees, event->kernel);
     LIST_EACH (callee, summary->callees)
         refuse_if_compiler_dependent(application, *callee, summary);
+
     LIST_EACH (parameter, event->kernel->parameters)
         if ((*parameter)->type->is_nameless || (*parameter)->type->is_reference || (*parameter)->type->has_destructor)
             summary->unknown_effect = (Refusal){"construct", VERDICT_NOT_UNDERSTOOD, event->kernel->span,
                                                 "a parameter is a reference, has a destructor, or is of a local type"};
+
     map_put(arena, &finder->effects, key, effects);
     return effects;
 }
@@ -121,24 +125,29 @@ static void note_effects(Event *event, const Effects *effects) {
     event->reads_textures = effects->summary.texture_read.file;
     if (event->node->kind != NODE_LAUNCH)
         return;
+
     Use *use = event->uses.items;
     LIST_EACH (argument, effects->launch->arguments) {
         if (!argument->array)
             continue;
+
         if (effects->summary.unknown_effect.code) {
             LIST_EACH (buffer, use->value->buffers)
                 (*buffer)->has_escaped = true;
         } else {
             use->is_read = use->is_written = false;
             LIST_EACH (access, effects->summary.accesses)
-                if ((*access)->array == argument->array)
-                    *((*access)->is_store ? &use->is_written : &use->is_read) = true;
+                if ((*access)->array == argument->array) {
+                    use->is_written |= (*access)->is_store;
+                    use->is_read |= !(*access)->is_store;
+                }
         }
+
         use++;
     }
 }
 
-/* From malloc, say, which some systems let kernels use. */
+/* Such as memory from malloc, which some systems let kernels use. */
 static bool is_host_pointer(const Value *value) {
     return !value->buffers.count && !value->is_foreign && !value->is_constant;
 }
@@ -148,6 +157,7 @@ static Refusal find_obstacle(Finder *finder, Event *event) {
     Span span = event->node->span;
     const Effects *effects = kernel_effects(finder, event);
     note_effects(event, effects);
+
     if (annotation_before(&application->sources, span, "off") ||
         annotation_before(&application->sources, event->kernel->span, "off"))
         return (Refusal){"annotation", VERDICT_ASKED, span, "an annotation turns fusion off"};
@@ -155,22 +165,26 @@ static Refusal find_obstacle(Finder *finder, Event *event) {
         return (Refusal){event->code, VERDICT_NOT_UNDERSTOOD, span, event->reason};
     if (effects->summary.unknown_effect.code)
         return effects->summary.unknown_effect;
+
     LIST_EACH (use, event->uses)
         if ((use->is_read || use->is_written) && is_host_pointer(use->value))
             return (Refusal){"host-access", VERDICT_UNSAFE, span,
                              "it is given memory that the host may use at any time"};
+
     CallText text;
     size_t count = event->node->children.count - (event->node->kind == NODE_LAUNCH ? LAUNCH_ARGUMENTS : 0);
     if (!find_call_text(application->arena, event->node, &text) || text.arguments.count != count ||
         !enclosing_declaration(span))
         return (Refusal){"macro", VERDICT_NOT_UNDERSTOOD, span,
                          "the launch is inside a macro, or leaves arguments to their defaults; write it out"};
+
     LIST_EACH (other, application->trace.events)
         if ((*other)->kind == EVENT_LAUNCH && is_same_place(*other, event) && (*other)->node != event->node &&
             (*other)->caller == event->caller)
             return (Refusal){"macro", VERDICT_NOT_UNDERSTOOD, span, "a macro repeats this launch; write it out"};
         else if ((*other)->kind == EVENT_TRANSFER && is_same_place(*other, event))
             return (Refusal){"host-copy", VERDICT_NOT_UNDERSTOOD, span, "this call also copies to or from the host"};
+
     Events sites = sites_at_place(application, event);
     if (sites.count > 1 && event->node->kind != NODE_LAUNCH)
         return (Refusal){"template", VERDICT_NOT_UNDERSTOOD, span,
@@ -179,6 +193,7 @@ static Refusal find_obstacle(Finder *finder, Event *event) {
         if (!kernel_spelling(application->arena, *site))
             return (Refusal){"template", VERDICT_NOT_UNDERSTOOD, span,
                              "the kernel's template arguments are neither types nor integers"};
+
     return (Refusal){0};
 }
 
@@ -215,13 +230,15 @@ static Refusal cut_by(const Event *event) {
                          event->reason};
     if (event->kind == EVENT_TIMER)
         return (Refusal){"stream", VERDICT_UNSAFE, span, "another stream may wait for this event"};
+
     bool reads = false;
     LIST_EACH (use, event->uses)
         reads |= use->is_read && (use->value->buffers.count || use->value->is_foreign);
-    return reads ? (Refusal){"host-read", VERDICT_UNSAFE, span,
-                             "the host reads an array here that an earlier launch writes"}
-                 : (Refusal){"host-write", VERDICT_UNSAFE, span,
-                             "the host overwrites or frees an array here that an earlier launch uses"};
+    if (reads)
+        return (Refusal){"host-read", VERDICT_UNSAFE, span,
+                         "the host reads an array here that an earlier launch writes"};
+    return (Refusal){"host-write", VERDICT_UNSAFE, span,
+                     "the host overwrites or frees an array here that an earlier launch uses"};
 }
 
 static Refusal connect(Finder *finder, size_t first, Link *link) {
@@ -231,28 +248,35 @@ static Refusal connect(Finder *finder, size_t first, Link *link) {
     Span span = event->node->span;
     if (event->scope != previous->scope)
         return (Refusal){"control-flow", VERDICT_UNSAFE, span, "a branch or a loop runs one without the other"};
+
     for (size_t i = previous->number + 1; i < event->number; i++) {
         Event *between = trace->events.items[i];
         bool passes = between->kind != EVENT_BARRIER && (between->kind != EVENT_TIMER || !trace->has_stream_waits);
         for (const Link *earlier = finder->links.items + first; earlier < link && passes; earlier++)
             passes = !conflicts(earlier->event, between);
+
         if (!passes && !can_interrupt(arena, between, event->scope))
             return cut_by(between);
         if (!passes)
             LIST_PUSH(arena, link->interruptions, between);
+
         link->has_wait |= between->kind != EVENT_TIMER;
-        link->timer = between->kind == EVENT_TIMER ? between : link->timer;
+        if (between->kind == EVENT_TIMER)
+            link->timer = between;
     }
+
     /* A wait between them may be what orders the later launch after another stream, or after the host. */
     if (event->stream != previous->stream || (link->has_wait && waits_matter(trace) && !event->stream->is_constant))
         return (Refusal){"stream", VERDICT_UNSAFE, span,
                          "they may be in different streams, or ordered against another"};
+
     for (const Link *earlier = finder->links.items + first; earlier < link; earlier++) {
         if (feeds_texture(earlier->event, event) || feeds_texture(event, earlier->event))
             return (Refusal){"texture", VERDICT_UNSAFE, span, "one may write what the other reads through a texture"};
         if (earlier->event->kernel->unit && event->kernel->unit && earlier->event->kernel->unit != event->kernel->unit)
             return (Refusal){"other-file", VERDICT_NOT_UNDERSTOOD, span, "the kernels are compiled in different files"};
     }
+
     if ((size_t)(link - finder->links.items) - first >= MOST_LAUNCHES)
         return (Refusal){"too-large", VERDICT_NOT_UNDERSTOOD, span, "a region holds at most 200 launches"};
     return (Refusal){0};
@@ -273,6 +297,7 @@ static void link_launches(Finder *finder) {
             LIST_PUSH(application->arena, application->refusals,
                       (Refusal){"no-source", VERDICT_NOT_UNDERSTOOD, (*event)->node->span, (*event)->reason,
                                 (*event)->node->function ? (*event)->node->function->name : "a kernel pointer"});
+
     size_t first = 0;
     for (size_t i = 0; i < finder->links.count; i++) {
         Link *link = &finder->links.items[i];
@@ -281,13 +306,15 @@ static void link_launches(Finder *finder) {
         } else if (i && !link[-1].obstacle.code) {
             Refusal cut = connect(finder, first, link);
             link->follows = !cut.code;
-            /* That launches ahead of a loop stay out of it goes without saying. */
+            /* That launches ahead of a loop are not fused into it needs no report. */
             bool are_neighbours =
                 link->event->loop == link[-1].event->loop && link->event->caller == link[-1].event->caller;
             if (cut.code && (are_neighbours || !equal(cut.code, "control-flow")))
                 report(application, cut, link[-1].event, link->event);
         }
-        first = link->follows ? first : i;
+
+        if (!link->follows)
+            first = i;
     }
 }
 
@@ -311,18 +338,23 @@ static void add_instance(Application *application, Region *region, Link *start, 
     Arena *arena = application->arena;
     const Trace *trace = &application->trace;
     Events instance = {0};
+
     for (size_t i = 0; i < length; i++) {
         LIST_PUSH(arena, instance, start[i].event);
         start[i].is_taken = true;
-        region->unit = start[i].event->kernel->unit ? start[i].event->kernel->unit : region->unit;
+        if (start[i].event->kernel->unit)
+            region->unit = start[i].event->kernel->unit;
         if (!i)
             continue;
+
         /* The host may later wait for the timer's event, and take the launches before it to be done. */
         region->has_wait |= start[i].has_wait || (start[i].timer && waits_matter(trace));
-        region->timer = start[i].timer ? start[i].timer : region->timer;
+        if (start[i].timer)
+            region->timer = start[i].timer;
         LIST_EACH (event, start[i].interruptions)
             LIST_PUSH(arena, region->interruptions, (Interruption){*event, i});
     }
+
     LIST_PUSH(arena, region->instances, instance);
     if (is_first) {
         region->instances.items[region->instances.count - 1] = region->instances.items[0];
@@ -345,31 +377,40 @@ static Region *try_region(Finder *finder, Link *head, size_t length) {
         has_head |= link == head;
         link += length - 1;
     }
+
     if (!has_head)
         return NULL;
+
     Region *region = new_region(arena);
     LIST_EACH (start, starts)
         add_instance(finder->application, region, *start, length, *start == head);
-    region->loop = head->event->loop && head->event->loop->scope == head->event->scope ? head->event->loop : NULL;
+    if (head->event->loop && head->event->loop->scope == head->event->scope)
+        region->loop = head->event->loop;
     return region;
 }
 
 static bool can_pair_steps(Application *application, const Region *region, Events instance) {
     const Loop *loop = instance.items[0]->loop;
     Span condition;
-    if (!loop || loop->node != region->loop->node || loop->scope != instance.items[0]->scope || loop->has_exit ||
-        !loop->ahead.count || !find_loop_condition(loop->node, &condition) || loop->trips < 4 ||
-        waits_matter(&application->trace))
+    if (!loop || loop->node != region->loop->node || loop->scope != instance.items[0]->scope)
         return false;
+    if (loop->has_exit || !loop->ahead.count || loop->trips < 4)
+        return false;
+    if (!find_loop_condition(loop->node, &condition) || waits_matter(&application->trace))
+        return false;
+
     size_t launches = 0;
     for (size_t i = loop->first_event; i < loop->end_event; i++) {
         const Event *event = application->trace.events.items[i];
-        launches += event->kind == EVENT_LAUNCH;
-        if (event->kind == EVENT_LAUNCH
-                ? event->reads_textures
-                : event->kind != EVENT_WAIT && !can_interrupt(application->arena, event, loop->scope))
+        if (event->kind == EVENT_LAUNCH) {
+            launches++;
+            if (event->reads_textures)
+                return false;
+        } else if (event->kind != EVENT_WAIT && !can_interrupt(application->arena, event, loop->scope)) {
             return false;
+        }
     }
+
     for (size_t i = 0; i < instance.count; i++)
         for (size_t j = 0; j < i; j++)
             if (is_same_site(instance.items[i], instance.items[j]))
@@ -383,11 +424,13 @@ static void pair_steps(Application *application, Region *region) {
     size_t occurrences = 0;
     LIST_EACH (event, application->trace.events)
         occurrences += (*event)->kind == EVENT_LAUNCH && is_site_of(region, *event);
+
     if (!region->loop || occurrences != region->instances.count * region->instances.items[0].count)
         return;
     LIST_EACH (instance, region->instances)
         if (!can_pair_steps(application, region, *instance))
             return;
+
     region->steps = 2;
     region->interruptions.count = 0;
     LIST_EACH (instance, region->instances) {
@@ -395,6 +438,7 @@ static void pair_steps(Application *application, Region *region) {
         LIST_EACH (event, loop->ahead)
             if ((*event)->kind == EVENT_LAUNCH)
                 LIST_PUSH(arena, *instance, *event);
+
         for (size_t i = loop->first_event; i < loop->end_event; i++) {
             const Event *event = application->trace.events.items[i];
             region->has_wait |= event->kind == EVENT_WAIT;
@@ -406,10 +450,12 @@ static void pair_steps(Application *application, Region *region) {
 
 static Link *hottest_untried(Finder *finder, const bool *tried) {
     Link *best = NULL;
-    LIST_EACH (link, finder->links)
-        if (!link->is_taken && !link->obstacle.code && !tried[link - finder->links.items] &&
-            (!best || event_frequency(link->event) > event_frequency(best->event)))
+    LIST_EACH (link, finder->links) {
+        if (link->is_taken || link->obstacle.code || tried[link - finder->links.items])
+            continue;
+        if (!best || event_frequency(link->event) > event_frequency(best->event))
             best = link;
+    }
     return best;
 }
 
@@ -417,24 +463,29 @@ void find_regions(Application *application, size_t most_steps) {
     Arena *arena = application->arena;
     Finder finder = {application};
     link_launches(&finder);
+
     for (size_t shortest = 2; shortest >= 1; shortest--) {
         bool *tried = NEW_ARRAY(arena, bool, finder.links.count + 1);
-        for (Link *head; (head = hottest_untried(&finder, tried));) {
+        for (Link *head = hottest_untried(&finder, tried); head; head = hottest_untried(&finder, tried)) {
             tried[head - finder.links.items] = true;
             size_t length = 1;
             while (repeats_at(&finder, head, head, length + 1))
                 length++;
+
             Region *region = NULL;
             for (size_t attempt = length; !region && attempt >= shortest; attempt--)
                 region = try_region(&finder, head, attempt);
+
             size_t taken = region ? region->instances.items[0].count : 1;
             if (taken < length)
                 report(application,
                        (Refusal){"shared-launch", VERDICT_NOT_UNDERSTOOD, head->event->node->span,
                                  "this launch is also reached from elsewhere, where others follow it"},
                        head[taken - 1].event, head[taken].event);
+
             if (!region || !region->unit)
                 continue;
+
             if (most_steps > 1)
                 pair_steps(application, region);
             LIST_PUSH(arena, application->regions, region);
@@ -453,6 +504,7 @@ void application_analyse(Application *application, size_t most_steps) {
                             "all kernels"});
         return;
     }
+
     find_regions(application, most_steps);
     LIST_EACH (region, application->regions) {
         if ((*region)->steps < most_steps)

@@ -26,16 +26,17 @@ static const CType *canonical_type(Arena *arena, const CType *type) {
     return copy;
 }
 
-/* Each after a comma. With a `stem` they are numbered, or nameless if it is empty: the user's macros could change their
- * own names. */
+/* The kernel's parameters, each after a comma. With a `stem` they are numbered, or nameless if it is empty, since the
+ * user's macros could change the parameters' own names. */
 static const char *parameter_list(Arena *arena, const Site *site, bool shows_types, const char *stem) {
     Text text = {.arena = arena};
     LIST_EACH (parameter, site->event->kernel->parameters) {
-        const char *name = !stem   ? (*parameter)->name
-                           : *stem ? arena_format(arena, "%s%zu", stem, (*parameter)->number)
-                                   : "";
-        text_format(&text, ", %s",
-                    shows_types ? plain_declarator(arena, canonical_type(arena, (*parameter)->type), name) : name);
+        const char *name = (*parameter)->name;
+        if (stem)
+            name = *stem ? arena_format(arena, "%s%zu", stem, (*parameter)->number) : "";
+        if (shows_types)
+            name = plain_declarator(arena, canonical_type(arena, (*parameter)->type), name);
+        text_format(&text, ", %s", name);
     }
     return text_string(&text);
 }
@@ -60,6 +61,7 @@ static void emit_choices(Text *out, const Site *sites, size_t count) {
                    *passed = parameter_list(arena, site, false, "lathe_");
         if (strings_contain(done, types))
             continue;
+
         STRINGS_ADD(arena, &done, types);
         text_format(out, "\nstatic inline void %s_or_kin(void (*lathe_kernel)(%s), LatheShape lathe_shape%s) {\n",
                     sites->name, *types ? types + 2 : "", parameter_list(arena, site, true, "lathe_"));
@@ -69,6 +71,7 @@ static void emit_choices(Text *out, const Site *sites, size_t count) {
                             "    if (lathe_kernel == static_cast<decltype(lathe_kernel)>(::%s))\n"
                             "        return %s(lathe_shape%s);\n",
                             kernel_spelling(arena, same->event), same->name, passed);
+
         text_format(out,
                     "    lathe_kernel<<<lathe_shape.grid, lathe_shape.block, lathe_shape.shared_bytes, "
                     "lathe_shape.stream>>>(%s);\n"
@@ -228,6 +231,21 @@ bool keeps_last_step(const RegionPlan *plan) {
     return false;
 }
 
+static void add_group_needs(Arena *arena, const RegionPlan *plan, Strings *needs) {
+    LIST_EACH (group, plan->groups)
+        if (!group->original)
+            STRINGS_ADD(arena, needs,
+                        arena_format(arena, "fused_%zu::measure(d, box_%zu, grid_%zu)", group->number, group->number,
+                                     group->number));
+
+    LIST_EACH (group, plan->groups)
+        if (group->anchor)
+            STRINGS_ADD(arena, needs,
+                        arena_format(arena, "%s_call->lathe_shape.shared_bytes + %lld <= %d",
+                                     group->anchor->launch->name, (long long)group->anchor->summary.shared_bytes,
+                                     USUAL_SHARED_BYTES));
+}
+
 static bool uses_field(const char *code, const char *name, Arena *arena) {
     return contains_word(code, strlen(code), arena_format(arena, "d.%s", name));
 }
@@ -269,30 +287,24 @@ static void emit_needs(Text *out, const RegionPlan *plan) {
     strings_add_all(arena, &needs, region->checks);
     LIST_EACH (test, region->alias_tests)
         STRINGS_ADD(arena, &needs, alias_check(arena, region, test, &facts));
+
     LIST_EACH (group, plan->groups)
         if (!group->original)
             add_group_facts(group, &facts);
     /* What is known of a launch that stays as it is, such as that it never writes an array, has its conditions too. */
     LIST_EACH (unit, region->units)
         add_facts(&region->algebra, &facts, (*unit)->summary.facts);
+
     LIST_EACH (fact, facts)
         STRINGS_ADD(arena, &needs, poly_format_fact(&region->algebra, *fact));
+
     LIST_EACH (array, region->arrays)
         if (has_twin(plan, *array))
             STRINGS_ADD(arena, &needs,
                         arena_format(arena, "(d.counts.%s = prepare_twin(%s))", (*array)->name,
                                      logical_address(arena, *array)));
-    LIST_EACH (group, plan->groups)
-        if (!group->original)
-            STRINGS_ADD(arena, &needs,
-                        arena_format(arena, "fused_%zu::measure(d, box_%zu, grid_%zu)", group->number, group->number,
-                                     group->number));
-    LIST_EACH (group, plan->groups)
-        if (group->anchor)
-            STRINGS_ADD(arena, &needs,
-                        arena_format(arena, "%s_call->lathe_shape.shared_bytes + %lld <= %d",
-                                     group->anchor->launch->name, (long long)group->anchor->summary.shared_bytes,
-                                     USUAL_SHARED_BYTES));
+    add_group_needs(arena, plan, &needs);
+
     LIST_EACH (need, needs)
         text_format(out, "    LATHE_NEED(%s);\n", *need);
 }
@@ -318,11 +330,12 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
     const Region *region = plan->region;
     size_t number = group->number;
     bool is_whole = has_whole_launches(group);
-    text_format(out,
-                is_whole ? "    if (LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n"
-                           "        LATHE_TIME(%zu, stream);\n"
-                         : "    {\n",
-                number, number, number);
+    if (is_whole)
+        text_format(out, "    if (LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n        LATHE_TIME(%zu, stream);\n", number,
+                    number, number);
+    else
+        text_add(out, "    {\n");
+
     LIST_EACH (each, region->arrays) {
         const Array *array = *each;
         if (!array->global && set_meets(group->units, set_union(array->readers, array->writers)))
@@ -331,6 +344,7 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
             text_format(out, "        d.twins.%s = (%s)allocation_of(%s)->twin;\n", array->name,
                         plain_declarator(arena, array->element, "*"), array->origin);
     }
+
     text_format(out, "        d.box = box_%zu;\n", number);
     if (group->anchor)
         text_format(out,
@@ -340,14 +354,18 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
     else
         text_format(out, "        fused_%zu::kernel<<<grid_%zu, dim3(%d, %d), 0, stream>>>(d);\n", number, number,
                     group->block[0], group->block[1]);
+
     LIST_EACH (array, region->arrays) {
         const Treatment *treatment = &group->treatments[(*array)->number];
-        if (treatment->has_twin)
-            text_format(out,
-                        (*array)->twin == TWIN_SWAP ? "        %sswap_with_twin(%s);\n"
-                                                    : "        %scopy_from_twin(%s, stream);\n",
-                        treatment->storing == STORED_IN_LAST_STEP ? "if (d.keep)\n            " : "", (*array)->origin);
+        if (!treatment->has_twin)
+            continue;
+        const char *condition = treatment->storing == STORED_IN_LAST_STEP ? "if (d.keep)\n            " : "";
+        if ((*array)->twin == TWIN_SWAP)
+            text_format(out, "        %sswap_with_twin(%s);\n", condition, (*array)->origin);
+        else
+            text_format(out, "        %scopy_from_twin(%s, stream);\n", condition, (*array)->origin);
     }
+
     if (is_whole)
         text_format(out, "    } else {\n        LATHE_TIME(%zu, stream);\n", number);
     LIST_EACH (launch, region->launches)
@@ -416,6 +434,7 @@ static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *p
     LIST_EACH (group, plan->groups)
         if (!group->original && !has_whole_launches(group))
             shared = switch_number(plan, group);
+
     if (shared) {
         text_format(out,
                     "    LATHE_TIME(%zu, stream);\n"
@@ -426,6 +445,7 @@ static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *p
                 text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
         text_add(out, "        return true;\n    }\n");
     }
+
     LIST_EACH (group, plan->groups)
         if (group->original)
             text_format(out, "    launch_original(*%s_call);\n", group->original->name);
@@ -442,6 +462,7 @@ static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text 
         text_add(out, "    bool keep;\n");
         text_format(settings, "    d.keep = is_last_step_%zu();\n", plan->region->number);
     }
+
     Text twins = {.arena = arena}, counts = {.arena = arena};
     LIST_EACH (each, plan->region->arrays) {
         const Array *array = *each;
@@ -453,12 +474,15 @@ static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text 
             text_format(&counts, " int %s;", array->name);
         }
     }
+
     if (twins.length)
         text_format(out, "    struct {%s } twins;\n    struct {%s } counts;\n", twins.data, counts.data);
+
     LIST_EACH (each, plan->region->inputs) {
         const Input *input = *each;
         if (!uses_field(code, input->name, arena))
             continue;
+
         text_format(out, "    %s;\n", plain_declarator(arena, input->type, input->name));
         if (input->is_constant_memory)
             text_format(settings, "    static const auto constant_%s = %s;\n    d.%s = constant_%s;\n", input->name,
@@ -468,11 +492,13 @@ static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text 
                         input->name);
         else
             text_format(settings, "    d.%s = %s;\n", input->name, input->origin);
-        if (contains_word(code, strlen(code), arena_format(arena, "(int)d.%s", input->name)) ||
-            (input->poly && input->type->size_bytes > 4 &&
-             strstr(code, arena_format(arena, "(long long)d.%s ", input->name))))
+
+        bool is_narrowed = contains_word(code, strlen(code), arena_format(arena, "(int)d.%s", input->name));
+        bool is_wide = input->poly && input->type->size_bytes > 4;
+        if (is_narrowed || (is_wide && strstr(code, arena_format(arena, "(long long)d.%s ", input->name))))
             text_format(settings, "    LATHE_NEED(fits_int(d.%s));\n", input->name);
     }
+
     text_add(out, "};\n\n");
 }
 
@@ -487,6 +513,7 @@ static void emit_paired_advance(Text *out, const Region *region) {
         "        return;\n"
         "    if (!launched && run()) {\n",
         3 * step);
+
     for (size_t i = 0; i < step; i++)
         text_format(out, "        %s_call = %s_call;\n", launches[i]->name, launches[2 * step + i]->name);
     text_format(out,
@@ -495,6 +522,7 @@ static void emit_paired_advance(Text *out, const Region *region) {
                 "    }\n"
                 "    run_originals(%zu);\n",
                 step, step);
+
     for (size_t i = 0; i < 2 * step; i++)
         text_format(out, "    %s_call = %s_call;\n", launches[i]->name, launches[step + i]->name);
     text_format(out, "    recorded = %zu;\n    launched = 0;\n}\n\n", 2 * step);
@@ -554,16 +582,19 @@ void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     Arena *arena = emitter->arena;
     const Region *region = plan->region;
     Text kernels = {.arena = arena}, run = {.arena = arena}, settings = {.arena = arena};
+
     LIST_EACH (group, plan->groups)
         if (!group->original) {
             emit_group(&kernels, group);
             text_format(&run, "    LatheBox box_%zu;\n    dim3 grid_%zu;\n", group->number, group->number);
         }
+
     emit_needs(&run, plan);
     text_format(&run, "    const cudaStream_t stream = %s_call->lathe_shape.stream;\n",
                 region->launches.items[0]->name);
     emit_comparison(emitter, &run, plan);
     emit_launches(emitter, &run, plan);
+
     text_format(out,
                 "namespace region_%zu {\n\n"
                 "static thread_local int recorded, launched;\n",
@@ -572,6 +603,7 @@ void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
         text_format(out, "static thread_local LatheRecord<%s_arguments> %s_call;\n",
                     site_of(emitter, (*launch)->event)->name, (*launch)->name);
     text_add(out, "\n");
+
     emit_data(out, plan, arena_format(arena, "%s%s", kernels.data, run.data), &settings);
     text_format(out,
                 "%s/* Returns false, having launched nothing, unless all holds that the proof assumed. */\n"
@@ -581,8 +613,10 @@ void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
                 "%s%s    return true;\n"
                 "}\n\n",
                 kernels.data, text_string(&settings), run.data);
+
     emit_control(emitter, out, region);
     text_format(out, "} // namespace region_%zu\n\n", region->number);
+
     if (region->steps > 1 || region->interruptions.count) {
         text_format(out,
                     "bool catch_up_%zu() {\n"

@@ -55,16 +55,19 @@ static void emit_tile(Text *out, const Group *group, const Version *version, con
                                     -version->reach.anywhere.low[0]);
     const char *top = arena_format(arena, "d.box.first[1] + (int)blockIdx.y * %d - %d",
                                    group->block[1] * group->style.rows, -version->reach.anywhere.low[1]);
+
     text_format(out,
                 "/* %s at the block's points and their halo */\n"
                 "static __shared__ %s %s_tile[%d][%d];\n"
                 "static __shared__ bool %s_is_set[%d][%d];\n\n",
                 array->name, type, name, height, width, name, height, width);
+
     text_format(out,
                 "template <bool inside>\n"
                 "__device__ __forceinline__ void %s_compute(const LatheData &d, LathePoint &p) {\n",
                 name);
     emit_calls(out, group, producers_of(group, version));
+
     text_format(out,
                 "}\n\n"
                 "__device__ __forceinline__ void %s_fill(const LatheData &d, int z) {\n"
@@ -99,6 +102,7 @@ static void emit_tile(Text *out, const Group *group, const Version *version, con
                 "    __syncthreads();\n"
                 "}\n\n",
                 width * height, BLOCK_THREADS, width, width, name, name, array->name, name, array->name);
+
     text_format(out,
                 "template <bool inside>\n"
                 "__device__ __forceinline__ %s %s(const LatheData &d, int x, int y, int z) {\n"
@@ -120,6 +124,7 @@ static void emit_version(Text *out, const Group *group, const Version *version) 
         emit_tile(out, group, version, name);
         return;
     }
+
     text_format(out,
                 "/* %s at any point, computed again */\n"
                 "template <bool inside>\n"
@@ -129,13 +134,16 @@ static void emit_version(Text *out, const Group *group, const Version *version) 
     emit_calls(out, group, producers_of(group, version));
     text_format(out, "    return p.%s.get(&%s[%s]);\n}\n\n", array->name, array_address(arena, array),
                 own_index(arena, array));
+
     if (!version->is_read_by_index)
         return;
+
     text_format(out,
                 "__device__ __forceinline__ %s %s_at_index(const LatheData &d, long long index) {\n"
                 "    int x = (int)index;\n",
                 type, name);
     text_format(out, "    if (x != index)\n        return %s[index];\n", array_address(arena, array));
+
     for (size_t d = AXES - 1; d; d--)
         if (d < array->rank)
             text_format(out, "    const int %c = take_rows(x, %s);\n", "xyz"[d],
@@ -160,14 +168,17 @@ static void emit_stores(Text *out, const Group *group) {
     Arena *arena = out->arena;
     text_add(out, "template <bool inside>\n"
                   "__device__ __forceinline__ void store(const LatheData &d, const LathePoint &p) {\n");
+
     LIST_EACH (each, group->region->arrays) {
         const Array *array = *each;
         const Treatment *treatment = treatment_of(group, array);
         if (!is_cell(group, array) || treatment->storing == STORED_NEVER)
             continue;
+
         const char *when = treatment->storing == STORED_IN_LAST_STEP ? "d.keep && " : "",
                    *index = own_index(arena, array);
         const char *address = array_address(arena, array);
+
         if (treatment->has_twin)
             text_format(out, "    if (%s(%s%s))\n        d.twins.%s[%s] = p.%s.get(&%s[%s]);\n", when,
                         is_written_inside(group, array, SET_CAPACITY) ? "inside || " : "",
@@ -186,11 +197,10 @@ static const char *point_in_row(Arena *arena, const Group *group) {
     Strings coordinates = {0};
     for (int axis = 0; axis < AXES; axis++) {
         bool has_rows = group->style.rows > 1 && axis == group->axes[!is_line];
-        STRINGS_ADD(arena, &coordinates,
-                    arena_format(arena, "%c%s", "xyz"[axis],
-                                 !has_rows ? ""
-                                 : is_line ? " + 256 * row"
-                                           : " + row"));
+        const char *step = "";
+        if (has_rows)
+            step = is_line ? " + 256 * row" : " + row";
+        STRINGS_ADD(arena, &coordinates, arena_format(arena, "%c%s", "xyz"[axis], step));
     }
     return strings_join(arena, coordinates, ", ");
 }
@@ -198,13 +208,16 @@ static const char *point_in_row(Arena *arena, const Group *group) {
 static void emit_anchored_kernel(Text *out, const Group *group) {
     Arena *arena = out->arena;
     Algebra *algebra = (Algebra *)&group->region->algebra;
+
     /* Without a bound, the members together could take more registers than a block of this size can have. */
     const Poly *const *block = group->anchor->launch->block;
     int64_t threads = MOST_BLOCK_THREADS;
     poly_is_number(poly_multiply(algebra, poly_multiply(algebra, block[0], block[1]), block[2]), &threads);
+
     text_format(out, "static __global__ void __launch_bounds__(%lld) kernel(const LatheData d) {\n",
                 (long long)threads);
     text_add(out, "    LathePoint p = {};\n");
+
     for (int axis = 0; axis < AXES; axis++) {
         text_format(out, "    p.%c = %s", "xyz"[axis], poly_format(arena, group->anchor->first[axis], false));
         for (int thread = 0; thread < AXES; thread++)
@@ -213,6 +226,7 @@ static void emit_anchored_kernel(Text *out, const Group *group) {
                             "xyz"[thread]);
         text_add(out, ";\n");
     }
+
     text_add(out, "    compute<false>(d, p);\n    store<false>(d, p);\n}\n\n");
 }
 
@@ -222,18 +236,22 @@ static void emit_kernel(Text *out, const Group *group) {
     bool is_line = group->free_axes < 2;
     char across = "xyz"[axes[0]], down = "xyz"[axes[1]], deep = "xyz"[axes[2]];
     int width = group->block[0] * (is_line ? rows : 1), height = is_line ? 1 : rows;
+
     text_format(out, "static __global__ void __launch_bounds__(%d) kernel(const LatheData d) {\n", BLOCK_THREADS);
     text_format(out, "    const int %c = d.box.first[%d] + blockIdx.x * %d + threadIdx.x;\n", across, axes[0], width);
     text_format(out, "    const int %c = d.box.first[%d] + (blockIdx.y * %d + threadIdx.y) * %d;\n", down, axes[1],
                 group->block[1], height);
     text_format(out, "    const int %c = d.box.first[%d] + blockIdx.z;\n", deep, axes[2]);
+
     SET_EACH (writer, group->units)
         LIST_EACH (version, group->versions)
             if ((*version)->is_tiled && (*version)->writer == writer)
                 text_format(out, "    %s_fill(d, z);\n", version_name(arena, group, *version));
+
     text_format(out,
                 "    if (d.box.is_inside(%d, %c, %d) && d.box.is_inside(%d, %c, %d) && d.box.is_inside(%d, %c, 1)) {\n",
                 axes[0], across, width - group->block[0] + 1, axes[1], down, height, axes[2], deep);
+
     const char *point = point_in_row(arena, group);
     if (rows == 1) {
         text_format(out,
@@ -249,6 +267,7 @@ static void emit_kernel(Text *out, const Group *group) {
                     point, point);
         return;
     }
+
     text_format(out,
                 "        LathePoint points[%d];\n"
                 "#pragma unroll\n"
@@ -278,7 +297,8 @@ static void add_limit(Algebra *algebra, Polys *limits, const Poly *limit, int si
     int64_t difference;
     LIST_EACH (known, *limits)
         if (poly_differ_by_number(algebra, limit, *known, &difference)) {
-            *known = difference * sign > 0 ? limit : *known;
+            if (difference * sign > 0)
+                *known = limit;
             return;
         }
     LIST_PUSH(algebra->arena, *limits, limit);
@@ -289,6 +309,7 @@ static void emit_axis(Text *out, const Group *group, int axis) {
     Algebra *algebra = (Algebra *)&group->region->algebra;
     Strings lines = {0};
     Polys from = {0}, to = {0};
+
     SET_EACH (number, group->units) {
         const Unit *unit = group->region->units.items[number];
         const OffsetBox *reach = &group->reaches[number]->inside;
@@ -297,12 +318,14 @@ static void emit_axis(Text *out, const Group *group, int axis) {
                          poly_format(arena, unit->end[axis], true));
         if (!strings_contain(lines, line))
             STRINGS_ADD(arena, &lines, line);
+
         for (const Bound *bound = unit->summary.inside; bound; bound = bound->next)
             if (bound->axis == group->region->point[axis] && bound->kind == AT_LEAST)
                 add_limit(algebra, &from, poly_plus(algebra, bound->limit, -reach->low[axis]), 1);
             else if (bound->axis == group->region->point[axis])
                 add_limit(algebra, &to, poly_plus(algebra, bound->limit, -reach->high[axis]), -1);
     }
+
     text_add(out, strings_join(arena, lines, ""));
     LIST_EACH (limit, from)
         text_format(out, "    box.inside_from(%d, %s);\n", axis, poly_format(arena, *limit, true));
@@ -317,12 +340,14 @@ static void emit_twin_cover(Text *out, const Array *array) {
                 "    if (d.counts.%s > 2 * box.volume() + 1e6)\n"
                 "        return false;\n",
                 array->name);
+
     for (int axis = 0; axis < AXES; axis++) {
-        const char *end = (size_t)axis >= array->rank ? "1"
-                          : (size_t)axis + 1 < array->rank
-                              ? poly_format(arena, array->extents[axis], true)
-                              : arena_format(arena, "quotient(d.counts.%s - 1, %s) + 1", array->name,
-                                             poly_format(arena, array->strides[axis], true));
+        const char *end = "1";
+        if ((size_t)axis + 1 < array->rank)
+            end = poly_format(arena, array->extents[axis], true);
+        else if ((size_t)axis < array->rank)
+            end = arena_format(arena, "quotient(d.counts.%s - 1, %s) + 1", array->name,
+                               poly_format(arena, array->strides[axis], true));
         text_format(out, "    box.cover(%d, 0, %s); /* all of %s */\n", axis, end, array->name);
     }
 }
@@ -334,31 +359,36 @@ static void emit_box(Text *out, const Group *group) {
              "/* Sets the box and the grid. Returns false if they are too large for int indexes, or for a launch. */\n"
              "static bool measure(const LatheData &d, LatheBox &box, dim3 &grid) {\n"
              "    box.clear();\n");
+
     for (int axis = 0; axis < AXES; axis++)
         emit_axis(out, group, axis);
     LIST_EACH (array, group->region->arrays)
         if (treatment_of(group, *array)->has_twin)
             emit_twin_cover(out, *array);
+
     if (group->axes[0] == 0)
         text_add(out, "    box.first[0] &= ~31; /* so that warps are aligned */\n");
+
     text_format(out, "    const long long blocks[] = {box.blocks(%d, %d), box.blocks(%d, %d), box.blocks(%d, 1)};\n",
                 group->axes[0], group->block[0] * (is_line ? group->style.rows : 1), group->axes[1],
                 is_line ? 1 : group->block[1] * group->style.rows, group->axes[2]);
     text_add(out,
              "    grid = dim3((unsigned)blocks[0], (unsigned)blocks[1], (unsigned)blocks[2]);\n"
              "    return blocks[1] <= 65535 && blocks[2] <= 65535 && fits_int(box.first[0]) && fits_int(box.end[0])");
+
     Strings seen = {0};
     LIST_EACH (array, group->region->arrays) {
         size_t top = (*array)->rank - 1;
-        const char *size = is_cell(group, *array) && top
-                               ? arena_format(arena, "(box.end[%zu] + 32.0) * %s", top,
-                                              poly_format_operand(arena, (*array)->strides[top], true))
-                               : NULL;
-        if (size && !strings_contain(seen, size)) {
+        if (!is_cell(group, *array) || !top)
+            continue;
+        const char *size = arena_format(arena, "(box.end[%zu] + 32.0) * %s", top,
+                                        poly_format_operand(arena, (*array)->strides[top], true));
+        if (!strings_contain(seen, size)) {
             STRINGS_ADD(arena, &seen, size);
             text_format(out, " && fits_int(%s)", size);
         }
     }
+
     text_add(out, ";\n}\n\n");
 }
 
@@ -369,23 +399,30 @@ void emit_group(Text *out, const Group *group) {
     Strings features = group_features(arena, group);
     LIST_EACH (feature, features)
         text_format(out, "\n *   %s", *feature);
+
     text_format(out, " */\nnamespace fused_%zu {\n\nstruct LathePoint {\n    int x, y, z;\n", group->number);
     LIST_EACH (array, region->arrays)
         if (is_cell(group, *array))
             text_format(out, "    LatheCell<%s> %s;\n", element_name(arena, *array), (*array)->name);
     text_add(out, "};\n\n");
+
     SET_EACH (number, group->units) {
         print_member(out, group, region->units.items[number]);
         LIST_EACH (version, group->versions)
             if ((*version)->writer == number && (*version)->has_neighbour_reads)
                 emit_version(out, group, *version);
     }
+
     text_add(out, "template <bool inside>\n"
                   "__device__ __forceinline__ void compute(const LatheData &d, LathePoint &p) {\n");
     emit_calls(out, group, group->units);
     text_add(out, "}\n\n");
+
     emit_stores(out, group);
-    (group->anchor ? emit_anchored_kernel : emit_kernel)(out, group);
+    if (group->anchor)
+        emit_anchored_kernel(out, group);
+    else
+        emit_kernel(out, group);
     emit_box(out, group);
     text_format(out, "} // namespace fused_%zu\n\n", group->number);
 }
@@ -398,16 +435,20 @@ void add_group_facts(const Group *group, Polys *facts) {
         add_facts(algebra, facts, unit->summary.facts);
         LIST_EACH (size, unit->sizes)
             add_fact(algebra, facts, poly_subtract(algebra, poly_number(algebra, 2000000000), *size));
+
         if (group->anchor)
             lies_within_anchor(group, unit, facts);
+
         LIST_EACH (each, unit->summary.accesses) {
             const Access *access = *each;
             const Array *array = access->array;
             const Treatment *treatment = treatment_of(group, array);
+
             if (!set_is_empty(treatment->writers) && access->is_in_range)
                 add_facts(algebra, facts, access->facts);
             if (access->is_store && treatment->storing != STORED_ALWAYS)
                 add_facts(algebra, facts, lifetime_of(region, number, array)->facts);
+
             /* A twin is written point by point, so no element may lie between the planes. */
             for (size_t d = 0; treatment->has_twin && d + 1 < array->rank; d++)
                 add_fact(algebra, facts,

@@ -1,5 +1,6 @@
 /* Prints a unit's tree as CUDA. The arithmetic stays exactly as it was written; only uses of the group's arrays
  * change, and tests whose outcome is known inside are prefixed with that outcome. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "fuse/emit/emit.h"
@@ -40,7 +41,7 @@ static int binary_precedence(const char *operation) {
     return COMMA;
 }
 
-/* Those that the new code uses, and those that it gives to the locals that had one. */
+/* The names that the new code uses, and those that it gives to locals that had such a name. */
 static bool is_reserved(const char *name) {
     static const char *const reserved[] = {"d",        "p",        "inside",   "self",    "least",
                                            "greatest", "quotient", "current",  "kernel",  "run",
@@ -85,8 +86,10 @@ static Printed formula(Printer *printer, const Poly *poly, const CType *type) {
     Arena *arena = printer->arena;
     bool is_wide = type->size_bytes > 4 || type->is_unsigned; /* which may wrap around, as an int may not */
     const char *text = poly_format(arena, poly, is_wide);
-    if (equal(type->canonical, "int") && !poly_has_kind(poly, ATOM_LEAST) && !poly_has_kind(poly, ATOM_GREATEST))
+    bool has_extreme = poly_has_kind(poly, ATOM_LEAST) || poly_has_kind(poly, ATOM_GREATEST);
+    if (equal(type->canonical, "int") && !has_extreme)
         return (Printed){text, strchr(text, ' ') || *text == '-' ? SUM : PREFIX};
+
     return (Printed){
         arena_format(arena, "(%s)%s", plain_declarator(arena, type, ""), poly_format_operand(arena, poly, is_wide)),
         PREFIX};
@@ -98,10 +101,12 @@ static Printed builtin(Printer *printer, const Node *node) {
     int axis = (int)node->integer;
     if (printer->unit == printer->group->anchor)
         return (Printed){arena_format(arena, "%s.%c", node->text, "xyz"[axis]), POSTFIX};
+
     if (node->found && is_affine_in_point(printer->group->region, node->found->value))
         return formula(printer, node->found->value, node->type);
     if (ends_with(node->text, "Dim"))
         return formula(printer, (equal(node->text, "gridDim") ? launch->grid : launch->block)[axis], node->type);
+
     Printed thread = formula(printer, printer->unit->threads[axis], node->type);
     return (Printed){arena_format(arena, "(%s %c %s)", thread.text, equal(node->text, "blockIdx") ? '/' : '%',
                                   formula(printer, launch->block[axis], node->type).text),
@@ -116,9 +121,11 @@ static Printed integer(Arena *arena, const Node *node) {
         return (Printed){global_name(arena, node->text), POSTFIX};
     if (node->type->form == FORM_BOOL)
         return (Printed){node->integer ? "true" : "false", POSTFIX};
+
     uint64_t bits = node->type->size_bytes == 4 ? (uint32_t)node->integer : (uint64_t)node->integer;
     const char *digits = node->type->is_unsigned ? arena_format(arena, "%llu", (unsigned long long)bits)
                                                  : arena_format(arena, "%lld", (long long)node->integer);
+
     for (size_t i = 0; i < COUNT(suffixes) && node->integer != INT32_MIN; i++)
         if (equal(node->type->canonical, suffixes[i][0]))
             return (Printed){arena_format(arena, "%s%s", digits, suffixes[i][1]), *digits == '-' ? PREFIX : POSTFIX};
@@ -130,6 +137,7 @@ static const char *argument_list(Printer *printer, const Node *node, size_t firs
     /* A library's template was chosen by the converted types, which may have been named in the call. And at the end
      * of the file the program may have overloads that the kernel did not see. */
     bool shows_conversions = node->function && (node->function->is_template || node->function->is_user);
+
     for (size_t i = first; i < node->children.count && child(node, i)->kind != NODE_DEFAULT; i++) {
         Node argument = *child(node, i);
         argument.is_implicit &= !shows_conversions;
@@ -149,6 +157,7 @@ static const char *print_callee(Printer *printer, const Node *call) {
     LIST_EACH (parameter, function->parameters)
         text_format(&text, ", %s", declarator(arena, (*parameter)->type, variable_name(arena, *parameter)));
     text_add(&text, ")\n");
+
     size_t head = text.length;
     bool was_decided = printer->is_decided;
     printer->is_decided = false;
@@ -156,17 +165,20 @@ static const char *print_callee(Printer *printer, const Node *call) {
     body.is_implicit = true;
     statement(printer, &text, &body, 1);
     printer->is_decided = was_decided;
+
     const char *key = arena_format(arena, "%s %s", function->full_name, text.data);
     LIST_EACH (callee, printer->callees)
         if (equal(callee->text, key))
             return callee->name;
+
     const char *name =
         arena_format(arena, "%s_%s_%zu", member_name(arena, printer->unit),
                      is_identifier(function->name) ? function->name : "operator", printer->callees.count + 1);
     LIST_PUSH(arena, printer->callees, (Callee){key, name});
     const char *signature = arena_format(arena, "%s%.*s", name, (int)head - 1, text.data);
-    text_format(printer->functions, "template <bool inside>\n__device__ __forceinline__ %s {\n%s}\n\n",
-                (call->found->returns_copy ? plain_declarator : declarator)(arena, function->result, signature),
+    const char *head_text = call->found->returns_copy ? plain_declarator(arena, function->result, signature)
+                                                      : declarator(arena, function->result, signature);
+    text_format(printer->functions, "template <bool inside>\n__device__ __forceinline__ %s {\n%s}\n\n", head_text,
                 text.data + head);
     return name;
 }
@@ -180,12 +192,16 @@ static Printed call(Printer *printer, const Node *node) {
                                       argument_list(printer, node, 0)),
                          POSTFIX};
     }
-    if (function->is_method)
+
+    if (function->is_method) {
+        bool may_be_hidden = child(node, 0)->type->has_base && function->is_user;
+        const char *arguments = argument_list(printer, node, 1);
+        const char *object = expression(printer, child(node, 0), POSTFIX);
         return (Printed){
-            arena_format(arena, "%s.%s(%s)", expression(printer, child(node, 0), POSTFIX),
-                         child(node, 0)->type->has_base && function->is_user ? function->full_name : function->name,
-                         argument_list(printer, node, 1)),
+            arena_format(arena, "%s.%s(%s)", object, may_be_hidden ? function->full_name : function->name, arguments),
             POSTFIX};
+    }
+
     const char *operation = starts_with(function->name, "operator") && !is_identifier(function->name)
                                 ? function->name + strlen("operator")
                                 : NULL;
@@ -193,6 +209,7 @@ static Printed call(Printer *printer, const Node *node) {
         return (Printed){arena_format(arena, "(%s %s %s)", expression(printer, child(node, 0), PREFIX), operation,
                                       expression(printer, child(node, 1), PREFIX)),
                          POSTFIX};
+
     bool names_result =
         function->is_template && starts_with(function->name, "tex") && child(node, 0)->type->form == FORM_INTEGER;
     const char *type = names_result ? arena_format(arena, "<%s>", node->type->name) : "";
@@ -200,12 +217,9 @@ static Printed call(Printer *printer, const Node *node) {
     return (Printed){arena_format(arena, "%s%s(%s)", name, type, argument_list(printer, node, 0)), POSTFIX};
 }
 
-static bool is_settled(const Node *node, bool *truth) {
+static bool is_settled(const Node *node) {
     int64_t number;
-    if (!node->found || !poly_is_number(node->found->value, &number))
-        return false;
-    *truth = number;
-    return true;
+    return node->found && poly_is_number(node->found->value, &number);
 }
 
 static Printed binary(Printer *printer, const Node *node) {
@@ -213,11 +227,17 @@ static Printed binary(Printer *printer, const Node *node) {
     /* What is never evaluated has not been analysed. */
     if ((precedence == OR || precedence == AND) && child(node, 0)->found && !child(node, 1)->found)
         return (Printed){arena_format(printer->arena, "(bool)%s", expression(printer, child(node, 0), PREFIX)), PREFIX};
+    /* Compilers warn of && within ||, so it gets parentheses. */
+    int left_precedence = precedence, right_precedence = precedence + 1;
+    if (precedence == OR) {
+        left_precedence = node_is(child(node, 0), NODE_BINARY, "||") ? OR : AND + 1;
+        right_precedence = AND + 1;
+    }
+
+    const char *right = expression(printer, child(node, 1), right_precedence);
+    const char *left = expression(printer, child(node, 0), left_precedence);
     return (Printed){
-        arena_format(printer->arena, precedence == COMMA ? "%s%s %s" : "%s %s %s",
-                     expression(printer, child(node, 0),
-                                precedence == OR ? OR + (!node_is(child(node, 0), NODE_BINARY, "||")) * 2 : precedence),
-                     node->text, expression(printer, child(node, 1), precedence == OR ? AND + 1 : precedence + 1)),
+        arena_format(printer->arena, precedence == COMMA ? "%s%s %s" : "%s %s %s", left, node->text, right),
         precedence};
 }
 
@@ -229,6 +249,7 @@ static Printed assignment(Printer *printer, const Node *node) {
         return (Printed){arena_format(arena, "%s %s %s", expression(printer, target, PREFIX), node->text,
                                       expression(printer, child(node, 1), ASSIGNMENT)),
                          ASSIGNMENT};
+
     if (equal(node->text, "="))
         return (Printed){
             arena_format(arena, "p.%s.set(%s)", store->array->name, expression(printer, child(node, 1), ASSIGNMENT)),
@@ -241,14 +262,16 @@ static Printed assignment(Printer *printer, const Node *node) {
 
 static Printed choice(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
-    /* A side that is never taken is left out, but has had its say in the type. */
+    /* A side that is never taken is left out, but the result keeps the type that both sides gave it. */
     bool is_number = node->type->form == FORM_REAL || node->type->form == FORM_INTEGER;
     const char *conversion = is_number ? arena_format(arena, "(%s)", plain_declarator(arena, node->type, "")) : "";
+
     if (child(node, 0)->found && (!child(node, 1)->found || !child(node, 2)->found))
         return (Printed){arena_format(arena, "((void)%s, %s%s)", expression(printer, child(node, 0), PREFIX),
                                       conversion,
                                       expression(printer, child(node, child(node, 1)->found ? 1 : 2), PREFIX)),
                          POSTFIX};
+
     return (Printed){arena_format(arena, "%s ? %s : %s", expression(printer, child(node, 0), OR),
                                   expression(printer, child(node, 1), OR), expression(printer, child(node, 2), CHOICE)),
                      CHOICE};
@@ -311,13 +334,12 @@ static Printed as_written(Printer *printer, const Node *node) {
 
 static const char *moved_point(Arena *arena, const int *offset) {
     Strings coordinates = {0};
-    for (int axis = 0; axis < AXES; axis++)
-        STRINGS_ADD(arena, &coordinates,
-                    arena_format(arena,
-                                 !offset[axis]      ? "p.%c"
-                                 : offset[axis] > 0 ? "p.%c + %d"
-                                                    : "p.%c - %d",
-                                 "xyz"[axis], MAX(offset[axis], -offset[axis])));
+    for (int axis = 0; axis < AXES; axis++) {
+        const char *coordinate = arena_format(arena, "p.%c", "xyz"[axis]);
+        if (offset[axis])
+            coordinate = arena_format(arena, "%s %c %d", coordinate, offset[axis] > 0 ? '+' : '-', abs(offset[axis]));
+        STRINGS_ADD(arena, &coordinates, coordinate);
+    }
     return strings_join(arena, coordinates, ", ");
 }
 
@@ -330,9 +352,11 @@ static Printed read_element(Printer *printer, const Node *node, const Access *lo
     if (kind == READ_CELL)
         return (Printed){arena_format(arena, "p.%s.get(&%s)", load->array->name, as_written(printer, node).text),
                          POSTFIX};
+
     const char *name = version_name(arena, printer->group, version);
     if (load->is_near)
         return (Printed){arena_format(arena, "%s<inside>(d, %s)", name, moved_point(arena, load->offset)), POSTFIX};
+
     const char *by_index = arena_format(arena, "%s_at_index(d, &%s - %s)", name, as_written(printer, node).text,
                                         array_address(arena, load->array));
     if (!load->is_near_inside)
@@ -352,9 +376,10 @@ static bool is_simpler_inside(Printer *printer, const Node *node) {
 static Printed with_findings(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
     const Finding *found = node->found;
-    const Access *load = printer->field_load && printer->field_load->element == node ? printer->field_load
-                         : found                                                     ? found->load
-                                                                                     : NULL;
+    const Access *load = found ? found->load : NULL;
+    if (printer->field_load && printer->field_load->element == node)
+        load = printer->field_load;
+
     if (load && load->element == node)
         return read_element(printer, node, load);
     if (load && load->element) {
@@ -364,23 +389,29 @@ static Printed with_findings(Printer *printer, const Node *node) {
         printer->field_load = outer;
         return field;
     }
+
     if (!found || printer->group->anchor)
         return as_written(printer, node);
     if (is_coordinate_arithmetic(printer->group->region, node))
         return formula(printer, found->value, node->type);
-    bool truth, is_test = found->inside_truth && node->type->form == FORM_BOOL && node->kind != NODE_VARIABLE &&
-                          node->kind != NODE_CAST && !is_settled(node, &truth);
+
+    bool is_computed_bool = node->type->form == FORM_BOOL && node->kind != NODE_VARIABLE && node->kind != NODE_CAST;
+    bool is_test = found->inside_truth && is_computed_bool && !is_settled(node);
     if (printer->is_decided || !(is_test || is_simpler_inside(printer, node)) || has_effect(node))
         return as_written(printer, node);
+
     printer->is_decided = true;
     const char *anywhere = expression(printer, node, is_test ? AND + 1 : OR);
     printer->is_decided = false;
+
     if (!is_test)
         return (Printed){
             arena_format(arena, "inside ? %s : %s", formula(printer, found->inside_value, node->type).text, anywhere),
             CHOICE};
     bool holds = found->inside_truth == ALWAYS;
-    return (Printed){arena_format(arena, holds ? "inside || %s" : "!inside && %s", anywhere), holds ? OR : AND};
+    if (holds)
+        return (Printed){arena_format(arena, "inside || %s", anywhere), OR};
+    return (Printed){arena_format(arena, "!inside && %s", anywhere), AND};
 }
 
 static const char *expression(Printer *printer, const Node *node, int precedence) {
@@ -394,17 +425,22 @@ static const char *declaration(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
     const Variable *variable = node->variable;
     const Node *value = child(node, 0);
-    const char *space = variable->space != SPACE_SHARED                                   ? ""
-                        : variable->type->form == FORM_ARRAY && variable->type->count < 0 ? "extern __shared__ "
-                                                                                          : "__shared__ ";
+    bool is_unsized = variable->type->form == FORM_ARRAY && variable->type->count < 0;
+    const char *space = "";
+    if (variable->space == SPACE_SHARED)
+        space = is_unsized ? "extern __shared__ " : "__shared__ ";
+
     const char *head = arena_format(arena, "%s%s%s", space, variable->is_aligned ? "__align__(16) " : "",
                                     declarator(arena, variable->type, variable_name(arena, variable)));
-    if (!value ||
-        (value->kind == NODE_CONSTRUCT && !value->children.count && !value->function->body && !value->is_zeroing))
+
+    if (!value)
         return head;
-    return value->kind == NODE_CONSTRUCT && variable->type->form == FORM_ARRAY
-               ? head
-               : arena_format(arena, "%s = %s", head, expression(printer, value, ASSIGNMENT));
+    if (value->kind == NODE_CONSTRUCT) {
+        bool does_nothing = !value->children.count && !value->function->body && !value->is_zeroing;
+        if (does_nothing || variable->type->form == FORM_ARRAY)
+            return head;
+    }
+    return arena_format(arena, "%s = %s", head, expression(printer, value, ASSIGNMENT));
 }
 
 static void body(Printer *printer, Text *out, const Node *node, int indent) {
@@ -418,28 +454,42 @@ static void body(Printer *printer, Text *out, const Node *node, int indent) {
 static void if_statement(Printer *printer, Text *out, const Node *node, int indent) {
     text_format(out, "if (%s)", expression(printer, child(node, 0), COMMA));
     body(printer, out, child(node, 1), indent);
+
     const Node *other = child(node, 2);
     if (!other || !other->found)
         return;
-    text_add(out, other->kind == NODE_IF ? " else " : " else");
-    (other->kind == NODE_IF ? if_statement : body)(printer, out, other, indent);
+
+    if (other->kind == NODE_IF) {
+        text_add(out, " else ");
+        if_statement(printer, out, other, indent);
+    } else {
+        text_add(out, " else");
+        body(printer, out, other, indent);
+    }
+}
+
+static const char *optional_expression(Printer *printer, const Node *node) {
+    if (!node)
+        return "";
+    return node->kind == NODE_DECLARE ? declaration(printer, node) : expression(printer, node, COMMA);
 }
 
 static void loop_statement(Printer *printer, Text *out, const Node *node, int indent) {
     const Node *start = child(node, LOOP_START), *condition = child(node, LOOP_CONDITION),
                *step = child(node, LOOP_STEP);
-    start = start && start->kind == NODE_BLOCK && start->children.count == 1 ? child(start, 0) : start;
+    if (start && start->kind == NODE_BLOCK && start->children.count == 1)
+        start = child(start, 0);
+
     bool is_hoisted = start && start->kind == NODE_BLOCK;
     if (is_hoisted) {
         text_add(out, "{\n");
         statement(printer, out, start, ++indent);
         text_format(out, "%*s", 4 * indent, "");
     }
-    text_format(out, "for (%s; %s; %s)",
-                !start || is_hoisted          ? ""
-                : start->kind == NODE_DECLARE ? declaration(printer, start)
-                                              : expression(printer, start, COMMA),
-                condition ? expression(printer, condition, COMMA) : "", step ? expression(printer, step, COMMA) : "");
+
+    text_format(out, "for (%s; %s; %s)", optional_expression(printer, is_hoisted ? NULL : start),
+                optional_expression(printer, condition), optional_expression(printer, step));
+
     body(printer, out, child(node, LOOP_BODY), indent);
     if (is_hoisted)
         text_format(out, "\n%*s}", 4 * indent - 4, "");
@@ -448,11 +498,13 @@ static void loop_statement(Printer *printer, Text *out, const Node *node, int in
 static void statement(Printer *printer, Text *out, const Node *node, int indent) {
     if (!node || (!node->found && node->kind != NODE_CASE) || (node->kind == NODE_BLOCK && !node->children.count))
         return;
+
     if (node->kind == NODE_BLOCK && node->is_implicit) {
         LIST_EACH (part, node->children)
             statement(printer, out, *part, indent);
         return;
     }
+
     text_format(out, "%*s", 4 * indent - (node->kind == NODE_BLOCK), "");
     switch (node->kind) {
     case NODE_BLOCK:
@@ -474,16 +526,17 @@ static void statement(Printer *printer, Text *out, const Node *node, int indent)
         body(printer, out, child(node, 1), indent);
         break;
     case NODE_CASE:
-        text_format(out, "%s%s:;\n", child(node, 0) ? "case " : "default",
-                    child(node, 0) ? expression(printer, child(node, 0), CHOICE) : "");
+        if (child(node, 0))
+            text_format(out, "case %s:;\n", expression(printer, child(node, 0), CHOICE));
+        else
+            text_add(out, "default:;\n");
         statement(printer, out, child(node, 1), indent);
         return;
     case NODE_DECLARE:
         text_format(out, "%s;", declaration(printer, node));
         break;
     case NODE_RETURN:
-        text_format(out, "return%s%s;", child(node, 0) ? " " : "",
-                    child(node, 0) ? expression(printer, child(node, 0), COMMA) : "");
+        text_format(out, "return%s%s;", child(node, 0) ? " " : "", optional_expression(printer, child(node, 0)));
         break;
     case NODE_BREAK:
     case NODE_CONTINUE:
@@ -499,12 +552,14 @@ static const char *passed_value(Printer *printer, const Argument *argument) {
     Arena *arena = printer->arena;
     const CType *type = argument->slot->type;
     const Input *input = argument->input;
+
     if (input && input->is_derived)
         return formula(printer, input->poly, type).text;
     if (input && !equal(input->type->canonical, type->canonical))
         return arena_format(arena, "static_cast<%s>(d.%s)", plain_declarator(arena, type, ""), input->name);
     if (input)
         return arena_format(arena, "d.%s", input->name);
+
     bool needs_cast =
         type->target->form == FORM_ARRAY || !equal(type->target->canonical, argument->array->element->canonical);
     return needs_cast ? arena_format(arena, "(%s)d.%s", plain_declarator(arena, type, ""), argument->array->name)
@@ -520,9 +575,11 @@ static void print_parameters(Printer *printer, Text *out, const char *code) {
         const char *name = variable_name(arena, kernel->parameters.items[i]);
         if (!find_word(code, name))
             continue;
+
         const char *head = plain_declarator(arena, kernel->parameters.items[i]->type, name);
         if (launch->records[i])
             text_format(out, "    %s = d.%s;\n", head, launch->records[i]->name);
+
         LIST_EACH (argument, launch->arguments) {
             if (argument->slot->parameter == i && !launch->records[i])
                 text_format(out, "    %s = %s;\n", head, passed_value(printer, argument));
@@ -538,12 +595,14 @@ void print_member(Text *out, const Group *group, const Unit *unit) {
     Text code = {.arena = arena};
     LIST_EACH (part, unit->body->children)
         statement(&printer, &code, *part, 1);
+
     const Event *event = unit->launch->event;
     text_format(out,
                 "/* %s, launched at line %d */\n"
                 "template <bool inside>\n"
                 "__device__ __forceinline__ void %s(const LatheData &d, LathePoint &p) {\n",
                 event->kernel->name, event->node->span.line, member_name(arena, unit));
+
     print_parameters(&printer, out, text_string(&code));
     text_format(out, "%s}\n\n", text_string(&code));
 }

@@ -32,7 +32,7 @@ static bool edit(Editor *editor, const SourceFile *file, unsigned begin, unsigne
     return true;
 }
 
-/* Each wrapping ends in a parenthesis, so their order at the end does not matter. */
+/* Each wrapping ends in a parenthesis, so the order of the closing parts does not matter. */
 static void wrap(Editor *editor, Span span, const char *before, const char *after) {
     if (edit(editor, span.file, span.begin, span.begin, before))
         add_edit(editor, span.file, span.end, span.end, after);
@@ -52,8 +52,10 @@ static void rewrite_place(Editor *editor, const Site *sites, size_t count) {
     const SourceFile *file = call->span.file;
     CallText text;
     find_call_text(arena, call, &text);
+
     unsigned top = enclosing_declaration(call->span)->begin;
     edit(editor, file, top, top, wrap_lines(arena, site_declarations(arena, sites, count)));
+
     if (call->kind != NODE_LAUNCH) {
         edit(editor, file, text.name.begin, text.name.end, sites->name);
         return;
@@ -70,11 +72,13 @@ static void rewrite_loop(Editor *editor, const RegionPlan *plan) {
     Span condition;
     if (!region->loop || !find_loop_condition(region->loop->node, &condition))
         return;
+
     if (region->steps > 1) { /* in a template, each instance's region adds its own */
         add_edit(editor, condition.file, condition.begin, condition.begin, "(");
         add_edit(editor, condition.file, condition.end, condition.end,
                  arena_format(arena, ") || lathe_fused::catch_up_%zu()", region->number));
     }
+
     if (!keeps_last_step(plan))
         return;
     char *next = arena_strdup(arena, span_text(arena, condition) + strlen(region->loop->counter->name));
@@ -87,6 +91,7 @@ static void rewrite_loop(Editor *editor, const RegionPlan *plan) {
 static void make_public(Editor *editor, const CType *type) {
     if (!type || type->form != FORM_RECORD)
         return;
+
     LIST_EACH (label, type->private_labels)
         edit(editor, label->file, label->begin, label->end,
              label->begin == label->end ? " public: /* for the fused kernels */"
@@ -111,6 +116,7 @@ static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
     LIST_EACH (launch, region->launches) {
         if (site_of(emitter, (*launch)->event))
             continue;
+
         Events events = sites_at_place(emitter->application, (*launch)->event);
         LIST_EACH (event, events) {
             const Function *kernel = (*event)->kernel;
@@ -120,13 +126,16 @@ static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
         }
         rewrite_place(editor, site_of(emitter, (*launch)->event), events.count);
     }
+
     rewrite_loop(editor, plan);
     open_classes(editor, region);
     LIST_EACH (interruption, region->interruptions)
         wrap(editor, interruption->event->node->span,
              arena_format(arena, "(lathe_fused::catch_up_%zu(), ", region->number), ")");
+
     LIST_EACH (test, region->alias_tests)
         emitter->tracks_allocations |= test->test == APART_BY_ALLOCATION;
+
     LIST_EACH (group, plan->groups)
         LIST_EACH (array, region->arrays) {
             if (group->original || !group->treatments[(*array)->number].has_twin)
@@ -160,6 +169,7 @@ static void redirect_uses(Editor *editor) {
     Emitter *emitter = &editor->emitter;
     LIST_EACH (function, emitter->application->sources.functions)
         track_calls(editor, (*function)->is_kernel ? NULL : (*function)->body);
+
     LIST_EACH (event, emitter->application->trace.events)
         LIST_EACH (use, (*event)->uses) {
             Span text;
@@ -182,6 +192,7 @@ static bool is_edited(const Editor *editor, const SourceFile *file, int depth) {
     LIST_EACH (change, editor->edits)
         if (change->file == file)
             return true;
+
     LIST_EACH (inclusion, file->inclusions)
         if (depth < 32 && inclusion->included != file && is_edited(editor, inclusion->included, depth + 1))
             return true;
@@ -213,17 +224,21 @@ static const char *inclusion_text(Editor *editor, Assembly *assembly, const Sour
         if (!strpbrk(path, "\"\n\r")) /* which #include has no way to write */
             return arena_format(arena, "#include \"%s\"", path);
     }
+
     const char *text = included->text.data;
     bool is_once = strstr(text, "#pragma once") ||
                    starts_with(text + skip_blanks(included, (unsigned)mark_length(included)), "#if");
+
     LIST_EACH (copied, assembly->copied)
         if (*copied == included && is_once)
             return arena_format(arena, "/* %s is above */", path_name(included->path));
+
     LIST_PUSH(arena, assembly->copied, included);
     Text copy = {.arena = arena};
     text_format(&copy, "/* start of %s */\n", path_name(included->path));
     assemble(editor, assembly, included, &copy);
     text_format(&copy, "\n/* end of %s */", path_name(included->path));
+
     char *once = strstr(copy.data, "#pragma once");
     if (once)
         memset(once, ' ', strlen("#pragma once"));
@@ -241,8 +256,10 @@ static void assemble(Editor *editor, Assembly *assembly, const SourceFile *file,
         if (text)
             LIST_PUSH(arena, edits, (Edit){file, inclusion->span.begin, inclusion->span.end, text});
     }
+
     if (edits.count)
         qsort(edits.items, edits.count, sizeof(Edit), by_position);
+
     size_t at = mark_length(file);
     LIST_EACH (change, edits) {
         text_add_bytes(out, file->text.data + at, MAX(change->begin, at) - at);
@@ -287,6 +304,7 @@ static void add_settings(const Emitter *emitter, Text *out, Strings defines) {
             text_format(out, "#ifndef %s\n#define %s %s\n#endif\nLATHE_FROZEN(%s, %s);\n", name, name, value, name,
                         value);
     }
+
     const Sources *sources = &emitter->application->sources;
     LIST_EACH (name, sources->switches)
         if (!strings_contain(given, *name) && !is_guard(sources, *name))
@@ -314,17 +332,20 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
                 "that defines the old.\n"
                 " * Setting a switch to 0 brings the original launches back. */\n",
                 path_name(file->path));
+
     LIST_EACH (plan, emitter->plan)
         LIST_EACH (group, (*plan)->groups)
             if ((*plan)->region->unit == file && !group->original && switch_number(*plan, group) == group->number)
                 text_format(out, "#define LATHE_FUSED_%zu 1 /* %s%s */\n", group->number,
                             unit_names(emitter->arena, (*plan)->region, group->units),
                             has_whole_launches(group) ? "" : ", with the rest of its region");
+
     text_add(out, "\n");
     if (!add_support(out, "common.cuh", err) ||
         (emitter->tracks_allocations && !add_support(out, "allocations.cuh", err)))
         return false;
     text_add(out, "using lathe_fused::LatheShape;\n");
+
     LIST_EACH (plan, emitter->plan) {
         const Region *region = (*plan)->region;
         if ((*plan)->is_changed && (region->steps > 1 || region->interruptions.count))
@@ -343,6 +364,7 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
                         "}\n",
                         region->number);
     }
+
     add_settings(emitter, out, defines);
     text_format(out, "\n/* ---- %s ---- */\n", path_name(file->path));
     return true;
@@ -361,6 +383,7 @@ static bool is_used_by_new_kernels(const Emitter *emitter, const char *name) {
 
 static bool is_frozen(const Emitter *emitter, const Macro *macro, int depth) {
     bool is_used = is_used_by_new_kernels(emitter, macro->name);
+
     LIST_EACH (other, emitter->application->sources.macros) {
         if (equal(other->name, macro->name) && !equal(other->text, macro->text))
             return false;
@@ -374,23 +397,27 @@ static bool is_frozen(const Emitter *emitter, const Macro *macro, int depth) {
 static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *file) {
     Arena *arena = emitter->arena;
     Text code = {.arena = arena};
+
     LIST_EACH (site, emitter->sites)
         if (site->unit == file)
             emit_site_arguments(emitter, &code, site);
     LIST_EACH (plan, emitter->plan)
         if ((*plan)->is_changed && (*plan)->region->unit == file)
             emit_region(emitter, &code, *plan);
+
     if (!code.length)
         return;
+
     text_add(&code, "} // namespace lathe_fused\n\n");
     LIST_EACH (site, emitter->sites)
         if (site->unit == file)
             emit_site_function(emitter, &code, site);
+
     text_add(out, "\n\n/* ---- The new kernels ---- */\n");
     Strings checked = {0}, undefined = {0};
     LIST_EACH (macro, emitter->application->sources.macros) {
-        if (macro->body && *macro->body && !strpbrk(macro->body, "\n\"/") && !strings_contain(checked, macro->name) &&
-            is_frozen(emitter, macro, 0)) {
+        bool is_quotable = macro->body && *macro->body && !strpbrk(macro->body, "\n\"/");
+        if (is_quotable && !strings_contain(checked, macro->name) && is_frozen(emitter, macro, 0)) {
             STRINGS_ADD(arena, &checked, macro->name);
             text_format(out, "#ifdef %s\nLATHE_FROZEN(%s, %s);\n#endif\n", macro->name, macro->name, macro->body);
         }
@@ -398,8 +425,10 @@ static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *fi
             !starts_with(macro->name, "__"))
             STRINGS_ADD(arena, &undefined, macro->name);
     }
+
     LIST_EACH (name, undefined)
         text_format(out, "#undef %s\n", *name);
+
     /* Not every member uses every value that it is given. */
     text_add(out, "#ifdef __NVCC__\n#pragma nv_diag_suppress 177, 550\n#endif\n");
     text_format(out, "\nnamespace lathe_fused {\n\n%s", wrap_lines(arena, code.data));
@@ -409,14 +438,17 @@ bool emit_program(Application *application, Plan plan, Strings defines, Outputs 
     Arena *arena = application->arena;
     Editor editor = {{application, arena, plan}};
     Region names = {0};
+
     LIST_EACH (region, plan)
         if ((*region)->is_changed)
             add_sites(&editor, *region, &names);
     if (editor.emitter.tracks_allocations)
         redirect_uses(&editor);
+
     LIST_EACH (file, application->sources.files) {
         if (!(*file)->is_main)
             continue;
+
         Text text = {.arena = arena};
         bool has_new_code = is_edited(&editor, *file, 0);
         LIST_EACH (site, editor.emitter.sites)
@@ -424,6 +456,7 @@ bool emit_program(Application *application, Plan plan, Strings defines, Outputs 
         text_add_bytes(&text, (*file)->text.data, mark_length(*file));
         if (has_new_code && !add_preamble(&editor.emitter, &text, *file, defines, err))
             return false;
+
         assemble(&editor, &(Assembly){*file}, *file, &text);
         if (has_new_code) {
             text_add(&text, "\n");
@@ -438,17 +471,20 @@ bool emit_program(Application *application, Plan plan, Strings defines, Outputs 
 Outputs emit_timed_program(Application *application, Events *sites) {
     Arena *arena = application->arena;
     Editor editor = {{application, arena}};
+
     LIST_EACH (region, application->regions)
         LIST_EACH (event, (*region)->instances.items[0]) {
             /* A timer could not tell a template's instances apart. */
             if (site_of(&editor.emitter, *event) || sites_at_place(application, *event).count > 1)
                 continue;
+
             const char *kernel = (*event)->node->kind == NODE_LAUNCH ? kernel_spelling(arena, *event) : "0";
             wrap(&editor, (*event)->node->span,
                  arena_format(arena, "(lathe_probe::Timer(%zu, 0, (const void *)%s), ", sites->count, kernel), ")");
             LIST_PUSH(arena, editor.emitter.sites, (Site){*event});
             LIST_PUSH(arena, *sites, *event);
         }
+
     Outputs outputs = {0};
     LIST_EACH (file, application->sources.files) {
         Text text = {.arena = arena};

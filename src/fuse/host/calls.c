@@ -38,12 +38,14 @@ static void run_frame(Machine *machine, Frame *frame) {
     unsigned scope = machine->scope;
     Jump jump = machine->jump;
     size_t throws_before = machine->throws;
+
     machine->jump = JUMP_NONE;
     machine->frame = frame;
     map_put(machine->arena, &machine->followed, followed_key(machine, frame->function), machine);
     host_statement(machine, frame->function->body);
     if (machine->jump || frame->leaves_on_error)
         merge_writes(machine, mark, 0);
+
     machine->frame = frame->caller;
     /* An exception leaves the caller too. */
     bool throws = machine->throws != throws_before;
@@ -55,12 +57,14 @@ const char *host_name_of(Machine *machine, const Node *node) {
     node = without_casts(node);
     if (node->kind == NODE_MEMBER)
         return node->text;
+
     if (node->kind == NODE_INDEX && child(node, 1)->kind == NODE_INTEGER && host_name_of(machine, child(node, 0)))
         return arena_format(machine->arena, "%s_%lld", host_name_of(machine, child(node, 0)),
                             (long long)child(node, 1)->integer);
-    if (node->kind == NODE_CALL && node->function && node->children.count == 1 &&
-        (node->function->is_method || equal(node->function->name, "raw_pointer_cast")))
+    bool has_one_operand = node->kind == NODE_CALL && node->function && node->children.count == 1;
+    if (has_one_operand && (node->function->is_method || equal(node->function->name, "raw_pointer_cast")))
         return host_name_of(machine, child(node, 0)); /* buffer.get() */
+
     if (node->kind != NODE_VARIABLE)
         return NULL;
     const Variable *variable = node->variable;
@@ -74,20 +78,22 @@ static const Value *follow_call(Machine *machine, const Node *node, Place *self,
     Frame frame = new_frame(machine, function, node);
     size_t first = node->kind == NODE_CALL && function->is_method;
     frame.self = first ? host_place(machine, child(node, 0)) : self;
+
     for (size_t i = first; i < node->children.count; i++) {
         if (i - first >= function->parameters.count) {
             value_escape(machine, host_value(machine, child(node, i)));
             continue;
         }
+
         const Variable *parameter = function->parameters.items[i - first];
         Place *place = parameter->type->is_reference ? host_place(machine, child(node, i))
                                                      : place_new(machine, value_constant(machine, 0));
-        if (!parameter->type->is_reference) {
+        if (!parameter->type->is_reference)
             place_write(machine, place, host_value(machine, child(node, i)));
-        }
         frame.variables[parameter->number] = place;
         frame.argument_names[parameter->number] = host_name_of(machine, child(node, i));
     }
+
     run_frame(machine, &frame);
     if (result_place)
         *result_place = frame.result_place;
@@ -117,15 +123,21 @@ static const struct {
                       {"floor", rounded_down}, {"floorf", rounded_down}, {"pow", pow}};
 
 static const Value *compute_size(Machine *machine, const Node *node) {
+    size_t count = node->children.count;
+    if (node->function->is_method || !count || count > 2 || holds_pointers(node->type) ||
+        node->type->form == FORM_RECORD)
+        return NULL;
+
     for (size_t i = 0; i < COUNT(size_functions); i++) {
-        size_t count = node->children.count;
-        if (!equal(node->function->name, size_functions[i].name) || node->function->is_method || !count || count > 2 ||
-            holds_pointers(node->type) || node->type->form == FORM_RECORD)
+        if (!equal(node->function->name, size_functions[i].name))
             continue;
-        const Value *a = host_value(machine, child(node, 0)), *b = count > 1 ? host_value(machine, child(node, 1)) : a;
+
+        const Value *a = host_value(machine, child(node, 0));
+        const Value *b = count > 1 ? host_value(machine, child(node, 1)) : a;
         double result = size_functions[i].compute(a->estimate, b->estimate);
         if (a->is_constant && b->is_constant)
             return value_constant(machine, result);
+
         bool is_new;
         Value *value = value_derived(machine, size_functions[i].name, a, b, &is_new);
         value->has_estimate = a->has_estimate && b->has_estimate;
@@ -144,8 +156,10 @@ static bool run_special_call(Machine *machine, const Node *node, Place *self) {
         place_write(machine, b, first);
         return true;
     }
+
     if (node->kind != NODE_CONSTRUCT || !equal(function->name, "dim3") || node->children.count != 3)
         return false;
+
     for (size_t axis = 0; axis < 3; axis++) {
         const Node *extent = child(node, axis);
         place_write(machine, place_part(machine, self, (const char *[]){"x", "y", "z"}[axis]),
@@ -171,23 +185,24 @@ static void lose_globals(Machine *machine) {
             place_leak(machine, variable_place(machine, *global));
 }
 
-/* Rather than to a message or a file, as in an error check. */
+/* Whether it may point to data rather than to a message or a file, as the pointers in an error check do. */
 static bool may_point_to_data(const CType *type) {
     return type->form == FORM_POINTER && !equal(type->target->canonical, "char") &&
            !equal(type->target->canonical, "_IO_FILE");
 }
 
-/* As std::endl does not. */
+/* A function that is passed along may be called back, but one such as std::endl is harmless. */
 static bool names_own_function(const Node *node, const void *unused) {
     (void)unused;
     return node->kind == NODE_FUNCTION && (node->function->is_user || is_device_library(node->function));
 }
 
-/* std::function calls what it holds; reset, clear and their kin destroy it. */
+/* std::function calls what it holds; methods such as reset and clear destroy it. */
 static bool runs_what_it_holds(const Function *function) {
     static const char *accessors[] = {"operator[]", "at", "data", "front", "back", "begin", "end"};
     if (!function->is_method)
         return false;
+
     if (equal(function->name, "operator()"))
         return starts_with(function->full_name, "std::function") || starts_with(function->full_name, "std::_Bind");
     return function->owner->has_destructor && !function->owner->is_const &&
@@ -306,10 +321,12 @@ static bool is_thrust_call(const Node *node, const char *name) {
 
 /* raw_pointer_cast(v.data()) and v.data().get() do nothing on the device, and give one pointer while v stays. */
 static const Value *thrust_vector_data(Machine *machine, const Node *node) {
-    const Node *data =
-        is_thrust_call(node, "raw_pointer_cast") || is_thrust_call(node, "get") ? without_casts(child(node, 0)) : NULL;
-    if (!data || !is_thrust_call(data, "data"))
+    if (!is_thrust_call(node, "raw_pointer_cast") && !is_thrust_call(node, "get"))
         return NULL;
+    const Node *data = without_casts(child(node, 0));
+    if (!is_thrust_call(data, "data"))
+        return NULL;
+
     Place *vector = host_place(machine, child(data, 0));
     bool is_new;
     Value *value =
@@ -321,23 +338,29 @@ static const Value *thrust_vector_data(Machine *machine, const Node *node) {
 
 const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place) {
     Function *function = node->function;
+
     const Value *data = thrust_vector_data(machine, node);
     if (data)
         return data;
+
     if (function && function->body && !function->is_virtual && !is_running(machine, function))
         return follow_call(machine, node, self, result_place);
     if (function && function->body)
         function->is_called_unseen = true;
+
     if (function && function->is_defaulted && !node->children.count) {
         /* A base class's constructor is not shown, and may keep the object's address. */
         if (function->is_user && holds_pointers(node->type) && node->type->has_base)
             place_leak(machine, self);
         return value_unknown(machine, false);
     }
+
     if (function && !function->is_user) {
         const Value *size = compute_size(machine, node);
-        if (size || run_special_call(machine, node, self))
-            return size ? size : value_unknown(machine, false);
+        if (size)
+            return size;
+        if (run_special_call(machine, node, self))
+            return value_unknown(machine, false);
     }
     return call_unseen_code(machine, node, self);
 }
@@ -348,6 +371,7 @@ void run_root(Machine *machine, const Function *function) {
         frame.variables[(*parameter)->number] =
             place_new(machine, value_unknown(machine, holds_pointers((*parameter)->type)));
     frame.self = place_new(machine, value_unknown(machine, true));
+
     machine->scope = ++machine->next_number;
     run_frame(machine, &frame);
 }

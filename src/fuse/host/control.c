@@ -39,6 +39,7 @@ static void explore(Machine *machine, Node *const *parts, size_t count) {
     Events *events = machine->events;
     machine->events = NULL;
     unsigned start = ++machine->next_number;
+
     for (bool has_grown = true; has_grown && !machine->trace->incomplete;) {
         size_t mark = machine->writes.count;
         for (size_t i = 0; i < count; i++)
@@ -54,13 +55,16 @@ void run_unfollowed(Machine *machine, const Node *node) {
     bool is_statement = node->kind == NODE_OTHER && node->type->form == FORM_OTHER;
     if (!is_statement || is_lambda)
         leak_mentioned(machine, node, is_lambda || equal(node->text, "a cast to a reference"));
+
     /* A range-based loop reaches the elements of its range under other names. */
     LIST_EACH (part, node->children)
         if ((*part)->kind < NODE_BLOCK)
             leak_mentioned(machine, *part, false);
+
     size_t first = machine->trace->events.count;
     Node *const *parts = node->kind == NODE_OTHER ? node->children.items : (Node *const *)&node;
     size_t count = node->kind == NODE_OTHER ? node->children.count : 1;
+
     Branch branch = open_branch(machine);
     machine->depth++;
     machine->is_unordered = true;
@@ -69,11 +73,13 @@ void run_unfollowed(Machine *machine, const Node *node) {
         machine->scope = ++machine->next_number;
         host_statement(machine, parts[i]);
     }
+
     machine->is_unordered = was_unordered;
     machine->depth--;
     if (is_lambda)
         machine->jump = JUMP_NONE;
     close_branch(machine, branch);
+
     /* It may be called from any library function, so that every wait must be taken seriously. */
     if (is_lambda && machine->trace->events.count > first)
         machine->trace->has_device_callbacks = true;
@@ -146,15 +152,17 @@ static void run_iteration(Machine *machine, const Node *node) {
     machine->scope = ++machine->next_number;
     host_statement(machine, child(node, LOOP_CONDITION));
     machine->scope = scope;
+
     host_statement(machine, child(node, LOOP_BODY));
     host_statement(machine, child(node, LOOP_STEP));
 }
 
 static const Node *counter_of(const Node *loop) {
     const Node *condition = loop->kind == NODE_LOOP ? child(loop, LOOP_CONDITION) : NULL;
-    if ((!node_is(condition, NODE_BINARY, "<") && !node_is(condition, NODE_BINARY, "<=")) ||
-        node_may_have_effect(condition))
+    bool is_upper_bound = node_is(condition, NODE_BINARY, "<") || node_is(condition, NODE_BINARY, "<=");
+    if (!is_upper_bound || node_may_have_effect(condition))
         return NULL;
+
     const Node *counter = without_casts(child(condition, 0));
     return counter->kind == NODE_VARIABLE && counter->type->form == FORM_INTEGER ? counter : NULL;
 }
@@ -163,10 +171,16 @@ static void look_ahead(Machine *machine, Loop *loop) {
     size_t launches = 0;
     for (size_t i = loop->first_event; i < loop->end_event; i++) {
         const Event *event = machine->trace->events.items[i];
-        launches += event->kind != EVENT_LAUNCH ? 0 : event->scope == loop->scope ? 1 : SHORT_LOOP_LAUNCHES + 1;
+        if (event->kind != EVENT_LAUNCH)
+            continue;
+        if (event->scope != loop->scope)
+            return;
+        launches++;
     }
+
     if (!launches || launches > SHORT_LOOP_LAUNCHES || machine->jump || loop->node->kind != NODE_LOOP)
         return;
+
     machine->events = &loop->ahead;
     run_iteration(machine, loop->node);
     run_iteration(machine, loop->node);
@@ -179,9 +193,11 @@ static void record_loop(Machine *machine, const Node *node) {
     LIST_PUSH(machine->arena, machine->trace->loops, loop);
     machine->loop = loop;
     machine->scope = loop->scope = ++machine->next_number;
+
     const Node *counter = counter_of(node);
     const Value *start = counter ? host_value(machine, counter) : NULL;
     const Value *bound = counter ? host_value(machine, child(child(node, LOOP_CONDITION), 1)) : NULL;
+
     if (node->kind == NODE_LOOP)
         run_iteration(machine, node);
     else
@@ -189,11 +205,13 @@ static void record_loop(Machine *machine, const Node *node) {
             host_statement(machine, *part);
     loop->end_event = machine->trace->events.count;
     loop->has_exit |= machine->jump != JUMP_NONE;
+
     if (counter && bound->has_estimate)
         loop->trips = MAX(bound->estimate, 1);
     if (counter && bound->depth < machine->depth && start->depth == machine->depth &&
         host_value(machine, counter) == host_arithmetic(machine, "+", start, value_constant(machine, 1), counter->type))
         loop->counter = counter->variable;
+
     look_ahead(machine, loop);
     machine->loop = loop->outer;
 }
@@ -201,13 +219,16 @@ static void record_loop(Machine *machine, const Node *node) {
 static void run_loop(Machine *machine, const Node *node) {
     if (node->kind == NODE_LOOP)
         host_statement(machine, child(node, LOOP_START));
+
     Branch branch = open_branch(machine);
     machine->depth++;
     if (node->kind == NODE_LOOP)
         explore(machine, (Node *[]){child(node, LOOP_CONDITION), child(node, LOOP_BODY), child(node, LOOP_STEP)}, 3);
     else
         explore(machine, node->children.items, node->children.count);
-    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : JUMP_NONE;
+    if (machine->jump != JUMP_RETURN)
+        machine->jump = JUMP_NONE;
+
     if (machine->events == &machine->trace->events) {
         record_loop(machine, node);
     } else if (machine->events) {
@@ -215,9 +236,11 @@ static void run_loop(Machine *machine, const Node *node) {
         LIST_EACH (part, node->children)
             host_statement(machine, *part);
     }
+
     machine->depth--;
     bool passes_continue = node->kind == NODE_SWITCH && node_contains_kind(node, NODE_CONTINUE);
-    machine->jump = machine->jump == JUMP_RETURN ? JUMP_RETURN : passes_continue ? JUMP_CONTINUE : JUMP_NONE;
+    if (machine->jump != JUMP_RETURN)
+        machine->jump = passes_continue ? JUMP_CONTINUE : JUMP_NONE;
     close_branch(machine, branch);
 }
 
@@ -337,6 +360,7 @@ static void declare(Machine *machine, const Node *node) {
         variable_place(machine, variable);
         return;
     }
+
     bool is_alias = variable->type->is_reference && child(node, 0);
     Place *place = is_alias ? host_place(machine, child(node, 0)) : place_new(machine, value_unknown(machine, false));
     machine->frame->variables[variable->number] = place;
@@ -348,6 +372,7 @@ static bool declares_destructor(const Node *node) {
     if (node->kind == NODE_DECLARE)
         return node->variable->type->has_destructor && !node->variable->type->is_reference &&
                !node->variable->is_global;
+
     for (size_t i = 0; node->kind == NODE_BLOCK && node->is_implicit && i < node->children.count; i++)
         if (declares_destructor(child(node, i)))
             return true;
@@ -368,20 +393,24 @@ static void run_block(Machine *machine, const Node *node) {
             machine->jump = JUMP_RETURN;
             machine->scope = ++machine->next_number;
         }
+
         if (annotation_before(machine->sources, (*part)->span, "barrier"))
             add_barrier(machine, *part, "annotation", "a barrier annotation stands here");
+
         machine->has_temporary = false;
         host_statement(machine, *part);
         if (node->is_implicit) {
             had_temporary |= machine->has_temporary;
             continue;
         }
+
         if (machine->has_temporary)
             add_destruction(machine, *part);
         /* A reference can keep a temporary until the block ends. */
         if (declares_destructor(*part) || (machine->has_temporary && (*part)->is_implicit))
             local = *part;
     }
+
     if (local)
         add_destruction(machine, local);
     machine->has_temporary = had_temporary;

@@ -5,7 +5,7 @@
 #include "base/expr.h"
 #include "fuse/host/machine.h"
 
-enum { STEP_LIMIT = 400000 };
+enum { STEP_LIMIT = 400000, MOST_FOLLOWED_ELEMENTS = 64 };
 
 Event *add_event(Machine *machine, EventKind kind, const Node *node) {
     Event *event = NEW(machine->arena, Event);
@@ -29,6 +29,23 @@ void add_barrier(Machine *machine, const Node *node, const char *code, const cha
     event->reason = reason;
 }
 
+static void initialize_item(Machine *machine, Place *place, const CType *type, size_t index, const Node *item) {
+    if (type->form == FORM_ARRAY && index < MOST_FOLLOWED_ELEMENTS) {
+        initialize_place(machine, place_element(machine, place, value_constant(machine, (double)index)), type->target,
+                         item);
+        return;
+    }
+
+    bool is_plain_record = type->form == FORM_RECORD && !type->has_base && !type->is_union;
+    const CField *field = is_plain_record && index < type->fields->count ? &type->fields->items[index] : NULL;
+    if (field && !field->type->is_reference && item->kind != NODE_OTHER) {
+        initialize_place(machine, place_part(machine, place, field->name), field->type, item);
+    } else if (item->kind != NODE_INTEGER && item->kind != NODE_LITERAL) {
+        run_unfollowed(machine, item);
+        place_leak(machine, place);
+    }
+}
+
 void initialize_place(Machine *machine, Place *place, const CType *type, const Node *initializer) {
     bool is_partly_hidden = type->has_hidden_initializers && holds_pointers(type);
     if (initializer->kind == NODE_CONSTRUCT) {
@@ -37,20 +54,8 @@ void initialize_place(Machine *machine, Place *place, const CType *type, const N
         run_host_call(machine, initializer, place, NULL);
     } else if (initializer->kind == NODE_LIST && (type->form == FORM_ARRAY || type->form == FORM_RECORD)) {
         place_write(machine, place, is_partly_hidden ? value_unknown(machine, true) : value_constant(machine, 0));
-        for (size_t i = 0; i < initializer->children.count; i++) {
-            const Node *item = child(initializer, i);
-            if (type->form == FORM_ARRAY && i < 64)
-                initialize_place(machine, place_element(machine, place, value_constant(machine, (double)i)),
-                                 type->target, item);
-            else if (type->form == FORM_RECORD && i < type->fields->count && !type->has_base && !type->is_union &&
-                     !type->fields->items[i].type->is_reference && item->kind != NODE_OTHER)
-                initialize_place(machine, place_part(machine, place, type->fields->items[i].name),
-                                 type->fields->items[i].type, item);
-            else if (item->kind != NODE_INTEGER && item->kind != NODE_LITERAL) {
-                run_unfollowed(machine, item);
-                place_leak(machine, place);
-            }
-        }
+        for (size_t i = 0; i < initializer->children.count; i++)
+            initialize_item(machine, place, type, i, child(initializer, i));
     } else {
         place_write(machine, place, host_value(machine, initializer));
     }
@@ -62,10 +67,12 @@ Place *variable_place(Machine *machine, const Variable *variable) {
         Frame *frame = machine->frame;
         return variable->number < frame->function->variable_count ? frame->variables[variable->number] : NULL;
     }
+
     const char *key = arena_format(arena, "%p", (const void *)variable);
     Place *place = map_get(&machine->globals, key);
     if (place)
         return place;
+
     place = place_new(machine, value_constant(machine, 0));
     place->name = "global";
     place->birth = 0;
@@ -83,8 +90,9 @@ Place *variable_place(Machine *machine, const Variable *variable) {
             machine->writes.count = mark;
         }
     }
-    if (!variable->is_user || variable->space != SPACE_HOST ||
-        (machine->trace->is_open && variable->is_external && !variable->type->is_const))
+
+    bool is_exported = machine->trace->is_open && variable->is_external && !variable->type->is_const;
+    if (!variable->is_user || variable->space != SPACE_HOST || is_exported)
         place_leak(machine, place);
     return place;
 }
@@ -96,17 +104,20 @@ static void touch_shared_memory(Machine *machine, const Node *node) {
 static Place *dereference(Machine *machine, const Node *node, const Value *pointer) {
     if (pointer->place)
         return pointer->place;
+
     value_escape(machine, pointer);
     if (pointer->buffers.count || (pointer->is_foreign && machine->trace->shares_memory)) {
         touch_shared_memory(machine, node);
         return NULL;
     }
+
     return node->type->form == FORM_RECORD || node->type->form == FORM_POINTER ? place_behind(machine, pointer) : NULL;
 }
 
 static const Value *pointer_plus(Machine *machine, const Value *pointer, const Value *count, const char *operation) {
     if (count->is_constant && count->estimate == 0)
         return pointer;
+
     if (pointer->place) {
         Place *array = pointer->place->array ? pointer->place->array : pointer->place->parent;
         if (array && equal(pointer->place->name, "0") && equal(operation, "+"))
@@ -114,6 +125,7 @@ static const Value *pointer_plus(Machine *machine, const Value *pointer, const V
         place_leak(machine, array ? array : pointer->place);
         return value_unknown(machine, true);
     }
+
     bool is_new;
     Value *value = value_derived(machine, operation, pointer, count, &is_new);
     value->buffers = pointer->buffers;
@@ -122,11 +134,26 @@ static const Value *pointer_plus(Machine *machine, const Value *pointer, const V
     return value;
 }
 
-/* value = *base + the result */
+/* Splits a value into `*base` plus a constant, and returns the constant. */
 static double added_constant(const Value *value, const Value **base) {
-    bool is_sum = value->operation == '+' && (value->left->is_constant || value->right->is_constant);
-    *base = !is_sum ? value : value->left->is_constant ? value->right : value->left;
-    return !is_sum ? 0 : (value->left->is_constant ? value->left : value->right)->estimate;
+    if (value->operation == '+' && value->left->is_constant) {
+        *base = value->right;
+        return value->left->estimate;
+    }
+    if (value->operation == '+' && value->right->is_constant) {
+        *base = value->left;
+        return value->right->estimate;
+    }
+
+    *base = value;
+    return 0;
+}
+
+/* (base + addend) % divisor */
+static const Value *sum_modulo(Machine *machine, const Value *base, double addend, const Value *divisor,
+                               const CType *type) {
+    const Value *sum = host_arithmetic(machine, "+", base, value_constant(machine, addend), type);
+    return host_arithmetic(machine, "%", sum, divisor, type);
 }
 
 /* Sees through the ways in which a program takes turns between buffers: t % 2, 1 - turn, turn ^ 1. */
@@ -138,25 +165,29 @@ static const Value *simplified(Machine *machine, const char *operation, const Va
     const Value *flipped = a == one ? b : a;
     if (type->form != FORM_INTEGER || (a->is_constant && b->is_constant))
         return NULL;
-    if (equal(operation, "+") && b->is_constant && (addend != 0 || b->estimate == 0))
-        return addend + b->estimate == 0
-                   ? base
-                   : host_arithmetic(machine, "+", base, value_constant(machine, addend + b->estimate), type);
+    if (equal(operation, "+") && b->is_constant && (addend != 0 || b->estimate == 0)) {
+        double total = addend + b->estimate;
+        return total == 0 ? base : host_arithmetic(machine, "+", base, value_constant(machine, total), type);
+    }
+
     if (equal(operation, "&") && b == one)
         return host_arithmetic(machine, "%", a, two, type);
     if (equal(operation, "%") && b->is_constant && b->estimate > 0 && addend >= b->estimate)
-        return host_arithmetic(
-            machine, "%", host_arithmetic(machine, "+", base, value_constant(machine, fmod(addend, b->estimate)), type),
-            b, type);
+        return sum_modulo(machine, base, fmod(addend, b->estimate), b, type);
     if (equal(operation, "%") && base->operation == '%' && base->right == b)
-        return host_arithmetic(
-            machine, "%", host_arithmetic(machine, "+", base->left, value_constant(machine, addend), type), b, type);
-    if (flips && flipped->operation == '%' && flipped->right == two)
-        return host_arithmetic(machine, "%", host_arithmetic(machine, "+", flipped->left, one, type), two, type);
-    if (flips && flipped->operation == operation[0] &&
-        (flipped->operation == '-' ? flipped->left : flipped->right) == one)
-        return flipped->operation == '-' ? flipped->right : flipped->left;
-    return NULL;
+        return sum_modulo(machine, base->left, addend, b, type);
+
+    if (!flips)
+        return NULL;
+    if (flipped->operation == '%' && flipped->right == two)
+        return sum_modulo(machine, flipped->left, 1, two, type);
+
+    /* Two flips of one kind cancel. */
+    if (flipped->operation != operation[0])
+        return NULL;
+    if (flipped->operation == '-')
+        return flipped->left == one ? flipped->right : NULL;
+    return flipped->right == one ? flipped->left : NULL;
 }
 
 const Value *host_arithmetic(Machine *machine, const char *operation, const Value *a, const Value *b,
@@ -164,23 +195,27 @@ const Value *host_arithmetic(Machine *machine, const char *operation, const Valu
     const Value *simpler = simplified(machine, operation, a, b, type);
     if (simpler)
         return simpler;
+
     if (type->form == FORM_POINTER && (a->buffers.count || a->place || a->is_foreign))
         return pointer_plus(machine, a, b, operation);
     if (type->form == FORM_POINTER)
         return pointer_plus(machine, b, a, operation);
+
     Number result;
     Error ignored;
     const char *shape = type->form == FORM_REAL ? "(%.17e) %s (%.17e)" : "(%.0f) %s (%.0f)";
-    bool is_known =
-        (type->form == FORM_REAL || (a->estimate == trunc(a->estimate) && b->estimate == trunc(b->estimate))) &&
-        expr_value(arena_format(machine->arena, shape, a->estimate, operation, b->estimate), NULL, &result, &ignored);
+    bool are_whole = a->estimate == trunc(a->estimate) && b->estimate == trunc(b->estimate);
+    const char *text = arena_format(machine->arena, shape, a->estimate, operation, b->estimate);
+    bool is_known = (type->form == FORM_REAL || are_whole) && expr_value(text, NULL, &result, &ignored);
     if (is_known && a->is_constant && b->is_constant)
         return value_constant(machine, number_as_double(result));
+
     bool commutes = equal(operation, "+") || equal(operation, "*"), is_new;
     Value *value = commutes && a->id > b->id ? value_derived(machine, operation, b, a, &is_new)
                                              : value_derived(machine, operation, a, b, &is_new);
     value->has_estimate = is_known && a->has_estimate && b->has_estimate;
     value->estimate = is_known ? number_as_double(result) : 1;
+
     if (type->form != FORM_REAL && strchr("+-*%^=!", operation[0])) {
         value->operation = operation[0];
         value->left = a;
@@ -250,20 +285,23 @@ static const Value *convert(Machine *machine, const Node *node) {
     const Node *operand = child(node, 0);
     const Value *value = host_value(machine, operand);
     Form from = operand->type->form, to = node->type->form;
+
     if ((from == FORM_POINTER || from == FORM_ARRAY) && to == FORM_INTEGER)
         value_escape(machine, value);
     if (to == FORM_POINTER && from == FORM_INTEGER && !value->is_constant)
         return value_unknown(machine, true);
-    if (to == FORM_POINTER && node->type->target->form == FORM_RECORD && operand->kind == NODE_CALL &&
-        operand->function && ends_with(operand->function->name, "alloc") && !operand->function->is_user &&
-        !machine->depth)
+    bool is_allocation = operand->kind == NODE_CALL && operand->function && !operand->function->is_user &&
+                         ends_with(operand->function->name, "alloc");
+    if (is_allocation && to == FORM_POINTER && node->type->target->form == FORM_RECORD && !machine->depth)
         return value_address(machine, place_new(machine, value_unknown(machine, false)));
+
     bool truncates = from == FORM_REAL && to == FORM_INTEGER, is_new;
     if (!truncates && to != FORM_BOOL)
         return value;
     double number = truncates ? trunc(value->estimate) : value->estimate != 0;
     if (value->is_constant)
         return value_constant(machine, number);
+
     Value *result = value_derived(machine, truncates ? "int" : "bool", value, NULL, &is_new);
     result->has_estimate = value->has_estimate;
     result->estimate = number;
@@ -278,11 +316,15 @@ static const Value *unary(Machine *machine, const Node *node) {
                                    host_value(machine, child(operand, 1)), node->type);
         return value_address(machine, host_place(machine, operand));
     }
+
     if (!is_increment(node)) {
-        const char *operation = equal(node->text, "!") ? "==" : equal(node->text, "~") ? "^" : node->text;
-        return host_arithmetic(machine, operation, value_constant(machine, equal(operation, "^") ? -1 : 0),
-                               host_value(machine, operand), node->type);
+        const Value *value = host_value(machine, operand);
+        if (equal(node->text, "~"))
+            return host_arithmetic(machine, "^", value_constant(machine, -1), value, node->type);
+        const char *operation = equal(node->text, "!") ? "==" : node->text;
+        return host_arithmetic(machine, operation, value_constant(machine, 0), value, node->type);
     }
+
     Place *place = host_place(machine, operand);
     const Value *before = place_read(machine, place, operand->type);
     const Value *after = host_arithmetic(machine, ends_with(node->text, "+") ? "+" : "-", before,
@@ -297,28 +339,34 @@ static const Value *as_parity(Machine *machine, const Value *test, const Value *
     const Value *parity = is_comparison ? test->left : test, *two = value_constant(machine, 2), *base;
     if (parity->operation != '%' || parity->right != two)
         return test;
+
     bool is_even = is_comparison && (test->operation == '=') == (test->right->estimate == 0);
     if (is_even != (added_constant(parity->left, &base) != 0)) {
         const Value *first = *when_true;
         *when_true = *when_false;
         *when_false = first;
     }
+
     return host_arithmetic(machine, "%", base, two, &int_type);
 }
 
 static const Value *choose(Machine *machine, const Node *node) {
-    const Value *test =
-        host_value(machine, child(node, 0)->kind == NODE_CAST && child(node, 0)->is_implicit ? child(child(node, 0), 0)
-                                                                                             : child(node, 0));
+    const Node *condition = child(node, 0);
+    if (condition->kind == NODE_CAST && condition->is_implicit)
+        condition = child(condition, 0);
+    const Value *test = host_value(machine, condition);
     const Value *a = value_in_branch(machine, child(node, 1)), *b = value_in_branch(machine, child(node, 2));
     const Value *merged = value_merge(machine, a, b);
     if (merged->record || merged->place || a == b)
         return merged;
+
     const Value *likely = test->estimate != 0 ? a : b;
     test = as_parity(machine, test, &a, &b);
+
     bool is_new;
     Value *value = value_derived(machine, "?", test, value_derived(machine, ":", a, b, &is_new), &is_new);
-    likely = likely->has_estimate || !merged->has_estimate ? likely : merged;
+    if (!likely->has_estimate && merged->has_estimate)
+        likely = merged;
     *value = (Value){.id = value->id,
                      .depth = value->depth,
                      .estimate = likely->estimate,
@@ -339,6 +387,7 @@ static const Value *allocate_object(Machine *machine, const Node *node) {
             value_escape(machine, host_value(machine, *part));
         return value_unknown(machine, false);
     }
+
     Place *place = place_new(machine, value_unknown(machine, false));
     initialize_place(machine, place, initializer->type, initializer);
     return value_address(machine, place);
@@ -349,6 +398,7 @@ const Value *host_value(Machine *machine, const Node *node) {
         machine->trace->incomplete = "the host code has too many paths to follow";
         return value_constant(machine, 0);
     }
+
     switch (node->kind) {
     case NODE_INTEGER:
         return value_constant(machine, (double)node->integer);
@@ -373,7 +423,7 @@ const Value *host_value(Machine *machine, const Node *node) {
     case NODE_BINARY: {
         const Value *a = host_value(machine, child(node, 0));
         bool is_lazy = equal(node->text, "&&") || equal(node->text, "||");
-        const Value *b = (is_lazy ? value_in_branch : host_value)(machine, child(node, 1));
+        const Value *b = is_lazy ? value_in_branch(machine, child(node, 1)) : host_value(machine, child(node, 1));
         return equal(node->text, ",") ? b : host_arithmetic(machine, node->text, a, b, node->type);
     }
     case NODE_ASSIGN: {
@@ -412,6 +462,7 @@ const Value *host_value(Machine *machine, const Node *node) {
         host_statement(machine, node);
         return value_unknown(machine, true);
     }
+
     Place *place = host_place(machine, node);
     if (node->type->form == FORM_ARRAY)
         return value_address(machine, place_element(machine, place, value_constant(machine, 0)));

@@ -33,6 +33,7 @@ static Buffers buffers_union(Arena *arena, Buffers a, Buffers b) {
     Buffers all = {0};
     if (!b.count)
         return a;
+
     LIST_EACH (item, a)
         LIST_PUSH(arena, all, *item);
     LIST_EACH (item, b)
@@ -58,8 +59,10 @@ const Value *value_unknown(Machine *machine, bool is_foreign) {
 Value *value_derived(Machine *machine, const char *how, const Value *a, const Value *b, bool *is_new) {
     const char *key = arena_format(machine->arena, "%s %u %u", how, a ? a->id : 0, b ? b->id : 0);
     Value *value = map_get(&machine->values, key);
-    if (!(*is_new = !value))
+    *is_new = !value;
+    if (value)
         return value;
+
     value = value_new(machine);
     value->depth = MAX(a ? a->depth : 0, b ? b->depth : 0);
     map_put(machine->arena, &machine->values, key, value);
@@ -77,6 +80,7 @@ const Value *value_constant(Machine *machine, double number) {
 const Value *value_address(Machine *machine, Place *place) {
     if (!place)
         return value_unknown(machine, true);
+
     bool is_new;
     Value *value = value_derived(machine, arena_format(machine->arena, "&%p", (void *)place), NULL, NULL, &is_new);
     value->place = place;
@@ -105,16 +109,19 @@ static bool is_null(const Value *value) {
 const Value *value_merge(Machine *machine, const Value *a, const Value *b) {
     if (!a || a == b)
         return b;
+
     Value *value = value_new(machine);
-    value->depth =
-        MAX(machine->depth, a->depth == ALWAYS_CHANGING || b->depth == ALWAYS_CHANGING ? ALWAYS_CHANGING : 0);
+    bool always_changes = a->depth == ALWAYS_CHANGING || b->depth == ALWAYS_CHANGING;
+    value->depth = always_changes ? ALWAYS_CHANGING : machine->depth;
     value->buffers = buffers_union(machine->arena, a->buffers, b->buffers);
     value->is_foreign = a->is_foreign || b->is_foreign;
     value->is_offset = a->is_offset || b->is_offset;
     /* A default size, which the command line may replace, says more than a zero that stands for "not yet set". */
-    const Value *guide = a->estimate > 0 && (a->has_estimate || !b->has_estimate || b->estimate <= 0) ? a : b;
+    bool b_says_more = !a->has_estimate && b->has_estimate && b->estimate > 0;
+    const Value *guide = a->estimate > 0 && !b_says_more ? a : b;
     value->has_estimate = guide->has_estimate && guide->estimate > 0;
     value->estimate = guide->estimate > 0 ? guide->estimate : USUAL_SIZE;
+
     if (a->record && b->record) {
         value->record = place_new(machine, value_merge(machine, a->record->value, b->record->value));
         for (int side = 0; side < 2; side++)
@@ -134,12 +141,14 @@ const Value *value_merge(Machine *machine, const Value *a, const Value *b) {
         place_leak(machine, b->place);
         value->is_foreign = true;
     }
+
     return value;
 }
 
 void value_escape(Machine *machine, const Value *value) {
     LIST_EACH (buffer, value->buffers)
         (*buffer)->has_escaped = true;
+
     place_leak(machine, value->place);
     if (value->record) {
         value_escape(machine, value->record->value);
@@ -161,6 +170,7 @@ Place *place_behind(Machine *machine, const Value *pointer) {
     Place *place = map_get(&machine->heap, key);
     if (place)
         return place;
+
     place = place_new(machine, value_unknown(machine, true));
     place->is_foreign = place->is_leaked = true;
     map_put(machine->arena, &machine->heap, key, place);
@@ -174,9 +184,11 @@ Place *place_part(Machine *machine, Place *whole, const char *name) {
         place_leak(machine, whole->array);
         return NULL;
     }
+
     LIST_EACH (part, whole->parts)
         if (equal((*part)->name, name))
             return *part;
+
     Place *part = place_new(machine, value_like(machine, name, whole->value, NULL));
     part->name = name;
     part->parent = whole;
@@ -190,6 +202,7 @@ Place *place_part(Machine *machine, Place *whole, const char *name) {
 Place *place_element(Machine *machine, Place *array, const Value *subscript) {
     if (!array || array->array || subscript->is_constant)
         return place_part(machine, array, arena_format(machine->arena, "%.0f", subscript->estimate));
+
     Place *element = place_new(machine, array->value);
     element->array = array;
     element->subscript = subscript;
@@ -207,13 +220,15 @@ static const Value *read_any_element(Machine *machine, const Place *element) {
         all = value_merge(machine, all, (*part)->value);
         key = value_derived(machine, "[]", key, (*part)->value, &is_new);
     }
+
     bool is_new;
     Value *value = value_derived(machine, "[]", key, array->value, &is_new);
     if (is_new) {
         value->buffers = all->buffers;
         value->is_offset = all->is_offset;
         value->is_foreign = all->is_foreign || all->place || array->is_leaked;
-        value->depth = array->is_leaked ? ALWAYS_CHANGING : value->depth;
+        if (array->is_leaked)
+            value->depth = ALWAYS_CHANGING;
         place_leak(machine, all->place);
     }
     return value;
@@ -223,6 +238,7 @@ static Place *snapshot(Machine *machine, Place *place, const CType *type) {
     if (type && type->form == FORM_RECORD)
         LIST_EACH (field, *type->fields)
             snapshot(machine, place_part(machine, place, field->name), field->type);
+
     Place *copy = place_new(machine, place_read(machine, place, &long_type));
     LIST_EACH (part, place->parts) {
         Place *inner = snapshot(machine, *part, NULL);
@@ -238,6 +254,7 @@ const Value *place_read(Machine *machine, Place *place, const CType *type) {
         place_leak(machine, place->array);
         place = NULL;
     }
+
     if (!place)
         return value_unknown(machine, true);
     if (place->array)
@@ -247,17 +264,20 @@ const Value *place_read(Machine *machine, Place *place, const CType *type) {
         value->record = snapshot(machine, place, type);
         return value;
     }
+
     const Place *root = place;
     while (root->parent)
         root = root->parent;
     bool is_stale = machine->is_unseen_call && equal(root->name, "global");
     if (!place->is_leaked && !is_stale)
         return place->value;
+
     LIST_EACH (buffer, place->history)
         (*buffer)->has_escaped = true;
     /* A pointer that is swapped between two such places is probably still itself. */
     if (place->value->is_foreign && place->value->depth == ALWAYS_CHANGING && !place->value->is_constant)
         return place->value;
+
     Value *value = value_like(machine, "leaked", place->value, NULL);
     value->depth = ALWAYS_CHANGING;
     value->is_foreign = true;
@@ -268,6 +288,7 @@ const Value *place_read(Machine *machine, Place *place, const CType *type) {
 static void set_value(Machine *machine, Place *place, const Value *value) {
     if (place->is_leaked)
         value_escape(machine, value);
+
     LIST_PUSH(machine->arena, machine->writes, (Write){place, place->value});
     place->history = buffers_union(machine->arena, place->history, value->buffers);
     place->value = value;
@@ -276,6 +297,7 @@ static void set_value(Machine *machine, Place *place, const Value *value) {
 void place_write(Machine *machine, Place *place, const Value *value) {
     if (place && place->array && value->record)
         place_leak(machine, place->array);
+
     if (!place || (place->array && value->record)) {
         value_escape(machine, value);
     } else if (place->array) {
@@ -301,6 +323,7 @@ void place_write(Machine *machine, Place *place, const Value *value) {
 void place_lend(Machine *machine, Place *place, bool only_reads) {
     if (!place)
         return;
+
     place = place->array ? place->array : place;
     value_escape(machine, place->value);
     LIST_EACH (part, place->parts)
@@ -314,10 +337,18 @@ void place_leak(Machine *machine, Place *place) {
         place = place->array;
     if (!place || place->is_leaked)
         return;
+
     place->is_leaked = true;
     value_escape(machine, place->value);
     LIST_EACH (part, place->parts)
         place_leak(machine, *part);
+}
+
+static bool covers_more(const Value *after, const Value *before) {
+    if (after->buffers.count != before->buffers.count || after->place != before->place)
+        return true;
+    return after->is_foreign != before->is_foreign || after->is_offset != before->is_offset ||
+           after->depth > before->depth;
 }
 
 bool merge_writes(Machine *machine, size_t mark, unsigned born_before) {
@@ -328,17 +359,16 @@ bool merge_writes(Machine *machine, size_t mark, unsigned born_before) {
             machine->writes.items[kept++] = write;
         write.place->merged = value_merge(machine, write.place->merged, write.before);
     }
+
     bool has_grown = false;
     for (size_t i = mark; i < kept; i++) {
         Place *place = machine->writes.items[i].place;
         const Value *before = machine->writes.items[i].before;
-        const Value *after = place->value = value_merge(machine, place->merged, place->value);
+        place->value = value_merge(machine, place->merged, place->value);
         place->merged = NULL;
-        has_grown |=
-            after != before && place->birth < born_before &&
-            (after->buffers.count != before->buffers.count || after->is_foreign != before->is_foreign ||
-             after->place != before->place || after->is_offset != before->is_offset || after->depth > before->depth);
+        has_grown |= place->birth < born_before && covers_more(place->value, before);
     }
+
     /* An enclosing branch needs only the first value of each place, since the last now covers all the others. */
     machine->writes.count = kept;
     return has_grown;

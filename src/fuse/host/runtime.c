@@ -44,6 +44,7 @@ static void add_slots(Machine *machine, Event *event, Slot slot, size_t argument
                       argument);
         return;
     }
+
     if (type->form == FORM_POINTER) {
         value_escape(machine, &(Value){.place = slot.value->place});
         add_use(machine, event, (Use){event->node, argument, slot.value, true, true, *slot.path});
@@ -51,6 +52,7 @@ static void add_slots(Machine *machine, Event *event, Slot slot, size_t argument
         value_escape(machine, slot.value);
         return;
     }
+
     if (type->form != FORM_ARRAY && type->form != FORM_RECORD)
         LIST_PUSH(arena, event->slots, slot);
 }
@@ -59,6 +61,7 @@ void host_launch(Machine *machine, const Node *node) {
     const Value **values = NEW_ARRAY(machine->arena, const Value *, node->children.count);
     for (size_t i = 0; i < node->children.count; i++)
         values[i] = host_value(machine, child(node, i));
+
     Function *kernel = node->function;
     if (!kernel || !kernel->body || kernel->parameters.count != node->children.count - LAUNCH_ARGUMENTS) {
         for (size_t i = 0; i < node->children.count; i++)
@@ -66,6 +69,7 @@ void host_launch(Machine *machine, const Node *node) {
         add_barrier(machine, node, "no-source", "the source of the kernel that is launched here was not given");
         return;
     }
+
     Event *event = add_event(machine, EVENT_LAUNCH, node);
     machine->launch_status = value_unknown(machine, false);
     event->kernel = kernel;
@@ -76,11 +80,13 @@ void host_launch(Machine *machine, const Node *node) {
             (part == LAUNCH_GRID ? event->grid : event->block)[axis] =
                 place_part(machine, shape, (const char *[]){"x", "y", "z"}[axis])->value;
         }
+
     for (size_t i = 0; i < kernel->parameters.count; i++)
         add_slots(machine, event,
                   (Slot){i, "", kernel->parameters.items[i]->type, values[LAUNCH_ARGUMENTS + i],
                          host_name_of(machine, child(node, LAUNCH_ARGUMENTS + i))},
                   i);
+
     if (machine->is_unordered) {
         event->code = "control-flow";
         event->reason = "it stands in a lambda or another construct whose control flow is not followed";
@@ -97,9 +103,11 @@ static void allocate(Machine *machine, const Node *node, const Value **arguments
         map_put(arena, &machine->buffers, key, buffer);
         LIST_PUSH(arena, machine->trace->buffers, buffer);
     }
+
     Value *pointer = (Value *)value_unknown(machine, false);
     LIST_PUSH(arena, pointer->buffers, buffer);
     pointer->is_fresh = true;
+
     if (ends_with(node->function->name, "Pitch")) {
         /* Rows of one width probably get one pitch. */
         bool is_new;
@@ -108,6 +116,7 @@ static void allocate(Machine *machine, const Node *node, const Value **arguments
         pitch->has_estimate = arguments[2]->has_estimate;
         place_write(machine, arguments[1]->place, pitch);
     }
+
     place_write(machine, arguments[0]->place, pointer);
 }
 
@@ -119,9 +128,11 @@ static Function *builtin_kernel(Machine *machine, const CType *pointer, bool cop
     Function *kernel = map_get(&machine->kernels, key);
     if (kernel)
         return kernel;
+
     kernel = NEW(arena, Function);
     *kernel = (Function){.name = copies ? "copy" : "clear", .span = span, .is_kernel = true};
     kernel->full_name = kernel->name;
+
     Node *uses[3];
     for (size_t i = 0; i < 3; i++) {
         Variable *variable = NEW(arena, Variable);
@@ -131,6 +142,7 @@ static Function *builtin_kernel(Machine *machine, const CType *pointer, bool cop
         uses[i]->variable = variable;
     }
     kernel->variable_count = 3;
+
     Node *thread = node_new(arena, NODE_BUILTIN, &int_type, span),
          *zero = node_new(arena, NODE_INTEGER, &int_type, span);
     thread->text = "thread";
@@ -139,6 +151,7 @@ static Function *builtin_kernel(Machine *machine, const CType *pointer, bool cop
     Node *guarded = node_of(arena, NODE_IF, NULL, NULL, node_of(arena, NODE_BINARY, "<", &bool_type, thread, uses[2]),
                             node_of(arena, NODE_ASSIGN, "=", pointer->target, to, from));
     kernel->body = node_of(arena, NODE_BLOCK, NULL, NULL, guarded, NULL);
+
     map_put(arena, &machine->kernels, key, kernel);
     return kernel;
 }
@@ -159,10 +172,10 @@ static void make_launch(Machine *machine, Event *event, const Value **arguments)
         (pointer->target->form != FORM_REAL && pointer->target->form != FORM_INTEGER) ||
         !is_device_pointer(arguments[0]) || machine->is_unordered)
         return;
-    if (copies
-            ? !is_device_pointer(arguments[1])
-            : !equal(node->function->name, "cudaMemset") || !arguments[1]->is_constant || arguments[1]->estimate != 0)
+    bool clears = equal(node->function->name, "cudaMemset") && arguments[1]->is_constant && arguments[1]->estimate == 0;
+    if (copies ? !is_device_pointer(arguments[1]) : !clears)
         return;
+
     event->kind = EVENT_LAUNCH;
     event->kernel = builtin_kernel(machine, pointer, copies, node->span);
     const Value *count = host_arithmetic(machine, "/", arguments[2],
@@ -171,6 +184,7 @@ static void make_launch(Machine *machine, Event *event, const Value **arguments)
         event->grid[axis] = event->block[axis] = value_constant(machine, 1);
     event->grid[0] = count;
     event->stream = value_constant(machine, 0);
+
     for (size_t i = 0; i < (copies ? 2u : 1u); i++)
         LIST_PUSH(machine->arena, event->slots,
                   (Slot){i, "", pointer, arguments[i], host_name_of(machine, child(node, i))});
@@ -181,11 +195,12 @@ static void transfer(Machine *machine, const Node *node, const Value **arguments
     Event *event = add_event(machine, EVENT_TRANSFER, node);
     for (int i = 0; i <= MAX(written, read); i++) {
         Place *place = arguments[i]->place;
-        if (place)
-            place_lend(machine, place->parent && !is_identifier(place->name) ? place->parent : place, i == read);
+        bool is_element = place && place->parent && !is_identifier(place->name);
+        place_lend(machine, is_element ? place->parent : place, i == read);
         if (i == written || i == read)
             add_use(machine, event, (Use){node, (size_t)i, arguments[i], i == read, i == written});
     }
+
     /* The direction tells which side is the host's, where the pointer's origin does not. */
     bool is_plain_copy = equal(node->function->name, "cudaMemcpy") && arguments[3]->is_constant;
     if (is_plain_copy &&
@@ -194,6 +209,7 @@ static void transfer(Machine *machine, const Node *node, const Value **arguments
         if (!host->value->buffers.count && !machine->trace->shares_memory)
             host->value = value_constant(machine, 0);
     }
+
     make_launch(machine, event, arguments);
 }
 

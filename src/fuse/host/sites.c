@@ -23,6 +23,7 @@ bool find_call_text(Arena *arena, const Node *call, CallText *text) {
     Span span = call->span;
     if (!span.file || !call->function || span.end <= span.begin || span.file->text.data[span.end - 1] != ')')
         return false;
+
     const char *source = span.file->text.data;
     bool is_launch = call->kind == NODE_LAUNCH;
     unsigned at = scan_to(span.file, span.begin, span.end, (const char *[]){"(", "<<<"});
@@ -30,17 +31,20 @@ bool find_call_text(Arena *arena, const Node *call, CallText *text) {
     if (at == span.end || (source[at] == '<') != is_launch ||
         !contains_word(source + span.begin, at - span.begin, call->function->name))
         return false;
+
     if (is_launch) {
         unsigned close = scan_to(span.file, at + 3, span.end, (const char *[]){">>>", ">>>"});
         text->configuration = (Span){span.file, at + 3, close, span.line};
         if (close == span.end || source[at = skip_blanks(span.file, close + 3)] != '(')
             return false;
     }
+
     text->open = at;
     while (source[at] != ')') {
         unsigned end = scan_to(span.file, at + 1, span.end, (const char *[]){",", ")"});
         if (end == span.end)
             return false;
+
         Span argument = trimmed_span(span, at + 1, end);
         if (argument.begin < argument.end)
             LIST_PUSH(arena, text->arguments, argument);
@@ -53,15 +57,18 @@ bool find_loop_condition(const Node *loop, Span *condition) {
     Span span = loop->span;
     if (!span.file || loop->kind != NODE_LOOP || !child(loop, LOOP_CONDITION))
         return false;
+
     const char *source = span.file->text.data;
     bool is_for = starts_with(source + span.begin, "for");
     if (!is_for && !starts_with(source + span.begin, "while"))
         return false;
+
     unsigned at = skip_blanks(span.file, span.begin + (is_for ? 3 : 5));
     if (source[at] != '(')
         return false;
     if (is_for && (at = scan_to(span.file, at + 1, span.end, (const char *[]){";", ";"})) == span.end)
         return false;
+
     unsigned end = scan_to(span.file, at + 1, span.end, (const char *[]){";", ")"});
     *condition = trimmed_span(span, at + 1, end);
     return end < span.end;

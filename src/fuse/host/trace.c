@@ -17,8 +17,10 @@ static bool uses_function(const Sources *sources, const char *prefix) {
 static bool is_call_to_missing_code(const Node *node, const void *unused) {
     (void)unused;
     const Function *callee = node->kind == NODE_CALL ? node->function : NULL;
-    return callee && callee->is_user && !callee->body && !callee->is_defaulted && !callee->is_virtual &&
-           !starts_with(callee->name, "cu") && !starts_with(callee->name, "__");
+    if (!callee || !callee->is_user || callee->body)
+        return false;
+    return !callee->is_defaulted && !callee->is_virtual && !starts_with(callee->name, "cu") &&
+           !starts_with(callee->name, "__");
 }
 
 static bool touches_device_memory(const Event *event) {
@@ -51,9 +53,11 @@ static void run_program(Arena *arena, const Sources *sources, const Function *en
             const Function *function = sources->functions.items[i];
             bool has_any_caller =
                 function->is_called_unseen || (trace->is_open && function->is_external && !function->is_template);
-            if (has_run[i] || !function->body || function->is_kernel || function == entry ||
-                !(has_any_caller || (function->is_for_templates && !was_followed(&machine, function))))
+            bool may_be_called = has_any_caller || (function->is_for_templates && !was_followed(&machine, function));
+            bool is_host_code = function->body && !function->is_kernel;
+            if (has_run[i] || !is_host_code || function == entry || !may_be_called)
                 continue;
+
             has_run[i] = found = true;
             /* The objects that a library's template works on have escaped already. */
             loses_all |= run_unseen_call(&machine, function) && has_any_caller;

@@ -2,7 +2,8 @@
  * of a branch are taken, and a loop runs until nothing new turns up.
  *
  * Two things in the trace are proved: which allocations a pointer can point into, and in which loops a value can
- * change. That two values are equal, or that one is a constant, is only a good guess: the emitted code tests it. */
+ * change. That two values are equal, or that a value is constant, is only a good guess, which the emitted code tests.
+ */
 #ifndef LATHE_FUSE_HOST_TRACE_H
 #define LATHE_FUSE_HOST_TRACE_H
 

@@ -20,12 +20,14 @@ static void evaluate_draft(Draft *draft) {
         draft->binding.box = bound_add(algebra, draft->binding.box, natural->axis, AT_LEAST, natural->first);
         draft->binding.box = bound_add(algebra, draft->binding.box, natural->axis, BELOW, natural->end);
     }
+
     evaluate_everywhere(&draft->binding, draft->body, &draft->summary);
 }
 
 static bool is_inside_serial_loop(const Draft *draft, const Node *node, const Node *loop, bool is_serial) {
     if (!node || node == loop)
         return node && is_serial;
+
     if (node->kind == NODE_LOOP || node->kind == NODE_DO || node->kind == NODE_SWITCH)
         is_serial |= !node->mark || !(draft->parallel_loops >> (node->mark - 1) & 1);
     LIST_EACH (part, node->children)
@@ -34,22 +36,27 @@ static bool is_inside_serial_loop(const Draft *draft, const Node *node, const No
     return false;
 }
 
-/* Its iterations can be different threads if each keeps to one element of every array that the loop writes. */
+/* A loop's iterations can be different threads if each keeps to one element of every array that the loop writes. */
 static bool is_parallel(const Draft *draft, int number) {
     Algebra *algebra = &draft->binding.region->algebra;
     const KernelLoop *loop = &draft->summary.loops[number];
     int64_t trips;
-    if (!loop->end || loop->is_dependent || node_contains_kind(loop->node, NODE_BREAK) ||
-        node_contains_kind(loop->node, NODE_RETURN) ||
-        (poly_differ_by_number(algebra, loop->end, loop->first, &trips) && trips <= SHORT_LOOP_TRIPS) ||
-        is_inside_serial_loop(draft, draft->body, loop->node, false))
+    if (!loop->end || loop->is_dependent)
         return false;
+    if (node_contains_kind(loop->node, NODE_BREAK) || node_contains_kind(loop->node, NODE_RETURN))
+        return false;
+    if (poly_differ_by_number(algebra, loop->end, loop->first, &trips) && trips <= SHORT_LOOP_TRIPS)
+        return false;
+    if (is_inside_serial_loop(draft, draft->body, loop->node, false))
+        return false;
+
     bool stores = false;
     LIST_EACH (each, draft->summary.accesses) {
         const Access *store = *each;
         Polys axes = {0};
         if (!store->is_store || !(store->loops >> number & 1))
             continue;
+
         if (store->is_atomic || !poly_axes(algebra, store->index, &axes) || !polys_contain(axes, loop->axis))
             return false;
         LIST_EACH (other, draft->summary.accesses)
@@ -76,23 +83,27 @@ static bool split_axis(Draft *draft, size_t index, Polys strides) {
     Natural whole = draft->naturals.items[index];
     int64_t first;
     bool is_whole_axis = whole.loop >= 0 || (whole.thread >= 0 && !counts_blocks(&draft->binding, whole.thread));
-    if (draft->flat.axis || !is_whole_axis || !strides.count || !poly_is_number(whole.first, &first) || first < 0)
+    if (draft->flat.axis || !is_whole_axis || !strides.count)
         return false;
+    if (!poly_is_number(whole.first, &first) || first < 0)
+        return false;
+
     const Poly *zero = poly_number(algebra, 0), *stride = poly_number(algebra, 1), *flat = zero, *remainder;
     if (strides.count > 1 &&
         (!poly_divide(algebra, strides.items[1], strides.items[0], &remainder) || remainder != zero))
         strides.count = 1;
     strides.count = MIN(strides.count, AXES - 1);
+
     for (size_t i = 0; i <= strides.count; i++) {
         Natural part = {poly_new_atom(algebra, (Atom){ATOM_AXIS, "row", .is_int = true}), zero, NULL, whole.thread,
                         whole.loop};
         const Poly *rounded = poly_plus(algebra, poly_add(algebra, whole.end, stride), -1);
         poly_divide(algebra, whole.end, stride, &remainder);
-        part.end = poly_combine(algebra, ATOM_QUOTIENT,
-                                i < strides.count   ? strides.items[i]
-                                : remainder == zero ? whole.end
-                                                    : rounded,
-                                stride);
+        const Poly *length = remainder == zero ? whole.end : rounded;
+        if (i < strides.count)
+            length = strides.items[i];
+        part.end = poly_combine(algebra, ATOM_QUOTIENT, length, stride);
+
         flat = poly_add(algebra, flat, poly_multiply(algebra, part.axis, stride));
         if (i)
             LIST_PUSH(arena, draft->naturals, part);
@@ -100,11 +111,16 @@ static bool split_axis(Draft *draft, size_t index, Polys strides) {
             draft->naturals.items[index] = part;
         draft->binding.flat_axis = part.axis;
         draft->binding.flat_stride = stride;
-        stride = i < strides.count ? strides.items[i] : stride;
+        if (i < strides.count)
+            stride = strides.items[i];
     }
+
     draft->flat = whole;
     draft->binding.flat = flat;
-    *(whole.thread >= 0 ? &draft->binding.threads[whole.thread] : &draft->binding.counters[whole.loop]) = flat;
+    if (whole.thread >= 0)
+        draft->binding.threads[whole.thread] = flat;
+    else
+        draft->binding.counters[whole.loop] = flat;
     evaluate_draft(draft);
     return true;
 }
@@ -118,7 +134,7 @@ static void insert_by_size(Arena *arena, Polys *list, const Poly *poly) {
     }
 }
 
-/* i = n % nx; j = n / nx */
+/* Splits an axis that the kernel divides, as in: i = n % nx; j = n / nx */
 static void split_divided_axis(Draft *draft) {
     for (size_t i = 0; i < draft->naturals.count; i++) {
         Polys strides = {0};
@@ -127,6 +143,7 @@ static void split_divided_axis(Draft *draft) {
             if (division->axis == natural->axis && division->limit->estimate > SHORT_LOOP_TRIPS &&
                 division->limit->estimate <= natural->end->estimate)
                 insert_by_size(draft->binding.application->arena, &strides, division->limit);
+
         if (strides.count && strides.items[0]->estimate * 1.5 < natural->end->estimate && split_axis(draft, i, strides))
             return;
     }
@@ -141,15 +158,14 @@ bool adopt_rows(Draft *draft) {
             if (!(*access)->index || !poly_equals(poly_coefficient(algebra, (*access)->index, axis, &rest), 1) ||
                 array->axis_of[0] < 0)
                 continue;
+
             Polys strides = {0};
             for (size_t d = 1;
                  d < array->rank && array->axis_of[d] >= 0 && array->strides[d]->estimate * 1.9 < end->estimate; d++)
                 LIST_PUSH(algebra->arena, strides, array->strides[d]);
             /* A launch that is merely rounded up to whole blocks does not run on into the next row. */
-            if (strides.count &&
-                end->estimate > strides.items[0]->estimate +
-                                    draft->launch->block[0]->estimate * (end == draft->naturals.items[i].end) &&
-                split_axis(draft, i, strides))
+            double slack = end == draft->naturals.items[i].end ? draft->launch->block[0]->estimate : 0;
+            if (strides.count && end->estimate > strides.items[0]->estimate + slack && split_axis(draft, i, strides))
                 return true;
         }
     return false;
@@ -165,7 +181,7 @@ static bool stores_by_block(const Draft *draft, int axis) {
     return false;
 }
 
-/* row = blockIdx.x; column = threadIdx.x */
+/* Gives blocks an axis of their own, as in: row = blockIdx.x; column = threadIdx.x */
 static void separate_blocks(Draft *draft) {
     Algebra *algebra = &draft->binding.region->algebra;
     size_t count = draft->naturals.count;
@@ -174,6 +190,7 @@ static void separate_blocks(Draft *draft) {
         int axis = lane->thread;
         if (!stores_by_block(draft, axis))
             continue;
+
         const Poly *block = poly_new_atom(algebra, (Atom){ATOM_AXIS, "block", .is_int = true});
         lane->end = draft->launch->block[axis];
         draft->binding.blocks[axis] = block;
@@ -181,6 +198,7 @@ static void separate_blocks(Draft *draft) {
         LIST_PUSH(algebra->arena, draft->naturals,
                   (Natural){block, poly_number(algebra, 0), draft->launch->grid[axis], -1, -1});
     }
+
     if (draft->naturals.count > count)
         evaluate_draft(draft);
 }
@@ -189,8 +207,8 @@ void draft_launch(Application *application, Region *region, Launch *launch, bool
     Arena *arena = application->arena;
     Algebra *algebra = &region->algebra;
     *draft = (Draft){launch, normal_body(arena, launch->event->kernel), {application, region, launch}};
-
     mark_loops(draft->body, &(int){0});
+
     for (int axis = 0; axis < AXES; axis++) {
         const Poly *extent = poly_multiply(algebra, launch->grid[axis], launch->block[axis]),
                    *zero = poly_number(algebra, 0);
@@ -200,13 +218,16 @@ void draft_launch(Application *application, Region *region, Launch *launch, bool
         if (!poly_equals(extent, 1))
             LIST_PUSH(arena, draft->naturals, (Natural){draft->binding.threads[axis], zero, extent, axis, -1});
     }
+
     evaluate_draft(draft);
     if (!finds_axes || draft->summary.block_bound.code)
         return;
+
     separate_blocks(draft);
     for (int number = 0; number < MOST_LOOPS; number++)
         if (is_parallel(draft, number))
             add_loop_axis(draft, number);
+
     if (draft->parallel_loops)
         evaluate_draft(draft);
     split_divided_axis(draft);

@@ -36,8 +36,13 @@ void count_work(Evaluator *evaluator, double slots, bool is_real) {
     if (evaluator->is_exploring)
         return;
     Summary *summary = evaluator->summary;
-    *(evaluator->is_inside ? &summary->inside_operations : &summary->operations) += slots * evaluator->repeats;
-    summary->flops += is_real && !evaluator->is_inside ? evaluator->repeats : 0;
+    if (evaluator->is_inside) {
+        summary->inside_operations += slots * evaluator->repeats;
+        return;
+    }
+    summary->operations += slots * evaluator->repeats;
+    if (is_real)
+        summary->flops += evaluator->repeats;
 }
 
 static void note_element_type(Target target, const CType *type) {
@@ -52,6 +57,7 @@ Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_stor
     const Path *path = &evaluator->path;
     if (evaluator->is_exploring)
         return NULL;
+
     Finding *finding = finding_of(evaluator, node);
     Access **slot = is_store ? &finding->store : &finding->load;
     if (evaluator->is_inside) {
@@ -62,10 +68,12 @@ Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_stor
         }
         return NULL;
     }
+
     if (node->type->is_volatile)
         give_up(evaluator, node, "volatile", "volatile data");
     if (node->kind != NODE_CALL)
         note_element_type(target, node->type);
+
     Access *access = *slot = NEW(evaluator->arena, Access);
     *access = (Access){.array = target.array,
                        .node = node,
@@ -107,10 +115,11 @@ Symbolic load_target(Evaluator *evaluator, Node *node, Target target) {
     return unknown_value();
 }
 
-/* Marks the node that is stored to, and the calls under way that the local outlives. */
+/* Marks the node that is stored to, and those of the calls under way that the local outlives. */
 static void note_change(Evaluator *evaluator, Node *node, size_t local) {
     if (evaluator->is_exploring || evaluator->is_inside)
         return;
+
     LIST_PUSH(evaluator->arena, finding_of(evaluator, node)->changed_locals, local);
     for (const CallFrame *frame = evaluator->frame; frame->call && local + 1 < frame->base; frame = frame->caller)
         LIST_PUSH(evaluator->arena, finding_of(evaluator, frame->call)->changed_locals, local);
@@ -129,22 +138,27 @@ void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic valu
     } else {
         give_up(evaluator, node, "pointer", "a write through a pointer that is no kernel argument");
     }
+
     if (keeps_pointer || (target.kind == TARGET_ARRAY && holds_pointers(node->type)))
         give_up(evaluator, node, "pointer", "a pointer that is kept in memory");
 }
 
-/* A number of bytes, such as row * pitch, in elements. What does not divide by its form must do so at run time. */
+/* Converts a number of bytes, such as row * pitch, to elements. A pitch that is not seen to be a whole number of
+ * elements is required to be one at run time. */
 static const Poly *in_elements(Evaluator *evaluator, const Poly *bytes, int64_t element_bytes, bool may_have_pitch) {
     Algebra *algebra = evaluator->algebra;
     const Poly *size = poly_number(algebra, element_bytes), *rest, *whole = poly_divide(algebra, bytes, size, &rest);
     if (!whole || !rest->count)
         return whole;
+
     if (!may_have_pitch)
         return NULL;
+
     const Poly *pitch = poly_first_symbol(algebra, rest), *rows = poly_divide(algebra, bytes, pitch, &rest);
     const Poly *columns = poly_divide(algebra, rest, size, &rest);
     const Poly *row_length = poly_combine(algebra, ATOM_QUOTIENT, pitch, size);
     const Poly *excess = poly_subtract(algebra, poly_multiply(algebra, row_length, size), pitch);
+
     if (!poly_equals(rest, 0) || !require_fact(algebra, &evaluator->summary->facts, pitch) ||
         !require_fact(algebra, &evaluator->summary->facts, excess))
         return NULL;
@@ -160,9 +174,8 @@ static Target moved(Evaluator *evaluator, Target target, Symbolic count, const C
     } else if (!target.is_part) {
         int64_t step = pointer->target->size_bytes, size = target.array->element->size_bytes;
         const Poly *bytes = poly_multiply(algebra, count.number, poly_number(algebra, sign * step));
-        target.index = size > 0 && step > 0
-                           ? poly_add(algebra, target.index, in_elements(evaluator, bytes, size, step == 1))
-                           : NULL;
+        const Poly *elements = size > 0 && step > 0 ? in_elements(evaluator, bytes, size, step == 1) : NULL;
+        target.index = poly_add(algebra, target.index, elements);
     } else if (!equal(pointer->target->canonical, target.array->element->canonical) && pointer->form != FORM_ARRAY) {
         target.index = NULL; /* a pointer to a field may run on into other elements */
     }
@@ -173,18 +186,22 @@ static Target locate_variable(Evaluator *evaluator, Node *node) {
     const Variable *variable = node->variable;
     if (variable->space == SPACE_SHARED)
         bind_to_block(evaluator, node, "shared memory");
+
     if (!variable->is_global) {
         size_t local = evaluator->frame->base + variable->number;
         if (variable->type->is_reference)
             return evaluator->path.locals[local].value.target;
         return (Target){TARGET_LOCAL, .local = local, .is_part = variable->space == SPACE_SHARED};
     }
+
     if (variable->space == SPACE_SHARED)
         return (Target){TARGET_LOCAL, .local = 0, .is_part = true};
+
     if (starts_with(variable->name, "static "))
         give_up(evaluator, node, "static-local", "a static local variable");
     if (!variable->is_user && (ends_with(variable->name, "Idx") || ends_with(variable->name, "Dim")))
         give_up(evaluator, node, "construct", "a built-in variable that is used whole");
+
     if (variable->space != SPACE_DEVICE || element_type(variable->type)->is_const || variable->type->is_const)
         return (Target){TARGET_READ_ONLY};
     return (Target){TARGET_ARRAY, global_array(evaluator->arena, evaluator->binding->region, variable),
@@ -195,8 +212,10 @@ static Target locate_member(Evaluator *evaluator, Node *node) {
     const CType *object = child(node, 0)->type;
     Target target = locate(evaluator, child(node, 0));
     note_element_type(target, object);
+
     bool is_named = (!target.is_part || target.path) && !object->is_union && !object->has_base;
-    target.path = is_named ? arena_format(evaluator->arena, "%s.%s", target.path ? target.path : "", node->text) : NULL;
+    const char *outer_path = target.path ? target.path : "";
+    target.path = is_named ? arena_format(evaluator->arena, "%s.%s", outer_path, node->text) : NULL;
     target.is_part = true;
     return target;
 }
@@ -206,6 +225,7 @@ static Target locate_temporary(Evaluator *evaluator, Node *node) {
         node->kind == NODE_CHOICE || node->kind == NODE_ASSIGN || is_increment(node) || node_is(node, NODE_BINARY, ",");
     if (may_be_variable && !node->type->is_const && node->type->form == FORM_RECORD)
         give_up(evaluator, node, "construct", "a structure that is chosen or assigned within an expression");
+
     Symbolic value = evaluate_node(evaluator, node);
     return (Target){TARGET_READ_ONLY,
                     .temporary = may_be_variable ? NULL : arena_copy(evaluator->arena, &value, sizeof value)};
@@ -234,42 +254,62 @@ static Symbolic builtin(Evaluator *evaluator, const Node *node) {
     int axis = (int)node->integer;
     const Poly *thread = evaluator->binding->threads[axis], *size = launch->block[axis],
                *zero = poly_number(algebra, 0);
-    const Poly *block = poly_equals(size, 1)                 ? thread
-                        : poly_equals(launch->grid[axis], 1) ? zero
-                                                             : evaluator->blocks[axis];
+    const Poly *block = evaluator->blocks[axis];
+    if (poly_equals(size, 1))
+        block = thread;
+    else if (poly_equals(launch->grid[axis], 1))
+        block = zero;
     evaluator->special_uses++;
+
     if (ends_with(node->text, "Dim")) {
         const Poly *extent = equal(node->text, "gridDim") ? launch->grid[axis] : size;
         return (Symbolic){.number = extent, .depth = extent->depth};
     }
 
-    const Poly *number = equal(node->text, "thread") ? thread
-                         : equal(node->text, "blockIdx")
-                             ? block
-                             : poly_subtract(algebra, thread, poly_multiply(algebra, block, size));
+    const Poly *number;
+    if (equal(node->text, "thread"))
+        number = thread;
+    else if (equal(node->text, "blockIdx"))
+        number = block;
+    else
+        number = poly_subtract(algebra, thread, poly_multiply(algebra, block, size));
     evaluator->summary->uses_unknown_thread |= !number || (!thread && poly_has_kind(number, ATOM_BLOCK));
     return (Symbolic){.number = number, .depth = size->depth};
+}
+
+static double real_slots(const CType *type, bool divides) {
+    if (type->size_bytes > 4)
+        return divides ? DOUBLE_DIVISION : 1.5;
+    return divides ? FLOAT_DIVISION : 0.75;
+}
+
+static double integer_slots(const Poly *right, bool divides) {
+    int64_t divisor;
+    if (!divides)
+        return 1.5;
+    return poly_is_number(right, &divisor) ? 5 : INTEGER_DIVISION;
 }
 
 static Symbolic arithmetic(Evaluator *evaluator, const char *operation, Node *node, Symbolic a, Symbolic b) {
     const CType *left = child(node, 0)->type, *type = node->type;
     if (type->form == FORM_POINTER) {
         bool is_left = left->form == FORM_POINTER || left->form == FORM_ARRAY;
-        return (Symbolic){
-            .target = moved(evaluator, (is_left ? a : b).target, is_left ? b : a, type, *operation == '-' ? -1 : 1)};
+        Symbolic pointer = is_left ? a : b;
+        Symbolic count = is_left ? b : a;
+        return (Symbolic){.target = moved(evaluator, pointer.target, count, type, *operation == '-' ? -1 : 1)};
     }
+
     Symbolic result = integer_arithmetic(evaluator, operation, a, b, type);
     if (node->kind == NODE_ASSIGN && (child(node, 1)->type->is_unsigned != type->is_unsigned) &&
         !strchr("+-*", *operation))
         result.number = NULL; /* done in the other operand's type */
-    int64_t divisor;
+
     bool divides = *operation == '/' || *operation == '%';
     if (type->form == FORM_REAL) {
-        bool is_double = type->size_bytes > 4;
-        count_work(evaluator, divides ? (is_double ? DOUBLE_DIVISION : FLOAT_DIVISION) : is_double ? 1.5 : 0.75, true);
+        count_work(evaluator, real_slots(type, divides), true);
     } else if (!poly_axes(evaluator->algebra, result.number, &(Polys){0})) {
         /* Affine arithmetic is shared between neighbours and folded into addresses, and is not counted. */
-        count_work(evaluator, !divides ? 1.5 : poly_is_number(b.number, &divisor) ? 5 : INTEGER_DIVISION, false);
+        count_work(evaluator, integer_slots(b.number, divides), false);
     }
     return result;
 }
@@ -284,10 +324,12 @@ static Symbolic combine_tests(Evaluator *evaluator, bool is_and, Symbolic left, 
     Truth decisive = is_and ? NEVER : ALWAYS;
     Condition a = condition_of(evaluator, left), b = condition_of(evaluator, right), result = {0};
     int depth = MAX(left.depth, right.depth);
+
     if ((a.truth && a.truth != decisive) || b.truth == decisive)
         return from_condition(evaluator, b, depth);
     if (b.truth || a.truth)
         return from_condition(evaluator, a, depth);
+
     result.when[is_and] = both(evaluator->algebra, a.when[is_and], b.when[is_and]);
     result.is_exact[is_and] = a.is_exact[is_and] && b.is_exact[is_and];
     return from_condition(evaluator, result, depth);
@@ -298,9 +340,10 @@ static Symbolic logical(Evaluator *evaluator, Node *node) {
     Symbolic left = evaluate_node(evaluator, child(node, 0));
     if (condition_of(evaluator, left).truth == (is_and ? NEVER : ALWAYS) && !evaluator->is_exploring)
         return left;
-    return combine_tests(
-        evaluator, is_and, left,
-        evaluate_branches(evaluator, left, is_and ? child(node, 1) : NULL, is_and ? NULL : child(node, 1)));
+
+    Symbolic right = is_and ? evaluate_branches(evaluator, left, child(node, 1), NULL)
+                            : evaluate_branches(evaluator, left, NULL, child(node, 1));
+    return combine_tests(evaluator, is_and, left, right);
 }
 
 static bool is_constant(const Node *node) {
@@ -312,18 +355,22 @@ static Symbolic binary(Evaluator *evaluator, Node *node) {
     if (equal(operation, "&&") || equal(operation, "||"))
         return logical(evaluator, node);
     Symbolic a = evaluate_node(evaluator, child(node, 0)), b = evaluate_node(evaluator, child(node, 1));
+
     if (equal(operation, ","))
         return b;
+
     if ((child(node, 0)->type->target || child(node, 1)->type->target) && node->type->form != FORM_POINTER) {
-        /* A second buffer has another address, but is null no more than the first. */
+        /* A second buffer has another address, so only a comparison with a constant such as NULL keeps its outcome. */
         if (!is_constant(child(node, 0)) && !is_constant(child(node, 1)))
             give_up(evaluator, node, "pointer", "a comparison of pointers");
         return unknown_value();
     }
+
     if (a.condition && b.condition && (equal(operation, "&") || equal(operation, "|")))
         return combine_tests(evaluator, *operation == '&', a, b);
     if (node->type->form != FORM_BOOL)
         return arithmetic(evaluator, operation, node, a, b);
+
     Symbolic result = compare_integers(evaluator, operation, a, b, child(node, 0)->type);
     count_work(evaluator, result.condition->truth ? 0 : 2, false);
     return result;
@@ -333,6 +380,7 @@ static Symbolic unary(Evaluator *evaluator, Node *node) {
     Node *operand = child(node, 0);
     if (equal(node->text, "&"))
         return (Symbolic){.target = locate(evaluator, operand)};
+
     if (is_increment(node)) {
         Target target = locate(evaluator, operand);
         Symbolic before = load_target(evaluator, operand, target), one = {.number = poly_number(evaluator->algebra, 1)};
@@ -341,6 +389,7 @@ static Symbolic unary(Evaluator *evaluator, Node *node) {
         store_target(evaluator, operand, target, after);
         return node->text[0] == 'x' ? before : after;
     }
+
     Symbolic value = evaluate_node(evaluator, operand), zero = {.number = poly_number(evaluator->algebra, 0)};
     if (!equal(node->text, "!"))
         return integer_arithmetic(evaluator, node->text, zero, value, node->type);
@@ -355,13 +404,16 @@ static bool may_be_negative(const Node *node, const void *unused) {
 static Symbolic cast(Evaluator *evaluator, Node *node) {
     const CType *from = child(node, 0)->type, *to = node->type;
     Symbolic value = evaluate_node(evaluator, child(node, 0));
+
     if (to->form == FORM_BOOL)
         return from_condition(evaluator, condition_of(evaluator, value),
                               from->form == FORM_POINTER ? ALWAYS_CHANGING : value.depth);
+
     if (to->form != FORM_POINTER && value.target.kind && from->form != FORM_RECORD && to->form != FORM_VOID)
         give_up(evaluator, node, "pointer", "a pointer that becomes a number");
     if (to->form != FORM_POINTER)
         return convert_integer(evaluator, value, node_contains(child(node, 0), may_be_negative, NULL) ? from : to, to);
+
     if (from->target && !equal(element_type(from)->canonical, element_type(to)->canonical) &&
         value.target.kind != TARGET_ARRAY) {
         value.target.is_part = true;
@@ -374,6 +426,7 @@ static Symbolic assign(Evaluator *evaluator, Node *node) {
     Symbolic value = evaluate_node(evaluator, child(node, 1));
     Node *destination = child(node, 0);
     Target target = locate(evaluator, destination);
+
     if (!equal(node->text, "="))
         value = arithmetic(evaluator, arena_copy(evaluator->arena, node->text, strlen(node->text) - 1), node,
                            load_target(evaluator, destination, target), value);
@@ -424,14 +477,17 @@ static Symbolic evaluate_by_kind(Evaluator *evaluator, Node *node) {
         give_up(evaluator, node, "construct", node->text ? node->text : "this construct");
         return unknown_value();
     }
+
     const Input *constant = constant_input(evaluator->binding->application, evaluator->binding->region, node);
     if (constant)
         return (Symbolic){.number = constant->poly};
+
     Target target = locate(evaluator, node);
     if (node->type->form != FORM_ARRAY)
         return load_target(evaluator, node, target);
-    return (Symbolic){.target = target.kind == TARGET_ARRAY ? target
-                                                            : moved(evaluator, target, (Symbolic){0}, node->type, 1)};
+    if (target.kind != TARGET_ARRAY)
+        target = moved(evaluator, target, (Symbolic){0}, node->type, 1);
+    return (Symbolic){.target = target};
 }
 
 bool take_step(Evaluator *evaluator, const Node *node) {
@@ -451,9 +507,11 @@ Symbolic evaluate_node(Evaluator *evaluator, Node *node) {
         give_up(evaluator, node, "construct", "a local or unnamed type");
     if ((node->kind == NODE_CONSTRUCT || node->kind == NODE_LIST) && node->type->has_destructor)
         give_up(evaluator, node, "construct", "an object with a destructor");
+
     Symbolic value = evaluate_by_kind(evaluator, node);
     if (evaluator->is_exploring)
         return value;
+
     Finding *finding = finding_of(evaluator, node);
     if (evaluator->is_inside) {
         finding->inside_value = value.number;

@@ -1,9 +1,9 @@
 /* Integer arithmetic and comparisons on polynomials.
  *
  * A polynomial is the value that an expression would have without wrapping. Signed overflow cannot happen in a valid
- * program. Unsigned wrapping can, and is harmless until the value is compared, divided or widened, so those three
- * ask for a proof that it is not negative; and where they would undo a product, that it fits 32 bits. A product
- * must also fit before it becomes an int, of which no more proofs are asked. */
+ * program. Unsigned wrapping can, and is harmless until the value is compared, divided or widened. Those three
+ * operations therefore need a proof that the value is not negative and, where they would undo a product, that it fits
+ * 32 bits. A product must also fit before it is converted to int, since an int needs no further proofs. */
 #include <string.h>
 
 #include "fuse/kernel/evaluate.h"
@@ -22,7 +22,10 @@ static bool is_point_axis(const Evaluator *evaluator, const Poly *axis) {
 
 static double extent_estimate(const Evaluator *evaluator, const Poly *axis) {
     const Region *region = evaluator->binding->region;
-    return evaluator->binding->extent_estimates[axis == region->point[0] ? 0 : axis == region->point[1] ? 1 : 2];
+    int index = 0;
+    while (index < AXES - 1 && axis != region->point[index])
+        index++;
+    return evaluator->binding->extent_estimates[index];
 }
 
 /* a = sign * (axis - *limit). Returns the sign, or 0 if a is not of that form. */
@@ -31,8 +34,10 @@ static int solve(Evaluator *evaluator, const Poly *a, const Poly **axis, const P
     Polys axes = {0};
     if (!poly_axes(algebra, a, &axes) || axes.count != 1)
         return 0;
-    const Poly *rest, *slope = poly_coefficient(algebra, a, *axis = axes.items[0], &rest);
-    int sign = poly_equals(slope, 1) ? 1 : poly_equals(slope, -1) ? -1 : 0;
+
+    *axis = axes.items[0];
+    const Poly *rest, *slope = poly_coefficient(algebra, a, *axis, &rest);
+    int sign = poly_equals(slope, 1) - poly_equals(slope, -1);
     *limit = poly_multiply(algebra, rest, poly_number(algebra, -sign));
     return *limit ? sign : 0;
 }
@@ -42,28 +47,33 @@ static bool is_not_negative(Evaluator *evaluator, const Poly *a) {
     const Poly *axis, *limit;
     if (prove_not_negative(evaluator->algebra, evaluator->path.box, a, &evaluator->summary->facts))
         return true;
+
     int sign = evaluator->is_inside ? solve(evaluator, a, &axis, &limit) : 0;
     if (!sign || !is_point_axis(evaluator, axis) || (sign > 0) != (limit->estimate <= BOUNDARY_WIDTH))
         return false;
+
     require_inside(evaluator, axis, sign > 0 ? AT_LEAST : BELOW, poly_plus(evaluator->algebra, limit, sign < 0));
     return true;
 }
 
-/* Sums of coordinates and sizes always do, since those fit an int. */
+/* Whether `a` is at most `most`. A sum of coordinates and sizes always is, since those fit an int. */
 static bool stays_within(Evaluator *evaluator, const Poly *a, int64_t most) {
     Algebra *algebra = evaluator->algebra;
     const Poly *room = poly_subtract(algebra, poly_number(algebra, most), a);
     bool has_product = false;
     for (size_t i = 0; a && a->is_varying && i < a->count; i++)
         has_product |= a->terms[i].factors[0] && (a->terms[i].factors[1] || a->terms[i].coefficient > 1);
+
     Polys needed = {0};
     const Poly *least = has_product ? least_in_box(algebra, evaluator->path.box, room, &needed) : NULL;
     /* A loop with no known end is taken to stay within the arrays. */
     if (!least)
         return true;
+
     /* The product of three guessed sizes is too large, but that of the real ones will not be. */
     if (!poly_is_uniform(least) || (least->estimate < 0 && !least->is_guess))
         return false;
+
     LIST_PUSH(evaluator->arena, needed, least);
     add_facts(algebra, &evaluator->summary->facts, needed);
     return true;
@@ -82,11 +92,13 @@ static const Poly *quotient_by_form(Evaluator *evaluator, const Poly *a, const P
                  poly_is_number(whole, &number);
     if (!(is_tight || wraps) || !is_not_negative(evaluator, whole) || !is_not_negative(evaluator, remainder))
         return NULL;
+
     if (is_tight && is_not_negative(evaluator, room))
         return whole;
     if (solve(evaluator, room, &axis, &limit) >= 0 || !is_point_axis(evaluator, axis) ||
         limit->estimate * 2 <= extent_estimate(evaluator, axis))
         return NULL;
+
     require_inside(evaluator, axis, BELOW, poly_plus(algebra, limit, 1));
     return whole;
 }
@@ -106,11 +118,13 @@ static const Poly *quotient(Evaluator *evaluator, const Poly *a, const Poly *b, 
     Algebra *algebra = evaluator->algebra;
     if (!a || !poly_is_uniform(b))
         return NULL;
+
     /* (a / b) / c is a / (b * c). */
-    const Atom *inner =
-        a->count == 1 && a->terms[0].coefficient == 1 && !a->terms[0].factors[1] ? a->terms[0].factors[0] : NULL;
+    bool is_one_atom = a->count == 1 && a->terms[0].coefficient == 1 && !a->terms[0].factors[1];
+    const Atom *inner = is_one_atom ? a->terms[0].factors[0] : NULL;
     if (inner && inner->kind == ATOM_QUOTIENT && a->is_varying)
         return quotient(evaluator, inner->left, poly_multiply(algebra, inner->right, b), needs_sign);
+
     Polys axes = {0};
     const Bound *earlier = a->is_varying ? division_that_left(evaluator, a) : NULL;
     const Poly *rest, *rows = earlier ? poly_divide(algebra, earlier->limit, b, &rest) : NULL;
@@ -119,6 +133,7 @@ static const Poly *quotient(Evaluator *evaluator, const Poly *a, const Poly *b, 
         const Poly *axis = earlier->axis, *planes = poly_combine(algebra, ATOM_QUOTIENT, axis, earlier->limit);
         return poly_subtract(algebra, quotient(evaluator, axis, b, needs_sign), poly_multiply(algebra, planes, rows));
     }
+
     if (a->is_varying && poly_axes(algebra, a, &axes)) {
         if (a == axes.items[0] && !evaluator->is_exploring)
             LIST_PUSH(evaluator->arena, evaluator->summary->divisions, (Bound){a, b});
@@ -126,6 +141,7 @@ static const Poly *quotient(Evaluator *evaluator, const Poly *a, const Poly *b, 
         if (whole)
             return whole;
     }
+
     if (needs_sign && !(is_not_negative(evaluator, a) && is_not_negative(evaluator, b)))
         return NULL;
     return poly_combine(algebra, ATOM_QUOTIENT, a, b);
@@ -143,6 +159,7 @@ Symbolic integer_arithmetic(Evaluator *evaluator, const char *operation, Symboli
     bool is_number = poly_is_number(b.number, &right), is_shift = is_number && right >= 0 && right < 31;
     if (type->form != FORM_INTEGER || type->size_bytes < 4)
         return result;
+
     if (equal(operation, "+"))
         result.number = poly_add(algebra, a.number, b.number);
     else if (equal(operation, "-"))
@@ -159,9 +176,11 @@ Symbolic integer_arithmetic(Evaluator *evaluator, const char *operation, Symboli
         result.number = quotient(evaluator, a.number, poly_number(algebra, INT64_C(1) << right), true);
     else if (equal(operation, "&") && is_number && right > 0 && !(right & (right + 1)))
         result.number = modulo(evaluator, a.number, poly_number(algebra, right + 1), true);
+
     bool divides = strchr("/%>", operation[0]) && poly_axes(algebra, result.number, &(Polys){0});
     if (divides && type->is_unsigned && type->size_bytes == 4 && !stays_within(evaluator, a.number, UINT32_MAX))
         result.number = NULL;
+
     /* A large factor, as in a hash function, is there to wrap around. */
     for (size_t i = 0; result.number && type->size_bytes == 4 && i < result.number->count; i++)
         if (result.number->terms[i].coefficient > 1 << 28 || result.number->terms[i].coefficient < -(1 << 28))
@@ -169,15 +188,25 @@ Symbolic integer_arithmetic(Evaluator *evaluator, const char *operation, Symboli
     return result;
 }
 
-Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from, const CType *to) {
+static bool keeps_value(Evaluator *evaluator, const Poly *value, const CType *from, const CType *to) {
     int64_t number;
-    bool is_small = poly_is_number(value.number, &number) && number >= 0 && number < 128;
-    if (to->form != FORM_INTEGER || (to->size_bytes < 4 && !is_small) ||
-        (from->is_unsigned && to->size_bytes > from->size_bytes &&
-         !(is_not_negative(evaluator, value.number) && stays_within(evaluator, value.number, UINT32_MAX))) ||
-        (to->size_bytes == 4 && !to->is_unsigned && (from->is_unsigned || from->size_bytes > 4) &&
-         !stays_within(evaluator, value.number, INT32_MAX)) ||
-        (poly_is_number(value.number, &number) && to->size_bytes == 4 && number != (int32_t)number))
+    bool is_number = poly_is_number(value, &number);
+    bool is_small = is_number && number >= 0 && number < 128;
+    if (to->form != FORM_INTEGER || (to->size_bytes < 4 && !is_small))
+        return false;
+
+    bool widens_unsigned = from->is_unsigned && to->size_bytes > from->size_bytes;
+    if (widens_unsigned && !(is_not_negative(evaluator, value) && stays_within(evaluator, value, UINT32_MAX)))
+        return false;
+
+    bool narrows_to_int = to->size_bytes == 4 && !to->is_unsigned && (from->is_unsigned || from->size_bytes > 4);
+    if (narrows_to_int && !stays_within(evaluator, value, INT32_MAX))
+        return false;
+    return !is_number || to->size_bytes != 4 || number == (int32_t)number;
+}
+
+Symbolic convert_integer(Evaluator *evaluator, Symbolic value, const CType *from, const CType *to) {
+    if (!keeps_value(evaluator, value.number, from, to))
         value.number = NULL;
     return (Symbolic){
         .number = value.number, .condition = to->form == FORM_INTEGER ? value.condition : NULL, .depth = value.depth};
@@ -198,11 +227,10 @@ Condition condition_of(Evaluator *evaluator, Symbolic value) {
 }
 
 Condition negated(Condition condition) {
+    static const Truth opposites[] = {[UNDECIDED] = UNDECIDED, [ALWAYS] = NEVER, [NEVER] = ALWAYS};
     return (Condition){{condition.when[1], condition.when[0]},
                        {condition.is_exact[1], condition.is_exact[0]},
-                       condition.truth == ALWAYS  ? NEVER
-                       : condition.truth == NEVER ? ALWAYS
-                                                  : UNDECIDED};
+                       opposites[condition.truth]};
 }
 
 /* Which side of a limit the bulk of the points lies on: 1 above, -1 below, and 0 if it cuts through them. */
@@ -215,20 +243,30 @@ static int bulk_side(const Evaluator *evaluator, const Poly *axis, const Poly *l
     return limit->estimate >= 0.75 * extent || limit->estimate + 2 * BOUNDARY_WIDTH >= extent ? -1 : 0;
 }
 
-/* a >= 0, where a is the number that runs through rows, or its opposite, plus a limit. That confines the row: exactly,
- * if the limit lies between two rows. Inside, the row alone decides. */
+/* Requires the inside to start at `first` if the bulk lies above a limit, and to stop at `end` if it lies below. */
+static void keep_inside_to_side(Evaluator *evaluator, const Poly *axis, int side, const Poly *first, const Poly *end) {
+    if (side > 0)
+        require_inside(evaluator, axis, AT_LEAST, first);
+    else
+        require_inside(evaluator, axis, BELOW, end);
+}
+
+/* The test a >= 0, where `a` is a limit plus or minus the flat number that runs through the rows. The test confines the
+ * row, and does so exactly if the limit lies between two rows. Inside, the row alone decides. */
 static Condition test_of_flat_number(Evaluator *evaluator, const Poly *a) {
     Algebra *algebra = evaluator->algebra;
     const Binding *binding = evaluator->binding;
     const Poly *axis, *shift, *stride = binding->flat_stride, *remainder;
     if (!binding->flat || solve(evaluator, binding->flat_axis, &axis, &shift) != 1)
         return (Condition){0};
+
     const Poly *limit = poly_subtract(algebra, binding->flat, a);
     bool rises = poly_is_uniform(limit);
     if (!rises)
         limit = poly_plus(algebra, poly_add(algebra, binding->flat, a), 1);
     if (!poly_is_uniform(limit))
         return (Condition){0};
+
     /* From here on the test is flat >= limit. */
     poly_divide(algebra, limit, stride, &remainder);
     bool is_exact = poly_equals(remainder, 0);
@@ -237,11 +275,13 @@ static Condition test_of_flat_number(Evaluator *evaluator, const Poly *a) {
     const Poly *end = poly_add(algebra, poly_combine(algebra, ATOM_QUOTIENT, rounded_up, stride), shift);
     if (!first || !end)
         return (Condition){0};
+
     Condition above = {{bound_add(algebra, NULL, axis, BELOW, end), bound_add(algebra, NULL, axis, AT_LEAST, first)},
                        {is_exact, is_exact}};
+
     int side = bulk_side(evaluator, axis, first);
     if (side) {
-        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW, side > 0 ? end : first);
+        keep_inside_to_side(evaluator, axis, side, end, first);
         above.truth = side > 0 ? ALWAYS : NEVER;
     }
     return rises ? above : negated(above);
@@ -253,16 +293,19 @@ static Condition at_least_zero(Evaluator *evaluator, const Poly *a) {
     int64_t number;
     if (poly_is_number(a, &number))
         return (Condition){.is_exact = {true, true}, .truth = number >= 0 ? ALWAYS : NEVER};
+
     const Poly *axis, *limit;
     int sign = solve(evaluator, a, &axis, &limit);
     if (!sign)
         return test_of_flat_number(evaluator, a);
+
     limit = poly_plus(algebra, limit, sign < 0);
     Condition above = {{bound_add(algebra, NULL, axis, BELOW, limit), bound_add(algebra, NULL, axis, AT_LEAST, limit)},
                        {true, true}};
+
     int side = bulk_side(evaluator, axis, limit);
     if (side) {
-        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW, limit);
+        keep_inside_to_side(evaluator, axis, side, limit, limit);
         above.truth = side > 0 ? ALWAYS : NEVER;
     }
     return sign > 0 ? above : negated(above);
@@ -273,17 +316,20 @@ static Condition is_zero(Evaluator *evaluator, const Poly *a) {
     int64_t number;
     if (poly_is_number(a, &number))
         return (Condition){.is_exact = {true, true}, .truth = number ? NEVER : ALWAYS};
+
     const Poly *axis, *limit;
     if (!solve(evaluator, a, &axis, &limit))
         return (Condition){0};
+
     const Poly *next = poly_plus(algebra, limit, 1);
     Condition same = {{bound_add(algebra, NULL, axis, EXCEPT, limit),
                        bound_add(algebra, bound_add(algebra, NULL, axis, AT_LEAST, limit), axis, BELOW, next)},
                       {true, true}};
+
     /* A bare symbol is more likely a probe's position than a boundary. */
     int side = limit->is_guess && !poly_constant_term(limit) ? 0 : bulk_side(evaluator, axis, limit);
     if (side) {
-        require_inside(evaluator, axis, side > 0 ? AT_LEAST : BELOW, side > 0 ? next : limit);
+        keep_inside_to_side(evaluator, axis, side, next, limit);
         same.truth = NEVER;
     }
     return same;
@@ -296,6 +342,7 @@ Symbolic compare_integers(Evaluator *evaluator, const char *operation, Symbolic 
     if (excess && operand_type->is_unsigned &&
         !(is_not_negative(evaluator, a.number) && is_not_negative(evaluator, b.number)))
         excess = NULL;
+
     Condition condition;
     if (operation[0] == '=' || operation[0] == '!')
         condition = is_zero(evaluator, excess);
@@ -309,10 +356,10 @@ Symbolic compare_integers(Evaluator *evaluator, const char *operation, Symbolic 
 
 Symbolic extreme(Evaluator *evaluator, bool is_least, Symbolic a, Symbolic b, const CType *type) {
     Truth takes_first = compare_integers(evaluator, is_least ? "<=" : ">=", a, b, type).condition->truth;
-    Symbolic result = {.number = takes_first == ALWAYS  ? a.number
-                                 : takes_first == NEVER ? b.number
-                                                        : NULL,
-                       .depth = MAX(a.depth, b.depth)};
+    Symbolic result = {.depth = MAX(a.depth, b.depth)};
+    if (takes_first)
+        result.number = takes_first == ALWAYS ? a.number : b.number;
+
     if (!takes_first && !type->is_unsigned && poly_is_uniform(a.number) && poly_is_uniform(b.number))
         result.number = poly_combine(evaluator->algebra, is_least ? ATOM_LEAST : ATOM_GREATEST, a.number, b.number);
     return result;
@@ -323,10 +370,11 @@ static void exclude(Evaluator *evaluator, const Bound *exception) {
     Algebra *algebra = evaluator->algebra;
     Path *path = &evaluator->path;
     const Poly *next = poly_plus(algebra, exception->limit, 1);
+
     for (const Bound *bound = path->box; bound; bound = bound->next)
         if (bound->axis == exception->axis && bound->limit == (bound->kind == BELOW ? next : exception->limit)) {
-            path->box =
-                bound_add(algebra, path->box, bound->axis, bound->kind, bound->kind == BELOW ? exception->limit : next);
+            const Poly *limit = bound->kind == BELOW ? exception->limit : next;
+            path->box = bound_add(algebra, path->box, bound->axis, bound->kind, limit);
             return;
         }
     path->is_exact = false;
@@ -338,6 +386,7 @@ void assume(Evaluator *evaluator, Symbolic test, bool outcome) {
     path->is_exact &= condition.is_exact[outcome];
     path->is_certain &= condition.truth != UNDECIDED;
     path->depth = MAX(path->depth, test.depth);
+
     for (const Bound *bound = condition.when[outcome]; bound; bound = bound->next)
         if (bound->kind != EXCEPT)
             path->box = bound_add(evaluator->algebra, path->box, bound->axis, bound->kind, bound->limit);

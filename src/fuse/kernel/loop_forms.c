@@ -17,16 +17,16 @@ static bool is_variable(const Node *node, const Variable *variable) {
     return node && node->kind == NODE_VARIABLE && node->variable == variable;
 }
 
-/* Whether the node does something with the variable as an object: to set it, or to let another name stand for it. */
+/* Whether the node uses the variable as an object: sets it, or lets another name stand for it. */
 static bool may_change(const Node *node, const void *variable) {
     for (size_t i = 0; i < node->children.count; i++) {
         const Node *part = child(node, i);
         const CType *type = node->kind == NODE_DECLARE ? node->variable->type : parameter_type(node, i);
         bool is_lent = (type && type->is_reference) || node->kind == NODE_OTHER || node_is(node, NODE_UNARY, "&");
         bool is_set = !i && (node->kind == NODE_ASSIGN || is_increment(node));
-        bool is_object =
-            is_variable(part, variable) ||
-            (part && (part->kind == NODE_CHOICE || node_is(part, NODE_BINARY, ",")) && node_mentions(part, variable));
+
+        bool passes_object_on = part && (part->kind == NODE_CHOICE || node_is(part, NODE_BINARY, ","));
+        bool is_object = is_variable(part, variable) || (passes_object_on && node_mentions(part, variable));
         if (is_object && (is_lent || is_set))
             return true;
     }
@@ -37,36 +37,63 @@ static bool has_other_name(const Node *node, const void *variable) {
     return node->kind != NODE_ASSIGN && !is_increment(node) && may_change(node, variable);
 }
 
-/* Only the statements that name it can change it. */
+/* Whether only the statements that name the variable can change it. */
 static bool is_plain_local(const Node *root, const Variable *variable) {
     return !variable->is_global && variable->space == SPACE_LOCAL && !variable->type->is_reference &&
            !node_contains(root, has_other_name, variable);
 }
 
+static bool adds_one(const Node *step) {
+    if (is_increment(step))
+        return ends_with(step->text, "++");
+    return node_is(step, NODE_ASSIGN, "+=") && child(step, 1)->kind == NODE_INTEGER && child(step, 1)->integer == 1;
+}
+
 static bool counts(const Node *root, const Node *loop, Counting *counting) {
     Node *start = child(loop, LOOP_START);
     const Node *condition = child(loop, LOOP_CONDITION), *step = child(loop, LOOP_STEP);
-    start = start && start->kind == NODE_BLOCK && start->children.count == 1 ? child(start, 0) : start;
+    if (start && start->kind == NODE_BLOCK && start->children.count == 1)
+        start = child(start, 0);
+
     bool assigns = node_is(start, NODE_ASSIGN, "=") && child(start, 0)->kind == NODE_VARIABLE;
-    if (!(assigns || (start && start->kind == NODE_DECLARE && child(start, 0))) || !step ||
-        (!node_is(condition, NODE_BINARY, "<") && !node_is(condition, NODE_BINARY, "<=")))
+    bool declares = start && start->kind == NODE_DECLARE && child(start, 0);
+    bool is_upper_bound = node_is(condition, NODE_BINARY, "<") || node_is(condition, NODE_BINARY, "<=");
+    if (!(assigns || declares) || !is_upper_bound || !adds_one(step))
         return false;
+
     const Variable *counter = (assigns ? child(start, 0) : start)->variable;
-    bool adds_one = is_increment(step) ? ends_with(step->text, "++")
-                                       : node_is(step, NODE_ASSIGN, "+=") && child(step, 1)->kind == NODE_INTEGER &&
-                                             child(step, 1)->integer == 1;
     *counting = (Counting){counter, start, child(start, assigns), child(condition, 1)};
-    return adds_one && counter->type->form == FORM_INTEGER && counter->type->size_bytes >= 4 &&
-           is_plain_local(root, counter) && is_variable(child(step, 0), counter) &&
-           is_variable(without_casts(child(condition, 0)), counter) && !node_may_have_effect(condition) &&
-           !node_contains(child(loop, LOOP_BODY), may_change, counter);
+    if (counter->type->form != FORM_INTEGER || counter->type->size_bytes < 4 || !is_plain_local(root, counter))
+        return false;
+    if (!is_variable(child(step, 0), counter) || !is_variable(without_casts(child(condition, 0)), counter))
+        return false;
+    return !node_may_have_effect(condition) && !node_contains(child(loop, LOOP_BODY), may_change, counter);
 }
 
 static const Node *find_declaration(const Node *node, const Variable *variable) {
-    const Node *found = node && node->kind == NODE_DECLARE && node->variable == variable ? node : NULL;
-    for (size_t i = 0; node && !found && i < node->children.count; i++)
-        found = find_declaration(child(node, i), variable);
-    return found;
+    if (!node || (node->kind == NODE_DECLARE && node->variable == variable))
+        return node;
+
+    LIST_EACH (part, node->children) {
+        const Node *found = find_declaration(*part, variable);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+static bool compute(char operation, int64_t left, int64_t right, int64_t *result) {
+    if (operation == '+')
+        *result = left + right;
+    else if (operation == '-')
+        *result = left - right;
+    else if (operation == '*')
+        *result = left * right;
+    else if (operation == '/' && right)
+        *result = left / right;
+    else
+        return false;
+    return true;
 }
 
 /* A number so small that no type's range matters, unless it is negative and the type unsigned. */
@@ -83,18 +110,17 @@ static bool small_constant(const Node *root, const Node *node, int64_t *number) 
     } else if (node->kind == NODE_CAST || node_is(node, NODE_UNARY, "-")) {
         if (!small_constant(root, child(node, 0), number))
             return false;
-        *number = node->kind == NODE_CAST ? *number : -*number;
-    } else if (node->kind == NODE_BINARY && strchr("+-*/", node->text[0]) &&
-               small_constant(root, child(node, 0), number) && small_constant(root, child(node, 1), &other) &&
-               (other || node->text[0] != '/')) {
-        char operation = node->text[0];
-        *number = operation == '+'   ? *number + other
-                  : operation == '-' ? *number - other
-                  : operation == '*' ? *number * other
-                                     : *number / other;
+        if (node->kind == NODE_UNARY)
+            *number = -*number;
+    } else if (node->kind == NODE_BINARY) {
+        if (!small_constant(root, child(node, 0), number) || !small_constant(root, child(node, 1), &other))
+            return false;
+        if (!compute(node->text[0], *number, other, number))
+            return false;
     } else {
         return false;
     }
+
     return *number < 128 && *number >= (node->type->is_unsigned ? 0 : -128);
 }
 
@@ -144,22 +170,30 @@ void unroll_neighbour_loop(Arena *arena, const Node *root, Node *loop) {
     Counting counting;
     int64_t first, end;
     Node *body = child(loop, LOOP_BODY);
-    if (!counts(root, loop, &counting) || !small_constant(root, counting.first, &first) ||
-        !small_constant(root, counting.limit, &end) || (first < 0 && counting.limit->type->is_unsigned))
+    if (!counts(root, loop, &counting))
         return;
+    if (!small_constant(root, counting.first, &first) || !small_constant(root, counting.limit, &end))
+        return;
+    if (first < 0 && counting.limit->type->is_unsigned)
+        return;
+
     end += equal(child(loop, LOOP_CONDITION)->text, "<=");
-    if (end - first < 1 || end - first > MOST_TRIPS ||
-        (size_t)(end - first) * count_nodes(body) > MOST_UNROLLED_NODES || !node_contains(body, may_load, NULL) ||
-        node_contains(body, stays_a_loop, NULL))
+    int64_t trips = end - first;
+    if (trips < 1 || trips > MOST_TRIPS || (size_t)trips * count_nodes(body) > MOST_UNROLLED_NODES)
         return;
+    if (!node_contains(body, may_load, NULL) || node_contains(body, stays_a_loop, NULL))
+        return;
+
     if (continues(body))
         body = node_of(arena, NODE_DO, NULL, NULL, body, integer_node(arena, 0, &bool_type, loop->span));
+
     Node *all = node_new(arena, NODE_BLOCK, NULL, loop->span);
     for (int64_t number = first; number < end; number++) {
         Node *trip = node_of(arena, NODE_BLOCK, NULL, NULL, start_at(arena, counting, number), node_copy(arena, body));
         child(trip, 1)->is_implicit |= body->kind == NODE_BLOCK && counting.start->kind == NODE_DECLARE;
         LIST_PUSH(arena, all->children, trip);
     }
+
     if (counting.start->kind == NODE_ASSIGN)
         LIST_PUSH(arena, all->children, start_at(arena, counting, end));
     *loop = *all;
@@ -174,8 +208,9 @@ static bool may_differ_between_trips(const Node *node, const void *context) {
     if (node->kind == NODE_VARIABLE)
         return !is_plain_local(scope->root, node->variable) || node->type->form != FORM_INTEGER ||
                find_declaration(scope->loop, node->variable) || node_contains(scope->loop, may_change, node->variable);
-    return node->kind != NODE_INTEGER && node->kind != NODE_BUILTIN && node->kind != NODE_CAST &&
-           !node_is(node, NODE_BINARY, "+") && !node_is(node, NODE_BINARY, "-") && !node_is(node, NODE_BINARY, "*");
+    if (node->kind == NODE_BINARY)
+        return !equal(node->text, "+") && !equal(node->text, "-") && !equal(node->text, "*");
+    return node->kind != NODE_INTEGER && node->kind != NODE_BUILTIN && node->kind != NODE_CAST;
 }
 
 /* Whether the statement, which holds the loop, runs it at most once and uses the variable no more after it. */
@@ -204,15 +239,18 @@ static Node *moved_index(Arena *arena, Counting counting, const Node *move, int 
     const CType *type = index->type->form == FORM_POINTER ? &long_type : index->type;
     Node *counter = node_new(arena, NODE_VARIABLE, counting.counter->type, move->span);
     counter->variable = (Variable *)counting.counter;
+
     Node *parts[] = {counter, node_copy(arena, counting.first), node_copy(arena, child(move, 1))};
     for (size_t i = 0; i < COUNT(parts); i++)
         if (!equal(parts[i]->type->canonical, type->canonical))
             parts[i] = node_of(arena, NODE_CAST, NULL, type, parts[i], NULL);
         else
             parts[i]->is_implicit = false;
+
     Node *trips = node_of(arena, NODE_BINARY, "-", type, parts[0], parts[1]);
-    trips =
-        more ? node_of(arena, NODE_BINARY, "+", type, trips, integer_node(arena, more, &int_type, move->span)) : trips;
+    if (more)
+        trips = node_of(arena, NODE_BINARY, "+", type, trips, integer_node(arena, more, &int_type, move->span));
+
     return node_of(arena, NODE_BINARY, "+", index->type, node_copy(arena, index),
                    node_of(arena, NODE_BINARY, "*", type, trips, parts[2]));
 }
@@ -229,14 +267,18 @@ static bool only_moves_here(const Scope *scope, const Node *move) {
     const Node *body = child(scope->loop, LOOP_BODY), *index = child(move, 0);
     if (!node_is(move, NODE_ASSIGN, "+=") || index->kind != NODE_VARIABLE || child(move, 1)->type->form != FORM_INTEGER)
         return false;
+
     const Variable *variable = index->variable;
     LIST_EACH (statement, body->children)
         if (*statement != move && node_contains(*statement, may_change, variable))
             return false;
-    return (index->type->form == FORM_POINTER || (index->type->form == FORM_INTEGER && index->type->size_bytes >= 4)) &&
-           is_plain_local(scope->root, variable) && !find_declaration(scope->loop, variable) &&
-           !node_mentions(child(scope->loop, LOOP_CONDITION), variable) &&
-           !node_contains(child(move, 1), may_differ_between_trips, scope) &&
+    bool is_index =
+        index->type->form == FORM_POINTER || (index->type->form == FORM_INTEGER && index->type->size_bytes >= 4);
+    if (!is_index || !is_plain_local(scope->root, variable) || find_declaration(scope->loop, variable))
+        return false;
+    if (node_mentions(child(scope->loop, LOOP_CONDITION), variable))
+        return false;
+    return !node_contains(child(move, 1), may_differ_between_trips, scope) &&
            ends_with_loop(scope->root, scope->loop, variable);
 }
 
@@ -247,11 +289,13 @@ void compute_moving_indexes(Arena *arena, const Node *root, Node *loop) {
     if (!counts(root, loop, &counting) || body->kind != NODE_BLOCK || continues(body) ||
         node_contains(counting.first, may_differ_between_trips, &scope))
         return;
+
     LIST_EACH (statement, body->children) {
         Node *move = *statement;
         if (!only_moves_here(&scope, move) ||
             node_contains(body, hides_a_name_in, moved_index(arena, counting, move, 0)))
             continue;
+
         *statement = node_new(arena, NODE_BLOCK, NULL, move->span);
         LIST_EACH (other, body->children)
             substitute(arena, *other, child(move, 0)->variable, moved_index(arena, counting, move, other > statement));

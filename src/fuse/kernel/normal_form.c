@@ -7,6 +7,7 @@ static void drop_cache_hint(Arena *arena, Node *call) {
     if (!call->function || call->function->is_user ||
         !strings_contain((Strings){hinted, COUNT(hinted)}, call->function->name))
         return;
+
     Node *address = child(call, 0), *value = child(call, 1);
     Node *object = node_is(address, NODE_UNARY, "&")
                        ? child(address, 0)
@@ -23,11 +24,14 @@ static void move_step_to_head(Node *loop) {
     Node *body = child(loop, LOOP_BODY);
     if (child(loop, LOOP_STEP) || body->kind != NODE_BLOCK || !body->children.count)
         return;
+
     Node *last = child(body, body->children.count - 1);
-    if ((last->kind != NODE_ASSIGN && !is_increment(last)) || child(last, 0)->kind != NODE_VARIABLE ||
-        !node_mentions(child(loop, LOOP_CONDITION), child(last, 0)->variable) ||
-        node_contains_kind(body, NODE_CONTINUE) || node_contains(body, declares_something_for, last))
+    bool sets_variable = (last->kind == NODE_ASSIGN || is_increment(last)) && child(last, 0)->kind == NODE_VARIABLE;
+    if (!sets_variable || !node_mentions(child(loop, LOOP_CONDITION), child(last, 0)->variable))
         return;
+    if (node_contains_kind(body, NODE_CONTINUE) || node_contains(body, declares_something_for, last))
+        return;
+
     loop->children.items[LOOP_STEP] = last;
     body->children.count--;
 }
@@ -38,7 +42,7 @@ typedef struct {
     bool reads_anything; /* on the way */
 } Search;
 
-/* Goes backwards over plain declarations that do not use the variable, and returns its own; or NULL. */
+/* Goes backwards over plain declarations that do not use the variable, and returns the variable's; or NULL. */
 static Node *find_declaration(const Node *block, size_t end, Search *search) {
     Node *found = NULL;
     while (end-- && !found && !search->is_stopped) {
@@ -59,14 +63,17 @@ static Node *find_declaration(const Node *block, size_t end, Search *search) {
 /* int i = first; for (; ...; i++)   becomes   int i; for (i = first; ...; i++) */
 static void move_start_to_head(Arena *arena, const Node *block, size_t position) {
     Node *loop = child(block, position), *step = child(loop, LOOP_STEP);
-    const Node *counter = step && (step->kind == NODE_ASSIGN || is_increment(step)) ? child(step, 0) : NULL;
-    if (child(loop, LOOP_START) || !counter || counter->kind != NODE_VARIABLE || counter->type->form != FORM_INTEGER ||
-        counter->variable->type->is_reference)
+    if (child(loop, LOOP_START) || !step || (step->kind != NODE_ASSIGN && !is_increment(step)))
         return;
+    const Node *counter = child(step, 0);
+    if (counter->kind != NODE_VARIABLE || counter->type->form != FORM_INTEGER || counter->variable->type->is_reference)
+        return;
+
     Search search = {counter->variable};
     Node *declaration = find_declaration(block, position, &search);
     if (!declaration || !child(declaration, 0) || (search.reads_anything && node_may_have_effect(declaration)))
         return;
+
     loop->children.items[LOOP_START] =
         node_of(arena, NODE_ASSIGN, "=", counter->type, node_copy(arena, counter), child(declaration, 0));
     declaration->children.count = 0;
@@ -75,10 +82,12 @@ static void move_start_to_head(Arena *arena, const Node *block, size_t position)
 static void normalize(Arena *arena, Node *node) {
     if (!node)
         return;
+
     if (node->kind == NODE_CALL)
         drop_cache_hint(arena, node);
     if (node->kind == NODE_LOOP)
         move_step_to_head(node);
+
     for (size_t i = 0; i < node->children.count; i++) {
         normalize(arena, child(node, i));
         if (node->kind == NODE_BLOCK && child(node, i)->kind == NODE_LOOP)
@@ -92,6 +101,7 @@ static void open_up_loops(Arena *arena, const Node *root, Node *node) {
         return;
     LIST_EACH (part, node->children)
         open_up_loops(arena, root, *part);
+
     if (node->kind != NODE_LOOP)
         return;
     compute_moving_indexes(arena, root, node);

@@ -12,8 +12,10 @@ enum { MOST_STATEMENTS = 64 }; /* that store */
 void position_of(Algebra *algebra, const Access *access, const Poly **position) {
     const Poly *subscripts[MOST_DIMENSIONS];
     find_subscripts(algebra, access->array, access->box, access->index, subscripts);
+
     for (int axis = 0; axis < AXES; axis++)
         position[axis] = subscripts[0] ? poly_number(algebra, 0) : NULL;
+
     for (size_t d = 0; d < access->array->rank; d++)
         if (access->array->axis_of[d] >= 0)
             position[access->array->axis_of[d]] = subscripts[d];
@@ -35,12 +37,14 @@ static void cut_out(Arena *arena, const Draft *draft, Statements all, Part *part
         if (!is_mine)
             LIST_PUSH(arena, dropped, *statement);
     }
+
     part->body = slice_body(arena, draft->body, dropped, draft->parallel_loops);
     part->kept = part->stores = (Accesses){0};
     collect_accesses(arena, part->body, &part->kept);
     LIST_EACH (access, part->kept)
         if ((*access)->is_store)
             LIST_PUSH(arena, part->stores, *access);
+
     part->loops = part->stores.count ? part->stores.items[0]->loops & draft->parallel_loops : 0;
 }
 
@@ -72,6 +76,7 @@ static void merge_parts(Arena *arena, const Draft *draft, Statements all, Parts 
             if (!is_same_position(draft, a->stores.items[0], b->stores.items[0]) ||
                 (by_arrays && !share_an_array(a, b)))
                 continue;
+
             LIST_EACH (statement, b->statements)
                 LIST_PUSH(arena, a->statements, *statement);
             cut_out(arena, draft, all, a);
@@ -95,6 +100,7 @@ static bool is_valid_split(const Draft *draft, Parts parts) {
 Parts split_draft(Arena *arena, const Draft *draft, size_t most_parts) {
     Statements all = {0};
     Parts parts = {0};
+
     /* Parts would each repeat its texture reads, whose cost is not known. */
     bool may_split = !draft->summary.block_bound.code && !draft->summary.texture_read.file;
     if (find_store_statements(arena, draft->body, &all) && may_split && all.count <= MOST_STATEMENTS) {
@@ -104,16 +110,19 @@ Parts split_draft(Arena *arena, const Draft *draft, size_t most_parts) {
             cut_out(arena, draft, all, &part);
             LIST_PUSH(arena, parts, part);
         }
+
         merge_parts(arena, draft, all, &parts, true);
         if (parts.count > most_parts || !is_valid_split(draft, parts))
             merge_parts(arena, draft, all, &parts, false);
         if (parts.count && parts.count <= most_parts && is_valid_split(draft, parts))
             return parts;
     }
+
     Part whole = {.statements = all};
     cut_out(arena, draft, all, &whole);
     if (draft->summary.block_bound.code)
         whole.body = draft->body;
+
     parts.count = 0;
     LIST_EACH (store, whole.stores)
         if (((*store)->loops & draft->parallel_loops) != whole.loops)

@@ -1,3 +1,5 @@
+/* Arithmetic on polynomials. Each result is brought into one normal form and looked up, so equal ones share an object.
+ */
 #include "fuse/kernel/poly.h"
 
 #include <math.h>
@@ -25,6 +27,7 @@ static int compare_terms(const void *first, const void *second) {
     const Term *a = first, *b = second;
     if (degree(a) != degree(b))
         return degree(a) > degree(b) ? -1 : 1;
+
     for (size_t i = 0; i < degree(a); i++)
         if (a->factors[i] != b->factors[i])
             return a->factors[i]->number > b->factors[i]->number ? -1 : 1;
@@ -40,6 +43,7 @@ static void sum_add(Sum *sum, Term term) {
                 sum->terms[i] = sum->terms[--sum->count];
             return;
         }
+
     if (sum->count == MOST_TERMS)
         sum->has_overflowed = true;
     else if (term.coefficient)
@@ -49,6 +53,7 @@ static void sum_add(Sum *sum, Term term) {
 static const Poly *finish(Algebra *algebra, Sum *sum) {
     if (sum->has_overflowed)
         return NULL;
+
     qsort(sum->terms, sum->count, sizeof(Term), compare_terms);
     char key[MOST_TERMS * (22 + 11 * MOST_FACTORS) + 1] = "", *end = key;
     for (const Term *term = sum->terms; term < sum->terms + sum->count; term++) {
@@ -58,9 +63,11 @@ static const Poly *finish(Algebra *algebra, Sum *sum) {
         for (size_t i = 0; i < degree(term); i++)
             end += sprintf(end, "*%u", term->factors[i]->number);
     }
+
     Poly *poly = map_get(&algebra->known, key);
     if (poly)
         return poly;
+
     poly = arena_alloc(algebra->arena, sizeof *poly + sum->count * sizeof(Term));
     for (const Term *term = sum->terms; term < sum->terms + sum->count; term++) {
         double product = (double)term->coefficient;
@@ -73,6 +80,7 @@ static const Poly *finish(Algebra *algebra, Sum *sum) {
         poly->estimate += product;
         poly->terms[poly->count++] = *term;
     }
+
     map_put(algebra->arena, &algebra->known, arena_strdup(algebra->arena, key), poly);
     return poly;
 }
@@ -95,6 +103,7 @@ const Poly *poly_new_atom(Algebra *algebra, Atom atom) {
 static const Poly *add_multiple(Algebra *algebra, const Poly *a, int sign, const Poly *b) {
     if (!a || !b)
         return NULL;
+
     Sum sum = {.count = a->count};
     memcpy(sum.terms, a->terms, a->count * sizeof(Term));
     for (size_t i = 0; i < b->count; i++) {
@@ -102,6 +111,7 @@ static const Poly *add_multiple(Algebra *algebra, const Poly *a, int sign, const
         term.coefficient *= sign;
         sum_add(&sum, term);
     }
+
     return finish(algebra, &sum);
 }
 
@@ -120,6 +130,7 @@ const Poly *poly_plus(Algebra *algebra, const Poly *a, int64_t number) {
 const Poly *poly_multiply(Algebra *algebra, const Poly *a, const Poly *b) {
     if (!a || !b)
         return NULL;
+
     Sum sum = {.count = 0};
     for (const Term *x = a->terms; x < a->terms + a->count; x++)
         for (const Term *y = b->terms; y < b->terms + b->count; y++) {
@@ -128,13 +139,18 @@ const Poly *poly_multiply(Algebra *algebra, const Poly *a, const Poly *b) {
             if (left + right > MOST_FACTORS ||
                 __builtin_mul_overflow(x->coefficient, y->coefficient, &product.coefficient))
                 return NULL;
+
             for (size_t i = 0, j = 0; i < left || j < right;) {
                 bool takes_left = j == right || (i < left && x->factors[i]->number > y->factors[j]->number);
                 product.factors[i + j] = takes_left ? x->factors[i] : y->factors[j];
-                takes_left ? i++ : j++;
+                if (takes_left)
+                    i++;
+                else
+                    j++;
             }
             sum_add(&sum, product);
         }
+
     return finish(algebra, &sum);
 }
 
@@ -147,6 +163,7 @@ static bool cancel_factors(Term *term, const Term *divisor) {
             matched++;
         else
             rest.factors[kept++] = term->factors[i];
+
     if (matched == degree(divisor))
         *term = rest;
     return matched == degree(divisor);
@@ -163,11 +180,13 @@ const Poly *poly_divide(Algebra *algebra, const Poly *a, const Poly *divisor, co
             i++;
             continue;
         }
+
         term.coefficient = llround((double)term.coefficient / (double)leading);
         const Poly *step = poly_of_term(algebra, term);
         quotient = poly_add(algebra, quotient, step);
         a = poly_subtract(algebra, a, poly_multiply(algebra, step, divisor));
     }
+
     *remainder = a;
     return a && divisor ? quotient : NULL;
 }
@@ -176,6 +195,7 @@ const Poly *poly_combine(Algebra *algebra, AtomKind kind, const Poly *a, const P
     int64_t x, y;
     if (!a || !b || (kind == ATOM_QUOTIENT && !b->count))
         return NULL;
+
     if (kind == ATOM_QUOTIENT) {
         const Poly *remainder, *quotient = poly_divide(algebra, a, b, &remainder);
         if (poly_is_number(a, &x) && poly_is_number(b, &y))
@@ -185,13 +205,17 @@ const Poly *poly_combine(Algebra *algebra, AtomKind kind, const Poly *a, const P
     } else if (poly_differ_by_number(algebra, a, b, &x)) {
         return (x < 0) == (kind == ATOM_LEAST) ? a : b;
     }
+
     const char *key = arena_format(algebra->arena, "%d %p %p", kind, (const void *)a, (const void *)b);
     const Poly *poly = map_get(&algebra->known, key);
     if (poly)
         return poly;
-    double estimate = kind == ATOM_QUOTIENT ? trunc(a->estimate / (b->estimate != 0 ? b->estimate : 1))
-                      : kind == ATOM_LEAST  ? fmin(a->estimate, b->estimate)
-                                            : fmax(a->estimate, b->estimate);
+    double estimate;
+    if (kind == ATOM_QUOTIENT)
+        estimate = trunc(a->estimate / (b->estimate != 0 ? b->estimate : 1));
+    else
+        estimate = kind == ATOM_LEAST ? fmin(a->estimate, b->estimate) : fmax(a->estimate, b->estimate);
+
     poly = poly_new_atom(algebra, (Atom){kind, NULL, a, b, estimate, a->is_guess || b->is_guess,
                                          a->is_varying || b->is_varying, true, MAX(a->depth, b->depth)});
     map_put(algebra->arena, &algebra->known, key, (void *)poly);
@@ -279,11 +303,13 @@ bool poly_is_outgrown(const Poly *a) {
     for (const Term *term = a->terms; term < a->terms + a->count; term++) {
         if (term->coefficient < 0 || !degree(term))
             continue;
+
         bool is_part = false;
         for (const Term *larger = a->terms; larger < term; larger++) {
             Term rest = *larger;
             is_part |= larger->coefficient < 0 && cancel_factors(&rest, term);
         }
+
         if (!is_part)
             return false;
         has_positive = true;
@@ -308,32 +334,48 @@ void polys_add(Arena *arena, Polys *list, const Poly *a) {
 }
 
 static const char *atom_format(Arena *arena, const Atom *atom, bool is_wide, bool widens) {
+    if (atom->kind == ATOM_QUOTIENT && is_wide)
+        return arena_format(arena, "quotient(%s, %s)", poly_format(arena, atom->left, true),
+                            poly_format(arena, atom->right, true));
     if (atom->kind == ATOM_QUOTIENT)
-        return arena_format(arena, is_wide ? "quotient(%s, %s)" : "(%s / %s)",
-                            (is_wide ? poly_format : poly_format_operand)(arena, atom->left, is_wide),
-                            (is_wide ? poly_format : poly_format_operand)(arena, atom->right, is_wide));
+        return arena_format(arena, "(%s / %s)", poly_format_operand(arena, atom->left, false),
+                            poly_format_operand(arena, atom->right, false));
     if (atom->left)
         return arena_format(arena, "%s(%s, %s)", atom->kind == ATOM_LEAST ? "least" : "greatest",
                             poly_format(arena, atom->left, is_wide), poly_format(arena, atom->right, is_wide));
-    return arena_format(arena, "%s%s", widens ? "(long long)" : atom->is_int ? "" : "(int)", atom->name);
+    if (widens)
+        return arena_format(arena, "(long long)%s", atom->name);
+    return atom->is_int ? atom->name : arena_format(arena, "(int)%s", atom->name);
+}
+
+/* Without its sign. In wide arithmetic the first operand of a product is a long long. */
+static void add_term(Text *text, const Term *term, bool is_wide) {
+    long long size = llabs(term->coefficient);
+    bool has_number = size != 1 || !degree(term);
+    if (has_number)
+        text_format(text, "%lld%s", size, is_wide && degree(term) ? "LL" : "");
+
+    for (size_t i = 0; i < degree(term); i++) {
+        bool is_first = !i && !has_number;
+        bool widens = is_wide && is_first && degree(term) > 1;
+        text_format(text, "%s%s", is_first ? "" : " * ", atom_format(text->arena, term->factors[i], is_wide, widens));
+    }
 }
 
 const char *poly_format(Arena *arena, const Poly *a, bool is_wide) {
     Text text = {.arena = arena};
+
     for (int sign = 1; sign >= -1; sign -= 2)
         for (const Term *term = a->terms; term < a->terms + a->count; term++) {
-            long long size = sign * (long long)term->coefficient;
-            if (size < 0)
+            if (sign * term->coefficient < 0)
                 continue;
-            text_add(&text, text.length ? (sign > 0 ? " + " : " - ") : sign > 0 ? "" : "-");
-            bool has_number = size != 1 || !degree(term);
-            if (has_number)
-                text_format(&text, "%lld%s", size, is_wide && degree(term) ? "LL" : "");
-            for (size_t i = 0; i < degree(term); i++)
-                text_format(
-                    &text, "%s%s", i || has_number ? " * " : "",
-                    atom_format(arena, term->factors[i], is_wide, is_wide && !i && !has_number && degree(term) > 1));
+            if (text.length)
+                text_add(&text, sign > 0 ? " + " : " - ");
+            else if (sign < 0)
+                text_add(&text, "-");
+            add_term(&text, term, is_wide);
         }
+
     return text.length ? text_string(&text) : "0";
 }
 
@@ -347,6 +389,7 @@ const char *poly_format_fact(Algebra *algebra, const Poly *a) {
     for (size_t i = 0; i < a->count; i++)
         if (a->terms[i].coefficient > 0)
             sum_add(&positive, a->terms[i]);
+
     const Poly *left = finish(algebra, &positive);
     return arena_format(algebra->arena, "%s >= %s", poly_format(algebra->arena, left, true),
                         poly_format(algebra->arena, poly_subtract(algebra, left, a), true));

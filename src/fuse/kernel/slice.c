@@ -16,9 +16,11 @@ void collect_accesses(Arena *arena, const Node *node, Accesses *accesses) {
         return;
     LIST_EACH (part, node->children)
         collect_accesses(arena, *part, accesses);
+
     if (!node->found)
         return;
     collect_accesses(arena, node->found->callee_body, accesses);
+
     if (node->found->load)
         LIST_PUSH(arena, *accesses, node->found->load);
     if (node->found->store)
@@ -56,6 +58,7 @@ static bool is_needed(const Slicer *slicer, size_t local) {
 static bool sets_needed(const Node *node, const void *slicer) {
     if (node->kind == NODE_DECLARE)
         return is_needed(slicer, FIRST_VARIABLE + node->variable->number);
+
     for (size_t i = 0; node->found && i < node->found->changed_locals.count; i++)
         if (is_needed(slicer, node->found->changed_locals.items[i]))
             return true;
@@ -74,10 +77,12 @@ static bool is_body(const Node *parent, size_t index) {
 bool find_store_statements(Arena *arena, const Node *body, Statements *statements) {
     if (!node_contains(body, is_store, NULL))
         return true;
+
     if (is_expression_statement(body)) {
         LIST_PUSH(arena, *statements, body);
         return !node_contains(body, changes_a_local, NULL);
     }
+
     bool ok = true;
     for (size_t i = 0; i < body->children.count; i++)
         ok &= is_body(body, i) ? find_store_statements(arena, child(body, i), statements)
@@ -104,10 +109,12 @@ static bool keeps_a_store(const Slicer *slicer, const Node *node) {
 static void need_all(Slicer *slicer, const Node *node) {
     if (!node)
         return;
+
     if (node->variable && !node->variable->is_global && !is_needed(slicer, FIRST_VARIABLE + node->variable->number)) {
         LIST_PUSH(slicer->arena, slicer->needed, FIRST_VARIABLE + node->variable->number);
         slicer->has_grown = true;
     }
+
     LIST_EACH (part, node->children)
         need_all(slicer, *part);
 }
@@ -115,11 +122,13 @@ static void need_all(Slicer *slicer, const Node *node) {
 static bool matters(const Slicer *slicer, const Node *node) {
     if (!node || !node->found || is_dropped(slicer, node))
         return false;
+
     if (node->kind == NODE_LOOP && node->mark && slicer->independent_loops >> (node->mark - 1) & 1)
         return keeps_a_store(slicer, node);
     if (node->kind != NODE_BLOCK && node->kind != NODE_IF && node->kind != NODE_LOOP)
         return node_contains_kind(node, NODE_RETURN) || node_contains(node, is_store, NULL) ||
                node_contains(node, sets_needed, slicer);
+
     LIST_EACH (part, node->children)
         if (matters(slicer, *part))
             return true;
@@ -138,11 +147,13 @@ static bool has_loop_jump(const Node *node) {
 static Node *keep(Slicer *slicer, const Node *node) {
     if (!matters(slicer, node) && !(node && node->found && has_loop_jump(node)))
         return NULL;
+
     Node *copy = arena_copy(slicer->arena, node, sizeof *node);
     if (node->kind != NODE_BLOCK && node->kind != NODE_IF && node->kind != NODE_LOOP) {
         need_all(slicer, node);
         return copy;
     }
+
     memset(&copy->children, 0, sizeof copy->children);
     for (size_t i = 0; i < node->children.count; i++) {
         Node *part = is_body(node, i) ? keep(slicer, child(node, i)) : child(node, i);
@@ -150,6 +161,7 @@ static Node *keep(Slicer *slicer, const Node *node) {
             need_all(slicer, part);
         else if (!part && (node->kind == NODE_LOOP || (node->kind == NODE_IF && i == 1)))
             part = node_new(slicer->arena, NODE_BLOCK, NULL, node->span);
+
         if (part || node->kind == NODE_LOOP)
             LIST_PUSH(slicer->arena, copy->children, part);
     }
@@ -163,6 +175,7 @@ Node *slice_body(Arena *arena, const Node *body, Statements dropped, uint32_t in
         slicer.has_grown = false;
         kept = keep(&slicer, body);
     } while (slicer.has_grown);
+
     return kept ? kept : node_new(arena, NODE_BLOCK, NULL, body->span);
 }
 
@@ -181,11 +194,14 @@ bool is_affine_in_point(const Region *region, const Poly *poly) {
 }
 
 bool is_coordinate_arithmetic(const Region *region, const Node *node) {
-    if (node->kind >= NODE_BLOCK || node->kind == NODE_FORMULA || !node->found || node->type->form != FORM_INTEGER ||
-        !is_affine_in_point(region, node->found->value) || has_effect(node))
+    if (node->kind >= NODE_BLOCK || node->kind == NODE_FORMULA || !node->found || node->type->form != FORM_INTEGER)
         return false;
-    bool takes_apart = node->kind == NODE_BINARY && strchr("/%>&", node->text[0]) && child(node, 0)->found &&
-                       child(node, 0)->found->value && child(node, 0)->found->value->is_varying;
+    if (!is_affine_in_point(region, node->found->value) || has_effect(node))
+        return false;
+
+    bool divides = node->kind == NODE_BINARY && strchr("/%>&", node->text[0]);
+    const Finding *dividend = divides ? child(node, 0)->found : NULL;
+    bool takes_apart = dividend && dividend->value && dividend->value->is_varying;
     return takes_apart || node_contains(node, is_about_blocks, NULL);
 }
 

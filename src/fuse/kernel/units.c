@@ -24,7 +24,8 @@ static bool is_in_play(const Draft *draft, const Part *part, const Natural *natu
     return natural->loop >= 0 ? part->loops >> natural->loop & 1 : !is_strided_over(draft, part, natural->thread);
 }
 
-/* Gives a value to a natural axis that no subscript follows: the only one that stores, or that exists. */
+/* Gives a value to a natural axis that no subscript follows: the only value at which the part stores, or that the
+ * launch has. */
 static const Poly *only_value(const Draft *draft, const Part *part, const Natural *natural, Polys *facts) {
     Algebra *algebra = &draft->binding.region->algebra;
     const Poly *value = NULL;
@@ -33,8 +34,13 @@ static const Poly *only_value(const Draft *draft, const Part *part, const Natura
             draft->summary.block_bound.code ? NULL : bound_only_value(algebra, (*store)->box, natural->axis);
         value = own && (store == part->stores.items || own == value) ? own : NULL;
     }
+
     const Poly *spare = poly_subtract(algebra, poly_plus(algebra, natural->first, 1), natural->end);
-    return value ? value : spare->estimate >= 0 && require_fact(algebra, facts, spare) ? natural->first : NULL;
+    if (value)
+        return value;
+    if (spare->estimate < 0 || !require_fact(algebra, facts, spare))
+        return NULL;
+    return natural->first;
 }
 
 static bool place_at(const Draft *draft, const Part *part, const Poly *const *position, Placement *placement) {
@@ -46,21 +52,25 @@ static bool place_at(const Draft *draft, const Part *part, const Poly *const *po
         placement->first[axis] = pin;
         placement->end[axis] = poly_plus(algebra, pin, 1);
         placement->is_pinned[axis] = true;
+
         for (size_t i = 0; i < draft->naturals.count; i++) {
             const Natural *natural = &draft->naturals.items[i];
             const Poly *shift = poly_subtract(algebra, position[axis], natural->axis);
             if (!poly_is_uniform(shift) || placement->values[i] || !is_in_play(draft, part, natural))
                 continue;
+
             placement->values[i] = poly_subtract(algebra, region->point[axis], shift);
             placement->first[axis] = poly_add(algebra, natural->first, shift);
             placement->end[axis] = poly_add(algebra, natural->end, shift);
             placement->is_pinned[axis] = false;
         }
     }
+
     for (size_t i = 0; i < draft->naturals.count; i++) {
         const Natural *natural = &draft->naturals.items[i];
         if (placement->values[i] || !is_in_play(draft, part, natural))
             continue;
+
         const Poly *value = placement->values[i] = only_value(draft, part, natural, &placement->facts);
         if (!value || !require_fact(algebra, &placement->facts, poly_subtract(algebra, value, natural->first)) ||
             !require_fact(algebra, &placement->facts,
@@ -70,7 +80,7 @@ static bool place_at(const Draft *draft, const Part *part, const Poly *const *po
     return true;
 }
 
-/* By the stores if they agree; or else by some load; or else thread for thread. */
+/* Places a part by its stores if they agree, or else by some load, or else thread for thread. */
 static bool find_placement(const Draft *draft, const Part *part, Placement *placement) {
     Algebra *algebra = &draft->binding.region->algebra;
     const Poly *position[AXES] = {0}, *other[AXES];
@@ -79,8 +89,10 @@ static bool find_placement(const Draft *draft, const Part *part, Placement *plac
         for (int axis = 0; axis < AXES; axis++)
             position[axis] = store == part->stores.items || position[axis] == other[axis] ? other[axis] : NULL;
     }
+
     if (place_at(draft, part, position, placement))
         return true;
+
     LIST_EACH (access, part->kept) {
         position_of(algebra, *access, position);
         if (!part->loops && place_at(draft, part, position, placement))
@@ -99,7 +111,8 @@ static const Poly *in_point_terms(const Draft *draft, const Placement *placement
 static void leave_at_continue(Node *node) {
     if (!node || node->kind == NODE_LOOP || node->kind == NODE_DO)
         return;
-    node->kind = node->kind == NODE_CONTINUE ? NODE_RETURN : node->kind;
+    if (node->kind == NODE_CONTINUE)
+        node->kind = NODE_RETURN;
     LIST_EACH (part, node->children)
         leave_at_continue(*part);
 }
@@ -113,16 +126,19 @@ static void open_loops(const Draft *draft, const Part *part, const Placement *pl
         Node *start = child(node, LOOP_START), *setting = start;
         while (setting->kind == NODE_BLOCK)
             setting = child(setting, 0);
+
         const Poly *value = in_point_terms(draft, placement, draft->binding.counters[node->mark - 1]);
         Node *coordinate = formula_node(arena, value, &int_type, node->span);
         if (setting->kind == NODE_DECLARE)
             setting->children.items[0] = coordinate;
         else
             *setting = *node_of(arena, NODE_ASSIGN, "=", setting->type, child(setting, 0), coordinate);
+
         leave_at_continue(child(node, LOOP_BODY));
         *node = *node_of(arena, NODE_BLOCK, NULL, NULL, start,
                          node_of(arena, NODE_IF, NULL, NULL, child(node, LOOP_CONDITION), child(node, LOOP_BODY)));
     }
+
     LIST_EACH (inner, node->children)
         open_loops(draft, part, placement, *inner);
 }
@@ -139,6 +155,7 @@ static Node *launch_guard(const Draft *draft, const Part *part, const Placement 
     Region *region = draft->binding.region;
     Span span = draft->launch->event->kernel->span;
     Node *all = NULL;
+
     for (size_t axis = 0; axis < region->rank; axis++)
         if (placement->is_pinned[axis])
             add_test(arena, &all, region->point[axis], "==", placement->first[axis], span);
@@ -147,10 +164,12 @@ static Node *launch_guard(const Draft *draft, const Part *part, const Placement 
             add_test(arena, &all, region->point[axis], ">=", placement->first[axis], span);
             add_test(arena, &all, region->point[axis], "<", placement->end[axis], span);
         }
+
     if (flat && is_in_play(draft, part, &draft->flat) && !poly_equals(draft->flat.first, 0))
         add_test(arena, &all, flat, ">=", draft->flat.first, span);
     if (flat && draft->flat.thread >= 0)
         add_test(arena, &all, flat, "<", draft->flat.end, span);
+
     Node *guard = node_of(arena, NODE_IF, NULL, NULL, node_of(arena, NODE_UNARY, "!", &bool_type, all, NULL),
                           node_new(arena, NODE_RETURN, NULL, span));
     return all ? guard : node_new(arena, NODE_BLOCK, NULL, span);
@@ -166,6 +185,7 @@ static double count_points(const Region *region, const Unit *unit, double *exten
             points *= first && end ? fmax(1, end->estimate - first->estimate) : 1;
             extents[axis] = fmax(extents[axis], end ? end->estimate : 1);
         }
+
         most = fmax(most, points);
     }
     return most;
@@ -187,11 +207,13 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
     Placement placement;
     if (loads_ahead_of_loops(part) || !find_placement(draft, part, &placement))
         return false;
+
     *binding = (Binding){draft->binding.application, region, draft->launch};
     for (int axis = 0; axis < AXES; axis++) {
         binding->threads[axis] = unit->threads[axis] = in_point_terms(draft, &placement, draft->binding.threads[axis]);
         if (counts_blocks(&draft->binding, axis))
             binding->blocks[axis] = in_point_terms(draft, &placement, draft->binding.blocks[axis]);
+
         unit->first[axis] = placement.first[axis];
         unit->end[axis] = placement.end[axis];
         unit->is_pinned[axis] = placement.is_pinned[axis];
@@ -202,13 +224,16 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
             binding->box = bound_add(algebra, binding->box, region->point[axis], BELOW, placement.end[axis]);
         }
     }
+
     binding->flat = in_point_terms(draft, &placement, draft->binding.flat);
     binding->flat_axis = in_point_terms(draft, &placement, draft->binding.flat_axis);
     binding->flat_stride = draft->binding.flat_stride;
+
     Node *body = node_copy(arena, part->body);
     open_loops(draft, part, &placement, body);
     body->is_implicit = true;
     unit->body = node_of(arena, NODE_BLOCK, NULL, NULL, launch_guard(draft, part, &placement, binding->flat), body);
+
     evaluate_everywhere(binding, unit->body, &unit->summary);
     Polys facts = unit->summary.facts;
     if (!unit->summary.block_bound.code) {
@@ -216,21 +241,25 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
         unit->body = node_copy(arena, slice_body(arena, unit->body, (Statements){0}, 0));
         evaluate_everywhere(binding, unit->body, &unit->summary);
     }
+
     add_facts(algebra, &unit->summary.facts, facts);
     add_facts(algebra, &unit->summary.facts, placement.facts);
     add_facts(algebra, &unit->summary.facts, draft->summary.facts);
+
     if (binding->flat) {
         require_fact(algebra, &unit->summary.facts, poly_plus(algebra, binding->flat_stride, -1));
         LIST_PUSH(arena, unit->sizes, poly_add(algebra, draft->flat.end, binding->flat_stride));
     }
-    for (int axis = 0; axis < AXES; axis++) {
 
+    for (int axis = 0; axis < AXES; axis++) {
         if (!binding->threads[axis])
             require_fact(
                 algebra, &unit->summary.facts,
                 poly_plus(algebra, poly_multiply(algebra, draft->launch->grid[axis], draft->launch->block[axis]), -1));
     }
+
     relate_to_point(region, unit);
+
     /* Iterations that became threads must really store to different elements. */
     LIST_EACH (access, unit->summary.accesses) {
         if (!part->loops || !(*access)->is_store)
@@ -249,36 +278,43 @@ static bool add_units(const Draft *draft, size_t most_parts, Bindings *bindings)
     Region *region = draft->binding.region;
     Parts parts = split_draft(arena, draft, most_parts);
     size_t start = region->units.count;
+
     LIST_EACH (part, parts) {
         Unit *unit = NEW(arena, Unit);
         Binding binding;
         *unit = (Unit){draft->launch->name, region->units.count, draft->launch, .fixed = draft->summary.block_bound};
         if (parts.count > 1)
             unit->name = arena_format(arena, "%s.%zu", unit->name, region->units.count - start + 1);
+
         if (!build_unit(draft, part, unit, &binding)) {
             region->units.count = bindings->count = start;
             return false;
         }
+
         LIST_PUSH(arena, region->units, unit);
         LIST_PUSH(arena, *bindings, binding);
     }
     return parts.count;
 }
 
-/* It keeps its place in the graph, with all that it touches, but can only run as it is. */
+/* An unplaced unit keeps its place in the graph, with all that it touches, but can only run as it is. */
 static void add_unplaced_unit(const Draft *draft, Bindings *bindings) {
     Arena *arena = draft->binding.application->arena;
     Region *region = draft->binding.region;
     Unit *unit = NEW(arena, Unit);
     *unit = (Unit){draft->launch->name, region->units.count, draft->launch,      draft->body,
                    draft->summary,      .points = 1,         .is_unplaced = true};
-    unit->fixed = draft->summary.unknown_effect.code ? draft->summary.unknown_effect
-                  : draft->summary.block_bound.code
-                      ? draft->summary.block_bound
-                      : (Refusal){"points", VERDICT_NOT_UNDERSTOOD, draft->launch->event->kernel->span,
-                                  "its threads cannot be matched with the points of the other kernels"};
+    if (draft->summary.unknown_effect.code)
+        unit->fixed = draft->summary.unknown_effect;
+    else if (draft->summary.block_bound.code)
+        unit->fixed = draft->summary.block_bound;
+    else
+        unit->fixed = (Refusal){"points", VERDICT_NOT_UNDERSTOOD, draft->launch->event->kernel->span,
+                                "its threads cannot be matched with the points of the other kernels"};
+
     for (int axis = 0; axis < AXES; axis++)
         unit->points *= draft->launch->grid[axis]->estimate * draft->launch->block[axis]->estimate;
+
     LIST_PUSH(arena, region->units, unit);
     LIST_PUSH(arena, *bindings, draft->binding);
 }
@@ -292,7 +328,7 @@ static Drafts draft_all(Application *application, Region *region) {
     return drafts;
 }
 
-/* An array that is passed as floats may be used as float4 throughout. Returns whether there is any to try that on. */
+/* An array that is passed as floats may be used as float4 throughout. Returns whether any array changed its type. */
 static bool adopt_other_elements(Region *region) {
     bool has_changed = false;
     LIST_EACH (each, region->arrays) {
@@ -300,6 +336,7 @@ static bool adopt_other_elements(Region *region) {
         const CType *type = array->other_element;
         if (!type || type->size_bytes <= 0 || type->is_nameless || type->form == FORM_ARRAY)
             continue;
+
         array->element = type;
         array->is_irregular = false;
         has_changed = true;
@@ -311,12 +348,14 @@ void make_units(Application *application, Region *region) {
     Drafts drafts = draft_all(application, region);
     if (adopt_other_elements(region))
         drafts = draft_all(application, region);
+
     for (bool has_changed = true; has_changed;) {
         find_shapes(region, drafts);
         has_changed = false;
         LIST_EACH (draft, drafts)
             has_changed |= adopt_rows(draft);
     }
+
     Bindings bindings = {0};
     LIST_EACH (draft, drafts) {
         size_t start = region->units.count, room = SET_CAPACITY - start - (drafts.count - draft->launch->number - 1);
@@ -325,20 +364,25 @@ void make_units(Application *application, Region *region) {
             if (!add_units(draft, MIN(room, MOST_PARTS), &bindings))
                 add_unplaced_unit(draft, &bindings);
         }
+
         draft->launch->units = set_without(set_below(region->units.count), set_below(start));
     }
+
     double extents[AXES] = {1, 1, 1};
     LIST_EACH (unit, region->units)
         if (!(*unit)->is_unplaced)
             (*unit)->points = count_points(region, *unit, extents);
+
     LIST_EACH (each, region->units) {
         Unit *unit = *each;
-        Binding *binding = &bindings.items[unit->number];
-        for (int axis = 0; axis < AXES && !unit->is_unplaced; axis++)
-            binding->extent_estimates[axis] =
-                unit->is_pinned[axis] ? extents[axis] : fmin(extents[axis], unit->end[axis]->estimate);
         if (unit->is_unplaced)
             continue;
+
+        Binding *binding = &bindings.items[unit->number];
+        for (int axis = 0; axis < AXES; axis++)
+            binding->extent_estimates[axis] =
+                unit->is_pinned[axis] ? extents[axis] : fmin(extents[axis], unit->end[axis]->estimate);
+
         evaluate_inside(binding, unit->body, &unit->summary);
         relate_to_point(region, unit);
     }

@@ -9,23 +9,25 @@ static void add_feature(Arena *arena, Strings *features, const char *what, Strin
 Strings group_features(Arena *arena, const Group *group) {
     Strings features = {0}, recomputed = {0}, tiled = {0}, unstored = {0}, last = {0}, swapped = {0}, copied = {0},
             promised = {0};
+
     LIST_EACH (version, group->versions) {
         Strings *names = (*version)->is_tiled ? &tiled : &recomputed;
         if ((*version)->has_neighbour_reads && !strings_contain(*names, (*version)->array->name))
             STRINGS_ADD(arena, names, (*version)->array->name);
     }
+
     LIST_EACH (each, group->region->arrays) {
         const Array *array = *each;
         const Treatment *treatment = &group->treatments[array->number];
+        Strings *names = treatment->storing == STORED_NEVER ? &unstored : &last;
+        if (array->is_promised_scratch)
+            names = &promised;
         if (treatment->keeping == KEPT_IN_CELLS && treatment->storing != STORED_ALWAYS)
-            STRINGS_ADD(arena,
-                        array->is_promised_scratch           ? &promised
-                        : treatment->storing == STORED_NEVER ? &unstored
-                                                             : &last,
-                        array->name);
+            STRINGS_ADD(arena, names, array->name);
         if (treatment->has_twin)
             STRINGS_ADD(arena, array->twin == TWIN_SWAP ? &swapped : &copied, array->name);
     }
+
     add_feature(arena, &features, "recomputed at neighbours", recomputed);
     add_feature(arena, &features, "in shared-memory tiles", tiled);
     add_feature(arena, &features, "never stored", unstored);

@@ -1,3 +1,4 @@
+/* Decides whether a set of units can be one kernel, and how each array is kept in it. */
 #include "fuse/plan/group.h"
 
 #include <string.h>
@@ -17,16 +18,19 @@ static bool fits_a_cell(const Access *access) {
 
 /* Whether two accesses that reach the same element are always made by the same thread. */
 static bool are_in_one_thread(const Unit *a, const Access *x, const Unit *b, const Access *y) {
-    for (int axis = 0; axis < AXES; axis++)
-        if (!(a->is_pinned[axis] && b->is_pinned[axis] && a->first[axis] == b->first[axis]) &&
-            (!x->keys[axis] || x->keys[axis] != y->keys[axis]))
+    for (int axis = 0; axis < AXES; axis++) {
+        bool share_pin = a->is_pinned[axis] && b->is_pinned[axis] && a->first[axis] == b->first[axis];
+        bool share_key = x->keys[axis] && x->keys[axis] == y->keys[axis];
+        if (!share_pin && !share_key)
             return false;
+    }
     return x->is_in_range && y->is_in_range;
 }
 
 static bool refuse_pair(Arena *arena, Group *group, const Access *x, const Access *y) {
     const Access *store = x->is_store ? x : y, *other = store == x ? y : x;
     const char *name = store->array->name;
+
     if (store->is_atomic || other->is_atomic)
         return refuse(
             group, "atomic", VERDICT_UNSAFE, (store->is_atomic ? store : other)->node->span,
@@ -65,20 +69,24 @@ static bool treat_array(Arena *arena, Group *group, const Array *array) {
     const Region *region = group->region;
     Treatment *treatment = &group->treatments[array->number];
     treatment->writers = set_common(array->writers, group->units);
+
     bool fits =
         array->has_cells && !array->is_irregular && !(group->anchor && set_has(array->writers, group->anchor->number));
     SET_EACH (number, set_common(group->units, set_union(array->readers, array->writers)))
         LIST_EACH (access, region->units.items[number]->summary.accesses)
             fits &= (*access)->array != array || fits_a_cell(*access);
+
     treatment->keeping = fits ? KEPT_IN_CELLS : KEPT_IN_MEMORY;
     treatment->storing = fits ? STORED_NEVER : STORED_ALWAYS;
+
     SET_EACH (writer, treatment->writers) {
         const Lifetime *lifetime = lifetime_of(region, writer, array);
-        Storing storing = lifetime->is_needed || !set_within(lifetime->readers, group->units) ? STORED_ALWAYS
-                          : lifetime->is_needed_last                                          ? STORED_IN_LAST_STEP
-                                                                                              : STORED_NEVER;
+        Storing storing = lifetime->is_needed_last ? STORED_IN_LAST_STEP : STORED_NEVER;
+        if (lifetime->is_needed || !set_within(lifetime->readers, group->units))
+            storing = STORED_ALWAYS;
         treatment->storing = MAX(treatment->storing, storing);
     }
+
     return fits || check_memory_array(arena, group, array);
 }
 
@@ -95,8 +103,10 @@ ReadKind read_kind(const Group *group, const Unit *unit, const Access *load, Ver
     bool writes_too = set_has(treatment->writers, unit->number);
     if (treatment->keeping != KEPT_IN_CELLS || (writer == SET_CAPACITY && !(load->is_own && writes_too)))
         return READ_MEMORY;
+
     *version = find_version(group, load->array, writer);
-    return !load->is_own || (!writes_too && *version && (*version)->is_tiled) ? READ_VERSION : READ_CELL;
+    bool is_in_tile = !writes_too && *version && (*version)->is_tiled;
+    return !load->is_own || is_in_tile ? READ_VERSION : READ_CELL;
 }
 
 void offsets_add(Offsets *into, const Offsets *from, const int *shift) {
@@ -120,8 +130,9 @@ static void offsets_of_rows(const Group *group, Offsets *offsets) {
 
 static void widen(OffsetBox *box, const OffsetBox *other, const int *shift) {
     for (int axis = 0; axis < AXES; axis++) {
-        box->low[axis] = MIN(box->low[axis], other->low[axis] + (shift ? shift[axis] : 0));
-        box->high[axis] = MAX(box->high[axis], other->high[axis] + (shift ? shift[axis] : 0));
+        int step = shift ? shift[axis] : 0;
+        box->low[axis] = MIN(box->low[axis], other->low[axis] + step);
+        box->high[axis] = MAX(box->high[axis], other->high[axis] + step);
     }
 }
 
@@ -131,18 +142,22 @@ static void add_read(Version *version, const Reach *reader, const Access *load, 
     reach->is_far |= reader->is_far || !load->is_near;
     version->is_read_by_index |= !load->is_near;
     version->has_neighbour_reads |= !load->is_own;
+
     if (load->is_near)
         widen(&reach->anywhere, &reader->anywhere, load->offset);
     if (load->is_near || load->is_near_inside)
         widen(&reach->inside, &reader->inside, load->is_near ? load->offset : load->inside_offset);
     reach->copies = load->is_own ? MAX(reach->copies, reader->copies - 1) : reach->copies + reader->copies;
+
     if (!load->happens_inside && is_busy)
         return;
     if (load->is_near_inside) {
         size_t known = reach->needed.count;
         offsets_add(&reach->needed, &reader->needed, load->inside_offset);
-        reach->extra = load->is_own && reach->needed.count == known ? MAX(reach->extra, reader->extra)
-                                                                    : reach->extra + reader->extra;
+        if (load->is_own && reach->needed.count == known)
+            reach->extra = MAX(reach->extra, reader->extra);
+        else
+            reach->extra += reader->extra;
     } else if (is_busy) {
         reach->extra += load->repeats * (reader->extra + (double)reader->needed.count);
     }
@@ -153,32 +168,40 @@ int tile_extent(const Group *group, const Version *version, int axis) {
     return group->block[axis] * (axis ? group->style.rows : 1) + halo->high[axis] - halo->low[axis];
 }
 
-/* All its readers are known by now. Passes their needs on to the units that produce it. */
+/* Passes the needs of a version's readers, which are all known by now, on to the units that produce it. */
 static void settle_version(Group *group, Version *version) {
     const Reach *reach = &version->reach;
     int64_t points = tile_extent(group, version, 0) * tile_extent(group, version, 1);
     int64_t bytes = points * (version->array->element->size_bytes + 1);
-    version->is_tiled = group->style.uses_tiles && version->has_neighbour_reads && !reach->is_far &&
-                        !reach->anywhere.low[2] && !reach->anywhere.high[2] && group->free_axes > 1 &&
-                        group->axes[1] == 1 && version->array->element->form != FORM_RECORD &&
-                        group->shared_bytes + bytes <= MOST_TILE_BYTES;
-    group->shared_bytes += version->is_tiled ? bytes : 0;
+    bool is_in_plane = !reach->is_far && !reach->anywhere.low[2] && !reach->anywhere.high[2];
+    bool blocks_are_planar = group->free_axes > 1 && group->axes[1] == 1;
+    bool fits = version->array->element->form != FORM_RECORD && group->shared_bytes + bytes <= MOST_TILE_BYTES;
+    version->is_tiled =
+        group->style.uses_tiles && version->has_neighbour_reads && is_in_plane && blocks_are_planar && fits;
+    if (version->is_tiled)
+        group->shared_bytes += bytes;
+
     SET_EACH (writer, set_common(group->treatments[version->array->number].writers, set_below(version->writer + 1))) {
         Reach *producer = group->reaches[writer];
         producer->is_moved |= reach->is_moved;
         producer->is_far |= reach->is_far;
         widen(&producer->anywhere, &reach->anywhere, NULL);
         widen(&producer->inside, &reach->inside, NULL);
-        producer->copies += version->is_tiled ? 1 : reach->copies;
-        producer->extra += version->is_tiled ? (double)points / BLOCK_THREADS : reach->extra;
-        if (!version->is_tiled)
+        if (version->is_tiled) {
+            producer->copies += 1;
+            producer->extra += (double)points / BLOCK_THREADS;
+        } else {
+            producer->copies += reach->copies;
+            producer->extra += reach->extra;
             offsets_add(&producer->needed, &reach->needed, NULL);
+        }
     }
 }
 
 static bool check_repeatable(Arena *arena, Group *group, const Unit *unit) {
     if (unit == group->anchor)
         return refuse(group, "block-bound", VERDICT_UNSAFE, unit->fixed.span, unit->fixed.reason);
+
     LIST_EACH (each, unit->summary.accesses) {
         const Access *access = *each;
         const Treatment *treatment = &group->treatments[access->array->number];
@@ -208,6 +231,7 @@ static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Acce
     const Reach *reach = group->reaches[unit->number];
     if (treatment->keeping != KEPT_IN_CELLS)
         return true;
+
     /* What no earlier member wrote comes from memory, where this member or a later one may be replacing it. */
     if ((reach->is_moved || !load->is_own) && set_last(treatment->writers) >= unit->number &&
         treatment->storing != STORED_NEVER) {
@@ -223,9 +247,11 @@ static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Acce
                                        array->name));
         treatment->has_twin = true;
     }
+
     size_t writer = set_last(set_common(treatment->writers, set_below(unit->number)));
     if (writer == SET_CAPACITY)
         return true;
+
     Version *version = find_version(group, array, writer);
     if (!version) {
         version = NEW(arena, Version);
@@ -233,6 +259,7 @@ static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Acce
         version->writer = writer;
         LIST_PUSH(arena, group->versions, version);
     }
+
     add_read(version, reach, load, unit->is_busy_inside);
     return true;
 }
@@ -242,16 +269,20 @@ static bool follow_reads(Arena *arena, Group *group) {
     for (Set rest = group->units; !set_is_empty(rest); rest = set_without(rest, set_of(set_last(rest)))) {
         const Unit *unit = group->region->units.items[set_last(rest)];
         Reach *reach = group->reaches[unit->number];
+
         LIST_EACH (version, group->versions)
             if ((*version)->writer == unit->number)
                 settle_version(group, *version);
+
         Offsets rows;
         offsets_of_rows(group, &rows);
         LIST_EACH (access, unit->summary.accesses)
             if ((*access)->is_store && group->treatments[(*access)->array->number].storing != STORED_NEVER)
                 offsets_add(&reach->needed, &rows, NULL);
+
         if (reach->is_moved && !check_repeatable(arena, group, unit))
             return false;
+
         code_nodes += reach->copies * (double)unit->summary.node_count * (1 + group->style.rows);
         bool is_too_far = reach->needed.count == MOST_OFFSETS;
         for (int axis = 0; axis < AXES; axis++)
@@ -260,6 +291,7 @@ static bool follow_reads(Arena *arena, Group *group) {
             return refuse(
                 group, "too-deep", VERDICT_NOT_FASTER, unit->launch->event->node->span,
                 arena_format(arena, "%s would be computed again for too many neighbours", unit->launch->name));
+
         LIST_EACH (access, unit->summary.accesses)
             if (!(*access)->is_store && !follow_load(arena, group, unit, *access))
                 return false;
@@ -284,6 +316,7 @@ bool lies_within_anchor(const Group *group, const Unit *unit, Polys *facts) {
             if (!prove_in_range(algebra, (*access)->box, point,
                                 poly_subtract(algebra, group->anchor->end[axis], group->anchor->first[axis]), &needed))
                 return false;
+
             LIST_EACH (fact, needed)
                 if ((*fact)->estimate < 0 || !require_fact(algebra, facts, *fact))
                     return false;
@@ -302,9 +335,11 @@ static void choose_axes(Group *group) {
         if (is_free[axis])
             group->axes[group->free_axes++] = axis;
     }
+
     for (int axis = 0, count = group->free_axes; axis < AXES; axis++)
         if (!is_free[axis])
             group->axes[count++] = axis;
+
     group->block[0] = group->free_axes > 1 ? 32 : BLOCK_THREADS;
     group->block[1] = BLOCK_THREADS / group->block[0];
 }
@@ -321,8 +356,10 @@ static bool check_members(Arena *arena, Group *group) {
             return refuse(group, "excluded", VERDICT_ASKED, span, "the order graph keeps them apart");
         if (unit->fixed.code && (group->anchor || unit->is_unplaced || !equal(unit->fixed.code, "block-bound")))
             return refuse(group, unit->fixed.code, unit->fixed.verdict, unit->fixed.span, unit->fixed.reason);
-        group->anchor = unit->fixed.code ? unit : group->anchor;
+        if (unit->fixed.code)
+            group->anchor = unit;
     }
+
     SET_EACH (number, group->units)
         if (group->anchor && !lies_within_anchor(group, units[number], &(Polys){0}))
             return refuse(group, "block-bound", VERDICT_UNSAFE, group->anchor->fixed.span,
@@ -338,15 +375,19 @@ bool group_build(Arena *arena, const Region *region, Set units, Style style, Gro
         group->original = launch;
         return true;
     }
+
     if (!check_members(arena, group))
         return false;
+
     if (group->anchor)
         group->style = (Style){false, 1};
     choose_axes(group);
+
     group->treatments = NEW_ARRAY(arena, Treatment, region->arrays.count + 1);
     LIST_EACH (array, region->arrays)
         if (set_meets((*array)->writers, units) && !treat_array(arena, group, *array))
             return false;
+
     group->reaches = NEW_ARRAY(arena, Reach *, region->units.count);
     SET_EACH (number, units) {
         group->reaches[number] = NEW(arena, Reach);

@@ -1,3 +1,4 @@
+/* Runs the search for a region, builds the groups that it chose, and explains why the rest stay apart. */
 #include "fuse/plan/plan.h"
 
 #include <math.h>
@@ -12,20 +13,22 @@ Plan plan_new(Application *application, const Gpu *gpu, Model model) {
         plan->problem = region_problem(arena, &plan->pricer);
         LIST_PUSH(arena, all, plan);
     }
+
     return all;
 }
 
 Partition plan_search(RegionPlan *plan, const GeneticSettings *settings, GenerationObserver *observer, void *context) {
     Partition exact = plan->problem.count <= EXACT_LIMIT ? search_exactly(&plan->problem) : (Partition){0};
-    return exact.groups.count && !observer
-               ? exact
-               : search_genetically(&plan->problem, settings, exact.cost, observer, context);
+    if (exact.groups.count && !observer)
+        return exact;
+    return search_genetically(&plan->problem, settings, exact.cost, observer, context);
 }
 
 void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style *const *styles) {
     plan->groups.count = 0;
     plan->fused_us = plan->unfused_us = 0;
     plan->is_changed = false;
+
     for (size_t i = 0; i < partition.groups.count; i++) {
         Group group;
         group_price(arena, &plan->pricer, partition.groups.items[i], styles ? styles[i] : NULL, &group);
@@ -33,6 +36,7 @@ void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style
         plan->fused_us += group.time_us;
         plan->is_changed |= !group.original;
     }
+
     LIST_EACH (launch, plan->region->launches)
         if (!(*launch)->is_lookahead)
             plan->unfused_us +=
@@ -65,13 +69,15 @@ static const Group *group_of(const RegionPlan *plan, size_t unit) {
     return NULL;
 }
 
-/* The unit whose results this one uses last; or the one just before it, if they are wanted together. */
+/* The last unit whose results this unit uses, or that the user wants with it. A fixed unit also counts the unit just
+ * before it. */
 static size_t last_producer(const Unit *unit, Set outside) {
     Set producers = unit->together;
     LIST_EACH (access, unit->summary.accesses)
         producers = set_union(producers, (*access)->array->writers);
     if (unit->fixed.code && unit->number)
         set_add(&producers, unit->number - 1);
+
     return set_last(set_common(set_common(producers, outside), set_below(unit->number)));
 }
 
@@ -81,6 +87,7 @@ static Refusal why_apart(Arena *arena, const RegionPlan *plan, const Unit *produ
     Group trial;
     if (!group_price(arena, &plan->pricer, set_union(set_of(producer->number), set_of(consumer->number)), NULL, &trial))
         return trial.refusal;
+
     Partition joined = {0};
     LIST_EACH (group, plan->groups)
         if (group != first)
@@ -88,8 +95,10 @@ static Refusal why_apart(Arena *arena, const RegionPlan *plan, const Unit *produ
     if (!partition_order((Problem *)&plan->problem, &joined))
         return (Refusal){"order", VERDICT_NOT_FASTER, span,
                          "another kernel must run between them, and taking it in as well does not pay or is not safe"};
+
     if (!group_price(arena, &plan->pricer, set_union(first->units, second->units), NULL, &trial))
         return trial.refusal;
+
     double apart_us = first->time_us + second->time_us;
     if (trial.time_us < apart_us)
         return (Refusal){"plan", VERDICT_ASKED, span, "the plan keeps them apart"};
@@ -108,11 +117,14 @@ void plan_explain(Application *application, const RegionPlan *plan) {
                 last_producer(unit, set_without(set_without(set_below(number), group->units), unit->launch->units));
             if (producer == SET_CAPACITY)
                 continue;
+
             Refusal refusal = why_apart(arena, plan, region->units.items[producer], unit);
             refusal.subject =
                 arena_format(arena, "%s, %s", region->units.items[producer]->launch->name, unit->launch->name);
-            refusal.span = refusal.span.file ? refusal.span : unit->launch->event->node->span;
+            if (!refusal.span.file)
+                refusal.span = unit->launch->event->node->span;
             LIST_PUSH(arena, application->refusals, refusal);
+
             /* One reason is enough for a group that is only slower. */
             if (refusal.verdict == VERDICT_NOT_FASTER)
                 break;

@@ -72,6 +72,7 @@ static bool merge(Search *search, Individual *individual, Set wanted, double tol
     for (size_t i = 0; i < individual->count; i++)
         if (set_meets(genes[i].units, wanted) || set_meets(genes[i].before, later))
             later = set_union(later, genes[i].units);
+
     double old_cost = 0;
     size_t parts = 0;
     for (size_t i = individual->count; i--;)
@@ -82,17 +83,21 @@ static bool merge(Search *search, Individual *individual, Set wanted, double tol
             old_cost += genes[i].cost;
             parts++;
         }
+
     double cost = parts > 1 ? group_cost(search->problem, merged) : INFINITY;
     if (!isfinite(cost) || cost - old_cost >= tolerance)
         return false;
+
     size_t count = 0, deferred = 0, last = 0;
     for (size_t i = 0; i < individual->count; i++)
-        last = set_meets(genes[i].units, merged) ? i : last;
+        if (set_meets(genes[i].units, merged))
+            last = i;
     for (size_t i = 0; i < individual->count; i++)
         if (i > last || (set_meets(genes[i].units, later) && !set_meets(genes[i].units, merged)))
             search->spare[deferred++] = genes[i];
         else if (!set_meets(genes[i].units, merged))
             genes[count++] = genes[i];
+
     genes[count++] = make_gene(search, merged);
     memcpy(genes + count, search->spare, deferred * sizeof(Gene));
     individual->count = count + deferred;
@@ -105,16 +110,18 @@ static size_t add_piece(Search *search, Set units, bool keeps_whole, size_t coun
         search->spare[count++] = make_gene(search, units);
         return count;
     }
+
     for (; !set_is_empty(units); units = set_without(units, search->atoms[set_next(units, 0)]))
         search->spare[count++] = make_gene(search, search->atoms[set_next(units, 0)]);
     return count;
 }
 
-/* `first` must hold all of its predecessors within the group. With none, the group falls apart. */
+/* `first` must hold all of its predecessors within the group. If it is empty, the group splits into its atoms. */
 static void split_gene(Search *search, Individual *individual, size_t index, Set first) {
     Gene *gene = &individual->genes[index];
     size_t count = add_piece(search, first, true, 0);
     count = add_piece(search, set_without(gene->units, first), count > 0, count);
+
     memmove(gene + count, gene + 1, (individual->count - index - 1) * sizeof(Gene));
     memcpy(gene, search->spare, count * sizeof(Gene));
     individual->count += count - 1;
@@ -125,6 +132,7 @@ static Set split_at_random(Search *search, Individual *individual) {
     size_t unit = random_below(&search->random, search->problem->count), index = gene_of(individual, unit);
     Set group = individual->genes[index].units, side = search->atoms[unit];
     bool takes_earlier = random_chance(&search->random, 0.5);
+
     for (Set known = {{0}}; !set_equal(known, side);) {
         known = side;
         SET_EACH (member, group) {
@@ -135,6 +143,7 @@ static Set split_at_random(Search *search, Individual *individual) {
                 side = set_union(side, search->atoms[member]);
         }
     }
+
     split_gene(search, individual, index, takes_earlier ? side : set_without(group, side));
     return side;
 }
@@ -144,6 +153,7 @@ static bool merge_with_kin(Search *search, Individual *individual, size_t unit, 
     /* Units that share nothing still save a launch. */
     if (set_is_empty(kin) || random_chance(&search->random, 0.1))
         kin = set_without(set_below(search->problem->count), own);
+
     return !set_is_empty(kin) &&
            merge(search, individual, set_union(own, set_of(random_member(search, kin))), tolerance);
 }
@@ -157,27 +167,31 @@ static void cross(Search *search, Individual *child, const Individual *donor) {
     size_t first = random_below(&search->random, donor->count),
            end = first + 1 + random_below(&search->random, MOST_INHERITED_GENES);
     Set orphans = {{0}};
+
     for (const Gene *gene = donor->genes + first; gene < donor->genes + MIN(end, donor->count); gene++) {
         for (size_t i = child->count; i--;)
             if (set_meets(child->genes[i].units, gene->units) && !set_within(child->genes[i].units, gene->units)) {
                 orphans = set_union(orphans, child->genes[i].units);
                 split_gene(search, child, i, (Set){{0}});
             }
+
         merge(search, child, gene->units, INFINITY);
         orphans = set_without(orphans, gene->units);
     }
+
     place_orphans(search, child, orphans);
 }
 
-/* The best way to join runs of consecutive groups. It finds large groups that no chain of good merges leads to. */
+/* Joins runs of consecutive groups in the best way. This finds large groups that no chain of good merges leads to. */
 static void join_runs(Search *search, Individual *individual) {
     double best[SET_CAPACITY + 1] = {0};
     size_t start[SET_CAPACITY + 1] = {0}, count = 0;
     for (size_t end = 1; end <= individual->count; end++) {
         Set run = {{0}};
         best[end] = INFINITY;
-        for (size_t first = end, misses = 0;
-             first-- && (first + 1 == end || set_count(run) < LONGEST_RUN) && misses < MOST_MISSES;) {
+        for (size_t first = end, misses = 0; first-- && misses < MOST_MISSES;) {
+            if (first + 1 < end && set_count(run) >= LONGEST_RUN)
+                break;
             run = set_union(run, individual->genes[first].units);
             double cost = best[first] + group_cost(search->problem, run);
             /* Once runs are illegal, or far worse than their parts, longer ones seldom do better. */
@@ -188,50 +202,60 @@ static void join_runs(Search *search, Individual *individual) {
             }
         }
     }
+
     for (size_t end = individual->count; end; end = start[end]) {
         Set run = {{0}};
         for (size_t i = start[end]; i < end; i++)
             run = set_union(run, individual->genes[i].units);
         search->spare[count++] = make_gene(search, run);
     }
+
     for (individual->count = 0; count;)
         individual->genes[individual->count++] = search->spare[--count];
 }
 
-/* Another valid order, which tends to put a group next to the ones that it feeds. */
+/* Puts the groups in another valid order, which tends to have a group next to the groups that it feeds. */
 static void shuffle(Search *search, Individual *individual) {
     Set done = set_below(search->problem->count), recent = {{0}};
     Gene *genes = individual->genes;
     for (size_t i = 0; i < individual->count; i++)
         done = set_without(done, genes[i].units);
+
     for (size_t next = 0; next < individual->count; next++) {
         size_t chosen = next, weights = 0;
         for (size_t i = next; i < individual->count; i++) {
+            if (!set_within(genes[i].before, set_union(done, genes[i].units)))
+                continue;
             size_t weight = set_meets(genes[i].before, recent) ? 8 : 1;
-            if (set_within(genes[i].before, set_union(done, genes[i].units)) &&
-                random_below(&search->random, weights += weight) < weight)
+            weights += weight;
+            if (random_below(&search->random, weights) < weight)
                 chosen = i;
         }
+
         Gene gene = genes[chosen];
         genes[chosen] = genes[next];
         genes[next] = gene;
-        done = set_union(done, recent = gene.units);
+        recent = gene.units;
+        done = set_union(done, recent);
     }
 }
 
-/* A jump out of a local optimum: a few neighbouring groups fall apart, and are joined again in another order. */
+/* Escapes from a local optimum: splits a few neighbouring groups, and joins their units again in another order. */
 static void rebuild(Search *search, Individual *individual) {
     size_t first = random_below(&search->random, individual->count), units = 0, end = first;
     while (end < individual->count && units < REBUILT_UNITS)
         units += set_count(individual->genes[end++].units);
     while (first && units < REBUILT_UNITS)
         units += set_count(individual->genes[--first].units);
+
     size_t after = individual->count - end;
     for (size_t i = end; i-- > first;)
         split_gene(search, individual, i, (Set){{0}});
+
     Individual window = {individual->genes + first, individual->count - after - first};
     shuffle(search, &window);
     join_runs(search, &window);
+
     memmove(window.genes + window.count, individual->genes + individual->count - after, after * sizeof(Gene));
     individual->count = first + window.count + after;
 }
@@ -242,6 +266,7 @@ static void first_population(Search *search) {
         Individual *individual = &search->population[i];
         for (size_t unit = 0; unit < problem->count; unit = set_last(individual->genes[individual->count++].units) + 1)
             individual->genes[individual->count] = make_gene(search, (i ? search->atoms : problem->home)[unit]);
+
         /* The first stays unfused, and a few follow the program's order. The rest fit units in at random. */
         if (i > 1 && i < 4)
             shuffle(search, individual);
@@ -250,14 +275,16 @@ static void first_population(Search *search) {
         for (size_t tries = i < 4 ? 0 : MIN(2 * problem->count, 60 + problem->count / 2); tries; tries--)
             merge_with_kin(search, individual, random_below(&search->random, problem->count),
                            random_chance(&search->random, 0.1) ? INFINITY : 0);
+
         evaluate(search, individual);
     }
 }
 
 static int by_cost(const void *first, const void *second) {
     const Individual *a = first, *b = second;
-    return a->cost != b->cost ? (a->cost > b->cost) - (a->cost < b->cost)
-                              : (a->genes > b->genes) - (a->genes < b->genes);
+    if (a->cost != b->cost)
+        return (a->cost > b->cost) - (a->cost < b->cost);
+    return (a->genes > b->genes) - (a->genes < b->genes);
 }
 
 /* The population is sorted, so the lowest index wins. */
@@ -279,10 +306,12 @@ static void breed(Search *search, int64_t generation) {
     double progress = settings->generation_limit > 0 ? (double)generation / (double)settings->generation_limit : 0;
     double rate =
         settings->first_mutation_rate + progress * (settings->last_mutation_rate - settings->first_mutation_rate);
+
     size_t born = 0;
     for (; born < search->offspring_count && !is_out_of_evaluations(search); born++) {
         Individual *child = &search->offspring[born];
         copy_individual(child, tournament(search));
+
         if (random_chance(&search->random, settings->crossover_rate))
             cross(search, child, tournament(search));
         if (random_chance(&search->random, rate))
@@ -291,8 +320,10 @@ static void breed(Search *search, int64_t generation) {
             merge_with_kin(search, child, random_below(&search->random, search->problem->count), INFINITY);
         if (!born)
             rebuild(search, child);
+
         evaluate(search, child);
     }
+
     for (size_t i = 0; i < born; i++)
         copy_individual(&search->population[search->size - 1 - i], &search->offspring[i]);
 }
@@ -304,13 +335,21 @@ static bool measure_bias(const Search *search, char *bias) {
         size_t partner = set_last(set_common(search->problem->kin[unit], set_below(unit))), together = 0;
         if (partner == SET_CAPACITY)
             continue;
+
         for (const Individual *individual = search->population; individual < search->population + search->size;
              individual++)
             together += set_has(individual->genes[gene_of(individual, unit)].units, partner);
+
         double share = (double)together / (double)search->size, threshold = search->settings->guidance_threshold;
-        *bias++ = share < threshold ? '0' : share > 1 - threshold ? '1' : '.';
+        *bias = '.';
+        if (share < threshold)
+            *bias = '0';
+        else if (share > 1 - threshold)
+            *bias = '1';
+        bias++;
         has_converged &= fmin(share, 1 - share) <= search->settings->epsilon;
     }
+
     *bias = '\0';
     return has_converged;
 }
@@ -323,14 +362,17 @@ static void describe(Search *search, double baseline, double optimum, char *bias
         generation->mean_fitness += baseline / search->population[i].cost / (double)search->size;
         optimal += search->population[i].cost <= optimum * (1 + 1e-9);
     }
+
     generation->evaluations = search->evaluations;
     generation->best_fitness = baseline / search->population[0].cost;
     generation->worst_fitness = baseline / search->population[search->size - 1].cost;
     generation->optimal_percentage = optimum > 0 ? 100.0 * (double)optimal / (double)search->size : -1;
+
     generation->best.groups.count = 0;
     for (size_t i = 0; i < search->population[0].count; i++)
         LIST_PUSH(search->problem->arena, generation->best.groups, search->population[0].genes[i].units);
     partition_order(search->problem, &generation->best);
+
     bool has_converged = measure_bias(search, bias);
     const struct {
         bool applies;
@@ -345,8 +387,10 @@ static void describe(Search *search, double baseline, double optimum, char *bias
          "the limit of generations was reached"},
         {is_out_of_evaluations(search), "the limit of fitness evaluations was reached"},
     };
-    for (size_t i = COUNT(stops); i--;)
-        generation->stop_reason = stops[i].applies ? stops[i].reason : generation->stop_reason;
+
+    for (size_t i = 0; i < COUNT(stops) && !generation->stop_reason; i++)
+        if (stops[i].applies)
+            generation->stop_reason = stops[i].reason;
 }
 
 Partition search_genetically(Problem *problem, const GeneticSettings *settings, double optimum,
@@ -357,22 +401,26 @@ Partition search_genetically(Problem *problem, const GeneticSettings *settings, 
     search.size = (size_t)settings->population_size;
     search.offspring_count =
         (size_t)fmax(1, fmin((double)search.size - 1, (double)search.size * settings->offspring_percentage / 100));
+
     size_t total = search.size + search.offspring_count;
     search.population = NEW_ARRAY(&scratch, Individual, total);
     search.offspring = search.population + search.size;
     Gene *genes = NEW_ARRAY(&scratch, Gene, total * problem->count);
     for (size_t i = 0; i < total; i++)
         search.population[i].genes = genes + i * problem->count;
+
     for (size_t unit = 0; unit < problem->count; unit++) {
         search.atoms[unit] = set_of(unit);
         SET_EACH (sibling, problem->home[unit])
             if (!isfinite(group_cost(problem, set_of(sibling))))
                 search.atoms[unit] = problem->home[unit];
     }
+
     first_population(&search);
     double baseline = search.population[0].cost;
     char bias[SET_CAPACITY + 1];
     Generation generation = {.bias = bias};
+
     for (;; generation.number++) {
         qsort(search.population, search.size, sizeof(Individual), by_cost);
         describe(&search, baseline, optimum, bias, &generation);
@@ -382,6 +430,7 @@ Partition search_genetically(Problem *problem, const GeneticSettings *settings, 
             break;
         breed(&search, generation.number);
     }
+
     arena_free(&scratch);
     return generation.best;
 }

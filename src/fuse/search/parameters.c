@@ -1,3 +1,4 @@
+/* The search's parameters as a table, and the reader of logga's parameter files. */
 #include "fuse/search/parameters.h"
 
 #include <ctype.h>
@@ -56,21 +57,26 @@ static bool set_value(const Row *row, const char *text, Parameters *parameters, 
         *(const char **)field = text;
         return true;
     }
+
     char *end;
     bool is_clock = equal(row->name, "randSeed") && equal(text, "time"), is_real = equal(row->type, "float");
     double number = strtod(text, &end);
-    if (!is_clock && (*end || end == text || !isfinite(number) || (!is_real && number != floor(number))))
+    bool is_valid = end != text && !*end && isfinite(number) && (is_real || number == floor(number));
+    if (!is_clock && !is_valid)
         return fail(err, STATUS_BAD_INPUT, "%s must be %s, not '%s'", row->name,
                     is_real ? "a number" : "a whole number", text);
     if (number < row->least || number > row->most)
         return fail(err, STATUS_BAD_INPUT, "%s must be from %g to %g, not %s (%s)", row->name, row->least, row->most,
                     text, row->description);
+
     if (is_real)
         *(double *)field = number;
-    else
-        *(int64_t *)field = is_clock                 ? (int64_t)time(NULL)
-                            : strpbrk(text, ".eExX") ? (int64_t)number
-                                                     : strtoll(text, NULL, 10);
+    else if (is_clock)
+        *(int64_t *)field = (int64_t)time(NULL);
+    else if (strpbrk(text, ".eExX"))
+        *(int64_t *)field = (int64_t)number;
+    else /* a seed may have more digits than a double holds */
+        *(int64_t *)field = strtoll(text, NULL, 10);
     return true;
 }
 
@@ -79,6 +85,7 @@ Parameters default_parameters(void) {
     Error unused;
     for (size_t i = 0; i < COUNT(rows); i++)
         set_value(&rows[i], rows[i].preset, &parameters, &unused);
+
     return parameters;
 }
 
@@ -127,31 +134,38 @@ bool parameters_parse(Arena *arena, const char *path, const char *text, Paramete
     Strings names = {0}, seen = {0};
     for (size_t i = 0; i < COUNT(rows); i++)
         STRINGS_ADD(arena, &names, rows[i].name);
+
     for (skip_space(&reader); *reader.at; skip_space(&reader)) {
         const char *name = read_word(arena, &reader);
         SourceLoc where = reader.where;
+
         size_t index = 0;
         while (index < COUNT(rows) && !equal(rows[index].name, name))
             index++;
         if (index == COUNT(rows))
             return fail_at(err, STATUS_BAD_INPUT, where, "'%s' is no parameter%s", name,
                            suggestion(arena, name, names));
+
         if (strings_contain(seen, name))
             return fail_at(err, STATUS_BAD_INPUT, where, "%s is set twice", name);
         STRINGS_ADD(arena, &seen, name);
+
         skip_space(&reader);
         if (*reader.at != '=')
             return fail_at(err, STATUS_BAD_INPUT, where, "'=' is missing after %s", name);
         reader.at++;
+
         const char *value = read_word(arena, &reader);
         if (!*value)
             return fail_at(err, STATUS_BAD_INPUT, where, "%s has no value", name);
         if (!set_value(&rows[index], value, parameters, err))
             return error_locate(err, where);
     }
+
     const GeneticSettings *genetic = &parameters->genetic;
-    if (genetic->generation_limit < 0 && genetic->evaluation_limit < 0 && genetic->epsilon < 0 &&
-        !genetic->stops_at_optimum && genetic->optimal_percentage_limit < 0)
+    bool has_limit = genetic->generation_limit >= 0 || genetic->evaluation_limit >= 0;
+    bool has_goal = genetic->epsilon >= 0 || genetic->stops_at_optimum || genetic->optimal_percentage_limit >= 0;
+    if (!has_limit && !has_goal)
         return fail(err, STATUS_BAD_INPUT,
                     "%s: every way to stop is turned off; set maxNumberOfGenerations or maxFitnessCalls", path);
     return true;
@@ -166,8 +180,9 @@ static const char *format_value(Arena *arena, const Row *row, const Parameters *
     const void *field = (const char *)values + row->offset;
     if (equal(row->type, "char*"))
         return *(const char *const *)field;
-    return equal(row->type, "float") ? arena_format(arena, "%g", *(const double *)field)
-                                     : arena_format(arena, "%lld", (long long)*(const int64_t *)field);
+    if (equal(row->type, "float"))
+        return arena_format(arena, "%g", *(const double *)field);
+    return arena_format(arena, "%lld", (long long)*(const int64_t *)field);
 }
 
 void parameters_describe(Text *text, const Parameters *values) {

@@ -1,4 +1,4 @@
-/* Costs of groups, remembered; orders of groups; and the exact search. */
+/* The cache of group costs, the ordering of groups, and the exact search. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -24,6 +24,7 @@ Problem problem_new(Arena *arena, size_t count, void *context, double (*cost)(vo
                        context,
                        cost,
                        NEW(arena, struct CostCache)};
+
     for (size_t i = 0; i < count; i++)
         problem.home[i] = set_of(i);
     return problem;
@@ -35,6 +36,7 @@ static Entry *find_entry(const struct CostCache *cache, Set group) {
         hash ^= group.words[i];
         hash = next_random(&hash);
     }
+
     for (;; hash++) {
         Entry *entry = &cache->entries[hash & (cache->capacity - 1)];
         if (set_is_empty(entry->group) || set_equal(entry->group, group))
@@ -52,6 +54,7 @@ double group_cost(Problem *problem, Set group) {
             if (!set_is_empty(old.entries[i].group))
                 *find_entry(cache, old.entries[i].group) = old.entries[i];
     }
+
     Entry *entry = find_entry(cache, group);
     if (set_is_empty(entry->group)) {
         *entry = (Entry){group, problem->cost(problem->context, group)};
@@ -81,8 +84,10 @@ bool partition_order(Problem *problem, Partition *partition) {
             if (is_ready && (chosen == SIZE_MAX || set_next(groups[i], 0) < set_next(groups[chosen], 0)))
                 chosen = i;
         }
+
         if (chosen == SIZE_MAX)
             return false;
+
         Set group = groups[chosen];
         groups[chosen] = groups[next];
         groups[next] = group;
@@ -98,20 +103,24 @@ Partition search_exactly(Problem *problem) {
     size_t sets = (size_t)1 << problem->count;
     double *best = NEW_ARRAY(problem->arena, double, sets);
     size_t *last = NEW_ARRAY(problem->arena, size_t, sets);
+
     for (size_t set = 1; set < sets; set++) {
         bool is_closed = true;
         for (size_t unit = 0; unit < problem->count; unit++)
             is_closed &= !(set >> unit & 1) || !(problem->before[unit].words[0] & ~set);
+
         best[set] = INFINITY;
         for (size_t group = set; is_closed && group; group = (group - 1) & set) {
-            double cost =
-                isfinite(best[set ^ group]) ? best[set ^ group] + group_cost(problem, (Set){{group}}) : INFINITY;
+            if (!isfinite(best[set ^ group]))
+                continue;
+            double cost = best[set ^ group] + group_cost(problem, (Set){{group}});
             if (cost < best[set]) {
                 best[set] = cost;
                 last[set] = group;
             }
         }
     }
+
     Partition partition = {0};
     for (size_t set = sets - 1; set; set ^= last[set])
         LIST_PUSH(problem->arena, partition.groups, (Set){{last[set]}});

@@ -25,7 +25,7 @@ typedef struct {
     double cost;
 } Partition;
 
-/* Allocates the tables, with every unit at home alone. */
+/* Allocates the tables. At first each unit is a launch of its own. */
 Problem problem_new(Arena *arena, size_t count, void *context, double (*cost)(void *context, Set group));
 double group_cost(Problem *problem, Set group);
 Partition unfused_partition(Problem *problem);

@@ -1,3 +1,4 @@
+/* Building and searching the trees, and spelling their types as C++. */
 #include "fuse/source/ast.h"
 
 #include <ctype.h>
@@ -20,20 +21,24 @@ Node *node_new(Arena *arena, NodeKind kind, const CType *type, Span span) {
 Node *node_of(Arena *arena, NodeKind kind, const char *text, const CType *type, Node *first, Node *second) {
     Node *node = node_new(arena, kind, type, first ? first->span : (Span){0});
     node->text = text;
+
     if (first)
         LIST_PUSH(arena, node->children, first);
     if (second)
         LIST_PUSH(arena, node->children, second);
+
     return node;
 }
 
 Node *node_copy(Arena *arena, const Node *node) {
     if (!node)
         return NULL;
+
     Node *copy = arena_copy(arena, node, sizeof *node);
     copy->found = NULL;
     copy->children.items = NEW_ARRAY(arena, Node *, node->children.count + 1);
     copy->children.capacity = node->children.count + 1;
+
     for (size_t i = 0; i < node->children.count; i++)
         copy->children.items[i] = node_copy(arena, node->children.items[i]);
     return copy;
@@ -58,6 +63,7 @@ bool node_contains(const Node *node, bool (*test)(const Node *node, const void *
         return false;
     if (test(node, context))
         return true;
+
     LIST_EACH (part, node->children)
         if (node_contains(*part, test, context))
             return true;
@@ -74,8 +80,8 @@ bool node_contains_kind(const Node *node, NodeKind kind) {
 
 bool runs_once(const Node *loop) {
     const Node *condition = without_casts(child(loop, 1));
-    return condition->kind == NODE_INTEGER && !condition->integer && !node_contains_kind(loop, NODE_BREAK) &&
-           !node_contains_kind(loop, NODE_CONTINUE);
+    bool is_false = condition->kind == NODE_INTEGER && !condition->integer;
+    return is_false && !node_contains_kind(loop, NODE_BREAK) && !node_contains_kind(loop, NODE_CONTINUE);
 }
 
 static bool calls_or_assigns(const Node *node, const void *unused) {
@@ -97,14 +103,19 @@ bool node_mentions(const Node *node, const Variable *variable) {
 
 const CType *parameter_type(const Node *call, size_t index) {
     const Function *function = call->function;
-    size_t first = function && call->kind == NODE_CALL && function->is_method;
-    bool is_declared = function && index >= first && index - first < function->parameters.count;
-    return is_declared ? function->parameters.items[index - first]->type : NULL;
+    if (!function)
+        return NULL;
+
+    size_t first = call->kind == NODE_CALL && function->is_method;
+    if (index < first || index - first >= function->parameters.count)
+        return NULL;
+    return function->parameters.items[index - first]->type;
 }
 
 const CType *element_type(const CType *type) {
     if (type->form == FORM_POINTER)
         type = type->target;
+
     while (type->form == FORM_ARRAY)
         type = type->target;
     return type;
@@ -115,6 +126,7 @@ bool holds_pointers(const CType *type) {
         return holds_pointers(type->target);
     if (type->form != FORM_RECORD)
         return type->form == FORM_POINTER;
+
     LIST_EACH (field, *type->fields)
         if (field->type->is_reference || holds_pointers(field->type))
             return true;
@@ -124,6 +136,7 @@ bool holds_pointers(const CType *type) {
 const char *declarator(Arena *arena, const CType *type, const char *name) {
     if (type->is_reference)
         name = arena_format(arena, type->form == FORM_ARRAY ? "(&%s)" : "&%s", name);
+
     if (type->form == FORM_ARRAY) {
         const char *count = type->count < 0 ? "" : arena_format(arena, "%lld", (long long)type->count);
         return declarator(arena, type->target, arena_format(arena, "%s[%s]", name, count));
@@ -132,8 +145,11 @@ const char *declarator(Arena *arena, const CType *type, const char *name) {
         const char *shape = type->target->form == FORM_ARRAY ? "(*%s%s)" : "*%s%s";
         return declarator(arena, type->target, arena_format(arena, shape, type->is_const ? "const " : "", name));
     }
-    return arena_format(arena, "%s%s%s%s%s", type->is_const ? "const " : "", type->is_volatile ? "volatile " : "",
-                        type->name, *name ? " " : "", name);
+
+    const char *constness = type->is_const ? "const " : "";
+    const char *volatility = type->is_volatile ? "volatile " : "";
+    const char *gap = *name ? " " : "";
+    return arena_format(arena, "%s%s%s%s%s", constness, volatility, type->name, gap, name);
 }
 
 const char *plain_declarator(Arena *arena, const CType *type, const char *name) {
@@ -143,9 +159,9 @@ const char *plain_declarator(Arena *arena, const CType *type, const char *name) 
 }
 
 const char *span_text(Arena *arena, Span span) {
-    return span.file && span.begin <= span.end
-               ? arena_copy(arena, span.file->text.data + span.begin, span.end - span.begin)
-               : "";
+    if (!span.file || span.begin > span.end)
+        return "";
+    return arena_copy(arena, span.file->text.data + span.begin, span.end - span.begin);
 }
 
 const char *span_place(Arena *arena, Span span) {
@@ -177,9 +193,12 @@ bool is_word_character(char c) {
 bool contains_word(const char *text, size_t length, const char *word) {
     size_t size = strlen(word);
     const char *end = text + length;
-    for (const char *at = text; (at = memmem(at, (size_t)(end - at), word, size)); at++)
-        if ((at == text || !is_word_character(at[-1])) && (at + size == end || !is_word_character(at[size])))
+    for (const char *at = text; (at = memmem(at, (size_t)(end - at), word, size)); at++) {
+        bool starts_word = at == text || !is_word_character(at[-1]);
+        bool ends_word = at + size == end || !is_word_character(at[size]);
+        if (starts_word && ends_word)
             return true;
+    }
     return false;
 }
 

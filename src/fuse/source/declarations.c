@@ -6,14 +6,17 @@
 SourceFile *import_file(Importer *importer, CXFile file) {
     if (!file)
         return NULL;
+
     Arena *arena = importer->arena;
     const char *path = take_string(arena, libclang.getFileName(file));
     SourceFile *source = map_get(&importer->files, path);
     if (source || starts_with(path, importer->own_headers))
         return source;
+
     LIST_EACH (known, importer->sources->files)
         if (same_file((*known)->path, path))
             source = *known;
+
     if (!source) {
         Error ignored;
         source = NEW(arena, SourceFile);
@@ -22,6 +25,7 @@ SourceFile *import_file(Importer *importer, CXFile file) {
             return NULL;
         LIST_PUSH(arena, importer->sources->files, source);
     }
+
     map_put(arena, &importer->files, path, source);
     return source;
 }
@@ -29,13 +33,16 @@ SourceFile *import_file(Importer *importer, CXFile file) {
 Span import_range(Importer *importer, CXSourceRange range) {
     if (libclang.Location_isInSystemHeader(libclang.getRangeStart(range)))
         return (Span){0};
+
     CXFile first, last;
     unsigned line, begin, end;
     libclang.getFileLocation(libclang.getRangeStart(range), &first, &line, NULL, &begin);
     libclang.getFileLocation(libclang.getRangeEnd(range), &last, NULL, NULL, &end);
+
     SourceFile *file = import_file(importer, first);
     if (!file || begin > file->text.size_bytes)
         return (Span){0};
+
     bool is_whole = first == last && begin <= end && end <= file->text.size_bytes;
     return (Span){file, begin, is_whole ? end : begin, (int)line};
 }
@@ -51,10 +58,12 @@ static bool is_record_cursor(CXCursor cursor) {
 static const char *qualified_name(Importer *importer, CXCursor declaration) {
     Arena *arena = importer->arena;
     const char *name = take_string(arena, libclang.getCursorSpelling(declaration));
+
     for (CXCursor parent = libclang.getCursorSemanticParent(declaration); libclang.isDeclaration(parent.kind);
          parent = libclang.getCursorSemanticParent(parent)) {
         if (is_record_cursor(parent))
             return arena_format(arena, "%s::%s", import_type(importer, libclang.getCursorType(parent))->name, name);
+
         const char *space = take_string(arena, libclang.getCursorSpelling(parent));
         if (parent.kind == CXCursor_Namespace && *space && !starts_with(space, "__"))
             name = arena_format(arena, "%s::%s", space, name);
@@ -67,6 +76,7 @@ static const char *bare_spelling(Arena *arena, CXType type) {
     char *name = arena_strdup(arena, take_string(arena, libclang.getTypeSpelling(type)));
     for (char *at; (at = strstr(name, hidden));)
         memmove(at, at + strlen(hidden), strlen(at + strlen(hidden)) + 1);
+
     while (starts_with(name, "const ") || starts_with(name, "volatile "))
         name = strchr(name, ' ') + 1;
     return name;
@@ -82,6 +92,7 @@ static enum CXVisitorResult add_field(CXCursor cursor, CXClientData data) {
     Arena *arena = collector->importer->arena;
     CField field = {take_string(arena, libclang.getCursorSpelling(cursor)),
                     import_type(collector->importer, libclang.getCursorType(cursor))};
+
     LIST_PUSH(arena, *collector->record->fields, field);
     return CXVisit_Continue;
 }
@@ -104,12 +115,13 @@ static bool has_statements(Arena *arena, CXCursor function) {
 
 static bool may_give_pointer(Arena *arena, CXCursor cursor) {
     Cursors parts = cursor_children(arena, cursor);
-    LIST_EACH (part, parts)
-        if (part->kind == CXCursor_CallExpr || part->kind == CXCursor_MemberRefExpr ||
-            (part->kind == CXCursor_DeclRefExpr &&
-             libclang.getCanonicalType(libclang.getCursorType(*part)).kind == CXType_Pointer) ||
-            may_give_pointer(arena, *part))
+    LIST_EACH (part, parts) {
+        bool is_computed = part->kind == CXCursor_CallExpr || part->kind == CXCursor_MemberRefExpr;
+        bool names_pointer = part->kind == CXCursor_DeclRefExpr &&
+                             libclang.getCanonicalType(libclang.getCursorType(*part)).kind == CXType_Pointer;
+        if (is_computed || names_pointer || may_give_pointer(arena, *part))
             return true;
+    }
     return false;
 }
 
@@ -126,13 +138,15 @@ static void find_private_labels(Importer *importer, CXCursor declaration, Cursor
         bool is_label = member->kind == CXCursor_CXXAccessSpecifier;
         if (!class.file || !(is_label || member->kind == CXCursor_FieldDecl || member->kind == CXCursor_CXXMethod))
             continue;
+
         Span label = import_span(importer, *member);
         if (!is_label && is_at_start) {
             label.begin = class.begin;
             while (label.begin < class.end && class.file->text.data[label.begin] != '{')
-                label.begin = skip_blanks(class.file, label.begin + 1);
+                label.begin = skip_blanks(class.file, skip_token(class.file, label.begin));
             label.end = ++label.begin;
         }
+
         if ((is_label || is_at_start) && libclang.getCXXAccessSpecifier(*member) != CX_CXXPublic &&
             label.file == class.file && label.end < class.end)
             LIST_PUSH(importer->arena, type->private_labels, label);
@@ -147,16 +161,20 @@ static void note_members(Importer *importer, CXCursor declaration, CType *type) 
         declaration = libclang.getSpecializedCursorTemplate(declaration);
         members = cursor_children(arena, declaration);
     }
+
     find_private_labels(importer, declaration, members, type);
     LIST_EACH (member, members) {
         bool is_base = member->kind == CXCursor_CXXBaseSpecifier;
         type->has_base |= is_base;
         type->has_constructor |= member->kind == CXCursor_Constructor;
+
         type->has_hidden_initializers |=
             is_base || (member->kind == CXCursor_FieldDecl && may_give_pointer(arena, *member));
         type->is_union |= libclang.Cursor_isBitField(*member) != 0;
-        type->has_destructor |= is_base ? import_type(importer, libclang.getCursorType(*member))->has_destructor
-                                        : member->kind == CXCursor_Destructor && has_statements(arena, *member);
+        if (is_base)
+            type->has_destructor |= import_type(importer, libclang.getCursorType(*member))->has_destructor;
+        else if (member->kind == CXCursor_Destructor)
+            type->has_destructor |= has_statements(arena, *member);
     }
 }
 
@@ -176,19 +194,24 @@ static void import_record(Importer *importer, CXType canonical, CType *type) {
     Arena *arena = importer->arena;
     CXCursor declaration = libclang.getTypeDeclaration(canonical);
     const char *key = take_string(arena, libclang.getCursorUSR(declaration));
+
     type->is_union = declaration.kind == CXCursor_UnionDecl;
+
     /* The standard library's classes are opaque, which has_base also stands for. */
     type->has_base = starts_with(type->canonical, "std::") || starts_with(type->canonical, "thrust::");
     if (type->has_base)
         type->has_destructor = library_class_destroys(importer, canonical, type);
     else
         note_members(importer, declaration, type);
-    if (!(type->fields = map_get(&importer->records, key))) {
+
+    type->fields = map_get(&importer->records, key);
+    if (!type->fields) {
         type->fields = arena_alloc(arena, sizeof *type->fields);
         map_put(arena, &importer->records, key, type->fields);
         if (!starts_with(type->canonical, "std::"))
             libclang.Type_visitFields(canonical, add_field, &(FieldCollector){importer, type});
     }
+
     LIST_EACH (field, *type->fields)
         inherit_effects(type, field->type);
 }
@@ -204,7 +227,27 @@ static Form form_of(enum CXTypeKind kind) {
         return FORM_REAL;
     if (kind == CXType_ConstantArray || kind == CXType_IncompleteArray || kind == CXType_VariableArray)
         return FORM_ARRAY;
-    return kind == CXType_Pointer ? FORM_POINTER : kind == CXType_Record ? FORM_RECORD : FORM_OTHER;
+    if (kind == CXType_Pointer)
+        return FORM_POINTER;
+    return kind == CXType_Record ? FORM_RECORD : FORM_OTHER;
+}
+
+/* A canonical array type holds the qualifiers of its elements, through all its dimensions. */
+static const CType *with_qualifiers_of(Arena *arena, const CType *array, const CType *element) {
+    CType *copy = arena_copy(arena, element, sizeof *element);
+    copy->is_const |= array->is_const;
+    copy->is_volatile |= array->is_volatile;
+    if (copy->form == FORM_ARRAY)
+        copy->target = with_qualifiers_of(arena, array, copy->target);
+    return copy;
+}
+
+static void import_array(Importer *importer, CXType array, CType *type) {
+    type->count = libclang.getArraySize(libclang.getCanonicalType(array));
+    type->target = import_type(importer, libclang.getArrayElementType(array));
+    if (type->is_const || type->is_volatile)
+        type->target = with_qualifiers_of(importer->arena, type, type->target);
+    inherit_effects(type, type->target);
 }
 
 const CType *import_type(Importer *importer, CXType written) {
@@ -213,44 +256,39 @@ const CType *import_type(Importer *importer, CXType written) {
     CType *type = map_get(&importer->types, key);
     if (type)
         return type;
+
     type = NEW(arena, CType);
     map_put(arena, &importer->types, key, type);
+
     CXType canonical = libclang.getCanonicalType(written);
     if (canonical.kind == CXType_LValueReference || canonical.kind == CXType_RValueReference) {
         *type = *import_type(importer, libclang.getPointeeType(written.kind == canonical.kind ? written : canonical));
         type->is_reference = true;
         return type;
     }
+
     type->form = form_of(canonical.kind);
     type->name = type->canonical = bare_spelling(arena, canonical);
     type->is_unsigned = canonical.kind >= CXType_Char_U && canonical.kind <= CXType_UInt128;
     type->is_const = libclang.isConstQualifiedType(canonical);
     type->is_volatile = libclang.isVolatileQualifiedType(canonical);
 
-    type->size_bytes = type->form == FORM_OTHER || type->form == FORM_VOID ? 0 : libclang.Type_getSizeOf(canonical);
+    if (type->form != FORM_OTHER && type->form != FORM_VOID)
+        type->size_bytes = libclang.Type_getSizeOf(canonical);
+
     CXType shaped = written.kind == canonical.kind ? written : canonical;
-    if (type->form == FORM_POINTER || type->form == FORM_ARRAY) {
-        type->count = type->form == FORM_ARRAY ? libclang.getArraySize(canonical) : 0;
-        CXType inner = (type->form == FORM_ARRAY ? libclang.getArrayElementType : libclang.getPointeeType)(shaped);
-        CType *target = (CType *)import_type(importer, inner);
-        if (type->form == FORM_ARRAY && (type->is_const || type->is_volatile)) {
-            /* A canonical array holds its elements' qualifiers itself. */
-            for (CType **at = &target;; at = (CType **)&(*at)->target) {
-                *at = arena_copy(arena, *at, sizeof **at);
-                (*at)->is_const |= type->is_const;
-                (*at)->is_volatile |= type->is_volatile;
-                if ((*at)->form != FORM_ARRAY)
-                    break;
-            }
-        }
-        type->target = target;
-        type->is_nameless = target->is_nameless;
-        if (type->form == FORM_ARRAY)
-            inherit_effects(type, target);
+    if (type->form == FORM_ARRAY)
+        import_array(importer, shaped, type);
+    else if (type->form == FORM_POINTER)
+        type->target = import_type(importer, libclang.getPointeeType(shaped));
+    if (type->target) {
+        type->is_nameless = type->target->is_nameless;
         return type;
     }
+
     if (type->form == FORM_RECORD)
         import_record(importer, canonical, type);
+
     CXCursor alias = libclang.getTypeDeclaration(written);
     if ((alias.kind == CXCursor_TypedefDecl || alias.kind == CXCursor_TypeAliasDecl) &&
         libclang.isTranslationUnit(libclang.getCursorSemanticParent(alias).kind))
@@ -293,14 +331,26 @@ static Variable *new_variable(Importer *importer, CXCursor declaration) {
     return variable;
 }
 
+static Space space_of_global(Arena *arena, CXCursor declaration) {
+    if (has_attribute(arena, declaration, CXCursor_CUDASharedAttr))
+        return SPACE_SHARED;
+    if (has_attribute(arena, declaration, CXCursor_CUDADeviceAttr))
+        return SPACE_DEVICE;
+    if (has_attribute(arena, declaration, CXCursor_CUDAConstantAttr))
+        return SPACE_CONSTANT;
+    return SPACE_HOST;
+}
+
 static Variable *import_global(Importer *importer, CXCursor declaration) {
     Arena *arena = importer->arena;
     const char *key = symbol_key(importer, declaration);
     Variable *variable = map_get(&importer->globals, key);
+
     CXCursor definition = libclang.getCursorDefinition(declaration);
     if (!libclang.Cursor_isNull(definition))
         declaration = definition;
     Span span = import_span(importer, declaration);
+
     if (!variable) {
         variable = new_variable(importer, declaration);
         variable->name = qualified_name(importer, declaration);
@@ -308,15 +358,15 @@ static Variable *import_global(Importer *importer, CXCursor declaration) {
         variable->is_user = span.file;
         variable->is_external = libclang.getCursorLinkage(declaration) == CXLinkage_External;
         variable->is_managed = strstr(span_text(arena, span), "__managed__");
-        variable->space = has_attribute(arena, declaration, CXCursor_CUDASharedAttr)     ? SPACE_SHARED
-                          : has_attribute(arena, declaration, CXCursor_CUDADeviceAttr)   ? SPACE_DEVICE
-                          : has_attribute(arena, declaration, CXCursor_CUDAConstantAttr) ? SPACE_CONSTANT
-                                                                                         : SPACE_HOST;
+        variable->space = space_of_global(arena, declaration);
+
         if (variable->space == SPACE_HOST && is_in_function(declaration))
             variable->name = arena_format(arena, "static %s", variable->name);
+
         map_put(arena, &importer->globals, key, variable);
         LIST_PUSH(arena, importer->sources->globals, variable);
     }
+
     CXCursor initializer = libclang.Cursor_getVarDeclInitializer(declaration);
     if (span.file && !variable->initializer && !libclang.Cursor_isNull(initializer)) {
         variable->initializer = node_new(arena, NODE_DEFAULT, variable->type, span); /* it may name itself */
@@ -339,6 +389,7 @@ Variable *import_variable(Importer *importer, CXCursor declaration) {
     LIST_EACH (local, scope->locals)
         if (libclang.equalCursors(local->cursor, declaration))
             return local->variable;
+
     bool is_shared = has_attribute(arena, declaration, CXCursor_CUDASharedAttr);
     if (declaration.kind == CXCursor_VarDecl && libclang.Cursor_hasVarDeclGlobalStorage(declaration) && !is_shared &&
         !is_constant_of_device_function(importer, declaration))
@@ -346,6 +397,7 @@ Variable *import_variable(Importer *importer, CXCursor declaration) {
     if (is_shared && !is_in_function(libclang.getCursorLexicalParent(declaration)) &&
         libclang.getCursorLinkage(declaration) != CXLinkage_NoLinkage)
         return import_global(importer, declaration);
+
     Variable *variable = new_variable(importer, declaration);
     variable->space = is_shared ? SPACE_SHARED : SPACE_LOCAL;
     variable->number = scope->function->variable_count++;
@@ -372,6 +424,7 @@ static Node *import_body(Importer *importer, CXCursor definition) {
     Arena *arena = importer->arena;
     Span span = importer->scope->function->span;
     Node *block = node_new(arena, NODE_BLOCK, NULL, span);
+
     Cursors parts = cursor_children(arena, definition);
     for (size_t i = 0; i < parts.count; i++) {
         CXCursor part = parts.items[i];
@@ -400,6 +453,7 @@ static Node *import_body(Importer *importer, CXCursor definition) {
 static const char *template_arguments(Importer *importer, CXCursor function) {
     Arena *arena = importer->arena;
     Strings arguments = {0};
+
     Cursors parameters = cursor_children(arena, libclang.getSpecializedCursorTemplate(function));
     for (int i = 0; i < libclang.Cursor_getNumTemplateArguments(function); i++) {
         enum CXTemplateArgumentKind kind = libclang.Cursor_getTemplateArgumentKind(function, (unsigned)i);
@@ -408,8 +462,8 @@ static const char *template_arguments(Importer *importer, CXCursor function) {
             STRINGS_ADD(arena, &arguments, declarator(arena, type, ""));
         } else if (kind == CXTemplateArgumentKind_Integral && (size_t)i < parameters.count) {
             const CType *type = import_type(importer, libclang.getCursorType(parameters.items[i]));
-            const char *cast =
-                type->form == FORM_OTHER || equal(type->name, "int") ? "" : arena_format(arena, "(%s)", type->name);
+            bool needs_cast = type->form != FORM_OTHER && !equal(type->name, "int");
+            const char *cast = needs_cast ? arena_format(arena, "(%s)", type->name) : "";
             STRINGS_ADD(
                 arena, &arguments,
                 arena_format(arena, "%s%lld", cast, libclang.Cursor_getTemplateArgumentValue(function, (unsigned)i)));
@@ -417,6 +471,7 @@ static const char *template_arguments(Importer *importer, CXCursor function) {
             return NULL;
         }
     }
+
     return arguments.count ? strings_join(arena, arguments, ", ") : NULL;
 }
 
@@ -434,20 +489,24 @@ Function *import_function(Importer *importer, CXCursor declaration) {
     Arena *arena = importer->arena;
     const char *key = symbol_key(importer, declaration);
     Function *function = map_get(&importer->functions, key);
+
     CXCursor definition = libclang.getCursorDefinition(declaration);
     bool is_defined = !libclang.Cursor_isNull(definition);
     if (function && (function->unit || !function->is_user || !is_defined))
         return function;
+
     if (!function) {
         function = NEW(arena, Function);
         map_put(arena, &importer->functions, key, function);
         LIST_PUSH(arena, importer->sources->functions, function);
     }
+
     CXCursor cursor = is_defined ? definition : declaration;
     bool is_member = cursor.kind != CXCursor_FunctionDecl;
     const char *name = take_string(arena, libclang.getCursorSpelling(cursor));
-    /* Clang declares a builtin where it is first used. */
-    Span span = !is_defined && starts_with(name, "__") ? (Span){0} : import_span(importer, cursor);
+    bool is_builtin = !is_defined && starts_with(name, "__"); /* which clang declares where it is first used */
+    Span span = is_builtin ? (Span){0} : import_span(importer, cursor);
+
     *function = (Function){
         .name = name,
         .full_name = qualified_name(importer, cursor),
@@ -471,14 +530,17 @@ Function *import_function(Importer *importer, CXCursor declaration) {
     function->is_called_unseen |= function->is_virtual || function->runs_at_exit;
     function->is_for_templates = (cursor.kind == CXCursor_Constructor || starts_with(name, "operator")) &&
                                  !has_attribute(arena, cursor, CXCursor_CUDADeviceAttr);
+
     if (function->is_method) {
         const CType *class = import_type(importer, libclang.getCursorType(libclang.getCursorSemanticParent(cursor)));
         CType *owner = arena_copy(arena, class, sizeof *class);
         owner->is_const = libclang.CXXMethod_isConst(cursor);
         function->owner = owner;
     }
+
     if (function->is_template && !is_member)
         function->template_arguments = template_arguments(importer, cursor);
+
     FunctionScope scope = {.function = function}, *outer = importer->scope;
     importer->scope = &scope;
     for (int i = 0; i < libclang.Cursor_getNumArguments(cursor); i++) {
@@ -490,6 +552,7 @@ Function *import_function(Importer *importer, CXCursor declaration) {
             parameter->initializer = last_expression(importer, argument);
         LIST_PUSH(arena, function->parameters, parameter);
     }
+
     if (is_defined && function->is_user && !function->is_defaulted) {
         function->unit = importer->unit;
         function->body = import_body(importer, cursor);

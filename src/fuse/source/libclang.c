@@ -51,6 +51,7 @@ Cursors cursor_children(Arena *arena, CXCursor cursor) {
 const char *cursor_operator(CXCursor cursor) {
     bool is_unary = cursor.kind == CXCursor_UnaryOperator;
     size_t code;
+
     if (libclang.getCursorBinaryOperatorKind) {
         code = (size_t)(is_unary ? libclang.getCursorUnaryOperatorKind : libclang.getCursorBinaryOperatorKind)(cursor);
         code--;
@@ -61,6 +62,7 @@ const char *cursor_operator(CXCursor cursor) {
         memcpy(&bits, cursor.data[1], sizeof bits);
         code = bits >> 18 & (is_unary ? 31 : 63);
     }
+
     if (is_unary)
         return code < COUNT(unary_operators) ? unary_operators[code] : "?";
     return code < COUNT(binary_operators) ? binary_operators[code] : "?";
@@ -80,10 +82,12 @@ static bool reads_operators(Arena *arena) {
     CXIndex index = libclang.createIndex(0, 0);
     CXTranslationUnit unit = NULL;
     Text found = {.arena = arena};
+
     if (libclang.parseTranslationUnit2(index, file.Filename, NULL, 0, &file, 1, 0, &unit) == CXError_Success) {
         libclang.visitChildren(libclang.getTranslationUnitCursor(unit), list_operators, &found);
         libclang.disposeTranslationUnit(unit);
     }
+
     libclang.disposeIndex(index);
     return equal(text_string(&found), "* - < || = |= , x++ - ! ");
 }
@@ -94,6 +98,7 @@ static Strings library_candidates(Arena *arena) {
         STRINGS_ADD(arena, &candidates, getenv("LATHE_LIBCLANG"));
         return candidates;
     }
+
     if (getenv("CLANG_HOME"))
         STRINGS_ADD(arena, &candidates, path_join(arena, getenv("CLANG_HOME"), "lib/libclang.so"));
     for (int version = NEWEST_VERSION; version >= OLDEST_VERSION; version--) {
@@ -101,6 +106,7 @@ static Strings library_candidates(Arena *arena) {
         if (file_exists(path))
             STRINGS_ADD(arena, &candidates, path);
     }
+
     STRINGS_ADD(arena, &candidates, "libclang.so", "libclang.so.13");
     for (int version = NEWEST_VERSION; version >= OLDEST_VERSION; version--)
         STRINGS_ADD(arena, &candidates, arena_format(arena, "libclang-%d.so.%d", version, version),
@@ -111,12 +117,15 @@ static Strings library_candidates(Arena *arena) {
 bool libclang_load(Arena *arena, Error *err) {
     if (libclang.createIndex)
         return true;
+
     Libclang loaded = {0};
     if (!library_load("libclang", library_candidates(arena), symbols, COUNT(symbols), &loaded, err))
         return error_append(err, "; install version %d or later, or set LATHE_LIBCLANG to its path", OLDEST_VERSION);
+
     libclang = loaded;
     if (reads_operators(arena))
         return true;
+
     libclang = (Libclang){0};
     return fail(err, STATUS_BAD_INPUT, "this libclang does not tell operators apart; install version 17 or later");
 }
@@ -127,6 +136,7 @@ const char *libclang_resource_directory(Arena *arena) {
     memcpy(&address, &libclang.createIndex, sizeof address);
     if (!dladdr(address, &library))
         return NULL;
+
     Strings versions = directory_entries(arena, path_join(arena, path_directory(arena, library.dli_fname), "clang"));
     LIST_EACH (version, versions)
         if (file_exists(path_join(arena, *version, "include/stddef.h")))

@@ -145,7 +145,7 @@ static bool parse_unit(Importer *importer, const char *path, Strings flags, Map 
 
 static Strings parser_flags(Arena *arena, Strings flags) {
     Strings all_flags = clang_cuda_flags(arena, &(ClangCuda){.options = flags}, CLANG_HOST_PASS);
-    /* threadIdx.x and its kin then are plain fields rather than properties, whose names libclang does not give. */
+    /* threadIdx.x and the like are then plain fields rather than properties, whose names libclang does not give. */
     STRINGS_ADD(arena, &all_flags, "-D__declspec(...)=", "-Wno-keyword-macro");
 
     const char *resources = libclang_resource_directory(arena);

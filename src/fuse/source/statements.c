@@ -30,19 +30,23 @@ static Node *other(Importer *importer, Node *node, const char *what, Cursors par
 
 static const char *real_literal(Arena *arena, double value, const CType *type) {
     float narrow = (float)value;
+    bool is_float = type->size_bytes == 4;
     const char *digits =
-        type->size_bytes == 4 ? scalar_format(arena, SCALAR_F32, &narrow) : scalar_format(arena, SCALAR_F64, &value);
-    return arena_format(arena, "%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0", type->size_bytes == 4 ? "f" : "");
+        is_float ? scalar_format(arena, SCALAR_F32, &narrow) : scalar_format(arena, SCALAR_F64, &value);
+    const char *fraction = strpbrk(digits, ".e") ? "" : ".0";
+    return arena_format(arena, "%s%s%s", digits, fraction, is_float ? "f" : "");
 }
 
 static bool fold_constant(Importer *importer, CXCursor cursor, Node *node) {
     CXEvalResult result = libclang.Cursor_Evaluate(cursor);
     if (!result)
         return false;
+
     CXEvalResultKind kind = libclang.EvalResult_getKind(result);
     bool is_integer = kind == CXEval_Int && (node->type->form == FORM_INTEGER || node->type->form == FORM_BOOL);
     bool is_real =
         kind == CXEval_Float && node->type->size_bytes <= 8 && isfinite(libclang.EvalResult_getAsDouble(result));
+
     if (is_integer) {
         node->kind = NODE_INTEGER;
         node->integer = libclang.EvalResult_getAsLongLong(result);
@@ -51,6 +55,7 @@ static bool fold_constant(Importer *importer, CXCursor cursor, Node *node) {
         node->real = libclang.EvalResult_getAsDouble(result);
         node->text = real_literal(importer->arena, node->real, node->type);
     }
+
     libclang.EvalResult_dispose(result);
     return is_integer || is_real;
 }
@@ -77,20 +82,24 @@ static Node *import_name(Importer *importer, CXCursor cursor, Node *node) {
         node->function->is_called_unseen = true;
         return node;
     }
+
     if (target.kind == CXCursor_EnumConstantDecl && node->type->is_nameless && fold_constant(importer, cursor, node) &&
         node->integer == (int32_t)node->integer)
         node->type = &int_type; /* what it is promoted to */
     if (target.kind != CXCursor_VarDecl && target.kind != CXCursor_ParmDecl)
         return fold_constant(importer, cursor, node) ? node : other(importer, node, "this name", (Cursors){0});
+
     Variable *variable = import_variable(importer, target);
     if (variable->is_global && variable->type->is_const && variable->type->form != FORM_REAL &&
         fold_constant(importer, cursor, node)) {
         bool is_nameable = variable->is_user && is_identifier(variable->name) && !past_locals(importer, variable->name);
-        node->text = is_nameable && node->kind == NODE_INTEGER ? variable->name : NULL;
+        if (is_nameable && node->kind == NODE_INTEGER)
+            node->text = variable->name;
         return node;
     }
     if (starts_with(variable->name, "static ") && variable->type->is_const && fold_constant(importer, cursor, node))
         return node;
+
     node->kind = NODE_VARIABLE;
     node->variable = variable;
     node->text = variable->is_global ? past_locals(importer, variable->name) : NULL;
@@ -110,13 +119,14 @@ static Node *import_object(Importer *importer, CXCursor member, Span span) {
 }
 
 static Node *import_member(Importer *importer, CXCursor cursor, Node *node) {
-
     static const char *const builtins[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
     Arena *arena = importer->arena;
     if (libclang.getCursorReferenced(cursor).kind == CXCursor_VarDecl)
         return import_name(importer, cursor, node);
+
     Node *object = import_object(importer, cursor, node->span);
     node->text = take_string(arena, libclang.getCursorSpelling(cursor));
+
     const Node *name = without_casts(object);
     for (size_t i = 0; i < COUNT(builtins) && name->kind == NODE_VARIABLE && !name->variable->is_user; i++) {
         if (!equal(name->variable->name, builtins[i]))
@@ -124,11 +134,15 @@ static Node *import_member(Importer *importer, CXCursor cursor, Node *node) {
         *node = (Node){NODE_BUILTIN, &unsigned_type, node->span, builtins[i], .integer = node->text[0] - 'x'};
         return node;
     }
-    bool is_plain = *node->text && !(object->type->has_base &&
-                                     ends_with(span_text(arena, node->span), arena_format(arena, "::%s", node->text)) &&
-                                     libclang.getCursorReferenced(cursor).kind == CXCursor_FieldDecl);
-    node->kind = is_plain ? NODE_MEMBER : NODE_OTHER;
-    node->text = is_plain ? node->text : "a member of an unnamed union, or one that is named with its class,";
+
+    bool is_qualified = object->type->has_base &&
+                        ends_with(span_text(arena, node->span), arena_format(arena, "::%s", node->text)) &&
+                        libclang.getCursorReferenced(cursor).kind == CXCursor_FieldDecl;
+    node->kind = NODE_MEMBER;
+    if (!*node->text || is_qualified) {
+        node->kind = NODE_OTHER;
+        node->text = "a member of an unnamed union, or one that is named with its class,";
+    }
     LIST_PUSH(arena, node->children, object);
     return node;
 }
@@ -141,6 +155,7 @@ static void add_arguments(Importer *importer, CXCursor call, int first, Node *no
         if (argument->kind == NODE_DEFAULT && function && position < function->parameters.count &&
             function->parameters.items[position]->initializer)
             argument = function->parameters.items[position]->initializer;
+
         LIST_PUSH(importer->arena, node->children, argument);
     }
 }
@@ -154,9 +169,10 @@ static bool is_launch_configuration(Arena *arena, CXCursor cursor) {
 
 /* Copying and assigning that the compiler or a vector type supplies is no more than a copy of the fields. */
 static bool is_plain_copy(const Function *function, const CType *type, const Node *source) {
-    return type->form == FORM_RECORD && source && source->type->form == FORM_RECORD &&
-           equal(type->canonical, source->type->canonical) &&
-           ((function->is_defaulted && !type->has_destructor) || (!function->is_user && !holds_pointers(type)));
+    if (!source || type->form != FORM_RECORD || source->type->form != FORM_RECORD ||
+        !equal(type->canonical, source->type->canonical))
+        return false;
+    return (function->is_defaulted && !type->has_destructor) || (!function->is_user && !holds_pointers(type));
 }
 
 static Node *import_call(Importer *importer, CXCursor cursor, Node *node) {
@@ -165,6 +181,7 @@ static Node *import_call(Importer *importer, CXCursor cursor, Node *node) {
     CXCursor target = libclang.getCursorReferenced(cursor);
     if (is_function_cursor(target))
         node->function = import_function(importer, target);
+
     if (parts.count > 1 && is_launch_configuration(arena, parts.items[1])) {
         Function *kernel = node->function;
         node->function = NULL;
@@ -174,25 +191,33 @@ static Node *import_call(Importer *importer, CXCursor cursor, Node *node) {
         add_arguments(importer, cursor, 0, node);
         return node;
     }
+
     if (!node->function) {
         /* An elided copy has no callee of its own. */
         if (parts.count == 1 && libclang.Cursor_getNumArguments(cursor) == 1)
             return import_node(importer, parts.items[0]);
         return with_children(importer, node, NODE_CALL, parts);
     }
+
     node->kind = target.kind == CXCursor_Constructor ? NODE_CONSTRUCT : NODE_CALL;
     node->is_zeroing = node->kind == NODE_CONSTRUCT && strpbrk(span_text(arena, node->span), "({");
     node->text = past_locals(importer, node->function->full_name);
+
     int first = 0;
     if (node->kind == NODE_CALL && node->function->is_method) {
         first = libclang.Cursor_getNumArguments(cursor) > (int)node->function->parameters.count &&
                 starts_with(node->function->name, "operator");
-        LIST_PUSH(arena, node->children,
-                  first         ? import_node(importer, libclang.Cursor_getArgument(cursor, 0))
-                  : parts.count ? import_object(importer, parts.items[0], node->span)
-                                : node_new(arena, NODE_OTHER, node->type, node->span));
+        Node *object;
+        if (first)
+            object = import_node(importer, libclang.Cursor_getArgument(cursor, 0));
+        else if (parts.count)
+            object = import_object(importer, parts.items[0], node->span);
+        else
+            object = node_new(arena, NODE_OTHER, node->type, node->span);
+        LIST_PUSH(arena, node->children, object);
     }
     add_arguments(importer, cursor, first, node);
+
     if (node->kind == NODE_CONSTRUCT && node->children.count == 1 &&
         is_plain_copy(node->function, node->type, child(node, 0)))
         return child(node, 0);
@@ -207,21 +232,26 @@ static Node *import_for(Importer *importer, Node *node, Cursors parts) {
     with_children(importer, node, NODE_LOOP, parts);
     if (parts.count == 4 && child(node, LOOP_CONDITION)->kind != NODE_DECLARE)
         return node;
+
     unsigned semicolons[2], found = 0;
     const SourceFile *file = node->span.file;
     Node *body = child(node, parts.count - 1), *slots[4] = {NULL, NULL, NULL, body};
     if (file && parts.count < 4 && starts_with(file->text.data + node->span.begin, "for"))
-        for (unsigned at = node->span.begin; found < 2 && at < body->span.begin; at = skip_blanks(file, at + 1))
+        for (unsigned at = node->span.begin; found < 2 && at < body->span.begin;
+             at = skip_blanks(file, skip_token(file, at)))
             if (file->text.data[at] == ';')
                 semicolons[found++] = at;
+
     if (found < 2) {
         node->kind = NODE_OTHER;
         node->text = "this loop";
         return node;
     }
+
     for (size_t i = 0; i + 1 < parts.count; i++)
         slots[(child(node, i)->span.begin > semicolons[0]) + (child(node, i)->span.begin > semicolons[1])] =
             child(node, i);
+
     node->children.count = 0;
     for (size_t i = 0; i < COUNT(slots); i++)
         LIST_PUSH(arena, node->children, slots[i]);
@@ -234,13 +264,16 @@ static Node *import_declaration(Importer *importer, CXCursor cursor, Node *node)
     CXCursor initializer = libclang.Cursor_getVarDeclInitializer(cursor);
     if (libclang.Cursor_isNull(initializer) || node->variable->is_global)
         return node;
+
     Node *value = import_node(importer, initializer);
+
     /* Device code may call a host function only to set a constexpr variable, which the new code does not declare. */
     const char *text = span_text(importer->arena, node->span);
     if (contains_word(text, strcspn(text, "=({"), "constexpr") && node_contains_kind(value, NODE_CALL)) {
         Node *folded = node_new(importer->arena, NODE_OTHER, node->variable->type, value->span);
         value = fold_constant(importer, initializer, folded) ? folded : value;
     }
+
     LIST_PUSH(importer->arena, node->children, value);
     return node;
 }
@@ -249,6 +282,7 @@ static Node *import_declaration(Importer *importer, CXCursor cursor, Node *node)
 static bool names_an_object(Arena *arena, CXCursor cursor) {
     while (cursor.kind == CXCursor_ParenExpr)
         cursor = code_children(arena, cursor).items[0];
+
     enum CXCursorKind named = libclang.getCursorReferenced(cursor).kind;
     if (cursor.kind == CXCursor_DeclRefExpr || cursor.kind == CXCursor_MemberRefExpr)
         return named == CXCursor_VarDecl || named == CXCursor_ParmDecl || named == CXCursor_FieldDecl;
@@ -263,8 +297,10 @@ static Node *import_conversion(Importer *importer, Node *node, CXCursor operand,
     const CType *from = inner->type, *to = node->type;
     bool is_arithmetic = to->form == FORM_INTEGER || to->form == FORM_REAL || to->form == FORM_BOOL;
     bool changes = from && (from->form != to->form || !equal(from->canonical, to->canonical));
-    if (is_implicit ? !is_arithmetic || !changes : to->form == FORM_RECORD && !changes)
+    bool is_needless = is_implicit ? !is_arithmetic : to->form == FORM_RECORD && !changes;
+    if (is_needless || (is_implicit && !changes))
         return inner;
+
     node->kind = NODE_CAST;
     node->is_implicit = is_implicit;
     LIST_PUSH(importer->arena, node->children, inner);
@@ -286,6 +322,7 @@ static Node *import_list(Importer *importer, Node *node, Cursors parts) {
                    node->type->fields->items[i].name))
             return other(importer, node, "a designated initializer", parts);
     }
+
     return with_children(importer, node, NODE_LIST, parts);
 }
 
@@ -312,6 +349,19 @@ static const struct {
     {CXCursor_GotoStmt, NODE_GOTO, 0, 0},
     {CXCursor_IndirectGotoStmt, NODE_GOTO, 0, 1},
 };
+
+static Node *import_operator(Importer *importer, CXCursor cursor, Node *node, Cursors parts) {
+    const char *operation = cursor_operator(cursor);
+    bool is_unary = cursor.kind == CXCursor_UnaryOperator;
+    if (equal(operation, "?") || parts.count != (is_unary ? 1 : 2))
+        return other(importer, node, "this operator", parts);
+
+    node->text = operation;
+    if (is_unary)
+        return with_children(importer, node, NODE_UNARY, parts);
+    bool assigns = cursor.kind == CXCursor_CompoundAssignOperator || equal(operation, "=");
+    return with_children(importer, node, assigns ? NODE_ASSIGN : NODE_BINARY, parts);
+}
 
 static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cursors parts) {
     Arena *arena = importer->arena;
@@ -341,18 +391,8 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         return import_call(importer, cursor, node);
     case CXCursor_UnaryOperator:
     case CXCursor_BinaryOperator:
-    case CXCursor_CompoundAssignOperator: {
-        const char *operation = cursor_operator(cursor);
-        if (equal(operation, "?") || parts.count != (cursor.kind == CXCursor_UnaryOperator ? 1 : 2))
-            return other(importer, node, "this operator", parts);
-        bool assigns = cursor.kind == CXCursor_CompoundAssignOperator || equal(operation, "=");
-        node->text = operation;
-        return with_children(importer, node,
-                             parts.count == 1 ? NODE_UNARY
-                             : assigns        ? NODE_ASSIGN
-                                              : NODE_BINARY,
-                             parts);
-    }
+    case CXCursor_CompoundAssignOperator:
+        return import_operator(importer, cursor, node, parts);
     case CXCursor_ParenExpr:
     case CXCursor_UnexposedStmt: /* #pragma unroll */
         return parts.count ? import_node(importer, parts.items[parts.count - 1])
@@ -412,6 +452,21 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
     }
 }
 
+/* Whether libclang may have given it an array type where C has a pointer. */
+static bool may_need_decay(const Node *node) {
+    switch (node->kind) {
+    case NODE_VARIABLE:
+        return node->variable->type->form == FORM_POINTER;
+    case NODE_BINARY:
+    case NODE_ASSIGN:
+    case NODE_CHOICE:
+    case NODE_CAST:
+        return true;
+    default:
+        return is_increment(node);
+    }
+}
+
 Node *import_node(Importer *importer, CXCursor cursor) {
     Arena *arena = importer->arena;
     Node *node = node_new(arena, NODE_OTHER, import_type(importer, libclang.getCursorType(cursor)),
@@ -421,8 +476,10 @@ Node *import_node(Importer *importer, CXCursor cursor) {
         node->text = "code that is nested more than 500 deep";
         return node;
     }
+
     importer->scope->depth++;
     Cursors parts = code_children(arena, cursor);
+
     size_t row = 0;
     while (row < COUNT(plain_kinds) && plain_kinds[row].cursor != cursor.kind)
         row++;
@@ -431,9 +488,8 @@ Node *import_node(Importer *importer, CXCursor cursor) {
     else
         node = import_by_kind(importer, cursor, node, parts);
     importer->scope->depth--;
-    if (node->kind == NODE_VARIABLE ? node->variable->type->form == FORM_POINTER
-                                    : node->kind == NODE_BINARY || node->kind == NODE_ASSIGN ||
-                                          node->kind == NODE_CHOICE || node->kind == NODE_CAST || is_increment(node))
+
+    if (may_need_decay(node))
         node->type = decayed_type(arena, node->type);
     return node;
 }

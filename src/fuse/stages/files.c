@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "fuse/fusion.h"
+#include "fuse/stages/stages.h"
 
 json_t *stage_file_new(const Fusion *fusion) {
     return json_keep(fusion->arena, json_pack("{s:i, s:s}", "lathe", FUSE_FORMAT_VERSION, "source_hash",
@@ -23,15 +23,18 @@ bool stage_file_read(const Fusion *fusion, const char *name, Document *document,
     const char *path = path_join(arena, fusion->directory, name);
     if (!file_exists(path))
         return fail(err, STATUS_BAD_INPUT, "there is no %s; run the earlier stages first, with --until", path);
+
     double version = 0;
     if (!document_read(arena, path, document, err) ||
         !stage_number(document, "", document->root, "lathe", 1, INFINITY, &version, err))
         return false;
+
     if (version == 0)
-        return fail(err, STATUS_BAD_INPUT, "%s has no 'lathe' version: it is no stage file", path);
+        return fail(err, STATUS_BAD_INPUT, "%s has no 'lathe' version, so it is not a stage file", path);
     if (version > FUSE_FORMAT_VERSION)
         return fail_at(err, STATUS_BAD_INPUT, document_locate(document, "/lathe"),
                        "this is format version %g, and this Lathe reads version %d", version, FUSE_FORMAT_VERSION);
+
     const Sources *sources = &fusion->application.sources;
     if (sources->files.count && !equal(json_get_string(document->root, "source_hash"), hash_hex(arena, sources->hash)))
         return fail(err, STATUS_BAD_INPUT,
@@ -52,12 +55,15 @@ bool stage_number(const Document *document, const char *place, const json_t *obj
     const json_t *value = json_object_get(object, key);
     if (!value || json_is_null(value))
         return true;
+
     char *end = NULL, wanted[80];
     double given = json_is_string(value) ? strtod(json_string_value(value), &end) : NAN;
-    if (isfinite(given) && end != json_string_value(value) && !*end && given >= least && given <= most) {
+    bool is_number = isfinite(given) && end != json_string_value(value) && !*end;
+    if (is_number && given >= least && given <= most) {
         *number = given;
         return true;
     }
+
     snprintf(wanted, sizeof wanted, isfinite(most) ? "a number from %g to %g" : "a number from %g up", least, most);
     return refuse_value(document, place, key, wanted, err);
 }
@@ -71,6 +77,7 @@ bool stage_switch(const Document *document, const char *place, const json_t *obj
             *is_on = i % 2;
             return true;
         }
+
     return !json_object_get(object, key) || refuse_value(document, place, key, "true or false", err);
 }
 
@@ -95,6 +102,7 @@ bool find_units(Arena *arena, const Region *region, const char *name, Set *units
         if (equal((*unit)->name, name) || equal((*unit)->launch->name, name))
             set_add(units, (*unit)->number);
     }
+
     return !set_is_empty(*units) || fail(err, STATUS_BAD_INPUT, "region %zu has no kernel '%s'%s", region->number, name,
                                          suggestion(arena, name, names));
 }

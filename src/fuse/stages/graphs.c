@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/process.h"
-#include "fuse/fusion.h"
 #include "fuse/stages/dot.h"
+#include "fuse/stages/stages.h"
 
 enum { DRAWING_SECONDS = 30 };
 
@@ -21,7 +21,8 @@ static const char *array_node(Arena *arena, const Region *region, const Array *a
 static Set real_units(const Region *region) {
     Set units = {{0}};
     LIST_EACH (launch, region->launches)
-        units = (*launch)->is_lookahead ? units : set_union(units, (*launch)->units);
+        if (!(*launch)->is_lookahead)
+            units = set_union(units, (*launch)->units);
     return units;
 }
 
@@ -41,17 +42,20 @@ static void draw_data(Text *out, const Region *region) {
             for (int stores = 0; stores < 2; stores++) {
                 if (!set_has(stores ? array->writers : array->readers, number))
                     continue;
+
                 const char *node = array_node(arena, region, array, number + (size_t)stores),
                            *unit = unit_node(arena, region, number);
                 if (!strings_contain(drawn, node))
                     text_format(out, "        %s [label=%s, shape=ellipse, style=%s];\n", node,
                                 dot_quoted(arena, array->name), array->fate == FATE_LIVE ? "solid" : "dashed");
                 STRINGS_ADD(arena, &drawn, node);
+
                 const char *offsets = describe_offsets(arena, region->units.items[number], array, stores);
                 size_t count = split(arena, offsets, ' ').count;
-                offsets = count > 2                          ? arena_format(arena, "%zu points", count)
-                          : offsets[strspn(offsets, "(0,)")] ? offsets
-                                                             : "";
+                if (count > 2)
+                    offsets = arena_format(arena, "%zu points", count);
+                else if (!offsets[strspn(offsets, "(0,)")]) /* only the point's own element */
+                    offsets = "";
                 text_format(out, "        %s -> %s [label=%s];\n", stores ? unit : node, stores ? node : unit,
                             dot_quoted(arena, offsets));
             }
@@ -64,6 +68,7 @@ static const char *hazards(Arena *arena, const Region *region, size_t from, size
         const Array *array = *each;
         const char *offsets = describe_offsets(arena, region->units.items[to], array, false);
         size_t count = split(arena, offsets, ' ').count;
+
         if (set_has(array->writers, from) && set_has(array->readers, to))
             STRINGS_ADD(arena, &lines,
                         arena_format(arena, "RAW %s %s", array->name,
@@ -79,10 +84,12 @@ static const char *hazards(Arena *arena, const Region *region, size_t from, size
 static void draw_order(Text *out, const Region *region) {
     Arena *arena = out->arena;
     Set ancestors[SET_CAPACITY] = {0};
+
     SET_EACH (to, real_units(region)) {
         const Unit *unit = region->units.items[to];
         SET_EACH (from, unit->before)
             ancestors[to] = set_union(ancestors[to], ancestors[from]);
+
         SET_EACH (from, set_without(unit->before, ancestors[to]))
             text_format(out, "        %s -> %s [label=%s];\n", unit_node(arena, region, from),
                         unit_node(arena, region, to), dot_quoted(arena, hazards(arena, region, from, to)));
@@ -94,9 +101,11 @@ static void draw_picture(Fusion *fusion, const char *path) {
     Arena *arena = fusion->arena;
     Command command = {.timeout_seconds = DRAWING_SECONDS};
     STRINGS_ADD(arena, &command.argv, "dot", "-Tsvg", path_absolute(arena, path));
+
     Outcome outcome;
     Error problem = {.message = "dot failed, or took too long"};
     const char *picture = arena_format(arena, "%.*ssvg", (int)(strlen(path) - strlen("dot")), path);
+
     if (!process_run(arena, &command, &outcome, &problem) || outcome.exit_code ||
         !file_write(picture, outcome.output.data, outcome.output.size_bytes, &problem))
         STRINGS_ADD(arena, &fusion->warnings,
@@ -111,16 +120,19 @@ static bool write_graph(Fusion *fusion, bool is_order, bool shows_plan, Error *e
                                   "join its two kernels.\n"
                                 : "// Add an edge between a kernel and an array to make it count as a use: the array "
                                   "is then always stored.\n");
+
     text_format(&out,
                 "digraph %s {\n    lathe=%d;\n    source_hash=\"%s\";\n    fontname=Helvetica;\n    ranksep=0.25;\n"
                 "    node [shape=box, style=filled, fillcolor=\"#dbe9f6\", fontname=Helvetica, height=0.3];\n    edge "
                 "[fontname=Helvetica, fontsize=9];\n",
                 is_order ? "oeg" : "ddg", FUSE_FORMAT_VERSION, hash_hex(arena, fusion->application.sources.hash));
+
     for (size_t i = 0; i < fusion->application.regions.count; i++) {
         const Region *region = fusion->application.regions.items[i];
         text_format(&out, "    subgraph cluster_%zu {\n        color=gray;\n        label=%s;\n", region->number,
                     dot_quoted(arena, arena_format(arena, "region %zu: %s", region->number,
                                                    span_place(arena, region->launches.items[0]->event->node->span))));
+
         Set rest = real_units(region);
         for (size_t g = 0; shows_plan && g < fusion->plan.items[i]->groups.count; g++) {
             const Group *group = &fusion->plan.items[i]->groups.items[g];
@@ -134,10 +146,15 @@ static bool write_graph(Fusion *fusion, bool is_order, bool shows_plan, Error *e
             text_add(&out, "        }\n");
             rest = set_without(rest, group->units);
         }
+
         draw_units(&out, region, rest, "        ");
-        (is_order ? draw_order : draw_data)(&out, region);
+        if (is_order)
+            draw_order(&out, region);
+        else
+            draw_data(&out, region);
         text_add(&out, "    }\n");
     }
+
     text_add(&out, "}\n");
     const char *path = path_join(arena, fusion->directory,
                                  arena_format(arena, "%s%s.dot", is_order ? "oeg" : "ddg", shows_plan ? ".new" : ""));
@@ -161,10 +178,12 @@ static bool find_end(Fusion *fusion, const char *node, End *end, Error *err) {
     char *name;
     unsigned long number = strtoul(node, &name, 10);
     if (*name != ':' || !number || number > fusion->application.regions.count)
-        return fail(err, STATUS_BAD_INPUT, "'%s' is no node; they are written \"REGION:NAME\"", node);
+        return fail(err, STATUS_BAD_INPUT, "'%s' is not a node; nodes are written \"REGION:NAME\"", node);
+
     *end = (End){fusion->application.regions.items[number - 1]};
     if (!strchr(++name, '#'))
         return find_units(fusion->arena, end->region, name, &end->units, err);
+
     LIST_EACH (array, end->region->arrays)
         if (equal((*array)->name, arena_copy(fusion->arena, name, strcspn(name, "#"))))
             end->array = *array;
@@ -179,6 +198,7 @@ static void keep_order(Region *region, size_t a, size_t b) {
 static void add_use(Region *region, Set units, const Array *array, bool stores) {
     if (set_meets(units, stores ? array->writers : array->readers))
         return;
+
     SET_EACH (unit, units)
         SET_EACH (other, stores ? set_union(array->readers, array->writers) : array->writers)
             keep_order(region, unit, other);
@@ -191,6 +211,7 @@ static bool add_order(Region *region, Set from, Set to, const char *wish, Error 
         return fail(err, STATUS_BAD_INPUT, "fuse must be never or always, not '%s'", wish);
     if (!wish && set_last(from) >= set_next(to, 0))
         return fail(err, STATUS_BAD_INPUT, "this edge runs against the program's own order");
+
     Set joined = set_union(from, to);
     SET_EACH (unit, set_union(from, to))
         joined = set_union(joined, region->units.items[unit]->together);
@@ -198,9 +219,10 @@ static bool add_order(Region *region, Set from, Set to, const char *wish, Error 
         Unit *unit = region->units.items[number];
         if (equal(wish, "always"))
             unit->together = joined;
-        if (set_has(to, number))
-            *(equal(wish, "never") ? &unit->apart : &unit->before) =
-                set_union(equal(wish, "never") ? unit->apart : unit->before, equal(wish, "always") ? (Set){{0}} : from);
+        else if (set_has(to, number) && wish)
+            unit->apart = set_union(unit->apart, from);
+        else if (set_has(to, number))
+            unit->before = set_union(unit->before, from);
     }
     return true;
 }
@@ -209,6 +231,7 @@ static bool apply_edge(Fusion *fusion, const DotEdge *edge, Error *err) {
     End from, to;
     if (!find_end(fusion, edge->from, &from, err) || !find_end(fusion, edge->to, &to, err))
         return false;
+
     if (from.region != to.region || (from.array && to.array))
         return fail(err, STATUS_BAD_INPUT, "an edge must join two kernels, or a kernel and an array, of one region");
     if (!from.array && !to.array)
@@ -223,19 +246,23 @@ static bool read_graph(Fusion *fusion, const char *name, Error *err) {
     const char *path = path_join(arena, fusion->directory, name);
     if (!file_exists(path))
         return true;
+
     const char *text = file_read_text(arena, path, 16 << 20, err);
     DotGraph graph = {0};
     if (!text || !dot_parse(arena, path, text, &graph, err))
         return false;
+
     const char *version = map_get(&graph.attributes, "lathe");
     if (version && strtol(version, NULL, 10) > FUSE_FORMAT_VERSION)
         return fail(err, STATUS_BAD_INPUT, "%s is format version %s, and this Lathe reads version %d", path, version,
                     FUSE_FORMAT_VERSION);
+
     if (!equal(map_get(&graph.attributes, "source_hash"), hash_hex(arena, fusion->application.sources.hash)))
         return fail(err, STATUS_BAD_INPUT,
                     "%s is stale: the sources or the -D options have changed since it was written; run the stages "
                     "again from the start",
                     path);
+
     LIST_EACH (edge, graph.edges)
         if (!apply_edge(fusion, edge, err))
             return error_locate(err, (SourceLoc){path, edge->line, 0});

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "fuse/fusion.h"
+#include "fuse/stages/stages.h"
 
 static const char comment[] = "# You may edit: the device, a region's steps (1, or 2 to fuse two steps of its loop), "
                               "and a launch's fuse, time_us\n"
@@ -32,13 +32,20 @@ const char *describe_offsets(Arena *arena, const Unit *unit, const Array *array,
         const Access *access = *each;
         if (access->array != array || access->is_store != stores)
             continue;
-        const int *offset = access->is_near ? access->offset : access->is_near_inside ? access->inside_offset : NULL;
+
+        const int *offset = NULL;
+        if (access->is_near)
+            offset = access->offset;
+        else if (access->is_near_inside)
+            offset = access->inside_offset;
+
         Strings parts = {0};
         for (size_t d = 0; offset && d < array->rank; d++)
             STRINGS_ADD(arena, &parts, arena_format(arena, "%d", offset[d]));
-        const char *text = offset          ? arena_format(arena, "(%s)", strings_join(arena, parts, ","))
-                           : access->index ? "far"
-                                           : "unknown";
+        const char *text = access->index ? "far" : "unknown";
+        if (offset)
+            text = arena_format(arena, "(%s)", strings_join(arena, parts, ","));
+
         if (!strings_contain(offsets, text))
             STRINGS_ADD(arena, &offsets, text);
     }
@@ -79,15 +86,18 @@ static json_t *describe_region(const Fusion *fusion, const Region *region) {
     Arena *arena = fusion->arena;
     Pricer pricer = pricer_new(arena, region, &fusion->gpu, MODEL_LATHE);
     json_t *entry = json_pack("{s:i, s:i}", "region", (int)region->number, "steps", (int)region->steps);
+
     LIST_EACH (array, region->arrays)
         json_object_set_new(json_ensure_object(entry, "arrays"), (*array)->name,
                             json_text(arena_format(
                                 arena, "%zu-D %s, %s", (*array)->rank, plain_declarator(arena, (*array)->element, ""),
                                 set_is_empty((*array)->writers) ? "read only" : fates[(*array)->fate])));
+
     LIST_EACH (each, region->launches) {
         const Launch *launch = *each;
         if (launch->is_lookahead)
             continue;
+
         const Workload *workload = &pricer.launch_workloads[launch->number];
         json_t *item =
             json_pack("{s:s, s:o, s:b, s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:o}", "name", launch->name, "at",
@@ -96,6 +106,7 @@ static json_t *describe_region(const Fusion *fusion, const Region *region) {
                       launch->registers, "projected_us", figure(pricer.launch_us[launch->number]), "bytes",
                       figure(workload->bytes), "shared_bytes", figure(workload->shared_bytes), "grid",
                       describe_shape(arena, launch->grid), "block", describe_shape(arena, launch->block));
+
         SET_EACH (number, launch->units)
             json_array_append_new(json_ensure_array(item, "parts"),
                                   describe_unit(arena, region, region->units.items[number]));
@@ -107,6 +118,7 @@ static json_t *describe_region(const Fusion *fusion, const Region *region) {
 bool metadata_write(const Fusion *fusion, Error *err) {
     Arena *arena = fusion->arena;
     json_t *root = stage_file_new(fusion);
+
     Strings paths = {0}, flags = {0};
     LIST_EACH (path, fusion->program.paths)
         STRINGS_ADD(arena, &paths, path_relative(arena, *path, fusion->directory));
@@ -115,17 +127,28 @@ bool metadata_write(const Fusion *fusion, Error *err) {
                     starts_with(*flag, "-I")
                         ? arena_format(arena, "-I%s", path_relative(arena, *flag + 2, fusion->directory))
                         : *flag);
+
     json_object_set_new(root, "sources", json_strings(paths));
     json_object_set_new(root, "flags", json_strings(flags));
+
     json_t *device = json_ensure_object(root, "device");
     json_object_set_new(device, "name", json_text(fusion->gpu.name));
     for (size_t i = 0; i < COUNT(gpu_figures); i++)
         json_object_set_new(device, gpu_figures[i].key,
                             figure(*(const double *)((const char *)&fusion->gpu + gpu_figures[i].offset)));
+
     json_ensure_array(root, "regions");
     LIST_EACH (region, fusion->application.regions)
         json_array_append_new(json_ensure_array(root, "regions"), describe_region(fusion, *region));
     return stage_file_write(fusion, "metadata.yaml", comment, root, err);
+}
+
+static bool is_parser_flag(const char *flag) {
+    static const char *const prefixes[] = {"-I", "-D", "-U", "-std=", "--include="};
+    for (size_t i = 0; i < COUNT(prefixes); i++)
+        if (starts_with(flag, prefixes[i]))
+            return true;
+    return false;
 }
 
 bool metadata_read_program(Fusion *fusion, Error *err) {
@@ -133,15 +156,17 @@ bool metadata_read_program(Fusion *fusion, Error *err) {
     Document document;
     if (!stage_file_read(fusion, "metadata.yaml", &document, err))
         return false;
+
     Strings paths = json_to_strings(arena, json_object_get(document.root, "sources")),
             flags = json_to_strings(arena, json_object_get(document.root, "flags"));
     LIST_EACH (path, paths)
         STRINGS_ADD(arena, &fusion->program.paths, path_join(arena, fusion->directory, *path));
+
     LIST_EACH (flag, flags) {
-        if (!starts_with(*flag, "-I") && !starts_with(*flag, "-D") && !starts_with(*flag, "-U") &&
-            !starts_with(*flag, "-std=") && !starts_with(*flag, "--include="))
+        if (!is_parser_flag(*flag))
             return fail_at(err, STATUS_BAD_INPUT, document_locate(&document, "/flags"),
-                           "'%s' is no option of lathe fuse", *flag);
+                           "'%s' is not an option of lathe fuse", *flag);
+
         STRINGS_ADD(arena, &fusion->program.flags,
                     starts_with(*flag, "-I")
                         ? arena_format(arena, "-I%s", path_join(arena, fusion->directory, *flag + 2))
@@ -156,6 +181,7 @@ static bool read_launch(Fusion *fusion, const Document *document, const char *pl
     const char *name = json_get_string(item, "name");
     if (!find_units(fusion->arena, region, name ? name : "", &units, err))
         return error_locate(err, document_locate(document, place));
+
     Launch *launch = region->units.items[set_next(units, 0)]->launch;
     double points = launch_points(region, launch), registers = 0;
     bool is_wanted = true;
@@ -164,6 +190,7 @@ static bool read_launch(Fusion *fusion, const Document *document, const char *pl
         !stage_number(document, place, item, "points", 1, 1e18, &points, err) ||
         !stage_number(document, place, item, "registers", 0, 255, &registers, err))
         return false;
+
     /* The file need not list the second step of a pair. */
     size_t step_length = region->steps > 1 ? region->launches.count / 3 : region->launches.count;
     for (size_t i = launch->number; i < region->launches.count; i += step_length) {
@@ -173,6 +200,7 @@ static bool read_launch(Fusion *fusion, const Document *document, const char *pl
         each->scale = points / launch_points(region, launch);
         each->registers = (int)registers;
     }
+
     fusion->is_measured |= launch->measured_us > 0;
     return true;
 }
@@ -183,23 +211,30 @@ static bool read_region(Fusion *fusion, const Document *document, size_t index, 
     const char *place;
     const json_t *entry = stage_region(fusion->arena, document, first->number, &place);
     double steps = (double)first->steps;
-    if (!entry || !stage_number(document, place, entry, "steps", 1, 2, &steps, err))
-        return !entry;
+    if (!entry)
+        return true;
+    if (!stage_number(document, place, entry, "steps", 1, 2, &steps, err))
+        return false;
+
     if ((size_t)steps != first->steps && (size_t)steps != (*other)->steps)
         return fail_at(err, STATUS_BAD_INPUT, document_locate(document, place),
                        "two steps of region %zu cannot be fused: it is not all that its loop does with the device",
                        first->number);
+
     if ((size_t)steps != first->steps) {
         *region = *other;
         *other = first;
     }
+
     size_t number;
     json_t *item;
-    json_array_foreach (json_object_get(entry, "launches"), number, item)
-        if ((number < (*region)->launches.count || (*region)->steps > 1 || (*other)->steps == 1) &&
-            !read_launch(fusion, document, arena_format(fusion->arena, "%s/launches/%zu", place, number), item, *region,
-                         err))
+    json_array_foreach (json_object_get(entry, "launches"), number, item) {
+        /* A file that was written for two steps, and then changed to one, still lists the second step's launches. */
+        bool is_left_over = number >= (*region)->launches.count && (*region)->steps == 1 && (*other)->steps > 1;
+        const char *item_place = arena_format(fusion->arena, "%s/launches/%zu", place, number);
+        if (!is_left_over && !read_launch(fusion, document, item_place, item, *region, err))
             return false;
+    }
     return true;
 }
 
@@ -207,12 +242,15 @@ bool metadata_read(Fusion *fusion, Error *err) {
     Document document;
     if (!stage_file_read(fusion, "metadata.yaml", &document, err))
         return false;
+
     const json_t *device = json_object_get(document.root, "device");
-    fusion->gpu.name = json_get_string(device, "name") ? json_get_string(device, "name") : fusion->gpu.name;
+    if (json_get_string(device, "name"))
+        fusion->gpu.name = json_get_string(device, "name");
     for (size_t i = 0; i < COUNT(gpu_figures); i++)
         if (!stage_number(&document, "/device", device, gpu_figures[i].key, 0.01, 1e15,
                           (double *)((char *)&fusion->gpu + gpu_figures[i].offset), err))
             return false;
+
     for (size_t i = 0; i < fusion->application.regions.count; i++)
         if (!read_region(fusion, &document, i, err))
             return false;

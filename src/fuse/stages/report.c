@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuse/analysis.h"
-#include "fuse/fusion.h"
+#include "fuse/stages/stages.h"
 
 static const char *const verdict_names[] = {"unsafe", "not understood", "not faster", "as asked"};
 
@@ -10,11 +10,14 @@ static void report_region(Fusion *fusion, Text *out, const RegionPlan *plan) {
     Arena *arena = fusion->arena;
     const Region *region = plan->region;
     size_t launches = region->units.items[plan->problem.count - 1]->launch->number + 1;
-    text_format(out, "%s: %zu launch%s%s become%s %zu: %s to %s, %.2fx\n",
-                span_place(arena, region->launches.items[0]->event->node->span), launches, launches == 1 ? "" : "es",
-                region->steps > 1 ? " (two steps of the loop)" : "", launches == 1 ? "s" : "", plan->groups.count,
+    const char *count = launches == 1 ? "1 launch" : arena_format(arena, "%zu launches", launches);
+    const char *steps = region->steps > 1 ? " (two steps of the loop)" : "";
+    const char *verb = launches == 1 ? "becomes" : "become";
+    text_format(out, "%s: %s%s %s %zu: %s to %s, %.2fx\n",
+                span_place(arena, region->launches.items[0]->event->node->span), count, steps, verb, plan->groups.count,
                 format_duration(arena, plan->unfused_us * 1e3), format_duration(arena, plan->fused_us * 1e3),
                 plan->unfused_us / plan->fused_us);
+
     LIST_EACH (group, plan->groups) {
         if (group->original)
             continue;
@@ -23,6 +26,7 @@ static void report_region(Fusion *fusion, Text *out, const RegionPlan *plan) {
         LIST_EACH (feature, features)
             text_format(out, "      %s\n", *feature);
     }
+
     if (region->timer)
         STRINGS_ADD(arena, &fusion->warnings,
                     arena_format(arena, "%s: this timer stands between launches that now run together, after the last",
@@ -36,6 +40,7 @@ static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
             const Unit *unit = plan->region->units.items[number];
             if (set_within(unit->together, group->units) || set_next(unit->together, 0) != number)
                 continue;
+
             Group trial;
             bool is_legal = group_price(arena, &plan->pricer, unit->together, NULL, &trial);
             STRINGS_ADD(arena, &fusion->warnings,
@@ -51,6 +56,7 @@ static void explain_lone_launch(Fusion *fusion, const Region *region) {
     LIST_EACH (refusal, fusion->application.refusals)
         if (find_word(refusal->subject, launch->name))
             return;
+
     const char *reason =
         fusion->alternatives.items[region->number - 1]->steps > 1
             ? "no launch joins it in its loop, and two steps as one are not safe or not projected to pay"
@@ -64,17 +70,20 @@ const char *fusion_report(Fusion *fusion) {
     Application *application = &fusion->application;
     Text out = {.arena = arena};
     bool is_changed = false;
+
     LIST_EACH (plan, fusion->plan) {
         if ((*plan)->is_changed)
             report_region(fusion, &out, *plan);
         is_changed |= (*plan)->is_changed;
         if ((*plan)->is_given_up)
             continue;
+
         plan_explain(application, *plan);
         if (!(*plan)->is_changed && (*plan)->region->launches.count == 1 && (*plan)->region->loop)
             explain_lone_launch(fusion, (*plan)->region);
         warn_of_broken_wishes(fusion, *plan);
     }
+
     Strings lines = {0};
     LIST_EACH (refusal, application->refusals) {
         const char *line =
@@ -84,16 +93,19 @@ const char *fusion_report(Fusion *fusion) {
             STRINGS_ADD(arena, &lines, line);
     }
     text_add(&out, strings_join(arena, lines, ""));
+
     LIST_EACH (annotation, application->sources.annotations)
         if (equal(annotation->word, "noalias") || equal(annotation->word, "scratch"))
             text_format(&out, "%s: taken on trust: %s(%s)\n", span_place(arena, annotation->span), annotation->word,
                         strings_join(arena, annotation->names, ", "));
+
     if (is_changed)
         text_format(&out, "New kernels' times are projected, not measured, for %s%s; --verify measures them.\n",
                     fusion->gpu.name, fusion->is_measured ? " from the original kernels' measured times" : "");
     else
         text_format(&out, "Nothing was fused%s: the program stays as it is.\n",
                     lines.count ? "" : ", as no launch follows another whose arrays it uses");
+
     if (application->trace.is_open && application->regions.count)
         text_add(&out, "Part of the program was not given, so it may do anything with global variables and call any "
                        "function that is not static.\n");

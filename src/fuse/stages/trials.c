@@ -12,7 +12,7 @@
 #include "device/device.h"
 #include "device/toolkit.h"
 #include "fuse/analysis.h"
-#include "fuse/fusion.h"
+#include "fuse/stages/stages.h"
 
 enum { MOST_SCOPES = 1024, MOST_PROGRAM_BYTES = 256 << 20 };
 
@@ -74,15 +74,18 @@ static Command build_command(Bench *bench, Strings paths, bool contracts, const 
         STRINGS_ADD(arena, &command.argv, bench->nvcc, "-arch=native");
     else
         STRINGS_ADD(arena, &command.argv, install_path(arena, "bin/lathe"), "cc");
+
     STRINGS_ADD(arena, &command.argv, "-O2", "-I.", "-include", install_path(arena, "share/lathe/fuse/probe.cuh"), "-o",
                 executable);
     if (!contracts)
         STRINGS_ADD(arena, &command.argv, "-fmad=false");
+
     LIST_EACH (flag, bench->program->flags)
         if (starts_with(*flag, "--include="))
             STRINGS_ADD(arena, &command.argv, "-include", strchr(*flag, '=') + 1);
         else
             STRINGS_ADD(arena, &command.argv, *flag);
+
     LIST_EACH (path, paths)
         STRINGS_ADD(arena, &command.argv, **path == '-' ? arena_format(arena, "./%s", *path) : *path);
     strings_add_all(arena, &command.argv, bench->program->build_flags);
@@ -96,24 +99,30 @@ static bool build_all(Bench *bench, Build *builds, size_t count, Error *err) {
         build->executable = new_path(bench, "");
         build->log = new_path(bench, ".log");
         Command command = build_command(bench, build->paths, build->contracts, build->executable);
+
         int log = open(build->log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
         if (log < 0) {
             fail(err, STATUS_BAD_INPUT, "cannot write %s: %s", build->log, strerror(errno));
             break;
         }
+
         build->compiler = process_start(&command, (int[]){-1, log, log, -1}, err);
         close(log);
         if (build->compiler < 0)
             break;
     }
+
     bool ok = started == count;
     for (const Build *build = builds; build < builds + started; build++) {
         if (!ok)
             process_kill(build->compiler);
         Bytes messages;
-        if (process_wait(build->compiler) && ok)
-            ok = file_read(bench->arena, build->log, 1 << 30, &messages, err) &&
-                 fail(err, STATUS_COMPILE_FAILED, "%s did not build:\n%s", build->paths.items[0], last_lines(messages));
+        bool has_failed = process_wait(build->compiler);
+        if (!has_failed || !ok)
+            continue;
+        ok = false;
+        if (file_read(bench->arena, build->log, 1 << 30, &messages, err))
+            fail(err, STATUS_COMPILE_FAILED, "%s did not build:\n%s", build->paths.items[0], last_lines(messages));
     }
     return ok;
 }
@@ -123,6 +132,7 @@ static void read_log_line(Arena *arena, const char *line, Trial *trial) {
     double numbers[7] = {0};
     for (size_t i = 1; i < MIN(words.count, COUNT(numbers)); i++)
         numbers[i] = strtod(words.items[i], NULL);
+
     if (starts_with(line, "copy ") && words.count == 5) {
         STRINGS_ADD(arena, &trial->copies, line + strlen("copy "));
     } else if (starts_with(line, "check ") && words.count > 4) {
@@ -150,12 +160,14 @@ static Trial *run(Bench *bench, const char *executable, const char *what, Mode m
     Command command = {.timeout_seconds = bench->program->timeout_seconds};
     STRINGS_ADD(arena, &command.argv, executable);
     strings_add_all(arena, &command.argv, bench->program->arguments);
+
     STRINGS_ADD(arena, &command.environment, arena_format(arena, "LATHE_PROBE_LOG=%s", log), "LATHE_FUSE_TRACE=1");
     if (mode != LOG_COPIES)
         /* A kernel that is loaded at its first launch would have that in its time. */
         STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_TIMES=1", "CUDA_MODULE_LOADING=EAGER");
     if (mode == TIME_UNFUSED)
         STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_UNFUSED=1");
+
     Trial *trial = NEW(arena, Trial);
     if (!process_run(arena, &command, &trial->outcome, err))
         return NULL;
@@ -164,18 +176,23 @@ static Trial *run(Bench *bench, const char *executable, const char *what, Mode m
              command.timeout_seconds);
         return NULL;
     }
+
     const char *text = file_exists(log) ? file_read_text(arena, log, 1 << 30, err) : "";
-    Strings lines = split(arena, text ? text : "", '\n');
+    if (!text)
+        return NULL;
+    Strings lines = split(arena, text, '\n');
     LIST_EACH (line, lines)
         read_log_line(arena, *line, trial);
-    return text ? trial : NULL;
+    return trial;
 }
 
 static bool check_success(const Trial *trial, Error *err) {
-    return trial &&
-           (!trial->outcome.exit_code ||
-            fail(err, STATUS_LAUNCH_FAILED, "the original program ended with status %d; does it need --args?\n%s",
-                 trial->outcome.exit_code, last_lines(trial->outcome.errors)));
+    if (!trial)
+        return false;
+    if (trial->outcome.exit_code)
+        return fail(err, STATUS_LAUNCH_FAILED, "the original program ended with status %d; does it need --args?\n%s",
+                    trial->outcome.exit_code, last_lines(trial->outcome.errors));
+    return true;
 }
 
 static void note_times(Region *region, Events sites, const Trial *trial) {
@@ -192,9 +209,11 @@ bool fusion_measure(Fusion *fusion, Error *err) {
     Bench bench;
     if (!open_bench(arena, &fusion->program, &bench, err))
         return false;
+
     if (!bench.nvcc)
         return fail(err, STATUS_BAD_INPUT,
                     "--measure needs an NVIDIA GPU and nvcc; without it, times are projected for %s", default_gpu.name);
+
     Events sites = {0};
     Strings paths = {0};
     Outputs outputs = emit_timed_program(&fusion->application, &sites);
@@ -203,13 +222,18 @@ bool fusion_measure(Fusion *fusion, Error *err) {
         if (!file_write(paths.items[paths.count - 1], output->text.data, output->text.size_bytes, err))
             return false;
     }
+
     Build timed = {paths, .contracts = true};
-    const Trial *trial =
-        build_all(&bench, &timed, 1, err) ? run(&bench, timed.executable, "the program", TIME_AS_WRITTEN, err) : NULL;
+    if (!build_all(&bench, &timed, 1, err))
+        return false;
+    const Trial *trial = run(&bench, timed.executable, "the program", TIME_AS_WRITTEN, err);
     if (!check_success(trial, err))
         return false;
-    fusion->gpu = trial->gpu.name ? trial->gpu : fusion->gpu;
+
+    if (trial->gpu.name)
+        fusion->gpu = trial->gpu;
     fusion->is_measured = trial->gpu.name;
+
     for (size_t i = 0; i < fusion->application.regions.count; i++) {
         note_times(fusion->application.regions.items[i], sites, trial);
         note_times(fusion->alternatives.items[i], sites, trial);
@@ -232,10 +256,12 @@ static bool compare_copies(Arena *arena, const Trial *original, const Trial *aga
                            Error *err) {
     size_t count = original->copies.count, loose = 0;
     double bytes = 0;
+
     if (fused->copies.count != count)
         return fail(err, STATUS_CHECK_FAILED,
                     "the fused program copies to the host %zu times, and the original %zu times", fused->copies.count,
                     count);
+
     for (size_t i = 0; i < count; i++) {
         const char *expected = original->copies.items[i], *found = fused->copies.items[i];
         bool is_repeatable = i < again->copies.count && equal(expected, again->copies.items[i]);
@@ -246,8 +272,9 @@ static bool compare_copies(Arena *arena, const Trial *original, const Trial *aga
                         "the fused program's results differ, first in copy %zu of %zu to the host (%.0f bytes)", i + 1,
                         count, strtod(expected, NULL));
     }
-    text_format(report, "%zu cop%s to the host (%s) %s bit for bit\n", count - loose, count - loose == 1 ? "y" : "ies",
-                format_bytes(arena, (uint64_t)bytes), count - loose == 1 ? "agrees" : "agree");
+    bool is_one = count - loose == 1;
+    text_format(report, "%zu cop%s to the host (%s) %s bit for bit\n", count - loose, is_one ? "y" : "ies",
+                format_bytes(arena, (uint64_t)bytes), is_one ? "agrees" : "agree");
     if (loose)
         text_format(report, "%zu more differ between runs of the original too, and agree in magnitude to %g\n", loose,
                     unrepeatable_tolerance);
@@ -259,9 +286,11 @@ static bool compare_output(Arena *arena, const Trial *original, const Trial *aga
     Strings expected = split(arena, original->outcome.output.data, '\n'),
             second = split(arena, again->outcome.output.data, '\n');
     Strings found = split(arena, fused->outcome.output.data, '\n');
+
     size_t compared = 0;
     for (size_t i = 0; i < MAX(expected.count, found.count); i++) {
-        const char *line = i < expected.count ? expected.items[i] : "", *other = i < found.count ? found.items[i] : "";
+        const char *line = i < expected.count ? expected.items[i] : "";
+        const char *other = i < found.count ? found.items[i] : "";
         if (i < second.count && !equal(line, second.items[i]))
             continue;
         if (!equal(line, other))
@@ -396,9 +425,11 @@ static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
         if (!file_read(arena, *path, MOST_PROGRAM_BYTES, &text, err))
             return false;
         char *at = strstr(text.data, line);
-        if (at)
-            at[strlen(line) - 1] = '0';
-        if (at && !file_write(*path, text.data, text.size_bytes, err))
+        if (!at)
+            continue;
+
+        at[strlen(line) - 1] = '0';
+        if (!file_write(*path, text.data, text.size_bytes, err))
             return false;
     }
     return true;
@@ -407,17 +438,22 @@ static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
 static bool time_kernels(Bench *bench, const Build *build, Text *report, Error *err) {
     Arena *arena = bench->arena;
     const Trial *fused = run(bench, build->executable, "the fused program", TIME_AS_WRITTEN, err);
-    const Trial *unfused = fused ? run(bench, build->executable, "the fused program", TIME_UNFUSED, err) : NULL;
+    if (!fused)
+        return false;
+    const Trial *unfused = run(bench, build->executable, "the fused program", TIME_UNFUSED, err);
     if (!unfused)
         return false;
+
     for (int id = 0; id < MOST_SCOPES; id++) {
         double new_us = fused->times_us[id], old_us = unfused->times_us[id];
         if (new_us <= 0 || old_us <= 0)
             continue;
+
         bool is_slower = new_us > old_us;
         text_format(report, "fused_%d: %s against %s on %s, %.2fx%s\n", id, format_duration(arena, new_us * 1e3),
                     format_duration(arena, old_us * 1e3), fused->gpu.name ? fused->gpu.name : "the device",
                     old_us / new_us, is_slower ? ": dropped" : "");
+
         if (is_slower && !turn_off(arena, build->paths, id, err))
             return false;
     }

@@ -14,11 +14,14 @@ struct Allocations {
         while (__atomic_exchange_n(&lock(), 1, __ATOMIC_ACQUIRE)) {
         }
     }
+
     ~Allocations() { __atomic_store_n(&lock(), 0, __ATOMIC_RELEASE); }
+
     static int &lock() {
         static int is_held;
         return is_held;
     }
+
     Allocation **find(const void *pointer, size_t bytes = 1) {
         static Allocation *first;
         Allocation **link = &first;
@@ -27,6 +30,7 @@ struct Allocations {
             link = &(*link)->next;
         return link;
     }
+
     void remove(Allocation **link) {
         Allocation *allocation = *link;
         *link = allocation->next;
@@ -40,8 +44,10 @@ inline cudaError_t tracked_malloc(T **pointer, size_t bytes) {
     Allocation *allocation = status == cudaSuccess && bytes ? (Allocation *)calloc(1, sizeof(Allocation)) : NULL;
     if (!allocation)
         return status;
+
     allocation->address = allocation->data = (char *)*pointer;
     allocation->bytes = bytes;
+
     Allocations all;
     while (*all.find(allocation->address, bytes)) /* left by cudaDeviceReset */
         all.remove(all.find(allocation->address, bytes));
@@ -80,11 +86,13 @@ inline int prepare_twin(const T *pointer) {
     if (!allocation || allocation->address != (const char *)pointer || allocation->bytes % sizeof(T) ||
         !fits_int(allocation->bytes / sizeof(T)))
         return 0;
+
     if (!allocation->twin && cudaPeekAtLastError() == cudaSuccess &&
         cudaMalloc((void **)&allocation->twin, allocation->bytes) != cudaSuccess) {
         allocation->twin = NULL;
         cudaGetLastError();
     }
+
     return allocation->twin ? (int)(allocation->bytes / sizeof(T)) : 0;
 }
 

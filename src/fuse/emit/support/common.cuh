@@ -117,10 +117,12 @@ template <class T>
 struct LatheCell {
     T value;
     bool is_set;
+
     __device__ T set(T given) {
         is_set = true;
         return value = given;
     }
+
     __device__ T get(const T *in_memory) const {
         T result = value;
         if (!is_set)
@@ -132,28 +134,35 @@ struct LatheCell {
 /* The points of a new kernel, and the part of them that is inside: so far from every boundary that no guard fails. */
 struct LatheBox {
     int first[3], end[3], inside_first[3], inside_end[3];
+
     void clear() {
         for (int axis = 0; axis < 3; axis++) {
             first[axis] = inside_end[axis] = 2000000000;
             end[axis] = inside_first[axis] = -2000000000;
         }
     }
+
     void cover(int axis, long long from, long long to) {
         first[axis] = (int)greatest(least(first[axis], from), -2000000000);
         end[axis] = (int)least(greatest(end[axis], to), 2000000000);
     }
+
     void inside_from(int axis, long long from) {
         inside_first[axis] = (int)least(greatest(inside_first[axis], from), 2000000000);
     }
+
     void inside_to(int axis, long long to) {
         inside_end[axis] = (int)greatest(least(inside_end[axis], to), -2000000000);
     }
+
     double volume() const {
         return ((double)end[0] - first[0]) * ((double)end[1] - first[1]) * ((double)end[2] - first[2]);
     }
+
     long long blocks(int axis, int points) const {
         return greatest(1, ((long long)end[axis] - first[axis] + points - 1) / points);
     }
+
     __device__ bool is_inside(int axis, int from, int count) const {
         return from >= inside_first[axis] && from + count <= inside_end[axis];
     }
