@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "fuse/compat/logga.h"
 #include "fuse/pipeline.h"
 
 enum {
@@ -54,12 +55,12 @@ static const OptionTable source_table = {"Source", source_options, COUNT(source_
 static const OptionTable stage_table = {"Stages", stage_options, COUNT(stage_options)};
 static const OptionTable run_table = {"Running the program", run_options, COUNT(run_options)};
 
-static bool read_stage(Arena *arena, const char *name, Stage *stage, Error *err) {
+static bool read_stage(Arena *arena, const char *name, FusionStage *stage, Error *err) {
     if (!name)
         return true;
 
     Strings names = {0};
-    for (Stage each = 0; each < STAGE_COUNT; each++) {
+    for (FusionStage each = 0; each < FUSE_STAGE_COUNT; each++) {
         STRINGS_ADD(arena, &names, stage_name(each));
         if (equal(name, stage_name(each))) {
             *stage = each;
@@ -105,17 +106,19 @@ static bool name_outputs(Arena *arena, const CommandLine *line, Pipeline *pipeli
 
 static bool read_search(Arena *arena, const CommandLine *line, Fusion *fusion, Error *err) {
     const char *path = option_value(line, PARAMETERS);
-    fusion->parameters = fusion_parameters();
-    if (path && !parameters_read(arena, path, &fusion->parameters, err))
+    LoggaParameters parameters = fusion_parameters();
+    if (path && !parameters_read(arena, path, &parameters, err))
         return false;
+    fusion->genetic = parameters.genetic;
+    fusion->model = fitness_functions[parameters.fitness_function];
 
-    uint64_t seed = (uint64_t)fusion->parameters.genetic.seed, steps = 0;
+    uint64_t seed = (uint64_t)fusion->genetic.seed, steps = 0;
     if (!option_count(line, SEED, &seed, err) || !option_count(line, STEPS, &steps, err))
         return false;
     if (option_value(line, STEPS) && steps != 1 && steps != 2)
         return fail(err, STATUS_BAD_INPUT, "--steps must be 1 or 2");
 
-    fusion->parameters.genetic.seed = (int64_t)seed;
+    fusion->genetic.seed = (int64_t)seed;
     fusion->steps = steps;
     return true;
 }
@@ -123,8 +126,8 @@ static bool read_search(Arena *arena, const CommandLine *line, Fusion *fusion, E
 static bool read_stages(Arena *arena, const CommandLine *line, Pipeline *pipeline, Error *err) {
     const char *from = option_value(line, FROM), *until = option_value(line, UNTIL);
     *pipeline = (Pipeline){
-        .from = STAGE_METADATA,
-        .until = STAGE_CODE,
+        .from = FUSE_STAGE_METADATA,
+        .until = FUSE_STAGE_CODE,
         .keeps_files = from || until || option_value(line, STAGES),
         .measures = option_is_on(line, MEASURE),
         .output = stdout,
@@ -132,14 +135,14 @@ static bool read_stages(Arena *arena, const CommandLine *line, Pipeline *pipelin
     if (!read_stage(arena, from, &pipeline->from, err) || !read_stage(arena, until, &pipeline->until, err))
         return false;
 
-    if (option_is_on(line, VERIFY) && pipeline->until < STAGE_CODE)
+    if (option_is_on(line, VERIFY) && pipeline->until < FUSE_STAGE_CODE)
         return fail(err, STATUS_BAD_INPUT, "--verify needs the code, and --until %s stops before it is written", until);
-    if (option_is_on(line, VERIFY) || (pipeline->from == STAGE_VERIFY && !until))
-        pipeline->until = STAGE_VERIFY;
+    if (option_is_on(line, VERIFY) || (pipeline->from == FUSE_STAGE_VERIFY && !until))
+        pipeline->until = FUSE_STAGE_VERIFY;
 
     if (pipeline->from > pipeline->until)
         return fail(err, STATUS_BAD_INPUT, "--from %s comes after --until %s", from, stage_name(pipeline->until));
-    if (pipeline->measures && pipeline->from > STAGE_METADATA)
+    if (pipeline->measures && pipeline->from > FUSE_STAGE_METADATA)
         return fail(err, STATUS_BAD_INPUT, "--measure belongs to the metadata stage, which --from %s skips", from);
     return true;
 }

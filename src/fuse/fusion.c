@@ -8,20 +8,21 @@
 /* Two steps as one need a second buffer and run a step behind, so they must gain clearly. */
 static const double pairing_gain = 1.1;
 
-static double best_step_us(Fusion *fusion, Region *region) {
-    RegionPlan plan = {region, pricer_new(fusion->arena, region, &fusion->gpu, MODEL_LATHE)};
+static double best_step_us(Fusion *fusion, FusionRegion *region) {
+    RegionPlan plan = {region, pricer_new(fusion->arena, region, &fusion->gpu, lathe_model)};
     plan.problem = region_problem(fusion->arena, &plan.pricer);
 
-    Parameters quick = fusion_parameters();
-    quick.genetic.generation_limit = 20;
-    return plan_search(&plan, &quick.genetic, NULL, NULL).cost / (double)region->steps;
+    GeneticSettings quick = usual_genetic_settings;
+    quick.generation_limit = 20;
+    return plan_search(&plan, &quick, NULL, NULL).cost / (double)region->steps;
 }
 
 /* Whether the region has more different arrays than there are buffers for them. The trace has then not understood how
  * the pointers rotate, and the emitted tests would always fail. */
-static bool is_overcrowded(const Region *region) {
+static bool is_overcrowded(const FusionRegion *region) {
     LIST_EACH (test, region->alias_tests) {
-        Buffers buffers = test->test == APART_IF_UNEQUAL ? test->a->pointers.items[0]->buffers : (Buffers){0};
+        TracedBuffers buffers =
+            test->test == APART_IF_UNEQUAL ? test->a->pointers.items[0]->buffers : (TracedBuffers){0};
         size_t rivals = 0;
         LIST_EACH (other, region->alias_tests)
             rivals += other->a == test->a || other->b == test->a;
@@ -32,7 +33,7 @@ static bool is_overcrowded(const Region *region) {
     return false;
 }
 
-static bool prefers_two_steps(Fusion *fusion, Region *single, Region *paired) {
+static bool prefers_two_steps(Fusion *fusion, FusionRegion *single, FusionRegion *paired) {
     if (paired->steps == 1 || fusion->steps == 1 || is_overcrowded(paired))
         return false;
     return fusion->steps == 2 || best_step_us(fusion, paired) * pairing_gain < best_step_us(fusion, single);
@@ -42,7 +43,7 @@ bool fusion_open(Fusion *fusion, Error *err) {
     Arena *arena = fusion->arena;
     Application *application = &fusion->application;
     application->arena = arena;
-    fusion->gpu = default_gpu;
+    fusion->gpu = gpu_of(&reference_gpu);
 
     if (!sources_parse(arena, fusion->program.paths, fusion->program.flags, &application->sources, err))
         return false;
@@ -53,7 +54,7 @@ bool fusion_open(Fusion *fusion, Error *err) {
     application_analyse(&paired, 2);
 
     for (size_t i = 0; i < application->regions.count; i++) {
-        Region **region = &application->regions.items[i], *other = paired.regions.items[i];
+        FusionRegion **region = &application->regions.items[i], *other = paired.regions.items[i];
         if (prefers_two_steps(fusion, *region, other)) {
             other = *region;
             *region = paired.regions.items[i];
@@ -63,13 +64,13 @@ bool fusion_open(Fusion *fusion, Error *err) {
     return true;
 }
 
-void fusion_pose(Fusion *fusion) {
-    fusion->plan = plan_new(&fusion->application, &fusion->gpu, (Model)fusion->parameters.model);
+void fusion_pose_problems(Fusion *fusion) {
+    fusion->plan = fusion_plan_new(&fusion->application, &fusion->gpu, fusion->model);
 }
 
 void fusion_search(Fusion *fusion) {
     LIST_EACH (plan, fusion->plan)
-        plan_adopt(fusion->arena, *plan, plan_search(*plan, &fusion->parameters.genetic, NULL, NULL), NULL);
+        plan_adopt(fusion->arena, *plan, plan_search(*plan, &fusion->genetic, NULL, NULL), NULL);
     plan_number_kernels(fusion->plan);
 }
 
@@ -81,7 +82,7 @@ static Strings defines_of(Arena *arena, Strings flags) {
     return defines;
 }
 
-static bool output_compiles(Arena *scratch, const Fusion *fusion, const Output *output, Error *problem) {
+static bool output_compiles(Arena *scratch, const Fusion *fusion, const FusedSource *output, Error *problem) {
     const char *directory = temporary_directory(scratch, problem);
     if (!directory)
         return false;
@@ -95,7 +96,7 @@ static bool output_compiles(Arena *scratch, const Fusion *fusion, const Output *
     return source_compiles(scratch, path, flags, problem);
 }
 
-static bool check_outputs(Fusion *fusion, Outputs outputs, Error *problem) {
+static bool check_outputs(Fusion *fusion, FusedSources outputs, Error *problem) {
     Arena scratch = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < outputs.count; i++)
@@ -121,8 +122,8 @@ static void give_up_region(Fusion *fusion, RegionPlan *plan, const Error *proble
 }
 
 /* Adds to `good` those of the regions in `more` whose code compiles. Bisection finds the ones that do not. */
-static bool add_regions(Fusion *fusion, Plan *good, RegionPlan **more, size_t count, Error *err) {
-    Outputs outputs = {0};
+static bool add_regions(Fusion *fusion, FusionPlan *good, RegionPlan **more, size_t count, Error *err) {
+    FusedSources outputs = {0};
     Error problem;
 
     for (size_t i = 0; i < count; i++)
@@ -141,8 +142,8 @@ static bool add_regions(Fusion *fusion, Plan *good, RegionPlan **more, size_t co
     return true;
 }
 
-bool fusion_generate(Fusion *fusion, Outputs *outputs, Error *err) {
-    Plan changed = {0}, good = {0};
+bool fusion_generate(Fusion *fusion, FusedSources *outputs, Error *err) {
+    FusionPlan changed = {0}, good = {0};
     LIST_EACH (plan, fusion->plan)
         if ((*plan)->is_changed)
             LIST_PUSH(fusion->arena, changed, *plan);

@@ -22,21 +22,22 @@ typedef struct {
     Arena *arena;
     ProgramSpec program;
     const char *directory; /* of the stage files */
-    Parameters parameters;
+    GeneticSettings genetic;
+    CostModel *model;
     size_t steps; /* of a time loop to fuse: 1 or 2, or 0 for whichever is projected faster */
     Gpu gpu;
     bool is_measured;
     Application application;
-    LIST(Region *) alternatives; /* each region with the other number of steps, where there is a choice */
-    Plan plan;
+    LIST(FusionRegion *) alternatives; /* each region with the other number of steps, where there is a choice */
+    FusionPlan plan;
     Strings warnings;
 } Fusion;
 
 /* Parses and analyses. */
 bool fusion_open(Fusion *fusion, Error *err);
 /* Makes the search problems, after the metadata and the graphs have been read. */
-void fusion_pose(Fusion *fusion);
+void fusion_pose_problems(Fusion *fusion);
 void fusion_search(Fusion *fusion);
 /* The new sources, once they have been seen to parse. */
-bool fusion_generate(Fusion *fusion, Outputs *outputs, Error *err);
+bool fusion_generate(Fusion *fusion, FusedSources *outputs, Error *err);
 #endif

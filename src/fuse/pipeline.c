@@ -11,7 +11,7 @@ static void announce(const Fusion *fusion, const Pipeline *pipeline, const char 
 static bool run_metadata(Fusion *fusion, const Pipeline *pipeline, Error *err) {
     if (!fusion_open(fusion, err))
         return false;
-    if (pipeline->from > STAGE_METADATA)
+    if (pipeline->from > FUSE_STAGE_METADATA)
         return metadata_read(fusion, err);
     if (pipeline->measures && !fusion_measure(fusion, err))
         return false;
@@ -25,7 +25,7 @@ static bool run_metadata(Fusion *fusion, const Pipeline *pipeline, Error *err) {
 }
 
 static bool run_graphs(Fusion *fusion, const Pipeline *pipeline, Error *err) {
-    if (pipeline->from > STAGE_GRAPHS)
+    if (pipeline->from > FUSE_STAGE_GRAPHS)
         return graphs_read(fusion, err);
 
     if (!pipeline->keeps_files)
@@ -37,14 +37,14 @@ static bool run_graphs(Fusion *fusion, const Pipeline *pipeline, Error *err) {
 }
 
 static bool choose_plan(Fusion *fusion, const Pipeline *pipeline, Error *err) {
-    fusion_pose(fusion);
-    if (pipeline->from > STAGE_SEARCH)
-        return plan_read(fusion, err);
+    fusion_pose_problems(fusion);
+    if (pipeline->from > FUSE_STAGE_SEARCH)
+        return plan_file_read(fusion, err);
     fusion_search(fusion);
 
     if (!pipeline->keeps_files)
         return true;
-    if (!plan_write(fusion, err))
+    if (!plan_file_write(fusion, err))
         return false;
     announce(fusion, pipeline, "plan.yaml");
     return true;
@@ -59,7 +59,7 @@ static bool run_search(Fusion *fusion, const Pipeline *pipeline, Error *err) {
             return false;
         announce(fusion, pipeline, "ddg.new.dot and oeg.new.dot");
     }
-    if (pipeline->until == STAGE_SEARCH)
+    if (pipeline->until == FUSE_STAGE_SEARCH)
         fputs(fusion_report(fusion), pipeline->output);
     return true;
 }
@@ -71,7 +71,7 @@ static bool run_code(Fusion *fusion, const Pipeline *pipeline, Error *err) {
                 return fail(err, STATUS_BAD_INPUT, "the output would replace %s, which the program includes",
                             (*file)->path);
 
-    Outputs outputs = {0};
+    FusedSources outputs = {0};
     if (!fusion_generate(fusion, &outputs, err))
         return false;
     fputs(fusion_report(fusion), pipeline->output);
@@ -101,23 +101,23 @@ static bool run_verify(Fusion *fusion, const Pipeline *pipeline, Error *err) {
 static const struct {
     const char *name;
     bool (*run)(Fusion *fusion, const Pipeline *pipeline, Error *err);
-} stages[STAGE_COUNT] = {
+} stages[FUSE_STAGE_COUNT] = {
     {"metadata", run_metadata}, {"graphs", run_graphs}, {"search", run_search},
     {"code", run_code},         {"verify", run_verify},
 };
 
-const char *stage_name(Stage stage) {
+const char *stage_name(FusionStage stage) {
     return stages[stage].name;
 }
 
 /* Verifying needs only the files, so it can be done on a machine that cannot parse the sources. */
 static bool only_verifies(Fusion *fusion, const Pipeline *pipeline) {
-    if (pipeline->from == STAGE_VERIFY)
+    if (pipeline->from == FUSE_STAGE_VERIFY)
         return true;
 
     Error missing;
     const char *path = pipeline->new_paths.items[0];
-    if (pipeline->until != STAGE_VERIFY || !file_exists(path) || libclang_load(fusion->arena, &missing))
+    if (pipeline->until != FUSE_STAGE_VERIFY || !file_exists(path) || libclang_load(fusion->arena, &missing))
         return false;
     STRINGS_ADD(fusion->arena, &fusion->warnings,
                 arena_format(fusion->arena, "libclang is not installed, so %s was not written again", path));
@@ -125,8 +125,8 @@ static bool only_verifies(Fusion *fusion, const Pipeline *pipeline) {
 }
 
 bool pipeline_run(Fusion *fusion, const Pipeline *pipeline, Error *err) {
-    Stage first = only_verifies(fusion, pipeline) ? STAGE_VERIFY : STAGE_METADATA;
-    for (Stage stage = first; stage <= pipeline->until; stage++) {
+    FusionStage first = only_verifies(fusion, pipeline) ? FUSE_STAGE_VERIFY : FUSE_STAGE_METADATA;
+    for (FusionStage stage = first; stage <= pipeline->until; stage++) {
         bool ok = stages[stage].run(fusion, pipeline, err);
         fflush(pipeline->output);
         if (!ok)

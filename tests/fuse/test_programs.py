@@ -176,7 +176,7 @@ class Programs(FuseTest):
         command = ["main.cu", "kernels.cu", "-Iinclude", "-DGAIN=3", "--verify", "--args", "1000"]
         report = self.fuse(*command)
         self.assertIn("fused_1: scale, shift", report)
-        self.assertIn("fused_1 writes a as the original launches do, bit for bit", report)
+        self.assertIn("after fused_1, these agree with the original launches bit for bit: a", report)
         self.assertIn("\nverified", report)
         self.assertNotIn("note:", report)
         changed = self.run_program(*LATHE_CC, "-Iinclude", "-DGAIN=4", "-c", "kernels.new.cu", code=3)

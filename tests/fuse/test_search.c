@@ -9,8 +9,8 @@
 #include <cmocka.h>
 #undef fail /* the name of a function of ours */
 
+#include "fuse/compat/logga.h"
 #include "fuse/kernel/poly.h"
-#include "fuse/search/parameters.h"
 #include "fuse/stages/dot.h"
 
 /* The least cost over every way to put the units from `unit` on into the groups, or into new ones. */
@@ -36,7 +36,8 @@ static void the_exact_search_matches_enumeration(void **state) {
     for (uint64_t seed = 0; seed < 40; seed++) {
         Arena arena = {0};
         Set groups[EXACT_LIMIT + 1];
-        Problem problem = generated_problem(&arena, 2 + seed % 7, seed, (Model)(seed % MODEL_COUNT));
+        Problem problem =
+            generated_problem(&arena, 2 + seed % 7, seed, fitness_functions[seed % FITNESS_FUNCTION_COUNT]);
         assert_true(fabs(search_exactly(&problem).cost / enumerate(&problem, groups, 0, 0) - 1) < 1e-12);
         arena_free(&arena);
     }
@@ -48,8 +49,8 @@ static void the_genetic_search_finds_the_optimum(void **state) {
     int found = 0;
     for (uint64_t seed = 0; seed < PROBLEMS; seed++) {
         Arena arena = {0};
-        Problem problem = generated_problem(&arena, 8 + seed % 5, seed, MODEL_LATHE);
-        Parameters parameters = fusion_parameters();
+        Problem problem = generated_problem(&arena, 8 + seed % 5, seed, lathe_model);
+        LoggaParameters parameters = fusion_parameters();
         Partition partition = search_genetically(&problem, &parameters.genetic, 0, NULL, NULL);
         assert_true(partition_order(&problem, &partition));
         found += partition.cost <= search_exactly(&problem).cost * (1 + 1e-12);
@@ -61,7 +62,7 @@ static void the_genetic_search_finds_the_optimum(void **state) {
 
 static void the_papers_example_is_reproduced(void **state) {
     (void)state;
-    Gpu kepler = {.multiprocessors = 14, .bandwidth_gbs = 202};
+    DeviceInfo kepler = {.multiprocessors = 14, .memory_bytes_per_second = 202e9};
     assert_true(fabs(sc14_gflops(&kepler, (Sc14Kernel){86, 128, 32, 32, 64, 2}) - 29.7) < 0.05);
 }
 
@@ -104,7 +105,7 @@ static void damaged_files_parse_or_get_an_error(void **state) {
         for (size_t edits = round < 2 ? 0 : 1 + random_below(&seed, 3); edits; edits--)
             text[random_below(&seed, strlen(samples[round % 2]))] = "\"\\[]{}=#/*->\n 9"[random_below(&seed, 16)];
         Error err = {0};
-        Parameters parameters = default_parameters();
+        LoggaParameters parameters = default_parameters();
         DotGraph graph = {0};
         bool ok = round % 2 ? dot_parse(&arena, "f", text, &graph, &err)
                             : parameters_parse(&arena, "f", text, &parameters, &err);

@@ -5,11 +5,11 @@
 
 enum { MOST_BLOCK_THREADS = 1024 };
 
-static const Treatment *treatment_of(const Group *group, const Array *array) {
+static const Treatment *treatment_of(const FusedGroup *group, const Array *array) {
     return &group->treatments[array->number];
 }
 
-static bool is_cell(const Group *group, const Array *array) {
+static bool is_cell(const FusedGroup *group, const Array *array) {
     return treatment_of(group, array)->keeping == KEPT_IN_CELLS;
 }
 
@@ -26,13 +26,13 @@ static const char *own_index(Arena *arena, const Array *array) {
 }
 
 /* The members that must run at a point for the version's cell to be right there. */
-static Set producers_of(const Group *group, const Version *version) {
+static Set producers_of(const FusedGroup *group, const Version *version) {
     Set producers = set_common(treatment_of(group, version->array)->writers, set_below(version->writer + 1));
     for (size_t number = version->writer + 1; number--;) {
-        const Unit *unit = group->region->units.items[number];
+        const FusionUnit *unit = group->region->units.items[number];
         Version *unused;
         for (size_t i = 0; set_has(producers, number) && i < unit->summary.accesses.count; i++) {
-            const Access *load = unit->summary.accesses.items[i];
+            const ArrayAccess *load = unit->summary.accesses.items[i];
             if (!load->is_store && read_kind(group, unit, load, &unused) == READ_CELL)
                 producers =
                     set_union(producers, set_common(treatment_of(group, load->array)->writers, set_below(number)));
@@ -41,12 +41,12 @@ static Set producers_of(const Group *group, const Version *version) {
     return producers;
 }
 
-static void emit_calls(Text *out, const Group *group, Set units) {
+static void emit_calls(Text *out, const FusedGroup *group, Set units) {
     SET_EACH (number, units)
         text_format(out, "    %s<inside>(d, p);\n", member_name(out->arena, group->region->units.items[number]));
 }
 
-static void emit_tile(Text *out, const Group *group, const Version *version, const char *name) {
+static void emit_tile(Text *out, const FusedGroup *group, const Version *version, const char *name) {
     Arena *arena = out->arena;
     const Array *array = version->array;
     int width = tile_extent(group, version, 0), height = tile_extent(group, version, 1);
@@ -116,7 +116,7 @@ static void emit_tile(Text *out, const Group *group, const Version *version, con
                 name, array_address(arena, array), own_index(arena, array));
 }
 
-static void emit_version(Text *out, const Group *group, const Version *version) {
+static void emit_version(Text *out, const FusedGroup *group, const Version *version) {
     Arena *arena = out->arena;
     const Array *array = version->array;
     const char *name = version_name(arena, group, version), *type = element_name(arena, array);
@@ -164,7 +164,7 @@ static const char *within_allocation(Arena *arena, const Array *array, size_t re
     return text.data;
 }
 
-static void emit_stores(Text *out, const Group *group) {
+static void emit_stores(Text *out, const FusedGroup *group) {
     Arena *arena = out->arena;
     text_add(out, "template <bool inside>\n"
                   "__device__ __forceinline__ void store(const LatheData &d, const LathePoint &p) {\n");
@@ -179,8 +179,8 @@ static void emit_stores(Text *out, const Group *group) {
                    *index = own_index(arena, array);
         const char *address = array_address(arena, array);
 
-        if (treatment->has_twin)
-            text_format(out, "    if (%s(%s%s))\n        d.twins.%s[%s] = p.%s.get(&%s[%s]);\n", when,
+        if (treatment->has_spare)
+            text_format(out, "    if (%s(%s%s))\n        d.spares.%s[%s] = p.%s.get(&%s[%s]);\n", when,
                         is_written_inside(group, array, SET_CAPACITY) ? "inside || " : "",
                         arena_format(arena, "(%s)", within_allocation(arena, array, group->region->rank)), array->name,
                         index, array->name, address, index);
@@ -192,7 +192,7 @@ static void emit_stores(Text *out, const Group *group) {
 }
 
 /* The thread's point in row `row`. */
-static const char *point_in_row(Arena *arena, const Group *group) {
+static const char *point_in_row(Arena *arena, const FusedGroup *group) {
     bool is_line = group->free_axes < 2;
     Strings coordinates = {0};
     for (int axis = 0; axis < AXES; axis++) {
@@ -205,7 +205,7 @@ static const char *point_in_row(Arena *arena, const Group *group) {
     return strings_join(arena, coordinates, ", ");
 }
 
-static void emit_anchored_kernel(Text *out, const Group *group) {
+static void emit_anchored_kernel(Text *out, const FusedGroup *group) {
     Arena *arena = out->arena;
     Algebra *algebra = (Algebra *)&group->region->algebra;
 
@@ -230,7 +230,7 @@ static void emit_anchored_kernel(Text *out, const Group *group) {
     text_add(out, "    compute<false>(d, p);\n    store<false>(d, p);\n}\n\n");
 }
 
-static void emit_kernel(Text *out, const Group *group) {
+static void emit_kernel(Text *out, const FusedGroup *group) {
     Arena *arena = out->arena;
     const int *axes = group->axes, rows = group->style.rows;
     bool is_line = group->free_axes < 2;
@@ -304,14 +304,14 @@ static void add_limit(Algebra *algebra, Polys *limits, const Poly *limit, int si
     LIST_PUSH(algebra->arena, *limits, limit);
 }
 
-static void emit_axis(Text *out, const Group *group, int axis) {
+static void emit_axis(Text *out, const FusedGroup *group, int axis) {
     Arena *arena = out->arena;
     Algebra *algebra = (Algebra *)&group->region->algebra;
     Strings lines = {0};
     Polys from = {0}, to = {0};
 
     SET_EACH (number, group->units) {
-        const Unit *unit = group->region->units.items[number];
+        const FusionUnit *unit = group->region->units.items[number];
         const OffsetBox *reach = &group->reaches[number]->inside;
         const char *line =
             arena_format(arena, "    box.cover(%d, %s, %s);\n", axis, poly_format(arena, unit->first[axis], true),
@@ -333,8 +333,8 @@ static void emit_axis(Text *out, const Group *group, int axis) {
         text_format(out, "    box.inside_to(%d, %s);\n", axis, poly_format(arena, *limit, true));
 }
 
-/* Every element goes to the twin, which pays only if the members were to visit most of them anyway. */
-static void emit_twin_cover(Text *out, const Array *array) {
+/* Every element goes to the second buffer, which pays only if the members were to visit most of them anyway. */
+static void emit_spare_cover(Text *out, const Array *array) {
     Arena *arena = out->arena;
     text_format(out,
                 "    if (d.counts.%s > 2 * box.volume() + 1e6)\n"
@@ -352,7 +352,7 @@ static void emit_twin_cover(Text *out, const Array *array) {
     }
 }
 
-static void emit_box(Text *out, const Group *group) {
+static void emit_box(Text *out, const FusedGroup *group) {
     Arena *arena = out->arena;
     bool is_line = group->free_axes < 2;
     text_add(out,
@@ -363,8 +363,8 @@ static void emit_box(Text *out, const Group *group) {
     for (int axis = 0; axis < AXES; axis++)
         emit_axis(out, group, axis);
     LIST_EACH (array, group->region->arrays)
-        if (treatment_of(group, *array)->has_twin)
-            emit_twin_cover(out, *array);
+        if (treatment_of(group, *array)->has_spare)
+            emit_spare_cover(out, *array);
 
     if (group->axes[0] == 0)
         text_add(out, "    box.first[0] &= ~31; /* so that warps are aligned */\n");
@@ -392,9 +392,9 @@ static void emit_box(Text *out, const Group *group) {
     text_add(out, ";\n}\n\n");
 }
 
-void emit_group(Text *out, const Group *group) {
+void emit_group(Text *out, const FusedGroup *group) {
     Arena *arena = out->arena;
-    const Region *region = group->region;
+    const FusionRegion *region = group->region;
     text_format(out, "/* %s", unit_names(arena, region, group->units));
     Strings features = group_features(arena, group);
     LIST_EACH (feature, features)
@@ -427,11 +427,11 @@ void emit_group(Text *out, const Group *group) {
     text_format(out, "} // namespace fused_%zu\n\n", group->number);
 }
 
-void add_group_facts(const Group *group, Polys *facts) {
-    const Region *region = group->region;
+void add_group_facts(const FusedGroup *group, Polys *facts) {
+    const FusionRegion *region = group->region;
     Algebra *algebra = (Algebra *)&region->algebra;
     SET_EACH (number, group->units) {
-        const Unit *unit = region->units.items[number];
+        const FusionUnit *unit = region->units.items[number];
         add_facts(algebra, facts, unit->summary.facts);
         LIST_EACH (size, unit->sizes)
             add_fact(algebra, facts, poly_subtract(algebra, poly_number(algebra, 2000000000), *size));
@@ -440,7 +440,7 @@ void add_group_facts(const Group *group, Polys *facts) {
             lies_within_anchor(group, unit, facts);
 
         LIST_EACH (each, unit->summary.accesses) {
-            const Access *access = *each;
+            const ArrayAccess *access = *each;
             const Array *array = access->array;
             const Treatment *treatment = treatment_of(group, array);
 
@@ -449,8 +449,8 @@ void add_group_facts(const Group *group, Polys *facts) {
             if (access->is_store && treatment->storing != STORED_ALWAYS)
                 add_facts(algebra, facts, lifetime_of(region, number, array)->facts);
 
-            /* A twin is written point by point, so no element may lie between the planes. */
-            for (size_t d = 0; treatment->has_twin && d + 1 < array->rank; d++)
+            /* A second buffer is written point by point, so no element may lie between the planes. */
+            for (size_t d = 0; treatment->has_spare && d + 1 < array->rank; d++)
                 add_fact(algebra, facts,
                          poly_subtract(algebra, poly_multiply(algebra, array->extents[d], array->strides[d]),
                                        array->strides[d + 1]));

@@ -15,12 +15,12 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
-    const Group *group;
-    const Unit *unit;
+    const FusedGroup *group;
+    const FusionUnit *unit;
     Text *functions;
     LIST(Callee) callees;
-    const Access *field_load; /* of a field of the element that is about to be printed */
-    bool is_decided;          /* within an expression whose value inside has been given */
+    const ArrayAccess *field_load; /* of a field of the element that is about to be printed */
+    bool is_decided;               /* within an expression whose value inside has been given */
 } Printer;
 
 typedef struct {
@@ -57,20 +57,20 @@ static const char *global_name(Arena *arena, const char *name) {
     return is_reserved(name) ? arena_format(arena, "::%s", name) : name;
 }
 
-static const char *variable_name(Arena *arena, const Variable *variable) {
+static const char *variable_name(Arena *arena, const CVariable *variable) {
     if (variable->is_global)
         return global_name(arena, variable->name);
     return is_reserved(variable->name) ? arena_format(arena, "%s_local", variable->name) : variable->name;
 }
 
-const char *member_name(Arena *arena, const Unit *unit) {
+const char *member_name(Arena *arena, const FusionUnit *unit) {
     const char *part = strrchr(unit->name, '.');
     return part ? arena_format(arena, "%s_part_%s", unit->launch->name, part + 1)
                 : arena_format(arena, "%s_body", unit->name);
 }
 
-const char *version_name(Arena *arena, const Group *group, const Version *version) {
-    const Unit *writer = group->region->units.items[version->writer];
+const char *version_name(Arena *arena, const FusedGroup *group, const Version *version) {
+    const FusionUnit *writer = group->region->units.items[version->writer];
     const char *part = strrchr(writer->name, '.');
     return arena_format(arena, "%s_after_%s%s%s", version->array->name, writer->launch->name, part ? "_part_" : "",
                         part ? part + 1 : "");
@@ -97,7 +97,7 @@ static Printed formula(Printer *printer, const Poly *poly, const CType *type) {
 
 static Printed builtin(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
-    const Launch *launch = printer->unit->launch;
+    const RegionLaunch *launch = printer->unit->launch;
     int axis = (int)node->integer;
     if (printer->unit == printer->group->anchor)
         return (Printed){arena_format(arena, "%s.%c", node->text, "xyz"[axis]), POSTFIX};
@@ -244,7 +244,7 @@ static Printed binary(Printer *printer, const Node *node) {
 static Printed assignment(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
     const Node *target = child(node, 0);
-    const Access *store = target->found ? target->found->store : NULL;
+    const ArrayAccess *store = target->found ? target->found->store : NULL;
     if (!store || printer->group->treatments[store->array->number].keeping != KEPT_IN_CELLS)
         return (Printed){arena_format(arena, "%s %s %s", expression(printer, target, PREFIX), node->text,
                                       expression(printer, child(node, 1), ASSIGNMENT)),
@@ -343,7 +343,7 @@ static const char *moved_point(Arena *arena, const int *offset) {
     return strings_join(arena, coordinates, ", ");
 }
 
-static Printed read_element(Printer *printer, const Node *node, const Access *load) {
+static Printed read_element(Printer *printer, const Node *node, const ArrayAccess *load) {
     Arena *arena = printer->arena;
     Version *version = NULL;
     ReadKind kind = read_kind(printer->group, printer->unit, load, &version);
@@ -375,15 +375,15 @@ static bool is_simpler_inside(Printer *printer, const Node *node) {
 
 static Printed with_findings(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
-    const Finding *found = node->found;
-    const Access *load = found ? found->load : NULL;
+    const NodeFinding *found = node->found;
+    const ArrayAccess *load = found ? found->load : NULL;
     if (printer->field_load && printer->field_load->element == node)
         load = printer->field_load;
 
     if (load && load->element == node)
         return read_element(printer, node, load);
     if (load && load->element) {
-        const Access *outer = printer->field_load;
+        const ArrayAccess *outer = printer->field_load;
         printer->field_load = load;
         Printed field = as_written(printer, node);
         printer->field_load = outer;
@@ -423,7 +423,7 @@ static const char *expression(Printer *printer, const Node *node, int precedence
 
 static const char *declaration(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
-    const Variable *variable = node->variable;
+    const CVariable *variable = node->variable;
     const Node *value = child(node, 0);
     bool is_unsized = variable->type->form == FORM_ARRAY && variable->type->count < 0;
     const char *space = "";
@@ -551,7 +551,7 @@ static void statement(Printer *printer, Text *out, const Node *node, int indent)
 static const char *passed_value(Printer *printer, const Argument *argument) {
     Arena *arena = printer->arena;
     const CType *type = argument->slot->type;
-    const Input *input = argument->input;
+    const ScalarInput *input = argument->input;
 
     if (input && input->is_derived)
         return formula(printer, input->poly, type).text;
@@ -569,7 +569,7 @@ static const char *passed_value(Printer *printer, const Argument *argument) {
 /* The kernel's parameters become locals, where the body still uses them. */
 static void print_parameters(Printer *printer, Text *out, const char *code) {
     Arena *arena = printer->arena;
-    const Launch *launch = printer->unit->launch;
+    const RegionLaunch *launch = printer->unit->launch;
     const Function *kernel = launch->event->kernel;
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         const char *name = variable_name(arena, kernel->parameters.items[i]);
@@ -589,7 +589,7 @@ static void print_parameters(Printer *printer, Text *out, const char *code) {
     }
 }
 
-void print_member(Text *out, const Group *group, const Unit *unit) {
+void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit) {
     Arena *arena = out->arena;
     Printer printer = {arena, group, unit, out};
     Text code = {.arena = arena};

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuse/analysis.h"
+#include "fuse/analysis/analysis.h"
 #include "fuse/emit/emit.h"
-#include "fuse/host/sites.h"
+#include "fuse/host/call_text.h"
 
 typedef struct {
     const SourceFile *file;
@@ -62,13 +62,13 @@ static void rewrite_place(Editor *editor, const Site *sites, size_t count) {
     }
     edit(editor, file, text.name.begin, text.configuration.begin,
          count == 1 ? arena_format(arena, "%s(LatheShape(", sites->name)
-                    : arena_format(arena, "%s_or_kin(%s, LatheShape(", sites->name, span_text(arena, text.name)));
+                    : arena_format(arena, "%s_dispatch(%s, LatheShape(", sites->name, span_text(arena, text.name)));
     edit(editor, file, text.configuration.end, text.open + 1, text.arguments.count ? "), " : ")");
 }
 
 static void rewrite_loop(Editor *editor, const RegionPlan *plan) {
     Arena *arena = editor->emitter.arena;
-    const Region *region = plan->region;
+    const FusionRegion *region = plan->region;
     Span condition;
     if (!region->loop || !find_loop_condition(region->loop->node, &condition))
         return;
@@ -100,7 +100,7 @@ static void make_public(Editor *editor, const CType *type) {
         make_public(editor, field->type->is_reference ? NULL : field->type);
 }
 
-static void open_classes(Editor *editor, const Region *region) {
+static void open_classes(Editor *editor, const FusionRegion *region) {
     LIST_EACH (unit, region->units) {
         LIST_EACH (parameter, (*unit)->launch->event->kernel->parameters)
             make_public(editor, (*parameter)->type);
@@ -109,10 +109,10 @@ static void open_classes(Editor *editor, const Region *region) {
     }
 }
 
-static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
+static void add_sites(Editor *editor, const RegionPlan *plan, FusionRegion *names) {
     Emitter *emitter = &editor->emitter;
     Arena *arena = emitter->arena;
-    const Region *region = plan->region;
+    const FusionRegion *region = plan->region;
     LIST_EACH (launch, region->launches) {
         if (site_of(emitter, (*launch)->event))
             continue;
@@ -138,10 +138,10 @@ static void add_sites(Editor *editor, const RegionPlan *plan, Region *names) {
 
     LIST_EACH (group, plan->groups)
         LIST_EACH (array, region->arrays) {
-            if (group->original || !group->treatments[(*array)->number].has_twin)
+            if (group->original || !group->treatments[(*array)->number].has_spare)
                 continue;
             emitter->tracks_allocations = true;
-            for (size_t i = 0; (*array)->twin == TWIN_SWAP && i < (*array)->pointers.count; i++)
+            for (size_t i = 0; (*array)->spare == SPARE_SWAP && i < (*array)->pointers.count; i++)
                 LIST_EACH (buffer, (*array)->pointers.items[i]->buffers)
                     LIST_PUSH(arena, emitter->swapped, *buffer);
         }
@@ -347,7 +347,7 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
     text_add(out, "using lathe_fused::LatheShape;\n");
 
     LIST_EACH (plan, emitter->plan) {
-        const Region *region = (*plan)->region;
+        const FusionRegion *region = (*plan)->region;
         if ((*plan)->is_changed && (region->steps > 1 || region->interruptions.count))
             text_format(out,
                         "namespace lathe_fused {\n"
@@ -434,10 +434,10 @@ static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *fi
     text_format(out, "\nnamespace lathe_fused {\n\n%s", wrap_lines(arena, code.data));
 }
 
-bool emit_program(Application *application, Plan plan, Strings defines, Outputs *outputs, Error *err) {
+bool emit_program(Application *application, FusionPlan plan, Strings defines, FusedSources *outputs, Error *err) {
     Arena *arena = application->arena;
     Editor editor = {{application, arena, plan}};
-    Region names = {0};
+    FusionRegion names = {0};
 
     LIST_EACH (region, plan)
         if ((*region)->is_changed)
@@ -463,12 +463,12 @@ bool emit_program(Application *application, Plan plan, Strings defines, Outputs 
             add_late_switch_tests(&application->sources, &text, defines);
         }
         add_new_code(&editor.emitter, &text, *file);
-        LIST_PUSH(arena, *outputs, (Output){*file, {text_string(&text), text.length}});
+        LIST_PUSH(arena, *outputs, (FusedSource){*file, {text_string(&text), text.length}});
     }
     return true;
 }
 
-Outputs emit_timed_program(Application *application, Events *sites) {
+FusedSources emit_timed_program(Application *application, Events *sites) {
     Arena *arena = application->arena;
     Editor editor = {{application, arena}};
 
@@ -485,13 +485,13 @@ Outputs emit_timed_program(Application *application, Events *sites) {
             LIST_PUSH(arena, *sites, *event);
         }
 
-    Outputs outputs = {0};
+    FusedSources outputs = {0};
     LIST_EACH (file, application->sources.files) {
         Text text = {.arena = arena};
         if (!(*file)->is_main)
             continue;
         assemble(&editor, &(Assembly){*file}, *file, &text);
-        LIST_PUSH(arena, outputs, (Output){*file, {text_string(&text), text.length}});
+        LIST_PUSH(arena, outputs, (FusedSource){*file, {text_string(&text), text.length}});
     }
     return outputs;
 }

@@ -19,7 +19,7 @@ static Frame new_frame(Machine *machine, const Function *function, const Node *c
     Arena *arena = machine->arena;
     return (Frame){.caller = machine->frame,
                    .function = function,
-                   .variables = NEW_ARRAY(arena, Place *, function->variable_count),
+                   .variables = NEW_ARRAY(arena, HostPlace *, function->variable_count),
                    .argument_names = NEW_ARRAY(arena, const char *, function->variable_count),
                    .path = arena_format(arena, "%s %p", machine->frame ? machine->frame->path : "", (const void *)call),
                    .number = ++machine->next_number};
@@ -67,13 +67,13 @@ const char *host_name_of(Machine *machine, const Node *node) {
 
     if (node->kind != NODE_VARIABLE)
         return NULL;
-    const Variable *variable = node->variable;
+    const CVariable *variable = node->variable;
     bool is_passed = !variable->is_global && variable->number < machine->frame->function->variable_count &&
                      machine->frame->argument_names[variable->number];
     return is_passed ? machine->frame->argument_names[variable->number] : variable->name;
 }
 
-static const Value *follow_call(Machine *machine, const Node *node, Place *self, Place **result_place) {
+static const HostValue *follow_call(Machine *machine, const Node *node, HostPlace *self, HostPlace **result_place) {
     const Function *function = node->function;
     Frame frame = new_frame(machine, function, node);
     size_t first = node->kind == NODE_CALL && function->is_method;
@@ -85,9 +85,9 @@ static const Value *follow_call(Machine *machine, const Node *node, Place *self,
             continue;
         }
 
-        const Variable *parameter = function->parameters.items[i - first];
-        Place *place = parameter->type->is_reference ? host_place(machine, child(node, i))
-                                                     : place_new(machine, value_constant(machine, 0));
+        const CVariable *parameter = function->parameters.items[i - first];
+        HostPlace *place = parameter->type->is_reference ? host_place(machine, child(node, i))
+                                                         : place_new(machine, value_constant(machine, 0));
         if (!parameter->type->is_reference)
             place_write(machine, place, host_value(machine, child(node, i)));
         frame.variables[parameter->number] = place;
@@ -122,7 +122,7 @@ static const struct {
 } size_functions[] = {{"min", least},          {"max", greatest},        {"ceil", rounded_up}, {"ceilf", rounded_up},
                       {"floor", rounded_down}, {"floorf", rounded_down}, {"pow", pow}};
 
-static const Value *compute_size(Machine *machine, const Node *node) {
+static const HostValue *compute_size(Machine *machine, const Node *node) {
     size_t count = node->children.count;
     if (node->function->is_method || !count || count > 2 || holds_pointers(node->type) ||
         node->type->form == FORM_RECORD)
@@ -132,14 +132,14 @@ static const Value *compute_size(Machine *machine, const Node *node) {
         if (!equal(node->function->name, size_functions[i].name))
             continue;
 
-        const Value *a = host_value(machine, child(node, 0));
-        const Value *b = count > 1 ? host_value(machine, child(node, 1)) : a;
+        const HostValue *a = host_value(machine, child(node, 0));
+        const HostValue *b = count > 1 ? host_value(machine, child(node, 1)) : a;
         double result = size_functions[i].compute(a->estimate, b->estimate);
         if (a->is_constant && b->is_constant)
             return value_constant(machine, result);
 
         bool is_new;
-        Value *value = value_derived(machine, size_functions[i].name, a, b, &is_new);
+        HostValue *value = value_derived(machine, size_functions[i].name, a, b, &is_new);
         value->has_estimate = a->has_estimate && b->has_estimate;
         value->estimate = result;
         return value;
@@ -147,11 +147,11 @@ static const Value *compute_size(Machine *machine, const Node *node) {
     return NULL;
 }
 
-static bool run_special_call(Machine *machine, const Node *node, Place *self) {
+static bool run_special_call(Machine *machine, const Node *node, HostPlace *self) {
     const Function *function = node->function;
     if (equal(function->full_name, "std::swap") && node->children.count == 2 && !child(node, 0)->type->has_base) {
-        Place *a = host_place(machine, child(node, 0)), *b = host_place(machine, child(node, 1));
-        const Value *first = place_read(machine, a, child(node, 0)->type);
+        HostPlace *a = host_place(machine, child(node, 0)), *b = host_place(machine, child(node, 1));
+        const HostValue *first = place_read(machine, a, child(node, 0)->type);
         place_write(machine, a, place_read(machine, b, child(node, 0)->type));
         place_write(machine, b, first);
         return true;
@@ -217,7 +217,7 @@ static bool may_throw(const Function *function) {
 }
 
 /* Lets a callee that is not followed have one argument. Returns whether it may reach the device through that. */
-static bool hand_over(Machine *machine, const Node *call, size_t index, const Value *argument) {
+static bool hand_over(Machine *machine, const Node *call, size_t index, const HostValue *argument) {
     const Function *function = call->function;
     const CType *declared = parameter_type(call, index), *given = child(call, index)->type;
     bool only_reads = false;
@@ -232,7 +232,7 @@ static bool hand_over(Machine *machine, const Node *call, size_t index, const Va
     /* A library keeps no pointer, except that std::ref, make_shared and the like keep what they are given. */
     bool may_keep =
         !function || function->is_user || (starts_with(function->full_name, "std::") && holds_pointers(given));
-    Place *place = argument->place;
+    HostPlace *place = argument->place;
     bool is_whole_array = place && place->parent && !is_identifier(place->name);
     if (place && !may_keep)
         place_lend(machine, is_whole_array ? place->parent : place, only_reads);
@@ -242,10 +242,10 @@ static bool hand_over(Machine *machine, const Node *call, size_t index, const Va
 }
 
 /* Returns a value that is the same for two calls if their functions and arguments are. */
-static const Value *evaluate_arguments(Machine *machine, const Node *call, const Value **arguments) {
+static const HostValue *evaluate_arguments(Machine *machine, const Node *call, const HostValue **arguments) {
     const Function *function = call->function;
     bool is_new, has_object = function && call->kind == NODE_CALL && function->is_method;
-    const Value *key = value_derived(machine, function ? function->full_name : "()", NULL, NULL, &is_new);
+    const HostValue *key = value_derived(machine, function ? function->full_name : "()", NULL, NULL, &is_new);
 
     for (size_t i = 0; i < call->children.count; i++) {
         const CType *type = parameter_type(call, i);
@@ -253,7 +253,7 @@ static const Value *evaluate_arguments(Machine *machine, const Node *call, const
         const Node *argument = child(call, i);
         arguments[i] = is_lent ? value_address(machine, host_place(machine, argument)) : host_value(machine, argument);
 
-        const Place *place = arguments[i]->place;
+        const HostPlace *place = arguments[i]->place;
         bool is_const_reference = is_lent && type && type->is_const;
         bool is_by_value = is_const_reference && place && !place->array;
         key = value_derived(machine, ",", key, is_by_value ? place->value : arguments[i], &is_new);
@@ -261,7 +261,7 @@ static const Value *evaluate_arguments(Machine *machine, const Node *call, const
     return key;
 }
 
-static const Value *result_of_unseen_call(Machine *machine, const Node *call, const Value *key) {
+static const HostValue *result_of_unseen_call(Machine *machine, const Node *call, const HostValue *key) {
     const Function *function = call->function;
     bool is_library = function && !function->is_user;
     bool is_accessor = is_library && call->kind == NODE_CALL && function->is_method && call->type->form == FORM_POINTER;
@@ -272,18 +272,18 @@ static const Value *result_of_unseen_call(Machine *machine, const Node *call, co
 
     /* A container's accessor probably gives the same pointer each time. */
     bool is_new;
-    Value *value = value_derived(machine, "()", key, NULL, &is_new);
+    HostValue *value = value_derived(machine, "()", key, NULL, &is_new);
     value->is_foreign = true;
     value->depth = MAX(value->depth, machine->depth);
     return value;
 }
 
-static const Value *call_unseen_code(Machine *machine, const Node *node, Place *self) {
+static const HostValue *call_unseen_code(Machine *machine, const Node *node, HostPlace *self) {
     Arena *arena = machine->arena;
     const Function *function = node->function;
-    const Value **arguments = NEW_ARRAY(arena, const Value *, node->children.count + 1);
-    const Value *key = evaluate_arguments(machine, node, arguments);
-    const Value *status = function && !function->body ? host_runtime_call(machine, node, arguments) : NULL;
+    const HostValue **arguments = NEW_ARRAY(arena, const HostValue *, node->children.count + 1);
+    const HostValue *key = evaluate_arguments(machine, node, arguments);
+    const HostValue *status = function && !function->body ? host_runtime_call(machine, node, arguments) : NULL;
     if (status)
         return status;
 
@@ -320,26 +320,26 @@ static bool is_thrust_call(const Node *node, const char *name) {
 }
 
 /* raw_pointer_cast(v.data()) and v.data().get() do nothing on the device, and give one pointer while v stays. */
-static const Value *thrust_vector_data(Machine *machine, const Node *node) {
+static const HostValue *thrust_vector_data(Machine *machine, const Node *node) {
     if (!is_thrust_call(node, "raw_pointer_cast") && !is_thrust_call(node, "get"))
         return NULL;
     const Node *data = without_casts(child(node, 0));
     if (!is_thrust_call(data, "data"))
         return NULL;
 
-    Place *vector = host_place(machine, child(data, 0));
+    HostPlace *vector = host_place(machine, child(data, 0));
     bool is_new;
-    Value *value =
+    HostValue *value =
         value_derived(machine, "data", value_address(machine, vector), vector ? vector->value : NULL, &is_new);
     value->is_foreign = true;
     value->depth = MAX(value->depth, machine->depth);
     return value;
 }
 
-const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place) {
+const HostValue *run_host_call(Machine *machine, const Node *node, HostPlace *self, HostPlace **result_place) {
     Function *function = node->function;
 
-    const Value *data = thrust_vector_data(machine, node);
+    const HostValue *data = thrust_vector_data(machine, node);
     if (data)
         return data;
 
@@ -356,7 +356,7 @@ const Value *run_host_call(Machine *machine, const Node *node, Place *self, Plac
     }
 
     if (function && !function->is_user) {
-        const Value *size = compute_size(machine, node);
+        const HostValue *size = compute_size(machine, node);
         if (size)
             return size;
         if (run_special_call(machine, node, self))

@@ -124,8 +124,8 @@ static bool is_jump(const Node *node, const void *unused) {
 
 static void run_if(Machine *machine, const Node *node) {
     const Node *status = tested_status(child(node, 0));
-    const Value *tested = host_value(machine, status ? status : child(node, 0));
-    const Value *launch_status = machine->launch_status;
+    const HostValue *tested = host_value(machine, status ? status : child(node, 0));
+    const HostValue *launch_status = machine->launch_status;
     bool was_handling = machine->is_handling_launch_error, was_exiting = machine->is_about_to_exit;
 
     for (size_t side = 1; side < node->children.count; side++) {
@@ -195,8 +195,8 @@ static void record_loop(Machine *machine, const Node *node) {
     machine->scope = loop->scope = ++machine->next_number;
 
     const Node *counter = counter_of(node);
-    const Value *start = counter ? host_value(machine, counter) : NULL;
-    const Value *bound = counter ? host_value(machine, child(child(node, LOOP_CONDITION), 1)) : NULL;
+    const HostValue *start = counter ? host_value(machine, counter) : NULL;
+    const HostValue *bound = counter ? host_value(machine, child(child(node, LOOP_CONDITION), 1)) : NULL;
 
     if (node->kind == NODE_LOOP)
         run_iteration(machine, node);
@@ -289,7 +289,7 @@ void note_exit(Machine *machine, const Node *call) {
 static void note_result(Machine *machine, const Node *node) {
     Frame *frame = machine->frame;
     if (node->kind == NODE_RETURN && frame->function->result->is_reference) {
-        Place *place = host_place(machine, child(node, 0));
+        HostPlace *place = host_place(machine, child(node, 0));
         if (frame->branch_depth) {
             place_leak(machine, place);
             place_leak(machine, frame->result_place);
@@ -298,7 +298,7 @@ static void note_result(Machine *machine, const Node *node) {
         return;
     }
 
-    const Value *value = host_value(machine, child(node, 0));
+    const HostValue *value = host_value(machine, child(node, 0));
     if (node->kind == NODE_THROW || machine->is_unordered)
         value_escape(machine, value);
     frame->result = value_merge(machine, frame->result, value);
@@ -355,14 +355,15 @@ static void run_try(Machine *machine, const Node *node) {
 }
 
 static void declare(Machine *machine, const Node *node) {
-    const Variable *variable = node->variable;
+    const CVariable *variable = node->variable;
     if (variable->is_global) {
         variable_place(machine, variable);
         return;
     }
 
     bool is_alias = variable->type->is_reference && child(node, 0);
-    Place *place = is_alias ? host_place(machine, child(node, 0)) : place_new(machine, value_unknown(machine, false));
+    HostPlace *place =
+        is_alias ? host_place(machine, child(node, 0)) : place_new(machine, value_unknown(machine, false));
     machine->frame->variables[variable->number] = place;
     if (!is_alias && child(node, 0))
         initialize_place(machine, place, variable->type, child(node, 0));

@@ -29,7 +29,7 @@ void add_barrier(Machine *machine, const Node *node, const char *code, const cha
     event->reason = reason;
 }
 
-static void initialize_item(Machine *machine, Place *place, const CType *type, size_t index, const Node *item) {
+static void initialize_item(Machine *machine, HostPlace *place, const CType *type, size_t index, const Node *item) {
     if (type->form == FORM_ARRAY && index < MOST_FOLLOWED_ELEMENTS) {
         initialize_place(machine, place_element(machine, place, value_constant(machine, (double)index)), type->target,
                          item);
@@ -46,7 +46,7 @@ static void initialize_item(Machine *machine, Place *place, const CType *type, s
     }
 }
 
-void initialize_place(Machine *machine, Place *place, const CType *type, const Node *initializer) {
+void initialize_place(Machine *machine, HostPlace *place, const CType *type, const Node *initializer) {
     bool is_partly_hidden = type->has_hidden_initializers && holds_pointers(type);
     if (initializer->kind == NODE_CONSTRUCT) {
         if (is_partly_hidden)
@@ -61,7 +61,7 @@ void initialize_place(Machine *machine, Place *place, const CType *type, const N
     }
 }
 
-Place *variable_place(Machine *machine, const Variable *variable) {
+HostPlace *variable_place(Machine *machine, const CVariable *variable) {
     Arena *arena = machine->arena;
     if (!variable->is_global) {
         Frame *frame = machine->frame;
@@ -69,7 +69,7 @@ Place *variable_place(Machine *machine, const Variable *variable) {
     }
 
     const char *key = arena_format(arena, "%p", (const void *)variable);
-    Place *place = map_get(&machine->globals, key);
+    HostPlace *place = map_get(&machine->globals, key);
     if (place)
         return place;
 
@@ -101,7 +101,7 @@ static void touch_shared_memory(Machine *machine, const Node *node) {
     add_barrier(machine, node, "host-access", "the host may touch managed or mapped memory here");
 }
 
-static Place *dereference(Machine *machine, const Node *node, const Value *pointer) {
+static HostPlace *dereference(Machine *machine, const Node *node, const HostValue *pointer) {
     if (pointer->place)
         return pointer->place;
 
@@ -114,12 +114,13 @@ static Place *dereference(Machine *machine, const Node *node, const Value *point
     return node->type->form == FORM_RECORD || node->type->form == FORM_POINTER ? place_behind(machine, pointer) : NULL;
 }
 
-static const Value *pointer_plus(Machine *machine, const Value *pointer, const Value *count, const char *operation) {
+static const HostValue *pointer_plus(Machine *machine, const HostValue *pointer, const HostValue *count,
+                                     const char *operation) {
     if (count->is_constant && count->estimate == 0)
         return pointer;
 
     if (pointer->place) {
-        Place *array = pointer->place->array ? pointer->place->array : pointer->place->parent;
+        HostPlace *array = pointer->place->array ? pointer->place->array : pointer->place->parent;
         if (array && equal(pointer->place->name, "0") && equal(operation, "+"))
             return value_address(machine, place_element(machine, array, count));
         place_leak(machine, array ? array : pointer->place);
@@ -127,7 +128,7 @@ static const Value *pointer_plus(Machine *machine, const Value *pointer, const V
     }
 
     bool is_new;
-    Value *value = value_derived(machine, operation, pointer, count, &is_new);
+    HostValue *value = value_derived(machine, operation, pointer, count, &is_new);
     value->buffers = pointer->buffers;
     value->is_foreign = pointer->is_foreign;
     value->is_offset = true;
@@ -135,7 +136,7 @@ static const Value *pointer_plus(Machine *machine, const Value *pointer, const V
 }
 
 /* Splits a value into `*base` plus a constant, and returns the constant. */
-static double added_constant(const Value *value, const Value **base) {
+static double added_constant(const HostValue *value, const HostValue **base) {
     if (value->operation == '+' && value->left->is_constant) {
         *base = value->right;
         return value->left->estimate;
@@ -150,19 +151,19 @@ static double added_constant(const Value *value, const Value **base) {
 }
 
 /* (base + addend) % divisor */
-static const Value *sum_modulo(Machine *machine, const Value *base, double addend, const Value *divisor,
-                               const CType *type) {
-    const Value *sum = host_arithmetic(machine, "+", base, value_constant(machine, addend), type);
+static const HostValue *sum_modulo(Machine *machine, const HostValue *base, double addend, const HostValue *divisor,
+                                   const CType *type) {
+    const HostValue *sum = host_arithmetic(machine, "+", base, value_constant(machine, addend), type);
     return host_arithmetic(machine, "%", sum, divisor, type);
 }
 
 /* Sees through the ways in which a program takes turns between buffers: t % 2, 1 - turn, turn ^ 1. */
-static const Value *simplified(Machine *machine, const char *operation, const Value *a, const Value *b,
-                               const CType *type) {
-    const Value *base, *one = value_constant(machine, 1), *two = value_constant(machine, 2);
+static const HostValue *simplified(Machine *machine, const char *operation, const HostValue *a, const HostValue *b,
+                                   const CType *type) {
+    const HostValue *base, *one = value_constant(machine, 1), *two = value_constant(machine, 2);
     double addend = added_constant(a, &base);
     bool flips = (equal(operation, "-") && a == one) || (equal(operation, "^") && b == one);
-    const Value *flipped = a == one ? b : a;
+    const HostValue *flipped = a == one ? b : a;
     if (type->form != FORM_INTEGER || (a->is_constant && b->is_constant))
         return NULL;
     if (equal(operation, "+") && b->is_constant && (addend != 0 || b->estimate == 0)) {
@@ -190,9 +191,9 @@ static const Value *simplified(Machine *machine, const char *operation, const Va
     return flipped->right == one ? flipped->left : NULL;
 }
 
-const Value *host_arithmetic(Machine *machine, const char *operation, const Value *a, const Value *b,
-                             const CType *type) {
-    const Value *simpler = simplified(machine, operation, a, b, type);
+const HostValue *host_arithmetic(Machine *machine, const char *operation, const HostValue *a, const HostValue *b,
+                                 const CType *type) {
+    const HostValue *simpler = simplified(machine, operation, a, b, type);
     if (simpler)
         return simpler;
 
@@ -211,8 +212,8 @@ const Value *host_arithmetic(Machine *machine, const char *operation, const Valu
         return value_constant(machine, number_as_double(result));
 
     bool commutes = equal(operation, "+") || equal(operation, "*"), is_new;
-    Value *value = commutes && a->id > b->id ? value_derived(machine, operation, b, a, &is_new)
-                                             : value_derived(machine, operation, a, b, &is_new);
+    HostValue *value = commutes && a->id > b->id ? value_derived(machine, operation, b, a, &is_new)
+                                                 : value_derived(machine, operation, a, b, &is_new);
     value->has_estimate = is_known && a->has_estimate && b->has_estimate;
     value->estimate = is_known ? number_as_double(result) : 1;
 
@@ -224,8 +225,8 @@ const Value *host_arithmetic(Machine *machine, const char *operation, const Valu
     return value;
 }
 
-Place *host_place(Machine *machine, const Node *node) {
-    Place *place = NULL;
+HostPlace *host_place(Machine *machine, const Node *node) {
+    HostPlace *place = NULL;
     switch (node->kind) {
     case NODE_VARIABLE:
         if (node->variable->is_managed)
@@ -240,13 +241,13 @@ Place *host_place(Machine *machine, const Node *node) {
             place_leak(machine, place);
         return place_part(machine, place, node->text);
     case NODE_INDEX: {
-        const Value *base = host_value(machine, child(node, 0)), *subscript = host_value(machine, child(node, 1));
+        const HostValue *base = host_value(machine, child(node, 0)), *subscript = host_value(machine, child(node, 1));
         return dereference(machine, node,
                            host_arithmetic(machine, "+", base, subscript, &(CType){.form = FORM_POINTER}));
     }
     case NODE_CALL:
         if (node->function && node->function->result->is_reference) {
-            const Value *value = run_host_call(machine, node, NULL, &place);
+            const HostValue *value = run_host_call(machine, node, NULL, &place);
             if (place || node->function->body)
                 return place;
             place = place_new(machine, value);
@@ -274,17 +275,17 @@ Place *host_place(Machine *machine, const Node *node) {
     return place;
 }
 
-static const Value *value_in_branch(Machine *machine, const Node *node) {
+static const HostValue *value_in_branch(Machine *machine, const Node *node) {
     Branch branch = open_branch(machine);
-    const Value *value = host_value(machine, node);
+    const HostValue *value = host_value(machine, node);
     close_branch(machine, branch);
     return value;
 }
 
-static const Value *convert(Machine *machine, const Node *node) {
+static const HostValue *convert(Machine *machine, const Node *node) {
     const Node *operand = child(node, 0);
-    const Value *value = host_value(machine, operand);
-    Form from = operand->type->form, to = node->type->form;
+    const HostValue *value = host_value(machine, operand);
+    TypeForm from = operand->type->form, to = node->type->form;
 
     if ((from == FORM_POINTER || from == FORM_ARRAY) && to == FORM_INTEGER)
         value_escape(machine, value);
@@ -302,13 +303,13 @@ static const Value *convert(Machine *machine, const Node *node) {
     if (value->is_constant)
         return value_constant(machine, number);
 
-    Value *result = value_derived(machine, truncates ? "int" : "bool", value, NULL, &is_new);
+    HostValue *result = value_derived(machine, truncates ? "int" : "bool", value, NULL, &is_new);
     result->has_estimate = value->has_estimate;
     result->estimate = number;
     return result;
 }
 
-static const Value *unary(Machine *machine, const Node *node) {
+static const HostValue *unary(Machine *machine, const Node *node) {
     const Node *operand = child(node, 0);
     if (equal(node->text, "&")) {
         if (operand->kind == NODE_INDEX)
@@ -318,31 +319,32 @@ static const Value *unary(Machine *machine, const Node *node) {
     }
 
     if (!is_increment(node)) {
-        const Value *value = host_value(machine, operand);
+        const HostValue *value = host_value(machine, operand);
         if (equal(node->text, "~"))
             return host_arithmetic(machine, "^", value_constant(machine, -1), value, node->type);
         const char *operation = equal(node->text, "!") ? "==" : node->text;
         return host_arithmetic(machine, operation, value_constant(machine, 0), value, node->type);
     }
 
-    Place *place = host_place(machine, operand);
-    const Value *before = place_read(machine, place, operand->type);
-    const Value *after = host_arithmetic(machine, ends_with(node->text, "+") ? "+" : "-", before,
-                                         value_constant(machine, 1), node->type);
+    HostPlace *place = host_place(machine, operand);
+    const HostValue *before = place_read(machine, place, operand->type);
+    const HostValue *after = host_arithmetic(machine, ends_with(node->text, "+") ? "+" : "-", before,
+                                             value_constant(machine, 1), node->type);
     place_write(machine, place, after);
     return node->text[0] == 'x' ? before : after;
 }
 
 /* For a test of whether some t is odd or even, gives t % 2, and swaps the two outcomes if it tests for even. */
-static const Value *as_parity(Machine *machine, const Value *test, const Value **when_true, const Value **when_false) {
+static const HostValue *as_parity(Machine *machine, const HostValue *test, const HostValue **when_true,
+                                  const HostValue **when_false) {
     bool is_comparison = (test->operation == '=' || test->operation == '!') && test->right->is_constant;
-    const Value *parity = is_comparison ? test->left : test, *two = value_constant(machine, 2), *base;
+    const HostValue *parity = is_comparison ? test->left : test, *two = value_constant(machine, 2), *base;
     if (parity->operation != '%' || parity->right != two)
         return test;
 
     bool is_even = is_comparison && (test->operation == '=') == (test->right->estimate == 0);
     if (is_even != (added_constant(parity->left, &base) != 0)) {
-        const Value *first = *when_true;
+        const HostValue *first = *when_true;
         *when_true = *when_false;
         *when_false = first;
     }
@@ -350,34 +352,34 @@ static const Value *as_parity(Machine *machine, const Value *test, const Value *
     return host_arithmetic(machine, "%", base, two, &int_type);
 }
 
-static const Value *choose(Machine *machine, const Node *node) {
+static const HostValue *choose(Machine *machine, const Node *node) {
     const Node *condition = child(node, 0);
     if (condition->kind == NODE_CAST && condition->is_implicit)
         condition = child(condition, 0);
-    const Value *test = host_value(machine, condition);
-    const Value *a = value_in_branch(machine, child(node, 1)), *b = value_in_branch(machine, child(node, 2));
-    const Value *merged = value_merge(machine, a, b);
+    const HostValue *test = host_value(machine, condition);
+    const HostValue *a = value_in_branch(machine, child(node, 1)), *b = value_in_branch(machine, child(node, 2));
+    const HostValue *merged = value_merge(machine, a, b);
     if (merged->record || merged->place || a == b)
         return merged;
 
-    const Value *likely = test->estimate != 0 ? a : b;
+    const HostValue *likely = test->estimate != 0 ? a : b;
     test = as_parity(machine, test, &a, &b);
 
     bool is_new;
-    Value *value = value_derived(machine, "?", test, value_derived(machine, ":", a, b, &is_new), &is_new);
+    HostValue *value = value_derived(machine, "?", test, value_derived(machine, ":", a, b, &is_new), &is_new);
     if (!likely->has_estimate && merged->has_estimate)
         likely = merged;
-    *value = (Value){.id = value->id,
-                     .depth = value->depth,
-                     .estimate = likely->estimate,
-                     .has_estimate = likely->has_estimate,
-                     .buffers = merged->buffers,
-                     .is_foreign = merged->is_foreign,
-                     .is_offset = merged->is_offset};
+    *value = (HostValue){.id = value->id,
+                         .depth = value->depth,
+                         .estimate = likely->estimate,
+                         .has_estimate = likely->has_estimate,
+                         .buffers = merged->buffers,
+                         .is_foreign = merged->is_foreign,
+                         .is_offset = merged->is_offset};
     return value;
 }
 
-static const Value *allocate_object(Machine *machine, const Node *node) {
+static const HostValue *allocate_object(Machine *machine, const Node *node) {
     note_possible_throw(machine, node, false); /* std::bad_alloc */
 
     const Node *initializer = node->children.count ? child(node, node->children.count - 1) : NULL;
@@ -388,12 +390,12 @@ static const Value *allocate_object(Machine *machine, const Node *node) {
         return value_unknown(machine, false);
     }
 
-    Place *place = place_new(machine, value_unknown(machine, false));
+    HostPlace *place = place_new(machine, value_unknown(machine, false));
     initialize_place(machine, place, initializer->type, initializer);
     return value_address(machine, place);
 }
 
-const Value *host_value(Machine *machine, const Node *node) {
+const HostValue *host_value(Machine *machine, const Node *node) {
     if (++machine->steps > STEP_LIMIT) {
         machine->trace->incomplete = "the host code has too many paths to follow";
         return value_constant(machine, 0);
@@ -421,14 +423,14 @@ const Value *host_value(Machine *machine, const Node *node) {
         host_launch(machine, node);
         return value_constant(machine, 0);
     case NODE_BINARY: {
-        const Value *a = host_value(machine, child(node, 0));
+        const HostValue *a = host_value(machine, child(node, 0));
         bool is_lazy = equal(node->text, "&&") || equal(node->text, "||");
-        const Value *b = is_lazy ? value_in_branch(machine, child(node, 1)) : host_value(machine, child(node, 1));
+        const HostValue *b = is_lazy ? value_in_branch(machine, child(node, 1)) : host_value(machine, child(node, 1));
         return equal(node->text, ",") ? b : host_arithmetic(machine, node->text, a, b, node->type);
     }
     case NODE_ASSIGN: {
-        const Value *value = host_value(machine, child(node, 1));
-        Place *place = host_place(machine, child(node, 0));
+        const HostValue *value = host_value(machine, child(node, 1));
+        HostPlace *place = host_place(machine, child(node, 0));
         if (!equal(node->text, "="))
             value = host_arithmetic(machine, arena_copy(machine->arena, node->text, strlen(node->text) - 1),
                                     place_read(machine, place, node->type), value, node->type);
@@ -463,7 +465,7 @@ const Value *host_value(Machine *machine, const Node *node) {
         return value_unknown(machine, true);
     }
 
-    Place *place = host_place(machine, node);
+    HostPlace *place = host_place(machine, node);
     if (node->type->form == FORM_ARRAY)
         return value_address(machine, place_element(machine, place, value_constant(machine, 0)));
     return place_read(machine, place, node->type);

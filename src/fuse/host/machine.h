@@ -7,23 +7,23 @@
 
 #include "fuse/host/trace.h"
 
-struct Place {
+struct HostPlace {
     const char *name; /* of a field, or an element's index */
-    Place *parent;
-    LIST(Place *) parts;
-    const Value *value;  /* for a structure or array: what its parts hold until they are set */
-    const Value *merged; /* scratch space for merging */
-    Buffers history;     /* all that it has ever pointed into */
-    Place *array;        /* set if this stands for an element of that array whose index is not known */
-    const Value *subscript;
+    HostPlace *parent;
+    LIST(HostPlace *) parts;
+    const HostValue *value;  /* for a structure or array: what its parts hold until they are set */
+    const HostValue *merged; /* scratch space for merging */
+    TracedBuffers history;   /* all that it has ever pointed into */
+    HostPlace *array;        /* set if this stands for an element of that array whose index is not known */
+    const HostValue *subscript;
     unsigned birth;  /* the machine's count when its variable came to be */
     bool is_foreign; /* it lies behind a pointer of unknown origin, so perhaps on the device */
     bool is_leaked;  /* code that the trace does not show may read and write it */
 };
 
 typedef struct {
-    Place *place;
-    const Value *before;
+    HostPlace *place;
+    const HostValue *before;
 } Write;
 
 typedef enum { JUMP_NONE, JUMP_CONTINUE, JUMP_BREAK, JUMP_RETURN } Jump;
@@ -31,9 +31,9 @@ typedef enum { JUMP_NONE, JUMP_CONTINUE, JUMP_BREAK, JUMP_RETURN } Jump;
 typedef struct Frame {
     struct Frame *caller;
     const Function *function;
-    Place **variables, *self, *result_place;
+    HostPlace **variables, *self, *result_place;
     const char **argument_names;
-    const Value *result;
+    const HostValue *result;
     const char *path; /* the chain of calls */
     unsigned number;
     int branch_depth;
@@ -57,7 +57,7 @@ typedef struct {
     Map followed;       /* the functions that some call has run */
     /* What cudaGetLastError and the waits return while no other CUDA call has followed the last launch; or NULL. The
      * emitted code defers no launch while an error is pending, so when this is a failure, no launch is waiting. */
-    const Value *launch_status;
+    const HostValue *launch_status;
     bool is_handling_launch_error; /* under a test of launch_status */
     bool is_about_to_exit;         /* in a branch that ends the process, after which nothing looks at the device */
     int try_depth;
@@ -66,37 +66,37 @@ typedef struct {
 } Machine;
 
 /* memory.c */
-const Value *value_unknown(Machine *machine, bool is_foreign);
-const Value *value_constant(Machine *machine, double number);
+const HostValue *value_unknown(Machine *machine, bool is_foreign);
+const HostValue *value_constant(Machine *machine, double number);
 /* The same `how` and operands always give the same value. The caller may complete one that `*is_new`. */
-Value *value_derived(Machine *machine, const char *how, const Value *a, const Value *b, bool *is_new);
-const Value *value_merge(Machine *machine, const Value *a, const Value *b);
-const Value *value_address(Machine *machine, Place *place);
+HostValue *value_derived(Machine *machine, const char *how, const HostValue *a, const HostValue *b, bool *is_new);
+const HostValue *value_merge(Machine *machine, const HostValue *a, const HostValue *b);
+const HostValue *value_address(Machine *machine, HostPlace *place);
 /* The value reaches code that may keep it. */
-void value_escape(Machine *machine, const Value *value);
+void value_escape(Machine *machine, const HostValue *value);
 
-Place *place_new(Machine *machine, const Value *value);
+HostPlace *place_new(Machine *machine, const HostValue *value);
 /* The object behind a pointer that is not followed. What it holds is only a guess. */
-Place *place_behind(Machine *machine, const Value *pointer);
-Place *place_part(Machine *machine, Place *whole, const char *name);
-Place *place_element(Machine *machine, Place *array, const Value *subscript);
+HostPlace *place_behind(Machine *machine, const HostValue *pointer);
+HostPlace *place_part(Machine *machine, HostPlace *whole, const char *name);
+HostPlace *place_element(Machine *machine, HostPlace *array, const HostValue *subscript);
 /* A place of NULL is memory that is not followed. */
-const Value *place_read(Machine *machine, Place *place, const CType *type);
-void place_write(Machine *machine, Place *place, const Value *value);
+const HostValue *place_read(Machine *machine, HostPlace *place, const CType *type);
+void place_write(Machine *machine, HostPlace *place, const HostValue *value);
 /* A library reads what is there, and unless `only_reads` leaves anything; it keeps no pointer to the place. */
-void place_lend(Machine *machine, Place *place, bool only_reads);
-void place_leak(Machine *machine, Place *place);
+void place_lend(Machine *machine, HostPlace *place, bool only_reads);
+void place_leak(Machine *machine, HostPlace *place);
 /* Merges what was written since `mark`. Returns whether any place that was `born_before` can now point to more than it
  * could at `mark`, or has newly become variable. */
 bool merge_writes(Machine *machine, size_t mark, unsigned born_before);
 
 /* interpret.c */
-const Value *host_value(Machine *machine, const Node *node);
-Place *host_place(Machine *machine, const Node *node);
-const Value *host_arithmetic(Machine *machine, const char *operation, const Value *a, const Value *b,
-                             const CType *type);
-Place *variable_place(Machine *machine, const Variable *variable);
-void initialize_place(Machine *machine, Place *place, const CType *type, const Node *initializer);
+const HostValue *host_value(Machine *machine, const Node *node);
+HostPlace *host_place(Machine *machine, const Node *node);
+const HostValue *host_arithmetic(Machine *machine, const char *operation, const HostValue *a, const HostValue *b,
+                                 const CType *type);
+HostPlace *variable_place(Machine *machine, const CVariable *variable);
+void initialize_place(Machine *machine, HostPlace *place, const CType *type, const Node *initializer);
 Event *add_event(Machine *machine, EventKind kind, const Node *node);
 void add_barrier(Machine *machine, const Node *node, const char *code, const char *reason);
 
@@ -120,7 +120,7 @@ void note_exit(Machine *machine, const Node *call);
 bool is_exit_call(const Node *node);
 
 /* calls.c. `self` is the object of a constructor. `*result_place` is set for a call that returns a reference. */
-const Value *run_host_call(Machine *machine, const Node *node, Place *self, Place **result_place);
+const HostValue *run_host_call(Machine *machine, const Node *node, HostPlace *self, HostPlace **result_place);
 const char *host_name_of(Machine *machine, const Node *node);
 void run_root(Machine *machine, const Function *function);
 bool was_followed(const Machine *machine, const Function *function);
@@ -128,6 +128,6 @@ bool was_followed(const Machine *machine, const Function *function);
 /* runtime.c */
 void host_launch(Machine *machine, const Node *node);
 /* The call's result; NULL if it is not one of the CUDA runtime's calls that are understood. */
-const Value *host_runtime_call(Machine *machine, const Node *node, const Value **arguments);
+const HostValue *host_runtime_call(Machine *machine, const Node *node, const HostValue **arguments);
 
 #endif

@@ -3,34 +3,34 @@
 
 enum { USUAL_SIZE = 2048 };
 
-static bool buffers_have(Buffers buffers, const Buffer *buffer) {
+static bool buffers_have(TracedBuffers buffers, const TracedBuffer *buffer) {
     LIST_EACH (item, buffers)
         if (*item == buffer)
             return true;
     return false;
 }
 
-bool buffers_meet(Buffers a, Buffers b) {
+bool buffers_meet(TracedBuffers a, TracedBuffers b) {
     LIST_EACH (item, a)
         if (buffers_have(b, *item))
             return true;
     return false;
 }
 
-bool may_be_unknown_memory(const Value *value) {
+bool may_be_unknown_memory(const HostValue *value) {
     LIST_EACH (buffer, value->buffers)
         if ((*buffer)->has_escaped)
             return true;
     return value->is_foreign;
 }
 
-bool values_may_overlap(const Value *a, const Value *b) {
+bool values_may_overlap(const HostValue *a, const HostValue *b) {
     return buffers_meet(a->buffers, b->buffers) || (a->is_foreign && may_be_unknown_memory(b)) ||
            (b->is_foreign && may_be_unknown_memory(a));
 }
 
-static Buffers buffers_union(Arena *arena, Buffers a, Buffers b) {
-    Buffers all = {0};
+static TracedBuffers buffers_union(Arena *arena, TracedBuffers a, TracedBuffers b) {
+    TracedBuffers all = {0};
     if (!b.count)
         return a;
 
@@ -42,23 +42,23 @@ static Buffers buffers_union(Arena *arena, Buffers a, Buffers b) {
     return all;
 }
 
-static Value *value_new(Machine *machine) {
-    Value *value = NEW(machine->arena, Value);
+static HostValue *value_new(Machine *machine) {
+    HostValue *value = NEW(machine->arena, HostValue);
     value->id = ++machine->next_number;
     value->estimate = USUAL_SIZE;
     return value;
 }
 
-const Value *value_unknown(Machine *machine, bool is_foreign) {
-    Value *value = value_new(machine);
+const HostValue *value_unknown(Machine *machine, bool is_foreign) {
+    HostValue *value = value_new(machine);
     value->depth = machine->depth;
     value->is_foreign = is_foreign;
     return value;
 }
 
-Value *value_derived(Machine *machine, const char *how, const Value *a, const Value *b, bool *is_new) {
+HostValue *value_derived(Machine *machine, const char *how, const HostValue *a, const HostValue *b, bool *is_new) {
     const char *key = arena_format(machine->arena, "%s %u %u", how, a ? a->id : 0, b ? b->id : 0);
-    Value *value = map_get(&machine->values, key);
+    HostValue *value = map_get(&machine->values, key);
     *is_new = !value;
     if (value)
         return value;
@@ -69,31 +69,31 @@ Value *value_derived(Machine *machine, const char *how, const Value *a, const Va
     return value;
 }
 
-const Value *value_constant(Machine *machine, double number) {
+const HostValue *value_constant(Machine *machine, double number) {
     bool is_new;
-    Value *value = value_derived(machine, arena_format(machine->arena, "%a", number), NULL, NULL, &is_new);
+    HostValue *value = value_derived(machine, arena_format(machine->arena, "%a", number), NULL, NULL, &is_new);
     value->is_constant = value->has_estimate = true;
     value->estimate = number;
     return value;
 }
 
-const Value *value_address(Machine *machine, Place *place) {
+const HostValue *value_address(Machine *machine, HostPlace *place) {
     if (!place)
         return value_unknown(machine, true);
 
     bool is_new;
-    Value *value = value_derived(machine, arena_format(machine->arena, "&%p", (void *)place), NULL, NULL, &is_new);
+    HostValue *value = value_derived(machine, arena_format(machine->arena, "&%p", (void *)place), NULL, NULL, &is_new);
     value->place = place;
     value->is_foreign = place->is_foreign;
     return value;
 }
 
 /* Another value that may be anything that `source` may be. */
-static Value *value_like(Machine *machine, const char *how, const Value *source, const Value *key) {
+static HostValue *value_like(Machine *machine, const char *how, const HostValue *source, const HostValue *key) {
     bool is_new;
-    Value *value = value_derived(machine, how, source, key, &is_new);
+    HostValue *value = value_derived(machine, how, source, key, &is_new);
     if (is_new) {
-        Value made = *value;
+        HostValue made = *value;
         *value = *source;
         value->id = made.id;
         value->depth = made.depth;
@@ -102,15 +102,15 @@ static Value *value_like(Machine *machine, const char *how, const Value *source,
     return value;
 }
 
-static bool is_null(const Value *value) {
+static bool is_null(const HostValue *value) {
     return !value->buffers.count && !value->is_foreign && !value->place;
 }
 
-const Value *value_merge(Machine *machine, const Value *a, const Value *b) {
+const HostValue *value_merge(Machine *machine, const HostValue *a, const HostValue *b) {
     if (!a || a == b)
         return b;
 
-    Value *value = value_new(machine);
+    HostValue *value = value_new(machine);
     bool always_changes = a->depth == ALWAYS_CHANGING || b->depth == ALWAYS_CHANGING;
     value->depth = always_changes ? ALWAYS_CHANGING : machine->depth;
     value->buffers = buffers_union(machine->arena, a->buffers, b->buffers);
@@ -118,7 +118,7 @@ const Value *value_merge(Machine *machine, const Value *a, const Value *b) {
     value->is_offset = a->is_offset || b->is_offset;
     /* A default size, which the command line may replace, says more than a zero that stands for "not yet set". */
     bool b_says_more = !a->has_estimate && b->has_estimate && b->estimate > 0;
-    const Value *guide = a->estimate > 0 && !b_says_more ? a : b;
+    const HostValue *guide = a->estimate > 0 && !b_says_more ? a : b;
     value->has_estimate = guide->has_estimate && guide->estimate > 0;
     value->estimate = guide->estimate > 0 ? guide->estimate : USUAL_SIZE;
 
@@ -127,8 +127,8 @@ const Value *value_merge(Machine *machine, const Value *a, const Value *b) {
         for (int side = 0; side < 2; side++)
             LIST_EACH (part, (side ? a : b)->record->parts) {
                 const CType whole = {.form = (*part)->parts.count ? FORM_ARRAY : FORM_POINTER};
-                const Value *x = place_read(machine, place_part(machine, a->record, (*part)->name), &whole);
-                const Value *y = place_read(machine, place_part(machine, b->record, (*part)->name), &whole);
+                const HostValue *x = place_read(machine, place_part(machine, a->record, (*part)->name), &whole);
+                const HostValue *y = place_read(machine, place_part(machine, b->record, (*part)->name), &whole);
                 place_write(machine, place_part(machine, value->record, (*part)->name), value_merge(machine, x, y));
             }
     } else if (a->record || b->record) {
@@ -145,7 +145,7 @@ const Value *value_merge(Machine *machine, const Value *a, const Value *b) {
     return value;
 }
 
-void value_escape(Machine *machine, const Value *value) {
+void value_escape(Machine *machine, const HostValue *value) {
     LIST_EACH (buffer, value->buffers)
         (*buffer)->has_escaped = true;
 
@@ -157,17 +157,17 @@ void value_escape(Machine *machine, const Value *value) {
     }
 }
 
-Place *place_new(Machine *machine, const Value *value) {
-    Place *place = NEW(machine->arena, Place);
+HostPlace *place_new(Machine *machine, const HostValue *value) {
+    HostPlace *place = NEW(machine->arena, HostPlace);
     place->value = value;
     place->history = value->buffers;
     place->birth = ++machine->next_number;
     return place;
 }
 
-Place *place_behind(Machine *machine, const Value *pointer) {
+HostPlace *place_behind(Machine *machine, const HostValue *pointer) {
     const char *key = arena_format(machine->arena, "%u", pointer->id);
-    Place *place = map_get(&machine->heap, key);
+    HostPlace *place = map_get(&machine->heap, key);
     if (place)
         return place;
 
@@ -177,7 +177,7 @@ Place *place_behind(Machine *machine, const Value *pointer) {
     return place;
 }
 
-Place *place_part(Machine *machine, Place *whole, const char *name) {
+HostPlace *place_part(Machine *machine, HostPlace *whole, const char *name) {
     if (!whole)
         return NULL;
     if (whole->array) { /* a field of some element: too vague to follow */
@@ -189,7 +189,7 @@ Place *place_part(Machine *machine, Place *whole, const char *name) {
         if (equal((*part)->name, name))
             return *part;
 
-    Place *part = place_new(machine, value_like(machine, name, whole->value, NULL));
+    HostPlace *part = place_new(machine, value_like(machine, name, whole->value, NULL));
     part->name = name;
     part->parent = whole;
     part->birth = whole->birth;
@@ -199,20 +199,20 @@ Place *place_part(Machine *machine, Place *whole, const char *name) {
     return part;
 }
 
-Place *place_element(Machine *machine, Place *array, const Value *subscript) {
+HostPlace *place_element(Machine *machine, HostPlace *array, const HostValue *subscript) {
     if (!array || array->array || subscript->is_constant)
         return place_part(machine, array, arena_format(machine->arena, "%.0f", subscript->estimate));
 
-    Place *element = place_new(machine, array->value);
+    HostPlace *element = place_new(machine, array->value);
     element->array = array;
     element->subscript = subscript;
     element->is_foreign = array->is_foreign;
     return element;
 }
 
-static const Value *read_any_element(Machine *machine, const Place *element) {
-    const Place *array = element->array;
-    const Value *all = array->value, *key = element->subscript;
+static const HostValue *read_any_element(Machine *machine, const HostPlace *element) {
+    const HostPlace *array = element->array;
+    const HostValue *all = array->value, *key = element->subscript;
     LIST_EACH (part, array->parts) {
         bool is_new;
         if ((*part)->parts.count)
@@ -222,7 +222,7 @@ static const Value *read_any_element(Machine *machine, const Place *element) {
     }
 
     bool is_new;
-    Value *value = value_derived(machine, "[]", key, array->value, &is_new);
+    HostValue *value = value_derived(machine, "[]", key, array->value, &is_new);
     if (is_new) {
         value->buffers = all->buffers;
         value->is_offset = all->is_offset;
@@ -234,21 +234,21 @@ static const Value *read_any_element(Machine *machine, const Place *element) {
     return value;
 }
 
-static Place *snapshot(Machine *machine, Place *place, const CType *type) {
+static HostPlace *snapshot(Machine *machine, HostPlace *place, const CType *type) {
     if (type && type->form == FORM_RECORD)
         LIST_EACH (field, *type->fields)
             snapshot(machine, place_part(machine, place, field->name), field->type);
 
-    Place *copy = place_new(machine, place_read(machine, place, &long_type));
+    HostPlace *copy = place_new(machine, place_read(machine, place, &long_type));
     LIST_EACH (part, place->parts) {
-        Place *inner = snapshot(machine, *part, NULL);
+        HostPlace *inner = snapshot(machine, *part, NULL);
         inner->name = (*part)->name;
         LIST_PUSH(machine->arena, copy->parts, inner);
     }
     return copy;
 }
 
-const Value *place_read(Machine *machine, Place *place, const CType *type) {
+const HostValue *place_read(Machine *machine, HostPlace *place, const CType *type) {
     bool is_whole = type->form == FORM_RECORD || type->form == FORM_ARRAY;
     if (place && place->array && is_whole) {
         place_leak(machine, place->array);
@@ -260,12 +260,12 @@ const Value *place_read(Machine *machine, Place *place, const CType *type) {
     if (place->array)
         return read_any_element(machine, place);
     if (is_whole) {
-        Value *value = value_new(machine);
+        HostValue *value = value_new(machine);
         value->record = snapshot(machine, place, type);
         return value;
     }
 
-    const Place *root = place;
+    const HostPlace *root = place;
     while (root->parent)
         root = root->parent;
     bool is_stale = machine->is_unseen_call && equal(root->name, "global");
@@ -278,14 +278,14 @@ const Value *place_read(Machine *machine, Place *place, const CType *type) {
     if (place->value->is_foreign && place->value->depth == ALWAYS_CHANGING && !place->value->is_constant)
         return place->value;
 
-    Value *value = value_like(machine, "leaked", place->value, NULL);
+    HostValue *value = value_like(machine, "leaked", place->value, NULL);
     value->depth = ALWAYS_CHANGING;
     value->is_foreign = true;
     value->is_constant = false;
     return value;
 }
 
-static void set_value(Machine *machine, Place *place, const Value *value) {
+static void set_value(Machine *machine, HostPlace *place, const HostValue *value) {
     if (place->is_leaked)
         value_escape(machine, value);
 
@@ -294,7 +294,7 @@ static void set_value(Machine *machine, Place *place, const Value *value) {
     place->value = value;
 }
 
-void place_write(Machine *machine, Place *place, const Value *value) {
+void place_write(Machine *machine, HostPlace *place, const HostValue *value) {
     if (place && place->array && value->record)
         place_leak(machine, place->array);
 
@@ -308,9 +308,9 @@ void place_write(Machine *machine, Place *place, const Value *value) {
         LIST_EACH (part, value->record->parts)
             place_part(machine, place, (*part)->name);
         LIST_EACH (part, place->parts) {
-            Place *source = place_part(machine, value->record, (*part)->name);
+            HostPlace *source = place_part(machine, value->record, (*part)->name);
             bool is_whole = source->parts.count;
-            place_write(machine, *part, is_whole ? &(Value){.record = source} : source->value);
+            place_write(machine, *part, is_whole ? &(HostValue){.record = source} : source->value);
         }
         set_value(machine, place, value->record->value);
     } else {
@@ -320,7 +320,7 @@ void place_write(Machine *machine, Place *place, const Value *value) {
     }
 }
 
-void place_lend(Machine *machine, Place *place, bool only_reads) {
+void place_lend(Machine *machine, HostPlace *place, bool only_reads) {
     if (!place)
         return;
 
@@ -332,7 +332,7 @@ void place_lend(Machine *machine, Place *place, bool only_reads) {
         set_value(machine, place, value_merge(machine, place->value, value_unknown(machine, true)));
 }
 
-void place_leak(Machine *machine, Place *place) {
+void place_leak(Machine *machine, HostPlace *place) {
     if (place && place->array)
         place = place->array;
     if (!place || place->is_leaked)
@@ -344,7 +344,7 @@ void place_leak(Machine *machine, Place *place) {
         place_leak(machine, *part);
 }
 
-static bool covers_more(const Value *after, const Value *before) {
+static bool covers_more(const HostValue *after, const HostValue *before) {
     if (after->buffers.count != before->buffers.count || after->place != before->place)
         return true;
     return after->is_foreign != before->is_foreign || after->is_offset != before->is_offset ||
@@ -362,8 +362,8 @@ bool merge_writes(Machine *machine, size_t mark, unsigned born_before) {
 
     bool has_grown = false;
     for (size_t i = mark; i < kept; i++) {
-        Place *place = machine->writes.items[i].place;
-        const Value *before = machine->writes.items[i].before;
+        HostPlace *place = machine->writes.items[i].place;
+        const HostValue *before = machine->writes.items[i].before;
         place->value = value_merge(machine, place->merged, place->value);
         place->merged = NULL;
         has_grown |= place->birth < born_before && covers_more(place->value, before);

@@ -32,21 +32,22 @@ static void add_use(Machine *machine, Event *event, Use use) {
     LIST_PUSH(machine->arena, event->uses, use);
 }
 
-static void add_slots(Machine *machine, Event *event, Slot slot, size_t argument) {
+static void add_slots(Machine *machine, Event *event, ArgumentSlot slot, size_t argument) {
     Arena *arena = machine->arena;
     const CType *type = slot.type;
     if (type->form == FORM_RECORD && !type->is_union && !type->has_base) {
-        Place *record = slot.value->record ? slot.value->record : place_new(machine, slot.value);
+        HostPlace *record = slot.value->record ? slot.value->record : place_new(machine, slot.value);
         LIST_EACH (field, *type->fields)
             add_slots(machine, event,
-                      (Slot){slot.parameter, arena_format(arena, "%s.%s", slot.path, field->name), field->type,
-                             place_read(machine, place_part(machine, record, field->name), field->type), field->name},
+                      (ArgumentSlot){slot.parameter, arena_format(arena, "%s.%s", slot.path, field->name), field->type,
+                                     place_read(machine, place_part(machine, record, field->name), field->type),
+                                     field->name},
                       argument);
         return;
     }
 
     if (type->form == FORM_POINTER) {
-        value_escape(machine, &(Value){.place = slot.value->place});
+        value_escape(machine, &(HostValue){.place = slot.value->place});
         add_use(machine, event, (Use){event->node, argument, slot.value, true, true, *slot.path});
     } else if (holds_pointers(type)) {
         value_escape(machine, slot.value);
@@ -58,7 +59,7 @@ static void add_slots(Machine *machine, Event *event, Slot slot, size_t argument
 }
 
 void host_launch(Machine *machine, const Node *node) {
-    const Value **values = NEW_ARRAY(machine->arena, const Value *, node->children.count);
+    const HostValue **values = NEW_ARRAY(machine->arena, const HostValue *, node->children.count);
     for (size_t i = 0; i < node->children.count; i++)
         values[i] = host_value(machine, child(node, i));
 
@@ -76,15 +77,15 @@ void host_launch(Machine *machine, const Node *node) {
     event->stream = values[LAUNCH_STREAM];
     for (size_t axis = 0; axis < 3; axis++)
         for (size_t part = LAUNCH_GRID; part <= LAUNCH_BLOCK; part++) {
-            Place *shape = values[part]->record ? values[part]->record : place_new(machine, values[part]);
+            HostPlace *shape = values[part]->record ? values[part]->record : place_new(machine, values[part]);
             (part == LAUNCH_GRID ? event->grid : event->block)[axis] =
                 place_part(machine, shape, (const char *[]){"x", "y", "z"}[axis])->value;
         }
 
     for (size_t i = 0; i < kernel->parameters.count; i++)
         add_slots(machine, event,
-                  (Slot){i, "", kernel->parameters.items[i]->type, values[LAUNCH_ARGUMENTS + i],
-                         host_name_of(machine, child(node, LAUNCH_ARGUMENTS + i))},
+                  (ArgumentSlot){i, "", kernel->parameters.items[i]->type, values[LAUNCH_ARGUMENTS + i],
+                                 host_name_of(machine, child(node, LAUNCH_ARGUMENTS + i))},
                   i);
 
     if (machine->is_unordered) {
@@ -93,25 +94,25 @@ void host_launch(Machine *machine, const Node *node) {
     }
 }
 
-static void allocate(Machine *machine, const Node *node, const Value **arguments) {
+static void allocate(Machine *machine, const Node *node, const HostValue **arguments) {
     Arena *arena = machine->arena;
     const char *key = arena_format(arena, "%s %p", machine->frame->path, (const void *)node);
-    Buffer *buffer = map_get(&machine->buffers, key);
+    TracedBuffer *buffer = map_get(&machine->buffers, key);
     if (!buffer) {
-        buffer = NEW(arena, Buffer);
-        *buffer = (Buffer){node, machine->depth, ends_with(node->function->name, "Managed")};
+        buffer = NEW(arena, TracedBuffer);
+        *buffer = (TracedBuffer){node, machine->depth, ends_with(node->function->name, "Managed")};
         map_put(arena, &machine->buffers, key, buffer);
         LIST_PUSH(arena, machine->trace->buffers, buffer);
     }
 
-    Value *pointer = (Value *)value_unknown(machine, false);
+    HostValue *pointer = (HostValue *)value_unknown(machine, false);
     LIST_PUSH(arena, pointer->buffers, buffer);
     pointer->is_fresh = true;
 
     if (ends_with(node->function->name, "Pitch")) {
         /* Rows of one width probably get one pitch. */
         bool is_new;
-        Value *pitch = value_derived(machine, "pitch", arguments[2], NULL, &is_new);
+        HostValue *pitch = value_derived(machine, "pitch", arguments[2], NULL, &is_new);
         pitch->estimate = arguments[2]->estimate;
         pitch->has_estimate = arguments[2]->has_estimate;
         place_write(machine, arguments[1]->place, pitch);
@@ -135,8 +136,8 @@ static Function *builtin_kernel(Machine *machine, const CType *pointer, bool cop
 
     Node *uses[3];
     for (size_t i = 0; i < 3; i++) {
-        Variable *variable = NEW(arena, Variable);
-        *variable = (Variable){(const char *[]){"to", "from", "count"}[i], i < 2 ? pointer : &long_type, .number = i};
+        CVariable *variable = NEW(arena, CVariable);
+        *variable = (CVariable){(const char *[]){"to", "from", "count"}[i], i < 2 ? pointer : &long_type, .number = i};
         LIST_PUSH(arena, kernel->parameters, variable);
         uses[i] = node_new(arena, NODE_VARIABLE, variable->type, span);
         uses[i]->variable = variable;
@@ -157,14 +158,14 @@ static Function *builtin_kernel(Machine *machine, const CType *pointer, bool cop
 }
 
 /* The host may use managed memory as soon as a copy into it returns, so that copy cannot become a kernel. */
-static bool is_device_pointer(const Value *value) {
+static bool is_device_pointer(const HostValue *value) {
     LIST_EACH (buffer, value->buffers)
         if ((*buffer)->is_managed)
             return false;
     return value->buffers.count && !value->is_foreign && !value->place;
 }
 
-static void make_launch(Machine *machine, Event *event, const Value **arguments) {
+static void make_launch(Machine *machine, Event *event, const HostValue **arguments) {
     const Node *node = event->node;
     bool copies = equal(node->function->name, "cudaMemcpy");
     const CType *pointer = without_casts(child(node, 0))->type;
@@ -178,8 +179,8 @@ static void make_launch(Machine *machine, Event *event, const Value **arguments)
 
     event->kind = EVENT_LAUNCH;
     event->kernel = builtin_kernel(machine, pointer, copies, node->span);
-    const Value *count = host_arithmetic(machine, "/", arguments[2],
-                                         value_constant(machine, (double)pointer->target->size_bytes), &long_type);
+    const HostValue *count = host_arithmetic(machine, "/", arguments[2],
+                                             value_constant(machine, (double)pointer->target->size_bytes), &long_type);
     for (size_t axis = 0; axis < 3; axis++)
         event->grid[axis] = event->block[axis] = value_constant(machine, 1);
     event->grid[0] = count;
@@ -187,14 +188,14 @@ static void make_launch(Machine *machine, Event *event, const Value **arguments)
 
     for (size_t i = 0; i < (copies ? 2u : 1u); i++)
         LIST_PUSH(machine->arena, event->slots,
-                  (Slot){i, "", pointer, arguments[i], host_name_of(machine, child(node, i))});
-    LIST_PUSH(machine->arena, event->slots, (Slot){2, "", &long_type, count});
+                  (ArgumentSlot){i, "", pointer, arguments[i], host_name_of(machine, child(node, i))});
+    LIST_PUSH(machine->arena, event->slots, (ArgumentSlot){2, "", &long_type, count});
 }
 
-static void transfer(Machine *machine, const Node *node, const Value **arguments, int written, int read) {
+static void transfer(Machine *machine, const Node *node, const HostValue **arguments, int written, int read) {
     Event *event = add_event(machine, EVENT_TRANSFER, node);
     for (int i = 0; i <= MAX(written, read); i++) {
-        Place *place = arguments[i]->place;
+        HostPlace *place = arguments[i]->place;
         bool is_element = place && place->parent && !is_identifier(place->name);
         place_lend(machine, is_element ? place->parent : place, i == read);
         if (i == written || i == read)
@@ -213,7 +214,7 @@ static void transfer(Machine *machine, const Node *node, const Value **arguments
     make_launch(machine, event, arguments);
 }
 
-static void note_constant(Machine *machine, const char *name, const Place *source) {
+static void note_constant(Machine *machine, const char *name, const HostPlace *source) {
     map_put(machine->arena, &machine->trace->constants, name, (void *)source->value);
     LIST_EACH (part, source->parts)
         note_constant(machine, arena_format(machine->arena, "%s.%s", name, (*part)->name), *part);
@@ -225,7 +226,7 @@ static bool may_shut_down(Machine *machine) {
     return machine->is_handling_launch_error || machine->is_about_to_exit;
 }
 
-const Value *host_runtime_call(Machine *machine, const Node *node, const Value **arguments) {
+const HostValue *host_runtime_call(Machine *machine, const Node *node, const HostValue **arguments) {
     const char *name = node->function->name;
     if (starts_with(name, "cudaMemcpyToSymbol") && arguments[1]->place && without_casts(child(node, 0))->variable)
         note_constant(machine, without_casts(child(node, 0))->variable->name, arguments[1]->place);
@@ -238,7 +239,7 @@ const Value *host_runtime_call(Machine *machine, const Node *node, const Value *
     if (row == COUNT(runtime_calls))
         return NULL;
 
-    const Value *status = NULL;
+    const HostValue *status = NULL;
     switch (runtime_calls[row].kind) {
     case CALL_HARMLESS:
         break;

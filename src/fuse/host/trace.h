@@ -9,7 +9,7 @@
 
 #include "fuse/source/ast.h"
 
-typedef struct Place Place;
+typedef struct HostPlace HostPlace;
 
 /* All that one call of cudaMalloc, reached along one chain of calls, ever returns. */
 typedef struct {
@@ -17,36 +17,36 @@ typedef struct {
     int depth; /* of loops around it */
     bool is_managed;
     bool has_escaped; /* code that the trace does not show may use it */
-} Buffer;
+} TracedBuffer;
 
-typedef LIST(Buffer *) Buffers;
+typedef LIST(TracedBuffer *) TracedBuffers;
 
 enum { ALWAYS_CHANGING = 1 << 30 }; /* a depth */
 
-typedef struct Value {
+typedef struct HostValue {
     unsigned id;
     int depth; /* it can differ between the iterations of loops nested this deep, and of those around them */
     bool is_constant;
     double estimate;   /* exact for a constant; a usual size where nothing is known */
     bool has_estimate; /* the estimate comes from the source */
     char operation;    /* one of + - * % ^ if it is computed from these two */
-    const struct Value *left, *right;
-    Buffers buffers;
-    bool is_foreign; /* it may also point to memory of unknown origin */
-    bool is_offset;  /* it may point past the start of its buffer */
-    bool is_fresh;   /* the very result of an allocation */
-    Place *place;    /* a pointer to this host object */
-    Place *record;   /* a copy of a structure */
-} Value;
+    const struct HostValue *left, *right;
+    TracedBuffers buffers;
+    bool is_foreign;   /* it may also point to memory of unknown origin */
+    bool is_offset;    /* it may point past the start of its buffer */
+    bool is_fresh;     /* the very result of an allocation */
+    HostPlace *place;  /* a pointer to this host object */
+    HostPlace *record; /* a copy of a structure */
+} HostValue;
 
 /* A scalar or pointer that a kernel receives: a parameter, or a field of one. */
 typedef struct {
     size_t parameter;
     const char *path; /* "" or such as ".grid.nx" */
     const CType *type;
-    const Value *value;
+    const HostValue *value;
     const char *host_name; /* what the caller calls it, or NULL */
-} Slot;
+} ArgumentSlot;
 
 typedef enum {
     EVENT_LAUNCH,   /* also a copy or fill that is all on the device */
@@ -62,7 +62,7 @@ typedef struct Loop Loop;
 typedef struct {
     const Node *call;
     size_t argument;
-    const Value *value;
+    const HostValue *value;
     bool is_read, is_written;
     bool is_in_record;
 } Use;
@@ -72,8 +72,8 @@ typedef struct {
     const Node *node;
     Function *kernel;
     bool reads_textures;
-    const Value *grid[3], *block[3], *stream;
-    LIST(Slot) slots;
+    const HostValue *grid[3], *block[3], *stream;
+    LIST(ArgumentSlot) slots;
     LIST(Use) uses;
     const char *code, *reason; /* why it is a barrier, or a launch that must stay as it is */
     unsigned scope;            /* events of one scope happen all or none, in order */
@@ -93,16 +93,16 @@ struct Loop {
     bool has_exit;  /* other than by its condition */
     double trips;   /* an estimate */
     /* The counter, if the condition compares one that goes up by 1 each time with a bound that stays. */
-    const Variable *counter;
+    const CVariable *counter;
     Events ahead; /* those of the next two iterations, for short loops */
 };
 
 typedef struct {
     Events events;
     LIST(Loop *) loops;
-    Buffers buffers;
-    Map constants;      /* a Value that each __constant__ variable, or field of one, is set to: for estimates only */
-    bool is_open;       /* code that was not given may call into the program */
+    TracedBuffers buffers;
+    Map constants; /* a HostValue that each __constant__ variable, or field of one, is set to: for estimates only */
+    bool is_open;  /* code that was not given may call into the program */
     bool shares_memory; /* kernels may use memory that the host reaches through pointers of unknown origin */
     bool has_streams;
     bool has_stream_waits;  /* events then order streams, and are more than timers */
@@ -120,10 +120,10 @@ static inline bool waits_matter(const Trace *trace) {
     return trace->shares_memory || trace->has_streams;
 }
 
-bool buffers_meet(Buffers a, Buffers b);
+bool buffers_meet(TracedBuffers a, TracedBuffers b);
 /* Whether code that the trace does not show may point into the same memory. */
-bool may_be_unknown_memory(const Value *value);
-bool values_may_overlap(const Value *a, const Value *b);
+bool may_be_unknown_memory(const HostValue *value);
+bool values_may_overlap(const HostValue *a, const HostValue *b);
 bool loop_contains(const Loop *loop, const Event *event);
 
 #endif

@@ -63,8 +63,8 @@ static void lend_target(Evaluator *evaluator, Node *call, Node *argument, Target
         load_target(evaluator, argument, target);
         store_target(evaluator, argument, target, unknown_value());
     } else if (target.kind == TARGET_ARRAY && starts_with(name, "atomic")) {
-        Access *load = add_access(evaluator, call, target, false);
-        Access *store = add_access(evaluator, call, target, true);
+        ArrayAccess *load = add_access(evaluator, call, target, false);
+        ArrayAccess *store = add_access(evaluator, call, target, true);
         if (store)
             load->is_atomic = store->is_atomic = true;
     } else if (target.kind != TARGET_READ_ONLY && argument->kind != NODE_LITERAL) {
@@ -160,7 +160,7 @@ Symbolic evaluate_call(Evaluator *evaluator, Node *node) {
     for (size_t i = 0; i < function->parameters.count; i++)
         evaluator->path.locals[frame.base + function->parameters.items[i]->number].value = values[i];
 
-    Finding *finding = finding_of(evaluator, node);
+    NodeFinding *finding = finding_of(evaluator, node);
     if (!finding->callee_body)
         finding->callee_body = normal_body(evaluator->arena, function);
 

@@ -9,46 +9,46 @@ typedef struct {
     const Poly *axis, *first, *end;
     int thread; /* the thread axis that it is, or is a part of; -1 for none, and for the blocks along one */
     int loop;   /* likewise */
-} Natural;
+} NaturalAxis;
 
 typedef struct {
-    Launch *launch;
+    RegionLaunch *launch;
     Node *body;
-    Binding binding;
+    KernelBinding binding;
     Summary summary;
-    LIST(Natural) naturals;
+    LIST(NaturalAxis) natural_axes;
     uint32_t parallel_loops;
     KernelLoop loops[MOST_LOOPS];
-    Natural flat; /* before it was split; its axis is NULL if none was */
+    NaturalAxis flat; /* before it was split; its axis is NULL if none was */
 } Draft;
 
 typedef LIST(Draft) Drafts;
 
 typedef struct {
     Statements statements;
-    Accesses stores, kept; /* `kept` are all the accesses of its slice */
-    uint32_t loops;        /* the parallel ones around its stores */
+    ArrayAccesses stores, kept; /* `kept` are all the accesses of its slice */
+    uint32_t loops;             /* the parallel ones around its stores */
     Node *body;
 } Part;
 
 typedef LIST(Part) Parts;
 
 /* drafts.c */
-void draft_launch(Application *application, Region *region, Launch *launch, bool finds_axes, Draft *draft);
+void draft_launch(Application *application, FusionRegion *region, RegionLaunch *launch, bool finds_axes, Draft *draft);
 /* Splits a natural axis that runs through whole rows of an array. Returns whether it did. */
 bool adopt_rows(Draft *draft);
 
 /* parts.c. No parts at all: its stores are not all in the same parallel loops, and cannot be parted. */
 Parts split_draft(Arena *arena, const Draft *draft, size_t most_parts);
 /* Where an access is, along each axis of the point. */
-void position_of(Algebra *algebra, const Access *access, const Poly **position);
+void position_of(Algebra *algebra, const ArrayAccess *access, const Poly **position);
 
 /* shapes.c */
-void find_shapes(Region *region, Drafts drafts);
+void find_shapes(FusionRegion *region, Drafts drafts);
 /* Sets the access's subscripts from an index; they are NULL where it is not affine. */
 void find_subscripts(Algebra *algebra, const Array *array, const Bound *box, const Poly *index,
                      const Poly **subscripts);
 /* Completes the accesses of a unit that has been evaluated. */
-void relate_to_point(Region *region, Unit *unit);
+void relate_to_point(FusionRegion *region, FusionUnit *unit);
 
 #endif

@@ -16,7 +16,7 @@ static void mark_loops(Node *node, int *count) {
 static void evaluate_draft(Draft *draft) {
     Algebra *algebra = &draft->binding.region->algebra;
     draft->binding.box = NULL;
-    LIST_EACH (natural, draft->naturals) {
+    LIST_EACH (natural, draft->natural_axes) {
         draft->binding.box = bound_add(algebra, draft->binding.box, natural->axis, AT_LEAST, natural->first);
         draft->binding.box = bound_add(algebra, draft->binding.box, natural->axis, BELOW, natural->end);
     }
@@ -52,7 +52,7 @@ static bool is_parallel(const Draft *draft, int number) {
 
     bool stores = false;
     LIST_EACH (each, draft->summary.accesses) {
-        const Access *store = *each;
+        const ArrayAccess *store = *each;
         Polys axes = {0};
         if (!store->is_store || !(store->loops >> number & 1))
             continue;
@@ -72,15 +72,15 @@ static void add_loop_axis(Draft *draft, int number) {
     draft->parallel_loops |= UINT32_C(1) << number;
     draft->loops[number] = *loop;
     draft->binding.counters[number] = loop->axis;
-    LIST_PUSH(draft->binding.application->arena, draft->naturals,
-              (Natural){loop->axis, loop->first, loop->end, -1, number});
+    LIST_PUSH(draft->binding.application->arena, draft->natural_axes,
+              (NaturalAxis){loop->axis, loop->first, loop->end, -1, number});
 }
 
 /* `strides` are in increasing order. */
 static bool split_axis(Draft *draft, size_t index, Polys strides) {
     Arena *arena = draft->binding.application->arena;
     Algebra *algebra = &draft->binding.region->algebra;
-    Natural whole = draft->naturals.items[index];
+    NaturalAxis whole = draft->natural_axes.items[index];
     int64_t first;
     bool is_whole_axis = whole.loop >= 0 || (whole.thread >= 0 && !counts_blocks(&draft->binding, whole.thread));
     if (draft->flat.axis || !is_whole_axis || !strides.count)
@@ -95,8 +95,8 @@ static bool split_axis(Draft *draft, size_t index, Polys strides) {
     strides.count = MIN(strides.count, AXES - 1);
 
     for (size_t i = 0; i <= strides.count; i++) {
-        Natural part = {poly_new_atom(algebra, (Atom){ATOM_AXIS, "row", .is_int = true}), zero, NULL, whole.thread,
-                        whole.loop};
+        NaturalAxis part = {poly_new_atom(algebra, (Atom){ATOM_AXIS, "row", .is_int = true}), zero, NULL, whole.thread,
+                            whole.loop};
         const Poly *rounded = poly_plus(algebra, poly_add(algebra, whole.end, stride), -1);
         poly_divide(algebra, whole.end, stride, &remainder);
         const Poly *length = remainder == zero ? whole.end : rounded;
@@ -106,9 +106,9 @@ static bool split_axis(Draft *draft, size_t index, Polys strides) {
 
         flat = poly_add(algebra, flat, poly_multiply(algebra, part.axis, stride));
         if (i)
-            LIST_PUSH(arena, draft->naturals, part);
+            LIST_PUSH(arena, draft->natural_axes, part);
         else
-            draft->naturals.items[index] = part;
+            draft->natural_axes.items[index] = part;
         draft->binding.flat_axis = part.axis;
         draft->binding.flat_stride = stride;
         if (i < strides.count)
@@ -136,9 +136,9 @@ static void insert_by_size(Arena *arena, Polys *list, const Poly *poly) {
 
 /* Splits an axis that the kernel divides, as in: i = n % nx; j = n / nx */
 static void split_divided_axis(Draft *draft) {
-    for (size_t i = 0; i < draft->naturals.count; i++) {
+    for (size_t i = 0; i < draft->natural_axes.count; i++) {
         Polys strides = {0};
-        const Natural *natural = &draft->naturals.items[i];
+        const NaturalAxis *natural = &draft->natural_axes.items[i];
         LIST_EACH (division, draft->summary.divisions)
             if (division->axis == natural->axis && division->limit->estimate > SHORT_LOOP_TRIPS &&
                 division->limit->estimate <= natural->end->estimate)
@@ -151,9 +151,9 @@ static void split_divided_axis(Draft *draft) {
 
 bool adopt_rows(Draft *draft) {
     Algebra *algebra = &draft->binding.region->algebra;
-    for (size_t i = 0; i < draft->naturals.count && !draft->summary.block_bound.code; i++)
+    for (size_t i = 0; i < draft->natural_axes.count && !draft->summary.block_bound.code; i++)
         LIST_EACH (access, draft->summary.accesses) {
-            const Poly *rest, *axis = draft->naturals.items[i].axis, *end = bound_find((*access)->box, axis, BELOW);
+            const Poly *rest, *axis = draft->natural_axes.items[i].axis, *end = bound_find((*access)->box, axis, BELOW);
             const Array *array = (*access)->array;
             if (!(*access)->index || !poly_equals(poly_coefficient(algebra, (*access)->index, axis, &rest), 1) ||
                 array->axis_of[0] < 0)
@@ -164,7 +164,7 @@ bool adopt_rows(Draft *draft) {
                  d < array->rank && array->axis_of[d] >= 0 && array->strides[d]->estimate * 1.9 < end->estimate; d++)
                 LIST_PUSH(algebra->arena, strides, array->strides[d]);
             /* A launch that is merely rounded up to whole blocks does not run on into the next row. */
-            double slack = end == draft->naturals.items[i].end ? draft->launch->block[0]->estimate : 0;
+            double slack = end == draft->natural_axes.items[i].end ? draft->launch->block[0]->estimate : 0;
             if (strides.count && end->estimate > strides.items[0]->estimate + slack && split_axis(draft, i, strides))
                 return true;
         }
@@ -184,9 +184,9 @@ static bool stores_by_block(const Draft *draft, int axis) {
 /* Gives blocks an axis of their own, as in: row = blockIdx.x; column = threadIdx.x */
 static void separate_blocks(Draft *draft) {
     Algebra *algebra = &draft->binding.region->algebra;
-    size_t count = draft->naturals.count;
+    size_t count = draft->natural_axes.count;
     for (size_t i = 0; i < count; i++) {
-        Natural *lane = &draft->naturals.items[i];
+        NaturalAxis *lane = &draft->natural_axes.items[i];
         int axis = lane->thread;
         if (!stores_by_block(draft, axis))
             continue;
@@ -195,15 +195,15 @@ static void separate_blocks(Draft *draft) {
         lane->end = draft->launch->block[axis];
         draft->binding.blocks[axis] = block;
         draft->binding.threads[axis] = poly_add(algebra, poly_multiply(algebra, block, lane->end), lane->axis);
-        LIST_PUSH(algebra->arena, draft->naturals,
-                  (Natural){block, poly_number(algebra, 0), draft->launch->grid[axis], -1, -1});
+        LIST_PUSH(algebra->arena, draft->natural_axes,
+                  (NaturalAxis){block, poly_number(algebra, 0), draft->launch->grid[axis], -1, -1});
     }
 
-    if (draft->naturals.count > count)
+    if (draft->natural_axes.count > count)
         evaluate_draft(draft);
 }
 
-void draft_launch(Application *application, Region *region, Launch *launch, bool finds_axes, Draft *draft) {
+void draft_launch(Application *application, FusionRegion *region, RegionLaunch *launch, bool finds_axes, Draft *draft) {
     Arena *arena = application->arena;
     Algebra *algebra = &region->algebra;
     *draft = (Draft){launch, normal_body(arena, launch->event->kernel), {application, region, launch}};
@@ -216,7 +216,7 @@ void draft_launch(Application *application, Region *region, Launch *launch, bool
             poly_equals(extent, 1) ? zero : poly_new_atom(algebra, (Atom){ATOM_AXIS, "thread", .is_int = true});
         draft->binding.blocks[axis] = poly_new_atom(algebra, (Atom){ATOM_BLOCK, "block"});
         if (!poly_equals(extent, 1))
-            LIST_PUSH(arena, draft->naturals, (Natural){draft->binding.threads[axis], zero, extent, axis, -1});
+            LIST_PUSH(arena, draft->natural_axes, (NaturalAxis){draft->binding.threads[axis], zero, extent, axis, -1});
     }
 
     evaluate_draft(draft);

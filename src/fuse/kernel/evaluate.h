@@ -5,27 +5,27 @@
 #ifndef LATHE_FUSE_KERNEL_EVALUATE_H
 #define LATHE_FUSE_KERNEL_EVALUATE_H
 
-#include "fuse/region.h"
+#include "fuse/analysis/region.h"
 
 typedef enum { UNDECIDED, ALWAYS, NEVER } Truth;
 
 /* A kernel's variables are the locals from this one on; local 0 stands for shared memory at file scope. */
 enum { FIRST_VARIABLE = 1 };
 
-typedef struct Finding {
+typedef struct NodeFinding {
     const Poly *value, *inside_value;
     Truth inside_truth;
-    Access *load, *store;
+    ArrayAccess *load, *store;
     LIST(size_t) changed_locals; /* by storing to it, or by calling it */
     Node *callee_body;           /* this call's own copy */
     bool returns_copy;   /* the callee's reference may be to an element in a register, which would not outlive it */
     bool is_specialized; /* the callee uses arrays or its thread's number, so the copy must be emitted */
-} Finding;
+} NodeFinding;
 
 typedef struct {
     Application *application;
-    Region *region;
-    const Launch *launch;
+    FusionRegion *region;
+    const RegionLaunch *launch;
     const Poly *threads[AXES];        /* blockIdx * blockDim + threadIdx; NULL where that has no meaning */
     const Poly *blocks[AXES];         /* blockIdx; NULL: a number that must cancel */
     const Poly *counters[MOST_LOOPS]; /* what stands for a loop's counter, by the loop's mark; NULL: a new axis */
@@ -33,22 +33,22 @@ typedef struct {
     const Poly *flat, *flat_axis,
         *flat_stride;              /* a number that runs through rows; its top axis, and that one's stride */
     double extent_estimates[AXES]; /* of the points, to tell a boundary from a line through the middle */
-} Binding;
+} KernelBinding;
 
 /* Whether blocks, and the threads in one, are two natural axes; otherwise they count along one together. */
-static inline bool counts_blocks(const Binding *binding, int axis) {
+static inline bool counts_blocks(const KernelBinding *binding, int axis) {
     return binding->blocks[axis] && !poly_has_kind(binding->blocks[axis], ATOM_BLOCK);
 }
 
-void evaluate_everywhere(const Binding *binding, Node *body, Summary *summary);
+void evaluate_everywhere(const KernelBinding *binding, Node *body, Summary *summary);
 /* Adds to the findings and accesses of the run before. */
-void evaluate_inside(const Binding *binding, Node *body, Summary *summary);
+void evaluate_inside(const KernelBinding *binding, Node *body, Summary *summary);
 
 /* The array that stands for a __device__ variable, made when first asked for. */
-Array *global_array(Arena *arena, Region *region, const Variable *variable);
+Array *global_array(Arena *arena, FusionRegion *region, const CVariable *variable);
 
 /* The input for a __constant__ integer that is set before the region first runs and never again; or NULL. */
-const Input *constant_input(Application *application, Region *region, const Node *node);
+const ScalarInput *constant_input(Application *application, FusionRegion *region, const Node *node);
 /* normal_form.c: a copy of the function's body, with the same meaning in fewer forms. */
 Node *normal_body(Arena *arena, const Function *function);
 /* loop_forms.c: each changes the loop, a part of the function body `root`, only where that keeps its meaning. */
@@ -83,15 +83,15 @@ typedef struct Symbolic {
     const Poly *number;
     Target target; /* of a pointer; for a structure, the argument that it is a copy of */
     const Condition *condition;
-    int depth;                  /* as a Value's */
-    const struct Field *fields; /* those of a structure that are known */
+    int depth;                          /* as a HostValue's */
+    const struct SymbolicField *fields; /* those of a structure that are known */
 } Symbolic;
 
-typedef struct Field {
+typedef struct SymbolicField {
     const char *name;
     Symbolic value;
-    const struct Field *next;
-} Field;
+    const struct SymbolicField *next;
+} SymbolicField;
 
 typedef struct {
     Symbolic value;
@@ -119,7 +119,7 @@ typedef struct CallFrame {
 typedef struct {
     Arena *arena;
     Algebra *algebra;
-    const Binding *binding;
+    const KernelBinding *binding;
     Summary *summary;
     const Poly *blocks[AXES];
     Path path;
@@ -137,8 +137,8 @@ Symbolic evaluate_node(Evaluator *evaluator, Node *node);
 Target locate(Evaluator *evaluator, Node *node);
 Symbolic load_target(Evaluator *evaluator, Node *node, Target target);
 void store_target(Evaluator *evaluator, Node *node, Target target, Symbolic value);
-Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store);
-Finding *finding_of(Evaluator *evaluator, Node *node);
+ArrayAccess *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store);
+NodeFinding *finding_of(Evaluator *evaluator, Node *node);
 /* Returns false, having given up, once the kernel is too large. */
 bool take_step(Evaluator *evaluator, const Node *node);
 void give_up(Evaluator *evaluator, const Node *node, const char *code, const char *what);

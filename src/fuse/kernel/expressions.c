@@ -8,9 +8,9 @@ enum { STEP_LIMIT = 500000, MOST_ACCESSES = 1000 };
 /* Issue slots for a division: of floats, of doubles, and of integers by a number that is not a constant. */
 enum { FLOAT_DIVISION = 10, DOUBLE_DIVISION = 36, INTEGER_DIVISION = 24 };
 
-Finding *finding_of(Evaluator *evaluator, Node *node) {
+NodeFinding *finding_of(Evaluator *evaluator, Node *node) {
     if (!node->found)
-        node->found = NEW(evaluator->arena, Finding);
+        node->found = NEW(evaluator->arena, NodeFinding);
     return node->found;
 }
 
@@ -52,14 +52,14 @@ static void note_element_type(Target target, const CType *type) {
     target.array->other_element = type;
 }
 
-Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store) {
+ArrayAccess *add_access(Evaluator *evaluator, Node *node, Target target, bool is_store) {
     evaluator->special_uses++;
     const Path *path = &evaluator->path;
     if (evaluator->is_exploring)
         return NULL;
 
-    Finding *finding = finding_of(evaluator, node);
-    Access **slot = is_store ? &finding->store : &finding->load;
+    NodeFinding *finding = finding_of(evaluator, node);
+    ArrayAccess **slot = is_store ? &finding->store : &finding->load;
     if (evaluator->is_inside) {
         if (*slot) {
             (*slot)->inside_index = target.index;
@@ -74,20 +74,20 @@ Access *add_access(Evaluator *evaluator, Node *node, Target target, bool is_stor
     if (node->kind != NODE_CALL)
         note_element_type(target, node->type);
 
-    Access *access = *slot = NEW(evaluator->arena, Access);
-    *access = (Access){.array = target.array,
-                       .node = node,
-                       .is_store = is_store,
-                       .is_partial = target.is_part,
-                       .is_in_callee = evaluator->frame->caller,
-                       .is_in_loop = evaluator->loop_depth,
-                       .order = evaluator->order++,
-                       .loops = evaluator->loops,
-                       .repeats = evaluator->repeats,
-                       .index = target.index,
-                       .box = path->box,
-                       .is_exact = path->is_exact,
-                       .depth = MAX(path->depth, target.depth)};
+    ArrayAccess *access = *slot = NEW(evaluator->arena, ArrayAccess);
+    *access = (ArrayAccess){.array = target.array,
+                            .node = node,
+                            .is_store = is_store,
+                            .is_partial = target.is_part,
+                            .is_in_callee = evaluator->frame->caller,
+                            .is_in_loop = evaluator->loop_depth,
+                            .order = evaluator->order++,
+                            .loops = evaluator->loops,
+                            .repeats = evaluator->repeats,
+                            .index = target.index,
+                            .box = path->box,
+                            .is_exact = path->is_exact,
+                            .depth = MAX(path->depth, target.depth)};
     LIST_PUSH(evaluator->arena, evaluator->summary->accesses, access);
     return access;
 }
@@ -183,7 +183,7 @@ static Target moved(Evaluator *evaluator, Target target, Symbolic count, const C
 }
 
 static Target locate_variable(Evaluator *evaluator, Node *node) {
-    const Variable *variable = node->variable;
+    const CVariable *variable = node->variable;
     if (variable->space == SPACE_SHARED)
         bind_to_block(evaluator, node, "shared memory");
 
@@ -250,7 +250,7 @@ Target locate(Evaluator *evaluator, Node *node) {
 
 static Symbolic builtin(Evaluator *evaluator, const Node *node) {
     Algebra *algebra = evaluator->algebra;
-    const Launch *launch = evaluator->binding->launch;
+    const RegionLaunch *launch = evaluator->binding->launch;
     int axis = (int)node->integer;
     const Poly *thread = evaluator->binding->threads[axis], *size = launch->block[axis],
                *zero = poly_number(algebra, 0);
@@ -478,7 +478,7 @@ static Symbolic evaluate_by_kind(Evaluator *evaluator, Node *node) {
         return unknown_value();
     }
 
-    const Input *constant = constant_input(evaluator->binding->application, evaluator->binding->region, node);
+    const ScalarInput *constant = constant_input(evaluator->binding->application, evaluator->binding->region, node);
     if (constant)
         return (Symbolic){.number = constant->poly};
 
@@ -512,7 +512,7 @@ Symbolic evaluate_node(Evaluator *evaluator, Node *node) {
     if (evaluator->is_exploring)
         return value;
 
-    Finding *finding = finding_of(evaluator, node);
+    NodeFinding *finding = finding_of(evaluator, node);
     if (evaluator->is_inside) {
         finding->inside_value = value.number;
         finding->inside_truth = value.condition ? value.condition->truth : UNDECIDED;

@@ -23,12 +23,13 @@ void resume(Evaluator *evaluator, Path path) {
 
 static Symbolic join_values(Evaluator *evaluator, Symbolic a, Symbolic b, int depth);
 
-static const Field *join_fields(Evaluator *evaluator, const Field *a, const Field *b, int depth) {
-    const Field *joined = NULL;
+static const SymbolicField *join_fields(Evaluator *evaluator, const SymbolicField *a, const SymbolicField *b,
+                                        int depth) {
+    const SymbolicField *joined = NULL;
     for (; a; a = a->next)
-        for (const Field *other = b; other; other = other->next)
+        for (const SymbolicField *other = b; other; other = other->next)
             if (equal(a->name, other->name)) {
-                Field field = {a->name, join_values(evaluator, a->value, other->value, depth), joined};
+                SymbolicField field = {a->name, join_values(evaluator, a->value, other->value, depth), joined};
                 joined = arena_copy(evaluator->arena, &field, sizeof field);
             }
     return joined;
@@ -49,7 +50,7 @@ static Symbolic join_values(Evaluator *evaluator, Symbolic a, Symbolic b, int de
     if (has_same_base && has_same_form && is_determined)
         return a.depth > b.depth ? a : b;
 
-    const Field *fields = join_fields(evaluator, a.fields, b.fields, depth);
+    const SymbolicField *fields = join_fields(evaluator, a.fields, b.fields, depth);
     if (!has_same_base && (x.kind == TARGET_LOCAL || y.kind == TARGET_LOCAL) && x.kind == y.kind)
         give_up(evaluator, evaluator->frame->function->body, "pointer", "a pointer to one of several locals");
 
@@ -114,7 +115,7 @@ Symbolic evaluate_branches(Evaluator *evaluator, Symbolic test, Node *when_true,
     return join_values(evaluator, first, second, test.depth);
 }
 
-static const Variable *assigned_variable(const Node *node) {
+static const CVariable *assigned_variable(const Node *node) {
     while (node && node->kind == NODE_BLOCK && node->children.count == 1)
         node = child(node, 0);
 
@@ -178,7 +179,7 @@ static Symbolic peek(Evaluator *evaluator, Node *node) {
 /* Gives the counter of a loop such as `for (k = first; k < end; k += step)` an axis of its own. */
 static void bind_counter(Evaluator *evaluator, Node *node, Local *counter, const Poly *first, KernelLoop *loop) {
     Algebra *algebra = evaluator->algebra;
-    const Binding *binding = evaluator->binding;
+    const KernelBinding *binding = evaluator->binding;
     Node *step = child(node, LOOP_STEP), *condition = child(node, LOOP_CONDITION);
     const Poly *given = node->mark ? binding->counters[node->mark - 1] : NULL;
     loop->axis = poly_new_atom(algebra, (Atom){ATOM_AXIS, loop->counter->name, .is_int = true});
@@ -235,7 +236,7 @@ static double trip_estimate(const Evaluator *evaluator, const KernelLoop *loop) 
     const Poly *end = loop->axis ? bound_find(evaluator->path.box, loop->axis, BELOW) : NULL;
 
     if (loop->thread_axis >= 0 && loop->end) {
-        const Launch *launch = evaluator->binding->launch;
+        const RegionLaunch *launch = evaluator->binding->launch;
         double blocks =
             counts_blocks(evaluator->binding, loop->thread_axis) ? 1 : launch->grid[loop->thread_axis]->estimate;
         return fmax(1, loop->end->estimate / (blocks * launch->block[loop->thread_axis]->estimate));
@@ -250,7 +251,7 @@ static void make_uncertain(Path *path) {
     path->depth = ALWAYS_CHANGING;
 }
 
-static bool can_be_counter(const Variable *variable) {
+static bool can_be_counter(const CVariable *variable) {
     if (!variable || variable->is_global || variable->type->is_reference)
         return false;
     return variable->type->form == FORM_INTEGER && variable->type->size_bytes >= 4;
@@ -372,7 +373,7 @@ Symbolic bound_value(Evaluator *evaluator, const CType *type, Node *node) {
 }
 
 static void execute_declaration(Evaluator *evaluator, Node *node) {
-    const Variable *variable = node->variable;
+    const CVariable *variable = node->variable;
     Node *initializer = child(node, 0);
     Summary *summary = evaluator->summary;
     if (variable->is_global || variable->type->is_nameless) {
@@ -449,7 +450,7 @@ void execute_node(Evaluator *evaluator, Node *node) {
     }
 }
 
-static void run(const Binding *binding, Node *body, Summary *summary, bool is_inside) {
+static void run(const KernelBinding *binding, Node *body, Summary *summary, bool is_inside) {
     Arena scratch = {0}, *arena = binding->application->arena;
     const Function *kernel = binding->launch->event->kernel;
     CallFrame frame = {.function = kernel, .base = FIRST_VARIABLE};
@@ -464,7 +465,7 @@ static void run(const Binding *binding, Node *body, Summary *summary, bool is_in
                                                        : poly_new_atom(evaluator.algebra, (Atom){ATOM_BLOCK, "block"});
 
     for (size_t i = 0; i < kernel->parameters.count; i++) {
-        const Variable *parameter = kernel->parameters.items[i];
+        const CVariable *parameter = kernel->parameters.items[i];
         evaluator.path.locals[FIRST_VARIABLE + parameter->number].value =
             argument_value(&evaluator, (Target){TARGET_ARGUMENT, .local = i, .path = ""}, parameter->type);
     }
@@ -481,12 +482,12 @@ static void forget_findings(Node *node) {
         forget_findings(*part);
 }
 
-void evaluate_everywhere(const Binding *binding, Node *body, Summary *summary) {
+void evaluate_everywhere(const KernelBinding *binding, Node *body, Summary *summary) {
     *summary = (Summary){0};
     forget_findings(body);
     run(binding, body, summary, false);
 }
 
-void evaluate_inside(const Binding *binding, Node *body, Summary *summary) {
+void evaluate_inside(const KernelBinding *binding, Node *body, Summary *summary) {
     run(binding, body, summary, true);
 }

@@ -16,12 +16,12 @@ static void require_inside(Evaluator *evaluator, const Poly *axis, BoundKind kin
 }
 
 static bool is_point_axis(const Evaluator *evaluator, const Poly *axis) {
-    const Region *region = evaluator->binding->region;
+    const FusionRegion *region = evaluator->binding->region;
     return axis == region->point[0] || axis == region->point[1] || axis == region->point[2];
 }
 
 static double extent_estimate(const Evaluator *evaluator, const Poly *axis) {
-    const Region *region = evaluator->binding->region;
+    const FusionRegion *region = evaluator->binding->region;
     int index = 0;
     while (index < AXES - 1 && axis != region->point[index])
         index++;
@@ -255,7 +255,7 @@ static void keep_inside_to_side(Evaluator *evaluator, const Poly *axis, int side
  * row, and does so exactly if the limit lies between two rows. Inside, the row alone decides. */
 static Condition test_of_flat_number(Evaluator *evaluator, const Poly *a) {
     Algebra *algebra = evaluator->algebra;
-    const Binding *binding = evaluator->binding;
+    const KernelBinding *binding = evaluator->binding;
     const Poly *axis, *shift, *stride = binding->flat_stride, *remainder;
     if (!binding->flat || solve(evaluator, binding->flat_axis, &axis, &shift) != 1)
         return (Condition){0};

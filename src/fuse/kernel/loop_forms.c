@@ -8,12 +8,12 @@ enum { MOST_TRIPS = 11, MOST_UNROLLED_NODES = 4000 };
 
 /* for (k = first; k < end; k++), or with <=, where nothing else changes k */
 typedef struct {
-    const Variable *counter;
+    const CVariable *counter;
     Node *start; /* which declares k, or assigns to it */
     const Node *first, *limit;
 } Counting;
 
-static bool is_variable(const Node *node, const Variable *variable) {
+static bool is_variable(const Node *node, const CVariable *variable) {
     return node && node->kind == NODE_VARIABLE && node->variable == variable;
 }
 
@@ -38,7 +38,7 @@ static bool has_other_name(const Node *node, const void *variable) {
 }
 
 /* Whether only the statements that name the variable can change it. */
-static bool is_plain_local(const Node *root, const Variable *variable) {
+static bool is_plain_local(const Node *root, const CVariable *variable) {
     return !variable->is_global && variable->space == SPACE_LOCAL && !variable->type->is_reference &&
            !node_contains(root, has_other_name, variable);
 }
@@ -61,7 +61,7 @@ static bool counts(const Node *root, const Node *loop, Counting *counting) {
     if (!(assigns || declares) || !is_upper_bound || !adds_one(step))
         return false;
 
-    const Variable *counter = (assigns ? child(start, 0) : start)->variable;
+    const CVariable *counter = (assigns ? child(start, 0) : start)->variable;
     *counting = (Counting){counter, start, child(start, assigns), child(condition, 1)};
     if (counter->type->form != FORM_INTEGER || counter->type->size_bytes < 4 || !is_plain_local(root, counter))
         return false;
@@ -70,7 +70,7 @@ static bool counts(const Node *root, const Node *loop, Counting *counting) {
     return !node_may_have_effect(condition) && !node_contains(child(loop, LOOP_BODY), may_change, counter);
 }
 
-static const Node *find_declaration(const Node *node, const Variable *variable) {
+static const Node *find_declaration(const Node *node, const CVariable *variable) {
     if (!node || (node->kind == NODE_DECLARE && node->variable == variable))
         return node;
 
@@ -201,10 +201,10 @@ void unroll_neighbour_loop(Arena *arena, const Node *root, Node *loop) {
 
 typedef struct {
     const Node *root, *loop;
-} Scope;
+} LoopScope;
 
 static bool may_differ_between_trips(const Node *node, const void *context) {
-    const Scope *scope = context;
+    const LoopScope *scope = context;
     if (node->kind == NODE_VARIABLE)
         return !is_plain_local(scope->root, node->variable) || node->type->form != FORM_INTEGER ||
                find_declaration(scope->loop, node->variable) || node_contains(scope->loop, may_change, node->variable);
@@ -214,7 +214,7 @@ static bool may_differ_between_trips(const Node *node, const void *context) {
 }
 
 /* Whether the statement, which holds the loop, runs it at most once and uses the variable no more after it. */
-static bool ends_with_loop(const Node *node, const Node *loop, const Variable *variable) {
+static bool ends_with_loop(const Node *node, const Node *loop, const CVariable *variable) {
     if (!node || node == loop)
         return node;
     for (size_t i = node->children.count; (node->kind == NODE_BLOCK || node->kind == NODE_IF) && i--;)
@@ -225,7 +225,7 @@ static bool ends_with_loop(const Node *node, const Node *loop, const Variable *v
     return false;
 }
 
-static void substitute(Arena *arena, Node *node, const Variable *variable, const Node *value) {
+static void substitute(Arena *arena, Node *node, const CVariable *variable, const Node *value) {
     if (is_variable(node, variable))
         *node = *node_copy(arena, value);
     else if (node)
@@ -238,7 +238,7 @@ static Node *moved_index(Arena *arena, Counting counting, const Node *move, int 
     const Node *index = child(move, 0);
     const CType *type = index->type->form == FORM_POINTER ? &long_type : index->type;
     Node *counter = node_new(arena, NODE_VARIABLE, counting.counter->type, move->span);
-    counter->variable = (Variable *)counting.counter;
+    counter->variable = (CVariable *)counting.counter;
 
     Node *parts[] = {counter, node_copy(arena, counting.first), node_copy(arena, child(move, 1))};
     for (size_t i = 0; i < COUNT(parts); i++)
@@ -256,19 +256,19 @@ static Node *moved_index(Arena *arena, Counting counting, const Node *move, int 
 }
 
 static bool has_name_of(const Node *node, const void *variable) {
-    return node->kind == NODE_VARIABLE && equal(node->variable->name, ((const Variable *)variable)->name);
+    return node->kind == NODE_VARIABLE && equal(node->variable->name, ((const CVariable *)variable)->name);
 }
 
 static bool hides_a_name_in(const Node *node, const void *expression) {
     return node->kind == NODE_DECLARE && node_contains(expression, has_name_of, node->variable);
 }
 
-static bool only_moves_here(const Scope *scope, const Node *move) {
+static bool only_moves_here(const LoopScope *scope, const Node *move) {
     const Node *body = child(scope->loop, LOOP_BODY), *index = child(move, 0);
     if (!node_is(move, NODE_ASSIGN, "+=") || index->kind != NODE_VARIABLE || child(move, 1)->type->form != FORM_INTEGER)
         return false;
 
-    const Variable *variable = index->variable;
+    const CVariable *variable = index->variable;
     LIST_EACH (statement, body->children)
         if (*statement != move && node_contains(*statement, may_change, variable))
             return false;
@@ -284,7 +284,7 @@ static bool only_moves_here(const Scope *scope, const Node *move) {
 
 void compute_moving_indexes(Arena *arena, const Node *root, Node *loop) {
     Counting counting;
-    Scope scope = {root, loop};
+    LoopScope scope = {root, loop};
     Node *body = child(loop, LOOP_BODY);
     if (!counts(root, loop, &counting) || body->kind != NODE_BLOCK || continues(body) ||
         node_contains(counting.first, may_differ_between_trips, &scope))

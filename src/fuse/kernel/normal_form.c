@@ -37,13 +37,13 @@ static void move_step_to_head(Node *loop) {
 }
 
 typedef struct {
-    const Variable *variable;
+    const CVariable *variable;
     bool is_stopped;     /* by a statement that its value cannot be moved past */
     bool reads_anything; /* on the way */
-} Search;
+} DeclarationSearch;
 
 /* Goes backwards over plain declarations that do not use the variable, and returns the variable's; or NULL. */
-static Node *find_declaration(const Node *block, size_t end, Search *search) {
+static Node *find_declaration(const Node *block, size_t end, DeclarationSearch *search) {
     Node *found = NULL;
     while (end-- && !found && !search->is_stopped) {
         Node *statement = child(block, end);
@@ -69,7 +69,7 @@ static void move_start_to_head(Arena *arena, const Node *block, size_t position)
     if (counter->kind != NODE_VARIABLE || counter->type->form != FORM_INTEGER || counter->variable->type->is_reference)
         return;
 
-    Search search = {counter->variable};
+    DeclarationSearch search = {counter->variable};
     Node *declaration = find_declaration(block, position, &search);
     if (!declaration || !child(declaration, 0) || (search.reads_anything && node_may_have_effect(declaration)))
         return;

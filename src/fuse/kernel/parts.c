@@ -9,7 +9,7 @@
 
 enum { MOST_STATEMENTS = 64 }; /* that store */
 
-void position_of(Algebra *algebra, const Access *access, const Poly **position) {
+void position_of(Algebra *algebra, const ArrayAccess *access, const Poly **position) {
     const Poly *subscripts[MOST_DIMENSIONS];
     find_subscripts(algebra, access->array, access->box, access->index, subscripts);
 
@@ -21,7 +21,7 @@ void position_of(Algebra *algebra, const Access *access, const Poly **position) 
             position[access->array->axis_of[d]] = subscripts[d];
 }
 
-static bool is_same_position(const Draft *draft, const Access *a, const Access *b) {
+static bool is_same_position(const Draft *draft, const ArrayAccess *a, const ArrayAccess *b) {
     const Poly *x[AXES], *y[AXES];
     position_of(&draft->binding.region->algebra, a, x);
     position_of(&draft->binding.region->algebra, b, y);
@@ -39,7 +39,7 @@ static void cut_out(Arena *arena, const Draft *draft, Statements all, Part *part
     }
 
     part->body = slice_body(arena, draft->body, dropped, draft->parallel_loops);
-    part->kept = part->stores = (Accesses){0};
+    part->kept = part->stores = (ArrayAccesses){0};
     collect_accesses(arena, part->body, &part->kept);
     LIST_EACH (access, part->kept)
         if ((*access)->is_store)
@@ -60,7 +60,7 @@ static bool share_an_array(const Part *a, const Part *b) {
 static bool can_precede(const Draft *draft, const Part *early, const Part *late) {
     LIST_EACH (x, early->kept)
         LIST_EACH (y, late->kept) {
-            const Access *a = *x, *b = *y;
+            const ArrayAccess *a = *x, *b = *y;
             bool shares_serial_loop = a->loops & b->loops & ~draft->parallel_loops ||
                                       (a->is_in_loop && b->is_in_loop && (!a->loops || !b->loops));
             if (a->array == b->array && (a->is_store || b->is_store) && (a->order > b->order || shares_serial_loop))

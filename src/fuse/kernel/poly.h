@@ -25,7 +25,7 @@ typedef struct {
     bool is_guess; /* the source says nothing of its size */
     bool is_varying;
     bool is_int; /* it needs no cast to take part in int arithmetic */
-    int depth;   /* as a Value's */
+    int depth;   /* as a HostValue's */
     unsigned number;
 } Atom;
 

@@ -6,7 +6,7 @@
 #include "fuse/kernel/draft.h"
 
 static bool is_natural(const Draft *draft, const Poly *axis) {
-    LIST_EACH (natural, draft->naturals)
+    LIST_EACH (natural, draft->natural_axes)
         if (natural->axis == axis)
             return true;
     return false;
@@ -25,7 +25,7 @@ static void add_stride(Array *array, const Poly *stride) {
 }
 
 /* The strides by which an access moves: along all axes, or only along those that are natural to a draft. */
-static Polys strides_of(Algebra *algebra, const Access *access, const Draft *only) {
+static Polys strides_of(Algebra *algebra, const ArrayAccess *access, const Draft *only) {
     Polys axes = {0}, strides = {0};
     if (poly_axes(algebra, access->index, &axes))
         LIST_EACH (axis, axes) {
@@ -53,7 +53,7 @@ static bool is_chunk_of(Algebra *algebra, const Poly *stride, const Poly *larger
 }
 
 /* Several fields in one allocation show as stores that lie further apart than any one reaches. */
-static void add_field_stride(Algebra *algebra, const Draft *draft, const Access *store) {
+static void add_field_stride(Algebra *algebra, const Draft *draft, const ArrayAccess *store) {
     Array *array = store->array;
     const Poly *nearest = NULL;
     const Poly *low = least_in_box(algebra, store->box, store->index, &(Polys){0});
@@ -86,7 +86,7 @@ static void drop_chunk_strides(Algebra *algebra, Array *array) {
 }
 
 /* Clamps and wraps hide the rows of an array that is otherwise used flat. They are probably those of what is stored. */
-static void borrow_strides(Algebra *algebra, const Draft *draft, const Access *load) {
+static void borrow_strides(Algebra *algebra, const Draft *draft, const ArrayAccess *load) {
     bool depends_on_data = load->depth == ALWAYS_CHANGING;
     if (load->is_store || depends_on_data || poly_axes(algebra, load->index, &(Polys){0}))
         return;
@@ -100,7 +100,7 @@ static void borrow_strides(Algebra *algebra, const Draft *draft, const Access *l
     }
 }
 
-static void find_strides(Region *region, Drafts drafts) {
+static void find_strides(FusionRegion *region, Drafts drafts) {
     Algebra *algebra = &region->algebra;
     LIST_EACH (array, region->arrays) {
         (*array)->rank = 0;
@@ -134,7 +134,7 @@ static void find_strides(Region *region, Drafts drafts) {
             borrow_strides(algebra, draft, *access);
 }
 
-void find_shapes(Region *region, Drafts drafts) {
+void find_shapes(FusionRegion *region, Drafts drafts) {
     Algebra *algebra = &region->algebra;
     find_strides(region, drafts);
 
@@ -191,7 +191,7 @@ void find_subscripts(Algebra *algebra, const Array *array, const Bound *box, con
     }
 }
 
-static bool find_keys(Region *region, const Access *access, const Poly *const *subscripts, const Poly **keys,
+static bool find_keys(FusionRegion *region, const ArrayAccess *access, const Poly *const *subscripts, const Poly **keys,
                       int *offset) {
     Algebra *algebra = &region->algebra;
     const Array *array = access->array;
@@ -214,7 +214,7 @@ static bool find_keys(Region *region, const Access *access, const Poly *const *s
     return is_near;
 }
 
-static const Node *element_node(const Access *access) {
+static const Node *element_node(const ArrayAccess *access) {
     const Node *node = access->node;
     /* A reference that a function returns is found by running that function, which may do more. */
     if (node->kind == NODE_CALL && (node->found->changed_locals.count || stores_anything(node->found->callee_body)))
@@ -232,7 +232,7 @@ static const Node *element_node(const Access *access) {
     return node;
 }
 
-static void relate_access(Region *region, Unit *unit, Access *access) {
+static void relate_access(FusionRegion *region, FusionUnit *unit, ArrayAccess *access) {
     access->element = element_node(access);
     unit->is_busy_inside |= access->is_store && access->happens_inside;
 
@@ -266,14 +266,14 @@ static void relate_access(Region *region, Unit *unit, Access *access) {
     }
 }
 
-void relate_to_point(Region *region, Unit *unit) {
+void relate_to_point(FusionRegion *region, FusionUnit *unit) {
     LIST_EACH (access, unit->summary.accesses)
         relate_access(region, unit, *access);
 
     LIST_EACH (each, unit->summary.accesses) {
-        Access *load = *each;
+        ArrayAccess *load = *each;
         LIST_EACH (other, unit->summary.accesses) {
-            const Access *store = *other;
+            const ArrayAccess *store = *other;
             int64_t gap;
             if (load->is_store || load->is_own || !store->is_store || store->array != load->array)
                 continue;

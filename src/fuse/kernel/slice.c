@@ -11,7 +11,7 @@ typedef struct {
     bool has_grown;
 } Slicer;
 
-void collect_accesses(Arena *arena, const Node *node, Accesses *accesses) {
+void collect_accesses(Arena *arena, const Node *node, ArrayAccesses *accesses) {
     if (!node)
         return;
     LIST_EACH (part, node->children)
@@ -185,7 +185,7 @@ static bool is_about_blocks(const Node *node, const void *unused) {
            (node->found && poly_has_kind(node->found->value, ATOM_BLOCK));
 }
 
-bool is_affine_in_point(const Region *region, const Poly *poly) {
+bool is_affine_in_point(const FusionRegion *region, const Poly *poly) {
     Polys axes = {0};
     bool is_affine = poly_axes((Algebra *)&region->algebra, poly, &axes);
     LIST_EACH (axis, axes)
@@ -193,14 +193,14 @@ bool is_affine_in_point(const Region *region, const Poly *poly) {
     return is_affine;
 }
 
-bool is_coordinate_arithmetic(const Region *region, const Node *node) {
+bool is_coordinate_arithmetic(const FusionRegion *region, const Node *node) {
     if (node->kind >= NODE_BLOCK || node->kind == NODE_FORMULA || !node->found || node->type->form != FORM_INTEGER)
         return false;
     if (!is_affine_in_point(region, node->found->value) || has_effect(node))
         return false;
 
     bool divides = node->kind == NODE_BINARY && strchr("/%>&", node->text[0]);
-    const Finding *dividend = divides ? child(node, 0)->found : NULL;
+    const NodeFinding *dividend = divides ? child(node, 0)->found : NULL;
     bool takes_apart = dividend && dividend->value && dividend->value->is_varying;
     return takes_apart || node_contains(node, is_about_blocks, NULL);
 }
@@ -211,9 +211,9 @@ Node *formula_node(Arena *arena, const Poly *formula, const CType *type, Span sp
     return node;
 }
 
-void replace_coordinate_arithmetic(const Region *region, Node *node) {
+void replace_coordinate_arithmetic(const FusionRegion *region, Node *node) {
     if (node && is_coordinate_arithmetic(region, node)) {
-        Finding *found = node->found;
+        NodeFinding *found = node->found;
         *node = *formula_node(region->algebra.arena, found->value, node->type, node->span);
         node->found = found;
     } else if (node) {

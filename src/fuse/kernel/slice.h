@@ -9,7 +9,7 @@ typedef LIST(const Node *) Statements;
 /* These read the findings of the last evaluation. */
 
 /* The accesses in a tree, those of its callees included. */
-void collect_accesses(Arena *arena, const Node *node, Accesses *accesses);
+void collect_accesses(Arena *arena, const Node *node, ArrayAccesses *accesses);
 bool stores_anything(const Node *node);
 /* Whether it stores, or changes a local. */
 bool has_effect(const Node *node);
@@ -20,11 +20,11 @@ bool find_store_statements(Arena *arena, const Node *body, Statements *statement
 Node *slice_body(Arena *arena, const Node *body, Statements dropped, uint32_t independent_loops);
 
 /* Whether it can be printed anywhere in a unit: it has no loop's counter in it. */
-bool is_affine_in_point(const Region *region, const Poly *poly);
+bool is_affine_in_point(const FusionRegion *region, const Poly *poly);
 /* Whether an expression is better written as its value: it rebuilds a coordinate from threads and blocks, or takes
  * apart a number that was put together from coordinates. */
-bool is_coordinate_arithmetic(const Region *region, const Node *node);
-void replace_coordinate_arithmetic(const Region *region, Node *node);
+bool is_coordinate_arithmetic(const FusionRegion *region, const Node *node);
+void replace_coordinate_arithmetic(const FusionRegion *region, Node *node);
 Node *formula_node(Arena *arena, const Poly *formula, const CType *type, Span span);
 
 #endif

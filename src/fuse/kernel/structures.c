@@ -24,7 +24,7 @@ static const char *take_name(Arena *arena, const char **path) {
 }
 
 static Symbolic field_named(Symbolic whole, const char *name) {
-    for (const Field *field = whole.fields; field; field = field->next)
+    for (const SymbolicField *field = whole.fields; field; field = field->next)
         if (equal(field->name, name))
             return field->value;
     return unknown_value();
@@ -51,12 +51,13 @@ Symbolic with_field(Evaluator *evaluator, Symbolic whole, const char *path, Symb
         return path ? value : changed;
 
     const char *name = take_name(arena, &path);
-    Field *set = NEW(arena, Field);
-    *set = (Field){name, with_field(evaluator, field_named(whole, name), path, value)};
+    SymbolicField *set = NEW(arena, SymbolicField);
+    *set = (SymbolicField){name, with_field(evaluator, field_named(whole, name), path, value)};
     changed.fields = set;
-    for (const Field *field = whole.fields; field; field = field->next)
+    for (const SymbolicField *field = whole.fields; field; field = field->next)
         if (!equal(field->name, name))
-            changed.fields = arena_copy(arena, &(Field){field->name, field->value, changed.fields}, sizeof *field);
+            changed.fields =
+                arena_copy(arena, &(SymbolicField){field->name, field->value, changed.fields}, sizeof *field);
     return changed;
 }
 

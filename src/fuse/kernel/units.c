@@ -1,7 +1,7 @@
 /* Makes a unit of each part of a launch: a body for one point of the region's space. */
 #include <math.h>
 
-#include "fuse/analysis.h"
+#include "fuse/analysis/analysis.h"
 #include "fuse/kernel/draft.h"
 
 enum { MOST_PARTS = 12 };
@@ -20,13 +20,13 @@ static bool is_strided_over(const Draft *draft, const Part *part, int thread) {
     return false;
 }
 
-static bool is_in_play(const Draft *draft, const Part *part, const Natural *natural) {
+static bool is_in_play(const Draft *draft, const Part *part, const NaturalAxis *natural) {
     return natural->loop >= 0 ? part->loops >> natural->loop & 1 : !is_strided_over(draft, part, natural->thread);
 }
 
 /* Gives a value to a natural axis that no subscript follows: the only value at which the part stores, or that the
  * launch has. */
-static const Poly *only_value(const Draft *draft, const Part *part, const Natural *natural, Polys *facts) {
+static const Poly *only_value(const Draft *draft, const Part *part, const NaturalAxis *natural, Polys *facts) {
     Algebra *algebra = &draft->binding.region->algebra;
     const Poly *value = NULL;
     LIST_EACH (store, part->stores) {
@@ -44,7 +44,7 @@ static const Poly *only_value(const Draft *draft, const Part *part, const Natura
 }
 
 static bool place_at(const Draft *draft, const Part *part, const Poly *const *position, Placement *placement) {
-    Region *region = draft->binding.region;
+    FusionRegion *region = draft->binding.region;
     Algebra *algebra = &region->algebra;
     *placement = (Placement){0};
     for (int axis = 0; axis < AXES; axis++) {
@@ -53,8 +53,8 @@ static bool place_at(const Draft *draft, const Part *part, const Poly *const *po
         placement->end[axis] = poly_plus(algebra, pin, 1);
         placement->is_pinned[axis] = true;
 
-        for (size_t i = 0; i < draft->naturals.count; i++) {
-            const Natural *natural = &draft->naturals.items[i];
+        for (size_t i = 0; i < draft->natural_axes.count; i++) {
+            const NaturalAxis *natural = &draft->natural_axes.items[i];
             const Poly *shift = poly_subtract(algebra, position[axis], natural->axis);
             if (!poly_is_uniform(shift) || placement->values[i] || !is_in_play(draft, part, natural))
                 continue;
@@ -66,8 +66,8 @@ static bool place_at(const Draft *draft, const Part *part, const Poly *const *po
         }
     }
 
-    for (size_t i = 0; i < draft->naturals.count; i++) {
-        const Natural *natural = &draft->naturals.items[i];
+    for (size_t i = 0; i < draft->natural_axes.count; i++) {
+        const NaturalAxis *natural = &draft->natural_axes.items[i];
         if (placement->values[i] || !is_in_play(draft, part, natural))
             continue;
 
@@ -102,9 +102,9 @@ static bool find_placement(const Draft *draft, const Part *part, Placement *plac
 }
 
 static const Poly *in_point_terms(const Draft *draft, const Placement *placement, const Poly *poly) {
-    for (size_t i = 0; poly && i < draft->naturals.count; i++)
-        poly =
-            poly_substitute(&draft->binding.region->algebra, poly, draft->naturals.items[i].axis, placement->values[i]);
+    for (size_t i = 0; poly && i < draft->natural_axes.count; i++)
+        poly = poly_substitute(&draft->binding.region->algebra, poly, draft->natural_axes.items[i].axis,
+                               placement->values[i]);
     return poly;
 }
 
@@ -152,7 +152,7 @@ static void add_test(Arena *arena, Node **all, const Poly *left, const char *ope
 /* Returns at once from a point that the launch has no thread for. */
 static Node *launch_guard(const Draft *draft, const Part *part, const Placement *placement, const Poly *flat) {
     Arena *arena = draft->binding.application->arena;
-    Region *region = draft->binding.region;
+    FusionRegion *region = draft->binding.region;
     Span span = draft->launch->event->kernel->span;
     Node *all = NULL;
 
@@ -175,7 +175,7 @@ static Node *launch_guard(const Draft *draft, const Part *part, const Placement 
     return all ? guard : node_new(arena, NODE_BLOCK, NULL, span);
 }
 
-static double count_points(const Region *region, const Unit *unit, double *extents) {
+static double count_points(const FusionRegion *region, const FusionUnit *unit, double *extents) {
     double most = 1;
     LIST_EACH (access, unit->summary.accesses) {
         double points = 1;
@@ -200,15 +200,15 @@ static bool loads_ahead_of_loops(const Part *part) {
     return false;
 }
 
-static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding *binding) {
+static bool build_unit(const Draft *draft, const Part *part, FusionUnit *unit, KernelBinding *binding) {
     Arena *arena = draft->binding.application->arena;
-    Region *region = draft->binding.region;
+    FusionRegion *region = draft->binding.region;
     Algebra *algebra = &region->algebra;
     Placement placement;
     if (loads_ahead_of_loops(part) || !find_placement(draft, part, &placement))
         return false;
 
-    *binding = (Binding){draft->binding.application, region, draft->launch};
+    *binding = (KernelBinding){draft->binding.application, region, draft->launch};
     for (int axis = 0; axis < AXES; axis++) {
         binding->threads[axis] = unit->threads[axis] = in_point_terms(draft, &placement, draft->binding.threads[axis]);
         if (counts_blocks(&draft->binding, axis))
@@ -271,18 +271,19 @@ static bool build_unit(const Draft *draft, const Part *part, Unit *unit, Binding
     return !unit->summary.unknown_effect.code && !unit->summary.uses_unknown_thread;
 }
 
-typedef LIST(Binding) Bindings;
+typedef LIST(KernelBinding) KernelBindings;
 
-static bool add_units(const Draft *draft, size_t most_parts, Bindings *bindings) {
+static bool add_units(const Draft *draft, size_t most_parts, KernelBindings *bindings) {
     Arena *arena = draft->binding.application->arena;
-    Region *region = draft->binding.region;
+    FusionRegion *region = draft->binding.region;
     Parts parts = split_draft(arena, draft, most_parts);
     size_t start = region->units.count;
 
     LIST_EACH (part, parts) {
-        Unit *unit = NEW(arena, Unit);
-        Binding binding;
-        *unit = (Unit){draft->launch->name, region->units.count, draft->launch, .fixed = draft->summary.block_bound};
+        FusionUnit *unit = NEW(arena, FusionUnit);
+        KernelBinding binding;
+        *unit =
+            (FusionUnit){draft->launch->name, region->units.count, draft->launch, .fixed = draft->summary.block_bound};
         if (parts.count > 1)
             unit->name = arena_format(arena, "%s.%zu", unit->name, region->units.count - start + 1);
 
@@ -298,12 +299,12 @@ static bool add_units(const Draft *draft, size_t most_parts, Bindings *bindings)
 }
 
 /* An unplaced unit keeps its place in the graph, with all that it touches, but can only run as it is. */
-static void add_unplaced_unit(const Draft *draft, Bindings *bindings) {
+static void add_unplaced_unit(const Draft *draft, KernelBindings *bindings) {
     Arena *arena = draft->binding.application->arena;
-    Region *region = draft->binding.region;
-    Unit *unit = NEW(arena, Unit);
-    *unit = (Unit){draft->launch->name, region->units.count, draft->launch,      draft->body,
-                   draft->summary,      .points = 1,         .is_unplaced = true};
+    FusionRegion *region = draft->binding.region;
+    FusionUnit *unit = NEW(arena, FusionUnit);
+    *unit = (FusionUnit){draft->launch->name, region->units.count, draft->launch,      draft->body,
+                         draft->summary,      .points = 1,         .is_unplaced = true};
     if (draft->summary.unknown_effect.code)
         unit->fixed = draft->summary.unknown_effect;
     else if (draft->summary.block_bound.code)
@@ -319,7 +320,7 @@ static void add_unplaced_unit(const Draft *draft, Bindings *bindings) {
     LIST_PUSH(arena, *bindings, draft->binding);
 }
 
-static Drafts draft_all(Application *application, Region *region) {
+static Drafts draft_all(Application *application, FusionRegion *region) {
     Drafts drafts = {0};
     LIST_EACH (launch, region->launches) {
         LIST_PUSH(application->arena, drafts, (Draft){0});
@@ -329,7 +330,7 @@ static Drafts draft_all(Application *application, Region *region) {
 }
 
 /* An array that is passed as floats may be used as float4 throughout. Returns whether any array changed its type. */
-static bool adopt_other_elements(Region *region) {
+static bool adopt_other_elements(FusionRegion *region) {
     bool has_changed = false;
     LIST_EACH (each, region->arrays) {
         Array *array = *each;
@@ -344,7 +345,7 @@ static bool adopt_other_elements(Region *region) {
     return has_changed;
 }
 
-void make_units(Application *application, Region *region) {
+void make_units(Application *application, FusionRegion *region) {
     Drafts drafts = draft_all(application, region);
     if (adopt_other_elements(region))
         drafts = draft_all(application, region);
@@ -356,7 +357,7 @@ void make_units(Application *application, Region *region) {
             has_changed |= adopt_rows(draft);
     }
 
-    Bindings bindings = {0};
+    KernelBindings bindings = {0};
     LIST_EACH (draft, drafts) {
         size_t start = region->units.count, room = SET_CAPACITY - start - (drafts.count - draft->launch->number - 1);
         if (!add_units(draft, MIN(room, MOST_PARTS), &bindings)) {
@@ -374,11 +375,11 @@ void make_units(Application *application, Region *region) {
             (*unit)->points = count_points(region, *unit, extents);
 
     LIST_EACH (each, region->units) {
-        Unit *unit = *each;
+        FusionUnit *unit = *each;
         if (unit->is_unplaced)
             continue;
 
-        Binding *binding = &bindings.items[unit->number];
+        KernelBinding *binding = &bindings.items[unit->number];
         for (int axis = 0; axis < AXES; axis++)
             binding->extent_estimates[axis] =
                 unit->is_pinned[axis] ? extents[axis] : fmin(extents[axis], unit->end[axis]->estimate);

@@ -27,7 +27,7 @@ static Traffic *traffic_of(const Pricer *pricer, size_t unit, const Array *array
     return &pricer->traffic[unit * pricer->region->arrays.count + array->number];
 }
 
-static double access_bytes(Region *region, const Unit *unit, const Access *access) {
+static double access_bytes(FusionRegion *region, const FusionUnit *unit, const ArrayAccess *access) {
     const Poly *index = access->happens_inside && access->inside_index ? access->inside_index : access->index;
     double size = (double)MAX(access->array->element->size_bytes, 1), elements = 1;
     Polys axes = {0};
@@ -50,14 +50,14 @@ static double access_bytes(Region *region, const Unit *unit, const Access *acces
 }
 
 /* Accesses whose indexes differ by less than their reach overlap; those further apart are to other fields. */
-static void count_traffic(Pricer *pricer, Region *region, const Unit *unit) {
-    Accesses accesses = unit->summary.accesses;
+static void count_traffic(Pricer *pricer, FusionRegion *region, const FusionUnit *unit) {
+    ArrayAccesses accesses = unit->summary.accesses;
     LIST_EACH (each, accesses) {
-        const Access *access = *each;
+        const ArrayAccess *access = *each;
         double bytes = access_bytes(region, unit, access) * unit->launch->scale;
 
         bool is_new_field = true;
-        for (Access **other = accesses.items; other < each; other++) {
+        for (ArrayAccess **other = accesses.items; other < each; other++) {
             const Poly *gap = poly_subtract(&region->algebra, (*other)->index, access->index);
             if ((*other)->array == access->array && (*other)->is_store == access->is_store)
                 is_new_field &= poly_is_uniform(gap) && fabs(gap->estimate) >= 0.9 * unit->points * access->repeats;
@@ -69,7 +69,7 @@ static void count_traffic(Pricer *pricer, Region *region, const Unit *unit) {
     }
 }
 
-static double unit_points(const Unit *unit) {
+static double unit_points(const FusionUnit *unit) {
     return unit->points * unit->launch->scale;
 }
 
@@ -84,8 +84,8 @@ static double words(const Array *array) {
     return fmax(1, (double)array->element->size_bytes / 4);
 }
 
-static Workload launch_workload(const Pricer *pricer, const Launch *launch) {
-    const Region *region = pricer->region;
+static Workload launch_workload(const Pricer *pricer, const RegionLaunch *launch) {
+    const FusionRegion *region = pricer->region;
     Workload workload = {.registers = launch->registers ? launch->registers : 32, .block_threads = 1};
 
     double threads = launch->scale;
@@ -103,7 +103,7 @@ static Workload launch_workload(const Pricer *pricer, const Launch *launch) {
         Traffic most = {0};
         Offsets read = {.count = 0}, own = {{OFFSET_ZERO}, 1};
         SET_EACH (number, set_common(launch->units, set_union((*array)->readers, (*array)->writers))) {
-            const Unit *unit = region->units.items[number];
+            const FusionUnit *unit = region->units.items[number];
             most.read_bytes = fmax(most.read_bytes, traffic_of(pricer, number, *array)->read_bytes);
             most.written_bytes = fmax(most.written_bytes, traffic_of(pricer, number, *array)->written_bytes);
             LIST_EACH (access, unit->summary.accesses) {
@@ -125,7 +125,7 @@ static Workload launch_workload(const Pricer *pricer, const Launch *launch) {
     }
 
     SET_EACH (number, launch->units) {
-        const Unit *unit = region->units.items[number];
+        const FusionUnit *unit = region->units.items[number];
         workload.slots += unit_points(unit) * unit->summary.operations;
         workload.flops += unit_points(unit) * unit->summary.flops;
         workload.points = fmax(workload.points, unit_points(unit));
@@ -136,7 +136,7 @@ static Workload launch_workload(const Pricer *pricer, const Launch *launch) {
     return workload;
 }
 
-Pricer pricer_new(Arena *arena, const Region *region, const Gpu *gpu, Model model) {
+Pricer pricer_new(Arena *arena, const FusionRegion *region, const Gpu *gpu, CostModel *model) {
     Pricer pricer = {region,
                      gpu,
                      model,
@@ -145,7 +145,7 @@ Pricer pricer_new(Arena *arena, const Region *region, const Gpu *gpu, Model mode
                      NEW_ARRAY(arena, double, region->launches.count)};
 
     LIST_EACH (unit, region->units)
-        count_traffic(&pricer, (Region *)region, *unit);
+        count_traffic(&pricer, (FusionRegion *)region, *unit);
 
     for (size_t i = 0; i < region->launches.count; i++) {
         pricer.launch_workloads[i] = launch_workload(&pricer, region->launches.items[i]);
@@ -158,23 +158,23 @@ typedef struct {
     double points;     /* that are launched */
     double edge_share; /* of those, that are not inside */
     double rows;       /* that share neighbours in one thread */
-} Extent;
+} GroupExtent;
 
 /* How many points along the thread axis at `position` are in warps that touch a boundary. */
-static int edge_points(const Group *group, int position, int margin) {
+static int edge_points(const FusedGroup *group, int position, int margin) {
     if (position == 0)
         return 64;
     return margin + (position == 1 ? 2 * group->style.rows : 2);
 }
 
-static Extent group_extent(const Group *group) {
-    Extent extent = {.rows = group->free_axes > 1 ? group->style.rows : 1};
+static GroupExtent group_extent(const FusedGroup *group) {
+    GroupExtent extent = {.rows = group->free_axes > 1 ? group->style.rows : 1};
     double inside_share = 1, box = 1, scale = 0;
     for (int position = 0; position < group->free_axes; position++) {
         int axis = group->axes[position], margin = 0;
         double first = INFINITY, end = 0;
         SET_EACH (number, group->units) {
-            const Unit *unit = group->region->units.items[number];
+            const FusionUnit *unit = group->region->units.items[number];
             first = fmin(first, unit->first[axis]->estimate);
             end = fmax(end, unit->end[axis]->estimate);
             scale = fmax(scale, unit->launch->scale);
@@ -191,14 +191,14 @@ static Extent group_extent(const Group *group) {
 }
 
 /* The share of the region's runs that store the array. */
-static double stored_share(const Region *region, const Treatment *treatment) {
+static double stored_share(const FusionRegion *region, const Treatment *treatment) {
     if (treatment->storing == STORED_IN_LAST_STEP)
         return 1 / region->loop->trips;
     return treatment->storing == STORED_ALWAYS;
 }
 
 /* Returns how many words a thread loads from the array. */
-static double count_array(const Pricer *pricer, Group *group, const Array *array, Extent extent) {
+static double count_array(const Pricer *pricer, FusedGroup *group, const Array *array, GroupExtent extent) {
     const Treatment *treatment = &group->treatments[array->number];
     Workload *workload = &group->workload;
     Set users = set_common(group->units, set_union(array->readers, array->writers));
@@ -206,7 +206,7 @@ static double count_array(const Pricer *pricer, Group *group, const Array *array
     double read = 0, written = 0, other_loads = 0, points = 0;
 
     SET_EACH (number, users) {
-        const Unit *unit = pricer->region->units.items[number];
+        const FusionUnit *unit = pricer->region->units.items[number];
         const Reach *reach = group->reaches[number];
         const Traffic *traffic = traffic_of(pricer, number, array);
         bool is_on_chip = written >= traffic->read_bytes;
@@ -219,7 +219,7 @@ static double count_array(const Pricer *pricer, Group *group, const Array *array
 
         Offsets seen = {.count = 0}, own = {{OFFSET_ZERO}, 1};
         LIST_EACH (each, unit->summary.accesses) {
-            const Access *load = *each;
+            const ArrayAccess *load = *each;
             Version *version;
             if (load->array != array || load->is_store || (unit->is_busy_inside && !load->happens_inside))
                 continue;
@@ -246,12 +246,12 @@ static double count_array(const Pricer *pricer, Group *group, const Array *array
     }
     double stores = stored_share(pricer->region, treatment);
 
-    if (treatment->has_twin) {
+    if (treatment->has_spare) {
         written = fmax(written,
                        extent.points * (double)array->element->size_bytes * (array->rank >= (size_t)group->free_axes));
         if (!is_written_inside(group, array, SET_CAPACITY))
             read = fmax(read, written);
-        if (array->twin == TWIN_COPY)
+        if (array->spare == SPARE_COPY)
             written *= 3;
     }
 
@@ -264,10 +264,10 @@ static double count_array(const Pricer *pricer, Group *group, const Array *array
     return (double)fetched.count * words(array) + (stores > 0 ? extent.rows * words(array) : 0);
 }
 
-static void count_group(const Pricer *pricer, Group *group) {
-    const Region *region = pricer->region;
+static void count_group(const Pricer *pricer, FusedGroup *group) {
+    const FusionRegion *region = pricer->region;
     Workload *workload = &group->workload;
-    Extent extent = group_extent(group);
+    GroupExtent extent = group_extent(group);
     *workload = (Workload){
         .points = extent.points, .shared_bytes = (double)group->shared_bytes, .block_threads = BLOCK_THREADS};
 
@@ -277,7 +277,7 @@ static void count_group(const Pricer *pricer, Group *group) {
             live_words += count_array(pricer, group, *array, extent);
 
     SET_EACH (number, group->units) {
-        const Unit *unit = region->units.items[number];
+        const FusionUnit *unit = region->units.items[number];
         const Reach *reach = group->reaches[number];
         double evaluations = ((double)reach->needed.count + reach->extra) / extent.rows,
                share = fmin(1, unit_points(unit) / extent.points);
@@ -299,13 +299,13 @@ static void count_group(const Pricer *pricer, Group *group) {
     workload->registers = 24 + 0.6 * live_words;
 }
 
-static void price(const Pricer *pricer, Group *group) {
-    const Region *region = pricer->region;
+static void price(const Pricer *pricer, FusedGroup *group) {
+    const FusionRegion *region = pricer->region;
     count_group(pricer, group);
 
     double measured = 0, projected = 0;
     SET_EACH (number, group->units) {
-        const Launch *launch = region->units.items[number]->launch;
+        const RegionLaunch *launch = region->units.items[number]->launch;
         double share = 1 / (double)set_count(launch->units);
         group->workload.unfused_us += share * (pricer->launch_us[launch->number] - pricer->gpu->launch_us);
         group->workload.unfused_bytes += share * pricer->launch_workloads[launch->number].bytes;
@@ -321,26 +321,26 @@ static void price(const Pricer *pricer, Group *group) {
 
 /* More rows help only if fewer did, and tiles only where recomputation takes far longer than the bytes do.
  * `best` is the fastest legal group so far, or NULL. */
-static bool may_help(const Pricer *pricer, const Group *best, Style style, bool has_neighbours) {
+static bool may_help(const Pricer *pricer, const FusedGroup *best, Style style, bool has_neighbours) {
     if (!style.uses_tiles)
         return best && 2 * best->style.rows == style.rows;
     if (!has_neighbours)
         return false;
-    return !best || best->time_us > 2 * tile_slowdown * best->workload.bytes / pricer->gpu->bandwidth_gbs / 1e3;
+    return !best || best->time_us > 2 * tile_slowdown * memory_us(pricer->gpu, best->workload.bytes);
 }
 
-bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *style, Group *group) {
+bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *style, FusedGroup *group) {
     static const Style styles[] = {{false, 1}, {false, 2}, {false, 4}, {true, 2}, {true, 4}};
     bool found = false, has_neighbours = false;
     for (size_t i = 0; i < (style ? 1 : COUNT(styles)); i++) {
         if (i && !may_help(pricer, found ? group : NULL, styles[i], has_neighbours))
             continue;
 
-        Group candidate;
+        FusedGroup candidate;
 
         bool is_legal = group_build(arena, pricer->region, units, style ? *style : styles[i], &candidate);
         if (is_legal && candidate.original) {
-            const Launch *launch = candidate.original;
+            const RegionLaunch *launch = candidate.original;
             candidate.workload = pricer->launch_workloads[launch->number];
             candidate.time_us = launch->measured_us > 0 ? launch->measured_us : pricer->launch_us[launch->number];
         } else if (is_legal) {
@@ -362,7 +362,7 @@ bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *sty
 static double cost_of(void *context, Set units) {
     const Pricer *pricer = context;
     Arena arena = {0};
-    Group group;
+    FusedGroup group;
     double cost = group_price(&arena, pricer, units, NULL, &group) ? group.time_us : INFINITY;
 
     SET_EACH (number, units)
@@ -373,22 +373,23 @@ static double cost_of(void *context, Set units) {
 }
 
 Problem region_problem(Arena *arena, Pricer *pricer) {
-    const Region *region = pricer->region;
+    const FusionRegion *region = pricer->region;
     size_t count = 0;
     while (count < region->units.count && !region->units.items[count]->launch->is_lookahead)
         count++;
 
     Problem problem = problem_new(arena, count, pricer, cost_of);
     for (size_t i = 0; i < count; i++) {
-        const Unit *unit = region->units.items[i];
+        const FusionUnit *unit = region->units.items[i];
         problem.names[i] = unit->name;
         problem.before[i] = unit->before;
         problem.home[i] = unit->launch->units;
-        problem.kin[i] = set_union(unit->launch->units, unit->together);
+        problem.related[i] = set_union(unit->launch->units, unit->together);
         LIST_EACH (access, unit->summary.accesses)
-            problem.kin[i] = set_union(problem.kin[i], set_union((*access)->array->readers, (*access)->array->writers));
+            problem.related[i] =
+                set_union(problem.related[i], set_union((*access)->array->readers, (*access)->array->writers));
 
-        problem.kin[i] = set_without(set_common(problem.kin[i], set_below(count)), set_of(i));
+        problem.related[i] = set_without(set_common(problem.related[i], set_below(count)), set_of(i));
     }
     return problem;
 }

@@ -6,7 +6,7 @@ static void add_feature(Arena *arena, Strings *features, const char *what, Strin
         STRINGS_ADD(arena, features, arena_format(arena, "%s: %s", what, strings_join(arena, names, ", ")));
 }
 
-Strings group_features(Arena *arena, const Group *group) {
+Strings group_features(Arena *arena, const FusedGroup *group) {
     Strings features = {0}, recomputed = {0}, tiled = {0}, unstored = {0}, last = {0}, swapped = {0}, copied = {0},
             promised = {0};
 
@@ -24,8 +24,8 @@ Strings group_features(Arena *arena, const Group *group) {
             names = &promised;
         if (treatment->keeping == KEPT_IN_CELLS && treatment->storing != STORED_ALWAYS)
             STRINGS_ADD(arena, names, array->name);
-        if (treatment->has_twin)
-            STRINGS_ADD(arena, array->twin == TWIN_SWAP ? &swapped : &copied, array->name);
+        if (treatment->has_spare)
+            STRINGS_ADD(arena, array->spare == SPARE_SWAP ? &swapped : &copied, array->name);
     }
 
     add_feature(arena, &features, "recomputed at neighbours", recomputed);

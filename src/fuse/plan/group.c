@@ -5,19 +5,19 @@
 
 enum { MOST_CODE_NODES = 60000, MOST_TILE_BYTES = 40 << 10, MOST_REACH = 12 };
 
-static bool refuse(Group *group, const char *code, Verdict verdict, Span span, const char *reason) {
+static bool refuse(FusedGroup *group, const char *code, Verdict verdict, Span span, const char *reason) {
     group->refusal = (Refusal){code, verdict, span, reason};
     return false;
 }
 
-static bool fits_a_cell(const Access *access) {
+static bool fits_a_cell(const ArrayAccess *access) {
     if (access->is_store && (!access->is_own || access->is_partial || access->is_atomic))
         return false;
     return !access->may_see_own_store && access->element;
 }
 
 /* Whether two accesses that reach the same element are always made by the same thread. */
-static bool are_in_one_thread(const Unit *a, const Access *x, const Unit *b, const Access *y) {
+static bool are_in_one_thread(const FusionUnit *a, const ArrayAccess *x, const FusionUnit *b, const ArrayAccess *y) {
     for (int axis = 0; axis < AXES; axis++) {
         bool share_pin = a->is_pinned[axis] && b->is_pinned[axis] && a->first[axis] == b->first[axis];
         bool share_key = x->keys[axis] && x->keys[axis] == y->keys[axis];
@@ -27,8 +27,8 @@ static bool are_in_one_thread(const Unit *a, const Access *x, const Unit *b, con
     return x->is_in_range && y->is_in_range;
 }
 
-static bool refuse_pair(Arena *arena, Group *group, const Access *x, const Access *y) {
-    const Access *store = x->is_store ? x : y, *other = store == x ? y : x;
+static bool refuse_pair(Arena *arena, FusedGroup *group, const ArrayAccess *x, const ArrayAccess *y) {
+    const ArrayAccess *store = x->is_store ? x : y, *other = store == x ? y : x;
     const char *name = store->array->name;
 
     if (store->is_atomic || other->is_atomic)
@@ -50,14 +50,14 @@ static bool refuse_pair(Arena *arena, Group *group, const Access *x, const Acces
             name));
 }
 
-static bool check_memory_array(Arena *arena, Group *group, const Array *array) {
-    Unit *const *units = group->region->units.items;
+static bool check_memory_array(Arena *arena, FusedGroup *group, const Array *array) {
+    FusionUnit *const *units = group->region->units.items;
     Set users = set_common(group->units, set_union(array->readers, array->writers));
     SET_EACH (a, users)
         SET_EACH (b, set_common(users, set_below(a)))
             LIST_EACH (x, units[a]->summary.accesses)
                 for (size_t i = 0; (*x)->array == array && i < units[b]->summary.accesses.count; i++) {
-                    const Access *y = units[b]->summary.accesses.items[i];
+                    const ArrayAccess *y = units[b]->summary.accesses.items[i];
                     if (y->array == array && ((*x)->is_store || y->is_store) &&
                         !are_in_one_thread(units[a], *x, units[b], y))
                         return refuse_pair(arena, group, y, *x);
@@ -65,8 +65,8 @@ static bool check_memory_array(Arena *arena, Group *group, const Array *array) {
     return true;
 }
 
-static bool treat_array(Arena *arena, Group *group, const Array *array) {
-    const Region *region = group->region;
+static bool treat_array(Arena *arena, FusedGroup *group, const Array *array) {
+    const FusionRegion *region = group->region;
     Treatment *treatment = &group->treatments[array->number];
     treatment->writers = set_common(array->writers, group->units);
 
@@ -90,14 +90,14 @@ static bool treat_array(Arena *arena, Group *group, const Array *array) {
     return fits || check_memory_array(arena, group, array);
 }
 
-static Version *find_version(const Group *group, const Array *array, size_t writer) {
+static Version *find_version(const FusedGroup *group, const Array *array, size_t writer) {
     LIST_EACH (version, group->versions)
         if ((*version)->array == array && (*version)->writer == writer)
             return *version;
     return NULL;
 }
 
-ReadKind read_kind(const Group *group, const Unit *unit, const Access *load, Version **version) {
+ReadKind read_kind(const FusedGroup *group, const FusionUnit *unit, const ArrayAccess *load, Version **version) {
     const Treatment *treatment = &group->treatments[load->array->number];
     size_t writer = set_last(set_common(treatment->writers, set_below(unit->number)));
     bool writes_too = set_has(treatment->writers, unit->number);
@@ -122,7 +122,7 @@ void offsets_add(Offsets *into, const Offsets *from, const int *shift) {
 }
 
 /* Rows that follow each other share neighbours; in one dimension a thread's points lie a block apart and share none. */
-static void offsets_of_rows(const Group *group, Offsets *offsets) {
+static void offsets_of_rows(const FusedGroup *group, Offsets *offsets) {
     offsets->count = group->free_axes > 1 ? (size_t)group->style.rows : 1;
     for (size_t row = 0; row < offsets->count; row++)
         offsets->items[row] = OFFSET_ZERO + ((uint32_t)row << 8 * group->axes[1]);
@@ -136,7 +136,7 @@ static void widen(OffsetBox *box, const OffsetBox *other, const int *shift) {
     }
 }
 
-static void add_read(Version *version, const Reach *reader, const Access *load, bool is_busy) {
+static void add_read(Version *version, const Reach *reader, const ArrayAccess *load, bool is_busy) {
     Reach *reach = &version->reach;
     reach->is_moved |= reader->is_moved || !load->is_own;
     reach->is_far |= reader->is_far || !load->is_near;
@@ -163,13 +163,13 @@ static void add_read(Version *version, const Reach *reader, const Access *load, 
     }
 }
 
-int tile_extent(const Group *group, const Version *version, int axis) {
+int tile_extent(const FusedGroup *group, const Version *version, int axis) {
     const OffsetBox *halo = &version->reach.anywhere;
     return group->block[axis] * (axis ? group->style.rows : 1) + halo->high[axis] - halo->low[axis];
 }
 
 /* Passes the needs of a version's readers, which are all known by now, on to the units that produce it. */
-static void settle_version(Group *group, Version *version) {
+static void settle_version(FusedGroup *group, Version *version) {
     const Reach *reach = &version->reach;
     int64_t points = tile_extent(group, version, 0) * tile_extent(group, version, 1);
     int64_t bytes = points * (version->array->element->size_bytes + 1);
@@ -198,12 +198,12 @@ static void settle_version(Group *group, Version *version) {
     }
 }
 
-static bool check_repeatable(Arena *arena, Group *group, const Unit *unit) {
+static bool check_repeatable(Arena *arena, FusedGroup *group, const FusionUnit *unit) {
     if (unit == group->anchor)
         return refuse(group, "block-bound", VERDICT_UNSAFE, unit->fixed.span, unit->fixed.reason);
 
     LIST_EACH (each, unit->summary.accesses) {
-        const Access *access = *each;
+        const ArrayAccess *access = *each;
         const Treatment *treatment = &group->treatments[access->array->number];
         if (!set_is_empty(treatment->writers) && treatment->keeping != KEPT_IN_CELLS)
             return refuse(group, access->is_atomic ? "atomic" : "side-effect", VERDICT_UNSAFE, access->node->span,
@@ -214,7 +214,7 @@ static bool check_repeatable(Arena *arena, Group *group, const Unit *unit) {
     return true;
 }
 
-static bool spans_array(const Group *group, const Array *array) {
+static bool spans_array(const FusedGroup *group, const Array *array) {
     SET_EACH (number, group->units) {
         bool spans = true;
         for (size_t axis = 0; axis < array->rank; axis++)
@@ -225,7 +225,7 @@ static bool spans_array(const Group *group, const Array *array) {
     return false;
 }
 
-static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Access *load) {
+static bool follow_load(Arena *arena, FusedGroup *group, const FusionUnit *unit, const ArrayAccess *load) {
     const Array *array = load->array;
     Treatment *treatment = &group->treatments[array->number];
     const Reach *reach = group->reaches[unit->number];
@@ -235,17 +235,17 @@ static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Acce
     /* What no earlier member wrote comes from memory, where this member or a later one may be replacing it. */
     if ((reach->is_moved || !load->is_own) && set_last(treatment->writers) >= unit->number &&
         treatment->storing != STORED_NEVER) {
-        if (!array->twin || group->anchor)
+        if (!array->spare || group->anchor)
             return refuse(
                 group, "no-second-buffer", VERDICT_UNSAFE, load->node->span,
                 arena_format(arena,
                              "'%s' is read here while other blocks overwrite it, and can have no second buffer: %s",
-                             array->name, array->twin ? "a member relies on its own blocks" : array->no_twin_reason));
+                             array->name, array->spare ? "a member relies on its own blocks" : array->no_spare_reason));
         if (!spans_array(group, array))
             return refuse(group, "thin", VERDICT_NOT_FASTER, load->node->span,
                           arena_format(arena, "all of '%s' would go to a second buffer for the sake of a slice of it",
                                        array->name));
-        treatment->has_twin = true;
+        treatment->has_spare = true;
     }
 
     size_t writer = set_last(set_common(treatment->writers, set_below(unit->number)));
@@ -264,10 +264,10 @@ static bool follow_load(Arena *arena, Group *group, const Unit *unit, const Acce
     return true;
 }
 
-static bool follow_reads(Arena *arena, Group *group) {
+static bool follow_reads(Arena *arena, FusedGroup *group) {
     double code_nodes = 0;
     for (Set rest = group->units; !set_is_empty(rest); rest = set_without(rest, set_of(set_last(rest)))) {
-        const Unit *unit = group->region->units.items[set_last(rest)];
+        const FusionUnit *unit = group->region->units.items[set_last(rest)];
         Reach *reach = group->reaches[unit->number];
 
         LIST_EACH (version, group->versions)
@@ -299,7 +299,7 @@ static bool follow_reads(Arena *arena, Group *group) {
     return true;
 }
 
-bool is_written_inside(const Group *group, const Array *array, size_t end) {
+bool is_written_inside(const FusedGroup *group, const Array *array, size_t end) {
     SET_EACH (writer, set_common(group->treatments[array->number].writers, set_below(end)))
         LIST_EACH (access, group->region->units.items[writer]->summary.accesses)
             if ((*access)->array == array && (*access)->is_store && (*access)->always_happens_inside)
@@ -307,7 +307,7 @@ bool is_written_inside(const Group *group, const Array *array, size_t end) {
     return false;
 }
 
-bool lies_within_anchor(const Group *group, const Unit *unit, Polys *facts) {
+bool lies_within_anchor(const FusedGroup *group, const FusionUnit *unit, Polys *facts) {
     Algebra *algebra = (Algebra *)&group->region->algebra;
     LIST_EACH (access, unit->summary.accesses)
         for (size_t axis = 0; axis < group->region->rank && (*access)->is_store && unit != group->anchor; axis++) {
@@ -325,8 +325,8 @@ bool lies_within_anchor(const Group *group, const Unit *unit, Polys *facts) {
 }
 
 /* Threads spread over the axes along which some member does. */
-static void choose_axes(Group *group) {
-    Unit *const *units = group->region->units.items;
+static void choose_axes(FusedGroup *group) {
+    FusionUnit *const *units = group->region->units.items;
     bool is_free[AXES] = {false};
     for (int axis = 0; axis < AXES; axis++) {
         SET_EACH (number, group->units)
@@ -344,10 +344,10 @@ static void choose_axes(Group *group) {
     group->block[1] = BLOCK_THREADS / group->block[0];
 }
 
-static bool check_members(Arena *arena, Group *group) {
-    Unit *const *units = group->region->units.items;
+static bool check_members(Arena *arena, FusedGroup *group) {
+    FusionUnit *const *units = group->region->units.items;
     SET_EACH (number, group->units) {
-        const Unit *unit = units[number];
+        const FusionUnit *unit = units[number];
         Span span = unit->launch->event->node->span;
         if (unit->launch->is_excluded)
             return refuse(group, "excluded", VERDICT_ASKED, span,
@@ -368,9 +368,9 @@ static bool check_members(Arena *arena, Group *group) {
     return true;
 }
 
-bool group_build(Arena *arena, const Region *region, Set units, Style style, Group *group) {
-    *group = (Group){region, units, style};
-    const Launch *launch = region->units.items[set_next(units, 0)]->launch;
+bool group_build(Arena *arena, const FusionRegion *region, Set units, Style style, FusedGroup *group) {
+    *group = (FusedGroup){region, units, style};
+    const RegionLaunch *launch = region->units.items[set_next(units, 0)]->launch;
     if (set_equal(units, launch->units)) {
         group->original = launch;
         return true;

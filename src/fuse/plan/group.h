@@ -4,11 +4,11 @@
  * cell, a register that is stored at the end, if at all. Reading such an array at another point calls a version of
  * it: a function that runs the producers again at that point, or looks in a tile that the block has filled so. Since
  * blocks cannot wait for each other, no thread may read from memory what another stores: where one would, the group
- * stores into a twin of the array instead. */
+ * stores into a second buffer instead. */
 #ifndef LATHE_FUSE_PLAN_GROUP_H
 #define LATHE_FUSE_PLAN_GROUP_H
 
-#include "fuse/region.h"
+#include "fuse/analysis/region.h"
 #include "fuse/search/projection.h"
 
 enum { BLOCK_THREADS = 256, MOST_OFFSETS = 250, OFFSET_ZERO = 0x808080 };
@@ -47,7 +47,7 @@ typedef struct {
     Set writers;
     Keeping keeping;
     Storing storing;
-    bool has_twin;
+    bool has_spare;
 } Treatment;
 
 /* The choices that leave the result the same. */
@@ -57,11 +57,11 @@ typedef struct {
 } Style;
 
 typedef struct {
-    const Region *region;
+    const FusionRegion *region;
     Set units;
     Style style;
-    const Launch *original; /* set if the group is just that launch, which then stays as it is */
-    const Unit *anchor;     /* a member that relies on its blocks, whose launch shape the kernel takes */
+    const RegionLaunch *original; /* set if the group is just that launch, which then stays as it is */
+    const FusionUnit *anchor;     /* a member that relies on its blocks, whose launch shape the kernel takes */
     Refusal refusal;
     Treatment *treatments; /* by array */
     Reach **reaches;       /* by unit */
@@ -73,37 +73,37 @@ typedef struct {
     Workload workload;
     double time_us;
     size_t number; /* among the program's new kernels */
-} Group;
+} FusedGroup;
 
 typedef enum { READ_MEMORY, READ_CELL, READ_VERSION } ReadKind;
 
 /* Returns false, with the reason in the group, if fusing is not proved safe. */
-bool group_build(Arena *arena, const Region *region, Set units, Style style, Group *group);
+bool group_build(Arena *arena, const FusionRegion *region, Set units, Style style, FusedGroup *group);
 /* `*version` is set for READ_VERSION. */
-ReadKind read_kind(const Group *group, const Unit *unit, const Access *load, Version **version);
+ReadKind read_kind(const FusedGroup *group, const FusionUnit *unit, const ArrayAccess *load, Version **version);
 
-int tile_extent(const Group *group, const Version *version, int axis);
-bool is_written_inside(const Group *group, const Array *array, size_t end);
+int tile_extent(const FusedGroup *group, const Version *version, int axis);
+bool is_written_inside(const FusedGroup *group, const Array *array, size_t end);
 /* Facts under which the unit does nothing outside the anchor's launch; false if it does. */
-bool lies_within_anchor(const Group *group, const Unit *unit, Polys *facts);
+bool lies_within_anchor(const FusedGroup *group, const FusionUnit *unit, Polys *facts);
 void offsets_add(Offsets *into, const Offsets *from, const int *shift);
 
 /* features.c: what the group does beyond running its members, in a few words each. */
-Strings group_features(Arena *arena, const Group *group);
+Strings group_features(Arena *arena, const FusedGroup *group);
 
 /* cost.c */
 typedef struct {
-    const Region *region;
+    const FusionRegion *region;
     const Gpu *gpu;
-    Model model;
+    CostModel *model;
     struct Traffic *traffic; /* [unit * arrays.count + array] */
     Workload *launch_workloads;
     double *launch_us; /* projected, whether or not there is a measured time */
 } Pricer;
 
-Pricer pricer_new(Arena *arena, const Region *region, const Gpu *gpu, Model model);
+Pricer pricer_new(Arena *arena, const FusionRegion *region, const Gpu *gpu, CostModel *model);
 /* Builds the group in the given style, or with NULL in the one that is projected fastest, and sets its time. */
-bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *style, Group *group);
+bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *style, FusedGroup *group);
 /* The region's search problem. The pricer must outlive it. */
 Problem region_problem(Arena *arena, Pricer *pricer);
 

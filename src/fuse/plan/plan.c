@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-Plan plan_new(Application *application, const Gpu *gpu, Model model) {
+FusionPlan fusion_plan_new(Application *application, const Gpu *gpu, CostModel *model) {
     Arena *arena = application->arena;
-    Plan all = {0};
+    FusionPlan all = {0};
     LIST_EACH (region, application->regions) {
         RegionPlan *plan = NEW(arena, RegionPlan);
         plan->region = *region;
@@ -30,7 +30,7 @@ void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style
     plan->is_changed = false;
 
     for (size_t i = 0; i < partition.groups.count; i++) {
-        Group group;
+        FusedGroup group;
         group_price(arena, &plan->pricer, partition.groups.items[i], styles ? styles[i] : NULL, &group);
         LIST_PUSH(arena, plan->groups, group);
         plan->fused_us += group.time_us;
@@ -43,14 +43,14 @@ void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style
                 (*launch)->measured_us > 0 ? (*launch)->measured_us : plan->pricer.launch_us[(*launch)->number];
 }
 
-void plan_number_kernels(Plan plan) {
+void plan_number_kernels(FusionPlan plan) {
     size_t count = 0;
     LIST_EACH (region, plan)
         LIST_EACH (group, (*region)->groups)
             group->number = group->original ? 0 : ++count;
 }
 
-const char *unit_names(Arena *arena, const Region *region, Set units) {
+const char *unit_names(Arena *arena, const FusionRegion *region, Set units) {
     Strings names = {0};
     LIST_EACH (launch, region->launches) {
         if (set_within((*launch)->units, units))
@@ -62,7 +62,7 @@ const char *unit_names(Arena *arena, const Region *region, Set units) {
     return strings_join(arena, names, ", ");
 }
 
-static const Group *group_of(const RegionPlan *plan, size_t unit) {
+static const FusedGroup *group_of(const RegionPlan *plan, size_t unit) {
     LIST_EACH (group, plan->groups)
         if (set_has(group->units, unit))
             return group;
@@ -71,7 +71,7 @@ static const Group *group_of(const RegionPlan *plan, size_t unit) {
 
 /* The last unit whose results this unit uses, or that the user wants with it. A fixed unit also counts the unit just
  * before it. */
-static size_t last_producer(const Unit *unit, Set outside) {
+static size_t last_producer(const FusionUnit *unit, Set outside) {
     Set producers = unit->together;
     LIST_EACH (access, unit->summary.accesses)
         producers = set_union(producers, (*access)->array->writers);
@@ -81,10 +81,10 @@ static size_t last_producer(const Unit *unit, Set outside) {
     return set_last(set_common(set_common(producers, outside), set_below(unit->number)));
 }
 
-static Refusal why_apart(Arena *arena, const RegionPlan *plan, const Unit *producer, const Unit *consumer) {
-    const Group *first = group_of(plan, producer->number), *second = group_of(plan, consumer->number);
+static Refusal why_apart(Arena *arena, const RegionPlan *plan, const FusionUnit *producer, const FusionUnit *consumer) {
+    const FusedGroup *first = group_of(plan, producer->number), *second = group_of(plan, consumer->number);
     Span span = consumer->launch->event->node->span;
-    Group trial;
+    FusedGroup trial;
     if (!group_price(arena, &plan->pricer, set_union(set_of(producer->number), set_of(consumer->number)), NULL, &trial))
         return trial.refusal;
 
@@ -109,10 +109,10 @@ static Refusal why_apart(Arena *arena, const RegionPlan *plan, const Unit *produ
 
 void plan_explain(Application *application, const RegionPlan *plan) {
     Arena *arena = application->arena;
-    const Region *region = plan->region;
+    const FusionRegion *region = plan->region;
     LIST_EACH (group, plan->groups)
         SET_EACH (number, group->units) {
-            const Unit *unit = region->units.items[number];
+            const FusionUnit *unit = region->units.items[number];
             size_t producer =
                 last_producer(unit, set_without(set_without(set_below(number), group->units), unit->launch->units));
             if (producer == SET_CAPACITY)

@@ -3,29 +3,28 @@
 #define LATHE_FUSE_PLAN_PLAN_H
 
 #include "fuse/plan/group.h"
-#include "fuse/search/parameters.h"
 
 typedef struct {
-    Region *region;
+    FusionRegion *region;
     Pricer pricer;
     Problem problem;
-    LIST(Group) groups; /* in the order in which they run */
+    LIST(FusedGroup) groups; /* in the order in which they run */
     double unfused_us, fused_us;
     bool is_changed;
     bool is_given_up; /* its code would not compile */
 } RegionPlan;
 
-typedef LIST(RegionPlan *) Plan;
+typedef LIST(RegionPlan *) FusionPlan;
 
 /* One plan for each region, as yet with no groups. */
-Plan plan_new(Application *application, const Gpu *gpu, Model model);
+FusionPlan fusion_plan_new(Application *application, const Gpu *gpu, CostModel *model);
 /* Exactly where the region is small enough and nobody is watching, else genetically. */
 Partition plan_search(RegionPlan *plan, const GeneticSettings *settings, GenerationObserver *observer, void *context);
 /* Builds the groups, which must be legal and ordered. `styles` may be NULL, and so may each of them. */
 void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style *const *styles);
-void plan_number_kernels(Plan plan);
+void plan_number_kernels(FusionPlan plan);
 /* Adds to the application's refusals why producers and their consumers ended up apart. */
 void plan_explain(Application *application, const RegionPlan *plan);
-const char *unit_names(Arena *arena, const Region *region, Set units);
+const char *unit_names(Arena *arena, const FusionRegion *region, Set units);
 
 #endif

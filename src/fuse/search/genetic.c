@@ -28,9 +28,24 @@ typedef struct {
     Individual *population, *offspring;
     size_t size, offspring_count;
     int64_t evaluations;
-} Search;
+} GeneticSearch;
 
-static Gene make_gene(Search *search, Set units) {
+const GeneticSettings usual_genetic_settings = {
+    .population_size = 100,
+    .tournament_size = 2,
+    .generation_limit = 200,
+    .evaluation_limit = -1,
+    .seed = 1,
+    .offspring_percentage = 50,
+    .epsilon = -1,
+    .optimal_percentage_limit = -1,
+    .guidance_threshold = 0.3,
+    .crossover_rate = 0.5,
+    .first_mutation_rate = 0.3,
+    .last_mutation_rate = 0.5,
+};
+
+static Gene make_gene(GeneticSearch *search, Set units) {
     Gene gene = {units, .cost = group_cost(search->problem, units)};
     SET_EACH (unit, units)
         gene.before = set_union(gene.before, search->problem->before[unit]);
@@ -43,7 +58,7 @@ static void copy_individual(Individual *to, const Individual *from) {
     to->cost = from->cost;
 }
 
-static void evaluate(Search *search, Individual *individual) {
+static void evaluate(GeneticSearch *search, Individual *individual) {
     individual->cost = 0;
     for (size_t i = 0; i < individual->count; i++)
         individual->cost += individual->genes[i].cost;
@@ -57,7 +72,7 @@ static size_t gene_of(const Individual *individual, size_t unit) {
     return index;
 }
 
-static size_t random_member(Search *search, Set set) {
+static size_t random_member(GeneticSearch *search, Set set) {
     size_t member = set_next(set, 0);
     for (size_t skipped = random_below(&search->random, set_count(set)); skipped; skipped--)
         member = set_next(set, member + 1);
@@ -66,7 +81,7 @@ static size_t random_member(Search *search, Set set) {
 
 /* Merges the groups that hold `wanted`, with all that lie on a path between them, unless that adds more than
  * `tolerance` to the cost. */
-static bool merge(Search *search, Individual *individual, Set wanted, double tolerance) {
+static bool merge(GeneticSearch *search, Individual *individual, Set wanted, double tolerance) {
     Gene *genes = individual->genes;
     Set later = {{0}}, earlier = {{0}}, merged = {{0}};
     for (size_t i = 0; i < individual->count; i++)
@@ -105,7 +120,7 @@ static bool merge(Search *search, Individual *individual, Set wanted, double tol
 }
 
 /* Adds `units` as one group if that is allowed, and as its atoms otherwise. */
-static size_t add_piece(Search *search, Set units, bool keeps_whole, size_t count) {
+static size_t add_piece(GeneticSearch *search, Set units, bool keeps_whole, size_t count) {
     if (keeps_whole && !set_is_empty(units) && isfinite(group_cost(search->problem, units))) {
         search->spare[count++] = make_gene(search, units);
         return count;
@@ -117,7 +132,7 @@ static size_t add_piece(Search *search, Set units, bool keeps_whole, size_t coun
 }
 
 /* `first` must hold all of its predecessors within the group. If it is empty, the group splits into its atoms. */
-static void split_gene(Search *search, Individual *individual, size_t index, Set first) {
+static void split_gene(GeneticSearch *search, Individual *individual, size_t index, Set first) {
     Gene *gene = &individual->genes[index];
     size_t count = add_piece(search, first, true, 0);
     count = add_piece(search, set_without(gene->units, first), count > 0, count);
@@ -128,7 +143,7 @@ static void split_gene(Search *search, Individual *individual, size_t index, Set
 }
 
 /* Cuts a unit's group just after it or just before it. Large groups have more units, and so are cut more often. */
-static Set split_at_random(Search *search, Individual *individual) {
+static Set split_at_random(GeneticSearch *search, Individual *individual) {
     size_t unit = random_below(&search->random, search->problem->count), index = gene_of(individual, unit);
     Set group = individual->genes[index].units, side = search->atoms[unit];
     bool takes_earlier = random_chance(&search->random, 0.5);
@@ -148,22 +163,23 @@ static Set split_at_random(Search *search, Individual *individual) {
     return side;
 }
 
-static bool merge_with_kin(Search *search, Individual *individual, size_t unit, double tolerance) {
-    Set own = individual->genes[gene_of(individual, unit)].units, kin = set_without(search->problem->kin[unit], own);
+static bool merge_with_related(GeneticSearch *search, Individual *individual, size_t unit, double tolerance) {
+    Set own = individual->genes[gene_of(individual, unit)].units,
+        related = set_without(search->problem->related[unit], own);
     /* Units that share nothing still save a launch. */
-    if (set_is_empty(kin) || random_chance(&search->random, 0.1))
-        kin = set_without(set_below(search->problem->count), own);
+    if (set_is_empty(related) || random_chance(&search->random, 0.1))
+        related = set_without(set_below(search->problem->count), own);
 
-    return !set_is_empty(kin) &&
-           merge(search, individual, set_union(own, set_of(random_member(search, kin))), tolerance);
+    return !set_is_empty(related) &&
+           merge(search, individual, set_union(own, set_of(random_member(search, related))), tolerance);
 }
 
-static void place_orphans(Search *search, Individual *individual, Set orphans) {
+static void place_orphans(GeneticSearch *search, Individual *individual, Set orphans) {
     for (size_t tries = 2 * set_count(orphans); tries; tries--)
-        merge_with_kin(search, individual, random_member(search, orphans), 0);
+        merge_with_related(search, individual, random_member(search, orphans), 0);
 }
 
-static void cross(Search *search, Individual *child, const Individual *donor) {
+static void cross(GeneticSearch *search, Individual *child, const Individual *donor) {
     size_t first = random_below(&search->random, donor->count),
            end = first + 1 + random_below(&search->random, MOST_INHERITED_GENES);
     Set orphans = {{0}};
@@ -183,7 +199,7 @@ static void cross(Search *search, Individual *child, const Individual *donor) {
 }
 
 /* Joins runs of consecutive groups in the best way. This finds large groups that no chain of good merges leads to. */
-static void join_runs(Search *search, Individual *individual) {
+static void join_runs(GeneticSearch *search, Individual *individual) {
     double best[SET_CAPACITY + 1] = {0};
     size_t start[SET_CAPACITY + 1] = {0}, count = 0;
     for (size_t end = 1; end <= individual->count; end++) {
@@ -215,7 +231,7 @@ static void join_runs(Search *search, Individual *individual) {
 }
 
 /* Puts the groups in another valid order, which tends to have a group next to the groups that it feeds. */
-static void shuffle(Search *search, Individual *individual) {
+static void shuffle(GeneticSearch *search, Individual *individual) {
     Set done = set_below(search->problem->count), recent = {{0}};
     Gene *genes = individual->genes;
     for (size_t i = 0; i < individual->count; i++)
@@ -241,7 +257,7 @@ static void shuffle(Search *search, Individual *individual) {
 }
 
 /* Escapes from a local optimum: splits a few neighbouring groups, and joins their units again in another order. */
-static void rebuild(Search *search, Individual *individual) {
+static void rebuild(GeneticSearch *search, Individual *individual) {
     size_t first = random_below(&search->random, individual->count), units = 0, end = first;
     while (end < individual->count && units < REBUILT_UNITS)
         units += set_count(individual->genes[end++].units);
@@ -260,7 +276,7 @@ static void rebuild(Search *search, Individual *individual) {
     individual->count = first + window.count + after;
 }
 
-static void first_population(Search *search) {
+static void first_population(GeneticSearch *search) {
     Problem *problem = search->problem;
     for (size_t i = 0; i < search->size; i++) {
         Individual *individual = &search->population[i];
@@ -273,8 +289,8 @@ static void first_population(Search *search) {
         if (i && i < 4)
             join_runs(search, individual);
         for (size_t tries = i < 4 ? 0 : MIN(2 * problem->count, 60 + problem->count / 2); tries; tries--)
-            merge_with_kin(search, individual, random_below(&search->random, problem->count),
-                           random_chance(&search->random, 0.1) ? INFINITY : 0);
+            merge_with_related(search, individual, random_below(&search->random, problem->count),
+                               random_chance(&search->random, 0.1) ? INFINITY : 0);
 
         evaluate(search, individual);
     }
@@ -288,7 +304,7 @@ static int by_cost(const void *first, const void *second) {
 }
 
 /* The population is sorted, so the lowest index wins. */
-static const Individual *tournament(Search *search) {
+static const Individual *tournament(GeneticSearch *search) {
     size_t winner = search->size - 1;
     for (int64_t i = 0; i < search->settings->tournament_size; i++) {
         size_t contestant = random_below(&search->random, search->size);
@@ -297,11 +313,11 @@ static const Individual *tournament(Search *search) {
     return &search->population[winner];
 }
 
-static bool is_out_of_evaluations(const Search *search) {
+static bool is_out_of_evaluations(const GeneticSearch *search) {
     return search->settings->evaluation_limit >= 0 && search->evaluations >= search->settings->evaluation_limit;
 }
 
-static void breed(Search *search, int64_t generation) {
+static void breed(GeneticSearch *search, int64_t generation) {
     const GeneticSettings *settings = search->settings;
     double progress = settings->generation_limit > 0 ? (double)generation / (double)settings->generation_limit : 0;
     double rate =
@@ -317,7 +333,7 @@ static void breed(Search *search, int64_t generation) {
         if (random_chance(&search->random, rate))
             place_orphans(search, child, split_at_random(search, child));
         if (random_chance(&search->random, rate))
-            merge_with_kin(search, child, random_below(&search->random, search->problem->count), INFINITY);
+            merge_with_related(search, child, random_below(&search->random, search->problem->count), INFINITY);
         if (!born)
             rebuild(search, child);
 
@@ -329,10 +345,10 @@ static void breed(Search *search, int64_t generation) {
 }
 
 /* Sets the bias line. Returns whether every pair is together, or apart, in nearly all individuals. */
-static bool measure_bias(const Search *search, char *bias) {
+static bool measure_bias(const GeneticSearch *search, char *bias) {
     bool has_converged = search->settings->epsilon >= 0;
     for (size_t unit = 1; unit < search->problem->count; unit++) {
-        size_t partner = set_last(set_common(search->problem->kin[unit], set_below(unit))), together = 0;
+        size_t partner = set_last(set_common(search->problem->related[unit], set_below(unit))), together = 0;
         if (partner == SET_CAPACITY)
             continue;
 
@@ -354,7 +370,7 @@ static bool measure_bias(const Search *search, char *bias) {
     return has_converged;
 }
 
-static void describe(Search *search, double baseline, double optimum, char *bias, Generation *generation) {
+static void describe(GeneticSearch *search, double baseline, double optimum, char *bias, Generation *generation) {
     const GeneticSettings *settings = search->settings;
     size_t optimal = 0;
     generation->mean_fitness = 0;
@@ -396,8 +412,8 @@ static void describe(Search *search, double baseline, double optimum, char *bias
 Partition search_genetically(Problem *problem, const GeneticSettings *settings, double optimum,
                              GenerationObserver *observer, void *context) {
     Arena scratch = {0};
-    Search search = {problem, settings, (uint64_t)settings->seed, NEW_ARRAY(&scratch, Set, problem->count),
-                     NEW_ARRAY(&scratch, Gene, problem->count + 1)};
+    GeneticSearch search = {problem, settings, (uint64_t)settings->seed, NEW_ARRAY(&scratch, Set, problem->count),
+                            NEW_ARRAY(&scratch, Gene, problem->count + 1)};
     search.size = (size_t)settings->population_size;
     search.offspring_count =
         (size_t)fmax(1, fmin((double)search.size - 1, (double)search.size * settings->offspring_percentage / 100));

@@ -7,10 +7,10 @@
 typedef struct {
     Set group; /* empty in a free slot */
     double cost;
-} Entry;
+} CostEntry;
 
 struct CostCache {
-    Entry *entries;
+    CostEntry *entries;
     size_t count, capacity;
 };
 
@@ -30,7 +30,7 @@ Problem problem_new(Arena *arena, size_t count, void *context, double (*cost)(vo
     return problem;
 }
 
-static Entry *find_entry(const struct CostCache *cache, Set group) {
+static CostEntry *find_entry(const struct CostCache *cache, Set group) {
     uint64_t hash = 0;
     for (int i = 0; i < SET_WORDS; i++) {
         hash ^= group.words[i];
@@ -38,7 +38,7 @@ static Entry *find_entry(const struct CostCache *cache, Set group) {
     }
 
     for (;; hash++) {
-        Entry *entry = &cache->entries[hash & (cache->capacity - 1)];
+        CostEntry *entry = &cache->entries[hash & (cache->capacity - 1)];
         if (set_is_empty(entry->group) || set_equal(entry->group, group))
             return entry;
     }
@@ -49,15 +49,15 @@ double group_cost(Problem *problem, Set group) {
     if (2 * cache->count >= cache->capacity) {
         struct CostCache old = *cache;
         cache->capacity = MAX(1024, 4 * old.capacity);
-        cache->entries = NEW_ARRAY(problem->arena, Entry, cache->capacity);
+        cache->entries = NEW_ARRAY(problem->arena, CostEntry, cache->capacity);
         for (size_t i = 0; i < old.capacity; i++)
             if (!set_is_empty(old.entries[i].group))
                 *find_entry(cache, old.entries[i].group) = old.entries[i];
     }
 
-    Entry *entry = find_entry(cache, group);
+    CostEntry *entry = find_entry(cache, group);
     if (set_is_empty(entry->group)) {
-        *entry = (Entry){group, problem->cost(problem->context, group)};
+        *entry = (CostEntry){group, problem->cost(problem->context, group)};
         cache->count++;
     }
     return entry->cost;

@@ -2,16 +2,16 @@
 #ifndef LATHE_FUSE_SEARCH_PROJECTION_H
 #define LATHE_FUSE_SEARCH_PROJECTION_H
 
+#include "device/model.h"
 #include "fuse/search/search.h"
 
+/* The device's bandwidth is the one that kernels reach, not its nominal one. */
 typedef struct {
-    const char *name;
-    double multiprocessors, clock_mhz, bandwidth_gbs, l2_bytes, registers, shared_bytes, launch_us;
+    DeviceInfo device;
+    double launch_us;
 } Gpu;
 
-extern const Gpu default_gpu;
-
-typedef enum { MODEL_ROOFLINE, MODEL_SIMPLE, MODEL_SC14, MODEL_LATHE, MODEL_COUNT } Model;
+Gpu gpu_of(const DeviceInfo *device);
 
 typedef struct {
     double bytes;       /* to and from device memory */
@@ -23,16 +23,14 @@ typedef struct {
     double unfused_us, unfused_bytes;  /* of its members as they are; 0 for a kernel that stays as it is */
 } Workload;
 
-double project_us(const Gpu *gpu, Model model, const Workload *workload);
+/* A kernel's time in microseconds, without its launch. */
+typedef double CostModel(const Gpu *gpu, const Workload *workload);
 
-/* The bound of Wahib and Maruyama's "Scalable Kernel Fusion for Memory-Bound GPU Applications" (SC14), in GFLOPS. */
-typedef struct {
-    double active_threads, block_threads, halo, active_blocks, blocks, shared_arrays;
-} Sc14Kernel;
+CostModel lathe_model;
 
-double sc14_gflops(const Gpu *gpu, Sc14Kernel kernel);
-
-/* A made-up stencil program of `count` kernels, to try the search on. */
-Problem generated_problem(Arena *arena, size_t count, uint64_t seed, Model model);
+double project_us(const Gpu *gpu, CostModel *model, const Workload *workload);
+double memory_us(const Gpu *gpu, double bytes);
+/* On one multiprocessor. */
+double resident_threads(const Gpu *gpu, const Workload *workload);
 
 #endif

@@ -12,9 +12,9 @@ typedef struct {
     Arena *arena;
     size_t count;
     const char **names;
-    Set *before; /* for each unit, those that must not run after it; all have lower numbers */
-    Set *kin;    /* those that share an array with it */
-    Set *home;   /* the consecutive units of its launch, which as a group are always allowed */
+    Set *before;  /* for each unit, those that must not run after it; all have lower numbers */
+    Set *related; /* those that share an array with it */
+    Set *home;    /* the consecutive units of its launch, which as a group are always allowed */
     void *context;
     double (*cost)(void *context, Set group); /* infinite for a group that is not allowed */
     struct CostCache *cache;
@@ -42,12 +42,15 @@ typedef struct {
     int64_t stops_at_optimum;
 } GeneticSettings;
 
+/* A fixed seed, and a search that is over in seconds. */
+extern const GeneticSettings usual_genetic_settings;
+
 /* Fitness is the projected speedup over the unfused program. */
 typedef struct {
     int64_t number, evaluations;
     double best_fitness, mean_fitness, worst_fitness;
     double optimal_percentage; /* negative where the optimum is not known */
-    const char *bias;          /* for pairs of kin: 1 if most individuals group them, 0 if few do, else a dot */
+    const char *bias; /* for pairs of related units: 1 if most individuals group them, 0 if few do, else a dot */
     Partition best;
     const char *stop_reason; /* in the last generation */
 } Generation;

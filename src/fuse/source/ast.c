@@ -97,7 +97,7 @@ static bool is_use_of(const Node *node, const void *variable) {
     return node->kind == NODE_VARIABLE && node->variable == variable;
 }
 
-bool node_mentions(const Node *node, const Variable *variable) {
+bool node_mentions(const Node *node, const CVariable *variable) {
     return node_contains(node, is_use_of, variable);
 }
 

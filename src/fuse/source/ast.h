@@ -36,7 +36,16 @@ struct SourceFile {
     bool is_main;
 };
 
-typedef enum { FORM_OTHER, FORM_VOID, FORM_BOOL, FORM_INTEGER, FORM_REAL, FORM_POINTER, FORM_ARRAY, FORM_RECORD } Form;
+typedef enum {
+    FORM_OTHER,
+    FORM_VOID,
+    FORM_BOOL,
+    FORM_INTEGER,
+    FORM_REAL,
+    FORM_POINTER,
+    FORM_ARRAY,
+    FORM_RECORD
+} TypeForm;
 
 typedef struct CType CType;
 typedef struct {
@@ -45,7 +54,7 @@ typedef struct {
 } CField;
 
 struct CType {
-    Form form;
+    TypeForm form;
     const char *name;      /* as the user would write it, without qualifiers; unset for pointers and arrays */
     const char *canonical; /* the same through all typedefs */
     const CType *target;   /* of a pointer, or an array's element */
@@ -60,16 +69,16 @@ struct CType {
     bool is_nameless;             /* it cannot be named at the end of the file: a local class, say */
 };
 
-typedef enum { SPACE_LOCAL, SPACE_HOST, SPACE_DEVICE, SPACE_CONSTANT, SPACE_SHARED } Space;
+typedef enum { SPACE_LOCAL, SPACE_HOST, SPACE_DEVICE, SPACE_CONSTANT, SPACE_SHARED } VariableSpace;
 
 typedef struct {
     const char *name; /* with its namespaces */
     const CType *type;
-    Space space;
+    VariableSpace space;
     size_t number;     /* among its function's variables, for SPACE_LOCAL and SPACE_SHARED */
     Node *initializer; /* of a global, or a parameter's default */
     bool is_global, is_external, is_managed, is_user, is_aligned;
-} Variable;
+} CVariable;
 
 typedef enum {
     /* expressions */
@@ -122,15 +131,15 @@ struct Node {
     const char *text;
     int64_t integer;
     double real;
-    Variable *variable;
+    CVariable *variable;
     Function *function;
     const struct Poly *formula;
     LIST(Node *) children;
-    bool is_implicit;      /* a cast; or a block that only groups declarations, and is no scope */
-    bool is_zeroing;       /* a construction written as T() */
-    bool is_try;           /* a block whose first child is tried, and whose others are the handlers */
-    int mark;              /* a label that survives copying */
-    struct Finding *found; /* what the kernel analysis learnt, in a copy of the tree */
+    bool is_implicit;          /* a cast; or a block that only groups declarations, and is no scope */
+    bool is_zeroing;           /* a construction written as T() */
+    bool is_try;               /* a block whose first child is tried, and whose others are the handlers */
+    int mark;                  /* a label that survives copying */
+    struct NodeFinding *found; /* what the kernel analysis learnt, in a copy of the tree */
 };
 
 struct Function {
@@ -139,7 +148,7 @@ struct Function {
     const char *template_arguments; /* NULL unless they are all types and integers */
     const CType *result;
     const CType *owner; /* of a method: the type of *this */
-    LIST(Variable *) parameters;
+    LIST(CVariable *) parameters;
     Node *body; /* NULL for a library's function */
     size_t variable_count;
     Span span;
@@ -170,7 +179,7 @@ typedef struct {
 typedef struct {
     LIST(SourceFile *) files; /* the user's */
     LIST(Function *) functions;
-    LIST(Variable *) globals;
+    LIST(CVariable *) globals;
     LIST(Annotation) annotations;
     LIST(Macro) macros;
     Strings switches;     /* the user's own macros that #if lines test */
@@ -197,7 +206,7 @@ bool is_increment(const Node *node); /* or decrement, prefix or postfix */
 bool node_may_have_effect(const Node *node);
 bool node_contains(const Node *node, bool (*test)(const Node *node, const void *context), const void *context);
 bool node_contains_kind(const Node *node, NodeKind kind);
-bool node_mentions(const Node *node, const Variable *variable);
+bool node_mentions(const Node *node, const CVariable *variable);
 
 static inline Node *child(const Node *node, size_t index) {
     return index < node->children.count ? node->children.items[index] : NULL;

@@ -39,7 +39,7 @@ static bool names(const HiddenCode *hidden, const char *qualified_name) {
     return strings_contain(hidden->words, name);
 }
 
-static void add_variable(const HiddenCode *hidden, Node *marker, Variable *variable) {
+static void add_variable(const HiddenCode *hidden, Node *marker, CVariable *variable) {
     const CType *type = variable->type;
     bool is_text = type->target && equal(type->target->canonical, "char") && type->target->is_const;
     bool is_fixed = type->is_const && !holds_pointers(type);

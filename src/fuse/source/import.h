@@ -7,7 +7,7 @@
 
 typedef struct {
     CXCursor cursor;
-    Variable *variable;
+    CVariable *variable;
 } LocalVariable;
 
 typedef struct {
@@ -34,8 +34,9 @@ Span import_span(Importer *importer, CXCursor cursor);
 const CType *import_type(Importer *importer, CXType written);
 /* libclang gives a parameter that is written as an array, and what is computed from it, the type of that array. */
 const CType *decayed_type(Arena *arena, const CType *type);
+bool is_in_function(CXCursor declaration);
 Function *import_function(Importer *importer, CXCursor declaration);
-Variable *import_variable(Importer *importer, CXCursor declaration);
+CVariable *import_variable(Importer *importer, CXCursor declaration);
 Node *import_this(Importer *importer, Span span); /* *this */
 Node *import_node(Importer *importer, CXCursor cursor);
 

@@ -89,7 +89,7 @@ static Node *import_name(Importer *importer, CXCursor cursor, Node *node) {
     if (target.kind != CXCursor_VarDecl && target.kind != CXCursor_ParmDecl)
         return fold_constant(importer, cursor, node) ? node : other(importer, node, "this name", (Cursors){0});
 
-    Variable *variable = import_variable(importer, target);
+    CVariable *variable = import_variable(importer, target);
     if (variable->is_global && variable->type->is_const && variable->type->form != FORM_REAL &&
         fold_constant(importer, cursor, node)) {
         bool is_nameable = variable->is_user && is_identifier(variable->name) && !past_locals(importer, variable->name);

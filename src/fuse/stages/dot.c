@@ -10,18 +10,18 @@ typedef struct {
     const char *token; /* NULL at the end */
     bool is_name;
     Error *err;
-} Scanner;
+} DotScanner;
 
 static bool is_name_character(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '.' || (unsigned char)c >= 128;
 }
 
-static void skip_to(Scanner *scanner, const char *end) {
+static void skip_to(DotScanner *scanner, const char *end) {
     for (; scanner->at < end; scanner->at++)
         scanner->where.line += *scanner->at == '\n';
 }
 
-static void skip_blanks_and_comments(Scanner *scanner) {
+static void skip_blanks_and_comments(DotScanner *scanner) {
     for (;;) {
         const char *at = scanner->at;
         const char *close = starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
@@ -36,7 +36,7 @@ static void skip_blanks_and_comments(Scanner *scanner) {
     }
 }
 
-static bool advance(Scanner *scanner) {
+static bool advance(DotScanner *scanner) {
     skip_blanks_and_comments(scanner);
     const char *start = scanner->at, *end = start;
     scanner->is_name = *start == '"' || is_name_character(*start);
@@ -65,11 +65,11 @@ static bool advance(Scanner *scanner) {
     return true;
 }
 
-static bool is_at(const Scanner *scanner, const char *symbol) {
+static bool is_at(const DotScanner *scanner, const char *symbol) {
     return !scanner->is_name && equal(scanner->token, symbol);
 }
 
-static bool take_name(Scanner *scanner, const char *what, const char **name) {
+static bool take_name(DotScanner *scanner, const char *what, const char **name) {
     *name = scanner->token;
     if (!scanner->is_name)
         return fail_at(scanner->err, STATUS_BAD_INPUT, scanner->where,
@@ -77,7 +77,7 @@ static bool take_name(Scanner *scanner, const char *what, const char **name) {
     return advance(scanner);
 }
 
-static bool read_attributes(Scanner *scanner, Map *attributes) {
+static bool read_attributes(DotScanner *scanner, Map *attributes) {
     while (is_at(scanner, "[")) {
         if (!advance(scanner))
             return false;
@@ -103,7 +103,7 @@ static bool read_attributes(Scanner *scanner, Map *attributes) {
     return true;
 }
 
-static bool read_statement(Scanner *scanner, DotGraph *graph) {
+static bool read_statement(DotScanner *scanner, DotGraph *graph) {
     const char *from, *to;
     int line = scanner->where.line;
 
@@ -135,7 +135,7 @@ static bool read_statement(Scanner *scanner, DotGraph *graph) {
 }
 
 bool dot_parse(Arena *arena, const char *path, const char *text, DotGraph *graph, Error *err) {
-    Scanner scanner = {arena, text, {path, 1, 0}, .err = err};
+    DotScanner scanner = {arena, text, {path, 1, 0}, .err = err};
     int depth = 0;
     if (!advance(&scanner))
         return false;

@@ -92,7 +92,7 @@ const json_t *stage_region(Arena *arena, const Document *document, size_t number
     return NULL;
 }
 
-bool find_units(Arena *arena, const Region *region, const char *name, Set *units, Error *err) {
+bool find_units(Arena *arena, const FusionRegion *region, const char *name, Set *units, Error *err) {
     Strings names = {0};
     *units = (Set){{0}};
     LIST_EACH (unit, region->units) {

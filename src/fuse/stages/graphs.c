@@ -9,16 +9,16 @@
 
 enum { DRAWING_SECONDS = 30 };
 
-static const char *unit_node(Arena *arena, const Region *region, size_t unit) {
+static const char *unit_node(Arena *arena, const FusionRegion *region, size_t unit) {
     return dot_quoted(arena, arena_format(arena, "%zu:%s", region->number, region->units.items[unit]->name));
 }
 
-static const char *array_node(Arena *arena, const Region *region, const Array *array, size_t end) {
+static const char *array_node(Arena *arena, const FusionRegion *region, const Array *array, size_t end) {
     return dot_quoted(arena, arena_format(arena, "%zu:%s#%zu", region->number, array->name,
                                           set_count(set_common(array->writers, set_below(end)))));
 }
 
-static Set real_units(const Region *region) {
+static Set real_units(const FusionRegion *region) {
     Set units = {{0}};
     LIST_EACH (launch, region->launches)
         if (!(*launch)->is_lookahead)
@@ -26,13 +26,13 @@ static Set real_units(const Region *region) {
     return units;
 }
 
-static void draw_units(Text *out, const Region *region, Set units, const char *indent) {
+static void draw_units(Text *out, const FusionRegion *region, Set units, const char *indent) {
     SET_EACH (number, units)
         text_format(out, "%s%s [label=%s];\n", indent, unit_node(out->arena, region, number),
                     dot_quoted(out->arena, region->units.items[number]->name));
 }
 
-static void draw_data(Text *out, const Region *region) {
+static void draw_data(Text *out, const FusionRegion *region) {
     Arena *arena = out->arena;
     Set real = real_units(region);
     LIST_EACH (each, region->arrays) {
@@ -62,7 +62,7 @@ static void draw_data(Text *out, const Region *region) {
     }
 }
 
-static const char *hazards(Arena *arena, const Region *region, size_t from, size_t to) {
+static const char *hazards(Arena *arena, const FusionRegion *region, size_t from, size_t to) {
     Strings lines = {0};
     LIST_EACH (each, region->arrays) {
         const Array *array = *each;
@@ -81,12 +81,12 @@ static const char *hazards(Arena *arena, const Region *region, size_t from, size
 }
 
 /* Edges that others imply are left out. */
-static void draw_order(Text *out, const Region *region) {
+static void draw_order(Text *out, const FusionRegion *region) {
     Arena *arena = out->arena;
     Set ancestors[SET_CAPACITY] = {0};
 
     SET_EACH (to, real_units(region)) {
-        const Unit *unit = region->units.items[to];
+        const FusionUnit *unit = region->units.items[to];
         SET_EACH (from, unit->before)
             ancestors[to] = set_union(ancestors[to], ancestors[from]);
 
@@ -128,14 +128,14 @@ static bool write_graph(Fusion *fusion, bool is_order, bool shows_plan, Error *e
                 is_order ? "oeg" : "ddg", FUSE_FORMAT_VERSION, hash_hex(arena, fusion->application.sources.hash));
 
     for (size_t i = 0; i < fusion->application.regions.count; i++) {
-        const Region *region = fusion->application.regions.items[i];
+        const FusionRegion *region = fusion->application.regions.items[i];
         text_format(&out, "    subgraph cluster_%zu {\n        color=gray;\n        label=%s;\n", region->number,
                     dot_quoted(arena, arena_format(arena, "region %zu: %s", region->number,
                                                    span_place(arena, region->launches.items[0]->event->node->span))));
 
         Set rest = real_units(region);
         for (size_t g = 0; shows_plan && g < fusion->plan.items[i]->groups.count; g++) {
-            const Group *group = &fusion->plan.items[i]->groups.items[g];
+            const FusedGroup *group = &fusion->plan.items[i]->groups.items[g];
             if (group->original)
                 continue;
             text_format(
@@ -169,7 +169,7 @@ bool graphs_write(Fusion *fusion, bool shows_plan, Error *err) {
 }
 
 typedef struct {
-    Region *region;
+    FusionRegion *region;
     Set units;
     Array *array;
 } End;
@@ -190,12 +190,12 @@ static bool find_end(Fusion *fusion, const char *node, End *end, Error *err) {
     return end->array || fail(err, STATUS_BAD_INPUT, "region %lu has no array for '%s'", number, node);
 }
 
-static void keep_order(Region *region, size_t a, size_t b) {
+static void keep_order(FusionRegion *region, size_t a, size_t b) {
     if (a != b)
         set_add(&region->units.items[MAX(a, b)]->before, MIN(a, b));
 }
 
-static void add_use(Region *region, Set units, const Array *array, bool stores) {
+static void add_use(FusionRegion *region, Set units, const Array *array, bool stores) {
     if (set_meets(units, stores ? array->writers : array->readers))
         return;
 
@@ -206,7 +206,7 @@ static void add_use(Region *region, Set units, const Array *array, bool stores) 
         lifetime_of(region, writer, array)->is_needed = true;
 }
 
-static bool add_order(Region *region, Set from, Set to, const char *wish, Error *err) {
+static bool add_order(FusionRegion *region, Set from, Set to, const char *wish, Error *err) {
     if (wish && !equal(wish, "never") && !equal(wish, "always"))
         return fail(err, STATUS_BAD_INPUT, "fuse must be never or always, not '%s'", wish);
     if (!wish && set_last(from) >= set_next(to, 0))
@@ -216,7 +216,7 @@ static bool add_order(Region *region, Set from, Set to, const char *wish, Error 
     SET_EACH (unit, set_union(from, to))
         joined = set_union(joined, region->units.items[unit]->together);
     SET_EACH (number, joined) {
-        Unit *unit = region->units.items[number];
+        FusionUnit *unit = region->units.items[number];
         if (equal(wish, "always"))
             unit->together = joined;
         else if (set_has(to, number) && wish)

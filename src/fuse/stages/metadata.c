@@ -1,5 +1,6 @@
 /* Stage 1: metadata.yaml. */
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "fuse/stages/stages.h"
@@ -8,28 +9,45 @@ static const char comment[] = "# You may edit: the device, a region's steps (1, 
                               "and a launch's fuse, time_us\n"
                               "# (0: not measured), points and registers (0: not known). The rest only describes.\n";
 
+enum { MULTIPROCESSORS, CLOCK_MHZ, BANDWIDTH_GBS, L2_BYTES, REGISTERS, SHARED_BYTES, LAUNCH_US, FIGURE_COUNT };
+
 static const struct {
     const char *key;
-    size_t offset;
-} gpu_figures[] = {
-    {"multiprocessors", offsetof(Gpu, multiprocessors)},
-    {"clock_mhz", offsetof(Gpu, clock_mhz)},
-    {"bandwidth_gbs", offsetof(Gpu, bandwidth_gbs)},
-    {"l2_bytes", offsetof(Gpu, l2_bytes)},
-    {"registers", offsetof(Gpu, registers)},
-    {"shared_bytes", offsetof(Gpu, shared_bytes)},
-    {"launch_us", offsetof(Gpu, launch_us)},
+    double least, most;
+} gpu_figures[FIGURE_COUNT] = {
+    {"multiprocessors", 1, 1e9}, {"clock_mhz", 1, 1e9},     {"bandwidth_gbs", 0.01, 1e15}, {"l2_bytes", 0, 1e15},
+    {"registers", 1, 1e9},       {"shared_bytes", 0, 1e15}, {"launch_us", 0.01, 1e15},
 };
+
+static void get_figures(const Gpu *gpu, double *figures) {
+    figures[MULTIPROCESSORS] = gpu->device.multiprocessors;
+    figures[CLOCK_MHZ] = gpu->device.clock_mhz;
+    figures[BANDWIDTH_GBS] = gpu->device.memory_bytes_per_second / 1e9;
+    figures[L2_BYTES] = (double)gpu->device.l2_bytes;
+    figures[REGISTERS] = gpu->device.multiprocessor_registers;
+    figures[SHARED_BYTES] = (double)gpu->device.multiprocessor_shared_bytes;
+    figures[LAUNCH_US] = gpu->launch_us;
+}
+
+static void set_figures(Gpu *gpu, const double *figures) {
+    gpu->device.multiprocessors = (unsigned)figures[MULTIPROCESSORS];
+    gpu->device.clock_mhz = (unsigned)figures[CLOCK_MHZ];
+    gpu->device.memory_bytes_per_second = figures[BANDWIDTH_GBS] * 1e9;
+    gpu->device.l2_bytes = (uint64_t)figures[L2_BYTES];
+    gpu->device.multiprocessor_registers = (unsigned)figures[REGISTERS];
+    gpu->device.multiprocessor_shared_bytes = (uint64_t)figures[SHARED_BYTES];
+    gpu->launch_us = figures[LAUNCH_US];
+}
 
 static json_t *figure(double number) {
     return number == floor(number) || number > 1000 ? json_integer((json_int_t)number)
                                                     : json_real(round(number * 8) / 8);
 }
 
-const char *describe_offsets(Arena *arena, const Unit *unit, const Array *array, bool stores) {
+const char *describe_offsets(Arena *arena, const FusionUnit *unit, const Array *array, bool stores) {
     Strings offsets = {0};
     LIST_EACH (each, unit->summary.accesses) {
-        const Access *access = *each;
+        const ArrayAccess *access = *each;
         if (access->array != array || access->is_store != stores)
             continue;
 
@@ -52,14 +70,14 @@ const char *describe_offsets(Arena *arena, const Unit *unit, const Array *array,
     return strings_join(arena, offsets, " ");
 }
 
-static double launch_points(const Region *region, const Launch *launch) {
+static double launch_points(const FusionRegion *region, const RegionLaunch *launch) {
     double points = 1;
     SET_EACH (number, launch->units)
         points = fmax(points, region->units.items[number]->points);
     return points;
 }
 
-static json_t *describe_unit(Arena *arena, const Region *region, const Unit *unit) {
+static json_t *describe_unit(Arena *arena, const FusionRegion *region, const FusionUnit *unit) {
     json_t *entry = json_pack("{s:s, s:o, s:o}", "name", unit->name, "flops", figure(unit->summary.flops),
                               "instructions", figure(round(unit->summary.operations)));
     LIST_EACH (array, region->arrays)
@@ -81,10 +99,10 @@ static json_t *describe_shape(Arena *arena, const Poly *const *extents) {
     return json_text(strings_join(arena, parts, " x "));
 }
 
-static json_t *describe_region(const Fusion *fusion, const Region *region) {
+static json_t *describe_region(const Fusion *fusion, const FusionRegion *region) {
     static const char *const fates[] = {"needed afterwards", "needed after the last step", "scratch"};
     Arena *arena = fusion->arena;
-    Pricer pricer = pricer_new(arena, region, &fusion->gpu, MODEL_LATHE);
+    Pricer pricer = pricer_new(arena, region, &fusion->gpu, lathe_model);
     json_t *entry = json_pack("{s:i, s:i}", "region", (int)region->number, "steps", (int)region->steps);
 
     LIST_EACH (array, region->arrays)
@@ -94,7 +112,7 @@ static json_t *describe_region(const Fusion *fusion, const Region *region) {
                                 set_is_empty((*array)->writers) ? "read only" : fates[(*array)->fate])));
 
     LIST_EACH (each, region->launches) {
-        const Launch *launch = *each;
+        const RegionLaunch *launch = *each;
         if (launch->is_lookahead)
             continue;
 
@@ -132,10 +150,11 @@ bool metadata_write(const Fusion *fusion, Error *err) {
     json_object_set_new(root, "flags", json_strings(flags));
 
     json_t *device = json_ensure_object(root, "device");
-    json_object_set_new(device, "name", json_text(fusion->gpu.name));
+    json_object_set_new(device, "name", json_text(fusion->gpu.device.name));
+    double figures[FIGURE_COUNT];
+    get_figures(&fusion->gpu, figures);
     for (size_t i = 0; i < COUNT(gpu_figures); i++)
-        json_object_set_new(device, gpu_figures[i].key,
-                            figure(*(const double *)((const char *)&fusion->gpu + gpu_figures[i].offset)));
+        json_object_set_new(device, gpu_figures[i].key, figure(figures[i]));
 
     json_ensure_array(root, "regions");
     LIST_EACH (region, fusion->application.regions)
@@ -175,14 +194,14 @@ bool metadata_read_program(Fusion *fusion, Error *err) {
     return paths.count || fail(err, STATUS_BAD_INPUT, "%s names no sources", document.path);
 }
 
-static bool read_launch(Fusion *fusion, const Document *document, const char *place, const json_t *item, Region *region,
-                        Error *err) {
+static bool read_launch(Fusion *fusion, const Document *document, const char *place, const json_t *item,
+                        FusionRegion *region, Error *err) {
     Set units;
     const char *name = json_get_string(item, "name");
     if (!find_units(fusion->arena, region, name ? name : "", &units, err))
         return error_locate(err, document_locate(document, place));
 
-    Launch *launch = region->units.items[set_next(units, 0)]->launch;
+    RegionLaunch *launch = region->units.items[set_next(units, 0)]->launch;
     double points = launch_points(region, launch), registers = 0;
     bool is_wanted = true;
     if (!stage_switch(document, place, item, "fuse", &is_wanted, err) ||
@@ -194,7 +213,7 @@ static bool read_launch(Fusion *fusion, const Document *document, const char *pl
     /* The file need not list the second step of a pair. */
     size_t step_length = region->steps > 1 ? region->launches.count / 3 : region->launches.count;
     for (size_t i = launch->number; i < region->launches.count; i += step_length) {
-        Launch *each = region->launches.items[i];
+        RegionLaunch *each = region->launches.items[i];
         each->is_excluded |= !is_wanted;
         each->measured_us = launch->measured_us;
         each->scale = points / launch_points(region, launch);
@@ -206,8 +225,8 @@ static bool read_launch(Fusion *fusion, const Document *document, const char *pl
 }
 
 static bool read_region(Fusion *fusion, const Document *document, size_t index, Error *err) {
-    Region **region = &fusion->application.regions.items[index], **other = &fusion->alternatives.items[index],
-           *first = *region;
+    FusionRegion **region = &fusion->application.regions.items[index], **other = &fusion->alternatives.items[index],
+                 *first = *region;
     const char *place;
     const json_t *entry = stage_region(fusion->arena, document, first->number, &place);
     double steps = (double)first->steps;
@@ -245,11 +264,15 @@ bool metadata_read(Fusion *fusion, Error *err) {
 
     const json_t *device = json_object_get(document.root, "device");
     if (json_get_string(device, "name"))
-        fusion->gpu.name = json_get_string(device, "name");
+        snprintf(fusion->gpu.device.name, sizeof fusion->gpu.device.name, "%s", json_get_string(device, "name"));
+
+    double figures[FIGURE_COUNT];
+    get_figures(&fusion->gpu, figures);
     for (size_t i = 0; i < COUNT(gpu_figures); i++)
-        if (!stage_number(&document, "/device", device, gpu_figures[i].key, 0.01, 1e15,
-                          (double *)((char *)&fusion->gpu + gpu_figures[i].offset), err))
+        if (!stage_number(&document, "/device", device, gpu_figures[i].key, gpu_figures[i].least, gpu_figures[i].most,
+                          &figures[i], err))
             return false;
+    set_figures(&fusion->gpu, figures);
 
     for (size_t i = 0; i < fusion->application.regions.count; i++)
         if (!read_region(fusion, &document, i, err))

@@ -8,7 +8,7 @@ static const char comment[] = "# Each group becomes one kernel. You may move ker
                               "# set rows (points for each thread: 1, 2, 4 or 8) and tiles, or leave both out. "
                               "Unlisted kernels stay as they are.\n";
 
-bool plan_write(const Fusion *fusion, Error *err) {
+bool plan_file_write(const Fusion *fusion, Error *err) {
     Arena *arena = fusion->arena;
     json_t *root = stage_file_new(fusion), *regions = json_ensure_array(root, "regions");
 
@@ -41,7 +41,7 @@ typedef struct {
 } Reading;
 
 static bool check_group(Arena *arena, const RegionPlan *plan, Set units, const Style *style, Error *err) {
-    Group group;
+    FusedGroup group;
     return group_price(arena, &plan->pricer, units, style, &group) ||
            fail(err, STATUS_BAD_INPUT, "%s cannot be one kernel [%s]: %s: %s", unit_names(arena, plan->region, units),
                 group.refusal.code, span_place(arena, group.refusal.span), group.refusal.reason);
@@ -117,7 +117,7 @@ static bool read_region(Arena *arena, const Document *document, RegionPlan *plan
     return true;
 }
 
-bool plan_read(Fusion *fusion, Error *err) {
+bool plan_file_read(Fusion *fusion, Error *err) {
     Document document;
     if (!stage_file_read(fusion, "plan.yaml", &document, err))
         return false;

@@ -1,14 +1,14 @@
 /* What was fused, and why the rest was not. */
 #include <string.h>
 
-#include "fuse/analysis.h"
+#include "fuse/analysis/analysis.h"
 #include "fuse/stages/stages.h"
 
 static const char *const verdict_names[] = {"unsafe", "not understood", "not faster", "as asked"};
 
 static void report_region(Fusion *fusion, Text *out, const RegionPlan *plan) {
     Arena *arena = fusion->arena;
-    const Region *region = plan->region;
+    const FusionRegion *region = plan->region;
     size_t launches = region->units.items[plan->problem.count - 1]->launch->number + 1;
     const char *count = launches == 1 ? "1 launch" : arena_format(arena, "%zu launches", launches);
     const char *steps = region->steps > 1 ? " (two steps of the loop)" : "";
@@ -37,11 +37,11 @@ static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
     Arena *arena = fusion->arena;
     LIST_EACH (group, plan->groups)
         SET_EACH (number, group->units) {
-            const Unit *unit = plan->region->units.items[number];
+            const FusionUnit *unit = plan->region->units.items[number];
             if (set_within(unit->together, group->units) || set_next(unit->together, 0) != number)
                 continue;
 
-            Group trial;
+            FusedGroup trial;
             bool is_legal = group_price(arena, &plan->pricer, unit->together, NULL, &trial);
             STRINGS_ADD(arena, &fusion->warnings,
                         arena_format(arena, "%s: %s cannot be one kernel, as was asked: %s",
@@ -51,8 +51,8 @@ static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
         }
 }
 
-static void explain_lone_launch(Fusion *fusion, const Region *region) {
-    const Launch *launch = region->launches.items[0];
+static void explain_lone_launch(Fusion *fusion, const FusionRegion *region) {
+    const RegionLaunch *launch = region->launches.items[0];
     LIST_EACH (refusal, fusion->application.refusals)
         if (find_word(refusal->subject, launch->name))
             return;
@@ -101,7 +101,7 @@ const char *fusion_report(Fusion *fusion) {
 
     if (is_changed)
         text_format(&out, "New kernels' times are projected, not measured, for %s%s; --verify measures them.\n",
-                    fusion->gpu.name, fusion->is_measured ? " from the original kernels' measured times" : "");
+                    fusion->gpu.device.name, fusion->is_measured ? " from the original kernels' measured times" : "");
     else
         text_format(&out, "Nothing was fused%s: the program stays as it is.\n",
                     lines.count ? "" : ", as no launch follows another whose arrays it uses");

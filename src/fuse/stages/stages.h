@@ -15,15 +15,15 @@ bool metadata_write(const Fusion *fusion, Error *err);
 bool metadata_read(Fusion *fusion, Error *err);
 /* Sets the program's paths and flags from the metadata in the stage folder. */
 bool metadata_read_program(Fusion *fusion, Error *err);
-const char *describe_offsets(Arena *arena, const Unit *unit, const Array *array, bool stores);
+const char *describe_offsets(Arena *arena, const FusionUnit *unit, const Array *array, bool stores);
 
 /* graphs.c. With a plan, writes ddg.new.dot and oeg.new.dot. */
 bool graphs_write(Fusion *fusion, bool shows_plan, Error *err);
 bool graphs_read(Fusion *fusion, Error *err);
 
 /* plan_file.c */
-bool plan_write(const Fusion *fusion, Error *err);
-bool plan_read(Fusion *fusion, Error *err);
+bool plan_file_write(const Fusion *fusion, Error *err);
+bool plan_file_read(Fusion *fusion, Error *err);
 
 /* files.c: what the YAML files share. */
 json_t *stage_file_new(const Fusion *fusion);
@@ -38,9 +38,9 @@ bool stage_switch(const Document *document, const char *place, const json_t *obj
 /* The entry of `regions` whose number is the region's, with its place; or NULL. */
 const json_t *stage_region(Arena *arena, const Document *document, size_t number, const char **place);
 /* The units that a name stands for: one, or all of a launch's. */
-bool find_units(Arena *arena, const Region *region, const char *name, Set *units, Error *err);
+bool find_units(Arena *arena, const FusionRegion *region, const char *name, Set *units, Error *err);
 
-/* trials.c: these build and run the program. */
+/* measure.c and verify.c: these build and run the program. */
 bool fusion_measure(Fusion *fusion, Error *err);
 /* Needs no libclang. Turns off, in `new_paths`, the kernels that measure slower. */
 bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, Text *report, Error *err);

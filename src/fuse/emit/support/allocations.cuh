@@ -1,9 +1,9 @@
 namespace lathe_fused {
 
-/* A kernel that overwrites an array while it reads neighbours writes to a twin allocation, which then holds the data.
+/* A kernel that overwrites an array while it reads neighbours writes to a second buffer, which then holds the data.
  * The program keeps its own pointers, and current() turns one into the place where the data are now. */
 struct Allocation {
-    char *address, *data, *twin;
+    char *address, *data, *spare;
     size_t bytes;
     Allocation *next;
 };
@@ -59,7 +59,7 @@ inline cudaError_t tracked_free(void *pointer) {
     Allocations all;
     Allocation **link = all.find(pointer);
     if (*link && (*link)->address == pointer) {
-        cudaFree((*link)->data == pointer ? (*link)->twin : (*link)->data);
+        cudaFree((*link)->data == pointer ? (*link)->spare : (*link)->data);
         all.remove(link);
     }
     return cudaFree(pointer);
@@ -79,33 +79,34 @@ inline bool are_different_allocations(const void *a, const void *b) {
     return allocation_of(a) && allocation_of(b) && allocation_of(a) != allocation_of(b);
 }
 
-/* The number of elements in the allocation that starts at `pointer`, once it has a twin; 0 if it can have none. */
+/* The number of elements in the allocation that starts at `pointer`, once it has a second buffer; 0 if it can have
+ * none. */
 template <class T>
-inline int prepare_twin(const T *pointer) {
+inline int prepare_spare(const T *pointer) {
     Allocation *allocation = allocation_of(pointer);
     if (!allocation || allocation->address != (const char *)pointer || allocation->bytes % sizeof(T) ||
         !fits_int(allocation->bytes / sizeof(T)))
         return 0;
 
-    if (!allocation->twin && cudaPeekAtLastError() == cudaSuccess &&
-        cudaMalloc((void **)&allocation->twin, allocation->bytes) != cudaSuccess) {
-        allocation->twin = NULL;
+    if (!allocation->spare && cudaPeekAtLastError() == cudaSuccess &&
+        cudaMalloc((void **)&allocation->spare, allocation->bytes) != cudaSuccess) {
+        allocation->spare = NULL;
         cudaGetLastError();
     }
 
-    return allocation->twin ? (int)(allocation->bytes / sizeof(T)) : 0;
+    return allocation->spare ? (int)(allocation->bytes / sizeof(T)) : 0;
 }
 
-inline void swap_with_twin(const void *pointer) {
+inline void swap_with_spare(const void *pointer) {
     Allocation *allocation = allocation_of(pointer);
-    char *written = allocation->twin;
-    allocation->twin = allocation->data;
+    char *written = allocation->spare;
+    allocation->spare = allocation->data;
     allocation->data = written;
 }
 
-inline void copy_from_twin(const void *pointer, cudaStream_t stream) {
+inline void copy_from_spare(const void *pointer, cudaStream_t stream) {
     Allocation *allocation = allocation_of(pointer);
-    cudaMemcpyAsync(allocation->data, allocation->twin, allocation->bytes, cudaMemcpyDeviceToDevice, stream);
+    cudaMemcpyAsync(allocation->data, allocation->spare, allocation->bytes, cudaMemcpyDeviceToDevice, stream);
 }
 
 } // namespace lathe_fused

@@ -3,19 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuse/analysis.h"
-#include "fuse/host/sites.h"
+#include "fuse/analysis/analysis.h"
 #include "fuse/kernel/evaluate.h"
 
 typedef struct {
     Application *application;
-    Region *region;
+    FusionRegion *region;
     bool uses_values;
     Map shared; /* arrays and inputs, by the values that they have in all instances */
     Map polys;  /* by the value in the first instance */
 } Binder;
 
-const char *unique_name(Arena *arena, Region *region, const char *wanted) {
+const char *unique_name(Arena *arena, FusionRegion *region, const char *wanted) {
     char *name = arena_strdup(arena, wanted);
     for (char *at = name; *at; at++)
         *at = is_word_character(*at) ? *at : '_';
@@ -27,7 +26,7 @@ const char *unique_name(Arena *arena, Region *region, const char *wanted) {
     return name;
 }
 
-static Array *new_array(Arena *arena, Region *region, const char *name, const CType *type) {
+static Array *new_array(Arena *arena, FusionRegion *region, const char *name, const CType *type) {
     Array *array = NEW(arena, Array);
     *array = (Array){
         .name = unique_name(arena, region, name), .number = region->arrays.count, .element = element_type(type)};
@@ -35,7 +34,7 @@ static Array *new_array(Arena *arena, Region *region, const char *name, const CT
     return array;
 }
 
-Array *global_array(Arena *arena, Region *region, const Variable *variable) {
+Array *global_array(Arena *arena, FusionRegion *region, const CVariable *variable) {
     LIST_EACH (array, region->arrays)
         if ((*array)->global == variable)
             return *array;
@@ -46,14 +45,15 @@ Array *global_array(Arena *arena, Region *region, const Variable *variable) {
     return array;
 }
 
-static Input *new_input(Arena *arena, Region *region, const char *name, const CType *type, const char *origin) {
-    Input *input = NEW(arena, Input);
-    *input = (Input){unique_name(arena, region, name), type, origin};
+static ScalarInput *new_input(Arena *arena, FusionRegion *region, const char *name, const CType *type,
+                              const char *origin) {
+    ScalarInput *input = NEW(arena, ScalarInput);
+    *input = (ScalarInput){unique_name(arena, region, name), type, origin};
     LIST_PUSH(arena, region->inputs, input);
     return input;
 }
 
-static void make_symbol(Arena *arena, Region *region, Input *input, const Value *value) {
+static void make_symbol(Arena *arena, FusionRegion *region, ScalarInput *input, const HostValue *value) {
     input->poly =
         poly_new_atom(&region->algebra, (Atom){ATOM_SYMBOL, arena_format(arena, "d.%s", input->name),
                                                .estimate = value->estimate, .is_guess = !value->has_estimate,
@@ -61,7 +61,7 @@ static void make_symbol(Arena *arena, Region *region, Input *input, const Value 
 }
 
 /* The emitted code reads the variable back once, so nothing may set it after the region has first run. */
-static bool are_constants_settled(const Application *application, const Region *region) {
+static bool are_constants_settled(const Application *application, const FusionRegion *region) {
     size_t first = SIZE_MAX;
     LIST_EACH (instance, region->instances) {
         first = MIN(first, instance->items[0]->number);
@@ -84,14 +84,14 @@ static bool are_constants_settled(const Application *application, const Region *
     return !application->trace.is_open && !application->trace.has_goto && !application->trace.has_graphs;
 }
 
-const Input *constant_input(Application *application, Region *region, const Node *node) {
+const ScalarInput *constant_input(Application *application, FusionRegion *region, const Node *node) {
     Arena *arena = application->arena;
     const Node *root = node;
     const char *path = "";
     for (; root->kind == NODE_MEMBER; root = child(root, 0))
         path = arena_format(arena, ".%s%s", root->text, path);
 
-    const Variable *variable = root->kind == NODE_VARIABLE ? root->variable : NULL;
+    const CVariable *variable = root->kind == NODE_VARIABLE ? root->variable : NULL;
     if (!variable || variable->space != SPACE_CONSTANT || !variable->is_user)
         return NULL;
     if (variable->type->is_const || node->type->form != FORM_INTEGER)
@@ -105,16 +105,17 @@ const Input *constant_input(Application *application, Region *region, const Node
     if (!are_constants_settled(application, region))
         return NULL;
 
-    Input *input = new_input(arena, region, *path ? node->text : root->variable->name, node->type, origin);
+    ScalarInput *input = new_input(arena, region, *path ? node->text : root->variable->name, node->type, origin);
     input->is_constant_memory = true;
-    const Value *set = map_get(&application->trace.constants, arena_format(arena, "%s%s", root->variable->name, path));
-    make_symbol(arena, region, input, set ? set : &(Value){.estimate = 2048});
+    const HostValue *set =
+        map_get(&application->trace.constants, arena_format(arena, "%s%s", root->variable->name, path));
+    make_symbol(arena, region, input, set ? set : &(HostValue){.estimate = 2048});
     return input;
 }
 
-typedef LIST(const Value *) Values;
+typedef LIST(const HostValue *) HostValues;
 
-static const char *values_key(Arena *arena, Values values, const char *kind) {
+static const char *values_key(Arena *arena, HostValues values, const char *kind) {
     Text key = {.arena = arena};
     text_add(&key, kind);
     LIST_EACH (value, values)
@@ -128,7 +129,7 @@ static void add_check(Binder *binder, const char *format, const char *a, const c
 }
 
 /* A size that the host computes from others that the region has, such as nx * ny. */
-static const Poly *derived_poly(Binder *binder, const Value *value, int depth) {
+static const Poly *derived_poly(Binder *binder, const HostValue *value, int depth) {
     Algebra *algebra = &binder->region->algebra;
     if (value->is_constant && value->estimate > -2e9 && value->estimate < 2e9)
         return poly_number(algebra, (int64_t)value->estimate);
@@ -145,13 +146,14 @@ static const Poly *derived_poly(Binder *binder, const Value *value, int depth) {
     return poly_multiply(algebra, a, b);
 }
 
-static Input *bind_input(Binder *binder, Values values, const char *name, const CType *type, const char *origin) {
+static ScalarInput *bind_input(Binder *binder, HostValues values, const char *name, const CType *type,
+                               const char *origin) {
     Arena *arena = binder->application->arena;
-    Region *region = binder->region;
+    FusionRegion *region = binder->region;
     bool is_integer = type->form == FORM_INTEGER || type->form == FORM_BOOL, is_steady = true;
     const char *key = values_key(arena, values, is_integer ? "integer" : type->canonical);
-    Input *input = binder->uses_values ? map_get(&binder->shared, key) : NULL;
-    const Value *value = values.items[0];
+    ScalarInput *input = binder->uses_values ? map_get(&binder->shared, key) : NULL;
+    const HostValue *value = values.items[0];
 
     if (input) {
         const char *known = arena_format(arena, "d.%s", input->name);
@@ -167,8 +169,8 @@ static Input *bind_input(Binder *binder, Values values, const char *name, const 
     if (is_integer && binder->uses_values && is_steady)
         derived = derived_poly(binder, value, 0);
     if (derived) {
-        input = NEW(arena, Input);
-        *input = (Input){name, type, origin, derived, derived->depth, .is_derived = true};
+        input = NEW(arena, ScalarInput);
+        *input = (ScalarInput){name, type, origin, derived, derived->depth, .is_derived = true};
         add_check(binder, "(long long)%s == %s", origin, poly_format(arena, derived, true));
     } else {
         input = new_input(arena, region, name, type, origin);
@@ -183,15 +185,15 @@ static Input *bind_input(Binder *binder, Values values, const char *name, const 
     return input;
 }
 
-static void bind_slot(Binder *binder, Launch *launch, size_t index) {
+static void bind_slot(Binder *binder, RegionLaunch *launch, size_t index) {
     Arena *arena = binder->application->arena;
-    Region *region = binder->region;
+    FusionRegion *region = binder->region;
     Argument *argument = &launch->arguments.items[index];
-    const Slot *slot = argument->slot;
+    const ArgumentSlot *slot = argument->slot;
     const char *parameter = launch->event->kernel->parameters.items[slot->parameter]->name;
     const char *origin = arena_format(arena, "%s_call->%s%s", launch->name, parameter, slot->path);
 
-    Values values = {0};
+    HostValues values = {0};
     LIST_EACH (instance, region->instances)
         LIST_PUSH(arena, values, instance->items[launch->number]->slots.items[index].value);
 
@@ -215,7 +217,7 @@ static void bind_slot(Binder *binder, Launch *launch, size_t index) {
     map_put(arena, &binder->shared, key, argument->array);
 }
 
-static void check_shape(Binder *binder, const Launch *launch, const char *kind, const Poly *const *extents) {
+static void check_shape(Binder *binder, const RegionLaunch *launch, const char *kind, const Poly *const *extents) {
     Arena *arena = binder->application->arena;
     Strings parts = {0};
     for (int axis = 0; axis < AXES; axis++)
@@ -225,12 +227,12 @@ static void check_shape(Binder *binder, const Launch *launch, const char *kind, 
               strings_join(arena, parts, ", "));
 }
 
-static void bind_shape(Binder *binder, Launch *launch) {
+static void bind_shape(Binder *binder, RegionLaunch *launch) {
     size_t checks = binder->region->checks.count;
     Arena *arena = binder->application->arena;
     for (int part = 0; part < 2 * AXES; part++) {
         bool is_grid = part < AXES;
-        Values values = {0};
+        HostValues values = {0};
         LIST_EACH (instance, binder->region->instances) {
             const Event *event = instance->items[launch->number];
             LIST_PUSH(arena, values, (is_grid ? event->grid : event->block)[part % AXES]);
@@ -250,14 +252,14 @@ static void bind_shape(Binder *binder, Launch *launch) {
 }
 
 typedef struct {
-    Launch *launch;
+    RegionLaunch *launch;
     size_t index;
 } SlotPlace;
 
 /* Operands are older than what is computed from them, so this order meets nx and ny before nx * ny. */
 static int by_age(const void *first, const void *second) {
     const SlotPlace *a = first, *b = second;
-    const Slot *x = a->launch->arguments.items[a->index].slot, *y = b->launch->arguments.items[b->index].slot;
+    const ArgumentSlot *x = a->launch->arguments.items[a->index].slot, *y = b->launch->arguments.items[b->index].slot;
     unsigned x_age = x->type->form == FORM_INTEGER ? x->value->id : 0;
     unsigned y_age = y->type->form == FORM_INTEGER ? y->value->id : 0;
 
@@ -268,22 +270,22 @@ static int by_age(const void *first, const void *second) {
     return (a->index > b->index) - (a->index < b->index);
 }
 
-void bind_arguments(Application *application, Region *region, bool uses_values) {
+void bind_arguments(Application *application, FusionRegion *region, bool uses_values) {
     Arena *arena = application->arena;
     Binder binder = {application, region, uses_values};
     LIST(SlotPlace) places = {0};
     Events events = region->instances.items[0];
 
     /* The emitted code uses these for fields of its own. */
-    static const char *const taken[] = {"x", "y", "z", "keep", "box", "twins", "counts"};
+    static const char *const taken[] = {"x", "y", "z", "keep", "box", "spares", "counts"};
     for (size_t i = 0; i < COUNT(taken); i++)
         unique_name(arena, region, taken[i]);
 
-    Region launch_names = {0};
+    FusionRegion launch_names = {0};
     LIST_EACH (event, events) {
-        Launch *launch = NEW(arena, Launch);
-        *launch = (Launch){unique_name(arena, &launch_names, (*event)->kernel->name), region->launches.count, *event,
-                           .scale = 1};
+        RegionLaunch *launch = NEW(arena, RegionLaunch);
+        *launch = (RegionLaunch){unique_name(arena, &launch_names, (*event)->kernel->name), region->launches.count,
+                                 *event, .scale = 1};
         launch->is_lookahead = region->steps > 1 && launch->number >= events.count / 3 * 2;
 
         LIST_EACH (slot, (*event)->slots) {
@@ -299,13 +301,13 @@ void bind_arguments(Application *application, Region *region, bool uses_values) 
         bind_slot(&binder, place->launch, place->index);
 
     LIST_EACH (each, region->launches) {
-        Launch *launch = *each;
+        RegionLaunch *launch = *each;
         const Function *kernel = launch->event->kernel;
         bind_shape(&binder, launch);
 
-        launch->records = NEW_ARRAY(arena, Input *, kernel->parameters.count + 1);
+        launch->records = NEW_ARRAY(arena, ScalarInput *, kernel->parameters.count + 1);
         for (size_t i = 0; i < kernel->parameters.count; i++) {
-            const Variable *parameter = kernel->parameters.items[i];
+            const CVariable *parameter = kernel->parameters.items[i];
             if (parameter->type->form == FORM_RECORD)
                 launch->records[i] = new_input(arena, region, parameter->name, parameter->type,
                                                arena_format(arena, "%s_call->%s", launch->name, parameter->name));
@@ -317,31 +319,4 @@ void bind_arguments(Application *application, Region *region, bool uses_values) 
         if (launch->event->node->kind != NODE_LAUNCH)
             add_check(&binder, "%s_call->is_whole%s", launch->name, "");
     }
-}
-
-const char *kernel_spelling(Arena *arena, const Event *launch) {
-    const Function *kernel = launch->kernel;
-    if (!kernel->is_template)
-        return kernel->full_name;
-    return kernel->template_arguments ? arena_format(arena, "%s<%s>", kernel->full_name, kernel->template_arguments)
-                                      : NULL;
-}
-
-bool is_trackable(Arena *arena, const Node *call) {
-    CallText text;
-    return find_call_text(arena, call, &text) &&
-           (equal(call->function->name, "cudaMalloc") || equal(call->function->name, "cudaFree"));
-}
-
-bool find_use_text(Arena *arena, const Use *use, Span *span) {
-    CallText text;
-
-    size_t count = use->call->children.count - (use->call->kind == NODE_LAUNCH ? LAUNCH_ARGUMENTS : 0);
-    while (count && use->call->kind == NODE_CALL && child(use->call, count - 1)->kind == NODE_DEFAULT)
-        count--;
-
-    if (use->is_in_record || !find_call_text(arena, use->call, &text) || text.arguments.count != count)
-        return false;
-    *span = text.arguments.items[use->argument];
-    return true;
 }

@@ -3,8 +3,8 @@
  *
  * Each launch becomes one or more units. A unit is a body for one point (x, y, z) of a space that the region shares:
  * the subscripts of the elements that it stores. The search puts units into groups, and a group becomes a kernel. */
-#ifndef LATHE_FUSE_REGION_H
-#define LATHE_FUSE_REGION_H
+#ifndef LATHE_FUSE_ANALYSIS_REGION_H
+#define LATHE_FUSE_ANALYSIS_REGION_H
 
 #include "fuse/host/trace.h"
 #include "fuse/kernel/poly.h"
@@ -31,19 +31,20 @@ typedef enum {
     FATE_SCRATCH,   /* nothing outside the region reads it */
 } Fate;
 
+/* A spare is a second buffer, which a kernel writes while other threads still read the array. */
 typedef enum {
-    TWIN_NONE,
-    TWIN_COPY, /* a second buffer can be had, but must be copied back */
-    TWIN_SWAP, /* every use of the array can be pointed at whichever buffer is current */
-} TwinKind;
+    SPARE_NONE,
+    SPARE_COPY, /* a second buffer can be had, but must be copied back */
+    SPARE_SWAP, /* every use of the array can be pointed at whichever buffer is current */
+} SpareKind;
 
 typedef struct {
     const char *name;
     size_t number;
     const CType *element;
-    const Variable *global;       /* a __device__ variable, rather than an argument */
-    LIST(const Value *) pointers; /* in each instance of the region */
-    const char *origin;           /* the recorded argument that gives it */
+    const CVariable *global;          /* a __device__ variable, rather than an argument */
+    LIST(const HostValue *) pointers; /* in each instance of the region */
+    const char *origin;               /* the recorded argument that gives it */
 
     /* Element i has the subscripts s for which i = sum of s[d] * strides[d]. */
     size_t rank;
@@ -59,8 +60,8 @@ typedef struct {
     int steady_depth;   /* values that change in no deeper loop stay the same for the array's whole life */
     bool is_used_again; /* by another run of the region */
     bool is_promised_scratch, may_overlap;
-    TwinKind twin;
-    const char *no_twin_reason;
+    SpareKind spare;
+    const char *no_spare_reason;
 } Array;
 
 /* An argument that is no array. */
@@ -72,7 +73,7 @@ typedef struct {
     int depth;
     bool is_derived; /* its polynomial is over other inputs, so it need not be passed */
     bool is_constant_memory;
-} Input;
+} ScalarInput;
 
 typedef struct {
     Array *array;
@@ -100,13 +101,13 @@ typedef struct {
     int offset[AXES], inside_offset[AXES];
     bool is_own;
     bool may_see_own_store; /* a load of another element than the point's, which the thread may just have stored */
-} Access;
+} ArrayAccess;
 
-typedef LIST(Access *) Accesses;
+typedef LIST(ArrayAccess *) ArrayAccesses;
 
 typedef struct {
     const Node *node;
-    const Variable *counter;
+    const CVariable *counter;
     const Poly *axis;
     const Poly *first, *end; /* NULL unless it counts up by 1, or strides over the grid */
     int thread_axis;         /* the one that it strides over, or -1 */
@@ -117,7 +118,7 @@ enum { MOST_LOOPS = 32 };
 
 /* What running a body on symbols shows. */
 typedef struct {
-    Accesses accesses;
+    ArrayAccesses accesses;
     KernelLoop loops[MOST_LOOPS];
     LIST(Bound) divisions; /* an axis and what it is divided by */
     const Bound *inside;   /* where every test of a coordinate against a boundary comes out as it does far from it */
@@ -133,12 +134,12 @@ typedef struct {
     LIST(const Function *) callees;
 } Summary;
 
-typedef struct Launch Launch;
+typedef struct RegionLaunch RegionLaunch;
 
 typedef struct {
     const char *name;
     size_t number;
-    Launch *launch;
+    RegionLaunch *launch;
     Node *body;
     Summary summary;
     Refusal fixed;                       /* why it can join no group */
@@ -152,20 +153,20 @@ typedef struct {
     Set before;          /* the units that must run first */
     Set apart;           /* those that the user keeps out of its group */
     Set together;        /* those that the user wants in its group */
-} Unit;
+} FusionUnit;
 
 typedef struct {
-    const Slot *slot;
+    const ArgumentSlot *slot;
     Array *array;
-    Input *input;
+    ScalarInput *input;
 } Argument;
 
-struct Launch {
+struct RegionLaunch {
     const char *name; /* the kernel's, made unique */
     size_t number;
     const Event *event; /* in the instance that runs most often */
     LIST(Argument) arguments;
-    Input **records; /* for each parameter that is a structure */
+    ScalarInput **records; /* for each parameter that is a structure */
     const Poly *grid[AXES], *block[AXES];
     Set units;
     bool is_lookahead; /* only recorded, to show what the next step overwrites */
@@ -207,21 +208,21 @@ typedef struct {
     Algebra algebra;
     const Poly *point[AXES];
     size_t rank; /* the axes that are in use */
-    LIST(Launch *) launches;
-    LIST(Unit *) units;
+    LIST(RegionLaunch *) launches;
+    LIST(FusionUnit *) units;
     LIST(Array *) arrays;
-    LIST(Input *) inputs;
+    LIST(ScalarInput *) inputs;
     Strings checks; /* C conditions on the recorded arguments, under which the analysis holds */
     LIST(AliasTest) alias_tests;
     Lifetime *lifetimes; /* [unit * arrays.count + array] */
     Map names;
-} Region;
+} FusionRegion;
 
 typedef struct {
     Arena *arena;
     Sources sources;
     Trace trace;
-    LIST(Region *) regions;
+    LIST(FusionRegion *) regions;
     Refusals refusals;
 } Application;
 
@@ -231,9 +232,9 @@ void application_analyse(Application *application, size_t most_steps);
 /* How to name the kernel of a launch at file scope; NULL if there is no way. */
 const char *kernel_spelling(Arena *arena, const Event *launch);
 /* `wanted`, or that with a number if the region has it already. */
-const char *unique_name(Arena *arena, Region *region, const char *wanted);
+const char *unique_name(Arena *arena, FusionRegion *region, const char *wanted);
 
-static inline Lifetime *lifetime_of(const Region *region, size_t unit, const Array *array) {
+static inline Lifetime *lifetime_of(const FusionRegion *region, size_t unit, const Array *array) {
     return &region->lifetimes[unit * region->arrays.count + array->number];
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "fuse/compat/logga.h"
 #include "fuse/stages/stages.h"
 
 static const char banner[] = "LOGGA: a grouped genetic algorithm for kernel fusion (Lathe " LATHE_VERSION ")\n";
@@ -13,13 +14,13 @@ static const char usage[] = "logga [FILE]               search with this paramet
 
 typedef struct {
     Arena *arena;
-    const Parameters *parameters;
+    const LoggaParameters *parameters;
     const Problem *problem;
     Text log, fitness, model;
     size_t printed;
-} Run;
+} LoggaRun;
 
-static void show_log(Run *run) {
+static void show_log(LoggaRun *run) {
     fputs(run->log.data + run->printed, stdout);
     run->printed = run->log.length;
 }
@@ -35,7 +36,7 @@ static void add_groups(Text *text, const Problem *problem, Partition partition, 
     text_add(text, "\n");
 }
 
-static void add_statistics(Run *run, const Generation *generation) {
+static void add_statistics(LoggaRun *run, const Generation *generation) {
     Text *log = &run->log;
     text_format(log, "Fitness evaluations          : %lld\n", (long long)generation->evaluations);
     text_format(log, "Fitness (max/avg/min)        : (%.6f %.6f %.6f)\n", generation->best_fitness,
@@ -49,7 +50,7 @@ static void add_statistics(Run *run, const Generation *generation) {
 }
 
 static void observe(void *context, const Generation *generation) {
-    Run *run = context;
+    LoggaRun *run = context;
     text_format(&run->log,
                 "--------------------------------------------------------\nGeneration                   : %lld\n",
                 (long long)generation->number);
@@ -79,11 +80,12 @@ static void observe(void *context, const Generation *generation) {
     }
 }
 
-static void search_generated(Run *run) {
-    const Parameters *parameters = run->parameters;
+static void search_generated(LoggaRun *run) {
+    const LoggaParameters *parameters = run->parameters;
     /* The problem depends on its size alone, so that runs with different seeds can be compared. */
-    Problem problem = generated_problem(run->arena, (size_t)parameters->problem_size,
-                                        (uint64_t)parameters->problem_size, (Model)parameters->model);
+    Problem problem =
+        generated_problem(run->arena, (size_t)parameters->problem_size, (uint64_t)parameters->problem_size,
+                          fitness_functions[parameters->fitness_function]);
 
     text_format(&run->log, "\nNo stageDirectory is given: searching a generated problem of %zu kernels.\n",
                 problem.count);
@@ -93,13 +95,15 @@ static void search_generated(Run *run) {
     run->problem = NULL;
 }
 
-static bool search_program(Run *run, Error *err) {
-    Fusion fusion = {run->arena, .directory = run->parameters->stage_directory, .parameters = *run->parameters};
-    if (!metadata_read_program(&fusion, err) || !fusion_open(&fusion, err) || !metadata_read(&fusion, err) ||
-        !graphs_read(&fusion, err))
+static bool search_program(LoggaRun *run, Error *err) {
+    Fusion fusion = {run->arena, .directory = run->parameters->stage_directory,
+                     .model = fitness_functions[run->parameters->fitness_function]};
+    if (!metadata_read_program(&fusion, err) || !fusion_open(&fusion, err))
+        return false;
+    if (!metadata_read(&fusion, err) || !graphs_read(&fusion, err))
         return false;
 
-    fusion_pose(&fusion);
+    fusion_pose_problems(&fusion);
     LIST_EACH (each, fusion.plan) {
         RegionPlan *plan = *each;
         bool has_choice = plan->problem.count > 1;
@@ -113,11 +117,11 @@ static bool search_program(Run *run, Error *err) {
 
     plan_number_kernels(fusion.plan);
     text_format(&run->log, "\nThe plan is in %s.\n", path_join(run->arena, fusion.directory, "plan.yaml"));
-    return plan_write(&fusion, err) && graphs_write(&fusion, true, err);
+    return plan_file_write(&fusion, err) && graphs_write(&fusion, true, err);
 }
 
 static bool search(Arena *arena, Strings words, Error *err) {
-    Parameters parameters = default_parameters();
+    LoggaParameters parameters = default_parameters();
     if (words.count > 1)
         return fail(err, STATUS_BAD_INPUT, "there is more than one argument; see logga -h");
     if (words.count && !parameters_read(arena, words.items[0], &parameters, err))
@@ -128,7 +132,7 @@ static bool search(Arena *arena, Strings words, Error *err) {
         return fail(err, STATUS_BAD_INPUT, "outputFile is '%s', and there is no folder %s", stem,
                     path_directory(arena, stem));
 
-    Run run = {arena, &parameters, NULL, {arena}, {arena}, {arena}};
+    LoggaRun run = {arena, &parameters, NULL, {arena}, {arena}, {arena}};
     text_format(&run.log, "%s\n", banner);
     text_add(&run.model, banner);
     parameters_describe(&run.log, &parameters);

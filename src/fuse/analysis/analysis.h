@@ -1,33 +1,34 @@
 /* The steps of application_analyse, in order. */
-#ifndef LATHE_FUSE_ANALYSIS_H
-#define LATHE_FUSE_ANALYSIS_H
+#ifndef LATHE_FUSE_ANALYSIS_ANALYSIS_H
+#define LATHE_FUSE_ANALYSIS_ANALYSIS_H
 
-#include "fuse/region.h"
+#include "fuse/analysis/region.h"
 
 /* regions.c: cuts the trace into regions, and says why it cuts where it does. */
 void find_regions(Application *application, size_t most_steps);
 /* arguments.c: makes the launches, and gives arguments that are equal in every instance one array or input. Unless
  * `uses_values`, nothing is assumed of their values. */
-void bind_arguments(Application *application, Region *region, bool uses_values);
+void bind_arguments(Application *application, FusionRegion *region, bool uses_values);
 /* kernel/units.c */
-void make_units(Application *application, Region *region);
+void make_units(Application *application, FusionRegion *region);
 /* aliases.c: finds the tests that keep arrays apart, and fixes the units for whose arrays there is none. */
-void separate_arrays(Application *application, Region *region);
+void separate_arrays(Application *application, FusionRegion *region);
 /* lifetimes.c: the order of the units, and who may see each store. */
-void order_units(Application *application, Region *region);
-void find_lifetimes(Application *application, Region *region);
+void order_units(Application *application, FusionRegion *region);
+void find_lifetimes(Application *application, FusionRegion *region);
 
 /* The least and greatest index at which the region touches the array; false if they are not known. */
-bool array_footprint(Region *region, const Array *array, Polys *least, Polys *greatest, Polys *facts);
+bool array_footprint(FusionRegion *region, const Array *array, Polys *least, Polys *greatest, Polys *facts);
 /* Whether one annotation with this word names both arrays. */
-bool is_annotated(const Application *application, const Region *region, const char *word, const Array *a,
+bool is_annotated(const Application *application, const FusionRegion *region, const char *word, const Array *a,
                   const Array *b);
-/* A site is a place in the text and a kernel: in a template, one place launches a kernel for each instance. */
+
+/* sites.c. A site is a place in the text and a kernel: in a template, one place launches a kernel for each instance. */
 bool is_same_place(const Event *a, const Event *b);
 bool is_same_site(const Event *a, const Event *b);
 /* One event for each site at the place of this launch, itself first. */
 Events sites_at_place(Application *application, const Event *launch);
-bool is_site_of(const Region *region, const Event *event);
+bool is_site_of(const FusionRegion *region, const Event *event);
 
 /* Whether the emitted program can replace this call of cudaMalloc or cudaFree with its own. */
 bool is_trackable(Arena *arena, const Node *call);

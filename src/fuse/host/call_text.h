@@ -1,6 +1,6 @@
 /* Finds the parts of calls and loops in the user's text. Each function fails where a macro hides them. */
-#ifndef LATHE_FUSE_HOST_SITES_H
-#define LATHE_FUSE_HOST_SITES_H
+#ifndef LATHE_FUSE_HOST_CALL_TEXT_H
+#define LATHE_FUSE_HOST_CALL_TEXT_H
 
 #include "fuse/source/ast.h"
 

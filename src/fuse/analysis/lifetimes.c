@@ -2,12 +2,12 @@
  * members of its own group may see never has to reach memory. */
 #include <string.h>
 
-#include "fuse/analysis.h"
-#include "fuse/host/sites.h"
+#include "fuse/analysis/analysis.h"
+#include "fuse/host/call_text.h"
 
-void order_units(Application *application, Region *region) {
+void order_units(Application *application, FusionRegion *region) {
     LIST_EACH (each, region->units) {
-        Unit *unit = *each;
+        FusionUnit *unit = *each;
         LIST_EACH (access, unit->summary.accesses) {
             Array *array = (*access)->array;
             Set earlier = (*access)->is_store ? set_union(array->readers, array->writers) : array->writers;
@@ -37,7 +37,7 @@ static int loops_around_both(const Event *a, const Event *b) {
     return loops_around(loop);
 }
 
-static bool is_member(const Region *region, const Event *event) {
+static bool is_member(const FusionRegion *region, const Event *event) {
     LIST_EACH (instance, region->instances)
         LIST_EACH (member, *instance)
             if (*member == event)
@@ -46,7 +46,7 @@ static bool is_member(const Region *region, const Event *event) {
 }
 
 /* Through any pointer but `known`, which may be NULL. */
-static bool reads(const Event *event, Buffers buffers, const Value *known) {
+static bool reads(const Event *event, TracedBuffers buffers, const HostValue *known) {
     LIST_EACH (use, event->uses)
         if (use->is_read && use->value != known && buffers_meet(use->value->buffers, buffers))
             return true;
@@ -54,14 +54,14 @@ static bool reads(const Event *event, Buffers buffers, const Value *known) {
 }
 
 /* An interruption runs the launches before it unfused, so it finds all that those write. */
-static bool is_served_by_interruption(const Region *region, const Event *event, const Array *array) {
+static bool is_served_by_interruption(const FusionRegion *region, const Event *event, const Array *array) {
     LIST_EACH (interruption, region->interruptions)
         if (interruption->event == event)
             return region->units.items[set_last(array->writers)]->launch->number < interruption->position;
     return false;
 }
 
-static bool can_tell_last_step(const Region *region, Events instance) {
+static bool can_tell_last_step(const FusionRegion *region, Events instance) {
     const Loop *loop = instance.items[0]->loop;
     Span condition;
     if (!region->loop || !find_loop_condition(region->loop->node, &condition))
@@ -81,8 +81,8 @@ static bool can_tell_last_step(const Region *region, Events instance) {
            starts_with(condition.file->text.data + condition.begin, loop->counter->name);
 }
 
-static Fate fate_in_instance(Application *application, Region *region, Array *array, size_t index) {
-    const Value *pointer = array->pointers.items[index];
+static Fate fate_in_instance(Application *application, FusionRegion *region, Array *array, size_t index) {
+    const HostValue *pointer = array->pointers.items[index];
     Events instance = region->instances.items[index];
     if (pointer->is_foreign || pointer->buffers.count != 1 || pointer->buffers.items[0]->has_escaped ||
         pointer->buffers.items[0]->is_managed)
@@ -123,7 +123,7 @@ static Fate fate_in_instance(Application *application, Region *region, Array *ar
     return fate;
 }
 
-static void find_fate(Application *application, Region *region, Array *array) {
+static void find_fate(Application *application, FusionRegion *region, Array *array) {
     if (array->global || array->may_overlap || region->steps > 1 || set_is_empty(array->writers))
         return;
     array->fate = FATE_SCRATCH;
@@ -138,17 +138,17 @@ static void find_fate(Application *application, Region *region, Array *array) {
 }
 
 /* Stores through another pointer into the allocation would stay behind in the buffer that is swapped out. */
-static bool has_written_slice(const Region *region, const Array *array) {
+static bool has_written_slice(const FusionRegion *region, const Array *array) {
     LIST_EACH (other, region->arrays)
         for (size_t i = 0; i < (*other)->pointers.count && !set_is_empty((*other)->writers); i++) {
-            const Value *slice = (*other)->pointers.items[i];
+            const HostValue *slice = (*other)->pointers.items[i];
             if ((slice->is_offset || slice->is_foreign) && values_may_overlap(slice, array->pointers.items[i]))
                 return true;
         }
     return false;
 }
 
-static const char *twin_obstacle(Application *application, const Region *region, const Array *array) {
+static const char *spare_obstacle(Application *application, const FusionRegion *region, const Array *array) {
     if (application->trace.has_graphs)
         return "the launches may be captured in a graph";
     if (array->global)
@@ -170,7 +170,7 @@ static const char *twin_obstacle(Application *application, const Region *region,
     return has_written_slice(region, array) ? "another array may lie in the same allocation" : NULL;
 }
 
-static bool can_redirect(Application *application, const Region *region, Buffers buffers) {
+static bool can_redirect(Application *application, const FusionRegion *region, TracedBuffers buffers) {
     LIST_EACH (buffer, buffers)
         if ((*buffer)->has_escaped)
             return false;
@@ -186,21 +186,21 @@ static bool can_redirect(Application *application, const Region *region, Buffers
     return true;
 }
 
-static void find_twin_kind(Application *application, const Region *region, Array *array) {
+static void find_spare_kind(Application *application, const FusionRegion *region, Array *array) {
     if (set_is_empty(array->writers))
         return;
-    array->no_twin_reason = twin_obstacle(application, region, array);
-    if (array->no_twin_reason)
+    array->no_spare_reason = spare_obstacle(application, region, array);
+    if (array->no_spare_reason)
         return;
 
-    array->twin = TWIN_SWAP;
+    array->spare = SPARE_SWAP;
     LIST_EACH (pointer, array->pointers)
         if (!can_redirect(application, region, (*pointer)->buffers))
-            array->twin = TWIN_COPY;
+            array->spare = SPARE_COPY;
 }
 
 /* Whether `store` writes every element that `access` touches, given the facts that it adds. */
-static bool store_covers(Region *region, const Access *store, const Access *access, Polys *facts) {
+static bool store_covers(FusionRegion *region, const ArrayAccess *store, const ArrayAccess *access, Polys *facts) {
     Algebra *algebra = &region->algebra;
     if (!store->is_store || store->array != access->array || !access->is_near)
         return false;
@@ -227,8 +227,8 @@ static bool store_covers(Region *region, const Access *store, const Access *acce
 }
 
 /* The same store of the same kernel writes the same elements, if all that decides which is the same. */
-static bool repeats_store(const Unit *a, const Access *x, const Unit *b, const Access *y) {
-    const Launch *first = a->launch, *second = b->launch;
+static bool repeats_store(const FusionUnit *a, const ArrayAccess *x, const FusionUnit *b, const ArrayAccess *y) {
+    const RegionLaunch *first = a->launch, *second = b->launch;
     if (first->event->kernel != second->event->kernel || !x->is_store || !y->is_store || x->array != y->array)
         return false;
 
@@ -245,7 +245,7 @@ static bool repeats_store(const Unit *a, const Access *x, const Unit *b, const A
         return false;
 
     for (size_t i = 0; i < first->arguments.count; i++) {
-        const Input *one = first->arguments.items[i].input, *other = second->arguments.items[i].input;
+        const ScalarInput *one = first->arguments.items[i].input, *other = second->arguments.items[i].input;
         if (one != other && (one->depth <= x->depth || other->depth <= y->depth))
             return false;
     }
@@ -254,10 +254,10 @@ static bool repeats_store(const Unit *a, const Access *x, const Unit *b, const A
 
 /* Whether a unit from `first` up to `end` writes all that the access touches. It must do so in every run of the region,
  * unless `depth` is ALWAYS_CHANGING. */
-static bool is_covered(Region *region, const Unit *unit, const Access *access, size_t first, size_t end, int depth,
-                       Polys *facts) {
+static bool is_covered(FusionRegion *region, const FusionUnit *unit, const ArrayAccess *access, size_t first,
+                       size_t end, int depth, Polys *facts) {
     SET_EACH (number, set_without(set_common(access->array->writers, set_below(end)), set_below(first))) {
-        const Unit *writer = region->units.items[number];
+        const FusionUnit *writer = region->units.items[number];
         LIST_EACH (store, writer->summary.accesses) {
             if (writer->is_unplaced || (*store)->depth > depth)
                 continue;
@@ -271,8 +271,8 @@ static bool is_covered(Region *region, const Unit *unit, const Access *access, s
 }
 
 /* Whether units from `first` up to `end` overwrite all that `unit` loads from the array, or else all that it stores. */
-static bool is_hidden_by(Region *region, const Unit *unit, const Array *array, bool stores, size_t first, size_t end,
-                         int depth, Polys *facts) {
+static bool is_hidden_by(FusionRegion *region, const FusionUnit *unit, const Array *array, bool stores, size_t first,
+                         size_t end, int depth, Polys *facts) {
     Polys needed = {0};
     LIST_EACH (access, unit->summary.accesses)
         if ((*access)->array == array && (*access)->is_store == stores &&
@@ -284,7 +284,7 @@ static bool is_hidden_by(Region *region, const Unit *unit, const Array *array, b
     return true;
 }
 
-static bool is_seen_by_next_run(Region *region, const Unit *unit, const Array *array, Polys *facts) {
+static bool is_seen_by_next_run(FusionRegion *region, const FusionUnit *unit, const Array *array, Polys *facts) {
     int depth = array->steady_depth;
     /* If the same elements are written each time, later readers in the next run find that run's own values. */
     LIST_EACH (access, unit->summary.accesses)
@@ -292,7 +292,7 @@ static bool is_seen_by_next_run(Region *region, const Unit *unit, const Array *a
             return true;
 
     SET_EACH (number, set_common(array->readers, set_below(unit->number + 1))) {
-        const Unit *reader = region->units.items[number];
+        const FusionUnit *reader = region->units.items[number];
         bool is_steady = true;
         LIST_EACH (access, reader->summary.accesses)
             is_steady &= (*access)->array != array || (*access)->depth <= depth;
@@ -303,7 +303,7 @@ static bool is_seen_by_next_run(Region *region, const Unit *unit, const Array *a
     return false;
 }
 
-static void find_lifetime(Region *region, const Unit *unit, const Array *array) {
+static void find_lifetime(FusionRegion *region, const FusionUnit *unit, const Array *array) {
     Lifetime *lifetime = lifetime_of(region, unit->number, array);
     size_t next = unit->number + 1;
     Polys *facts = &lifetime->facts;
@@ -323,12 +323,12 @@ static void find_lifetime(Region *region, const Unit *unit, const Array *array) 
     lifetime->is_needed_last = array->fate == FATE_LAST_STEP;
 }
 
-void find_lifetimes(Application *application, Region *region) {
+void find_lifetimes(Application *application, FusionRegion *region) {
     region->lifetimes = NEW_ARRAY(application->arena, Lifetime, region->units.count * region->arrays.count + 1);
 
     LIST_EACH (array, region->arrays) {
         find_fate(application, region, *array);
-        find_twin_kind(application, region, *array);
+        find_spare_kind(application, region, *array);
         SET_EACH (writer, (*array)->writers)
             find_lifetime(region, region->units.items[writer], *array);
     }

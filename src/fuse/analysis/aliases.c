@@ -1,12 +1,12 @@
 /* Arrays that the analysis takes to be different must not overlap. Either their allocations show it, or the emitted
  * code tests it, or the user promises it; otherwise the launches that use them stay as they are. */
-#include "fuse/analysis.h"
+#include "fuse/analysis/analysis.h"
 
-bool array_footprint(Region *region, const Array *array, Polys *least, Polys *greatest, Polys *facts) {
+bool array_footprint(FusionRegion *region, const Array *array, Polys *least, Polys *greatest, Polys *facts) {
     Algebra *algebra = &region->algebra;
     LIST_EACH (unit, region->units)
         LIST_EACH (each, (*unit)->summary.accesses) {
-            const Access *access = *each;
+            const ArrayAccess *access = *each;
             if (access->array != array)
                 continue;
 
@@ -21,11 +21,11 @@ bool array_footprint(Region *region, const Array *array, Polys *least, Polys *gr
     return true;
 }
 
-static bool has_footprint(Region *region, const Array *array) {
+static bool has_footprint(FusionRegion *region, const Array *array) {
     return array_footprint(region, array, &(Polys){0}, &(Polys){0}, &(Polys){0});
 }
 
-static bool is_named(const Region *region, const Array *array, Strings names) {
+static bool is_named(const FusionRegion *region, const Array *array, Strings names) {
     LIST_EACH (launch, region->launches)
         LIST_EACH (argument, (*launch)->arguments)
             if (argument->array == array && argument->slot->host_name &&
@@ -34,7 +34,7 @@ static bool is_named(const Region *region, const Array *array, Strings names) {
     return false;
 }
 
-bool is_annotated(const Application *application, const Region *region, const char *word, const Array *a,
+bool is_annotated(const Application *application, const FusionRegion *region, const char *word, const Array *a,
                   const Array *b) {
     LIST_EACH (annotation, application->sources.annotations)
         if (equal(annotation->word, word) && is_named(region, a, annotation->names) &&
@@ -54,11 +54,12 @@ static bool can_track_allocations(Application *application) {
     return false;
 }
 
-static bool separate(Application *application, Region *region, Array *a, Array *b) {
+static bool separate(Application *application, FusionRegion *region, Array *a, Array *b) {
     bool is_apart = true, are_bases = true, shares_buffer = false;
     for (size_t i = 0; i < region->instances.count; i++) {
-        static const Value global = {0};
-        const Value *x = a->global ? &global : a->pointers.items[i], *y = b->global ? &global : b->pointers.items[i];
+        static const HostValue global = {0};
+        const HostValue *x = a->global ? &global : a->pointers.items[i],
+                        *y = b->global ? &global : b->pointers.items[i];
 
         bool meets = buffers_meet(x->buffers, y->buffers);
         bool may_be_global = (x->is_foreign && b->global) || (y->is_foreign && a->global);
@@ -82,7 +83,7 @@ static bool separate(Application *application, Region *region, Array *a, Array *
     return true;
 }
 
-void separate_arrays(Application *application, Region *region) {
+void separate_arrays(Application *application, FusionRegion *region) {
     Set entangled = {{0}};
     LIST_EACH (a, region->arrays)
         for (Array **b = region->arrays.items; b < a; b++) {
@@ -99,7 +100,7 @@ void separate_arrays(Application *application, Region *region) {
 
             Set users = set_union(a_users, b_users);
             SET_EACH (number, set_without(users, entangled)) {
-                Unit *unit = region->units.items[number];
+                FusionUnit *unit = region->units.items[number];
                 unit->fixed = (Refusal){"alias", VERDICT_UNSAFE, unit->launch->event->node->span, reason};
             }
 

@@ -1,4 +1,4 @@
-#include "fuse/host/sites.h"
+#include "fuse/host/call_text.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * priced as real ones are, with recomputation and dead intermediates, but has no source to prove things about. */
 #include <math.h>
 
-#include "fuse/search/projection.h"
+#include "fuse/compat/logga.h"
 
 enum { POINTS = 1 << 24, INPUT_ARRAYS = 6, RECENT = 8, MOST_REACH = 3 };
 
@@ -16,8 +16,8 @@ typedef struct {
 
 typedef struct {
     MadeKernel *kernels;
-    Model model;
-    Problem *problem;
+    CostModel *model;
+    Gpu gpu;
 } MadeProgram;
 
 static Workload made_workload(const MadeProgram *program, Set group) {
@@ -58,18 +58,18 @@ static double made_cost(void *context, Set group) {
     if (set_count(group) > 1)
         SET_EACH (number, group) {
             Workload alone = made_workload(program, set_of(number));
-            workload.unfused_us += project_us(&default_gpu, program->model, &alone) - default_gpu.launch_us;
+            workload.unfused_us += project_us(&program->gpu, program->model, &alone) - program->gpu.launch_us;
             workload.unfused_bytes += alone.bytes;
         }
 
     if (!isfinite(workload.slots) || workload.registers > 255)
         return INFINITY;
-    return project_us(&default_gpu, program->model, &workload);
+    return project_us(&program->gpu, program->model, &workload);
 }
 
-Problem generated_problem(Arena *arena, size_t count, uint64_t seed, Model model) {
+Problem generated_problem(Arena *arena, size_t count, uint64_t seed, CostModel *model) {
     MadeProgram *program = NEW(arena, MadeProgram);
-    *program = (MadeProgram){NEW_ARRAY(arena, MadeKernel, count), model};
+    *program = (MadeProgram){NEW_ARRAY(arena, MadeKernel, count), model, gpu_of(&reference_gpu)};
     Problem problem = problem_new(arena, count, program, made_cost);
 
     for (size_t number = 0; number < count; number++) {
@@ -97,11 +97,11 @@ Problem generated_problem(Arena *arena, size_t count, uint64_t seed, Model model
     for (size_t a = 0; a < count; a++) {
         MadeKernel *kernel = &program->kernels[a];
         kernel->is_output |= set_is_empty(kernel->readers);
-        problem.kin[a] = set_union(kernel->sources, kernel->readers);
+        problem.related[a] = set_union(kernel->sources, kernel->readers);
         for (size_t b = 0; b < count; b++)
             if (a != b && (set_meets(kernel->inputs, program->kernels[b].inputs) ||
                            set_meets(kernel->sources, program->kernels[b].sources)))
-                set_add(&problem.kin[a], b);
+                set_add(&problem.related[a], b);
     }
 
     return problem;

@@ -1,8 +1,8 @@
-/* Writes the host's side: a function for each launch site, which records its arguments, and for each region the code
- * that tests the analysis's assumptions and then launches the new kernels, or else the original ones. */
+/* Writes a region's host code, which tests the analysis's assumptions and then launches the new kernels, or else the
+ * original ones. */
 #include <string.h>
 
-#include "fuse/analysis.h"
+#include "fuse/analysis/analysis.h"
 #include "fuse/emit/emit.h"
 
 enum { USUAL_SHARED_BYTES = 48 << 10 }; /* a kernel gets more only if the program asks, by its name */
@@ -10,215 +10,13 @@ enum { USUAL_SHARED_BYTES = 48 << 10 }; /* a kernel gets more only if the progra
 static const char stand_in_for_waits[] =
     "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n";
 
-static bool is_transfer(const Site *site) {
-    return site->event->node->kind != NODE_LAUNCH;
-}
-
-static bool is_copy(const Site *site) {
-    return equal(site->event->kernel->name, "copy");
-}
-
-/* Without typedefs, which the file that launches the kernel may not have. */
-static const CType *canonical_type(Arena *arena, const CType *type) {
-    CType *copy = arena_copy(arena, type, sizeof *type);
-    copy->name = type->canonical;
-    copy->target = type->target ? canonical_type(arena, type->target) : NULL;
-    return copy;
-}
-
-/* The kernel's parameters, each after a comma. With a `stem` they are numbered, or nameless if it is empty, since the
- * user's macros could change the parameters' own names. */
-static const char *parameter_list(Arena *arena, const Site *site, bool shows_types, const char *stem) {
-    Text text = {.arena = arena};
-    LIST_EACH (parameter, site->event->kernel->parameters) {
-        const char *name = (*parameter)->name;
-        if (stem)
-            name = *stem ? arena_format(arena, "%s%zu", stem, (*parameter)->number) : "";
-        if (shows_types)
-            name = plain_declarator(arena, canonical_type(arena, (*parameter)->type), name);
-        text_format(&text, ", %s", name);
-    }
-    return text_string(&text);
-}
-
-/* With C linkage it is the same function in whichever namespace it is declared. */
-static const char *site_signature(Arena *arena, const Site *site, const char *stem) {
-    if (is_transfer(site))
-        return arena_format(arena, "extern \"C\" cudaError_t %s(void *to, %s)", site->name,
-                            is_copy(site) ? "const void *from, size_t bytes, cudaMemcpyKind kind"
-                                          : "int byte, size_t bytes");
-    return arena_format(arena, "extern \"C\" void %s(lathe_fused::LatheShape lathe_shape%s)", site->name,
-                        parameter_list(arena, site, true, stem));
-}
-
-/* A place that launches several kernels passes the kernel along. Overloading tells apart those whose parameters
- * differ, and their addresses the rest. */
-static void emit_choices(Text *out, const Site *sites, size_t count) {
-    Arena *arena = out->arena;
-    Strings done = {0};
-    for (const Site *site = sites; site < sites + count; site++) {
-        const char *types = parameter_list(arena, site, true, ""),
-                   *passed = parameter_list(arena, site, false, "lathe_");
-        if (strings_contain(done, types))
-            continue;
-
-        STRINGS_ADD(arena, &done, types);
-        text_format(out, "\nstatic inline void %s_or_kin(void (*lathe_kernel)(%s), LatheShape lathe_shape%s) {\n",
-                    sites->name, *types ? types + 2 : "", parameter_list(arena, site, true, "lathe_"));
-        for (const Site *same = site; same < sites + count; same++)
-            if (equal(parameter_list(arena, same, true, ""), types))
-                text_format(out,
-                            "    if (lathe_kernel == static_cast<decltype(lathe_kernel)>(::%s))\n"
-                            "        return %s(lathe_shape%s);\n",
-                            kernel_spelling(arena, same->event), same->name, passed);
-
-        text_format(out,
-                    "    lathe_kernel<<<lathe_shape.grid, lathe_shape.block, lathe_shape.shared_bytes, "
-                    "lathe_shape.stream>>>(%s);\n"
-                    "}",
-                    *passed ? passed + 2 : "");
-    }
-}
-
-const char *site_declarations(Arena *arena, const Site *sites, size_t count) {
-    Text text = {.arena = arena};
-    for (size_t i = 0; i < count; i++)
-        text_format(&text, "%s%s;", i ? "\n" : "", site_signature(arena, &sites[i], ""));
-    if (count > 1)
-        emit_choices(&text, sites, count);
-    return text.data;
-}
-
-static const char *current(const Emitter *emitter, const char *pointer) {
+static const char *at_current_buffer(const Emitter *emitter, const char *pointer) {
     return emitter->swapped.count ? arena_format(emitter->arena, "lathe_fused::current(%s)", pointer) : pointer;
 }
 
-static void emit_launch_original(const Emitter *emitter, Text *out, const Site *site) {
-    Arena *arena = emitter->arena;
-    const Function *kernel = site->event->kernel;
-    text_format(out, "static %s launch_original(%s_arguments call) {\n", is_transfer(site) ? "cudaError_t" : "void",
-                site->name);
-    LIST_EACH (slot, site->event->slots) {
-        const char *field =
-            arena_format(arena, "call.%s%s", kernel->parameters.items[slot->parameter]->name, slot->path);
-        if (slot->type->form == FORM_POINTER && emitter->swapped.count)
-            text_format(out, "    %s = current(%s);\n", field, field);
-    }
-
-    Strings arguments = {0};
-    LIST_EACH (parameter, kernel->parameters)
-        STRINGS_ADD(arena, &arguments, arena_format(arena, "call.%s", (*parameter)->name));
-    if (!is_transfer(site))
-        text_format(out,
-                    "    const LatheShape &shape = call.lathe_shape;\n"
-                    "    ::%s<<<shape.grid, shape.block, shape.shared_bytes, shape.stream>>>(%s);\n",
-                    kernel_spelling(arena, site->event), strings_join(arena, arguments, ", "));
-    else if (is_copy(site))
-        text_add(out, "    return cudaMemcpy(call.to, call.from, call.bytes, call.kind);\n");
-    else
-        text_add(out, "    return cudaMemset(call.to, call.byte, call.bytes);\n");
-    text_add(out, "}\n\n");
-}
-
-/* A call is deferred only if it will not fail, and if the host is not about to leave because of an earlier error. */
-static void emit_can_wait(const Emitter *emitter, Text *out, const Site *site) {
-    Arena *arena = emitter->arena;
-    text_format(out, "static bool can_wait(const %s_arguments &call) {\n", site->name);
-    if (emitter->application->trace.leaves_on_errors)
-        text_add(out, "    if (cudaPeekAtLastError() != cudaSuccess)\n        return false;\n");
-
-    if (is_transfer(site)) {
-        text_format(out, "    return call.is_whole && call.to%s;\n}\n\n", is_copy(site) ? " && call.from" : "");
-        return;
-    }
-    const char *types = parameter_list(arena, site, true, "");
-    text_format(out,
-                "    static thread_local LatheLimits limits;\n"
-                "    return limits.allow((const void *)static_cast<void (*)(%s)>(::%s), call.lathe_shape);\n"
-                "}\n\n",
-                *types ? types + strlen(", ") : "", kernel_spelling(arena, site->event));
-}
-
-void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site) {
-    text_format(out, "struct %s_arguments {\n    LatheShape lathe_shape;\n", site->name);
-    LIST_EACH (parameter, site->event->kernel->parameters)
-        text_format(out, "    %s;\n", plain_declarator(emitter->arena, (*parameter)->type, (*parameter)->name));
-    if (is_transfer(site))
-        text_format(out, "    bool is_whole;\n    size_t bytes;\n    %s;\n",
-                    is_copy(site) ? "cudaMemcpyKind kind" : "int byte");
-    text_add(out, "};\n\n");
-
-    emit_launch_original(emitter, out, site);
-    emit_can_wait(emitter, out, site);
-}
-
-static void emit_record(const Emitter *emitter, Text *out, const Region *region, const Launch *launch) {
-    const char *space = arena_format(emitter->arena, "lathe_fused::region_%zu", region->number);
-    if (!launch->number && region->steps == 1 && emitter->application->trace.leaves_on_errors)
-        text_format(out, "    %s::recorded = %s::launched = 0; /* in case a lost device ended the last run */\n", space,
-                    space);
-
-    text_format(out,
-                "    if (%s::recorded == %zu) {\n"
-                "        if (!lathe_fused::can_wait(lathe_call))\n"
-                "            return %s::stop_waiting(), lathe_fused::launch_original(lathe_call);\n"
-                "        %s::%s_call.set(lathe_call);\n"
-                "        %s::advance();\n"
-                "        return%s;\n"
-                "    }\n",
-                space, launch->number, space, space, launch->name, space,
-                launch->event->node->kind == NODE_LAUNCH ? "" : " cudaSuccess");
-}
-
-static void emit_transfer_arguments(Text *out, const Site *site) {
-    const char *pointer = plain_declarator(out->arena, site->event->kernel->parameters.items[0]->type, "");
-    const char *is_plain = "!byte", *source = "0", *last_field = "byte";
-    if (is_copy(site)) {
-        is_plain = "(kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault)";
-        source = "from";
-        last_field = "kind";
-    }
-
-    text_format(
-        out,
-        "    const size_t count = bytes / sizeof *(%s)to;\n"
-        "    const bool is_whole = bytes %% sizeof *(%s)to == 0 && count && lathe_fused::fits_int(count) && %s;\n",
-        pointer, pointer, is_plain);
-    text_format(out,
-                "    const lathe_fused::%s_arguments lathe_call = {{(unsigned)count, 1}, (%s)to, (%s)%s, (long "
-                "long)count, is_whole, bytes, %s};\n",
-                site->name, pointer, pointer, source, last_field);
-}
-
-static void emit_records(const Emitter *emitter, Text *out, const Site *site, bool starts_region) {
-    LIST_EACH (plan, emitter->plan)
-        LIST_EACH (launch, (*plan)->region->launches) {
-            bool is_first = !(*launch)->number;
-            if ((*plan)->is_changed && is_same_site((*launch)->event, site->event) && is_first == starts_region)
-                emit_record(emitter, out, (*plan)->region, *launch);
-        }
-}
-
-void emit_site_function(const Emitter *emitter, Text *out, const Site *site) {
-    text_format(out, "%s {\n", site_signature(emitter->arena, site, NULL));
-    if (is_transfer(site)) {
-        emit_transfer_arguments(out, site);
-    } else {
-        text_format(out, "    const lathe_fused::%s_arguments lathe_call = {lathe_shape", site->name);
-        LIST_EACH (parameter, site->event->kernel->parameters)
-            text_format(out, ", %s", (*parameter)->name);
-        text_add(out, "};\n");
-    }
-
-    /* A region that is under way comes before one that this launch would start. */
-    emit_records(emitter, out, site, false);
-    emit_records(emitter, out, site, true);
-    text_add(out, "    return lathe_fused::launch_original(lathe_call);\n}\n\n");
-}
-
-static bool has_twin(const RegionPlan *plan, const Array *array) {
+static bool has_spare(const RegionPlan *plan, const Array *array) {
     LIST_EACH (group, plan->groups)
-        if (!group->original && group->treatments[array->number].has_twin)
+        if (!group->original && group->treatments[array->number].has_spare)
             return true;
     return false;
 }
@@ -261,7 +59,7 @@ static const char *extreme_of(Arena *arena, const char *function, Polys values) 
     return text;
 }
 
-static const char *footprint(Arena *arena, Region *region, const Array *array, Polys *facts) {
+static const char *footprint(Arena *arena, FusionRegion *region, const Array *array, Polys *facts) {
     Polys least = {0}, greatest = {0};
     array_footprint(region, array, &least, &greatest, facts);
     LIST_EACH (unit, region->units)
@@ -270,7 +68,7 @@ static const char *footprint(Arena *arena, Region *region, const Array *array, P
                         extreme_of(arena, "greatest", greatest));
 }
 
-static const char *alias_check(Arena *arena, Region *region, const AliasTest *test, Polys *facts) {
+static const char *alias_check(Arena *arena, FusionRegion *region, const AliasTest *test, Polys *facts) {
     if (test->test == APART_BY_FOOTPRINT)
         return arena_format(arena, "are_apart(%s, %s)", footprint(arena, region, test->a, facts),
                             footprint(arena, region, test->b, facts));
@@ -281,7 +79,7 @@ static const char *alias_check(Arena *arena, Region *region, const AliasTest *te
 
 static void emit_needs(Text *out, const RegionPlan *plan) {
     Arena *arena = out->arena;
-    Region *region = plan->region;
+    FusionRegion *region = plan->region;
     Polys facts = {0};
     Strings needs = {0};
     strings_add_all(arena, &needs, region->checks);
@@ -299,9 +97,9 @@ static void emit_needs(Text *out, const RegionPlan *plan) {
         STRINGS_ADD(arena, &needs, poly_format_fact(&region->algebra, *fact));
 
     LIST_EACH (array, region->arrays)
-        if (has_twin(plan, *array))
+        if (has_spare(plan, *array))
             STRINGS_ADD(arena, &needs,
-                        arena_format(arena, "(d.counts.%s = prepare_twin(%s))", (*array)->name,
+                        arena_format(arena, "(d.counts.%s = prepare_spare(%s))", (*array)->name,
                                      logical_address(arena, *array)));
     add_group_needs(arena, plan, &needs);
 
@@ -309,14 +107,14 @@ static void emit_needs(Text *out, const RegionPlan *plan) {
         text_format(out, "    LATHE_NEED(%s);\n", *need);
 }
 
-bool has_whole_launches(const Group *group) {
+bool has_whole_launches(const FusedGroup *group) {
     SET_EACH (number, group->units)
         if (!set_within(group->region->units.items[number]->launch->units, group->units))
             return false;
     return true;
 }
 
-size_t switch_number(const RegionPlan *plan, const Group *group) {
+size_t switch_number(const RegionPlan *plan, const FusedGroup *group) {
     if (has_whole_launches(group))
         return group->number;
     LIST_EACH (other, plan->groups)
@@ -325,9 +123,9 @@ size_t switch_number(const RegionPlan *plan, const Group *group) {
     return 0;
 }
 
-static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPlan *plan, const Group *group) {
+static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPlan *plan, const FusedGroup *group) {
     Arena *arena = emitter->arena;
-    const Region *region = plan->region;
+    const FusionRegion *region = plan->region;
     size_t number = group->number;
     bool is_whole = has_whole_launches(group);
     if (is_whole)
@@ -339,9 +137,10 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
     LIST_EACH (each, region->arrays) {
         const Array *array = *each;
         if (!array->global && set_meets(group->units, set_union(array->readers, array->writers)))
-            text_format(out, "        d.%s = %s;\n", array->name, current(emitter, logical_address(arena, array)));
-        if (group->treatments[array->number].has_twin)
-            text_format(out, "        d.twins.%s = (%s)allocation_of(%s)->twin;\n", array->name,
+            text_format(out, "        d.%s = %s;\n", array->name,
+                        at_current_buffer(emitter, logical_address(arena, array)));
+        if (group->treatments[array->number].has_spare)
+            text_format(out, "        d.spares.%s = (%s)allocation_of(%s)->spare;\n", array->name,
                         plain_declarator(arena, array->element, "*"), array->origin);
     }
 
@@ -357,13 +156,13 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
 
     LIST_EACH (array, region->arrays) {
         const Treatment *treatment = &group->treatments[(*array)->number];
-        if (!treatment->has_twin)
+        if (!treatment->has_spare)
             continue;
         const char *condition = treatment->storing == STORED_IN_LAST_STEP ? "if (d.keep)\n            " : "";
-        if ((*array)->twin == TWIN_SWAP)
-            text_format(out, "        %sswap_with_twin(%s);\n", condition, (*array)->origin);
+        if ((*array)->spare == SPARE_SWAP)
+            text_format(out, "        %sswap_with_spare(%s);\n", condition, (*array)->origin);
         else
-            text_format(out, "        %scopy_from_twin(%s, stream);\n", condition, (*array)->origin);
+            text_format(out, "        %scopy_from_spare(%s, stream);\n", condition, (*array)->origin);
     }
 
     if (is_whole)
@@ -387,7 +186,7 @@ static const char *when_stored(const RegionPlan *plan, const Array *array) {
 }
 
 /* The units from the first atomic operation on, whose results may depend on the order of the threads. */
-static Set unrepeatable_units(const Region *region) {
+static Set unrepeatable_units(const FusionRegion *region) {
     LIST_EACH (unit, region->units)
         LIST_EACH (access, (*unit)->summary.accesses)
             if ((*access)->is_atomic)
@@ -398,7 +197,7 @@ static Set unrepeatable_units(const Region *region) {
 /* Under `lathe fuse --verify`, the original launches run on the same data first: see comparison.cuh. */
 static void emit_comparison(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     Arena *arena = emitter->arena;
-    const Region *region = plan->region;
+    const FusionRegion *region = plan->region;
     Text kernels = {.arena = arena};
     LIST_EACH (group, plan->groups)
         if (!group->original)
@@ -415,7 +214,7 @@ static void emit_comparison(const Emitter *emitter, Text *out, const RegionPlan 
         if (!set_meets(array->writers, real))
             continue;
         const char *place = array->global ? arena_format(arena, "lathe_probe::address_of(::%s)", array->global->name)
-                                          : current(emitter, array->origin);
+                                          : at_current_buffer(emitter, array->origin);
         text_format(out, "    comparison.watch<%s>(\"%s\", [] { return (const void *)%s; }, %s, %s);\n",
                     plain_declarator(arena, array->element, ""), array->name, place, when_stored(plan, array),
                     set_meets(array->writers, unrepeatable) ? "true" : "false");
@@ -463,23 +262,23 @@ static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text 
         text_format(settings, "    d.keep = is_last_step_%zu();\n", plan->region->number);
     }
 
-    Text twins = {.arena = arena}, counts = {.arena = arena};
+    Text spares = {.arena = arena}, counts = {.arena = arena};
     LIST_EACH (each, plan->region->arrays) {
         const Array *array = *each;
         const char *field = plain_declarator(arena, array->element, arena_format(arena, "*%s", array->name));
         if (!array->global && uses_field(code, array->name, arena))
             text_format(out, "    %s;\n", field);
-        if (has_twin(plan, array)) {
-            text_format(&twins, " %s;", field);
+        if (has_spare(plan, array)) {
+            text_format(&spares, " %s;", field);
             text_format(&counts, " int %s;", array->name);
         }
     }
 
-    if (twins.length)
-        text_format(out, "    struct {%s } twins;\n    struct {%s } counts;\n", twins.data, counts.data);
+    if (spares.length)
+        text_format(out, "    struct {%s } spares;\n    struct {%s } counts;\n", spares.data, counts.data);
 
     LIST_EACH (each, plan->region->inputs) {
-        const Input *input = *each;
+        const ScalarInput *input = *each;
         if (!uses_field(code, input->name, arena))
             continue;
 
@@ -502,8 +301,8 @@ static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text 
     text_add(out, "};\n\n");
 }
 
-static void emit_paired_advance(Text *out, const Region *region) {
-    Launch *const *launches = region->launches.items;
+static void emit_paired_advance(Text *out, const FusionRegion *region) {
+    RegionLaunch *const *launches = region->launches.items;
     size_t step = region->launches.count / 3;
     text_format(
         out,
@@ -528,7 +327,7 @@ static void emit_paired_advance(Text *out, const Region *region) {
     text_format(out, "    recorded = %zu;\n    launched = 0;\n}\n\n", 2 * step);
 }
 
-static bool repeats_first_site(const Region *region) {
+static bool repeats_first_site(const FusionRegion *region) {
     for (size_t i = 1; i < region->launches.count && region->steps == 1; i++)
         if (is_same_site(region->launches.items[i]->event, region->launches.items[0]->event))
             return true;
@@ -537,7 +336,7 @@ static bool repeats_first_site(const Region *region) {
 
 /* The rest of the run then finds no region under way, and launches at once. That would not do where one of those
  * launches could be taken for the start of the next run, so there the count goes on. */
-static void emit_stop_waiting(Text *out, const Region *region) {
+static void emit_stop_waiting(Text *out, const FusionRegion *region) {
     text_add(out, "/* The next launch cannot wait: those before it run now, as they were. */\n"
                   "static void stop_waiting() {\n");
     text_add(out, "    unproved(\"no launch or earlier call has failed\");\n"
@@ -551,7 +350,7 @@ static void emit_stop_waiting(Text *out, const Region *region) {
     text_add(out, "}\n\n");
 }
 
-static void emit_control(const Emitter *emitter, Text *out, const Region *region) {
+static void emit_control(const Emitter *emitter, Text *out, const FusionRegion *region) {
     text_add(out, "static void run_originals(int end) {\n"
                   "    for (; launched < end; launched++) {\n");
     LIST_EACH (launch, region->launches)
@@ -580,7 +379,7 @@ static void emit_control(const Emitter *emitter, Text *out, const Region *region
 
 void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     Arena *arena = emitter->arena;
-    const Region *region = plan->region;
+    const FusionRegion *region = plan->region;
     Text kernels = {.arena = arena}, run = {.arena = arena}, settings = {.arena = arena};
 
     LIST_EACH (group, plan->groups)

@@ -1,5 +1,5 @@
 /* The search's parameters as a table, and the reader of logga's parameter files. */
-#include "fuse/search/parameters.h"
+#include "fuse/compat/logga.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -14,15 +14,15 @@ typedef struct {
     size_t offset;
     double least, most;
     const char *description;
-} Row;
+} ParameterRow;
 
-#define FIELD(name) offsetof(Parameters, name)
+#define FIELD(name) offsetof(LoggaParameters, name)
 
-static const Row rows[] = {
+static const ParameterRow rows[] = {
     {"populationSize", "long", "1200", FIELD(genetic.population_size), 2, 50000, "Individuals in the population"},
     {"offspringPercentage", "float", "50", FIELD(genetic.offspring_percentage), 0, 100,
      "Children each generation (% of the population)"},
-    {"fitnessFunction", "int", "2", FIELD(model), 0, MODEL_COUNT - 1,
+    {"fitnessFunction", "int", "2", FIELD(fitness_function), 0, FITNESS_FUNCTION_COUNT - 1,
      "Model: 0 Roofline, 1 simple, 2 complex, 3 Lathe's"},
     {"problemSize", "int", "30", FIELD(problem_size), 1, SET_CAPACITY, "Kernels in the generated problem"},
     {"tournamentSize", "int", "4", FIELD(genetic.tournament_size), 1, 1000, "Contestants in each selection"},
@@ -51,7 +51,7 @@ static const Row rows[] = {
      "Folder from `lathe fuse --until graphs` to search"},
 };
 
-static bool set_value(const Row *row, const char *text, Parameters *parameters, Error *err) {
+static bool set_value(const ParameterRow *row, const char *text, LoggaParameters *parameters, Error *err) {
     void *field = (char *)parameters + row->offset;
     if (equal(row->type, "char*")) {
         *(const char **)field = text;
@@ -80,8 +80,8 @@ static bool set_value(const Row *row, const char *text, Parameters *parameters, 
     return true;
 }
 
-Parameters default_parameters(void) {
-    Parameters parameters = {0};
+LoggaParameters default_parameters(void) {
+    LoggaParameters parameters = {0};
     Error unused;
     for (size_t i = 0; i < COUNT(rows); i++)
         set_value(&rows[i], rows[i].preset, &parameters, &unused);
@@ -89,30 +89,19 @@ Parameters default_parameters(void) {
     return parameters;
 }
 
-Parameters fusion_parameters(void) {
-    Parameters parameters = default_parameters();
-    parameters.model = MODEL_LATHE;
-    parameters.genetic = (GeneticSettings){.population_size = 100,
-                                           .tournament_size = 2,
-                                           .generation_limit = 200,
-                                           .evaluation_limit = -1,
-                                           .seed = 1,
-                                           .offspring_percentage = 50,
-                                           .epsilon = -1,
-                                           .optimal_percentage_limit = -1,
-                                           .guidance_threshold = 0.3,
-                                           .crossover_rate = 0.5,
-                                           .first_mutation_rate = 0.3,
-                                           .last_mutation_rate = 0.5};
+LoggaParameters fusion_parameters(void) {
+    LoggaParameters parameters = default_parameters();
+    parameters.fitness_function = FITNESS_FUNCTION_COUNT - 1;
+    parameters.genetic = usual_genetic_settings;
     return parameters;
 }
 
 typedef struct {
     const char *at;
     SourceLoc where;
-} Reader;
+} ParameterReader;
 
-static void skip_space(Reader *reader) {
+static void skip_space(ParameterReader *reader) {
     for (; isspace((unsigned char)*reader->at) || *reader->at == '#'; reader->at++) {
         if (*reader->at == '#')
             reader->at += strcspn(reader->at, "\r\n") - 1;
@@ -120,7 +109,7 @@ static void skip_space(Reader *reader) {
     }
 }
 
-static const char *read_word(Arena *arena, Reader *reader) {
+static const char *read_word(Arena *arena, ParameterReader *reader) {
     skip_space(reader);
     bool is_quoted = *reader->at == '"';
     const char *start = reader->at + is_quoted;
@@ -129,8 +118,8 @@ static const char *read_word(Arena *arena, Reader *reader) {
     return arena_copy(arena, start, length);
 }
 
-bool parameters_parse(Arena *arena, const char *path, const char *text, Parameters *parameters, Error *err) {
-    Reader reader = {text, {path, 1, 0}};
+bool parameters_parse(Arena *arena, const char *path, const char *text, LoggaParameters *parameters, Error *err) {
+    ParameterReader reader = {text, {path, 1, 0}};
     Strings names = {0}, seen = {0};
     for (size_t i = 0; i < COUNT(rows); i++)
         STRINGS_ADD(arena, &names, rows[i].name);
@@ -143,7 +132,7 @@ bool parameters_parse(Arena *arena, const char *path, const char *text, Paramete
         while (index < COUNT(rows) && !equal(rows[index].name, name))
             index++;
         if (index == COUNT(rows))
-            return fail_at(err, STATUS_BAD_INPUT, where, "'%s' is no parameter%s", name,
+            return fail_at(err, STATUS_BAD_INPUT, where, "'%s' is not a parameter%s", name,
                            suggestion(arena, name, names));
 
         if (strings_contain(seen, name))
@@ -171,12 +160,12 @@ bool parameters_parse(Arena *arena, const char *path, const char *text, Paramete
     return true;
 }
 
-bool parameters_read(Arena *arena, const char *path, Parameters *parameters, Error *err) {
+bool parameters_read(Arena *arena, const char *path, LoggaParameters *parameters, Error *err) {
     const char *text = file_read_text(arena, path, 1 << 20, err);
     return text && parameters_parse(arena, path, text, parameters, err);
 }
 
-static const char *format_value(Arena *arena, const Row *row, const Parameters *values) {
+static const char *format_value(Arena *arena, const ParameterRow *row, const LoggaParameters *values) {
     const void *field = (const char *)values + row->offset;
     if (equal(row->type, "char*"))
         return *(const char *const *)field;
@@ -185,9 +174,9 @@ static const char *format_value(Arena *arena, const Row *row, const Parameters *
     return arena_format(arena, "%lld", (long long)*(const int64_t *)field);
 }
 
-void parameters_describe(Text *text, const Parameters *values) {
+void parameters_describe(Text *text, const LoggaParameters *values) {
     text_format(text, "%-58s %-23s %-6s %s\n", "Description", "Identifier", "Type", values ? "Value" : "Default");
-    for (const Row *row = rows; row < rows + COUNT(rows); row++) {
+    for (const ParameterRow *row = rows; row < rows + COUNT(rows); row++) {
         const char *value = values ? format_value(text->arena, row, values) : row->preset;
         text_format(text, "%-58s %-23s %-6s %s\n", row->description, row->name, row->type, value ? value : "(none)");
     }

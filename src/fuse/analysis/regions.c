@@ -4,8 +4,8 @@
  * the first launch of a region is always followed by all the others: they are deferred only while one is under way. */
 #include <string.h>
 
-#include "fuse/analysis.h"
-#include "fuse/host/sites.h"
+#include "fuse/analysis/analysis.h"
+#include "fuse/host/call_text.h"
 #include "fuse/kernel/evaluate.h"
 #include "fuse/source/variants.h"
 
@@ -19,41 +19,13 @@ typedef struct {
     bool has_wait, is_taken;
     const Event *timer;
     Events interruptions;
-} Link;
+} LaunchLink;
 
 typedef struct {
     Application *application;
-    LIST(Link) links;
+    LIST(LaunchLink) links;
     Map effects; /* by kernel */
 } Finder;
-
-bool is_same_place(const Event *a, const Event *b) {
-    return a->node->span.file == b->node->span.file && a->node->span.begin == b->node->span.begin;
-}
-
-bool is_same_site(const Event *a, const Event *b) {
-    return is_same_place(a, b) && a->kernel == b->kernel;
-}
-
-Events sites_at_place(Application *application, const Event *launch) {
-    Events sites = {0};
-    LIST_PUSH(application->arena, sites, (Event *)launch);
-    LIST_EACH (event, application->trace.events) {
-        bool is_new = (*event)->kind == EVENT_LAUNCH && is_same_place(*event, launch);
-        LIST_EACH (site, sites)
-            is_new &= (*site)->kernel != (*event)->kernel;
-        if (is_new)
-            LIST_PUSH(application->arena, sites, *event);
-    }
-    return sites;
-}
-
-bool is_site_of(const Region *region, const Event *event) {
-    LIST_EACH (member, region->instances.items[0])
-        if (is_same_site(*member, event))
-            return true;
-    return false;
-}
 
 static double event_frequency(const Event *event) {
     double frequency = 1;
@@ -62,8 +34,8 @@ static double event_frequency(const Event *event) {
     return frequency;
 }
 
-static Region *new_region(Arena *arena) {
-    Region *region = NEW(arena, Region);
+static FusionRegion *new_region(Arena *arena) {
+    FusionRegion *region = NEW(arena, FusionRegion);
     region->algebra.arena = arena;
     region->steps = 1;
     for (int axis = 0; axis < AXES; axis++)
@@ -74,8 +46,8 @@ static Region *new_region(Arena *arena) {
 
 typedef struct {
     Summary summary;
-    const Launch *launch;
-} Effects;
+    const RegionLaunch *launch;
+} KernelEffects;
 
 static void refuse_if_compiler_dependent(const Application *application, const Function *function, Summary *summary) {
     const char *cause = compiler_dependence(application->arena, &application->sources, function);
@@ -88,23 +60,23 @@ static void refuse_if_compiler_dependent(const Application *application, const F
 }
 
 /* What a kernel does with its pointers, whatever its arguments are. */
-static const Effects *kernel_effects(Finder *finder, Event *event) {
+static const KernelEffects *kernel_effects(Finder *finder, Event *event) {
     Application *application = finder->application;
     Arena *arena = application->arena;
     const char *key = arena_format(arena, "%p", (void *)event->kernel);
-    Effects *effects = map_get(&finder->effects, key);
+    KernelEffects *effects = map_get(&finder->effects, key);
     if (effects)
         return effects;
 
-    Region *region = new_region(arena);
+    FusionRegion *region = new_region(arena);
     Events alone = {0};
     LIST_PUSH(arena, alone, event);
     LIST_PUSH(arena, region->instances, alone);
     bind_arguments(application, region, false);
 
-    effects = NEW(arena, Effects);
+    effects = NEW(arena, KernelEffects);
     effects->launch = region->launches.items[0];
-    Binding binding = {application, region, effects->launch};
+    KernelBinding binding = {application, region, effects->launch};
     evaluate_everywhere(&binding, normal_body(arena, event->kernel), &effects->summary);
 
     Summary *summary = &effects->summary;
@@ -121,7 +93,7 @@ static const Effects *kernel_effects(Finder *finder, Event *event) {
     return effects;
 }
 
-static void note_effects(Event *event, const Effects *effects) {
+static void note_effects(Event *event, const KernelEffects *effects) {
     event->reads_textures = effects->summary.texture_read.file;
     if (event->node->kind != NODE_LAUNCH)
         return;
@@ -148,14 +120,14 @@ static void note_effects(Event *event, const Effects *effects) {
 }
 
 /* Such as memory from malloc, which some systems let kernels use. */
-static bool is_host_pointer(const Value *value) {
+static bool is_host_pointer(const HostValue *value) {
     return !value->buffers.count && !value->is_foreign && !value->is_constant;
 }
 
 static Refusal find_obstacle(Finder *finder, Event *event) {
     Application *application = finder->application;
     Span span = event->node->span;
-    const Effects *effects = kernel_effects(finder, event);
+    const KernelEffects *effects = kernel_effects(finder, event);
     note_effects(event, effects);
 
     if (annotation_before(&application->sources, span, "off") ||
@@ -241,7 +213,7 @@ static Refusal cut_by(const Event *event) {
                      "the host overwrites or frees an array here that an earlier launch uses"};
 }
 
-static Refusal connect(Finder *finder, size_t first, Link *link) {
+static Refusal connect(Finder *finder, size_t first, LaunchLink *link) {
     Arena *arena = finder->application->arena;
     const Trace *trace = &finder->application->trace;
     const Event *event = link->event, *previous = link[-1].event;
@@ -252,7 +224,7 @@ static Refusal connect(Finder *finder, size_t first, Link *link) {
     for (size_t i = previous->number + 1; i < event->number; i++) {
         Event *between = trace->events.items[i];
         bool passes = between->kind != EVENT_BARRIER && (between->kind != EVENT_TIMER || !trace->has_stream_waits);
-        for (const Link *earlier = finder->links.items + first; earlier < link && passes; earlier++)
+        for (const LaunchLink *earlier = finder->links.items + first; earlier < link && passes; earlier++)
             passes = !conflicts(earlier->event, between);
 
         if (!passes && !can_interrupt(arena, between, event->scope))
@@ -270,7 +242,7 @@ static Refusal connect(Finder *finder, size_t first, Link *link) {
         return (Refusal){"stream", VERDICT_UNSAFE, span,
                          "they may be in different streams, or ordered against another"};
 
-    for (const Link *earlier = finder->links.items + first; earlier < link; earlier++) {
+    for (const LaunchLink *earlier = finder->links.items + first; earlier < link; earlier++) {
         if (feeds_texture(earlier->event, event) || feeds_texture(event, earlier->event))
             return (Refusal){"texture", VERDICT_UNSAFE, span, "one may write what the other reads through a texture"};
         if (earlier->event->kernel->unit && event->kernel->unit && earlier->event->kernel->unit != event->kernel->unit)
@@ -292,7 +264,7 @@ static void link_launches(Finder *finder) {
     Application *application = finder->application;
     LIST_EACH (event, application->trace.events)
         if ((*event)->kind == EVENT_LAUNCH)
-            LIST_PUSH(application->arena, finder->links, (Link){*event, find_obstacle(finder, *event)});
+            LIST_PUSH(application->arena, finder->links, (LaunchLink){*event, find_obstacle(finder, *event)});
         else if (equal((*event)->code, "no-source"))
             LIST_PUSH(application->arena, application->refusals,
                       (Refusal){"no-source", VERDICT_NOT_UNDERSTOOD, (*event)->node->span, (*event)->reason,
@@ -300,7 +272,7 @@ static void link_launches(Finder *finder) {
 
     size_t first = 0;
     for (size_t i = 0; i < finder->links.count; i++) {
-        Link *link = &finder->links.items[i];
+        LaunchLink *link = &finder->links.items[i];
         if (link->obstacle.code) {
             report(application, link->obstacle, link->event, NULL);
         } else if (i && !link[-1].obstacle.code) {
@@ -318,7 +290,7 @@ static void link_launches(Finder *finder) {
     }
 }
 
-static bool repeats_at(const Finder *finder, const Link *model, const Link *start, size_t length) {
+static bool repeats_at(const Finder *finder, const LaunchLink *model, const LaunchLink *start, size_t length) {
     if (start + length > finder->links.items + finder->links.count)
         return false;
 
@@ -334,7 +306,8 @@ static bool repeats_at(const Finder *finder, const Link *model, const Link *star
     return true;
 }
 
-static void add_instance(Application *application, Region *region, Link *start, size_t length, bool is_first) {
+static void add_instance(Application *application, FusionRegion *region, LaunchLink *start, size_t length,
+                         bool is_first) {
     Arena *arena = application->arena;
     const Trace *trace = &application->trace;
     Events instance = {0};
@@ -363,11 +336,11 @@ static void add_instance(Application *application, Region *region, Link *start, 
 }
 
 /* Makes a region of `length` launches, if every launch from the site of `head` starts the same ones. */
-static Region *try_region(Finder *finder, Link *head, size_t length) {
+static FusionRegion *try_region(Finder *finder, LaunchLink *head, size_t length) {
     Arena *arena = finder->application->arena;
-    LIST(Link *) starts = {0};
+    LIST(LaunchLink *) starts = {0};
     bool has_head = false;
-    for (Link *link = finder->links.items; link < finder->links.items + finder->links.count; link++) {
+    for (LaunchLink *link = finder->links.items; link < finder->links.items + finder->links.count; link++) {
         if (!is_same_site(link->event, head->event))
             continue;
         /* This also fails where another region has the site, since that region may be left as it is. */
@@ -381,7 +354,7 @@ static Region *try_region(Finder *finder, Link *head, size_t length) {
     if (!has_head)
         return NULL;
 
-    Region *region = new_region(arena);
+    FusionRegion *region = new_region(arena);
     LIST_EACH (start, starts)
         add_instance(finder->application, region, *start, length, *start == head);
     if (head->event->loop && head->event->loop->scope == head->event->scope)
@@ -389,7 +362,7 @@ static Region *try_region(Finder *finder, Link *head, size_t length) {
     return region;
 }
 
-static bool can_pair_steps(Application *application, const Region *region, Events instance) {
+static bool can_pair_steps(Application *application, const FusionRegion *region, Events instance) {
     const Loop *loop = instance.items[0]->loop;
     Span condition;
     if (!loop || loop->node != region->loop->node || loop->scope != instance.items[0]->scope)
@@ -419,7 +392,7 @@ static bool can_pair_steps(Application *application, const Region *region, Event
 }
 
 /* Two iterations of the loop become one region, with a third that is only recorded: it shows what is overwritten. */
-static void pair_steps(Application *application, Region *region) {
+static void pair_steps(Application *application, FusionRegion *region) {
     Arena *arena = application->arena;
     size_t occurrences = 0;
     LIST_EACH (event, application->trace.events)
@@ -448,8 +421,8 @@ static void pair_steps(Application *application, Region *region) {
     }
 }
 
-static Link *hottest_untried(Finder *finder, const bool *tried) {
-    Link *best = NULL;
+static LaunchLink *hottest_untried(Finder *finder, const bool *tried) {
+    LaunchLink *best = NULL;
     LIST_EACH (link, finder->links) {
         if (link->is_taken || link->obstacle.code || tried[link - finder->links.items])
             continue;
@@ -466,13 +439,13 @@ void find_regions(Application *application, size_t most_steps) {
 
     for (size_t shortest = 2; shortest >= 1; shortest--) {
         bool *tried = NEW_ARRAY(arena, bool, finder.links.count + 1);
-        for (Link *head = hottest_untried(&finder, tried); head; head = hottest_untried(&finder, tried)) {
+        for (LaunchLink *head = hottest_untried(&finder, tried); head; head = hottest_untried(&finder, tried)) {
             tried[head - finder.links.items] = true;
             size_t length = 1;
             while (repeats_at(&finder, head, head, length + 1))
                 length++;
 
-            Region *region = NULL;
+            FusionRegion *region = NULL;
             for (size_t attempt = length; !region && attempt >= shortest; attempt--)
                 region = try_region(&finder, head, attempt);
 
@@ -491,28 +464,5 @@ void find_regions(Application *application, size_t most_steps) {
             LIST_PUSH(arena, application->regions, region);
             region->number = application->regions.count;
         }
-    }
-}
-
-void application_analyse(Application *application, size_t most_steps) {
-    if (application->trace.incomplete) {
-        LIST_PUSH(application->arena, application->refusals,
-                  (Refusal){"too-large",
-                            VERDICT_NOT_UNDERSTOOD,
-                            {application->sources.files.items[0], .line = 1},
-                            application->trace.incomplete,
-                            "all kernels"});
-        return;
-    }
-
-    find_regions(application, most_steps);
-    LIST_EACH (region, application->regions) {
-        if ((*region)->steps < most_steps)
-            continue;
-        bind_arguments(application, *region, true);
-        make_units(application, *region);
-        order_units(application, *region);
-        separate_arrays(application, *region);
-        find_lifetimes(application, *region);
     }
 }
