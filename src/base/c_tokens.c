@@ -11,7 +11,7 @@ static bool is_digit(char character) {
     return character >= '0' && character <= '9';
 }
 
-static bool is_name_character(char character) {
+static inline bool is_name_character(char character) {
     bool is_letter = (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z');
     bool is_utf8 = (unsigned char)character >= 0x80;
     return is_letter || is_utf8 || is_digit(character) || character == '_' || character == '$';
@@ -26,7 +26,7 @@ static bool is_blank(char character) {
 }
 
 /* Compilers also accept blanks between the backslash and the line break. */
-static const char *skip_splices(const char *at) {
+static const char *skip_splices_at_backslash(const char *at) {
     while (*at == '\\') {
         const char *end = at + 1 + strspn(at + 1, " \t");
         if (!is_line_break(*end))
@@ -36,14 +36,20 @@ static const char *skip_splices(const char *at) {
     return at;
 }
 
-static const char *advance(const char *at) {
+/* Every cached build tokenizes its headers, so the common case must cost no call. */
+static inline const char *skip_splices(const char *at) {
+    return *at == '\\' ? skip_splices_at_backslash(at) : at;
+}
+
+static inline const char *advance(const char *at) {
     return skip_splices(at + 1);
 }
 
 static int count_line_breaks(const char *from, const char *to) {
     int count = 0;
     for (; from < to; from++)
-        count += *from == '\n' || (*from == '\r' && from[1] != '\n');
+        if (*from <= '\r')
+            count += *from == '\n' || (*from == '\r' && from[1] != '\n');
     return count;
 }
 
@@ -63,15 +69,15 @@ static const char *comment_end(const char *at) {
     if (*end != '*')
         return at;
 
-    for (end = advance(end); *end; end = advance(end))
-        if (*end == '*' && *advance(end) == '/')
+    for (end = strchrnul(end + 1, '*'); *end; end = strchrnul(end + 1, '*'))
+        if (*advance(end) == '/')
             return advance(end) + 1;
     return end;
 }
 
 static const char *name_end(const char *at) {
-    while (is_name_character(*advance(at)))
-        at = advance(at);
+    for (const char *next = advance(at); is_name_character(*next); next = advance(at))
+        at = next;
     return at + 1;
 }
 
@@ -161,6 +167,8 @@ static void read_token(CToken *token, bool may_be_header_name) {
 static const char *skip_space(CLexer *lexer) {
     const char *at = skip_splices(lexer->at);
     for (;; at = skip_splices(at)) {
+        while (*at == ' ')
+            at = advance(at);
         if (is_line_break(*at)) {
             lexer->at_line_start = true;
             lexer->in_directive = false;
@@ -185,7 +193,7 @@ static void update_expectation(CLexer *lexer, CToken token) {
         lexer->expects = C_EXPECTS_DIRECTIVE_NAME;
     else if (is_include || opens_probe)
         lexer->expects = C_EXPECTS_HEADER_NAME;
-    else if (token.in_directive && is_one_of(token, probing, COUNT(probing)))
+    else if (is_one_of(token, probing, COUNT(probing)))
         lexer->expects = C_EXPECTS_PARENTHESIS;
     else
         lexer->expects = C_EXPECTS_ANY;
@@ -216,7 +224,8 @@ CToken c_next_token(CLexer *lexer) {
     lexer->line = token.line + count_line_breaks(start, lexer->at);
     lexer->at_line_start = false;
     lexer->in_directive = token.in_directive;
-    update_expectation(lexer, token);
+    if (token.in_directive)
+        update_expectation(lexer, token);
     return token;
 }
 

@@ -3,10 +3,9 @@
 #ifndef LATHE_BENCH_BENCH_H
 #define LATHE_BENCH_BENCH_H
 
+#include "bench/report.h"
 #include "bench/tuned.h"
 #include "runner/runner.h"
-
-enum { REPORT_FORMAT = 1 };
 
 typedef struct {
     const Suite *suite;
@@ -42,9 +41,8 @@ json_t *bench_new_entry(const Bench *bench, const Size *size);
 /* Checks and times every kernel, and returns the entry that this adds to the report's `sizes`. A kernel's failure is
  * recorded there, and is no error. */
 json_t *bench_run_size(Bench *bench, const Size *size, Error *err);
-/* Searches the kernel's `tune` parameters, showing the tuner's output, and records the best in `tuned_path`. */
-bool bench_tune(Arena *arena, const Bench *bench, const SuiteKernel *kernel, const Size *size, Strings tuner_flags,
-                const char *tuned_path, Error *err);
+/* The case for tuning a kernel at a size: its timed data set, without any earlier winner. */
+Case bench_case_to_tune(Arena *arena, const Bench *bench, TunedKey key);
 
 /* The suite's case, with tuned parameters and the overrides on top. */
 Case bench_case(Arena *arena, const BenchSettings *settings, const DataSet *data, TunedKey key);

@@ -1,38 +1,7 @@
 /* All that comes before the first launch: the device, and the sizes that fit it. */
-#include <stdarg.h>
-
 #include "bench/bench.h"
-#include "case/parameter.h"
 #include "result/result.h"
 #include "runner/peaks.h"
-
-void bench_tell(const BenchSettings *settings, const char *format, ...) {
-    char activity[120];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(activity, sizeof activity, format, args);
-    va_end(args);
-    if (settings->show_progress)
-        settings->show_progress(activity);
-}
-
-Case bench_case(Arena *arena, const BenchSettings *settings, const DataSet *data, TunedKey key) {
-    Case subject = suite_case(arena, settings->suite, key.kernel, data, key.size);
-    json_t *tuned = tuned_find(settings->tuned, key), *value;
-    const char *name;
-    json_object_foreach (tuned, name, value)
-        case_set_parameter(arena, &subject, name, json_string_value(value));
-    if (key.kernel->default_when && !settings->kernels_are_named)
-        case_append(&subject, "require", key.kernel->default_when);
-    json_object_foreach (case_get(&settings->overrides, "defines"), name, value)
-        case_define(&subject, name, json_string_value(value));
-    json_object_foreach (case_get(&settings->overrides, "let"), name, value)
-        case_override(&subject, name, json_string_value(value));
-    json_object_foreach (settings->overrides.settings, name, value)
-        if (json_is_string(value))
-            case_set(&subject, name, json_string_value(value));
-    return subject;
-}
 
 static void close_runner(void *runner) {
     runner_close(runner);
@@ -50,6 +19,7 @@ bool bench_open(Arena *arena, const BenchSettings *settings, Bench *bench, Error
     if (!runner_select_device(bench->runner, is_cuda_suite(bench) ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &bench->device,
                               err))
         return false;
+
     const Suite *suite = settings->suite;
     if (!settings->sizes.count)
         bench->settings.sizes = bench->device.is_gpu ? suite->gpu_sizes : suite->cpu_sizes;
@@ -89,6 +59,7 @@ static bool check_memory(Arena *arena, const Bench *bench, const json_t *buffers
                         format_bytes(arena, size_bytes), device->name,
                         format_bytes(arena, device->max_allocation_bytes));
     }
+
     if (total > (double)device->memory_bytes)
         return fail(err, STATUS_BAD_INPUT, "the buffers take %s, and %s has %s",
                     format_bytes(arena, (uint64_t)MIN(total, 1e19)), device->name,
@@ -102,42 +73,53 @@ static bool check_memory(Arena *arena, const Bench *bench, const json_t *buffers
     return true;
 }
 
+/* Notes the largest size of each buffer, by its name. Returns the total size of this kernel's outputs. */
+static double note_buffers(const json_t *result, json_t *buffers) {
+    double outputs_bytes = 0;
+    const json_t *argument;
+    size_t index;
+    json_array_foreach (json_object_get(result, "arguments"), index, argument) {
+        const char *name = json_get_string(argument, "name"), *role = json_get_string(argument, "role");
+        double size_bytes = json_get_number(argument, "bytes");
+
+        if (name && size_bytes > json_get_number(buffers, name))
+            json_object_set_new(buffers, name, json_real(size_bytes));
+        if (equal(role, "out") || equal(role, "in-out"))
+            outputs_bytes += size_bytes;
+    }
+    return outputs_bytes;
+}
+
 /* A size that only some kernels refuse is their failure. One that all refuse is bad input. */
 static bool check_size(Arena *arena, const Bench *bench, const Size *size, Error *err) {
+    const BenchSettings *settings = &bench->settings;
     json_t *buffers = json_keep(arena, json_object());
     const char *refusal = NULL;
     bool is_accepted = false;
     double copies_bytes = 0;
-    LIST_EACH (kernel, bench->settings.kernels) {
-        Case subject =
-            bench_case(arena, &bench->settings, bench->settings.data.items, (TunedKey){*kernel, &bench->device, size});
+
+    LIST_EACH (kernel, settings->kernels) {
+        Case subject = bench_case(arena, settings, settings->data.items, (TunedKey){*kernel, &bench->device, size});
         const json_t *result =
             trial_prepare(arena, bench->runner, &subject, &(TrialOptions){.plan_only = true})->result;
-        const json_t *argument;
-        size_t i;
-        double outputs_bytes = 0;
         is_accepted |= result_status(result) == STATUS_OK;
         if (!refusal && result_status(result) == STATUS_BAD_INPUT && !json_get_string(result, "unmet"))
             refusal = result_problem(result);
-        json_array_foreach (json_object_get(result, "arguments"), i, argument) {
-            const char *name = json_get_string(argument, "name"), *role = json_get_string(argument, "role");
-            double size_bytes = json_get_number(argument, "bytes");
-            if (name && size_bytes > json_get_number(buffers, name))
-                json_object_set_new(buffers, name, json_real(size_bytes));
-            if (equal(role, "out") || equal(role, "in-out"))
-                outputs_bytes += size_bytes;
-        }
-        copies_bytes = bench->settings.check_only ? MAX(copies_bytes, 2 * outputs_bytes) : copies_bytes + outputs_bytes;
+
+        double outputs_bytes = note_buffers(result, buffers);
+        copies_bytes = settings->check_only ? MAX(copies_bytes, 2 * outputs_bytes) : copies_bytes + outputs_bytes;
     }
+
     if (refusal && !is_accepted)
         return fail(err, STATUS_BAD_INPUT, "%s", refusal);
-    return check_memory(arena, bench, buffers, bench->settings.runner.in_process ? 0 : copies_bytes, err);
+    return check_memory(arena, bench, buffers, settings->runner.in_process ? 0 : copies_bytes, err);
 }
 
 bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
     Arena arena = {0};
     Error later; /* it comes again when that kernel is prepared, and is reported beside the others' figures */
     bench_compile(&bench->settings, &bench->device, &later);
+
     Sizes fitting = {0};
     LIST_EACH (size, bench->settings.sizes) {
         Error refusal;
@@ -148,6 +130,7 @@ bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
             LIST_PUSH(bench->arena, fitting, *size);
             continue;
         }
+
         error_context(&refusal, "cannot run size %s", size->label);
         if (!sizes_are_defaults || !fitting.count) {
             *err = refusal;
@@ -156,6 +139,7 @@ bool bench_plan(Bench *bench, bool sizes_are_defaults, Error *err) {
         json_array_append_new(json_ensure_array(bench->report, "left_out"), json_text(refusal.message));
     }
     bench->settings.sizes = fitting;
+
     /* A suite's own sizes for a CPU are small enough for several workers to hold at once. */
     if (sizes_are_defaults && !bench->device.is_gpu && bench->settings.kernels.count > 2)
         bench_build(&bench->settings, &bench->device);

@@ -2,18 +2,19 @@
 #include "base/parallel.h"
 #include "base/process.h"
 #include "bench/bench.h"
+#include "tune/build_ahead.h"
 
 typedef struct {
     const SuiteKernel *kernel;
     Case subject;
     Error err;
-} Task;
+} CompileTask;
 
 typedef struct {
     const BenchSettings *settings;
     const DeviceInfo *device;
-    LIST(Task) tasks;
-    Runner **runners; /* one for each thread that builds, opened when first needed */
+    LIST(CompileTask) tasks;
+    AheadBuilder *builders; /* one for each thread */
 } Backlog;
 
 /* A kernel's code is taken to be the same at every size, but for those where it is tuned. Host functions take the
@@ -24,11 +25,13 @@ static void add_tasks(Arena *arena, Backlog *backlog) {
         LIST_EACH (kernel, settings->kernels)
             LIST_EACH (size, settings->sizes) {
                 TunedKey key = {*kernel, backlog->device, size};
-                if ((case_get(&(*kernel)->keys, "host") != NULL) == host_turn &&
-                    (size == settings->sizes.items || tuned_find(settings->tuned, key)))
+                bool is_host_function = case_get(&(*kernel)->keys, "host") != NULL;
+                bool has_own_code = size == settings->sizes.items || tuned_find(settings->tuned, key);
+                if (is_host_function == host_turn && has_own_code)
                     LIST_PUSH(arena, backlog->tasks,
-                              (Task){*kernel, bench_case(arena, settings, settings->data.items, key)});
+                              (CompileTask){*kernel, bench_case(arena, settings, settings->data.items, key)});
             }
+
     bench_tell(settings, "compiling %zu kernels", backlog->tasks.count);
 }
 
@@ -41,6 +44,7 @@ static void share_out_checkers(Arena *arena, Backlog *backlog) {
             const json_t *checker = case_get(&task->subject, "checker");
             if (!checker || (case_get(&task->subject, "host") != NULL) != host_turn)
                 continue;
+
             const char *text = json_compact(arena, checker);
             if (strings_contain(taken, text))
                 case_set(&task->subject, "checker", NULL);
@@ -53,9 +57,10 @@ static void share_out_checkers(Arena *arena, Backlog *backlog) {
 static bool compile_task(void *context, size_t index, unsigned thread, Error *err) {
     (void)thread, (void)err;
     const Backlog *backlog = context;
-    Task *task = &backlog->tasks.items[index];
+    CompileTask *task = &backlog->tasks.items[index];
     Arena arena = {0};
-    if (case_precompile(&arena, &task->subject, backlog->device, &(Strings){0}, &task->err))
+    Strings files;
+    if (build_ahead(&arena, &(AheadBuilder){backlog->device}, &task->subject, AHEAD_COMPILE, &files, &task->err))
         task->err.status = STATUS_OK;
     arena_free(&arena);
     return true;
@@ -67,6 +72,7 @@ bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Erro
     add_tasks(&arena, &backlog);
     share_out_checkers(&arena, &backlog);
     parallel_for(backlog.tasks.count, processor_count(), compile_task, &backlog, err);
+
     bool is_compiled = true;
     LIST_EACH (task, backlog.tasks) {
         bool is_skipped = task->err.status == STATUS_BAD_INPUT && case_get(&task->subject, "require");
@@ -80,16 +86,14 @@ bool bench_compile(const BenchSettings *settings, const DeviceInfo *target, Erro
 static bool build_task(void *context, size_t index, unsigned thread, Error *err) {
     const Backlog *backlog = context;
     const BenchSettings *settings = backlog->settings;
-    Runner **runner = &backlog->runners[thread];
-    if (!*runner && !(*runner = runner_open(&settings->runner, err)))
-        return false;
     Arena arena = {0};
     LIST_EACH (size, settings->sizes) {
         TunedKey key = {backlog->tasks.items[index].kernel, backlog->device, size};
         Case subject = bench_case(&arena, settings, settings->data.items, key);
         /* A host function may launch other kernels at another size. */
+        Strings files;
         if (size == settings->sizes.items || case_get(&subject, "host"))
-            trial_launch(trial_prepare(&arena, *runner, &subject, NULL), 1, false);
+            build_ahead(&arena, &backlog->builders[thread], &subject, AHEAD_LAUNCH, &files, err);
     }
     arena_free(&arena);
     return true;
@@ -98,11 +102,15 @@ static bool build_task(void *context, size_t index, unsigned thread, Error *err)
 void bench_build(const BenchSettings *settings, const DeviceInfo *device) {
     Arena arena = {0};
     unsigned thread_count = processor_count();
-    Backlog backlog = {settings, device, .runners = NEW_ARRAY(&arena, Runner *, thread_count)};
+    Backlog backlog = {settings, device, .builders = NEW_ARRAY(&arena, AheadBuilder, thread_count)};
+    for (unsigned thread = 0; thread < thread_count; thread++)
+        backlog.builders[thread] = (AheadBuilder){device, settings->runner};
+
     Error later; /* it comes again when the kernel is prepared, and is reported then */
     add_tasks(&arena, &backlog);
     parallel_for(backlog.tasks.count, thread_count, build_task, &backlog, &later);
+
     for (unsigned thread = 0; thread < thread_count; thread++)
-        runner_close(backlog.runners[thread]);
+        ahead_builder_close(&backlog.builders[thread]);
     arena_free(&arena);
 }

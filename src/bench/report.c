@@ -1,13 +1,9 @@
-/* Reading a report, and writing it as CSV. */
+/* Figures from a report, and the report as CSV. */
 #include "bench/report.h"
 
-#include <ctype.h>
 #include <math.h>
 
-#include "bench/bench.h"
 #include "report/csv.h"
-
-enum { MOST_REPORT_BYTES = 256 << 20 };
 
 bool report_counts_bytes(const json_t *report) {
     return equal(json_get_string(report, "rate"), "bytes");
@@ -34,16 +30,13 @@ const char *run_remarks(Arena *arena, const json_t *run) {
     return strings_join(arena, remarks, ", ");
 }
 
-const char *entry_dimensions(Arena *arena, const json_t *entry, bool lower_case) {
+const char *entry_dimensions(Arena *arena, const json_t *entry) {
     Strings parts = {0};
     const char *name;
     json_t *extent;
     json_object_foreach (json_object_get(entry, "size"), name, extent)
         LIST_PUSH(arena, parts, arena_format(arena, "%s = %lld", name, json_integer_value(extent)));
-    char *text = arena_strdup(arena, strings_join(arena, parts, ", "));
-    for (char *at = text; lower_case && *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return text;
+    return strings_join(arena, parts, ", ");
 }
 
 static const char *const csv_figures[] = {"median_ns",   "spread",  "flops_per_second", "bytes_per_second",
@@ -56,6 +49,7 @@ static void add_csv_row(Text *csv, const json_t *report, const json_t *entry, co
     csv_add_text(csv, json_get_string(json_object_get(report, "device"), "name"));
     json_object_foreach (json_object_get(entry, "size"), name, extent)
         csv_add_number(csv, json_number_value(extent));
+
     csv_add_number(csv, json_get_number(run, "index"));
     csv_add_text(csv, json_get_string(run, "name"));
     csv_add_text(csv, json_get_string(run, "status"));
@@ -74,36 +68,16 @@ const char *report_csv(Arena *arena, const json_t *report) {
     STRINGS_ADD(arena, &headings, "index", "kernel", "status");
     strings_add_array(arena, &headings, csv_figures, COUNT(csv_figures));
     STRINGS_ADD(arena, &headings, "relative_error", "notes", "reason");
+
     Text csv = {.arena = arena};
     LIST_EACH (heading, headings)
         csv_add_text(&csv, *heading);
     csv_end_row(&csv);
+
     const json_t *entry, *run;
     size_t i, j;
     json_array_foreach (json_object_get(report, "sizes"), i, entry)
         json_array_foreach (json_object_get(entry, "kernels"), j, run)
             add_csv_row(&csv, report, entry, run);
     return text_string(&csv);
-}
-
-json_t *report_read(Arena *arena, const char *path, Error *err) {
-    const char *text = file_read_text(arena, path, MOST_REPORT_BYTES, err), *start = text;
-    if (!text)
-        return NULL;
-    while (isspace((unsigned char)*start))
-        start++;
-    if (*start != '{')
-        return log_parse(arena, path, text, err);
-    json_error_t slip;
-    json_t *report = json_keep(arena, json_loads(text, 0, &slip));
-    if (!report)
-        fail_at(err, STATUS_BAD_INPUT, (SourceLoc){path, slip.line}, "%s", slip.text);
-    else if (json_get_integer(report, "lathe") > REPORT_FORMAT)
-        fail(err, STATUS_BAD_INPUT, "'%s' has format %lld, and this Lathe reads format %d", path,
-             json_get_integer(report, "lathe"), REPORT_FORMAT);
-    else if (!json_get_string(report, "suite") || !json_is_array(json_object_get(report, "sizes")))
-        fail(err, STATUS_BAD_INPUT, "'%s' is not a suite's result; `lathe bench --json` writes one", path);
-    else
-        return report;
-    return NULL;
 }

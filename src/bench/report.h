@@ -5,6 +5,8 @@
 #include "base/json.h"
 #include "device/device.h"
 
+enum { REPORT_FORMAT = 1 };
+
 bool report_counts_bytes(const json_t *report);
 /* Operations or bytes a second, whichever the report counts; 0 where the run has none. Also reads the `peak`. */
 double report_rate(const json_t *report, const json_t *run);
@@ -13,18 +15,11 @@ double run_error(const json_t *entry, const json_t *run);
 /* The arithmetic, the library and whether it is tuned, joined by commas. */
 const char *run_remarks(Arena *arena, const json_t *run);
 /* "M = 128, N = 64, K = 32". */
-const char *entry_dimensions(Arena *arena, const json_t *entry, bool lower_case);
+const char *entry_dimensions(Arena *arena, const json_t *entry);
 
 void table_write_heading(Text *text, const json_t *report);
 void table_write_size(Text *text, const json_t *report, const json_t *entry, bool colour);
 const char *report_csv(Arena *arena, const json_t *report);
-
-/* The log of Cuda-Learn-By-Practice, whose plot scripts read ours. */
-void log_write_heading(Text *text, const json_t *report, const DeviceInfo *device);
-void log_write_size(Text *text, const json_t *report, const json_t *entry, size_t number);
-void log_write_rule(Text *text);
-/* As much of a report as a log holds. `path` is for messages. */
-json_t *log_parse(Arena *arena, const char *path, const char *log, Error *err);
 
 /* Reads a report's JSON file, or a log. */
 json_t *report_read(Arena *arena, const char *path, Error *err);

@@ -8,40 +8,42 @@
 typedef struct {
     Arena *arena;
     const json_t *report, *entry, *run;
-} Row;
+} TableRow;
 
 static const char *giga(Arena *arena, double per_second) {
-    return per_second > 0 ? arena_format(arena, per_second < 1e11 ? "%.2f" : "%.0f", per_second / 1e9) : "";
+    if (per_second <= 0)
+        return "";
+    return arena_format(arena, per_second < 1e11 ? "%.2f" : "%.0f", per_second / 1e9);
 }
 
-static const char *percentage(Row row, const char *key) {
+static const char *percentage(TableRow row, const char *key) {
     return json_object_get(row.run, key) ? arena_format(row.arena, "%.1f%%", 100 * json_get_number(row.run, key)) : "";
 }
 
-static const char *duration(Row row, const char *key) {
+static const char *duration(TableRow row, const char *key) {
     return json_object_get(row.run, key) ? format_duration(row.arena, json_get_number(row.run, key)) : "";
 }
 
-static const char *index_cell(Row row, const char *key) {
+static const char *index_cell(TableRow row, const char *key) {
     return arena_format(row.arena, "%lld", json_get_integer(row.run, key));
 }
 
-static const char *name_cell(Row row, const char *key) {
+static const char *name_cell(TableRow row, const char *key) {
     return json_get_string(row.run, key);
 }
 
 /* The rate that the time under `key` stands for. */
-static const char *rate_cell(Row row, const char *key) {
+static const char *rate_cell(TableRow row, const char *key) {
     double time_ns = json_get_number(row.run, key);
     double work = report_rate(row.report, row.run) * json_get_number(row.run, "median_ns");
     return time_ns > 0 ? giga(row.arena, work / time_ns) : "";
 }
 
-static const char *share_cell(Row row, const char *key) {
+static const char *share_cell(TableRow row, const char *key) {
     return arena_format(row.arena, "%s%s", json_get_bool(row.run, "is_tied") ? "≈ " : "", percentage(row, key));
 }
 
-static const char *error_cell(Row row, const char *key) {
+static const char *error_cell(TableRow row, const char *key) {
     double error = run_error(row.entry, row.run);
     return json_object_get(row.run, key) && !isnan(error) ? arena_format(row.arena, "%.1e", error) : "";
 }
@@ -50,7 +52,7 @@ typedef enum { HEADING_PLAIN, HEADING_UNIT, HEADING_BASELINE } HeadingEnd;
 
 static const struct {
     const char *heading, *key;
-    const char *(*cell)(Row row, const char *key);
+    const char *(*cell)(TableRow row, const char *key);
     HeadingEnd end;
 } columns[] = {
     {"#", "index", index_cell},
@@ -70,23 +72,24 @@ enum { NAME_COLUMN = 1, COLUMN_COUNT = COUNT(columns) };
 typedef struct {
     const char *cells[COLUMN_COUNT];
     const char *remark;
-} Line;
+} TableLine;
 
-static Line heading_line(Arena *arena, const json_t *report) {
+static TableLine heading_line(Arena *arena, const json_t *report) {
     const char *baseline = json_get_string(report, "baseline");
     const char *ends[] = {"", report_counts_bytes(report) ? "GB/s" : "GFLOP/s", baseline ? baseline : ""};
-    Line line = {.remark = ""};
+    TableLine line = {.remark = ""};
     for (size_t c = 0; c < COLUMN_COUNT; c++)
         line.cells[c] = arena_format(arena, "%s%s", columns[c].heading, ends[columns[c].end]);
     return line;
 }
 
 /* A kernel with no figures has only its number, its name and the reason. */
-static Line run_line(Row row, bool colour) {
+static TableLine run_line(TableRow row, bool colour) {
     const char *status = json_get_string(row.run, "status"), *reason = json_get_string(row.run, "reason");
-    Line line = {.remark = run_remarks(row.arena, row.run)};
+    TableLine line = {.remark = run_remarks(row.arena, row.run)};
     for (size_t c = 0; c < COLUMN_COUNT; c++)
         line.cells[c] = reason && c > NAME_COLUMN ? NULL : columns[c].cell(row, columns[c].key);
+
     if (equal(status, "skipped"))
         line.remark = arena_format(row.arena, "skipped: %s", reason);
     else if (reason)
@@ -97,14 +100,16 @@ static Line run_line(Row row, bool colour) {
     return line;
 }
 
-static void write_line(Text *text, const Line *line, const size_t *widths) {
+static void write_line(Text *text, const TableLine *line, const size_t *widths) {
     Text row = {.arena = text->arena};
     for (size_t c = 0; c < COLUMN_COUNT && line->cells[c]; c++) {
         int gap = (int)(widths[c] - character_count(line->cells[c]));
-        if (widths[c])
-            text_format(&row, "  %*s%s%*s", c == NAME_COLUMN ? 0 : gap, "", line->cells[c], c == NAME_COLUMN ? gap : 0,
-                        "");
+        if (widths[c] && c == NAME_COLUMN)
+            text_format(&row, "  %s%*s", line->cells[c], gap, "");
+        else if (widths[c])
+            text_format(&row, "  %*s%s", gap, "", line->cells[c]);
     }
+
     text_format(&row, "  %s", line->remark);
     while (row.length && row.data[row.length - 1] == ' ')
         row.length--;
@@ -113,19 +118,19 @@ static void write_line(Text *text, const Line *line, const size_t *widths) {
 
 void table_write_size(Text *text, const json_t *report, const json_t *entry, bool colour) {
     Arena *arena = text->arena;
-    Line heading = heading_line(arena, report);
-    LIST(Line) lines = {0};
+    TableLine heading = heading_line(arena, report);
+    LIST(TableLine) lines = {0};
     size_t widths[COLUMN_COUNT] = {0}, i;
     const json_t *run;
     json_array_foreach (json_object_get(entry, "kernels"), i, run) {
-        Line line = run_line((Row){arena, report, entry, run}, colour);
+        TableLine line = run_line((TableRow){arena, report, entry, run}, colour);
         for (size_t c = 0; c < COLUMN_COUNT; c++)
             if (line.cells[c] && *line.cells[c])
                 widths[c] = MAX(widths[c], MAX(character_count(line.cells[c]), character_count(heading.cells[c])));
         LIST_PUSH(arena, lines, line);
     }
-    text_format(text, "\n%s%s%s\n", colour ? "\033[1m" : "", entry_dimensions(arena, entry, false),
-                colour ? "\033[0m" : "");
+
+    text_format(text, "\n%s%s%s\n", colour ? "\033[1m" : "", entry_dimensions(arena, entry), colour ? "\033[0m" : "");
     write_line(text, &heading, widths);
     LIST_EACH (line, lines)
         write_line(text, line, widths);

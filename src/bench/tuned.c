@@ -6,8 +6,12 @@ static bool is_entry(json_t *entry) {
     json_object_foreach (parameters, name, value)
         if (!json_is_string(value))
             return false;
-    return json_is_object(parameters) && json_get_string(entry, "kernel") && json_get_string(entry, "device") &&
-           json_get_string(entry, "route") && json_get_string(entry, "size");
+
+    static const char *const keys[] = {"kernel", "device", "route", "size"};
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (!json_get_string(entry, keys[i]))
+            return false;
+    return json_is_object(parameters);
 }
 
 static bool check_file(Arena *arena, const Document *document, Error *err) {
@@ -20,6 +24,7 @@ static bool check_file(Arena *arena, const Document *document, Error *err) {
     if (!version || !json_is_array(entries))
         return fail_at(err, STATUS_BAD_INPUT, document_locate(document, "/tuned"),
                        "a file of tuned parameters has 'lathe: %d' and a list named 'tuned'", TUNED_FORMAT);
+
     json_array_foreach (entries, i, entry)
         if (!is_entry(entry))
             return fail_at(err, STATUS_BAD_INPUT, document_locate(document, arena_format(arena, "/tuned/%zu", i)),
@@ -56,6 +61,7 @@ bool tuned_record(Arena *arena, const char *path, TunedKey key, json_t *paramete
     json_t *entries = tuned_read(arena, path, err);
     if (!entries)
         return false;
+
     json_t *entry = find_entry(entries, key);
     if (!entry) {
         entry = json_pack("{ss so ss ss}", "kernel", key.kernel->name, "device", json_text(key.device->name), "route",
@@ -63,6 +69,7 @@ bool tuned_record(Arena *arena, const char *path, TunedKey key, json_t *paramete
         json_array_append_new(entries, entry);
     }
     json_object_set(entry, "parameters", parameters);
+
     json_t *root = json_keep(arena, json_pack("{si sO}", "lathe", TUNED_FORMAT, "tuned", entries));
     return file_write_text(path, document_format(arena, root), err);
 }

@@ -62,33 +62,37 @@ static Strings all_items(Arena *arena, Strings values) {
     return items;
 }
 
-static bool is_for_one_kernel(const Request *request) {
+static bool is_for_one_kernel(const BenchRequest *request) {
     return option_is_on(request->line, OPTION_ONCE) || option_value(request->line, OPTION_SAVE_CASE);
 }
 
-static bool choose_kernels(Request *request, Strings words, Error *err) {
+static bool choose_kernels(BenchRequest *request, Strings words, Error *err) {
     const Suite *suite = &request->suite;
     bool *is_chosen = NEW_ARRAY(request->arena, bool, suite->kernels.count);
     Strings names = all_items(request->arena, words);
     request->settings.kernels_are_named = words.count > 0;
+
     LIST_EACH (name, names) {
         const SuiteKernel *kernel = suite_find_kernel(request->arena, suite, *name, err);
         if (!kernel)
             return false;
         is_chosen[kernel->index] = true;
     }
-    if (suite->baseline && !request->like_peer && !is_for_one_kernel(request) &&
-        !option_is_on(request->line, OPTION_NO_BASELINE))
+
+    bool adds_baseline = request->style->adds_baseline && !option_is_on(request->line, OPTION_NO_BASELINE);
+    if (suite->baseline && adds_baseline && !is_for_one_kernel(request))
         is_chosen[suite->baseline->index] = true;
+
     LIST_EACH (kernel, suite->kernels)
         if (is_chosen[(*kernel)->index] || !words.count)
             LIST_PUSH(request->arena, request->settings.kernels, *kernel);
     return true;
 }
 
-static bool choose_sizes(Request *request, Strings texts, Error *err) {
+static bool choose_sizes(BenchRequest *request, Strings texts, Error *err) {
     if (texts.count > MOST_SIZES)
         return fail(err, STATUS_BAD_INPUT, "%zu sizes are too many; the limit is %d", texts.count, MOST_SIZES);
+
     LIST_EACH (text, texts) {
         Size size;
         if (!size_parse(request->arena, request->suite.dimensions, *text, &size, err))
@@ -98,13 +102,14 @@ static bool choose_sizes(Request *request, Strings texts, Error *err) {
     return true;
 }
 
-static bool choose_kernels_and_sizes(Request *request, Error *err) {
+static bool choose_kernels_and_sizes(BenchRequest *request, Error *err) {
     Arena *arena = request->arena;
     Strings words = request->words, sizes = all_items(arena, option_values(arena, request->line, OPTION_SIZES));
     if (option_is_on(request->line, OPTION_ONCE) && words.count > 1) {
         LIST_PUSH(arena, sizes, strings_join(arena, (Strings){words.items + 1, words.count - 1}, "x"));
         words.count = 1;
     }
+
     if (!choose_kernels(request, words, err) || !choose_sizes(request, sizes, err))
         return false;
     if (!is_for_one_kernel(request) || (request->settings.kernels.count == 1 && sizes.count == 1))
@@ -115,11 +120,12 @@ static bool choose_kernels_and_sizes(Request *request, Error *err) {
     return fail(err, STATUS_BAD_INPUT, "--save-case needs one kernel, and one size in --sizes");
 }
 
-static bool choose_data(Request *request, Error *err) {
+static bool choose_data(BenchRequest *request, Error *err) {
     Arena *arena = request->arena;
     Strings wanted = all_items(arena, option_values(arena, request->line, OPTION_DATA)), known = {0};
     LIST_EACH (data, request->suite.data)
         LIST_PUSH(arena, known, data->name);
+
     Strings names = wanted.count ? wanted : known;
     LIST_EACH (name, names) {
         if (!strings_contain(known, *name))
@@ -132,7 +138,7 @@ static bool choose_data(Request *request, Error *err) {
     return true;
 }
 
-static bool choose_overrides(Request *request, Error *err) {
+static bool choose_overrides(BenchRequest *request, Error *err) {
     static const struct {
         int id;
         const char *key;
@@ -141,28 +147,35 @@ static bool choose_overrides(Request *request, Error *err) {
     Arena *arena = request->arena;
     Case *overrides = &request->settings.overrides;
     *overrides = case_new(arena);
+
     for (size_t i = 0; i < COUNT(case_keys); i++)
         case_set(overrides, case_keys[i].key, option_value(request->line, case_keys[i].id));
-    LIST_EACH (given, request->line->options)
-        if ((given->option->id == OPTION_DEFINE && !define_macros(arena, overrides, given->value, err)) ||
-            (given->option->id == OPTION_LET && !set_entries(arena, given, "let", overrides, err)))
+    LIST_EACH (given, request->line->options) {
+        if (given->option->id == OPTION_DEFINE && !define_macros(arena, overrides, given->value, err))
             return false;
+        if (given->option->id == OPTION_LET && !set_entries(arena, given, "let", overrides, err))
+            return false;
+    }
+
     LIST_EACH (dimension, request->suite.dimensions)
         if (json_object_get(case_get(overrides, "let"), *dimension))
             return fail(err, STATUS_BAD_INPUT, "'%s' is one of the suite's dimensions; --sizes sets those", *dimension);
     return true;
 }
 
-static bool choose_device(Request *request, Error *err) {
+static bool choose_device(BenchRequest *request, Error *err) {
     DeviceChoice *choice = &request->settings.runner.device;
-    const char *variable = getenv("DEVICE");
-    uint64_t index;
     if (!device_from_line(request->line, choice, err))
         return false;
-    if (!request->like_peer || choice->index >= 0 || !variable || !*variable)
+
+    const char *name = request->style->device_variable;
+    const char *value = name ? getenv(name) : NULL;
+    if (choice->index >= 0 || !value || !*value)
         return true;
-    if (!expr_count(variable, NULL, &index, err) || index > INT32_MAX)
-        return fail(err, STATUS_BAD_INPUT, "DEVICE must be a device's number, such as 0, not '%s'", variable);
+
+    uint64_t index;
+    if (!expr_count(value, NULL, &index, err) || index > INT32_MAX)
+        return fail(err, STATUS_BAD_INPUT, "%s must be a device's number, such as 0, not '%s'", name, value);
     choice->index = (int)index;
     return true;
 }
@@ -171,14 +184,14 @@ static void show_activity(const char *activity) {
     show_progress("%s", activity);
 }
 
-bool request_read_tuned(Request *request, Error *err) {
+bool bench_request_read_tuned(BenchRequest *request, Error *err) {
     if (option_is_on(request->line, OPTION_UNTUNED))
         return true;
     request->settings.tuned = tuned_read(request->arena, request->tuned_path, err);
     return request->settings.tuned != NULL;
 }
 
-static bool read_settings(Request *request, Error *err) {
+static bool read_settings(BenchRequest *request, Error *err) {
     const CommandLine *line = request->line;
     request->settings = (BenchSettings){
         .suite = &request->suite,
@@ -189,39 +202,48 @@ static bool read_settings(Request *request, Error *err) {
         .runner.in_process = option_is_on(line, OPTION_ONCE),
         .show_progress = show_activity,
     };
+
     if (request->settings.check_only &&
         (request->settings.sustained || request->settings.latency || option_value(line, OPTION_PLOT)))
         return fail(err, STATUS_BAD_INPUT, "--check-only takes no times, which --sustained, --latency and --plot need");
+
     request->tuned_path = option_value(line, OPTION_TUNED);
     if (request->tuned_path && !option_is_on(line, OPTION_TUNE) && !file_exists(request->tuned_path))
         return fail(err, STATUS_BAD_INPUT, "--tuned: there is no file '%s'", request->tuned_path);
     if (!request->tuned_path)
         request->tuned_path =
             path_join(request->arena, path_directory(request->arena, request->suite.document.path), "tuned.yaml");
-    return choose_kernels_and_sizes(request, err) && choose_data(request, err) && choose_overrides(request, err) &&
-           choose_device(request, err) && request_read_tuned(request, err) &&
-           option_number(line, OPTION_TIME_LIMIT, &request->settings.limit_seconds, err);
+
+    if (!choose_kernels_and_sizes(request, err) || !choose_data(request, err) || !choose_overrides(request, err))
+        return false;
+    if (!choose_device(request, err) || !bench_request_read_tuned(request, err))
+        return false;
+    return option_number(line, OPTION_TIME_LIMIT, &request->settings.limit_seconds, err);
 }
 
-static bool check_destinations(const Request *request, Error *err) {
+static bool check_destinations(const BenchRequest *request, Error *err) {
     const CommandLine *line = request->line;
     const char *json = option_value(line, OPTION_JSON), *csv = option_value(line, OPTION_CSV);
     if (json && equal(json, csv))
         return fail(err, STATUS_BAD_INPUT, "--json and --csv cannot both go to '%s'", json);
+
     Strings paths = option_values(request->arena, line, OPTION_PLOT), inputs = {0};
     LIST_EACH (plot, paths)
         if (!plot_check_path(*plot, err))
             return false;
+
     LIST_EACH (kernel, request->suite.kernels)
         strings_add_all(request->arena, &inputs, case_input_files(request->arena, &(*kernel)->keys));
     STRINGS_ADD(request->arena, &paths, json, csv, option_value(line, OPTION_SAVE_CASE));
     LIST_EACH (path, paths)
         if (!destination_check(*path, inputs, err))
             return false;
-    return !option_is_on(line, OPTION_TUNE) || destination_check(request->tuned_path, inputs, err) ||
-           error_append(err, "; --tuned FILE keeps the tuned parameters elsewhere");
+
+    if (option_is_on(line, OPTION_TUNE) && !destination_check(request->tuned_path, inputs, err))
+        return error_append(err, "; --tuned FILE keeps the tuned parameters elsewhere");
+    return true;
 }
 
-bool request_read_flags(Request *request, Error *err) {
+bool bench_request_read_flags(BenchRequest *request, Error *err) {
     return read_settings(request, err) && check_destinations(request, err);
 }

@@ -35,19 +35,31 @@ enum {
 
 extern const OptionTable *const bench_tables[];
 
+/* What differs between `lathe bench` and the commands in compat/. */
+typedef struct {
+    void (*write_heading)(Text *text, const json_t *report, const DeviceInfo *device);
+    void (*write_size)(Text *text, const json_t *report, const json_t *entry, size_t number, bool colour);
+    void (*write_end)(Text *text); /* or NULL */
+    const char *(*describe_size)(Arena *arena, const json_t *entry);
+    bool adds_baseline;          /* to the kernels that are named */
+    const char *device_variable; /* an environment variable that gives the device's index, or NULL */
+} BenchStyle;
+
 typedef struct {
     Arena *arena;
     const CommandLine *line;
-    bool like_peer;
+    const BenchStyle *style;
     Strings words; /* those after the suite */
     Suite suite;
     BenchSettings settings;
     const char *tuned_path;
-} Request;
+} BenchRequest;
 
 /* Needs the request's suite. It also checks the files that are to be written. */
-bool request_read_flags(Request *request, Error *err);
+bool bench_request_read_flags(BenchRequest *request, Error *err);
 /* Reads the tuned parameters again. */
-bool request_read_tuned(Request *request, Error *err);
+bool bench_request_read_tuned(BenchRequest *request, Error *err);
+/* Does all that the flags ask, on the suite at `where`. */
+bool bench_request_run(BenchRequest *request, const char *where, Error *err);
 
 #endif

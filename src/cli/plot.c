@@ -16,18 +16,22 @@ static bool draw(Arena *arena, const CommandLine *line, Error *err) {
     if (line->words.count != 1)
         return fail(err, STATUS_BAD_INPUT,
                     "name one result: the JSON of `lathe bench`, or a log of `gemm` or `reduce`");
+
     const char *source = line->words.items[0], *stem = path_stem(arena, source);
     const json_t *report = report_read(arena, source, err);
     if (!report)
         return false;
+
     Strings paths = option_values(arena, line, OPTION_OUTPUT), written = {0};
     stem = path_join(arena, path_directory(arena, source), stem);
     if (!paths.count)
         STRINGS_ADD(arena, &paths, arena_format(arena, "%s.png", stem), arena_format(arena, "%s.svg", stem));
+
     LIST_EACH (path, paths) {
         if (!destination_spares(*path, line->words, err) || !report_plot(arena, report, *path, &written, err))
             return false;
     }
+
     puts(strings_join(arena, written, "\n"));
     return true;
 }

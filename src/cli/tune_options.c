@@ -6,8 +6,6 @@
 #include "tune/formats/t1.h"
 #include "tune/tuning.h"
 
-enum { MOST_DEVICES = 64 };
-
 static const Option search_options[] = {
     {TUNE_PARAM, 'P', "param", "NAME=VALUES",
      "a parameter, such as TILE=16,8,32 or 1..8 or 32..512:*2; the first is the default"},
@@ -85,71 +83,88 @@ bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Erro
     bool is_t1 = file && has_extension(file, ".json");
     if (line->words.count > 1)
         return fail(err, STATUS_BAD_INPUT, "expected one file, but '%s' is a second", line->words.items[1]);
+
     *into = case_new(arena);
-    if (is_t1 ? !t1_read(arena, file, into, err) || !case_add_flags(arena, line, into, err)
-              : !option_value(line, TUNE_REPLAY) && !case_from_line(arena, line, file, into, err))
+    if (is_t1) {
+        if (!t1_read(arena, file, into, err) || !case_add_flags(arena, line, into, err))
+            return false;
+    } else if (!option_value(line, TUNE_REPLAY) && !case_from_line(arena, line, file, into, err)) {
         return false;
+    }
+
     LIST_EACH (given, line->options)
         if (!apply_flag(arena, given, into, err))
             return false;
     return case_takes_flags(line, into, err);
 }
 
-static bool describe_device(DeviceChoice choice, bool for_cuda_code, DeviceInfo *info, Error *err) {
-    Runner *runner = runner_open(&(RunnerSettings){choice}, err);
-    bool ok = runner && runner_select_device(runner, for_cuda_code ? LANGUAGE_CUDA : LANGUAGE_OPENCL, info, err);
-    if (runner)
-        runner_close(runner);
-    return ok;
-}
-
 /* The list holds indices within the chosen platform, or ids as `lathe devices` shows them. */
 static bool choice_in_list(const char *item, DeviceChoice *choice, Error *err) {
     char *end;
     long index = strtol(item, &end, 10);
-    if (end == item || *end || index < 0 || index >= MOST_DEVICES)
+    if (end == item || *end || index < 0 || index >= MOST_TUNE_DEVICES)
         return device_choice_parse(item, choice, err) || error_context(err, "--devices");
     choice->index = (int)index;
     return true;
 }
 
-static bool add_device(Arena *arena, SearchPlan *plan, SearchDevice device, Error *err) {
-    LIST_EACH (other, plan->devices) {
-        const char *id = device_id(arena, &device.info);
-        if (equal(id, device_id(arena, &other->info)))
-            return fail(err, STATUS_BAD_INPUT, "--devices names %s twice", id);
-        if (other->info.route != device.info.route)
-            return fail(err, STATUS_BAD_INPUT, "--devices must all be CUDA devices, or all OpenCL ones");
-    }
-    if (plan->devices.count && !equal(device.info.name, plan->devices.items[0].info.name))
-        warn("%s is not a %s: its times are scaled to match, and the finalists race on the first device",
-             device.info.name, plan->devices.items[0].info.name);
-    LIST_PUSH(arena, plan->devices, device);
-    return true;
-}
-
-bool tune_open_devices(Arena *arena, const CommandLine *line, bool is_cuda, SearchPlan *plan, Error *err) {
-    const char *list = option_value(line, TUNE_DEVICES);
-    bool takes_all = equal(list, "all");
-    Strings items = list && !takes_all ? split(arena, list, ',') : (Strings){0};
+static bool read_devices(Arena *arena, const CommandLine *line, TuneSettings *settings, Error *err) {
     DeviceChoice chosen = ANY_DEVICE;
     if (!device_from_line(line, &chosen, err))
         return false;
-    for (size_t i = 0; i < (takes_all ? MOST_DEVICES : MAX(items.count, 1)); i++) {
-        SearchDevice device = {chosen};
-        device.choice.index = takes_all ? (int)i : chosen.index;
-        if (items.count && !choice_in_list(trimmed(arena, items.items[i], strlen(items.items[i])), &device.choice, err))
+
+    const char *list = option_value(line, TUNE_DEVICES);
+    settings->takes_all_devices = equal(list, "all");
+    if (!list || settings->takes_all_devices) {
+        LIST_PUSH(arena, settings->devices, chosen);
+        return true;
+    }
+
+    Strings items = split(arena, list, ',');
+    LIST_EACH (item, items) {
+        DeviceChoice choice = chosen;
+        if (!choice_in_list(trimmed(arena, *item, strlen(*item)), &choice, err))
             return false;
-        if (i == 0 &&
-            !((plan->runner = runner_open(&(RunnerSettings){device.choice}, err)) &&
-              runner_select_device(plan->runner, is_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL, &device.info, err)))
-            return false;
-        if (i > 0 && !describe_device(device.choice, is_cuda, &device.info, takes_all ? &(Error){0} : err))
-            return takes_all;
-        if (!add_device(arena, plan, device, err))
-            return false;
+        LIST_PUSH(arena, settings->devices, choice);
     }
     return true;
+}
+
+static bool read_shard(Arena *arena, const CommandLine *line, Shard *shard, Error *err) {
+    const char *text = option_value(line, TUNE_SHARD);
+    if (!text)
+        return true;
+
+    Strings parts = split(arena, text, '/');
+    uint64_t number = 0, count = 0;
+    bool is_pair = parts.count == 2 && expr_count(parts.items[0], NULL, &number, err) &&
+                   expr_count(parts.items[1], NULL, &count, err);
+    if (!is_pair || number < 1 || number > count || count > MOST_TUNE_JOBS)
+        return fail(err, STATUS_BAD_INPUT, "--shard takes I/N, from 1/N to N/N with N up to %d, not '%s'",
+                    MOST_TUNE_JOBS, text);
+
+    *shard = (Shard){(unsigned)number - 1, (unsigned)count};
+    return true;
+}
+
+bool tune_job_count(const CommandLine *line, int id, const char *name, unsigned *count, Error *err) {
+    if (!option_value(line, id))
+        return true;
+
+    uint64_t given = 0;
+    if (!option_count(line, id, &given, err))
+        return false;
+    if (given < 1 || given > MOST_TUNE_JOBS)
+        return fail(err, STATUS_BAD_INPUT, "%s takes 1 to %d", name, MOST_TUNE_JOBS);
+    *count = (unsigned)given;
+    return true;
+}
+
+bool tune_settings_from_line(Arena *arena, const CommandLine *line, TuneSettings *settings, Error *err) {
+    *settings = (TuneSettings){.log_path = option_value(line, TUNE_LOG), .fresh = option_is_on(line, TUNE_FRESH)};
+    if (!read_shard(arena, line, &settings->shard, err) || !read_devices(arena, line, settings, err))
+        return false;
+    return tune_job_count(line, TUNE_JOBS, "--jobs", &settings->compile_threads, err);
 }
 
 Strings tune_job_argv(Arena *arena, const CommandLine *line) {
@@ -160,6 +175,7 @@ Strings tune_job_argv(Arena *arena, const CommandLine *line) {
         if (id != TUNE_SLURM && id != TUNE_SBATCH && id != TUNE_FRESH)
             LIST_PUSH(arena, argv, arena_format(arena, "%s=%s", option_name(arena, given->option), given->value));
     }
+
     LIST_PUSH(arena, argv, "--");
     strings_add_all(arena, &argv, line->words);
     return argv;

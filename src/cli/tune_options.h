@@ -3,7 +3,7 @@
 #define LATHE_CLI_TUNE_OPTIONS_H
 
 #include "cli/case_options.h"
-#include "tune/search.h"
+#include "tune/tune.h"
 
 enum {
     TUNE_PARAM = 1,
@@ -36,8 +36,10 @@ extern const OptionTable *const tune_tables[];
 
 /* The case that the line names, a T1 file too, with every flag on top. */
 bool tune_case_from_line(Arena *arena, const CommandLine *line, Case *into, Error *err);
-/* Fills in the plan's devices, and opens its runner, which the caller closes even after a failure. */
-bool tune_open_devices(Arena *arena, const CommandLine *line, bool is_cuda, SearchPlan *plan, Error *err);
+/* The settings for the search itself: all but its watcher. */
+bool tune_settings_from_line(Arena *arena, const CommandLine *line, TuneSettings *settings, Error *err);
+/* Reads a number of jobs. Leaves *count as it is where the flag is absent. */
+bool tune_job_count(const CommandLine *line, int id, const char *name, unsigned *count, Error *err);
 /* The same command for a Slurm job: without the flags that are for the submitting process. */
 Strings tune_job_argv(Arena *arena, const CommandLine *line);
 

@@ -2,13 +2,17 @@
 #include "compile/compile.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
+#include "compile/clang/clang_cuda.h"
 #include "compile/compiler_process.h"
 #include "compile/cuda/compilers.h"
 #include "compile/cuda/program.h"
+#include "compile/environment.h"
 #include "compile/opencl/build.h"
 #include "compile/request.h"
 #include "compile/signature/signature.h"
+#include "device/toolkit.h"
 
 /* A pair that has no row cannot be built. */
 static const struct {
@@ -56,6 +60,29 @@ bool file_is_opencl(const char *path) {
     bool is_opencl = ptx && strstr(ptx, "texmode_independent");
     arena_free(&arena);
     return is_opencl;
+}
+
+Hash compilers_identity(Route route) {
+    Arena arena = {0};
+    Strings programs = {0};
+    Error ignored;
+    if (route == ROUTE_CUDA)
+        STRINGS_ADD(&arena, &programs, toolkit_library(&arena, "nvrtc").items[0], toolkit_program(&arena, "nvcc"));
+    else if (route == ROUTE_TRANSLATED)
+        STRINGS_ADD(&arena, &programs, clang_find(&arena, &ignored));
+
+    Hash identity = {0};
+    hash_add_compiler_environment(&identity);
+    LIST_EACH (program, programs) {
+        struct stat status;
+        if (*program && stat(*program, &status) == 0) {
+            hash_add_string(&identity, path_absolute(&arena, *program));
+            hash_add(&identity, &status.st_size, sizeof status.st_size);
+        }
+    }
+
+    arena_free(&arena);
+    return identity;
 }
 
 static Toolchain *find_toolchain(const CompileRequest *request, Route route, Error *err) {

@@ -65,6 +65,10 @@ bool language_of_file(const char *path, Language *language);
 /* OpenCL C, or the PTX that NVIDIA's OpenCL driver makes of it. */
 bool file_is_opencl(const char *path);
 
+/* Changes with the route's compilers, and with the environment variables that they read. Machines that are set up alike
+ * give the same, so it suits what they share; it is too coarse for the key of a cache. */
+Hash compilers_identity(Route route);
+
 /* Uses only the target's route and compute capability. A compile error is STATUS_COMPILE_FAILED, with the compiler's
  * diagnostics; a kernel name that matches none or several is STATUS_BAD_INPUT, with the candidates. */
 bool compile_program(Arena *arena, const CompileRequest *request, const DeviceInfo *target, Program *program,

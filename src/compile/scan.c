@@ -27,7 +27,7 @@ typedef struct {
     SourceScan *scan;
     Strings search;        /* folders whose headers are read and followed */
     Strings system_search; /* folders with too many headers for that; the ones that are named get a stamp */
-    Map seen;              /* paths */
+    Map seen;              /* files, and with a quote or bracket in front, the names that were tried */
     Map bodies;            /* from a macro's name to the Strings of its definitions */
     LIST(ComputedInclude) computed;
     bool *is_mentioned; /* for each of the request's macros */
@@ -47,7 +47,7 @@ static bool is_first_visit(Scanner *scanner, const char *path) {
 
 static void add_file_if_present(Scanner *scanner, const char *path) {
     Arena *arena = scanner->arena;
-    if (!is_regular_file(path))
+    if (!is_first_visit(scanner, arena_format(arena, "\"%s", path)) || !is_regular_file(path))
         return;
 
     /* A link keeps its own name, since a compiler seeks what it includes beside the link. */
@@ -169,7 +169,7 @@ static void scan_text(Scanner *scanner, const char *text, const char *path, cons
         if (token.opens_directive) {
             CDirective directive = c_read_directive(&scratch, &lexer, token);
             scan_directive(scanner, &directive, path, directory);
-        } else {
+        } else if (token.kind == C_TOKEN_STRING || *token.start == '_') {
             note_hidden_input(scanner, token, path);
         }
     }

@@ -47,7 +47,9 @@ static bool launch_origin(Arena *arena, const Case *subject, const char *scope, 
     if (!text)
         return fail(err, STATUS_BAD_INPUT, "the case has no source; name a .cu, .cl, .ptx or .cubin file");
 
-    *origin = (Origin){.is_host_launch = is_host_launch};
+    *origin = (Origin){.is_host_launch = is_host_launch,
+                       .states_cuda = ends_with(place, "source/cuda"),
+                       .states_opencl = ends_with(place, "source/opencl")};
     origin->path = case_path(arena, subject, place, split_function(arena, text, &origin->function));
     if (!file_exists(origin->path) || is_directory(origin->path))
         return fail_at(err, STATUS_BAD_INPUT, case_locate(subject, place), "%s: there is no such file", origin->path);
@@ -66,6 +68,9 @@ bool code_origin(Arena *arena, const Case *subject, const char *scope, Language 
 }
 
 Language origin_language(Origin origin, Language otherwise) {
+    if (origin.states_cuda || origin.states_opencl)
+        return origin.states_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL;
+
     Language language;
     if (!language_of_file(origin.path, &language))
         return otherwise;

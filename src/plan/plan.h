@@ -77,6 +77,7 @@ typedef struct {
     const char *path;
     const char *function; /* or NULL */
     bool is_host_launch;
+    bool states_cuda, states_opencl; /* by a key such as `source: {opencl: FILE}` */
 } Origin;
 
 typedef struct {

@@ -76,7 +76,19 @@ static bool check_checksum(Names *names, const char *path, Error *err) {
 }
 
 static bool choose_language(const Names *names, Language preferred, CompileRequest *request, Error *err) {
-    if (language_of_file(request->path, &request->language))
+    bool is_known = language_of_file(request->path, &request->language);
+    if (is_known && request->language != LANGUAGE_C && request->language != LANGUAGE_CXX)
+        return true;
+
+    /* `source: {opencl: FILE}` states the language, whatever the file is called. */
+    const char *stated_place = preferred == LANGUAGE_OPENCL ? "source/opencl" : "source/cuda";
+    const char *stated = case_text(names->subject, stated_place);
+    if (stated && equal(request->path, case_path(names->arena, names->subject, stated_place, stated))) {
+        request->language = preferred;
+        return true;
+    }
+
+    if (is_known)
         return true;
     if (!names->options->any_source_suffix)
         return fail(err, STATUS_BAD_INPUT,

@@ -93,6 +93,8 @@ static void explain_death(const Watch *watch, int exit_code, Error *err) {
                 "the driver's compiler crashed (%s)", cause);
     else if (signal_number == SIGKILL)
         fail_as(err, STATUS_LAUNCH_FAILED, ERROR_MACHINE, "the worker was killed, perhaps for lack of memory");
+    else if (signal_number == SIGTERM || signal_number == SIGINT || signal_number == SIGHUP)
+        fail_as(err, STATUS_LAUNCH_FAILED, ERROR_MACHINE, "the worker was ended by a signal (%s)", cause);
     else if (watch->stage == STAGE_LAUNCH && !signal_number)
         fail(err, STATUS_LAUNCH_FAILED, "%s ended its process, with %s", watch->subject, cause);
     else if (watch->stage == STAGE_LAUNCH && signal_number == SIGABRT)

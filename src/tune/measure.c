@@ -30,12 +30,14 @@ const char *trial_fingerprint(Arena *arena, const Tuning *tuning, Point point, c
     const char *code = json_get_string(trial->result, "code");
     if (!code || result_status(trial->result) != STATUS_OK)
         return NULL;
+
     Hash hash = {0};
     hash_add_string(&hash, code);
     size_t index;
     json_t *launch;
     json_array_foreach (json_object_get(trial->result, "launches"), index, launch)
         hash_add_string(&hash, json_compact(arena, launch));
+
     LIST_EACH (parameter, tuning->space.parameters)
         if (binding_reaches_values(&tuning->subject, parameter->name))
             hash_add_string(&hash, point_value(parameter, point));
@@ -60,6 +62,7 @@ static void add_details(Arena *arena, json_t *entry, const json_t *result) {
         keep_extreme(entry, "shared_bytes", json_keep(arena, json_integer(shared)), false);
         keep_extreme(entry, "occupancy", json_object_get(item, "occupancy"), true);
     }
+
     json_object_foreach (json_object_get(result, "accuracy"), name, item)
         keep_extreme(entry, "relative_error", json_object_get(item, "relative_error"), false);
     json_object_update(entry, json_object_get(result, "work"));
@@ -71,6 +74,8 @@ static json_t *entry_of(Arena *arena, const Meter *meter, Point point, const Tri
     static const char *const copied[] = {"timed_out", "unmet", "compile_ns"};
     const json_t *result = trial->result, *time = json_object_get(result, "time");
     json_t *entry = entry_new(arena, &meter->tuning->space, point, result_status(result), result_problem(result));
+    entry_note_cause(entry, result_status(result), result_error_code(result));
+
     if (result_status(result) == STATUS_OK) {
         json_object_set(entry, "median_ns", json_object_get(time, "median_ns"));
         json_object_set_new(entry, "samples_ns", json_deep_copy(json_object_get(time, "samples_ns")));
@@ -78,13 +83,14 @@ static json_t *entry_of(Arena *arena, const Meter *meter, Point point, const Tri
             json_object_set_new(entry, "scale", json_real(meter->scale));
         add_details(arena, entry, result);
     }
+
     for (size_t i = 0; i < COUNT(copied); i++)
         json_object_set(entry, copied[i], json_object_get(result, copied[i]));
     json_object_set_new(entry, "device", json_text(device_id(arena, &meter->device)));
     return entry;
 }
 
-static bool check(const Meter *meter, Trial *trial) {
+bool meter_check(const Meter *meter, Trial *trial) {
     return trial_check(trial, case_has_answers(&meter->tuning->subject) ? NULL : meter->baseline);
 }
 
@@ -103,8 +109,9 @@ static double cost_at(const Meter *meter, Point point, const json_t *entry, doub
 
 json_t *meter_measure(Arena *arena, Meter *meter, Point point, Trial *trial, double best_cost) {
     bool has_fixed_count = case_get(&meter->tuning->subject, "samples");
-    if (check(meter, trial) && take_samples(meter, &trial, 1, has_fixed_count ? 0 : FIRST_SAMPLES) &&
-        !has_fixed_count) {
+    bool is_timed = meter_check(meter, trial) && take_samples(meter, &trial, 1, has_fixed_count ? 0 : FIRST_SAMPLES);
+
+    if (is_timed && !has_fixed_count) {
         double least_ns = json_get_number(json_object_get(trial->result, "time"), "min_ns");
         double hopeful_ns = least_ns / (meter->device.is_gpu ? GPU_MARGIN : PROCESSOR_MARGIN);
         if (cost_at(meter, point, entry_of(arena, meter, point, trial), hopeful_ns) <= best_cost)
@@ -119,12 +126,15 @@ bool meter_set_baseline(Meter *meter, const Evaluation *baseline, bool needs_sca
     Trial *trial = meter->baseline = meter_prepare(&meter->arena, meter, baseline->point);
     if (trial_check(trial, NULL) && needs_scale && take_samples(meter, &trial, 1, 2 * ROUND_SAMPLES))
         meter->scale = entry_time_ns(baseline->entry) / result_median_ns(trial->result);
+
     /* A hang should not cost the half minute that one run allows. But a processor's driver may compile for many
      * seconds within the first launch. */
     double patience_seconds = ceil(200 * json_get_number(baseline->entry, "median_ns") / 1e9);
     meter->timeout_seconds = meter->device.is_gpu && patience_seconds < 30 ? fmax(patience_seconds, 2) : 0;
-    return result_status(trial->result) == STATUS_OK ||
-           fail(err, result_status(trial->result), "%s worked before, but now fails on %s: %s",
+
+    if (result_status(trial->result) == STATUS_OK)
+        return true;
+    return fail(err, result_status(trial->result), "%s worked before, but now fails on %s: %s",
                 space_describe(&meter->arena, &meter->tuning->space, baseline->point), meter->device.name,
                 result_problem(trial->result));
 }
@@ -134,18 +144,20 @@ Points race_contenders(Arena *arena, const Study *study) {
     const Evaluation *baseline = study_baseline(study);
     Points contenders = {0};
     bool has_baseline = false;
+
     LIST_EACH (entry, ranking) {
-        const Evaluation *it = *entry;
-        double hopeful =
-            goal_cost(&study->tuning->goal, it->point, it->entry, entry_time_ns(it->entry) / CONTENDER_MARGIN);
-        bool is_copy = json_object_get(it->entry, "same_as") && it != study->best;
+        const Evaluation *candidate = *entry;
+        double hopeful = goal_cost(&study->tuning->goal, candidate->point, candidate->entry,
+                                   entry_time_ns(candidate->entry) / CONTENDER_MARGIN);
+        bool is_copy = json_object_get(candidate->entry, "same_as") && candidate != study->best;
         if (contenders.count == MOST_CONTENDERS)
             break;
-        if (is_copy || (hopeful > study->best->cost && it != study->best))
+        if (is_copy || (hopeful > study->best->cost && candidate != study->best))
             continue;
-        LIST_PUSH(arena, contenders, it->point);
-        has_baseline |= it == baseline;
+        LIST_PUSH(arena, contenders, candidate->point);
+        has_baseline |= candidate == baseline;
     }
+
     if (baseline && !has_baseline)
         LIST_PUSH(arena, contenders, baseline->point);
     return contenders;
@@ -167,6 +179,7 @@ static void assess(Arena *arena, const Meter *meter, Contender *contender) {
         contender->rounds = -1;
         return;
     }
+
     Estimate time = samples_median(result_samples(arena, contender->trial->result));
     double early = cost_at(meter, contender->point, contender->entry, time.low);
     double late = cost_at(meter, contender->point, contender->entry, time.high);
@@ -190,23 +203,29 @@ json_t *meter_race(Arena *arena, Meter *meter, Points points) {
     Trial **running = NEW_ARRAY(arena, Trial *, points.count);
     size_t running_count = points.count;
     for (size_t i = 0; i < points.count; i++) {
-        field[i] = (Contender){points.items[i], running[i] = meter_prepare(arena, meter, points.items[i])};
-        check(meter, running[i]);
+        running[i] = meter_prepare(arena, meter, points.items[i]);
+        field[i] = (Contender){points.items[i], running[i]};
+        meter_check(meter, running[i]);
     }
+
     double deadline = clock_seconds() + RACE_SECONDS;
-    for (int round = 0; !round || (round < MOST_ROUNDS && running_count > 1 && clock_seconds() < deadline); round++) {
+    for (int round = 0; round < MOST_ROUNDS; round++) {
         take_samples(meter, running, running_count, ROUND_SAMPLES);
         for (size_t i = 0; i < points.count; i++)
             if (!field[i].is_out)
                 assess(arena, meter, &field[i]);
         qsort(field, points.count, sizeof *field, compare_contenders);
+
         running_count = 0;
         for (size_t i = 0; i < points.count; i++) {
             field[i].is_out |= field[i].rounds < 0 || field[i].cost.low > field[0].cost.high;
             if (!field[i].is_out)
                 running[running_count++] = field[i].trial;
         }
+        if (running_count <= 1 || clock_seconds() >= deadline)
+            break;
     }
+
     json_t *race = json_keep(arena, json_array());
     for (size_t i = 0; i < points.count; i++) {
         json_object_set_new(field[i].entry, "cost", json_real(field[i].cost.value));

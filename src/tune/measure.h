@@ -23,6 +23,8 @@ typedef struct {
 Trial *meter_prepare(Arena *arena, Meter *meter, Point point);
 /* Equal for two configurations that would launch the same code in the same way; NULL if that cannot be known. */
 const char *trial_fingerprint(Arena *arena, const Tuning *tuning, Point point, const Trial *trial);
+/* Against the case's answers, or else against the baseline. */
+bool meter_check(const Meter *meter, Trial *trial);
 /* Checks the trial, and times it just well enough to tell whether it could come near `best_cost`. */
 json_t *meter_measure(Arena *arena, Meter *meter, Point point, Trial *trial, double best_cost);
 /* Keeps a configuration that has worked on the device, with its outputs, for the others to be compared with. */

@@ -1,5 +1,5 @@
-/* One lock guards the study, the log and the line of configurations that are between proposal and result. The line is
- * only as long as keeps the devices busy, since each one in it was chosen without the results of those ahead.
+/* One lock guards the study, the log and the queue of configurations that are between proposal and result. The queue is
+ * kept just long enough to keep the devices busy: queued configurations were chosen without the latest results.
  *
  * Ctrl-C also reaches the workers and compilers, whose deaths would look like failed configurations. So the signals
  * stay blocked, and nothing is logged while one is pending. */
@@ -13,10 +13,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/guest.h"
 #include "tune/binding.h"
+#include "tune/build_ahead.h"
 #include "tune/measure.h"
 
-enum { MOST_OPENCL_COMPILERS = 8, MOST_ALIKE_REFUSALS = 12, COMPILER_NICENESS = 5 };
+enum { MOST_OPENCL_COMPILERS = 8, MOST_ALIKE_REFUSALS = 12, COMPILER_NICENESS = 5, SIGNAL_GRACE_MICROSECONDS = 200000 };
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 static const double TICK_SECONDS = 0.1, MERGE_SECONDS = 2;
 
@@ -36,7 +38,7 @@ typedef struct {
     pthread_rwlock_t processors;
     sigset_t signals;
     unsigned compiler_count;
-    LIST(Ticket) line; /* the oldest first */
+    LIST(Ticket) queue; /* the oldest first */
     bool is_exhausted, has_failed, is_racing, is_over, has_checked_use;
     Error error;
     double began_at, seconds_before;
@@ -54,15 +56,24 @@ static bool signal_is_pending(const Search *search) {
 }
 
 static void give_up(Search *search, const Error *err) {
-    if (!search->has_failed)
-        search->error = *err;
+    if (search->has_failed)
+        return;
+
+    search->error = *err;
     search->has_failed = true;
     pthread_cond_broadcast(&search->changed);
 }
 
 static bool must_stop(Search *search) {
+    const atomic_bool *is_cancelled = search->plan->watcher.is_cancelled;
+    if (is_cancelled && *is_cancelled) {
+        Error err;
+        fail_as(&err, STATUS_BAD_INPUT, ERROR_INTERRUPTED, "the search was stopped");
+        give_up(search, &err);
+    }
     if (search->is_racing)
         return true;
+
     search->study->seconds = search->seconds_before + clock_seconds() - search->began_at;
     return search->has_failed || study_is_out_of_time(search->study) || study_evaluations_left(search->study) == 0;
 }
@@ -71,7 +82,7 @@ static void average_in(double *average, double seconds) {
     *average = *average > 0 ? 0.9 * *average + 0.1 * seconds : seconds;
 }
 
-static size_t line_limit(const Search *search) {
+static size_t queue_limit(const Search *search) {
     double devices = (double)search->plan->devices.count, most = search->compiler_count + 2 * devices;
     if (search->measure_seconds <= 0)
         return (size_t)most;
@@ -79,15 +90,16 @@ static size_t line_limit(const Search *search) {
 }
 
 static Ticket *ticket_for(const Search *search, Point point) {
-    Ticket *ticket = search->line.items;
+    Ticket *ticket = search->queue.items;
     while (ticket->point != point)
         ticket++;
     return ticket;
 }
 
-static void leave_line(Search *search, Point point) {
+static void leave_queue(Search *search, Point point) {
     Ticket *ticket = ticket_for(search, point);
-    memmove(ticket, ticket + 1, (size_t)(search->line.items + --search->line.count - ticket) * sizeof *ticket);
+    search->queue.count--;
+    memmove(ticket, ticket + 1, (size_t)(search->queue.items + search->queue.count - ticket) * sizeof *ticket);
     pthread_cond_broadcast(&search->changed);
 }
 
@@ -95,6 +107,7 @@ static void leave_line(Search *search, Point point) {
 static bool is_hopeless(const Study *study) {
     if (study->evaluations.count != MOST_ALIKE_REFUSALS)
         return false;
+
     const char *first = json_get_string(study->evaluations.items[0]->entry, "error");
     LIST_EACH (evaluation, study->evaluations)
         if ((*evaluation)->status != STATUS_BAD_INPUT || json_object_get((*evaluation)->entry, "unmet") ||
@@ -105,11 +118,14 @@ static bool is_hopeless(const Study *study) {
 
 static void warn_of_idle_parameters(Search *search, Strings files) {
     const SearchWatcher *watcher = &search->plan->watcher;
+    search->has_checked_use = true;
+    if (!watcher->warning)
+        return;
+
     Arena arena = {0};
     Strings warnings = binding_warnings(&arena, &search->tuning->subject, &search->tuning->space, files);
     LIST_EACH (warning, warnings)
         watcher->warning(watcher->context, *warning);
-    search->has_checked_use = true;
     arena_free(&arena);
 }
 
@@ -123,13 +139,15 @@ static void record(Search *search, json_t *entry, Strings files) {
     wait_out_signal(search);
     must_stop(search);
     json_object_set_new(entry, "at_seconds", json_real(round(search->study->seconds * 1024) / 1024));
-    Error err;
     if (search->has_failed)
         return;
-    if (!log_add_result(search->plan->log, entry, files, &err)) {
+
+    Error err;
+    if (search->plan->log && !log_add_result(search->plan->log, entry, files, &err)) {
         give_up(search, &err);
         return;
     }
+
     study_add(search->study, entry);
     if (!study_check_goal(search->study, &err)) {
         give_up(search, &err);
@@ -139,21 +157,20 @@ static void record(Search *search, json_t *entry, Strings files) {
     }
 }
 
-/* A batch system ends a job's processes one by one, so ours may be told just after a child has died. */
+/* A batch system ends a job's processes one by one, so this one may get its signal just after a child has died. */
 static void allow_for_signal(const json_t *entry) {
-    const char *problem = json_get_string(entry, "error");
-    if (problem && (strstr(problem, "signal") || strstr(problem, "killed")))
-        usleep(200000);
+    if (entry_is_transient(entry))
+        usleep(SIGNAL_GRACE_MICROSECONDS);
 }
 
-/* Waits for room in the line. Returns false once there is nothing more to propose. */
+/* Waits for room in the queue. Returns false once there is nothing more to propose. */
 static bool take_proposal(Search *search, Point *point) {
     while (!must_stop(search) && !search->is_exhausted) {
-        double room = fmin((double)line_limit(search), study_evaluations_left(search->study));
-        if ((double)search->line.count >= room) {
+        double room = fmin((double)queue_limit(search), study_evaluations_left(search->study));
+        if ((double)search->queue.count >= room) {
             pthread_cond_wait(&search->changed, &search->lock);
         } else if (strategy_next(search->study->strategy, point)) {
-            LIST_PUSH(&search->arena, search->line, (Ticket){*point, COMPILING});
+            LIST_PUSH(&search->arena, search->queue, (Ticket){*point, COMPILING});
             return true;
         } else {
             search->is_exhausted = true;
@@ -163,69 +180,76 @@ static bool take_proposal(Search *search, Point *point) {
     return false;
 }
 
-/* Only a driver builds OpenCL, whether written or translated, so there each compiling thread has a runner of its own.
- */
-static bool compile_ahead(Arena *arena, Search *search, Runner **runner, Point point, Error *err) {
-    const SearchDevice *device = &search->plan->devices.items[0];
-    Case subject = case_configured(arena, &search->tuning->searched, &search->tuning->space, point);
-    if (device->info.route == ROUTE_CUDA)
-        return case_precompile(arena, &subject, &device->info, &(Strings){0}, err);
-    if (!*runner && !(*runner = runner_open(&(RunnerSettings){device->choice}, err)))
-        return false;
-    Arena scratch = {0};
-    const json_t *result = trial_prepare(&scratch, *runner, &subject, &(TrialOptions){.build_only = true})->result;
-    bool ok = result_status(result) == STATUS_OK || fail(err, result_status(result), "%s", result_problem(result));
-    arena_free(&scratch);
-    return ok;
+/* Whether a failure in building ahead is the configuration's result. After any other, such as a compiler that was
+ * killed for lack of memory, the device's runner builds the configuration again and reports what happens then. */
+static bool is_settled_failure(const Error *err) {
+    return err->status == STATUS_COMPILE_FAILED && err->code != ERROR_MACHINE;
+}
+
+/* Called and returns with the lock held, but lets go of it while it builds. */
+static void compile_point(Search *search, AheadBuilder *builder, Point point) {
+    pthread_mutex_unlock(&search->lock);
+    Arena arena = {0};
+    Case subject = case_configured(&arena, &search->tuning->searched, &search->tuning->space, point);
+
+    Error err;
+    Strings files;
+    pthread_rwlock_rdlock(&search->processors);
+    double start = clock_seconds();
+    bool is_built = build_ahead(&arena, builder, &subject, AHEAD_BUILD, &files, &err);
+    double seconds = clock_seconds() - start;
+    pthread_rwlock_unlock(&search->processors);
+
+    json_t *failure = NULL;
+    if (!is_built && is_settled_failure(&err)) {
+        failure = entry_new(&arena, &search->tuning->space, point, err.status, err.message);
+        entry_note_cause(failure, err.status, err.code);
+        json_object_set_new(failure, "compile_ns", json_integer((json_int_t)(seconds * 1e9)));
+        allow_for_signal(failure);
+    }
+
+    pthread_mutex_lock(&search->lock);
+    average_in(&search->compile_seconds, seconds);
+    *ticket_for(search, point) = (Ticket){point, COMPILED, seconds};
+    if (failure && !search->is_racing) {
+        record(search, failure, files);
+        leave_queue(search, point);
+    }
+    arena_free(&arena);
+    pthread_cond_broadcast(&search->changed);
 }
 
 static void *compile_loop(void *context) {
     Search *search = context;
-    Runner *runner = NULL;
-    /* So that a GPU is fed first. A processor waits for its compilers instead, so there they must not dawdle. */
-    if (search->plan->devices.items[0].info.is_gpu)
+    const SearchDevice *device = &search->plan->devices.items[0];
+    AheadBuilder builder = {&device->info, {device->choice}};
+    uselocale(plain_locale());
+
+    /* Feeding a GPU comes before compiling. A CPU waits for its compilers instead, so there they keep their priority.
+     */
+    if (device->info.is_gpu)
         setpriority(PRIO_PROCESS, (id_t)gettid(), MAX(getpriority(PRIO_PROCESS, 0), 0) + COMPILER_NICENESS);
+
     pthread_mutex_lock(&search->lock);
-    for (Point point; take_proposal(search, &point);) {
-        pthread_mutex_unlock(&search->lock);
-        Arena arena = {0};
-        Error err = {0};
-        pthread_rwlock_rdlock(&search->processors);
-        double start = clock_seconds();
-        /* Any other trouble is for the device's runner to put into words. */
-        bool failed = !compile_ahead(&arena, search, &runner, point, &err) && err.status == STATUS_COMPILE_FAILED;
-        double seconds = clock_seconds() - start;
-        pthread_rwlock_unlock(&search->processors);
-        json_t *failure = failed ? entry_new(&arena, &search->tuning->space, point, err.status, err.message) : NULL;
-        allow_for_signal(failure);
-        pthread_mutex_lock(&search->lock);
-        average_in(&search->compile_seconds, seconds);
-        *ticket_for(search, point) = (Ticket){point, COMPILED, seconds};
-        if (failure && !search->is_racing) {
-            json_object_set_new(failure, "compile_ns", json_integer((json_int_t)(seconds * 1e9)));
-            record(search, failure, (Strings){0});
-            leave_line(search, point);
-        }
-        arena_free(&arena);
-        pthread_cond_broadcast(&search->changed);
-    }
+    for (Point point; take_proposal(search, &point);)
+        compile_point(search, &builder, point);
     pthread_mutex_unlock(&search->lock);
-    if (runner)
-        runner_close(runner);
+
+    ahead_builder_close(&builder);
     return NULL;
 }
 
 /* Until a configuration has worked they go strictly in turn, and to the first device, so that the default is the one
  * that the rest are checked against. */
 static bool take_ticket(Search *search, bool is_first_device, Ticket *taken) {
-    while (!must_stop(search) && !(search->is_exhausted && !search->line.count)) {
+    while (!must_stop(search) && !(search->is_exhausted && !search->queue.count)) {
         size_t open_count =
-            study_baseline(search->study) ? search->line.count : MIN(search->line.count, is_first_device);
+            study_baseline(search->study) ? search->queue.count : MIN(search->queue.count, is_first_device);
         for (size_t i = 0; i < open_count; i++) {
-            if (search->line.items[i].stage != COMPILED)
+            if (search->queue.items[i].stage != COMPILED)
                 continue;
-            search->line.items[i].stage = MEASURING;
-            *taken = search->line.items[i];
+            search->queue.items[i].stage = MEASURING;
+            *taken = search->queue.items[i];
             return true;
         }
         pthread_cond_wait(&search->changed, &search->lock);
@@ -239,11 +263,13 @@ static bool keep_baseline(Search *search, Meter *meter) {
     const Evaluation *baseline = study_baseline(search->study);
     if (!baseline || (meter->baseline && meter->baseline_point == baseline->point))
         return true;
+
     Error err;
     pthread_mutex_unlock(&search->lock);
     bool is_unlike = !equal(meter->device.name, search->plan->devices.items[0].info.name);
     bool ok = meter_set_baseline(meter, baseline, is_unlike, &err);
     pthread_mutex_lock(&search->lock);
+
     wait_out_signal(search);
     if (!ok)
         give_up(search, &err);
@@ -252,11 +278,19 @@ static bool keep_baseline(Search *search, Meter *meter) {
     return ok;
 }
 
-static json_t *copy_of(Arena *arena, const Space *space, const Evaluation *twin, Point point) {
-    json_t *entry = json_keep(arena, json_deep_copy(twin->entry));
+static json_t *copy_of(Arena *arena, const Space *space, const Evaluation *original, Point point) {
+    json_t *entry = json_keep(arena, json_deep_copy(original->entry));
     json_object_set_new(entry, "configuration", space_decode(space, point));
-    json_object_set_new(entry, "same_as", space_decode(space, twin->point));
+    json_object_set_new(entry, "same_as", space_decode(space, original->point));
     return entry;
+}
+
+/* Whether a trial ends as an earlier one with the same code and launch did. That needs a check where the case has a
+ * reference or a checker, since a macro that the kernel ignores can still change those. */
+static bool shares_verdict(const Meter *meter, Trial *trial, Status earlier) {
+    if (!case_has_answers(&meter->tuning->subject) || earlier == STATUS_LAUNCH_FAILED)
+        return true;
+    return earlier == STATUS_OK && meter_check(meter, trial);
 }
 
 static void evaluate(Search *search, Meter *meter, Ticket ticket) {
@@ -265,22 +299,26 @@ static void evaluate(Search *search, Meter *meter, Ticket ticket) {
     double start = clock_seconds();
     Trial *trial = meter_prepare(&arena, meter, ticket.point);
     const char *fingerprint = trial_fingerprint(&arena, search->tuning, ticket.point, trial);
+
     pthread_mutex_lock(&search->lock);
-    const Evaluation *twin = fingerprint ? map_get(&search->study->by_fingerprint, fingerprint) : NULL;
-    json_t *entry = twin ? copy_of(&arena, &search->tuning->space, twin, ticket.point) : NULL;
+    const Evaluation *original = fingerprint ? map_get(&search->study->by_fingerprint, fingerprint) : NULL;
+    json_t *entry = original ? copy_of(&arena, &search->tuning->space, original, ticket.point) : NULL;
     double best_cost = search->study->best ? search->study->best->cost : INFINITY;
     pthread_mutex_unlock(&search->lock);
-    if (!entry) {
+
+    if (!entry || !shares_verdict(meter, trial, original->status)) {
         entry = meter_measure(&arena, meter, ticket.point, trial, best_cost);
         allow_for_signal(entry);
     }
     if (fingerprint)
         json_object_set_new(entry, "fingerprint", json_text(fingerprint));
     json_object_set_new(entry, "compile_ns", json_integer((json_int_t)(ticket.compile_seconds * 1e9)));
+
     pthread_mutex_lock(&search->lock);
     average_in(&search->measure_seconds, clock_seconds() - start);
     record(search, entry, trial->dependencies);
-    leave_line(search, ticket.point);
+    leave_queue(search, ticket.point);
+
     /* The first trial's buffers must outlive it, and the baseline holds them. */
     keep_baseline(search, meter);
     pthread_mutex_unlock(&search->lock);
@@ -303,6 +341,8 @@ typedef struct {
 static void *further_device_loop(void *context) {
     const DeviceTask *task = context;
     Search *search = task->search;
+    uselocale(plain_locale());
+
     Error err;
     Meter meter = {search->tuning, runner_open(&(RunnerSettings){task->device->choice}, &err), task->device->info,
                    &search->processors};
@@ -312,39 +352,50 @@ static void *further_device_loop(void *context) {
         pthread_mutex_unlock(&search->lock);
         return NULL;
     }
+
     measure_loop(search, &meter, false);
     arena_free(&meter.arena);
     runner_close(meter.runner);
     return NULL;
 }
 
-/* A finalist that fails now is recorded so, and the race is run again without it. */
-static void race(Search *search, Meter *meter) {
-    Study *study = search->study;
+/* Returns false if a finalist failed. That is recorded, so that the next race goes without it. */
+static bool run_race(Arena *arena, Search *search, Meter *meter) {
+    Points contenders = race_contenders(arena, search->study);
+    pthread_mutex_unlock(&search->lock);
+    json_t *entries = meter_race(arena, meter, contenders);
+    allow_for_signal(json_array_get(entries, contenders.count - 1));
+    pthread_mutex_lock(&search->lock);
+    wait_out_signal(search);
+
+    bool all_worked = true;
+    size_t index;
+    json_t *entry;
+    json_array_foreach (entries, index, entry)
+        if (json_object_get(entry, "error")) {
+            record(search, entry, (Strings){0});
+            all_worked = false;
+        }
+    if (!all_worked)
+        return false;
+
+    Error err;
+    if (search->plan->log && !log_add_race(search->plan->log, entries, &err))
+        give_up(search, &err);
+    else
+        study_set_race(search->study, entries);
+    return true;
+}
+
+static void race_finalists(Search *search, Meter *meter) {
+    const Study *study = search->study;
     pthread_mutex_lock(&search->lock);
     search->is_racing = true;
-    for (bool is_settled = study->finalists.count;
-         !is_settled && study->best && !search->has_failed && keep_baseline(search, meter);) {
+
+    bool is_settled = study->finalists.count > 0;
+    while (!is_settled && study->best && !search->has_failed && keep_baseline(search, meter)) {
         Arena arena = {0};
-        Points contenders = race_contenders(&arena, study);
-        pthread_mutex_unlock(&search->lock);
-        json_t *entries = meter_race(&arena, meter, contenders), *entry;
-        allow_for_signal(json_array_get(entries, contenders.count - 1));
-        pthread_mutex_lock(&search->lock);
-        wait_out_signal(search);
-        is_settled = true;
-        size_t index;
-        json_array_foreach (entries, index, entry) {
-            if (!json_object_get(entry, "error"))
-                continue;
-            record(search, entry, (Strings){0});
-            is_settled = false;
-        }
-        Error err;
-        if (is_settled && !log_add_race(search->plan->log, entries, &err))
-            give_up(search, &err);
-        else if (is_settled)
-            study_set_race(study, entries);
+        is_settled = run_race(&arena, search, meter);
         arena_free(&arena);
     }
     pthread_mutex_unlock(&search->lock);
@@ -355,6 +406,7 @@ static Progress progress_of(Search *search) {
     double done = (double)(study->evaluations.count - search->count_before), left = study_evaluations_left(study);
     if (!study->tuning->space.count_is_exact)
         left = fmin(left, fmax(study->tuning->space.legal_count - (double)study->evaluations.count, 1));
+
     double by_count = done > 0 ? left * (clock_seconds() - search->began_at) / done : INFINITY;
     return (Progress){search->is_racing, fmax(fmin(by_count, study->tuning->most_seconds - study->seconds), 0)};
 }
@@ -370,6 +422,8 @@ static struct timespec time_from_now(double seconds) {
 static void *watch_loop(void *context) {
     Search *search = context;
     const SearchWatcher *watcher = &search->plan->watcher;
+    uselocale(plain_locale());
+
     for (double merged_at = clock_seconds();;) {
         /* A strategy may hold the lock for long, while it steps through a vast and nearly empty space. */
         struct timespec deadline = time_from_now(10 * TICK_SECONDS);
@@ -381,15 +435,19 @@ static void *watch_loop(void *context) {
         }
         if (!is_locked)
             continue;
+
         Error err;
-        if (search->study->strategy->shard.count && clock_seconds() > merged_at + MERGE_SECONDS) {
+        bool is_shard = search->plan->log && search->study->strategy->shard.count;
+        if (is_shard && clock_seconds() > merged_at + MERGE_SECONDS) {
             if (!log_merge_jobs(search->plan->log, search->study, &err))
                 give_up(search, &err);
             merged_at = clock_seconds();
         }
         if (must_stop(search))
             pthread_cond_broadcast(&search->changed);
-        watcher->progress(watcher->context, search->study, progress_of(search));
+        if (watcher->progress)
+            watcher->progress(watcher->context, search->study, progress_of(search));
+
         deadline = time_from_now(TICK_SECONDS);
         while (!search->is_over && !pthread_cond_timedwait(&search->changed, &search->lock, &deadline))
             continue;
@@ -410,6 +468,7 @@ static void start_thread(Search *search, Threads *threads, void *(*loop)(void *)
         LIST_PUSH(&search->arena, *threads, thread);
         return;
     }
+
     fail(&err, STATUS_BAD_INPUT, "cannot start a thread: %s", strerror(cause));
     give_up(search, &err);
 }
@@ -428,13 +487,15 @@ bool search_run(const SearchPlan *plan, Error *err) {
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER,
                      .processors = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-                     .compiler_count = first->route != ROUTE_CUDA ? MIN(plan->compile_threads, MOST_OPENCL_COMPILERS)
-                                                                  : plan->compile_threads,
+                     .compiler_count = plan->compile_threads,
                      .began_at = clock_seconds(),
                      .seconds_before = study->seconds,
                      .count_before = study->evaluations.count};
+    if (!device_capabilities(first)->has_nvidia_stack) /* each compiler then has a worker, with a driver loaded */
+        search.compiler_count = MIN(search.compiler_count, MOST_OPENCL_COMPILERS);
+
     sigemptyset(&search.signals);
-    for (size_t i = 0; i < COUNT(ending_signals); i++) {
+    for (size_t i = 0; plan->watcher.interrupted && i < COUNT(ending_signals); i++) {
         struct sigaction action;
         if (!sigaction(ending_signals[i], NULL, &action) && action.sa_handler != SIG_IGN)
             sigaddset(&search.signals, ending_signals[i]);
@@ -457,7 +518,7 @@ bool search_run(const SearchPlan *plan, Error *err) {
     measure_loop(&search, &meter, true);
     join_all(devices);
     if (!study->strategy->shard.count)
-        race(&search, &meter);
+        race_finalists(&search, &meter);
     arena_free(&meter.arena);
     join_all(compilers);
 
@@ -466,6 +527,7 @@ bool search_run(const SearchPlan *plan, Error *err) {
     pthread_cond_broadcast(&search.changed);
     pthread_mutex_unlock(&search.lock);
     join_all(watchers);
+
     pthread_sigmask(SIG_SETMASK, &mask_before, NULL);
     arena_free(&search.arena);
     if (search.has_failed)

@@ -22,6 +22,17 @@ json_t *entry_new(Arena *arena, const Space *space, Point point, Status status, 
     return json_keep(arena, entry);
 }
 
+void entry_note_cause(json_t *entry, Status status, ErrorCode code) {
+    /* A driver that fails to build, and does not say why, is not taken at its word. */
+    bool is_explained = code == ERROR_SOURCE_REJECTED || code == ERROR_UNSUPPORTED;
+    if (code == ERROR_MACHINE || (status == STATUS_COMPILE_FAILED && !is_explained))
+        json_object_set_new(entry, "transient", json_true());
+}
+
+bool entry_is_transient(const json_t *entry) {
+    return json_get_bool(entry, "transient");
+}
+
 double entry_time_ns(const json_t *entry) {
     double scale = json_get_number(entry, "scale");
     return json_get_number(entry, "median_ns") * (scale > 0 ? scale : 1);
@@ -36,10 +47,12 @@ static Evaluation *evaluation_of(Study *study, json_t *entry) {
     const Tuning *tuning = study->tuning;
     Evaluation evaluation = {.cost = INFINITY, .entry = entry};
     const char *status = json_get_string(entry, "status");
-    if (!status || !status_from_name(status, &evaluation.status) ||
-        !space_encode(&tuning->space, json_object_get(entry, "configuration"), &evaluation.point) ||
+    if (!status || !status_from_name(status, &evaluation.status))
+        return NULL;
+    if (!space_encode(&tuning->space, json_object_get(entry, "configuration"), &evaluation.point) ||
         !space_allows(&tuning->space, evaluation.point))
         return NULL;
+
     if (evaluation.status == STATUS_OK)
         evaluation.cost = goal_cost(&tuning->goal, evaluation.point, entry, entry_time_ns(entry));
     json_keep(study->arena, json_incref(entry));
@@ -49,8 +62,11 @@ static Evaluation *evaluation_of(Study *study, json_t *entry) {
 static void consider(Study *study, const Evaluation *evaluation) {
     if (evaluation->status != STATUS_OK)
         return;
-    study->first_ok = study->first_ok ? study->first_ok : evaluation;
-    study->best = study->best && study->best->cost <= evaluation->cost ? study->best : evaluation;
+
+    if (!study->first_ok)
+        study->first_ok = evaluation;
+    if (!study->best || evaluation->cost < study->best->cost)
+        study->best = evaluation;
     if (evaluation->cost + 0.01 * fabs(evaluation->cost) < study->gain_cost) {
         study->gain_cost = evaluation->cost;
         study->gain_count = study->evaluations.count;
@@ -61,6 +77,7 @@ const Evaluation *study_add(Study *study, json_t *entry) {
     Evaluation *evaluation = evaluation_of(study, entry);
     if (!evaluation)
         return NULL;
+
     size_t place = point_map_get(&study->place_of, evaluation->point);
     if (place) {
         study->evaluations.items[place - 1] = evaluation;
@@ -73,7 +90,8 @@ const Evaluation *study_add(Study *study, json_t *entry) {
         study->own_count += shard_holds(study->strategy->shard, evaluation->point);
         consider(study, evaluation);
     }
-    if (json_get_string(entry, "fingerprint") && !json_object_get(entry, "same_as"))
+
+    if (json_get_string(entry, "fingerprint") && !json_object_get(entry, "same_as") && !entry_is_transient(entry))
         map_put(study->arena, &study->by_fingerprint, json_get_string(entry, "fingerprint"), evaluation);
     study->finalists.count = 0;
     strategy_observe(study->strategy, evaluation->point, evaluation->cost);
@@ -87,12 +105,15 @@ void study_set_race(Study *study, const json_t *race) {
     json_t *entry;
     json_array_foreach (race, index, entry) {
         const Evaluation *finalist = evaluation_of(study, entry);
-        if (!finalist || !study->best || finalist->status != STATUS_OK || !study_find(study, finalist->point) ||
-            finalist->cost != json_get_number(entry, "cost"))
+        if (!finalist || !study->best || finalist->status != STATUS_OK)
             return;
+        if (!study_find(study, finalist->point) || finalist->cost != json_get_number(entry, "cost"))
+            return;
+
         has_best |= finalist->point == study->best->point;
         LIST_PUSH(study->arena, finalists, finalist);
     }
+
     if (has_best)
         study->finalists = finalists;
 }
@@ -100,9 +121,11 @@ void study_set_race(Study *study, const json_t *race) {
 bool study_check_goal(const Study *study, Error *err) {
     const Evaluation *best = study->best;
     const Goal *goal = &study->tuning->goal;
+    if (!best || isfinite(best->cost))
+        return true;
+
     double value;
-    return !best || isfinite(best->cost) ||
-           goal_evaluate(goal, &goal->aim, best->point, best->entry, entry_time_ns(best->entry), &value, err) ||
+    return goal_evaluate(goal, &goal->aim, best->point, best->entry, entry_time_ns(best->entry), &value, err) ||
            error_context(err, "the goal has no value");
 }
 
@@ -119,6 +142,7 @@ static int compare_costs(const void *a, const void *b) {
     const Evaluation *left = *(const Evaluation *const *)a, *right = *(const Evaluation *const *)b;
     if (left->cost != right->cost)
         return left->cost < right->cost ? -1 : 1;
+
     /* A copy comes after what it is a copy of. */
     int copies = (json_object_get(left->entry, "same_as") != NULL) - (json_object_get(right->entry, "same_as") != NULL);
     return copies ? copies : (left->point > right->point) - (left->point < right->point);
@@ -135,6 +159,7 @@ Evaluations study_ranking(Arena *arena, const Study *study) {
         else
             LIST_PUSH(arena, ranking, *finalist);
     }
+
     size_t settled = ranking.count;
     if (raced_baseline)
         LIST_PUSH(arena, ranking, raced_baseline);
@@ -151,13 +176,17 @@ double study_evaluations_left(const Study *study) {
     double count = (double)study->evaluations.count, jobs = MAX(study->strategy->shard.count, 1);
     if (study->best && study->best->cost <= tuning->target_cost)
         return 0;
+
     double left = tuning->most_evaluations - count;
     if (study->strategy->shard.count)
         left = fmin(left, floor(tuning->most_evaluations * (1 - MERGING_SHARE) / jobs) - (double)study->own_count);
+
     bool has_budget = isfinite(tuning->most_evaluations) || isfinite(tuning->most_seconds);
     if (!has_budget && tuning->strategy->stops_when_stalled)
         left = (double)(study->gain_count + MAX(study->gain_count, LEAST_PATIENCE)) - count;
-    return fmax(tuning->space.count_is_exact ? fmin(left, tuning->space.legal_count - count) : left, 0);
+    if (tuning->space.count_is_exact)
+        left = fmin(left, tuning->space.legal_count - count);
+    return fmax(left, 0);
 }
 
 bool study_is_out_of_time(const Study *study) {

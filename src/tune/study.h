@@ -51,6 +51,9 @@ bool study_is_out_of_time(const Study *study);
 
 /* A result as docs/tuning.md gives it, with just the configuration and its status. It belongs to the arena. */
 json_t *entry_new(Arena *arena, const Space *space, Point point, Status status, const char *problem);
+/* Marks a failed entry as `transient` if the machine may be to blame: a resumed search tries those again. */
+void entry_note_cause(json_t *entry, Status status, ErrorCode code);
+bool entry_is_transient(const json_t *entry);
 /* An entry's time, scaled to the first device. */
 double entry_time_ns(const json_t *entry);
 

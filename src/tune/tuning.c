@@ -7,22 +7,24 @@
 #include "tune/binding.h"
 #include "tune/space/python_expr.h"
 
-typedef enum { ONE_VALUE, MAPPING, LIST_OF_VALUES } Form;
+typedef enum { ONE_VALUE, MAPPING, LIST_OF_VALUES } KeyForm;
 
 static const struct {
     const char *name;
-    Form form;
+    KeyForm form;
 } keys[] = {
     {"params", MAPPING},     {"restrict", LIST_OF_VALUES}, {"metrics", MAPPING},       {"minimize", ONE_VALUE},
     {"maximize", ONE_VALUE}, {"strategy", ONE_VALUE},      {"evaluations", ONE_VALUE}, {"seconds", ONE_VALUE},
     {"target", ONE_VALUE},   {"seed", ONE_VALUE},
 };
 
-static bool has_form(Arena *arena, const json_t *value, Form form) {
+static bool has_form(Arena *arena, const json_t *value, KeyForm form) {
     if (form == MAPPING)
         return json_is_object(value);
-    return json_is_string(value) || (form == LIST_OF_VALUES && json_is_array(value) &&
-                                     json_to_strings(arena, value).count == json_array_size(value));
+    if (json_is_string(value))
+        return true;
+    return form == LIST_OF_VALUES && json_is_array(value) &&
+           json_to_strings(arena, value).count == json_array_size(value);
 }
 
 static bool check_keys(Arena *arena, const Case *subject, Error *err) {
@@ -31,12 +33,14 @@ static bool check_keys(Arena *arena, const Case *subject, Error *err) {
     json_t *tune = case_get(subject, "tune"), *value;
     if (tune && !json_is_object(tune))
         return fail_at(err, STATUS_BAD_INPUT, case_locate(subject, "tune"), "tune must be %s", forms[MAPPING]);
+
     const char *name;
     json_object_foreach (tune, name, value) {
         Strings known = {0};
         size_t row = 0;
         for (; row < COUNT(keys) && !equal(keys[row].name, name); row++)
             LIST_PUSH(arena, known, keys[row].name);
+
         if (row == COUNT(keys))
             return fail_at(err, STATUS_BAD_INPUT, case_locate(subject, "tune"), "unknown key '%s' in tune%s", name,
                            suggestion(arena, name, known));
@@ -58,6 +62,7 @@ static bool add_range(Arena *arena, const char *text, Strings *values, Error *er
     const char *dots = strstr(text, ".."), *colon = strchrnul(dots, ':');
     const char *step_text = *colon ? trimmed(arena, colon + 1, strlen(colon + 1)) : "1";
     bool multiplies = *step_text == '*';
+
     WideInt first, last, step;
     if (!whole_number(arena_copy(arena, text, (size_t)(dots - text)), &first, err) ||
         !whole_number(arena_copy(arena, dots + 2, (size_t)(colon - dots - 2)), &last, err) ||
@@ -66,11 +71,15 @@ static bool add_range(Arena *arena, const char *text, Strings *values, Error *er
     if (step < 1 + multiplies || step > UINT32_MAX || (multiplies && MIN(first, last) < 1))
         return fail(err, STATUS_BAD_INPUT, "the range '%s' needs %s", text,
                     multiplies ? "bounds from 1 up and a factor from 2 up" : "a step from 1 up");
+
     for (WideInt at = first; at >= MIN(first, last) && at <= MAX(first, last);) {
         if (values->count == MOST_PARAMETER_VALUES)
             return fail(err, STATUS_BAD_INPUT, "more than %d values", MOST_PARAMETER_VALUES);
         LIST_PUSH(arena, *values, number_format(arena, number_integer(at)));
-        at = first <= last ? (multiplies ? at * step : at + step) : (multiplies ? at / step : at - step);
+        if (first <= last)
+            at = multiplies ? at * step : at + step;
+        else
+            at = multiplies ? at / step : at - step;
     }
     return true;
 }
@@ -78,12 +87,15 @@ static bool add_range(Arena *arena, const char *text, Strings *values, Error *er
 static bool read_values(Arena *arena, const char *name, const json_t *given, Strings *values, Error *err) {
     if (!has_form(arena, given, LIST_OF_VALUES))
         return fail(err, STATUS_BAD_INPUT, "expected a list of values, such as [8, 16, 32] or 1..8");
+
     Strings items = json_to_strings(arena, given);
     if (json_is_string(given)) {
         const char *text = trimmed(arena, items.items[0], strlen(items.items[0]));
-        text = *text == '[' && ends_with(text, "]") ? trimmed(arena, text + 1, strlen(text) - 2) : text;
+        if (*text == '[' && ends_with(text, "]"))
+            text = trimmed(arena, text + 1, strlen(text) - 2);
         items = *text ? split_outside_brackets(arena, text, ',') : (Strings){0};
     }
+
     LIST_EACH (item, items) {
         const char *value = trimmed(arena, *item, strlen(*item));
         if (strpbrk(value, "\r\n"))
@@ -101,10 +113,12 @@ static bool read_values(Arena *arena, const char *name, const json_t *given, Str
 Tuning *tuning_read(Arena *arena, const Case *subject, Error *err) {
     if (!check_keys(arena, subject, err))
         return NULL;
+
     Tuning *tuning = NEW(arena, Tuning);
     tuning->subject = case_copy(arena, subject);
     case_set(&tuning->subject, "tune", NULL);
     tuning->space.arena = arena;
+
     const char *name;
     json_t *given;
     json_object_foreach (case_get(subject, "tune/params"), name, given) {
@@ -115,6 +129,7 @@ Tuning *tuning_read(Arena *arena, const Case *subject, Error *err) {
             return NULL;
         }
     }
+
     if (tuning->space.parameters.count)
         return tuning;
     fail(err, STATUS_BAD_INPUT, "nothing to tune; give --param NAME=VALUE,VALUE or the case a `tune: {params: ...}`");
@@ -128,6 +143,7 @@ static json_t *gather_definitions(const Space *space, const Case *subject, const
     json_t *definitions = device_facts(arena, device);
     for (size_t i = 0; i < COUNT(sources); i++)
         json_object_update(definitions, case_get(subject, sources[i]));
+
     Strings block = case_axes(arena, subject, "block");
     LIST_EACH (parameter, space->parameters) {
         if (!equal(parameter->name, "block"))
@@ -136,6 +152,7 @@ static json_t *gather_definitions(const Space *space, const Case *subject, const
             return definitions;
         block = split(arena, "block", ',');
     }
+
     for (size_t axis = 0; axis < 3; axis++)
         json_object_set_new(definitions, arena_format(arena, "block.%c", "xyz"[axis]),
                             json_text(axis < block.count ? block.items[axis] : "1"));
@@ -149,6 +166,7 @@ static bool add_restriction(Space *space, const char *text, SourceLoc loc, Error
     const char *in_c = python_to_c(space->arena, text, NULL, &is_chained, &ignored);
     if (in_c && (is_chained || !expr_parse(space->arena, text, &ignored)) && expr_parse(space->arena, in_c, &ignored))
         return fail_at(err, STATUS_BAD_INPUT, loc, "the restriction '%s' is Python; in C it is '%s'", text, in_c);
+
     if (space_add_restriction(space, text, loc, err))
         return true;
     error_context(err, "in the restriction '%.200s'", text);
@@ -165,6 +183,7 @@ static bool read_restrictions(Space *space, const Case *subject, Error *err) {
         if (expr && !strstr(*condition, "len(") && !strstr(*condition, "bytes(") && !strchr(*condition, '['))
             space_add_restriction(space, *condition, case_locate(subject, "require"), &ignored);
     }
+
     Strings texts = case_list(arena, subject, "tune/restrict");
     for (size_t i = 0; i < texts.count; i++)
         if (!add_restriction(space, texts.items[i], case_locate(subject, arena_format(arena, "tune/restrict/%zu", i)),
@@ -179,6 +198,7 @@ static bool read_goal(Goal *goal, const Case *subject, Error *err) {
     json_object_foreach (case_get(subject, "tune/metrics"), name, formula)
         if (!goal_add_metric(goal, name, json_is_string(formula) ? json_string_value(formula) : "", err))
             return case_blame(subject, arena_format(goal->space->arena, "tune/metrics/%s", name), err);
+
     if (least && most)
         return fail_at(err, STATUS_BAD_INPUT, case_locate(subject, "tune"), "give minimize or maximize, not both");
     least = least ? least : "time";
@@ -198,7 +218,9 @@ static bool read_number(Space *space, const Case *subject, const char *place, do
         return true;
     if (!expr_value(case_text(subject, place), &(ExprScope){space, look_up_size}, &number, err))
         return case_blame(subject, place, err);
-    if ((*value = number_as_double(number)) > above)
+
+    *value = number_as_double(number);
+    if (*value > above)
         return true;
     fail(err, STATUS_BAD_INPUT, "must be more than %g", above);
     return case_blame(subject, place, err);
@@ -206,11 +228,13 @@ static bool read_number(Space *space, const Case *subject, const char *place, do
 
 bool tuning_read_search(Tuning *tuning, const Case *subject, Error *err) {
     Space *space = tuning->goal.space = &tuning->space;
-    if (!(tuning->strategy = strategy_named(case_text(subject, "tune/strategy"), err)))
+    tuning->strategy = strategy_named(case_text(subject, "tune/strategy"), err);
+    if (!tuning->strategy)
         return case_blame(subject, "tune/strategy", err);
     const char *seed = case_text(subject, "tune/seed");
     if (seed && !expr_count(seed, NULL, &tuning->seed, err))
         return case_blame(subject, "tune/seed", err);
+
     double target = NAN;
     tuning->most_evaluations = tuning->most_seconds = INFINITY;
     if (!read_goal(&tuning->goal, subject, err) ||
@@ -218,8 +242,11 @@ bool tuning_read_search(Tuning *tuning, const Case *subject, Error *err) {
         !read_number(space, subject, "tune/seconds", 0, &tuning->most_seconds, err) ||
         !read_number(space, subject, "tune/target", -INFINITY, &target, err))
         return false;
+
     tuning->most_evaluations = ceil(tuning->most_evaluations);
-    tuning->target_cost = isnan(target) ? -INFINITY : tuning->goal.maximizes ? -target : target;
+    tuning->target_cost = -INFINITY;
+    if (!isnan(target))
+        tuning->target_cost = tuning->goal.maximizes ? -target : target;
     return true;
 }
 

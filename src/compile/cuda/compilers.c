@@ -17,7 +17,7 @@ static const char names_file[] = "<kernel name>";
 const char *cuda_arch(Arena *arena, const CompileRequest *request, const DeviceInfo *target) {
     if (request->arch || request->no_default_options)
         return request->arch;
-    if (target->route != ROUTE_CUDA || !target->compute_major)
+    if (!device_capabilities(target)->has_nvidia_stack || !target->compute_major)
         return NULL;
     return arena_format(arena, "sm_%d%d%s", target->compute_major, target->compute_minor,
                         target->compute_major == 9 ? "a" : "");

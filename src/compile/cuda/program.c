@@ -88,7 +88,7 @@ static bool check_paths_for_nvidia(Arena *arena, Strings files, Error *err) {
 
 bool compile_cuda_source(Arena *arena, const CompileRequest *request, const DeviceInfo *target, const SourceScan *scan,
                          Program *program, Error *err) {
-    if (target->route == ROUTE_CUDA && !check_paths_for_nvidia(arena, scan->files, err))
+    if (device_capabilities(target)->has_nvidia_stack && !check_paths_for_nvidia(arena, scan->files, err))
         return false;
 
     CudaAttempt attempt = {request, target->route, scan, .compiler_finds_names = true};
@@ -117,7 +117,8 @@ bool compile_ptx(Arena *arena, const CompileRequest *request, const DeviceInfo *
 
     /* Without the toolkit's assembler, the driver assembles it. */
     CudaOutput output = {.compiler = "driver", .log = ""};
-    bool wants_cubin = target->route == ROUTE_CUDA && request->arch && starts_with(request->arch, "sm_");
+    bool wants_cubin =
+        device_capabilities(target)->has_nvidia_stack && request->arch && starts_with(request->arch, "sm_");
     if (wants_cubin && toolkit_program(arena, "nvcc")) {
         bool ok = cuda_build(arena, &(CudaJob){request}, ROUTE_CUDA, scan, &output, &program->was_cached, err);
         program->log = log_for_user(arena, request, output.log);

@@ -33,7 +33,7 @@ static Builder choose_builder(Language language, const DeviceInfo *target) {
         return BY_CC;
     if (language == LANGUAGE_CXX)
         return BY_CXX;
-    return target->route == ROUTE_CUDA ? BY_NVCC : BY_LATHE_CC;
+    return device_capabilities(target)->has_nvidia_stack ? BY_NVCC : BY_LATHE_CC;
 }
 
 static const char *find_compiler(Arena *arena, Builder builder, Error *err) {

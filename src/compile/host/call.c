@@ -138,7 +138,7 @@ bool host_load(HostFunction *function, Device *device, Error *err) {
         adopt(device);
     device->has_nested_launches |= launches_from_kernels(code->object);
     /* NVIDIA's runtime takes the context that is current on the thread, and any call to the back end makes it so. */
-    return device->info.route != ROUTE_CUDA || device->backend->finish(device, err);
+    return !device_capabilities(&device->info)->has_nvidia_stack || device->backend->finish(device, err);
 }
 
 bool host_call(const HostFunction *function, void **values, void *result, Error *err) {

@@ -19,6 +19,8 @@ static const struct {
     {"BFloat16", TYPE_SCALAR, 2, SCALAR_BF16},
     {"__nv_fp8_e4m3", TYPE_SCALAR, 1, SCALAR_E4M3},
     {"__nv_fp8_e5m2", TYPE_SCALAR, 1, SCALAR_E5M2},
+    {"Float8_e4m3fn", TYPE_SCALAR, 1, SCALAR_E4M3},
+    {"Float8_e5m2", TYPE_SCALAR, 1, SCALAR_E5M2},
     {"CUtensorMap_st", TYPE_TENSOR_MAP, 128},
     {"CUtensorMap", TYPE_TENSOR_MAP, 128},
     {"cudaTextureObject_t", TYPE_TEXTURE, 8},

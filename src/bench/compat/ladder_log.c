@@ -1,28 +1,30 @@
-/* The log of Cuda-Learn-By-Practice. Its plot scripts match the "Test", "Kernel:" and "AVG" lines from their start and
- * read the first two to their end, so all that we add goes on lines of its own. */
+/* The plot scripts match the "Test", "Kernel:" and "AVG" lines from their start and read the first two to their end, so
+ * all that Lathe adds goes on lines of its own. */
+#include "bench/compat/ladder_log.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/bench.h"
-#include "bench/report.h"
+#include "bench/suite.h"
 
 static const char name_label[] = "Name: ", kernel_label[] = "Kernel: ", latency_label[] = "AVG Latency = ";
 static const char flops_label[] = "Measured FP32 Peak: ", bytes_label[] = "Measured Bandwidth: ";
 
-void log_write_rule(Text *text) {
+void ladder_log_write_rule(Text *text) {
     text_add(text, "------------------------------\n");
 }
 
-void log_write_heading(Text *text, const json_t *report, const DeviceInfo *device) {
+void ladder_log_write_heading(Text *text, const json_t *report, const DeviceInfo *device) {
     const json_t *peak = json_object_get(report, "peak");
-    log_write_rule(text);
+    ladder_log_write_rule(text);
     text_format(text, "Device ID: %d\n    %s%s\n    Route: %s\n    Driver: %s\n", device->index, name_label,
                 device->name, route_name(device->route), device->driver_version);
     if (device->compute_major)
         text_format(text, "    Compute Capability: %d.%d\n", device->compute_major, device->compute_minor);
+
     const struct {
         const char *name;
         uint64_t value;
@@ -40,6 +42,7 @@ void log_write_heading(Text *text, const json_t *report, const DeviceInfo *devic
     for (size_t i = 0; i < COUNT(limits); i++)
         if (limits[i].value)
             text_format(text, "    %s: %" PRIu64 "%s\n", limits[i].name, limits[i].value, limits[i].unit);
+
     if (peak)
         text_format(text, "    %s%.1f Gflops\n    %s%.1f GB/s\n", flops_label,
                     json_get_number(peak, "flops_per_second") / 1e9, bytes_label,
@@ -57,19 +60,29 @@ static void write_figures(Text *text, const json_t *report, const json_t *entry,
     if (json_object_get(run, "of_baseline"))
         text_format(text, "Share of %s = %.1f%%%s\n", json_get_string(report, "baseline"),
                     100 * json_get_number(run, "of_baseline"), json_get_bool(run, "is_tied") ? " (a tie)" : "");
+
     if (json_object_get(run, "sustained_ns"))
         text_format(text, "Sustained Latency = %.8f ms\n", json_get_number(run, "sustained_ns") / 1e6);
     if (json_object_get(run, "latency_ns"))
         text_format(text, "Single Call Latency = %.8f ms\n", json_get_number(run, "latency_ns") / 1e6);
+
     if (!isnan(run_error(entry, run)))
         text_format(text, "Relative Error = %.2e\n", run_error(entry, run));
     if (*remarks)
         text_format(text, "Notes: %s\n", remarks);
 }
 
-void log_write_size(Text *text, const json_t *report, const json_t *entry, size_t number) {
-    log_write_rule(text);
-    text_format(text, "Test %zu: %s\n", number, entry_dimensions(text->arena, entry, true));
+const char *ladder_log_dimensions(Arena *arena, const json_t *entry) {
+    char *text = arena_strdup(arena, entry_dimensions(arena, entry));
+    for (char *at = text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return text;
+}
+
+void ladder_log_write_size(Text *text, const json_t *report, const json_t *entry, size_t number) {
+    ladder_log_write_rule(text);
+    text_format(text, "Test %zu: %s\n", number, ladder_log_dimensions(text->arena, entry));
+
     const json_t *run;
     size_t i;
     json_array_foreach (json_object_get(entry, "kernels"), i, run) {
@@ -90,10 +103,10 @@ typedef struct {
     Arena *arena;
     json_t *report, *entry, *run;
     double flops, bytes; /* of the size in hand */
-} LogReader;
+} LadderLogReader;
 
 /* The two kinds of log are told apart by the names in their "Test" lines. */
-static bool read_test(LogReader *reader, const char *line, Error *err) {
+static bool read_test(LadderLogReader *reader, const char *line, Error *err) {
     const char *colon = strchr(line, ':');
     Strings parts = split(reader->arena, colon ? colon + 1 : "", ',');
     Text names = {.arena = reader->arena};
@@ -104,6 +117,7 @@ static bool read_test(LogReader *reader, const char *line, Error *err) {
             return fail(err, STATUS_BAD_INPUT, "expected sizes such as 'm = 128, n = 128, k = 128' or 'n = 1000000'");
         text_add(&names, trimmed(reader->arena, parts.items[i], (size_t)(equals - parts.items[i])));
     }
+
     bool is_gemm = parts.count == 3;
     const char *suite = is_gemm ? "gemm" : "reduce", *earlier = json_get_string(reader->report, "suite");
     if (!equal(text_string(&names), is_gemm ? "mnk" : "n"))
@@ -116,6 +130,7 @@ static bool read_test(LogReader *reader, const char *line, Error *err) {
     reader->bytes = 4 * (is_gemm ? m * k + k * n + m * n : m);
     json_object_update_new(reader->report, json_pack("{ss ss ss}", "suite", suite, "rate", is_gemm ? "flops" : "bytes",
                                                      "baseline", is_gemm ? "cublas" : "cub"));
+
     json_t *size = is_gemm ? json_pack("{sf sf sf}", "M", m, "N", n, "K", k) : json_pack("{sf}", "n", m);
     reader->entry =
         json_pack("{ss so s[]}", "label", size_label(reader->arena, extents, parts.count), "size", size, "kernels");
@@ -124,29 +139,31 @@ static bool read_test(LogReader *reader, const char *line, Error *err) {
     return true;
 }
 
-/* Rates are worked out from the time, since the peer's own take a giga to be 2^30. */
-static bool read_latency(LogReader *reader, const char *value, Error *err) {
+/* Rates are worked out from the time, since the original programs take a giga to be 2^30. */
+static bool read_latency(LadderLogReader *reader, const char *value, Error *err) {
     char *end;
     double seconds = strtod(value, &end) / 1e3;
     if (!reader->run)
         return fail(err, STATUS_BAD_INPUT, "this time follows no 'Test' and 'Kernel:' line");
     if (!starts_with(end, " ms") || !(seconds > 1e-15 && seconds < 1e15))
         return fail(err, STATUS_BAD_INPUT, "expected a time in ms, above 0");
+
     json_object_update_new(reader->run,
                            json_pack("{sf sf sf}", "median_ns", seconds * 1e9, "flops_per_second",
                                      reader->flops / seconds, "bytes_per_second", reader->bytes / seconds));
     return true;
 }
 
-static void read_peak(const LogReader *reader, const char *key, const char *value) {
+static void read_peak(const LadderLogReader *reader, const char *key, const char *value) {
     json_object_set_new(json_ensure_object(reader->report, "peak"), key, json_real(strtod(value, NULL) * 1e9));
 }
 
-static bool read_line(LogReader *reader, const char *line, Error *err) {
+static bool read_line(LadderLogReader *reader, const char *line, Error *err) {
     if (starts_with(line, "Test ") && isdigit((unsigned char)line[strlen("Test ")]))
         return read_test(reader, line, err);
     if (starts_with(line, latency_label))
         return read_latency(reader, line + strlen(latency_label), err);
+
     if (starts_with(line, kernel_label) && reader->entry) {
         reader->run = json_pack("{so}", "name", json_text(line + strlen(kernel_label)));
         json_array_append_new(json_object_get(reader->entry, "kernels"), reader->run);
@@ -160,14 +177,15 @@ static bool read_line(LogReader *reader, const char *line, Error *err) {
     return true;
 }
 
-json_t *log_parse(Arena *arena, const char *path, const char *log, Error *err) {
-    LogReader reader = {arena, json_keep(arena, json_pack("{si s[]}", "lathe", REPORT_FORMAT, "sizes"))};
+json_t *ladder_log_parse(Arena *arena, const char *path, const char *log, Error *err) {
+    LadderLogReader reader = {arena, json_keep(arena, json_pack("{si s[]}", "lathe", REPORT_FORMAT, "sizes"))};
     Strings lines = split(arena, log, '\n');
     for (size_t i = 0; i < lines.count; i++)
         if (!read_line(&reader, trimmed(arena, lines.items[i], strlen(lines.items[i])), err)) {
             error_locate(err, (SourceLoc){path, (int)i + 1});
             return NULL;
         }
+
     if (reader.entry)
         return reader.report;
     fail(err, STATUS_BAD_INPUT, "'%s' is neither the JSON of `lathe bench` nor a log of `gemm` or `reduce`", path);
