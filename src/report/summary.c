@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/scalar.h"
+#include "report/rows.h"
+#include "report/steps.h"
 
-enum { LABEL_WIDTH = 8, MOST_SHOWN_VALUES = 1024, LINE_WIDTH = 110 };
+enum { MOST_SHOWN_VALUES = 1024, LINE_WIDTH = 110 };
 
 const char *format_rate(Arena *arena, double per_second, const char *unit) {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P"};
@@ -18,74 +20,6 @@ const char *format_rate(Arena *arena, double per_second, const char *unit) {
 
 static const char *styled(Arena *arena, bool colour, const char *style, const char *text) {
     return colour ? arena_format(arena, "\033[%sm%s\033[0m", style, text) : text;
-}
-
-static void start_row(Text *text, const char *label) {
-    text_format(text, "  %-*s ", LABEL_WIDTH, label);
-}
-
-/* "16x16" from [16, 16, 1]; a shape keeps its ones. */
-static const char *format_axes(Arena *arena, const json_t *axes, const char *separator, bool drops_ones) {
-    size_t count = json_array_size(axes);
-    while (drops_ones && count > 1 && json_integer_value(json_array_get(axes, count - 1)) == 1)
-        count--;
-    Text text = {.arena = arena};
-    for (size_t i = 0; i < count; i++)
-        text_format(&text, "%s%lld", i ? separator : "", json_integer_value(json_array_get(axes, i)));
-    return text_string(&text);
-}
-
-static void write_usage(Text *text, const json_t *launch) {
-    Arena *arena = text->arena;
-    Strings parts = {0};
-    json_int_t shared_bytes =
-        json_get_integer(launch, "shared_bytes") + json_get_integer(launch, "static_shared_bytes");
-    json_int_t local_bytes = json_get_integer(launch, "local_bytes");
-    bool has_registers = json_get_integer(launch, "registers") > 0;
-    if (has_registers)
-        LIST_PUSH(arena, parts, arena_format(arena, "%lld registers", json_get_integer(launch, "registers")));
-    if (has_registers && json_object_get(launch, "local_bytes"))
-        LIST_PUSH(arena, parts,
-                  local_bytes
-                      ? arena_format(arena, "%s of spills and stack", format_bytes(arena, (uint64_t)local_bytes))
-                      : "no spills");
-    if (shared_bytes || has_registers)
-        LIST_PUSH(
-            arena, parts,
-            arena_format(arena, "%s shared memory", shared_bytes ? format_bytes(arena, (uint64_t)shared_bytes) : "no"));
-    if (json_object_get(launch, "occupancy"))
-        LIST_PUSH(arena, parts,
-                  arena_format(arena, "occupancy %.0f%% (limited by %s)", 100 * json_get_number(launch, "occupancy"),
-                               json_get_string(launch, "limited_by")));
-    if (parts.count) {
-        start_row(text, "");
-        text_format(text, "%s\n", strings_join(arena, parts, ", "));
-    }
-}
-
-static void write_launches(Text *text, const json_t *result) {
-    Arena *arena = text->arena;
-    const json_t *launches = json_object_get(result, "launches"), *launch;
-    size_t index;
-    json_array_foreach (launches, index, launch) {
-        if (!json_object_get(launch, "grid"))
-            continue;
-        start_row(text, "launch");
-        if (json_array_size(launches) > 1)
-            text_format(text, "%s: ", json_get_string(launch, "kernel"));
-        text_format(text, "grid %s, block %s", format_axes(arena, json_object_get(launch, "grid"), "x", true),
-                    format_axes(arena, json_object_get(launch, "block"), "x", true));
-        if (json_object_get(launch, "cluster"))
-            text_format(text, ", cluster %s", format_axes(arena, json_object_get(launch, "cluster"), "x", true));
-        if (json_object_get(launch, "median_ns") && json_object_get(result, "time"))
-            text_format(text, ", %s", format_duration(arena, json_get_number(launch, "median_ns")));
-        text_add(text, "\n");
-        write_usage(text, launch);
-    }
-    if (json_object_get(result, "repeat")) {
-        start_row(text, "repeat");
-        text_format(text, "%lld times\n", json_get_integer(result, "repeat"));
-    }
 }
 
 static void write_buffers(Text *text, const json_t *result) {
@@ -246,7 +180,7 @@ void summary_write(Text *text, const json_t *result, bool colour) {
         return;
     text_format(text, "%s on %s (%s)\n", styled(text->arena, colour, "1", json_get_string(result, "kernel")),
                 json_get_string(device, "name"), json_get_string(device, "route"));
-    write_launches(text, result);
+    summary_write_steps(text, result);
     write_buffers(text, result);
     if (!json_object_get(result, "error"))
         write_verdict(text, result, colour);
