@@ -52,6 +52,7 @@ Strings case_axes(Arena *arena, const Case *from, const char *place) {
     Strings axes = {0}, given = case_list(arena, from, place);
     LIST_EACH (text, given)
         strings_add_all(arena, &axes, split_outside_brackets(arena, *text, ','));
+
     if (axes.count != 1)
         return axes;
     return is_extent(axes.items[0]) ? split(arena, axes.items[0], 'x') : list_items(arena, axes.items[0]);
@@ -109,6 +110,7 @@ static json_t *make_place(Case *into, const char *place) {
             if (failed)
                 return NULL;
         }
+
         value = next;
         place += length + (place[length] == '/');
     }
@@ -124,6 +126,7 @@ static void claim_for_flag(Case *into, const char *place) {
         if (starts_with(known, place) && known[length] == '/')
             json_object_del(into->origins, known);
     }
+
     json_object_set_new_nocheck(into->origins, place, json_null());
 }
 
@@ -141,29 +144,44 @@ void case_drop_members(Case *into, const char *key, const char *name) {
     arena_free(&arena);
 }
 
+/* Whether `key` is the place of a mapping that may have a grid. */
+static bool has_launch_shape(const char *key) {
+    if (ends_with(key, "/args"))
+        return false;
+    return !*key || equal(key, "reference") || starts_with(key, "launches/");
+}
+
 void case_set_entry(Case *into, const char *key, const char *name, const char *value) {
     Arena arena = {0};
-    bool is_record = !*key && (equal(name, "reference") || equal(name, "checker"));
     json_t *parent = value ? make_place(into, key) : case_get(into, key);
-    json_t *fresh = json_keep(&arena, json_text(value));
+    json_t *fresh = json_keep(&arena, json_text(value)); /* before the old value goes, which `value` may point into */
     claim_for_flag(into, place_join(&arena, key, name));
     if (ends_with(key, "args"))
         case_drop_members(into, key, name);
+
     /* Setting anew moves it to the end, where it wins over its aliases. */
     json_object_del(parent, name);
+    bool is_record = !*key && (equal(name, "reference") || equal(name, "checker"));
     if (value)
         json_object_set_new_nocheck(parent, name, is_record ? json_pack("{sO}", "source", fresh) : json_incref(fresh));
-    if (value && (equal(name, "grid") || equal(name, "overall")) &&
-        (!*key || equal(key, "reference") || starts_with(key, "launches/")) && !ends_with(key, "/args"))
+
+    bool sets_grid = equal(name, "grid") || equal(name, "overall");
+    if (value && sets_grid && has_launch_shape(key))
         json_object_del(parent, equal(name, "grid") ? "overall" : "grid");
     arena_free(&arena);
 }
 
+/* Returns the last level of a place, and gives the levels before it. */
+static const char *split_place(Arena *arena, const char *place, const char **outer) {
+    const char *slash = strrchr(place, '/');
+    *outer = slash ? arena_copy(arena, place, (size_t)(slash - place)) : "";
+    return slash ? slash + 1 : place;
+}
+
 void case_set(Case *into, const char *place, const char *value) {
     Arena arena = {0};
-    const char *slash = strrchr(place, '/');
-    case_set_entry(into, slash ? arena_copy(&arena, place, (size_t)(slash - place)) : "", slash ? slash + 1 : place,
-                   value);
+    const char *key, *name = split_place(&arena, place, &key);
+    case_set_entry(into, key, name, value);
     arena_free(&arena);
 }
 
@@ -179,13 +197,13 @@ void case_override(Case *into, const char *name, const char *value) {
 
 void case_append(Case *into, const char *key, const char *value) {
     Arena arena = {0};
-    const char *slash = strrchr(key, '/');
     json_t *list = case_get(into, key);
     if (!json_is_array(list)) {
+        const char *outer, *name = split_place(&arena, key, &outer);
         list = list && !json_is_null(list) ? json_pack("[O]", list) : json_array();
-        json_object_set_new(make_place(into, arena_copy(&arena, key, slash ? (size_t)(slash - key) : 0)),
-                            slash ? slash + 1 : key, list);
+        json_object_set_new(make_place(into, outer), name, list);
     }
+
     claim_for_flag(into, arena_format(&arena, "%s/%zu", key, json_array_size(list)));
     json_array_append_new(list, json_text(value));
     arena_free(&arena);
@@ -208,6 +226,7 @@ bool case_blame(const Case *from, const char *place, Error *err) {
         error_context(err, "%s=%.100s%s", slash + 1, text, strlen(text) > 100 ? "..." : "");
     else
         error_context(err, "%s", place);
+
     SourceLoc loc = case_locate(from, place);
     return loc.file && error_locate(err, loc);
 }

@@ -12,10 +12,12 @@ static void add_file(Arena *arena, Catalog *catalog, const char *path) {
         LIST_PUSH(arena, catalog->problems, arena_strdup(arena, err.message));
         return;
     }
+
     const char *key = json_get_string(document.root, "key");
     if (!key && !json_object_get(document.root, "lathe"))
         return;
     key = key ? key : path_stem(arena, path);
+
     LIST_EACH (entry, catalog->entries)
         if (equal(entry->key, key))
             return;
@@ -26,6 +28,7 @@ Catalog catalog_read(Arena *arena) {
     const char *search_path = getenv("LATHE_CASE_PATH");
     Strings folders = split(arena, search_path ? search_path : "", ':');
     LIST_PUSH(arena, folders, install_path(arena, "share/lathe/cases"));
+
     Catalog catalog = {0};
     LIST_EACH (folder, folders) {
         Strings paths = directory_entries(arena, *folder);

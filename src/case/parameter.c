@@ -17,8 +17,10 @@ static int block_axis(const char *name) {
 
 bool binding_check_name(const char *name, Error *err) {
     bool is_member = *name && !strpbrk(name, "/ =") && strpbrk(name, ".["); /* of a struct argument */
-    return is_identifier(name) || is_member || (name[0] == '-' && name[1]) ||
-           fail(err, STATUS_BAD_INPUT, "a parameter's name is an identifier, block.x, or a compiler option");
+    bool is_option = name[0] == '-' && name[1];
+    if (is_identifier(name) || is_member || is_option)
+        return true;
+    return fail(err, STATUS_BAD_INPUT, "a parameter's name is an identifier, block.x, or a compiler option");
 }
 
 static const char *replace_word(Arena *arena, const char *text, const char *name, const char *value) {
@@ -50,6 +52,7 @@ Binding binding_of(const Case *subject, const char *name) {
         return BINDS_ARGUMENT;
     if (json_object_get(case_get(subject, "let"), name))
         return BINDS_LET;
+
     const json_t *launch;
     for (size_t i = 0; (launch = launch_at(subject, i)); i++)
         if (find_word(template_arguments(launch), name) && !json_object_get(case_get(subject, "defines"), name))
@@ -60,14 +63,19 @@ Binding binding_of(const Case *subject, const char *name) {
 /* A captured grid is a bare number that was right for the captured block, so it is the threads that must stay. */
 static void count_grid_in_threads(Arena *arena, Case *into) {
     Strings grid = case_axes(arena, into, "grid"), block = case_axes(arena, into, "block"), overall = {0};
+    if (!grid.count)
+        return;
+
     for (size_t axis = 0; axis < MAX(grid.count, block.count); axis++) {
         uint64_t blocks = 1, threads = 1;
-        Error ignored;
-        if (!grid.count || (axis < grid.count && !expr_count(grid.items[axis], NULL, &blocks, &ignored)) ||
-            (axis < block.count && !expr_count(block.items[axis], NULL, &threads, &ignored)))
+        Error ignored; /* an expression is the user's own, and stays */
+        if (axis < grid.count && !expr_count(grid.items[axis], NULL, &blocks, &ignored))
+            return;
+        if (axis < block.count && !expr_count(block.items[axis], NULL, &threads, &ignored))
             return;
         LIST_PUSH(arena, overall, arena_format(arena, "%" PRIu64, blocks * threads));
     }
+
     case_set(into, "grid", NULL);
     json_object_set_new(into->settings, "overall", json_strings(overall));
 }
@@ -77,6 +85,7 @@ static void set_block(Arena *arena, Case *into, const char *name, const char *va
         count_grid_in_threads(arena, into);
     if (equal(name, "block"))
         case_set(into, "block", value);
+
     Strings extents = case_axes(arena, into, "block");
     size_t axis = (size_t)block_axis(name);
     while (extents.count <= axis)
@@ -108,6 +117,7 @@ static void replace_in_texts(Arena *arena, Case *into, const char *name, const c
                                 json_text(arena_format(arena, "%.*s%s", (int)(arguments - kernel), kernel,
                                                        replace_word(arena, arguments, name, value))));
     }
+
     Strings options = case_list(arena, into, "options");
     LIST_EACH (option, options) {
         const char *setting = strchr(*option, '=');
@@ -144,7 +154,7 @@ Strings case_shape_keys(void) {
     return (Strings){shape_keys, COUNT(shape_keys)};
 }
 
-/* A template argument is no macro, which would spoil `template <int NAME>`. It is a `let` only where it has to be,
+/* A template argument is not a macro, which would spoil `template <int NAME>`. It is a `let` only where it has to be,
  * since a reference is run again for each new value of one. */
 static void give_to_expressions(Arena *arena, Case *into, const char *name, const char *value) {
     const char *operand = value[strspn(value, "0123456789")] ? arena_format(arena, "(%s)", value) : value;
@@ -157,6 +167,7 @@ static void give_to_expressions(Arena *arena, Case *into, const char *name, cons
                 json_string_set(item, replace_word(arena, json_string_value(item), name, operand));
             }
         }
+
     if (case_mentions(into, name, (Strings){0}))
         case_set_entry(into, "let", name, value);
 }
@@ -166,6 +177,7 @@ void case_set_parameter(Arena *arena, Case *into, const char *name, const char *
     Binding binding = binding_of(into, name);
     Number number;
     Error ignored; /* a type, which no expression can use */
+
     if (binding == BINDS_BLOCK) {
         set_block(arena, into, name, value);
     } else if (binding == BINDS_OPTION) {

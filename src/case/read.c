@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/guest.h"
 #include "case/case.h"
 #include "case/keys.h"
 
@@ -53,6 +54,7 @@ static void write_list(Text *text, json_t *value) {
         text_add(text, json_is_string(value) ? json_string_value(value) : "");
         return;
     }
+
     text_add(text, json_is_array(value) ? "[" : "{");
     json_array_foreach (value, index, item) {
         text_add(text, index ? "," : "");
@@ -69,6 +71,7 @@ static void write_list(Text *text, json_t *value) {
 static bool merge_value(const Merger *merger, json_t *map, const char *place, const char *name, json_t *value) {
     if (json_is_null(value))
         return refuse(merger, place_join(merger->arena, place, name), "given a value");
+
     const char *key;
     json_t *member;
     if (json_is_object(value) && !is_brace_list(value)) {
@@ -77,9 +80,39 @@ static bool merge_value(const Merger *merger, json_t *map, const char *place, co
                 return false;
         return true;
     }
+
     Text text = {.arena = merger->arena};
     write_list(&text, value);
     put(merger, map, place, name, json_text(text_string(&text)));
+    return true;
+}
+
+/* Macros written as a list of NAME[=VALUE]. */
+static bool merge_macro_list(const Merger *merger, json_t *map, const char *place, json_t *value) {
+    Strings macros = json_to_strings(merger->arena, value);
+    if (macros.count < json_array_size(value))
+        return refuse(merger, place, "a mapping, or a list of NAME=VALUE");
+
+    LIST_EACH (macro, macros) {
+        const char *end = strchrnul(*macro, '=');
+        put(merger, map, place, trimmed(merger->arena, *macro, (size_t)(end - *macro)),
+            json_text(*end ? end + 1 : NULL));
+    }
+    return true;
+}
+
+static bool merge_values(const Merger *merger, json_t *map, const char *place, json_t *values) {
+    const char *name;
+    json_t *value;
+
+    /* A new value for a whole struct replaces the members that an earlier file gave. */
+    json_object_foreach (json_object_size(map) ? values : NULL, name, value)
+        if (!json_is_object(value) || is_brace_list(value))
+            case_drop_members(merger->into, place, name);
+
+    json_object_foreach (values, name, value)
+        if (!merge_value(merger, map, place, name, value))
+            return false;
     return true;
 }
 
@@ -88,31 +121,21 @@ static bool merge_map(const Merger *merger, json_t *map, const char *place, Hold
         put(merger, map, place, "all", json_incref(value));
         return true;
     }
-    if (holds == HOLDS_MACROS && !json_is_object(value)) {
-        Strings macros = json_to_strings(merger->arena, value);
-        LIST_EACH (macro, macros) {
-            const char *end = strchrnul(*macro, '=');
-            put(merger, map, place, trimmed(merger->arena, *macro, (size_t)(end - *macro)),
-                json_text(*end ? end + 1 : NULL));
-        }
-        return macros.count >= json_array_size(value) || refuse(merger, place, "a mapping, or a list of NAME=VALUE");
-    }
+    if (holds == HOLDS_MACROS && !json_is_object(value))
+        return merge_macro_list(merger, map, place, value);
+
     if (!json_is_object(value))
         return refuse(merger, place, "a mapping, such as {name: value}");
+    if (holds == HOLDS_VALUES)
+        return merge_values(merger, map, place, value);
+
     const char *name;
     json_t *entry;
-    json_object_foreach (holds == HOLDS_VALUES && json_object_size(map) ? value : NULL, name, entry)
-        if (!json_is_object(entry) || is_brace_list(entry))
-            case_drop_members(merger->into, place, name);
     json_object_foreach (value, name, entry) {
-        if (holds == HOLDS_VALUES) {
-            if (!merge_value(merger, map, place, name, entry))
-                return false;
-        } else if (json_is_string(entry) || (holds == HOLDS_MACROS && json_is_null(entry))) {
-            put(merger, map, place, name, json_incref(entry));
-        } else {
+        bool is_bare_macro = holds == HOLDS_MACROS && json_is_null(entry);
+        if (!json_is_string(entry) && !is_bare_macro)
             return refuse(merger, place_join(merger->arena, place, name), "one value");
-        }
+        put(merger, map, place, name, json_incref(entry));
     }
     return true;
 }
@@ -153,29 +176,45 @@ static bool merge_records(const Merger *merger, json_t *record, const char *plac
     json_t *inner;
     if (json_is_object(value) != (key->holds == HOLDS_RECORD_MAP) || json_is_string(value))
         return refuse(merger, place, key->holds == HOLDS_RECORD_MAP ? "a mapping" : "a list");
+
     json_object_foreach (value, name, inner)
         if (!merge_record(merger, json_ensure_object(json_ensure_object(record, key->name), name),
                           place_join(merger->arena, place, name), key->inner, inner, (Strings){0}))
             return false;
+
     json_array_foreach (value, index, inner) {
+        const char *item_place = arena_format(merger->arena, "%s/%zu", place, index);
         json_t *fresh = json_object();
         json_array_append_new(json_ensure_array(record, key->name), fresh);
-        if (!merge_record(merger, fresh, arena_format(merger->arena, "%s/%zu", place, index), key->inner, inner,
-                          (Strings){0}))
+        claim(merger, item_place);
+        if (!merge_record(merger, fresh, item_place, key->inner, inner, (Strings){0}))
             return false;
     }
     return true;
 }
 
+/* Whether a later file adds to the key's entries, rather than replacing them all. */
+static bool accumulates(Holds holds) {
+    switch (holds) {
+    case HOLDS_MAP:
+    case HOLDS_MACROS:
+    case HOLDS_VALUES:
+    case HOLDS_TOLERANCE:
+    case HOLDS_RECORD_MAP:
+        return true;
+    default:
+        return false;
+    }
+}
+
 static bool merge_key(const Merger *merger, json_t *record, const char *outer, const CaseKey *key, json_t *value) {
     const char *place = place_join(merger->arena, outer, key->name), *expected = "one value";
-    bool adds = key->holds == HOLDS_MAP || key->holds == HOLDS_MACROS || key->holds == HOLDS_VALUES ||
-                key->holds == HOLDS_TOLERANCE || key->holds == HOLDS_RECORD_MAP;
-    if (!adds)
+    if (!accumulates(key->holds))
         case_set_entry(merger->into, outer, key->name, NULL);
     if (json_is_null(value))
         return true;
     claim(merger, place);
+
     json_t *copy = NULL;
     switch (key->holds) {
     case HOLDS_MAP:
@@ -213,19 +252,25 @@ static bool merge_key(const Merger *merger, json_t *record, const char *outer, c
         copy = json_deep_copy(value);
         break;
     }
-    return (copy && !json_object_set_new(record, key->name, copy)) || refuse(merger, place, expected);
+
+    if (!copy)
+        return refuse(merger, place, expected);
+    json_object_set_new(record, key->name, copy);
+    return true;
 }
 
 static bool merge_record(const Merger *merger, json_t *record, const char *place, Level level, json_t *value,
                          Strings foreign) {
     if (!json_is_object(value))
         return refuse(merger, *place ? place : "a case", "a mapping of keys to values");
+
     bool has_grid = json_object_get(value, "grid"), has_overall = json_object_get(value, "overall");
     if (has_grid && has_overall)
         return fail_at(merger->err, STATUS_BAD_INPUT, locate(merger, place_join(merger->arena, place, "overall")),
                        "give either grid or overall, not both");
     if (has_grid || has_overall)
         json_object_del(record, has_grid ? "overall" : "grid");
+
     const char *name;
     json_t *member;
     json_object_foreach (value, name, member) {
@@ -238,6 +283,7 @@ static bool merge_record(const Merger *merger, json_t *record, const char *place
             return fail_at(merger->err, STATUS_BAD_INPUT, locate(merger, place_join(merger->arena, place, name)),
                            "unknown key '%s'%s", name, suggestion(merger->arena, name, known));
         }
+
         if (!merge_key(merger, record, place, key, member))
             return false;
     }
@@ -254,11 +300,13 @@ bool case_read(Arena *arena, Case *into, const char *path, Error *err) {
     Document document;
     if (!document_read(arena, path, &document, err))
         return false;
+
     const char *version = json_get_string(document.root, "lathe");
     char *end = NULL;
-    if (version && (strtod(version, &end) != CASE_FORMAT || *end))
+    if (version && (strtod_l(version, &end, plain_locale()) != CASE_FORMAT || *end))
         return fail_at(err, STATUS_BAD_INPUT, document_locate(&document, "/lathe"),
                        "this case has format %s, and this release reads format %d; a later release may open it",
                        version, CASE_FORMAT);
+
     return case_merge(arena, into, &document, "", (Strings){0}, err);
 }

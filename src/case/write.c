@@ -17,6 +17,7 @@ typedef struct {
 static const char *moved(const Exporter *exporter, const char *typed, const char *resolved) {
     if (exporter->inputs)
         LIST_PUSH(exporter->arena, *exporter->inputs, resolved);
+
     if (!exporter->directory)
         return path_absolute(exporter->arena, resolved);
     return typed[0] == '/' ? typed : path_relative(exporter->arena, resolved, exporter->directory);
@@ -32,6 +33,7 @@ static const char *move_value(const Exporter *exporter, const char *place, const
     const char *typed = value.target, *suffix = value.form == FORM_PYTHON ? value.function : NULL;
     if (!suffix && !file_exists(case_input_path(arena, exporter->from, place, typed)))
         typed = split_array_name(arena, typed, &suffix);
+
     const char *path = case_input_path(arena, exporter->from, place, typed);
     if (!file_exists(path) || is_directory(path))
         return text;
@@ -47,57 +49,77 @@ static const char *move_value(const Exporter *exporter, const char *place, const
 
 static const char *move_path(const Exporter *exporter, PathUse use, const char *place, const char *text) {
     Arena *arena = exporter->arena;
-    const char *function = NULL, *typed = use == PATH_FUNCTION ? split_function(arena, text, &function) : text;
-    const char *path = use == PATH_OUTPUT ? case_output_path(arena, exporter->from, place, typed)
-                                          : case_path(arena, exporter->from, place, typed);
     if (use == PATH_VALUE)
         return move_value(exporter, place, text);
-    bool is_only_a_name = use == PATH_FUNCTION && !strchr(text, '.') && !file_exists(path); /* as a reference may be */
-    if (use == PATH_NONE || is_only_a_name || (use == PATH_OUTPUT && exporter->inputs) ||
-        (use == PATH_IF_PRESENT && !file_exists(path)))
+    if (use == PATH_NONE || (use == PATH_OUTPUT && exporter->inputs))
         return text;
+    if (use == PATH_OUTPUT)
+        return moved(exporter, text, case_output_path(arena, exporter->from, place, text));
+
+    const char *function = NULL;
+    const char *typed = use == PATH_FUNCTION ? split_function(arena, text, &function) : text;
+    const char *path = case_path(arena, exporter->from, place, typed);
+
+    /* A header may be found on the search path, and a reference may be only a function's name. */
+    bool may_be_no_path = use == PATH_IF_PRESENT || (use == PATH_FUNCTION && !strchr(text, '.'));
+    if (may_be_no_path && !file_exists(path))
+        return text;
+
     path = moved(exporter, typed, path);
     return function ? arena_format(arena, "%s:%s", path, function) : path;
 }
 
 static json_t *export_record(const Exporter *exporter, const char *place, Level level, const json_t *record);
 
+static json_t *export_value(const Exporter *exporter, const char *place, PathUse use, Level inner, json_t *value);
+
+static json_t *export_item(const Exporter *exporter, const char *place, PathUse use, Level inner, json_t *item) {
+    return inner ? export_record(exporter, place, inner, item) : export_value(exporter, place, use, 0, item);
+}
+
 /* `inner` is the level of the records that the value holds, or 0. */
 static json_t *export_value(const Exporter *exporter, const char *place, PathUse use, Level inner, json_t *value) {
     if (json_is_string(value))
         return json_text(move_path(exporter, use, place, json_string_value(value)));
-    json_t *copy = json_is_array(value) ? json_array() : json_is_object(value) ? json_object() : json_incref(value);
-    const char *name;
+    if (!json_is_array(value) && !json_is_object(value))
+        return json_incref(value);
+
+    json_t *copy = json_is_array(value) ? json_array() : json_object(), *item;
     size_t index;
-    json_t *item;
     json_array_foreach (value, index, item) {
         const char *at = arena_format(exporter->arena, "%s/%zu", place, index);
-        json_array_append_new(copy, inner ? export_record(exporter, at, inner, item)
-                                          : export_value(exporter, at, use, 0, item));
+        json_array_append_new(copy, export_item(exporter, at, use, inner, item));
     }
-    json_object_foreach (value, name, item) {
-        const char *at = place_join(exporter->arena, place, name);
-        json_object_set_new(
-            copy, name, inner ? export_record(exporter, at, inner, item) : export_value(exporter, at, use, 0, item));
-    }
+
+    const char *name;
+    json_object_foreach (value, name, item)
+        json_object_set_new(copy, name,
+                            export_item(exporter, place_join(exporter->arena, place, name), use, inner, item));
     return copy;
+}
+
+/* A record with only a source, or a tolerance with only "all", is written as that one text. */
+static json_t *shortened(json_t *value, Holds holds) {
+    if (json_object_size(value) != 1 || (holds != HOLDS_RECORD && holds != HOLDS_TOLERANCE))
+        return value;
+
+    json_t *only = json_object_get(value, holds == HOLDS_RECORD ? "source" : "all");
+    return json_is_string(only) ? only : value;
 }
 
 static json_t *export_record(const Exporter *exporter, const char *place, Level level, const json_t *record) {
     json_t *copy = level == IN_CASE ? json_pack("{si}", "lathe", CASE_FORMAT) : json_object();
     Strings names = case_key_names(exporter->arena, level);
     LIST_EACH (name, names) {
-        const CaseKey *key = case_key(*name, level);
-        const char *at = place_join(exporter->arena, place, *name);
         json_t *value = json_object_get(record, *name);
         if (!value || json_object_get(copy, *name))
             continue;
+
+        const CaseKey *key = case_key(*name, level);
+        const char *at = place_join(exporter->arena, place, *name);
         value = key->holds == HOLDS_RECORD ? export_record(exporter, at, key->inner, value)
                                            : export_value(exporter, at, key->path_use, key->inner, value);
-        const char *short_for = key->holds == HOLDS_RECORD ? "source" : key->holds == HOLDS_TOLERANCE ? "all" : NULL;
-        json_keep(exporter->arena, value);
-        bool is_short = short_for && json_object_size(value) == 1 && json_get_string(value, short_for);
-        json_object_set(copy, *name, is_short ? json_object_get(value, short_for) : value);
+        json_object_set(copy, *name, shortened(json_keep(exporter->arena, value), key->holds));
     }
     return copy;
 }
@@ -111,6 +133,7 @@ Strings case_input_files(Arena *arena, const Case *from) {
     const char *place;
     json_t *origin;
     json_keep(arena, export_record(&(Exporter){arena, from, NULL, &inputs}, "", IN_CASE, from->settings));
+
     json_object_foreach (from->origins, place, origin)
         if (json_is_array(origin) && !strings_contain(inputs, json_string_value(json_array_get(origin, 0))))
             LIST_PUSH(arena, inputs, json_string_value(json_array_get(origin, 0)));

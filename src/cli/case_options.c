@@ -9,12 +9,8 @@
 #include "cli/terminal.h"
 
 enum {
-    OPT_ECOSYSTEM = 1000,
-    OPT_CUDA,
-    OPT_OPENCL,
-    OPT_PLATFORM,
-    OPT_DEVICE,
-    OPT_KEY,
+    OPT_FIRST = 1100,
+    OPT_KEY = OPT_FIRST,
     OPT_KERNEL,
     OPT_SOURCE,
     OPT_SOURCE_DIR,
@@ -70,14 +66,6 @@ enum {
     OPT_END
 };
 
-static const Option device_rows[] = {
-    {OPT_ECOSYSTEM, 'e', "execution-ecosystem ecosystem", "NAME", "cuda or opencl"},
-    {OPT_CUDA, 0, "cuda CUDA", NULL, "use the CUDA driver"},
-    {OPT_OPENCL, 0, "opencl OpenCL", NULL, "use OpenCL; CUDA code is translated"},
-    {OPT_PLATFORM, 'p', "platform-id platform", "INDEX", "the OpenCL platform"},
-    {OPT_DEVICE, 'd', "device dev device-index", "INDEX", "the device, or an id from `lathe devices`"},
-};
-
 static const Option source_rows[] = {
     {OPT_KERNEL, 'k', "kernel-function function kernel", "NAME", "the kernel, such as 'ns::scale<float,4>'"},
     {OPT_SOURCE, 's', "source-file kernel-source source kernel-source-file kernel-file source-code kernel-source-code",
@@ -115,7 +103,7 @@ static const Option source_rows[] = {
 
 static const Option argument_rows[] = {
     {OPT_ARG, 'a', "argument arg", "NAME=VALUE", "an argument or a device variable: 1e6, random:n, out:n, x.npy"},
-    {OPT_LET, 0, "let", "NAME=VALUE", "a scalar or buffer that is no parameter"},
+    {OPT_LET, 0, "let", "NAME=VALUE", "a scalar or buffer that is not a parameter"},
     {OPT_BLOCK, 'b', "block-dimensions block-dims blockdim block local-work-size", "X[,Y[,Z]]", "threads in a block"},
     {OPT_GRID, 'g', "grid-dimensions grid-dims griddim grid", "X[,Y[,Z]]", "the grid, in blocks"},
     {OPT_OVERALL, 'o',
@@ -165,7 +153,6 @@ static const Option check_rows[] = {
     {OPT_CHECK, 0, "check", "'NAME: CONDITION'", "only these elements count, such as 'out: j<V'"},
 };
 
-const OptionTable device_options = {"Device", device_rows, COUNT(device_rows)};
 const OptionTable source_options = {"Source", source_rows, COUNT(source_rows)};
 const OptionTable argument_options = {"Arguments and launch", argument_rows, COUNT(argument_rows)};
 const OptionTable check_options = {"Checks", check_rows, COUNT(check_rows)};
@@ -182,11 +169,11 @@ typedef enum {
 } Sets;
 
 /* The flags that only put their value at a place in the case. */
-#define AT(id) [(id)-OPT_ECOSYSTEM]
+#define AT(id) [(id)-OPT_FIRST]
 static const struct {
     Sets sets;
     const char *place;
-} effects[OPT_END - OPT_ECOSYSTEM] = {
+} effects[OPT_END - OPT_FIRST] = {
     AT(OPT_KERNEL) = {SETS_TEXT, "kernel"},
     AT(OPT_INCLUDE_DIR) = {SETS_LIST, "include-dirs"},
     AT(OPT_INCLUDE) = {SETS_LIST, "includes"},
@@ -240,29 +227,38 @@ Strings split_list(Arena *arena, const char *text) {
 
 static const char *unquoted(Arena *arena, const char *text) {
     size_t length = strlen(text);
-    return length > 1 && strchr("\"'", text[0]) && strchr(text + 1, text[0]) == text + length - 1
-               ? arena_copy(arena, text + 1, length - 2)
-               : text;
+    bool is_quoted = length > 1 && strchr("\"'", text[0]) && strchr(text + 1, text[0]) == text + length - 1;
+    return is_quoted ? arena_copy(arena, text + 1, length - 2) : text;
+}
+
+static void set_entry(Arena *arena, Sets sets, const char *place, const char *name, const char *value, Case *into) {
+    if (sets == SETS_PARAMETERS)
+        case_set_entry(into, place_join(arena, "parameters", name), place, value);
+    else if (equal(place, "let") && case_locate(into, place_join(arena, "args", name)).file)
+        case_override(into, name, value);
+    else if (equal(place, "args") || equal(place, "let")) /* where quotes say that the value is a path */
+        case_set_entry(into, place, name, value);
+    else
+        case_set_entry(into, place, name, unquoted(arena, value));
 }
 
 bool set_entries(Arena *arena, const GivenOption *given, const char *place, Case *into, Error *err) {
-    Sets sets = given->option->id >= OPT_ECOSYSTEM ? effects[given->option->id - OPT_ECOSYSTEM].sets : SETS_ENTRIES;
+    Sets sets = given->option->id >= OPT_FIRST ? effects[given->option->id - OPT_FIRST].sets : SETS_ENTRIES;
     Strings items = split_list(arena, given->value);
     LIST_EACH (item, items) {
-        const char *equals = strchr(*item, '='), *value = equals ? equals + 1 : *item;
-        const char *unnamed = sets == SETS_TOLERANCES ? "all" : "";
-        const char *name = equals ? trimmed(arena, *item, (size_t)(equals - *item)) : unnamed;
-        if (!*name || strchr(name, '/'))
-            return fail(err, STATUS_BAD_INPUT, "%s takes %s, not '%s'%s", option_name(arena, given->option),
-                        given->option->value, *item,
-                        items.count > 1 && !equals ? "; write \\, for a comma inside a value" : "");
-        if (sets == SETS_PARAMETERS)
-            case_set_entry(into, place_join(arena, "parameters", name), place, value);
-        else if (equal(place, "let") && case_locate(into, place_join(arena, "args", name)).file)
-            case_override(into, name, value);
-        else
-            case_set_entry(into, place, name,
-                           equal(place, "args") || equal(place, "let") ? value : unquoted(arena, value));
+        const char *equals = strchr(*item, '=');
+        const char *name = sets == SETS_TOLERANCES ? "all" : "";
+        if (equals)
+            name = trimmed(arena, *item, (size_t)(equals - *item));
+
+        if (!*name || strchr(name, '/')) {
+            fail(err, STATUS_BAD_INPUT, "%s takes %s, not '%s'", option_name(arena, given->option),
+                 given->option->value, *item);
+            if (items.count > 1 && !equals)
+                error_append(err, "; write \\, for a comma inside a value");
+            return false;
+        }
+        set_entry(arena, sets, place, name, equals ? equals + 1 : *item, into);
     }
     return true;
 }
@@ -270,7 +266,7 @@ bool set_entries(Arena *arena, const GivenOption *given, const char *place, Case
 static bool define(Arena *arena, Case *into, const char *text, Error *err) {
     const char *equals = strchrnul(text, '='), *name = trimmed(arena, text, (size_t)(equals - text));
     if (!is_identifier(arena_copy(arena, name, strcspn(name, "("))))
-        return fail(err, STATUS_BAD_INPUT, "'%s' is no macro: expected NAME[=VALUE]", text);
+        return fail(err, STATUS_BAD_INPUT, "'%s' is not a macro: expected NAME[=VALUE]", text);
     case_define(into, name, *equals ? equals + 1 : NULL);
     return true;
 }
@@ -341,9 +337,9 @@ static bool apply_special(Arena *arena, const GivenOption *given, Case *into, Er
 
 static bool apply(Arena *arena, const CommandLine *line, const GivenOption *given, Case *into, Error *err) {
     int id = given->option->id;
-    const char *place = effects[id - OPT_ECOSYSTEM].place;
+    const char *place = effects[id - OPT_FIRST].place;
     Strings items = split_list(arena, given->value);
-    switch (effects[id - OPT_ECOSYSTEM].sets) {
+    switch (effects[id - OPT_FIRST].sets) {
     case SETS_NOTHING:
         return apply_special(arena, given, into, err);
     case SETS_TEXT:
@@ -373,9 +369,12 @@ bool is_case_file(const char *path) {
 static bool read_by_key(Arena *arena, const CommandLine *line, Case *into, const char **key, bool *is_shipped,
                         Error *err) {
     const char *stated = option_value(line, OPT_KEY), *source = option_value(line, OPT_SOURCE);
-    *key = stated ? stated : source ? path_stem(arena, source) : option_value(line, OPT_KERNEL);
+    *key = stated;
+    if (!stated)
+        *key = source ? path_stem(arena, source) : option_value(line, OPT_KERNEL);
     if (!*key)
         return true;
+
     Catalog catalog = catalog_read(arena);
     const CatalogEntry *entry = catalog_find(&catalog, *key);
     if (entry && (stated || equal(entry->key, *key))) {
@@ -384,6 +383,7 @@ static bool read_by_key(Arena *arena, const CommandLine *line, Case *into, const
     }
     if (!stated)
         return true;
+
     Strings keys = {0};
     LIST_EACH (known, catalog.entries)
         LIST_PUSH(arena, keys, known->key);
@@ -399,15 +399,17 @@ static const char *last_word(const char *key) {
     return key;
 }
 
-/* The peer looks for a source named after the kernel, or else after the end of the key. */
+/* gpu-kernel-runner looks for a source named after the kernel, or else after the end of the key. */
 static void deduce_source(Arena *arena, const CommandLine *line, const char *key, bool is_shipped, Case *into) {
     const char *directory = option_value(line, OPT_SOURCE_DIR), *name = option_value(line, OPT_KERNEL);
     name = name ? name : last_word(key);
+
     DeviceChoice choice = ANY_DEVICE;
     Error ignored; /* choosing the device reports it */
     device_from_line(line, &choice, &ignored);
     const char *path = path_join(
         arena, directory, arena_format(arena, "%s.%s", name, choice.ecosystem == ECOSYSTEM_OPENCL ? "cl" : "cu"));
+
     bool has_source = case_get(into, "source") || case_get(into, "host") || case_get(into, "launches");
     if (!has_source || directory || (is_shipped && file_exists(path)))
         case_set(into, "source", path);
@@ -423,35 +425,57 @@ const char *case_file_in(Arena *arena, const char *path) {
     return inside && file_exists(inside) ? inside : path;
 }
 
-bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Case *into, Error *err) {
-    file = case_file_in(arena, file);
+/* FILE:KERNEL replaces the kernel that a case names. */
+static bool set_source(Arena *arena, const CommandLine *line, const char *source, Case *into, Error *err) {
+    const char *function, *kernel = option_value(line, OPT_KERNEL);
+    split_function(arena, source, &function);
+    if (function && kernel && !equal(kernel, function))
+        return fail(err, STATUS_BAD_INPUT, "two kernels are named: %s, and %s with -k", source, kernel);
+
+    if (function)
+        case_set(into, "kernel", NULL);
+    case_set(into, "source", path_join(arena, option_value(line, OPT_SOURCE_DIR), source));
+    return true;
+}
+
+static bool start_from_case_file(Arena *arena, const CommandLine *line, const char *file, Case *into, Error *err) {
+    const char *source = option_value(line, OPT_SOURCE);
+    if (!case_read(arena, into, file, err))
+        return false;
+    return !source || set_source(arena, line, source, into, err);
+}
+
+/* `file` is a source, or NULL. */
+static bool start_from_source(Arena *arena, const CommandLine *line, const char *file, Case *into, Error *err) {
     const char *source = option_value(line, OPT_SOURCE), *key = NULL;
-    bool is_shipped = false, has_case = file && is_case_file(file);
+    if (file && source)
+        return fail(err, STATUS_BAD_INPUT, "two sources are given: %s and %s", file, source);
+
+    bool is_shipped = false;
+    if ((!file || option_value(line, OPT_KEY)) && !read_by_key(arena, line, into, &key, &is_shipped, err))
+        return false;
+
+    if (file || source)
+        return set_source(arena, line, file ? file : source, into, err);
+    if (key)
+        deduce_source(arena, line, key, is_shipped, into);
+    else if (!option_value(line, OPT_HOST))
+        return fail(err, STATUS_BAD_INPUT, "name a source file, a case file, or a kernel's key; --help shows how");
+    return true;
+}
+
+bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Case *into, Error *err) {
     *into = case_new(arena);
     if (option_value(line, OPT_GRID) && option_value(line, OPT_OVERALL))
         return fail(err, STATUS_BAD_INPUT, "give the grid either in blocks (-g) or in threads (-o), not both");
-    if (file && !has_case && source)
-        return fail(err, STATUS_BAD_INPUT, "two sources are given: %s and %s", file, source);
     if (!check_folder(line, OPT_SOURCE_DIR, err) || !check_folder(line, OPT_INPUT_DIR, err))
         return false;
-    if (has_case && !case_read(arena, into, file, err))
-        return false;
-    if (!has_case && (!file || option_value(line, OPT_KEY)) && !read_by_key(arena, line, into, &key, &is_shipped, err))
-        return false;
-    source = file && !has_case ? file : source;
-    const char *function = NULL, *kernel = option_value(line, OPT_KERNEL);
-    if (source && split_function(arena, source, &function) && function) {
-        if (kernel && !equal(kernel, function))
-            return fail(err, STATUS_BAD_INPUT, "two kernels are named: %s, and %s with -k", source, kernel);
-        case_set(into, "kernel", NULL);
-    }
-    if (source)
-        case_set(into, "source", path_join(arena, option_value(line, OPT_SOURCE_DIR), source));
-    else if (key)
-        deduce_source(arena, line, key, is_shipped, into);
-    else if (!has_case && !option_value(line, OPT_HOST))
-        return fail(err, STATUS_BAD_INPUT, "name a source file, a case file, or a kernel's key; --help shows how");
-    return case_add_flags(arena, line, into, err);
+
+    file = case_file_in(arena, file);
+    bool has_case = file && is_case_file(file);
+    bool ok =
+        has_case ? start_from_case_file(arena, line, file, into, err) : start_from_source(arena, line, file, into, err);
+    return ok && case_add_flags(arena, line, into, err);
 }
 
 bool case_takes_key(const Case *subject, const char *key, Error *err) {
@@ -460,18 +484,21 @@ bool case_takes_key(const Case *subject, const char *key, Error *err) {
                     "another %s would have no effect, since the case's host function does the launching; --host "
                     "FILE:FUNCTION replaces that",
                     key);
-    return !case_launches_all_have(subject, key) ||
-           fail(err, STATUS_BAD_INPUT, "another %s would have no effect, since each of the case's launches has its own",
-                key);
+    if (case_launches_all_have(subject, key))
+        return fail(err, STATUS_BAD_INPUT,
+                    "another %s would have no effect, since each of the case's launches has its own", key);
+    return true;
 }
 
 bool case_takes_flags(const CommandLine *line, const Case *subject, Error *err) {
-    if ((option_value(line, OPT_SOURCE) && !case_takes_key(subject, "source", err)) ||
-        (option_value(line, OPT_KERNEL) && !case_takes_key(subject, "kernel", err)))
+    if (option_value(line, OPT_SOURCE) && !case_takes_key(subject, "source", err))
         return false;
+    if (option_value(line, OPT_KERNEL) && !case_takes_key(subject, "kernel", err))
+        return false;
+
     Error idle;
     for (int id = OPT_BLOCK; id <= OPT_COOPERATIVE; id++)
-        if (option_value(line, id) && !case_takes_key(subject, effects[id - OPT_ECOSYSTEM].place, &idle))
+        if (option_value(line, id) && !case_takes_key(subject, effects[id - OPT_FIRST].place, &idle))
             warn("%s", idle.message);
     return true;
 }
@@ -482,50 +509,17 @@ bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *er
     for (int id = OPT_REFERENCE_BLOCK; id <= OPT_REFERENCE_LIBRARY; id++)
         if (option_value(line, id) && !case_get(into, "reference"))
             return fail(err, STATUS_BAD_INPUT, "the --reference-... flags need a --reference");
+
     Strings for_compiler = option_values(arena, line, OPT_OPTION);
     if (for_compiler.count && strings_contain(split(arena, "0 1 2 3", ' '), for_compiler.items[0]))
         return fail(
             err, STATUS_BAD_INPUT,
             "-O hands an option to the compiler, as in -O --use_fast_math; kernels are optimised unless -G is given");
+
     if (option_is_on(line, OPT_NO_DEFAULTS))
         case_set(into, "std", NULL);
     LIST_EACH (given, line->options)
-        if (given->option->id >= OPT_ECOSYSTEM && given->option->id < OPT_END && !apply(arena, line, given, into, err))
+        if (given->option->id >= OPT_FIRST && given->option->id < OPT_END && !apply(arena, line, given, into, err))
             return false;
-    return true;
-}
-
-static bool read_index(const CommandLine *line, int id, int *index, Error *err) {
-    uint64_t value = 0;
-    if (!option_value(line, id))
-        return true;
-    if (!option_count(line, id, &value, err))
-        return false;
-    *index = (int)MIN(value, INT32_MAX);
-    return true;
-}
-
-bool device_from_line(const CommandLine *line, DeviceChoice *choice, Error *err) {
-    const char *device = option_value(line, OPT_DEVICE);
-    bool is_id = device && (starts_with(device, "cuda") || starts_with(device, "opencl"));
-    *choice = ANY_DEVICE;
-    if (!(is_id ? device_choice_parse(device, choice, err) : read_index(line, OPT_DEVICE, &choice->index, err)) ||
-        !read_index(line, OPT_PLATFORM, &choice->platform, err))
-        return false;
-    bool wants_cuda = option_is_on(line, OPT_CUDA) || choice->ecosystem == ECOSYSTEM_CUDA;
-    bool wants_opencl = option_is_on(line, OPT_OPENCL) || choice->ecosystem == ECOSYSTEM_OPENCL;
-    LIST_EACH (given, line->options) {
-        if (given->option->id != OPT_ECOSYSTEM)
-            continue;
-        if (strcasecmp(given->value, "cuda") != 0 && strcasecmp(given->value, "opencl") != 0)
-            return fail(err, STATUS_BAD_INPUT, "unknown ecosystem '%s'; expected cuda or opencl", given->value);
-        wants_cuda |= strcasecmp(given->value, "cuda") == 0;
-        wants_opencl |= strcasecmp(given->value, "opencl") == 0;
-    }
-    if (wants_cuda && wants_opencl)
-        return fail(err, STATUS_BAD_INPUT, "both CUDA and OpenCL are asked for; choose one");
-    if (wants_cuda && choice->platform >= 0)
-        return fail(err, STATUS_BAD_INPUT, "a platform can be chosen only with OpenCL");
-    choice->ecosystem = wants_cuda ? ECOSYSTEM_CUDA : wants_opencl ? ECOSYSTEM_OPENCL : ECOSYSTEM_ANY;
     return true;
 }

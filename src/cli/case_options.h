@@ -1,19 +1,19 @@
-/* The flags that describe a case and choose a device, for every command that takes a case. */
+/* The flags that describe a case, for every command that takes a case. */
 #ifndef LATHE_CLI_CASE_OPTIONS_H
 #define LATHE_CLI_CASE_OPTIONS_H
 
 #include "cli/command.h"
+#include "cli/device_options.h"
 #include "runner/runner.h"
 
-/* These tables use ids from 1000 up, and the letters a b d e g i k n o p s A C D G I K O S. */
-extern const OptionTable device_options, source_options, argument_options, check_options;
+/* These tables use ids from 1100 up, and the letters a b g i k n o s A C D G I K O S. */
+extern const OptionTable source_options, argument_options, check_options;
 #define CASE_OPTION_TABLES &source_options, &argument_options, &check_options, &device_options
 
 /* `file`, or NULL, is a source or a case file; the flags go on top of it. */
 bool case_from_line(Arena *arena, const CommandLine *line, const char *file, Case *into, Error *err);
 /* All of the flags but those that name the source. */
 bool case_add_flags(Arena *arena, const CommandLine *line, Case *into, Error *err);
-bool device_from_line(const CommandLine *line, DeviceChoice *choice, Error *err);
 bool is_case_file(const char *path);
 /* A captured launch's folder stands for the case in it. Any other path, or NULL, is returned as it is. */
 const char *case_file_in(Arena *arena, const char *path);

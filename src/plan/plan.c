@@ -6,6 +6,7 @@
 #include "plan/expectations.h"
 #include "plan/outputs.h"
 #include "plan/settings.h"
+#include "plan/sizes.h"
 #include "plan/steps.h"
 
 /* The key of the case under which each role has its own keys. */

@@ -26,6 +26,7 @@ Entry *names_add(Names *names, const char *name, const char *text, const char *p
         replaced->must_be_used = false;
     map_put(names->arena, &names->entries, name, entry);
     LIST_PUSH(names->arena, names->all, entry);
+
     for (const char *end = strpbrk(name, ".["); end; end = strpbrk(end + 1, ".["))
         map_put(names->arena, &names->wholes, arena_copy(names->arena, name, (size_t)(end - name)), entry);
     return entry;
@@ -67,11 +68,13 @@ void names_open(Names *names) {
     add_macros(names, "derived-defines");
     add_macros(names, "defines");
     add_macros(names, place_join(names->arena, names->scope, "defines"));
+
     for (size_t i = 0; names->parent && i < names->parent->all.count; i++) {
         Entry *theirs = names->parent->all.items[i];
         if (map_get(&names->parent->entries, theirs->name) == theirs)
             names_add(names, theirs->name, theirs->text, theirs->place)->inherited = theirs;
     }
+
     add_values(names, "let", false);
     add_values(names, "args", true);
 }
@@ -104,13 +107,26 @@ const char *parameter_place(const Names *names, const char *name, const char *ke
     return place ? place_join(names->arena, place, key) : "parameters/-";
 }
 
+const char *parameter_text(const Names *names, const char *name, const char *key) {
+    return case_text(names->subject, parameter_place(names, name, key));
+}
+
+bool entry_is_read_only(const Entry *entry) {
+    const Type *type = entry->type;
+    if (!type)
+        return false;
+    return type->kind == TYPE_POINTER ? type->element->is_const : type->is_const;
+}
+
 const char *names_map_place(const Names *names, const char *map, const char *name) {
     const char *key, *place = NULL;
     json_t *value, *entries = case_get(names->subject, map);
+
     /* A capture can have thousands of buffers, each with just one name. */
     if (!names->has_positions &&
         !json_object_get(json_object_get(case_get(names->subject, "parameters"), name), "aliases"))
         return json_object_get(entries, name) ? place_join(names->arena, map, name) : NULL;
+
     json_object_foreach (entries, key, value)
         if (equal(key, name) || equal(canonical_name(names, key), name))
             place = place_join(names->arena, map, key);
@@ -173,12 +189,14 @@ bool names_number(Names *names, Entry *entry, Number *value, Error *err) {
                         entry->name, entry->name);
         if (entry->is_busy)
             return fail(err, STATUS_BAD_INPUT, "'%s' depends on itself", entry->name);
+
         entry->is_busy = true;
         entry->has_number = decode_bytes(names, entry) || names_evaluate(names, entry->text, &entry->number, err);
         entry->is_busy = false;
         if (!entry->has_number)
             return names_blame(names, entry, err);
     }
+
     *value = typed(entry, entry->number);
     /* A name such as `tiles` is meant to be whole, unless nothing is left of it. */
     value->was_truncated = entry->number.was_truncated && !number_is_true(*value);
@@ -241,6 +259,7 @@ static bool lookup_extent(Names *names, Entry *entry, unsigned axis, Number *val
         Strings extents = split(names->arena, case_text(names->subject, place), 'x');
         return names_evaluate(names, axis < extents.count ? extents.items[axis] : "1", value, err);
     }
+
     const Buffer *buffer = names_buffer(names, entry, err);
     if (buffer)
         *value = number_integer(axis < buffer->shape.rank ? buffer->shape.extent[buffer->shape.rank - 1 - axis] : 1);
@@ -261,6 +280,7 @@ json_t *device_facts(Arena *arena, const DeviceInfo *device) {
         {"device.max_threads", device->max_block_threads},
         {"device.is_gpu", device->is_gpu},
     };
+
     json_t *texts = json_keep(arena, json_object());
     for (size_t i = 0; i < COUNT(facts); i++)
         json_object_set_new(texts, facts[i].name, json_text(number_format(arena, number_integer(facts[i].value))));

@@ -69,6 +69,9 @@ Entry *names_find(const Names *names, const char *name);
 const char *names_place(const Names *names, const char *launch, const char *key);
 /* The place of what `parameters` says of a name. */
 const char *parameter_place(const Names *names, const char *name, const char *key);
+const char *parameter_text(const Names *names, const char *name, const char *key); /* or NULL */
+/* Whether the parameter is const, or points at const. */
+bool entry_is_read_only(const Entry *entry);
 /* The place of a name's entry in a map such as `sizes`, where it may stand under an alias; or NULL. */
 const char *names_map_place(const Names *names, const char *map, const char *name);
 
@@ -94,8 +97,6 @@ bool names_launch_shape(Names *names, const char *launch, const uint32_t require
 Buffer *names_buffer(Names *names, Entry *entry, Error *err);
 /* A buffer that holds `text`, for comparing with `like`. */
 Buffer *names_expected_buffer(Names *names, const Buffer *like, const char *text, const char *place, Error *err);
-/* Holds inputs against the sizes that the case states. */
-bool names_check_sizes(Names *names, Error *err);
 /* A buffer of these very bytes. */
 Buffer *names_packed_buffer(Names *names, const Entry *entry, const Type *element, Packed packed);
 

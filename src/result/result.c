@@ -66,10 +66,14 @@ void result_add_all(json_t *result, const json_t *other) {
     json_array_extend(json_ensure_array(result, "findings"), json_object_get(other, "findings"));
     if (json_object_get(other, "notes"))
         json_array_extend(json_ensure_array(result, "notes"), json_object_get(other, "notes"));
+
     if (result_status(other) == STATUS_OK)
         return;
     json_object_set(result, "status", json_object_get(other, "status"));
     json_object_del(result, "time");
-    if (json_object_get(other, "error"))
-        json_object_set(result, "error", json_object_get(other, "error"));
+
+    static const char *const error_members[] = {"error", "error_code", "error_location"};
+    for (size_t i = 0; i < COUNT(error_members); i++)
+        if (json_object_get(other, error_members[i]))
+            json_object_set(result, error_members[i], json_object_get(other, error_members[i]));
 }

@@ -42,11 +42,13 @@ static Estimate around_median(Samples samples, double margin) {
     Arena arena = {0};
     samples = sorted(&arena, samples);
     Estimate estimate = {sorted_quantile(samples, 0.5), 0, INFINITY};
+
     double outer_count = floor((double)samples.count / 2 + 0.5 - margin);
     if (outer_count >= 1) {
         estimate.low = samples.items[(size_t)outer_count - 1];
         estimate.high = samples.items[samples.count - (size_t)outer_count];
     }
+
     arena_free(&arena);
     return estimate;
 }
@@ -65,21 +67,30 @@ static double quotient(double b, double a) {
     return fmax(b, 1) / fmax(a, 1);
 }
 
-/* Paired: the median of the pairs' ratios, which cancels drift. Otherwise Hodges and Lehmann's estimate, the median of
- * all ratios, with the interval of the Mann-Whitney test; long series are thinned, which only widens it. */
-Estimate samples_ratio(Samples a, Samples b, bool paired) {
-    enum { MOST_EACH = 500 };
-    Arena arena = {0};
+/* The median of the pairs' ratios, which cancels drift. */
+static Estimate paired_ratio(Arena *arena, Samples a, Samples b) {
     Samples ratios = {0};
+    for (size_t i = 0; i < MIN(a.count, b.count); i++)
+        LIST_PUSH(arena, ratios, quotient(b.items[i], a.items[i]));
+    return samples_median(ratios);
+}
+
+/* Hodges and Lehmann's estimate, the median of all ratios, with the interval of the Mann-Whitney test. Long series are
+ * thinned, which only widens the interval. */
+static Estimate unpaired_ratio(Arena *arena, Samples a, Samples b) {
+    enum { MOST_EACH = 500 };
     size_t a_count = MIN(a.count, MOST_EACH), b_count = MIN(b.count, MOST_EACH);
-    for (size_t i = 0; paired && i < MIN(a.count, b.count); i++)
-        LIST_PUSH(&arena, ratios, quotient(b.items[i], a.items[i]));
-    for (size_t i = 0; !paired && i < a_count; i++)
+    Samples ratios = {0};
+    for (size_t i = 0; i < a_count; i++)
         for (size_t j = 0; j < b_count; j++)
-            LIST_PUSH(&arena, ratios, quotient(b.items[j * b.count / b_count], a.items[i * a.count / a_count]));
-    Estimate estimate = paired
-                            ? samples_median(ratios)
-                            : around_median(ratios, Z_99 * sqrt((double)(ratios.count * (a_count + b_count + 1)) / 12));
+            LIST_PUSH(arena, ratios, quotient(b.items[j * b.count / b_count], a.items[i * a.count / a_count]));
+
+    return around_median(ratios, Z_99 * sqrt((double)(ratios.count * (a_count + b_count + 1)) / 12));
+}
+
+Estimate samples_ratio(Samples a, Samples b, bool paired) {
+    Arena arena = {0};
+    Estimate estimate = paired ? paired_ratio(&arena, a, b) : unpaired_ratio(&arena, a, b);
     arena_free(&arena);
     return estimate;
 }

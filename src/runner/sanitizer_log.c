@@ -45,28 +45,23 @@ static const char *quoted_line(Arena *arena, SourceLoc place) {
     return text ? trimmed(arena, text, MIN(strcspn(text, "\n"), 200)) : "";
 }
 
-static void add_report(Arena *arena, const Report *report, json_t *result) {
-    if (!report->headline)
-        return;
-    FindingKind kind = kind_of(report->headline);
-    SourceLoc first = report->places.count ? report->places.items[0] : (SourceLoc){0};
-    LIST_EACH (place, report->places) /* a race is one finding, whichever of its two sides came first */
-        first = kind == FINDING_RACE && place->line < first.line ? *place : first;
-    json_t *findings = json_ensure_array(result, "findings"), *known;
-    size_t index;
-    json_array_foreach (findings, index, known)
-        if (finding_is(known, kind) && json_get_integer(known, "line") == first.line &&
-            equal(json_get_string(known, "file"), first.file)) {
-            json_object_set_new(known, "count", json_integer(json_get_integer(known, "count") + 1));
-            return;
-        }
-    if (json_array_size(findings) >= MOST_FINDINGS)
-        return;
+/* A race is one finding, whichever of its two sides came first. */
+static SourceLoc main_place(const Report *report, FindingKind kind) {
+    SourceLoc chosen = report->places.count ? report->places.items[0] : (SourceLoc){0};
+    LIST_EACH (place, report->places)
+        if (kind == FINDING_RACE && place->line < chosen.line)
+            chosen = *place;
+    return chosen;
+}
+
+static const char *report_message(Arena *arena, const Report *report, SourceLoc loc) {
     Text message = {.arena = arena};
-    if (first.file)
-        text_format(&message, "%s:%d: ", first.file, first.line);
-    text_format(&message, "%c%s%s%s", tolower((unsigned char)report->headline[0]), report->headline + 1,
-                report->thread ? ", " : "", report->thread ? report->thread : "");
+    if (loc.file)
+        text_format(&message, "%s:%d: ", loc.file, loc.line);
+    text_format(&message, "%c%s", tolower((unsigned char)report->headline[0]), report->headline + 1);
+    if (report->thread)
+        text_format(&message, ", %s", report->thread);
+
     Strings quoted = {0};
     LIST_EACH (place, report->places) {
         const char *line =
@@ -75,10 +70,33 @@ static void add_report(Arena *arena, const Report *report, json_t *result) {
             LIST_PUSH(arena, quoted, line);
     }
     text_add(&message, strings_join(arena, quoted, ""));
+    return text_string(&message);
+}
+
+static void add_report(Arena *arena, const Report *report, json_t *result) {
+    if (!report->headline)
+        return;
+
+    FindingKind kind = kind_of(report->headline);
+    SourceLoc loc = main_place(report, kind);
+    json_t *findings = json_ensure_array(result, "findings"), *known;
+    size_t index;
+    json_array_foreach (findings, index, known) {
+        bool is_at_same_place =
+            json_get_integer(known, "line") == loc.line && equal(json_get_string(known, "file"), loc.file);
+        if (finding_is(known, kind) && is_at_same_place) {
+            json_object_set_new(known, "count", json_integer(json_get_integer(known, "count") + 1));
+            return;
+        }
+    }
+    if (json_array_size(findings) >= MOST_FINDINGS)
+        return;
+
     json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
-    json_array_append_new(findings, json_pack("{ss sn ss so so si si}", "kind", finding_kind_name(kind), "argument",
-                                              "severity", "error", "message", json_text(text_string(&message)), "file",
-                                              json_text(first.file), "line", first.line, "count", 1));
+    json_array_append_new(findings,
+                          json_pack("{ss sn ss so so si si}", "kind", finding_kind_name(kind), "argument", "severity",
+                                    "error", "message", json_text(report_message(arena, report, loc)), "file",
+                                    json_text(loc.file), "line", loc.line, "count", 1));
 }
 
 /* The tools name the copy of the case's paths that they were given; the user's own is easier to read. */
@@ -94,6 +112,7 @@ void read_oclgrind_log(Arena *arena, const char *log, const char *source, json_t
     LIST_EACH (each, lines) {
         const char *line = *each, *at = strstr(line, "At line "), *of = at ? strstr(at, " of ") : NULL,
                    *entity = strstr(line, "Global(");
+
         if (isalpha((unsigned char)line[0]) && !starts_with(line, "Oclgrind:")) {
             add_report(arena, &report, result);
             const char *address = strstr(line, " address 0x");
@@ -119,6 +138,7 @@ void read_compute_sanitizer_log(Arena *arena, const char *log, const char *sourc
     Report report = {0};
     LIST_EACH (each, lines) {
         const char *line = *each + strspn(*each, "="), *in = strstr(line, " in "), *colon = in ? strchr(in, ':') : NULL;
+
         if (line[0] == ' ' && isalpha((unsigned char)line[1])) {
             add_report(arena, &report, result);
             const char *start = line + 1 + (starts_with(line + 1, "Error: ") ? strlen("Error: ") : 0),
@@ -127,6 +147,7 @@ void read_compute_sanitizer_log(Arena *arena, const char *log, const char *sourc
             for (size_t i = 0; i < COUNT(chatter); i++)
                 report.headline = strstr(line, chatter[i]) ? NULL : report.headline;
         }
+
         if (colon && isdigit((unsigned char)colon[1]) && !strstr(line, "Frame:"))
             LIST_PUSH(arena, report.places,
                       place_in(arena, arena_copy(arena, in + 4, (size_t)(colon - in - 4)), source,
@@ -141,17 +162,23 @@ void read_compute_sanitizer_log(Arena *arena, const char *log, const char *sourc
 
 /* "lathe: error: FILE:LINE:COLUMN: the kernel 'NAME' made an out-of-bounds access ... at ADDRESS, in THREAD" */
 void read_translator_fault(Arena *arena, const char *errors, const char *source, json_t *result) {
-    const char *start = strstr(errors, "error: "), *kernel = start ? strstr(start, ": the kernel '") : NULL;
-    const char *made = kernel ? strstr(kernel, "' made a") : NULL, *at = made ? strstr(made, " at 0x") : NULL;
-    if (!at)
-        return;
-    const char *what = strchr(made + strlen("' made a"), ' ') + 1, *thread = strstr(at, "in block");
-    Report report = {arena_copy(arena, what, (size_t)(at - what)),
-                     thread ? arena_copy(arena, thread, strcspn(thread, "\n")) : NULL};
-    Strings parts = split(
-        arena,
-        arena_copy(arena, start + strlen("error: "), (size_t)MAX(kernel - start - (ptrdiff_t)strlen("error: "), 0)),
-        ':');
+    static const char *const landmarks[] = {"error: ", ": the kernel '", "' made a", " at 0x"};
+    enum { START, KERNEL, MADE, ADDRESS };
+    const char *found[COUNT(landmarks)];
+    for (size_t i = 0; i < COUNT(landmarks); i++) {
+        found[i] = strstr(i ? found[i - 1] : errors, landmarks[i]);
+        if (!found[i])
+            return;
+    }
+
+    const char *what = strchr(found[MADE] + strlen(landmarks[MADE]), ' ') + 1;
+    const char *thread = strstr(found[ADDRESS], "in block");
+    Report report = {.headline = arena_copy(arena, what, (size_t)(found[ADDRESS] - what))};
+    if (thread)
+        report.thread = arena_copy(arena, thread, strcspn(thread, "\n"));
+
+    const char *place = found[START] + strlen(landmarks[START]);
+    Strings parts = split(arena, arena_copy(arena, place, (size_t)MAX(found[KERNEL] - place, 0)), ':');
     if (parts.count > 1)
         LIST_PUSH(arena, report.places, place_in(arena, parts.items[0], source, strtol(parts.items[1], NULL, 10)));
     add_report(arena, &report, result);
