@@ -246,9 +246,13 @@ static const unsigned *find_dominator_tree(Arena *arena, const PtxFlow *flow, un
         for (unsigned i = 1; i < order.count; i++) {
             unsigned block = order.items[i], common = UNSEEN;
             PtxIndices sources = edges_of(&flow->blocks.items[block], !backwards);
-            LIST_EACH (source, sources)
-                if (parent[*source] != UNSEEN)
-                    common = common == UNSEEN ? *source : common_ancestor(parent, rank, common, *source);
+
+            /* The latest first: each walk is then short, also for an exit that a long chain of blocks leads to. */
+            for (size_t k = sources.count; k-- > 0;) {
+                unsigned source = sources.items[k];
+                if (parent[source] != UNSEEN)
+                    common = common == UNSEEN ? source : common_ancestor(parent, rank, common, source);
+            }
 
             changed |= parent[block] != common;
             parent[block] = common;

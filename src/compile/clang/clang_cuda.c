@@ -2,6 +2,7 @@
 #include "compile/clang/clang_cuda.h"
 
 #include "compile/clang/ir_workarounds.h"
+#include "compile/clang/merged_stores.h"
 #include "compile/clang/ptx_workarounds.h"
 #include "compile/clang/run.h"
 #include "ptx/stamp.h"
@@ -37,7 +38,8 @@ static void add_optimizer_flags(Arena *arena, Strings *flags) {
 }
 
 /* Writes the PTX again if the IR needs correcting. After a crash, the likely cause is 128-bit arithmetic. */
-static bool compile_corrected_ir(Arena *arena, ClangRun run, const char *ptx_path, ClangOutput *output, Error *err) {
+static bool compile_corrected_ir(Arena *arena, ClangRun run, const Map *merged_lines, const char *ptx_path,
+                                 ClangOutput *output, Error *err) {
     bool follows_crash = run.has_crashed;
     run.output_flags = (Strings){0};
     STRINGS_ADD(arena, &run.output_flags, "-Xclang", "-disable-llvm-passes");
@@ -48,11 +50,13 @@ static bool compile_corrected_ir(Arena *arena, ClangRun run, const char *ptx_pat
     const char *ir = emit_ir(arena, &run, output, err);
     if (!ir)
         return false;
-    ir = correct_device_ir(arena, ir, follows_crash);
-    if (!ir) {
+
+    const char *corrected = correct_device_ir(arena, ir, follows_crash);
+    if (!corrected && !merged_lines->count) {
         *output = first_output;
         return !follows_crash;
     }
+    ir = keep_stores_on_lines(arena, corrected ? corrected : ir, merged_lines);
 
     Strings flags = {0};
     STRINGS_ADD(arena, &flags, "-cc1", "-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_70", "-target-feature",
@@ -76,8 +80,14 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
     if (!clang_run(arena, &run, output, err) && !run.has_crashed)
         return false;
 
-    bool may_need_correcting = run.has_crashed || has_unnamed_namespace(arena, output->dependencies);
-    if (may_need_correcting && !compile_corrected_ir(arena, run, path, output, err))
+    const char *first_ptx = run.has_crashed ? "" : file_read_text(arena, path, CLANG_LARGEST_OUTPUT_BYTES, err);
+    if (!first_ptx)
+        return false;
+
+    Map merged_lines = find_merged_stores(arena, first_ptx);
+    bool may_need_correcting = run.has_crashed || merged_lines.count || has_narrow_conversion(first_ptx) ||
+                               has_unnamed_namespace(arena, output->dependencies);
+    if (may_need_correcting && !compile_corrected_ir(arena, run, &merged_lines, path, output, err))
         return false;
 
     Bytes written;

@@ -58,10 +58,30 @@ static const char *call_wide_conversion(Arena *arena, const char *result, String
                         equal(to, "i128") ? from : to, from, words.items[2], metadata);
 }
 
-/* LLVM would call its compiler runtime for these, which its PTX back end cannot do. */
-static const char *call_wide_helper(Arena *arena, const char *line) {
+bool has_narrow_conversion(const char *ptx) {
+    static const char *const opcodes[] = {"cvt.rzi.u8.f", "cvt.rzi.s8.f", "cvt.rzi.u16.f", "cvt.rzi.s16.f"};
+    for (size_t i = 0; i < COUNT(opcodes); i++)
+        if (strstr(ptx, opcodes[i]))
+            return true;
+    return false;
+}
+
+/* nvcc converts a float to a char or a short by way of 32 bits, so a value that is out of range wraps. C++ leaves that
+ * undefined, and clang's result spills into the neighbouring bits. "%c = fptoui float %x to i8" becomes two steps. */
+static const char *widen_conversion(Arena *arena, const char *result, Strings words, const char *metadata) {
+    if (words.count != 5 || (!equal(words.items[0], "fptoui") && !equal(words.items[0], "fptosi")))
+        return NULL;
+    if (!equal(words.items[4], "i8") && !equal(words.items[4], "i16"))
+        return NULL;
+
+    const char *wide = arena_format(arena, "%%wide.%s", strchr(result, '%') + 1);
+    return arena_format(arena, "  %s = %s %s %s to i32%s\n%s = trunc i32 %s to %s%s", wide, words.items[0],
+                        words.items[1], words.items[2], metadata, result, wide, words.items[4], metadata);
+}
+
+static const char *correct_instruction(Arena *arena, const char *line, bool has_wide_helpers) {
     const char *equals = starts_with(line, "  %") ? strstr(line, " = ") : NULL;
-    if (!equals || !strstr(equals, " i128"))
+    if (!equals || (!strstr(equals, " i128") && !starts_with(equals, " = fpto")))
         return NULL;
 
     const char *result = arena_copy(arena, line, equals - line), *operation = equals + strlen(" = ");
@@ -70,6 +90,10 @@ static const char *call_wide_helper(Arena *arena, const char *line) {
         metadata = strchr(operation, '\0');
     Strings words = split(arena, arena_copy(arena, operation, metadata - operation), ' ');
 
+    if (!has_wide_helpers || !strstr(equals, " i128"))
+        return widen_conversion(arena, result, words, metadata);
+
+    /* LLVM would call its compiler runtime for these, which its PTX back end cannot do. */
     const char *call = call_wide_division(arena, result, words, metadata);
     return call ? call : call_wide_conversion(arena, result, words, metadata);
 }
@@ -79,8 +103,8 @@ const char *correct_device_ir(Arena *arena, const char *ir, bool has_wide_helper
     bool has_changed = false;
     LIST_EACH (line, lines) {
         const char *corrected = keep_unnamed_variable(arena, *line);
-        if (!corrected && has_wide_helpers)
-            corrected = call_wide_helper(arena, *line);
+        if (!corrected)
+            corrected = correct_instruction(arena, *line, has_wide_helpers);
         if (corrected) {
             *line = corrected;
             has_changed = true;

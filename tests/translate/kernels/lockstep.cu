@@ -23,6 +23,16 @@ KERNEL(tree_whose_last_warp_has_no_barriers, 2, 128, 1, 1) {
     CHECK(t != 0 || scratch[blockIdx.x] == 127 * 128 * 255 / 6);
 }
 
+KERNEL(steps_that_a_compiler_would_merge, 1, 64, 1, 1) {
+    __shared__ unsigned sums[64];
+    sums[t] = t;
+    __syncthreads();
+    if (t < 32)
+        for (unsigned distance = 32; distance; distance /= 2)
+            sums[t] += sums[t + distance];
+    CHECK(t != 0 || sums[0] == 63 * 32);
+}
+
 KERNEL(scan_over_a_width_that_is_not_known, 1, 64, 1, 1, 256) {
     extern __shared__ unsigned running[];
     running[t] = 1;

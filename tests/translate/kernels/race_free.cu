@@ -165,3 +165,11 @@ KERNEL(copies_asynchronously, 1, 20, 1, 1) {
                  : "memory");
     CHECK(tile[t].x == t % 2 * (19 - t) && tile[t].y == t % 2 * 0xffff && tile[t].w == 0);
 }
+
+KERNEL(floats_wrap_into_narrow_integers, 1, 1, 1, 1) {
+    float one = gridDim.x;
+    unsigned char low = 300 * one, high = 2 * one, negative = -3 * one;
+    signed char wrapped = 200 * one;
+    short wide = 40000.5 * one;
+    CHECK((low | high << 8) == (44 | 2 << 8) && negative == 0 && wrapped == -56 && wide == -25536);
+}
