@@ -1,5 +1,6 @@
 /* Queues, events, the timer's steps and imported memory: on both OpenCL routes, or with the argument "cuda" on the
  * CUDA driver. */
+#include "device/cuda/constants.h"
 #include "device/cuda/driver.h"
 #include "device/harness.h"
 #include "device/import.h"
@@ -160,7 +161,8 @@ static void foreign_memory_is_used_in_place_on_a_foreign_stream(void **state) {
 
     CuAddress address;
     CuStream stream;
-    assert_false(cuda.MemAlloc(&address, 8) || cuda.StreamCreate(&stream, 1));
+    assert_false(cuda.MemAlloc(&address, 8));
+    assert_false(cuda.StreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     Import import = {(void *)(address + 4), 4, .is_on_device = true};
     DeviceQueue *queue = backend->import_queue(device, stream, &err);
     MUST(queue && import_begin(device, &import, &err));
