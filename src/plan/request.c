@@ -75,16 +75,23 @@ static bool check_checksum(Names *names, const char *path, Error *err) {
     return true;
 }
 
+static bool is_named_at(const Names *names, const char *place, const char *path) {
+    const char *stated = case_text(names->subject, place);
+    return stated && equal(path, case_path(names->arena, names->subject, place, stated));
+}
+
 static bool choose_language(const Names *names, Language preferred, CompileRequest *request, Error *err) {
     bool is_known = language_of_file(request->path, &request->language);
     if (is_known && request->language != LANGUAGE_C && request->language != LANGUAGE_CXX)
         return true;
 
     /* `source: {opencl: FILE}` states the language, whatever the file is called. */
-    const char *stated_place = preferred == LANGUAGE_OPENCL ? "source/opencl" : "source/cuda";
-    const char *stated = case_text(names->subject, stated_place);
-    if (stated && equal(request->path, case_path(names->arena, names->subject, stated_place, stated))) {
-        request->language = preferred;
+    if (is_named_at(names, "source/opencl", request->path)) {
+        request->language = LANGUAGE_OPENCL;
+        return true;
+    }
+    if (is_named_at(names, "source/cuda", request->path)) {
+        request->language = LANGUAGE_CUDA;
         return true;
     }
 
