@@ -19,6 +19,7 @@ static bool read_all(Arena *arena, int descriptor, const char *path, size_t limi
     struct stat info;
     if (fstat(descriptor, &info))
         return fail_errno(err, "cannot read %s", path);
+
     char *data = NULL;
     size_t size_bytes = 0, room_bytes = 0;
     ssize_t got = 1;
@@ -35,6 +36,7 @@ static bool read_all(Arena *arena, int descriptor, const char *path, size_t limi
         got = TEMP_FAILURE_RETRY(read(descriptor, data + size_bytes, room_bytes - size_bytes));
         size_bytes += (size_t)MAX(got, 0);
     }
+
     if (got < 0)
         fail_errno(err, "cannot read %s", path);
     else if (got)
@@ -43,6 +45,7 @@ static bool read_all(Arena *arena, int descriptor, const char *path, size_t limi
         free(data);
         return false;
     }
+
     data[size_bytes] = '\0';
     arena_defer(arena, free, data);
     *bytes = (Bytes){data, size_bytes};
@@ -66,6 +69,7 @@ const char *file_read_text(Arena *arena, const char *path, size_t limit_bytes, E
         fail(err, STATUS_BAD_INPUT, "%s is not UTF-8 text: it holds a NUL byte", path);
         return NULL;
     }
+
     char *text = (char *)bytes.data, *out = text;
     for (const char *in = text + (starts_with(text, "\xEF\xBB\xBF") ? 3 : 0); *in; in++)
         if (in[0] != '\r' || in[1] != '\n')
@@ -87,15 +91,20 @@ bool new_file_open(NewFile *file, const char *path, Error *err) {
     file->is_stream = exists && (!S_ISREG(info.st_mode) || names_a_descriptor(path));
     if (!exists || file->is_stream || !realpath(path, file->path)) /* a link keeps pointing where it did */
         snprintf(file->path, sizeof file->path, "%s", path);
+
     Arena arena = {0};
     const char *directory = path_directory(&arena, file->path);
     if (file->is_stream) {
         file->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    } else if ((file->descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666)) < 0) {
+    } else {
+        file->descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    }
+    if (!file->is_stream && file->descriptor < 0) {
         /* NFS and some other file systems have no nameless files. */
         snprintf(file->temporary, sizeof file->temporary, "%s.%d.part", file->path, gettid());
         file->descriptor = open(file->temporary, O_CREAT | O_TRUNC | O_NOFOLLOW | O_RDWR | O_CLOEXEC, 0666);
     }
+
     bool ok = file->descriptor >= 0 || fail_errno(err, "cannot write %s", path);
     if (ok && exists && !file->is_stream)
         fchmod(file->descriptor, info.st_mode & 0777);
@@ -119,6 +128,7 @@ static bool give_name(NewFile *file) {
         snprintf(nameless, sizeof nameless, "/proc/self/fd/%d", file->descriptor);
         if (linkat(AT_FDCWD, nameless, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0)
             return true;
+
         /* A link cannot replace a file, but a rename can. */
         snprintf(file->temporary, sizeof file->temporary, "%s.%d.part", file->path, gettid());
         unlink(file->temporary);
@@ -159,20 +169,33 @@ bool file_write_text(const char *path, const char *text, Error *err) {
     return file_write(path, text, strlen(text), err);
 }
 
+static bool copy_contents(int source, const char *from, NewFile *file, Error *err) {
+    char chunk[1 << 16];
+    for (;;) {
+        ssize_t got = read(source, chunk, sizeof chunk);
+        if (got == 0)
+            return true;
+        if (got < 0)
+            return fail_errno(err, "cannot read %s", from);
+        if (!new_file_write(file, chunk, (size_t)got, err))
+            return false;
+    }
+}
+
 bool file_copy(const char *from, const char *to, Error *err) {
     int source = open(from, O_RDONLY | O_CLOEXEC);
-    struct stat info;
+    if (source < 0)
+        return fail_errno(err, "cannot read %s", from);
+
     NewFile file;
-    bool ok = (source >= 0 && !fstat(source, &info)) ? new_file_open(&file, to, err)
-                                                     : fail_errno(err, "cannot read %s", from);
+    bool ok = new_file_open(&file, to, err);
     if (ok) {
-        char chunk[1 << 16];
-        for (ssize_t got; ok && (got = read(source, chunk, sizeof chunk));)
-            ok = got > 0 ? new_file_write(&file, chunk, (size_t)got, err) : fail_errno(err, "cannot read %s", from);
-        if (!file.is_stream)
+        struct stat info;
+        if (!file.is_stream && fstat(source, &info) == 0)
             fchmod(file.descriptor, info.st_mode & 0777);
-        ok = new_file_finish(&file, ok, err);
+        ok = new_file_finish(&file, copy_contents(source, from, &file, err), err);
     }
+
     close(source);
     return ok;
 }
@@ -194,10 +217,12 @@ bool same_file(const char *a, const char *b) {
 bool make_directories(const char *path, Error *err) {
     if (is_directory(path))
         return true;
+
     Arena arena = {0};
     const char *parent = path_directory(&arena, path);
-    bool ok = (equal(parent, path) || make_directories(parent, err)) &&
-              (mkdir(path, 0777) == 0 || is_directory(path) || fail_errno(err, "cannot create the folder %s", path));
+    bool ok = equal(parent, path) || make_directories(parent, err);
+    if (ok && mkdir(path, 0777) != 0 && !is_directory(path)) /* another process may have made it meanwhile */
+        ok = fail_errno(err, "cannot create the folder %s", path);
     arena_free(&arena);
     return ok;
 }
@@ -233,7 +258,9 @@ const char *path_join(Arena *arena, const char *directory, const char *path) {
 
 const char *path_directory(Arena *arena, const char *path) {
     const char *slash = strrchr(path, '/');
-    return !slash ? "." : slash == path ? "/" : arena_copy(arena, path, (size_t)(slash - path));
+    if (!slash)
+        return ".";
+    return slash == path ? "/" : arena_copy(arena, path, (size_t)(slash - path));
 }
 
 const char *path_name(const char *path) {
@@ -259,7 +286,9 @@ const char *path_absolute(Arena *arena, const char *path) {
     char resolved[PATH_MAX];
     if (realpath(path, resolved))
         return arena_strdup(arena, resolved);
-    return path[0] == '/' || !getcwd(resolved, sizeof resolved) ? path : path_join(arena, resolved, path);
+    if (path[0] == '/' || !getcwd(resolved, sizeof resolved))
+        return path;
+    return path_join(arena, resolved, path);
 }
 
 const char *path_relative(Arena *arena, const char *path, const char *directory) {
@@ -268,6 +297,7 @@ const char *path_relative(Arena *arena, const char *path, const char *directory)
     size_t shared = 0;
     while (shared < to.count && shared < from.count && equal(to.items[shared], from.items[shared]))
         shared++;
+
     Strings steps = {0};
     for (size_t i = shared; i < from.count; i++)
         if (*from.items[i])
@@ -283,6 +313,7 @@ static void find_installation(void) {
     Dl_info info;
     struct link_map *object = NULL;
     dladdr1(installation, &info, (void **)&object, RTLD_DL_LINKMAP);
+
     const char *self = path_absolute(&arena, object && *object->l_name ? object->l_name : "/proc/self/exe");
     snprintf(installation, sizeof installation, "%s", path_directory(&arena, path_directory(&arena, self)));
     arena_free(&arena);

@@ -55,17 +55,22 @@ PORTABLE Word encode_float(double value, int exponent_bits, int fraction_bits) {
         single.value = (float)value;
         return single.bits;
     }
+
     Word sign = 1UL << (exponent_bits + fraction_bits), nan_bits = sign - 1;
     Word infinity = exponent_bits == 4 ? nan_bits : nan_bits >> fraction_bits << fraction_bits, bits = infinity;
     if (value != value) /* NOLINT(misc-redundant-expression) */
         return nan_bits;
+
     int least_exponent = 2 - (1 << (exponent_bits - 1)), exponent = (int)(wide >> 52 & 0x7FF) - 1023;
-    exponent = exponent < least_exponent ? least_exponent : exponent;
+    if (exponent < least_exponent)
+        exponent = least_exponent;
     /* The leading one of the rounded significand carries into the exponent field. */
     if (exponent < 200)
         bits = ((Word)(exponent - least_exponent) << fraction_bits) +
                (Word)rint(fabs(value) * power_of_two(fraction_bits - exponent));
-    return (bits < infinity ? bits : infinity) | (wide >> 63 ? sign : 0);
+    if (bits > infinity)
+        bits = infinity;
+    return wide >> 63 ? bits | sign : bits;
 }
 
 PORTABLE double decode_float(Word bits, int exponent_bits, int fraction_bits) {
@@ -75,10 +80,11 @@ PORTABLE double decode_float(Word bits, int exponent_bits, int fraction_bits) {
         SingleBits single = {(unsigned)(bits << (23 - fraction_bits))};
         return single.value;
     }
+
     int top = (1 << exponent_bits) - 1, exponent = (int)(bits >> fraction_bits) & top;
     unsigned one = 1U << fraction_bits, fraction = (unsigned)bits & (one - 1);
-    double magnitude =
-        (exponent ? one + fraction : fraction) * power_of_two((exponent ? exponent : 1) - top / 2 - fraction_bits);
+    unsigned significand = exponent ? one + fraction : fraction;
+    double magnitude = significand * power_of_two((exponent ? exponent : 1) - top / 2 - fraction_bits);
     if (exponent == top && (exponent_bits != 4 || fraction == one - 1))
         magnitude = double_of_bits(fraction ? INFINITE_DOUBLE_BITS | 1UL << 51 : INFINITE_DOUBLE_BITS);
     return bits >> (exponent_bits + fraction_bits) & 1 ? -magnitude : magnitude;

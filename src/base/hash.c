@@ -27,9 +27,11 @@ bool hash_add_file(Hash *hash, const char *path, Error *err) {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return fail_errno(err, "cannot read %s", path);
+
     char chunk[1 << 16];
     for (size_t size_bytes; (size_bytes = fread(chunk, 1, sizeof chunk, file));)
         hash_add(hash, chunk, size_bytes);
+
     bool ok = !ferror(file) || fail_errno(err, "cannot read %s", path);
     fclose(file);
     return ok;
@@ -39,6 +41,7 @@ void hash_add_stamp(Hash *hash, const char *path) {
     struct stat info = {0};
     if (path)
         stat(path, &info);
+
     /* Copying and unpacking can keep the first of the two times, but not the second. */
     int64_t stamp[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
                        info.st_ctim.tv_nsec};

@@ -19,6 +19,7 @@ json_t *json_text(const char *text) {
     json_t *string = text ? json_string(text) : json_null();
     if (string)
         return string;
+
     Arena arena = {0};
     char *ascii = arena_strdup(&arena, text);
     for (char *c = ascii; *c; c++)
@@ -86,6 +87,7 @@ json_t *json_read_file(Arena *arena, const char *path, Error *err) {
     const char *text = file_read_text(arena, path, (size_t)1 << 30, err);
     if (!text)
         return NULL;
+
     json_error_t problem;
     json_t *value = json_keep(arena, json_loads(text, 0, &problem));
     if (!value)
@@ -102,9 +104,12 @@ static const char *dump(Arena *arena, const json_t *value, size_t flags) {
 bool json_write_file(const char *path, const json_t *value, Error *err) {
     Arena arena = {0};
     const char *text = arena_format(&arena, "%s\n", dump(&arena, value, JSON_INDENT(2) | JSON_REAL_PRECISION(15)));
-    bool ok = equal(path, "-")
-                  ? (fputs(text, stdout) >= 0 && !fflush(stdout)) || fail_errno(err, "cannot write the result")
-                  : file_write_text(path, text, err);
+
+    bool ok = true;
+    if (!equal(path, "-"))
+        ok = file_write_text(path, text, err);
+    else if (fputs(text, stdout) < 0 || fflush(stdout))
+        ok = fail_errno(err, "cannot write the result");
     arena_free(&arena);
     return ok;
 }

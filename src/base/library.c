@@ -8,11 +8,14 @@ bool library_load(const char *what, Strings candidates, const LibrarySymbol *sym
                   Error *err) {
     void *library = NULL;
     char cause[1024] = "";
-    for (size_t i = 0; i < candidates.count && !library; i++)
-        if (!(library = dlopen(candidates.items[i], RTLD_LAZY | RTLD_LOCAL)) && i == 0)
+    for (size_t i = 0; i < candidates.count && !library; i++) {
+        library = dlopen(candidates.items[i], RTLD_LAZY | RTLD_LOCAL);
+        if (!library && i == 0)
             snprintf(cause, sizeof cause, " (%s)", dlerror());
+    }
     if (!library)
         return fail(err, STATUS_BAD_INPUT, "%s is not installed%s", what, cause);
+
     for (size_t i = 0; i < count; i++) {
         void *address = dlsym(library, symbols[i].name);
         if (!address && !symbols[i].optional)

@@ -29,6 +29,7 @@ void map_put(Arena *arena, Map *map, const char *key, void *value) {
             if (old.slots[i].key)
                 *find_slot(map, old.slots[i].key) = old.slots[i];
     }
+
     struct MapSlot *slot = find_slot(map, key);
     map->count += !slot->key;
     *slot = (struct MapSlot){key, value};

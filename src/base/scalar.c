@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/float_bits.h"
+#include "base/guest.h"
 
 const ScalarInfo scalars[SCALAR_COUNT] = {
     [SCALAR_BOOL] = {"bool", "bool", "|b1", 1, false, 0, 0},
@@ -26,18 +27,30 @@ const ScalarInfo scalars[SCALAR_COUNT] = {
     [SCALAR_F64] = {"f64", "double", "<f8", 8, true, 11, 52},
 };
 
+/* The "int" of "int32", for the types that have such a name; otherwise "". */
+static const char *family_name(const ScalarInfo *info) {
+    switch (info->name[0]) {
+    case 'i':
+        return "int";
+    case 'u':
+        return "uint";
+    case 'f':
+        return "float";
+    default:
+        return "";
+    }
+}
+
 bool scalar_from_name(const char *name, Scalar *scalar) {
     for (*scalar = 0; *scalar < SCALAR_COUNT; ++*scalar) {
         const ScalarInfo *info = &scalars[*scalar];
-        const char *family = info->name[0] == 'i'   ? "int"
-                             : info->name[0] == 'u' ? "uint"
-                             : info->name[0] == 'f' ? "float"
-                                                    : "";
+        const char *family = family_name(info);
         char sized[16], sized_t[20];
         snprintf(sized, sizeof sized, "%s%u", family, 8 * info->size_bytes);
         snprintf(sized_t, sizeof sized_t, "%s_t", sized);
-        if (equal(name, info->name) || equal(name, info->c_name) ||
-            (*family && (equal(name, sized) || equal(name, sized_t))))
+
+        bool is_sized_name = *family && (equal(name, sized) || equal(name, sized_t));
+        if (is_sized_name || equal(name, info->name) || equal(name, info->c_name))
             return true;
     }
     return false;
@@ -55,7 +68,9 @@ Number number_as_written(Number number, const char *text) {
     return !strchr(text, '.') && number_as_whole(number, &whole) ? number_integer(whole) : number;
 }
 
+/* The text becomes a macro or a value in a case, so it has a point whatever the caller's locale is. */
 static const char *format_float(Arena *arena, Scalar scalar, double value) {
+    locale_t callers_locale = uselocale(plain_locale());
     char text[32];
     for (int digits = 1; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);
@@ -64,14 +79,17 @@ static const char *format_float(Arena *arena, Scalar scalar, double value) {
     }
     if (strstr(text, "e+") && fabs(value) < 1e7)
         snprintf(text, sizeof text, "%.0f", value);
+
+    uselocale(callers_locale);
     return arena_strdup(arena, isnan(value) ? "nan" : text);
 }
 
 const char *number_format(Arena *arena, Number number) {
     if (number.is_real)
         return format_float(arena, SCALAR_F64, number.real);
-    return number.integer < 0 ? arena_format(arena, "%" PRId64, (int64_t)number.integer)
-                              : arena_format(arena, "%" PRIu64, (uint64_t)number.integer);
+    if (number.integer < 0)
+        return arena_format(arena, "%" PRId64, (int64_t)number.integer);
+    return arena_format(arena, "%" PRIu64, (uint64_t)number.integer);
 }
 
 uint64_t float_encode(Scalar scalar, double value) {
@@ -99,24 +117,33 @@ static bool refuse(Scalar scalar, Number value, const char *problem, Error *err)
     return false;
 }
 
-bool scalar_store(Scalar scalar, Number value, void *bytes, Error *err) {
+static bool encode_integer(Scalar scalar, Number value, uint64_t *bits, Error *err) {
     const ScalarInfo *info = &scalars[scalar];
-    uint64_t bits;
+    unsigned value_bits = scalar == SCALAR_BOOL ? 1 : 8 * info->size_bytes - info->is_signed;
+    WideInt end = (WideInt)1 << value_bits, lowest = info->is_signed ? -end : 0;
+    if (value.is_real && value.real != floor(value.real))
+        return refuse(scalar, value, "is not a whole number, so it does not fit", err);
+
+    WideInt whole;
+    if (!number_as_whole(value, &whole) || whole >= end || whole < lowest) {
+        refuse(scalar, value, "does not fit", err);
+        return error_append(err, " (%" PRId64 " to %" PRIu64 ")", (int64_t)lowest, (uint64_t)(end - 1));
+    }
+    *bits = (uint64_t)whole;
+    return true;
+}
+
+bool scalar_store(Scalar scalar, Number value, void *bytes, Error *err) {
+    uint64_t bits = 0;
     if (scalar_is_float(scalar)) {
         bits = float_encode(scalar, number_as_double(value));
         if (isfinite(number_as_double(value)) && !isfinite(float_decode(scalar, bits)))
             return refuse(scalar, value, "is too large for", err);
-    } else {
-        WideInt whole, end = (WideInt)1 << (scalar == SCALAR_BOOL ? 1 : 8 * info->size_bytes - info->is_signed);
-        if (value.is_real && value.real != floor(value.real))
-            return refuse(scalar, value, "is not a whole number, so it does not fit", err);
-        if (!number_as_whole(value, &whole) || whole >= end || whole < (info->is_signed ? -end : 0))
-            return refuse(scalar, value, "does not fit", err) ||
-                   error_append(err, " (%" PRId64 " to %" PRIu64 ")", (int64_t)(info->is_signed ? -end : 0),
-                                (uint64_t)(end - 1));
-        bits = (uint64_t)whole;
+    } else if (!encode_integer(scalar, value, &bits, err)) {
+        return false;
     }
-    memcpy(bytes, &bits, info->size_bytes);
+
+    memcpy(bytes, &bits, scalars[scalar].size_bytes);
     return true;
 }
 

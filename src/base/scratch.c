@@ -41,6 +41,7 @@ static void remove_if_abandoned(const char *path) {
     struct stat info;
     if (descriptor < 0)
         return;
+
     if (!fstat(descriptor, &info) && info.st_uid == geteuid() && !flock(descriptor, LOCK_EX | LOCK_NB))
         remove_tree(path);
     close(descriptor);
@@ -49,6 +50,7 @@ static void remove_if_abandoned(const char *path) {
 void remove_abandoned_directories(void) {
     Arena arena = {0};
     const char *prefix = name_prefix(&arena);
+
     DIR *listing = opendir(parent_directory());
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (starts_with(entry->d_name, prefix))
@@ -67,6 +69,7 @@ static void release(void *object) {
 const char *temporary_directory(Arena *arena, Error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, remove_abandoned_directories);
+
     /* Until it is locked a new folder looks abandoned, so another process may remove it. */
     for (;;) {
         char *path = arena_format(arena, "%s/%sXXXXXX", path_absolute(arena, parent_directory()), name_prefix(arena));
@@ -75,6 +78,7 @@ const char *temporary_directory(Arena *arena, Error *err) {
         Scratch scratch = {path, open_directory(path)};
         if (scratch.lock < 0 && errno != ENOENT)
             break;
+
         TEMP_FAILURE_RETRY(flock(scratch.lock, LOCK_SH));
         if (is_directory(path)) {
             arena_defer(arena, release, arena_copy(arena, &scratch, sizeof scratch));
@@ -82,6 +86,7 @@ const char *temporary_directory(Arena *arena, Error *err) {
         }
         close(scratch.lock);
     }
+
     fail_errno(err, "cannot create a temporary folder in %s", parent_directory());
     return NULL;
 }

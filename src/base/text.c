@@ -13,6 +13,7 @@ static char *make_room(Text *text, size_t more_bytes) {
         char *grown = arena_alloc(text->arena, text->capacity);
         text->data = text->length ? memcpy(grown, text->data, text->length) : grown;
     }
+
     text->length += more_bytes;
     text->data[text->length] = '\0';
     return text->data + text->length - more_bytes;
@@ -32,6 +33,7 @@ void text_format(Text *text, const char *format, ...) {
     va_start(args, format);
     size_t length = (size_t)vsnprintf(NULL, 0, format, args);
     va_end(args);
+
     va_start(args, format);
     vsnprintf(make_room(text, length), length + 1, format, args);
     va_end(args);
@@ -67,9 +69,14 @@ bool is_identifier(const char *text) {
 }
 
 const char *find_word(const char *text, const char *name) {
-    for (const char *at = text; at && (at = strstr(at, name)); at++)
-        if ((at == text || (!is_name_character(at[-1]) && at[-1] != '.')) && !is_name_character(at[strlen(name)]))
+    if (!text)
+        return NULL;
+
+    for (const char *at = strstr(text, name); at; at = strstr(at + 1, name)) {
+        bool starts_word = at == text || (!is_name_character(at[-1]) && at[-1] != '.');
+        if (starts_word && !is_name_character(at[strlen(name)]))
             return at;
+    }
     return NULL;
 }
 
@@ -129,11 +136,14 @@ Strings split(Arena *arena, const char *text, char separator) {
 static const char *template_end(const char *start, const char *open) {
     if (open == start || !is_name_character(open[-1]) || open[1] == '<')
         return NULL;
+
     enum { MOST_DEPTH = 64 }; /* or a long run of comparisons would be read again from each of them */
     int depth = 0;
-    for (const char *c = open; *c && depth <= MOST_DEPTH && !strchr("=?&|", *c); c++)
-        if ((depth += (*c == '<') - (*c == '>')) == 0)
+    for (const char *c = open; *c && depth <= MOST_DEPTH && !strchr("=?&|", *c); c++) {
+        depth += (*c == '<') - (*c == '>');
+        if (depth == 0)
             return is_name_character(c[1]) ? NULL : c;
+    }
     return NULL;
 }
 
@@ -149,7 +159,13 @@ Strings split_outside_brackets(Arena *arena, const char *text, char separator) {
             piece = c + 1;
             continue;
         }
-        const char *close = *c == '"' || *c == '\'' ? strchr(c + 1, *c) : *c == '<' ? template_end(text, c) : NULL;
+
+        const char *close = NULL;
+        if (*c == '"' || *c == '\'')
+            close = strchr(c + 1, *c);
+        else if (*c == '<')
+            close = template_end(text, c);
+
         if (close)
             c = close;
         else if (strchr("([{", *c))
@@ -165,12 +181,14 @@ enum { LONGEST_COMPARED = 63 };
 static size_t edit_distance(const char *a, const char *b) {
     size_t rows = MIN(strlen(a), LONGEST_COMPARED), columns = MIN(strlen(b), LONGEST_COMPARED);
     size_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1];
+
     for (size_t i = 0; i <= rows; i++)
         for (size_t j = 0; j <= columns; j++) {
             if (!i || !j) {
                 cost[i][j] = i + j;
                 continue;
             }
+
             size_t change = cost[i - 1][j - 1] + (tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]));
             cost[i][j] = MIN(change, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
@@ -205,7 +223,9 @@ const char *suggestion(Arena *arena, const char *word, Strings candidates) {
 static const char *format_scaled(Arena *arena, double value, double step, const char *const *units) {
     for (; value >= step && units[1]; units++)
         value /= step;
-    return arena_format(arena, "%.*f %s", value < 10 ? 2 : value < 100 ? 1 : 0, value, *units);
+
+    int decimals = (value < 10) + (value < 100); /* for three significant digits */
+    return arena_format(arena, "%.*f %s", decimals, value, *units);
 }
 
 const char *format_bytes(Arena *arena, uint64_t size_bytes) {

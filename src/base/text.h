@@ -44,7 +44,7 @@ Strings split(Arena *arena, const char *text, char separator);
 /* Cuts at separators outside (), [], {}, quotes, and the <> of a template argument list. */
 Strings split_outside_brackets(Arena *arena, const char *text, char separator);
 
-/* The candidate that `word` is probably a slip for, or NULL. */
+/* The candidate that `word` is probably a typo for, or NULL. */
 const char *nearest_name(const char *word, Strings candidates);
 /* "; did you mean 'x'?" or else "; expected one of a, b, c", to end a message with. */
 const char *suggestion(Arena *arena, const char *word, Strings candidates);

@@ -1,4 +1,4 @@
-/* Reads a suite's file. Every entry is merged into a case here, so that a slip is reported before anything runs. */
+/* Reads a suite's file. Every entry is merged into a case here, so that a typo is reported before anything runs. */
 #include "bench/suite.h"
 
 #include <inttypes.h>
@@ -20,8 +20,10 @@ static const char *extent_label(Arena *arena, uint64_t extent) {
     int zeros = 0;
     for (; leading >= 10 && leading % 10 == 0; leading /= 10)
         zeros++;
-    return leading < 10 && zeros >= 5 ? arena_format(arena, "%" PRIu64 "e%d", leading, zeros)
-                                      : arena_format(arena, "%" PRIu64, extent);
+
+    if (leading < 10 && zeros >= 5)
+        return arena_format(arena, "%" PRIu64 "e%d", leading, zeros);
+    return arena_format(arena, "%" PRIu64, extent);
 }
 
 const char *size_label(Arena *arena, const uint64_t *extents, size_t count) {
@@ -39,6 +41,7 @@ bool size_parse(Arena *arena, Strings dimensions, const char *text, Size *size, 
     if (parts.count != 1 && parts.count != dimensions.count)
         return fail(err, STATUS_BAD_INPUT, "the size '%s' has %zu parts; write one number, or %s", text, parts.count,
                     strings_join(arena, dimensions, "x"));
+
     *size = (Size){0};
     for (size_t i = 0; i < dimensions.count; i++) {
         Number value;
@@ -70,6 +73,7 @@ static bool read_dimensions(Arena *arena, Suite *suite, Error *err) {
     if (!names.count || names.count > MOST_DIMENSIONS || names.count < json_array_size(listed))
         return FAIL_IN(suite, "/dimensions", err, "'dimensions' must list 1 to %d names, such as [M, N, K]",
                        MOST_DIMENSIONS);
+
     LIST_EACH (name, names) {
         if (!*name || !is_identifier(*name) || strings_contain(suite->dimensions, *name))
             return FAIL_IN(suite, "/dimensions", err, "each dimension must be a name, and a different one");
@@ -83,6 +87,7 @@ static bool read_size_list(Arena *arena, const Suite *suite, const json_t *list,
     if (!json_array_size(list) || json_array_size(list) > MOST_SIZES)
         return FAIL_IN(suite, place, err, "'sizes' must list 1 to %d sizes, or hold such a list for 'gpu' and 'cpu'",
                        MOST_SIZES);
+
     size_t i;
     const json_t *item;
     json_array_foreach (list, i, item) {
@@ -102,6 +107,7 @@ static bool read_sizes(Arena *arena, Suite *suite, Error *err) {
     if (json_object_size(sizes) == 2)
         return read_size_list(arena, suite, json_object_get(sizes, "gpu"), "/sizes/gpu", &suite->gpu_sizes, err) &&
                read_size_list(arena, suite, json_object_get(sizes, "cpu"), "/sizes/cpu", &suite->cpu_sizes, err);
+
     if (!read_size_list(arena, suite, sizes, "/sizes", &suite->gpu_sizes, err))
         return false;
     suite->cpu_sizes = suite->gpu_sizes;
@@ -125,33 +131,51 @@ static const char *read_entry_name(Arena *arena, const Suite *suite, const json_
     return NULL;
 }
 
+static bool read_kernel_texts(Arena *arena, const Suite *suite, const json_t *entry, const char *place,
+                              SuiteKernel *kernel, Error *err) {
+    const struct {
+        const char *key, **text;
+    } texts[] = {{"description", &kernel->description},
+                 {"arithmetic", &kernel->arithmetic},
+                 {"needs", &kernel->needs},
+                 {"default", &kernel->default_when}};
+
+    for (size_t i = 0; i < COUNT(texts); i++)
+        if (!read_text(arena, suite, entry, place, texts[i].key, texts[i].text, err))
+            return false;
+    return true;
+}
+
 static bool read_kernels(Arena *arena, Suite *suite, const Case *shared, Error *err) {
     const json_t *entries = json_object_get(suite->document.root, "kernels"), *entry;
     if (!json_array_size(entries) || json_array_size(entries) > MOST_KERNELS)
         return FAIL_IN(suite, "/kernels", err, "'kernels' must list 1 to %d kernels", MOST_KERNELS);
+
     Strings names = {0};
     const char *baseline;
     size_t i;
     if (!read_text(arena, suite, suite->document.root, "", "baseline", &baseline, err))
         return false;
+
     json_array_foreach (entries, i, entry) {
         const char *place = arena_format(arena, "/kernels/%zu", i);
         SuiteKernel *kernel = NEW(arena, SuiteKernel);
         *kernel = (SuiteKernel){i, read_entry_name(arena, suite, entry, place, &names, err)};
         kernel->keys = case_copy(arena, shared);
-        if (!kernel->name || !read_text(arena, suite, entry, place, "description", &kernel->description, err) ||
-            !read_text(arena, suite, entry, place, "arithmetic", &kernel->arithmetic, err) ||
-            !read_text(arena, suite, entry, place, "needs", &kernel->needs, err) ||
-            !read_text(arena, suite, entry, place, "default", &kernel->default_when, err) ||
-            !case_merge(arena, &kernel->keys, &suite->document, place, KEY_LIST(kernel_keys), err))
+        if (!kernel->name || !read_kernel_texts(arena, suite, entry, place, kernel, err))
             return false;
+        if (!case_merge(arena, &kernel->keys, &suite->document, place, KEY_LIST(kernel_keys), err))
+            return false;
+
         if (!case_get(&kernel->keys, "source") && !case_get(&kernel->keys, "host") &&
             !case_get(&kernel->keys, "launches"))
             return FAIL_IN(suite, place, err, "'%s' needs a 'source' or a 'host' function", kernel->name);
+
         LIST_PUSH(arena, suite->kernels, kernel);
         if (equal(kernel->name, baseline))
             suite->baseline = kernel;
     }
+
     if (baseline && !suite->baseline)
         return FAIL_IN(suite, "/baseline", err, "no kernel is named '%s'%s", baseline,
                        suggestion(arena, baseline, names));
@@ -163,6 +187,7 @@ static bool read_condition(Arena *arena, const Suite *suite, const json_t *entry
     bool applies;
     if (!read_text(arena, suite, entry, data->place, "when", &when, err))
         return false;
+
     SourceLoc loc = document_locate(&suite->document, arena_format(arena, "%s/when", data->place));
     if (when && !suite->data.count)
         return fail_at(err, STATUS_BAD_INPUT, loc, "the first data set is timed at every size, so it has no 'when'");
@@ -178,6 +203,7 @@ static bool read_data(Arena *arena, Suite *suite, Error *err) {
         LIST_PUSH(arena, suite->data, (DataSet){"default"});
     else if (!json_array_size(entries) || json_array_size(entries) > MOST_KERNELS)
         return FAIL_IN(suite, "/data", err, "'data' must list 1 to %d data sets", MOST_KERNELS);
+
     Strings names = {0};
     size_t i;
     json_array_foreach (entries, i, entry) {
@@ -200,14 +226,17 @@ static bool read_heading(Arena *arena, Suite *suite, Error *err) {
     if (!equal(version, arena_format(arena, "%d", SUITE_FORMAT)))
         return FAIL_IN(suite, "/lathe", err, "this suite has format %s, and this Lathe reads format %d", version,
                        SUITE_FORMAT);
+
     if (json_object_get(root, "source") && !json_object_get(root, "kernels"))
         return FAIL_IN(suite, "/source", err,
                        "this is a case, for `lathe run`; a suite has `dimensions`, `sizes`, the case's keys under "
                        "`case`, and `kernels`");
+
     json_object_foreach (root, key, value)
         if (!strings_contain(KEY_LIST(suite_keys), key))
             return FAIL_IN(suite, arena_format(arena, "/%s", key), err, "a suite has no key '%s'%s", key,
                            suggestion(arena, key, KEY_LIST(suite_keys)));
+
     if (!read_text(arena, suite, root, "", "suite", &suite->name, err))
         return false;
     if (!suite->name)
@@ -248,6 +277,7 @@ static const char *find_suite(Arena *arena, const char *where, Error *err) {
     /* Ahead of a file of that name, which in the folder of programs is `gemm` itself. */
     if (!strchr(where, '/') && file_exists(shipped_suite(arena, where)))
         return shipped_suite(arena, where);
+
     if (is_directory(where)) {
         fail(err, STATUS_BAD_INPUT, "the folder '%s' has no suite.yaml", where);
         return NULL;
@@ -262,9 +292,11 @@ static const char *find_suite(Arena *arena, const char *where, Error *err) {
 bool suite_read(Arena *arena, const char *where, Suite *suite, Error *err) {
     *suite = (Suite){0};
     const char *path = find_suite(arena, where, err);
-    if (!path || !document_read(arena, path, &suite->document, err) || !read_heading(arena, suite, err) ||
-        !read_dimensions(arena, suite, err) || !read_sizes(arena, suite, err))
+    if (!path || !document_read(arena, path, &suite->document, err))
         return false;
+    if (!read_heading(arena, suite, err) || !read_dimensions(arena, suite, err) || !read_sizes(arena, suite, err))
+        return false;
+
     Case shared = case_new(arena);
     if (json_object_get(suite->document.root, "case") &&
         !case_merge(arena, &shared, &suite->document, "/case", (Strings){0}, err))

@@ -15,19 +15,22 @@ static const Option *find_option(Arena *arena, const CliCommand *command, const 
     CommandLine line;
     Error ignored;
     char *argv[] = {"", (char *)word, "", NULL};
-    return options_parse(arena, command->tables, 3, argv, &line, &ignored) && line.options.count && !line.words.count
-               ? line.options.items[line.options.count - 1].option
-               : NULL;
+    if (!options_parse(arena, command->tables, 3, argv, &line, &ignored) || !line.options.count || line.words.count)
+        return NULL;
+    return line.options.items[line.options.count - 1].option;
 }
 
 /* The words that bear on what the file holds: the first file, and the flags -s, -D, -I and perhaps -k. */
 static Strings source_words(Arena *arena, const CliCommand *command, Strings words, bool keeps_kernel) {
     Strings kept = {0};
     bool has_file = false;
+    const char *kept_letters = keeps_kernel ? "sDIk" : "sDI";
+
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         const Option *option = word[0] == '-' ? find_option(arena, command, word) : NULL;
-        if (option && i + 1 < words.count && option->letter && strchr(keeps_kernel ? "sDIk" : "sDI", option->letter)) {
+        bool is_kept_flag = option && option->letter && strchr(kept_letters, option->letter);
+        if (is_kept_flag && i + 1 < words.count) {
             STRINGS_ADD(arena, &kept, arena_format(arena, "-%c", option->letter), words.items[i + 1]);
         } else if (!option && (starts_with(word, "-D") || starts_with(word, "-I"))) {
             LIST_PUSH(arena, kept, word);
@@ -44,11 +47,13 @@ static Strings inspected_names(Arena *arena, const CliCommand *command, Strings 
     Command inspect = {.timeout_seconds = INSPECT_SECONDS};
     STRINGS_ADD(arena, &inspect.argv, install_path(arena, "bin/lathe"), "inspect", "--json", "-");
     strings_add_all(arena, &inspect.argv, source_words(arena, command, words, !wants_kernels));
+
     Strings names = {0};
     Outcome outcome;
     Error ignored;
     if (!process_run(arena, &inspect, &outcome, &ignored))
         return names;
+
     size_t index, inner;
     const json_t *report = json_keep(arena, json_loads(outcome.output.data, 0, NULL)), *kernel, *parameter;
     json_array_foreach (json_object_get(report, "kernels"), index, kernel) {
@@ -74,6 +79,7 @@ static Strings value_candidates(Arena *arena, const CliCommand *command, const O
         return inspected_names(arena, command, words, true);
     if (strchr(option->value, '|'))
         return split(arena, option->value, '|');
+
     const char *name = option_name(arena, option), *item = strrchr(typed, ',') ? strrchr(typed, ',') + 1 : typed;
     bool takes_value = starts_with(option->value, "NAME=") && !equal(name, "--let") && !equal(name, "--param");
     if (strchr(item, '=') || !(takes_value || equal(name, "--print") || equal(name, "--sweep")))
@@ -95,6 +101,7 @@ static Strings option_candidates(Arena *arena, const CliCommand *command) {
 static Strings suite_candidates(Arena *arena, const CliCommand *command, Strings words) {
     if (command->name && !words.count)
         return shipped_suite_names(arena);
+
     Strings names = {0};
     Suite suite;
     Error ignored;
@@ -109,12 +116,15 @@ static Strings suite_candidates(Arena *arena, const CliCommand *command, Strings
 static Strings argument_candidates(Arena *arena, const CliCommand *command, Strings words, const char *typed) {
     if (strings_contain(words, "--"))
         return (Strings){0};
+
     const Option *option = words.count ? find_option(arena, command, words.items[words.count - 1]) : NULL;
     if (option && !command->parses_itself)
         return value_candidates(arena, command, option, words, typed);
+
     size_t name_length = strcspn(typed, "=");
-    if (typed[0] == '-' && typed[name_length] &&
-        (option = find_option(arena, command, arena_copy(arena, typed, name_length))))
+    bool has_attached_value = typed[0] == '-' && typed[name_length];
+    option = has_attached_value ? find_option(arena, command, arena_copy(arena, typed, name_length)) : NULL;
+    if (option)
         return surrounded(arena, typed, name_length + 1,
                           value_candidates(arena, command, option, words, typed + name_length + 1), "");
     if (typed[0] == '-')
@@ -127,12 +137,14 @@ static Strings candidates_for(Arena *arena, Strings words) {
     LIST_EACH (word, words)
         if (home && starts_with(*word, "~/"))
             *word = path_join(arena, home, *word + 2);
+
     size_t first = 1;
     const CliCommand *command = command_of_program(words.items[0]);
     if (!command && words.count > 1)
         command = command_named(words.items[first++]);
     if (command)
         return argument_candidates(arena, command, (Strings){words.items + first, words.count - first}, typed);
+
     if (words.count > 1 && !equal(words.items[words.count - 1], "help"))
         return (Strings){0};
     return typed[0] == '-' ? split(arena, "--help --version", ' ') : command_names(arena);

@@ -9,8 +9,9 @@ void command_print_help(const CliCommand *command) {
     Arena arena = {0};
     Text text = {.arena = &arena};
     bool by_second_name = equal(program_name, command->second_name);
-    text_format(&text, "Usage: %s%s %s\n\n%s\n", by_second_name ? "" : "lathe ",
-                by_second_name ? program_name : command->name, command->usage, command->summary);
+    const char *name = by_second_name ? program_name : arena_format(&arena, "lathe %s", command->name);
+    text_format(&text, "Usage: %s %s\n\n%s\n", name, command->usage, command->summary);
+
     options_describe(&text, command->tables);
     if (command->details)
         text_format(&text, "\n%s\n", command->details);
@@ -30,12 +31,14 @@ static int invoke(Arena *arena, const CliCommand *command, int argc, char **argv
     CommandLine line = {0};
     if (command->summary)
         tidy_on_signals();
+
     if (command->parses_itself) {
         strings_add_array(arena, &line.words, (const char *const *)argv + 1, (size_t)argc - 1);
         line.wants_help = argc == 2 && equal(argv[1], "--help");
     } else if (!options_parse(arena, command->tables, argc, argv, &line, err)) {
         return STATUS_BAD_INPUT;
     }
+
     if (!line.wants_help || !command->summary)
         return command->run(arena, &line, err);
     command_print_help(command);
@@ -59,10 +62,12 @@ static int dispatch(Arena *arena, int argc, char **argv, Error *err) {
         bool wants_version = argc == 2 && equal(argv[1], "--version") && !equal(command->name, "cc");
         return wants_version ? print_version() : invoke(arena, command, argc, argv, err);
     }
+
     if (argc < 2) {
         print_overview(arena, stderr);
         return STATUS_BAD_INPUT;
     }
+
     if (is_one_of(arena, argv[1], "--version -V -v version"))
         return print_version();
     if (is_one_of(arena, argv[1], "--help -h help")) {
@@ -72,7 +77,9 @@ static int dispatch(Arena *arena, int argc, char **argv, Error *err) {
             print_overview(arena, stdout);
         return STATUS_OK;
     }
-    if ((command = command_named(argv[1])))
+
+    command = command_named(argv[1]);
+    if (command)
         return invoke(arena, command, argc - 1, argv + 1, err);
     fail(err, STATUS_BAD_INPUT, "unknown command '%s'%s", argv[1],
          file_exists(argv[1]) ? arena_format(arena, "; `lathe run %s` runs that", argv[1])
@@ -90,11 +97,13 @@ int main(int argc, char **argv) {
     Error err = {0};
     on_exhaustion = exit_for_lack_of_memory;
     json_set_alloc_funcs(must_allocate, free); /* jansson would go on without the value */
+
     int exit_code = dispatch(&arena, argc, argv, &err);
     if ((fflush(stdout) || ferror(stdout)) && exit_code == STATUS_OK) {
         fail_errno(&err, "cannot write to standard output");
         exit_code = STATUS_BAD_INPUT;
     }
+
     if (exit_code != STATUS_OK && err.message[0])
         print_error(&err);
     arena_free(&arena);

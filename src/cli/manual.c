@@ -19,9 +19,11 @@ static void write_option(Text *page, const Option *option) {
     if (option->value)
         text_format(page, " \\fI%s\\fR", escaped(arena, option->value));
     text_format(page, "\n%s\n", escaped(arena, option->help));
-    for (size_t i = 1; i < names.count; i++)
-        text_format(page, "%s\\-\\-%s%s\n", i == 1 ? "(also " : "", escaped(arena, names.items[i]),
-                    i + 1 == names.count ? ")" : ",");
+
+    for (size_t i = 1; i < names.count; i++) {
+        text_format(page, "%s\\-\\-%s", i == 1 ? "(also " : "", escaped(arena, names.items[i]));
+        text_add(page, i + 1 == names.count ? ")\n" : ",\n");
+    }
 }
 
 typedef LIST(const OptionTable *) Tables;
@@ -35,10 +37,12 @@ static void write_command(Text *page, const CliCommand *command, Tables *written
         text_format(page, ".PP\nAlso installed as \\fB%s\\fR.\n", escaped(arena, command->second_name));
     if (command->details)
         text_format(page, ".PP\n.nf\n%s\n.fi\n", escaped(arena, command->details));
+
     for (const OptionTable *const *table = command->tables; table && *table; table++) {
         bool is_known = false;
         LIST_EACH (known, *written)
             is_known |= *known == *table;
+
         text_format(page, ".SS \"%s\"\n%s", (*table)->title, is_known ? "As above.\n" : "");
         for (size_t i = 0; !is_known && i < (*table)->count; i++)
             write_option(page, &(*table)->options[i]);
@@ -57,6 +61,7 @@ static int print_manual(Arena *arena, const CommandLine *line, Error *err) {
         {"CUDA_HOME", "The CUDA toolkit, if its nvcc is not on PATH."},
         {"NO_COLOR", "Turns colour off."},
     };
+
     Text page = {.arena = arena};
     Tables written = {0};
     text_add(&page, ".TH LATHE 1 \"\" \"lathe " LATHE_VERSION
@@ -65,12 +70,14 @@ static int print_manual(Arena *arena, const CommandLine *line, Error *err) {
     for (const CliCommand *const *command = all_commands; *command; command++)
         if ((*command)->summary)
             write_command(&page, *command, &written);
+
     text_add(&page, ".SH EXIT STATUS\n0: all is well. 1: a check failed. 2: bad input, or no usable device. 3: the "
                     "source did not compile.\n"
                     "4: the launch was refused, faulted or timed out.\n.SH ENVIRONMENT\n");
     for (size_t i = 0; i < COUNT(variables); i++)
         text_format(&page, ".TP\n.B %s\n%s\n", variables[i][0], escaped(arena, variables[i][1]));
     text_add(&page, ".SH SEE ALSO\nThe guides in share/doc/lathe.\n");
+
     if (line->words.count)
         return file_write_text(line->words.items[0], text_string(&page), err) ? STATUS_OK : (int)err->status;
     fputs(text_string(&page), stdout);

@@ -21,6 +21,7 @@ bool shows_progress(void) {
 void show_progress(const char *format, ...) {
     if (!shows_progress())
         return;
+
     va_list args;
     va_start(args, format);
     fputs("\r\033[K", stderr);

@@ -26,6 +26,7 @@ void tidy_on_signals(void) {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     struct sigaction action = {.sa_handler = become_tidier}, earlier;
     sigfillset(&action.sa_mask);
+
     for (size_t i = 0; i < COUNT(endings); i++)
         if (!sigaction(endings[i], NULL, &earlier) && earlier.sa_handler != SIG_IGN)
             sigaction(endings[i], &action, NULL);

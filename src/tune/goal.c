@@ -17,6 +17,7 @@ static const Expr *parse(Goal *goal, const char *text, Error *err) {
 bool goal_add_metric(Goal *goal, const char *name, const char *text, Error *err) {
     if (!is_identifier(name) || map_get(&goal->space->symbols, name) || equal(name, "time"))
         return fail(err, STATUS_BAD_INPUT, "a metric needs a name of its own, made of letters, digits and _");
+
     const Expr *expr = parse(goal, text, err);
     if (expr)
         LIST_PUSH(goal->space->arena, goal->metrics, (Metric){name, expr});
@@ -40,6 +41,7 @@ typedef struct {
 static bool look_up(void *context, const char *name, Number *value, Error *err) {
     const Measurement *measurement = context;
     *value = number_real(measurement->time_ns / 1e9);
+
     LIST_EACH (metric, measurement->goal->metrics) {
         if (metric == measurement->metric)
             break;
@@ -47,6 +49,7 @@ static bool look_up(void *context, const char *name, Number *value, Error *err) 
             return goal_evaluate(measurement->goal, metric, measurement->point, measurement->entry,
                                  measurement->time_ns, &value->real, err);
     }
+
     if (equal(name, "time"))
         return true;
     const json_t *member = json_object_get(measurement->entry, name);
@@ -63,6 +66,7 @@ bool goal_evaluate(const Goal *goal, const Metric *metric, Point point, const js
     Number number;
     if (!space_evaluate(goal->space, metric->expr, point, &(ExprScope){&measurement, look_up}, &number, err))
         return false;
+
     *value = number_as_double(number);
     return isfinite(*value) || fail(err, STATUS_BAD_INPUT, "'%s' is not finite", metric->name);
 }

@@ -35,6 +35,7 @@ static Scale scale_of(const Study *study, Evaluations ranking) {
     Scale scale = {study, true, 0, 1};
     LIST_EACH (evaluation, ranking)
         scale.takes_logarithm &= (*evaluation)->cost * ranking.items[0]->cost > 0;
+
     double sum = 0, squares = 0, count = (double)ranking.count;
     LIST_EACH (evaluation, ranking)
         sum += scaled(&scale, (*evaluation)->cost);
@@ -51,6 +52,7 @@ static double total_effect(Model *model, const Scale *scale, const Parameter *pa
     Points ends = {0};
     Dice dice = {0};
     model_clear_candidates(model);
+
     for (size_t i = 0; i < count * CHANGES_OF_EACH; i++) {
         Point from = points[i / CHANGES_OF_EACH];
         size_t step = 1 + dice_below(&dice, parameter->values.count - 1);
@@ -61,15 +63,18 @@ static double total_effect(Model *model, const Scale *scale, const Parameter *pa
         LIST_PUSH(&arena, ends, from);
         LIST_PUSH(&arena, ends, to);
     }
+
     LIST_EACH (end, ends)
         model_add_candidate(model, *end);
     Prediction *predictions = NEW_ARRAY(&arena, Prediction, ends.count);
     model_predict(model, 0, predictions);
+
     double squares = 0, before = 0;
     for (size_t i = 0; i < ends.count; i++) {
         const Evaluation *known = study_find(scale->study, ends.items[i]);
         double value = known ? scaled(scale, known->cost) : predictions[i].mean;
-        squares += i % 2 ? pow(value - before, 2) : 0;
+        if (i % 2)
+            squares += pow(value - before, 2);
         before = value;
     }
     arena_free(&arena);
@@ -78,8 +83,9 @@ static double total_effect(Model *model, const Scale *scale, const Parameter *pa
 
 static int compare_shares(const void *a, const void *b) {
     const Importance *left = a, *right = b;
-    return left->share != right->share ? (left->share < right->share) - (left->share > right->share)
-                                       : (left->parameter > right->parameter) - (left->parameter < right->parameter);
+    if (left->share != right->share)
+        return left->share > right->share ? -1 : 1;
+    return (left->parameter > right->parameter) - (left->parameter < right->parameter);
 }
 
 Importances study_importances(Arena *arena, const Study *study) {
@@ -89,15 +95,18 @@ Importances study_importances(Arena *arena, const Study *study) {
         ranking.count--;
     if (ranking.count < 2)
         return importances;
+
     Scale scale = scale_of(study, ranking);
     Model *model = model_new(arena, &study->tuning->space);
     Point points[MODEL_MOST_ROWS] = {0};
     float values[MODEL_MOST_ROWS] = {0};
     model_learn(model, points, values, take_rows(&scale, ranking, MOST_LEARNING_ROWS, points, values));
+
     size_t count = take_rows(&scale, ranking, MODEL_MOST_ROWS, points, values);
     for (size_t i = 0; i < count; i++)
         model_add_row(model, points[i]);
     model_set_values(model, values);
+
     double total = 0;
     LIST_EACH (parameter, study->tuning->space.parameters) {
         if (parameter->values.count < 2)
@@ -105,8 +114,10 @@ Importances study_importances(Arena *arena, const Study *study) {
         LIST_PUSH(arena, importances, (Importance){parameter, total_effect(model, &scale, parameter, points, count)});
         total += importances.items[importances.count - 1].share;
     }
+
     LIST_EACH (importance, importances)
-        importance->share /= total > 0 ? total : 1;
+        if (total > 0)
+            importance->share /= total;
     if (importances.count)
         qsort(importances.items, importances.count, sizeof(Importance), compare_shares);
     return importances;

@@ -1,4 +1,4 @@
-/* The outline of a cubin. Its symbols name the kernels and variables; the sections .nv.info and .nv.info.KERNEL hold
+/* The signatures in a cubin. Its symbols name the kernels and variables; the sections .nv.info and .nv.info.KERNEL hold
  * the rest as records, which `cuobjdump -elf` prints as EIATTR_... */
 #include <gelf.h>
 #include <string.h>
@@ -44,10 +44,13 @@ static bool next_record(const Section *section, size_t *offset, Record *record) 
     const unsigned char *bytes = section && section->data ? section->data->d_buf : NULL;
     if (!bytes || *offset + 4 > section->data->d_size)
         return false;
+
     const unsigned char *at = bytes + *offset;
     size_t payload_bytes = at[0] == RECORD_HAS_PAYLOAD ? at[2] | (size_t)at[3] << 8 : 0;
-    if ((*offset += 4 + payload_bytes) > section->data->d_size)
+    *offset += 4 + payload_bytes;
+    if (*offset > section->data->d_size)
         return false;
+
     *record = (Record){at[1]};
     memcpy(record->words, at + 4, MIN(payload_bytes, sizeof record->words));
     return true;
@@ -65,12 +68,14 @@ static void describe_kernel(const Cubin *cubin, size_t symbol_index, KernelInfo 
     const uint32_t *words = record.words;
     const Section *common = find_section(cubin, ".nv.info", ""),
                   *own = find_section(cubin, ".nv.info.", kernel->symbol);
+
     for (size_t offset = 0; next_record(common, &offset, &record);) {
         if (record.kind == RECORD_REGISTERS && words[0] == symbol_index)
             kernel->usage.registers = (int)words[1];
         if (record.kind == RECORD_FRAME_BYTES && words[0] == symbol_index)
             kernel->usage.local_bytes = (int)words[1];
     }
+
     for (size_t offset = 0; next_record(own, &offset, &record);) {
         if (record.kind == RECORD_PARAMETER || record.kind == RECORD_LARGE_PARAMETER)
             set_parameter(cubin->arena, kernel, words[1] & 0xffff,
@@ -80,6 +85,7 @@ static void describe_kernel(const Cubin *cubin, size_t symbol_index, KernelInfo 
         if (record.kind == RECORD_REQUIRED_THREADS)
             memcpy(kernel->required_block, words, sizeof kernel->required_block);
     }
+
     const Section *shared = find_section(cubin, ".nv.shared.", kernel->symbol);
     size_t shared_bytes = shared ? shared->header.sh_size : 0;
     /* From Hopper on, the section begins with the system's own share. */
@@ -94,6 +100,7 @@ static void read_symbols(const Cubin *cubin, const Section *table, Program *prog
         const char *name = elf_strptr(cubin->elf, table->header.sh_link, symbol.st_name);
         if (!name || symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= cubin->sections.count)
             continue;
+
         const char *home = cubin->sections.items[symbol.st_shndx].name;
         int type = GELF_ST_TYPE(symbol.st_info);
         bool is_constant = equal(home, ".nv.constant3");
@@ -108,12 +115,17 @@ static bool read_sections(Cubin *cubin, size_t file_bytes) {
     size_t count, names;
     if (elf_getshdrnum(cubin->elf, &count) || elf_getshdrstrndx(cubin->elf, &names))
         return false;
+
     for (size_t i = 0; i < count; i++) {
         Elf_Scn *handle = elf_getscn(cubin->elf, i);
         Section section = {.data = elf_getdata(handle, NULL)};
-        if (!gelf_getshdr(handle, &section.header) ||
-            !(section.name = elf_strptr(cubin->elf, names, section.header.sh_name)) ||
-            (section.header.sh_type == SHT_PROGBITS && section.header.sh_offset + section.header.sh_size > file_bytes))
+        if (!gelf_getshdr(handle, &section.header))
+            return false;
+
+        section.name = elf_strptr(cubin->elf, names, section.header.sh_name);
+        bool is_cut_short =
+            section.header.sh_type == SHT_PROGBITS && section.header.sh_offset + section.header.sh_size > file_bytes;
+        if (!section.name || is_cut_short)
             return false;
         LIST_PUSH(cubin->arena, cubin->sections, section);
     }
@@ -140,6 +152,7 @@ bool signature_read_cubin(Arena *arena, Bytes bytes, Program *program, Error *er
     bool is_cubin = gelf_getehdr(cubin.elf, &header) && header.e_machine == EM_CUDA;
     bool ok = is_cubin && header.e_phoff + (size_t)header.e_phnum * header.e_phentsize <= bytes.size_bytes &&
               read_sections(&cubin, bytes.size_bytes);
+
     if (ok) {
         LIST_EACH (section, cubin.sections)
             if (section->header.sh_type == SHT_SYMTAB)
@@ -148,6 +161,7 @@ bool signature_read_cubin(Arena *arena, Bytes bytes, Program *program, Error *er
         unsigned arch = (header.e_ident[EI_ABIVERSION] >= 8 ? header.e_flags >> 8 : header.e_flags) & 0xff;
         program->arch = arena_format(arena, "sm_%u", arch);
     }
+
     elf_end(cubin.elf);
     return ok || fail(err, STATUS_BAD_INPUT, "%s is %s", program->module.path,
                       is_cubin ? "a cubin that is damaged or cut short" : "not a cubin");

@@ -52,21 +52,26 @@ static void add_definition(DebugInfo *info, Dwarf_Die *die, const char *scope) {
     const char *own_name = dwarf_diename(die), *symbol = linker_name(die);
     if (!own_name && !symbol)
         return;
+
     struct DebugEntry *entry = NEW(arena, struct DebugEntry);
     entry->die = *die;
     Dwarf_Attribute link;
     Dwarf_Die declaration;
     if (!*scope && dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_specification, &link), &declaration)) {
-        scope = map_get(&info->scopes, arena_format(arena, "%p", declaration.addr));
-        scope = scope ? scope : "";
+        const char *declared_in = map_get(&info->scopes, arena_format(arena, "%p", declaration.addr));
+        if (declared_in)
+            scope = declared_in;
     }
+
     const char *name = own_name ? arena_format(arena, "%s%s", scope, own_name) : symbol;
-    symbol = symbol ? symbol : name;
+    if (!symbol)
+        symbol = name;
     if (dwarf_tag(die) == DW_TAG_variable) {
         map_put(arena, &info->variables, symbol, entry);
         map_put(arena, &info->variables, name, entry);
         return;
     }
+
     bool is_stub = strstr(symbol, stub_prefix) != NULL;
     LIST_PUSH(arena, info->functions,
               (DebugFunction){name, is_stub ? kernel_of_stub(arena, symbol) : symbol,
@@ -104,13 +109,16 @@ static Dwarf *open_relocated(DebugInfo *info, Bytes elf) {
                                              .section_address = dwfl_offline_section_address};
     int descriptor = memfd_create("object", MFD_CLOEXEC);
     Dwfl_Module *module = NULL;
-    if (write(descriptor, elf.data, elf.size_bytes) == (ssize_t)elf.size_bytes &&
-        (info->session = dwfl_begin(&callbacks)))
+    if (write(descriptor, elf.data, elf.size_bytes) == (ssize_t)elf.size_bytes)
+        info->session = dwfl_begin(&callbacks);
+    if (info->session)
         module = dwfl_report_offline(info->session, "object", "object", descriptor);
+
     if (!module) {
         close(descriptor);
         return NULL;
     }
+
     dwfl_report_end(info->session, NULL, NULL);
     Dwarf_Addr bias;
     return dwfl_module_getdwarf(module, &bias);
@@ -121,16 +129,21 @@ DebugInfo *debug_info_open(Arena *arena, Bytes elf) {
     info->reader.arena = arena;
     GElf_Ehdr header;
     elf_version(EV_CURRENT);
-    if (!elf.size_bytes || !(info->elf = elf_memory((char *)elf.data, elf.size_bytes)))
+    if (elf.size_bytes)
+        info->elf = elf_memory((char *)elf.data, elf.size_bytes);
+    if (!info->elf)
         return NULL;
+
     arena_defer(arena, close_info, info);
     if (!gelf_getehdr(info->elf, &header))
         return NULL;
-    info->dwarf = header.e_type == ET_REL && header.e_machine != EM_CUDA
-                      ? open_relocated(info, elf)
-                      : dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
+    if (header.e_type == ET_REL && header.e_machine != EM_CUDA)
+        info->dwarf = open_relocated(info, elf);
+    else
+        info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
     if (!info->dwarf)
         return NULL;
+
     Dwarf_CU *unit = NULL;
     Dwarf_Die root;
     while (dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0)
@@ -146,6 +159,7 @@ const DebugFunction *debug_info_function(DebugInfo *info, const char *symbol) {
     LIST_EACH (function, info->functions)
         if (equal(function->symbol, symbol))
             return function;
+
     /* What is private to a file can be mangled differently in two builds of it. */
     Arena *arena = info->reader.arena;
     ReadableName wanted = name_demangle(arena, symbol);
@@ -188,7 +202,9 @@ static void add_parameters(DebugInfo *info, Dwarf_Die *parent, const char *pack_
             add_parameters(info, &child, name ? name : "", parameters);
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
-        name = name ? name : pack_name;
+
+        if (!name)
+            name = pack_name;
         /* The members of a pack share a name. */
         LIST_EACH (earlier, *parameters)
             if (name && equal(earlier->name, name))
@@ -204,6 +220,7 @@ Fields debug_function_parameters(DebugInfo *info, const DebugFunction *function)
     Dwarf_Attribute origin;
     if (dwarf_attr(&die, DW_AT_abstract_origin, &origin))
         dwarf_formref_die(&origin, &die);
+
     Fields parameters = {0};
     add_parameters(info, &die, NULL, &parameters);
     return parameters;

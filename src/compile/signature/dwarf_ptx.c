@@ -10,25 +10,35 @@
 /* Strings come first, so that their labels are known when the entries use them. */
 static const char *const section_names[] = {".debug_str", ".debug_abbrev", ".debug_info"};
 
-static void assemble_line(const char *at, const char *end, const Map *labels, Text *bytes) {
-    char *rest;
-    size_t width_bytes = MIN(strtoul(at + strlen(".b"), &rest, 10) / 8, sizeof(uint64_t));
-    for (at = rest; (at += strspn(at, " \t,")) < end && *at != '/' && *at != '\r';) {
-        size_t length = strcspn(at, " \t,+\r\n");
-        uint64_t value = 0;
-        if (isdigit((unsigned char)*at) || *at == '-') {
-            value = strtoull(at, NULL, 0);
-        } else {
-            const size_t *offset = labels->count ? map_get(labels, arena_copy(bytes->arena, at, length)) : NULL;
-            value = (offset ? *offset : 0) + (at[length] == '+' ? strtoull(at + length + 1, NULL, 0) : 0);
-        }
+/* A number, a label, or LABEL+NUMBER. */
+static uint64_t operand_value(Arena *arena, const char *operand, const Map *labels) {
+    if (isdigit((unsigned char)*operand) || *operand == '-')
+        return strtoull(operand, NULL, 0);
+
+    size_t length = strcspn(operand, " \t,+\r\n");
+    const size_t *offset = labels->count ? map_get(labels, arena_copy(arena, operand, length)) : NULL;
+    uint64_t value = offset ? *offset : 0;
+    if (operand[length] == '+')
+        value += strtoull(operand + length + 1, NULL, 0);
+    return value;
+}
+
+/* A line such as ".b32 1, 2, label". */
+static void assemble_line(const char *line, const char *end, const Map *labels, Text *bytes) {
+    char *at;
+    size_t bits = strtoul(line + strlen(".b"), &at, 10);
+    size_t width_bytes = MIN(bits / 8, sizeof(uint64_t));
+
+    for (at += strspn(at, " \t,"); at < end && *at != '/' && *at != '\r'; at += strspn(at, " \t,")) {
+        uint64_t value = operand_value(bytes->arena, at, labels);
         text_add_bytes(bytes, &value, width_bytes);
         at += strcspn(at, " \t,\r\n");
     }
 }
 
 static void assemble_body(const char *at, Map *labels, Text *bytes) {
-    while (*(at += strspn(at, " \t\r\n{")) && *at != '}') {
+    static const char skipped[] = " \t\r\n{";
+    for (at += strspn(at, skipped); *at && *at != '}'; at += strspn(at, skipped)) {
         const char *end = strchrnul(at, '\n');
         size_t word_length = strcspn(at, ": \t\n");
         if (starts_with(at, ".b"))
@@ -41,7 +51,7 @@ static void assemble_body(const char *at, Map *labels, Text *bytes) {
 }
 
 static void assemble_section(const char *ptx, const char *name, Map *labels, Text *bytes) {
-    for (const char *at = ptx; (at = strstr(at, ".section"));) {
+    for (const char *at = strstr(ptx, ".section"); at; at = strstr(at, ".section")) {
         at += strlen(".section");
         at += strspn(at, " \t");
         if (starts_with(at, name) && strchr(" \t\r\n{", at[strlen(name)]))
@@ -65,10 +75,12 @@ Bytes debug_elf_from_ptx(Arena *arena, const char *ptx) {
         .e_shnum = SECTIONS,
         .e_shstrndx = NAMES,
     }};
+
     Text file = {.arena = arena}, names = {.arena = arena};
     Map labels = {0};
     text_add_bytes(&file, &headers, sizeof headers);
     text_add_bytes(&names, "", 1);
+
     for (size_t i = 0; i < COUNT(section_names); i++) {
         Text bytes = {.arena = arena};
         assemble_section(ptx, section_names[i], &labels, &bytes);
@@ -79,8 +91,10 @@ Bytes debug_elf_from_ptx(Arena *arena, const char *ptx) {
         text_add_bytes(&names, section_names[i], strlen(section_names[i]) + 1);
         text_add_bytes(&file, text_string(&bytes), bytes.length);
     }
+
     if (headers.sections[NAMES - 1].sh_size == 0)
         return (Bytes){""};
+
     headers.sections[NAMES] = (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_offset = file.length, .sh_size = names.length};
     text_add_bytes(&file, names.data, names.length);
     memcpy(file.data, &headers, sizeof headers);

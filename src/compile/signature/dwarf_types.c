@@ -34,6 +34,7 @@ static const char *spell_extents(Arena *arena, Dwarf_Die *array, size_t extents[
         Dwarf_Word count = 0;
         if (dwarf_tag(&child) != DW_TAG_subrange_type || *rank == 8)
             continue;
+
         if (!number_of(&child, DW_AT_count, &count) && number_of(&child, DW_AT_upper_bound, &count))
             count++;
         extents[(*rank)++] = count;
@@ -44,12 +45,16 @@ static const char *spell_extents(Arena *arena, Dwarf_Die *array, size_t extents[
 
 static const char *spell_target(Arena *arena, Dwarf_Die *die, int depth);
 
+static bool is_generated_name(const char *name) {
+    return starts_with(name, "__C") && isdigit((unsigned char)name[3]);
+}
+
 static const char *spell(Arena *arena, Dwarf_Die *die, int depth) {
     const char *name = dwarf_diename(die);
     int tag = dwarf_tag(die);
     if (name && tag != DW_TAG_pointer_type)
-        return starts_with(name, "__C") && isdigit((unsigned char)name[3]) ? "(unnamed)"
-                                                                           : name_demangle(arena, name).name;
+        return is_generated_name(name) ? "(unnamed)" : name_demangle(arena, name).name;
+
     const char *inner = spell_target(arena, die, depth + 1);
     size_t extents[8], rank;
     switch (tag) {
@@ -123,12 +128,14 @@ static void read_enum(TypeReader *reader, Dwarf_Die *die, Type *type) {
         Dwarf_Word bits;
         if (!dwarf_diename(&child) || dwarf_formudata(dwarf_attr(&child, DW_AT_const_value, &attribute), &bits))
             continue;
+
         WideInt value = dwarf_whatform(&attribute) == DW_FORM_sdata ? (WideInt)(int64_t)bits : (WideInt)bits;
         const char *name = name_demangle(reader->arena, dwarf_diename(&child)).name;
         LIST_PUSH(reader->arena, type->enumerators,
                   (Enumerator){strrchr(name, ':') ? strrchr(name, ':') + 1 : name, value});
         has_negative |= value < 0;
     }
+
     bool is_signed = underlying->kind == TYPE_SCALAR ? scalars[underlying->scalar].is_signed : has_negative;
     if (find_scalar(false, is_signed, type->size_bytes, &type->scalar))
         type->kind = TYPE_ENUM;
@@ -143,6 +150,7 @@ static void read_array(TypeReader *reader, Dwarf_Die *die, Type *type) {
         type_add_vector_fields(reader->arena, type, element, extents[0]);
         return;
     }
+
     const char *innermost = element->name, *spelled = "";
     while (rank--) {
         Type *level = rank ? NEW(reader->arena, Type) : type;
@@ -174,11 +182,13 @@ static Field read_member(TypeReader *reader, Dwarf_Die *member) {
     Dwarf_Word bits, first_bit = 0, from_top;
     if (!number_of(member, DW_AT_bit_size, &bits))
         return field;
+
     size_t unit_bytes = MAX(field.type->size_bytes, 1);
     if (number_of(member, DW_AT_bit_offset, &from_top))
         first_bit = 8 * (field.offset_bytes + unit_bytes) - from_top - bits;
     else
         number_of(member, DW_AT_data_bit_offset, &first_bit);
+
     field.offset_bytes = first_bit / 8 / unit_bytes * unit_bytes;
     if (first_bit + bits > 8 * (field.offset_bytes + unit_bytes)) /* in a packed struct */
         field.offset_bytes = first_bit / 8;
@@ -194,12 +204,14 @@ static void read_struct(TypeReader *reader, Dwarf_Die *die, Type *type) {
         *type = built_in ? *built_in : (Type){TYPE_VOID, type->name};
         return;
     }
+
     type->kind = TYPE_STRUCT;
     Dwarf_Die child;
     EACH_CHILD(child, die) {
         if ((dwarf_tag(&child) != DW_TAG_member && dwarf_tag(&child) != DW_TAG_inheritance) ||
             dwarf_hasattr(&child, DW_AT_declaration))
             continue;
+
         Field field = read_member(reader, &child);
         if (field.name && (starts_with(field.name, "__nv_no_debug_dummy") || starts_with(field.name, "__dummy")))
             continue;
@@ -207,6 +219,8 @@ static void read_struct(TypeReader *reader, Dwarf_Die *die, Type *type) {
             LIST_PUSH(reader->arena, type->fields, field);
             continue;
         }
+
+        /* A base class, or an anonymous struct or union: its members become this type's. */
         LIST_EACH (inner, field.type->fields) {
             Field moved = *inner;
             moved.offset_bytes += field.offset_bytes;
@@ -219,6 +233,7 @@ static void read_struct(TypeReader *reader, Dwarf_Die *die, Type *type) {
 static void read_entry(TypeReader *reader, Dwarf_Die *die, Type *type) {
     const char *name = arena_strdup(reader->arena, spell(reader->arena, die, 0));
     *type = (Type){TYPE_BYTES, name, (size_t)MAX(dwarf_bytesize(die), 0)};
+
     int tag = dwarf_tag(die);
     switch (tag) {
     case DW_TAG_base_type:
@@ -266,10 +281,12 @@ static const Type *read_target(TypeReader *reader, Dwarf_Die *die) {
     Dwarf_Die target;
     if (reader->depth >= DEEPEST_TYPE || !target_of(die, &target))
         return &void_type;
+
     const char *key = arena_format(reader->arena, "%p", target.addr);
     Type *type = map_get(&reader->known, key);
     if (type)
         return type;
+
     type = NEW(reader->arena, Type);
     reader->depth++;
     read_entry(reader, &target, type);

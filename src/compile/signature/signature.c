@@ -22,6 +22,7 @@ void signature_add_variable(Arena *arena, Program *program, const char *symbol, 
         "__", ".", "cudart", "cuda::", "thrust::", "cub::", "cooperative_groups::", "std::"};
     symbol = arena_strdup(arena, symbol);
     const char *name = name_demangle(arena, symbol).name;
+
     bool is_reserved = strpbrk(name, "$(") != NULL;
     for (size_t i = 0; i < COUNT(reserved); i++)
         is_reserved |= starts_with(name, reserved[i]);
@@ -44,22 +45,26 @@ bool signature_read_ptx(Arena *arena, const char *ptx, Program *program, Error *
         err->status = STATUS_COMPILE_FAILED;
         return false;
     }
+
     LIST_EACH (entry, module->kernels) {
         const PtxFunction *function = *entry;
         KernelInfo *kernel = signature_add_kernel(arena, program, function->name);
         LIST_EACH (parameter, function->parameters)
             LIST_PUSH(arena, kernel->parameters, (Field){.type = ptx_parameter_type(arena, *parameter)});
+
         for (int axis = 0; function->required_block[0] && axis < 3; axis++)
             kernel->required_block[axis] = MAX(function->required_block[axis], 1);
         const uint32_t *most = function->max_block;
         if (most[0])
             kernel->usage.max_block_threads = (int)(most[0] * MAX(most[1], 1) * MAX(most[2], 1));
     }
+
     LIST_EACH (entry, module->variables) {
         const PtxVariable *variable = *entry;
         if (!variable->is_extern && (variable->space == PTX_GLOBAL || variable->space == PTX_CONST))
             signature_add_variable(arena, program, variable->name, variable->size_bytes, variable->space == PTX_CONST);
     }
+
     const char *code = lines_without(&scratch, lines_without(&scratch, ptx, "\t.loc\t"), "\t.file\t");
     hash_add_string(&program->code_hash, code);
     arena_free(&scratch);
@@ -105,6 +110,7 @@ void signature_add_types(Arena *arena, Program *program, DebugInfo *debug) {
         else
             add_types_from_name(arena, kernel);
     }
+
     size_t kept = 0;
     LIST_EACH (variable, program->variables) {
         const Type *type = debug ? debug_info_variable_type(debug, variable->symbol) : NULL;
@@ -129,6 +135,7 @@ static bool fail_to_find(Arena *arena, const Program *program, const char *typed
             LIST_PUSH(arena, names, strchr(typed, '(') ? kernel->overload : kernel->name);
     fail(err, STATUS_BAD_INPUT, "%s has no kernel '%s'%s", program->module.path, typed,
          names.count ? suggestion(arena, typed, names) : "");
+
     bool is_cuda_source = ends_with(program->module.path, ".cu") || ends_with(program->module.path, ".cuh");
     if (is_cuda_source && !strchr(typed, '<') && !nearest_name(typed, names))
         error_append(err, "; a template needs its arguments, as in '%s<float>'", typed);
@@ -143,6 +150,7 @@ static const KernelInfo *select_one(Arena *arena, const Program *program, const 
     LIST_EACH (kernel, program->kernels) {
         if (equal(kernel->symbol, symbol) || equal(kernel->symbol, typed))
             return kernel;
+
         int fit = name_fit(arena, typed, name_split(arena, kernel->overload));
         if (fit > best_fit)
             ties = (Strings){0};
@@ -152,6 +160,7 @@ static const KernelInfo *select_one(Arena *arena, const Program *program, const 
             LIST_PUSH(arena, ties, kernel->overload);
         }
     }
+
     if (ties.count == 1)
         return best;
     if (ties.count == 0)
@@ -169,6 +178,7 @@ static int by_name(const void *a, const void *b) {
 bool signature_select(Arena *arena, Program *program, Strings names, Strings symbols, Error *err) {
     if (program->kernels.count)
         qsort(program->kernels.items, program->kernels.count, sizeof(KernelInfo), by_name);
+
     __typeof__(program->kernels) chosen = {0};
     for (size_t i = 0; i < names.count; i++) {
         const KernelInfo *kernel =
@@ -177,6 +187,7 @@ bool signature_select(Arena *arena, Program *program, Strings names, Strings sym
             return false;
         LIST_PUSH(arena, chosen, *kernel);
     }
+
     LIST_EACH (kernel, program->kernels)
         if (!names.count && !is_incidental(kernel))
             LIST_PUSH(arena, chosen, *kernel);

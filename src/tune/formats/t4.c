@@ -25,10 +25,12 @@ static const char *invalidity_of(const Evaluation *evaluation) {
     return json_get_bool(evaluation->entry, "timed_out") ? "timeout" : invalidities[row].invalidity;
 }
 
-static void add_measurement(json_t *measurements, const Goal *goal, const Metric *metric, const Evaluation *it) {
+static void add_measurement(json_t *measurements, const Goal *goal, const Metric *metric,
+                            const Evaluation *evaluation) {
     double value;
     Error ignored;
-    if (goal_evaluate(goal, metric, it->point, it->entry, entry_time_ns(it->entry), &value, &ignored))
+    if (goal_evaluate(goal, metric, evaluation->point, evaluation->entry, entry_time_ns(evaluation->entry), &value,
+                      &ignored))
         json_array_append_new(measurements,
                               json_pack("{sosfss}", "name", json_text(metric->name), "value", value, "unit", ""));
 }
@@ -38,6 +40,7 @@ static json_t *t4_result(const Goal *goal, const Evaluation *evaluation) {
     size_t index;
     json_array_foreach (json_object_get(evaluation->entry, "samples_ns"), index, sample)
         json_array_append_new(runtimes, json_real(json_number_value(sample) / 1e6));
+
     if (evaluation->status == STATUS_OK) {
         json_array_append_new(measurements, json_pack("{sssfss}", "name", "time", "value",
                                                       entry_time_ns(evaluation->entry) / 1e6, "unit", "ms"));
@@ -49,6 +52,7 @@ static json_t *t4_result(const Goal *goal, const Evaluation *evaluation) {
         if (!lists_aim)
             add_measurement(measurements, goal, &goal->aim, evaluation);
     }
+
     /* The schema says `compilation_time`, and the tools that read it say `compilation`. */
     double compile_ms = json_get_number(evaluation->entry, "compile_ns") / 1e6;
     json_t *times =
@@ -63,7 +67,8 @@ json_t *t4_from_study(Arena *arena, const Study *study) {
     LIST_EACH (evaluation, study->evaluations) {
         const Evaluation *latest = *evaluation;
         LIST_EACH (finalist, study->finalists)
-            latest = (*finalist)->point == latest->point ? *finalist : latest;
+            if ((*finalist)->point == latest->point)
+                latest = *finalist;
         json_array_append_new(results, t4_result(&study->tuning->goal, latest));
     }
     return json_keep(arena, json_pack("{sss{ss}so}", "schema_version", "1.0.0", "metadata", "timeunit", "milliseconds",
@@ -73,16 +78,23 @@ json_t *t4_from_study(Arena *arena, const Study *study) {
 static json_t *read_recording(Arena *arena, const char *path, Error *err) {
     if (!has_extension(path, ".gz"))
         return json_read_file(arena, path, err);
+
     Command command = {0};
     Outcome outcome;
     STRINGS_ADD(arena, &command.argv, "gzip", "-dc", "--", path);
     if (!process_run(arena, &command, &outcome, err))
         return NULL;
+
+    if (outcome.exit_code) {
+        fail(err, STATUS_BAD_INPUT, "cannot read %s: %s", path, outcome.errors.data);
+        return NULL;
+    }
+
     json_error_t problem;
     json_t *root = json_keep(arena, json_loadb(outcome.output.data, outcome.output.size_bytes, 0, &problem));
-    if (outcome.exit_code || !root)
-        fail(err, STATUS_BAD_INPUT, "cannot read %s: %s", path, outcome.exit_code ? outcome.errors.data : problem.text);
-    return outcome.exit_code ? NULL : root;
+    if (!root)
+        fail(err, STATUS_BAD_INPUT, "cannot read %s: %s", path, problem.text);
+    return root;
 }
 
 static double nanoseconds_in(const char *unit) {
@@ -103,6 +115,7 @@ static double recorded_time(const json_t *result) {
     json_array_foreach (json_object_get(result, "measurements"), index, item)
         if (equal(json_get_string(item, "name"), "time"))
             return json_get_number(item, "value");
+
     double mean = 0;
     json_array_foreach (runtimes, index, item)
         mean += json_number_value(item) / (double)json_array_size(runtimes);
@@ -115,10 +128,13 @@ static json_t *replayed_entry(Arena *arena, const Space *space, Point point, con
     double time_ns = recorded_time(result) * unit_ns;
     Status status = STATUS_LAUNCH_FAILED;
     for (size_t i = 0; i < COUNT(invalidities); i++)
-        status = equal(invalidity, invalidities[i].invalidity) ? invalidities[i].status : status;
-    if (status != STATUS_OK || !(time_ns > 0 && isfinite(time_ns)))
-        return entry_new(arena, space, point, status == STATUS_OK ? STATUS_LAUNCH_FAILED : status,
-                         "recorded as failed");
+        if (equal(invalidity, invalidities[i].invalidity))
+            status = invalidities[i].status;
+    if (status == STATUS_OK && !(time_ns > 0 && isfinite(time_ns)))
+        status = STATUS_LAUNCH_FAILED;
+    if (status != STATUS_OK)
+        return entry_new(arena, space, point, status, "recorded as failed");
+
     json_t *entry = entry_new(arena, space, point, status, NULL);
     json_object_set_new(entry, "median_ns", json_real(time_ns));
     return entry;
@@ -142,8 +158,10 @@ static bool read_space(Space *space, const json_t *results, PointMap *rows, Erro
         if (!space_add_parameter(space, name, values, err))
             return false;
     }
+
     if (!space->parameters.count)
         return fail(err, STATUS_BAD_INPUT, "no T4 results with a configuration");
+
     Points legal = {0};
     json_array_foreach (results, index, result) {
         Point point;
@@ -164,21 +182,25 @@ Study *t4_replay(Arena *arena, const char *path, const Case *settings, unsigned 
     PointMap rows = {0};
     if (!root)
         return NULL;
+
     bool is_known = !version || starts_with(version, "1.") ||
                     fail(err, STATUS_BAD_INPUT, "this has T4 format %s, and this release reads format 1", version);
     if (!is_known || !read_space(&tuning->space, results, &rows, err)) {
         error_context(err, "%s", path);
         return NULL;
     }
+
     if (!tuning_read_search(tuning, settings, err))
         return NULL;
     if (isfinite(tuning->most_seconds)) {
         fail(err, STATUS_BAD_INPUT, "a replay takes no time; give its budget with --evaluations");
         return NULL;
     }
+
     double unit_ns = nanoseconds_in(json_get_string(json_object_get(root, "metadata"), "timeunit"));
     Study *study = study_new(arena, tuning, (Shard){0});
     const Strategy *strategy = study->strategy;
+
     for (size_t done = 0; study_evaluations_left(study) > 0; done++) {
         Point point;
         while (strategy->attempts.count - done < ahead && strategy_next(study->strategy, &point))

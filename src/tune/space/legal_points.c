@@ -30,10 +30,10 @@ typedef struct {
     const Group *group;
     const Restriction *end;
     int64_t steps_left;
-} Walk;
+} GroupWalk;
 
 /* A restriction that has no value, as after a division by zero, does not hold. */
-static bool level_holds(Walk *walk, const Level *level, Point part) {
+static bool level_holds(GroupWalk *walk, const Level *level, Point part) {
     LIST_EACH (check, level->checks) {
         Number value;
         Error ignored;
@@ -46,7 +46,7 @@ static bool level_holds(Walk *walk, const Level *level, Point part) {
 }
 
 /* The first level from `depth` on whose restrictions fail, or else the number of levels. */
-static size_t failing_level(Walk *walk, size_t depth, Point part) {
+static size_t failing_level(GroupWalk *walk, size_t depth, Point part) {
     while (depth < walk->group->levels.count && level_holds(walk, &walk->group->levels.items[depth], part))
         depth++;
     return depth;
@@ -67,12 +67,14 @@ static bool skip_subtree(const Group *group, size_t *depth, Point *part) {
 }
 
 /* Moves to the first legal part from this one on, or with `after` past it. It may also run out of steps. */
-static bool seek(Walk *walk, bool after, Point *part) {
+static bool seek(GroupWalk *walk, bool after, Point *part) {
     size_t level_count = walk->group->levels.count, depth = after ? level_count : 0;
     if (after && !skip_subtree(walk->group, &depth, part))
         return false;
+
     while (--walk->steps_left > 0) {
-        if ((depth = failing_level(walk, depth, *part)) == level_count)
+        depth = failing_level(walk, depth, *part);
+        if (depth == level_count)
             return true;
         if (!skip_subtree(walk->group, &depth, part))
             return false;
@@ -82,7 +84,7 @@ static bool seek(Walk *walk, bool after, Point *part) {
 
 /* Picks each digit at random among those that are legal so far. The product of the numbers of choices, which it
  * returns, is on average the size of the group; at a dead end it is 0. */
-static double descend(Walk *walk, Dice *dice, Point *part) {
+static double descend(GroupWalk *walk, Dice *dice, Point *part) {
     double weight = 1;
     *part = 0;
     LIST_EACH (level, walk->group->levels) {
@@ -91,6 +93,7 @@ static double descend(Walk *walk, Dice *dice, Point *part) {
         for (size_t place = 0; level->checks.count && place < value_count; place++)
             if (level_holds(walk, level, *part + place * level->parameter->stride) && !dice_below(dice, ++choices))
                 chosen = place;
+
         walk->steps_left--;
         if (!choices)
             return 0;
@@ -100,19 +103,21 @@ static double descend(Walk *walk, Dice *dice, Point *part) {
     return weight;
 }
 
-static Walk walk_through(const Space *space, const Group *group, int64_t steps) {
-    return (Walk){space, group, space->restrictions.items + space->restrictions.count, steps};
+static GroupWalk walk_through(const Space *space, const Group *group, int64_t steps) {
+    return (GroupWalk){space, group, space->restrictions.items + space->restrictions.count, steps};
 }
 
-typedef enum { FOUND, NONE_EXISTS, NONE_FOUND } Finding;
+typedef enum { FOUND, NONE_EXISTS, NONE_FOUND } SeekResult;
 
-static Finding find_first(const Space *space, const Group *group, const Restriction *end, int64_t steps, Point *part) {
-    Walk walk = {space, group, end, steps / 2};
+static SeekResult find_first(const Space *space, const Group *group, const Restriction *end, int64_t steps,
+                             Point *part) {
+    GroupWalk walk = {space, group, end, steps / 2};
     *part = 0;
     if (seek(&walk, false, part))
         return FOUND;
     if (walk.steps_left > 0)
         return NONE_EXISTS;
+
     Dice dice = {0};
     for (walk.steps_left = steps / 2; walk.steps_left > 0;)
         if (descend(&walk, &dice, part) > 0)
@@ -121,10 +126,11 @@ static Finding find_first(const Space *space, const Group *group, const Restrict
 }
 
 /* Blames the first restriction after which nothing is left. */
-static bool refuse_empty(const Space *space, const Group *group, Finding finding, Error *err) {
+static bool refuse_empty(const Space *space, const Group *group, SeekResult result, Error *err) {
     uint64_t members = 0;
     LIST_EACH (level, group->levels)
         members |= (uint64_t)1 << (level->parameter - space->parameters.items);
+
     const Restriction *blamed = space->restrictions.items;
     Text earlier = {.arena = space->arena};
     Point part;
@@ -136,9 +142,16 @@ static bool refuse_empty(const Space *space, const Group *group, Finding finding
             break;
         text_format(&earlier, "%s'%.200s'", earlier.length ? ", " : " that meets ", restriction->text);
     }
-    fail_at(err, STATUS_BAD_INPUT, blamed->loc, "%s: the restriction '%s' rules out every configuration%s%s",
-            finding == NONE_EXISTS ? "the space is empty" : "the space seems empty", blamed->text,
-            finding == NONE_EXISTS ? "" : " of a large sample", text_string(&earlier));
+
+    if (result == NONE_EXISTS)
+        fail_at(err, STATUS_BAD_INPUT, blamed->loc,
+                "the space is empty: the restriction '%s' rules out every configuration%s", blamed->text,
+                text_string(&earlier));
+    else
+        fail_at(err, STATUS_BAD_INPUT, blamed->loc,
+                "the space seems empty: the restriction '%s' rules out every configuration of a large sample%s",
+                blamed->text, text_string(&earlier));
+
     Number value;
     Error cause;
     if (!space_evaluate(space, blamed->expr, 0, NULL, &value, &cause))
@@ -147,14 +160,16 @@ static bool refuse_empty(const Space *space, const Group *group, Finding finding
 }
 
 static void count_group(const Space *space, Group *group) {
-    Walk walk = walk_through(space, group, LISTING_STEPS);
+    GroupWalk walk = walk_through(space, group, LISTING_STEPS);
     Point part = group->first;
     do
         LIST_PUSH(space->arena, group->listed, part);
     while (seek(&walk, true, &part));
     group->count = (double)group->listed.count;
+
     if (walk.steps_left > 0)
         return;
+
     group->listed = (Points){0};
     double total = 0;
     size_t descents = 0;
@@ -170,6 +185,7 @@ static Group *make_group(Space *space, uint64_t members) {
         if (!(members >> i & 1))
             continue;
         Level level = {&space->parameters.items[i]};
+
         LIST_EACH (restriction, space->restrictions)
             if (restriction->parameters >> i == 1)
                 LIST_PUSH(space->arena, level.checks, restriction);
@@ -183,7 +199,8 @@ static uint64_t linked_parameters(const Space *space, uint64_t members) {
     for (uint64_t before = 0; before != members;) {
         before = members;
         LIST_EACH (restriction, space->restrictions)
-            members |= restriction->parameters & members ? restriction->parameters : 0;
+            if (restriction->parameters & members)
+                members |= restriction->parameters;
     }
     return members;
 }
@@ -192,15 +209,18 @@ bool space_close(Space *space, Error *err) {
     space->legal_count = 1;
     space->count_is_exact = true;
     uint64_t grouped = 0;
+
     for (size_t i = 0; i < space->parameters.count; i++) {
         if (grouped >> i & 1)
             continue;
         uint64_t members = linked_parameters(space, (uint64_t)1 << i);
         grouped |= members;
         Group *group = make_group(space, members);
-        Finding finding = find_first(space, group, walk_through(space, group, 0).end, FINDING_STEPS, &group->first);
-        if (finding != FOUND)
-            return refuse_empty(space, group, finding, err);
+
+        SeekResult result = find_first(space, group, walk_through(space, group, 0).end, FINDING_STEPS, &group->first);
+        if (result != FOUND)
+            return refuse_empty(space, group, result, err);
+
         count_group(space, group);
         space->first += group->first;
         space->legal_count *= group->count;
@@ -219,6 +239,7 @@ void space_close_as(Space *space, Points legal) {
     for (size_t i = 0; i < legal.count; i++)
         if (i == 0 || legal.items[i] != legal.items[i - 1])
             LIST_PUSH(space->arena, group->listed, legal.items[i]);
+
     space->first = group->first = legal.items[0];
     space->legal_count = group->count = (double)group->listed.count;
     space->count_is_exact = true;
@@ -238,9 +259,11 @@ static const Point *find_listed(const Group *group, Point part) {
 bool space_allows(const Space *space, Point point) {
     LIST_EACH (entry, space->groups) {
         const Group *group = *entry;
-        Walk walk = walk_through(space, group, 0);
-        if (group->listed.count ? !find_listed(group, part_of(group, point))
-                                : failing_level(&walk, 0, point) < group->levels.count)
+        GroupWalk walk = walk_through(space, group, 0);
+        Point part = part_of(group, point);
+        bool is_legal = group->listed.count ? find_listed(group, part) != NULL
+                                            : failing_level(&walk, 0, point) == group->levels.count;
+        if (!is_legal)
             return false;
     }
     return true;
@@ -252,7 +275,7 @@ static bool next_part(const Space *space, const Group *group, Point *part) {
         size_t next = (size_t)(find_listed(group, *part) - group->listed.items) + 1;
         *part = group->listed.items[next % group->listed.count];
     } else {
-        Walk walk = walk_through(space, group, INT64_MAX);
+        GroupWalk walk = walk_through(space, group, INT64_MAX);
         if (!seek(&walk, true, part))
             seek(&walk, false, part);
     }
@@ -273,7 +296,8 @@ bool space_next(const Space *space, Point *point) {
 static Point draw_part(const Space *space, const Group *group, Dice *dice) {
     if (group->listed.count)
         return group->listed.items[dice_below(dice, group->listed.count)];
-    Walk walk = walk_through(space, group, DRAWING_STEPS);
+
+    GroupWalk walk = walk_through(space, group, DRAWING_STEPS);
     Point part;
     /* Rejection is uniform; descent is not, but finds points where few are legal. */
     for (int tries = 0; tries < 200; tries++) {
@@ -283,6 +307,7 @@ static Point draw_part(const Space *space, const Group *group, Dice *dice) {
         if (failing_level(&walk, 0, part) == group->levels.count)
             return part;
     }
+
     while (walk.steps_left > 0)
         if (descend(&walk, dice, &part) > 0)
             return part;

@@ -25,6 +25,7 @@ void point_map_put(Arena *arena, PointMap *map, Point point, size_t value) {
                 *find_slot(&larger, map->slots[i].point) = map->slots[i];
         *map = larger;
     }
+
     struct PointSlot *slot = find_slot(map, point);
     map->count += !slot->value;
     *slot = (struct PointSlot){point, value};

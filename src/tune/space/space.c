@@ -12,20 +12,21 @@ typedef struct {
     const char *text; /* of a definition */
     const Expr *expr;
     uint64_t parameters;
-} Symbol;
+} SpaceSymbol;
 
-static Symbol *add_symbol(Space *space, const char *name, Symbol symbol) {
-    Symbol *kept = arena_copy(space->arena, &symbol, sizeof symbol);
+static SpaceSymbol *add_symbol(Space *space, const char *name, SpaceSymbol symbol) {
+    SpaceSymbol *kept = arena_copy(space->arena, &symbol, sizeof symbol);
     map_put(space->arena, &space->symbols, name, kept);
     return kept;
 }
 
 /* Words equal themselves and nothing that a user would type as a number. */
 static Number word_number(Space *space, const char *word) {
-    const Symbol *known = map_get(&space->symbols, word);
+    const SpaceSymbol *known = map_get(&space->symbols, word);
     if (!known)
-        known = add_symbol(space, word,
-                           (Symbol){SYMBOL_WORD, .number = number_integer(INT64_MIN + (WideInt)space->symbols.count)});
+        known =
+            add_symbol(space, word,
+                       (SpaceSymbol){SYMBOL_WORD, .number = number_integer(INT64_MIN + (WideInt)space->symbols.count)});
     return known->number;
 }
 
@@ -35,6 +36,7 @@ bool space_add_parameter(Space *space, const char *name, Strings values, Error *
     if (!values.count || values.count > MOST_PARAMETER_VALUES)
         return fail(err, STATUS_BAD_INPUT, "the parameter '%s' has %zu values, but needs 1 to %d", name, values.count,
                     MOST_PARAMETER_VALUES);
+
     Parameter parameter = {name, .numbers = NEW_ARRAY(space->arena, Number, values.count), .is_numeric = true, 1};
     parameter.values.items = NEW_ARRAY(space->arena, const char *, values.count + 1);
     LIST_EACH (value, values) {
@@ -43,6 +45,7 @@ bool space_add_parameter(Space *space, const char *name, Strings values, Error *
         size_t place = parameter.values.count++;
         parameter.values.items[place] = *value;
         map_put(space->arena, &parameter.places, *value, &parameter.values.items[place]);
+
         Error ignored;
         if (!expr_value(*value, NULL, &parameter.numbers[place], &ignored)) {
             parameter.numbers[place] = word_number(space, *value);
@@ -50,14 +53,16 @@ bool space_add_parameter(Space *space, const char *name, Strings values, Error *
         }
         parameter.numbers[place] = number_as_written(parameter.numbers[place], *value);
     }
+
     uint64_t before = space->parameters.count ? space->combinations : 1;
     if (__builtin_mul_overflow(before, parameter.values.count, &space->combinations))
         return fail(err, STATUS_BAD_INPUT, "with '%s' the space has more than 2^64 combinations", name);
     LIST_EACH (earlier, space->parameters)
         earlier->stride *= parameter.values.count;
+
     add_symbol(space, name,
-               (Symbol){SYMBOL_PARAMETER, .parameter = space->parameters.count,
-                        .parameters = (uint64_t)1 << space->parameters.count});
+               (SpaceSymbol){SYMBOL_PARAMETER, .parameter = space->parameters.count,
+                             .parameters = (uint64_t)1 << space->parameters.count});
     LIST_PUSH(space->arena, space->parameters, parameter);
     return true;
 }
@@ -67,6 +72,7 @@ static bool refuse_name(Space *space, const char *name, Strings extra, Error *er
     LIST_EACH (parameter, space->parameters)
         LIST_PUSH(space->arena, known, parameter->name);
     strings_add_all(space->arena, &known, extra);
+
     const char *key;
     json_t *value;
     json_object_foreach (space->definitions, key, value)
@@ -79,24 +85,28 @@ static const Expr *parse(Space *space, const char *text, Strings extra, int dept
     Strings names = {0};
     if (expr)
         expr_names(space->arena, expr, &names);
+
     LIST_EACH (name, names) {
         if (strings_contain(extra, *name))
             continue;
-        const Symbol *symbol = map_get(&space->symbols, *name);
+        const SpaceSymbol *symbol = map_get(&space->symbols, *name);
         const char *definition = json_get_string(space->definitions, *name);
         if (!symbol && definition) {
-            Symbol defined = {SYMBOL_DEFINITION, .text = definition};
+            SpaceSymbol defined = {SYMBOL_DEFINITION, .text = definition};
             if (depth == MOST_DEFINITION_DEPTH) {
                 fail(err, STATUS_BAD_INPUT, "'%s' is defined by itself", *name);
                 return NULL;
             }
-            if (!(defined.expr = parse(space, definition, (Strings){0}, depth + 1, &defined.parameters, err))) {
+
+            defined.expr = parse(space, definition, (Strings){0}, depth + 1, &defined.parameters, err);
+            if (!defined.expr) {
                 if (depth == 0)
                     error_context(err, "'%s' is not a number", *name);
                 return NULL;
             }
             symbol = add_symbol(space, *name, defined);
         }
+
         if (!symbol) {
             refuse_name(space, *name, extra, err);
             return NULL;
@@ -113,8 +123,10 @@ const Expr *space_parse(Space *space, const char *text, Strings extra, uint64_t 
 
 bool space_add_restriction(Space *space, const char *text, SourceLoc loc, Error *err) {
     Restriction restriction = {text, loc};
-    if (!(restriction.expr = space_parse(space, text, (Strings){0}, &restriction.parameters, err)))
+    restriction.expr = space_parse(space, text, (Strings){0}, &restriction.parameters, err);
+    if (!restriction.expr)
         return false;
+
     /* One that depends on no parameter is checked with the first. */
     restriction.parameters = MAX(restriction.parameters, 1);
     LIST_PUSH(space->arena, space->restrictions, restriction);
@@ -125,30 +137,32 @@ typedef struct {
     const Space *space;
     Point point;
     const ExprScope *extra;
-} Names;
+} PointScope;
 
 static bool look_up(void *context, const char *name, Number *value, Error *err) {
-    const Names *names = context;
-    if (names->extra && names->extra->lookup(names->extra->context, name, value, err))
+    const PointScope *scope = context;
+    if (scope->extra && scope->extra->lookup(scope->extra->context, name, value, err))
         return true;
-    const Symbol *symbol = map_get(&names->space->symbols, name);
+
+    const SpaceSymbol *symbol = map_get(&scope->space->symbols, name);
     if (!symbol)
         return fail(err, STATUS_BAD_INPUT, "'%s' is not known for this kernel on this device", name);
     if (symbol->kind == SYMBOL_DEFINITION) {
-        if (!space_evaluate(names->space, symbol->expr, names->point, NULL, value, err))
+        if (!space_evaluate(scope->space, symbol->expr, scope->point, NULL, value, err))
             return false;
         *value = number_as_written(*value, symbol->text);
         return true;
     }
-    const Parameter *parameter = &names->space->parameters.items[symbol->parameter];
-    *value = symbol->kind == SYMBOL_WORD ? symbol->number : parameter->numbers[point_place(parameter, names->point)];
+
+    const Parameter *parameter = &scope->space->parameters.items[symbol->parameter];
+    *value = symbol->kind == SYMBOL_WORD ? symbol->number : parameter->numbers[point_place(parameter, scope->point)];
     return true;
 }
 
 bool space_evaluate(const Space *space, const Expr *expr, Point point, const ExprScope *extra, Number *value,
                     Error *err) {
-    Names names = {space, point, extra};
-    return expr_eval(expr, &(ExprScope){&names, look_up}, value, err);
+    PointScope scope = {space, point, extra};
+    return expr_eval(expr, &(ExprScope){&scope, look_up}, value, err);
 }
 
 const char *configuration_value(Arena *arena, const json_t *value) {
@@ -180,7 +194,8 @@ bool space_encode(const Space *space, const json_t *configuration, Point *point)
     LIST_EACH (parameter, space->parameters) {
         const json_t *value = json_object_get(configuration, parameter->name);
         const char **entry = ok && value ? map_get(&parameter->places, configuration_value(&arena, value)) : NULL;
-        if ((ok = entry))
+        ok = entry != NULL;
+        if (ok)
             *point += (size_t)(entry - parameter->values.items) * parameter->stride;
     }
     arena_free(&arena);

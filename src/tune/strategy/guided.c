@@ -26,7 +26,7 @@ static const float LEAST_GAIN = 0.25F;
 typedef struct Guide {
     Model *model;
     Arena scratch; /* holds what lasts until the candidates are next renewed */
-    size_t learnt_at, attempts_seen;
+    size_t learned_at, attempts_seen;
     size_t row_count, rows[MODEL_MOST_ROWS]; /* places in the strategy's attempts */
     size_t candidate_count;
     Point candidates[MODEL_MOST_CANDIDATES];
@@ -41,8 +41,9 @@ typedef struct {
 
 static int compare_standings(const void *a, const void *b) {
     const Standing *left = a, *right = b;
-    return left->cost != right->cost ? (left->cost > right->cost) - (left->cost < right->cost)
-                                     : (left->place > right->place) - (left->place < right->place);
+    if (left->cost != right->cost)
+        return left->cost < right->cost ? -1 : 1;
+    return (left->place > right->place) - (left->place < right->place);
 }
 
 /* Turns costs into values with a mean of 0 and a deviation of 1 that keep only their order, stretched at the good
@@ -55,14 +56,17 @@ static size_t score(const Strategy *strategy, const size_t *rows, size_t count, 
             order[finished++] = (Standing){strategy->attempts.items[rows[i]].cost, i};
     }
     qsort(order, finished, sizeof *order, compare_standings);
+
     double sum = 0, squares = 0;
     for (size_t rank = 0, tie = 0; rank < finished; rank++) {
-        tie = order[rank].cost == order[tie].cost ? tie : rank;
+        if (order[rank].cost != order[tie].cost)
+            tie = rank;
         double value = sqrt(((double)tie + 0.5) / (double)finished);
         values[order[rank].place] = (float)value;
         sum += value;
         squares += value * value;
     }
+
     double mean = sum / (double)finished, deviation = sqrt(fmax(squares / (double)finished - mean * mean, 1e-6));
     for (size_t i = 0; i < count; i++)
         values[i] = (float)((values[i] - mean) / deviation);
@@ -110,7 +114,7 @@ static void relearn(Strategy *strategy) {
     for (size_t i = 0; i < strategy->attempts.count; i++)
         if (isnan(strategy->attempts.items[i].cost))
             add_row(strategy, i);
-    guide->learnt_at = finished;
+    guide->learned_at = finished;
     guide->attempts_seen = strategy->attempts.count;
 }
 
@@ -119,12 +123,13 @@ static void offer(Strategy *strategy, Point point) {
     if (guide->candidate_count == MODEL_MOST_CANDIDATES || !strategy_may_try(strategy, point) ||
         point_map_get(&guide->offered, point))
         return;
+
     point_map_put(&guide->scratch, &guide->offered, point, 1);
     guide->candidates[guide->candidate_count++] = point;
     model_add_candidate(guide->model, point);
 }
 
-/* Where a change breaks a restriction, a second one may mend it. */
+/* Where a change breaks a restriction, a second one may satisfy it again. */
 static void offer_repaired(Strategy *strategy, Point point) {
     const Space *space = strategy->space;
     Point repaired = point;
@@ -143,6 +148,7 @@ static bool offer_neighbours(Strategy *strategy, Point point) {
     if (point_map_get(&guide->expanded, point))
         return false;
     point_map_put(&guide->scratch, &guide->expanded, point, 1);
+
     LIST_EACH (parameter, strategy->space->parameters) {
         size_t count = parameter->values.count, own = point_place(parameter, point);
         for (size_t i = 1; i < MIN(count, MOST_NEIGHBOUR_VALUES); i++) {
@@ -161,6 +167,7 @@ static void renew_candidates(Strategy *strategy) {
     guide->offered = guide->expanded = (PointMap){0};
     guide->candidate_count = 0;
     model_clear_candidates(guide->model);
+
     for (size_t i = 0; i < RANDOM_CANDIDATES * MAX(strategy->shard.count, 1); i++)
         offer(strategy, space_draw(strategy->space, &strategy->dice));
 }
@@ -183,6 +190,7 @@ static bool pick_candidate(Strategy *strategy, float best, Point *point) {
                 *point = guide->candidates[first];
             }
         }
+
         if (most_gain < 0 || climbs == MOST_CLIMBS || !offer_neighbours(strategy, *point))
             return most_gain >= 0;
     }
@@ -195,13 +203,15 @@ static void free_scratch(void *guide) {
 bool propose_guided(Strategy *strategy, Point *point) {
     if (strategy->finished_count < FIRST_RANDOM_POINTS)
         return propose_random(strategy, point);
+
     if (!strategy->guide) {
         strategy->guide = NEW(strategy->arena, Guide);
         strategy->guide->model = model_new(strategy->arena, strategy->space);
         arena_defer(strategy->arena, free_scratch, strategy->guide);
     }
+
     Guide *guide = strategy->guide;
-    bool is_stale = strategy->finished_count > guide->learnt_at + guide->learnt_at / 4 ||
+    bool is_stale = strategy->finished_count > guide->learned_at + guide->learned_at / 4 ||
                     guide->row_count + strategy->attempts.count - guide->attempts_seen > MODEL_MOST_ROWS;
     if (is_stale)
         relearn(strategy);

@@ -1,6 +1,6 @@
-/* Two points are alike by exp(-sum of weight * difference) over their traits. A parameter's traits are which value it
- * has, how large that is among the others, and whether it is a power of two. Kernel times jump from one value to the
- * next, which this rough covariance allows and a smooth one does not.
+/* The covariance of two points is exp(-sum of weight * difference) over their features. A parameter's features are
+ * which value it has, how large that is among the others, and whether it is a power of two. Kernel times jump from one
+ * value to the next, which this rough covariance allows and a smooth one does not.
  *
  * The Cholesky factor L of the rows' covariance grows by a row at a time, and each candidate keeps L^-1 times its
  * covariance with the rows. So one more measurement costs rows * candidates, not rows^2 * candidates. */
@@ -12,32 +12,32 @@
 
 enum { LANES = 16, LEARNING_STEPS = 8 };
 
-/* What the weights are before anything is learnt. Searches hardly change when any of these is doubled or halved. */
+/* What the weights are before anything is learned. Searches hardly change when any of these is doubled or halved. */
 static const float CHOICE_WEIGHT = 0.2F, IDENTITY_WEIGHT = 0.07F, SIZE_WEIGHT = 0.25F, POWER_WEIGHT = 0.1F,
                    NOISE_WEIGHT = 0.02F;
 
 typedef struct {
     const Parameter *parameter;
     float *by_place;
-} Trait;
+} Feature;
 
 /* Candidates lie side by side, so that the compiler can vectorise the loops over them. */
 typedef struct {
-    float (*traits)[LANES];
+    float (*features)[LANES];
     float solved[MODEL_MOST_ROWS][LANES];
     float explained[LANES];
     size_t rows_done;
-} Batch;
+} CandidateBatch;
 
 struct Model {
     Arena *arena;
-    LIST(Trait) traits;
-    float *weights, *usual_weights; /* one a trait, and then the noise */
+    LIST(Feature) features;
+    float *weights, *prior_weights; /* one a feature, and then the noise */
     size_t row_count, candidate_count;
-    float *row_traits;
+    float *row_features;
     float factor[MODEL_MOST_ROWS][MODEL_MOST_ROWS];
-    float surprises[MODEL_MOST_ROWS]; /* L^-1 times the values */
-    Batch *batches[MODEL_MOST_CANDIDATES / LANES];
+    float whitened[MODEL_MOST_ROWS]; /* L^-1 times the values */
+    CandidateBatch *batches[MODEL_MOST_CANDIDATES / LANES];
 };
 
 typedef struct {
@@ -52,9 +52,9 @@ static int compare_ranked(const void *a, const void *b) {
 
 typedef LIST(float) Weights;
 
-static float *add_trait(Model *model, const Parameter *parameter, Weights *weights, float weight) {
+static float *add_feature(Model *model, const Parameter *parameter, Weights *weights, float weight) {
     float *by_place = NEW_ARRAY(model->arena, float, parameter->values.count);
-    LIST_PUSH(model->arena, model->traits, (Trait){parameter, by_place});
+    LIST_PUSH(model->arena, model->features, (Feature){parameter, by_place});
     LIST_PUSH(model->arena, *weights, weight);
     return by_place;
 }
@@ -64,26 +64,29 @@ static bool is_power_of_two(Number number) {
     return frexp(number_as_double(number), &exponent) == 0.5;
 }
 
-static void add_traits(Model *model, const Parameter *parameter, Weights *weights) {
+static void add_features(Model *model, const Parameter *parameter, Weights *weights) {
     size_t count = parameter->values.count, powers = 0;
     bool is_ordered = parameter->is_numeric && count > 2;
-    float *identity = add_trait(model, parameter, weights, is_ordered ? IDENTITY_WEIGHT : CHOICE_WEIGHT);
+    float *identity = add_feature(model, parameter, weights, is_ordered ? IDENTITY_WEIGHT : CHOICE_WEIGHT);
     for (size_t place = 0; place < count; place++)
         identity[place] = (float)place;
     if (!is_ordered)
         return;
+
     Ranked *ranked = NEW_ARRAY(model->arena, Ranked, count);
     for (size_t place = 0; place < count; place++) {
         ranked[place] = (Ranked){number_as_double(parameter->numbers[place]), place};
         powers += is_power_of_two(parameter->numbers[place]);
     }
     qsort(ranked, count, sizeof *ranked, compare_ranked);
-    float *size = add_trait(model, parameter, weights, SIZE_WEIGHT);
+
+    float *size = add_feature(model, parameter, weights, SIZE_WEIGHT);
     for (size_t rank = 0; rank < count; rank++)
         size[ranked[rank].place] = (float)rank / (float)(count - 1);
     if (powers < 2 || powers == count)
         return;
-    float *power = add_trait(model, parameter, weights, POWER_WEIGHT);
+
+    float *power = add_feature(model, parameter, weights, POWER_WEIGHT);
     for (size_t place = 0; place < count; place++)
         power[place] = is_power_of_two(parameter->numbers[place]);
 }
@@ -94,16 +97,17 @@ Model *model_new(Arena *arena, const Space *space) {
     Weights weights = {0};
     LIST_EACH (parameter, space->parameters)
         if (parameter->values.count > 1)
-            add_traits(model, parameter, &weights);
+            add_features(model, parameter, &weights);
+
     LIST_PUSH(arena, weights, NOISE_WEIGHT);
-    model->usual_weights = weights.items;
+    model->prior_weights = weights.items;
     model->weights = arena_copy(arena, weights.items, weights.count * sizeof(float));
-    model->row_traits = NEW_ARRAY(arena, float, MODEL_MOST_ROWS * model->traits.count);
+    model->row_features = NEW_ARRAY(arena, float, MODEL_MOST_ROWS * model->features.count);
     return model;
 }
 
-static float trait_of(const Trait *trait, Point point) {
-    return trait->by_place[point_place(trait->parameter, point)];
+static float feature_of(const Feature *feature, Point point) {
+    return feature->by_place[point_place(feature->parameter, point)];
 }
 
 static inline float difference(float a, float b) {
@@ -111,9 +115,9 @@ static inline float difference(float a, float b) {
     return apart < 1 ? apart : 1;
 }
 
-static float likeness(const Model *model, size_t row, size_t other) {
-    size_t count = model->traits.count;
-    const float *a = model->row_traits + row * count, *b = model->row_traits + other * count;
+static float covariance(const Model *model, size_t row, size_t other) {
+    size_t count = model->features.count;
+    const float *a = model->row_features + row * count, *b = model->row_features + other * count;
     float distance = 0;
     for (size_t i = 0; i < count; i++)
         distance += model->weights[i] * difference(a[i], b[i]);
@@ -133,88 +137,96 @@ static float dot(const float *a, const float *b, size_t count) {
 
 void model_add_row(Model *model, Point point) {
     size_t row = model->row_count++;
-    for (size_t i = 0; i < model->traits.count; i++)
-        model->row_traits[row * model->traits.count + i] = trait_of(&model->traits.items[i], point);
-    float *line = model->factor[row], noise = model->weights[model->traits.count];
+    for (size_t i = 0; i < model->features.count; i++)
+        model->row_features[row * model->features.count + i] = feature_of(&model->features.items[i], point);
+
+    float *line = model->factor[row], noise = model->weights[model->features.count];
     for (size_t other = 0; other < row; other++)
         line[other] =
-            (likeness(model, row, other) - dot(line, model->factor[other], other)) / model->factor[other][other];
+            (covariance(model, row, other) - dot(line, model->factor[other], other)) / model->factor[other][other];
     line[row] = sqrtf(fmaxf(1 + noise - dot(line, line, row), noise));
-    model->surprises[row] = 0;
+    model->whitened[row] = 0;
 }
 
 void model_set_values(Model *model, const float *values) {
     for (size_t row = 0; row < model->row_count; row++) {
         const float *line = model->factor[row];
-        model->surprises[row] = isnan(values[row]) ? 0 : (values[row] - dot(line, model->surprises, row)) / line[row];
+        model->whitened[row] = isnan(values[row]) ? 0 : (values[row] - dot(line, model->whitened, row)) / line[row];
     }
 }
 
 /* The slope of the log likelihood along the logarithm of each weight, with the overall scale at its best value.
  * `inverse` has room for L^-T. */
 static void likelihood_slopes(const Model *model, float *inverse, float *slopes) {
-    size_t count = model->row_count, trait_count = model->traits.count;
-    float pulls[MODEL_MOST_ROWS]; /* the inverse covariance times the values */
+    size_t count = model->row_count, feature_count = model->features.count;
+    float alpha[MODEL_MOST_ROWS]; /* the inverse covariance times the values */
     for (size_t column = 0; column < count; column++) {
         float *line = inverse + column * count;
         for (size_t row = column; row < count; row++)
             line[row] = ((float)(row == column) - dot(model->factor[row] + column, line + column, row - column)) /
                         model->factor[row][row];
-        pulls[column] = dot(line + column, model->surprises + column, count - column);
+        alpha[column] = dot(line + column, model->whitened + column, count - column);
     }
-    float scale = fmaxf(dot(model->surprises, model->surprises, count) / (float)count, 1e-6F);
-    memset(slopes, 0, (trait_count + 1) * sizeof *slopes);
+
+    float scale = fmaxf(dot(model->whitened, model->whitened, count) / (float)count, 1e-6F);
+    memset(slopes, 0, (feature_count + 1) * sizeof *slopes);
     for (size_t row = 0; row < count; row++) {
-        const float *a = model->row_traits + row * trait_count;
+        const float *a = model->row_features + row * feature_count;
         for (size_t other = 0; other <= row; other++) {
-            float excess = pulls[row] * pulls[other] / scale -
+            float excess = alpha[row] * alpha[other] / scale -
                            dot(inverse + row * count + row, inverse + other * count + row, count - row);
             if (other == row) {
-                slopes[trait_count] += excess / 2;
+                slopes[feature_count] += excess / 2;
                 continue;
             }
-            excess *= likeness(model, row, other);
-            for (size_t i = 0; i < trait_count; i++)
-                slopes[i] -= excess * difference(a[i], model->row_traits[other * trait_count + i]);
+            excess *= covariance(model, row, other);
+            for (size_t i = 0; i < feature_count; i++)
+                slopes[i] -= excess * difference(a[i], model->row_features[other * feature_count + i]);
         }
     }
-    for (size_t i = 0; i <= trait_count; i++)
+
+    for (size_t i = 0; i <= feature_count; i++)
         slopes[i] *= model->weights[i];
 }
 
 /* Climbs the likelihood under a log-normal prior, by steps that grow while a slope keeps its sign (Rprop). */
 void model_learn(Model *model, const Point *points, const float *values, size_t count) {
     Arena arena = {0};
-    size_t weight_count = model->traits.count + 1;
+    size_t weight_count = model->features.count + 1;
     size_t cell_count = count * count;
     float *inverse = NEW_ARRAY(&arena, float, cell_count), *slopes = NEW_ARRAY(&arena, float, weight_count);
     float *steps = NEW_ARRAY(&arena, float, weight_count);
+
     for (int round = 0; round < LEARNING_STEPS; round++) {
         model->row_count = 0;
         for (size_t i = 0; i < count; i++)
             model_add_row(model, points[i]);
         model_set_values(model, values);
         likelihood_slopes(model, inverse, slopes);
+
         for (size_t i = 0; i < weight_count; i++) {
-            float slope = slopes[i] - logf(model->weights[i] / model->usual_weights[i]);
-            float length = round == 0 ? 0.3F : fabsf(steps[i]) * (slope * steps[i] > 0 ? 1.2F : 0.5F);
+            float slope = slopes[i] - logf(model->weights[i] / model->prior_weights[i]);
+            float growth = slope * steps[i] > 0 ? 1.2F : 0.5F;
+            float length = round == 0 ? 0.3F : fabsf(steps[i]) * growth;
             steps[i] = copysignf(length, slope);
             model->weights[i] = fminf(fmaxf(model->weights[i] * expf(steps[i]), 1e-3F), 10);
         }
     }
+
     model->row_count = model->candidate_count = 0;
     arena_free(&arena);
 }
 
 void model_add_candidate(Model *model, Point point) {
     size_t lane = model->candidate_count % LANES;
-    Batch **batch = &model->batches[model->candidate_count++ / LANES];
+    CandidateBatch **batch = &model->batches[model->candidate_count++ / LANES];
     if (!*batch) {
-        *batch = NEW(model->arena, Batch);
-        (*batch)->traits = arena_alloc(model->arena, sizeof(float[LANES]) * model->traits.count);
+        *batch = NEW(model->arena, CandidateBatch);
+        (*batch)->features = arena_alloc(model->arena, sizeof(float[LANES]) * model->features.count);
     }
-    for (size_t i = 0; i < model->traits.count; i++)
-        (*batch)->traits[i][lane] = trait_of(&model->traits.items[i], point);
+
+    for (size_t i = 0; i < model->features.count; i++)
+        (*batch)->features[i][lane] = feature_of(&model->features.items[i], point);
     (*batch)->rows_done = 0;
     memset((*batch)->explained, 0, sizeof(*batch)->explained);
 }
@@ -224,7 +236,7 @@ void model_clear_candidates(Model *model) {
 }
 
 /* Adds the first `count` rows of `solved`, each times its factor, to `sums`. */
-static void combine_rows(const Batch *batch, const float *factors, size_t count, float sums[LANES]) {
+static void combine_rows(const CandidateBatch *batch, const float *factors, size_t count, float sums[LANES]) {
     float total[LANES] = {0};
     for (size_t row = 0; row < count; row++)
 #pragma GCC unroll 16
@@ -233,13 +245,14 @@ static void combine_rows(const Batch *batch, const float *factors, size_t count,
     memcpy(sums, total, sizeof total);
 }
 
-static void solve_row(const Model *model, Batch *batch, size_t row) {
+static void solve_row(const Model *model, CandidateBatch *batch, size_t row) {
     float distances[LANES] = {0}, known[LANES];
-    for (size_t i = 0; i < model->traits.count; i++) {
-        float own = model->row_traits[row * model->traits.count + i], weight = model->weights[i];
+    for (size_t i = 0; i < model->features.count; i++) {
+        float own = model->row_features[row * model->features.count + i], weight = model->weights[i];
         for (size_t lane = 0; lane < LANES; lane++)
-            distances[lane] += weight * difference(own, batch->traits[i][lane]);
+            distances[lane] += weight * difference(own, batch->features[i][lane]);
     }
+
     combine_rows(batch, model->factor[row], row, known);
     for (size_t lane = 0; lane < LANES; lane++) {
         float solved = (expf(-distances[lane]) - known[lane]) / model->factor[row][row];
@@ -251,15 +264,17 @@ static void solve_row(const Model *model, Batch *batch, size_t row) {
 void model_predict(Model *model, size_t first, Prediction *predictions) {
     float squares = 1, measured = 1;
     for (size_t row = 0; row < model->row_count; row++) {
-        squares += model->surprises[row] * model->surprises[row];
-        measured += (float)(model->surprises[row] != 0);
+        squares += model->whitened[row] * model->whitened[row];
+        measured += (float)(model->whitened[row] != 0);
     }
+
     for (size_t start = first / LANES * LANES; start < model->candidate_count; start += LANES) {
-        Batch *batch = model->batches[start / LANES];
+        CandidateBatch *batch = model->batches[start / LANES];
         for (; batch->rows_done < model->row_count; batch->rows_done++)
             solve_row(model, batch, batch->rows_done);
+
         float means[LANES];
-        combine_rows(batch, model->surprises, model->row_count, means);
+        combine_rows(batch, model->whitened, model->row_count, means);
         for (size_t lane = 0; lane < LANES && start + lane < model->candidate_count; lane++)
             predictions[start + lane] =
                 (Prediction){means[lane], sqrtf(fmaxf(1 - batch->explained[lane], 1e-6F) * squares / measured)};

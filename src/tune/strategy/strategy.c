@@ -18,9 +18,11 @@ static bool propose_in_order(Strategy *strategy, Point *point) {
 }
 
 bool propose_random(Strategy *strategy, Point *point) {
-    for (unsigned tries = 0; tries < 64 * MAX(strategy->shard.count, 1); tries++)
-        if (strategy_may_try(strategy, *point = space_draw(strategy->space, &strategy->dice)))
+    for (unsigned tries = 0; tries < 64 * MAX(strategy->shard.count, 1); tries++) {
+        *point = space_draw(strategy->space, &strategy->dice);
+        if (strategy_may_try(strategy, *point))
             return true;
+    }
     return false;
 }
 
@@ -34,6 +36,7 @@ const StrategyKind *strategy_named(const char *name, Error *err) {
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (!name || equal(name, kinds[i].name))
             return &kinds[i];
+
     Arena arena = {0};
     Strings names = {0};
     for (size_t i = 0; i < COUNT(kinds); i++)
@@ -58,11 +61,12 @@ static Attempt *attempt_at(Strategy *strategy, Point point) {
 }
 
 bool strategy_next(Strategy *strategy, Point *point) {
+    /* Every shard tries the default first, since it checks the others against that. */
     *point = strategy->space->first;
-    /* Every shard tries the default, since it checks the others against that. */
-    if (point_map_get(&strategy->attempt_of, *point) && !strategy->kind->propose(strategy, point) &&
-        !propose_in_order(strategy, point))
+    bool has_tried_default = point_map_get(&strategy->attempt_of, *point) != 0;
+    if (has_tried_default && !strategy->kind->propose(strategy, point) && !propose_in_order(strategy, point))
         return false;
+
     attempt_at(strategy, *point);
     return true;
 }
