@@ -6,7 +6,16 @@
 
 enum { DEFAULT_TIMEOUT_SECONDS = 120 };
 
-typedef enum { TO_DEFINES, TO_INCLUDE_DIRS, TO_INCLUDES, TO_STANDARD, TO_ARCH, TO_OPTIONS } OptionField;
+typedef enum {
+    TO_DEFINES,
+    FROM_DEFINES,
+    TO_INCLUDE_DIRS,
+    TO_INCLUDES,
+    TO_STANDARD,
+    TO_ARCH,
+    TO_HOST_COMPILER,
+    TO_OPTIONS
+} OptionField;
 
 /* An option whose value may follow as a word of its own. */
 typedef struct {
@@ -17,6 +26,8 @@ typedef struct {
 static const ValuedOption valued_options[] = {
     {"-D", TO_DEFINES},
     {"--define-macro", TO_DEFINES},
+    {"-U", FROM_DEFINES},
+    {"--undefine-macro", FROM_DEFINES},
     {"-I", TO_INCLUDE_DIRS},
     {"--include-path", TO_INCLUDE_DIRS},
     {"-isystem", TO_INCLUDE_DIRS},
@@ -28,7 +39,8 @@ static const ValuedOption valued_options[] = {
     {"--gpu-architecture", TO_ARCH},
     {"-Xptxas", TO_OPTIONS},
     {"--ptxas-options", TO_OPTIONS},
-    {"-Xcompiler", TO_OPTIONS},
+    {"-Xcompiler", TO_HOST_COMPILER},
+    {"--compiler-options", TO_HOST_COMPILER},
     {"-maxrregcount", TO_OPTIONS},
     {"--maxrregcount", TO_OPTIONS},
     {"-diag-suppress", TO_OPTIONS},
@@ -37,10 +49,51 @@ static const ValuedOption valued_options[] = {
     {"-rdc", TO_OPTIONS},
 };
 
+static size_t take_option(Arena *arena, CompileRequest *request, const char *word, const char *next);
+
+/* The request's macros are defined in the text, where a compiler's -U cannot reach them. */
+static void undefine(Arena *arena, CompileRequest *request, const char *name) {
+    size_t kept = 0;
+    LIST_EACH (define, request->defines)
+        if (!equal(define_name(arena, *define), name))
+            request->defines.items[kept++] = *define;
+    request->defines.count = kept;
+
+    LIST_PUSH(arena, request->options, arena_format(arena, "-U%s", name));
+}
+
+/* nvcc has the host compiler preprocess device code too, so its macros and folders count under every compiler. */
+static void store_host_options(Arena *arena, CompileRequest *request, const char *value) {
+    if (strpbrk(value, "\\\"'")) { /* only nvcc's shell can cut this */
+        LIST_PUSH(arena, request->options, arena_format(arena, "-Xcompiler=%s", value));
+        return;
+    }
+
+    Strings words = split(arena, replace_all(arena, value, " ", ","), ',');
+    for (size_t i = 0; i < words.count;) {
+        const char *word = words.items[i];
+        bool is_for_preprocessor = word[0] == '-' && word[1] && strchr("DUI", word[1]);
+        if (is_for_preprocessor || equal(word, "-include") || equal(word, "-isystem")) {
+            i += take_option(arena, request, word, words.items[i + 1]);
+            continue;
+        }
+
+        if (*word)
+            LIST_PUSH(arena, request->options, arena_format(arena, "-Xcompiler=%s", word));
+        i++;
+    }
+}
+
 static void store_option(Arena *arena, CompileRequest *request, const ValuedOption *option, const char *value) {
     switch (option->field) {
     case TO_DEFINES:
         LIST_PUSH(arena, request->defines, value);
+        break;
+    case FROM_DEFINES:
+        undefine(arena, request, value);
+        break;
+    case TO_HOST_COMPILER:
+        store_host_options(arena, request, value);
         break;
     case TO_INCLUDE_DIRS:
         LIST_PUSH(arena, request->include_dirs, value);
@@ -208,6 +261,18 @@ void add_line_directive(Text *text, int line, const char *path) {
         text_add_bytes(text, *at == '\n' ? " " : at, 1);
     }
     text_add(text, "\"\n");
+}
+
+const char *host_option_for_device(const char *option) {
+    static const char prefix[] = "-Xcompiler=";
+    static const char *const parts[] = {"-funsigned-char", "-fsigned-char", "-fshort-", "-fpack-struct", "-D", "-U"};
+    if (!starts_with(option, prefix))
+        return NULL;
+
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (strstr(option + strlen(prefix), parts[i]))
+            return option + strlen(prefix);
+    return NULL;
 }
 
 const char *define_name(Arena *arena, const char *define) {

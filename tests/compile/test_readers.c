@@ -94,6 +94,21 @@ static void options_find_their_fields(void **state) {
     assert_string_equal(strings_join(&arena, request.options, "|"), "-Xptxas=-v|--maxrregcount=32|-cl-mad-enable|-w");
 }
 
+static void host_compiler_macros_reach_the_device(void **state) {
+    (void)state;
+    CompileRequest given = {"k.cu"}, request;
+    STRINGS_ADD(&arena, &given.options, "-DGONE", "-Xcompiler", "-DA=1,-fPIC,-I,far", "-U", "GONE",
+                "--compiler-options=-funsigned-char");
+    assert_true(request_normalize(&arena, &given, &request, &err));
+
+    assert_string_equal(strings_join(&arena, request.defines, "|"), "A=1");
+    assert_string_equal(request.include_dirs.items[0], "far");
+    assert_string_equal(strings_join(&arena, request.options, "|"),
+                        "-Xcompiler=-fPIC|-UGONE|-Xcompiler=-funsigned-char");
+    assert_null(host_option_for_device(request.options.items[0]));
+    assert_string_equal(host_option_for_device(request.options.items[2]), "-funsigned-char");
+}
+
 typedef struct {
     const char *path, *define;
     Hash code_hash;
@@ -139,6 +154,7 @@ int main(void) {
         cmocka_unit_test(damaged_cubins_and_debug_sections_are_survived),
         cmocka_unit_test(damaged_names_are_survived),
         cmocka_unit_test(options_find_their_fields),
+        cmocka_unit_test(host_compiler_macros_reach_the_device),
         cmocka_unit_test(threads_share_the_children_and_equal_code_hashes_alike),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
