@@ -64,10 +64,10 @@ static bool read_child(YamlReader *reader, json_t *parent, const char *place, in
 
     /* A place that is too long gets no line, and is blamed on the one that holds it. */
     bool has_line = snprintf(child_place, sizeof child_place, "%s/%s", place, key) < (int)sizeof child_place;
-    if (json_object_get(parent, key) && (!has_line || json_object_get(reader->document->lines, child_place)))
-        return refuse(
-            reader, arena_format(reader->arena, "'%s' is given twice%s", key,
-                                 json_is_null(json_object_get(parent, key)) ? " (a list goes in [], not in {})" : ""));
+    if (json_object_get(parent, key) && (!has_line || json_object_get(reader->document->lines, child_place))) {
+        const char *hint = json_is_null(json_object_get(parent, key)) ? " (a list goes in [], not in {})" : "";
+        return refuse(reader, arena_format(reader->arena, "'%s' is given twice%s", key, hint));
+    }
     if (has_line)
         json_object_set_new_nocheck(reader->document->lines, child_place, json_integer(line));
 

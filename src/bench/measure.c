@@ -37,8 +37,8 @@ static void mark_unmeasured(json_t *run, const char *status, const char *reason)
     static const char *const figures[] = {"median_ns", "spread",  "flops_per_second", "bytes_per_second", "of_baseline",
                                           "is_tied",   "of_peak", "sustained_ns",     "latency_ns"};
     json_object_set_new(run, "status", json_string(status));
-
     json_object_set_new(run, "reason", json_text(reason));
+
     for (size_t i = 0; i < COUNT(figures); i++)
         json_object_del(run, figures[i]);
 }
@@ -72,11 +72,13 @@ static void add_kernel(Arena *arena, SizeRun *size_run, const SuiteKernel *kerne
     json_t *tuned = tuned_find(settings->tuned, (TunedKey){kernel, &size_run->bench->device, size_run->size});
     json_t *run = json_pack("{sI ss ss ss* sO*}", "index", (json_int_t)kernel->index, "name", kernel->name, "status",
                             status_name(STATUS_OK), "arithmetic", kernel->arithmetic, "tuned", tuned);
+
     double seconds = predict_seconds(size_run, size_run->kernels.count);
     if (settings->limit_seconds > 0 && seconds > settings->limit_seconds)
         mark_unmeasured(run, "skipped",
                         arena_format(arena, "a launch would take about %s, which is over the time limit",
                                      format_duration(arena, seconds * 1e9)));
+
     json_array_append_new(json_object_get(size_run->entry, "kernels"), run);
     LIST_PUSH(arena, size_run->kernels, (BenchContender){kernel, run});
 }
@@ -89,11 +91,13 @@ static bool record_outcome(Arena *arena, const SizeRun *size_run, const BenchCon
     Status status = result_status(result);
     if (status == STATUS_OK)
         return true;
+
     if (unmet) {
         const char *needs = contender->kernel->needs;
         mark_unmeasured(contender->run, "skipped", needs ? needs : arena_format(arena, "needs %s", unmet));
         return false;
     }
+
     if (status == STATUS_CHECK_FAILED && data->place)
         problem = arena_format(arena, "on the data set '%s': %s", data->name, problem);
     mark_unmeasured(contender->run, status_name(status), problem);
@@ -109,8 +113,8 @@ static void record_accuracy(Arena *arena, const BenchContender *contender, const
     static const char prefix[] = "relative error ";
     json_t *result = contender->trial->result, *notes = json_array(), *buffer;
     Strings written = json_to_strings(arena, json_object_get(result, "notes"));
-    double error = NAN;
 
+    double error = NAN;
     const char *name;
     json_object_foreach (json_object_get(result, "accuracy"), name, buffer)
         error = fmax(error, json_get_number(buffer, "relative_error"));
@@ -120,6 +124,7 @@ static void record_accuracy(Arena *arena, const BenchContender *contender, const
         else
             json_array_append_new(notes, json_text(*note));
     }
+
     if (!json_array_size(json_object_get(result, "checked_against")))
         json_array_append_new(notes, json_string("values not checked"));
     json_object_set_new(contender->run, "notes", notes);
@@ -139,14 +144,16 @@ static void check_kernel(Arena *arena, SizeRun *size_run, BenchContender *conten
     const BenchSettings *settings = &size_run->bench->settings;
     if (!is_ok(contender->run))
         return;
+
     bench_tell(&size_run->bench->settings, "size %s: checking %s", size_run->size->label, contender->kernel->name);
     Case subject =
         bench_case(arena, settings, data, (TunedKey){contender->kernel, &size_run->bench->device, size_run->size});
     const BenchContender *baseline = find_baseline(size_run);
     bool is_kept = baseline == contender || (data == settings->data.items && !settings->check_only);
-    Arena brief = {0};
 
+    Arena brief = {0};
     contender->trial = trial_prepare(is_kept ? arena : &brief, size_run->bench->runner, &subject, NULL);
+
     /* Where the suite does not say what is right, the baseline's outputs do. */
     bool needs_baseline = baseline && baseline != contender && !case_has_answers(&subject);
     trial_check(contender->trial, needs_baseline ? baseline->trial : NULL);
@@ -174,8 +181,8 @@ static void time_all(Arena *arena, SizeRun *size_run, const TimingPlan *plan, co
             LIST_PUSH(arena, trials, contender->trial);
     if (!trials.count)
         return;
-    bench_tell(&size_run->bench->settings, "size %s: timing %zu kernels", size_run->size->label, trials.count);
 
+    bench_tell(&size_run->bench->settings, "size %s: timing %zu kernels", size_run->size->label, trials.count);
     trials_time(trials.items, trials.count, plan);
     LIST_EACH (contender, size_run->kernels)
         if (is_ok(contender->run) && record_outcome(arena, size_run, contender, size_run->bench->settings.data.items))
@@ -202,6 +209,7 @@ static void record_rates(Arena *arena, const SizeRun *size_run, const BenchConte
     const BenchContender *baseline = find_baseline(size_run);
     if (!baseline || json_get_number(run, "median_ns") <= 0)
         return;
+
     Samples own = result_samples(arena, result), others = result_samples(arena, baseline->trial->result);
     Estimate ratio = samples_ratio(own, others, own.count == others.count);
     double share = json_get_number(baseline->run, "median_ns") / json_get_number(run, "median_ns");
@@ -220,6 +228,7 @@ static void measure(Arena *arena, SizeRun *size_run) {
             record_rates(arena, size_run, contender);
             json_object_set_new(contender->run, "result", json_deep_copy(contender->trial->result));
         }
+
     if (settings->latency)
         time_all(arena, size_run, &latency_plan, "latency_ns");
     if (settings->sustained)
@@ -247,14 +256,15 @@ json_t *bench_run_size(Bench *bench, const Size *size, Error *err) {
         bool applies = true;
         if (i > 0 && !data_applies(settings->suite, &settings->data.items[i], size, &applies, err))
             return NULL;
-        Arena arena = {0};
 
+        Arena arena = {0};
         if (applies)
             check_all(&arena, &size_run, &settings->data.items[i]);
         if (i == 0 && !settings->check_only)
             measure(&arena, &size_run);
         arena_free(&arena);
     }
+
     json_array_append(json_object_get(bench->report, "sizes"), size_run.entry);
     return size_run.entry;
 }

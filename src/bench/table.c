@@ -85,6 +85,8 @@ static TableLine heading_line(Arena *arena, const json_t *report) {
 
 /* A kernel with no figures has only its number, its name and the reason. */
 static TableLine run_line(TableRow row, bool colour) {
+    const char *red = colour ? "\033[1;31m" : "";
+    const char *plain = colour ? "\033[0m" : "";
     const char *status = json_get_string(row.run, "status"), *reason = json_get_string(row.run, "reason");
     TableLine line = {.remark = run_remarks(row.arena, row.run)};
     for (size_t c = 0; c < COLUMN_COUNT; c++)
@@ -93,8 +95,8 @@ static TableLine run_line(TableRow row, bool colour) {
     if (equal(status, "skipped"))
         line.remark = arena_format(row.arena, "skipped: %s", reason);
     else if (reason)
-        line.remark = arena_format(row.arena, "%sFAILED%s (%s): %.*s", colour ? "\033[1;31m" : "",
-                                   colour ? "\033[0m" : "", status, (int)strcspn(reason, "\n"), reason);
+        line.remark =
+            arena_format(row.arena, "%sFAILED%s (%s): %.*s", red, plain, status, (int)strcspn(reason, "\n"), reason);
     else if (!json_object_get(row.run, "median_ns"))
         line.remark = arena_format(row.arena, "passed%s%s", *line.remark ? ", " : "", line.remark);
     return line;
@@ -130,7 +132,7 @@ void table_write_size(Text *text, const json_t *report, const json_t *entry, boo
         LIST_PUSH(arena, lines, line);
     }
 
-    text_format(text, "\n%s%s%s\n", colour ? "\033[1m" : "", entry_dimensions(arena, entry), colour ? "\033[0m" : "");
+    text_format(text, colour ? "\n\033[1m%s\033[0m\n" : "\n%s\n", entry_dimensions(arena, entry));
     write_line(text, &heading, widths);
     LIST_EACH (line, lines)
         write_line(text, line, widths);
@@ -139,9 +141,12 @@ void table_write_size(Text *text, const json_t *report, const json_t *entry, boo
 void table_write_heading(Text *text, const json_t *report) {
     const json_t *device = json_object_get(report, "device"), *peak = json_object_get(report, "peak");
     const char *description = json_get_string(report, "description");
-    text_format(text, "%s%s%s\n%s (%s, driver %s)\n", json_get_string(report, "suite"), description ? ": " : "",
-                description ? description : "", json_get_string(device, "name"), json_get_string(device, "route"),
+    text_add(text, json_get_string(report, "suite"));
+    if (description)
+        text_format(text, ": %s", description);
+    text_format(text, "\n%s (%s, driver %s)\n", json_get_string(device, "name"), json_get_string(device, "route"),
                 json_get_string(device, "driver"));
+
     if (peak)
         text_format(text, "measured peaks: %s in FP32, %s\n",
                     format_rate(text->arena, json_get_number(peak, "flops_per_second"), "FLOP/s"),

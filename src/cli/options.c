@@ -10,12 +10,16 @@ const char *option_name(Arena *arena, const Option *option) {
     return arena_format(arena, "--%.*s", (int)strcspn(option->names, " "), option->names);
 }
 
-/* The one that it is a slip for, or else the first that it is short for. */
+/* Suggests an option: the closest spelling, or else the first name with this prefix. */
 static const char *nearest_option(const char *name, Strings known) {
     const char *nearest = nearest_name(name, known);
-    for (size_t i = 0; !nearest && strlen(name) > 2 && i < known.count; i++)
-        nearest = starts_with(known.items[i], name) ? known.items[i] : NULL;
-    return nearest;
+    if (nearest || strlen(name) <= 2)
+        return nearest;
+
+    LIST_EACH (candidate, known)
+        if (starts_with(*candidate, name))
+            return *candidate;
+    return NULL;
 }
 
 /* nvcc's users write these with one dash, which would make them -a, -s and -l with a value attached. */
@@ -34,12 +38,13 @@ static const Option *find(Arena *arena, const OptionTable *const *tables, const 
                 return option;
             strings_add_all(arena, &known, spellings);
         }
+
     const char *nearest = name ? nearest_option(name, known) : NULL;
+    const char *typed = name ? arena_format(arena, "--%s", name) : arena_format(arena, "-%c", letter);
     if (nearest)
-        fail(err, STATUS_BAD_INPUT, "unknown option --%s; did you mean --%s?", name, nearest);
+        fail(err, STATUS_BAD_INPUT, "unknown option %s; did you mean --%s?", typed, nearest);
     else
-        fail(err, STATUS_BAD_INPUT, "unknown option -%s; --help lists the options%s",
-             name ? arena_format(arena, "-%s", name) : arena_format(arena, "%c", letter),
+        fail(err, STATUS_BAD_INPUT, "unknown option %s; --help lists the options%s", typed,
              strings_contain(known, "compile-option") ? ", and -O hands one to the compiler" : "");
     return NULL;
 }
@@ -51,7 +56,8 @@ static bool take(Arena *arena, CommandLine *line, const Option *option, const ch
     if (option->value) {
         if (!value && !**next)
             return fail(err, STATUS_BAD_INPUT, "%s needs a value: %s", option_name(arena, option), option->value);
-        value = value ? value : *(*next)++;
+        if (!value)
+            value = *(*next)++;
     } else if (!value || strings_contain(split(arena, "true True t T 1", ' '), value)) {
         value = "true";
     } else if (strings_contain(split(arena, "false False f F 0", ' '), value)) {
@@ -60,7 +66,24 @@ static bool take(Arena *arena, CommandLine *line, const Option *option, const ch
         return fail(err, STATUS_BAD_INPUT, "%s is a switch: it takes true or false, not '%s'",
                     option_name(arena, option), value);
     }
+
     LIST_PUSH(arena, line->options, (GivenOption){option, value});
+    return true;
+}
+
+/* Several switches may share one dash. The first letter that takes a value takes the rest of the word as that. */
+static bool take_letters(Arena *arena, const OptionTable *const *tables, CommandLine *line, const char *letters,
+                         char ***next, Error *err) {
+    for (const char *letter = letters; *letter; letter++) {
+        const Option *option = find(arena, tables, NULL, *letter, err);
+        if (!option)
+            return false;
+
+        if (option->value)
+            return take(arena, line, option, letter[1] ? letter + 1 : NULL, next, err);
+        if (!take(arena, line, option, NULL, next, err))
+            return false;
+    }
     return true;
 }
 
@@ -68,6 +91,7 @@ bool options_parse(Arena *arena, const OptionTable *const *tables, int argc, cha
                    Error *err) {
     *line = (CommandLine){0};
     bool only_words = false;
+
     for (char **next = argv + 1; next < argv + argc;) {
         const char *word = *next++;
         if (only_words || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1])) {
@@ -81,14 +105,8 @@ bool options_parse(Arena *arena, const OptionTable *const *tables, int argc, cha
             const Option *option = find(arena, tables, arena_copy(arena, name, (size_t)(end - name)), 0, err);
             if (!option || !take(arena, line, option, *end ? end + 1 : NULL, &next, err))
                 return false;
-        } else {
-            for (const char *letter = word + 1; *letter; letter++) {
-                const Option *option = find(arena, tables, NULL, *letter, err);
-                if (!option || !take(arena, line, option, option->value && letter[1] ? letter + 1 : NULL, &next, err))
-                    return false;
-                if (option->value)
-                    break;
-            }
+        } else if (!take_letters(arena, tables, line, word + 1, &next, err)) {
+            return false;
         }
     }
     return true;

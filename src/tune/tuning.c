@@ -68,9 +68,11 @@ static bool add_range(Arena *arena, const char *text, Strings *values, Error *er
         !whole_number(arena_copy(arena, dots + 2, (size_t)(colon - dots - 2)), &last, err) ||
         !whole_number(step_text + multiplies, &step, err))
         return error_context(err, "in the range '%s'", text);
-    if (step < 1 + multiplies || step > UINT32_MAX || (multiplies && MIN(first, last) < 1))
-        return fail(err, STATUS_BAD_INPUT, "the range '%s' needs %s", text,
-                    multiplies ? "bounds from 1 up and a factor from 2 up" : "a step from 1 up");
+    bool is_step_legal = step >= 1 + multiplies && step <= UINT32_MAX;
+    if (multiplies && (!is_step_legal || MIN(first, last) < 1))
+        return fail(err, STATUS_BAD_INPUT, "the range '%s' needs bounds from 1 up and a factor from 2 up", text);
+    if (!is_step_legal)
+        return fail(err, STATUS_BAD_INPUT, "the range '%s' needs a step from 1 up", text);
 
     for (WideInt at = first; at >= MIN(first, last) && at <= MAX(first, last);) {
         if (values->count == MOST_PARAMETER_VALUES)
@@ -201,9 +203,10 @@ static bool read_goal(Goal *goal, const Case *subject, Error *err) {
 
     if (least && most)
         return fail_at(err, STATUS_BAD_INPUT, case_locate(subject, "tune"), "give minimize or maximize, not both");
-    least = least ? least : "time";
-    return goal_set_aim(goal, most ? most : least, most != NULL, err) ||
-           case_blame(subject, most ? "tune/maximize" : "tune/minimize", err);
+
+    if (most)
+        return goal_set_aim(goal, most, true, err) || case_blame(subject, "tune/maximize", err);
+    return goal_set_aim(goal, least ? least : "time", false, err) || case_blame(subject, "tune/minimize", err);
 }
 
 static bool look_up_size(void *space, const char *name, Number *value, Error *err) {

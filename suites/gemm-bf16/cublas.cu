@@ -7,11 +7,13 @@ const char *gemm(int M, int N, int K, const __nv_bfloat16 *A, const __nv_bfloat1
     static cublasHandle_t handle;
     if (!handle && cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS)
         return "cublasCreate failed";
+
     // Otherwise it may round partial sums to BF16.
     cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
     int version = 0;
     cublasGetVersion(handle, &version);
     snprintf(lathe_note, 256, "cuBLAS %d.%d.%d", version / 10000, version / 100 % 100, version % 100);
+
     // The library is column-major, and a row-major C = A·B is a column-major Cᵀ = Bᵀ·Aᵀ.
     const float one = 1, zero = 0;
     const cublasStatus_t status =

@@ -22,6 +22,7 @@ __global__ void __launch_bounds__(THREADS, 4)
         a_tile[thread / DEPTH][thread % DEPTH] = from_a;
         b_tile[thread / TILE][thread % TILE] = from_b;
         __syncthreads();
+
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) {
             float b = b_tile[k][column];
@@ -30,6 +31,7 @@ __global__ void __launch_bounds__(THREADS, 4)
                 sums[i] += a_tile[row + i][k] * b;
         }
     }
+
 #pragma unroll
     for (int i = 0; i < EACH; i++)
         p.c.set(row + i, column, sums[i]);

@@ -55,6 +55,7 @@ __global__ void compare_entries(Operand<In> a, Operand<In> b, Operand<Out> c, si
                                 double of_value, EntryTally *tallies) {
     size_t thread = blockIdx.x * size_t(THREADS) + threadIdx.x;
     EntryTally tally = {};
+
     for (size_t entry = thread; entry < rows * c.columns; entry += gridDim.x * size_t(THREADS)) {
         size_t row = rows > 1 ? entry / c.columns * (c.rows - 1) / (rows - 1) : 0, column = entry % c.columns;
         double expected = 0, magnitude = 0, found = c.at(row, column);
@@ -63,6 +64,7 @@ __global__ void compare_entries(Operand<In> a, Operand<In> b, Operand<Out> c, si
             expected += product;
             magnitude += fabs(product);
         }
+
         double error = fabs(found - expected), underflow = a.columns * 1.5e-45;
         bool is_right = isnan(expected) ? isnan(found) : found == expected;
         if (isfinite(expected)) {
@@ -70,10 +72,15 @@ __global__ void compare_entries(Operand<In> a, Operand<In> b, Operand<Out> c, si
             tally.error_squares += error * error;
             tally.value_squares += expected * expected;
         }
-        if (!is_right && tally.wrong++ == 0)
-            tally.first_row = row, tally.first_column = column, tally.first_found = found,
+
+        if (!is_right && tally.wrong++ == 0) {
+            tally.first_row = row;
+            tally.first_column = column;
+            tally.first_found = found;
             tally.first_expected = expected;
+        }
     }
+
     tallies[thread] = tally;
 }
 
@@ -93,9 +100,11 @@ __global__ void multiply_probes(Operand<T> matrix, const Probe *in, Probe *out) 
             for (int p = 0; p < PROBES; p++)
                 sum.of[p] += factors[p] * in[column].of[p];
         }
+
         for (int p = 0; p < PROBES; p++)
             sums[p][threadIdx.x] = sum.of[p];
         __syncthreads();
+
         if (threadIdx.x < PROBES) {
             double total = 0;
             for (int t = 0; t < THREADS; t++)
@@ -125,14 +134,19 @@ const char *check_entries(Operand<In> a, Operand<In> b, Operand<Out> c, size_t r
     size_t wrong = 0;
     const EntryTally *first = nullptr;
     for (const EntryTally &tally : tallies) {
-        error_squares += tally.error_squares, value_squares += tally.value_squares, wrong += tally.wrong;
-        first = !first && tally.wrong ? &tally : first;
+        error_squares += tally.error_squares;
+        value_squares += tally.value_squares;
+        wrong += tally.wrong;
+        if (!first && tally.wrong)
+            first = &tally;
     }
+
     if (first) {
         snprintf(message, sizeof message, "%zu of %zu entries compared are wrong; C[%zu][%zu] is %.9g, not %.9g", wrong,
                  entries, first->first_row, first->first_column, first->first_found, first->first_expected);
         return message;
     }
+
     double error = value_squares > 0 ? sqrt(error_squares / value_squares) : 0;
     double bound = (sqrt(K) + 8) * U + tolerance.output_rounding;
     snprintf(note, 256, "relative error %.2e", error);
@@ -147,12 +161,15 @@ const char *check_probes(Operand<In> a, Operand<In> b, Operand<Out> c, Tolerance
     std::vector<Probe> start(c.columns), expected, found;
     for (Probe &probe : start)
         probe = {{sign(), sign(), 1, 1, 1}};
+
     DeviceArray<Probe> x(start), bx(b.rows), abx(a.rows), cx(c.rows);
     if (!x.data || !bx.data || !abx.data || !cx.data)
         return "the device has no memory left for the check";
+
     multiply_probes<<<MOST_BLOCKS, THREADS>>>(b, x.data, bx.data);
     multiply_probes<<<MOST_BLOCKS, THREADS>>>(a, bx.data, abx.data);
     multiply_probes<<<MOST_BLOCKS, THREADS>>>(c, x.data, cx.data);
+
     if (const char *problem = abx.read(expected))
         return problem;
     if (const char *problem = cx.read(found))
@@ -167,6 +184,7 @@ const char *check_probes(Operand<In> a, Operand<In> b, Operand<Out> c, Tolerance
         double norm = sqrt(std::max(have[SQUARES], want[SQUARES]));
         double of_signs = 4 * (growth + tolerance.output_rounding) * norm;
         double bounds[] = {of_signs, of_signs, growth * want[MAGNITUDE] + tolerance.output_rounding * have[MAGNITUDE]};
+
         for (int p = SIGNS_1; p <= ONES; p++)
             if (!(fabs(have[p] - want[p]) <= bounds[p] && std::isfinite(norm))) {
                 snprintf(message, sizeof message, "row %zu of C is wrong: its sum%s is %.9g, not %.9g ± %.3g", row,

@@ -21,17 +21,22 @@ __global__ void __launch_bounds__(THREADS, 2)
         a_share.store_transposed(a_tiles[now]);
         b_share.store(b_tiles[now]);
         __syncthreads();
+
         p.advance(DEPTH);
         a_share.fetch(p.a);
         b_share.fetch(p.b);
+
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) {
             float a[EACH], b[EACH];
-            read_quad(a, &a_tiles[now][k][row]), read_quad(a + 4, &a_tiles[now][k][row + 4]);
-            read_quad(b, &b_tiles[now][k][column]), read_quad(b + 4, &b_tiles[now][k][column + 4]);
+            read_quad(a, &a_tiles[now][k][row]);
+            read_quad(a + 4, &a_tiles[now][k][row + 4]);
+            read_quad(b, &b_tiles[now][k][column]);
+            read_quad(b + 4, &b_tiles[now][k][column + 4]);
             add_outer_product(sums, a, b);
         }
     }
+
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
         write_quad(p.c, row + i, column, sums[i]);

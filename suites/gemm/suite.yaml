@@ -16,7 +16,7 @@ case:
   checker: {source: "check.cu:check", memory: device, defines: {}}
   work: {flops: 2.0*M*N*K, bytes: 4*(M*K + K*N + M*N)}
 
-# Normal values expose lost input bits, positive ones a biased sum, and integers any slip in indexing.
+# Normal values expose lost input bits, positive ones a biased sum, and integers any error in indexing.
 data:
   - name: normal
   - name: uniform

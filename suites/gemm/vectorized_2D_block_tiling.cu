@@ -20,15 +20,19 @@ __global__ void __launch_bounds__(THREADS, 2)
         a_share.store_transposed(a_tile);
         b_share.store(b_tile);
         __syncthreads();
+
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) {
             float a[EACH], b[EACH];
-            read_quad(a, &a_tile[k][row]), read_quad(a + 4, &a_tile[k][row + 4]);
-            read_quad(b, &b_tile[k][column]), read_quad(b + 4, &b_tile[k][column + 4]);
+            read_quad(a, &a_tile[k][row]);
+            read_quad(a + 4, &a_tile[k][row + 4]);
+            read_quad(b, &b_tile[k][column]);
+            read_quad(b + 4, &b_tile[k][column + 4]);
             add_outer_product(sums, a, b);
         }
         __syncthreads();
     }
+
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
         write_quad(p.c, row + i, column, sums[i]);

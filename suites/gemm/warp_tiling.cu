@@ -27,9 +27,11 @@ __global__ void __launch_bounds__(THREADS, RESIDENT)
         a_share.store_transposed(a_tiles[now]);
         b_share.store(b_tiles[now]);
         __syncthreads();
+
         p.advance(DEPTH);
         a_share.fetch(p.a);
         b_share.fetch(p.b);
+
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) {
             float a[EACH_M], b[EACH_N];
@@ -42,6 +44,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT)
             add_outer_product(sums, a, b);
         }
     }
+
 #pragma unroll
     for (int i = 0; i < EACH_M; i++)
 #pragma unroll

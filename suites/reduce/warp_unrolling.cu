@@ -7,17 +7,20 @@ __global__ void warp_unrolling(size_t count, const float *values, float *sums) {
     __shared__ float tree[THREADS];
     unsigned thread = threadIdx.x;
     size_t index = blockIdx.x * size_t(THREADS * EACH) + thread;
+
     float sum = 0;
 #pragma unroll
     for (int i = 0; i < EACH; i++)
         sum += index + i * THREADS < count ? values[index + i * THREADS] : 0;
     tree[thread] = sum;
     __syncthreads();
+
     for (unsigned half = THREADS / 2; half > WARP; half /= 2) {
         if (thread < half)
             tree[thread] += tree[thread + half];
         __syncthreads();
     }
+
     if (thread >= WARP)
         return;
 #pragma unroll
@@ -26,6 +29,7 @@ __global__ void warp_unrolling(size_t count, const float *values, float *sums) {
             tree[thread] += tree[thread + half];
         __syncwarp();
     }
+
     if (thread == 0)
         sums[blockIdx.x] = tree[0];
 }

@@ -87,10 +87,12 @@ KAT_IHD void write_hexadecimal_float(text_sink &sink, unsigned long long magnitu
     if (digits < 0)
         for (digits = 13; digits > 0 && (significand >> (52 - 4 * digits)) % 16 == 0;)
             digits--;
+
     if (digits < 13) {
         const int dropped = 52 - 4 * digits;
         significand += (1ull << (dropped - 1)) - 1 + (significand >> dropped) % 2;
     }
+
     sink.put(format.digit(unsigned(significand >> 52)));
     if (digits > 0 || format.alternate)
         sink.put('.');
@@ -150,10 +152,13 @@ KAT_IHD size_t write_float(text_sink &sink, const field_value &value, field_form
     if (magnitude >= infinity) {
         for (const char *name = magnitude == infinity ? "inf" : "nan"; *name != '\0'; name++)
             sink.put(format.cased(*name));
-        if (format.alignment == '=')
-            format.alignment = '>', format.fill = ' ';
+        if (format.alignment == '=') {
+            format.alignment = '>';
+            format.fill = ' ';
+        }
         return sink.length;
     }
+
     if (format.kind() == 'a' || format.kind() == 'x') {
         sink.put('0');
         sink.put(format.cased('x'));
@@ -161,6 +166,7 @@ KAT_IHD size_t write_float(text_sink &sink, const field_value &value, field_form
         write_hexadecimal_float(sink, magnitude, format);
         return start;
     }
+
     const size_t start = sink.length;
     write_decimal_float(sink, value, magnitude, format);
     return start;
@@ -196,12 +202,15 @@ KAT_OUT_OF_LINE void write_field(text_sink &sink, const field_value &value, fiel
     } else {
         if (value.is_negative() || format.positive_sign != '\0')
             sink.put(value.is_negative() ? '-' : format.positive_sign);
-        if (value.kind == field_value::pointer)
-            format.conversion = 'x', format.alternate = true;
+        if (value.kind == field_value::pointer) {
+            format.conversion = 'x';
+            format.alternate = true;
+        }
         digits_start = MayBeFloat && value.is_float()
                            ? write_float(sink, value, format)
                            : write_integer(sink, value.is_negative() ? 0 - value.bits : value.bits, format);
     }
+
     if (format.width <= 0 || sink.length - start >= size_t(format.width))
         return;
     const size_t padding = size_t(format.width) - (sink.length - start);

@@ -123,12 +123,16 @@ KAT_IHD bool write_conversion(text_sink &sink, const char *&format, Arguments &a
     bool bad = false;
     parse_flags(format, field);
     field.width = detail::parse_count(format, arguments, bad);
-    if (field.width < 0)
-        field.width = -field.width, field.alignment = '<';
+    if (field.width < 0) {
+        field.width = -field.width;
+        field.alignment = '<';
+    }
     if (skip(format, '.'))
         field.precision = detail::parse_count(format, arguments, bad);
+
     const unsigned size = parse_length(format);
-    const field_value::kind_t kind = kind_of_conversion(field.conversion = *format);
+    field.conversion = *format;
+    const field_value::kind_t kind = kind_of_conversion(field.conversion);
     if (bad || kind == field_value::none)
         return false;
     format++;
@@ -136,6 +140,7 @@ KAT_IHD bool write_conversion(text_sink &sink, const char *&format, Arguments &a
     field_value value = arguments.next(kind, size);
     if (value.kind == field_value::none)
         return false;
+
     const bool is_integer = kind == field_value::signed_integer || kind == field_value::unsigned_integer;
     if (is_integer) {
         const unsigned spare = 64 - 8 * size;
@@ -143,6 +148,7 @@ KAT_IHD bool write_conversion(text_sink &sink, const char *&format, Arguments &a
                          ? static_cast<unsigned long long>(static_cast<long long>(value.bits << spare) >> spare)
                          : value.bits << spare >> spare;
     }
+
     if (kind == field_value::unsigned_integer)
         field.positive_sign = '\0';
     if (value.is_float() && field.precision < 0 && field.kind() != 'a')
@@ -151,6 +157,7 @@ KAT_IHD bool write_conversion(text_sink &sink, const char *&format, Arguments &a
         field.fill = '0';
     else if (field.alignment == '=')
         field.alignment = '>';
+
     write_field(sink, value, field);
     return true;
 }

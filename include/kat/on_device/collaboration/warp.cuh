@@ -233,8 +233,10 @@ KAT_FD void compute_predicate_at_warp_stride(native_word_t *bits, Predicate &pre
     using Position = promoted_size_t<Size>;
     if (kat::detail::is_negative(length))
         return;
+
     const Position num_words = kat::div_rounding_up(Position(length), 32u);
     const unsigned lanes = num_lanes();
+
     // Each lane keeps one word of a batch, so that the batch is written in one coalesced store.
     for (Position batch = 0; batch < num_words; batch += lanes) {
         const unsigned batch_words = unsigned(builtins::minimum<Position>(lanes, num_words - batch));
@@ -251,6 +253,7 @@ KAT_FD void compute_predicate_at_warp_stride(native_word_t *bits, Predicate &pre
             if (w == lane::id())
                 own_word = word;
         }
+
         if (lane::id() < batch_words)
             bits[batch + lane::id()] = own_word;
     }

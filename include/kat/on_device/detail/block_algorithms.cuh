@@ -100,11 +100,14 @@ KAT_FD T reduce_at(block_place place, T value, Op &op, const T &neutral, T *tota
     else
         value =
             detail::reduce_to_first_lane(value, op, builtins::minimum(place.size - 1 - place.warp() * warp_size, 31u));
+
     if (place.lane() == 0)
         totals[place.warp()] = value;
     __syncthreads();
+
     if (!ToAllThreads && place.id >= warp_size)
         return neutral;
+
     if (has_copies_by_size<T>::value && !redux<Op, T>::value) {
         if (place.size == 256)
             return detail::reduce_totals<8>(totals, op);
@@ -115,6 +118,7 @@ KAT_FD T reduce_at(block_place place, T value, Op &op, const T &neutral, T *tota
         if (place.size == 1024)
             return detail::reduce_totals<32>(totals, op);
     }
+
     // The first warp has a lane for each total even in a block that ends in a partial warp.
     if (redux<Op, T>::value && !ToAllThreads)
         return detail::fold_across_lanes(totals, place.num_warps(), place.lane(), op);
@@ -136,6 +140,7 @@ KAT_FD T scan_at(block_place place, T value, Op &op, const T &neutral, T *totals
         totals[place.warp()] = inclusive;
     T result = Inclusivity ? inclusive : detail::exclude_own<Op>(inclusive, value);
     __syncthreads();
+
     const bool starts_warp = !Inclusivity && place.lane() == 0;
     const T earlier = detail::fold_totals<MostWarps - 1>(place, totals, builtins::maximum(place.warp(), 1u), op);
     if (place.id < warp_size)

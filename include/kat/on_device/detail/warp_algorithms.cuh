@@ -163,6 +163,7 @@ KAT_FD T warp_scan(T value, Op &op, const T &neutral, lane_mask_t mask) {
         const T exclusive = detail::exclude_own<Op>(inclusive, value);
         return own_lane() == 0 ? neutral : exclusive;
     }
+
     const T inclusive = detail::scan_any_lanes(value, op, present);
     if (Inclusivity)
         return inclusive;

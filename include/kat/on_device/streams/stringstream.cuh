@@ -57,6 +57,7 @@ class stringstream {
     KAT_COMPACT KAT_DEV void reserve(size_t capacity) {
         if (capacity <= capacity_)
             return;
+
         char *larger = static_cast<char *>(::malloc(capacity + 1));
         if (!larger) {
             ::printf("kat::stringstream: the device heap has no room for %llu bytes; raise cudaLimitMallocHeapSize\n",
@@ -64,6 +65,7 @@ class stringstream {
             ptx::trap();
             return;
         }
+
         if (buffer_) {
             c_std_lib::memcpy(larger, buffer_, length_);
             ::free(buffer_);
@@ -80,6 +82,7 @@ class stringstream {
         const bool is_own = buffer_ && field.value.characters && own_offset <= length_;
         if (is_own && unsigned(field.format.precision) > length_ - own_offset)
             field.format.precision = int(length_ - own_offset);
+
         for (;;) {
             detail::text_sink sink{buffer_, capacity_, length_};
             detail::write_field<MayBeFloat>(sink, field.value, field.format);
@@ -88,6 +91,7 @@ class stringstream {
                 flush();
                 return *this;
             }
+
             reserve(sink.length + capacity_);
             if (is_own)
                 field.value.characters = buffer_ + own_offset;
