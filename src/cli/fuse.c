@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "fuse/compat/logga.h"
 #include "fuse/pipeline.h"
+#include "fuse/source/compile_commands.h"
 
 enum {
     INCLUDE_DIRECTORY,
@@ -11,6 +12,7 @@ enum {
     UNDEFINE,
     INCLUDE,
     STANDARD,
+    COMPILE_COMMANDS,
     OUTPUT,
     STAGES,
     FROM,
@@ -31,6 +33,8 @@ static const Option source_options[] = {
     {UNDEFINE, 'U', "undefine", "NAME", "undefine a macro"},
     {INCLUDE, 0, "include", "FILE", "read this header first"},
     {STANDARD, 0, "std", "VERSION", "the C++ standard (default c++17)"},
+    {COMPILE_COMMANDS, 'p', "compile-commands", "DIR|FILE",
+     "take these options from compile_commands.json, and the sources too if none is named"},
     {OUTPUT, 'o', "output", "FILE", "where to write (default NAME.new.cu in the current folder)"},
 };
 
@@ -70,11 +74,16 @@ static bool read_stage(Arena *arena, const char *name, FusionStage *stage, Error
     return fail(err, STATUS_BAD_INPUT, "'%s' is not a stage%s", name, suggestion(arena, name, names));
 }
 
-static void read_program(Arena *arena, const CommandLine *line, ProgramSpec *program) {
+static bool read_program(Arena *arena, const CommandLine *line, ProgramSpec *program, Error *err) {
     static const char *const prefixes[] = {
         [INCLUDE_DIRECTORY] = "-I", [DEFINE] = "-D", [UNDEFINE] = "-U", [INCLUDE] = "--include=", [STANDARD] = "-std="};
     program->paths = line->words;
     program->build_flags = option_values(arena, line, BUILD_FLAG);
+    const char *database = option_value(line, COMPILE_COMMANDS);
+    if (database && !compile_commands_read(arena, database, &program->paths, &program->flags, err))
+        return false;
+    if (!program->paths.count)
+        return fail(err, STATUS_BAD_INPUT, "name the CUDA source to fuse, as in: lathe fuse program.cu -I./include");
 
     LIST_EACH (given, line->options) {
         if (given->option->id <= STANDARD)
@@ -84,19 +93,20 @@ static void read_program(Arena *arena, const CommandLine *line, ProgramSpec *pro
             if (**word)
                 STRINGS_ADD(arena, &program->arguments, *word);
     }
+    return option_number(line, TIMEOUT, &program->timeout_seconds, err);
 }
 
-static bool name_outputs(Arena *arena, const CommandLine *line, Pipeline *pipeline, Error *err) {
-    const char *output = option_value(line, OUTPUT);
-    if (output && line->words.count > 1)
+static bool name_outputs(Arena *arena, Strings paths, const char *output, Pipeline *pipeline, Error *err) {
+    if (output && paths.count > 1)
         return fail(err, STATUS_BAD_INPUT,
-                    "-o names one file, and there are %zu sources; each gets its own NAME.new.cu", line->words.count);
+                    "-o names one file, and there are %zu sources; each gets its own NAME.new.cu", paths.count);
 
-    LIST_EACH (path, line->words) {
-        const char *name = output ? output : arena_format(arena, "%s.new.cu", path_stem(arena, *path));
+    LIST_EACH (path, paths) {
+        const char *extension = is_c_source(arena, *path) ? "c" : "cu";
+        const char *name = output ? output : arena_format(arena, "%s.new.%s", path_stem(arena, *path), extension);
         if (strings_contain(pipeline->new_paths, name))
             return fail(err, STATUS_BAD_INPUT, "two sources would both be written to %s", name);
-        LIST_EACH (source, line->words)
+        LIST_EACH (source, paths)
             if (same_file(name, *source))
                 return fail(err, STATUS_BAD_INPUT, "the output would replace the source %s", *source);
         STRINGS_ADD(arena, &pipeline->new_paths, name);
@@ -148,19 +158,15 @@ static bool read_stages(Arena *arena, const CommandLine *line, Pipeline *pipelin
 }
 
 static bool read_options(Arena *arena, const CommandLine *line, Fusion *fusion, Pipeline *pipeline, Error *err) {
-    if (!line->words.count)
-        return fail(err, STATUS_BAD_INPUT, "name the CUDA source to fuse, as in: lathe fuse program.cu -I./include");
-
     *fusion = (Fusion){arena, {.timeout_seconds = 600}, option_value(line, STAGES)};
-    if (!fusion->directory)
-        fusion->directory = arena_format(arena, "%s.fuse", path_stem(arena, line->words.items[0]));
-    read_program(arena, line, &fusion->program);
-    if (!option_number(line, TIMEOUT, &fusion->program.timeout_seconds, err))
+    if (!read_program(arena, line, &fusion->program, err))
         return false;
+    if (!fusion->directory)
+        fusion->directory = arena_format(arena, "%s.fuse", path_stem(arena, fusion->program.paths.items[0]));
 
     if (!read_search(arena, line, fusion, err) || !read_stages(arena, line, pipeline, err))
         return false;
-    return name_outputs(arena, line, pipeline, err);
+    return name_outputs(arena, fusion->program.paths, option_value(line, OUTPUT), pipeline, err);
 }
 
 static int run_fuse(Arena *arena, const CommandLine *line, Error *err) {

@@ -100,7 +100,7 @@ static bool check_outputs(Fusion *fusion, FusedSources outputs, Error *problem) 
     Arena scratch = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < outputs.count; i++)
-        ok = output_compiles(&scratch, fusion, &outputs.items[i], problem);
+        ok = outputs.items[i].source->is_c || output_compiles(&scratch, fusion, &outputs.items[i], problem);
 
     arena_free(&scratch);
     return ok;

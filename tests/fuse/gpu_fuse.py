@@ -22,6 +22,7 @@ class OnGpu(FuseTest):
     def test_errors_and_the_compilers_own_macros(self):
         self.check_patterns("leaving", [(100000, 0), (100000, 1)])
         self.check_patterns("compilers", [(100000,)])
+        self.check_patterns("macros", [(100000,)])
 
     def test_measured_times_reach_the_metadata(self):
         self.fuse(EXAMPLES / "diffusion.cu", "--measure", "--args", "512 512 16 5", "--until", "metadata")

@@ -72,6 +72,16 @@ static void join_launch_brackets(RejectedFile *file) {
     }
 }
 
+const char *with_joined_launch_brackets(Arena *arena, const char *text) {
+    char *copy = arena_strdup(arena, text);
+    RejectedFile file = {arena, text, c_tokenize(arena, text)};
+    join_launch_brackets(&file);
+
+    LIST_EACH (edit, file.edits)
+        memcpy(copy + (edit->start - text), edit->replacement, edit->length);
+    return copy;
+}
+
 static bool starts_special_register(const char *text) {
     static const char *const names[] = {"%lane",  "%warpid",      "%smid", "%nsmid",
                                         "%clock", "%globaltimer", "%tid.", "%ctaid."};

@@ -14,4 +14,7 @@ typedef struct {
 /* Returns whether any file changed, so that another run of clang may get further. */
 bool rewrite_rejected_sources(Arena *arena, ClangDiagnostics diagnostics, SourceCopies *copies);
 
+/* The text with `k << <1, 2 >> > ()` written as `k <<< 1, 2 >>>  ()`. Its length stays the same. */
+const char *with_joined_launch_brackets(Arena *arena, const char *text);
+
 #endif

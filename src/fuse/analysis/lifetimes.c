@@ -159,9 +159,12 @@ static const char *spare_obstacle(Application *application, const FusionRegion *
     LIST_EACH (pointer, array->pointers) {
         if ((*pointer)->is_foreign || (*pointer)->is_offset || !(*pointer)->buffers.count)
             return "it is not known to be a whole allocation";
-        LIST_EACH (buffer, (*pointer)->buffers)
+        LIST_EACH (buffer, (*pointer)->buffers) {
             if (!is_trackable(application->arena, (*buffer)->allocation))
                 return "it does not come from a plain call of cudaMalloc";
+            if ((*buffer)->is_managed && (*buffer)->has_escaped)
+                return "it is managed memory that the host may use directly";
+        }
     }
 
     LIST_EACH (event, application->trace.events)

@@ -40,8 +40,12 @@ const char *kernel_spelling(Arena *arena, const Event *launch) {
 
 bool is_trackable(Arena *arena, const Node *call) {
     CallText text;
-    return find_call_text(arena, call, &text) &&
-           (equal(call->function->name, "cudaMalloc") || equal(call->function->name, "cudaFree"));
+    if (!find_call_text(arena, call, &text))
+        return false;
+
+    const char *name = call->function->name;
+    return equal(name, "cudaMalloc") || equal(name, "cudaFree") ||
+           (equal(name, "cudaMallocManaged") && text.arguments.count == 2);
 }
 
 bool find_use_text(Arena *arena, const Use *use, Span *span) {

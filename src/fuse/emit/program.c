@@ -153,14 +153,18 @@ static void rename_call(Editor *editor, const Node *call, const char *name) {
         edit(editor, text.name.file, text.name.begin, text.name.end, name);
 }
 
+static const char *tracked_name(const char *name) {
+    if (equal(name, "cudaFree"))
+        return "lathe_fused::tracked_free";
+    return equal(name, "cudaMalloc") ? "lathe_fused::tracked_malloc" : "lathe_fused::tracked_malloc_managed";
+}
+
 /* Every call in the text, and not only those in the trace: a stale entry could later be taken for another buffer. */
 static void track_calls(Editor *editor, const Node *node) {
     if (!node)
         return;
     if (node->kind == NODE_CALL && node->function && starts_with(node->function->name, "cuda"))
-        rename_call(editor, node,
-                    equal(node->function->name, "cudaFree") ? "lathe_fused::tracked_free"
-                                                            : "lathe_fused::tracked_malloc");
+        rename_call(editor, node, tracked_name(node->function->name));
     LIST_EACH (part, node->children)
         track_calls(editor, *part);
 }
@@ -257,8 +261,11 @@ static void assemble(Editor *editor, Assembly *assembly, const SourceFile *file,
             LIST_PUSH(arena, edits, (Edit){file, inclusion->span.begin, inclusion->span.end, text});
     }
 
-    if (edits.count)
-        qsort(edits.items, edits.count, sizeof(Edit), by_position);
+    if (!edits.count) {
+        text_add_bytes(out, file->stored.data + mark_length(file), file->stored.size_bytes - mark_length(file));
+        return;
+    }
+    qsort(edits.items, edits.count, sizeof(Edit), by_position);
 
     size_t at = mark_length(file);
     LIST_EACH (change, edits) {

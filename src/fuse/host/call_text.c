@@ -21,7 +21,9 @@ static unsigned scan_to(const SourceFile *file, unsigned at, unsigned limit, con
 
 bool find_call_text(Arena *arena, const Node *call, CallText *text) {
     Span span = call->span;
-    if (!span.file || !call->function || span.end <= span.begin || span.file->text.data[span.end - 1] != ')')
+    if (!span.file || span.file->is_c || !call->function)
+        return false;
+    if (span.end <= span.begin || span.file->text.data[span.end - 1] != ')')
         return false;
 
     const char *source = span.file->text.data;
@@ -35,7 +37,10 @@ bool find_call_text(Arena *arena, const Node *call, CallText *text) {
     if (is_launch) {
         unsigned close = scan_to(span.file, at + 3, span.end, (const char *[]){">>>", ">>>"});
         text->configuration = (Span){span.file, at + 3, close, span.line};
-        if (close == span.end || source[at = skip_blanks(span.file, close + 3)] != '(')
+        if (close == span.end)
+            return false;
+        at = skip_blanks(span.file, close + 3);
+        if (source[at] != '(')
             return false;
     }
 
@@ -55,7 +60,7 @@ bool find_call_text(Arena *arena, const Node *call, CallText *text) {
 
 bool find_loop_condition(const Node *loop, Span *condition) {
     Span span = loop->span;
-    if (!span.file || loop->kind != NODE_LOOP || !child(loop, LOOP_CONDITION))
+    if (!span.file || span.file->is_c || loop->kind != NODE_LOOP || !child(loop, LOOP_CONDITION))
         return false;
 
     const char *source = span.file->text.data;
@@ -66,7 +71,9 @@ bool find_loop_condition(const Node *loop, Span *condition) {
     unsigned at = skip_blanks(span.file, span.begin + (is_for ? 3 : 5));
     if (source[at] != '(')
         return false;
-    if (is_for && (at = scan_to(span.file, at + 1, span.end, (const char *[]){";", ";"})) == span.end)
+    if (is_for)
+        at = scan_to(span.file, at + 1, span.end, (const char *[]){";", ";"});
+    if (at == span.end)
         return false;
 
     unsigned end = scan_to(span.file, at + 1, span.end, (const char *[]){";", ")"});

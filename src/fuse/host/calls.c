@@ -343,7 +343,8 @@ const HostValue *run_host_call(Machine *machine, const Node *node, HostPlace *se
     if (data)
         return data;
 
-    if (function && function->body && !function->is_virtual && !is_running(machine, function))
+    if (function && function->body && !function->is_virtual && !function->is_too_large &&
+        !is_running(machine, function))
         return follow_call(machine, node, self, result_place);
     if (function && function->body)
         function->is_called_unseen = true;

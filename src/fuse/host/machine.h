@@ -125,6 +125,10 @@ const char *host_name_of(Machine *machine, const Node *node);
 void run_root(Machine *machine, const Function *function);
 bool was_followed(const Machine *machine, const Function *function);
 
+/* size.c: marks as too large each function whose calls would take more than a few thousand steps to follow. With
+ * `keeps_launches`, those that launch kernels are followed all the same. */
+void give_up_large_functions(Arena *arena, const Sources *sources, bool keeps_launches);
+
 /* runtime.c */
 void host_launch(Machine *machine, const Node *node);
 /* The call's result; NULL if it is not one of the CUDA runtime's calls that are understood. */

@@ -101,6 +101,11 @@ void trace_host_code(Arena *arena, const Sources *sources, Trace *trace) {
 
     *trace = start;
     run_program(arena, sources, entry, trace);
+    for (int attempt = 0; attempt < 2 && trace->incomplete; attempt++) {
+        give_up_large_functions(arena, sources, attempt == 0);
+        *trace = start;
+        run_program(arena, sources, entry, trace);
+    }
 
     /* Pinned memory mostly serves copies, but kernels can be given it too. */
     bool has_pinned_memory = uses_function(sources, "cudaMallocHost") || uses_function(sources, "cudaHost");

@@ -29,11 +29,13 @@ typedef struct {
 
 struct SourceFile {
     const char *path;
-    Bytes text;
+    Bytes stored;               /* as it is on disk */
+    Bytes text;                 /* as it was parsed: launch brackets joined, and launches in macros written out */
     LIST(Inclusion) inclusions; /* of the user's other files */
     LIST(Span) declarations;    /* those at file scope, in order */
     LIST(Span) skipped;         /* the branches of conditionals that the parser did not take */
     bool is_main;
+    bool is_c; /* a C file has it, so C++ cannot be written into it */
 };
 
 typedef enum {
@@ -157,6 +159,7 @@ struct Function {
     bool has_template_parameters; /* of its own, rather than its class's */
     bool is_for_templates;        /* a host constructor or operator, which make_unique or for_each may call unnamed */
     bool is_called_unseen;        /* its address is taken, or it is virtual or a destructor */
+    bool is_too_large;            /* to follow into; its calls count as calls of unknown code */
     bool is_noexcept;
     bool runs_at_exit; /* it has the destructor attribute */
 };
@@ -190,6 +193,9 @@ typedef struct {
 
 /* A source that does not parse is STATUS_COMPILE_FAILED, with clang's diagnostics. `flags` are -I, -D and the like. */
 bool sources_parse(Arena *arena, Strings paths, Strings flags, Sources *sources, Error *err);
+
+/* Whether a source is parsed as C: its name ends in .c, and it has no kernel or launch. */
+bool is_c_source(Arena *arena, const char *path);
 
 /* Parses only. */
 bool source_compiles(Arena *arena, const char *path, Strings flags, Error *err);

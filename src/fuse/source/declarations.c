@@ -21,8 +21,11 @@ SourceFile *import_file(Importer *importer, CXFile file) {
         Error ignored;
         source = NEW(arena, SourceFile);
         source->path = starts_with(path, "./") ? path + 2 : path;
-        if (!file_read(arena, path, SOURCE_LIMIT_BYTES, &source->text, &ignored))
+        if (!file_read(arena, path, SOURCE_LIMIT_BYTES, &source->stored, &ignored))
             return NULL;
+
+        const char *rewritten = rewritten_text(importer->rewrites, path);
+        source->text = rewritten ? (Bytes){rewritten, strlen(rewritten)} : source->stored;
         LIST_PUSH(arena, importer->sources->files, source);
     }
 
@@ -43,6 +46,7 @@ Span import_range(Importer *importer, CXSourceRange range) {
     if (!file || begin > file->text.size_bytes)
         return (Span){0};
 
+    file->is_c |= importer->is_c;
     bool is_whole = first == last && begin <= end && end <= file->text.size_bytes;
     return (Span){file, begin, is_whole ? end : begin, (int)line};
 }

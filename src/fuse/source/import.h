@@ -16,9 +16,18 @@ typedef struct {
     int depth;
 } FunctionScope;
 
+/* The text that the parser gets in place of a file's own. */
+typedef struct {
+    const char *path, *text;
+} Rewrite;
+
+typedef LIST(Rewrite) Rewrites;
+
 typedef struct {
     Arena *arena;
     Sources *sources;
+    Rewrites *rewrites;
+    bool is_c; /* the translation unit */
     CXTranslationUnit translation_unit;
     SourceFile *unit;          /* its main file */
     Map files, types, records; /* by path and by spelling */
@@ -40,6 +49,14 @@ CVariable *import_variable(Importer *importer, CXCursor declaration);
 Node *import_this(Importer *importer, Span span); /* *this */
 Node *import_node(Importer *importer, CXCursor cursor);
 
+/* rewrites.c */
+const char *rewritten_text(const Rewrites *rewrites, const char *path); /* or NULL */
+void add_rewrite(Arena *arena, Rewrites *rewrites, const char *path, const char *text);
+/* Writes out, one level deep, the macros in host code that hide a launch or an allocation. Returns whether it found
+ * any. */
+bool expand_hiding_macros(Arena *arena, const Sources *sources, Rewrites *rewrites);
+
+/* annotations.c */
 bool read_annotations(Arena *arena, SourceFile *file, Sources *sources, Error *err);
 
 #endif

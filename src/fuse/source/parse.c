@@ -2,10 +2,11 @@
 #include <string.h>
 
 #include "compile/clang/clang_cuda.h"
+#include "compile/clang/source_workarounds.h"
 #include "fuse/source/import.h"
 #include "fuse/source/variants.h"
 
-enum { DIAGNOSTIC_LIMIT = 12 };
+enum { DIAGNOSTIC_LIMIT = 12, MOST_EXPANSION_ROUNDS = 4 };
 
 static bool check_diagnostics(Arena *arena, CXTranslationUnit unit, Error *err) {
     Strings errors = {0};
@@ -121,19 +122,90 @@ static void import_unit(Importer *importer, CXTranslationUnit unit, const char *
     importer->scope = NULL;
 }
 
-static bool parse_unit(Importer *importer, const char *path, Strings flags, Map *library_macros, Error *err) {
+bool is_c_source(Arena *arena, const char *path) {
+    Error ignored;
+    const char *text = ends_with(path, ".c") ? file_read_text(arena, path, SOURCE_LIMIT_BYTES, &ignored) : NULL;
+    return text && !strstr(text, "<<<") && !find_word(text, "__global__") && !find_word(text, "__device__");
+}
+
+static Strings parser_flags(Arena *arena, Strings flags, bool is_c) {
+    Strings all_flags = {0};
+    if (is_c) {
+        STRINGS_ADD(arena, &all_flags, "-x", "c", "-w", "-I", clang_cuda_include_directory(arena));
+        LIST_EACH (flag, flags)
+            if (!starts_with(*flag, "-std="))
+                STRINGS_ADD(arena, &all_flags, *flag);
+    } else {
+        all_flags = clang_cuda_flags(arena, &(ClangCuda){.options = flags}, CLANG_HOST_PASS);
+        /* threadIdx.x and the like are then plain fields rather than properties, whose names libclang does not give. */
+        STRINGS_ADD(arena, &all_flags, "-D__declspec(...)=", "-Wno-keyword-macro");
+    }
+
+    const char *resources = libclang_resource_directory(arena);
+    if (resources)
+        STRINGS_ADD(arena, &all_flags, "-resource-dir", resources);
+    return all_flags;
+}
+
+/* NULL if libclang could not even start. */
+static CXTranslationUnit run_parser(const Importer *importer, CXIndex index, const char *path, Strings flags) {
+    size_t count = importer->rewrites->count;
+    struct CXUnsavedFile *files = NEW_ARRAY(importer->arena, struct CXUnsavedFile, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        const Rewrite *rewrite = &importer->rewrites->items[i];
+        files[i] = (struct CXUnsavedFile){rewrite->path, rewrite->text, strlen(rewrite->text)};
+    }
+
+    CXTranslationUnit unit = NULL;
+    libclang.parseTranslationUnit2(index, path, flags.items, (int)flags.count, files, (unsigned)count,
+                                   CXTranslationUnit_DetailedPreprocessingRecord, &unit);
+    return unit;
+}
+
+static void join_brackets_in_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXClientData data) {
+    (void)stack;
+    (void)depth;
+    Importer *importer = data;
+    Arena *arena = importer->arena;
+    const char *path = take_string(arena, libclang.getFileName(file));
+    if (is_system_header(importer->translation_unit, file) || rewritten_text(importer->rewrites, path))
+        return;
+
+    Error ignored;
+    Bytes stored;
+    if (!file_read(arena, path, SOURCE_LIMIT_BYTES, &stored, &ignored))
+        return;
+    const char *joined = with_joined_launch_brackets(arena, stored.data);
+    if (!equal(joined, stored.data))
+        add_rewrite(arena, importer->rewrites, path, joined);
+}
+
+/* nvcc reads `k << <1, 2 >> > ()` as a launch, and clang does not. Returns whether any of the unit's files has that. */
+static bool join_brackets(Importer *importer, CXTranslationUnit unit) {
+    size_t known = importer->rewrites->count;
+    importer->translation_unit = unit;
+    libclang.getInclusions(unit, join_brackets_in_file, importer);
+    return importer->rewrites->count > known;
+}
+
+static bool parse_unit(Importer *importer, const char *path, Strings user_flags, Map *library_macros, Error *err) {
     Arena *arena = importer->arena;
     Bytes readable;
     if (!file_read(arena, path, SOURCE_LIMIT_BYTES, &readable, err))
         return false;
+    importer->is_c = is_c_source(arena, path);
+    Strings flags = parser_flags(arena, user_flags, importer->is_c);
 
     CXIndex index = libclang.createIndex(0, 0);
-    CXTranslationUnit unit = NULL;
-    enum CXErrorCode status = libclang.parseTranslationUnit2(index, path, flags.items, (int)flags.count, NULL, 0,
-                                                             CXTranslationUnit_DetailedPreprocessingRecord, &unit);
-    bool ok = status == CXError_Success
-                  ? check_diagnostics(arena, unit, err)
-                  : fail(err, STATUS_COMPILE_FAILED, "libclang could not parse %s with these options", path);
+    CXTranslationUnit unit = run_parser(importer, index, path, flags);
+    Error first_errors;
+    if (unit && !check_diagnostics(arena, unit, &first_errors) && join_brackets(importer, unit)) {
+        libclang.disposeTranslationUnit(unit);
+        unit = run_parser(importer, index, path, flags);
+    }
+
+    bool ok = unit ? check_diagnostics(arena, unit, err)
+                   : fail(err, STATUS_COMPILE_FAILED, "libclang could not parse %s with these options", path);
     if (ok && importer->sources)
         import_unit(importer, unit, path, library_macros);
 
@@ -143,42 +215,45 @@ static bool parse_unit(Importer *importer, const char *path, Strings flags, Map 
     return ok;
 }
 
-static Strings parser_flags(Arena *arena, Strings flags) {
-    Strings all_flags = clang_cuda_flags(arena, &(ClangCuda){.options = flags}, CLANG_HOST_PASS);
-    /* threadIdx.x and the like are then plain fields rather than properties, whose names libclang does not give. */
-    STRINGS_ADD(arena, &all_flags, "-D__declspec(...)=", "-Wno-keyword-macro");
-
-    const char *resources = libclang_resource_directory(arena);
-    if (resources)
-        STRINGS_ADD(arena, &all_flags, "-resource-dir", resources);
-    return all_flags;
+bool source_compiles(Arena *arena, const char *path, Strings flags, Error *err) {
+    return parse_unit(&(Importer){.arena = arena, .rewrites = &(Rewrites){0}}, path, flags, NULL, err);
 }
 
-bool source_compiles(Arena *arena, const char *path, Strings flags, Error *err) {
-    return parse_unit(&(Importer){.arena = arena}, path, parser_flags(arena, flags), NULL, err);
+static bool parse_all(Arena *arena, Strings paths, Strings flags, Rewrites *rewrites, Sources *sources, Error *err) {
+    *sources = (Sources){0};
+    Importer importer = {arena, sources, rewrites, .own_headers = clang_cuda_include_directory(arena)};
+    Map library_macros = {0};
+    LIST_EACH (path, paths)
+        if (!parse_unit(&importer, *path, flags, &library_macros, err))
+            return false;
+
+    find_variants(arena, sources, flags, &library_macros);
+    return true;
 }
 
 bool sources_parse(Arena *arena, Strings paths, Strings flags, Sources *sources, Error *err) {
-    if (!libclang_load(arena, err))
+    Rewrites rewrites = {0};
+    if (!libclang_load(arena, err) || !parse_all(arena, paths, flags, &rewrites, sources, err))
         return false;
 
-    Importer importer = {.arena = arena, .sources = sources, .own_headers = clang_cuda_include_directory(arena)};
-    Map library_macros = {0};
-    LIST_EACH (path, paths)
-        if (!parse_unit(&importer, *path, parser_flags(arena, flags), &library_macros, err))
-            return false;
+    /* An expansion that does not parse, as within another macro's arguments, leaves the sources as they were. */
+    for (int round = 0; round < MOST_EXPANSION_ROUNDS && expand_hiding_macros(arena, sources, &rewrites); round++) {
+        Sources expanded;
+        Error ignored;
+        if (!parse_all(arena, paths, flags, &rewrites, &expanded, &ignored))
+            break;
+        *sources = expanded;
+    }
 
     LIST_EACH (file, sources->files) {
-        hash_add(&sources->hash, (*file)->text.data, (*file)->text.size_bytes);
+        hash_add(&sources->hash, (*file)->stored.data, (*file)->stored.size_bytes);
         if (!read_annotations(arena, *file, sources, err))
             return false;
     }
-
     LIST_EACH (flag, flags)
         if (starts_with(*flag, "-D") || starts_with(*flag, "-U"))
             hash_add_string(&sources->hash, *flag);
 
-    find_variants(arena, sources, flags, &library_macros);
     mark_hidden_code(arena, sources);
     return true;
 }

@@ -419,7 +419,8 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         return with_children(importer, node, NODE_BLOCK, parts);
     case CXCursor_IfStmt:
         with_children(importer, node, NODE_IF, parts);
-        if (parts.count > 3 || !libclang.isExpression(parts.items[0].kind) || child(node, 0)->type->form != FORM_BOOL) {
+        if (!importer->is_c && (parts.count > 3 || !libclang.isExpression(parts.items[0].kind) ||
+                                child(node, 0)->type->form != FORM_BOOL)) {
             node->kind = NODE_OTHER;
             node->text = "an if statement with a declaration";
         }

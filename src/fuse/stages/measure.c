@@ -26,7 +26,7 @@ bool fusion_measure(Fusion *fusion, Error *err) {
     Strings paths = {0};
     FusedSources outputs = emit_timed_program(&fusion->application, &sites);
     LIST_EACH (output, outputs) {
-        STRINGS_ADD(arena, &paths, trials_new_path(&setup, ".cu"));
+        STRINGS_ADD(arena, &paths, trials_new_path(&setup, output->source->is_c ? ".c" : ".cu"));
         if (!file_write(paths.items[paths.count - 1], output->text.data, output->text.size_bytes, err))
             return false;
     }

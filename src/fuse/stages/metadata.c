@@ -163,7 +163,7 @@ bool metadata_write(const Fusion *fusion, Error *err) {
 }
 
 static bool is_parser_flag(const char *flag) {
-    static const char *const prefixes[] = {"-I", "-D", "-U", "-std=", "--include="};
+    static const char *const prefixes[] = {"-I", "-D", "-U", "-std=", "--include=", "-isystem"};
     for (size_t i = 0; i < COUNT(prefixes); i++)
         if (starts_with(flag, prefixes[i]))
             return true;

@@ -106,6 +106,10 @@ const char *fusion_report(Fusion *fusion) {
         text_format(&out, "Nothing was fused%s: the program stays as it is.\n",
                     lines.count ? "" : ", as no launch follows another whose arrays it uses");
 
+    LIST_EACH (function, application->sources.functions)
+        if ((*function)->is_too_large)
+            text_format(&out, "%s: '%s' is too large to follow, so no launch moves across a call of it.\n",
+                        span_place(arena, (*function)->span), (*function)->name);
     if (application->trace.is_open && application->regions.count)
         text_add(&out, "Part of the program was not given, so it may do anything with global variables and call any "
                        "function that is not static.\n");

@@ -45,6 +45,8 @@ static Command build_command(TrialSetup *setup, Strings paths, bool contracts, c
     LIST_EACH (flag, setup->program->flags)
         if (starts_with(*flag, "--include="))
             STRINGS_ADD(arena, &command.argv, "-include", strchr(*flag, '=') + 1);
+        else if (starts_with(*flag, "-isystem"))
+            STRINGS_ADD(arena, &command.argv, "-isystem", *flag + strlen("-isystem"));
         else
             STRINGS_ADD(arena, &command.argv, *flag);
 

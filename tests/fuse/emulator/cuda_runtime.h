@@ -106,6 +106,7 @@ inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const v
     return cudaSuccess;
 }
 
+#define cudaMallocManaged cudaMalloc
 #define cudaMemcpyAsync cudaMemcpy
 #define cudaMemcpyToSymbol(symbol, from, bytes) cudaMemcpy(&symbol, from, bytes, cudaMemcpyHostToDevice)
 #define cudaMemcpyFromSymbol(to, symbol, bytes) cudaMemcpy(to, &symbol, bytes, cudaMemcpyDeviceToHost)

@@ -152,3 +152,7 @@ int main() {
     host_code();
     device_code();
 }
+
+/* A macro with two meanings is not written out. */
+#undef LAUNCH
+#define LAUNCH(kernel)

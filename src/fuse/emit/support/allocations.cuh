@@ -39,8 +39,7 @@ struct Allocations {
 };
 
 template <class T>
-inline cudaError_t tracked_malloc(T **pointer, size_t bytes) {
-    cudaError_t status = cudaMalloc((void **)pointer, bytes);
+inline cudaError_t track(cudaError_t status, T **pointer, size_t bytes) {
     Allocation *allocation = status == cudaSuccess && bytes ? (Allocation *)calloc(1, sizeof(Allocation)) : NULL;
     if (!allocation)
         return status;
@@ -53,6 +52,16 @@ inline cudaError_t tracked_malloc(T **pointer, size_t bytes) {
         all.remove(all.find(allocation->address, bytes));
     *all.find(allocation->address, bytes) = allocation;
     return status;
+}
+
+template <class T>
+inline cudaError_t tracked_malloc(T **pointer, size_t bytes) {
+    return track(cudaMalloc((void **)pointer, bytes), pointer, bytes);
+}
+
+template <class T>
+inline cudaError_t tracked_malloc_managed(T **pointer, size_t bytes) {
+    return track(cudaMallocManaged((void **)pointer, bytes), pointer, bytes);
 }
 
 inline cudaError_t tracked_free(void *pointer) {

@@ -2,6 +2,8 @@
  * everything that is copied to the host, the median time of each timed scope, and the verdicts of comparison.cuh. */
 #pragma once
 
+#ifdef __cplusplus /* the same command may build C files */
+
 #include <cuda_runtime.h>
 #include <math.h>
 #include <stdio.h>
@@ -133,3 +135,5 @@ struct Timer {
 #define cudaMemcpyAsync(...) lathe_probe::copy_later(__VA_ARGS__)
 #define LATHE_USES(kernel, is_on) ((is_on) && !getenv("LATHE_PROBE_UNFUSED"))
 #define LATHE_TIME(kernel, stream) lathe_probe::Timer lathe_timer(kernel, stream)
+
+#endif
