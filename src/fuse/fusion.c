@@ -1,9 +1,8 @@
 /* Analysis, search and code generation, each for the whole program. */
 #include "fuse/fusion.h"
 
-#include <string.h>
-
 #include "base/scratch.h"
+#include "fuse/analysis/analysis.h"
 
 /* Two steps as one need a second buffer and run a step behind, so they must gain clearly. */
 static const double pairing_gain = 1.1;
@@ -109,12 +108,9 @@ static bool check_outputs(Fusion *fusion, FusedSources outputs, Error *problem) 
 /* The region's kernels do something that cannot be written at the end of the file, such as set a constant field. */
 static void give_up_region(Fusion *fusion, RegionPlan *plan, const Error *problem) {
     Arena *arena = fusion->arena;
-    const char *cause = strstr(problem->message, "error: ");
-    cause = cause ? cause + strlen("error: ") : problem->message;
-
     LIST_PUSH(arena, fusion->application.refusals,
               (Refusal){"not-expressible", VERDICT_NOT_UNDERSTOOD, plan->region->launches.items[0]->event->node->span,
-                        arena_format(arena, "the fused code would not compile: %.*s", (int)strcspn(cause, "\n"), cause),
+                        arena_format(arena, "the fused code would not compile: %s", problem->message),
                         unit_names(arena, plan->region, set_below(plan->problem.count))});
 
     plan_adopt(arena, plan, unfused_partition(&plan->problem), NULL);

@@ -10,7 +10,7 @@
 #undef fail /* the name of a function of ours */
 
 #include "fuse/compat/logga.h"
-#include "fuse/kernel/poly.h"
+#include "fuse/region/poly.h"
 #include "fuse/stages/dot.h"
 
 /* The least cost over every way to put the units from `unit` on into the groups, or into new ones. */

@@ -1,6 +1,8 @@
 /* Runs the steps of the analysis in order. */
 #include "fuse/analysis/analysis.h"
 
+#include "fuse/kernel/units.h"
+
 void application_analyse(Application *application, size_t most_steps) {
     if (application->trace.incomplete) {
         LIST_PUSH(application->arena, application->refusals,

@@ -1,16 +1,17 @@
-/* The steps of application_analyse, in order. */
+/* application_analyse, and its steps in order. The units come from kernel/units.h. */
 #ifndef LATHE_FUSE_ANALYSIS_ANALYSIS_H
 #define LATHE_FUSE_ANALYSIS_ANALYSIS_H
 
-#include "fuse/analysis/region.h"
+#include "fuse/region/region.h"
+
+/* Finds the regions and analyses them. If `most_steps` is 2, only those whose steps can be paired are analysed. */
+void application_analyse(Application *application, size_t most_steps);
 
 /* regions.c: cuts the trace into regions, and says why it cuts where it does. */
 void find_regions(Application *application, size_t most_steps);
 /* arguments.c: makes the launches, and gives arguments that are equal in every instance one array or input. Unless
  * `uses_values`, nothing is assumed of their values. */
 void bind_arguments(Application *application, FusionRegion *region, bool uses_values);
-/* kernel/units.c */
-void make_units(Application *application, FusionRegion *region);
 /* aliases.c: finds the tests that keep arrays apart, and fixes the units for whose arrays there is none. */
 void separate_arrays(Application *application, FusionRegion *region);
 /* lifetimes.c: the order of the units, and who may see each store. */
@@ -30,6 +31,8 @@ bool is_same_site(const Event *a, const Event *b);
 Events sites_at_place(Application *application, const Event *launch);
 bool is_site_of(const FusionRegion *region, const Event *event);
 
+/* How to name the kernel of a launch at file scope; NULL if there is no way. */
+const char *kernel_spelling(Arena *arena, const Event *launch);
 /* Whether the emitted program can replace this call of cudaMalloc or cudaFree with its own. */
 bool is_trackable(Arena *arena, const Node *call);
 /* The text of the argument that a use stands for; false if a macro or a structure hides it. */

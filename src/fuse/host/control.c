@@ -119,7 +119,9 @@ static bool ends_with_exit(const Node *node) {
 
 static bool is_jump(const Node *node, const void *unused) {
     (void)unused;
-    return node->kind >= NODE_RETURN && node->kind <= NODE_HIDDEN;
+    if (node->kind == NODE_HIDDEN)
+        return node->integer & HIDDEN_JUMPS;
+    return node->kind >= NODE_RETURN && node->kind <= NODE_GOTO;
 }
 
 static void run_if(Machine *machine, const Node *node) {

@@ -5,7 +5,7 @@
 #ifndef LATHE_FUSE_KERNEL_EVALUATE_H
 #define LATHE_FUSE_KERNEL_EVALUATE_H
 
-#include "fuse/analysis/region.h"
+#include "fuse/region/region.h"
 
 typedef enum { UNDECIDED, ALWAYS, NEVER } Truth;
 
@@ -44,11 +44,6 @@ void evaluate_everywhere(const KernelBinding *binding, Node *body, Summary *summ
 /* Adds to the findings and accesses of the run before. */
 void evaluate_inside(const KernelBinding *binding, Node *body, Summary *summary);
 
-/* The array that stands for a __device__ variable, made when first asked for. */
-Array *global_array(Arena *arena, FusionRegion *region, const CVariable *variable);
-
-/* The input for a __constant__ integer that is set before the region first runs and never again; or NULL. */
-const ScalarInput *constant_input(Application *application, FusionRegion *region, const Node *node);
 /* normal_form.c: a copy of the function's body, with the same meaning in fewer forms. */
 Node *normal_body(Arena *arena, const Function *function);
 /* loop_forms.c: each changes the loop, a part of the function body `root`, only where that keeps its meaning. */

@@ -1,7 +1,8 @@
 /* Makes a unit of each part of a launch: a body for one point of the region's space. */
+#include "fuse/kernel/units.h"
+
 #include <math.h>
 
-#include "fuse/analysis/analysis.h"
 #include "fuse/kernel/draft.h"
 
 enum { MOST_PARTS = 12 };

@@ -8,7 +8,7 @@
 #ifndef LATHE_FUSE_PLAN_GROUP_H
 #define LATHE_FUSE_PLAN_GROUP_H
 
-#include "fuse/analysis/region.h"
+#include "fuse/region/region.h"
 #include "fuse/search/projection.h"
 
 enum { BLOCK_THREADS = 256, MOST_OFFSETS = 250, OFFSET_ZERO = 0x808080 };

@@ -197,7 +197,7 @@ bool sources_parse(Arena *arena, Strings paths, Strings flags, Sources *sources,
 /* Whether a source is parsed as C: its name ends in .c, and it has no kernel or launch. */
 bool is_c_source(Arena *arena, const char *path);
 
-/* Parses only. */
+/* Parses only. The message is clang's first error, without its place. */
 bool source_compiles(Arena *arena, const char *path, Strings flags, Error *err);
 
 Node *node_new(Arena *arena, NodeKind kind, const CType *type, Span span);

@@ -76,6 +76,15 @@ static void add_object(const HiddenCode *hidden, Node *marker) {
     }
 }
 
+/* Such as cudaMemcpy or cublasSgemm, but not the names with which errors are reported. */
+static bool is_cuda_function(const char *word) {
+    static const char *const harmless[] = {"Error", "Result", "Status", "Success"};
+    for (size_t i = 0; i < COUNT(harmless); i++)
+        if (strstr(word, harmless[i]))
+            return false;
+    return starts_with(word, "cu") && strpbrk(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") && !ends_with(word, "_t");
+}
+
 static int effects_of_word(const char *word) {
     if (equal(word, "goto") || strstr(word, "longjmp"))
         return HIDDEN_GOES_ANYWHERE | HIDDEN_JUMPS;
@@ -84,10 +93,9 @@ static int effects_of_word(const char *word) {
     if (equal(word, "return") || equal(word, "break") || equal(word, "continue"))
         return HIDDEN_JUMPS;
 
-    bool is_about_status = strstr(word, "Error") || ends_with(word, "_t") || equal(word, "cudaSuccess");
-    bool is_library = starts_with(word, "cu") && strpbrk(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") && !is_about_status;
-    return is_library || equal(word, "<<<") || equal(word, "thrust") || ends_with(word, "exit") ? HIDDEN_USES_DEVICE
-                                                                                                : 0;
+    if (equal(word, "<<<") || equal(word, "thrust") || ends_with(word, "exit") || is_cuda_function(word))
+        return HIDDEN_USES_DEVICE;
+    return 0;
 }
 
 static Node *new_marker(const HiddenCode *hidden) {

@@ -26,7 +26,7 @@
     X(Cursor_getTemplateArgumentValue) X(isTranslationUnit) X(Cursor_isBitField) X(getCXXAccessSpecifier) \
     X(getCursorLexicalParent) X(CXXMethod_isConst) X(Type_getNumTemplateArguments) \
     X(Type_getTemplateArgumentAsType) X(getAllSkippedRanges) X(disposeSourceRangeList) X(getLocationForOffset) \
-    X(getCursorExceptionSpecificationType) X(getInclusions)
+    X(getCursorExceptionSpecificationType) X(getInclusions) X(getDiagnosticSpelling)
 /* clang-format on */
 
 typedef struct {

@@ -8,13 +8,19 @@
 
 enum { DIAGNOSTIC_LIMIT = 12, MOST_EXPANSION_ROUNDS = 4 };
 
-static bool check_diagnostics(Arena *arena, CXTranslationUnit unit, Error *err) {
+/* Without `sources` the text is generated, so its places would mean nothing to the user: one bare error is enough. */
+static bool check_diagnostics(const Importer *importer, CXTranslationUnit unit, Error *err) {
+    Arena *arena = importer->arena;
+    size_t limit = importer->sources ? DIAGNOSTIC_LIMIT : 1;
     Strings errors = {0};
-    for (unsigned i = 0; i < libclang.getNumDiagnostics(unit) && errors.count < DIAGNOSTIC_LIMIT; i++) {
+    for (unsigned i = 0; i < libclang.getNumDiagnostics(unit) && errors.count < limit; i++) {
         CXDiagnostic diagnostic = libclang.getDiagnostic(unit, i);
         unsigned style = CXDiagnostic_DisplaySourceLocation | CXDiagnostic_DisplayColumn;
-        if (libclang.getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error)
-            STRINGS_ADD(arena, &errors, take_string(arena, libclang.formatDiagnostic(diagnostic, style)));
+        if (libclang.getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error) {
+            CXString text = importer->sources ? libclang.formatDiagnostic(diagnostic, style)
+                                              : libclang.getDiagnosticSpelling(diagnostic);
+            STRINGS_ADD(arena, &errors, take_string(arena, text));
+        }
         libclang.disposeDiagnostic(diagnostic);
     }
 
@@ -199,12 +205,12 @@ static bool parse_unit(Importer *importer, const char *path, Strings user_flags,
     CXIndex index = libclang.createIndex(0, 0);
     CXTranslationUnit unit = run_parser(importer, index, path, flags);
     Error first_errors;
-    if (unit && !check_diagnostics(arena, unit, &first_errors) && join_brackets(importer, unit)) {
+    if (unit && !check_diagnostics(importer, unit, &first_errors) && join_brackets(importer, unit)) {
         libclang.disposeTranslationUnit(unit);
         unit = run_parser(importer, index, path, flags);
     }
 
-    bool ok = unit ? check_diagnostics(arena, unit, err)
+    bool ok = unit ? check_diagnostics(importer, unit, err)
                    : fail(err, STATUS_COMPILE_FAILED, "libclang could not parse %s with these options", path);
     if (ok && importer->sources)
         import_unit(importer, unit, path, library_macros);

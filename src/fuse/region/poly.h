@@ -1,7 +1,7 @@
 /* Polynomials with whole coefficients over atoms: coordinates, the host's sizes, and quotients of those. They are
  * immutable, and equal ones are one object. NULL is a number that is not known, and spreads through arithmetic. */
-#ifndef LATHE_FUSE_KERNEL_POLY_H
-#define LATHE_FUSE_KERNEL_POLY_H
+#ifndef LATHE_FUSE_REGION_POLY_H
+#define LATHE_FUSE_REGION_POLY_H
 
 #include "base/map.h"
 #include "base/text.h"

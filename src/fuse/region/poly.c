@@ -1,6 +1,6 @@
 /* Arithmetic on polynomials. Each result is brought into one normal form and looked up, so equal ones share an object.
  */
-#include "fuse/kernel/poly.h"
+#include "fuse/region/poly.h"
 
 #include <math.h>
 #include <stdio.h>

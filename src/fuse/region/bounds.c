@@ -1,6 +1,6 @@
 /* Boxes of axis values, and what can be proved in a box. A proof may rely on facts about sizes, which the emitted code
  * tests before it takes the fused path. */
-#include "fuse/kernel/poly.h"
+#include "fuse/region/poly.h"
 
 const Bound *bound_add(Algebra *algebra, const Bound *box, const Poly *axis, BoundKind kind, const Poly *limit) {
     Bound *bound = NEW(algebra->arena, Bound);

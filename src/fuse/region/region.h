@@ -3,11 +3,11 @@
  *
  * Each launch becomes one or more units. A unit is a body for one point (x, y, z) of a space that the region shares:
  * the subscripts of the elements that it stores. The search puts units into groups, and a group becomes a kernel. */
-#ifndef LATHE_FUSE_ANALYSIS_REGION_H
-#define LATHE_FUSE_ANALYSIS_REGION_H
+#ifndef LATHE_FUSE_REGION_REGION_H
+#define LATHE_FUSE_REGION_REGION_H
 
 #include "fuse/host/trace.h"
-#include "fuse/kernel/poly.h"
+#include "fuse/region/poly.h"
 #include "fuse/set.h"
 
 enum { AXES = 3, MOST_DIMENSIONS = 5, MOST_OFFSET = 16 };
@@ -226,13 +226,18 @@ typedef struct {
     Refusals refusals;
 } Application;
 
-/* Finds the regions and analyses them. If `most_steps` is 2, only those whose steps can be paired are analysed. */
-void application_analyse(Application *application, size_t most_steps);
-
-/* How to name the kernel of a launch at file scope; NULL if there is no way. */
-const char *kernel_spelling(Arena *arena, const Event *launch);
-/* `wanted`, or that with a number if the region has it already. */
+/* members.c. `wanted`, or that with a number if the region has it already. */
 const char *unique_name(Arena *arena, FusionRegion *region, const char *wanted);
+
+Array *region_add_array(Arena *arena, FusionRegion *region, const char *name, const CType *type);
+ScalarInput *region_add_input(Arena *arena, FusionRegion *region, const char *name, const CType *type,
+                              const char *origin);
+/* Gives an integer input an atom of its own, with the value's estimate. */
+void region_add_symbol(Arena *arena, FusionRegion *region, ScalarInput *input, const HostValue *value);
+/* The array that stands for a __device__ variable, made when first asked for. */
+Array *global_array(Arena *arena, FusionRegion *region, const CVariable *variable);
+/* The input for a __constant__ integer that is set before the region first runs and never again; or NULL. */
+const ScalarInput *constant_input(Application *application, FusionRegion *region, const Node *node);
 
 static inline Lifetime *lifetime_of(const FusionRegion *region, size_t unit, const Array *array) {
     return &region->lifetimes[unit * region->arrays.count + array->number];
