@@ -58,6 +58,24 @@ static void add_slots(Machine *machine, Event *event, ArgumentSlot slot, size_t 
         LIST_PUSH(arena, event->slots, slot);
 }
 
+static bool is_overloaded(const Sources *sources, const Function *kernel) {
+    LIST_EACH (other, sources->functions)
+        if (*other != kernel && (*other)->is_kernel && equal((*other)->full_name, kernel->full_name))
+            return true;
+    return false;
+}
+
+/* The compiler's macro that may decide which instance of the kernel, or of its caller, runs here; or NULL. */
+static const char *cause_of_other_instance(const Machine *machine, const Function *kernel) {
+    const Frame *frame = machine->frame;
+    if (!kernel->is_template && !frame->function->is_template && !is_overloaded(machine->sources, kernel))
+        return NULL;
+
+    while (!frame->function->varying_constant && frame->function->is_template && frame->caller)
+        frame = frame->caller;
+    return frame->function->varying_constant;
+}
+
 void host_launch(Machine *machine, const Node *node) {
     const HostValue **values = NEW_ARRAY(machine->arena, const HostValue *, node->children.count);
     for (size_t i = 0; i < node->children.count; i++)
@@ -88,7 +106,13 @@ void host_launch(Machine *machine, const Node *node) {
                                  host_name_of(machine, child(node, LAUNCH_ARGUMENTS + i))},
                   i);
 
-    if (machine->is_unordered) {
+    const char *cause = cause_of_other_instance(machine, kernel);
+    if (cause) {
+        event->code = "compiler-macro";
+        event->reason = arena_format(machine->arena, "which instance of a template runs here may depend on %s", cause);
+        LIST_EACH (use, event->uses)
+            value_escape(machine, use->value);
+    } else if (machine->is_unordered) {
         event->code = "control-flow";
         event->reason = "it stands in a lambda or another construct whose control flow is not followed";
     }

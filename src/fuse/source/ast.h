@@ -159,7 +159,10 @@ struct Function {
     bool has_template_parameters; /* of its own, rather than its class's */
     bool is_for_templates;        /* a host constructor or operator, which make_unique or for_each may call unnamed */
     bool is_called_unseen;        /* its address is taken, or it is virtual or a destructor */
-    bool is_too_large;            /* to follow into; its calls count as calls of unknown code */
+    /* The compiler's macro that decides a constant or type which it names, and so perhaps the templates that it uses.
+     */
+    const char *varying_constant;
+    bool is_too_large; /* to follow into; its calls count as calls of unknown code */
     bool is_noexcept;
     bool runs_at_exit; /* it has the destructor attribute */
 };

@@ -208,6 +208,7 @@ static void add_macro(Outliner *outliner, const CDirective *directive, Span span
     CToken name = directive->operands.items[0];
     Definition macro = {equal(directive->name, "define") ? DEFINES_MACRO : UNDEFINES_MACRO, span};
     STRINGS_ADD(arena, &macro.names, c_token_text(arena, name));
+    macro.has_parameters = name.start[name.length] == '(';
     macro.words = span_words(arena, (Span){span.file, token_span(span.file, name).end, span.end});
 
     LIST_PUSH(arena, outliner->outline.definitions, macro);

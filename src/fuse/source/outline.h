@@ -23,7 +23,8 @@ typedef struct {
     DefinitionKind kind;
     Span span;
     Strings names;
-    Strings words; /* as span_words gives them */
+    Strings words;       /* as span_words gives them */
+    bool has_parameters; /* of a macro */
 } Definition;
 
 typedef struct {

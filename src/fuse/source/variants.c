@@ -205,9 +205,15 @@ static void spread_causes(VariantFinder *finder, const Outline *outline) {
         if (!cause && !is_followed)
             cause = cause_of_words(finder->variants, definition->words);
 
-        LIST_EACH (name, definition->names)
-            if (cause)
-                add_cause(finder, *name, cause);
+        if (!cause)
+            continue;
+
+        bool is_constant = !is_followed && !definition->has_parameters;
+        LIST_EACH (name, definition->names) {
+            add_cause(finder, *name, cause);
+            if (is_constant)
+                map_put(finder->arena, &finder->variants->constants, *name, (void *)cause);
+        }
     }
 }
 
@@ -261,6 +267,30 @@ static void add_switches(VariantFinder *finder, const Conditional *conditional) 
     }
 }
 
+static bool declares_constant(Strings words) {
+    static const char *const keywords[] = {"const", "constexpr", "enum", "typedef", "using"};
+    for (size_t i = 0; i < COUNT(keywords); i++)
+        if (strings_contain(words, keywords[i]))
+            return true;
+    return false;
+}
+
+static const char *find_varying_constant(Arena *arena, const Variants *variants, const Function *function) {
+    Strings words = span_words(arena, function->span);
+    LIST_EACH (word, words) {
+        const char *cause = is_compiler_macro(*word) ? *word : map_get(&variants->constants, *word);
+        if (cause)
+            return cause;
+    }
+
+    LIST_EACH (conditional, variants->open) {
+        Span span = (*conditional)->span;
+        if (spans_overlap(span, function->span) && declares_constant(span_words(arena, span)))
+            return (*conditional)->cause;
+    }
+    return NULL;
+}
+
 void find_variants(Arena *arena, Sources *sources, Strings flags, const Map *library_macros) {
     sources->variants = NEW(arena, Variants);
     VariantFinder finder = {arena, sources, sources->variants, flags, library_macros};
@@ -284,6 +314,8 @@ void find_variants(Arena *arena, Sources *sources, Strings flags, const Map *lib
         LIST_EACH (conditional, (*outline)->conditionals)
             add_switches(&finder, *conditional);
     }
+    LIST_EACH (function, sources->functions)
+        (*function)->varying_constant = find_varying_constant(arena, sources->variants, *function);
 }
 
 const char *compiler_dependence(Arena *arena, const Sources *sources, const Function *function) {

@@ -18,6 +18,7 @@ typedef struct {
 struct Variants {
     LIST(const Conditional *) open;
     Map causes;       /* for each name whose meaning may vary, the compiler's macro that decides it */
+    Map constants;    /* those of the causes that may stand for a constant or a type */
     Map alternatives; /* by name */
 };
 

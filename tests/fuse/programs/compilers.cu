@@ -59,6 +59,19 @@ __global__ void unrolled(float *out, const float *in, int n) {
         out[THREAD] = in[THREAD] + sum;
 }
 
+/* report: [compiler-macro]: by_instance */
+template <int factor>
+__global__ void by_instance(float *a, int n) {
+    if (THREAD < n)
+        a[THREAD] *= factor;
+}
+
+template <int factor>
+static void scale_twice(float *a, int n) {
+    by_instance<factor><<<LINE(n)>>>(a, n);
+    by_instance<factor><<<LINE(n)>>>(a, n);
+}
+
 int main(int argc, char **argv) {
     const int n = argc > 1 ? atoi(argv[1]) : 1 << 24;
     float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *c = new_field(n, 3, 0, 1);
@@ -68,6 +81,7 @@ int main(int argc, char **argv) {
     by_type<<<LINE(n)>>>(a, n);
     by_header<<<LINE(n)>>>(a, n);
     by_branch<<<LINE(n)>>>(a, n);
+    scale_twice<twice_the_gain>(a, n);
     print_digest("kernels", a, n);
 
     unrolled<<<LINE(n)>>>(c, a, n);
