@@ -183,7 +183,7 @@ class Programs(FuseTest):
         self.assertIn("GAIN has changed", changed.stderr)
 
         fused = self.folder / "kernels.new.cu"
-        fused.write_text(fused.read_text().replace(") + 1)", ") + 2)"))
+        fused.write_text(fused.read_text().replace(") + 1)", ") + 2)").replace("LATHE_FUSED_1 0", "LATHE_FUSED_1 1"))
         wrong = self.lathe("fuse", *command, code=1, env={"LATHE_LIBCLANG": "/no/libclang.so"})
         self.assertIn("results differ", wrong.stderr)
 

@@ -47,6 +47,9 @@ static bool read_words(Arena *arena, const json_t *entry, const char *directory,
     const char *command = json_get_string(entry, "command");
     if (!given.count && command && !split_command(arena, command, &given, err))
         return false;
+    if (!given.count)
+        return fail(err, STATUS_BAD_INPUT, "the entry for %s has neither a command nor arguments",
+                    json_get_string(entry, "file"));
 
     for (size_t i = 0; i < given.count; i++) {
         const char *word = given.items[i], *name = *word == '@' ? word + 1 : NULL;

@@ -67,7 +67,8 @@ static bool compare_output(Arena *arena, const ProgramRun *original, const Progr
         compared += *line != '\0';
     }
     if (compared)
-        text_format(report, "the programs print the same in the %zu lines that are repeatable\n", compared);
+        text_format(report, "the programs print the same, in %zu repeatable line%s\n", compared,
+                    compared == 1 ? "" : "s");
     return true;
 }
 
