@@ -24,7 +24,6 @@ static const struct {
     [FINDING_UNSET_MEMBER] = {"unset-member"},
     [FINDING_UNSET_CONSTANT] = {"unset-constant"},
     [FINDING_FILE_IS_INPUT] = {"file-is-input"},
-    [FINDING_TEXTURE] = {"texture"},
     [FINDING_TRANSLATED] = {"translated"},
 };
 

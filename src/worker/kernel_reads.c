@@ -87,16 +87,16 @@ void job_warn_of_unset_constants(Job *job) {
 }
 
 /* tex1Dfetch reads only linear memory, and tex1D only an array. Where both may happen, the options decide. */
-static bool fit_line(Job *job, const Link *link, unsigned reads, Error *err) {
+static bool fit_line(const Link *link, unsigned reads, Error *err) {
     ViewShape *view = link->view_shape;
     const char *name = link->buffer->name;
     if (reads & IS_UNKNOWN || (reads & FETCHES && reads & SAMPLES_1D)) {
-        if (!view->is_sampled && !view->is_fetched)
-            job_finding(job, SEVERITY_WARNING, FINDING_TEXTURE, name,
-                        "the texture of '%s' is made for tex1Dfetch, and tex1D would read zeros; add :fetch or, for "
-                        "tex1D, :nearest",
-                        name);
-        return true;
+        if (view->is_sampled || view->is_fetched)
+            return true;
+        return fail(err, STATUS_BAD_INPUT,
+                    "cannot tell how the kernel reads the texture of '%s', and a wrong guess would read zeros; add "
+                    ":fetch for tex1Dfetch, or :nearest for tex1D",
+                    name);
     }
 
     view->is_sampled = reads & SAMPLES_1D;
@@ -120,7 +120,7 @@ bool job_fit_texture(Job *job, const Launch *reader, const Link *link, Error *er
     if (!reads)
         return true;
     if (reads & (suited[view->rank] | IS_UNKNOWN))
-        return view->rank > 1 || fit_line(job, link, reads, err);
+        return view->rank > 1 || fit_line(link, reads, err);
 
     if (reads == READS_LAYERS)
         return fail(err, STATUS_BAD_INPUT, "the kernel reads layered or cubemap textures, which a case cannot make");

@@ -41,7 +41,7 @@ class Launches(LatheTest):
                                          ("plane", "t=iota<f32>:[2,3]", [3, 4, 5, 5])):
             with self.subTest(kernel):
                 self.assertEqual(printed(self.lathe_json(*flags, "-k", kernel, "-a", values), "y"), expected)
-        self.assertIn("would read zeros", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x,u=texture:@x").stderr)
+        self.assertIn("would read zeros", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x,u=texture:@x", code=2).stderr)
         self.assertNotIn("would read zeros", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x:nearest,u=texture:@x:fetch").stderr)
         self.assertIn("reads by index", self.lathe(*flags, "-k", "both", "-a", "t=texture:@x:fetch:wrap,u=texture:@x", code=2).stderr)
         self.assertIn("takes neither", self.lathe(*flags, "-k", "fetch", "-a", "t=texture:@x:linear", code=2).stderr)
