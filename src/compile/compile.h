@@ -71,10 +71,9 @@ Hash compilers_identity(Route route);
 
 /* Uses only the target's route and compute capability. A compile error is STATUS_COMPILE_FAILED, with the compiler's
  * diagnostics; a kernel name that matches none or several is STATUS_BAD_INPUT, with the candidates. */
-bool compile_program(Arena *arena, const CompileRequest *request, const DeviceInfo *target, Program *program,
-                     Error *err);
+bool compile_program(Arena *arena, const CompileRequest *given, const DeviceInfo *target, Program *program, Error *err);
 /* Loads the program, and completes what only the driver knows: all of an OpenCL source's build, kernels and
  * parameters, and the parameter sizes of a cubin. */
-Module *program_load(Arena *arena, Device *device, const CompileRequest *request, Program *program, Error *err);
+Module *program_load(Arena *arena, Device *device, const CompileRequest *given, Program *program, Error *err);
 
 #endif

@@ -10,6 +10,6 @@
 Strings defines_used_by(Arena *arena, Strings files, const char *function, Strings defines);
 /* Equal for two requests under which the function is sure to mean the same: it covers the macros that the function may
  * use, also those given as options, and the options that choose headers. */
-Hash function_settings_hash(const CompileRequest *request, Strings files, const char *function);
+Hash function_settings_hash(const CompileRequest *given, Strings files, const char *function);
 
 #endif

@@ -64,7 +64,7 @@ static void undefine(Arena *arena, CompileRequest *request, const char *name) {
 
 /* nvcc has the host compiler preprocess device code too, so its macros and folders count under every compiler. */
 static void store_host_options(Arena *arena, CompileRequest *request, const char *value) {
-    if (strpbrk(value, "\\\"'")) { /* only nvcc's shell can cut this */
+    if (!strstr(value, "-D") && !strstr(value, "-U") && !strcasestr(value, "-I")) {
         LIST_PUSH(arena, request->options, arena_format(arena, "-Xcompiler=%s", value));
         return;
     }
@@ -261,18 +261,6 @@ void add_line_directive(Text *text, int line, const char *path) {
         text_add_bytes(text, *at == '\n' ? " " : at, 1);
     }
     text_add(text, "\"\n");
-}
-
-const char *host_option_for_device(const char *option) {
-    static const char prefix[] = "-Xcompiler=";
-    static const char *const parts[] = {"-funsigned-char", "-fsigned-char", "-fshort-", "-fpack-struct", "-D", "-U"};
-    if (!starts_with(option, prefix))
-        return NULL;
-
-    for (size_t i = 0; i < COUNT(parts); i++)
-        if (strstr(option + strlen(prefix), parts[i]))
-            return option + strlen(prefix);
-    return NULL;
 }
 
 const char *define_name(Arena *arena, const char *define) {

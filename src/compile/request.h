@@ -29,10 +29,6 @@ void request_preamble(const CompileRequest *request, Text *text);
 bool request_include_source(const CompileRequest *request, Text *text, Error *err);
 void add_line_directive(Text *text, int line, const char *path);
 
-/* Of a normalized -Xcompiler option that changes the meaning of device code too, the host compiler's part; else NULL.
- */
-const char *host_option_for_device(const char *option);
-
 /* "NAME" of "NAME=VALUE" or "NAME(x)=VALUE". */
 const char *define_name(Arena *arena, const char *define);
 /* Whether the name is of the kind that configures the C library or NVIDIA's headers, such as NDEBUG. */

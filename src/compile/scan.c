@@ -56,13 +56,24 @@ static void add_file_if_present(Scanner *scanner, const char *path) {
         LIST_PUSH(arena, scanner->scan->files, path);
 }
 
+/* Some installations fill /usr/local/include with links to the toolkit's headers. */
+static bool leads_to_system_header(const Scanner *scanner, const char *path, const char *name) {
+    LIST_EACH (folder, scanner->system_search)
+        if (*name != '/' && same_file(path, path_join(scanner->arena, *folder, name)))
+            return true;
+    return false;
+}
+
 static void search_for(Scanner *scanner, const char *name) {
     Arena *arena = scanner->arena;
     if (!is_first_visit(scanner, arena_format(arena, "<%s>", name)))
         return;
 
-    LIST_EACH (folder, scanner->search)
-        add_file_if_present(scanner, path_join(arena, *folder, name));
+    LIST_EACH (folder, scanner->search) {
+        const char *path = path_join(arena, *folder, name);
+        if (is_regular_file(path) && !leads_to_system_header(scanner, path, name))
+            add_file_if_present(scanner, path);
+    }
     LIST_EACH (folder, scanner->system_search)
         if (*name != '/')
             hash_add_stamp(&scanner->scan->hash, path_join(arena, *folder, name));
@@ -282,7 +293,7 @@ static Strings plan_search(Scanner *scanner) {
     STRINGS_ADD(arena, &folders, own_headers(arena), "/usr/local/include");
 
     STRINGS_ADD(arena, &scanner->system_search, "/usr/include");
-    if (request->language == LANGUAGE_CUDA || request->include_dirs.count || getenv("CPATH"))
+    if (request->language != LANGUAGE_OPENCL || request->include_dirs.count)
         strings_add_all(arena, &scanner->system_search, toolkit_include_dirs(arena));
 
     LIST_EACH (folder, folders) {

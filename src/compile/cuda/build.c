@@ -160,9 +160,6 @@ static size_t count_errors(const char *log) {
 static bool needs_nvcc(Arena *arena, const CompileRequest *request) {
     if (is_relocatable(request))
         return true;
-    LIST_EACH (option, request->options)
-        if (host_option_for_device(*option))
-            return true;
 
     Error ignored;
     const char *source = request_read_source(arena, request, &ignored);

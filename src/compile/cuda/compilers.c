@@ -212,9 +212,6 @@ static const struct {
 
 /* NULL if clang needs nothing in its place. */
 static const char *clang_spelling(const char *option) {
-    if (host_option_for_device(option))
-        return host_option_for_device(option);
-
     for (size_t i = 0; i < COUNT(clang_spellings); i++)
         if (starts_with(option + strspn(option, "-"), clang_spellings[i].prefix))
             return clang_spellings[i].replacement;

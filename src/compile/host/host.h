@@ -15,7 +15,7 @@ typedef struct {
 
 /* The request names one function, or none where the file has only one. A .cu file is built by nvcc on ROUTE_CUDA, and
  * by `lathe cc` on the other routes. Like compile_program, this loads nothing and may run on many threads. */
-bool host_compile(Arena *arena, const CompileRequest *request, const DeviceInfo *target, HostFunction *function,
+bool host_compile(Arena *arena, const CompileRequest *given, const DeviceInfo *target, HostFunction *function,
                   Error *err);
 /* Loads the object for good. Its CUDA calls then go to this device, on the queue that the device's timer watches. */
 bool host_load(HostFunction *function, Device *device, Error *err);
