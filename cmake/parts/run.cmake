@@ -1,6 +1,6 @@
 # `lathe run`, `kernel-runner` and `lathe compare`.
 lathe_second_names(kernel-runner)
-foreach(file elements.cu element_work.h)
+foreach(file elements.cu lane.h make_work.h scan_work.h)
     lathe_ship(src/memory/kernels/${file} share/lathe/kernels/${file})
 endforeach()
 lathe_ship(src/runner/peak_cases share/lathe/kernels/peaks)

@@ -63,6 +63,12 @@ enum {
     OPT_ATOL,
     OPT_MAX_MISMATCH,
     OPT_CHECK,
+    OPT_PRECISION,
+    OPT_QUICK,
+    OPT_CHECK_BUDGET,
+    OPT_SKIP_DRAWS,
+    OPT_DRAW,
+    OPT_VARY,
     OPT_END
 };
 
@@ -151,6 +157,12 @@ static const Option check_rows[] = {
     {OPT_ATOL, 0, "atol", "[NAME=]NUMBER", "the absolute tolerance"},
     {OPT_MAX_MISMATCH, 0, "max-mismatch", "[NAME=]COUNT", "how many values may differ; also 0.1%"},
     {OPT_CHECK, 0, "check", "'NAME: CONDITION'", "only these elements count, such as 'out: j<V'"},
+    {OPT_PRECISION, 0, "precision", "TYPE", "the kernel is meant to compute in tf32, f16, bf16 or the like"},
+    {OPT_QUICK, 0, "quick", NULL, "only the quick checks, on the case's own inputs"},
+    {OPT_CHECK_BUDGET, 0, "check-budget", "SECONDS", "the time for further draws of the inputs (2)"},
+    {OPT_SKIP_DRAWS, 0, "skip-draws", "NAME[,NAME...]", "leave out draws, such as ties where any order is right"},
+    {OPT_DRAW, 0, "draw", "NAME", "run on that draw in place of the case's own inputs"},
+    {OPT_VARY, 0, "vary", "random|all", "with all, floats from files are drawn anew too, inside their own range"},
 };
 
 const OptionTable source_options = {"Source", source_rows, COUNT(source_rows)};
@@ -216,6 +228,12 @@ static const struct {
     AT(OPT_RTOL) = {SETS_TOLERANCES, "rtol"},
     AT(OPT_ATOL) = {SETS_TOLERANCES, "atol"},
     AT(OPT_MAX_MISMATCH) = {SETS_TOLERANCES, "max-mismatch"},
+    AT(OPT_PRECISION) = {SETS_TEXT, "precision"},
+    AT(OPT_QUICK) = {SETS_TEXT, "quick"},
+    AT(OPT_CHECK_BUDGET) = {SETS_TEXT, "check-budget"},
+    AT(OPT_SKIP_DRAWS) = {SETS_LIST, "skip-draws"},
+    AT(OPT_DRAW) = {SETS_TEXT, "draw"},
+    AT(OPT_VARY) = {SETS_TEXT, "vary"},
 };
 
 Strings split_list(Arena *arena, const char *text) {

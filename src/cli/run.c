@@ -10,6 +10,7 @@
 #include "cli/watch.h"
 #include "compile/source_text.h"
 #include "runner/sanitizers.h"
+#include "runner/shrink.h"
 #include "runner/sweep.h"
 
 static int list_cases(Arena *arena) {
@@ -44,11 +45,18 @@ bool run_list(Arena *arena, const CommandLine *line, int *exit_code, Error *err)
 }
 
 static bool check_and_time(const Run *run, Runner *runner, const Case *subject, Trial *trial, Error *err) {
-    (void)run, (void)subject, (void)err;
+    (void)err;
     show_progress("checking and timing...");
     trials_time(&trial, 1, NULL);
     trial_save(trial);
     add_peaks(runner, trial->result);
+
+    /* Inputs beyond the stated ranges, and other sizes, may crash the kernel: only a worker can be spared. */
+    bool may_explore = !run->settings.in_process && !case_flag(subject, "quick", false);
+    if (may_explore)
+        trial_look_beyond_ranges(trial);
+    save_smallest_failure(may_explore ? runner : NULL, subject, &run->options, trial->result);
+
     show_progress("%s", "");
     return true;
 }

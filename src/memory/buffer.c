@@ -5,25 +5,47 @@
 
 #include "memory/elements.h"
 
-bool buffer_allocate(Buffer *buffer, DeviceState *device_state, bool guarded, Error *err) {
-    buffer->stand_in = buffer;
-    buffer->allocation = buffer->symbol
-                             ? pool_borrow(device_state, buffer->variable)
-                             : pool_take(device_state, buffer->key, buffer_bytes(buffer), guarded ? GUARD_BYTES : 0,
-                                         is_host_memory(device_state) ? 0 : buffer->address, err);
-    if (!buffer->allocation)
-        return error_context(err, "%s", buffer->name);
-    if (!buffer->symbol)
-        return true;
-    Allocation *allocation = buffer->allocation;
+/* A module's variable lies in the module's own memory. */
+static bool borrow_variable(Buffer *buffer, DeviceState *device_state, Error *err) {
+    Allocation *allocation = buffer->allocation = pool_borrow(device_state, buffer->variable);
     allocation->data.size_bytes = buffer_bytes(buffer);
     return buffer->source.kind != SOURCE_MODULE || span_snapshot(&allocation->initial, allocation->data, err);
 }
 
+bool buffer_allocate(Buffer *buffer, DeviceState *device_state, bool guarded, Error *err) {
+    buffer->stand_in = buffer;
+    if (buffer->symbol)
+        return borrow_variable(buffer, device_state, err);
+
+    size_t guard_bytes = guarded ? GUARD_BYTES : 0;
+    uint64_t address = is_host_memory(device_state) ? 0 : buffer->address;
+    buffer->allocation = pool_take(device_state, buffer->key, buffer_bytes(buffer), guard_bytes, address, err);
+    return buffer->allocation || error_context(err, "%s", buffer->name);
+}
+
+void buffer_forget_contents(Buffer *buffer) {
+    Allocation *allocation = buffer->allocation;
+    if (!allocation || buffer->source.kind == SOURCE_MODULE)
+        return;
+
+    allocation->holds_initial = false;
+    allocation->has_checksum = false;
+    span_release(&allocation->initial);
+}
+
+void buffer_set_drawn(Buffer *buffer, DrawnValues drawn) {
+    if (drawn.works != buffer->drawn.works)
+        buffer_forget_contents(buffer);
+    buffer->drawn = drawn;
+}
+
 void buffer_release(Buffer *buffer) {
+    /* The allocation may serve a later case, which must not find a draw's values in it. */
+    buffer_set_drawn(buffer, (DrawnValues){0});
     if (buffer->allocation)
         pool_return(buffer->allocation);
     buffer->allocation = NULL;
+
     span_release(&buffer->first);
     span_release(&buffer->mask);
 }
@@ -44,7 +66,12 @@ static uint16_t guard_pattern(const Buffer *buffer, PatternSet set) {
     unsigned twist = buffer->number % 15;
     if (!has_byte_values(buffer))
         return (uint16_t)(set == PATTERN_FINITE ? 0x4120 + twist : 0xFFF0 + twist);
-    unsigned byte = set == PATTERN_FINITE ? 0x30 + twist : layout_has_floats(&buffer->layout) ? 0xFF : 0xA0 + twist;
+
+    unsigned byte = 0xA0 + twist;
+    if (set == PATTERN_FINITE)
+        byte = 0x30 + twist;
+    else if (layout_has_floats(&buffer->layout))
+        byte = 0xFF;
     return (uint16_t)(byte * 0x101);
 }
 
@@ -54,18 +81,27 @@ MemorySpan buffer_guard(const Buffer *buffer, int side) {
                      allocation->guard_bytes);
 }
 
+static bool load_initial(Buffer *buffer, Error *err) {
+    Allocation *allocation = buffer->allocation;
+    if (allocation->holds_initial)
+        return true;
+
+    allocation->holds_initial = allocation->initial.device_state ? span_copy(allocation->data, allocation->initial, err)
+                                                                 : buffer_load(buffer, allocation->data, err);
+    return allocation->holds_initial;
+}
+
 static bool restore_data(Buffer *buffer, bool again, Error *err) {
     Allocation *allocation = buffer->allocation;
-    if (!allocation->holds_initial &&
-        !(allocation->initial.device_state ? span_copy(allocation->data, allocation->initial, err)
-                                           : buffer_load(buffer, allocation->data, err)))
+    if (!load_initial(buffer, err))
         return false;
-    allocation->holds_initial = true;
     if (buffer->is_writable && !again)
         return true;
-    if (buffer->is_writable && !allocation->initial.device_state &&
-        !span_snapshot(&allocation->initial, allocation->data, err))
+
+    bool needs_copy = buffer->is_writable && !allocation->initial.device_state;
+    if (needs_copy && !span_snapshot(&allocation->initial, allocation->data, err))
         return false;
+
     if (!allocation->has_checksum)
         allocation->has_checksum = elements_checksum(allocation->data, &allocation->checksum, err);
     return allocation->has_checksum;
@@ -80,8 +116,11 @@ bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err) {
             return false;
         allocation->guard_patterns[side] = pattern;
     }
+
     if (buffer->source.kind != SOURCE_NONE)
         return restore_data(buffer, again, err) || error_context(err, "%s", buffer->name);
+    if (buffer->drawn.works)
+        return buffer_load(buffer, allocation->data, err);
     return span_fill(allocation->data, buffer->is_poisoned ? buffer_poison(buffer, patterns.poison) : 0, err);
 }
 
@@ -114,6 +153,7 @@ const char *buffer_value_name(Arena *arena, const Buffer *buffer, size_t lane, u
     const char *indices = "";
     for (unsigned axis = buffer->shape.rank; axis-- > 1; rest /= buffer->shape.extent[axis])
         indices = arena_format(arena, ",%" PRIu64 "%s", rest % buffer->shape.extent[axis], indices);
+
     size_t leaf = layout->is_uniform ? value_index % width % layout->leaves.count : lane;
     return arena_format(arena, "%s[%" PRIu64 "%s]%s", buffer->name, rest, indices, layout->leaves.items[leaf].member);
 }

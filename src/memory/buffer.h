@@ -4,6 +4,8 @@
 
 #include "case/compressed.h"
 #include "case/npy.h"
+#include "memory/kernels/make_work.h"
+#include "memory/kernels/scan_work.h"
 #include "memory/layout.h"
 #include "memory/pool.h"
 
@@ -66,6 +68,12 @@ typedef struct {
     double value;
 } StatedBound;
 
+/* What a buffer starts with in a draw (draws.h). With no works, that is what its source says. */
+typedef struct {
+    const Layout *layout;
+    const MakeWork *works;
+} DrawnValues;
+
 struct Buffer {
     const char *name, *place;
     Layout layout;
@@ -89,11 +97,17 @@ struct Buffer {
     Buffer *stand_in; /* what its name points at, which `swap` changes */
     unsigned number;  /* among the case's buffers; it sets this one's guards apart from the others' */
 
+    DrawnValues drawn;
+    const MakeWork *observed_works; /* for given floats that may be drawn anew: uniform over their own range */
+    bool is_peeked;                 /* an expression has read an element, so the contents must stay as they are */
+
+    /* What the checks have learnt. */
     bool was_changed;
-    MemorySpan first;       /* what the first launch left in it */
-    MemorySpan mask;        /* which elements count; absent: all */
-    double *rtol, *atol;    /* for each lane */
-    double usual_magnitude; /* of its values on other inputs, or 0 if that was not needed */
+    bool is_only_read;                 /* although it is not const */
+    bool is_overwritten;               /* although it has initial values: those are stale, as in a capture */
+    MemorySpan first;                  /* what the first launch left in it */
+    MemorySpan mask;                   /* which elements count; absent: all */
+    const Tolerance *drift_tolerances; /* for each lane: how far two launches may differ */
 };
 
 typedef LIST(Buffer *) Buffers;
@@ -102,12 +116,21 @@ static inline size_t buffer_bytes(const Buffer *buffer) {
     return buffer->count * buffer->layout.element_bytes;
 }
 
+/* Whether the kernel is known to write it, and it is no mere workspace. */
+static inline bool buffer_is_result(const Buffer *buffer) {
+    return buffer->is_writable && buffer->role != ROLE_SCRATCH && (buffer->role != ROLE_DATA || buffer->was_changed);
+}
+
 bool buffer_allocate(Buffer *buffer, DeviceState *device_state, bool guarded, Error *err);
 void buffer_release(Buffer *buffer);
 /* Writes what it starts with into any span of its size. */
 bool buffer_load(const Buffer *buffer, MemorySpan to, Error *err);
 /* One element of that, without a device. */
-bool buffer_peek(const Buffer *buffer, uint64_t index, char *element, Error *err);
+bool buffer_peek(Buffer *buffer, uint64_t index, char *element, Error *err);
+/* Takes effect with the next restore. */
+void buffer_set_drawn(Buffer *buffer, DrawnValues drawn);
+/* Makes the next restore load the contents anew. */
+void buffer_forget_contents(Buffer *buffer);
 /* Makes the data and the guards ready for a launch. With `again`, it prepares for doing so quickly next time. */
 bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err);
 uint16_t buffer_poison(const Buffer *buffer, PatternSet set);

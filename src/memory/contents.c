@@ -90,7 +90,7 @@ static bool load_other(const Buffer *buffer, MemorySpan to, Error *err) {
     return ok;
 }
 
-bool buffer_load(const Buffer *buffer, MemorySpan to, Error *err) {
+static bool load_source(const Buffer *buffer, MemorySpan to, Error *err) {
     Source source = buffer->source;
     switch (source.kind) {
     case SOURCE_MADE:
@@ -111,7 +111,20 @@ bool buffer_load(const Buffer *buffer, MemorySpan to, Error *err) {
     return span_fill(to, 0, err);
 }
 
-bool buffer_peek(const Buffer *buffer, uint64_t index, char *element, Error *err) {
+bool buffer_load(const Buffer *buffer, MemorySpan to, Error *err) {
+    /* A copy of another buffer has that one's draw in it already. */
+    DrawnValues drawn = buffer->drawn;
+    if (!drawn.works || buffer->source.kind == SOURCE_BEFORE)
+        return load_source(buffer, to, err);
+
+    if (works_keep_contents(drawn.layout, drawn.works) && !load_source(buffer, to, err))
+        return false;
+    return elements_make(to, drawn.layout, drawn.works, err);
+}
+
+bool buffer_peek(Buffer *buffer, uint64_t index, char *element, Error *err) {
+    buffer->is_peeked = true;
+
     const Source *source = &buffer->source;
     size_t size_bytes = buffer->layout.element_bytes;
     if (source->kind == SOURCE_MADE) {

@@ -3,7 +3,7 @@
 #define LATHE_MEMORY_LAYOUT_H
 
 #include "compile/signature/type.h"
-#include "memory/kernels/element_work.h"
+#include "memory/kernels/lane.h"
 
 typedef struct {
     const char *member; /* such as ".pos.x"; "" for a plain element */

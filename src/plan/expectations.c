@@ -1,9 +1,12 @@
 #include "plan/expectations.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "plan/bind.h"
 #include "plan/code.h"
+
+enum { DEFAULT_BUDGET_SECONDS = 2 };
 
 static const char *const tolerance_keys[] = {"rtol", "atol", "max-mismatch"};
 
@@ -43,6 +46,52 @@ static bool read_checker_memory(const Names *names, bool *is_on_device, Error *e
     return case_blame(names->subject, "checker/memory", err);
 }
 
+/* TF32 has the bits of FP16, and is no type that a buffer can have. */
+static bool read_precision(const Names *names, Expectations *expectations, Error *err) {
+    const char *name = case_text(names->subject, "precision");
+    expectations->has_precision = name != NULL;
+    if (!name)
+        return true;
+
+    const char *type = strcasecmp(name, "tf32") ? name : "f16";
+    if (scalar_from_name(type, &expectations->precision) && scalar_is_float(expectations->precision))
+        return true;
+
+    fail(err, STATUS_BAD_INPUT, "expected f32, tf32, f16, bf16, e4m3 or e5m2, not '%s'", name);
+    return case_blame(names->subject, "precision", err);
+}
+
+static bool read_draws(const Names *names, Expectations *expectations, Error *err) {
+    const char *stated = case_text(names->subject, "draw"), *varied = case_text(names->subject, "vary");
+    if (stated && !draw_kind_from_name(names->arena, stated, &expectations->stated_draw, err))
+        return case_blame(names->subject, "draw", err);
+
+    Strings skipped = case_list(names->arena, names->subject, "skip-draws");
+    LIST_EACH (name, skipped) {
+        DrawKind kind;
+        if (!draw_kind_from_name(names->arena, *name, &kind, err))
+            return case_blame(names->subject, "skip-draws", err);
+        expectations->skipped_draws |= 1U << kind;
+    }
+
+    expectations->varies_all = equal(varied, "all");
+    if (!varied || expectations->varies_all || equal(varied, "random"))
+        return true;
+    fail(err, STATUS_BAD_INPUT, "expected random or all, not '%s'", varied);
+    return case_blame(names->subject, "vary", err);
+}
+
+static bool read_check_settings(Names *names, Expectations *expectations, Error *err) {
+    expectations->is_quick = case_flag(names->subject, "quick", false);
+    expectations->states_budget = case_text(names->subject, "check-budget") != NULL;
+    expectations->budget_seconds = DEFAULT_BUDGET_SECONDS;
+    if (!names_real_at(names, "check-budget", &expectations->budget_seconds, err))
+        return false;
+
+    return read_precision(names, expectations, err) && read_draws(names, expectations, err) &&
+           read_checker_memory(names, &expectations->checker_takes_device_memory, err);
+}
+
 bool check_stated_expectations(Names *constants, Error *err) {
     const char *name;
     json_t *text;
@@ -60,8 +109,7 @@ bool check_stated_expectations(Names *constants, Error *err) {
         if (!expr_parse(constants->arena, json_string_value(text), err))
             return case_blame(constants->subject, place_join(constants->arena, "check", name), err);
 
-    bool is_on_device;
-    return read_checker_memory(constants, &is_on_device, err);
+    return read_check_settings(constants, &(Expectations){0}, err);
 }
 
 /* A buffer's own entry, or else the one for all. */
@@ -151,11 +199,31 @@ static bool read_reference(Plan *plan, Error *err) {
            error_context(err, "the reference");
 }
 
+/* A capture of an earlier release has no file of its own for this, but its case is the original unless it was edited.
+ */
+static const char *find_original(const Plan *plan) {
+    const Case *subject = plan->names.subject;
+    const char *stated = case_text(subject, "original");
+    if (stated)
+        return case_path(plan->arena, subject, "original", stated);
+    return plan->settings.is_capture ? case_locate(subject, "capture").file : NULL;
+}
+
+/* Buffers with equal keys share their memory and their reference's answers. */
+static void add_draw_to_keys(Plan *plan) {
+    DrawKind kind = plan->expectations.stated_draw;
+    LIST_EACH (buffer, plan->buffers)
+        if (kind != DRAW_STATED)
+            hash_add_string(&(*buffer)->key, draw_kinds[kind].name);
+}
+
 bool read_expectations(Plan *plan, Error *err) {
     Expectations *expectations = &plan->expectations;
     expectations->has_checker = case_get(plan->names.subject, "checker") != NULL;
-    if (!read_checker_memory(&plan->names, &expectations->checker_takes_device_memory, err))
+    expectations->original = find_original(plan);
+    if (!read_check_settings(&plan->names, expectations, err))
         return false;
+    add_draw_to_keys(plan);
 
     if (!read_conditions(plan, err) || !read_tolerances(plan, err))
         return false;

@@ -24,6 +24,8 @@ typedef struct {
     bool zero_outputs;
 
     /* Checks. */
+    bool quick_checks;          /* as the case's `quick` key: no further draws, and no scale of each value's own */
+    bool may_do_nothing;        /* a comparison that an empty kernel would pass is no failure, as at a size of 1 */
     bool only_requested_checks; /* only a reference, expected values or a checker can fail the case; the rest warn */
     bool no_helper_kernels;     /* generate and check on the host, so that a profiler sees only the case's launches */
     bool for_sanitizer;         /* buffers of their exact size, without guards, and the translator's checked form */

@@ -11,6 +11,7 @@
 #define LATHE_PLAN_PLAN_H
 
 #include "compile/host/host.h"
+#include "memory/draws.h"
 #include "plan/scope.h"
 
 enum { MOST_QUEUES = 32, MOST_SAMPLES = 1000000 };
@@ -94,6 +95,17 @@ typedef struct {
     bool reference_has_arguments;
     bool has_checker;
     bool checker_takes_device_memory;
+    const char *original; /* the case file of a capture's own kernel, or NULL */
+
+    bool has_precision;
+    Scalar precision; /* the narrowest type that the kernel may compute in */
+
+    bool is_quick;
+    bool varies_all;        /* floats from files and lists are drawn anew too */
+    DrawKind stated_draw;   /* of the inputs that are timed */
+    unsigned skipped_draws; /* a bit for each DrawKind */
+    double budget_seconds;  /* for the further draws */
+    bool states_budget;
 } Expectations;
 
 typedef struct {

@@ -328,8 +328,7 @@ static bool lookup(void *context, const char *name, Number *value, Error *err) {
     return refuse_name(names, name, known, err);
 }
 
-static bool read_element(Names *names, const Buffer *buffer, const char *name, uint64_t index, Number *value,
-                         Error *err) {
+static bool read_element(Names *names, Buffer *buffer, const char *name, uint64_t index, Number *value, Error *err) {
     if (index >= buffer->count)
         return fail(err, STATUS_BAD_INPUT, "'%s' has no such element", name);
     if (buffer->layout.leaves.count != 1)
@@ -357,7 +356,7 @@ static bool query(void *context, BufferQuery kind, const char *name, uint64_t in
     if (names->options->compile_only || names->visibility != SEES_BUFFERS)
         return not_yet_known(name, err);
 
-    const Buffer *buffer = names_buffer(names, entry, err);
+    Buffer *buffer = names_buffer(names, entry, err);
     if (!buffer)
         return false;
     if (kind == BUFFER_ELEMENT)

@@ -16,3 +16,7 @@ const char *format_axes(Arena *arena, const json_t *axes, const char *separator,
         text_format(&text, "%s%lld", i ? separator : "", json_integer_value(json_array_get(axes, i)));
     return text_string(&text);
 }
+
+const char *styled(Arena *arena, bool colour, const char *style, const char *text) {
+    return colour ? arena_format(arena, "\033[%sm%s\033[0m", style, text) : text;
+}

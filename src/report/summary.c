@@ -6,6 +6,7 @@
 #include "base/scalar.h"
 #include "report/rows.h"
 #include "report/steps.h"
+#include "report/verdict.h"
 
 enum { MOST_SHOWN_VALUES = 1024, LINE_WIDTH = 110 };
 
@@ -16,10 +17,6 @@ const char *format_rate(Arena *arena, double per_second, const char *unit) {
         per_second /= 1000;
     return arena_format(arena, "%.*f %s%s", per_second < 9.995 ? 2 : per_second < 99.95, per_second, prefixes[scale],
                         unit);
-}
-
-static const char *styled(Arena *arena, bool colour, const char *style, const char *text) {
-    return colour ? arena_format(arena, "\033[%sm%s\033[0m", style, text) : text;
 }
 
 static void write_buffers(Text *text, const json_t *result) {
@@ -35,43 +32,6 @@ static void write_buffers(Text *text, const json_t *result) {
         if (json_object_get(row, "file"))
             text_format(text, ", saved as %s", json_get_string(row, "file"));
         text_add(text, "\n");
-    }
-}
-
-static void write_verdict(Text *text, const json_t *result, bool colour) {
-    Arena *arena = text->arena;
-    Strings failures = {0}, against = json_to_strings(arena, json_object_get(result, "checked_against"));
-    size_t index, warning_count = 0;
-    const char *name;
-    json_t *item;
-    json_array_foreach (json_object_get(result, "findings"), index, item) {
-        const char *argument = json_get_string(item, "argument");
-        if (equal(json_get_string(item, "severity"), "error"))
-            LIST_PUSH(arena, failures,
-                      arena_format(arena, "%s%s%s", json_get_string(item, "kind"), argument ? " in " : "",
-                                   argument ? argument : ""));
-        else
-            warning_count++;
-    }
-    double max_error = 0;
-    json_object_foreach (json_object_get(result, "accuracy"), name, item)
-        max_error = fmax(max_error, json_get_number(item, "max_error"));
-    start_row(text, "check");
-    if (failures.count)
-        text_format(text, "%s: %s", styled(arena, colour, "1;31", "FAILED"), strings_join(arena, failures, ", "));
-    else if (against.count)
-        text_format(text, "%s: agrees with %s", styled(arena, colour, "1;32", "passed"),
-                    strings_join(arena, against, " and "));
-    else
-        text_format(text, "%s (--reference or --expect does that)", styled(arena, colour, "33", "values not checked"));
-    if (!failures.count && json_object_size(json_object_get(result, "accuracy")))
-        text_add(text, max_error > 0 ? arena_format(arena, ", largest error %.2g", max_error) : " exactly");
-    if (warning_count)
-        text_format(text, "; %zu warning%s", warning_count, warning_count == 1 ? "" : "s");
-    text_add(text, "\n");
-    json_array_foreach (json_object_get(result, "notes"), index, item) {
-        start_row(text, "note");
-        text_format(text, "%s\n", json_string_value(item));
     }
 }
 
@@ -183,7 +143,7 @@ void summary_write(Text *text, const json_t *result, bool colour) {
     summary_write_steps(text, result);
     write_buffers(text, result);
     if (!json_object_get(result, "error"))
-        write_verdict(text, result, colour);
+        summary_write_verdict(text, result, colour);
     summary_write_time(text, result, colour);
     summary_write_values(text, result);
 }

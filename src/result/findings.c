@@ -6,6 +6,11 @@ static const struct {
 } kinds[] = {
     [FINDING_MISMATCH] = {"mismatch", .was_requested = true},
     [FINDING_CHECKER] = {"checker", .was_requested = true},
+    [FINDING_PRECISION] = {"precision"},
+    [FINDING_VACUOUS] = {"vacuous"},
+    [FINDING_KEPT_STATE] = {"kept-state"},
+    [FINDING_SKIPPED_WORK] = {"skipped-work"},
+    [FINDING_STRAY_WRITE] = {"stray-write"},
     [FINDING_UNWRITTEN] = {"unwritten"},
     [FINDING_UNINITIALIZED_READ] = {"uninitialized-read"},
     [FINDING_OUT_OF_BOUNDS] = {"out-of-bounds"},
@@ -39,13 +44,29 @@ bool finding_is(const json_t *finding, FindingKind kind) {
     return equal(json_get_string(finding, "kind"), kinds[kind].name);
 }
 
-bool result_has_finding(const json_t *result, FindingKind kind, const char *argument) {
+static json_t *find_finding(const json_t *result, FindingKind kind, const char *argument) {
     size_t index;
-    const json_t *finding;
+    json_t *finding;
     json_array_foreach (json_object_get(result, "findings"), index, finding)
         if (finding_is(finding, kind) && equal(json_get_string(finding, "argument"), argument))
-            return true;
-    return false;
+            return finding;
+    return NULL;
+}
+
+bool result_has_finding(const json_t *result, FindingKind kind, const char *argument) {
+    return find_finding(result, kind, argument) != NULL;
+}
+
+static void fail_check(json_t *result) {
+    if (equal(json_get_string(result, "status"), status_name(STATUS_OK)))
+        json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
+}
+
+void result_raise_finding(json_t *result, FindingKind kind, const char *argument, const char *reason) {
+    json_t *finding = find_finding(result, kind, argument);
+    json_object_set_new(finding, "severity", json_string("error"));
+    json_object_set_new(finding, "message", json_sprintf("%s%s", json_get_string(finding, "message"), reason));
+    fail_check(result);
 }
 
 bool result_has_any_finding(const json_t *result, FindingKind kind) {
@@ -66,8 +87,7 @@ json_t *result_add_finding(json_t *result, Severity severity, FindingKind kind, 
                                 severity == SEVERITY_ERROR ? "error" : "warning", "message", json_text(message));
     json_array_append_new(json_ensure_array(result, "findings"), finding);
 
-    bool was_ok = equal(json_get_string(result, "status"), status_name(STATUS_OK));
-    if (severity == SEVERITY_ERROR && was_ok)
-        json_object_set_new(result, "status", json_string(status_name(STATUS_CHECK_FAILED)));
+    if (severity == SEVERITY_ERROR)
+        fail_check(result);
     return finding;
 }

@@ -7,6 +7,11 @@
 typedef enum {
     FINDING_MISMATCH,
     FINDING_CHECKER,
+    FINDING_PRECISION,
+    FINDING_VACUOUS,
+    FINDING_KEPT_STATE,
+    FINDING_SKIPPED_WORK,
+    FINDING_STRAY_WRITE,
     FINDING_UNWRITTEN,
     FINDING_UNINITIALIZED_READ,
     FINDING_OUT_OF_BOUNDS,
@@ -38,6 +43,8 @@ bool finding_is(const json_t *finding, FindingKind kind);
 /* An error fails the result. Returns the finding, or NULL if there already is one of this kind for this argument. */
 json_t *result_add_finding(json_t *result, Severity severity, FindingKind kind, const char *argument,
                            const char *message);
+/* Makes a warning an error, and adds the reason to its message. */
+void result_raise_finding(json_t *result, FindingKind kind, const char *argument, const char *reason);
 bool result_has_finding(const json_t *result, FindingKind kind, const char *argument);
 /* For any argument. */
 bool result_has_any_finding(const json_t *result, FindingKind kind);

@@ -275,6 +275,22 @@ bool trial_save(Trial *trial) {
     return is_ok(trial);
 }
 
+void trial_look_beyond_ranges(Trial *trial) {
+    if (!is_ok(trial) || !is_prepared(trial) || !trial->state->is_checked)
+        return;
+
+    /* Whatever goes wrong is written to a copy of the trial. */
+    Trial copy = *trial;
+    copy.result = json_keep(trial->state->arena, result_new());
+    send_request(&(Trial *){&copy}, 1, json_pack("{si}", "do", REQUEST_BEYOND));
+
+    json_t *checks = json_ensure_object(trial->result, "checks");
+    json_object_update(checks, json_object_get(copy.result, "checks"));
+    if (!is_ok(&copy))
+        json_object_set_new(checks, "beyond_ranges",
+                            json_sprintf("on far larger inputs, %s", result_problem(copy.result)));
+}
+
 Trial *run_case(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options,
                 const TimingPlan *plan) {
     Trial *trial = trial_prepare(arena, runner, subject, options);

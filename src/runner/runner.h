@@ -55,6 +55,9 @@ bool trials_time(Trial *const *trials, size_t count, const TimingPlan *plan);
 bool trial_launch(Trial *trial, unsigned count, bool timed);
 /* Writes the case's `output` files and adds its `print` values to the result, also after a failed check. */
 bool trial_save(Trial *trial);
+/* Adds a note on how a trial that has passed behaves outside its stated ranges. That never fails it, but may cost the
+ * worker, so save first. */
+void trial_look_beyond_ranges(Trial *trial);
 /* All of the steps: prepare, check, time and save. */
 Trial *run_case(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options, const TimingPlan *plan);
 

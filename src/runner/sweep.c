@@ -118,7 +118,9 @@ static Trial *try_size(Sweep *sweep, uint64_t *size) {
     for (uint64_t end = *size + MOST_STEPS_TO_MEET; *size < end; ++*size) {
         Arena *arena = NEW(sweep->arena, Arena);
         case_set_entry(&sweep->subject, sweep->map, sweep->name, arena_format(arena, "%" PRIu64, *size));
-        Trial *trial = trial_prepare(arena, sweep->runner, &sweep->subject, sweep->request->options);
+        TrialOptions options = *sweep->request->options;
+        options.may_do_nothing = true;
+        Trial *trial = trial_prepare(arena, sweep->runner, &sweep->subject, &options);
 
         bool is_met = !json_object_get(trial->result, "unmet");
         if (is_met && check_size(sweep, trial, *size)) {

@@ -23,7 +23,7 @@ Trial *meter_prepare(Arena *arena, Meter *meter, Point point) {
     Case subject = case_configured(arena, &meter->tuning->searched, &meter->tuning->space, point);
     if (meter->timeout_seconds > 0 && !case_get(&subject, "timeout"))
         case_set(&subject, "timeout", arena_format(arena, "%.0f", meter->timeout_seconds));
-    return trial_prepare(arena, meter->runner, &subject, &(TrialOptions){.reuse_answers = true});
+    return trial_prepare(arena, meter->runner, &subject, &(TrialOptions){.reuse_answers = true, .quick_checks = true});
 }
 
 const char *trial_fingerprint(Arena *arena, const Tuning *tuning, Point point, const Trial *trial) {

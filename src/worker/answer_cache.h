@@ -14,6 +14,7 @@ typedef struct KeptAnswers {
     const char *what_ran;  /* NULL for Python */
     const char *functions; /* the names by which its code was asked for; NULL for Python */
     Hash macros;           /* of those that the code may use */
+    double seconds;        /* what asking took */
     int users;
 } KeptAnswers;
 

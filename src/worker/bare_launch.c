@@ -2,6 +2,8 @@
 
 #include "plan/expectations.h"
 #include "worker/check/check.h"
+#include "worker/check/guards.h"
+#include "worker/check/masks.h"
 #include "worker/devices.h"
 #include "worker/launch.h"
 #include "worker/samples.h"
@@ -36,22 +38,6 @@ static bool launch_repeatedly(Job *job, unsigned count, bool timed, Error *err) 
     return true;
 }
 
-static bool compare_with_answers(Job *job, Error *err) {
-    /* A reference may use the same memory, so the results are put aside. */
-    LIST_EACH (each, job->plan.buffers) {
-        Buffer *buffer = *each;
-        if (buffer->is_writable && !span_snapshot(&buffer->first, buffer->allocation->data, err))
-            return false;
-    }
-
-    if (!job_run_checker(job, err) || !job_gather_answers(job, err))
-        return false;
-    LIST_EACH (answer, job->answers)
-        if (!job_compare(job, answer, false, err))
-            return false;
-    return true;
-}
-
 bool job_launch_bare(Job *job, unsigned count, bool timed, Error *err) {
     if (!job_set_masks(job, err))
         return false;
@@ -64,7 +50,7 @@ bool job_launch_bare(Job *job, unsigned count, bool timed, Error *err) {
     if (!ok || !job_inspect_memory(job, err))
         return false;
 
-    if (job->options.only_requested_checks && plan_has_answers(&job->plan) && !compare_with_answers(job, err))
+    if (job->options.only_requested_checks && plan_has_answers(&job->plan) && !job_check_without_launching(job, err))
         return false;
     job_publish_time(job, true);
     return true;

@@ -63,7 +63,7 @@ void job_free(Job *job) {
     if (!job)
         return;
 
-    job_free(job->checker);
+    job_free(job->check.checker);
     release_queues(job);
     LIST_EACH (link, job->views)
         ON_DEVICE(job->device_state, release_view, (*link)->view);

@@ -5,18 +5,9 @@
 
 #include "plan/plan.h"
 #include "result/statistics.h"
+#include "worker/check/state.h"
 #include "worker/engine.h"
 #include "worker/protocol.h"
-
-/* What one buffer should hold after the launch. */
-typedef struct {
-    const char *name;
-    const char *origin; /* "the reference" or a file's name, for messages */
-    MemorySpan span;
-    Layout layout;
-} Answer;
-
-typedef LIST(Answer) Answers;
 
 /* The queues of a plan that has several, and the events that order them. Zeroed, everything is on the main queue. */
 typedef struct {
@@ -51,8 +42,7 @@ typedef struct Job {
     const char *complaint; /* what a checker returned */
 
     bool has_launched, is_checked;
-    Answers answers;
-    struct Job *checker;
+    CheckState check;
 
     Samples samples;
     StepSamples *step_samples; /* for each step; NULL where one step runs once */

@@ -3,6 +3,7 @@
 #include "plan/outputs.h"
 #include "worker/answer_cache.h"
 #include "worker/arithmetic.h"
+#include "worker/check/inputs.h"
 #include "worker/kernel_reads.h"
 #include "worker/queues.h"
 #include "worker/result_fields.h"
@@ -99,5 +100,7 @@ bool job_prepare(Job *job, Error *err) {
     if (job->options.build_only)
         return true;
 
-    return allocate_buffers(job, err) && create_views(job, err) && job_create_queues(job, err);
+    if (!allocate_buffers(job, err) || !create_views(job, err) || !job_create_queues(job, err))
+        return false;
+    return job->parent || job_prepare_inputs(job, err);
 }

@@ -15,6 +15,7 @@ typedef enum {
     REQUEST_TIME,    /* all of the jobs in turn, by a `plan` */
     REQUEST_LAUNCH,  /* `count` launches, `timed` or not */
     REQUEST_SAVE,
+    REQUEST_BEYOND, /* how the job behaves outside its stated ranges */
 } RequestKind;
 
 typedef enum { STAGE_OTHER, STAGE_BUILD, STAGE_LAUNCH } Stage;

@@ -43,14 +43,20 @@ static void record_steps(Job *job, Arena *scratch, const Timeline *timeline) {
     }
 }
 
+/* From the first start to the last end. */
+static double span_ns(const Timeline *timeline) {
+    uint64_t start_ns = UINT64_MAX, end_ns = 0;
+    LIST_EACH (interval, timeline->intervals) {
+        start_ns = MIN(start_ns, interval->start_ns);
+        end_ns = MAX(end_ns, interval->end_ns);
+    }
+    return end_ns > start_ns ? (double)(end_ns - start_ns) : 0;
+}
+
 static void record(Job *job, Arena *scratch, Timeline *timeline) {
     qsort(timeline->intervals.items, timeline->intervals.count, sizeof(Interval), compare_starts);
-    uint64_t start_ns = timeline->intervals.items[0].start_ns, end_ns = start_ns;
-    LIST_EACH (interval, timeline->intervals)
-        end_ns = MAX(end_ns, interval->end_ns);
-
     job->timing_method = timeline->method;
-    LIST_PUSH(&job->arena, job->samples, (double)(end_ns - start_ns));
+    LIST_PUSH(&job->arena, job->samples, span_ns(timeline));
 
     /* The host's clock sees only the whole span. */
     bool has_parts = job->plan.steps.count > 1 || job->plan.settings.repeat > 1;
@@ -67,6 +73,15 @@ bool job_sample_on_device(Job *job, Error *err) {
 
     if (ok)
         record(job, &scratch, &timeline);
+    arena_free(&scratch);
+    return ok;
+}
+
+bool job_time_one_launch(Job *job, double *elapsed_ns, Error *err) {
+    Arena scratch = {0};
+    Timeline timeline = {0};
+    bool ok = job_launch(job, &scratch, &timeline, err);
+    *elapsed_ns = span_ns(&timeline);
     arena_free(&scratch);
     return ok;
 }

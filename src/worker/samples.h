@@ -9,6 +9,8 @@ bool job_clear_cache(Job *job, Error *err);
 /* These launch the job as its buffers stand, and add a sample. */
 bool job_sample_on_device(Job *job, Error *err);
 bool job_sample_on_host(Job *job, Error *err);
+/* Launches and times it, and adds no sample. */
+bool job_time_one_launch(Job *job, double *elapsed_ns, Error *err);
 
 void job_drop_latest_sample(Job *job);
 void job_forget_samples(Job *job);

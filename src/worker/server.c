@@ -75,14 +75,25 @@ static bool prepare(Job *job, Error *err) {
     return job->options.compile_only || job_prepare(job, err);
 }
 
+/* A CPU is shared with every other program anyway. */
+static int lock_for_checking(const Job *job) {
+    return job->device.is_gpu ? lock_device(&job->device, false) : -1;
+}
+
 static bool check(Job *job, Job *baseline, Error *err) {
-    /* A CPU is shared with every other program anyway. */
-    int lock = job->device.is_gpu ? lock_device(&job->device, false) : -1;
+    int lock = lock_for_checking(job);
     bool ok = job_check(job, baseline, err);
     unlock_device(lock);
 
     /* What an earlier case left and this one has no use for is not likely to be wanted again. */
     engine_drop_idle_buffers(job->engine);
+    return ok;
+}
+
+static bool look_beyond_ranges(Job *job, Error *err) {
+    int lock = lock_for_checking(job);
+    bool ok = job_look_beyond_ranges(job, err);
+    unlock_device(lock);
     return ok;
 }
 
@@ -102,6 +113,8 @@ static bool carry_out(const json_t *request, Job **jobs, size_t count, Job **cul
                                err);
     case REQUEST_SAVE:
         return job_save(jobs[0], err);
+    case REQUEST_BEYOND:
+        return look_beyond_ranges(jobs[0], err);
     case REQUEST_DEVICE:
         break;
     }

@@ -62,7 +62,7 @@ static bool is_throttled(const Job *job) {
     return clock_mhz && clock_mhz < 0.75 * job->device.clock_mhz;
 }
 
-/* One sample of each job. What the last round's launches leave is checked. */
+/* One sample of each job. */
 static bool take_round(const Race *race, size_t round, bool is_last, Error *err) {
     for (size_t turn = 0; turn < race->count; turn++) {
         Job *job = race->jobs[permuted(turn, race->count, scramble(round + 1))];
@@ -70,7 +70,7 @@ static bool take_round(const Race *race, size_t round, bool is_last, Error *err)
 
         if (!take_sample(job, &race->plan, err))
             return false;
-        if (is_last && !job_check_latest(job, err))
+        if (!job_check_sample(job, is_last, err))
             return false;
     }
     return true;

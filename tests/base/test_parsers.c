@@ -14,7 +14,7 @@
 #include "case/case.h"
 #include "case/npy.h"
 #include "case/value.h"
-#include "memory/kernels/element_work.h"
+#include "memory/kernels/make_work.h"
 
 static Word draws;
 

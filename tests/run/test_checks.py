@@ -100,8 +100,8 @@ class References(LatheTest):
 
     def test_a_small_member_does_not_hide_behind_large_ones(self):
         self.write("body.cl", "typedef struct { float x, y, v; } Body;\nkernel void k(global Body *b) { *b = (Body){900, 800, 0.001f}; }")
-        for speed, expected in (("0.002", [("weak-check", "b")]), ("0.00100001", [])):
-            result = self.lathe_json("run", "body.cl", "-b1", "-g1", "-n1", "-a", "b=out:1", "--expect", f"b=[{{900,800,{speed}}}]")
+        for speed, expected in (("0.002", [("mismatch", "b")]), ("0.00100001", [])):
+            result = self.lathe_json("run", "body.cl", "-b1", "-g1", "-n1", "-a", "b=out:1", "--expect", f"b=[{{900,800,{speed}}}]", code=len(expected))
             self.assertEqual(kinds(result), expected)
 
     def test_a_float_that_integer_division_spoils_is_named(self):
@@ -127,7 +127,8 @@ class References(LatheTest):
             self.expect(values, expected, "--max-mismatch", allowed, code=code)
 
     def test_weak_checks_are_called_so(self):
-        self.assertEqual(kinds(self.expect([1, 2], [-1, -2], "--atol", "10")), [("weak-check", "y")])
+        self.assertEqual(kinds(self.expect([1, 2, 3, 4, 50], [-1, -2, -3, -4, -50], "--atol", "10")), [("weak-check", "y")])
+        self.assertIn(("vacuous", None), kinds(self.expect([1, 2], [-1, -2], "--atol", "10", code=1)))
 
     def test_a_kernel_is_no_reference_for_itself(self):
         for flags, expected in (((), [("weak-check", None)]), (("--reference-block", "8"), [])):

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #undef fail /* Lathe has a function of that name */
 
-#include "memory/kernels/element_work.h"
+#include "memory/kernels/make_work.h"
 #include "result/statistics.h"
 #include "runner/peaks.h"
 

@@ -1,6 +1,7 @@
 /* Makes and checks large buffers where they lie. This compiles as CUDA and as OpenCL C. Each thread strides over the
  * buffer and leaves its own partial result, for the host to add up. */
-#include "element_work.h"
+#include "make_work.h"
+#include "scan_work.h"
 
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #define KERNEL __kernel void

@@ -175,7 +175,7 @@ static bool write_input(Arena *arena, const Buffer *buffer, bool in_double, cons
         copy.count *= layout_lane_width(&buffer->layout);
         copy.shape = buffer_value_shape(buffer);
     }
-    copy.source.kind = buffer->source.kind == SOURCE_NONE ? SOURCE_NONE : SOURCE_BEFORE;
+    copy.source.kind = buffer->source.kind == SOURCE_NONE && !buffer->drawn.works ? SOURCE_NONE : SOURCE_BEFORE;
     copy.source.other = (Buffer *)buffer;
 
     MemorySpan span = {0};

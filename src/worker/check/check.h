@@ -1,38 +1,17 @@
-/* The checks of a job. docs/checking.md says what each one finds. */
+/* The checks of a job. check.c gives their order, and docs/checking.md says what each one finds. */
 #ifndef LATHE_WORKER_CHECK_CHECK_H
 #define LATHE_WORKER_CHECK_CHECK_H
 
-#include "memory/elements.h"
 #include "worker/job.h"
 
-/* fill_patterns.c */
+/* Makes every check that the job has not had yet. With a `baseline`, or NULL, its outputs must also agree with those.
+ */
 bool job_check(Job *job, Job *baseline, Error *err);
-/* What the latest launch left in the buffers. */
-bool job_check_latest(Job *job, Error *err);
-
-/* guards.c: the guards, and the inputs that must not change. */
-bool job_inspect_memory(Job *job, Error *err);
-
-/* answers.c */
-/* Gathers what the case says is right: its reference's answers and its expected files. */
-bool job_gather_answers(Job *job, Error *err);
-bool job_run_checker(Job *job, Error *err);
-
-/* tolerance.c */
-enum { FEW_VALUES = 4 }; /* fewer cannot show their own scale */
-/* Sets a buffer's tolerances, from the case and from the size of the values in `typical`. */
-bool job_set_tolerance(Job *job, Buffer *buffer, MemorySpan typical, const Layout *layout, Error *err);
-/* After a scan has passed. */
-bool job_check_small_members(Job *job, const Buffer *buffer, Scan scan, Error *err);
-bool job_may_have_cancelled(Job *job, const Buffer *buffer, const Tally *tally);
-/* Launches on other inputs, to set the buffer's `usual_magnitude`. */
-bool job_learn_usual_magnitude(Job *job, Buffer *buffer, Error *err);
-
-/* masks.c */
-bool job_set_masks(Job *job, Error *err);
-
-/* compare.c */
-/* Compares the first launch's results with an answer, or with `latest` what the buffer holds now. */
-bool job_compare(Job *job, const Answer *answer, bool latest, Error *err);
+/* Compares what the latest launch left with the case's answers, and launches nothing more. */
+bool job_check_without_launching(Job *job, Error *err);
+/* After each timed launch: checks what the last one leaves, and any that is much faster than those checked so far. */
+bool job_check_sample(Job *job, bool is_last, Error *err);
+/* Adds to the result how a job that has passed behaves outside its stated ranges. That never fails it. */
+bool job_look_beyond_ranges(Job *job, Error *err);
 
 #endif

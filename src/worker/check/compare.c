@@ -1,101 +1,268 @@
-/* Holds a buffer's values against an answer, and says how they differ. */
-#include <inttypes.h>
+#include "worker/check/compare.h"
 
-#include "plan/bind.h"
-#include "worker/check/check.h"
 #include "worker/check/mismatch.h"
+#include "worker/check/suspects.h"
 
-static void warn_if_weak(Job *job, const Buffer *buffer, const Scan *scan, const Tally *tally) {
-    bool as_zero = 4 * tally->pass_as_zero > 3 * tally->considered;
-    bool as_initial = scan->initial.device_state && 4 * tally->pass_as_initial > 3 * tally->considered;
-    bool is_only_read = buffer->role == ROLE_DATA && !buffer->was_changed;
+/* Nudging costs this many answers, which a slow reference cannot afford. */
+enum { ANSWERS_TO_WEIGH = 4 };
+
+static bool is_most_of(uint64_t part, uint64_t whole) {
+    return 4 * part > 3 * whole;
+}
+
+/* Whether the buffer is just an input that is not const, beside others that the kernel does write. */
+static bool is_mere_input(const Job *job, const Buffer *buffer) {
+    if (buffer_is_result(buffer))
+        return false;
+
     LIST_EACH (other, job->plan.buffers)
-        if (is_only_read && (*other)->is_writable &&
-            ((*other)->was_changed || (*other)->role == ROLE_OUT || (*other)->role == ROLE_LOOSE_OUT))
-            return;
-    if ((as_zero || as_initial) && buffer->is_writable && !job->plan.settings.is_capture)
-        job_finding(job, SEVERITY_WARNING, FINDING_WEAK_CHECK, buffer->name,
-                    "the check of '%s' is weak: %.0f%% of its elements would also pass %s", buffer->name,
-                    100.0 * (double)(as_zero ? tally->pass_as_zero : tally->pass_as_initial) /
-                        (double)tally->considered,
-                    as_zero ? "as zeros" : "as the unchanged input");
+        if (buffer_is_result(*other))
+            return true;
+    return false;
 }
 
-static void record_accuracy(Job *job, const Buffer *buffer, const Tally *tally) {
+static void warn_if_weak(Job *job, const Buffer *buffer, const Tally *tally) {
+    if (!buffer->is_writable || is_mere_input(job, buffer) || job->plan.settings.is_capture)
+        return;
+
+    const struct {
+        uint64_t count;
+        const char *reason;
+    } weaknesses[] = {{tally->nans, "are NaN on both sides"},
+                      {tally->pass_as_zero, "would also pass as zeros"},
+                      {tally->pass_as_initial, "would also pass as the unchanged input"}};
+    for (size_t i = 0; i < COUNT(weaknesses); i++)
+        if (is_most_of(weaknesses[i].count, tally->considered))
+            job_finding(job, SEVERITY_WARNING, FINDING_WEAK_CHECK, buffer->name,
+                        "the check of '%s' is weak: %.0f%% of its elements %s", buffer->name,
+                        100.0 * (double)weaknesses[i].count / (double)tally->considered, weaknesses[i].reason);
+}
+
+static double relative_error(const Tally *tally) {
     double relative = tally->expected_squares > 0 ? sqrt(tally->error_squares / tally->expected_squares) : 0;
-    json_object_set_new(json_ensure_object(job->result, "accuracy"), buffer->name,
-                        json_pack("{sf sf sf sf}", "rtol", buffer->rtol[0], "atol", buffer->atol[0], "max_error",
-                                  tally->max_error, "relative_error", isfinite(relative) ? relative : 0));
+    return isfinite(relative) ? relative : 0;
 }
 
-static bool same_values(const Layout *a, size_t a_bytes, const Layout *b, size_t b_bytes) {
-    if (a->is_uniform != b->is_uniform || layout_lane_count(a) != layout_lane_count(b))
-        return false;
-    return a->is_uniform ? a_bytes / layout_lane(a, 0).size == b_bytes / layout_lane(b, 0).size
-                         : a->element_bytes == b->element_bytes && a_bytes == b_bytes;
+static void record_accuracy(Job *job, const Comparison *comparison, const Tally *tally) {
+    json_t *accuracy =
+        json_pack("{sf sf sf sf}", "rtol", comparison->tolerances[0].rtol, "atol", comparison->tolerances[0].atol,
+                  "max_error", tally->max_error, "relative_error", relative_error(tally));
+
+    if (layout_is_real(comparison->layout)) {
+        int type_bits = scalars[comparison->layout->leaves.items[0].scalar].fraction_bits + 1;
+        double bits = fmin(fmax(floor(-log2(relative_error(tally))), 0), type_bits);
+        json_object_update_new(accuracy, json_pack("{si si}", "bits", (int)bits, "type_bits", type_bits));
+    }
+    json_object_set_new(json_ensure_object(job->result, "accuracy"), comparison->buffer->name, accuracy);
 }
 
-bool job_compare(Job *job, const Answer *answer, bool latest, Error *err) {
-    Buffer *buffer = plan_buffer(&job->plan, answer->name, "reference", err);
-    if (!buffer)
-        return false;
-    const Layout *own = buffer->layout.is_untyped ? &answer->layout : &buffer->layout;
-    const Layout *theirs = answer->layout.is_untyped ? own : &answer->layout;
-    if (!same_values(own, buffer_bytes(buffer), theirs, answer->span.size_bytes) ||
-        buffer_bytes(buffer) % own->element_bytes)
-        return fail(err, STATUS_BAD_INPUT, "'%s' has %" PRIu64 " elements of type %s, but %s has %zu of type %s",
-                    buffer->name, buffer->count, layout_name(&buffer->layout), answer->origin,
-                    answer->span.size_bytes / theirs->element_bytes, layout_name(theirs));
-    if (!job_set_tolerance(job, buffer, answer->span, theirs, err))
-        return false;
-    Scan scan = {.actual = latest || !buffer->first.device_state ? buffer->allocation->data : buffer->first,
-                 .expected = answer->span,
-                 .initial = latest ? (MemorySpan){0} : buffer->allocation->initial,
-                 .mask = own->element_bytes == buffer->layout.element_bytes ? buffer->mask : (MemorySpan){0},
-                 .layout = own,
-                 .expected_layout = theirs,
-                 .rtol = buffer->rtol,
-                 .atol = buffer->atol};
-    if (result_has_finding(job->result, FINDING_UNWRITTEN, buffer->name) && buffer->is_poisoned) {
+/* A kernel that does nothing leaves an output that only has a size as zeros. */
+static bool is_telling(const Job *job, const Buffer *buffer, const Tally *tally) {
+    if (buffer->role == ROLE_LOOSE_OUT && result_has_finding(job->result, FINDING_UNWRITTEN, buffer->name))
+        return tally->telling > tally->pass_as_zero;
+    return tally->telling > 0;
+}
+
+static Scan scan_of(const Job *job, const Comparison *comparison, MemorySpan actual) {
+    const Buffer *buffer = comparison->buffer;
+    Scan scan = comparison_scan(comparison, actual);
+    if (buffer->is_poisoned && result_has_finding(job->result, FINDING_UNWRITTEN, buffer->name)) {
         scan.flags = SCAN_LOST | SCAN_UNWRITTEN; /* those are reported already */
         scan.actual_poison = buffer_poison(buffer, PATTERN_NAN);
     }
-    Tally tally;
-    Mismatches found;
-    if (!elements_scan(&scan, &tally, err))
-        return false;
-    if (!latest && job_may_have_cancelled(job, buffer, &tally)) {
-        if (!job_learn_usual_magnitude(job, buffer, err))
-            return false;
-        if (buffer->usual_magnitude)
-            return job_compare(job, answer, false, err);
-    }
-    if (!latest)
-        record_accuracy(job, buffer, &tally);
-    if (tally.differing <= buffer->allowed_mismatches) {
-        if (!latest)
-            warn_if_weak(job, buffer, &scan, &tally);
-        return latest || !tally.max_error || job_check_small_members(job, buffer, scan, err);
-    }
+    return scan;
+}
+
+static Scan first_scan(const Job *job, const Comparison *comparison) {
+    const Buffer *buffer = comparison->buffer;
+    return scan_of(job, comparison, buffer->first.device_state ? buffer->first : buffer->allocation->data);
+}
+
+/* Errors of a few ulps of a narrower type, all over the buffer, are what rounding to that type gives. */
+static const char *precision_hint(Job *job, const Comparison *comparison, const Tally *tally) {
+    const LaneScale *scale = &comparison->scales[0];
+    double relative = relative_error(tally);
+    bool is_everywhere = 1000 * tally->differing > tally->considered && tally->max_error < scale->typical / 4;
+    if (!layout_is_real(comparison->layout) || scale->is_stated || job->plan.expectations.has_precision ||
+        !is_everywhere || tally->considered < 16 || relative < scale->unit)
+        return "";
+
+    return arena_format(&job->arena,
+                        "\noverall the error is %.2g, so %.0f bits agree; if the kernel is meant to compute in a "
+                        "narrow type, name it with --precision",
+                        relative, fmax(floor(-log2(relative)), 0));
+}
+
+static bool report_mismatch(Job *job, const Comparison *comparison, const Scan *scan, const Tally *tally,
+                            const char *when, Error *err) {
+    const Buffer *buffer = comparison->buffer;
     if (result_has_finding(job->result, FINDING_MISMATCH, buffer->name))
         return true;
-    if (!mismatches_find(&job->arena, buffer, &scan, VALUE_WRONG, &found, err))
+
+    Mismatches found;
+    if (!mismatches_find(&job->arena, buffer, scan, VALUE_WRONG, &found, err))
         return false;
-    Arena *arena = &job->arena;
-    const char *worst = equal(found.worst.name, found.first.name)
-                            ? ""
-                            : arena_format(arena, "\nworst: %s", difference_text(arena, &found.worst));
-    const char *tolerance =
-        buffer->rtol[0] || buffer->atol[0]
-            ? arena_format(arena, "\nallowed: %.3g + %.3g * |expected|", buffer->atol[0], buffer->rtol[0])
-            : "";
-    if (tally.considered < FEW_VALUES && !buffer->usual_magnitude && found.worst.ulps >= 0 && found.worst.ulps < 1e5)
-        tolerance =
-            arena_format(arena, "%s (so few values cannot show their scale: if terms cancel, give --atol)", tolerance);
-    mismatches_attach(job_finding(job, SEVERITY_ERROR, FINDING_MISMATCH, buffer->name,
-                                  "'%s' differs from %s%s in %s\nfirst: %s%s%s", buffer->name, answer->origin,
-                                  latest && job->is_checked ? ", on a later launch," : "", found.extent,
-                                  difference_text(arena, &found.first), worst, tolerance),
-                      &found);
+
+    json_t *finding =
+        job_finding(job, SEVERITY_ERROR, FINDING_MISMATCH, buffer->name, "'%s' differs from %s%s in %s%s", buffer->name,
+                    comparison->answer.origin, when, mismatches_text(&job->arena, &found, comparison->tolerances[0]),
+                    precision_hint(job, comparison, tally));
+    mismatches_attach(finding, &found);
     return true;
+}
+
+static const char *charge_text(Job *job, const Suspect *suspect) {
+    const Reading *first = &suspect->first;
+    if (suspect->charges & CHARGE_CHANGE)
+        return arena_format(&job->arena, "it changed by %.3g, and should have changed by %.3g",
+                            first->actual - first->before, first->expected - first->before);
+    if (suspect->charges & CHARGE_SMALL)
+        return "this value is always far smaller than most in the buffer, so it is held to its own scale";
+    return arena_format(&job->arena,
+                        "the error is small, %.2g of the value, but it is not rounding: it stays the same when the "
+                        "inputs move a little",
+                        fabs(first->error / first->expected));
+}
+
+static void report_suspect(Job *job, const Suspect *suspect) {
+    const Comparison *comparison = suspect->comparison;
+    const char *name = comparison->buffer->name;
+    Scan scan = first_scan(job, comparison);
+    Mismatches found = mismatches_of_one(&job->arena, comparison->buffer, &scan, &suspect->first);
+
+    json_t *finding =
+        job_finding(job, SEVERITY_ERROR, FINDING_MISMATCH, name,
+                    "'%s' differs from %s: %s\n%s (--rtol and --atol replace this test)", name,
+                    comparison->answer.origin, difference_text(&job->arena, &found.first), charge_text(job, suspect));
+    mismatches_attach(finding, &found);
+}
+
+/* The state of one comparison while its suspects are weighed. */
+typedef struct {
+    Comparison *comparison;
+    Tally tally;
+    bool is_wrong; /* beyond doubt */
+} Pending;
+
+/* No cancellation explains an error of the size of the values, nor any in an integer. */
+static bool is_beyond_doubt(const Comparison *comparison, const Tally *tally, const Ranking *ranking) {
+    RankedValue worst = ranking->by_tolerance[0];
+    const LaneScale *scale = &comparison->scales[worst.lane];
+    return !scale->is_float || scale->is_stated || comparison->buffer->allowed_mismatches ||
+           worst.score * comparison->tolerances[worst.lane].rtol > 0.25 || !tally->max_error;
+}
+
+static bool has_quick_reference(const Job *job, const Comparison *comparison, const Reference *reference) {
+    if (!reference || reference->seconds * ANSWERS_TO_WEIGH > job->plan.expectations.budget_seconds)
+        return false;
+    return equal(comparison->answer.origin, reference->origin) || job->plan.settings.is_capture;
+}
+
+static bool scan_first(Job *job, Pending *pending, const Reference *reference, CompareDepth depth, Suspects *suspects,
+                       Error *err) {
+    Comparison *comparison = pending->comparison;
+    const Buffer *buffer = comparison->buffer;
+    Scan scan = first_scan(job, comparison);
+    Ranking ranking;
+    if (!scan_run(&scan, &pending->tally, &ranking, err))
+        return false;
+
+    record_accuracy(job, comparison, &pending->tally);
+    if (depth != COMPARE_MEASURE && pending->tally.differing > buffer->allowed_mismatches)
+        pending->is_wrong = depth == COMPARE_PLAIN || is_beyond_doubt(comparison, &pending->tally, &ranking);
+
+    Suspect model = {.comparison = comparison, .charges = CHARGE_GROSS};
+    if (depth == COMPARE_THOROUGH) {
+        model.charges |= CHARGE_CHANGE | CHARGE_SMALL | CHARGE_SYSTEMATIC;
+        model.has_reference = has_quick_reference(job, comparison, reference);
+        model.is_widespread = 32 * pending->tally.inexact >= pending->tally.considered;
+    }
+
+    /* Only now is the size of the change known. It ranks the errors anew, and may show that the check is not weak. */
+    bool is_updated = scan.initial.device_state && layout_has_floats(comparison->layout) &&
+                      (pending->tally.change_squares > 0 || pending->tally.max_error > 0);
+    if (is_updated && !pending->tally.differing) {
+        comparison_add_change(job, comparison, &pending->tally);
+        if (!scan_run(&scan, &pending->tally, &ranking, err))
+            return false;
+    }
+
+    bool has_suspects = depth >= COMPARE_QUICK && !pending->is_wrong && !buffer->allowed_mismatches;
+    return !has_suspects || suspects_add(job, suspects, model, &scan, &ranking, err);
+}
+
+static bool conclude(Job *job, Pending *pending, Suspects suspects, Error *err) {
+    Comparison *comparison = pending->comparison;
+    const Suspect *convicted = NULL;
+    LIST_EACH (suspect, suspects) {
+        if (suspect->comparison != comparison)
+            continue;
+        pending->is_wrong |= (suspect->charges & CHARGE_GROSS) != 0;
+        convicted = convicted ? convicted : suspect;
+    }
+
+    Scan scan = first_scan(job, comparison);
+    job->check.considered_count += pending->tally.considered;
+    job->check.nan_count += pending->tally.nans;
+    job->check.is_telling |= is_telling(job, comparison->buffer, &pending->tally);
+    if (pending->is_wrong)
+        return report_mismatch(job, comparison, &scan, &pending->tally, "", err);
+    if (convicted)
+        report_suspect(job, convicted);
+    else
+        warn_if_weak(job, comparison->buffer, &pending->tally);
+
+    comparison->accepted_error = pending->tally.max_error;
+    return true;
+}
+
+bool job_compare(Job *job, Answers answers, Reference *reference, CompareDepth depth, Comparisons *comparisons,
+                 Error *err) {
+    Pending *pending = NEW_ARRAY(&job->arena, Pending, answers.count + 1);
+    Suspects suspects = {0};
+    bool is_any_wrong = false;
+    for (size_t i = 0; i < answers.count; i++) {
+        pending[i].comparison = NEW(&job->arena, Comparison);
+        if (!comparison_open(job, answers.items[i], pending[i].comparison, err) ||
+            !scan_first(job, &pending[i], reference, depth, &suspects, err))
+            return false;
+
+        LIST_PUSH(&job->arena, *comparisons, pending[i].comparison);
+        is_any_wrong |= pending[i].is_wrong;
+    }
+
+    /* A kernel that has failed already is not launched again: its gross errors stand, and its fine ones are dropped. */
+    if (!is_any_wrong && result_status(job->result) == STATUS_OK) {
+        if (!suspects_weigh(job, &suspects, reference, err))
+            return false;
+    } else {
+        suspects_keep_gross(&suspects);
+    }
+
+    for (size_t i = 0; i < answers.count; i++)
+        if (!conclude(job, &pending[i], suspects, err))
+            return false;
+    return true;
+}
+
+bool job_compare_latest(Job *job, const Comparison *comparison, Error *err) {
+    const Buffer *buffer = comparison->buffer;
+    size_t lane_count = layout_lane_count(comparison->layout);
+    Scan scan = scan_of(job, comparison, buffer->allocation->data);
+    scan.initial = (MemorySpan){0};
+
+    /* Errors that were found to be rounding will be drawn anew. */
+    Arena scratch = {0};
+    Tolerance *tolerances = arena_copy(&scratch, comparison->tolerances, lane_count * sizeof *tolerances);
+    for (size_t lane = 0; lane < lane_count && !buffer->allowed_mismatches; lane++)
+        if (comparison->scales[lane].is_float && !comparison->scales[lane].is_stated)
+            tolerances[lane].atol = fmax(tolerances[lane].atol, 16 * comparison->accepted_error);
+    scan.tolerances = tolerances;
+
+    Tally tally;
+    bool ok = scan_run(&scan, &tally, NULL, err);
+    if (ok && tally.differing > buffer->allowed_mismatches)
+        ok = report_mismatch(job, comparison, &scan, &tally, ", on a later launch,", err);
+    arena_free(&scratch);
+    return ok;
 }

@@ -1,9 +1,8 @@
-/* Gives each buffer that has a condition its mask. */
-#include "plan/masks.h"
+#include "worker/check/masks.h"
 
 #include <string.h>
 
-#include "worker/check/check.h"
+#include "plan/masks.h"
 
 bool job_set_masks(Job *job, Error *err) {
     LIST_EACH (each, job->plan.buffers) {

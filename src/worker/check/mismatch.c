@@ -76,7 +76,7 @@ static bool survey_chunk(void *context, uint64_t first, size_t count, char *chun
         works[lane] = scan_work(scan, lane);
     for (size_t element = 0; element < count; element++) {
         uint64_t known_count = survey->value_count;
-        for (size_t lane = 0; lane < lane_count && (!mask || mask[first + element]); lane++)
+        for (size_t lane = 0; lane < lane_count && !is_masked_out(works[lane], mask, first + element); lane++)
             for (size_t i = element * width; i < (element + 1) * width; i++) {
                 Spot spot = {lane, first * width + i, lane_load(chunk, works[lane].actual, i),
                              lane_load(expected, works[lane].expected, i)};
@@ -205,12 +205,28 @@ bool mismatches_find(Arena *arena, const Buffer *buffer, const Scan *scan, int v
     return true;
 }
 
+Mismatches mismatches_of_one(Arena *arena, const Buffer *buffer, const Scan *scan, const Reading *reading) {
+    Spot spot = {reading->lane, reading->index, reading->actual_bits, reading->expected_bits, fabs(reading->error)};
+    Difference difference = describe_spot(arena, buffer, scan, spot);
+    return (Mismatches){.count = 1, .first = difference, .worst = difference, .extent = "at least one element"};
+}
+
 const char *difference_text(Arena *arena, const Difference *difference) {
-    return arena_format(
-        arena, "%s is %s, expected %s%s", difference->name, difference->actual, difference->expected,
-        difference->ulps < 0
-            ? ""
-            : arena_format(arena, difference->ulps < 1e9 ? " (%.0f ulps)" : " (%.2g ulps)", difference->ulps));
+    Text text = {.arena = arena};
+    text_format(&text, "%s is %s, expected %s", difference->name, difference->actual, difference->expected);
+    if (difference->ulps >= 0)
+        text_format(&text, difference->ulps < 1e9 ? " (%.0f ulps)" : " (%.2g ulps)", difference->ulps);
+    return text_string(&text);
+}
+
+const char *mismatches_text(Arena *arena, const Mismatches *found, Tolerance tolerance) {
+    Text text = {.arena = arena};
+    text_format(&text, "%s\nfirst: %s", found->extent, difference_text(arena, &found->first));
+    if (!equal(found->worst.name, found->first.name))
+        text_format(&text, "\nworst: %s", difference_text(arena, &found->worst));
+    if (tolerance.rtol || tolerance.atol)
+        text_format(&text, "\nallowed: %.3g + %.3g * |expected|", tolerance.atol, tolerance.rtol);
+    return text_string(&text);
 }
 
 static json_t *difference_json(const Difference *difference) {

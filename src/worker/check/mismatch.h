@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "memory/buffer.h"
-#include "memory/elements.h"
+#include "worker/check/reading.h"
 
 typedef struct {
     uint64_t index;
@@ -22,6 +22,9 @@ typedef struct {
 
 /* `verdict` is VALUE_WRONG or VALUE_UNWRITTEN. */
 bool mismatches_find(Arena *arena, const Buffer *buffer, const Scan *scan, int verdict, Mismatches *found, Error *err);
+Mismatches mismatches_of_one(Arena *arena, const Buffer *buffer, const Scan *scan, const Reading *reading);
+/* The extent, and then lines for the first value, the worst one and the tolerance. */
+const char *mismatches_text(Arena *arena, const Mismatches *found, Tolerance tolerance);
 /* "y[3] is 1, expected 2 (8388608 ulps)" */
 const char *difference_text(Arena *arena, const Difference *difference);
 /* Adds the figures to a finding, which may be NULL. */

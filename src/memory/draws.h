@@ -1,0 +1,57 @@
+/* Other inputs for a case, each made to show a kind of fault that one draw of uniform data hides. All but the last stay
+ * inside the range that the case states for a buffer; for normal values that is three deviations from the mean. */
+#ifndef LATHE_MEMORY_DRAWS_H
+#define LATHE_MEMORY_DRAWS_H
+
+#include "memory/buffer.h"
+
+/* In the order in which they are tried, so the most productive come first. Saved cases name them. */
+typedef enum {
+    DRAW_STATED,
+    DRAW_ENDS,
+    DRAW_SMALL,
+    DRAW_LOW,
+    DRAW_TIES,
+    DRAW_LOW_BITS,
+    DRAW_SPARSE,
+    DRAW_EXTREMES,
+    DRAW_HIGH,
+    DRAW_SMALL_STATE,
+    DRAW_TINY,
+    DRAW_FRESH,
+    DRAW_BEYOND,
+    DRAW_KIND_COUNT
+} DrawKind;
+
+typedef struct {
+    const char *name;
+    const char *description; /* completes "on ..." */
+    bool repeats_values;     /* terms of a sum may be nearly equal, so that its rounding errors add up */
+} DrawInfo;
+
+extern const DrawInfo draw_kinds[DRAW_KIND_COUNT];
+
+typedef struct {
+    DrawKind kind;
+    unsigned round;       /* picks the random values */
+    unsigned nudge_round; /* unless 0, every float then moves a little, in a way that this picks */
+    double nudge;         /* by up to this share of itself */
+    uint64_t most_values; /* of any input; those with far fewer are weights, which DRAW_SMALL leaves alone */
+    bool fills_outputs;   /* outputs that only have a size start as ones, not as zeros */
+} Draw;
+
+bool draw_kind_from_name(Arena *arena, const char *name, DrawKind *kind, Error *err);
+/* Whether the buffer has random values with a known range. */
+bool buffer_can_be_drawn(const Buffer *buffer);
+/* Whether it is an input with floats. */
+bool buffer_can_be_nudged(const Buffer *buffer);
+/* Whether its floats are zero between the values that stand out, in the draws that have such. */
+bool buffer_rests_at_zero(const Buffer *buffer);
+/* Whether the draw does more to this buffer than give it other random values. */
+bool draw_is_special_for(Draw draw, const Buffer *buffer);
+/* How to make the buffer's values in a draw: one work for each lane, or NULL if it stays as the case states. */
+const MakeWork *draw_works(Arena *arena, Draw draw, const Buffer *buffer);
+/* The least share by which a float of this lane can move, and still move by several ulps. */
+double least_nudge(Lane lane);
+
+#endif

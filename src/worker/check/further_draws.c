@@ -1,0 +1,328 @@
+/* Special inputs make a fault large, but they also find a right kernel's weak spots: exact ties between sums, values on
+ * the edge of a rounding, variances of nothing. Those differences change or vanish when the inputs are nudged, and a
+ * fault's does not. So a difference counts only if it lasts through several nudges. */
+#include "worker/check/further_draws.h"
+
+#include "base/clock.h"
+#include "memory/elements.h"
+#include "worker/check/checker.h"
+#include "worker/check/inputs.h"
+#include "worker/check/mismatch.h"
+
+enum { NUDGE_ROUNDS = 8, SLOW_NUDGE_ROUNDS = 3, CHECKER_DRAWS = 2, FEW_BITS = 14 };
+#define PRECISION_ADVICE "\nif the kernel is meant to compute in a narrow type, name it with --precision"
+
+/* A value that is wrong on a draw, unless nudging shows otherwise. */
+typedef struct {
+    const Comparison *comparison;
+    Reading first;
+    bool is_rounded;     /* it is nearly right, but has the few bits of a narrower type */
+    const char *message; /* written at once, since further launches overwrite the evidence */
+    Mismatches found;
+} Deviation;
+
+typedef LIST(Deviation) Deviations;
+
+static bool has_few_bits(double value) {
+    int exponent;
+    double scaled = ldexp(frexp(value, &exponent), FEW_BITS);
+    return value != 0 && scaled == rint(scaled);
+}
+
+static bool looks_rounded(const Reading *reading, double least_share) {
+    double share = fabs(reading->error / reading->expected);
+    return has_few_bits(reading->actual) && !has_few_bits(reading->expected) && share > least_share && share < 0x1p-7;
+}
+
+static bool lasts(const Deviation *deviation, const Reading *now) {
+    const Reading *first = &deviation->first;
+    if (deviation->is_rounded)
+        return looks_rounded(now, 0x1p-22);
+    if (isfinite(first->error))
+        return fabs(now->error - first->error) <= fabs(first->error) / 3;
+
+    /* A NaN or an infinity, which is no fault where the reference is near a pole itself. */
+    double size = fabs(first->expected) + deviation->comparison->scales[first->lane].typical;
+    return !isfinite(now->error) && fabs(now->expected - first->expected) <= size / 3;
+}
+
+static bool drop_fleeting(Job *job, Reference *reference, Draw draw, Deviations *deviations, Error *err) {
+    bool is_slow = reference->seconds * NUDGE_ROUNDS > job->plan.expectations.budget_seconds;
+    unsigned round_count = is_slow ? SLOW_NUDGE_ROUNDS : NUDGE_ROUNDS;
+
+    for (unsigned round = 1; round <= round_count && deviations->count && job_can_be_nudged(job); round++) {
+        bool has_answered;
+        job_set_draw(job, nudged(draw, round));
+        if (!reference_try(reference, &has_answered, err) || !job_launch_on_draw(job, err))
+            return false;
+
+        size_t kept_count = 0;
+        LIST_EACH (deviation, *deviations) {
+            const Answer *answer = reference_answer_for(reference, deviation->comparison->buffer);
+            Reading now;
+            if (!has_answered || !answer)
+                continue;
+            if (!reading_repeat(deviation->comparison, answer, &deviation->first, &now, err))
+                return false;
+            if (lasts(deviation, &now))
+                deviations->items[kept_count++] = *deviation;
+        }
+        deviations->count = kept_count;
+    }
+    return true;
+}
+
+static bool is_as_first_launch(const Buffer *buffer, bool *is_same, Error *err) {
+    uint64_t now = 0, then = 1;
+    bool ok = !buffer->first.device_state ||
+              (elements_checksum(buffer->allocation->data, &now, err) && elements_checksum(buffer->first, &then, err));
+    *is_same = now == then;
+    return ok;
+}
+
+/* What all of a buffer's deviations share: how many there are, and where. */
+static bool describe_buffer(Job *job, const Comparison *comparison, const Scan *scan, Deviation *model, Error *err) {
+    const Buffer *buffer = comparison->buffer;
+    bool is_stale = false;
+    if (!mismatches_find(&job->arena, buffer, scan, VALUE_WRONG, &model->found, err))
+        return false;
+    if (job->check.draw.kind != job->check.stated.kind && !is_as_first_launch(buffer, &is_stale, err))
+        return false;
+    if (!model->found.count)
+        return true;
+
+    model->message =
+        arena_format(&job->arena, "'%s' differs from %s in %s%s", buffer->name, comparison->answer.origin,
+                     mismatches_text(&job->arena, &model->found, comparison->tolerances[0]),
+                     is_stale ? "\nit is exactly as after the first launch: the kernel ignores what changed, or keeps "
+                                "its answer"
+                              : "");
+    return true;
+}
+
+static void describe_value(Job *job, const Scan *scan, Deviation *deviation) {
+    const Comparison *comparison = deviation->comparison;
+    const Reading *first = &deviation->first;
+    deviation->found = mismatches_of_one(&job->arena, comparison->buffer, scan, first);
+
+    const char *reason = "it has no more bits than FP16 or TF32";
+    if (!deviation->is_rounded)
+        reason = arena_format(&job->arena, "it changed by %.3g, and should have changed by %.3g",
+                              first->actual - first->before, first->expected - first->before);
+    deviation->message =
+        arena_format(&job->arena, "'%s' differs from %s: %s\n%s", comparison->buffer->name, comparison->answer.origin,
+                     difference_text(&job->arena, &deviation->found.first), reason);
+}
+
+static bool add_wrong_values(Job *job, const Comparison *comparison, const Scan *scan, const Tally *tally,
+                             const Ranking *ranking, Deviations *deviations, Error *err) {
+    bool counts_only = comparison->buffer->allowed_mismatches > 0;
+    if (counts_only ? tally->differing <= comparison->buffer->allowed_mismatches : ranking->by_tolerance[0].score <= 1)
+        return true;
+
+    Deviation model = {.comparison = comparison};
+    if (tally->differing && !describe_buffer(job, comparison, scan, &model, err))
+        return false;
+
+    for (size_t place = 0; place < RANKED_VALUES && ranking->by_tolerance[place].score > 1; place++) {
+        RankedValue value = ranking->by_tolerance[place];
+        Deviation deviation = model;
+        if (!reading_take(scan, value.lane, value.index, &deviation.first, err))
+            return false;
+
+        if (!deviation.message)
+            describe_value(job, scan, &deviation);
+        LIST_PUSH(&job->arena, *deviations, deviation);
+    }
+    return true;
+}
+
+/* Where all inputs but two are zero, a sum is one or two products, and shows the type that they were rounded to. */
+static bool add_rounded_values(Job *job, const Comparison *comparison, const Scan *scan, const Ranking *ranking,
+                               Deviations *deviations, Error *err) {
+    if (job->check.draw.kind != DRAW_ENDS || !job_inputs_rest_at_zero(job))
+        return true;
+
+    for (size_t place = 0; place < RANKED_VALUES && ranking->by_value[place].score > 0x1p-17; place++) {
+        RankedValue value = ranking->by_value[place];
+        const LaneScale *scale = &comparison->scales[value.lane];
+        Deviation deviation = {.comparison = comparison, .is_rounded = true};
+        if (!scale->is_float || scale->is_stated || scale->unit > 0x1p-20)
+            continue;
+        if (!reading_take(scan, value.lane, value.index, &deviation.first, err))
+            return false;
+
+        if (looks_rounded(&deviation.first, 0)) {
+            describe_value(job, scan, &deviation);
+            LIST_PUSH(&job->arena, *deviations, deviation);
+        }
+    }
+    return true;
+}
+
+static bool find_deviations(Job *job, const Comparison *stated, Answer answer, Deviations *deviations, Error *err) {
+    Comparison *comparison = NEW(&job->arena, Comparison);
+    if (!comparison_for_draw(job, stated, answer, job->check.draw.kind, comparison, err))
+        return false;
+
+    Scan scan = comparison_scan(comparison, comparison->buffer->allocation->data);
+    Tally tally;
+    Ranking ranking;
+    scan.flags = SCAN_IN_RANGE;
+    if (!scan_run(&scan, &tally, &ranking, err))
+        return false;
+
+    /* Where the reference divides by zero or overflows too, the two may spread their NaNs differently. */
+    if (tally.differing && tally.out_of_range) {
+        scan.flags |= SCAN_FINITE;
+        if (!scan_run(&scan, &tally, &ranking, err))
+            return false;
+    }
+
+    job->check.is_telling |= tally.telling > tally.out_of_range && comparison->buffer->role != ROLE_LOOSE_OUT;
+    if (!add_wrong_values(job, comparison, &scan, &tally, &ranking, deviations, err))
+        return false;
+    return add_rounded_values(job, comparison, &scan, &ranking, deviations, err);
+}
+
+static bool is_first_for_its_buffer(Comparisons comparisons, size_t index) {
+    for (size_t i = 0; i < index; i++)
+        if (comparisons.items[i]->buffer == comparisons.items[index]->buffer)
+            return false;
+    return true;
+}
+
+static bool compare_on_draw(Job *job, Reference *reference, Comparisons comparisons, Draw draw, Error *err) {
+    if (!job_launch_on_draw(job, err))
+        return false;
+
+    Deviations deviations = {0};
+    for (size_t i = 0; i < comparisons.count; i++) {
+        const Answer *answer = reference_answer_for(reference, comparisons.items[i]->buffer);
+        if (answer && is_first_for_its_buffer(comparisons, i) &&
+            !find_deviations(job, comparisons.items[i], *answer, &deviations, err))
+            return false;
+    }
+
+    if (!drop_fleeting(job, reference, draw, &deviations, err))
+        return false;
+
+    LIST_EACH (deviation, deviations) {
+        bool is_slight = fabs(deviation->first.error) < 0x1p-7 * fabs(deviation->first.expected);
+        bool rounds_inputs = draw.kind == DRAW_LOW_BITS && is_slight;
+        FindingKind kind = rounds_inputs || deviation->is_rounded ? FINDING_PRECISION : FINDING_MISMATCH;
+
+        json_t *finding = job_finding(job, SEVERITY_ERROR, kind, deviation->comparison->buffer->name, "%s%s",
+                                      deviation->message, kind == FINDING_PRECISION ? PRECISION_ADVICE : "");
+        mismatches_attach(finding, &deviation->found);
+    }
+    return true;
+}
+
+/* Adds the draw to the findings from `first_index` on. */
+static void name_draw_in_findings(Job *job, size_t first_index, DrawKind kind) {
+    const json_t *findings = json_object_get(job->result, "findings");
+    for (size_t i = first_index; i < json_array_size(findings); i++) {
+        json_t *finding = json_array_get(findings, i);
+        const char *message = arena_format(&job->arena, "on %s (the draw '%s'), %s", draw_kinds[kind].description,
+                                           draw_kinds[kind].name, json_get_string(finding, "message"));
+        json_object_set_new(finding, "message", json_text(message));
+        json_object_set_new(finding, "draw", json_string(draw_kinds[kind].name));
+    }
+}
+
+static size_t finding_count(const Job *job) {
+    return json_array_size(json_object_get(job->result, "findings"));
+}
+
+bool job_check_draw(Job *job, Reference *reference, Comparisons comparisons, Draw draw, bool *has_run, Error *err) {
+    job_set_draw(job, draw);
+    if (!reference_try(reference, has_run, err))
+        return error_context(err, "on %s, %s", draw_kinds[draw.kind].description, reference->origin);
+    if (!*has_run)
+        return true;
+
+    size_t earlier_count = finding_count(job);
+    bool ok = compare_on_draw(job, reference, comparisons, draw, err);
+    name_draw_in_findings(job, earlier_count, draw.kind);
+    return ok ||
+           error_context(err, "on %s (the draw '%s')", draw_kinds[draw.kind].description, draw_kinds[draw.kind].name);
+}
+
+static void list_draw(Job *job, const char *list, DrawKind kind) {
+    result_list_once(json_ensure_object(job->result, "checks"), list, draw_kinds[kind].name);
+}
+
+static bool is_wanted(const Job *job, Draw draw) {
+    if (draw.kind == DRAW_LOW_BITS && job->plan.expectations.has_precision)
+        return false;
+
+    /* Where floats have the low-bits draw, that is a fresh one too. */
+    if (draw.kind == DRAW_FRESH && is_wanted(job, job_draw(job, DRAW_LOW_BITS, 0)))
+        return false;
+    return job_may_draw(job, draw);
+}
+
+/* A slow reference still gets one draw, unless the case sets a budget itself. */
+static double budget_end(const Job *job, double draw_seconds) {
+    const Expectations *expectations = &job->plan.expectations;
+    double seconds = expectations->budget_seconds;
+    return clock_seconds() + (expectations->states_budget ? seconds : fmax(seconds, 1.2 * draw_seconds));
+}
+
+bool job_check_draws(Job *job, Reference *reference, Comparisons comparisons, Error *err) {
+    double end_seconds = budget_end(job, reference->seconds);
+    for (DrawKind kind = DRAW_ENDS; kind < DRAW_BEYOND && result_status(job->result) == STATUS_OK; kind++) {
+        Draw draw = job_draw(job, kind, 0);
+        if (!is_wanted(job, draw))
+            continue;
+        if (clock_seconds() + reference->seconds > end_seconds) {
+            list_draw(job, "draws_over_budget", kind);
+            continue;
+        }
+
+        bool has_run;
+        if (!job_check_draw(job, reference, comparisons, draw, &has_run, err))
+            return false;
+        list_draw(job, has_run ? "draws" : "draws_unanswered", kind);
+    }
+    return true;
+}
+
+/* A checker with a tight tolerance rejects some draws by chance, so it must reject the nudged inputs too. */
+static bool ask_checker_on_draw(Job *job, Draw draw, Error *err) {
+    const char *complaint = NULL;
+    for (unsigned round = 0; round <= SLOW_NUDGE_ROUNDS; round++) {
+        const char *latest;
+        job_set_draw(job, nudged(draw, round));
+        if (!job_launch_on_draw(job, err) || !job_ask_checker(job, &latest, err))
+            return false;
+        if (!latest)
+            return true;
+        complaint = complaint ? complaint : latest;
+    }
+
+    job_report_complaint(job, complaint);
+    return true;
+}
+
+bool job_check_draws_by_checker(Job *job, Error *err) {
+    if (!job_may_draw(job, job_draw(job, DRAW_FRESH, 0)))
+        return true;
+
+    double end_seconds = budget_end(job, 0), draw_seconds = 0;
+    for (unsigned round = 0; round < CHECKER_DRAWS && result_status(job->result) == STATUS_OK; round++) {
+        double start_seconds = clock_seconds();
+        if (start_seconds + draw_seconds >= end_seconds)
+            break;
+
+        size_t earlier_count = finding_count(job);
+        if (!ask_checker_on_draw(job, job_draw(job, DRAW_FRESH, round), err))
+            return error_context(err, "on %s", draw_kinds[DRAW_FRESH].description);
+
+        name_draw_in_findings(job, earlier_count, DRAW_FRESH);
+        list_draw(job, "draws", DRAW_FRESH);
+        draw_seconds = clock_seconds() - start_seconds;
+    }
+    return true;
+}
