@@ -1,4 +1,4 @@
-/* Cooperative groups: the block, its tiles, and the threads of a warp that are active together. */
+/* Cooperative groups: the grid, the block, its tiles, and the threads of a warp that are active together. */
 #ifndef _COOPERATIVE_GROUPS_H_
 #define _COOPERATIVE_GROUPS_H_
 
@@ -7,6 +7,10 @@
 #ifdef __LATHE_DEVICE_CODE__
 namespace cooperative_groups {
 namespace details {
+/* The runtime knows a kernel that synchronizes its grid by this name, and launches it only if all its blocks can run.
+ */
+static __device__ unsigned __lathe_grid_barrier;
+
 __LATHE_DEVICE unsigned rank_in_block() {
     return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
@@ -61,7 +65,7 @@ class thread_block : public thread_group {
 class grid_group {
   public:
     typedef unsigned long long Count;
-    static __LATHE_DEVICE bool is_valid() { return false; }
+    static __LATHE_DEVICE bool is_valid() { return true; }
     static __LATHE_DEVICE Count num_blocks() { return (Count)gridDim.x * gridDim.y * gridDim.z; }
     static __LATHE_DEVICE Count block_rank() {
         return ((Count)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
@@ -74,8 +78,21 @@ class grid_group {
     static __LATHE_DEVICE dim3 group_dim() { return gridDim; }
     static __LATHE_DEVICE dim3 dim_blocks() { return gridDim; }
     static __LATHE_DEVICE dim3 block_index() { return blockIdx; }
-    /* OpenCL cannot make work-groups wait for each other. This is no instruction, so the kernel is refused by name. */
-    static __LATHE_DEVICE void sync() { asm volatile("grid.sync;"); }
+
+    /* The blocks together add 2^31 to the counter, so its top bit flips when the last one arrives. */
+    static __LATHE_DEVICE void sync() {
+        const unsigned top_bit = 1U << 31;
+        __syncthreads();
+        if (details::rank_in_block() == 0) {
+            __threadfence();
+            unsigned share = block_rank() == 0 ? top_bit - (unsigned)(num_blocks() - 1) : 1;
+            unsigned before = atomicAdd(&details::__lathe_grid_barrier, share);
+            while (!((before ^ *(volatile unsigned *)&details::__lathe_grid_barrier) & top_bit)) {
+            }
+            __threadfence();
+        }
+        __syncthreads();
+    }
 };
 
 /* Some lanes of a warp, ranked in order. */

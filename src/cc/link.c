@@ -41,10 +41,11 @@ static void add_coriander_plugins(Arena *arena, Strings *argv) {
     }
 }
 
-/* CMake knows the link in the output of -v by the toolkit's folder, and repeats its -l options in links of its own.
- * Those would lack the run path, so the runtime is named in a way that CMake passes over. */
+/* CMake copies the -l options of this link into its own, which lack the run path. So the runtime is named in a way that
+ * CMake passes over, and once more through the toolkit's library, which needs no run path and here goes unused. */
 static void add_runtime(Arena *arena, Strings *argv) {
-    STRINGS_ADD(arena, argv, arena_format(arena, "-L%s", cc_toolkit_path(arena, "lib64")), "-Wl,-llathe_runtime");
+    STRINGS_ADD(arena, argv, "-Wl,-llathe_runtime", "-Wl,--push-state,--as-needed", "-lcudart_static",
+                "-Wl,--pop-state");
     add_run_path(arena, argv, install_path(arena, "lib"));
     STRINGS_ADD(arena, argv, "-pthread", "-ldl");
 }
@@ -56,7 +57,7 @@ bool cc_link_program(CcBuild *build, Strings inputs, const char *output, Error *
     if (!cc_start_host_command(build, &argv, err))
         return false;
 
-    STRINGS_ADD(arena, &argv, "-o", partial);
+    STRINGS_ADD(arena, &argv, "-o", partial, arena_format(arena, "-L%s", cc_toolkit_path(arena, "lib64")));
     if (IS_SANITIZED) /* the runtime needs it, and it must load before the C library */
         STRINGS_ADD(arena, &argv, "-Wl,--push-state,--no-as-needed", "-lasan", "-Wl,--pop-state");
     strings_add_all(arena, &argv, build->invocation->link_options);

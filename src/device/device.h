@@ -201,6 +201,12 @@ struct Backend {
     bool (*record_event)(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
     /* Holds back the queue's later work; the host goes on. An event that was never recorded holds nothing back. */
     bool (*wait_event)(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
+    /* Optional, for an event that has been recorded: whether its queue has reached it, and then when. */
+    bool (*poll_event)(Device *device, DeviceEvent *event, bool may_block, bool *is_done, Error *err);
+    bool (*event_time)(Device *device, DeviceEvent *event, uint64_t *time_ns, Error *err);
+    /* Optional: queue a copy of all of a Memory, and do not wait. The host's bytes are in use until it is done. */
+    bool (*start_write)(Device *device, DeviceQueue *queue, const Memory *to, const void *bytes, Error *err);
+    bool (*start_read)(Device *device, DeviceQueue *queue, const Memory *from, void *bytes, Error *err);
 
     /* Times the work that is queued between `timer_start` and `timer_stop`, on any queue. That work starts after the
      * main queue's earlier work, and `timer_stop` waits for it. With `gate`, the device holds the work back until it

@@ -130,6 +130,20 @@ class Runtime(LatheTest):
             }""", {"COCL_OFFSETS_32BIT": "1"})
         self.assertEqual(words, ["126"])
 
+    def test_a_context_frees_its_memory(self):
+        words, _ = self.run_source("""
+            int main() {
+                CUcontext context; CUdeviceptr kept, lost; size_t before, after, total;
+                cuMemAlloc(&kept, 4);
+                cuMemGetInfo(&before, &total);
+                cuCtxCreate(&context, 0, 0);
+                cuMemAlloc(&lost, 1 << 20);
+                cuCtxDestroy(context);
+                cuMemGetInfo(&after, &total);
+                printf("%d %d %d", before == after, cuMemFree(lost), cuMemFree(kept));
+            }""")
+        self.assertEqual(words, ["1", "1", "0"])
+
     def pocl(self):
         lines = self.lathe("devices").stdout.splitlines()
         return next((line.split()[0] for line in lines if "Portable Computing" in line), None) or self.skipTest("no PoCL")

@@ -66,6 +66,7 @@
     X(StreamCaptureImplicit, STREAM_CAPTURE_IMPLICIT, 906,                                                             \
       "the default stream would have to wait for a capturing one")                                                     \
     X(CapturedEvent, CAPTURED_EVENT, 907, "the event was last recorded in a capturing stream")                         \
+    X(GraphExecUpdateFailure, GRAPH_EXEC_UPDATE_FAILURE, 910, "the graph update was not performed")                    \
     X(Unknown, UNKNOWN, 999, "unknown error")                                                                          \
     __LATHE_UNUSED_ERRORS(X)
 

@@ -49,6 +49,11 @@ static inline cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cuda
                                                unsigned long long flags = 0) {
     return cudaGraphInstantiateWithFlags(executable, graph, flags);
 }
+static inline cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
+                                              cudaGraphExecUpdateResultInfo *info) {
+    info->errorFromNode = 0;
+    return cudaGraphExecUpdate(executable, graph, &info->errorNode, &info->result);
+}
 
 template <class T>
 static inline cudaError_t cudaMemcpyToSymbol(const T &symbol, const void *from, size_t size, size_t offset = 0,
@@ -117,6 +122,13 @@ template <class T>
 static inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, T kernel, int block_threads,
                                                                         size_t shared_bytes) {
     return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void *)kernel, block_threads, shared_bytes);
+}
+template <class T>
+static inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, T kernel,
+                                                                                 int block_threads, size_t shared_bytes,
+                                                                                 unsigned flags) {
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, (const void *)kernel, block_threads,
+                                                                  shared_bytes, flags);
 }
 
 template <class T, class SharedBytesOfBlock>

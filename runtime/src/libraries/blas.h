@@ -3,8 +3,8 @@
 #ifndef LATHE_RUNTIME_LIBRARIES_BLAS_H
 #define LATHE_RUNTIME_LIBRARIES_BLAS_H
 
+#include "core/entry.h"
 #include "cublas_v2.h"
-#include "runtime.h"
 
 struct cublasContext {
     cudaStream_t stream;

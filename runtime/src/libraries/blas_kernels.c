@@ -103,7 +103,7 @@ static cudaError_t launch(BlasWork *work, const BlasProgram *program, BlasKernel
     OpenClDevice *device = opencl_device(work->opencl.context->device);
     size_t items = groups * program->group_items;
     if (!opencl_check(code, "pass a BLAS kernel's arguments", &err) ||
-        !MAY_COMPILE(opencl_enqueue(device, work->opencl.queue, program->kernels[kernel], 1, NULL, &items,
+        !MAY_COMPILE(opencl_enqueue(device, work->opencl.queue->handle, program->kernels[kernel], 1, NULL, &items,
                                     &program->group_items, &err)))
         return report_error(cudaErrorLaunchFailure, &err);
     return cudaSuccess;

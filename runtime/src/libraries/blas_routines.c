@@ -8,6 +8,9 @@
 #include <stdlib.h>
 
 #include "base/library.h"
+#include "core/blocks.h"
+#include "core/stream.h"
+#include "core/transfer.h"
 #include "libraries/blas_kernels.h"
 
 /* clang-format off */
@@ -229,8 +232,7 @@ static cudaError_t run_pointer_arrays(BlasWork *work, BlasCall call) {
     for (size_t i = 0; i < COUNT(operands); i++) {
         arrays[i] = NEW_ARRAY(&work->opencl.arena, const char *, call.batches);
         if (operands[i]->pointer)
-            TRY(cudaMemcpyAsync(arrays[i], operands[i]->pointer, call.batches * sizeof(void *), cudaMemcpyDefault,
-                                INTERNAL_STREAM));
+            TRY(copy_now(arrays[i], operands[i]->pointer, call.batches * sizeof(void *)));
         is_strided &= find_batch_step(arrays[i], call.batches, operands[i]);
     }
     if (is_strided)
@@ -254,7 +256,7 @@ static cudaError_t read_factor(cudaDataType type, bool is_on_device, const void 
         return cudaSuccess;
 
     if (is_on_device)
-        TRY(cudaMemcpyAsync(&copy, *pointer, blas_element_bytes(type), cudaMemcpyDefault, INTERNAL_STREAM));
+        TRY(copy_now(&copy, *pointer, blas_element_bytes(type)));
     *value = scalar_load(types[type], is_on_device ? &copy : *pointer).real;
     *pointer = NULL;
     return cudaSuccess;
@@ -265,11 +267,11 @@ static cudaError_t read_factors(BlasCall *call, bool are_on_device) {
     return read_factor(call->factor_type, are_on_device, &call->beta_pointer, &call->beta);
 }
 
-static cudaError_t do_call(Context *context, void *bytes) {
-    BlasCall call = *(BlasCall *)bytes;
+static cudaError_t do_call(Context *context, WorkQueue *queue, const void *bytes) {
+    BlasCall call = *(const BlasCall *)bytes;
     TRY(read_factors(&call, true));
 
-    BlasWork work = {{context}, call.factor_type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F, call.batches};
+    BlasWork work = {{context, queue}, call.factor_type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F, call.batches};
     cudaError_t error = call.has_pointer_arrays ? run_pointer_arrays(&work, call) : run_routine(&work, call);
     opencl_work_end(&work.opencl);
     return error;

@@ -4,7 +4,7 @@
 #include "libraries/blas.h"
 
 /* cuBLAS reports through its own status, and leaves cudaGetLastError alone. */
-#define STATUS_OF(call) (last_error_set_aside(), status_of(last_error_restore(call)))
+#define STATUS_OF(call) status_of(UNNOTED(call))
 
 static cublasStatus_t status_of(cudaError_t error) {
     switch (error) {

@@ -1,5 +1,8 @@
 #include "libraries/opencl_work.h"
 
+#include "core/mirror.h"
+#include "core/wait.h"
+
 enum { SUB_BUFFER_ALIGNMENT = 4096, FAR_OFFSET_BYTES = 1 << 30 };
 
 cudaError_t opencl_work_begin(OpenClWork *work, const void **const *pointers, size_t count) {
@@ -7,7 +10,7 @@ cudaError_t opencl_work_begin(OpenClWork *work, const void **const *pointers, si
         TRY(mirror_argument((void **)pointers[i]));
     TRY(mirrors_send(work->context));
 
-    context_note_work(work->context);
+    note_work(work->queue);
     return cudaSuccess;
 }
 
@@ -16,7 +19,7 @@ void opencl_work_end(OpenClWork *work) {
 }
 
 cl_command_queue opencl_work_queue(const OpenClWork *work) {
-    return opencl_queue(opencl_device(work->context->device), work->queue);
+    return opencl_queue(opencl_device(work->context->device), work->queue->handle);
 }
 
 static void release_buffer(void *buffer) {
@@ -61,11 +64,11 @@ void opencl_work_enter_library(OpenClWork *work) {
     cl_event start;
     if (device->is_timing && !opencl.EnqueueMarkerWithWaitList(opencl_work_queue(work), 0, NULL, &start))
         opencl_time_event(device, start);
-    rand_set_aside();
+    program_state_set_aside();
 }
 
 void opencl_work_leave_library(OpenClWork *work, cl_event last_kernel) {
-    rand_restore(true);
+    program_state_restore(true);
     if (last_kernel)
         opencl_time_event(opencl_device(work->context->device), last_kernel);
 }

@@ -3,12 +3,12 @@
 #ifndef LATHE_RUNTIME_LIBRARIES_OPENCL_WORK_H
 #define LATHE_RUNTIME_LIBRARIES_OPENCL_WORK_H
 
-#include "runtime.h"
+#include "core/context.h"
 
 /* One library call. */
 typedef struct {
     Context *context;
-    DeviceQueue *queue;
+    WorkQueue *queue;
     Arena arena; /* freeing it releases the call's buffers, which OpenCL keeps until their work is done */
 } OpenClWork;
 

@@ -120,6 +120,8 @@ DeviceEvent *opencl_create_event(Device *device, Error *err);
 void opencl_release_event(Device *device, DeviceEvent *event);
 bool opencl_record_event(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
 bool opencl_wait_event(Device *device, DeviceQueue *queue, DeviceEvent *event, Error *err);
+bool opencl_poll_event(Device *device, DeviceEvent *event, bool may_block, bool *is_done, Error *err);
+bool opencl_event_time(Device *device, DeviceEvent *event, uint64_t *time_ns, Error *err);
 bool opencl_timer_start(Device *device, bool gate, Error *err);
 void opencl_timer_step(Device *device, uint32_t step);
 bool opencl_timer_stop(Device *device, Arena *arena, Timeline *timeline, Error *err);

@@ -98,3 +98,21 @@ bool opencl_wait_event(Device *device, DeviceQueue *queue, DeviceEvent *event, E
     cl_command_queue handle = opencl_queue(opencl_device(device), queue);
     return opencl_check(opencl.EnqueueBarrierWithWaitList(handle, 1, &event->marker, NULL), "wait for an event", err);
 }
+
+bool opencl_poll_event(Device *device, DeviceEvent *event, bool may_block, bool *is_done, Error *err) {
+    (void)device;
+    if (may_block)
+        opencl.WaitForEvents(1, &event->marker); /* a failure shows in the event's state */
+
+    cl_int state = CL_COMPLETE;
+    cl_int code = opencl.GetEventInfo(event->marker, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    *is_done = state <= CL_COMPLETE;
+    return opencl_check(code, "query an event", err) &&
+           opencl_check(MIN(state, CL_COMPLETE), "finish the device's work", err);
+}
+
+bool opencl_event_time(Device *device, DeviceEvent *event, uint64_t *time_ns, Error *err) {
+    (void)device;
+    cl_int code = opencl.GetEventProfilingInfo(event->marker, CL_PROFILING_COMMAND_END, sizeof *time_ns, time_ns, NULL);
+    return opencl_check(code, "time an event", err);
+}

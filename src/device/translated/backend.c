@@ -70,6 +70,30 @@ static bool read_memory(Device *device, const Memory *from, size_t offset_bytes,
            address_space_read(memory_of(device), from->address + offset_bytes, bytes, size_bytes, err);
 }
 
+static bool start_write(Device *device, DeviceQueue *queue, const Memory *to, const void *bytes, Error *err) {
+    size_t offset_bytes;
+    cl_mem buffer = address_space_find(memory_of(device), to->address, to->size_bytes, &offset_bytes, err);
+    if (!buffer)
+        return false;
+
+    cl_command_queue handle = opencl_queue(opencl_device(device), queue);
+    cl_int code =
+        opencl.EnqueueWriteBuffer(handle, buffer, CL_FALSE, offset_bytes, to->size_bytes, bytes, 0, NULL, NULL);
+    return opencl_check(code ? code : opencl.Flush(handle), "copy to the device", err);
+}
+
+static bool start_read(Device *device, DeviceQueue *queue, const Memory *from, void *bytes, Error *err) {
+    size_t offset_bytes;
+    cl_mem buffer = address_space_find(memory_of(device), from->address, from->size_bytes, &offset_bytes, err);
+    if (!buffer)
+        return false;
+
+    cl_command_queue handle = opencl_queue(opencl_device(device), queue);
+    cl_int code =
+        opencl.EnqueueReadBuffer(handle, buffer, CL_FALSE, offset_bytes, from->size_bytes, bytes, 0, NULL, NULL);
+    return opencl_check(code ? code : opencl.Flush(handle), "copy from the device", err);
+}
+
 /* OpenCL refuses a copy onto itself, which CUDA programs make and which works there. */
 static bool copy_overlapping(Device *device, DeviceQueue *queue, cl_mem buffer, size_t to, size_t from,
                              size_t size_bytes, Error *err) {
@@ -220,6 +244,10 @@ const Backend translated_backend = {
     .release_event = opencl_release_event,
     .record_event = opencl_record_event,
     .wait_event = opencl_wait_event,
+    .poll_event = opencl_poll_event,
+    .event_time = opencl_event_time,
+    .start_write = start_write,
+    .start_read = start_read,
     .timer_start = opencl_timer_start,
     .timer_step = opencl_timer_step,
     .timer_stop = timer_stop,
@@ -227,6 +255,10 @@ const Backend translated_backend = {
 
 bool translated_shares_host_memory(const Device *device) {
     return translated_device(device)->memory.shares_host_memory;
+}
+
+void translated_await_queue(Device *device, DeviceQueue *queue) {
+    opencl.Finish(opencl_queue(opencl_device(device), queue));
 }
 
 size_t translated_bytes_from(Device *device, uint64_t address) {

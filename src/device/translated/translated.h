@@ -13,6 +13,8 @@
 
 /* Whether the host memory at an address is the very memory that kernels use, so that it needs no copying. */
 bool translated_shares_host_memory(const Device *device);
+/* Only waits, and may run beside other threads' calls. The `finish_queue` that follows reports any failure. */
+void translated_await_queue(Device *device, DeviceQueue *queue);
 /* How far an allocation goes on from an address; 0 if none holds it. */
 size_t translated_bytes_from(Device *device, uint64_t address);
 /* The OpenCL buffer that holds an address, until the next allocation; NULL if none does. */

@@ -116,6 +116,43 @@ static void pinned_behind_a_pointer() {
     CHECK(*pinned == 42);
 }
 
+static void pinned_far_into_a_copy() {
+    std::vector<int *> table(1 << 18);
+    int **device;
+    OK(cudaMallocHost(&table.back(), sizeof(int)));
+    *table.back() = 41;
+    OK(cudaMalloc(&device, table.size() * sizeof(int *)));
+    OK(cudaMemcpy(device, table.data(), table.size() * sizeof(int *), cudaMemcpyHostToDevice));
+    follow<<<1, 1>>>(device + table.size() - 1);
+    wait_for_kernels();
+    CHECK(*table.back() == 42);
+}
+
+__managed__ int cells[2] = {1, 2};
+__managed__ int *chosen_cell[] = {cells + 1};
+
+__global__ void use_cells(int **pointers) {
+    *pointers[0] += 10;
+    cells[0] *= 2;
+    **chosen_cell += 100;
+    pointers[1] = *chosen_cell;
+}
+
+static void pointers_to_managed_variables() {
+    int **shared = managed<int *>(2), **device, *back[2] = {};
+    shared[0] = cells;
+    CHECK(*chosen_cell == cells + 1);
+    use_cells<<<1, 1>>>(shared);
+    wait_for_kernels();
+    CHECK(cells[0] == 22 && cells[1] == 102 && shared[0] == cells && shared[1] == cells + 1);
+
+    OK(cudaMalloc(&device, sizeof back));
+    OK(cudaMemcpy(device, shared, sizeof(int *), cudaMemcpyDefault));
+    use_cells<<<1, 1>>>(device);
+    OK(cudaMemcpy(back, device, sizeof back, cudaMemcpyDeviceToHost));
+    CHECK(cells[0] == 64 && back[1] == cells + 1);
+}
+
 __global__ void count_up(int *counter, volatile int *done) {
     if (counter)
         atomicAdd_system(counter, 1);
@@ -179,6 +216,8 @@ int main() {
     pitched();
     host_memory();
     pinned_behind_a_pointer();
+    pinned_far_into_a_copy();
+    pointers_to_managed_variables();
     beside_the_host();
     overlapping_copy();
     mistakes();

@@ -116,6 +116,55 @@ static void graph_by_nodes(int *value) {
     CHECK(back == 25);
 }
 
+static void graph_out_of_order(int *value) {
+    cudaGraph_t built;
+    cudaGraphExec_t executable;
+    cudaGraphNode_t last, first;
+    int factor = 10, addend = 0;
+    void *arguments[] = {&value, &factor, &addend};
+    cudaKernelNodeParams launch = {(void *)step, dim3(1), dim3(1), 0, arguments};
+    OK(cudaGraphCreate(&built, 0));
+    OK(cudaGraphAddKernelNode(&last, built, NULL, 0, &launch));
+    factor = 0, addend = 3;
+    OK(cudaGraphAddKernelNode(&first, built, NULL, 0, &launch));
+#if CUDART_VERSION < 13000
+    OK(cudaGraphAddDependencies(built, &first, &last, 1));
+#else
+    OK(cudaGraphAddDependencies(built, &first, &last, NULL, 1));
+#endif
+    OK(cudaGraphInstantiate(&executable, built, NULL, NULL, 0));
+    OK(cudaGraphLaunch(executable, 0));
+    CHECK(read(value) == 30);
+
+    addend = 4;
+    OK(cudaGraphExecKernelNodeSetParams(executable, first, &launch));
+    OK(cudaGraphLaunch(executable, 0));
+    CHECK(read(value) == 40);
+
+    cudaGraphExecUpdateResultInfo info;
+    addend = 5;
+    OK(cudaGraphKernelNodeSetParams(first, &launch));
+    OK(cudaGraphExecUpdate(executable, built, &info));
+    OK(cudaGraphLaunch(executable, 0));
+    CHECK(read(value) == 50);
+}
+
+/* The default stream and the blocking streams take turns, with no events. There are more streams than queues. */
+static void implicit_order(int *value) {
+    cudaStream_t streams[40];
+    int expected = 0;
+    OK(cudaMemset(value, 0, sizeof(int)));
+    for (cudaStream_t &stream : streams) {
+        OK(cudaStreamCreate(&stream));
+        step<<<1, 1, 0, stream>>>(value, -1, 7);
+        step<<<1, 1>>>(value, 1, 2 * (&stream - streams));
+        expected = 7 - expected + 2 * (&stream - streams);
+    }
+    CHECK(read(value) == expected);
+    for (cudaStream_t stream : streams)
+        OK(cudaStreamDestroy(stream));
+}
+
 static void threads() {
     std::vector<std::thread> workers;
     int results[4];
@@ -166,6 +215,8 @@ int main() {
     graph(value, first, second);
     default_stream_in_a_capture(value, first);
     graph_by_nodes(value);
+    graph_out_of_order(value);
+    implicit_order(value);
     CHECK(early == 6);
     threads();
     driver_api();

@@ -1,0 +1,13 @@
+/* Joins the PTX of several files into one text, for the parser to link. */
+#ifndef LATHE_RUNTIME_CORE_LINK_H
+#define LATHE_RUNTIME_CORE_LINK_H
+
+#include "base/map.h"
+#include "base/text.h"
+
+/* Adds the functions and variables that the PTX needs another file to define. */
+void ptx_find_imports(Arena *arena, const char *ptx, Map *imports);
+/* Adds a file to a module's text. Its private names get `suffix`. */
+void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix);
+
+#endif
