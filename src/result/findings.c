@@ -20,6 +20,7 @@ static const struct {
     [FINDING_RACE] = {"race"},
     [FINDING_BARRIER] = {"barrier"},
     [FINDING_MISALIGNED] = {"misaligned"},
+    [FINDING_WARP_MASK] = {"warp-mask"},
     [FINDING_SANITIZER] = {"sanitizer"},
     [FINDING_DRIFT] = {"drift"},
     [FINDING_NAN] = {"nan"},

@@ -63,6 +63,11 @@ bool combines_lanes(const PtxInstruction *instruction) {
     return ptx_is(instruction, "redux") || ptx_is(instruction, "match");
 }
 
+bool names_whole_warp(const PtxInstruction *instruction) {
+    const PtxOperand *mask = ptx_operand(instruction, instruction->count - 1);
+    return mask->kind == PTX_INTEGER && (uint32_t)mask->value == UINT32_MAX;
+}
+
 bool is_volatile_access(const PtxInstruction *instruction) {
     static const char *const modifiers[] = {"volatile", "relaxed", "acquire", "release", "cv"};
     if (!ptx_is(instruction, "ld") && !ptx_is(instruction, "st"))

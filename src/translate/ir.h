@@ -131,6 +131,8 @@ SyncKind collective_kind(const PtxInstruction *instruction);
 bool is_volatile_access(const PtxInstruction *instruction);
 /* Whether lanes ask for more than one other lane's value or a ballot. */
 bool combines_lanes(const PtxInstruction *instruction);
+/* Whether a warp operation's mask is the constant for all 32 lanes. */
+bool names_whole_warp(const PtxInstruction *instruction);
 bool is_atomic_access(const PtxInstruction *instruction);
 /* Of a load, store or atomic. */
 unsigned access_bytes(const PtxInstruction *instruction);

@@ -12,11 +12,21 @@ static void check_kernel(Translation *t) {
             t, "its PTX is from NVIDIA's compiler, whose licence forbids translating it; give Lathe the CUDA source");
     if (t->kernel->required_cluster[0])
         reject_kernel(t, "clusters of blocks have no translation to OpenCL");
+    if (t->target->is_traced && t->threads > MAX_TRACED_THREADS)
+        reject_kernel(t, "only blocks of up to %d threads can be traced", MAX_TRACED_THREADS);
     if (!t->threads || t->threads > MAX_THREADS)
         reject_kernel(t, "a block must have 1 to %d threads", MAX_THREADS);
     if (t->kernel->parameter_bytes > MAX_PARAMETER_BYTES)
         reject_kernel(t, "its parameters take %zu bytes, and CUDA allows %d", t->kernel->parameter_bytes,
                       MAX_PARAMETER_BYTES);
+}
+
+KernelForm preferred_form(const TranslateTarget *target) {
+    if (target->has_inline_ptx)
+        return FORM_DIRECT;
+    if (target->form)
+        return target->form;
+    return target->is_cpu ? FORM_LOOPS : FORM_DIRECT;
 }
 
 /* The kernel's name, its arguments, and the form that it is to have if it can. */
@@ -35,12 +45,7 @@ static void plan_interface(Translation *t) {
     result->parameter_bytes = result->environment_offset + offsetof(KernelEnvironment, windows) + 16 * target->windows;
     result->parameters_in_buffer = result->parameter_bytes + 8 * (target->windows + 1) > target->max_parameter_bytes;
 
-    if (target->has_inline_ptx)
-        result->form = FORM_DIRECT;
-    else if (target->form)
-        result->form = target->form;
-    else
-        result->form = target->is_cpu ? FORM_LOOPS : FORM_DIRECT;
+    result->form = preferred_form(target);
 }
 
 static void check_frame(Translation *t) {

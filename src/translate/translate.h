@@ -3,6 +3,7 @@
 #define LATHE_TRANSLATE_TRANSLATE_H
 
 #include "ptx/ptx.h"
+#include "translate/trace/trace.h"
 
 typedef enum {
     FORM_AUTOMATIC,
@@ -22,6 +23,7 @@ typedef struct {
     bool has_sub_groups;      /* of 32 work-items on request, with shuffles */
     bool offsets_32bit;       /* global memory is indexed with 32 bits */
     bool checked;             /* accesses are bounds-checked, and #line names the CUDA source */
+    bool is_traced;           /* the kernel records what it does, as trace/trace.h describes; needs FORM_LOOPS */
     bool hides_block_shape;   /* from the driver */
     bool quotes_source;       /* in comments, for people to read */
     bool fills_shared_memory; /* declare all of it, and take no argument for dynamic shared memory */
@@ -43,7 +45,8 @@ typedef enum {
 } Signalling;
 
 /* The kernel's arguments are: each window's buffer; the parameter block, by value or in a buffer; and, with
- * `shared_is_argument`, local memory of `dynamic_shared_offset` plus the dynamic size. */
+ * `shared_is_argument`, local memory of `dynamic_shared_offset` plus the dynamic size. A traced kernel's
+ * buffer comes last, and its work-groups are a row, one for each TracedBlock. */
 typedef struct {
     const char *source, *name;
     KernelForm form;
@@ -58,11 +61,15 @@ typedef struct {
     bool reports;          /* it may print or fault, through the control block of translate/control.h */
     bool uses_heap, prints;
     Signalling signalling;
+    bool polls_global_memory; /* a block may wait in a loop for another */
+    bool has_signals;         /* as in LaunchTrace */
+    TraceSites trace_sites;
     LIST(SourceLoc) fault_sites; /* what a fault's `site` counts */
 } TranslatedKernel;
 
 typedef struct {
-    uint64_t variables, control; /* addresses of the module's variables and of the control block */
+    uint64_t variables, control;       /* addresses of the module's variables and of the control block */
+    uint64_t first_block, block_count; /* in FORM_LOOPS only these blocks run, counted with x fastest */
     uint32_t dynamic_shared_bytes;
     uint32_t kernel_id; /* comes back in a fault */
     struct {
@@ -70,6 +77,8 @@ typedef struct {
     } windows[MAX_WINDOWS];
 } KernelEnvironment;
 
+/* The form that a kernel gets if it can take it. Every kernel can take FORM_LOOPS. */
+KernelForm preferred_form(const TranslateTarget *target);
 /* Fails with STATUS_COMPILE_FAILED, and names the kernel, the construct and its line. */
 bool translate_kernel(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,
                       TranslatedKernel *result, Error *err);

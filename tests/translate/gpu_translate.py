@@ -3,7 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from random_kernels import RandomKernelTest
+from random_kernels import Generator, RandomKernelTest
 from support import BUILD, ROOT, main
 
 
@@ -14,8 +14,12 @@ class OnNvidia(RandomKernelTest):
 
     def test_random_kernels_against_nvcc(self):
         native, plain = self.environments()
-        forms = [{**plain, "LATHE_KERNEL_FORM": form} for form in ("loops", "steps")]
-        self.compare(range(300, 320), [native, plain, *forms], ("nvcc", "-arch=native", "--fmad=false"))
+        self.compare(range(300, 320), [native, plain, {**plain, "LATHE_KERNEL_FORM": "steps"}], ("nvcc", "-arch=native", "--fmad=false"))
+
+    def test_random_kernels_in_one_work_item(self):
+        # A GPU has no room for the stacks of a whole block in each work-item, so these do not recurse.
+        seeds = [seed for seed in range(330, 350) if "mix_into" not in Generator(seed).kernel("k")]
+        self.compare(seeds, [{**self.environments()[1], "LATHE_KERNEL_FORM": "loops"}], ("nvcc", "-arch=native", "--fmad=false"))
 
     def test_instructions_and_kernels(self):
         runs = [(program, env) for env in [{"LATHE_DEVICE": "cuda:0"}, *self.environments()]

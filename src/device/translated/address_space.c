@@ -233,10 +233,11 @@ void address_space_release(AddressSpace *space, uint64_t address) {
     }
 }
 
-size_t address_space_bytes_from(const AddressSpace *space, uint64_t address) {
+const AddressRange *address_space_allocation_at(const AddressSpace *space, uint64_t address) {
     size_t index = find_range(&space->allocations, address);
-    const AddressRange *range = index < space->allocations.count ? &space->allocations.items[index] : NULL;
-    return range && range->start <= address ? range->end - address : 0;
+    if (index == space->allocations.count || space->allocations.items[index].start > address)
+        return NULL;
+    return &space->allocations.items[index];
 }
 
 cl_mem address_space_find(const AddressSpace *space, uint64_t address, size_t size_bytes, size_t *offset_bytes,

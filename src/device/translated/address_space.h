@@ -39,8 +39,8 @@ typedef struct {
 bool address_space_allocate(AddressSpace *space, size_t size_bytes, uint64_t *address, Error *err);
 bool address_space_allocate_at(AddressSpace *space, uint64_t address, size_t size_bytes, Error *err);
 void address_space_release(AddressSpace *space, uint64_t address);
-/* How far an allocation goes on from an address; 0 if none holds it. */
-size_t address_space_bytes_from(const AddressSpace *space, uint64_t address);
+/* NULL if none holds the address. */
+const AddressRange *address_space_allocation_at(const AddressSpace *space, uint64_t address);
 /* The buffer that holds all of the range, or NULL. */
 cl_mem address_space_find(const AddressSpace *space, uint64_t address, size_t size_bytes, size_t *offset_bytes,
                           Error *err);

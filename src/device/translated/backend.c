@@ -262,7 +262,8 @@ void translated_await_queue(Device *device, DeviceQueue *queue) {
 }
 
 size_t translated_bytes_from(Device *device, uint64_t address) {
-    return address_space_bytes_from(memory_of(device), address);
+    const AddressRange *allocation = address_space_allocation_at(memory_of(device), address);
+    return allocation ? allocation->end - address : 0;
 }
 
 cl_mem translated_buffer(Device *device, uint64_t address, size_t *offset_bytes) {

@@ -17,12 +17,13 @@ static bool fits_work_group(const DeviceInfo *info, const uint32_t block[3]) {
 static TranslateTarget target_for(const TranslatedDevice *device, const Kernel *kernel, const VariantKey *key) {
     TranslateTarget target = device->target;
     target.checked = kernel->module->checked;
+    target.is_traced = key->is_traced;
     target.fills_shared_memory = key->fills_shared_memory;
     target.windows = key->windows;
     target.stack_bytes = STACK_FACTOR * key->stack_bytes;
     memcpy(target.block, key->block, sizeof target.block);
 
-    if (!fits_work_group(&device->opencl.device.info, key->block)) {
+    if (key->is_traced || !fits_work_group(&device->opencl.device.info, key->block)) {
         target.form = FORM_LOOPS;
         target.has_inline_ptx = target.has_sub_groups = false;
     }
@@ -98,6 +99,7 @@ static Variant *keep_variant(Arena *arena, const Variant *draft) {
     TranslatedKernel *kept = &variant->translation;
     kept->source = kept->name = NULL;
     kept->fault_sites.items = arena_copy(arena, kept->fault_sites.items, kept->fault_sites.count * sizeof(SourceLoc));
+    kept->trace_sites.items = arena_copy(arena, kept->trace_sites.items, kept->trace_sites.count * sizeof(TraceSite));
     variant->parameters = arena_alloc(arena, kept->parameter_bytes);
     return variant;
 }
@@ -140,7 +142,8 @@ static Variant *find_variant(const Kernel *kernel, const VariantKey *key) {
         const VariantKey *other = &(*variant)->key;
         bool has_same_memory = other->windows == key->windows && other->stack_bytes == key->stack_bytes &&
                                other->fills_shared_memory == key->fills_shared_memory;
-        if (has_same_memory && !memcmp(other->block, key->block, sizeof key->block))
+        if (has_same_memory && other->is_traced == key->is_traced &&
+            !memcmp(other->block, key->block, sizeof key->block))
             return *variant;
     }
     return NULL;

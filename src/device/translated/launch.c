@@ -7,6 +7,8 @@
 /* NVIDIA's driver keeps this much local memory for itself when local memory is an argument. */
 enum { DRIVER_SHARED_BYTES = 16 };
 
+enum { MAX_CUDA_STATIC_BYTES = 48 << 10, MAX_CUDA_SHARED_BYTES = 227 << 10 };
+
 /* The device as launches may use it. */
 static DeviceInfo launch_limits(const TranslatedDevice *device) {
     static const unsigned cuda_block[3] = {1024, 1024, 64};
@@ -37,13 +39,39 @@ static bool check_shape(const TranslatedDevice *device, const Kernel *kernel, co
     return check_launch_limits(&info, &bounds, shape, err);
 }
 
-static Variant *variant_for_shape(TranslatedDevice *device, Kernel *kernel, const LaunchShape *shape, Error *err) {
-    if (!check_shape(device, kernel, shape, err))
+/* A case is about a kernel for NVIDIA's GPUs, so a launch that none of them takes must fail on a CPU too. */
+static bool check_cuda_limits(const TranslatedDevice *device, const LaunchShape *shape, size_t static_bytes,
+                              Error *err) {
+    static const DeviceInfo any_gpu = {.name = "CUDA",
+                                       .max_block_threads = 1024,
+                                       .max_block = {1024, 1024, 64},
+                                       .max_grid = {INT32_MAX, 65535, 65535},
+                                       .max_shared_bytes = MAX_CUDA_SHARED_BYTES};
+    if (device->memory.serves_application) /* its runtime has checked, with CUDA's own error codes */
+        return true;
+
+    if (static_bytes > MAX_CUDA_STATIC_BYTES)
+        return fail(err, STATUS_LAUNCH_FAILED,
+                    "too much shared memory: %zu static bytes, where CUDA allows %d; only dynamic shared memory can be "
+                    "larger",
+                    static_bytes, MAX_CUDA_STATIC_BYTES);
+    return check_launch_limits(&any_gpu, &(KernelUsage){.static_shared_bytes = (int)static_bytes}, shape, err);
+}
+
+Variant *translated_variant_for(const PendingLaunch *launch, bool is_traced, Error *err) {
+    TranslatedDevice *device = translated_device(launch->device);
+    Kernel *kernel = launch->kernel;
+    const LaunchShape *shape = launch->shape;
+    if (!check_shape(device, kernel, shape, err) || !check_cuda_limits(device, shape, 0, err))
         return NULL;
 
-    VariantKey key = {.block = {shape->block[0], shape->block[1], shape->block[2]}};
+    VariantKey key = {.block = {shape->block[0], shape->block[1], shape->block[2]}, .is_traced = is_traced};
     Variant *variant = translated_variant(device, kernel, key, err);
-    if (!variant || !shape->shared_bytes)
+    if (!variant)
+        return NULL;
+    if (!check_cuda_limits(device, shape, variant->translation.static_shared_bytes, err))
+        return NULL;
+    if (!shape->shared_bytes)
         return variant;
 
     const DeviceInfo *info = &device->opencl.device.info;
@@ -76,7 +104,7 @@ static KernelUsage usage_of(const TranslatedDevice *device, const Kernel *kernel
 bool translated_usage(Device *base, Kernel *kernel, const LaunchShape *shape, KernelUsage *usage, Error *err) {
     TranslatedDevice *device = translated_device(base);
     if (shape) {
-        const Variant *variant = variant_for_shape(device, kernel, shape, err);
+        const Variant *variant = translated_variant_for(&(PendingLaunch){base, NULL, kernel, shape}, false, err);
         if (variant)
             *usage = usage_of(device, kernel, &variant->translation);
         return variant;
@@ -127,9 +155,12 @@ static bool pack_arguments(const Variant *variant, const KernelArg *args, size_t
     return true;
 }
 
-static void pack_environment(const TranslatedDevice *device, const Variant *variant, size_t shared_bytes) {
+static void pack_environment(const TranslatedDevice *device, const Variant *variant, size_t shared_bytes,
+                             LaunchPart part) {
     KernelEnvironment environment = {.variables = variant->kernel->module->variables,
                                      .control = device->control,
+                                     .first_block = part.first_block,
+                                     .block_count = part.block_count,
                                      .dynamic_shared_bytes = shared_bytes,
                                      .kernel_id = variant->id};
     for (unsigned i = 0; i < variant->key.windows; i++) {
@@ -157,43 +188,70 @@ static bool set_parameter_block(TranslatedDevice *device, const Variant *variant
     return set_argument(variant, index, sizeof(cl_mem), &variant->parameter_buffer, err);
 }
 
-static bool set_arguments(TranslatedDevice *device, const Variant *variant, size_t shared_bytes, Error *err) {
-    unsigned windows = variant->key.windows;
-    for (unsigned i = 0; i < windows; i++)
-        if (!set_argument(variant, i, sizeof(cl_mem), &device->memory.windows[i].buffer, err))
+static bool set_arguments(TranslatedDevice *device, const Variant *variant, size_t shared_bytes, LaunchPart part,
+                          Error *err) {
+    cl_uint index = 0;
+    for (; index < variant->key.windows; index++)
+        if (!set_argument(variant, index, sizeof(cl_mem), &device->memory.windows[index].buffer, err))
             return false;
 
-    pack_environment(device, variant, shared_bytes);
-    if (!set_parameter_block(device, variant, windows, err))
+    pack_environment(device, variant, shared_bytes, part);
+    if (!set_parameter_block(device, variant, index++, err))
         return false;
 
-    if (!variant->translation.shared_is_argument)
-        return true;
     size_t local_bytes = ROUND_UP(MAX(variant->translation.dynamic_shared_offset + shared_bytes, 1), 16);
-    return set_argument(variant, windows + 1, local_bytes, NULL, err);
+    if (variant->translation.shared_is_argument && !set_argument(variant, index++, local_bytes, NULL, err))
+        return false;
+    return !variant->key.is_traced || set_argument(variant, index, sizeof(cl_mem), &part.trace_buffer, err);
+}
+
+/* Launching */
+
+static bool prepare_kernel(const PendingLaunch *launch, const Variant *variant, LaunchPart part, Error *err) {
+    if (!pack_arguments(variant, launch->args, launch->count, err))
+        return false;
+    return set_arguments(translated_device(launch->device), variant, launch->shape->shared_bytes, part, err);
+}
+
+static bool start_kernel(const PendingLaunch *launch, const Variant *variant, LaunchPart part, Error *err) {
+    TranslatedDevice *device = translated_device(launch->device);
+    size_t global[3] = {part.block_count, 1, 1}, local[3] = {1, 1, 1};
+    for (int axis = 0; axis < 3 && !variant->key.is_traced; axis++) {
+        if (variant->translation.form != FORM_LOOPS)
+            local[axis] = launch->shape->block[axis];
+        global[axis] = local[axis] * launch->shape->grid[axis];
+    }
+
+    if (!opencl_enqueue(&device->opencl, launch->queue, variant->entry, 3, NULL, global, local, err))
+        return false;
+    if (variant->translation.reports)
+        translated_expect_reports(device);
+    return true;
+}
+
+bool translated_enqueue(const PendingLaunch *launch, const Variant *variant, LaunchPart part, Error *err) {
+    return prepare_kernel(launch, variant, part, err) && start_kernel(launch, variant, part, err);
+}
+
+bool translated_launch_plainly(const PendingLaunch *launch, Error *err) {
+    const LaunchPart whole = {.block_count = UINT64_MAX};
+    const Variant *variant = translated_variant_for(launch, false, err);
+    if (!variant || !prepare_kernel(launch, variant, whole, err))
+        return false;
+    if (start_kernel(launch, variant, whole, err))
+        return true;
+
+    /* NVIDIA's driver refuses a kernel that took more registers than this block can have. */
+    if (!translated_bind_registers(translated_device(launch->device), launch->kernel))
+        return false;
+    return translated_launch_plainly(launch, err);
 }
 
 bool translated_launch(Device *base, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape,
                        const KernelArg *args, size_t count, Error *err) {
-    TranslatedDevice *device = translated_device(base);
-    const Variant *variant = variant_for_shape(device, kernel, shape, err);
-    if (!variant || !pack_arguments(variant, args, count, err))
-        return false;
-    if (!set_arguments(device, variant, shape->shared_bytes, err))
-        return false;
-
-    size_t global[3], local[3];
-    for (int axis = 0; axis < 3; axis++) {
-        local[axis] = variant->translation.form == FORM_LOOPS ? 1 : shape->block[axis];
-        global[axis] = local[axis] * shape->grid[axis];
-    }
-    if (!opencl_enqueue(&device->opencl, queue, variant->entry, 3, NULL, global, local, err)) {
-        if (!translated_bind_registers(device, kernel))
-            return false;
-        return translated_launch(base, queue, kernel, shape, args, count, err);
-    }
-
-    if (variant->translation.reports)
-        translated_expect_reports(device);
-    return true;
+    const TranslatedDevice *device = translated_device(base);
+    PendingLaunch launch = {base, queue, kernel, shape, args, count};
+    if (device->interceptor)
+        return device->interceptor(device->interceptor_context, &launch, err);
+    return translated_launch_plainly(&launch, err);
 }

@@ -4,12 +4,13 @@
 
 #include "base/map.h"
 #include "device/translated/address_space.h"
+#include "device/translated/tracing.h"
 #include "device/translated/translated.h"
 
 /* What a build of a kernel is good for. */
 typedef struct {
     uint32_t block[3];
-    bool fills_shared_memory; /* as in TranslateTarget */
+    bool is_traced, fills_shared_memory; /* as in TranslateTarget */
     unsigned windows;
     size_t stack_bytes;
 } VariantKey;
@@ -51,6 +52,8 @@ typedef struct {
     size_t limits[LIMIT_COUNT];
     const char *language_with_fences; /* for -cl-std */
     LIST(Variant *) variants;         /* by id; NULL once unloaded */
+    LaunchInterceptor *interceptor;
+    void *interceptor_context;
 
     /* Addresses, each 0 until a kernel needs it. */
     uint64_t control, log, heap, bounds;
@@ -72,6 +75,17 @@ void translated_describe_target(TranslatedDevice *device);
 bool translated_usage(Device *device, Kernel *kernel, const LaunchShape *shape, KernelUsage *usage, Error *err);
 bool translated_launch(Device *device, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape,
                        const KernelArg *args, size_t count, Error *err);
+
+/* Checks the launch's shape, and finds or builds the variant for it. */
+Variant *translated_variant_for(const PendingLaunch *launch, bool is_traced, Error *err);
+
+/* Some of a launch's blocks, counted with x fastest. A traced variant runs those that its buffer lists. */
+typedef struct {
+    uint64_t first_block, block_count;
+    cl_mem trace_buffer;
+} LaunchPart;
+
+bool translated_enqueue(const PendingLaunch *launch, const Variant *variant, LaunchPart part, Error *err);
 
 /* build.c: finds or builds a variant. It fills in the key's windows and stack. */
 Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey key, Error *err);

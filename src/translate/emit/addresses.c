@@ -43,7 +43,7 @@ static const char *plus_tag(Translation *t, const char *address, char sign, PtxS
     return space_tag(space) ? code_format(t, "%s %c %s", address, sign, space_tag(space)) : address;
 }
 
-static const char *pointer_into(Translation *t, PtxSpace space, const char *address, unsigned size_bytes) {
+static const char *plain_pointer(Translation *t, PtxSpace space, const char *address, unsigned size_bytes) {
     static const char *const bases[PTX_SPACE_COUNT] = {[PTX_GLOBAL] = "memory",
                                                        [PTX_SHARED] = "shared",
                                                        [PTX_LOCAL] = "frame",
@@ -54,6 +54,12 @@ static const char *pointer_into(Translation *t, PtxSpace space, const char *addr
     if (space == PTX_GLOBAL && (t->target->windows > 1 || t->target->offsets_32bit))
         return code_format(t, "locate(MACHINE, %s)", address);
     return code_format(t, strchr(address, ' ') ? "%s + (%s)" : "%s + %s", bases[space], address);
+}
+
+static const char *pointer_into(Translation *t, PtxSpace space, const char *address, unsigned size_bytes) {
+    const char *pointer = plain_pointer(t, space, address, size_bytes);
+    bool may_race = (space == PTX_GLOBAL || space == PTX_SHARED) && t->current->opcode->space != PTX_CONST;
+    return t->target->is_traced && may_race ? traced_pointer(t, space, address, size_bytes, pointer) : pointer;
 }
 
 static const char *address_value(Translation *t, const PtxOperand *address) {

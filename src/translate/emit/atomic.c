@@ -52,8 +52,9 @@ static void emit_swap_loop(Translation *t, PtxSpace space, const char *pointer) 
     const char *word = bits == 64 ? "ulong" : "uint", *qualifier = space_qualifier(space), *name = opencl_type(t, type);
     const char *wanted = code_format(t, "as_%s((%s)(%s))", word, name, updated_value(t));
     if (bits == 16) {
-        emit_line(t, "uint shift = (size_t)(%s) %% 4 * 8;", pointer);
-        pointer = code_format(t, "%s - shift / 8", pointer);
+        emit_line(t, "%s uchar *place = %s;", qualifier, pointer);
+        emit_line(t, "uint shift = (size_t)place %% 4 * 8;");
+        pointer = "place - shift / 8";
         wanted = code_format(t, "(expected & ~(0xffffu << shift)) | (uint)(ushort)(%s) << shift", updated_value(t));
     }
     emit_line(t, "volatile %s %s *word = (volatile %s %s *)(%s);", qualifier, word, qualifier, word, pointer);

@@ -70,9 +70,14 @@ static const char *published_value(Translation *t) {
     return ptx_is(instruction, "bar") ? "0" : read_source(t, 1, PTX_U32);
 }
 
+/* A traced kernel gives a chosen value to a shuffle from a lane that takes no part, so it must know who does. */
+static bool watches_lanes(const Translation *t, const BasicBlock *block) {
+    return t->target->is_traced && (t->threads % 32 || !names_whole_warp(first_instruction(t, block)));
+}
+
 /* A shuffle that all threads reach together needs no mask, and with constant operands no request either. */
 static bool is_plain_shuffle(const Translation *t, const BasicBlock *block) {
-    return !block->diverges && ptx_is(&t->code.items[block->first], "shfl");
+    return !block->diverges && ptx_is(first_instruction(t, block), "shfl") && !watches_lanes(t, block);
 }
 
 static bool has_constant_lanes(const PtxInstruction *shuffle) {
@@ -89,11 +94,13 @@ static bool exchanges_values(const PtxInstruction *instruction, const BasicBlock
 bool has_whole_warp_answer(const Translation *t, const BasicBlock *block) {
     if (block->sync != SYNC_WARP)
         return false;
-    const PtxInstruction *instruction = &t->code.items[block->first];
-    const PtxOperand *mask = ptx_operand(instruction, instruction->count - 1);
-    return ptx_is(instruction, "shfl") || ptx_is(instruction, "bar") ||
-           (ptx_is(instruction, "vote") && !ptx_has(instruction, "uni") && mask->kind == PTX_INTEGER &&
-            (uint32_t)mask->value == UINT32_MAX);
+
+    const PtxInstruction *instruction = first_instruction(t, block);
+    if (ptx_is(instruction, "shfl"))
+        return !watches_lanes(t, block);
+    if (ptx_is(instruction, "vote"))
+        return !combines_lanes(instruction) && names_whole_warp(instruction);
+    return ptx_is(instruction, "bar");
 }
 
 void emit_whole_warp_answer(Translation *t, const BasicBlock *block, const char *first, const char *end) {
@@ -114,6 +121,9 @@ void emit_arrival(Translation *t, const BasicBlock *block) {
     const PtxInstruction *instruction = t->current = &t->code.items[block->first];
     if (block->sync < SYNC_WARP || !check_collective(t))
         return;
+
+    if (t->target->is_traced && block->sync == SYNC_WARP)
+        emit_trace_arrival(t, block, member_mask(t), ptx_is(instruction, "shfl") ? warp_request(t) : "0");
     if (block->sync == SYNC_BARRIER && t->has_partial_barriers)
         emit_line(t, "exchange->request[thread] = %s %% 16 + 16 * %s;", read_source(t, 0, PTX_U32),
                   instruction->count == 2 ? read_source(t, 1, PTX_U32) : "0");

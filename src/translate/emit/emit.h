@@ -77,6 +77,19 @@ void emit_whole_warp_answer(Translation *t, const BasicBlock *block, const char 
 /* In FORM_DIRECT: what keeps lanes in step before a block. */
 void emit_lockstep(Translation *t, const BasicBlock *block);
 
+/* tracing.c: those with no comment do nothing unless the kernel is traced. */
+
+/* An expression that records an access and gives the pointer to use. `pointer` is the usual one for the address. */
+const char *traced_pointer(Translation *t, PtxSpace space, const char *address, unsigned size_bytes,
+                           const char *pointer);
+void emit_trace_start(Translation *t);
+void emit_trace_stored(Translation *t);
+void emit_trace_fence(Translation *t);
+/* By each thread on its way to a warp operation of a traced kernel. */
+void emit_trace_arrival(Translation *t, const BasicBlock *block, const char *mask, const char *request);
+/* Once at the start of a region. */
+void emit_trace_sync(Translation *t, const BasicBlock *block);
+
 /* instruction.c: any instruction. instructions.h has the emitters that it chooses among. */
 void emit_instruction(Translation *t, const PtxInstruction *instruction);
 

@@ -37,6 +37,7 @@ static void emit_fence(Translation *t) {
         emit_native(t);
     else
         emit_line(t, "FENCE();");
+    emit_trace_fence(t);
 }
 
 static void emit_unpacking(Translation *t, const PtxOperand *parts, PtxType type) {

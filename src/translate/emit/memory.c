@@ -81,14 +81,19 @@ static void store_to(Translation *t, PtxSpace space, const char *pointer) {
     Strings values = {0};
     for (unsigned i = 0; i < opcode->vector; i++)
         LIST_PUSH(t->arena, values, read_operand(t, &elements_of(t->current)[i], opcode->types[0]));
-    if (opcode->vector == 1)
+
+    if (opcode->vector == 1) {
         emit_line(t, "*%s = %s;", typed_pointer(t, space, pointer, 1), values.items[0]);
-    else if (access_width(t, space) > 1)
+    } else if (access_width(t, space) > 1) {
         emit_line(t, "*%s = (%s%u)(%s);", typed_pointer(t, space, pointer, opcode->vector),
                   opencl_type(t, opcode->types[0]), opcode->vector, strings_join(t->arena, values, ", "));
-    else
+    } else {
+        emit_line(t, "{");
+        emit_line(t, "%s uchar *to = %s;", space_qualifier(space), pointer);
         for (unsigned i = 0; i < opcode->vector; i++)
-            emit_line(t, "(%s)[%u] = %s;", typed_pointer(t, space, pointer, 1), i, values.items[i]);
+            emit_line(t, "(%s)[%u] = %s;", typed_pointer(t, space, "to", 1), i, values.items[i]);
+        emit_line(t, "}");
+    }
 }
 
 static bool check_access(Translation *t) {
@@ -155,4 +160,5 @@ void emit_store(Translation *t) {
     if (is_ordered(t->current) && !t->target->has_inline_ptx)
         emit_line(t, "FENCE();");
     for_each_space(t, element_bytes(t->current) * t->current->opcode->vector, store_to);
+    emit_trace_stored(t);
 }

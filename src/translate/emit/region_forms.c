@@ -295,12 +295,20 @@ void emit_loops(Translation *t) {
         emit_line(t, "uchar frames[THREADS][FRAME_BYTES] __attribute__((aligned(16)));");
     if (has_scheduler)
         emit_line(t, "uint2 span;");
+
+    if (!t->target->is_traced) {
+        emit_line(t, "if (((ulong)ctaid_z * nctaid_y + ctaid_y) * nctaid_x + ctaid_x - parameters->first_block >=");
+        emit_line(t, "    parameters->block_count)");
+        emit_line(t, "    return;");
+    }
+    emit_trace_start(t);
     if (has_exchange && (t->threads % 32 || t->has_partial_barriers))
         emit_line(t, "start_block(exchange);");
     for (unsigned r = 0; r < t->regions.count; r++) {
         const SyncRegion *region = &t->regions.items[r];
         if (r)
             emit_line(t, "region%u:;", r);
+        emit_trace_sync(t, head_of(t, region));
         emit_exchange(t, head_of(t, region));
         emit_thread_loop(t, r);
         if (head_of(t, region)->diverges) {

@@ -24,58 +24,90 @@ static size_t static_shared_words(const Translation *t) {
 
 void emit_kernel_head(Translation *t) {
     const TranslatedKernel *result = t->result;
+    const char *shape = result->form == FORM_LOOPS ? "1, 1, 1" : "BLOCK_X, BLOCK_Y, BLOCK_Z";
     if (t->target->hides_block_shape)
         emit_line(t, "__kernel");
     else
-        emit_line(t, "__kernel __attribute__((reqd_work_group_size(%s))) KERNEL_ATTRIBUTES",
-                  result->form == FORM_LOOPS ? "1, 1, 1" : "BLOCK_X, BLOCK_Y, BLOCK_Z");
-    emit_line(t, "void %s(%s, %s%s) {", result->name, window_arguments(t, true),
-              result->parameters_in_buffer ? "__global const Parameters *restrict parameters"
-                                           : "const Parameters given",
-              result->shared_is_argument ? ", __local uint4 *shared_words" : "");
+        emit_line(t, "__kernel __attribute__((reqd_work_group_size(%s))) KERNEL_ATTRIBUTES", shape);
+
+    /* No pointer is `restrict`: that would let a compiler move loads across barriers, and past other blocks' stores. */
+    Strings arguments = {0};
+    STRINGS_ADD(t->arena, &arguments, window_arguments(t, true),
+                result->parameters_in_buffer ? "__global const Parameters *parameters" : "const Parameters given");
+    if (result->shared_is_argument)
+        STRINGS_ADD(t->arena, &arguments, "__local uint4 *shared_words");
+    if (t->target->is_traced)
+        STRINGS_ADD(t->arena, &arguments, "__global TraceHeader *trace_header");
+
+    emit_line(t, "void %s(%s) {", result->name, strings_join(t->arena, arguments, ", "));
     emit_line(t, "%s", environment_marker);
 }
 
-/* What a kernel's text may name. Each is declared only if it does, and may name those before it. */
-static Strings environment(Translation *t) {
-    const TranslatedKernel *result = t->result;
-    bool is_loops = result->form == FORM_LOOPS;
-    Strings rows = {0};
-    if (!result->parameters_in_buffer)
-        STRINGS_ADD(t->arena, &rows, "parameters", "__private const Parameters *parameters = &given;");
-    STRINGS_ADD(t->arena, &rows, "memory", "__global uchar *memory = window0 - parameters->windows[0].base;");
-    if (!result->shared_is_argument)
-        STRINGS_ADD(t->arena, &rows, "shared_words",
-                    code_format(t, "__local uint4 shared_words[%zu];", static_shared_words(t)));
-    STRINGS_ADD(t->arena, &rows, "shared", "__local uchar *shared = (__local uchar *)shared_words;");
-    STRINGS_ADD(t->arena, &rows, "exchange", "EXCHANGE_SPACE Exchange exchanged, *__private exchange = &exchanged;");
-    if (result->form != FORM_STEPS)
-        STRINGS_ADD(t->arena, &rows, "machine", "Machine machine;");
+/* A name that is declared only if the kernel's text uses it. Its text may use the names before it. */
+typedef struct {
+    const char *name, *text;
+} Definition;
+
+typedef LIST(Definition) Definitions;
+
+static void define(Translation *t, Definitions *list, const char *name, const char *text) {
+    LIST_PUSH(t->arena, *list, (Definition){name, text});
+}
+
+static void define_index(Translation *t, Definitions *list, const char *stem, int axis, const char *value) {
+    const char *name = code_format(t, "%s_%c", stem, 'x' + axis);
+    define(t, list, name, code_format(t, "const uint %s = %s;", name, value));
+}
+
+static void define_indices(Translation *t, Definitions *list) {
+    bool is_traced = t->target->is_traced;
+    if (is_traced)
+        define(t, list, "traced_block",
+               "__global TracedBlock *traced_block = (__global TracedBlock *)(trace_header + 1) + get_group_id(0);");
     for (int axis = 0; axis < 3; axis++) {
-        static const char *const ids[][2] = {
-            {"ctaid", "get_group_id"}, {"nctaid", "get_num_groups"}, {"tid", "get_local_id"}};
-        for (size_t i = 0; i < COUNT(ids) - is_loops; i++) {
-            const char *name = code_format(t, "%s_%c", ids[i][0], 'x' + axis);
-            bool is_zero = equal(ids[i][0], "tid") && t->target->block[axis] == 1;
-            STRINGS_ADD(
-                t->arena, &rows, name,
-                code_format(t, "const uint %s = %s;", name, is_zero ? "0" : code_format(t, "%s(%d)", ids[i][1], axis)));
-        }
+        define_index(t, list, "ctaid", axis,
+                     code_format(t, is_traced ? "traced_block->place[%d]" : "get_group_id(%d)", axis));
+        define_index(t, list, "nctaid", axis,
+                     code_format(t, is_traced ? "trace_header->grid[%d]" : "get_num_groups(%d)", axis));
     }
-    if (!is_loops)
-        STRINGS_ADD(t->arena, &rows, "thread", "const uint thread = (tid_z * BLOCK_Y + tid_y) * BLOCK_X + tid_x;");
-    if (!is_loops || t->regions.count == 1)
-        STRINGS_ADD(t->arena, &rows, "frame", "uchar frame[FRAME_BYTES + 16] __attribute__((aligned(16)));");
-    return rows;
+
+    if (t->result->form == FORM_LOOPS) /* its loops declare the rest */
+        return;
+    for (int axis = 0; axis < 3; axis++)
+        define_index(t, list, "tid", axis,
+                     t->target->block[axis] == 1 ? "0" : code_format(t, "get_local_id(%d)", axis));
+    define(t, list, "thread", "const uint thread = (tid_z * BLOCK_Y + tid_y) * BLOCK_X + tid_x;");
+}
+
+/* The variables at the top of the kernel. */
+static Definitions environment(Translation *t) {
+    const TranslatedKernel *result = t->result;
+    Definitions list = {0};
+    if (!result->parameters_in_buffer)
+        define(t, &list, "parameters", "__private const Parameters *parameters = &given;");
+    define(t, &list, "memory", "__global uchar *memory = window0 - parameters->windows[0].base;");
+
+    if (!result->shared_is_argument)
+        define(t, &list, "shared_words", code_format(t, "__local uint4 shared_words[%zu];", static_shared_words(t)));
+    define(t, &list, "shared", "__local uchar *shared = (__local uchar *)shared_words;");
+    define(t, &list, "exchange", "EXCHANGE_SPACE Exchange exchanged, *__private exchange = &exchanged;");
+
+    if (result->form != FORM_STEPS)
+        define(t, &list, "machine", "Machine machine;");
+    define_indices(t, &list);
+    if (result->form != FORM_LOOPS || t->regions.count == 1)
+        define(t, &list, "frame", "uchar frame[FRAME_BYTES + 16] __attribute__((aligned(16)));");
+    return list;
 }
 
 static const char *declare_environment(Translation *t, Map *used) {
-    Strings rows = environment(t);
+    Definitions list = environment(t);
     const char *text = "";
-    for (size_t i = rows.count; i > 0; i -= 2)
-        if (map_get(used, rows.items[i - 2])) {
-            collect_identifiers(t->arena, rows.items[i - 1], used);
-            text = code_format(t, "%s%s%s", rows.items[i - 1], *text ? "\n    " : "", text);
+
+    for (size_t i = list.count; i-- > 0;)
+        if (map_get(used, list.items[i].name)) {
+            collect_identifiers(t->arena, list.items[i].text, used);
+            text = code_format(t, "%s%s%s", list.items[i].text, *text ? "\n    " : "", text);
         }
     return text;
 }
@@ -92,42 +124,59 @@ static void add_parameter_block(Translation *t, Text *text) {
         else
             text_format(text, "    ulong from%zu[%zu];\n", 8 * word, end - word);
     }
-    text_add(text, "    ulong variables, control;\n    uint dynamic_shared_bytes, kernel_id;\n"
-                   "    struct {\n        ulong base, size;\n    } windows[WINDOWS];\n} Parameters;\n\n");
+    text_add(text,
+             "    ulong variables, control, first_block, block_count;\n    uint dynamic_shared_bytes, kernel_id;\n"
+             "    struct {\n        ulong base, size;\n    } windows[WINDOWS];\n} Parameters;\n\n");
 }
 
-/* Macros that say what this translation is for. As with the environment, only those in use are written. */
-static Strings settings(Translation *t) {
-    const TranslateTarget *target = t->target;
-    Strings rows = {0};
-    for (int axis = 0; axis < 3; axis++)
-        STRINGS_ADD(t->arena, &rows, code_format(t, "BLOCK_%c", 'X' + axis),
-                    code_format(t, "%uu", target->block[axis]));
-    STRINGS_ADD(t->arena, &rows, "THREADS", code_format(t, "%uu", t->threads), "WINDOWS",
-                code_format(t, "%u", target->windows), "FRAME_BYTES", code_format(t, "%zu", t->result->frame_bytes),
-                "STACK_LIMIT", code_format(t, "%" PRIu64, t->stack_limit), "SHARED_BYTES",
-                code_format(t, "%zu",
-                            t->result->shared_is_argument || t->target->fills_shared_memory
-                                ? t->result->dynamic_shared_offset
-                                : t->result->static_shared_bytes),
-                "OFFSET_TYPE", target->offsets_32bit ? "uint" : "ulong", "ON_CPU", target->is_cpu ? "1" : "0",
-                "PARAMETER_SPACE", t->result->parameters_in_buffer ? "__global" : "__private", "EXCHANGE_SPACE",
-                t->result->form == FORM_LOOPS ? "__private" : "__local", "KERNEL_ATTRIBUTES",
-                t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
-    bool reads_active = false, reduces = false, counts_votes = false;
+static void define_number(Translation *t, Definitions *list, const char *name, uint64_t value) {
+    define(t, list, name, code_format(t, "%" PRIu64, value));
+}
+
+/* The parts of library/exchange.cl that this kernel needs. */
+static void define_exchange_features(Translation *t, Definitions *list) {
+    bool reads_active_lanes = false, combines = false, counts_votes = false, schedules_warps = false;
     LIST_EACH (instruction, t->code) {
-        reads_active |= ptx_is(instruction, "activemask");
-        reduces |= combines_lanes(instruction);
+        reads_active_lanes |= ptx_is(instruction, "activemask");
+        combines |= combines_lanes(instruction);
         counts_votes |= collective_kind(instruction) && ptx_has(instruction, "red");
     }
-    bool has_warp_operations = false;
     LIST_EACH (block, t->blocks)
-        has_warp_operations |= block->sync == SYNC_WARP && block->diverges;
-    STRINGS_ADD(t->arena, &rows, "READS_ACTIVE_LANES", reads_active ? "1" : "0", "COMBINES_LANES", reduces ? "1" : "0",
-                "HAS_PARTIAL_BARRIERS", t->has_partial_barriers ? "1" : "0", "COUNTS_VOTES", counts_votes ? "1" : "0",
-                "IS_DIRECT", t->result->form == FORM_DIRECT ? "1" : "0", "SCHEDULES_WARPS",
-                has_warp_operations ? "1" : "0");
-    return rows;
+        schedules_warps |= block->sync == SYNC_WARP && block->diverges;
+
+    define_number(t, list, "READS_ACTIVE_LANES", reads_active_lanes);
+    define_number(t, list, "COMBINES_LANES", combines);
+    define_number(t, list, "COUNTS_VOTES", counts_votes);
+    define_number(t, list, "SCHEDULES_WARPS", schedules_warps);
+    define_number(t, list, "HAS_PARTIAL_BARRIERS", t->has_partial_barriers);
+    define_number(t, list, "IS_DIRECT", t->result->form == FORM_DIRECT);
+    define(t, list, "EXCHANGE_SPACE", t->result->form == FORM_LOOPS ? "__private" : "__local");
+}
+
+/* The macros that say what this translation is for. */
+static Definitions settings(Translation *t) {
+    const TranslateTarget *target = t->target;
+    const TranslatedKernel *result = t->result;
+    Definitions list = {0};
+    for (int axis = 0; axis < 3; axis++)
+        define(t, &list, code_format(t, "BLOCK_%c", 'X' + axis), code_format(t, "%uu", target->block[axis]));
+    define(t, &list, "THREADS", code_format(t, "%uu", t->threads));
+
+    bool has_dynamic_shared = result->shared_is_argument || target->fills_shared_memory;
+    define_number(t, &list, "SHARED_BYTES",
+                  has_dynamic_shared ? result->dynamic_shared_offset : result->static_shared_bytes);
+    define_number(t, &list, "FRAME_BYTES", result->frame_bytes);
+    define_number(t, &list, "STACK_LIMIT", t->stack_limit);
+    define_number(t, &list, "WINDOWS", target->windows);
+    define(t, &list, "OFFSET_TYPE", target->offsets_32bit ? "uint" : "ulong");
+    define(t, &list, "PARAMETER_SPACE", result->parameters_in_buffer ? "__global" : "__private");
+
+    define_number(t, &list, "ON_CPU", target->is_cpu);
+    define_number(t, &list, "IS_TRACED", target->is_traced);
+    define_number(t, &list, "TRACE_SITES", result->trace_sites.count);
+    define(t, &list, "KERNEL_ATTRIBUTES", t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
+    define_exchange_features(t, &list);
+    return list;
 }
 
 static void add_alias_types(Translation *t, Text *text, const Map *used) {
@@ -153,18 +202,38 @@ static const char *machine_macro(Translation *t) {
         reads_parameters ? "(PARAMETER_SPACE uchar *)parameters" : "0");
 }
 
+static void add_preamble(Translation *t, Text *text, const Map *used) {
+    static const char *const forms[] = {
+        [FORM_DIRECT] = "A work-item is a thread.",
+        [FORM_LOOPS] = "A work-item is a block, and loops over its threads.",
+        [FORM_STEPS] = "A work-item is a thread, and steps from one sync point to the next.",
+    };
+    text_format(text, "// %s\n// Translated from CUDA by Lathe. %s\n\n", inert_text(t, t->kernel->name, false),
+                forms[t->result->form]);
+
+    text_add(text, "#pragma OPENCL FP_CONTRACT OFF\n");
+    if (t->target->has_double)
+        text_add(text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    if (t->target->has_atomics_64)
+        text_add(text, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
+
+    Definitions macros = settings(t);
+    LIST_EACH (macro, macros)
+        if (map_get(used, macro->name))
+            text_format(text, "#define %s %s\n", macro->name, macro->text);
+}
+
 void assemble_source(Translation *t) {
-    static const char *const forms[] = {[FORM_DIRECT] = "A work-item is a thread.",
-                                        [FORM_LOOPS] = "A work-item is a block, and loops over its threads.",
-                                        [FORM_STEPS] =
-                                            "A work-item is a thread, and steps from one sync point to the next."};
+    /* Each part is written only if the parts after it name it, so they are made from the last to the first. */
+    const char *body = text_string(&t->out);
     Map used = {0};
-    collect_identifiers(t->arena, text_string(&t->out), &used);
+    collect_identifiers(t->arena, body, &used);
     const char *machine = map_get(&used, "MACHINE") ? machine_macro(t) : "";
     collect_identifiers(t->arena, machine, &used);
     const char *declarations = declare_environment(t, &used);
     const char *library = library_for(t->arena, &used);
-    collect_identifiers(t->arena, "WINDOWS", &used);
+    collect_identifiers(t->arena, "WINDOWS", &used); /* for the parameter block */
+
     t->result->has_fences = map_get(&used, "FENCE");
     if (map_get(&used, "double") && !t->target->has_double) {
         t->current = NULL;
@@ -172,23 +241,15 @@ void assemble_source(Translation *t) {
     }
 
     Text text = {.arena = t->arena};
-    text_format(&text, "// %s\n// Translated from CUDA by Lathe. %s\n\n#pragma OPENCL FP_CONTRACT OFF\n",
-                inert_text(t, t->kernel->name, false), forms[t->result->form]);
-    if (t->target->has_double)
-        text_add(&text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
-    if (t->target->has_atomics_64)
-        text_add(&text, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
-    Strings rows = settings(t);
-    for (size_t i = 0; i < rows.count; i += 2)
-        if (map_get(&used, rows.items[i]))
-            text_format(&text, "#define %s %s\n", rows.items[i], rows.items[i + 1]);
+    add_preamble(t, &text, &used);
     text_format(&text, "%s\n", machine);
     add_alias_types(t, &text, &used);
     add_parameter_block(t, &text);
     text_add(&text, library);
-    const char *body = text_string(&t->out), *marker = strstr(body, "\n    @\n") + strlen("\n    ");
+
+    const char *marker = strstr(body, "\n    @\n") + strlen("\n    ");
     text_add_bytes(&text, body, marker - body);
     text_add(&text, declarations);
-    text_add(&text, marker + 1);
+    text_add(&text, marker + strlen(environment_marker));
     t->result->source = text_string(&text);
 }

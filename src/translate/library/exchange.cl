@@ -53,6 +53,7 @@ typedef struct {
     uint state[SCHEDULED], value[32 * WARPS], mask[SCHEDULED], request[SCHEDULED], result[SCHEDULED];
     uint high[COMBINES_LANES ? 32 * WARPS : 1];
     uint lowest[WARPS], active[WARPS], arrived[16], votes, verdict;
+    uint releases, absent_lane_value; /* of a traced kernel; the former counts the barriers that were passed */
 } Exchange;
 
 /// ACTIVE_LANES
@@ -162,11 +163,13 @@ void shuffle_warp(EXCHANGE_SPACE Exchange *x, uint first, uint members) {
             x->result[first + lane] = x->value[first + x->request[first + lane] % 32];
         return;
     }
+
+    uint absent_value = IS_TRACED ? x->absent_lane_value : 0;
 #pragma nounroll
     for (uint lane = 0; lane < 32; lane++) {
         uint other = x->request[first + lane] % 32;
         if (members >> lane & 1)
-            x->result[first + lane] = members >> other & 1 ? x->value[first + other] : 0;
+            x->result[first + lane] = members >> other & 1 ? x->value[first + other] : absent_value;
     }
 }
 
@@ -265,6 +268,8 @@ __attribute__((noinline)) uint unblock(EXCHANGE_SPACE Exchange *x) {
         }
         if (reason == AT_BARRIER)
             x->votes = votes;
+        if (IS_TRACED && reason == AT_BARRIER)
+            x->releases++;
 #pragma nounroll
         for (uint warp = 0; warp < WARPS; warp++)
             settle_warp(x, warp, reason == AT_WARP);

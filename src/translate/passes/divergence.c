@@ -63,7 +63,7 @@ static bool opens_with_common_store(const Translation *t, const BasicBlock *bloc
  * one after another must wait at such a store. */
 void find_common_updates(Translation *t) {
     find_divergence(t, true);
-    if (t->result->form == FORM_LOOPS && all_threads_act_alike(t)) {
+    if (t->result->form == FORM_LOOPS && !t->target->is_traced && all_threads_act_alike(t)) {
         t->runs_once = true;
         return;
     }

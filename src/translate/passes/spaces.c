@@ -83,6 +83,6 @@ static bool update_pointer(void *translation, unsigned index, unsigned reg) {
 /* An address becomes a pointer by adding the place of global memory. Registers that are used as addresses hold that
  * sum, so it is made once and not at each access. Any choice of registers is correct: each other use converts back. */
 void choose_pointers(Translation *t) {
-    if (t->target->windows == 1 && !t->target->checked && !t->target->offsets_32bit)
+    if (t->target->windows == 1 && !t->target->checked && !t->target->is_traced && !t->target->offsets_32bit)
         ptx_propagate(t->arena, &t->flow, update_pointer, t);
 }

@@ -106,6 +106,11 @@ static Signalling signalling_of(const Translation *t, const PtxInstruction *inst
     return sync == SYNC_POLL ? SIGNALS_AWAITED : SIGNALS_NONE;
 }
 
+static bool is_fence(const PtxInstruction *instruction) {
+    return ptx_is(instruction, "membar") || ptx_is(instruction, "fence") || ptx_has(instruction, "release") ||
+           ptx_has(instruction, "acq_rel");
+}
+
 void find_sync_points(Translation *t) {
     const bool *decides = find_deciding_registers(t);
     unsigned lockstep_spaces = find_lockstep_spaces(t);
@@ -123,11 +128,15 @@ void find_sync_points(Translation *t) {
             block->sync = SYNC_LOCKSTEP;
 
         t->polls |= block->sync == SYNC_POLL;
+        t->result->polls_global_memory |= block->sync == SYNC_POLL && accessed_spaces(t, instruction) & IN_GLOBAL;
         for (unsigned i = block->first; i < block->end; i++)
             t->result->signalling = MAX(t->result->signalling, signalling_of(t, &t->code.items[i], block->sync));
     }
 
-    LIST_EACH (instruction, t->code)
+    t->result->has_signals |= t->polls;
+    LIST_EACH (instruction, t->code) {
+        t->result->has_signals |= is_fence(instruction);
         t->has_partial_barriers |= ptx_is_barrier(instruction) && instruction->count == 2;
+    }
     t->polls |= t->has_partial_barriers;
 }

@@ -1,0 +1,37 @@
+/* What a trace shows to be wrong with a kernel, whatever order a GPU runs its threads in. */
+#ifndef LATHE_TRANSLATE_TRACE_HAZARDS_H
+#define LATHE_TRANSLATE_TRACE_HAZARDS_H
+
+#include "translate/trace/trace.h"
+
+typedef enum {
+    HAZARD_RACE,
+    HAZARD_MISALIGNED,
+    HAZARD_OUTSIDE_SHARED,
+    HAZARD_OWN_LANE_NOT_IN_MASK,
+    /* Right kernels do these two as well, and throw the value away. They are faults only if the value matters. */
+    HAZARD_UNWRITTEN_SHARED,
+    HAZARD_ABSENT_LANE,
+} HazardKind;
+
+typedef struct {
+    TraceSite site;
+    uint32_t block[3], thread[3];
+    unsigned warp;
+} HazardParty;
+
+typedef struct {
+    HazardKind kind;
+    HazardParty party;
+    HazardParty other;                      /* of a race: the access that was seen first */
+    uint64_t address;                       /* or the mask */
+    unsigned lane;                          /* the one that is missing */
+    size_t traced_block, last_traced_block; /* the first and the last that show this hazard */
+} Hazard;
+
+typedef LIST(Hazard) Hazards;
+
+/* One for each kind and pair of source lines, up to a few of each kind. Fails only for lack of memory. */
+bool find_hazards(Arena *arena, const LaunchTrace *trace, Hazards *hazards, Error *err);
+
+#endif

@@ -1,0 +1,11 @@
+/* For CUDA kernels on a CPU, where threads take turns and so hide their races: one more run, in the traced form. */
+#ifndef LATHE_WORKER_CHECK_HAZARDS_H
+#define LATHE_WORKER_CHECK_HAZARDS_H
+
+#include "worker/job.h"
+
+/* Adds a finding for each race, misaligned access, bad warp mask, and undefined value that reaches a result. It does
+ * nothing on other devices. The job must have been launched before, and its buffers need restoring afterwards. */
+bool job_check_hazards(Job *job, Error *err);
+
+#endif
