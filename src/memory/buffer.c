@@ -64,6 +64,8 @@ uint16_t buffer_poison(const Buffer *buffer, PatternSet set) {
 /* Guards differ between buffers, or copying one past its end into another would go unseen. */
 static uint16_t guard_pattern(const Buffer *buffer, PatternSet set) {
     unsigned twist = buffer->number % 15;
+    if (set >= PATTERN_HUGE && layout_is_real(&buffer->layout) && !has_byte_values(buffer))
+        return (uint16_t)((set == PATTERN_HUGE ? 0x7140 : 0xF140) + twist);
     if (!has_byte_values(buffer))
         return (uint16_t)(set == PATTERN_FINITE ? 0x4120 + twist : 0xFFF0 + twist);
 

@@ -54,8 +54,9 @@ typedef enum {
     ROLE_SCRATCH,
 } Role;
 
-/* Patterns come in two sets. Whatever differs between launches on the two depends on memory that holds no input. */
-typedef enum { PATTERN_NAN, PATTERN_FINITE } PatternSet;
+/* Whatever differs between launches on two sets of fill patterns depends on memory that holds no input. The last two
+ * are for the guards of floats, since a maximum or a minimum passes over a NaN. */
+typedef enum { PATTERN_NAN, PATTERN_FINITE, PATTERN_HUGE, PATTERN_HUGE_NEGATIVE } PatternSet;
 
 typedef struct {
     PatternSet poison, guards[2];

@@ -6,7 +6,8 @@
 /* Below this size the host is done before the kernels are loaded. */
 enum { LEAST_DEVICE_BYTES = 1 << 20, BLOCK_THREADS = 128 };
 
-static const char *const kernel_names[HELPER_COUNT] = {"lathe_make", "lathe_sum", "lathe_scan", "lathe_fold"};
+static const char *const kernel_names[HELPER_COUNT] = {"lathe_make", "lathe_sum", "lathe_scan", "lathe_fold",
+                                                       "lathe_fill_shared"};
 
 bool helpers_suit(MemorySpan span) {
     bool is_aligned = span.offset_bytes % 4096 == 0 && span.memory.address % sizeof(Word) == 0;
@@ -64,4 +65,9 @@ bool helpers_launch(DeviceState *device_state, Helper helper, const KernelArg *a
     uint32_t thread_count = helper == HELPER_FOLD ? HELPER_THREADS / HELPER_FOLD_GROUP : HELPER_THREADS;
     LaunchShape shape = {.grid = {thread_count / BLOCK_THREADS, 1, 1}, .block = {BLOCK_THREADS, 1, 1}};
     return ON_DEVICE(device_state, launch, NULL, helpers->kernels[helper], &shape, args, count, err);
+}
+
+bool helpers_fill_shared(DeviceState *device_state, uint16_t pattern, Error *err) {
+    uint32_t twice = pattern * 0x10001U;
+    return helpers_launch(device_state, HELPER_FILL_SHARED, &VALUE_ARG(twice), 1, err);
 }

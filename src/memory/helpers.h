@@ -6,7 +6,7 @@
 
 enum { HELPER_THREADS = 128 * 1024, HELPER_FOLD_GROUP = 64 };
 
-typedef enum { HELPER_MAKE, HELPER_SUM, HELPER_SCAN, HELPER_FOLD, HELPER_COUNT } Helper;
+typedef enum { HELPER_MAKE, HELPER_SUM, HELPER_SCAN, HELPER_FOLD, HELPER_FILL_SHARED, HELPER_COUNT } Helper;
 
 typedef struct Helpers {
     Kernel *kernels[HELPER_COUNT];
@@ -19,6 +19,8 @@ bool helpers_suit(MemorySpan span);
 /* Builds and loads the kernels on the first call. */
 const Helpers *helpers_load(DeviceState *device_state, Error *err);
 bool helpers_launch(DeviceState *device_state, Helper helper, const KernelArg *args, size_t count, Error *err);
+/* Leaves a pattern of two bytes in the multiprocessors' shared memory, where the next kernel finds it. */
+bool helpers_fill_shared(DeviceState *device_state, uint16_t pattern, Error *err);
 
 static inline KernelArg span_arg(const MemorySpan *span) {
     return (KernelArg){.kind = ARG_MEMORY, .memory = &span->memory, .offset_bytes = span->offset_bytes};

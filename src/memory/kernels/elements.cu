@@ -7,10 +7,16 @@
 #define KERNEL __kernel void
 #define THREAD ((Word)get_global_id(0))
 #define THREADS ((Word)get_global_size(0))
+#define SHARED __local
+#define BLOCK_THREAD get_local_id(0)
+#define BLOCK_THREADS get_local_size(0)
 #else
 #define KERNEL extern "C" __global__ void
 #define THREAD ((Word)blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS ((Word)gridDim.x * blockDim.x)
+#define SHARED __shared__
+#define BLOCK_THREAD threadIdx.x
+#define BLOCK_THREADS blockDim.x
 #endif
 
 KERNEL lathe_make(IN_BUFFER char *data, MakeWork work) {
@@ -32,4 +38,11 @@ KERNEL lathe_fold(IN_BUFFER const Tally *tallies, Word group, IN_BUFFER Tally *f
     for (Word i = 1; i < group; i++)
         sum = add_tallies(sum, tallies[THREAD * group + i]);
     folded[THREAD] = sum;
+}
+
+/* Enough blocks run at once to cover a multiprocessor's shared memory, and every GPU allows a block this much. */
+KERNEL lathe_fill_shared(unsigned pattern) {
+    SHARED volatile unsigned words[8000];
+    for (unsigned i = BLOCK_THREAD; i < 8000; i += BLOCK_THREADS)
+        words[i] = pattern;
 }

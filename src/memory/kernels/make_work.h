@@ -129,9 +129,9 @@ PORTABLE Word nudge_float(MakeWork work, Word bits) {
 /* Puts a float just under halfway between two FP16 or TF32 numbers. A kernel that rounds its inputs to such a type
  * then errs the same way on each, and no sum averages the errors out. */
 PORTABLE Word set_dropped_bits(MakeWork work, Word bits, Word index) {
-    Word dropped_count = work.lane.fraction_bits - 10, half = 1UL << (dropped_count - 1);
-    Word below_half = half - 1 - scramble(index + GOLDEN_STEP) % (half / 4);
-    Word changed = bits >> dropped_count << dropped_count | below_half;
+    Word dropped_count = work.lane.fraction_bits - 10, halfway = 1UL << (dropped_count - 1);
+    Word just_below = halfway - 1 - scramble(index + GOLDEN_STEP) % (halfway / 4);
+    Word changed = bits >> dropped_count << dropped_count | just_below;
     return lane_value(work.lane, bits) != 0 && stays_in_range(work, changed) ? changed : bits;
 }
 

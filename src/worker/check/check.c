@@ -12,6 +12,7 @@
 #include "worker/check/inputs.h"
 #include "worker/check/kept_state.h"
 #include "worker/check/masks.h"
+#include "worker/check/stray_reads.h"
 #include "worker/launch.h"
 #include "worker/result_fields.h"
 
@@ -179,6 +180,8 @@ static bool check_alone(Job *job, Error *err) {
 
     note_inputs_that_are_only_read(job);
     job->is_checked = true;
+    if (goes_on_to_thorough_checks(job) && !job_check_stray_reads(job, err))
+        return false;
     if (!check_answers(job, err) || !check_checker_further(job, err))
         return false;
     return !goes_on_to_thorough_checks(job) || job_check_variables(job, err);

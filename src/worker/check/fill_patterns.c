@@ -136,6 +136,12 @@ static bool find_affected(UnsteadyBuffers unsteady, const Buffer *odd, PatternSe
     return true;
 }
 
+json_t *job_report_read_of_guard(Job *job, const Buffer *buffer, int side, const char *effect) {
+    return job_finding(job, SEVERITY_ERROR, FINDING_OUT_OF_BOUNDS_READ, buffer->name,
+                       "out of bounds: the kernel reads %s of '%s', which has %lu elements; %s",
+                       side ? "past the end" : "before the start", buffer->name, buffer->count, effect);
+}
+
 static bool report_read(Job *job, const Buffer *source, FilledRegion region, const Buffer *affected, const Scan *scan,
                         Error *err) {
     const char *name = source->name;
@@ -158,10 +164,7 @@ static bool report_read(Job *job, const Buffer *source, FilledRegion region, con
             "the kernel reads the output '%s' before writing it; %s (if it should start as zeros, use zeros:N)", name,
             effect);
     else
-        finding = job_finding(job, SEVERITY_ERROR, FINDING_OUT_OF_BOUNDS_READ, name,
-                              "out of bounds: the kernel reads %s of '%s', which has %lu elements; %s",
-                              region == REGION_GUARD_BEFORE ? "before the start" : "past the end", name, source->count,
-                              effect);
+        finding = job_report_read_of_guard(job, source, region == REGION_GUARD_AFTER, effect);
 
     if (finding)
         json_object_set_new(finding, "count", json_integer((json_int_t)found.count));

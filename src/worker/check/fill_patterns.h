@@ -12,6 +12,8 @@
 bool job_launch_first(Job *job, Error *err);
 /* After job_launch_first. From then on, an output that only has a size starts as zeros, as its user would expect. */
 bool job_check_fill_patterns(Job *job, Error *err);
+/* Side 0 is the guard before the buffer. `effect` says which results the read decides. Returns the finding, or NULL. */
+json_t *job_report_read_of_guard(Job *job, const Buffer *buffer, int side, const char *effect);
 /* Compares what a buffer holds now with its `first`. */
 Scan scan_against_first(const Buffer *buffer);
 

@@ -46,9 +46,19 @@ static bool lasts(const Deviation *deviation, const Reading *now) {
     return !isfinite(now->error) && fabs(now->expected - first->expected) <= size / 3;
 }
 
+/* Only an input within rounding of a decision's edge excuses a wrong index or count, so those get a far smaller nudge.
+ * Inputs of a narrow type cannot move so little. */
+static double nudge_for(Deviations deviations, double usual_nudge) {
+    LIST_EACH (deviation, deviations)
+        if (deviation->comparison->scales[deviation->first.lane].is_float)
+            return usual_nudge;
+    return usual_nudge > 0x1p-10 ? usual_nudge : 0x1p-17;
+}
+
 static bool drop_fleeting(Job *job, Reference *reference, Draw draw, Deviations *deviations, Error *err) {
     bool is_slow = reference->seconds * NUDGE_ROUNDS > job->plan.expectations.budget_seconds;
     unsigned round_count = is_slow ? SLOW_NUDGE_ROUNDS : NUDGE_ROUNDS;
+    draw.nudge = nudge_for(*deviations, draw.nudge);
 
     for (unsigned round = 1; round <= round_count && deviations->count && job_can_be_nudged(job); round++) {
         bool has_answered;

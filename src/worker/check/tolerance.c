@@ -12,9 +12,8 @@ static const double default_rtol[SCALAR_COUNT] = {[SCALAR_E4M3] = 0.13, [SCALAR_
 #define FINE_F32_RTOL 0x1p-16
 
 enum {
-    NARROW_SUM_FACTOR = 8,   /* for sums kept in a narrow type, rather than just stored in one */
-    UPDATE_ROUNDINGS = 16,   /* of the old value, in one update */
-    CANCELLED_ROUNDINGS = 32 /* of a typical value: what is lost to a constant, as in exp(x) - 1 for a small x */
+    NARROW_SUM_FACTOR = 8, /* for sums kept in a narrow type, rather than just stored in one */
+    UPDATE_ROUNDINGS = 16, /* of the old value, in one update */
 };
 
 static Scalar narrower(Scalar a, Scalar b) {
@@ -154,11 +153,14 @@ static double rtol_for_draw(const Job *job, const LaneScale *scale, double state
     return fmax(stated_rtol, fmin((double)job->check.stated.most_values * scale->unit, most));
 }
 
-/* An error that would be one rounding on the case's own data is no fault on data that is far smaller. */
-static double floor_for_draw(const LaneScale *scale, DrawKind kind) {
+/* An absolute error that would pass on the case's own data is no fault where the results are far smaller: a constant
+ * may have cancelled, as in exp(x) - 1. Where only the ends stand out, a sum has two terms instead of its many. */
+static double floor_for_draw(const Job *job, const Comparison *stated, size_t lane, DrawKind kind) {
+    const LaneScale *scale = &stated->scales[lane];
     double size = scale->change > 0 ? fmin(scale->typical, scale->change) : scale->typical;
-    double rounding_count = kind == DRAW_ENDS ? 1 : CANCELLED_ROUNDINGS;
-    return fmin(rounding_count * scale->unit, scale->fine) * size + scale->smallest;
+    double value_count = (double)stated->buffer->count * (double)layout_lane_width(stated->layout);
+    double term_count = kind == DRAW_ENDS ? fmax((double)job->check.stated.most_values / value_count, 1) : 1;
+    return stated->tolerances[lane].rtol / 2 * size / term_count + scale->smallest;
 }
 
 bool comparison_for_draw(Job *job, const Comparison *stated, Answer answer, DrawKind kind, Comparison *drawn,
@@ -174,13 +176,17 @@ bool comparison_for_draw(Job *job, const Comparison *stated, Answer answer, Draw
         if (!scale->is_float)
             continue;
 
-        double floor = floor_for_draw(scale, kind);
+        double floor = floor_for_draw(job, stated, lane, kind);
         if (!measure_lane(drawn, lane, &scale->typical, err))
             return false;
 
         tolerance->rtol = rtol_for_draw(job, scale, tolerance->rtol, kind);
         tolerance->atol = tolerance->rtol * scale->typical + floor + (scale->is_stated ? tolerance->atol : 0);
         tolerance->change_atol += floor;
+
+        /* Many small updates can each be lost to rounding. */
+        if (tolerance->rounding && draw_kinds[kind].repeats_values)
+            tolerance->rounding = tolerance->rtol;
     }
     return true;
 }

@@ -1,0 +1,11 @@
+/* Reads of memory that holds no input, which the first two sets of fill patterns (fill_patterns.h) do not show. */
+#ifndef LATHE_WORKER_CHECK_STRAY_READS_H
+#define LATHE_WORKER_CHECK_STRAY_READS_H
+
+#include "worker/job.h"
+
+/* For a job whose launches repeat: the results must not change with huge numbers in the guards, of either sign, nor on
+ * a GPU with what shared memory holds before the launch. */
+bool job_check_stray_reads(Job *job, Error *err);
+
+#endif
