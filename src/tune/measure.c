@@ -120,6 +120,16 @@ json_t *meter_measure(Arena *arena, Meter *meter, Point point, Trial *trial, dou
     return entry_of(arena, meter, point, trial);
 }
 
+json_t *meter_check_fully(Arena *arena, Meter *meter, Point point) {
+    Case subject = case_configured(arena, &meter->tuning->searched, &meter->tuning->space, point);
+    Trial *trial = trial_prepare(arena, meter->runner, &subject, NULL);
+
+    bool needs_baseline = !case_has_answers(&subject) && point != meter->baseline_point;
+    if (trial_check(trial, needs_baseline ? meter->baseline : NULL) && take_samples(meter, &trial, 1, 1))
+        return NULL;
+    return entry_of(arena, meter, point, trial);
+}
+
 bool meter_set_baseline(Meter *meter, const Evaluation *baseline, bool needs_scale, Error *err) {
     arena_free(&meter->arena);
     meter->baseline_point = baseline->point;

@@ -27,6 +27,8 @@ const char *trial_fingerprint(Arena *arena, const Tuning *tuning, Point point, c
 bool meter_check(const Meter *meter, Trial *trial);
 /* Checks the trial, and times it just well enough to tell whether it could come near `best_cost`. */
 json_t *meter_measure(Arena *arena, Meter *meter, Point point, Trial *trial, double best_cost);
+/* The search makes only the quick checks. This makes all of them, and returns the entry of a failure, or NULL. */
+json_t *meter_check_fully(Arena *arena, Meter *meter, Point point);
 /* Keeps a configuration that has worked on the device, with its outputs, for the others to be compared with. */
 bool meter_set_baseline(Meter *meter, const Evaluation *baseline, bool needs_scale, Error *err);
 

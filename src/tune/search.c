@@ -18,7 +18,13 @@
 #include "tune/build_ahead.h"
 #include "tune/measure.h"
 
-enum { MOST_OPENCL_COMPILERS = 8, MOST_ALIKE_REFUSALS = 12, COMPILER_NICENESS = 5, SIGNAL_GRACE_MICROSECONDS = 200000 };
+enum {
+    MOST_OPENCL_COMPILERS = 8,
+    MOST_ALIKE_REFUSALS = 12,
+    MOST_FAILED_WINNERS = 32,
+    COMPILER_NICENESS = 5,
+    SIGNAL_GRACE_MICROSECONDS = 200000
+};
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 static const double TICK_SECONDS = 0.1, MERGE_SECONDS = 2;
 
@@ -43,6 +49,8 @@ typedef struct {
     Error error;
     double began_at, seconds_before;
     size_t count_before;
+    PointMap fully_checked; /* the points that have passed */
+    unsigned failed_winners;
     double compile_seconds, measure_seconds; /* moving averages; 0 at first */
 } Search;
 
@@ -359,8 +367,36 @@ static void *further_device_loop(void *context) {
     return NULL;
 }
 
+/* Records a failure, after which another configuration is the best. A fault of the case itself, such as a comparison
+ * that any kernel would pass, fails every one, so there is a limit. */
+static bool passes_all_checks(Arena *arena, Search *search, Meter *meter, Point point) {
+    if (point_map_get(&search->fully_checked, point))
+        return true;
+
+    pthread_mutex_unlock(&search->lock);
+    json_t *failure = meter_check_fully(arena, meter, point);
+    allow_for_signal(failure);
+    pthread_mutex_lock(&search->lock);
+    if (!failure) {
+        point_map_put(&search->arena, &search->fully_checked, point, 1);
+        return true;
+    }
+
+    record(search, failure, (Strings){0});
+    if (++search->failed_winners == MOST_FAILED_WINNERS) {
+        Error err;
+        fail(&err, STATUS_CHECK_FAILED, "the best %d configurations all failed the full checks; the last: %s",
+             MOST_FAILED_WINNERS, json_get_string(failure, "error"));
+        give_up(search, &err);
+    }
+    return false;
+}
+
 /* Returns false if a finalist failed. That is recorded, so that the next race goes without it. */
 static bool run_race(Arena *arena, Search *search, Meter *meter) {
+    if (!passes_all_checks(arena, search, meter, search->study->best->point))
+        return false;
+
     Points contenders = race_contenders(arena, search->study);
     pthread_mutex_unlock(&search->lock);
     json_t *entries = meter_race(arena, meter, contenders);
@@ -377,6 +413,11 @@ static bool run_race(Arena *arena, Search *search, Meter *meter) {
             all_worked = false;
         }
     if (!all_worked)
+        return false;
+
+    Point winner;
+    space_encode(&search->tuning->space, json_object_get(json_array_get(entries, 0), "configuration"), &winner);
+    if (!passes_all_checks(arena, search, meter, winner))
         return false;
 
     Error err;

@@ -35,6 +35,23 @@ class References(TuneTest):
         )
         self.assertEqual(self.statuses("k.cl", "--reference", "ref.c", "-P", "R=1,2"), {1: "ok", 2: "check-failed"})
 
+    def test_the_winner_gets_the_full_checks(self):
+        """The faster variant is wrong only for zeros, which the case's own input lacks."""
+        self.write(
+            "k.cl",
+            "kernel void k(global const float *x, global float *y) {\n"
+            "    int i = get_global_id(0);\n"
+            "    for (volatile int waste = 0; !R && waste < 300000; waste++) {}\n"
+            "    y[i] = R && x[i] == 0 ? 1 : fabs(x[i]);\n"
+            "}\n",
+        )
+        self.write(
+            "ref.c", "void ref(const float *x, float *y) { for (int i = 0; i < 64; i++) y[i] = __builtin_fabsf(x[i]); }"
+        )
+        self.write("k.yaml", 'lathe: 1\nsource: k.cl\nreference: ref.c\nargs: {x: "random:64", y: "out:64"}\n')
+        found = self.lathe_json("tune", "k.yaml", "-b", "64", "-g", "1", "-P", "R=0,1")
+        self.assertEqual((found["best"], by(found, "R")[1]["status"]), ({"R": 0}, "check-failed"))
+
 
 class Retries(TuneTest):
     def test_only_failures_of_the_source_are_kept(self):
