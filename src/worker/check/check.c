@@ -9,6 +9,7 @@
 #include "worker/check/fill_patterns.h"
 #include "worker/check/further_draws.h"
 #include "worker/check/guards.h"
+#include "worker/check/hazards.h"
 #include "worker/check/inputs.h"
 #include "worker/check/kept_state.h"
 #include "worker/check/masks.h"
@@ -174,6 +175,8 @@ static bool check_alone(Job *job, Error *err) {
     json_object_set_new(json_ensure_object(job->result, "checks"), "level",
                         json_string(is_quick(job) ? "quick" : "full"));
     if (!job_set_masks(job, err) || !job_launch_first(job, err) || !job_run_checker(job, err))
+        return false;
+    if (!is_quick(job) && !job_check_hazards(job, err))
         return false;
     if (!job_check_fill_patterns(job, err))
         return false;
