@@ -94,8 +94,8 @@ static bool fit_line(const Link *link, unsigned reads, Error *err) {
         if (view->is_sampled || view->is_fetched)
             return true;
         return fail(err, STATUS_BAD_INPUT,
-                    "cannot tell how the kernel reads the texture of '%s', and a wrong guess would read zeros; add "
-                    ":fetch for tex1Dfetch, or :nearest for tex1D",
+                    "cannot tell how the kernel reads the texture of '%s', and a wrong guess would read zeros; write "
+                    "texture:@NAME:fetch for tex1Dfetch, or texture:@NAME:nearest for tex1D",
                     name);
     }
 

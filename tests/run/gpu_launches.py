@@ -35,9 +35,9 @@ class Launches(LatheTest):
                          [0] * 12 + [1, 2, 3, 4] + [0] * 4 + [5, 6, 7, 8])
 
     def test_textures_suit_the_way_that_they_are_read(self):
-        flags = ("run", TEXTURES, "--let", "x=iota<f32>:3", "-a", "y=out:4", "-b4", "-g1", "-n1", "--print", "y")
+        flags = ("run", TEXTURES, "--let", "x=iota<f32>:3", "--let", "tens=fill<f32>:3:10", "-a", "y=out:4", "-b4", "-g1", "-n1", "--print", "y")
         for kernel, values, expected in (("sample", "t=iota<f32>:3", [0, 1, 2, 2]), ("fetch", "t=iota<f32>:3", [0, 1, 2, 0]),
-                                         ("both", "t=texture:@x:nearest,u=fill<f32>:3:10", [10, 11, 12, 2]),
+                                         ("both", "t=texture:@x:nearest,u=texture:@tens:fetch", [10, 11, 12, 2]),
                                          ("plane", "t=iota<f32>:[2,3]", [3, 4, 5, 5])):
             with self.subTest(kernel):
                 self.assertEqual(printed(self.lathe_json(*flags, "-k", kernel, "-a", values), "y"), expected)
