@@ -2,117 +2,174 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/map.h"
-#include "base/process.h"
-#include "base/scratch.h"
-#include "capture/recording.h"
+#include "capture/publish.h"
 
-/* A setting of a variable that holds a list, with one more item at its end. */
-static const char *extended(Arena *arena, const char *variable, const char *item) {
-    const char *items = getenv(variable);
-    return arena_format(arena, "%s=%s%s%s", variable, items ? items : "", items && *items ? ":" : "", item);
-}
+/* The hidden folder in which a run's recordings grow and share their buffers. The command's process id follows. */
+#define PARTIAL_PREFIX ".lathe-partial-"
 
-/* The dynamic loader cuts LD_PRELOAD at spaces and colons, which an installation's path may have. */
-static bool hook_environment(Arena *arena, const char *directory, Strings *environment, Error *err) {
-    const char *library = install_path(arena, "lib/liblathe_capture.so");
-    if (!file_exists(library))
-        return fail(err, STATUS_BAD_INPUT, "%s is missing from this installation", library);
-    if (strpbrk(library, " :")) {
-        const char *folder = path_join(arena, directory, "lib");
-        if (symlink(path_directory(arena, library), folder))
-            return fail_errno(err, "cannot write in %s", directory);
-        library = path_join(arena, folder, path_name(library));
+enum { MOST_NAMED_KERNELS = 40, MOST_NAMED_RANGES = 20 };
+
+bool capture_read_launches(const char *text, WatchSettings *settings, Error *err) {
+    const char *at = equal(text, "all") ? "1-" : text;
+    for (size_t i = 0; i < MOST_LAUNCH_RANGES && *at >= '0' && *at <= '9'; i++) {
+        char *end;
+        LaunchRange *range = &settings->launches[i];
+        range->first = range->last = strtoull(at, &end, 10);
+        if (*end == '-') {
+            end++;
+            range->last = *end >= '0' && *end <= '9' ? strtoull(end, &end, 10) : UINT64_MAX;
+        }
+
+        if (!range->first || range->last < range->first || (*end && *end != ','))
+            break;
+        if (!*end)
+            return true;
+        at = end + 1 + strspn(end + 1, " ");
     }
-    STRINGS_ADD(arena, environment, arena_format(arena, "CUDA_INJECTION64_PATH=%s", library),
-                extended(arena, "LD_PRELOAD", library), extended(arena, "OPENCL_LAYERS", library),
-                /* A sanitized application would refuse to start behind a preloaded library. */
-                extended(arena, "ASAN_OPTIONS", "verify_asan_link_order=0"));
-    return true;
+
+    return fail(err, STATUS_BAD_INPUT,
+                "--launch takes all, or up to %d numbers and ranges from 1, such as 100 or 1,5-8; not '%s'",
+                MOST_LAUNCH_RANGES, text);
 }
 
 /* This run's hidden folder, and those of runs that were killed. */
 static void remove_partial_folders(Arena *arena, const char *directory) {
     DIR *listing = opendir(directory);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        pid_t owner = starts_with(entry->d_name, PARTIAL_PREFIX)
-                          ? (pid_t)strtol(entry->d_name + strlen(PARTIAL_PREFIX), NULL, 10)
-                          : 0;
-        if (owner > 0 && (owner == getpid() || (kill(owner, 0) && errno == ESRCH)))
+    if (!listing)
+        return;
+
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+        if (!starts_with(entry->d_name, PARTIAL_PREFIX))
+            continue;
+
+        pid_t owner = (pid_t)strtol(entry->d_name + strlen(PARTIAL_PREFIX), NULL, 10);
+        bool is_abandoned = owner > 0 && kill(owner, 0) && errno == ESRCH;
+        if (owner == getpid() || is_abandoned)
             remove_tree(path_join(arena, directory, entry->d_name));
     }
-    if (listing)
-        closedir(listing);
+    closedir(listing);
 }
 
 static void want_only_slowest(Ledger *ledger) {
     KernelTally *slowest = NULL;
     for (KernelTally *kernel = ledger->kernels; kernel < ledger->kernels + ledger->kernel_count; kernel++) {
-        slowest = kernel->matches && kernel->slowest_launch && (!slowest || kernel->slowest_ns > slowest->slowest_ns)
-                      ? kernel
-                      : slowest;
-        kernel->launch_count = 0;
+        if (kernel->matches && kernel->slowest_launch && (!slowest || kernel->slowest_ns > slowest->slowest_ns))
+            slowest = kernel;
+        kernel->launch_count = kernel->graph_launch_count = 0;
     }
+
     if (slowest)
         slowest->only_launch = slowest->slowest_launch;
-    memset(ledger->settings.ranges, 0, sizeof ledger->settings.ranges);
-    ledger->settings.only_times = false;
+    ledger->settings.mode = WATCH_LAUNCHES;
 }
 
 static int by_cost(const void *a, const void *b) {
     const KernelTally *first = *(const KernelTally *const *)a, *second = *(const KernelTally *const *)b;
     if (first->total_ns != second->total_ns)
         return first->total_ns < second->total_ns ? 1 : -1;
-    return first->launch_count != second->launch_count ? (first->launch_count < second->launch_count ? 1 : -1)
-                                                       : (first > second) - (first < second);
+    if (first->launch_count != second->launch_count)
+        return first->launch_count < second->launch_count ? 1 : -1;
+    return (first > second) - (first < second);
 }
 
-static void gather(Arena *arena, CaptureOutcome *outcome) {
-    for (uint32_t i = 0; i < outcome->ledger->kernel_count; i++)
-        LIST_PUSH(arena, outcome->kernels, &outcome->ledger->kernels[i]);
+bool capture_prepare(Arena *arena, const CaptureRequest *request, WatchedRun *run, Error *err) {
+    WatchSettings settings = request->settings;
+    if (request->into) {
+        if (!make_directories(request->into, err))
+            return false;
+
+        const char *hidden =
+            arena_format(arena, "%s/" PARTIAL_PREFIX "%d", path_absolute(arena, request->into), getpid());
+        if (!setting_copy(settings.directory, sizeof settings.directory, hidden, err))
+            return false;
+    }
+    return watched_run_prepare(arena, &settings, false, run, err);
+}
+
+void capture_conclude(Arena *arena, const CaptureRequest *request, const Ledger *ledger, CaptureOutcome *outcome) {
+    *outcome = (CaptureOutcome){.ledger = ledger};
+    for (uint32_t i = 0; i < ledger->kernel_count; i++)
+        if (ledger->kernels[i].launch_count)
+            LIST_PUSH(arena, outcome->kernels, &ledger->kernels[i]);
     if (outcome->kernels.count)
         qsort(outcome->kernels.items, outcome->kernels.count, sizeof *outcome->kernels.items, by_cost);
-    Strings notes = ledger_notes(arena, outcome->ledger);
-    Map seen = {0};
-    LIST_EACH (note, notes) {
-        Strings *list = **note == NOTE_WARNING ? &outcome->warnings : &outcome->failures;
-        const char *text = *note + 1, *slash = strchr(*note, '/');
-        if (map_get(&seen, *note))
-            continue;
-        map_put(arena, &seen, *note, outcome);
-        if (**note == NOTE_CAPTURED && slash)
-            LIST_PUSH(arena, outcome->cases,
-                      (CapturedCase){arena_copy(arena, text, (size_t)(slash - text)), slash + 1});
-        else
-            LIST_PUSH(arena, *list, text);
-    }
+
+    outcome->warnings = ledger_notes(arena, ledger, NOTE_WARNING);
+    outcome->failures = ledger_notes(arena, ledger, NOTE_FAILED);
+    if (!request->into)
+        return;
+
+    publish_cases(arena, request->into, outcome);
+    remove_partial_folders(arena, request->into);
 }
 
 bool capture_application(Arena *arena, const CaptureRequest *request, CaptureOutcome *outcome, Error *err) {
-    const char *directory = temporary_directory(arena, err);
-    const char *ledger_path = directory ? path_join(arena, directory, "ledger") : NULL;
-    Ledger *ledger = directory ? ledger_create(arena, ledger_path, &request->settings, err) : NULL;
-    Command command = {.argv = request->argv};
+    WatchedRun run;
     Outcome ended;
-    if (!ledger || !hook_environment(arena, directory, &command.environment, err))
+    if (!capture_prepare(arena, request, &run, err))
         return false;
-    LIST_PUSH(arena, command.environment, arena_format(arena, LEDGER_VARIABLE "=%s", ledger_path));
-    ledger->settings.owner = getpid();
-    if (request->takes_slowest) {
-        ledger->settings.only_times = true;
-        if (!process_run(arena, &command, &ended, err))
+
+    run.command.argv = request->argv;
+    if (request->settings.takes_slowest) {
+        run.ledger->settings.mode = WATCH_TIMES;
+        if (!process_run(arena, &run.command, &ended, err))
             return false;
-        want_only_slowest(ledger);
+        want_only_slowest(run.ledger);
     }
-    /* Ctrl-C reaches the application too. It is how one that never ends is ended, so the report must still follow. */
-    bool ok = process_hand_over(arena, command, &ended, err);
-    remove_partial_folders(arena, request->settings.directory);
-    *outcome = (CaptureOutcome){.exit_code = ended.exit_code, .ledger = ledger};
-    gather(arena, outcome);
-    return ok;
+
+    /* Ctrl-C reaches the application too. It is how a server is ended, so the cases must still follow. */
+    if (!process_hand_over(arena, run.command, &ended, err))
+        return false;
+
+    capture_conclude(arena, request, run.ledger, outcome);
+    outcome->exit_code = ended.exit_code;
+    return true;
+}
+
+static bool explain_no_kernel(Arena *arena, const Ledger *ledger, Error *err) {
+    const char *range = ledger->settings.range;
+    if (range[0] && !ledger->range_count) {
+        Strings seen = ledger_notes(arena, ledger, NOTE_RANGE);
+        seen.count = MIN(seen.count, MOST_NAMED_RANGES);
+        return fail(err, STATUS_BAD_INPUT, "the application has no NVTX range '%s'%s", range,
+                    seen.count ? suggestion(arena, range, seen) : ", nor any other");
+    }
+
+    if (range[0])
+        return fail(err, STATUS_BAD_INPUT, "no kernel was launched inside the range '%s'", range);
+    if (ledger->epoch)
+        return fail(err, STATUS_BAD_INPUT, "no kernel was launched between cudaProfilerStart and cudaProfilerStop");
+    return fail(err, STATUS_BAD_INPUT,
+                "the application launched no kernel that could be seen; one that opens OpenCL with dlopen shows only "
+                "if the OpenCL loader supports layers");
+}
+
+bool capture_explain_nothing(Arena *arena, const CaptureOutcome *outcome, Error *err) {
+    const Ledger *ledger = outcome->ledger;
+    if (!outcome->kernels.count)
+        return explain_no_kernel(arena, ledger, err);
+
+    const char *why = "no kernel matches the pattern";
+    LIST_EACH (kernel, outcome->kernels) {
+        if ((*kernel)->matches && ledger->settings.mode == WATCH_STEP)
+            why = "no sequence of launches repeats; --range makes a case of all that lies in an NVTX range";
+        else if ((*kernel)->matches)
+            why = "no kernel was launched that often";
+    }
+
+    fail(err, STATUS_BAD_INPUT, "%s; the kernels seen%s, with their counts of launches:", why,
+         ledger->epoch ? " after cudaProfilerStart" : "");
+    for (size_t i = 0; i < MIN(outcome->kernels.count, MOST_NAMED_KERNELS); i++) {
+        const KernelTally *kernel = outcome->kernels.items[i];
+        error_append(err, "\n  %6" PRIu64 "  %.80s", kernel->launch_count, tally_name(ledger, kernel));
+    }
+    if (outcome->kernels.count > MOST_NAMED_KERNELS)
+        error_append(err, "\n  and %zu more, which --list shows", outcome->kernels.count - MOST_NAMED_KERNELS);
+    return false;
 }

@@ -20,17 +20,20 @@ static struct {
     pthread_mutex_t lock;
     Arena arena;
     const char *ledger_path;
-    Ledger *ledger;
+    Ledger *_Atomic ledger;
+    atomic_bool was_sought;
     Map by_symbol;
 } shared = {PTHREAD_MUTEX_INITIALIZER};
 
-static Ledger *map_ledger(const char *path, int flags) {
-    int descriptor = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
+static Ledger *map_ledger(const char *path, bool creates) {
+    int descriptor = open(path, O_RDWR | O_CLOEXEC | (creates ? O_CREAT : 0), 0600);
     if (descriptor < 0)
         return NULL;
-    void *mapped = (flags & O_CREAT) && (errno = posix_fallocate(descriptor, 0, sizeof(Ledger)))
-                       ? MAP_FAILED
-                       : mmap(NULL, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+
+    void *mapped = MAP_FAILED;
+    errno = creates ? posix_fallocate(descriptor, 0, sizeof(Ledger)) : 0;
+    if (!errno)
+        mapped = mmap(NULL, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     close(descriptor);
     return mapped == MAP_FAILED ? NULL : mapped;
 }
@@ -39,46 +42,68 @@ static void unmap_ledger(void *ledger) {
     munmap(ledger, sizeof(Ledger));
 }
 
-Ledger *ledger_create(Arena *arena, const char *path, const CaptureSettings *settings, Error *err) {
-    Ledger *ledger = map_ledger(path, O_CREAT);
+Ledger *ledger_create(Arena *arena, const char *path, const WatchSettings *settings, Error *err) {
+    Ledger *ledger = map_ledger(path, true);
     if (!ledger) {
         fail_errno(err, "cannot write %s", path);
         return NULL;
     }
+
     arena_defer(arena, unmap_ledger, ledger);
     ledger->settings = *settings;
     return ledger;
 }
 
-Strings ledger_notes(Arena *arena, const Ledger *ledger) {
+Strings ledger_notes(Arena *arena, const Ledger *ledger, NoteKind kind) {
     Strings notes = {0};
-    for (size_t at = 0; at < MIN(ledger->notes_bytes, LEDGER_NOTES_BYTES); at += strlen(ledger->notes + at) + 1)
-        if (ledger->notes[at]) /* a process may have died between taking room and filling it */
-            LIST_PUSH(arena, notes, ledger->notes + at);
-    if (ledger->notes_bytes > LEDGER_NOTES_BYTES)
-        LIST_PUSH(arena, notes,
-                  arena_format(arena, "%cthere is too much to report, so further cases%s go unlisted",
-                               ledger->has_lost_failure ? NOTE_FAILED : NOTE_WARNING,
-                               ledger->has_lost_failure ? " and failures" : ""));
+    Map seen = {0};
+    size_t end = MIN(ledger->notes_bytes, LEDGER_NOTES_BYTES);
+
+    /* A process may have died between taking room and filling it, which leaves empty notes. */
+    for (size_t at = 0; at < end; at += strlen(ledger->notes + at) + 1) {
+        const char *note = ledger->notes + at;
+        if (note[0] != (char)kind || map_get(&seen, note))
+            continue;
+        map_put(arena, &seen, note, &seen);
+        LIST_PUSH(arena, notes, note + 1);
+    }
+
+    if (kind == NOTE_FAILED && ledger->has_lost_failure)
+        LIST_PUSH(arena, notes, "there is too much to report, so further failures go unlisted");
     return notes;
 }
 
-static void open_shared(void) {
-    if ((shared.ledger_path = arena_strdup(&shared.arena, getenv(LEDGER_VARIABLE))))
-        shared.ledger = map_ledger(shared.ledger_path, 0);
-}
-
 Ledger *ledger_shared(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_shared);
+    if (shared.was_sought)
+        return shared.ledger;
+
+    pthread_mutex_lock(&shared.lock);
+    const char *path = getenv(LEDGER_VARIABLE);
+    if (!shared.was_sought && path) {
+        shared.ledger_path = arena_strdup(&shared.arena, path);
+        shared.ledger = map_ledger(path, false);
+    }
+    shared.was_sought = true;
+    pthread_mutex_unlock(&shared.lock);
     return shared.ledger;
 }
 
-/* A pattern may fit the whole name, the name without template arguments or namespaces, or the linker's. */
+void ledger_attach(Ledger *ledger, const char *path) {
+    pthread_mutex_lock(&shared.lock);
+    arena_free(&shared.arena);
+    shared.by_symbol = (Map){0};
+    shared.ledger_path = arena_strdup(&shared.arena, path);
+    shared.ledger = ledger;
+    shared.was_sought = true;
+    pthread_mutex_unlock(&shared.lock);
+}
+
+/* A pattern may fit the whole name, the name without template arguments or namespaces, or the linker's name. */
 static bool matches(Arena *arena, const char *symbol, const char *name) {
     const char *plain = arena_copy(arena, name, strcspn(name, "<"));
-    const char *forms[] = {symbol, name, plain, strrchr(plain, ':') ? strrchr(plain, ':') + 1 : plain,
-                           replace_all(arena, name, " ", "")};
+    const char *last_colon = strrchr(plain, ':');
+    const char *forms[] = {symbol, name, plain, last_colon ? last_colon + 1 : plain, replace_all(arena, name, " ", "")};
+
     Strings patterns = split(arena, shared.ledger->settings.patterns, '\n');
     LIST_EACH (pattern, patterns)
         for (size_t i = 0; i < COUNT(forms); i++)
@@ -99,15 +124,15 @@ static KernelTally *find_or_add(Arena *arena, Ledger *ledger, const char *symbol
     for (uint32_t i = 0; i < ledger->kernel_count; i++)
         if (hash_equal(ledger->kernels[i].key, key))
             return &ledger->kernels[i];
+
     const char *name = name_demangle(arena, symbol).name;
-    if (ledger->kernel_count == MOST_KERNELS ||
-        ledger->text_bytes + strlen(symbol) + strlen(name) + 2 > LEDGER_TEXT_BYTES) {
-        ledger_note(
-            NOTE_WARNING,
-            "the application has more than %d kernels, or %d MiB of their names; the further ones are passed over",
-            MOST_KERNELS, LEDGER_TEXT_BYTES >> 20);
+    size_t text_bytes = strlen(symbol) + strlen(name) + 2;
+    if (ledger->kernel_count == MOST_KERNELS || ledger->text_bytes + text_bytes > LEDGER_TEXT_BYTES) {
+        ledger_note(NOTE_WARNING, "the application has more than %d kernels, or %d MiB of names; the rest are ignored",
+                    MOST_KERNELS, LEDGER_TEXT_BYTES >> 20);
         return NULL;
     }
+
     KernelTally *kernel = &ledger->kernels[ledger->kernel_count];
     kernel->key = key;
     kernel->symbol_at = add_text(ledger, symbol);
@@ -120,52 +145,69 @@ static KernelTally *find_or_add(Arena *arena, Ledger *ledger, const char *symbol
 KernelTally *ledger_kernel(const char *symbol) {
     pthread_mutex_lock(&shared.lock);
     KernelTally *kernel = map_get(&shared.by_symbol, symbol);
-    if (!kernel) {
-        Arena arena = {0};
+    if (!kernel && shared.ledger) {
+        Arena scratch = {0};
         int descriptor = open(shared.ledger_path, O_RDONLY | O_CLOEXEC);
         flock(descriptor, LOCK_EX);
-        kernel = find_or_add(&arena, shared.ledger, symbol);
+        kernel = find_or_add(&scratch, shared.ledger, symbol);
         close(descriptor);
-        arena_free(&arena);
+        arena_free(&scratch);
+
         if (kernel)
-            map_put(&shared.arena, &shared.by_symbol, shared.ledger->text + kernel->symbol_at, kernel);
+            map_put(&shared.arena, &shared.by_symbol, tally_symbol(shared.ledger, kernel), kernel);
     }
     pthread_mutex_unlock(&shared.lock);
     return kernel;
 }
 
-uint64_t ledger_count(KernelTally *kernel) {
-    return atomic_fetch_add_explicit(&kernel->launch_count, 1, memory_order_relaxed) + 1;
+Candidate *ledger_candidate(CandidateKind kind) {
+    Ledger *ledger = shared.ledger;
+    uint32_t index = ledger->candidate_count++;
+    if (index == MOST_CANDIDATES)
+        ledger_note(NOTE_FAILED, "one run captures at most %d launches", MOST_CANDIDATES);
+    if (index >= MOST_CANDIDATES)
+        return NULL;
+
+    ledger->candidates[index] = (Candidate){.kind = kind, .epoch = ledger->epoch};
+    return &ledger->candidates[index];
 }
 
-bool ledger_wants(const KernelTally *kernel, uint64_t launch) {
-    const CaptureSettings *settings = &shared.ledger->settings;
-    if (!kernel->matches || settings->only_times)
-        return false;
-    for (size_t i = 0; i < MOST_RANGES && settings->ranges[i].first; i++)
-        if (launch >= settings->ranges[i].first && launch <= settings->ranges[i].last)
-            return true;
-    return launch == kernel->only_launch;
+void ledger_begin_epoch(void) {
+    Ledger *ledger = shared.ledger;
+    if (atomic_exchange(&ledger->epoch, 1))
+        return;
+
+    for (KernelTally *kernel = ledger->kernels; kernel < ledger->kernels + ledger->kernel_count; kernel++) {
+        kernel->launch_count = kernel->graph_launch_count = 0;
+        kernel->timed_count = kernel->total_ns = 0;
+        kernel->slowest_ns = kernel->slowest_launch = 0;
+    }
 }
 
 void ledger_add_time(KernelTally *kernel, uint64_t launch, uint64_t duration_ns) {
     kernel->timed_count++;
     kernel->total_ns += duration_ns;
-    if (launch && duration_ns > kernel->slowest_ns) {
+    if (duration_ns > kernel->slowest_ns) {
         kernel->slowest_ns = duration_ns;
         kernel->slowest_launch = launch;
     }
 }
 
-void ledger_note(NoteKind kind, const char *format, ...) {
+uint32_t ledger_note(NoteKind kind, const char *format, ...) {
     char line[4096] = {(char)kind};
     va_list args;
     va_start(args, format);
     vsnprintf(line + 1, sizeof line - 1, format, args);
     va_end(args);
-    size_t size_bytes = strlen(line) + 1, at = atomic_fetch_add(&shared.ledger->notes_bytes, size_bytes);
-    if (at + size_bytes <= LEDGER_NOTES_BYTES)
-        memcpy(shared.ledger->notes + at, line, size_bytes);
-    else if (kind == NOTE_FAILED)
-        shared.ledger->has_lost_failure = true;
+
+    size_t size_bytes = strlen(line) + 1;
+    size_t at = atomic_fetch_add(&shared.ledger->notes_bytes, size_bytes);
+    if (at + size_bytes > LEDGER_NOTES_BYTES) {
+        if (kind == NOTE_FAILED || kind == NOTE_CANDIDATE)
+            shared.ledger->has_lost_failure = true;
+        return 0;
+    }
+
+    memcpy(shared.ledger->notes + at, line, size_bytes);
+    return (uint32_t)at + 1;
 }

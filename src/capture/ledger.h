@@ -1,6 +1,6 @@
-/* What `lathe capture` shares with the hooks inside an application and its children: which launches are wanted, and
- * a count of those seen. It is one mapped file, so counts run across processes and outlive a crash. Its room is
- * claimed at the start, so it also outlives a full disk. */
+/* What `lathe capture` and `lathe apply` share with the hooks inside an application and its children: what is wanted,
+ * and counts of what was seen. The ledger is one mapped file, so counts run across processes and outlive a crash. Its
+ * room is claimed at the start, so it also outlives a full disk. */
 #ifndef LATHE_CAPTURE_LEDGER_H
 #define LATHE_CAPTURE_LEDGER_H
 
@@ -10,59 +10,132 @@
 
 #define LEDGER_VARIABLE "LATHE_CAPTURE"
 
-enum { MOST_KERNELS = 1 << 15, MOST_RANGES = 64, LEDGER_TEXT_BYTES = 16 << 20, LEDGER_NOTES_BYTES = 8 << 20 };
+enum {
+    MOST_KERNELS = 1 << 15,
+    MOST_CANDIDATES = 1 << 16,
+    MOST_LAUNCH_RANGES = 64,
+    MOST_REPLACEMENTS = 256,
+    LEDGER_TEXT_BYTES = 16 << 20,
+    LEDGER_NOTES_BYTES = 8 << 20,
+    REASON_BYTES = 512,
+};
+
+typedef enum {
+    WATCH_LAUNCHES, /* single launches become cases */
+    WATCH_STEP,     /* a sequence becomes one case */
+    WATCH_TIMES,    /* launches are only counted and timed */
+    WATCH_APPLY,    /* launches are replaced */
+} WatchMode;
 
 typedef struct {
     uint64_t first, last;
 } LaunchRange;
 
 typedef struct {
+    WatchMode mode;
     char patterns[4096]; /* one a line */
+    char range[256];     /* a pattern for the NVTX ranges whose launches count; if empty, all count */
+    /* The hidden folder in which recordings grow, or the folder that holds the replacements. */
     char directory[4096];
     char application[256];
-    LaunchRange ranges[MOST_RANGES]; /* of each kernel's launches, counted from 1; a first of 0 ends the list */
+    /* Of each kernel's launches, counted from 1. A `first` of 0 ends the list; an empty list means the steady state. */
+    LaunchRange launches[MOST_LAUNCH_RANGES];
+    bool takes_slowest; /* only the launch that a tally's `only_launch` names */
+    unsigned periods;   /* of a repeating sequence, in one case */
     uint64_t most_bytes;
-    int owner;       /* the process of `lathe capture`, which names its hidden folder */
-    bool only_times; /* nothing is captured, and every launch is timed */
-} CaptureSettings;
+} WatchSettings;
 
 typedef struct {
     Hash key;
     uint32_t symbol_at, name_at; /* in the ledger's text */
     bool matches;
-    uint64_t only_launch; /* if not 0, it replaces the ranges */
+    uint64_t only_launch;
     _Atomic uint64_t launch_count, timed_count, total_ns, slowest_ns, slowest_launch;
-    _Atomic uint64_t graph_node_count;   /* of those launches, the ones that only added a node to a graph */
-    _Atomic uint64_t graph_launch_count; /* the times that a graph ran it */
+    _Atomic uint64_t graph_launch_count; /* how many of the launches a graph made */
 } KernelTally;
 
+typedef enum {
+    CANDIDATE_CHOSEN,  /* a launch that was asked for by its number */
+    CANDIDATE_VARIANT, /* the launches of one kernel with one code and one launch shape */
+    CANDIDATE_CYCLE,   /* a sequence of launches that repeats */
+    CANDIDATE_RANGE,   /* all that lies in an NVTX range, or between cudaProfilerStart and cudaProfilerStop */
+    CANDIDATE_GRAPH,   /* one launch of a graph */
+} CandidateKind;
+
+/* Something that may become a case. The hooks record it while they can, and the command chooses at the end. */
 typedef struct {
-    CaptureSettings settings;
+    CandidateKind kind;
+    uint32_t epoch;
+    uint32_t kernel;      /* its index in the ledger */
+    uint32_t recording;   /* the number of its latest whole recording, or 0 */
+    uint32_t failure_at;  /* one past the offset, among the notes, of why the latest recording failed; or 0 */
+    uint32_t period;      /* of a cycle, in launches */
+    uint64_t launch;      /* the number of the recorded launch */
+    uint64_t family;      /* equal for the variants that differ only in their grid */
+    uint64_t count;       /* of a variant's launches, of the launches that a cycle covers, or of a range's instances */
+    uint64_t last_launch; /* the number of a variant's latest launch */
+    uint64_t score;       /* of two cycles, or two graphs, the one with more is taken */
+} Candidate;
+
+typedef struct {
+    _Atomic uint64_t run_count, declined_count, other_code_count, check_count;
+    atomic_bool is_unconfirmed;   /* it has run, and no wait for the device has succeeded since */
+    atomic_bool may_have_faulted; /* a kernel faulted while it was unconfirmed */
+    atomic_bool has_faulted, has_failed_check, has_reason;
+    char reason[REASON_BYTES];        /* why the original first ran in its place */
+    char check_failure[REASON_BYTES]; /* how it first differed from the original */
+} ReplacementTally;
+
+typedef struct {
+    WatchSettings settings;
+    _Atomic uint32_t epoch;       /* 1 from the first cudaProfilerStart, before which nothing counts */
+    _Atomic uint32_t range_count; /* how often the named range has begun */
+    _Atomic uint32_t recording_count;
+
     _Atomic uint32_t kernel_count;
     uint32_t text_bytes;
     KernelTally kernels[MOST_KERNELS];
     char text[LEDGER_TEXT_BYTES];
+
+    _Atomic uint32_t candidate_count; /* also of those that found no room */
+    Candidate candidates[MOST_CANDIDATES];
+    ReplacementTally replacements[MOST_REPLACEMENTS];
+
     _Atomic uint64_t notes_bytes; /* also of those that found no room */
     atomic_bool has_lost_failure;
-    char notes[LEDGER_NOTES_BYTES]; /* each ends in a NUL */
+    char notes[LEDGER_NOTES_BYTES]; /* each starts with its kind, and ends in a NUL */
 } Ledger;
 
-/* The text of NOTE_CAPTURED is the case's folder, a slash, and the kernel's name. */
-typedef enum { NOTE_CAPTURED = 'c', NOTE_WARNING = 'w', NOTE_FAILED = 'f' } NoteKind;
+typedef enum {
+    NOTE_WARNING = 'w',
+    NOTE_FAILED = 'f',
+    NOTE_CANDIDATE = 'c', /* shown only if its candidate is chosen */
+    NOTE_RANGE = 'r',     /* the name of an NVTX range that was seen */
+} NoteKind;
 
-/* The application finds it by its path in LEDGER_VARIABLE. It is unmapped with the arena. */
-Ledger *ledger_create(Arena *arena, const char *path, const CaptureSettings *settings, Error *err);
-/* The notes that hooks have left, each starting with its kind. */
-Strings ledger_notes(Arena *arena, const Ledger *ledger);
+/* In the command. The application finds the ledger by its path in LEDGER_VARIABLE. It is unmapped with the arena. */
+Ledger *ledger_create(Arena *arena, const char *path, const WatchSettings *settings, Error *err);
+/* The distinct notes of one kind. */
+Strings ledger_notes(Arena *arena, const Ledger *ledger, NoteKind kind);
 
-/* In the application: the ledger, or NULL if `lathe capture` is not watching. */
+/* In the application: the ledger, or NULL if no command is watching. */
 Ledger *ledger_shared(void);
+/* Makes a process watch itself, or with NULL stop. */
+void ledger_attach(Ledger *ledger, const char *path);
 /* NULL once the ledger is full. */
 KernelTally *ledger_kernel(const char *symbol);
-/* Counts a launch, and returns its number. */
-uint64_t ledger_count(KernelTally *kernel);
-bool ledger_wants(const KernelTally *kernel, uint64_t launch);
+Candidate *ledger_candidate(CandidateKind kind);
+void ledger_begin_epoch(void);
 void ledger_add_time(KernelTally *kernel, uint64_t launch, uint64_t duration_ns);
-void ledger_note(NoteKind kind, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Returns one past the note's offset, or 0 if there was no room. */
+uint32_t ledger_note(NoteKind kind, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline const char *tally_name(const Ledger *ledger, const KernelTally *kernel) {
+    return ledger->text + kernel->name_at;
+}
+
+static inline const char *tally_symbol(const Ledger *ledger, const KernelTally *kernel) {
+    return ledger->text + kernel->symbol_at;
+}
 
 #endif

@@ -73,6 +73,7 @@ static const CaseKey keys[] = {
     {"input-dir", HOLDS_TEXT, IN_CASE, PATH_PLAIN},
     {"output-dir", HOLDS_TEXT, IN_CASE, PATH_PLAIN},
     {"tune", HOLDS_ANYTHING, IN_CASE},
+    {"original", HOLDS_TEXT, IN_CASE, PATH_PLAIN},
     {"capture", HOLDS_ANYTHING, IN_CASE},
 
     {"role", HOLDS_TEXT, IN_PARAMETER},

@@ -48,10 +48,30 @@ static bool read_both(Arena *arena, const CommandLine *line, json_t *results[2],
     return true;
 }
 
+/* Captured code runs only as it was launched, so flags that pick and launch a kernel are for the source beside it. */
+static bool keep_captured_launch(Arena *arena, const char *path, Case *subject, Error *err) {
+    static const char *const keys[] = {"kernel", "block",   "grid",        "overall",
+                                       "shared", "cluster", "cooperative", "args"};
+    Case stored = case_new(arena);
+    if (!case_get(subject, "capture"))
+        return true;
+    if (!case_read(arena, &stored, path, err))
+        return false;
+
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        json_object_del(subject->settings, keys[i]);
+        json_object_set(subject->settings, keys[i], case_get(&stored, keys[i]));
+    }
+    json_object_update(subject->origins, stored.origins);
+    return true;
+}
+
 /* Beside a case, a source runs as that case does, and a word that is not a file is a kernel of the case's source. */
 static bool read_side(Arena *arena, const CommandLine *line, size_t side, Case *subject, Error *err) {
     const char *own = case_file_in(arena, line->words.items[side]);
     const char *other = case_file_in(arena, line->words.items[1 - side]);
+    if (is_case_file(own) && !is_case_file(other))
+        return case_from_line(arena, line, own, subject, err) && keep_captured_launch(arena, own, subject, err);
     if (is_case_file(own) || !is_case_file(other))
         return case_from_line(arena, line, own, subject, err);
     if (!case_from_line(arena, line, other, subject, err))

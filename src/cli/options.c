@@ -97,7 +97,8 @@ bool options_parse(Arena *arena, const OptionTable *const *tables, int argc, cha
         if (only_words || word[0] != '-' || !word[1] || isdigit((unsigned char)word[1])) {
             LIST_PUSH(arena, line->words, word);
         } else if (equal(word, "--")) {
-            only_words = true;
+            only_words = line->has_separator = true;
+            line->separator_at = line->words.count;
         } else if (equal(word, "--help") || equal(word, "-h")) {
             line->wants_help = true;
         } else if (word[1] == '-' || is_nvcc_spelling(word)) {

@@ -26,6 +26,8 @@ typedef struct {
 typedef struct {
     LIST(GivenOption) options; /* in the order typed */
     Strings words;             /* the arguments that are not options, and all after `--` */
+    size_t separator_at;       /* how many words stand before `--` */
+    bool has_separator;
     bool wants_help;
 } CommandLine;
 

@@ -58,7 +58,11 @@ static const char *bound_name(Plan *plan, const Launch *launch, size_t index) {
     if (name_is_given(names, own))
         return own;
 
-    if (launch == plan->launches.items)
+    /* A capture's positions are the original kernel's, so a name that the case gives comes first. */
+    const Entry *named = map_get(&names->entries, name);
+    bool is_captured_buffer = named && case_get(names->subject, "capture") &&
+                              case_get(names->subject, parameter_place(names, name, "address"));
+    if (launch == plan->launches.items && (!is_captured_buffer || equal(name, position)))
         rename_position(names, position, name);
 
     /* A reference may name a parameter that the case knows only by its position. */
@@ -152,6 +156,7 @@ static bool pack_local(Names *names, const char *name, const Type *type, KernelA
 static bool pack_launch(Plan *plan, Launch *launch, const char **bound_names, Error *err) {
     Names *names = &plan->names;
     names->launch = launch->place;
+    launch->bound_names = bound_names;
     launch->values = NEW_ARRAY(plan->arena, Packed, launch->parameters.count + 1);
     launch->args = NEW_ARRAY(plan->arena, KernelArg, launch->parameters.count + 1);
 

@@ -12,6 +12,7 @@ typedef struct {
 
     /* Sources. */
     bool keep_intermediate;   /* fill in the trial's `intermediate` */
+    bool describes_binding;   /* add `binding` to the result, as plan/binding.h has it */
     bool any_source_suffix;   /* a source with an unknown suffix is in the language of the chosen ecosystem */
     bool translate_if_needed; /* where the CUDA driver was asked for and is missing, use OpenCL and warn */
 

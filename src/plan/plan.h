@@ -35,7 +35,8 @@ typedef struct {
     Fields parameters;
     const KernelInfo *info;
     LaunchShape shape;
-    Packed *values; /* for each parameter */
+    Packed *values;           /* for each parameter */
+    const char **bound_names; /* the name that each takes its value from */
 
     /* The worker's. */
     Kernel *kernel;

@@ -63,6 +63,13 @@ static bool is_element_of_a_name(const Names *names, const char *name) {
     return strchr(name, '[') && map_get(&names->entries, arena_copy(names->arena, name, strcspn(name, "[")));
 }
 
+/* A replacement need not declare all that the captured kernel had, such as the hidden parameters of Triton's. */
+static bool is_captured_position(const Names *names, const Entry *entry) {
+    const char *name = without_step_prefix(entry->name);
+    return case_get(names->subject, "capture") && case_locate(names->subject, entry->place).file &&
+           !name[strspn(name, "0123456789")];
+}
+
 static bool refuse_unused_arguments(Plan *plan, Error *err) {
     Names *names = &plan->names;
     /* A case file with a list, or a host function that may ignore some, uses its arguments as it uses lets. */
@@ -76,7 +83,7 @@ static bool refuse_unused_arguments(Plan *plan, Error *err) {
         entry->is_used = is_element_of_a_name(names, entry->name);
         bool is_shared = without_step_prefix(entry->name) == entry->name;
         bool is_spare = may_have_spares && is_shared && case_locate(names->subject, entry->place).file;
-        if (!entry->is_used && !is_spare)
+        if (!entry->is_used && !is_spare && !is_captured_position(names, entry))
             return refuse_argument(plan, entry, err);
     }
     return true;

@@ -1,5 +1,6 @@
 #include "worker/prepare.h"
 
+#include "plan/binding.h"
 #include "plan/outputs.h"
 #include "worker/answer_cache.h"
 #include "worker/arithmetic.h"
@@ -91,6 +92,8 @@ bool job_prepare(Job *job, Error *err) {
         job_describe_arguments(job);
     if (!job->parent && !job->plan.settings.is_capture)
         job_warn_of_unset_constants(job);
+    if (!job->parent && job->options.describes_binding)
+        json_object_set_new(job->result, "binding", plan_describe_binding(&job->plan));
     if (job->options.plan_only)
         return true;
 

@@ -146,5 +146,8 @@ int main() {
     cudaKernelNodeParams launch = {(void *)by_hand, 1, 1, 0, arguments};
     CHECK(cudaGraphCreate(&graph, 0));
     CHECK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &launch));
+    cudaGraphExec_t runnable;
+    CHECK(cudaGraphInstantiate(&runnable, graph, 0));
+    CHECK(cudaGraphLaunch(runnable, nullptr));
     CHECK(cudaDeviceSynchronize());
 }

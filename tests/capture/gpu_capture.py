@@ -4,6 +4,7 @@ import importlib.util
 import sys
 
 import test_capture
+import test_steps
 from support import LatheTest, main
 from test_capture import HERE, CaptureTest
 
@@ -12,15 +13,29 @@ class Native(test_capture.Translated):
     BUILD = ["nvcc", "-arch=native", HERE / "cuda_application.cu"]
 
 
+class NativeSteps(test_steps.Steps):
+    BUILD = ["nvcc", "-arch=native", HERE / "solver_application.cu"]
+
+    def test_streams_become_queues(self):
+        self.capture("--step", "--range", "late", arguments=["copies"])
+        relax, copy = self.case("step")["launches"][3:5]
+        self.assertEqual((copy["queue"], copy["after"]), (1, [relax["name"]]))
+
+    def test_a_launch_inside_a_graph(self):
+        alone = self.run_program(self.application, "graph").stdout
+        self.assertEqual(self.capture("-k", "relax", "--launch", "7", arguments=["graph"]).stdout, alone)
+        self.assertEqual(self.case("relax")["expect"]["relaxations"], "bytes:07000000")
+        self.replay("relax")
+
+
 class Driver(CaptureTest):
     BUILD = ["nvcc", "-arch=native", HERE / "driver_application.cu", "-lcuda"]
 
     def test_textures_kinds_of_memory_and_shapes(self):
-        report = self.capture(code=2).stderr
+        report = self.capture("--launch", "1", code=2).stderr
         self.assertRegex(report, "layered is not captured: argument 0 is a texture with layers")
-        self.assertRegex(report, "by_hand is not captured: it is skipped")
         self.assertNotIn("warning", report)
-        self.assertEqual(self.cases(), ["doubled", *(f"doubled-{number}" for number in range(2, 6)),
+        self.assertEqual(self.cases(), ["by_hand", "doubled", *(f"doubled-{number}" for number in range(2, 6)),
                                         "fetched", "filtered", "painted", "pitched", "roomy", "together"])
         for name in self.cases():
             with self.subTest(name):
@@ -51,7 +66,8 @@ class Libraries(CaptureTest):
     BUILD = ["nvcc", "-arch=native", HERE / "library_application.cu", "-lcublas", "-lnvrtc", "-lcuda"]
 
     def test_cublas_nvrtc_and_graphs(self):
-        self.assertRegex(self.capture(code=2).stderr, "in_graph is not captured: it is skipped")
+        self.capture()
+        self.replay("in_graph")
         self.replay(next(name for name in self.cases() if "gemm" in name.lower() or "Kernel" in name))
         self.replay("made")
         self.replay("made", "-s", "my cases/made/source.cu")

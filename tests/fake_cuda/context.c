@@ -63,6 +63,7 @@ ENTRY(cuInit, (unsigned, flags)) {
 
     if (!is_initialized) {
         is_initialized = true;
+        unsetenv("OPENCL_LAYERS"); /* the stand-in's own use of OpenCL is none of a capture's business */
         load_injection();
     }
     return CUDA_SUCCESS;

@@ -73,20 +73,21 @@ uint32_t call_correlation(void);
 #define SEMICOLON() ;
 #define DECLARED(type, name) type name __attribute__((unused))
 #define NAMED(type, name) name
+#define PACKED(type, name) packed.name
 
 /* Opens the definition of an exported function. */
 #define EXPORTED(result, name, parameters)                                                                             \
     __attribute__((visibility("default"))) result name parameters;                                                     \
     result name parameters
 
-#define ENTRY_WITH(name, parameters, members, arguments)                                                               \
+#define ENTRY_WITH(name, parameters, members, arguments, unpacked)                                                     \
     static CuResult name##_body parameters;                                                                            \
     static uint32_t name##_id;                                                                                         \
     EXPORTED(CuResult, name, parameters) {                                                                             \
         struct members packed = {UNWRAP arguments};                                                                    \
         FakeCall call = call_begin(name##_id, &packed);                                                                \
         if (!call.result)                                                                                              \
-            call.result = name##_body arguments;                                                                       \
+            call.result = name##_body unpacked;                                                                        \
         return call_end(&call);                                                                                        \
     }                                                                                                                  \
     __attribute__((constructor)) static void name##_register(void) {                                                   \
@@ -96,12 +97,12 @@ uint32_t call_correlation(void);
 #define UNWRAP(...) __VA_ARGS__
 
 /* Opens the definition of a driver function, as in ENTRY(cuMemFree_v2, (CuAddress, address)) {...}. CUPTI's callbacks
- * get the parameters as a struct, in the same order. */
+ * get the parameters as a struct, in the same order, and may change them. */
 #define ENTRY(name, ...)                                                                                               \
     ENTRY_WITH(                                                                                                        \
         name, (EACH(DECLARED, COMMA, __VA_ARGS__)), { EACH(DECLARED, SEMICOLON, __VA_ARGS__); },                       \
-        (EACH(NAMED, COMMA, __VA_ARGS__)))
-#define ENTRY_WITHOUT_PARAMETERS(name) ENTRY_WITH(name, (void), {}, ())
+        (EACH(NAMED, COMMA, __VA_ARGS__)), (EACH(PACKED, COMMA, __VA_ARGS__)))
+#define ENTRY_WITHOUT_PARAMETERS(name) ENTRY_WITH(name, (void), {}, (), ())
 
 /* context.c */
 
@@ -121,6 +122,13 @@ CuResult give_up(CuResult code, const Error *err);
 /* Moves the stream's clock past a piece of work, and shows that to CUPTI. `symbol` is a kernel's, or NULL. */
 void stream_add_work(CuStream stream, int activity_kind, const char *symbol, uint64_t duration_ns);
 CuResult stream_wait(CuStream stream);
+
+/* graphs.c */
+
+bool stream_is_captured(CuStream stream);
+/* These add a node to the graph that is being captured. */
+CuResult capture_launch(CuFunction function, const LaunchShape *shape, void **arguments);
+CuResult capture_copy(CuAddress to, CuAddress from, size_t size_bytes);
 
 /* memory.c */
 

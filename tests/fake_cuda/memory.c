@@ -230,6 +230,8 @@ ENTRY(cuMemcpyDtoHAsync_v2, (void *, to), (CuAddress, from), (size_t, size_bytes
 }
 
 ENTRY(cuMemcpyDtoDAsync_v2, (CuAddress, to), (CuAddress, from), (size_t, size_bytes), (CuStream, stream)) {
+    if (stream_is_captured(stream))
+        return capture_copy(to, from, size_bytes);
     return is_allocated(from, size_bytes) ? copy(to, from, to, size_bytes, stream) : CUDA_ERROR_INVALID_VALUE;
 }
 

@@ -273,6 +273,8 @@ static CuResult launch(CuFunction function, LaunchShape shape, CuStream stream, 
     CuResult code = function ? check_shape(function, &shape) : CUDA_ERROR_INVALID_HANDLE;
     if (code)
         return code;
+    if (stream_is_captured(stream))
+        return capture_launch(function, &shape, arguments);
 
     Arena arena = {0};
     const KernelArg *args = read_arguments(&arena, function, arguments, extra);

@@ -71,7 +71,12 @@ ENTRY(cuStreamSynchronize, (CuStream, stream)) {
 }
 
 ENTRY(cuStreamIsCapturing, (CuStream, stream), (int *, status)) {
-    *status = 0;
+    *status = stream_is_captured(stream);
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuStreamGetFlags, (CuStream, stream), (unsigned *, flags)) {
+    *flags = resolve(stream)->is_blocking ? 0 : CU_STREAM_NON_BLOCKING;
     return CUDA_SUCCESS;
 }
 

@@ -5,6 +5,7 @@
 #include "core/properties.h"
 #include "core/stream.h"
 #include "core/wait.h"
+#include "core/watcher.h"
 
 cudaError_t cudaGetDeviceCount(int *count) {
     REQUIRE(count);
@@ -210,12 +211,17 @@ cudaError_t cudaDriverGetVersion(int *version) {
     return cudaRuntimeGetVersion(version);
 }
 
-/* As in CUDA when no profiler is attached, these have nothing to do. */
+/* Only `lathe capture` heeds the profiler's start and stop. */
+static cudaError_t profile(bool starts) {
+    if (watcher)
+        watcher->profile(starts);
+    return cudaSuccess;
+}
 
 cudaError_t cudaProfilerStart(void) {
-    return open_current();
+    return WITH_DEVICE(profile(true));
 }
 
 cudaError_t cudaProfilerStop(void) {
-    return open_current();
+    return WITH_DEVICE(profile(false));
 }

@@ -4,6 +4,7 @@
 #include "api/driver.h"
 #include "api/launch.h"
 #include "core/wait.h"
+#include "core/watcher.h"
 
 enum { LARGEST_MODULE_BYTES = 1 << 30 };
 
@@ -54,6 +55,8 @@ static cudaError_t unload_module(CodeImage *image) {
     TRY(image_module(context, image, &module));
 
     context->device->backend->unload(context->device, module);
+    if (watcher)
+        watcher->module_unloaded();
     image_remove(image);
     return cudaSuccess;
 }
@@ -135,7 +138,7 @@ static cudaError_t launch(CUfunction function, LaunchShape shape, CUstream strea
             buffer.size_bytes = *(unsigned *)extra[1]; /* programs pass an int as often as a size_t */
     }
 
-    cudaError_t error = WITH_DEVICE(launch_kernel(function, shape, arguments, buffer, stream));
+    cudaError_t error = LAUNCHING(launch_kernel(function, shape, arguments, buffer, stream));
     return error == cudaErrorInvalidConfiguration ? cudaErrorInvalidValue : error;
 }
 

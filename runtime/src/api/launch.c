@@ -8,7 +8,6 @@
 #include "core/mirror.h"
 #include "core/stream.h"
 #include "core/texture.h"
-#include "core/trace.h"
 #include "core/wait.h"
 
 enum { MAX_PARAMETER_BYTES = 32764, MAX_NESTED_LAUNCHES = 8, LEGACY_PARAMETER_BYTES = 4096 };
@@ -88,7 +87,6 @@ static cudaError_t do_launch(Context *context, WorkQueue *queue, const void *wor
     launch->shape.cooperative = false; /* its grid is known to be resident, which is all that it asks */
 
     Error err;
-    trace_launch(launch, args, count);
     note_work(queue);
     queue->kernels_issued = queue->issued;
     if (!MAY_COMPILE(launch_watched(context, queue, launch, kernel, args, count, &err)))
@@ -134,7 +132,7 @@ static LaunchShape shape_of(dim3 grid, dim3 block, size_t shared_bytes) {
 
 cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
                              cudaStream_t stream) {
-    return WITH_DEVICE(
+    return LAUNCHING(
         launch_kernel(symbol_find(kernel), shape_of(grid, block, shared_bytes), arguments, (Bytes){0}, stream));
 }
 
@@ -142,7 +140,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 bloc
                                         size_t shared_bytes, cudaStream_t stream) {
     LaunchShape shape = shape_of(grid, block, shared_bytes);
     shape.cooperative = true;
-    return WITH_DEVICE(launch_kernel(symbol_find(kernel), shape, arguments, (Bytes){0}, stream));
+    return LAUNCHING(launch_kernel(symbol_find(kernel), shape, arguments, (Bytes){0}, stream));
 }
 
 /* The attributes that are not looked at only permit or advise. */
@@ -157,7 +155,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *configuration, const v
         if (attribute->id == cudaLaunchAttributeClusterDimension && cluster->x * cluster->y * cluster->z > 1)
             return note_error(report(cudaErrorNotSupported, "clusters of blocks are not supported"));
     }
-    return WITH_DEVICE(launch_kernel(symbol_find(kernel), shape, arguments, (Bytes){0}, configuration->stream));
+    return LAUNCHING(launch_kernel(symbol_find(kernel), shape, arguments, (Bytes){0}, configuration->stream));
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
@@ -195,8 +193,8 @@ cudaError_t cudaSetupArgument(const void *argument, size_t size, size_t offset) 
 cudaError_t cudaLaunch(const void *kernel) {
     LaunchConfiguration c;
     TRY(__cudaPopCallConfiguration(&c.grid, &c.block, &c.shared_bytes, &c.stream));
-    return WITH_DEVICE(launch_kernel(symbol_find(kernel), shape_of(c.grid, c.block, c.shared_bytes), NULL,
-                                     (Bytes){legacy_parameters, sizeof legacy_parameters}, c.stream));
+    return LAUNCHING(launch_kernel(symbol_find(kernel), shape_of(c.grid, c.block, c.shared_bytes), NULL,
+                                   (Bytes){legacy_parameters, sizeof legacy_parameters}, c.stream));
 }
 
 /* What programs ask about kernels */

@@ -1,9 +1,8 @@
 #include "core/context.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
-#include "device/translated/capture_hook.h"
+#include "core/watcher.h"
 
 static Context contexts[MAX_DEVICES];
 static int listed_count = -1;
@@ -94,7 +93,7 @@ cudaError_t context_open(Context *context) {
 
     /* `lathe capture` and `lathe apply` see launches in the order of one queue. */
     context->queue_count = 1;
-    context->has_one_queue = dlsym(RTLD_DEFAULT, TRANSLATED_HOOK_NAME) != NULL;
+    context->has_one_queue = watcher != NULL;
     return cudaSuccess;
 }
 
@@ -116,6 +115,9 @@ cudaError_t context_failure(Context *context, const Error *err) {
         [FAULT_NONE] = cudaErrorLaunchFailure,   [FAULT_ASSERT] = cudaErrorAssert,
         [FAULT_TRAP] = cudaErrorLaunchFailure,   [FAULT_ADDRESS] = cudaErrorIllegalAddress,
         [FAULT_STACK] = cudaErrorIllegalAddress, [FAULT_CALL] = cudaErrorInvalidPc};
+    if (watcher)
+        watcher->after_wait(true);
+
     context->fault = codes[translated_last_fault(context->device)];
     return report_error(context->fault, err);
 }

@@ -4,6 +4,7 @@
 #include "core/module.h"
 #include "core/stream.h"
 #include "core/wait.h"
+#include "core/watcher.h"
 #include "lathe_runtime.h"
 
 static _Thread_local cudaError_t refusal;
@@ -41,6 +42,8 @@ cudaError_t reset_device(Context *context) {
     forget_device(context);
     if (device)
         device->backend->close(device);
+    if (watcher)
+        watcher->module_unloaded();
     last_error_clear();
     return cudaSuccess;
 }

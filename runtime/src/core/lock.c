@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/guest.h"
+#include "core/watcher.h"
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static unsigned set_aside_depth;
@@ -14,6 +15,7 @@ static locale_t program_locale;
 
 void runtime_lock(void) {
     pthread_mutex_lock(&lock);
+    watcher_enter_call();
 }
 
 cudaError_t runtime_unlock(cudaError_t error) {

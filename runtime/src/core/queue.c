@@ -1,4 +1,5 @@
 #include "core/queue.h"
+#include "core/watcher.h"
 
 cudaError_t queue_assign(Context *context, WorkQueue **queue) {
     WorkQueue *least_used = queue_main(context);
@@ -103,11 +104,14 @@ cudaError_t queue_poll(Context *context, WorkQueue *queue) {
 cudaError_t queue_finish(Context *context, WorkQueue *queue) {
     if (!queue_is_busy(queue))
         return context->fault;
+    watcher_flush();
     queue->completed = queue->issued;
 
     Error err;
     if (!context->device->backend->finish_queue(context->device, queue->handle, &err))
         return context_failure(context, &err);
+    if (watcher)
+        watcher->after_wait(false);
     return context->fault;
 }
 

@@ -63,19 +63,19 @@ static bool is_tracing(void) {
     return is_on;
 }
 
-void trace_launch(const KernelLaunch *launch, const KernelArg *args, size_t count) {
+void trace_launch(const Kernel *kernel, const LaunchShape *shape, const KernelArg *args, size_t count) {
     if (!is_tracing())
         return;
 
     Arena arena = {0};
     Text text = {.arena = &arena};
-    const uint32_t *grid = launch->shape.grid, *block = launch->shape.block;
-    text_format(&text, "[LAUNCH] %s grid=%u,%u,%u block=%u,%u,%u", launch->symbol->name, grid[0], grid[1], grid[2],
-                block[0], block[1], block[2]);
-    if (launch->shape.shared_bytes)
-        text_format(&text, " shared=%zu", launch->shape.shared_bytes);
+    const PtxFunction *function = translated_kernel_ptx(kernel);
+    const uint32_t *grid = shape->grid, *block = shape->block;
+    text_format(&text, "[LAUNCH] %s grid=%u,%u,%u block=%u,%u,%u", function->name, grid[0], grid[1], grid[2], block[0],
+                block[1], block[2]);
+    if (shape->shared_bytes)
+        text_format(&text, " shared=%zu", shape->shared_bytes);
 
-    const PtxFunction *function = translated_kernel_ptx(launch->symbol->kernels[context_current()->ordinal]);
     for (size_t i = 0; i < count; i++) {
         text_format(&text, "\n  argument %zu: ", i);
         describe_argument(&text, function->parameters.items[i], &args[i]);

@@ -4,7 +4,7 @@
 
 #include "core/kernel.h"
 
-void trace_launch(const KernelLaunch *launch, const KernelArg *args, size_t count);
+void trace_launch(const Kernel *kernel, const LaunchShape *shape, const KernelArg *args, size_t count);
 
 /* One of the pointer-sized words of an argument. */
 const char *argument_word(const KernelArg *arg, size_t index);

@@ -7,6 +7,7 @@
 #include "core/pointers.h"
 #include "core/stream.h"
 #include "core/wait.h"
+#include "core/watcher.h"
 
 /* Past this many rows, one transfer of their whole span is faster than one for each. */
 enum { FEW_ROWS = 16 };
@@ -238,6 +239,31 @@ static cudaError_t do_copy(Context *context, WorkQueue *queue, const void *work)
     return error;
 }
 
+/* `lathe capture` may be recording steps, and within a graph `lathe apply` may be holding launches. */
+static void show_to_watcher(Context *context, const BoxTransfer *box) {
+    watcher_flush();
+    for (size_t slice = 0; watcher && slice < box->extent.depth; slice++) {
+        size_t row = slice * box->extent.height;
+        TranslatedTransfer rows = {.device = context->device,
+                                   .to = row_at(box->to.place, box->extent, row),
+                                   .from = box->pattern_bytes ? NULL : row_at(box->from.place, box->extent, row),
+                                   .to_is_host = !box->to.device,
+                                   .from_is_host = !box->from.device,
+                                   .row_bytes = box->extent.width,
+                                   .rows = box->extent.height,
+                                   .to_pitch = box->to.place.row_pitch,
+                                   .from_pitch = box->from.place.row_pitch,
+                                   .pattern = box->pattern,
+                                   .pattern_bytes = box->pattern_bytes};
+        watcher->before_transfer(&rows);
+    }
+}
+
+static cudaError_t do_watched_copy(Context *context, WorkQueue *queue, const void *work) {
+    show_to_watcher(context, work);
+    return do_copy(context, queue, work);
+}
+
 cudaError_t copy_box(Pitched to, Pitched from, struct cudaExtent extent, enum cudaMemcpyKind kind,
                      cudaStream_t stream) {
     if (kind > cudaMemcpyDefault)
@@ -248,7 +274,7 @@ cudaError_t copy_box(Pitched to, Pitched from, struct cudaExtent extent, enum cu
     BoxTransfer box = {.extent = extent, .may_be_queued = stream != SYNCHRONOUS};
     TRY(locate(to, extent, kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice, &box.to));
     TRY(locate(from, extent, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice, &box.from));
-    return stream_submit(box.may_be_queued ? stream : NULL, do_copy, &box, sizeof box);
+    return stream_submit(box.may_be_queued ? stream : NULL, do_watched_copy, &box, sizeof box);
 }
 
 cudaError_t copy_now(void *to, const void *from, size_t size_bytes) {
@@ -263,6 +289,8 @@ cudaError_t copy_now(void *to, const void *from, size_t size_bytes) {
 
 static cudaError_t do_fill(Context *context, WorkQueue *queue, const void *work) {
     BoxTransfer box = *(const BoxTransfer *)work;
+    show_to_watcher(context, &box);
+
     if (is_dense(box.to.place, box.extent))
         box.extent = make_cudaExtent(span_bytes(box.to.place, box.extent), 1, 1);
     if (box.to.device == context)

@@ -2,10 +2,15 @@
 
 #include "core/mirror.h"
 #include "core/wait.h"
+#include "core/watcher.h"
 
 enum { SUB_BUFFER_ALIGNMENT = 4096, FAR_OFFSET_BYTES = 1 << 30 };
 
 cudaError_t opencl_work_begin(OpenClWork *work, const void **const *pointers, size_t count) {
+    watcher_flush();
+    if (watcher)
+        watcher->before_library_call();
+
     for (size_t i = 0; i < count; i++)
         TRY(mirror_argument((void **)pointers[i]));
     TRY(mirrors_send(work->context));

@@ -134,7 +134,7 @@ static const char *safe_option(Arena *arena, const char *option, Strings *aliase
 }
 
 /* Sources are not taken from the cache of binaries, since a binary need not know its parameters' names. */
-static cl_program build_module(OpenClDevice *device, const ModuleSource *source, Text *log, Error *err) {
+cl_program opencl_build_module(OpenClDevice *device, const ModuleSource *source, Text *log, Error *err) {
     Arena arena = {0};
     Strings aliases = {0};
     Text options = {.arena = &arena};
@@ -163,7 +163,7 @@ static Module *load(Device *device, const ModuleSource *source, Text *log, Error
     if (!module)
         return NULL;
 
-    module->program = build_module(opencl_device(device), source, log, err);
+    module->program = opencl_build_module(opencl_device(device), source, log, err);
     if (!module->program) {
         free(module);
         return NULL;

@@ -131,6 +131,7 @@ cl_program opencl_build_source(OpenClDevice *device, Bytes source, const char *o
 cl_program opencl_build_binary(OpenClDevice *device, Bytes binary, const char *options, Text *log, Error *err);
 /* As opencl_build_source, through a cache of binaries on disk. The source must include no file that may change. */
 cl_program opencl_build(OpenClDevice *device, Bytes source, const char *options, Text *log, Error *err);
+cl_program opencl_build_module(OpenClDevice *device, const ModuleSource *source, Text *log, Error *err);
 bool opencl_program_binary(Arena *arena, cl_program program, Bytes *binary, Error *err);
 
 /* What the driver says of a kernel. It gives no count of registers or of resident blocks. */

@@ -1,4 +1,5 @@
-/* How the runtime of `lathe cc` hands its launches to the capture library, where that is loaded. */
+/* How the runtime of `lathe cc` and the library of `lathe capture` and `lathe apply` call each other, where that
+ * library is loaded. The runtime holds its lock around each call of a hook. */
 #ifndef LATHE_DEVICE_TRANSLATED_CAPTURE_HOOK_H
 #define LATHE_DEVICE_TRANSLATED_CAPTURE_HOOK_H
 
@@ -13,12 +14,45 @@ typedef struct {
     const LaunchShape *shape;
     const KernelArg *args;
     size_t count;
-    bool (*find_allocation)(void *unused, uint64_t address, uint64_t *start, size_t *size_bytes);
 } TranslatedLaunch;
 
-/* Makes the launch, as the back end would. Its name changes whenever these structs or the back end's table do. */
-typedef bool TranslatedHook(const TranslatedLaunch *launch, Error *err);
-#define TRANSLATED_HOOK lathe_capture_translated_2
-#define TRANSLATED_HOOK_NAME "lathe_capture_translated_2"
+/* Rows of a copy, or of a fill where `from` is NULL. */
+typedef struct {
+    Device *device;
+    const void *to, *from;
+    bool to_is_host, from_is_host;
+    size_t row_bytes, rows, to_pitch, from_pitch;
+    uint32_t pattern;
+    size_t pattern_bytes;
+} TranslatedTransfer;
+
+typedef struct {
+    void (*lock)(void);
+    void (*unlock)(void);
+    bool (*find_allocation)(uint64_t address, uint64_t *start, size_t *size_bytes);
+    /* The back end's launch, with LATHE_TRACE's line. */
+    bool (*launch)(Device *device, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape, const KernelArg *args,
+                   size_t count, Error *err);
+    /* Waits for the device. A kernel's fault is also kept for the program's next call. */
+    bool (*finish)(Device *device, Error *err);
+} TranslatedRuntime;
+
+typedef struct {
+    /* Makes the launch, or its replacement, now or later. */
+    bool (*launch)(const TranslatedLaunch *launch, Error *err);
+    /* Makes the launches that were held back. */
+    void (*flush)(void);
+    void (*before_transfer)(const TranslatedTransfer *transfer);
+    /* Before work that no kernel of the program does, such as a call of cuBLAS. */
+    void (*before_library_call)(void);
+    void (*after_wait)(bool has_faulted);
+    void (*profile)(bool starts);
+    void (*module_unloaded)(void);
+} TranslatedHooks;
+
+/* Returns NULL if no command is watching. Its name changes whenever these structs or the back end's table do. */
+typedef const TranslatedHooks *TranslatedHookEntry(const TranslatedRuntime *runtime);
+#define TRANSLATED_HOOK_ENTRY lathe_capture_translated_3
+#define TRANSLATED_HOOK_ENTRY_NAME "lathe_capture_translated_3"
 
 #endif

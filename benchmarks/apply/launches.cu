@@ -1,0 +1,47 @@
+// What a launch costs the host, in µs: the best of many short bursts. Or, with "steps", steps of 1,000 launches.
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+
+__global__ void replaced(int n, const float *x, float *y) {
+    if (threadIdx.x < n)
+        y[threadIdx.x] += x[threadIdx.x] + 1;
+}
+
+__global__ void untouched(int n, const float *x, float *y) {
+    if (threadIdx.x < n)
+        y[threadIdx.x] += x[threadIdx.x] + 2;
+}
+
+static double best_burst(void (*kernel)(int, const float *, float *), const float *x, float *y) {
+    const int burst = 200;
+    double best = 1e9;
+    for (int round = 0; round < 100; round++) {
+        auto start = std::chrono::steady_clock::now();
+        for (int i = 0; i < burst; i++)
+            kernel<<<1, 32>>>(32, x, y);
+        std::chrono::duration<double, std::micro> taken = std::chrono::steady_clock::now() - start;
+
+        best = taken.count() / burst < best ? taken.count() / burst : best;
+        cudaDeviceSynchronize();
+    }
+    return best;
+}
+
+int main(int argc, char **argv) {
+    float *x, *y;
+    cudaMalloc(&x, 1 << 20);
+    cudaMalloc(&y, 1 << 20);
+    cudaMemset(x, 0, 1 << 20);
+    cudaMemset(y, 0, 1 << 20);
+
+    if (argc > 1 && !strcmp(argv[1], "steps")) {
+        for (int step = 0; step < 6; step++)
+            for (unsigned i = 0, bits = 1; i < 1000; i++, bits = bits * 1664525 + 1013904223)
+                (bits >> 31 ? replaced : untouched)<<<1, 32>>>(32, x, y + 32 * i);
+    } else {
+        printf("%.4f ", best_burst(untouched, x, y));
+        printf("%.4f\n", best_burst(replaced, x, y));
+    }
+    return cudaDeviceSynchronize() != cudaSuccess;
+}

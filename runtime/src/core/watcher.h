@@ -1,0 +1,16 @@
+/* `lathe capture` or `lathe apply`, where one is watching. All streams then share the main queue. `lathe apply` may
+ * hold launches back, until the start of any call that is not itself a launch. */
+#ifndef LATHE_RUNTIME_CORE_WATCHER_H
+#define LATHE_RUNTIME_CORE_WATCHER_H
+
+#include "device/translated/capture_hook.h"
+
+extern const TranslatedHooks *watcher; /* or NULL */
+
+/* Makes the launches that are held back. */
+void watcher_flush(void);
+/* Does so when a call has taken the lock, unless the call was announced as a launch. */
+void watcher_enter_call(void);
+void watcher_expect_launch(void);
+
+#endif

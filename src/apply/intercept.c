@@ -1,0 +1,304 @@
+#include "apply/intercept.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "apply/substitute.h"
+#include "base/clock.h"
+
+static struct {
+    pthread_mutex_t lock;
+    AppLaunch launches[MOST_PATTERN_LAUNCHES];
+    void *storage[MOST_PATTERN_LAUNCHES]; /* each launch's copy of its arguments */
+    size_t count;
+    uint64_t serial; /* of the latest launch that was held */
+    pid_t guarded_process;
+} held = {PTHREAD_MUTEX_INITIALIZER};
+
+static atomic_bool is_holding;
+static _Thread_local bool has_lock;
+
+static void lock(void) {
+    pthread_mutex_lock(&held.lock);
+    has_lock = true;
+}
+
+static void unlock(void) {
+    is_holding = held.count > 0;
+    has_lock = false;
+    pthread_mutex_unlock(&held.lock);
+}
+
+bool apply_wants(AppKernel *kernel) {
+    return substitutes_want(kernel);
+}
+
+bool apply_has_sequences(void) {
+    LIST_EACH (each, *substitutes())
+        if ((*each)->replacement.pattern_count > 1)
+            return true;
+    return false;
+}
+
+static bool is_whole_at(const Substitute *substitute, const AppLaunch *launches, size_t count) {
+    return substitute_common_count(substitute, launches, count) == substitute->replacement.pattern_count;
+}
+
+static bool may_grow(const AppLaunch *launches, size_t count) {
+    LIST_EACH (each, *substitutes())
+        if ((*each)->replacement.pattern_count > count && !(*each)->is_withdrawn &&
+            substitute_common_count(*each, launches, count) == count)
+            return true;
+    return false;
+}
+
+/* The replacement with the longest pattern whose guards hold. Without one, it is one whose guards do not, or NULL. */
+static Substitute *choose(const AppLaunch *launches, size_t count, const AppQueue *queue, Decision *decision) {
+    Substitute *chosen = NULL;
+    *decision = DECISION_ORIGINAL;
+    LIST_EACH (each, *substitutes()) {
+        bool is_longer = !chosen || (*each)->replacement.pattern_count > chosen->replacement.pattern_count;
+        if ((*decision != DECISION_ORIGINAL && !is_longer) || !is_whole_at(*each, launches, count))
+            continue;
+
+        Decision own = substitute_decide(*each, launches, queue);
+        if (own != DECISION_ORIGINAL || !chosen) {
+            chosen = *each;
+            *decision = own;
+        }
+    }
+    return chosen;
+}
+
+/* Returns how many launches, from the first, are dealt with. */
+static size_t settle_front(const AppLaunch *launches, size_t count) {
+    Decision decision;
+    Substitute *substitute = choose(launches, count, &launches->queue, &decision);
+    if (decision == DECISION_CHECK)
+        return substitute_check(substitute);
+
+    if (decision == DECISION_REPLACE) {
+        substitute->tally->is_unconfirmed = true;
+        size_t settled_count = substitute_replace(substitute, &launches->queue);
+        if (settled_count)
+            tally_note_run(substitute->tally);
+        return settled_count;
+    }
+
+    if (substitute)
+        substitute_note_declined(substitute, substitute->match.reason);
+    else
+        substitutes_note_other_code(launches);
+    return 0;
+}
+
+static void launch_held(const AppLaunch *launch) {
+    Error err;
+    if (!launch->queue.backend->launch(launch, &err))
+        ledger_note(NOTE_WARNING, "a launch of %.200s that was held back failed: %s",
+                    tally_name(ledger_shared(), launch->kernel->tally), err.message);
+}
+
+/* Lets held launches go from the front, until the rest may still become a pattern, or with `all` until none is left. */
+static void release_held(bool all) {
+    size_t first = 0;
+    while (first < held.count && (all || !may_grow(held.launches + first, held.count - first))) {
+        size_t settled_count = settle_front(held.launches + first, held.count - first);
+        if (!settled_count)
+            launch_held(&held.launches[first]);
+        first += MAX(settled_count, 1);
+    }
+    if (!first)
+        return;
+
+    for (size_t i = 0; i < first; i++)
+        free(held.storage[i]);
+    held.count -= first;
+    memmove(held.launches, held.launches + first, held.count * sizeof *held.launches);
+    memmove(held.storage, held.storage + first, held.count * sizeof *held.storage);
+}
+
+void apply_flush(void) {
+    /* Releasing a launch makes calls of its own. */
+    if (!is_holding || has_lock)
+        return;
+
+    lock();
+    release_held(true);
+    unlock();
+}
+
+/* From outside the application's calls. With a `serial`, only if nothing has been held since that one. Returns the
+ * serial of what is still held, and sets how long that may wait. */
+static uint64_t flush_from_outside(const uint64_t *serial, double *wait_seconds) {
+    lock();
+    AppQueue queue = held.count ? held.launches->queue : (AppQueue){0};
+    uint64_t latest = held.serial;
+    unlock();
+    if (!queue.backend)
+        return 0;
+
+    *wait_seconds = queue.backend->most_held_seconds;
+    if (serial && *serial != latest)
+        return latest;
+
+    if (queue.backend->enter)
+        queue.backend->enter(&queue);
+    apply_flush();
+    if (queue.backend->leave)
+        queue.backend->leave(&queue);
+    return 0;
+}
+
+/* The application may wait for a kernel with no call at all, by watching memory that the kernel writes. */
+static void *flush_when_idle(void *unused) {
+    double wait_seconds = 0.01;
+    for (uint64_t serial = 0;;) {
+        usleep((useconds_t)(wait_seconds * 1e6));
+        if (is_holding)
+            serial = flush_from_outside(&serial, &wait_seconds);
+    }
+    return unused;
+}
+
+static void flush_at_exit(void) {
+    double unused;
+    if (getpid() == held.guarded_process && !has_lock)
+        flush_from_outside(NULL, &unused);
+}
+
+/* A child that was forked has no device, and what its parent holds is not its to run. */
+static void forget_after_fork(void) {
+    held.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    held.count = 0;
+    is_holding = false;
+}
+
+static bool guard_against_loss(void) {
+    if (held.guarded_process)
+        return true;
+
+    /* The application's signals are for its own threads. */
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool is_guarded = !atexit(flush_at_exit) && !pthread_atfork(NULL, NULL, forget_after_fork) &&
+                      !pthread_create(&thread, NULL, flush_when_idle, NULL) && !pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    if (is_guarded)
+        held.guarded_process = getpid();
+    return is_guarded;
+}
+
+static bool hold(const AppLaunch *launch) {
+    size_t size_bytes = launch->count * sizeof(AppArgument);
+    for (size_t i = 0; i < launch->count; i++)
+        size_bytes += ROUND_UP(launch->arguments[i].size_bytes, sizeof(uint64_t));
+    AppArgument *arguments = guard_against_loss() ? malloc(size_bytes + 1) : NULL;
+    if (!arguments)
+        return false;
+
+    char *bytes = (char *)(arguments + launch->count);
+    for (size_t i = 0; i < launch->count; i++) {
+        arguments[i] = launch->arguments[i];
+        arguments[i].bytes = memcpy(bytes, arguments[i].bytes, arguments[i].size_bytes);
+        bytes += ROUND_UP(arguments[i].size_bytes, sizeof(uint64_t));
+    }
+
+    AppLaunch *copy = &held.launches[held.count];
+    *copy = *launch;
+    copy->arguments = arguments;
+    copy->queue.call = NULL;
+    held.storage[held.count++] = arguments;
+    held.serial++;
+    return true;
+}
+
+/* A launch that the driver would refuse must get its error from the application's own call. */
+static bool has_captured_shape(const AppLaunch *launch) {
+    LIST_EACH (each, *substitutes()) {
+        const Replacement *replacement = &(*each)->replacement;
+        for (size_t i = 0; replacement->pattern_count > 1 && i < replacement->pattern_count; i++) {
+            const LaunchShape *shape = &replacement->pattern[i].shape;
+            bool is_same_block = !memcmp(shape->block, launch->shape.block, sizeof shape->block) &&
+                                 shape->shared_bytes == launch->shape.shared_bytes;
+            bool is_same_grid = !memcmp(shape->grid, launch->shape.grid, sizeof shape->grid);
+            bool is_legal_grid = launch->shape.grid[0] - 1 < INT32_MAX && launch->shape.grid[1] - 1 < UINT16_MAX &&
+                                 launch->shape.grid[2] - 1 < UINT16_MAX && !shape->cooperative;
+            if ((*each)->kernels[i] == launch->kernel->tally && is_same_block && (is_same_grid || is_legal_grid))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool apply_launch(const AppLaunch *launch) {
+    lock();
+    bool continues = held.count && queue_equal(&held.launches->queue, &launch->queue);
+    bool may_hold = launch->queue.backend->most_held_seconds > 0 && (continues || may_grow(launch, 1)) &&
+                    has_captured_shape(launch);
+    if (!continues || !may_hold)
+        release_held(true);
+
+    bool is_taken = may_hold && hold(launch);
+    release_held(!is_taken);
+    if (!is_taken)
+        is_taken = settle_front(launch, 1) > 0;
+    unlock();
+    return is_taken;
+}
+
+void apply_note_wait(bool has_faulted) {
+    LIST_EACH (each, *substitutes()) {
+        ReplacementTally *tally = (*each)->tally;
+        if (has_faulted && tally->is_unconfirmed)
+            tally->may_have_faulted = true;
+        else if (tally->is_unconfirmed)
+            tally->is_unconfirmed = false;
+    }
+}
+
+GraphChoice apply_choose(const AppLaunch *launches, size_t count, const AppQueue *queue) {
+    lock();
+    Decision decision;
+    Substitute *substitute = choose(launches, count, queue, &decision);
+    GraphChoice choice = {.count = 1};
+    if (substitute) {
+        choice =
+            (GraphChoice){substitute->tally, substitute, 1, decision == DECISION_REPLACE, decision == DECISION_CHECK};
+        if (decision != DECISION_ORIGINAL)
+            choice.count = substitute->replacement.pattern_count;
+
+        /* Only the reason is wanted now. Each launch of the graph is counted. */
+        if (decision == DECISION_ORIGINAL) {
+            substitute_note_declined(substitute, substitute->match.reason);
+            substitute->tally->declined_count--;
+        }
+    } else {
+        substitutes_note_other_code(launches);
+    }
+    unlock();
+    return choice;
+}
+
+bool apply_record(const GraphChoice *choice, const AppLaunch *launches, const AppQueue *queue) {
+    Substitute *substitute = choice->substitute;
+    lock();
+    bool ok =
+        substitute_decide(substitute, launches, queue) == DECISION_REPLACE && substitute_replace(substitute, queue);
+    ok = ok && !substitute->is_withdrawn;
+    unlock();
+    return ok;
+}
+
+void apply_count(const GraphChoice *choice, const char *obstacle) {
+    if (choice->replaces && !obstacle)
+        tally_note_run(choice->tally);
+    else
+        substitute_note_declined(choice->substitute, obstacle ? obstacle : "");
+}

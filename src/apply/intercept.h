@@ -1,0 +1,32 @@
+/* What `lathe apply` does with the calls that the hooks see. A launch that may begin a replacement's pattern is held
+ * back until the pattern is whole or cannot be. Whatever is held runs, in its order, before any other launch, before
+ * any call that could observe memory or time, after a short while without a call, and at exit. */
+#ifndef LATHE_APPLY_INTERCEPT_H
+#define LATHE_APPLY_INTERCEPT_H
+
+#include "capture/app.h"
+
+/* Whether launches of this kernel have to be described. If not, apply_flush must still come before them. */
+bool apply_wants(AppKernel *kernel);
+bool apply_has_sequences(void);
+/* Returns true if the launch is dealt with, and false if the caller is to make it. */
+bool apply_launch(const AppLaunch *launch);
+void apply_flush(void);
+/* A wait for the device has ended, with a kernel's fault or well. */
+void apply_note_wait(bool has_faulted);
+
+/* For rebuilding a graph, whose launches are all known at once. */
+typedef struct {
+    ReplacementTally *tally; /* NULL if no pattern starts here */
+    void *substitute;
+    size_t count; /* of the launches that it stands for */
+    bool replaces, needs_check;
+} GraphChoice;
+
+/* `queue` is where the new steps will be recorded. */
+GraphChoice apply_choose(const AppLaunch *launches, size_t count, const AppQueue *queue);
+bool apply_record(const GraphChoice *choice, const AppLaunch *launches, const AppQueue *queue);
+/* Counts one launch of the graph. */
+void apply_count(const GraphChoice *choice, const char *obstacle);
+
+#endif

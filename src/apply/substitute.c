@@ -1,0 +1,290 @@
+#include "apply/substitute.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "apply/trial_run.h"
+
+enum {
+    FORM_SLOTS = 4096,
+    MOST_FORMS = FORM_SLOTS / 2,
+    MOST_INCONCLUSIVE = 8,
+    /* A value that changes at every launch would be checked for ever. So a family is trusted after this many passes,
+     * and a whole outline once the replacement has passed this often in all. */
+    FAMILY_PASSES = 2,
+    OUTLINE_PASSES = 64,
+};
+
+static struct {
+    Arena arena;
+    Substitutes all;
+} loaded;
+
+/* Where the table is full, an absent record is one that has failed. */
+static FormRecord *find_form(Substitute *substitute, uint64_t key, bool adds) {
+    static FormRecord absent;
+    key |= 1;
+    FormRecord *record = &substitute->forms[(key >> 1) % FORM_SLOTS];
+    while (record->key && record->key != key)
+        record = record == &substitute->forms[FORM_SLOTS - 1] ? substitute->forms : record + 1;
+    if (record->key)
+        return record;
+
+    if (!adds || substitute->form_count == MOST_FORMS) {
+        absent = (FormRecord){0};
+        return &absent;
+    }
+    substitute->form_count++;
+    record->key = key;
+    return record;
+}
+
+static void note_verdict(Substitute *substitute, bool has_passed) {
+    const Match *match = &substitute->match;
+    uint64_t keys[] = {match->form, match->family, match->outline};
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        FormRecord *record = find_form(substitute, keys[i], true);
+        record->pass_count += has_passed;
+        record->has_failed |= !has_passed;
+    }
+    substitute->pass_count += has_passed;
+}
+
+static bool load_one(Arena *arena, const json_t *description, Substitute *substitute, Error *err) {
+    Replacement *replacement = &substitute->replacement;
+    if (!replacement_read(arena, description, replacement, err))
+        return false;
+
+    substitute->kernels = NEW_ARRAY(arena, const KernelTally *, replacement->pattern_count);
+    for (size_t i = 0; i < replacement->pattern_count; i++)
+        substitute->kernels[i] = ledger_kernel(replacement->pattern[i].symbol);
+    substitute->forms = NEW_ARRAY(arena, FormRecord, FORM_SLOTS);
+    match_init(arena, replacement, &substitute->match);
+
+    /* The captured form was checked before the application started. */
+    match_bind_captured(arena, &substitute->match);
+    if (!replacement->is_part_of_step)
+        note_verdict(substitute, true);
+    return true;
+}
+
+static void load_all(void) {
+    Arena *arena = &loaded.arena;
+    Ledger *ledger = ledger_shared();
+    Error err;
+    json_t *descriptions = json_read_file(arena, path_join(arena, ledger->settings.directory, REPLACEMENTS_NAME), &err);
+    if (!descriptions)
+        ledger_note(NOTE_WARNING, "the replacements cannot be loaded: %s", err.message);
+
+    size_t index;
+    const json_t *description;
+    json_array_foreach (descriptions, index, description) {
+        Substitute *substitute = NEW(arena, Substitute);
+        substitute->tally = &ledger->replacements[index];
+        if (load_one(arena, description, substitute, &err))
+            LIST_PUSH(arena, loaded.all, substitute);
+        else
+            ledger_note(NOTE_WARNING, "%s cannot be loaded: %s", json_get_string(description, "name"), err.message);
+    }
+}
+
+const Substitutes *substitutes(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_all);
+    return &loaded.all;
+}
+
+bool substitutes_want(AppKernel *kernel) {
+    if (kernel->is_classified)
+        return kernel->is_in_pattern;
+
+    bool is_in_pattern = false;
+    LIST_EACH (each, *substitutes())
+        for (size_t i = 0; i < (*each)->replacement.pattern_count; i++)
+            is_in_pattern |= (*each)->kernels[i] == kernel->tally;
+
+    /* So that the report can name the kernels that did run. */
+    kernel->tally->launch_count++;
+    kernel->is_in_pattern = is_in_pattern;
+    kernel->is_classified = true;
+    return is_in_pattern;
+}
+
+static const char *code_hash_of(const AppLaunch *launch) {
+    AppKernel *kernel = launch->kernel;
+    if (kernel->code_hash)
+        return kernel->code_hash;
+
+    Arena scratch = {0};
+    AppCode code = {0};
+    Error err;
+    kernel->code_hash = "";
+    if (launch->queue.backend->describe_code(&scratch, launch, &code, &err))
+        kernel->code_hash = hash_hex(&loaded.arena, code.hash);
+    else
+        ledger_note(NOTE_WARNING, "%.200s is not replaced: %s", tally_name(ledger_shared(), kernel->tally),
+                    err.message);
+    arena_free(&scratch);
+    return kernel->code_hash;
+}
+
+size_t substitute_common_count(const Substitute *substitute, const AppLaunch *launches, size_t count) {
+    const Replacement *replacement = &substitute->replacement;
+    size_t common = 0;
+    while (common < MIN(count, replacement->pattern_count)) {
+        const AppLaunch *launch = &launches[common];
+        if (launch->kernel->tally != substitute->kernels[common])
+            break;
+        if (!equal(code_hash_of(launch), replacement->pattern[common].code_hash))
+            break;
+        common++;
+    }
+    return common;
+}
+
+void substitutes_note_other_code(const AppLaunch *launch) {
+    LIST_EACH (each, loaded.all) {
+        const Substitute *substitute = *each;
+        for (size_t i = 0; i < substitute->replacement.pattern_count; i++)
+            if (substitute->kernels[i] == launch->kernel->tally) {
+                substitute->tally->other_code_count +=
+                    !equal(code_hash_of(launch), substitute->replacement.pattern[i].code_hash);
+                break;
+            }
+    }
+}
+
+void substitute_note_declined(Substitute *substitute, const char *reason) {
+    ReplacementTally *tally = substitute->tally;
+    tally->declined_count++;
+    if (*reason && !atomic_exchange(&tally->has_reason, true))
+        snprintf(tally->reason, sizeof tally->reason, "%s", reason);
+}
+
+void tally_note_run(ReplacementTally *tally) {
+    atomic_fetch_add_explicit(&tally->run_count, 1, memory_order_relaxed);
+    atomic_store_explicit(&tally->is_unconfirmed, true, memory_order_relaxed);
+}
+
+static Decision decline(Substitute *substitute, const char *reason) {
+    snprintf(substitute->match.reason, sizeof substitute->match.reason, "%s", reason);
+    return DECISION_ORIGINAL;
+}
+
+static Instance *find_instance(const Substitute *substitute, const AppQueue *queue) {
+    LIST_EACH (instance, substitute->instances)
+        if (instance_serves(*instance, &substitute->match, queue))
+            return *instance;
+    return NULL;
+}
+
+/* Copying a variable in and out would lose what a kernel on another queue adds to it meanwhile. */
+static bool would_share_variables(const Substitute *substitute, const AppQueue *queue) {
+    LIST_EACH (instance, substitute->instances)
+        if ((*instance)->writes_variables && (*instance)->queue.context == queue->context &&
+            (*instance)->family == substitute->match.launches->kernel->family)
+            return true;
+    return false;
+}
+
+static Decision decide_by_form(Substitute *substitute) {
+    const Match *match = &substitute->match;
+    const FormRecord *form = find_form(substitute, match->form, false);
+    if (form->pass_count)
+        return DECISION_REPLACE;
+    if (form->has_failed)
+        return decline(substitute, "");
+
+    const FormRecord *family = find_form(substitute, match->family, false);
+    if (family->has_failed)
+        return decline(substitute, "");
+    if (family->pass_count >= FAMILY_PASSES)
+        return DECISION_REPLACE;
+
+    const FormRecord *outline = find_form(substitute, match->outline, false);
+    if (outline->pass_count && !outline->has_failed && substitute->pass_count >= OUTLINE_PASSES)
+        return DECISION_REPLACE;
+    if (substitute->form_count == MOST_FORMS)
+        return decline(substitute, "its launches take too many forms to check them all");
+    return DECISION_CHECK;
+}
+
+Decision substitute_decide(Substitute *substitute, const AppLaunch *launches, const AppQueue *queue) {
+    Match *match = &substitute->match;
+    match->explains = !substitute->tally->has_reason;
+    match->reason[0] = '\0';
+    if (substitute->is_withdrawn || !match_bind(match, launches))
+        return DECISION_ORIGINAL;
+
+    Instance *instance = find_instance(substitute, queue);
+    if (!instance && would_share_variables(substitute, queue))
+        return decline(substitute, "it has a __device__ variable, and so serves only the first stream that it ran on");
+    if (!instance) {
+        instance = instance_load(&loaded.arena, match, queue);
+        LIST_PUSH(&loaded.arena, substitute->instances, instance);
+    }
+    if (!instance->is_loaded)
+        return decline(substitute, instance->failure.message);
+
+    Decision decision = decide_by_form(substitute);
+    const char *obstacle = launches[substitute->replacement.pattern_count - 1].obstacle;
+    if (decision == DECISION_CHECK && obstacle)
+        return decline(substitute, obstacle);
+    return decision;
+}
+
+static void note_failure(Substitute *substitute, const char *message) {
+    ReplacementTally *tally = substitute->tally;
+    if (!atomic_exchange(&tally->has_failed_check, true))
+        snprintf(tally->check_failure, sizeof tally->check_failure, "%s", message);
+}
+
+size_t substitute_check(Substitute *substitute) {
+    const Match *match = &substitute->match;
+    ReplacementTally *tally = substitute->tally;
+    size_t launched_count;
+    Error err;
+
+    /* A fault may end the process on the spot. */
+    tally->is_unconfirmed = true;
+    TrialVerdict verdict = trial_run(find_instance(substitute, &match->launches->queue), match, &launched_count, &err);
+    tally->is_unconfirmed = false;
+
+    if (verdict == TRIAL_INCONCLUSIVE &&
+        ++find_form(substitute, match->form, true)->inconclusive_count < MOST_INCONCLUSIVE) {
+        tally->check_count++;
+        return launched_count;
+    }
+
+    note_verdict(substitute, verdict == TRIAL_AGREES);
+    if (verdict == TRIAL_AGREES) {
+        tally->check_count++;
+    } else if (verdict == TRIAL_DIFFERS || verdict == TRIAL_FAULTED) {
+        tally->has_faulted |= substitute->is_withdrawn = verdict == TRIAL_FAULTED;
+        note_failure(substitute, err.message);
+        substitute_note_declined(substitute, "");
+    } else {
+        error_context(&err, "it could not be checked with new arguments");
+        substitute_note_declined(substitute, err.message);
+    }
+    return launched_count;
+}
+
+size_t substitute_replace(Substitute *substitute, const AppQueue *queue) {
+    size_t queued_count;
+    Error err;
+    if (instance_queue_steps(find_instance(substitute, queue), &substitute->match, queue, NULL, &queued_count, &err))
+        return substitute->replacement.pattern_count;
+
+    substitute->is_withdrawn = true;
+    if (!queued_count) {
+        substitute_note_declined(substitute, err.message);
+        return 0;
+    }
+
+    /* The original cannot take over from half a replacement. */
+    substitute->tally->has_faulted = true;
+    note_failure(substitute, err.message);
+    return substitute->replacement.pattern_count;
+}

@@ -1,0 +1,62 @@
+/* A case in the form that a capture writes, read back as plain bytes and pointers with no compiler and no device. A
+ * captured folder has that case twice: case.yaml is the user's to edit, and original.yaml stays as it was written. */
+#ifndef LATHE_CAPTURE_CAPTURED_CASE_H
+#define LATHE_CAPTURE_CAPTURED_CASE_H
+
+#include "capture/ledger.h"
+#include "case/case.h"
+#include "device/device.h"
+
+#define ORIGINAL_CASE_NAME "original.yaml"
+
+typedef struct {
+    const char *name;
+    uint64_t address;   /* 0 for a buffer that has none */
+    size_t size_bytes;  /* 0 for one that is generated */
+    const char *before; /* "file:PATH" or "bytes:HEX", as the case has it */
+    const char *after;  /* the same, or NULL */
+    bool is_variable;
+} CapturedBuffer;
+
+typedef struct {
+    size_t at_bytes; /* in the argument */
+    size_t buffer;
+    uint64_t offset_bytes;
+} CapturedPointer;
+
+typedef struct {
+    ArgKind kind; /* ARG_MEMORY for a whole pointer; ARG_OBJECT for an image, a texture or a sampler */
+    char *bytes;  /* with the captured addresses */
+    size_t size_bytes;
+    LIST(CapturedPointer) pointers;
+    const char *varying_name; /* of a scalar that changes from period to period, or NULL */
+    Scalar varying_type;
+} CapturedArgument;
+
+typedef struct {
+    bool is_launch; /* a copy or a fill has none of the rest */
+    const char *source, *symbol, *code_hash;
+    LaunchShape shape;
+    LIST(CapturedArgument) arguments;
+} CapturedStep;
+
+typedef struct {
+    Case subject;
+    const char *directory;
+    Route route;
+    LIST(CapturedBuffer) buffers;
+    LIST(CapturedStep) steps;
+} CapturedCase;
+
+bool captured_case_read(Arena *arena, const char *path, CapturedCase *captured, Error *err);
+/* Writes case.yaml and original.yaml. */
+bool captured_case_write(Arena *arena, json_t *settings, const char *directory, Error *err);
+/* The path of a value "file:NAME", or NULL for any other value. */
+const char *captured_file(Arena *arena, const CapturedCase *captured, const char *value);
+bool captured_buffer_is_written(const CapturedBuffer *buffer);
+
+/* The name of the copy that original.yaml has of an OpenCL source. */
+const char *original_source_name(Arena *arena, const char *name);
+const char *recording_folder(Arena *arena, const Ledger *ledger, uint32_t number);
+
+#endif

@@ -1,0 +1,477 @@
+#include "capture/record/recording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "capture/captured_case.h"
+#include "capture/record/code_files.h"
+#include "capture/record/reach.h"
+#include "capture/record/snapshot.h"
+#include "case/compressed.h"
+
+enum { MOST_STEPS = 20000 };
+
+Recording *recording_begin(Candidate *candidate, bool is_sequence) {
+    Ledger *ledger = ledger_shared();
+    Recording *recording = must_allocate(sizeof *recording);
+    Arena *arena = &recording->arena;
+
+    recording->candidate = candidate;
+    recording->number = ++ledger->recording_count;
+    recording->directory = recording_folder(arena, ledger, recording->number);
+    recording->is_sequence = is_sequence;
+    recording->subject = case_new(arena);
+    recording->steps = json_keep(arena, json_array());
+    case_set(&recording->subject, "capture/application", ledger->settings.application);
+    return recording;
+}
+
+Region *recording_add_region(Recording *recording, Region region) {
+    const AppQueue *queue = &recording->queue;
+    if (queue->backend->retain && region.memory.start.object)
+        queue->backend->retain(&recording->arena, queue, region.memory.start);
+
+    Region *added = arena_copy(&recording->arena, &region, sizeof region);
+    LIST_PUSH(&recording->arena, recording->regions, added);
+    recording->total_bytes += region.memory.size_bytes;
+    return added;
+}
+
+void recording_warn(Recording *recording, const char *format, ...) {
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+
+    json_t *warnings = json_ensure_array(case_get(&recording->subject, "capture"), "warnings");
+    if (!strings_contain(json_to_strings(&recording->arena, warnings), message))
+        json_array_append_new(warnings, json_text(message));
+}
+
+static void set_number(Arena *arena, json_t *object, const char *key, uint64_t number) {
+    json_object_set_new(object, key, json_string(arena_format(arena, "%" PRIu64, number)));
+}
+
+static bool start_on_queue(Recording *recording, const AppQueue *queue) {
+    const AppQueue *latest = &recording->queue;
+    if (!latest->backend) {
+        case_set(&recording->subject, "capture/device", queue->backend->device_name(&recording->arena, queue));
+        if (!make_directories(recording->directory, &recording->err))
+            return false;
+    } else if (latest->backend != queue->backend || latest->context != queue->context) {
+        return fail(&recording->err, STATUS_BAD_INPUT, "its steps run on more than one device or context");
+    } else if (queue->backend->route == ROUTE_OPENCL && !queue_equal(latest, queue)) {
+        /* OpenCL's queues are listed as one, so the steps have to run as one. */
+        if (!latest->backend->wait(latest, &recording->err))
+            return false;
+    }
+
+    if (queue->backend->retain && !queue_equal(latest, queue))
+        queue->backend->retain(&recording->arena, queue, (Place){0});
+    recording->queue = *queue;
+    return json_array_size(recording->steps) < MOST_STEPS ||
+           fail(&recording->err, STATUS_BAD_INPUT, "it has more than %d steps", MOST_STEPS);
+}
+
+/* Lists the step, with its queue and the steps of other queues that it waits for. Takes the reference. */
+static void add_step(Recording *recording, json_t *step) {
+    Arena *arena = &recording->arena;
+    json_array_append_new(recording->steps, step);
+
+    QueueClock after;
+    uint32_t number = (uint32_t)json_array_size(recording->steps);
+    size_t queue = order_add_step(&recording->order, &recording->queue, number, &after);
+    if (queue)
+        set_number(arena, step, "queue", queue);
+
+    for (size_t i = 0; i < MOST_RECORDED_QUEUES; i++) {
+        if (!after.steps[i])
+            continue;
+        json_t *name = json_string(arena_format(arena, "step%u", after.steps[i]));
+        json_object_set(json_array_get(recording->steps, after.steps[i] - 1), "name", name);
+        json_array_append_new(json_ensure_array(step, "after"), name);
+    }
+
+    /* The call's own state does not outlive it. */
+    recording->queue.call = NULL;
+}
+
+static void set_axes(Arena *arena, json_t *step, const char *key, const uint32_t axes[3]) {
+    int count = 3;
+    while (count > 1 && axes[count - 1] <= 1)
+        count--;
+    for (int axis = 0; axis < count; axis++)
+        json_array_append_new(json_ensure_array(step, key), json_string(arena_format(arena, "%u", axes[axis])));
+}
+
+static void set_shape(Arena *arena, json_t *step, const LaunchShape *shape) {
+    set_axes(arena, step, "block", shape->block);
+    set_axes(arena, step, "grid", shape->grid);
+    if (shape->cluster[0])
+        set_axes(arena, step, "cluster", shape->cluster);
+
+    bool has_offset = shape->offset[0] || shape->offset[1] || shape->offset[2];
+    for (int axis = 0; has_offset && axis < 3; axis++)
+        json_array_append_new(json_ensure_array(step, "offset"),
+                              json_string(arena_format(arena, "%" PRIu64, shape->offset[axis])));
+
+    if (shape->shared_bytes)
+        set_number(arena, step, "shared", shape->shared_bytes);
+    if (shape->cooperative)
+        json_object_set_new(step, "cooperative", json_string("true"));
+}
+
+static const KernelInfo *find_kernel_info(const Program *outline, const char *symbol) {
+    LIST_EACH (kernel, outline->kernels)
+        if (equal(kernel->symbol, symbol))
+            return kernel;
+    return NULL;
+}
+
+/* The name that picks the kernel in an edited source too, if one does; else its symbol. */
+static const char *kernel_selector(Recording *recording, const Program *outline, const char *symbol) {
+    const KernelInfo *own = find_kernel_info(outline, symbol);
+    size_t namesake_count = 0;
+    LIST_EACH (kernel, outline->kernels)
+        namesake_count += own && equal(kernel->name, own->name);
+    if (namesake_count != 1 || strpbrk(own->name, "({[&"))
+        return symbol;
+
+    const char *earlier = json_get_string(case_get(&recording->subject, "capture/symbols"), own->name);
+    return !earlier || equal(earlier, symbol) ? own->name : symbol;
+}
+
+/* A scalar that changes from period to period gets a name, by which a replacement takes its value at each launch. */
+static const char *name_varying(Recording *recording, const AppArgument *argument, const Type *type) {
+    static const Scalar integers[] = {[1] = SCALAR_I8, [2] = SCALAR_I16, [4] = SCALAR_I32, [8] = SCALAR_I64};
+    Arena *arena = &recording->arena;
+    size_t size_bytes = argument->size_bytes;
+    bool is_scalar = type && type->kind == TYPE_SCALAR && type->size_bytes == size_bytes;
+    bool is_untyped = type && type->kind == TYPE_BYTES && size_bytes <= 8 && !(size_bytes & (size_bytes - 1));
+    if (!is_scalar && !is_untyped)
+        return NULL;
+
+    Scalar scalar = is_scalar ? type->scalar : integers[size_bytes];
+    if (!isfinite(number_as_double(scalar_load(scalar, argument->bytes))))
+        return NULL;
+
+    const char *text = scalar_format(arena, scalar, argument->bytes);
+    const char *key = arena_format(arena, "%s %s", scalars[scalar].name, text);
+    char *name = map_get(&recording->varying_names, key);
+    if (name)
+        return name;
+
+    name = arena_format(arena, "value%zu", recording->varying_names.count);
+    map_put(arena, &recording->varying_names, key, name);
+    case_set_entry(&recording->subject, "let", name, text);
+    case_set_entry(&recording->subject, "capture/varying", name, scalars[scalar].name);
+    return name;
+}
+
+/* NULL for an argument that is a buffer of its own, whose value comes with the regions'. */
+static const char *pointer_value(Arena *arena, const Region *region, Place place, size_t position) {
+    uint64_t offset_bytes = place.address - region->memory.start.address;
+    if (offset_bytes)
+        return arena_format(arena, "@%s+%" PRIu64 "B", region->name, offset_bytes);
+    if (equal(region->name, arena_format(arena, "%zu", position)))
+        return NULL;
+    return arena_format(arena, "@%s", region->name);
+}
+
+static const char *argument_value(Recording *recording, const AppArgument *argument, size_t position,
+                                  const Type *varying_type) {
+    Arena *arena = &recording->arena;
+    if (argument->kind == ARG_LOCAL)
+        return arena_format(arena, "local<u8>:%zu", argument->size_bytes);
+
+    Place place;
+    const Region *region = argument_place(argument, &place) ? region_at(recording, place) : NULL;
+    if (region && region->kind != REGION_VARIABLE)
+        return pointer_value(arena, region, place, position);
+
+    const char *name = name_varying(recording, argument, varying_type);
+    return name ? name : arena_format(arena, "bytes:%s", format_hex(arena, argument->bytes, argument->size_bytes));
+}
+
+bool recording_add_launch(Recording *recording, const AppLaunch *launch, uint64_t varying) {
+    Arena *arena = &recording->arena;
+    const AppBackend *backend = launch->queue.backend;
+    if (launch->obstacle)
+        return fail(&recording->err, STATUS_BAD_INPUT, "%s", launch->obstacle);
+    if (!start_on_queue(recording, &launch->queue))
+        return false;
+
+    const RecordedModule *module = recording_add_module(recording, launch);
+    if (!module)
+        return false;
+
+    const char **values = NEW_ARRAY(arena, const char *, launch->count + 1);
+    if (backend->record_extras && !backend->record_extras(recording, launch, values))
+        return false;
+    if (!reach_and_save(recording, launch))
+        return false;
+
+    const char *symbol = tally_symbol(ledger_shared(), launch->kernel->tally);
+    const char *selector = kernel_selector(recording, &module->code.outline, symbol);
+    json_t *step = json_pack("{ss so}", "source", module->file, "kernel", json_text(selector));
+    case_set_entry(&recording->subject, "capture/symbols", selector, symbol);
+    set_shape(arena, step, &launch->shape);
+
+    const KernelInfo *info = find_kernel_info(&module->code.outline, symbol);
+    for (size_t i = 0; i < launch->count; i++) {
+        bool varies = i < 64 && (varying >> i & 1) && info && i < info->parameters.count;
+        const Type *varying_type = varies ? info->parameters.items[i].type : NULL;
+        const char *value = values[i] ? values[i] : argument_value(recording, &launch->arguments[i], i, varying_type);
+        json_object_set_new(json_ensure_object(step, "args"), arena_format(arena, "%zu", i), json_text(value));
+    }
+
+    recording->launch_count++;
+    add_step(recording, step);
+    return true;
+}
+
+/* Sets one end of a copy or a fill. */
+static bool set_end(Recording *recording, json_t *record, const char *key, const char *offset_key, Place place,
+                    size_t size_bytes) {
+    Region *region = reach_place(recording, place);
+    if (!region)
+        return false;
+    if (!allocation_holds(region->memory, place_plus(place, size_bytes - 1)))
+        return fail(&recording->err, STATUS_BAD_INPUT, "a copy or a fill runs past the end of its allocation");
+
+    region->is_transferred = true;
+    json_object_set_new(record, key, json_text(region->name));
+    if (place.address != region->memory.start.address)
+        set_number(&recording->arena, record, offset_key, place.address - region->memory.start.address);
+    return true;
+}
+
+/* The host's side of a copy is a buffer of its own, so that a replay sends the same bytes and checks what comes back.
+ */
+static Region *add_host_side(Recording *recording, json_t *record, const AppTransfer *transfer) {
+    bool is_upload = transfer->kind == TRANSFER_UPLOAD;
+    Region region = {.kind = is_upload ? REGION_UPLOAD : REGION_DOWNLOAD,
+                     .memory = {transfer->from, transfer->size_bytes}};
+    region.name = arena_format(&recording->arena, "%s%zu", is_upload ? "upload" : "download", recording->regions.count);
+    if (!is_upload)
+        region.before = arena_format(&recording->arena, "zeros<u8>:%zu", transfer->size_bytes);
+
+    json_object_set_new(record, is_upload ? "from" : "to", json_string(region.name));
+    return recording_add_region(recording, region);
+}
+
+static bool describe_copy(Recording *recording, json_t *record, const AppTransfer *transfer) {
+    /* Host memory that kernels reach is already a buffer. */
+    bool is_upload = transfer->kind == TRANSFER_UPLOAD && !region_at(recording, transfer->from);
+    bool is_download = transfer->kind == TRANSFER_DOWNLOAD && !region_at(recording, transfer->to);
+    if (!is_upload && !set_end(recording, record, "from", "from-offset", transfer->from, transfer->size_bytes))
+        return false;
+    if (!is_download && !set_end(recording, record, "to", "to-offset", transfer->to, transfer->size_bytes))
+        return false;
+
+    Region *host = is_upload || is_download ? add_host_side(recording, record, transfer) : NULL;
+    if (!reach_and_save(recording, NULL))
+        return false;
+    if (!is_download)
+        return true;
+
+    if (!recording->queue.backend->wait(&recording->queue, &recording->err))
+        return false;
+    return region_save_after(recording, host);
+}
+
+static bool describe_fill(Recording *recording, json_t *record, const AppTransfer *transfer) {
+    if (!set_end(recording, record, "to", "offset", transfer->to, transfer->size_bytes))
+        return false;
+
+    set_number(&recording->arena, record, "value", transfer->value);
+    set_number(&recording->arena, record, "width", transfer->width);
+    return reach_and_save(recording, NULL);
+}
+
+bool recording_add_transfer(Recording *recording, const AppTransfer *transfer) {
+    if (!transfer->size_bytes)
+        return true;
+    if (!start_on_queue(recording, &transfer->queue))
+        return false;
+
+    bool is_fill = transfer->kind == TRANSFER_FILL;
+    json_t *record = json_keep(&recording->arena, json_object());
+    if (!(is_fill ? describe_fill : describe_copy)(recording, record, transfer))
+        return false;
+
+    set_number(&recording->arena, record, "bytes", transfer->size_bytes);
+    add_step(recording, json_pack("{sO}", is_fill ? "fill" : "copy", record));
+    return true;
+}
+
+static bool is_still_allocated(const Recording *recording, const Region *region) {
+    Allocation now;
+    if (!region->whole.size_bytes)
+        return true;
+    if (!recording->queue.backend->find_allocation(&recording->queue, region->memory.start, &now))
+        return false;
+    return allocation_holds(now, place_plus(region->memory.start, region->memory.size_bytes - 1));
+}
+
+static bool save_after(Recording *recording) {
+    if (!recording->queue.backend->wait(&recording->queue, &recording->err))
+        return false;
+
+    LIST_EACH (each, recording->regions) {
+        Region *region = *each;
+        bool is_on_host = region->kind == REGION_UPLOAD || region->kind == REGION_DOWNLOAD;
+        if (!is_on_host && is_still_allocated(recording, region) && !region_save_after(recording, region))
+            return false;
+    }
+    return true;
+}
+
+static int by_position(const void *a, const void *b) {
+    uint64_t first = (*(Region *const *)a)->position, second = (*(Region *const *)b)->position;
+    return (first > second) - (first < second);
+}
+
+/* Pointers inside structs are named in the order that they stand in: out0 and on where the launch changed the memory,
+ * and in0 and on elsewhere. */
+static void name_members(Recording *recording) {
+    LIST(Region *) members = {0};
+    LIST_EACH (region, recording->regions)
+        if ((*region)->kind == REGION_MEMBER)
+            LIST_PUSH(&recording->arena, members, *region);
+    if (members.count)
+        qsort(members.items, members.count, sizeof *members.items, by_position);
+
+    size_t input_count = 0, output_count = 0;
+    LIST_EACH (each, members) {
+        Region *region = *each;
+        if (region->has_changed)
+            region->name = arena_format(&recording->arena, "out%zu", output_count++);
+        else
+            region->name = arena_format(&recording->arena, "in%zu", input_count++);
+    }
+}
+
+typedef struct {
+    const char *initial; /* NULL for zeros */
+    atomic_bool differs;
+} InitialComparison;
+
+static void compare_with_initial(void *context, size_t chunk, const char *bytes, size_t size_bytes) {
+    InitialComparison *comparison = context;
+    const char *initial = comparison->initial ? comparison->initial + chunk * FRAME_CONTENT_BYTES : NULL;
+    for (size_t i = 0; i < size_bytes; i++)
+        if (bytes[i] != (initial ? initial[i] : 0))
+            comparison->differs = true;
+}
+
+/* A library's module has hundreds of constants, which loading it sets again. */
+static bool is_implied(Recording *recording, const Region *region) {
+    if (!region->variable || !region->variable->may_be_implied || region->has_changed || region->is_transferred)
+        return false;
+
+    InitialComparison comparison = {region->variable->initial};
+    return region_visit(recording, region, compare_with_initial, &comparison) && !comparison.differs;
+}
+
+static void describe_tensor_of(Recording *recording, const Region *region, const char *place) {
+    Arena *arena = &recording->arena;
+    Case *subject = &recording->subject;
+    json_object_set(json_ensure_object(case_get(subject, "capture"), "tensors"), region->name, region->tensor);
+    case_set_entry(subject, place, "type", json_get_string(region->tensor, "type"));
+    if (!json_get_bool(region->tensor, "dense") || !json_get_string(region->tensor, "type"))
+        return;
+
+    size_t axis;
+    const json_t *extent;
+    json_array_foreach (json_object_get(region->tensor, "shape"), axis, extent)
+        case_append(subject, place_join(arena, place, "shape"),
+                    arena_format(arena, "%lld", (long long)json_integer_value(extent)));
+}
+
+static void describe_buffer(Recording *recording, const Region *region) {
+    Arena *arena = &recording->arena;
+    Case *subject = &recording->subject;
+    bool is_variable = region->kind == REGION_VARIABLE;
+    case_set_entry(subject, region->kind == REGION_ARGUMENT ? "args" : "let", region->name, region->before);
+    if (region->after && (region->has_changed || !is_variable))
+        case_set_entry(subject, "expect", region->name, region->after);
+
+    if (is_variable)
+        case_append(subject, "capture/variables", region->name);
+    else if (region->has_changed && region->whole.size_bytes && is_pointed_to(recording, region->memory.start))
+        case_set(subject, "capture/writes-indirectly", "true");
+
+    const char *place = place_join(arena, "parameters", region->name);
+    if (region->whole.size_bytes && !region->memory.start.object)
+        case_set_entry(subject, place, "address", arena_format(arena, "0x%" PRIx64, region->memory.start.address));
+    if (!region->after && !is_variable && region->kind != REGION_UPLOAD)
+        case_set_entry(subject, place, "role", "scratch");
+
+    if (region->tensor)
+        describe_tensor_of(recording, region, place);
+}
+
+static bool write_case(Recording *recording) {
+    Arena *arena = &recording->arena;
+    Case *subject = &recording->subject;
+    if (recording->is_sequence) {
+        json_object_set(subject->settings, "launches", recording->steps);
+    } else {
+        const Ledger *ledger = ledger_shared();
+        json_object_update(subject->settings, json_array_get(recording->steps, 0));
+        case_set(subject, "capture/symbols", NULL);
+        case_set(subject, "capture/symbol", tally_symbol(ledger, &ledger->kernels[recording->candidate->kernel]));
+    }
+
+    /* Setting an argument anew moves it to the end, so they are sorted afterwards. */
+    size_t argument_count = json_object_size(case_get(subject, "args"));
+    name_members(recording);
+    LIST_EACH (region, recording->regions)
+        if (!(*region)->is_withdrawn && !is_implied(recording, *region))
+            describe_buffer(recording, *region);
+    for (size_t i = 0; i < argument_count; i++) {
+        const char *position = arena_format(arena, "%zu", i);
+        case_set_entry(subject, "args", position, json_get_string(case_get(subject, "args"), position));
+    }
+
+    return captured_case_write(arena, subject->settings, recording->directory, &recording->err);
+}
+
+static void free_recording(Recording *recording) {
+    arena_free(&recording->arena);
+    free(recording);
+}
+
+void recording_finish(Recording *recording) {
+    if (!recording->launch_count) {
+        recording_discard(recording);
+        return;
+    }
+    if (!save_after(recording) || !write_case(recording)) {
+        recording_fail(recording);
+        return;
+    }
+
+    uint32_t earlier = recording->candidate->recording;
+    recording->candidate->recording = recording->number;
+    if (earlier)
+        remove_recording_folder(recording_folder(&recording->arena, ledger_shared(), earlier));
+    free_recording(recording);
+}
+
+void recording_fail(Recording *recording) {
+    if (!recording->candidate->recording)
+        recording->candidate->failure_at = ledger_note(NOTE_CANDIDATE, "%s", recording->err.message);
+    recording_discard(recording);
+}
+
+void recording_discard(Recording *recording) {
+    remove_recording_folder(recording->directory);
+    free_recording(recording);
+}

@@ -1,0 +1,88 @@
+/* Launches, copies and fills on their way to being a case. Memory is saved when a step first reaches it, before that
+ * step runs, and again at the end. The case grows in a numbered folder inside the run's hidden one, and the command
+ * gives it its name, so a crash or a full disk leaves no half case. */
+#ifndef LATHE_CAPTURE_RECORD_RECORDING_H
+#define LATHE_CAPTURE_RECORD_RECORDING_H
+
+#include "base/map.h"
+#include "capture/app.h"
+#include "capture/record/order.h"
+#include "case/case.h"
+
+typedef enum {
+    REGION_ARGUMENT, /* an argument points at its start, and its name is that argument's position */
+    REGION_MEMBER,   /* a pointer inside a struct argument points at its start */
+    REGION_OTHER,
+    REGION_VARIABLE,
+    REGION_UPLOAD,   /* what the host sends */
+    REGION_DOWNLOAD, /* what the host receives */
+} RegionKind;
+
+typedef struct Region Region;
+typedef bool (*ImageReader)(const AppQueue *queue, const Region *region, size_t offset_bytes, char *bytes,
+                            size_t size_bytes, Error *err);
+
+/* Memory that a step can reach, which becomes one buffer. */
+struct Region {
+    RegionKind kind;
+    const char *name;
+    Allocation memory;
+    Allocation whole;  /* the allocation that it is a part of */
+    uint64_t position; /* of the first pointer to it: the argument in the upper half, and the byte in the lower */
+    /* For texels, which lie in an image rather than at a place. */
+    void *image;
+    ImageReader read_image;
+
+    Hash before_hash;
+    const char *before, *after; /* its values in the case, once they are saved */
+    bool has_changed, is_transferred;
+    bool is_withdrawn; /* it turned out to be variables */
+    const AppVariable *variable;
+    json_t *tensor; /* what a framework says of it, or NULL */
+};
+
+typedef struct {
+    const char *file;
+    AppCode code;
+} RecordedModule;
+
+struct Recording {
+    Arena arena;
+    Candidate *candidate;
+    uint32_t number;
+    const char *directory;
+    bool is_sequence;
+    AppQueue queue; /* of the latest step */
+
+    Case subject;
+    json_t *steps; /* of a sequence */
+    size_t launch_count;
+    StepOrder order;
+    LIST(Region *) regions;
+    uint64_t total_bytes;
+    LIST(Allocation) pointed_to; /* by pointers that are stored in memory */
+    LIST(RecordedModule *) modules;
+    Map module_by_kernel, varying_names;
+
+    char *chunks; /* host memory that regions are read through, made when first needed */
+    bool chunks_are_pinned;
+    Error err; /* why the recording failed */
+};
+
+/* Never NULL. Every recording ends in recording_finish, recording_fail or recording_discard, which free it. */
+Recording *recording_begin(Candidate *candidate, bool is_sequence);
+/* Before the step is queued. Bit i of `varying` says that argument i changes from one period to the next. */
+bool recording_add_launch(Recording *recording, const AppLaunch *launch, uint64_t varying);
+bool recording_add_transfer(Recording *recording, const AppTransfer *transfer);
+/* Once the last step is queued. The case takes the place of the candidate's earlier one. */
+void recording_finish(Recording *recording);
+/* Leaves `recording->err` with the candidate. */
+void recording_fail(Recording *recording);
+void recording_discard(Recording *recording);
+
+/* For back ends' extras. */
+Region *recording_add_region(Recording *recording, Region region);
+/* Something that a replay may not reproduce. It is kept in the case, and shown. */
+void recording_warn(Recording *recording, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,251 @@
+#include "capture/trim/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/parallel.h"
+#include "base/process.h"
+#include "case/compressed.h"
+#include "compile/compile.h"
+
+enum { HOLDS_BEFORE = -1, HOLDS_OTHER = -2, MOST_THREADS = 12 };
+
+static void close_replay(void *context) {
+    Replay *replay = context;
+    const Backend *backend = replay->device->backend;
+    LIST_EACH (piece, replay->pieces) {
+        if (!piece->buffer->is_variable)
+            backend->release(replay->device, &piece->memory);
+        free(piece->before);
+    }
+
+    if (replay->device_sums.size_bytes)
+        backend->release(replay->device, &replay->device_sums);
+    if (replay->module)
+        backend->unload(replay->device, replay->module);
+}
+
+typedef struct {
+    CompressedFile file;
+    char *bytes;
+} Inflation;
+
+static bool inflate_frame(void *context, size_t frame, unsigned thread, Error *err) {
+    const Inflation *inflation = context;
+    uint64_t offset_bytes = (uint64_t)frame * FRAME_CONTENT_BYTES;
+    size_t size_bytes = MIN(FRAME_CONTENT_BYTES, inflation->file.content_bytes - offset_bytes);
+    Arena arena = {0};
+    (void)thread;
+
+    Decompressor *decompressor = decompressor_open(&arena, &inflation->file, offset_bytes, err);
+    bool ok = decompressor && decompressor_read(decompressor, inflation->bytes + offset_bytes, size_bytes, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool read_value(Replay *replay, const char *value, ReplayPiece *piece, Error *err) {
+    size_t size_bytes = piece->buffer->size_bytes;
+    const char *path = captured_file(replay->arena, replay->captured, value);
+    if (!path) {
+        parse_hex(value + strlen("bytes:"), piece->before, size_bytes);
+        return true;
+    }
+
+    Inflation inflation = {.bytes = piece->before};
+    if (!compressed_describe(replay->arena, path, &inflation.file, err))
+        return false;
+    return parallel_for(CEIL_DIV(size_bytes, FRAME_CONTENT_BYTES), MIN(processor_count(), MOST_THREADS), inflate_frame,
+                        &inflation, err);
+}
+
+static bool place_piece(Replay *replay, const Program *program, ReplayPiece *piece, Error *err) {
+    Device *device = replay->device;
+    const CapturedBuffer *buffer = piece->buffer;
+    if (!buffer->is_variable)
+        return device->backend->allocate_at(device, buffer->address, buffer->size_bytes, &piece->memory, err);
+
+    LIST_EACH (variable, program->variables)
+        if (equal(variable->name, buffer->name))
+            return device->backend->find_variable(device, replay->module, variable->symbol, &piece->memory, err);
+    return fail(err, STATUS_BAD_INPUT, "its module has no variable '%s'", buffer->name);
+}
+
+static bool load_code(Replay *replay, Program *program, Error *err) {
+    Device *device = replay->device;
+    const CapturedStep *launch = replay->captured->steps.items;
+    CompileRequest request = {.path = launch->source, .skip_signatures = true};
+    language_of_file(launch->source, &request.language);
+    if (!compile_program(replay->arena, &request, &device->info, program, err))
+        return false;
+
+    replay->module = device->backend->load(device, &program->module, NULL, err);
+    if (!replay->module)
+        return false;
+    replay->kernel = device->backend->find_kernel(device, replay->module, launch->symbol, err);
+    return replay->kernel != NULL;
+}
+
+static bool add_pieces(Replay *replay, const Program *program, Error *err) {
+    LIST_EACH (buffer, replay->captured->buffers) {
+        size_t page_count = CEIL_DIV(buffer->size_bytes, TRIM_PAGE_BYTES);
+        ReplayPiece piece = {buffer, .first_page = replay->page_count, .page_count = page_count};
+        if (!place_piece(replay, program, &piece, err))
+            return false;
+
+        piece.before = malloc(buffer->size_bytes);
+        LIST_PUSH(replay->arena, replay->pieces, piece);
+        replay->page_count += page_count;
+        if (!piece.before)
+            return fail_errno(err, "cannot make room for '%s'", buffer->name);
+    }
+    return true;
+}
+
+/* Constant memory need not be within a kernel's reach, so variables are summed on the host. */
+static bool sum_variable(Replay *replay, const ReplayPiece *piece, uint32_t *sums, Error *err) {
+    char page[TRIM_PAGE_BYTES];
+    for (size_t i = 0; i < piece->page_count; i++) {
+        size_t size_bytes = MIN(sizeof page, piece->buffer->size_bytes - i * sizeof page);
+        if (!replay->device->backend->read(replay->device, &piece->memory, i * sizeof page, page, size_bytes, err))
+            return false;
+
+        Hash hash = {0};
+        hash_add(&hash, page, size_bytes);
+        sums[piece->first_page + i] = (uint32_t)hash.low;
+    }
+    return true;
+}
+
+static bool sum_pages(Replay *replay, uint32_t *sums, Error *err) {
+    Device *device = replay->device;
+    const Backend *backend = device->backend;
+    size_t sums_bytes = replay->page_count * sizeof *sums;
+    if (!backend->fill(device, NULL, &replay->device_sums, 0, sums_bytes, &(uint32_t){0}, sizeof *sums, err))
+        return false;
+
+    LIST_EACH (piece, replay->pieces) {
+        uint64_t size_bytes = piece->buffer->size_bytes;
+        KernelArg args[] = {
+            {ARG_MEMORY, .memory = &piece->memory},
+            {ARG_BYTES, &size_bytes, sizeof size_bytes},
+            {ARG_BYTES, &(uint32_t){TRIM_PAGE_BYTES}, sizeof(uint32_t)},
+            {ARG_MEMORY, .memory = &replay->device_sums, .offset_bytes = piece->first_page * sizeof *sums}};
+        LaunchShape shape = {{(uint32_t)piece->page_count, 1, 1}, {32, 1, 1}};
+        if (!piece->buffer->is_variable &&
+            !backend->launch(device, NULL, replay->sums_kernel, &shape, args, COUNT(args), err))
+            return false;
+    }
+
+    if (!backend->read(device, &replay->device_sums, 0, sums, sums_bytes, err))
+        return false;
+    LIST_EACH (piece, replay->pieces)
+        if (piece->buffer->is_variable && !sum_variable(replay, piece, sums, err))
+            return false;
+    return true;
+}
+
+/* Puts the state before or after the launch on the device, and leaves it in each piece's `before`. */
+static bool load_state(Replay *replay, bool is_after, uint32_t *sums, Error *err) {
+    LIST_EACH (piece, replay->pieces) {
+        const CapturedBuffer *buffer = piece->buffer;
+        if (!is_after && !captured_buffer_is_written(buffer))
+            continue;
+
+        const char *value = is_after && buffer->after ? buffer->after : buffer->before;
+        if (!read_value(replay, value, piece, err))
+            return false;
+        if (!replay->device->backend->write(replay->device, &piece->memory, 0, piece->before, buffer->size_bytes, err))
+            return false;
+    }
+    return sum_pages(replay, sums, err);
+}
+
+bool replay_open(Replay *replay, Error *err) {
+    Arena *arena = replay->arena;
+    Program program;
+    arena_defer(arena, close_replay, replay);
+    if (!load_code(replay, &program, err) || !add_pieces(replay, &program, err))
+        return false;
+
+    size_t count = replay->page_count + 1;
+    replay->is_dropped = NEW_ARRAY(arena, bool, count);
+    replay->was_changed = NEW_ARRAY(arena, bool, count);
+    replay->held = NEW_ARRAY(arena, short, count);
+    replay->after_sums = NEW_ARRAY(arena, uint32_t, count);
+    replay->start_sums = NEW_ARRAY(arena, uint32_t, count);
+    replay->end_sums = NEW_ARRAY(arena, uint32_t, count);
+    if (!replay->device->backend->allocate(replay->device, count * sizeof(uint32_t), &replay->device_sums, err))
+        return false;
+
+    if (!load_state(replay, true, replay->after_sums, err) || !load_state(replay, false, replay->start_sums, err))
+        return false;
+    for (size_t page = 0; page < replay->page_count; page++) {
+        replay->was_changed[page] = replay->after_sums[page] != replay->start_sums[page];
+        replay->held[page] = HOLDS_BEFORE;
+    }
+    return true;
+}
+
+static short wanted_in(const Replay *replay, size_t page, uint8_t pattern) {
+    return (short)(replay->is_dropped[page] ? pattern : HOLDS_BEFORE);
+}
+
+static bool reset_piece(Replay *replay, const ReplayPiece *piece, uint8_t pattern, Error *err) {
+    Device *device = replay->device;
+    size_t end = piece->first_page + piece->page_count;
+
+    for (size_t page = piece->first_page; page < end;) {
+        short wanted = wanted_in(replay, page, pattern);
+        size_t first = page;
+        while (page < end && wanted_in(replay, page, pattern) == wanted && replay->held[page] != wanted)
+            replay->held[page++] = wanted;
+        if (page == first) {
+            page++;
+            continue;
+        }
+
+        size_t offset_bytes = (first - piece->first_page) * TRIM_PAGE_BYTES;
+        size_t size_bytes = MIN((page - first) * TRIM_PAGE_BYTES, piece->buffer->size_bytes - offset_bytes);
+        bool ok = wanted == HOLDS_BEFORE
+                      ? device->backend->write(device, &piece->memory, offset_bytes, piece->before + offset_bytes,
+                                               size_bytes, err)
+                      : device->backend->fill(device, NULL, &piece->memory, offset_bytes, size_bytes, &pattern, 1, err);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+bool replay_reset(Replay *replay, uint8_t pattern, Error *err) {
+    LIST_EACH (piece, replay->pieces)
+        if (!reset_piece(replay, piece, pattern, err))
+            return false;
+    return true;
+}
+
+static bool launch(Replay *replay, Error *err) {
+    const CapturedStep *step = replay->captured->steps.items;
+    KernelArg args[step->arguments.count + 1];
+    for (size_t i = 0; i < step->arguments.count; i++)
+        args[i] = (KernelArg){ARG_BYTES, step->arguments.items[i].bytes, step->arguments.items[i].size_bytes};
+
+    Device *device = replay->device;
+    return device->backend->launch(device, NULL, replay->kernel, &step->shape, args, step->arguments.count, err);
+}
+
+bool replay_try(Replay *replay, uint8_t pattern, bool *agrees, Error *err) {
+    if (!replay_reset(replay, pattern, err) || !sum_pages(replay, replay->start_sums, err))
+        return false;
+    if (!launch(replay, err) || !sum_pages(replay, replay->end_sums, err))
+        return false;
+
+    *agrees = true;
+    for (size_t page = 0; page < replay->page_count; page++) {
+        uint32_t expected = replay->is_dropped[page] ? replay->start_sums[page] : replay->after_sums[page];
+        if (replay->end_sums[page] != expected)
+            *agrees = false;
+        if (replay->end_sums[page] != replay->start_sums[page])
+            replay->held[page] = HOLDS_OTHER;
+    }
+    return true;
+}

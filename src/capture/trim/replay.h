@@ -1,0 +1,42 @@
+/* Replays a captured launch with some pages of its memory overwritten, and says whether the result is still the
+ * captured one. Memory is compared by a checksum of each page, which the device computes. */
+#ifndef LATHE_CAPTURE_TRIM_REPLAY_H
+#define LATHE_CAPTURE_TRIM_REPLAY_H
+
+#include "capture/captured_case.h"
+
+enum { TRIM_PAGE_BYTES = 4096 };
+
+/* One buffer. Its pages count from its start. */
+typedef struct {
+    const CapturedBuffer *buffer;
+    Memory memory;
+    char *before;
+    size_t first_page, page_count; /* in the replay's arrays */
+} ReplayPiece;
+
+typedef struct {
+    Arena *arena;
+    Device *device;
+    Kernel *sums_kernel;
+    const CapturedCase *captured;
+    Module *module;
+    Kernel *kernel;
+    LIST(ReplayPiece) pieces;
+    Memory device_sums;
+
+    size_t page_count;
+    bool *is_dropped;  /* the caller's: these pages get the fill pattern */
+    bool *was_changed; /* by the captured launch */
+    short *held;       /* what each page holds now: a fill pattern, or one of the values in replay.c */
+    uint32_t *after_sums, *start_sums, *end_sums;
+} Replay;
+
+/* `replay` has its first four fields set. All that it holds is released with the arena. */
+bool replay_open(Replay *replay, Error *err);
+/* Gives dropped pages the pattern, and all others their captured bytes. */
+bool replay_reset(Replay *replay, uint8_t pattern, Error *err);
+/* Resets and launches. `agrees` says whether the dropped pages were left alone and all others came out as captured. */
+bool replay_try(Replay *replay, uint8_t pattern, bool *agrees, Error *err);
+
+#endif

@@ -1,0 +1,201 @@
+#include "capture/trim/search.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/app.h"
+
+enum {
+    SEARCH_SECONDS = 40,
+    LEAST_SPARSE_PAGES = 1024,
+    MOST_SMALL_PIECES = 16,
+    MOST_HALVING_TRIALS = 120,
+    MOST_SCANNED_BYTES = 64 << 20,
+};
+
+/* Zeros come first, since as indices and counts they lead nowhere. The others are a NaN or -1, a large positive number
+ * and a large negative one, so that a maximum or a minimum notices one of them. */
+static const uint8_t patterns[] = {0x00, 0xff, 0x7b, HOLE_PATTERN};
+
+typedef struct {
+    Replay *replay;
+    bool *is_open; /* pages that may still be dropped */
+    bool *was_dropped;
+    uint8_t pattern;
+    unsigned trial_seconds;
+    double deadline_seconds;
+    size_t halving_trials;
+    bool is_confirming, has_failed;
+    Error *err;
+} Search;
+
+static bool agrees(Search *search) {
+    bool is_same = false;
+    alarm(search->trial_seconds);
+    if (!search->has_failed && !replay_try(search->replay, search->pattern, &is_same, search->err))
+        search->has_failed = true;
+    alarm(0);
+    return is_same;
+}
+
+/* Drops the open pages from `first` up to `end`, if the launch does without them. */
+static bool try_to_drop(Search *search, size_t first, size_t end) {
+    bool *is_dropped = search->replay->is_dropped;
+    size_t new_count = 0;
+    if (search->has_failed || (!search->is_confirming && clock_seconds() > search->deadline_seconds))
+        return false;
+
+    memcpy(search->was_dropped + first, is_dropped + first, end - first);
+    for (size_t page = first; page < end; page++) {
+        new_count += search->is_open[page] && !is_dropped[page];
+        is_dropped[page] |= search->is_open[page];
+    }
+    if (!new_count || agrees(search))
+        return true;
+
+    memcpy(is_dropped + first, search->was_dropped + first, end - first);
+    return false;
+}
+
+/* Returns where the dropped tail starts. */
+static size_t drop_tail(Search *search, size_t first, size_t end) {
+    size_t dropped_from = end - MAX((end - first) / 32, LEAST_TRIMMED_PAGES);
+    if (!try_to_drop(search, dropped_from, end))
+        return end;
+
+    size_t needed_before = first + 1;
+    while (needed_before < dropped_from) {
+        size_t middle = needed_before + (dropped_from - needed_before) / 2;
+        if (try_to_drop(search, middle, dropped_from))
+            dropped_from = middle;
+        else
+            needed_before = middle + 1;
+    }
+    return dropped_from;
+}
+
+static void drop_by_halves(Search *search, size_t first, size_t end, size_t least_pages) {
+    if (search->halving_trials++ >= MOST_HALVING_TRIALS || try_to_drop(search, first, end))
+        return;
+    if (end - first <= least_pages)
+        return;
+
+    size_t middle = first + (end - first) / 2;
+    drop_by_halves(search, first, middle, least_pages);
+    drop_by_halves(search, middle, end, least_pages);
+}
+
+static bool has_open_page(const Search *search, size_t first, size_t end) {
+    return memchr(search->is_open + first, true, end - first) != NULL;
+}
+
+static bool seems_sparse(Search *search, size_t first, size_t end) {
+    size_t probe_pages = (end - first) / 128;
+    for (size_t part = 1; part < 4; part++) {
+        size_t start = first + (end - first) * part / 4;
+        if (has_open_page(search, start, start + probe_pages) && try_to_drop(search, start, start + probe_pages))
+            return true;
+    }
+    return false;
+}
+
+static void search_piece(Search *search, const ReplayPiece *piece) {
+    size_t first = piece->first_page, end = first + piece->page_count;
+    bool needs_none = try_to_drop(search, first, end);
+    search->is_confirming = false;
+    if (needs_none || piece->page_count <= LEAST_TRIMMED_PAGES)
+        return;
+
+    end = drop_tail(search, first, end);
+    if (end - first < LEAST_SPARSE_PAGES || !seems_sparse(search, first, end))
+        return;
+
+    /* Coarsely first, so that the budget is not all spent on the front. */
+    search->halving_trials = 0;
+    drop_by_halves(search, first, end, (end - first) / 16);
+    drop_by_halves(search, first, end, 16);
+}
+
+static bool points_into_case(const CapturedCase *captured, uint64_t word) {
+    LIST_EACH (buffer, captured->buffers)
+        if (buffer->address && word - buffer->address < buffer->size_bytes)
+            return true;
+    return false;
+}
+
+/* Overwriting a stored pointer would only make the launch fault. */
+static void keep_stored_pointers(Search *search, const ReplayPiece *piece) {
+    const CapturedBuffer *buffer = piece->buffer;
+    size_t end = MIN(buffer->size_bytes, MOST_SCANNED_BYTES);
+    for (size_t at = -buffer->address % 8; at + 8 <= end; at += 8) {
+        uint64_t word;
+        memcpy(&word, piece->before + at, sizeof word);
+        if (looks_like_address(word) && points_into_case(search->replay->captured, word))
+            search->is_open[piece->first_page + at / TRIM_PAGE_BYTES] = false;
+    }
+}
+
+static void open_pages(Search *search, Strings spared) {
+    Replay *replay = search->replay;
+    LIST_EACH (piece, replay->pieces) {
+        /* Many small pieces are the nodes of some structure, and too many to try. */
+        bool is_node = piece->page_count <= LEAST_TRIMMED_PAGES && replay->pieces.count > MOST_SMALL_PIECES;
+        if (piece->buffer->is_variable || is_node || strings_contain(spared, piece->buffer->name))
+            continue;
+
+        for (size_t page = piece->first_page; page < piece->first_page + piece->page_count; page++)
+            search->is_open[page] = !replay->was_changed[page];
+        keep_stored_pointers(search, piece);
+    }
+
+    /* A pointer argument keeps a buffer to point at. */
+    LIST_EACH (argument, replay->captured->steps.items->arguments)
+        LIST_EACH (pointer, argument->pointers) {
+            size_t first_page = replay->pieces.items[pointer->buffer].first_page;
+            memset(search->is_open + first_page, false, pointer->offset_bytes / TRIM_PAGE_BYTES + 1);
+        }
+}
+
+/* A later pattern only confirms what the earlier ones dropped, and searches among those pages where it does not. */
+static void search_with_pattern(Search *search, const ReplayPiece *piece, bool is_first) {
+    bool *is_dropped = search->replay->is_dropped + piece->first_page;
+    if (!is_first) {
+        memcpy(search->is_open + piece->first_page, is_dropped, piece->page_count);
+        memset(is_dropped, false, piece->page_count);
+        search->is_confirming = true;
+    }
+    search_piece(search, piece);
+}
+
+bool search_untouched(Replay *replay, Strings spared, void (*announce)(const char *name), Error *err) {
+    Search search = {replay, NEW_ARRAY(replay->arena, bool, replay->page_count + 1),
+                     NEW_ARRAY(replay->arena, bool, replay->page_count + 1), .trial_seconds = 300, .err = err};
+
+    /* A launch that does not repeat, as one that adds floats atomically, can show nothing. */
+    double start_seconds = clock_seconds();
+    if (!agrees(&search))
+        return !search.has_failed;
+    search.trial_seconds = 10 + 10 * (unsigned)(clock_seconds() - start_seconds);
+
+    /* Each piece is confirmed alone, with the others whole, so that a fault is blamed on the right one. */
+    bool *result = NEW_ARRAY(replay->arena, bool, replay->page_count + 1);
+    search.deadline_seconds = clock_seconds() + SEARCH_SECONDS;
+    open_pages(&search, spared);
+    LIST_EACH (piece, replay->pieces) {
+        if (!has_open_page(&search, piece->first_page, piece->first_page + piece->page_count))
+            continue;
+
+        announce(piece->buffer->name);
+        for (size_t i = 0; i < COUNT(patterns); i++) {
+            search.pattern = patterns[i];
+            search_with_pattern(&search, piece, i == 0);
+        }
+
+        memcpy(result + piece->first_page, replay->is_dropped + piece->first_page, piece->page_count);
+        memset(replay->is_dropped + piece->first_page, false, piece->page_count);
+    }
+
+    replay->is_dropped = result;
+    return !search.has_failed;
+}

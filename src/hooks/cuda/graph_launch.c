@@ -1,0 +1,246 @@
+#include "hooks/cuda/graph_launch.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "capture/watch.h"
+#include "hooks/cuda/graph_rewrite.h"
+#include "hooks/handle_table.h"
+#include "hooks/hooks.h"
+
+enum {
+    MOST_CHECKING_RUNS = 10,
+    /* Rebuilding takes longer than a replacement saves in one launch, so a graph that keeps changing is left alone. */
+    MOST_REBUILDS = 8,
+    LEAST_RUNS_PER_REBUILD = 100,
+};
+
+typedef struct {
+    NodeList list;
+    uint64_t run_count;
+    uint32_t epoch;
+    CuGraphExec empty;
+
+    /* For apply. */
+    CuGraph clone;
+    CuGraphNode *clone_handles;
+    CuStream own_stream;
+    GraphRewrite rewrite;
+    bool is_planned;
+    unsigned checking_run_count, rebuild_count;
+    const char *obstacle; /* why the originals run, or NULL */
+} AppGraph;
+
+/* CUDA leaves it to the application not to use one graph from two threads at once. */
+static HandleTable graphs;
+
+static bool has_pattern_kernel(const NodeList *list) {
+    LIST_EACH (node, list->nodes)
+        if (node->type == NODE_KERNEL && apply_wants(node->launch.kernel))
+            return true;
+    return false;
+}
+
+static void drop_clone(AppGraph *graph) {
+    if (graph->clone)
+        driver.GraphDestroy(graph->clone);
+    graph->clone = NULL;
+    graph->is_planned = false;
+}
+
+static void make_clone(AppGraph *graph, CuGraph original) {
+    NodeList *list = &graph->list;
+    if (list->obstacle || !has_pattern_kernel(list))
+        return;
+
+    bool ok = !driver.GraphClone(&graph->clone, original);
+    graph->clone_handles = NEW_ARRAY(&list->arena, CuGraphNode, list->nodes.count + 1);
+    for (size_t i = 0; ok && i < list->nodes.count; i++) {
+        const GraphNode *node = &list->nodes.items[i];
+        ok = node->is_nested || !driver.GraphNodeFindInClone(&graph->clone_handles[i], node->handle, graph->clone);
+    }
+    if (!ok)
+        list->obstacle = "its graph cannot be cloned";
+}
+
+void graphs_note_contents(CuGraphExec exec, CuGraph contents, CuContext context) {
+    AppGraph *graph = handle_get(&graphs, exec);
+    if (!graph) {
+        graph = must_allocate(sizeof *graph);
+        handle_put(&graphs, exec, graph);
+    }
+
+    drop_clone(graph);
+    node_list_read(&graph->list, contents, context);
+    if (is_watching(WATCH_APPLY))
+        make_clone(graph, contents);
+}
+
+void graphs_note_kernel_update(CuGraphExec exec, CuGraphNode handle, const CuKernelNode *parameters) {
+    AppGraph *graph = handle_get(&graphs, exec);
+    for (size_t i = 0; graph && i < graph->list.nodes.count; i++) {
+        GraphNode *node = &graph->list.nodes.items[i];
+        if (node->handle != handle || node->type != NODE_KERNEL)
+            continue;
+
+        node_list_set_kernel(&graph->list, node, parameters);
+        graph->is_planned = false;
+        if (!graph->clone ||
+            (!node->is_nested && !driver.GraphKernelNodeSetParams(graph->clone_handles[i], parameters)))
+            return;
+    }
+    graphs_note_other_update(exec);
+}
+
+void graphs_note_other_update(CuGraphExec exec) {
+    AppGraph *graph = handle_get(&graphs, exec);
+    if (!graph)
+        return;
+
+    graph->list.obstacle =
+        "the application changes a node of its executable graph that is not a kernel, or disables one";
+    graph->is_planned = false;
+}
+
+void graphs_forget(CuGraphExec exec) {
+    AppGraph *graph = handle_get(&graphs, exec);
+    if (!graph)
+        return;
+
+    handle_put(&graphs, exec, NULL);
+    drop_clone(graph);
+    rewrite_free(&graph->rewrite);
+    if (graph->empty)
+        driver.GraphExecDestroy(graph->empty);
+    if (graph->own_stream)
+        cuda.StreamDestroy(graph->own_stream);
+    arena_free(&graph->list.arena);
+    free(graph);
+}
+
+static bool may_record(AppGraph *graph) {
+    if (graph->epoch != ledger_shared()->epoch)
+        graph->run_count = 0;
+    graph->epoch = ledger_shared()->epoch;
+
+    LIST_EACH (node, graph->list.nodes)
+        if (node->type == NODE_KERNEL &&
+            watch_may_record(node->launch.kernel->tally, graph->list.launch_count, graph->run_count))
+            return true;
+    return false;
+}
+
+static bool make_empty_graph(AppGraph *graph) {
+    CuGraph empty;
+    if (graph->empty)
+        return true;
+    if (driver.GraphCreate(&empty, 0))
+        return false;
+
+    bool ok = !driver.GraphInstantiateWithFlags(&graph->empty, empty, 0);
+    driver.GraphDestroy(empty);
+    return ok;
+}
+
+static void count_launches(const NodeList *list, AppQueue queue, const char *obstacle) {
+    LIST_EACH (node, list->nodes) {
+        if (node->type != NODE_KERNEL)
+            continue;
+
+        AppLaunch launch = node->launch;
+        launch.queue = queue;
+        launch.obstacle = obstacle;
+        watch_before_launch(&launch);
+        watch_after_launch(NULL);
+    }
+}
+
+CuGraphExec graphs_watch_launch(CuGraphExec exec, AppQueue queue) {
+    AppGraph *graph = handle_get(&graphs, exec);
+    if (!graph || !watch_is_counting()) {
+        watch_unsupported("a launch of a graph that was not seen to be made");
+        return exec;
+    }
+
+    const char *obstacle = graph->list.obstacle ? graph->list.obstacle : cuda_obstacle();
+    bool is_wanted = may_record(graph);
+    graph->run_count++;
+    if (!is_wanted || obstacle || !make_empty_graph(graph)) {
+        count_launches(&graph->list, queue, obstacle ? obstacle : "its graph was launched as a whole");
+        return exec;
+    }
+
+    watch_graph_begin(graph->list.launch_count);
+    CuResult result = node_list_run(&graph->list, queue);
+    if (result)
+        ledger_note(NOTE_FAILED, "a graph failed with CUDA error %d while its nodes were launched one by one", result);
+    watch_graph_end();
+    return graph->empty;
+}
+
+static void build(AppGraph *graph, CuGraphExec exec) {
+    graph->is_planned = true;
+    graph->obstacle = graph->list.obstacle;
+    if (graph->obstacle || !graph->rewrite.replaces)
+        return;
+
+    if (graph->rebuild_count >= MOST_REBUILDS + graph->run_count / LEAST_RUNS_PER_REBUILD || !graph->clone) {
+        graph->obstacle = "the application changes its graph too often";
+        return;
+    }
+
+    uint64_t flags = 0;
+    driver.GraphExecGetFlags(exec, &flags);
+    graph->rebuild_count++;
+    if (!rewrite_build(&graph->rewrite, &graph->list, graph->clone, graph->clone_handles,
+                       flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY, graph->own_stream))
+        graph->obstacle = "its graph could not be rebuilt";
+}
+
+static void count_patches(const AppGraph *graph) {
+    LIST_EACH (patch, graph->rewrite.patches) {
+        bool is_nested = graph->list.nodes.items[patch->first].is_nested;
+        apply_count(&patch->choice, is_nested ? "it is in a child graph" : graph->obstacle);
+    }
+}
+
+/* New forms of launch have to be checked on real data, so a graph that has any is first run node by node. */
+static bool apply_to_graph(AppGraph *graph, CuGraphExec exec, AppQueue queue, CuResult *result) {
+    graph->run_count++;
+    if (!graph->is_planned) {
+        if (!graph->own_stream && cuda.StreamCreate(&graph->own_stream, CU_STREAM_NON_BLOCKING))
+            return false;
+        rewrite_plan(&graph->rewrite, &graph->list, graph->own_stream);
+
+        bool can_check = !graph->list.obstacle && !cuda_obstacle() && graph->checking_run_count < MOST_CHECKING_RUNS;
+        if (graph->rewrite.needs_check && can_check) {
+            graph->checking_run_count++;
+            *result = node_list_run(&graph->list, queue);
+            return true;
+        }
+        build(graph, exec);
+    }
+
+    count_patches(graph);
+    if (!graph->rewrite.exec)
+        return false;
+    *result = driver.GraphLaunch(graph->rewrite.exec, cuda_stream_of(&queue));
+    return true;
+}
+
+bool lathe_take_graph_launch(CuGraphExec exec, CuStream stream, bool is_per_thread, CuResult *result) {
+    if (own_call_depth || !is_watching(WATCH_APPLY))
+        return false;
+
+    own_call_depth++;
+    apply_flush();
+    AppGraph *graph = handle_get(&graphs, exec);
+    CuContext context = NULL;
+    bool is_taken = false;
+    if (graph && !driver.CtxGetCurrent(&context) && context == graph->list.context) {
+        AppQueue queue = cuda_queue(context, stream, is_per_thread);
+        is_taken = !cuda_is_building_graph(&queue) && apply_to_graph(graph, exec, queue, result);
+    }
+    own_call_depth--;
+    return is_taken;
+}

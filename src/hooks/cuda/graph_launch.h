@@ -1,0 +1,17 @@
+/* Follows the application's executable graphs, and steps in when one is launched. */
+#ifndef LATHE_HOOKS_CUDA_GRAPH_LAUNCH_H
+#define LATHE_HOOKS_CUDA_GRAPH_LAUNCH_H
+
+#include "hooks/cuda/launch.h"
+
+/* After the application has instantiated the graph, or updated the executable one from it. */
+void graphs_note_contents(CuGraphExec exec, CuGraph graph, CuContext context);
+void graphs_note_kernel_update(CuGraphExec exec, CuGraphNode node, const CuKernelNode *parameters);
+void graphs_note_other_update(CuGraphExec exec);
+void graphs_forget(CuGraphExec exec);
+
+/* For a capture: counts the graph's launches, and returns the graph that the application's call is to launch. That is
+ * an empty one if the nodes have been launched here. */
+CuGraphExec graphs_watch_launch(CuGraphExec exec, AppQueue queue);
+
+#endif

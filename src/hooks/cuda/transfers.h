@@ -1,0 +1,13 @@
+/* The driver's copies and fills, as steps of a sequence that is being recorded. */
+#ifndef LATHE_HOOKS_CUDA_TRANSFERS_H
+#define LATHE_HOOKS_CUDA_TRANSFERS_H
+
+#include "capture/app.h"
+#include "hooks/cuda/driver.h"
+
+/* Before a call whose name starts with cuMemcpy or cuMemset. `parameters` is CUPTI's struct of them. */
+void cuda_watch_transfer_call(const char *name, const void *parameters, CuContext context);
+void cuda_watch_copy(const CuCopy3D *copy, AppQueue queue);
+void cuda_watch_fill(const CuMemsetNode *fill, AppQueue queue);
+
+#endif

@@ -1,0 +1,151 @@
+/* liblathe_interpose, which `lathe apply` preloads into a CUDA application. CUPTI's callbacks cannot leave a launch
+ * out, and cost 0.3 µs. So the driver's launch functions are wrapped instead, on each of the three ways to them:
+ * linking, dlsym, and cuGetProcAddress, which the runtimes get by dlsym and use for all else. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "hooks/cuda/launch_call.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { DRIVER_IS_MISSING = 3 };
+
+/* clang-format off */
+#define EACH_WRAPPED(X) \
+    X(cuLaunchKernel) X(cuLaunchKernel_ptsz) X(cuLaunchKernelEx) X(cuLaunchKernelEx_ptsz) \
+    X(cuLaunchCooperativeKernel) X(cuLaunchCooperativeKernel_ptsz) X(cuGraphLaunch) X(cuGraphLaunch_ptsz) \
+    X(cuGetProcAddress) X(cuGetProcAddress_v2)
+/* clang-format on */
+
+#define INDEX(name) INDEX_##name,
+enum { EACH_WRAPPED(INDEX) WRAPPED_COUNT };
+
+typedef void *Dlsym(void *library, const char *name);
+
+static Dlsym *_Atomic real_dlsym;
+static void *_Atomic real_functions[WRAPPED_COUNT];
+
+static void *real_function(int index) {
+#define NAME(name) #name,
+    static const char *const names[] = {EACH_WRAPPED(NAME)};
+    if (real_functions[index])
+        return real_functions[index];
+
+    /* An application that links the driver may have made no call of dlsym yet. */
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!real_dlsym)
+        dlsym(RTLD_DEFAULT, "dlsym");
+    real_functions[index] = library ? real_dlsym(library, names[index]) : real_dlsym(RTLD_NEXT, names[index]);
+    return real_functions[index];
+}
+
+#define PASS_ON(name, ...)                                                                                             \
+    __typeof__(name) *real = real_function(INDEX_##name);                                                              \
+    return real ? real(__VA_ARGS__) : DRIVER_IS_MISSING
+
+#define WRAPPER(name, parameters)                                                                                      \
+    EXPORT CuResult name parameters;                                                                                   \
+    CuResult name parameters
+
+#define SHAPE_PARAMETERS                                                                                               \
+    CuFunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,        \
+        unsigned block_z, unsigned shared_bytes, CuStream stream, void **arguments
+#define SHAPE_ARGUMENTS function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, arguments
+#define CONFIG                                                                                                         \
+    { {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream }
+
+/* Each function has a second form, for programs that are built with a default stream for each thread. */
+#define LAUNCH_FUNCTIONS(suffix, is_per_thread)                                                                        \
+    WRAPPER(cuLaunchKernel##suffix, (SHAPE_PARAMETERS, void **extra)) {                                                \
+        if (lathe_take_launch(&(LaunchCall){CONFIG, function, arguments, extra, false, is_per_thread}))                \
+            return 0;                                                                                                  \
+        PASS_ON(cuLaunchKernel##suffix, SHAPE_ARGUMENTS, extra);                                                       \
+    }                                                                                                                  \
+    WRAPPER(cuLaunchCooperativeKernel##suffix, (SHAPE_PARAMETERS)) {                                                   \
+        if (lathe_take_launch(&(LaunchCall){CONFIG, function, arguments, NULL, true, is_per_thread}))                  \
+            return 0;                                                                                                  \
+        PASS_ON(cuLaunchCooperativeKernel##suffix, SHAPE_ARGUMENTS);                                                   \
+    }                                                                                                                  \
+    WRAPPER(cuLaunchKernelEx##suffix,                                                                                  \
+            (const CuLaunchConfig *config, CuFunction function, void **arguments, void **extra)) {                     \
+        if (config && lathe_take_launch(&(LaunchCall){*config, function, arguments, extra, false, is_per_thread}))     \
+            return 0;                                                                                                  \
+        PASS_ON(cuLaunchKernelEx##suffix, config, function, arguments, extra);                                         \
+    }                                                                                                                  \
+    WRAPPER(cuGraphLaunch##suffix, (CuGraphExec exec, CuStream stream)) {                                              \
+        CuResult result;                                                                                               \
+        if (lathe_take_graph_launch(exec, stream, is_per_thread, &result))                                             \
+            return result;                                                                                             \
+        PASS_ON(cuGraphLaunch##suffix, exec, stream);                                                                  \
+    }
+
+LAUNCH_FUNCTIONS(, false)
+LAUNCH_FUNCTIONS(_ptsz, true)
+
+static void *wrapper_of(const char *name, void *function);
+
+WRAPPER(cuGetProcAddress, (const char *name, void **function, int version, uint64_t flags)) {
+    __typeof__(cuGetProcAddress) *real = real_function(INDEX_cuGetProcAddress);
+    CuResult result = real ? real(name, function, version, flags) : DRIVER_IS_MISSING;
+    if (!result)
+        *function = wrapper_of(name, *function);
+    return result;
+}
+
+WRAPPER(cuGetProcAddress_v2, (const char *name, void **function, int version, uint64_t flags, int *status)) {
+    __typeof__(cuGetProcAddress_v2) *real = real_function(INDEX_cuGetProcAddress_v2);
+    CuResult result = real ? real(name, function, version, flags, status) : DRIVER_IS_MISSING;
+    if (!result)
+        *function = wrapper_of(name, *function);
+    return result;
+}
+
+static bool may_be_wrapped(const char *name) {
+    return !strncmp(name, "cuLaunch", strlen("cuLaunch")) || !strncmp(name, "cuGraphLaunch", strlen("cuGraphLaunch")) ||
+           !strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress"));
+}
+
+/* A name does not say which version of a function is meant, but its address does. */
+static void *wrapper_of(const char *name, void *function) {
+#define ADDRESS(name) (void *)name,
+    static void *const wrappers[] = {EACH_WRAPPED(ADDRESS)};
+    for (int i = 0; function && may_be_wrapped(name) && i < WRAPPED_COUNT; i++)
+        if (function == real_function(i))
+            return wrappers[i];
+    return function;
+}
+
+static void *dlsym_in_driver(void *library, const char *name) {
+    void *function = real_dlsym(library, name);
+    void *wrapper = wrapper_of(name, function);
+
+    /* Looking for the other functions may have left an error behind. */
+    if (function)
+        dlerror();
+    return wrapper;
+}
+
+/* Sanitizers call dlsym before they are ready for any instrumented code. */
+__attribute__((used, no_sanitize("address", "undefined"))) static Dlsym *choose_dlsym(void *library, const char *name) {
+    if (!real_dlsym) {
+        void *found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+        real_dlsym = (Dlsym *)(found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17"));
+    }
+
+    bool names_library = library != RTLD_NEXT && library != RTLD_DEFAULT;
+    return names_library && name[0] == 'c' && name[1] == 'u' ? dlsym_in_driver : real_dlsym;
+}
+
+/* The real dlsym looks at its return address to learn what RTLD_NEXT means, so it must be reached by a jump. */
+#if defined(__x86_64__)
+__asm__(
+    ".text\n.globl dlsym\n.type dlsym, @function\n"
+    "dlsym: endbr64; push %rdi; push %rsi; push %rsi; call choose_dlsym; pop %rsi; pop %rsi; pop %rdi; jmp *%rax\n");
+#elif defined(__aarch64__)
+__asm__(".text\n.globl dlsym\n.type dlsym, %function\n"
+        "dlsym: hint 34; stp x29, x30, [sp, -32]!; stp x0, x1, [sp, 16]; bl choose_dlsym; mov x16, x0\n"
+        "ldp x0, x1, [sp, 16]; ldp x29, x30, [sp], 32; br x16\n");
+#else
+#error "dlsym is wrapped only on x86-64 and AArch64"
+#endif

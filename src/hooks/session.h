@@ -1,0 +1,24 @@
+/* A capture that a process makes of itself, as Python's `with lathe.capture(...)` does. It opens liblathe_capture.so
+ * and calls these from one thread. Each returns NULL, or a message that is valid until the next call.
+ *
+ * CUPTI shows a module only as it is loaded. So only kernels that are first launched after lathe_capture_prepare, or
+ * after the first lathe_capture_begin, can be captured, and only graphs that are instantiated during a capture. */
+#ifndef LATHE_HOOKS_SESSION_H
+#define LATHE_HOOKS_SESSION_H
+
+#include "hooks/hooks.h"
+
+/* Says what a framework knows of the tensor that starts at an address, as JSON such as {"bytes": 4096, "type": "bf16",
+ * "name": "x", "shape": [2, 1024], "strides": [1024, 1], "dense": true}; or returns NULL. It is called during a launch,
+ * so it must not wait for another thread that launches. */
+typedef const char *TensorDescriber(uint64_t address);
+
+/* Starts to follow modules. This takes the one CUPTI subscription that a process has. */
+EXPORT const char *lathe_capture_prepare(void);
+/* `request` is JSON with `into`, and optionally `kernels` (a list of patterns), `launch` (as the flag), `step` (true
+ * for one case of all that is launched, or of its period) and `max_bytes`. `describe` may be NULL. */
+EXPORT const char *lathe_capture_begin(const char *request, TensorDescriber *describe);
+/* `outcome` gets JSON with the lists `cases` (paths), `warnings` and `failures`, valid until the next call. */
+EXPORT const char *lathe_capture_end(const char **outcome);
+
+#endif

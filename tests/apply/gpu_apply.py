@@ -1,0 +1,68 @@
+"""Replacements through the CUDA driver: nvcc's programs with either runtime, graphs, and Triton."""
+
+import importlib.util
+import sys
+
+import test_apply
+import test_driver_route
+from support import LatheTest, main
+from test_apply import HERE
+
+NVCC = ["nvcc", "-arch=native"]
+SCALED = """__global__ void scaled(const float *x, float *y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    y[i] = 2 * x[i];
+}"""
+SCRIPT = """import torch, triton, triton.language as tl
+@triton.jit
+def doubled(x, y):
+    i = tl.program_id(0) * 256 + tl.arange(0, 256)
+    tl.store(y + i, 2 * tl.load(x + i))
+x = torch.arange(4096.0, device="cuda")
+for step in range(8):
+    y = torch.empty_like(x)
+    doubled[(16,)](x + step, y, num_warps=4)
+    print(y.sum().item())
+"""
+
+
+class StaticRuntime(test_apply.Kernels):
+    BUILD = [*NVCC, HERE / "solver_application.cu"]
+
+
+class SharedRuntime(test_apply.Sequences):
+    BUILD = [*NVCC, "-cudart", "shared", HERE / "solver_application.cu"]
+
+
+class PerThreadStreams(test_apply.Sequences):
+    BUILD = [*NVCC, "-default-stream", "per-thread", HERE / "solver_application.cu"]
+
+
+class DriverApi(test_driver_route.Driver):
+    BUILD = [*NVCC, test_driver_route.APPLICATION, "-lcuda", "-lnvrtc"]
+
+    def test_launches_inside_graphs(self):
+        self.check_launches_inside_graphs()
+
+    def test_a_kernel(self):
+        self.check_a_kernel()
+
+    def test_a_sequence(self):
+        self.check_a_sequence()
+
+
+class Triton(LatheTest):
+    def test_a_replacement_without_the_hidden_parameters(self):
+        if not importlib.util.find_spec("triton"):
+            self.skipTest("PyTorch and Triton are not installed")
+        application = ["--", sys.executable, self.write("script.py", SCRIPT)]
+        alone = self.lathe("capture", "-k", "doubled", "--into", "cases", *application).stdout
+
+        self.write("scaled.cu", SCALED)
+        done = self.lathe("apply", "cases/doubled", "scaled.cu:scaled", "-b", "256", *application)
+        self.assertEqual(done.stdout, alone)
+        self.assertIn("ran 8 times", done.stderr)
+
+
+if __name__ == "__main__":
+    main(needs_gpu=True)

@@ -1,0 +1,176 @@
+"""Edited kernels run in unchanged applications, which give the results that they gave without them."""
+
+import json
+import re
+import shutil
+import sys
+
+import yaml
+from support import BIN, ROOT, main
+
+sys.path.append(str(ROOT / "tests/capture"))
+from test_capture import HERE, CaptureTest
+
+SCALE = """__constant__ float bias;
+__global__ void scale(int n, float factor, const float *x, float *y) {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < %s; i += gridDim.x * blockDim.x) y[i] = %s;
+}"""
+FUSED = """__constant__ float bias;
+__device__ int relaxations;
+__global__ void fused(int n, float factor, float *x, float *y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) { y[i] = factor * x[i] + bias; x[i] = 0.5f * x[i] + y[i]; }
+    if (i == 0) relaxations++;
+}"""
+
+
+class ApplyTest(CaptureTest):
+    def apply(self, *flags, arguments=(), **settings):
+        """Asserts that the application's output is its own, and returns the report's first row."""
+        alone = self.run_program(self.application, *arguments, code=settings.get("code", 0))
+        self.done = self.lathe("apply", *flags, "--json", "report.json", "--", self.application, *arguments, **settings)
+        self.assertEqual(self.done.stdout, alone.stdout)
+        return json.loads((self.folder / "report.json").read_text())["replacements"][0]
+
+    def counts(self, *flags, **settings):
+        self.row = self.apply(*flags, **settings)
+        return self.row["runs"], self.row["checks"], self.row["declined"]
+
+
+class Solver(ApplyTest):
+    BUILD = [BIN / "cocl", HERE / "solver_application.cu"]
+
+    def edit_scale(self, limit="n", value="factor * x[i] + bias"):
+        if not (self.folder / "my cases").exists():
+            self.capture("-k", "scale")
+        self.write("edited.cu", SCALE % (limit, value))
+        return "my cases/scale", "edited.cu"
+
+    def fuse_step(self, *arguments):
+        self.capture("--step", arguments=arguments)
+        path = self.folder / "my cases/step/case.yaml"
+        case = yaml.safe_load(path.read_text())
+        scale = case["launches"][0]
+        case["launches"] = [{**scale, "source": "fused.cu", "kernel": "fused"}]
+        path.write_text(yaml.safe_dump(case))
+        self.write("my cases/step/fused.cu", FUSED)
+        return "my cases"
+
+
+class Kernels(Solver):
+    def test_a_replacement_runs_with_its_own_shape_in_child_processes_too(self):
+        self.assertEqual(self.counts(*self.edit_scale(), "-b", "32", "-g", "5", arguments=["fail"], code=3), (12, 0, 0))
+        self.assertRegex(self.done.stderr, r"scale ran 12 times, and (saved|lost) about")
+        self.assertIsNone(self.row["problem"])
+
+        self.lathe("run", "my cases/scale", "-s", "edited.cu", "-n1", "--save-case", "better.yaml")
+        done = self.lathe("apply", "better.yaml", "--compare", "--", "sh", "-c", '"$0" graph && "$0"', self.application)
+        self.assertIn("ran 24 times", done.stderr)
+        self.assertIn("its output is the same", done.stderr)
+
+    def test_a_wrong_replacement_stops_the_application_from_starting(self):
+        done = self.lathe("apply", *self.edit_scale(value="factor * x[i]"), "--", self.application, code=1)
+        self.assertEqual(done.stdout, "")
+        self.assertIn("expected", done.stderr)
+
+    def test_guards_leave_other_launches_to_the_original(self):
+        for habit, reason in {"shrink": "argument 0 was", "shift": "not aligned", "alias": "were one buffer"}.items():
+            with self.subTest(habit):
+                self.assertEqual(self.counts(*self.edit_scale(limit="1024"), arguments=[habit]), (6, 0, 6))
+                self.assertIn(reason, self.row["problem"])
+
+    def test_covered_values_are_checked_when_they_first_occur(self):
+        self.assertEqual(self.counts(*self.edit_scale(), "--require", "n > 0", arguments=["shrink"]), (11, 1, 0))
+        self.assertEqual(self.counts(*self.edit_scale(), "-o", "n", arguments=["shrink", "graph"]), (11, 1, 0))
+        self.assertEqual(self.counts(*self.edit_scale(), "--require", "factor > 0", arguments=["vary"]), (11, 1, 0))
+
+        self.assertEqual(self.counts(*self.edit_scale(), "--require", "n % 8 == 0", arguments=["shrink"]), (6, 0, 6))
+        self.assertIn("n % 8 == 0 did not hold", self.row["problem"])
+
+        self.assertEqual(
+            self.counts(*self.edit_scale(limit="1024"), "--require", "n > 0", arguments=["shrink"]), (6, 0, 6)
+        )
+        self.assertIn("element 724 of argument 3", self.row["problem"])
+
+    def test_another_build_and_a_kernel_that_never_runs(self):
+        case = self.edit_scale()
+        self.assertIn(
+            "never launched scale; the nearest kernels that it did launch: ",
+            self.apply(*case, arguments=["pool"])["problem"],
+        )
+
+        self.write("other.cu", (HERE / "solver_application.cu").read_text().replace("+ bias", "- bias"))
+        self.run_program(*self.BUILD[:-1], "other.cu", "-o", "other")
+        self.application = self.folder / "other"
+        self.assertEqual(self.counts(*case), (0, 0, 0))
+        self.assertIn("12 launches of another build", self.row["problem"])
+
+    def test_a_replacement_that_faults_is_named(self):
+        case = self.edit_scale(value="n < 1000 ? (__trap(), 0.f) : factor * x[i] + bias")
+        done = self.lathe("apply", *case, "--require", "n > 0", "--", self.application, "shrink", code=9)
+        self.assertIn("my cases/scale: it faulted", done.stderr)
+
+    def test_pointers_inside_a_struct_become_parameters(self):
+        self.capture("-k", "twice", arguments=["pool"])
+        self.write(
+            "plain.cu",
+            "__global__ void twice(float *out0, const float *in0) { out0[blockIdx.x] = 2 * in0[blockIdx.x]; }",
+        )
+        runs, checks, declined = self.counts("my cases/twice", "plain.cu", "-b", "1", "-g", "16384", arguments=["pool"])
+        self.assertEqual((runs + checks, declined), (2, 0))
+
+    def test_bad_input(self):
+        self.write("k.yaml", "{lathe: 1, source: k.cu, block: 1, grid: 1}")
+        for words, message in (
+            (["k.yaml", "true"], "after --"),
+            (["k.yaml", "--", "true"], "not a captured case"),
+            (["absent", "--", "true"], "no such case"),
+            ([ROOT / "tests/formats/capture-1", "--", "true"], "capture it again"),
+        ):
+            self.assertIn(message, self.lathe("apply", *words, code=2).stderr)
+
+
+class Sequences(Solver):
+    def test_launches_are_held_back_and_replaced(self):
+        case = self.fuse_step("vary")
+        runs, checks, declined = self.counts(case, arguments=["vary"])
+        self.assertEqual((runs + checks, declined), (12, 0))
+        self.assertLessEqual(checks, 2)
+
+    def test_nothing_held_is_lost_or_reordered(self):
+        case = self.fuse_step()
+        self.assertEqual(self.counts(case, arguments=["peek", "tail"]), (9, 0, 0))
+        self.assertEqual(self.counts(case, arguments=["graph"]), (12, 0, 0))
+        self.assertEqual(self.counts(case, arguments=["shrink"]), (6, 0, 6))
+
+
+class Trace(Solver):
+    def test_only_launches_that_really_run_are_traced(self):
+        self.apply(self.fuse_step(), arguments=["vanish"], env={"LATHE_TRACE": "1"})
+        names = re.findall(r"^\[LAUNCH\] _Z\d([a-z]{5})", self.done.stderr, re.MULTILINE)
+        self.assertEqual(names, ["start"] + ["fused"] * 12 + ["scale"])
+
+
+class OpenCl(ApplyTest):
+    BUILD = ["cc", HERE / "opencl_application.c", "-lOpenCL"]
+
+    def test_a_source_edited_in_place(self):
+        self.write("headers/factor.h", "#define FACTOR 3\n")
+        self.capture("-k", "shift", "--launch", "1")
+        self.capture("-k", "sample", "--launch", "1")
+        shutil.move(self.folder / "my cases/sample", self.folder / "sample")
+        source = self.folder / "my cases/shift/kernel.cl"
+        source.write_text(source.read_text().replace("* FACTOR + OFFSET", "* 3 + 0.5f"))
+
+        self.assertEqual(self.counts("my cases"), (1, 0, 2))
+        self.assertEqual(self.counts("my cases", "--require", "n > 0"), (1, 1, 1))
+        self.assertIn("global offset", self.row["problem"])
+        self.assertEqual(self.counts("sample"), (2, 0, 0))
+
+        source.write_text(source.read_text().replace("+ n +", "+ 1 +"))
+        self.assertEqual(self.counts("my cases", "--require", "n > 0"), (1, 0, 2))
+        self.assertIn("differs from the original", self.row["problem"])
+
+
+if __name__ == "__main__":
+    main()
