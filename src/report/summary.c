@@ -144,6 +144,7 @@ void summary_write(Text *text, const json_t *result, bool colour) {
     write_buffers(text, result);
     if (!json_object_get(result, "error"))
         summary_write_verdict(text, result, colour);
+    summary_write_notes(text, result);
     summary_write_time(text, result, colour);
     summary_write_values(text, result);
 }

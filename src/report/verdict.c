@@ -73,10 +73,22 @@ static void write_draws(Text *text, const json_t *checks) {
         text_add(text, "on the case's own inputs only");
 
     if (late)
-        text_format(text, "; %zu more would pass --check-budget", json_array_size(late));
+        text_format(text, "; %zu more left out for time (--check-budget)", json_array_size(late));
     if (unanswered)
         text_format(text, "; the reference has no answer for %s", joined(text->arena, unanswered));
     text_add(text, "\n");
+}
+
+static void write_race_coverage(Text *text, const json_t *races) {
+    json_int_t traced = json_get_integer(races, "blocks"), launched = json_get_integer(races, "of_blocks");
+    if (!races)
+        return;
+
+    start_row(text, "");
+    if (json_get_bool(races, "complete"))
+        text_add(text, "no race in any block\n");
+    else
+        text_format(text, "no race in the part that was traced, of %lld of %lld blocks\n", traced, launched);
 }
 
 static void write_smallest_failure(Text *text, const json_t *smallest) {
@@ -91,7 +103,7 @@ static void write_smallest_failure(Text *text, const json_t *smallest) {
                 json_get_string(smallest, "case"));
 }
 
-static void write_notes(Text *text, const json_t *result) {
+void summary_write_notes(Text *text, const json_t *result) {
     size_t index;
     const json_t *note;
     json_array_foreach (json_object_get(result, "notes"), index, note) {
@@ -131,7 +143,8 @@ void summary_write_verdict(Text *text, const json_t *result, bool colour) {
         write_bits(text, result);
         write_draws(text, json_object_get(result, "checks"));
     }
+    if (!failures.count)
+        write_race_coverage(text, json_object_get(json_object_get(result, "checks"), "races"));
     if (json_object_get(result, "smallest_failure"))
         write_smallest_failure(text, json_object_get(result, "smallest_failure"));
-    write_notes(text, result);
 }

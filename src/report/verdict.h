@@ -5,5 +5,6 @@
 #include "base/json.h"
 
 void summary_write_verdict(Text *text, const json_t *result, bool colour);
+void summary_write_notes(Text *text, const json_t *result);
 
 #endif

@@ -114,6 +114,10 @@ static bool sanitize_with(const ToolRun *run, const char *check, json_t *result,
     if (outcome.timed_out)
         return fail_as(err, STATUS_LAUNCH_FAILED, ERROR_TIMED_OUT,
                        "%s did not finish within %d s; it is slow, so try a smaller size", name, SANITIZER_SECONDS);
+    if (outcome.exit_code > 128)
+        return fail(err, STATUS_LAUNCH_FAILED, "%s crashed (%s)%s%.2000s", name, strsignal(outcome.exit_code - 128),
+                    run->request->options.count ? "; it may not support a --tool-option with this kernel\n" : "\n",
+                    outcome.errors.data);
     return fail(err, (Status)MIN(outcome.exit_code, STATUS_LAUNCH_FAILED), "under %s: %.2000s%.1500s", name,
                 outcome.errors.data, log);
 }

@@ -144,12 +144,15 @@ typedef struct {
     bool is_wrong; /* beyond doubt */
 } Pending;
 
-/* No cancellation explains an error of the size of the values, nor any in an integer. */
+/* No cancellation explains an error of the size of the values, a NaN, or any error in an integer. */
 static bool is_beyond_doubt(const Comparison *comparison, const Tally *tally, const Ranking *ranking) {
     RankedValue worst = ranking->by_tolerance[0];
     const LaneScale *scale = &comparison->scales[worst.lane];
-    return !scale->is_float || scale->is_stated || comparison->buffer->allowed_mismatches ||
-           worst.score * comparison->tolerances[worst.lane].rtol > 0.25 || !tally->max_error;
+    if (!scale->is_float || scale->is_stated || comparison->buffer->allowed_mismatches || worst.score >= 1e300)
+        return true;
+
+    bool is_large = worst.score * comparison->tolerances[worst.lane].rtol > 0.25;
+    return is_large && tally->max_error > cancellation_error(scale, scale->largest);
 }
 
 static bool has_quick_reference(const Job *job, const Comparison *comparison, const Reference *reference) {
@@ -188,7 +191,17 @@ static bool scan_first(Job *job, Pending *pending, const Reference *reference, C
     }
 
     bool has_suspects = depth >= COMPARE_QUICK && !pending->is_wrong && !buffer->allowed_mismatches;
-    return !has_suspects || suspects_add(job, suspects, model, &scan, &ranking, err);
+    if (!has_suspects)
+        return true;
+
+    /* If this is not excused, the comparison fails. */
+    Reading worst;
+    if (pending->tally.differing) {
+        if (!reading_take(&scan, ranking.by_tolerance[0].lane, ranking.by_tolerance[0].index, &worst, err))
+            return false;
+        comparison->excused_error = fabs(worst.error);
+    }
+    return suspects_add(job, suspects, model, &scan, &ranking, err);
 }
 
 static bool conclude(Job *job, Pending *pending, Suspects suspects, Error *err) {

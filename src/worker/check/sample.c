@@ -41,7 +41,7 @@ static Samples without_mask_value(Arena *arena, Samples magnitudes) {
     return rest.count && largest > 1000 * next_largest ? rest : magnitudes;
 }
 
-bool typical_magnitude(MemorySpan span, Lane lane, MemorySpan mask, size_t width, double *magnitude, Error *err) {
+bool sample_magnitudes(MemorySpan span, Lane lane, MemorySpan mask, size_t width, Magnitudes *found, Error *err) {
     Arena arena = {0};
     Samples values = {0}, magnitudes = {0};
     bool ok = sample_values(&arena, span, lane, mask, width, &values, err);
@@ -49,7 +49,12 @@ bool typical_magnitude(MemorySpan span, Lane lane, MemorySpan mask, size_t width
     LIST_EACH (value, values)
         if (*value != 0 && fabs(*value) < 1e30)
             LIST_PUSH(&arena, magnitudes, fabs(*value));
-    *magnitude = magnitudes.count ? samples_quantile(without_mask_value(&arena, magnitudes), 0.5) : 0;
+
+    *found = (Magnitudes){0};
+    LIST_EACH (magnitude, magnitudes)
+        found->largest = fmax(found->largest, *magnitude);
+    if (magnitudes.count)
+        found->typical = samples_quantile(without_mask_value(&arena, magnitudes), 0.5);
 
     arena_free(&arena);
     return ok;

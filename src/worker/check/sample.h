@@ -9,7 +9,13 @@
 /* The finite values among them. `mask` is absent, or has a byte on the host for each `width` values. */
 bool sample_values(Arena *arena, MemorySpan span, Lane lane, MemorySpan mask, size_t width, Samples *values,
                    Error *err);
-/* Their median magnitude, or 0. Zeros and stand-ins for infinity say nothing of the scale, and are left out. */
-bool typical_magnitude(MemorySpan span, Lane lane, MemorySpan mask, size_t width, double *magnitude, Error *err);
+
+typedef struct {
+    double typical; /* the median, without an attention mask's value */
+    double largest;
+} Magnitudes;
+
+/* 0 where there are none. Zeros and stand-ins for infinity say nothing of the scale, and are left out. */
+bool sample_magnitudes(MemorySpan span, Lane lane, MemorySpan mask, size_t width, Magnitudes *found, Error *err);
 
 #endif

@@ -6,7 +6,7 @@
 #include "worker/check/mismatch.h"
 #include "worker/launch.h"
 
-enum { SHARED_NANS = 0x7FFA, SHARED_HUGE = 0x7149, SHARED_LEFT_ALONE = -1 };
+enum { SHARED_NANS = 0x7FFA, SHARED_HUGE = 0x7149, SHARED_LEFT_ALONE = -1, LARGE_EFFECT = 16 };
 
 /* What one launch finds outside its inputs. */
 typedef struct {
@@ -15,7 +15,8 @@ typedef struct {
     int shared;
 } Surroundings;
 
-static bool differs_from_first(Buffer *buffer, bool *differs, Error *err) {
+/* A NaN or a huge number has a large effect, which atomics in another order have not. */
+static bool differs_from_first(const Buffer *buffer, bool *differs, Error *err) {
     Scan scan = scan_against_first(buffer);
     uint64_t now, then;
     *differs = false;
@@ -27,7 +28,7 @@ static bool differs_from_first(Buffer *buffer, bool *differs, Error *err) {
     Tally tally;
     if (!scan_run(&scan, &tally, NULL, err))
         return false;
-    *differs = tally.differing > buffer->allowed_mismatches;
+    *differs = tally.differing > buffer->allowed_mismatches && tally.by_tolerance.score > LARGE_EFFECT;
     return true;
 }
 

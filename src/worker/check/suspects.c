@@ -59,14 +59,15 @@ static bool has_systematic_error(const Suspect *suspect, double error) {
     return suspect->has_reference && error > scale->fine * size + drift_for_noise(suspect, size);
 }
 
-/* As 1 + tanh(x) does for a negative x: what is left of two large terms is 0 or a few of their ulps. */
+/* What is left of two large terms that cancel is 0 or a few of their ulps. */
 static bool may_have_cancelled(const Suspect *suspect, double error) {
-    double ulp = scale_of(suspect)->unit * scale_of(suspect)->typical, actual = fabs(suspect->first.actual);
-    if (error > 16 * ulp || suspect->follows)
+    const LaneScale *scale = scale_of(suspect);
+    if (error > 16 * scale->unit * scale->typical || suspect->follows)
         return false;
-    if (actual == 0)
+
+    if (suspect->first.actual == 0)
         return !suspect->has_reference || member_count(suspect->comparison) == 1;
-    return actual > ulp / 16;
+    return fabs(suspect->first.actual) > scale->unit * scale->typical / 16;
 }
 
 static bool is_wrong_at_own_scale(const Suspect *suspect, double error) {
@@ -86,6 +87,9 @@ static void review(Suspect *suspect) {
     Tolerance tolerance = tolerance_of(suspect);
     if (error <= fmax(allowed_error(tolerance, size), tolerance.rtol * (size + suspect->condition)))
         suspect->charges &= ~(unsigned)CHARGE_GROSS;
+
+    if (error <= cancellation_error(scale_of(suspect), suspect->usual))
+        suspect->charges &= CHARGE_CHANGE;
 
     double unexplained = error - NOISE_FACTOR * suspect->noise - scale_of(suspect)->smallest;
     if (!has_wrong_change(suspect, unexplained))
@@ -176,10 +180,14 @@ bool suspects_add(Job *job, Suspects *suspects, Suspect model, const Scan *scan,
     return true;
 }
 
-static size_t count_charged(Suspects suspects, Charge charge) {
+/* Those that could be cleared by being larger on other inputs. */
+static size_t count_hopeful(Suspects suspects) {
     size_t count = 0;
-    LIST_EACH (suspect, suspects)
-        count += (suspect->charges & charge) != 0;
+    LIST_EACH (suspect, suspects) {
+        const LaneScale *scale = scale_of(suspect);
+        bool is_slight = fabs(suspect->first.error) <= cancellation_error(scale, scale->largest);
+        count += suspect->charges & CHARGE_SMALL || (is_slight && suspect->charges != CHARGE_CHANGE);
+    }
     return count;
 }
 
@@ -232,7 +240,7 @@ static bool learn_from_groups(Suspect *suspect, Error *err) {
 /* Values that are small by chance thin out from draw to draw, and those that are small by nature do not. */
 static bool learn_from_draws(Job *job, Suspects *suspects, Error *err) {
     unsigned steady_count = 0;
-    for (unsigned round = 1; steady_count < STEADY_DRAWS && count_charged(*suspects, CHARGE_SMALL); round++) {
+    for (unsigned round = 1; steady_count < STEADY_DRAWS && count_hopeful(*suspects); round++) {
         job_set_draw(job, job_draw(job, DRAW_FRESH, round));
         if (!job_launch_on_draw(job, err))
             return false;
@@ -241,12 +249,13 @@ static bool learn_from_draws(Job *job, Suspects *suspects, Error *err) {
             Reading now;
             if (!reading_repeat(suspect->comparison, NULL, &suspect->first, &now, err))
                 return false;
-            suspect->usual = round < MOST_FRESH_DRAWS ? fmax(suspect->usual, fabs(now.actual)) : INFINITY;
+            double size = round < MOST_FRESH_DRAWS ? fabs(now.actual) : INFINITY;
+            suspect->usual = fmax(suspect->usual, fmin(size, scale_of(suspect)->largest));
         }
 
-        size_t earlier_count = count_charged(*suspects, CHARGE_SMALL);
+        size_t earlier_count = count_hopeful(*suspects);
         drop_cleared(suspects);
-        steady_count = count_charged(*suspects, CHARGE_SMALL) == earlier_count ? steady_count + 1 : 0;
+        steady_count = count_hopeful(*suspects) == earlier_count ? steady_count + 1 : 0;
     }
     return true;
 }

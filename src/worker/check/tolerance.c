@@ -48,9 +48,15 @@ static MemorySpan mask_of(const Comparison *comparison) {
     return comparison->layout->element_bytes == buffer->layout.element_bytes ? buffer->mask : (MemorySpan){0};
 }
 
-static bool measure_lane(const Comparison *comparison, size_t lane, double *typical, Error *err) {
-    return typical_magnitude(comparison->answer.span, layout_lane(&comparison->answer.layout, lane),
-                             mask_of(comparison), layout_lane_width(comparison->layout), typical, err);
+static bool measure_lane(const Comparison *comparison, size_t lane, Error *err) {
+    Magnitudes found;
+    if (!sample_magnitudes(comparison->answer.span, layout_lane(&comparison->answer.layout, lane), mask_of(comparison),
+                           layout_lane_width(comparison->layout), &found, err))
+        return false;
+
+    comparison->scales[lane].typical = found.typical;
+    comparison->scales[lane].largest = found.largest;
+    return true;
 }
 
 static bool open_lane(const Job *job, Comparison *comparison, size_t lane, Error *err) {
@@ -62,7 +68,7 @@ static bool open_lane(const Job *job, Comparison *comparison, size_t lane, Error
     if (scalar_is_float(own)) {
         Scalar stored = narrower(own, comparison->answer.layout.leaves.items[lane].scalar);
         set_float_scale(&job->plan.expectations, stored, scale, tolerance);
-        if (!measure_lane(comparison, lane, &scale->typical, err))
+        if (!measure_lane(comparison, lane, err))
             return false;
     }
 
@@ -160,7 +166,7 @@ static double floor_for_draw(const Job *job, const Comparison *stated, size_t la
     double size = scale->change > 0 ? fmin(scale->typical, scale->change) : scale->typical;
     double value_count = (double)stated->buffer->count * (double)layout_lane_width(stated->layout);
     double term_count = kind == DRAW_ENDS ? fmax((double)job->check.stated.most_values / value_count, 1) : 1;
-    return stated->tolerances[lane].rtol / 2 * size / term_count + scale->smallest;
+    return fmax(stated->tolerances[lane].rtol / 2 * size, 4 * stated->excused_error) / term_count + scale->smallest;
 }
 
 bool comparison_for_draw(Job *job, const Comparison *stated, Answer answer, DrawKind kind, Comparison *drawn,
@@ -177,7 +183,7 @@ bool comparison_for_draw(Job *job, const Comparison *stated, Answer answer, Draw
             continue;
 
         double floor = floor_for_draw(job, stated, lane, kind);
-        if (!measure_lane(drawn, lane, &scale->typical, err))
+        if (!measure_lane(drawn, lane, err))
             return false;
 
         tolerance->rtol = rtol_for_draw(job, scale, tolerance->rtol, kind);

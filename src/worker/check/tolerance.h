@@ -14,6 +14,7 @@ typedef struct {
     double fine;     /* the relative error that a short computation stays within, fast intrinsics included */
     double smallest; /* the type's smallest normal number */
     double typical;  /* the median magnitude of the expected values */
+    double largest;  /* of a sample of them */
     double change;   /* the root mean square of the expected change, where the buffer is also an input */
 } LaneScale;
 
@@ -25,7 +26,13 @@ typedef struct Comparison {
     LaneScale *scales;    /* for each lane */
     Tolerance *tolerances;
     double accepted_error; /* the largest on the first launch, once that has passed */
+    double excused_error;  /* the same, among those outside the tolerance */
 } Comparison;
+
+/* What is left of two terms of this size that cancel, as in 1 + tanh(x) for a negative x, can be off by this much. */
+static inline double cancellation_error(const LaneScale *scale, double size) {
+    return fmin(16 * scale->unit, scale->fine) * size;
+}
 
 /* Fails if the two differ in size. */
 bool comparison_open(Job *job, Answer answer, Comparison *comparison, Error *err);
