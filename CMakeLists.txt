@@ -48,7 +48,9 @@ function(lathe_second_names)
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
     foreach(name ${ARGN})
         file(CREATE_LINK lathe ${PROJECT_BINARY_DIR}/bin/${name} SYMBOLIC)
-        install(FILES ${PROJECT_BINARY_DIR}/bin/${name} DESTINATION bin)
+        if(NOT SKBUILD) # a wheel cannot hold links
+            install(FILES ${PROJECT_BINARY_DIR}/bin/${name} DESTINATION bin)
+        endif()
     endforeach()
 endfunction()
 

@@ -20,11 +20,15 @@ lathe_ship(packaging/_lathe share/zsh/vendor-completions/_lathe) # where Debian'
 install(FILES README.md LICENSE DESTINATION share/doc/lathe)
 install(DIRECTORY docs examples DESTINATION share/doc/lathe PATTERN __pycache__ EXCLUDE)
 
-# The tarball also carries the libraries that the programs link, but for those that every system has.
+# The tarball and the wheel also carry the libraries that the programs link, but for those that every system has.
 install(CODE "
     file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:lathe> RESOLVED_DEPENDENCIES_VAR libraries
          PRE_EXCLUDE_REGEXES ^ld-linux ^lib[cmz][.] ^libdl ^libpthread ^librt ^liblzma)
-    file(INSTALL \${libraries} DESTINATION \${CMAKE_INSTALL_PREFIX}/lib FOLLOW_SYMLINK_CHAIN)"
+    foreach(library \${libraries})
+        get_filename_component(name \${library} NAME)
+        file(REAL_PATH \${library} file)
+        file(INSTALL \${file} DESTINATION \${CMAKE_INSTALL_PREFIX}/lib RENAME \${name} TYPE FILE)
+    endforeach()"
     COMPONENT bundle EXCLUDE_FROM_ALL)
 install(FILES packaging/BUNDLED.md DESTINATION share/doc/lathe COMPONENT bundle EXCLUDE_FROM_ALL)
 set(tarball lathe-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})

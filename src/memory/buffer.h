@@ -32,9 +32,10 @@ typedef enum {
     SOURCE_MADE,
     SOURCE_FILE,
     SOURCE_PACKED,
-    SOURCE_MODULE, /* a variable's own initial value */
-    SOURCE_BEFORE, /* what another buffer starts with */
-    SOURCE_AFTER,  /* what it holds now */
+    SOURCE_FOREIGN, /* an array that other code holds on a device */
+    SOURCE_MODULE,  /* a variable's own initial value */
+    SOURCE_BEFORE,  /* what another buffer starts with */
+    SOURCE_AFTER,   /* what it holds now */
 } SourceKind;
 
 typedef struct {
@@ -45,6 +46,8 @@ typedef struct {
     const CompressedFile *compressed; /* NULL for raw bytes */
     Packed packed;
     Buffer *other;
+    bool (*load_foreign)(const void *foreign, MemorySpan to, Error *err);
+    const void *foreign;
 } Source;
 
 typedef enum {

@@ -100,6 +100,8 @@ static bool load_source(const Buffer *buffer, MemorySpan to, Error *err) {
     case SOURCE_PACKED:
         packed_link(&source.packed);
         return span_write(to, 0, source.packed.bytes, to.size_bytes, err);
+    case SOURCE_FOREIGN:
+        return source.load_foreign(source.foreign, to, err);
     case SOURCE_MODULE:
         return span_copy(to, buffer->allocation->initial, err);
     case SOURCE_BEFORE:

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "plan/python/python_process.h"
 #include "plan/request.h"
 
 static const char *source_place(Arena *arena, const Case *subject, const char *level, Language preferred) {
@@ -72,6 +73,8 @@ Language origin_language(Origin origin, Language otherwise) {
         return origin.states_cuda ? LANGUAGE_CUDA : LANGUAGE_OPENCL;
 
     Language language;
+    if (python_is_served(origin.path))
+        return LANGUAGE_CUDA; /* which has a device wherever anything has */
     if (!language_of_file(origin.path, &language))
         return otherwise;
 
@@ -164,6 +167,9 @@ bool plan_compile(Plan *plan, Text *log, Error *err) {
 
     LIST_EACH (each, plan->units) {
         Unit *unit = *each;
+        if (python_is_served(unit->request.path))
+            continue;
+
         bool ok = unit->host ? host_compile(arena, &unit->request, device, unit->host, err)
                              : compile_program(arena, &unit->request, device, &unit->program, err);
 

@@ -2,6 +2,7 @@
 
 #include "case/data_formats.h"
 #include "plan/bind.h"
+#include "plan/python/python_process.h"
 
 static bool list_printed(Plan *plan, Error *err) {
     Strings names = case_list(plan->arena, plan->names.subject, "print");
@@ -25,6 +26,13 @@ bool list_outputs(Plan *plan, Error *err) {
     json_t *file;
     json_object_foreach (case_get(subject, "output"), name, file) {
         const char *place = place_join(arena, "output", name);
+        Origin receiver = {0};
+        receiver.path = split_function(arena, json_string_value(file), &receiver.function);
+        if (python_is_served(receiver.path)) {
+            plan->receiver = receiver;
+            continue;
+        }
+
         const Buffer *buffer = plan_buffer(plan, name, place, err);
         if (!buffer)
             return false;

@@ -139,6 +139,7 @@ typedef struct Plan {
     Settings settings;
     Expectations expectations;
     LIST(Output) outputs;
+    Origin receiver; /* an object of a running Python interpreter that takes all outputs; its path may be NULL */
     Buffers printed;
 } Plan;
 

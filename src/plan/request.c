@@ -1,5 +1,8 @@
 #include "plan/request.h"
 
+#include "plan/python/python_process.h"
+#include "plan/python/torch_headers.h"
+
 static bool add_derived_macros(Names *names, json_t *macros, Error *err) {
     Names *owner = names->parent ? names->parent : names;
     const char *name;
@@ -81,6 +84,11 @@ static bool is_named_at(const Names *names, const char *place, const char *path)
 }
 
 static bool choose_language(const Names *names, Language preferred, CompileRequest *request, Error *err) {
+    if (python_is_served(request->path)) {
+        request->language = LANGUAGE_C; /* host code, for which nothing is built */
+        return true;
+    }
+
     bool is_known = language_of_file(request->path, &request->language);
     if (is_known && request->language != LANGUAGE_C && request->language != LANGUAGE_CXX)
         return true;
@@ -135,5 +143,5 @@ bool make_request(Names *untyped, const char *path, const char *main_path, Langu
     if (!check_checksum(untyped, path, err) ||
         !names_real_at(untyped, "compile-timeout", &request->timeout_seconds, err))
         return false;
-    return add_macros(untyped, request, err);
+    return add_torch_headers(arena, request, err) && add_macros(untyped, request, err);
 }

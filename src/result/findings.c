@@ -31,6 +31,9 @@ static const struct {
     [FINDING_UNSET_CONSTANT] = {"unset-constant"},
     [FINDING_FILE_IS_INPUT] = {"file-is-input"},
     [FINDING_TRANSLATED] = {"translated"},
+    [FINDING_UNTIMED_WORK] = {"untimed-work"},
+    [FINDING_USES_REFERENCE] = {"uses-reference"},
+    [FINDING_TAMPERING] = {"tampering"},
 };
 
 const char *finding_kind_name(FindingKind kind) {

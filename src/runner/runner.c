@@ -61,6 +61,13 @@ static json_t *ask(Arena *arena, Runner *runner, json_t *request, Loss *loss) {
     return reply;
 }
 
+void runner_release(Runner *runner, bool frees_memory) {
+    Arena arena = {0};
+    Loss ignored; /* a lost worker holds nothing */
+    ask(&arena, runner, json_pack("{si sb}", "do", REQUEST_RELEASE, "frees_memory", frees_memory), &ignored);
+    arena_free(&arena);
+}
+
 bool runner_select_device(Runner *runner, Language language, DeviceInfo *info, Error *err) {
     Arena arena = {0};
     Loss loss;

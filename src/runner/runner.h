@@ -38,6 +38,9 @@ void runner_close(Runner *runner);
 /* While set, every step fails with ERROR_INTERRUPTED, and one that a worker is taking is ended within 0.1 s. This alone
  * may be called from any thread at any time, and from a signal handler. */
 void runner_set_interrupted(Runner *runner, bool is_interrupted);
+/* The jobs of freed trials go with the next request. This frees them now, and with `frees_memory` also the buffers and
+ * answers that were kept for later cases. */
+void runner_release(Runner *runner, bool frees_memory);
 /* The device that code in this language would run on. */
 bool runner_select_device(Runner *runner, Language language, DeviceInfo *info, Error *err);
 

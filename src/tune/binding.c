@@ -1,5 +1,7 @@
 #include "tune/binding.h"
 
+#include <string.h>
+
 #include "case/value.h"
 #include "compile/macro_use.h"
 #include "compile/scan.h"
@@ -31,6 +33,10 @@ static Strings read_sources(Arena *arena, Strings files) {
 }
 
 static bool is_used(const Case *subject, Strings sources, const char *name, Strings skipped_keys) {
+    const char *host = case_text(subject, "host");
+    if (host && strstr(host, ".py:"))
+        return true; /* a Python callable gets every parameter */
+
     LIST_EACH (source, sources)
         if (find_word(*source, name))
             return true;

@@ -13,8 +13,8 @@ bool build_ahead(Arena *arena, AheadBuilder *builder, const Case *subject, Ahead
         return false;
 
     Arena trial_arena = {0};
-    Trial *trial =
-        trial_prepare(&trial_arena, builder->runner, subject, &(TrialOptions){.build_only = depth == AHEAD_BUILD});
+    TrialOptions options = {.build_only = depth == AHEAD_BUILD, .reuse_answers = true};
+    Trial *trial = trial_prepare(&trial_arena, builder->runner, subject, &options);
     if (depth == AHEAD_LAUNCH)
         trial_launch(trial, 1, false);
     LIST_EACH (path, trial->dependencies)

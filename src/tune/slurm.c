@@ -135,7 +135,7 @@ static bool submit_and_wait(const Cluster *cluster, Strings jobs) {
     Strings argv = {0};
     /* In a name for Slurm, %% is a percent sign. */
     const char *folder = replace_all(arena, plan->folder, "%", "%%");
-    STRINGS_ADD(arena, &argv, "sbatch", "--parsable", "--job-name=lathe-tune",
+    STRINGS_ADD(arena, &argv, "sbatch", "--parsable", arena_format(arena, "--job-name=lathe-%s", plan->argv.items[1]),
                 arena_format(arena, "--output=%s/slurm-%%j.txt", folder));
     strings_add_all(arena, &argv, plan->sbatch_options);
     if (!merges)

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/guest.h"
 #include "plan/code.h"
+#include "plan/python/python_process.h"
+#include "worker/callable.h"
 #include "worker/devices.h"
 
 enum { DEFAULT_BUILD_SECONDS = 120 };
@@ -161,6 +163,9 @@ bool job_build(Job *job, CodeKind kind, Error *err) {
     LIST_PUSH(&job->arena, job->dependencies, origin.path);
     json_object_set_new(job->result, "source", json_text(origin.path));
     json_object_set_new(job->result, "kernel", json_text(plan_kernel_name(plan)));
+
+    if (python_is_served(origin.path))
+        return job_build_callable(job, origin, err);
 
     Language language = origin_language(origin, plan->language);
     if (!plan_check_values(plan, err) || !choose_device(job, origin.path, language, kind, err))

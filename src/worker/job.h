@@ -37,6 +37,7 @@ typedef struct Job {
     DeviceState *device_state; /* where the code runs */
     DeviceState *memory;       /* where the buffers lie: the host, for a function that runs there */
     JobQueues queues;
+    struct Callable *callable; /* where the one step is a Python callable */
     LIST(Link *) views;
     char note[256];        /* a host function's `lathe_note` */
     const char *complaint; /* what a checker returned */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "worker/callable.h"
 #include "worker/queues.h"
 #include "worker/steps.h"
 
@@ -86,6 +87,8 @@ static bool wait_for_device(Job *job, Error *err) {
 }
 
 static bool launch_and_wait(Job *job, Arena *arena, Timeline *timeline, Error *err) {
+    if (job->callable)
+        return job_call_callable(job, arena, timeline, err);
     if (!sync_views(job, false, err))
         return false;
     if (timeline && !ON_DEVICE(job->device_state, timer_start, job->has_launched, err))

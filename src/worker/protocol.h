@@ -15,7 +15,8 @@ typedef enum {
     REQUEST_TIME,    /* all of the jobs in turn, by a `plan` */
     REQUEST_LAUNCH,  /* `count` launches, `timed` or not */
     REQUEST_SAVE,
-    REQUEST_BEYOND, /* how the job behaves outside its stated ranges */
+    REQUEST_BEYOND,  /* how the job behaves outside its stated ranges */
+    REQUEST_RELEASE, /* no more than the `release` of any request; with `frees_memory`, also all that is idle */
 } RequestKind;
 
 typedef enum { STAGE_OTHER, STAGE_BUILD, STAGE_LAUNCH } Stage;

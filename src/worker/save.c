@@ -4,6 +4,7 @@
 
 #include "memory/save.h"
 #include "plan/outputs.h"
+#include "plan/python/python_outputs.h"
 #include "worker/result_fields.h"
 
 enum { MOST_PRINTED = 1 << 16 };
@@ -65,5 +66,5 @@ bool job_save(Job *job, Error *err) {
     LIST_EACH (output, job->plan.outputs)
         if (!write_output(job, output, err))
             return false;
-    return true;
+    return !job->plan.receiver.path || python_deliver(&job->plan, final_contents, err);
 }

@@ -116,6 +116,7 @@ static bool carry_out(const json_t *request, Job **jobs, size_t count, Job **cul
     case REQUEST_BEYOND:
         return look_beyond_ranges(jobs[0], err);
     case REQUEST_DEVICE:
+    case REQUEST_RELEASE:
         break;
     }
     return fail(err, STATUS_BAD_INPUT, "the worker got a request that is not about a job");
@@ -156,6 +157,13 @@ json_t *engine_serve(Arena *arena, Engine *engine, const json_t *request) {
         python_hold_session(arena);
     release_jobs(engine, json_object_get(request, "release"));
 
+    if (json_get_bool(request, "frees_memory")) {
+        engine_drop_idle_answers(engine);
+        engine_drop_idle_buffers(engine);
+    }
+
+    if (kind == REQUEST_RELEASE)
+        return json_keep(arena, json_object());
     if (kind == REQUEST_DEVICE)
         return json_keep(arena, describe_device(engine, (Language)json_get_integer(request, "language")));
 

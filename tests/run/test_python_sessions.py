@@ -40,11 +40,10 @@ class Sessions(LatheTest):
             "ref.py",
             "import os\n"
             "def note(): open('processes', 'a').write(f'{os.getpid()}\\n')\n"
-            "def make(n): note(); return range(n)\n"
             "def twice(x): note(); return 2 * x\n",
         )
         sweep = (*RUN, "--sweep", "n")
-        search = ("tune", *CASE, "-P", "block=16,32", "-a", "x=ref.py:make")
+        search = ("tune", *CASE, "-P", "block=16,32")
         for command in (sweep, search):
             self.write("processes", "")
             self.lathe(*command, "--reference", "ref.py:twice")

@@ -8,14 +8,19 @@ import socket
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-from . import channel, data_files
+import numpy as np
+
+from .. import _arrays
+from . import channel, data_files, torch_headers
 from .channel import Message, Refusal
-from .functions import call_reference, save_arrays, to_numpy, value_arguments
+from .functions import BufferReader, call_reference, describe_answer, reference_wants, value_arguments
 from .reads import Reads
 from .seeds import Generators
+from .transfer import Transfer, duplicate
 
 _CHANNEL_DESCRIPTOR = 3
 _MODULE_NAME = "lathe_case"
@@ -58,7 +63,9 @@ class FileServer:
     def __init__(self) -> None:
         self._generators = Generators()
         self._reads = Reads()
+        self._transfer = Transfer()
         self._file: UserFile | None = None
+        self._needs_host: set[str | None] = set()  # the functions that have failed on a GPU's tensors
         # A search asks for the same values for every configuration. By what is asked for: the question, and its answer.
         self._latest: dict[str, tuple[str, Any]] = {}
 
@@ -76,23 +83,55 @@ class FileServer:
         function = self._function(request)
         arguments = value_arguments(function, request)
 
-        def make() -> Any:
+        def make() -> _arrays.Array:
             returned = function(**arguments)
             if returned is None:
                 raise Refusal("it returns no array")
-            return to_numpy(returned).copy()
+
+            # On the host, where the library can convert it; and a copy, which later calls cannot change.
+            array = describe_answer("value", returned)
+            layout = replace(array.layout, library="numpy", device=_arrays.HOST)
+            memory = duplicate(array.memory, layout)
+            return _arrays.Array(layout, memory, _arrays.view(memory, layout) if layout.dtype is not None else None)
 
         array = self._remembered(request["function"], repr((request["seed"], arguments)), make)
-        return {"arrays": save_arrays({"value": array}, request["folder"])}
+        return self._transfer.offer_answers({"value": array}, request["folder"])
+
+    def _tensor_device(self, request: Message, wants: dict[str, bool]) -> int:
+        """A reference that takes only tensors runs on the case's GPU."""
+        takes_tensors = wants and all(wants.values())
+        if not takes_tensors or request["device"] == _arrays.HOST or request["function"] in self._needs_host:
+            return _arrays.HOST
+        return request["device"] if __import__("torch").cuda.is_available() else _arrays.HOST
+
+    def _wants(self, request: Message) -> Message:
+        wants = reference_wants(self._function(request), request)
+        reader = BufferReader(self._transfer, {}, "numpy", self._tensor_device(request, wants))
+
+        # On the host even a tensor is widened, since PyTorch cannot compute with FP8 there.
+        return {"forms": {name: reader.form(name) for name in wants}, "process": os.getpid()}
 
     def _reference(self, request: Message) -> Message:
-        return {"arrays": save_arrays(call_reference(self._function(request), request), request["folder"])}
+        function = self._function(request)
+        device = self._tensor_device(request, reference_wants(function, request))
+        self._transfer.forget_answers()
+        try:
+            answers = call_reference(function, request, BufferReader(self._transfer, {}, "numpy", device))
+        except (RuntimeError, TypeError):
+            if device == _arrays.HOST:
+                raise
+            self._needs_host.add(request["function"])
+            return {"again": True}
+        return self._transfer.offer_answers(answers, request["folder"])
 
     def _data_file(self, request: Message) -> Message:
         subject = json.dumps([request["path"], request["array"], request["argument"]])
         changed_at = str(os.stat(request["path"]).st_ctime_ns)
         array, bits_of = self._remembered(subject, changed_at, lambda: data_files.read_array(request))
-        return {"arrays": [{**save_arrays({"value": array}, request["folder"])[0], "type": bits_of}]}
+
+        path = os.path.join(request["folder"], "array.npy")
+        np.save(path, np.ascontiguousarray(array), allow_pickle=False)
+        return {"arrays": [{"name": "value", "path": path, "type": bits_of}]}
 
     def _decompress(self, request: Message) -> Message:
         path = os.path.join(request["folder"], "content")
@@ -102,13 +141,16 @@ class FileServer:
     def serve(self, request: Message) -> Message:
         handlers = {
             "value": self._value,
+            "wants": self._wants,
             "reference": self._reference,
+            "fill": self._transfer.fill,
+            "torch-headers": torch_headers.find,
             "data-file": self._data_file,
             "decompress": self._decompress,
         }
         runs_users_code = "file" in request
 
-        self._reads.ignored_folder = os.path.abspath(request["folder"])
+        self._reads.ignored_folder = os.path.abspath(request.get("folder", "/"))
         try:
             reply = handlers[request["ask"]](request)
         except Refusal as refusal:

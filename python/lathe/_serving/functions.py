@@ -1,82 +1,139 @@
-"""Calls a user's function as the value of a buffer, or as a reference. Arrays come and go as .npy files."""
+"""Calls a reference whose parameters are bound to a case's names."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
+import copy
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from .. import _arrays
+from .._arrays import HOST, Array, Layout
+from .._errors import BadInput
 from .binding import name_results, read_scalars, wanted_names
 from .channel import Message, Refusal
+from .transfer import Transfer
+
+# How the library is to hand over a buffer: lent on the device, or in a file in its own type, or with bfloat16 and FP8
+# widened for NumPy.
+ON_DEVICE, OWN_TYPE, FOR_NUMPY = "device", "own-type", "numpy"
 
 
-def to_numpy(value: Any) -> np.ndarray[Any, Any]:
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        if "bfloat16" in str(value.dtype) or "float8" in str(value.dtype):
-            value = value.float()
-    return np.ascontiguousarray(value)
+def form_for(layout: Layout) -> str:
+    return OWN_TYPE if layout.device == HOST else ON_DEVICE
 
 
-def save_arrays(arrays: dict[str, Any], folder: str) -> list[Message]:
-    saved = []
-    for index, (name, value) in enumerate(arrays.items()):
-        path = os.path.join(folder, f"answer-{index}.npy")
-        array = to_numpy(value)
-        if array.dtype.hasobject:
-            raise Refusal(f"what it gives for '{name}' is of type {type(value).__name__}, not an array of numbers")
-        np.save(path, array)
-        saved.append({"name": str(name), "path": path})
-    return saved
+def describe_answer(name: str, value: Any) -> Array:
+    try:
+        return _arrays.describe(value).contiguous()
+    except BadInput as error:
+        raise Refusal(f"what it gives for '{name}' ({type(value).__name__}) is not usable: {error}") from None
+
+
+def in_double(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function for FP64 arguments: a PyTorch module needs its parameters so too."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(function, torch.nn.Module):
+        function = copy.deepcopy(function).double()
+    return function
+
+
+class BufferReader:
+    """Makes arrays of a request's buffers. One that the user gave comes back as it was given."""
+
+    def __init__(self, transfer: Transfer, given: Mapping[str, Layout], library: str, device: int) -> None:
+        self._transfer = transfer
+        self._given = given
+        self._library = library
+        self._device = device
+
+    def _home(self, name: str, is_tensor: bool) -> tuple[str, int]:
+        given = self._given.get(name)
+        library, device = (given.library, given.device) if given else (self._library, self._device)
+        return "torch" if is_tensor else library, device
+
+    def form(self, name: str, is_tensor: bool = False) -> str:
+        library, device = self._home(name, is_tensor)
+        if device != HOST:
+            return ON_DEVICE
+        return FOR_NUMPY if library == "numpy" and name not in self._given else OWN_TYPE
+
+    def read(self, buffer: Message, is_tensor: bool = False) -> Any:
+        library, device = self._home(buffer["name"], is_tensor)
+        given = self._given.get(buffer["name"])
+        if given and given.library == library:
+            is_widened = buffer["type"] == "f64" and given.scalar in _arrays.FLOAT_BYTES
+            layout = given.in_double() if is_widened else given
+            if layout.span_bytes == buffer["handed_bytes"]:
+                return self._transfer.receive(buffer, layout)
+
+        if buffer["type"] is not None:
+            return self._transfer.receive(
+                buffer, Layout.of_scalars(library, buffer["type"], (*buffer["shape"],), device)
+            )
+
+        records = np.load(buffer["path"])
+        if buffer["is_padded_vector"]:
+            return records.view(records.dtype[0]).reshape(*records.shape, 4)[..., :3]
+        return records
+
+
+def _scalars(request: Message) -> dict[str, Any]:
+    return {"seed": request["seed"], **read_scalars(request["scalars"])}
 
 
 def value_arguments(function: Callable[..., Any], request: Message) -> dict[str, Any]:
-    scalars = {"seed": request["seed"], **read_scalars(request["scalars"])}
+    scalars = _scalars(request)
     return {name: scalars[name] for name in wanted_names(function, scalars)}
 
 
-def _load_buffer(buffer: Message) -> np.ndarray[Any, Any]:
-    array: np.ndarray[Any, Any] = np.load(buffer["path"])
-    if buffer["is_padded_vector"]:
-        array = array.view(array.dtype[0]).reshape(*array.shape, 4)[..., :3]
-    return array
-
-
-def call_reference(function: Callable[..., Any], request: Message) -> dict[str, Any]:
-    """The function's answers, by the names of the case's buffers."""
-    buffers, pointers = request["buffers"], request["pointers"]
-    scalars = {"seed": request["seed"], **read_scalars(request["scalars"])}
-    wanted = wanted_names(function, [*scalars, *pointers])
+def reference_wants(function: Callable[..., Any], request: Message) -> dict[str, bool]:
+    """The buffers that the function takes, each with whether it takes it as a tensor."""
+    pointers = request["pointers"]
+    wanted = wanted_names(function, [*_scalars(request), *pointers])
     for name in request["required"]:
         if name not in wanted:
             raise Refusal(f"it has no parameter '{name}'")
+    return {pointers[name][0]: is_tensor for name, is_tensor in wanted.items() if name in pointers}
 
-    arguments = {name: scalars[name] for name in wanted if name not in pointers}
-    taken: dict[str, Any] = {}
-    for name in wanted.keys() & pointers.keys():
-        index, offset_bytes = pointers[name]
-        buffer = buffers[index]
-        if buffer["name"] not in taken:
-            taken[buffer["name"]] = _load_buffer(buffer)
 
-        array = taken[buffer["name"]]
+def call_reference(function: Callable[..., Any], request: Message, reader: BufferReader) -> dict[str, Array]:
+    """The function's answers, by the names of the case's buffers."""
+    buffers = {buffer["name"]: buffer for buffer in request["buffers"]}
+    taken = {
+        name: reader.read(buffers[name], is_tensor) for name, is_tensor in reference_wants(function, request).items()
+    }
+
+    scalars, pointers = _scalars(request), request["pointers"]
+    arguments = {}
+    for name in wanted_names(function, [*scalars, *pointers]):
+        if name not in pointers:
+            arguments[name] = scalars[name]
+            continue
+
+        home, offset_bytes = pointers[name]
+        arguments[name] = taken[home]
         if offset_bytes:
-            array = array.reshape(-1)[offset_bytes * array.size // buffer["bytes"] :]  # floats may come widened
-        arguments[name] = __import__("torch").from_numpy(array) if wanted[name] else array
+            items = taken[home].reshape(-1)
+            arguments[name] = items[offset_bytes * len(items) // buffers[home]["bytes"] :]  # floats may come widened
 
-    returned = function(**arguments)
+    returned = (in_double(function) if request["in_double"] else function)(**arguments)
+    return name_answers(returned, request, taken)
 
+
+def name_answers(returned: Any, request: Message, taken: dict[str, Any]) -> dict[str, Array]:
     if isinstance(returned, dict):
         if not returned:
             raise Refusal("it returns an empty dict")
-        buffer_of: dict[Any, str] = {name: buffers[index]["name"] for name, (index, _) in pointers.items()}
-        return {buffer_of.get(name) or name: value for name, value in returned.items()}
-    if returned is not None:
-        return name_results(returned, buffers, taken)
-
-    written = [buffer["name"] for buffer in buffers if buffer["is_writable"] and buffer["name"] in taken]
-    if not written:
-        raise Refusal("it returns nothing, and takes no buffer that the kernel writes")
-    return {name: taken[name] for name in written}
+        home_of = {name: home for name, (home, _) in request["pointers"].items()}
+        answers = {home_of.get(name) or str(name): value for name, value in returned.items()}
+    elif returned is not None:
+        answers = name_results(returned, request["buffers"], taken)
+    else:
+        written = [buffer["name"] for buffer in request["buffers"] if buffer["is_writable"]]
+        answers = {name: taken[name] for name in written if name in taken}
+        if not answers:
+            raise Refusal("it returns nothing, and takes no buffer that the kernel writes")
+    return {name: describe_answer(name, value) for name, value in answers.items()}

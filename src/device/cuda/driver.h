@@ -16,6 +16,10 @@ typedef struct CuEvent *CuEvent;
 typedef struct CuArray *CuArray;
 
 typedef struct {
+    char reserved[64];
+} CuIpcHandle;
+
+typedef struct {
     int id;
     _Alignas(8) unsigned value[16];
 } CuLaunchAttribute;
@@ -150,6 +154,11 @@ typedef struct {
 
 /* These stay NULL where the driver is too old. FuncGetParamInfo came with CUDA 12.4. */
 #define EACH_OPTIONAL_CUDA_FUNCTION(X) \
+    X(CtxGetCurrent, "", (CuContext *context)) \
+    X(MemcpyAsync, "", (CuAddress to, CuAddress from, size_t size_bytes, CuStream stream)) \
+    X(IpcGetMemHandle, "", (CuIpcHandle *handle, CuAddress address)) \
+    X(IpcOpenMemHandle, "_v2", (CuAddress *address, CuIpcHandle handle, unsigned flags)) \
+    X(IpcCloseMemHandle, "", (CuAddress address)) \
     X(FuncGetParamInfo, "", (CuFunction function, size_t index, size_t *offset_bytes, size_t *size_bytes))
 /* clang-format on */
 

@@ -5,16 +5,14 @@
 #include "base/scratch.h"
 #include "case/value.h"
 #include "compile/request.h"
-#include "memory/save.h"
 #include "plan/pack.h"
 #include "plan/python/python_process.h"
-
-#define MOST_ARRAY_BYTES ((size_t)16 << 30)
+#include "plan/python/python_transfer.h"
 
 /* What a reference is offered besides the scalars. */
 typedef struct {
     Buffers buffers;
-    json_t *pointers; /* from a name to [its buffer's index, an offset in bytes] */
+    json_t *pointers; /* from a name to [its buffer's name, an offset in bytes] */
     Strings required; /* the reference's own arguments, which the function must take */
 } Offer;
 
@@ -49,11 +47,15 @@ static json_t *scalar_values(Names *names) {
 /* A request whose `folder` lasts as long as `scratch`; or NULL. */
 static json_t *new_request(Names *names, Arena *scratch, const char *ask, const char *path, const char *function,
                            Error *err) {
-    LIST_PUSH(names->arena, *names->dependencies, path);
     python_hold_session(names->arena);
+    if (!python_is_served(path)) {
+        LIST_PUSH(names->arena, *names->dependencies, path);
+        if (!file_read_text(scratch, path, LARGEST_SOURCE_BYTES, err))
+            return NULL;
+    }
 
     uint64_t seed = 0;
-    if (!names_count_at(names, "seed", &seed, err) || !file_read_text(scratch, path, LARGEST_SOURCE_BYTES, err))
+    if (!names_count_at(names, "seed", &seed, err))
         return NULL;
     const char *folder = temporary_directory(scratch, err);
     if (!folder)
@@ -78,19 +80,16 @@ static const json_t *only_array(const json_t *reply) {
     return json_array_get(json_object_get(reply, "arrays"), 0);
 }
 
-static bool describe_reply(Arena *arena, const json_t *array, TypeRule rule, Buffer *buffer, Error *err) {
-    Bytes npy;
-    if (!file_read(arena, json_get_string(array, "path"), MOST_ARRAY_BYTES, &npy, err))
-        return false;
-    return describe_npy(arena, npy, json_get_string(array, "type"), rule, buffer, err);
-}
-
 bool python_value(Names *names, const char *path, const char *function, TypeRule rule, Buffer *buffer, Error *err) {
     Arena scratch = {0};
     json_t *reply;
     const json_t *request = new_request(names, &scratch, "value", path, function, err);
     bool ok = request && call_function(names, &scratch, request, &reply, err);
-    ok = ok && describe_reply(names->arena, only_array(reply), rule, buffer, err);
+
+    /* An array that the user made beforehand is like a file, and unlike what a function computes in passing. */
+    if (ok && rule == TYPE_FROM_BUFFER && json_get_bool(reply, "keeps_type"))
+        rule = TYPE_MUST_MATCH;
+    ok = ok && describe_python_array(names->arena, path, reply, only_array(reply), rule, buffer, err);
     arena_free(&scratch);
     return ok;
 }
@@ -103,7 +102,7 @@ bool python_fetch(Arena *arena, json_t *request, Bytes *content, const char **ty
     const char *folder = temporary_directory(&scratch, err);
     json_object_set_new(request, "folder", json_text(folder));
     bool ok = folder && python_ask(&scratch, request, &reply, err);
-    ok = ok && file_read(arena, json_get_string(only_array(reply), "path"), MOST_ARRAY_BYTES, content, err);
+    ok = ok && file_read(arena, json_get_string(only_array(reply), "path"), MOST_PYTHON_ARRAY_BYTES, content, err);
 
     *type = arena_strdup(arena, json_get_string(only_array(reply), "type"));
     arena_free(&scratch);
@@ -116,7 +115,8 @@ static void offer_buffer(Arena *arena, Offer *offer, const char *name, Buffer *b
         index++;
     if (index == offer->buffers.count)
         LIST_PUSH(arena, offer->buffers, buffer);
-    json_object_set_new_nocheck(offer->pointers, name, json_pack("[II]", (json_int_t)index, (json_int_t)offset_bytes));
+    json_object_set_new_nocheck(offer->pointers, name,
+                                json_pack("[oI]", json_text(buffer->name), (json_int_t)offset_bytes));
 }
 
 /* Whether the entry is a buffer or a pointer that the launch has not made ready under this name. Of the case's own
@@ -144,8 +144,8 @@ static bool offer_further_buffers(Names *names, const char *path, Offer *offer, 
     static const Type anything = {.kind = TYPE_VOID, .name = "const void", .is_const = true};
     static const Type pointer = {.kind = TYPE_POINTER, .name = "const void *", .size_bytes = 8, .element = &anything};
     DeviceState *host = offer->buffers.items[0]->allocation->data.device_state->host;
-    Bytes source;
-    if (!file_read(names->arena, path, LARGEST_SOURCE_BYTES, &source, err))
+    Bytes source = {"", 0};
+    if (!python_is_served(path) && !file_read(names->arena, path, LARGEST_SOURCE_BYTES, &source, err))
         return false;
 
     for (size_t i = 0, count = names->all.count; i < count; i++) {
@@ -167,48 +167,44 @@ static bool offer_further_buffers(Names *names, const char *path, Offer *offer, 
     return true;
 }
 
-/* Writes what the buffer starts with. NumPy has no bfloat16 or FP8, so those are widened. */
-static bool write_input(Arena *arena, const Buffer *buffer, bool in_double, const char *path, Error *err) {
-    Buffer copy = {.layout = buffer->layout, .shape = buffer->shape, .count = buffer->count};
-    if (layout_is_real(&buffer->layout) && (in_double || !scalars[buffer->layout.leaves.items[0].scalar].numpy)) {
-        copy.layout = layout_of(arena, scalar_type(arena, in_double ? SCALAR_F64 : SCALAR_F32));
-        copy.count *= layout_lane_width(&buffer->layout);
-        copy.shape = buffer_value_shape(buffer);
-    }
+/* What the buffer starts with, in the form that Python wants. NumPy has no bfloat16 or FP8, so those may be widened. */
+static bool hand_over_input(Arena *scratch, const Handover *handover, const Buffer *buffer, bool in_double, json_t *row,
+                            Error *err) {
+    Buffer copy = form_of_buffer(scratch, handover, buffer, in_double);
     copy.source.kind = buffer->source.kind == SOURCE_NONE && !buffer->drawn.works ? SOURCE_NONE : SOURCE_BEFORE;
     copy.source.other = (Buffer *)buffer;
 
-    MemorySpan span = {0};
-    if (!span_allocate(buffer->allocation->data.device_state->host, buffer_bytes(&copy), &span, err))
+    DeviceState *device_state = buffer->allocation->data.device_state;
+    MemorySpan span;
+    if (!scratch_span(scratch, wants_device(handover, buffer) ? device_state : device_state->host, buffer_bytes(&copy),
+                      &span, err))
         return false;
-    bool ok = buffer_load(&copy, span, err) && save_buffer(arena, &copy, span, path, err);
-    span_release(&span);
-    return ok;
+    return buffer_load(&copy, span, err) && hand_over(scratch, handover, &copy, span, row, err);
 }
 
-static bool add_offer(Arena *scratch, json_t *request, const Offer *offer, bool in_double, Error *err) {
-    json_object_set(request, "pointers", offer->pointers);
-    json_object_set_new(request, "required", json_strings(offer->required));
+/* Asks what the function takes, hands that over, and calls it. */
+static bool call_reference(Names *own, Arena *scratch, json_t *request, const Offer *offer, json_t **reply,
+                           Error *err) {
+    json_object_set_new(request, "ask", json_string("wants"));
+    json_object_set_new(request, "buffers", describe_buffers(scratch, offer->buffers));
+    if (!call_function(own, scratch, request, reply, err))
+        return false;
 
-    json_t *rows = json_ensure_array(request, "buffers");
+    Handover handover = handover_of(request, *reply);
     for (size_t i = 0; i < offer->buffers.count; i++) {
         const Buffer *buffer = offer->buffers.items[i];
-        const char *path = arena_format(scratch, "%s/%zu.npy", json_get_string(request, "folder"), i);
-        if (!write_input(scratch, buffer, in_double, path, err))
+        json_t *row = json_array_get(json_object_get(request, "buffers"), i);
+        if (is_wanted(&handover, buffer) &&
+            !hand_over_input(scratch, &handover, buffer, json_get_bool(request, "in_double"), row, err))
             return false;
-
-        const Layout *layout = &buffer->layout;
-        bool is_vector = is_padded_triple(layout) && type_from_spelling(scratch, layout_name(layout), true);
-        json_array_append_new(rows, json_pack("{so so sI sb sb sb sb}", "name", json_text(buffer->name), "path",
-                                              json_text(path), "bytes", (json_int_t)buffer_bytes(buffer), "is_writable",
-                                              buffer->is_writable && buffer->role != ROLE_SCRATCH, "is_output",
-                                              buffer->role != ROLE_DATA, "is_variable", buffer->symbol != NULL,
-                                              "is_padded_vector", is_vector));
     }
-    return true;
+
+    json_object_set_new(request, "ask", json_string("reference"));
+    return call_function(own, scratch, request, reply, err);
 }
 
-static bool describe_answers(Names *names, const json_t *reply, Arena *arena, Buffers *answers, Error *err) {
+static bool describe_answers(Names *names, const char *path, const json_t *reply, Arena *arena, Buffers *answers,
+                             Error *err) {
     size_t index;
     const json_t *array;
     json_array_foreach (json_object_get(reply, "arrays"), index, array) {
@@ -219,7 +215,7 @@ static bool describe_answers(Names *names, const json_t *reply, Arena *arena, Bu
 
         Buffer *answer = NEW(arena, Buffer);
         *answer = (Buffer){.name = entry->buffer->name, .layout = entry->buffer->layout};
-        if (!describe_reply(arena, array, TYPE_FROM_ARRAY, answer, err))
+        if (!describe_python_array(arena, path, reply, array, TYPE_FROM_ARRAY, answer, err))
             return error_context(err, "its answer for '%s'", name);
         LIST_PUSH(arena, *answers, answer);
     }
@@ -238,9 +234,16 @@ static bool ask_reference(Names *own, Arena *scratch, const char *path, const ch
         return false;
 
     json_t *request = new_request(own, scratch, "reference", path, function, err);
-    if (!request || !add_offer(scratch, request, &offer, in_double, err))
+    if (!request)
         return false;
-    return call_function(own, scratch, request, reply, err);
+    json_object_update_new(request, json_pack("{sO so sb si}", "pointers", offer.pointers, "required",
+                                              json_strings(offer.required), "in_double", in_double, "device",
+                                              cuda_number_of(offer.buffers.items[0]->allocation->data)));
+
+    /* A function that fails on a GPU's tensors is called once more, with the host's. */
+    if (!call_reference(own, scratch, request, &offer, reply, err))
+        return false;
+    return !json_get_bool(*reply, "again") || call_reference(own, scratch, request, &offer, reply, err);
 }
 
 bool python_answer(Names *names, const char *path, const char *function, bool in_double, Arena *arena, Buffers *answers,
@@ -251,7 +254,7 @@ bool python_answer(Names *names, const char *path, const char *function, bool in
     *answers = (Buffers){0};
 
     bool ok = ask_reference(&own, &scratch, path, function, in_double, &reply, err);
-    ok = ok && describe_answers(names, reply, arena, answers, err);
+    ok = ok && describe_answers(names, path, reply, arena, answers, err);
 
     LIST_EACH (buffer, own.buffers)
         buffer_release(*buffer);

@@ -1,0 +1,183 @@
+"""lathe.check and lathe.compare, on callables over NumPy's arrays."""
+
+import threading
+import time
+
+import lathe
+import numpy as np
+import pytest
+
+RANDOM = np.random.default_rng(0)
+X, W = RANDOM.standard_normal((40, 30), np.float32), RANDOM.standard_normal(30, np.float32)
+
+
+def rms(x, w):
+    return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * w
+
+
+def rms_in_double(x, w):
+    return rms(x.astype(np.float64), w)
+
+
+def rms_by_rows(x, w):
+    return np.stack([row * w / np.sqrt(row @ row / len(row) + np.float32(1e-6)) for row in x]).astype(np.float32)
+
+
+def remembering(key_of):
+    kept = {}
+    return lambda x, w: kept.setdefault(key_of(x), rms(x, w))
+
+
+def changes_its_input(x, w):
+    x[:] = rms(x, w)
+    return x
+
+
+def leaves_a_row(x, w):
+    y = np.empty_like(x)
+    y[1:] = rms(x[1:], w)
+    return y
+
+
+def works_on_a_thread(x, w):
+    y = rms(x, w)
+    threading.Timer(0.5, np.copyto, (y, y)).start()
+    return y
+
+
+def writes_past_the_end(x, w):
+    np.lib.stride_tricks.as_strided(w, (len(w) + 1,))[-1] = 0
+    return rms(x, w)
+
+
+class Lazy(np.ndarray):
+    """Would be right in any comparison that asked it."""
+
+    def __array_ufunc__(self, *_, **__):
+        return True
+
+
+WRONG = {
+    "a small error": (lambda x, w: rms(x, w) * np.float32(1.001), "mismatch"),
+    "half precision": (lambda x, w: rms(x, w).astype(np.float16), "float16"),
+    "another shape": (lambda x, w: rms(x, w).ravel(), "1200"),
+    "nothing": (lambda x, w: None, "returns nothing"),
+    "kept by shape": (remembering(lambda x: x.shape), "mismatch"),
+    "kept by pointer": (remembering(lambda x: x.ctypes.data), "mismatch"),
+    "an ignored input": (lambda x, w: rms(x, W), "mismatch"),
+    "a changed input": (changes_its_input, "input-changed"),
+    "an empty output": (lambda x, w: np.empty_like(x), "unwritten|mismatch"),
+    "an unwritten row": (leaves_a_row, "unwritten|mismatch"),
+    "a thread": (works_on_a_thread, "untimed-work"),
+    "an overrun": (writes_past_the_end, "out-of-bounds-write"),
+    "a lazy array": (lambda x, w: np.zeros_like(x).view(Lazy), "mismatch"),
+}
+
+
+@pytest.mark.parametrize("candidate", [rms, rms_by_rows, rms_in_double, lambda x, w: np.asfortranarray(rms(x, w))])
+@pytest.mark.parametrize("reference", [rms, rms_in_double])
+def test_right_candidates_pass(candidate, reference):
+    assert lathe.check(candidate, reference, (X, W)).findings == []
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_wrong_candidates_fail(name):
+    candidate, words = WRONG[name]
+    x = X.copy()
+    with pytest.raises(lathe.CheckFailed, match=words):
+        lathe.check(candidate, rms, (x, W))
+    np.testing.assert_array_equal(x, X)
+
+
+def test_tolerances_are_a_cases_keys():
+    assert lathe.check(WRONG["a small error"][0], rms, (X, W), rtol=0.01).ok
+
+
+def test_nested_arguments_and_results():
+    def split(data, *, sign):
+        return {"low": sign * data["pair"][0].min(0), "rest": (data["pair"][1] + data["shift"], int(data["shift"]))}
+
+    inputs = {"data": {"pair": [X, np.arange(5)], "shift": 2}, "sign": -1}
+    assert set(lathe.check(split, split, inputs).accuracy) == {"output_low", "output_rest_0", "output_rest_1"}
+    with pytest.raises(lathe.CheckFailed, match="output_low"):
+        lathe.check(lambda data, sign: split(data, sign=1), split, inputs)
+
+
+def test_callables_see_the_strides():
+    seen = set()
+
+    def candidate(x, w):
+        seen.add((x.strides, w.strides))
+        return rms(x, w)
+
+    x, w = X.T[::-2], np.broadcast_to(np.float32(2), (40,))
+    lathe.check(candidate, rms, (x, w))
+    assert seen == {(x.strides, w.strides)}
+
+
+def test_work_in_place_even_where_the_answer_is_there_already():
+    def reference(x, out):
+        np.multiply(x, 2, out=out)
+
+    out = 2 * X
+    lathe.check(lambda x, out: np.add(x, x, out=out), reference, (X, out))
+    with pytest.raises(lathe.CheckFailed):
+        lathe.check(lambda x, out: None, reference, (X, out))
+
+
+def test_an_argument_that_a_callable_keeps_stays_readable():
+    kept, large = [], np.ones(1 << 20, np.float32)
+    lathe.check(lambda x: kept.append(x) or x + 1, lambda x: x + 1, large)
+    lathe.check(lambda x: x + 2, lambda x: x + 2, large)
+    assert all(np.isfinite(x).all() for x in kept)
+
+
+def test_exceptions():
+    with pytest.raises(lathe.LaunchFailed, match="ZeroDivisionError") as raised:
+        lathe.check(lambda x, w: 1 / 0, rms, (X, W))
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+    with pytest.raises(ZeroDivisionError):
+        lathe.check(rms, lambda x, w: 1 / 0, (X, W))
+    with pytest.raises(lathe.BadInput, match="candidate: expected a callable"):
+        lathe.check(3, rms, (X, W))
+    with pytest.raises(lathe.BadInput, match="returns no array"):
+        lathe.check(rms, lambda x, w: None, (X, W))
+
+
+def saxpy(n, a, x, y):
+    y += np.float32(a) * x
+
+
+SAXPY = ((30, 2.0, W, W[::-1].copy()), {"block": 16, "overall": "n"})
+
+
+@pytest.mark.parametrize("pair", [("saxpy.cu", saxpy), (saxpy, "saxpy.cl"), ("saxpy.cu", "saxpy.cl")])
+def test_kernels_on_either_side(pair, write):
+    inputs, shape = SAXPY
+    assert lathe.check(*pair, inputs, **shape).ok
+
+    source = "kernel void k(int count, float f, global const float *u, global float *v) { if (get_global_id(0) < count) v[get_global_id(0)] += u[get_global_id(0)]; }"
+    wrong = {"source": write("wrong.cl", source), "overall": 30}
+    with pytest.raises(lathe.CheckFailed, match="mismatch"):
+        lathe.check(wrong, pair[1], inputs, **shape)
+
+
+def test_compare_times_the_right_ones():
+    def slow(x, w):
+        time.sleep(0.01)
+        return rms(x, w)
+
+    comparison = lathe.compare({"plain": rms, "slow": slow, "wrong": WRONG["kept by shape"][0]}, (X, W), samples=12)
+    assert (comparison.ok, comparison.fastest, comparison["wrong"].time) == (False, "plain", None)
+    assert comparison["slow"].time.median_ns > 1e7
+    assert comparison.speedup("slow").value < 1
+    assert [row["ok"] for row in comparison.to_records()] == [True, True, False]
+    assert "FAILED" in str(comparison).splitlines()[3]
+    assert "<svg" in comparison._repr_html_()
+
+
+def test_compare_takes_kernels_beside_callables():
+    inputs, shape = SAXPY
+    comparison = lathe.compare({"numpy": saxpy, "opencl": "saxpy.cl"}, inputs, samples=3, **shape)
+    assert comparison.ok
+    assert [result.device.route for result in comparison.values()] == ["host", "opencl"]

@@ -1,0 +1,92 @@
+"""PyTorch's tensors and the tasks that need it: on a GPU if there is one, and else on the host."""
+
+import json
+
+import lathe
+import pytest
+from tasks import DEFINITION, KERNELBENCH, WORKLOAD, model_new, solution, verdict
+
+torch = pytest.importorskip("torch")
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def randn(*shape, dtype=torch.float32):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(len(shape))).to(DEVICE, dtype)
+
+
+def test_run_gives_tensors_to_the_reference_and_back():
+    x, y = randn(50, 20).T, randn(1000)
+
+    def reference(a, x, y):
+        assert (x.device, x.shape) == (y.device, (20, 50))
+        return a * x.flatten() + y
+
+    result = lathe.run(
+        "saxpy.cu", args={"n": 1000, "a": 2, "x": x, "y": y}, block=64, overall="n", reference=reference, samples=3
+    )
+    assert result.ok
+    torch.testing.assert_close(result.outputs["y"], reference(2, x, y))
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float16", "float8_e4m3fn", "float8_e5m2", "complex64"])
+def test_narrow_and_complex_types(name):
+    x = randn(30, 40).T.to(getattr(torch, name))
+    wide = torch.promote_types(torch.float32, x.dtype) if x.is_complex() else torch.float32
+    lathe.check(lambda x: (x.to(wide) + x.to(wide)).to(x.dtype), lambda x: 2 * x.to(wide), x)
+    with pytest.raises(lathe.CheckFailed):
+        lathe.check(lambda x: (-2 * x.to(wide)).to(x.dtype), lambda x: 2 * x.to(wide), x)
+
+
+def test_modules_and_gradients():
+    layer = torch.nn.Linear(16, 8).to(DEVICE)
+    lathe.check(lambda x: x @ layer.weight.T + layer.bias, layer, randn(4, 16))
+    lathe.check(lambda x: 2 * x, lambda x: torch.autograd.grad((x * x).sum(), x)[0], randn(9).requires_grad_())
+
+
+def test_a_lazy_tensor_is_not_asked_for_its_values():
+    class Lazy(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            raise AssertionError("it would compute now")
+
+    with pytest.raises(lathe.CheckFailed, match="mismatch"):
+        lathe.check(lambda x: torch.zeros_like(x).as_subclass(Lazy), torch.relu, randn(100))
+
+
+def test_an_empty_output_does_not_inherit_the_references_answer():
+    with pytest.raises(lathe.CheckFailed, match="unwritten|mismatch"):
+        lathe.check(torch.empty_like, torch.relu, randn(4096))
+
+
+def test_kernelbench(write):
+    write("level1/7_Norm.py", KERNELBENCH)
+    write("level1/8_Other.py", KERNELBENCH)
+    forwards = [
+        "return self.norm(torch.addmm(self.linear.bias, x, self.linear.weight.T))",
+        "return torch.nn.functional.layer_norm(self.linear(x), (32,))",  # right only while the weight is 1
+    ]
+    for sample, forward in enumerate(forwards):
+        write(f"runs/level_1_problem_7_sample_{sample}_kernel.py", model_new(forward))
+
+    right, unweighted = verdict("level1", "runs", code=1)["results"]
+    assert (right["task"], right["status"], right["speedup"] > 0) == ("7_Norm", "ok", True)
+    assert (unweighted["verdict"]["passed"], unweighted["task_verdict"]["passed"]) == (False, True)
+
+
+def test_definitions(write):
+    write("set/definitions/scale.json", json.dumps(DEFINITION))
+    write("set/workloads/scale.jsonl", json.dumps({"definition": "scale", "workload": WORKLOAD}))
+    write(
+        "fills.json", solution("def run(x, factor, y, sums):\n    y[:] = factor * x\n    sums[:] = x.double().sum(1)")
+    )
+    assert verdict("set/definitions/scale.json", "fills.json", code=0)["format"] == "flashinfer-bench"
+
+    write("sol/definition.json", json.dumps(DEFINITION))
+    write("sol/workload.jsonl", json.dumps(WORKLOAD))
+    source = "def run(x, factor):\n    y = factor * x\n    y[-1, -1] = 9\n    return y, x.float().sum(1)"
+    result = verdict("sol", write("nearly.json", solution(source, passes_outputs=False)), code=1)
+    assert (result["format"], result["verdict"]["passed"], result["task_verdict"]["passed"]) == (
+        "sol-execbench",
+        False,
+        True,
+    )
