@@ -82,8 +82,11 @@ static bool parse_specifiers(Parser *parser, Specifiers *specifiers) {
                     return false;
             } else if (ptx_space_named(word)) {
                 variable->space = describes_pointee ? variable->space : ptx_space_named(word);
-            } else if (ptx_type_named(word) || is_reference_type(word)) {
-                variable->type = is_reference_type(word) ? PTX_U64 : ptx_type_named(word);
+            } else if (ptx_type_named(word)) {
+                variable->type = ptx_type_named(word);
+            } else if (is_reference_type(word)) {
+                variable->type = PTX_U64;
+                variable->reference_type = word;
             } else if (equal(word, "v2") || equal(word, "v4")) {
                 specifiers->vector = word[1] - '0';
             } else if (equal(word, "reg")) {
@@ -106,10 +109,13 @@ static bool parse_specifiers(Parser *parser, Specifiers *specifiers) {
 
 /* symbol, generic(symbol), either with an offset. */
 static bool parse_address_value(Parser *parser, PtxRelocation *relocation) {
-    bool wrapped = ptx_accept(parser, "generic");
-    if ((wrapped && !ptx_expect(parser, "(")) || !(relocation->symbol = ptx_take_name(parser)) ||
-        (wrapped && !ptx_expect(parser, ")")))
+    relocation->is_generic = ptx_accept(parser, "generic");
+    if (relocation->is_generic && !ptx_expect(parser, "("))
         return false;
+    relocation->symbol = ptx_take_name(parser);
+    if (!relocation->symbol || (relocation->is_generic && !ptx_expect(parser, ")")))
+        return false;
+
     PtxOperand addend = {0};
     if ((ptx_at(parser, "+") || ptx_at(parser, "-")) && !ptx_parse_constant(parser, &addend))
         return false;

@@ -7,5 +7,7 @@
 
 /* Indented, and without a line break. */
 void ptx_print_instruction(Text *text, const PtxInstruction *instruction);
+/* Fails for a function that the parser could not read, or that has a table of branch targets. */
+bool ptx_print_module(Text *text, const PtxModule *module, Error *err);
 
 #endif

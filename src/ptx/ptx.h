@@ -101,6 +101,7 @@ typedef struct {
     const char *symbol;
     PtxOperand target; /* what the symbol names; PTX_SINK if nothing */
     int64_t addend;
+    bool is_generic;
 } PtxRelocation;
 
 /* Also a parameter. */
@@ -108,6 +109,7 @@ struct PtxVariable {
     const char *name;
     PtxSpace space;
     PtxType type;                   /* of an element; PTX_U64 for a texture, sampler or surface reference */
+    const char *reference_type;     /* such as "texref", or NULL */
     uint64_t size_bytes, alignment; /* the size is 0 for an array of unknown length, such as dynamic shared memory */
     uint64_t offset_bytes;          /* of a parameter, in the block that a launch passes */
     bool is_array, is_extern, is_managed;
@@ -129,13 +131,14 @@ typedef struct {
 struct PtxFunction {
     const char *name;
     unsigned index; /* among the module's functions */
-    bool is_kernel, is_defined, is_weak, is_address_taken;
+    bool is_kernel, is_defined, is_weak, is_exported, is_address_taken;
     PtxVariables parameters, results;
     size_t parameter_bytes; /* up to the end of the last parameter */
     PtxVariables variables; /* those two, and all that the body declares */
     LIST(PtxRegister) registers;
     LIST(PtxInstruction) instructions;
     unsigned label_count;
+    const char *directives; /* all between the parameters and the body, as text */
     uint32_t max_block[3], required_block[3], required_cluster[3]; /* zeros: not given */
     uint32_t min_resident_blocks, max_registers;
     /* The first statement of the body that could not be read, which spoils this function alone. */
@@ -145,6 +148,7 @@ struct PtxFunction {
 
 typedef struct {
     const char *path;
+    const char *opening_comment, *version;
     const char *target;                     /* "sm_70" */
     bool from_lathe, from_nvidia;           /* by the comment that opens the text */
     LIST(PtxFunction *) functions, kernels; /* the kernels that are defined are in both */

@@ -71,12 +71,11 @@ static cudaError_t do_launch(Context *context, WorkQueue *queue, const void *wor
     TRY(symbol_kernel(context, symbol, &kernel));
 
     const PtxVariables *parameters = &translated_kernel_ptx(kernel)->parameters;
-    size_t count = parameters->count, offset = 0;
+    size_t count = parameters->count;
     KernelArg args[count + 1];
     for (size_t i = 0; i < count; i++) {
-        offset = ROUND_UP(offset, parameters->items[i]->alignment);
-        args[i] = (KernelArg){ARG_BYTES, launch->parameters + offset, parameters->items[i]->size_bytes};
-        offset += args[i].size_bytes;
+        const PtxVariable *parameter = parameters->items[i];
+        args[i] = (KernelArg){ARG_BYTES, launch->parameters + parameter->offset_bytes, parameter->size_bytes};
     }
 
     TRY(textures_refresh(context));
@@ -100,16 +99,14 @@ static cudaError_t do_launch(Context *context, WorkQueue *queue, const void *wor
 static cudaError_t pack_arguments(const PtxFunction *function, void **arguments, Bytes buffer, KernelLaunch *launch) {
     REQUIRE(arguments || buffer.data || !function->parameters.count);
     size_t limit_bytes = arguments ? MAX_PARAMETER_BYTES : MIN(buffer.size_bytes, MAX_PARAMETER_BYTES);
+    REQUIRE(function->parameter_bytes <= limit_bytes);
 
-    size_t offset = 0;
     for (size_t i = 0; i < function->parameters.count; i++) {
         const PtxVariable *parameter = function->parameters.items[i];
-        offset = ROUND_UP(offset, parameter->alignment);
-        REQUIRE(offset + parameter->size_bytes <= limit_bytes);
+        size_t offset = parameter->offset_bytes;
         memcpy(launch->parameters + offset, arguments ? arguments[i] : buffer.data + offset, parameter->size_bytes);
-        offset += parameter->size_bytes;
     }
-    launch->parameter_bytes = offset;
+    launch->parameter_bytes = function->parameter_bytes;
     return cudaSuccess;
 }
 

@@ -25,6 +25,10 @@ static bool order_devices(Arena *arena, DeviceList *ordered, Error *err) {
     return true;
 }
 
+static void print_notice(const char *message) {
+    report(cudaSuccess, "%s", message);
+}
+
 /* Device 0 is the first in that order, or the one that CL_GPUOFFSET gives. The rest of its platform follow it. */
 static bool list_devices(Arena *arena, Error *err) {
     DeviceList ordered = {0};
@@ -90,6 +94,7 @@ cudaError_t context_open(Context *context) {
     if (!MAY_COMPILE(context->device = translated_backend.open(&context->info, &err)))
         return report_error(cudaErrorDevicesUnavailable, &err);
     translated_serve_application(context->device);
+    translated_on_notice(context->device, print_notice);
 
     /* `lathe capture` and `lathe apply` see launches in the order of one queue. */
     context->queue_count = 1;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "core/link.h"
 #include "core/mirror.h"
+#include "ptx/link.h"
 #include "ptx/stamp.h"
 
 static bool is_from_lathe(const CodeImage *image) {

@@ -1,6 +1,8 @@
 /* CUDA on an OpenCL device. A module is parsed when it is loaded, and a kernel is translated and built when it is first
  * launched with a block shape. Memory goes by its address alone, so a Memory need not have come from `allocate`. */
+#include "device/translated/hazard_search.h"
 #include "device/translated/state.h"
+#include "device/translated/switches.h"
 
 static Device *open_device(const DeviceInfo *info, Error *err) {
     Arena arena = {0};
@@ -285,6 +287,8 @@ Signalling translated_kernel_signalling(const Kernel *kernel) {
 
 void translated_serve_application(Device *device) {
     memory_of(device)->serves_application = true;
+    if (translated_switch_is_on("LATHE_FIND_RACES"))
+        hazard_search_watch(&translated_device(device)->arena, device);
 }
 
 void translated_on_notice(Device *device, NoticeHandler *handler) {

@@ -6,7 +6,7 @@
 #include "device/translated/state.h"
 
 /* A solver launches one kernel many times, on data that differ little after the first step. */
-enum { MAX_TRACES_OF_A_KERNEL = 2, MAX_SUSPECT_BLOCKS = 6 };
+enum { MAX_TRACES_OF_A_KERNEL = 2, MAX_SUSPECT_BLOCKS = 6, WATCHED_RECORDS = 64 << 20 };
 
 /* As floats and as integers, one is very large and the other very negative, so a minimum or a maximum shows one. */
 static const uint32_t poisons[] = {0x7f7f7f7f, 0xfefefefe};
@@ -27,7 +27,7 @@ struct HazardSearch {
     LIST(const Kernel *) traced_kernels; /* once for each trace */
     LIST(Suspect) suspects;
     size_t launch; /* counted from the round's start */
-    bool is_second_round;
+    bool is_second_round, is_watching;
 };
 
 static bool is_same_place(SourceLoc a, SourceLoc b) {
@@ -49,8 +49,14 @@ static bool is_known(const HazardSearch *search, const FoundHazard *found) {
 }
 
 static void add_fault(HazardSearch *search, const FoundHazard *found) {
-    if (!is_known(search, found))
-        LIST_PUSH(search->arena, search->report.faults, *found);
+    if (is_known(search, found))
+        return;
+    LIST_PUSH(search->arena, search->report.faults, *found);
+
+    NoticeHandler *on_notice = translated_device(search->device)->on_notice;
+    if (search->is_watching && on_notice)
+        on_notice(arena_format(search->arena, "in the kernel '%s', %s", found->kernel,
+                               hazard_describe(search->arena, &found->hazard, NULL)));
 }
 
 /* The first round */
@@ -99,10 +105,14 @@ static void add_suspect(HazardSearch *search, const LaunchTrace *trace, const Fo
 
 static void take_hazards(HazardSearch *search, const PendingLaunch *launch, const LaunchTrace *trace, Hazards hazards) {
     LIST_EACH (hazard, hazards) {
-        FoundHazard found = {launch->kernel->ptx->name, trace->shared_bytes, *hazard};
+        /* The report may outlive the kernel's module. */
+        FoundHazard found = {arena_strdup(search->arena, launch->kernel->ptx->name), *hazard};
+        found.hazard.party.site.loc.file = arena_strdup(search->arena, hazard->party.site.loc.file);
+        found.hazard.other.site.loc.file = arena_strdup(search->arena, hazard->other.site.loc.file);
+
         if (hazard->kind < HAZARD_UNWRITTEN_SHARED) {
             add_fault(search, &found);
-        } else if (!trace->polls_global_memory) { /* such a block cannot run alone */
+        } else if (!search->is_watching && !trace->polls_global_memory) { /* a block that polls cannot run alone */
             add_suspect(search, trace, &found, hazard->traced_block);
             add_suspect(search, trace, &found, hazard->last_traced_block);
         }
@@ -256,4 +266,8 @@ HazardReport hazard_search_end(HazardSearch *search) {
     translated_intercept(search->device, NULL, NULL);
     search->report.is_complete &= search->report.traced_blocks == search->report.launched_blocks;
     return search->report;
+}
+
+void hazard_search_watch(Arena *arena, Device *device) {
+    hazard_search_begin(arena, device, WATCHED_RECORDS)->is_watching = true;
 }

@@ -18,7 +18,6 @@ typedef struct HazardSearch HazardSearch;
 
 typedef struct {
     const char *kernel; /* the linker's name */
-    size_t shared_bytes;
     Hazard hazard;
 } FoundHazard;
 
@@ -33,5 +32,9 @@ bool hazard_search_is_possible(const Device *device);
 HazardSearch *hazard_search_begin(Arena *arena, Device *device, size_t max_records);
 bool hazard_search_repeats(HazardSearch *search);
 HazardReport hazard_search_end(HazardSearch *search);
+
+/* For a whole program, which cannot be run twice: looks at all launches from now on, and gives each certain fault to
+ * the device's handler of notices. */
+void hazard_search_watch(Arena *arena, Device *device);
 
 #endif

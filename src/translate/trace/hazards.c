@@ -65,7 +65,7 @@ static void report(Walk *walk, HazardKind kind, uint32_t record, uint32_t other)
         return;
 
     const TraceRecord *facts = &walk->trace->records[record];
-    Hazard hazard = {kind, party_of(walk, record), party_of(walk, other), facts->address};
+    Hazard hazard = {kind, party_of(walk, record), party_of(walk, other), facts->address, walk->trace->shared_bytes};
     hazard.lane = kind == HAZARD_ABSENT_LANE ? facts->value % LANES : facts->thread % LANES;
     hazard.traced_block = hazard.last_traced_block = walk->block;
     LIST_PUSH(walk->arena, *walk->hazards, hazard);

@@ -25,6 +25,7 @@ typedef struct {
     HazardParty party;
     HazardParty other;                      /* of a race: the access that was seen first */
     uint64_t address;                       /* or the mask */
+    size_t shared_bytes;                    /* that the block has */
     unsigned lane;                          /* the one that is missing */
     size_t traced_block, last_traced_block; /* the first and the last that show this hazard */
 } Hazard;
@@ -33,5 +34,7 @@ typedef LIST(Hazard) Hazards;
 
 /* One for each kind and pair of source lines, up to a few of each kind. Fails only for lack of memory. */
 bool find_hazards(Arena *arena, const LaunchTrace *trace, Hazards *hazards, Error *err);
+/* One line, which names the source lines and the threads. `place` names the address, or is NULL. */
+const char *hazard_describe(Arena *arena, const Hazard *hazard, const char *place);
 
 #endif

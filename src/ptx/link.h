@@ -1,6 +1,7 @@
-/* Joins the PTX of several files into one text, for the parser to link. */
-#ifndef LATHE_RUNTIME_CORE_LINK_H
-#define LATHE_RUNTIME_CORE_LINK_H
+/* Joins the PTX of several files into one text, which ptx_parse links. The files' private names are made to differ,
+ * since the host looks kernels and variables up by name. */
+#ifndef LATHE_PTX_LINK_H
+#define LATHE_PTX_LINK_H
 
 #include "base/map.h"
 #include "base/text.h"
