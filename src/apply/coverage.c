@@ -105,7 +105,8 @@ static void cover_varying(Reader *reader) {
         for (size_t i = 0; i < replacement->pattern[launch].arguments.count; i++) {
             const CapturedArgument *argument = &replacement->pattern[launch].arguments.items[i];
             if (argument->varying_name)
-                add_covered(reader, (CoveredScalar){argument->varying_name, launch, i, argument->varying_type});
+                add_covered(reader, (CoveredScalar){argument->varying_name, launch, i, argument->varying_type,
+                                                    .is_untyped = argument->is_untyped});
         }
 }
 
@@ -133,6 +134,11 @@ static bool name_varies(Arena *arena, Replacement *replacement, const char *name
         const Expr *expression = parse_or_null(arena, entry->text);
         bool varies = expression_varies(arena, replacement, expression);
         entry->expression = varies ? expression : NULL;
+
+        /* Another name for a covered scalar. */
+        const CaseName *other = varies ? map_get(&replacement->names, entry->text) : NULL;
+        if (other)
+            entry->covered = other->covered;
         entry->state = varies ? NAME_VARYING : NAME_FIXED;
     }
     return entry->state == NAME_VARYING;

@@ -81,7 +81,8 @@ bool match_scalar(const Match *match, const NewStep *step, const NewArgument *ar
     const CaseName *entry = argument->name;
     if (entry->covered != NO_INDEX) {
         const CoveredScalar *scalar = &match->replacement->covered.items[entry->covered];
-        if (scalar->type == argument->type) {
+        bool is_same_size = scalars[scalar->type].size_bytes == argument->size_bytes;
+        if (is_same_size && (scalar->is_untyped || argument->is_untyped || scalar->type == argument->type)) {
             memcpy(bytes, covered_argument(match, scalar)->bytes, argument->size_bytes);
             return true;
         }
@@ -199,13 +200,29 @@ static bool is_covered(const Replacement *replacement, size_t launch, size_t arg
     return false;
 }
 
+/* Two sizes side by side can look like an address, so a word counts as one only near the stack, the heap or the
+ * mapped libraries, all of which lie at random places. */
+static bool is_stray_address(const Match *match, uint64_t word) {
+    enum { NEAR_BITS = 40, LEAST_LOW_HALF = 1 << 24 };
+    const uint64_t anchors[] = {(uintptr_t)&word, (uintptr_t)match->replacement, (uintptr_t)&is_stray_address};
+    for (size_t i = 0; (uint32_t)word >= LEAST_LOW_HALF && looks_like_address(word) && i < COUNT(anchors); i++)
+        if (!((MAX(word, anchors[i]) - MIN(word, anchors[i])) >> NEAR_BITS) && looks_like_address(anchors[i]))
+            return true;
+    return false;
+}
+
 /* A struct's padding and unused members hold whatever was on the stack, so its bytes cannot be required to be the
  * captured ones. They become part of the form, and a new form is checked. Addresses all count as one. */
-static void add_struct(Match *match, const AppArgument *argument) {
+static void add_struct(Match *match, const CapturedArgument *captured, const AppArgument *argument) {
     const char *bytes = argument->bytes;
+    size_t next_pointer = 0;
     for (size_t at = 0; at < argument->size_bytes; at += sizeof(uint64_t)) {
         uint64_t word = word_of(bytes + at, argument->size_bytes - at);
-        bool is_address = looks_like_address(word) && word >> 44 && match->replacement->original.route != ROUTE_OPENCL;
+        bool was_pointer =
+            next_pointer < captured->pointers.count && captured->pointers.items[next_pointer].at_bytes == at;
+        next_pointer += was_pointer;
+
+        bool is_address = was_pointer ? looks_like_address(word) : is_stray_address(match, word);
         match->outline = mix(match->outline, is_address ? UINT64_MAX : word);
     }
 }
@@ -224,7 +241,7 @@ static bool guard_argument(Match *match, size_t launch, size_t index) {
     /* An empty struct, such as a functor, has one byte of padding. */
     if (captured->size_bytes > sizeof(uint64_t) || captured->size_bytes == 1) {
         if (!is_covered(replacement, launch, index))
-            add_struct(match, argument);
+            add_struct(match, captured, argument);
         return true;
     }
 

@@ -14,7 +14,8 @@ static struct {
     AppLaunch launches[MOST_PATTERN_LAUNCHES];
     void *storage[MOST_PATTERN_LAUNCHES]; /* each launch's copy of its arguments */
     size_t count;
-    uint64_t serial; /* of the latest launch that was held */
+    uint64_t serial;  /* of the latest launch that was held */
+    pthread_t thread; /* that made it */
     pid_t guarded_process;
 } held = {PTHREAD_MUTEX_INITIALIZER};
 
@@ -121,13 +122,27 @@ static void release_held(bool all) {
     memmove(held.storage, held.storage + first, held.count * sizeof *held.storage);
 }
 
+/* Another thread than the one that launched may have another context. */
+static void release_all(void) {
+    if (!held.count)
+        return;
+
+    AppQueue queue = held.launches->queue;
+    bool is_foreign = !pthread_equal(held.thread, pthread_self());
+    if (is_foreign)
+        queue.backend->enter(&queue);
+    release_held(true);
+    if (is_foreign)
+        queue.backend->leave(&queue);
+}
+
 void apply_flush(void) {
     /* Releasing a launch makes calls of its own. */
     if (!is_holding || has_lock)
         return;
 
     lock();
-    release_held(true);
+    release_all();
     unlock();
 }
 
@@ -145,11 +160,9 @@ static uint64_t flush_from_outside(const uint64_t *serial, double *wait_seconds)
     if (serial && *serial != latest)
         return latest;
 
-    if (queue.backend->enter)
-        queue.backend->enter(&queue);
+    queue.backend->enter(&queue);
     apply_flush();
-    if (queue.backend->leave)
-        queue.backend->leave(&queue);
+    queue.backend->leave(&queue);
     return 0;
 }
 
@@ -216,6 +229,7 @@ static bool hold(const AppLaunch *launch) {
     copy->queue.call = NULL;
     held.storage[held.count++] = arguments;
     held.serial++;
+    held.thread = pthread_self();
     return true;
 }
 
@@ -243,7 +257,7 @@ bool apply_launch(const AppLaunch *launch) {
     bool may_hold = launch->queue.backend->most_held_seconds > 0 && (continues || may_grow(launch, 1)) &&
                     has_captured_shape(launch);
     if (!continues || !may_hold)
-        release_held(true);
+        release_all();
 
     bool is_taken = may_hold && hold(launch);
     release_held(!is_taken);

@@ -42,7 +42,7 @@ typedef struct {
     size_t launch, argument;
     Scalar type;
     int first_namesake; /* an earlier one that must be equal to it, or NO_INDEX */
-    bool may_be_size;
+    bool may_be_size, is_untyped;
 } CoveredScalar;
 
 typedef struct {
@@ -68,6 +68,7 @@ typedef struct {
     LIST(NewPointer) pointers;
     const CaseName *name; /* of a scalar that varies, or NULL */
     Scalar type;
+    bool is_untyped;
     int from_launch, from_argument; /* an argument of the pattern that is passed on as it is, or NO_INDEX */
 } NewArgument;
 

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "apply/trial_run.h"
+#include "base/clock.h"
 
 enum {
     FORM_SLOTS = 4096,
     MOST_FORMS = FORM_SLOTS / 2,
     MOST_INCONCLUSIVE = 8,
+    LEAST_CHECKING_SECONDS = 20, /* beyond these, checks get a tenth of the application's time */
     /* A value that changes at every launch would be checked for ever. So a family is trusted after this many passes,
      * and a whole outline once the replacement has passed this often in all. */
     FAMILY_PASSES = 2,
@@ -19,6 +21,7 @@ enum {
 static struct {
     Arena arena;
     Substitutes all;
+    double start_seconds;
 } loaded;
 
 /* Where the table is full, an absent record is one that has failed. */
@@ -72,6 +75,8 @@ static bool load_one(Arena *arena, const json_t *description, Substitute *substi
 static void load_all(void) {
     Arena *arena = &loaded.arena;
     Ledger *ledger = ledger_shared();
+    loaded.start_seconds = clock_seconds();
+
     Error err;
     json_t *descriptions = json_read_file(arena, path_join(arena, ledger->settings.directory, REPLACEMENTS_NAME), &err);
     if (!descriptions)
@@ -205,7 +210,8 @@ static Decision decide_by_form(Substitute *substitute) {
     const FormRecord *outline = find_form(substitute, match->outline, false);
     if (outline->pass_count && !outline->has_failed && substitute->pass_count >= OUTLINE_PASSES)
         return DECISION_REPLACE;
-    if (substitute->form_count == MOST_FORMS)
+    double allowed_seconds = LEAST_CHECKING_SECONDS + (clock_seconds() - loaded.start_seconds) / 10;
+    if (substitute->form_count == MOST_FORMS || substitute->checking_seconds > allowed_seconds)
         return decline(substitute, "its launches take too many forms to check them all");
     return DECISION_CHECK;
 }
@@ -247,9 +253,11 @@ size_t substitute_check(Substitute *substitute) {
     Error err;
 
     /* A fault may end the process on the spot. */
+    double start_seconds = clock_seconds();
     tally->is_unconfirmed = true;
     TrialVerdict verdict = trial_run(find_instance(substitute, &match->launches->queue), match, &launched_count, &err);
     tally->is_unconfirmed = false;
+    substitute->checking_seconds += clock_seconds() - start_seconds;
 
     if (verdict == TRIAL_INCONCLUSIVE &&
         ++find_form(substitute, match->form, true)->inconclusive_count < MOST_INCONCLUSIVE) {

@@ -19,6 +19,7 @@ typedef struct {
     LIST(Instance *) instances;
     FormRecord *forms;
     size_t form_count, pass_count;
+    double checking_seconds;
     bool is_withdrawn; /* it could not be queued, or it faulted */
 } Substitute;
 

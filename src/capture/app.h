@@ -92,7 +92,7 @@ struct AppBackend {
     Route route;
     double most_held_seconds; /* how long a launch may be held back; 0 where none can be */
 
-    /* Optional: bracket calls that are made outside the application's own call, as from another thread. */
+    /* These bracket calls that are made outside the application's own call, as from another thread. */
     void (*enter)(const AppQueue *queue);
     void (*leave)(const AppQueue *queue);
     const char *(*device_name)(Arena *arena, const AppQueue *queue);

@@ -150,10 +150,16 @@ static bool read_varying(Reader *reader, const char *name, CapturedArgument *arg
     if (!type || !text || !scalar_from_name(type, &argument->varying_type))
         return fail(reader->err, STATUS_BAD_INPUT, "'%s' is not a value that a capture writes", name);
 
-    Number number;
     argument->varying_name = name;
     argument->size_bytes = scalars[argument->varying_type].size_bytes;
     argument->bytes = arena_alloc(reader->arena, argument->size_bytes);
+    argument->is_untyped = starts_with(text, "bytes:") && strlen(text) == strlen("bytes:") + 2 * argument->size_bytes;
+    if (argument->is_untyped) {
+        parse_hex(text + strlen("bytes:"), argument->bytes, argument->size_bytes);
+        return true;
+    }
+
+    Number number;
     if (!expr_value(text, NULL, &number, reader->err))
         return false;
     return scalar_store(argument->varying_type, number, argument->bytes, reader->err);

@@ -31,6 +31,7 @@ typedef struct {
     LIST(CapturedPointer) pointers;
     const char *varying_name; /* of a scalar that changes from period to period, or NULL */
     Scalar varying_type;
+    bool is_untyped; /* that type is only an integer of the right size */
 } CapturedArgument;
 
 typedef struct {

@@ -236,12 +236,12 @@ static void end_range(void) {
     AppQueue queue = sequences_range_queue();
     pthread_mutex_unlock(&watch.lock);
 
-    if (queue.backend && queue.backend->enter)
+    if (queue.backend)
         queue.backend->enter(&queue);
     lock_watch();
     sequences_end_range();
     pthread_mutex_unlock(&watch.lock);
-    if (queue.backend && queue.backend->leave)
+    if (queue.backend)
         queue.backend->leave(&queue);
 }
 

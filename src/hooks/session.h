@@ -1,8 +1,7 @@
 /* A capture that a process makes of itself, as Python's `with lathe.capture(...)` does. It opens liblathe_capture.so
  * and calls these from one thread. Each returns NULL, or a message that is valid until the next call.
  *
- * CUPTI shows a module only as it is loaded. So only kernels that are first launched after lathe_capture_prepare, or
- * after the first lathe_capture_begin, can be captured, and only graphs that are instantiated during a capture. */
+ * A graph can be captured from only if it is instantiated during a capture. */
 #ifndef LATHE_HOOKS_SESSION_H
 #define LATHE_HOOKS_SESSION_H
 
@@ -13,7 +12,8 @@
  * so it must not wait for another thread that launches. */
 typedef const char *TensorDescriber(uint64_t address);
 
-/* Starts to follow modules. This takes the one CUPTI subscription that a process has. */
+/* Optional: starts to follow modules, textures and allocations before the first capture, which otherwise has to look
+ * for the code of earlier modules in memory. Either call takes the one CUPTI subscription that a process has. */
 EXPORT const char *lathe_capture_prepare(void);
 /* `request` is JSON with `into`, and optionally `kernels` (a list of patterns), `launch` (as the flag), `step` (true
  * for one case of all that is launched, or of its period) and `max_bytes`. `describe` may be NULL. */

@@ -60,6 +60,7 @@ static bool describe_code(Arena *arena, const AppLaunch *launch, AppCode *code, 
     if (!signature_read_ptx(arena, code->bytes.data, &code->outline, err))
         return false;
 
+    signature_add_types(arena, &code->outline, NULL);
     code->hash = code->outline.code_hash;
     LIST_EACH (each, code->outline.variables) {
         AppVariable variable = {each->name, each->symbol};

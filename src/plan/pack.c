@@ -357,7 +357,9 @@ static bool pack_aggregate(Packer *packer, const Slot *slot, Entry *entry, const
 static bool pack_value(Packer *packer, const Slot *slot, Entry *entry, bool is_covered) {
     const Type *type = slot->type;
     Value value = {0};
-    if (slot->text && !value_parse(packer->names->arena, slot->text, &value, packer->err))
+    const char *text =
+        slot->text && type->kind != TYPE_POINTER ? names_captured_bytes(packer->names, slot->text) : slot->text;
+    if (text && !value_parse(packer->names->arena, text, &value, packer->err))
         return false;
 
     /* For a pointer, bytes of another size than its own are the contents of a buffer. */

@@ -159,17 +159,23 @@ static Number typed(const Entry *entry, Number number) {
     return number_as_written(number, entry->text);
 }
 
+const char *names_captured_bytes(const Names *names, const char *text) {
+    const Entry *named = map_get(&names->entries, text);
+    bool is_untyped = named && named->text && !named->type && starts_with(named->text, "bytes:");
+    return is_untyped ? named->text : text;
+}
+
 /* A captured argument is bytes, which become a number once the parameter's type is known. */
 static bool decode_bytes(Names *names, Entry *entry) {
     const Type *type = entry->type;
     bool is_scalar = type && (type->kind == TYPE_SCALAR || type->kind == TYPE_ENUM);
-    if (!is_scalar || !starts_with(entry->text, "bytes:"))
+    const char *text = names_captured_bytes(names, entry->text);
+    if (!is_scalar || !starts_with(text, "bytes:"))
         return false;
 
     Packed packed;
     Error ignored; /* packing reports it */
-    if (!pack_hex(names->arena, entry->text + strlen("bytes:"), &packed, &ignored) ||
-        packed.size_bytes != type->size_bytes)
+    if (!pack_hex(names->arena, text + strlen("bytes:"), &packed, &ignored) || packed.size_bytes != type->size_bytes)
         return false;
 
     entry->number = scalar_load(type->scalar, packed.bytes);

@@ -75,6 +75,8 @@ bool entry_is_read_only(const Entry *entry);
 /* The place of a name's entry in a map such as `sizes`, where it may stand under an alias; or NULL. */
 const char *names_map_place(const Names *names, const char *map, const char *name);
 
+/* Where the text is the name of bytes that have no type, their value; else the text itself. */
+const char *names_captured_bytes(const Names *names, const char *text);
 bool names_evaluate(Names *names, const char *text, Number *value, Error *err);
 bool names_count(Names *names, const char *text, uint64_t *count, Error *err);
 bool names_number(Names *names, Entry *entry, Number *value, Error *err);

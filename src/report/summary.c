@@ -19,12 +19,21 @@ const char *format_rate(Arena *arena, double per_second, const char *unit) {
                         unit);
 }
 
+/* A captured step can have hundreds of buffers, and names of thousands of letters. */
+enum { MOST_BUFFER_ROWS = 16, MOST_TITLE_BYTES = 160 };
+
 static void write_buffers(Text *text, const json_t *result) {
-    size_t index;
+    size_t index, count = 0;
+    uint64_t unlisted_bytes = 0;
     const json_t *row;
     json_array_foreach (json_object_get(result, "arguments"), index, row) {
         if (!json_object_get(row, "shape"))
             continue;
+        if (!json_object_get(row, "file") && ++count > MOST_BUFFER_ROWS) {
+            unlisted_bytes += (uint64_t)json_get_integer(row, "bytes");
+            continue;
+        }
+
         start_row(text, json_get_string(row, "name"));
         text_format(text, "%-7s %s[%s], %s", json_get_string(row, "role"), json_get_string(row, "type"),
                     format_axes(text->arena, json_object_get(row, "shape"), ",", false),
@@ -32,6 +41,12 @@ static void write_buffers(Text *text, const json_t *result) {
         if (json_object_get(row, "file"))
             text_format(text, ", saved as %s", json_get_string(row, "file"));
         text_add(text, "\n");
+    }
+
+    if (count > MOST_BUFFER_ROWS) {
+        start_row(text, "");
+        text_format(text, "and %zu more buffers, of %s; --json lists each one\n", count - MOST_BUFFER_ROWS,
+                    format_bytes(text->arena, unlisted_bytes));
     }
 }
 
@@ -138,8 +153,12 @@ void summary_write(Text *text, const json_t *result, bool colour) {
     const json_t *device = json_object_get(result, "device");
     if (!json_get_string(result, "kernel") || !json_is_object(device))
         return;
-    text_format(text, "%s on %s (%s)\n", styled(text->arena, colour, "1", json_get_string(result, "kernel")),
-                json_get_string(device, "name"), json_get_string(device, "route"));
+
+    const char *title = json_get_string(result, "kernel");
+    if (strlen(title) > MOST_TITLE_BYTES)
+        title = arena_format(text->arena, "%.*s...", MOST_TITLE_BYTES, title);
+    text_format(text, "%s on %s (%s)\n", styled(text->arena, colour, "1", title), json_get_string(device, "name"),
+                json_get_string(device, "route"));
     summary_write_steps(text, result);
     write_buffers(text, result);
     if (!json_object_get(result, "error"))

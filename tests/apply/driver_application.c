@@ -115,6 +115,8 @@ int main(int argc, char **argv) {
             n = COUNT - 100;
             CHECK(executable && cuGraphExecKernelNodeSetParams_v2(executable, scale_node, &scale));
         }
+        if (has("vary"))
+            factor += 1.0f / 64;
         if (executable) {
             CHECK(cuGraphLaunch(executable, stream));
             continue;

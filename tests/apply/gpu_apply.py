@@ -44,6 +44,9 @@ class DriverApi(test_driver_route.Driver):
     def test_launches_inside_graphs(self):
         self.check_launches_inside_graphs()
 
+    def test_a_changing_value_of_unknown_type(self):
+        self.check_a_changing_value_of_unknown_type()
+
     def test_a_kernel(self):
         self.check_a_kernel()
 

@@ -31,12 +31,20 @@ class Driver(Solver):
         self.assertEqual(self.counts(case, arguments=["graph"]), (12, 0, 0))
         return case
 
+    def check_a_changing_value_of_unknown_type(self):
+        runs, checks, declined = self.counts(self.fuse_step("vary"), arguments=["vary"])
+        self.assertEqual((runs + checks, declined), (12, 0))
+        self.assertLessEqual(checks, 2)
+
 
 class StandIn(fake_cuda.FakeCudaTest, Driver):
     BUILD = ["cc", APPLICATION, f"-L{fake_cuda.LIBRARIES}", "-lcuda", "-ldl"]
 
     def test_launches_inside_graphs(self):
         self.check_launches_inside_graphs()
+
+    def test_a_changing_value_of_unknown_type(self):
+        self.check_a_changing_value_of_unknown_type()
 
     def test_a_kernel(self):
         self.check_a_kernel()

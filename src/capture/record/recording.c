@@ -146,13 +146,17 @@ static const char *kernel_selector(Recording *recording, const Program *outline,
     return !earlier || equal(earlier, symbol) ? own->name : symbol;
 }
 
+static const char *bytes_value(Arena *arena, const AppArgument *argument) {
+    return arena_format(arena, "bytes:%s", format_hex(arena, argument->bytes, argument->size_bytes));
+}
+
 /* A scalar that changes from period to period gets a name, by which a replacement takes its value at each launch. */
 static const char *name_varying(Recording *recording, const AppArgument *argument, const Type *type) {
     static const Scalar integers[] = {[1] = SCALAR_I8, [2] = SCALAR_I16, [4] = SCALAR_I32, [8] = SCALAR_I64};
     Arena *arena = &recording->arena;
     size_t size_bytes = argument->size_bytes;
     bool is_scalar = type && type->kind == TYPE_SCALAR && type->size_bytes == size_bytes;
-    bool is_untyped = type && type->kind == TYPE_BYTES && size_bytes <= 8 && !(size_bytes & (size_bytes - 1));
+    bool is_untyped = !is_scalar && size_bytes && size_bytes <= 8 && !(size_bytes & (size_bytes - 1));
     if (!is_scalar && !is_untyped)
         return NULL;
 
@@ -160,7 +164,7 @@ static const char *name_varying(Recording *recording, const AppArgument *argumen
     if (!isfinite(number_as_double(scalar_load(scalar, argument->bytes))))
         return NULL;
 
-    const char *text = scalar_format(arena, scalar, argument->bytes);
+    const char *text = is_scalar ? scalar_format(arena, scalar, argument->bytes) : bytes_value(arena, argument);
     const char *key = arena_format(arena, "%s %s", scalars[scalar].name, text);
     char *name = map_get(&recording->varying_names, key);
     if (name)
@@ -183,8 +187,8 @@ static const char *pointer_value(Arena *arena, const Region *region, Place place
     return arena_format(arena, "@%s", region->name);
 }
 
-static const char *argument_value(Recording *recording, const AppArgument *argument, size_t position,
-                                  const Type *varying_type) {
+static const char *argument_value(Recording *recording, const AppArgument *argument, size_t position, bool varies,
+                                  const Type *type) {
     Arena *arena = &recording->arena;
     if (argument->kind == ARG_LOCAL)
         return arena_format(arena, "local<u8>:%zu", argument->size_bytes);
@@ -194,8 +198,8 @@ static const char *argument_value(Recording *recording, const AppArgument *argum
     if (region && region->kind != REGION_VARIABLE)
         return pointer_value(arena, region, place, position);
 
-    const char *name = name_varying(recording, argument, varying_type);
-    return name ? name : arena_format(arena, "bytes:%s", format_hex(arena, argument->bytes, argument->size_bytes));
+    const char *name = varies ? name_varying(recording, argument, type) : NULL;
+    return name ? name : bytes_value(arena, argument);
 }
 
 bool recording_add_launch(Recording *recording, const AppLaunch *launch, uint64_t varying) {
@@ -224,9 +228,9 @@ bool recording_add_launch(Recording *recording, const AppLaunch *launch, uint64_
 
     const KernelInfo *info = find_kernel_info(&module->code.outline, symbol);
     for (size_t i = 0; i < launch->count; i++) {
-        bool varies = i < 64 && (varying >> i & 1) && info && i < info->parameters.count;
-        const Type *varying_type = varies ? info->parameters.items[i].type : NULL;
-        const char *value = values[i] ? values[i] : argument_value(recording, &launch->arguments[i], i, varying_type);
+        bool varies = i < 64 && (varying >> i & 1);
+        const Type *type = info && i < info->parameters.count ? info->parameters.items[i].type : NULL;
+        const char *value = values[i] ? values[i] : argument_value(recording, &launch->arguments[i], i, varies, type);
         json_object_set_new(json_ensure_object(step, "args"), arena_format(arena, "%zu", i), json_text(value));
     }
 

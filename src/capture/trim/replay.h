@@ -27,7 +27,7 @@ typedef struct {
 
     size_t page_count;
     bool *is_dropped;  /* the caller's: these pages get the fill pattern */
-    bool *was_changed; /* by the captured launch */
+    bool *was_changed; /* by the captured launch; a search adds those that it writes to no effect */
     short *held;       /* what each page holds now: a fill pattern, or one of the values in replay.c */
     uint32_t *after_sums, *start_sums, *end_sums;
 } Replay;

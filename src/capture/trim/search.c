@@ -136,6 +136,22 @@ static void keep_stored_pointers(Search *search, const ReplayPiece *piece) {
     }
 }
 
+/* In a steady state a launch often writes what is there already, which shows only once the piece is overwritten. */
+static void find_rewritten_pages(Search *search, const ReplayPiece *piece) {
+    Replay *replay = search->replay;
+    size_t first = piece->first_page, end = first + piece->page_count;
+    memcpy(replay->is_dropped + first, search->is_open + first, piece->page_count);
+    search->pattern = 0;
+    agrees(search);
+    for (size_t page = first; page < end; page++) {
+        if (replay->is_dropped[page] && replay->start_sums[page] != replay->end_sums[page]) {
+            replay->was_changed[page] = true;
+            search->is_open[page] = false;
+        }
+    }
+    memset(replay->is_dropped + first, false, piece->page_count);
+}
+
 static void open_pages(Search *search, Strings spared) {
     Replay *replay = search->replay;
     LIST_EACH (piece, replay->pieces) {
@@ -148,13 +164,15 @@ static void open_pages(Search *search, Strings spared) {
             search->is_open[page] = !replay->was_changed[page];
         keep_stored_pointers(search, piece);
     }
+}
 
-    /* A pointer argument keeps a buffer to point at. */
+/* A pointer argument keeps a buffer to point at. */
+static void keep_pointed_pages(Search *search, const ReplayPiece *piece) {
+    const Replay *replay = search->replay;
     LIST_EACH (argument, replay->captured->steps.items->arguments)
-        LIST_EACH (pointer, argument->pointers) {
-            size_t first_page = replay->pieces.items[pointer->buffer].first_page;
-            memset(search->is_open + first_page, false, pointer->offset_bytes / TRIM_PAGE_BYTES + 1);
-        }
+        LIST_EACH (pointer, argument->pointers)
+            if (&replay->pieces.items[pointer->buffer] == piece)
+                memset(search->is_open + piece->first_page, false, pointer->offset_bytes / TRIM_PAGE_BYTES + 1);
 }
 
 /* A later pattern only confirms what the earlier ones dropped, and searches among those pages where it does not. */
@@ -183,10 +201,13 @@ bool search_untouched(Replay *replay, Strings spared, void (*announce)(const cha
     search.deadline_seconds = clock_seconds() + SEARCH_SECONDS;
     open_pages(&search, spared);
     LIST_EACH (piece, replay->pieces) {
-        if (!has_open_page(&search, piece->first_page, piece->first_page + piece->page_count))
+        bool is_late = clock_seconds() > search.deadline_seconds;
+        if (is_late || !has_open_page(&search, piece->first_page, piece->first_page + piece->page_count))
             continue;
 
         announce(piece->buffer->name);
+        find_rewritten_pages(&search, piece);
+        keep_pointed_pages(&search, piece);
         for (size_t i = 0; i < COUNT(patterns); i++) {
             search.pattern = patterns[i];
             search_with_pattern(&search, piece, i == 0);

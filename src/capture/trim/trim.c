@@ -144,6 +144,45 @@ static void add_buffer(Arena *arena, json_t *settings, const Segment *segment) {
     json_object_set_new(about, "address", json_string(address));
 }
 
+static void rename_keys(json_t *parent, const char *key, const json_t *new_names) {
+    json_t *old = json_object_get(parent, key), *renamed = json_object(), *value;
+    const char *name;
+    json_object_foreach (old, name, value) {
+        const char *new_name = json_get_string(new_names, name);
+        json_object_set(renamed, new_name ? new_name : name, value);
+    }
+
+    if (old)
+        json_object_set(parent, key, renamed);
+    json_decref(renamed);
+}
+
+/* The search has found writes that changed nothing, so some of in0, in1 and so on may be outputs. Returns whether any
+ * name has changed. */
+static bool rename_members(const Replay *replay, json_t *settings) {
+    json_t *new_names = json_keep(replay->arena, json_object());
+    size_t counts[2] = {0};
+    bool has_changed = false;
+    LIST_EACH (argument, replay->captured->steps.items->arguments)
+        LIST_EACH (pointer, argument->pointers) {
+            const ReplayPiece *piece = &replay->pieces.items[pointer->buffer];
+            const char *name = piece->buffer->name;
+            if ((!starts_with(name, "in") && !starts_with(name, "out")) || json_object_get(new_names, name))
+                continue;
+
+            bool is_output = memchr(replay->was_changed + piece->first_page, true, piece->page_count);
+            const char *new_name = arena_format(replay->arena, "%s%zu", is_output ? "out" : "in", counts[is_output]++);
+            json_object_set_new(new_names, name, json_string(new_name));
+            has_changed |= !equal(name, new_name);
+        }
+
+    rename_keys(settings, "let", new_names);
+    rename_keys(settings, "expect", new_names);
+    rename_keys(settings, "parameters", new_names);
+    rename_keys(json_object_get(settings, "capture"), "tensors", new_names);
+    return has_changed;
+}
+
 /* Leaves `settings` NULL if there is nothing to cut. */
 static bool cut_case(Replay *replay, Strings spared, json_t **settings, Error *err) {
     Arena *arena = replay->arena;
@@ -163,12 +202,14 @@ static bool cut_case(Replay *replay, Strings spared, json_t **settings, Error *e
         add_segments(replay, piece, &segments);
     }
 
-    bool agrees = false;
+    bool agrees = true;
     if (is_cut && !save_segments(replay, segments, &agrees, err))
         return false;
     LIST_EACH (segment, segments)
         add_buffer(arena, cut, segment);
-    *settings = agrees ? json_incref(cut) : NULL;
+
+    bool is_renamed = rename_members(replay, cut);
+    *settings = agrees && (is_cut || is_renamed) ? json_incref(cut) : NULL;
     return true;
 }
 

@@ -9,16 +9,19 @@
 #include "hooks/hooks.h"
 
 static _Thread_local CuContext context_before;
+static _Thread_local unsigned entered_depth;
 
 static void enter(const AppQueue *queue) {
     own_call_depth++;
-    driver.CtxGetCurrent(&context_before);
+    if (!entered_depth++)
+        driver.CtxGetCurrent(&context_before);
     cuda.CtxSetCurrent(queue->context);
 }
 
 static void leave(const AppQueue *queue) {
     (void)queue;
-    cuda.CtxSetCurrent(context_before);
+    if (!--entered_depth)
+        cuda.CtxSetCurrent(context_before);
     own_call_depth--;
 }
 
@@ -44,9 +47,14 @@ static bool find_variable(const AppQueue *queue, void *module, const char *symbo
 }
 
 static bool describe_code(Arena *arena, const AppLaunch *launch, AppCode *code, Error *err) {
+    CuFunction function;
     CuModule module;
-    if (!cuda_find_module(launch->kernel->handle, &module, err) ||
-        !cubin_describe(arena, module, tally_symbol(ledger_shared(), launch->kernel->tally), code, err))
+    if (!cuda_find_function(launch->kernel->handle, &function, &module, err))
+        return false;
+
+    KernelSought sought = {module, tally_symbol(ledger_shared(), launch->kernel->tally)};
+    cuda.FuncGetAttribute(&sought.registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function);
+    if (!cubin_describe(arena, &sought, code, err))
         return false;
 
     LIST_EACH (variable, code->variables)
@@ -143,7 +151,7 @@ static void *find_kernel(const AppQueue *queue, void *module, const char *symbol
     return function;
 }
 
-static CuResult launch_in_current_context(const AppLaunch *launch) {
+static CuResult queue_launch(const AppLaunch *launch) {
     const LaunchShape *shape = &launch->shape;
     CuLaunchAttribute attributes[2];
     CuLaunchConfig config = {{shape->grid[0], shape->grid[1], shape->grid[2]},
@@ -165,7 +173,7 @@ static CuResult launch_in_current_context(const AppLaunch *launch) {
 }
 
 static bool launch_kernel(const AppLaunch *launch, Error *err) {
-    return cuda_check(launch_in_current_context(launch), "launch the kernel", err);
+    return cuda_check(queue_launch(launch), "launch the kernel", err);
 }
 
 static CuResult fill(const AppTransfer *transfer, CuStream stream) {

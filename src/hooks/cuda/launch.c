@@ -19,7 +19,7 @@ void cuda_forget_kernels(void) {
 }
 
 /* A CUkernel's module is loaded by the first call that needs it, which is thereby tied to its cubin. */
-static bool find_function(CuFunction handle, CuFunction *function, CuModule *module, Error *err) {
+bool cuda_find_function(CuFunction handle, CuFunction *function, CuModule *module, Error *err) {
     cubin_bind(NULL);
     if (driver.KernelGetFunction(function, handle))
         *function = handle;
@@ -28,11 +28,6 @@ static bool find_function(CuFunction handle, CuFunction *function, CuModule *mod
 
     cubin_bind(*module);
     return true;
-}
-
-bool cuda_find_module(CuFunction handle, CuModule *module, Error *err) {
-    CuFunction function;
-    return find_function(handle, &function, module, err);
 }
 
 static CudaKernel *describe_kernel(CuFunction handle) {
@@ -44,7 +39,7 @@ static CudaKernel *describe_kernel(CuFunction handle) {
         return NULL;
 
     KernelTally *tally = ledger_kernel(symbol);
-    if (!tally || !find_function(handle, &function, &module, &ignored))
+    if (!tally || !cuda_find_function(handle, &function, &module, &ignored))
         return NULL;
 
     size_t count = 0;

@@ -23,7 +23,7 @@ CudaKernel *cuda_kernel(CuFunction function);
 /* A module has been unloaded, so any handle may now mean another kernel. */
 void cuda_forget_kernels(void);
 /* The function of a handle in the current context, and its module. */
-bool cuda_find_module(CuFunction handle, CuModule *module, Error *err);
+bool cuda_find_function(CuFunction handle, CuFunction *function, CuModule *module, Error *err);
 
 AppQueue cuda_queue(CuContext context, CuStream stream, bool is_per_thread);
 /* The stream that does a queue's work on this thread. */

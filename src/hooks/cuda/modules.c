@@ -7,9 +7,12 @@
 
 #include "base/map.h"
 #include "compile/signature/signature.h"
+#include "hooks/cuda/earlier_modules.h"
 
 /* A module with more variables than this is taken for a library's, whose constants a case need not list. */
 enum { MOST_LISTED_VARIABLES = 8 };
+
+#define FOUND_IN_MEMORY UINT32_MAX /* in place of CUPTI's id */
 
 typedef struct Cubin {
     struct Cubin *earlier;
@@ -24,6 +27,10 @@ typedef struct Cubin {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Cubin *latest;
 static _Thread_local uint64_t call_number;
+
+static bool has_bytes(const Cubin *cubin, Bytes bytes) {
+    return cubin->size_bytes == bytes.size_bytes && memcmp(cubin->bytes, bytes.data, bytes.size_bytes) == 0;
+}
 
 void cubin_loaded(uint32_t id, Bytes cubin) {
     Cubin *copy = malloc(sizeof *copy + cubin.size_bytes);
@@ -71,8 +78,9 @@ uint64_t cubin_serial(const void *module) {
     return serial;
 }
 
-static bool defines(const Cubin *cubin, const char *symbol) {
-    if (!memmem(cubin->bytes, cubin->size_bytes, symbol, strlen(symbol) + 1))
+/* Modules may define one name in several ways, as Triton's do, so the count of registers has to agree too. */
+static bool defines(const Cubin *cubin, const KernelSought *sought) {
+    if (!memmem(cubin->bytes, cubin->size_bytes, sought->symbol, strlen(sought->symbol) + 1))
         return false;
 
     Arena arena = {0};
@@ -80,28 +88,52 @@ static bool defines(const Cubin *cubin, const char *symbol) {
     Error ignored; /* the cubin then defines nothing that can be replayed */
     bool is_there = false;
     if (signature_read_cubin(&arena, (Bytes){cubin->bytes, cubin->size_bytes}, &program, &ignored))
-        LIST_EACH (kernel, program.kernels)
-            is_there |= equal(kernel->symbol, symbol);
+        LIST_EACH (kernel, program.kernels) {
+            bool may_differ = cubin->id == FOUND_IN_MEMORY && kernel->usage.registers != sought->registers;
+            is_there |= equal(kernel->symbol, sought->symbol) && !may_differ;
+        }
     arena_free(&arena);
     return is_there;
 }
 
 /* Failing the module's own, the latest of the cubins that are tied to no module. */
-static const Cubin *find_cubin(const void *module, const char *symbol, bool *is_ambiguous) {
+static const Cubin *find_cubin(const KernelSought *sought, bool *is_ambiguous) {
     for (const Cubin *cubin = latest; cubin; cubin = cubin->earlier)
-        if (cubin->module == module && defines(cubin, symbol))
+        if (cubin->module == sought->module && defines(cubin, sought))
             return cubin;
 
     const Cubin *chosen = NULL;
     for (const Cubin *cubin = latest; cubin; cubin = cubin->earlier) {
-        if (cubin->module || !defines(cubin, symbol))
+        if (cubin->module || !defines(cubin, sought))
             continue;
         if (!chosen)
             chosen = cubin;
-        else if (chosen->size_bytes != cubin->size_bytes || memcmp(chosen->bytes, cubin->bytes, cubin->size_bytes) != 0)
+        else if (!has_bytes(chosen, (Bytes){cubin->bytes, cubin->size_bytes}))
             *is_ambiguous = true;
     }
     return chosen;
+}
+
+static bool copy_cubin(Arena *arena, const KernelSought *sought, Bytes *copy, bool *is_ambiguous) {
+    pthread_mutex_lock(&lock);
+    const Cubin *cubin = find_cubin(sought, is_ambiguous);
+    if (cubin)
+        *copy = (Bytes){arena_copy(arena, cubin->bytes, cubin->size_bytes), cubin->size_bytes};
+    pthread_mutex_unlock(&lock);
+    return cubin != NULL;
+}
+
+static void note_earlier_cubin(Bytes found) {
+    pthread_mutex_lock(&lock);
+    const Cubin *same = latest;
+    while (same && (same->module || !has_bytes(same, found)))
+        same = same->earlier;
+    pthread_mutex_unlock(&lock);
+
+    if (!same)
+        cubin_loaded(FOUND_IN_MEMORY, found);
+    /* No call of the driver has loaded it. */
+    cubin_bind(NULL);
 }
 
 static void note_initial_value(Elf *elf, const GElf_Sym *symbol, Bytes cubin, AppVariable *variable) {
@@ -109,10 +141,10 @@ static void note_initial_value(Elf *elf, const GElf_Sym *symbol, Bytes cubin, Ap
     if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &home))
         return;
 
-    bool has_bytes = home.sh_type != SHT_NOBITS;
+    bool is_stored = home.sh_type != SHT_NOBITS;
     uint64_t offset_bytes = home.sh_offset + symbol->st_value;
-    variable->may_be_implied = !has_bytes || offset_bytes + symbol->st_size <= cubin.size_bytes;
-    variable->initial = has_bytes ? cubin.data + offset_bytes : NULL;
+    variable->may_be_implied = !is_stored || offset_bytes + symbol->st_size <= cubin.size_bytes;
+    variable->initial = is_stored ? cubin.data + offset_bytes : NULL;
 }
 
 static void find_initial_values(Arena *arena, AppCode *code) {
@@ -137,20 +169,18 @@ static void find_initial_values(Arena *arena, AppCode *code) {
     elf_end(elf);
 }
 
-bool cubin_describe(Arena *arena, const void *module, const char *symbol, AppCode *code, Error *err) {
+bool cubin_describe(Arena *arena, const KernelSought *sought, AppCode *code, Error *err) {
     bool is_ambiguous = false;
     *code = (AppCode){".cubin"};
-    pthread_mutex_lock(&lock);
-    const Cubin *cubin = find_cubin(module, symbol, &is_ambiguous);
-    if (cubin)
-        code->bytes = (Bytes){arena_copy(arena, cubin->bytes, cubin->size_bytes), cubin->size_bytes};
-    pthread_mutex_unlock(&lock);
+    if (!copy_cubin(arena, sought, &code->bytes, &is_ambiguous)) {
+        find_earlier_cubins(sought->symbol, note_earlier_cubin);
+        if (!copy_cubin(arena, sought, &code->bytes, &is_ambiguous))
+            return fail(err, STATUS_BAD_INPUT, "the driver did not show the module that holds its code");
+    }
 
-    if (!cubin)
-        return fail(err, STATUS_BAD_INPUT,
-                    "its module was loaded before launches were watched, or without CUPTI seeing it");
     if (!signature_read_cubin(arena, code->bytes, &code->outline, err))
         return false;
+    signature_add_types(arena, &code->outline, NULL);
 
     code->hash = code->outline.code_hash;
     if (is_ambiguous)

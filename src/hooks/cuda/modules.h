@@ -6,6 +6,12 @@
 
 #include "capture/app.h"
 
+typedef struct {
+    const void *module;
+    const char *symbol;
+    int registers;
+} KernelSought;
+
 void cubin_loaded(uint32_t id, Bytes cubin);
 void cubin_unloaded(uint32_t id);
 /* The cubins that this thread loaded since the last call belong to this module. */
@@ -13,6 +19,6 @@ void cubin_bind(const void *module);
 /* Tells apart two modules that had one handle in turn; 0 if the module's cubin is not known. */
 uint64_t cubin_serial(const void *module);
 /* Fills in all of `code` but its variables' memory. */
-bool cubin_describe(Arena *arena, const void *module, const char *symbol, AppCode *code, Error *err);
+bool cubin_describe(Arena *arena, const KernelSought *sought, AppCode *code, Error *err);
 
 #endif
