@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "memory/helpers.h"
+#include "memory/host_loop.h"
 #include "memory/kernels/scan_work.h"
 
 static MakeWork work_for_part(const Layout *layout, MakeWork work, uint64_t first, uint64_t count) {
@@ -22,11 +23,29 @@ static bool must_clear_padding(const Layout *layout, const MakeWork *works) {
     return !layout->is_uniform && !works_keep_contents(layout, works);
 }
 
+HOST_LOOP static void make_on_host(char *to, MakeWork work) {
+    if (!lanes_equal(work.lane, PLAIN_F32_LANE)) {
+        make_values(to, work, 0, 1);
+        return;
+    }
+
+    work.lane = PLAIN_F32_LANE;
+    Variation variation = work.variation;
+    bool is_varied = variation.keep_one_in || variation.row_length || variation.rounds_down || variation.nudge > 0;
+    if (work.kind != MAKE_UNIFORM || is_varied) {
+        make_values(to, work, 0, 1);
+        return;
+    }
+
+    for (Word i = 0; i < work.count; i++)
+        lane_store(to, work.lane, i, make_uniform(work, first_state(work, work.first + i)));
+}
+
 void elements_make_here(char *to, const Layout *layout, const MakeWork *works, uint64_t first, size_t count) {
     if (must_clear_padding(layout, works))
         memset(to, 0, count * layout->element_bytes);
     for (size_t lane = 0; lane < layout_lane_count(layout); lane++)
-        make_values(to, work_for_part(layout, works[lane], first, count), 0, 1);
+        make_on_host(to, work_for_part(layout, works[lane], first, count));
 }
 
 typedef struct {
@@ -70,16 +89,24 @@ typedef struct {
     Lane to_lane, from_lane;
 } Conversion;
 
-static bool convert_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
+static inline void convert_values(char *to, Lane to_lane, const char *from, Lane from_lane, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        lane_store(to, to_lane, i, lane_float_bits(to_lane, lane_value(from_lane, lane_load(from, from_lane, i))));
+}
+
+HOST_LOOP static bool convert_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread,
+                                    Error *err) {
     const Conversion *conversion = context;
     Lane from = conversion->from_lane, to = conversion->to_lane;
     char *converted = chunk + ROUND_UP(count, 8) * from.size;
     (void)thread;
-
     if (!span_read(conversion->from, first * from.size, chunk, count * from.size, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        lane_store(converted, to, i, lane_float_bits(to, lane_value(from, lane_load(chunk, from, i))));
+
+    if (lanes_equal(from, PLAIN_F32_LANE) && lanes_equal(to, PLAIN_F64_LANE))
+        convert_values(converted, PLAIN_F64_LANE, chunk, PLAIN_F32_LANE, count);
+    else
+        convert_values(converted, to, chunk, from, count);
     return span_write(conversion->to, first * to.size, converted, count * to.size, err);
 }
 

@@ -1,6 +1,7 @@
 #include "memory/scan.h"
 
 #include "memory/helpers.h"
+#include "memory/host_loop.h"
 
 /* The host scans a chunk in this many parts, each of which offers its worst value to the ranking. */
 enum { CHUNK_PARTS = 1021 };
@@ -66,6 +67,26 @@ typedef struct {
     Findings of_thread[MOST_STREAMS];
 } HostScan;
 
+/* One chunk of each of a scan's spans, in host memory. */
+typedef struct {
+    const char *actual, *expected, *initial, *mask;
+} Chunks;
+
+static inline Tally scan_lanes(Chunks chunks, ScanWork work, Lane actual, Lane expected, size_t start) {
+    work.actual = actual;
+    work.expected = expected;
+    return scan_values(chunks.actual, chunks.expected, chunks.initial, chunks.mask, work, start, 1);
+}
+
+HOST_LOOP static Tally scan_part(Chunks chunks, const ScanWork *work, size_t start) {
+    bool is_f32 = lanes_equal(work->actual, PLAIN_F32_LANE);
+    if (is_f32 && lanes_equal(work->expected, PLAIN_F32_LANE))
+        return scan_lanes(chunks, *work, PLAIN_F32_LANE, PLAIN_F32_LANE, start);
+    if (is_f32 && lanes_equal(work->expected, PLAIN_F64_LANE))
+        return scan_lanes(chunks, *work, PLAIN_F32_LANE, PLAIN_F64_LANE, start);
+    return scan_lanes(chunks, *work, work->actual, work->expected, start);
+}
+
 static bool scan_chunk(void *context, uint64_t first, size_t count, char *chunk, unsigned thread, Error *err) {
     HostScan *host_scan = context;
     const Scan *scan = host_scan->scan;
@@ -86,7 +107,7 @@ static bool scan_chunk(void *context, uint64_t first, size_t count, char *chunk,
 
         for (size_t start = 0; start < value_count; start += part_values) {
             work.count = MIN(start + part_values, value_count);
-            Tally part = scan_values(chunk, expected, initial, scan->mask.memory.handle, work, start, 1);
+            Tally part = scan_part((Chunks){chunk, expected, initial, scan->mask.memory.handle}, &work, start);
             add_part(&host_scan->of_thread[thread], lane, part);
         }
     }

@@ -58,7 +58,7 @@ enum {
 
 /* How a draw (memory/draws.h) changes the values once they are made. Zeroed, it changes nothing. */
 typedef struct {
-    Word keep_one_in, rest_bits;            /* all other values are replaced by these bits */
+    Word keep_one_in, rest_bits;            /* a power of two; all other values get these bits */
     Word row_length, first_bits, last_bits; /* what stands at the two ends of each row */
     Word rounds_down;                       /* floats get low bits that any narrower type would drop */
     Word nudge_seed, keeps_whole_numbers;
@@ -75,6 +75,10 @@ typedef struct {
     Variation variation;
 } MakeWork;
 
+PORTABLE Word first_state(MakeWork work, Word index) {
+    return scramble(work.seed + index * GOLDEN_STEP);
+}
+
 PORTABLE Word make_uniform(MakeWork work, Word state) {
     /* Rounding can carry a value out of the range. */
     for (int attempt = 0; attempt < 64; attempt++) {
@@ -86,7 +90,7 @@ PORTABLE Word make_uniform(MakeWork work, Word state) {
 }
 
 PORTABLE Word make_bits(MakeWork work, Word index) {
-    Word state = scramble(work.seed + index * GOLDEN_STEP);
+    Word state = first_state(work, index);
     if (work.kind == MAKE_CONSTANT)
         return work.base;
     if (work.kind == MAKE_NORMAL)
@@ -130,20 +134,23 @@ PORTABLE Word nudge_float(MakeWork work, Word bits) {
  * then errs the same way on each, and no sum averages the errors out. */
 PORTABLE Word set_dropped_bits(MakeWork work, Word bits, Word index) {
     Word dropped_count = work.lane.fraction_bits - 10, halfway = 1UL << (dropped_count - 1);
-    Word just_below = halfway - 1 - scramble(index + GOLDEN_STEP) % (halfway / 4);
+    Word just_below = halfway - 1 - (scramble(index + GOLDEN_STEP) & (halfway / 4 - 1));
     Word changed = bits >> dropped_count << dropped_count | just_below;
     return lane_value(work.lane, bits) != 0 && stays_in_range(work, changed) ? changed : bits;
 }
 
 PORTABLE Word vary_bits(MakeWork work, Word bits, Word index) {
     Variation variation = work.variation;
-    if (variation.keep_one_in && scramble(~work.seed + index * GOLDEN_STEP) % variation.keep_one_in)
+    if (variation.keep_one_in && (scramble(~work.seed + index * GOLDEN_STEP) & (variation.keep_one_in - 1)) != 0)
         bits = variation.rest_bits;
 
-    if (variation.row_length && index % variation.row_length == 0)
-        bits = variation.first_bits;
-    else if (variation.row_length && (index + 1) % variation.row_length == 0)
-        bits = variation.last_bits;
+    if (variation.row_length) {
+        Word column = index < variation.row_length ? index : index % variation.row_length;
+        if (column == 0)
+            bits = variation.first_bits;
+        else if (column + 1 == variation.row_length)
+            bits = variation.last_bits;
+    }
 
     if (variation.nudge > 0)
         bits = nudge_float(work, bits);

@@ -14,14 +14,15 @@ PORTABLE Word sum_words(IN_BUFFER const Word *words, Word first, Word count, Wor
 }
 
 enum {
-    SCAN_MASK = 1,            /* only elements whose byte in the mask is set count */
-    SCAN_INITIAL = 2,         /* the buffer's values before the launch are at hand */
-    SCAN_UNWRITTEN = 4,       /* a value that is its buffer's fill pattern on both sides was never written */
-    SCAN_LOST = 8,            /* nor was one that is the fill pattern on the actual side alone */
-    SCAN_IN_RANGE = 16,       /* only values count whose expected value the actual side's type can hold */
-    SCAN_FINITE = 32,         /* only finite actual values count */
-    SCAN_OUTSIDE_MASK = 64,   /* the mask is inverted */
-    SCAN_IDENTICAL_BITS = 128 /* values must not just be equal, as 0 and -0 are */
+    SCAN_MASK = 1,             /* only elements whose byte in the mask is set count */
+    SCAN_INITIAL = 2,          /* the buffer's values before the launch are at hand */
+    SCAN_UNWRITTEN = 4,        /* a value that is its buffer's fill pattern on both sides was never written */
+    SCAN_LOST = 8,             /* nor was one that is the fill pattern on the actual side alone */
+    SCAN_IN_RANGE = 16,        /* only values count whose expected value the actual side's type can hold */
+    SCAN_FINITE = 32,          /* only finite actual values count */
+    SCAN_OUTSIDE_MASK = 64,    /* the mask is inverted */
+    SCAN_IDENTICAL_BITS = 128, /* values must not just be equal, as 0 and -0 are */
+    SCAN_SCREEN = 256,         /* values that are right to the last few bits need only be counted as considered */
 };
 
 /* How far a value may be from the expected one. */
@@ -140,6 +141,18 @@ PORTABLE int judge(ScanWork work, Word actual, Word expected) {
     return distance_between(work, actual, expected) > allowed;
 }
 
+/* Well inside every tolerance, that of a change included. */
+PORTABLE int is_plainly_right(ScanWork work, Word actual, Word expected) {
+    double share = work.tolerance.rtol / 128;
+    if (work.tolerance.rounding > 0 && work.tolerance.rounding < share)
+        share = work.tolerance.rounding;
+    if (share > 0x1p-18)
+        share = 0x1p-18;
+
+    double wanted = lane_value(work.expected, expected);
+    return distance_between(work, actual, expected) <= share * fabs(wanted) && is_finite_number(wanted);
+}
+
 PORTABLE int is_masked_out(ScanWork work, IN_BUFFER const char *mask, Word element) {
     return work.flags & SCAN_MASK && !mask[element] == !(work.flags & SCAN_OUTSIDE_MASK);
 }
@@ -164,8 +177,11 @@ PORTABLE Tally scan_values(IN_BUFFER const char *actual, IN_BUFFER const char *e
             continue;
 
         Word actual_bits = lane_load(actual, work.actual, i), expected_bits = lane_load(expected, work.expected, i);
-        int verdict = judge(work, actual_bits, expected_bits);
         tally.considered++;
+        if (work.flags & SCAN_SCREEN && is_plainly_right(work, actual_bits, expected_bits))
+            continue;
+
+        int verdict = judge(work, actual_bits, expected_bits);
         tally.unwritten += verdict == VALUE_UNWRITTEN;
         tally.differing += verdict == VALUE_WRONG;
         if (verdict == VALUE_UNWRITTEN)

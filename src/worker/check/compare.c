@@ -186,7 +186,9 @@ static bool scan_first(Job *job, Pending *pending, const Reference *reference, C
                       (pending->tally.change_squares > 0 || pending->tally.max_error > 0);
     if (is_updated && !pending->tally.differing) {
         comparison_add_change(job, comparison, &pending->tally);
-        if (!scan_run(&scan, &pending->tally, &ranking, err))
+        bool is_settled =
+            !pending->tally.max_error && !is_most_of(pending->tally.pass_as_initial, pending->tally.considered);
+        if (!is_settled && !scan_run(&scan, &pending->tally, &ranking, err))
             return false;
     }
 

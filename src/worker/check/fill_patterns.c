@@ -246,6 +246,7 @@ static bool compare_patterns(Job *job, Buffer *buffer, UnsteadyBuffers *unsteady
     Scan scan = scan_against(buffer, buffer->first, PATTERN_FINITE, PATTERN_NAN);
     Tally tally;
     scan.initial = buffer->allocation->initial;
+    scan.flags |= SCAN_SCREEN;
     if (!scan_run(&scan, &tally, NULL, err))
         return false;
 

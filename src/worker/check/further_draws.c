@@ -178,7 +178,7 @@ static bool find_deviations(Job *job, const Comparison *stated, Answer answer, D
     Scan scan = comparison_scan(comparison, comparison->buffer->allocation->data);
     Tally tally;
     Ranking ranking;
-    scan.flags = SCAN_IN_RANGE;
+    scan.flags = SCAN_IN_RANGE | (job->check.is_telling ? SCAN_SCREEN : 0);
     if (!scan_run(&scan, &tally, &ranking, err))
         return false;
 
