@@ -1,4 +1,5 @@
-// What a launch costs the host, in µs: the best of many short bursts. Or, with "steps", steps of 1,000 launches.
+// What a launch costs the host, in µs: the best of many short bursts. With "steps" it makes steps of 1,000
+// launches instead, and with "once" a single launch.
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -30,15 +31,17 @@ static double best_burst(void (*kernel)(int, const float *, float *), const floa
 
 int main(int argc, char **argv) {
     float *x, *y;
-    cudaMalloc(&x, 1 << 20);
+    cudaMalloc(&x, 1 << 12);
     cudaMalloc(&y, 1 << 20);
-    cudaMemset(x, 0, 1 << 20);
+    cudaMemset(x, 0, 1 << 12);
     cudaMemset(y, 0, 1 << 20);
 
     if (argc > 1 && !strcmp(argv[1], "steps")) {
         for (int step = 0; step < 6; step++)
             for (unsigned i = 0, bits = 1; i < 1000; i++, bits = bits * 1664525 + 1013904223)
                 (bits >> 31 ? replaced : untouched)<<<1, 32>>>(32, x, y + 32 * i);
+    } else if (argc > 1) {
+        replaced<<<1, 32>>>(32, x, y);
     } else {
         printf("%.4f ", best_burst(untouched, x, y));
         printf("%.4f\n", best_burst(replaced, x, y));

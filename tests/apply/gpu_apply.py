@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 
+import slow_guards
 import test_apply
 import test_driver_route
 from support import LatheTest, main
@@ -27,6 +28,10 @@ for step in range(8):
 
 
 class StaticRuntime(test_apply.Kernels):
+    BUILD = [*NVCC, HERE / "solver_application.cu"]
+
+
+class Guards(slow_guards.Guards):
     BUILD = [*NVCC, HERE / "solver_application.cu"]
 
 

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 
+import slow_trimming
 import test_capture
 import test_steps
 from support import LatheTest, main
@@ -26,6 +27,11 @@ class NativeSteps(test_steps.Steps):
         self.assertEqual(self.capture("-k", "relax", "--launch", "7", arguments=["graph"]).stdout, alone)
         self.assertEqual(self.case("relax")["expect"]["relaxations"], "bytes:07000000")
         self.replay("relax")
+
+
+class NativeTrimming(slow_trimming.Trimming):
+    BUILD = ["nvcc", "-arch=native", HERE / "solver_application.cu"]
+    POOL = "huge"
 
 
 class Driver(CaptureTest):

@@ -34,6 +34,11 @@ __global__ void twice(Fields fields) {
         fields.to[i] = 2 * fields.from[i];
 }
 
+__global__ void append(float *pool, size_t from, size_t to) {
+    size_t i = blockIdx.x * blockDim.x + threadIdx.x;
+    pool[to + i] = -pool[from + i];
+}
+
 __global__ void start(float *x, size_t n) {
     for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
         x[i] = (float)(i % 97 + 1);
@@ -58,14 +63,15 @@ static double sum_of(const float *values, int n) {
     return sum;
 }
 
-// Three small arrays in one large allocation, as a framework has them. The last is far from its pointer.
+// Small arrays in one large allocation, as a framework has them.
 static int use_pool() {
-    const size_t pool_count = has("huge") ? (size_t)10 << 28 : 48 << 20, n = 1 << 14;
+    const size_t pool_count = has("huge") ? (size_t)10 << 28 : has("large") ? 96 << 20 : 1 << 20, n = 1 << 14;
     float *pool;
     cudaMalloc(&pool, pool_count * sizeof(float));
     start<<<256, 256>>>(pool, pool_count);
     for (int step = 0; step < 2; step++)
         twice<<<n / 256, 256>>>(Fields{(int)n, pool + 4096, pool + pool_count / 2});
+    append<<<n / 256, 256>>>(pool, pool_count / 8 * 3, pool_count / 8 * 7);
     printf("%.9g\n", sum_of(pool + pool_count / 2, n));
     return cudaDeviceSynchronize();
 }

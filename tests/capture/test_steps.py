@@ -38,17 +38,6 @@ class Steps(Solver):
         self.assertGreater(self.case("scale")["capture"]["launch"], 1)
         self.replay("scale")
 
-    def test_a_buffer_is_what_the_launch_touches(self):
-        self.capture("-k", "twice", "--max-size", "1M", arguments=["pool"])
-        sizes = {row["name"]: row["bytes"] for row in self.replay("twice")["arguments"] if row.get("bytes", 0) > 4}
-        self.assertEqual(sizes, {"in0": 1 << 16, "out0": 1 << 16})
-
-        self.write("plain.cu", "__global__ void twice(float *out0, const float *in0) { out0[I] = in0[I] * FACTOR; }")
-        flags = ["-s", "plain.cu", "-D", "I=blockIdx.x*blockDim.x+threadIdx.x", "-b", "64", "-g", "256"]
-        self.replay("twice", *flags, "-DFACTOR=2")
-        self.lathe("run", "my cases/twice", *flags, "-DFACTOR=3", code=1)
-        self.assertIn("ratio", self.lathe_json("compare", "my cases/twice", *flags[1:], "-DFACTOR=2", "-n8"))
-
     def test_one_period_with_copies_fills_and_changing_values(self):
         alone = self.run_program(self.application, "autotune", "copies", "vary").stdout
         self.assertEqual(self.capture("--step", arguments=["copies", "vary"]).stdout, alone)

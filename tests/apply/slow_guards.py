@@ -1,0 +1,56 @@
+"""A replacement runs only for the launches that it is known to be right for."""
+
+from support import main
+from test_apply import HERE, Solver
+
+
+class Guards(Solver):
+    def test_guards_leave_other_launches_to_the_original(self):
+        for habit, reason in {"shrink": "argument 0 was", "shift": "not aligned", "alias": "were one buffer"}.items():
+            with self.subTest(habit):
+                self.assertEqual(self.counts(*self.edit_scale(limit="1024"), arguments=[habit]), (6, 0, 6))
+                self.assertIn(reason, self.row["problem"])
+
+    def test_covered_values_are_checked_when_they_first_occur(self):
+        self.assertEqual(self.counts(*self.edit_scale(), "--require", "n > 0", arguments=["shrink"]), (11, 1, 0))
+        self.assertEqual(self.counts(*self.edit_scale(), "-o", "n", arguments=["shrink", "graph"]), (11, 1, 0))
+        self.assertEqual(self.counts(*self.edit_scale(), "--require", "factor > 0", arguments=["vary"]), (11, 1, 0))
+
+        self.assertEqual(self.counts(*self.edit_scale(), "--require", "n % 8 == 0", arguments=["shrink"]), (6, 0, 6))
+        self.assertIn("n % 8 == 0 did not hold", self.row["problem"])
+
+        self.assertEqual(
+            self.counts(*self.edit_scale(limit="1024"), "--require", "n > 0", arguments=["shrink"]), (6, 0, 6)
+        )
+        self.assertIn("element 724 of argument 3", self.row["problem"])
+
+    def test_another_build_and_a_kernel_that_never_runs(self):
+        case = self.edit_scale()
+        self.assertIn(
+            "never launched scale; the nearest kernels that it did launch: ",
+            self.apply(*case, arguments=["pool"])["problem"],
+        )
+
+        self.write("other.cu", (HERE / "solver_application.cu").read_text().replace("+ bias", "- bias"))
+        self.run_program(*self.BUILD[:-1], "other.cu", "-o", "other")
+        self.application = self.folder / "other"
+        self.assertEqual(self.counts(*case), (0, 0, 0))
+        self.assertIn("12 launches of another build", self.row["problem"])
+
+    def test_a_replacement_that_faults_is_named(self):
+        case = self.edit_scale(value="n < 1000 ? (__trap(), 0.f) : factor * x[i] + bias")
+        done = self.lathe("apply", *case, "--require", "n > 0", "--", self.application, "shrink", code=9)
+        self.assertIn("my cases/scale: it faulted", done.stderr)
+
+    def test_pointers_inside_a_struct_become_parameters(self):
+        self.capture("-k", "twice", arguments=["pool"])
+        self.write(
+            "plain.cu",
+            "__global__ void twice(float *out0, const float *in0) { out0[blockIdx.x] = 2 * in0[blockIdx.x]; }",
+        )
+        runs, checks, declined = self.counts("my cases/twice", "plain.cu", "-b", "1", "-g", "16384", arguments=["pool"])
+        self.assertEqual((runs + checks, declined), (2, 0))
+
+
+if __name__ == "__main__":
+    main()
