@@ -247,6 +247,20 @@ bool coverage_read_shape(Arena *arena, Replacement *replacement, const json_t *t
     return true;
 }
 
+void coverage_take(Arena *arena, Replacement *replacement, const CaseName *name) {
+    if (name->covered != NO_INDEX) {
+        replacement->covered.items[name->covered].is_taken = true;
+        return;
+    }
+
+    Strings others = names_in(arena, name->expression);
+    LIST_EACH (other, others) {
+        const CaseName *entry = map_get(&replacement->names, *other);
+        if (entry)
+            coverage_take(arena, replacement, entry);
+    }
+}
+
 bool coverage_mentions_varying(const Replacement *replacement, const json_t *names, const char *text) {
     const char *name;
     const json_t *about;

@@ -307,7 +307,11 @@ static bool guard_covered(Match *match) {
         const AppArgument *argument = covered_argument(match, scalar);
         const CapturedArgument *captured = &replacement->pattern[scalar->launch].arguments.items[scalar->argument];
         uint64_t value = word_of(argument->bytes, argument->size_bytes);
-        match->is_as_captured &= value == word_of(captured->bytes, captured->size_bytes);
+        bool is_same = value == word_of(captured->bytes, captured->size_bytes);
+        if (!is_same && !scalar->is_taken && scalar->first_namesake == NO_INDEX)
+            return decline(match, "'%s' changed, and no new step takes it", scalar->name);
+
+        match->is_as_captured &= is_same;
         match->form = mix(match->form, value);
         match->family = mix(match->family, scalar->may_be_size ? value : 0);
         if (scalar->first_namesake == NO_INDEX)

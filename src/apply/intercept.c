@@ -313,6 +313,8 @@ bool apply_record(const GraphChoice *choice, const AppLaunch *launches, const Ap
 void apply_count(const GraphChoice *choice, const char *obstacle) {
     if (choice->replaces && !obstacle)
         tally_note_run(choice->tally);
+    else if (choice->needs_check && !obstacle)
+        substitute_note_declined(choice->substitute, "it could not be checked with the arguments that the graph has");
     else
         substitute_note_declined(choice->substitute, obstacle ? obstacle : "");
 }

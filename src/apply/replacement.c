@@ -247,6 +247,7 @@ static bool read_argument(Reader *reader, const json_t *about, size_t position, 
     const CaseName *entry = name ? map_get(&replacement->names, name) : NULL;
     if (entry && entry->state == NAME_VARYING) {
         argument->name = entry;
+        coverage_take(reader->arena, replacement, entry);
         argument->is_untyped = !type || !scalar_from_name(type, &argument->type);
         return !argument->is_untyped || entry->covered != NO_INDEX ||
                refuse(reader, "'%s' changes, and the type of its parameter is not known", name);

@@ -43,6 +43,7 @@ typedef struct {
     Scalar type;
     int first_namesake; /* an earlier one that must be equal to it, or NO_INDEX */
     bool may_be_size, is_untyped;
+    bool is_taken; /* by some new step; if not, the steps are right for the captured value only */
 } CoveredScalar;
 
 typedef struct {

@@ -6,10 +6,12 @@
 #include <string.h>
 
 enum { CHUNK_BYTES = 16 << 20, COPY_ALIGNMENT = 1024, SCALE_SAMPLES = 4096 };
+enum { LEAST_GUARD_BYTES = 64 << 10, GUARD_BYTE = 0xfe };
 
 typedef struct {
     Allocation original, whole_copy;
-    Place copy; /* as aligned as the original */
+    Place copy;         /* as aligned as the original */
+    size_t guard_bytes; /* after it */
     Hash before;
 } Shadow;
 
@@ -52,13 +54,26 @@ static bool hash_memory(TrialRun *trial, Allocation memory, Hash *hash) {
     return true;
 }
 
+/* How far past the end of an allocation a replacement would go that took its buffers to have the captured sizes. */
+static size_t overhang_bytes(const Match *match, Allocation allocation) {
+    size_t most_bytes = allocation.size_bytes;
+    for (size_t i = 0; i < match->replacement->pointers.count; i++) {
+        const PatternPointer *pointer = &match->replacement->pointers.items[i];
+        if (pointer->is_guarded && allocation_holds(allocation, match->places[i]))
+            most_bytes = MAX(most_bytes, match->places[i].address - allocation.start.address + pointer->extent_bytes);
+    }
+    return most_bytes - allocation.size_bytes;
+}
+
 static bool add_shadow(TrialRun *trial, Allocation original) {
     const AppQueue *queue = trial->queue;
     if (shadow_of(trial, original.start))
         return true;
 
     size_t lead_bytes = original.start.address % COPY_ALIGNMENT;
-    Shadow shadow = {original, {.size_bytes = lead_bytes + original.size_bytes}};
+    size_t guard_bytes = overhang_bytes(trial->match, original) + LEAST_GUARD_BYTES;
+    Shadow shadow = {
+        original, {.size_bytes = lead_bytes + original.size_bytes + guard_bytes}, .guard_bytes = guard_bytes};
     if (!hash_memory(trial, original, &shadow.before))
         return false;
     if (!queue->backend->allocate(queue, shadow.whole_copy.size_bytes, &shadow.whole_copy.start, trial->err))
@@ -67,7 +82,10 @@ static bool add_shadow(TrialRun *trial, Allocation original) {
     shadow.copy = place_plus(shadow.whole_copy.start, lead_bytes);
     LIST_PUSH(&trial->arena, trial->shadows, shadow);
     AppTransfer copy = {TRANSFER_COPY, *queue, shadow.copy, original.start, original.size_bytes};
-    return queue->backend->transfer(&copy, trial->err);
+    AppTransfer guard = {
+        TRANSFER_FILL,       *queue,    place_plus(shadow.copy, original.size_bytes), .size_bytes = guard_bytes,
+        .value = GUARD_BYTE, .width = 1};
+    return queue->backend->transfer(&copy, trial->err) && queue->backend->transfer(&guard, trial->err);
 }
 
 static bool make_shadows(TrialRun *trial) {
@@ -79,13 +97,11 @@ static bool make_shadows(TrialRun *trial) {
     for (size_t i = 0; i < replacement->pointers.count; i++) {
         const PatternPointer *pointer = &replacement->pointers.items[i];
         Allocation allocation;
-        if (!pointer->may_be_written)
-            continue;
-
         if (queue->backend->find_allocation(queue, trial->match->places[i], &allocation)) {
-            if (!add_shadow(trial, allocation))
+            bool needs_copy = pointer->may_be_written || overhang_bytes(trial->match, allocation);
+            if (needs_copy && !add_shadow(trial, allocation))
                 return false;
-        } else if (pointer->is_guarded) {
+        } else if (pointer->is_guarded && pointer->may_be_written) {
             return fail(trial->err, STATUS_BAD_INPUT, "argument %zu points into no allocation", pointer->argument);
         }
     }
@@ -187,8 +203,23 @@ static size_t judge_element(TrialRun *trial, const Shadow *shadow, size_t chunk_
                 offset_bytes / width, pointer->argument, actual, expected);
 }
 
+static bool is_guard_intact(TrialRun *trial, const Shadow *shadow) {
+    size_t size_bytes = MIN(shadow->guard_bytes, CHUNK_BYTES);
+    if (!trial->queue->backend->read(trial->queue, place_plus(shadow->copy, shadow->original.size_bytes), trial->actual,
+                                     size_bytes, trial->err))
+        return false;
+
+    for (size_t at = 0; at < size_bytes; at++)
+        if ((uint8_t)trial->actual[at] != GUARD_BYTE)
+            return fail(trial->err, STATUS_CHECK_FAILED, "it writes past the end of an allocation");
+    return true;
+}
+
 static TrialVerdict compare_shadow(TrialRun *trial, const Shadow *shadow) {
     const AppQueue *queue = trial->queue;
+    if (!is_guard_intact(trial, shadow))
+        return TRIAL_DIFFERS;
+
     Hash after = {0};
     for (size_t done = 0; done < shadow->original.size_bytes; done += CHUNK_BYTES) {
         size_t size_bytes = MIN(CHUNK_BYTES, shadow->original.size_bytes - done);

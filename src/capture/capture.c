@@ -127,6 +127,8 @@ bool capture_application(Arena *arena, const CaptureRequest *request, CaptureOut
     if (!process_hand_over(arena, run.command, &ended, err))
         return false;
 
+    if (request->on_ended && run.ledger->recording_count)
+        request->on_ended();
     capture_conclude(arena, request, run.ledger, outcome);
     outcome->exit_code = ended.exit_code;
     return true;

@@ -8,6 +8,7 @@ typedef struct {
     WatchSettings settings; /* but for `directory` */
     const char *into;       /* the folder for the cases; NULL with WATCH_TIMES */
     Strings argv;
+    void (*on_ended)(void); /* optional: the application has ended, and making its cases may take a while */
 } CaptureRequest;
 
 typedef struct {

@@ -150,12 +150,18 @@ static void show_failures(Strings failures) {
     }
 }
 
+static void show_trimming(void) {
+    show_progress("finding the memory that each launch touches...");
+}
+
 static int capture(Arena *arena, const CommandLine *line, Error *err) {
     CaptureRequest *request = NEW(arena, CaptureRequest);
     CaptureOutcome outcome;
+    request->on_ended = show_trimming;
     if (!read_request(arena, line, request, err) || !capture_application(arena, request, &outcome, err))
         return STATUS_BAD_INPUT;
 
+    show_progress("%s", "");
     LIST_EACH (warning, outcome.warnings)
         warn("%s", *warning);
     show_cases(arena, &outcome, request->into);

@@ -1,7 +1,8 @@
 """A replacement runs only for the launches that it is known to be right for."""
 
+import yaml
 from support import main
-from test_apply import HERE, Solver
+from test_apply import HERE, SCALE, Solver
 
 
 class Guards(Solver):
@@ -50,6 +51,26 @@ class Guards(Solver):
         )
         runs, checks, declined = self.counts("my cases/twice", "plain.cu", "-b", "1", "-g", "16384", arguments=["pool"])
         self.assertEqual((runs + checks, declined), (2, 0))
+
+    def test_a_value_that_changes_must_be_taken(self):
+        case = self.fuse_step("vary")
+        path = self.folder / "my cases/step/case.yaml"
+        settings = yaml.safe_load(path.read_text())
+        settings["launches"][0]["args"][1] = settings["let"]["value0"]
+        path.write_text(yaml.safe_dump(settings))
+
+        self.assertEqual(self.counts(case, arguments=["vary"]), (1, 0, 11))
+        self.assertIn("no new step takes it", self.row["problem"])
+
+    def test_a_part_of_a_step_is_checked_in_the_application(self):
+        self.capture("--step", arguments=["copies"])
+        path = self.folder / "my cases/step/case.yaml"
+        settings = yaml.safe_load(path.read_text())
+        [scale] = [step for step in settings["launches"] if step.get("kernel") == "scale"]
+        scale["source"] = str(self.write("edited.cu", SCALE % ("n", "factor * x[i] + bias")))
+        path.write_text(yaml.safe_dump(settings))
+
+        self.assertEqual(self.counts("my cases/step", arguments=["copies"]), (11, 1, 0))
 
 
 if __name__ == "__main__":

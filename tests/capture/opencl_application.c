@@ -1,4 +1,5 @@
-/* An application that knows nothing of being captured. It runs on the last platform's first device. */
+/* An application that knows nothing of being captured. It runs on the last platform's first device. With an
+ * argument, its buffer is the start of a large pool. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
@@ -15,11 +16,12 @@ static const char *source =
     "    to[get_global_id(0)] = read_imagef(image, sampler, (float2)(get_global_id(0), 1)).x;\n"
     "}\n";
 
-int main(void) {
+int main(int argc, char **argv) {
     enum { HALF = 1024 };
-    static float values[2 * HALF];
+    static float values[2 * HALF], pool[1 << 22];
+    (void)argv;
     for (int i = 0; i < 2 * HALF; i++)
-        values[i] = (float)i;
+        values[i] = pool[i] = (float)i;
     cl_platform_id platforms[8];
     cl_uint platform_count;
     cl_device_id device;
@@ -30,7 +32,7 @@ int main(void) {
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     cl_int failed = clBuildProgram(program, 1, &device, "-I headers -DOFFSET=0.5f -cl-mad-enable", NULL, NULL);
-    cl_mem whole = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof values, values, NULL);
+    cl_mem whole = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, argc > 1 ? sizeof pool : sizeof values, pool, NULL);
     cl_mem upper = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION,
                                      &(cl_buffer_region){sizeof values / 2, sizeof values / 2}, NULL);
 

@@ -1,6 +1,7 @@
 """A case holds what its launch touches, and not the pool around that."""
 
 from support import main
+from test_capture import HERE, CaptureTest
 from test_steps import Solver
 
 
@@ -23,6 +24,15 @@ class Trimming(Solver):
         sizes = [row["bytes"] for row in self.replay("append")["arguments"] if row.get("bytes", 0) > 4]
         self.assertEqual(len(sizes), 3)
         self.assertLess(sum(sizes), 300 << 10)
+
+
+class OpenCl(CaptureTest):
+    BUILD = ["cc", HERE / "opencl_application.c", "-lOpenCL"]
+
+    def test_a_buffer_ends_where_the_launch_does(self):
+        self.write("headers/factor.h", "#define FACTOR 3\n")
+        self.capture("-k", "shift", "--launch", "1", "--max-size", "1M", arguments=["pool"])
+        self.assertEqual([row["bytes"] for row in self.replay("shift")["arguments"] if "bytes" in row], [8192])
 
 
 if __name__ == "__main__":

@@ -61,6 +61,8 @@ static bool read_value(Replay *replay, const char *value, ReplayPiece *piece, Er
 static bool place_piece(Replay *replay, const Program *program, ReplayPiece *piece, Error *err) {
     Device *device = replay->device;
     const CapturedBuffer *buffer = piece->buffer;
+    if (replay->captured->route == ROUTE_OPENCL)
+        return device->backend->allocate(device, buffer->size_bytes, &piece->memory, err);
     if (!buffer->is_variable)
         return device->backend->allocate_at(device, buffer->address, buffer->size_bytes, &piece->memory, err);
 
@@ -70,15 +72,34 @@ static bool place_piece(Replay *replay, const Program *program, ReplayPiece *pie
     return fail(err, STATUS_BAD_INPUT, "its module has no variable '%s'", buffer->name);
 }
 
+/* Only an OpenCL source has options. */
+static CompileRequest request_of(Arena *arena, const CapturedCase *captured) {
+    const Case *subject = &captured->subject;
+    CompileRequest request = {.path = captured->steps.items->source, .skip_signatures = true};
+    language_of_file(request.path, &request.language);
+    if (captured->route != ROUTE_OPENCL)
+        return request;
+
+    const char *name;
+    json_t *value;
+    json_object_foreach (case_get(subject, "defines"), name, value)
+        LIST_PUSH(arena, request.defines, arena_format(arena, "%s=%s", name, json_string_value(value)));
+    if (case_get(subject, "include-dirs"))
+        LIST_PUSH(arena, request.include_dirs, path_join(arena, captured->directory, "include"));
+    request.includes = case_list(arena, subject, "includes");
+    request.options = case_list(arena, subject, "options");
+    request.standard = case_text(subject, "std");
+    return request;
+}
+
 static bool load_code(Replay *replay, Program *program, Error *err) {
     Device *device = replay->device;
     const CapturedStep *launch = replay->captured->steps.items;
-    CompileRequest request = {.path = launch->source, .skip_signatures = true};
-    language_of_file(launch->source, &request.language);
+    CompileRequest request = request_of(replay->arena, replay->captured);
     if (!compile_program(replay->arena, &request, &device->info, program, err))
         return false;
 
-    replay->module = device->backend->load(device, &program->module, NULL, err);
+    replay->module = program_load(replay->arena, device, &request, program, err);
     if (!replay->module)
         return false;
     replay->kernel = device->backend->find_kernel(device, replay->module, launch->symbol, err);
@@ -124,12 +145,12 @@ static bool sum_pages(Replay *replay, uint32_t *sums, Error *err) {
         return false;
 
     LIST_EACH (piece, replay->pieces) {
-        uint64_t size_bytes = piece->buffer->size_bytes;
-        KernelArg args[] = {
-            {ARG_MEMORY, .memory = &piece->memory},
-            {ARG_BYTES, &size_bytes, sizeof size_bytes},
-            {ARG_BYTES, &(uint32_t){TRIM_PAGE_BYTES}, sizeof(uint32_t)},
-            {ARG_MEMORY, .memory = &replay->device_sums, .offset_bytes = piece->first_page * sizeof *sums}};
+        uint64_t size_bytes = piece->buffer->size_bytes, first_sum = piece->first_page;
+        KernelArg args[] = {{ARG_MEMORY, .memory = &piece->memory},
+                            {ARG_BYTES, &size_bytes, sizeof size_bytes},
+                            {ARG_BYTES, &(uint32_t){TRIM_PAGE_BYTES}, sizeof(uint32_t)},
+                            {ARG_MEMORY, .memory = &replay->device_sums},
+                            {ARG_BYTES, &first_sum, sizeof first_sum}};
         LaunchShape shape = {{(uint32_t)piece->page_count, 1, 1}, {32, 1, 1}};
         if (!piece->buffer->is_variable &&
             !backend->launch(device, NULL, replay->sums_kernel, &shape, args, COUNT(args), err))
@@ -223,11 +244,19 @@ bool replay_reset(Replay *replay, uint8_t pattern, Error *err) {
     return true;
 }
 
+static KernelArg bind_argument(const Replay *replay, const CapturedArgument *argument) {
+    const CapturedPointer *pointer = argument->pointers.items;
+    if (argument->kind == ARG_MEMORY)
+        return (KernelArg){ARG_MEMORY, .memory = &replay->pieces.items[pointer->buffer].memory,
+                           .offset_bytes = pointer->offset_bytes};
+    return (KernelArg){argument->kind, argument->bytes, argument->size_bytes};
+}
+
 static bool launch(Replay *replay, Error *err) {
     const CapturedStep *step = replay->captured->steps.items;
     KernelArg args[step->arguments.count + 1];
     for (size_t i = 0; i < step->arguments.count; i++)
-        args[i] = (KernelArg){ARG_BYTES, step->arguments.items[i].bytes, step->arguments.items[i].size_bytes};
+        args[i] = bind_argument(replay, &step->arguments.items[i]);
 
     Device *device = replay->device;
     return device->backend->launch(device, NULL, replay->kernel, &step->shape, args, step->arguments.count, err);

@@ -59,15 +59,17 @@ static bool is_worth_cutting(Replay *replay, const ReplayPiece *piece) {
     return false;
 }
 
-/* A short gap stays inside its buffer, where the fill pattern takes next to no room in a file. */
+/* A short gap stays inside its buffer, where the fill pattern takes next to no room in a file. Without
+ * addresses every gap does, since nothing could put two buffers at their distance. */
 static void add_segments(Replay *replay, const ReplayPiece *piece, Segments *segments) {
     const bool *is_dropped = replay->is_dropped + piece->first_page;
+    size_t gap_pages = piece->buffer->address ? LEAST_GAP_PAGES : SIZE_MAX;
     for (size_t first = 0; first < piece->page_count; first++) {
         if (is_dropped[first])
             continue;
 
         size_t last = first;
-        for (size_t page = first; page < piece->page_count && page - last < LEAST_GAP_PAGES; page++)
+        for (size_t page = first; page < piece->page_count && page - last < gap_pages; page++)
             if (!is_dropped[page])
                 last = page;
 
@@ -138,10 +140,12 @@ static void add_buffer(Arena *arena, json_t *settings, const Segment *segment) {
 
     const char *key = json_object_get(json_object_get(settings, "args"), name) ? "args" : "let";
     const char *address = arena_format(arena, "0x%" PRIx64, buffer->address + segment->offset_bytes);
-    json_t *about = json_ensure_object(json_ensure_object(settings, "parameters"), name);
+
     json_object_set_new(json_ensure_object(settings, key), name, json_string(segment->before));
     json_object_set_new(json_ensure_object(settings, "expect"), name, json_string(segment->after));
-    json_object_set_new(about, "address", json_string(address));
+    if (buffer->address)
+        json_object_set_new(json_ensure_object(json_ensure_object(settings, "parameters"), name), "address",
+                            json_string(address));
 }
 
 static void rename_keys(json_t *parent, const char *key, const json_t *new_names) {
@@ -266,17 +270,18 @@ static bool trim_folder(Arena *arena, const Trimmer *trimmer, const char *folder
 static bool open_trimmer(Arena *arena, Route route, Trimmer *trimmer, Error *err) {
     DeviceChoice choice = ANY_DEVICE;
     DeviceInfo info;
+    Language language = route == ROUTE_OPENCL ? LANGUAGE_OPENCL : LANGUAGE_CUDA;
     choice.ecosystem = route == ROUTE_CUDA ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL;
-    if (!device_select(choice, LANGUAGE_CUDA, &info, err))
+    if (!device_select(choice, language, &info, err))
         return false;
 
-    CompileRequest request = {install_path(arena, "share/lathe/kernels/page_sums.cu"), LANGUAGE_CUDA};
+    CompileRequest request = {.path = install_path(arena, "share/lathe/kernels/page_sums.cu"), .language = language};
     Program program;
     if (!compile_program(arena, &request, &info, &program, err))
         return false;
 
     Device *device = trimmer->device = device_open(&info, err);
-    Module *module = device ? device->backend->load(device, &program.module, NULL, err) : NULL;
+    Module *module = device ? program_load(arena, device, &request, &program, err) : NULL;
     if (!module)
         return false;
     trimmer->sums_kernel = device->backend->find_kernel(device, module, "page_sums", err);
@@ -284,6 +289,8 @@ static bool open_trimmer(Arena *arena, Route route, Trimmer *trimmer, Error *err
 }
 
 static Route route_of(Arena *arena, const char *folder) {
+    if (file_exists(path_join(arena, folder, "kernel.cl")))
+        return ROUTE_OPENCL;
     return file_exists(path_join(arena, folder, "kernel.ptx")) ? ROUTE_TRANSLATED : ROUTE_CUDA;
 }
 
@@ -304,11 +311,11 @@ static bool may_gain(const char *folder) {
     CapturedCase captured;
     Error ignored;
     bool is_single = captured_case_read(&arena, path_join(&arena, folder, "case.yaml"), &captured, &ignored) &&
-                     captured.route != ROUTE_OPENCL && !case_get(&captured.subject, "launches");
+                     !case_get(&captured.subject, "launches");
 
     bool has_large = false, has_texture = is_single && case_get(&captured.subject, "dimensions");
     LIST_EACH (buffer, captured.buffers)
-        has_large |= buffer->address && buffer->size_bytes > LEAST_TRIMMED_PAGES * TRIM_PAGE_BYTES;
+        has_large |= !buffer->is_variable && buffer->size_bytes > LEAST_TRIMMED_PAGES * TRIM_PAGE_BYTES;
     arena_free(&arena);
     return is_single && has_large && !has_texture;
 }
@@ -350,13 +357,13 @@ static void trim_on_route(Arena *arena, Strings folders) {
 }
 
 void trim_recordings(Arena *arena, Strings folders) {
-    Strings native = {0}, translated = {0};
+    Strings by_route[ROUTE_TRANSLATED + 1] = {0};
     LIST_EACH (folder, folders) {
-        Strings *list = route_of(arena, *folder) == ROUTE_CUDA ? &native : &translated;
+        Route route = route_of(arena, *folder);
         if (may_gain(*folder))
-            LIST_PUSH(arena, *list, *folder);
+            LIST_PUSH(arena, by_route[route], *folder);
     }
 
-    trim_on_route(arena, native);
-    trim_on_route(arena, translated);
+    for (size_t route = 0; route < COUNT(by_route); route++)
+        trim_on_route(arena, by_route[route]);
 }
