@@ -60,7 +60,7 @@ pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson>=2.13 l
 
 # Everything but the command line. It is an archive, so each program and library takes only what it calls.
 file(GLOB_RECURSE internal_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
-list(FILTER internal_sources EXCLUDE REGEX "^src/(cli|api|hooks)/")
+list(FILTER internal_sources EXCLUDE REGEX "^src/(cli|api|hooks|interpose)/")
 add_library(lathe_internal STATIC ${internal_sources})
 target_include_directories(lathe_internal PUBLIC src)
 target_link_libraries(lathe_internal PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)

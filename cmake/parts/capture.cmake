@@ -1,12 +1,11 @@
 # What `lathe capture` and `lathe apply` load into an application.
 file(GLOB_RECURSE hook_sources CONFIGURE_DEPENDS src/hooks/*.c)
-list(FILTER hook_sources EXCLUDE REGEX "/interpose/")
 add_library(lathe_capture SHARED ${hook_sources})
 target_compile_definitions(lathe_capture PRIVATE CL_USE_DEPRECATED_OPENCL_1_1_APIS)
 target_link_libraries(lathe_capture PRIVATE lathe_internal)
 
 # It defines dlsym and the driver's launch functions, so it is apart, and loaded only where they are needed.
-add_library(lathe_interpose SHARED src/hooks/interpose/interpose.c)
+add_library(lathe_interpose SHARED src/interpose/interpose.c)
 target_include_directories(lathe_interpose PRIVATE src)
 target_link_libraries(lathe_interpose PRIVATE lathe_capture ${CMAKE_DL_LIBS})
 

@@ -183,5 +183,5 @@ static bool prepare(Arena *arena, PreparedReplacement *prepared, DeviceChoice de
 bool replacement_prepare(Arena *arena, PreparedReplacement *prepared, DeviceChoice device, Error *err) {
     if (prepare(arena, prepared, device, err))
         return true;
-    return starts_with(err->message, prepared->name) ? false : error_context(err, "%s", prepared->name);
+    return error_context(err, "%s", prepared->name);
 }

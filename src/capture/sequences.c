@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "capture/period.h"
+#include "capture/record/finish.h"
 #include "capture/record/reach.h"
+#include "capture/record/steps.h"
 
 enum {
     MOST_HISTORY = 1 << 17,

@@ -4,7 +4,8 @@
 #include <pthread.h>
 
 #include "base/clock.h"
-#include "capture/record/recording.h"
+#include "capture/record/finish.h"
+#include "capture/record/steps.h"
 #include "capture/sequences.h"
 #include "capture/variants.h"
 

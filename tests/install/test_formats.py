@@ -20,6 +20,11 @@ class Formats(LatheTest):
         result = self.lathe_json("run", FORMATS / "capture-1-frames/case.yaml", "-n1")
         self.assertEqual((result["findings"], result["accuracy"]["x"]["max_error"]), ([], 0))
 
+    def test_captured_step_replays_and_applies(self):
+        result = self.lathe_json("run", FORMATS / "capture-1-step", "-n1")
+        self.assertEqual((result["findings"], len(result["launches"])), ([], 6))
+        self.assertIn("none of its steps differs", self.lathe("apply", FORMATS / "capture-1-step", "--", "true", code=2).stderr)
+
 
 if __name__ == "__main__":
     main()

@@ -71,16 +71,12 @@ struct Recording {
 
 /* Never NULL. Every recording ends in recording_finish, recording_fail or recording_discard, which free it. */
 Recording *recording_begin(Candidate *candidate, bool is_sequence);
-/* Before the step is queued. Bit i of `varying` says that argument i changes from one period to the next. */
-bool recording_add_launch(Recording *recording, const AppLaunch *launch, uint64_t varying);
-bool recording_add_transfer(Recording *recording, const AppTransfer *transfer);
-/* Once the last step is queued. The case takes the place of the candidate's earlier one. */
-void recording_finish(Recording *recording);
 /* Leaves `recording->err` with the candidate. */
 void recording_fail(Recording *recording);
 void recording_discard(Recording *recording);
+/* Frees it, and keeps its folder. */
+void recording_free(Recording *recording);
 
-/* For back ends' extras. */
 Region *recording_add_region(Recording *recording, Region region);
 /* Something that a replay may not reproduce. It is kept in the case, and shown. */
 void recording_warn(Recording *recording, const char *format, ...) PRINTF_LIKE(2, 3);

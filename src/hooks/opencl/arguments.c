@@ -1,10 +1,9 @@
-/* Notes what the API cannot be asked afterwards: what each argument was set to, and which handles are memory or
- * samplers. */
+#include "hooks/opencl/arguments.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "hooks/handle_table.h"
-#include "hooks/opencl/opencl.h"
 
 typedef enum { SET_NOTHING, SET_VALUE, SET_LOCAL, SET_SHARED_POINTER } SetKind;
 

@@ -4,19 +4,17 @@
 
 #include "apply/intercept.h"
 #include "capture/watch.h"
-#include "hooks/opencl/opencl.h"
+#include "hooks/opencl/arguments.h"
+#include "hooks/opencl/backend.h"
 
 enum { USUAL_BLOCK_THREADS = 256, MOST_BLOCK_DEPTH = 64 };
 
 #define WAITS cl_uint num_events_in_wait_list, const cl_event *event_wait_list, cl_event *event
 #define PASSED_WAITS num_events_in_wait_list, event_wait_list, event
 
-const cl_icd_dispatch *layer_below;
-
 /* Any queued work may lie behind an event that the application has yet to set, and waiting for it would never end. */
 static atomic_int unset_event_count;
 
-/* `--slowest` times in its first run only, which is why the mode is asked each time. */
 static cl_command_queue_properties added_properties(void) {
     return is_watching(WATCH_TIMES) ? CL_QUEUE_PROFILING_ENABLE : 0;
 }

@@ -1,6 +1,7 @@
-/* Images and samplers among a recorded launch's arguments. */
+#include "hooks/opencl/images.h"
+
 #include "capture/record/recording.h"
-#include "hooks/opencl/opencl.h"
+#include "hooks/opencl/arguments.h"
 
 typedef struct {
     cl_mem handle;

@@ -1,6 +1,6 @@
-/* The parts of the OpenCL hook, as they see each other. */
-#ifndef LATHE_HOOKS_OPENCL_OPENCL_H
-#define LATHE_HOOKS_OPENCL_OPENCL_H
+/* The hooks' way to the OpenCL loader, past themselves. */
+#ifndef LATHE_HOOKS_OPENCL_LOADER_H
+#define LATHE_HOOKS_OPENCL_LOADER_H
 
 #include <CL/cl_layer.h>
 
@@ -43,30 +43,11 @@ typedef struct {
     const size_t *offset, *global, *local;
 } EnqueueCall;
 
-/* backend.c */
-
-extern const AppBackend opencl_app_backend;
 /* Whether this is an application's call that is to be watched. If so, both tables are filled. */
 bool opencl_is_watched(void);
-AppQueue opencl_app_queue(cl_command_queue queue, EnqueueCall *call);
 cl_device_id opencl_queue_device(const AppQueue *queue);
 /* A sub-buffer is a place in its whole, so that two which overlap still do. */
 Place opencl_place(cl_mem memory);
-
-/* images.c */
-
-bool opencl_record_extras(Recording *recording, const AppLaunch *launch, const char **values);
-
-/* arguments.c. What the application set each argument to, which OpenCL cannot be asked. */
-
-typedef enum { HANDLE_UNKNOWN, HANDLE_MEMORY, HANDLE_SAMPLER } HandleKind;
-
-HandleKind opencl_handle_kind(const void *handle);
-/* NULL if the ledger is full. */
-AppKernel *opencl_kernel(cl_kernel kernel);
-size_t opencl_argument_count(cl_kernel kernel);
-/* Returns why a case cannot hold them, or NULL. */
-const char *opencl_describe_arguments(cl_kernel kernel, AppArgument *arguments);
 
 /* Declared in headers for OpenCL 2.0 and later. */
 EXPORT cl_mem clCreateBufferWithProperties(cl_context context, const void *properties, cl_mem_flags flags, size_t size,
