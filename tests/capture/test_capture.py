@@ -131,7 +131,7 @@ class OpenCl(CaptureTest):
             self.skipTest("this OpenCL loader has no layers")
         self.write("k.cl", """__kernel void corners(__read_only image3d_t image, __global float *to) {
             to[get_global_id(0)] = read_imagef(image, (int4)(100 - get_global_id(0), 102, 104, 0)).x; }""")
-        self.lathe("capture", "-k", "corners", "--into", "my cases", "--",
+        self.lathe("capture", "-k", "corners", "--launch", "1", "--into", "my cases", "--",
                    BIN / "lathe", "run", "k.cl", "-a", "image=iota<f32>:[105,103,101]", "-a", "to=out:2", "-b2", "-g1", "-n1")
         values = self.replay("corners", "--print", "to")["arguments"][1]["values"]  # between that run's guards
         self.assertEqual([value for value in values if value != "nan"], [105 * 103 * 101 - 1, 105 * 103 * 101 - 2])

@@ -63,8 +63,6 @@ capture:
   device: pthread-haswell-AMD EPYC
   code:
     kernel.ptx: 68cb76bc6cab091218d1ca6ca5882a00
-  checksums:
-    kernel.ptx: cb3e369377784f560dec9bbef4458b4b
   symbols:
     scale: _Z5scaleifPKfPf
     relax: _Z5relaxiPKfPf
