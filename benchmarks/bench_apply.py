@@ -21,7 +21,7 @@ HERE = ROOT / "benchmarks/apply"
 LATHE = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve() / "bin/lathe"
 DECODE = [sys.executable, HERE / "decode.py"]
 SILU = ["-s", HERE / "silu.cu", "-k", "silu", "-b", "128", "-o", "22528/PER_THREAD"]
-ROUNDS = 5
+ROUNDS, SLOW_ROUNDS = 5, 2
 
 Word = str | Path
 
@@ -69,7 +69,7 @@ def decoding() -> None:
 def eager() -> None:
     """None of the model's kernels is replaced."""
     run(LATHE, "capture", "-k", "replaced", "--launch", "1", "--into", "idle", "--", "./launches", "once")
-    turns = 'env -u LD_PRELOAD -u CUDA_INJECTION64_PATH "$@"; "$@";' * ROUNDS
+    turns = 'env -u LD_PRELOAD -u CUDA_INJECTION64_PATH "$@"; "$@";' * SLOW_ROUNDS
     times = step_times(run(LATHE, "apply", "idle", "--", "sh", "-c", turns, "sh", *DECODE, "eager").stderr)
 
     alone, applied = min(times[::2]), min(times[1::2])

@@ -26,17 +26,25 @@ typedef void *Dlsym(void *library, const char *name);
 static Dlsym *_Atomic real_dlsym;
 static void *_Atomic real_functions[WRAPPED_COUNT];
 
+/* Sanitizers call dlsym before they are ready for any instrumented code. */
+#define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined")))
+
+UNINSTRUMENTED static Dlsym *find_real_dlsym(void) {
+    if (!real_dlsym) {
+        void *found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+        real_dlsym = (Dlsym *)(found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17"));
+    }
+    return real_dlsym;
+}
+
 static void *real_function(int index) {
 #define NAME(name) #name,
     static const char *const names[] = {EACH_WRAPPED(NAME)};
     if (real_functions[index])
         return real_functions[index];
 
-    /* An application that links the driver may have made no call of dlsym yet. */
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (!real_dlsym)
-        dlsym(RTLD_DEFAULT, "dlsym");
-    real_functions[index] = library ? real_dlsym(library, names[index]) : real_dlsym(RTLD_NEXT, names[index]);
+    real_functions[index] = find_real_dlsym()(library ? library : RTLD_NEXT, names[index]);
     return real_functions[index];
 }
 
@@ -126,15 +134,10 @@ static void *dlsym_in_driver(void *library, const char *name) {
     return wrapper;
 }
 
-/* Sanitizers call dlsym before they are ready for any instrumented code. */
-__attribute__((used, no_sanitize("address", "undefined"))) static Dlsym *choose_dlsym(void *library, const char *name) {
-    if (!real_dlsym) {
-        void *found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-        real_dlsym = (Dlsym *)(found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17"));
-    }
-
+__attribute__((used)) UNINSTRUMENTED static Dlsym *choose_dlsym(void *library, const char *name) {
+    Dlsym *real = find_real_dlsym();
     bool names_library = library != RTLD_NEXT && library != RTLD_DEFAULT;
-    return names_library && name[0] == 'c' && name[1] == 'u' ? dlsym_in_driver : real_dlsym;
+    return names_library && name[0] == 'c' && name[1] == 'u' ? dlsym_in_driver : real;
 }
 
 /* The real dlsym looks at its return address to learn what RTLD_NEXT means, so it must be reached by a jump. */

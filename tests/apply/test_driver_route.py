@@ -46,6 +46,10 @@ class StandIn(fake_cuda.FakeCudaTest, Driver):
     def test_a_changing_value_of_unknown_type(self):
         self.check_a_changing_value_of_unknown_type()
 
+    def test_without_cupti_the_original_runs(self):
+        self.assertEqual(self.counts(*self.edit_scale(), env={"FAKE_CUDA_FAIL": "cuptiSubscribe=1"}), (0, 0, 0))
+        self.assertIn("a profiler holds CUPTI", self.done.stderr)
+
     def test_a_kernel(self):
         self.check_a_kernel()
 

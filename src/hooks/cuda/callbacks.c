@@ -355,14 +355,12 @@ static const struct {
     {"cuSurfObjectDestroy", on_texture_destroyed, ALWAYS},
 };
 
-/* Held launches run before every call but these, which can neither see their effects nor change what they do. The
- * launch functions are wrapped, and see to that themselves. */
+/* Held launches run before every call but these, which can neither see their effects nor change what they do. That
+ * includes a launch which has found a way round the wrapped functions. */
 static const char *const harmless_calls[] = {
-    "cuCtxGet",     "cuDeviceGet",    "cuDevicePrimaryCtxGetState",
-    "cuDriverGet",  "cuFuncGet",      "cuKernelGet",
-    "cuLibraryGet", "cuGetError",     "cuGetProcAddress",
-    "cuOccupancy",  "cuStreamGet",    "cuStreamIsCapturing",
-    "cuPointerGet", "cuLaunchKernel", "cuGraphLaunch",
+    "cuCtxGet",     "cuDeviceGet", "cuDevicePrimaryCtxGetState", "cuDriverGet", "cuFuncGet",   "cuKernelGet",
+    "cuLibraryGet", "cuGetError",  "cuGetProcAddress",           "cuOccupancy", "cuStreamGet", "cuStreamIsCapturing",
+    "cuPointerGet",
 };
 
 static void on_resource(uint32_t id, const ResourceEvent *event) {
@@ -457,6 +455,8 @@ bool cuda_watch_calls(Error *err) {
         if (is_enabled != was_enabled)
             cupti.EnableCallback(is_enabled, subscriber, DOMAIN_DRIVER, id);
     }
+
+    may_replace_launches = mode == FOR_APPLY;
     return !is_watching(WATCH_TIMES) || cuda_start_timing(err);
 }
 

@@ -7,6 +7,7 @@
 
 HookDriver driver;
 _Thread_local unsigned own_call_depth;
+_Atomic bool may_replace_launches;
 _Atomic int stream_capture_count;
 
 static bool is_loaded;

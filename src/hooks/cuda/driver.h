@@ -102,6 +102,8 @@ bool cuda_has_driver(void);
 
 /* While this is above 0, the thread's calls of the driver are the hooks' own, and are not watched. */
 extern _Thread_local unsigned own_call_depth;
+/* Set once CUPTI reports all the calls that replacing a launch has to know of. */
+extern _Atomic bool may_replace_launches;
 /* How many of the application's streams are being captured into graphs. Waiting for the device would spoil those. */
 extern _Atomic int stream_capture_count;
 

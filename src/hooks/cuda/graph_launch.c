@@ -229,7 +229,7 @@ static bool apply_to_graph(AppGraph *graph, CuGraphExec exec, AppQueue queue, Cu
 }
 
 bool lathe_take_graph_launch(CuGraphExec exec, CuStream stream, bool is_per_thread, CuResult *result) {
-    if (own_call_depth || !is_watching(WATCH_APPLY))
+    if (!may_replace_launches || own_call_depth)
         return false;
 
     own_call_depth++;

@@ -5,8 +5,8 @@
 #include "hooks/cuda/launch.h"
 
 /* After the application has instantiated the graph, or updated the executable one from it. */
-void graphs_note_contents(CuGraphExec exec, CuGraph graph, CuContext context);
-void graphs_note_kernel_update(CuGraphExec exec, CuGraphNode node, const CuKernelNode *parameters);
+void graphs_note_contents(CuGraphExec exec, CuGraph contents, CuContext context);
+void graphs_note_kernel_update(CuGraphExec exec, CuGraphNode handle, const CuKernelNode *parameters);
 void graphs_note_other_update(CuGraphExec exec);
 void graphs_forget(CuGraphExec exec);
 

@@ -166,7 +166,7 @@ static bool offer_launch(const LaunchCall *call, CudaKernel *kernel) {
 }
 
 bool lathe_take_launch(const LaunchCall *call) {
-    if (own_call_depth || !is_watching(WATCH_APPLY))
+    if (!may_replace_launches || own_call_depth)
         return false;
 
     own_call_depth++;

@@ -9,9 +9,9 @@ typedef enum { HANDLE_UNKNOWN, HANDLE_MEMORY, HANDLE_SAMPLER } HandleKind;
 
 HandleKind opencl_handle_kind(const void *handle);
 /* NULL if the ledger is full. */
-AppKernel *opencl_kernel(cl_kernel kernel);
+AppKernel *opencl_kernel(cl_kernel handle);
 size_t opencl_argument_count(cl_kernel kernel);
 /* Returns why a case cannot hold them, or NULL. */
-const char *opencl_describe_arguments(cl_kernel kernel, AppArgument *arguments);
+const char *opencl_describe_arguments(cl_kernel handle, AppArgument *arguments);
 
 #endif
