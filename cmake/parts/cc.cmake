@@ -36,12 +36,21 @@ file(WRITE ${PROJECT_BINARY_DIR}/lib/libcocl.so "INPUT(liblathe_runtime.so)\n")
 
 # Each library is a linker script that names the runtime by its path, so a program finds it with no run path.
 foreach(name cudart.so cudart_static.a cudadevrt.a culibos.a cuda.so cublas.so cublas_static.a cublasLt.so
-             cublasLt_static.a curand.so curand_static.a nvToolsExt.so)
+             cublasLt_static.a curand.so curand_static.a cufft.so cufft_static.a nvrtc.so nvidia-ml.so
+             nvToolsExt.so)
     file(WRITE ${toolkit}/lib64/lib${name} "INPUT(${runtime_from_toolkit})\n")
+endforeach()
+
+# `lathe cc` finds these ahead of NVIDIA's own headers, whose libraries could not work with Lathe's runtime.
+file(REMOVE_RECURSE ${toolkit}/unsupported)
+foreach(name cublas.h cublasXt.h cudnn.h cufftw.h cufftXt.h cupti.h cusolverDn.h cusolverSp.h cusparse.h cusparse_v2.h
+             cutensor.h nccl.h npp.h nvJitLink.h nvjpeg.h)
+    file(WRITE ${toolkit}/unsupported/${name} "#error \"Lathe does not have <${name}> for OpenCL devices\"\n")
 endforeach()
 
 # CMake takes a folder for a toolkit only if it has this one.
 file(WRITE ${toolkit}/nvvm/libdevice/README "Lathe's device library is in its headers.\n")
 
-install(DIRECTORY ${toolkit}/bin ${toolkit}/lib64 ${toolkit}/nvvm DESTINATION share/lathe/cuda USE_SOURCE_PERMISSIONS)
+install(DIRECTORY ${toolkit}/bin ${toolkit}/lib64 ${toolkit}/nvvm ${toolkit}/unsupported DESTINATION share/lathe/cuda
+        USE_SOURCE_PERMISSIONS)
 install(FILES ${PROJECT_BINARY_DIR}/lib/libcocl.so DESTINATION lib)

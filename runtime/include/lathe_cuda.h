@@ -14,6 +14,9 @@
 #define __CUDACC_EXTENDED_LAMBDA__ 1
 #define __CUDACC_RELAXED_CONSTEXPR__ 1
 
+/* libcu++ 1.8 has its device atomics only for nvcc unless it is told so. */
+#define _LIBCUDACXX_HAS_CUDA_ATOMIC_IMPL
+
 #include "cuda.h"
 
 #ifndef __CUDA_ARCH__

@@ -12,6 +12,7 @@ static bool make_request(CcBuild *build, const char *path, ClangCuda *request, E
     request->path = path;
 
     request->options = (Strings){0};
+    STRINGS_ADD(arena, &request->options, "-I", cc_toolkit_path(arena, "unsupported"));
     strings_add_all(arena, &request->options, invocation->cuda.options);
     strings_add_all(arena, &request->options, build->include_options);
     if (invocation->standard && strstr(invocation->standard, "++"))

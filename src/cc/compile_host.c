@@ -9,7 +9,8 @@ static void add_source_options(CcBuild *build, const Input *source, Strings *arg
     const Invocation *invocation = build->invocation;
     bool is_cxx = source->kind == INPUT_CXX;
     STRINGS_ADD(arena, argv, "-x", is_cxx ? "c++" : "c", "-fPIC", "-D__LATHE_CC__", "-I",
-                clang_cuda_include_directory(arena), "-isystem", own_headers(arena));
+                clang_cuda_include_directory(arena), "-I", cc_toolkit_path(arena, "unsupported"), "-isystem",
+                own_headers(arena));
 
     if (invocation->standard && is_cxx == (strstr(invocation->standard, "++") != NULL))
         STRINGS_ADD(arena, argv, invocation->standard);

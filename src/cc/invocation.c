@@ -68,9 +68,10 @@ static void add_linked(CcParser *parser, const char *word) {
  * not work with it, and Makefiles often name libraries that the program does not use. */
 static bool is_replaced_library(Arena *arena, const char *name) {
     const char *shared_name = replace_all(arena, name, "_static", "");
-    return is_among(arena, shared_name,
-                    "cudart cuda cudadevrt culibos cublas cublasLt curand cufft cusparse cusolver cudnn nvrtc "
-                    "nvToolsExt nvidia-ml cocl clblast easycl clew");
+    return is_among(
+        arena, shared_name,
+        "cudart cuda cudadevrt culibos cublas cublasLt curand cufft cusparse cusolver cudnn nccl cupti nvrtc "
+        "nvToolsExt nvidia-ml cocl clblast easycl clew");
 }
 
 static void add_library(CcParser *parser, const char *name) {

@@ -21,7 +21,7 @@ void cc_show_command(CcBuild *build, Strings argv);
 bool cc_run_tool(CcBuild *build, Strings argv, const char *failure, Error *err);
 /* Starts `argv` with the host's C++ compiler. */
 bool cc_start_host_command(CcBuild *build, Strings *argv, Error *err);
-/* The folder "include" or "lib64" of Lathe's stand-in for a CUDA toolkit. */
+/* A folder, such as "lib64", of Lathe's stand-in for a CUDA toolkit. */
 const char *cc_toolkit_path(Arena *arena, const char *name);
 
 /* compile_cuda.c and compile_host.c: `output` is the object or PTX file to make. */

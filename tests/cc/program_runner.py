@@ -7,14 +7,14 @@ from pathlib import Path
 from support import LatheTest
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-SLOW = ["blas", "cub", "narrow", "random", "thrust"]  # their kernels take long to build
+SLOW = ["blas", "cub", "fft", "libcudacxx", "narrow", "random", "thrust"]  # their kernels take long to build
 QUICK = sorted(path.stem for path in PROGRAMS.glob("*.cu") if path.stem not in SLOW)
 
 
 class ProgramTest(LatheTest):
     def check_programs(self, names, *compiler, launcher=(), environments=({},)):
         def check(name):
-            self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas", "-lcublasLt", "-lcurand")
+            self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas", "-lcublasLt", "-lcufft", "-lnvrtc", "-lcurand")
             for env in environments:
                 self.assertIn("passed\n", self.run_program(*launcher, self.folder / name, env=env).stdout)
 

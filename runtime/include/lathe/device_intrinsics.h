@@ -72,7 +72,23 @@ __LATHE_ROUNDED(rn, "rn")
 __LATHE_ROUNDED(rz, "rz")
 __LATHE_ROUNDED(ru, "rp")
 __LATHE_ROUNDED(rd, "rm")
-__LATHE_FUNCTION(float, __frsqrt_rn, (float x), (float)rsqrt((double)x))
+
+/* In integers, since a device may have no doubles. With x scaled into [1, 4), the result's significand is the first
+ * whose midpoint m with the next has x * m * m > 1. That product is so near 2^73 that its low word gives the sign. */
+static __LATHE_DEVICE float __frsqrt_rn(float x) {
+    if (!(x > 0 && x <= 0x1.FFFFFEp127F))
+        return rsqrtf(x);
+
+    int exponent;
+    float fraction = frexpf(x, &exponent);
+    int shift = exponent & 1 ? 1 : 2;
+    float scaled = fraction * (1 << shift);
+
+    unsigned long long square = (unsigned)(scaled * 0x1p23F), root = (unsigned)(rsqrtf(scaled) * 0x1p24F) - 8;
+    while ((long long)(square * (2 * root + 1) * (2 * root + 1)) < 0)
+        root++;
+    return ldexpf((unsigned)root, -24 - (exponent - shift) / 2);
+}
 
 /* Fast math */
 

@@ -88,6 +88,8 @@ __LATHE_ROUNDINGS(rz)
 __LATHE_ROUNDINGS(rd)
 __LATHE_ROUNDINGS(ru)
 
+__LATHE_SHARED(signed char, __LATHE_NAME(__, 2char_rz), (__LATHE_ONE a), a)
+__LATHE_SHARED(unsigned char, __LATHE_NAME(__, 2uchar_rz), (__LATHE_ONE a), a)
 __LATHE_SHARED(__LATHE_ONE, __LATHE_NAME(__float2, ), (float a), a)
 __LATHE_SHARED(__LATHE_ONE, __LATHE_NAME(__double2, ), (double a), a)
 __LATHE_SHARED(float, __LATHE_NAME(__, 2float), (__LATHE_ONE a), a)
@@ -158,6 +160,10 @@ __LATHE_TERNARY(__hfma, __hfma2, __LATHE_FROM_BITS(__LATHE_FORMAT::fused(a.__x, 
 __LATHE_TERNARY(__hfma_sat, __hfma2_sat, __LATHE_SATURATED(__hfma(a, b, c)))
 __LATHE_TERNARY(__hfma_relu, __hfma2_relu, __hmax_nan(__hfma(a, b, c), 0.0F))
 
+/* a * b + c, with each pair as a complex number. */
+__LATHE_SHARED(__LATHE_TWO, __hcmadd, (__LATHE_TWO a, __LATHE_TWO b, __LATHE_TWO c),
+               {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))})
+
 #define __LATHE_STEPS(T, negate, ...)                                                                                  \
     __LATHE_SHARED(T, operator+, (const T &a), a)                                                                      \
     __LATHE_SHARED(T, operator-, (const T &a), negate(a))                                                              \
@@ -183,6 +189,8 @@ __LATHE_STEPS(__LATHE_TWO, __hneg2, __LATHE_TWO(1.0F, 1.0F))
     }                                                                                                                  \
     __LATHE_SHARED(bool, __hb##word##suffix##2, (__LATHE_TWO a, __LATHE_TWO b),                                        \
                    __h##word##suffix(a.x, b.x) && __h##word##suffix(a.y, b.y))                                         \
+    __LATHE_SHARED(unsigned, __h##word##suffix##2_mask, (__LATHE_TWO a, __LATHE_TWO b),                                \
+                   0xFFFFU * __h##word##suffix(a.x, b.x) | 0xFFFF0000U * __h##word##suffix(a.y, b.y))                  \
     __LATHE_SHARED(__LATHE_TWO, __h##word##suffix##2, (__LATHE_TWO a, __LATHE_TWO b),                                  \
                    {(float)__h##word##suffix(a.x, b.x), (float)__h##word##suffix(a.y, b.y)})
 #define __LATHE_COMPARISON(word, op)                                                                                   \
@@ -218,6 +226,7 @@ __LATHE_NARROW_MATH(exp10)
 __LATHE_NARROW_MATH(log)
 __LATHE_NARROW_MATH(log2)
 __LATHE_NARROW_MATH(log10)
+__LATHE_UNARY(__LATHE_DEVICE, htanh_approx, h2tanh_approx, tanhf(x))
 __LATHE_UNARY(__LATHE_DEVICE, hrcp, h2rcp, 1 / x)
 
 #define __LATHE_NARROW_SHUFFLE(name, Lane)                                                                             \

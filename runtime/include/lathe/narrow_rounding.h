@@ -25,16 +25,29 @@ struct __lathe_narrow_format {
         unsigned sign = negative ? 0x8000 : 0;
         if (!magnitude)
             return sign;
-        int leading = __builtin_clzll(magnitude), top = exponent + 63 - leading,
-            scale = top > 1 - bias ? top : 1 - bias;
-        int dropped = 63 - fraction_bits + scale - top;
+
+        /* `top` is the exponent of the leading bit, and `scale` that of the result, which may be subnormal. */
+        int leading = __builtin_clzll(magnitude), top = exponent + 63 - leading;
+        int scale = top > 1 - bias ? top : 1 - bias, dropped = 63 - fraction_bits + scale - top;
         magnitude <<= leading;
-        unsigned long long kept = dropped < 64 ? magnitude >> dropped : 0, half_way = 1ULL << 63;
-        unsigned long long rest = dropped < 64 ? magnitude << (64 - dropped) : dropped == 64 ? magnitude : 1;
+
+        unsigned long long kept = 0, rest = dropped == 64 ? magnitude : 1;
+        if (dropped < 64) {
+            kept = magnitude >> dropped;
+            rest = magnitude << (64 - dropped);
+        }
+
+        const unsigned long long half_way = 1ULL << 63;
         bool outward = mode == (negative ? __lathe_rd : __lathe_ru);
-        kept += mode == __lathe_rn ? rest > half_way || (rest == half_way && kept & 1) : outward && rest;
+        if (mode == __lathe_rn)
+            kept += rest > half_way || (rest == half_way && kept & 1);
+        else
+            kept += outward && rest;
+
         kept += (unsigned long long)(scale + bias - 1) << fraction_bits;
-        return sign | (kept < infinity ? (unsigned)kept : infinity - (mode != __lathe_rn && !outward));
+        if (kept < infinity)
+            return sign | (unsigned)kept;
+        return sign | (infinity - (mode != __lathe_rn && !outward));
     }
 
     /* Word holds the bits of a float or double whose fraction has `wide_bits`. */
@@ -73,15 +86,30 @@ struct __lathe_narrow_format {
     }
 };
 
+static __LATHE_BOTH float __lathe_round_to_whole(float value, __lathe_rounding mode) {
+    switch (mode) {
+    case __lathe_rn:
+        return rintf(value);
+    case __lathe_rz:
+        return truncf(value);
+    case __lathe_rd:
+        return floorf(value);
+    default:
+        return ceilf(value);
+    }
+}
+
 /* Saturates, and takes NaN to zero. */
 template <class Integer>
 static __LATHE_BOTH Integer __lathe_whole(float value, __lathe_rounding mode) {
     const bool is_signed = Integer(-1) < Integer();
     const Integer highest = (Integer)(~0ULL >> (64 - 8 * sizeof(Integer) + is_signed)), lowest = (Integer)~highest;
-    float whole = mode == __lathe_rn   ? rintf(value)
-                  : mode == __lathe_rz ? truncf(value)
-                  : mode == __lathe_rd ? floorf(value)
-                                       : ceilf(value);
-    return value != value ? 0 : whole >= (float)highest ? highest : whole <= (float)lowest ? lowest : (Integer)whole;
+    if (value != value)
+        return 0;
+
+    float whole = __lathe_round_to_whole(value, mode);
+    if (whole >= (float)highest)
+        return highest;
+    return whole <= (float)lowest ? lowest : (Integer)whole;
 }
 #endif

@@ -91,21 +91,6 @@ static bool lies_in_managed_section(const ImageSymbol *symbol) {
     return false;
 }
 
-/* Of the addresses in an initial value, only those of other __managed__ variables are known yet. */
-static void set_initial_value(const ImageSymbol *symbol, const PtxVariable *variable) {
-    char *host = (char *)symbol->host;
-    if (variable->initial.size_bytes)
-        memcpy(host, variable->initial.data, MIN(variable->initial.size_bytes, symbol->size_bytes));
-
-    LIST_EACH (relocation, variable->relocations) {
-        const ImageSymbol *target = image_symbol_named(symbol->image, relocation->symbol);
-        if (!target || !lies_in_managed_section(target))
-            continue;
-        uint64_t address = ((uintptr_t)target->host + relocation->addend) >> relocation->shift_bits;
-        memcpy(host + relocation->offset_bytes, &address, relocation->size_bytes);
-    }
-}
-
 /* Only the PTX has a variable's initial value, and the host may read a managed one before any call. */
 void image_initialise_managed(CodeImage *image) {
     Arena arena = {0};
@@ -119,8 +104,8 @@ void image_initialise_managed(CodeImage *image) {
         if (!module)
             module = ptx_parse(&arena, image->ptx, "", &ignored);
         const PtxVariable *variable = module ? ptx_find_variable(module, symbol->name) : NULL;
-        if (variable)
-            set_initial_value(symbol, variable);
+        if (variable && variable->initial.size_bytes)
+            memcpy((void *)symbol->host, variable->initial.data, MIN(variable->initial.size_bytes, symbol->size_bytes));
     }
     arena_free(&arena);
 }

@@ -106,9 +106,10 @@ static cublasStatus_t reduce(cublasHandle_t handle, BlasRoutine routine, BlasOpe
 
 /* Levels 2 and 3 */
 
+/* NVIDIA's library takes an increment of 0 for x, although its manual does not. */
 static cublasStatus_t multiply_vector(cublasHandle_t handle, cublasOperation_t operation, BlasCall call) {
-    bool is_valid = (unsigned)operation <= CUBLAS_OP_C && is_valid_matrix(call.a) && call.b.row_step &&
-                    call.out.row_step && call.alpha_pointer && call.beta_pointer;
+    bool is_valid = (unsigned)operation <= CUBLAS_OP_C && is_valid_matrix(call.a) && call.out.row_step &&
+                    call.alpha_pointer && call.beta_pointer;
 
     call.a.is_transposed = operation != CUBLAS_OP_N;
     call.b.rows = blas_as_used(call.a).columns;

@@ -56,20 +56,12 @@ const char *clang_explain_crash(Arena *arena, const char *clang, const char *pat
                         path, clang, (int)strcspn(cause, "\n"), cause);
 }
 
-/* These headers are missing, or are NVIDIA's and fail in many ways, so clang's errors do not say what is wrong. */
-static const char *note_on_missing_library(Arena *arena, const char *log) {
-    static const struct {
-        const char *sign, *library;
-    } missing[] = {
-        {"'cuda/", "libcu++"},    {"<cuda/", "libcu++"}, {"cufft.h", "cuFFT"}, {"cusparse.h", "cuSPARSE"},
-        {"cusolver", "cuSOLVER"}, {"cudnn.h", "cuDNN"},  {"nvrtc.h", "NVRTC"}, {"cublas.h", "cuBLAS's old interface"}};
+/* Clang's errors do not say where to get these headers, or that CUDA 13's will not do. */
+static const char *note_on_missing_library(const char *log) {
     if (strstr(log, "error: 'thrust/") || strstr(log, "error: 'cub/") || strstr(log, "/cccl/"))
         return "note: for OpenCL devices, use the Thrust and CUB of the package libthrust-dev, not those of CUDA 13\n";
-
-    for (size_t i = 0; i < COUNT(missing); i++)
-        if (strstr(log, missing[i].sign))
-            return arena_format(arena, "note: this file uses %s, which Lathe does not have for OpenCL devices\n",
-                                missing[i].library);
+    if (strstr(log, "error: 'cuda/"))
+        return "note: for OpenCL devices, use the libcu++ of the package libcu++-dev, which may lack newer headers\n";
     return "";
 }
 
@@ -96,6 +88,5 @@ static const char *note_on_nvcc_macro(Arena *arena, Strings options, Strings fil
 }
 
 const char *clang_explain_failure(Arena *arena, const char *log, Strings options, Strings files) {
-    return arena_format(arena, "%s%s%s", note_on_missing_library(arena, log), note_on_nvcc_macro(arena, options, files),
-                        log);
+    return arena_format(arena, "%s%s%s", note_on_missing_library(log), note_on_nvcc_macro(arena, options, files), log);
 }

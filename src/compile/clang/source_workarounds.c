@@ -1,5 +1,6 @@
 #include "compile/clang/source_workarounds.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,23 +83,27 @@ const char *with_joined_launch_brackets(Arena *arena, const char *text) {
     return copy;
 }
 
-static bool starts_special_register(const char *text) {
-    static const char *const names[] = {"%lane",  "%warpid",      "%smid", "%nsmid",
-                                        "%clock", "%globaltimer", "%tid.", "%ctaid."};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (starts_with(text, names[i]))
-            return true;
-    return false;
+static void escape_registers_in(RejectedFile *file, CToken string) {
+    for (const char *at = string.start; at < string.start + string.length; at++) {
+        if (starts_with(at, "%%"))
+            at++;
+        else if (*at == '%' && (isalpha((unsigned char)at[1]) || at[1] == '_'))
+            add_edit(file, at, 0, "%");
+    }
 }
 
 /* In an asm statement with operands, nvcc takes %laneid for %%laneid. */
-static void escape_special_registers(RejectedFile *file) {
+static void escape_registers(RejectedFile *file) {
     LIST_EACH (token, file->tokens) {
-        if (token->kind != C_TOKEN_STRING || !memmem(token->start, token->length, "%0", 2))
+        if (!c_token_is(*token, "asm") && !c_token_is(*token, "__asm__") && !c_token_is(*token, "__asm"))
             continue;
-        for (const char *at = token->start + 1; at < token->start + token->length; at++)
-            if (at[-1] != '%' && starts_special_register(at))
-                add_edit(file, at, 0, "%");
+
+        const CToken *end = token;
+        while (end->kind != C_TOKEN_END && !c_token_is(*end, ":") && !c_token_is(*end, ";") && !c_token_is(*end, ")"))
+            end++;
+        for (const CToken *part = token; part < end && c_token_is(*end, ":"); part++)
+            if (part->kind == C_TOKEN_STRING)
+                escape_registers_in(file, *part);
     }
 }
 
@@ -186,7 +191,7 @@ static void drop_unroll_pragma(RejectedFile *file, SourceLoc loc) {
 
 static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics diagnostics) {
     join_launch_brackets(file);
-    escape_special_registers(file);
+    escape_registers(file);
 
     LIST_EACH (diagnostic, diagnostics) {
         bool is_here = equal(diagnostic->loc.file, path);

@@ -96,10 +96,10 @@ static void matrices_and_vectors() {
     OK(cublasSgemv(handle, T, 2, 2, &one, a, 2, x, -1, &zero, y, -1));
     CHECK(holds(y, {34, 12}));
     CHECK(cublasSgemv(handle, N, 2, 2, &one, a, 1, x, 1, &zero, y, 1) == CUBLAS_STATUS_INVALID_VALUE);
-    CHECK(cublasSgemv(handle, N, 2, 2, &one, a, 2, x, 0, &zero, y, 1) == CUBLAS_STATUS_INVALID_VALUE);
+    OK(cublasSgemv(handle, N, 2, 2, &one, a, 2, x, 0, &one, y, 1));
     OK(cublasSgemv(handle, N, 2, 0, &one, a, 2, x, 1, &zero, y, 1));
     OK(cublasSgemv(handle, N, 2, 1, &zero, listed({NAN, NAN}), 2, x, 1, &two, y, 1));
-    CHECK(holds(y, {68, 24}));
+    CHECK(holds(y, {76, 36}));
 
     OK(cublasSger(handle, 2, 2, &two, x, 1, x, -1, a, 2));
     CHECK(holds(a, {21, 202, 5, 24}));

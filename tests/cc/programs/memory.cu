@@ -129,19 +129,21 @@ static void pinned_far_into_a_copy() {
 }
 
 __managed__ int cells[2] = {1, 2};
-__managed__ int *chosen_cell[] = {cells + 1};
+__managed__ int *chosen_cell;
+__managed__ int *where_total[] = {&total};
 
 __global__ void use_cells(int **pointers) {
     *pointers[0] += 10;
     cells[0] *= 2;
-    **chosen_cell += 100;
-    pointers[1] = *chosen_cell;
+    *chosen_cell += 100;
+    **where_total = -5;
+    pointers[1] = chosen_cell;
 }
 
 static void pointers_to_managed_variables() {
     int **shared = managed<int *>(2), **device, *back[2] = {};
     shared[0] = cells;
-    CHECK(*chosen_cell == cells + 1);
+    chosen_cell = cells + 1;
     use_cells<<<1, 1>>>(shared);
     wait_for_kernels();
     CHECK(cells[0] == 22 && cells[1] == 102 && shared[0] == cells && shared[1] == cells + 1);
@@ -151,6 +153,10 @@ static void pointers_to_managed_variables() {
     use_cells<<<1, 1>>>(device);
     OK(cudaMemcpy(back, device, sizeof back, cudaMemcpyDeviceToHost));
     CHECK(cells[0] == 64 && back[1] == cells + 1);
+
+    int written = 0;
+    OK(cudaMemcpyFromSymbol(&written, total, sizeof written));
+    CHECK(written == -5);
 }
 
 __global__ void count_up(int *counter, volatile int *done) {

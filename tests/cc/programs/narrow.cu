@@ -21,7 +21,9 @@
     X(__half2short_rz(__half(60000 * one)), 0x7FFF) \
     X(__nv_fp8x2_e4m3(make_float2(17 * one, -1000)), 0xFE58) X(__nv_fp8x2_e5m2(make_float2(one, 2e-5F)), 0x013C) \
     X(__half(__nv_bfloat16(3 * one)), 0x4200) X(__nv_bfloat16(__half(3 * one)), 0x4040) \
-    X(__half(__nv_fp8_e4m3(0.002F * one)), 0x1800) X(__half(__nv_fp8_e5m2(__half(11 * one))), 0x4A00)
+    X(__half(__nv_fp8_e4m3(0.002F * one)), 0x1800) X(__half(__nv_fp8_e5m2(__half(11 * one))), 0x4A00) \
+    X((short)__half2uchar_rz(__half(300 * one)), 255) X((short)__bfloat162char_rz(__nv_bfloat16(-2.5F * one)), 0xFFFE) \
+    X(__hgt2_mask(__floats2half2_rn(one, 2), __floats2half2_rn(3, -4)) >> 8, 0xFF00)
 /* clang-format on */
 
 #define STORE(expression, expected)                                                                                    \
@@ -37,6 +39,9 @@ __global__ void compute(float one, unsigned short *out, __half *sums, const __ha
     if (threadIdx.x == 0)
         evaluate(one, out);
     atomicAdd(sums + 1, __hfma(__shfl_xor_sync(~0U, __half((int)threadIdx.x), 1), __half(2.0F), __half(one)));
+    out[62] = __half_as_ushort(__hcmadd(__floats2half2_rn(one, 2), __floats2half2_rn(3, -4), __float2half2_rn(1)).y);
+    /* 259 is a tie, which the tiny addend breaks downward. */
+    out[63] = __bfloat16_as_ushort(__hfma(__nv_bfloat16(7 * one), __nv_bfloat16(37.0F), __nv_bfloat16(-1e-10F)));
     fragment<matrix_a, 16, 16, 16, __half, row_major> left;
     fragment<matrix_b, 16, 16, 16, __half, col_major> right;
     fragment<accumulator, 16, 16, 16, float> product;
@@ -59,6 +64,7 @@ int main() {
     int i = 0;
 #define COMPARE(expression, expected) NEAR(host[i], expected, 0), NEAR(device[i], expected, 0), i++;
     BITS(COMPARE)
+    CHECK(device[62] == 0x4200 && device[63] == 0x4381);
     CHECK((float)sums[0] == 0 && (float)sums[1] == 1024);
     for (i = 0; i < 256; i++) {
         float sum = 1;
