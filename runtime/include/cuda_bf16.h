@@ -14,8 +14,8 @@ struct __lathe_bfloat16_format : __lathe_narrow_format<8, 7> {
         return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
     }
 
-    /* Not even a double holds every sum. Rounding a float sum again goes wrong only where that is a tie, and then the sum's
-     * own rounding error breaks the tie. */
+    /* Not even a double holds every sum. Rounding a float sum again goes wrong only where that is a tie, and then the
+     * sum's own rounding error breaks the tie. */
     static __LATHE_BOTH unsigned short fused(unsigned short a_bits, unsigned short b_bits, unsigned short c_bits) {
         float a = widen(a_bits), b = widen(b_bits), c = widen(c_bits), sum = fmaf(a, b, c);
         float error = fabsf(c) >= fabsf(a * b) ? fmaf(a, b, c - sum) : fmaf(a, b, -sum) + c;

@@ -45,7 +45,7 @@ static cudaError_t follow_signals(Context *context, ImageSymbol *symbol, const K
     if (signalling == SIGNALS_SENT)
         return wait_for_device(context);
 
-    if (!symbol->was_warned_of && kernel_waiting(symbol, kernel) != WAITS_IN_GRID_SYNC)
+    if (!symbol->was_warned_of && !kernel_syncs_grid(symbol, kernel))
         report(cudaSuccess,
                "the kernel '%s' waits for memory to change. If it waits for the host, it may never end: it has a "
                "copy of managed and mapped memory (concurrentManagedAccess is 0)",
@@ -81,7 +81,7 @@ static cudaError_t do_launch(Context *context, WorkQueue *queue, const void *wor
     TRY(textures_refresh(context));
     if (mirrors_are_possible())
         TRY(mirror_arguments(context, args, count));
-    if (launch->shape.cooperative || kernel_waiting(symbol, kernel) == WAITS_IN_GRID_SYNC)
+    if (launch->shape.cooperative || kernel_syncs_grid(symbol, kernel))
         TRY(follow_cooperative_launches(context, queue));
     launch->shape.cooperative = false; /* its grid is known to be resident, which is all that it asks */
 

@@ -25,9 +25,6 @@ struct CUmod_st {
     } loaded[MAX_DEVICES];
 };
 
-/* Whether a kernel's blocks may wait for each other, and so must all be running at once. */
-typedef enum { WAITING_UNKNOWN, WAITS_NEVER, WAITS_ON_MEMORY, WAITS_IN_GRID_SYNC } BlockWaiting;
-
 /* A kernel, variable, texture or surface, which the host knows by the address of its stub or stand-in. */
 struct CUfunc_st {
     const void *host;
@@ -38,8 +35,8 @@ struct CUfunc_st {
     size_t size_bytes; /* a variable's */
 
     /* The rest are a kernel's. */
-    size_t dynamic_shared_limit; /* if the program has set one */
-    BlockWaiting waiting;
+    size_t dynamic_shared_limit;   /* if the program has set one */
+    bool was_searched, syncs_grid; /* see kernel_syncs_grid */
     KernelUsage usage;
     int usage_device; /* one more than the ordinal that `usage` is for */
     bool was_reported, was_warned_of;

@@ -1,5 +1,8 @@
 #include "core/kernel.h"
 
+#include <string.h>
+
+#include "base/map.h"
 #include "core/properties.h"
 
 cudaError_t kernel_refusal(ImageSymbol *symbol, const Error *err) {
@@ -23,6 +26,35 @@ static bool is_valid_shape(const LaunchShape *shape) {
 static uint32_t block_limit(const Kernel *kernel) {
     const uint32_t *bounds = translated_kernel_ptx(kernel)->max_block;
     return bounds[0] ? bounds[0] * MAX(bounds[1], 1) * MAX(bounds[2], 1) : CUDA_BLOCK_THREADS;
+}
+
+static bool uses_grid_barrier(Arena *arena, const PtxFunction *function, Map *searched) {
+    if (map_get(searched, function->name))
+        return false;
+    map_put(arena, searched, function->name, (void *)function);
+
+    LIST_EACH (instruction, function->instructions) {
+        for (const PtxOperand *operand = instruction->operands; operand < instruction->operands + instruction->count;
+             operand++) {
+            const PtxOperand *named = operand->kind == PTX_ADDRESS ? operand->items : operand;
+            if (named->kind == PTX_VARIABLE && strstr(named->variable->name, "__lathe_grid_barrier"))
+                return true;
+            if (named->kind == PTX_FUNCTION && uses_grid_barrier(arena, named->function, searched))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool kernel_syncs_grid(ImageSymbol *symbol, const Kernel *kernel) {
+    if (symbol->was_searched)
+        return symbol->syncs_grid;
+
+    Arena arena = {0};
+    symbol->syncs_grid = uses_grid_barrier(&arena, translated_kernel_ptx(kernel), &(Map){0});
+    symbol->was_searched = true;
+    arena_free(&arena);
+    return symbol->syncs_grid;
 }
 
 /* A grid that waits for itself would hang unless all its blocks run at once. */
@@ -62,7 +94,7 @@ cudaError_t kernel_check_shape(ImageSymbol *symbol, const Kernel *kernel, const 
                symbol->name, threads, info->name, info->max_block_threads);
     }
 
-    if (shape->cooperative || kernel_waiting(symbol, kernel) == WAITS_IN_GRID_SYNC)
+    if (shape->cooperative || kernel_syncs_grid(symbol, kernel))
         return check_resident_grid(symbol, shape, threads);
     return cudaSuccess;
 }
@@ -131,7 +163,7 @@ cudaError_t kernel_occupancy(ImageSymbol *symbol, int block_threads, size_t shar
     fill_properties(context, &properties);
     size_t by_shared = properties.sharedMemPerMultiprocessor / MAX(shared_bytes + attributes.sharedSizeBytes, 1);
     int by_threads = MAX(properties.maxThreadsPerMultiProcessor / ROUND_UP(block_threads, properties.warpSize), 1);
-    int most = kernel_waiting(symbol, kernel) == WAITS_NEVER ? properties.maxBlocksPerMultiProcessor : 1;
+    int most = symbol->usage.waits_for_blocks ? 1 : properties.maxBlocksPerMultiProcessor;
 
     bool can_launch = (uint32_t)block_threads <= block_limit(kernel);
     *blocks = can_launch ? (int)MIN((size_t)MIN(by_threads, most), by_shared) : 0;

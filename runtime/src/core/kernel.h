@@ -16,7 +16,8 @@ typedef struct {
 cudaError_t kernel_refusal(ImageSymbol *symbol, const Error *err);
 /* Checks a shape against CUDA's limits and the kernel's. */
 cudaError_t kernel_check_shape(ImageSymbol *symbol, const Kernel *kernel, const LaunchShape *shape);
-BlockWaiting kernel_waiting(ImageSymbol *symbol, const Kernel *kernel);
+/* Whether it calls grid_group::sync. */
+bool kernel_syncs_grid(ImageSymbol *symbol, const Kernel *kernel);
 
 cudaError_t kernel_attributes(ImageSymbol *symbol, struct cudaFuncAttributes *attributes);
 cudaError_t kernel_set_attribute(ImageSymbol *symbol, enum cudaFuncAttribute attribute, int value);

@@ -75,6 +75,13 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
 
     const char *path = path_join(arena, run.scratch, "device.ptx");
     STRINGS_ADD(arena, &run.code_flags, "-O3", "-gline-directives-only");
+
+    /* Lanes often pass a shuffle a variable that only one of them has set. Clang would take that for undefined
+     * behaviour, and have all lanes run the branch that sets it. */
+    int version = clang_major_version(arena, run.clang);
+    STRINGS_ADD(arena, &run.code_flags, "-Xclang",
+                version == 14 ? "-disable-noundef-analysis" : "-no-enable-noundef-analysis");
+
     add_optimizer_flags(arena, &run.output_flags);
     STRINGS_ADD(arena, &run.output_flags, "-S", "-o", path);
     if (!clang_run(arena, &run, output, err) && !run.has_crashed)
@@ -86,7 +93,7 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
 
     Map merged_lines = find_merged_stores(arena, first_ptx);
     bool may_need_correcting = run.has_crashed || merged_lines.count || has_narrow_conversion(first_ptx) ||
-                               has_unnamed_namespace(arena, output->dependencies);
+                               (version < 17 && has_unnamed_namespace(arena, output->dependencies));
     if (may_need_correcting && !compile_corrected_ir(arena, run, &merged_lines, path, output, err))
         return false;
 

@@ -30,6 +30,8 @@ typedef struct {
 const char *clang_find(Arena *arena, Error *err);
 /* The clang that the request names, or else that one. */
 const char *clang_cuda_compiler(Arena *arena, const ClangCuda *request, Error *err);
+/* Such as 14, or 0 if that clang does not run. */
+int clang_major_version(Arena *arena, const char *clang);
 /* Changes whenever clang or Lathe's CUDA headers do: a part of cache keys. */
 const char *clang_cuda_identity(Arena *arena, const char *clang);
 const char *clang_cuda_include_directory(Arena *arena);

@@ -1,6 +1,7 @@
 /* nvcc preprocesses device code with the host compiler's options, so both sides agree on whatever depends on _OPENMP,
  * __AVX2__ and the like. Clang's device pass takes no such options. So clang is asked which macros they change, and
  * the device pass gets those as -D and -U. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/cache.h"
@@ -72,6 +73,22 @@ static Macros read_macros(Arena *arena, const char *text) {
     return macros;
 }
 
+static bool list_device_macros(Arena *arena, const char *clang, const char **lines, Error *err) {
+    const char *level = "-O3";
+    return list_macros(arena, clang, (Strings){&level, 1}, lines, err);
+}
+
+int clang_major_version(Arena *arena, const char *clang) {
+    const char *lines;
+    Error ignored;
+    if (!list_device_macros(arena, clang, &lines, &ignored) || !lines)
+        return 0;
+
+    Macros macros = read_macros(arena, lines);
+    const char *major = map_get(&macros.values, "__clang_major__");
+    return major ? (int)strtol(major, NULL, 10) : 0;
+}
+
 static void add_differences(Arena *arena, Macros device, Macros host, Strings *options) {
     LIST_EACH (name, device.names)
         if (!equal(map_get(&device.values, *name), map_get(&host.values, *name)))
@@ -86,8 +103,8 @@ static void add_differences(Arena *arena, Macros device, Macros host, Strings *o
 
 bool clang_cuda_share_host_macros(Arena *arena, ClangCuda *request, Strings *dropped, Error *err) {
     const char *clang = clang_cuda_compiler(arena, request, err);
-    const char *device_level = "-O3", *device_lines, *host_lines;
-    if (!clang || !list_macros(arena, clang, (Strings){&device_level, 1}, &device_lines, err) ||
+    const char *device_lines, *host_lines;
+    if (!clang || !list_device_macros(arena, clang, &device_lines, err) ||
         !list_macros(arena, clang, request->host_options, &host_lines, err))
         return false;
 

@@ -98,7 +98,8 @@ static KernelUsage usage_of(const TranslatedDevice *device, const Kernel *kernel
                          .local_bytes = (int)translation->frame_bytes,
                          .static_shared_bytes = (int)translation->static_shared_bytes,
                          .max_block_threads = block_limit(&info, kernel->ptx),
-                         .resident_blocks = -1};
+                         .resident_blocks = -1,
+                         .waits_for_blocks = translation->polls_global_memory};
 }
 
 bool translated_usage(Device *base, Kernel *kernel, const LaunchShape *shape, KernelUsage *usage, Error *err) {

@@ -52,6 +52,13 @@ __global__ void reverse(float *out) {
     out[threadIdx.x] = points[31 - threadIdx.x].x + last.y;
 }
 
+__global__ void reserve_for_warp(int *used, int *out) {
+    int first; /* set in one lane only */
+    if (threadIdx.x % 32 == 0)
+        first = atomicAdd(used, 32);
+    out[threadIdx.x] = __shfl_sync(~0U, first, 0);
+}
+
 struct Wide {
     __int128 quotient, remainder, from_double;
     unsigned __int128 unsigned_quotient, unsigned_remainder;
@@ -89,6 +96,11 @@ int main() {
     reverse<Point><<<1, 32>>>(reversed);
     wait_for_kernels();
     CHECK(*sum == 45 && reversed[1] == 130);
+
+    int *places = managed<int>(64);
+    reserve_for_warp<<<1, 64>>>(sum, places);
+    wait_for_kernels();
+    CHECK(*sum == 45 + 64 && places[1] + places[63] == 45 + 77);
 
     std::shared_ptr<void> shared(malloc(4), free);
     std::unique_ptr<void, decltype(&free)> unique(malloc(4), &free);
