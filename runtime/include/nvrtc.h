@@ -7,13 +7,12 @@
 
 #include "host_defines.h"
 
-#define __LATHE_NVRTC_ERRORS(X)                                                                                        \
-    X(OUT_OF_MEMORY)                                                                                                   \
-    X(PROGRAM_CREATION_FAILURE)                                                                                        \
-    X(INVALID_INPUT)                                                                                                   \
-    X(INVALID_PROGRAM)                                                                                                 \
-    X(INVALID_OPTION) X(COMPILATION) X(BUILTIN_OPERATION_FAILURE) X(NO_NAME_EXPRESSIONS_AFTER_COMPILATION)             \
-        X(NO_LOWERED_NAMES_BEFORE_COMPILATION) X(NAME_EXPRESSION_NOT_VALID) X(INTERNAL_ERROR)
+/* clang-format off */
+#define __LATHE_NVRTC_ERRORS(X) \
+    X(OUT_OF_MEMORY) X(PROGRAM_CREATION_FAILURE) X(INVALID_INPUT) X(INVALID_PROGRAM) X(INVALID_OPTION) X(COMPILATION) \
+    X(BUILTIN_OPERATION_FAILURE) X(NO_NAME_EXPRESSIONS_AFTER_COMPILATION) X(NO_LOWERED_NAMES_BEFORE_COMPILATION) \
+    X(NAME_EXPRESSION_NOT_VALID) X(INTERNAL_ERROR)
+/* clang-format on */
 #define __LATHE_NVRTC_ERROR(name) NVRTC_ERROR_##name,
 
 typedef enum { NVRTC_SUCCESS, __LATHE_NVRTC_ERRORS(__LATHE_NVRTC_ERROR) } nvrtcResult;

@@ -67,7 +67,7 @@ typedef struct {
 /* -1 where it is unknown. */
 typedef struct {
     int registers, local_bytes, static_shared_bytes, max_block_threads;
-    int resident_blocks; /* on one multiprocessor, at the launch shape asked about */
+    int resident_blocks;   /* on one multiprocessor, at the launch shape asked about */
     bool waits_for_blocks; /* known only of translated kernels: a block may wait in a loop for another */
 } KernelUsage;
 
