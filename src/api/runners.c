@@ -65,7 +65,9 @@ lathe_result *lathe_run(lathe_runner *runner, const lathe_case *subject) {
 }
 
 static json_t *sweep(RunnerCall *call, Error *err) {
-    SweepRequest request = {.subject = &call->cases[0]->subject, .names = split(&call->trials, call->context, ',')};
+    SweepRequest request = {.subject = &call->cases[0]->subject,
+                            .options = &(TrialOptions){0},
+                            .names = split(&call->trials, call->context, ',')};
     SweepOutcome outcome;
     if (!sweep_case(&call->trials, call->runner, &request, &outcome, err))
         return NULL;

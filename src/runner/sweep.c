@@ -162,7 +162,7 @@ static bool check_coverage(const Sweep *sweep, Error *err) {
 bool sweep_case(Arena *arena, Runner *runner, const SweepRequest *request, SweepOutcome *outcome, Error *err) {
     *outcome = (SweepOutcome){.records = json_keep(arena, json_array())};
 
-    TrialOptions planning = request->options ? *request->options : (TrialOptions){0};
+    TrialOptions planning = *request->options;
     planning.plan_only = true;
     Trial *planned = trial_prepare(arena, runner, request->subject, &planning);
     if (result_status(planned->result) != STATUS_OK) {
