@@ -24,6 +24,7 @@ enum {
     TASK_RTOL,
     TASK_ATOL,
     TASK_VARY,
+    TASK_SAMPLES,
     TASK_SEED,
     TASK_TIMEOUT,
     TASK_DEVICES,
@@ -44,6 +45,7 @@ static const Option judging_options[] = {
     {TASK_ATOL, 0, "atol", "X", "the absolute tolerance of Lathe's verdict"},
     {TASK_VARY, 0, "vary", "WHAT",
      "all (the default) redraws the floats; random only nudges them, and keeps their structure"},
+    {TASK_SAMPLES, 'n', "samples", "N", "time this many pairs of calls; by default, until the medians are known to 1%"},
     {TASK_SEED, 0, "seed", "N", "of the weights and the inputs; 42 by default"},
     {TASK_TIMEOUT, 0, "timeout", "SECONDS", "for one candidate, with its build; 900 by default, and 0 is no limit"},
     {TASK_DEVICES, 0, "devices device", "LIST", "the GPUs to use: all, or numbers such as 0,1"},
@@ -138,15 +140,11 @@ static json_t *read_settings(Arena *arena, const CommandLine *line, Error *err) 
     const struct {
         const char *key, *text;
     } texts[] = {
-        {"task", line->words.items[0]},
-        {"candidate", line->words.items[1]},
-        {"json", option_value(line, TASK_JSON)},
-        {"workloads", option_value(line, TASK_WORKLOADS)},
-        {"rtol", option_value(line, TASK_RTOL)},
-        {"atol", option_value(line, TASK_ATOL)},
-        {"vary", option_value(line, TASK_VARY)},
-        {"dtype", dtype ? dtype : "fp32"},
-        {"precision", option_value(line, TASK_PRECISION)},
+        {"task", line->words.items[0]},          {"candidate", line->words.items[1]},
+        {"json", option_value(line, TASK_JSON)}, {"workloads", option_value(line, TASK_WORKLOADS)},
+        {"rtol", option_value(line, TASK_RTOL)}, {"atol", option_value(line, TASK_ATOL)},
+        {"vary", option_value(line, TASK_VARY)}, {"samples", option_value(line, TASK_SAMPLES)},
+        {"dtype", dtype ? dtype : "fp32"},       {"precision", option_value(line, TASK_PRECISION)},
         {"log", log_folder(arena, line)},
     };
     for (size_t i = 0; i < COUNT(texts); i++)

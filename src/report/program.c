@@ -217,9 +217,10 @@ const char *program_to_text(Arena *arena, const json_t *report) {
     Text text = {.arena = arena};
     const json_t *kernels = json_object_get(report, "kernels");
     const char *arch = json_get_string(report, "arch"), *compiler = json_get_string(report, "compiler");
+    const char *target = arch ? arch : json_get_string(report, "device");
+
     text_format(&text, "%s: %zu kernel%s for %s (%s route", json_get_string(report, "source"), json_array_size(kernels),
-                json_array_size(kernels) == 1 ? "" : "s", arch ? arch : json_get_string(report, "device"),
-                json_get_string(report, "route"));
+                json_array_size(kernels) == 1 ? "" : "s", target, json_get_string(report, "route"));
     text_format(&text, equal(compiler, "none") ? ")\n" : ", %s)\n", compiler);
 
     size_t i;

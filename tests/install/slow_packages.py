@@ -1,4 +1,4 @@
-"""From a clone, and from its installation, tarball and .deb once the clone is gone, every command does its main job.
+"""From a clone, and from its installation, tarball, .deb and wheel once the clone is gone, every command does its main job.
 
 It is the last commit that is tested, not the working tree."""
 
@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -112,6 +113,22 @@ class Packages(LatheTest):
         self.run_program("tar", "xf", next(self.made.glob("*.tar.gz")))
         prefix = self.use_moved(next(self.folder.glob("lathe-*")))
         self.assertIn(f"{prefix}/bin/../lib/libyaml", self.run_program("ldd", prefix / "bin/lathe").stdout)
+
+    def test_wheel(self):
+        self.run_program(sys.executable, "-m", "venv", "venv")
+        tools = self.folder / "venv/bin"
+        if subprocess.run([tools / "pip", "-q", "install", "numpy", "scikit-build-core"]).returncode:
+            self.skipTest("pip reaches no index")
+        subprocess.run([tools / "pip", "-q", "install", f"git+{ROOT.as_uri()}"], check=True)
+
+        self.write("k.cu", "__global__ void k(int *y) { y[threadIdx.x] += 1; }")
+        self.write("use.py", "import lathe, numpy\n"
+                   "result = lathe.run('k.cu', args={'y': numpy.arange(4, dtype='i4')}, block=4, grid=1, samples=1)\n"
+                   "print(result.outputs['y'], open('/proc/self/maps').read())\n")
+        printed = self.run_program(tools / "python", "use.py").stdout
+        self.assertIn("[1 2 3 4]", printed)
+        self.assertIn("site-packages/lathe/native/lib/libyaml", printed)
+        self.assertIn("int *y", self.run_program(tools / "lathe", "inspect", "k.cu").stdout)
 
 
 if __name__ == "__main__":

@@ -28,3 +28,24 @@ def test_a_hang_is_ended(write):
         "double", write("hangs.py", "def custom_kernel(data):\n    while True: pass"), "--timeout", "3", code=4
     )
     assert result["timed_out"]
+
+
+STAND_IN_SBATCH = """#!/bin/sh
+while [ "${1#--}" != "$1" ]; do shift; done
+for job in $(seq "$3" | grep . || echo 1); do SLURM_ARRAY_TASK_ID=$job sh "$@"; done
+echo 42
+"""
+
+
+def test_a_cluster_judges_each_candidate_once(write, monkeypatch):
+    for name, text in (("sbatch", STAND_IN_SBATCH), ("squeue", "#!/bin/sh\n")):
+        Path(write(f"bin/{name}", text)).chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=":")
+    for name in "abc":
+        write(
+            f"tries/{name}.py",
+            f"import os\nopen('loads', 'a').write(os.environ['SLURM_ARRAY_TASK_ID'] + '{name} ')\n{RIGHT}",
+        )
+
+    assert len(verdict("double", "tries", "--slurm", "2", "--limit", "1", code=0)["results"]) == 3
+    assert Path("loads").read_text().split() == ["1a", "1c", "2b"]

@@ -24,12 +24,13 @@ FALSE_PASSES = {
 
 
 def test_a_right_candidate_gets_a_speedup(write):
-    text = lathe_task("double", write("right.py", RIGHT), "--json", "verdict.json", code=0).stdout
+    text = lathe_task("double", write("right.py", RIGHT), "--json", "verdict.json", "-n", "12", code=0).stdout
     assert "Lathe's verdict: passed\nThe task's own: passed\nSpeed-up: " in text
 
     result = json.loads(Path("verdict.json").read_text())
     assert (result["lathe"], result["format"], result["status"]) == (1, "gpu-mode", "ok")
     assert result["interval"][0] <= result["speedup"] <= result["interval"][1]
+    assert len(result["workloads"][1]["reference_result"]["time"]["samples_ns"]) == 12
     assert ["speedup" in workload for workload in result["workloads"]] == [False, True]
 
 

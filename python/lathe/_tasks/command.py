@@ -25,7 +25,7 @@ from .task import Task
 
 TASK_FORMAT = 1
 _EXIT_CODES = {"ok": 0, "check-failed": 1, "bad-input": 2, "compile-failed": 3, "launch-failed": 4}
-_JUDGING_OPTIONS = ("seed", "dtype", "precision", "rtol", "atol", "vary", "limit", "workloads", "timeout")
+_JUDGING_OPTIONS = ("seed", "dtype", "precision", "rtol", "atol", "vary", "samples", "limit", "workloads", "timeout")
 
 Record = dict[str, Any]
 

@@ -30,6 +30,8 @@ from .task import Task, Workload
 
 Record = dict[str, Any]
 
+_CASE_KEYS = ("rtol", "atol", "precision", "vary", "samples")
+
 
 def _call_on_copies(problem: Problem, reference: Function, poisoned: str | None = None) -> Any:
     copies = {}
@@ -72,7 +74,7 @@ class Judge:
         self._task = task
         self._reference = reference
         self._contestant = contestant
-        self._keys = {key: task.options[key] for key in ("rtol", "atol", "precision", "vary") if task.options.get(key)}
+        self._keys = {key: task.options[key] for key in _CASE_KEYS if task.options.get(key)}
 
     def _pose(self, session: Session, inputs: Mapping[str, Any]) -> tuple[Problem, str]:
         problem = Problem(session, self._reference, dict(inputs), len(inputs), self._task.before_call)

@@ -56,8 +56,8 @@ bool loan_begin(Arena *scratch, bool is_to_this_process, MemorySpan whole, Memor
         return true;
 
     if (is_to_this_process && (device != NO_CUDA_DEVICE || is_host_memory(part.device_state))) {
-        json_object_set_new(loan->description, "address",
-                            json_integer((json_int_t)(part.memory.address + part.offset_bytes)));
+        uint64_t address = part.memory.address + part.offset_bytes;
+        json_object_set_new(loan->description, "address", json_integer((json_int_t)address));
         return true;
     }
 
