@@ -76,12 +76,13 @@ static bool take_round(const Race *race, size_t round, bool is_last, Error *err)
     return true;
 }
 
-/* Brings a GPU's clock up. */
+/* Brings a GPU's clock up. A plan in a hurry relies on dropping the rounds in which it is still low. */
 static bool warm_up(const Race *race, Error *err) {
+    double seconds = fmin(WARM_UP_SECONDS, race->plan.least_seconds);
     for (size_t i = 0; i < race->count; i++) {
         Job *job = race->jobs[i];
         *race->culprit = job;
-        if (job->device.is_gpu && !keep_busy(job, WARM_UP_SECONDS / (double)race->count, err))
+        if (job->device.is_gpu && !keep_busy(job, seconds / (double)race->count, err))
             return false;
     }
     return true;
