@@ -11,6 +11,7 @@ from typing import Any
 
 from . import _library
 from ._arrays import HOST
+from ._errors import BadInput
 from ._serving.server import Server
 
 
@@ -62,6 +63,9 @@ def device_name(device: int) -> str | None:
     return None if device == HOST else f"cuda:{device}"
 
 
+_this_thread = threading.local()
+
+
 class Session:
     def __init__(self) -> None:
         os.environ.setdefault("LATHE_PYTHON", sys.executable)
@@ -90,6 +94,11 @@ class Session:
 
     def call(self, verb: str, runner: int | None, **request: Any) -> Any:
         """The library works on a thread of its own, while this one serves it."""
+        # The outer call holds the device's lock, for which timing would wait for ever.
+        was_serving = getattr(_this_thread, "is_serving", False)
+        if was_serving and request.get("mode") not in ("once", "check"):
+            raise BadInput("a callable that Lathe is calling cannot time or tune; it can launch a lathe.kernel")
+
         outcome: dict[str, Any] = {}
         stop = _library.call("new_stop", runner=runner)
         ended, end = os.pipe()
@@ -104,6 +113,7 @@ class Session:
 
         thread = threading.Thread(target=work, name="lathe", daemon=True)
         thread.start()
+        _this_thread.is_serving = True
         try:
             self.server.serve_until_readable(ended)
         except BaseException:
@@ -111,6 +121,7 @@ class Session:
             self.server.close()
             raise
         finally:
+            _this_thread.is_serving = was_serving
             thread.join()
             _library.call("free_stop", stop=stop)
             os.close(ended)

@@ -93,6 +93,24 @@ def test_tolerances_are_a_cases_keys():
     assert lathe.check(WRONG["a small error"][0], rms, (X, W), rtol=0.01).ok
 
 
+def test_a_references_own_rounding_widens_the_tolerance():
+    def coarse(x):
+        return (x + 4096) - 4096
+
+    result = lathe.check(lambda x: x.copy(), coarse, X)
+    assert 5e-5 < result.accuracy["output"]["reference_error"] < 3e-4
+    with pytest.raises(lathe.CheckFailed, match="mismatch"):
+        lathe.check(lambda x: x * 1.01, coarse, X)
+
+
+def test_a_few_values_that_differ_in_double_widen_nothing():
+    def stepping(x):
+        return x + np.float32(0.2) * (x > 2.5) * (x.dtype == np.float32)
+
+    with pytest.raises(lathe.CheckFailed, match="mismatch"):
+        lathe.check(lambda x: stepping(x) * 1.005, stepping, X)
+
+
 def test_nested_arguments_and_results():
     def split(data, *, sign):
         return {"low": sign * data["pair"][0].min(0), "rest": (data["pair"][1] + data["shift"], int(data["shift"]))}
@@ -130,6 +148,11 @@ def test_an_argument_that_a_callable_keeps_stays_readable():
     lathe.check(lambda x: kept.append(x) or x + 1, lambda x: x + 1, large)
     lathe.check(lambda x: x + 2, lambda x: x + 2, large)
     assert all(np.isfinite(x).all() for x in kept)
+
+
+def test_timing_inside_a_check_is_refused():
+    with pytest.raises(lathe.Error, match="cannot time"):
+        lathe.check(lambda x: lathe.compare({"abs": np.abs}, x).ok * x, lambda x: 1 * x, X)
 
 
 def test_exceptions():

@@ -1,5 +1,6 @@
 #include "worker/check/compare.h"
 
+#include "worker/check/calibration.h"
 #include "worker/check/mismatch.h"
 #include "worker/check/suspects.h"
 
@@ -38,21 +39,18 @@ static void warn_if_weak(Job *job, const Buffer *buffer, const Tally *tally) {
                         100.0 * (double)weaknesses[i].count / (double)tally->considered, weaknesses[i].reason);
 }
 
-static double relative_error(const Tally *tally) {
-    double relative = tally->expected_squares > 0 ? sqrt(tally->error_squares / tally->expected_squares) : 0;
-    return isfinite(relative) ? relative : 0;
-}
-
 static void record_accuracy(Job *job, const Comparison *comparison, const Tally *tally) {
     json_t *accuracy =
         json_pack("{sf sf sf sf}", "rtol", comparison->tolerances[0].rtol, "atol", comparison->tolerances[0].atol,
-                  "max_error", tally->max_error, "relative_error", relative_error(tally));
+                  "max_error", tally->max_error, "relative_error", tally_relative_error(tally));
 
     if (layout_is_real(comparison->layout)) {
         int type_bits = scalars[comparison->layout->leaves.items[0].scalar].fraction_bits + 1;
-        double bits = fmin(fmax(floor(-log2(relative_error(tally))), 0), type_bits);
+        double bits = fmin(fmax(floor(-log2(tally_relative_error(tally))), 0), type_bits);
         json_object_update_new(accuracy, json_pack("{si si}", "bits", (int)bits, "type_bits", type_bits));
     }
+    if (comparison->reference_error)
+        json_object_set_new(accuracy, "reference_error", json_real(comparison->reference_error));
     json_object_set_new(json_ensure_object(job->result, "accuracy"), comparison->buffer->name, accuracy);
 }
 
@@ -81,7 +79,7 @@ static Scan first_scan(const Job *job, const Comparison *comparison) {
 /* Errors of a few ulps of a narrower type, all over the buffer, are what rounding to that type gives. */
 static const char *precision_hint(Job *job, const Comparison *comparison, const Tally *tally) {
     const LaneScale *scale = &comparison->scales[0];
-    double relative = relative_error(tally);
+    double relative = tally_relative_error(tally);
     bool is_everywhere = 1000 * tally->differing > tally->considered && tally->max_error < scale->typical / 4;
     if (!layout_is_real(comparison->layout) || scale->is_stated || job->plan.expectations.has_precision ||
         !is_everywhere || tally->considered < 16 || relative < scale->unit)
@@ -161,7 +159,7 @@ static bool has_quick_reference(const Job *job, const Comparison *comparison, co
     return equal(comparison->answer.origin, reference->origin) || job->plan.settings.is_capture;
 }
 
-static bool scan_first(Job *job, Pending *pending, const Reference *reference, CompareDepth depth, Suspects *suspects,
+static bool scan_first(Job *job, Pending *pending, Reference *reference, CompareDepth depth, Suspects *suspects,
                        Error *err) {
     Comparison *comparison = pending->comparison;
     const Buffer *buffer = comparison->buffer;
@@ -169,6 +167,12 @@ static bool scan_first(Job *job, Pending *pending, const Reference *reference, C
     Ranking ranking;
     if (!scan_run(&scan, &pending->tally, &ranking, err))
         return false;
+
+    bool is_in_question = pending->tally.differing || depth == COMPARE_THOROUGH;
+    if (is_in_question && calibration_may_help(comparison, reference, tally_relative_error(&pending->tally))) {
+        if (!comparison_calibrate(comparison, reference, err) || !scan_run(&scan, &pending->tally, &ranking, err))
+            return false;
+    }
 
     record_accuracy(job, comparison, &pending->tally);
     if (depth != COMPARE_MEASURE && pending->tally.differing > buffer->allowed_mismatches)

@@ -12,6 +12,7 @@ static void drop_answers(Reference *reference) {
     LIST_EACH (answer, reference->answers)
         span_release(&answer->span);
     reference->answers = (Answers){0};
+    reference->was_asked_in_double = false;
     arena_free(&reference->arena);
 }
 
@@ -89,11 +90,11 @@ static MemorySpan *add_answer(Reference *reference, const char *name, const Buff
     return &reference->answers.items[reference->answers.count - 1].span;
 }
 
-static bool ask_python(Reference *reference, Error *err) {
+static bool ask_python(Reference *reference, bool in_double, Error *err) {
     Plan *plan = &reference->job->plan;
     Origin origin = plan->expectations.reference;
     Buffers arrays;
-    if (!python_answer(&plan->names, origin.path, origin.function, false, &reference->arena, &arrays, err))
+    if (!python_answer(&plan->names, origin.path, origin.function, in_double, &reference->arena, &arrays, err))
         return false;
 
     LIST_EACH (array, arrays) {
@@ -186,14 +187,18 @@ static bool ask_code(Reference *reference, Error *err) {
     return keep_outputs(reference, err);
 }
 
+bool reference_is_python(const Reference *reference) {
+    return !reference->code && has_extension(reference->job->plan.expectations.reference.path, ".py");
+}
+
 bool reference_answer(Reference *reference, Error *err) {
     drop_answers(reference);
-    bool is_python = !reference->code && has_extension(reference->job->plan.expectations.reference.path, ".py");
+    bool is_python = reference_is_python(reference);
     if (!is_python && !reference->code && !load_code(reference, err))
         return false;
 
     double start_seconds = clock_seconds();
-    bool ok = is_python ? ask_python(reference, err) : ask_code(reference, err);
+    bool ok = is_python ? ask_python(reference, false, err) : ask_code(reference, err);
     reference->seconds = clock_seconds() - start_seconds;
     return ok;
 }
@@ -207,5 +212,17 @@ bool reference_try(Reference *reference, bool *has_answered, Error *err) {
     drop_answers(reference);
     if (reference->owns_code && reference->code && result_problem(reference->code->result))
         reference_unload(reference);
+    return !reference->job->engine->is_broken;
+}
+
+bool reference_try_in_double(Reference *reference, Error *err) {
+    if (reference->was_asked_in_double)
+        return true;
+
+    drop_answers(reference);
+    job_set_draw(reference->job, reference->job->check.stated);
+    if (!ask_python(reference, true, err))
+        drop_answers(reference);
+    reference->was_asked_in_double = true;
     return !reference->job->engine->is_broken;
 }

@@ -14,6 +14,7 @@ typedef struct Reference {
 
     Arena arena; /* of the latest answers */
     Answers answers;
+    bool was_asked_in_double; /* for the latest answers */
 } Reference;
 
 /* The case's own. It lives as long as the job. */
@@ -24,6 +25,9 @@ Reference reference_of_baseline(Job *job, Job *baseline, const char *origin);
 bool reference_answer(Reference *reference, Error *err);
 /* The same, for inputs that it may refuse, as a solver does a singular matrix. Fails only if the device is lost. */
 bool reference_try(Reference *reference, bool *has_answered, Error *err);
+bool reference_is_python(const Reference *reference);
+/* Asks a Python reference with the case's own inputs in FP64. If it refuses, it has no answers. */
+bool reference_try_in_double(Reference *reference, Error *err);
 /* The caller now owns the answers' memory. Their names and layouts are copied into the arena. */
 Answers reference_hand_over(Reference *reference, Arena *arena);
 /* The latest answer for a buffer, or NULL. */

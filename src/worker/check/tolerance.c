@@ -196,3 +196,8 @@ bool comparison_for_draw(Job *job, const Comparison *stated, Answer answer, Draw
     }
     return true;
 }
+
+double tally_relative_error(const Tally *tally) {
+    double relative = tally->expected_squares > 0 ? sqrt(tally->error_squares / tally->expected_squares) : 0;
+    return isfinite(relative) ? relative : 0;
+}

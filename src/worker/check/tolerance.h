@@ -25,8 +25,9 @@ typedef struct Comparison {
     const Layout *layout; /* the buffer's, or the answer's where the buffer has no type */
     LaneScale *scales;    /* for each lane */
     Tolerance *tolerances;
-    double accepted_error; /* the largest on the first launch, once that has passed */
-    double excused_error;  /* the same, among those outside the tolerance */
+    double accepted_error;  /* the largest on the first launch, once that has passed */
+    double excused_error;   /* the same, among those outside the tolerance */
+    double reference_error; /* relative, where the tolerances were widened for it */
 } Comparison;
 
 /* What is left of two terms of this size that cancel, as in 1 + tanh(x) for a negative x, can be off by this much. */
@@ -44,5 +45,7 @@ void comparison_add_change(const Job *job, Comparison *comparison, const Tally *
  * rounding errors add up. */
 bool comparison_for_draw(Job *job, const Comparison *stated, Answer answer, DrawKind kind, Comparison *drawn,
                          Error *err);
+/* In the 2-norm. */
+double tally_relative_error(const Tally *tally);
 
 #endif
