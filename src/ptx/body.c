@@ -108,6 +108,11 @@ static const PtxOpcode *intern_opcode(Parser *parser, const char *text) {
     return opcode;
 }
 
+/* These follow a label, and tell a compiler where an indirect call or branch may lead. */
+static bool at_target_list(const Parser *parser) {
+    return ptx_at(parser, ".callprototype") || ptx_at(parser, ".calltargets") || ptx_at(parser, ".branchtargets");
+}
+
 static bool define_label(Parser *parser, PtxInstruction *instruction) {
     const char *name = ptx_take_name(parser);
     if (!name || !ptx_expect(parser, ":"))
@@ -118,7 +123,7 @@ static bool define_label(Parser *parser, PtxInstruction *instruction) {
     instruction->opcode = intern_opcode(parser, "label");
     instruction->operands = ptx_declare(parser, parser->scope, name, label);
     instruction->count = 1;
-    if (!ptx_at(parser, ".callprototype") && !ptx_at(parser, ".calltargets") && !ptx_at(parser, ".branchtargets"))
+    if (!at_target_list(parser))
         LIST_PUSH(parser->arena, parser->function->instructions, *instruction);
     return true;
 }
@@ -141,6 +146,8 @@ static bool parse_instruction(Parser *parser, PtxInstruction *instruction) {
     if (!parse_operands(parser, ";", &instruction->operands, &instruction->count))
         return false;
     note_names(parser, instruction->operands, instruction->count, parser->in_call, instruction->ptx_line);
+    instruction->is_not_unrolled = parser->follows_nounroll;
+    parser->follows_nounroll = false;
     LIST_PUSH(parser->arena, parser->function->instructions, *instruction);
     return true;
 }
@@ -171,8 +178,10 @@ static bool parse_statement(Parser *parser, PtxInstruction *instruction) {
     bool is_extern = ptx_accept(parser, ".extern");
     if (ptx_at_declaration(parser))
         return ptx_parse_declaration(parser, is_extern);
-    if (!ptx_at(parser, ".pragma") && !ptx_at(parser, ".callprototype") && !ptx_at(parser, ".calltargets") &&
-        !ptx_at(parser, ".branchtargets"))
+
+    if (ptx_accept(parser, ".pragma"))
+        parser->follows_nounroll |= ptx_at(parser, "\"nounroll\"");
+    else if (!at_target_list(parser))
         return ptx_expected(parser, "an instruction or a declaration");
     ptx_skip_statement(parser);
     return true;

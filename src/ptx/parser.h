@@ -51,6 +51,7 @@ typedef struct {
     Scope *linked, *unit; /* names that all the files of the text share, and those of this one */
     Scope *home;          /* one of those two: where the declaration that is being read belongs */
     bool is_weak;
+    bool follows_nounroll;
     PtxVariables initialized; /* by this file */
     PtxFunction *function;
     Map opcodes, files;

@@ -241,6 +241,8 @@ static void print_body(Printer *printer, const PtxFunction *function) {
     LIST_EACH (instruction, function->instructions) {
         print_location(printer, instruction->source);
         print_prototype(text, instruction);
+        if (instruction->is_not_unrolled)
+            text_add(text, "    .pragma \"nounroll\";\n");
         ptx_print_instruction(text, instruction);
         text_add(text, "\n");
     }

@@ -1,5 +1,5 @@
 /* A tree as PTX text again, which this parser and NVIDIA's assembler both read. Registers and labels are named by their
- * numbers. Comments, pragmas and debugging sections are not kept; source lines are. */
+ * numbers. Source lines are kept, but not comments, debugging sections, or pragmas other than "nounroll". */
 #ifndef LATHE_PTX_PRINTER_H
 #define LATHE_PTX_PRINTER_H
 

@@ -91,7 +91,8 @@ typedef struct {
     PtxOperand *operands;
     unsigned count;
     int ptx_line;
-    SourceLoc source; /* from .loc; zeros without line information */
+    bool is_not_unrolled; /* `.pragma "nounroll"` comes before it */
+    SourceLoc source;     /* from .loc; zeros without line information */
 } PtxInstruction;
 
 /* An address among a variable's initial bytes. */

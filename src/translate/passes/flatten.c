@@ -70,7 +70,7 @@ static void add_array(Flattener *f, const char *text, const PtxOperand *operands
         map_put(t->arena, &f->opcodes, text, (void *)(opcode = ptx_decode_opcode(t->arena, text)));
     LIST_PUSH(t->arena, t->code,
               (PtxInstruction){opcode, NULL, arena_copy(t->arena, operands, count * sizeof *operands), count,
-                               t->current->ptx_line, t->current->source});
+                               t->current->ptx_line, .source = t->current->source});
 }
 
 #define ADD(f, text, ...) add_array(f, text, (PtxOperand[]){__VA_ARGS__}, COUNT(((PtxOperand[]){__VA_ARGS__})))

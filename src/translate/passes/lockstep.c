@@ -13,7 +13,7 @@
 
 #include "base/scramble.h"
 
-enum { HISTORY_CELLS = 8192, MAX_EXPLORATIONS = 4 };
+enum { HISTORY_CELLS = 8192, MAX_EXPLORATIONS = 8 };
 /* Enough for a loop that halves the largest guess down to 1. */
 enum { MAX_ITERATIONS = 17, MAX_NESTED_ITERATIONS = 64, MAX_VISITS = 4 * MAX_NESTED_ITERATIONS };
 
@@ -31,6 +31,7 @@ typedef struct {
     unsigned iterations, visits; /* in this entry to its loop, and in this trial */
     bool was_reached;            /* by any trial */
     bool may_be_reached;         /* a branch passed it by, for a reason that may not hold in a real launch */
+    bool leads_to_unreached;     /* to an access that no earlier trial reached, without going around a loop */
 } BlockState;
 
 typedef struct {
@@ -170,6 +171,14 @@ static bool must_leave_loop(const Search *search, const BasicBlock *block, unsig
     return header->iterations >= limit + !is_at_end;
 }
 
+static bool is_worth_exploring(const Search *search, const BasicBlock *block, unsigned side) {
+    const BlockState *next = &search->blocks[block->successors.items[side]];
+    const BlockState *other = &search->blocks[block->successors.items[!side]];
+    if (!next->leads_to_unreached)
+        return false;
+    return !other->leads_to_unreached || (!next->was_reached && other->was_reached);
+}
+
 /* Returns the lanes that go to the block's first successor. */
 static uint32_t decide_branch(Search *search, const BasicBlock *block, uint32_t active) {
     const PtxOperand *condition = block_condition(search->t, block);
@@ -182,16 +191,17 @@ static uint32_t decide_branch(Search *search, const BasicBlock *block, uint32_t 
     LANES_EACH(lane, active)
     taken |= (uint32_t)(holds.lanes[lane] != 0) << lane;
 
-    for (unsigned side = 0; side < 2; side++) {
-        BlockState *next = &search->blocks[block->successors.items[side]];
-        const BlockState *other = &search->blocks[block->successors.items[!side]];
-        next->may_be_reached |= holds.origins || block->loop_end;
+    for (unsigned side = 0; side < 2; side++)
+        search->blocks[block->successors.items[side]].may_be_reached |= holds.origins || block->loop_end;
 
-        bool rests_on_guess = holds.origins & (FROM_GUESS | FROM_DATA);
-        bool is_unexplored = search->trial.explores && rests_on_guess && !next->was_reached && other->was_reached;
-        if (is_unexplored || must_leave_loop(search, block, side))
-            taken = side == 0 ? active : 0;
-    }
+    for (unsigned side = 0; side < 2; side++)
+        if (must_leave_loop(search, block, side))
+            return side == 0 ? active : 0;
+
+    /* Where all lanes agree only because of a guess, other inputs may send them the other way. */
+    bool may_turn = search->trial.explores && holds.origins & (FROM_GUESS | FROM_DATA) && (!taken || taken == active);
+    if (may_turn && is_worth_exploring(search, block, taken ? 1 : 0))
+        return active & ~taken;
     return taken;
 }
 
@@ -248,11 +258,18 @@ static void run_trial(Search *search, WarpTrial trial) {
     }
 }
 
-static bool has_unreached_access(const Search *search) {
-    for (size_t i = 0; i < search->t->code.count; i++)
-        if (search->touches[i] && !search->blocks[search->t->effects[i].block].was_reached)
-            return true;
-    return false;
+/* Returns whether there are any. */
+static bool mark_ways_to_unreached(Search *search) {
+    for (unsigned b = exit_block(search->t); b-- > 0;) {
+        const BasicBlock *block = &search->t->blocks.items[b];
+        BlockState *state = &search->blocks[b];
+        state->leads_to_unreached = false;
+        for (unsigned i = block->first; i < block->end && !state->was_reached; i++)
+            state->leads_to_unreached |= search->touches[i] != TOUCH_NONE;
+        LIST_EACH (next, block->successors)
+            state->leads_to_unreached |= *next > b && search->blocks[*next].leads_to_unreached;
+    }
+    return search->blocks[0].leads_to_unreached;
 }
 
 static void run_trials(Search *search, bool writes_shared) {
@@ -262,14 +279,18 @@ static void run_trials(Search *search, bool writes_shared) {
         run_trial(search, (WarpTrial){.warp = last_warp});
     if (writes_shared)
         run_trial(search, (WarpTrial){.has_small_guesses = true});
-    if (last_warp > 1 && has_unreached_access(search))
+    if (last_warp > 1 && mark_ways_to_unreached(search))
         run_trial(search, (WarpTrial){.warp = 1});
 
-    for (unsigned round = 0; round < MAX_EXPLORATIONS && has_unreached_access(search); round++) {
+    /* The first and the last warp take turns, until neither gets anywhere new. */
+    unsigned fruitless_rounds = 0;
+    for (unsigned round = 0; round < MAX_EXPLORATIONS && fruitless_rounds < 2; round++) {
+        if (!mark_ways_to_unreached(search))
+            break;
+
         unsigned reached_before = search->reached_count;
         run_trial(search, (WarpTrial){.explores = true, .warp = round % 2 * last_warp});
-        if (round && search->reached_count == reached_before)
-            break;
+        fruitless_rounds = search->reached_count == reached_before ? fruitless_rounds + 1 : 0;
     }
 }
 

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     bool has_small_guesses; /* sizes and offsets are a few elements, and not some thousands */
-    bool explores;          /* a branch that rests on a guess takes the way that no trial has taken yet */
+    bool explores;          /* a branch that rests on a guess turns towards code that no trial has reached */
     unsigned warp;
 } WarpTrial;
 
