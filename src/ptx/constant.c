@@ -3,15 +3,15 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/guest.h"
+
 static PtxOperand read_decimal_float(const char *text, char **end) {
-    /* This runs in other people's programs, whose locale may write a comma. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    double real = strtod_l(text, end, plain);
-    freelocale(plain);
+    double real = strtod_l(text, end, plain_locale());
+    errno = 0; /* one that is out of range is infinite or zero */
+
     PtxOperand constant = {.kind = PTX_DOUBLE};
     memcpy(&constant.value, &real, sizeof real);
     return constant;
@@ -29,7 +29,7 @@ static bool parse_literal(Parser *parser, PtxOperand *constant) {
     else if (prefix == 'b')
         *constant = (PtxOperand){PTX_INTEGER, .value = strtoull(text + 2, &end, 2)};
     else if (prefix != 'x' && strpbrk(text, ".eE"))
-        *constant = read_decimal_float(text, &end), errno = 0;
+        *constant = read_decimal_float(text, &end);
     else
         *constant = (PtxOperand){PTX_INTEGER, .value = strtoull(text, &end, 0)};
     if (errno || (*end && !equal(end, "U")))
@@ -51,13 +51,16 @@ static bool parse_unary(Parser *parser, PtxOperand *constant) {
     bool read =
         sign == '(' ? ptx_parse_constant(parser, constant) && ptx_expect(parser, ")") : parse_unary(parser, constant);
     parser->depth--;
-    if (read && sign == '~')
+    if (!read)
+        return false;
+
+    if (sign == '~')
         constant->value = ~constant->value;
-    if (read && sign == '-' && constant->kind == PTX_INTEGER)
+    else if (sign == '-' && constant->kind == PTX_INTEGER)
         constant->value = -constant->value;
-    else if (read && sign == '-')
+    else if (sign == '-')
         constant->value ^= 1ULL << (constant->kind == PTX_SINGLE ? 31 : 63);
-    return read;
+    return true;
 }
 
 static int precedence(const Parser *parser) {
@@ -97,7 +100,9 @@ static uint64_t apply(char symbol, uint64_t a, uint64_t b) {
 static bool parse_binary(Parser *parser, int lowest, PtxOperand *left) {
     if (!parse_unary(parser, left))
         return false;
-    for (int level; (level = precedence(parser)) >= lowest;) {
+
+    while (precedence(parser) >= lowest) {
+        int level = precedence(parser);
         char symbol = parser->token.start[0];
         PtxOperand right;
         ptx_advance(parser);

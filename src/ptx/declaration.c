@@ -36,7 +36,9 @@ static const PtxOperand *find_in_ranges(Parser *parser, Scope *scope, const char
 const PtxOperand *ptx_look_up(Parser *parser, const char *name) {
     for (Scope *scope = parser->scope; scope; scope = scope->outer) {
         const PtxOperand *meaning = map_get(&scope->names, name);
-        if (meaning || (scope->register_ranges.count && (meaning = find_in_ranges(parser, scope, name))))
+        if (!meaning && scope->register_ranges.count)
+            meaning = find_in_ranges(parser, scope, name);
+        if (meaning)
             return meaning;
     }
     return NULL;
@@ -46,6 +48,7 @@ const PtxOperand *ptx_look_up(Parser *parser, const char *name) {
 typedef struct {
     PtxVariable variable;
     bool is_register;
+    bool describes_pointee; /* after .ptr, a space and an alignment are those of what it points at */
     unsigned vector;
 } Specifiers;
 
@@ -63,47 +66,56 @@ static bool parse_attribute(Parser *parser, PtxVariable *variable) {
     return true;
 }
 
+/* `word` has been read, but not what it takes. */
+static bool apply_specifier(Parser *parser, Specifiers *specifiers, const char *word) {
+    PtxVariable *variable = &specifiers->variable, pointee;
+    PtxVariable *described = specifiers->describes_pointee ? &pointee : variable;
+    if (equal(word, "align"))
+        return ptx_parse_count(parser, 1 << 20, &described->alignment);
+    if (equal(word, "attribute"))
+        return parse_attribute(parser, variable);
+
+    if (ptx_space_named(word)) {
+        described->space = ptx_space_named(word);
+    } else if (ptx_type_named(word)) {
+        variable->type = ptx_type_named(word);
+    } else if (is_reference_type(word)) {
+        variable->type = PTX_U64;
+        variable->reference_type = word;
+    } else if (equal(word, "v2") || equal(word, "v4")) {
+        specifiers->vector = word[1] - '0';
+    } else if (equal(word, "reg")) {
+        specifiers->is_register = true;
+    } else if (equal(word, "ptr")) {
+        specifiers->describes_pointee = true;
+    } else {
+        return ptx_fail(parser, "'.%.60s' has no place in a declaration", word);
+    }
+    return true;
+}
+
 /* Directives may be written without spaces between them, as in ".reg.b32" and ".ptr.global.align". */
 static bool parse_specifiers(Parser *parser, Specifiers *specifiers) {
     PtxVariable *variable = &specifiers->variable;
-    bool describes_pointee = false;
     *specifiers = (Specifiers){.vector = 1};
     while (parser->token.kind == TOKEN_WORD && parser->token.start[0] == '.') {
         Strings words = split(parser->arena, parser->word.data + 1, '.');
         ptx_advance(parser);
-        LIST_EACH (each, words) {
-            const char *word = *each;
-            uint64_t ignored;
-            if (equal(word, "align")) {
-                if (!ptx_parse_count(parser, 1 << 20, describes_pointee ? &ignored : &variable->alignment))
-                    return false;
-            } else if (equal(word, "attribute")) {
-                if (!parse_attribute(parser, variable))
-                    return false;
-            } else if (ptx_space_named(word)) {
-                variable->space = describes_pointee ? variable->space : ptx_space_named(word);
-            } else if (ptx_type_named(word)) {
-                variable->type = ptx_type_named(word);
-            } else if (is_reference_type(word)) {
-                variable->type = PTX_U64;
-                variable->reference_type = word;
-            } else if (equal(word, "v2") || equal(word, "v4")) {
-                specifiers->vector = word[1] - '0';
-            } else if (equal(word, "reg")) {
-                specifiers->is_register = true;
-            } else if (equal(word, "ptr")) {
-                describes_pointee = true;
-            } else {
-                return ptx_fail(parser, "'.%.60s' has no place in a declaration", word);
-            }
-        }
+        LIST_EACH (word, words)
+            if (!apply_specifier(parser, specifiers, *word))
+                return false;
     }
-    if (!variable->type || (!variable->space && !specifiers->is_register))
-        return ptx_expected(parser, variable->type ? "a state space" : "a type");
+
+    if (!variable->type)
+        return ptx_expected(parser, "a type");
+    if (!variable->space && !specifiers->is_register)
+        return ptx_expected(parser, "a state space");
     if (variable->alignment & (variable->alignment - 1))
         return ptx_fail(parser, "an alignment must be a power of two");
+
     variable->size_bytes = CEIL_DIV(ptx_types[variable->type].bits, 8) * specifiers->vector;
-    variable->alignment = variable->alignment ? variable->alignment : variable->size_bytes;
+    if (!variable->alignment)
+        variable->alignment = variable->size_bytes;
     return true;
 }
 
@@ -124,21 +136,25 @@ static bool parse_address_value(Parser *parser, PtxRelocation *relocation) {
 }
 
 static uint64_t bits_of_element(PtxOperand constant, PtxType type) {
-    if (ptx_types[type].kind != 'f' || constant.kind == (type == PTX_F32 ? PTX_SINGLE : PTX_DOUBLE))
+    if (ptx_types[type].kind != 'f')
         return constant.value;
-    double value = constant.kind == PTX_INTEGER
-                       ? (double)(int64_t)constant.value
-                       : float_decode(constant.kind == PTX_SINGLE ? SCALAR_F32 : SCALAR_F64, constant.value);
-    return float_encode(type == PTX_F32 ? SCALAR_F32 : SCALAR_F64, value);
+
+    Scalar to = type == PTX_F32 ? SCALAR_F32 : SCALAR_F64;
+    if (constant.kind == PTX_INTEGER)
+        return float_encode(to, (double)(int64_t)constant.value);
+    Scalar from = constant.kind == PTX_SINGLE ? SCALAR_F32 : SCALAR_F64;
+    return from == to ? constant.value : float_encode(to, float_decode(from, constant.value));
 }
 
 static bool parse_element(Parser *parser, PtxVariable *variable, Text *bytes) {
     unsigned size_bytes = CEIL_DIV(ptx_types[variable->type].bits, 8);
     PtxRelocation relocation = {.offset_bytes = bytes->length, .size_bytes = MIN(size_bytes, 8)};
     PtxOperand constant = {.kind = PTX_INTEGER};
-    if (parser->token.kind == TOKEN_WORD ? !parse_address_value(parser, &relocation)
-                                         : !ptx_parse_constant(parser, &constant))
+    bool is_address = parser->token.kind == TOKEN_WORD;
+    bool read = is_address ? parse_address_value(parser, &relocation) : ptx_parse_constant(parser, &constant);
+    if (!read)
         return false;
+
     if (constant.value && ptx_accept(parser, "(")) { /* 0xFF00(symbol) is one byte of an address */
         relocation.shift_bits = __builtin_ctzll(constant.value);
         if (!parse_address_value(parser, &relocation) || !ptx_expect(parser, ")"))
@@ -202,7 +218,8 @@ static bool parse_dimensions_and_value(Parser *parser, PtxVariable *variable, un
 
 static PtxVariable *parse_variable(Parser *parser, const Specifiers *specifiers) {
     PtxVariable *variable = arena_copy(parser->arena, &specifiers->variable, sizeof *variable);
-    if (!(variable->name = ptx_take_name(parser)) || !parse_dimensions_and_value(parser, variable, specifiers->vector))
+    variable->name = ptx_take_name(parser);
+    if (!variable->name || !parse_dimensions_and_value(parser, variable, specifiers->vector))
         return NULL;
     const PtxOperand *earlier = parser->function ? NULL : map_get(&parser->home->names, variable->name);
     if (earlier && earlier->kind == PTX_VARIABLE) { /* a definition completes a declaration */
@@ -225,9 +242,11 @@ static PtxVariable *parse_variable(Parser *parser, const Specifiers *specifiers)
 }
 
 static bool parse_register(Parser *parser, const Specifiers *specifiers) {
-    if (!parser->function || specifiers->vector > 1)
-        return ptx_fail(parser, "%s are not supported",
-                        parser->function ? "vector registers" : "registers outside functions");
+    if (!parser->function)
+        return ptx_fail(parser, "registers outside functions are not supported");
+    if (specifiers->vector > 1)
+        return ptx_fail(parser, "vector registers are not supported");
+
     const char *name = ptx_take_name(parser);
     if (!name)
         return false;

@@ -36,11 +36,12 @@ static const char *end_of_word(const char *at) {
 }
 
 static const char *end_of_number(const char *start) {
-    bool is_decimal = !(start[0] == '0' && isalpha((unsigned char)start[1]) && tolower(start[1]) != 'e');
-    const char *at = start + 1;
-    while (is_word_character(*at) || (is_decimal && (*at == '+' || *at == '-') && tolower(at[-1]) == 'e'))
-        at++;
-    return at;
+    bool has_prefix = start[0] == '0' && isalpha((unsigned char)start[1]) && tolower(start[1]) != 'e';
+    for (const char *at = start + 1;; at++) {
+        bool is_exponent_sign = !has_prefix && (*at == '+' || *at == '-') && tolower(at[-1]) == 'e';
+        if (!is_word_character(*at) && !is_exponent_sign)
+            return at;
+    }
 }
 
 static const char *end_of_string(const char *at) {
@@ -53,13 +54,17 @@ void ptx_advance(Parser *parser) {
     const char *at = skip_space(parser->next, &parser->line), *end = at;
     TokenKind kind = TOKEN_END;
     if (isdigit((unsigned char)at[0]) || (at[0] == '.' && isdigit((unsigned char)at[1]))) {
-        kind = TOKEN_NUMBER, end = end_of_number(at);
+        kind = TOKEN_NUMBER;
+        end = end_of_number(at);
     } else if (is_word_character(at[0]) || (at[0] == '%' && is_word_character(at[1]))) {
-        kind = TOKEN_WORD, end = end_of_word(at);
+        kind = TOKEN_WORD;
+        end = end_of_word(at);
     } else if (at[0] == '"') {
-        kind = TOKEN_STRING, end = end_of_string(at);
+        kind = TOKEN_STRING;
+        end = end_of_string(at);
     } else if (at[0]) {
-        kind = TOKEN_PUNCTUATION, end = at + 1 + ((at[0] == '<' || at[0] == '>') && at[1] == at[0]);
+        kind = TOKEN_PUNCTUATION;
+        end = at + 1 + ((at[0] == '<' || at[0] == '>') && at[1] == at[0]);
     }
     parser->token = (Token){kind, at, end - at, parser->line};
     parser->next = end;

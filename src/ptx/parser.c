@@ -19,10 +19,12 @@ static const char *take_string(Parser *parser) {
     Text text = {.arena = parser->arena};
     for (const char *at = parser->word.data + 1; *at && *at != '"'; at++) {
         char c = *at;
-        if (c == '\\' && strspn(at + 1, "01234567") >= 3)
-            c = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0')), at += 3;
-        else if (c == '\\' && at[1])
+        if (c == '\\' && strspn(at + 1, "01234567") >= 3) {
+            c = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
+            at += 3;
+        } else if (c == '\\' && at[1]) {
             c = *++at;
+        }
         text_add_bytes(&text, &c, 1);
     }
     ptx_advance(parser);
@@ -168,9 +170,13 @@ static PtxFunction *function_named(Parser *parser, const char *name) {
 }
 
 static bool parse_alias(Parser *parser) {
-    const char *alias = ptx_take_name(parser), *name;
-    if (!alias || !ptx_expect(parser, ",") || !(name = ptx_take_name(parser)))
+    const char *alias = ptx_take_name(parser);
+    if (!alias || !ptx_expect(parser, ","))
         return false;
+    const char *name = ptx_take_name(parser);
+    if (!name)
+        return false;
+
     Alias pair = {function_named(parser, name), function_named(parser, alias)};
     if (!pair.first || !pair.second)
         return ptx_fail(parser, "an alias must join two functions that are declared");
@@ -178,34 +184,55 @@ static bool parse_alias(Parser *parser) {
     return ptx_expect(parser, ";");
 }
 
-static bool parse_directive(Parser *parser) {
+static bool parse_target(Parser *parser) {
+    parser->module->target = ptx_take_name(parser);
+    if (!parser->module->target)
+        return false;
+
+    while (ptx_accept(parser, ","))
+        ptx_advance(parser);
+    return true;
+}
+
+static bool parse_address_size(Parser *parser) {
     uint64_t address_bits;
-    if (ptx_accept(parser, ".target")) {
-        parser->module->target = ptx_take_name(parser);
-        while (parser->module->target && ptx_accept(parser, ","))
-            ptx_advance(parser);
-        return parser->module->target;
-    }
+    if (!ptx_parse_count(parser, 64, &address_bits))
+        return false;
+    return address_bits == 64 || ptx_fail(parser, "only PTX with 64-bit addresses is supported");
+}
+
+/* A function or variables, with their linkage. */
+static bool parse_symbol(Parser *parser) {
+    bool is_extern = ptx_accept(parser, ".extern");
+    parser->is_weak = ptx_accept(parser, ".weak") || ptx_accept(parser, ".common");
+    bool is_visible = ptx_accept(parser, ".visible");
+    parser->home = is_visible || is_extern || parser->is_weak ? parser->linked : parser->unit;
+
+    if (ptx_accept(parser, ".entry"))
+        return parse_function(parser, true);
+    if (ptx_accept(parser, ".func"))
+        return parse_function(parser, false);
+    if (!ptx_at_declaration(parser))
+        return ptx_expected(parser, "a directive");
+    return ptx_parse_declaration(parser, is_extern);
+}
+
+static bool parse_directive(Parser *parser) {
+    if (ptx_accept(parser, ".target"))
+        return parse_target(parser);
     if (ptx_accept(parser, ".address_size"))
-        return ptx_parse_count(parser, 64, &address_bits) &&
-               (address_bits == 64 || ptx_fail(parser, "only PTX with 64-bit addresses is supported"));
+        return parse_address_size(parser);
     if (ptx_accept(parser, ".file"))
         return parse_file(parser);
     if (ptx_accept(parser, ".section"))
         return skip_section(parser);
     if (ptx_accept(parser, ".alias"))
         return parse_alias(parser);
-    if (ptx_at(parser, ".pragma") || ptx_at(parser, ";")) {
-        ptx_skip_statement(parser);
-        return true;
-    }
-    bool is_extern = ptx_accept(parser, ".extern");
-    parser->is_weak = ptx_accept(parser, ".weak") || ptx_accept(parser, ".common");
-    parser->home = ptx_accept(parser, ".visible") || is_extern || parser->is_weak ? parser->linked : parser->unit;
-    bool is_kernel = ptx_accept(parser, ".entry");
-    if (is_kernel || ptx_accept(parser, ".func"))
-        return parse_function(parser, is_kernel);
-    return ptx_at_declaration(parser) ? ptx_parse_declaration(parser, is_extern) : ptx_expected(parser, "a directive");
+
+    if (!ptx_at(parser, ".pragma") && !ptx_at(parser, ";"))
+        return parse_symbol(parser);
+    ptx_skip_statement(parser);
+    return true;
 }
 
 static void name_source_file(PtxInstruction *instruction) {

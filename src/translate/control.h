@@ -1,4 +1,5 @@
-/* The block of global memory through which kernels print, fault and allocate. library/runtime.cl has its twin. */
+/* The block of global memory through which kernels print, fault and allocate. library/runtime.cl has the kernels' side
+ * of these structs. */
 #ifndef LATHE_TRANSLATE_CONTROL_H
 #define LATHE_TRANSLATE_CONTROL_H
 

@@ -84,6 +84,7 @@ static const Pass passes[] = {
     {plan_interface},
     {flatten_calls, "flatten", verify_code},
     {check_frame},
+    {lay_out_shared},
     {hold_doubles_as_bits},
     {build_blocks, "blocks", verify_blocks},
     {infer_spaces},

@@ -65,7 +65,9 @@ static Window *open_window(AddressSpace *space, Window window, Error *err) {
         fail_errno(err, "cannot reserve %" PRIu64 " bytes of addresses for device memory", window.size_bytes);
         return NULL;
     }
-    window.base = window.is_placed ? window.base : (uintptr_t)window.host;
+
+    if (!window.is_placed)
+        window.base = (uintptr_t)window.host;
     if (space->shares_host_memory) {
         cl_int code;
         window.buffer_bytes = window.size_bytes;
@@ -81,20 +83,27 @@ static Window *open_window(AddressSpace *space, Window window, Error *err) {
 }
 
 /* New memory is zeroed, as it is in practice under CUDA. That also makes a lazy driver find the room now. */
-static bool replace_buffer(AddressSpace *space, Window *window, uint64_t size_bytes, Error *err) {
-    OpenClDevice *device = space->device;
+static bool fill_grown(OpenClDevice *device, const Window *window, cl_mem grown, uint64_t size_bytes, Error *err) {
     const uint64_t zero = 0;
-    cl_mem grown = opencl_create_buffer(device, size_bytes, err);
+    uint64_t old_bytes = window->buffer_bytes;
+    if (!opencl_isolate(device, err))
+        return false;
+    if (!opencl_fill(device, NULL, grown, old_bytes, size_bytes - old_bytes, &zero, sizeof zero, err))
+        return false;
+    if (window->buffer && !opencl_copy(device, NULL, grown, 0, window->buffer, 0, old_bytes, err))
+        return false;
+    return opencl_finish(&device->device, err);
+}
+
+static bool replace_buffer(AddressSpace *space, Window *window, uint64_t size_bytes, Error *err) {
+    cl_mem grown = opencl_create_buffer(space->device, size_bytes, err);
     if (!grown)
         return false;
-    if (!opencl_isolate(device, err) ||
-        !opencl_fill(device, NULL, grown, window->buffer_bytes, size_bytes - window->buffer_bytes, &zero, sizeof zero,
-                     err) ||
-        (window->buffer && !opencl_copy(device, NULL, grown, 0, window->buffer, 0, window->buffer_bytes, err)) ||
-        !opencl_finish(&device->device, err)) {
+    if (!fill_grown(space->device, window, grown, size_bytes, err)) {
         opencl.ReleaseMemObject(grown);
         return false;
     }
+
     if (window->buffer)
         opencl.ReleaseMemObject(window->buffer);
     window->buffer = grown;
@@ -105,8 +114,13 @@ static bool replace_buffer(AddressSpace *space, Window *window, uint64_t size_by
 static bool back_with_memory(AddressSpace *space, Window *window, uint64_t end, Error *err) {
     uint64_t needed = MIN(ROUND_UP(end - window->base + MARGIN, MARGIN), window->size_bytes);
     uint64_t ample = MIN(MAX(needed, 2 * window->buffer_bytes + (2 << 20)), window->size_bytes);
-    return needed <= window->buffer_bytes || replace_buffer(space, window, ample, err) ||
-           (needed < ample && replace_buffer(space, window, needed, err));
+    if (needed <= window->buffer_bytes)
+        return true;
+
+    /* Doubling keeps the copies few, but the device may have room only for what is needed. */
+    if (replace_buffer(space, window, ample, err))
+        return true;
+    return needed < ample && replace_buffer(space, window, needed, err);
 }
 
 /* A gap follows each allocation, so that a checked kernel's overrun does not land in the next. */
@@ -266,9 +280,12 @@ bool address_space_fill(AddressSpace *space, uint64_t address, size_t size_bytes
                         size_t pattern_bytes, Error *err) {
     size_t offset;
     cl_mem buffer = address_space_find(space, address, size_bytes, &offset, err);
-    return !size_bytes ||
-           (buffer && opencl_fill(space->device, NULL, buffer, offset, size_bytes, pattern, pattern_bytes, err) &&
-            opencl_isolate(space->device, err));
+    if (!size_bytes)
+        return true;
+
+    if (!buffer || !opencl_fill(space->device, NULL, buffer, offset, size_bytes, pattern, pattern_bytes, err))
+        return false;
+    return opencl_isolate(space->device, err);
 }
 
 void address_space_close(AddressSpace *space) {

@@ -161,6 +161,16 @@ static void unload(Device *base, Module *module) {
     arena_free(&module->arena);
 }
 
+static bool read_module(Device *device, Module *module, const char *path, Error *err) {
+    if (starts_with(module->text, "\177ELF"))
+        return fail(err, STATUS_COMPILE_FAILED,
+                    "%s is machine code for NVIDIA's GPUs, and runs only on the CUDA driver",
+                    path ? path : "the module");
+
+    module->ptx = ptx_parse(&module->arena, module->text, path, err);
+    return module->ptx && place_variables(memory_of(device), module, err);
+}
+
 static Module *load(Device *device, const ModuleSource *source, Text *log, Error *err) {
     (void)log;
     Arena arena = {0};
@@ -168,11 +178,8 @@ static Module *load(Device *device, const ModuleSource *source, Text *log, Error
     module->arena = arena;
     module->checked = source->checked;
     module->text = arena_copy(&module->arena, source->code.data, source->code.size_bytes);
-    if (starts_with(module->text, "\177ELF"))
-        fail(err, STATUS_COMPILE_FAILED, "%s is machine code for NVIDIA's GPUs, and runs only on the CUDA driver",
-             source->path ? source->path : "the module");
-    else if ((module->ptx = ptx_parse(&module->arena, module->text, source->path, err)) &&
-             place_variables(memory_of(device), module, err))
+
+    if (read_module(device, module, source->path, err))
         return module;
     unload(device, module);
     return NULL;
@@ -181,14 +188,18 @@ static Module *load(Device *device, const ModuleSource *source, Text *log, Error
 static Kernel *find_kernel(Device *device, Module *module, const char *symbol, Error *err) {
     (void)device;
     Kernel *kernel = map_get(&module->kernels, symbol);
-    const PtxFunction *ptx = kernel ? kernel->ptx : ptx_find_kernel(module->ptx, symbol);
+    if (kernel)
+        return kernel;
+
+    const PtxFunction *ptx = ptx_find_kernel(module->ptx, symbol);
     if (!ptx) {
         fail(err, STATUS_BAD_INPUT, "the module has no kernel '%s'", symbol);
-    } else if (!kernel) {
-        kernel = NEW(&module->arena, Kernel);
-        *kernel = (Kernel){module, ptx};
-        map_put(&module->arena, &module->kernels, ptx->name, kernel);
+        return NULL;
     }
+
+    kernel = NEW(&module->arena, Kernel);
+    *kernel = (Kernel){module, ptx};
+    map_put(&module->arena, &module->kernels, ptx->name, kernel);
     return kernel;
 }
 

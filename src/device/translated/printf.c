@@ -35,7 +35,8 @@ static void add_conversion(Text *text, const Conversion *conversion, char letter
     bool is_integer = strchr("diouxX", letter);
     const char *format = arena_format(text->arena, "%%%s*.*%s%c", conversion->flags, is_integer ? "ll" : "", letter);
     int width = conversion->width, precision = conversion->precision;
-    uint64_t value = take_number(reader, letter == 'c' || (is_integer && conversion->integer_bits < 64) ? 4 : 8);
+    bool is_narrow = letter == 'c' || (is_integer && conversion->integer_bits < 64);
+    uint64_t value = take_number(reader, is_narrow ? 4 : 8);
     unsigned unused = 64 - conversion->integer_bits;
     if (letter == 'd' || letter == 'i')
         text_format(text, format, width, precision, (long long)(value << unused) >> unused);
@@ -53,7 +54,10 @@ static void add_conversion(Text *text, const Conversion *conversion, char letter
 
 static void set_figure(Conversion *conversion, int64_t figure) {
     figure = MAX(-MAX_WIDTH, MIN(figure, MAX_WIDTH));
-    *(conversion->precision == -1 ? &conversion->width : &conversion->precision) = (int)figure;
+    if (conversion->precision == -1)
+        conversion->width = (int)figure;
+    else
+        conversion->precision = (int)figure;
 }
 
 /* Takes the same arguments as log_record in the translator's library did. Returns the rest of the format. */

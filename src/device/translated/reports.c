@@ -17,8 +17,11 @@ static bool publish(TranslatedDevice *device, size_t field_offset, uint64_t addr
 }
 
 static bool provide(TranslatedDevice *device, uint64_t *address, size_t size_bytes, size_t field_offset, Error *err) {
-    return *address || (address_space_allocate(&device->memory, size_bytes, address, err) &&
-                        publish(device, field_offset, *address, size_bytes, err));
+    if (*address)
+        return true;
+    if (!address_space_allocate(&device->memory, size_bytes, address, err))
+        return false;
+    return publish(device, field_offset, *address, size_bytes, err);
 }
 
 static bool publish_bounds(TranslatedDevice *device, Error *err) {
@@ -38,12 +41,13 @@ static bool publish_bounds(TranslatedDevice *device, Error *err) {
 bool translated_prepare_control(TranslatedDevice *device, const Variant *variant, Error *err) {
     if (!variant)
         return device->control || allocate_zeroed(device, sizeof(Control), &device->control, err);
-    const size_t *limits = device->limits;
-    return (!variant->translation.prints ||
-            provide(device, &device->log, MIN(limits[LIMIT_PRINTF], INT32_MAX), offsetof(Control, log), err)) &&
-           (!variant->translation.uses_heap ||
-            provide(device, &device->heap, limits[LIMIT_HEAP], offsetof(Control, heap), err)) &&
-           (!variant->kernel->module->checked || publish_bounds(device, err));
+
+    size_t log_bytes = MIN(device->limits[LIMIT_PRINTF], INT32_MAX), heap_bytes = device->limits[LIMIT_HEAP];
+    if (variant->translation.prints && !provide(device, &device->log, log_bytes, offsetof(Control, log), err))
+        return false;
+    if (variant->translation.uses_heap && !provide(device, &device->heap, heap_bytes, offsetof(Control, heap), err))
+        return false;
+    return !variant->kernel->module->checked || publish_bounds(device, err);
 }
 
 /* Standard output is where a kernel's printf goes, as under NVIDIA's driver. */
@@ -79,11 +83,13 @@ static void describe_fault(const TranslatedDevice *device, const Fault *fault, E
              fault->function, thread, fault->expression);
         return;
     }
+
     const Variant *variant =
         fault->kernel_id < device->variants.count ? device->variants.items[fault->kernel_id] : NULL;
-    SourceLoc loc = variant && fault->site < variant->translation.fault_sites.count
-                        ? variant->translation.fault_sites.items[fault->site]
-                        : (SourceLoc){0};
+    SourceLoc loc = {0};
+    if (variant && fault->site < variant->translation.fault_sites.count)
+        loc = variant->translation.fault_sites.items[fault->site];
+
     fail_at(err, STATUS_LAUNCH_FAILED, loc, "the kernel '%s' ", variant ? variant->kernel->ptx->name : "?");
     if (fault->kind == FAULT_ADDRESS)
         error_append(err, "made %s access of %u bytes to %s memory at 0x%" PRIx64,
@@ -91,9 +97,10 @@ static void describe_fault(const TranslatedDevice *device, const Fault *fault, E
                      fault->size_bytes, ptx_space_names[fault->space % PTX_SPACE_COUNT], fault->address);
     else if (fault->kind == FAULT_STACK)
         error_append(err, "overflowed its stack of %zu bytes (cudaLimitStackSize)", device->limits[LIMIT_STACK]);
+    else if (fault->kind == FAULT_CALL)
+        error_append(err, "called through a pointer that is no function of that type");
     else
-        error_append(err, fault->kind == FAULT_CALL ? "called through a pointer that is no function of that type"
-                                                    : "trapped");
+        error_append(err, "trapped");
     error_append(err, ", in %s", thread);
 }
 

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* The twin of __lathe_texture in the CUDA headers, which this layer may not include. */
+/* The same layout as __lathe_texture in the CUDA headers, which this layer may not include. */
 typedef struct {
     uint64_t data, row_bytes, slice_bytes;
     int32_t extent[3], stored_bytes, channels, channel_bytes, kind, normalized_values;
@@ -42,8 +42,7 @@ static TextureDescriptor describe(const ViewShape *shape) {
     EdgeMode edge = shape->normalized_coordinates || shape->edge == EDGE_BORDER ? shape->edge : EDGE_CLAMP;
     TextureDescriptor descriptor = {
         .data = shape->memory->address + shape->offset_bytes,
-        .row_bytes = shape->rank > 1 ? shape->pitch_bytes[0] : shape->extent[0] * texel_bytes,
-        .slice_bytes = shape->rank > 2 ? shape->pitch_bytes[1] : 0,
+        .row_bytes = shape->extent[0] * texel_bytes,
         .stored_bytes = is_fraction ? 0 : texel_bytes,
         .channels = channels,
         .channel_bytes = element->size_bytes,
@@ -52,6 +51,11 @@ static TextureDescriptor describe(const ViewShape *shape) {
         .normalized_coordinates = shape->normalized_coordinates,
         .linear_filter = shape->linear_filter,
     };
+    if (shape->rank > 1)
+        descriptor.row_bytes = shape->pitch_bytes[0];
+    if (shape->rank > 2)
+        descriptor.slice_bytes = shape->pitch_bytes[1];
+
     for (unsigned axis = 0; axis < 3; axis++) {
         descriptor.extent[axis] = axis < shape->rank ? MIN(shape->extent[axis], INT32_MAX) : 1;
         descriptor.address_mode[axis] = cuda_modes[edge];

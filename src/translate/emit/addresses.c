@@ -32,10 +32,9 @@ unsigned fault_site(Translation *t) {
 }
 
 static const char *plus(Translation *t, const char *base, int64_t offset) {
-    if (!offset)
-        return base;
-    return code_format(t, "%s %c %" PRIu64, base, offset < 0 ? '-' : '+',
-                       offset < 0 ? -(uint64_t)offset : (uint64_t)offset);
+    if (offset < 0)
+        return code_format(t, "%s - %" PRIu64, base, -(uint64_t)offset);
+    return offset ? code_format(t, "%s + %" PRId64, base, offset) : base;
 }
 
 /* Adds or subtracts a space's tag, if it has one. */

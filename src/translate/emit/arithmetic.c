@@ -1,8 +1,13 @@
 /* Instructions that compute one value from a few others: a table of OpenCL C expressions.
  *
  * In an expression, $1 is the first source as the instruction's type. A letter before the number reads it in another
- * way: u unsigned, and at least 32 bits   n a 32-bit count   p a predicate   w at twice the width   x extended to that
- * width $T is the type, $B its bits, $F its PTX name, and $R the direction of rounding. */
+ * way:
+ *
+ *     $u1  unsigned, and at least 32 bits      $w1  at twice the width
+ *     $n1  as a 32-bit count                   $x1  extended to twice the width
+ *     $p1  as a predicate
+ *
+ * $T is the type, $B its bits, $F its PTX name, and $R the direction of rounding. */
 #include "translate/emit/instructions.h"
 
 #include <ctype.h>
@@ -172,12 +177,14 @@ static unsigned domain_of(PtxType type) {
 
 static const char *key_of(Translation *t) {
     const PtxOpcode *opcode = t->current->opcode;
-    bool is_real = domain_of(opcode->types[0]) & REALS;
     const char *key = opcode->name;
+
     LIST_EACH (each, opcode->modifiers) {
-        if (equal(*each, "rz") || equal(*each, "rm") || equal(*each, "rp"))
+        bool is_direction = equal(*each, "rz") || equal(*each, "rm") || equal(*each, "rp");
+        bool is_applied_later = equal(*each, "rn") || equal(*each, "ftz") || equal(*each, "sat");
+        if (is_direction)
             key = code_format(t, "%s.directed", key);
-        else if (!is_real || !(equal(*each, "rn") || equal(*each, "ftz") || equal(*each, "sat")))
+        else if (!is_applied_later || !ptx_is_real(opcode->types[0]))
             key = code_format(t, "%s.%s", key, *each);
     }
     return key;
@@ -185,16 +192,29 @@ static const char *key_of(Translation *t) {
 
 static bool row_fits(const Translation *t, unsigned flags) {
     const PtxOpcode *opcode = t->current->opcode;
-    const PtxOperand *second = ptx_operand(t->current, 2);
     unsigned bits = ptx_types[opcode->types[0]].bits;
+    if (!(flags & domain_of(opcode->types[0])) || opcode->types[1] || opcode->vector != 1 || bits > 64)
+        return false;
+
+    const PtxOperand *second = ptx_operand(t->current, 2);
     uint64_t constant = second->kind == PTX_INTEGER ? second->value : UINT64_MAX;
-    return flags & domain_of(opcode->types[0]) && !opcode->types[1] && opcode->vector == 1 && bits <= 64 &&
-           !(flags & ONLY_32 && bits != 32) && !(flags & ONLY_64 && bits != 64) &&
-           !(flags & WIDE_RESULT && bits > 32) &&
-           !(flags & CLANG_TOP_BIT && !(t->module->from_lathe && constant == UINT64_MAX << (bits - 1))) &&
-           !(flags & SHORT_SHIFT && constant >= bits) &&
-           !(flags & POSITIVE_DIVISOR && (!constant || constant >> (bits - 1))) &&
-           !(flags & INEXACT_DEVICE && (t->target->has_exact_divide || !t->target->has_double));
+    const struct {
+        unsigned flag;
+        bool holds;
+    } conditions[] = {
+        {ONLY_32, bits == 32},
+        {ONLY_64, bits == 64},
+        {WIDE_RESULT, bits <= 32},
+        {CLANG_TOP_BIT, t->module->from_lathe && constant == UINT64_MAX << (bits - 1)},
+        {SHORT_SHIFT, constant < bits},
+        {POSITIVE_DIVISOR, constant && !(constant >> (bits - 1))},
+        {INEXACT_DEVICE, !t->target->has_exact_divide && t->target->has_double},
+    };
+
+    for (size_t i = 0; i < COUNT(conditions); i++)
+        if (flags & conditions[i].flag && !conditions[i].holds)
+            return false;
+    return true;
 }
 
 static const char *expand_source(Translation *t, char manner, unsigned index, unsigned half) {
@@ -217,39 +237,56 @@ static const char *expand_source(Translation *t, char manner, unsigned index, un
     }
 }
 
-static const char *expand(Translation *t, const char *expression, unsigned half) {
+static const char *expand_property(Translation *t, char letter) {
     PtxType type = t->current->opcode->types[0];
+    switch (letter) {
+    case 'B':
+        return code_format(t, "%u", ptx_types[type].bits);
+    case 'T':
+        return opencl_type(t, type);
+    case 'F':
+        return ptx_types[type].name;
+    default:
+        return rounding_direction(t->current);
+    }
+}
+
+static const char *expand(Translation *t, const char *expression, unsigned half) {
     Text text = {.arena = t->arena};
     unsigned last_source = 0;
+
     for (const char *at = expression; *at; at++) {
-        size_t plain = strcspn(at, "$");
-        text_add_bytes(&text, at, plain);
-        at += plain;
-        if (!*at++)
-            break;
-        if (*at == 'B') {
-            text_format(&text, "%u", ptx_types[type].bits);
-        } else if (isupper((unsigned char)*at)) {
-            text_add(&text, *at == 'T'   ? opencl_type(t, type)
-                            : *at == 'F' ? ptx_types[type].name
-                                         : rounding_direction(t->current));
-        } else {
-            char manner = isdigit((unsigned char)*at) ? 0 : *at++;
-            last_source = MAX(last_source, (unsigned)(*at - '0'));
-            text_add(&text, expand_source(t, manner, *at - '0', half));
+        if (*at != '$') {
+            text_add_bytes(&text, at, 1);
+            continue;
         }
+
+        at++;
+        if (isupper((unsigned char)*at)) {
+            text_add(&text, expand_property(t, *at));
+            continue;
+        }
+
+        char manner = isdigit((unsigned char)*at) ? 0 : *at++;
+        last_source = MAX(last_source, (unsigned)(*at - '0'));
+        text_add(&text, expand_source(t, manner, *at - '0', half));
     }
+
     if (last_source + 1 != t->current->count)
         reject_kernel(t, "'%s' takes %u operands", t->current->opcode->text, last_source + 1);
     return text_string(&text);
 }
 
+static PtxType result_type(PtxType type, unsigned flags) {
+    if (flags & WIDE_RESULT)
+        return integer_type(2 * ptx_types[type].bits, domain_of(type) == SIGNED);
+    if (flags & COUNT_RESULT)
+        return PTX_U32;
+    return flags & PREDICATE_RESULT ? PTX_PRED : type;
+}
+
 static void emit_row(Translation *t, unsigned flags, const char *expression) {
-    PtxType type = t->current->opcode->types[0], result = type;
-    if (flags & (WIDE_RESULT | COUNT_RESULT | PREDICATE_RESULT))
-        result = flags & WIDE_RESULT    ? integer_type(2 * ptx_types[type].bits, domain_of(type) == SIGNED)
-                 : flags & COUNT_RESULT ? PTX_U32
-                                        : PTX_PRED;
+    PtxType type = t->current->opcode->types[0], result = result_type(type, flags);
     const char *values[2] = {0};
     for (unsigned half = 0; half < half_count(type); half++) {
         values[half] = expand(t, expression, half);
@@ -289,15 +326,19 @@ void emit_carry_arithmetic(Translation *t) {
         reject_instruction(t);
     if (!check_operands(t, count, count, multiplies ? "cc lo hi" : "cc"))
         return;
-    const char *first = read_source(t, 1, bits), *result_type = opencl_type(t, bits);
-    if (multiplies)
-        first = ptx_has(instruction, "hi")
-                    ? code_format(t, "mul_hi(%s, %s)", read_source(t, 1, type), read_source(t, 2, type))
-                    : code_format(t, "%s * %s", first, read_source(t, 2, bits));
+
+    const char *first = read_source(t, 1, bits);
+    if (multiplies && ptx_has(instruction, "hi"))
+        first = code_format(t, "mul_hi(%s, %s)", read_source(t, 1, type), read_source(t, 2, type));
+    else if (multiplies)
+        first = code_format(t, "%s * %s", first, read_source(t, 2, bits));
+
     char sign = name[0] == 's' ? '-' : '+';
+    const char *carry = takes_carry ? read_source(t, count - 1, PTX_PRED) : "0";
     emit_line(t, "{");
-    emit_line(t, "%s first = %s, partial = first %c %s, total = partial %c %s;", result_type, first, sign,
-              read_source(t, 2 + multiplies, bits), sign, takes_carry ? read_source(t, count - 1, PTX_PRED) : "0");
+    emit_line(t, "%s first = %s, partial = first %c %s, total = partial %c %s;", opencl_type(t, bits), first, sign,
+              read_source(t, 2 + multiplies, bits), sign, carry);
+
     const PtxOperand *result = &instruction->operands[0];
     emit_assignment(t, result->kind == PTX_PAIR ? &result->items[0] : result, bits, "total");
     if (result->kind == PTX_PAIR)
@@ -311,8 +352,9 @@ void emit_dot_product(Translation *t) {
     const PtxType *types = t->current->opcode->types;
     if (!check_operands(t, 4, 4, "lo hi"))
         return;
-    unsigned terms = ptx_is(t->current, "dp4a") ? 4 : 2, width = 32 / terms,
-             skipped = ptx_has(t->current, "hi") ? 2 : 0;
+
+    unsigned terms = ptx_is(t->current, "dp4a") ? 4 : 2, width = 32 / terms;
+    unsigned skipped = ptx_has(t->current, "hi") ? 2 : 0;
     const char *sum = read_source(t, 3, PTX_U32);
     for (unsigned i = 0; i < terms; i++)
         sum = code_format(t, "%s + (%s)(%s >> %u) * (%s)(%s >> %u)", sum,

@@ -70,11 +70,13 @@ static void emit_swap_loop(Translation *t, PtxSpace space, const char *pointer) 
 static const char *opencl_function(Translation *t) {
     const PtxTypeInfo *type = &ptx_types[operand_type(t->current)];
     const AtomicOperation *operation = find_operation(t->current);
-    bool is_basic = operation < operations + 3; /* all that cl_khr_int64_base_atomics has */
-    if (!operation->function || type->kind == 'f' || type->kind == 'h' || type->bits < 32 ||
-        (type->bits == 64 && !is_basic))
+    if (!operation->function || ptx_is_real(operand_type(t->current)) || type->bits < 32)
         return NULL;
-    return code_format(t, "%s_%s", type->bits == 64 ? "atom" : "atomic", operation->function);
+    if (type->bits == 32)
+        return code_format(t, "atomic_%s", operation->function);
+
+    bool is_basic = operation < operations + 3; /* all that cl_khr_int64_base_atomics has */
+    return is_basic ? code_format(t, "atom_%s", operation->function) : NULL;
 }
 
 static void update_in(Translation *t, PtxSpace space, const char *pointer) {
@@ -108,24 +110,34 @@ static void update_in(Translation *t, PtxSpace space, const char *pointer) {
     emit_line(t, "}");
 }
 
+static bool check_atomic(Translation *t) {
+    static const char modifiers[] =
+        "add exch cas and or xor min max inc dec noftz relaxed acquire release acq_rel cta cluster gpu sys cache-hints";
+    const PtxInstruction *instruction = t->current;
+    PtxType type = instruction->opcode->types[0];
+
+    if (!find_operation(instruction) || ptx_types[type].bits < 16 || ptx_has(instruction, "shared::cluster"))
+        reject_instruction(t);
+    if (ptx_is_real(type) && !ptx_has(instruction, "add"))
+        reject_instruction(t);
+    if (instruction->opcode->vector > 1 && !t->target->has_inline_ptx)
+        reject_instruction(t);
+
+    unsigned count = 2 + ptx_is(instruction, "atom") + ptx_has(instruction, "cas");
+    return check_operands(t, count, count + 1, modifiers);
+}
+
 void emit_atomic(Translation *t) {
     const PtxInstruction *instruction = t->current;
-    const PtxTypeInfo *type = &ptx_types[instruction->opcode->types[0]];
-    unsigned count = 2 + ptx_is(instruction, "atom") + ptx_has(instruction, "cas");
-    if (!find_operation(instruction) || type->bits < 16 || ptx_has(instruction, "shared::cluster") ||
-        ((type->kind == 'f' || type->kind == 'h') && !ptx_has(instruction, "add")) ||
-        (instruction->opcode->vector > 1 && !t->target->has_inline_ptx))
-        reject_instruction(t);
-    if (!check_operands(
-            t, count, count + 1,
-            "add exch cas and or xor min max inc dec noftz relaxed acquire release acq_rel cta cluster gpu sys "
-            "cache-hints"))
+    if (!check_atomic(t))
         return;
-    bool fences = !t->target->has_inline_ptx && (ptx_has(instruction, "acquire") || ptx_has(instruction, "release") ||
-                                                 ptx_has(instruction, "acq_rel"));
-    if (fences)
+
+    bool is_ordered =
+        ptx_has(instruction, "acquire") || ptx_has(instruction, "release") || ptx_has(instruction, "acq_rel");
+    bool needs_fences = is_ordered && !t->target->has_inline_ptx;
+    if (needs_fences)
         emit_line(t, "FENCE();");
-    for_each_space(t, type->bits / 8, update_in);
-    if (fences)
+    for_each_space(t, ptx_types[instruction->opcode->types[0]].bits / 8, update_in);
+    if (needs_fences)
         emit_line(t, "FENCE();");
 }

@@ -53,11 +53,13 @@ static bool check_collective(Translation *t) {
         return check_operands(t, 3, 3, "sync all any uni ballot");
     if (ptx_is(instruction, "redux"))
         return check_operands(t, 3, 3, "sync add min max and or xor");
-    if (is_reduction_barrier(instruction) && (instruction->count > 3 || t->has_partial_barriers))
+    if (!is_reduction_barrier(instruction))
+        return check_operands(t, 1, 2, "warp cta sync aligned");
+
+    if (instruction->count > 3 || t->has_partial_barriers)
         reject_kernel(t, "'%s' among barriers for part of a block has no translation to OpenCL",
                       instruction->opcode->text);
-    return is_reduction_barrier(instruction) ? check_operands(t, 3, 3, "cta aligned red popc and or")
-                                             : check_operands(t, 1, 2, "warp cta sync aligned");
+    return check_operands(t, 3, 3, "cta aligned red popc and or");
 }
 
 /* "All" is asked as "none that is false", so that threads which take no part need not be counted. */
@@ -117,9 +119,30 @@ void emit_whole_warp_answer(Translation *t, const BasicBlock *block, const char 
     emit_line(t, "}");
 }
 
+/* What a lane asks of its warp, beside its value. */
+static void publish_request(Translation *t, const BasicBlock *block) {
+    const PtxInstruction *instruction = t->current;
+    bool is_loops = t->result->form == FORM_LOOPS, is_direct = t->result->form == FORM_DIRECT;
+    if (is_loops && ptx_is(instruction, "vote") && !block->diverges && has_whole_warp_answer(t, block))
+        return;
+
+    bool follows_rule = is_loops && is_plain_shuffle(t, block) && has_constant_lanes(instruction);
+    if (!is_direct && !is_plain_shuffle(t, block))
+        emit_line(t, "exchange->mask[thread] = %s;", member_mask(t));
+    if (!is_direct && !follows_rule)
+        emit_line(t, "exchange->request[thread] = %s;", warp_request(t));
+
+    if (instruction->opcode->types[0] == PTX_B64)
+        emit_line(t, "exchange->high[thread] = %s >> 32;", read_source(t, 1, PTX_U64));
+    else if (ptx_is(instruction, "match") || ptx_has(instruction, "uni"))
+        emit_line(t, "exchange->high[thread] = 0;");
+}
+
 void emit_arrival(Translation *t, const BasicBlock *block) {
-    const PtxInstruction *instruction = t->current = &t->code.items[block->first];
-    if (block->sync < SYNC_WARP || !check_collective(t))
+    if (block->sync < SYNC_WARP)
+        return;
+    const PtxInstruction *instruction = t->current = first_instruction(t, block);
+    if (!check_collective(t))
         return;
 
     if (t->target->is_traced && block->sync == SYNC_WARP)
@@ -129,20 +152,10 @@ void emit_arrival(Translation *t, const BasicBlock *block) {
                   instruction->count == 2 ? read_source(t, 1, PTX_U32) : "0");
     if (!exchanges_values(instruction, block))
         return;
+
     emit_line(t, "exchange->value[thread] = %s;", published_value(t));
-    if (block->sync == SYNC_BARRIER || (ptx_is(instruction, "vote") && !block->diverges &&
-                                        t->result->form == FORM_LOOPS && has_whole_warp_answer(t, block)))
-        return;
-    bool is_direct = t->result->form == FORM_DIRECT;
-    bool follows_rule = is_plain_shuffle(t, block) && has_constant_lanes(instruction) && t->result->form == FORM_LOOPS;
-    if (!is_direct && !is_plain_shuffle(t, block))
-        emit_line(t, "exchange->mask[thread] = %s;", member_mask(t));
-    if (!is_direct && !follows_rule)
-        emit_line(t, "exchange->request[thread] = %s;", warp_request(t));
-    if (ptx_is(instruction, "match") || ptx_has(instruction, "uni"))
-        emit_line(t, "exchange->high[thread] = %s;",
-                  instruction->opcode->types[0] == PTX_B64 ? code_format(t, "%s >> 32", read_source(t, 1, PTX_U64))
-                                                           : "0");
+    if (block->sync == SYNC_WARP)
+        publish_request(t, block);
 }
 
 void emit_exchange(Translation *t, const BasicBlock *block) {
@@ -161,19 +174,21 @@ void emit_exchange(Translation *t, const BasicBlock *block) {
 
 static void take_result(Translation *t, const char *result, const char *request) {
     const PtxInstruction *instruction = t->current;
-    const PtxOperand *first = ptx_operand(instruction, 0), *second = NULL;
-    if (first->kind == PTX_PAIR)
-        second = &first->items[1], first = &first->items[0];
+    const PtxOperand *destination = ptx_operand(instruction, 0);
+    const PtxOperand *first = destination->kind == PTX_PAIR ? &destination->items[0] : destination;
+
+    bool counts_noes = ptx_has(instruction, "all") || ptx_has(instruction, "and");
     if (instruction->opcode->types[0] == PTX_PRED)
-        emit_assignment(t, first, PTX_PRED,
-                        code_format(t, "%s %s 0", result,
-                                    ptx_has(instruction, "all") || ptx_has(instruction, "and") ? "==" : "!="));
+        emit_assignment(t, first, PTX_PRED, code_format(t, counts_noes ? "%s == 0" : "%s != 0", result));
     else if (ptx_has_destination(instruction))
         emit_assignment(t, first, PTX_U32, result);
-    if (second)
-        emit_assignment(t, second, PTX_PRED,
-                        code_format(t, ptx_is(instruction, "shfl") ? "%s & IN_RANGE" : "%s != 0",
-                                    ptx_is(instruction, "shfl") ? request : result));
+
+    if (destination->kind != PTX_PAIR)
+        return;
+    if (ptx_is(instruction, "shfl"))
+        emit_assignment(t, &destination->items[1], PTX_PRED, code_format(t, "%s & IN_RANGE", request));
+    else
+        emit_assignment(t, &destination->items[1], PTX_PRED, code_format(t, "%s != 0", result));
 }
 
 /* All work-items of the group are here together, or the kernel would have another form. */
@@ -212,37 +227,45 @@ static bool emit_with_sub_groups(Translation *t) {
     return true;
 }
 
+static void emit_natively(Translation *t, const BasicBlock *block) {
+    const PtxOperand *name = ptx_operand(t->current, 0);
+    bool is_syncthreads = t->current->count == 1 && name->kind == PTX_INTEGER && name->value == 0;
+    if (block->sync == SYNC_BARRIER && is_syncthreads)
+        emit_line(t, "%s", barrier_statement);
+    else
+        emit_inline_ptx(t, t->current->opcode->text, NULL);
+}
+
 void emit_collective(Translation *t) {
-    const PtxInstruction *instruction = t->current;
-    const BasicBlock *block = &t->blocks.items[t->effects[instruction - t->code.items].block];
+    const BasicBlock *block = block_holding(t, t->current);
     if (t->target->has_inline_ptx) {
-        const PtxOperand *name = ptx_operand(instruction, 0);
-        if (block->sync == SYNC_BARRIER && instruction->count == 1 && name->kind == PTX_INTEGER && !name->value)
-            emit_line(t, "%s", barrier_statement);
-        else
-            emit_inline_ptx(t, instruction->opcode->text, NULL);
-    } else if (!check_collective(t)) {
+        emit_natively(t, block);
         return;
-    } else if (t->result->form != FORM_DIRECT) {
-        take_result(t, block->sync == SYNC_BARRIER ? "exchange->votes" : "exchange->result[thread]",
-                    "exchange->request[thread]");
-    } else if (!emit_with_sub_groups(t)) {
-        emit_through_local_memory(t, block);
     }
+    if (!check_collective(t))
+        return;
+
+    const char *result = block->sync == SYNC_BARRIER ? "exchange->votes" : "exchange->result[thread]";
+    if (t->result->form != FORM_DIRECT)
+        take_result(t, result, "exchange->request[thread]");
+    else if (!emit_with_sub_groups(t))
+        emit_through_local_memory(t, block);
 }
 
 void emit_barrier_arrival(Translation *t) {
-    if (t->target->has_inline_ptx)
+    if (t->target->has_inline_ptx) {
         emit_inline_ptx(t, t->current->opcode->text, NULL);
-    else if (check_operands(t, 2, 2, "cta arrive aligned"))
-        emit_line(t,
-                  t->result->form == FORM_LOOPS ? "exchange->arrived[%s %% 16]++;"
-                                                : "atomic_inc(&exchange->arrived[%s %% 16]);",
-                  read_source(t, 0, PTX_U32));
+        return;
+    }
+    if (!check_operands(t, 2, 2, "cta arrive aligned"))
+        return;
+
+    const char *count = code_format(t, "exchange->arrived[%s %% 16]", read_source(t, 0, PTX_U32));
+    emit_line(t, t->result->form == FORM_LOOPS ? "%s++;" : "atomic_inc(&%s);", count);
 }
 
 void emit_active_mask(Translation *t) {
-    const BasicBlock *block = &t->blocks.items[t->effects[t->current - t->code.items].block];
+    const BasicBlock *block = block_holding(t, t->current);
     if (t->target->has_inline_ptx)
         emit_inline_ptx(t, t->current->opcode->text, NULL);
     else if (check_operands(t, 1, 1, ""))

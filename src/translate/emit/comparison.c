@@ -26,7 +26,7 @@ static const struct {
 
 static const char *compare(Translation *t, PtxType type, unsigned half) {
     const char *a = read_real_source(t, 1, type, half), *b = read_real_source(t, 2, type, half);
-    if (ptx_has(t->current, "ne") && (ptx_types[type].kind == 'f' || ptx_types[type].kind == 'h'))
+    if (ptx_has(t->current, "ne") && ptx_is_real(type))
         return code_format(t, "%s < %s || %s > %s", a, b, a, b); /* false for NaN, unlike C's != */
     for (size_t i = 0; i < COUNT(comparisons); i++)
         if (ptx_has(t->current, comparisons[i].name))
@@ -71,7 +71,11 @@ static void emit_set(Translation *t) {
                                                      [PTX_BF16] = "0x3f80",
                                                      [PTX_BF16X2] = "0x3f80"};
     const PtxType *types = t->current->opcode->types;
-    const char *values[2] = {0}, *one = ones[types[0]] ? ones[types[0]] : half_count(types[1]) == 2 ? "0xffff" : "-1";
+    const char *one = ones[types[0]];
+    if (!one)
+        one = half_count(types[1]) == 2 ? "0xffff" : "-1";
+
+    const char *values[2] = {0};
     for (unsigned half = 0; half < half_count(types[1]); half++)
         values[half] = code_format(t, "((%s) ? %s : 0)", combined(t, compare(t, types[1], half)), one);
     emit_assignment(t, ptx_operand(t->current, 0), types[0],

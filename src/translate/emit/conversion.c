@@ -36,44 +36,55 @@ static void emit_real_to_integer(Translation *t, PtxType to, PtxType from) {
     unsigned bits = ptx_types[to].bits;
     bool is_signed = ptx_types[to].kind == 's';
     const char *value = read_real_source(t, 1, from, 0);
+    if (!ptx_has(t->current, "rzi"))
+        value = rounded_to_whole(t, value);
+
     emit_line(t, "{");
-    emit_line(t, "%s real = %s;", from == PTX_F64 ? "double" : "float",
-              ptx_has(t->current, "rzi") ? value : rounded_to_whole(t, value));
+    emit_line(t, "%s real = %s;", from == PTX_F64 ? "double" : "float", value);
     emit_line(t, "bool fits = %s < 0x1p%uf;", is_signed ? "fabs(real)" : "real >= 0 && real", bits - is_signed);
+
+    const char *fits = t->target->is_cpu ? "__builtin_expect(fits, 1)" : "fits";
+    const char *for_nan = constant(t, bits == 64 || from == PTX_F64 ? 1ULL << (bits - 1) : 0, to);
+    const char *highest = constant(t, largest(to), to), *lowest = constant(t, is_signed ? ~largest(to) : 0, to);
     emit_assignment(t, ptx_operand(t->current, 0), to,
-                    code_format(t, "%s ? (%s)real : real != real ? %s : real > 0 ? %s : %s",
-                                t->target->is_cpu ? "__builtin_expect(fits, 1)" : "fits", opencl_type(t, to),
-                                constant(t, bits == 64 || from == PTX_F64 ? 1ULL << (bits - 1) : 0, to),
-                                constant(t, largest(to), to), constant(t, is_signed ? ~largest(to) : 0, to)));
+                    code_format(t, "%s ? (%s)real : real != real ? %s : real > 0 ? %s : %s", fits, opencl_type(t, to),
+                                for_nan, highest, lowest));
     emit_line(t, "}");
+}
+
+/* The type that the library's conversions take such a value as. */
+static const char *widest_of_kind(PtxType type) {
+    if (type == PTX_F64)
+        return "double";
+    return ptx_types[type].kind == 's' ? "long" : "ulong";
 }
 
 /* A float from which one more rounding, to a 16-bit float, gives what rounding the source would. */
 static const char *narrow_to_odd(Translation *t, PtxType from, const char *value) {
-    if (from == PTX_F64)
-        return code_format(t, "double_to_odd(%s)", value);
-    return ptx_is_real(from) ? value
-                             : code_format(t, "%s_to_odd(%s)", ptx_types[from].kind == 's' ? "long" : "ulong", value);
+    if (ptx_is_real(from) && from != PTX_F64)
+        return value;
+    return code_format(t, "%s_to_odd(%s)", widest_of_kind(from), value);
 }
 
 static const char *to_real(Translation *t, PtxType to, PtxType from, unsigned index) {
-    const char *value = rounded_to_whole(t, read_real_source(t, index, from, 0)),
-               *direction = rounding_direction(t->current);
+    const char *value = rounded_to_whole(t, read_real_source(t, index, from, 0));
+    const char *direction = rounding_direction(t->current);
     bool is_exact = ptx_types[from].bits < ptx_types[to].bits || from == to;
-    if (ptx_types[to].kind == 'h')
+    bool is_half = ptx_types[to].kind == 'h';
+
+    if (is_half)
         value = narrow_to_odd(t, from, value);
     else if (!direction || is_exact)
         value = code_format(t, "(%s)%s", opencl_type(t, to), value);
     else
-        value = code_format(t, "%s_to_%s_directed(%s, %s)",
-                            from == PTX_F64               ? "double"
-                            : ptx_types[from].kind == 's' ? "long"
-                                                          : "ulong",
-                            opencl_type(t, to), value, direction);
-    value = apply_sat(t, to, to == PTX_F32 ? apply_ftz(t, to, value) : value);
+        value = code_format(t, "%s_to_%s_directed(%s, %s)", widest_of_kind(from), opencl_type(t, to), value, direction);
+
+    if (to == PTX_F32)
+        value = apply_ftz(t, to, value);
+    value = apply_sat(t, to, value);
     if (ptx_has(t->current, "relu"))
         value = code_format(t, "rectify(%s)", value);
-    return ptx_types[to].kind == 'h' ? float_to_half(t, to, value, direction) : value;
+    return is_half ? float_to_half(t, to, value, direction) : value;
 }
 
 void emit_conversion(Translation *t) {

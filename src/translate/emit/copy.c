@@ -12,7 +12,8 @@ static void declare_source(Translation *t, unsigned size_bytes) {
     const PtxInstruction *copy = t->current;
     PtxInstruction load = *copy;
     load.opcode = ptx_decode_opcode(t->arena, "ld.global.b8");
-    load.operands++, load.count--;
+    load.operands++;
+    load.count--;
     t->current = &load;
     for_each_space(t, size_bytes, declare_pointer);
     t->current = copy;
@@ -34,8 +35,8 @@ void emit_async_copy(Translation *t) {
         return;
     }
     const PtxOperand *size = ptx_operand(instruction, 2);
-    if (instruction->opcode->space != PTX_SHARED || ptx_operand(instruction, 0)->kind != PTX_ADDRESS ||
-        size->kind != PTX_INTEGER || (size->value != 4 && size->value != 8 && size->value != 16))
+    bool has_valid_size = size->kind == PTX_INTEGER && (size->value == 4 || size->value == 8 || size->value == 16);
+    if (instruction->opcode->space != PTX_SHARED || ptx_operand(instruction, 0)->kind != PTX_ADDRESS || !has_valid_size)
         reject_instruction(t);
     if (!check_operands(t, 3, 4, "async ca cg global cache-hints"))
         return;

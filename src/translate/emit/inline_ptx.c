@@ -109,16 +109,18 @@ void emit_inline_ptx(Translation *t, const char *opcode, const char *pointer) {
     if (s.temporaries)
         text = code_format(t, "{ %s%s%s }", text_string(&s.before), text, text_string(&s.after));
 
-    bool touches_memory = (pointer && !starts_with(opcode, "ld.global.nc")) || !s.outputs.count ||
-                          collective_kind(instruction) == SYNC_BARRIER;
-    bool is_pinned = touches_memory || collective_kind(instruction) || ptx_is(instruction, "activemask") ||
-                     ptx_has(instruction, "sync") || ptx_operand(instruction, 1)->kind == PTX_SPECIAL;
+    bool accesses_memory = pointer && !starts_with(opcode, "ld.global.nc");
+    bool touches_memory = accesses_memory || !s.outputs.count || collective_kind(instruction) == SYNC_BARRIER;
+    bool involves_warp =
+        collective_kind(instruction) || ptx_is(instruction, "activemask") || ptx_has(instruction, "sync");
+    bool is_pinned = touches_memory || involves_warp || ptx_operand(instruction, 1)->kind == PTX_SPECIAL;
+    const char *outputs = strings_join(t->arena, s.outputs, ", "), *inputs = strings_join(t->arena, s.inputs, ", ");
+
     emit_line(t, "{");
     for (size_t i = 0; i < s.results.count; i++)
         emit_line(t, "%s out%zu;", opencl_type(t, carrier_of(t, s.results.items[i], true)), i);
-    emit_line(t, "asm%s(\"%s\" : %s : %s%s);", is_pinned ? " volatile" : "", text,
-              strings_join(t->arena, s.outputs, ", "), strings_join(t->arena, s.inputs, ", "),
-              touches_memory ? " : \"memory\"" : "");
+    const char *clobbers = touches_memory ? " : \"memory\"" : "";
+    emit_line(t, "asm%s(\"%s\" : %s : %s%s);", is_pinned ? " volatile" : "", text, outputs, inputs, clobbers);
     for (size_t i = 0; i < s.results.count; i++)
         emit_assignment(t, s.results.items[i], carrier_of(t, s.results.items[i], true), code_format(t, "out%zu", i));
     emit_line(t, "}");

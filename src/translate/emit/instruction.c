@@ -57,17 +57,22 @@ static void emit_packing(Translation *t, const PtxOperand *parts, PtxType type) 
     emit_assignment(t, ptx_operand(t->current, 0), type, strings_join(t->arena, terms, " | "));
 }
 
+static bool can_be_split(const PtxOperand *operand, PtxType type) {
+    return operand->kind != PTX_VECTOR || (ptx_types[type].kind == 'b' && (operand->count == 2 || operand->count == 4));
+}
+
 static void emit_move(Translation *t) {
     const PtxOperand *to = ptx_operand(t->current, 0), *from = ptx_operand(t->current, 1);
-    const PtxOperand *vector = to->kind == PTX_VECTOR ? to : from->kind == PTX_VECTOR ? from : NULL;
     PtxType type = t->current->opcode->types[0];
-    if (t->current->opcode->vector > 1 ||
-        (vector && (ptx_types[type].kind != 'b' || (vector->count != 2 && vector->count != 4))))
+    if (t->current->opcode->vector > 1 || !can_be_split(to, type) || !can_be_split(from, type))
         reject_instruction(t);
     if (!check_operands(t, 2, 2, ""))
         return;
-    if (vector)
-        (vector == to ? emit_unpacking : emit_packing)(t, vector, type);
+
+    if (to->kind == PTX_VECTOR)
+        emit_unpacking(t, to, type);
+    else if (from->kind == PTX_VECTOR)
+        emit_packing(t, from, type);
     else if (from->kind == PTX_SPECIAL && t->target->has_inline_ptx && special_is_native(from->name))
         emit_native(t);
     else
@@ -77,32 +82,38 @@ static void emit_move(Translation *t) {
 /* Copies and offsets of a pointer stay pointers. Anything else would give the same, by way of numbers. */
 static bool emit_pointer_arithmetic(Translation *t) {
     const PtxInstruction *instruction = t->current;
-    const PtxOperand *to = ptx_operand(instruction, 0), *a = ptx_operand(instruction, 1),
-                     *b = ptx_operand(instruction, 2);
-    if (!is_pointer_register(t, to) || ptx_types[instruction->opcode->types[0]].bits != 64 ||
-        instruction->opcode->types[0] == PTX_F64)
+    const PtxOperand *to = ptx_operand(instruction, 0);
+    PtxType type = instruction->opcode->types[0];
+    if (!is_pointer_register(t, to) || ptx_types[type].bits != 64 || type == PTX_F64)
         return false;
+
+    /* Either source of a sum may be the pointer. */
+    unsigned base = 1 + (ptx_is(instruction, "add") && !is_pointer_register(t, ptx_operand(instruction, 1)));
+    const PtxOperand *from = ptx_operand(instruction, base), *other = ptx_operand(instruction, 3 - base);
+    if (!is_pointer_register(t, from))
+        return false;
+
     const Register *registers = t->registers.items;
-    bool swaps = ptx_is(instruction, "add") && !is_pointer_register(t, a),
-         is_plain = !instruction->opcode->modifiers.count;
-    if (!is_pointer_register(t, swaps ? b : a))
-        return false;
-    const char *result = registers[to->index].name, *pointer = registers[(swaps ? b : a)->index].name;
-    if ((ptx_is(instruction, "add") || ptx_is(instruction, "sub")) && is_plain && instruction->count == 3)
-        emit_line(t, "%s = %s %c %s;", result, pointer, ptx_is(instruction, "add") ? '+' : '-',
-                  read_source(t, swaps ? 1 : 2, PTX_S64));
+    const char *result = registers[to->index].name, *pointer = registers[from->index].name;
+    bool is_plain = !instruction->opcode->modifiers.count && instruction->count == 3;
+    if (is_plain && ptx_is(instruction, "add"))
+        emit_line(t, "%s = %s + %s;", result, pointer, read_operand(t, other, PTX_S64));
+    else if (is_plain && ptx_is(instruction, "sub"))
+        emit_line(t, "%s = %s - %s;", result, pointer, read_operand(t, other, PTX_S64));
     else if (ptx_is(instruction, "mov") || (ptx_is(instruction, "cvta") && !space_tag(instruction->opcode->space)))
         emit_line(t, "%s = %s;", result, pointer);
-    else if (ptx_is(instruction, "selp") && is_pointer_register(t, b))
-        emit_line(t, "%s = %s ? %s : %s;", result, read_source(t, 3, PTX_PRED), pointer, registers[b->index].name);
+    else if (ptx_is(instruction, "selp") && is_pointer_register(t, other))
+        emit_line(t, "%s = %s ? %s : %s;", result, read_source(t, 3, PTX_PRED), pointer, registers[other->index].name);
     else
         return false;
     return true;
 }
 
+typedef void InstructionEmitter(Translation *t);
+
 static const struct {
     const char *name;
-    void (*emit)(Translation *t);
+    InstructionEmitter *emit;
 } emitters[] = {
     {"mov", emit_move},
     {"ld", emit_load},
@@ -135,22 +146,26 @@ static const struct {
     {"fault", emit_fault},
 };
 
+static InstructionEmitter *emitter_of(const PtxInstruction *instruction) {
+    for (size_t i = 0; i < COUNT(emitters); i++)
+        if (ptx_is(instruction, emitters[i].name))
+            return emitters[i].emit;
+
+    if (is_video_instruction(instruction))
+        return emit_video;
+    if (ptx_has(instruction, "cc"))
+        return emit_carry_arithmetic;
+    if (collective_kind(instruction))
+        return emit_collective;
+    return ptx_is_barrier(instruction) ? emit_barrier_arrival : emit_arithmetic;
+}
+
 void emit_instruction(Translation *t, const PtxInstruction *instruction) {
     if (t->failed || ptx_is(instruction, "label") || ptx_is(instruction, "bra") || ptx_is(instruction, "exit"))
         return;
+
     t->current = instruction;
     note_source(t, instruction->source);
-    if (emit_pointer_arithmetic(t))
-        return;
-    void (*emit)(Translation *) = collective_kind(instruction) ? emit_collective : emit_arithmetic;
-    if (ptx_has(instruction, "cc"))
-        emit = emit_carry_arithmetic;
-    if (!collective_kind(instruction) && (ptx_is(instruction, "bar") || ptx_is(instruction, "barrier")))
-        emit = emit_barrier_arrival;
-    if (is_video_instruction(instruction))
-        emit = emit_video;
-    for (size_t i = 0; i < COUNT(emitters); i++)
-        if (ptx_is(instruction, emitters[i].name))
-            emit = emitters[i].emit;
-    emit(t);
+    if (!emit_pointer_arithmetic(t))
+        emitter_of(instruction)(t);
 }

@@ -16,25 +16,33 @@ void emit_branch(Translation *t, unsigned index, EdgeEmitter *edge) {
     edge(t, index, block->successors.items[block->successors.count - 1]);
 }
 
+static bool is_usual_name(const char *name) {
+    size_t letters = strspn(name, "rdsfphq"), digits = strspn(name + letters, "0123456789");
+    return letters && letters <= 2 && digits && !name[letters + digits];
+}
+
 /* %r5 stays r5. Another name, or one that an inlined function repeats, gets a number. */
 void name_registers(Translation *t) {
     Map taken = {0};
     for (unsigned i = 0; i < t->registers.count; i++) {
         Register *reg = &t->registers.items[i];
         char *name = arena_strdup(t->arena, reg->name + (reg->name[0] == '%'));
-        size_t letters = strspn(name, "rdsfphq"), digits = strspn(name + letters, "0123456789");
         for (char *at = name; *at; at++)
-            *at = isalnum((unsigned char)*at) ? *at : '_';
-        bool is_usual = letters && letters <= 2 && digits && !name[letters + digits] && !map_get(&taken, name);
-        reg->name = is_usual ? name : code_format(t, "%s%s_%u", isalpha((unsigned char)name[0]) ? "" : "r", name, i);
-        if (is_usual)
+            if (!isalnum((unsigned char)*at))
+                *at = '_';
+
+        if (is_usual_name(name) && !map_get(&taken, name)) {
+            reg->name = name;
             map_put(t->arena, &taken, name, name);
+        } else {
+            reg->name = code_format(t, "%s%s_%u", isalpha((unsigned char)name[0]) ? "" : "r", name, i);
+        }
     }
 }
 
 static const char *declarator(Translation *t, const Register *reg, bool is_first) {
-    return code_format(t, "%s%s%s", reg->is_pointer && !is_first ? "*" : "", reg->name,
-                       reg->may_be_unset ? " = 0" : "");
+    const char *star = reg->is_pointer && !is_first ? "*" : "";
+    return code_format(t, reg->may_be_unset ? "%s%s = 0" : "%s%s", star, reg->name);
 }
 
 void declare_registers(Translation *t, PtxIndices registers) {

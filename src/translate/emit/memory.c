@@ -22,8 +22,9 @@ static bool is_ordered(const PtxInstruction *instruction) {
 /* A hint or an ordering, which OpenCL C cannot say. */
 static bool needs_inline_ptx(const Translation *t, PtxSpace space) {
     const PtxOpcode *opcode = t->current->opcode;
-    return t->target->has_inline_ptx && (space == PTX_GLOBAL || space == PTX_SHARED) && opcode->modifiers.count &&
-           opcode->space != PTX_CONST && !(opcode->modifiers.count == 1 && ptx_has(t->current, "volatile"));
+    if (!t->target->has_inline_ptx || (space != PTX_GLOBAL && space != PTX_SHARED) || opcode->space == PTX_CONST)
+        return false;
+    return opcode->modifiers.count > ptx_has(t->current, "volatile");
 }
 
 /* Whether blocks may talk through this access while they run. `cg` goes to the cache that all of them share. */
@@ -41,34 +42,44 @@ static unsigned access_width(const Translation *t, PtxSpace space) {
 static const char *typed_pointer(Translation *t, PtxSpace space, const char *pointer, unsigned width) {
     /* One work-item runs a whole block in FORM_LOOPS, so nothing else can touch its shared memory. */
     bool is_changing = is_between_blocks(t, space) || (is_volatile_access(t->current) && t->result->form != FORM_LOOPS);
-    return code_format(t, "(%s%s any_%s%s *)(%s)", is_changing ? "volatile " : "", space_qualifier(space),
-                       opencl_type(t, t->current->opcode->types[0]), width > 1 ? code_format(t, "%u", width) : "",
-                       pointer);
+    const char *type = opencl_type(t, t->current->opcode->types[0]);
+    if (width > 1)
+        type = code_format(t, "%s%u", type, width);
+    return code_format(t, "(%s%s any_%s *)(%s)", is_changing ? "volatile " : "", space_qualifier(space), type, pointer);
+}
+
+static void load_vector(Translation *t, PtxSpace space, const char *pointer) {
+    const PtxOpcode *opcode = t->current->opcode;
+    unsigned width = access_width(t, space);
+    const char *elements = code_format(t, "(%s)", typed_pointer(t, space, "from", 1));
+
+    emit_line(t, "{");
+    if (width > 1)
+        emit_line(t, "%s%u loaded = *%s;", opencl_type(t, opcode->types[0]), width,
+                  typed_pointer(t, space, pointer, width));
+    else
+        emit_line(t, "%s uchar *from = %s;", space_qualifier(space), pointer);
+
+    for (unsigned i = 0; i < opcode->vector; i++) {
+        const char *element = width > 1 ? code_format(t, "loaded.s%u", i) : code_format(t, "%s[%u]", elements, i);
+        emit_assignment(t, &elements_of(t->current)[i], opcode->types[0], element);
+    }
+    emit_line(t, "}");
 }
 
 static void load_from(Translation *t, PtxSpace space, const char *pointer) {
     const PtxOpcode *opcode = t->current->opcode;
-    const PtxOperand *results = elements_of(t->current);
-    const char *type = opencl_type(t, opcode->types[0]);
-    unsigned width = access_width(t, space);
+    PtxType type = opcode->types[0];
+
     if (needs_inline_ptx(t, space)) {
         emit_inline_ptx(t, opcode_in_space(t, space), pointer);
     } else if (t->target->has_inline_ptx && opcode->space == PTX_CONST) {
         const char *vector = opcode->vector > 1 ? code_format(t, ".v%u", opcode->vector) : "";
-        emit_inline_ptx(t, code_format(t, "ld.global.nc%s.%s", vector, ptx_types[opcode->types[0]].name), pointer);
+        emit_inline_ptx(t, code_format(t, "ld.global.nc%s.%s", vector, ptx_types[type].name), pointer);
     } else if (opcode->vector == 1) {
-        emit_assignment(t, results, opcode->types[0], code_format(t, "*%s", typed_pointer(t, space, pointer, 1)));
+        emit_assignment(t, elements_of(t->current), type, code_format(t, "*%s", typed_pointer(t, space, pointer, 1)));
     } else {
-        emit_line(t, "{");
-        if (width > 1)
-            emit_line(t, "%s%u loaded = *%s;", type, width, typed_pointer(t, space, pointer, width));
-        else
-            emit_line(t, "%s uchar *from = %s;", space_qualifier(space), pointer);
-        for (unsigned i = 0; i < opcode->vector; i++)
-            emit_assignment(t, &results[i], opcode->types[0],
-                            width > 1 ? code_format(t, "loaded.s%u", i)
-                                      : code_format(t, "(%s)[%u]", typed_pointer(t, space, "from", 1), i));
-        emit_line(t, "}");
+        load_vector(t, space, pointer);
     }
 }
 
@@ -99,11 +110,13 @@ static void store_to(Translation *t, PtxSpace space, const char *pointer) {
 static bool check_access(Translation *t) {
     const PtxInstruction *instruction = t->current;
     bool is_store = ptx_is(instruction, "st");
-    const PtxOperand *data = ptx_operand(instruction, is_store);
-    opencl_type(t, instruction->opcode->types[0]);
-    if (ptx_operand(instruction, !is_store)->kind != PTX_ADDRESS || !element_bytes(instruction) ||
-        (data->kind == PTX_VECTOR ? data->count : 1) != instruction->opcode->vector ||
-        (is_store && instruction->opcode->space == PTX_PARAM) || ptx_has(instruction, "shared::cluster"))
+    const PtxOperand *address = ptx_operand(instruction, !is_store), *data = ptx_operand(instruction, is_store);
+    unsigned element_count = data->kind == PTX_VECTOR ? data->count : 1;
+
+    opencl_type(t, instruction->opcode->types[0]); /* refuses a type that the device lacks */
+    if (address->kind != PTX_ADDRESS || !element_bytes(instruction) || element_count != instruction->opcode->vector)
+        reject_instruction(t);
+    if ((is_store && instruction->opcode->space == PTX_PARAM) || ptx_has(instruction, "shared::cluster"))
         reject_instruction(t);
     return check_operands(t, 2, 3, access_modifiers);
 }
@@ -133,7 +146,8 @@ void find_parameter_widths(Translation *t) {
 
 /* By field, so that the block's address is not taken and a GPU can leave it in constant memory. */
 static void load_parameter(Translation *t, uint64_t offset) {
-    PtxType type = t->current->opcode->types[0], bits = integer_type(ptx_types[type].bits, ptx_types[type].kind == 's');
+    PtxType type = t->current->opcode->types[0];
+    PtxType bits = integer_type(ptx_types[type].bits, ptx_types[type].kind == 's');
     for (unsigned i = 0; i < t->current->opcode->vector; i++, offset += element_bytes(t->current)) {
         unsigned within = offset % t->parameter_widths[offset / 8];
         const char *value = code_format(t, "parameters->at%" PRIu64, offset - within);
@@ -149,7 +163,7 @@ void emit_load(Translation *t) {
     if (parameter_offset(t, t->current, &offset))
         load_parameter(t, offset);
     else
-        for_each_space(t, element_bytes(t->current) * t->current->opcode->vector, load_from);
+        for_each_space(t, access_bytes(t->current), load_from);
     if (is_ordered(t->current) && !t->target->has_inline_ptx)
         emit_line(t, "FENCE();");
 }
@@ -159,6 +173,6 @@ void emit_store(Translation *t) {
         return;
     if (is_ordered(t->current) && !t->target->has_inline_ptx)
         emit_line(t, "FENCE();");
-    for_each_space(t, element_bytes(t->current) * t->current->opcode->vector, store_to);
+    for_each_space(t, access_bytes(t->current), store_to);
     emit_trace_stored(t);
 }

@@ -96,39 +96,47 @@ bool special_is_native(const char *name) {
 
 /* Reading */
 
-static const char *real_literal(Translation *t, double value, uint64_t bits, PtxType type) {
+static const char *real_literal(Translation *t, const PtxOperand *operand, PtxType type) {
     bool is_single = type == PTX_F32;
+    Scalar from = operand->kind == PTX_SINGLE ? SCALAR_F32 : SCALAR_F64;
+    Scalar to = is_single ? SCALAR_F32 : SCALAR_F64;
+    if (operand->kind == PTX_INTEGER)
+        reject_kernel(t, "'%s' takes a floating-point constant, such as 1.0", t->current->opcode->text);
+
+    uint64_t bits = from == to ? operand->value : float_encode(to, float_decode(from, operand->value));
+    double value = float_decode(to, bits);
+
     /* Whole numbers are spelled out. Other decimals would depend on the locale, and on the driver's rounding. */
-    if (fabs(value) < 1e6 && value == (int)value && !(value == 0 && signbit(value)))
-        return code_format(t, value < 0 ? "(%d.0%s)" : "%d.0%s", (int)value, is_single ? "f" : "");
-    return code_format(t, is_single ? "as_float(0x%08" PRIx64 "u)" : "as_double(0x%016" PRIx64 "ul)", bits);
+    bool is_whole = fabs(value) < 1e6 && value == (int)value && !(value == 0 && signbit(value));
+    if (!is_whole)
+        return code_format(t, is_single ? "as_float(0x%08" PRIx64 "u)" : "as_double(0x%016" PRIx64 "ul)", bits);
+    const char *text = code_format(t, is_single ? "%d.0f" : "%d.0", (int)value);
+    return value < 0 ? code_format(t, "(%s)", text) : text;
 }
 
-static const char *literal(Translation *t, const PtxOperand *operand, PtxType type) {
+static const char *integer_literal(Translation *t, uint64_t value, PtxType type) {
     const PtxTypeInfo *info = &ptx_types[type];
-    uint64_t bits = operand->value;
-    if (info->kind == 'f') {
-        Scalar from = operand->kind == PTX_SINGLE ? SCALAR_F32 : SCALAR_F64;
-        Scalar to = type == PTX_F32 ? SCALAR_F32 : SCALAR_F64;
-        if (operand->kind != PTX_INTEGER && from != to)
-            bits = float_encode(to, float_decode(from, bits));
-        else if (operand->kind == PTX_INTEGER)
-            reject_kernel(t, "'%s' takes a floating-point constant, such as 1.0", t->current->opcode->text);
-        return real_literal(t, float_decode(to, bits), bits, type);
-    }
-    if (type == PTX_PRED || !info->bits || info->bits > 64)
-        return bits ? "true" : "false";
     unsigned unused = 64 - info->bits;
-    int64_t extended = (int64_t)(bits << unused) >> unused;
-    bits = bits << unused >> unused;
+    int64_t extended = (int64_t)(value << unused) >> unused;
+    uint64_t bits = value << unused >> unused;
     if (info->bits < 32)
         return code_format(t, "(%s)%" PRId64, opencl_type(t, type), info->kind == 's' ? extended : (int64_t)bits);
+
     const char *length = info->bits == 64 ? "l" : "";
     if (info->kind != 's')
         return code_format(t, bits < 1 << 16 ? "%" PRIu64 "u%s" : "0x%" PRIx64 "u%s", bits, length);
     if (extended < -INT32_MAX)
         return code_format(t, "(%s)0x%" PRIx64 "u%s", opencl_type(t, type), bits, length);
     return code_format(t, extended < 0 ? "(%" PRId64 "%s)" : "%" PRId64 "%s", extended, length);
+}
+
+static const char *literal(Translation *t, const PtxOperand *operand, PtxType type) {
+    const PtxTypeInfo *info = &ptx_types[type];
+    if (info->kind == 'f')
+        return real_literal(t, operand, type);
+    if (type == PTX_PRED || !info->bits || info->bits > 64)
+        return operand->value ? "true" : "false";
+    return integer_literal(t, operand->value, type);
 }
 
 static const char *variable_address(Translation *t, const PtxOperand *operand, PtxType type) {
@@ -155,7 +163,8 @@ static const char *reinterpret(Translation *t, const char *value, PtxType from, 
 }
 
 const char *read_operand(Translation *t, const PtxOperand *operand, PtxType type) {
-    opencl_type(t, type);
+    opencl_type(t, type); /* refuses a type that the device lacks */
+
     if (operand->kind == PTX_REGISTER && !operand->value) {
         const Register *reg = &t->registers.items[operand->index];
         const char *value = reg->is_pointer ? code_format(t, "(ulong)(%s - memory)", reg->name) : reg->name;

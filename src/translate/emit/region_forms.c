@@ -75,13 +75,21 @@ static void enter_region(Translation *t, const SyncRegion *region, bool only_uni
     t->mark += 2;
     LIST_EACH (index, region->blocks) {
         const BasicBlock *block = &t->blocks.items[*index];
-        for (unsigned i = block->first; i < block->end && !(only_uniform && block->diverges); i++)
-            if (!only_uniform || is_uniform(t, i) || (t->code.items[i].guard && !branch_varies(t, block)))
+        if (only_uniform && block->diverges)
+            continue;
+
+        for (unsigned i = block->first; i < block->end; i++) {
+            bool is_uniform_branch = t->code.items[i].guard && !branch_varies(t, block);
+            if (!only_uniform || is_uniform(t, i) || is_uniform_branch)
                 need_for(t, &needs, i, !collective_kind(&t->code.items[i]), true);
+        }
+
+        /* A collective's operands are read on the way to it. */
         LIST_EACH (next, block->successors)
             if (!only_uniform && t->blocks.items[*next].sync >= SYNC_WARP)
                 need_for(t, &needs, t->blocks.items[*next].first, true, false);
     }
+
     declare_registers(t, needs.registers);
     LIST_EACH (live, region->live)
         if (is_named(t, *live))
@@ -115,10 +123,11 @@ static const char *state_for(Translation *t, unsigned to) {
                                         [SYNC_POLL] = " | AT_POLL",
                                         [SYNC_WARP] = " | AT_WARP",
                                         [SYNC_BARRIER] = " | AT_BARRIER"};
+    if (to == exit_block(t))
+        return "FINISHED";
+
     const BasicBlock *block = &t->blocks.items[to];
-    return to == exit_block(t)
-               ? "FINISHED"
-               : code_format(t, "%u%s", block->region, block->diverges ? waits[block->sync] : " | AT_JOIN");
+    return code_format(t, "%u%s", block->region, block->diverges ? waits[block->sync] : " | AT_JOIN");
 }
 
 static void emit_thread_edge(Translation *t, unsigned from, unsigned to) {
@@ -156,26 +165,25 @@ static void emit_thread(Translation *t, const SyncRegion *region) {
 static void emit_uniform_edge(Translation *t, unsigned from, unsigned to) {
     while (t->blocks.items[to].diverges) /* for the sake of some other way into it */
         to = t->blocks.items[to].postdominator;
-    const BasicBlock *block = &t->blocks.items[to];
-    bool is_scheduled = t->regions.items[t->blocks.items[from].region].is_scheduled;
     if (!starts_region(t, to)) {
         emit_line(t, "goto uniform%u;", to);
         return;
     }
-    /* Threads that went different ways may need a value in any region up to where they rejoin. */
-    for (unsigned i = 0; is_scheduled && i < t->uniforms.count; i++) {
-        const Register *reg = &t->registers.items[t->uniforms.items[i]];
-        if (is_written(t, t->uniforms.items[i]))
-            emit_line(t, "%s = %s;", slot_of(t, reg), reg->name);
-    }
-    if (!is_scheduled)
-        save_for(t, to, false);
-    if (is_scheduled)
+
+    if (t->regions.items[t->blocks.items[from].region].is_scheduled) {
+        /* Threads that went different ways may need a value in any region up to where they rejoin. */
+        LIST_EACH (uniform, t->uniforms)
+            if (is_written(t, *uniform))
+                emit_line(t, "%s = %s;", slot_of(t, &t->registers.items[*uniform]), t->registers.items[*uniform].name);
         emit_line(t, "goto schedule_all;");
-    else if (to == exit_block(t))
+        return;
+    }
+
+    save_for(t, to, false);
+    if (to == exit_block(t))
         emit_line(t, "return;");
     else
-        emit_line(t, "goto region%u;", block->region);
+        emit_line(t, "goto region%u;", t->blocks.items[to].region);
 }
 
 static void emit_uniform_pass(Translation *t, const SyncRegion *region) {
@@ -278,32 +286,43 @@ static void emit_scheduler(Translation *t) {
     emit_line(t, "}");
 }
 
+static void declare_block_state(Translation *t) {
+    /* For what is done once for the block. The loops over threads hide these with their own. */
+    emit_line(t, "const uint tid_x = 0, tid_y = 0, tid_z = 0;");
+    if (t->regions.count > 1)
+        emit_line(t, "uchar *frame = 0;");
+
+    declare_slots(t, "[THREADS]");
+    declare_uniforms(t);
+    if (t->regions.count > 1 && t->result->frame_bytes)
+        emit_line(t, "uchar frames[THREADS][FRAME_BYTES] __attribute__((aligned(16)));");
+}
+
+/* A launch of which some blocks are traced runs the others in this form, a range at a time. */
+static void emit_range_test(Translation *t) {
+    emit_line(t, "ulong block_number = ((ulong)ctaid_z * nctaid_y + ctaid_y) * nctaid_x + ctaid_x;");
+    emit_line(t, "if (block_number - parameters->first_block >= parameters->block_count)");
+    emit_line(t, "    return;");
+}
+
 void emit_loops(Translation *t) {
     bool has_scheduler = false, has_exchange = false;
     LIST_EACH (region, t->regions) {
         has_scheduler |= region->is_scheduled;
         has_exchange |= region->is_scheduled || head_of(t, region)->sync == SYNC_WARP;
     }
+
     emit_kernel_head(t);
-    /* For what is done once for the block. The loops over threads hide these with their own. */
-    emit_line(t, "const uint tid_x = 0, tid_y = 0, tid_z = 0;");
-    if (t->regions.count > 1)
-        emit_line(t, "uchar *frame = 0;");
-    declare_slots(t, "[THREADS]");
-    declare_uniforms(t);
-    if (t->regions.count > 1 && t->result->frame_bytes)
-        emit_line(t, "uchar frames[THREADS][FRAME_BYTES] __attribute__((aligned(16)));");
+    declare_block_state(t);
     if (has_scheduler)
         emit_line(t, "uint2 span;");
 
-    if (!t->target->is_traced) {
-        emit_line(t, "if (((ulong)ctaid_z * nctaid_y + ctaid_y) * nctaid_x + ctaid_x - parameters->first_block >=");
-        emit_line(t, "    parameters->block_count)");
-        emit_line(t, "    return;");
-    }
+    if (!t->target->is_traced)
+        emit_range_test(t);
     emit_trace_start(t);
     if (has_exchange && (t->threads % 32 || t->has_partial_barriers))
         emit_line(t, "start_block(exchange);");
+
     for (unsigned r = 0; r < t->regions.count; r++) {
         const SyncRegion *region = &t->regions.items[r];
         if (r)

@@ -62,9 +62,11 @@ static const char *text_of_line(Translation *t, SourceLoc loc) {
 
 const char *inert_text(Translation *t, const char *text, bool is_quoted) {
     char *copy = arena_strdup(t->arena, text);
-    for (char *at = copy; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == '\\' || (*at == '?' && at[1] == '?') || (*at == '"' && is_quoted))
+    for (char *at = copy; *at; at++) {
+        bool opens_trigraph = at[0] == '?' && at[1] == '?', closes_string = is_quoted && *at == '"';
+        if ((unsigned char)*at < ' ' || *at == '\\' || opens_trigraph || closes_string)
             *at = ' ';
+    }
     return copy;
 }
 

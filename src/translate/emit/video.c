@@ -18,9 +18,12 @@ static const struct {
 
 static const char *find_pattern(const char *name, unsigned *parts) {
     for (size_t i = 0; i < COUNT(operations); i++) {
-        const char *rest = starts_with(name, operations[i].name) ? name + strlen(operations[i].name) : "?";
-        *parts = equal(rest, "2") ? 2 : equal(rest, "4") ? 4 : 1;
-        if (!*rest || *parts > 1)
+        if (!starts_with(name, operations[i].name))
+            continue;
+
+        const char *rest = name + strlen(operations[i].name);
+        *parts = *rest ? *rest - '0' : 1;
+        if (!*rest || equal(rest, "2") || equal(rest, "4"))
             return operations[i].pattern;
     }
     return NULL;
@@ -47,27 +50,38 @@ static const char *compute_part(Translation *t, const char *pattern, unsigned bi
                                       : value;
 }
 
+/* A second operation may follow, which takes the last source: a sum of all parts, or a minimum or a maximum. */
+static const char *second_operation(const PtxInstruction *instruction) {
+    if (ptx_has(instruction, "min"))
+        return "min(%s, %s)";
+    if (ptx_has(instruction, "max"))
+        return "max(%s, %s)";
+    return ptx_has(instruction, "add") ? "(%s + %s)" : NULL;
+}
+
 void emit_video(Translation *t) {
     const PtxInstruction *instruction = t->current;
     if (t->target->has_inline_ptx) {
         emit_inline_ptx(t, instruction->opcode->text, NULL);
         return;
     }
-    unsigned parts;
-    const char *pattern = find_pattern(instruction->opcode->name, &parts);
-    const char *last = ptx_has(instruction, "min") ? "min" : ptx_has(instruction, "max") ? "max" : NULL;
-    bool adds = ptx_has(instruction, "add");
-    unsigned count = 3 + (parts > 1 || adds || last), bits = 32 / parts;
+
+    unsigned parts = 1;
+    const char *pattern = find_pattern(instruction->opcode->name, &parts), *second = second_operation(instruction);
+    unsigned count = 3 + (parts > 1 || second), bits = 32 / parts;
     if (!check_operands(t, count, count, parts > 1 ? "sat add" : "sat add min max clamp wrap"))
         return;
+
     Strings terms = {0};
-    for (unsigned part = 0; part < parts; part++)
-        LIST_PUSH(t->arena, terms,
-                  code_format(t, adds || last ? "(%s)" : "((ulong)(%s) & %#llx) << %u",
-                              compute_part(t, pattern, bits, part), (1ULL << bits) - 1, bits * part));
-    const char *value = strings_join(t->arena, terms, adds ? " + " : " | ");
-    if (adds || last)
-        value = code_format(t, "%s(%s%s %s)", last ? last : "", value, last ? "," : " +",
-                            part_of(t, 3, instruction->opcode->types[0], 32, 0));
+    for (unsigned part = 0; part < parts; part++) {
+        const char *term = code_format(t, "(%s)", compute_part(t, pattern, bits, part));
+        if (!second)
+            term = code_format(t, "((ulong)%s & %#llx) << %u", term, (1ULL << bits) - 1, bits * part);
+        LIST_PUSH(t->arena, terms, term);
+    }
+
+    const char *value = strings_join(t->arena, terms, second ? " + " : " | ");
+    if (second)
+        value = code_format(t, second, value, part_of(t, 3, instruction->opcode->types[0], 32, 0));
     emit_assignment(t, ptx_operand(instruction, 0), PTX_U32, value);
 }

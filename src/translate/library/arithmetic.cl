@@ -46,8 +46,13 @@ uint permute_bytes(uint low, uint high, uint selectors) {
 /// apply_truth_table
 uint apply_truth_table(uint a, uint b, uint c, uint table) {
     uint result = 0;
-    for (uint row = 0; row < 8; row++)
-        result |= table >> row & 1 ? (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c) : 0;
+    for (uint row = 0; row < 8; row++) {
+        uint matches = row & 4 ? a : ~a;
+        matches &= row & 2 ? b : ~b;
+        matches &= row & 1 ? c : ~c;
+        if (table >> row & 1)
+            result |= matches;
+    }
     return result;
 }
 
@@ -58,12 +63,16 @@ float flush_subnormal(float x, float smallest_normal) {
 
 /// saturate_f32
 float saturate_f32(float x) {
-    return x > 1 ? 1 : x > 0 ? x : 0;
+    if (x > 1)
+        return 1;
+    return x > 0 ? x : 0;
 }
 
 /// saturate_f64
 double saturate_f64(double x) {
-    return x > 1 ? 1 : x > 0 ? x : 0;
+    if (x > 1)
+        return 1;
+    return x > 0 ? x : 0;
 }
 
 /// rectify
@@ -74,18 +83,26 @@ float rectify(float x) {
 /// minimum_f32 maximum_f32
 /* Unlike fmin and fmax, these put -0 below +0. */
 float minimum_f32(float a, float b) {
-    return a == b ? as_float(as_uint(a) | as_uint(b)) : a < b || b != b ? a : b;
+    if (a == b)
+        return as_float(as_uint(a) | as_uint(b));
+    return a < b || b != b ? a : b;
 }
 
 float maximum_f32(float a, float b) {
-    return a == b ? as_float(as_uint(a) & as_uint(b)) : a > b || b != b ? a : b;
+    if (a == b)
+        return as_float(as_uint(a) & as_uint(b));
+    return a > b || b != b ? a : b;
 }
 
 /// minimum_f64 maximum_f64
 double minimum_f64(double a, double b) {
-    return a == b ? as_double(as_ulong(a) | as_ulong(b)) : a < b || b != b ? a : b;
+    if (a == b)
+        return as_double(as_ulong(a) | as_ulong(b));
+    return a < b || b != b ? a : b;
 }
 
 double maximum_f64(double a, double b) {
-    return a == b ? as_double(as_ulong(a) & as_ulong(b)) : a > b || b != b ? a : b;
+    if (a == b)
+        return as_double(as_ulong(a) & as_ulong(b));
+    return a > b || b != b ? a : b;
 }

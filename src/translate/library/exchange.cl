@@ -61,8 +61,10 @@ typedef struct {
 
 /// start_block
 void start_block(EXCHANGE_SPACE Exchange *x) {
-    for (uint i = THREADS; i < 32 * WARPS; i++)
-        x->state[i] = FINISHED, x->value[i] = x->mask[i] = x->request[i] = 0;
+    for (uint i = THREADS; i < 32 * WARPS; i++) {
+        x->state[i] = FINISHED;
+        x->value[i] = x->mask[i] = x->request[i] = 0;
+    }
     for (uint name = 0; HAS_PARTIAL_BARRIERS && name < 16; name++)
         x->arrived[name] = 0;
 }
@@ -307,5 +309,7 @@ uint await_turn(EXCHANGE_SPACE Exchange *x, uint thread) {
         x->verdict = unblock(x);
     barrier(CLK_LOCAL_MEM_FENCE);
     uint state = x->state[thread];
-    return x->verdict == FINISHED ? FINISHED : state < AT_POLL && state == x->lowest[thread / 32] ? state : AT_POLL;
+    if (x->verdict == FINISHED)
+        return FINISHED;
+    return state < AT_POLL && state == x->lowest[thread / 32] ? state : AT_POLL;
 }

@@ -88,7 +88,8 @@ float double_to_float_directed(double x, int direction) {
 
 /// sum_error
 double sum_error(double a, double b) {
-    double larger = fabs(a) >= fabs(b) ? a : b, smaller = fabs(a) >= fabs(b) ? b : a;
+    double larger = fabs(a) >= fabs(b) ? a : b;
+    double smaller = fabs(a) >= fabs(b) ? b : a;
     return smaller - ((a + b) - larger);
 }
 
@@ -173,9 +174,11 @@ float root_directed_f32(double x, int direction) {
 /// half_to_float
 float half_to_float(ushort bits) {
     uint magnitude = bits & 0x7fff;
-    float value = magnitude < 0x400    ? magnitude * 0x1p-24f
-                  : magnitude < 0x7c00 ? as_float((magnitude << 13) + 0x38000000)
-                                       : as_float(magnitude << 13 | 0x7f800000);
+    float value = as_float(magnitude << 13 | 0x7f800000);
+    if (magnitude < 0x7c00)
+        value = as_float((magnitude << 13) + 0x38000000);
+    if (magnitude < 0x400)
+        value = magnitude * 0x1p-24f;
     return as_float(as_uint(value) | (uint)(bits & 0x8000) << 16);
 }
 
@@ -187,9 +190,11 @@ float bfloat_to_float(ushort bits) {
 /// shift_rounding
 uint shift_rounding(uint magnitude, uint count, bool is_negative, int direction) {
     uint lost = (1u << count) - 1;
-    uint bias = direction == TO_NEAREST                            ? lost / 2 + (magnitude >> count & 1)
-                : direction == (is_negative ? DOWNWARDS : UPWARDS) ? lost
-                                                                   : 0;
+    uint bias = 0;
+    if (direction == TO_NEAREST)
+        bias = lost / 2 + (magnitude >> count & 1);
+    else if (direction == (is_negative ? DOWNWARDS : UPWARDS))
+        bias = lost;
     return (magnitude + bias) >> count;
 }
 

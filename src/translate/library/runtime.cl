@@ -46,7 +46,7 @@ __global uchar *locate(const Machine *machine, ulong address) {
 }
 
 /// control_of
-/* The twin of Control in the host's code. */
+/* This matches Control in the host's control.h. */
 typedef struct {
     uint log_used_bytes, lost_records;
     uint fault_kind, kernel_id, site, line, block_index[3], thread_index[3], space, size_bytes;
@@ -163,28 +163,65 @@ __attribute__((noinline)) uint log_bytes(const Machine *machine, __global uchar 
     }
 }
 
+/* Reads one character of a format, and returns the size of the argument that it takes, or 0. `integer_bytes` is 0
+ * outside a conversion. */
+uint argument_bytes(uchar c, uint *integer_bytes) {
+    uint size = *integer_bytes;
+    if (!size) {
+        *integer_bytes = c == '%' ? 4 : 0;
+        return 0;
+    }
+
+    switch (c) {
+    case 'l':
+    case 'z':
+    case 'j':
+    case 't':
+    case 'L':
+        *integer_bytes = 8;
+        return 0;
+    case '*':
+        return 4;
+    case 'd':
+    case 'i':
+    case 'o':
+    case 'u':
+    case 'x':
+    case 'X':
+        break;
+    case 'c':
+        size = 4;
+        break;
+    case 's':
+    case 'p':
+    case 'a':
+    case 'A':
+    case 'e':
+    case 'E':
+    case 'f':
+    case 'F':
+    case 'g':
+    case 'G':
+        size = 8;
+        break;
+    default:
+        if (c != '%' && (c <= '9' || c == 'h')) /* a flag, a width or a precision */
+            return 0;
+        size = 0;
+    }
+    *integer_bytes = 0;
+    return size;
+}
+
 /* The format, then each argument that it names. The host walks the format in the same way. */
 __attribute__((noinline)) uint2 log_record(const Machine *machine, __global uchar *record, ulong format,
                                            ulong arguments) {
-    uint at = log_bytes(machine, record, 0, format, 0), count = 0, width = 0;
+    uint at = log_bytes(machine, record, 0, format, 0), count = 0, integer_bytes = 0;
     for (uchar c; (c = read_byte(machine, format++));) {
-        uint size = 0;
-        if (!width)
-            width = c == '%' ? 4 : 0;
-        else if (c == 'l' || c == 'z' || c == 'j' || c == 't' || c == 'L')
-            width = 8;
-        else if (c == '*')
-            size = 4;
-        else if (c == 'd' || c == 'i' || c == 'o' || c == 'u' || (c | 32) == 'x')
-            size = width, width = 0;
-        else if (c == 'c')
-            size = 4, width = 0;
-        else if (c == 's' || c == 'p' || (c | 32) == 'a' || ((c | 32) >= 'e' && (c | 32) <= 'g'))
-            size = 8, width = 0;
-        else if (c == '%' || (c > '9' && c != 'h'))
-            width = 0;
+        uint size = argument_bytes(c, &integer_bytes);
         if (!size)
             continue;
+
         ulong from = arguments ? (arguments + size - 1) / size * size : 0, text = 0;
         arguments = arguments ? from + size : 0;
         for (uint i = 0; from && c == 's' && i < 8; i++)

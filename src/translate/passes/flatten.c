@@ -66,8 +66,11 @@ static PtxOperand compound(Flattener *f, PtxOperandKind kind, const PtxOperand *
 static void add_array(Flattener *f, const char *text, const PtxOperand *operands, unsigned count) {
     Translation *t = f->t;
     const PtxOpcode *opcode = map_get(&f->opcodes, text);
-    if (!opcode)
-        map_put(t->arena, &f->opcodes, text, (void *)(opcode = ptx_decode_opcode(t->arena, text)));
+    if (!opcode) {
+        opcode = ptx_decode_opcode(t->arena, text);
+        map_put(t->arena, &f->opcodes, text, (void *)opcode);
+    }
+
     LIST_PUSH(t->arena, t->code,
               (PtxInstruction){opcode, NULL, arena_copy(t->arena, operands, count * sizeof *operands), count,
                                t->current->ptx_line, .source = t->current->source});
@@ -100,8 +103,12 @@ static void add_fault(Flattener *f, FaultKind kind) {
 static Instance *instantiate(Flattener *f, const PtxFunction *function, const Instance *inlined_into) {
     Translation *t = f->t;
     Instance *instance = NEW(t->arena, Instance);
-    *instance = (Instance){function,           inlined_into,   inlined_into ? inlined_into->depth + 1 : 0,
-                           t->registers.count, t->label_count, .frame_end = inlined_into ? inlined_into->frame_end : 0};
+    *instance = (Instance){function, inlined_into, .first_register = t->registers.count, .first_label = t->label_count};
+    if (inlined_into) {
+        instance->depth = inlined_into->depth + 1;
+        instance->frame_end = inlined_into->frame_end;
+    }
+
     t->label_count += function->label_count;
     instance->entry = new_label(f);
     instance->leave = new_label(f);
@@ -126,13 +133,16 @@ static Instance *instantiate(Flattener *f, const PtxFunction *function, const In
     return instance;
 }
 
+/* Each register gets the number of the one stretch that names it, or UINT32_MAX if several do. */
 static void note_stretches(const PtxOperand *operands, unsigned count, unsigned stretch, unsigned *stretches) {
     for (const PtxOperand *operand = operands; operand < operands + count; operand++) {
         if (ptx_is_compound(operand))
             note_stretches(operand->items, operand->count, stretch, stretches);
-        else if (operand->kind == PTX_REGISTER)
-            stretches[operand->index] =
-                !stretches[operand->index] || stretches[operand->index] == stretch ? stretch : UINT32_MAX;
+        if (operand->kind != PTX_REGISTER)
+            continue;
+
+        unsigned *known = &stretches[operand->index];
+        *known = !*known || *known == stretch ? stretch : UINT32_MAX;
     }
 }
 
@@ -201,24 +211,25 @@ static Instance *subroutine_for(Flattener *f, const PtxFunction *function) {
 
 /* Operands */
 
-static void place_shared(Translation *t, const PtxVariable *variable) {
-    LIST_EACH (place, t->shared)
-        if (place->variable == variable)
-            return;
-    LIST_PUSH(t->arena, t->shared, (SharedPlace){variable});
+static bool is_kernel_parameter(const PtxFunction *function, const PtxVariable *variable) {
+    return function->is_kernel && variable->index < function->parameters.count;
 }
 
 static PtxOperand map_variable(Flattener *f, const Instance *instance, const PtxOperand *operand) {
     const PtxVariable *variable = operand->variable;
-    PtxOperand place = variable->owner ? instance->variables[variable->index] : *operand;
-    place.value += variable->owner ? operand->value : 0;
-    if (variable->space == PTX_SHARED)
-        place_shared(f->t, variable);
-    else if (variable->owner ? variable->space == PTX_GLOBAL || variable->space == PTX_CONST
-                             : !variable_has_storage(variable))
+    PtxOperand place = *operand;
+    bool is_defined = variable_has_storage(variable);
+    if (variable->owner) {
+        place = instance->variables[variable->index];
+        place.value += operand->value;
+        is_defined = variable->space != PTX_GLOBAL && variable->space != PTX_CONST;
+    }
+
+    if (!is_defined && variable->space != PTX_SHARED)
         reject_kernel(f->t, "the variable '%s' is not defined at the top level of this file", variable->name);
     if (place.kind != PTX_VARIABLE || place.variable != &frame || !instance->is_subroutine)
         return place;
+
     PtxOperand address = new_register(f, "local", PTX_U64);
     ADD(f, "add.u64", address, f->stack_pointer, integer(place.value));
     return address;
@@ -327,10 +338,11 @@ static bool should_inline(const Flattener *f, const Instance *caller, const PtxF
 
 static void call_defined(Flattener *f, const Call *call, const PtxFunction *function) {
     Instance *caller = call->caller;
-    Instance *callee =
-        should_inline(f, caller, function) ? instantiate(f, function, caller) : subroutine_for(f, function);
+    bool is_inlined = should_inline(f, caller, function);
+    Instance *callee = is_inlined ? instantiate(f, function, caller) : subroutine_for(f, function);
     bool is_recursive = caller->is_subroutine && callee->reaches[caller->function->index];
-    Passed *arguments = NEW_ARRAY(f->t->arena, Passed, call->arguments.count + 1), *result = arguments++;
+
+    Passed *arguments = NEW_ARRAY(f->t->arena, Passed, call->arguments.count), result = {0};
     for (unsigned i = 0; i < call->arguments.count; i++)
         arguments[i] = passed(f, caller, &call->arguments.items[i]);
 
@@ -344,17 +356,18 @@ static void call_defined(Flattener *f, const Call *call, const PtxFunction *func
         LIST_PUSH(f->t->arena, callee->return_labels, new_label(f));
         ADD(f, "label", callee->return_labels.items[callee->return_labels.count - 1]);
     } else {
-        f->repeated_instructions += f->was_inlined[function->index] ? function->instructions.count : 0;
+        if (f->was_inlined[function->index])
+            f->repeated_instructions += function->instructions.count;
         f->was_inlined[function->index] = true;
         add_body(f, callee);
     }
 
     if (call->results.count)
-        *result = formal(f, callee, function->results.items[0]);
+        result = formal(f, callee, function->results.items[0]);
     if (caller->is_subroutine)
         ADD(f, "sub.u64", f->stack_pointer, f->stack_pointer, integer(caller->frame_end));
     if (call->results.count)
-        copy_passed(f, function->results.items[0], passed(f, caller, &call->results.items[0]), *result);
+        copy_passed(f, function->results.items[0], passed(f, caller, &call->results.items[0]), result);
     if (is_recursive)
         move_kept_registers(f, caller, false);
 }
@@ -372,11 +385,17 @@ static void call_builtin(Flattener *f, const Call *call, const PtxFunction *func
 }
 
 static bool list_matches(PtxOperand list, PtxVariables formals) {
-    for (unsigned i = 0; i < list.count && i < formals.count; i++)
-        if (list.items[i].kind == PTX_VARIABLE && (list.items[i].variable->size_bytes != formals.items[i]->size_bytes ||
-                                                   list.items[i].variable->is_array != formals.items[i]->is_array))
+    if (list.count != formals.count)
+        return false;
+
+    for (unsigned i = 0; i < list.count; i++) {
+        if (list.items[i].kind != PTX_VARIABLE)
+            continue;
+        const PtxVariable *given = list.items[i].variable, *wanted = formals.items[i];
+        if (given->size_bytes != wanted->size_bytes || given->is_array != wanted->is_array)
             return false;
-    return list.count == formals.count;
+    }
+    return true;
 }
 
 static bool call_matches(const Call *call, const PtxFunction *function) {
@@ -438,6 +457,16 @@ static bool add_parameter_access(Flattener *f, const Instance *instance, const P
     return true;
 }
 
+/* The old shuffles and votes take the lanes that happen to be active. */
+static void add_with_active_mask(Flattener *f, PtxInstruction *copy) {
+    PtxOperand active = new_register(f, "active", PTX_B32);
+    ADD(f, "activemask.b32", active);
+    copy->operands[copy->count++] = active;
+
+    const char *name = copy->opcode->name, *rest = copy->opcode->text + strlen(name);
+    add_array(f, arena_format(f->t->arena, "%s.sync%s", name, rest), copy->operands, copy->count);
+}
+
 static void add_mapped(Flattener *f, const Instance *instance, const PtxInstruction *original) {
     Translation *t = f->t;
     PtxInstruction copy = *original;
@@ -446,26 +475,25 @@ static void add_mapped(Flattener *f, const Instance *instance, const PtxInstruct
     for (unsigned i = 0; i < copy.count; i++) {
         const PtxOperand *operand = &original->operands[i];
         copy.operands[i] = map_operand(f, instance, operand);
-        if (operand->kind == PTX_VARIABLE && operand->variable->space == PTX_PARAM && !operand->variable->is_array &&
-            !(instance->function->is_kernel && operand->variable->index < instance->function->parameters.count))
+
+        bool is_parameter = operand->kind == PTX_VARIABLE && operand->variable->space == PTX_PARAM;
+        if (is_parameter && !operand->variable->is_array && !is_kernel_parameter(instance->function, operand->variable))
             reject_kernel(t, "taking the address of the parameter '%s' is not supported", operand->variable->name);
     }
-    if (copy.opcode->space == PTX_PARAM && ptx_address(&copy) &&
-        add_parameter_access(f, instance, original, copy.operands))
+
+    bool accesses_parameter = copy.opcode->space == PTX_PARAM && ptx_address(&copy);
+    if (accesses_parameter && add_parameter_access(f, instance, original, copy.operands))
         return;
+
     if (ptx_is(&copy, "addc") || ptx_is(&copy, "subc") || ptx_is(&copy, "madc"))
         copy.operands[copy.count++] = f->carry;
     if (ptx_has(&copy, "cc"))
         copy.operands[0] = compound(f, PTX_PAIR, (PtxOperand[]){copy.operands[0], f->carry}, 2);
-    if ((ptx_is(&copy, "shfl") || ptx_is(&copy, "vote")) && !ptx_has(&copy, "sync")) {
-        copy.operands[copy.count] = new_register(f, "active", PTX_B32);
-        ADD(f, "activemask.b32", copy.operands[copy.count++]);
-        const char *name = copy.opcode->name;
-        add_array(f, arena_format(t->arena, "%s.sync%s", name, copy.opcode->text + strlen(name)), copy.operands,
-                  copy.count);
-        return;
-    }
-    LIST_PUSH(t->arena, t->code, copy);
+
+    if ((ptx_is(&copy, "shfl") || ptx_is(&copy, "vote")) && !ptx_has(&copy, "sync"))
+        add_with_active_mask(f, &copy);
+    else
+        LIST_PUSH(t->arena, t->code, copy);
 }
 
 static void add_unguarded(Flattener *f, Instance *instance, const PtxInstruction *instruction) {
@@ -526,25 +554,6 @@ static void add_returns(Flattener *f, const Instance *subroutine) {
     ADD(f, "bra", subroutine->return_labels.items[last]);
 }
 
-/* Static variables, and then the dynamic part, at which all arrays of unknown length start. */
-static void lay_out_shared(Translation *t) {
-    uint64_t end = 0, dynamic_alignment = 16;
-    LIST_EACH (place, t->shared) {
-        if (!place->variable->size_bytes) {
-            t->result->shared_is_argument = !t->target->fills_shared_memory;
-            dynamic_alignment = MAX(dynamic_alignment, place->variable->alignment);
-            continue;
-        }
-        place->offset = ROUND_UP(end, place->variable->alignment);
-        end = place->offset + place->variable->size_bytes;
-    }
-    t->result->static_shared_bytes = end;
-    t->result->dynamic_shared_offset = ROUND_UP(end, dynamic_alignment);
-    LIST_EACH (place, t->shared)
-        if (!place->variable->size_bytes)
-            place->offset = t->result->dynamic_shared_offset;
-}
-
 void flatten_calls(Translation *t) {
     Flattener f = {t, .subroutine_of = NEW_ARRAY(t->arena, Instance *, t->module->functions.count)};
     f.was_inlined = NEW_ARRAY(t->arena, bool, t->module->functions.count);
@@ -564,5 +573,4 @@ void flatten_calls(Translation *t) {
     t->stack_limit = f.frame_bytes + (f.recurses ? ROUND_UP(t->target->stack_bytes, 16) : 0);
     t->result->frame_bytes = t->stack_limit + (f.recurses ? 2 : 1) * subroutine_bytes;
     t->has_subroutines = f.subroutines.count;
-    lay_out_shared(t);
 }

@@ -18,10 +18,13 @@ static bool must_start_region(const Translation *t, unsigned index, const unsign
 
 static unsigned count_varying_arithmetic(const Translation *t, const BasicBlock *block) {
     unsigned count = 0;
-    for (unsigned i = block->first; i < block->end; i++)
-        count += ptx_types[t->code.items[i].opcode->types[0]].kind == 'f' && !ptx_address(&t->code.items[i]) &&
-                 !ptx_is(&t->code.items[i], "mov") && t->effects[i].writes.count &&
-                 t->registers.items[t->effects[i].writes.items[0]].varies;
+    for (unsigned i = block->first; i < block->end; i++) {
+        const PtxInstruction *instruction = &t->code.items[i];
+        PtxIndices writes = t->effects[i].writes;
+        bool is_float = ptx_types[instruction->opcode->types[0]].kind == 'f';
+        bool computes = writes.count && !ptx_address(instruction) && !ptx_is(instruction, "mov");
+        count += is_float && computes && t->registers.items[writes.items[0]].varies;
+    }
     return count;
 }
 
@@ -43,21 +46,32 @@ static bool gains_from_own_region(const Translation *t, unsigned index) {
     return block->predecessors.count > 1 && count_varying_arithmetic(t, block) >= MIN_RUN_ARITHMETIC;
 }
 
+/* A block joins the region of its earlier predecessors, if they agree on one. */
+static unsigned inherited_head(const Translation *t, unsigned index, const unsigned *head_of) {
+    const BasicBlock *block = &t->blocks.items[index];
+    PtxIndices from = block->predecessors; /* ascending */
+    if (from.items[0] >= index)
+        return index;
+
+    unsigned head = head_of[from.items[0]];
+    for (unsigned i = 1; i < from.count && from.items[i] < index; i++)
+        if (head_of[from.items[i]] != head)
+            return index;
+    return !block->diverges && t->blocks.items[head].diverges ? index : head;
+}
+
+/* For each block, the first block of its region. */
 static unsigned *find_heads(Translation *t) {
     unsigned *head_of = NEW_ARRAY(t->arena, unsigned, t->blocks.count);
     bool *is_head = NEW_ARRAY(t->arena, bool, t->blocks.count);
     for (unsigned b = 1; b < exit_block(t); b++)
         is_head[b] = t->blocks.items[b].sync || gains_from_own_region(t, b);
+
+    /* An edge that goes backwards may show that a block needs a region of its own after all. */
     for (bool changed = true; changed;) {
-        for (unsigned b = 1; b < exit_block(t); b++) {
-            PtxIndices from = t->blocks.items[b].predecessors; /* ascending, so the first is an earlier block */
-            head_of[b] = is_head[b] || from.items[0] >= b ? b : head_of[from.items[0]];
-            for (unsigned i = 1; i < from.count && from.items[i] < b; i++)
-                if (head_of[from.items[i]] != head_of[b])
-                    head_of[b] = b;
-            if (!t->blocks.items[b].diverges && t->blocks.items[head_of[b]].diverges)
-                head_of[b] = b;
-        }
+        for (unsigned b = 1; b < exit_block(t); b++)
+            head_of[b] = is_head[b] ? b : inherited_head(t, b, head_of);
+
         changed = false;
         for (unsigned b = 1; b < exit_block(t); b++)
             if (head_of[b] != b && must_start_region(t, b, head_of))

@@ -29,7 +29,6 @@ static bool result_spaces(const Translation *t, const PtxInstruction *instructio
     else if (ptx_is(instruction, "add") ||
              (ptx_is(instruction, "or") && has_constant && instruction->operands[2].value <= UINT32_MAX))
         *spaces = ((a | b) & ~UNTAGGED) | (a & b);
-
     else
         return false;
     return true;
@@ -56,10 +55,12 @@ void infer_spaces(Translation *t) {
     t->escaped_spaces = UNTAGGED;
     LIST_EACH (instruction, t->code) {
         unsigned ignored;
-        if (!result_spaces(t, instruction, &ignored) && !ptx_is(instruction, "setp") &&
-            !ptx_is(instruction, "isspacep"))
-            for (unsigned i = ptx_has_destination(instruction); i < instruction->count; i++)
-                note_escapes(t, &instruction->operands[i]);
+        bool only_tests = ptx_is(instruction, "setp") || ptx_is(instruction, "isspacep");
+        if (only_tests || result_spaces(t, instruction, &ignored))
+            continue;
+
+        for (unsigned i = ptx_has_destination(instruction); i < instruction->count; i++)
+            note_escapes(t, &instruction->operands[i]);
     }
 }
 
