@@ -12,12 +12,14 @@ static bool parse_operand(Parser *parser, PtxOperand *operand);
 static bool parse_operands(Parser *parser, const char *closer, PtxOperand **items, unsigned *count) {
     PtxOperand few[8];
     Operands list = {few, 0, COUNT(few)};
+
     while (!ptx_at(parser, closer)) {
         PtxOperand operand = {0};
         if ((list.count && !ptx_expect(parser, ",")) || !parse_operand(parser, &operand))
             return false;
         LIST_PUSH(parser->arena, list, operand);
     }
+
     *items = arena_copy(parser->arena, list.items, list.count * sizeof *list.items);
     *count = list.count;
     ptx_advance(parser);
@@ -27,13 +29,16 @@ static bool parse_operands(Parser *parser, const char *closer, PtxOperand **item
 static bool parse_compound(Parser *parser, PtxOperandKind kind, const char *closer, PtxOperand *operand) {
     if (parser->depth >= MAX_PTX_DEPTH)
         return ptx_fail(parser, "an operand nests more than %d deep", MAX_PTX_DEPTH);
+
     ptx_advance(parser);
     *operand = (PtxOperand){kind};
     parser->depth++;
     bool read = parse_operands(parser, closer, &operand->items, &operand->count);
     parser->depth--;
+
     if (!read || kind != PTX_ADDRESS)
         return read;
+
     if (!operand->count)
         return ptx_fail(parser, "an address is empty");
     if (operand->items[0].kind == PTX_REGISTER || operand->items[0].kind == PTX_VARIABLE) {
@@ -51,6 +56,7 @@ static bool parse_name(Parser *parser, PtxOperand *operand) {
     else if (!ptx_at(parser, "_"))
         *operand = (PtxOperand){PTX_LABEL, .name = arena_strdup(parser->arena, parser->word.data)};
     ptx_advance(parser);
+
     PtxOperand offset = {0};
     if (ptx_at(parser, "+") || ptx_at(parser, "-")) {
         if (!ptx_parse_constant(parser, &offset))
@@ -71,17 +77,20 @@ static bool parse_operand(Parser *parser, PtxOperand *operand) {
         return parse_compound(parser, PTX_VECTOR, "}", operand);
     if (ptx_at(parser, "(") && parser->in_call)
         return parse_compound(parser, PTX_LIST, ")", operand);
+
     bool negated = ptx_accept(parser, "!");
     if (parser->token.kind != TOKEN_WORD || ptx_at(parser, "WARP_SZ")) {
         bool read = ptx_parse_constant(parser, operand);
         operand->value = negated ? !operand->value : operand->value;
         return read;
     }
+
     if (!parse_name(parser, operand))
         return false;
     operand->negated = negated;
     if (!ptx_accept(parser, "|"))
         return true;
+
     PtxOperand *pair = NEW_ARRAY(parser->arena, PtxOperand, 2);
     pair[0] = *operand;
     *operand = (PtxOperand){PTX_PAIR, .count = 2, .items = pair};
@@ -119,10 +128,12 @@ static bool define_label(Parser *parser, PtxInstruction *instruction) {
         return false;
     if (map_get(&parser->scope->names, name))
         return ptx_fail(parser, "'%s' is defined twice", name);
+
     PtxOperand label = {PTX_LABEL, .index = parser->function->label_count++, .name = name};
     instruction->opcode = intern_opcode(parser, "label");
     instruction->operands = ptx_declare(parser, parser->scope, name, label);
     instruction->count = 1;
+
     if (!at_target_list(parser))
         LIST_PUSH(parser->arena, parser->function->instructions, *instruction);
     return true;
@@ -136,15 +147,18 @@ static bool parse_instruction(Parser *parser, PtxInstruction *instruction) {
         if (instruction->guard->kind != PTX_REGISTER)
             return ptx_fail(parser, "a guard must be a predicate register");
     }
+
     if (parser->token.kind != TOKEN_WORD)
         return ptx_expected(parser, "an instruction");
     instruction->opcode = intern_opcode(parser, parser->word.data);
     if (ptx_is(instruction, "label"))
         return ptx_expected(parser, "an instruction");
     ptx_advance(parser);
+
     parser->in_call = ptx_is(instruction, "call");
     if (!parse_operands(parser, ";", &instruction->operands, &instruction->count))
         return false;
+
     note_names(parser, instruction->operands, instruction->count, parser->in_call, instruction->ptx_line);
     instruction->is_not_unrolled = parser->follows_nounroll;
     parser->follows_nounroll = false;
@@ -159,6 +173,7 @@ static bool parse_location(Parser *parser) {
     if (!ptx_parse_count(parser, INT32_MAX, &file) || !ptx_parse_count(parser, INT32_MAX, &line) ||
         !ptx_parse_count(parser, INT32_MAX, &column))
         return false;
+
     if (parser->token.line == ptx_line && ptx_at(parser, ","))
         ptx_skip_line(parser);
     if (line)
@@ -214,10 +229,12 @@ static void resolve_labels(Parser *parser, Scope *scope, bool is_outermost) {
 bool ptx_parse_body(Parser *parser) {
     parser->source = (SourceLoc){0};
     int depth = 0;
+
     do {
         PtxInstruction instruction = {.ptx_line = parser->token.line, .source = parser->source};
         if (parser->token.kind == TOKEN_END)
             return ptx_expected(parser, "'}'");
+
         if (ptx_accept(parser, "{")) {
             if (++depth > MAX_PTX_DEPTH)
                 return ptx_fail(parser, "braces nest more than %d deep", MAX_PTX_DEPTH);

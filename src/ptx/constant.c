@@ -20,10 +20,12 @@ static PtxOperand read_decimal_float(const char *text, char **end) {
 static bool parse_literal(Parser *parser, PtxOperand *constant) {
     if (parser->token.kind != TOKEN_NUMBER)
         return ptx_expected(parser, "a number");
+
     const char *text = parser->word.data;
     int prefix = text[0] == '0' ? tolower(text[1]) : 0;
     char *end;
     errno = 0;
+
     if (prefix == 'f' || prefix == 'd')
         *constant = (PtxOperand){prefix == 'f' ? PTX_SINGLE : PTX_DOUBLE, .value = strtoull(text + 2, &end, 16)};
     else if (prefix == 'b')
@@ -32,6 +34,7 @@ static bool parse_literal(Parser *parser, PtxOperand *constant) {
         *constant = read_decimal_float(text, &end);
     else
         *constant = (PtxOperand){PTX_INTEGER, .value = strtoull(text, &end, 0)};
+
     if (errno || (*end && !equal(end, "U")))
         return ptx_fail(parser, "'%.60s' is not a number that fits 64 bits", text);
     ptx_advance(parser);
@@ -44,8 +47,10 @@ static bool parse_unary(Parser *parser, PtxOperand *constant) {
         *constant = (PtxOperand){PTX_INTEGER, .value = 32};
         return ptx_accept(parser, "WARP_SZ") || parse_literal(parser, constant);
     }
+
     if (parser->depth >= MAX_PTX_DEPTH)
         return ptx_fail(parser, "an expression nests more than %d deep", MAX_PTX_DEPTH);
+
     ptx_advance(parser);
     parser->depth++;
     bool read =
@@ -68,6 +73,7 @@ static int precedence(const Parser *parser) {
         const char *text;
         int level;
     } operators[] = {{"|", 1}, {"^", 2}, {"&", 3}, {"<<", 4}, {">>", 4}, {"+", 5}, {"-", 5}, {"*", 6}, {"/", 6}};
+
     for (size_t i = 0; i < COUNT(operators); i++)
         if (ptx_at(parser, operators[i].text))
             return operators[i].level;
@@ -108,6 +114,7 @@ static bool parse_binary(Parser *parser, int lowest, PtxOperand *left) {
         ptx_advance(parser);
         if (!parse_binary(parser, level + 1, &right))
             return false;
+
         if (left->kind != PTX_INTEGER || right.kind != PTX_INTEGER)
             return ptx_fail(parser, "arithmetic on floating-point constants is not supported");
         if (symbol == '/' && !right.value)
@@ -125,6 +132,7 @@ bool ptx_parse_count(Parser *parser, uint64_t limit, uint64_t *count) {
     PtxOperand constant = {0};
     if (!parse_unary(parser, &constant))
         return false;
+
     if (constant.kind != PTX_INTEGER || constant.value > limit)
         return ptx_fail(parser, "expected a whole number of at most %llu", (unsigned long long)limit);
     *count = constant.value;

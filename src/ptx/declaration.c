@@ -24,6 +24,7 @@ static const PtxOperand *find_in_ranges(Parser *parser, Scope *scope, const char
     for (size_t length = strlen(name); length > 1 && isdigit((unsigned char)name[length - 1]);) {
         if (--length >= sizeof prefix)
             return NULL;
+
         memcpy(prefix, name, length);
         prefix[length] = 0;
         const RegisterRange *range = map_get(&scope->register_ranges, prefix);
@@ -59,6 +60,7 @@ static bool is_reference_type(const char *word) {
 static bool parse_attribute(Parser *parser, PtxVariable *variable) {
     if (!ptx_expect(parser, "("))
         return false;
+
     for (int depth = 1; depth && parser->token.kind != TOKEN_END; ptx_advance(parser)) {
         depth += ptx_at(parser, "(") - ptx_at(parser, ")");
         variable->is_managed |= ptx_at(parser, ".managed");
@@ -173,11 +175,13 @@ static bool parse_initializer(Parser *parser, PtxVariable *variable, const uint6
         return parse_element(parser, variable, bytes);
     if (levels == 0)
         return ptx_fail(parser, "'%s' has more braces than dimensions", variable->name);
+
     for (size_t start = bytes->length; !ptx_accept(parser, "}");) {
         if (strides[0] > (1 << 24) && (bytes->length - start) % strides[0])
             return ptx_fail(parser, "a row of '%s' is too large to be left incomplete", variable->name);
         while (strides[0] && (bytes->length - start) % strides[0])
             text_add_bytes(bytes, "", 1);
+
         if (!parse_initializer(parser, variable, strides + 1, levels - 1, bytes) ||
             (!ptx_at(parser, "}") && !ptx_expect(parser, ",")))
             return false;
@@ -188,6 +192,7 @@ static bool parse_initializer(Parser *parser, PtxVariable *variable, const uint6
 static bool parse_dimensions_and_value(Parser *parser, PtxVariable *variable, unsigned vector) {
     uint64_t extents[8], strides[COUNT(extents) + 1];
     int levels = 0;
+
     for (; ptx_accept(parser, "["); levels++) {
         if (levels == COUNT(extents))
             return ptx_fail(parser, "'%s' has more than %zu dimensions", variable->name, COUNT(extents));
@@ -196,6 +201,7 @@ static bool parse_dimensions_and_value(Parser *parser, PtxVariable *variable, un
             return false;
         extents[levels] = extent.value;
     }
+
     variable->is_array = levels > 0 || vector > 1;
     strides[levels] = variable->size_bytes / vector;
     for (int i = levels; i-- > 0;) {
@@ -204,11 +210,14 @@ static bool parse_dimensions_and_value(Parser *parser, PtxVariable *variable, un
             variable->size_bytes > max_variable_bytes)
             return ptx_fail(parser, "'%s' is larger than 1 TiB", variable->name);
     }
+
     if (!ptx_accept(parser, "="))
         return true;
+
     Text bytes = {.arena = parser->arena};
     if (!parse_initializer(parser, variable, strides, levels + (vector > 1), &bytes))
         return false;
+
     variable->initial = (Bytes){text_string(&bytes), bytes.length};
     if (!variable->size_bytes)
         variable->size_bytes = bytes.length;
@@ -221,6 +230,7 @@ static PtxVariable *parse_variable(Parser *parser, const Specifiers *specifiers)
     variable->name = ptx_take_name(parser);
     if (!variable->name || !parse_dimensions_and_value(parser, variable, specifiers->vector))
         return NULL;
+
     const PtxOperand *earlier = parser->function ? NULL : map_get(&parser->home->names, variable->name);
     if (earlier && earlier->kind == PTX_VARIABLE) { /* a definition completes a declaration */
         PtxVariable *declared = parser->module->variables.items[earlier->variable->index];
@@ -231,6 +241,7 @@ static PtxVariable *parse_variable(Parser *parser, const Specifiers *specifiers)
         LIST_PUSH(parser->arena, parser->initialized, declared);
         return declared;
     }
+
     PtxVariables *list = parser->function ? &parser->function->variables : &parser->module->variables;
     variable->owner = parser->function;
     variable->index = list->count;

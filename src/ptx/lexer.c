@@ -66,6 +66,7 @@ void ptx_advance(Parser *parser) {
         kind = TOKEN_PUNCTUATION;
         end = at + 1 + ((at[0] == '<' || at[0] == '>') && at[1] == at[0]);
     }
+
     parser->token = (Token){kind, at, end - at, parser->line};
     parser->next = end;
     parser->word.length = 0;
@@ -90,6 +91,7 @@ bool ptx_fail(Parser *parser, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+
     /* A body's errors are kept beside their place, so ptx_parse adds the line to those that end the parse. */
     return fail(parser->err, STATUS_COMPILE_FAILED, "%s", message);
 }
@@ -109,6 +111,7 @@ const char *ptx_take_name(Parser *parser) {
         ptx_expected(parser, "a name");
         return NULL;
     }
+
     const char *name = arena_strdup(parser->arena, parser->word.data);
     ptx_advance(parser);
     return name;

@@ -27,6 +27,7 @@ PtxSpace ptx_space_named(const char *name) {
         return PTX_SHARED;
     if (starts_with(name, "param::"))
         return PTX_PARAM;
+
     for (PtxSpace space = PTX_GLOBAL; space < PTX_SPACE_COUNT; space++)
         if (equal(name, ptx_space_names[space]))
             return space;
@@ -37,6 +38,7 @@ const PtxOpcode *ptx_decode_opcode(Arena *arena, const char *text) {
     Strings words = split(arena, text, '.');
     PtxOpcode *opcode = NEW(arena, PtxOpcode);
     *opcode = (PtxOpcode){.text = text, .name = words.count ? words.items[0] : "", .vector = 1};
+
     size_t type_count = 0;
     for (size_t i = 1; i < words.count; i++) {
         const char *word = words.items[i];
@@ -79,6 +81,7 @@ const PtxOperand *ptx_address(const PtxInstruction *instruction) {
 bool ptx_has_destination(const PtxInstruction *instruction) {
     if (!instruction->count || instruction->operands[0].kind == PTX_ADDRESS)
         return false;
+
     if (ptx_is_barrier(instruction))
         return ptx_has(instruction, "red");
     if (ptx_is(instruction, "call"))

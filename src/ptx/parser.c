@@ -7,6 +7,7 @@
 const char **ptx_file_slot(Parser *parser, uint64_t number) {
     char key[24];
     snprintf(key, sizeof key, "%llu", (unsigned long long)number);
+
     const char **slot = map_get(&parser->files, key);
     if (!slot) {
         slot = NEW(parser->arena, const char *);
@@ -37,10 +38,12 @@ static bool parse_file(Parser *parser) {
     int line = parser->token.line;
     if (!ptx_parse_count(parser, INT32_MAX, &number))
         return false;
+
     const char *path = NULL;
     while (parser->token.kind == TOKEN_STRING)
         path = path_join(parser->arena, path, take_string(parser));
     *ptx_file_slot(parser, number) = path;
+
     if (parser->token.line == line && ptx_at(parser, ","))
         ptx_skip_line(parser);
     return true;
@@ -74,10 +77,12 @@ static bool parse_tuning_directives(Parser *parser, PtxFunction *function) {
         {".minnctapersm", &function->min_resident_blocks, 1},
         {".maxnreg", &function->max_registers, 1},
     };
+
     while (parser->token.kind != TOKEN_END && !ptx_at(parser, "{") && !ptx_at(parser, ";")) {
         size_t i = 0;
         while (i < COUNT(directives) && !ptx_at(parser, directives[i].name))
             i++;
+
         if (ptx_at(parser, ".pragma"))
             ptx_skip_statement(parser);
         else
@@ -97,9 +102,11 @@ static PtxFunction *enter_function(Parser *parser, Scope *module_scope, PtxFunct
         ptx_declare(parser, module_scope, read->name, (PtxOperand){PTX_FUNCTION, .function = read});
         return read;
     }
+
     PtxFunction *function = parser->module->functions.items[earlier->function->index];
     if (function->is_defined)
         return function;
+
     read->index = function->index;
     read->is_address_taken = function->is_address_taken;
     *function = *read;
@@ -264,6 +271,7 @@ static void apply_aliases(const Parser *parser) {
         PtxFunction declared = *alias->second;
         if (declared.is_defined)
             continue;
+
         *alias->second = *alias->first;
         alias->second->index = declared.index;
         alias->second->is_address_taken = declared.is_address_taken;
@@ -276,15 +284,18 @@ static bool parse_unit(Parser *parser) {
     parser->scope = parser->unit = &unit;
     parser->files = (Map){0};
     parser->initialized.count = 0;
+
     bool read = ptx_expect(parser, ".version");
     if (read) {
         parser->module->version = arena_strdup(parser->arena, parser->word.data);
         ptx_advance(parser);
     }
+
     while (read && parser->token.kind != TOKEN_END && !ptx_at(parser, ".version"))
         read = parse_directive(parser);
     if (read)
         finish_unit(parser);
+
     parser->scope = parser->unit = parser->home = NULL;
     return read;
 }

@@ -18,6 +18,7 @@ VariableLayout lay_out_variables(Arena *arena, const PtxModule *module) {
         const PtxVariable *variable = *each;
         if (!variable_has_storage(variable))
             continue;
+
         /* Programs read arrays as vectors, on the strength of the alignment that CUDA happens to give them. */
         layout.offsets[variable->index] = ROUND_UP(layout.size_bytes, MAX(variable->alignment, 16));
         layout.size_bytes = layout.offsets[variable->index] + variable->size_bytes;
@@ -29,6 +30,7 @@ VariableLayout lay_out_variables(Arena *arena, const PtxModule *module) {
 Bytes variable_initial_value(Arena *arena, const VariableLayout *layout, const PtxVariable *variable, uint64_t base) {
     if (!variable->relocations.count)
         return variable->initial;
+
     char *bytes = arena_copy(arena, variable->initial.data, variable->initial.size_bytes);
     LIST_EACH (relocation, variable->relocations) {
         const PtxOperand *target = &relocation->target;
@@ -37,6 +39,7 @@ Bytes variable_initial_value(Arena *arena, const VariableLayout *layout, const P
             address = function_address(target->function);
         else if (target->kind == PTX_VARIABLE && variable_has_storage(target->variable))
             address = base + layout->offsets[target->variable->index];
+
         address = (address + relocation->addend) >> relocation->shift_bits;
         memcpy(bytes + relocation->offset_bytes, &address, relocation->size_bytes);
     }

@@ -41,6 +41,7 @@ static inline Device *open_test_device(void) {
     bool is_cuda = getenv("LATHE_DEVICE") && starts_with(getenv("LATHE_DEVICE"), "cuda");
     SUCCEEDS(
         device_select((DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1}, LANGUAGE_CUDA, &info, &err));
+
     Device *device = device_open(&info, &err);
     SUCCEEDS(device);
     return device;
@@ -49,6 +50,7 @@ static inline Device *open_test_device(void) {
 static inline Bytes compile_to_ptx(Arena *arena, const char *path) {
     ClangOutput output;
     SUCCEEDS(clang_cuda_ptx(arena, &(ClangCuda){.path = path, .arch = 80}, &output, &err));
+
     /* NVIDIA's driver takes cp.async only under a later heading than clang writes. */
     static const char written[] = ".version 6.3\n.target sm_70", later[] = ".version 7.0\n.target sm_80";
     char *ptx = arena_copy(arena, output.ptx.data, output.ptx.size_bytes), *heading = strstr(ptx, written);
@@ -82,6 +84,7 @@ static inline bool run_kernel(Device *device, Module *module, const char *name, 
     KernelArg args[32];
     for (size_t i = 0; i < count; i++)
         args[i] = (KernelArg){ARG_MEMORY, .memory = &buffers[i]};
+
     Kernel *kernel = device->backend->find_kernel(device, module, name, &err);
     return kernel && device->backend->launch(device, NULL, kernel, &shape, args, count, &err) &&
            device->backend->finish(device, &err);

@@ -26,6 +26,7 @@ static void launch(Kernel *kernel, dim3 block, unsigned *words, unsigned k) {
     unsigned *out;
     cudaMalloc(&out, 4 * WORDS);
     cudaMemset(out, 0, 4 * WORDS);
+
     kernel<<<BLOCKS, block, 4 * block.x * block.y>>>(out, k);
     if (cudaGetLastError() || cudaMemcpy(words, out, 4 * WORDS, cudaMemcpyDeviceToHost))
         exit(1);
@@ -143,6 +144,7 @@ static void run_block(unsigned count) {
             if (self->state == READY)
                 self->state = ENDED, swapcontext(&scheduler, &self->context);
         }
+
         std::vector<unsigned> released;
         for (unsigned t = 0; t < count; t++)
             if (threads[t].state == AT_WARP && warp_has_gathered(t))
@@ -150,6 +152,7 @@ static void run_block(unsigned count) {
         for (unsigned t = 0, for_warps = released.size(); t < count && !for_warps; t++)
             if (threads[t].state == AT_BARRIER)
                 released.push_back(t);
+
         for (unsigned t : released)
             threads[t].state = READY;
         has_waiters = !released.empty();
@@ -166,6 +169,7 @@ static void launch(Kernel *kernel, dim3 block, unsigned *words, unsigned k) {
             thread->state = READY;
             makecontext(&thread->context, (void (*)())kernel, 2, words, k);
         }
+
         run_block(block.x * block.y);
     }
 }

@@ -14,6 +14,7 @@ static const char *kernel_of(Arena *arena, unsigned stages) {
                 ".entry k(.param .u64 out) { .shared .b32 tile[256]; .reg .b64 a; .reg .b32 t, %%r<%1$u>, %%s<%1$u>;"
                 ".reg .pred %%p<%1$u>; ld.param.u64 a, [out]; mov.u32 t, %%tid.x; mov.u32 %%r0, t;\n",
                 stages + 1);
+
     for (unsigned i = 1; i <= stages; i++)
         text_format(
             &ptx,
@@ -22,6 +23,7 @@ static const char *kernel_of(Arena *arena, unsigned stages) {
             "shfl.sync.bfly.b32 %%r%1$u, %%r%2$u, 1, 31, -1; setp.gt.u32 %%p%1$u, %%r%1$u, 9; @%%p%1$u st.shared.u32 "
             "[tile], %%r%1$u; bar.sync 0;\n",
             i, i - 1);
+
     text_add(&ptx, "}");
     return text_string(&ptx);
 }
@@ -39,10 +41,12 @@ static Cost translate(unsigned stages, KernelForm form) {
     Arena arena = {0};
     const char *text = kernel_of(&arena, stages);
     Cost before = {0, clock_seconds(), bytes_in_use()};
+
     const PtxModule *module = ptx_parse(&arena, text, "t.ptx", &err);
     TranslateTarget target = {.has_inline_ptx = form == FORM_DIRECT, .windows = 1, .block = {256, 1, 1}, .form = form};
     TranslatedKernel result;
     SUCCEEDS(module && translate_kernel(&arena, module, module->kernels.items[0], &target, &result, &err));
+
     Cost cost = {(double)strlen(text), clock_seconds() - before.seconds, bytes_in_use() - before.memory_bytes};
     arena_free(&arena);
     return cost;
@@ -58,6 +62,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_memory_grows_in_line)};
     if (argc < 2 || !equal(argv[1], "report"))
         return cmocka_run_group_tests(tests, NULL, NULL);
+
     for (KernelForm form = FORM_DIRECT; form <= FORM_LOOPS; form++)
         for (unsigned stages = 100; stages <= 10000; stages *= 10) {
             Cost cost = translate(stages, form);

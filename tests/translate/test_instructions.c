@@ -74,6 +74,7 @@ static uint64_t real_value(Scalar scalar, unsigned edge, uint64_t random) {
                                 infinity | unit / 2,
                                 float_encode(scalar, -2.5),
                                 float_encode(scalar, 0x1p31)};
+
     if (edge < 16)
         return edges[edge];
     return edge % 4 == 0 ? random : (random & (sign | (unit - 1))) | (one + (edge % 29 - 14) * unit);
@@ -84,9 +85,11 @@ static uint64_t swept_value(char letter, unsigned source, unsigned index, uint64
     uint64_t random = next_random(state), top = 1ULL << (kind->bits - 1);
     unsigned edge =
         index < 256 && source < 2 ? index >> 4 * source & 15 : (next_random(state) >> 32) % (index < 384 ? 16 : 999);
+
     const uint64_t edges[16] = {0,       1,    2,    3,      -1,       -2,       top,       top - 1,
                                 top + 1, 0x80, 0xff, 0x8000, 0x800000, 0xffffff, 0x1000001, 0xffffffff};
     const uint64_t counts[16] = {0, 1, 4, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 200, 255, 24};
+
     if (letter == 'n')
         return edge < 16 ? counts[edge] : edge % 40;
     if (letter == 'X' || letter == 'Y')
@@ -103,6 +106,7 @@ static uint64_t parse_value(char letter, const char *text) {
 static uint64_t canonical(char letter, uint64_t bits) {
     const struct Kind *kind = kind_of(letter);
     bits &= mask_of(kind->bits);
+
     unsigned width = 8 * scalars[kind->real].size_bytes;
     for (unsigned shift = 0; kind->real && shift < kind->bits; shift += width)
         if (isnan(float_decode(kind->real, bits >> shift & mask_of(width))))
@@ -114,6 +118,7 @@ static void add_statement(Text *ptx, Line *line, size_t number) {
     Text statement = {.arena = &arena};
     size_t count = 0;
     text_add(ptx, "{\n");
+
     for (const char *at = line->code; *at; at++) {
         if (*at != '%' && *at != '=') {
             text_add_bytes(&statement, at, 1);
@@ -132,6 +137,7 @@ static void add_statement(Text *ptx, Line *line, size_t number) {
             line->sources[count++] = *at;
         }
     }
+
     text_format(ptx, "%s;\n", text_string(&statement));
     if (line->result == 'p')
         text_format(ptx, "selp.b16 t16, 1, 0, result; st.global.b16 [out+%zu], t16;\n}\n", number * CASES * 8);
@@ -145,6 +151,7 @@ static const char *kernel_for(Line *lines, size_t count) {
                               ".reg .b64 in, out, t64; .reg .b32 t32; .reg .b16 t16; .reg .pred tp;\n"
                               "ld.param.u64 in, [first]; ld.param.u64 out, [second]; mov.u32 t32, %ctaid.x;\n"
                               "mad.wide.u32 in, t32, 8, in; mad.wide.u32 out, t32, 8, out;\n");
+
     for (size_t i = 0; i < count; i++)
         add_statement(&ptx, &lines[i], i);
     text_add(&ptx, "ret;\n}\n");
@@ -200,11 +207,13 @@ static unsigned count_failures(Device *device, Line *lines, size_t count, const 
     uint64_t(*results)[CASES] = arena_alloc(&arena, count * sizeof *results);
     for (size_t i = 0; i < count; i++)
         fill_sources(&lines[i], sources[i]);
+
     Memory buffers[] = {upload(device, sources, count * sizeof *sources),
                         upload(device, NULL, count * sizeof *results)};
     SUCCEEDS(run_kernel(device, module, "run", row_of(CASES, 1), buffers, 2));
     download(device, &buffers[1], results);
     device->backend->unload(device, module);
+
     unsigned failures = 0;
     for (size_t i = 0; i < count; i++)
         failures += !check_line(&lines[i], sources[i], results[i], recorded);
@@ -216,6 +225,7 @@ static void test_instructions(void **state) {
     const char *text = file_read_text(&arena, "tests/translate/instructions.txt", 1 << 20, &err);
     const char *recorded = file_read_text(&arena, "tests/translate/hardware.txt", 1 << 20, &err);
     SUCCEEDS(text && recorded);
+
     LIST(Line) lines = {0};
     Strings rows = split(&arena, text, '\n');
     LIST_EACH (row, rows) {
@@ -227,10 +237,12 @@ static void test_instructions(void **state) {
                              .is_approximate = strchr(*row, '~')});
     }
     assert_true(lines.count > 300);
+
     Device *device = open_test_device();
     unsigned failures = 0;
     for (size_t first = 0; first < lines.count; first += LINES_PER_KERNEL)
         failures += count_failures(device, lines.items + first, MIN(LINES_PER_KERNEL, lines.count - first), recorded);
+
     device->backend->close(device);
     arena_free(&arena);
     assert_int_equal(failures, 0);

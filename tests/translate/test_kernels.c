@@ -11,9 +11,11 @@ static void run_one(Device *device, Module *module, const char *name) {
     uint32_t shape[5], verdict[3];
     SUCCEEDS(device->backend->find_variable(device, module, arena_format(&arena, "%s_shape", name), &variable, &err));
     download(device, &variable, shape);
+
     SUCCEEDS(run_kernel(device, module, name,
                         (LaunchShape){{shape[0], 1, 1}, {shape[1], shape[2], shape[3]}, .shared_bytes = shape[4]},
                         buffers, 2));
+
     download(device, &buffers[0], verdict);
     if (verdict[0])
         print_error("%s: thread %u failed the check on line %u\n", name, verdict[1], verdict[0]);
@@ -27,11 +29,13 @@ static void run_file(const char *path, bool checked) {
     const PtxModule *parsed = ptx ? ptx_parse(&arena, ptx, path, &err) : NULL;
     SUCCEEDS(parsed);
     assert_true(parsed->kernels.count > 0);
+
     Device *device = open_test_device();
     Module *module = load_ptx(device, ptx, checked);
     LIST_EACH (kernel, parsed->kernels)
         if (!only_kernel || equal(only_kernel, (*kernel)->name))
             run_one(device, module, (*kernel)->name);
+
     device->backend->unload(device, module);
     device->backend->close(device);
 }
@@ -53,6 +57,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest usual[] = {{"automatic", test_form, .initial_state = "automatic"},
                                        {"plain", test_form, .initial_state = "plain"}};
     const struct CMUnitTest chosen[] = {{argv[argc > 1], test_form, .initial_state = argv[argc > 1]}};
+
     is_thorough = argc > 1;
     only_file = argc > 2 ? argv[2] : NULL;
     only_kernel = argc > 3 ? argv[3] : NULL;

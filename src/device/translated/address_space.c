@@ -58,6 +58,7 @@ static Window *open_window(AddressSpace *space, Window window, Error *err) {
         fail(err, STATUS_LAUNCH_FAILED, "out of device memory: it is already made of %d OpenCL buffers", MAX_WINDOWS);
         return NULL;
     }
+
     window.host_bytes = window.size_bytes;
     window.host = mmap(window.is_placed ? NULL : preferred_place(space), window.host_bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -78,6 +79,7 @@ static Window *open_window(AddressSpace *space, Window window, Error *err) {
             return NULL;
         }
     }
+
     space->windows[space->window_count] = window;
     return &space->windows[space->window_count++];
 }
@@ -143,6 +145,7 @@ static bool check_size(const AddressSpace *space, size_t size_bytes, Error *err)
         return fail(err, STATUS_LAUNCH_FAILED,
                     "out of device memory: %zu bytes are asked for, and %s has %" PRIu64 " left", size_bytes,
                     info->name, info->memory_bytes - space->allocated_bytes);
+
     uint64_t limit = space->max_window_bytes - 2 * MARGIN - ALIGNMENT;
     return size_bytes <= limit ||
            fail(err, STATUS_LAUNCH_FAILED,
@@ -155,17 +158,20 @@ bool address_space_allocate(AddressSpace *space, size_t size_bytes, uint64_t *ad
     size_bytes = MAX(size_bytes, 1);
     if (!check_size(space, size_bytes, err))
         return false;
+
     LIST_EACH (hole, space->holes) {
         if (hole->end - hole->start < footprint(size_bytes))
             continue;
         if (!record(space, hole->start, size_bytes, err))
             return false;
+
         *address = hole->start;
         hole->start += footprint(size_bytes);
         if (hole->start == hole->end)
             remove_range(&space->holes, hole - space->holes.items);
         return true;
     }
+
     const Window *window = open_window(space, (Window){.size_bytes = space->max_window_bytes}, err);
     if (!window)
         return false;
@@ -181,11 +187,13 @@ static Window *place_window(AddressSpace *space, uint64_t address, size_t size_b
     if (below && below->is_placed && end <= below->base + below->size_bytes &&
         address <= below->base + below->buffer_bytes + reach)
         return below;
+
     if (below && below->is_placed) { /* it gives up what lies beyond its last allocation */
         size_t next = find_range(&space->allocations, below->base + below->size_bytes);
         uint64_t used = next ? MAX(space->allocations.items[next - 1].end, below->base) : below->base;
         below->size_bytes = MIN(below->size_bytes, ROUND_UP(used, ALIGNMENT) - below->base);
     }
+
     uint64_t slack = MIN(MIN(reach, address), space->max_window_bytes - size_bytes - 2 * ALIGNMENT);
     uint64_t base = (address - slack) / ALIGNMENT * ALIGNMENT, limit = base + space->max_window_bytes;
     for (const Window *other = space->windows; other < space->windows + space->window_count; other++) {
@@ -194,6 +202,7 @@ static Window *place_window(AddressSpace *space, uint64_t address, size_t size_b
         else
             limit = MIN(limit, other->base);
     }
+
     if (limit >= end)
         return open_window(space, (Window){base, limit - base, .is_placed = true}, err);
     fail(err, STATUS_LAUNCH_FAILED, "cannot allocate at 0x%" PRIx64 ": other device memory is in the way", address);
@@ -205,6 +214,7 @@ bool address_space_allocate_at(AddressSpace *space, uint64_t address, size_t siz
     size_t next = find_range(&space->allocations, address);
     if (!check_size(space, size_bytes, err))
         return false;
+
     if (!address || address >> 56 ||
         (next < space->allocations.count && space->allocations.items[next].start < address + size_bytes))
         return fail(err, STATUS_LAUNCH_FAILED, "cannot allocate at 0x%" PRIx64 ": that address is not free", address);
@@ -218,6 +228,7 @@ static void add_hole(AddressSpace *space, AddressRange hole) {
         hole.end = holes->items[index].end;
         remove_range(holes, index);
     }
+
     if (index && holes->items[index - 1].end == hole.start)
         holes->items[index - 1].end = hole.end;
     else

@@ -12,6 +12,7 @@ static Device *open_device(const DeviceInfo *info, Error *err) {
         arena_free(&arena);
         return NULL;
     }
+
     pthread_mutex_init(&device->report_lock, NULL);
     device->limits[LIMIT_STACK] = 1024;
     device->limits[LIMIT_PRINTF] = device->limits[LIMIT_HEAP] = 8 << 20;
@@ -25,9 +26,11 @@ static void close_device(Device *base) {
     Error ignored;
     translated_collect_reports(device, &ignored);
     opencl_finish(base, &ignored);
+
     LIST_EACH (variant, device->variants)
         if (*variant)
             translated_release_variant(device, *variant);
+
     address_space_close(&device->memory);
     opencl_close(&device->opencl);
     pthread_mutex_destroy(&device->report_lock);
@@ -102,6 +105,7 @@ static bool copy_overlapping(Device *device, DeviceQueue *queue, cl_mem buffer, 
     cl_mem between = opencl_create_buffer(opencl_device(device), size_bytes, err);
     bool copied = between && opencl_copy(opencl_device(device), queue, between, 0, buffer, from, size_bytes, err) &&
                   opencl_copy(opencl_device(device), queue, buffer, to, between, 0, size_bytes, err);
+
     if (between)
         opencl.ReleaseMemObject(between);
     return copied;
@@ -111,10 +115,12 @@ static bool copy_memory(Device *device, DeviceQueue *queue, const Memory *to, si
                         size_t from_offset, size_t size_bytes, Error *err) {
     if (!size_bytes)
         return true;
+
     cl_mem target = address_space_find(memory_of(device), to->address + to_offset, size_bytes, &to_offset, err);
     cl_mem source = address_space_find(memory_of(device), from->address + from_offset, size_bytes, &from_offset, err);
     if (!target || !source)
         return false;
+
     if (target == source && to_offset < from_offset + size_bytes && from_offset < to_offset + size_bytes)
         return copy_overlapping(device, queue, target, to_offset, from_offset, size_bytes, err);
     return opencl_copy(opencl_device(device), queue, target, to_offset, source, from_offset, size_bytes, err);
@@ -138,10 +144,12 @@ static bool place_variables(AddressSpace *memory, Module *module, Error *err) {
     size_t size_bytes = ROUND_UP(module->layout.size_bytes, 16) + module->layout.alignment - 256;
     if (!module->layout.size_bytes)
         return true;
+
     if (!address_space_allocate(memory, size_bytes, &module->variable_block, err) ||
         !address_space_fill(memory, module->variable_block, size_bytes, &zero, sizeof zero, err))
         return false;
     module->variables = ROUND_UP(module->variable_block, module->layout.alignment);
+
     LIST_EACH (variable, module->ptx->variables) {
         Bytes bytes = variable_initial_value(&module->arena, &module->layout, *variable, module->variables);
         if (variable_has_storage(*variable) &&
@@ -208,6 +216,7 @@ static bool find_variable(Device *device, Module *module, const char *symbol, Me
     const PtxVariable *variable = ptx_find_variable(module->ptx, symbol);
     if (!variable || !variable_has_storage(variable))
         return fail(err, STATUS_BAD_INPUT, "the module has no variable '%s'", symbol);
+
     uint64_t address = module->variables + module->layout.offsets[variable->index];
     *memory = (Memory){(void *)address, address, variable->size_bytes};
     return true;

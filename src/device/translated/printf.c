@@ -38,6 +38,7 @@ static void add_conversion(Text *text, const Conversion *conversion, char letter
     bool is_narrow = letter == 'c' || (is_integer && conversion->integer_bits < 64);
     uint64_t value = take_number(reader, is_narrow ? 4 : 8);
     unsigned unused = 64 - conversion->integer_bits;
+
     if (letter == 'd' || letter == 'i')
         text_format(text, format, width, precision, (long long)(value << unused) >> unused);
     else if (is_integer)
@@ -69,6 +70,7 @@ static const char *add_specification(Text *text, const char *start, Reader *read
             add_conversion(text, &conversion, *at, reader);
             return at + 1;
         }
+
         if (*at && strchr("lzjtL", *at)) {
             conversion.integer_bits = 64;
         } else if (*at == 'h') {

@@ -28,10 +28,12 @@ static bool publish_bounds(TranslatedDevice *device, Error *err) {
     AddressSpace *memory = &device->memory;
     if (device->bounds_change_count == memory->change_count)
         return true;
+
     address_space_release(memory, device->bounds);
     device->bounds = 0;
     if (!address_space_allocate(memory, (memory->allocations.count + 1) * sizeof(AddressRange), &device->bounds, err))
         return false;
+
     device->bounds_change_count = memory->change_count;
     return address_space_write(memory, device->bounds, memory->allocations.items,
                                memory->allocations.count * sizeof(AddressRange), err) &&
@@ -111,9 +113,11 @@ static bool collect(TranslatedDevice *device, Error *err) {
         return false;
     if (!reports.log_used_bytes && !reports.lost_records && !reports.fault.kind)
         return true;
+
     if (!print_log(device, &reports, err) ||
         !address_space_fill(&device->memory, device->control, sizeof reports, &zero, sizeof zero, err))
         return false;
+
     device->last_fault = reports.fault.kind;
     if (reports.fault.kind)
         describe_fault(device, &reports.fault, err);

@@ -22,6 +22,7 @@ static bool check_texture(const ViewShape *shape, Error *err) {
     const char *kind = view_kind_name(shape->kind);
     const ScalarInfo *element = &scalars[shape->element];
     bool is_float = scalar_is_float(shape->element);
+
     if (shape->kind != VIEW_TEXTURE && shape->kind != VIEW_SURFACE)
         return fail(err, STATUS_BAD_INPUT, "a CUDA kernel on OpenCL takes no %s; it has textures and surfaces", kind);
     if (shape->rank > 3 || shape->channels == 3 || shape->channels > 4)
@@ -40,6 +41,7 @@ static TextureDescriptor describe(const ViewShape *shape) {
     bool is_float = scalar_is_float(shape->element), is_fraction = shape->normalized_values && !is_float;
     int32_t channels = MAX(shape->channels, 1), texel_bytes = channels * element->size_bytes;
     EdgeMode edge = shape->normalized_coordinates || shape->edge == EDGE_BORDER ? shape->edge : EDGE_CLAMP;
+
     TextureDescriptor descriptor = {
         .data = shape->memory->address + shape->offset_bytes,
         .row_bytes = shape->extent[0] * texel_bytes,
@@ -51,6 +53,7 @@ static TextureDescriptor describe(const ViewShape *shape) {
         .normalized_coordinates = shape->normalized_coordinates,
         .linear_filter = shape->linear_filter,
     };
+
     if (shape->rank > 1)
         descriptor.row_bytes = shape->pitch_bytes[0];
     if (shape->rank > 2)
@@ -67,16 +70,19 @@ View *translated_create_view(Device *device, const ViewShape *shape, Error *err)
     AddressSpace *memory = &translated_device(device)->memory;
     if (!check_texture(shape, err))
         return NULL;
+
     TranslatedView *view = calloc(1, sizeof *view);
     if (!view) {
         fail(err, STATUS_LAUNCH_FAILED, "too little host memory");
         return NULL;
     }
+
     TextureDescriptor descriptor = describe(shape);
     view->view.arg = (KernelArg){ARG_BYTES, &view->object, sizeof view->object};
     if (address_space_allocate(memory, sizeof descriptor, &view->object, err) &&
         address_space_write(memory, view->object, &descriptor, sizeof descriptor, err))
         return &view->view;
+
     translated_release_view(device, &view->view);
     return NULL;
 }

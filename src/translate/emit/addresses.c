@@ -47,6 +47,7 @@ static const char *plain_pointer(Translation *t, PtxSpace space, const char *add
                                                        [PTX_SHARED] = "shared",
                                                        [PTX_LOCAL] = "frame",
                                                        [PTX_PARAM] = "(PARAMETER_SPACE uchar *)parameters"};
+
     if (t->target->checked && space != PTX_PARAM)
         return code_format(t, "checked_%s(MACHINE, %s, %u, %u)", ptx_space_names[space], address, size_bytes,
                            fault_site(t));
@@ -71,10 +72,12 @@ static const char *address_value(Translation *t, const PtxOperand *address) {
 static void test_tags(Translation *t, unsigned spaces, unsigned size_bytes, AccessEmitter *access) {
     emit_line(t, "{");
     emit_line(t, "ulong address = %s;", address_value(t, ptx_address(t->current)));
+
     const char *opener = "";
     for (PtxSpace space = PTX_PARAM; spaces; space--) {
         if (!(spaces & 1U << space))
             continue;
+
         spaces &= ~(1U << space);
         if (spaces)
             emit_line(t, "%sif (TAG_OF(address) == %s) {", opener, space_tag(space));
@@ -83,6 +86,7 @@ static void test_tags(Translation *t, unsigned spaces, unsigned size_bytes, Acce
         opener = "} else ";
         access(t, space, pointer_into(t, space, plus_tag(t, "address", '-', space), size_bytes));
     }
+
     emit_line(t, "}");
     emit_line(t, "}");
 }
@@ -93,17 +97,20 @@ void for_each_space(Translation *t, unsigned size_bytes, AccessEmitter *access) 
         reject_kernel(t, "'%s' needs an address", t->current->opcode->text);
         return;
     }
+
     unsigned spaces = accessed_spaces(t, t->current);
     if (spaces & (spaces - 1)) {
         test_tags(t, spaces, size_bytes, access);
         return;
     }
+
     PtxSpace space = __builtin_ctz(spaces);
     const PtxOperand *base = &address->items[0];
     if (space == PTX_GLOBAL && is_pointer_register(t, base)) {
         access(t, space, plus(t, t->registers.items[base->index].name, (int64_t)address->value));
         return;
     }
+
     const char *value = address_value(t, address);
     bool is_tagged = !t->current->opcode->space && base->kind != PTX_VARIABLE;
     access(t, space, pointer_into(t, space, is_tagged ? plus_tag(t, value, '-', space) : value, size_bytes));
@@ -123,6 +130,7 @@ void emit_space_test(Translation *t) {
     if (space == PTX_CONST || !space)
         reject_kernel(t, "constant memory cannot be told from global memory, so '%s' has no translation",
                       t->current->opcode->text);
+
     if (check_operands(t, 2, 2, ""))
         emit_assignment(
             t, ptx_operand(t->current, 0), PTX_PRED,

@@ -295,6 +295,7 @@ static void emit_row(Translation *t, unsigned flags, const char *expression) {
         if (domain_of(result) == HALVES)
             values[half] = float_to_half(t, type, values[half], NULL);
     }
+
     emit_assignment(t, ptx_operand(t->current, 0), result,
                     values[1] ? pack_halves(t, values[0], values[1]) : values[0]);
 }
@@ -302,9 +303,11 @@ static void emit_row(Translation *t, unsigned flags, const char *expression) {
 void emit_arithmetic(Translation *t) {
     const char *key = key_of(t);
     PtxType type = t->current->opcode->types[0];
+
     for (size_t i = 0; i < COUNT(operations); i++) {
         if (key[0] != operations[i].key[0] || !equal(key, operations[i].key) || !row_fits(t, operations[i].flags))
             continue;
+
         bool is_unusual = domain_of(type) == HALVES || ptx_has(t->current, "ftz") || ptx_has(t->current, "sat");
         if (t->target->has_inline_ptx && (operations[i].flags & NATIVE || is_unusual))
             emit_inline_ptx(t, t->current->opcode->text, NULL);
@@ -312,6 +315,7 @@ void emit_arithmetic(Translation *t) {
             emit_row(t, operations[i].flags, operations[i].expression);
         return;
     }
+
     reject_instruction(t);
 }
 

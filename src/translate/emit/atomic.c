@@ -37,6 +37,7 @@ static const char *updated_value(Translation *t) {
     PtxType type = operand_type(t->current);
     if (ptx_types[type].kind != 'h')
         return find_operation(t->current)->update;
+
     const char *sums[2] = {0};
     for (unsigned i = 0; i < half_count(type); i++)
         sums[i] = float_to_half(
@@ -51,15 +52,18 @@ static void emit_swap_loop(Translation *t, PtxSpace space, const char *pointer) 
     unsigned bits = ptx_types[type].bits;
     const char *word = bits == 64 ? "ulong" : "uint", *qualifier = space_qualifier(space), *name = opencl_type(t, type);
     const char *wanted = code_format(t, "as_%s((%s)(%s))", word, name, updated_value(t));
+
     if (bits == 16) {
         emit_line(t, "%s uchar *place = %s;", qualifier, pointer);
         emit_line(t, "uint shift = (size_t)place %% 4 * 8;");
         pointer = "place - shift / 8";
         wanted = code_format(t, "(expected & ~(0xffffu << shift)) | (uint)(ushort)(%s) << shift", updated_value(t));
     }
+
     emit_line(t, "volatile %s %s *word = (volatile %s %s *)(%s);", qualifier, word, qualifier, word, pointer);
     emit_line(t, "%s expected, seen = %s;", word,
               t->target->checked ? "0" : "*word"); /* a plain read would be a race */
+
     emit_line(t, "do {");
     emit_line(t, "expected = seen;");
     emit_line(t, "old = %s;", bits == 16 ? "expected >> shift" : code_format(t, "as_%s(expected)", name));
@@ -86,15 +90,18 @@ static void update_in(Translation *t, PtxSpace space, const char *pointer) {
         emit_inline_ptx(t, opcode_in_space(t, space), pointer);
         return;
     }
+
     PtxType type = operand_type(t->current);
     const char *name = opencl_type(t, type), *qualifier = space_qualifier(space);
     bool returns = ptx_is(t->current, "atom"), swaps = ptx_has(t->current, "cas");
     if (ptx_types[type].bits == 64 && !is_uncontended && !t->target->has_atomics_64)
         reject_kernel(t, "'%s' needs 64-bit atomics, which this device lacks (cl_khr_int64_base_atomics)",
                       t->current->opcode->text);
+
     emit_line(t, "{");
     emit_line(t, "%s old, value = %s%s;", name, read_source(t, 1 + returns, type),
               swaps ? code_format(t, ", replacement = %s", read_source(t, 3, type)) : "");
+
     if (is_uncontended) {
         emit_line(t, "%s any_%s *word = (%s any_%s *)(%s);", qualifier, name, qualifier, name, pointer);
         emit_line(t, "old = *word;");
@@ -105,6 +112,7 @@ static void update_in(Translation *t, PtxSpace space, const char *pointer) {
     } else {
         emit_swap_loop(t, space, pointer);
     }
+
     if (returns)
         emit_assignment(t, ptx_operand(t->current, 0), type, "old");
     emit_line(t, "}");

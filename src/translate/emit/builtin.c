@@ -24,6 +24,7 @@ static bool emit_math(Translation *t, const char *symbol) {
     size_t type_count = t->current->count - 1;
     if (words.count <= type_count)
         return false;
+
     words.count -= type_count;
     const char **types = words.items + words.count, *name = strings_join(t->arena, words, "_");
     for (unsigned i = 0; i < type_count; i++) {
@@ -32,6 +33,7 @@ static bool emit_math(Translation *t, const char *symbol) {
         if (i)
             LIST_PUSH(t->arena, arguments, read_source(t, i + 1, ptx_type_named(types[i])));
     }
+
     PtxType result = ptx_type_named(types[0]);
     opencl_type(t, result);
     emit_assignment(t, ptx_operand(t->current, 0), result,
@@ -45,15 +47,19 @@ static bool emit_service(Translation *t, const char *symbol) {
         row++;
     if (row == COUNT(services) || t->current->count != 2 + services[row].argument_count)
         return false;
+
     if (services[row].uses_heap && !t->target->has_atomics_64)
         reject_kernel(t, "'%s' needs 64-bit atomics, which this device lacks (cl_khr_int64_base_atomics)", symbol);
+
     t->result->reports |= !services[row].uses_heap;
     t->result->prints |= services[row].prints;
     t->result->uses_heap |= services[row].uses_heap;
+
     Strings arguments = {0};
     for (unsigned i = 0; i < services[row].argument_count; i++)
         LIST_PUSH(t->arena, arguments, read_source(t, i + 2, PTX_U64));
     const char *call = code_format(t, "%s(MACHINE, %s)", services[row].helper, strings_join(t->arena, arguments, ", "));
+
     if (services[row].result && ptx_operand(t->current, 0)->kind != PTX_SINK)
         emit_assignment(t, ptx_operand(t->current, 0), services[row].result, call);
     else

@@ -17,6 +17,7 @@ static const char *member_mask(Translation *t) {
 static const char *shuffle_request(Translation *t, const char *thread) {
     static const char *const modes[][2] = {
         {"up", "lane_above"}, {"down", "lane_below"}, {"bfly", "lane_across"}, {"idx", "lane_named"}};
+
     for (size_t i = 0; i < COUNT(modes); i++)
         if (ptx_has(t->current, modes[i][0]))
             return code_format(t, "%s(%s %% 32, %s, %s)", modes[i][1], thread, read_source(t, 2, PTX_U32),
@@ -30,6 +31,7 @@ static const char *warp_request(Translation *t) {
         {"add", "REDUCE_ADD", "REDUCE_ADD"},        {"min", "REDUCE_MIN", "REDUCE_SIGNED_MIN"},
         {"max", "REDUCE_MAX", "REDUCE_SIGNED_MAX"}, {"and", "REDUCE_AND", "REDUCE_AND"},
         {"or", "REDUCE_OR", "REDUCE_OR"},           {"xor", "REDUCE_XOR", "REDUCE_XOR"}};
+
     const PtxInstruction *instruction = t->current;
     if (ptx_is(instruction, "shfl"))
         return shuffle_request(t, "thread");
@@ -37,6 +39,7 @@ static const char *warp_request(Translation *t) {
         return ptx_has(instruction, "all") ? "MATCH_ALL" : "MATCH_ANY";
     if (!ptx_is(instruction, "redux"))
         return ptx_has(instruction, "uni") ? "MATCH_ALL" : "BALLOT";
+
     PtxType type = instruction->opcode->types[0];
     for (size_t i = 0; i < COUNT(requests); i++)
         if (ptx_has(instruction, requests[i][0]) && type != PTX_F32)
@@ -109,6 +112,7 @@ void emit_whole_warp_answer(Translation *t, const BasicBlock *block, const char 
     const PtxInstruction *instruction = t->current = &t->code.items[block->first];
     if (ptx_is(instruction, "bar"))
         return;
+
     emit_line(t, "for (uint first = %s; first < %s; first += 32) {", first, end);
     if (ptx_is(instruction, "vote"))
         emit_line(t, "vote_whole_warp(exchange, first);");
@@ -162,6 +166,7 @@ void emit_exchange(Translation *t, const BasicBlock *block) {
     const PtxInstruction *instruction = t->current = &t->code.items[block->first];
     if (block->sync < SYNC_WARP || block->diverges || !exchanges_values(instruction, block))
         return;
+
     if (is_reduction_barrier(instruction)) {
         emit_line(t, "count_votes(exchange);");
     } else if (has_whole_warp_answer(t, block)) { /* lanes that do not exist hold 0 */
@@ -219,6 +224,7 @@ static bool emit_with_sub_groups(Translation *t) {
     const PtxInstruction *instruction = t->current;
     if (!t->target->has_sub_groups || t->threads % 32 || t->target->block[0] % 32 || !ptx_is(instruction, "shfl"))
         return false;
+
     t->uses_sub_groups = true;
     emit_line(t, "{");
     emit_line(t, "uint request = %s;", shuffle_request(t, "thread"));

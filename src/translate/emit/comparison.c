@@ -28,6 +28,7 @@ static const char *compare(Translation *t, PtxType type, unsigned half) {
     const char *a = read_real_source(t, 1, type, half), *b = read_real_source(t, 2, type, half);
     if (ptx_has(t->current, "ne") && ptx_is_real(type))
         return code_format(t, "%s < %s || %s > %s", a, b, a, b); /* false for NaN, unlike C's != */
+
     for (size_t i = 0; i < COUNT(comparisons); i++)
         if (ptx_has(t->current, comparisons[i].name))
             return code_format(t, comparisons[i].pattern, a, b);
@@ -56,6 +57,7 @@ static void emit_predicates(Translation *t) {
         emit_assignment(t, result, PTX_PRED, combined(t, first));
         return;
     }
+
     const char *second = half_count(type) == 2 ? compare(t, type, 1) : code_format(t, "!(%s)", first);
     emit_line(t, "{");
     emit_line(t, "bool first = %s, second = %s;", combined(t, first), combined(t, second));
@@ -89,6 +91,7 @@ void emit_comparison(Translation *t) {
     if (!check_operands(t, count, count,
                         "eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan and or xor ftz"))
         return;
+
     if (t->target->has_inline_ptx && (ptx_has(instruction, "ftz") || ptx_types[types[0]].kind == 'h'))
         emit_inline_ptx(t, instruction->opcode->text, NULL);
     else if (ptx_is(instruction, "setp"))

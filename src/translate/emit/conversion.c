@@ -13,6 +13,7 @@ static const char *integer_to_integer(Translation *t, PtxType to, PtxType from) 
     const char *value = read_source(t, 1, from), *result = value;
     if (!ptx_has(t->current, "sat"))
         return result;
+
     if (largest(to) < largest(from))
         result = code_format(t, "%s > %s ? %s : %s", value, constant(t, largest(to), from),
                              constant(t, largest(to), from), result);
@@ -94,6 +95,7 @@ void emit_conversion(Translation *t) {
         emit_inline_ptx(t, instruction->opcode->text, NULL);
         return;
     }
+
     if (!t->target->has_double && equal(instruction->opcode->text, "cvt.f64.f32")) {
         const char *bits = code_format(t, "float_to_double_bits(%s)", read_source(t, 1, PTX_F32));
         emit_assignment(t, ptx_operand(instruction, 0), PTX_B64, bits);
@@ -106,6 +108,7 @@ void emit_conversion(Translation *t) {
         reject_instruction(t);
     if (!check_operands(t, 1 + half_count(to), 1 + half_count(to), "rn rz rm rp rni rzi rmi rpi ftz sat relu"))
         return;
+
     const PtxOperand *result = ptx_operand(instruction, 0);
     if (half_count(to) == 2)
         emit_assignment(t, result, to, pack_halves(t, to_real(t, to, from, 2), to_real(t, to, from, 1)));

@@ -14,6 +14,7 @@ static void declare_source(Translation *t, unsigned size_bytes) {
     load.opcode = ptx_decode_opcode(t->arena, "ld.global.b8");
     load.operands++;
     load.count--;
+
     t->current = &load;
     for_each_space(t, size_bytes, declare_pointer);
     t->current = copy;
@@ -34,6 +35,7 @@ void emit_async_copy(Translation *t) {
             emit_inline_ptx(t, instruction->opcode->text, NULL);
         return;
     }
+
     const PtxOperand *size = ptx_operand(instruction, 2);
     bool has_valid_size = size->kind == PTX_INTEGER && (size->value == 4 || size->value == 8 || size->value == 16);
     if (instruction->opcode->space != PTX_SHARED || ptx_operand(instruction, 0)->kind != PTX_ADDRESS || !has_valid_size)
@@ -42,9 +44,11 @@ void emit_async_copy(Translation *t) {
         return;
     if (ptx_has(instruction, "L2::cache_hint"))
         reject_instruction(t);
+
     emit_line(t, "{");
     emit_line(t, "uint count = %s;", bytes_read(t, size->value));
     for_each_space(t, size->value, declare_pointer);
+
     emit_line(t, "if (count) {");
     declare_source(t, instruction->count == 3 ? size->value : 1);
     if (t->target->has_inline_ptx) {
@@ -56,6 +60,7 @@ void emit_async_copy(Translation *t) {
         emit_line(t, "for (uint i = 0; i < %" PRIu64 "; i++)", size->value);
         emit_line(t, "    to[i] = i < count ? from[i] : 0;");
     }
+
     emit_line(t, "} else {");
     emit_line(t, "for (uint i = 0; i < %" PRIu64 "; i++)", size->value / 4);
     emit_line(t, "    ((__local any_uint *)to)[i] = 0;");

@@ -50,14 +50,17 @@ static const char *render_register(Statement *s, const PtxOperand *operand, bool
     } else {
         place = add_input(s, constraint_of(carrier), read_operand(t, operand, carrier));
     }
+
     if (is_half_result(t, operand, is_output)) {
         const char *name = code_format(t, "lathe_h%u", s->temporaries++);
         text_format(&s->before, ".reg .b16 %s; ", name);
         text_format(&s->after, " mov.b32 %1$s, {%2$s, 0};", place, name);
         return name;
     }
+
     if (operand->kind != PTX_REGISTER || t->registers.items[operand->index].type != PTX_PRED)
         return place;
+
     const char *name = code_format(t, "lathe_p%u", s->temporaries++);
     text_format(&s->before, ".reg .pred %s; ", name);
     if (is_output)

@@ -33,6 +33,7 @@ static void emit_sleep(Translation *t) {
 static void emit_fence(Translation *t) {
     if (!check_operands(t, 0, 0, "cta gl gpu sys cluster sc acq_rel acquire release"))
         return;
+
     if (t->target->has_inline_ptx)
         emit_native(t);
     else

@@ -27,6 +27,7 @@ const char *library_for(Arena *arena, Map *names) {
     Strings pieces = {0};
     for (const char *at = strstr(translate_library, opener); at; at = strstr(at + 1, opener))
         LIST_PUSH(arena, pieces, at + strlen(opener));
+
     const char *text = "";
     for (size_t i = pieces.count; i-- > 0;) {
         const char *start = pieces.items[i], *code = strchr(start, '\n') + 1;
@@ -36,6 +37,7 @@ const char *library_for(Arena *arena, Map *names) {
             is_used |= map_get(names, *name) != NULL;
         if (!is_used)
             continue;
+
         code = trimmed(arena, code,
                        i + 1 < pieces.count ? (size_t)(pieces.items[i + 1] - strlen(opener) - code) : strlen(code));
         collect_identifiers(arena, code, names);

@@ -160,6 +160,7 @@ void emit_load(Translation *t) {
     uint64_t offset;
     if (!check_access(t))
         return;
+
     if (parameter_offset(t, t->current, &offset))
         load_parameter(t, offset);
     else

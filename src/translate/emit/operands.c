@@ -32,6 +32,7 @@ const char *opencl_type(Translation *t, PtxType type) {
         [PTX_S16] = "short",   [PTX_S32] = "int",     [PTX_S64] = "long",   [PTX_F16] = "ushort", [PTX_F16X2] = "uint",
         [PTX_BF16] = "ushort", [PTX_BF16X2] = "uint", [PTX_F32] = "float",  [PTX_F64] = "double",
     };
+
     if (type == PTX_F64 && !t->target->has_double)
         reject_kernel(t, "it computes with doubles, which this device lacks (cl_khr_fp64)");
     if (!names[type])
@@ -152,6 +153,7 @@ static const char *variable_address(Translation *t, const PtxOperand *operand, P
 static const char *reinterpret(Translation *t, const char *value, PtxType from, PtxType to) {
     if (equal(opencl_type(t, from), opencl_type(t, to)))
         return value;
+
     if (ptx_types[from].kind == 'f') {
         PtxType bits = integer_type(ptx_types[from].bits, false);
         return reinterpret(t, code_format(t, "as_%s(%s)", opencl_type(t, bits), value), bits, to);
@@ -170,12 +172,14 @@ const char *read_operand(Translation *t, const PtxOperand *operand, PtxType type
         const char *value = reg->is_pointer ? code_format(t, "(ulong)(%s - memory)", reg->name) : reg->name;
         return reinterpret(t, operand->negated ? code_format(t, "!%s", value) : value, held_type(reg), type);
     }
+
     if (operand->kind == PTX_INTEGER || operand->kind == PTX_SINGLE || operand->kind == PTX_DOUBLE)
         return literal(t, operand, type);
     if (operand->kind == PTX_VARIABLE)
         return variable_address(t, operand, type);
     if (operand->kind == PTX_SPECIAL && find_special(operand->name))
         return code_format(t, "(%s)%s", opencl_type(t, type), find_special(operand->name)->value);
+
     if (operand->kind == PTX_SPECIAL)
         reject_kernel(t, "the register '%s' has no translation to OpenCL", operand->name);
     reject_kernel(t, "'%s' has an operand of the wrong kind", t->current->opcode->text);
@@ -192,12 +196,14 @@ void emit_assignment(Translation *t, const PtxOperand *operand, PtxType type, co
             reject_kernel(t, "the result of '%s' must go to a register", t->current->opcode->text);
         return;
     }
+
     const Register *reg = &t->registers.items[operand->index];
     const PtxTypeInfo *from = &ptx_types[type], *to = &ptx_types[reg->type];
     if (from->kind == 'f' && reg->type != type)
         value = code_format(t, "as_%s(%s)", opencl_type(t, integer_type(from->bits, false)), value);
     else if (from->bits < to->bits || (to->kind == 'f' && reg->type != type) || reg->is_pointer)
         value = code_format(t, "(%s)(%s)", opencl_type(t, type), value);
+
     if (to->kind == 'f' && reg->type != type)
         value = code_format(t, "as_%s((%s)%s)", opencl_type(t, reg->type),
                             opencl_type(t, integer_type(to->bits, false)), value);

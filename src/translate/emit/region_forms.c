@@ -37,14 +37,17 @@ static void need(Translation *t, Needs *needs, unsigned index) {
     Register *reg = &t->registers.items[index];
     if (is_named(t, index))
         return;
+
     reg->mark = t->mark;
     LIST_PUSH(t->arena, needs->registers, index);
     if (!reg->recompute_cost || t->regions.count == 1)
         return;
+
     unsigned writer = reg->writers.items[0];
     LIST_EACH (read, t->effects[writer].reads)
         need(t, needs, *read);
     LIST_PUSH(t->arena, needs->recomputed, writer);
+
     LIST_EACH (other, t->effects[writer].writes)
         if (!is_named(t, *other)) {
             t->registers.items[*other].mark = t->mark;
@@ -63,6 +66,7 @@ static bool is_uniform(const Translation *t, unsigned instruction) {
 static void need_for(Translation *t, Needs *needs, unsigned instruction, bool reads, bool writes) {
     for (size_t i = 0; reads && i < t->effects[instruction].reads.count; i++)
         need(t, needs, t->effects[instruction].reads.items[i]);
+
     for (size_t i = 0; writes && i < t->effects[instruction].writes.count; i++) {
         unsigned written = t->effects[instruction].writes.items[i];
         need(t, needs, written);
@@ -110,6 +114,7 @@ static void emit_unless_recomputed(Translation *t, unsigned instruction) {
 static void save_for(Translation *t, unsigned to, bool varying) {
     if (to == exit_block(t))
         return;
+
     LIST_EACH (live, t->regions.items[t->blocks.items[to].region].live) {
         const Register *reg = &t->registers.items[*live];
         if (is_written(t, *live) && reg->varies == varying)
@@ -140,9 +145,11 @@ static void emit_thread_edge(Translation *t, unsigned from, unsigned to) {
         emit_goto(t, from, to);
         return;
     }
+
     save_for(t, to, true);
     if (to != exit_block(t))
         emit_arrival(t, &t->blocks.items[to]);
+
     if (t->regions.items[t->blocks.items[from].region].is_scheduled || t->result->form == FORM_STEPS)
         emit_line(t, "exchange->state[thread] = %s;", state_for(t, to));
     emit_line(t, t->result->form == FORM_STEPS ? "return;" : "continue;");
@@ -154,6 +161,7 @@ static void emit_thread(Translation *t, const SyncRegion *region) {
         const BasicBlock *block = &t->blocks.items[*index];
         if (!starts_region(t, *index) && needs_label(t, *index))
             emit_line(t, "block%u:;", *index);
+
         for (unsigned i = block->first; i < block->end; i++)
             emit_unless_recomputed(t, i);
         emit_branch(t, *index, emit_thread_edge);
@@ -189,15 +197,18 @@ static void emit_uniform_edge(Translation *t, unsigned from, unsigned to) {
 static void emit_uniform_pass(Translation *t, const SyncRegion *region) {
     emit_line(t, "{");
     enter_region(t, region, true);
+
     LIST_EACH (index, region->blocks) {
         const BasicBlock *block = &t->blocks.items[*index];
         if (block->diverges)
             continue;
+
         if (!starts_region(t, *index))
             emit_line(t, "uniform%u:;", *index);
         for (unsigned i = block->first; i < block->end; i++)
             if (is_uniform(t, i))
                 emit_unless_recomputed(t, i);
+
         if (branch_varies(t, block))
             emit_uniform_edge(t, *index, block->postdominator);
         else
@@ -212,6 +223,7 @@ static void emit_thread_loop(Translation *t, unsigned index) {
     const SyncRegion *region = &t->regions.items[index];
     const uint32_t *block = t->target->block;
     bool is_partial = head_of(t, region)->diverges, is_row = block[1] == 1 && block[2] == 1;
+
     for (int axis = 2; axis > 0; axis--)
         if (block[axis] > 1 && !t->runs_once)
             emit_line(t, "for (uint tid_%1$c = 0; tid_%1$c < BLOCK_%2$c; tid_%1$c++)", 'x' + axis, 'X' + axis);
@@ -222,10 +234,12 @@ static void emit_thread_loop(Translation *t, unsigned index) {
         emit_line(t, "for (uint tid_x = 0; tid_x < %s; tid_x += %u) {", t->runs_once ? "1" : "BLOCK_X",
                   MAX(region->idle.step, 1));
     emit_line(t, "const uint thread = %s;", is_row ? "tid_x" : "(tid_z * BLOCK_Y + tid_y) * BLOCK_X + tid_x");
+
     if (is_partial) {
         emit_line(t, "if (exchange->state[thread] != %u)", index);
         emit_line(t, "    continue;");
     }
+
     if (t->regions.count > 1 && t->result->frame_bytes)
         emit_line(t, "uchar *frame = frames[thread];");
     emit_thread(t, region);
@@ -248,6 +262,7 @@ static void declare_uniforms(Translation *t) {
             Register *reg = &t->registers.items[*live];
             if (reg->varies || is_named(t, *live))
                 continue;
+
             reg->mark = t->mark;
             LIST_PUSH(t->arena, t->uniforms, *live);
             t->current = &t->code.items[reg->writers.items[0]];
@@ -263,6 +278,7 @@ static void emit_shortcuts(Translation *t, const SyncRegion *region) {
             const BasicBlock *block = &t->blocks.items[*next];
             if (!block->diverges || t->polls || t->threads % 32 || !has_whole_warp_answer(t, block))
                 continue;
+
             emit_line(t, "if (%smove_all(exchange, span, %s, %u)) {", is_row ? "" : "span.y - span.x == THREADS && ",
                       state_for(t, *next), block->region);
             emit_whole_warp_answer(t, block, "span.x", "span.y");
@@ -276,6 +292,7 @@ static void emit_scheduler(Translation *t) {
     emit_line(t, "span = (uint2)(0, THREADS);");
     emit_line(t, "schedule:;");
     emit_line(t, "switch (next_region(exchange, &span)) {");
+
     for (unsigned r = 1; r < t->regions.count; r++) {
         bool is_reached = false;
         LIST_EACH (from, head_of(t, &t->regions.items[r])->predecessors)
@@ -327,9 +344,11 @@ void emit_loops(Translation *t) {
         const SyncRegion *region = &t->regions.items[r];
         if (r)
             emit_line(t, "region%u:;", r);
+
         emit_trace_sync(t, head_of(t, region));
         emit_exchange(t, head_of(t, region));
         emit_thread_loop(t, r);
+
         if (head_of(t, region)->diverges) {
             emit_shortcuts(t, region);
             emit_line(t, "goto schedule;");
@@ -337,6 +356,7 @@ void emit_loops(Translation *t) {
             emit_uniform_pass(t, region);
         }
     }
+
     if (has_scheduler)
         emit_scheduler(t);
     emit_line(t, "}");
@@ -347,17 +367,21 @@ void emit_loops(Translation *t) {
 /* PoCL miscompiles the step if it is inlined among barriers, and inlines whatever asks for a work-item's place. */
 void emit_steps(Translation *t) {
     static const char ids[] = "ctaid_x, ctaid_y, ctaid_z, nctaid_x, nctaid_y, nctaid_z, tid_x, tid_y, tid_z, thread";
+
     emit_line(t, "typedef struct {");
     emit_line(t, "uint region;");
     declare_slots(t, "");
     emit_line(t, "} Saved;\n");
+
     Strings names = split(t->arena, ids, ',');
     emit_line(t, "__attribute__((noinline)) void take_step(Saved *saved, EXCHANGE_SPACE Exchange *exchange, %s,",
               window_arguments(t, true));
     emit_line(t, "    PARAMETER_SPACE const Parameters *parameters, __local uchar *shared, uchar *frame,");
     emit_line(t, "    uint %s) {", strings_join(t->arena, names, ", uint"));
+
     emit_line(t, "__global uchar *memory = window0 - parameters->windows[0].base;");
     emit_line(t, "Machine machine;");
+
     emit_line(t, "switch (saved->region) {");
     for (unsigned r = 0; r < t->regions.count; r++) {
         emit_line(t, "case %u: {", r);

@@ -114,6 +114,7 @@ static const char *declare_environment(Translation *t, Map *used) {
 
 static void add_parameter_block(Translation *t, Text *text) {
     text_add(text, "typedef struct {\n");
+
     for (size_t word = 0, count = t->result->environment_offset / 8, end; word < count; word = end) {
         for (end = word + 1; end < count && !t->parameter_widths[word] && !t->parameter_widths[end];)
             end++;
@@ -124,6 +125,7 @@ static void add_parameter_block(Translation *t, Text *text) {
         else
             text_format(text, "    ulong from%zu[%zu];\n", 8 * word, end - word);
     }
+
     text_add(text,
              "    ulong variables, control, first_block, block_count;\n    uint dynamic_shared_bytes, kernel_id;\n"
              "    struct {\n        ulong base, size;\n    } windows[WINDOWS];\n} Parameters;\n\n");
@@ -183,6 +185,7 @@ static void add_alias_types(Translation *t, Text *text, const Map *used) {
     static const char *const types[] = {"uchar", "char",  "ushort", "short", "uint",
                                         "int",   "ulong", "long",   "float", "double"};
     static const char *const widths[] = {"", "2", "4", "8"};
+
     for (size_t i = 0; i < COUNT(types); i++)
         for (size_t k = 0; k < COUNT(widths); k++)
             if (map_get(used, code_format(t, "any_%s%s", types[i], widths[k])))

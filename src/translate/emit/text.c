@@ -11,6 +11,7 @@ static const char *format_list(Translation *t, const char *pattern, va_list argu
     va_list again;
     va_copy(again, arguments);
     size_t length = vsnprintf(buffer, sizeof buffer, pattern, arguments);
+
     char *text = arena_alloc(t->arena, length + 1);
     if (length < sizeof buffer)
         memcpy(text, buffer, length);
@@ -37,8 +38,10 @@ void emit_line(Translation *t, const char *pattern, ...) {
     va_start(arguments, pattern);
     const char *text = format_list(t, pattern, arguments);
     va_end(arguments);
+
     if (t->target->checked && t->last_source.file)
         emit_line_directive(t);
+
     t->indent -= text[0] == '}';
     for (int i = ends_with(text, ":;"); i < t->indent; i++)
         text_add(&t->out, "    ");
@@ -56,6 +59,7 @@ static const char *text_of_line(Translation *t, SourceLoc loc) {
         *lines = split(t->arena, text ? text : "", '\n');
         map_put(t->arena, &t->source_files, loc.file, lines);
     }
+
     const char *text = (size_t)loc.line <= lines->count ? lines->items[loc.line - 1] : "";
     return trimmed(t->arena, text, MIN(strlen(text), 160));
 }

@@ -62,6 +62,7 @@ static TraceSite describe_access(const Translation *t, PtxSpace space, unsigned 
     TraceSite site = {.kind = SITE_STORE, .space = space, .size_bytes = size_bytes};
     site.is_volatile = is_volatile_access(instruction) || (ptx_has(instruction, "cg") && !ptx_is(instruction, "cp"));
     site.has_fence = ptx_has(instruction, "release") || ptx_has(instruction, "acq_rel");
+
     if (ptx_is(instruction, "ld") || ptx_is(instruction, "ldu"))
         site.kind = SITE_LOAD;
     if (!is_in_code(t, instruction))

@@ -44,6 +44,7 @@ static const char *compute_part(Translation *t, const char *pattern, unsigned bi
     const char *second = part_of(t, 2, types[2], bits, part);
     if (ptx_has(t->current, "clamp") || ptx_has(t->current, "wrap"))
         second = code_format(t, ptx_has(t->current, "clamp") ? "min(%s, 32l)" : "(%s & 31)", second);
+
     const char *value = code_format(t, pattern, part_of(t, 1, types[1], bits, part), second);
     long long range = 1LL << bits, lowest = types[0] == PTX_S32 ? -range / 2 : 0;
     return ptx_has(t->current, "sat") ? code_format(t, "clamp(%s, %lldl, %lldl)", value, lowest, lowest + range - 1)

@@ -91,6 +91,7 @@ __attribute__((noinline)) bool move_all(EXCHANGE_SPACE Exchange *x, uint2 span, 
 #pragma nounroll
     for (uint i = span.x; i < span.y; i += 16)
         differences |= (vload8(0, x->state + i) ^ from) | (vload8(1, x->state + i) ^ from);
+
     ulong4 words = as_ulong4(differences);
     if (words.x | words.y | words.z | words.w)
         return false;
@@ -143,6 +144,7 @@ uint answer_lane(EXCHANGE_SPACE const Exchange *x, uint thread, uint request, ui
     uint first = thread / 32 * 32, own = x->value[thread];
     if (request < BALLOT)
         return members >> request % 32 & 1 ? x->value[first + request % 32] : 0;
+
     if (!COMBINES_LANES || request == BALLOT) {
         LANES_WHERE(ayes, members >> lane & 1 && x->value[first + lane]);
         return ayes;
@@ -152,6 +154,7 @@ uint answer_lane(EXCHANGE_SPACE const Exchange *x, uint thread, uint request, ui
                     members >> lane & 1 && x->value[first + lane] == own && x->high[first + lane] == x->high[thread]);
         return request == MATCH_ANY || peers == members ? peers : 0;
     }
+
     for (uint lane = 0; lane < 32; lane++)
         if (members >> lane & 1 && first + lane != thread)
             own = combine(request, own, x->value[first + lane]);
@@ -184,13 +187,16 @@ uint answer_groups(EXCHANGE_SPACE Exchange *x, uint first, uint waiting, uint ex
         LANES_WHERE(members, (x->mask[first + lane] == mask) & (max(x->request[first + lane], BALLOT - 1u) == request));
         members &= waiting;
         waiting &= ~members;
+
         if (mask & expected & ~members)
             continue;
+
         answered |= members;
         if (request < BALLOT) {
             shuffle_warp(x, first, members);
             continue;
         }
+
         uint common = answer_lane(x, leader, request, members);
 #pragma nounroll
         for (uint lane = 0; lane < 32; lane++)
@@ -213,6 +219,7 @@ __attribute__((noinline)) void settle_warp(EXCHANGE_SPACE Exchange *x, uint warp
             LANES_WHERE(present, states[lane] < AT_JOIN);
             expected = present;
         }
+
         uint answered = answer_groups(x, 32 * warp, waiting, expected);
         for (uint lane = 0; lane < 32; lane++)
             states[lane] -= (answered >> lane & 1) * AT_WARP;
@@ -236,10 +243,12 @@ uint choose_barrier(EXCHANGE_SPACE Exchange *x) {
     uint waiting[16] = {0}, fallback = ~0u;
     for (uint i = 0; i < THREADS; i++)
         waiting[x->request[i] % 16] += x->state[i] >> 28 == AT_BARRIER >> 28;
+
     for (uint i = 0; i < THREADS; i++) {
         uint request = x->request[i], name = request % 16, count = request / 16;
         if (x->state[i] >> 28 != AT_BARRIER >> 28)
             continue;
+
         if (count && waiting[name] + x->arrived[name] >= count) {
             x->arrived[name] -= count - min(count, waiting[name]);
             return request;
@@ -258,9 +267,11 @@ __attribute__((noinline)) uint unblock(EXCHANGE_SPACE Exchange *x) {
         uint lowest = FINISHED;
         for (uint warp = 0; warp < WARPS; warp++)
             lowest = x->lowest[warp] < lowest ? x->lowest[warp] : lowest;
+
         uint reason = lowest >> 28 << 28;
         if (!reason || reason >= AT_JOIN)
             return lowest;
+
         bool is_named = HAS_PARTIAL_BARRIERS && reason == AT_BARRIER;
         uint votes = 0, barrier_request = is_named ? choose_barrier(x) : 0;
         for (uint i = 0; reason != AT_WARP && i < THREADS; i++) {
@@ -268,6 +279,7 @@ __attribute__((noinline)) uint unblock(EXCHANGE_SPACE Exchange *x) {
             votes += COUNTS_VOTES && is_released ? x->value[i] : 0;
             x->state[i] -= is_released ? reason : 0;
         }
+
         if (reason == AT_BARRIER)
             x->votes = votes;
         if (IS_TRACED && reason == AT_BARRIER)
@@ -283,11 +295,13 @@ __attribute__((noinline)) uint unblock(EXCHANGE_SPACE Exchange *x) {
 __attribute__((noinline)) uint next_region(EXCHANGE_SPACE Exchange *x, uint2 *span) {
     for (uint warp = (*span).x / 32; 32 * warp < (*span).y; warp++)
         settle_warp(x, warp, false);
+
     uint lowest = unblock(x), first = 0, end = WARPS;
     while (x->lowest[first] != lowest)
         first++;
     while (x->lowest[end - 1] != lowest)
         end--;
+
     *span = (uint2)(32 * first, min(32 * end, THREADS));
     return lowest & ~AT_JOIN;
 }
@@ -302,12 +316,14 @@ void start_thread(EXCHANGE_SPACE Exchange *x, uint thread) {
 /* Returns the region that this thread is to run now, AT_POLL if none, or FINISHED once all threads have. */
 uint await_turn(EXCHANGE_SPACE Exchange *x, uint thread) {
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+
     if (thread % 32 == 0)
         settle_warp(x, thread / 32, false);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (thread == 0)
         x->verdict = unblock(x);
     barrier(CLK_LOCAL_MEM_FENCE);
+
     uint state = x->state[thread];
     if (x->verdict == FINISHED)
         return FINISHED;

@@ -131,15 +131,18 @@ double fma_directed_f64(double a, double b, double c, int direction) {
         return nearest;
     if (a == 0 || b == 0)
         return add_directed_f64(a * b, c, direction);
+
     int a_exponent, b_exponent, c_exponent;
     double a_part = frexp(a, &a_exponent), b_part = frexp(b, &b_exponent), c_part = frexp(c, &c_exponent);
     int scale = a_exponent + b_exponent;
     double high = a_part * b_part, low = fma(a_part, b_part, -high), scaled = ldexp(nearest, -scale);
     if (c != 0 && c_exponent - scale > 200)
         return redirect_f64(nearest, SIGN_OF(high), direction);
+
     c_part = ldexp(c_part, clamp(c_exponent - scale, -200, 200));
     double rest = c_part + low;
     double error = (((high + rest) - scaled) + sum_error(high, rest)) + sum_error(c_part, low);
+
     if (nearest == 0 && error == 0 && direction == DOWNWARDS)
         return -0.0;
     return redirect_f64(nearest, SIGN_OF(error), direction);
@@ -175,6 +178,7 @@ float root_directed_f32(double x, int direction) {
 float half_to_float(ushort bits) {
     uint magnitude = bits & 0x7fff;
     float value = as_float(magnitude << 13 | 0x7f800000);
+
     if (magnitude < 0x7c00)
         value = as_float((magnitude << 13) + 0x38000000);
     if (magnitude < 0x400)
@@ -203,8 +207,10 @@ ushort float_to_half(float x, int direction) {
     uint magnitude = as_uint(x) & 0x7fffffff, exponent = magnitude >> 23, sign = as_uint(x) >> 16 & 0x8000;
     if (exponent == 255)
         return x != x ? 0x7fff : sign | 0x7c00;
+
     if (exponent > 112)
         return sign | shift_rounding((exponent > 142 ? 0x477fffff : magnitude) - 0x38000000, 13, sign, direction);
+
     uint significand = (magnitude & 0x7fffff) | (exponent ? 0x800000 : 0);
     return sign | shift_rounding(significand, exponent > 100 ? 126 - exponent : 26, sign, direction);
 }

@@ -87,6 +87,7 @@ bool raise_fault(const Machine *machine, uint kind, uint site) {
     __global Control *control = control_of(machine);
     if (atomic_cmpxchg(&control->fault_kind, 0, kind))
         return false;
+
     control->kernel_id = machine->kernel_id;
     control->site = site;
     for (int axis = 0; axis < 3; axis++) {
@@ -101,6 +102,7 @@ __attribute__((noinline)) void fail_assertion(const Machine *machine, ulong expr
                                               ulong function, ulong character_bytes) {
     if (!raise_fault(machine, 1, 0))
         return;
+
     __global Control *control = control_of(machine);
     control->line = line;
     ulong texts[3] = {expression, file, function};
@@ -126,6 +128,7 @@ __global uchar *checked_global(const Machine *machine, ulong address, uint size,
     uint first = 0;
     for (uint count = control->allocation_count; count > 1; count -= count / 2)
         first += bounds[2 * (first + count / 2)] <= address ? count / 2 : 0;
+
     if (address >= bounds[2 * first] && address < bounds[2 * first + 1] && size <= bounds[2 * first + 1] - address &&
         address % size == 0)
         return locate(machine, address);
@@ -237,8 +240,10 @@ __attribute__((noinline)) uint2 log_record(const Machine *machine, __global ucha
 __attribute__((noinline)) int log_printf(const Machine *machine, ulong format, ulong arguments) {
     if (!format)
         return -1;
+
     __global Control *control = control_of(machine);
     uint2 measure = log_record(machine, 0, format, arguments);
+
     uint used, seen = 0;
     do {
         used = seen;
@@ -247,6 +252,7 @@ __attribute__((noinline)) int log_printf(const Machine *machine, ulong format, u
             return measure.y;
         }
     } while ((seen = atomic_cmpxchg(&control->log_used_bytes, used, used + measure.x)) != used);
+
     return log_record(machine, locate(machine, control->log + used), format, arguments).y;
 }
 
@@ -261,9 +267,11 @@ __attribute__((noinline)) ulong heap_allocate(const Machine *machine, ulong size
     __global Control *control = control_of(machine);
     if (size > control->heap_bytes)
         return 0;
+
     ulong units = (size + 15) / 16 + 1;
     uint shift = 61 - clz(units | 4), steps = (units + (1ul << shift) - 1) >> shift, size_class = 4 * shift + steps;
     volatile __global ulong *list = &control->free_lists[size_class];
+
     for (ulong head = atom_add(list, 0); (uint)head;) {
         ulong next = ((head >> 32) + 1) << 32 | atomic_add(heap_header(machine, head) + 1, 0);
         ulong seen = atom_cmpxchg(list, head, next);
@@ -271,12 +279,14 @@ __attribute__((noinline)) ulong heap_allocate(const Machine *machine, ulong size
             return control->heap + 16ul * (uint)head;
         head = seen;
     }
+
     ulong bytes = 16ul * steps << shift, used, seen = 0;
     do {
         used = seen;
         if (used + bytes > control->heap_bytes)
             return 0;
     } while ((seen = atom_cmpxchg(&control->heap_used_bytes, used, used + bytes)) != used);
+
     *heap_header(machine, used / 16 + 1) = size_class;
     return control->heap + used + 16;
 }
@@ -285,8 +295,10 @@ __attribute__((noinline)) void heap_release(const Machine *machine, ulong addres
     __global Control *control = control_of(machine);
     if (!address)
         return;
+
     uint place = (address - control->heap) / 16;
     volatile __global ulong *list = &control->free_lists[*heap_header(machine, place)];
+
     ulong head, seen = 0;
     do {
         head = seen;

@@ -114,6 +114,7 @@ static Instance *instantiate(Flattener *f, const PtxFunction *function, const In
     instance->leave = new_label(f);
     LIST_EACH (reg, function->registers)
         new_register(f, reg->name, reg->type);
+
     instance->variables = NEW_ARRAY(t->arena, PtxOperand, function->variables.count);
     for (size_t i = 0; i < function->variables.count; i++) {
         const PtxVariable *variable = function->variables.items[i];
@@ -156,9 +157,11 @@ static void find_kept_registers(Flattener *f, Instance *instance) {
         note_stretches(instruction->guard, instruction->guard != NULL, stretch, stretches);
         stretch += ptx_is(instruction, "label") || ptx_is(instruction, "call");
     }
+
     for (unsigned i = 0; i < function->registers.count; i++)
         if (stretches[i] == UINT32_MAX)
             LIST_PUSH(arena, instance->kept, instance->first_register + i);
+
     for (size_t i = 0; i < function->results.count + function->parameters.count; i++)
         if (instance->variables[i].kind == PTX_REGISTER)
             LIST_PUSH(arena, instance->kept, instance->variables[i].index);
@@ -173,6 +176,7 @@ static bool *find_reachable(Flattener *f, const PtxFunction *start) {
     const PtxModule *module = f->t->module;
     bool *reached = NEW_ARRAY(f->t->arena, bool, module->functions.count), tried_pointers = false;
     PtxIndices pending = {0};
+
     for (const PtxFunction *function = start; function;) {
         LIST_EACH (instruction, function->instructions) {
             const PtxOperand *callee = ptx_is(instruction, "call") ? callee_operand(instruction) : NULL;
@@ -185,6 +189,7 @@ static bool *find_reachable(Flattener *f, const PtxFunction *start) {
                         LIST_PUSH(f->t->arena, pending, (*other)->index);
             }
         }
+
         while (pending.count && reached[pending.items[pending.count - 1]])
             pending.count--;
         function = pending.count ? module->functions.items[pending.items[--pending.count]] : NULL;
@@ -197,12 +202,14 @@ static bool *find_reachable(Flattener *f, const PtxFunction *start) {
 static Instance *subroutine_for(Flattener *f, const PtxFunction *function) {
     if (f->subroutine_of[function->index])
         return f->subroutine_of[function->index];
+
     Instance *instance = f->subroutine_of[function->index] = instantiate(f, function, NULL);
     instance->is_subroutine = true;
     instance->return_number = new_register(f, "return_number", PTX_U32);
     instance->reaches = find_reachable(f, function);
     if (instance->reaches[function->index])
         find_kept_registers(f, instance);
+
     instance->kept_offset = instance->frame_end;
     instance->frame_end += ROUND_UP(8 * instance->kept.count, 16);
     LIST_PUSH(f->t->arena, f->subroutines, instance);
@@ -285,6 +292,7 @@ static void copy_passed(Flattener *f, const PtxVariable *shape, Passed to, Passe
         unsigned step = MIN(shape->alignment, 8);
         while (shape->size_bytes % step)
             step /= 2;
+
         const char *load = arena_format(t->arena, "ld.local.b%u", 8 * step),
                    *store = arena_format(t->arena, "st.local.b%u", 8 * step);
         PtxOperand word = new_register(f, "word", step == 8 ? PTX_B64 : PTX_B32);
@@ -323,6 +331,7 @@ static void enter_frame(Flattener *f, const Instance *caller, bool is_recursive)
         add_fault(f, FAULT_STACK);
         ADD(f, "label", fits);
     }
+
     ADD(f, "add.u64", f->stack_pointer, caller->is_subroutine ? f->stack_pointer : integer(0),
         integer(caller->frame_end));
 }
@@ -350,6 +359,7 @@ static void call_defined(Flattener *f, const Call *call, const PtxFunction *func
         enter_frame(f, caller, is_recursive);
     for (unsigned i = 0; i < call->arguments.count; i++)
         copy_passed(f, function->parameters.items[i], formal(f, callee, function->parameters.items[i]), arguments[i]);
+
     if (callee->is_subroutine) {
         ADD(f, "mov.u32", callee->return_number, integer(callee->return_labels.count));
         ADD(f, "bra", callee->entry);
@@ -377,8 +387,10 @@ static void call_builtin(Flattener *f, const Call *call, const PtxFunction *func
     if (call->results.count)
         operands[0] = map_operand(f, call->caller, &call->results.items[0]);
     operands[1] = (PtxOperand){PTX_FUNCTION, .function = function};
+
     for (unsigned i = 0; i < call->arguments.count; i++)
         operands[i + 2] = map_operand(f, call->caller, &call->arguments.items[i]);
+
     add_array(f, "builtin", operands, call->arguments.count + 2);
     if (equal(function->name, "__assertfail"))
         add_exit(f);
@@ -405,15 +417,18 @@ static bool call_matches(const Call *call, const PtxFunction *function) {
 
 static void call_through_pointer(Flattener *f, const Call *call, PtxOperand pointer) {
     PtxOperand done = new_label(f);
+
     LIST_EACH (each, f->t->module->functions) {
         if (!(*each)->is_address_taken || !(*each)->is_defined || !call_matches(call, *each))
             continue;
+
         PtxOperand next = new_label(f);
         branch_on(f, "setp.ne.u64", pointer, integer(function_address(*each)), next);
         call_defined(f, call, *each);
         ADD(f, "bra", done);
         ADD(f, "label", next);
     }
+
     add_fault(f, FAULT_CALL);
     ADD(f, "label", done);
 }
@@ -423,6 +438,7 @@ static void add_call(Flattener *f, Instance *caller, const PtxInstruction *instr
     const PtxOperand *callee = callee_operand(instruction), *arguments = ptx_operand(instruction, has_result + 1);
     Call call = {caller, has_result ? instruction->operands[0] : (PtxOperand){0},
                  arguments->kind == PTX_LIST ? *arguments : (PtxOperand){0}};
+
     if (callee->kind == PTX_REGISTER)
         call_through_pointer(f, &call, map_operand(f, caller, callee));
     else if (callee->kind != PTX_FUNCTION || !call_matches(&call, callee->function))
@@ -443,8 +459,10 @@ static bool add_parameter_access(Flattener *f, const Instance *instance, const P
     const PtxVariable *variable = address->items[0].kind == PTX_VARIABLE ? address->items[0].variable : NULL;
     if (instance->function->is_kernel && (!variable || variable->index < instance->function->parameters.count))
         return false;
+
     const PtxOpcode *opcode = original->opcode;
     const char *type = ptx_types[opcode->types[0]].name;
+
     if (!variable || variable->is_array) {
         const char *vector = opcode->vector > 1 ? arena_format(t->arena, ".v%u", opcode->vector) : "";
         add_array(f, arena_format(t->arena, "%s.local%s.%s", opcode->name, vector, type), operands, original->count);
@@ -515,30 +533,36 @@ static void add_body(Flattener *f, Instance *instance) {
     const PtxInstruction *call = t->current;
     if (!instance->is_subroutine)
         f->frame_bytes = MAX(f->frame_bytes, instance->frame_end);
+
     if (instance->function->problem) {
         t->current = &instance->function->problem_place;
         reject_kernel(t, "its PTX cannot be read: %s", instance->function->problem);
     }
+
     ADD(f, "label", instance->entry);
     LIST_EACH (instruction, instance->function->instructions) {
         if (t->failed)
             return;
+
         t->current = instruction;
         if (!instruction->guard) {
             add_unguarded(f, instance, instruction);
             continue;
         }
+
         PtxOperand guard = map_operand(f, instance, instruction->guard);
         if (ptx_is(instruction, "bra") && ptx_operand(instruction, 0)->kind == PTX_LABEL) {
             branch_if(f, guard, map_operand(f, instance, &instruction->operands[0]));
             continue;
         }
+
         PtxOperand skip = new_label(f);
         guard.negated = !guard.negated;
         branch_if(f, guard, skip);
         add_unguarded(f, instance, instruction);
         ADD(f, "label", skip);
     }
+
     t->current = call;
     if (instance->is_subroutine)
         ADD(f, "bra", instance->leave);
@@ -559,8 +583,10 @@ void flatten_calls(Translation *t) {
     f.was_inlined = NEW_ARRAY(t->arena, bool, t->module->functions.count);
     f.stack_pointer = new_register(&f, "stack_pointer", PTX_U64);
     f.carry = new_register(&f, "carry", PTX_PRED);
+
     add_body(&f, instantiate(&f, t->kernel, NULL));
     add_exit(&f);
+
     uint64_t subroutine_bytes = 0;
     for (size_t i = 0; i < f.subroutines.count; i++) {
         add_body(&f, f.subroutines.items[i]);
@@ -568,8 +594,10 @@ void flatten_calls(Translation *t) {
     }
     if (t->failed)
         return;
+
     LIST_EACH (subroutine, f.subroutines)
         add_returns(&f, *subroutine);
+
     t->stack_limit = f.frame_bytes + (f.recurses ? ROUND_UP(t->target->stack_bytes, 16) : 0);
     t->result->frame_bytes = t->stack_limit + (f.recurses ? 2 : 1) * subroutine_bytes;
     t->has_subroutines = f.subroutines.count;

@@ -122,12 +122,12 @@ static void remember(const Search *search, const WarpAccess *access, History *hi
 }
 
 static bool meets_another_lane(const Search *search, const WarpAccess *access, unsigned size_bytes) {
-    LANES_EACH(lane, access->active)
-    for (unsigned offset = 0; offset < size_bytes; offset += search->granule_bytes) {
-        const History *history = history_at(search, access, access->address.lanes[lane] + offset);
-        if (history && meets(search, access, history, lane))
-            return true;
-    }
+    LANES_EACH (lane, access->active)
+        for (unsigned offset = 0; offset < size_bytes; offset += search->granule_bytes) {
+            const History *history = history_at(search, access, access->address.lanes[lane] + offset);
+            if (history && meets(search, access, history, lane))
+                return true;
+        }
     return false;
 }
 
@@ -145,12 +145,12 @@ static void observe_access(Search *search, unsigned index, uint32_t active) {
         search->interval++;
     }
 
-    LANES_EACH(lane, active)
-    for (unsigned offset = 0; offset < size_bytes; offset += search->granule_bytes) {
-        History *history = history_at(search, &access, access.address.lanes[lane] + offset);
-        if (history)
-            remember(search, &access, history, lane);
-    }
+    LANES_EACH (lane, active)
+        for (unsigned offset = 0; offset < size_bytes; offset += search->granule_bytes) {
+            History *history = history_at(search, &access, access.address.lanes[lane] + offset);
+            if (history)
+                remember(search, &access, history, lane);
+        }
 }
 
 /* Branches */
@@ -188,8 +188,8 @@ static uint32_t decide_branch(Search *search, const BasicBlock *block, uint32_t 
     WarpValue holds;
     warp_model_read(search->model, condition, &holds);
     uint32_t taken = 0;
-    LANES_EACH(lane, active)
-    taken |= (uint32_t)(holds.lanes[lane] != 0) << lane;
+    LANES_EACH (lane, active)
+        taken |= (uint32_t)(holds.lanes[lane] != 0) << lane;
 
     for (unsigned side = 0; side < 2; side++)
         search->blocks[block->successors.items[side]].may_be_reached |= holds.origins || block->loop_end;

@@ -10,6 +10,7 @@ static bool must_start_region(const Translation *t, unsigned index, const unsign
     const BasicBlock *block = &t->blocks.items[index];
     if (!block->diverges && t->blocks.items[head_of[index]].diverges)
         return true;
+
     LIST_EACH (predecessor, block->predecessors)
         if (head_of[*predecessor] != head_of[index])
             return true;
@@ -34,6 +35,7 @@ static bool gains_from_own_region(const Translation *t, unsigned index) {
     const BasicBlock *block = &t->blocks.items[index];
     if (block->diverges || t->runs_once || t->result->frame_bytes)
         return false;
+
     unsigned arithmetic = 0;
     if (block->loop_end && block->loop_first == index) {
         for (const BasicBlock *member = block; member < t->blocks.items + block->loop_end; member++) {
@@ -43,6 +45,7 @@ static bool gains_from_own_region(const Translation *t, unsigned index) {
         }
         return arithmetic > 0;
     }
+
     return block->predecessors.count > 1 && count_varying_arithmetic(t, block) >= MIN_RUN_ARITHMETIC;
 }
 
@@ -84,13 +87,16 @@ static bool is_cheap(const PtxInstruction *instruction) {
     static const char *const names[] = {"mov", "add", "sub",  "mul",  "mad",  "shl", "shr", "and", "or", "xor",
                                         "not", "neg", "cvta", "setp", "selp", "min", "max", "bfe", "cvt"};
     const PtxType *types = instruction->opcode->types;
+
     if (ptx_is(instruction, "ld"))
         return instruction->opcode->space == PTX_PARAM;
     if (ptx_is(instruction, "div") || ptx_is(instruction, "rem"))
         return ptx_operand(instruction, 2)->kind == PTX_INTEGER;
+
     const PtxOperand *first = ptx_operand(instruction, 1);
     if (first->kind == PTX_SPECIAL && (starts_with(first->name, "%clock") || starts_with(first->name, "%globaltimer")))
         return false;
+
     bool is_float =
         ptx_types[types[0]].kind == 'f' || ptx_types[types[0]].kind == 'h' || ptx_types[types[1]].kind == 'f';
     return (!is_float || ptx_is(instruction, "mov")) &&
@@ -107,12 +113,14 @@ static bool update_recompute_cost(void *translation, unsigned instruction, unsig
     LIST_EACH (other, t->effects[instruction].writes)
         if (t->registers.items[*other].writers.count != 1)
             return false;
+
     unsigned cost = 1;
     LIST_EACH (read, t->effects[instruction].reads) {
         if (!t->registers.items[*read].recompute_cost)
             return false;
         cost += t->registers.items[*read].recompute_cost;
     }
+
     written->recompute_cost = cost <= MAX_RECOMPUTE_COST ? cost : 0;
     return written->recompute_cost;
 }

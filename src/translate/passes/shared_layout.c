@@ -29,6 +29,7 @@ void lay_out_shared(Translation *t) {
         place->offset = ROUND_UP(end, place->variable->alignment);
         end = place->offset + place->variable->size_bytes;
     }
+
     t->result->static_shared_bytes = end;
     t->result->dynamic_shared_offset = ROUND_UP(end, dynamic_alignment);
     LIST_EACH (place, t->shared)

@@ -18,6 +18,7 @@ static bool result_spaces(const Translation *t, const PtxInstruction *instructio
     if (ptx_types[instruction->opcode->types[0]].bits != 64 || ptx_operand(instruction, 0)->kind != PTX_REGISTER ||
         ptx_is_compound(ptx_operand(instruction, 1)))
         return false;
+
     unsigned a = spaces_at(t, instruction, 1), b = spaces_at(t, instruction, 2);
     bool has_constant = ptx_operand(instruction, 2)->kind == PTX_INTEGER;
     if (ptx_is(instruction, "cvta"))
@@ -70,6 +71,7 @@ static bool update_pointer(void *translation, unsigned index, unsigned reg) {
     const PtxInstruction *instruction = &t->code.items[index];
     if (written->is_pointer || ptx_types[written->type].bits != 64 || written->type == PTX_F64)
         return false;
+
     bool a = is_pointer_register(t, ptx_operand(instruction, 1)),
          b = is_pointer_register(t, ptx_operand(instruction, 2));
     if (ptx_is(instruction, "cvta"))

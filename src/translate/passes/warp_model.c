@@ -279,8 +279,8 @@ static void write_result(WarpModel *model, const PtxOperand *operand, const Warp
     const Register *reg = &model->t->registers.items[operand->index];
     WarpValue *value = &model->values[operand->index];
     uint64_t mask = low_bits(UINT64_MAX, ptx_types[reg->type].bits);
-    LANES_EACH(lane, active)
-    value->lanes[lane] = result->lanes[lane] & mask;
+    LANES_EACH (lane, active)
+        value->lanes[lane] = result->lanes[lane] & mask;
 
     bool keeps_other_lanes = reg->writers.count > 1 && active != warp_model_lanes(model);
     value->origins = result->origins | (keeps_other_lanes ? value->origins | FROM_LANE : 0);
@@ -386,16 +386,16 @@ static void execute_arithmetic(const WarpModel *model, unsigned index, uint32_t 
     result->origins = a.origins | b.origins | c.origins;
 
     if (decoded->operation != OP_HASH) {
-        LANES_EACH(lane, active)
-        result->lanes[lane] =
-            compute(decoded, extend(decoded, a.lanes[lane]), extend(decoded, b.lanes[lane]), c.lanes[lane]);
+        LANES_EACH (lane, active)
+            result->lanes[lane] =
+                compute(decoded, extend(decoded, a.lanes[lane]), extend(decoded, b.lanes[lane]), c.lanes[lane]);
         return;
     }
 
     /* An index that comes from a float is as good as data. */
     bool is_index = !ptx_is_real(instruction->opcode->types[0]);
     result->origins |= result->origins & FROM_LANE ? FROM_DATA : FROM_GUESS;
-    LANES_EACH(lane, active) {
+    LANES_EACH (lane, active) {
         uint64_t hash = scramble(a.lanes[lane] + 3 * b.lanes[lane] + 5 * c.lanes[lane] + index);
         result->lanes[lane] = is_index ? hash % DATA_VALUES : hash;
     }
@@ -438,7 +438,7 @@ static void execute_store(WarpModel *model, const PtxInstruction *store, uint32_
     for (unsigned element = 0; element < store->opcode->vector; element++) {
         uint64_t offset = element * access_bytes(store) / store->opcode->vector;
         warp_model_read(model, element_of(ptx_operand(store, 1), element), &value);
-        LANES_EACH(lane, active) {
+        LANES_EACH (lane, active) {
             uint64_t key = cell_key(address.lanes[lane] + offset, lane);
             model->cells[scramble(key) % MEMORY_CELLS] =
                 (MemoryCell){key, value.lanes[lane], model->trial_count, value.origins};
@@ -466,7 +466,7 @@ static void execute_load(WarpModel *model, const PtxInstruction *load, uint32_t 
         const PtxOperand *destination = element_of(ptx_operand(load, 0), element);
         uint64_t offset = element * access_bytes(load) / load->opcode->vector;
         value.origins = address.origins;
-        LANES_EACH(lane, active) {
+        LANES_EACH (lane, active) {
             uint64_t place = address.lanes[lane] + offset, key = cell_key(place, lane);
             const MemoryCell *cell = &model->cells[scramble(key) % MEMORY_CELLS];
             if (cell->key == key && cell->trial == model->trial_count) {
@@ -506,8 +506,8 @@ static void execute_vote(const WarpModel *model, const PtxInstruction *vote, uin
     WarpValue votes;
     warp_model_read(model, ptx_operand(vote, 1), &votes);
     uint32_t ayes = 0;
-    LANES_EACH(lane, active)
-    ayes |= (uint32_t)(votes.lanes[lane] != 0) << lane;
+    LANES_EACH (lane, active)
+        ayes |= (uint32_t)(votes.lanes[lane] != 0) << lane;
 
     uint32_t answer = ayes;
     if (ptx_is(vote, "activemask"))
@@ -544,8 +544,8 @@ void warp_model_execute(WarpModel *model, unsigned index, uint32_t active) {
         return;
     case OP_ATOMIC: /* as from a counter that hands out places */
         result.origins = FROM_LANE | FROM_DATA;
-        LANES_EACH(lane, active)
-        result.lanes[lane] = model->ticket++;
+        LANES_EACH (lane, active)
+            result.lanes[lane] = model->ticket++;
         break;
     case OP_TO_GENERIC:
         execute_conversion(model, instruction, &result);

@@ -18,9 +18,11 @@ __global__ void misbehaves(int *data, const int *how) {
     __shared__ int shared[4];
     if (threadIdx.x != 2)
         return;
+
     assert(how[0] != 1);
     if (how[0] == 2)
         __trap();
+
     data[how[1]] = descend(how[2]);
     ((volatile int *)shared)[how[3]] = 1;
 }

@@ -5,6 +5,7 @@ KERNEL(volatile_warp_in_lockstep, 2, 64, 1, 1) {
     __shared__ volatile unsigned sums[64];
     sums[t] = t;
     __syncthreads();
+
     if (t < 32)
         for (int distance = 32; distance; distance /= 2)
             sums[t] += sums[t + distance];
@@ -18,6 +19,7 @@ KERNEL(warps_wait_for_each_other, 1, 96, 1, 1) {
     if (t == 0)
         turn = 2, total = lock = 0;
     __syncthreads();
+
     if (t % 32 == 0) {
         while (turn != t / 32)
             ;
@@ -25,11 +27,13 @@ KERNEL(warps_wait_for_each_other, 1, 96, 1, 1) {
         __threadfence();
         turn = t / 32 - 1;
     }
+
     while (atomicCAS(&lock, 0, 1))
         ;
     total = total + t;
     __threadfence_block();
     atomicExch(&lock, 0);
+
     __syncthreads();
     CHECK(total == 95 * 48 && scratch[0] == 3 && scratch[2] == 1);
 }
@@ -42,6 +46,7 @@ KERNEL(shuffles_that_meet_across_branches, 1, 32, 1, 1) {
         asm volatile("shfl.sync.bfly.b32 %0, %1, 16, 31, -1; // high" : "=r"(other) : "r"(t + 200));
     }
     CHECK(other == (t ^ 16) + (t < 16 ? 200 : 100));
+
     if (t >= 20)
         return;
     CHECK(__activemask() == 0xfffff);
@@ -57,6 +62,7 @@ KERNEL(allocates_on_the_device, 4, 32, 1, 1) {
         CHECK(block[0] == t + blockIdx.x && block[count - 1] == t + blockIdx.x);
         free(block);
     }
+
     void *volatile too_large = malloc(9 << 20);
     CHECK(!too_large);
 }
@@ -82,6 +88,7 @@ KERNEL(one_warp_feeds_another, 1, 96, 1, 1) {
             asm volatile("bar.arrive 2, 64;" ::: "memory");
         }
     }
+
     __syncthreads();
     CHECK(scratch[0] == 2);
 }
