@@ -42,13 +42,13 @@ static void test_faults(void **state) {
     start(true);
     SUCCEEDS(misbehave(0, 9, 20, 3));
 
-    FAILS_WITH(misbehave(1, 0, 0, 0), "backend.cu:21: void misbehaves(int *, const int *): block: [0,0,0], thread: "
+    FAILS_WITH(misbehave(1, 0, 0, 0), "backend.cu:22: void misbehaves(int *, const int *): block: [0,0,0], thread: "
                                       "[2,0,0] Assertion `how[0] != 1` failed.");
     assert_int_equal(translated_last_fault(device), FAULT_ASSERT);
     FAILS_WITH(misbehave(2, 0, 0, 0), "the kernel 'misbehaves' trapped, in block: [0,0,0], thread: [2,0,0]");
 
     FAILS_WITH(misbehave(0, 10, 0, 0),
-               "backend.cu:24:18: the kernel 'misbehaves' made an out-of-bounds access of 4 bytes to global");
+               "backend.cu:26:18: the kernel 'misbehaves' made an out-of-bounds access of 4 bytes to global");
     FAILS_WITH(misbehave(0, -1, 0, 0), "out-of-bounds");
     FAILS_WITH(misbehave(0, 0, 0, 4), "made an out-of-bounds access of 4 bytes to shared memory at 0x10");
     FAILS_WITH(misbehave(0, 0, 100000, 0), "overflowed its stack");
@@ -196,7 +196,7 @@ static void test_dumping_and_loading(void **state) {
     assert_true(x == -3 && !file_exists(victim));
     assert_string_equal(file_read_text(&arena, path_join(&arena, folder, "0-device.ptx"), 1 << 24, &err), ptx);
     char *source = (char *)file_read_text(&arena, dump, 1 << 24, &err), *negation = strstr(source, " = -f");
-    assert_true(starts_with(source, "// negates\n") && strstr(source, "// backend.cu:46: x[0] = -x[0];") && negation);
+    assert_true(starts_with(source, "// negates\n") && strstr(source, "// backend.cu:48: x[0] = -x[0];") && negation);
     stop(state);
 
     setenv("COCL_LOAD_CL", "1", 1);

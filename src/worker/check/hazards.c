@@ -45,14 +45,19 @@ static void add_findings(Job *job, const HazardReport *report) {
         [HAZARD_ABSENT_LANE] = FINDING_WARP_MASK,
     };
 
-    for (size_t k = 0; k < COUNT(kinds); k++) {
+    LIST_EACH (first, report->faults) {
+        FindingKind kind = kinds[first->hazard.kind];
         Strings lines = {0};
         LIST_EACH (found, report->faults)
-            if (kinds[found->hazard.kind] == kinds[k])
+            if (kinds[found->hazard.kind] == kind)
                 LIST_PUSH(&job->arena, lines, describe_fault(job, found));
 
-        if (lines.count)
-            job_finding(job, SEVERITY_ERROR, kinds[k], NULL, "%s", strings_join(&job->arena, lines, "\n"));
+        json_t *finding = job_finding(job, SEVERITY_ERROR, kind, NULL, "%s", strings_join(&job->arena, lines, "\n"));
+        SourceLoc loc = first->hazard.party.site.loc;
+        if (finding && loc.file) {
+            json_object_set_new(finding, "file", json_text(loc.file));
+            json_object_set_new(finding, "line", json_integer(loc.line));
+        }
     }
 }
 
