@@ -72,7 +72,7 @@ typedef struct {
 typedef struct {
     const char *name, *symbol;
     Allocation memory;
-    bool may_be_implied; /* a case need not list it while it holds what loading the module gives it */
+    bool has_initial;    /* what loading the module gives it is known */
     const char *initial; /* those bytes; NULL for zeros */
 } AppVariable;
 

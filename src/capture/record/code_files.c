@@ -8,6 +8,9 @@
 #include "compile/request.h"
 #include "compile/scan.h"
 
+/* A module with more variables than this is taken for a library's, whose constants a case need not list. */
+enum { MOST_LISTED_VARIABLES = 8 };
+
 bool recording_add_file(Recording *recording, const char *name, Bytes contents) {
     if (name[0] == '/' || starts_with(name, "../") || strstr(name, "/../"))
         return fail(&recording->err, STATUS_BAD_INPUT, "the file %s would lie outside the case's folder", name);
@@ -117,16 +120,14 @@ static bool write_module(Recording *recording, const RecordedModule *module) {
     return true;
 }
 
-static void add_variable(Recording *recording, const AppVariable *variable) {
-    LIST_EACH (region, recording->regions)
-        if ((*region)->kind == REGION_VARIABLE && equal((*region)->name, variable->name)) {
-            if (!variable->may_be_implied)
-                recording_warn(recording, "two modules have a variable '%s', and only the first is saved",
-                               variable->name);
-            return;
-        }
+static void add_variable(Recording *recording, const AppCode *code, const AppVariable *variable) {
+    Region region = {REGION_VARIABLE, variable->name, variable->memory, .variable = variable};
+    LIST_EACH (known, recording->regions)
+        region.is_namesake |= (*known)->kind == REGION_VARIABLE && equal((*known)->name, variable->name);
 
-    recording_add_region(recording, (Region){REGION_VARIABLE, variable->name, variable->memory, .variable = variable});
+    region.may_be_implied =
+        variable->has_initial && (region.is_namesake || code->variables.count > MOST_LISTED_VARIABLES);
+    recording_add_region(recording, region);
 }
 
 static void retarget(Arena *arena, json_t *record, const char *key, const char *offset_key, const Region *old,
@@ -181,7 +182,7 @@ static RecordedModule *find_or_add_module(Recording *recording, const AppLaunch 
     if (module->code.warning)
         recording_warn(recording, "%s", module->code.warning);
     LIST_EACH (variable, module->code.variables)
-        add_variable(recording, variable);
+        add_variable(recording, &module->code, variable);
     if (json_array_size(recording->steps))
         claim_earlier_transfers(recording);
 

@@ -70,7 +70,7 @@ static void compare_with_initial(void *context, size_t chunk, const char *bytes,
 
 /* A library's module has hundreds of constants, which loading it sets again. */
 static bool is_implied(Recording *recording, const Region *region) {
-    if (!region->variable || !region->variable->may_be_implied || region->has_changed || region->is_transferred)
+    if (!region->may_be_implied || region->has_changed || region->is_transferred)
         return false;
 
     InitialComparison comparison = {region->variable->initial};
@@ -96,6 +96,11 @@ static void describe_buffer(Recording *recording, const Region *region) {
     Arena *arena = &recording->arena;
     Case *subject = &recording->subject;
     bool is_variable = region->kind == REGION_VARIABLE;
+    if (region->is_namesake) {
+        recording_warn(recording, "two modules have a variable '%s', and only the first is saved", region->name);
+        return;
+    }
+
     case_set_entry(subject, region->kind == REGION_ARGUMENT ? "args" : "let", region->name, region->before);
     if (region->after && (region->has_changed || !is_variable))
         case_set_entry(subject, "expect", region->name, region->after);

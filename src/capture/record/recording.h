@@ -38,7 +38,9 @@ struct Region {
     bool has_changed, is_transferred;
     bool is_withdrawn; /* it turned out to be variables */
     const AppVariable *variable;
-    json_t *tensor; /* what a framework says of it, or NULL */
+    bool may_be_implied; /* a case need not list the variable while it has its initial value */
+    bool is_namesake;    /* of an earlier module's variable, so a case cannot list it */
+    json_t *tensor;      /* what a framework says of it, or NULL */
 };
 
 typedef struct {

@@ -9,9 +9,6 @@
 #include "compile/signature/signature.h"
 #include "hooks/cuda/earlier_modules.h"
 
-/* A module with more variables than this is taken for a library's, whose constants a case need not list. */
-enum { MOST_LISTED_VARIABLES = 8 };
-
 #define FOUND_IN_MEMORY UINT32_MAX /* in place of CUPTI's id */
 
 typedef struct Cubin {
@@ -143,7 +140,7 @@ static void note_initial_value(Elf *elf, const GElf_Sym *symbol, Bytes cubin, Ap
 
     bool is_stored = home.sh_type != SHT_NOBITS;
     uint64_t offset_bytes = home.sh_offset + symbol->st_value;
-    variable->may_be_implied = !is_stored || offset_bytes + symbol->st_size <= cubin.size_bytes;
+    variable->has_initial = !is_stored || offset_bytes + symbol->st_size <= cubin.size_bytes;
     variable->initial = is_stored ? cubin.data + offset_bytes : NULL;
 }
 
@@ -191,7 +188,6 @@ bool cubin_describe(Arena *arena, const KernelSought *sought, AppCode *code, Err
 
     LIST_EACH (variable, code->outline.variables)
         LIST_PUSH(arena, code->variables, (AppVariable){variable->name, variable->symbol});
-    if (code->variables.count > MOST_LISTED_VARIABLES)
-        find_initial_values(arena, code);
+    find_initial_values(arena, code);
     return true;
 }
