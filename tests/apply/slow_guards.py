@@ -55,7 +55,9 @@ class Guards(Solver):
     def test_the_grid_can_be_covered_and_follows_the_original(self):
         flags = ["--require", "grid.x > 0", "--require", "n > 0", "-b", "64", "-o", "1024"]
         self.assertEqual(self.counts(*self.edit_scale(), *flags, arguments=["shrink"]), (11, 1, 0))
-        self.assertEqual(self.counts(*self.edit_scale(), "--require", "n > 0 && grid.x > 6", arguments=["shrink"]), (6, 0, 6))
+        self.assertEqual(
+            self.counts(*self.edit_scale(), "--require", "n > 0 && grid.x > 6", arguments=["shrink"]), (6, 0, 6)
+        )
 
     def test_a_value_that_changes_must_be_taken(self):
         case = self.fuse_step("vary")

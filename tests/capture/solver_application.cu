@@ -34,6 +34,10 @@ __global__ void twice(Fields fields) {
         fields.to[i] = 2 * fields.from[i];
 }
 
+__global__ void clear(Fields fields) {
+    fields.to[blockIdx.x * blockDim.x + threadIdx.x] = 0;
+}
+
 __global__ void append(float *pool, size_t from, size_t to) {
     size_t i = blockIdx.x * blockDim.x + threadIdx.x;
     pool[to + i] = -pool[from + i];
@@ -71,6 +75,8 @@ static int use_pool() {
     start<<<256, 256>>>(pool, pool_count);
     for (int step = 0; step < 2; step++)
         twice<<<n / 256, 256>>>(Fields{(int)n, pool + 4096, pool + pool_count / 2});
+    for (int step = 0; step < 3; step++)
+        clear<<<n / 256, 256>>>(Fields{(int)n, nullptr, pool + pool_count / 4});
     append<<<n / 256, 256>>>(pool, pool_count / 8 * 3, pool_count / 8 * 7);
     printf("%.9g\n", sum_of(pool + pool_count / 2, n));
     return cudaDeviceSynchronize();

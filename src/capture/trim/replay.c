@@ -137,27 +137,40 @@ static bool sum_variable(Replay *replay, const ReplayPiece *piece, uint32_t *sum
     return true;
 }
 
-static bool sum_pages(Replay *replay, uint32_t *sums, Error *err) {
+/* Of the pages from `first` up to `end`, counted in the piece. */
+static bool queue_sums(Replay *replay, const ReplayPiece *piece, size_t first, size_t end, Error *err) {
+    if (first == end || piece->buffer->is_variable)
+        return true;
+
+    uint64_t size_bytes = piece->buffer->size_bytes - first * TRIM_PAGE_BYTES, first_sum = piece->first_page + first;
+    KernelArg args[] = {{ARG_MEMORY, .memory = &piece->memory, .offset_bytes = first * TRIM_PAGE_BYTES},
+                        {ARG_BYTES, &size_bytes, sizeof size_bytes},
+                        {ARG_BYTES, &(uint32_t){TRIM_PAGE_BYTES}, sizeof(uint32_t)},
+                        {ARG_MEMORY, .memory = &replay->device_sums},
+                        {ARG_BYTES, &first_sum, sizeof first_sum}};
+    LaunchShape shape = {{(uint32_t)(end - first), 1, 1}, {32, 1, 1}};
+    return replay->device->backend->launch(replay->device, NULL, replay->sums_kernel, &shape, args, COUNT(args), err);
+}
+
+static bool queue_output_sums(Replay *replay, const ReplayPiece *piece, Error *err) {
+    const bool *was_changed = replay->was_changed + piece->first_page;
+    const bool *first = memchr(was_changed, true, piece->page_count),
+               *last = memrchr(was_changed, true, piece->page_count);
+    return !first || queue_sums(replay, piece, (size_t)(first - was_changed), (size_t)(last + 1 - was_changed), err);
+}
+
+static bool sum_pages(Replay *replay, bool only_outputs, uint32_t *sums, Error *err) {
     Device *device = replay->device;
-    const Backend *backend = device->backend;
     size_t sums_bytes = replay->page_count * sizeof *sums;
-    if (!backend->fill(device, NULL, &replay->device_sums, 0, sums_bytes, &(uint32_t){0}, sizeof *sums, err))
+    if (!device->backend->fill(device, NULL, &replay->device_sums, 0, sums_bytes, &(uint32_t){0}, sizeof *sums, err))
         return false;
 
-    LIST_EACH (piece, replay->pieces) {
-        uint64_t size_bytes = piece->buffer->size_bytes, first_sum = piece->first_page;
-        KernelArg args[] = {{ARG_MEMORY, .memory = &piece->memory},
-                            {ARG_BYTES, &size_bytes, sizeof size_bytes},
-                            {ARG_BYTES, &(uint32_t){TRIM_PAGE_BYTES}, sizeof(uint32_t)},
-                            {ARG_MEMORY, .memory = &replay->device_sums},
-                            {ARG_BYTES, &first_sum, sizeof first_sum}};
-        LaunchShape shape = {{(uint32_t)piece->page_count, 1, 1}, {32, 1, 1}};
-        if (!piece->buffer->is_variable &&
-            !backend->launch(device, NULL, replay->sums_kernel, &shape, args, COUNT(args), err))
+    LIST_EACH (piece, replay->pieces)
+        if (!(only_outputs ? queue_output_sums(replay, piece, err)
+                           : queue_sums(replay, piece, 0, piece->page_count, err)))
             return false;
-    }
 
-    if (!backend->read(device, &replay->device_sums, 0, sums, sums_bytes, err))
+    if (!device->backend->read(device, &replay->device_sums, 0, sums, sums_bytes, err))
         return false;
     LIST_EACH (piece, replay->pieces)
         if (piece->buffer->is_variable && !sum_variable(replay, piece, sums, err))
@@ -178,7 +191,7 @@ static bool load_state(Replay *replay, bool is_after, uint32_t *sums, Error *err
         if (!replay->device->backend->write(replay->device, &piece->memory, 0, piece->before, buffer->size_bytes, err))
             return false;
     }
-    return sum_pages(replay, sums, err);
+    return sum_pages(replay, false, sums, err);
 }
 
 bool replay_open(Replay *replay, Error *err) {
@@ -192,16 +205,17 @@ bool replay_open(Replay *replay, Error *err) {
     replay->is_dropped = NEW_ARRAY(arena, bool, count);
     replay->was_changed = NEW_ARRAY(arena, bool, count);
     replay->held = NEW_ARRAY(arena, short, count);
+    replay->before_sums = NEW_ARRAY(arena, uint32_t, count);
     replay->after_sums = NEW_ARRAY(arena, uint32_t, count);
     replay->start_sums = NEW_ARRAY(arena, uint32_t, count);
     replay->end_sums = NEW_ARRAY(arena, uint32_t, count);
     if (!replay->device->backend->allocate(replay->device, count * sizeof(uint32_t), &replay->device_sums, err))
         return false;
 
-    if (!load_state(replay, true, replay->after_sums, err) || !load_state(replay, false, replay->start_sums, err))
+    if (!load_state(replay, true, replay->after_sums, err) || !load_state(replay, false, replay->before_sums, err))
         return false;
     for (size_t page = 0; page < replay->page_count; page++) {
-        replay->was_changed[page] = replay->after_sums[page] != replay->start_sums[page];
+        replay->was_changed[page] = replay->after_sums[page] != replay->before_sums[page];
         replay->held[page] = HOLDS_BEFORE;
     }
     return true;
@@ -262,10 +276,23 @@ static bool launch(Replay *replay, Error *err) {
     return device->backend->launch(device, NULL, replay->kernel, &step->shape, args, step->arguments.count, err);
 }
 
-bool replay_try(Replay *replay, uint8_t pattern, bool *agrees, Error *err) {
-    if (!replay_reset(replay, pattern, err) || !sum_pages(replay, replay->start_sums, err))
+/* A quick trial may have left writes behind that it did not look for. */
+static bool reset_and_sum(Replay *replay, uint8_t pattern, Error *err) {
+    if (!replay_reset(replay, pattern, err) || !sum_pages(replay, false, replay->start_sums, err))
         return false;
-    if (!launch(replay, err) || !sum_pages(replay, replay->end_sums, err))
+
+    bool is_clean = true;
+    for (size_t page = 0; page < replay->page_count; page++)
+        if (!replay->is_dropped[page] && replay->start_sums[page] != replay->before_sums[page]) {
+            replay->held[page] = HOLDS_OTHER;
+            is_clean = false;
+        }
+    return is_clean || (replay_reset(replay, pattern, err) && sum_pages(replay, false, replay->start_sums, err));
+}
+
+bool replay_try(Replay *replay, uint8_t pattern, bool *agrees, Error *err) {
+    if (!reset_and_sum(replay, pattern, err) || !launch(replay, err) ||
+        !sum_pages(replay, false, replay->end_sums, err))
         return false;
 
     *agrees = true;
@@ -274,6 +301,22 @@ bool replay_try(Replay *replay, uint8_t pattern, bool *agrees, Error *err) {
         if (replay->end_sums[page] != expected)
             *agrees = false;
         if (replay->end_sums[page] != replay->start_sums[page])
+            replay->held[page] = HOLDS_OTHER;
+    }
+    return true;
+}
+
+bool replay_try_quickly(Replay *replay, uint8_t pattern, bool *agrees, Error *err) {
+    if (!replay_reset(replay, pattern, err) || !launch(replay, err) || !sum_pages(replay, true, replay->end_sums, err))
+        return false;
+
+    *agrees = true;
+    for (size_t page = 0; page < replay->page_count; page++) {
+        if (!replay->was_changed[page])
+            continue;
+        if (replay->end_sums[page] != replay->after_sums[page])
+            *agrees = false;
+        if (replay->end_sums[page] != replay->before_sums[page])
             replay->held[page] = HOLDS_OTHER;
     }
     return true;

@@ -26,10 +26,11 @@ typedef struct {
     Memory device_sums;
 
     size_t page_count;
-    bool *is_dropped;  /* the caller's: these pages get the fill pattern */
-    bool *was_changed; /* by the captured launch; a search adds those that it writes to no effect */
-    short *held;       /* what each page holds now: a fill pattern, or one of the values in replay.c */
-    uint32_t *after_sums, *start_sums, *end_sums;
+    bool *is_dropped;                   /* the caller's: these pages get the fill pattern */
+    bool *was_changed;                  /* by the captured launch; a search adds those that it writes to no effect */
+    short *held;                        /* what each page holds now: a fill pattern, or one of the values in replay.c */
+    uint32_t *before_sums, *after_sums; /* as captured */
+    uint32_t *start_sums, *end_sums;    /* of the latest trial */
 } Replay;
 
 /* `replay` has its first four fields set. All that it holds is released with the arena. */
@@ -38,5 +39,7 @@ bool replay_open(Replay *replay, Error *err);
 bool replay_reset(Replay *replay, uint8_t pattern, Error *err);
 /* Resets and launches. `agrees` says whether the dropped pages were left alone and all others came out as captured. */
 bool replay_try(Replay *replay, uint8_t pattern, bool *agrees, Error *err);
+/* The same, but it looks only at the pages that the launch is known to write. */
+bool replay_try_quickly(Replay *replay, uint8_t pattern, bool *agrees, Error *err);
 
 #endif

@@ -7,7 +7,7 @@
 #include "capture/app.h"
 
 enum {
-    SEARCH_SECONDS = 40,
+    SEARCH_SECONDS = 90,
     LEAST_SPARSE_PAGES = 1024,
     MOST_SMALL_PIECES = 16,
     MOST_HALVING_TRIALS = 120,
@@ -26,16 +26,35 @@ typedef struct {
     unsigned trial_seconds;
     double deadline_seconds;
     size_t halving_trials;
-    bool is_confirming, has_failed;
+    bool is_confirming; /* trials look at all memory, and have no deadline */
+    bool has_failed;
     Error *err;
 } Search;
 
+/* In a steady state a launch often writes what is there already, which shows only once the page is overwritten. */
+static void note_rewritten_pages(Search *search) {
+    Replay *replay = search->replay;
+    for (size_t page = 0; page < replay->page_count; page++)
+        if (replay->is_dropped[page] && replay->start_sums[page] != replay->end_sums[page]) {
+            replay->was_changed[page] = true;
+            search->is_open[page] = false;
+        }
+}
+
 static bool agrees(Search *search) {
+    if (search->has_failed)
+        return false;
+
     bool is_same = false;
     alarm(search->trial_seconds);
-    if (!search->has_failed && !replay_try(search->replay, search->pattern, &is_same, search->err))
-        search->has_failed = true;
+    if (search->is_confirming)
+        search->has_failed = !replay_try(search->replay, search->pattern, &is_same, search->err);
+    else
+        search->has_failed = !replay_try_quickly(search->replay, search->pattern, &is_same, search->err);
     alarm(0);
+
+    if (search->is_confirming && !search->has_failed)
+        note_rewritten_pages(search);
     return is_same;
 }
 
@@ -103,7 +122,12 @@ static bool seems_sparse(Search *search, size_t first, size_t end) {
 static void search_piece(Search *search, const ReplayPiece *piece) {
     size_t first = piece->first_page, end = first + piece->page_count;
     bool needs_none = try_to_drop(search, first, end);
+    bool was_confirming = search->is_confirming;
     search->is_confirming = false;
+
+    /* A confirmation may have failed only by finding more rewritten pages. */
+    if (was_confirming && !needs_none)
+        needs_none = try_to_drop(search, first, end);
     if (needs_none || piece->page_count <= LEAST_TRIMMED_PAGES)
         return;
 
@@ -136,20 +160,11 @@ static void keep_stored_pointers(Search *search, const ReplayPiece *piece) {
     }
 }
 
-/* In a steady state a launch often writes what is there already, which shows only once the piece is overwritten. */
 static void find_rewritten_pages(Search *search, const ReplayPiece *piece) {
-    Replay *replay = search->replay;
-    size_t first = piece->first_page, end = first + piece->page_count;
-    memcpy(replay->is_dropped + first, search->is_open + first, piece->page_count);
-    search->pattern = 0;
+    bool *is_dropped = search->replay->is_dropped + piece->first_page;
+    memcpy(is_dropped, search->is_open + piece->first_page, piece->page_count);
     agrees(search);
-    for (size_t page = first; page < end; page++) {
-        if (replay->is_dropped[page] && replay->start_sums[page] != replay->end_sums[page]) {
-            replay->was_changed[page] = true;
-            search->is_open[page] = false;
-        }
-    }
-    memset(replay->is_dropped + first, false, piece->page_count);
+    memset(is_dropped, false, piece->page_count);
 }
 
 static void open_pages(Search *search, Strings spared) {
@@ -181,14 +196,24 @@ static void search_with_pattern(Search *search, const ReplayPiece *piece, bool i
     if (!is_first) {
         memcpy(search->is_open + piece->first_page, is_dropped, piece->page_count);
         memset(is_dropped, false, piece->page_count);
-        search->is_confirming = true;
     }
+
+    search->is_confirming = !is_first;
     search_piece(search, piece);
 }
 
+static bool is_worth_trying(const Search *search, const ReplayPiece *piece) {
+    return clock_seconds() < search->deadline_seconds &&
+           has_open_page(search, piece->first_page, piece->first_page + piece->page_count);
+}
+
 bool search_untouched(Replay *replay, Strings spared, void (*announce)(const char *name), Error *err) {
-    Search search = {replay, NEW_ARRAY(replay->arena, bool, replay->page_count + 1),
-                     NEW_ARRAY(replay->arena, bool, replay->page_count + 1), .trial_seconds = 300, .err = err};
+    Search search = {replay,
+                     NEW_ARRAY(replay->arena, bool, replay->page_count + 1),
+                     NEW_ARRAY(replay->arena, bool, replay->page_count + 1),
+                     .trial_seconds = 300,
+                     .is_confirming = true,
+                     .err = err};
 
     /* A launch that does not repeat, as one that adds floats atomically, can show nothing. */
     double start_seconds = clock_seconds();
@@ -196,18 +221,22 @@ bool search_untouched(Replay *replay, Strings spared, void (*announce)(const cha
         return !search.has_failed;
     search.trial_seconds = 10 + 10 * (unsigned)(clock_seconds() - start_seconds);
 
-    /* Each piece is confirmed alone, with the others whole, so that a fault is blamed on the right one. */
-    bool *result = NEW_ARRAY(replay->arena, bool, replay->page_count + 1);
+    /* Each piece is tried alone, with the others whole, so that a fault is blamed on the right one. */
     search.deadline_seconds = clock_seconds() + SEARCH_SECONDS;
     open_pages(&search, spared);
     LIST_EACH (piece, replay->pieces) {
-        bool is_late = clock_seconds() > search.deadline_seconds;
-        if (is_late || !has_open_page(&search, piece->first_page, piece->first_page + piece->page_count))
+        if (!is_worth_trying(&search, piece))
             continue;
-
         announce(piece->buffer->name);
         find_rewritten_pages(&search, piece);
         keep_pointed_pages(&search, piece);
+    }
+
+    bool *result = NEW_ARRAY(replay->arena, bool, replay->page_count + 1);
+    LIST_EACH (piece, replay->pieces) {
+        if (!is_worth_trying(&search, piece))
+            continue;
+        announce(piece->buffer->name);
         for (size_t i = 0; i < COUNT(patterns); i++) {
             search.pattern = patterns[i];
             search_with_pattern(&search, piece, i == 0);
