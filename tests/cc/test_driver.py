@@ -268,9 +268,37 @@ kernel.o: kernel.cu
         self.run_program("cmake", "--build", "out")
         self.assertEqual(self.output("out/example", env=sanitizer_first()), "14\n")
 
+    def test_cmake_finds_the_toolkit_in_its_three_ways(self):
+        self.write_program()
+        toolkit = BUILD / "share/lathe/cuda"
+        self.write("count.c", """#include <cuda_runtime.h>
+            #include <nvml.h>
+            int main(void) { int n = 0; unsigned m = 0; cudaGetDeviceCount(&n); nvmlDeviceGetCount(&m); return !n || m != n; }""")
+        self.write("CMakeLists.txt", """
+            cmake_minimum_required(VERSION 3.18)
+            project(example C CXX CUDA)
+            include_directories("my include")
+            add_definitions(-DBASE=5)
+            add_library(kernels STATIC kernel.cu)
+            set_target_properties(kernels PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+            add_executable(by_language main.c)
+            target_link_libraries(by_language kernels)
+            find_package(CUDAToolkit REQUIRED)
+            add_executable(by_toolkit count.c)
+            target_link_libraries(by_toolkit CUDA::cudart CUDA::cublas CUDA::nvml)
+            find_package(CUDA REQUIRED)
+            cuda_add_executable(by_module kernel.cu main.c)
+            """)
+        self.run_program("cmake", "-S", ".", "-B", "out", f"-DCMAKE_CUDA_COMPILER={toolkit}/bin/nvcc",
+                         f"-DCUDA_TOOLKIT_ROOT_DIR={toolkit}", "-DCMAKE_SKIP_RPATH=ON")
+        self.run_program("cmake", "--build", "out")
+        outputs = [self.output(f"out/by_{way}", env=sanitizer_first()) for way in ("language", "toolkit", "module")]
+        self.assertEqual(outputs, ["42\n", "", "42\n"])
+
     def test_mistakes(self):
         self.write("bad.cu", "__global__ void k() {\n  undeclared();\n}\n")
         self.write("sorts.cu", "#include <thrust/absent.h>\n")
+        self.write("sparse.cu", "#include <cusparse.h>\n")
         self.write("lonely.c", "int absent(void);\nint main(void) { return absent(); }\n")
         self.write("a.out", "an earlier program")
         for arguments, code, message in [
@@ -283,11 +311,13 @@ kernel.o: kernel.cu
             (["-c", "bad.cu", "lonely.c", "-o", "x.o"], 2, "2 sources"),
             (["bad.cu"], 3, "bad.cu:2:3: error"),
             (["sorts.cu"], 3, "the package libthrust-dev"),
+            (["sparse.cu", "-lcusparse"], 3, "Lathe does not have <cusparse.h>"),
             (["lonely.c"], 3, "undefined reference"),
         ]:
             with self.subTest(arguments):
                 self.assertIn(message, self.cocl(*arguments, code=code).stderr)
-        self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["a.out", "bad.cu", "lonely.c", "sorts.cu"])
+        self.assertEqual(sorted(path.name for path in self.folder.iterdir()),
+                         ["a.out", "bad.cu", "lonely.c", "sorts.cu", "sparse.cu"])
         self.assertEqual((self.folder / "a.out").read_text(), "an earlier program")
 
 

@@ -2,6 +2,7 @@
 #include "compile/clang/clang_cuda.h"
 
 #include "compile/clang/ir_workarounds.h"
+#include "compile/clang/mbarrier.h"
 #include "compile/clang/merged_stores.h"
 #include "compile/clang/ptx_workarounds.h"
 #include "compile/clang/run.h"
@@ -102,7 +103,7 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
         return false;
     Text ptx = {.arena = arena};
     ptx_write_stamp(&ptx, request->arch, request->is_relocatable);
-    correct_clang_ptx(&ptx, written.data);
+    correct_clang_ptx(&ptx, lower_mbarriers(arena, written.data));
     output->ptx = (Bytes){ptx.data, ptx.length};
     return true;
 }

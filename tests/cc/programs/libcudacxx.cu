@@ -37,7 +37,13 @@ __global__ void reverse_through_barrier(const int *in, int *out) {
 
     cuda::memcpy_async(block, staged, in, sizeof staged, barrier);
     barrier.arrive_and_wait();
-    out[threadIdx.x] = staged[63 - threadIdx.x];
+    for (int round = 0; round < 3; round++) {
+        int other = staged[63 - threadIdx.x];
+        barrier.arrive_and_wait();
+        staged[threadIdx.x] = other;
+        barrier.wait(barrier.arrive());
+    }
+    out[threadIdx.x] = staged[threadIdx.x];
 }
 
 __global__ void sum_through_pipeline(const int *in, int *out) {
