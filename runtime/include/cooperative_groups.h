@@ -248,7 +248,8 @@ __LATHE_DEVICE coalesced_group labeled_partition(const coalesced_group &parent, 
 
 __LATHE_DEVICE coalesced_group binary_partition(const coalesced_group &parent, bool predicate) {
     unsigned chosen = __ballot_sync(parent.__mask, predicate), others = parent.__mask & ~chosen;
-    return coalesced_group(predicate ? chosen : others, predicate && others, chosen && others ? 2 : 1);
+    bool has_both = chosen && others;
+    return coalesced_group(predicate ? chosen : others, predicate && has_both, 1 + has_both);
 }
 
 template <class Group>

@@ -275,8 +275,9 @@ __LATHE_END_C
 #ifdef __cplusplus
 /* As CUDA 13 spells it. */
 static inline CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *limits, unsigned flags, CUdevice device) {
-    return limits && (limits->execAffinityParams || limits->cigParams) ? CUDA_ERROR_NOT_SUPPORTED
-                                                                       : cuCtxCreate(context, flags, device);
+    if (limits && (limits->execAffinityParams || limits->cigParams))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return cuCtxCreate(context, flags, device);
 }
 #endif
 

@@ -13,20 +13,33 @@ typedef enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 } __nv_fp8_interpr
 #ifdef __cplusplus
 #define __CUDA_FP8_TYPES_EXIST__
 
-/* E4M3 has no infinity, and its only NaN is all ones. */
-static __LATHE_BOTH __nv_fp8_storage_t __nv_cvt_double_to_fp8(double value, __nv_saturation_t saturation,
-                                                              __nv_fp8_interpretation_t format) {
-    const int fraction_bits = format == __NV_E4M3 ? 3 : 2, least_exponent = format == __NV_E4M3 ? -6 : -14;
-    const unsigned largest = format == __NV_E4M3 ? 0x7E : 0x7B;
-    unsigned long long bits = __lathe_bits<unsigned long long>(value);
+static __LATHE_BOTH int __lathe_exponent(float value) {
+    return (int)(__lathe_bits<unsigned>(value) >> 23 & 0xFF) - 127;
+}
+
+static __LATHE_BOTH int __lathe_exponent(double value) {
+    return (int)(__lathe_bits<unsigned long long>(value) >> 52 & 0x7FF) - 1023;
+}
+
+/* Real is float or double, since a device may have no doubles. E4M3 has no infinity, and its only NaN is all ones. */
+template <class Real>
+static __LATHE_BOTH __nv_fp8_storage_t __lathe_to_fp8(Real value, __nv_saturation_t saturation,
+                                                      __nv_fp8_interpretation_t format) {
+    const bool is_e4m3 = format == __NV_E4M3;
+    const int fraction_bits = is_e4m3 ? 3 : 2, least_exponent = is_e4m3 ? -6 : -14;
+    const unsigned largest = is_e4m3 ? 0x7E : 0x7B, sign = __builtin_signbit(value) ? 0x80 : 0;
     if (value != value)
         return 0x7F;
-    int exponent = (int)(bits >> 52 & 0x7FF) - 1023;
-    exponent = exponent < least_exponent ? least_exponent : exponent;
-    unsigned code = exponent > 15 ? 0xFF
-                                  : ((exponent - least_exponent) << fraction_bits) +
-                                        (unsigned)rint(ldexp(fabs(value), fraction_bits - exponent));
-    return bits >> 63 << 7 | (code <= largest ? code : largest + (saturation == __NV_NOSAT));
+
+    int exponent = __lathe_exponent(value);
+    if (exponent < least_exponent)
+        exponent = least_exponent;
+    unsigned code = largest + 1;
+    if (exponent <= 15)
+        code = ((exponent - least_exponent) << fraction_bits) +
+               (unsigned)rint(ldexp(fabs(value), fraction_bits - exponent));
+
+    return sign | (code <= largest ? code : largest + (saturation == __NV_NOSAT));
 }
 
 static __LATHE_BOTH __half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t bits, __nv_fp8_interpretation_t format) {
@@ -40,12 +53,12 @@ static __LATHE_BOTH __half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t bits, 
 #define __LATHE_ONE_TO_FP8(name, Value, value)                                                                         \
     __LATHE_SHARED(__nv_fp8_storage_t, __nv_cvt_##name##_to_fp8,                                                       \
                    (Value x, __nv_saturation_t saturation, __nv_fp8_interpretation_t format),                          \
-                   __nv_cvt_double_to_fp8(value, saturation, format))
+                   __lathe_to_fp8(value, saturation, format))
 #define __LATHE_PAIR_TO_FP8(name, Pair, low, high)                                                                     \
     __LATHE_SHARED(__nv_fp8x2_storage_t, __nv_cvt_##name##_to_fp8x2,                                                   \
                    (Pair v, __nv_saturation_t saturation, __nv_fp8_interpretation_t format),                           \
-                   __nv_cvt_double_to_fp8(low, saturation, format) | __nv_cvt_double_to_fp8(high, saturation, format)  \
-                                                                         << 8)
+                   __lathe_to_fp8(low, saturation, format) | __lathe_to_fp8(high, saturation, format) << 8)
+__LATHE_ONE_TO_FP8(double, double, x)
 __LATHE_ONE_TO_FP8(float, float, x)
 __LATHE_ONE_TO_FP8(halfraw, __half_raw, __half2float(x))
 __LATHE_ONE_TO_FP8(bfloat16raw, __nv_bfloat16_raw, __bfloat162float(x))
@@ -62,7 +75,7 @@ struct __lathe_fp8 {
 
     __lathe_fp8() = default;
     template <class T, class = decltype((float)T())>
-    explicit __LATHE_BOTH __lathe_fp8(T value) : __x(__nv_cvt_double_to_fp8(widened(value), __NV_SATFINITE, format)) {}
+    explicit __LATHE_BOTH __lathe_fp8(T value) : __x(__lathe_to_fp8(widened(value), __NV_SATFINITE, format)) {}
     explicit __LATHE_BOTH operator __half() const { return __nv_cvt_fp8_to_halfraw(__x, format); }
     explicit __LATHE_BOTH operator float() const { return operator __half(); }
     explicit __LATHE_BOTH operator double() const { return operator float(); }
@@ -72,7 +85,7 @@ struct __lathe_fp8 {
   private:
     static __LATHE_BOTH double widened(double value) { return value; }
     template <class T>
-    static __LATHE_BOTH double widened(T value) {
+    static __LATHE_BOTH float widened(T value) {
         return (float)value;
     }
 };

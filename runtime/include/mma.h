@@ -39,7 +39,8 @@ template <class Use, int m, int n, int k, class T, class Layout = void>
 struct fragment {
     typedef typename __stored<T>::type element_type, storage_element_type;
     enum { __is_a = __same<Use, matrix_a>::value, __is_b = __same<Use, matrix_b>::value, __run = m * n / 32 };
-    enum { num_elements = __is_a ? k : __is_b ? k * __run : __run, num_storage_elements = num_elements };
+    enum { __depth = __is_a || __is_b ? k : 1, __width = __is_a ? 1 : __run };
+    enum { num_elements = __depth * __width, num_storage_elements = num_elements };
     element_type x[num_elements];
 
     /* Where this lane's element i is in a matrix. */

@@ -40,6 +40,17 @@ void ptx_find_imports(Arena *arena, const char *ptx, Map *imports) {
     }
 }
 
+void ptx_find_weak_functions(Arena *arena, const char *ptx, Map *imports) {
+    for (const char *at = strstr(ptx, ".weak"); at; at = strstr(at + 1, ".weak")) {
+        Parser parser = start_tokens(arena, at);
+        if (!ptx_accept(&parser, ".weak") || !ptx_at(&parser, ".func"))
+            continue;
+
+        char *name = (char *)take_declared_name(&parser);
+        map_put(arena, imports, name, name);
+    }
+}
+
 /* Clang exports even static kernels and variables, so a name is private unless some file asks for it. Only a weak
  * variable, such as a template's, must be one object without that. */
 static Map private_names(Arena *arena, const char *ptx, const Map *imports) {

@@ -8,6 +8,8 @@
 
 /* Adds the functions and variables that the PTX needs another file to define. */
 void ptx_find_imports(Arena *arena, const char *ptx, Map *imports);
+/* Adds the file's weak functions, such as inline ones. In relocatable code they are shared as imports are. */
+void ptx_find_weak_functions(Arena *arena, const char *ptx, Map *imports);
 /* Adds a file to a module's text. Its private names get `suffix`. */
 void ptx_append(Text *linked, const char *ptx, const Map *imports, const char *suffix);
 

@@ -104,7 +104,8 @@ static PtxFunction *enter_function(Parser *parser, Scope *module_scope, PtxFunct
     }
 
     PtxFunction *function = parser->module->functions.items[earlier->function->index];
-    if (function->is_defined)
+    bool overrides_weak = function->is_weak && !parser->is_weak && !read->is_kernel && ptx_at(parser, "{");
+    if (function->is_defined && !overrides_weak)
         return function;
 
     read->index = function->index;

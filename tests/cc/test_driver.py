@@ -110,6 +110,18 @@ kernel.o: kernel.cu
             }""")
         self.assertEqual(self.cocl("-rdc=true", "a.cu", "b.cu", "--run").stdout, "7 100 10\n9 101 11\n12\n")
 
+    def test_weak_functions_are_one_function_in_relocatable_code(self):
+        shared = "inline __device__ int same() { return 0; }\ntypedef int Function();\n"
+        self.write("a.cu", shared + """
+            __attribute__((weak)) __device__ int chosen() { return 1; }
+            __device__ Function *address();
+            __global__ void k() { printf("%d %d", chosen(), address() == same); }
+            int main() { k<<<1, 1>>>(); }""")
+        self.write("b.cu", shared + "__device__ int chosen() { return 2; }\n__device__ Function *address() { return same; }")
+        self.cocl("-dc", "a.cu", "b.cu")
+        for objects in ("a.o", "b.o"), ("b.o", "a.o"):
+            self.assertEqual(self.cocl(*objects, "--run").stdout, "2 1")
+
     def test_device_code_in_a_static_library(self):
         self.write("cube.cu", "__device__ int cube(int x) { return x * x * x; }")
         self.write("main.cu", """
@@ -270,6 +282,7 @@ kernel.o: kernel.cu
 
     def test_cmake_finds_the_toolkit_in_its_three_ways(self):
         self.write_program()
+        shutil.copy(self.folder / "kernel.cu", self.folder / "copy.cu")
         toolkit = BUILD / "share/lathe/cuda"
         self.write("count.c", """#include <cuda_runtime.h>
             #include <nvml.h>
@@ -287,7 +300,7 @@ kernel.o: kernel.cu
             add_executable(by_toolkit count.c)
             target_link_libraries(by_toolkit CUDA::cudart CUDA::cublas CUDA::nvml)
             find_package(CUDA REQUIRED)
-            cuda_add_executable(by_module kernel.cu main.c)
+            cuda_add_executable(by_module copy.cu main.c)
             """)
         self.run_program("cmake", "-S", ".", "-B", "out", f"-DCMAKE_CUDA_COMPILER={toolkit}/bin/nvcc",
                          f"-DCUDA_TOOLKIT_ROOT_DIR={toolkit}", "-DCMAKE_SKIP_RPATH=ON")

@@ -22,17 +22,20 @@ __LATHE_DEVICE auto reduce(const thread_block_tile<Size> &tile, T value, Operato
     -> decltype(combine(value, value)) {
     typedef decltype(combine(value, value)) Result;
     constexpr unsigned lanes = Size < 32 ? Size : 32;
+
     Result result = value;
 #pragma unroll
     for (unsigned distance = lanes / 2; distance > 0; distance /= 2)
         result = combine(result, thread_block_tile<lanes>::shfl_xor(result, distance));
     if (Size <= 32)
         return result;
+
     __shared__ __align__(alignof(Result)) char storage[32 * sizeof(Result)];
     Result *partials = (Result *)storage + details::rank_in_block() / Size * (Size / 32);
     if (tile.thread_rank() % 32 == 0)
         partials[tile.thread_rank() / 32] = result;
     tile.sync();
+
     result = partials[0];
     for (unsigned warp = 1; warp < Size / 32; warp++)
         result = combine(result, partials[warp]);

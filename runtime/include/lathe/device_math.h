@@ -104,7 +104,7 @@ __LATHE_LIBM double rsqrt(double x) {
         return ldexp##f(x, n);                                                                                         \
     }                                                                                                                  \
     __LATHE_LIBM T scalbln##f(T x, long n) {                                                                           \
-        return ldexp##f(x, n > 9999 ? 9999 : n < -9999 ? -9999 : (int)n);                                              \
+        return ldexp##f(x, (int)__builtin_fmaxf(__builtin_fminf(n, 9999), -9999));                                     \
     }                                                                                                                  \
     __LATHE_LIBM int ilogb##f(T x) {                                                                                   \
         return x == 0 || x != x ? -__INT_MAX__ - 1 : __lathe_cl_ilogb_s32_##tag(x);                                    \

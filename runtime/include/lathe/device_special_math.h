@@ -9,6 +9,7 @@ static inline __host__ __device__ T __lathe_inverse_erf(T whole, T tail) {
     const T slope = T(1.1283791670955126), shape = T(0.147);
     T logarithm = log(tail * (1 + whole)), middle = T(0.6366197723675814) / shape + logarithm / 2;
     T x = whole < T(0.25) ? whole / slope : sqrt(sqrt(middle * middle - logarithm / shape) - middle);
+
     for (int step = 0; step < (sizeof(T) == 4 ? 3 : 4); step++) {
         T derivative = slope * exp(-x * x);
         if (whole < T(0.5)) {
@@ -22,12 +23,21 @@ static inline __host__ __device__ T __lathe_inverse_erf(T whole, T tail) {
     return x;
 }
 
+/* The same for any tail that is at most 1, or NaN. */
+template <class T>
+static __LATHE_BOTH T __lathe_inverse_erf_or_limit(T whole, T tail) {
+    if (tail > 0)
+        return __lathe_inverse_erf(whole, tail);
+    return tail == 0 ? T(INFINITY) : T(NAN);
+}
+
 template <class T>
 static inline __host__ __device__ T __lathe_scaled_erfc(T x) {
     if (x < (sizeof(T) == 4 ? 9 : 26)) {
         T square = x * x, scale = exp(square);
         return __builtin_isinf(scale) ? scale : scale * erfc(x) * (1 + fma(x, x, -square));
     }
+
     T sum = 1, term = 1; /* erfc underflows from here on, and its asymptotic series has converged */
     for (int n = 1; n < 9; n++)
         sum += term *= T(1 - 2 * n) / (2 * x * x);
@@ -37,11 +47,11 @@ static inline __host__ __device__ T __lathe_scaled_erfc(T x) {
 #define __LATHE_SPECIAL_MATH(T, f, tag, ...)                                                                           \
     static __LATHE_BOTH T erfinv##f(T y) {                                                                             \
         T size = fabs(y);                                                                                              \
-        return copysign(size < 1 ? __lathe_inverse_erf<T>(size, 1 - size) : size == 1 ? T(INFINITY) : T(NAN), y);      \
+        return copysign(__lathe_inverse_erf_or_limit<T>(size, 1 - size), y);                                           \
     }                                                                                                                  \
     static __LATHE_BOTH T erfcinv##f(T y) {                                                                            \
         T tail = y > 1 ? 2 - y : y;                                                                                    \
-        return copysign(tail > 0 ? __lathe_inverse_erf<T>(1 - tail, tail) : tail == 0 ? T(INFINITY) : T(NAN), 1 - y);  \
+        return copysign(__lathe_inverse_erf_or_limit<T>(1 - tail, tail), 1 - y);                                       \
     }                                                                                                                  \
     static __LATHE_BOTH T erfcx##f(T x) {                                                                              \
         return __lathe_scaled_erfc(x);                                                                                 \

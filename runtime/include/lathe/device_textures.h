@@ -14,12 +14,14 @@ static __LATHE_DEVICE char *__lathe_texel_row(const __lathe_texture &t, int y, i
 static inline __device__ unsigned __lathe_widen_channel(const __lathe_texture &t, const char *at) {
     if (t.channel_bytes == 4)
         return *(const unsigned *)at;
+
     unsigned bits = 8 * t.channel_bytes, raw = bits == 8 ? *(const unsigned char *)at : *(const unsigned short *)at;
     float real;
     if (t.kind == cudaChannelFormatKindFloat) {
         asm("cvt.f32.f16 %0, %1;" : "=f"(real) : "h"((unsigned short)raw));
         return __float_as_uint(real);
     }
+
     bool is_signed = t.kind == cudaChannelFormatKindSigned;
     int value = is_signed ? (int)(raw << (32 - bits)) >> (32 - bits) : raw;
     return t.normalized_values ? __float_as_uint(fmaxf(value / (float)((1 << (bits - is_signed)) - 1), -1)) : value;
@@ -34,12 +36,14 @@ static __LATHE_DEVICE T __lathe_texel_at(const __lathe_texture &t, int x, int y,
     const char *row = __lathe_texel_row(t, y, z);
     if (inside && t.stored_bytes == sizeof(T) && t.channels == Texel::channels)
         return ((const T *)row)[x];
+
     T texel;
     for (int c = 0; c < Texel::channels; c++) {
-        unsigned bits = !inside ? __float_as_uint(t.border[c])
-                        : c < t.channels
-                            ? __lathe_widen_channel(t, row + ((size_t)x * t.channels + c) * t.channel_bytes)
-                            : 0;
+        unsigned bits = 0;
+        if (!inside)
+            bits = __float_as_uint(t.border[c]);
+        else if (c < t.channels)
+            bits = __lathe_widen_channel(t, row + ((size_t)x * t.channels + c) * t.channel_bytes);
         ((Channel *)&texel)[c] =
             (int)Texel::kind == cudaChannelFormatKindFloat ? (Channel)__uint_as_float(bits) : (Channel)bits;
     }
@@ -51,10 +55,12 @@ static __LATHE_DEVICE int __lathe_texel_index(const __lathe_texture &t, int axis
     int extent = t.extent[axis], mode = t.address_mode[axis], index = __float2int_rz(whole);
     if ((unsigned)index < (unsigned)extent)
         return index;
+
     if (mode == cudaAddressModeClamp)
         return index < 0 ? 0 : extent - 1;
     if (mode == cudaAddressModeBorder || extent == 0)
         return -1;
+
     int period = mode == cudaAddressModeWrap ? extent : 2 * extent;
     index = (index % period + period) % period;
     return index < extent ? index : period - 1 - index;
@@ -66,6 +72,7 @@ static __LATHE_DEVICE T __lathe_sample(unsigned long long object, float x, float
     typedef __lathe_texel<T> Texel;
     const __lathe_texture &t = __lathe_descriptor(object);
     bool filtered = (int)Texel::kind == cudaChannelFormatKindFloat && t.linear_filter;
+
     float place[3] = {x, y, z}, weight[3];
     int low[3] = {0, 0, min(max(layer, 0), t.extent[2] - 1)}, high[3];
 #pragma unroll
@@ -76,8 +83,10 @@ static __LATHE_DEVICE T __lathe_sample(unsigned long long object, float x, float
         low[axis] = __lathe_texel_index(t, axis, whole);
         high[axis] = filtered ? __lathe_texel_index(t, axis, whole + 1) : 0;
     }
+
     if (!filtered)
         return __lathe_texel_at<T>(t, low[0], low[1], low[2]);
+
     T sum = T();
 #pragma nounroll
     for (int corner = 0; corner < 1 << rank; corner++) {
@@ -88,6 +97,7 @@ static __LATHE_DEVICE T __lathe_sample(unsigned long long object, float x, float
             share *= corner >> axis & 1 ? weight[axis] : 1 - weight[axis];
             index[axis] = corner >> axis & 1 ? high[axis] : low[axis];
         }
+
         T texel = __lathe_texel_at<T>(t, index[0], index[1], index[2]);
         for (int c = 0; c < Texel::channels && share != 0; c++)
             ((typename Texel::Channel *)&sum)[c] += share * ((typename Texel::Channel *)&texel)[c];
@@ -104,9 +114,19 @@ static __LATHE_DEVICE T __lathe_fetch(unsigned long long object, int x) {
 /* The face that a direction points at, and the place on that face. */
 template <class T>
 static __LATHE_DEVICE T __lathe_sample_cube(unsigned long long object, float x, float y, float z) {
-    int axis = fabsf(x) > fabsf(y) && fabsf(x) > fabsf(z) ? 0 : fabsf(y) > fabsf(z) ? 1 : 2;
-    float major = axis == 0 ? x : axis == 1 ? y : z, sign = major < 0 ? -1 : 1;
-    float s = axis == 0 ? -sign * z : axis == 1 ? x : sign * x, t = axis == 1 ? sign * z : -y;
+    int axis = 2;
+    float major = z, s = z < 0 ? -x : x, t = -y;
+    if (fabsf(x) > fabsf(y) && fabsf(x) > fabsf(z)) {
+        axis = 0;
+        major = x;
+        s = x < 0 ? z : -z;
+    } else if (fabsf(y) > fabsf(z)) {
+        axis = 1;
+        major = y;
+        s = x;
+        t = y < 0 ? -z : z;
+    }
+
     return __lathe_sample<T, 2>(object, (s / fabsf(major) + 1) / 2, (t / fabsf(major) + 1) / 2, 0,
                                 2 * axis + (major < 0));
 }
@@ -157,6 +177,7 @@ static __LATHE_DEVICE T *__lathe_surface_at(unsigned long long object, cudaSurfa
     const __lathe_texture &t = __lathe_descriptor(object);
     int near_x = min(max(x, 0), t.extent[0] * t.channels * t.channel_bytes - (int)sizeof(T));
     int near_y = min(max(y, 0), t.extent[1] - 1), near_z = min(max(z, 0), t.extent[2] - 1);
+
     if (mode == cudaBoundaryModeClamp || (x == near_x && y == near_y && z == near_z))
         return (T *)(__lathe_texel_row(t, near_y, near_z) + near_x);
     if (mode == cudaBoundaryModeTrap)

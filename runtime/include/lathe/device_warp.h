@@ -79,12 +79,18 @@ __LATHE_MATCH(double, long, 64, "l")
     static inline __device__ T __reduce_##name##_sync(unsigned mask, T value) {                                        \
         unsigned members = __ballot_sync(mask, 1);                                                                     \
         T a = members == ~0U ? value : __shfl_sync(mask, value, __ffs(members) - 1), b;                                \
-        if (members == ~0U)                                                                                            \
-            for (int distance = 16; distance > 0; distance /= 2)                                                       \
-                b = __shfl_xor_sync(mask, a, distance), a = combined;                                                  \
-        else                                                                                                           \
-            while (members &= members - 1)                                                                             \
-                b = __shfl_sync(mask, value, __ffs(members) - 1), a = combined;                                        \
+        if (members == ~0U) {                                                                                          \
+            for (int distance = 16; distance > 0; distance /= 2) {                                                     \
+                b = __shfl_xor_sync(mask, a, distance);                                                                \
+                a = combined;                                                                                          \
+            }                                                                                                          \
+            return a;                                                                                                  \
+        }                                                                                                              \
+                                                                                                                       \
+        for (members &= members - 1; members; members &= members - 1) {                                                \
+            b = __shfl_sync(mask, value, __ffs(members) - 1);                                                          \
+            a = combined;                                                                                              \
+        }                                                                                                              \
         return a;                                                                                                      \
     }
 

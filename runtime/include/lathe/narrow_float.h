@@ -207,7 +207,8 @@ __LATHE_COMPARISON(gt, >)
 __LATHE_COMPARISON(ge, >=)
 __LATHE_SHARED(bool, __hisnan, (__LATHE_ONE a), a != a)
 __LATHE_SHARED(__LATHE_TWO, __hisnan2, (__LATHE_TWO a), __hneu2(a, a))
-__LATHE_SHARED(int, __hisinf, (__LATHE_ONE a), (a.__x & 0x7FFF) != __LATHE_FORMAT::infinity ? 0 : a.__x >> 15 ? -1 : 1)
+__LATHE_SHARED(int, __hisinf, (__LATHE_ONE a),
+               (a.__x == __LATHE_FORMAT::infinity) - (a.__x == (0x8000 | __LATHE_FORMAT::infinity)))
 
 #ifdef __LATHE_DEVICE_CODE__
 #define __LATHE_NARROW_MATH(name) __LATHE_UNARY(__LATHE_DEVICE, h##name, h2##name, name##f(x))

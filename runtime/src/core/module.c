@@ -22,7 +22,10 @@ static void choose_leader(CodeImage *image) {
         if (!are_linkable(image, other))
             continue;
         ptx_find_imports(&image->arena, other->ptx, &imports);
-        relocatable_count += ptx_read_stamp(other->ptx).is_relocatable;
+        if (ptx_read_stamp(other->ptx).is_relocatable) {
+            ptx_find_weak_functions(&image->arena, other->ptx, &imports);
+            relocatable_count++;
+        }
     }
 
     bool must_link = imports.count > 0 || relocatable_count > 1;

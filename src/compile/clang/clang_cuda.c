@@ -38,7 +38,8 @@ static void add_optimizer_flags(Arena *arena, Strings *flags) {
     STRINGS_ADD(arena, flags, "-mllvm", "-unroll-runtime=false", "-mllvm", "-simplifycfg-sink-common=false");
 }
 
-/* Writes the PTX again if the IR needs correcting. After a crash, the likely cause is 128-bit arithmetic. */
+/* Writes the PTX again if the IR needs correcting. After a crash, the likely cause is 128-bit arithmetic, or a
+ * pointer's initial value. */
 static bool compile_corrected_ir(Arena *arena, ClangRun run, const Map *merged_lines, const char *ptx_path,
                                  ClangOutput *output, Error *err) {
     bool follows_crash = run.has_crashed;

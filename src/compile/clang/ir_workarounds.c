@@ -98,6 +98,49 @@ static const char *correct_instruction(Arena *arena, const char *line, bool has_
     return call ? call : call_wide_conversion(arena, result, words, metadata);
 }
 
+/* `global` is such as "@p". Before version 15, a use must also cast its address back to the type that it had. */
+static const char *cast_uses(Arena *arena, const char *line, const char *global, const char *type, const char *space) {
+    const char *use = arena_format(arena, "%s %s* %s", type, space, global);
+    const char *cast = arena_format(arena, "%s %s* bitcast ([1 x %s] %s* %s to %s %s*)", type, space, type, space,
+                                    global, type, space);
+    Text text = {.arena = arena};
+    for (const char *found = strstr(line, use); found; found = strstr(line, use)) {
+        const char *end = found + strlen(use);
+        text_add_bytes(&text, line, found - line);
+        text_add(&text, strchr(", )]}", *end) ? cast : use);
+        line = end;
+    }
+
+    text_add(&text, line);
+    return text.data;
+}
+
+/* LLVM cannot print a pointer variable that starts as an address inside another variable, but can print an array of
+ * one such pointer. */
+static bool wrap_inner_address(Arena *arena, Strings lines, const char **definition) {
+    const char *line = *definition, *keyword = strstr(line, " global "), *end = strstr(line, ", align ");
+    if (*line != '@' || !keyword || !end || !strstr(line, "getelementptr") || !strstr(line, " addrspacecast "))
+        return false;
+
+    const char *start = keyword + strlen(" global "), *value = strstr(start, " getelementptr ");
+    const char *cast = strstr(start, " bitcast (");
+    if (!value || (cast && cast < value))
+        value = cast;
+    const char *type = value ? arena_copy(arena, start, value - start) : "";
+    bool is_aggregate = strpbrk(type, "[{") != NULL;
+    if (!*type || is_aggregate)
+        return false;
+
+    const char *global = arena_copy(arena, line, strcspn(line, " "));
+    const char *space = memmem(line, keyword - line, "addrspace(4)", 12) ? "addrspace(4)" : "addrspace(1)";
+    *definition =
+        arena_format(arena, "%.*s[1 x %s] [%.*s]%s", (int)(start - line), line, type, (int)(end - start), start, end);
+    LIST_EACH (other, lines)
+        if (strstr(*other, global))
+            *other = cast_uses(arena, *other, global, type, space);
+    return true;
+}
+
 const char *correct_device_ir(Arena *arena, const char *ir, bool has_wide_helpers) {
     Strings lines = split(arena, ir, '\n');
     bool has_changed = false;
@@ -109,6 +152,7 @@ const char *correct_device_ir(Arena *arena, const char *ir, bool has_wide_helper
             *line = corrected;
             has_changed = true;
         }
+        has_changed |= wrap_inner_address(arena, lines, line);
     }
     return has_changed ? strings_join(arena, lines, "\n") : NULL;
 }

@@ -59,6 +59,14 @@ __global__ void reserve_for_warp(int *used, int *out) {
     out[threadIdx.x] = __shfl_sync(~0U, first, 0);
 }
 
+__device__ int pair[2] = {10, 20};
+__device__ int *second = pair + 1;
+__constant__ const char *const inner = (const char *)pair + 4;
+
+__global__ void follow_initial_pointers(int *out) {
+    *out = *second-- + *inner;
+}
+
 struct Wide {
     __int128 quotient, remainder, from_double;
     unsigned __int128 unsigned_quotient, unsigned_remainder;
@@ -101,6 +109,10 @@ int main() {
     reserve_for_warp<<<1, 64>>>(sum, places);
     wait_for_kernels();
     CHECK(*sum == 45 + 64 && places[1] + places[63] == 45 + 77);
+
+    follow_initial_pointers<<<1, 1>>>(sum);
+    wait_for_kernels();
+    CHECK(*sum == 40);
 
     std::shared_ptr<void> shared(malloc(4), free);
     std::unique_ptr<void, decltype(&free)> unique(malloc(4), &free);
