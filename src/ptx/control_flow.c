@@ -115,6 +115,12 @@ static PtxIndices edges_of(const PtxBlock *block, bool backwards) {
     return backwards ? block->predecessors : block->successors;
 }
 
+/* The later of two blocks is visited first and so placed last, which keeps the arms of a branch in the text's order. */
+static unsigned edge_in_turn(PtxIndices edges, unsigned turn) {
+    bool is_ascending = edges.count == 2 && edges.items[0] < edges.items[1];
+    return edges.items[is_ascending ? 1 - turn : turn];
+}
+
 static PtxIndices reverse_postorder(Arena *arena, const PtxFlow *flow, unsigned start, bool backwards) {
     size_t count = flow->blocks.count, depth = 0, first = count;
     unsigned *stack = NEW_ARRAY(arena, unsigned, count), *order = NEW_ARRAY(arena, unsigned, count);
@@ -131,7 +137,7 @@ static PtxIndices reverse_postorder(Arena *arena, const PtxFlow *flow, unsigned 
             continue;
         }
 
-        unsigned next = edges.items[edges_taken[top]++];
+        unsigned next = edge_in_turn(edges, edges_taken[top]++);
         if (!seen[next])
             stack[depth++] = next;
         seen[next] = true;

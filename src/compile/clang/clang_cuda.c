@@ -32,10 +32,14 @@ static const char *emit_ir(Arena *arena, ClangRun *run, ClangOutput *output, Err
     return file_read_text(arena, path, CLANG_LARGEST_OUTPUT_BYTES, err);
 }
 
-/* The two optimisations that this turns off split vector loads and hide strides from the driver's compiler, which
+/* The first two optimisations that this turns off split vector loads and hide strides from the driver's compiler, which
  * unrolls for itself. */
 static void add_optimizer_flags(Arena *arena, Strings *flags) {
     STRINGS_ADD(arena, flags, "-mllvm", "-unroll-runtime=false", "-mllvm", "-simplifycfg-sink-common=false");
+
+    /* After `if (lane == 0) x = v;` the other lanes must load x later, and not in an `else` of the optimiser's making.
+     */
+    STRINGS_ADD(arena, flags, "-mllvm", "-enable-load-pre=false");
 }
 
 /* Writes the PTX again if the IR needs correcting. After a crash, the likely cause is 128-bit arithmetic, or a

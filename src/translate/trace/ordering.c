@@ -17,8 +17,8 @@ typedef struct {
 } WarpClock;
 
 typedef struct {
-    uint32_t released; /* its last fence that a signal follows */
-    uint32_t last_signal;
+    uint32_t released;      /* its last fence that a signal follows */
+    uint32_t signalled;     /* just past its last signal */
     uint32_t first_acquire; /* UINT32_MAX if there is none */
 } BlockSignals;
 
@@ -73,14 +73,14 @@ static BlockSignals find_signals(const LaunchTrace *trace, const TracedBlock *bl
             fence = record;
         if (site->space == PTX_GLOBAL && releases(trace, site)) {
             signals.released = fence;
-            signals.last_signal = record;
+            signals.signalled = record + 1;
         }
         if (site->space == PTX_GLOBAL && acquires(trace, site))
             signals.first_acquire = MIN(signals.first_acquire, record);
     }
 
     if (block->has_lost_signals)
-        signals.last_signal = UINT32_MAX;
+        signals.signalled = UINT32_MAX;
     if (block->has_lost_signals && trace->has_signals)
         signals.released = UINT32_MAX;
     return signals;
@@ -224,14 +224,15 @@ static bool is_signalled_within_block(const Ordering *ordering, uint32_t earlier
     return was_released && was_acquired;
 }
 
-/* A load needs no fence to be done before a later signal, so any signal of its block will do. */
+/* Only a plain store needs a fence to be done before its block's next signal. An atomic may be that signal itself. */
 static bool is_signalled_between_blocks(const Ordering *ordering, uint32_t first, uint32_t second) {
     const LaunchTrace *trace = ordering->trace;
     const BlockSignals *sender = &ordering->signals[trace_block_holding(trace, first)];
     const BlockSignals *receiver = &ordering->signals[trace_block_holding(trace, second)];
+    const TraceSite *site = site_of(trace, first);
 
-    uint32_t released = site_of(trace, first)->kind == SITE_LOAD ? sender->last_signal : sender->released;
-    return first < released && receiver->first_acquire < second;
+    bool needs_fence = site->kind == SITE_STORE && !site->is_volatile;
+    return first < (needs_fence ? sender->released : sender->signalled) && receiver->first_acquire < second;
 }
 
 bool ordering_orders(const Ordering *ordering, uint32_t earlier, uint32_t record) {

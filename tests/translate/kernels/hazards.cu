@@ -136,9 +136,11 @@ KERNEL(right_between_blocks_6_32) {
 
     x[blockIdx.x] = blockIdx.x + 1;
     __threadfence();
-    if (atomicAdd(y, 1) == gridDim.x - 1)
+    if (atomicAdd(y, 1) == gridDim.x - 1) {
         for (unsigned block = 0; block < gridDim.x; block++)
             y[1] += x[block];
+        y[0] = 0;
+    }
 }
 
 KERNEL(right_counts_every_block_5000_32) {

@@ -91,3 +91,21 @@ KERNEL(count_that_the_first_lane_reads, 1, 32, 1, 1) {
     atomicAdd(&count, 1);
     CHECK(count == 132);
 }
+
+KERNEL(one_lane_tells_the_others, 1, 64, 1, 1) {
+    __shared__ unsigned value[2], flag[2];
+    flag[t / 32] = 0;
+    __syncthreads();
+
+    if (t % 32 == 31)
+        value[t / 32] = 3 * t;
+    CHECK(value[t / 32] == 3 * (t | 31));
+
+    unsigned *own_flag = &flag[t / 32];
+    if (t % 32 == 30)
+        *own_flag = 1;
+    if (*own_flag)
+        scratch[t] = t + 1;
+    __syncthreads();
+    CHECK(scratch[63 - t] == 64 - t);
+}
