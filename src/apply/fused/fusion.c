@@ -1,0 +1,233 @@
+#include "apply/fused/fusion.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "apply/fused/measure.h"
+#include "apply/fused/recorder.h"
+#include "base/clock.h"
+#include "fuse/built/format/findings.h"
+
+enum { MOST_RELOADS = 8 };
+
+static struct {
+    FusionContext context;
+    ProgramPlan plan;
+    PatternRun *runs;
+    PatternMeasurement *measurements;
+    bool *is_planned; /* by the number of a kernel in the ledger */
+
+    void *device_context; /* the first in which a pattern came */
+    bool is_same_device;
+    unsigned reload_count;
+    const PatternRun *latest;
+    double start_seconds;
+} fusion;
+
+static atomic_bool has_seen_barrier, has_seen_wait;
+static _Thread_local bool has_recorded_launch;
+
+static const FusionSettings *settings(void) {
+    return &ledger_shared()->settings.fusion;
+}
+
+FusionTask fusion_task(void) {
+    return ledger_shared() ? settings()->task : FUSION_NONE;
+}
+
+static void start_run(PatternRun *run, const FusedPattern *pattern, ReplacementTally *tally) {
+    Arena *arena = &fusion.context.arena;
+    *run = (PatternRun){&fusion.context, pattern, NEW_ARRAY(arena, const KernelTally *, pattern->launches.count), tally,
+                        NEW_ARRAY(arena, StretchSelection, pattern->stretches.count)};
+    run->arrays = NEW_ARRAY(arena, BoundArray, pattern->arrays.count + 1);
+
+    for (size_t i = 0; i < pattern->launches.count; i++) {
+        run->kernels[i] = ledger_kernel(pattern->launches.items[i].symbol);
+        if (run->kernels[i])
+            fusion.is_planned[run->kernels[i] - ledger_shared()->kernels] = true;
+    }
+
+    for (size_t i = 0; fusion_task() == FUSION_APPLY && i < pattern->stretches.count; i++) {
+        const StretchChoice *choice = pattern->stretches.items[i].choices.items;
+        if (!choice)
+            continue;
+
+        run->selections[i] = (StretchSelection){choice, NEW_ARRAY(arena, int, choice->steps.count)};
+        for (size_t step = 0; step < choice->steps.count; step++)
+            run->selections[i].forms[step] = choice->steps.items[step].forms.count ? 0 : AS_ORIGINAL;
+    }
+}
+
+static void load_plan(void) {
+    Arena *arena = &fusion.context.arena;
+    Error err;
+    fusion.is_planned = NEW_ARRAY(arena, bool, MOST_KERNELS);
+    fusion.context.plan = &fusion.plan;
+    fusion.context.folder = settings()->folder;
+    if (!program_plan_read(arena, settings()->folder, &fusion.plan, &err)) {
+        ledger_note(NOTE_FAILED, "%s", err.message);
+        fusion.plan.patterns.count = 0;
+    }
+
+    size_t count = fusion.plan.patterns.count;
+    fusion.runs = NEW_ARRAY(arena, PatternRun, count + 1);
+    fusion.measurements = NEW_ARRAY(arena, PatternMeasurement, count + 1);
+    for (size_t i = 0; i < count; i++)
+        start_run(&fusion.runs[i], &fusion.plan.patterns.items[i], &ledger_shared()->fusions[i]);
+    fusion.start_seconds = clock_seconds();
+}
+
+bool fusion_wants(const AppKernel *kernel) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (fusion_task() == FUSION_NONE || fusion_task() == FUSION_RECORD)
+        return fusion_task() == FUSION_RECORD;
+
+    pthread_once(&once, load_plan);
+    return fusion.is_planned[kernel->tally - ledger_shared()->kernels];
+}
+
+/* Recording */
+
+void fusion_note_barrier(void) {
+    /* A launch that is left to the caller is followed by a flush, which is none of the application's doing. */
+    if (has_recorded_launch) {
+        has_recorded_launch = false;
+        return;
+    }
+
+    atomic_store_explicit(&has_seen_barrier, true, memory_order_relaxed);
+    fusion.context.memory_epoch++;
+}
+
+void fusion_note_wait(void) {
+    has_seen_wait = true;
+}
+
+void fusion_record(const AppLaunch *launch) {
+    recorder_add_launch(launch, atomic_exchange(&has_seen_barrier, false), atomic_exchange(&has_seen_wait, false));
+    has_recorded_launch = true;
+}
+
+/* Matching */
+
+#define EACH_RUN(run) for (PatternRun *run = fusion.runs; run && run < fusion.runs + fusion.plan.patterns.count; run++)
+
+static bool begins(const PatternRun *run, const AppLaunch *launches, size_t count) {
+    return !run->is_withdrawn && pattern_common_count(run, launches, count) == count;
+}
+
+bool fusion_begins(const AppLaunch *launches, size_t count, bool may_be_whole) {
+    EACH_RUN(run)
+        if (run->pattern->launches.count + may_be_whole > count && begins(run, launches, count))
+            return true;
+    return false;
+}
+
+bool fusion_passes_wait(const AppLaunch *launches, size_t count) {
+    EACH_RUN(run) {
+        bool waits_here = run->pattern->launches.count > count && run->pattern->launches.items[count - 1].is_followed_by_wait;
+        if (waits_here && begins(run, launches, count) && pattern_bind(run, launches, count) && pattern_is_private(run))
+            return true;
+    }
+    return false;
+}
+
+/* A context that was destroyed and made again has lost the kernels and the spare buffers. */
+static void forget_device(void) {
+    fusion.context.kernels = (Map){0};
+    fusion.context.spares.count = 0;
+    fusion.reload_count++;
+    EACH_RUN(run) {
+        run->is_ready = false;
+        run->is_withdrawn |= fusion.reload_count > MOST_RELOADS;
+        run->graph_count = 0;
+        for (size_t i = 0; i < run->pattern->arrays.count; i++)
+            run->arrays[i].spare = (Place){0};
+    }
+}
+
+static bool suits_device(PatternRun *run, const AppLaunch *launch) {
+    const AppQueue *queue = &launch->queue;
+    if (!fusion.device_context) {
+        fusion.device_context = queue->context;
+        fusion.is_same_device = equal(queue->backend->device_name(&fusion.context.arena, queue), fusion.plan.device);
+    }
+    if (!fusion.is_same_device)
+        return pattern_decline(run, "the plan was measured on another device, %s", fusion.plan.device);
+    if (queue->context != fusion.device_context)
+        return pattern_decline(run, "its launches came on a second device or context");
+
+    if (run->is_ready && run->family != launch->kernel->family)
+        forget_device();
+    run->family = launch->kernel->family;
+    return true;
+}
+
+static bool can_run(PatternRun *run, const AppLaunch *launches) {
+    fusion.context.memory_epoch += run != fusion.latest;
+    return suits_device(run, launches) && pattern_bind(run, launches, run->pattern->launches.count) && pattern_make_ready(run);
+}
+
+static void note_declined(PatternRun *run) {
+    run->tally->declined_count++;
+    if (!atomic_exchange(&run->tally->has_reason, true))
+        memcpy(run->tally->reason, run->reason, sizeof run->reason);
+}
+
+/* An application that was too long to record whole is ended again, once there is nothing more to learn from it. */
+static void end_if_measured(void) {
+    bool is_done = true;
+    for (size_t i = 0; i < fusion.plan.patterns.count; i++)
+        is_done &= fusion.measurements[i].is_done;
+
+    double measuring_seconds = 60 + 3 * settings()->most_seconds;
+    if (settings()->ends_early && (is_done || clock_seconds() - fusion.start_seconds > measuring_seconds))
+        _exit(0);
+}
+
+static bool run_instance(PatternRun *run, Error *err) {
+    size_t number = (size_t)(run - fusion.runs);
+    if (fusion_task() == FUSION_APPLY)
+        return (run->pattern->goes_as_graph && run_pattern_as_graph(run)) || run_pattern(run, &run->launches->queue, err);
+
+    char path[sizeof ledger_shared()->settings.directory + 64];
+    snprintf(path, sizeof path, "%s/" FINDINGS_NAME, ledger_shared()->settings.directory, number);
+    bool ok = measure_instance(run, &fusion.measurements[number], path, err);
+    end_if_measured();
+    return ok;
+}
+
+size_t fusion_settle(const AppLaunch *launches, size_t count) {
+    PatternRun *chosen = NULL, *declined = NULL;
+    EACH_RUN(run) {
+        size_t length = run->pattern->launches.count;
+        if (length > count || (chosen && length <= chosen->pattern->launches.count) || !begins(run, launches, length))
+            continue;
+
+        if (can_run(run, launches))
+            chosen = run;
+        else if (!declined)
+            declined = run;
+    }
+
+    fusion.latest = chosen;
+    if (!chosen) {
+        if (declined)
+            note_declined(declined);
+        return 0;
+    }
+
+    Error err;
+    if (!run_instance(chosen, &err)) {
+        ledger_note(NOTE_FAILED, "fused launches could not be queued, so the results are wrong from here on: %s", err.message);
+        chosen->is_withdrawn = true;
+    }
+    chosen->tally->run_count++;
+
+    /* A kernel that is not understood may have written to a table. */
+    LIST_EACH (stretch, chosen->pattern->stretches)
+        fusion.context.memory_epoch += !stretch->arrays.count;
+    return chosen->pattern->launches.count;
+}

@@ -1,0 +1,372 @@
+/* The arrays of a stretch are saved, and put back before every run. Results are compared by checksums. Young data is
+ * mostly zeros and constants, on which a wrong rounding does not show, so each check also runs with stirred floats. */
+#include "apply/fused/measure.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "fuse/built/format/findings.h"
+
+enum { SUM_BLOCKS = 512, LEAST_SAMPLES = 3, MOST_SAMPLES = 25, MOST_FORMS = 8 };
+
+static const double enough_seconds = 0.005;
+static const double least_gain = 0.02;
+static const double holding_seconds = 0.3e-6; /* what holding one launch back costs */
+
+typedef struct {
+    Arena arena;
+    PatternRun *run;
+    const AppQueue *queue;
+    const Stretch *stretch;
+    Place *saved; /* for each of the stretch's arrays */
+    Place sums;
+    uint64_t expected[2]; /* with the application's data, and with stirred data */
+    bool forces;
+    Error *err;
+    bool has_failed; /* after which nothing more is run */
+} StretchTrial;
+
+typedef struct {
+    bool differs[MOST_FORMS];
+    double seconds[MOST_FORMS], original_seconds;
+} StepTrial;
+
+static void keep_result(StretchTrial *trial, bool is_ok) {
+    trial->has_failed |= !is_ok;
+}
+
+static const PatternArray *planned_array(const StretchTrial *trial, size_t i) {
+    return &trial->run->pattern->arrays.items[trial->stretch->arrays.items[i]];
+}
+
+static Place home_of(const StretchTrial *trial, size_t i) {
+    return trial->run->arrays[trial->stretch->arrays.items[i]].home;
+}
+
+static void wait_for_queue(StretchTrial *trial) {
+    if (!trial->has_failed)
+        keep_result(trial, queue_finish(trial->queue, trial->err));
+}
+
+static void copy(StretchTrial *trial, Place to, Place from, size_t size_bytes) {
+    if (!trial->has_failed)
+        keep_result(trial, trial->queue->backend->transfer(&(AppTransfer){TRANSFER_COPY, *trial->queue, to, from, size_bytes}, trial->err));
+}
+
+/* One of the kernels of trial_kernels.cu, which all take the same arguments. */
+static void launch_over_array(StretchTrial *trial, const char *name, size_t i, uint64_t width, uint64_t float_bytes) {
+    AppKernel *kernel = trial->has_failed ? NULL : fusion_kernel(trial->run->context, trial->queue, TRIAL_KERNELS, name, trial->err);
+    uint64_t words[] = {home_of(trial, i).address, planned_array(trial, i)->size_bytes / width, width, float_bytes, i, trial->sums.address};
+    AppArgument arguments[COUNT(words)];
+    for (size_t j = 0; j < COUNT(words); j++)
+        arguments[j] = (AppArgument){ARG_BYTES, &words[j], sizeof words[j]};
+
+    LaunchShape shape = {{(uint32_t)MIN(words[1] / FUSED_BLOCK_THREADS + 1, SUM_BLOCKS), 1, 1}, {FUSED_BLOCK_THREADS, 1, 1}};
+    keep_result(trial, kernel && trial->queue->backend->launch(&(AppLaunch){*trial->queue, kernel, shape, arguments, COUNT(words)}, trial->err));
+}
+
+static void restore(StretchTrial *trial, bool stirs) {
+    for (size_t i = 0; i < trial->stretch->arrays.count; i++) {
+        size_t float_bytes = planned_array(trial, i)->float_bytes;
+        copy(trial, home_of(trial, i), trial->saved[i], planned_array(trial, i)->size_bytes);
+        if (stirs && float_bytes)
+            launch_over_array(trial, "lathe_stir", i, float_bytes, float_bytes);
+    }
+    wait_for_queue(trial);
+}
+
+/* Stirring may bring about NaNs that the application never has, and their signs and payloads do not count. */
+static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
+    enum { SUM_COUNT = SUM_BLOCKS * FUSED_BLOCK_THREADS };
+    const AppBackend *backend = trial->queue->backend;
+    AppTransfer zeros = {TRANSFER_FILL, *trial->queue, trial->sums, .size_bytes = SUM_COUNT * sizeof(uint64_t), .width = 4};
+    keep_result(trial, !trial->has_failed && backend->transfer(&zeros, trial->err));
+
+    for (size_t i = 0; i < trial->stretch->arrays.count; i++) {
+        const PatternArray *array = planned_array(trial, i);
+        uint64_t alignment = home_of(trial, i).address | array->size_bytes | sizeof(uint64_t);
+        size_t float_bytes = is_stirred ? array->float_bytes : 0;
+        launch_over_array(trial, "lathe_sum", i, float_bytes ? float_bytes : alignment & -alignment, float_bytes);
+    }
+    wait_for_queue(trial);
+
+    uint64_t *sums = must_allocate(zeros.size_bytes), sum = 0;
+    keep_result(trial, !trial->has_failed && backend->read(trial->queue, trial->sums, sums, zeros.size_bytes, trial->err));
+    for (size_t i = 0; i < SUM_COUNT; i++)
+        sum += sums[i];
+    free(sums);
+    return sum;
+}
+
+static uint64_t result_of(StretchTrial *trial, StretchSelection selection, bool stirs) {
+    restore(trial, stirs);
+    keep_result(trial, !trial->has_failed && run_stretch(trial->run, trial->queue, trial->stretch, selection, trial->err));
+    return checksum(trial, stirs);
+}
+
+static bool agrees(StretchTrial *trial, StretchSelection selection) {
+    for (int stirs = trial->stretch->may_be_stirred; stirs >= 0; stirs--)
+        if (result_of(trial, selection, stirs) != trial->expected[stirs])
+            return false;
+    return true;
+}
+
+/* Choices */
+
+/* Every step that has this form in it, or with `only` just that step. */
+static StretchSelection with_form(StretchTrial *trial, const StretchChoice *choice, int form, const FusedStep *only) {
+    StretchSelection selection = {choice, NEW_ARRAY(&trial->arena, int, choice->steps.count)};
+    for (size_t i = 0; i < choice->steps.count; i++) {
+        const FusedStep *step = &choice->steps.items[i];
+        selection.forms[i] = form < (int)step->forms.count && (!only || step == only) ? form : AS_ORIGINAL;
+    }
+    return selection;
+}
+
+static int count_forms(const StretchChoice *choice) {
+    size_t count = 0;
+    LIST_EACH (step, choice->steps)
+        count = MAX(count, step->forms.count);
+    return (int)MIN(count, MOST_FORMS);
+}
+
+static void check_forms(StretchTrial *trial, const StretchChoice *choice, StepTrial *steps) {
+    for (int form = 0; form < count_forms(choice); form++) {
+        if (agrees(trial, with_form(trial, choice, form, NULL)))
+            continue;
+
+        for (size_t i = 0; i < choice->steps.count; i++)
+            if (form < (int)choice->steps.items[i].forms.count)
+                steps[i].differs[form] = !agrees(trial, with_form(trial, choice, form, &choice->steps.items[i]));
+    }
+}
+
+static bool needs_sample(int count, double start_seconds) {
+    return count < LEAST_SAMPLES || (count < MOST_SAMPLES && clock_seconds() - start_seconds < enough_seconds);
+}
+
+/* Each step by itself, but in its place, so that it finds its own data and caches. */
+static void time_steps(StretchTrial *trial, const StretchChoice *choice, int form, StepTrial *steps) {
+    StretchSelection selection = with_form(trial, choice, form, NULL);
+    for (size_t i = 0; i < choice->steps.count; i++)
+        if (form != AS_ORIGINAL && steps[i].differs[form])
+            selection.forms[i] = AS_ORIGINAL;
+
+    double start_seconds = clock_seconds();
+    for (int sample = 0; needs_sample(sample, start_seconds); sample++) {
+        restore(trial, false);
+        for (size_t i = 0; i < choice->steps.count && !trial->has_failed; i++) {
+            double before = clock_seconds();
+            keep_result(trial, run_step(trial->run, trial->queue, &choice->steps.items[i], selection.forms[i], true, trial->err));
+            wait_for_queue(trial);
+
+            double *least = form == AS_ORIGINAL ? &steps[i].original_seconds : &steps[i].seconds[form];
+            if (selection.forms[i] == form && (!*least || clock_seconds() - before < *least))
+                *least = clock_seconds() - before;
+        }
+        keep_result(trial, !trial->has_failed && bring_arrays_home(trial->run, trial->queue, trial->err));
+    }
+}
+
+static int by_value(const void *left, const void *right) {
+    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
+}
+
+static double median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, by_value);
+    return values[count / 2];
+}
+
+/* With no choice, as the application runs it: with its waits, and holding nothing back. */
+static double time_stretch(StretchTrial *trial, StretchSelection selection) {
+    PatternRun *run = trial->run;
+    const Stretch *stretch = trial->stretch;
+    double seconds[MOST_SAMPLES], start_seconds = clock_seconds();
+    int count = 0;
+    for (; count < 2 * LEAST_SAMPLES || needs_sample(count, start_seconds); count++) {
+        restore(trial, false);
+        double before = clock_seconds();
+        if (selection.choice && run->has_read_tables) {
+            run->context->memory_epoch++;
+            pattern_bind(run, run->launches, run->pattern->launches.count);
+        }
+
+        if (!trial->has_failed && selection.choice)
+            keep_result(trial, run_stretch(run, trial->queue, stretch, selection, trial->err));
+        else if (!trial->has_failed)
+            keep_result(trial, run_originals(run, trial->queue, stretch->first, stretch->count, true, trial->err));
+        wait_for_queue(trial);
+        seconds[count] = clock_seconds() - before;
+    }
+    return median(seconds, (size_t)count) + (selection.choice ? holding_seconds * (double)stretch->count : 0);
+}
+
+static int best_form(const StretchTrial *trial, const FusedStep *step, const StepTrial *found) {
+    int best = AS_ORIGINAL;
+    double least = (1 - least_gain) * found->original_seconds;
+    for (int form = 0; form < (int)MIN(step->forms.count, MOST_FORMS); form++) {
+        if (found->differs[form])
+            continue;
+        if (trial->forces)
+            return form;
+
+        if (found->seconds[form] < least) {
+            best = form;
+            least = found->seconds[form];
+        }
+    }
+    return best;
+}
+
+static json_t *step_findings(const FusedStep *step, const StepTrial *found, int form) {
+    json_t *times = json_array();
+    bool differs = false;
+    for (size_t i = 0; i < MIN(step->forms.count, MOST_FORMS); i++) {
+        differs |= found->differs[i];
+        json_array_append_new(times, json_real(found->seconds[i]));
+    }
+    return json_pack("{si sb sf so}", "form", form, "differs", differs, "original_seconds", found->original_seconds, "form_seconds", times);
+}
+
+static StretchSelection select_forms(StretchTrial *trial, const StretchChoice *choice, json_t *findings) {
+    StepTrial *steps = NEW_ARRAY(&trial->arena, StepTrial, choice->steps.count);
+    check_forms(trial, choice, steps);
+    for (int form = AS_ORIGINAL; !trial->forces && form < count_forms(choice); form++)
+        time_steps(trial, choice, form, steps);
+
+    bool changes = false;
+    StretchSelection selection = {choice, NEW_ARRAY(&trial->run->context->arena, int, choice->steps.count)};
+    for (size_t i = 0; i < choice->steps.count; i++) {
+        selection.forms[i] = best_form(trial, &choice->steps.items[i], &steps[i]);
+        changes |= selection.forms[i] != AS_ORIGINAL;
+        json_array_append_new(json_ensure_array(findings, "steps"), step_findings(&choice->steps.items[i], &steps[i], selection.forms[i]));
+    }
+    return changes ? selection : (StretchSelection){0};
+}
+
+static StretchSelection select_choice(StretchTrial *trial, json_t *findings) {
+    StretchSelection original = {0}, best = {0};
+    for (int stirs = 0; stirs <= trial->stretch->may_be_stirred; stirs++)
+        trial->expected[stirs] = result_of(trial, original, stirs);
+    if (!agrees(trial, original)) {
+        json_object_set_new(findings, "problem", json_text("the launches themselves give other bits each time"));
+        return original;
+    }
+
+    double original_seconds = trial->forces ? 0 : time_stretch(trial, original), least = (1 - least_gain) * original_seconds;
+    json_object_set_new(findings, "original_seconds", json_real(original_seconds));
+    LIST_EACH (choice, trial->stretch->choices) {
+        json_t *own = json_object();
+        json_array_append_new(json_ensure_array(findings, "choices"), own);
+        StretchSelection selection = select_forms(trial, choice, own);
+        if (!selection.choice)
+            continue;
+
+        double seconds = trial->forces ? 0 : time_stretch(trial, selection);
+        json_object_set_new(own, "seconds", json_real(seconds));
+        if ((trial->forces || seconds < least) && agrees(trial, selection)) {
+            best = selection;
+            least = seconds;
+            json_object_set_new(findings, "chosen", json_integer(choice - trial->stretch->choices.items));
+        }
+    }
+    return best;
+}
+
+/* Stretches */
+
+static bool save_arrays(StretchTrial *trial) {
+    const AppBackend *backend = trial->queue->backend;
+    trial->saved = NEW_ARRAY(&trial->arena, Place, trial->stretch->arrays.count + 1);
+    keep_result(trial, backend->wait(trial->queue, trial->err) &&
+                           backend->allocate(trial->queue, sizeof(uint64_t) * SUM_BLOCKS * FUSED_BLOCK_THREADS, &trial->sums, trial->err));
+
+    for (size_t i = 0; i < trial->stretch->arrays.count && !trial->has_failed; i++) {
+        keep_result(trial, backend->allocate(trial->queue, planned_array(trial, i)->size_bytes, &trial->saved[i], trial->err));
+        copy(trial, trial->saved[i], home_of(trial, i), planned_array(trial, i)->size_bytes);
+    }
+    return !trial->has_failed;
+}
+
+static void release_arrays(StretchTrial *trial) {
+    const AppBackend *backend = trial->queue->backend;
+    for (size_t i = 0; i < trial->stretch->arrays.count; i++)
+        if (trial->saved[i].address)
+            backend->release(trial->queue, (Allocation){trial->saved[i], planned_array(trial, i)->size_bytes});
+    if (trial->sums.address)
+        backend->release(trial->queue, (Allocation){trial->sums, sizeof(uint64_t) * SUM_BLOCKS * FUSED_BLOCK_THREADS});
+}
+
+/* Leaves memory as it found it. */
+static json_t *measure_stretch(PatternRun *run, size_t number) {
+    Error err;
+    StretchTrial trial = {.run = run, &run->launches->queue, &run->pattern->stretches.items[number],
+                          .forces = ledger_shared()->settings.fusion.forces, &err};
+    json_t *findings = json_object();
+    bool is_saved = save_arrays(&trial);
+    if (is_saved)
+        run->selections[number] = select_choice(&trial, findings);
+
+    if (trial.has_failed) {
+        json_object_set_new(findings, "problem", json_text(err.message));
+        json_object_del(findings, "chosen");
+        run->selections[number] = (StretchSelection){0};
+    }
+
+    trial.has_failed = false;
+    for (size_t i = 0; i < run->pattern->arrays.count; i++)
+        run->arrays[i].is_in_spare = false;
+    if (is_saved)
+        restore(&trial, false);
+    release_arrays(&trial);
+    arena_free(&trial.arena);
+    return findings;
+}
+
+static bool measure_stretches(PatternRun *run, PatternMeasurement *measurement, Error *err) {
+    measurement->findings = json_keep(&run->context->arena, json_pack("{s[]}", "stretches"));
+    for (size_t i = 0; i < run->pattern->stretches.count; i++) {
+        const Stretch *stretch = &run->pattern->stretches.items[i];
+        json_array_append_new(json_object_get(measurement->findings, "stretches"), stretch->choices.count ? measure_stretch(run, i) : json_object());
+        if (!run_stretch(run, &run->launches->queue, stretch, run->selections[i], err))
+            return false;
+    }
+    return true;
+}
+
+/* A kernel that is not understood cannot be run twice, so graphs are timed on instances of their own, taken in turn. */
+static bool sample_graph(PatternRun *run, PatternMeasurement *measurement, Error *err) {
+    const AppQueue *queue = &run->launches->queue;
+    size_t sample = measurement->sample_count / 2;
+    bool as_graph = measurement->sample_count++ % 2;
+    if (!queue_finish(queue, err))
+        return false;
+
+    double before = clock_seconds();
+    bool went_as_graph = as_graph && run_pattern_as_graph(run);
+    if ((!went_as_graph && !run_pattern(run, queue, err)) || !queue_finish(queue, err))
+        return false;
+    measurement->seconds[as_graph][sample] = as_graph && !went_as_graph ? INFINITY : clock_seconds() - before;
+    if (!as_graph)
+        return true;
+
+    bool forces = ledger_shared()->settings.fusion.forces;
+    double direct_seconds = median(measurement->seconds[0], sample + 1), graph_seconds = median(measurement->seconds[1], sample + 1);
+    double holding = holding_seconds * (double)run->pattern->launches.count;
+    json_object_del(measurement->findings, "graph");
+    if (went_as_graph && (forces || (sample >= LEAST_SAMPLES && graph_seconds + holding < (1 - least_gain) * direct_seconds)))
+        json_object_set_new(measurement->findings, "graph", json_pack("{sf}", "saved_seconds", forces ? 0 : direct_seconds - graph_seconds));
+    measurement->is_done = !went_as_graph || sample + 1 == GRAPH_SAMPLES;
+    return true;
+}
+
+bool measure_instance(PatternRun *run, PatternMeasurement *measurement, const char *path, Error *err) {
+    if (measurement->is_done || measurement->instance_count++ < run->pattern->measured_instance)
+        return run_pattern(run, &run->launches->queue, err);
+
+    bool ok = measurement->findings ? sample_graph(run, measurement, err) : measure_stretches(run, measurement, err);
+    measurement->is_done |= !run->pattern->goes_as_graph;
+    return ok && json_write_file(path, measurement->findings, err);
+}

@@ -1,0 +1,305 @@
+#include "fuse/built/draft.h"
+
+#include <string.h>
+
+#include "base/parallel.h"
+#include "base/process.h"
+#include "fuse/built/groups/grouping.h"
+
+enum { MOST_SEQUENCES = 32, LEAST_GRAPH_LAUNCHES = 3, LEAST_GRAPH_INSTANCES = 16 };
+
+/* Holding a launch back across this much work of the host would leave the device idle. */
+static const double longest_host_seconds = 200e-6;
+
+/* One sequence is planned by one thread. */
+typedef struct {
+    Arena arena;
+    size_t recording;
+    const LaunchSequence *sequence;
+    Route route;
+    bool forces;
+
+    const LiftedSequence *lifted;
+    LIST(DraftPattern) patterns;
+    KernelSources sources;
+} SequenceJob;
+
+Set step_members(const DraftPattern *pattern, const FusedStep *step) {
+    Set members = {{0}};
+    LIST_EACH (launch, step->launches)
+        set_add(&members, pattern->first + *launch);
+    return members;
+}
+
+LiftedStretch draft_stretch(const DraftPattern *pattern, const Stretch *stretch) {
+    size_t first = pattern->first + stretch->first;
+    return (LiftedStretch){pattern->lifted, first, first + stretch->count, pattern->lifted->sequence->launches[first].is_on_only_queue};
+}
+
+/* Stretches */
+
+static void add_array(Arena *arena, Indices *arrays, size_t array) {
+    LIST_EACH (known, *arrays)
+        if (*known == array)
+            return;
+    LIST_PUSH(arena, *arrays, array);
+}
+
+static void list_arrays(Arena *arena, const LiftedStretch *lifted, Stretch *stretch) {
+    stretch->may_be_stirred = true;
+    for (size_t i = lifted->first; i < lifted->end; i++) {
+        const LiftedLaunch *launch = &lifted->lifted->launches[i];
+        LIST_EACH (store, launch->stores)
+            add_array(arena, &stretch->arrays, store->array);
+        LIST_EACH (load, launch->loads) {
+            add_array(arena, &stretch->arrays, load->array);
+            stretch->may_be_stirred &= !load->index->has_float;
+        }
+    }
+}
+
+static void add_choices(SequenceJob *job, const DraftPattern *pattern, Stretch *stretch) {
+    Arena *arena = &job->arena;
+    LiftedStretch lifted = draft_stretch(pattern, stretch);
+    list_arrays(arena, &lifted, stretch);
+
+    Groupings groupings = find_groupings(arena, &lifted, job->forces);
+    LIST_EACH (grouping, groupings) {
+        StretchChoice choice = {0};
+        bool has_forms = false;
+        LIST_EACH (members, *grouping) {
+            Arena scratch = {0};
+            LaunchGroup group = launch_group_build(&scratch, &lifted, *members);
+            if (job->forces && set_count(*members) == 1 && group.stores.count)
+                group.obstacle = "it is no fusion";
+
+            LIST_PUSH(arena, choice.steps, write_group_kernels(arena, &group, pattern->first, job->forces, &job->sources));
+            has_forms |= choice.steps.items[choice.steps.count - 1].forms.count > 0;
+            arena_free(&scratch);
+        }
+
+        if (has_forms)
+            LIST_PUSH(arena, stretch->choices, choice);
+    }
+}
+
+/* Patterns */
+
+static PatternArray plan_array(const LiftedSequence *lifted, size_t number) {
+    const LiftedArray *array = &lifted->arrays.items[number];
+    bool is_all_floats = array->sort != SORT_INTEGER;
+    LIST_EACH (term, lifted->pool->terms)
+        is_all_floats &= (*term)->kind != TERM_LOAD || (*term)->value != (int64_t)number || (*term)->sort != SORT_INTEGER;
+    for (size_t i = 0; i < lifted->sequence->count; i++)
+        LIST_EACH (guard, lifted->launches[i].guards)
+            is_all_floats &= guard->kind != GUARD_TABLE || guard->source != number;
+
+    is_all_floats = is_all_floats && array->allocation->size_bytes % array->element_bytes == 0;
+    return (PatternArray){array->name, array->allocation->size_bytes, is_all_floats ? array->element_bytes : 0};
+}
+
+static void add_launch(Arena *arena, DraftPattern *pattern, size_t number, bool is_last) {
+    const RecordedLaunch *recorded = &pattern->lifted->sequence->launches[number];
+    const LiftedLaunch *lifted = &pattern->lifted->launches[number];
+    LIST_PUSH(arena, pattern->trial.launches,
+              (PatternLaunch){recorded->kernel->symbol, recorded->kernel->code_hash, recorded->shape, recorded->is_followed_by_wait && !is_last});
+
+    for (size_t i = 0; !lifted->obstacle && i < lifted->guards.count; i++) {
+        PatternGuard guard = lifted->guards.items[i];
+        guard.launch -= pattern->first;
+        LIST_PUSH(arena, pattern->trial.guards, guard);
+    }
+}
+
+static void add_pattern(SequenceJob *job, size_t first, size_t end, bool may_be_graph) {
+    Arena *arena = &job->arena;
+    const LiftedSequence *lifted = job->lifted;
+    DraftPattern pattern = {job->recording, lifted, first, {.goes_as_graph = may_be_graph, .measured_instance = job->sequence->instances.count / 3}};
+    for (size_t i = 0; i < lifted->arrays.count; i++)
+        LIST_PUSH(arena, pattern.trial.arrays, plan_array(lifted, i));
+    for (size_t i = first; i < end; i++)
+        add_launch(arena, &pattern, i, i + 1 == end);
+
+    bool has_choices = false;
+    for (size_t at = first; at < end;) {
+        bool is_understood = !lifted->launches[at].obstacle;
+        Stretch stretch = {at - first};
+        for (; at < end && !lifted->launches[at].obstacle == is_understood; at++)
+            stretch.count++;
+
+        if (is_understood)
+            add_choices(job, &pattern, &stretch);
+        has_choices |= stretch.choices.count > 0;
+        LIST_PUSH(arena, pattern.trial.stretches, stretch);
+    }
+
+    if (has_choices || may_be_graph)
+        LIST_PUSH(arena, job->patterns, pattern);
+}
+
+/* A graph holds its arguments, so they must not change. Nor can it hold a wait, or a check of a table in its middle. */
+static bool suits_graph(const SequenceJob *job, size_t first, size_t end) {
+    if (job->route != ROUTE_CUDA || end - first < LEAST_GRAPH_LAUNCHES || job->sequence->instances.count < LEAST_GRAPH_INSTANCES)
+        return false;
+
+    bool follows_unknown = false;
+    for (size_t i = first; i < end; i++) {
+        const RecordedLaunch *launch = &job->sequence->launches[i];
+        const LiftedLaunch *lifted = &job->lifted->launches[i];
+        if (memchr(job->sequence->changes[i], true, launch->kernel->argument_bytes) || (launch->is_followed_by_wait && i + 1 < end))
+            return false;
+        if (launch->shape.cooperative || launch->shape.cluster[0] || !*launch->kernel->code_hash)
+            return false;
+        if (follows_unknown && !lifted->obstacle && lifted->reads_tables)
+            return false;
+        follows_unknown |= lifted->obstacle != NULL;
+    }
+    return true;
+}
+
+/* Launches that are not understood are held back only to go into a graph. */
+static void add_patterns(SequenceJob *job, size_t first, size_t end) {
+    if (suits_graph(job, first, end)) {
+        add_pattern(job, first, end, true);
+        return;
+    }
+
+    for (size_t at = first; at < end; at++) {
+        size_t start = at;
+        while (at < end && !job->lifted->launches[at].obstacle)
+            at++;
+        if (at > start)
+            add_pattern(job, start, at, suits_graph(job, start, at));
+    }
+}
+
+static bool can_be_held_together(const SequenceJob *job, size_t launch) {
+    const RecordedLaunch *before = &job->sequence->launches[launch - 1];
+    if (!before->is_followed_by_wait)
+        return job->forces || job->sequence->least_host_seconds[launch] < longest_host_seconds;
+
+    /* After a wait, the host may look at what it can reach. */
+    bool is_private = true;
+    LIST_EACH (array, job->lifted->arrays)
+        is_private &= array->allocation->is_private;
+    return is_private && !job->lifted->launches[launch - 1].obstacle && !job->lifted->launches[launch].obstacle;
+}
+
+static bool plan_sequence(void *context, size_t piece, unsigned thread, Error *err) {
+    SequenceJob *job = (SequenceJob *)context + piece;
+    (void)thread, (void)err;
+    job->lifted = lift_sequence(&job->arena, job->sequence, job->route == ROUTE_CUDA);
+
+    for (size_t first = 0, end = 1; end <= job->sequence->count; end++) {
+        if (end < job->sequence->count && can_be_held_together(job, end))
+            continue;
+        add_patterns(job, first, end);
+        first = end;
+    }
+    return true;
+}
+
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+/* The processes of a parallel program mostly have the same patterns. */
+static void collect(Arena *arena, const SequenceJob *job, Map *known, ProgramDraft *draft) {
+    if (!job->recording)
+        LIST_PUSH(arena, draft->sequences, job->lifted);
+    LIST_EACH (source, job->sources)
+        LIST_PUSH(arena, draft->sources, *source);
+
+    LIST_EACH (pattern, job->patterns) {
+        FusedPattern plain = pattern->trial;
+        plain.measured_instance = 0;
+        const char *key = json_compact(arena, json_keep(arena, fused_pattern_json(&plain)));
+        if (map_get(known, key) || draft->patterns.count == MOST_PATTERNS)
+            continue;
+
+        map_put(arena, known, key, draft);
+        LIST_PUSH(arena, draft->patterns, *pattern);
+    }
+}
+
+static bool check_for_ptx(const ProgramDraft *draft, Error *err) {
+    const RecordedKernel *without = NULL;
+    LIST_EACH (lifted, draft->sequences)
+        for (size_t i = 0; i < (*lifted)->sequence->count; i++) {
+            const RecordedKernel *kernel = (*lifted)->sequence->launches[i].kernel;
+            if (kernel->function)
+                return true;
+            if (!kernel->is_in_library)
+                without = kernel;
+        }
+    if (!without)
+        return true;
+
+    const DeviceInfo *device = &draft->recordings.items[0].device;
+    int architecture = 10 * device->compute_major + device->compute_minor;
+    return fail(err, STATUS_BAD_INPUT,
+                "the program has no PTX for %s or its other kernels. Build it with nvcc -arch=sm_%d, or add -gencode "
+                "arch=compute_%d,code=compute_%d; in CMake, set CMAKE_CUDA_ARCHITECTURES to %d, without -real",
+                without->name, architecture, architecture, architecture, architecture);
+}
+
+bool program_draft(Arena *arena, ProgramRecordings recordings, bool forces, ProgramDraft *draft, Error *err) {
+    *draft = (ProgramDraft){recordings, forces};
+    SequenceJob *jobs = NEW_ARRAY(arena, SequenceJob, MOST_SEQUENCES * recordings.count + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < recordings.count; i++) {
+        LaunchSequences sequences = find_sequences(arena, &recordings.items[i]);
+        for (size_t j = 0; j < MIN(sequences.count, MOST_SEQUENCES); j++) {
+            jobs[count] = (SequenceJob){.recording = i, sequences.items[j], recordings.items[i].device.route, forces};
+            arena_defer(arena, free_arena, &jobs[count++].arena);
+        }
+    }
+
+    if (!parallel_for(count, processor_count(), plan_sequence, jobs, err))
+        return false;
+
+    Map known = {0};
+    for (size_t i = 0; i < count; i++)
+        collect(arena, &jobs[i], &known, draft);
+    return check_for_ptx(draft, err);
+}
+
+/* Findings */
+
+static StretchChoice kept_choice(Arena *arena, const StretchChoice *choice, const json_t *findings) {
+    StretchChoice kept = {0};
+    for (size_t i = 0; i < choice->steps.count; i++) {
+        const FusedStep *step = &choice->steps.items[i];
+        json_int_t form = json_get_integer(json_array_get(json_object_get(findings, "steps"), i), "form");
+        FusedStep own = {step->launches};
+        if (form >= 0) {
+            LIST_PUSH(arena, own.forms, step->forms.items[form]);
+            own.parameters = step->parameters;
+        }
+        LIST_PUSH(arena, kept.steps, own);
+    }
+    return kept;
+}
+
+static void adopt_findings(Arena *arena, DraftPattern *pattern) {
+    const FusedPattern *trial = &pattern->trial;
+    pattern->kept = (FusedPattern){trial->launches, trial->arrays, trial->guards};
+    pattern->kept.goes_as_graph = pattern->is_kept = json_object_get(pattern->findings, "graph") != NULL;
+
+    for (size_t i = 0; i < trial->stretches.count; i++) {
+        const Stretch *stretch = &trial->stretches.items[i];
+        const json_t *findings = json_array_get(json_object_get(pattern->findings, "stretches"), i);
+        Stretch kept = {stretch->first, stretch->count, stretch->arrays};
+        if (json_object_get(findings, "chosen")) {
+            size_t chosen = (size_t)json_get_integer(findings, "chosen");
+            LIST_PUSH(arena, kept.choices, kept_choice(arena, &stretch->choices.items[chosen], json_array_get(json_object_get(findings, "choices"), chosen)));
+            pattern->is_kept = true;
+        }
+        LIST_PUSH(arena, pattern->kept.stretches, kept);
+    }
+}
+
+void program_draft_adopt_findings(Arena *arena, ProgramDraft *draft) {
+    LIST_EACH (pattern, draft->patterns)
+        adopt_findings(arena, pattern);
+}

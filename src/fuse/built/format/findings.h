@@ -1,0 +1,14 @@
+/* What an application writes for each pattern while `lathe fuse` measures it. It is JSON:
+ *
+ *   stretches[]:  problem, original_seconds, chosen (the number of the choice that is kept, if one is)
+ *     choices[]:  seconds
+ *       steps[]:  form (or -1), differs, original_seconds, form_seconds[]
+ *   graph:        saved_seconds, if the pattern is faster as a graph */
+#ifndef LATHE_FUSE_BUILT_FORMAT_FINDINGS_H
+#define LATHE_FUSE_BUILT_FORMAT_FINDINGS_H
+
+#define FINDINGS_NAME "findings-%zu.json"
+/* The stem of the file with the kernels that checking needs, in the folder of a plan that is to be measured. */
+#define TRIAL_KERNELS "trial_kernels"
+
+#endif
