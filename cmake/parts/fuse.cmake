@@ -5,3 +5,4 @@ target_include_directories(lathe_internal SYSTEM PRIVATE ${LIBCLANG_INCLUDE_DIRE
 
 lathe_second_names(kff logga)
 lathe_ship(src/fuse/emit/support share/lathe/fuse)
+lathe_ship(src/apply/fused/trial_kernels.cu share/lathe/kernels/trial_kernels.cu)

@@ -24,12 +24,12 @@ bool apply_find_cases(Arena *arena, const char *path, Strings *cases, Error *err
     return cases->count > count || fail(err, STATUS_BAD_INPUT, "%s has no case.yaml, and no folder that has one", path);
 }
 
-bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, WatchedRun *run, Error *err) {
+bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, const FusionSettings *fusion, WatchedRun *run, Error *err) {
     if (replacements.count > MOST_REPLACEMENTS)
         return fail(err, STATUS_BAD_INPUT, "one run takes at most %d replacements", MOST_REPLACEMENTS);
 
     json_t *descriptions = json_keep(arena, json_array());
-    bool interposes = false;
+    bool interposes = fusion->is_on_driver;
     LIST_EACH (each, replacements) {
         json_array_append(descriptions, (*each)->description);
         interposes |= (*each)->replacement.original.route == ROUTE_CUDA;
@@ -38,6 +38,7 @@ bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, WatchedR
     WatchSettings *settings = NEW(arena, WatchSettings);
     const char *directory = temporary_directory(arena, err);
     settings->mode = WATCH_APPLY;
+    settings->fusion = *fusion;
     if (!directory ||
         !setting_copy(settings->directory, sizeof settings->directory, path_absolute(arena, directory), err))
         return false;

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "apply/fused/fusion.h"
+#include "apply/fused/recorder.h"
 #include "apply/substitute.h"
 #include "base/clock.h"
 
@@ -34,14 +36,15 @@ static void unlock(void) {
 }
 
 bool apply_wants(AppKernel *kernel) {
-    return substitutes_want(kernel);
+    bool is_fused = fusion_wants(kernel);
+    return substitutes_want(kernel) || is_fused;
 }
 
 bool apply_has_sequences(void) {
     LIST_EACH (each, *substitutes())
         if ((*each)->replacement.pattern_count > 1)
             return true;
-    return false;
+    return fusion_task() != FUSION_NONE;
 }
 
 static bool is_whole_at(const Substitute *substitute, const AppLaunch *launches, size_t count) {
@@ -53,7 +56,7 @@ static bool may_grow(const AppLaunch *launches, size_t count) {
         if ((*each)->replacement.pattern_count > count && !(*each)->is_withdrawn &&
             substitute_common_count(*each, launches, count) == count)
             return true;
-    return false;
+    return fusion_begins(launches, count, false);
 }
 
 /* The replacement with the longest pattern whose guards hold. Without one, it is one whose guards do not, or NULL. */
@@ -93,11 +96,12 @@ static size_t settle_front(const AppLaunch *launches, size_t count) {
         substitute_note_declined(substitute, substitute->match.reason);
     else
         substitutes_note_other_code(launches);
-    return 0;
+    return fusion_settle(launches, count);
 }
 
 static void launch_held(const AppLaunch *launch) {
     Error err;
+    fusion_note_barrier();
     if (!launch->queue.backend->launch(launch, &err))
         ledger_note(NOTE_WARNING, "a launch of %.200s that was held back failed: %s",
                     tally_name(ledger_shared(), launch->kernel->tally), err.message);
@@ -115,8 +119,15 @@ static void release_held(bool all) {
     if (!first)
         return;
 
-    for (size_t i = 0; i < first; i++)
+    /* The application takes launches that it has waited for to be finished. A fault stays for its next call. */
+    bool owes_wait = false;
+    for (size_t i = 0; i < first; i++) {
+        owes_wait |= held.launches[i].has_passed_wait;
         free(held.storage[i]);
+    }
+    if (owes_wait)
+        queue_finish(&held.launches->queue, &(Error){0});
+
     held.count -= first;
     memmove(held.launches, held.launches + first, held.count * sizeof *held.launches);
     memmove(held.storage, held.storage + first, held.count * sizeof *held.storage);
@@ -138,11 +149,41 @@ static void release_all(void) {
 
 void apply_flush(void) {
     /* Releasing a launch makes calls of its own. */
-    if (!is_holding || has_lock)
+    if (has_lock)
+        return;
+
+    if (is_holding) {
+        lock();
+        release_all();
+        unlock();
+    }
+    fusion_note_barrier();
+}
+
+void apply_before_wait(void) {
+    if (fusion_task() == FUSION_RECORD) {
+        fusion_note_wait();
+        return;
+    }
+
+    bool passes = false;
+    if (is_holding && !has_lock) {
+        lock();
+        passes = held.count && pthread_equal(held.thread, pthread_self()) && fusion_passes_wait(held.launches, held.count);
+        if (passes)
+            held.launches[held.count - 1].has_passed_wait = true;
+        unlock();
+    }
+    if (!passes)
+        apply_flush();
+}
+
+void apply_note_ptx(const char *text) {
+    if (fusion_task() != FUSION_RECORD)
         return;
 
     lock();
-    release_all();
+    recorder_add_ptx(text);
     unlock();
 }
 
@@ -251,11 +292,25 @@ static bool has_captured_shape(const AppLaunch *launch) {
     return false;
 }
 
+static bool follows_fusion(const AppLaunch *launch) {
+    if (held.count >= MOST_PATTERN_LAUNCHES)
+        return false;
+
+    held.launches[held.count] = *launch;
+    return fusion_begins(held.launches, held.count + 1, true) || fusion_begins(launch, 1, false);
+}
+
 bool apply_launch(const AppLaunch *launch) {
     lock();
+    if (fusion_task() == FUSION_RECORD) {
+        fusion_record(launch);
+        unlock();
+        return false;
+    }
+
     bool continues = held.count && queue_equal(&held.launches->queue, &launch->queue);
     bool may_hold = launch->queue.backend->most_held_seconds > 0 && (continues || may_grow(launch, 1)) &&
-                    has_captured_shape(launch);
+                    (has_captured_shape(launch) || follows_fusion(launch));
     if (!continues || !may_hold)
         release_all();
 

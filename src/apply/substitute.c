@@ -116,7 +116,7 @@ bool substitutes_want(AppKernel *kernel) {
     return is_in_pattern;
 }
 
-static const char *code_hash_of(const AppLaunch *launch) {
+const char *launch_code_hash(const AppLaunch *launch) {
     AppKernel *kernel = launch->kernel;
     if (kernel->code_hash)
         return kernel->code_hash;
@@ -141,7 +141,7 @@ size_t substitute_common_count(const Substitute *substitute, const AppLaunch *la
         const AppLaunch *launch = &launches[common];
         if (launch->kernel->tally != substitute->kernels[common])
             break;
-        if (!equal(code_hash_of(launch), replacement->pattern[common].code_hash))
+        if (!equal(launch_code_hash(launch), replacement->pattern[common].code_hash))
             break;
         common++;
     }
@@ -154,7 +154,7 @@ void substitutes_note_other_code(const AppLaunch *launch) {
         for (size_t i = 0; i < substitute->replacement.pattern_count; i++)
             if (substitute->kernels[i] == launch->kernel->tally) {
                 substitute->tally->other_code_count +=
-                    !equal(code_hash_of(launch), substitute->replacement.pattern[i].code_hash);
+                    !equal(launch_code_hash(launch), substitute->replacement.pattern[i].code_hash);
                 break;
             }
     }

@@ -31,6 +31,8 @@ typedef enum { DECISION_ORIGINAL, DECISION_CHECK, DECISION_REPLACE } Decision;
 const Substitutes *substitutes(void);
 /* Whether any pattern has this kernel. Cheap, and needs no lock once the kernel is classified. */
 bool substitutes_want(AppKernel *kernel);
+/* Of the module that the kernel is in; "" if that is not known. */
+const char *launch_code_hash(const AppLaunch *launch);
 /* How many of the launches, from the first, are of the pattern's kernels with the pattern's code. */
 size_t substitute_common_count(const Substitute *substitute, const AppLaunch *launches, size_t count);
 

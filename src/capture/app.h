@@ -55,6 +55,7 @@ typedef struct {
     size_t count;
     bool is_in_graph;
     const char *obstacle; /* why the device cannot be stopped at this launch, or NULL */
+    bool has_passed_wait; /* it was still held back when the application waited for it */
 } AppLaunch;
 
 typedef enum { TRANSFER_COPY, TRANSFER_UPLOAD, TRANSFER_DOWNLOAD, TRANSFER_FILL } TransferKind;
@@ -86,6 +87,8 @@ typedef struct {
     LIST(AppVariable) variables;
     const char *warning; /* about something that a replay may not reproduce, or NULL */
 } AppCode;
+
+typedef bool QueuedWork(void *context, const AppQueue *queue, Error *err);
 
 /* `read` and `find_allocation` may be called from several threads. */
 struct AppBackend {
@@ -119,7 +122,30 @@ struct AppBackend {
     bool (*launch)(const AppLaunch *launch, Error *err);
     /* A copy or a fill. */
     bool (*transfer)(const AppTransfer *transfer, Error *err);
+
+    /* Optional, for fusions. The three functions below say what holds without them. */
+    void (*describe_device)(const AppQueue *queue, DeviceInfo *device);
+    bool (*is_private)(const AppQueue *queue, Place place);
+    bool (*is_alone)(const AppQueue *queue);
+    bool (*finish_queue)(const AppQueue *queue, Error *err);
+    /* Makes a graph of what `work` queues, without running it. */
+    void *(*record_graph)(const AppQueue *queue, QueuedWork *work, void *context, Error *err);
+    bool (*launch_graph)(const AppQueue *queue, void *graph, Error *err);
 };
+
+/* Whether this memory can be reached only by calls that the hooks see. */
+static inline bool memory_is_private(const AppQueue *queue, Place place) {
+    return !queue->backend->is_private || queue->backend->is_private(queue, place);
+}
+
+/* Whether no other queue's work can run at the same time as this one's. */
+static inline bool queue_is_alone(const AppQueue *queue) {
+    return !queue->backend->is_alone || queue->backend->is_alone(queue);
+}
+
+static inline bool queue_finish(const AppQueue *queue, Error *err) {
+    return queue->backend->finish_queue ? queue->backend->finish_queue(queue, err) : queue->backend->wait(queue, err);
+}
 
 static inline Place place_plus(Place place, uint64_t offset_bytes) {
     return (Place){place.object, place.address + offset_bytes};

@@ -31,6 +31,18 @@ typedef struct {
     uint64_t first, last;
 } LaunchRange;
 
+typedef enum { FUSION_NONE, FUSION_RECORD, FUSION_MEASURE, FUSION_APPLY } FusionTask;
+
+/* With WATCH_APPLY: what is done for a fusion of the whole program. */
+typedef struct {
+    FusionTask task;
+    char folder[4096];   /* of the plan */
+    bool is_on_driver;   /* the launches may go through the CUDA driver */
+    bool forces;         /* every form that gives the same bits is kept, without timing */
+    bool ends_early;     /* the process is ended once everything is measured */
+    double most_seconds; /* that are recorded */
+} FusionSettings;
+
 typedef struct {
     WatchMode mode;
     char patterns[4096]; /* one a line */
@@ -43,6 +55,7 @@ typedef struct {
     bool takes_slowest; /* only the launch that a tally's `only_launch` names */
     unsigned periods;   /* of a repeating sequence, in one case */
     uint64_t most_bytes;
+    FusionSettings fusion;
 } WatchSettings;
 
 typedef struct {
@@ -100,6 +113,7 @@ typedef struct {
     _Atomic uint32_t candidate_count; /* also of those that found no room */
     Candidate candidates[MOST_CANDIDATES];
     ReplacementTally replacements[MOST_REPLACEMENTS];
+    ReplacementTally fusions[MOST_REPLACEMENTS]; /* by pattern */
 
     _Atomic uint64_t notes_bytes; /* also of those that found no room */
     atomic_bool has_lost_failure;

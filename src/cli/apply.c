@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "apply/fused/planning.h"
 #include "base/clock.h"
 #include "cli/case_options.h"
 #include "cli/destination.h"
@@ -60,14 +61,27 @@ static bool add_cases(Arena *arena, const CommandLine *line, const char *word, P
     return true;
 }
 
-static bool read_replacements(Arena *arena, const CommandLine *line, PreparedReplacements *replacements, Error *err) {
+static bool add_fusion(Arena *arena, const CommandLine *line, const char *word, PreparedFusion *fusion, Error *err) {
+    if (fusion->folder)
+        return fail(err, STATUS_BAD_INPUT, "%s and %s are both fusions, and one run takes one", fusion->folder, word);
+    return fusion_prepare(arena, word, line->words.items[line->separator_at], fusion, err);
+}
+
+static bool read_replacements(Arena *arena, const CommandLine *line, PreparedReplacements *replacements, PreparedFusion *fusion, Error *err) {
     if (!line->has_separator || !line->separator_at || line->separator_at == line->words.count)
         return fail(err, STATUS_BAD_INPUT,
                     "name the cases, and the application after --, as in: lathe apply best.yaml -- ./application");
 
     for (size_t i = 0; i < line->separator_at; i++) {
         const char *word = line->words.items[i];
-        if (!(is_source(word) ? set_source(*replacements, word, err) : add_cases(arena, line, word, replacements, err)))
+        bool ok;
+        if (is_source(word))
+            ok = set_source(*replacements, word, err);
+        else if (is_fusion_folder(arena, word))
+            ok = add_fusion(arena, line, word, fusion, err);
+        else
+            ok = add_cases(arena, line, word, replacements, err);
+        if (!ok)
             return false;
     }
     return true;
@@ -112,6 +126,13 @@ static void print_row(Arena *arena, const json_t *row) {
         warn("%s: %s", json_get_string(row, "case"), json_get_string(row, "problem"));
 }
 
+static void print_fusion(const json_t *row) {
+    fprintf(stderr, "lathe: %s made %" JSON_INTEGER_FORMAT " launches in place of %" JSON_INTEGER_FORMAT "\n", json_get_string(row, "plan"),
+            json_get_integer(row, "launches_after"), json_get_integer(row, "launches_before"));
+    if (json_get_string(row, "problem"))
+        warn("%s: %s", json_get_string(row, "plan"), json_get_string(row, "problem"));
+}
+
 static void print_report(Arena *arena, const json_t *report, const Ledger *ledger) {
     Strings notes = ledger_notes(arena, ledger, NOTE_FAILED);
     strings_add_all(arena, &notes, ledger_notes(arena, ledger, NOTE_WARNING));
@@ -122,6 +143,8 @@ static void print_report(Arena *arena, const json_t *report, const Ledger *ledge
     const json_t *row;
     json_array_foreach (json_object_get(report, "replacements"), index, row)
         print_row(arena, row);
+    if (json_object_get(report, "fusion"))
+        print_fusion(json_object_get(report, "fusion"));
 }
 
 static bool run_timed(Arena *arena, const Command *command, TimedRun *run, Error *err) {
@@ -175,9 +198,10 @@ static bool run_both(Arena *arena, const Command *command, TimedRun *with, Timed
 
 static int apply(Arena *arena, const CommandLine *line, Error *err) {
     PreparedReplacements replacements = {0};
+    PreparedFusion fusion = {0};
     WatchedRun run;
-    if (!read_replacements(arena, line, &replacements, err) || !check_replacements(arena, line, replacements, err) ||
-        !apply_prepare_run(arena, replacements, &run, err))
+    if (!read_replacements(arena, line, &replacements, &fusion, err) || !check_replacements(arena, line, replacements, err) ||
+        !apply_prepare_run(arena, replacements, &fusion.settings, &run, err))
         return (int)err->status;
 
     strings_add_array(arena, &run.command.argv, line->words.items + line->separator_at,
@@ -189,6 +213,8 @@ static int apply(Arena *arena, const CommandLine *line, Error *err) {
         return STATUS_BAD_INPUT;
 
     json_t *report = apply_report(arena, replacements, run.ledger, with.outcome.exit_code);
+    if (fusion.folder)
+        json_object_set_new(report, "fusion", fusion_outcome(arena, &fusion, run.ledger));
     print_report(arena, report, run.ledger);
     if (compares)
         json_object_set_new(report, "comparison", print_comparison(arena, &without, &with));
@@ -210,7 +236,9 @@ const CliCommand apply_command = {
     .usage = "CASE [SOURCE]... [OPTION...] -- APPLICATION [ARGUMENT...]",
     .summary = "Run an unchanged application with edited or tuned kernels in place of its own",
     .details = "A CASE is a captured case that was edited or tuned, its folder, or a folder of such folders. A SOURCE\n"
-               "after it takes the place of its code. The flags of a case apply to every one.\n\n"
+               "after it takes the place of its code. The flags of a case apply to every one. The folder of\n"
+               "`lathe fuse -- ./application` can stand beside them, or alone.\n\n"
+               "  lathe apply plan -- ./application\n"
                "  lathe apply cases/smooth edited.cu -- ./application\n"
                "  lathe apply best.yaml --compare -- python3 decode.py",
     .tables = (const OptionTable *const[]){&table, CASE_OPTION_TABLES, NULL},

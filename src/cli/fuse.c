@@ -1,7 +1,9 @@
 /* lathe fuse, also installed as kff. */
 #include <stdio.h>
 
+#include "apply/fused/planning.h"
 #include "cli/command.h"
+#include "compile/compile.h"
 #include "fuse/compat/logga.h"
 #include "fuse/pipeline.h"
 #include "fuse/source/compile_commands.h"
@@ -24,7 +26,16 @@ enum {
     VERIFY,
     ARGUMENTS,
     BUILD_FLAG,
-    TIMEOUT
+    TIMEOUT,
+    INTO,
+    FORCE,
+    RECORD_SECONDS
+};
+
+static const Option built_options[] = {
+    {INTO, 0, "into", "DIR", "where to write the plan (default PROGRAM.plan)"},
+    {FORCE, 0, "force", NULL, "keep every legal fusion, however it times; for tests and small inputs"},
+    {RECORD_SECONDS, 0, "record-seconds", "SECONDS", "end the application this long after its first launch (default 10)"},
 };
 
 static const Option source_options[] = {
@@ -55,6 +66,7 @@ static const Option run_options[] = {
     {TIMEOUT, 0, "timeout", "SECONDS", "the limit for one run (default 600)"},
 };
 
+static const OptionTable built_table = {"A built program", built_options, COUNT(built_options)};
 static const OptionTable source_table = {"Source", source_options, COUNT(source_options)};
 static const OptionTable stage_table = {"Stages", stage_options, COUNT(stage_options)};
 static const OptionTable run_table = {"Running the program", run_options, COUNT(run_options)};
@@ -169,7 +181,57 @@ static bool read_options(Arena *arena, const CommandLine *line, Fusion *fusion, 
     return name_outputs(arena, fusion->program.paths, option_value(line, OUTPUT), pipeline, err);
 }
 
+/* Each route takes only its own options. */
+static bool check_route(const CommandLine *line, bool is_built, Error *err) {
+    LIST_EACH (given, line->options) {
+        if (is_built && given->option->id < INTO)
+            return fail(err, STATUS_BAD_INPUT, "--%s is for fusing a source, and what follows -- is a built program", given->option->names);
+        if (!is_built && given->option->id >= INTO)
+            return fail(err, STATUS_BAD_INPUT, "--%s is for a built program, as in: lathe fuse --into plan -- ./application", given->option->names);
+    }
+    return true;
+}
+
+static void show_stage(const char *text) {
+    show_progress("%s", text);
+}
+
+static bool fuse_built_program(Arena *arena, const CommandLine *line, Error *err) {
+    if (line->separator_at || !line->words.count)
+        return fail(err, STATUS_BAD_INPUT, "name only the application after --, as in: lathe fuse --into plan -- ./application");
+
+    FusionRequest request = {line->words, option_value(line, INTO), option_is_on(line, FORCE), 10, show_stage};
+    if (!request.into)
+        request.into = arena_format(arena, "%s.plan", path_name(line->words.items[0]));
+    if (!option_number(line, RECORD_SECONDS, &request.most_seconds, err))
+        return false;
+    if (!(request.most_seconds > 0))
+        return fail(err, STATUS_BAD_INPUT, "--record-seconds must be more than 0");
+
+    Strings warnings = {0};
+    const char *report = fuse_application(arena, &request, &warnings, err);
+    show_stage("");
+    LIST_EACH (warning, warnings)
+        warn("%s", *warning);
+    if (report)
+        fputs(report, stdout);
+    return report != NULL;
+}
+
+/* A source's name may follow -- too, as one that starts with a dash has to. */
+static bool names_built_program(const CommandLine *line) {
+    Language language;
+    bool has_program = line->separator_at < line->words.count;
+    return line->has_separator && !(has_program && language_of_file(line->words.items[line->separator_at], &language));
+}
+
 static int run_fuse(Arena *arena, const CommandLine *line, Error *err) {
+    bool is_built = names_built_program(line);
+    if (!check_route(line, is_built, err))
+        return (int)err->status;
+    if (is_built)
+        return fuse_built_program(arena, line, err) ? STATUS_OK : (int)err->status;
+
     Fusion fusion;
     Pipeline pipeline;
     if (!read_options(arena, line, &fusion, &pipeline, err))
@@ -184,11 +246,13 @@ static int run_fuse(Arena *arena, const CommandLine *line, Error *err) {
 const CliCommand fuse_command = {
     .name = "fuse",
     .second_name = "kff",
-    .usage = "FILE.cu... [options]",
-    .summary = "Fuse and split the kernels of a CUDA program, source to source",
-    .details = "  lathe fuse program.cu -I./include      writes program.new.cu\n"
+    .usage = "[--into DIR] [--force] -- APPLICATION [ARGUMENT...] | FILE.cu... [options]",
+    .summary = "Fuse the kernels of a CUDA program: a built one, or source to source",
+    .details = "  lathe fuse --into plan -- ./solver     records, searches, checks and measures\n"
+               "  lathe apply plan -- ./solver           runs it with the fused kernels\n"
+               "  lathe fuse program.cu -I./include      writes program.new.cu\n"
                "  lathe fuse program.cu --until search   writes program.fuse/ with the graphs and a plan to edit\n"
                "  lathe fuse program.cu --from code --verify\n",
-    .tables = (const OptionTable *const[]){&source_table, &stage_table, &run_table, NULL},
+    .tables = (const OptionTable *const[]){&built_table, &source_table, &stage_table, &run_table, NULL},
     .run = run_fuse,
 };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "capture/record/recording.h"
+#include "hooks/cuda/fusion.h"
 #include "hooks/cuda/launch.h"
 #include "hooks/cuda/memory.h"
 #include "hooks/cuda/modules.h"
@@ -220,4 +221,10 @@ const AppBackend cuda_app_backend = {
     .find_variable = find_variable,
     .launch = launch_kernel,
     .transfer = queue_transfer,
+    .describe_device = cuda_describe_device,
+    .is_private = cuda_is_private,
+    .is_alone = cuda_is_alone,
+    .finish_queue = cuda_finish_app_queue,
+    .record_graph = cuda_record_graph,
+    .launch_graph = cuda_launch_graph,
 };

@@ -6,6 +6,7 @@
 #include "base/library.h"
 #include "capture/watch.h"
 #include "device/toolkit.h"
+#include "hooks/cuda/fusion.h"
 #include "hooks/cuda/graph_launch.h"
 #include "hooks/cuda/memory.h"
 #include "hooks/cuda/modules.h"
@@ -60,6 +61,7 @@ static struct {
     CallHandler handler;
     const char *name; /* with the suffix of its version */
     bool flushes;
+    bool only_waits; /* so held launches may be able to stay held */
 } watched[MOST_CALL_IDS];
 
 /* For calls whose parameters up to this one each take eight bytes. */
@@ -263,6 +265,11 @@ static void on_other_allocation(const Call *call) {
         cuda_note_pointers(pointer_parameter(call, 0), sizeof(CuAddress));
 }
 
+static void on_imported_allocation(const Call *call) {
+    on_other_allocation(call);
+    cuda_note_shared_memory();
+}
+
 static void on_host_register(const Call *call) {
     if (has_succeeded(call))
         cuda_note_allocation(number_parameter(call, 0), number_parameter(call, 1));
@@ -278,7 +285,26 @@ static void on_unreserve(const Call *call) {
         cuda_note_reservation(number_parameter(call, 0), 0);
 }
 
+/* The image may also be a cubin or a fat binary, neither of which starts with a letter of PTX. */
+static void on_image_load(const Call *call) {
+    const char *image = pointer_parameter(call, 1);
+    if (has_succeeded(call) && *image && strchr("/. \t\r\n", *image))
+        apply_note_ptx(image);
+}
+
+static void on_stream_made(const Call *call) {
+    if (has_succeeded(call))
+        cuda_note_new_stream();
+}
+
+static void on_memory_shared(const Call *call) {
+    (void)call;
+    cuda_note_shared_memory();
+}
+
 static void on_module_load(const Call *call) {
+    if (starts_with(call->name, "cuModuleLoadData"))
+        on_image_load(call);
     cubin_bind(has_succeeded(call) ? *(const void *const *)pointer_parameter(call, 0) : NULL);
 }
 
@@ -342,13 +368,21 @@ static const struct {
     {"cuMemHostAlloc", on_sized_allocation, ALWAYS},
     {"cuMemHostRegister", on_host_register, ALWAYS},
     {"cuMemHostGetDevicePointer", on_other_allocation, ALWAYS},
-    {"cuMemPoolImportPointer", on_other_allocation, ALWAYS},
-    {"cuIpcOpenMemHandle", on_other_allocation, ALWAYS},
-    {"cuExternalMemoryGetMappedBuffer", on_other_allocation, ALWAYS},
+    {"cuMemPoolImportPointer", on_imported_allocation, ALWAYS},
+    {"cuIpcOpenMemHandle", on_imported_allocation, ALWAYS},
+    {"cuExternalMemoryGetMappedBuffer", on_imported_allocation, ALWAYS},
     {"cuGraphicsResourceGetMappedPointer", on_other_allocation, ALWAYS},
     {"cuMemAddressReserve", on_reserve, ALWAYS},
     {"cuMemAddressFree", on_unreserve, ALWAYS},
     {"cuModuleLoad", on_module_load, ALWAYS},
+    {"cuLibraryLoadData", on_image_load, FOR_APPLY},
+    {"cuStreamCreate", on_stream_made, FOR_APPLY},
+    {"cuIpcGetMemHandle", on_memory_shared, FOR_APPLY},
+    {"cuMemExportToShareableHandle", on_memory_shared, FOR_APPLY},
+    {"cuMemPoolExport", on_memory_shared, FOR_APPLY},
+    {"cuMemGetHandleForAddressRange", on_memory_shared, FOR_APPLY},
+    {"cuPointerSetAttribute", on_memory_shared, FOR_APPLY}, /* as network libraries do before direct access */
+    {"cuCtxSetFlags", on_memory_shared, FOR_APPLY},
     {"cuTexObjectCreate", on_texture_made, ALWAYS},
     {"cuSurfObjectCreate", on_texture_made, ALWAYS},
     {"cuTexObjectDestroy", on_texture_destroyed, ALWAYS},
@@ -386,7 +420,7 @@ static void on_callback(void *unused, int domain, uint32_t id, const void *data)
     call.name = watched[id].name;
     own_call_depth++;
     if (watched[id].flushes && !call.is_exit)
-        apply_flush();
+        (watched[id].only_waits ? apply_before_wait : apply_flush)();
     if (handler && cuda_has_driver())
         handler(&call);
     own_call_depth--;
@@ -451,6 +485,7 @@ bool cuda_watch_calls(Error *err) {
         watched[id].name = name;
         watched[id].handler = handler_for(name, mode);
         watched[id].flushes = may_hold && !is_harmless(name);
+        watched[id].only_waits = starts_with(name, "cuCtxSynchronize") || starts_with(name, "cuStreamSynchronize");
         bool is_enabled = watched[id].handler || watched[id].flushes;
         if (is_enabled != was_enabled)
             cupti.EnableCallback(is_enabled, subscriber, DOMAIN_DRIVER, id);

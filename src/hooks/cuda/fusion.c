@@ -47,7 +47,7 @@ static CuStream reachable_stream(const AppQueue *queue) {
     return queue->thread && queue->thread != (uintptr_t)pthread_self() ? NULL : queue->handle;
 }
 
-bool cuda_finish_queue(const AppQueue *queue, Error *err) {
+bool cuda_finish_app_queue(const AppQueue *queue, Error *err) {
     return cuda_check(cuda.StreamSynchronize(reachable_stream(queue)), "wait for the stream", err);
 }
 

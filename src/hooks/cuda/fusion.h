@@ -11,7 +11,7 @@ void cuda_note_shared_memory(void);
 void cuda_describe_device(const AppQueue *queue, DeviceInfo *device);
 bool cuda_is_private(const AppQueue *queue, Place place);
 bool cuda_is_alone(const AppQueue *queue);
-bool cuda_finish_queue(const AppQueue *queue, Error *err);
+bool cuda_finish_app_queue(const AppQueue *queue, Error *err);
 void *cuda_record_graph(const AppQueue *queue, QueuedWork *work, void *context, Error *err);
 bool cuda_launch_graph(const AppQueue *queue, void *graph, Error *err);
 

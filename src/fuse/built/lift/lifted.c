@@ -23,7 +23,7 @@ static const char *obstacle_to_reading(const RecordedLaunch *launch) {
 static void lift_launch(LiftedSequence *lifted, size_t number, bool may_read_tables) {
     const RecordedLaunch *recorded = &lifted->sequence->launches[number];
     LiftedLaunch *launch = &lifted->launches[number];
-    *launch = (LiftedLaunch){obstacle_to_reading(recorded)};
+    *launch = (LiftedLaunch){.obstacle = obstacle_to_reading(recorded)};
     if (launch->obstacle)
         return;
 
@@ -63,7 +63,8 @@ static bool reads_written_table(const LiftedSequence *lifted, const LiftedLaunch
 
 LiftedSequence *lift_sequence(Arena *arena, const LaunchSequence *sequence, bool contracts) {
     LiftedSequence *lifted = NEW(arena, LiftedSequence);
-    *lifted = (LiftedSequence){arena, sequence, contracts, term_pool_new(arena, (Box){0})};
+    Box nowhere = {0};
+    *lifted = (LiftedSequence){arena, sequence, contracts, term_pool_new(arena, nowhere)};
     lifted->launches = NEW_ARRAY(arena, LiftedLaunch, sequence->count);
 
     for (size_t i = 0; i < sequence->count; i++) {
