@@ -24,7 +24,8 @@ bool apply_find_cases(Arena *arena, const char *path, Strings *cases, Error *err
     return cases->count > count || fail(err, STATUS_BAD_INPUT, "%s has no case.yaml, and no folder that has one", path);
 }
 
-bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, const FusionSettings *fusion, WatchedRun *run, Error *err) {
+bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, const FusionSettings *fusion, WatchedRun *run,
+                       Error *err) {
     if (replacements.count > MOST_REPLACEMENTS)
         return fail(err, STATUS_BAD_INPUT, "one run takes at most %d replacements", MOST_REPLACEMENTS);
 

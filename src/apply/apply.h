@@ -12,7 +12,8 @@ typedef LIST(PreparedReplacement *) PreparedReplacements;
 /* The case files that a path stands for: a case, a folder with a case.yaml, or a folder of such folders. */
 bool apply_find_cases(Arena *arena, const char *path, Strings *cases, Error *err);
 /* `run->command` then starts an application with the replacements and the fusion, once it has its argv. */
-bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, const FusionSettings *fusion, WatchedRun *run, Error *err);
+bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, const FusionSettings *fusion, WatchedRun *run,
+                       Error *err);
 
 /* After the application has ended. docs/apply.md gives the members. */
 json_t *apply_report(Arena *arena, PreparedReplacements replacements, const Ledger *ledger, int exit_code);

@@ -169,7 +169,8 @@ void apply_before_wait(void) {
     bool passes = false;
     if (is_holding && !has_lock) {
         lock();
-        passes = held.count && pthread_equal(held.thread, pthread_self()) && fusion_passes_wait(held.launches, held.count);
+        passes =
+            held.count && pthread_equal(held.thread, pthread_self()) && fusion_passes_wait(held.launches, held.count);
         if (passes)
             held.launches[held.count - 1].has_passed_wait = true;
         unlock();

@@ -67,7 +67,8 @@ static bool add_fusion(Arena *arena, const CommandLine *line, const char *word, 
     return fusion_prepare(arena, word, line->words.items[line->separator_at], fusion, err);
 }
 
-static bool read_replacements(Arena *arena, const CommandLine *line, PreparedReplacements *replacements, PreparedFusion *fusion, Error *err) {
+static bool read_replacements(Arena *arena, const CommandLine *line, PreparedReplacements *replacements,
+                              PreparedFusion *fusion, Error *err) {
     if (!line->has_separator || !line->separator_at || line->separator_at == line->words.count)
         return fail(err, STATUS_BAD_INPUT,
                     "name the cases, and the application after --, as in: lathe apply best.yaml -- ./application");
@@ -127,8 +128,9 @@ static void print_row(Arena *arena, const json_t *row) {
 }
 
 static void print_fusion(const json_t *row) {
-    fprintf(stderr, "lathe: %s made %" JSON_INTEGER_FORMAT " launches in place of %" JSON_INTEGER_FORMAT "\n", json_get_string(row, "plan"),
-            json_get_integer(row, "launches_after"), json_get_integer(row, "launches_before"));
+    fprintf(stderr, "lathe: %s made %" JSON_INTEGER_FORMAT " launches in place of %" JSON_INTEGER_FORMAT "\n",
+            json_get_string(row, "plan"), json_get_integer(row, "launches_after"),
+            json_get_integer(row, "launches_before"));
     if (json_get_string(row, "problem"))
         warn("%s: %s", json_get_string(row, "plan"), json_get_string(row, "problem"));
 }
@@ -200,7 +202,8 @@ static int apply(Arena *arena, const CommandLine *line, Error *err) {
     PreparedReplacements replacements = {0};
     PreparedFusion fusion = {0};
     WatchedRun run;
-    if (!read_replacements(arena, line, &replacements, &fusion, err) || !check_replacements(arena, line, replacements, err) ||
+    if (!read_replacements(arena, line, &replacements, &fusion, err) ||
+        !check_replacements(arena, line, replacements, err) ||
         !apply_prepare_run(arena, replacements, &fusion.settings, &run, err))
         return (int)err->status;
 

@@ -35,7 +35,8 @@ enum {
 static const Option built_options[] = {
     {INTO, 0, "into", "DIR", "where to write the plan (default PROGRAM.plan)"},
     {FORCE, 0, "force", NULL, "keep every legal fusion, however it times; for tests and small inputs"},
-    {RECORD_SECONDS, 0, "record-seconds", "SECONDS", "end the application this long after its first launch (default 10)"},
+    {RECORD_SECONDS, 0, "record-seconds", "SECONDS",
+     "end the application this long after its first launch (default 10)"},
 };
 
 static const Option source_options[] = {
@@ -185,9 +186,12 @@ static bool read_options(Arena *arena, const CommandLine *line, Fusion *fusion, 
 static bool check_route(const CommandLine *line, bool is_built, Error *err) {
     LIST_EACH (given, line->options) {
         if (is_built && given->option->id < INTO)
-            return fail(err, STATUS_BAD_INPUT, "--%s is for fusing a source, and what follows -- is a built program", given->option->names);
+            return fail(err, STATUS_BAD_INPUT, "--%s is for fusing a source, and what follows -- is a built program",
+                        given->option->names);
         if (!is_built && given->option->id >= INTO)
-            return fail(err, STATUS_BAD_INPUT, "--%s is for a built program, as in: lathe fuse --into plan -- ./application", given->option->names);
+            return fail(err, STATUS_BAD_INPUT,
+                        "--%s is for a built program, as in: lathe fuse --into plan -- ./application",
+                        given->option->names);
     }
     return true;
 }
@@ -198,7 +202,8 @@ static void show_stage(const char *text) {
 
 static bool fuse_built_program(Arena *arena, const CommandLine *line, Error *err) {
     if (line->separator_at || !line->words.count)
-        return fail(err, STATUS_BAD_INPUT, "name only the application after --, as in: lathe fuse --into plan -- ./application");
+        return fail(err, STATUS_BAD_INPUT,
+                    "name only the application after --, as in: lathe fuse --into plan -- ./application");
 
     FusionRequest request = {line->words, option_value(line, INTO), option_is_on(line, FORCE), 10, show_stage};
     if (!request.into)

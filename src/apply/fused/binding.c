@@ -15,7 +15,8 @@ size_t pattern_common_count(const PatternRun *run, const AppLaunch *launches, si
         if (launches[common].kernel->tally != run->kernels[common] || shape->cooperative || shape->cluster[0])
             break;
 
-        bool is_same_size = !memcmp(shape->grid, planned->grid, sizeof shape->grid) && !memcmp(shape->block, planned->block, sizeof shape->block);
+        bool is_same_size = !memcmp(shape->grid, planned->grid, sizeof shape->grid) &&
+                            !memcmp(shape->block, planned->block, sizeof shape->block);
         if (!is_same_size || shape->shared_bytes != planned->shared_bytes)
             break;
     }
@@ -36,7 +37,8 @@ static const char *kernel_name(const PatternRun *run, size_t launch) {
 }
 
 static bool read_argument(const AppLaunch *launch, const PatternGuard *guard, uint64_t *value) {
-    if (guard->source >= launch->count || guard->at_bytes + guard->size_bytes > launch->arguments[guard->source].size_bytes)
+    if (guard->source >= launch->count ||
+        guard->at_bytes + guard->size_bytes > launch->arguments[guard->source].size_bytes)
         return false;
     memcpy(value, (const char *)launch->arguments[guard->source].bytes + guard->at_bytes, guard->size_bytes);
     return true;
@@ -56,7 +58,8 @@ static bool read_table(PatternRun *run, const PatternGuard *guard, uint64_t *val
         if (!table->contents)
             table->contents = arena_alloc(&run->context->arena, size_bytes);
         table->contents_place = (Place){0};
-        if (run->launches->obstacle || !queue_finish(queue, &ignored) || !queue->backend->read(queue, table->home, table->contents, size_bytes, &ignored))
+        if (run->launches->obstacle || !queue_finish(queue, &ignored) ||
+            !queue->backend->read(queue, table->home, table->contents, size_bytes, &ignored))
             return false;
 
         table->contents_epoch = epoch;
@@ -99,16 +102,19 @@ static bool bind_array(PatternRun *run, const PatternGuard *guard, uint64_t addr
     BoundArray *array = &run->arrays[guard->array];
     Place home = {NULL, address - guard->value};
     if (array->is_bound)
-        return place_equal(home, array->home) || pattern_decline(run, "%.100s got another array than was recorded", kernel_name(run, guard->launch));
+        return place_equal(home, array->home) ||
+               pattern_decline(run, "%.100s got another array than was recorded", kernel_name(run, guard->launch));
 
     bool is_found = found.size_bytes || queue->backend->find_allocation(queue, (Place){NULL, address}, &found);
     if (!is_found || !place_equal(found.start, home) || found.size_bytes != planned->size_bytes)
-        return pattern_decline(run, "%.100s got an array of another size than was recorded", kernel_name(run, guard->launch));
+        return pattern_decline(run, "%.100s got an array of another size than was recorded",
+                               kernel_name(run, guard->launch));
 
     for (size_t i = 0; i < run->pattern->arrays.count; i++) {
         Allocation other = {run->arrays[i].home, run->pattern->arrays.items[i].size_bytes};
         if (run->arrays[i].is_bound && (allocation_holds(other, home) || allocation_holds(found, other.start)))
-            return pattern_decline(run, "%.100s got one array where two were recorded", kernel_name(run, guard->launch));
+            return pattern_decline(run, "%.100s got one array where two were recorded",
+                                   kernel_name(run, guard->launch));
     }
 
     array->home = home;
@@ -130,15 +136,18 @@ static bool guard_holds(PatternRun *run, const PatternGuard *guard) {
     }
 
     if (!is_known)
-        return pattern_decline(run, "a value that %.100s depends on could not be read", kernel_name(run, guard->launch));
+        return pattern_decline(run, "a value that %.100s depends on could not be read",
+                               kernel_name(run, guard->launch));
     if (guard->array != NO_ARRAY)
         return bind_array(run, guard, value, variable);
     if (value == guard->value)
         return true;
 
     if (guard->kind == GUARD_TABLE)
-        return pattern_decline(run, "%.100s found other values in memory than were recorded", kernel_name(run, guard->launch));
-    return pattern_decline(run, "argument %zu of %.100s differs from the recorded one", guard->source + 1, kernel_name(run, guard->launch));
+        return pattern_decline(run, "%.100s found other values in memory than were recorded",
+                               kernel_name(run, guard->launch));
+    return pattern_decline(run, "argument %zu of %.100s differs from the recorded one", guard->source + 1,
+                           kernel_name(run, guard->launch));
 }
 
 bool pattern_bind(PatternRun *run, const AppLaunch *launches, size_t count) {

@@ -120,14 +120,15 @@ static bool begins(const PatternRun *run, const AppLaunch *launches, size_t coun
 
 bool fusion_begins(const AppLaunch *launches, size_t count, bool may_be_whole) {
     EACH_RUN(run)
-        if (run->pattern->launches.count + may_be_whole > count && begins(run, launches, count))
-            return true;
+    if (run->pattern->launches.count + may_be_whole > count && begins(run, launches, count))
+        return true;
     return false;
 }
 
 bool fusion_passes_wait(const AppLaunch *launches, size_t count) {
     EACH_RUN(run) {
-        bool waits_here = run->pattern->launches.count > count && run->pattern->launches.items[count - 1].is_followed_by_wait;
+        bool waits_here =
+            run->pattern->launches.count > count && run->pattern->launches.items[count - 1].is_followed_by_wait;
         if (waits_here && begins(run, launches, count) && pattern_bind(run, launches, count) && pattern_is_private(run))
             return true;
     }
@@ -167,7 +168,8 @@ static bool suits_device(PatternRun *run, const AppLaunch *launch) {
 
 static bool can_run(PatternRun *run, const AppLaunch *launches) {
     fusion.context.memory_epoch += run != fusion.latest;
-    return suits_device(run, launches) && pattern_bind(run, launches, run->pattern->launches.count) && pattern_make_ready(run);
+    return suits_device(run, launches) && pattern_bind(run, launches, run->pattern->launches.count) &&
+           pattern_make_ready(run);
 }
 
 static void note_declined(PatternRun *run) {
@@ -190,7 +192,8 @@ static void end_if_measured(void) {
 static bool run_instance(PatternRun *run, Error *err) {
     size_t number = (size_t)(run - fusion.runs);
     if (fusion_task() == FUSION_APPLY)
-        return (run->pattern->goes_as_graph && run_pattern_as_graph(run)) || run_pattern(run, &run->launches->queue, err);
+        return (run->pattern->goes_as_graph && run_pattern_as_graph(run)) ||
+               run_pattern(run, &run->launches->queue, err);
 
     char path[sizeof ledger_shared()->settings.directory + 64];
     snprintf(path, sizeof path, "%s/" FINDINGS_NAME, ledger_shared()->settings.directory, number);
@@ -221,7 +224,8 @@ size_t fusion_settle(const AppLaunch *launches, size_t count) {
 
     Error err;
     if (!run_instance(chosen, &err)) {
-        ledger_note(NOTE_FAILED, "fused launches could not be queued, so the results are wrong from here on: %s", err.message);
+        ledger_note(NOTE_FAILED, "fused launches could not be queued, so the results are wrong from here on: %s",
+                    err.message);
         chosen->is_withdrawn = true;
     }
     chosen->tally->run_count++;

@@ -52,19 +52,24 @@ static void wait_for_queue(StretchTrial *trial) {
 
 static void copy(StretchTrial *trial, Place to, Place from, size_t size_bytes) {
     if (!trial->has_failed)
-        keep_result(trial, trial->queue->backend->transfer(&(AppTransfer){TRANSFER_COPY, *trial->queue, to, from, size_bytes}, trial->err));
+        keep_result(trial, trial->queue->backend->transfer(
+                               &(AppTransfer){TRANSFER_COPY, *trial->queue, to, from, size_bytes}, trial->err));
 }
 
 /* One of the kernels of trial_kernels.cu, which all take the same arguments. */
 static void launch_over_array(StretchTrial *trial, const char *name, size_t i, uint64_t width, uint64_t float_bytes) {
-    AppKernel *kernel = trial->has_failed ? NULL : fusion_kernel(trial->run->context, trial->queue, TRIAL_KERNELS, name, trial->err);
-    uint64_t words[] = {home_of(trial, i).address, planned_array(trial, i)->size_bytes / width, width, float_bytes, i, trial->sums.address};
+    AppKernel *kernel =
+        trial->has_failed ? NULL : fusion_kernel(trial->run->context, trial->queue, TRIAL_KERNELS, name, trial->err);
+    uint64_t words[] = {home_of(trial, i).address, planned_array(trial, i)->size_bytes / width, width, float_bytes, i,
+                        trial->sums.address};
     AppArgument arguments[COUNT(words)];
     for (size_t j = 0; j < COUNT(words); j++)
         arguments[j] = (AppArgument){ARG_BYTES, &words[j], sizeof words[j]};
 
-    LaunchShape shape = {{(uint32_t)MIN(words[1] / FUSED_BLOCK_THREADS + 1, SUM_BLOCKS), 1, 1}, {FUSED_BLOCK_THREADS, 1, 1}};
-    keep_result(trial, kernel && trial->queue->backend->launch(&(AppLaunch){*trial->queue, kernel, shape, arguments, COUNT(words)}, trial->err));
+    LaunchShape shape = {{(uint32_t)MIN(words[1] / FUSED_BLOCK_THREADS + 1, SUM_BLOCKS), 1, 1},
+                         {FUSED_BLOCK_THREADS, 1, 1}};
+    keep_result(trial, kernel && trial->queue->backend->launch(
+                                     &(AppLaunch){*trial->queue, kernel, shape, arguments, COUNT(words)}, trial->err));
 }
 
 static void restore(StretchTrial *trial, bool stirs) {
@@ -81,7 +86,8 @@ static void restore(StretchTrial *trial, bool stirs) {
 static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
     enum { SUM_COUNT = SUM_BLOCKS * FUSED_BLOCK_THREADS };
     const AppBackend *backend = trial->queue->backend;
-    AppTransfer zeros = {TRANSFER_FILL, *trial->queue, trial->sums, .size_bytes = SUM_COUNT * sizeof(uint64_t), .width = 4};
+    AppTransfer zeros = {TRANSFER_FILL, *trial->queue, trial->sums, .size_bytes = SUM_COUNT * sizeof(uint64_t),
+                         .width = 4};
     keep_result(trial, !trial->has_failed && backend->transfer(&zeros, trial->err));
 
     for (size_t i = 0; i < trial->stretch->arrays.count; i++) {
@@ -93,7 +99,8 @@ static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
     wait_for_queue(trial);
 
     uint64_t *sums = must_allocate(zeros.size_bytes), sum = 0;
-    keep_result(trial, !trial->has_failed && backend->read(trial->queue, trial->sums, sums, zeros.size_bytes, trial->err));
+    keep_result(trial,
+                !trial->has_failed && backend->read(trial->queue, trial->sums, sums, zeros.size_bytes, trial->err));
     for (size_t i = 0; i < SUM_COUNT; i++)
         sum += sums[i];
     free(sums);
@@ -102,7 +109,8 @@ static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
 
 static uint64_t result_of(StretchTrial *trial, StretchSelection selection, bool stirs) {
     restore(trial, stirs);
-    keep_result(trial, !trial->has_failed && run_stretch(trial->run, trial->queue, trial->stretch, selection, trial->err));
+    keep_result(trial,
+                !trial->has_failed && run_stretch(trial->run, trial->queue, trial->stretch, selection, trial->err));
     return checksum(trial, stirs);
 }
 
@@ -159,7 +167,8 @@ static void time_steps(StretchTrial *trial, const StretchChoice *choice, int for
         restore(trial, false);
         for (size_t i = 0; i < choice->steps.count && !trial->has_failed; i++) {
             double before = clock_seconds();
-            keep_result(trial, run_step(trial->run, trial->queue, &choice->steps.items[i], selection.forms[i], true, trial->err));
+            keep_result(trial, run_step(trial->run, trial->queue, &choice->steps.items[i], selection.forms[i], true,
+                                        trial->err));
             wait_for_queue(trial);
 
             double *least = form == AS_ORIGINAL ? &steps[i].original_seconds : &steps[i].seconds[form];
@@ -227,7 +236,8 @@ static json_t *step_findings(const FusedStep *step, const StepTrial *found, int 
         differs |= found->differs[i];
         json_array_append_new(times, json_real(found->seconds[i]));
     }
-    return json_pack("{si sb sf so}", "form", form, "differs", differs, "original_seconds", found->original_seconds, "form_seconds", times);
+    return json_pack("{si sb sf so}", "form", form, "differs", differs, "original_seconds", found->original_seconds,
+                     "form_seconds", times);
 }
 
 static StretchSelection select_forms(StretchTrial *trial, const StretchChoice *choice, json_t *findings) {
@@ -241,7 +251,8 @@ static StretchSelection select_forms(StretchTrial *trial, const StretchChoice *c
     for (size_t i = 0; i < choice->steps.count; i++) {
         selection.forms[i] = best_form(trial, &choice->steps.items[i], &steps[i]);
         changes |= selection.forms[i] != AS_ORIGINAL;
-        json_array_append_new(json_ensure_array(findings, "steps"), step_findings(&choice->steps.items[i], &steps[i], selection.forms[i]));
+        json_array_append_new(json_ensure_array(findings, "steps"),
+                              step_findings(&choice->steps.items[i], &steps[i], selection.forms[i]));
     }
     return changes ? selection : (StretchSelection){0};
 }
@@ -255,7 +266,8 @@ static StretchSelection select_choice(StretchTrial *trial, json_t *findings) {
         return original;
     }
 
-    double original_seconds = trial->forces ? 0 : time_stretch(trial, original), least = (1 - least_gain) * original_seconds;
+    double original_seconds = trial->forces ? 0 : time_stretch(trial, original),
+           least = (1 - least_gain) * original_seconds;
     json_object_set_new(findings, "original_seconds", json_real(original_seconds));
     LIST_EACH (choice, trial->stretch->choices) {
         json_t *own = json_object();
@@ -281,10 +293,12 @@ static bool save_arrays(StretchTrial *trial) {
     const AppBackend *backend = trial->queue->backend;
     trial->saved = NEW_ARRAY(&trial->arena, Place, trial->stretch->arrays.count + 1);
     keep_result(trial, backend->wait(trial->queue, trial->err) &&
-                           backend->allocate(trial->queue, sizeof(uint64_t) * SUM_BLOCKS * FUSED_BLOCK_THREADS, &trial->sums, trial->err));
+                           backend->allocate(trial->queue, sizeof(uint64_t) * SUM_BLOCKS * FUSED_BLOCK_THREADS,
+                                             &trial->sums, trial->err));
 
     for (size_t i = 0; i < trial->stretch->arrays.count && !trial->has_failed; i++) {
-        keep_result(trial, backend->allocate(trial->queue, planned_array(trial, i)->size_bytes, &trial->saved[i], trial->err));
+        keep_result(trial,
+                    backend->allocate(trial->queue, planned_array(trial, i)->size_bytes, &trial->saved[i], trial->err));
         copy(trial, trial->saved[i], home_of(trial, i), planned_array(trial, i)->size_bytes);
     }
     return !trial->has_failed;
@@ -302,8 +316,11 @@ static void release_arrays(StretchTrial *trial) {
 /* Leaves memory as it found it. */
 static json_t *measure_stretch(PatternRun *run, size_t number) {
     Error err;
-    StretchTrial trial = {.run = run, &run->launches->queue, &run->pattern->stretches.items[number],
-                          .forces = ledger_shared()->settings.fusion.forces, &err};
+    StretchTrial trial = {.run = run,
+                          &run->launches->queue,
+                          &run->pattern->stretches.items[number],
+                          .forces = ledger_shared()->settings.fusion.forces,
+                          &err};
     json_t *findings = json_object();
     bool is_saved = save_arrays(&trial);
     if (is_saved)
@@ -329,7 +346,8 @@ static bool measure_stretches(PatternRun *run, PatternMeasurement *measurement, 
     measurement->findings = json_keep(&run->context->arena, json_pack("{s[]}", "stretches"));
     for (size_t i = 0; i < run->pattern->stretches.count; i++) {
         const Stretch *stretch = &run->pattern->stretches.items[i];
-        json_array_append_new(json_object_get(measurement->findings, "stretches"), stretch->choices.count ? measure_stretch(run, i) : json_object());
+        json_array_append_new(json_object_get(measurement->findings, "stretches"),
+                              stretch->choices.count ? measure_stretch(run, i) : json_object());
         if (!run_stretch(run, &run->launches->queue, stretch, run->selections[i], err))
             return false;
     }
@@ -353,11 +371,14 @@ static bool sample_graph(PatternRun *run, PatternMeasurement *measurement, Error
         return true;
 
     bool forces = ledger_shared()->settings.fusion.forces;
-    double direct_seconds = median(measurement->seconds[0], sample + 1), graph_seconds = median(measurement->seconds[1], sample + 1);
+    double direct_seconds = median(measurement->seconds[0], sample + 1),
+           graph_seconds = median(measurement->seconds[1], sample + 1);
     double holding = holding_seconds * (double)run->pattern->launches.count;
     json_object_del(measurement->findings, "graph");
-    if (went_as_graph && (forces || (sample >= LEAST_SAMPLES && graph_seconds + holding < (1 - least_gain) * direct_seconds)))
-        json_object_set_new(measurement->findings, "graph", json_pack("{sf}", "saved_seconds", forces ? 0 : direct_seconds - graph_seconds));
+    if (went_as_graph &&
+        (forces || (sample >= LEAST_SAMPLES && graph_seconds + holding < (1 - least_gain) * direct_seconds)))
+        json_object_set_new(measurement->findings, "graph",
+                            json_pack("{sf}", "saved_seconds", forces ? 0 : direct_seconds - graph_seconds));
     measurement->is_done = !went_as_graph || sample + 1 == GRAPH_SAMPLES;
     return true;
 }

@@ -18,7 +18,7 @@ typedef struct {
     Arena arena;
     const ProgramPlan *plan;
     const char *folder;
-    Map kernels; /* AppKernel, by name */
+    Map kernels;   /* AppKernel, by name */
     Map variables; /* Allocation, by the family of a kernel and the symbol */
     LIST(SpareBuffer) spares;
     /* Changes whenever something but the running pattern may have written to memory. */
@@ -51,7 +51,7 @@ typedef struct {
 
     const AppLaunch *launches; /* that it is bound to */
     BoundArray *arrays;
-    bool has_read_tables; /* in binding them */
+    bool has_read_tables;      /* in binding them */
     char reason[REASON_BYTES]; /* why they do not fit */
 
     struct {
@@ -75,13 +75,15 @@ bool pattern_decline(PatternRun *run, const char *format, ...) PRINTF_LIKE(2, 3)
 
 /* Loads its kernels and finds its spare buffers. Returns false, with the reason, if they cannot be had or used. */
 bool pattern_make_ready(PatternRun *run);
-AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *file_stem, const char *name, Error *err);
+AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *file_stem, const char *name,
+                         Error *err);
 /* With `waits`, the original launches are followed by the waits that the application made. */
 bool run_originals(PatternRun *run, const AppQueue *queue, size_t first, size_t count, bool waits, Error *err);
 bool run_step(PatternRun *run, const AppQueue *queue, const FusedStep *step, int form, bool waits, Error *err);
 /* Copies the arrays that are in their spare buffers back. */
 bool bring_arrays_home(PatternRun *run, const AppQueue *queue, Error *err);
-bool run_stretch(PatternRun *run, const AppQueue *queue, const Stretch *stretch, StretchSelection selection, Error *err);
+bool run_stretch(PatternRun *run, const AppQueue *queue, const Stretch *stretch, StretchSelection selection,
+                 Error *err);
 bool run_pattern(PatternRun *run, const AppQueue *queue, Error *err);
 /* Returns false, having queued nothing, if there is no graph for these arguments and none can be made. */
 bool run_pattern_as_graph(PatternRun *run);

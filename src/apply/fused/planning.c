@@ -16,7 +16,8 @@ typedef struct {
     Outcome outcome;
 } FusionRun;
 
-static bool run_application(Arena *arena, const FusionRequest *request, const FusionSettings *settings, FusionRun *run, Error *err) {
+static bool run_application(Arena *arena, const FusionRequest *request, const FusionSettings *settings, FusionRun *run,
+                            Error *err) {
     if (!apply_prepare_run(arena, (PreparedReplacements){0}, settings, &run->watched, err))
         return false;
 
@@ -31,8 +32,8 @@ static bool run_application(Arena *arena, const FusionRequest *request, const Fu
 static bool fail_for_exit(const FusionRequest *request, const Outcome *outcome, const char *when, Error *err) {
     const Bytes *text = outcome->errors.size_bytes ? &outcome->errors : &outcome->output;
     size_t skipped = text->size_bytes - MIN(text->size_bytes, SHOWN_ERROR_BYTES);
-    return fail(err, STATUS_LAUNCH_FAILED, "%s ended with exit code %d %s%s%s", request->argv.items[0], outcome->exit_code, when,
-                text->size_bytes ? ":\n" : "", text->data + skipped);
+    return fail(err, STATUS_LAUNCH_FAILED, "%s ended with exit code %d %s%s%s", request->argv.items[0],
+                outcome->exit_code, when, text->size_bytes ? ":\n" : "", text->data + skipped);
 }
 
 static bool read_recordings(Arena *arena, const char *directory, ProgramRecordings *recordings, Error *err) {
@@ -49,14 +50,16 @@ static bool read_recordings(Arena *arena, const char *directory, ProgramRecordin
     return true;
 }
 
-static bool measure(Arena *arena, const FusionRequest *request, ProgramDraft *draft, const char *trial_folder, int exit_code, Error *err) {
+static bool measure(Arena *arena, const FusionRequest *request, ProgramDraft *draft, const char *trial_folder,
+                    int exit_code, Error *err) {
     FusionSettings settings = {FUSION_MEASURE, .forces = request->forces, .most_seconds = request->most_seconds};
     LIST_EACH (recording, draft->recordings)
         settings.ends_early |= recording->was_cut_short;
     settings.is_on_driver = draft->recordings.items[0].device.route == ROUTE_CUDA;
 
     FusionRun run;
-    if (!setting_copy(settings.folder, sizeof settings.folder, trial_folder, err) || !run_application(arena, request, &settings, &run, err))
+    if (!setting_copy(settings.folder, sizeof settings.folder, trial_folder, err) ||
+        !run_application(arena, request, &settings, &run, err))
         return false;
     if (!settings.ends_early && run.outcome.exit_code != exit_code)
         return fail_for_exit(request, &run.outcome, "while its fusions were measured", err);
@@ -66,7 +69,8 @@ static bool measure(Arena *arena, const FusionRequest *request, ProgramDraft *dr
         const char *path = arena_format(arena, "%s/" FINDINGS_NAME, run.watched.ledger->settings.directory, i);
         const ReplacementTally *tally = &run.watched.ledger->fusions[i];
         if (!file_exists(path))
-            pattern->why_unmeasured = tally->has_reason ? arena_strdup(arena, tally->reason) : "they did not come again in the second run";
+            pattern->why_unmeasured =
+                tally->has_reason ? arena_strdup(arena, tally->reason) : "they did not come again in the second run";
         else if (!(pattern->findings = json_read_file(arena, path, err)))
             return false;
     }
@@ -78,7 +82,9 @@ const char *fuse_application(Arena *arena, const FusionRequest *request, Strings
     ProgramRecordings recordings = {0};
     request->show_progress("recording...");
     if (!plan_folder_check(arena, request->into, err) ||
-        !run_application(arena, request, &(FusionSettings){FUSION_RECORD, .most_seconds = request->most_seconds, .is_on_driver = true}, &run, err) ||
+        !run_application(arena, request,
+                         &(FusionSettings){FUSION_RECORD, .most_seconds = request->most_seconds, .is_on_driver = true},
+                         &run, err) ||
         !read_recordings(arena, run.watched.ledger->settings.directory, &recordings, err))
         return NULL;
 
@@ -88,7 +94,9 @@ const char *fuse_application(Arena *arena, const FusionRequest *request, Strings
         return NULL;
     }
     if (exit_code && !recordings.items[0].was_cut_short)
-        STRINGS_ADD(arena, warnings, arena_format(arena, "%s ended with exit code %d while it was recorded", request->argv.items[0], exit_code));
+        STRINGS_ADD(
+            arena, warnings,
+            arena_format(arena, "%s ended with exit code %d while it was recorded", request->argv.items[0], exit_code));
 
     request->show_progress("searching...");
     ProgramDraft draft;
@@ -130,7 +138,8 @@ static bool check_build(Arena *arena, const PreparedFusion *fusion, const char *
         return false;
     if (equal(hash_hex(arena, hash), fusion->plan.program_hash))
         return true;
-    return fail(err, STATUS_BAD_INPUT, "the plan in %s is for another build of %s; make a new one with: lathe fuse --into %s -- %s ...",
+    return fail(err, STATUS_BAD_INPUT,
+                "the plan in %s is for another build of %s; make a new one with: lathe fuse --into %s -- %s ...",
                 fusion->folder, path_name(path), fusion->folder, program);
 }
 
@@ -153,7 +162,8 @@ bool fusion_prepare(Arena *arena, const char *path, const char *program, Prepare
 
     fusion->settings = (FusionSettings){fusion->plan.patterns.count ? FUSION_APPLY : FUSION_NONE};
     fusion->settings.is_on_driver = fusion->plan.patterns.count && equal(fusion->plan.code_extension, ".cubin");
-    return setting_copy(fusion->settings.folder, sizeof fusion->settings.folder, path_absolute(arena, fusion->folder), err);
+    return setting_copy(fusion->settings.folder, sizeof fusion->settings.folder, path_absolute(arena, fusion->folder),
+                        err);
 }
 
 json_t *fusion_outcome(Arena *arena, const PreparedFusion *fusion, const Ledger *ledger) {
@@ -173,6 +183,7 @@ json_t *fusion_outcome(Arena *arena, const PreparedFusion *fusion, const Ledger 
 
     if (!runs && !problem && fusion->plan.patterns.count)
         problem = "the recorded launches never came, in their order and with their sizes, so the originals ran";
-    return json_pack("{so sI sI sI sI so}", "plan", json_text(fusion->folder), "runs", (json_int_t)runs, "declined", (json_int_t)declined,
-                     "launches_before", (json_int_t)before, "launches_after", (json_int_t)after, "problem", json_text(problem));
+    return json_pack("{so sI sI sI sI so}", "plan", json_text(fusion->folder), "runs", (json_int_t)runs, "declined",
+                     (json_int_t)declined, "launches_before", (json_int_t)before, "launches_after", (json_int_t)after,
+                     "problem", json_text(problem));
 }

@@ -1,5 +1,5 @@
-/* `lathe fuse -- ./application`: records it, plans, measures the plan in a second run, and writes what is kept. Also what
- * `lathe apply` does with such a folder before and after the application runs. */
+/* `lathe fuse -- ./application`: records it, plans, measures the plan in a second run, and writes what is kept. Also
+ * what `lathe apply` does with such a folder before and after the application runs. */
 #ifndef LATHE_APPLY_FUSED_PLANNING_H
 #define LATHE_APPLY_FUSED_PLANNING_H
 

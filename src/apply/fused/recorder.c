@@ -40,7 +40,8 @@ static bool has_file(void) {
         return false; /* a forked child has no device of its own */
 
     trace.process = getpid();
-    const char *path = arena_format(&trace.arena, "%s/%d" TRACE_EXTENSION, ledger_shared()->settings.directory, trace.process);
+    const char *path =
+        arena_format(&trace.arena, "%s/%d" TRACE_EXTENSION, ledger_shared()->settings.directory, trace.process);
     trace.file = fopen(path, "we");
     if (!trace.file)
         ledger_note(NOTE_FAILED, "cannot write %s", path);
@@ -104,10 +105,12 @@ static size_t ptx_number(const AppCode *code) {
 }
 
 static void describe_kernel(Arena *arena, const AppLaunch *launch, TracedKernel *kernel) {
-    json_t *object = json_keep(arena, json_pack("{so ss s[] s[]}", "symbol", json_text(tally_symbol(ledger_shared(), launch->kernel->tally)),
+    json_t *object = json_keep(arena, json_pack("{so ss s[] s[]}", "symbol",
+                                                json_text(tally_symbol(ledger_shared(), launch->kernel->tally)),
                                                 "code_hash", "", "parameters", "variables"));
     for (size_t i = 0; i < launch->count; i++)
-        json_array_append_new(json_object_get(object, "parameters"), json_integer((json_int_t)launch->arguments[i].size_bytes));
+        json_array_append_new(json_object_get(object, "parameters"),
+                              json_integer((json_int_t)launch->arguments[i].size_bytes));
 
     AppCode code = {0};
     Error ignored; /* a kernel with no hash of its code is in no plan */
@@ -120,7 +123,8 @@ static void describe_kernel(Arena *arena, const AppLaunch *launch, TracedKernel 
             LIST_PUSH(&trace.arena, kernel->variables, variable->memory);
             json_array_append_new(json_object_get(object, "variables"),
                                   json_pack("{so sI sI}", "symbol", json_text(variable->symbol), "address",
-                                            (json_int_t)variable->memory.start.address, "size", (json_int_t)variable->memory.size_bytes));
+                                            (json_int_t)variable->memory.start.address, "size",
+                                            (json_int_t)variable->memory.size_bytes));
         }
     }
 
@@ -151,7 +155,9 @@ static TracedPointers find_pointers(Arena *arena, const AppQueue *queue, const c
         Allocation found;
         memcpy(&place.address, bytes + at, sizeof place.address);
         if (looks_like_address(place.address) && queue->backend->find_allocation(queue, place, &found))
-            LIST_PUSH(arena, pointers, (TracedPointer){found.start.address, found.size_bytes, (uint32_t)at, memory_is_private(queue, place)});
+            LIST_PUSH(
+                arena, pointers,
+                (TracedPointer){found.start.address, found.size_bytes, (uint32_t)at, memory_is_private(queue, place)});
     }
     return pointers;
 }
@@ -175,13 +181,15 @@ static void add_table(Arena *arena, const AppQueue *queue, Allocation table, int
 
     Error ignored; /* its contents then stay unknown */
     char *contents = arena_alloc(arena, table.size_bytes + 1);
-    if ((!seen->count && !queue->backend->wait(queue, &ignored)) || !queue->backend->read(queue, table.start, contents, table.size_bytes, &ignored))
+    if ((!seen->count && !queue->backend->wait(queue, &ignored)) ||
+        !queue->backend->read(queue, table.start, contents, table.size_bytes, &ignored))
         return;
     LIST_PUSH(arena, *seen, table.start.address);
 
     TracedPointers pointers = find_pointers(arena, queue, contents, table.size_bytes);
     TracedContents head = {table.start.address, table.size_bytes, pointers.count};
-    write_with_pointers(arena, TRACE_CONTENTS, (Bytes){(const char *)&head, sizeof head}, pointers, (Bytes){contents, table.size_bytes});
+    write_with_pointers(arena, TRACE_CONTENTS, (Bytes){(const char *)&head, sizeof head}, pointers,
+                        (Bytes){contents, table.size_bytes});
     LIST_EACH (pointer, pointers)
         add_table(arena, queue, (Allocation){{NULL, pointer->start}, pointer->size_bytes}, depth + 1, seen);
 }
@@ -223,9 +231,15 @@ void recorder_add_launch(const AppLaunch *launch, bool follows_barrier, bool fol
 
     TracedKernel *kernel = traced_kernel(&arena, launch);
     TracedPointers pointers = find_pointers(&arena, queue, text_string(&arguments), arguments.length);
-    TracedLaunch head = {launch->shape, kernel->number, (uint32_t)pointers.count, (float)(entry_seconds - trace.latest_seconds), follows_wait,
-                         follows_barrier || !queue_equal(queue, &trace.queue), queue_is_alone(queue)};
-    write_with_pointers(&arena, TRACE_LAUNCH, (Bytes){(const char *)&head, sizeof head}, pointers, (Bytes){text_string(&arguments), arguments.length});
+    TracedLaunch head = {launch->shape,
+                         kernel->number,
+                         (uint32_t)pointers.count,
+                         (float)(entry_seconds - trace.latest_seconds),
+                         follows_wait,
+                         follows_barrier || !queue_equal(queue, &trace.queue),
+                         queue_is_alone(queue)};
+    write_with_pointers(&arena, TRACE_LAUNCH, (Bytes){(const char *)&head, sizeof head}, pointers,
+                        (Bytes){text_string(&arguments), arguments.length});
 
     /* Ever more rarely, but often enough to see which of their contents change. */
     kernel->launch_count++;

@@ -5,13 +5,17 @@
 
 enum { MOST_CODE_BYTES = 256 << 20 };
 
-AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *file_stem, const char *name, Error *err) {
+AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *file_stem, const char *name,
+                         Error *err) {
     AppKernel *kernel = map_get(&context->kernels, name);
     if (kernel)
         return kernel;
 
-    ModuleSource source = {.path = fused_kernel_path(&context->arena, context->folder, file_stem, context->plan->code_extension)};
-    void *module = file_read(&context->arena, source.path, MOST_CODE_BYTES, &source.code, err) ? queue->backend->load(queue, &source, err) : NULL;
+    ModuleSource source = {
+        .path = fused_kernel_path(&context->arena, context->folder, file_stem, context->plan->code_extension)};
+    void *module = file_read(&context->arena, source.path, MOST_CODE_BYTES, &source.code, err)
+                       ? queue->backend->load(queue, &source, err)
+                       : NULL;
     void *handle = module ? queue->backend->find_kernel(queue, module, name, err) : NULL;
     if (!handle)
         return NULL;
@@ -51,8 +55,8 @@ static bool prepare_step(PatternRun *run, const FusedStep *step, Error *err) {
         if (parameter->kind == PASS_SPARE && !find_spare(run, parameter->array, err))
             return false;
 
-        bool is_there = parameter->argument < launch->count &&
-                        parameter->at_bytes + parameter->size_bytes <= launch->arguments[parameter->argument].size_bytes;
+        bool is_there = parameter->argument < launch->count && parameter->at_bytes + parameter->size_bytes <=
+                                                                   launch->arguments[parameter->argument].size_bytes;
         if (parameter->kind == PASS_SCALAR && !is_there)
             return fail(err, STATUS_BAD_INPUT, "the plan names an argument that the launch does not have");
     }
@@ -73,7 +77,8 @@ bool pattern_make_ready(PatternRun *run) {
 
     for (size_t i = 0; i < run->pattern->arrays.count; i++)
         if (run->arrays[i].spare.address && !(queue_is_alone(queue) && memory_is_private(queue, run->arrays[i].home)))
-            return pattern_decline(run, "another stream or the host might write to an array while it is in a second buffer");
+            return pattern_decline(run,
+                                   "another stream or the host might write to an array while it is in a second buffer");
     return true;
 }
 
@@ -83,7 +88,9 @@ static bool bring_home(PatternRun *run, const AppQueue *queue, size_t number, Er
         return true;
 
     array->is_in_spare = false;
-    return queue->backend->transfer(&(AppTransfer){TRANSFER_COPY, *queue, array->home, array->spare, run->pattern->arrays.items[number].size_bytes}, err);
+    return queue->backend->transfer(
+        &(AppTransfer){TRANSFER_COPY, *queue, array->home, array->spare, run->pattern->arrays.items[number].size_bytes},
+        err);
 }
 
 bool bring_arrays_home(PatternRun *run, const AppQueue *queue, Error *err) {
@@ -103,10 +110,12 @@ bool run_originals(PatternRun *run, const AppQueue *queue, size_t first, size_t 
     return true;
 }
 
-static bool run_step_as_original(PatternRun *run, const AppQueue *queue, const FusedStep *step, bool waits, Error *err) {
+static bool run_step_as_original(PatternRun *run, const AppQueue *queue, const FusedStep *step, bool waits,
+                                 Error *err) {
     LIST_EACH (launch, step->launches) {
         LIST_EACH (guard, run->pattern->guards)
-            if (guard->launch == *launch && guard->array != NO_ARRAY && !bring_home(run, queue, (size_t)guard->array, err))
+            if (guard->launch == *launch && guard->array != NO_ARRAY &&
+                !bring_home(run, queue, (size_t)guard->array, err))
                 return false;
         if (!run_originals(run, queue, *launch, 1, waits, err))
             return false;
@@ -135,7 +144,9 @@ bool run_step(PatternRun *run, const AppQueue *queue, const FusedStep *step, int
     }
 
     LaunchShape shape = {{(uint32_t)form->block_count, 1, 1}, {FUSED_BLOCK_THREADS, 1, 1}};
-    if (!queue->backend->launch(&(AppLaunch){*queue, map_get(&run->context->kernels, form->kernel), shape, arguments, step->parameters.count}, err))
+    if (!queue->backend->launch(&(AppLaunch){*queue, map_get(&run->context->kernels, form->kernel), shape, arguments,
+                                             step->parameters.count},
+                                err))
         return false;
 
     LIST_EACH (parameter, step->parameters)
@@ -144,7 +155,8 @@ bool run_step(PatternRun *run, const AppQueue *queue, const FusedStep *step, int
     return true;
 }
 
-bool run_stretch(PatternRun *run, const AppQueue *queue, const Stretch *stretch, StretchSelection selection, Error *err) {
+bool run_stretch(PatternRun *run, const AppQueue *queue, const Stretch *stretch, StretchSelection selection,
+                 Error *err) {
     if (!selection.choice)
         return run_originals(run, queue, stretch->first, stretch->count, false, err);
 

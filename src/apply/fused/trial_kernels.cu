@@ -22,7 +22,8 @@ static __device__ bool is_nan(Word bits, Word float_bytes) {
 }
 
 // Adds to each thread's checksum. With `float_bytes`, all NaNs count as one value.
-extern "C" __global__ void lathe_sum(const void *array, Word count, Word width, Word float_bytes, Word salt, Word *sums) {
+extern "C" __global__ void lathe_sum(const void *array, Word count, Word width, Word float_bytes, Word salt,
+                                     Word *sums) {
     const Word thread = blockIdx.x * (Word)blockDim.x + threadIdx.x;
     Word sum = 0;
     for (Word i = thread; i < count; i += gridDim.x * (Word)blockDim.x) {

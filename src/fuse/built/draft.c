@@ -33,7 +33,8 @@ Set step_members(const DraftPattern *pattern, const FusedStep *step) {
 
 LiftedStretch draft_stretch(const DraftPattern *pattern, const Stretch *stretch) {
     size_t first = pattern->first + stretch->first;
-    return (LiftedStretch){pattern->lifted, first, first + stretch->count, pattern->lifted->sequence->launches[first].is_on_only_queue};
+    return (LiftedStretch){pattern->lifted, first, first + stretch->count,
+                           pattern->lifted->sequence->launches[first].is_on_only_queue};
 }
 
 /* Stretches */
@@ -73,7 +74,8 @@ static void add_choices(SequenceJob *job, const DraftPattern *pattern, Stretch *
             if (job->forces && set_count(*members) == 1 && group.stores.count)
                 group.obstacle = "it is no fusion";
 
-            LIST_PUSH(arena, choice.steps, write_group_kernels(arena, &group, pattern->first, job->forces, &job->sources));
+            LIST_PUSH(arena, choice.steps,
+                      write_group_kernels(arena, &group, pattern->first, job->forces, &job->sources));
             has_forms |= choice.steps.items[choice.steps.count - 1].forms.count > 0;
             arena_free(&scratch);
         }
@@ -89,7 +91,8 @@ static PatternArray plan_array(const LiftedSequence *lifted, size_t number) {
     const LiftedArray *array = &lifted->arrays.items[number];
     bool is_all_floats = array->sort != SORT_INTEGER;
     LIST_EACH (term, lifted->pool->terms)
-        is_all_floats &= (*term)->kind != TERM_LOAD || (*term)->value != (int64_t)number || (*term)->sort != SORT_INTEGER;
+        is_all_floats &=
+            (*term)->kind != TERM_LOAD || (*term)->value != (int64_t)number || (*term)->sort != SORT_INTEGER;
     for (size_t i = 0; i < lifted->sequence->count; i++)
         LIST_EACH (guard, lifted->launches[i].guards)
             is_all_floats &= guard->kind != GUARD_TABLE || guard->source != number;
@@ -102,7 +105,8 @@ static void add_launch(Arena *arena, DraftPattern *pattern, size_t number, bool 
     const RecordedLaunch *recorded = &pattern->lifted->sequence->launches[number];
     const LiftedLaunch *lifted = &pattern->lifted->launches[number];
     LIST_PUSH(arena, pattern->trial.launches,
-              (PatternLaunch){recorded->kernel->symbol, recorded->kernel->code_hash, recorded->shape, recorded->is_followed_by_wait && !is_last});
+              (PatternLaunch){recorded->kernel->symbol, recorded->kernel->code_hash, recorded->shape,
+                              recorded->is_followed_by_wait && !is_last});
 
     for (size_t i = 0; !lifted->obstacle && i < lifted->guards.count; i++) {
         PatternGuard guard = lifted->guards.items[i];
@@ -114,7 +118,10 @@ static void add_launch(Arena *arena, DraftPattern *pattern, size_t number, bool 
 static void add_pattern(SequenceJob *job, size_t first, size_t end, bool may_be_graph) {
     Arena *arena = &job->arena;
     const LiftedSequence *lifted = job->lifted;
-    DraftPattern pattern = {job->recording, lifted, first, {.goes_as_graph = may_be_graph, .measured_instance = job->sequence->instances.count / 3}};
+    DraftPattern pattern = {job->recording,
+                            lifted,
+                            first,
+                            {.goes_as_graph = may_be_graph, .measured_instance = job->sequence->instances.count / 3}};
     for (size_t i = 0; i < lifted->arrays.count; i++)
         LIST_PUSH(arena, pattern.trial.arrays, plan_array(lifted, i));
     for (size_t i = first; i < end; i++)
@@ -139,14 +146,16 @@ static void add_pattern(SequenceJob *job, size_t first, size_t end, bool may_be_
 
 /* A graph holds its arguments, so they must not change. Nor can it hold a wait, or a check of a table in its middle. */
 static bool suits_graph(const SequenceJob *job, size_t first, size_t end) {
-    if (job->route != ROUTE_CUDA || end - first < LEAST_GRAPH_LAUNCHES || job->sequence->instances.count < LEAST_GRAPH_INSTANCES)
+    if (job->route != ROUTE_CUDA || end - first < LEAST_GRAPH_LAUNCHES ||
+        job->sequence->instances.count < LEAST_GRAPH_INSTANCES)
         return false;
 
     bool follows_unknown = false;
     for (size_t i = first; i < end; i++) {
         const RecordedLaunch *launch = &job->sequence->launches[i];
         const LiftedLaunch *lifted = &job->lifted->launches[i];
-        if (memchr(job->sequence->changes[i], true, launch->kernel->argument_bytes) || (launch->is_followed_by_wait && i + 1 < end))
+        if (memchr(job->sequence->changes[i], true, launch->kernel->argument_bytes) ||
+            (launch->is_followed_by_wait && i + 1 < end))
             return false;
         if (launch->shape.cooperative || launch->shape.cluster[0] || !*launch->kernel->code_hash)
             return false;
@@ -292,7 +301,9 @@ static void adopt_findings(Arena *arena, DraftPattern *pattern) {
         Stretch kept = {stretch->first, stretch->count, stretch->arrays};
         if (json_object_get(findings, "chosen")) {
             size_t chosen = (size_t)json_get_integer(findings, "chosen");
-            LIST_PUSH(arena, kept.choices, kept_choice(arena, &stretch->choices.items[chosen], json_array_get(json_object_get(findings, "choices"), chosen)));
+            LIST_PUSH(arena, kept.choices,
+                      kept_choice(arena, &stretch->choices.items[chosen],
+                                  json_array_get(json_object_get(findings, "choices"), chosen)));
             pattern->is_kept = true;
         }
         LIST_PUSH(arena, pattern->kept.stretches, kept);

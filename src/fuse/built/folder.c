@@ -17,7 +17,8 @@ bool plan_folder_check(Arena *arena, const char *into, Error *err) {
     const json_t *earlier = json_read_file(arena, path_join(arena, into, FUSION_PLAN_NAME), &ignored);
     if (equal(json_get_string(earlier, "kind"), "program-fusion"))
         return true;
-    return fail(err, STATUS_BAD_INPUT, "%s has files that are not of an earlier plan; name another folder with --into", into);
+    return fail(err, STATUS_BAD_INPUT, "%s has files that are not of an earlier plan; name another folder with --into",
+                into);
 }
 
 static bool make_plan(Arena *arena, const ProgramDraft *draft, bool is_trial, ProgramPlan *plan, Error *err) {
@@ -53,14 +54,15 @@ static bool build_kernel(void *context, size_t piece, unsigned thread, Error *er
 
     Arena arena = {0};
     Program program;
-    CompileRequest request = {arena_format(&arena, "%s.cu", source->name), LANGUAGE_CUDA, .skip_signatures = true, .text = source->text};
+    CompileRequest request = {arena_format(&arena, "%s.cu", source->name), LANGUAGE_CUDA, .skip_signatures = true,
+                              .text = source->text};
     if (!source->needs_contraction)
         STRINGS_ADD(&arena, &request.options, "-fmad=false");
 
     bool ok = file_write_text(fused_kernel_path(&arena, builds->folder, source->name, ".cu"), source->text, err) &&
               compile_program(&arena, &request, builds->device, &program, err) &&
-              file_write(fused_kernel_path(&arena, builds->folder, source->name, builds->extension), program.module.code.data,
-                         program.module.code.size_bytes, err);
+              file_write(fused_kernel_path(&arena, builds->folder, source->name, builds->extension),
+                         program.module.code.data, program.module.code.size_bytes, err);
     arena_free(&arena);
     return ok;
 }
@@ -72,7 +74,8 @@ bool plan_folder_write_trial(Arena *arena, const ProgramDraft *draft, const char
     if (!make_plan(arena, draft, true, &plan, err) || !make_directories(path_join(arena, folder, "kernels"), err))
         return false;
 
-    const char *checks = file_read_text(arena, install_path(arena, "share/lathe/kernels/" TRIAL_KERNELS ".cu"), SIZE_MAX / 2, err);
+    const char *checks =
+        file_read_text(arena, install_path(arena, "share/lathe/kernels/" TRIAL_KERNELS ".cu"), SIZE_MAX / 2, err);
     if (!checks)
         return false;
     KernelBuilds builds = {.device = &draft->recordings.items[0].device, folder, plan.code_extension};
@@ -103,10 +106,13 @@ static void add_data_edges(Text *text, const DraftPattern *pattern, size_t reade
     for (size_t writer = reader; writer-- && !launches[reader].obstacle && !launches[writer].obstacle;)
         LIST_EACH (store, launches[writer].stores)
             LIST_EACH (load, launches[reader].loads) {
-                if (load->array != store->array || is_drawn[load->array] || !footprints_meet(&load->footprint, &store->footprint))
+                if (load->array != store->array || is_drawn[load->array] ||
+                    !footprints_meet(&load->footprint, &store->footprint))
                     continue;
-                text_format(text, "  l%zu -> l%zu [label=\"%s\"];\n", writer, reader, pattern->lifted->arrays.items[load->array].name);
-                is_drawn[load->array] = footprint_elements(&store->footprint) >= footprint_elements(&load->footprint) / 2;
+                text_format(text, "  l%zu -> l%zu [label=\"%s\"];\n", writer, reader,
+                            pattern->lifted->arrays.items[load->array].name);
+                is_drawn[load->array] =
+                    footprint_elements(&store->footprint) >= footprint_elements(&load->footprint) / 2;
             }
 }
 
@@ -125,7 +131,8 @@ static const char *pattern_graph(Arena *arena, const DraftPattern *pattern) {
                     continue;
 
                 const char *kernel = step->forms.items[0].kernel;
-                text_format(&text, "  subgraph cluster%zu { label=\"%s\";", step->launches.items[0], kernel ? kernel : "left out");
+                text_format(&text, "  subgraph cluster%zu { label=\"%s\";", step->launches.items[0],
+                            kernel ? kernel : "left out");
                 LIST_EACH (launch, step->launches)
                     text_format(&text, " l%zu;", *launch);
                 text_add(&text, " }\n");
@@ -150,14 +157,16 @@ static bool write_graphs(Arena *arena, const ProgramDraft *draft, const char *in
 
 /* The folder */
 
-static bool copy_kernels(Arena *arena, const ProgramPlan *plan, const char *from, const char *into, Strings *written, Error *err) {
+static bool copy_kernels(Arena *arena, const ProgramPlan *plan, const char *from, const char *into, Strings *written,
+                         Error *err) {
     Strings names = plan_kernel_names(arena, plan);
     if (!make_directories(names.count ? path_join(arena, into, "kernels") : into, err))
         return false;
 
     LIST_EACH (name, names)
         for (int is_source = 0; is_source <= 1; is_source++) {
-            const char *extension = is_source ? ".cu" : plan->code_extension, *path = fused_kernel_path(arena, into, *name, extension);
+            const char *extension = is_source ? ".cu" : plan->code_extension,
+                       *path = fused_kernel_path(arena, into, *name, extension);
             LIST_PUSH(arena, *written, path_name(path));
             if (!file_copy(fused_kernel_path(arena, from, *name, extension), path, err))
                 return false;
@@ -172,14 +181,16 @@ static void remove_earlier(Arena *arena, const char *folder, const char *prefix,
             remove(*path);
 }
 
-bool plan_folder_write(Arena *arena, const ProgramDraft *draft, const char *report, const char *trial_folder, const char *into, Error *err) {
+bool plan_folder_write(Arena *arena, const ProgramDraft *draft, const char *report, const char *trial_folder,
+                       const char *into, Error *err) {
     ProgramPlan plan;
     Strings written = {0};
     if (!make_plan(arena, draft, false, &plan, err) || !copy_kernels(arena, &plan, trial_folder, into, &written, err))
         return false;
     if (!json_write_file(path_join(arena, into, FUSION_PLAN_NAME), program_plan_json(arena, &plan), err))
         return false;
-    if (!write_graphs(arena, draft, into, &written, err) || !file_write_text(path_join(arena, into, "report.txt"), report, err))
+    if (!write_graphs(arena, draft, into, &written, err) ||
+        !file_write_text(path_join(arena, into, "report.txt"), report, err))
         return false;
 
     remove_earlier(arena, into, "pattern-", written);

@@ -42,7 +42,8 @@ static void add_obstacles(Tallies *tallies, const LiftedSequence *lifted) {
         LIST_EACH (pointer, launch->pointers)
             bytes += (double)pointer->allocation->size_bytes;
         if (lifted->launches[i].obstacle)
-            add_refusal(tallies, launch->kernel->name, lifted->launches[i].obstacle, traffic_us(tallies, bytes, 1) * (double)lifted->sequence->instances.count);
+            add_refusal(tallies, launch->kernel->name, lifted->launches[i].obstacle,
+                        traffic_us(tallies, bytes, 1) * (double)lifted->sequence->instances.count);
     }
 }
 
@@ -81,15 +82,20 @@ static const char *duration(const Tallies *tallies, double seconds) {
 
 static void add_kept_step(Tallies *tallies, const char *names, const FusedStep *step, const json_t *found) {
     const char *kernel = step->forms.items[0].kernel;
-    double seconds = json_number_value(json_array_get(json_object_get(found, "form_seconds"), (size_t)json_get_integer(found, "form")));
-    text_format(&tallies->details, "  %s\n    %s", names, kernel ? arena_format(tallies->arena, "kernels/%s.cu", kernel) : "left out: nothing reads what it stores");
+    double seconds = json_number_value(
+        json_array_get(json_object_get(found, "form_seconds"), (size_t)json_get_integer(found, "form")));
+    text_format(&tallies->details, "  %s\n    %s", names,
+                kernel ? arena_format(tallies->arena, "kernels/%s.cu", kernel)
+                       : "left out: nothing reads what it stores");
     if (kernel && !tallies->draft->forces)
-        text_format(&tallies->details, ", %s in place of %s", duration(tallies, seconds), duration(tallies, json_get_number(found, "original_seconds")));
+        text_format(&tallies->details, ", %s in place of %s", duration(tallies, seconds),
+                    duration(tallies, json_get_number(found, "original_seconds")));
     text_add(&tallies->details, "\n");
 }
 
 /* NULL for a launch that had nothing to gain by itself. */
-static const char *why_not_kept(const DraftPattern *pattern, const FusedStep *step, const json_t *stretch_found, const json_t *found) {
+static const char *why_not_kept(const DraftPattern *pattern, const FusedStep *step, const json_t *stretch_found,
+                                const json_t *found) {
     if (pattern->why_unmeasured)
         return pattern->why_unmeasured;
     if (json_get_string(stretch_found, "problem"))
@@ -116,7 +122,8 @@ static void add_stretch(Tallies *tallies, const DraftPattern *pattern, size_t nu
 
     const StretchChoice *choice = &trial->choices.items[chosen];
     for (size_t i = 0; i < choice->steps.count; i++) {
-        const FusedStep *step = &choice->steps.items[i], *own = kept->choices.count ? &kept->choices.items[0].steps.items[i] : NULL;
+        const FusedStep *step = &choice->steps.items[i],
+                        *own = kept->choices.count ? &kept->choices.items[0].steps.items[i] : NULL;
         const json_t *step_found = json_array_get(json_object_get(choice_found, "steps"), i);
         const char *names = launch_names(tallies->arena, pattern->lifted, step_members(pattern, step));
         double bytes = original_bytes(pattern, step);
@@ -137,8 +144,9 @@ static void add_pattern(Tallies *tallies, const DraftPattern *pattern, size_t *k
     size_t after = pattern_launches_after(&pattern->kept);
     double count = pattern->recording ? 0 : (double)instances;
     if (pattern->is_kept)
-        text_format(&tallies->details, "\nPattern %zu, recorded %zu times: %zu launch%s in place of %zu%s\n", ++*kept_count, instances, after,
-                    after == 1 ? "" : "es", before, pattern->kept.goes_as_graph ? ", as one graph" : "");
+        text_format(&tallies->details, "\nPattern %zu, recorded %zu times: %zu launch%s in place of %zu%s\n",
+                    ++*kept_count, instances, after, after == 1 ? "" : "es", before,
+                    pattern->kept.goes_as_graph ? ", as one graph" : "");
 
     tallies->saved_launches += count * (double)(before - after);
     tallies->graph_launches += pattern->kept.goes_as_graph ? count * (double)after : 0;
@@ -171,23 +179,29 @@ static void write_refusals(Text *text, Tallies *tallies) {
 static void write_totals(Text *text, const Tallies *tallies) {
     Arena *arena = tallies->arena;
     const ProgramRecording *recording = &tallies->draft->recordings.items[0];
-    double length = (double)MAX(find_step_length(arena, recording), 1), steps = (double)recording->launches.count / length;
+    double length = (double)MAX(find_step_length(arena, recording), 1),
+           steps = (double)recording->launches.count / length;
 
     text_format(text, "%-12s%12s%12s\n", "One step", "before", "after");
-    text_format(text, "%-12s%12.0f%12.3g\n", "  launches", length, round(10 * (length - tallies->saved_launches / steps)) / 10);
-    text_format(text, "%-12s%12s%12s\n", "  bytes", format_bytes(arena, (uint64_t)(tallies->bytes[0] / steps)), format_bytes(arena, (uint64_t)(tallies->bytes[1] / steps)));
+    text_format(text, "%-12s%12.0f%12.3g\n", "  launches", length,
+                round(10 * (length - tallies->saved_launches / steps)) / 10);
+    text_format(text, "%-12s%12s%12s\n", "  bytes", format_bytes(arena, (uint64_t)(tallies->bytes[0] / steps)),
+                format_bytes(arena, (uint64_t)(tallies->bytes[1] / steps)));
     if (tallies->seconds[1] > 0) {
-        const char *before = duration(tallies, tallies->seconds[0] / steps), *after = duration(tallies, tallies->seconds[1] / steps);
-        text_format(text, "%-12s%*s%s%*s%s   %.2fx\n", "  time", 12 - (int)character_count(before), "", before, 12 - (int)character_count(after), "", after,
-                    tallies->seconds[0] / tallies->seconds[1]);
+        const char *before = duration(tallies, tallies->seconds[0] / steps),
+                   *after = duration(tallies, tallies->seconds[1] / steps);
+        text_format(text, "%-12s%*s%s%*s%s   %.2fx\n", "  time", 12 - (int)character_count(before), "", before,
+                    12 - (int)character_count(after), "", after, tallies->seconds[0] / tallies->seconds[1]);
     } else {
         text_format(text, "%-12s%24s\n", "  time", "not measured");
     }
 
-    text_format(text, "Bytes are counted, and time is measured on %s, for the %.0f%% of launches that could be rewritten.\n",
+    text_format(text,
+                "Bytes are counted, and time is measured on %s, for the %.0f%% of launches that could be rewritten.\n",
                 recording->device.name, 100 * tallies->measured_launches / (double)recording->launches.count);
     if (tallies->graph_launches)
-        text_format(text, "Of the launches that remain, %.3g a step go in graphs.\n", round(10 * tallies->graph_launches / steps) / 10);
+        text_format(text, "Of the launches that remain, %.3g a step go in graphs.\n",
+                    round(10 * tallies->graph_launches / steps) / 10);
 }
 
 const char *program_report(Arena *arena, const ProgramDraft *draft, const char *into, Strings argv) {
@@ -195,8 +209,8 @@ const char *program_report(Arena *arena, const ProgramDraft *draft, const char *
         return "Nothing to fuse: the program launched no CUDA kernel outside graphs.\n";
     const ProgramRecording *recording = &draft->recordings.items[0];
     if (!draft->sequences.count)
-        return arena_format(arena, "Nothing to fuse: the program has no repeating step. It made %zu launch%s.\n", recording->launches.count,
-                            recording->launches.count == 1 ? "" : "es");
+        return arena_format(arena, "Nothing to fuse: the program has no repeating step. It made %zu launch%s.\n",
+                            recording->launches.count, recording->launches.count == 1 ? "" : "es");
 
     Tallies tallies = {arena, draft, gpu_of(&reference_gpu), .details.arena = arena};
     size_t kept_count = 0;
@@ -214,7 +228,8 @@ const char *program_report(Arena *arena, const ProgramDraft *draft, const char *
     text_add(&text, text_string(&tallies.details));
 
     if (recording->was_cut_short)
-        text_format(&text, "\nThe program was ended after %zu launches, so its own output is incomplete.\n", recording->launches.count);
+        text_format(&text, "\nThe program was ended after %zu launches, so its own output is incomplete.\n",
+                    recording->launches.count);
     if (kept_count)
         text_format(&text, "\nRun it with: lathe apply %s -- %s\n", into, strings_join(arena, argv, " "));
     return text.data;

@@ -39,7 +39,8 @@ bool cuda_is_alone(const AppQueue *queue) {
     unsigned flags;
     if (!queue->handle)
         return !stream_count;
-    return !queue->thread && stream_count == 1 && !driver.StreamGetFlags(queue->handle, &flags) && !(flags & STREAM_NON_BLOCKING);
+    return !queue->thread && stream_count == 1 && !driver.StreamGetFlags(queue->handle, &flags) &&
+           !(flags & STREAM_NON_BLOCKING);
 }
 
 /* Another thread's own stream is out of reach, but the legacy stream is ordered against it. */
@@ -53,13 +54,15 @@ bool cuda_finish_app_queue(const AppQueue *queue, Error *err) {
 
 void *cuda_record_graph(const AppQueue *queue, QueuedWork *work, void *context, Error *err) {
     CuStream stream;
-    if (!driver.StreamBeginCaptureToGraph || !cuda_check(cuda.StreamCreate(&stream, STREAM_NON_BLOCKING), "make a stream", err))
+    if (!driver.StreamBeginCaptureToGraph ||
+        !cuda_check(cuda.StreamCreate(&stream, STREAM_NON_BLOCKING), "make a stream", err))
         return NULL;
 
     CuGraph graph = NULL;
     CuGraphExec exec = NULL;
     if (cuda_check(driver.GraphCreate(&graph, 0), "make a graph", err) &&
-        cuda_check(driver.StreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, CAPTURE_RELAXED), "record a graph", err)) {
+        cuda_check(driver.StreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, CAPTURE_RELAXED), "record a graph",
+                   err)) {
         bool is_recorded = work(context, &(AppQueue){queue->backend, queue->context, stream}, err);
         is_recorded &= cuda_check(driver.StreamEndCapture(stream, &graph), "record a graph", err);
         if (is_recorded && !cuda_check(driver.GraphInstantiateWithFlags(&exec, graph, 0), "build a graph", err))

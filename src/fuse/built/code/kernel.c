@@ -1,5 +1,5 @@
-/* The blocks of a kernel's one-dimensional grid are shared out among the group's parts. A thread whose points all lie in
- * its part's interior runs code with no tests of coordinates, and the others run the general code point by point. */
+/* The blocks of a kernel's one-dimensional grid are shared out among the group's parts. A thread whose points all lie
+ * in its part's interior runs code with no tests of coordinates, and the others run the general code point by point. */
 #include "fuse/built/code/kernel.h"
 
 #include <ctype.h>
@@ -20,14 +20,16 @@ static const KernelStyle kernel_styles[] = {
 };
 
 /* With few points, what counts is how long one thread takes. */
-static const KernelStyle small_style = {.rows = 1, .block_width = 32, .resident_blocks = 1, .loads_first = true, .shortens_divisions = true};
+static const KernelStyle small_style = {
+    .rows = 1, .block_width = 32, .resident_blocks = 1, .loads_first = true, .shortens_divisions = true};
 
 const char *launch_names(Arena *arena, const LiftedSequence *lifted, Set launches) {
     Strings names = {0};
     Indices counts = {0};
     SET_EACH (launch, launches) {
         const char *name = launch_name(lifted, launch);
-        const char *stem = set_count(launches) > MOST_NAMED_LAUNCHES ? arena_copy(arena, name, strcspn(name, "#")) : name;
+        const char *stem =
+            set_count(launches) > MOST_NAMED_LAUNCHES ? arena_copy(arena, name, strcspn(name, "#")) : name;
         size_t at = 0;
         while (at < names.count && !equal(names.items[at], stem))
             at++;
@@ -61,7 +63,8 @@ static PartLayout lay_out(const GroupPart *part, KernelStyle style) {
     /* In one dimension, a thread's points lie a block apart, so that each load stays contiguous over a warp. */
     PartLayout layout = {{width, FUSED_BLOCK_THREADS / width, 1}, .rows = {style.rows, 1, 1}};
     if (part->rank <= 1)
-        layout.rows = (ThreadRows){box_points(&part->box) >= LEAST_POINTS_FOR_FORMS ? style.rows : 1, 0, FUSED_BLOCK_THREADS};
+        layout.rows =
+            (ThreadRows){box_points(&part->box) >= LEAST_POINTS_FOR_FORMS ? style.rows : 1, 0, FUSED_BLOCK_THREADS};
 
     for (int axis = 0; axis < GRID_AXES; axis++) {
         int64_t tile = (int64_t)layout.threads[axis] * (axis == layout.rows.axis ? layout.rows.count : 1);
@@ -111,8 +114,10 @@ static size_t used_terms(const PartCode *code) {
 
 static bool leaves_contraction_open(const PartCode *code) {
     LIST_EACH (term, code->pool->terms) {
-        const char *opcode = code->is_used[(*term)->id] && (*term)->has_float && (*term)->operation ? (*term)->operation->opcode : "";
-        if ((starts_with(opcode, "add.") || starts_with(opcode, "sub.")) && ends_with(opcode, ".f32") && !strstr(opcode, ".r"))
+        const char *opcode =
+            code->is_used[(*term)->id] && (*term)->has_float && (*term)->operation ? (*term)->operation->opcode : "";
+        if ((starts_with(opcode, "add.") || starts_with(opcode, "sub.")) && ends_with(opcode, ".f32") &&
+            !strstr(opcode, ".r"))
             return true;
     }
     return false;
@@ -128,7 +133,9 @@ static bool write_part(KernelText *kernel, size_t number, const PartCode *genera
     size_t first_block = *block_count;
     *block_count += (size_t)(layout.block_counts[0] * layout.block_counts[1] * layout.block_counts[2]);
     write_line(kernel, 1, "if (blockIdx.x < %zu) {", *block_count);
-    write_line(kernel, 2, first_block ? "const unsigned block = blockIdx.x - %zu;" : "const unsigned block = blockIdx.x;", first_block);
+    write_line(kernel, 2,
+               first_block ? "const unsigned block = blockIdx.x - %zu;" : "const unsigned block = blockIdx.x;",
+               first_block);
     write_coordinates(kernel, part, &layout);
 
     bool has_interior = 4 * box_points(&interior.pool->box) >= box_points(&part->box);
@@ -174,7 +181,8 @@ static const char *list_parameters(Arena *arena, const KernelText *kernel, size_
             continue;
 
         bool has_spare = kernel->group->has_spare[i];
-        const char *type = c_type_name(array->sort, 8 * array->element_bytes), *qualifier = has_spare || !is_stored(kernel->group, i) ? "const " : "";
+        const char *type = c_type_name(array->sort, 8 * array->element_bytes),
+                   *qualifier = has_spare || !is_stored(kernel->group, i) ? "const " : "";
         STRINGS_ADD(arena, &declarations, arena_format(arena, "%s%s *__restrict__ %s", qualifier, type, array->name));
         LIST_PUSH(arena, step->parameters, (StepParameter){PASS_ARRAY, i});
         if (has_spare) {
@@ -188,9 +196,11 @@ static const char *list_parameters(Arena *arena, const KernelText *kernel, size_
         if (!kernel->uses_scalar[i])
             continue;
 
-        STRINGS_ADD(arena, &declarations, arena_format(arena, "%s s%zu", c_type_name(scalar->sort, 8 * (unsigned)scalar->size_bytes), i));
+        STRINGS_ADD(arena, &declarations,
+                    arena_format(arena, "%s s%zu", c_type_name(scalar->sort, 8 * (unsigned)scalar->size_bytes), i));
         LIST_PUSH(arena, step->parameters,
-                  (StepParameter){PASS_SCALAR, 0, scalar->launch - first_launch, scalar->argument, scalar->at_bytes, scalar->size_bytes});
+                  (StepParameter){PASS_SCALAR, 0, scalar->launch - first_launch, scalar->argument, scalar->at_bytes,
+                                  scalar->size_bytes});
     }
     return strings_join(arena, declarations, ",\n    ");
 }
@@ -206,20 +216,27 @@ static const char *kernel_name(Arena *arena, const LaunchGroup *group, Hash hash
 
 static KernelSource assemble(Arena *arena, const KernelText *kernel, const char *parameters) {
     const char *names = launch_names(arena, kernel->group->stretch->lifted, kernel->group->members);
-    const char *head = arena_format(arena, "// Written by lathe fuse, for the recorded sizes and constants, in place of:\n// %s\n// %s\n\n%s"
-                                    "extern \"C\" __global__ void __launch_bounds__(%d, %d)", names,
-                                    kernel->spells_out_rounding ? "Each rounding is spelled out." : "It gives the same bits only if compiled with -fmad=false.",
-                                    text_string(&kernel->helpers), FUSED_BLOCK_THREADS, kernel->style.resident_blocks);
+    const char *head =
+        arena_format(arena,
+                     "// Written by lathe fuse, for the recorded sizes and constants, in place of:\n// %s\n// %s\n\n%s"
+                     "extern \"C\" __global__ void __launch_bounds__(%d, %d)",
+                     names,
+                     kernel->spells_out_rounding ? "Each rounding is spelled out."
+                                                 : "It gives the same bits only if compiled with -fmad=false.",
+                     text_string(&kernel->helpers), FUSED_BLOCK_THREADS, kernel->style.resident_blocks);
     Hash hash = {0};
     hash_add_string(&hash, head);
     hash_add_string(&hash, parameters);
     hash_add_string(&hash, kernel->body.data);
 
     const char *name = kernel_name(arena, kernel->group, hash);
-    return (KernelSource){name, arena_format(arena, "%s %s(\n    %s) {\n%s}\n", head, name, parameters, kernel->body.data), kernel->spells_out_rounding};
+    return (KernelSource){name,
+                          arena_format(arena, "%s %s(\n    %s) {\n%s}\n", head, name, parameters, kernel->body.data),
+                          kernel->spells_out_rounding};
 }
 
-FusedStep write_group_kernels(Arena *arena, const LaunchGroup *group, size_t first_launch, bool wants_one_form, KernelSources *sources) {
+FusedStep write_group_kernels(Arena *arena, const LaunchGroup *group, size_t first_launch, bool wants_one_form,
+                              KernelSources *sources) {
     FusedStep step = {0};
     SET_EACH (launch, group->members)
         LIST_PUSH(arena, step.launches, launch - first_launch);
@@ -230,7 +247,8 @@ FusedStep write_group_kernels(Arena *arena, const LaunchGroup *group, size_t fir
 
     Arena scratch = {0};
     const LiftedSequence *lifted = group->stretch->lifted;
-    KernelText blank = {group, .body.arena = &scratch, .helpers.arena = &scratch, .uses_array = NEW_ARRAY(&scratch, bool, lifted->arrays.count + 1),
+    KernelText blank = {group, .body.arena = &scratch, .helpers.arena = &scratch,
+                        .uses_array = NEW_ARRAY(&scratch, bool, lifted->arrays.count + 1),
                         .uses_scalar = NEW_ARRAY(&scratch, bool, lifted->scalars.count + 1)};
     PartCode *general = NEW_ARRAY(&scratch, PartCode, group->parts.count);
     double points = 0;

@@ -14,7 +14,8 @@ typedef LIST(KernelSource) KernelSources;
 
 /* The step has no forms if the code turns out too large. Its launches count from `first_launch` of the sequence. Adds
  * each form's source to `sources`. */
-FusedStep write_group_kernels(Arena *arena, const LaunchGroup *group, size_t first_launch, bool wants_one_form, KernelSources *sources);
+FusedStep write_group_kernels(Arena *arena, const LaunchGroup *group, size_t first_launch, bool wants_one_form,
+                              KernelSources *sources);
 /* Such as "slope, relax, 4 x halo". */
 const char *launch_names(Arena *arena, const LiftedSequence *lifted, Set launches);
 

@@ -1,5 +1,5 @@
-/* Each term becomes a constant, in the order of the ids. Costly work that only one arm of a selection needs goes inside an
- * `if`. A load whose index may lie outside its array, where its value is not used, is kept inside. */
+/* Each term becomes a constant, in the order of the ids. Costly work that only one arm of a selection needs goes inside
+ * an `if`. A load whose index may lie outside its array, where its value is not used, is kept inside. */
 #include "fuse/built/code/statements.h"
 
 #include <inttypes.h>
@@ -111,7 +111,8 @@ static const char *quotient_text(StatementWriter *writer, const Term *quotient) 
     const char *text = tight_text(writer, dividend);
     int64_t divisor = quotient->value;
     if (!(divisor & (divisor - 1)))
-        return arena_format(writer->arena, "%s%s >> %d", divisor >> 31 ? "(long long)" : "", text, __builtin_ctzll((uint64_t)divisor));
+        return arena_format(writer->arena, "%s%s >> %d", divisor >> 31 ? "(long long)" : "", text,
+                            __builtin_ctzll((uint64_t)divisor));
     if (term_range(writer->code->pool, dividend).low >= 0)
         return arena_format(writer->arena, "%s / %" PRId64, text, divisor);
     return arena_format(writer->arena, "%s / %" PRId64 " - (%s %% %" PRId64 " < 0)", text, divisor, text, divisor);
@@ -125,7 +126,8 @@ static const char *wrap_text(StatementWriter *writer, const Term *wrap) {
     }
 
     int64_t half = wrap->value ? INT64_C(1) << (wrap->bits - 1) : 0;
-    return arena_format(writer->arena, "((%s & %" PRId64 ") ^ %" PRId64 ") - %" PRId64, text, (INT64_C(1) << wrap->bits) - 1, half, half);
+    return arena_format(writer->arena, "((%s & %" PRId64 ") ^ %" PRId64 ") - %" PRId64, text,
+                        (INT64_C(1) << wrap->bits) - 1, half, half);
 }
 
 /* Floats */
@@ -175,33 +177,50 @@ static const char *constant_text(Arena *arena, const Term *constant) {
 static const struct {
     const char *opcode, *text;
 } c_spellings[] = {
-    {"add.rn", "$0 + $1"},     {"sub.rn", "$0 - $1"},     {"mul.rn", "$0 * $1"},      {"div.rn", "$0 / $1"},
-    {"neg", "-$0"},            {"setp.lt", "$0 < $1"},    {"setp.le", "$0 <= $1"},    {"setp.gt", "$0 > $1"},
-    {"setp.ge", "$0 >= $1"},   {"setp.eq", "$0 == $1"},   {"setp.neu", "$0 != $1"},   {"setp.ltu", "!($0 >= $1)"},
-    {"setp.leu", "!($0 > $1)"}, {"setp.gtu", "!($0 <= $1)"}, {"setp.geu", "!($0 < $1)"},
+    {"add.rn", "$0 + $1"},
+    {"sub.rn", "$0 - $1"},
+    {"mul.rn", "$0 * $1"},
+    {"div.rn", "$0 / $1"},
+    {"neg", "-$0"},
+    {"setp.lt", "$0 < $1"},
+    {"setp.le", "$0 <= $1"},
+    {"setp.gt", "$0 > $1"},
+    {"setp.ge", "$0 >= $1"},
+    {"setp.eq", "$0 == $1"},
+    {"setp.neu", "$0 != $1"},
+    {"setp.ltu", "!($0 >= $1)"},
+    {"setp.leu", "!($0 > $1)"},
+    {"setp.gtu", "!($0 <= $1)"},
+    {"setp.geu", "!($0 < $1)"},
 };
 
 static const char *constraint_type(char constraint) {
-    static const char *const types[] = {['p'] = "unsigned", ['h'] = "short", ['r'] = "int", ['l'] = "long long", ['f'] = "float", ['d'] = "double"};
+    static const char *const types[] = {
+        ['p'] = "unsigned", ['h'] = "short", ['r'] = "int", ['l'] = "long long", ['f'] = "float", ['d'] = "double"};
     return types[(int)constraint];
 }
 
 /* A function that is just that instruction. */
 static const char *instruction_function(StatementWriter *writer, const PureOperation *operation) {
     Arena *arena = writer->arena;
-    const char *name = replace_all(arena, operation->opcode, ".", "_"), *result_type = constraint_type(operation->types[0]);
+    const char *name = replace_all(arena, operation->opcode, ".", "_"),
+               *result_type = constraint_type(operation->types[0]);
     Strings parameters = {0}, places = {0}, inputs = {0};
     for (int i = 1; operation->types[i]; i++) {
-        STRINGS_ADD(arena, &parameters, arena_format(arena, "%s %c", constraint_type(operation->types[i]), 'a' + i - 1));
+        STRINGS_ADD(arena, &parameters,
+                    arena_format(arena, "%s %c", constraint_type(operation->types[i]), 'a' + i - 1));
         STRINGS_ADD(arena, &places, arena_format(arena, "%%%d", i));
         STRINGS_ADD(arena, &inputs, arena_format(arena, "\"%c\"(%c)", operation->types[i], 'a' + i - 1));
     }
 
     bool is_test = operation->types[0] == 'p';
-    const char *assembly = arena_format(arena, is_test ? "{ .reg .pred p; %s p, %s; selp.u32 %%0, 1, 0, p; }" : "%s %%0, %s;",
-                                        operation->opcode, strings_join(arena, places, ", "));
+    const char *assembly =
+        arena_format(arena, is_test ? "{ .reg .pred p; %s p, %s; selp.u32 %%0, 1, 0, p; }" : "%s %%0, %s;",
+                     operation->opcode, strings_join(arena, places, ", "));
     need_helper(writer->kernel, name,
-                arena_format(arena, "static __device__ __forceinline__ %s %s(%s) {\n    %s r;\n    asm(\"%s\" : \"=%c\"(r) : %s);\n    return r;\n}\n",
+                arena_format(arena,
+                             "static __device__ __forceinline__ %s %s(%s) {\n    %s r;\n    asm(\"%s\" : \"=%c\"(r) : "
+                             "%s);\n    return r;\n}\n",
                              result_type, name, strings_join(arena, parameters, ", "), result_type, assembly,
                              is_test ? 'r' : operation->types[0], strings_join(arena, inputs, ", ")));
     return name;
@@ -216,7 +235,8 @@ static const char divide_helper[] =
     "}\n";
 
 static const char divide_by_constant_helper[] =
-    "// a / b, given r = 1 / b. One correction makes a * r faithful, and the next rounds it correctly (Markstein, 1990).\n"
+    "// a / b, given r = 1 / b. One correction makes a * r faithful, and the next rounds it correctly (Markstein, "
+    "1990).\n"
     "static __device__ __forceinline__ double divide_by_constant(double a, double b, double r) {\n"
     "    if ((unsigned)((__double2hiint(a) & 0x7fffffff) - 0x20000000) >= 0x40000000u && a != 0.0)\n"
     "        return a / b;\n"
@@ -234,7 +254,8 @@ static const char *short_division_text(StatementWriter *writer, const Term *divi
 
     if (fabs(divisor) > 0x1p-200 && fabs(divisor) < 0x1p200) {
         need_helper(writer->kernel, "divide_by_constant", divide_by_constant_helper);
-        return arena_format(writer->arena, "divide_by_constant(%s, %s, %s)", a, b, float_text(writer->arena, 1 / divisor, SORT_F64));
+        return arena_format(writer->arena, "divide_by_constant(%s, %s, %s)", a, b,
+                            float_text(writer->arena, 1 / divisor, SORT_F64));
     }
 
     if (!division->operands[0]->has_load)
@@ -249,7 +270,9 @@ static const char *c_instruction_text(StatementWriter *writer, const Term *term)
     if (writer->kernel->spells_out_rounding || !(ends_with(opcode, ".f32") || ends_with(opcode, ".f64")))
         return NULL;
 
-    const char *shorter = writer->kernel->style.shortens_divisions && equal(opcode, "div.rn.f64") ? short_division_text(writer, term) : NULL;
+    const char *shorter = writer->kernel->style.shortens_divisions && equal(opcode, "div.rn.f64")
+                              ? short_division_text(writer, term)
+                              : NULL;
     if (shorter)
         return shorter;
 
@@ -261,7 +284,8 @@ static const char *c_instruction_text(StatementWriter *writer, const Term *term)
             text = c_spellings[i].text;
 
     for (unsigned i = 0; text && i < term->count; i++)
-        text = replace_all(writer->arena, text, arena_format(writer->arena, "$%u", i), tight_text(writer, term->operands[i]));
+        text = replace_all(writer->arena, text, arena_format(writer->arena, "$%u", i),
+                           tight_text(writer, term->operands[i]));
     return text;
 }
 
@@ -273,7 +297,8 @@ static const char *instruction_text(StatementWriter *writer, const Term *term) {
     Strings operands = {0};
     for (unsigned i = 0; i < term->count; i++)
         STRINGS_ADD(writer->arena, &operands, text_of(writer, term->operands[i]));
-    return arena_format(writer->arena, "%s(%s)", instruction_function(writer, term->operation), strings_join(writer->arena, operands, ", "));
+    return arena_format(writer->arena, "%s(%s)", instruction_function(writer, term->operation),
+                        strings_join(writer->arena, operands, ", "));
 }
 
 /* Terms */
@@ -287,10 +312,11 @@ static const char *load_text(StatementWriter *writer, const Term *load) {
     const LiftedArray *array = use_array(writer, (size_t)load->value);
     const char *index = text_of(writer, load->operands[0]);
     if (!range_holds((IntRange){0, array_elements(array) - 1}, term_range(writer->code->pool, load->operands[0]))) {
-        need_helper(writer->kernel, "within",
-                    "// An index outside the array is one whose element is not used.\n"
-                    "template <class Index> static __device__ __forceinline__ Index within(Index index, long long count) {\n"
-                    "    return index >= 0 && index < count ? index : 0;\n}\n");
+        need_helper(
+            writer->kernel, "within",
+            "// An index outside the array is one whose element is not used.\n"
+            "template <class Index> static __device__ __forceinline__ Index within(Index index, long long count) {\n"
+            "    return index >= 0 && index < count ? index : 0;\n}\n");
         index = arena_format(writer->arena, "within(%s, %" PRId64 ")", index, array_elements(array));
     }
     return bits_as(writer->arena, arena_format(writer->arena, "%s[%s]", array->name, index), array->sort, load->sort);
@@ -326,7 +352,8 @@ static const char *expression_text(StatementWriter *writer, const Term *term) {
     case TERM_NOT:
         return arena_format(arena, "!%s", first);
     case TERM_SELECT:
-        return arena_format(arena, "%s ? %s : %s", first, tight_text(writer, term->operands[1]), tight_text(writer, term->operands[2]));
+        return arena_format(arena, "%s ? %s : %s", first, tight_text(writer, term->operands[1]),
+                            tight_text(writer, term->operands[2]));
     case TERM_BIT_CAST:
         return bits_as(arena, text_of(writer, term->operands[0]), term->operands[0]->sort, term->sort);
     default:
@@ -365,7 +392,8 @@ static void write_term(StatementWriter *writer, const Term *term, int depth) {
     if (term->kind == TERM_SELECT && (writer->arms[term->id][0]->is_branch || writer->arms[term->id][1]->is_branch))
         write_branches(writer, term, name, depth);
     else
-        write_line(writer->kernel, depth, "const %s %s = %s;", type_of(writer, term), name, expression_text(writer, term));
+        write_line(writer->kernel, depth, "const %s %s = %s;", type_of(writer, term), name,
+                   expression_text(writer, term));
     writer->texts[term->id] = name;
 }
 
@@ -440,7 +468,11 @@ static TermScope *assign_scopes(StatementWriter *writer) {
 void write_statements(KernelText *kernel, const PartCode *code, int depth) {
     Arena arena = {0};
     size_t count = code->pool->terms.count + 1;
-    StatementWriter writer = {&arena, kernel, code, NEW_ARRAY(&arena, TermScope *, count), arena_alloc(&arena, count * sizeof *writer.arms),
+    StatementWriter writer = {&arena,
+                              kernel,
+                              code,
+                              NEW_ARRAY(&arena, TermScope *, count),
+                              arena_alloc(&arena, count * sizeof *writer.arms),
                               NEW_ARRAY(&arena, const char *, count)};
     write_scope(&writer, assign_scopes(&writer), depth);
 
@@ -449,8 +481,9 @@ void write_statements(KernelText *kernel, const PartCode *code, int depth) {
         bool is_guarded = !term_is(store->condition, true);
         if (is_guarded)
             write_line(kernel, depth, "if (%s)", text_of(&writer, store->condition));
-        write_line(kernel, depth + is_guarded, "%s%s[%s] = %s;", array->name, kernel->group->has_spare[store->array] ? "_next" : "",
-                   text_of(&writer, store->index), bits_as(&arena, text_of(&writer, store->value), store->value->sort, array->sort));
+        write_line(kernel, depth + is_guarded, "%s%s[%s] = %s;", array->name,
+                   kernel->group->has_spare[store->array] ? "_next" : "", text_of(&writer, store->index),
+                   bits_as(&arena, text_of(&writer, store->value), store->value->sort, array->sort));
     }
     arena_free(&arena);
 }

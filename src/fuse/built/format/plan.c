@@ -51,15 +51,16 @@ static json_t *indices_json(Indices indices) {
 
 static json_t *launch_json(const PatternLaunch *launch) {
     const uint32_t *grid = launch->shape.grid, *block = launch->shape.block;
-    json_t *object = json_pack("{so ss s[iii] s[iii] sb}", "kernel", json_text(launch->symbol), "code", launch->code_hash,
-                               "grid", grid[0], grid[1], grid[2], "block", block[0], block[1], block[2], "then_waits",
-                               launch->is_followed_by_wait);
+    json_t *object = json_pack("{so ss s[iii] s[iii] sb}", "kernel", json_text(launch->symbol), "code",
+                               launch->code_hash, "grid", grid[0], grid[1], grid[2], "block", block[0], block[1],
+                               block[2], "then_waits", launch->is_followed_by_wait);
     put_count(object, "shared", launch->shape.shared_bytes);
     return object;
 }
 
 static json_t *guard_json(const PatternGuard *guard) {
-    json_t *object = json_pack("{ss so}", "kind", guard_kinds[guard->kind], "value", json_sprintf("0x%" PRIx64, guard->value));
+    json_t *object =
+        json_pack("{ss so}", "kind", guard_kinds[guard->kind], "value", json_sprintf("0x%" PRIx64, guard->value));
     put_count(object, "launch", guard->launch);
     put_count(object, "source", guard->source);
     put_count(object, "at", guard->at_bytes);
@@ -89,7 +90,8 @@ static json_t *parameter_json(const StepParameter *parameter) {
 static json_t *step_json(const FusedStep *step) {
     json_t *forms = json_array(), *parameters = json_array();
     LIST_EACH (form, step->forms)
-        json_array_append_new(forms, json_pack("{ss? sI}", "kernel", form->kernel, "blocks", (json_int_t)form->block_count));
+        json_array_append_new(forms,
+                              json_pack("{ss? sI}", "kernel", form->kernel, "blocks", (json_int_t)form->block_count));
     LIST_EACH (parameter, step->parameters)
         json_array_append_new(parameters, parameter_json(parameter));
     return json_pack("{so so so}", "launches", indices_json(step->launches), "forms", forms, "parameters", parameters);
@@ -112,15 +114,17 @@ json_t *fused_pattern_json(const FusedPattern *pattern) {
     LIST_EACH (launch, pattern->launches)
         json_array_append_new(launches, launch_json(launch));
     LIST_EACH (array, pattern->arrays)
-        json_array_append_new(arrays, json_pack("{so sI sI}", "name", json_text(array->name), "size", (json_int_t)array->size_bytes,
-                                                "float_size", (json_int_t)array->float_bytes));
+        json_array_append_new(arrays,
+                              json_pack("{so sI sI}", "name", json_text(array->name), "size",
+                                        (json_int_t)array->size_bytes, "float_size", (json_int_t)array->float_bytes));
     LIST_EACH (guard, pattern->guards)
         json_array_append_new(guards, guard_json(guard));
     LIST_EACH (stretch, pattern->stretches)
         json_array_append_new(stretches, stretch_json(stretch));
 
-    return json_pack("{so so so so sb sI}", "launches", launches, "arrays", arrays, "guards", guards, "stretches", stretches,
-                     "graph", pattern->goes_as_graph, "measured_instance", (json_int_t)pattern->measured_instance);
+    return json_pack("{so so so so sb sI}", "launches", launches, "arrays", arrays, "guards", guards, "stretches",
+                     stretches, "graph", pattern->goes_as_graph, "measured_instance",
+                     (json_int_t)pattern->measured_instance);
 }
 
 json_t *program_plan_json(Arena *arena, const ProgramPlan *plan) {
@@ -128,9 +132,10 @@ json_t *program_plan_json(Arena *arena, const ProgramPlan *plan) {
     LIST_EACH (pattern, plan->patterns)
         json_array_append_new(patterns, fused_pattern_json(pattern));
 
-    return json_keep(arena, json_pack("{si ss so ss so ss so}", "lathe", FUSION_PLAN_FORMAT, "kind", "program-fusion", "program",
-                                      json_text(plan->program), "program_hash", plan->program_hash, "device",
-                                      json_text(plan->device), "code_extension", plan->code_extension, "patterns", patterns));
+    return json_keep(arena,
+                     json_pack("{si ss so ss so ss so}", "lathe", FUSION_PLAN_FORMAT, "kind", "program-fusion",
+                               "program", json_text(plan->program), "program_hash", plan->program_hash, "device",
+                               json_text(plan->device), "code_extension", plan->code_extension, "patterns", patterns));
 }
 
 /* Reading */
@@ -185,15 +190,17 @@ static unsigned read_kind(PlanReader *reader, const json_t *object, const char *
 static Indices read_indices(PlanReader *reader, const json_t *object, const char *key, size_t end) {
     Indices indices = {0};
     EACH_ITEM(item, read_list(reader, object, key))
-        LIST_PUSH(reader->arena, indices, count_of(reader, item, end, key));
+    LIST_PUSH(reader->arena, indices, count_of(reader, item, end, key));
     return indices;
 }
 
 static PatternLaunch read_launch(PlanReader *reader, const json_t *object) {
     PatternLaunch launch = {read_text(reader, object, "kernel"), read_text(reader, object, "code")};
     for (size_t axis = 0; axis < 3; axis++) {
-        launch.shape.grid[axis] = (uint32_t)count_of(reader, json_array_get(json_object_get(object, "grid"), axis), INT32_MAX, "grid");
-        launch.shape.block[axis] = (uint32_t)count_of(reader, json_array_get(json_object_get(object, "block"), axis), INT32_MAX, "block");
+        launch.shape.grid[axis] =
+            (uint32_t)count_of(reader, json_array_get(json_object_get(object, "grid"), axis), INT32_MAX, "grid");
+        launch.shape.block[axis] =
+            (uint32_t)count_of(reader, json_array_get(json_object_get(object, "block"), axis), INT32_MAX, "block");
     }
 
     launch.shape.shared_bytes = read_count(reader, object, "shared", INT32_MAX);
@@ -203,7 +210,8 @@ static PatternLaunch read_launch(PlanReader *reader, const json_t *object) {
 
 static PatternGuard read_guard(PlanReader *reader, const json_t *object) {
     const FusedPattern *pattern = reader->pattern;
-    PatternGuard guard = {read_kind(reader, object, guard_kinds), read_count(reader, object, "launch", pattern->launches.count)};
+    PatternGuard guard = {read_kind(reader, object, guard_kinds),
+                          read_count(reader, object, "launch", pattern->launches.count)};
     guard.source = read_count(reader, object, "source", guard.kind == GUARD_TABLE ? pattern->arrays.count : INT32_MAX);
     guard.at_bytes = read_count(reader, object, "at", INT32_MAX);
     guard.size_bytes = read_count(reader, object, "size", sizeof guard.value + 1);
@@ -242,12 +250,13 @@ static FusedStep read_step(PlanReader *reader, const json_t *object) {
     FusedStep step = {read_indices(reader, object, "launches", reader->pattern->launches.count)};
     EACH_ITEM(item, read_list(reader, object, "forms")) {
         StepForm form = {json_get_string(item, "kernel"), read_count(reader, item, "blocks", INT32_MAX)};
-        require(reader, form.kernel ? is_identifier(form.kernel) : json_is_null(json_object_get(item, "kernel")), "kernel");
+        require(reader, form.kernel ? is_identifier(form.kernel) : json_is_null(json_object_get(item, "kernel")),
+                "kernel");
         LIST_PUSH(reader->arena, step.forms, form);
     }
 
     EACH_ITEM(item, read_list(reader, object, "parameters"))
-        LIST_PUSH(reader->arena, step.parameters, read_parameter(reader, item));
+    LIST_PUSH(reader->arena, step.parameters, read_parameter(reader, item));
     return step;
 }
 
@@ -274,7 +283,7 @@ static void read_stretches(PlanReader *reader, const json_t *list, FusedPattern 
         stretch.arrays = read_indices(reader, item, "arrays", pattern->arrays.count);
         stretch.may_be_stirred = json_get_bool(item, "may_be_stirred");
         EACH_ITEM(steps, read_list(reader, item, "choices"))
-            LIST_PUSH(reader->arena, stretch.choices, read_choice(reader, steps, &stretch));
+        LIST_PUSH(reader->arena, stretch.choices, read_choice(reader, steps, &stretch));
 
         LIST_PUSH(reader->arena, pattern->stretches, stretch);
         first += stretch.count;
@@ -286,18 +295,18 @@ static FusedPattern read_pattern(PlanReader *reader, const json_t *object) {
     FusedPattern pattern = {.goes_as_graph = json_get_bool(object, "graph")};
     pattern.measured_instance = read_count(reader, object, "measured_instance", INT32_MAX);
     EACH_ITEM(item, read_list(reader, object, "launches"))
-        LIST_PUSH(reader->arena, pattern.launches, read_launch(reader, item));
+    LIST_PUSH(reader->arena, pattern.launches, read_launch(reader, item));
     require(reader, pattern.launches.count && pattern.launches.count <= MOST_FUSED_LAUNCHES, "launches");
     if (reader->bad_key)
         return pattern;
 
     reader->pattern = &pattern;
     EACH_ITEM(item, read_list(reader, object, "arrays"))
-        LIST_PUSH(reader->arena, pattern.arrays,
-                  (PatternArray){read_text(reader, item, "name"), read_count(reader, item, "size", INT64_MAX),
-                                 read_count(reader, item, "float_size", sizeof(double) + 1)});
+    LIST_PUSH(reader->arena, pattern.arrays,
+              (PatternArray){read_text(reader, item, "name"), read_count(reader, item, "size", INT64_MAX),
+                             read_count(reader, item, "float_size", sizeof(double) + 1)});
     EACH_ITEM(item, read_list(reader, object, "guards"))
-        LIST_PUSH(reader->arena, pattern.guards, read_guard(reader, item));
+    LIST_PUSH(reader->arena, pattern.guards, read_guard(reader, item));
 
     read_stretches(reader, read_list(reader, object, "stretches"), &pattern);
     reader->pattern = NULL;
@@ -313,17 +322,20 @@ bool program_plan_read(Arena *arena, const char *folder, ProgramPlan *plan, Erro
     if (!equal(json_get_string(root, "kind"), "program-fusion"))
         return fail(err, STATUS_BAD_INPUT, "%s is no plan of lathe fuse --into FOLDER -- ./application", path);
     if (json_get_integer(root, "lathe") != FUSION_PLAN_FORMAT)
-        return fail(err, STATUS_BAD_INPUT, "%s has format version %" JSON_INTEGER_FORMAT ", and this Lathe reads version %d",
-                    path, json_get_integer(root, "lathe"), FUSION_PLAN_FORMAT);
+        return fail(err, STATUS_BAD_INPUT,
+                    "%s has format version %" JSON_INTEGER_FORMAT ", and this Lathe reads version %d", path,
+                    json_get_integer(root, "lathe"), FUSION_PLAN_FORMAT);
 
     PlanReader reader = {arena};
     *plan = (ProgramPlan){read_text(&reader, root, "program"), read_text(&reader, root, "program_hash"),
                           read_text(&reader, root, "device"), read_text(&reader, root, "code_extension")};
     EACH_ITEM(item, read_list(&reader, root, "patterns"))
-        LIST_PUSH(arena, plan->patterns, read_pattern(&reader, item));
+    LIST_PUSH(arena, plan->patterns, read_pattern(&reader, item));
     require(&reader, plan->patterns.count <= MOST_PATTERNS, "patterns");
 
     if (reader.bad_key)
-        return fail(err, STATUS_BAD_INPUT, "%s is damaged: a value of '%s' is missing or out of range; run lathe fuse again", path, reader.bad_key);
+        return fail(err, STATUS_BAD_INPUT,
+                    "%s is damaged: a value of '%s' is missing or out of range; run lathe fuse again", path,
+                    reader.bad_key);
     return true;
 }

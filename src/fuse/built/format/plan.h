@@ -2,8 +2,8 @@
  * its file.
  *
  * A pattern is a list of launches. While the application's launches follow one they are held back, and when it is whole
- * and its guards hold, its stretches run in their place. A plan that is still to be measured offers several choices for a
- * stretch and several forms for a step. A finished plan has at most one of each. */
+ * and its guards hold, its stretches run in their place. A plan that is still to be measured offers several choices for
+ * a stretch and several forms for a step. A finished plan has at most one of each. */
 #ifndef LATHE_FUSE_BUILT_FORMAT_PLAN_H
 #define LATHE_FUSE_BUILT_FORMAT_PLAN_H
 
@@ -12,7 +12,13 @@
 
 #define FUSION_PLAN_NAME "plan.json"
 
-enum { FUSION_PLAN_FORMAT = 1, MOST_PATTERNS = 64, MOST_FUSED_LAUNCHES = 256, FUSED_BLOCK_THREADS = 256, NO_ARRAY = -1 };
+enum {
+    FUSION_PLAN_FORMAT = 1,
+    MOST_PATTERNS = 64,
+    MOST_FUSED_LAUNCHES = 256,
+    FUSED_BLOCK_THREADS = 256,
+    NO_ARRAY = -1
+};
 
 typedef LIST(size_t) Indices;
 
@@ -78,7 +84,7 @@ typedef struct {
 /* Consecutive launches. With no choice, they run as they are. */
 typedef struct {
     size_t first, count;
-    Indices arrays; /* all that they read or write */
+    Indices arrays;      /* all that they read or write */
     bool may_be_stirred; /* no address depends on a float, so a check may change the floats */
     LIST(StretchChoice) choices;
 } Stretch;

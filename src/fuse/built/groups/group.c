@@ -48,7 +48,8 @@ static const Term *as_loaded(TermPool *pool, const Term *value, const Term *load
 }
 
 /* The element as `reader` sees it, looking back from just before store `store_end` of `launch`. */
-static const Term *latest_value(GroupWriter *writer, size_t reader, size_t launch, size_t store_end, const Term *load, const Term *index) {
+static const Term *latest_value(GroupWriter *writer, size_t reader, size_t launch, size_t store_end, const Term *load,
+                                const Term *index) {
     TermPool *pool = writer->rewriter.pool;
     Footprint footprint = footprint_of(pool, index);
     for (;;) {
@@ -102,7 +103,8 @@ static const Term *affine_at(TermPool *pool, const AffineIndex *affine, const Th
 }
 
 /* The condition that the store is made. If that can hold, the pool's box is left narrowed to where it can. */
-static const Term *assume_store(GroupWriter *writer, const GroupStore *store, const ThreadOf *point, const Term *index) {
+static const Term *assume_store(GroupWriter *writer, const GroupStore *store, const ThreadOf *point,
+                                const Term *index) {
     TermPool *pool = writer->rewriter.pool;
     const Term *condition = thread_is_in_box(pool, point, &store->box);
     if (!term_assume(pool, condition, true))
@@ -137,7 +139,8 @@ static void add_point_stores(GroupWriter *writer, size_t part, ThreadOf point, P
         if (!term_is(made.condition, false)) {
             const LiftedArray *array = &writer->group->stretch->lifted->arrays.items[store->array];
             Term load = {TERM_LOAD, array->sort, 8 * array->element_bytes, (int64_t)store->array};
-            made.value = store->store ? term_rewrite(&writer->rewriter, &point, store->store->value) : term_load_like(pool, &load, made.index);
+            made.value = store->store ? term_rewrite(&writer->rewriter, &point, store->store->value)
+                                      : term_load_like(pool, &load, made.index);
             made.value = term_select(pool, made.condition, made.value, term_constant(pool, made.value->sort, 0));
             LIST_PUSH(pool->arena, code->stores, made);
         }
@@ -218,7 +221,8 @@ static void find_overwriters(Arena *arena, const LaunchGroup *group, GroupStore 
         may_be_read |= !is_member && may_read(launch_at(group, launch), own->store);
 
         LIST_EACH (store, launch_at(group, launch)->stores) {
-            if ((launch == own->launch && store <= own->store) || !store_meets(store, own->array, &own->store->footprint))
+            if ((launch == own->launch && store <= own->store) ||
+                !store_meets(store, own->array, &own->store->footprint))
                 continue;
 
             bool is_worth_asking = !store->condition->has_load && 2 * box_points(&store->box) >= box_points(&own->box);
@@ -284,7 +288,8 @@ static bool mark_hazards(const GroupWriter *writer, size_t part, bool *is_raced)
     bool has_any = false;
     LIST_EACH (load, writer->loads)
         LIST_EACH (store, writer->group->stores) {
-            if (store->array != load->array || store->launch < load->launch || !footprints_meet(&store->footprint, &load->footprint))
+            if (store->array != load->array || store->launch < load->launch ||
+                !footprints_meet(&store->footprint, &load->footprint))
                 continue;
             if (!is_own_element(load, part, store))
                 has_any = is_raced[store->array] = true;
@@ -336,7 +341,8 @@ static void find_hazards(Arena *scratch, LaunchGroup *group, size_t part) {
 static Box whole_array(const AffineIndex *affine, int rank, int64_t count) {
     Box box = {0};
     for (int axis = 0; axis < rank; axis++) {
-        int64_t stride = affine->strides[axis], subscript = floor_quotient(affine->base, stride), extent = CEIL_DIV(count, stride);
+        int64_t stride = affine->strides[axis], subscript = floor_quotient(affine->base, stride),
+                extent = CEIL_DIV(count, stride);
         if (axis + 1 < rank) {
             extent = affine->strides[axis + 1] / stride;
             subscript = floor_remainder(subscript, extent);
@@ -377,11 +383,14 @@ static void add_spares(Arena *arena, LaunchGroup *group) {
 
         /* Copying the spare back stores to every element, which is safe only if nothing else can meanwhile. */
         if (!group->stretch->allows_spares)
-            group->obstacle = arena_format(arena, "%s would need a second buffer, and the program has other streams", array->name);
+            group->obstacle =
+                arena_format(arena, "%s would need a second buffer, and the program has other streams", array->name);
         else if (!array->allocation->is_private)
-            group->obstacle = arena_format(arena, "%s would need a second buffer, and the host can reach its memory", array->name);
+            group->obstacle =
+                arena_format(arena, "%s would need a second buffer, and the host can reach its memory", array->name);
         else if (array->allocation->size_bytes % array->element_bytes)
-            group->obstacle = arena_format(arena, "%s would need a second buffer, and ends in part of an element", array->name);
+            group->obstacle =
+                arena_format(arena, "%s would need a second buffer, and ends in part of an element", array->name);
         else
             add_spare_copy(arena, group, i);
     }

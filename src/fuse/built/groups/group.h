@@ -1,10 +1,10 @@
 /* How some launches of a stretch become one kernel, or why they cannot.
  *
- * A thread works out, at its point, each store that anything can still read. Where a member loads what an earlier member
- * stored, the thread finds the earlier member's point from the element, and computes the value again. That holds at any
- * distance, so halo kernels and flat indexes need no rules of their own. What is left are loads of memory as it was
- * before the kernel. No other thread may store to those elements; where one would, the kernel writes the whole array
- * into a spare buffer instead. */
+ * A thread works out, at its point, each store that anything can still read. Where a member loads what an earlier
+ * member stored, the thread finds the earlier member's point from the element, and computes the value again. That holds
+ * at any distance, so halo kernels and flat indexes need no rules of their own. What is left are loads of memory as it
+ * was before the kernel. No other thread may store to those elements; where one would, the kernel writes the whole
+ * array into a spare buffer instead. */
 #ifndef LATHE_FUSE_BUILT_GROUPS_GROUP_H
 #define LATHE_FUSE_BUILT_GROUPS_GROUP_H
 
@@ -26,7 +26,7 @@ typedef struct {
 /* A store that the kernel makes. */
 typedef struct {
     size_t launch, array;
-    const LiftedStore *store; /* NULL: it copies into the spare buffer what no member stores */
+    const LiftedStore *store;      /* NULL: it copies into the spare buffer what no member stores */
     LIST(LaunchStore) overwriters; /* where one of these stores the element, this one does not */
     AffineIndex affine;
     Box box;

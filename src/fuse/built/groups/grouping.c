@@ -7,7 +7,8 @@ enum { THIN_RATIO = 16, MOST_GROUP_UNITS = 16 };
 
 typedef struct {
     double instructions;
-    /* The share of copying a spare buffer back that counts, where another launch may bring the array back for nothing. */
+    /* The share of copying a spare buffer back that counts, where another launch may bring the array back for nothing.
+     */
     double returning_spares;
 } CostWeights;
 
@@ -34,7 +35,8 @@ static bool is_rewritten_outside(const LiftedStretch *stretch, Set members, size
     const LiftedSequence *lifted = stretch->lifted;
     for (size_t launch = stretch->first; launch < stretch->end; launch++)
         LIST_EACH (store, lifted->launches[launch].stores) {
-            bool is_wide = THIN_RATIO * box_points(&store->box) > (double)array_elements(&lifted->arrays.items[store->array]);
+            bool is_wide =
+                THIN_RATIO * box_points(&store->box) > (double)array_elements(&lifted->arrays.items[store->array]);
             if (store->array == array && is_wide && !set_has(members, launch))
                 return true;
         }
@@ -59,8 +61,10 @@ static const PricedGroup *price(GroupSearch *search, Set members) {
         if (!group.has_spare[array])
             continue;
 
-        double copy_us = search->gpu.launch_us + memory_us(&search->gpu, 2 * (double)lifted->arrays.items[array].allocation->size_bytes);
-        *(is_rewritten_outside(search->stretch, members, array) ? &priced->returning_spare_us : &priced->spare_us) += copy_us;
+        double copy_us = search->gpu.launch_us +
+                         memory_us(&search->gpu, 2 * (double)lifted->arrays.items[array].allocation->size_bytes);
+        *(is_rewritten_outside(search->stretch, members, array) ? &priced->returning_spare_us : &priced->spare_us) +=
+            copy_us;
     }
 
     arena_free(&scratch);
@@ -89,7 +93,9 @@ static double cost_of_units(void *context, Set units) {
     Set members = launches_of(search, units);
     const PricedGroup *priced = price(search, members);
     double spares_us = priced->spare_us + search->weights.returning_spares * priced->returning_spare_us;
-    double fused_us = priced->stores_nothing ? 0.01 : projected_us(search, priced->workload) + spares_us * (search->forces ? 1e-6 : 1);
+    double fused_us = priced->stores_nothing
+                          ? 0.01
+                          : projected_us(search, priced->workload) + spares_us * (search->forces ? 1e-6 : 1);
     if (!priced->is_legal)
         fused_us = INFINITY;
     if (set_count(units) > 1)
@@ -141,7 +147,8 @@ static Problem make_problem(GroupSearch *search) {
                 SET_EACH (other, search->units.items[earlier]) {
                     bool conflicts = launches_conflict(&launches[other], &launches[launch]);
                     if (conflicts)
-                        problem.before[unit] = set_union(problem.before[unit], set_union(set_of(earlier), problem.before[earlier]));
+                        problem.before[unit] =
+                            set_union(problem.before[unit], set_union(set_of(earlier), problem.before[earlier]));
                     if (conflicts || share_array(&launches[other], &launches[launch])) {
                         set_add(&problem.related[unit], earlier);
                         set_add(&problem.related[earlier], unit);
@@ -157,7 +164,8 @@ static Grouping search_once(GroupSearch *search) {
     settings.generation_limit = 60;
 
     Problem problem = make_problem(search);
-    Partition partition = problem.count <= EXACT_LIMIT ? search_exactly(&problem) : search_genetically(&problem, &settings, 0, NULL, NULL);
+    Partition partition = problem.count <= EXACT_LIMIT ? search_exactly(&problem)
+                                                       : search_genetically(&problem, &settings, 0, NULL, NULL);
     Grouping grouping = {0};
     LIST_EACH (units, partition.groups)
         LIST_PUSH(search->arena, grouping, launches_of(search, *units));
@@ -172,7 +180,8 @@ static bool is_listed(Groupings groupings, Grouping grouping) {
 }
 
 Groupings find_groupings(Arena *arena, const LiftedStretch *stretch, bool forces) {
-    GroupSearch search = {arena, stretch, gpu_of(&reference_gpu), forces, .originals = NEW_ARRAY(arena, Workload, stretch->end)};
+    GroupSearch search = {arena, stretch, gpu_of(&reference_gpu), forces,
+                          .originals = NEW_ARRAY(arena, Workload, stretch->end)};
     for (size_t launch = stretch->first; launch < stretch->end; launch++)
         search.originals[launch] = original_workload(stretch->lifted, launch);
     find_units(&search);

@@ -1,5 +1,5 @@
-/* Chooses how to put a stretch's launches into groups, with the search and the cost model of the source route. The model
- * is rough, so it is asked several times with other weights, and measurement decides between the answers. */
+/* Chooses how to put a stretch's launches into groups, with the search and the cost model of the source route. The
+ * model is rough, so it is asked several times with other weights, and measurement decides between the answers. */
 #ifndef LATHE_FUSE_BUILT_GROUPS_GROUPING_H
 #define LATHE_FUSE_BUILT_GROUPS_GROUPING_H
 

@@ -39,7 +39,8 @@ typedef LIST(CountedAccess) CountedAccesses;
 /* An access to elements that an earlier one has brought into the cache costs nothing more. */
 static double new_bytes(const LiftedSequence *lifted, TermPool *pool, CountedAccesses *counted, CountedAccess access) {
     LIST_EACH (earlier, *counted)
-        if (earlier->array == access.array && earlier->is_store == access.is_store && footprints_meet(&earlier->footprint, &access.footprint))
+        if (earlier->array == access.array && earlier->is_store == access.is_store &&
+            footprints_meet(&earlier->footprint, &access.footprint))
             return 0;
     LIST_PUSH(pool->arena, *counted, access);
 
@@ -62,14 +63,16 @@ static Workload count_code(const LiftedSequence *lifted, const PartCode *code, s
         work.slots += term_slots(term);
         if (term->kind == TERM_LOAD) {
             Footprint footprint = footprint_of(code->pool, term->operands[0]);
-            work.bytes += new_bytes(lifted, code->pool, &counted, (CountedAccess){(size_t)term->value, false, footprint});
+            work.bytes +=
+                new_bytes(lifted, code->pool, &counted, (CountedAccess){(size_t)term->value, false, footprint});
             work.registers += term->bits / 32.0;
         }
     }
 
     LIST_EACH (store, code->stores) {
         work.slots += 4;
-        work.bytes += new_bytes(lifted, code->pool, &counted, (CountedAccess){store->array, true, footprint_of(code->pool, store->index)});
+        work.bytes += new_bytes(lifted, code->pool, &counted,
+                                (CountedAccess){store->array, true, footprint_of(code->pool, store->index)});
     }
     return work;
 }
@@ -80,7 +83,8 @@ static void add_part(LaunchGroup *group, size_t part, Workload *total, size_t *t
     const LiftedSequence *lifted = group->stretch->lifted;
     PartCode general_code = part_general_code(&scratch, group, part);
     PartCode interior_code = part_interior_code(&scratch, group, part, (ThreadRows){1});
-    Workload general = count_code(lifted, &general_code, term_count), interior = count_code(lifted, &interior_code, term_count);
+    Workload general = count_code(lifted, &general_code, term_count),
+             interior = count_code(lifted, &interior_code, term_count);
     if (general_code.is_too_large || interior_code.is_too_large)
         *term_count += MOST_KERNEL_TERMS;
 

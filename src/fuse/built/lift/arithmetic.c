@@ -42,14 +42,16 @@ static char constraint_of(PtxType type) {
 
 static double issue_slots(const char *opcode, const char *types) {
     bool is_double = strchr(types, 'd');
-    bool is_iterative = starts_with(opcode, "div") || starts_with(opcode, "sqrt") || starts_with(opcode, "rcp") || starts_with(opcode, "rem");
+    bool is_iterative = starts_with(opcode, "div") || starts_with(opcode, "sqrt") || starts_with(opcode, "rcp") ||
+                        starts_with(opcode, "rem");
     if (is_iterative && !strstr(opcode, "approx"))
         return is_double ? 28 : 10;
     return is_double || is_iterative ? 2 : 1;
 }
 
 /* `types` has the result's, and then those of the operands. */
-static const Term *pure_instruction(Lifter *lifter, const char *opcode, const PtxType *types, const Term **operands, unsigned count) {
+static const Term *pure_instruction(Lifter *lifter, const char *opcode, const PtxType *types, const Term **operands,
+                                    unsigned count) {
     LiftedSequence *lifted = lifter->lifted;
     PureOperation *operation = map_get(&lifted->operations, opcode);
     if (!operation) {
@@ -64,7 +66,8 @@ static const Term *pure_instruction(Lifter *lifter, const char *opcode, const Pt
     if (strlen(operation->types) != count + 1)
         lifter_refuse(lifter, "it uses %s with different numbers of operands", opcode);
     unsigned bits = MAX(ptx_types[types[0]].bits, 16);
-    return term_intern(lifter->pool, (Term){TERM_INSTRUCTION, sort_of_type(types[0]), bits, 0, operation, count, operands});
+    return term_intern(lifter->pool,
+                       (Term){TERM_INSTRUCTION, sort_of_type(types[0]), bits, 0, operation, count, operands});
 }
 
 /* A letter for the result and each operand: t is the instruction's first type, s its second, w the first made twice as
@@ -145,7 +148,8 @@ static const Term *keep_instruction(Lifter *lifter, const char *opcode) {
 
 /* Floating point */
 
-static const Term *float_instruction(Lifter *lifter, const char *name, PtxType type, const Term **operands, unsigned count) {
+static const Term *float_instruction(Lifter *lifter, const char *name, PtxType type, const Term **operands,
+                                     unsigned count) {
     const char *opcode = arena_format(lifter->scratch, "%s.%s", name, ptx_types[type].name);
     return pure_instruction(lifter, opcode, (PtxType[]){type, type, type, type}, operands, count);
 }
@@ -160,7 +164,8 @@ static bool is_instruction(const Term *term, const char *prefix) {
 
 static const Term *contracted_sum(Lifter *lifter, PtxType type, Contraction contraction) {
     bool is_first = contraction == CONTRACTS_FIRST, subtracts = ptx_is(lifter->instruction, "sub");
-    const Term *product = loose_operand(lifter, is_first ? 1 : 2, type), *addend = loose_operand(lifter, is_first ? 2 : 1, type);
+    const Term *product = loose_operand(lifter, is_first ? 1 : 2, type),
+               *addend = loose_operand(lifter, is_first ? 2 : 1, type);
     bool negates_product = subtracts && !is_first;
     for (; is_instruction(product, "neg"); product = product->operands[0])
         negates_product = !negates_product;
@@ -173,7 +178,8 @@ static const Term *contracted_sum(Lifter *lifter, PtxType type, Contraction cont
     if (subtracts && is_first)
         operands[2] = negated(lifter, addend, type);
 
-    const char *name = arena_format(lifter->scratch, "fma.rn%s%s", has(lifter, "ftz") ? ".ftz" : "", has(lifter, "sat") ? ".sat" : "");
+    const char *name =
+        arena_format(lifter->scratch, "fma.rn%s%s", has(lifter, "ftz") ? ".ftz" : "", has(lifter, "sat") ? ".sat" : "");
     return float_instruction(lifter, name, type, operands, 3);
 }
 
@@ -184,7 +190,9 @@ static const Term *float_arithmetic(Lifter *lifter, PtxType type) {
     if (lifter->frame->contractions)
         contraction = lifter->frame->contractions[instruction - lifter->frame->function->instructions.items];
 
-    const Term *fused = contraction == CONTRACTS_FIRST || contraction == CONTRACTS_SECOND ? contracted_sum(lifter, type, contraction) : NULL;
+    const Term *fused = contraction == CONTRACTS_FIRST || contraction == CONTRACTS_SECOND
+                            ? contracted_sum(lifter, type, contraction)
+                            : NULL;
     if (fused)
         return fused;
 
@@ -262,7 +270,8 @@ static const Term *integer_negation(Lifter *lifter, PtxType type) {
 
 static const Term *integer_magnitude(Lifter *lifter, PtxType type) {
     const Term *value = exact_operand(lifter, 1, type);
-    return term_select(lifter->pool, term_is_negative(lifter->pool, value), term_scaled(lifter->pool, -1, value), value);
+    return term_select(lifter->pool, term_is_negative(lifter->pool, value), term_scaled(lifter->pool, -1, value),
+                       value);
 }
 
 /* NULL where the difference of the two could overflow. */
@@ -279,14 +288,17 @@ static const Term *is_less(Lifter *lifter, const Term *a, const Term *b, PtxType
 
     /* As unsigned numbers of 64 bits, the negative ones lie above all others. */
     const Term *b_is_high = term_is_negative(pool, b);
-    return term_select(pool, term_is_negative(pool, a), term_and(pool, b_is_high, is_smaller), term_or(pool, b_is_high, is_smaller));
+    return term_select(pool, term_is_negative(pool, a), term_and(pool, b_is_high, is_smaller),
+                       term_or(pool, b_is_high, is_smaller));
 }
 
 static const Term *integer_extreme(Lifter *lifter, PtxType type) {
-    const Term *a = exact_operand(lifter, 1, type), *b = exact_operand(lifter, 2, type), *a_is_less = is_less(lifter, a, b, type);
+    const Term *a = exact_operand(lifter, 1, type), *b = exact_operand(lifter, 2, type),
+               *a_is_less = is_less(lifter, a, b, type);
     if (!a_is_less || has(lifter, "relu"))
         return NULL;
-    return ptx_is(lifter->instruction, "min") ? term_select(lifter->pool, a_is_less, a, b) : term_select(lifter->pool, a_is_less, b, a);
+    return ptx_is(lifter->instruction, "min") ? term_select(lifter->pool, a_is_less, a, b)
+                                              : term_select(lifter->pool, a_is_less, b, a);
 }
 
 /* A mask of consecutive bits cuts a number by remainders. */
@@ -333,10 +345,10 @@ static const struct {
     const char *name;
     IntegerRule *rule;
 } integer_rules[] = {
-    {"add", integer_sum},       {"sub", integer_sum},      {"mul", integer_product},  {"mad", integer_product},
-    {"div", integer_division},  {"rem", integer_division}, {"shl", integer_shift},    {"shr", integer_shift},
-    {"neg", integer_negation},  {"not", integer_negation}, {"abs", integer_magnitude}, {"min", integer_extreme},
-    {"max", integer_extreme},   {"and", integer_and},      {"or", integer_or},        {"xor", integer_xor},
+    {"add", integer_sum},      {"sub", integer_sum},      {"mul", integer_product},   {"mad", integer_product},
+    {"div", integer_division}, {"rem", integer_division}, {"shl", integer_shift},     {"shr", integer_shift},
+    {"neg", integer_negation}, {"not", integer_negation}, {"abs", integer_magnitude}, {"min", integer_extreme},
+    {"max", integer_extreme},  {"and", integer_and},      {"or", integer_or},         {"xor", integer_xor},
     {"bfe", integer_field},
 };
 
@@ -359,7 +371,8 @@ static const Term *convert(Lifter *lifter) {
     if (!is_between_integers)
         result = keep_instruction(lifter, lifter->instruction->opcode->text);
     else
-        result = ptx_types[to].bits > ptx_types[from].bits ? exact_operand(lifter, 1, from) : loose_operand(lifter, 1, from);
+        result =
+            ptx_types[to].bits > ptx_types[from].bits ? exact_operand(lifter, 1, from) : loose_operand(lifter, 1, from);
 
     /* The register may be wider than the result. */
     const PtxOperand *target = operand(lifter, 0);
@@ -383,19 +396,23 @@ static const Term *move(Lifter *lifter, PtxType type) {
         unsigned bits = ptx_types[type].bits / source->count;
         const Term *packed = term_integer(pool, 0);
         for (unsigned i = 0; i < source->count; i++)
-            packed = term_add_scaled(pool, packed, INT64_C(1) << i * bits, lifter_read_exactly(lifter, &source->items[i], unsigned_type(bits)));
+            packed = term_add_scaled(pool, packed, INT64_C(1) << i * bits,
+                                     lifter_read_exactly(lifter, &source->items[i], unsigned_type(bits)));
         return packed;
     }
 
     /* A move of bits keeps a float a float. */
     if (target->kind != PTX_VECTOR) {
-        const Term *held = source->kind == PTX_REGISTER && !source->value && !source->negated ? lifter->state->values[source->index] : NULL;
+        const Term *held = source->kind == PTX_REGISTER && !source->value && !source->negated
+                               ? lifter->state->values[source->index]
+                               : NULL;
         return held ? held : loose_operand(lifter, 1, type);
     }
 
     const Term *packed = loose_operand(lifter, 1, type);
     for (unsigned i = 0; i < target->count; i++)
-        lifter_write(lifter, &target->items[i], term_quotient(pool, packed, INT64_C(1) << i * ptx_types[type].bits / target->count));
+        lifter_write(lifter, &target->items[i],
+                     term_quotient(pool, packed, INT64_C(1) << i * ptx_types[type].bits / target->count));
     return NULL;
 }
 
@@ -413,7 +430,8 @@ static const Term *compare_integers(Lifter *lifter, const char *relation, PtxTyp
     static const struct {
         const char *name, *unsigned_name;
         bool swaps, negates;
-    } orders[] = {{"lt", "lo", false, false}, {"gt", "hi", true, false}, {"ge", "hs", false, true}, {"le", "ls", true, true}};
+    } orders[] = {
+        {"lt", "lo", false, false}, {"gt", "hi", true, false}, {"ge", "hs", false, true}, {"le", "ls", true, true}};
 
     TermPool *pool = lifter->pool;
     const Term *a = exact_operand(lifter, 1, type), *b = exact_operand(lifter, 2, type);
@@ -435,7 +453,8 @@ static void set_predicate(Lifter *lifter, PtxType type) {
     const Term *holds = ptx_is_real(type) ? NULL : compare_integers(lifter, relation, type);
     if (!holds) {
         const Term *operands[] = {loose_operand(lifter, 1, type), loose_operand(lifter, 2, type)};
-        const char *opcode = arena_format(lifter->scratch, "setp.%s%s.%s", relation, has(lifter, "ftz") ? ".ftz" : "", ptx_types[type].name);
+        const char *opcode = arena_format(lifter->scratch, "setp.%s%s.%s", relation, has(lifter, "ftz") ? ".ftz" : "",
+                                          ptx_types[type].name);
         holds = pure_instruction(lifter, opcode, (PtxType[]){PTX_PRED, type, type}, operands, 2);
     }
 
@@ -458,7 +477,8 @@ static const Term *compute(Lifter *lifter, PtxType type) {
     if (ptx_is(instruction, "cvt"))
         return convert(lifter);
     if (ptx_is(instruction, "selp"))
-        return term_select(lifter->pool, loose_operand(lifter, 3, PTX_PRED), loose_operand(lifter, 1, type), loose_operand(lifter, 2, type));
+        return term_select(lifter->pool, loose_operand(lifter, 3, PTX_PRED), loose_operand(lifter, 1, type),
+                           loose_operand(lifter, 2, type));
 
     if (ptx_is(instruction, "setp")) {
         set_predicate(lifter, type);
@@ -468,14 +488,16 @@ static const Term *compute(Lifter *lifter, PtxType type) {
     if (type == PTX_PRED && ptx_is(instruction, "not"))
         return term_not(lifter->pool, loose_operand(lifter, 1, type));
     if (type == PTX_PRED)
-        return combine_truths(lifter, instruction->opcode->name, loose_operand(lifter, 1, type), loose_operand(lifter, 2, type));
+        return combine_truths(lifter, instruction->opcode->name, loose_operand(lifter, 1, type),
+                              loose_operand(lifter, 2, type));
     return ptx_is_real(type) ? float_arithmetic(lifter, type) : integer_arithmetic(lifter, type);
 }
 
 void lift_arithmetic(Lifter *lifter) {
     const PtxInstruction *instruction = lifter->instruction;
     const PtxType *types = instruction->opcode->types;
-    bool has_odd_type = !types[0] || types[0] == PTX_B128 || ptx_types[types[0]].kind == 'h' || ptx_types[types[1]].kind == 'h';
+    bool has_odd_type =
+        !types[0] || types[0] == PTX_B128 || ptx_types[types[0]].kind == 'h' || ptx_types[types[1]].kind == 'h';
     if (has_odd_type || ptx_is(instruction, "vote") || ptx_is_barrier(instruction)) {
         refuse_instruction(lifter);
         return;

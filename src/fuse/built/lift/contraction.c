@@ -2,8 +2,8 @@
  * same choices; a check of the bits holds them to it.
  *
  * The rules were found by assembling small kernels. A product with no rounding mode is fused only if every use of it,
- * through negations, is a sum with no rounding mode in the same basic block. An exact division, reciprocal or square root
- * ends a block. Products with one use go first, and of two in one sum the first operand. */
+ * through negations, is a sum with no rounding mode in the same basic block. An exact division, reciprocal or square
+ * root ends a block. Products with one use go first, and of two in one sum the first operand. */
 #include "fuse/built/lift/lifter.h"
 
 enum { MOST_PRODUCT_USES = 32 };
@@ -20,7 +20,8 @@ static bool is_unrounded(const PtxInstruction *instruction, const char *name) {
     PtxType type = instruction->opcode->types[0];
     if (!ptx_is(instruction, name) || (type != PTX_F32 && type != PTX_F64))
         return false;
-    return !ptx_has(instruction, "rn") && !ptx_has(instruction, "rz") && !ptx_has(instruction, "rm") && !ptx_has(instruction, "rp");
+    return !ptx_has(instruction, "rn") && !ptx_has(instruction, "rz") && !ptx_has(instruction, "rm") &&
+           !ptx_has(instruction, "rp");
 }
 
 static bool is_unrounded_sum(const PtxInstruction *instruction) {
@@ -84,7 +85,8 @@ static bool collect_uses(const PtxFlow *flow, const unsigned *blocks, unsigned a
         }
 
         bool is_first = reads_register(user, 1, reg), is_second = reads_register(user, 2, reg);
-        if (!is_unrounded_sum(user) || is_first == is_second || ptx_has(user, "ftz") != flushes || uses->count == MOST_PRODUCT_USES)
+        if (!is_unrounded_sum(user) || is_first == is_second || ptx_has(user, "ftz") != flushes ||
+            uses->count == MOST_PRODUCT_USES)
             return false;
         uses->items[uses->count].instruction = *reader;
         uses->items[uses->count++].operand = is_first ? CONTRACTS_FIRST : CONTRACTS_SECOND;
@@ -106,7 +108,8 @@ Contraction *find_contractions(Arena *arena, const PtxFlow *flow) {
     ProductUses uses;
 
     for (unsigned at = 0; at < count; at++)
-        if (product_uses(flow, blocks, at, &uses) && uses.count == 1 && contractions[uses.items[0].instruction] != CONTRACTS_FIRST)
+        if (product_uses(flow, blocks, at, &uses) && uses.count == 1 &&
+            contractions[uses.items[0].instruction] != CONTRACTS_FIRST)
             contractions[uses.items[0].instruction] = uses.items[0].operand;
 
     for (unsigned at = 0; at < count; at++) {

@@ -4,7 +4,13 @@
 
 #include "fuse/built/lift/lifter.h"
 
-enum { MOST_CALL_DEPTH = 8, MOST_ITERATIONS = 256, MOST_OPEN_ITERATIONS = 16, MOST_INSTRUCTIONS = 40000, LONGEST_PATH = 64 };
+enum {
+    MOST_CALL_DEPTH = 8,
+    MOST_ITERATIONS = 256,
+    MOST_OPEN_ITERATIONS = 16,
+    MOST_INSTRUCTIONS = 40000,
+    LONGEST_PATH = 64
+};
 
 typedef struct {
     unsigned instructions, iterations;
@@ -23,7 +29,8 @@ static const LiftFrame *frame_of(Lifter *lifter, const PtxFunction *function) {
     LiftFrame *frame = NEW(lifter->scratch, LiftFrame);
     frame->function = function;
     if (function->problem || ptx_build_flow(lifter->scratch, ptx_function_code(function), &frame->flow)) {
-        lifter_refuse(lifter, "its PTX cannot be read: %s", function->problem ? function->problem : "a branch leads nowhere");
+        lifter_refuse(lifter, "its PTX cannot be read: %s",
+                      function->problem ? function->problem : "a branch leads nowhere");
         return NULL;
     }
 
@@ -68,7 +75,8 @@ static const Term *added_since(TermPool *pool, const Term *const *ancestors, siz
 static void merge_states(Lifter *lifter, const LiftFrame *frame, PathState *into, const PathState *other) {
     TermPool *pool = lifter->pool;
     const Term *own[LONGEST_PATH + 2], *others[LONGEST_PATH + 2];
-    size_t own_end = list_ancestors(pool, into->condition, own) - 1, other_end = list_ancestors(pool, other->condition, others) - 1;
+    size_t own_end = list_ancestors(pool, into->condition, own) - 1,
+           other_end = list_ancestors(pool, other->condition, others) - 1;
     while (own_end && other_end && own[own_end - 1] == others[other_end - 1]) {
         own_end--;
         other_end--;
@@ -89,7 +97,8 @@ static void merge_states(Lifter *lifter, const LiftFrame *frame, PathState *into
 
 static void copy_slots(PathState *to, const LiftFrame *to_frame, const PtxVariable *to_variable, const PathState *from,
                        const LiftFrame *from_frame, const PtxVariable *from_variable) {
-    memcpy(to->values + to_frame->first_slots[to_variable->index], from->values + from_frame->first_slots[from_variable->index],
+    memcpy(to->values + to_frame->first_slots[to_variable->index],
+           from->values + from_frame->first_slots[from_variable->index],
            MIN(slot_count(to_variable), slot_count(from_variable)) * sizeof(Term *));
 }
 
@@ -104,14 +113,17 @@ static bool passes_in_variables(const PtxOperand *list, const PtxVariables *vari
 static void lift_call(Lifter *lifter, Effort *effort) {
     const PtxInstruction *call = lifter->instruction;
     unsigned callee_at = ptx_has_destination(call);
-    const PtxOperand *results = ptx_operand(call, callee_at ? 0 : call->count), *arguments = ptx_operand(call, callee_at + 1);
-    const PtxFunction *callee = ptx_operand(call, callee_at)->kind == PTX_FUNCTION ? call->operands[callee_at].function : NULL;
+    const PtxOperand *results = ptx_operand(call, callee_at ? 0 : call->count),
+                     *arguments = ptx_operand(call, callee_at + 1);
+    const PtxFunction *callee =
+        ptx_operand(call, callee_at)->kind == PTX_FUNCTION ? call->operands[callee_at].function : NULL;
     if (!callee || !callee->is_defined) {
         lifter_refuse(lifter, "it calls %.100s", callee ? callee->name : "a function through a pointer");
         return;
     }
 
-    bool is_plain = !call->guard && passes_in_variables(results, &callee->results) && passes_in_variables(arguments, &callee->parameters);
+    bool is_plain = !call->guard && passes_in_variables(results, &callee->results) &&
+                    passes_in_variables(arguments, &callee->parameters);
     if (!is_plain || effort->call_depth == MOST_CALL_DEPTH)
         lifter_refuse(lifter, "its call of %.100s cannot be inlined", callee->name);
     const LiftFrame *caller_frame = lifter->frame, *frame = frame_of(lifter, callee);
@@ -147,7 +159,8 @@ static void run_instruction(Lifter *lifter, Effort *effort) {
     if (ptx_is(instruction, "exit") && effort->call_depth)
         lifter_refuse(lifter, "its threads may end inside a call");
 
-    lifter->guard = instruction->guard ? lifter_read(lifter, instruction->guard, PTX_PRED) : term_truth(lifter->pool, true);
+    lifter->guard =
+        instruction->guard ? lifter_read(lifter, instruction->guard, PTX_PRED) : term_truth(lifter->pool, true);
     if (term_is(lifter->guard, false) || leaves_block(instruction) || ptx_is(instruction, "label"))
         return;
 
@@ -169,7 +182,8 @@ static const Term *run_block(Lifter *lifter, Effort *effort, const PtxBlock *blo
         run_instruction(lifter, effort);
     }
 
-    bool branches = block->successors.count == 2 && block->end > block->first && leaves_block(&instructions[block->end - 1]);
+    bool branches =
+        block->successors.count == 2 && block->end > block->first && leaves_block(&instructions[block->end - 1]);
     return branches ? lifter->guard : term_truth(lifter->pool, true);
 }
 

@@ -3,7 +3,8 @@
 
 static bool approximates(const PtxFunction *function) {
     LIST_EACH (instruction, function->instructions)
-        if (instruction->opcode->types[0] == PTX_F32 && (ptx_has(instruction, "approx") || ptx_has(instruction, "full")))
+        if (instruction->opcode->types[0] == PTX_F32 &&
+            (ptx_has(instruction, "approx") || ptx_has(instruction, "full")))
             return true;
     return false;
 }
@@ -41,7 +42,8 @@ static void lift_launch(LiftedSequence *lifted, size_t number, bool may_read_tab
 /* Contents of memory are taken as constants only where nothing else will do, since they cost most to guard. */
 static void lift_with_fewest_guards(LiftedSequence *lifted, size_t number) {
     size_t count = lifted->arrays.count;
-    const LiftedArray *before = arena_copy(lifted->arena, count ? lifted->arrays.items : (void *)"", count * sizeof(LiftedArray));
+    const LiftedArray *before =
+        arena_copy(lifted->arena, count ? lifted->arrays.items : (void *)"", count * sizeof(LiftedArray));
 
     for (int attempt = 0; attempt < 2; attempt++) {
         lift_launch(lifted, number, attempt);

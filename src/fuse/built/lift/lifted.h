@@ -1,6 +1,6 @@
-/* A sequence's launches as terms: for each launch, what its threads store where. The recorded arguments are constants, and
- * each one that mattered has a guard. A kernel that cannot be put so, such as one whose threads work together, has an
- * obstacle instead, and stays as it is. */
+/* A sequence's launches as terms: for each launch, what its threads store where. The recorded arguments are constants,
+ * and each one that mattered has a guard. A kernel that cannot be put so, such as one whose threads work together, has
+ * an obstacle instead, and stays as it is. */
 #ifndef LATHE_FUSE_BUILT_LIFT_LIFTED_H
 #define LATHE_FUSE_BUILT_LIFT_LIFTED_H
 

@@ -1,4 +1,5 @@
-/* Loads and stores: of arguments, of a call's parameters, of small tables whose contents were recorded, and of arrays. */
+/* Loads and stores: of arguments, of a call's parameters, of small tables whose contents were recorded, and of arrays.
+ */
 #include <string.h>
 
 #include "fuse/built/lift/lifter.h"
@@ -32,7 +33,8 @@ static const Term *typed_bytes(TermPool *pool, uint64_t bytes, PtxType type) {
 }
 
 /* Recorded bytes as a constant or a pointer, with the guard that they stay so. `target` is what they point into. */
-static const Term *guarded_value(Lifter *lifter, PatternGuard guard, const char *bytes, const RecordedAllocation *target, PtxType type) {
+static const Term *guarded_value(Lifter *lifter, PatternGuard guard, const char *bytes,
+                                 const RecordedAllocation *target, PtxType type) {
     TermPool *pool = lifter->pool;
     guard.array = NO_ARRAY;
     memcpy(&guard.value, bytes, guard.size_bytes);
@@ -41,7 +43,8 @@ static const Term *guarded_value(Lifter *lifter, PatternGuard guard, const char 
     if (target && guard.size_bytes == sizeof(uint64_t) && value->sort == SORT_INTEGER) {
         guard.array = (int)lifter_array(lifter, target);
         guard.value -= target->start;
-        value = term_plus(pool, term_intern(pool, (Term){TERM_POINTER, SORT_INTEGER, .value = guard.array}), (int64_t)guard.value);
+        value = term_plus(pool, term_intern(pool, (Term){TERM_POINTER, SORT_INTEGER, .value = guard.array}),
+                          (int64_t)guard.value);
     }
 
     lifter_add_guard(lifter, guard);
@@ -53,14 +56,16 @@ static const Term *changing_scalar(Lifter *lifter, ChangingScalar wanted) {
     size_t number = 0;
     for (; number < lifted->scalars.count; number++) {
         const ChangingScalar *known = &lifted->scalars.items[number];
-        bool is_same_place = known->launch == wanted.launch && known->argument == wanted.argument && known->at_bytes == wanted.at_bytes;
+        bool is_same_place =
+            known->launch == wanted.launch && known->argument == wanted.argument && known->at_bytes == wanted.at_bytes;
         if (is_same_place && known->size_bytes == wanted.size_bytes && known->sort == wanted.sort)
             break;
     }
 
     if (number == lifted->scalars.count)
         LIST_PUSH(lifted->arena, lifted->scalars, wanted);
-    return term_intern(lifter->pool, (Term){TERM_SCALAR, wanted.sort, 8 * (unsigned)wanted.size_bytes, (int64_t)number});
+    return term_intern(lifter->pool,
+                       (Term){TERM_SCALAR, wanted.sort, 8 * (unsigned)wanted.size_bytes, (int64_t)number});
 }
 
 static const Term *load_argument(Lifter *lifter, size_t argument, const Term *offset, PtxType type) {
@@ -74,7 +79,8 @@ static const Term *load_argument(Lifter *lifter, size_t argument, const Term *of
     size_t packed_at = parameter->at_bytes + at_bytes;
     bool changes = memchr(lifter->lifted->sequence->changes[lifter->launch] + packed_at, true, size_bytes);
     if (changes || (lifter->keeps_floats && type == PTX_F32))
-        return changing_scalar(lifter, (ChangingScalar){lifter->launch, argument, at_bytes, size_bytes, sort_of_type(type)});
+        return changing_scalar(lifter,
+                               (ChangingScalar){lifter->launch, argument, at_bytes, size_bytes, sort_of_type(type)});
 
     PatternGuard guard = {GUARD_ARGUMENT, .source = argument, .at_bytes = at_bytes, .size_bytes = size_bytes};
     const RecordedAllocation *target = recorded_pointer_at(lifter->recorded->pointers, packed_at);
@@ -89,14 +95,16 @@ static const Term *load_from_table(Lifter *lifter, Address address, PtxType type
         return NULL;
 
     size_t size_bytes = ptx_types[type].bits / 8, at_bytes = (size_t)address.offset_bytes->value;
-    if (address.offset_bytes->kind != TERM_CONSTANT || at_bytes >= table->size_bytes || at_bytes + size_bytes > table->size_bytes)
+    if (address.offset_bytes->kind != TERM_CONSTANT || at_bytes >= table->size_bytes ||
+        at_bytes + size_bytes > table->size_bytes)
         return NULL;
     if (memchr(table->changes + at_bytes, true, size_bytes))
         return NULL;
 
     lifter->result->reads_tables = true;
     PatternGuard guard = {GUARD_TABLE, .source = (size_t)address.base, .at_bytes = at_bytes, .size_bytes = size_bytes};
-    return guarded_value(lifter, guard, table->contents + at_bytes, recorded_pointer_at(table->pointers, at_bytes), type);
+    return guarded_value(lifter, guard, table->contents + at_bytes, recorded_pointer_at(table->pointers, at_bytes),
+                         type);
 }
 
 /* NULL after an obstacle. */
@@ -136,7 +144,8 @@ static const Term *load_element(Lifter *lifter, Address address, PtxType type) {
         return NULL;
 
     /* The thread sees its own earlier stores. */
-    const Term *value = term_load_like(pool, &(Term){TERM_LOAD, sort_of_type(type), ptx_types[type].bits, address.base}, index);
+    const Term *value =
+        term_load_like(pool, &(Term){TERM_LOAD, sort_of_type(type), ptx_types[type].bits, address.base}, index);
     LIST_EACH (store, lifter->result->stores) {
         if (store->array != (size_t)address.base)
             continue;
@@ -181,8 +190,10 @@ static void store_at(Lifter *lifter, const Term *pointer, PtxType type, const Te
     TermPool *pool = lifter->pool;
     const Term *choice = choice_of_pointers(pointer);
     if (choice) {
-        store_at(lifter, term_decide_choice(pool, pointer, choice, true), type, value, term_and(pool, condition, choice));
-        store_at(lifter, term_decide_choice(pool, pointer, choice, false), type, value, term_and(pool, condition, term_not(pool, choice)));
+        store_at(lifter, term_decide_choice(pool, pointer, choice, true), type, value,
+                 term_and(pool, condition, choice));
+        store_at(lifter, term_decide_choice(pool, pointer, choice, false), type, value,
+                 term_and(pool, condition, term_not(pool, choice)));
         return;
     }
 
@@ -190,7 +201,8 @@ static void store_at(Lifter *lifter, const Term *pointer, PtxType type, const Te
     if (!split_address(lifter, pointer, &address))
         return;
     if (address.base < 0 || lifter->result->stores.count == MOST_STORES) {
-        lifter_refuse(lifter, "each of its threads stores more than %d values, or stores into an argument", MOST_STORES);
+        lifter_refuse(lifter, "each of its threads stores more than %d values, or stores into an argument",
+                      MOST_STORES);
         return;
     }
 
@@ -211,7 +223,8 @@ static const Term **parameter_slot(Lifter *lifter, const PtxOperand *address, si
     at_bytes += address->value + base->value;
     if (at_bytes % 4 || at_bytes >= base->variable->size_bytes)
         return NULL;
-    return &lifter->state->values[lifter->frame->first_slots[base->variable->index] + at_bytes / 2 + (ptx_types[type].bits == 64)];
+    return &lifter->state->values[lifter->frame->first_slots[base->variable->index] + at_bytes / 2 +
+                                  (ptx_types[type].bits == 64)];
 }
 
 static bool is_plain_access(Lifter *lifter) {
@@ -249,7 +262,9 @@ void lift_load(Lifter *lifter) {
     const Term *values[8];
     for (unsigned i = 0; i < count; i++) {
         const Term **slot = parameter_slot(lifter, address, i * bits / 8, type);
-        values[i] = slot ? *slot : load_at(lifter, term_plus(lifter->pool, lifter_read(lifter, address, PTX_S64), i * bits / 8), type);
+        values[i] =
+            slot ? *slot
+                 : load_at(lifter, term_plus(lifter->pool, lifter_read(lifter, address, PTX_S64), i * bits / 8), type);
         if (!values[i]) {
             lifter_refuse(lifter, "it passes a parameter of a function in pieces");
             return;
@@ -259,9 +274,11 @@ void lift_load(Lifter *lifter) {
     /* The register may be wider than the element. */
     for (unsigned i = 0; i < count; i++) {
         const PtxOperand *target = vector_item(&instruction->operands[0], i);
-        bool is_widened = target->kind == PTX_REGISTER && ptx_types[lifter->frame->function->registers.items[target->index].type].bits > bits;
+        bool is_widened = target->kind == PTX_REGISTER &&
+                          ptx_types[lifter->frame->function->registers.items[target->index].type].bits > bits;
         if (is_widened)
-            values[i] = term_wrap(lifter->pool, term_as(lifter->pool, values[i], SORT_INTEGER), bits, ptx_types[type].kind == 's');
+            values[i] = term_wrap(lifter->pool, term_as(lifter->pool, values[i], SORT_INTEGER), bits,
+                                  ptx_types[type].kind == 's');
         lifter_write(lifter, target, values[i]);
     }
 }
@@ -282,6 +299,7 @@ void lift_store(Lifter *lifter) {
         if (slot)
             *slot = *slot ? term_select(lifter->pool, lifter->guard, value, *slot) : value;
         else
-            store_at(lifter, term_plus(lifter->pool, lifter_read(lifter, address, PTX_S64), (int64_t)at_bytes), type, value, condition);
+            store_at(lifter, term_plus(lifter->pool, lifter_read(lifter, address, PTX_S64), (int64_t)at_bytes), type,
+                     value, condition);
     }
 }

@@ -32,14 +32,16 @@ size_t lifter_array(Lifter *lifter, const RecordedAllocation *allocation) {
         if (lifted->arrays.items[i].allocation == allocation)
             return i;
 
-    LIST_PUSH(lifted->arena, lifted->arrays, (LiftedArray){allocation, arena_format(lifted->arena, "a%zu", allocation->number)});
+    LIST_PUSH(lifted->arena, lifted->arrays,
+              (LiftedArray){allocation, arena_format(lifted->arena, "a%zu", allocation->number)});
     return lifted->arrays.count - 1;
 }
 
 void lifter_add_guard(Lifter *lifter, PatternGuard guard) {
     guard.launch = lifter->launch;
     LIST_EACH (known, lifter->result->guards) {
-        bool is_same_place = known->source == guard.source && known->at_bytes == guard.at_bytes && known->size_bytes == guard.size_bytes;
+        bool is_same_place =
+            known->source == guard.source && known->at_bytes == guard.at_bytes && known->size_bytes == guard.size_bytes;
         if (known->kind == guard.kind && is_same_place && known->array == guard.array)
             return;
     }
@@ -63,11 +65,13 @@ static const Term *variable_address(Lifter *lifter, const PtxVariable *variable)
             continue;
 
         size_t array = lifter_array(lifter, known->allocation);
-        lifter_add_guard(lifter, (PatternGuard){GUARD_VARIABLE, .size_bytes = 8, .symbol = known->symbol, .array = (int)array});
+        lifter_add_guard(lifter,
+                         (PatternGuard){GUARD_VARIABLE, .size_bytes = 8, .symbol = known->symbol, .array = (int)array});
         return term_intern(lifter->pool, (Term){TERM_POINTER, SORT_INTEGER, .value = (int64_t)array});
     }
 
-    lifter_refuse(lifter, "it uses the variable %.100s, whose address is not known", name_demangle(lifter->scratch, variable->name).name);
+    lifter_refuse(lifter, "it uses the variable %.100s, whose address is not known",
+                  name_demangle(lifter->scratch, variable->name).name);
     return term_integer(lifter->pool, 0);
 }
 

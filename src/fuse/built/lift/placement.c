@@ -5,12 +5,19 @@
 
 #include "fuse/built/lift/lifter.h"
 
-enum { LONGEST_UNROLLED_AXIS = 8, MOST_UNROLLED_STORES = 64, MOST_STORE_CHOICES = 4, MOST_NEIGHBOUR_DISTANCE = 16, MOST_REWRITES = 400000 };
+enum {
+    LONGEST_UNROLLED_AXIS = 8,
+    MOST_UNROLLED_STORES = 64,
+    MOST_STORE_CHOICES = 4,
+    MOST_NEIGHBOUR_DISTANCE = 16,
+    MOST_REWRITES = 400000
+};
 
 static const Term *note_load(Rewriter *rewriter, size_t launch, const Term *load, const Term *index) {
     LiftedLaunch *lifted = rewriter->context;
     (void)launch;
-    LIST_PUSH(rewriter->pool->arena, lifted->loads, (LiftedLoad){(size_t)load->value, index, footprint_of(rewriter->pool, index)});
+    LIST_PUSH(rewriter->pool->arena, lifted->loads,
+              (LiftedLoad){(size_t)load->value, index, footprint_of(rewriter->pool, index)});
     return term_load_like(rewriter->pool, load, index);
 }
 
@@ -21,7 +28,8 @@ typedef struct {
 } Substitution;
 
 /* Adds the store over the part of the pool's box where `condition` holds. An index with a choice makes two stores. */
-static void add_store(Rewriter *rewriter, const ThreadOf *old, const LiftedStore *store, const Term *condition, const Term *index, int depth) {
+static void add_store(Rewriter *rewriter, const ThreadOf *old, const LiftedStore *store, const Term *condition,
+                      const Term *index, int depth) {
     TermPool *pool = rewriter->pool;
     LiftedLaunch *launch = rewriter->context;
     Box outer = pool->box;
@@ -62,7 +70,8 @@ static void substitute(LiftedSequence *lifted, LiftedLaunch *launch, const Subst
             term_pool_set_box(pool, substitutions[i].box);
             const Term *is_inside = thread_is_in_box(pool, old, &store->box);
             if (term_assume(pool, is_inside, true))
-                add_store(&rewriter, old, store, term_and(pool, is_inside, term_rewrite(&rewriter, old, store->condition)), NULL, 0);
+                add_store(&rewriter, old, store,
+                          term_and(pool, is_inside, term_rewrite(&rewriter, old, store->condition)), NULL, 0);
         }
 
     if (rewriter.steps_left < 0)
@@ -130,7 +139,8 @@ static bool split_flat_number(LiftedSequence *lifted, LiftedLaunch *launch) {
 
     LinearForm dividend = term_linear_form(division->operands[0]);
     int axis = (int)dividend.addends[0]->value;
-    return range_size(launch->box.axes[axis]) > 1 && split_axis(lifted, launch, axis, dividend.constant, division->value);
+    return range_size(launch->box.axes[axis]) > 1 &&
+           split_axis(lifted, launch, axis, dividend.constant, division->value);
 }
 
 static int count_axes(const Box *box) {
@@ -164,7 +174,8 @@ static void find_affine_indexes(LiftedLaunch *launch) {
         if (store->value->has_pointer || store->condition->has_pointer)
             launch->obstacle = "it computes with the bits of a pointer";
         else if (!affine_index_of(store->index, &store->affine))
-            launch->obstacle = "where it stores depends on the data or the step, or is no sum of its threads' coordinates";
+            launch->obstacle =
+                "where it stores depends on the data or the step, or is no sum of its threads' coordinates";
         else if (!affine_is_one_to_one(&store->affine, &store->box))
             launch->obstacle = "several of its threads may store to one element";
     }
@@ -193,8 +204,10 @@ static void use_subscripts(LiftedSequence *lifted, LiftedLaunch *launch) {
         first -= subscript * llabs(stride);
 
         int64_t sign = stride < 0 ? -1 : 1, origin = (stride < 0 ? own.high : own.low) - sign * subscript;
-        moved.old.coordinates[axes[i]] = term_add_scaled(pool, term_integer(pool, origin), sign, term_coordinate(pool, i));
-        moved.box.axes[i] = range_add_scaled((IntRange){0, 0}, sign, (IntRange){whole.low - origin, whole.high - origin});
+        moved.old.coordinates[axes[i]] =
+            term_add_scaled(pool, term_integer(pool, origin), sign, term_coordinate(pool, i));
+        moved.box.axes[i] =
+            range_add_scaled((IntRange){0, 0}, sign, (IntRange){whole.low - origin, whole.high - origin});
     }
 
     substitute(lifted, launch, &moved, 1);
@@ -278,7 +291,8 @@ static ArrayShape shape_seen_elsewhere(const LiftedSequence *lifted, const Lifte
 static void fold_flat_launch(LiftedSequence *lifted, LiftedLaunch *launch) {
     const LiftedStore *store = widest_store(launch);
     ArrayShape shape = shape_seen_elsewhere(lifted, launch);
-    if (!shape.rank || store->affine.strides[0] != 1 || range_size(launch->box.axes[0]) < 4 * shape.affine.strides[shape.rank - 1])
+    if (!shape.rank || store->affine.strides[0] != 1 ||
+        range_size(launch->box.axes[0]) < 4 * shape.affine.strides[shape.rank - 1])
         return;
 
     LiftedLaunch folded = *launch;
@@ -354,7 +368,7 @@ void align_launches(LiftedSequence *lifted) {
 
     /* For each rank and array, how the first launch to store it did so. */
     size_t array_count = lifted->arrays.count;
-    const AffineIndex **all_anchors = NEW_ARRAY(lifted->arena, const AffineIndex *, BOX_AXES * array_count + 1);
+    const AffineIndex **all_anchors = NEW_ARRAY(lifted->arena, const AffineIndex *, BOX_AXES *array_count + 1);
     for (LiftedLaunch *launch = lifted->launches; launch < end; launch++) {
         if (launch->obstacle)
             continue;

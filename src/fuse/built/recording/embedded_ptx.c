@@ -23,8 +23,9 @@ typedef struct {
 } FatBinaryEntry;
 
 static bool is_nvidia_library(const char *path) {
-    static const char *const prefixes[] = {"libcuda", "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",
-                                           "libcutensor", "libcupti", "libnccl", "libnpp", "libnv"};
+    static const char *const prefixes[] = {"libcuda",   "libcublas",   "libcudnn",    "libcufft",
+                                           "libcurand", "libcusolver", "libcusparse", "libcutensor",
+                                           "libcupti",  "libnccl",     "libnpp",      "libnv"};
     for (size_t i = 0; i < COUNT(prefixes); i++)
         if (starts_with(path_name(path), prefixes[i]))
             return true;
@@ -83,7 +84,8 @@ static void add_fat_binary(PtxLibrary *library, const char *at, size_t size_byte
     const char *best_payload = NULL;
     while (size_bytes >= sizeof entry) {
         memcpy(&entry, at, sizeof entry);
-        if (entry.header_bytes < sizeof entry || entry.header_bytes > size_bytes || entry.padded_bytes > size_bytes - entry.header_bytes)
+        if (entry.header_bytes < sizeof entry || entry.header_bytes > size_bytes ||
+            entry.padded_bytes > size_bytes - entry.header_bytes)
             break;
 
         bool can_run = entry.kind == ENTRY_IS_PTX && (int)entry.architecture <= library->architecture;
@@ -111,7 +113,8 @@ static const Bytes *map_file(Arena *arena, const char *path) {
     if (descriptor < 0)
         return NULL;
 
-    void *data = fstat(descriptor, &status) ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void *data = fstat(descriptor, &status) ? MAP_FAILED
+                                            : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     close(descriptor);
     if (data == MAP_FAILED)
         return NULL;

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "fuse/built/format/trace.h"
 #include "base/json.h"
 #include "compile/signature/demangle.h"
+#include "fuse/built/format/trace.h"
 #include "fuse/built/recording/embedded_ptx.h"
 
 enum { MOST_NAME_LETTERS = 48 };
@@ -42,7 +42,8 @@ static RecordedAllocation *find_allocation(TraceReader *reader, uint64_t start, 
 }
 
 /* `is_read` may be NULL. */
-static RecordedPointers read_pointers(TraceReader *reader, const TracedPointer *traced, size_t count, const bool *is_read) {
+static RecordedPointers read_pointers(TraceReader *reader, const TracedPointer *traced, size_t count,
+                                      const bool *is_read) {
     RecordedPointers pointers = {0};
     for (size_t i = 0; i < count; i++) {
         if (is_read && !is_read[traced[i].at_bytes])
@@ -64,7 +65,8 @@ static const char *short_name(Arena *arena, const char *symbol) {
     if (lambda && name[length]) {
         const char *owner = name + length + 1, *number = strchr(lambda, '#');
         int owner_length = (int)MIN(strcspn(owner, "("), MOST_NAME_LETTERS);
-        return arena_format(arena, "%.*s%.*s", owner_length, owner, number ? (int)strcspn(number, "}") : 0, number ? number : "");
+        return arena_format(arena, "%.*s%.*s", owner_length, owner, number ? (int)strcspn(number, "}") : 0,
+                            number ? number : "");
     }
 
     if (strlen(name) <= MOST_NAME_LETTERS)
@@ -72,7 +74,8 @@ static const char *short_name(Arena *arena, const char *symbol) {
     return arena_format(arena, "%.*s", (int)MIN(length, MOST_NAME_LETTERS), name);
 }
 
-static void mark_read(const RecordedKernel *kernel, const PtxVariable *variable, uint64_t at_bytes, size_t size_bytes, bool *is_read) {
+static void mark_read(const RecordedKernel *kernel, const PtxVariable *variable, uint64_t at_bytes, size_t size_bytes,
+                      bool *is_read) {
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         const RecordedParameter *parameter = &kernel->parameters.items[i];
         if (kernel->function->parameters.items[i] == variable && at_bytes < parameter->size_bytes)
@@ -101,10 +104,12 @@ static bool *find_read_bytes(Arena *arena, const RecordedKernel *kernel) {
         const PtxVariable *variable = named_variable(source, addresses);
         bool takes_address = ptx_is(instruction, "mov") && source->kind == PTX_VARIABLE && !source->value;
 
-        if (takes_address && instruction->operands[0].kind == PTX_REGISTER && !addresses[instruction->operands[0].index]) {
+        if (takes_address && instruction->operands[0].kind == PTX_REGISTER &&
+            !addresses[instruction->operands[0].index]) {
             addresses[instruction->operands[0].index] = variable;
         } else if (variable && ptx_is(instruction, "ld") && source->kind == PTX_ADDRESS) {
-            mark_read(kernel, variable, source->value + source->items[0].value, opcode->vector * ptx_types[opcode->types[0]].bits / 8, is_read);
+            mark_read(kernel, variable, source->value + source->items[0].value,
+                      opcode->vector * ptx_types[opcode->types[0]].bits / 8, is_read);
         } else {
             for (unsigned i = 0; i < instruction->count; i++)
                 mark_read(kernel, named_variable(&instruction->operands[i], addresses), 0, SIZE_MAX, is_read);
@@ -122,12 +127,13 @@ static void read_kernel(TraceReader *reader, const char *text) {
 
     size_t index;
     json_array_foreach (json_object_get(object, "parameters"), index, item) {
-        LIST_PUSH(arena, kernel->parameters, (RecordedParameter){kernel->argument_bytes, (size_t)json_integer_value(item)});
+        LIST_PUSH(arena, kernel->parameters,
+                  (RecordedParameter){kernel->argument_bytes, (size_t)json_integer_value(item)});
         kernel->argument_bytes += ROUND_UP((size_t)json_integer_value(item), sizeof(uint64_t));
     }
     json_array_foreach (json_object_get(object, "variables"), index, item) {
-        RecordedAllocation *allocation =
-            find_allocation(reader, (uint64_t)json_get_integer(item, "address"), (size_t)json_get_integer(item, "size"));
+        RecordedAllocation *allocation = find_allocation(reader, (uint64_t)json_get_integer(item, "address"),
+                                                         (size_t)json_get_integer(item, "size"));
         LIST_PUSH(arena, kernel->variables, (RecordedVariable){json_get_string(item, "symbol"), allocation});
     }
 
@@ -158,8 +164,13 @@ static void read_launch(TraceReader *reader, char *record) {
 
     if (recording->launches.count && traced->follows_wait && !traced->follows_barrier)
         recording->launches.items[recording->launches.count - 1].is_followed_by_wait = true;
-    RecordedLaunch launch = {kernel, traced->shape, arguments, read_pointers(reader, pointers, traced->pointer_count, is_read),
-                             traced->host_seconds, traced->follows_barrier, .is_on_only_queue = traced->is_on_only_queue};
+    RecordedLaunch launch = {kernel,
+                             traced->shape,
+                             arguments,
+                             read_pointers(reader, pointers, traced->pointer_count, is_read),
+                             traced->host_seconds,
+                             traced->follows_barrier,
+                             .is_on_only_queue = traced->is_on_only_queue};
     LIST_PUSH(reader->arena, recording->launches, launch);
 }
 

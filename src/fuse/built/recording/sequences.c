@@ -28,7 +28,8 @@ typedef struct {
 
 static SequenceFinder finder_new(Arena *arena, const ProgramRecording *recording) {
     size_t count = recording->launches.count;
-    SequenceFinder finder = {arena, recording->launches.items, NEW_ARRAY(arena, uint64_t, count + 1), NEW_ARRAY(arena, uint64_t, count + 1)};
+    SequenceFinder finder = {arena, recording->launches.items, NEW_ARRAY(arena, uint64_t, count + 1),
+                             NEW_ARRAY(arena, uint64_t, count + 1)};
     for (size_t i = 0; i < count; i++) {
         const RecordedLaunch *launch = &finder.launches[i];
         uint64_t words[] = {(uintptr_t)launch->kernel, launch->shape.shared_bytes};
@@ -61,7 +62,8 @@ static LaunchLoop longest_loop(const SequenceFinder *finder, LaunchRun run) {
 
             /* A multiple of the period covers about as much. */
             size_t to_beat = best.period * best.repeats;
-            if (loop.repeats >= 2 && loop.period * loop.repeats > (period == best.period ? to_beat : to_beat + to_beat / 8))
+            if (loop.repeats >= 2 &&
+                loop.period * loop.repeats > (period == best.period ? to_beat : to_beat + to_beat / 8))
                 best = loop;
         }
     }
@@ -85,7 +87,8 @@ static void add_runs_of(SequenceFinder *finder, LaunchRun run, int depth) {
     size_t covered = loop.period * loop.repeats;
     if (!covered || (2 * covered < run.count && run.count <= MOST_FUSED_LAUNCHES)) {
         for (size_t at = 0; at < run.count; at += MOST_FUSED_LAUNCHES)
-            LIST_PUSH(finder->arena, finder->runs, (LaunchRun){run.first + at, MIN(run.count - at, MOST_FUSED_LAUNCHES)});
+            LIST_PUSH(finder->arena, finder->runs,
+                      (LaunchRun){run.first + at, MIN(run.count - at, MOST_FUSED_LAUNCHES)});
         return;
     }
 
@@ -112,7 +115,8 @@ static void cut_at_forks(SequenceFinder *finder) {
     LIST_EACH (run, finder->runs) {
         bool is_known = run->count < SHORTEST_SHARED_START || distinct.count == MOST_DISTINCT_RUNS;
         for (size_t i = 0; i < distinct.count && !is_known; i++)
-            is_known = distinct.items[i].count == run->count && shared_start(finder, distinct.items[i], *run) == run->count;
+            is_known =
+                distinct.items[i].count == run->count && shared_start(finder, distinct.items[i], *run) == run->count;
         if (!is_known)
             LIST_PUSH(finder->arena, distinct, *run);
     }
@@ -135,7 +139,8 @@ static void cut_at_forks(SequenceFinder *finder) {
 
 /* Instances */
 
-/* Allocations count by the order in which the run first uses them, so buffers that change places each step are alike. */
+/* Allocations count by the order in which the run first uses them, so buffers that change places each step are alike.
+ */
 static Hash run_key(const SequenceFinder *finder, LaunchRun run) {
     Arena scratch = {0};
     LIST(const RecordedAllocation *) seen = {0};

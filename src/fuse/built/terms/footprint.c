@@ -128,7 +128,8 @@ const Term *affine_invert(TermPool *pool, const AffineIndex *affine, const Box *
         rest = term_add_scaled(pool, rest, -length, steps);
 
         exists = term_and(pool, exists, term_is_within(pool, steps, (IntRange){0, range_size(range) - 1}));
-        coordinates[axes[i]] = term_add_scaled(pool, term_integer(pool, stride < 0 ? range.high : range.low), stride < 0 ? -1 : 1, steps);
+        coordinates[axes[i]] =
+            term_add_scaled(pool, term_integer(pool, stride < 0 ? range.high : range.low), stride < 0 ? -1 : 1, steps);
     }
     return term_is(exists, false) ? exists : term_and(pool, exists, term_is_zero(pool, rest));
 }

@@ -144,7 +144,8 @@ static IntRange take_remainder(TermPool *pool, LinearForm *form, unsigned at) {
 
     *form = rest;
     form->factors[at] = 0;
-    return range_add_scaled((IntRange){0, 0}, scale, (IntRange){-dividend.constant, quotient->value - 1 - dividend.constant});
+    return range_add_scaled((IntRange){0, 0}, scale,
+                            (IntRange){-dividend.constant, quotient->value - 1 - dividend.constant});
 }
 
 static IntRange range_of_sum(TermPool *pool, const Term *term) {
@@ -255,7 +256,8 @@ static bool narrow(Narrowing *narrowing, Box *box, const Term *condition, bool t
         return narrow(narrowing, box, condition->operands[0], !truth);
     case TERM_AND: {
         if (truth)
-            return narrow(narrowing, box, condition->operands[0], true) && narrow(narrowing, box, condition->operands[1], true);
+            return narrow(narrowing, box, condition->operands[0], true) &&
+                   narrow(narrowing, box, condition->operands[1], true);
 
         bool has_first = narrow(narrowing, &first, condition->operands[0], false);
         bool has_second = narrow(narrowing, &second, condition->operands[1], false);

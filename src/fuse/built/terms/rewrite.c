@@ -71,7 +71,8 @@ static const Term *load_each_choice(Rewriter *rewriter, size_t launch, const Ter
     Box outer = pool->box;
     for (int truth = 1; truth >= 0; truth--) {
         if (term_assume(pool, condition, truth))
-            arms[truth] = load_each_choice(rewriter, launch, load, term_decide_choice(pool, index, condition, truth), depth + 1);
+            arms[truth] =
+                load_each_choice(rewriter, launch, load, term_decide_choice(pool, index, condition, truth), depth + 1);
         term_end_assumption(pool, outer);
     }
     return join_arms(pool, condition, arms);
@@ -105,7 +106,8 @@ static const Term *rewrite_conjunction(Rewriter *rewriter, const ThreadOf *threa
 static const Term *rewrite_sum(Rewriter *rewriter, const ThreadOf *thread, const Term *sum) {
     const Term *result = term_integer(rewriter->pool, sum->value);
     for (unsigned i = 0; i < sum->count; i++)
-        result = term_add_scaled(rewriter->pool, result, sum->factors[i], term_rewrite(rewriter, thread, sum->operands[i]));
+        result =
+            term_add_scaled(rewriter->pool, result, sum->factors[i], term_rewrite(rewriter, thread, sum->operands[i]));
     return result;
 }
 
@@ -140,7 +142,8 @@ static const Term *rebuild(Rewriter *rewriter, const ThreadOf *thread, const Ter
     case TERM_BIT_CAST:
         return term_as(pool, operands[0], term->sort);
     default:
-        return term_intern(pool, (Term){term->kind, term->sort, term->bits, term->value, term->operation, term->count, operands});
+        return term_intern(
+            pool, (Term){term->kind, term->sort, term->bits, term->value, term->operation, term->count, operands});
     }
 }
 

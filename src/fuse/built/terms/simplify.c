@@ -122,7 +122,8 @@ static const Term *divide_once(TermPool *pool, const Term *dividend, int64_t div
         const Term *others = term_add_scaled(pool, dividend, -1, inner);
         IntRange range = range_add_scaled(term_range(pool, inner->operands[0]), inner->value, term_range(pool, others));
         if (range_is_bounded(range))
-            return term_quotient(pool, term_add_scaled(pool, inner->operands[0], inner->value, others), inner->value * divisor);
+            return term_quotient(pool, term_add_scaled(pool, inner->operands[0], inner->value, others),
+                                 inner->value * divisor);
     }
     return NULL;
 }
@@ -199,7 +200,8 @@ const Term *term_wrap(TermPool *pool, const Term *term, unsigned bits, bool is_s
 
     int64_t period = INT64_C(1) << bits;
     if (term->kind == TERM_CONSTANT)
-        return term_integer(pool, floor_remainder(wrapping_add_product(term->value, -1, wanted.low), period) + wanted.low);
+        return term_integer(pool,
+                            floor_remainder(wrapping_add_product(term->value, -1, wanted.low), period) + wanted.low);
     if (term->kind == TERM_WRAP && term->bits >= bits)
         return term_wrap(pool, term->operands[0], bits, is_signed);
 
@@ -276,8 +278,10 @@ static const Term *select_integer(TermPool *pool, const Term *condition, const T
     }
 
     const Term *shared = term_sum(pool, &common);
-    const Term *operands[] = {condition, term_add_scaled(pool, if_true, -1, shared), term_add_scaled(pool, if_false, -1, shared)};
-    return term_add_scaled(pool, shared, 1, term_intern(pool, (Term){TERM_SELECT, SORT_INTEGER, .count = 3, .operands = operands}));
+    const Term *operands[] = {condition, term_add_scaled(pool, if_true, -1, shared),
+                              term_add_scaled(pool, if_false, -1, shared)};
+    return term_add_scaled(pool, shared, 1,
+                           term_intern(pool, (Term){TERM_SELECT, SORT_INTEGER, .count = 3, .operands = operands}));
 }
 
 const Term *term_select(TermPool *pool, const Term *condition, const Term *if_true, const Term *if_false) {
@@ -335,7 +339,8 @@ static const Term *test_each_choice(TermPool *pool, const Term *sum, IntegerTest
     for (unsigned i = 0; i < form.count; i++)
         choice_count += form.addends[i]->kind == TERM_SELECT;
 
-    bool chooses_constants = choice_count == 1 && form.count == 1 && form.addends[0]->operands[1]->kind == TERM_CONSTANT;
+    bool chooses_constants =
+        choice_count == 1 && form.count == 1 && form.addends[0]->operands[1]->kind == TERM_CONSTANT;
     if (!condition || choice_count > 2 || !(sum->is_geometric || chooses_constants))
         return NULL;
 
@@ -395,7 +400,8 @@ const Term *term_is_zero(TermPool *pool, const Term *term) {
     if (form.constant % step)
         return term_truth(pool, false);
 
-    if (pool->centre && (shrink_to_nonnegative(pool, &form, range, 1, -1) || shrink_to_nonnegative(pool, &form, range, -1, -1)))
+    if (pool->centre &&
+        (shrink_to_nonnegative(pool, &form, range, 1, -1) || shrink_to_nonnegative(pool, &form, range, -1, -1)))
         return term_truth(pool, false);
 
     /* The centre itself may be the one place where it is zero. */

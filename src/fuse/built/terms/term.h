@@ -61,7 +61,7 @@ typedef struct Term {
     const struct Term **operands;
     const int64_t *factors;
 
-    unsigned id; /* greater than those of its operands */
+    unsigned id;       /* greater than those of its operands */
     bool is_geometric; /* it depends on coordinates alone */
     bool has_float, has_pointer, has_load;
     uint64_t range_stamp;
@@ -75,8 +75,8 @@ typedef struct {
     size_t table_size;
     Box box;
     uint64_t stamp; /* changes with the box */
-    /* With a centre, a test of coordinates is never left open: the box shrinks until the test comes out everywhere as it
-     * does at the centre. That finds the interior of a grid. */
+    /* With a centre, a test of coordinates is never left open: the box shrinks until the test comes out everywhere as
+     * it does at the centre. That finds the interior of a grid. */
     const int64_t *centre;
 } TermPool;
 
@@ -99,7 +99,8 @@ const Term *term_coordinate(TermPool *pool, int axis);
 IntRange term_range(TermPool *pool, const Term *term);
 LinearForm term_linear_form(const Term *term);
 
-/* Narrows the box to where the condition may have this value. Returns false, and changes nothing, if that is nowhere. */
+/* Narrows the box to where the condition may have this value. Returns false, and changes nothing, if that is nowhere.
+ */
 bool term_assume(TermPool *pool, const Term *condition, bool truth);
 /* Ends the assumptions made since the box was `outer`. */
 void term_end_assumption(TermPool *pool, Box outer);
