@@ -123,8 +123,9 @@ struct AppBackend {
     /* A copy or a fill. */
     bool (*transfer)(const AppTransfer *transfer, Error *err);
 
-    /* Optional, for fusions. The three functions below say what holds without them. */
+    /* Optional, for fusions. The functions below say what holds without them. */
     void (*describe_device)(const AppQueue *queue, DeviceInfo *device);
+    bool host_runs_alongside; /* it may use memory that is not private while kernels run */
     bool (*is_private)(const AppQueue *queue, Place place);
     bool (*is_alone)(const AppQueue *queue);
     bool (*finish_queue)(const AppQueue *queue, Error *err);
@@ -136,6 +137,11 @@ struct AppBackend {
 /* Whether this memory can be reached only by calls that the hooks see. */
 static inline bool memory_is_private(const AppQueue *queue, Place place) {
     return !queue->backend->is_private || queue->backend->is_private(queue, place);
+}
+
+/* Whether nothing but queued work can write to this memory while a kernel runs. */
+static inline bool memory_is_undisturbed(const AppQueue *queue, Place place) {
+    return !queue->backend->host_runs_alongside || memory_is_private(queue, place);
 }
 
 /* Whether no other queue's work can run at the same time as this one's. */

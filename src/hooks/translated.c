@@ -134,6 +134,11 @@ static bool queue_transfer(const AppTransfer *transfer, Error *err) {
     return device->backend->copy(device, NULL, &to, 0, &from, 0, size_bytes, err);
 }
 
+static bool is_private(const AppQueue *queue, Place place) {
+    (void)queue;
+    return !runtime->is_seen_by_host(place.address);
+}
+
 static const AppBackend translated_app_backend = {
     .route = ROUTE_TRANSLATED,
     .most_held_seconds = 0.25, /* the call that builds a kernel can take as long */
@@ -151,6 +156,7 @@ static const AppBackend translated_app_backend = {
     .find_variable = find_variable,
     .launch = launch_kernel,
     .transfer = queue_transfer,
+    .is_private = is_private,
 };
 
 static TranslatedKernel *known_kernel(const TranslatedLaunch *launch) {
@@ -252,7 +258,7 @@ static void on_unload(void) {
 
 const TranslatedHooks *TRANSLATED_HOOK_ENTRY(const TranslatedRuntime *caller) {
     static const TranslatedHooks hooks = {on_launch, apply_flush,    on_transfer, on_library_call,
-                                          on_wait,   watch_profiler, on_unload};
+                                          on_wait,   watch_profiler, on_unload,   apply_before_wait};
     runtime = caller;
     return ledger_shared() ? &hooks : NULL;
 }

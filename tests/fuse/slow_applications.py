@@ -4,6 +4,7 @@ import os
 
 from applying import BuiltProgramTest
 from support import main
+from test_built_programs import SOLVER
 
 
 class RandomApplications(BuiltProgramTest):
@@ -14,6 +15,23 @@ class RandomApplications(BuiltProgramTest):
             with self.subTest(seed=seed):
                 saved += self.try_random_application(seed)
         self.assertGreater(saved, 8 * (end - first))
+
+
+class Waits(BuiltProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.build(SOLVER, "-DFACTOR=1")
+
+    def test_launches_stay_held_across_a_wait_unless_the_host_can_see_their_memory(self):
+        self.fuse("wait")
+        self.assertEqual(self.apply("wait")["launches_after"], 12)
+        self.assertEqual(self.apply("wait", "leave")["runs"], 7)
+        self.assertEqual(self.apply("wait", "managed")["runs"], 0)
+
+    def test_only_what_is_faster_is_kept(self):
+        report = self.fuse(flags=())
+        self.assertRegex(report, r"time .* (1\.(?!0[01])|[2-9]\.|\d\d+\.)\d+x|no faster")
+        self.assertIsNone(self.apply()["problem"])
 
 
 if __name__ == "__main__":

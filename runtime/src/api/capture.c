@@ -17,6 +17,11 @@ static bool find_allocation(uint64_t address, uint64_t *start, size_t *size_byte
     return address - *start < *size_bytes;
 }
 
+static bool is_seen_by_host(uint64_t address) {
+    const MemoryBlock *block = block_find((const void *)address);
+    return block && block->kind != BLOCK_DEVICE;
+}
+
 static bool launch_traced(Device *device, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape,
                           const KernelArg *args, size_t count, Error *err) {
     trace_launch(kernel, shape, args, count);
@@ -39,7 +44,8 @@ static void unlock(void) {
 }
 
 __attribute__((constructor)) static void find_watcher(void) {
-    static const TranslatedRuntime runtime = {runtime_lock, unlock, find_allocation, launch_traced, finish};
+    static const TranslatedRuntime runtime = {runtime_lock,  unlock, find_allocation,
+                                              launch_traced, finish, is_seen_by_host};
     TranslatedHookEntry *entry = (TranslatedHookEntry *)dlsym(RTLD_DEFAULT, TRANSLATED_HOOK_ENTRY_NAME);
     if (entry)
         watcher = entry(&runtime);

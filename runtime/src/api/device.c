@@ -34,7 +34,7 @@ static cudaError_t synchronize(Context *context) {
 }
 
 cudaError_t cudaDeviceSynchronize(void) {
-    return WITH_DEVICE(synchronize(context_current()));
+    return WAITING(synchronize(context_current()));
 }
 
 cudaError_t cudaDeviceReset(void) {

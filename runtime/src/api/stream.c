@@ -3,6 +3,7 @@
 #include "core/entry.h"
 #include "core/mirror.h"
 #include "core/wait.h"
+#include "core/watcher.h"
 
 static cudaError_t create_stream(cudaStream_t *stream, unsigned flags) {
     *stream = stream_new(context_current(), flags);
@@ -70,7 +71,7 @@ static cudaError_t await_stream(cudaStream_t handle, bool may_block) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    return WITH_DEVICE(await_stream(stream, true));
+    return WAITING(await_stream(stream, true));
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {

@@ -2,10 +2,10 @@
 
 const TranslatedHooks *watcher;
 
-static _Thread_local bool launch_is_next;
+static _Thread_local bool launch_is_next, wait_is_next, is_waiting;
 
 void watcher_flush(void) {
-    if (watcher)
+    if (watcher && !is_waiting)
         watcher->flush();
 }
 
@@ -13,9 +13,22 @@ void watcher_enter_call(void) {
     if (!watcher)
         return;
 
-    if (!launch_is_next)
-        watcher->flush();
-    launch_is_next = false;
+    if (wait_is_next) {
+        watcher->before_wait();
+        is_waiting = true;
+    } else if (!launch_is_next) {
+        watcher_flush();
+    }
+    launch_is_next = wait_is_next = false;
+}
+
+void watcher_begin_wait(void) {
+    wait_is_next = watcher != NULL;
+}
+
+int watcher_end_wait(int result) {
+    is_waiting = false;
+    return result;
 }
 
 void watcher_expect_launch(void) {

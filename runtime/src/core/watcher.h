@@ -12,5 +12,11 @@ void watcher_flush(void);
 /* Does so when a call has taken the lock, unless the call was announced as a launch. */
 void watcher_enter_call(void);
 void watcher_expect_launch(void);
+/* Around a call that only waits, across which the watcher may keep launches held. The second returns `result`. */
+void watcher_begin_wait(void);
+int watcher_end_wait(int result);
+
+/* As WITH_DEVICE, for such a call. */
+#define WAITING(call) (watcher_begin_wait(), (cudaError_t)watcher_end_wait(WITH_DEVICE(call)))
 
 #endif

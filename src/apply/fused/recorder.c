@@ -155,9 +155,9 @@ static TracedPointers find_pointers(Arena *arena, const AppQueue *queue, const c
         Allocation found;
         memcpy(&place.address, bytes + at, sizeof place.address);
         if (looks_like_address(place.address) && queue->backend->find_allocation(queue, place, &found))
-            LIST_PUSH(
-                arena, pointers,
-                (TracedPointer){found.start.address, found.size_bytes, (uint32_t)at, memory_is_private(queue, place)});
+            LIST_PUSH(arena, pointers,
+                      (TracedPointer){found.start.address, found.size_bytes, (uint32_t)at,
+                                      memory_is_private(queue, place), memory_is_undisturbed(queue, place)});
     }
     return pointers;
 }

@@ -76,7 +76,8 @@ bool pattern_make_ready(PatternRun *run) {
     run->is_ready = true;
 
     for (size_t i = 0; i < run->pattern->arrays.count; i++)
-        if (run->arrays[i].spare.address && !(queue_is_alone(queue) && memory_is_private(queue, run->arrays[i].home)))
+        if (run->arrays[i].spare.address &&
+            !(queue_is_alone(queue) && memory_is_undisturbed(queue, run->arrays[i].home)))
             return pattern_decline(run,
                                    "another stream or the host might write to an array while it is in a second buffer");
     return true;

@@ -35,6 +35,8 @@ typedef struct {
                    size_t count, Error *err);
     /* Waits for the device. A kernel's fault is also kept for the program's next call. */
     bool (*finish)(Device *device, Error *err);
+    /* Whether the address is in managed, pinned or registered memory. */
+    bool (*is_seen_by_host)(uint64_t address);
 } TranslatedRuntime;
 
 typedef struct {
@@ -48,11 +50,13 @@ typedef struct {
     void (*after_wait)(bool has_faulted);
     void (*profile)(bool starts);
     void (*module_unloaded)(void);
+    /* In place of `flush`, for the whole of a call that only waits. */
+    void (*before_wait)(void);
 } TranslatedHooks;
 
 /* Returns NULL if no command is watching. Its name changes whenever these structs or the back end's table do. */
 typedef const TranslatedHooks *TranslatedHookEntry(const TranslatedRuntime *runtime);
-#define TRANSLATED_HOOK_ENTRY lathe_capture_translated_3
-#define TRANSLATED_HOOK_ENTRY_NAME "lathe_capture_translated_3"
+#define TRANSLATED_HOOK_ENTRY lathe_capture_translated_4
+#define TRANSLATED_HOOK_ENTRY_NAME "lathe_capture_translated_4"
 
 #endif

@@ -65,6 +65,13 @@ static void explain_lone_launch(Fusion *fusion, const FusionRegion *region) {
               (Refusal){"alone", VERDICT_NOT_FASTER, launch->event->node->span, reason, launch->name});
 }
 
+static bool was_not_understood(const Application *application) {
+    LIST_EACH (refusal, application->refusals)
+        if (refusal->verdict == VERDICT_NOT_UNDERSTOOD)
+            return true;
+    return false;
+}
+
 const char *fusion_report(Fusion *fusion) {
     Arena *arena = fusion->arena;
     Application *application = &fusion->application;
@@ -113,5 +120,9 @@ const char *fusion_report(Fusion *fusion) {
     if (application->trace.is_open && application->regions.count)
         text_add(&out, "Part of the program was not given, so it may do anything with global variables and call any "
                        "function that is not static.\n");
+
+    if (!is_changed || was_not_understood(application))
+        text_add(&out,
+                 "To fuse from the running program, which needs no source: lathe fuse --into plan -- ./program\n");
     return text_string(&out);
 }

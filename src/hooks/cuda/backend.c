@@ -222,6 +222,7 @@ const AppBackend cuda_app_backend = {
     .launch = launch_kernel,
     .transfer = queue_transfer,
     .describe_device = cuda_describe_device,
+    .host_runs_alongside = true,
     .is_private = cuda_is_private,
     .is_alone = cuda_is_alone,
     .finish_queue = cuda_finish_app_queue,

@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
     uint64_t start, size_bytes; /* of the allocation that it points into */
     uint32_t at_bytes;
-    bool is_private; /* only this process's calls of the driver can reach that memory */
+    bool is_private;     /* only this process's calls of the driver can reach that memory */
+    bool is_undisturbed; /* only queued work can write to it while a kernel runs */
 } TracedPointer;
 
 typedef struct {

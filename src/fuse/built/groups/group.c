@@ -385,7 +385,7 @@ static void add_spares(Arena *arena, LaunchGroup *group) {
         if (!group->stretch->allows_spares)
             group->obstacle =
                 arena_format(arena, "%s would need a second buffer, and the program has other streams", array->name);
-        else if (!array->allocation->is_private)
+        else if (!array->allocation->is_undisturbed)
             group->obstacle =
                 arena_format(arena, "%s would need a second buffer, and the host can reach its memory", array->name);
         else if (array->allocation->size_bytes % array->element_bytes)

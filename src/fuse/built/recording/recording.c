@@ -36,7 +36,8 @@ static RecordedAllocation *find_allocation(TraceReader *reader, uint64_t start, 
         return allocation;
 
     allocation = NEW(reader->arena, RecordedAllocation);
-    *allocation = (RecordedAllocation){reader->allocation_count++, start, size_bytes, .is_private = true};
+    *allocation =
+        (RecordedAllocation){reader->allocation_count++, start, size_bytes, .is_private = true, .is_undisturbed = true};
     map_put(reader->arena, &reader->allocations, arena_strdup(reader->arena, key), allocation);
     return allocation;
 }
@@ -51,6 +52,7 @@ static RecordedPointers read_pointers(TraceReader *reader, const TracedPointer *
 
         RecordedAllocation *allocation = find_allocation(reader, traced[i].start, traced[i].size_bytes);
         allocation->is_private &= traced[i].is_private;
+        allocation->is_undisturbed &= traced[i].is_undisturbed;
         LIST_PUSH(reader->arena, pointers, (RecordedPointer){traced[i].at_bytes, allocation});
     }
     return pointers;

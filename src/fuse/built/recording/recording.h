@@ -19,7 +19,7 @@ struct RecordedAllocation {
     size_t number; /* in the order of their first use */
     uint64_t start;
     size_t size_bytes;
-    bool is_private;
+    bool is_private, is_undisturbed; /* as in TracedPointer */
     /* Of a small one: its latest contents, the pointers among them, and which bytes were seen to change. */
     const char *contents;
     RecordedPointers pointers;
