@@ -51,7 +51,10 @@ void buffer_release(Buffer *buffer) {
 }
 
 static bool has_byte_values(const Buffer *buffer) {
-    return buffer->layout.element_bytes % 2 || (buffer->layout.is_uniform && layout_lane(&buffer->layout, 0).size == 1);
+    const Layout *layout = &buffer->layout;
+    if (layout->element_bytes % 2)
+        return true;
+    return layout->is_uniform && layout_lane(layout, 0).size == 1;
 }
 
 /* Repeated, each pattern of the first set is a NaN in every float format, and each of the second is a small number. */

@@ -16,9 +16,11 @@ typedef struct {
 static bool read_exactly(const FileReader *reader, char *bytes, size_t size_bytes, uint64_t offset_bytes, Error *err) {
     while (size_bytes) {
         ssize_t got = pread(reader->descriptor, bytes, size_bytes, (off_t)(reader->source->file_offset + offset_bytes));
-        if (got <= 0)
-            return got ? fail_errno(err, "cannot read %s", reader->source->path)
-                       : fail(err, STATUS_BAD_INPUT, "%s became shorter while it was read", reader->source->path);
+        if (got < 0)
+            return fail_errno(err, "cannot read %s", reader->source->path);
+        if (got == 0)
+            return fail(err, STATUS_BAD_INPUT, "%s became shorter while it was read", reader->source->path);
+
         bytes += got;
         offset_bytes += (size_t)got;
         size_bytes -= (size_t)got;
@@ -37,19 +39,25 @@ static bool decompress_chunk(void *context, uint64_t first, size_t count, char *
     const FileReader *reader = context;
     Arena arena = {0};
     (void)thread;
-    Decompressor *decompressor =
-        reader->decompressor ? reader->decompressor : decompressor_open(&arena, reader->source->compressed, first, err);
+
+    Decompressor *decompressor = reader->decompressor;
+    if (!decompressor)
+        decompressor = decompressor_open(&arena, reader->source->compressed, first, err);
     bool ok = decompressor && decompressor_read(decompressor, chunk, count, err);
+
     arena_free(&arena);
     return ok && span_write(reader->to, first, chunk, count, err);
 }
 
 static bool load_compressed(const Source *source, MemorySpan to, Error *err) {
-    Arena arena = {0};
     FileReader reader = {.source = source, .to = to};
-    bool in_order = !source->compressed->frame_starts;
-    bool ok = (!in_order || (reader.decompressor = decompressor_open(&arena, source->compressed, 0, err))) &&
-              stream_chunks(to.device_state, to.size_bytes, 1, in_order, decompress_chunk, &reader, err);
+    if (source->compressed->frame_starts)
+        return stream_chunks(to.device_state, to.size_bytes, 1, false, decompress_chunk, &reader, err);
+
+    Arena arena = {0};
+    reader.decompressor = decompressor_open(&arena, source->compressed, 0, err);
+    bool ok =
+        reader.decompressor && stream_chunks(to.device_state, to.size_bytes, 1, true, decompress_chunk, &reader, err);
     arena_free(&arena);
     return ok;
 }
@@ -58,6 +66,7 @@ static bool load_raw(const Source *source, MemorySpan to, Error *err) {
     FileReader reader = {.source = source, .to = to, .descriptor = open(source->path, O_RDONLY | O_CLOEXEC)};
     if (reader.descriptor < 0)
         return fail_errno(err, "cannot read %s", source->path);
+
     bool ok = stream_chunks(to.device_state, to.size_bytes, 1, false, read_chunk, &reader, err);
     close(reader.descriptor);
     return ok;
@@ -65,28 +74,30 @@ static bool load_raw(const Source *source, MemorySpan to, Error *err) {
 
 static bool load_file(const Source *source, MemorySpan to, Error *err) {
     size_t size_bytes = MIN(source->file_bytes, to.size_bytes);
-    return (source->compressed ? load_compressed : load_raw)(source, span_part(to, 0, size_bytes), err) &&
-           span_fill(span_part(to, size_bytes, to.size_bytes - size_bytes), 0, err);
+    MemorySpan contents = span_part(to, 0, size_bytes), padding = span_part(to, size_bytes, to.size_bytes - size_bytes);
+
+    bool ok = source->compressed ? load_compressed(source, contents, err) : load_raw(source, contents, err);
+    return ok && span_fill(padding, 0, err);
 }
 
 static bool load_other(const Buffer *buffer, MemorySpan to, Error *err) {
     const Buffer *other = buffer->source.other;
     const Allocation *allocation = other->allocation;
-    bool converts = layout_is_real(&buffer->layout) && layout_is_real(&other->layout) &&
-                    buffer->layout.leaves.items[0].scalar != other->layout.leaves.items[0].scalar;
-    MemorySpan from =
-        buffer->source.kind == SOURCE_AFTER || allocation->holds_initial ? allocation->data : allocation->initial;
-    MemorySpan loaded = {0};
-    if (!from.device_state && !converts)
-        return buffer_load(other, to, err);
-    bool ok = from.device_state ||
-              (span_allocate_anywhere(allocation->data.device_state, buffer_bytes(other), &loaded, err) &&
-               buffer_load(other, loaded, err));
-    from = from.device_state ? from : loaded;
-    ok = ok && (converts ? elements_convert(to, buffer->layout.leaves.items[0].scalar, from,
-                                            other->layout.leaves.items[0].scalar, err)
-                         : span_copy(to, from, err));
-    span_release(&loaded);
+    bool is_in_place = buffer->source.kind == SOURCE_AFTER || allocation->holds_initial;
+    MemorySpan from = is_in_place ? allocation->data : allocation->initial;
+
+    bool are_floats = layout_is_real(&buffer->layout) && layout_is_real(&other->layout);
+    if (!are_floats || buffer->layout.leaves.items[0].scalar == other->layout.leaves.items[0].scalar)
+        return from.device_state ? span_copy(to, from, err) : buffer_load(other, to, err);
+
+    Scalar to_scalar = buffer->layout.leaves.items[0].scalar, from_scalar = other->layout.leaves.items[0].scalar;
+    if (from.device_state)
+        return elements_convert(to, to_scalar, from, from_scalar, err);
+
+    if (!span_allocate_anywhere(allocation->data.device_state, buffer_bytes(other), &from, err))
+        return false;
+    bool ok = buffer_load(other, from, err) && elements_convert(to, to_scalar, from, from_scalar, err);
+    span_release(&from);
     return ok;
 }
 

@@ -20,13 +20,16 @@ static void add_leaf(Arena *arena, Layout *layout, Leaf leaf) {
 static void add_leaves(Arena *arena, Layout *layout, const Type *type, const char *member, size_t offset_bytes) {
     if (type->kind == TYPE_SCALAR || type->kind == TYPE_ENUM)
         add_leaf(arena, layout, (Leaf){member, offset_bytes, type->scalar});
+
     for (size_t i = 0; type->kind == TYPE_ARRAY && i < type->count && layout->leaves.count <= MOST_LEAVES; i++)
         add_leaves(arena, layout, type->element, arena_format(arena, "%s[%zu]", member, i),
                    offset_bytes + i * type->element->size_bytes);
+
     LIST_EACH (field, type->fields) {
         const char *inner = field->name ? arena_format(arena, "%s.%s", member, field->name) : member;
         if (!field->bit_size)
             add_leaves(arena, layout, field->type, inner, offset_bytes + field->offset_bytes);
+
         for (size_t byte = field->bit_offset / 8; field->bit_size && 8 * byte < field->bit_offset + field->bit_size;
              byte++)
             add_leaf(arena, layout, (Leaf){inner, offset_bytes + field->offset_bytes + byte, SCALAR_U8});
@@ -38,12 +41,15 @@ Layout layout_of(Arena *arena, const Type *element) {
     element = is_untyped ? scalar_type(arena, SCALAR_U8) : element;
     Layout layout = {.type = element, .element_bytes = element->size_bytes, .is_untyped = is_untyped};
     add_leaves(arena, &layout, element, "", 0);
+
+    /* An element with too many members is compared as bytes. */
     if (layout.leaves.count > MOST_LEAVES) {
         layout.leaves.count = 1;
         layout.leaves.items[0] = (Leaf){"", 0, SCALAR_U8};
         layout.is_uniform = true;
         return layout;
     }
+
     size_t same_bytes = 0;
     LIST_EACH (leaf, layout.leaves)
         same_bytes += leaf->scalar == layout.leaves.items[0].scalar ? scalars[leaf->scalar].size_bytes : 0;
@@ -51,16 +57,13 @@ Layout layout_of(Arena *arena, const Type *element) {
     return layout;
 }
 
-Layout layout_by_members(Arena *arena, const Layout *layout, Scalar scalar) {
-    Layout split = {.type = layout->type, .element_bytes = layout->leaves.count * scalars[scalar].size_bytes};
-    for (size_t i = 0; i < layout->leaves.count; i++)
-        LIST_PUSH(arena, split.leaves, (Leaf){layout->leaves.items[i].member, i * scalars[scalar].size_bytes, scalar});
-    return split;
-}
-
 const char *layout_name(const Layout *layout) {
-    const char *name = layout->type->name ? layout->type->name : "element";
-    return layout->is_untyped ? "byte" : starts_with(name, "const ") ? name + 6 : name;
+    const char *name = layout->type->name;
+    if (layout->is_untyped)
+        return "byte";
+    if (!name)
+        return "element";
+    return starts_with(name, "const ") ? name + sizeof "const" : name;
 }
 
 bool layout_has_floats(const Layout *layout) {

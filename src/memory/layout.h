@@ -22,8 +22,6 @@ typedef struct {
 const Type *scalar_type(Arena *arena, Scalar scalar);
 /* A type of NULL, void or unknown layout gives untyped bytes. */
 Layout layout_of(Arena *arena, const Type *element);
-/* A uniform layout with a lane for each member, all of type `scalar`. */
-Layout layout_by_members(Arena *arena, const Layout *layout, Scalar scalar);
 const char *layout_name(const Layout *layout);
 bool layout_has_floats(const Layout *layout);
 /* Whether it is uniform, and of floats. */

@@ -11,12 +11,14 @@ static Allocation *add(DeviceState *device_state, Hash key, MemorySpan whole, si
                                .data = span_part(whole, guard_bytes, whole.size_bytes - 2 * guard_bytes),
                                .guard_bytes = guard_bytes,
                                .guard_patterns = {-1, -1}};
-    return device_state->pool = allocation;
+    device_state->pool = allocation;
+    return allocation;
 }
 
 static bool allocate_at(DeviceState *device_state, uint64_t address, size_t size_bytes, MemorySpan *whole, Error *err) {
     if (!device_state->device->backend->allocate_at)
         return fail(err, STATUS_BAD_INPUT, "OpenCL buffers have no address, so one cannot be fixed");
+
     *whole = (MemorySpan){.device_state = device_state, .size_bytes = size_bytes};
     pool_drop_idle(device_state);
     return ON_DEVICE(device_state, allocate_at, address, size_bytes, &whole->memory, err);
@@ -24,13 +26,16 @@ static bool allocate_at(DeviceState *device_state, uint64_t address, size_t size
 
 Allocation *pool_take(DeviceState *device_state, Hash key, size_t size_bytes, size_t guard_bytes, uint64_t address,
                       Error *err) {
-    guard_bytes = address ? 0 : guard_bytes;
+    if (address) /* its neighbours lie where the guards would */
+        guard_bytes = 0;
+
     hash_add(&key, (uint64_t[]){size_bytes, guard_bytes, address}, 3 * sizeof(uint64_t));
     for (Allocation *known = device_state->pool; known; known = known->next)
         if (hash_equal(known->key, key)) {
             known->users++;
             return known;
         }
+
     MemorySpan whole;
     bool ok = address ? allocate_at(device_state, address, size_bytes, &whole, err)
                       : span_allocate(device_state, size_bytes + 2 * guard_bytes, &whole, err);
@@ -55,6 +60,7 @@ bool pool_drop_idle(DeviceState *device_state) {
             link = &allocation->next;
             continue;
         }
+
         *link = allocation->next;
         if (!allocation->is_borrowed)
             span_release(&allocation->whole);

@@ -15,6 +15,7 @@ static bool write_chunk(void *context, uint64_t first, size_t count, char *chunk
         return false;
     if (writer->file.is_stream)
         return new_file_write(&writer->file, chunk, count, err);
+
     for (size_t done = 0; done < count;) {
         ssize_t put =
             pwrite(writer->file.descriptor, chunk + done, count - done, (off_t)(writer->header_bytes + first + done));
@@ -27,13 +28,16 @@ static bool write_chunk(void *context, uint64_t first, size_t count, char *chunk
 
 /* NumPy has no bfloat16 or FP8, so those are kept as unsigned integers of their size. */
 static const char *scalar_dtype(Scalar scalar) {
-    return scalars[scalar].numpy ? scalars[scalar].numpy : scalars[scalar].size_bytes == 2 ? "<u2" : "|u1";
+    if (scalars[scalar].numpy)
+        return scalars[scalar].numpy;
+    return scalars[scalar].size_bytes == 2 ? "<u2" : "|u1";
 }
 
 static const char *record_dtype(Arena *arena, const Layout *layout) {
     Text text = {.arena = arena};
     size_t end_bytes = 0;
     text_add(&text, "[");
+
     LIST_EACH (leaf, layout->leaves) {
         if (leaf != layout->leaves.items && equal(leaf->member, leaf[-1].member))
             continue; /* the further bytes of a bit field */
@@ -42,6 +46,7 @@ static const char *record_dtype(Arena *arena, const Layout *layout) {
         text_format(&text, "('%s', '%s'), ", leaf->member + (leaf->member[0] == '.'), scalar_dtype(leaf->scalar));
         end_bytes = leaf->offset_bytes + scalars[leaf->scalar].size_bytes;
     }
+
     if (layout->element_bytes > end_bytes)
         text_format(&text, "('', '|V%zu'), ", layout->element_bytes - end_bytes);
     text_add(&text, "]");
@@ -60,6 +65,7 @@ bool save_buffer(Arena *arena, const Buffer *buffer, MemorySpan from, const char
     Writer writer = {.from = from, .header_bytes = header.size_bytes};
     if (!new_file_open(&writer.file, path, err))
         return false;
+
     bool is_whole =
         new_file_write(&writer.file, header.data, header.size_bytes, err) &&
         stream_chunks(from.device_state, from.size_bytes, 1, writer.file.is_stream, write_chunk, &writer, err);

@@ -42,7 +42,10 @@ bool span_write(MemorySpan to, size_t offset_bytes, const void *bytes, size_t si
 
 bool span_fill(MemorySpan to, uint16_t pattern, Error *err) {
     uint32_t twice = pattern * 0x10001U;
-    size_t alignment = to.offset_bytes | to.size_bytes, pattern_bytes = alignment & 1 ? 1 : alignment & 2 ? 2 : 4;
+    size_t pattern_bytes = sizeof twice;
+    while ((to.offset_bytes | to.size_bytes) % pattern_bytes)
+        pattern_bytes /= 2;
+
     return !to.size_bytes || ON_DEVICE(to.device_state, fill, NULL, &to.memory, to.offset_bytes, to.size_bytes, &twice,
                                        pattern_bytes, err);
 }
@@ -62,8 +65,9 @@ bool span_copy(MemorySpan to, MemorySpan from, Error *err) {
 }
 
 bool span_snapshot(MemorySpan *copy, MemorySpan from, Error *err) {
-    return (copy->device_state || span_allocate_anywhere(from.device_state, from.size_bytes, copy, err)) &&
-           span_copy(*copy, from, err);
+    if (!copy->device_state && !span_allocate_anywhere(from.device_state, from.size_bytes, copy, err))
+        return false;
+    return span_copy(*copy, from, err);
 }
 
 typedef struct {
@@ -81,22 +85,32 @@ static bool stream_piece(void *context, size_t piece, unsigned thread, Error *er
                             stream->chunks + thread * stream->chunk_bytes, thread, err);
 }
 
+/* Pinning costs milliseconds, which only a large transfer wins back. */
+static bool suits_pinned_chunks(const DeviceState *device_state, size_t chunk_bytes, size_t piece_count) {
+    const Device *device = device_state->device;
+    if (!device->info.is_gpu || !device->backend->allocate_pinned || chunk_bytes > CHUNK_BYTES)
+        return false;
+    return piece_count > 4 || device_state->chunks;
+}
+
 bool stream_chunks(DeviceState *device_state, uint64_t unit_count, size_t unit_bytes, bool in_order,
                    ChunkFunction function, void *context, Error *err) {
     size_t chunk_units = MIN(MAX(CHUNK_BYTES / unit_bytes / 8, 1) * 8, ROUND_UP(unit_count + 1, 8));
     size_t piece_count = CEIL_DIV(unit_count, chunk_units);
     unsigned thread_count = in_order || piece_count < 2 ? 1 : MIN(processor_count(), MOST_STREAMS);
     Stream stream = {function, context, unit_count, chunk_units, chunk_units * unit_bytes};
-    /* Pinning costs milliseconds, which only a large transfer wins back. */
-    bool pins = device_state->device->info.is_gpu && device_state->device->backend->allocate_pinned &&
-                stream.chunk_bytes <= CHUNK_BYTES && (piece_count > 4 || device_state->chunks);
-    if (pins && !device_state->chunks &&
-        !(device_state->chunks = ON_DEVICE(device_state, allocate_pinned, MOST_STREAMS * CHUNK_BYTES, err)))
-        return false;
-    if (!(stream.chunks = pins ? device_state->chunks : malloc(thread_count * stream.chunk_bytes)))
+
+    if (suits_pinned_chunks(device_state, stream.chunk_bytes, piece_count)) {
+        if (!device_state->chunks)
+            device_state->chunks = ON_DEVICE(device_state, allocate_pinned, MOST_STREAMS * CHUNK_BYTES, err);
+        stream.chunks = device_state->chunks;
+        return stream.chunks && parallel_for(piece_count, thread_count, stream_piece, &stream, err);
+    }
+
+    stream.chunks = malloc(thread_count * stream.chunk_bytes);
+    if (!stream.chunks)
         return fail_errno(err, "cannot make room for a transfer");
     bool ok = parallel_for(piece_count, thread_count, stream_piece, &stream, err);
-    if (!pins)
-        free(stream.chunks);
+    free(stream.chunks);
     return ok;
 }

@@ -72,6 +72,8 @@ static void write_draws(Text *text, const json_t *checks) {
     else
         text_add(text, "on the case's own inputs only");
 
+    if (json_get_bool(checks, "warp_delays"))
+        text_add(text, "; also with warps delayed");
     if (late)
         text_format(text, "; %zu more left out for time (--check-budget)", json_array_size(late));
     if (unanswered)

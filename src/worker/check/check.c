@@ -14,6 +14,7 @@
 #include "worker/check/kept_state.h"
 #include "worker/check/masks.h"
 #include "worker/check/stray_reads.h"
+#include "worker/check/warp_delays.h"
 #include "worker/launch.h"
 #include "worker/result_fields.h"
 
@@ -186,6 +187,10 @@ static bool check_alone(Job *job, Error *err) {
     if (goes_on_to_thorough_checks(job) && !job_check_stray_reads(job, err))
         return false;
     if (!check_answers(job, err) || !check_checker_further(job, err))
+        return false;
+
+    job_set_draw(job, job->check.stated);
+    if (goes_on_to_thorough_checks(job) && !job_check_warp_order(job, err))
         return false;
     return !goes_on_to_thorough_checks(job) || job_check_variables(job, err);
 }

@@ -81,8 +81,9 @@ static const char *precision_hint(Job *job, const Comparison *comparison, const 
     const LaneScale *scale = &comparison->scales[0];
     double relative = tally_relative_error(tally);
     bool is_everywhere = 1000 * tally->differing > tally->considered && tally->max_error < scale->typical / 4;
-    if (!layout_is_real(comparison->layout) || scale->is_stated || job->plan.expectations.has_precision ||
-        !is_everywhere || tally->considered < 16 || relative < scale->unit)
+    bool is_by_default = !scale->is_stated && !job->plan.expectations.has_precision;
+    bool looks_like_rounding = is_everywhere && tally->considered >= 16 && relative >= scale->unit;
+    if (!layout_is_real(comparison->layout) || !is_by_default || !looks_like_rounding)
         return "";
 
     return arena_format(&job->arena,

@@ -32,17 +32,7 @@ static bool differs_from_first(const Buffer *buffer, bool *differs, Error *err) 
     return true;
 }
 
-/* `affected` gets a buffer whose results differ from the first launch's, or NULL. */
-static bool launch_in(Job *job, Surroundings surroundings, const Buffer **affected, Error *err) {
-    Patterns others = surroundings.buffer ? (Patterns){0} : surroundings.patterns;
-    if (!job_restore(job, others, surroundings.buffer, surroundings.patterns, true, err))
-        return false;
-    if (surroundings.shared != SHARED_LEFT_ALONE &&
-        !helpers_fill_shared(job->device_state, (uint16_t)surroundings.shared, err))
-        return false;
-    if (!job_launch(job, NULL, NULL, err))
-        return false;
-
+bool job_find_large_effect(const Job *job, const Buffer **affected, Error *err) {
     *affected = NULL;
     LIST_EACH (buffer, job->plan.buffers) {
         bool differs = false;
@@ -54,6 +44,28 @@ static bool launch_in(Job *job, Surroundings surroundings, const Buffer **affect
         }
     }
     return true;
+}
+
+const char *job_describe_effect(Job *job, const Buffer *affected, Error *err) {
+    Mismatches found;
+    Scan scan = scan_against_first(affected);
+    if (!mismatches_find(&job->arena, affected, &scan, VALUE_WRONG, &found, err))
+        return NULL;
+    return arena_format(&job->arena, "that decides %s of '%s', first %s", found.extent, affected->name,
+                        found.first.name);
+}
+
+static bool launch_in(Job *job, Surroundings surroundings, const Buffer **affected, Error *err) {
+    Patterns others = surroundings.buffer ? (Patterns){0} : surroundings.patterns;
+    if (!job_restore(job, others, surroundings.buffer, surroundings.patterns, true, err))
+        return false;
+    if (surroundings.shared != SHARED_LEFT_ALONE &&
+        !helpers_fill_shared(job->device_state, (uint16_t)surroundings.shared, err))
+        return false;
+    if (!job_launch(job, NULL, NULL, err))
+        return false;
+
+    return job_find_large_effect(job, affected, err);
 }
 
 /* An effect counts only if it goes and comes again with the pattern, so that a rare race is not taken for one.
@@ -79,13 +91,8 @@ static bool find_effect(Job *job, Surroundings surroundings, const char **effect
     if (!affected)
         return true;
 
-    Mismatches found;
-    Scan scan = scan_against_first(affected);
-    if (!mismatches_find(&job->arena, affected, &scan, VALUE_WRONG, &found, err))
-        return false;
-    *effect =
-        arena_format(&job->arena, "that decides %s of '%s', first %s", found.extent, affected->name, found.first.name);
-    return true;
+    *effect = job_describe_effect(job, affected, err);
+    return *effect != NULL;
 }
 
 static bool trace_guards(Job *job, PatternSet set, Error *err) {

@@ -8,4 +8,9 @@
  * a GPU with what shared memory holds before the launch. */
 bool job_check_stray_reads(Job *job, Error *err);
 
+/* `affected` gets a buffer whose latest results are far from the first launch's, or NULL. */
+bool job_find_large_effect(const Job *job, const Buffer **affected, Error *err);
+/* "that decides 3 of 100 elements of 'y', first y[7]"; NULL after an error. */
+const char *job_describe_effect(Job *job, const Buffer *affected, Error *err);
+
 #endif
