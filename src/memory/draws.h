@@ -40,6 +40,11 @@ typedef struct {
     bool fills_outputs;   /* outputs that only have a size start as ones, not as zeros */
 } Draw;
 
+/* Whether many of its floats are exactly equal. */
+static inline bool draw_has_ties(DrawKind kind) {
+    return kind == DRAW_TIES || kind == DRAW_ENDS || kind == DRAW_SPARSE;
+}
+
 bool draw_kind_from_name(Arena *arena, const char *name, DrawKind *kind, Error *err);
 /* Whether the buffer has random values with a known range. */
 bool buffer_can_be_drawn(const Buffer *buffer);

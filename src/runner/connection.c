@@ -63,7 +63,7 @@ static uint64_t resident_bytes(pid_t process) {
 typedef struct {
     Stage stage;
     double deadline, limit_seconds; /* a deadline of 0 is none */
-    char subject[32];               /* such as "the kernel" */
+    char subject[64];               /* such as "the kernel" */
     uint64_t resident_at_start;
 } Watch;
 

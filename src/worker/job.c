@@ -95,9 +95,15 @@ void job_announce(const Job *job, Stage stage, double seconds) {
     if (!job->engine->channel)
         return;
 
+    /* The draw says what to look for, if this step is the last. */
+    DrawKind draw = (job->parent ? job->parent : job)->check.draw.kind;
+    json_t *subject = draw == DRAW_STATED
+                          ? json_string(subjects[job->plan.role])
+                          : json_sprintf("%s, on the draw '%s',", subjects[job->plan.role], draw_kinds[draw].name);
+
     double limit_seconds = stage == STAGE_LAUNCH ? job->plan.settings.timeout_seconds : seconds;
-    json_t *message = json_pack("{si sf sI ss sf}", "stage", stage, "seconds", seconds, "job", job->id, "subject",
-                                subjects[job->plan.role], "limit", limit_seconds);
+    json_t *message = json_pack("{si sf sI so sf}", "stage", stage, "seconds", seconds, "job", job->id, "subject",
+                                subject, "limit", limit_seconds);
 
     /* If this step kills the worker, the runner can still say which kernel it was. */
     if (stage != STAGE_OTHER && !job->parent && !job->is_checked)

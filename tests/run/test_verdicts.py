@@ -1,7 +1,7 @@
 """Faults that one draw of inputs and one tolerance hide, and right kernels that must pass all the same."""
 
 import numpy as np
-from support import ROOT, LatheTest, main
+from support import BUILD, ROOT, LatheTest, main
 
 SOURCE = ROOT / "tests/run/kernels/subtle.cl"
 REFERENCES = """
@@ -80,9 +80,7 @@ class Subtle(LatheTest):
         self.check("descend", "bug=1,n=1000,rate=1e-5,x=random:n,y=random:n:1:2", "--rtol", "1e-3", code=1)
 
     def test_an_update_below_rounding_shows_where_the_state_is_small(self):
-        result = self.check(
-            "descend", "bug=1,n=100,rate=2e-9,x=random:n,y=random:n", "--skip-draws", "ties,sparse", code=1
-        )
+        result = self.check("descend", "bug=1,n=100,rate=2e-9,x=random:n,y=random:n", "--skip-draws", "ties", code=1)
         self.assertEqual(errors(result), [("mismatch", "small-state")])
 
     def test_right_kernels_with_large_relative_errors_pass(self):
@@ -120,11 +118,23 @@ class Subtle(LatheTest):
         self.lathe("compare", "a.yaml", "a.yaml", "-n3")
         self.assertIn("(the draw 'low')", self.lathe("compare", "a.yaml", "b.yaml", "-n3", code=1).stderr)
 
+    def test_a_crash_names_its_draw(self):
+        self.write("ref.c", "void ref(const float *x, int *y) { if (!x[1]) __builtin_trap(); *y = x[1] > x[0]; }")
+        flags = ("-k", "argmax", "-a", "bug=0,n=2,x=random:3,y=out:1", "-b1", "-g1", "--reference", "ref.c")
+        self.assertIn("the reference, on the draw 'ends',", self.lathe("run", SOURCE, *flags, code=4).stderr)
+
     def test_bad_settings_are_named(self):
         for flag, value in (("--precision", "i32"), ("--draw", "tie"), ("--skip-draws", "al"), ("--vary", "some")):
             self.assertIn(
                 f"'{value}'", self.check("argmax", "bug=0,n=9,x=random:n,y=out:1", flag, value, code=2)["error"]
             )
+
+
+class Helpers(LatheTest):
+    def test_the_kernels_that_check_on_a_gpu_compile_as_opencl_c(self):
+        folder = BUILD / "share/lathe/kernels"
+        self.write("helpers.cl", (folder / "elements.cu").read_text())
+        self.lathe("run", "helpers.cl", "-I", folder, "--compile-only")
 
 
 class Vacuous(LatheTest):

@@ -152,9 +152,15 @@ PORTABLE Word vary_bits(MakeWork work, Word bits, Word index) {
             bits = variation.last_bits;
     }
 
-    if (variation.nudge > 0)
+    /* A large nudge would spoil the dropped bits, and setting those would undo a small one. */
+    int is_large_nudge = variation.nudge > 0x1p-14;
+    if (is_large_nudge)
         bits = nudge_float(work, bits);
-    return variation.rounds_down ? set_dropped_bits(work, bits, index) : bits;
+    if (variation.rounds_down)
+        bits = set_dropped_bits(work, bits, index);
+    if (variation.nudge > 0 && !is_large_nudge)
+        bits = nudge_float(work, bits);
+    return bits;
 }
 
 PORTABLE void make_values(IN_BUFFER char *data, MakeWork work, Word start, Word step) {

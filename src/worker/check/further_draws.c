@@ -10,7 +10,6 @@
 #include "worker/check/mismatch.h"
 
 enum { NUDGE_ROUNDS = 8, SLOW_NUDGE_ROUNDS = 3, CHECKER_DRAWS = 2, FEW_BITS = 14 };
-#define PRECISION_ADVICE "\nif the kernel is meant to compute in a narrow type, name it with --precision"
 
 /* A value that is wrong on a draw, unless nudging shows otherwise. */
 typedef struct {
@@ -202,6 +201,25 @@ static bool is_first_for_its_buffer(Comparisons comparisons, size_t index) {
     return true;
 }
 
+static void report(Job *job, const Deviation *deviation, DrawKind draw) {
+    const Reading *first = &deviation->first;
+    bool is_float = deviation->comparison->scales[first->lane].is_float;
+    bool is_slight = is_float && fabs(first->error) < 0x1p-7 * fabs(first->expected);
+
+    FindingKind kind = FINDING_MISMATCH;
+    const char *advice = "";
+    if (deviation->is_rounded || (draw == DRAW_LOW_BITS && is_slight)) {
+        kind = FINDING_PRECISION;
+        advice = "\nif the kernel is meant to compute in a narrow type, name it with --precision";
+    } else if (draw_has_ties(draw) && !is_float) {
+        advice = "\nif equal values may be taken in any order, give --skip-draws ties";
+    }
+
+    const char *name = deviation->comparison->buffer->name;
+    mismatches_attach(job_finding(job, SEVERITY_ERROR, kind, name, "%s%s", deviation->message, advice),
+                      &deviation->found);
+}
+
 static bool compare_on_draw(Job *job, Reference *reference, Comparisons comparisons, Draw draw, Error *err) {
     if (!job_launch_on_draw(job, err))
         return false;
@@ -217,15 +235,8 @@ static bool compare_on_draw(Job *job, Reference *reference, Comparisons comparis
     if (!drop_fleeting(job, reference, draw, &deviations, err))
         return false;
 
-    LIST_EACH (deviation, deviations) {
-        bool is_slight = fabs(deviation->first.error) < 0x1p-7 * fabs(deviation->first.expected);
-        bool rounds_inputs = draw.kind == DRAW_LOW_BITS && is_slight;
-        FindingKind kind = rounds_inputs || deviation->is_rounded ? FINDING_PRECISION : FINDING_MISMATCH;
-
-        json_t *finding = job_finding(job, SEVERITY_ERROR, kind, deviation->comparison->buffer->name, "%s%s",
-                                      deviation->message, kind == FINDING_PRECISION ? PRECISION_ADVICE : "");
-        mismatches_attach(finding, &deviation->found);
-    }
+    LIST_EACH (deviation, deviations)
+        report(job, deviation, draw.kind);
     return true;
 }
 

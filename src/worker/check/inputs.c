@@ -137,7 +137,8 @@ bool job_inputs_rest_at_zero(const Job *job) {
 }
 
 bool job_may_draw(const Job *job, Draw draw) {
-    if (job->plan.expectations.skipped_draws & 1U << draw.kind)
+    unsigned skipped = job->plan.expectations.skipped_draws;
+    if (skipped & 1U << draw.kind || (skipped & 1U << DRAW_TIES && draw_has_ties(draw.kind)))
         return false;
     if (draw.kind == DRAW_FRESH)
         return job_has_random_inputs(job);
