@@ -23,6 +23,7 @@ static const Option choice_options[] = {
 };
 static const Option timing_options[] = {
     {OPTION_CHECK_ONLY, 0, "check-only", NULL, "check, and time nothing"},
+    {OPTION_QUICK, 0, "quick", NULL, "only the quick checks, on the suite's own data"},
     {OPTION_SAMPLES, 'n', "samples", "COUNT", "exactly this many timed launches; by default at least 7"},
     {OPTION_CACHE, 0, "cache", "cold|warm", "whether L2 is cleared before each sample"},
     {OPTION_SUSTAINED, 0, "sustained", NULL, "also time each kernel after 0.4 s of its own load"},
@@ -142,8 +143,11 @@ static bool choose_overrides(BenchRequest *request, Error *err) {
     static const struct {
         int id;
         const char *key;
-    } case_keys[] = {
-        {OPTION_SEED, "seed"}, {OPTION_SAMPLES, "samples"}, {OPTION_CACHE, "cache"}, {OPTION_TIMEOUT, "timeout"}};
+    } case_keys[] = {{OPTION_SEED, "seed"},
+                     {OPTION_SAMPLES, "samples"},
+                     {OPTION_CACHE, "cache"},
+                     {OPTION_TIMEOUT, "timeout"},
+                     {OPTION_QUICK, "quick"}};
     Arena *arena = request->arena;
     Case *overrides = &request->settings.overrides;
     *overrides = case_new(arena);
