@@ -198,6 +198,23 @@ static void mark_conditional(Arena *arena, Sources *sources, Function *function,
     }
 }
 
+/* The text from a name to the end of its statement. A macro that is empty for the parser leaves no trace of its
+ * arguments in the tree, although another compiler's version uses them. */
+static Span rest_of_statement(Span name) {
+    CLexer lexer = c_lexer(name.file->text.data + name.begin);
+    Span rest = name;
+    int depth = 0;
+
+    for (CToken token = c_next_token(&lexer); token.kind; token = c_next_token(&lexer)) {
+        depth += c_token_is(token, "(") - c_token_is(token, ")");
+        bool is_boundary = c_token_is(token, ";") || c_token_is(token, "{") || c_token_is(token, "}");
+        if (depth < 0 || (depth == 0 && is_boundary))
+            break;
+        rest.end = token_span(name.file, token).end;
+    }
+    return rest;
+}
+
 static void mark_alternatives(Arena *arena, Sources *sources, Function *function) {
     Span body = function->body->span;
     if (!body.file || !sources->variants->alternatives.count)
@@ -213,7 +230,7 @@ static void mark_alternatives(Arena *arena, Sources *sources, Function *function
 
         HiddenCode hidden = {arena, sources, function, token_span(body.file, token), alternative->cause};
         hidden.span.line += body.line - 1;
-        add_words(&hidden, (Strings){&name, 1});
+        add_words(&hidden, span_words(arena, rest_of_statement(hidden.span)));
         Node *block = find_block(function->body, hidden.span);
         mark_statements(&hidden, block ? block : function->body);
     }

@@ -101,4 +101,11 @@ int main(int argc, char **argv) {
 #endif
     twice<<<LINE(n)>>>(a, e, n);
     print_digest("launch", a, n);
+
+    /* Only the macro's other definition reads this array. */
+    float *f = new_field(n, 6, 0, 1);
+    twice<<<LINE(n)>>>(f, a, n);
+    twice<<<LINE(n)>>>(b, f, n);
+    print_digest("before the macro", b, n);
+    PEEK(f);
 }
