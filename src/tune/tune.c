@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "tune/measure.h"
 
 static void warn_watcher(const SearchWatcher *watcher, const char *message) {
     if (watcher->warning)
@@ -77,12 +78,39 @@ static TuneLog *open_log(Arena *arena, Arena *lock, const Tuning *tuning, const 
     return log;
 }
 
-static bool resume(Arena *arena, const SearchPlan *plan, const char *log_path, Error *err) {
+/* A reference or a checker may read files, variables and libraries that the log does not know of. So the logged winner
+ * is checked again, and if it now fails, no logged verdict can be trusted. */
+static bool confirm_logged_winner(Arena *arena, SearchPlan *plan, Error *err) {
+    const Tuning *tuning = plan->study->tuning;
+    const Evaluation *winner = study_winner(plan->study);
+    if (!winner || !case_has_answers(&tuning->subject))
+        return true;
+
+    Arena scratch = {0};
+    Meter meter = {tuning, plan->runner, plan->devices.items[0].info};
+    Trial *trial = meter_prepare(&scratch, &meter, winner->point);
+    const char *problem = meter_check(&meter, trial) ? NULL : arena_strdup(arena, result_problem(trial->result));
+    Status status = result_status(trial->result);
+    arena_free(&scratch);
+    if (!problem)
+        return true;
+
+    const char *name = space_describe(arena, &tuning->space, winner->point);
+    const char *reason = arena_format(arena, "%s worked before, but now fails: %s", name, problem);
+    if (status != STATUS_CHECK_FAILED)
+        return fail(err, status, "%s", reason);
+
+    warn_watcher(&plan->watcher, arena_format(arena, "%s; the logged results no longer count; starting again", reason));
+    plan->study = study_new(arena, tuning, plan->study->strategy->shard);
+    return log_disprove(plan->log, reason, err);
+}
+
+static bool resume(Arena *arena, SearchPlan *plan, const char *log_path, Error *err) {
     const SearchWatcher *watcher = &plan->watcher;
     Strings warnings = {0};
     if (!log_resume(plan->log, plan->study, &plan->devices.items[0].info, &warnings, err))
         return false;
-    if (!study_check_goal(plan->study, err))
+    if (!study_check_goal(plan->study, err) || !confirm_logged_winner(arena, plan, err))
         return false;
 
     LIST_EACH (warning, warnings)

@@ -57,6 +57,15 @@ class Resuming(TuneTest):
         self.write("mode.h", "#define MODE 0\n")
         self.assertEqual(self.tune(*FEW)["results"], first["results"])
 
+    def test_a_change_in_what_a_reference_reads_is_noticed(self):
+        self.write("ref.c", "#include <stdlib.h>\nvoid reference(int n, const int *x, int *y) {\n"
+                   'for (int i = 0; i < n; i++) y[i] += atoi(getenv("FACTOR")) * x[i]; }\n')
+        args = ["--param", "MODE=0,2", "--reference", "ref.c"]
+        self.assertEqual(self.tune(*args, env={"FACTOR": "2"})["best"], {"MODE": 0})
+        changed = self.tune(*args, env={"FACTOR": "3"})
+        self.assertEqual(changed["best"], {"MODE": 2})
+        self.assertEqual(self.tune(*args, env={"FACTOR": "3"})["results"], changed["results"])
+
     def test_a_change_during_the_search_ends_it(self):
         self.write("add.yaml", CASE + "let: {copy: 0}\n")
         child = self.start("--param", "copy=1..60000", "--strategy", "exhaustive", "--log", "log.jsonl")

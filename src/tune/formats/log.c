@@ -15,6 +15,7 @@
 #include "tune/binding.h"
 
 static const char FORMAT_KEY[] = "lathe-tune-log";
+static const char DISPROVED_KEY[] = "disproved";
 
 typedef struct {
     const char *name; /* from the source's folder, so that a project can be moved or copied with its log */
@@ -276,6 +277,12 @@ static void read_record(TuneLog *log, LogReader *reader, json_t *record, json_t 
             input->is_used = true;
         else
             cause = input->path;
+    } else if (json_object_get(record, DISPROVED_KEY)) {
+        if (reader->run_holds) {
+            json_array_clear(records);
+            *run_start = 0;
+            reader->any_worked = false;
+        }
     } else if (entry_is_transient(record)) {
         return; /* so that the configuration is tried again */
     } else if (reader->run_holds) {
@@ -419,6 +426,10 @@ bool log_add_result(TuneLog *log, const json_t *entry, Strings files, Error *err
         input_named(log, path_relative(&scratch, *file, log->source_folder))->is_used = true;
     arena_free(&scratch);
     return log_inputs(log, err) && append(log, entry, err);
+}
+
+bool log_disprove(TuneLog *log, const char *reason, Error *err) {
+    return append_new(log, json_pack("{so}", DISPROVED_KEY, json_text(reason)), err);
 }
 
 bool log_add_race(TuneLog *log, const json_t *race, Error *err) {

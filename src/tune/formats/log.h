@@ -28,5 +28,7 @@ bool log_merge_jobs(TuneLog *log, Study *study, Error *err);
 /* `files` are those that went into the result. These fail if any file has changed during this run. */
 bool log_add_result(TuneLog *log, const json_t *entry, Strings files, Error *err);
 bool log_add_race(TuneLog *log, const json_t *race, Error *err);
+/* Ends the results that hold so far, after a change in something that the log does not know of. */
+bool log_disprove(TuneLog *log, const char *reason, Error *err);
 
 #endif
