@@ -6,7 +6,7 @@ static const DataFormat formats[] = {
     {".npy", DATA_NPY, "a NumPy array", .signature = "\x93NUMPY"},
     {".npz", DATA_ARCHIVE, "a NumPy archive", "npz"},
     {".safetensors", DATA_ARCHIVE, "a safetensors archive", "safetensors"},
-    {".pt", DATA_ARCHIVE, "a PyTorch archive", "torch"},
+    {".pt", DATA_ARCHIVE, "a PyTorch archive", "torch", "\x80\2\x8a\n\x6c\xfc"}, /* as before PyTorch 1.6 */
     {".pth", DATA_ARCHIVE, "a PyTorch archive", "torch"},
     {".ckpt", DATA_ARCHIVE, "a PyTorch archive", "torch"},
     {".csv", DATA_TABLE, "a table in text", "csv"},
@@ -26,8 +26,8 @@ static const DataFormat formats[] = {
     {".feather", DATA_FOREIGN, "an Arrow file"},
     {".gguf", DATA_FOREIGN, "a GGUF file", .signature = "GGUF\3"},
     {".onnx", DATA_FOREIGN, "an ONNX model"},
-    {".pkl", DATA_FOREIGN, "a Python pickle"},
-    {".pickle", DATA_FOREIGN, "a Python pickle"},
+    {".pkl", DATA_FOREIGN, "a Python pickle", .signature = "\x80\4\x95"},
+    {".pickle", DATA_FOREIGN, "a Python pickle", .signature = "\x80\5\x95"},
     {".json", DATA_FOREIGN, "a JSON file"},
     {".xlsx", DATA_FOREIGN, "a spreadsheet"},
     {".tar", DATA_FOREIGN, "a tar archive"},
@@ -62,6 +62,27 @@ const DataFormat *data_format_by_signature(Bytes start) {
             return &formats[i];
     }
     return NULL;
+}
+
+const DataFormat text_table_format = {".txt", DATA_TABLE, "text", "text"};
+
+bool is_text_with_numbers(Bytes start) {
+    enum { FEWEST_BYTES = 8 }; /* fewer could be a binary value by chance */
+    bool has_digit = false, has_space = false;
+    size_t foreign_count = 0;
+
+    for (size_t i = 0; i < start.size_bytes; i++) {
+        unsigned char byte = (unsigned char)start.data[i];
+        bool is_space = byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
+        if (byte < ' ' && !is_space)
+            return false;
+        has_digit |= byte >= '0' && byte <= '9';
+        has_space |= is_space;
+        foreign_count += !is_space && !strchr("0123456789+-.,;eE", byte);
+    }
+
+    /* The rest may be a header or a comment. */
+    return start.size_bytes >= FEWEST_BYTES && has_digit && has_space && foreign_count <= start.size_bytes / 2;
 }
 
 const char *split_array_name(Arena *arena, const char *text, const char **array) {

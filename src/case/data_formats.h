@@ -24,6 +24,11 @@ typedef struct {
 const DataFormat *data_format_by_extension(const char *path);
 const DataFormat *data_format_by_signature(Bytes start);
 
+/* Numbers with blanks between them, as numpy.savetxt writes. Such files have all sorts of names and no signature, and
+ * a kernel that takes bytes may well want the text itself. */
+extern const DataFormat text_table_format;
+bool is_text_with_numbers(Bytes start);
+
 /* Cuts ARCHIVE[:ARRAY], and returns the file. The array may be NULL. */
 const char *split_array_name(Arena *arena, const char *text, const char **array);
 

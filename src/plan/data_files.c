@@ -18,6 +18,7 @@ typedef struct {
     const DataFormat *compression; /* or NULL */
     const DataFormat *format;      /* by the extension; NULL for raw bytes */
     bool trusts_extension;         /* the content is not searched for the signature of a format */
+    bool wants_numbers;            /* the buffer's elements are wider than characters */
     TypeRule rule;
 } DataFile;
 
@@ -40,8 +41,18 @@ static bool refuse_format(const DataFile *file, const DataFormat *format, Error 
     return error_append(err, ", or give raw:%s for its bytes as they are", file->path);
 }
 
+static bool is_text_table(const DataFile *file, Bytes start) {
+    return file->wants_numbers && !file->format && !file->trusts_extension && !data_format_by_signature(start) &&
+           is_text_with_numbers(start);
+}
+
 /* Whether the content is a .npy file, whatever its name. Any other format that it turns out to have is refused. */
 static bool recognize(const DataFile *file, Bytes start, bool *is_npy, Error *err) {
+    if (is_text_table(file, start))
+        return fail(err, STATUS_BAD_INPUT,
+                    "%s holds text; save it as a plain file to have its numbers read, or give raw:%s for its bytes",
+                    file->path, file->path);
+
     const DataFormat *format = file->format;
     if (!format && !file->trusts_extension)
         format = data_format_by_signature(start);
@@ -70,14 +81,6 @@ static json_t *python_request(Arena *arena, const char *ask, const DataFile *fil
                                       file->compression ? file->compression->extension : ""));
 }
 
-static bool describe_decompressed(Arena *arena, const DataFile *file, Buffer *buffer, Error *err) {
-    Bytes content;
-    const char *unused;
-    if (!python_fetch(arena, python_request(arena, "decompress", file), &content, &unused, err))
-        return error_context(err, "cannot read %s", file->path);
-    return describe_content(arena, file, content, buffer, err);
-}
-
 static bool describe_archive_or_table(Arena *arena, const DataFile *file, Buffer *buffer, Error *err) {
     bool is_table = file->format->kind == DATA_TABLE;
     if (is_zstandard(file->compression) || (file->compression && !is_table))
@@ -95,6 +98,22 @@ static bool describe_archive_or_table(Arena *arena, const DataFile *file, Buffer
         return error_context(err, "cannot read %s", file->path);
     return describe_npy(arena, npy, bits_of, is_table ? TYPE_FROM_BUFFER : file->rule, buffer, err) ||
            error_context(err, "%s", file->path);
+}
+
+static bool describe_text_table(Arena *arena, DataFile file, Buffer *buffer, Error *err) {
+    file.format = &text_table_format;
+    return describe_archive_or_table(arena, &file, buffer, err) ||
+           error_append(err, "; it was taken for a table in text, and raw:%s gives its bytes", file.path);
+}
+
+static bool describe_decompressed(Arena *arena, const DataFile *file, Buffer *buffer, Error *err) {
+    Bytes content;
+    const char *unused;
+    if (!python_fetch(arena, python_request(arena, "decompress", file), &content, &unused, err))
+        return error_context(err, "cannot read %s", file->path);
+    if (is_text_table(file, content))
+        return describe_text_table(arena, *file, buffer, err);
+    return describe_content(arena, file, content, buffer, err);
 }
 
 static bool describe_raw(Names *names, const DataFile *file, Buffer *buffer, Error *err) {
@@ -117,7 +136,7 @@ static bool decompress_start(Arena *arena, const CompressedFile *compressed, siz
 }
 
 static bool describe_zstandard(Names *names, const DataFile *file, Buffer *buffer, Error *err) {
-    enum { SIGNATURE_BYTES = 16 };
+    enum { SIGNATURE_BYTES = 4096 };
     Arena *arena = names->arena;
     CompressedFile *compressed = NEW(arena, CompressedFile);
     if (!compressed_describe(arena, file->path, compressed, err))
@@ -159,8 +178,13 @@ static bool read_start(Arena *arena, const char *path, Bytes *start, Error *err)
 
 static bool describe_uncompressed(Names *names, const DataFile *file, Buffer *buffer, Error *err) {
     Bytes start = {0};
+    if (!read_start(names->arena, file->path, &start, err))
+        return false;
+    if (is_text_table(file, start))
+        return describe_text_table(names->arena, *file, buffer, err);
+
     bool is_npy;
-    if (!read_start(names->arena, file->path, &start, err) || !recognize(file, start, &is_npy, err))
+    if (!recognize(file, start, &is_npy, err))
         return false;
     if (!is_npy)
         return describe_raw(names, file, buffer, err);
@@ -199,6 +223,10 @@ static DataFile classify(Names *names, const char *path, bool is_raw, TypeRule r
     return file;
 }
 
+static bool holds_wide_values(const Layout *layout) {
+    return layout->leaves.count && layout->element_bytes > layout->leaves.count;
+}
+
 static bool fail_missing(Arena *arena, const char *path, Error *err) {
     fail_errno(err, "cannot read %s", path);
 
@@ -213,6 +241,7 @@ static bool fail_missing(Arena *arena, const char *path, Error *err) {
 bool describe_file(Names *names, const char *path, bool is_raw, TypeRule rule, Buffer *buffer, Error *err) {
     Arena *arena = names->arena;
     DataFile file = classify(names, path, is_raw, rule);
+    file.wants_numbers = holds_wide_values(&buffer->layout);
     LIST_PUSH(arena, *names->dependencies, file.path);
 
     struct stat info;

@@ -6,6 +6,7 @@ import gzip
 import importlib.util
 import io
 import lzma
+import pickle
 import unittest
 
 import numpy as np
@@ -14,6 +15,7 @@ from support import BIN, LatheTest, main
 KERNELS = """
 kernel void copy(global const float *x, global float *y) { y[get_global_id(0)] = x[get_global_id(0)]; }
 kernel void bytes(global const uchar *x, global uchar *y) { y[get_global_id(0)] = x[get_global_id(0)]; }
+kernel void ids(global const ulong *x, global ulong *y) { y[get_global_id(0)] = x[get_global_id(0)]; }
 kernel void turn(global const float3 *x, global float3 *y) { y[get_global_id(0)] = x[get_global_id(0)].zyx; }
 """
 ARRAY = np.float32([[1, 2, 3], [4, 5, 6.5]])
@@ -100,17 +102,34 @@ class DataFiles(LatheTest):
             "pandas.csv": b",0,1,2\n0,1,2,3\n1,4,5,6.5\n",
             "savetxt.tsv": b"# made by hand\n1e0\t2\t3\n4\t5\t6.5\n",
             "packed.csv.gz": gzip.compress(b"1,2,3\n4,5,6.5\n"),
+            "savetxt.txt": b"# a b c\n1.0e+00 2.0e+00 3.0e+00\n4.0e+00 5.0e+00 6.5e+00\n",
+            "packed.dat.gz": gzip.compress(b"1 2 3\n4\t5 6.5\n"),
         }
         for name, content in tables.items():
             self.write(name, content)
             self.assertEqual(self.read(name), ARRAY.tolist(), name)
         self.assertEqual(self.read("excel.csv:c"), [3, 6.5])
 
+    def test_a_buffer_of_bytes_takes_text_as_it_is(self):
+        self.write("a.txt", "10 20 30\n")
+        self.assertEqual(bytes(self.read("a.txt", kernel="bytes")), b"10 20 30\n")
+
+    def test_large_integers_in_a_table_are_exact(self):
+        self.write("ids.csv", f"{2**64 - 1}\n{2**53 + 1}\n2.0\n")
+        self.lathe("run", *self.flags("ids.csv", "ids"), "--output", "y=ids.npy")
+        self.assertEqual(np.load(self.folder / "ids.npy").tolist(), [2**64 - 1, 2**53 + 1, 2])
+
     def test_bad_files_are_refused_with_the_cause(self):
         np.savez(self.folder / "archive.npz", ARRAY)
         files = {
             "ragged.csv": (b"1,2\n3\n", "row 2 has 1"),
             "words.csv": (b"1,2\n3,four\n", "'four'"),
+            "error.csv": (b"1,2\n#N/A,4\n5,6\n", "row 2 has '#N/A'"),
+            "missing.csv": (b'x\n1.5\n""\n2.5\n', "row 2 has ''"),
+            "numbered.csv": (b"0,1\n1.5,2.5\n", "columns' numbers"),
+            "commas.dat": (b"1.5,2.5\n3.5,4.5\n", "raw:commas.dat"),
+            "text.zst": (zstandard(b"1.5 2.5\n3.5 4.5\n"), "holds text"),
+            "pickled.bin": (pickle.dumps(ARRAY, 4), "pickle"),
             "empty.csv": (b"", "no rows"),
             "cut.npz": (b"PK\3\4", "not a zip file"),
             "cut.npy.gz": (gzip.compress(npy(ARRAY))[:-12], "ended before"),

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import bz2
+import contextlib
 import csv
+import decimal
 import difflib
 import gzip
 import lzma
 import os
+import re
 import shutil
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -26,6 +29,7 @@ _SAFETENSORS_TYPES = {
 }  # fmt: skip
 _SAFETENSORS_BITS = {"BF16": "bf16", "F8_E4M3": "e4m3", "F8_E5M2": "e5m2"}
 _TORCH_BITS = {"torch.bfloat16": "bf16", "torch.float8_e4m3fn": "e4m3", "torch.float8_e5m2": "e5m2"}
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
 def _choose(names: Collection[str], request: Message) -> str:
@@ -102,16 +106,65 @@ def _is_number(text: str) -> bool:
     return True
 
 
-def _read_table(request: Message, delimiter: str) -> TypedArray:
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(row[0])
+
+
+def _is_padding(row: list[str]) -> bool:
+    return len(row) > 1 and not "".join(row).strip()
+
+
+def _read_rows(request: Message, delimiter: str | None) -> list[list[str]]:
+    """The rows of a table, without comments and blank lines. With no delimiter, blanks separate the cells."""
     with _OPENERS[request["compression"]](request["path"], "rt", encoding="utf-8-sig", newline="") as file:
-        rows = [row for row in csv.reader(file, delimiter=delimiter) if "".join(row).strip()]
-    rows = [row for row in rows if not row[0].startswith("#")]
+        lines = [line for line in file if line.strip(" \r\n" if delimiter == "\t" else None)]
+    parsed = csv.reader(lines, delimiter=delimiter) if delimiter else map(str.split, lines)
+    rows = [row for row in parsed if not _is_comment(row)]
+
+    # Spreadsheets put rows of empty cells around a table. Inside it they are missing values, and are refused.
+    for end in (0, -1):
+        while rows and _is_padding(rows[end]):
+            rows.pop(end)
+    return rows
+
+
+def _may_number_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row is 0, 1, 2... above floats, as pandas heads the columns that have no names."""
+    if len(rows) < 2 or rows[0] != [str(i) for i in range(len(rows[0]))]:
+        return False
+    return not any(cell.strip().lstrip("-").isdigit() for row in rows[1:] for cell in row)
+
+
+def _to_numbers(cells: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """64-bit integers where a double could round a whole number, and else doubles."""
+    with contextlib.suppress(ValueError, OverflowError):
+        return cells.astype(np.int64)
+
+    try:
+        numbers = cells.astype(np.float64)
+    except ValueError:
+        place, cell = next((place, cell) for place, cell in np.ndenumerate(cells) if not _is_number(cell))
+        raise Refusal(f"row {place[0] + 1} has {cell!r}, which is not a number") from None
+    if not 2.0**53 <= np.abs(numbers).max() <= 2.0**64 or (numbers != np.floor(numbers)).any():
+        return numbers
+
+    exact = [int(decimal.Decimal(cell)) for cell in cells.flat]
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= min(exact) and max(exact) <= np.iinfo(dtype).max:
+            return np.array(exact, dtype).reshape(cells.shape)
+    return numbers
+
+
+def _read_table(request: Message, delimiter: str | None) -> TypedArray:
+    rows = _read_rows(request, delimiter)
     if not rows:
         raise Refusal("it has no rows")
+    if delimiter and _may_number_columns(rows):
+        raise Refusal("its first row may be values or the columns' numbers; write 0.0 for its 0, or name the columns")
 
     # pandas writes its index as a first column with no name, and numbers the columns that have none.
     has_index = len(rows[0]) > 1 and not rows[0][0].strip()
-    has_header = has_index or not any(_is_number(cell) for cell in rows[0])
+    has_header = has_index or not any(_is_number(cell) or _SPREADSHEET_ERROR.fullmatch(cell) for cell in rows[0])
     names = [cell.strip() for cell in rows.pop(0)] if has_header else [str(i) for i in range(len(rows[0]))]
     if not rows:
         raise Refusal("it has no row of numbers")
@@ -124,13 +177,9 @@ def _read_table(request: Message, delimiter: str) -> TypedArray:
         cells = cells[:, names.index(_choose(names, request))]
     elif has_index:
         cells = cells[:, 1:]
-    if cells.ndim == 2 and 1 in cells.shape:
-        cells = cells.reshape(-1)
 
-    try:
-        return cells.astype(np.int64), None  # exact, where a double would round
-    except (ValueError, OverflowError):
-        return cells.astype(np.float64), None
+    numbers = _to_numbers(cells)
+    return (numbers.reshape(-1) if 1 in numbers.shape else numbers), None
 
 
 _READERS: dict[str, Callable[[Message], TypedArray]] = {
@@ -139,6 +188,7 @@ _READERS: dict[str, Callable[[Message], TypedArray]] = {
     "torch": _read_torch,
     "csv": lambda request: _read_table(request, ","),
     "tsv": lambda request: _read_table(request, "\t"),
+    "text": lambda request: _read_table(request, None),
 }
 
 
