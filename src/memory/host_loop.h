@@ -7,8 +7,8 @@
 #include "memory/kernels/lane.h"
 
 /* Inlines all that a function calls, so that a lane given as a constant folds away. Plain x86-64 has no instruction for
- * fma, so there the loader picks between two builds. */
-#ifdef __x86_64__
+ * fma, so there the loader picks between two builds; clang cannot do both. */
+#if defined(__x86_64__) && !defined(__clang__)
 #define HOST_LOOP __attribute__((flatten, target_clones("fma", "default")))
 #else
 #define HOST_LOOP __attribute__((flatten))

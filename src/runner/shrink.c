@@ -78,8 +78,9 @@ static void shrink_size(Search *search, const char *map, const char *name, uint6
     /* The least size first, since most faults show there; then by halves. */
     for (uint64_t steps = 1; steps < failing_steps && steps > passing_steps && clock_seconds() < search->end_seconds;
          steps = (passing_steps + failing_steps) / 2) {
+        uint64_t smaller = rest + steps * step;
         Case candidate = case_copy(search->arena, &search->smallest);
-        case_set_entry(&candidate, map, name, arena_format(search->arena, "%" PRIu64, rest + steps * step));
+        case_set_entry(&candidate, map, name, arena_format(search->arena, "%" PRIu64, smaller));
         if (!fails_alike(search, &candidate)) {
             passing_steps = steps;
             continue;
@@ -87,7 +88,7 @@ static void shrink_size(Search *search, const char *map, const char *name, uint6
 
         failing_steps = steps;
         search->smallest = candidate;
-        json_object_set_new(search->sizes, name, json_integer((json_int_t)(rest + steps * step)));
+        json_object_set_new(search->sizes, name, json_integer((json_int_t)smaller));
     }
 }
 

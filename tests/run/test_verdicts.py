@@ -118,6 +118,12 @@ class Subtle(LatheTest):
         self.lathe("compare", "a.yaml", "a.yaml", "-n3")
         self.assertIn("(the draw 'low')", self.lathe("compare", "a.yaml", "b.yaml", "-n3", code=1).stderr)
 
+    def test_a_draw_that_the_reference_cannot_answer_is_left_out(self):
+        self.write("ref.py", "def reference(x):\n    assert x.max() > 0\n    return [x.max()] * (1 + (x.min() > 0))\n")
+        flags = ("-k", "largest", "-a", "bug=0,n=99,x=random:n,y=out:1", "-b1", "-g1", "-n1", "--check-budget", "600")
+        checks = self.lathe_json("run", SOURCE, *flags, "--reference", "ref.py")["checks"]
+        self.assertEqual(checks["draws_unanswered"], ["low", "high"])
+
     def test_a_crash_names_its_draw(self):
         self.write("ref.c", "void ref(const float *x, int *y) { if (!x[1]) __builtin_trap(); *y = x[1] > x[0]; }")
         flags = ("-k", "argmax", "-a", "bug=0,n=2,x=random:3,y=out:1", "-b1", "-g1", "--reference", "ref.c")

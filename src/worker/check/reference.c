@@ -1,6 +1,7 @@
 #include "worker/check/reference.h"
 
 #include "base/clock.h"
+#include "plan/bind.h"
 #include "plan/python/python_call.h"
 #include "worker/build.h"
 #include "worker/check/guards.h"
@@ -203,8 +204,24 @@ bool reference_answer(Reference *reference, Error *err) {
     return ok;
 }
 
+/* An array that Python sizes by its inputs, as numpy.bincount does, may not fit. */
+static bool fits_its_buffer(Job *job, const Answer *answer) {
+    Error ignored;
+    const Buffer *buffer = plan_buffer(&job->plan, answer->name, "reference", &ignored);
+    if (!buffer)
+        return false;
+
+    if (!buffer->layout.is_uniform || !answer->layout.is_uniform || buffer->layout.is_untyped ||
+        answer->layout.is_untyped)
+        return answer->span.size_bytes == buffer_bytes(buffer);
+    return answer->span.size_bytes / layout_lane(&answer->layout, 0).size ==
+           buffer->count * layout_lane_width(&buffer->layout);
+}
+
 bool reference_try(Reference *reference, bool *has_answered, Error *err) {
     *has_answered = reference_answer(reference, err);
+    LIST_EACH (answer, reference->answers)
+        *has_answered &= fits_its_buffer(reference->job, answer);
     if (*has_answered)
         return true;
 
