@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._arrays import strided
+    from ._capturing import capture
     from ._errors import BadInput, CheckFailed, CompileFailed, Error, LaunchFailed
     from ._kernel import Kernel, kernel
     from ._results import Comparison, Finding, Ratio, Result, Timing
@@ -26,6 +27,7 @@ __all__ = [
     "Result",
     "Timing",
     "Tuning",
+    "capture",
     "check",
     "compare",
     "kernel",
@@ -37,6 +39,7 @@ __all__ = [
 # Each is imported when one of its names is first used, so that importing the package costs next to nothing.
 _MODULES = {
     "_arrays": ("strided",),
+    "_capturing": ("capture",),
     "_errors": ("BadInput", "CheckFailed", "CompileFailed", "Error", "LaunchFailed"),
     "_kernel": ("Kernel", "kernel"),
     "_library": ("__version__",),

@@ -200,6 +200,14 @@ def settle_device(call: Call) -> None:
         call.device = max((layout.device for layout in call.outputs.values()), default=HOST)
 
 
+def _default_keys(call: Call) -> dict[str, str]:
+    """A Python number is a double whatever it was computed in, so there the inputs' type sets the tolerance."""
+    floats = [layout.scalar for layout in call.inputs.values() if layout.scalar in _arrays.FLOAT_BYTES]
+    widest = max(floats, key=_arrays.FLOAT_BYTES.__getitem__, default="f64")
+    returns_numbers = {(layout.scalar, layout.shape) for layout in call.outputs.values()} == {("f64", ())}
+    return {"vary": "all", "precision": widest} if returns_numbers and widest != "f64" else {"vary": "all"}
+
+
 class Problem:
     """Inputs and a reference, on which any number of candidates are called alike."""
 
@@ -243,7 +251,7 @@ class Problem:
 
     def entry_at(self, host: str, call: Call, keys: Mapping[str, Any], is_checked: bool = True) -> Entry:
         """For a callable that is already served, here or by another process."""
-        keys = {"vary": "all", **{key: value for key, value in keys.items() if key not in KERNEL_KEYS}}
+        keys = {**_default_keys(call), **{key: value for key, value in keys.items() if key not in KERNEL_KEYS}}
         if is_checked:
             keys["reference"] = self.served_reference()
         return Entry(callable_case(self.session, call, self.arrays, host, keys), call.device, host)

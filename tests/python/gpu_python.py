@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import threading
 
 import lathe
@@ -168,6 +169,37 @@ def test_a_launch_is_an_operator_of_torch_compile(xy):
 
     for x, y in (xy, [each[:1000].clone() for each in xy]):
         torch.testing.assert_close(step(x, y), y.sin() + 2 * x + 1)
+
+
+def test_an_exact_candidate_passes_against_tf32_convolutions():
+    layer, x = torch.nn.Conv2d(64, 64, 3).cuda(), torch.randn(8, 64, 32, 32, device="cuda")
+
+    def exact(x, factor=1):
+        return factor * torch.conv2d(x.double(), layer.weight.double(), layer.bias.double()).float()
+
+    assert lathe.check(exact, layer, x).accuracy["output"]["reference_error"] > 1e-4
+    with pytest.raises(lathe.CheckFailed):
+        lathe.check(lambda x: exact(x, 1.02), layer, x)
+
+
+CAPTURING = """
+import lathe, torch
+x = torch.randn(64, 48, device="cuda", dtype=torch.bfloat16)
+saxpy, y = lathe.kernel("saxpy.cu"), torch.ones(10, 100, device="cuda")
+lathe.compare({"softmax": torch.softmax}, (x, 1), samples=3)  # so its module is loaded, and CUPTI in use
+with lathe.capture(into="cases") as captured:
+    saxpy[4, 256](1000, 2, y.clone(), y)
+    torch.softmax(x, 1)
+for case in captured.cases:
+    result = lathe.run(case, samples=3).raise_for_status()
+    print([(each["type"], each.get("shape")) for each in result["arguments"] if "count" in each])
+"""
+
+
+def test_captured_cases_have_the_tensors_types_and_shapes(write):
+    printed = subprocess.check_output([sys.executable, write("capturing.py", CAPTURING)], text=True)
+    assert "('float', [10, 100])" in printed
+    assert "bfloat16', [64, 48])" in printed
 
 
 def test_cupy():

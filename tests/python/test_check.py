@@ -111,6 +111,12 @@ def test_a_few_values_that_differ_in_double_widen_nothing():
         lathe.check(lambda x: stepping(x) * 1.005, stepping, X)
 
 
+def test_a_python_number_has_its_inputs_tolerance():
+    lathe.check(lambda x: float((x * x).sum()), lambda x: float(np.square(x, dtype="f8").sum()), X)
+    with pytest.raises(lathe.CheckFailed):
+        lathe.check(lambda x: float((x * x)[1:].sum()), lambda x: float((x * x).sum()), X)
+
+
 def test_nested_arguments_and_results():
     def split(data, *, sign):
         return {"low": sign * data["pair"][0].min(0), "rest": (data["pair"][1] + data["shift"], int(data["shift"]))}
@@ -197,6 +203,21 @@ def test_compare_times_the_right_ones():
     assert [row["ok"] for row in comparison.to_records()] == [True, True, False]
     assert "FAILED" in str(comparison).splitlines()[3]
     assert "<svg" in comparison._repr_html_()
+
+
+def test_answers_kept_by_content_get_no_time():
+    kept = {}
+
+    def remembers(x, w):
+        key = x.tobytes() + w.tobytes()
+        if key not in kept:
+            time.sleep(0.01)
+            kept[key] = rms(x, w)
+        return kept[key].copy()
+
+    comparison = lathe.compare({"plain": rms, "remembers": remembers}, (X, W), samples=12)
+    assert [finding.kind for finding in comparison["remembers"].findings] == ["skipped-work"]
+    assert comparison["remembers"].time is None
 
 
 def test_compare_takes_kernels_beside_callables():

@@ -432,6 +432,8 @@ typedef struct {
     int (*GetCallbackName)(int domain, uint32_t id, const char **name);
 } CuptiCallbacks;
 
+enum { CUPTI_HAS_SUBSCRIBER = 39 };
+
 static CuptiCallbacks cupti;
 static void *subscriber;
 
@@ -446,8 +448,11 @@ static bool subscribe(Error *err) {
         return false;
 
     void *made;
-    if (cupti.Subscribe(&made, on_callback, NULL))
+    int status = cupti.Subscribe(&made, on_callback, NULL);
+    if (status == CUPTI_HAS_SUBSCRIBER)
         return fail(err, STATUS_BAD_INPUT, "a profiler holds CUPTI");
+    if (status)
+        return fail(err, STATUS_BAD_INPUT, "CUPTI does not start (error %d); it needs an NVIDIA GPU", status);
 
     subscriber = made;
     cupti.EnableCallback(1, subscriber, DOMAIN_RESOURCE, MODULE_LOADED);
