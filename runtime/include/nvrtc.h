@@ -30,11 +30,11 @@ nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char *expression)
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options);
 nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char *expression, const char **name);
 nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *size);
-nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *log);
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *text);
 nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t *size);
-nvrtcResult nvrtcGetPTX(nvrtcProgram program, char *ptx);
+nvrtcResult nvrtcGetPTX(nvrtcProgram program, char *text);
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *size);
-nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *cubin);
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *text);
 
 __LATHE_END_C
 #pragma GCC visibility pop

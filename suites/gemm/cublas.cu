@@ -10,7 +10,7 @@ const char *gemm(int M, int N, int K, const float *A, const float *B, float *C, 
     static cublasHandle_t handle;
     if (!handle && cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS)
         return "cublasCreate failed";
-#ifdef CUBLAS_VER_MAJOR
+#ifndef __LATHE_CC__
     int version = 0;
     cublasGetVersion(handle, &version);
     snprintf(lathe_note, 256, "cuBLAS %d.%d.%d", version / 10000, version / 100 % 100, version % 100);

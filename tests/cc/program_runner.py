@@ -7,7 +7,7 @@ from pathlib import Path
 from support import LatheTest
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-SLOW = ["blas", "cub", "fft", "libcudacxx", "narrow", "random", "thrust"]  # their kernels take long to build
+SLOW = ["blas", "cub", "fft", "libcudacxx", "narrow", "nvrtc", "random", "thrust"]  # their kernels take long to build
 QUICK = sorted(path.stem for path in PROGRAMS.glob("*.cu") if path.stem not in SLOW)
 
 

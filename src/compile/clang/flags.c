@@ -28,7 +28,8 @@ Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass)
     /* nvcc accepts the code that these warn of. */
     STRINGS_ADD(arena, &flags, "-Wno-unknown-warning-option", "-Wno-unknown-cuda-version", "-Wno-c++11-narrowing",
                 "-Wno-register", "-Wno-reserved-user-defined-literal", "-Wno-dynamic-exception-spec",
-                "-Wno-pass-failed", "-Wno-unknown-pragmas", "-Wno-cuda-compat", "-Wno-non-pod-varargs");
+                "-Wno-pass-failed", "-Wno-unknown-pragmas", "-Wno-cuda-compat", "-Wno-non-pod-varargs",
+                "-Wno-inconsistent-missing-override");
     /* nvcc does not optimise on a missing return, or on a cast between pointers to different types. */
     STRINGS_ADD(arena, &flags, "-fno-strict-return", "-fno-strict-aliasing");
 
