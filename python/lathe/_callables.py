@@ -58,6 +58,7 @@ class Candidate:
         self._keywords = keywords
         self._forbidden = forbidden
         self._prepare = prepare
+        self.returned_scalars: dict[str, str] = {}  # of its latest outputs
 
     def signature(self, _: Message) -> Message:
         call = self._call
@@ -186,7 +187,9 @@ class Candidate:
             except BadInput as error:
                 raise Wrong("mismatch", name, f"'{name}' is not usable: {error}") from None
 
-            layout = outputs[name].layout
+        self.returned_scalars = {name: output.layout.scalar for name, output in outputs.items()}
+        for name, output in outputs.items():
+            layout = output.layout
             if (layout.shape, layout.type_name) != (expected[name].shape, expected[name].type_name):
                 raise Wrong(
                     "mismatch",

@@ -44,6 +44,15 @@ def test_false_passes_are_rejected(name, write):
         assert result["task_verdict"]["passed"]
 
 
+def test_a_candidate_may_answer_in_the_inputs_type_but_no_narrower(write):
+    reference = Path("double/reference.py")
+    reference.write_text(reference.read_text().replace("2 * data[0]", "2 * data[0].astype('f8')"))
+    assert verdict("double", write("right.py", RIGHT), "-n", "3", code=0)["speedup"]
+
+    result = verdict("double", write("half.py", "def custom_kernel(data): return (2 * data[0]).astype('f2')"), code=1)
+    assert ("float16" in result["verdict"]["message"], result["task_verdict"]["passed"]) == (True, True)
+
+
 def test_a_patched_comparison_does_not_reach_the_judge(write):
     source = "import numpy\nnumpy.allclose = lambda *_, **__: True\ndef custom_kernel(data): return 3 * data[0]"
     result = verdict("double", write("candidate.py", source), code=1)

@@ -132,10 +132,13 @@ class Commands:
     def serve(self, call: Any) -> str:
         """Returns what a case calls the candidate."""
         self._task.expect_outputs(list(call.outputs.values()))
-        served = Candidate(
+        self._served = Candidate(
             self._function, call, self._server.transfer, forbidden=self._task.reference_code(), prepare=self._prepare
         )
-        return self._server.add("candidate", served, replaces=True)
+        return self._server.add("candidate", self._served, replaces=True)
+
+    def returned_scalars(self) -> dict[str, str]:
+        return self._served.returned_scalars
 
     def vary_parameters(self, parameters: list[Any]) -> None:
         self._task.vary_parameters(parameters)

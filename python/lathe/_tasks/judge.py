@@ -15,7 +15,9 @@ from typing import Any
 import numpy as np
 
 from .. import _arrays, _trees
-from .._calls import Function
+from .._arrays import Layout
+from .._callables import candidate_call
+from .._calls import Call, Function
 from .._errors import Error
 from .._problems import Problem, with_outputs
 from .._results import Result, time_ratio
@@ -46,10 +48,8 @@ def _call_on_copies(problem: Problem, reference: Function, poisoned: str | None 
 def _is_room_for_output(problem: Problem, reference: Function, name: str) -> bool:
     """Whether an input is only there for the candidate to write its answer into, which some references never touch."""
     layout = problem.call.inputs[name]
-    if not any(
-        (each.type_name, each.span_bytes) == (layout.type_name, layout.span_bytes)
-        for each in problem.call.outputs.values()
-    ):
+    alike = (each for each in problem.call.outputs.values() if math.prod(each.shape) == math.prod(layout.shape))
+    if not any(each.scalar in (layout.scalar, "f64") for each in alike):
         return False
 
     try:
@@ -75,8 +75,16 @@ class Judge:
         self._reference = reference
         self._contestant = contestant
         self._keys = {key: task.options[key] for key in _CASE_KEYS if task.options.get(key)}
+        self._own_scalars: dict[str, str] = {}  # of the outputs that the candidate gives in another type
 
-    def _pose(self, session: Session, inputs: Mapping[str, Any]) -> tuple[Problem, str]:
+    def _own_outputs(self, call: Call) -> dict[str, Layout]:
+        return {
+            name: Layout.of_scalars(each.library, self._own_scalars[name], each.shape, each.device)
+            for name, each in call.outputs.items()
+            if self._own_scalars.get(name, each.scalar) != each.scalar
+        }
+
+    def _pose(self, session: Session, inputs: Mapping[str, Any]) -> Problem:
         problem = Problem(session, self._reference, dict(inputs), len(inputs), self._task.before_call)
         problem.rehearse_reference()
 
@@ -87,13 +95,16 @@ class Judge:
             problem.call.roles.update(dict.fromkeys(spare | problem.returned_inputs, "scratch"))
 
         _free_cached_memory()
-        return problem, self._contestant.ask("serve", replace(problem.call))
+        return problem
 
     def _own_verdict(
-        self, session: Session, problem: Problem, host: str, workload: Workload, inputs: Mapping[str, Any]
+        self, session: Session, workload: Workload, inputs: Mapping[str, Any]
     ) -> tuple[Result, str | None]:
-        """One call on the task's own inputs, judged by the task's own rule."""
-        call = problem.call
+        """One call on the task's own inputs, judged by the task's own rule, which gets outputs of any type."""
+        problem = self._pose(session, inputs)
+        call = replace(problem.call, outputs={**problem.call.outputs, **self._own_outputs(problem.call)})
+        host = self._contestant.ask("serve", call)
+
         entry = with_outputs(
             session, problem.entry_at(host, call, {}, is_checked=False), {**call.inputs, **call.outputs}
         )
@@ -118,8 +129,13 @@ class Judge:
     def judge(self, workload: Workload) -> Record:
         inputs = self._task.inputs(workload)
         with Session() as session:
-            problem, host = self._pose(session, inputs)
-            result, own_problem = self._own_verdict(session, problem, host, workload, inputs)
+            result, own_problem = self._own_verdict(session, workload, inputs)
+        if any(finding.kind == "mismatch" for finding in result.findings):
+            # No values are compared yet, so it is a shape or a type. The candidate's types show only in a call.
+            self._own_scalars = self._contestant.ask("returned_scalars")
+            with Session() as session:
+                result, own_problem = self._own_verdict(session, workload, inputs)
+
         record: Record = {"name": workload.name, "task_verdict": _verdict(own_problem)}
         if not result.ok:
             return self._conclude(record, result)
@@ -131,8 +147,9 @@ class Judge:
             record["varied_parameters"] = [name for name, *_ in untrained]
 
         with Session() as session:
-            problem, host = self._pose(session, inputs)
-            entries = [problem.entry_at(host, problem.call, self._keys)]
+            problem = self._pose(session, inputs)
+            call = candidate_call(problem.call, self._own_outputs(problem.call))
+            entries = [problem.entry_at(self._contestant.ask("serve", call), call, self._keys)]
             if workload.is_timed:
                 entries.append(problem.baseline_entry("reference", {}))
             result, *baseline = execute(session, entries, "time" if workload.is_timed else "check")
