@@ -156,7 +156,7 @@ static void describe_code(Job *job, double build_seconds) {
     json_object_set_new(job->result, "compile_ns", json_integer((json_int_t)(build_seconds * 1e9)));
 }
 
-bool job_build(Job *job, CodeKind kind, Error *err) {
+static bool build(Job *job, CodeKind kind, Error *err) {
     Plan *plan = &job->plan;
     Origin origin;
     if (!plan_main_source(plan, &origin, err))
@@ -181,4 +181,11 @@ bool job_build(Job *job, CodeKind kind, Error *err) {
     job->memory = kind == CODE_ON_HOST ? &job->engine->host : job->device_state;
     describe_code(job, clock_seconds() - start_seconds);
     return true;
+}
+
+bool job_build(Job *job, CodeKind kind, Error *err) {
+    engine_pause_checking(job->engine);
+    bool ok = build(job, kind, err);
+    engine_resume_checking(job->engine);
+    return ok;
 }

@@ -95,3 +95,22 @@ void unlock_device(int lock) {
     if (lock >= 0)
         close(lock);
 }
+
+void engine_begin_checking(Engine *engine, const DeviceInfo *device) {
+    engine->check_lock = device->is_gpu ? lock_device(device, false) : -1;
+}
+
+void engine_end_checking(Engine *engine) {
+    unlock_device(engine->check_lock);
+    engine->check_lock = -1;
+}
+
+void engine_pause_checking(const Engine *engine) {
+    if (engine->check_lock >= 0)
+        flock(engine->check_lock, LOCK_UN);
+}
+
+void engine_resume_checking(const Engine *engine) {
+    if (engine->check_lock >= 0)
+        flock(engine->check_lock, LOCK_SH);
+}

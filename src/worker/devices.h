@@ -15,4 +15,11 @@ void engine_close_devices(Engine *engine);
 int lock_device(const DeviceInfo *device, bool for_timing);
 void unlock_device(int lock); /* takes -1 too */
 
+/* Holds a GPU's lock for checking. A CPU is shared with every other program anyway. */
+void engine_begin_checking(Engine *engine, const DeviceInfo *device);
+void engine_end_checking(Engine *engine);
+/* Around work that leaves the device idle, such as a build, so that other runs can time meanwhile. */
+void engine_pause_checking(const Engine *engine);
+void engine_resume_checking(const Engine *engine);
+
 #endif

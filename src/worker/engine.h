@@ -21,6 +21,7 @@ typedef struct Engine {
     LIST(DeviceState *) devices;
     LIST(struct Job *) jobs;
     struct KeptAnswers *kept_answers;
+    int check_lock; /* the device's lock while a job is checked, else -1 */
     bool is_broken; /* a kernel faulted, and the device may be of no more use to this process */
 } Engine;
 

@@ -16,6 +16,7 @@ Engine *engine_open(DeviceChoice choice, const Channel *channel, bool owns_proce
     static Device host_device = {.backend = &host_backend};
     Engine *engine = must_allocate(sizeof *engine);
     engine->choice = choice;
+    engine->check_lock = -1;
     engine->channel = channel;
     engine->owns_process = owns_process;
     engine->host = (DeviceState){.device = &host_device, .host = &engine->host};
@@ -75,15 +76,10 @@ static bool prepare(Job *job, Error *err) {
     return job->options.compile_only || job_prepare(job, err);
 }
 
-/* A CPU is shared with every other program anyway. */
-static int lock_for_checking(const Job *job) {
-    return job->device.is_gpu ? lock_device(&job->device, false) : -1;
-}
-
 static bool check(Job *job, Job *baseline, Error *err) {
-    int lock = lock_for_checking(job);
+    engine_begin_checking(job->engine, &job->device);
     bool ok = job_check(job, baseline, err);
-    unlock_device(lock);
+    engine_end_checking(job->engine);
 
     /* What an earlier case left and this one has no use for is not likely to be wanted again. */
     engine_drop_idle_buffers(job->engine);
@@ -91,9 +87,9 @@ static bool check(Job *job, Job *baseline, Error *err) {
 }
 
 static bool look_beyond_ranges(Job *job, Error *err) {
-    int lock = lock_for_checking(job);
+    engine_begin_checking(job->engine, &job->device);
     bool ok = job_look_beyond_ranges(job, err);
-    unlock_device(lock);
+    engine_end_checking(job->engine);
     return ok;
 }
 

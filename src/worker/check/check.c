@@ -330,7 +330,7 @@ bool job_look_beyond_ranges(Job *job, Error *err) {
     Reference *reference = job->check.reference;
     Draw beyond = job_draw(job, DRAW_BEYOND, 0);
     if (!reference || !goes_on_to_thorough_checks(job) || !job_may_draw(job, beyond) ||
-        reference->seconds > job->plan.expectations.budget_seconds / 8)
+        reference->seconds > job->plan.expectations.budget_seconds / 64)
         return true;
 
     /* The findings go to a result of their own. A loop that never ends out there must not cost the whole time limit. */

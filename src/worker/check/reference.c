@@ -6,6 +6,7 @@
 #include "worker/build.h"
 #include "worker/check/guards.h"
 #include "worker/check/inputs.h"
+#include "worker/devices.h"
 #include "worker/launch.h"
 #include "worker/prepare.h"
 
@@ -172,6 +173,16 @@ static bool keep_outputs(Reference *reference, Error *err) {
                 "it has no pointer to a buffer that the kernel writes, so nothing can be compared");
 }
 
+static bool launch_code(Job *code, Error *err) {
+    if (!is_host_memory(code->memory))
+        return job_launch(code, NULL, NULL, err);
+
+    engine_pause_checking(code->engine);
+    bool ok = job_launch(code, NULL, NULL, err);
+    engine_resume_checking(code->engine);
+    return ok;
+}
+
 static bool ask_code(Reference *reference, Error *err) {
     Job *code = reference->code;
     job_follow_draw(code, reference->job);
@@ -179,7 +190,7 @@ static bool ask_code(Reference *reference, Error *err) {
         !job_restore(code, (Patterns){0}, NULL, (Patterns){0}, false, err))
         return false;
 
-    if (!job_launch(code, NULL, NULL, err))
+    if (!launch_code(code, err))
         return false;
     if (code->parent && !job_inspect_memory(code, err))
         return false;
