@@ -6,6 +6,22 @@ from test_apply import HERE, SCALE, Solver
 
 
 class Guards(Solver):
+    def test_a_replacement_runs_with_its_own_shape_in_child_processes_too(self):
+        self.assertEqual(self.counts(*self.edit_scale(), "-b", "32", "-g", "5", arguments=["fail"], code=3), (12, 0, 0))
+        self.assertRegex(self.done.stderr, r"scale ran 12 times, and (saved|lost) about")
+        self.assertIsNone(self.row["problem"])
+
+        self.lathe("run", "my cases/scale", "-s", "edited.cu", "-n1", "--save-case", "better.yaml")
+        done = self.lathe("apply", "better.yaml", "--compare", "--", "sh", "-c", '"$0" graph && "$0"', self.application)
+        self.assertIn("ran 24 times", done.stderr)
+        self.assertIn("its output is the same", done.stderr)
+
+    def test_launches_are_held_back_and_replaced(self):
+        case = self.fuse_step("vary")
+        runs, checks, declined = self.counts(case, arguments=["vary"])
+        self.assertEqual((runs + checks, declined), (12, 0))
+        self.assertLessEqual(checks, 2)
+
     def test_guards_leave_other_launches_to_the_original(self):
         for habit, reason in {"shrink": "argument 0 was", "shift": "not aligned", "alias": "were one buffer"}.items():
             with self.subTest(habit):

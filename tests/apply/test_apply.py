@@ -58,16 +58,6 @@ class Solver(ApplyTest):
 
 
 class Kernels(Solver):
-    def test_a_replacement_runs_with_its_own_shape_in_child_processes_too(self):
-        self.assertEqual(self.counts(*self.edit_scale(), "-b", "32", "-g", "5", arguments=["fail"], code=3), (12, 0, 0))
-        self.assertRegex(self.done.stderr, r"scale ran 12 times, and (saved|lost) about")
-        self.assertIsNone(self.row["problem"])
-
-        self.lathe("run", "my cases/scale", "-s", "edited.cu", "-n1", "--save-case", "better.yaml")
-        done = self.lathe("apply", "better.yaml", "--compare", "--", "sh", "-c", '"$0" graph && "$0"', self.application)
-        self.assertIn("ran 24 times", done.stderr)
-        self.assertIn("its output is the same", done.stderr)
-
     def test_a_wrong_replacement_stops_the_application_from_starting(self):
         done = self.lathe("apply", *self.edit_scale(value="factor * x[i]"), "--", self.application, code=1)
         self.assertEqual(done.stdout, "")
@@ -85,12 +75,6 @@ class Kernels(Solver):
 
 
 class Sequences(Solver):
-    def test_launches_are_held_back_and_replaced(self):
-        case = self.fuse_step("vary")
-        runs, checks, declined = self.counts(case, arguments=["vary"])
-        self.assertEqual((runs + checks, declined), (12, 0))
-        self.assertLessEqual(checks, 2)
-
     def test_nothing_held_is_lost_or_reordered(self):
         case = self.fuse_step()
         self.assertEqual(self.counts(case, arguments=["peek", "tail"]), (9, 0, 0))

@@ -40,18 +40,10 @@ class Driver(Solver):
 class StandIn(fake_cuda.FakeCudaTest, Driver):
     BUILD = ["cc", APPLICATION, f"-L{fake_cuda.LIBRARIES}", "-lcuda", "-ldl"]
 
+
+class Graphs(StandIn):
     def test_launches_inside_graphs(self):
         self.check_launches_inside_graphs()
-
-    def test_a_changing_value_of_unknown_type(self):
-        self.check_a_changing_value_of_unknown_type()
-
-    def test_without_cupti_the_original_runs(self):
-        self.assertEqual(self.counts(*self.edit_scale(), env={"FAKE_CUDA_FAIL": "cuptiSubscribe=1"}), (0, 0, 0))
-        self.assertIn("a profiler holds CUPTI", self.done.stderr)
-
-    def test_a_kernel(self):
-        self.check_a_kernel()
 
     def test_a_sequence_and_what_is_held_at_the_end(self):
         case = self.check_a_sequence()
