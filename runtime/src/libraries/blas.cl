@@ -95,6 +95,9 @@ static Summary merge(int goal, Summary a, Summary b) {
         return a.position ? a : b;
 
     Summary first = a.position < b.position ? a : b, second = a.position < b.position ? b : a;
+    if (isnan(first.middling) && !isnan(second.middling)) /* a NaN must not hide the elements behind it */
+        return second;
+
     bool is_second_better = goal == LARGEST ? second.middling > first.middling : second.middling < first.middling;
     return is_second_better ? second : first;
 }
