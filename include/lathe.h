@@ -48,7 +48,8 @@ LATHE_API const char *lathe_case_error(const lathe_case *subject); /* or NULL */
 LATHE_API void lathe_case_free(lathe_case *subject);
 
 /* `device` is an id from `lathe devices`, or NULL for the default. A failure shows in the results. A runner
- * keeps its device open and its buffers there, so later cases start at once. */
+ * keeps its device open and its buffers there, so later cases start at once. Each call sees the current folder and
+ * environment; after a change of either, the device is opened again. */
 LATHE_API lathe_runner *lathe_runner_open(const char *device, unsigned flags);
 /* Ends the call that the runner is busy with, or else its next one, whose result then has the `error_code`
  * "interrupted". It may be called from any thread or a signal handler. With LATHE_IN_PROCESS, the step in progress ends

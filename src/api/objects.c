@@ -1,5 +1,8 @@
 #include "api/objects.h"
 
+#include <string.h>
+#include <unistd.h>
+
 #include "base/guest.h"
 
 typedef struct {
@@ -53,6 +56,25 @@ static bool check_objects(const Attempt *attempt, Error *err) {
     return true;
 }
 
+Hash hash_surroundings(void) {
+    Arena arena = {0};
+    Hash hash = {0};
+    hash_add_string(&hash, path_absolute(&arena, "."));
+    for (char **variable = environ; variable && *variable; variable++)
+        hash_add_string(&hash, *variable);
+
+    arena_free(&arena);
+    return hash;
+}
+
+/* After a chdir or a setenv, the old worker would find other files than the caller means. */
+static void follow_surroundings(lathe_runner *runner) {
+    Hash now = hash_surroundings();
+    if (memcmp(&now, &runner->surroundings, sizeof now) != 0)
+        runner_replace_worker(runner->runner);
+    runner->surroundings = now;
+}
+
 static bool attempt_call(void *context, Error *err) {
     const Attempt *attempt = context;
     RunnerCall *call = attempt->call;
@@ -60,6 +82,7 @@ static bool attempt_call(void *context, Error *err) {
 
     json_t *tree = NULL;
     if (check_objects(attempt, err)) {
+        follow_surroundings(attempt->runner);
         call->runner = attempt->runner->runner;
         tree = call->work(call, err);
     }

@@ -2,6 +2,7 @@
 #ifndef LATHE_API_OBJECTS_H
 #define LATHE_API_OBJECTS_H
 
+#include "base/hash.h"
 #include "lathe.h"
 #include "runner/runner.h"
 
@@ -13,9 +14,13 @@ struct lathe_case {
 
 struct lathe_runner {
     Arena arena;
-    Runner *runner; /* NULL if it did not open */
-    Error error;    /* why it is of no use, if so */
+    Runner *runner;    /* NULL if it did not open */
+    Error error;       /* why it is of no use, if so */
+    Hash surroundings; /* at the last call */
 };
+
+/* Of this process's folder and environment, which a worker inherits when it starts. */
+Hash hash_surroundings(void);
 
 struct lathe_result {
     Arena arena;

@@ -23,6 +23,7 @@ static bool open_runner(void *context, Error *err) {
     if (opening->device && !device_choice_parse(opening->device, &settings.device, err))
         return false;
 
+    opening->owner->surroundings = hash_surroundings();
     opening->owner->runner = runner_open(&settings, err);
     return opening->owner->runner != NULL;
 }

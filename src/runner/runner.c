@@ -68,6 +68,10 @@ void runner_release(Runner *runner, bool frees_memory) {
     arena_free(&arena);
 }
 
+void runner_replace_worker(Runner *runner) {
+    connection_replace_worker(&runner->connection);
+}
+
 bool runner_select_device(Runner *runner, Language language, DeviceInfo *info, Error *err) {
     Arena arena = {0};
     Loss loss;

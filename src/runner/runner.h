@@ -41,6 +41,8 @@ void runner_set_interrupted(Runner *runner, bool is_interrupted);
 /* The jobs of freed trials go with the next request. This frees them now, and with `frees_memory` also the buffers and
  * answers that were kept for later cases. */
 void runner_release(Runner *runner, bool frees_memory);
+/* Ends the worker, if there is one. The next step starts another. */
+void runner_replace_worker(Runner *runner);
 /* The device that code in this language would run on. */
 bool runner_select_device(Runner *runner, Language language, DeviceInfo *info, Error *err);
 

@@ -118,6 +118,14 @@ static void compare_and_sweep(void) {
     REQUIRE(lathe_result_number(result, "sweep/0/smallest_failing") == 1);
 }
 
+static void change_folder(void) {
+    lathe_runner *runner = lathe_runner_open(NULL, 0);
+    require_scaled(lathe_run(runner, new_case("scale")));
+
+    REQUIRE(chdir("other") == 0);
+    REQUIRE(strstr(lathe_result_json(lathe_run(runner, new_case("scale"))), "[2.5,3.5,4.5"));
+}
+
 static void run_out_of_memory(void) {
     setrlimit(RLIMIT_DATA, &(struct rlimit){64 << 20, 64 << 20});
     while (malloc(4096))
@@ -135,9 +143,13 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } tests[] = {{"thread", outlive_the_opening_thread}, {"output", print_beside_launches},
-                 {"locale", use_a_decimal_comma},        {"interrupt", interrupt_an_endless_kernel},
-                 {"compare", compare_and_sweep},         {"memory", run_out_of_memory}};
+    } tests[] = {{"thread", outlive_the_opening_thread},
+                 {"output", print_beside_launches},
+                 {"locale", use_a_decimal_comma},
+                 {"interrupt", interrupt_an_endless_kernel},
+                 {"compare", compare_and_sweep},
+                 {"memory", run_out_of_memory},
+                 {"folder", change_folder}};
 
     for (size_t i = 0; count == 2 && i < sizeof tests / sizeof *tests; i++)
         if (!strcmp(words[1], tests[i].name)) {

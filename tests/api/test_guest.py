@@ -36,6 +36,11 @@ class Guest(LatheTest):
     def test_a_runner_outlives_the_thread_that_opened_it(self):
         self.guest("thread")
 
+    def test_a_runner_follows_its_process_to_another_folder(self):
+        self.write("other/k.cl", KERNELS.replace("a * x[I]", "a + x[I]"))
+        self.write("other/case.yaml", CASE)
+        self.guest("folder")
+
     def test_other_threads_keep_their_output(self):
         done = self.guest("output")
         self.assertEqual(done.stdout.count("line"), int(done.stderr.split()[-1]))
