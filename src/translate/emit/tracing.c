@@ -121,7 +121,7 @@ void emit_trace_stored(Translation *t) {
 
 void emit_trace_fence(Translation *t) {
     if (t->target->is_traced && !ptx_has(t->current, "cta"))
-        emit_line(t, "add_record(&trace, thread, %u, 0, 0);", add_site(t, (TraceSite){SITE_FENCE}));
+        emit_line(t, "trace_event(&trace, thread, %u, 0, 0);", add_site(t, (TraceSite){SITE_FENCE}));
 }
 
 /* Whether one record can stand for all threads. */
@@ -136,7 +136,7 @@ void emit_trace_arrival(Translation *t, const BasicBlock *block, const char *mas
         return;
 
     unsigned site = add_site(t, (TraceSite){SITE_WARP, .is_shuffle = ptx_is(t->current, "shfl")});
-    emit_line(t, "add_record(&trace, thread, %u, %s, %s %% 32);", site, mask, request);
+    emit_line(t, "trace_event(&trace, thread, %u, %s, %s %% 32);", site, mask, request);
 }
 
 void emit_trace_sync(Translation *t, const BasicBlock *block) {

@@ -56,9 +56,8 @@ __attribute__((noinline)) void start_trace(Trace *trace, __global TraceHeader *h
     }
 }
 
-/// add_record
-__attribute__((noinline)) __global TraceRecord *add_record(Trace *trace, uint thread, uint site, ulong address,
-                                                           uint value) {
+/// add_record trace_event
+__global TraceRecord *add_record(Trace *trace, uint thread, uint site, ulong address, uint value) {
     if (trace->count == trace->capacity) {
         trace->block->has_lost_records = trace->block->has_lost_signals = 1;
         return 0;
@@ -68,6 +67,10 @@ __attribute__((noinline)) __global TraceRecord *add_record(Trace *trace, uint th
     *record = (TraceRecord){address, value, site << SITE_SHIFT | thread};
     trace->block->count = trace->count;
     return record;
+}
+
+__attribute__((noinline)) void trace_event(Trace *trace, uint thread, uint site, ulong address, uint value) {
+    add_record(trace, thread, site, address, value);
 }
 
 /// trace_access

@@ -14,7 +14,11 @@ typedef struct {
     Hazards *hazards;
     Ordering *ordering;
     Shadow *shadow;
+    unsigned granule_bytes[PTX_SPACE_COUNT];
+
     size_t block;
+    uint32_t first, barrier; /* records: the block's first, and its latest barrier */
+    bool has_waiting_lanes;  /* some may have arrived at a warp operation since that barrier */
 } Walk;
 
 static const TraceSite *site_of(const Walk *walk, uint32_t record) {
@@ -22,7 +26,12 @@ static const TraceSite *site_of(const Walk *walk, uint32_t record) {
 }
 
 static bool is_in_this_block(const Walk *walk, uint32_t record) {
-    return record >= walk->trace->blocks[walk->block].first;
+    return record >= walk->first;
+}
+
+/* Most pairs are settled by this, without a question to the Ordering. */
+static bool is_behind_barrier(const Walk *walk, uint32_t record) {
+    return is_in_this_block(walk, record) && record < walk->barrier;
 }
 
 static unsigned thread_of(const Walk *walk, uint32_t record) {
@@ -102,15 +111,19 @@ static bool is_harmless_look(const TraceSite *load, const TraceSite *write) {
     return load->is_only_tested && write->stores_constant && (load->space == PTX_GLOBAL || load->is_volatile);
 }
 
-/* `remembered` is an entry of a ShadowCell. One of the two accesses writes. */
-static void check_pair(Walk *walk, uint32_t remembered, uint32_t record) {
-    if (!remembered || ordering_orders(walk->ordering, remembered - 1, record))
+static void judge_pair(Walk *walk, uint32_t earlier, uint32_t record) {
+    if (ordering_orders(walk->ordering, earlier, record) || are_both_strong(walk, earlier, record))
         return;
 
-    uint32_t earlier = remembered - 1;
     const TraceSite *a = site_of(walk, earlier), *b = site_of(walk, record);
-    if (!are_both_strong(walk, earlier, record) && !is_harmless_look(a, b) && !is_harmless_look(b, a))
+    if (!is_harmless_look(a, b) && !is_harmless_look(b, a))
         report(walk, HAZARD_RACE, record, earlier);
+}
+
+/* `remembered` is an entry of a ShadowCell. One of the two accesses writes. */
+static inline void check_pair(Walk *walk, uint32_t remembered, uint32_t record) {
+    if (remembered && !is_behind_barrier(walk, remembered - 1))
+        judge_pair(walk, remembered - 1, record);
 }
 
 /* 0 for the same thread, then the same warp, the same block, and another block. */
@@ -128,7 +141,7 @@ static void visit_load(Walk *walk, ShadowCell *cell, uint32_t record) {
 
     /* The second place keeps the reader that is least likely to be ordered with whoever writes next. */
     uint32_t latest = cell->loads[0], kept = cell->loads[1];
-    bool is_kept_useful = kept && !ordering_orders(walk->ordering, kept - 1, record);
+    bool is_kept_useful = kept && !is_behind_barrier(walk, kept - 1);
     if (latest && (!is_kept_useful || distance(walk, latest - 1, record) >= distance(walk, kept - 1, record)))
         cell->loads[1] = latest;
     cell->loads[0] = record + 1;
@@ -166,9 +179,8 @@ static void visit_atomic(Walk *walk, ShadowCell *cell, uint32_t record) {
 
 /* The walk */
 
-static void visit_access(Walk *walk, uint32_t record) {
+static void visit_access(Walk *walk, uint32_t record, const TraceSite *site) {
     const LaunchTrace *trace = walk->trace;
-    const TraceSite *site = site_of(walk, record);
     uint64_t address = trace->records[record].address;
     bool is_shared = site->space == PTX_SHARED;
     if (is_shared && (address >= trace->shared_bytes || site->size_bytes > trace->shared_bytes - address)) {
@@ -183,7 +195,7 @@ static void visit_access(Walk *walk, uint32_t record) {
 
     const TracedBlock *block = &trace->blocks[walk->block];
     bool needs_value = is_shared && site->kind != SITE_STORE && record - block->first < block->first_lost_store;
-    unsigned granule_bytes = shadow_granule_bytes(walk->shadow, site->space);
+    unsigned granule_bytes = walk->granule_bytes[site->space];
     for (unsigned offset = 0; offset < site->size_bytes; offset += granule_bytes) {
         ShadowCell *cell = shadow_cell(walk->shadow, site->space, address + offset);
         if (!cell)
@@ -200,20 +212,37 @@ static void visit_access(Walk *walk, uint32_t record) {
     }
 }
 
+static void visit_sync(Walk *walk, uint32_t record, const TraceSite *site) {
+    const TraceRecord *facts = &walk->trace->records[record];
+    if (site->kind == SITE_BARRIER) {
+        walk->barrier = record;
+        walk->has_waiting_lanes = false;
+    } else if (site->kind == SITE_WARP) {
+        walk->has_waiting_lanes = true;
+        if (!(facts->address >> facts->thread % LANES & 1))
+            report(walk, HAZARD_OWN_LANE_NOT_IN_MASK, record, record);
+    }
+}
+
 static void walk_block(Walk *walk) {
     const TracedBlock *block = &walk->trace->blocks[walk->block];
+    walk->first = walk->barrier = block->first;
+    walk->has_waiting_lanes = false;
     shadow_clear_shared(walk->shadow);
     ordering_start_block(walk->ordering, walk->block);
 
-    for (uint32_t record = block->first; record < block->first + block->count; record++) {
-        const TraceRecord *facts = &walk->trace->records[record];
-        TraceSiteKind kind = site_of(walk, record)->kind;
-        ordering_announce(walk->ordering, record);
-        if (kind <= SITE_ATOMIC)
-            visit_access(walk, record);
-        else if (kind == SITE_WARP && !(facts->address >> facts->thread % LANES & 1))
-            report(walk, HAZARD_OWN_LANE_NOT_IN_MASK, record, record);
-        ordering_apply(walk->ordering, record);
+    for (uint32_t record = block->first, end = record + block->count; record < end; record++) {
+        const TraceSite *site = site_of(walk, record);
+        if (walk->has_waiting_lanes)
+            ordering_announce(walk->ordering, record);
+
+        if (site->kind <= SITE_ATOMIC)
+            visit_access(walk, record, site);
+        else
+            visit_sync(walk, record, site);
+
+        if (site->kind > SITE_STORE || site->is_volatile)
+            ordering_apply(walk->ordering, record);
     }
     ordering_end_block(walk->ordering);
 }
@@ -223,6 +252,8 @@ bool find_hazards(Arena *arena, const LaunchTrace *trace, Hazards *hazards, Erro
     *hazards = (Hazards){0};
     Walk walk = {arena, trace, hazards, .shadow = shadow_new(&scratch, trace, err)};
     walk.ordering = ordering_new(&scratch, trace, report_absent_lane, &walk);
+    for (PtxSpace space = 0; walk.shadow && space < PTX_SPACE_COUNT; space++)
+        walk.granule_bytes[space] = shadow_granule_bytes(walk.shadow, space);
 
     for (; walk.shadow && walk.block < trace->block_count; walk.block++)
         if (trace->blocks[walk.block].count)

@@ -16,7 +16,8 @@ typedef void AbsentLaneHandler(void *context, uint32_t record);
 
 Ordering *ordering_new(Arena *arena, const LaunchTrace *trace, AbsentLaneHandler *on_absent_lane, void *context);
 
-/* Blocks are walked in turn. Each record is announced, may then be asked about, and is then applied. */
+/* Blocks are walked in turn. Each record is announced, may then be asked about, and is then applied. Announcing
+ * matters only while lanes wait at a warp operation, and applying does not for plain loads and stores. */
 void ordering_start_block(Ordering *ordering, size_t block);
 void ordering_announce(Ordering *ordering, uint32_t record);
 /* `record` is the announced one, and `earlier` one that has been applied. */

@@ -37,26 +37,27 @@ static GlobalCell *probe(const Shadow *shadow, uint64_t address) {
     }
 }
 
-/* Counts the granules that are written to global memory, repeats included, and enters them if there is a table. */
-static size_t enter_global_writes(Shadow *shadow, const LaunchTrace *trace) {
-    unsigned shift = shadow->granule_shifts[PTX_GLOBAL];
-    size_t count = 0;
+typedef LIST(const TraceRecord *) Writes;
 
+static Writes find_global_writes(Arena *arena, const LaunchTrace *trace) {
+    Writes writes = {0};
     for (const TracedBlock *block = trace->blocks; block < trace->blocks + trace->block_count; block++)
         for (uint32_t i = 0; i < block->count; i++) {
             const TraceRecord *record = &trace->records[block->first + i];
             const TraceSite *site = &trace->sites.items[record->site];
-            if (site->space != PTX_GLOBAL || site->kind == SITE_LOAD)
-                continue;
-
-            count += site->size_bytes >> shift;
-            for (unsigned offset = 0; shadow->global && offset < site->size_bytes; offset += 1U << shift) {
-                uint64_t address = record->address + offset;
-                probe(shadow, address)->key = (address >> shift) + 1;
-                shadow->may_write_page[(address >> PAGE_SHIFT) % PAGE_FILTER_SIZE] = true;
-            }
+            if (site->space == PTX_GLOBAL && site->kind != SITE_LOAD)
+                LIST_PUSH(arena, writes, record);
         }
-    return count;
+    return writes;
+}
+
+static void enter_write(Shadow *shadow, uint64_t first, unsigned size_bytes) {
+    unsigned shift = shadow->granule_shifts[PTX_GLOBAL];
+    for (unsigned offset = 0; offset < size_bytes; offset += 1U << shift) {
+        uint64_t address = first + offset;
+        probe(shadow, address)->key = (address >> shift) + 1;
+        shadow->may_write_page[(address >> PAGE_SHIFT) % PAGE_FILTER_SIZE] = true;
+    }
 }
 
 Shadow *shadow_new(Arena *arena, const LaunchTrace *trace, Error *err) {
@@ -70,7 +71,10 @@ Shadow *shadow_new(Arena *arena, const LaunchTrace *trace, Error *err) {
     shadow->shared_count = (trace->shared_bytes >> shifts[PTX_SHARED]) + 1;
     shadow->shared = NEW_ARRAY(arena, ShadowCell, shadow->shared_count);
 
-    size_t slots = RUN_GRANULES, written = enter_global_writes(shadow, trace);
+    Writes writes = find_global_writes(arena, trace);
+    size_t slots = RUN_GRANULES, written = 0;
+    LIST_EACH (write, writes)
+        written += trace->sites.items[(*write)->site].size_bytes >> shifts[PTX_GLOBAL];
     while (slots < written + written / 2)
         slots *= 2;
     shadow->global_mask = slots - 1;
@@ -81,7 +85,8 @@ Shadow *shadow_new(Arena *arena, const LaunchTrace *trace, Error *err) {
     }
 
     arena_defer(arena, free, shadow->global);
-    enter_global_writes(shadow, trace);
+    LIST_EACH (write, writes)
+        enter_write(shadow, (*write)->address, trace->sites.items[(*write)->site].size_bytes);
     return shadow;
 }
 
