@@ -1,6 +1,7 @@
 /* The passes. Each is one run of clang, unless a workaround has to edit its IR; then it is two. */
 #include "compile/clang/clang_cuda.h"
 
+#include "compile/clang/constant_conversions.h"
 #include "compile/clang/ir_workarounds.h"
 #include "compile/clang/mbarrier.h"
 #include "compile/clang/merged_stores.h"
@@ -48,7 +49,7 @@ static bool compile_corrected_ir(Arena *arena, ClangRun run, const Map *merged_l
                                  ClangOutput *output, Error *err) {
     bool follows_crash = run.has_crashed;
     run.output_flags = (Strings){0};
-    STRINGS_ADD(arena, &run.output_flags, "-Xclang", "-disable-llvm-passes");
+    STRINGS_ADD(arena, &run.output_flags, "-Xclang", "-disable-llvm-passes", SATURATING_CONVERSIONS_FLAG);
     if (follows_crash)
         STRINGS_ADD(arena, &run.code_flags, "-D__LATHE_WIDE_HELPERS__");
 
@@ -57,8 +58,10 @@ static bool compile_corrected_ir(Arena *arena, ClangRun run, const Map *merged_l
     if (!ir)
         return false;
 
+    bool has_folded;
+    ir = fold_constant_conversions(arena, ir, &has_folded);
     const char *corrected = correct_device_ir(arena, ir, follows_crash);
-    if (!corrected && !merged_lines->count) {
+    if (!corrected && !has_folded && !merged_lines->count) {
         *output = first_output;
         return !follows_crash;
     }
@@ -99,6 +102,7 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
 
     Map merged_lines = find_merged_stores(arena, first_ptx);
     bool may_need_correcting = run.has_crashed || merged_lines.count || has_narrow_conversion(first_ptx) ||
+                               names_huge_float(arena, output->dependencies) ||
                                (version < 17 && has_unnamed_namespace(arena, output->dependencies));
     if (may_need_correcting && !compile_corrected_ir(arena, run, &merged_lines, path, output, err))
         return false;

@@ -1,4 +1,5 @@
 /* C++ that nvcc accepts and clang alone does not. */
+#include <float.h>
 #include <memory>
 
 #include "check.h"
@@ -97,6 +98,35 @@ static void wide_integers() {
     }
 }
 
+template <class T>
+__device__ T largest_of(const T *values, int count) {
+    T best = -FLT_MAX;
+    for (int i = 0; i < count; i++)
+        best = values[i] > best ? values[i] : best;
+    return best;
+}
+
+__global__ void convert_huge_constants(long long *out, const int *values, int count) {
+    out[0] = largest_of(values, count);
+    out[1] = (int)INFINITY;
+    out[2] = (unsigned)-1e30;
+    out[3] = (short)1e10f;
+    out[4] = (long long)-HUGE_VAL;
+    out[5] = (int)(values[0] * 1.5f) + (int)2.5f;
+}
+
+static void huge_constants() {
+    long long *out = managed<long long>(6);
+    int *values = managed<int>(2);
+    values[0] = -10;
+    values[1] = -7;
+    convert_huge_constants<<<1, 1>>>(out, values, 2);
+    wait_for_kernels();
+
+    CHECK(out[0] == -7 && out[1] == 2147483647 && out[2] == 0 && out[3] == -1);
+    CHECK(out[4] == -9223372036854775807LL - 1 && out[5] == -13);
+}
+
 int main() {
     int *sum = managed<int>(1);
     float *reversed = managed<float>(32);
@@ -117,5 +147,6 @@ int main() {
     std::shared_ptr<void> shared(malloc(4), free);
     std::unique_ptr<void, decltype(&free)> unique(malloc(4), &free);
     wide_integers();
+    huge_constants();
     return verdict();
 }
