@@ -40,8 +40,9 @@ static TranslateTarget target_for(const TranslatedDevice *device, const Kernel *
 static int register_limit(const TranslateTarget *target, const PtxFunction *kernel) {
     const uint32_t *bound = kernel->max_block;
     double threads = (double)bound[0] * bound[1] * bound[2] * kernel->min_resident_blocks;
+    uint32_t block_threads = ROUND_UP(target->block[0] * target->block[1] * target->block[2], 128);
     if (!target->hides_block_shape)
-        threads = MAX(threads, ROUND_UP(target->block[0] * target->block[1] * target->block[2], 128));
+        threads = MAX(threads, block_threads);
     return threads <= 256 ? 0 : MAX((int)(65536 / threads) / 8 * 8, 32);
 }
 

@@ -38,6 +38,6 @@ void warp_model_read(const WarpModel *model, const PtxOperand *operand, WarpValu
 /* The generic addresses of an instruction that has an address operand. */
 void warp_model_address(const WarpModel *model, const PtxInstruction *instruction, WarpValue *address);
 PtxSpace warp_model_space(uint64_t address);
-void warp_model_execute(WarpModel *model, unsigned instruction, uint32_t active);
+void warp_model_execute(WarpModel *model, unsigned index, uint32_t active);
 
 #endif
