@@ -160,18 +160,16 @@ void apply_flush(void) {
     fusion_note_barrier();
 }
 
-void apply_before_wait(void) {
-    if (fusion_task() == FUSION_RECORD) {
-        fusion_note_wait();
+void apply_before_wait(Allocation copied) {
+    if (has_lock)
         return;
-    }
 
     bool passes = false;
-    if (is_holding && !has_lock) {
+    if (is_holding || fusion_task() == FUSION_RECORD) {
         lock();
-        passes =
-            held.count && pthread_equal(held.thread, pthread_self()) && fusion_passes_wait(held.launches, held.count);
-        if (passes)
+        bool is_own = !held.count || pthread_equal(held.thread, pthread_self());
+        passes = is_own && fusion_passes_wait(held.launches, held.count, copied);
+        if (passes && held.count)
             held.launches[held.count - 1].has_passed_wait = true;
         unlock();
     }

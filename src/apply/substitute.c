@@ -1,5 +1,6 @@
 #include "apply/substitute.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -121,6 +122,13 @@ const char *launch_code_hash(const AppLaunch *launch) {
     if (kernel->code_hash)
         return kernel->code_hash;
 
+    /* Reading a module takes milliseconds, and one may have dozens of a pattern's kernels. */
+    static Map by_module;
+    const char *module = arena_format(&loaded.arena, "%" PRIu64, kernel->module_serial);
+    kernel->code_hash = kernel->module_serial ? map_get(&by_module, module) : NULL;
+    if (kernel->code_hash)
+        return kernel->code_hash;
+
     Arena scratch = {0};
     AppCode code = {0};
     Error err;
@@ -131,6 +139,8 @@ const char *launch_code_hash(const AppLaunch *launch) {
         ledger_note(NOTE_WARNING, "%.200s is not replaced: %s", tally_name(ledger_shared(), kernel->tally),
                     err.message);
     arena_free(&scratch);
+
+    map_put(&loaded.arena, &by_module, module, (void *)kernel->code_hash);
     return kernel->code_hash;
 }
 

@@ -39,8 +39,9 @@ typedef struct {
 
 typedef struct {
     void *handle;
-    KernelTally *tally; /* NULL for a replacement's kernel */
-    uint64_t family;    /* equal for handles of one function in one module or program */
+    KernelTally *tally;     /* NULL for a replacement's kernel */
+    uint64_t family;        /* equal for handles of one function in one module or program */
+    uint64_t module_serial; /* equal for the kernels of one module; 0 where that is not known */
     /* What apply/ has found out about it. */
     atomic_bool is_classified;
     bool is_in_pattern;

@@ -1,6 +1,7 @@
 /* Programs built by `lathe cc`, whose runtime finds this library by the name of one function. */
 #include <string.h>
 
+#include "apply/fused/fusion.h"
 #include "apply/intercept.h"
 #include "capture/watch.h"
 #include "compile/signature/signature.h"
@@ -252,13 +253,18 @@ static void on_wait(bool has_faulted) {
         apply_note_wait(has_faulted);
 }
 
+static void on_before_wait(void) {
+    apply_before_wait((Allocation){0});
+}
+
 static void on_unload(void) {
     generation++;
+    fusion_note_lost_context();
 }
 
 const TranslatedHooks *TRANSLATED_HOOK_ENTRY(const TranslatedRuntime *caller) {
     static const TranslatedHooks hooks = {on_launch, apply_flush,    on_transfer, on_library_call,
-                                          on_wait,   watch_profiler, on_unload,   apply_before_wait};
+                                          on_wait,   watch_profiler, on_unload,   on_before_wait};
     runtime = caller;
     return ledger_shared() ? &hooks : NULL;
 }

@@ -169,9 +169,15 @@ bool pattern_bind(PatternRun *run, const AppLaunch *launches, size_t count) {
     return true;
 }
 
-bool pattern_is_private(const PatternRun *run) {
-    for (size_t i = 0; i < run->pattern->arrays.count; i++)
-        if (run->arrays[i].is_bound && !memory_is_private(&run->launches->queue, run->arrays[i].home))
+bool pattern_is_hidden(const PatternRun *run, Allocation copied) {
+    for (size_t i = 0; i < run->pattern->arrays.count; i++) {
+        Allocation array = {run->arrays[i].home, run->pattern->arrays.items[i].size_bytes};
+        if (!run->arrays[i].is_bound)
+            continue;
+
+        bool is_copied = allocation_holds(array, copied.start) || allocation_holds(copied, array.start);
+        if (is_copied || !memory_is_private(&run->launches->queue, array.start))
             return false;
+    }
     return true;
 }

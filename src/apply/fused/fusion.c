@@ -10,8 +10,6 @@
 #include "base/clock.h"
 #include "fuse/built/format/findings.h"
 
-enum { MOST_RELOADS = 8 };
-
 static struct {
     FusionContext context;
     ProgramPlan plan;
@@ -19,14 +17,13 @@ static struct {
     PatternMeasurement *measurements;
     bool *is_planned; /* by the number of a kernel in the ledger */
 
-    void *device_context; /* the first in which a pattern came */
+    void *_Atomic device_context; /* that of the first launch */
     bool is_same_device;
-    unsigned reload_count;
     const PatternRun *latest;
     double start_seconds;
 } fusion;
 
-static atomic_bool has_seen_barrier, has_seen_wait;
+static atomic_bool has_seen_barrier, has_lost_context;
 static _Thread_local bool has_recorded_launch;
 
 static const FusionSettings *settings(void) {
@@ -85,7 +82,7 @@ bool fusion_wants(const AppKernel *kernel) {
         return fusion_task() == FUSION_RECORD;
 
     pthread_once(&once, load_plan);
-    return fusion.is_planned[kernel->tally - ledger_shared()->kernels];
+    return !fusion.device_context || fusion.is_planned[kernel->tally - ledger_shared()->kernels];
 }
 
 /* Recording */
@@ -101,12 +98,12 @@ void fusion_note_barrier(void) {
     fusion.context.memory_epoch++;
 }
 
-void fusion_note_wait(void) {
-    has_seen_wait = true;
+void fusion_note_lost_context(void) {
+    has_lost_context = true;
 }
 
 void fusion_record(const AppLaunch *launch) {
-    recorder_add_launch(launch, atomic_exchange(&has_seen_barrier, false), atomic_exchange(&has_seen_wait, false));
+    recorder_add_launch(launch, atomic_exchange(&has_seen_barrier, false));
     has_recorded_launch = true;
 }
 
@@ -125,44 +122,60 @@ bool fusion_begins(const AppLaunch *launches, size_t count, bool may_be_whole) {
     return false;
 }
 
-bool fusion_passes_wait(const AppLaunch *launches, size_t count) {
+bool fusion_passes_wait(const AppLaunch *launches, size_t count, Allocation copied) {
+    if (fusion_task() == FUSION_RECORD) {
+        recorder_add_wait(copied);
+        return true;
+    }
+    if (!count)
+        return false;
+
     EACH_RUN(run) {
         bool waits_here =
             run->pattern->launches.count > count && run->pattern->launches.items[count - 1].is_followed_by_wait;
-        if (waits_here && begins(run, launches, count) && pattern_bind(run, launches, count) && pattern_is_private(run))
+        if (waits_here && begins(run, launches, count) && pattern_bind(run, launches, count) &&
+            pattern_is_hidden(run, copied)) {
+            fusion.context.memory_epoch += copied.size_bytes > 0;
             return true;
+        }
     }
     return false;
 }
 
-/* A context that was destroyed and made again has lost the kernels and the spare buffers. */
+/* The kernels and the spare buffers went with the context. */
 static void forget_device(void) {
+    fusion.device_context = NULL;
     fusion.context.kernels = (Map){0};
     fusion.context.spares.count = 0;
-    fusion.reload_count++;
     EACH_RUN(run) {
         run->is_ready = false;
-        run->is_withdrawn |= fusion.reload_count > MOST_RELOADS;
         run->graph_count = 0;
         for (size_t i = 0; i < run->pattern->arrays.count; i++)
             run->arrays[i].spare = (Place){0};
     }
 }
 
+/* The first launch mostly belongs to setting up, where the time to load the kernels matters least. */
+static void meet_device(const AppQueue *queue) {
+    FusionContext *context = &fusion.context;
+    fusion.device_context = queue->context;
+    fusion.is_same_device = equal(queue->backend->device_name(&context->arena, queue), fusion.plan.device);
+    if (!fusion.is_same_device || fusion_task() != FUSION_APPLY)
+        return;
+
+    Error ignored; /* the pattern that needs the kernel tries again, and reports it */
+    Strings names = plan_kernel_names(&context->arena, &fusion.plan);
+    LIST_EACH (name, names)
+        fusion_kernel(context, queue, *name, *name, &ignored);
+}
+
 static bool suits_device(PatternRun *run, const AppLaunch *launch) {
     const AppQueue *queue = &launch->queue;
-    if (!fusion.device_context) {
-        fusion.device_context = queue->context;
-        fusion.is_same_device = equal(queue->backend->device_name(&fusion.context.arena, queue), fusion.plan.device);
-    }
     if (!fusion.is_same_device)
         return pattern_decline(run, "the plan was measured on another device, %s", fusion.plan.device);
     if (queue->context != fusion.device_context)
         return pattern_decline(run, "its launches came on a second device or context");
 
-    if (run->is_ready && run->family != launch->kernel->family)
-        forget_device();
-    run->family = launch->kernel->family;
     return true;
 }
 
@@ -203,6 +216,11 @@ static bool run_instance(PatternRun *run, Error *err) {
 }
 
 size_t fusion_settle(const AppLaunch *launches, size_t count) {
+    if (atomic_exchange(&has_lost_context, false))
+        forget_device();
+    if (fusion.runs && !fusion.device_context)
+        meet_device(&launches->queue);
+
     PatternRun *chosen = NULL, *declined = NULL;
     EACH_RUN(run) {
         size_t length = run->pattern->launches.count;

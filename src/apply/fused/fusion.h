@@ -10,14 +10,16 @@ FusionTask fusion_task(void);
 bool fusion_wants(const AppKernel *kernel);
 /* The application has made a call that held launches cannot pass, or a launch that is in no pattern. */
 void fusion_note_barrier(void);
-void fusion_note_wait(void);
+/* A context may have been destroyed or reset. */
+void fusion_note_lost_context(void);
 
 /* The launch is recorded, and left to the caller. */
 void fusion_record(const AppLaunch *launch);
 /* Whether the launches are the beginning of a pattern, or with `may_be_whole` all of one. */
 bool fusion_begins(const AppLaunch *launches, size_t count, bool may_be_whole);
-/* Whether these held launches may stay held while the application waits for the device. */
-bool fusion_passes_wait(const AppLaunch *launches, size_t count);
+/* Whether these held launches may stay held while the application waits for the device, and then copies to
+ * or from `copied`, if that has a size. */
+bool fusion_passes_wait(const AppLaunch *launches, size_t count, Allocation copied);
 /* Runs the longest pattern that the launches begin with, and returns its length; or else 0. */
 size_t fusion_settle(const AppLaunch *launches, size_t count);
 

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "fuse/built/format/findings.h"
+#include "fuse/set.h"
 
 enum { SUM_BLOCKS = 512, LEAST_SAMPLES = 3, MOST_SAMPLES = 25, MOST_FORMS = 8 };
 
@@ -179,13 +180,12 @@ static void time_steps(StretchTrial *trial, const StretchChoice *choice, int for
     }
 }
 
-static int by_value(const void *left, const void *right) {
-    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
-}
-
-static double median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, by_value);
-    return values[count / 2];
+/* Other work on the machine only ever adds to a time. */
+static double least_of(const double *values, size_t count) {
+    double least = INFINITY;
+    for (size_t i = 0; i < count; i++)
+        least = fmin(least, values[i]);
+    return least;
 }
 
 /* With no choice, as the application runs it: with its waits, and holding nothing back. */
@@ -209,7 +209,7 @@ static double time_stretch(StretchTrial *trial, StretchSelection selection) {
         wait_for_queue(trial);
         seconds[count] = clock_seconds() - before;
     }
-    return median(seconds, (size_t)count) + (selection.choice ? holding_seconds * (double)stretch->count : 0);
+    return least_of(seconds, (size_t)count) + (selection.choice ? holding_seconds * (double)stretch->count : 0);
 }
 
 static int best_form(const StretchTrial *trial, const FusedStep *step, const StepTrial *found) {
@@ -240,21 +240,94 @@ static json_t *step_findings(const FusedStep *step, const StepTrial *found, int 
                      "form_seconds", times);
 }
 
-static StretchSelection select_forms(StretchTrial *trial, const StretchChoice *choice, json_t *findings) {
+/* A step with the best of its forms. */
+typedef struct {
+    const FusedStep *step;
+    int form;
+    double seconds;
+    Set before, after; /* the launches that have run, in its choice */
+    json_t *findings;
+} TimedStep;
+
+typedef LIST(TimedStep) TimedSteps;
+
+static TimedSteps select_forms(StretchTrial *trial, const StretchChoice *choice) {
     StepTrial *steps = NEW_ARRAY(&trial->arena, StepTrial, choice->steps.count);
     check_forms(trial, choice, steps);
     for (int form = AS_ORIGINAL; !trial->forces && form < count_forms(choice); form++)
         time_steps(trial, choice, form, steps);
 
-    bool changes = false;
-    StretchSelection selection = {choice, NEW_ARRAY(&trial->run->context->arena, int, choice->steps.count)};
+    TimedSteps timed = {0};
+    Set done = {{0}};
     for (size_t i = 0; i < choice->steps.count; i++) {
-        selection.forms[i] = best_form(trial, &choice->steps.items[i], &steps[i]);
-        changes |= selection.forms[i] != AS_ORIGINAL;
-        json_array_append_new(json_ensure_array(findings, "steps"),
-                              step_findings(&choice->steps.items[i], &steps[i], selection.forms[i]));
+        const FusedStep *step = &choice->steps.items[i];
+        int form = best_form(trial, step, &steps[i]);
+        TimedStep own = {step, form, form == AS_ORIGINAL ? steps[i].original_seconds : steps[i].seconds[form], done};
+        LIST_EACH (launch, step->launches)
+            set_add(&done, *launch);
+
+        own.after = done;
+        own.findings = json_keep(&trial->arena, step_findings(step, &steps[i], form));
+        json_object_set_new(own.findings, "from",
+                            json_pack("[ii]", (int)(choice - trial->stretch->choices.items), (int)i));
+        LIST_PUSH(&trial->arena, timed, own);
     }
-    return changes ? selection : (StretchSelection){0};
+    return timed;
+}
+
+/* Wherever two choices have run the same launches, one can go on with the other's steps. */
+static TimedSteps fastest_path(StretchTrial *trial, TimedSteps all) {
+    TimedSteps *paths = NEW_ARRAY(&trial->arena, TimedSteps, all.count), best = {0};
+    double *totals = NEW_ARRAY(&trial->arena, double, all.count), best_total = INFINITY;
+    for (size_t done_count = 0; done_count < trial->stretch->count; done_count++)
+        for (size_t i = 0; i < all.count; i++) {
+            if (set_count(all.items[i].before) != done_count)
+                continue;
+
+            size_t before = SIZE_MAX;
+            for (size_t j = 0; j < all.count; j++)
+                if (set_equal(all.items[j].after, all.items[i].before) &&
+                    (before == SIZE_MAX || totals[j] < totals[before]))
+                    before = j;
+
+            for (size_t j = 0; before != SIZE_MAX && j < paths[before].count; j++)
+                LIST_PUSH(&trial->arena, paths[i], paths[before].items[j]);
+            LIST_PUSH(&trial->arena, paths[i], all.items[i]);
+            totals[i] = all.items[i].seconds + (before == SIZE_MAX ? 0 : totals[before]);
+
+            if (set_count(all.items[i].after) == trial->stretch->count && totals[i] < best_total) {
+                best = paths[i];
+                best_total = totals[i];
+            }
+        }
+    return best;
+}
+
+/* Takes the steps if they are faster than `*least` and give the same bits. */
+static void consider(StretchTrial *trial, TimedSteps steps, json_t *findings, double *least, StretchSelection *best) {
+    Arena *lasting = &trial->run->context->arena;
+    StretchChoice *choice = NEW(lasting, StretchChoice);
+    StretchSelection selection = {choice, NEW_ARRAY(lasting, int, steps.count)};
+    json_t *own = json_object(), *choices = json_ensure_array(findings, "choices");
+    json_array_append_new(choices, own);
+
+    bool changes = false;
+    LIST_EACH (step, steps) {
+        selection.forms[choice->steps.count] = step->form;
+        changes |= step->form != AS_ORIGINAL;
+        LIST_PUSH(lasting, choice->steps, *step->step);
+        json_array_append(json_ensure_array(own, "steps"), step->findings);
+    }
+    if (!changes)
+        return;
+
+    double seconds = trial->forces ? 0 : time_stretch(trial, selection);
+    json_object_set_new(own, "seconds", json_real(seconds));
+    if ((trial->forces || seconds < *least) && agrees(trial, selection)) {
+        *best = selection;
+        *least = seconds;
+        json_object_set_new(findings, "chosen", json_integer((json_int_t)json_array_size(choices) - 1));
+    }
 }
 
 static StretchSelection select_choice(StretchTrial *trial, json_t *findings) {
@@ -266,25 +339,27 @@ static StretchSelection select_choice(StretchTrial *trial, json_t *findings) {
         return original;
     }
 
-    double original_seconds = trial->forces ? 0 : time_stretch(trial, original),
-           least = (1 - least_gain) * original_seconds;
-    json_object_set_new(findings, "original_seconds", json_real(original_seconds));
+    double original_seconds = trial->forces ? 0 : time_stretch(trial, original);
+    double least = (1 - least_gain) * original_seconds;
+    TimedSteps all = {0};
     LIST_EACH (choice, trial->stretch->choices) {
-        json_t *own = json_object();
-        json_array_append_new(json_ensure_array(findings, "choices"), own);
-        StretchSelection selection = select_forms(trial, choice, own);
-        if (!selection.choice)
-            continue;
-
-        double seconds = trial->forces ? 0 : time_stretch(trial, selection);
-        json_object_set_new(own, "seconds", json_real(seconds));
-        if ((trial->forces || seconds < least) && agrees(trial, selection)) {
-            best = selection;
-            least = seconds;
-            json_object_set_new(findings, "chosen", json_integer(choice - trial->stretch->choices.items));
-        }
+        TimedSteps steps = select_forms(trial, choice);
+        consider(trial, steps, findings, &least, &best);
+        LIST_EACH (step, steps)
+            LIST_PUSH(&trial->arena, all, *step);
     }
-    return best;
+    if (trial->stretch->choices.count > 1)
+        consider(trial, fastest_path(trial, all), findings, &least, &best);
+
+    /* The machine may have been busier when the launches were first timed. */
+    if (!trial->forces)
+        original_seconds = fmin(original_seconds, time_stretch(trial, original));
+    json_object_set_new(findings, "original_seconds", json_real(original_seconds));
+    if (trial->forces || least < (1 - least_gain) * original_seconds)
+        return best;
+
+    json_object_del(findings, "chosen");
+    return original;
 }
 
 /* Stretches */
@@ -371,8 +446,8 @@ static bool sample_graph(PatternRun *run, PatternMeasurement *measurement, Error
         return true;
 
     bool forces = ledger_shared()->settings.fusion.forces;
-    double direct_seconds = median(measurement->seconds[0], sample + 1),
-           graph_seconds = median(measurement->seconds[1], sample + 1);
+    double direct_seconds = least_of(measurement->seconds[0], sample + 1),
+           graph_seconds = least_of(measurement->seconds[1], sample + 1);
     double holding = holding_seconds * (double)run->pattern->launches.count;
     json_object_del(measurement->findings, "graph");
     if (went_as_graph &&

@@ -47,7 +47,6 @@ typedef struct {
     ReplacementTally *tally;
     StretchSelection *selections; /* by stretch */
     bool is_ready, is_withdrawn;
-    uint64_t family; /* of its first kernel when it was made ready */
 
     const AppLaunch *launches; /* that it is bound to */
     BoundArray *arrays;
@@ -67,8 +66,8 @@ typedef struct {
 size_t pattern_common_count(const PatternRun *run, const AppLaunch *launches, size_t count);
 /* Finds the arrays of the pattern's first `count` launches. Returns whether the guards of those hold. */
 bool pattern_bind(PatternRun *run, const AppLaunch *launches, size_t count);
-/* Whether only calls of the driver can reach the arrays that are bound. */
-bool pattern_is_private(const PatternRun *run);
+/* Whether only calls of the driver can reach the arrays that are bound, and `copied` is in none of them. */
+bool pattern_is_hidden(const PatternRun *run, Allocation copied);
 bool pattern_decline(PatternRun *run, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* steps.c. All of these are for a pattern that is bound. */

@@ -12,7 +12,7 @@
 #include "base/map.h"
 #include "fuse/built/format/trace.h"
 
-enum { MOST_RECORDED_LAUNCHES = 200000, MOST_TRACE_BYTES = 256 << 20, MOST_TABLE_DEPTH = 3, MOST_TABLES_AT_ONCE = 64 };
+enum { MOST_RECORDED_LAUNCHES = 200000, MOST_TRACE_BYTES = 256 << 20, MOST_TABLES_AT_ONCE = 64 };
 
 typedef struct {
     uint32_t number;
@@ -61,6 +61,11 @@ void recorder_add_ptx(const char *text) {
         return;
     write_record(TRACE_PTX, text, strlen(text));
     trace.ptx_count++;
+}
+
+void recorder_add_wait(Allocation copied) {
+    if (has_file())
+        write_record(TRACE_WAIT, &(TracedPointer){copied.start.address, copied.size_bytes}, sizeof(TracedPointer));
 }
 
 /* Kernels */
@@ -214,7 +219,7 @@ static void end_if_enough(double now_seconds) {
     _exit(0);
 }
 
-void recorder_add_launch(const AppLaunch *launch, bool follows_barrier, bool follows_wait) {
+void recorder_add_launch(const AppLaunch *launch, bool follows_barrier) {
     const AppQueue *queue = &launch->queue;
     double entry_seconds = clock_seconds();
     if (!queue->backend->most_held_seconds || !has_file())
@@ -235,7 +240,6 @@ void recorder_add_launch(const AppLaunch *launch, bool follows_barrier, bool fol
                          kernel->number,
                          (uint32_t)pointers.count,
                          (float)(entry_seconds - trace.latest_seconds),
-                         follows_wait,
                          follows_barrier || !queue_equal(queue, &trace.queue),
                          queue_is_alone(queue)};
     write_with_pointers(&arena, TRACE_LAUNCH, (Bytes){(const char *)&head, sizeof head}, pointers,

@@ -6,7 +6,8 @@
 #include "capture/app.h"
 
 /* Before the launch is made. This ends the process once enough has been recorded. */
-void recorder_add_launch(const AppLaunch *launch, bool follows_barrier, bool follows_wait);
+void recorder_add_launch(const AppLaunch *launch, bool follows_barrier);
+void recorder_add_wait(Allocation copied);
 void recorder_add_ptx(const char *text);
 
 #endif

@@ -290,14 +290,31 @@ static StretchChoice kept_choice(Arena *arena, const StretchChoice *choice, cons
     return kept;
 }
 
+/* The trial's choices become those that were timed, which include a mixture of them. */
+static void list_timed_choices(Arena *arena, Stretch *stretch, const json_t *findings) {
+    const json_t *timed = json_object_get(findings, "choices"), *step;
+    size_t index;
+    for (size_t i = stretch->choices.count; i < json_array_size(timed); i++) {
+        StretchChoice mixture = {0};
+        json_array_foreach (json_object_get(json_array_get(timed, i), "steps"), index, step) {
+            const json_t *from = json_object_get(step, "from");
+            const StretchChoice *source = &stretch->choices.items[json_integer_value(json_array_get(from, 0))];
+            LIST_PUSH(arena, mixture.steps, source->steps.items[json_integer_value(json_array_get(from, 1))]);
+        }
+        LIST_PUSH(arena, stretch->choices, mixture);
+    }
+}
+
 static void adopt_findings(Arena *arena, DraftPattern *pattern) {
     const FusedPattern *trial = &pattern->trial;
     pattern->kept = (FusedPattern){trial->launches, trial->arrays, trial->guards};
     pattern->kept.goes_as_graph = pattern->is_kept = json_object_get(pattern->findings, "graph") != NULL;
 
     for (size_t i = 0; i < trial->stretches.count; i++) {
-        const Stretch *stretch = &trial->stretches.items[i];
+        Stretch *stretch = &trial->stretches.items[i];
         const json_t *findings = json_array_get(json_object_get(pattern->findings, "stretches"), i);
+        list_timed_choices(arena, stretch, findings);
+
         Stretch kept = {stretch->first, stretch->count, stretch->arrays};
         if (json_object_get(findings, "chosen")) {
             size_t chosen = (size_t)json_get_integer(findings, "chosen");

@@ -183,7 +183,7 @@ static void write_totals(Text *text, const Tallies *tallies) {
            steps = (double)recording->launches.count / length;
 
     text_format(text, "%-12s%12s%12s\n", "One step", "before", "after");
-    text_format(text, "%-12s%12.0f%12.3g\n", "  launches", length,
+    text_format(text, "%-12s%12.0f%12g\n", "  launches", length,
                 round(10 * (length - tallies->saved_launches / steps)) / 10);
     text_format(text, "%-12s%12s%12s\n", "  bytes", format_bytes(arena, (uint64_t)(tallies->bytes[0] / steps)),
                 format_bytes(arena, (uint64_t)(tallies->bytes[1] / steps)));
@@ -200,7 +200,7 @@ static void write_totals(Text *text, const Tallies *tallies) {
                 "Bytes are counted, and time is measured on %s, for the %.0f%% of launches that could be rewritten.\n",
                 recording->device.name, 100 * tallies->measured_launches / (double)recording->launches.count);
     if (tallies->graph_launches)
-        text_format(text, "Of the launches that remain, %.3g a step go in graphs.\n",
+        text_format(text, "Of the launches that remain, %g a step go in graphs.\n",
                     round(10 * tallies->graph_launches / steps) / 10);
 }
 

@@ -1,8 +1,10 @@
-/* The cache of group costs, the ordering of groups, and the exact search. */
+/* The cache of group costs, the ordering of groups, the exact search, and a quick one. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "fuse/search/search.h"
+
+enum { MOST_REFUSALS = 2, MERGE_DISTANCE = 4 };
 
 typedef struct {
     Set group; /* empty in a free slot */
@@ -125,5 +127,50 @@ Partition search_exactly(Problem *problem) {
     for (size_t set = sets - 1; set; set ^= last[set])
         LIST_PUSH(problem->arena, partition.groups, (Set){{last[set]}});
     partition_order(problem, &partition);
+    return partition;
+}
+
+/* Returns whether some two groups were cheaper as one. */
+static bool merge_one_pair(Problem *problem, Partition *partition) {
+    size_t count = partition->groups.count;
+    for (size_t second = 1; second < count; second++)
+        for (size_t first = second; first-- && second - first <= MERGE_DISTANCE;) {
+            Partition merged = {0};
+            const Set *groups = partition->groups.items;
+            for (size_t i = 0; i < count; i++)
+                if (i != second)
+                    LIST_PUSH(problem->arena, merged.groups,
+                              i == first ? set_union(groups[first], groups[second]) : groups[i]);
+
+            if (partition_order(problem, &merged) && merged.cost < partition->cost * (1 - 1e-9)) {
+                *partition = merged;
+                return true;
+            }
+        }
+    return false;
+}
+
+Partition search_in_order(Problem *problem) {
+    double *best = NEW_ARRAY(problem->arena, double, problem->count + 1);
+    size_t *starts = NEW_ARRAY(problem->arena, size_t, problem->count + 1);
+    for (size_t end = 1; end <= problem->count; end++) {
+        best[end] = INFINITY;
+        for (size_t start = end, refusals = 0; start-- && refusals < MOST_REFUSALS;) {
+            double cost = group_cost(problem, set_without(set_below(end), set_below(start)));
+            refusals = isfinite(cost) ? 0 : refusals + 1;
+            if (best[start] + cost < best[end]) {
+                best[end] = best[start] + cost;
+                starts[end] = start;
+            }
+        }
+    }
+
+    Partition partition = {0};
+    for (size_t end = problem->count; end; end = starts[end])
+        LIST_PUSH(problem->arena, partition.groups, set_without(set_below(end), set_below(starts[end])));
+    partition_order(problem, &partition);
+
+    while (merge_one_pair(problem, &partition))
+        continue;
     return partition;
 }

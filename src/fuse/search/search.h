@@ -33,6 +33,9 @@ Partition unfused_partition(Problem *problem);
 bool partition_order(Problem *problem, Partition *partition);
 /* For at most EXACT_LIMIT units. */
 Partition search_exactly(Problem *problem);
+/* The best groups of consecutive units, which are then merged in pairs while that pays. It asks for far fewer costs
+ * than the genetic search. A group stops growing once it has twice in a row not been allowed. */
+Partition search_in_order(Problem *problem);
 
 /* A negative limit is none. */
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "apply/fused/fusion.h"
 #include "apply/intercept.h"
 #include "base/library.h"
 #include "capture/watch.h"
@@ -59,9 +60,8 @@ typedef void (*CallHandler)(const Call *call);
 
 static struct {
     CallHandler handler;
-    const char *name; /* with the suffix of its version */
-    bool flushes;
-    bool only_waits; /* so held launches may be able to stay held */
+    const char *name;  /* with the suffix of its version */
+    CallHandler flush; /* what becomes of held launches before it; NULL if they can simply stay held */
 } watched[MOST_CALL_IDS];
 
 /* For calls whose parameters up to this one each take eight bytes. */
@@ -297,6 +297,11 @@ static void on_stream_made(const Call *call) {
         cuda_note_new_stream();
 }
 
+static void on_context_end(const Call *call) {
+    if (call->is_exit)
+        fusion_note_lost_context();
+}
+
 static void on_memory_shared(const Call *call) {
     (void)call;
     cuda_note_shared_memory();
@@ -376,6 +381,9 @@ static const struct {
     {"cuMemAddressFree", on_unreserve, ALWAYS},
     {"cuModuleLoad", on_module_load, ALWAYS},
     {"cuLibraryLoadData", on_image_load, FOR_APPLY},
+    {"cuCtxDestroy", on_context_end, FOR_APPLY},
+    {"cuDevicePrimaryCtxReset", on_context_end, FOR_APPLY},
+    {"cuDevicePrimaryCtxRelease", on_context_end, FOR_APPLY},
     {"cuStreamCreate", on_stream_made, FOR_APPLY},
     {"cuIpcGetMemHandle", on_memory_shared, FOR_APPLY},
     {"cuMemExportToShareableHandle", on_memory_shared, FOR_APPLY},
@@ -396,6 +404,22 @@ static const char *const harmless_calls[] = {
     "cuLibraryGet", "cuGetError",  "cuGetProcAddress",           "cuOccupancy", "cuStreamGet", "cuStreamIsCapturing",
     "cuPointerGet",
 };
+
+static void flush_all(const Call *call) {
+    (void)call;
+    apply_flush();
+}
+
+static void flush_for_wait(const Call *call) {
+    (void)call;
+    apply_before_wait((Allocation){0});
+}
+
+/* These copies wait for the device, and use one range of its memory. */
+static void flush_for_copy(const Call *call) {
+    uint64_t address = number_parameter(call, starts_with(call->name, "cuMemcpyHtoD") ? 0 : 1);
+    apply_before_wait((Allocation){{NULL, address}, number_parameter(call, 2)});
+}
 
 static void on_resource(uint32_t id, const ResourceEvent *event) {
     if (id == MODULE_UNLOADING) {
@@ -419,8 +443,8 @@ static void on_callback(void *unused, int domain, uint32_t id, const void *data)
     CallHandler handler = watched[id].handler;
     call.name = watched[id].name;
     own_call_depth++;
-    if (watched[id].flushes && !call.is_exit)
-        (watched[id].only_waits ? apply_before_wait : apply_flush)();
+    if (watched[id].flush && !call.is_exit)
+        watched[id].flush(&call);
     if (handler && cuda_has_driver())
         handler(&call);
     own_call_depth--;
@@ -474,6 +498,14 @@ static bool is_harmless(const char *name) {
     return false;
 }
 
+static CallHandler flush_before(const char *name) {
+    if (starts_with(name, "cuCtxSynchronize") || starts_with(name, "cuStreamSynchronize"))
+        return flush_for_wait;
+    if (starts_with(name, "cuMemcpyHtoD_v2") || starts_with(name, "cuMemcpyDtoH_v2"))
+        return flush_for_copy;
+    return is_harmless(name) ? NULL : flush_all;
+}
+
 bool cuda_watch_calls(Error *err) {
     if (!subscriber && !subscribe(err))
         return false;
@@ -486,12 +518,11 @@ bool cuda_watch_calls(Error *err) {
         if (cupti.GetCallbackName(DOMAIN_DRIVER, id, &name) || !name)
             continue;
 
-        bool was_enabled = watched[id].handler || watched[id].flushes;
+        bool was_enabled = watched[id].handler || watched[id].flush;
         watched[id].name = name;
         watched[id].handler = handler_for(name, mode);
-        watched[id].flushes = may_hold && !is_harmless(name);
-        watched[id].only_waits = starts_with(name, "cuCtxSynchronize") || starts_with(name, "cuStreamSynchronize");
-        bool is_enabled = watched[id].handler || watched[id].flushes;
+        watched[id].flush = may_hold ? flush_before(name) : NULL;
+        bool is_enabled = watched[id].handler || watched[id].flush;
         if (is_enabled != was_enabled)
             cupti.EnableCallback(is_enabled, subscriber, DOMAIN_DRIVER, id);
     }

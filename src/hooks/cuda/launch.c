@@ -50,7 +50,8 @@ static CudaKernel *describe_kernel(CuFunction handle) {
     CudaKernel *kernel = must_allocate(sizeof *kernel + count * sizeof *kernel->parameters);
     kernel->kernel.handle = handle;
     kernel->kernel.tally = tally;
-    kernel->kernel.family = (uintptr_t)function ^ cubin_serial(module) << 48;
+    kernel->kernel.module_serial = cubin_serial(module);
+    kernel->kernel.family = (uintptr_t)function ^ kernel->kernel.module_serial << 48;
     kernel->generation = generation;
     kernel->count = count;
     for (size_t i = 0; i < count; i++)

@@ -14,9 +14,8 @@ enum { LEAST_POINTS_FOR_FORMS = 1 << 16, MOST_UNROLLED_TERMS = 3000, MOST_NAME_L
 static const KernelStyle kernel_styles[] = {
     {.rows = 2, .block_width = 64, .resident_blocks = 2, .loads_first = true, .shortens_divisions = true},
     {.rows = 1, .block_width = 64, .resident_blocks = 4, .loads_first = true, .shortens_divisions = true},
-    {.rows = 1, .block_width = 128, .resident_blocks = 5},
-    {.rows = 4, .block_width = 128, .resident_blocks = 2, .loads_first = true},
-    {.rows = 2, .block_width = 64, .resident_blocks = 4, .shortens_divisions = true},
+    {.rows = 4, .block_width = 128, .resident_blocks = 2, .loads_first = true, .shortens_divisions = true},
+    {.rows = 2, .block_width = 64, .resident_blocks = 3},
 };
 
 /* With few points, what counts is how long one thread takes. */

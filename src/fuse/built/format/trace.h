@@ -8,7 +8,7 @@
 #define TRACE_EXTENSION ".trace"
 
 /* The contents of allocations up to this size are recorded, since they may hold pointers and sizes. */
-enum { MOST_TABLE_BYTES = 8192 };
+enum { MOST_TABLE_BYTES = 8192, MOST_TABLE_DEPTH = 3 };
 
 typedef enum {
     TRACE_DEVICE,    /* a DeviceInfo */
@@ -18,6 +18,7 @@ typedef enum {
     TRACE_LAUNCH,    /* a TracedLaunch, its pointers, and its arguments, each padded to 8 bytes */
     TRACE_CONTENTS,  /* a TracedContents, its pointers, and its bytes */
     TRACE_CUT_SHORT, /* the application was ended here */
+    TRACE_WAIT,      /* a TracedPointer, for the bytes that were then copied to or from the host, if any */
 } TraceRecordKind;
 
 /* Each record is followed by a NUL, and padded to 8 bytes. */
@@ -35,8 +36,7 @@ typedef struct {
 typedef struct {
     LaunchShape shape;
     uint32_t kernel, pointer_count;
-    float host_seconds; /* since the launch before */
-    bool follows_wait;
+    float host_seconds;   /* since the launch before */
     bool follows_barrier; /* a call that held launches cannot pass, or a launch on another queue */
     bool is_on_only_queue;
 } TracedLaunch;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { THIN_RATIO = 16, MOST_GROUP_UNITS = 16 };
+enum { THIN_RATIO = 16, MOST_GROUP_UNITS = 16, MOST_EXACT_UNITS = 8 };
 
 typedef struct {
     double instructions;
@@ -12,7 +12,7 @@ typedef struct {
     double returning_spares;
 } CostWeights;
 
-static const CostWeights cost_weights[] = {{1, 0.1}, {2.5, 0.5}, {1, 1.5}};
+static const CostWeights cost_weights[] = {{1.8, 0.1}, {0.8, 0.1}, {4, 0.3}, {1.8, 1.5}};
 
 typedef struct {
     bool is_legal, stores_nothing;
@@ -111,13 +111,14 @@ static double cost_of_units(void *context, Set units) {
 static void find_units(GroupSearch *search) {
     const LiftedStretch *stretch = search->stretch;
     const LiftedLaunch *launches = stretch->lifted->launches;
-    double most_points = 0;
+    double most_elements = 0;
     for (size_t launch = stretch->first; launch < stretch->end; launch++)
-        most_points = fmax(most_points, box_points(&launches[launch].box));
+        LIST_EACH (store, launches[launch].stores)
+            most_elements = fmax(most_elements, (double)array_elements(&stretch->lifted->arrays.items[store->array]));
 
     bool follows_thin = false;
     for (size_t launch = stretch->first; launch < stretch->end; launch++) {
-        bool is_thin = THIN_RATIO * box_points(&launches[launch].box) <= most_points;
+        bool is_thin = 4 * THIN_RATIO * box_points(&launches[launch].box) <= most_elements;
         Set *last = follows_thin && is_thin ? &search->units.items[search->units.count - 1] : NULL;
         const PricedGroup *joined = last ? price(search, set_union(*last, set_of(launch))) : NULL;
 
@@ -159,13 +160,8 @@ static Problem make_problem(GroupSearch *search) {
 }
 
 static Grouping search_once(GroupSearch *search) {
-    GeneticSettings settings = usual_genetic_settings;
-    settings.population_size = 40;
-    settings.generation_limit = 60;
-
     Problem problem = make_problem(search);
-    Partition partition = problem.count <= EXACT_LIMIT ? search_exactly(&problem)
-                                                       : search_genetically(&problem, &settings, 0, NULL, NULL);
+    Partition partition = problem.count <= MOST_EXACT_UNITS ? search_exactly(&problem) : search_in_order(&problem);
     Grouping grouping = {0};
     LIST_EACH (units, partition.groups)
         LIST_PUSH(search->arena, grouping, launches_of(search, *units));

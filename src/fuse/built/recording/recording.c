@@ -7,10 +7,16 @@
 
 #include "base/json.h"
 #include "compile/signature/demangle.h"
+#include "fuse/built/format/plan.h"
 #include "fuse/built/format/trace.h"
 #include "fuse/built/recording/embedded_ptx.h"
 
 enum { MOST_NAME_LETTERS = 48 };
+
+typedef struct {
+    size_t next_launch;
+    uint64_t start, size_bytes; /* that it copies */
+} RecordedWait;
 
 typedef struct {
     Arena *arena;
@@ -18,6 +24,7 @@ typedef struct {
     Map allocations; /* by address and size */
     size_t allocation_count;
     PtxLibrary ptx;
+    LIST(RecordedWait) waits;
     LIST(bool *) read_bytes; /* by kernel */
 } TraceReader;
 
@@ -164,8 +171,6 @@ static void read_launch(TraceReader *reader, char *record) {
         if (!is_read[i])
             arguments[i] = 0;
 
-    if (recording->launches.count && traced->follows_wait && !traced->follows_barrier)
-        recording->launches.items[recording->launches.count - 1].is_followed_by_wait = true;
     RecordedLaunch launch = {kernel,
                              traced->shape,
                              arguments,
@@ -214,8 +219,54 @@ static void read_record(TraceReader *reader, TraceRecordKind kind, char *record)
     case TRACE_CONTENTS:
         read_contents(reader, record);
         break;
+    case TRACE_WAIT: {
+        const TracedPointer *copied = (const TracedPointer *)record;
+        LIST_PUSH(reader->arena, reader->waits,
+                  (RecordedWait){recording->launches.count, copied->start, copied->size_bytes});
+        break;
+    }
     case TRACE_CUT_SHORT:
         recording->was_cut_short = true;
+    }
+}
+
+/* Waits */
+
+static bool copy_reaches(const RecordedWait *wait, const RecordedAllocation *allocation, int depth) {
+    if (wait->start < allocation->start + allocation->size_bytes && allocation->start < wait->start + wait->size_bytes)
+        return true;
+
+    LIST_EACH (pointer, allocation->pointers)
+        if (depth < MOST_TABLE_DEPTH && copy_reaches(wait, pointer->allocation, depth + 1))
+            return true;
+    return false;
+}
+
+/* Whether a launch since the last barrier may use what is copied. */
+static bool copy_needs_launches(const ProgramRecording *recording, const RecordedWait *wait) {
+    for (size_t i = wait->next_launch; wait->size_bytes && i-- && wait->next_launch - i <= MOST_FUSED_LAUNCHES;) {
+        const RecordedLaunch *launch = &recording->launches.items[i];
+        LIST_EACH (pointer, launch->pointers)
+            if (copy_reaches(wait, pointer->allocation, 0))
+                return true;
+        LIST_EACH (variable, launch->kernel->variables)
+            if (copy_reaches(wait, variable->allocation, 0))
+                return true;
+        if (launch->follows_barrier)
+            break;
+    }
+    return false;
+}
+
+static void place_waits(const TraceReader *reader) {
+    ProgramRecording *recording = reader->recording;
+    LIST_EACH (wait, reader->waits) {
+        if (!wait->next_launch || wait->next_launch == recording->launches.count)
+            continue;
+
+        RecordedLaunch *next = &recording->launches.items[wait->next_launch];
+        next->follows_barrier = next->follows_barrier || copy_needs_launches(recording, wait);
+        next[-1].is_followed_by_wait = true;
     }
 }
 
@@ -234,5 +285,7 @@ bool program_recording_read(Arena *arena, const char *path, ProgramRecording *re
         if (at <= file.size_bytes)
             read_record(&reader, header.kind, record);
     }
+
+    place_waits(&reader);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 
 enum {
+    LONGEST_WHOLE_RUN = 32,
     SHORTEST_SHARED_START = 8,
     MOST_DISTINCT_RUNS = 256, /* that are compared with each other */
     LONGEST_STEP = 2048,
@@ -202,14 +203,47 @@ static int by_covered_launches(const void *left, const void *right) {
     return a->instances.items[0] < b->instances.items[0] ? -1 : 1;
 }
 
-LaunchSequences find_sequences(Arena *arena, const ProgramRecording *recording) {
-    SequenceFinder finder = finder_new(arena, recording);
-    for (size_t first = 0, end = 1; end <= recording->launches.count; end++) {
-        if (end < recording->launches.count && !finder.launches[end].follows_barrier)
+static LaunchRuns runs_between_barriers(const SequenceFinder *finder, size_t count) {
+    LaunchRuns runs = {0};
+    for (size_t first = 0, end = 1; end <= count; end++) {
+        if (end < count && !finder->launches[end].follows_barrier)
             continue;
-        add_runs_of(&finder, (LaunchRun){first, end - first}, 0);
+        LIST_PUSH(finder->arena, runs, (LaunchRun){first, end - first});
         first = end;
     }
+    return runs;
+}
+
+/* A short run that comes again and again is kept whole, though it may hold a loop. */
+static void split_loops(SequenceFinder *finder, LaunchRuns runs) {
+    Arena *arena = finder->arena;
+    Map by_key = {0};
+    size_t **counts = NEW_ARRAY(arena, size_t *, runs.count + 1);
+    for (size_t i = 0; i < runs.count; i++) {
+        const char *key =
+            runs.items[i].count <= LONGEST_WHOLE_RUN ? hash_hex(arena, run_key(finder, runs.items[i])) : "long";
+        if (!map_get(&by_key, key))
+            map_put(arena, &by_key, key, NEW(arena, size_t));
+        counts[i] = map_get(&by_key, key);
+        ++*counts[i];
+    }
+
+    for (size_t i = 0; i < runs.count; i++) {
+        if (runs.items[i].count <= LONGEST_WHOLE_RUN && *counts[i] >= 3)
+            LIST_PUSH(arena, finder->runs, runs.items[i]);
+        else
+            add_runs_of(finder, runs.items[i], 0);
+    }
+}
+
+LaunchSequences find_sequences(Arena *arena, const ProgramRecording *recording) {
+    SequenceFinder finder = finder_new(arena, recording);
+    LaunchRuns runs = runs_between_barriers(&finder, recording->launches.count);
+
+    /* A step that the end of the recording cut off would look like a fork. */
+    if (recording->was_cut_short && runs.count > 1 && runs.items[runs.count - 1].count <= MOST_FUSED_LAUNCHES)
+        runs.count--;
+    split_loops(&finder, runs);
     cut_at_forks(&finder);
 
     Map by_key = {0};

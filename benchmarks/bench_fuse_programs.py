@@ -1,0 +1,100 @@
+"""Times built applications by their own clocks, alone and under the plan of `lathe fuse -- ./application`.
+
+It needs an NVIDIA GPU. Give it a folder with the public applications of APPLICATIONS, built by nvcc, and their input
+files; those that are absent are left out. With no folder it builds and takes the programs of examples/fuse.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean, median
+
+ROOT = Path(__file__).resolve().parent.parent
+LATHE = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve() / "bin/lathe"
+
+
+@dataclass
+class Application:
+    name: str
+    arguments: str
+    seconds: str  # a pattern; the last match counts
+    results: str = ""  # lines that must be the same under the plan
+    verdict: str = ""  # what its own validation prints
+
+
+APPLICATIONS = [
+    # UoB-HPC/CloverLeaf and UoB-HPC/TeaLeaf, with the decks of their repositories.
+    Application("clover", "--file clover_bm16_short.in", r"Wall clock (\S+)", r"timestep|within", "PASSED"),
+    Application("tea", "--file tea_bm_4.in", r"Wallclock:\s+([\d.]+)s", r"CG:|Error:|Actual", "PASSED"),
+    # zjin-lcf/HeCBench.
+    Application("miniweather", "", r"time step loop: (\S+)", r"$^", "PASS"),
+    Application("burger", "4100 4000 100", r"time (\S+) \(s\)", r"PASS|FAIL", "PASS"),
+    Application("che", "300", r"= (\S+) \(s\)"),
+    Application("reaction", "3000", r"execution time:\s+(\S+) s", r"Components|min|max"),
+    Application("cavity", "", r"iteration loop: (\S+)", r"Time ="),
+    # sgrauerg/polybenchGpu.
+    Application("fdtd", "", r"GPU Time in seconds:\s+(\S+)", r"Non-Matching", "Percent: 0"),
+]
+EXAMPLES = [Application(name, "", r"time: (\S+) s", r"checksum") for name in ("weather", "diffusion", "heat")]
+
+
+def run(folder: Path, *words: str | Path) -> str:
+    return subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+def measure(application: Application, folder: Path, rounds: int, keeps_plans: bool) -> float:
+    command = [f"./{application.name}", *application.arguments.split()]
+    plan = f"{application.name}.plan"
+    start = time.perf_counter()
+    if not (keeps_plans and (folder / plan).exists()):
+        run(folder, LATHE, "fuse", "--into", plan, "--", *command)
+    planning_seconds = time.perf_counter() - start
+
+    outputs = [run(folder, *prefix, *command) for _ in range(rounds) for prefix in ([], [LATHE, "apply", plan, "--"])]
+    results = {
+        tuple(line for line in output.splitlines() if re.search(application.results or "$^", line))
+        for output in outputs
+    }
+    if len(results) != 1 or not all(application.verdict in output for output in outputs):
+        raise SystemExit(f"{application.name} gives other results under its plan, or fails its own validation")
+
+    times = [float(re.findall(application.seconds, output)[-1]) for output in outputs]
+    alone, applied = median(times[0::2]), median(times[1::2])
+    print(
+        f"{application.name:12} {alone:8.3f} s alone {applied:8.3f} s applied {alone / applied:5.2f}x"
+        f"   planned in {planning_seconds:.0f} s",
+        flush=True,
+    )
+    return alone / applied
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--keep-plans", action="store_true", help="use the NAME.plan folders that are there")
+    options = parser.parse_args()
+    if not Path("/dev/nvidiactl").exists() or not (options.folder or shutil.which("nvcc")):
+        print("skipped: this needs an NVIDIA GPU, and nvcc")
+        return
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.folder or Path(scratch)
+        for example in [] if options.folder else EXAMPLES:
+            run(folder, "nvcc", "-O3", "-arch=native", ROOT / f"examples/fuse/{example.name}.cu", "-o", example.name)
+
+        present = [each for each in APPLICATIONS + EXAMPLES if (folder / each.name).is_file()]
+        speedups = [measure(each, folder, options.rounds, options.keep_plans) for each in present]
+    print(f"geometric mean of {len(speedups)}: {geometric_mean(speedups):.2f}x; least: {min(speedups):.2f}x")
+
+
+if __name__ == "__main__":
+    main()
