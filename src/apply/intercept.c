@@ -302,7 +302,8 @@ static bool follows_fusion(const AppLaunch *launch) {
 bool apply_launch(const AppLaunch *launch) {
     lock();
     if (fusion_task() == FUSION_RECORD) {
-        fusion_record(launch);
+        if (launch->queue.backend->most_held_seconds > 0)
+            fusion_record(launch);
         unlock();
         return false;
     }

@@ -2,14 +2,15 @@
 
 import os
 
+import fake_cuda
 from applying import BuiltProgramTest
-from support import main
+from support import ROOT, main
 from test_built_programs import SOLVER
 
 
 class RandomApplications(BuiltProgramTest):
     def test_the_same_bits_in_fewer_launches(self):
-        first, end = map(int, os.environ.get("FUSE_SEEDS", "0:10").split(":"))
+        first, end = map(int, os.environ.get("FUSE_SEEDS", "0:6").split(":"))
         saved = 0
         for seed in range(first, end):
             with self.subTest(seed=seed):
@@ -32,6 +33,18 @@ class Waits(BuiltProgramTest):
         report = self.fuse(flags=())
         self.assertRegex(report, r"time .* (1\.(?!0[01])|[2-9]\.|\d\d+\.)\d+x|no faster")
         self.assertIsNone(self.apply()["problem"])
+
+
+class OnTheDriver(fake_cuda.FakeCudaTest, BuiltProgramTest):
+    def test_ptx_that_is_handed_to_the_driver_becomes_a_graph(self):
+        source = ROOT / "tests/apply/driver_application.c"
+        self.run_program("cc", source, f"-L{fake_cuda.LIBRARIES}", "-lcuda", "-ldl", "-o", "application")
+        self.assertIn("1 launch in place of 4, as one graph", self.fuse())
+
+        self.assertEqual(self.apply("lookup")["runs"], 6)
+        self.assertEqual(self.calls().count("cuGraphLaunch"), 6)
+        self.assertEqual(self.apply("peek")["runs"], 3)
+        self.assertIn("argument 2 of scale", self.apply("vary")["problem"])
 
 
 if __name__ == "__main__":

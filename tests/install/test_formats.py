@@ -25,6 +25,10 @@ class Formats(LatheTest):
         self.assertEqual((result["findings"], len(result["launches"])), ([], 6))
         self.assertIn("none of its steps differs", self.lathe("apply", FORMATS / "capture-1-step", "--", "true", code=2).stderr)
 
+    def test_fusion_of_a_built_program(self):
+        done = self.lathe("apply", FORMATS / "fuse-program-1", "--", "true")
+        self.assertIn("the recorded launches never came", done.stderr)
+
 
 if __name__ == "__main__":
     main()

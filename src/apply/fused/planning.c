@@ -55,7 +55,7 @@ static bool measure(Arena *arena, const FusionRequest *request, ProgramDraft *dr
     FusionSettings settings = {FUSION_MEASURE, .forces = request->forces, .most_seconds = request->most_seconds};
     LIST_EACH (recording, draft->recordings)
         settings.ends_early |= recording->was_cut_short;
-    settings.is_on_driver = draft->recordings.items[0].device.route == ROUTE_CUDA;
+    settings.is_on_driver = device_capabilities(&draft->recordings.items[0].device)->has_nvidia_stack;
 
     FusionRun run;
     if (!setting_copy(settings.folder, sizeof settings.folder, trial_folder, err) ||

@@ -222,7 +222,7 @@ static void end_if_enough(double now_seconds) {
 void recorder_add_launch(const AppLaunch *launch, bool follows_barrier) {
     const AppQueue *queue = &launch->queue;
     double entry_seconds = clock_seconds();
-    if (!queue->backend->most_held_seconds || !has_file())
+    if (!has_file())
         return;
     if (!trace.launch_count++)
         add_process(queue);

@@ -16,8 +16,7 @@ typedef struct {
     Arena arena;
     size_t recording;
     const LaunchSequence *sequence;
-    Route route;
-    bool forces;
+    bool is_on_nvidia, forces;
 
     const LiftedSequence *lifted;
     LIST(DraftPattern) patterns;
@@ -146,8 +145,8 @@ static void add_pattern(SequenceJob *job, size_t first, size_t end, bool may_be_
 
 /* A graph holds its arguments, so they must not change. Nor can it hold a wait, or a check of a table in its middle. */
 static bool suits_graph(const SequenceJob *job, size_t first, size_t end) {
-    if (job->route != ROUTE_CUDA || end - first < LEAST_GRAPH_LAUNCHES ||
-        job->sequence->instances.count < LEAST_GRAPH_INSTANCES)
+    bool comes_often = job->sequence->instances.count >= (job->forces ? 4 : LEAST_GRAPH_INSTANCES);
+    if (!job->is_on_nvidia || end - first < LEAST_GRAPH_LAUNCHES || !comes_often)
         return false;
 
     bool follows_unknown = false;
@@ -197,7 +196,7 @@ static bool can_be_held_together(const SequenceJob *job, size_t launch) {
 static bool plan_sequence(void *context, size_t piece, unsigned thread, Error *err) {
     SequenceJob *job = (SequenceJob *)context + piece;
     (void)thread, (void)err;
-    job->lifted = lift_sequence(&job->arena, job->sequence, job->route == ROUTE_CUDA);
+    job->lifted = lift_sequence(&job->arena, job->sequence, job->is_on_nvidia);
 
     for (size_t first = 0, end = 1; end <= job->sequence->count; end++) {
         if (end < job->sequence->count && can_be_held_together(job, end))
@@ -259,7 +258,10 @@ bool program_draft(Arena *arena, ProgramRecordings recordings, bool forces, Prog
     for (size_t i = 0; i < recordings.count; i++) {
         LaunchSequences sequences = find_sequences(arena, &recordings.items[i]);
         for (size_t j = 0; j < MIN(sequences.count, MOST_SEQUENCES); j++) {
-            jobs[count] = (SequenceJob){.recording = i, sequences.items[j], recordings.items[i].device.route, forces};
+            jobs[count] = (SequenceJob){.recording = i,
+                                        sequences.items[j],
+                                        device_capabilities(&recordings.items[i].device)->has_nvidia_stack,
+                                        forces};
             arena_defer(arena, free_arena, &jobs[count++].arena);
         }
     }

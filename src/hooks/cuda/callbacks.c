@@ -499,6 +499,9 @@ static bool is_harmless(const char *name) {
 }
 
 static CallHandler flush_before(const char *name) {
+    /* While a fusion is recorded every launch goes on to the driver, and none must look like a barrier. */
+    if (starts_with(name, "cuLaunchKernel") && fusion_task() == FUSION_RECORD)
+        return NULL;
     if (starts_with(name, "cuCtxSynchronize") || starts_with(name, "cuStreamSynchronize"))
         return flush_for_wait;
     if (starts_with(name, "cuMemcpyHtoD_v2") || starts_with(name, "cuMemcpyDtoH_v2"))
