@@ -3,6 +3,7 @@
 
 #include "cc/steps.h"
 #include "compile/signature/demangle.h"
+#include "ptx/link.h"
 #include "translate/translate.h"
 
 static bool make_request(CcBuild *build, const char *path, ClangCuda *request, Error *err) {
@@ -81,26 +82,18 @@ static bool write_rule(CcBuild *build, const char *source, const char *output, S
     return file_write_text(arena_format(arena, "%.*s.d", stem_length, target), rule, err);
 }
 
-/* Whether a kernel's obstacle is only that it uses something which another file may define. */
-static bool may_be_linked(const PtxModule *module, const Untranslatable *obstacle) {
-    LIST_EACH (function, module->functions)
-        if (!(*function)->is_defined && !starts_with((*function)->name, "__lathe_") &&
-            strstr(obstacle->message, (*function)->name))
-            return true;
-
-    LIST_EACH (variable, module->variables)
-        if ((*variable)->is_extern && strstr(obstacle->message, (*variable)->name))
-            return true;
-    return false;
+/* Such a file's kernels can be judged only once the program's files are linked. */
+static bool needs_other_files(Arena *arena, const ClangCuda *request, Bytes ptx) {
+    Map imports = {0};
+    if (request->is_relocatable)
+        ptx_find_imports(arena, ptx.data, &imports);
+    return imports.count > 0;
 }
 
 static void warn_of_untranslatable(CcBuild *build, const ClangCuda *request, const PtxModule *module) {
     Arena *arena = build->arena;
     Untranslatables obstacles = find_untranslatable(arena, module);
     LIST_EACH (obstacle, obstacles) {
-        if (request->is_relocatable && may_be_linked(module, obstacle))
-            continue;
-
         const char *file = obstacle->loc.file ? obstacle->loc.file : request->path;
         build->listener->warning(arena_format(arena, "%s:%d: kernel %s will fail when it is launched: %s", file,
                                               obstacle->loc.line, name_demangle(arena, obstacle->kernel).name,
@@ -151,7 +144,7 @@ static bool inspect_device_code(CcBuild *build, const ClangCuda *request, Bytes 
         return false;
     }
 
-    if (!build->invocation->is_quiet)
+    if (!build->invocation->is_quiet && !needs_other_files(arena, request, ptx))
         warn_of_untranslatable(build, request, module);
     return !build->invocation->temps_directory || keep_temps(build, request, ptx, module, err);
 }
