@@ -6,7 +6,7 @@
 #include "worker/check/mismatch.h"
 #include "worker/launch.h"
 
-enum { SHARED_NANS = 0x7FFA, SHARED_HUGE = 0x7149, SHARED_LEFT_ALONE = -1, LARGE_EFFECT = 16 };
+enum { SHARED_LEFT_ALONE = -1, LARGE_EFFECT = 16 };
 
 /* What one launch finds outside its inputs. */
 typedef struct {

@@ -4,6 +4,9 @@
 
 #include "worker/job.h"
 
+/* Fill patterns for shared memory, in every float type. */
+enum { SHARED_NANS = 0x7FFA, SHARED_HUGE = 0x7149 };
+
 /* For a job whose launches repeat: the results must not change with huge numbers in the guards, of either sign, nor on
  * a GPU with what shared memory holds before the launch. */
 bool job_check_stray_reads(Job *job, Error *err);

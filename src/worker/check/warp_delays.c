@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#include "memory/helpers.h"
 #include "plan/expectations.h"
 #include "worker/check/checker.h"
-#include "worker/check/inputs.h"
 #include "worker/check/stray_reads.h"
+#include "worker/launch.h"
 
 enum { DELAYED_LAUNCHES = 4, MOST_PTX_BYTES = 256 << 10, FIRST_WITH_NANOSLEEP = 7, LOAD_SECONDS = 120 };
 
@@ -86,11 +87,21 @@ static Kernel *delayed_kernel(Job *job, Module *module, const Launch *launch) {
     return (int64_t)block[0] * block[1] * block[2] <= usage.max_block_threads ? kernel : NULL;
 }
 
+/* Shared memory must not still hold the right values from the launch before, or a read that comes too early finds them.
+ */
+static bool launch_on_spoilt_shared_memory(Job *job, Error *err) {
+    if (!job_restore(job, (Patterns){0}, NULL, (Patterns){0}, true, err))
+        return false;
+    if (job->device_state->use_helpers && !helpers_fill_shared(job->device_state, SHARED_HUGE, err))
+        return false;
+    return job_launch(job, NULL, NULL, err);
+}
+
 /* Where a checker says what is right, outputs may come in any order. */
 static bool launch_and_compare(Job *job, Error *err) {
     const Buffer *affected;
     const char *complaint = NULL;
-    if (!job_launch_on_draw(job, err) || !job_find_large_effect(job, &affected, err))
+    if (!launch_on_spoilt_shared_memory(job, err) || !job_find_large_effect(job, &affected, err))
         return error_context(err, "with its warps delayed");
     if (affected && job->check.checker && !job_ask_checker(job, &complaint, err))
         return false;
