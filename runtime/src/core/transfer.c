@@ -106,7 +106,7 @@ static cudaError_t start_run(Context *context, WorkQueue *queue, bool to_device,
 /* The same, and waits for it. The back end's blocking calls are the faster, but they wait for every queue. */
 static cudaError_t finish_run(Context *context, WorkQueue *queue, bool to_device, char *to, const char *from,
                               size_t size_bytes) {
-    if (queues_are_busy(context, queue)) {
+    if (context->queue_count > 1) {
         TRY(start_run(context, queue, to_device, to, from, size_bytes));
         return queue_finish(context, queue);
     }

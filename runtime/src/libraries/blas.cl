@@ -76,7 +76,7 @@ typedef struct {
 
 static Summary summarise(int goal, REAL element, int position) {
     REAL size = fabs(element);
-    Summary summary = {0, 0, 0, position};
+    Summary summary = {0, 0, 0, isnan(size) ? 0 : position}; /* a search passes over NaN */
     if (goal != NORM)
         summary.middling = size;
     else if (size > BIG_ABOVE)
@@ -143,5 +143,5 @@ __kernel void conclude(int goal, const __global Summary *groups, long count, __g
     if (get_local_id(0) == 0 && goal == NORM)
         ((__global REAL *)result)[offset] = norm_of(all);
     if (get_local_id(0) == 0 && goal != NORM)
-        ((__global int *)result)[offset] = all.position;
+        ((__global int *)result)[offset] = max(all.position, 1);
 }

@@ -24,9 +24,9 @@ static const struct {
     {"mbarrier.arrive_drop", DECLARE "atom.relaxed.cta$S.add.u32 mb_old, [$A], $X; " ARRIVE},
     {"mbarrier.test_wait", DECLARE "cvt.u32.u64 mb_old, $X; " WAIT_FOR_OTHER_PHASE},
     {"mbarrier.test_wait.parity", DECLARE "shl.b32 mb_old, $X, 31; " WAIT_FOR_OTHER_PHASE},
-    /* Asynchronous copies are done at once, so there is never one for the barrier to wait for. */
-    {"cp.async.mbarrier.arrive", ""},
-    {"cp.async.mbarrier.arrive.noinc", DECLARE ARRIVE},
+    /* The thread itself waits for its asynchronous copies, so the barrier need not. */
+    {"cp.async.mbarrier.arrive", "cp.async.wait_all;"},
+    {"cp.async.mbarrier.arrive.noinc", "cp.async.wait_all; " DECLARE ARRIVE},
 };
 
 /* The template for an opcode, or NULL. */

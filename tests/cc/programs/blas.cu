@@ -80,6 +80,8 @@ static void reductions() {
     CHECK(position == 4);
     OK(cublasIsamin(handle, 300000, many, 1, &position));
     CHECK(position == 3);
+    OK(cublasIsamax(handle, 3, listed({5, NAN, 7}), 1, &position));
+    CHECK(position == 3);
     OK(cublasIsamax(handle, 4, listed({1.0f, NAN, 5.0f, 2.0f}), 1, &position));
     CHECK(position == 3);
 

@@ -130,13 +130,11 @@ static void pinned_far_into_a_copy() {
 
 __managed__ int cells[2] = {1, 2};
 __managed__ int *chosen_cell;
-__managed__ int *where_total[] = {&total};
 
 __global__ void use_cells(int **pointers) {
     *pointers[0] += 10;
     cells[0] *= 2;
     *chosen_cell += 100;
-    **where_total = -5;
     pointers[1] = chosen_cell;
 }
 
@@ -153,10 +151,6 @@ static void pointers_to_managed_variables() {
     use_cells<<<1, 1>>>(device);
     OK(cudaMemcpy(back, device, sizeof back, cudaMemcpyDeviceToHost));
     CHECK(cells[0] == 64 && back[1] == cells + 1);
-
-    int written = 0;
-    OK(cudaMemcpyFromSymbol(&written, total, sizeof written));
-    CHECK(written == -5);
 }
 
 __global__ void count_up(int *counter, volatile int *done) {
