@@ -308,6 +308,11 @@ bool apply_launch(const AppLaunch *launch) {
         return false;
     }
 
+    if (fusion_is_at_mark()) {
+        release_all();
+        fusion_mark_time(&launch->queue);
+    }
+
     bool continues = held.count && queue_equal(&held.launches->queue, &launch->queue);
     bool may_hold = launch->queue.backend->most_held_seconds > 0 && (continues || may_grow(launch, 1)) &&
                     (has_captured_shape(launch) || follows_fusion(launch));

@@ -128,6 +128,8 @@ struct AppBackend {
     void (*describe_device)(const AppQueue *queue, DeviceInfo *device);
     bool host_runs_alongside; /* it may use memory that is not private while kernels run */
     bool (*is_private)(const AppQueue *queue, Place place);
+    /* Changes whenever an allocation may have been freed or shared. Without it, allocations are looked up each time. */
+    uint64_t (*allocation_serial)(void);
     bool (*is_alone)(const AppQueue *queue);
     bool (*finish_queue)(const AppQueue *queue, Error *err);
     /* Makes a graph of what `work` queues, without running it. */

@@ -36,11 +36,12 @@ typedef enum { FUSION_NONE, FUSION_RECORD, FUSION_MEASURE, FUSION_APPLY } Fusion
 /* With WATCH_APPLY: what is done for a fusion of the whole program. */
 typedef struct {
     FusionTask task;
-    char folder[4096];   /* of the plan */
-    bool is_on_driver;   /* the launches may go through the CUDA driver */
-    bool forces;         /* every form that gives the same bits is kept, without timing */
-    bool ends_early;     /* the process is ended once everything is measured */
-    double most_seconds; /* that are recorded */
+    char folder[4096];          /* of the plan */
+    bool is_on_driver;          /* the launches may go through the CUDA driver */
+    bool forces;                /* every form that gives the same bits is kept, without timing */
+    bool ends_early;            /* the process is ended once everything is measured or timed */
+    double most_seconds;        /* that are recorded */
+    uint64_t timed_launches[2]; /* the time from one of these to the other goes into the ledger; zeros for none */
 } FusionSettings;
 
 typedef struct {
@@ -113,6 +114,7 @@ typedef struct {
     _Atomic uint32_t candidate_count; /* also of those that found no room */
     Candidate candidates[MOST_CANDIDATES];
     ReplacementTally replacements[MOST_REPLACEMENTS];
+    _Atomic uint64_t timed_span_ns;
     ReplacementTally fusions[MOST_REPLACEMENTS]; /* by pattern */
 
     _Atomic uint64_t notes_bytes; /* also of those that found no room */

@@ -95,6 +95,25 @@ static bool find_variable(PatternRun *run, const PatternGuard *guard, Allocation
     return known->size_bytes > 0;
 }
 
+/* It has no size if there is none. */
+static KnownAllocation look_up(FusionContext *context, const AppQueue *queue, Place place) {
+    uint64_t serial = queue->backend->allocation_serial ? queue->backend->allocation_serial() : 0;
+    if (!serial || serial != context->allocation_serial)
+        context->allocations.count = 0;
+    context->allocation_serial = serial;
+
+    LIST_EACH (known, context->allocations)
+        if (allocation_holds(known->memory, place))
+            return *known;
+
+    KnownAllocation found = {0};
+    if (!queue->backend->find_allocation(queue, place, &found.memory))
+        return (KnownAllocation){0};
+    found.is_private = memory_is_private(queue, place);
+    LIST_PUSH(&context->arena, context->allocations, found);
+    return found;
+}
+
 /* `found` has no size unless it is a variable. */
 static bool bind_array(PatternRun *run, const PatternGuard *guard, uint64_t address, Allocation found) {
     const AppQueue *queue = &run->launches->queue;
@@ -105,8 +124,10 @@ static bool bind_array(PatternRun *run, const PatternGuard *guard, uint64_t addr
         return place_equal(home, array->home) ||
                pattern_decline(run, "%.100s got another array than was recorded", kernel_name(run, guard->launch));
 
-    bool is_found = found.size_bytes || queue->backend->find_allocation(queue, (Place){NULL, address}, &found);
-    if (!is_found || !place_equal(found.start, home) || found.size_bytes != planned->size_bytes)
+    KnownAllocation known = found.size_bytes ? (KnownAllocation){found, memory_is_private(queue, found.start)}
+                                             : look_up(run->context, queue, (Place){NULL, address});
+    found = known.memory;
+    if (!found.size_bytes || !place_equal(found.start, home) || found.size_bytes != planned->size_bytes)
         return pattern_decline(run, "%.100s got an array of another size than was recorded",
                                kernel_name(run, guard->launch));
 
@@ -118,6 +139,7 @@ static bool bind_array(PatternRun *run, const PatternGuard *guard, uint64_t addr
     }
 
     array->home = home;
+    array->is_private = known.is_private;
     array->is_bound = true;
     return true;
 }
@@ -176,7 +198,7 @@ bool pattern_is_hidden(const PatternRun *run, Allocation copied) {
             continue;
 
         bool is_copied = allocation_holds(array, copied.start) || allocation_holds(copied, array.start);
-        if (is_copied || !memory_is_private(&run->launches->queue, array.start))
+        if (is_copied || !run->arrays[i].is_private)
             return false;
     }
     return true;

@@ -25,6 +25,7 @@ static struct {
 
 static atomic_bool has_seen_barrier, has_lost_context;
 static _Thread_local bool has_recorded_launch;
+static _Thread_local int pending_mark; /* 1 or 2 at a launch that is timed */
 
 static const FusionSettings *settings(void) {
     return &ledger_shared()->settings.fusion;
@@ -76,13 +77,44 @@ static void load_plan(void) {
     fusion.start_seconds = clock_seconds();
 }
 
+/* Timing the whole */
+
+static void count_launch(void) {
+    static _Atomic uint64_t launch_count;
+    if (!ledger_shared() || !settings()->timed_launches[0])
+        return;
+
+    uint64_t number = ++launch_count;
+    pending_mark = (number == settings()->timed_launches[0]) + 2 * (number == settings()->timed_launches[1]);
+}
+
+bool fusion_is_at_mark(void) {
+    return pending_mark;
+}
+
+void fusion_mark_time(const AppQueue *queue) {
+    static double start_seconds;
+    bool is_end = pending_mark == 2;
+    pending_mark = 0;
+    if (!queue->backend->wait(queue, &(Error){0}))
+        return;
+
+    if (!is_end)
+        start_seconds = clock_seconds();
+    else if (start_seconds)
+        ledger_shared()->timed_span_ns = (uint64_t)(1e9 * (clock_seconds() - start_seconds));
+    if (is_end && settings()->ends_early)
+        _exit(0);
+}
+
 bool fusion_wants(const AppKernel *kernel) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    count_launch();
     if (fusion_task() == FUSION_NONE || fusion_task() == FUSION_RECORD)
-        return fusion_task() == FUSION_RECORD;
+        return pending_mark || fusion_task() == FUSION_RECORD;
 
     pthread_once(&once, load_plan);
-    return !fusion.device_context || fusion.is_planned[kernel->tally - ledger_shared()->kernels];
+    return pending_mark || !fusion.device_context || fusion.is_planned[kernel->tally - ledger_shared()->kernels];
 }
 
 /* Recording */

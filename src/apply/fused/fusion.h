@@ -13,6 +13,11 @@ void fusion_note_barrier(void);
 /* A context may have been destroyed or reset. */
 void fusion_note_lost_context(void);
 
+/* Whether the launch that this thread last asked about begins or ends the span that is timed. */
+bool fusion_is_at_mark(void);
+/* Once nothing is held: waits for the device, and takes the time. */
+void fusion_mark_time(const AppQueue *queue);
+
 /* The launch is recorded, and left to the caller. */
 void fusion_record(const AppLaunch *launch);
 /* Whether the launches are the beginning of a pattern, or with `may_be_whole` all of one. */

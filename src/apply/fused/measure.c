@@ -14,7 +14,7 @@ enum { SUM_BLOCKS = 512, LEAST_SAMPLES = 3, MOST_SAMPLES = 25, MOST_FORMS = 8 };
 
 static const double enough_seconds = 0.005;
 static const double least_gain = 0.02;
-static const double holding_seconds = 0.3e-6; /* what holding one launch back costs */
+static const double holding_seconds = 0.6e-6; /* what holding one launch back costs */
 
 typedef struct {
     Arena arena;

@@ -10,6 +10,11 @@ enum { AS_ORIGINAL = -1, MOST_GRAPHS = 8 };
 
 typedef struct {
     Allocation memory;
+    bool is_private;
+} KnownAllocation;
+
+typedef struct {
+    Allocation memory;
     const void *borrower; /* the pattern that has taken it last */
 } SpareBuffer;
 
@@ -21,13 +26,16 @@ typedef struct {
     Map kernels;   /* AppKernel, by name */
     Map variables; /* Allocation, by the family of a kernel and the symbol */
     LIST(SpareBuffer) spares;
+    /* Asking the driver about each array would delay every instance by microseconds. */
+    LIST(KnownAllocation) allocations;
+    uint64_t allocation_serial;
     /* Changes whenever something but the running pattern may have written to memory. */
     _Atomic uint64_t memory_epoch;
 } FusionContext;
 
 typedef struct {
     Place home, spare;
-    bool is_bound, is_in_spare;
+    bool is_bound, is_in_spare, is_private;
     /* Of a table, as last read. */
     char *contents;
     Place contents_place;

@@ -77,6 +77,40 @@ static bool measure(Arena *arena, const FusionRequest *request, ProgramDraft *dr
     return true;
 }
 
+/* 0 if the application did not get that far. */
+static bool time_launches(Arena *arena, const FusionRequest *request, const FusionSettings *settings, double *seconds,
+                          Error *err) {
+    FusionRun run;
+    if (!run_application(arena, request, settings, &run, err))
+        return false;
+    *seconds = 1e-9 * (double)run.watched.ledger->timed_span_ns;
+    return true;
+}
+
+/* Watching calls and holding launches back cost the host time, which no measurement of one pattern shows. So the plan
+ * as a whole has to beat the application, over the later part of what was recorded. */
+static bool time_whole_plan(Arena *arena, const FusionRequest *request, ProgramDraft *draft, const char *trial_folder,
+                            Error *err) {
+    const ProgramRecording *recording = &draft->recordings.items[0];
+    size_t count = recording->launches.count;
+    FusionSettings settings = {FUSION_NONE, .is_on_driver = device_capabilities(&recording->device)->has_nvidia_stack,
+                               .ends_early = recording->was_cut_short, .timed_launches = {count / 16 + 1, count}};
+    const char *folder = temporary_directory(arena, err);
+    if (!folder || !plan_folder_write(arena, draft, "", trial_folder, folder, err) ||
+        !setting_copy(settings.folder, sizeof settings.folder, path_absolute(arena, folder), err))
+        return false;
+
+    double seconds[2];
+    for (int applies = 0; applies <= 1; applies++) {
+        settings.task = applies ? FUSION_APPLY : FUSION_NONE;
+        if (!time_launches(arena, request, &settings, &seconds[applies], err))
+            return false;
+    }
+
+    program_draft_adopt_times(draft, seconds[0], seconds[1], settings.timed_launches[1] - settings.timed_launches[0]);
+    return true;
+}
+
 const char *fuse_application(Arena *arena, const FusionRequest *request, Strings *warnings, Error *err) {
     FusionRun run;
     ProgramRecordings recordings = {0};
@@ -112,7 +146,11 @@ const char *fuse_application(Arena *arena, const FusionRequest *request, Strings
     if (draft.patterns.count && !measure(arena, request, &draft, path_absolute(arena, trial_folder), exit_code, err))
         return NULL;
 
-    program_draft_adopt_findings(arena, &draft);
+    request->show_progress("timing the whole...");
+    bool keeps_any = program_draft_adopt_findings(arena, &draft);
+    if (keeps_any && !request->forces && !time_whole_plan(arena, request, &draft, trial_folder, err))
+        return NULL;
+
     const char *report = program_report(arena, &draft, request->into, request->argv);
     return plan_folder_write(arena, &draft, report, trial_folder, request->into, err) ? report : NULL;
 }

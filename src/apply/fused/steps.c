@@ -77,7 +77,7 @@ bool pattern_make_ready(PatternRun *run) {
 
     for (size_t i = 0; i < run->pattern->arrays.count; i++)
         if (run->arrays[i].spare.address &&
-            !(queue_is_alone(queue) && memory_is_undisturbed(queue, run->arrays[i].home)))
+            !(queue_is_alone(queue) && (run->arrays[i].is_private || !queue->backend->host_runs_alongside)))
             return pattern_decline(run,
                                    "another stream or the host might write to an array while it is in a second buffer");
     return true;

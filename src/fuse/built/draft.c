@@ -10,6 +10,7 @@ enum { MOST_SEQUENCES = 32, LEAST_GRAPH_LAUNCHES = 3, LEAST_GRAPH_INSTANCES = 16
 
 /* Holding a launch back across this much work of the host would leave the device idle. */
 static const double longest_host_seconds = 200e-6;
+static const double least_whole_gain = 0.02;
 
 /* One sequence is planned by one thread. */
 typedef struct {
@@ -329,7 +330,22 @@ static void adopt_findings(Arena *arena, DraftPattern *pattern) {
     }
 }
 
-void program_draft_adopt_findings(Arena *arena, ProgramDraft *draft) {
-    LIST_EACH (pattern, draft->patterns)
+bool program_draft_adopt_findings(Arena *arena, ProgramDraft *draft) {
+    bool keeps_any = false;
+    LIST_EACH (pattern, draft->patterns) {
         adopt_findings(arena, pattern);
+        keeps_any |= pattern->is_kept;
+    }
+    return keeps_any;
+}
+
+void program_draft_adopt_times(ProgramDraft *draft, double alone_seconds, double applied_seconds, size_t launch_count) {
+    if (!alone_seconds || !applied_seconds)
+        return;
+
+    draft->launch_seconds[0] = alone_seconds / (double)launch_count;
+    draft->launch_seconds[1] = applied_seconds / (double)launch_count;
+    draft->is_dropped = applied_seconds > (1 - least_whole_gain) * alone_seconds;
+    LIST_EACH (pattern, draft->patterns)
+        pattern->is_kept &= !draft->is_dropped;
 }

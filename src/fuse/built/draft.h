@@ -24,11 +24,17 @@ typedef struct {
     LIST(const LiftedSequence *) sequences; /* of the first recording */
     LIST(DraftPattern) patterns;
     KernelSources sources;
+    double launch_seconds[2]; /* of the whole application for each launch, alone and under the plan; or zeros */
+    bool is_dropped;
 } ProgramDraft;
 
 /* Fails only if launches repeat and the program has no PTX for any of them. */
 bool program_draft(Arena *arena, ProgramRecordings recordings, bool forces, ProgramDraft *draft, Error *err);
-void program_draft_adopt_findings(Arena *arena, ProgramDraft *draft);
+/* Returns whether anything is kept. */
+bool program_draft_adopt_findings(Arena *arena, ProgramDraft *draft);
+/* How long the application took for so many launches, alone and under the plan; 0 if that is not known. Drops a plan
+ * that is no faster. */
+void program_draft_adopt_times(ProgramDraft *draft, double alone_seconds, double applied_seconds, size_t launch_count);
 /* The launches of a step, by their numbers in the pattern's sequence. */
 Set step_members(const DraftPattern *pattern, const FusedStep *step);
 /* One of the pattern's stretches that has choices. */

@@ -16,7 +16,7 @@ typedef struct {
     const ProgramDraft *draft;
     Gpu gpu;
     double saved_launches, graph_launches, measured_launches;
-    double bytes[2], seconds[2]; /* before and after */
+    double bytes[2]; /* before and after */
     LIST(LeftAlone) refusals;
     Text details;
 } Tallies;
@@ -114,10 +114,7 @@ static void add_stretch(Tallies *tallies, const DraftPattern *pattern, size_t nu
     const json_t *choice_found = json_array_get(json_object_get(found, "choices"), chosen);
     double count = pattern->recording ? 0 : (double)pattern->lifted->sequence->instances.count;
 
-    double original_seconds = json_get_number(found, "original_seconds");
     tallies->measured_launches += count * (double)trial->count;
-    tallies->seconds[0] += count * original_seconds;
-    tallies->seconds[1] += count * (kept->choices.count ? json_get_number(choice_found, "seconds") : original_seconds);
     tallies->bytes[1] += kept->choices.count ? count * copied_bytes(pattern, kept) : 0;
 
     const StretchChoice *choice = &trial->choices.items[chosen];
@@ -187,18 +184,19 @@ static void write_totals(Text *text, const Tallies *tallies) {
                 round(10 * (length - tallies->saved_launches / steps)) / 10);
     text_format(text, "%-12s%12s%12s\n", "  bytes", format_bytes(arena, (uint64_t)(tallies->bytes[0] / steps)),
                 format_bytes(arena, (uint64_t)(tallies->bytes[1] / steps)));
-    if (tallies->seconds[1] > 0) {
-        const char *before = duration(tallies, tallies->seconds[0] / steps),
-                   *after = duration(tallies, tallies->seconds[1] / steps);
+    const double *seconds = tallies->draft->launch_seconds;
+    if (seconds[1] > 0) {
+        const char *before = duration(tallies, seconds[0] * length), *after = duration(tallies, seconds[1] * length);
         text_format(text, "%-12s%*s%s%*s%s   %.2fx\n", "  time", 12 - (int)character_count(before), "", before,
-                    12 - (int)character_count(after), "", after, tallies->seconds[0] / tallies->seconds[1]);
+                    12 - (int)character_count(after), "", after, seconds[0] / seconds[1]);
     } else {
         text_format(text, "%-12s%24s\n", "  time", "not measured");
     }
 
-    text_format(text,
-                "Bytes are counted, and time is measured on %s, for the %.0f%% of launches that could be rewritten.\n",
-                recording->device.name, 100 * tallies->measured_launches / (double)recording->launches.count);
+    text_format(
+        text,
+        "Time is the whole program's, on %s. Bytes are counted for the %.0f%% of launches that could be rewritten.\n",
+        recording->device.name, 100 * tallies->measured_launches / (double)recording->launches.count);
     if (tallies->graph_launches)
         text_format(text, "Of the launches that remain, %g a step go in graphs.\n",
                     round(10 * tallies->graph_launches / steps) / 10);
@@ -222,10 +220,14 @@ const char *program_report(Arena *arena, const ProgramDraft *draft, const char *
     Text text = {.arena = arena};
     if (kept_count)
         write_totals(&text, &tallies);
+    else if (draft->is_dropped)
+        text_format(&text,
+                    "Nothing to fuse: with the fusions that were found, the whole program was no faster (%.2fx).\n",
+                    draft->launch_seconds[0] / draft->launch_seconds[1]);
     else
         text_add(&text, "Nothing to fuse: no change to the program's step was both safe and faster.\n");
     write_refusals(&text, &tallies);
-    text_add(&text, text_string(&tallies.details));
+    text_add(&text, kept_count ? text_string(&tallies.details) : "");
 
     if (recording->was_cut_short)
         text_format(&text, "\nThe program was ended after %zu launches, so its own output is incomplete.\n",

@@ -224,6 +224,7 @@ const AppBackend cuda_app_backend = {
     .describe_device = cuda_describe_device,
     .host_runs_alongside = true,
     .is_private = cuda_is_private,
+    .allocation_serial = cuda_allocation_serial,
     .is_alone = cuda_is_alone,
     .finish_queue = cuda_finish_app_queue,
     .record_graph = cuda_record_graph,

@@ -297,7 +297,13 @@ static void on_stream_made(const Call *call) {
         cuda_note_new_stream();
 }
 
+static void on_free(const Call *call) {
+    if (call->is_exit)
+        cuda_note_freed_memory();
+}
+
 static void on_context_end(const Call *call) {
+    on_free(call);
     if (call->is_exit)
         fusion_note_lost_context();
 }
@@ -381,6 +387,11 @@ static const struct {
     {"cuMemAddressFree", on_unreserve, ALWAYS},
     {"cuModuleLoad", on_module_load, ALWAYS},
     {"cuLibraryLoadData", on_image_load, FOR_APPLY},
+    {"cuMemFree", on_free, FOR_APPLY},
+    {"cuMemUnmap", on_free, FOR_APPLY},
+    {"cuMemMap", on_free, FOR_APPLY}, /* an array may grow by it */
+    {"cuMemHostUnregister", on_free, FOR_APPLY},
+    {"cuModuleUnload", on_free, FOR_APPLY},
     {"cuCtxDestroy", on_context_end, FOR_APPLY},
     {"cuDevicePrimaryCtxReset", on_context_end, FOR_APPLY},
     {"cuDevicePrimaryCtxRelease", on_context_end, FOR_APPLY},

@@ -9,6 +9,7 @@ enum { STREAM_NON_BLOCKING = 1, CAPTURE_RELAXED = 2 };
 
 static atomic_uint stream_count;
 static atomic_bool has_shared_memory;
+static _Atomic uint64_t allocation_serial = 1;
 
 void cuda_note_new_stream(void) {
     stream_count++;
@@ -16,6 +17,15 @@ void cuda_note_new_stream(void) {
 
 void cuda_note_shared_memory(void) {
     has_shared_memory = true;
+    allocation_serial++;
+}
+
+void cuda_note_freed_memory(void) {
+    allocation_serial++;
+}
+
+uint64_t cuda_allocation_serial(void) {
+    return allocation_serial;
 }
 
 void cuda_describe_device(const AppQueue *queue, DeviceInfo *device) {
