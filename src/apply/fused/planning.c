@@ -88,13 +88,14 @@ static bool time_launches(Arena *arena, const FusionRequest *request, const Fusi
 }
 
 /* Watching calls and holding launches back cost the host time, which no measurement of one pattern shows. So the plan
- * as a whole has to beat the application, over the later part of what was recorded. */
+ * as a whole has to beat the application, from an early instance of its main pattern to the last. */
 static bool time_whole_plan(Arena *arena, const FusionRequest *request, ProgramDraft *draft, const char *trial_folder,
                             Error *err) {
-    const ProgramRecording *recording = &draft->recordings.items[0];
-    size_t count = recording->launches.count;
+    const ProgramRecording *recording = &draft->recordings.items[draft->patterns.items[0].recording];
+    const Indices *instances = &draft->patterns.items[0].lifted->sequence->instances;
+    size_t first = instances->items[(instances->count + 13) / 16], last = instances->items[instances->count - 1];
     FusionSettings settings = {FUSION_NONE, .is_on_driver = device_capabilities(&recording->device)->has_nvidia_stack,
-                               .ends_early = recording->was_cut_short, .timed_launches = {count / 16 + 1, count}};
+                               .ends_early = recording->was_cut_short, .timed_launches = {first + 1, last + 1}};
     const char *folder = temporary_directory(arena, err);
     if (!folder || !plan_folder_write(arena, draft, "", trial_folder, folder, err) ||
         !setting_copy(settings.folder, sizeof settings.folder, path_absolute(arena, folder), err))
