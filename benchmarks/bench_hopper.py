@@ -16,8 +16,8 @@ SHAPES = "4097,8192x128x8192,128x8192x8192,8192x8192x128"
 # Each entry is one `lathe bench` command.
 RUNS = {
     "fp32": ["gemm", "stream_k,split_fp16", "--sizes", "4096,8192", "--data", "normal,uniform", "--sustained"],
-    "fp32-sizes": ["gemm", "stream_k,split_fp16,automatic", "--sizes", "256,512,1024,2048,4096,8192"],
-    "fp32-shapes": ["gemm", "stream_k,split_fp16,automatic", "--sizes", SHAPES],
+    "fp32-sizes": ["gemm", "stream_k,split_fp16,streamed_fp16,automatic", "--sizes", "256,512,1024,2048,4096,8192"],
+    "fp32-shapes": ["gemm", "stream_k,split_fp16,streamed_fp16,automatic", "--sizes", SHAPES],
     "bf16": ["gemm-bf16", "--sizes", "4096,8192", "--sustained"],
     "bf16-shapes": ["gemm-bf16", "--sizes", f"1024,2048,{SHAPES}"],
     "sum": ["reduce", "single_launch", "--sizes", "1e6,5e6,1e7,5e7,1e8,268435456", "--latency"],

@@ -34,7 +34,7 @@ int main() {
     float result = 0;
     check(cudaMemcpy(&result, total, sizeof result, cudaMemcpyDeviceToHost));
     printf("the mean entry is %g, from the %s cores\n", result / (m * n),
-           context.last_method == lathe::GemmMethod::split_fp16 ? "tensor" : "ordinary");
+           context.last_method == lathe::GemmMethod::simt ? "ordinary" : "tensor");
     for (float *array : {a, b, c, total})
         check(cudaFree(array));
 }

@@ -13,6 +13,9 @@
             return lathe_status;                                                                                       \
     } while (0)
 
+// Moves a branch's code out of the usual path. A short kernel spends much of its time fetching instructions.
+#define LATHE_RARELY(condition) __builtin_expect(!!(condition), 0)
+
 namespace lathe {
 
 template <typename T>
@@ -29,7 +32,7 @@ __host__ __device__ inline bool is_aligned(const void *pointer, size_t bytes) {
     return reinterpret_cast<size_t>(pointer) % bytes == 0;
 }
 
-// Device memory that grows to the largest size asked for. New memory is zero.
+// Device memory that grows to the largest size asked for.
 class Workspace {
   public:
     Workspace() = default;
@@ -37,9 +40,12 @@ class Workspace {
     Workspace &operator=(const Workspace &) = delete;
     ~Workspace() { release(); }
 
-    cudaError_t reserve(size_t bytes, cudaStream_t stream) {
+    cudaError_t reserve(size_t bytes) {
         if (bytes <= size_bytes)
             return cudaSuccess;
+        if (is_borrowed)
+            return cudaErrorMemoryAllocation;
+
         release();
         const cudaError_t status = cudaMalloc(&memory, bytes);
         if (status != cudaSuccess) {
@@ -48,7 +54,23 @@ class Workspace {
             return status;
         }
         size_bytes = bytes;
+        return cudaSuccess;
+    }
+
+    // The same, and new memory is zero.
+    cudaError_t reserve_zeros(size_t bytes, cudaStream_t stream) {
+        if (bytes <= size_bytes)
+            return cudaSuccess;
+        LATHE_TRY(reserve(bytes));
         return cudaMemsetAsync(memory, 0, bytes, stream);
+    }
+
+    // Uses the caller's memory, aligned to 256 bytes, from now on, and never allocates.
+    void borrow(void *given, size_t bytes) {
+        release();
+        memory = given;
+        size_bytes = bytes;
+        is_borrowed = true;
     }
 
     char *data() const { return static_cast<char *>(memory); }
@@ -56,7 +78,7 @@ class Workspace {
 
   private:
     void release() {
-        if (memory)
+        if (memory && !is_borrowed)
             cudaFree(memory); // This waits for the kernels that still use it.
         memory = nullptr;
         size_bytes = 0;
@@ -64,13 +86,15 @@ class Workspace {
 
     void *memory = nullptr;
     size_t size_bytes = 0;
+    bool is_borrowed = false;
 };
 
 // The arithmetic of an FP32 product.
 enum class GemmMethod {
-    automatic,  // whichever of the two is faster for the shape
-    simt,       // FP32 multiply-adds on the ordinary cores
-    split_fp16, // three FP16 products on the tensor cores, as accurate as FP32; needs Hopper
+    automatic,     // whichever is fastest for the shape
+    simt,          // FP32 multiply-adds on the ordinary cores
+    split_fp16,    // three FP16 products on the tensor cores, as accurate as FP32; needs Hopper
+    streamed_fp16, // the same, with values split as they are read; also needs rows on 16-byte boundaries
 };
 
 #ifndef __LATHE_CC__
@@ -103,8 +127,8 @@ struct Context {
     int multiprocessors = 0, most_shared_bytes = 0;
     bool hopper = false; // the device is one, and the program was compiled for sm_90a
     Workspace gemm_workspace;
-    Workspace sum_workspace;                        // apart, because the sum relies on finding it as it left it
-    GemmMethod last_method = GemmMethod::automatic; // what the latest product used; `automatic` if neither of the two
+    Workspace tickets, sum_workspace;               // apart, because kernels rely on finding them as they left them
+    GemmMethod last_method = GemmMethod::automatic; // what the latest FP32 product used; `automatic` if it was empty
 };
 
 // How a kernel is launched.

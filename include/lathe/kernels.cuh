@@ -15,41 +15,66 @@
 
 #ifndef __LATHE_CC__
 #include "gemm/bf16.cuh"
-#include "gemm/split.cuh"
+#include "gemm/tensor_cores.cuh"
 #endif
 
 namespace lathe {
 
-// C = alpha * A * B + beta * C in FP32. All are row-major: A is m by k, B is k by n, and rows lie lda, ldb and ldc
-// elements apart. C must not overlap A or B, and is not read when beta is zero.
+// The fastest method whose workspace fits.
+template <typename T>
+cudaError_t run_fastest(Context &context, const Problem<T> &problem) {
+#ifndef __LATHE_CC__
+    const double simt_microseconds = simt::choose(context, problem).microseconds;
+    tensor_cores::Choice choice = tensor_cores::choose(context, problem);
+    while (choice.microseconds < simt_microseconds) {
+        const cudaError_t status = tensor_cores::run(context, problem, choice.method);
+        if (status != cudaErrorMemoryAllocation || choice.workspace_bytes == 0)
+            return status;
+        choice = tensor_cores::choose(context, problem, choice.workspace_bytes - 1);
+    }
+#endif
+    return simt::run(context, problem);
+}
+
+// Any product that a Problem (gemm/problem.cuh) can state, for T = float or float2 (complex). C must not overlap A or
+// B.
 //
 // Returns cudaErrorInvalidValue for a size that is negative or above 2^30, a leading dimension shorter than its row, or
-// a null pointer, and cudaErrorNotSupported for GemmMethod::split_fp16 without Hopper.
-template <int = 0>
-cudaError_t gemm(Context &context, int m, int n, int k, float alpha, const float *a, long long lda, const float *b,
-                 long long ldb, float beta, float *c, long long ldc, GemmMethod method = GemmMethod::automatic) {
-    const Problem<float> problem = {m, n, k, alpha, a, lda, b, ldb, beta, c, ldc};
-    return run_product(context, problem, [method](Context &ready, const Problem<float> &product) {
-#ifndef __LATHE_CC__
-        if (method == GemmMethod::automatic && ready.hopper &&
-            split::estimate_microseconds(ready, product) < simt::choose(ready, product).microseconds) {
-            const cudaError_t status = split::run(ready, product);
-            if (status != cudaErrorMemoryAllocation) // The ordinary cores need no room for copies of A and B.
-                return status;
-        }
-        if (method == GemmMethod::split_fp16)
-            return split::run(ready, product);
+// a null pointer, and cudaErrorNotSupported for a method that cannot run the product on this device.
+template <typename T>
+cudaError_t gemm(Context &context, const Problem<T> &problem, GemmMethod method = GemmMethod::automatic) {
+    return run_product(context, problem, [method](Context &ready, const Problem<T> &checked) {
+        if (method == GemmMethod::automatic)
+            return run_fastest(ready, checked);
+        if (method == GemmMethod::simt)
+            return simt::run(ready, checked);
+#ifdef __LATHE_CC__
+        return cudaErrorNotSupported;
+#else
+        return tensor_cores::run(ready, checked, method);
 #endif
-        return method == GemmMethod::split_fp16 ? cudaErrorNotSupported : simt::run(ready, product);
     });
 }
 
+// C = alpha * A * B + beta * C in FP32. All are row-major: A is m by k, B is k by n, and rows lie lda, ldb and ldc
+// elements apart. C is not read when beta is zero.
+template <typename T = float>
+cudaError_t gemm(Context &context, int m, int n, int k, float alpha, const float *a, long long lda, const float *b,
+                 long long ldb, float beta, float *c, long long ldc, GemmMethod method = GemmMethod::automatic) {
+    return gemm(context, Problem<T>{m, n, k, alpha, a, lda, b, ldb, beta, c, ldc}, method);
+}
+
 #ifndef __LATHE_CC__
-// The same for BF16 matrices, summed in FP32. Returns cudaErrorNotSupported without Hopper.
-template <int = 0>
+// The same two for BF16 matrices, summed in FP32. They return cudaErrorNotSupported without Hopper.
+template <int Unused = 0>
+cudaError_t gemm(Context &context, const Problem<__nv_bfloat16> &problem) {
+    return run_product(context, problem, bf16::run<Unused>);
+}
+
+template <int Unused = 0>
 cudaError_t gemm(Context &context, int m, int n, int k, float alpha, const __nv_bfloat16 *a, long long lda,
                  const __nv_bfloat16 *b, long long ldb, float beta, __nv_bfloat16 *c, long long ldc) {
-    return run_product(context, Problem<__nv_bfloat16>{m, n, k, alpha, a, lda, b, ldb, beta, c, ldc}, bf16::run<>);
+    return gemm<Unused>(context, Problem<__nv_bfloat16>{m, n, k, alpha, a, lda, b, ldb, beta, c, ldc});
 }
 #endif
 

@@ -132,7 +132,7 @@ template <int = 0>
 cudaError_t run(Context &context, const float *values, size_t count, float *result) {
     if (!result || (count && !values))
         return cudaErrorInvalidValue;
-    LATHE_TRY(context.sum_workspace.reserve(sizeof(Scratch), context.stream));
+    LATHE_TRY(context.sum_workspace.reserve_zeros(sizeof(Scratch), context.stream));
     const auto blocks = static_cast<unsigned>(std::clamp<size_t>(ceil_div(count, batch_values), 1, most_blocks));
     return launch(count <= most_passing_values ? sum_all<true> : sum_all<false>, {blocks, threads}, context, values,
                   count, result, reinterpret_cast<Scratch *>(context.sum_workspace.data()));

@@ -118,8 +118,15 @@ kernels:
     require: device.compute == 90
     needs: needs Hopper
 
+  - name: streamed_fp16
+    description: the same, split as the operands are read
+    arithmetic: 2×FP16, emulated
+    host: streamed_fp16.cu:gemm
+    require: device.compute == 90 && N % 4 == 0 && K % 4 == 0
+    needs: needs Hopper, and N and K divisible by 4
+
   - name: automatic
-    description: lathe::gemm, which picks stream_k or split_fp16 by the shape
+    description: lathe::gemm, which picks one of the last three by the shape
     arithmetic: chosen by shape
     host: automatic.cu:gemm
     require: device.compute == 90

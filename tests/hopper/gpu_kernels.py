@@ -23,6 +23,12 @@ class KernelsTest(LatheTest):
     def test_split(self):
         self.check_on_hopper("split", "-lcublas")
 
+    def test_streamed(self):
+        self.check_on_hopper("streamed")
+
+    def test_complex(self):
+        self.check_on_hopper("complex")
+
     def test_bf16(self):
         self.check_on_hopper("bf16")
 

@@ -1,5 +1,5 @@
 // The product on the ordinary cores, and the sum. This runs on any device, through nvcc or `lathe cc`.
-#include "testing.cuh"
+#include "random_product.cuh"
 
 using namespace lathe;
 
@@ -26,6 +26,14 @@ static void test_products(Context &context, bool every_shape) {
         test_shape<simt::Medium>(context, product, "medium tiles");
         test_shape<simt::Small>(context, product, "small tiles");
     }
+}
+
+template <typename T>
+static void test_random_arguments(Context &context, int count) {
+    for (int i = 0; i < count; i++)
+        RandomProduct<T>({1, 90, 150}).expect_right("simt", [&](const Problem<T> &problem) {
+            MUST(gemm(context, problem, GemmMethod::simt));
+        });
 }
 
 static void test_the_judge(Context &context) {
@@ -106,7 +114,12 @@ static void test_sums(Context &context) {
 
 int main(int argc, char **argv) {
     Context context;
-    test_products(context, argc > 1 && strcmp(argv[1], "--every-shape") == 0);
+    const bool every_shape = argc > 1 && strcmp(argv[1], "--every-shape") == 0;
+    test_products(context, every_shape);
+    if (every_shape) {
+        test_random_arguments<float>(context, 40);
+        test_random_arguments<float2>(context, 20);
+    }
     test_the_judge(context);
     test_arguments(context);
     test_sums(context);

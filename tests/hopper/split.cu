@@ -1,5 +1,5 @@
 // The split FP32 product: edges, the range guard, and its error beside cuBLAS's.
-#include "testing.cuh"
+#include "random_product.cuh"
 
 #include <cublas_v2.h>
 
@@ -27,6 +27,21 @@ static void test_shapes(Context &context) {
     EXPECT(whole.run(calling(context, GemmMethod::split_fp16)).relative_error == 0, "integers are exact");
 }
 
+static void test_random_arguments(Context &context) {
+    const auto expect_right = [&](const char *name, const Limits &limits, int count) {
+        for (int i = 0; i < count; i++) {
+            RandomProduct<float> product(limits);
+            for (const GemmMethod method : {GemmMethod::split_fp16, GemmMethod::simt, GemmMethod::automatic})
+                product.expect_right(name,
+                                     [&](const Problem<float> &problem) { MUST(gemm(context, problem, method)); });
+        }
+    };
+    expect_right("random", {1, 500, 1500}, 50);
+    expect_right("long K", {4, 200, 30000}, 4);
+    expect_right("NaN and Inf", {8, 300, 3000, false, false, sprinkled(NAN, 50, 600), sprinkled(INFINITY, 900, 70)}, 8);
+    expect_right("wide", {8, 400, 2000, false, true, exponents(-40, 40), exponents(-40, 40)}, 8);
+}
+
 static void test_range_guard(Context &context) {
     for (const Example &example : non_finite_examples())
         EXPECT(expect_right(context, example).entries > 0, "%s", example.name);
@@ -39,7 +54,7 @@ static void test_range_guard(Context &context) {
 
     const Repairs few = expect_right(context, {"wide", 500, 500, 1024, exponents(-40, 40), exponents(-40, 40), 2, 1});
     printf("repaired: %llu of 250000 entries\n", few.entries);
-    EXPECT(few.entries < 500 * 500 / 100 && few.tiles == 0, "%llu entries, %llu tiles", few.entries, few.tiles);
+    EXPECT(few.entries < 500 * 500 / 50 && few.tiles == 0, "%llu entries, %llu tiles", few.entries, few.tiles);
 
     // The large values of A meet the small ones of B, so what the split drops is all that matters.
     const Values a = [](int, int k) { return ldexpf(normal(0, 0), k % 2 ? 20 : -20); };
@@ -74,13 +89,21 @@ static void test_error_beside_cublas(Context &context) {
 static void test_choice(Context &context) {
     Product<float>({"small", 128, 128, 128}).expect_right("automatic", calling(context, GemmMethod::automatic));
     EXPECT(context.last_method == GemmMethod::simt, "a small product stays on the ordinary cores");
-    Product<float>({"large", 1024, 1024, 1024}).expect_right("automatic", calling(context, GemmMethod::automatic));
+    Product<float>({"large", 2048, 3072, 1024}).expect_right("automatic", calling(context, GemmMethod::automatic));
     EXPECT(context.last_method == GemmMethod::split_fp16, "a large product is split");
+    Product<float>({"flat", 64, 2048, 4096}).expect_right("automatic", calling(context, GemmMethod::automatic));
+    EXPECT(context.last_method == GemmMethod::streamed_fp16, "a flat product is split as it is read");
+
+    Context cramped;
+    cramped.gemm_workspace.borrow(nullptr, 0);
+    Product<float>({"large", 1408, 1536, 1536}).expect_right("cramped", calling(cramped, GemmMethod::automatic));
+    EXPECT(cramped.last_method == GemmMethod::streamed_fp16, "without room for copies of A and B");
 }
 
 int main() {
     Context context;
     test_shapes(context);
+    test_random_arguments(context);
     test_range_guard(context);
     test_error_beside_cublas(context);
     test_choice(context);

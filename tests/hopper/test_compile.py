@@ -17,13 +17,14 @@ class CompileTest(LatheTest):
 
     def test_fp32(self):
         names = self.kernels("gemm/automatic.cu")
-        self.assertEqual(names.count("4simt8multiply"), 6)
+        self.assertEqual(names.count("4simt8multiply"), 7)
         self.assertEqual(names.count("5split8multiply"), 2)
+        self.assertEqual(names.count("8streamed8multiply"), 3)
         self.assertNotIn("bf16", names)
 
     def test_bf16(self):
         names = self.kernels("gemm-bf16/wgmma_tma.cu")
-        self.assertEqual(names.count("4bf168multiply"), 4)
+        self.assertEqual(names.count("4bf168multiply"), 5)
         self.assertNotIn("simt", names)
 
     def test_sum(self):
@@ -31,7 +32,7 @@ class CompileTest(LatheTest):
 
     def test_other_rungs_and_targets(self):
         """The Hopper kernels are empty in other targets, so a program for several GPUs builds."""
-        for rung in ("gemm/stream_k.cu", "gemm/split_fp16.cu", "gemm-bf16/wgmma_tma.cu"):
+        for rung in ("gemm/stream_k.cu", "gemm/split_fp16.cu", "gemm/streamed_fp16.cu", "gemm-bf16/wgmma_tma.cu"):
             with self.subTest(rung):
                 self.run_program(*nvcc.command("-ptx", ROOT / "suites" / rung, target="-arch=compute_75"))
 

@@ -41,6 +41,13 @@ class ring {
         return full[at.stage];
     }
 
+    // A producer that fills the stage with ordinary stores calls these two instead. One thread publishes, after a
+    // barrier among those that wrote.
+    __device__ __forceinline__ void wait_until_free(position at) {
+        empty[at.stage].wait_without_deadline(at.parity ^ 1);
+    }
+    __device__ __forceinline__ void publish(position at) { full[at.stage].arrive(); }
+
     // Consumer: waits until the stage holds its data. If it never does, the producer waits too, in acquire() or
     // drain(), so KAT_MBARRIER_TIMEOUT_CYCLES covers the whole ring.
     __device__ __forceinline__ void wait(position at) { full[at.stage].wait_without_deadline(at.parity); }

@@ -15,6 +15,8 @@ struct matrix_view {
     const void *base;
     CUtensorMapDataType type;
     unsigned long long rows, columns, pitch_bytes;
+    // With 1 or more, the map has a third dimension, and takes the forms of load_box and store_box that name a matrix.
+    unsigned long long matrices = 0, stride_bytes = 0;
 };
 
 inline bool tma_can_address(const void *base, unsigned long long pitch_bytes) {
@@ -33,11 +35,13 @@ inline cudaError_t make_tensor_map(tensor_map &map, const matrix_view &matrix, u
     }();
     if (!encode)
         return cudaErrorNotSupported;
-    const cuuint64_t extents[] = {matrix.columns, matrix.rows}, pitches[] = {matrix.pitch_bytes};
-    const cuuint32_t box[] = {box_columns, box_rows}, steps[] = {1, 1};
+
+    const cuuint64_t extents[] = {matrix.columns, matrix.rows, matrix.matrices};
+    const cuuint64_t pitches[] = {matrix.pitch_bytes, matrix.stride_bytes};
+    const cuuint32_t box[] = {box_columns, box_rows, 1}, steps[] = {1, 1, 1}, dimensions = matrix.matrices ? 3 : 2;
     const CUresult result =
-        encode(reinterpret_cast<CUtensorMap *>(&map), matrix.type, 2, const_cast<void *>(matrix.base), extents, pitches,
-               box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        encode(reinterpret_cast<CUtensorMap *>(&map), matrix.type, dimensions, const_cast<void *>(matrix.base), extents,
+               pitches, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }

@@ -60,6 +60,42 @@ __device__ __forceinline__ void store_box(const tensor_map &map, int column, int
                  : "memory");
 }
 
+// How long L2 should keep what a load brings in. Data that is read once should be the first to go.
+struct cache_policy {
+    unsigned long long bits;
+
+    __device__ __forceinline__ explicit cache_policy(bool evict_first) {
+        if (evict_first)
+            asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(bits));
+        else
+            asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(bits));
+    }
+};
+
+// The same three for a map of several matrices.
+__device__ __forceinline__ void load_box(shared_address_t to, const tensor_map &map, int column, int row, int matrix,
+                                         mbarrier &barrier, cache_policy policy) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+                 "l"(&map), "r"(column), "r"(row), "r"(matrix), "r"(barrier.address()), "l"(policy.bits)
+                 : "memory");
+}
+
+__device__ __forceinline__ void multicast_box(shared_address_t to, const tensor_map &map, int column, int row,
+                                              int matrix, mbarrier &barrier, unsigned short ranks) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+                 " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+                 "l"(&map), "r"(column), "r"(row), "r"(matrix), "r"(barrier.address()), "h"(ranks)
+                 : "memory");
+}
+
+__device__ __forceinline__ void store_box(const tensor_map &map, int column, int row, int matrix,
+                                          shared_address_t from) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
+                 "r"(column), "r"(row), "r"(matrix), "r"(from)
+                 : "memory");
+}
+
 // Closes the group of the stores that this thread has issued since its last commit.
 __device__ __forceinline__ void commit_stores() {
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");

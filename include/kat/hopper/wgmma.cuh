@@ -65,6 +65,13 @@ __device__ __forceinline__ void pin(float (&d)[Count]) {
         asm volatile("" : "+f"(d[i])::"memory");
 }
 
+template <int Count>
+__device__ __forceinline__ void pin(unsigned (&a)[Count]) {
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        asm volatile("" : "+r"(a[i])::"memory");
+}
+
 // Orders earlier uses of the accumulators before the products that follow.
 __device__ __forceinline__ void begin() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
@@ -114,6 +121,14 @@ __device__ __forceinline__ void wait() {
         KAT_WGMMA_TYPED(shape, "f16.f16", __VA_ARGS__);                                                                \
     else                                                                                                               \
         KAT_WGMMA_TYPED(shape, "bf16.bf16", __VA_ARGS__)
+#define KAT_WGMMA_REGS(shape, names, operands, flag, ...)                                                              \
+    asm volatile("{\n"                                                                                                 \
+                 ".reg .pred accumulate;\n"                                                                            \
+                 "setp.ne.u32 accumulate, " flag ", 0;\n"                                                              \
+                 "wgmma.mma_async.sync.aligned." shape ".f32.f16.f16 {" names "}, " operands ", accumulate, 1, 1, 0;"   \
+                 "}"                                                                                                   \
+                 : __VA_ARGS__                                                                                         \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits), "r"(static_cast<unsigned>(accumulate)))
 // clang-format on
 
 // Starts D = A * B, or D += A * B, in accumulators First to First + N / 2 - 1 of `all`.
@@ -135,6 +150,22 @@ __device__ __forceinline__ void multiply(float (&all)[Count], descriptor a, desc
     }
 }
 
+// The same in FP16, for a K-major B and an A that is in registers: a[i] holds the two values at the place of
+// accumulators 2i and 2i + 1, with K for the column.
+template <int Count>
+__device__ __forceinline__ void multiply_registers(float (&d)[Count], const unsigned (&a)[4], descriptor b,
+                                                   bool accumulate) {
+    static_assert(Count == 16 || Count == 32 || Count == 64, "N is 32, 64 or 128");
+    if constexpr (Count == 16) {
+        KAT_WGMMA_REGS("m64n32k16", KAT_NAMES_16, "{%16, %17, %18, %19}, %20", "%21", KAT_BIND_16(0));
+    } else if constexpr (Count == 32) {
+        KAT_WGMMA_REGS("m64n64k16", KAT_NAMES_32, "{%32, %33, %34, %35}, %36", "%37", KAT_BIND_32(0));
+    } else {
+        KAT_WGMMA_REGS("m64n128k16", KAT_NAMES_64, "{%64, %65, %66, %67}, %68", "%69", KAT_BIND_64(0));
+    }
+}
+
+#undef KAT_WGMMA_REGS
 #undef KAT_WGMMA
 #undef KAT_WGMMA_TYPED
 #undef KAT_BIND_64

@@ -5,7 +5,7 @@
 // TMA writes it. Each warp sends its own 16 rows, so no warp waits for another.
 #pragma once
 
-#include "hopper.cuh"
+#include "operand_map.cuh"
 
 #include <cuda_bf16.h>
 
@@ -16,27 +16,32 @@ using namespace hopper;
 using Value = __nv_bfloat16;
 
 // A box is one swizzled row wide.
-constexpr int box_columns = 128 / sizeof(Value), output_box_rows = 16, output_slots = 2;
+constexpr int box_columns = box_values<Value>, output_box_rows = warp_rows, output_slots = 2;
 using OutputSlots = Value[output_slots][output_box_rows * box_columns];
 
 #if KAT_HOPPER
 template <int Width>
-class Output {
+class TileWriter {
   public:
     static constexpr int boxes = Width / box_columns;
 
     // `map` is null where TMA cannot address C.
-    __device__ __forceinline__ Output(const Problem<Value> &product, const tensor_map *c_map, OutputSlots &warp_slots)
+    __device__ __forceinline__ TileWriter(const Problem<Value> &product, const tensor_map *c_map,
+                                          OutputSlots &warp_slots)
         : problem(product), map(c_map), slots(warp_slots) {}
 
     // Takes over this warp's rows of a tile, which start at (warp_top, tile_left). All earlier boxes must have gone.
-    __device__ __forceinline__ void take(float (&sums)[Width / 2], int warp_top, int tile_left) {
-        top = warp_top, left = tile_left;
-        float alpha = problem.alpha;
-        if (problem.beta != 0) {
-            blend(sums);
+    __device__ __forceinline__ void take(float (&sums)[Width / 2], int matrix, int warp_top, int tile_left) {
+        batch = matrix, top = warp_top, left = tile_left;
+        const Output<Value> output(problem, batch);
+        float alpha = output.alpha;
+        const bool only_scales =
+            alpha != 0 && output.beta == 0 && !output.bias && output.activation == Activation::none;
+        if (LATHE_RARELY(!only_scales && top < problem.m)) {
+            apply_epilogue(output, sums);
             alpha = 1;
         }
+
 #pragma unroll
         for (int i = 0; i < Width / 2; i += 2)
             packed[i / 2] = pack(alpha * sums[i], alpha * sums[i + 1]);
@@ -61,10 +66,10 @@ class Output {
         if (map)
             fence_async_proxy();
         __syncwarp();
-        if (!map) {
+        if (LATHE_RARELY(!map)) {
             copy_out(slot, left + box * box_columns);
         } else if (elect_one()) {
-            tma::store_box(*map, left + box * box_columns, top, shared_address(slot));
+            tma::store_box(*map, left + box * box_columns, top, batch, shared_address(slot));
             tma::commit_stores();
         }
     }
@@ -81,24 +86,32 @@ class Output {
         return pair.x | static_cast<unsigned>(pair.y) << 16;
     }
 
-    __device__ __forceinline__ void blend(float (&sums)[Width / 2]) const {
+    __device__ __forceinline__ void apply_epilogue(const Output<Value> &output, float (&sums)[Width / 2]) const {
         const int row = top + wgmma::accumulator_row(threadIdx.x % 32, 0);
         const int column = left + wgmma::accumulator_column(threadIdx.x % 32, 0);
-        const Value *const old[] = {problem.c + row * problem.ldc + column,
-                                    problem.c + (row + 8) * problem.ldc + column};
         const int columns[] = {row < problem.m ? problem.n - column : 0, row + 8 < problem.m ? problem.n - column : 0};
+        const auto add = [&](float scalar, const Value *from, long long pitch) {
 #pragma unroll
-        for (int i = 0; i < Width / 2; i++) {
-            const int half = wgmma::accumulator_row(0, i) / 8, across = wgmma::accumulator_column(0, i);
-            sums[i] *= problem.alpha;
-            if (across < columns[half])
-                sums[i] = fmaf(problem.beta, __bfloat162float(old[half][across]), sums[i]);
-        }
+            for (int i = 0; i < Width / 2; i++) {
+                const int down = wgmma::accumulator_row(0, i), across = wgmma::accumulator_column(0, i);
+                if (across < columns[down / 8])
+                    sums[i] = fmaf(scalar, __bfloat162float(from[down * pitch + across]), sums[i]);
+            }
+        };
+
+#pragma unroll
+        for (float &sum : sums)
+            sum = output.alpha == 0 ? 0 : output.alpha * sum;
+        if (output.beta != 0)
+            add(output.beta, output.addend + row * output.addend_pitch + column, output.addend_pitch);
+        if (output.bias)
+            add(1, output.bias + column, 0);
+        activate_all(output.activation, sums);
     }
 
     __device__ __forceinline__ void copy_out(const Value *slot, int box_left) const {
         const int lane = threadIdx.x % 32;
-        Value *to = problem.c + top * problem.ldc + box_left + lane;
+        Value *to = problem.c + batch * problem.stride_c + top * problem.ldc + box_left + lane;
 #pragma unroll 8
         for (int row = 0; row < output_box_rows; row++, to += problem.ldc)
 #pragma unroll
@@ -113,7 +126,7 @@ class Output {
     const tensor_map *const map;
     OutputSlots &slots;
     unsigned packed[Width / 4], sent = 0;
-    int top = problem.m, left = 0; // below the matrix: there is nothing to send yet
+    int batch = 0, top = problem.m, left = 0; // below the matrix: there is nothing to send yet
 };
 #endif
 

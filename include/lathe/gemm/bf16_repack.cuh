@@ -1,7 +1,6 @@
 // TMA needs rows that start on 16-byte boundaries. A BF16 operand without them is first copied to the workspace.
 #pragma once
 
-#include "../../kat/hopper/tensor_map.hpp"
 #include "bf16_output.cuh"
 
 namespace lathe {
@@ -11,14 +10,15 @@ constexpr int repack_threads = 256, repack_columns = 1024;
 
 struct Repacking {
     const Value *from;
-    long long from_pitch;
+    long long from_pitch, from_stride;
+    int rows, columns;
+    int matrices; // none if the operand can stay where it is
     Value *to;
-    int rows, columns; // no rows if the operand can stay where it is
 
     __host__ __device__ long long to_pitch() const { return round_up<long long>(columns, box_columns); }
-    __host__ __device__ long long values() const { return rows * to_pitch(); }
+    __host__ __device__ long long values() const { return to_pitch() * rows * matrices; }
     __host__ __device__ unsigned warps_a_row() const { return ceil_div(columns, repack_columns); }
-    __host__ __device__ unsigned warps() const { return rows * warps_a_row(); }
+    __host__ __device__ unsigned warps() const { return warps_a_row() * rows * matrices; }
 };
 
 // A warp copies up to `repack_columns` values of a row, all of which it asks for before it waits for any.
@@ -30,10 +30,12 @@ __global__ void __launch_bounds__(repack_threads) repack(const Repacking a, cons
     const unsigned index = warp < a.warps() ? warp : warp - a.warps();
     if (index >= job.warps())
         return;
+
     const unsigned row = index / job.warps_a_row();
     const int first = index % job.warps_a_row() * repack_columns + threadIdx.x % 32 * 2, left = job.columns - first;
-    const Value *from = job.from + row * job.from_pitch + first;
+    const Value *from = job.from + row / job.rows * job.from_stride + row % job.rows * job.from_pitch + first;
     __nv_bfloat162 *to = reinterpret_cast<__nv_bfloat162 *>(job.to + row * job.to_pitch() + first);
+
     __nv_bfloat162 pairs[repack_columns / 64];
 #pragma unroll
     for (int i = 0; i < repack_columns; i += 64)
@@ -44,24 +46,38 @@ __global__ void __launch_bounds__(repack_threads) repack(const Repacking a, cons
             to[i / 2] = pairs[i / 64];
 }
 
-// Points the problem at copies of the operands that need them.
+inline Repacking plan_repacking(const Lines<Value> &lines, long long stride, int batches) {
+    Repacking job = {lines.data, lines.k_step, stride, lines.length, lines.count};
+    if (lines.runs_along_memory)
+        job = {lines.data, lines.line_step, stride, lines.count, lines.length};
+    if (!tma_can_read(lines, stride, batches))
+        job.matrices = stride ? batches : 1;
+    return job;
+}
+
+// Reserves the workspace, of which the first `other_bytes` are the caller's, and points the problem at copies of the
+// operands that need them.
 template <int = 0>
-cudaError_t align_operands(Context &context, Problem<Value> &problem) {
-    const auto plan = [](const Value *from, long long pitch, int rows, int columns) {
-        return Repacking{from, pitch, nullptr, tma_can_address(from, pitch * sizeof(Value)) ? 0 : rows, columns};
-    };
-    Repacking a = plan(problem.a, problem.lda, problem.m, problem.k);
-    Repacking b = plan(problem.b, problem.ldb, problem.k, problem.n);
+cudaError_t align_operands(Context &context, Problem<Value> &problem, size_t other_bytes) {
+    Repacking a = plan_repacking(lines_of_a(problem), problem.stride_a, problem.batches);
+    Repacking b = plan_repacking(lines_of_b(problem), problem.stride_b, problem.batches);
     const long long values = a.values() + b.values();
+    LATHE_TRY(context.gemm_workspace.reserve(other_bytes + values * sizeof(Value)));
     if (values == 0)
         return cudaSuccess;
-    LATHE_TRY(context.gemm_workspace.reserve(values * sizeof(Value), context.stream));
-    a.to = reinterpret_cast<Value *>(context.gemm_workspace.data());
+
+    a.to = reinterpret_cast<Value *>(context.gemm_workspace.data() + other_bytes);
     b.to = a.to + a.values();
-    if (a.rows)
-        problem.a = a.to, problem.lda = a.to_pitch();
-    if (b.rows)
-        problem.b = b.to, problem.ldb = b.to_pitch();
+    const auto redirect = [](const Repacking &job, const Value *&data, long long &pitch, long long &stride) {
+        if (!job.matrices)
+            return;
+        data = job.to;
+        pitch = job.to_pitch();
+        stride = stride ? pitch * job.rows : 0;
+    };
+    redirect(a, problem.a, problem.lda, problem.stride_a);
+    redirect(b, problem.b, problem.ldb, problem.stride_b);
+
     const unsigned blocks = ceil_div(a.warps() + b.warps(), repack_threads / 32);
     return launch(repack<>, {blocks, repack_threads}, context, a, b);
 }

@@ -1,104 +1,153 @@
-// A matrix product as its kernels see it, and the order in which they visit its tiles.
+// A matrix product as its caller states it and as its kernels see it, and the order in which they visit its tiles.
 #pragma once
 
 #include "../context.cuh"
 
+#include <type_traits>
+
 namespace lathe {
 
-// C = alpha * A * B + beta * C. All are row-major: A is m by k, B is k by n, and rows lie lda, ldb and ldc elements
-// apart.
+enum class Op { none, transpose, conjugate_transpose };
+enum class Activation { none, relu, gelu }; // GELU in its tanh form
+
+// Complex values are float2, which is also cuComplex.
+template <typename T>
+constexpr bool is_complex = std::is_same<T, float2>::value;
+
+// How many real numbers an element holds.
+template <typename T>
+constexpr int reals = is_complex<T> ? 2 : 1;
+
+// C = activation(alpha * op_a(A) * op_b(B) + beta * C + bias), for each matrix of a batch. All are row-major, with rows
+// lda, ldb and ldc elements apart. op_a(A) is m by k, and op_b(B) is k by n.
 template <typename T>
 struct Problem {
+    using Scalar = std::conditional_t<is_complex<T>, float2, float>;
+
     int m, n, k;
-    float alpha;
+    Scalar alpha;
     const T *a;
     long long lda;
     const T *b;
     long long ldb;
-    float beta;
+    Scalar beta;
     T *c;
     long long ldc;
+
+    Op op_a = Op::none, op_b = Op::none;
+
+    // Strides are the elements between the matrices of a batch. With 0, they all share one input.
+    int batches = 1;
+    long long stride_a = 0, stride_b = 0, stride_c = 0;
+
+    // If given, beta multiplies this matrix, and C is only written.
+    const T *addend = nullptr;
+    long long ld_addend = 0, stride_addend = 0;
+
+    // For real types only. The bias has a value for each column of C.
+    const T *bias = nullptr;
+    long long stride_bias = 0;
+    Activation activation = Activation::none;
+
+    // If given, these are read on the device in place of alpha and beta.
+    const Scalar *device_alpha = nullptr, *device_beta = nullptr;
 };
+
+// An operand as lines that run along K: the rows of op_a(A), or the columns of op_b(B). Seen this way, the two operands
+// are alike, and a transpose only exchanges two steps.
+//
+// A complex product is a real one of twice the width and depth. With real and imaginary parts side by side in A and C,
+// each value x + iy of B stands for the block [x y; -y x].
+template <typename T>
+struct Lines {
+    const T *data;
+    long long line_step, k_step; // in elements
+    int count, length;           // in real numbers
+    bool runs_along_memory, is_b, is_conjugate;
+
+    // The real numbers at k, which is even, and k + 1 of a complex line.
+    __device__ __forceinline__ float2 pair_at(int line, int k) const {
+        float2 value = data[(is_b ? line / 2 : line) * line_step + k / 2 * k_step];
+        if (is_conjugate)
+            value.y = -value.y;
+        if (!is_b)
+            return value;
+        return line % 2 ? make_float2(value.y, value.x) : make_float2(value.x, -value.y);
+    }
+
+    __device__ __forceinline__ float at(int line, int k) const {
+        if constexpr (is_complex<T>) {
+            const float2 pair = pair_at(line, k);
+            return k % 2 ? pair.y : pair.x;
+        } else {
+            return data[line * line_step + k * k_step];
+        }
+    }
+};
+
+template <typename T>
+__host__ __device__ __forceinline__ Lines<T> lines_of_a(const Problem<T> &problem, int batch = 0) {
+    const bool along = problem.op_a == Op::none;
+    return {problem.a + batch * problem.stride_a,
+            along ? problem.lda : 1,
+            along ? 1 : problem.lda,
+            problem.m,
+            problem.k * reals<T>,
+            along,
+            false,
+            problem.op_a == Op::conjugate_transpose};
+}
+
+template <typename T>
+__host__ __device__ __forceinline__ Lines<T> lines_of_b(const Problem<T> &problem, int batch = 0) {
+    const bool along = problem.op_b != Op::none;
+    return {problem.b + batch * problem.stride_b,
+            along ? problem.ldb : 1,
+            along ? 1 : problem.ldb,
+            problem.n * reals<T>,
+            problem.k * reals<T>,
+            along,
+            true,
+            problem.op_b == Op::conjugate_transpose};
+}
+
+// Whether C is laid out for 16-byte stores.
+template <typename T>
+bool rows_take_fours(const Problem<T> &problem) {
+    const long long stride = problem.batches > 1 ? problem.stride_c : 0;
+    return is_aligned(problem.c, 16) && (problem.ldc | stride) * sizeof(T) % 16 == 0;
+}
+
+// The time of a kernel whose arithmetic takes `microseconds`, given that it must also move the matrices once at
+// Hopper's speed. Of two kernels that both wait for memory, the one with less to do is still the better.
+template <typename T>
+double with_memory(const Problem<T> &problem, double microseconds) {
+    constexpr double bytes_a_microsecond = 2.6e6;
+    const double inputs =
+        (problem.stride_a ? problem.batches : 1.0) * problem.m + (problem.stride_b ? problem.batches : 1.0) * problem.n;
+    const double elements = inputs * problem.k + 1.0 * problem.batches * problem.m * problem.n;
+    const double memory = elements * sizeof(T) / bytes_a_microsecond;
+    return memory > microseconds ? memory + 0.2 * microseconds : microseconds + 0.2 * memory;
+}
 
 // How much of a split product the range guard took away from the tensor cores.
 struct Repairs {
-    unsigned long long entries; // entries of C recomputed from the FP32 inputs
+    unsigned long long entries; // real numbers of C recomputed from the FP32 inputs, which happens in pairs
     unsigned long long tiles;   // 128 by 128 tiles with so many of them that the whole tile went to the ordinary cores
 };
 
 struct TilePlace {
-    int row, column;
+    int row, column, batch;
 };
 
 // Tiles that run at the same time should form a square, whose rows of A and columns of B they share through L2. So go
 // down a band of `band` rows before moving right, and take every other band backwards, which starts where B is warm.
-__host__ __device__ inline TilePlace place_tile(int tile, int rows, int columns, int band) {
+__host__ __device__ inline TilePlace place_tile(int index, int rows, int columns, int band) {
+    const int batch = index / (rows * columns), tile = index % (rows * columns);
     const int band_index = tile / (band * columns), within = tile % (band * columns);
     const int rows_left = rows - band_index * band, height = rows_left < band ? rows_left : band;
     const int column = within / height;
-    return {band_index * band + within % height, band_index % 2 ? columns - 1 - column : column};
-}
-
-// As in BLAS, C is not read when beta is zero, so it may hold NaN.
-__device__ __forceinline__ void store_one(const Problem<float> &problem, int row, int column, float product) {
-    float *c = problem.c + row * problem.ldc + column;
-    *c = problem.beta == 0 ? problem.alpha * product : fmaf(problem.beta, *c, problem.alpha * product);
-}
-
-// Stores four neighbours, the first in a column divisible by 4, leaving out those beyond the edges of C.
-__device__ __forceinline__ void store_four(const Problem<float> &problem, int row, int column, float4 product) {
-    if (row >= problem.m)
-        return;
-    float *c = problem.c + row * problem.ldc + column;
-    if (column + 3 < problem.n && is_aligned(c, 16)) {
-        const float alpha = problem.alpha, beta = problem.beta;
-        float4 result = make_float4(alpha * product.x, alpha * product.y, alpha * product.z, alpha * product.w);
-        if (beta != 0) {
-            const float4 old = *reinterpret_cast<const float4 *>(c);
-            result = make_float4(fmaf(beta, old.x, result.x), fmaf(beta, old.y, result.y), fmaf(beta, old.z, result.z),
-                                 fmaf(beta, old.w, result.w));
-        }
-        *reinterpret_cast<float4 *>(c) = result;
-        return;
-    }
-    const float values[] = {product.x, product.y, product.z, product.w};
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        if (column + i < problem.n)
-            store_one(problem, row, column + i, values[i]);
-}
-
-constexpr int scale_threads = 256;
-
-// C = beta * C: all that is left of a product when k or alpha is zero.
-template <typename T>
-__global__ void __launch_bounds__(scale_threads) scale(const Problem<T> problem) {
-    for (long long row = blockIdx.x; row < problem.m; row += gridDim.x)
-        for (int column = threadIdx.x; column < problem.n; column += scale_threads) {
-            T &entry = problem.c[row * problem.ldc + column];
-            entry = static_cast<T>(problem.beta == 0 ? 0.0f : problem.beta * static_cast<float>(entry));
-        }
-}
-
-constexpr int largest_dimension = 1 << 30;
-
-// Checks the arguments and settles the empty cases, as BLAS does. Anything else goes to `method`.
-template <typename T, typename Method>
-cudaError_t run_product(Context &context, const Problem<T> &problem, Method method) {
-    const auto in_range = [](int size) { return size >= 0 && size <= largest_dimension; };
-    if (!in_range(problem.m) || !in_range(problem.n) || !in_range(problem.k) || problem.lda < problem.k ||
-        problem.ldb < problem.n || problem.ldc < problem.n)
-        return cudaErrorInvalidValue;
-    context.last_method = GemmMethod::automatic;
-    if (problem.m == 0 || problem.n == 0)
-        return cudaSuccess;
-    const bool only_scales = problem.k == 0 || problem.alpha == 0;
-    if (!problem.c || (!only_scales && (!problem.a || !problem.b)))
-        return cudaErrorInvalidValue;
-    LATHE_TRY(context.prepare());
-    if (only_scales)
-        return launch(scale<T>, {static_cast<unsigned>(context.multiprocessors) * 8, scale_threads}, context, problem);
-    return method(context, problem);
+    return {band_index * band + within % height, band_index % 2 ? columns - 1 - column : column, batch};
 }
 
 } // namespace lathe

@@ -8,7 +8,7 @@
 //    and the ragged piece of K is taken first.
 #pragma once
 
-#include "problem.cuh"
+#include "arguments.cuh"
 
 namespace lathe {
 namespace simt {
@@ -77,7 +77,8 @@ struct Shape {
     }
 };
 
-// A thread's share of the copies that fill a stage. B moves in pieces of type Piece: float4, or float if unaligned.
+// A thread's share of the copies that fill a stage, for real operands that are not transposed. B moves in pieces of
+// type Piece: float4, or float if unaligned.
 template <typename S, typename Piece>
 class Loader {
     static constexpr int a_rows_a_pass = S::threads / 8, a_passes = S::rows / a_rows_a_pass;
@@ -90,15 +91,17 @@ class Loader {
   public:
     static constexpr int copies = a_copies + b_copies;
 
-    __device__ __forceinline__ Loader(const Problem<float> &problem, int top, int left, int k)
+    __device__ __forceinline__ Loader(const Problem<float> &problem, TilePlace tile, int k)
         : a_k(threadIdx.x % 8), b_k(threadIdx.x / b_across), ldb(problem.ldb) {
+        const int top = tile.row * S::rows, left = tile.column * S::columns;
         const int a_row = threadIdx.x / 8, b_column = threadIdx.x % b_across * width;
         a_place = kept(a_k * S::a_pitch + a_row);
         b_place = kept(S::a_floats + b_k * S::columns + b_column);
 #pragma unroll
         for (int pass = 0; pass < a_passes; pass++)
-            a[pass] = problem.a + min(top + a_row + pass * a_rows_a_pass, problem.m - 1) * problem.lda + (k + a_k);
-        b = problem.b + (k + b_k) * ldb + min(left + b_column, problem.n - width);
+            a[pass] = lines_of_a(problem, tile.batch).data +
+                      min(top + a_row + pass * a_rows_a_pass, problem.m - 1) * problem.lda + (k + a_k);
+        b = lines_of_b(problem, tile.batch).data + (k + b_k) * ldb + min(left + b_column, problem.n - width);
     }
 
     // Starts copy number `index`. The first `skipped` values of K in the stage become zeros.
@@ -133,6 +136,50 @@ class Loader {
     const float *a[a_passes], *b;
 };
 
+// The same for any operands. It works out each address anew, which takes issue slots from the multiply-adds.
+template <typename S, typename T>
+class AnyLoader {
+    static constexpr int a_copies = S::rows * S::depth / S::threads, b_copies = S::columns * S::depth / S::threads;
+
+  public:
+    static constexpr int copies = a_copies + b_copies;
+
+    __device__ __forceinline__ AnyLoader(const Problem<T> &problem, TilePlace tile, int k)
+        : a(lines_of_a(problem, tile.batch)), b(lines_of_b(problem, tile.batch)), top(tile.row * S::rows),
+          left(tile.column * S::columns), first_k(k) {}
+
+    __device__ __forceinline__ void copy(int index, float *stage, int skipped = 0) const {
+        if (index < a_copies)
+            copy_value<S::rows, S::a_pitch>(a, top, index, stage, skipped);
+        else
+            copy_value<S::columns, S::columns>(b, left, index - a_copies, stage + S::a_floats, skipped);
+    }
+
+    __device__ __forceinline__ void advance() { first_k += S::depth; }
+
+  private:
+    // Neighbouring threads take neighbours in memory.
+    template <int Count, int Pitch>
+    __device__ __forceinline__ void copy_value(const Lines<T> &lines, int first_line, int index, float *stage,
+                                               int skipped) const {
+        const unsigned number = index * S::threads + threadIdx.x;
+        const int line = lines.runs_along_memory ? number / S::depth : number % Count;
+        const int k = lines.runs_along_memory ? number % S::depth : number / Count;
+        const int source = min(first_line + line, lines.count - 1), offset = k * Pitch + line;
+
+        if (k < skipped)
+            stage[offset] = 0;
+        else if constexpr (is_complex<T>)
+            stage[offset] = lines.at(source, first_k + k);
+        else
+            copy_async<float>(stage, offset, lines.data + source * lines.line_step + (first_k + k) * lines.k_step);
+    }
+
+    const Lines<T> a, b;
+    const int top, left;
+    int first_k;
+};
+
 // What a thread needs for one value of K: a piece of a column of A, and a piece of a row of B.
 template <typename S>
 struct Fragments {
@@ -165,14 +212,14 @@ struct Fragments {
     }
 };
 
-// Gives each thread its patch of the tile at (top, left), summed over K from k_begin to just before k_end.
-template <typename S, typename Piece>
-__device__ __forceinline__ void multiply_tile(const Problem<float> &problem, int top, int left, int k_begin, int k_end,
+// Gives each thread its patch of the tile, summed over K from k_begin to just before k_end.
+template <typename S, typename TileLoader, typename T>
+__device__ __forceinline__ void multiply_tile(const Problem<T> &problem, TilePlace tile, int k_begin, int k_end,
                                               float *shared, float (&sums)[S::patch_rows][S::patch_columns]) {
     const int steps = ceil_div(k_end - k_begin, S::depth);
     const int skipped = steps * S::depth - (k_end - k_begin);
-    Loader<S, Piece> loader(problem, top, left, k_begin - skipped);
-    constexpr int copies = Loader<S, Piece>::copies;
+    TileLoader loader(problem, tile, k_begin - skipped);
+    constexpr int copies = TileLoader::copies;
 
     __syncthreads(); // The block may still be reading its previous tile.
 #pragma unroll

@@ -10,62 +10,99 @@
 namespace lathe {
 namespace split {
 
-// Lays the plan's arrays out from address `base`, the repair counts first, and returns the bytes they take.
-inline size_t lay_out(Plan &plan, const Problem<float> &problem, const char *base) {
-    plan.tile_rows = round_up(ceil_div(problem.m, tile_size), pair_blocks);
-    plan.tile_columns = ceil_div(problem.n, tile_size);
-    plan.stages = ceil_div(problem.k, stage_depth);
+// A way to run a product.
+struct Choice {
+    Plan plan; // without its memory
+    Deal deal;
+    size_t workspace_bytes;
+    double microseconds;
+};
+
+// Lays the plan's arrays out from `base`, the repair counts first, and returns the bytes that they take.
+inline size_t lay_out(Plan &plan, int batches, const char *base) {
     size_t used = 0;
     const auto take = [&](auto *&array, size_t count) {
         array = reinterpret_cast<decltype(+array)>(reinterpret_cast<size_t>(base) + used);
         used += round_up(count * sizeof(*array), 1024);
     };
-    const auto take_operand = [&](Operand &operand, size_t tiles) {
-        take(operand.panels, tiles * plan.stages * panel_bytes);
-        take(operand.ranges, tiles * tile_size);
-        take(operand.scales, tiles * tile_size);
-    };
-    const size_t tiles = static_cast<size_t>(plan.tile_rows) * plan.tile_columns;
+
     take(plan.repairs, 1);
-    take_operand(plan.a, plan.tile_rows);
-    take_operand(plan.b, plan.tile_columns);
+    for (Operand *operand : {&plan.a, &plan.b}) {
+        const size_t tiles = static_cast<size_t>(operand->matrices) * operand->tiles;
+        take(operand->panels, tiles * plan.schedule.steps * panel_bytes);
+        take(operand->scales, tiles * tile_size);
+    }
+
+    const size_t tiles = static_cast<size_t>(batches) * plan.a.tiles * plan.b.tiles;
     take(plan.flag_counts, tiles * consumer_warps);
     take(plan.flags, tiles * consumer_threads);
     return used;
 }
 
-// The constants were measured on Hopper: the launches, the first pass at memory's speed, and the rounds of tiles.
-inline double estimate_microseconds(const Context &context, const Problem<float> &problem) {
-    Plan plan;
-    lay_out(plan, problem, nullptr);
-    const double moved_bytes = 2.0 * (plan.tile_rows + plan.tile_columns) * plan.stages * panel_bytes;
-    const int rounds = ceil_div(plan.tile_rows * plan.tile_columns, context.multiprocessors);
-    return 7 + moved_bytes / 2.6e6 + rounds * (plan.stages + 2.0);
+inline size_t operand_tiles(const Plan &plan) {
+    return static_cast<size_t>(plan.a.matrices) * plan.a.tiles + static_cast<size_t>(plan.b.matrices) * plan.b.tiles;
 }
 
-template <int = 0>
-cudaError_t run(Context &context, const Problem<float> &problem) {
+// The constants here and below were measured on Hopper. Short lines leave most of the first pass's threads idle.
+template <typename T>
+double split_microseconds(const Lines<T> &lines, const Operand &operand, int stages) {
+    constexpr double least_for_a_tile = 0.1;
+    const double bytes_a_microsecond = lines.runs_along_memory ? 2.7e6 : 2.2e6;
+    const double passes = lines.length > held_values ? 3 : 2;
+    return std::max(passes * stages * panel_bytes / bytes_a_microsecond, least_for_a_tile) * operand.matrices *
+           operand.tiles;
+}
+
+template <typename T>
+Choice choose(const Context &context, const Problem<T> &problem) {
+    constexpr double launch_microseconds = 6;
+    const Tiling tiling = {pair_blocks, tile_size, stage_depth, 8, 1.0, rows_take_fours(problem) ? 2.4 : 12};
     if (!context.hopper)
+        return {{}, {}, 0, HUGE_VAL};
+
+    const Deal deal =
+        deal_tiles(context, tiling, problem.m, problem.n * reals<T>, problem.k * reals<T>, problem.batches);
+    Plan plan = {deal.schedule};
+    plan.a.tiles = deal.schedule.rows * pair_blocks;
+    plan.b.tiles = deal.schedule.columns;
+    plan.a.matrices = problem.stride_a ? problem.batches : 1;
+    plan.b.matrices = problem.stride_b ? problem.batches : 1;
+
+    const double first_pass = split_microseconds(lines_of_a(problem), plan.a, deal.schedule.steps) +
+                              split_microseconds(lines_of_b(problem), plan.b, deal.schedule.steps);
+    const size_t bytes = lay_out(plan, problem.batches, nullptr) + deal.partial_bytes;
+    return {plan, deal, bytes, launch_microseconds + first_pass + deal.microseconds};
+}
+
+template <typename T>
+cudaError_t run_choice(Context &context, const Problem<T> &problem, const Choice &choice) {
+    if (choice.microseconds == HUGE_VAL)
         return cudaErrorNotSupported;
-    Plan plan;
-    LATHE_TRY(context.gemm_workspace.reserve(lay_out(plan, problem, nullptr), context.stream));
-    lay_out(plan, problem, context.gemm_workspace.data());
+    LATHE_TRY(context.gemm_workspace.reserve(choice.workspace_bytes));
+    Plan plan = choice.plan;
+    char *base = context.gemm_workspace.data();
+    const size_t used = lay_out(plan, problem.batches, base);
+    LATHE_TRY(attach_memory(context, plan.schedule, base + used));
     context.last_method = GemmMethod::split_fp16;
 
     // Just enough threads to hold a block's lines in registers.
-    const int line_threads = round_up(ceil_div(plan.stages * panel_chunks, held_chunks), 32);
-    const unsigned split_threads = min(line_threads * block_rows, most_split_threads);
-    const unsigned split_blocks = (plan.tile_rows + plan.tile_columns) * (tile_size / block_rows);
-    LATHE_TRY(launch(split_operands<>, {split_blocks, split_threads}, context, problem, plan));
+    const int line_threads = round_up(ceil_div(plan.schedule.steps * panel_chunks, held_chunks), 32);
+    const unsigned split_threads = std::min(line_threads * block_lines, most_split_threads);
+    const auto split_blocks = static_cast<unsigned>(operand_tiles(plan) * tile_blocks);
+    LATHE_TRY(launch(split_operands<T>, {split_blocks, split_threads, 0, true}, context, problem, plan));
 
-    const unsigned blocks = persistent_blocks<pair_blocks>(context, plan.tile_rows / pair_blocks * plan.tile_columns);
     // Promoting twice a stage halves the tensor cores' bias. In a long sum the rounding of twice the promotions
     // outweighs that.
-    const auto kernel = problem.k <= 2048 ? multiply<stage_depth / 2> : multiply<stage_depth>;
-    LATHE_TRY(launch(kernel, {blocks, block_threads, sizeof(SharedMemory), true}, context, problem, plan));
+    const auto kernel = problem.k * reals<T> <= 2048 ? multiply<T, stage_depth / 2> : multiply<T, stage_depth>;
+    LATHE_TRY(launch(kernel, {choice.deal.blocks, block_threads, sizeof(SharedMemory), true}, context, problem, plan));
 
     const unsigned repair_blocks = context.multiprocessors * RepairShape::resident;
-    return launch(repair<>, {repair_blocks, RepairShape::threads, 0, true}, context, problem, plan);
+    return launch(repair<T>, {repair_blocks, RepairShape::threads, 0, true}, context, problem, plan);
+}
+
+template <typename T = float>
+cudaError_t run(Context &context, const Problem<T> &problem) {
+    return run_choice(context, problem, choose(context, problem));
 }
 
 } // namespace split

@@ -20,21 +20,32 @@ struct SharedMemory {
 #if KAT_HOPPER
 using Position = ring<ring_stages, pair_blocks>::position;
 
-template <typename Visit>
-__device__ __forceinline__ void for_each_tile(const Plan &plan, Visit visit) {
-    hopper::for_each_tile<pair_blocks>(plan.tile_rows / pair_blocks, plan.tile_columns, 8, visit);
-}
+// How wgmma finds its way round a panel, in either layout. See split_operands.cuh.
+struct PanelLayout {
+    bool along;
+
+    __device__ __forceinline__ wgmma::descriptor high(shared_address_t panel, int first_line) const {
+        if (along)
+            return wgmma::describe_k_major(panel + first_line * 128);
+        return wgmma::describe(panel + first_line * 16, across_chunk_pitch, 128, wgmma::swizzle::none);
+    }
+    __device__ __forceinline__ unsigned low_offset() const { return along ? half_panel_bytes : across_low_offset; }
+    __device__ __forceinline__ unsigned slice_bytes() const { return along ? 32 : 2 * across_chunk_pitch; }
+};
 
 __device__ __forceinline__ void produce(const Plan &plan, SharedMemory &shared) {
     constexpr unsigned share_bytes = panel_bytes / pair_blocks;
     const unsigned my_share = blockIdx.x % pair_blocks * share_bytes;
     Position at;
     bool backwards = false; // Every other tile runs down K, and so starts on what L2 still holds.
-    for_each_tile(plan, [&](TilePlace tile) {
-        const char *a = plan.a.panels + static_cast<size_t>(tile.row) * plan.stages * panel_bytes;
-        const char *b = plan.b.panels + static_cast<size_t>(tile.column) * plan.stages * panel_bytes + my_share;
-        for (int stage = 0; stage < plan.stages; stage++, at.advance()) {
-            const size_t offset = static_cast<size_t>(backwards ? plan.stages - 1 - stage : stage) * panel_bytes;
+    for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
+        const auto first_panel = [&](const Operand &operand, int tile) {
+            const size_t panel = operand.tile_index(work.tile.batch, tile) * plan.schedule.steps + work.first_step;
+            return operand.panels + panel * panel_bytes;
+        };
+        const char *a = first_panel(plan.a, work.tile.row), *b = first_panel(plan.b, work.tile.column) + my_share;
+        for (int stage = 0; stage < work.steps; stage++, at.advance()) {
+            const size_t offset = static_cast<size_t>(backwards ? work.steps - 1 - stage : stage) * panel_bytes;
             mbarrier &full = shared.barriers.acquire(at, 2 * panel_bytes);
             tma::load_bytes(shared_address(shared.stages[at.stage][0]), a + offset, panel_bytes, full);
             tma::multicast_bytes(shared_address(shared.stages[at.stage][1]) + my_share, b + offset, share_bytes, full,
@@ -47,8 +58,8 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory &shared) 
 
 // Leaves the scaled product of this warpgroup's 64 rows in `total`. Promotion comes after every `Run` values of K.
 template <int Run>
-__device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, int consumer, Position &at,
-                                              float (&total)[accumulators]) {
+__device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, int consumer, PanelLayout a,
+                                              PanelLayout b, Position &at, float (&total)[accumulators]) {
     using wgmma::input;
     float recent[accumulators], cross[accumulators];
 #pragma unroll
@@ -56,12 +67,10 @@ __device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, 
         sum = 0;
 #pragma unroll 1
     for (int stage = 0; stage < stages; stage++, at.advance()) {
-        const wgmma::descriptor a_high =
-            wgmma::describe_k_major(shared_address(shared.stages[at.stage][0]) + consumer * 64 * 128);
-        const wgmma::descriptor b_high =
-            wgmma::describe(shared_address(shared.stages[at.stage][1]), b_chunk_pitch, 128, wgmma::swizzle::none);
-        const wgmma::descriptor a_low = a_high + half_panel_bytes, b_low = b_high + b_low_offset;
-        constexpr unsigned a_bytes = sizeof(__half), b_bytes = b_chunk_pitch / chunk_values; // for each value of K
+        const wgmma::descriptor a_high = a.high(shared_address(shared.stages[at.stage][0]), consumer * 64);
+        const wgmma::descriptor b_high = b.high(shared_address(shared.stages[at.stage][1]), 0);
+        const wgmma::descriptor a_low = a_high + a.low_offset(), b_low = b_high + b.low_offset();
+        const unsigned a_bytes = a.slice_bytes() / 16, b_bytes = b.slice_bytes() / 16; // for each value of K
         shared.barriers.wait(at);
 #pragma unroll
         for (int start = 0; start < stage_depth; start += Run) {
@@ -94,81 +103,51 @@ __device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, 
         total[i] = fmaf(cross[i], 1 / low_scale, total[i]);
 }
 
-// Stores an entry whose row or column has an extreme range, unless the range guard leaves it to the third pass.
-__device__ __forceinline__ bool store_if_trusted(const Problem<float> &problem, const Plan &plan, int row, int column,
-                                                 float scaled) {
-    if (row >= problem.m || column >= problem.n)
-        return true;
-    const LineRange a = plan.a.ranges[row], b = plan.b.ranges[column];
-    if (!(fabsf(scaled) >= a.trusted_from + b.trusted_from))
-        return false;
-    // Both scales are undone at once, in FP64's range, lest the first alone overflow or underflow.
-    const double scale = __hiloint2double((1023 + a.exponent + b.exponent) << 20, 0);
-    store_one(problem, row, column, static_cast<float>(scaled * scale));
-    return true;
-}
-
-__device__ __forceinline__ void store_tile(const Problem<float> &problem, const Plan &plan, TilePlace tile,
-                                           const float (&total)[accumulators]) {
+template <typename T>
+__device__ __forceinline__ void store_tile(const Problem<T> &problem, const Plan &plan, TilePlace tile,
+                                           float (&total)[accumulators]) {
     const int thread = threadIdx.x - warpgroup::size;
-    const int top = tile.row * tile_size + wgmma::accumulator_row(thread, 0);
-    const int left = tile.column * tile_size + column_of(thread, 0);
-    const float row_scales[] = {plan.a.scales[top], plan.a.scales[top + 8]};
-    float4 column_scales[accumulators / 8];
-    float any_nan = row_scales[0] + row_scales[1];
-#pragma unroll
-    for (int i = 0; i < accumulators / 8; i++) {
-        const float4 four = column_scales[i] = *reinterpret_cast<const float4 *>(plan.b.scales + left + 16 * i);
-        any_nan += (four.x + four.y) + (four.z + four.w);
-    }
+    const int down = wgmma::accumulator_row(thread, 0), across = column_of(thread, 0);
+    const size_t a_line = plan.a.tile_index(tile.batch, tile.row) * tile_size + down;
+    const size_t b_line = plan.b.tile_index(tile.batch, tile.column) * tile_size + across;
 
-    unsigned long long flags = 0;
-    if (!isnan(any_nan)) {
-#pragma unroll
-        for (int i = 0; i < accumulators / 8; i++)
-#pragma unroll
-            for (int half = 0; half < 2; half++) {
-                const float *sums = total + 8 * i + 2 * half, row = row_scales[half];
-                const float4 columns = column_scales[i];
-                store_four(problem, top + 8 * half, left + 16 * i,
-                           make_float4(sums[0] * (row * columns.x), sums[1] * (row * columns.y),
-                                       sums[4] * (row * columns.z), sums[5] * (row * columns.w)));
-            }
-    } else {
-#pragma unroll
-        for (int i = 0; i < accumulators; i++)
-            if (!store_if_trusted(problem, plan, top + wgmma::accumulator_row(0, i), left + column_of(0, i), total[i]))
-                flags |= 1ull << i;
-    }
+    const Output<T> output(problem, tile.batch);
+    const int row = tile.row * tile_size + down, column = tile.column * tile_size + across;
+    const unsigned flags =
+        unscale(total, make_float2(plan.a.scales[a_line], plan.a.scales[a_line + 8]), plan.b.scales + b_line,
+                output.rows - row, output.columns - column, problem.k * reals<T>);
+    store_accumulators(output, row, column, total, flags);
 
-    const size_t tile_index = static_cast<size_t>(tile.row) * plan.tile_columns + tile.column;
-    const unsigned count = __reduce_add_sync(~0u, __popcll(flags));
+    const size_t tile_index = (static_cast<size_t>(tile.batch) * plan.a.tiles + tile.row) * plan.b.tiles + tile.column;
+    const unsigned count = __reduce_add_sync(~0u, __popc(flags));
     if (count)
         plan.flags[tile_index * consumer_threads + thread] = flags;
     if (thread % 32 == 0) {
         plan.flag_counts[tile_index * consumer_warps + thread / 32] = count;
         if (count)
-            atomicAdd(&plan.repairs->entries, static_cast<unsigned long long>(count));
+            atomicAdd(&plan.repairs->entries, 2ull * count);
     }
 }
 #endif
 
-template <int Run>
+template <typename T, int Run>
 __global__ void LATHE_CLUSTER(pair_blocks) __launch_bounds__(block_threads, 1)
-    multiply(const Problem<float> problem, const Plan plan) {
+    multiply(const __grid_constant__ Problem<T> problem, const __grid_constant__ Plan plan) {
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory &shared = *reinterpret_cast<SharedMemory *>(tensor_stages);
-    run_roles(
-        shared.barriers, true, [&] { produce(plan, shared); },
-        [&](int consumer) {
-            Position at;
-            for_each_tile(plan, [&](TilePlace tile) {
-                float total[accumulators];
-                multiply_tile<Run>(plan.stages, shared, consumer, at, total);
-                store_tile(problem, plan, tile, total);
-            });
+    const auto consume = [&](int consumer) {
+        const PanelLayout a = {lines_of_a(problem).runs_along_memory}, b = {lines_of_b(problem).runs_along_memory};
+        Position at;
+        for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
+            float total[accumulators];
+            multiply_tile<Run>(work.steps, shared, consumer, a, b, at, total);
+            if (merge_parts(plan.schedule, work, (threadIdx.x - warpgroup::size) / 32, total))
+                store_tile(problem, plan, work.tile, total);
         });
+    };
+    run_roles(
+        shared.barriers, [&] { produce(plan, shared); }, consume);
 #endif
 }
 

@@ -1,14 +1,13 @@
 // The first pass of the split product: each FP32 value becomes two FP16 values, x * 2^-e = high + low * 2^-11.
 //
-// A "line" is a row of A or a column of B. Its exponent e puts its largest value in [2^14, 2^15), the top of FP16's
-// range. The threads that share a line keep it in registers while they agree on e, so the input is read only once. The
-// halves are written zero-padded and already in the order that wgmma wants in shared memory, so the second pass needs
-// neither tensor maps nor edge tests, whatever the shape and alignment of the input.
+// A line (a row of A or a column of B) has one exponent. That exponent e puts its largest value in [2^14, 2^15), the
+// top of FP16's range. The threads that share a line keep it in registers while they agree on e, so the input is read
+// only once. The halves are written zero-padded and already in the order that wgmma wants in shared memory, so the
+// second pass needs neither tensor maps nor edge tests, whatever the shape and alignment of the input.
 #pragma once
 
-#include "hopper.cuh"
-
-#include <cuda_fp16.h>
+#include "range_guard.cuh"
+#include "schedule.cuh"
 
 namespace lathe {
 namespace split {
@@ -18,52 +17,40 @@ using namespace hopper;
 // A panel is 128 lines by 64 values of K, both halves: one operand's part of a stage.
 constexpr int tile_size = 128, stage_depth = 64;
 constexpr unsigned half_panel_bytes = tile_size * stage_depth * sizeof(__half), panel_bytes = 2 * half_panel_bytes;
-constexpr float low_scale = 2048;
 
 // A chunk is 8 values of K from one line: 16 bytes of each half.
 constexpr int chunk_values = 8, panel_chunks = stage_depth / chunk_values;
 
-// In B's panels the chunks of all lines lie side by side, the high halves and then the low ones.
-constexpr unsigned b_low_offset = tile_size * 16, b_chunk_pitch = 2 * b_low_offset;
-
-// What the second pass must know about a line.
-struct LineRange {
-    int exponent;
-    // Zero if the split kept every value to FP32's precision. Otherwise a scaled entry of C smaller than this may have
-    // lost more than one rounding's worth. NaN, which no entry passes, if the line holds Inf or NaN.
-    float trusted_from;
-};
+// Either of two layouts lets a warp write whole cache lines. Lines that run along memory become swizzled rows, all the
+// high halves and then all the low ones. For lines that run across it, the chunks of all lines lie side by side.
+constexpr unsigned across_low_offset = tile_size * 16, across_chunk_pitch = 2 * across_low_offset;
 
 struct Operand {
-    char *panels;      // by tile, then by stage
-    LineRange *ranges; // by line
-    float *scales;     // by line: 2^exponent, or NaN if the line needs the care that `ranges` allows
+    char *panels;  // by tile, then by stage
+    float *scales; // by line; see LineScale
+    int tiles;     // of one matrix; even for A, for the pairs of blocks
+    int matrices;  // 1 if the whole batch shares the operand
+
+    // The number of a tile among those of all matrices.
+    __device__ __forceinline__ size_t tile_index(int batch, int tile) const {
+        return (matrices > 1 ? static_cast<size_t>(batch) * tiles : 0) + tile;
+    }
 };
 
 // The workspace of one product.
 struct Plan {
-    int tile_rows, tile_columns, stages; // tile_rows is even, for the pairs of blocks
+    Schedule schedule;
     Operand a, b;
     Repairs *repairs;
-    unsigned *flag_counts; // by tile and consumer warp: how many entries it flagged
-    unsigned long long
-        *flags; // by tile and consumer thread: a bit for each accumulator, valid where the count is not 0
+    unsigned *flag_counts; // by tile and consumer warp: how many pairs of entries it flagged
+    unsigned *flags;       // by tile and consumer thread: a bit for each pair, valid where the count is not 0
 };
 
-// wgmma gives a thread pairs of columns 8 apart. B's columns are shuffled within each 16 so that two such pairs are
-// four neighbours in C, and make one 16-byte store. This is the place of a column of C in the panel.
-__host__ __device__ constexpr int shuffled_column(int column) {
-    return column / 16 * 16 + column / 2 % 2 * 8 + column / 4 % 4 * 2 + column % 2;
-}
-
-// The inverse, for accumulator `index` of a consumer thread.
-__host__ __device__ constexpr int column_of(int thread, int index) {
-    return index / 8 * 16 + thread % 4 * 4 + index / 4 % 2 * 2 + index % 2;
-}
-
-// A block takes 4 rows of A. A strip of 32 columns of B, wide enough for whole cache lines, takes a cluster of 8.
-constexpr int block_rows = 4, strip_columns = 32, strip_blocks = strip_columns / block_rows;
+// A block takes 4 lines that run along memory. Across it, whole cache lines need a strip of 32, which a cluster shares.
+constexpr int block_lines = 4, strip_lines = 32, strip_blocks = strip_lines / block_lines;
+constexpr int tile_blocks = tile_size / block_lines;
 constexpr int held_chunks = 4, most_split_threads = 1024;
+constexpr int held_values = most_split_threads / block_lines * held_chunks * chunk_values; // of a line
 
 #if KAT_HOPPER
 // The largest and the smallest non-zero magnitude, as bits, which order like the values and put NaN on top.
@@ -80,75 +67,83 @@ struct Extremes {
         }
     }
 
-    __device__ __forceinline__ LineRange range(int k) const {
-        if (largest >= 0x7f800000)
-            return {0, __int_as_float(0x7fc00000)};
+    __device__ __forceinline__ int exponent() const {
+        return largest == 0 || largest >= 0x7f800000 ? 0 : ilogbf(__uint_as_float(largest)) - 14;
+    }
+
+    __device__ __forceinline__ float final_scale() const {
         if (largest == 0)
-            return {0, 0};
-        const int top = ilogbf(__uint_as_float(largest)), bottom = ilogbf(__uint_as_float(below_smallest + 1));
-        // Scaled values under 2^-13 reach FP16's subnormals and are off by up to 2^-36. Times a partner under 2^15, and
-        // with the dropped product of the low halves, each costs under 2^-20, which is 2^-24 of 16.
-        return {top - 14, top - bottom > 27 ? 16.0f * static_cast<float>(k) : 0.0f};
+            return 0;
+        if (largest >= 0x7f800000)
+            return LineScale::encode(0, LineScale::is_not_finite);
+        const bool is_exact = ilogbf(__uint_as_float(below_smallest + 1)) - exponent() >= -13;
+        return LineScale::encode(exponent(), is_exact ? LineScale::none : LineScale::has_tiny_values);
     }
 };
 
-// A thread's view of its line.
-template <bool IsRow>
+// A thread's view of its line. Its values are read as "first to evict", which leaves L2 to the panels.
+template <typename T, bool Along>
 struct Line {
-    const float *start;
-    long long step;
+    const Lines<T> &lines;
+    int index;
     int length; // zero for a line of padding
     char *panels;
     int place; // in the panel
 
     __device__ __forceinline__ void read(int chunk, float (&values)[chunk_values]) const {
         const int k = chunk * chunk_values;
-        const float *from = start + (IsRow ? k : k * step);
-        if (IsRow && k + chunk_values <= length && is_aligned(start, 16)) {
-            const float4 front = __ldg(reinterpret_cast<const float4 *>(from));
-            const float4 back = __ldg(reinterpret_cast<const float4 *>(from) + 1);
-            values[0] = front.x, values[1] = front.y, values[2] = front.z, values[3] = front.w;
-            values[4] = back.x, values[5] = back.y, values[6] = back.z, values[7] = back.w;
-            return;
-        }
+        if constexpr (is_complex<T>) {
 #pragma unroll
-        for (int i = 0; i < chunk_values; i++)
-            values[i] = k + i < length ? __ldg(from + (IsRow ? i : i * step)) : 0.0f;
+            for (int i = 0; i < chunk_values; i += 2) {
+                const float2 pair = k + i < length ? lines.pair_at(index, k + i) : float2{};
+                values[i] = pair.x, values[i + 1] = pair.y;
+            }
+        } else {
+            const float *from = lines.data + (Along ? index * lines.line_step + k : index + k * lines.k_step);
+            if (Along && k + chunk_values <= length && is_aligned(from, 16)) {
+                const float4 front = __ldcs(reinterpret_cast<const float4 *>(from));
+                const float4 back = __ldcs(reinterpret_cast<const float4 *>(from) + 1);
+                values[0] = front.x, values[1] = front.y, values[2] = front.z, values[3] = front.w;
+                values[4] = back.x, values[5] = back.y, values[6] = back.z, values[7] = back.w;
+                return;
+            }
+#pragma unroll
+            for (int i = 0; i < chunk_values; i++)
+                values[i] = k + i < length ? __ldcs(from + (Along ? i : i * lines.k_step)) : 0.0f;
+        }
     }
 
     __device__ __forceinline__ void write(int chunk, const float (&values)[chunk_values], int exponent) const {
         // 2^-exponent can exceed FP32's range, but its two halves cannot.
         const float first = __int_as_float((127 - exponent / 2) << 23);
         const float second = __int_as_float((127 - (exponent - exponent / 2)) << 23);
-        alignas(16) __half2 high[chunk_values / 2], low[chunk_values / 2];
+        alignas(16) unsigned high[chunk_values / 2], low[chunk_values / 2];
 #pragma unroll
-        for (int i = 0; i < chunk_values / 2; i++) {
-            const float x = values[2 * i] * first * second, y = values[2 * i + 1] * first * second;
-            high[i] = __floats2half2_rn(x, y);
-            low[i] = __floats2half2_rn((x - __low2float(high[i])) * low_scale, (y - __high2float(high[i])) * low_scale);
-        }
-        // Either layout lets a warp write whole cache lines: its lanes run along K in A, and across columns in B.
+        for (int i = 0; i < chunk_values / 2; i++)
+            split_pair(values[2 * i] * first * second, values[2 * i + 1] * first * second, high[i], low[i]);
+
         const int within = chunk % panel_chunks;
         char *to = panels + static_cast<size_t>(chunk / panel_chunks) * panel_bytes;
-        to += IsRow ? swizzle_128(place, within * 16) : within * b_chunk_pitch + place * 16;
-        *reinterpret_cast<uint4 *>(to + (IsRow ? half_panel_bytes : b_low_offset)) = *reinterpret_cast<uint4 *>(low);
+        to += Along ? swizzle_128(place, within * 16) : within * across_chunk_pitch + place * 16;
+        *reinterpret_cast<uint4 *>(to + (Along ? half_panel_bytes : across_low_offset)) =
+            *reinterpret_cast<uint4 *>(low);
         *reinterpret_cast<uint4 *>(to) = *reinterpret_cast<uint4 *>(high);
     }
 };
 
 // Combines the extremes that the threads of a line found. `board` has a slot for each line of the block, twice.
-template <bool IsRow>
-__device__ __forceinline__ Extremes agree(Extremes mine, int slot, unsigned (&board)[2][strip_columns]) {
-    if (IsRow)
+template <bool Along>
+__device__ __forceinline__ Extremes agree(Extremes mine, int slot, unsigned (&board)[2][strip_lines]) {
+    if (Along)
         mine = {__reduce_max_sync(~0u, mine.largest), __reduce_min_sync(~0u, mine.below_smallest)};
-    if (!IsRow || threadIdx.x % 32 == 0) {
+    if (!Along || threadIdx.x % 32 == 0) {
         atomicMax(&board[0][slot], mine.largest);
         atomicMin(&board[1][slot], mine.below_smallest);
     }
-    if (!IsRow) {
+    if (!Along) {
         cluster::sync();
         // Merging into a board that others are reading is harmless: it only moves toward the common answer.
-        if (threadIdx.x < strip_columns) {
+        if (threadIdx.x < strip_lines) {
 #pragma unroll
             for (int rank = 0; rank < strip_blocks; rank++) {
                 mine.largest = max(mine.largest, *cluster::map(&board[0][slot], rank));
@@ -163,19 +158,20 @@ __device__ __forceinline__ Extremes agree(Extremes mine, int slot, unsigned (&bo
     return {board[0][slot], board[1][slot]};
 }
 
-template <bool IsRow>
-__device__ __forceinline__ void split_lines(const Problem<float> &problem, const Plan &plan, int block,
-                                            unsigned (&board)[2][strip_columns]) {
+template <bool Along, typename T>
+__device__ __forceinline__ void split_lines(const Lines<T> &lines, const Operand &operand, int stages, int block,
+                                            unsigned (&board)[2][strip_lines]) {
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    const int slot = IsRow ? warp % block_rows : lane;
-    const int index = IsRow ? block * block_rows + slot : block / strip_blocks * strip_columns + slot;
-    const int first = IsRow ? warp / block_rows * 32 + lane : warp * strip_blocks + block % strip_blocks;
-    const int stride = blockDim.x / block_rows, chunks = plan.stages * panel_chunks;
-    const Operand &operand = IsRow ? plan.a : plan.b;
-    const Line<IsRow> line = {IsRow ? problem.a + index * problem.lda : problem.b + index, problem.ldb,
-                              index < (IsRow ? problem.m : problem.n) ? problem.k : 0,
-                              operand.panels + static_cast<size_t>(index / tile_size) * plan.stages * panel_bytes,
-                              IsRow ? index % tile_size : shuffled_column(index % tile_size)};
+    const int slot = Along ? warp % block_lines : lane;
+    const int first = Along ? warp / block_lines * 32 + lane : warp * strip_blocks + block % strip_blocks;
+    const int stride = blockDim.x / block_lines, chunks = stages * panel_chunks;
+
+    const int tile = block / tile_blocks, tile_block = block % tile_blocks;
+    const int within = slot + (Along ? tile_block * block_lines : tile_block / strip_blocks * strip_lines);
+    const int index = tile % operand.tiles * tile_size + within;
+    const Line<T, Along> line = {lines, index, index < lines.count ? lines.length : 0,
+                                 operand.panels + static_cast<size_t>(tile) * stages * panel_bytes,
+                                 lines.is_b ? shuffled_column(within) : within};
 
     // What does not fit in registers (K above 8192) is read twice.
     Extremes extremes;
@@ -191,44 +187,49 @@ __device__ __forceinline__ void split_lines(const Problem<float> &problem, const
     for (int i = 0; i < held_chunks; i++)
         extremes.take(held[i]);
 
-    const LineRange range = agree<IsRow>(extremes, slot, board).range(problem.k);
-    if (first == 0) {
-        const bool plain = range.trusted_from == 0 && abs(range.exponent) <= 63;
-        operand.ranges[index] = range;
-        operand.scales[index] = __int_as_float(plain ? (127 + range.exponent) << 23 : 0x7fc00000);
-    }
+    extremes = agree<Along>(extremes, slot, board);
+    const int exponent = extremes.exponent();
+    if (first == 0)
+        operand.scales[static_cast<size_t>(tile) * tile_size + within] = extremes.final_scale();
+
 #pragma unroll
     for (int i = 0; i < held_chunks; i++)
         if (first + i * stride < chunks)
-            line.write(first + i * stride, held[i], range.exponent);
+            line.write(first + i * stride, held[i], exponent);
     for (int chunk = first + held_chunks * stride; chunk < chunks; chunk += stride) {
         line.read(chunk, held[0]);
-        line.write(chunk, held[0], range.exponent);
+        line.write(chunk, held[0], exponent);
     }
-    if (!IsRow)
+    if (!Along)
         cluster::wait(); // The other blocks may still be reading this one's board.
 }
 #endif
 
 // The first blocks split B and the others A, each from its far end, so that the product starts on what L2 still holds.
-template <int = 0>
+template <typename T>
 __global__ void LATHE_CLUSTER(strip_blocks) __launch_bounds__(most_split_threads)
-    split_operands(const Problem<float> problem, const Plan plan) {
+    split_operands(const Problem<T> problem, const Plan plan) {
 #if KAT_HOPPER
-    __shared__ unsigned board[2][strip_columns];
-    if (threadIdx.x < strip_columns) {
+    __shared__ unsigned board[2][strip_lines];
+    if (threadIdx.x < strip_lines) {
         board[0][threadIdx.x] = Extremes().largest;
         board[1][threadIdx.x] = Extremes().below_smallest;
     }
+    __syncthreads();
+    wait_for_previous_kernel();
+    allow_next_kernel();
     if (blockIdx.x == 0 && threadIdx.x == 0)
         *plan.repairs = {};
-    __syncthreads();
-    allow_next_kernel();
-    const int a_blocks = plan.tile_rows * (tile_size / block_rows), block = gridDim.x - 1 - blockIdx.x;
-    if (block < a_blocks)
-        split_lines<true>(problem, plan, block, board);
+
+    const int a_blocks = plan.a.matrices * plan.a.tiles * tile_blocks, reversed = gridDim.x - 1 - blockIdx.x;
+    const bool is_b = reversed >= a_blocks;
+    const Operand operand = is_b ? plan.b : plan.a;
+    const int block = is_b ? reversed - a_blocks : reversed, batch = block / tile_blocks / operand.tiles;
+    const Lines<T> lines = is_b ? lines_of_b(problem, batch) : lines_of_a(problem, batch);
+    if (lines.runs_along_memory)
+        split_lines<true>(lines, operand, plan.schedule.steps, block, board);
     else
-        split_lines<false>(problem, plan, block - a_blocks, board);
+        split_lines<false>(lines, operand, plan.schedule.steps, block, board);
 #endif
 }
 
