@@ -39,6 +39,11 @@ static const char *library_folder(Arena *arena, const char *scratch, Error *err)
     return folder;
 }
 
+/* A sanitized application would refuse to start behind a preloaded library. */
+static void allow_preloading(Arena *arena, Strings *environment) {
+    LIST_PUSH(arena, *environment, extended(arena, "ASAN_OPTIONS", "verify_asan_link_order=0"));
+}
+
 bool watched_run_prepare(Arena *arena, const WatchSettings *settings, bool interposes, WatchedRun *run, Error *err) {
     const char *scratch = temporary_directory(arena, err);
     const char *folder = scratch ? library_folder(arena, scratch, err) : NULL;
@@ -59,7 +64,24 @@ bool watched_run_prepare(Arena *arena, const WatchSettings *settings, bool inter
     if (settings->range[0])
         LIST_PUSH(arena, *environment, arena_format(arena, "NVTX_INJECTION64_PATH=%s", hooks));
 
-    /* A sanitized application would refuse to start behind a preloaded library. */
-    LIST_PUSH(arena, *environment, extended(arena, "ASAN_OPTIONS", "verify_asan_link_order=0"));
+    allow_preloading(arena, environment);
+    return true;
+}
+
+bool command_preload(Arena *arena, Command *command, const char *library_name, Error *err) {
+    const char *scratch = temporary_directory(arena, err);
+    const char *folder = scratch ? library_folder(arena, scratch, err) : NULL;
+    if (!folder)
+        return false;
+
+    const char *library = path_join(arena, folder, library_name);
+    LIST_EACH (setting, command->environment) {
+        if (starts_with(*setting, "LD_PRELOAD=")) {
+            *setting = arena_format(arena, "%s:%s", *setting, library);
+            return true;
+        }
+    }
+    LIST_PUSH(arena, command->environment, extended(arena, "LD_PRELOAD", library));
+    allow_preloading(arena, &command->environment);
     return true;
 }

@@ -15,6 +15,9 @@ typedef struct {
  * lives as long as the arena. */
 bool watched_run_prepare(Arena *arena, const WatchSettings *settings, bool interposes, WatchedRun *run, Error *err);
 
+/* Adds one of the installation's libraries to those that the command preloads. */
+bool command_preload(Arena *arena, Command *command, const char *library_name, Error *err);
+
 /* Copies a text into one of the settings' arrays. */
 bool setting_copy(char *to, size_t room, const char *text, Error *err);
 

@@ -11,7 +11,7 @@
 #include "cli/destination.h"
 #include "cli/run_report.h"
 
-enum { APPLY_COMPARE = 1, APPLY_JSON };
+enum { APPLY_COMPARE = 1, APPLY_JSON, APPLY_BLAS };
 enum { MOST_SHOWN_LETTERS = 200 };
 
 typedef struct {
@@ -69,7 +69,8 @@ static bool add_fusion(Arena *arena, const CommandLine *line, const char *word, 
 
 static bool read_replacements(Arena *arena, const CommandLine *line, PreparedReplacements *replacements,
                               PreparedFusion *fusion, Error *err) {
-    if (!line->has_separator || !line->separator_at || line->separator_at == line->words.count)
+    bool has_work = line->separator_at || option_is_on(line, APPLY_BLAS);
+    if (!line->has_separator || !has_work || line->separator_at == line->words.count)
         return fail(err, STATUS_BAD_INPUT,
                     "name the cases, and the application after --, as in: lathe apply best.yaml -- ./application");
 
@@ -198,13 +199,23 @@ static bool run_both(Arena *arena, const Command *command, TimedRun *with, Timed
     return run_timed(arena, &(Command){.argv = command->argv}, without, err);
 }
 
+/* With --blas alone the hooks are not loaded, and the run has no ledger. */
+static bool prepare_run(Arena *arena, const CommandLine *line, PreparedReplacements replacements,
+                        PreparedFusion *fusion, WatchedRun *run, Error *err) {
+    *run = (WatchedRun){0};
+    bool needs_hooks = replacements.count || fusion->folder;
+    if (needs_hooks && !apply_prepare_run(arena, replacements, &fusion->settings, run, err))
+        return false;
+    return !option_is_on(line, APPLY_BLAS) || command_preload(arena, &run->command, "liblathe_blas.so", err);
+}
+
 static int apply(Arena *arena, const CommandLine *line, Error *err) {
     PreparedReplacements replacements = {0};
     PreparedFusion fusion = {0};
     WatchedRun run;
     if (!read_replacements(arena, line, &replacements, &fusion, err) ||
         !check_replacements(arena, line, replacements, err) ||
-        !apply_prepare_run(arena, replacements, &fusion.settings, &run, err))
+        !prepare_run(arena, line, replacements, &fusion, &run, err))
         return (int)err->status;
 
     strings_add_array(arena, &run.command.argv, line->words.items + line->separator_at,
@@ -218,7 +229,8 @@ static int apply(Arena *arena, const CommandLine *line, Error *err) {
     json_t *report = apply_report(arena, replacements, run.ledger, with.outcome.exit_code);
     if (fusion.folder)
         json_object_set_new(report, "fusion", fusion_outcome(arena, &fusion, run.ledger));
-    print_report(arena, report, run.ledger);
+    if (run.ledger)
+        print_report(arena, report, run.ledger);
     if (compares)
         json_object_set_new(report, "comparison", print_comparison(arena, &without, &with));
 
@@ -229,6 +241,7 @@ static int apply(Arena *arena, const CommandLine *line, Error *err) {
 }
 
 static const Option rows[] = {
+    {APPLY_BLAS, 0, "blas", NULL, "run its FP32 cuBLAS products on Lathe's faster kernels, on Hopper"},
     {APPLY_COMPARE, 0, "compare", NULL, "run the application with and without, and compare its output and time"},
     {APPLY_JSON, 0, "json", "FILE", "write the report as JSON"},
 };
@@ -236,13 +249,14 @@ static const OptionTable table = {"Applying", rows, COUNT(rows)};
 
 const CliCommand apply_command = {
     .name = "apply",
-    .usage = "CASE [SOURCE]... [OPTION...] -- APPLICATION [ARGUMENT...]",
+    .usage = "[CASE [SOURCE]]... [OPTION...] -- APPLICATION [ARGUMENT...]",
     .summary = "Run an unchanged application with edited or tuned kernels in place of its own",
     .details = "A CASE is a captured case that was edited or tuned, its folder, or a folder of such folders. A SOURCE\n"
                "after it takes the place of its code. The flags of a case apply to every one. The folder of\n"
                "`lathe fuse -- ./application` can stand beside them, or alone.\n\n"
                "  lathe apply plan -- ./application\n"
                "  lathe apply cases/smooth edited.cu -- ./application\n"
-               "  lathe apply best.yaml --compare -- python3 decode.py",
+               "  lathe apply best.yaml --compare -- python3 decode.py\n"
+               "  lathe apply --blas -- python3 train.py",
     .tables = (const OptionTable *const[]){&table, CASE_OPTION_TABLES, NULL},
     .run = apply};
