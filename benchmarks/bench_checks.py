@@ -5,7 +5,9 @@ device.
 """
 
 import argparse
+import importlib.util
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -43,6 +45,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=4, help="the first also compiles")
     parser.add_argument("--only", default="", help="the cases whose names hold this")
     options = parser.parse_args()
+    if not importlib.util.find_spec("numpy") and "LATHE_PYTHON" not in os.environ:
+        print("skipped: the references need NumPy; set LATHE_PYTHON to a Python that has it")
+        return
 
     for name, flags in ((name, flags) for name, flags in CASES.items() if options.only in name):
         commands = {"default": [LATHE, "run", *flags], "quick": [LATHE, "run", *flags, "--quick"]}

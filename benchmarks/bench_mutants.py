@@ -21,7 +21,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+try:
+    import numpy as np
+except ImportError:
+    print(f"skipped: {sys.executable} has no NumPy")
+    sys.exit(0)
 from bench_public import HERE, LATHE, entries
 from mutants.mutations import chosen_mutations
 
