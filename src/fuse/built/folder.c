@@ -59,15 +59,28 @@ static bool build_kernel(void *context, size_t piece, unsigned thread, Error *er
     if (!source->needs_contraction)
         STRINGS_ADD(&arena, &request.options, "-fmad=false");
 
-    bool ok = file_write_text(fused_kernel_path(&arena, builds->folder, source->name, ".cu"), source->text, err) &&
-              compile_program(&arena, &request, builds->device, &program, err) &&
-              file_write(fused_kernel_path(&arena, builds->folder, source->name, builds->extension),
-                         program.module.code.data, program.module.code.size_bytes, err);
+    const char *path = fused_kernel_path(&arena, builds->folder, source->name, builds->extension);
+    bool ok = file_write_text(fused_kernel_path(&arena, builds->folder, source->name, ".cu"), source->text, err);
+    if (ok && compile_program(&arena, &request, builds->device, &program, err))
+        ok = file_write(path, program.module.code.data, program.module.code.size_bytes, err);
+    else if (ok)
+        ok = err->status == STATUS_COMPILE_FAILED && err->code != ERROR_MACHINE && !equal(source->name, TRIAL_KERNELS);
     arena_free(&arena);
     return ok;
 }
 
-bool plan_folder_write_trial(Arena *arena, const ProgramDraft *draft, const char *folder, Error *err) {
+/* A form that the compiler rejects, or takes too long over, is left out, and the rest go on without it. */
+static void drop_unbuilt_forms(Arena *arena, const KernelBuilds *builds, StretchChoice *choice) {
+    LIST_EACH (step, choice->steps) {
+        size_t count = 0;
+        LIST_EACH (form, step->forms)
+            if (!form->kernel || file_exists(fused_kernel_path(arena, builds->folder, form->kernel, builds->extension)))
+                step->forms.items[count++] = *form;
+        step->forms.count = count;
+    }
+}
+
+bool plan_folder_write_trial(Arena *arena, ProgramDraft *draft, const char *folder, Error *err) {
     ProgramPlan plan;
     if (!draft->patterns.count)
         return true;
@@ -88,8 +101,14 @@ bool plan_folder_write_trial(Arena *arena, const ProgramDraft *draft, const char
     LIST_EACH (name, names)
         LIST_PUSH(arena, builds.sources, *(const KernelSource *)map_get(&sources, *name));
 
-    return parallel_for(builds.sources.count, processor_count(), build_kernel, &builds, err) &&
-           json_write_file(path_join(arena, folder, FUSION_PLAN_NAME), program_plan_json(arena, &plan), err);
+    if (!parallel_for(builds.sources.count, processor_count(), build_kernel, &builds, err))
+        return false;
+
+    LIST_EACH (pattern, draft->patterns)
+        LIST_EACH (stretch, pattern->trial.stretches)
+            LIST_EACH (choice, stretch->choices)
+                drop_unbuilt_forms(arena, &builds, choice);
+    return json_write_file(path_join(arena, folder, FUSION_PLAN_NAME), program_plan_json(arena, &plan), err);
 }
 
 /* Graphs */

@@ -104,7 +104,8 @@ static const char *why_not_kept(const DraftPattern *pattern, const FusedStep *st
         return "the new kernel gave other bits";
     if (step->launches.count == 1)
         return NULL;
-    return step->forms.count ? "as one kernel they were no faster" : "their code would be too large";
+    return step->forms.count ? "as one kernel they were no faster"
+                             : "their code would be too large, or did not compile";
 }
 
 static void add_stretch(Tallies *tallies, const DraftPattern *pattern, size_t number) {

@@ -132,8 +132,8 @@ static bool split_flat_number(LiftedSequence *lifted, LiftedLaunch *launch) {
         division = finest_division(store->index, division, 0);
     for (size_t i = 0; !division && i < launch->loads.count; i++)
         division = finest_division(launch->loads.items[i].index, NULL, 0);
-    LIST_EACH (store, launch->stores)
-        division = division ? division : finest_division(store->condition, NULL, 0);
+    for (size_t i = 0; !division && i < launch->stores.count; i++)
+        division = finest_division(launch->stores.items[i].condition, NULL, 0);
     if (!division)
         return false;
 
