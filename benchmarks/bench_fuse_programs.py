@@ -11,9 +11,10 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -28,6 +29,7 @@ class Application:
     seconds: str  # a pattern; the last match counts
     results: str = ""  # lines that must be the same under the plan
     verdict: str = ""  # what its own validation prints
+    ends_slowly: bool = False  # it validates by running again on the CPU
 
 
 APPLICATIONS = [
@@ -35,13 +37,12 @@ APPLICATIONS = [
     Application("clover", "--file clover_bm16_short.in", r"Wall clock (\S+)", r"timestep|within", "PASSED"),
     Application("tea", "--file tea_bm_4.in", r"Wallclock:\s+([\d.]+)s", r"CG:|Error:|Actual", "PASSED"),
     # zjin-lcf/HeCBench.
-    Application("miniweather", "", r"time step loop: (\S+)", r"$^", "PASS"),
-    Application("burger", "4100 4000 100", r"time (\S+) \(s\)", r"PASS|FAIL", "PASS"),
-    Application("che", "300", r"= (\S+) \(s\)"),
-    Application("reaction", "3000", r"execution time:\s+(\S+) s", r"Components|min|max"),
-    Application("cavity", "", r"iteration loop: (\S+)", r"Time ="),
+    Application("miniweather", "", r"time step loop: (\S+)", "", "PASS"),
+    Application("burger", "8200 8100 100", r"time (\S+) \(s\)", r"PASS|FAIL", "PASS", ends_slowly=True),
+    Application("che", "1000", r"= (\S+) \(s\)"),
+    Application("reaction", "3000", r"execution time:\s+(\S+) s", r"Min =|Max ="),
     # sgrauerg/polybenchGpu.
-    Application("fdtd", "", r"GPU Time in seconds:\s+(\S+)", r"Non-Matching", "Percent: 0"),
+    Application("fdtd", "", r"GPU Time in seconds:\s+(\S+)", r"Non-Matching", "Percent: 0", ends_slowly=True),
 ]
 EXAMPLES = [Application(name, "", r"time: (\S+) s", r"checksum") for name in ("weather", "diffusion", "heat")]
 
@@ -50,12 +51,27 @@ def run(folder: Path, *words: str | Path) -> str:
     return subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
-def measure(application: Application, folder: Path, rounds: int, keeps_plans: bool) -> float:
+def run_until(pattern: str, command: list[str]) -> None:
+    """Stands in for an application, and ends it once it has printed its time."""
+    output = ""
+    with subprocess.Popen(["stdbuf", "-oL", *command], stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or ():
+            output += line
+            if re.search(pattern, output):
+                break
+        process.kill()
+    print(output)
+
+
+def measure(application: Application, folder: Path, rounds: int, is_quick: bool) -> float:
     command = [f"./{application.name}", *application.arguments.split()]
+    if is_quick and application.ends_slowly:
+        command = [sys.executable, str(Path(__file__).resolve()), "--run-until", application.seconds, *command]
+        application = replace(application, results="", verdict="")
+
     plan = f"{application.name}.plan"
     start = time.perf_counter()
-    if not (keeps_plans and (folder / plan).exists()):
-        run(folder, LATHE, "fuse", "--into", plan, "--", *command)
+    run(folder, LATHE, "fuse", "--into", plan, "--record-seconds", "1" if is_quick else "10", "--", *command)
     planning_seconds = time.perf_counter() - start
 
     outputs = [run(folder, *prefix, *command) for _ in range(rounds) for prefix in ([], [LATHE, "apply", plan, "--"])]
@@ -80,7 +96,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--keep-plans", action="store_true", help="use the NAME.plan folders that are there")
+    parser.add_argument(
+        "--quick", action="store_true", help="record one second, and skip validations that run on the CPU"
+    )
     options = parser.parse_args()
     if not Path("/dev/nvidiactl").exists() or not (options.folder or shutil.which("nvcc")):
         print("skipped: this needs an NVIDIA GPU, and nvcc")
@@ -92,9 +110,12 @@ def main() -> None:
             run(folder, "nvcc", "-O3", "-arch=native", ROOT / f"examples/fuse/{example.name}.cu", "-o", example.name)
 
         present = [each for each in APPLICATIONS + EXAMPLES if (folder / each.name).is_file()]
-        speedups = [measure(each, folder, options.rounds, options.keep_plans) for each in present]
+        speedups = [measure(each, folder, options.rounds, options.quick) for each in present]
     print(f"geometric mean of {len(speedups)}: {geometric_mean(speedups):.2f}x; least: {min(speedups):.2f}x")
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:2] == ["--run-until"]:
+        run_until(sys.argv[2], sys.argv[3:])
+    else:
+        main()

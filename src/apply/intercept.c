@@ -177,6 +177,12 @@ void apply_before_wait(Allocation copied) {
         apply_flush();
 }
 
+void apply_note_allocation(const AppQueue *queue) {
+    lock();
+    fusion_meet_device(queue);
+    unlock();
+}
+
 void apply_note_ptx(const char *text) {
     if (fusion_task() != FUSION_RECORD)
         return;

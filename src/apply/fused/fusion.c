@@ -17,12 +17,13 @@ static struct {
     PatternMeasurement *measurements;
     bool *is_planned; /* by the number of a kernel in the ledger */
 
-    void *_Atomic device_context; /* that of the first launch */
-    bool is_same_device;
+    void *_Atomic device_context; /* in which the kernels are loaded */
+    bool is_same_device, has_run;
     const PatternRun *latest;
     double start_seconds;
 } fusion;
 
+static pthread_once_t plan_once = PTHREAD_ONCE_INIT;
 static atomic_bool has_seen_barrier, has_lost_context;
 static _Thread_local bool has_recorded_launch;
 static _Thread_local int pending_mark; /* 1 or 2 at a launch that is timed */
@@ -108,12 +109,11 @@ void fusion_mark_time(const AppQueue *queue) {
 }
 
 bool fusion_wants(const AppKernel *kernel) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     count_launch();
     if (fusion_task() == FUSION_NONE || fusion_task() == FUSION_RECORD)
         return pending_mark || fusion_task() == FUSION_RECORD;
 
-    pthread_once(&once, load_plan);
+    pthread_once(&plan_once, load_plan);
     return pending_mark || !fusion.device_context || fusion.is_planned[kernel->tally - ledger_shared()->kernels];
 }
 
@@ -187,8 +187,13 @@ static void forget_device(void) {
     }
 }
 
-/* The first launch mostly belongs to setting up, where the time to load the kernels matters least. */
-static void meet_device(const AppQueue *queue) {
+void fusion_meet_device(const AppQueue *queue) {
+    pthread_once(&plan_once, load_plan);
+    if (atomic_exchange(&has_lost_context, false))
+        forget_device();
+    if (fusion.device_context)
+        return;
+
     FusionContext *context = &fusion.context;
     fusion.device_context = queue->context;
     fusion.is_same_device = equal(queue->backend->device_name(&context->arena, queue), fusion.plan.device);
@@ -248,10 +253,14 @@ static bool run_instance(PatternRun *run, Error *err) {
 }
 
 size_t fusion_settle(const AppLaunch *launches, size_t count) {
-    if (atomic_exchange(&has_lost_context, false))
+    if (!fusion.runs)
+        return 0;
+
+    /* An application may allocate or launch on other devices first. */
+    bool has_moved = !fusion.has_run && fusion.device_context != launches->queue.context;
+    if (has_moved && fusion.device_context && fusion_begins(launches, 1, true))
         forget_device();
-    if (fusion.runs && !fusion.device_context)
-        meet_device(&launches->queue);
+    fusion_meet_device(&launches->queue);
 
     PatternRun *chosen = NULL, *declined = NULL;
     EACH_RUN(run) {
@@ -279,6 +288,7 @@ size_t fusion_settle(const AppLaunch *launches, size_t count) {
         chosen->is_withdrawn = true;
     }
     chosen->tally->run_count++;
+    fusion.has_run = true;
 
     /* A kernel that is not understood may have written to a table. */
     LIST_EACH (stretch, chosen->pattern->stretches)

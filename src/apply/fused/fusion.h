@@ -18,6 +18,8 @@ bool fusion_is_at_mark(void);
 /* Once nothing is held: waits for the device, and takes the time. */
 void fusion_mark_time(const AppQueue *queue);
 
+/* Loads the plan's kernels, unless that is done. It is best done while the application sets up. */
+void fusion_meet_device(const AppQueue *queue);
 /* The launch is recorded, and left to the caller. */
 void fusion_record(const AppLaunch *launch);
 /* Whether the launches are the beginning of a pattern, or with `may_be_whole` all of one. */

@@ -258,6 +258,11 @@ static void on_download(const Call *call) {
 static void on_sized_allocation(const Call *call) {
     if (has_succeeded(call))
         cuda_note_allocation(made_by(call), number_parameter(call, 1));
+
+    if (has_succeeded(call) && call->context && fusion_task() == FUSION_APPLY) {
+        AppQueue queue = queue_of(call, NULL);
+        apply_note_allocation(&queue);
+    }
 }
 
 static void on_other_allocation(const Call *call) {
