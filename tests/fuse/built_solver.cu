@@ -29,6 +29,11 @@ __global__ void count_positive(const float *field, int *count) {
         atomicAdd(count, 1);
 }
 
+// Its blocks race, and no kernel that gives each its neighbour's old value can agree with it.
+__global__ void smear(float *field) {
+    field[blockIdx.x + 1] = field[blockIdx.x] * 0.5f + 1;
+}
+
 static char **words;
 
 static bool has(const char *word) {
@@ -86,6 +91,8 @@ int main(int, char **argv) {
             cudaDeviceSynchronize();
         if (has("wait") && has("managed"))
             printf("%a\n", mesh.flux[77]);
+        if (has("race"))
+            smear<<<COUNT - 1, 1>>>(mesh.flux);
         if (has("peek") && step % 4 == 1)
             print_sum(mesh.flux);
         if (has("leave") && step == 7)

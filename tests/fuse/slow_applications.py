@@ -18,7 +18,7 @@ class RandomApplications(BuiltProgramTest):
         self.assertGreater(saved, 8 * (end - first))
 
 
-class Waits(BuiltProgramTest):
+class Solver(BuiltProgramTest):
     def setUp(self):
         super().setUp()
         self.build(SOLVER, "-DFACTOR=1")
@@ -28,6 +28,11 @@ class Waits(BuiltProgramTest):
         self.assertEqual(self.apply("wait")["launches_after"], 12)
         self.assertEqual(self.apply("wait", "leave")["runs"], 7)
         self.assertEqual(self.apply("wait", "managed")["runs"], 0)
+
+    def test_a_kernel_that_gives_other_bits_is_not_kept(self):
+        report = self.lathe("fuse", "--force", "--into", "plan", "--", "./application", "race").stdout
+        self.assertRegex(report, r"smear.*: .* other bits")
+        self.assertFalse([path for path in self.folder.glob("plan/kernels/*.cu") if "smear" in path.read_text()])
 
     def test_only_what_is_faster_is_kept(self):
         report = self.fuse(flags=())
