@@ -81,6 +81,8 @@ static Substitute *choose(const AppLaunch *launches, size_t count, const AppQueu
 static size_t settle_front(const AppLaunch *launches, size_t count) {
     Decision decision;
     Substitute *substitute = choose(launches, count, &launches->queue, &decision);
+    if (decision != DECISION_ORIGINAL)
+        fusion_note_barrier();
     if (decision == DECISION_CHECK)
         return substitute_check(substitute);
 

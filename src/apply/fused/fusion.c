@@ -148,9 +148,9 @@ static bool begins(const PatternRun *run, const AppLaunch *launches, size_t coun
 }
 
 bool fusion_begins(const AppLaunch *launches, size_t count, bool may_be_whole) {
-    EACH_RUN(run)
-    if (run->pattern->launches.count + may_be_whole > count && begins(run, launches, count))
-        return true;
+    EACH_RUN (run)
+        if (run->pattern->launches.count + may_be_whole > count && begins(run, launches, count))
+            return true;
     return false;
 }
 
@@ -162,7 +162,7 @@ bool fusion_passes_wait(const AppLaunch *launches, size_t count, Allocation copi
     if (!count)
         return false;
 
-    EACH_RUN(run) {
+    EACH_RUN (run) {
         bool waits_here =
             run->pattern->launches.count > count && run->pattern->launches.items[count - 1].is_followed_by_wait;
         if (waits_here && begins(run, launches, count) && pattern_bind(run, launches, count) &&
@@ -179,7 +179,7 @@ static void forget_device(void) {
     fusion.device_context = NULL;
     fusion.context.kernels = (Map){0};
     fusion.context.spares.count = 0;
-    EACH_RUN(run) {
+    EACH_RUN (run) {
         run->is_ready = false;
         run->graph_count = 0;
         for (size_t i = 0; i < run->pattern->arrays.count; i++)
@@ -212,7 +212,6 @@ static bool suits_device(PatternRun *run, const AppLaunch *launch) {
         return pattern_decline(run, "the plan was measured on another device, %s", fusion.plan.device);
     if (queue->context != fusion.device_context)
         return pattern_decline(run, "its launches came on a second device or context");
-
     return true;
 }
 
@@ -263,7 +262,7 @@ size_t fusion_settle(const AppLaunch *launches, size_t count) {
     fusion_meet_device(&launches->queue);
 
     PatternRun *chosen = NULL, *declined = NULL;
-    EACH_RUN(run) {
+    EACH_RUN (run) {
         size_t length = run->pattern->launches.count;
         if (length > count || (chosen && length <= chosen->pattern->launches.count) || !begins(run, launches, length))
             continue;

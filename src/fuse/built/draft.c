@@ -71,6 +71,8 @@ static void add_choices(SequenceJob *job, const DraftPattern *pattern, Stretch *
         LIST_EACH (members, *grouping) {
             Arena scratch = {0};
             LaunchGroup group = launch_group_build(&scratch, &lifted, *members);
+
+            /* Without timing, nothing says that a kernel gains by being specialised alone. */
             if (job->forces && set_count(*members) == 1 && group.stores.count)
                 group.obstacle = "it is no fusion";
 

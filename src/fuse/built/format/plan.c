@@ -189,8 +189,8 @@ static unsigned read_kind(PlanReader *reader, const json_t *object, const char *
 
 static Indices read_indices(PlanReader *reader, const json_t *object, const char *key, size_t end) {
     Indices indices = {0};
-    EACH_ITEM(item, read_list(reader, object, key))
-    LIST_PUSH(reader->arena, indices, count_of(reader, item, end, key));
+    EACH_ITEM (item, read_list(reader, object, key))
+        LIST_PUSH(reader->arena, indices, count_of(reader, item, end, key));
     return indices;
 }
 
@@ -248,15 +248,15 @@ static StepParameter read_parameter(PlanReader *reader, const json_t *object) {
 
 static FusedStep read_step(PlanReader *reader, const json_t *object) {
     FusedStep step = {read_indices(reader, object, "launches", reader->pattern->launches.count)};
-    EACH_ITEM(item, read_list(reader, object, "forms")) {
+    EACH_ITEM (item, read_list(reader, object, "forms")) {
         StepForm form = {json_get_string(item, "kernel"), read_count(reader, item, "blocks", INT32_MAX)};
         require(reader, form.kernel ? is_identifier(form.kernel) : json_is_null(json_object_get(item, "kernel")),
                 "kernel");
         LIST_PUSH(reader->arena, step.forms, form);
     }
 
-    EACH_ITEM(item, read_list(reader, object, "parameters"))
-    LIST_PUSH(reader->arena, step.parameters, read_parameter(reader, item));
+    EACH_ITEM (item, read_list(reader, object, "parameters"))
+        LIST_PUSH(reader->arena, step.parameters, read_parameter(reader, item));
     return step;
 }
 
@@ -264,7 +264,7 @@ static FusedStep read_step(PlanReader *reader, const json_t *object) {
 static StretchChoice read_choice(PlanReader *reader, const json_t *steps, const Stretch *stretch) {
     StretchChoice choice = {0};
     unsigned counts[MOST_FUSED_LAUNCHES] = {0};
-    EACH_ITEM(item, steps) {
+    EACH_ITEM (item, steps) {
         FusedStep step = read_step(reader, item);
         LIST_EACH (launch, step.launches)
             counts[*launch]++;
@@ -278,12 +278,12 @@ static StretchChoice read_choice(PlanReader *reader, const json_t *steps, const 
 
 static void read_stretches(PlanReader *reader, const json_t *list, FusedPattern *pattern) {
     size_t first = 0;
-    EACH_ITEM(item, list) {
+    EACH_ITEM (item, list) {
         Stretch stretch = {first, read_count(reader, item, "launches", pattern->launches.count - first + 1)};
         stretch.arrays = read_indices(reader, item, "arrays", pattern->arrays.count);
         stretch.may_be_stirred = json_get_bool(item, "may_be_stirred");
-        EACH_ITEM(steps, read_list(reader, item, "choices"))
-        LIST_PUSH(reader->arena, stretch.choices, read_choice(reader, steps, &stretch));
+        EACH_ITEM (steps, read_list(reader, item, "choices"))
+            LIST_PUSH(reader->arena, stretch.choices, read_choice(reader, steps, &stretch));
 
         LIST_PUSH(reader->arena, pattern->stretches, stretch);
         first += stretch.count;
@@ -294,19 +294,19 @@ static void read_stretches(PlanReader *reader, const json_t *list, FusedPattern 
 static FusedPattern read_pattern(PlanReader *reader, const json_t *object) {
     FusedPattern pattern = {.goes_as_graph = json_get_bool(object, "graph")};
     pattern.measured_instance = read_count(reader, object, "measured_instance", INT32_MAX);
-    EACH_ITEM(item, read_list(reader, object, "launches"))
-    LIST_PUSH(reader->arena, pattern.launches, read_launch(reader, item));
+    EACH_ITEM (item, read_list(reader, object, "launches"))
+        LIST_PUSH(reader->arena, pattern.launches, read_launch(reader, item));
     require(reader, pattern.launches.count && pattern.launches.count <= MOST_FUSED_LAUNCHES, "launches");
     if (reader->bad_key)
         return pattern;
 
     reader->pattern = &pattern;
-    EACH_ITEM(item, read_list(reader, object, "arrays"))
-    LIST_PUSH(reader->arena, pattern.arrays,
-              (PatternArray){read_text(reader, item, "name"), read_count(reader, item, "size", INT64_MAX),
-                             read_count(reader, item, "float_size", sizeof(double) + 1)});
-    EACH_ITEM(item, read_list(reader, object, "guards"))
-    LIST_PUSH(reader->arena, pattern.guards, read_guard(reader, item));
+    EACH_ITEM (item, read_list(reader, object, "arrays"))
+        LIST_PUSH(reader->arena, pattern.arrays,
+                  (PatternArray){read_text(reader, item, "name"), read_count(reader, item, "size", INT64_MAX),
+                                 read_count(reader, item, "float_size", sizeof(double) + 1)});
+    EACH_ITEM (item, read_list(reader, object, "guards"))
+        LIST_PUSH(reader->arena, pattern.guards, read_guard(reader, item));
 
     read_stretches(reader, read_list(reader, object, "stretches"), &pattern);
     reader->pattern = NULL;
@@ -329,8 +329,8 @@ bool program_plan_read(Arena *arena, const char *folder, ProgramPlan *plan, Erro
     PlanReader reader = {arena};
     *plan = (ProgramPlan){read_text(&reader, root, "program"), read_text(&reader, root, "program_hash"),
                           read_text(&reader, root, "device"), read_text(&reader, root, "code_extension")};
-    EACH_ITEM(item, read_list(&reader, root, "patterns"))
-    LIST_PUSH(arena, plan->patterns, read_pattern(&reader, item));
+    EACH_ITEM (item, read_list(&reader, root, "patterns"))
+        LIST_PUSH(arena, plan->patterns, read_pattern(&reader, item));
     require(&reader, plan->patterns.count <= MOST_PATTERNS, "patterns");
 
     if (reader.bad_key)
