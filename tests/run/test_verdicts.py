@@ -20,6 +20,11 @@ void columns(int n, const double *x, double *y) {
     EACH y[3 * i] = 1e5 * (2 + x[i]), y[3 * i + 1] = 1e5 * (2 - x[i]), y[3 * i + 2] = 1e-2 * x[i];
 }
 void descend(int n, double rate, const double *x, double *y) { EACH y[i] -= rate * x[i]; }
+void diffuse(int n, const double *x, double *y) {
+    EACH y[i] = x[i] + 1e-5 * (x[(i + n - 1) % n] - 2 * x[i] + x[(i + 1) % n]);
+}
+void sigmoid(int n, const double *x, double *y) { EACH y[i] = 1 / (1 + exp(-x[i])); }
+void quantize(int n, const double *x, int *y) { EACH y[i] = floor(x[i] * 1000); }
 void gelu(int n, const double *x, double *y) { EACH y[i] = 0.5 * x[i] * erfc(-x[i] / sqrt(2)); }
 void modulate(int n, const double *x, double *y) { EACH y[i] = x[i] * sin(i * 0.1); }
 void softmax(int n, const double *x, double *y) {
@@ -78,6 +83,17 @@ class Subtle(LatheTest):
     def test_a_small_update(self):
         self.assert_faults("descend", "n=1000,rate=1e-5,x=random:n,y=random:n", [("mismatch", None)] * 2)
         self.check("descend", "bug=1,n=1000,rate=1e-5,x=random:n,y=random:n:1:2", "--rtol", "1e-3", code=1)
+
+    def test_a_small_step_from_one_buffer_into_another(self):
+        self.assert_faults("diffuse", "n=1000,x=random:n:1:2,y=out:n", [("mismatch", None)] * 2)
+
+    def test_few_bits_left_by_cancellation_are_not_a_narrow_type(self):
+        self.check("sigmoid", "n=1000,x=random:n:-20:20,y=out:n")
+
+    def test_integers_on_the_edge_of_a_rounding_fail_with_advice(self):
+        arguments = "n=200000,x=random:n,y=out:n"
+        self.assertIn("--max-mismatch", self.check("quantize", arguments, code=1)["findings"][0]["message"])
+        self.check("quantize", arguments, "--max-mismatch", "0.1%")
 
     def test_an_update_below_rounding_shows_where_the_state_is_small(self):
         result = self.check("descend", "bug=1,n=100,rate=2e-9,x=random:n,y=random:n", "--skip-draws", "ties", code=1)

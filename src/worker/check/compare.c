@@ -1,8 +1,10 @@
 #include "worker/check/compare.h"
 
 #include "worker/check/calibration.h"
+#include "worker/check/inputs.h"
 #include "worker/check/mismatch.h"
 #include "worker/check/suspects.h"
+#include "worker/check/time_step.h"
 
 /* Nudging costs this many answers, which a slow reference cannot afford. */
 enum { ANSWERS_TO_WEIGH = 4 };
@@ -92,6 +94,14 @@ static const char *precision_hint(Job *job, const Comparison *comparison, const 
                         relative, fmax(floor(-log2(relative)), 0));
 }
 
+/* A right kernel can round a float to the next integer, but so can a wrong rule for ties. Only the user can tell. */
+static const char *edge_hint(const Job *job, const Comparison *comparison, const Tally *tally) {
+    bool is_rare = 1000 * tally->differing <= tally->considered;
+    if (layout_has_floats(comparison->layout) || !is_rare || tally->max_error != 1 || !job_can_be_nudged(job))
+        return "";
+    return "\neach is off by one; if they are floats that may be rounded either way, allow them with --max-mismatch";
+}
+
 static bool report_mismatch(Job *job, const Comparison *comparison, const Scan *scan, const Tally *tally,
                             const char *when, Error *err) {
     const Buffer *buffer = comparison->buffer;
@@ -102,16 +112,20 @@ static bool report_mismatch(Job *job, const Comparison *comparison, const Scan *
     if (!mismatches_find(&job->arena, buffer, scan, VALUE_WRONG, &found, err))
         return false;
 
-    json_t *finding =
-        job_finding(job, SEVERITY_ERROR, FINDING_MISMATCH, buffer->name, "'%s' differs from %s%s in %s%s", buffer->name,
-                    comparison->answer.origin, when, mismatches_text(&job->arena, &found, comparison->tolerances[0]),
-                    precision_hint(job, comparison, tally));
+    json_t *finding = job_finding(job, SEVERITY_ERROR, FINDING_MISMATCH, buffer->name,
+                                  "'%s' differs from %s%s in %s%s%s", buffer->name, comparison->answer.origin, when,
+                                  mismatches_text(&job->arena, &found, comparison->tolerances[0]),
+                                  precision_hint(job, comparison, tally), edge_hint(job, comparison, tally));
     mismatches_attach(finding, &found);
     return true;
 }
 
 static const char *charge_text(Job *job, const Suspect *suspect) {
     const Reading *first = &suspect->first;
+    const Buffer *predecessor = suspect->comparison->predecessor;
+    if (predecessor)
+        return arena_format(&job->arena, "it differs from '%s' by %.3g, and should differ by %.3g", predecessor->name,
+                            first->actual - first->before, first->expected - first->before);
     if (suspect->charges & CHARGE_CHANGE)
         return arena_format(&job->arena, "it changed by %.3g, and should have changed by %.3g",
                             first->actual - first->before, first->expected - first->before);
@@ -139,6 +153,7 @@ static void report_suspect(Job *job, const Suspect *suspect) {
 /* The state of one comparison while its suspects are weighed. */
 typedef struct {
     Comparison *comparison;
+    Comparison *time_step; /* the same as an update of an input, or NULL */
     Tally tally;
     bool is_wrong; /* beyond doubt */
 } Pending;
@@ -158,6 +173,30 @@ static bool has_quick_reference(const Job *job, const Comparison *comparison, co
     if (!reference || reference->seconds * ANSWERS_TO_WEIGH > job->plan.expectations.budget_seconds)
         return false;
     return equal(comparison->answer.origin, reference->origin) || job->plan.settings.is_capture;
+}
+
+static bool add_time_step_suspects(Job *job, Pending *pending, Suspect model, Suspects *suspects, Error *err) {
+    if (!comparison_as_time_step(job, pending->comparison, &pending->time_step, err))
+        return false;
+    if (!pending->time_step)
+        return true;
+
+    /* One scan measures the step, and the next ranks the errors by it. */
+    Scan scan = first_scan(job, pending->time_step);
+    Tally tally;
+    Ranking ranking;
+    if (!scan_run(&scan, &tally, NULL, err))
+        return false;
+    comparison_add_change(job, pending->time_step, &tally);
+
+    /* A kernel may take hundreds of substeps of a few ulps each, whose rounding errors all point the same way. */
+    pending->time_step->tolerances[0].change_atol = pending->time_step->scales[0].change / 8;
+    if (!scan_run(&scan, &tally, &ranking, err))
+        return false;
+
+    model.comparison = pending->time_step;
+    model.charges = CHARGE_CHANGE;
+    return suspects_add(job, suspects, model, &scan, &ranking, err);
 }
 
 static bool scan_first(Job *job, Pending *pending, Reference *reference, CompareDepth depth, Suspects *suspects,
@@ -201,6 +240,10 @@ static bool scan_first(Job *job, Pending *pending, Reference *reference, Compare
     if (!has_suspects)
         return true;
 
+    bool is_inexact = depth == COMPARE_THOROUGH && pending->tally.max_error > 0;
+    if (is_inexact && !add_time_step_suspects(job, pending, model, suspects, err))
+        return false;
+
     /* If this is not excused, the comparison fails. */
     Reading worst;
     if (pending->tally.differing) {
@@ -215,7 +258,7 @@ static bool conclude(Job *job, Pending *pending, Suspects suspects, Error *err) 
     Comparison *comparison = pending->comparison;
     const Suspect *convicted = NULL;
     LIST_EACH (suspect, suspects) {
-        if (suspect->comparison != comparison)
+        if (suspect->comparison != comparison && suspect->comparison != pending->time_step)
             continue;
         pending->is_wrong |= (suspect->charges & CHARGE_GROSS) != 0;
         convicted = convicted ? convicted : suspect;

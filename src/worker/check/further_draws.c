@@ -161,7 +161,9 @@ static bool add_rounded_values(Job *job, const Comparison *comparison, const Sca
         if (!reading_take(scan, value.lane, value.index, &deviation.first, err))
             return false;
 
-        if (looks_rounded(&deviation.first, 0)) {
+        /* What is left of terms that cancel, as in 1 + tanh(x), has few bits too, but a far smaller error. */
+        bool may_have_cancelled = fabs(deviation.first.error) <= cancellation_error(scale, scale->largest);
+        if (looks_rounded(&deviation.first, 0) && !may_have_cancelled) {
             describe_value(job, scan, &deviation);
             LIST_PUSH(&job->arena, *deviations, deviation);
         }

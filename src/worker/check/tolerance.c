@@ -126,9 +126,13 @@ bool comparison_open(Job *job, Answer answer, Comparison *comparison, Error *err
 
 Scan comparison_scan(const Comparison *comparison, MemorySpan actual) {
     const Buffer *buffer = comparison->buffer;
+    MemorySpan initial = buffer->is_overwritten ? (MemorySpan){0} : buffer->allocation->initial;
+    if (comparison->predecessor)
+        initial = comparison->predecessor->allocation->data;
+
     return (Scan){.actual = actual,
                   .expected = comparison->answer.span,
-                  .initial = buffer->is_overwritten ? (MemorySpan){0} : buffer->allocation->initial,
+                  .initial = initial,
                   .mask = mask_of(comparison),
                   .layout = comparison->layout,
                   .expected_layout = &comparison->answer.layout,

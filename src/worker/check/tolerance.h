@@ -25,9 +25,10 @@ typedef struct Comparison {
     const Layout *layout; /* the buffer's, or the answer's where the buffer has no type */
     LaneScale *scales;    /* for each lane */
     Tolerance *tolerances;
-    double accepted_error;  /* the largest on the first launch, once that has passed */
-    double excused_error;   /* the same, among those outside the tolerance */
-    double reference_error; /* relative, where the tolerances were widened for it */
+    const Buffer *predecessor; /* an input that stands for the buffer's initial values, or NULL */
+    double accepted_error;     /* the largest on the first launch, once that has passed */
+    double excused_error;      /* the same, among those outside the tolerance */
+    double reference_error;    /* relative, where the tolerances were widened for it */
 } Comparison;
 
 /* What is left of two terms of this size that cancel, as in 1 + tanh(x) for a negative x, can be off by this much. */

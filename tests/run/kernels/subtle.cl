@@ -70,3 +70,20 @@ kernel void softmax(int n, global const float *x, global float *y) {
     for (int i = 0; i < n; i++)
         y[i] = exp(x[i]) / total;
 }
+
+/* One explicit step of the heat equation, in another order than the reference's. Bug 1 only copies. */
+kernel void diffuse(int bug, int n, global const float *x, global float *y) {
+    const float rates[] = {1e-5f, 0, 1.5e-5f};
+    for (int i = 0; i < n; i++)
+        y[i] = (1 - 2 * rates[bug]) * x[i] + rates[bug] * (x[(i + n - 1) % n] + x[(i + 1) % n]);
+}
+
+kernel void sigmoid(int n, global const float *x, global float *y) {
+    for (int i = 0; i < n; i++)
+        y[i] = 0.5f + 0.5f * tanh(x[i] / 2);
+}
+
+kernel void quantize(int n, global const float *x, global int *y) {
+    for (int i = 0; i < n; i++)
+        y[i] = floor(x[i] * 1000);
+}
