@@ -121,6 +121,7 @@ class Array:
     layout: Layout
     memory: Memory  # its whole span
     native: Any
+    is_copy: bool = False  # the user's array does not hold its values in a form that a kernel can read
 
     @property
     def address(self) -> int:
@@ -130,6 +131,10 @@ class Array:
         if self.layout.is_contiguous:
             return self
         return describe(LIBRARIES[self.layout.library].contiguous(self))
+
+    def without_records(self) -> Array:
+        """A callable declares no struct to the library, so its records go there as bytes."""
+        return replace(self, layout=replace(self.layout, dtype=None))
 
 
 def _array_at(address: int, layout: Layout, native: Any, owner: Any) -> Array:
@@ -142,12 +147,16 @@ class NumPy:
         value = np.asarray(value)
         if value.dtype.hasobject or value.dtype.kind in "US":
             raise BadInput(f"it holds {value.dtype}, not numbers")
-        if not value.dtype.isnative or any(stride % value.itemsize for stride in value.strides):
+        if value.dtype.char in "gG":
+            raise BadInput(f"it holds {value.dtype}, and the widest float that is supported is float64")
+
+        is_copy = not value.dtype.isnative or any(stride % value.itemsize for stride in value.strides)
+        if is_copy:
             value = value.astype(value.dtype.newbyteorder("="), order="C")
 
         strides = tuple(stride // value.itemsize for stride in value.strides)
         layout = Layout("numpy", value.dtype.name, value.itemsize, value.shape, strides, HOST, value.dtype)
-        return _array_at(value.ctypes.data, layout, value, value)
+        return replace(_array_at(value.ctypes.data, layout, value, value), is_copy=is_copy)
 
     def allocate(self, size: int, device: int) -> Memory:
         return self.describe(np.empty(size, np.uint8)).memory
@@ -183,11 +192,12 @@ class PyTorch:
             if value.numel() and not value.data_ptr():
                 raise BadInput(f"it is a {type(value).__name__} with no memory of its own")
 
-            requires_grad = value.requires_grad
+            requires_grad, is_copy = value.requires_grad, value.is_conj() or value.is_neg()
             value = value.detach().resolve_conj().resolve_neg()
             name, device = str(value.dtype).removeprefix("torch."), value.get_device()
             layout = Layout("torch", name, value.element_size(), tuple(value.shape), value.stride(), device)
-            return _array_at(value.data_ptr(), replace(layout, requires_grad=requires_grad), value, value)
+            array = _array_at(value.data_ptr(), replace(layout, requires_grad=requires_grad), value, value)
+            return replace(array, is_copy=is_copy)
 
     def allocate(self, size: int, device: int) -> Memory:
         torch = importlib.import_module("torch")
@@ -353,6 +363,17 @@ def describe(value: Any, name: str | None = None) -> Array:
         return LIBRARIES["numpy"].describe(value)
     except (ValueError, BufferError) as error:
         raise BadInput(f"{name}: {error}" if name else str(error)) from None
+
+
+def describe_in_place(value: Any, name: str) -> Array:
+    """For a kernel that writes the array's own memory or follows its strides, where a copy will not do."""
+    array = describe(value, name)
+    if array.is_copy:
+        raise BadInput(
+            f"{name}: a kernel cannot use this array in place, since it is byte-swapped, lazily conjugated or negated, "
+            "or has strides that are not whole elements; pass a plain copy"
+        )
+    return array
 
 
 def view(memory: Memory, layout: Layout) -> Any:

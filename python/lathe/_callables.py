@@ -33,7 +33,11 @@ def may_stand_for(layout: Layout, expected: Layout, call: Call) -> bool:
     if (layout.shape, layout.buffer_shape) != (expected.shape, expected.buffer_shape):
         return False
 
-    # The tolerance follows the type, so a candidate may not choose a narrow one that nothing else in the problem has.
+    # The tolerance follows the type, so a candidate may not choose floats for integers, which are compared exactly,
+    # nor a narrow type that nothing else in the problem has.
+    if layout.scalar in FLOAT_BYTES and expected.scalar not in FLOAT_BYTES:
+        return False
+
     is_narrower = FLOAT_BYTES.get(layout.scalar, 8) < FLOAT_BYTES.get(expected.scalar, 0)
     input_scalars = {each.scalar for each in call.inputs.values()} & FLOAT_BYTES.keys()
     return not is_narrower or layout.scalar in input_scalars or (layout.scalar == "f32" and "f64" not in input_scalars)
@@ -228,7 +232,7 @@ class CallReference:
     def _buffers(self, request: Message) -> dict[str, Message]:
         """By the inputs' names. A workspace is missing, and so is what a kernel does not take."""
         buffers = {buffer["name"]: buffer for buffer in request["buffers"]}
-        homes = self._homes or {name: name for name in self._call.inputs}
+        homes = {name: name for name in self._call.inputs} if self._homes is None else self._homes
         return {name: buffers[homes[name]] for name in self._call.inputs if homes.get(name) in buffers}
 
     def wants(self, request: Message) -> Message:
@@ -261,6 +265,7 @@ class CallReference:
         if self._call.outputs:
             for name, value in self._call.name_outputs(returned).items():
                 answers[name] = functions.describe_answer(name, value)
+        answers = {name: answer.without_records() for name, answer in answers.items()}
         return self._transfer.offer_answers(answers, request["folder"])
 
 

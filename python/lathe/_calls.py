@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import numbers
 import re
@@ -130,15 +131,19 @@ class Rehearsal:
     written: set[str]
     returned_inputs: set[str]
     outputs: dict[str, Layout]
+    uncompared: dict[str, str]  # the types of what else it returned, by name
 
 
 def rehearse(function: Function, call: Call, arrays: Mapping[str, Array], extra: Mapping[str, Any] = {}) -> Rehearsal:
     rehearsal = _rehearse(function, call, arrays, extra, disturbs=False)
-    if rehearsal.outputs or rehearsal.written:
-        return rehearsal
 
     # It may have written what was there already, as when the user has called it before.
-    return _rehearse(function, call, arrays, extra, disturbs=True)
+    if not rehearsal.outputs and not rehearsal.written:
+        return _rehearse(function, call, arrays, extra, disturbs=True)
+    if rehearsal.returned_inputs - rehearsal.written:
+        with contextlib.suppress(Exception):  # it need not accept the disturbed values
+            rehearsal.written |= _rehearse(function, call, arrays, extra, disturbs=True).written
+    return rehearsal
 
 
 def _rehearse(
@@ -150,9 +155,10 @@ def _rehearse(
     copies = {name: _padded_copy(before[name], layout) for name, layout in call.inputs.items()}
     views = {name: _arrays.view(copies[name], layout) for name, layout in call.inputs.items()}
 
-    returned = call.name_outputs(call.apply(function, views, extra)())
+    returned = call.apply(function, views, extra)()
     outputs = {
-        name: _arrays.describe(value, f"what {display_name(function)} returns") for name, value in returned.items()
+        name: _arrays.describe(value, f"what {display_name(function)} returns")
+        for name, value in call.name_outputs(returned).items()
     }
     _arrays.wait(call.device)
 
@@ -164,7 +170,13 @@ def _rehearse(
 
     returned_addresses = {output.memory.address for output in outputs.values()}
     returned_inputs = {name for name, memory in copies.items() if memory.address in returned_addresses}
-    return Rehearsal(written, returned_inputs, {name: output.layout.dense() for name, output in outputs.items()})
+    layouts = {name: output.layout.dense() for name, output in outputs.items()}
+    uncompared = {
+        name: type(leaf).__name__
+        for name, leaf in _trees.leaves(returned, "output")
+        if outputs and leaf is not None and not _has_values(leaf)
+    }
+    return Rehearsal(written, returned_inputs, layouts, uncompared)
 
 
 def _padded_copy(source: Memory, layout: Layout) -> Memory:

@@ -77,7 +77,7 @@ def kernel_array(value: Any, name: str) -> Array:
     if not isinstance(value, Strided):
         return _arrays.describe(value, name).contiguous()
 
-    array = _arrays.describe(value.value, name)
+    array = _arrays.describe_in_place(value.value, name)
     if array.layout.first_item:
         raise BadInput(f"{name}: a strided array cannot have negative strides")
     return array

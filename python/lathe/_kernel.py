@@ -85,6 +85,14 @@ class Kernel:
         if len(parts) not in (2, 3):
             raise BadInput(f"write {self.name}[grid, block] or {self.name}[grid, block, shared_bytes]")
 
+        # Python reads kernel[(4, 8)], where the block is left to its default, just as it reads kernel[4, 8].
+        are_numbers = not any(isinstance(part, (tuple, list)) for part in parts)
+        if are_numbers and self.block is not None and [parts[1], 1, 1] != [*self.block, 1, 1][:3]:
+            raise BadInput(
+                f"{self.name}{parts} may be one grid, since the kernel has a default block; write "
+                f"{self.name}[{parts}] for that, or else the block as a list"
+            )
+
         grid, block = (list(part) if isinstance(part, (tuple, list)) else [part] for part in parts[:2])
         return grid, block, parts[2] if len(parts) == 3 else 0
 
@@ -268,7 +276,8 @@ def make(header, slow_path):
 def _accepted_types(library: str, parameter: Mapping[str, Any]) -> frozenset[Any]:
     names = [name for name, scalar in _arrays.SCALARS.items() if accepts_scalar(parameter, scalar)]
     if library == "torch":
-        return frozenset(getattr(sys.modules["torch"], name, None) for name in names)
+        # A complex tensor may be conjugated lazily, which only the slow path sees.
+        return frozenset(getattr(sys.modules["torch"], name, None) for name in names if "complex" not in name)
     return frozenset(
         sys.modules["numpy"].dtype(name) for name in names if _arrays.SCALARS[name] not in _arrays.NOT_IN_NUMPY
     )

@@ -44,7 +44,13 @@ def array_for(parameter: Parameter, value: Any) -> Array:
     if not isinstance(value, Strided) and not _arrays.is_array(value):
         raise BadInput(f"{name}: `{parameter['declaration']}` takes an array, not {type(value).__name__}")
 
-    array = _arrays.describe(value.value if isinstance(value, Strided) else value, name)
+    if isinstance(value, Strided):
+        array = _arrays.describe_in_place(value.value, name)
+    elif parameter["element"]["const"]:
+        array = _arrays.describe(value, name)
+    else:
+        array = _arrays.describe_in_place(value, name)
+
     layout = array.layout
     is_records = (
         layout.dtype is not None and layout.dtype.names and layout.item_bytes == parameter["element"]["size_bytes"]
@@ -87,7 +93,7 @@ def pack(described: Mapping[str, Any], value: Any, name: str) -> bytes:
 def _address(value: Any, name: str) -> Any:
     if not _arrays.is_array(value):
         return value or 0
-    array = _arrays.describe(value, name)
+    array = _arrays.describe_in_place(value, name)
     if array.layout.device == _arrays.HOST or not array.layout.is_contiguous:
         raise BadInput(f"{name}: a pointer inside a struct takes a contiguous array on the device")
     return array.address

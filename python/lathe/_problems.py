@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import _arrays, _library
@@ -24,6 +24,8 @@ KERNEL_KEYS = frozenset((
     "shared", "offset", "cluster", "cooperative", "args", "let", "parameters", "launches", "repeat", "swap",
 ))  # fmt: skip
 
+_NUMBER_RTOL = {"f32": 1e-4, "f16": 4e-3, "bf16": 2e-2}  # the defaults of these types
+
 
 def refuse_kernel_keys(keys: Collection[str]) -> None:
     for key in KERNEL_KEYS.intersection(keys):
@@ -38,8 +40,14 @@ class Entry:
     device: int
     host: str | None = None  # what the case calls its callable
     outputs: Outputs | None = None
+    uncompared: Mapping[str, str] = field(default_factory=dict)  # as in a Rehearsal
 
     def result(self, session: Session, reply: Mapping[str, Any]) -> Result:
+        for name, type_name in self.uncompared.items():
+            message = f"the reference returns '{name}' as a {type_name}, and only arrays and numbers are compared"
+            finding = {"severity": "warning", "kind": "not-compared", "argument": name, "message": message}
+            reply["result"].setdefault("findings", []).append(finding)
+
         result = Result(reply["result"], self.outputs.arrays if self.outputs else {}, reply["printed"])
         if result.error:
             own = session.server.exception_of(self.host) if self.host else None
@@ -95,7 +103,7 @@ def kernel_entry(session: Session, source: Source) -> Entry:
 def callable_case(
     session: Session, call: Call, arrays: Mapping[str, Array], host: str, keys: Mapping[str, Any]
 ) -> dict[str, Any]:
-    args: dict[str, Any] = dict(arrays)
+    args: dict[str, Any] = {name: array.without_records() for name, array in arrays.items()}
     for name, layout in call.outputs.items():
         args[name] = f"out:[{','.join(map(str, layout.buffer_shape))}]"
     parameters = {name: {"role": role} for name, role in call.roles.items()}
@@ -200,12 +208,22 @@ def settle_device(call: Call) -> None:
         call.device = max((layout.device for layout in call.outputs.values()), default=HOST)
 
 
-def _default_keys(call: Call) -> dict[str, str]:
+def _with_defaults(call: Call, stated: Mapping[str, Any]) -> dict[str, Any]:
     """A Python number is a double whatever it was computed in, so there the inputs' type sets the tolerance."""
+    keys = {"vary": "all", **stated}
     floats = [layout.scalar for layout in call.inputs.values() if layout.scalar in _arrays.FLOAT_BYTES]
     widest = max(floats, key=_arrays.FLOAT_BYTES.__getitem__, default="f64")
-    returns_numbers = {(layout.scalar, layout.shape) for layout in call.outputs.values()} == {("f64", ())}
-    return {"vary": "all", "precision": widest} if returns_numbers and widest != "f64" else {"vary": "all"}
+    doubles = [name for name, layout in call.outputs.items() if (layout.scalar, layout.shape) == ("f64", ())]
+    if not doubles or widest == "f64" or "precision" in keys:
+        return keys
+    if len(doubles) == len(call.outputs):
+        return {**keys, "precision": widest}
+
+    # `precision` would also loosen the arrays beside the numbers.
+    rtol = keys.get("rtol", {})
+    if isinstance(rtol, Mapping) and "all" not in rtol and widest in _NUMBER_RTOL:
+        keys["rtol"] = {**dict.fromkeys(doubles, _NUMBER_RTOL[widest]), **rtol}
+    return keys
 
 
 class Problem:
@@ -225,6 +243,7 @@ class Problem:
         self._reference = reference
         self._prepare = prepare
         self._served_reference: str | None = None
+        self._uncompared: dict[str, str] = {}
         self.returned_inputs: set[str] = set()
 
     def rehearse_reference(self) -> None:
@@ -238,6 +257,7 @@ class Problem:
 
         self.call.roles = dict.fromkeys(rehearsal.written, "in-out")
         self.call.outputs = rehearsal.outputs
+        self._uncompared = rehearsal.uncompared
         self.returned_inputs = rehearsal.returned_inputs & rehearsal.written
         settle_device(self.call)
 
@@ -251,10 +271,11 @@ class Problem:
 
     def entry_at(self, host: str, call: Call, keys: Mapping[str, Any], is_checked: bool = True) -> Entry:
         """For a callable that is already served, here or by another process."""
-        keys = {**_default_keys(call), **{key: value for key, value in keys.items() if key not in KERNEL_KEYS}}
+        keys = _with_defaults(call, {key: value for key, value in keys.items() if key not in KERNEL_KEYS})
         if is_checked:
             keys["reference"] = self.served_reference()
-        return Entry(callable_case(self.session, call, self.arrays, host, keys), call.device, host)
+        case = callable_case(self.session, call, self.arrays, host, keys)
+        return Entry(case, call.device, host, uncompared=self._uncompared if is_checked else {})
 
     def baseline_entry(self, name: str, keys: Mapping[str, Any]) -> Entry:
         candidate = Candidate(self._reference, self.call, self.session.server.transfer, prepare=self._prepare)
@@ -277,6 +298,17 @@ class Problem:
     def kernel_entry(self, source: Source, parameters: list[str], is_checked: bool = True) -> Entry:
         homes = bind_to_parameters(list(self._arguments), parameters, source)
         bound = {homes[name]: value for name, value in self._arguments.items()}
+
+        # An array that is given twice is one buffer, as it is for a callable.
+        buffers: dict[str, str] = {}
+        for name, tree in self.call.arguments.items():
+            if not isinstance(tree, Placeholder) or homes[name] not in parameters:
+                continue
+            if tree.name in buffers:
+                bound[homes[name]] = f"@{buffers[tree.name]}"
+            else:
+                buffers[tree.name] = homes[name]
+
         inputs = {
             "args": {name: value for name, value in bound.items() if name in parameters},
             "let": {
@@ -290,11 +322,8 @@ class Problem:
         writer = CaseWriter(self.session.server)
         entry = Entry(writer.write(Source(source.path, inputs).with_keys(source.keys)), self.call.device)
         if is_checked:
-            names = {
-                tree.name: homes[name] for name, tree in self.call.arguments.items() if isinstance(tree, Placeholder)
-            }
             served = CallReference(
-                self._reference, replace(self.call), self.arrays, self.session.server.transfer, names
+                self._reference, replace(self.call), self.arrays, self.session.server.transfer, buffers
             )
             entry.case["keys"]["reference"] = self.session.server.add(display_name(self._reference), served)
         return entry

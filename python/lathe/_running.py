@@ -9,6 +9,7 @@ from . import _arrays, _extensions
 from ._arrays import HOST
 from ._calls import Function, display_name, name_inputs
 from ._cases import Source, as_source
+from ._constant_inputs import find_constants, values_near
 from ._errors import BadInput
 from ._kernel import Kernel
 from ._problems import (
@@ -113,8 +114,8 @@ def _entries(
     keys: Mapping[str, Any],
     device: str | None,
     baseline: str | None = None,
-) -> list[Entry]:
-    """One for the reference if it is to be timed as the `baseline`, and one for each candidate."""
+) -> tuple[Problem, list[Entry]]:
+    """An entry for the reference if it is to be timed as the `baseline`, and one for each candidate."""
     subjects = [reference, *candidates.values()]
     kernels = {
         id(each): Kernel(each, device, for_launching=False).parameters for each in subjects if isinstance(each, Source)
@@ -155,7 +156,52 @@ def _entries(
         entries.insert(0, problem.kernel_entry(reference, kernels[id(reference)], is_checked=False))
     elif baseline:
         entries.insert(0, problem.baseline_entry(baseline, keys))
-    return entries
+    return problem, entries
+
+
+def _fails_on_moved_constants(
+    problem: Problem, entry: Entry, constants: Mapping[str, float], device: str | None
+) -> Result | None:
+    """A callable's result if it is right only while its constant inputs keep their values.
+
+    It is enough to be right on fractions or on whole numbers, since a weight may not be zero and a mask may not be 0.9.
+    """
+    keys = entry.case["keys"]
+    for keeps_whole in (False, True):
+        moved = {name: values_near(value, problem.call.inputs[name], keeps_whole) for name, value in constants.items()}
+        case = {"keys": {**keys, "args": {**keys["args"], **moved}, "check-budget": "0"}}
+        result = execute(problem.session, [Entry(case, entry.device, entry.host)], "check", device)[0]
+        if not any(finding.kind == "mismatch" for finding in result.findings):
+            return None
+
+    listed = " and ".join(f"'{name}' (all {value:g})" for name, value in constants.items())
+    record = dict(result)
+    advice = 'if it need be right only for the given values, pass vary="random"'
+    record["findings"] = [
+        {**finding, "message": f"with other values in {listed}, {finding['message']}\n{advice}"}
+        for finding in record["findings"]
+    ]
+    return Result(record, {}, result.printed)
+
+
+def _judge(problem: Problem, entries: Sequence[Entry], mode: str, device: str | None) -> list[Result]:
+    """Runs the entries, and tries the callables that pass with other values in their constant inputs."""
+    results = execute(problem.session, entries, mode, device)
+
+    def is_varied(entry: Entry) -> bool:
+        keys = entry.case["keys"]
+        return bool(entry.host) and "reference" in keys and keys["vary"] == "all" and keys.get("quick") != "true"
+
+    passed = [index for index, entry in enumerate(entries) if results[index].ok and is_varied(entry)]
+    constants = find_constants(problem.call, problem.arrays) if passed else {}
+    if not constants:
+        return results
+
+    for index in passed:
+        failure = _fails_on_moved_constants(problem, entries[index], constants, device)
+        if failure is not None:
+            results[index] = failure
+    return results
 
 
 def _as_reference(
@@ -188,8 +234,8 @@ def check(candidate: Any, reference: Any, inputs: Any = (), /, *, device: str | 
         keys = _extensions.without_build_keys(keys)
 
     with Session() as session:
-        entries = _entries(session, right, {_candidate_name(subject): subject}, inputs, keys, device)
-        result = execute(session, entries, "check", device)[0]
+        problem, entries = _entries(session, right, {_candidate_name(subject): subject}, inputs, keys, device)
+        result = _judge(problem, entries, "check", device)[0]
     return result.raise_for_status()
 
 
@@ -204,8 +250,8 @@ def compare(
 
     with Session() as session:
         others = {name: subjects[name] for name in names[1:]}
-        entries = _entries(session, subjects[names[0]], others, inputs, keys, device, baseline=names[0])
-        results = execute(session, entries, "time", device)
+        problem, entries = _entries(session, subjects[names[0]], others, inputs, keys, device, baseline=names[0])
+        results = _judge(problem, entries, "time", device)
 
     for result in results:
         if result.status == "bad-input":

@@ -1,10 +1,11 @@
-"""Arguments and results as trees: tuples, lists, dicts and dataclasses, with anything else at the leaves."""
+"""Arguments and results as trees: tuples, lists, dicts, namespaces and dataclasses, with anything else at the leaves."""
 
 from __future__ import annotations
 
 import copy
 import dataclasses
 from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 
@@ -22,6 +23,8 @@ def map_leaves(tree: Any, change: Callable[[str, Any], Any], name: str) -> Any:
         return tuple(child(index, item) for index, item in enumerate(tree))
     if isinstance(tree, Mapping):
         return {key: child(key, value) for key, value in tree.items()}
+    if type(tree) is SimpleNamespace:
+        return SimpleNamespace(**map_leaves(vars(tree), change, name))
 
     if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
         changed = copy.copy(tree)

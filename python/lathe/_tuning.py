@@ -6,7 +6,7 @@ import html
 import inspect
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _library
@@ -105,6 +105,15 @@ def _mention_parameters(case_keys: dict[str, Any], reference: Any, names: Sequen
     case_keys["reference"] = {"source": case_keys["reference"], "let": {f"{name}_is_taken": name for name in taken}}
 
 
+def _listed(values: Any) -> list[Any]:
+    """A parameter's values. A single one needs no list around it."""
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    if isinstance(values, Iterable) and not isinstance(values, (str, Mapping)):
+        return list(values)
+    return [values]
+
+
 def tune(
     source: Any,
     /,
@@ -126,9 +135,7 @@ def tune(
     if not isinstance(params, Mapping):
         raise BadInput(f"params: expected a dict from names to lists of values, not {type(params).__name__}")
 
-    choices = {name: list(values) for name, values in params.items() if isinstance(values, (list, tuple, range))}
-    for name in params.keys() - choices.keys():
-        choices[name] = [params[name]]
+    choices = {name: _listed(values) for name, values in params.items()}
     for name in (name for name, values in choices.items() if not values):
         raise BadInput(f"params: '{name}' has no values")
     if params:

@@ -239,6 +239,12 @@ static bool pack_link(Packer *packer, const Slot *slot, Entry *entry, const Valu
         link.buffer = linked_buffer(packer, slot, entry, value, is_view);
         if (!link.buffer || !add_pointer_offsets(names, *value, &link, err))
             return false;
+
+        /* Such an array, as a reduction gives it, is meant as its number. The kernel would get its address. */
+        if (type->kind == TYPE_SCALAR && value->form == FORM_PYTHON && link.buffer->count == 1)
+            return fail(err, STATUS_BAD_INPUT, "'%s' has type %s, so it takes one number, not an array of one",
+                        slot->name, type->name);
+
         link.buffer->is_used = true;
         link.buffer->has_view |= is_view;
     }

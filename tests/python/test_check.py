@@ -2,6 +2,7 @@
 
 import threading
 import time
+from types import SimpleNamespace
 
 import lathe
 import numpy as np
@@ -117,6 +118,22 @@ def test_a_python_number_has_its_inputs_tolerance():
         lathe.check(lambda x: float((x * x)[1:].sum()), lambda x: float((x * x).sum()), X)
 
 
+def test_a_python_number_beside_an_array_has_its_inputs_tolerance():
+    def reference(x):
+        return -x, float(np.square(x, dtype="f8").sum())
+
+    lathe.check(lambda x: (-x, float((x * x).sum())), reference, X)
+    with pytest.raises(lathe.CheckFailed, match="output_1"):
+        lathe.check(lambda x: (-x, float((x * x).sum()) * 1.001), reference, X)
+
+
+def test_arrays_of_records():
+    records = np.array(list(zip(W, range(30))), "f4,i4")
+    lathe.check(lambda r: (r["f0"] * 2, np.flip(r)), lambda r: (r["f0"] + r["f0"], r[::-1]), records)
+    with pytest.raises(lathe.CheckFailed, match="mismatch"):
+        lathe.check(lambda r: r.copy(), lambda r: r[::-1], records)
+
+
 def test_nested_arguments_and_results():
     def split(data, *, sign):
         return {"low": sign * data["pair"][0].min(0), "rest": (data["pair"][1] + data["shift"], int(data["shift"]))}
@@ -225,3 +242,53 @@ def test_compare_takes_kernels_beside_callables():
     comparison = lathe.compare({"numpy": saxpy, "opencl": "saxpy.cl"}, inputs, samples=3, **shape)
     assert comparison.ok
     assert [result.device.route for result in comparison.values()] == ["host", "opencl"]
+
+
+@pytest.mark.parametrize(
+    "w", [np.ones(30, "f4"), np.zeros(30, "f2"), np.array(1.5, "f4"), np.array(1.0), np.broadcast_to(-2.0, (30,))]
+)
+def test_an_ignored_input_that_holds_one_value(w):
+    def shift(x, w):
+        return x + w
+
+    def ignoring(x, _):
+        return x + w
+
+    assert lathe.check(lambda x, w: w + x, shift, (X, w)).findings == []
+    assert lathe.check(ignoring, shift, (X, w), vary="random").ok
+    with pytest.raises(lathe.CheckFailed, match="with other values in 'w'"):
+        lathe.check(ignoring, shift, (X, w))
+
+    comparison = lathe.compare({"shift": shift, "ignoring": ignoring}, (X, w), samples=3)
+    assert (comparison.fastest, comparison["ignoring"].time) == ("shift", None)
+    assert "FAILED" in str(comparison)
+
+
+def test_a_mask_or_a_divisor_of_all_ones_may_be_taken_for_one():
+    ones = np.ones_like(W)
+    lathe.check(lambda x, mask: np.where(mask != 0, x, 0), lambda x, mask: x * mask, (X, ones))
+    with np.errstate(all="ignore"):
+        lathe.check(lambda x, d: x * d / (d * d), lambda x, d: x / d, (X, ones))
+
+
+def test_floats_do_not_stand_for_integers():
+    with pytest.raises(lathe.CheckFailed, match="should be int64"):
+        lathe.check(lambda x: (x + 1).astype(np.float32), lambda x: x + 0, np.arange(10**6, 10**6 + 9))
+
+
+def test_results_in_a_namespace_and_in_other_objects():
+    with pytest.raises(lathe.CheckFailed, match="output_1_y"):
+        lathe.check(lambda x: (-x, SimpleNamespace(y=x + 1)), lambda x: (-x, SimpleNamespace(y=x + 2)), X)
+
+    result = lathe.check(lambda x: (-x, object()), lambda x: (-x, object()), X)
+    assert [(finding.kind, finding.argument) for finding in result.findings] == [("not-compared", "output_1")]
+    assert "only arrays and numbers" in str(result)
+
+
+def test_a_returned_input_that_holds_the_answer_already():
+    lathe.check(lambda x, out: np.add(x, x, out=out), lambda x, out: np.multiply(x, 2, out=out), (X, 2 * X))
+
+
+@pytest.mark.parametrize("pair", [("saxpy.cl", saxpy), (saxpy, "saxpy.cl"), ("saxpy.cu", "saxpy.cl")])
+def test_one_array_for_two_parameters_of_a_kernel(pair):
+    assert lathe.check(*pair, (30, 2.0, W, W), **SAXPY[1]).ok

@@ -55,3 +55,22 @@ def test_bad_arguments_are_named():
         saxpy[1, 0]
     with pytest.raises(lathe.LaunchFailed):
         saxpy[1, 1 << 20](8, 1, x, x)
+
+
+@pytest.mark.parametrize("y", [np.zeros(4, ">f4"), np.zeros(4, "f4,u1")["f0"]], ids=["big-endian", "packed member"])
+def test_an_output_that_would_be_written_in_a_copy_is_refused(y):
+    with pytest.raises(lathe.BadInput, match="y: a kernel cannot use this array in place"):
+        lathe.kernel("saxpy.cl")[1, 4](4, 2.0, np.ones(4, ">f4"), y)
+
+
+def test_a_grid_of_two_axes_is_not_taken_for_a_grid_and_a_block(write):
+    source = write("mark.cl", "kernel void mark(global int *y) { y[get_global_id(1) * 8 + get_global_id(0)] = 1; }")
+    mark, y = lathe.kernel(source, block=4), np.zeros(24, np.int32)
+    with pytest.raises(lathe.BadInput, match="may be one grid"):
+        mark[(2, 3)]
+
+    mark[2, [3]](y)
+    mark[2, 4](y)
+    assert y.sum() == 8
+    mark[[2, 3]](y)
+    assert y.all()

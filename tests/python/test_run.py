@@ -115,3 +115,23 @@ def test_tuning_a_callable_against_a_reference_that_takes_the_parameter():
     tuning = lathe.tune(scale, params=params, args={"x": X, "y": Y}, reference=lambda x, factor: factor * x)
     assert tuning.best["way"] == "fast"
     assert {row["way"] for row in tuning.to_records() if row["status"] != "ok"} == {"wrong"}
+
+
+def test_a_parameters_values_in_an_array():
+    params = {"factor": np.arange(1, 4)}
+    tuning = lathe.tune(lambda x, factor: factor * x, params=params, args={"x": X}, reference=lambda x: 2 * x)
+    assert tuning.best == {"factor": 2}
+
+
+@pytest.mark.parametrize("n", [np.array(5), np.array([5])])
+def test_an_array_of_one_number_does_not_become_an_address(n, write):
+    source = write("wide.cl", "kernel void wide(long n, global float *y) { y[0] = n; }")
+    with pytest.raises(lathe.BadInput, match="'n' has type long, so it takes one number"):
+        lathe.run(source, args={"n": n, "y": Y}, block=1, grid=1)
+
+
+def test_arrays_that_a_kernel_would_misread_are_refused():
+    with pytest.raises(lathe.BadInput, match="x: it holds float128"):
+        run(x=X.astype(np.longdouble))
+    with pytest.raises(lathe.BadInput, match="x: a kernel cannot use this array in place"):
+        run(x=lathe.strided(X.astype(">f4")[::2]))
