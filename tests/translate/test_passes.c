@@ -40,7 +40,7 @@ static Passes translate_body(const char *body, TranslateTarget target) {
 static void test_independent_lanes_get_no_sync_point(void **state) {
     (void)state;
     const PtxModule *module = parse(compile_to_ptx(&arena, "tests/translate/kernels/independent.cu").data);
-    assert_int_equal(module->kernels.count, 9);
+    assert_int_equal(module->kernels.count, 12);
 
     LIST_EACH (kernel, module->kernels) {
         Passes outcome = translate(module, *kernel, (TranslateTarget){0});

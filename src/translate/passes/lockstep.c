@@ -7,7 +7,8 @@
  *
  * The model guesses what it cannot know, so the two spaces are treated differently. In shared memory any meeting
  * counts, and an access that no trial reached is assumed to meet all others. In global memory, where most kernels
- * update arrays in place, a meeting counts only if the addresses do not depend on data or on sizes being small. */
+ * update arrays in place, a meeting counts only if the addresses do not depend on data or on sizes being small.
+ * overlap.c then guards the accesses of which the guesses leave it open whether they meet. */
 #include "translate/passes/passes.h"
 #include "translate/passes/warp_model.h"
 
@@ -44,6 +45,7 @@ typedef struct {
     unsigned interval; /* counts the sync points that have been passed */
     BlockState *blocks;
     unsigned reached_count;
+    bool ran_out_of_trials; /* the last ones still reached new code */
 } Search;
 
 static Touch touch_of(const Translation *t, const PtxInstruction *instruction) {
@@ -291,6 +293,7 @@ static void run_trials(Search *search, bool writes_shared) {
         unsigned reached_before = search->reached_count;
         run_trial(search, (WarpTrial){.explores = true, .warp = round % 2 * last_warp});
         fruitless_rounds = search->reached_count == reached_before ? fruitless_rounds + 1 : 0;
+        search->ran_out_of_trials = round + 1 == MAX_EXPLORATIONS && fruitless_rounds < 2;
     }
 }
 
@@ -339,6 +342,24 @@ static void guard_unreached_accesses(Search *search) {
         }
 }
 
+static void guard_undecided_accesses(const Search *search) {
+    Translation *t = search->t;
+    bool *is_plain_access = NEW_ARRAY(t->arena, bool, t->code.count);
+    bool *was_reached = NEW_ARRAY(t->arena, bool, t->blocks.count);
+
+    for (unsigned b = 0; b < exit_block(t); b++) {
+        const BlockState *state = &search->blocks[b];
+        /* A kernel that outlasts the trials has mostly been unrolled, so what was not reached repeats what was. */
+        was_reached[b] = state->was_reached || search->ran_out_of_trials;
+        if (!state->was_reached && !state->may_be_reached)
+            continue;
+
+        for (unsigned i = t->blocks.items[b].first; i < t->blocks.items[b].end; i++)
+            is_plain_access[i] = search->touches[i] == TOUCH_LOAD || search->touches[i] == TOUCH_STORE;
+    }
+    guard_possible_overlaps(t, is_plain_access, was_reached);
+}
+
 static void search_for_meetings(Translation *t) {
     Search search = {t, .touches = NEW_ARRAY(t->arena, Touch, t->code.count), .granule_bytes = 8};
     unsigned written_spaces = 0;
@@ -359,6 +380,7 @@ static void search_for_meetings(Translation *t) {
     search.shared_history = NEW_ARRAY(t->arena, History, HISTORY_CELLS);
     run_trials(&search, written_spaces & IN_SHARED);
     guard_unreached_accesses(&search);
+    guard_undecided_accesses(&search);
 }
 
 void find_lockstep(Translation *t) {

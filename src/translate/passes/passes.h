@@ -22,6 +22,8 @@ void find_idle_threads(Translation *t);
 /* Steps of those passes. `trusts_loads` is as for ptx_result_varies. */
 void find_divergence(Translation *t, bool trusts_loads);
 void find_common_updates(Translation *t);
+/* `is_plain_access` is by instruction, and `was_reached` (by the warp model) by block. */
+void guard_possible_overlaps(Translation *t, const bool *is_plain_access, const bool *was_reached);
 
 /* verify.c: each returns NULL, or the rule that the IR breaks. */
 const char *verify_code(const Translation *t);

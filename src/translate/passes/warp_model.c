@@ -146,6 +146,11 @@ static Decoded decode(const PtxInstruction *instruction) {
     return decoded;
 }
 
+bool warp_model_computes(const PtxInstruction *instruction) {
+    Operation operation = decode(instruction).operation;
+    return operation != OP_HASH && operation <= OP_TO_GENERIC;
+}
+
 /* Walks back from each address, and from each value that is stored, through copies and offsets. */
 static void find_addresses(WarpModel *model) {
     const Translation *t = model->t;

@@ -30,6 +30,8 @@ typedef struct {
 
 typedef struct WarpModel WarpModel;
 
+/* Whether the result follows from the operands, with no guess. */
+bool warp_model_computes(const PtxInstruction *instruction);
 WarpModel *warp_model_new(const Translation *t);
 void warp_model_start(WarpModel *model, WarpTrial trial);
 /* The lanes that exist in the trial's warp. */

@@ -53,10 +53,32 @@ __global__ void up_sweep(float *out, const float *in, int count) {
     out[t] = tree[t];
 }
 
-__global__ void elimination_step(float *matrix, int size, int pivot) {
-    int column = blockIdx.x * blockDim.x + threadIdx.x + pivot + 1;
-    for (int row = pivot + 1; row < size && column < size; row++)
-        matrix[row * size + column] -= matrix[row * size + pivot] * matrix[pivot * size + column];
+__global__ void running_sums_down_columns(float *matrix, int rows, int pitch) {
+    int column = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int row = 1; row < rows; row++)
+        matrix[row * pitch + column] += matrix[(row - 1) * pitch + column];
+}
+
+__global__ void running_sums_along_rows(float *matrix, int columns, int pitch) {
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int column = 1; column < columns; column++)
+        matrix[row * pitch + column] += matrix[row * pitch + column - 1];
+}
+
+__global__ void two_halves_of_one_array(float *x, int count) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count) {
+        x[i] += x[count + i];
+        x[count + i] *= 2;
+    }
+}
+
+__global__ void update_of_a_tile_for_each_thread(float *matrix, int rows, int columns) {
+    int top = blockIdx.y * 64 + threadIdx.x / 16 * 4, left = blockIdx.x * 64 + threadIdx.x % 16 * 4;
+    for (int i = 0; i < 4; i++)
+        for (int j = 0; j < 4; j++)
+            if (top + i < rows && left + j < columns)
+                matrix[(top + i) * columns + left + j] *= 2;
 }
 
 __global__ void histogram(unsigned *totals, const unsigned char *bytes, int count) {
@@ -70,9 +92,9 @@ __global__ void histogram(unsigned *totals, const unsigned char *bytes, int coun
     atomicAdd(&totals[threadIdx.x], bins[threadIdx.x]);
 }
 
-__global__ void scatter_in_place(float *x, const int *places, int count) {
+__global__ void scatter(float *x, const float *y, const int *places, int count) {
     for (int i = threadIdx.x; i < count; i += blockDim.x)
-        x[places[i]] *= 2;
+        x[places[i]] = y[i];
 }
 
 __global__ void maximum_by_compare_and_swap(int *largest, const float *x, int count) {

@@ -76,6 +76,52 @@ KERNEL(indices_that_come_from_data, 1, 32, 1, 1) {
     CHECK(board[scratch[t]] == 3 * (31 - t));
 }
 
+KERNEL(partner_in_global_memory_that_a_parameter_picks, 1, 32, 1, 1) {
+    scratch[t] = t + 1;
+    CHECK(scratch[t ^ (31 * gridDim.x)] == 32 - t);
+}
+
+KERNEL(shift_in_global_memory_by_a_parameter, 1, 32, 1, 1) {
+    scratch[t] = t + 1;
+    CHECK(t != 0 || scratch[t + 20 * gridDim.x] == 21);
+}
+
+KERNEL(load_before_the_store_of_another_lane, 1, 32, 1, 1) {
+    scratch[t] = t;
+    __syncthreads();
+    scratch[t] = scratch[t ^ (31 * gridDim.x)];
+    __syncthreads();
+    CHECK(scratch[t] == 31 - t);
+}
+
+KERNEL(store_over_the_store_of_another_lane, 1, 32, 1, 1) {
+    scratch[t] = 1;
+    scratch[t ^ (31 * gridDim.x)] = 2;
+    __syncthreads();
+    CHECK(scratch[t] == 2);
+}
+
+KERNEL(indices_into_global_memory_that_come_from_data, 1, 32, 1, 1) {
+    scratch[32 + t] = 31 - t;
+    __syncthreads();
+    scratch[t] = 3 * t;
+    CHECK(scratch[scratch[32 + t] * gridDim.x] == 3 * (31 - t));
+}
+
+KERNEL(exchange_for_one_value_of_a_parameter, 1, 32, 1, 1) {
+    __shared__ unsigned board[32];
+    board[t] = 0;
+    __syncthreads();
+    board[t] = t + 1;
+    CHECK(board[gridDim.x == 1 ? 31 - t : t] == 32 - t);
+}
+
+KERNEL(flag_from_a_lane_that_a_parameter_picks, 1, 32, 1, 1) {
+    if (t == 20 * gridDim.x)
+        scratch[0] = 7;
+    CHECK(scratch[0] == 7);
+}
+
 KERNEL(in_a_warp_that_no_trial_runs, 1, 160, 1, 1) {
     __shared__ unsigned board[32];
     if (t / 32 == 2) {
