@@ -31,6 +31,7 @@ static const CcFlag flags[] = {
     {"-keep --keep -save-temps --save-temps", NO_VALUE, SET_TEMPS},
     {"-keep-dir --keep-dir", VALUE, SET_TEMPS},
     {"-fmad --fmad", VALUE, SET_CONTRACTION},
+    {"-ftz --ftz", VALUE, SET_FLUSHING},
     {"-rdc --relocatable-device-code", VALUE, SET_RELOCATABLE},
     {"-use_fast_math --use_fast_math", SWITCH(cuda.fast_math)},
     {"-v --verbose", SWITCH(is_verbose)},
@@ -57,7 +58,7 @@ static const CcFlag flags[] = {
     {"-optf --options-file", VALUE, READ_OPTIONS},
     /* These steer NVIDIA's own tools, or ask for what is always so. Division and square roots are always exact. */
     {"-code --gpu-code -Xptxas --ptxas-options -Xnvlink --nvlink-options -Xcudafe -Xfatbin -Xcicc -maxrregcount "
-     "--maxrregcount -cudart --cudart -cudadevrt --cudadevrt -default-stream --default-stream -ftz --ftz -prec-div "
+     "--maxrregcount -cudart --cudart -cudadevrt --cudadevrt -default-stream --default-stream -prec-div "
      "--prec-div -prec-sqrt --prec-sqrt --machine --threads -diag-suppress --diag-suppress -diag-warn --diag-warn "
      "-diag-error --diag-error -Werror --Werror -dopt --dopt -split-compile --split-compile -compress-mode "
      "--compress-mode -static-global-template-stub --static-global-template-stub "

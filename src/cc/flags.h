@@ -18,6 +18,7 @@ typedef enum {
     SET_RULE_TARGET,
     SET_TEMPS,
     SET_CONTRACTION,
+    SET_FLUSHING,
     SET_RELOCATABLE,
     SET_SWITCH, /* `number` is the offset of a bool in Invocation */
     DEFINE_MACROS,

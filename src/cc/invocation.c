@@ -272,6 +272,9 @@ static bool apply_flag(CcParser *parser, const CcFlag *flag, const char *value, 
     case SET_CONTRACTION:
         invocation->cuda.disables_fma = equal(value, "false");
         break;
+    case SET_FLUSHING:
+        invocation->cuda.flushes_to_zero = equal(value, "true");
+        break;
     case SET_RELOCATABLE:
         invocation->cuda.is_relocatable = equal(value, "true");
         break;

@@ -29,6 +29,18 @@ kernel.o: kernel.cu
         self.assertEqual([self.output("by_nvcc"), self.output("by_gcc")], ["35\n"] * 2)
         self.assertEqual((self.folder / "kernel.d").read_text(), "kernel.o: \\\n  kernel.cu \\\n  my\\ include/factor.h\n")
 
+    def test_subnormals_and_negative_constants(self):
+        self.write("edges.cu", r"""
+#include <cstdio>
+__global__ void edges(float tiny) { printf("%d %u\n", __float_as_int(tiny * tiny) != 0, (unsigned)-1.f + 5); }
+int main() {
+    edges<<<1, 1>>>(1e-20f);
+    return cudaDeviceSynchronize();
+}
+""")
+        self.assertEqual(self.cocl("edges.cu", "--run").stdout, "1 5\n")
+        self.assertEqual(self.cocl("edges.cu", "-ftz=true", "--run").stdout, "0 5\n")
+
     def test_libraries(self):
         self.write_program()
         self.cocl("-c", "-fPIC", "kernel.cu", "-Imy include", "-DBASE=1")

@@ -102,7 +102,7 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
 
     Map merged_lines = find_merged_stores(arena, first_ptx);
     bool may_need_correcting = run.has_crashed || merged_lines.count || has_narrow_conversion(first_ptx) ||
-                               names_huge_float(arena, output->dependencies) ||
+                               names_unfit_float(arena, output->dependencies) ||
                                (version < 17 && has_unnamed_namespace(arena, output->dependencies));
     if (may_need_correcting && !compile_corrected_ir(arena, run, &merged_lines, path, output, err))
         return false;

@@ -9,6 +9,8 @@
 #include "base/file.h"
 
 enum { LARGEST_SOURCE_BYTES = 1 << 30 };
+/* Enough for `unsigned long long x = -1.f`. */
+enum { MAX_TOKENS_AFTER_TYPE = 6 };
 
 static bool is_huge_float(Arena *arena, CToken token) {
     static const char *const names[] = {"INFINITY",  "NAN",      "FLT_MAX",      "DBL_MAX",   "HUGE_VAL",
@@ -24,17 +26,38 @@ static bool is_huge_float(Arena *arena, CToken token) {
     return false;
 }
 
-bool names_huge_float(Arena *arena, Strings files) {
+static bool names_unsigned_type(Arena *arena, CToken token) {
+    if (c_token_is(token, "unsigned") || c_token_is(token, "size_t"))
+        return true;
+    return token.kind == C_TOKEN_IDENTIFIER && starts_with(c_token_text(arena, token), "uint");
+}
+
+static bool is_float_literal(Arena *arena, CToken token) {
+    return token.kind == C_TOKEN_NUMBER && strchr(c_token_text(arena, token), '.');
+}
+
+static bool has_unfit_float(Arena *arena, const char *source) {
+    CLexer lexer = c_lexer(source);
+    bool follows_minus = false;
+    int tokens_since_type = MAX_TOKENS_AFTER_TYPE;
+
+    for (CToken token = c_next_token(&lexer); token.kind != C_TOKEN_END; token = c_next_token(&lexer)) {
+        bool is_made_unsigned = follows_minus && tokens_since_type < MAX_TOKENS_AFTER_TYPE;
+        if (is_huge_float(arena, token) || (is_made_unsigned && is_float_literal(arena, token)))
+            return true;
+
+        follows_minus = c_token_is(token, "-");
+        tokens_since_type = names_unsigned_type(arena, token) ? 0 : tokens_since_type + 1;
+    }
+    return false;
+}
+
+bool names_unfit_float(Arena *arena, Strings files) {
     LIST_EACH (path, files) {
         Bytes source;
         Error ignored;
-        if (!file_read(arena, *path, LARGEST_SOURCE_BYTES, &source, &ignored))
-            continue;
-
-        CLexer lexer = c_lexer(source.data);
-        for (CToken token = c_next_token(&lexer); token.kind != C_TOKEN_END; token = c_next_token(&lexer))
-            if (is_huge_float(arena, token))
-                return true;
+        if (file_read(arena, *path, LARGEST_SOURCE_BYTES, &source, &ignored) && has_unfit_float(arena, source.data))
+            return true;
     }
     return false;
 }

@@ -10,8 +10,9 @@
 
 #define SATURATING_CONVERSIONS_FLAG "-fno-strict-float-cast-overflow"
 
-/* Whether any of these source files names a float that is too large for an int, which makes that run worth its time. */
-bool names_huge_float(Arena *arena, Strings files);
+/* Whether any of these source files names a float that is too large for an int, or has a negative one just after an
+ * unsigned type. That makes the second run worth its time. */
+bool names_unfit_float(Arena *arena, Strings files);
 
 /* For unoptimised IR that was made with the flag. Sets `has_folded` if it held such a conversion. */
 const char *fold_constant_conversions(Arena *arena, const char *ir, bool *has_folded);

@@ -186,6 +186,7 @@ static const struct {
     const char *prefix, *replacement;
 } clang_spellings[] = {
     {"fmad=false", "-ffp-contract=off"},
+    {"ftz=true", "-fgpu-flush-denormals-to-zero"},
     {"disable-warnings", "-w"},
     {"fmad="},
     {"ftz="},
