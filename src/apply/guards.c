@@ -238,8 +238,7 @@ static bool guard_argument(Match *match, size_t launch, size_t index) {
     if (captured->kind == ARG_LOCAL)
         return true;
 
-    /* An empty struct, such as a functor, has one byte of padding. */
-    if (captured->size_bytes > sizeof(uint64_t) || captured->size_bytes == 1) {
+    if (captured->size_bytes > sizeof(uint64_t) || captured->may_be_padding) {
         if (!is_covered(replacement, launch, index))
             add_struct(match, captured, argument);
         return true;
@@ -294,8 +293,13 @@ static bool guard_aliasing(Match *match, size_t index) {
         uint64_t distance = place.address - other_place.address;
         bool overlaps = distance < other->extent_bytes || -distance < pointer->extent_bytes;
         bool has_moved = other->buffer == pointer->buffer && distance != pointer->offset_bytes - other->offset_bytes;
-        if ((overlaps && (pointer->may_be_written || other->may_be_written)) || has_moved)
+        bool may_conflict = overlaps && (pointer->may_be_written || other->may_be_written);
+        if (may_conflict || has_moved)
             match->outline = mix(match->outline, (index << 16 | i) << 1 | overlaps);
+
+        /* An extent is an upper bound, so a check that passed at one distance says nothing of another. */
+        if (may_conflict)
+            match->outline = mix(match->outline, distance);
     }
     return true;
 }

@@ -186,9 +186,7 @@ static bool add_captured_addresses(Reader *reader, NewArgument *argument) {
             if (!is_in_place && !is_equal)
                 continue;
 
-            if (is_equal)
-                use_pointer(replacement, pointer, true);
-            pointer->may_be_written = true;
+            use_pointer(replacement, pointer, true);
             LIST_PUSH(reader->arena, argument->pointers,
                       (NewPointer){(int)(pointer - replacement->pointers.items), NO_INDEX, 0, at});
             break;
@@ -231,6 +229,15 @@ static bool read_links(Reader *reader, const json_t *about, NewArgument *argumen
     return true;
 }
 
+/* A scalar parameter keeps its captured value, so a byte that it may stand for, such as an enum, is no
+ * padding. */
+static void guard_equal_bytes(Replacement *replacement, char value) {
+    for (size_t launch = 0; launch < replacement->pattern_count; launch++)
+        LIST_EACH (captured, replacement->pattern[launch].arguments)
+            if (captured->may_be_padding && captured->bytes[0] == value)
+                captured->may_be_padding = false;
+}
+
 static bool read_argument(Reader *reader, const json_t *about, size_t position, NewArgument *argument) {
     Replacement *replacement = reader->replacement;
     *argument = (NewArgument){ARG_BYTES, .from_launch = NO_INDEX, .from_argument = NO_INDEX};
@@ -253,6 +260,8 @@ static bool read_argument(Reader *reader, const json_t *about, size_t position, 
                refuse(reader, "'%s' changes, and the type of its parameter is not known", name);
     }
 
+    if (type && argument->size_bytes == 1)
+        guard_equal_bytes(replacement, argument->bytes[0]);
     if (!read_links(reader, about, argument))
         return false;
     if (!argument->pointers.count && !type)

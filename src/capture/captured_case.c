@@ -9,6 +9,7 @@
 #include "case/compressed.h"
 #include "case/keys.h"
 #include "case/value.h"
+#include "compile/signature/demangle.h"
 
 typedef struct {
     Arena *arena;
@@ -214,6 +215,20 @@ static LaunchShape read_shape(const json_t *record) {
     return shape;
 }
 
+/* Only a C++ kernel's symbol tells an empty struct from a flag. Without it, a byte counts as a value. */
+static void mark_padding(Arena *arena, CapturedStep *step) {
+    const char *parameters = name_demangle(arena, step->symbol).parameters;
+    if (!parameters)
+        return;
+
+    Strings types = split_outside_brackets(arena, parameters, ',');
+    for (size_t i = 0; i < step->arguments.count; i++) {
+        const char *type = types.count == step->arguments.count ? types.items[i] : "";
+        bool is_number = ends_with(type, "bool") || ends_with(type, "char");
+        step->arguments.items[i].may_be_padding = step->arguments.items[i].size_bytes == 1 && !is_number;
+    }
+}
+
 static bool read_step(Reader *reader, const json_t *record) {
     CapturedCase *captured = reader->captured;
     const Case *subject = &captured->subject;
@@ -251,6 +266,7 @@ static bool read_step(Reader *reader, const json_t *record) {
         LIST_PUSH(reader->arena, step.arguments, argument);
     }
 
+    mark_padding(reader->arena, &step);
     LIST_PUSH(reader->arena, captured->steps, step);
     return true;
 }

@@ -31,7 +31,8 @@ typedef struct {
     LIST(CapturedPointer) pointers;
     const char *varying_name; /* of a scalar that changes from period to period, or NULL */
     Scalar varying_type;
-    bool is_untyped; /* that type is only an integer of the right size */
+    bool is_untyped;     /* that type is only an integer of the right size */
+    bool may_be_padding; /* it may be the one byte of an empty struct, such as a functor */
 } CapturedArgument;
 
 typedef struct {
