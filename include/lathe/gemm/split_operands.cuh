@@ -1,9 +1,9 @@
 // The first pass of the split product: each FP32 value becomes two FP16 values, x * 2^-e = high + low * 2^-11.
 //
-// A line (a row of A or a column of B) has one exponent. That exponent e puts its largest value in [2^14, 2^15), the
-// top of FP16's range. The threads that share a line keep it in registers while they agree on e, so the input is read
-// only once. The halves are written zero-padded and already in the order that wgmma wants in shared memory, so the
-// second pass needs neither tensor maps nor edge tests, whatever the shape and alignment of the input.
+// A line's exponent e puts its largest value in [2^14, 2^15), the top of FP16's range. The threads that share a line
+// keep it in registers while they agree on e, so the input is read only once. The halves are written zero-padded and
+// already in the order that wgmma wants in shared memory, so the second pass needs neither tensor maps nor edge tests,
+// whatever the shape and alignment of the input.
 #pragma once
 
 #include "range_guard.cuh"

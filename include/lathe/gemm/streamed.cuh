@@ -167,8 +167,8 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
             at.advance();
         }
 
-        const int row = work.tile.row * tile_rows + wide_line(warp),
-                  column = work.tile.column * Width + column_of(lane, 0);
+        const int row = work.tile.row * tile_rows + wide_line(warp);
+        const int column = work.tile.column * Width + column_of(lane, 0);
         const unsigned flags = unscale(total, wide.final_scales(plan.wide.lines - row),
                                        shared.scales[at.stage].final_scales + column_of(lane, 0), plan.wide.lines - row,
                                        plan.narrow.lines - column, work.steps * step_depth);
@@ -178,8 +178,8 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
 
         if (LATHE_RARELY(__any_sync(~0u, flags)))
             repair(problem, plan, work, row, column, flags, total);
-        if (work.tile.row * tile_rows + warp * warp_rows >= plan.wide.lines ||
-            !merge_parts(plan.schedule, work, warp, total))
+        const bool has_rows = work.tile.row * tile_rows + warp * warp_rows < plan.wide.lines;
+        if (!has_rows || !merge_parts(plan.schedule, work, warp, total))
             return;
 
         const Output<float> output(problem, work.tile.batch);
@@ -275,12 +275,13 @@ cudaError_t run_choice(Context &context, const Problem<float> &problem, const Ch
     LATHE_TRY(context.gemm_workspace.reserve(choice.deal.partial_bytes));
     LATHE_TRY(attach_memory(context, plan.schedule, context.gemm_workspace.data()));
 
-    const bool swap = choice.is_b_wide;
-    LATHE_TRY(map_operand(swap ? plan.narrow : plan.wide, lines_of_a(problem), problem.stride_a, problem.batches,
-                          swap ? choice.width : tile_rows));
-    LATHE_TRY(map_operand(swap ? plan.wide : plan.narrow, lines_of_b(problem), problem.stride_b, problem.batches,
-                          swap ? tile_rows : choice.width));
-
+    const auto map = [&](bool is_wide, const Lines<float> &lines, long long stride) {
+        if (is_wide)
+            return map_operand(plan.wide, lines, stride, problem.batches, tile_rows);
+        return map_operand(plan.narrow, lines, stride, problem.batches, choice.width);
+    };
+    LATHE_TRY(map(!choice.is_b_wide, lines_of_a(problem), problem.stride_a));
+    LATHE_TRY(map(choice.is_b_wide, lines_of_b(problem), problem.stride_b));
     plan.wide.is_read_once = plan.schedule.columns == 1;
     plan.narrow.is_read_once = plan.schedule.rows == 1;
 
