@@ -146,7 +146,8 @@ static void compare(RandomProduct<T> &product, const char *name, Call call) {
     if (their_status != CUBLAS_STATUS_SUCCESS)
         return;
     EXPECT(theirs.relative_error < 1e-3, "%s: cuBLAS computes something else", text.c_str());
-    EXPECT(ours.relative_error <= 1.05 * theirs.relative_error, "%s: error %.3g for %.3g", text.c_str(),
+    // Where beta * C is nearly all of the result, both errors are under one rounding, and either may be the larger.
+    EXPECT(ours.relative_error <= fmax(1.05 * theirs.relative_error, unit), "%s: error %.3g for %.3g", text.c_str(),
            ours.relative_error, theirs.relative_error);
 }
 
