@@ -17,7 +17,7 @@ foreach(name lathe kernel-runner gemm reduce cocl kff logga)
 endforeach()
 lathe_ship(packaging/_lathe share/zsh/site-functions/_lathe)
 lathe_ship(packaging/_lathe share/zsh/vendor-completions/_lathe) # where Debian's zsh looks under /usr
-install(FILES README.md LICENSE DESTINATION share/doc/lathe)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/lathe)
 install(DIRECTORY docs examples DESTINATION share/doc/lathe PATTERN __pycache__ EXCLUDE)
 
 # The tarball and the wheel also carry the libraries that the programs link, but for those that every system has.
