@@ -158,7 +158,18 @@ class Timer(CudaRoute):
 class Capture(CudaRoute):
     def test_a_launch_of_another_program_is_captured_and_replayed(self):
         (self.folder / "tests").symlink_to(ROOT / "tests")
-        self.lathe("capture", "-k", "churn", "--into", "cases", "--", BUILD / "tests/device_test_queues", "cuda")
+        self.lathe(
+            "capture",
+            "-k",
+            "churn",
+            "--launch",
+            "1",
+            "--into",
+            "cases",
+            "--",
+            BUILD / "tests/device_test_queues",
+            "cuda",
+        )
 
         [case] = (self.folder / "cases").glob("*/case.yaml")
         result = self.lathe_json("run", case, "-n", "1")
