@@ -1,10 +1,17 @@
-"""More shapes for the ladders, and the checker's way with large matrices."""
+"""Every rung of the two ladders at many shapes, and the checker's way with large matrices."""
 
 from ladders import GEMM, REDUCE, LadderTest
-from support import main
+from support import has_cuda_gpu, main
 
 
 class Rungs(LadderTest):
+    def test_gemm_at_awkward_sizes(self):
+        report = self.assert_right("gemm", GEMM, ["131x127x37", "129x260x36"])
+        self.assertRegex(report["sizes"][0]["kernels"][0]["notes"][0], "cuBLAS" if has_cuda_gpu() else "CLBlast")
+
+    def test_reduce_at_awkward_sizes(self):
+        self.assert_right("reduce", REDUCE, ["1", "70001"])
+
     def test_tile_edges_and_skinny_shapes(self):
         self.assert_right("gemm", GEMM, ["1", "127", "128", "129", "257x255x17", "1x1x4099", "4099x1x3", "1x4099x3"])
         self.assert_right("reduce", REDUCE, ["255", "256", "1023", "1025", "65537", "1048577", "16777259"])

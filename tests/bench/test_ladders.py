@@ -1,22 +1,13 @@
-"""Every rung of the two ladders, their checkers, and the commands `gemm` and `reduce`."""
+"""The checkers of the two ladders, and the commands `gemm` and `reduce`."""
 
 import os
 import re
 
 from ladders import GEMM, REDUCE, LadderTest
-from support import BIN, has_cuda_gpu, main
+from support import BIN, main
 
 # The sizes are tiny, so PoCL's optimizer would take most of the time. The slow tier runs the optimized code.
 os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
-
-
-class Rungs(LadderTest):
-    def test_gemm_at_awkward_sizes(self):
-        report = self.assert_right("gemm", GEMM, ["131x127x37", "129x260x36"])
-        self.assertRegex(report["sizes"][0]["kernels"][0]["notes"][0], "cuBLAS" if has_cuda_gpu() else "CLBlast")
-
-    def test_reduce_at_awkward_sizes(self):
-        self.assert_right("reduce", REDUCE, ["1", "70001"])
 
 
 class Checkers(LadderTest):
