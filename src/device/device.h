@@ -8,7 +8,7 @@
 
 typedef enum { LANGUAGE_CUDA, LANGUAGE_OPENCL, LANGUAGE_PTX, LANGUAGE_CUBIN, LANGUAGE_C, LANGUAGE_CXX } Language;
 
-/* Code outside device/ uses a route only as the key of a table. To decide anything, it asks for Capabilities. */
+/* To run a kernel, code outside device/ asks for Capabilities. Compilers and the hooks in applications go by route. */
 typedef enum { ROUTE_CUDA, ROUTE_OPENCL, ROUTE_TRANSLATED } Route;
 
 typedef struct {

@@ -36,11 +36,15 @@ static Error err;
     } while (0)
 
 /* The OpenCL device that $LATHE_DEVICE names or the default one; with "cuda:0" the real thing, to check the tests. */
+static inline bool tests_run_on_cuda_driver(void) {
+    const char *device = getenv("LATHE_DEVICE");
+    return device && starts_with(device, "cuda");
+}
+
 static inline Device *open_test_device(void) {
     DeviceInfo info;
-    bool is_cuda = getenv("LATHE_DEVICE") && starts_with(getenv("LATHE_DEVICE"), "cuda");
-    SUCCEEDS(
-        device_select((DeviceChoice){is_cuda ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1}, LANGUAGE_CUDA, &info, &err));
+    DeviceChoice choice = {tests_run_on_cuda_driver() ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL, -1, -1};
+    SUCCEEDS(device_select(choice, LANGUAGE_CUDA, &info, &err));
 
     Device *device = device_open(&info, &err);
     SUCCEEDS(device);
