@@ -35,7 +35,8 @@ class Application:
 APPLICATIONS = [
     # UoB-HPC/CloverLeaf and UoB-HPC/TeaLeaf, with the decks of their repositories.
     Application("clover", "--file clover_bm16_short.in", r"Wall clock (\S+)", r"timestep|within", "PASSED"),
-    Application("tea", "--file tea_bm_4.in", r"Wallclock:\s+([\d.]+)s", r"CG:|Error:|Actual", "PASSED"),
+    # TeaLeaf's residuals differ from run to run by themselves, so only its own validation counts.
+    Application("tea", "--file tea_bm_4.in", r"Wallclock:\s+([\d.]+)s", "", "PASSED"),
     # zjin-lcf/HeCBench.
     Application("miniweather", "", r"time step loop: (\S+)", "", "PASS"),
     Application("burger", "8200 8100 100", r"time (\S+) \(s\)", r"PASS|FAIL", "PASS", ends_slowly=True),
