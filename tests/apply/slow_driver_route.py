@@ -9,7 +9,8 @@ class Kernels(StandIn):
         self.check_a_changing_value_of_unknown_type()
 
     def test_without_cupti_the_original_runs(self):
-        self.assertEqual(self.counts(*self.edit_scale(), env={"FAKE_CUDA_FAIL": "cuptiSubscribe=1"}), (0, 0, 0))
+        has_a_subscriber = {"FAKE_CUDA_FAIL": "cuptiSubscribe=39"}
+        self.assertEqual(self.counts(*self.edit_scale(), env=has_a_subscriber), (0, 0, 0))
         self.assertIn("a profiler holds CUPTI", self.done.stderr)
 
     def test_a_kernel(self):
