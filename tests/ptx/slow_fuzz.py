@@ -8,8 +8,8 @@ class Fuzzing(LatheTest):
         base = [ROOT / "src/base" / f"{name}.c" for name in ("arena", "error", "file", "map", "scalar", "text")]
         self.run_program("cc", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-D_GNU_SOURCE",
                          "-DCL_TARGET_OPENCL_VERSION=120", "-I", ROOT / "src", "-I", ROOT / "tests", "-o", "fuzz",
-                         ROOT / "tests/ptx/test_parser.c", *ROOT.glob("src/ptx/*.c"), *ROOT.glob("src/translate/*.c"),
-                         *base, BUILD / "translate_library.c", "-lcmocka", "-lxxhash", "-lm")
+                         ROOT / "tests/ptx/test_parser.c", *ROOT.glob("src/ptx/*.c"), *ROOT.glob("src/translate/**/*.c"),
+                         *base, next(BUILD.rglob("liblathe_internal.a")), "-lcmocka", "-lxxhash", "-lm")
         self.run_program("env", "-C", ROOT, self.folder / "fuzz", env={"LATHE_FUZZ_ROUNDS": "8000"})
 
 
