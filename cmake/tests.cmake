@@ -32,8 +32,9 @@ foreach(file ${test_files})
     if(LATHE_SANITIZE)
         set_tests_properties(${name} PROPERTIES TIMEOUT 3600)
         # Drivers keep memory until the process ends, and users' programs load Lathe's libraries after their own.
+        # The LLVM in PoCL replaces the signal stack of a thread, which ASan would then try to unmap.
         set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
-                     ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:handle_segv=0:allocator_may_return_null=1:protect_shadow_gap=0)
+                     ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:handle_segv=0:use_sigaltstack=0:allocator_may_return_null=1:protect_shadow_gap=0)
     endif()
     if(NOT file MATCHES "/gpu_")
         set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
