@@ -28,7 +28,10 @@ test-all: all
 	$(CTEST) --test-dir $(BUILD)
 	$(MAKE) test-sanitized
 
+# PoCL is not sanitized, so the kernels that it built for the plain tests serve again.
 test-sanitized:
+	@mkdir -p $(BUILD)/test-cache/pocl $(BUILD)-sanitize/test-cache
+	@test -e $(BUILD)-sanitize/test-cache/pocl || ln -sr $(BUILD)/test-cache/pocl $(BUILD)-sanitize/test-cache/pocl
 	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DLATHE_SANITIZE=ON
 
 lint: all

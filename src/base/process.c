@@ -41,6 +41,10 @@ static bool limits_itself(const char *program) {
 static Strings child_environment(Arena *arena, const char *program, const Command *command) {
     Strings settings = {0}, all = {0};
     strings_add_all(arena, &settings, command->environment);
+
+    /* What was preloaded for this process may be a sanitizer, which cannot map its shadow memory under a limit. */
+    if (command->memory_bytes)
+        LIST_PUSH(arena, settings, "LD_PRELOAD=");
     if (command->memory_bytes && limits_itself(program))
         LIST_PUSH(arena, settings,
                   arena_format(arena, "ASAN_OPTIONS=%s:hard_rss_limit_mb=%zu",

@@ -98,6 +98,13 @@ class EveryNameChecks(CudaChecks):
 class Clang(EveryNameChecks, LatheTest):
     target, compiler = ["--opencl"], "clang"
 
+    def test_a_preloaded_sanitizer_does_not_reach_the_compiler(self):
+        self.write("k.cu", f"// Not cached, since it names {self.folder}\n__global__ void k(float *x) {{}}")
+        sanitizer = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+        options = os.environ.get("ASAN_OPTIONS", "detect_leaks=0:use_sigaltstack=0")
+        report = self.inspect("k.cu", env={"LD_PRELOAD": sanitizer, "ASAN_OPTIONS": options})
+        self.assertEqual([kernel["name"] for kernel in report["kernels"]], ["k"])
+
 
 @unittest.skipUnless("NVRTC" in PRESENT, "needs NVRTC")
 class Nvrtc(EveryNameChecks, LatheTest):
