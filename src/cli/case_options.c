@@ -126,7 +126,7 @@ static const Option argument_rows[] = {
      "the same as --cache cold"},
     {OPT_FLOPS, 0, "flops", "COUNT", "operations in one launch, for FLOP/s"},
     {OPT_BYTES, 0, "bytes", "COUNT", "bytes moved in one launch, for GB/s"},
-    {OPT_TIMEOUT, 0, "timeout", "SECONDS", "the limit for one launch (30)"},
+    {OPT_TIMEOUT, 0, "timeout", "SECONDS", "the limit for one launch (30), or one call of the reference"},
     {OPT_SEED, 0, "seed", "NUMBER", "of random values (0)"},
     {OPT_REQUIRE, 0, "require", "CONDITION", "what must hold of the arguments"},
     {OPT_TYPE, 0, "type", "NAME=TYPE", "the element type of a void * or an image"},

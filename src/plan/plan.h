@@ -67,6 +67,7 @@ typedef struct {
     uint64_t samples; /* 0: until the figure is stable */
     uint64_t repeat;
     double timeout_seconds; /* for one step; 0: no limit */
+    double python_seconds;  /* the limit for one call of a Python reference; 0: none */
     double flops, bytes;    /* the work of one run; negative where the case does not say */
     bool is_cold;           /* clear the cache before each sample */
     bool states_cache;

@@ -44,13 +44,19 @@ static bool read_repeat(Names *names, Settings *settings, Error *err) {
     return case_blame(names->subject, place, err);
 }
 
-/* A reference is often far slower than the kernel, most of all on the host. */
+/* A reference on the host is often far slower than the kernel. */
 static double default_timeout_seconds(const Plan *plan) {
-    if (!plan->parent)
-        return DEFAULT_TIMEOUT_SECONDS;
-    if (plan->launches.count && plan->launches.items[0].host)
+    if (plan->parent && plan->launches.count && plan->launches.items[0].host)
         return DEFAULT_HOST_TIMEOUT_SECONDS;
-    return MAX(plan->parent->settings.timeout_seconds, DEFAULT_TIMEOUT_SECONDS);
+    return DEFAULT_TIMEOUT_SECONDS;
+}
+
+/* The case's limit also holds for a reference or checker that states none of its own. */
+static bool read_timeout(Names *names, const char *scope, double *seconds, Error *err) {
+    const char *place = place_join(names->arena, scope, "timeout");
+    if (!case_text(names->subject, place))
+        place = "timeout";
+    return names_real_at(names, place, seconds, err);
 }
 
 bool read_settings(Plan *plan, Names *names, Error *err) {
@@ -61,12 +67,13 @@ bool read_settings(Plan *plan, Names *names, Error *err) {
                            .states_arch = case_text(names->subject, "arch") != NULL,
                            .is_capture = case_get(names->subject, "capture") != NULL};
 
-    const char *timeout = place_join(names->arena, names->scope, "timeout");
-    if (!read_repeat(names, settings, err) || !names_real_at(names, timeout, &settings->timeout_seconds, err))
+    if (!read_repeat(names, settings, err) || !read_timeout(names, names->scope, &settings->timeout_seconds, err))
         return false;
     if (plan->role != PLAN_CASE)
         return true;
 
+    if (!read_timeout(names, "reference", &settings->python_seconds, err))
+        return false;
     if (!read_cache(names, settings, err) || !read_samples(names, settings, err))
         return false;
     return names_real_at(names, "work/flops", &settings->flops, err) &&

@@ -89,7 +89,7 @@ json_t *job_finding(Job *job, Severity severity, FindingKind kind, const char *a
     return result_add_finding(job->result, severity, kind, argument, message);
 }
 
-void job_announce(const Job *job, Stage stage, double seconds) {
+static void announce(const Job *job, PlanRole role, Stage stage, double seconds, double limit_seconds) {
     static const char *const subjects[] = {
         [PLAN_CASE] = "the kernel", [PLAN_REFERENCE] = "the reference", [PLAN_CHECKER] = "the checker"};
     if (!job->engine->channel)
@@ -98,10 +98,9 @@ void job_announce(const Job *job, Stage stage, double seconds) {
     /* The draw says what to look for, if this step is the last. */
     DrawKind draw = (job->parent ? job->parent : job)->check.draw.kind;
     json_t *subject = draw == DRAW_STATED
-                          ? json_string(subjects[job->plan.role])
-                          : json_sprintf("%s, on the draw '%s',", subjects[job->plan.role], draw_kinds[draw].name);
+                          ? json_string(subjects[role])
+                          : json_sprintf("%s, on the draw '%s',", subjects[role], draw_kinds[draw].name);
 
-    double limit_seconds = stage == STAGE_LAUNCH ? job->plan.settings.timeout_seconds : seconds;
     json_t *message = json_pack("{si sf sI so sf}", "stage", stage, "seconds", seconds, "job", job->id, "subject",
                                 subject, "limit", limit_seconds);
 
@@ -111,4 +110,15 @@ void job_announce(const Job *job, Stage stage, double seconds) {
 
     channel_send(job->engine->channel, message);
     json_decref(message);
+}
+
+void job_announce(const Job *job, Stage stage, double seconds) {
+    double limit_seconds = stage == STAGE_LAUNCH ? job->plan.settings.timeout_seconds : seconds;
+    announce(job, job->plan.role, stage, seconds, limit_seconds);
+}
+
+void job_announce_python_reference(const Job *job) {
+    double seconds = job->plan.settings.python_seconds;
+    if (seconds)
+        announce(job, PLAN_REFERENCE, STAGE_LAUNCH, seconds, seconds);
 }

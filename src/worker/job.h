@@ -61,5 +61,7 @@ json_t *job_finding(Job *job, Severity severity, FindingKind kind, const char *a
     PRINTF_LIKE(5, 6);
 /* Tells the runner what starts now, and how long it may take; 0 is without limit. */
 void job_announce(const Job *job, Stage stage, double seconds);
+/* The same for a call of the job's Python reference, which has no job of its own. */
+void job_announce_python_reference(const Job *job);
 
 #endif

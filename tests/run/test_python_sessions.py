@@ -67,6 +67,18 @@ class Sessions(LatheTest):
         for function, words in (("leaves", "sys.exit(0)"), ("dies", "Aborted"), ("quits", "exited with code 3")):
             self.assertIn(words, self.lathe(*RUN, "--reference", f"ref.py:{function}", code=2).stderr)
 
+    def test_the_timeout_stops_a_reference_that_hangs(self):
+        self.write("ref.py", "import time\ndef k(x): time.sleep(500)\n")
+        self.write("ref.c", "void k(int n, const float *x, float *y) { for (volatile int i = 0;; i = 0); }")
+        for reference in ("ref.py", "ref.c"):
+            errors = self.lathe(*RUN, "--reference", reference, "--timeout", "1", code=4, timeout=100).stderr
+            self.assertIn("the reference timed out: it did not finish within 1 s", errors)
+
+    def test_a_slow_reference_keeps_its_own_timeout(self):
+        self.write("ref.py", "import time\ndef k(x):\n    time.sleep(1.2)\n    return 2 * x\n")
+        self.write("k.yaml", "lathe: 1\nsource: k.cl\ntimeout: 1\nreference: {source: ref.py, timeout: 100}\n")
+        self.lathe("run", "k.yaml", *RUN[2:], "--quick")
+
     def test_one_array_answers_for_the_parameter_beside_another_kernels_variable(self):
         self.write(
             "k.cu",

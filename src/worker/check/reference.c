@@ -96,7 +96,11 @@ static bool ask_python(Reference *reference, bool in_double, Error *err) {
     Plan *plan = &reference->job->plan;
     Origin origin = plan->expectations.reference;
     Buffers arrays;
-    if (!python_answer(&plan->names, origin.path, origin.function, in_double, &reference->arena, &arrays, err))
+
+    job_announce_python_reference(reference->job);
+    bool ok = python_answer(&plan->names, origin.path, origin.function, in_double, &reference->arena, &arrays, err);
+    job_announce(reference->job, STAGE_OTHER, 0);
+    if (!ok)
         return false;
 
     LIST_EACH (array, arrays) {
