@@ -74,14 +74,23 @@ ENTRY(cuDriverGetVersion, (int *, version)) {
     return CUDA_SUCCESS;
 }
 
+/* As many equal devices as the variable lists. */
+static int device_count(void) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    int count = 1;
+    for (; visible && *visible; visible++)
+        count += *visible == ',';
+    return count;
+}
+
 static CuResult check_device(int device) {
     if (!is_initialized)
         return CUDA_ERROR_NOT_INITIALIZED;
-    return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return device >= 0 && device < device_count() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 ENTRY(cuDeviceGetCount, (int *, count)) {
-    *count = 1;
+    *count = device_count();
     return check_device(0);
 }
 

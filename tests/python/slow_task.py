@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import fake_cuda
 import pytest
 from tasks import lathe_task, verdict
 from test_task import RIGHT
@@ -28,6 +29,18 @@ def test_a_hang_is_ended(write):
         "double", write("hangs.py", "def custom_kernel(data):\n    while True: pass"), "--timeout", "3", code=4
     )
     assert result["timed_out"]
+
+
+def test_each_gpu_judges_its_share(write, monkeypatch):
+    for name, value in {**fake_cuda.environment(), "CUDA_VISIBLE_DEVICES": "3,5"}.items():
+        monkeypatch.setenv(name, value)
+    for name in "abcd":
+        write(f"tries/{name}.py", f"import os\nopen('loads', 'a').write(os.environ['CUDA_VISIBLE_DEVICES'])\n{RIGHT}")
+
+    assert len(verdict("double", "tries", "--devices", "all", "--limit", "1", code=0)["results"]) == 4
+    loads = Path("loads").read_text()
+    assert (len(loads), set(loads)) == (4, {"3", "5"})
+    assert "numbers below 2" in lathe_task("double", "tries", "--devices", "2", code=2).stderr
 
 
 STAND_IN_SBATCH = """#!/bin/sh
