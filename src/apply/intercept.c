@@ -23,6 +23,7 @@ static struct {
 
 static atomic_bool is_holding;
 static _Thread_local bool has_lock;
+static _Thread_local bool has_passed_wait; /* of this thread, since its latest flush */
 
 static void lock(void) {
     pthread_mutex_lock(&held.lock);
@@ -131,6 +132,8 @@ static void release_held(bool all) {
         queue_finish(&held.launches->queue, &(Error){0});
 
     held.count -= first;
+    if (!held.count)
+        has_passed_wait = false;
     memmove(held.launches, held.launches + first, held.count * sizeof *held.launches);
     memmove(held.storage, held.storage + first, held.count * sizeof *held.storage);
 }
@@ -154,6 +157,7 @@ void apply_flush(void) {
     if (has_lock)
         return;
 
+    has_passed_wait = false;
     if (is_holding) {
         lock();
         release_all();
@@ -175,8 +179,15 @@ void apply_before_wait(Allocation copied) {
             held.launches[held.count - 1].has_passed_wait = true;
         unlock();
     }
-    if (!passes)
+
+    if (passes)
+        has_passed_wait = true;
+    else
         apply_flush();
+}
+
+bool apply_owes_wait(void) {
+    return has_passed_wait;
 }
 
 void apply_note_allocation(const AppQueue *queue) {

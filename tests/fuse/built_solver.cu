@@ -1,4 +1,5 @@
 // A small solver for the tests of `lathe fuse -- ./application`. Words on its command line change what its host does.
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <vector>
@@ -89,6 +90,9 @@ int main(int, char **argv) {
         slope<<<grid, 32>>>(device_mesh);
         if (has("wait"))
             cudaDeviceSynchronize();
+        if (has("time"))
+            fprintf(stderr, "slope ended at %lld\n",
+                    (long long)std::chrono::steady_clock::now().time_since_epoch().count());
         if (has("wait") && has("managed"))
             printf("%a\n", mesh.flux[77]);
         if (has("race"))

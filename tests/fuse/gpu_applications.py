@@ -25,8 +25,9 @@ class OnNvidia(BuiltProgramTest):
     def test_tables_waits_and_managed_memory(self):
         self.build(SOLVER, "-DFACTOR=1", *PTX)
         self.fuse("wait")
-        self.assertEqual(self.apply("wait")["launches_after"], 12)
-        self.assertEqual(self.apply("wait", "resize")["runs"], 6)
+        self.assertEqual(self.apply("wait")["launches_after"], 6)
+        self.assertEqual(self.apply("wait", "resize")["runs"], 3)
+        self.assertEqual(self.apply("wait", "time")["runs"], 0)
         self.assertEqual(self.apply("wait", "managed")["runs"], 0)
 
     def test_ptx_that_is_compressed_for_speed(self):

@@ -1,6 +1,7 @@
 """Seeded random applications give the same bits under their plans. $FUSE_SEEDS, as FIRST:END, picks other seeds."""
 
 import os
+import re
 
 import fake_cuda
 from applying import BuiltProgramTest
@@ -25,9 +26,19 @@ class Solver(BuiltProgramTest):
 
     def test_launches_stay_held_across_a_wait_unless_the_host_can_see_their_memory(self):
         self.fuse("wait")
-        self.assertEqual(self.apply("wait")["launches_after"], 12)
-        self.assertEqual(self.apply("wait", "leave")["runs"], 7)
+        self.assertEqual(self.apply("wait")["launches_after"], 6)
+        self.assertEqual(self.apply("wait", "leave")["runs"], 3)
         self.assertEqual(self.apply("wait", "managed")["runs"], 0)
+
+    def test_a_launch_has_run_before_the_clock_that_times_it_is_read(self):
+        def order():
+            self.apply("wait", "time", env={"LATHE_TRACE": "1"})
+            return re.findall(r"\[LAUNCH\] \w*slope|slope ended", self.done.stderr)
+
+        for recorded in (["wait"], ["wait", "time"]):
+            with self.subTest(recorded):
+                self.fuse(*recorded)
+                self.assertEqual([line.endswith("ended") for line in order()][:2], [False, True])
 
     def test_a_kernel_that_gives_other_bits_is_not_kept(self):
         report = self.lathe("fuse", "--force", "--into", "plan", "--", "./application", "race").stdout

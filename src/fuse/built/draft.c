@@ -146,7 +146,8 @@ static void add_pattern(SequenceJob *job, size_t first, size_t end, bool may_be_
         LIST_PUSH(arena, job->patterns, pattern);
 }
 
-/* A graph holds its arguments, so they must not change. Nor can it hold a wait, or a check of a table in its middle. */
+/* A graph holds its arguments, so they must not change. After a launch that is not understood, it can hold
+ * neither a wait nor a check of a table. */
 static bool suits_graph(const SequenceJob *job, size_t first, size_t end) {
     bool comes_often = job->sequence->instances.count >= (job->forces ? 4 : LEAST_GRAPH_INSTANCES);
     if (!job->is_on_nvidia || end - first < LEAST_GRAPH_LAUNCHES || !comes_often)
@@ -156,8 +157,9 @@ static bool suits_graph(const SequenceJob *job, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         const RecordedLaunch *launch = &job->sequence->launches[i];
         const LiftedLaunch *lifted = &job->lifted->launches[i];
-        if (memchr(job->sequence->changes[i], true, launch->kernel->argument_bytes) ||
-            (launch->is_followed_by_wait && i + 1 < end))
+        if (memchr(job->sequence->changes[i], true, launch->kernel->argument_bytes))
+            return false;
+        if (follows_unknown && launch->is_followed_by_wait && i + 1 < end)
             return false;
         if (launch->shape.cooperative || launch->shape.cluster[0] || !*launch->kernel->code_hash)
             return false;
@@ -184,16 +186,33 @@ static void add_patterns(SequenceJob *job, size_t first, size_t end) {
     }
 }
 
-static bool can_be_held_together(const SequenceJob *job, size_t launch) {
+/* Whether the data decide if the launch stays inside its arrays. */
+static bool may_fault(const LiftedSequence *lifted, const LiftedLaunch *launch) {
+    LIST_EACH (load, launch->loads) {
+        IntRange elements = {0, array_elements(&lifted->arrays.items[load->array]) - 1};
+        if (load->index->has_load && !range_holds(elements, footprint_range(&load->footprint)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the launches from `first` may stay held until `launch` comes. */
+static bool can_be_held_together(const SequenceJob *job, size_t first, size_t launch) {
     const RecordedLaunch *before = &job->sequence->launches[launch - 1];
     if (!before->is_followed_by_wait)
         return job->forces || job->sequence->least_host_seconds[launch] < longest_host_seconds;
 
     /* After a wait, the host may look at what it can reach. */
-    bool is_private = true;
     LIST_EACH (array, job->lifted->arrays)
-        is_private &= array->allocation->is_private;
-    return is_private && !job->lifted->launches[launch - 1].obstacle && !job->lifted->launches[launch].obstacle;
+        if (!array->allocation->is_private)
+            return false;
+
+    /* The wait must also report a fault. */
+    const LiftedLaunch *launches = job->lifted->launches;
+    for (size_t i = launch; i-- > first && !launches[i].obstacle;)
+        if (may_fault(job->lifted, &launches[i]))
+            return false;
+    return !launches[launch - 1].obstacle && !launches[launch].obstacle;
 }
 
 static bool plan_sequence(void *context, size_t piece, unsigned thread, Error *err) {
@@ -202,7 +221,7 @@ static bool plan_sequence(void *context, size_t piece, unsigned thread, Error *e
     job->lifted = lift_sequence(&job->arena, job->sequence, job->is_on_nvidia);
 
     for (size_t first = 0, end = 1; end <= job->sequence->count; end++) {
-        if (end < job->sequence->count && can_be_held_together(job, end))
+        if (end < job->sequence->count && can_be_held_together(job, first, end))
             continue;
         add_patterns(job, first, end);
         first = end;

@@ -72,13 +72,9 @@ static LaunchLoop longest_loop(const SequenceFinder *finder, LaunchRun run) {
 }
 
 /* Several steps together let a kernel leave out stores that the next step overwrites, and an even number brings arrays
- * back from their spare buffers. Where the host waits in each step it may also time each step, so those stay apart. */
-static size_t steps_to_join(const SequenceFinder *finder, LaunchLoop loop) {
-    for (size_t i = 0; i < loop.period; i++)
-        if (finder->launches[loop.first + i].is_followed_by_wait)
-            return 1;
-
-    if (loop.period <= 4 && loop.repeats >= 32)
+ * back from their spare buffers. */
+static size_t steps_to_join(LaunchLoop loop) {
+    if (loop.period <= 12 && loop.repeats >= 32)
         return 4;
     return loop.period <= 32 && loop.repeats >= 4 ? 2 : 1;
 }
@@ -94,7 +90,7 @@ static void add_runs_of(SequenceFinder *finder, LaunchRun run, int depth) {
     }
 
     add_runs_of(finder, (LaunchRun){run.first, loop.first - run.first}, depth + 1);
-    size_t length = loop.period * steps_to_join(finder, loop), end = loop.first;
+    size_t length = loop.period * steps_to_join(loop), end = loop.first;
     for (; end + length <= loop.first + covered; end += length)
         LIST_PUSH(finder->arena, finder->runs, (LaunchRun){end, length});
     add_runs_of(finder, (LaunchRun){end, run.first + run.count - end}, depth + 1);

@@ -58,6 +58,12 @@ bool footprints_meet(const Footprint *a, const Footprint *b) {
     return true;
 }
 
+IntRange footprint_range(const Footprint *footprint) {
+    if (footprint->is_anywhere)
+        return any_integer;
+    return (IntRange){footprint->first, footprint->first + span_within(footprint, 0)};
+}
+
 double footprint_elements(const Footprint *footprint) {
     double elements = footprint->is_anywhere ? INFINITY : 1;
     for (unsigned i = 0; i < footprint->count; i++)

@@ -17,6 +17,8 @@ typedef struct {
 Footprint footprint_of(TermPool *pool, const Term *index);
 /* False only if they surely have no element in common. */
 bool footprints_meet(const Footprint *a, const Footprint *b);
+/* From the least element to the greatest. */
+IntRange footprint_range(const Footprint *footprint);
 /* At most this many. */
 double footprint_elements(const Footprint *footprint);
 
