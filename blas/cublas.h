@@ -4,6 +4,7 @@
 #define LATHE_BLAS_CUBLAS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     CUBLAS_STATUS_SUCCESS = 0,
@@ -49,6 +50,7 @@ enum {
     CUBLASLT_MATMUL_DESC_EPILOGUE = 7,
     CUBLASLT_MATMUL_DESC_BIAS_POINTER = 8,
     CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE = 10,
+    CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET = 15,
     CUBLASLT_MATMUL_DESC_A_SCALE_POINTER = 17,
     CUBLASLT_MATMUL_DESC_B_SCALE_POINTER = 18,
     CUBLASLT_MATMUL_DESC_C_SCALE_POINTER = 19,
@@ -64,5 +66,16 @@ typedef CublasStatus CublasGetInteger(void *handle, int *value);
 typedef CublasStatus CublasGetStream(void *handle, void **stream);
 typedef CublasStatus CublasGetAttribute(const void *descriptor, int attribute, void *value, size_t size_bytes,
                                         size_t *written_bytes);
+
+/* cublasLtMatmulHeuristicResult_t. */
+typedef struct {
+    uint64_t algorithm[8];
+    size_t workspace_bytes;
+    int32_t others[6];
+} CublasAlgorithmNeeds;
+
+typedef CublasStatus CublasCheckAlgorithm(void *handle, const void *operation, const void *a, const void *b,
+                                          const void *c, const void *d, const void *algorithm,
+                                          CublasAlgorithmNeeds *needs);
 
 #endif

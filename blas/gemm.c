@@ -36,6 +36,10 @@ static Verdict offer_gemm(const GemmCall *call, const void *caller) {
     if (!has_default_arithmetic(call, math_mode))
         return PASSED_ARITHMETIC;
 
+    CublasGetInteger *get_target = (CublasGetInteger *)original_function("cublasGetSmCountTarget", caller);
+    if (get_target && get_target(call->handle, &product.multiprocessors))
+        return PASSED_ARGUMENTS;
+
     product.d = product.c;
     product.is_complex = type == CUDA_C_32F;
     product.has_device_scalars = pointer_mode == CUBLAS_POINTER_MODE_DEVICE;
@@ -43,20 +47,13 @@ static Verdict offer_gemm(const GemmCall *call, const void *caller) {
 }
 
 /* clang-format off */
-#define LISTED(...) __VA_ARGS__
+#define PRODUCT(count, a_stride, b_stride, c_stride)                                                                   \
+    {.m = m, .n = n, .k = k, .batches = count, .alpha = alpha, .beta = beta, .a = {a, lda, a_stride, op_a},            \
+     .b = {b, ldb, b_stride, op_b}, .c = {c, ldc, c_stride, OP_NONE}}
 
-/* `batch` is (count, stride of A, of B, of C), and `types` is the rest of a GemmCall. */
-#define ENTRY_POINT(name, parameters, arguments, batch, types)                                                         \
-    EXPORTED CublasStatus name parameters;                                                                             \
-    CublasStatus name parameters {                                                                                     \
-        const int64_t batching[] = {LISTED batch};                                                                     \
-        const GemmCall call = {handle,                                                                                 \
-                               {.m = m, .n = n, .k = k, .batches = batching[0], .alpha = alpha, .beta = beta,          \
-                                .a = {a, lda, batching[1], op_a}, .b = {b, ldb, batching[2], op_b},                    \
-                                .c = {c, ldc, batching[3], OP_NONE}},                                                  \
-                               LISTED types};                                                                          \
-        SETTLE_OR_PASS_ON(name, offer_gemm(&call, CALLER), arguments);                                                 \
-    }
+/* `batch` is the arguments of PRODUCT, and `types` is the rest of a GemmCall. */
+#define GEMM_ENTRY_POINT(name, parameters, arguments, batch, types)                                                    \
+    ENTRY_POINT(name, parameters, arguments, offer_gemm(&(GemmCall){handle, PRODUCT batch, LISTED types}, caller))
 
 #define HEAD(Size) void *handle, int op_a, int op_b, Size m, Size n, Size k, const void *alpha
 #define PASSED_HEAD handle, op_a, op_b, m, n, k, alpha
@@ -65,13 +62,13 @@ static Verdict offer_gemm(const GemmCall *call, const void *caller) {
 #define ALL_OF(type) (type, type, type, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
 
 #define GEMM(name, Size, type)                                                                                         \
-    ENTRY_POINT(name,                                                                                                  \
+    GEMM_ENTRY_POINT(name,                                                                                                  \
         (HEAD(Size), const void *a, Size lda, const void *b, Size ldb, const void *beta, void *c, Size ldc),           \
         (PASSED_HEAD, a, lda, b, ldb, beta, c, ldc),                                                                   \
         SINGLE, ALL_OF(type))
 
 #define GEMM_STRIDED(name, Size, type)                                                                                 \
-    ENTRY_POINT(name,                                                                                                  \
+    GEMM_ENTRY_POINT(name,                                                                                                  \
         (HEAD(Size), const void *a, Size lda, long long stride_a, const void *b, Size ldb, long long stride_b,         \
          const void *beta, void *c, Size ldc, long long stride_c, Size batches),                                       \
         (PASSED_HEAD, a, lda, stride_a, b, ldb, stride_b, beta, c, ldc, stride_c, batches),                            \
@@ -79,21 +76,21 @@ static Verdict offer_gemm(const GemmCall *call, const void *caller) {
 
 /* Here the name fixes the type of the scalars, and a C of another type is for cuBLAS to judge. */
 #define GEMM_TYPED(name, Size, type)                                                                                   \
-    ENTRY_POINT(name,                                                                                                  \
+    GEMM_ENTRY_POINT(name,                                                                                                  \
         (HEAD(Size), const void *a, int a_type, Size lda, const void *b, int b_type, Size ldb, const void *beta,       \
          void *c, int c_type, Size ldc),                                                                               \
         (PASSED_HEAD, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc),                                           \
         SINGLE, (a_type, b_type, c_type == (type) ? c_type : -1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT))
 
 #define GEMM_EX(name, Size)                                                                                            \
-    ENTRY_POINT(name,                                                                                                  \
+    GEMM_ENTRY_POINT(name,                                                                                                  \
         (HEAD(Size), const void *a, int a_type, Size lda, const void *b, int b_type, Size ldb, const void *beta,       \
          void *c, int c_type, Size ldc, int compute_type, int algorithm),                                              \
         (PASSED_HEAD, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute_type, algorithm),                  \
         SINGLE, (a_type, b_type, c_type, compute_type, algorithm))
 
 #define GEMM_STRIDED_EX(name, Size)                                                                                    \
-    ENTRY_POINT(name,                                                                                                  \
+    GEMM_ENTRY_POINT(name,                                                                                                  \
         (HEAD(Size), const void *a, int a_type, Size lda, long long stride_a, const void *b, int b_type, Size ldb,     \
          long long stride_b, const void *beta, void *c, int c_type, Size ldc, long long stride_c, Size batches,        \
          int compute_type, int algorithm),                                                                             \

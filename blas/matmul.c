@@ -2,6 +2,9 @@
 #include "base/arena.h"
 #include "route.h"
 
+/* What cuBLASLt's manual asks of a workspace. */
+enum { LT_WORKSPACE_ALIGNMENT = 256 };
+
 typedef struct {
     const void *data, *layout;
 } MatmulMatrix;
@@ -10,6 +13,8 @@ typedef struct {
     void *handle;
     const void *operation, *alpha, *beta;
     MatmulMatrix a, b, c, d;
+    const void *algorithm, *workspace;
+    size_t workspace_bytes;
     void *stream;
 } MatmulCall;
 
@@ -19,7 +24,7 @@ typedef struct {
 } Layout;
 
 typedef struct {
-    int32_t compute_type, scale_type, pointer_mode, op_a, op_b, op_c, fill_mode, epilogue, bias_type;
+    int32_t compute_type, scale_type, pointer_mode, op_a, op_b, op_c, fill_mode, epilogue, bias_type, multiprocessors;
     const void *bias;
     int64_t bias_stride;
     const void *scales[6];
@@ -58,6 +63,7 @@ static const Attribute operation_attributes[] = {
     {CUBLASLT_MATMUL_DESC_BIAS_POINTER, MEMBER(Operation, bias)},
     {CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, MEMBER(Operation, bias_stride)},
     {CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, MEMBER(Operation, bias_type)},
+    {CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, MEMBER(Operation, multiprocessors)},
     {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, MEMBER(Operation, scales[0])},
     {CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, MEMBER(Operation, scales[1])},
     {CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, MEMBER(Operation, scales[2])},
@@ -172,6 +178,7 @@ static Verdict offer_described(const MatmulCall *call, const Descriptors *read) 
                            .beta = call->beta,
                            .is_complex = d->type == CUDA_C_32F,
                            .has_device_scalars = operation->pointer_mode == CUBLAS_POINTER_MODE_DEVICE,
+                           .multiprocessors = operation->multiprocessors,
                            .stream = call->stream};
     if (!has_shape(&read->a, operation->op_a, product.m, product.k, d) ||
         !has_shape(&read->b, operation->op_b, product.k, product.n, d) ||
@@ -205,6 +212,23 @@ static Verdict offer_described(const MatmulCall *call, const Descriptors *read) 
     return offer_product(&product);
 }
 
+/* Lathe uses neither the algorithm, which is no choice of arithmetic, nor the workspace. But cuBLASLt would refuse a
+ * call in which they do not suit the product. */
+static bool has_valid_algorithm(const MatmulCall *call, const void *caller) {
+    bool has_workspace = call->workspace && (uintptr_t)call->workspace % LT_WORKSPACE_ALIGNMENT == 0;
+    if (call->workspace_bytes > 0 && !has_workspace)
+        return false;
+    if (!call->algorithm)
+        return true;
+
+    CublasCheckAlgorithm *check = (CublasCheckAlgorithm *)original_function("cublasLtMatmulAlgoCheck", caller);
+    CublasAlgorithmNeeds needs = {0};
+    if (!check || check(call->handle, call->operation, call->a.layout, call->b.layout, call->c.layout, call->d.layout,
+                        call->algorithm, &needs))
+        return false;
+    return needs.workspace_bytes <= call->workspace_bytes;
+}
+
 static Verdict offer_matmul(const MatmulCall *call, const void *caller) {
     Descriptors read = {0};
     if (!call->handle || !read_descriptors(call, caller, &read))
@@ -220,22 +244,18 @@ static Verdict offer_matmul(const MatmulCall *call, const void *caller) {
     if (!is_plain_operation(&read.operation) || !is_plain_layout(&read.a) || !is_plain_layout(&read.b) ||
         !is_plain_layout(&read.c) || !is_plain_layout(&read.d))
         return PASSED_FEATURE;
+    if (!has_valid_algorithm(call, caller))
+        return PASSED_ARGUMENTS;
     return offer_described(call, &read);
 }
 
-/* The algorithm is one that cuBLASLt's heuristic gave for these descriptors, so it is no choice of arithmetic. */
-EXPORTED CublasStatus cublasLtMatmul(void *handle, const void *operation, const void *alpha, const void *a,
-                                     const void *a_layout, const void *b, const void *b_layout, const void *beta,
-                                     const void *c, const void *c_layout, void *d, const void *d_layout,
-                                     const void *algorithm, void *workspace, size_t workspace_bytes, void *stream);
-
-CublasStatus cublasLtMatmul(void *handle, const void *operation, const void *alpha, const void *a, const void *a_layout,
-                            const void *b, const void *b_layout, const void *beta, const void *c, const void *c_layout,
-                            void *d, const void *d_layout, const void *algorithm, void *workspace,
-                            size_t workspace_bytes, void *stream) {
-    const MatmulCall call = {handle,        operation,     alpha,         beta,  {a, a_layout},
-                             {b, b_layout}, {c, c_layout}, {d, d_layout}, stream};
-    SETTLE_OR_PASS_ON(cublasLtMatmul, offer_matmul(&call, CALLER),
-                      (handle, operation, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, algorithm,
-                       workspace, workspace_bytes, stream));
-}
+/* clang-format off */
+ENTRY_POINT(cublasLtMatmul,
+    (void *handle, const void *operation, const void *alpha, const void *a, const void *a_layout, const void *b,
+     const void *b_layout, const void *beta, const void *c, const void *c_layout, void *d, const void *d_layout,
+     const void *algorithm, void *workspace, size_t workspace_bytes, void *stream),
+    (handle, operation, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, algorithm, workspace,
+     workspace_bytes, stream),
+    offer_matmul(&(MatmulCall){handle, operation, alpha, beta, {a, a_layout}, {b, b_layout}, {c, c_layout},
+                               {d, d_layout}, algorithm, workspace, workspace_bytes, stream}, caller))
+/* clang-format on */

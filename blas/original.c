@@ -4,10 +4,10 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "lookup.h"
 
 enum { REMEMBERED = 256 };
 
@@ -17,10 +17,24 @@ typedef struct {
     AnyFunction *function;
 } Lookup;
 
-static bool is_in_this_library(const void *address) {
-    static const char marker;
-    Dl_info mine, theirs;
-    return dladdr(&marker, &mine) && dladdr(address, &theirs) && mine.dli_fbase == theirs.dli_fbase;
+bool is_in_same_object(const void *first, const void *second) {
+    Dl_info one, other;
+    return dladdr(first, &one) && dladdr(second, &other) && one.dli_fbase == other.dli_fbase;
+}
+
+static bool is_path_of_cublas(const char *path) {
+    return starts_with(path_name(path), "libcublas");
+}
+
+bool is_in_cublas(const void *address) {
+    Dl_info found;
+    return dladdr(address, &found) && is_path_of_cublas(found.dli_fname);
+}
+
+void keep_loaded(const void *address) {
+    Dl_info found;
+    if (dladdr(address, &found))
+        dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
 }
 
 /* Looks in a loaded object and in what it depends on. */
@@ -29,9 +43,10 @@ static void *find_from(const char *path, const char *name) {
     if (!object)
         return NULL;
 
-    void *address = dlsym(object, name);
+    static const char in_this_library;
+    void *address = plain_dlsym(object, name);
     dlclose(object);
-    return address && !is_in_this_library(address) ? address : NULL;
+    return address && !is_in_same_object(address, &in_this_library) ? address : NULL;
 }
 
 typedef struct {
@@ -42,7 +57,7 @@ typedef struct {
 static int note_cublas(struct dl_phdr_info *object, size_t size, void *context) {
     (void)size;
     LoadedLibraries *loaded = context;
-    if (starts_with(path_name(object->dlpi_name), "libcublas"))
+    if (is_path_of_cublas(object->dlpi_name))
         LIST_PUSH(&loaded->arena, loaded->paths, arena_strdup(&loaded->arena, object->dlpi_name));
     return 0;
 }
@@ -63,14 +78,13 @@ static AnyFunction *find(const char *name, const void *caller) {
     Dl_info calling;
     void *address = dladdr(caller, &calling) ? find_from(calling.dli_fname, name) : NULL;
     if (!address)
-        address = dlsym(RTLD_NEXT, name);
+        address = plain_dlsym(RTLD_NEXT, name);
     if (!address)
         address = find_in_any_cublas(name);
 
     /* The address is remembered, so its library must stay. */
-    Dl_info found;
-    if (address && dladdr(address, &found))
-        dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    if (address)
+        keep_loaded(address);
 
     AnyFunction *function;
     memcpy((void *)&function, (void *)&address, sizeof function);

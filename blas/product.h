@@ -40,6 +40,7 @@ typedef struct {
     const void *alpha, *beta;
     bool is_complex, has_device_scalars;
     int activation;
+    int multiprocessors; /* the most to use, if the caller keeps some for other streams; or 0 */
     void *stream;
 } BlasProduct;
 
@@ -51,6 +52,6 @@ typedef struct {
 /* Queues the product on the current context. With any verdict but TAKEN and LAUNCH_FAILED, nothing has been written.
  * The number in the name changes with this file. */
 typedef Verdict BlasKernels(const BlasProduct *product, const BlasBudget *budget);
-#define BLAS_KERNELS_NAME "lathe_blas_multiply_1"
+#define BLAS_KERNELS_NAME "lathe_blas_multiply_2"
 
 #endif

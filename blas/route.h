@@ -3,7 +3,7 @@
 #define LATHE_BLAS_ROUTE_H
 
 #include "cublas.h"
-#include "original.h"
+#include "lookup.h"
 #include "product.h"
 
 /* Queues the product on Lathe's kernels if that is valid, faster and no less accurate. */
@@ -15,10 +15,16 @@ bool is_settled(Verdict verdict, CublasStatus *status);
 /* cuBLAS may call its own entry points. While this is set, they are neither taken nor counted. */
 extern _Thread_local bool is_inside_cublas;
 
-/* The body of the entry point `name`. `offer` gives a Verdict, and `arguments` are in parentheses. */
-#define SETTLE_OR_PASS_ON(name, offer, arguments)                                                                      \
-    do {                                                                                                               \
-        __typeof__(name) *original = (__typeof__(name) *)original_function(#name, CALLER);                             \
+/* clang-format off */
+#define LISTED(...) __VA_ARGS__
+
+/* Defines the entry point `name`, and its stand-in for dlsym. `parameters` and `arguments` are in parentheses. `offer`
+ * gives a Verdict, and may use them and `caller`, an address from which to find the right cuBLAS. */
+#define ENTRY_POINT(name, parameters, arguments, offer)                                                                \
+    EXPORTED CublasStatus name parameters;                                                                             \
+                                                                                                                       \
+    static CublasStatus name##_from(const void *caller, LISTED parameters) {                                           \
+        __typeof__(name) *original = (__typeof__(name) *)original_function(#name, caller);                             \
         if (!original)                                                                                                 \
             return CUBLAS_STATUS_NOT_INITIALIZED;                                                                      \
         if (is_inside_cublas)                                                                                          \
@@ -32,6 +38,14 @@ extern _Thread_local bool is_inside_cublas;
         status = original arguments;                                                                                   \
         is_inside_cublas = false;                                                                                      \
         return status;                                                                                                 \
-    } while (0)
+    }                                                                                                                  \
+                                                                                                                       \
+    CublasStatus name parameters { return name##_from(CALLER, LISTED arguments); }                                     \
+                                                                                                                       \
+    static StandIn name##_stand_in;                                                                                    \
+    static CublasStatus name##_looked_up parameters { return name##_from(name##_stand_in.original, LISTED arguments); }\
+    static StandIn name##_stand_in = {#name, (AnyFunction *)name##_looked_up};                                         \
+    LIST_STAND_IN(name##_stand_in);
+/* clang-format on */
 
 #endif

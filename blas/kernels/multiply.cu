@@ -76,14 +76,20 @@ static Problem<T> problem_of(const BlasProduct &product) {
 template <typename T>
 static Verdict multiply(const Device &device, const BlasProduct &product, const BlasBudget &budget) {
     const Problem<T> problem = problem_of<T>(product);
-    tensor_cores::Choice choice = tensor_cores::choose(device.properties, problem);
+    const auto stream = static_cast<cudaStream_t>(product.stream);
+    Context context(stream);
+    context.hopper = true;
+    context.multiprocessors = device.properties.multiprocessors;
+    if (product.multiprocessors > 0)
+        context.multiprocessors = std::clamp(product.multiprocessors, hopper::pair_blocks, context.multiprocessors);
+
+    tensor_cores::Choice choice = tensor_cores::choose(context, problem);
     if (choice.microseconds >= budget.microseconds)
         return PASSED_SLOWER;
     if (choice.workspace_bytes > device.memory->most_bytes)
-        choice = tensor_cores::choose(device.properties, problem, device.memory->most_bytes);
+        choice = tensor_cores::choose(context, problem, device.memory->most_bytes);
 
     // A method that needs less memory may still beat cuBLAS.
-    const auto stream = static_cast<cudaStream_t>(product.stream);
     Scratch scratch;
     while (true) {
         if (choice.microseconds >= budget.microseconds)
@@ -93,12 +99,9 @@ static Verdict multiply(const Device &device, const BlasProduct &product, const 
             break;
         if (status != cudaErrorMemoryAllocation)
             return PASSED_ARGUMENTS; // such as a stream that is gone
-        choice = tensor_cores::choose(device.properties, problem, choice.workspace_bytes - 1);
+        choice = tensor_cores::choose(context, problem, choice.workspace_bytes - 1);
     }
 
-    Context context(stream);
-    context.multiprocessors = device.properties.multiprocessors;
-    context.hopper = true;
     context.gemm_workspace.borrow(scratch.workspace, choice.workspace_bytes);
     context.tickets.borrow(scratch.tickets, device.memory->ticket_bytes);
 
@@ -113,7 +116,7 @@ static Verdict multiply(const Device &device, const BlasProduct &product, const 
 } // namespace blas
 } // namespace lathe
 
-extern "C" __attribute__((visibility("default"))) Verdict lathe_blas_multiply_1(const BlasProduct *product,
+extern "C" __attribute__((visibility("default"))) Verdict lathe_blas_multiply_2(const BlasProduct *product,
                                                                                 const BlasBudget *budget) {
     using namespace lathe::blas;
 

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "dlsym_hook.h"
 #include "hooks/cuda/launch_call.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -21,21 +22,7 @@ enum { DRIVER_IS_MISSING = 3 };
 #define INDEX(name) INDEX_##name,
 enum { EACH_WRAPPED(INDEX) WRAPPED_COUNT };
 
-typedef void *Dlsym(void *library, const char *name);
-
-static Dlsym *_Atomic real_dlsym;
 static void *_Atomic real_functions[WRAPPED_COUNT];
-
-/* Sanitizers call dlsym before they are ready for any instrumented code. */
-#define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined")))
-
-UNINSTRUMENTED static Dlsym *find_real_dlsym(void) {
-    if (!real_dlsym) {
-        void *found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-        real_dlsym = (Dlsym *)(found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17"));
-    }
-    return real_dlsym;
-}
 
 static void *real_function(int index) {
 #define NAME(name) #name,
@@ -44,7 +31,7 @@ static void *real_function(int index) {
         return real_functions[index];
 
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    real_functions[index] = find_real_dlsym()(library ? library : RTLD_NEXT, names[index]);
+    real_functions[index] = next_dlsym()(library ? library : RTLD_NEXT, names[index]);
     return real_functions[index];
 }
 
@@ -124,8 +111,8 @@ static void *wrapper_of(const char *name, void *function) {
     return function;
 }
 
-static void *dlsym_in_driver(void *library, const char *name) {
-    void *function = real_dlsym(library, name);
+static void *dlsym_in_cuda_library(void *library, const char *name) {
+    void *function = next_dlsym()(library, name);
     void *wrapper = wrapper_of(name, function);
 
     /* Looking for the other functions may have left an error behind. */
@@ -133,22 +120,3 @@ static void *dlsym_in_driver(void *library, const char *name) {
         dlerror();
     return wrapper;
 }
-
-__attribute__((used)) UNINSTRUMENTED static Dlsym *choose_dlsym(void *library, const char *name) {
-    Dlsym *real = find_real_dlsym();
-    bool names_library = library != RTLD_NEXT && library != RTLD_DEFAULT;
-    return names_library && name[0] == 'c' && name[1] == 'u' ? dlsym_in_driver : real;
-}
-
-/* The real dlsym looks at its return address to learn what RTLD_NEXT means, so it must be reached by a jump. */
-#if defined(__x86_64__)
-__asm__(
-    ".text\n.globl dlsym\n.type dlsym, @function\n"
-    "dlsym: endbr64; push %rdi; push %rsi; push %rsi; call choose_dlsym; pop %rsi; pop %rsi; pop %rdi; jmp *%rax\n");
-#elif defined(__aarch64__)
-__asm__(".text\n.globl dlsym\n.type dlsym, %function\n"
-        "dlsym: hint 34; stp x29, x30, [sp, -32]!; stp x0, x1, [sp, 16]; bl choose_dlsym; mov x16, x0\n"
-        "ldp x0, x1, [sp, 16]; ldp x29, x30, [sp], 32; br x16\n");
-#else
-#error "dlsym is wrapped only on x86-64 and AArch64"
-#endif

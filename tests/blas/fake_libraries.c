@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cublas.h"
 #include "product.h"
 
 /* The test makes handles and descriptors itself. A descriptor has 8 bytes for each attribute. */
 typedef struct {
-    int64_t math_mode, pointer_mode, stream;
+    int64_t math_mode, pointer_mode, stream, multiprocessors;
 } Handle;
 
 static int setting(const char *name, int otherwise) {
@@ -37,6 +38,18 @@ int cublasGetPointerMode_v2(Handle *handle, int *mode) {
 int cublasGetStream_v2(Handle *handle, int64_t *stream) {
     *stream = handle->stream;
     return 0;
+}
+
+int cublasGetSmCountTarget(Handle *handle, int *count) {
+    *count = (int)handle->multiprocessors;
+    return 0;
+}
+
+/* An algorithm is the status of its check, and the workspace that it needs. */
+int cublasLtMatmulAlgoCheck(void *handle, const void *operation, const void *a, const void *b, const void *c,
+                            const void *d, const int64_t *algorithm, CublasAlgorithmNeeds *needs) {
+    needs->workspace_bytes = (size_t)algorithm[1];
+    return (int)algorithm[0];
 }
 
 int cublasLtMatmulDescGetAttribute(const int64_t *values, int attribute, void *value, size_t size, size_t *written) {
@@ -79,12 +92,13 @@ static void print_matrix(const char *name, BlasMatrix matrix) {
     printf(", \"%s\": [%zu, %ld, %ld, %d]", name, (size_t)matrix.data, matrix.pitch, matrix.stride, matrix.op);
 }
 
-Verdict lathe_blas_multiply_1(const BlasProduct *product, const BlasBudget *budget) {
+Verdict lathe_blas_multiply_2(const BlasProduct *product, const BlasBudget *budget) {
     printf("{\"size\": [%ld, %ld, %ld, %ld], \"complex\": %d, \"device_scalars\": %d, \"activation\": %d, \"stream\": "
            "%zu, "
            "\"workspace\": %ld",
            product->m, product->n, product->k, product->batches, product->is_complex, product->has_device_scalars,
            product->activation, (size_t)product->stream, budget->workspace_bytes);
+    printf(", \"multiprocessors\": %d", product->multiprocessors);
     print_matrix("a", product->a);
     print_matrix("b", product->b);
     print_matrix("c", product->c);

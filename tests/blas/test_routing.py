@@ -10,7 +10,7 @@ from support import BUILD, ROOT, LatheTest, main
 
 HERE = Path(__file__).parent
 A, B, C, D = 0x1000, 0x2000, 0x3000, 0x4000
-TRANSA, TRANSC, EPILOGUE, BIAS = 3, 5, 7, 8
+TRANSA, TRANSC, EPILOGUE, BIAS, SM_COUNT_TARGET = 3, 5, 7, 8, 15
 
 
 class RoutingTest(LatheTest):
@@ -23,14 +23,17 @@ class RoutingTest(LatheTest):
         subprocess.run([*words, "-o", cls.fakes / "libcublas.so.13"], check=True)
         (cls.fakes / "libcuda.so.1").symlink_to("libcublas.so.13")
 
-    def call(self, *calls, **settings):
+    def call(self, *calls, first_preloaded=None, **settings):
         """Gives what became of each call, and the report."""
         env = {
             "LD_LIBRARY_PATH": str(self.fakes),
             "LATHE_BLAS_KERNELS": str(self.fakes / "libcublas.so.13"),
             **settings,
         }
-        done = self.lathe("apply", "--blas", "--", sys.executable, "-S", HERE / "calls.py", json.dumps(calls), env=env)
+        command = [sys.executable, "-S", HERE / "calls.py", json.dumps(calls)]
+        if first_preloaded:
+            command = ["sh", "-c", 'LD_PRELOAD="$0:$LD_PRELOAD" "$@"', first_preloaded, *command]
+        done = self.lathe("apply", "--blas", "--", *command, env=env)
         outcomes = [{}]
         for line in done.stdout.splitlines():
             outcomes[-1].update(json.loads(line))
@@ -76,6 +79,23 @@ class RoutingTest(LatheTest):
         self.assertEqual((mixed["size"], mixed["a"][3], mixed["b"][3]), ([512, 768, 1024, 1], 1, 0))
         self.assertEqual(no_c["d"][0], D)
 
+    def test_an_algorithm_that_suits_its_workspace(self):
+        _, report = self.call({"matmul": {"algorithm": [0, 4096], "workspace": [0x5000, 4096]}})
+        self.assertIn("took 1 of 1", report)
+
+    def test_multiprocessors_that_the_caller_keeps_back(self):
+        outcomes, _ = self.call({}, {"target": 100}, {"matmul": {"operation": {SM_COUNT_TARGET: 90}}})
+        self.assertEqual([outcome["multiprocessors"] for outcome in outcomes], [0, 100, 90])
+
+    def test_functions_taken_from_dlsym(self):
+        """Also behind the library that wraps the driver's launches, which has a dlsym of its own."""
+        for preloaded in ("", str(BUILD / "lib/liblathe_interpose.so")):
+            with self.subTest(preloaded):
+                calls = [{}, {"matmul": {}}, {"math": 3}]
+                (gemm, matmul, tf32), report = self.call(*calls, BY_DLSYM="1", first_preloaded=preloaded)
+                self.assertIn("took 2 of 3", report)
+                self.assertEqual((gemm["a"][0], matmul["d"][0], tf32["cublas"]), (A, D, "cublasSgemm_v2"))
+
     def test_bad_input_gets_the_status_of_cublas(self):
         self.assert_passed_on(
             "invalid",
@@ -95,6 +115,10 @@ class RoutingTest(LatheTest):
             {"matmul": {"a_shape": [512, 1000]}},
             {"matmul": {"batches": [2, 1, 1, 1]}},
             {"matmul": {"c": D}},
+            {"matmul": {"algorithm": [15, 0]}},
+            {"matmul": {"algorithm": [0, 4097], "workspace": [0x5000, 4096]}},
+            {"matmul": {"workspace": [0x5004, 4096]}},
+            {"matmul": {"workspace": [0, 4096]}},
         )
 
     def test_the_callers_choice_of_arithmetic(self):
@@ -157,7 +181,8 @@ class RoutingTest(LatheTest):
 
     def test_only_cublas_names_are_exported(self):
         names = self.run_program("nm", "-D", "--defined-only", "-j", BUILD / "lib/liblathe_blas.so").stdout.split()
-        self.assertEqual([name for name in names if not name.startswith("cublas")], ["lathe_blas_calls_taken"])
+        others = [name for name in names if not name.startswith(("cublas", "__start_", "__stop_"))]
+        self.assertEqual(others, ["dlsym", "lathe_blas_calls_taken"])
 
 
 if __name__ == "__main__":
