@@ -27,7 +27,7 @@ __global__ void relax(float *field, const float *flux, float rate, float dt) {
 
 __global__ void count_positive(const float *field, int *count) {
     if (field[blockIdx.x * blockDim.x + threadIdx.x] > 40)
-        atomicAdd(count, 1);
+        count[0] = atomicAdd(count, 1);
 }
 
 // Its blocks race, and no kernel that gives each its neighbour's old value can agree with it.

@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import slow_kernel_kinds
 from applying import BuiltProgramTest
 from support import main, skip_file
 from test_built_programs import SOLVER
@@ -38,6 +39,11 @@ class OnNvidia(BuiltProgramTest):
     def test_a_program_with_no_ptx_is_told_the_flag(self):
         self.build(SOLVER, "-DFACTOR=1", "-arch=native")
         self.assertIn("-gencode arch=compute_", self.lathe("fuse", "--", "./application", code=2).stderr)
+
+
+class KernelKindsOnNvidia(slow_kernel_kinds.KernelKinds):
+    COMPILER = OnNvidia.COMPILER
+    FLAGS = ("-arch=native", *PTX)
 
 
 if __name__ == "__main__":

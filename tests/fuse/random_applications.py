@@ -40,8 +40,8 @@ int main(int, char **argv) {
     }
     cudaMalloc(&marks, count * sizeof(int));
     cudaMemset(marks, 0, count * sizeof(int));
-    cudaMalloc(&sums, 4 * sizeof(real));
-    cudaMemset(sums, 0, 4 * sizeof(real));
+    cudaMalloc(&sums, 256 * sizeof(real));
+    cudaMemset(sums, 0, 256 * sizeof(real));
     cudaStream_t stream = 0, other = 0;
     %(streams)s
     real dt = 0.25;
@@ -50,12 +50,12 @@ int main(int, char **argv) {
     }
     cudaDeviceSynchronize();
     for (int k = 0; k < %(fields)d; k++) printf("%%016llx\n", hash_of(f[k], count * sizeof(real)));
-    printf("%%016llx %%016llx\n", hash_of(marks, count * sizeof(int)), hash_of(sums, 4 * sizeof(real)));
+    printf("%%016llx %%016llx\n", hash_of(marks, count * sizeof(int)), hash_of(sums, 256 * sizeof(real)));
     return cudaGetLastError() != cudaSuccess;
 }
 """
 
-PARAMETERS = "Grid g, real *out, real *a, real *b, int *marks, real dt, int step"
+PARAMETERS = "Grid g, real *out, real *a, real *b, int *marks, real *sums, real dt, int step"
 
 
 class Application:
@@ -90,6 +90,7 @@ class Application:
                 f"{x} > {y} ? {z} / 3 : sqrt(fabs({x})) - 1",
                 f"fmin({x}, {y}) * (real)0.7 + (step % 3) * (real)0.1",
                 f"({x} + {y}) * (real)0.4 + (AT(marks, i, j) & 3) * (real)0.05",
+                f"sin({x} * ({y} > (real)0.5 ? (real)3e9 : 3)) + exp(-{z} * {z})",
                 x,
             ]
         )
@@ -130,10 +131,69 @@ class Application:
                 (f"int i = {first} + threadIdx.x, j = {first} + blockIdx.x;\n    {self.body()}", f"{h}, {w}"),
                 (
                     f"for (int p = {number}; p < {w} * {h}; p += gridDim.x * blockDim.x) {{ {flat} }}",
-                    f"({w} * {h} + 63) / 64, 64",
+                    self.random.choice([f"({w} * {h} + 63) / 64, 64", "3, 32", "1, 96"]),
+                ),
+                (
+                    f"int i = {first} + {number};\n    if (i < {first} + {w})\n"
+                    f"        for (int j = {first}; j < {first} + {h}; j++) {{ {self.body()} }}",
+                    f"({w} + 31) / 32, 32",
                 ),
             ]
         )
+
+    def tile_kernel(self):
+        """Stages `a` in shared memory. The last blocks reach past the grid."""
+        width, height = self.random.choice([(8, 4), (16, 2), (32, 8)])
+        if self.random.random() < 0.5:
+            fill = (
+                "if (i <= g.w + HALO && j <= g.h + HALO) {\n        s[y][x] = AT(a, i, j);\n"
+                "        if (x == 1) s[y][0] = AT(a, i - 1, j);\n"
+                f"        if (x == {width}) s[y][x + 1] = AT(a, i + 1, j);\n"
+                "        if (y == 1) s[0][x] = AT(a, i, j - 1);\n"
+                f"        if (y == {height}) s[y + 1][x] = j == g.h ? 0 : AT(a, i, j + 1); }}"
+            )
+        else:
+            fill = (
+                f"for (int v = y - 1; v < {height + 2}; v += {height})\n"
+                f"        for (int u = x - 1; u < {width + 2}; u += {width})\n"
+                "            s[v][u] = AT(a, min(i - x + u, g.w + HALO), min(j - y + v, g.h + HALO)) * dt;"
+            )
+
+        first, second = self.random.sample(["[y][x]", "[y][x - 1]", "[y][x + 1]", "[y - 1][x]", "[y + 1][x]"], 2)
+        return (
+            f"__shared__ real s[{height + 2}][{width + 2}];\n    int x = threadIdx.x + 1, y = threadIdx.y + 1;\n"
+            f"    int i = HALO - 1 + blockIdx.x * {width} + x, j = HALO - 1 + blockIdx.y * {height} + y;\n"
+            f"    {fill}\n    __syncthreads();\n    if (i < g.w + HALO && j < g.h + HALO)\n"
+            f"        AT(out, i, j) = (real)0.4 * s{first} - (real)0.3 * s{second} * AT(b, i, j) / 2;",
+            f"dim3((g.w + {width - 1}) / {width}, (g.h + {height - 1}) / {height}), dim3({width}, {height})",
+        )
+
+    def reduction_kernel(self):
+        choose = self.random.choice
+        combine = choose(["%s + %s", "fmax(%s, %s)"])
+        store = choose(["", "AT(out, i, j) = v;"])
+        loop, blocks = choose(
+            [
+                ("if (p < g.w * g.h)", "(g.w * g.h + 63) / 64"),
+                ("for (; p < g.w * g.h; p += gridDim.x * blockDim.x)", choose("125")),
+            ]
+        )
+        head = (
+            f"int t = threadIdx.x, p = blockIdx.x * blockDim.x + t;\n    real sum = 0;\n    {loop} {{\n"
+            f"        int i = HALO + p % g.w, j = HALO + p / g.w;\n"
+            f"        real v = {self.value(choose([0, 1]))}; {store} sum = {combine % ('sum', 'v')}; }}\n    "
+        )
+        tail = choose(
+            [
+                "__shared__ real s[64];\n    s[t] = sum;\n    for (int k = 32; k; k /= 2) {\n"
+                f"        __syncthreads(); if (t < k) s[t] = {combine % ('s[t]', 's[t + k]')}; }}\n"
+                "    if (!t) sums[blockIdx.x] = s[0];",
+                f"for (int k = 16; k; k /= 2) sum = {combine % ('sum', '__shfl_down_sync(~0u, sum, k)')};\n"
+                "    if (t % 32 == 0) sums[2 * blockIdx.x + t / 32] = sum;",
+                "atomicMax(marks + t % 4, (int)(sum * 1000));",
+            ]
+        )
+        return head + tail, f"{blocks}, 64"
 
     def other_kernel(self):
         number = "int p = blockIdx.x * blockDim.x + threadIdx.x;\n    "
@@ -162,11 +222,12 @@ class Application:
         )
 
     def launch(self):
-        text, shape = self.interior_kernel() if self.random.random() < 0.65 else self.other_kernel()
+        kinds = [self.interior_kernel, self.other_kernel, self.tile_kernel, self.reduction_kernel]
+        text, shape = self.random.choices(kinds, weights=[10, 5, 2, 3])[0]()
         name = f"kernel{len(self.kernels)}"
         self.kernels.append(f"__global__ void {name}({PARAMETERS}) {{\n    {text}\n}}\n")
         out, a, b = self.random.sample(range(FIELDS), 3)
-        return f"{name}<<<{shape}, 0, stream>>>(g, f[{out}], f[{a}], f[{b}], marks, dt, step);"
+        return f"{name}<<<{shape}, 0, stream>>>(g, f[{out}], f[{a}], f[{b}], marks, sums, dt, step);"
 
     def host_statement(self, has_streams):
         a, b = self.random.sample(range(FIELDS), 2)

@@ -144,7 +144,7 @@ bool run_step(PatternRun *run, const AppQueue *queue, const FusedStep *step, int
         }
     }
 
-    LaunchShape shape = {{(uint32_t)form->block_count, 1, 1}, {FUSED_BLOCK_THREADS, 1, 1}};
+    LaunchShape shape = {{(uint32_t)form->block_count, 1, 1}, {(uint32_t)form->block_threads, 1, 1}};
     if (!queue->backend->launch(&(AppLaunch){*queue, map_get(&run->context->kernels, form->kernel), shape, arguments,
                                              step->parameters.count},
                                 err))

@@ -46,16 +46,26 @@ static void add_array(Arena *arena, Indices *arrays, size_t array) {
     LIST_PUSH(arena, *arrays, array);
 }
 
+static bool tail_indexes_by_data(const LaunchTail *tail) {
+    for (size_t i = 0; tail && i < tail->steps.count; i++) {
+        const Term *index = tail->steps.items[i].terms[TAIL_INDEX];
+        if (index && (index->has_load || index->has_result))
+            return true;
+    }
+    return false;
+}
+
 static void list_arrays(Arena *arena, const LiftedStretch *lifted, Stretch *stretch) {
     stretch->may_be_stirred = true;
     for (size_t i = lifted->first; i < lifted->end; i++) {
         const LiftedLaunch *launch = &lifted->lifted->launches[i];
-        LIST_EACH (store, launch->stores)
-            add_array(arena, &stretch->arrays, store->array);
-        LIST_EACH (load, launch->loads) {
-            add_array(arena, &stretch->arrays, load->array);
+        for (size_t array = 0; array < lifted->lifted->arrays.count; array++)
+            if (launch_uses_array(launch, array) && !lifted->lifted->arrays.items[array].is_in_registers)
+                add_array(arena, &stretch->arrays, array);
+
+        LIST_EACH (load, launch->loads)
             stretch->may_be_stirred &= !load->index->has_float;
-        }
+        stretch->may_be_stirred &= !tail_indexes_by_data(launch->tail);
     }
 }
 
@@ -193,7 +203,7 @@ static bool may_fault(const LiftedSequence *lifted, const LiftedLaunch *launch) 
         if (load->index->has_load && !range_holds(elements, footprint_range(&load->footprint)))
             return true;
     }
-    return false;
+    return tail_indexes_by_data(launch->tail);
 }
 
 /* Whether the launches from `first` may stay held until `launch` comes. */

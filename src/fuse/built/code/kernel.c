@@ -9,7 +9,13 @@
 #include "base/hash.h"
 #include "fuse/built/code/statements.h"
 
-enum { LEAST_POINTS_FOR_FORMS = 1 << 16, MOST_UNROLLED_TERMS = 3000, MOST_NAME_LETTERS = 24, MOST_NAMED_LAUNCHES = 12 };
+enum {
+    LEAST_POINTS_FOR_FORMS = 1 << 16,
+    MOST_UNROLLED_TERMS = 3000,
+    MOST_NAME_LETTERS = 24,
+    MOST_NAMED_LAUNCHES = 12,
+    MOST_RESIDENT_BLOCKS = 16
+};
 
 static const KernelStyle kernel_styles[] = {
     {.rows = 2, .block_width = 64, .resident_blocks = 2, .loads_first = true, .shortens_divisions = true},
@@ -54,16 +60,19 @@ typedef struct {
     ThreadRows rows;
 } PartLayout;
 
-static PartLayout lay_out(const GroupPart *part, KernelStyle style) {
-    int width = part->rank > 1 ? style.block_width : FUSED_BLOCK_THREADS;
-    while (part->rank > 1 && width / 2 >= range_size(part->box.axes[0]))
+static int threads_in_block(const LaunchGroup *group) {
+    return group->anchor ? block_threads(&group->anchor->tail->shape) : FUSED_BLOCK_THREADS;
+}
+
+static PartLayout lay_out(const GroupPart *part, KernelStyle style, int threads) {
+    int width = part->rank > 1 ? style.block_width : threads;
+    while (part->rank > 1 && (width / 2 >= range_size(part->box.axes[0]) || threads % width))
         width /= 2;
 
     /* In one dimension, a thread's points lie a block apart, so that each load stays contiguous over a warp. */
-    PartLayout layout = {{width, FUSED_BLOCK_THREADS / width, 1}, .rows = {style.rows, 1, 1}};
+    PartLayout layout = {{width, threads / width, 1}, .rows = {style.rows, 1, 1}};
     if (part->rank <= 1)
-        layout.rows =
-            (ThreadRows){box_points(&part->box) >= LEAST_POINTS_FOR_FORMS ? style.rows : 1, 0, FUSED_BLOCK_THREADS};
+        layout.rows = (ThreadRows){box_points(&part->box) >= LEAST_POINTS_FOR_FORMS ? style.rows : 1, 0, threads};
 
     for (int axis = 0; axis < GRID_AXES; axis++) {
         int64_t tile = (int64_t)layout.threads[axis] * (axis == layout.rows.axis ? layout.rows.count : 1);
@@ -94,7 +103,7 @@ static void write_coordinates(KernelText *kernel, const GroupPart *part, const P
 }
 
 /* Threads start at the low ends of the part's box, so those need no test. */
-static const char *box_test(Arena *arena, const GroupPart *part, const Box *box) {
+const char *box_test(Arena *arena, const GroupPart *part, const Box *box) {
     Strings tests = {0};
     for (int axis = 0; axis < MAX(part->rank, 1); axis++) {
         if (box->axes[axis].low > part->box.axes[axis].low)
@@ -104,6 +113,10 @@ static const char *box_test(Arena *arena, const GroupPart *part, const Box *box)
     return strings_join(arena, tests, " && ");
 }
 
+bool has_interior(const GroupPart *part, const PartCode *interior) {
+    return 4 * box_points(&interior->pool->box) >= box_points(&part->box);
+}
+
 static size_t used_terms(const PartCode *code) {
     size_t count = 0;
     for (size_t id = 0; id < code->pool->terms.count; id++)
@@ -111,22 +124,41 @@ static size_t used_terms(const PartCode *code) {
     return count;
 }
 
+static bool may_contract(const Term *term) {
+    const char *opcode = term->operation ? term->operation->opcode : "";
+    bool is_sum = starts_with(opcode, "add.") || starts_with(opcode, "sub.");
+    return is_sum && ends_with(opcode, ".f32") && !strstr(opcode, ".r");
+}
+
 static bool leaves_contraction_open(const PartCode *code) {
-    LIST_EACH (term, code->pool->terms) {
-        const char *opcode =
-            code->is_used[(*term)->id] && (*term)->has_float && (*term)->operation ? (*term)->operation->opcode : "";
-        if ((starts_with(opcode, "add.") || starts_with(opcode, "sub.")) && ends_with(opcode, ".f32") &&
-            !strstr(opcode, ".r"))
+    LIST_EACH (term, code->pool->terms)
+        if (code->is_used[(*term)->id] && may_contract(*term))
             return true;
-    }
     return false;
+}
+
+static bool write_anchor(KernelText *kernel, const PartCode *general, size_t *block_count) {
+    Arena scratch = {0};
+    PartCode interior = part_interior_code(&scratch, kernel->group, 0, (ThreadRows){1});
+    const LaunchShape *shape = &kernel->group->anchor->tail->shape;
+    *block_count = (size_t)grid_blocks(shape);
+
+    write_line(kernel, 1, "if (blockIdx.x < %zu) {", *block_count);
+    write_anchored_part(kernel, &interior, general);
+    write_line(kernel, 2, "return;");
+    write_line(kernel, 1, "}");
+    arena_free(&scratch);
+    return !interior.is_too_large && grid_blocks(shape) * block_threads(shape) < INT32_MAX;
 }
 
 /* Returns false if the code is too large for the style. */
 static bool write_part(KernelText *kernel, size_t number, const PartCode *general, size_t *block_count) {
+    if (kernel->group->anchor && number == 0)
+        return write_anchor(kernel, general, block_count);
+
     Arena scratch = {0};
     const GroupPart *part = &kernel->group->parts.items[number];
-    PartLayout layout = lay_out(part, kernel->style);
+    PartLayout layout = lay_out(part, kernel->style, threads_in_block(kernel->group));
     PartCode interior = part_interior_code(&scratch, kernel->group, number, layout.rows);
 
     size_t first_block = *block_count;
@@ -137,9 +169,8 @@ static bool write_part(KernelText *kernel, size_t number, const PartCode *genera
                first_block);
     write_coordinates(kernel, part, &layout);
 
-    bool has_interior = 4 * box_points(&interior.pool->box) >= box_points(&part->box);
     bool is_all_interior = layout.rows.count == 1 && box_holds(&interior.pool->box, &part->box);
-    if (has_interior) {
+    if (has_interior(part, &interior)) {
         write_line(kernel, 0, "%s", "");
         write_line(kernel, 2, "if (%s) { // the interior", box_test(&scratch, part, &interior.pool->box));
         write_statements(kernel, &interior, 3);
@@ -168,7 +199,7 @@ static bool is_stored(const LaunchGroup *group, size_t array) {
     LIST_EACH (store, group->stores)
         if (store->array == array)
             return true;
-    return false;
+    return group->anchor && tail_writes(group->anchor->tail, array);
 }
 
 static const char *list_parameters(Arena *arena, const KernelText *kernel, size_t first_launch, FusedStep *step) {
@@ -215,6 +246,9 @@ static const char *kernel_name(Arena *arena, const LaunchGroup *group, Hash hash
 
 static KernelSource assemble(Arena *arena, const KernelText *kernel, const char *parameters) {
     const char *names = launch_names(arena, kernel->group->stretch->lifted, kernel->group->members);
+    int threads = threads_in_block(kernel->group);
+    int resident_blocks =
+        MIN(MAX(kernel->style.resident_blocks * FUSED_BLOCK_THREADS / threads, 1), MOST_RESIDENT_BLOCKS);
     const char *head =
         arena_format(arena,
                      "// Written by lathe fuse, for the recorded sizes and constants, in place of:\n// %s\n// %s\n\n%s"
@@ -222,7 +256,7 @@ static KernelSource assemble(Arena *arena, const KernelText *kernel, const char 
                      names,
                      kernel->spells_out_rounding ? "Each rounding is spelled out."
                                                  : "It gives the same bits only if compiled with -fmad=false.",
-                     text_string(&kernel->helpers), FUSED_BLOCK_THREADS, kernel->style.resident_blocks);
+                     text_string(&kernel->helpers), threads, resident_blocks);
     Hash hash = {0};
     hash_add_string(&hash, head);
     hash_add_string(&hash, parameters);
@@ -257,6 +291,11 @@ FusedStep write_group_kernels(Arena *arena, const LaunchGroup *group, size_t fir
         points += box_points(&group->parts.items[part].box);
     }
 
+    /* A tail's sums are not among those terms. */
+    for (size_t id = 0; group->anchor && id < lifted->pool->terms.count; id++)
+        blank.spells_out_rounding |=
+            lifted->pool->terms.items[id]->has_result && may_contract(lifted->pool->terms.items[id]);
+
     /* The first style has several points for each thread, so a forced plan of any size takes that way too. */
     KernelText kernels[COUNT(kernel_styles) + 1];
     bool is_small = points < LEAST_POINTS_FOR_FORMS;
@@ -266,7 +305,7 @@ FusedStep write_group_kernels(Arena *arena, const LaunchGroup *group, size_t fir
         kernel->style = i < COUNT(kernel_styles) ? kernel_styles[i] : small_style;
 
         bool fits = true;
-        StepForm form = {0};
+        StepForm form = {.block_threads = (size_t)threads_in_block(group)};
         for (size_t part = 0; part < group->parts.count; part++)
             fits &= !general[part].is_too_large && write_part(kernel, part, &general[part], &form.block_count);
         if (fits)

@@ -21,7 +21,7 @@ typedef struct TermScope {
     bool is_branch;
 } TermScope;
 
-typedef struct {
+struct StatementWriter {
     Arena *arena;
     KernelText *kernel;
     const PartCode *code;
@@ -29,7 +29,7 @@ typedef struct {
     TermScope *(*arms)[2]; /* by selection: for a true condition, and for a false one */
     const char **texts;    /* by term, once it is written */
     unsigned name_count;
-} StatementWriter;
+};
 
 void write_line(KernelText *kernel, int depth, const char *format, ...) {
     char *line;
@@ -49,13 +49,6 @@ const char *c_type_name(Sort sort, unsigned bits) {
     return sort == SORT_INTEGER ? integers[bits / 8] : names[sort];
 }
 
-static void need_helper(KernelText *kernel, const char *name, const char *text) {
-    if (strings_contain(kernel->helper_names, name))
-        return;
-    LIST_PUSH(kernel->helpers.arena, kernel->helper_names, arena_strdup(kernel->helpers.arena, name));
-    text_format(&kernel->helpers, "%s\n", text);
-}
-
 /* Integers */
 
 static bool fits_int(IntRange range) {
@@ -66,7 +59,7 @@ static bool is_narrow(StatementWriter *writer, const Term *term) {
     return range_holds(range_of_width(32, true), term_range(writer->code->pool, term));
 }
 
-static const char *type_of(StatementWriter *writer, const Term *term) {
+const char *type_of(StatementWriter *writer, const Term *term) {
     return c_type_name(term->sort, term->sort == SORT_INTEGER && is_narrow(writer, term) ? 32 : 64);
 }
 
@@ -132,7 +125,7 @@ static const char *wrap_text(StatementWriter *writer, const Term *wrap) {
 
 /* Floats */
 
-static const char *bits_as(Arena *arena, const char *text, Sort from, Sort to) {
+const char *bits_as(Arena *arena, const char *text, Sort from, Sort to) {
     static const char *const to_bits[] = {[SORT_F32] = "__float_as_int", [SORT_F64] = "__double_as_longlong"};
     static const char *const from_bits[] = {[SORT_F32] = "__int_as_float", [SORT_F64] = "__longlong_as_double"};
     if (from == to)
@@ -193,38 +186,6 @@ static const struct {
     {"setp.gtu", "!($0 <= $1)"},
     {"setp.geu", "!($0 < $1)"},
 };
-
-static const char *constraint_type(char constraint) {
-    static const char *const types[] = {
-        ['p'] = "unsigned", ['h'] = "short", ['r'] = "int", ['l'] = "long long", ['f'] = "float", ['d'] = "double"};
-    return types[(int)constraint];
-}
-
-/* A function that is just that instruction. */
-static const char *instruction_function(StatementWriter *writer, const PureOperation *operation) {
-    Arena *arena = writer->arena;
-    const char *name = replace_all(arena, operation->opcode, ".", "_"),
-               *result_type = constraint_type(operation->types[0]);
-    Strings parameters = {0}, places = {0}, inputs = {0};
-    for (int i = 1; operation->types[i]; i++) {
-        STRINGS_ADD(arena, &parameters,
-                    arena_format(arena, "%s %c", constraint_type(operation->types[i]), 'a' + i - 1));
-        STRINGS_ADD(arena, &places, arena_format(arena, "%%%d", i));
-        STRINGS_ADD(arena, &inputs, arena_format(arena, "\"%c\"(%c)", operation->types[i], 'a' + i - 1));
-    }
-
-    bool is_test = operation->types[0] == 'p';
-    const char *assembly =
-        arena_format(arena, is_test ? "{ .reg .pred p; %s p, %s; selp.u32 %%0, 1, 0, p; }" : "%s %%0, %s;",
-                     operation->opcode, strings_join(arena, places, ", "));
-    need_helper(writer->kernel, name,
-                arena_format(arena,
-                             "static __device__ __forceinline__ %s %s(%s) {\n    %s r;\n    asm(\"%s\" : \"=%c\"(r) : "
-                             "%s);\n    return r;\n}\n",
-                             result_type, name, strings_join(arena, parameters, ", "), result_type, assembly,
-                             is_test ? 'r' : operation->types[0], strings_join(arena, inputs, ", ")));
-    return name;
-}
 
 static const char divide_helper[] =
     "// a / b. The GPU takes a slow path for a dividend of zero, which fields at rest are full of.\n"
@@ -297,7 +258,7 @@ static const char *instruction_text(StatementWriter *writer, const Term *term) {
     Strings operands = {0};
     for (unsigned i = 0; i < term->count; i++)
         STRINGS_ADD(writer->arena, &operands, text_of(writer, term->operands[i]));
-    return arena_format(writer->arena, "%s(%s)", instruction_function(writer, term->operation),
+    return arena_format(writer->arena, "%s(%s)", operation_function(writer->arena, writer->kernel, term->operation),
                         strings_join(writer->arena, operands, ", "));
 }
 
@@ -333,6 +294,8 @@ static const char *expression_text(StatementWriter *writer, const Term *term) {
     case TERM_SCALAR:
         writer->kernel->uses_scalar[term->value] = true;
         return arena_format(arena, "s%" PRId64, term->value);
+    case TERM_RESULT: /* the others have names already */
+        return arena_format(arena, "handed%" PRId64, -1 - term->value);
     case TERM_LOAD:
         return load_text(writer, term);
     case TERM_SUM:
@@ -389,7 +352,8 @@ static void write_term(StatementWriter *writer, const Term *term, int depth) {
     }
 
     const char *name = arena_format(writer->arena, "t%u", writer->name_count++);
-    if (term->kind == TERM_SELECT && (writer->arms[term->id][0]->is_branch || writer->arms[term->id][1]->is_branch))
+    TermScope *const *arms = writer->arms[term->id];
+    if (arms[0] && (arms[0]->is_branch || arms[1]->is_branch))
         write_branches(writer, term, name, depth);
     else
         write_line(writer->kernel, depth, "const %s %s = %s;", type_of(writer, term), name,
@@ -465,25 +429,60 @@ static TermScope *assign_scopes(StatementWriter *writer) {
     return root;
 }
 
+StatementWriter *statement_writer_new(Arena *arena, KernelText *kernel, TermPool *pool) {
+    size_t count = pool->terms.count + 1;
+    PartCode *code = NEW(arena, PartCode);
+    code->pool = pool;
+
+    StatementWriter *writer = NEW(arena, StatementWriter);
+    *writer = (StatementWriter){arena,
+                                kernel,
+                                code,
+                                NEW_ARRAY(arena, TermScope *, count),
+                                arena_alloc(arena, count * sizeof *writer->arms),
+                                NEW_ARRAY(arena, const char *, count)};
+    return writer;
+}
+
+void name_term(StatementWriter *writer, const Term *term, const char *name) {
+    writer->texts[term->id] = name;
+}
+
+const char *write_value(StatementWriter *writer, const Term *term, int depth) {
+    if (text_of(writer, term))
+        return text_of(writer, term);
+
+    for (unsigned i = 0; i < term->count; i++)
+        write_value(writer, term->operands[i], depth);
+    write_term(writer, term, depth);
+    return text_of(writer, term);
+}
+
+static void write_store(StatementWriter *writer, const PointStore *store, int depth) {
+    KernelText *kernel = writer->kernel;
+    bool is_guarded = !term_is(store->condition, true);
+    if (is_guarded)
+        write_line(kernel, depth++, "if (%s)", text_of(writer, store->condition));
+
+    const LiftedArray *array = &kernel->group->stretch->lifted->arrays.items[store->array];
+    const char *value = text_of(writer, store->value);
+    if (array->is_in_registers) {
+        write_line(kernel, depth, "%s = %s;", array->name, value);
+        return;
+    }
+
+    use_array(writer, store->array);
+    write_line(kernel, depth, "%s%s[%s] = %s;", array->name, kernel->group->has_spare[store->array] ? "_next" : "",
+               text_of(writer, store->index), bits_as(writer->arena, value, store->value->sort, array->sort));
+}
+
 void write_statements(KernelText *kernel, const PartCode *code, int depth) {
     Arena arena = {0};
-    size_t count = code->pool->terms.count + 1;
-    StatementWriter writer = {&arena,
-                              kernel,
-                              code,
-                              NEW_ARRAY(&arena, TermScope *, count),
-                              arena_alloc(&arena, count * sizeof *writer.arms),
-                              NEW_ARRAY(&arena, const char *, count)};
-    write_scope(&writer, assign_scopes(&writer), depth);
+    StatementWriter *writer = statement_writer_new(&arena, kernel, code->pool);
+    writer->code = code;
 
-    LIST_EACH (store, code->stores) {
-        const LiftedArray *array = use_array(&writer, store->array);
-        bool is_guarded = !term_is(store->condition, true);
-        if (is_guarded)
-            write_line(kernel, depth, "if (%s)", text_of(&writer, store->condition));
-        write_line(kernel, depth + is_guarded, "%s%s[%s] = %s;", array->name,
-                   kernel->group->has_spare[store->array] ? "_next" : "", text_of(&writer, store->index),
-                   bits_as(&arena, text_of(&writer, store->value), store->value->sort, array->sort));
-    }
+    write_scope(writer, assign_scopes(writer), depth);
+    LIST_EACH (store, code->stores)
+        write_store(writer, store, depth);
     arena_free(&arena);
 }

@@ -91,7 +91,8 @@ static json_t *step_json(const FusedStep *step) {
     json_t *forms = json_array(), *parameters = json_array();
     LIST_EACH (form, step->forms)
         json_array_append_new(forms,
-                              json_pack("{ss? sI}", "kernel", form->kernel, "blocks", (json_int_t)form->block_count));
+                              json_pack("{ss? sI sI}", "kernel", form->kernel, "blocks", (json_int_t)form->block_count,
+                                        "threads", (json_int_t)form->block_threads));
     LIST_EACH (parameter, step->parameters)
         json_array_append_new(parameters, parameter_json(parameter));
     return json_pack("{so so so}", "launches", indices_json(step->launches), "forms", forms, "parameters", parameters);
@@ -249,7 +250,10 @@ static StepParameter read_parameter(PlanReader *reader, const json_t *object) {
 static FusedStep read_step(PlanReader *reader, const json_t *object) {
     FusedStep step = {read_indices(reader, object, "launches", reader->pattern->launches.count)};
     EACH_ITEM (item, read_list(reader, object, "forms")) {
-        StepForm form = {json_get_string(item, "kernel"), read_count(reader, item, "blocks", INT32_MAX)};
+        StepForm form = {json_get_string(item, "kernel"), read_count(reader, item, "blocks", INT32_MAX),
+                         FUSED_BLOCK_THREADS};
+        if (json_object_get(item, "threads"))
+            form.block_threads = read_count(reader, item, "threads", MOST_BLOCK_THREADS + 1);
         require(reader, form.kernel ? is_identifier(form.kernel) : json_is_null(json_object_get(item, "kernel")),
                 "kernel");
         LIST_PUSH(reader->arena, step.forms, form);

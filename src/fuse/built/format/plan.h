@@ -16,6 +16,7 @@ enum {
     FUSION_PLAN_FORMAT = 1,
     MOST_PATTERNS = 64,
     MOST_FUSED_LAUNCHES = 256,
+    MOST_BLOCK_THREADS = 1024,
     FUSED_BLOCK_THREADS = 256,
     NO_ARRAY = -1
 };
@@ -68,7 +69,7 @@ typedef struct {
 
 typedef struct {
     const char *kernel; /* also the stem of its files; NULL where the launches store nothing that is ever read */
-    size_t block_count;
+    size_t block_count, block_threads;
 } StepForm;
 
 typedef struct {

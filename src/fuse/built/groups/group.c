@@ -194,10 +194,21 @@ static bool may_read(const LiftedLaunch *launch, const LiftedStore *store) {
     LIST_EACH (load, launch->loads)
         if (store_meets(store, load->array, &load->footprint))
             return true;
+    return tail_writes(launch->tail, store->array);
+}
+
+/* A tail may read and write any element of its arrays. */
+static bool meets_tail(const LiftedLaunch *launch, const LaunchTail *tail) {
+    for (size_t i = 0; tail && i < tail->arrays.count; i++)
+        if (launch_uses_array(launch, tail->arrays.items[i]))
+            return true;
     return false;
 }
 
 bool launches_conflict(const LiftedLaunch *earlier, const LiftedLaunch *later) {
+    if (meets_tail(earlier, later->tail) || meets_tail(later, earlier->tail))
+        return true;
+
     LIST_EACH (store, later->stores) {
         if (may_read(earlier, store))
             return true;
@@ -262,7 +273,7 @@ static void add_live_stores(Arena *arena, Arena *scratch, LaunchGroup *group, si
             continue;
 
         if (part == SIZE_MAX)
-            part = find_part(arena, group, &lifted->box, lifted->rank);
+            part = lifted->tail ? 0 : find_part(arena, group, &lifted->box, lifted->rank);
         own.box = pool->box;
         own.footprint = footprint_of(pool, index);
         own.part = part;
@@ -396,8 +407,27 @@ static void add_spares(Arena *arena, LaunchGroup *group) {
     }
 }
 
+static void find_anchor(Arena *arena, LaunchGroup *group) {
+    SET_EACH (launch, group->members)
+        if (launch_at(group, launch)->tail)
+            group->anchor = launch_at(group, launch);
+    if (!group->anchor)
+        return;
+
+    LIST_PUSH(arena, group->parts, (GroupPart){group->anchor->box, group->anchor->rank});
+    SET_EACH (launch, group->members) {
+        const LiftedLaunch *other = launch_at(group, launch);
+        if (other != group->anchor && other->tail)
+            group->obstacle = "each of two reductions needs its own blocks";
+        else if (other != group->anchor && meets_tail(other, group->anchor->tail))
+            group->obstacle = "one of them uses the result of a reduction";
+    }
+}
+
 LaunchGroup launch_group_build(Arena *arena, const LiftedStretch *stretch, Set members) {
     LaunchGroup group = {stretch, members, .has_spare = NEW_ARRAY(arena, bool, stretch->lifted->arrays.count + 1)};
+    find_anchor(arena, &group);
+
     Arena scratch = {0};
     SET_EACH (launch, members)
         add_live_stores(arena, &scratch, &group, launch);

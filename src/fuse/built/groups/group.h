@@ -47,6 +47,8 @@ typedef struct {
     LIST(GroupStore) stores;
     LIST(GroupPart) parts;
     bool *has_spare; /* by array */
+    /* The member that has a tail, if one has. The kernel then has that launch's blocks, which run the first part. */
+    const LiftedLaunch *anchor;
 } LaunchGroup;
 
 typedef struct {

@@ -45,6 +45,9 @@ static double new_bytes(const LiftedSequence *lifted, TermPool *pool, CountedAcc
     LIST_PUSH(pool->arena, *counted, access);
 
     const LiftedArray *array = &lifted->arrays.items[access.array];
+    if (array->is_in_registers)
+        return 0;
+
     double elements = fmin(footprint_elements(&access.footprint), box_points(&pool->box));
     double stride = access.footprint.count ? (double)access.footprint.strides[0] : 1;
     return fmin(elements * fmin(stride * array->element_bytes, SECTOR_BYTES), (double)array->allocation->size_bytes);

@@ -49,9 +49,7 @@ static double issue_slots(const char *opcode, const char *types) {
     return is_double || is_iterative ? 2 : 1;
 }
 
-/* `types` has the result's, and then those of the operands. */
-static const Term *pure_instruction(Lifter *lifter, const char *opcode, const PtxType *types, const Term **operands,
-                                    unsigned count) {
+PureOperation *lifter_operation(Lifter *lifter, const char *opcode, const PtxType *types, unsigned count) {
     LiftedSequence *lifted = lifter->lifted;
     PureOperation *operation = map_get(&lifted->operations, opcode);
     if (!operation) {
@@ -65,6 +63,12 @@ static const Term *pure_instruction(Lifter *lifter, const char *opcode, const Pt
 
     if (strlen(operation->types) != count + 1)
         lifter_refuse(lifter, "it uses %s with different numbers of operands", opcode);
+    return operation;
+}
+
+const Term *lifter_instruction(Lifter *lifter, const char *opcode, const PtxType *types, const Term **operands,
+                               unsigned count) {
+    const PureOperation *operation = lifter_operation(lifter, opcode, types, count);
     unsigned bits = MAX(ptx_types[types[0]].bits, 16);
     return term_intern(lifter->pool,
                        (Term){TERM_INSTRUCTION, sort_of_type(types[0]), bits, 0, operation, count, operands});
@@ -117,11 +121,8 @@ static PtxType type_by_letter(const PtxOpcode *opcode, char letter) {
 
 static void refuse_instruction(Lifter *lifter) {
     const PtxInstruction *instruction = lifter->instruction;
-    bool is_collective = ptx_is_barrier(instruction) || ptx_is(instruction, "shfl") || ptx_is(instruction, "vote");
-    if (is_collective)
+    if (ptx_is(instruction, "vote") || ptx_is(instruction, "redux") || ptx_is(instruction, "match"))
         lifter_refuse(lifter, "its threads work together (%s)", instruction->opcode->text);
-    else if (ptx_is(instruction, "atom") || ptx_is(instruction, "red"))
-        lifter_refuse(lifter, "it uses atomics (%s)", instruction->opcode->text);
     else
         lifter_refuse(lifter, "it uses %s, which is not supported", instruction->opcode->text);
 }
@@ -129,7 +130,7 @@ static void refuse_instruction(Lifter *lifter) {
 static const Term *keep_instruction(Lifter *lifter, const char *opcode) {
     const char *signature = signature_of(lifter);
     unsigned count = lifter->instruction->count;
-    if (!signature || strlen(signature) != count || has(lifter, "cc")) {
+    if (!signature || strlen(signature) != count) {
         refuse_instruction(lifter);
         return NULL;
     }
@@ -143,7 +144,7 @@ static const Term *keep_instruction(Lifter *lifter, const char *opcode) {
         if (i)
             operands[i] = loose_operand(lifter, i, types[i]);
     }
-    return pure_instruction(lifter, opcode, types, operands + 1, count - 1);
+    return lifter_instruction(lifter, opcode, types, operands + 1, count - 1);
 }
 
 /* Floating point */
@@ -151,7 +152,7 @@ static const Term *keep_instruction(Lifter *lifter, const char *opcode) {
 static const Term *float_instruction(Lifter *lifter, const char *name, PtxType type, const Term **operands,
                                      unsigned count) {
     const char *opcode = arena_format(lifter->scratch, "%s.%s", name, ptx_types[type].name);
-    return pure_instruction(lifter, opcode, (PtxType[]){type, type, type, type}, operands, count);
+    return lifter_instruction(lifter, opcode, (PtxType[]){type, type, type, type}, operands, count);
 }
 
 static const Term *negated(Lifter *lifter, const Term *value, PtxType type) {
@@ -206,7 +207,7 @@ static const Term *float_arithmetic(Lifter *lifter, PtxType type) {
 /* Integers */
 
 static const Term *integer_sum(Lifter *lifter, PtxType type) {
-    if (has(lifter, "sat") || has(lifter, "cc"))
+    if (has(lifter, "sat"))
         return NULL;
     int64_t sign = ptx_is(lifter->instruction, "sub") ? -1 : 1;
     return term_add_scaled(lifter->pool, loose_operand(lifter, 1, type), sign, loose_operand(lifter, 2, type));
@@ -215,7 +216,7 @@ static const Term *integer_sum(Lifter *lifter, PtxType type) {
 static const Term *integer_product(Lifter *lifter, PtxType type) {
     TermPool *pool = lifter->pool;
     const Term *a = loose_operand(lifter, 1, type), *b = loose_operand(lifter, 2, type);
-    if ((a->kind != TERM_CONSTANT && b->kind != TERM_CONSTANT) || has(lifter, "sat") || has(lifter, "cc"))
+    if ((a->kind != TERM_CONSTANT && b->kind != TERM_CONSTANT) || has(lifter, "sat"))
         return NULL;
 
     unsigned constant_at = b->kind == TERM_CONSTANT ? 2 : 1, bits = ptx_types[type].bits;
@@ -455,7 +456,7 @@ static void set_predicate(Lifter *lifter, PtxType type) {
         const Term *operands[] = {loose_operand(lifter, 1, type), loose_operand(lifter, 2, type)};
         const char *opcode = arena_format(lifter->scratch, "setp.%s%s.%s", relation, has(lifter, "ftz") ? ".ftz" : "",
                                           ptx_types[type].name);
-        holds = pure_instruction(lifter, opcode, (PtxType[]){PTX_PRED, type, type}, operands, 2);
+        holds = lifter_instruction(lifter, opcode, (PtxType[]){PTX_PRED, type, type}, operands, 2);
     }
 
     const Term *results[] = {holds, term_not(lifter->pool, holds)};
@@ -498,7 +499,7 @@ void lift_arithmetic(Lifter *lifter) {
     const PtxType *types = instruction->opcode->types;
     bool has_odd_type =
         !types[0] || types[0] == PTX_B128 || ptx_types[types[0]].kind == 'h' || ptx_types[types[1]].kind == 'h';
-    if (has_odd_type || ptx_is(instruction, "vote") || ptx_is_barrier(instruction)) {
+    if (has_odd_type || ptx_is(instruction, "vote")) {
         refuse_instruction(lifter);
         return;
     }

@@ -6,9 +6,11 @@
 
 enum {
     MOST_CALL_DEPTH = 8,
-    MOST_ITERATIONS = 256,
+    MOST_PLAIN_ITERATIONS = 256, /* of loops that cannot become an axis */
+    MOST_ITERATIONS = 2048,
     MOST_OPEN_ITERATIONS = 16,
-    MOST_INSTRUCTIONS = 40000,
+    MOST_INSTRUCTIONS = 200000,
+    SAMPLE_ALLOWANCE = 4, /* a sample may take so many times more */
     LONGEST_PATH = 64
 };
 
@@ -22,6 +24,8 @@ static PathState *run_function(Lifter *lifter, Effort *effort, const LiftFrame *
 
 /* Each word of a .param variable has a slot for 32 bits, and one for 64. */
 static size_t slot_count(const PtxVariable *variable) {
+    if (variable->space == PTX_LOCAL && variable->size_bytes <= MOST_LOCAL_BYTES)
+        return CEIL_DIV(variable->size_bytes, 4);
     return variable->space == PTX_PARAM ? 2 * CEIL_DIV(variable->size_bytes, 4) : 0;
 }
 
@@ -42,6 +46,7 @@ static const LiftFrame *frame_of(Lifter *lifter, const PtxFunction *function) {
         frame->first_slots[(*variable)->index] = frame->value_count;
         frame->value_count += slot_count(*variable);
     }
+    frame->value_count++; /* for the carry flag */
     return frame;
 }
 
@@ -117,13 +122,19 @@ static void lift_call(Lifter *lifter, Effort *effort) {
                      *arguments = ptx_operand(call, callee_at + 1);
     const PtxFunction *callee =
         ptx_operand(call, callee_at)->kind == PTX_FUNCTION ? call->operands[callee_at].function : NULL;
-    if (!callee || !callee->is_defined) {
-        lifter_refuse(lifter, "it calls %.100s", callee ? callee->name : "a function through a pointer");
+    if (!callee) {
+        lifter_refuse(lifter, "it calls a function through a pointer");
         return;
     }
 
     bool is_plain = !call->guard && passes_in_variables(results, &callee->results) &&
                     passes_in_variables(arguments, &callee->parameters);
+    if (!callee->is_defined) {
+        if (!is_plain || !lift_library_call(lifter, callee, results, arguments))
+            lifter_refuse(lifter, "it calls %.100s", callee->name);
+        return;
+    }
+
     if (!is_plain || effort->call_depth == MOST_CALL_DEPTH)
         lifter_refuse(lifter, "its call of %.100s cannot be inlined", callee->name);
     const LiftFrame *caller_frame = lifter->frame, *frame = frame_of(lifter, callee);
@@ -135,9 +146,14 @@ static void lift_call(Lifter *lifter, Effort *effort) {
         copy_slots(start, frame, callee->parameters.items[i], caller, caller_frame, arguments->items[i].variable);
 
     Box box = lifter->pool->box;
+    unsigned open_iterations = effort->open_iterations;
+    CallSite site = {caller_frame, caller, lifter->caller};
+    lifter->caller = &site;
     effort->call_depth++;
     const PathState *end = run_function(lifter, effort, frame, start);
     effort->call_depth--;
+    effort->open_iterations = open_iterations;
+    lifter->caller = site.caller;
     term_pool_set_box(lifter->pool, box);
 
     lifter->frame = caller_frame;
@@ -154,7 +170,7 @@ static bool leaves_block(const PtxInstruction *instruction) {
 
 static void run_instruction(Lifter *lifter, Effort *effort) {
     const PtxInstruction *instruction = lifter->instruction;
-    if (++effort->instructions > MOST_INSTRUCTIONS)
+    if (++effort->instructions > MOST_INSTRUCTIONS * (lifter->is_sample ? SAMPLE_ALLOWANCE : 1))
         lifter_refuse(lifter, "each of its threads runs more than %d instructions", MOST_INSTRUCTIONS);
     if (ptx_is(instruction, "exit") && effort->call_depth)
         lifter_refuse(lifter, "its threads may end inside a call");
@@ -170,7 +186,13 @@ static void run_instruction(Lifter *lifter, Effort *effort) {
         lift_store(lifter);
     else if (ptx_is(instruction, "call"))
         lift_call(lifter, effort);
-    else
+    else if (ptx_is_barrier(instruction))
+        lift_barrier(lifter);
+    else if (ptx_is(instruction, "shfl"))
+        lift_shuffle(lifter);
+    else if (ptx_is(instruction, "atom") || ptx_is(instruction, "red"))
+        lift_atomic(lifter);
+    else if (!lift_carry(lifter))
         lift_arithmetic(lifter);
 }
 
@@ -190,8 +212,16 @@ static const Term *run_block(Lifter *lifter, Effort *effort, const PtxBlock *blo
 static void count_iteration(Lifter *lifter, Effort *effort, bool is_open) {
     effort->iterations++;
     effort->open_iterations += is_open;
-    if (effort->iterations > MOST_ITERATIONS || effort->open_iterations > MOST_OPEN_ITERATIONS)
-        lifter_refuse(lifter, "it has a loop that is long, or whose length depends on the data");
+    if (effort->open_iterations > MOST_OPEN_ITERATIONS)
+        lifter_refuse(lifter, "it has a loop whose length depends on the data or the thread");
+    if (effort->iterations > MOST_ITERATIONS * (lifter->is_sample ? SAMPLE_ALLOWANCE : 1))
+        lifter_refuse(lifter, "it has a loop of more than %d iterations", MOST_ITERATIONS);
+    if (effort->iterations <= MOST_PLAIN_ITERATIONS || lifter->is_sample)
+        return;
+
+    lifter->result->has_long_loop = true;
+    if (8 * lifter->result->stores.count < effort->iterations)
+        lifter_refuse(lifter, "it has a long loop whose iterations depend on each other");
 }
 
 /* Returns the state at the function's end, or NULL if no thread gets there. */

@@ -1,6 +1,8 @@
 /* Lifts each launch of a sequence. */
 #include "fuse/built/lift/lifter.h"
 
+enum { MOST_STORES = 128 };
+
 static bool approximates(const PtxFunction *function) {
     LIST_EACH (instruction, function->instructions)
         if (instruction->opcode->types[0] == PTX_F32 &&
@@ -21,39 +23,137 @@ static const char *obstacle_to_reading(const RecordedLaunch *launch) {
     return NULL;
 }
 
-static void lift_launch(LiftedSequence *lifted, size_t number, bool may_read_tables) {
-    const RecordedLaunch *recorded = &lifted->sequence->launches[number];
-    LiftedLaunch *launch = &lifted->launches[number];
-    *launch = (LiftedLaunch){.obstacle = obstacle_to_reading(recorded)};
-    if (launch->obstacle)
-        return;
-
+Box threads_of(const LaunchShape *shape) {
+    Box threads = {0};
     for (int axis = 0; axis < GRID_AXES; axis++)
-        launch->box.axes[axis].high = (int64_t)recorded->shape.grid[axis] * recorded->shape.block[axis] - 1;
+        threads.axes[axis].high = (int64_t)shape->grid[axis] * shape->block[axis] - 1;
+    return threads;
+}
+
+const LiftedStore *handing_store(const LiftedLaunch *launch) {
+    LIST_EACH (store, launch->stores)
+        if (store->array == launch->tail->values.items[0].array)
+            return store;
+    return NULL;
+}
+
+static bool works_together(const PtxFunction *function) {
+    LIST_EACH (instruction, function->instructions) {
+        bool is_atomic = ptx_is(instruction, "atom") || ptx_is(instruction, "red");
+        if (is_atomic || ptx_is(instruction, "shfl") || instruction->opcode->space == PTX_SHARED)
+            return true;
+
+        const PtxOperand *callee = ptx_operand(instruction, ptx_has_destination(instruction));
+        if (ptx_is(instruction, "call") && callee->kind == PTX_FUNCTION && callee->function->is_defined)
+            return true;
+    }
+    return false;
+}
+
+static void name_threads(Lifter *lifter) {
+    TermPool *pool = lifter->pool;
+    term_pool_set_box(pool, lifter->grid);
+    for (int axis = 0; axis < GRID_AXES; axis++) {
+        IntRange range = lifter->grid.axes[axis];
+        lifter->thread[axis] = range_size(range) > 1 ? term_coordinate(pool, axis) : term_integer(pool, range.low);
+        lifter->block_number[axis] = term_quotient(pool, lifter->thread[axis], lifter->shape.block[axis]);
+        lifter->place_in_block[axis] = term_remainder(pool, lifter->thread[axis], lifter->shape.block[axis]);
+    }
+}
+
+void lift_threads(LiftedSequence *lifted, size_t number, const LiftRequest *request, LiftedLaunch *launch) {
+    const RecordedLaunch *recorded = &lifted->sequence->launches[number];
+    const PtxFunction *function = recorded->kernel->function;
+    *launch = (LiftedLaunch){.box = request->threads};
+    if (request->keeps_tail) {
+        launch->tail = NEW(request->pool->arena, LaunchTail);
+        launch->tail->shape = request->shape;
+    }
 
     Arena scratch = {0};
-    lift_kernel(&(Lifter){&scratch, lifted, lifted->pool, number, recorded, launch, may_read_tables,
-                          approximates(recorded->kernel->function), launch->box});
+    Lifter lifter = {&scratch,
+                     lifted,
+                     request->pool,
+                     number,
+                     recorded,
+                     launch,
+                     request->may_read_tables,
+                     request->is_sample,
+                     approximates(function),
+                     request->shape,
+                     request->threads};
+
+    /* Among just two blocks, a block's number would be a test of the coordinate, in which tiles cannot be seen. */
+    for (int axis = 0; axis < GRID_AXES && !request->is_sample; axis++)
+        if (request->shape.grid[axis] == 2 && works_together(function))
+            lifter.grid.axes[axis].high += request->shape.block[axis];
+
+    name_threads(&lifter);
+    lift_kernel(&lifter);
+    launch->uses_tiles = lifter.tiles.stores.count > 0;
+    if (launch->tail && !launch->obstacle)
+        finish_tail(&lifter);
     arena_free(&scratch);
-    if (!launch->obstacle)
+}
+
+static void lift_launch(LiftedSequence *lifted, size_t number, const LiftRequest *request) {
+    LiftedLaunch *launch = &lifted->launches[number];
+    size_t array_count = lifted->arrays.count;
+    if (!lift_strided(lifted, number, request, launch)) {
+        lifted->arrays.count = array_count;
+        lift_threads(lifted, number, request, launch);
+        if (launch->obstacle)
+            return;
+
+        for (size_t i = 0; launch->tail && i < launch->tail->values.count; i++) {
+            HandedValue *handed = &launch->tail->values.items[i];
+            hand_on_value(lifted, launch, handed, term_truth(lifted->pool, true), handed->term);
+        }
+    }
+
+    if (!roll_loops(lifted, launch) && launch->has_long_loop)
+        launch->obstacle = "it has a long loop whose iterations depend on each other";
+    else if (launch->stores.count > MOST_STORES)
+        launch->obstacle = arena_format(lifted->arena, "each of its threads stores more than %d values", MOST_STORES);
+    else
         straighten_launch(lifted, launch);
 }
 
-/* Contents of memory are taken as constants only where nothing else will do, since they cost most to guard. */
-static void lift_with_fewest_guards(LiftedSequence *lifted, size_t number) {
+/* A kernel keeps a tail, and contents of memory are taken as constants, only where nothing else will do. A tail binds
+ * the new kernel to the original's blocks, and contents cost most to guard. */
+static void lift_most_freely(LiftedSequence *lifted, size_t number) {
+    const RecordedLaunch *recorded = &lifted->sequence->launches[number];
+    lifted->launches[number].obstacle = obstacle_to_reading(recorded);
+    if (lifted->launches[number].obstacle)
+        return;
+
     size_t count = lifted->arrays.count;
     const LiftedArray *before =
         arena_copy(lifted->arena, count ? lifted->arrays.items : (void *)"", count * sizeof(LiftedArray));
+    const char *obstacle = NULL;
 
-    for (int attempt = 0; attempt < 2; attempt++) {
-        lift_launch(lifted, number, attempt);
-        if (!lifted->launches[number].obstacle)
+    for (int attempt = 0; attempt < (works_together(recorded->kernel->function) ? 4 : 2); attempt++) {
+        LiftRequest request = {lifted->pool, recorded->shape, threads_of(&recorded->shape), attempt % 2, attempt / 2};
+        lift_launch(lifted, number, &request);
+        LiftedLaunch *launch = &lifted->launches[number];
+        if (!launch->obstacle)
             return;
 
+        /* Without a step of its own, a tail failed for no reason that would help the user. */
+        if (!launch->tail || launch->tail->steps.count)
+            obstacle = launch->obstacle;
+        *launch = (LiftedLaunch){obstacle};
         lifted->arrays.count = count;
         for (size_t i = 0; i < count; i++)
             lifted->arrays.items[i] = before[i];
     }
+}
+
+static void mark_written(LiftedSequence *lifted, const LiftedLaunch *launch) {
+    LIST_EACH (store, launch->stores)
+        lifted->arrays.items[store->array].is_written = true;
+    for (size_t i = 0; i < lifted->arrays.count; i++)
+        lifted->arrays.items[i].is_written |= tail_writes(launch->tail, i);
 }
 
 static bool reads_written_table(const LiftedSequence *lifted, const LiftedLaunch *launch) {
@@ -70,9 +170,8 @@ LiftedSequence *lift_sequence(Arena *arena, const LaunchSequence *sequence, bool
     lifted->launches = NEW_ARRAY(arena, LiftedLaunch, sequence->count);
 
     for (size_t i = 0; i < sequence->count; i++) {
-        lift_with_fewest_guards(lifted, i);
-        for (size_t j = 0; !lifted->launches[i].obstacle && j < lifted->launches[i].stores.count; j++)
-            lifted->arrays.items[lifted->launches[i].stores.items[j].array].is_written = true;
+        lift_most_freely(lifted, i);
+        mark_written(lifted, &lifted->launches[i]);
     }
 
     for (size_t i = 0; i < sequence->count; i++)

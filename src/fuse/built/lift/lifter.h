@@ -17,7 +17,7 @@ typedef enum {
 /* The threads that have taken one way through a function. */
 typedef struct {
     const Term *condition;
-    const Term **values; /* the registers, and then the words of the function's .param variables; NULL where unset */
+    const Term **values; /* registers, words of .param and .local variables, and the carry flag; NULL where unset */
 } PathState;
 
 typedef struct {
@@ -28,6 +28,35 @@ typedef struct {
     size_t value_count;
 } LiftFrame;
 
+typedef struct CallSite {
+    const LiftFrame *frame;
+    PathState *state;
+    const struct CallSite *caller;
+} CallSite;
+
+typedef struct {
+    size_t array;
+    const Term *index, *condition, *value;
+    Box writers;        /* by their places in the block */
+    AffineIndex affine; /* over those */
+} TileStore;
+
+typedef struct {
+    LIST(TileStore) stores;
+    unsigned load_count, round_count; /* a round is some stores, and the loads after them */
+    bool has_loaded;
+} Tiles;
+
+/* Which threads to run, and how. */
+typedef struct {
+    TermPool *pool;
+    LaunchShape shape;
+    Box threads;
+    bool may_read_tables;
+    bool keeps_tail; /* else shared memory is taken for tiles */
+    bool is_sample;  /* of a single thread, which may run for long */
+} LiftRequest;
+
 typedef struct {
     Arena *scratch;
     LiftedSequence *lifted;
@@ -35,15 +64,31 @@ typedef struct {
     size_t launch;
     const RecordedLaunch *recorded;
     LiftedLaunch *result;
-    bool may_read_tables;
+    bool may_read_tables, is_sample;
     bool keeps_floats; /* as parameters: the assembler would work out an approximation of a constant exactly */
+    LaunchShape shape;
     Box grid;
+    const Term *thread[GRID_AXES], *block_number[GRID_AXES], *place_in_block[GRID_AXES];
 
+    LIST(const PtxVariable *) variables; /* that are no arrays of the sequence */
+    LIST(SharedArray) shared;            /* by the number of the variable */
+    Tiles tiles;
+    Indices loaded_arrays;
+    size_t visible_store_count; /* made before the latest barrier, so that other threads may load them */
+    int64_t result_count;
+
+    const CallSite *caller;
     const LiftFrame *frame;
     PathState *state;
     const PtxInstruction *instruction;
     const Term *guard; /* of that instruction */
 } Lifter;
+
+/* The number of a TERM_POINTER is an array's, or -1 minus an argument's, or this minus one among `variables`. */
+enum { FIRST_VARIABLE = -(1 << 20), MOST_LOCAL_BYTES = 512 };
+
+/* lifted.c: leaves the stores over the coordinates of the threads, or else an obstacle. */
+void lift_threads(LiftedSequence *lifted, size_t number, const LiftRequest *request, LiftedLaunch *launch);
 
 /* operands.c. After an obstacle, values are placeholders. */
 
@@ -62,14 +107,61 @@ void lifter_add_guard(Lifter *lifter, PatternGuard guard);
 
 void lift_load(Lifter *lifter);
 void lift_store(Lifter *lifter);
+/* Sets the step's array and index. Returns false after an obstacle. */
+bool locate_element(Lifter *lifter, const Term *pointer, PtxType type, TailStep *step);
 
-/* arithmetic.c: any other instruction that is no branch or call. */
+/* arithmetic.c */
+
+/* Any other instruction that is no branch or call. */
 void lift_arithmetic(Lifter *lifter);
+/* `types` has the result's, and then those of the `count` operands. */
+PureOperation *lifter_operation(Lifter *lifter, const char *opcode, const PtxType *types, unsigned count);
+const Term *lifter_instruction(Lifter *lifter, const char *opcode, const PtxType *types, const Term **operands,
+                               unsigned count);
+
+/* carry.c. Returns false if the instruction has nothing to do with the carry flag. */
+bool lift_carry(Lifter *lifter);
+
+/* private.c. Loads give NULL after an obstacle, and otherwise bits that the caller gives their type. */
+
+const Term *load_local(Lifter *lifter, const PtxVariable *variable, const Term *offset_bytes, PtxType type);
+void store_local(Lifter *lifter, const PtxVariable *variable, const Term *offset_bytes, PtxType type, const Term *value,
+                 const Term *condition);
+bool is_library_table(const PtxVariable *variable);
+const Term *load_library_table(Lifter *lifter, const PtxVariable *variable, const Term *index, PtxType type);
+/* Returns false if the function is not one of the mathematical library. */
+bool lift_library_call(Lifter *lifter, const PtxFunction *callee, const PtxOperand *results,
+                       const PtxOperand *arguments);
+
+/* tiles.c */
+
+const Term *tile_load(Lifter *lifter, size_t array, const Term *index);
+void tile_store(Lifter *lifter, size_t array, const Term *index, const Term *value, const Term *condition);
+
+/* tail.c */
+
+void lift_barrier(Lifter *lifter);
+void lift_shuffle(Lifter *lifter);
+void lift_atomic(Lifter *lifter);
+const Term *tail_load_shared(Lifter *lifter, size_t array, const Term *index, PtxType type);
+void tail_store_shared(Lifter *lifter, size_t array, const Term *index, const Term *value, const Term *condition);
+void tail_write(Lifter *lifter, TailStep step);
+/* Finds the values that the head hands on. */
+void finish_tail(Lifter *lifter);
+/* Gives the value its array, and the launch a store into that. */
+void hand_on_value(LiftedSequence *lifted, LiftedLaunch *launch, HandedValue *handed, const Term *condition,
+                   const Term *value);
+
+/* strides.c. Returns false if the kernel is not known to be a grid-stride loop, and the launch then means nothing. */
+bool lift_strided(LiftedSequence *lifted, size_t number, const LiftRequest *real, LiftedLaunch *launch);
+
+/* rolling.c. Returns whether a loop became an axis. */
+bool roll_loops(LiftedSequence *lifted, LiftedLaunch *launch);
 
 /* contraction.c */
 Contraction *find_contractions(Arena *arena, const PtxFlow *flow);
 
-/* control.c: leaves the stores in `result`, over the coordinates of the grid's threads, or else an obstacle. */
+/* control.c */
 void lift_kernel(Lifter *lifter);
 
 /* placement.c */

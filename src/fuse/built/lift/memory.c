@@ -1,10 +1,9 @@
 /* Loads and stores: of arguments, of a call's parameters, of small tables whose contents were recorded, and of arrays.
+ * Shared and local memory are passed on.
  */
 #include <string.h>
 
 #include "fuse/built/lift/lifter.h"
-
-enum { MOST_STORES = 128 };
 
 /* `base` is the number of a TERM_POINTER. */
 typedef struct {
@@ -107,8 +106,45 @@ static const Term *load_from_table(Lifter *lifter, Address address, PtxType type
                          type);
 }
 
+/* An access that is not aligned would have faulted. */
+static const Term *in_elements(TermPool *pool, const Term *offset_bytes, PtxType type) {
+    int64_t size_bytes = ptx_types[type].bits / 8;
+    LinearForm form = term_linear_form(offset_bytes);
+    bool is_divisible = form.constant % size_bytes == 0;
+    form.constant /= size_bytes;
+    for (unsigned i = 0; i < form.count; i++) {
+        is_divisible &= form.factors[i] % size_bytes == 0;
+        form.factors[i] /= size_bytes;
+    }
+    return is_divisible ? term_sum(pool, &form) : term_quotient(pool, offset_bytes, size_bytes);
+}
+
+/* NULL for an array or an argument. */
+static const PtxVariable *variable_at(const Lifter *lifter, Address address) {
+    return address.base <= FIRST_VARIABLE ? lifter->variables.items[FIRST_VARIABLE - address.base] : NULL;
+}
+
+/* NULL after an obstacle. */
+static const Term *shared_index(Lifter *lifter, Address address, PtxType type) {
+    SharedArray *array = &lifter->shared.items[FIRST_VARIABLE - address.base];
+    unsigned size_bytes = ptx_types[type].bits / 8;
+    if (!array->element_bytes)
+        *array = (SharedArray){array->size_bytes, size_bytes, sort_of_type(type)};
+    if (array->element_bytes != size_bytes) {
+        lifter_refuse(lifter, "an array in its shared memory holds elements of two sizes");
+        return NULL;
+    }
+    return in_elements(lifter->pool, term_wrap(lifter->pool, address.offset_bytes, 32, true), type);
+}
+
 /* NULL after an obstacle. */
 static const Term *element_index(Lifter *lifter, Address address, PtxType type) {
+    static const char *const orderings[] = {"volatile", "relaxed", "acquire", "release", "mmio", "async"};
+    for (size_t i = 0; i < COUNT(orderings); i++)
+        if (ptx_has(lifter->instruction, orderings[i]))
+            lifter_refuse(lifter, "its threads signal each other through memory (%s)",
+                          lifter->instruction->opcode->text);
+
     LiftedArray *array = &lifter->lifted->arrays.items[address.base];
     unsigned size_bytes = ptx_types[type].bits / 8;
     if (!array->element_bytes)
@@ -120,16 +156,7 @@ static const Term *element_index(Lifter *lifter, Address address, PtxType type) 
 
     if (sort_of_type(type) != SORT_INTEGER)
         array->sort = sort_of_type(type);
-
-    /* An access that is not aligned would have faulted. */
-    LinearForm form = term_linear_form(address.offset_bytes);
-    bool is_divisible = form.constant % size_bytes == 0;
-    form.constant /= (int64_t)size_bytes;
-    for (unsigned i = 0; i < form.count; i++) {
-        is_divisible &= form.factors[i] % size_bytes == 0;
-        form.factors[i] /= (int64_t)size_bytes;
-    }
-    return is_divisible ? term_sum(lifter->pool, &form) : term_quotient(lifter->pool, address.offset_bytes, size_bytes);
+    return in_elements(lifter->pool, address.offset_bytes, type);
 }
 
 static const Term *as_loaded(TermPool *pool, const Term *value, PtxType type) {
@@ -143,6 +170,11 @@ static const Term *load_element(Lifter *lifter, Address address, PtxType type) {
     if (!index)
         return NULL;
 
+    if (index->has_result)
+        lifter_refuse(lifter, "it loads from a place that its threads have worked out together");
+    if (lifter->result->tail)
+        LIST_PUSH(lifter->scratch, lifter->loaded_arrays, (size_t)address.base);
+
     /* The thread sees its own earlier stores. */
     const Term *value =
         term_load_like(pool, &(Term){TERM_LOAD, sort_of_type(type), ptx_types[type].bits, address.base}, index);
@@ -151,11 +183,31 @@ static const Term *load_element(Lifter *lifter, Address address, PtxType type) {
             continue;
 
         const Term *is_same = term_is_zero(pool, term_add_scaled(pool, index, -1, store->index));
+        if (store < lifter->result->stores.items + lifter->visible_store_count && !term_is(is_same, true))
+            lifter_refuse(lifter, "its threads pass values to each other through an array");
+        if (term_is(is_same, false))
+            continue;
+
         bool has_happened = term_and(pool, lifter->state->condition, store->condition) == lifter->state->condition;
         const Term *is_seen = has_happened ? is_same : term_and(pool, is_same, store->condition);
         value = term_select(pool, is_seen, as_loaded(pool, store->value, type), value);
     }
     return value;
+}
+
+/* NULL after an obstacle. */
+static const Term *load_variable(Lifter *lifter, Address address, PtxType type) {
+    const PtxVariable *variable = variable_at(lifter, address);
+    if (variable->space == PTX_LOCAL)
+        return load_local(lifter, variable, address.offset_bytes, type);
+    if (variable->space != PTX_SHARED)
+        return load_library_table(lifter, variable, in_elements(lifter->pool, address.offset_bytes, type), type);
+
+    size_t array = (size_t)(FIRST_VARIABLE - address.base);
+    const Term *index = shared_index(lifter, address, type);
+    if (!index)
+        return NULL;
+    return lifter->result->tail ? tail_load_shared(lifter, array, index, type) : tile_load(lifter, array, index);
 }
 
 /* A choice between two arrays, or NULL. */
@@ -179,11 +231,46 @@ static const Term *load_at(Lifter *lifter, const Term *pointer, PtxType type) {
     Address address;
     if (!split_address(lifter, pointer, &address))
         return NULL;
+    if (variable_at(lifter, address)) {
+        const Term *bits = load_variable(lifter, address, type);
+        return bits ? as_loaded(lifter->pool, bits, type) : NULL;
+    }
     if (address.base < 0)
         return load_argument(lifter, (size_t)(-1 - address.base), address.offset_bytes, type);
 
     const Term *constant = load_from_table(lifter, address, type);
     return constant ? constant : load_element(lifter, address, type);
+}
+
+static bool locate(Lifter *lifter, Address address, PtxType type, TailStep *step) {
+    const PtxVariable *variable = variable_at(lifter, address);
+    step->is_shared = variable && variable->space == PTX_SHARED;
+    if (address.base < 0 && !step->is_shared) {
+        lifter_refuse(lifter, "it stores into an argument or a constant");
+        return false;
+    }
+
+    step->array = (size_t)(step->is_shared ? FIRST_VARIABLE - address.base : address.base);
+    step->terms[TAIL_INDEX] = (step->is_shared ? shared_index : element_index)(lifter, address, type);
+    return step->terms[TAIL_INDEX];
+}
+
+bool locate_element(Lifter *lifter, const Term *pointer, PtxType type, TailStep *step) {
+    Address address;
+    return split_address(lifter, pointer, &address) && locate(lifter, address, type, step);
+}
+
+static void store_element(Lifter *lifter, TailStep store) {
+    const Term *condition = store.terms[TAIL_CONDITION], *index = store.terms[TAIL_INDEX],
+               *value = store.terms[TAIL_VALUE];
+    if (store.is_shared && lifter->result->tail)
+        tail_store_shared(lifter, store.array, index, value, condition);
+    else if (store.is_shared)
+        tile_store(lifter, store.array, index, value, condition);
+    else if (condition->has_result || index->has_result || value->has_result)
+        tail_write(lifter, store);
+    else
+        LIST_PUSH(lifter->pool->arena, lifter->result->stores, (LiftedStore){store.array, index, condition, value});
 }
 
 static void store_at(Lifter *lifter, const Term *pointer, PtxType type, const Term *value, const Term *condition) {
@@ -200,15 +287,13 @@ static void store_at(Lifter *lifter, const Term *pointer, PtxType type, const Te
     Address address;
     if (!split_address(lifter, pointer, &address))
         return;
-    if (address.base < 0 || lifter->result->stores.count == MOST_STORES) {
-        lifter_refuse(lifter, "each of its threads stores more than %d values, or stores into an argument",
-                      MOST_STORES);
-        return;
-    }
 
-    LiftedStore store = {(size_t)address.base, element_index(lifter, address, type), condition, value};
-    if (store.index)
-        LIST_PUSH(lifter->lifted->arena, lifter->result->stores, store);
+    const PtxVariable *variable = variable_at(lifter, address);
+    TailStep store = {TAIL_STORE, {[TAIL_CONDITION] = condition, [TAIL_VALUE] = value}};
+    if (variable && variable->space == PTX_LOCAL)
+        store_local(lifter, variable, address.offset_bytes, type, value, condition);
+    else if (locate(lifter, address, type, &store))
+        store_element(lifter, store);
 }
 
 /* Where the state keeps a word of a call's parameter or result; NULL if the operand names none. */
@@ -230,16 +315,6 @@ static const Term **parameter_slot(Lifter *lifter, const PtxOperand *address, si
 static bool is_plain_access(Lifter *lifter) {
     const PtxInstruction *instruction = lifter->instruction;
     const PtxOpcode *opcode = instruction->opcode;
-    static const char *const orderings[] = {"volatile", "relaxed", "acquire", "release", "mmio", "async"};
-    for (size_t i = 0; i < COUNT(orderings); i++)
-        if (ptx_has(instruction, orderings[i]))
-            lifter_refuse(lifter, "its threads signal each other through memory (%s)", opcode->text);
-
-    if (opcode->space == PTX_SHARED)
-        lifter_refuse(lifter, "its threads work together through shared memory");
-    if (opcode->space == PTX_LOCAL)
-        lifter_refuse(lifter, "it keeps an array in local memory");
-
     unsigned bits = ptx_types[opcode->types[0]].bits;
     if (bits < 8 || bits > 64 || !ptx_address(instruction))
         lifter_refuse(lifter, "it uses %s, which is not supported", opcode->text);

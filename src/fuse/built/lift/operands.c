@@ -45,20 +45,39 @@ void lifter_add_guard(Lifter *lifter, PatternGuard guard) {
         if (known->kind == guard.kind && is_same_place && known->array == guard.array)
             return;
     }
-    LIST_PUSH(lifter->lifted->arena, lifter->result->guards, guard);
+    LIST_PUSH(lifter->pool->arena, lifter->result->guards, guard);
 }
 
-/* The address of a .param variable of the kernel is a pointer with a negative number. */
+static bool is_same_memory(const PtxVariable *a, const PtxVariable *b) {
+    bool are_shared = a->space == PTX_SHARED && b->space == PTX_SHARED;
+    return a == b || (are_shared && a->is_extern && b->is_extern);
+}
+
+static const Term *own_variable_address(Lifter *lifter, const PtxVariable *variable) {
+    bool is_shared = variable->space == PTX_SHARED;
+    size_t number = 0;
+    while (number < lifter->variables.count && !is_same_memory(lifter->variables.items[number], variable))
+        number++;
+
+    if (number == lifter->variables.count) {
+        size_t size_bytes = variable->is_extern ? lifter->shape.shared_bytes : variable->size_bytes;
+        LIST_PUSH(lifter->scratch, lifter->variables, variable);
+        LIST_PUSH(lifter->scratch, lifter->shared, (SharedArray){is_shared ? size_bytes : 0});
+    }
+    return term_intern(lifter->pool,
+                       (Term){TERM_POINTER, SORT_INTEGER, is_shared ? 32 : 0, FIRST_VARIABLE - (int64_t)number});
+}
+
 static const Term *variable_address(Lifter *lifter, const PtxVariable *variable) {
     const RecordedKernel *kernel = lifter->recorded->kernel;
     for (size_t i = 0; i < kernel->parameters.count; i++)
         if (kernel->function->parameters.items[i] == variable)
             return term_intern(lifter->pool, (Term){TERM_POINTER, SORT_INTEGER, .value = -1 - (int64_t)i});
 
-    if (variable->space == PTX_SHARED)
-        lifter_refuse(lifter, "its threads work together through shared memory");
-    if (variable->space == PTX_LOCAL || variable->space == PTX_PARAM)
-        lifter_refuse(lifter, "it keeps an array in local memory");
+    if (variable->space == PTX_SHARED || variable->space == PTX_LOCAL || is_library_table(variable))
+        return own_variable_address(lifter, variable);
+    if (variable->space == PTX_PARAM)
+        lifter_refuse(lifter, "it takes the address of a function's parameter");
 
     LIST_EACH (known, kernel->variables) {
         if (!equal(known->symbol, variable->name))
@@ -78,20 +97,25 @@ static const Term *variable_address(Lifter *lifter, const PtxVariable *variable)
 /* A coordinate counts the threads of the whole grid along one axis. */
 static const Term *special_register(Lifter *lifter, const char *name) {
     TermPool *pool = lifter->pool;
-    const LaunchShape *shape = &lifter->recorded->shape;
+    const LaunchShape *shape = &lifter->shape;
     const char *dot = strchr(name, '.');
     int axis = dot && dot[1] >= 'x' && dot[1] <= 'z' ? dot[1] - 'x' : -1;
 
     if (axis >= 0) {
-        const Term *thread = lifter->grid.axes[axis].high ? term_coordinate(pool, axis) : term_integer(pool, 0);
         if (starts_with(name, "%tid."))
-            return term_remainder(pool, thread, shape->block[axis]);
+            return lifter->place_in_block[axis];
         if (starts_with(name, "%ctaid."))
-            return term_quotient(pool, thread, shape->block[axis]);
+            return lifter->block_number[axis];
         if (starts_with(name, "%ntid."))
             return term_integer(pool, shape->block[axis]);
         if (starts_with(name, "%nctaid."))
             return term_integer(pool, shape->grid[axis]);
+    }
+
+    if (equal(name, "%laneid")) {
+        const Term *const *place = lifter->place_in_block;
+        const Term *row = term_add_scaled(pool, place[1], shape->block[1], place[2]);
+        return term_remainder(pool, term_add_scaled(pool, place[0], shape->block[0], row), 32);
     }
 
     lifter_refuse(lifter, "it reads the special register %s", name);

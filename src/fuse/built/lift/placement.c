@@ -150,7 +150,68 @@ static int count_axes(const Box *box) {
     return count;
 }
 
+static bool has_divided_index(const LiftedLaunch *launch) {
+    LIST_EACH (store, launch->stores)
+        if (finest_division(store->index, NULL, 0))
+            return true;
+    LIST_EACH (load, launch->loads)
+        if (finest_division(load->index, NULL, 0))
+            return true;
+    return false;
+}
+
+/* Makes one axis of two, if every index counts on from the end of the inner one along the outer one. */
+static bool join_axes(LiftedSequence *lifted, LiftedLaunch *launch, int inner, int outer) {
+    TermPool *pool = lifted->pool;
+    IntRange columns = launch->box.axes[inner], rows = launch->box.axes[outer];
+    int64_t width = range_size(columns);
+    AffineIndex affine;
+    if (range_size(rows) == 1 || !affine_index_of(launch->stores.items[0].index, &affine) ||
+        affine.strides[outer] != width * affine.strides[inner])
+        return false;
+
+    Substitution joined = unchanged(pool, launch);
+    joined.box.axes[inner] = (IntRange){0, width * range_size(rows) - 1};
+    joined.box.axes[outer] = (IntRange){0, 0};
+    term_pool_set_box(pool, joined.box);
+    joined.old.coordinates[inner] =
+        term_plus(pool, term_remainder(pool, term_coordinate(pool, inner), width), columns.low);
+    joined.old.coordinates[outer] = term_plus(pool, term_quotient(pool, term_coordinate(pool, inner), width), rows.low);
+
+    LiftedLaunch changed = *launch;
+    memset(&changed.loads, 0, sizeof changed.loads);
+    substitute(lifted, &changed, &joined, 1);
+    if (changed.obstacle || has_divided_index(&changed))
+        return false;
+    *launch = changed;
+    return true;
+}
+
+/* A row may be made of a thread's number along one axis of the grid and a block's along another. The shortest axes are
+ * joined first, until the launch has no more than a grid has. */
+static bool join_shortest_axes(LiftedSequence *lifted, LiftedLaunch *launch) {
+    bool is_tried[BOX_AXES] = {false};
+    for (int round = 0; round < BOX_AXES && count_axes(&launch->box) > GRID_AXES; round++) {
+        int inner = -1;
+        for (int axis = 0; axis < BOX_AXES; axis++) {
+            bool is_shorter = inner < 0 || range_size(launch->box.axes[axis]) < range_size(launch->box.axes[inner]);
+            if (!is_tried[axis] && is_shorter)
+                inner = axis;
+        }
+
+        is_tried[inner] = true;
+        for (int outer = 0; outer < BOX_AXES; outer++)
+            if (outer != inner && join_axes(lifted, launch, inner, outer))
+                return true;
+    }
+    return false;
+}
+
 static bool unroll_short_axis(LiftedSequence *lifted, LiftedLaunch *launch) {
+    /* A thread of a tail has one point. */
+    if (launch->tail)
+        return false;
+
     for (int axis = BOX_AXES - 1; axis >= 0 && count_axes(&launch->box) > 1; axis--) {
         IntRange range = launch->box.axes[axis];
         size_t count = (size_t)range_size(range);
@@ -181,11 +242,15 @@ static void find_affine_indexes(LiftedLaunch *launch) {
     }
 }
 
+/* What a head hands on comes last, and counts only if it stores nothing else. */
 static const LiftedStore *widest_store(const LiftedLaunch *launch) {
-    const LiftedStore *widest = launch->stores.items;
-    LIST_EACH (store, launch->stores)
+    const LiftedStore *widest = launch->stores.items, *handing = launch->tail ? handing_store(launch) : NULL;
+    LIST_EACH (store, launch->stores) {
+        if (store == handing)
+            break;
         if (box_points(&store->box) > box_points(&widest->box))
             widest = store;
+    }
     return widest;
 }
 
@@ -245,7 +310,8 @@ void straighten_launch(LiftedSequence *lifted, LiftedLaunch *launch) {
     Substitution same = unchanged(lifted->pool, launch);
     substitute(lifted, launch, &same, 1);
     for (int round = 0; round < 2 * BOX_AXES && !launch->obstacle; round++)
-        if (!split_flat_number(lifted, launch) && !unroll_short_axis(lifted, launch))
+        if (!split_flat_number(lifted, launch) && !join_shortest_axes(lifted, launch) &&
+            !unroll_short_axis(lifted, launch))
             break;
 
     if (!launch->obstacle)
@@ -254,6 +320,8 @@ void straighten_launch(LiftedSequence *lifted, LiftedLaunch *launch) {
         launch->obstacle = "its threads count along more than three axes";
     if (!launch->obstacle && launch->stores.count)
         use_subscripts(lifted, launch);
+    if (!launch->obstacle && launch->tail && (!handing_store(launch) || handing_store(launch)->footprint.first < 0))
+        launch->obstacle = "its threads cannot be matched with the points of a grid";
 }
 
 /* Alignment */
@@ -264,14 +332,14 @@ typedef struct {
     int rank;
 } ArrayShape;
 
-static bool uses_array(const LiftedLaunch *launch, size_t array) {
+bool launch_uses_array(const LiftedLaunch *launch, size_t array) {
     LIST_EACH (store, launch->stores)
         if (store->array == array)
             return true;
     LIST_EACH (load, launch->loads)
         if (load->array == array)
             return true;
-    return false;
+    return tail_writes(launch->tail, array);
 }
 
 static ArrayShape shape_seen_elsewhere(const LiftedSequence *lifted, const LiftedLaunch *flat) {
@@ -281,8 +349,15 @@ static ArrayShape shape_seen_elsewhere(const LiftedSequence *lifted, const Lifte
             continue;
 
         LIST_EACH (store, other->stores)
-            if (uses_array(flat, store->array) && affine_is_nested(&store->affine, other->rank))
+            if (launch_uses_array(flat, store->array) && affine_is_nested(&store->affine, other->rank))
                 shape = (ArrayShape){store->affine, other->rank};
+
+        LIST_EACH (load, other->loads) {
+            AffineIndex affine;
+            bool is_wanted = shape.rank < other->rank && launch_uses_array(flat, load->array);
+            if (is_wanted && affine_index_of(load->index, &affine) && affine_is_nested(&affine, other->rank))
+                shape = (ArrayShape){affine, other->rank};
+        }
     }
     return shape;
 }

@@ -70,12 +70,15 @@ const Term *term_intern(TermPool *pool, Term wanted) {
     term->has_float = term->sort == SORT_F32 || term->sort == SORT_F64;
     term->has_pointer = term->kind == TERM_POINTER;
     term->has_load = term->kind == TERM_LOAD;
-    term->is_geometric = !term->has_float && !term->has_pointer && !term->has_load && term->kind != TERM_SCALAR;
+    term->has_result = term->kind == TERM_RESULT;
+    bool is_unknown = term->has_pointer || term->has_load || term->has_result || term->kind == TERM_SCALAR;
+    term->is_geometric = !term->has_float && !is_unknown;
     for (unsigned i = 0; i < term->count; i++) {
         term->is_geometric &= term->operands[i]->is_geometric;
         term->has_float |= term->operands[i]->has_float;
         term->has_pointer |= term->operands[i]->has_pointer;
         term->has_load |= term->operands[i]->has_load;
+        term->has_result |= term->operands[i]->has_result;
     }
 
     LIST_PUSH(pool->arena, pool->terms, term);
@@ -167,7 +170,7 @@ static IntRange work_out_range(TermPool *pool, const Term *term) {
     case TERM_COORDINATE:
         return pool->box.axes[term->value];
     case TERM_POINTER:
-        return (IntRange){1, INT64_C(1) << 57};
+        return term->bits ? (IntRange){1 << 24, 1 << 25} : (IntRange){1, INT64_C(1) << 57};
     case TERM_SUM:
         return range_of_sum(pool, term);
     case TERM_QUOTIENT: {

@@ -15,6 +15,11 @@ const Term *term_load_like(TermPool *pool, const Term *load, const Term *index) 
     return term_intern(pool, (Term){TERM_LOAD, load->sort, load->bits, load->value, .count = 1, .operands = &index});
 }
 
+const Term *term_keep_load(Rewriter *rewriter, size_t launch, const Term *load, const Term *index) {
+    (void)launch;
+    return term_load_like(rewriter->pool, load, index);
+}
+
 ThreadOf thread_at_point(TermPool *pool, size_t launch) {
     ThreadOf thread = {launch};
     for (int axis = 0; axis < BOX_AXES; axis++)
@@ -147,6 +152,13 @@ static const Term *rebuild(Rewriter *rewriter, const ThreadOf *thread, const Ter
     }
 }
 
+void term_rewrite_as(Rewriter *rewriter, const ThreadOf *thread, const Term *term, const Term *result) {
+    make_room(rewriter);
+    Rewritten *slot = find_rewritten(rewriter, thread, term);
+    rewriter->done_count += !slot->source;
+    *slot = (Rewritten){term, *thread, result, rewriter->pool->box};
+}
+
 const Term *term_rewrite(Rewriter *rewriter, const ThreadOf *thread, const Term *term) {
     TermPool *pool = rewriter->pool;
     if (term->kind == TERM_COORDINATE)
@@ -162,9 +174,6 @@ const Term *term_rewrite(Rewriter *rewriter, const ThreadOf *thread, const Term 
         return term_constant(pool, term->sort, 0);
 
     const Term *result = rebuild(rewriter, thread, term);
-    make_room(rewriter);
-    Rewritten *slot = find_rewritten(rewriter, thread, term);
-    rewriter->done_count += !slot->source;
-    *slot = (Rewritten){term, *thread, result, pool->box};
+    term_rewrite_as(rewriter, thread, term, result);
     return result;
 }

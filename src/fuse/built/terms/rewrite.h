@@ -23,6 +23,10 @@ typedef struct Rewriter {
 } Rewriter;
 
 const Term *term_rewrite(Rewriter *rewriter, const ThreadOf *thread, const Term *term);
+/* From now on, `term` becomes `result` for that thread. */
+void term_rewrite_as(Rewriter *rewriter, const ThreadOf *thread, const Term *term, const Term *result);
+/* An `on_load` that leaves loads as they are. */
+const Term *term_keep_load(Rewriter *rewriter, size_t launch, const Term *load, const Term *index);
 /* A plain load of the same array and type. */
 const Term *term_load_like(TermPool *pool, const Term *load, const Term *index);
 /* The thread whose coordinates are the pool's own. */

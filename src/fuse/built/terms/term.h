@@ -9,6 +9,7 @@
 #ifndef LATHE_FUSE_BUILT_TERMS_TERM_H
 #define LATHE_FUSE_BUILT_TERMS_TERM_H
 
+#include "base/file.h"
 #include "base/text.h"
 
 enum { BOX_AXES = 4, MOST_ADDENDS = 24, MOST_TERM_OPERANDS = 4 };
@@ -27,9 +28,10 @@ typedef enum { SORT_INTEGER, SORT_TRUTH, SORT_F32, SORT_F64 } Sort;
 typedef enum {
     TERM_CONSTANT,    /* `value`, which for a float is its bits */
     TERM_COORDINATE,  /* along axis `value` */
-    TERM_POINTER,     /* the address of array `value` */
+    TERM_POINTER,     /* the address of array `value`; with `bits`, one in shared memory, which fits in 32 */
     TERM_SCALAR,      /* argument `value`, of those that change from step to step */
     TERM_LOAD,        /* the element of array `value` at an index */
+    TERM_RESULT,      /* number `value`, of those that a thread gets from others or from its earlier iterations */
     TERM_SUM,         /* `value`, plus each operand times its factor */
     TERM_QUOTIENT,    /* the operand divided by `value`, rounded down */
     TERM_WRAP,        /* the operand's low `bits`, as a signed number if `value` is 1 */
@@ -43,12 +45,14 @@ typedef enum {
     TERM_INSTRUCTION, /* `operation` */
 } TermKind;
 
-/* A PTX instruction that depends on its operands alone. */
+/* A PTX instruction that depends on its operands alone, or a function or a table of the mathematical library. */
 typedef struct {
     const char *opcode;
     /* For the result and then each operand, its constraint in inline assembly, or 'p' for a predicate. */
     char types[MOST_TERM_OPERANDS + 2];
     double slots; /* how long it takes to issue, where a single-precision sum takes 1 */
+    bool is_call;
+    Bytes table;
 } PureOperation;
 
 typedef struct Term {
@@ -63,7 +67,7 @@ typedef struct Term {
 
     unsigned id;       /* greater than those of its operands */
     bool is_geometric; /* it depends on coordinates alone */
-    bool has_float, has_pointer, has_load;
+    bool has_float, has_pointer, has_load, has_result;
     uint64_t range_stamp;
     IntRange range;
 } Term;
@@ -148,6 +152,10 @@ extern const IntRange any_integer;
 
 static inline bool range_is_bounded(IntRange range) {
     return range.low > INT64_MIN;
+}
+
+static inline IntRange range_of(int64_t value) {
+    return (IntRange){value, value};
 }
 
 static inline int64_t range_size(IntRange range) {

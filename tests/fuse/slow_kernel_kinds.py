@@ -1,0 +1,50 @@
+"""Kernels with tiles, loops, functions and reductions fuse with their producers, and give the same bits."""
+
+from applying import BuiltProgramTest
+from support import ROOT, main
+
+KERNELS = (ROOT / "tests/fuse/built_kernels.cu").read_text()
+
+
+class KernelKinds(BuiltProgramTest):
+    FLAGS = ()
+
+    def setUp(self):
+        super().setUp()
+        self.build(KERNELS, *self.FLAGS)
+
+    def assert_fused(self, *steps, has=(), lacks=()):
+        for step in steps:
+            with self.subTest(step):
+                report = self.fuse(step)
+                outcome = self.apply(step)
+                self.assertEqual((outcome["launches_before"], outcome["launches_after"]), (12, 6), report)
+
+                (kernel,) = self.folder.glob("the plan/kernels/*.cu")
+                for pattern in has:
+                    self.assertRegex(kernel.read_text(), pattern)
+                for pattern in lacks:
+                    self.assertNotRegex(kernel.read_text(), pattern)
+
+    def test_tiles_become_plain_stencils(self):
+        self.assert_fused("tile_with_halo", "tile_by_loop", "pencils", lacks=["__shared__", r"\bt200\b"])
+
+    def test_loops_become_axes(self):
+        # Unrolled, each would store into its array dozens of times.
+        self.assert_fused("strided_stencil", "strided_both_ways", "columns", lacks=[r"(?s)(\] = .*?){16}"])
+
+    def test_functions_and_local_memory(self):
+        self.assert_fused("waves", "wide_waves", "pick")
+
+    def test_producers_fuse_into_reductions(self):
+        self.assert_fused("tree", "strided_shuffles", "greatest", has=["handed0 = t"], lacks=[r"\bt200\b"])
+
+    def test_what_only_looks_like_those_keeps_its_meaning(self):
+        for step in ("running_sum", "strided_by_grid"):
+            self.fuse(step)
+            self.apply(step)
+        self.assertIn("unordered: it uses atomics whose outcome depends on the order", self.fuse("unordered"))
+
+
+if __name__ == "__main__":
+    main()
