@@ -9,6 +9,11 @@ if(LATHE_TEST_POCL)
     configure_file(${LATHE_TEST_POCL} test-drivers/pocl.icd COPYONLY)
 endif()
 
+if(LATHE_SANITIZE)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE sanitizer_library
+                    OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests
      tests/*/test_*.c tests/*/test_*.py tests/*/slow_*.py tests/*/gpu_*.py)
 foreach(file ${test_files})
@@ -35,6 +40,10 @@ foreach(file ${test_files})
         # The LLVM in PoCL replaces the signal stack of a thread, which ASan would then try to unmap.
         set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
                      ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:handle_segv=0:use_sigaltstack=0:allocator_may_return_null=1:protect_shadow_gap=0)
+        # Python opens the library late, and the sanitizer's allocator must be there from the start.
+        if(file MATCHES "^python/")
+            set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LD_PRELOAD=${sanitizer_library})
+        endif()
     endif()
     if(NOT file MATCHES "/gpu_")
         set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
