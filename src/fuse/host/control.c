@@ -422,6 +422,7 @@ static void run_block(Machine *machine, const Node *node) {
 void host_statement(Machine *machine, const Node *node) {
     if (!node || machine->trace->incomplete)
         return;
+
     switch (node->kind) {
     case NODE_BLOCK:
         if (node->is_try)
@@ -435,6 +436,7 @@ void host_statement(Machine *machine, const Node *node) {
     case NODE_DECLARE:
         declare(machine, node);
         break;
+
     case NODE_IF:
         run_if(machine, node);
         break;
@@ -452,6 +454,7 @@ void host_statement(Machine *machine, const Node *node) {
         machine->scope = ++machine->next_number;
         host_statement(machine, child(node, 1));
         break;
+
     case NODE_BREAK:
     case NODE_CONTINUE:
         run_jump(machine, node, node->kind == NODE_BREAK ? JUMP_BREAK : JUMP_CONTINUE);
@@ -461,6 +464,7 @@ void host_statement(Machine *machine, const Node *node) {
     case NODE_GOTO:
         run_jump(machine, node, JUMP_RETURN);
         break;
+
     default:
         host_value(machine, node);
     }

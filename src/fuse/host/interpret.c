@@ -235,6 +235,7 @@ HostPlace *host_place(Machine *machine, const Node *node) {
         if (!place && node->variable->type->is_reference && machine->trace->shares_memory)
             touch_shared_memory(machine, node);
         return place;
+
     case NODE_MEMBER:
         place = host_place(machine, child(node, 0));
         if (child(node, 0)->type->is_union)
@@ -245,6 +246,7 @@ HostPlace *host_place(Machine *machine, const Node *node) {
         return dereference(machine, node,
                            host_arithmetic(machine, "+", base, subscript, &(CType){.form = FORM_POINTER}));
     }
+
     case NODE_CALL:
         if (node->function && node->function->result->is_reference) {
             const HostValue *value = run_host_call(machine, node, NULL, &place);
@@ -255,6 +257,7 @@ HostPlace *host_place(Machine *machine, const Node *node) {
             return place;
         }
         break;
+
     case NODE_CHOICE:
         if (node->type->form == FORM_POINTER || node->type->form == FORM_RECORD)
             run_unfollowed(machine, node);
@@ -269,6 +272,7 @@ HostPlace *host_place(Machine *machine, const Node *node) {
     default:
         break;
     }
+
     machine->has_temporary |= node->type->has_destructor;
     place = place_new(machine, value_unknown(machine, false));
     initialize_place(machine, place, node->type, node);
@@ -413,6 +417,7 @@ const HostValue *host_value(Machine *machine, const Node *node) {
     case NODE_BUILTIN: /* in a device function that missing code could call */
     case NODE_FORMULA:
         return value_unknown(machine, false);
+
     case NODE_CAST:
         return convert(machine, node);
     case NODE_CHOICE:
@@ -422,6 +427,7 @@ const HostValue *host_value(Machine *machine, const Node *node) {
     case NODE_LAUNCH:
         host_launch(machine, node);
         return value_constant(machine, 0);
+
     case NODE_BINARY: {
         const HostValue *a = host_value(machine, child(node, 0));
         bool is_lazy = equal(node->text, "&&") || equal(node->text, "||");
@@ -437,6 +443,7 @@ const HostValue *host_value(Machine *machine, const Node *node) {
         place_write(machine, place, value);
         return value;
     }
+
     case NODE_LIST:
         if (node->type->form != FORM_RECORD && node->type->form != FORM_ARRAY)
             return node->children.count ? host_value(machine, child(node, 0)) : value_constant(machine, 0);
@@ -450,11 +457,13 @@ const HostValue *host_value(Machine *machine, const Node *node) {
         if (!equal(node->text, "*"))
             return unary(machine, node);
         break;
+
     case NODE_VARIABLE:
     case NODE_MEMBER:
     case NODE_INDEX:
     case NODE_CONSTRUCT:
         break;
+
     case NODE_OTHER:
         if (equal(node->text, "delete") && element_type(child(node, 0)->type)->has_destructor)
             machine->has_temporary = true;

@@ -381,6 +381,7 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         node->kind = NODE_LITERAL;
         node->text = take_string(arena, libclang.getCursorSpelling(cursor));
         return node;
+
     case CXCursor_InitListExpr:
         return import_list(importer, node, parts);
     case CXCursor_DeclRefExpr:
@@ -393,6 +394,7 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
     case CXCursor_BinaryOperator:
     case CXCursor_CompoundAssignOperator:
         return import_operator(importer, cursor, node, parts);
+
     case CXCursor_ParenExpr:
     case CXCursor_UnexposedStmt: /* #pragma unroll */
         return parts.count ? import_node(importer, parts.items[parts.count - 1])
@@ -405,6 +407,7 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         if (!fold_constant(importer, cursor, node))
             node->kind = NODE_DEFAULT;
         return node;
+
     case CXCursor_CStyleCastExpr:
     case CXCursor_CXXStaticCastExpr:
     case CXCursor_CXXReinterpretCastExpr:
@@ -412,11 +415,13 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
     case CXCursor_CXXFunctionalCastExpr:
         return parts.count ? import_conversion(importer, node, parts.items[parts.count - 1], false)
                            : other(importer, node, "this cast", parts);
+
     case CXCursor_VarDecl:
         return import_declaration(importer, cursor, node);
     case CXCursor_DeclStmt:
         node->is_implicit = true;
         return with_children(importer, node, NODE_BLOCK, parts);
+
     case CXCursor_IfStmt:
         with_children(importer, node, NODE_IF, parts);
         if (!importer->is_c && (parts.count > 3 || !libclang.isExpression(parts.items[0].kind) ||
@@ -425,6 +430,7 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
             node->text = "an if statement with a declaration";
         }
         return node;
+
     case CXCursor_WhileStmt:
         if (parts.count != 2)
             return other(importer, node, "this loop", parts);
@@ -434,12 +440,14 @@ static Node *import_by_kind(Importer *importer, CXCursor cursor, Node *node, Cur
         return node;
     case CXCursor_ForStmt:
         return import_for(importer, node, parts);
+
     case CXCursor_DefaultStmt:
         LIST_PUSH(arena, node->children, NULL);
         return with_children(importer, node, NODE_CASE, parts);
     case CXCursor_CXXTryStmt: /* its handlers are constructs of their own */
         node->is_try = true;
         return with_children(importer, node, NODE_BLOCK, parts);
+
     case CXCursor_LambdaExpr:
         return other(importer, node, "a lambda", parts);
     case CXCursor_CXXDeleteExpr:
