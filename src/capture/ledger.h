@@ -116,6 +116,8 @@ typedef struct {
     ReplacementTally replacements[MOST_REPLACEMENTS];
     _Atomic uint64_t timed_span_ns;
     ReplacementTally fusions[MOST_REPLACEMENTS]; /* by pattern */
+    atomic_bool is_fusion_measured[MOST_REPLACEMENTS];
+    atomic_bool was_recording_ended; /* in one process, after which a launcher such as mpirun ends the others */
 
     _Atomic uint64_t notes_bytes; /* also of those that found no room */
     atomic_bool has_lost_failure;

@@ -227,11 +227,12 @@ static void note_declined(PatternRun *run) {
         memcpy(run->tally->reason, run->reason, sizeof run->reason);
 }
 
-/* An application that was too long to record whole is ended again, once there is nothing more to learn from it. */
+/* An application that was too long to record whole is ended again, once there is nothing more to learn from it. Under
+ * MPI, the end of one process ends them all, and each may have patterns of its own. */
 static void end_if_measured(void) {
     bool is_done = true;
     for (size_t i = 0; i < fusion.plan.patterns.count; i++)
-        is_done &= fusion.measurements[i].is_done;
+        is_done &= ledger_shared()->is_fusion_measured[i];
 
     double measuring_seconds = 60 + 3 * settings()->most_seconds;
     if (settings()->ends_early && (is_done || clock_seconds() - fusion.start_seconds > measuring_seconds))
@@ -247,6 +248,8 @@ static bool run_instance(PatternRun *run, Error *err) {
     char path[sizeof ledger_shared()->settings.directory + 64];
     snprintf(path, sizeof path, "%s/" FINDINGS_NAME, ledger_shared()->settings.directory, number);
     bool ok = measure_instance(run, &fusion.measurements[number], path, err);
+    if (fusion.measurements[number].is_done)
+        ledger_shared()->is_fusion_measured[number] = true;
     end_if_measured();
     return ok;
 }

@@ -36,14 +36,16 @@ static bool fail_for_exit(const FusionRequest *request, const Outcome *outcome, 
                 outcome->exit_code, when, text->size_bytes ? ":\n" : "", text->data + skipped);
 }
 
-static bool read_recordings(Arena *arena, const char *directory, ProgramRecordings *recordings, Error *err) {
-    Strings entries = directory_entries(arena, directory);
+static bool read_recordings(Arena *arena, const Ledger *ledger, ProgramRecordings *recordings, Error *err) {
+    Strings entries = directory_entries(arena, ledger->settings.directory);
     LIST_EACH (path, entries) {
         ProgramRecording recording;
         if (!has_extension(*path, TRACE_EXTENSION) || recordings->count == MOST_PLANNED_PROCESSES)
             continue;
         if (!program_recording_read(arena, *path, &recording, err))
             return false;
+
+        recording.was_cut_short = ledger->was_recording_ended;
         if (recording.launches.count)
             LIST_PUSH(arena, *recordings, recording);
     }
@@ -53,8 +55,7 @@ static bool read_recordings(Arena *arena, const char *directory, ProgramRecordin
 static bool measure(Arena *arena, const FusionRequest *request, ProgramDraft *draft, const char *trial_folder,
                     int exit_code, Error *err) {
     FusionSettings settings = {FUSION_MEASURE, .forces = request->forces, .most_seconds = request->most_seconds};
-    LIST_EACH (recording, draft->recordings)
-        settings.ends_early |= recording->was_cut_short;
+    settings.ends_early = draft->recordings.items[0].was_cut_short;
     settings.is_on_driver = device_capabilities(&draft->recordings.items[0].device)->has_nvidia_stack;
 
     FusionRun run;
@@ -120,7 +121,7 @@ const char *fuse_application(Arena *arena, const FusionRequest *request, Strings
         !run_application(arena, request,
                          &(FusionSettings){FUSION_RECORD, .most_seconds = request->most_seconds, .is_on_driver = true},
                          &run, err) ||
-        !read_recordings(arena, run.watched.ledger->settings.directory, &recordings, err))
+        !read_recordings(arena, run.watched.ledger, &recordings, err))
         return NULL;
 
     int exit_code = run.outcome.exit_code;

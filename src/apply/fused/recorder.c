@@ -214,7 +214,7 @@ static void end_if_enough(double now_seconds) {
     if (!is_long && trace.launch_count < MOST_RECORDED_LAUNCHES && trace.size_bytes < MOST_TRACE_BYTES)
         return;
 
-    write_record(TRACE_CUT_SHORT, "", 0);
+    ledger_shared()->was_recording_ended = true;
     fflush(trace.file);
     _exit(0);
 }

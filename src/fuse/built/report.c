@@ -207,9 +207,10 @@ const char *program_report(Arena *arena, const ProgramDraft *draft, const char *
     if (!draft->recordings.count)
         return "Nothing to fuse: the program launched no CUDA kernel outside graphs.\n";
     const ProgramRecording *recording = &draft->recordings.items[0];
-    if (!draft->sequences.count)
-        return arena_format(arena, "Nothing to fuse: the program has no repeating step. It made %zu launch%s.\n",
-                            recording->launches.count, recording->launches.count == 1 ? "" : "es");
+    if (!draft->sequences.count && !draft->patterns.count)
+        return arena_format(arena, "Nothing to fuse: the program has no repeating step. It made %zu launch%s%s.\n",
+                            recording->launches.count, recording->launches.count == 1 ? "" : "es",
+                            recording->was_cut_short ? " before it was ended; try a greater --record-seconds" : "");
 
     Tallies tallies = {arena, draft, gpu_of(&reference_gpu), .details.arena = arena};
     size_t kept_count = 0;

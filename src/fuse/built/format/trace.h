@@ -11,14 +11,13 @@
 enum { MOST_TABLE_BYTES = 8192, MOST_TABLE_DEPTH = 3 };
 
 typedef enum {
-    TRACE_DEVICE,    /* a DeviceInfo */
-    TRACE_FILE,      /* the path of the program, and then of each library that it has loaded */
-    TRACE_PTX,       /* the text of a module, where the application hands that to the driver */
-    TRACE_KERNEL,    /* JSON: `symbol`, `code_hash`, `parameters`, `variables`, and the number of its `ptx` if known */
-    TRACE_LAUNCH,    /* a TracedLaunch, its pointers, and its arguments, each padded to 8 bytes */
-    TRACE_CONTENTS,  /* a TracedContents, its pointers, and its bytes */
-    TRACE_CUT_SHORT, /* the application was ended here */
-    TRACE_WAIT,      /* a TracedPointer, for the bytes that were then copied to or from the host, if any */
+    TRACE_DEVICE,   /* a DeviceInfo */
+    TRACE_FILE,     /* the path of the program, and then of each library that it has loaded */
+    TRACE_PTX,      /* the text of a module, where the application hands that to the driver */
+    TRACE_KERNEL,   /* JSON: `symbol`, `code_hash`, `parameters`, `variables`, and the number of its `ptx` if known */
+    TRACE_LAUNCH,   /* a TracedLaunch, its pointers, and its arguments, each padded to 8 bytes */
+    TRACE_CONTENTS, /* a TracedContents, its pointers, and its bytes */
+    TRACE_WAIT,     /* a TracedPointer, for the bytes that were then copied to or from the host, if any */
 } TraceRecordKind;
 
 /* Each record is followed by a NUL, and padded to 8 bytes. */

@@ -225,8 +225,6 @@ static void read_record(TraceReader *reader, TraceRecordKind kind, char *record)
                   (RecordedWait){recording->launches.count, copied->start, copied->size_bytes});
         break;
     }
-    case TRACE_CUT_SHORT:
-        recording->was_cut_short = true;
     }
 }
 
