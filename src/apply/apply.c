@@ -33,7 +33,7 @@ bool apply_prepare_run(Arena *arena, PreparedReplacements replacements, const Fu
     bool interposes = fusion->is_on_driver;
     LIST_EACH (each, replacements) {
         json_array_append(descriptions, (*each)->description);
-        interposes |= (*each)->replacement.original.route == ROUTE_CUDA;
+        interposes |= (*each)->replacement.original.kind->needs_interposer;
     }
 
     WatchSettings *settings = NEW(arena, WatchSettings);
@@ -115,6 +115,11 @@ static const char *find_problem(Arena *arena, const Replacement *replacement, co
     if (tally->is_unconfirmed && exit_code > SIGNAL_EXIT_CODES)
         return arena_format(arena, "the application ended by signal %d while it may have been running",
                             exit_code - SIGNAL_EXIT_CODES);
+    if (tally->has_failed_recheck)
+        return arena_format(arena,
+                            "it differs from the original on later data, so some of its %" PRIu64
+                            " runs may have given wrong results; the original ran from then on: %s",
+                            tally->run_count, tally->check_failure);
     if (tally->has_failed_check)
         return arena_format(
             arena, "with other arguments than the captured ones it differs from the original, which ran instead: %s",

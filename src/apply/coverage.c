@@ -70,6 +70,7 @@ static void add_covered(Reader *reader, CoveredScalar scalar) {
         map_put(reader->arena, &replacement->names, scalar.name, entry);
     }
 
+    scalar.value_type = scalar.type;
     scalar.first_namesake = entry->covered;
     if (entry->covered == NO_INDEX)
         entry->covered = (int)replacement->covered.count;

@@ -1,6 +1,7 @@
 #include "apply/guards.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -34,6 +35,10 @@ static uint64_t word_of(const void *bytes, size_t size_bytes) {
 
 static const AppArgument *covered_argument(const Match *match, const CoveredScalar *scalar) {
     return &match->launches[scalar->launch].arguments[scalar->argument];
+}
+
+double match_covered_value(const Match *match, const CoveredScalar *scalar) {
+    return covered_value(scalar, covered_argument(match, scalar)->bytes);
 }
 
 static bool look_up(void *context, const char *name, Number *value, Error *err);
@@ -178,9 +183,9 @@ static bool guard_shape(Match *match, const LaunchShape *shape, const LaunchShap
         is_same &= shape->grid[axis] == captured->grid[axis] && shape->block[axis] == captured->block[axis];
         if (MAX(shape->cluster[axis], 1) != MAX(captured->cluster[axis], 1))
             return decline(match, "the cluster was not the captured one");
-        match->outline = mix(match->outline, (uint64_t)shape->grid[axis] << 32 | shape->block[axis]);
+        match->form = mix(match->form, (uint64_t)shape->grid[axis] << 32 | shape->block[axis]);
     }
-    match->outline = mix(match->outline, shape->shared_bytes);
+    match->form = mix(match->form, shape->shared_bytes);
 
     match->is_as_captured &= is_same;
     if (is_same || match->replacement->covers_shape)
@@ -211,20 +216,32 @@ static bool is_stray_address(const Match *match, uint64_t word) {
     return false;
 }
 
-/* A struct's padding and unused members hold whatever was on the stack, so its bytes cannot be required to be the
- * captured ones. They become part of the form, and a new form is checked. Addresses all count as one. */
-static void add_struct(Match *match, const CapturedArgument *captured, const AppArgument *argument) {
+/* The bytes that the original was seen to depend on must be the captured ones. The rest may be padding, or members that
+ * the replacement follows. They become part of the form, and a new form is checked. Addresses all count as one. */
+static bool guard_struct(Match *match, size_t launch, size_t index) {
+    const CapturedArgument *captured = &match->replacement->pattern[launch].arguments.items[index];
+    const AppArgument *argument = &match->launches[launch].arguments[index];
+    const char *mask = match->replacement->guarded_bytes[launch][index];
     const char *bytes = argument->bytes;
     size_t next_pointer = 0;
     for (size_t at = 0; at < argument->size_bytes; at += sizeof(uint64_t)) {
         uint64_t word = word_of(bytes + at, argument->size_bytes - at);
+        uint64_t changed = word ^ word_of(captured->bytes + at, argument->size_bytes - at);
+        changed &= mask ? word_of(mask + at, argument->size_bytes - at) : UINT64_MAX;
+        if (changed)
+            return decline(match,
+                           "byte %zu of argument %zu was not the captured one, and the replacement does not follow "
+                           "that member of the struct",
+                           at + (size_t)__builtin_ctzll(changed) / 8, index);
+
         bool was_pointer =
             next_pointer < captured->pointers.count && captured->pointers.items[next_pointer].at_bytes == at;
         next_pointer += was_pointer;
 
         bool is_address = was_pointer ? looks_like_address(word) : is_stray_address(match, word);
-        match->outline = mix(match->outline, is_address ? UINT64_MAX : word);
+        match->form = mix(match->form, is_address ? UINT64_MAX : word);
     }
+    return true;
 }
 
 static bool guard_argument(Match *match, size_t launch, size_t index) {
@@ -238,11 +255,8 @@ static bool guard_argument(Match *match, size_t launch, size_t index) {
     if (captured->kind == ARG_LOCAL)
         return true;
 
-    if (captured->size_bytes > sizeof(uint64_t) || captured->may_be_padding) {
-        if (!is_covered(replacement, launch, index))
-            add_struct(match, captured, argument);
-        return true;
-    }
+    if (captured_argument_is_struct(captured))
+        return is_covered(replacement, launch, index) || guard_struct(match, launch, index);
 
     uint64_t value = word_of(argument->bytes, argument->size_bytes),
              wanted = word_of(captured->bytes, captured->size_bytes);
@@ -291,22 +305,60 @@ static bool guard_aliasing(Match *match, size_t index) {
                            pointer->argument);
 
         uint64_t distance = place.address - other_place.address;
-        bool overlaps = distance < other->extent_bytes || -distance < pointer->extent_bytes;
+        bool overlaps = (double)distance < (double)other->extent_bytes * match->growth ||
+                        (double)-distance < (double)pointer->extent_bytes * match->growth;
         bool has_moved = other->buffer == pointer->buffer && distance != pointer->offset_bytes - other->offset_bytes;
         bool may_conflict = overlaps && (pointer->may_be_written || other->may_be_written);
         if (may_conflict || has_moved)
-            match->outline = mix(match->outline, (index << 16 | i) << 1 | overlaps);
+            match->form = mix(match->form, (index << 16 | i) << 1 | overlaps);
 
         /* An extent is an upper bound, so a check that passed at one distance says nothing of another. */
         if (may_conflict)
-            match->outline = mix(match->outline, distance);
+            match->form = mix(match->form, distance);
     }
     return true;
 }
 
+/* A launch with larger sizes reaches further into its buffers than the captured one did. */
+static double find_growth(const Match *match) {
+    const Replacement *replacement = match->replacement;
+    double by_threads = 1, by_sizes = 1;
+    for (int axis = 0; replacement->covers_shape && axis < 3; axis++) {
+        const LaunchShape *now = &match->launches->shape, *then = &replacement->pattern->shape;
+        by_threads *= fmax(1, (double)now->grid[axis] * now->block[axis] / then->grid[axis] / then->block[axis]);
+    }
+
+    LIST_EACH (scalar, replacement->covered) {
+        if (!scalar->may_be_size)
+            continue;
+        double captured = covered_value(scalar, replacement->pattern->arguments.items[scalar->argument].bytes);
+        by_sizes *= fmax(1, match_covered_value(match, scalar) / fmax(1, captured));
+    }
+    return fmax(by_threads, by_sizes);
+}
+
+static bool guard_range(Match *match, const CoveredScalar *scalar) {
+    const ValueRange *range = &scalar->range;
+    double value = match_covered_value(match, scalar);
+    bool is_below = range->differs_below && value < range->least;
+    bool is_above = range->differs_above && value > range->most;
+    if (!is_below && !is_above)
+        return true;
+
+    return decline(match, "'%s' was %g, and it differed from the original in a check with a value %s %g", scalar->name,
+                   value, is_below ? "below" : "above", is_below ? range->least : range->most);
+}
+
+static uint64_t family_of_value(const CoveredScalar *scalar, uint64_t value) {
+    enum { LARGEST_DIVISOR = 256 };
+    if (scalar->may_be_size)
+        return value;
+    return scalar_is_float(scalar->value_type) ? 0 : (uint64_t)__builtin_ctzll(value | LARGEST_DIVISOR);
+}
+
 static bool guard_covered(Match *match) {
     const Replacement *replacement = match->replacement;
-    match->family = match->form = match->outline;
+    match->family = match->form;
     LIST_EACH (scalar, replacement->covered) {
         const AppArgument *argument = covered_argument(match, scalar);
         const CapturedArgument *captured = &replacement->pattern[scalar->launch].arguments.items[scalar->argument];
@@ -314,10 +366,12 @@ static bool guard_covered(Match *match) {
         bool is_same = value == word_of(captured->bytes, captured->size_bytes);
         if (!is_same && !scalar->is_taken && scalar->first_namesake == NO_INDEX)
             return decline(match, "'%s' changed, and no new step takes it", scalar->name);
+        if (!is_same && !guard_range(match, scalar))
+            return false;
 
         match->is_as_captured &= is_same;
         match->form = mix(match->form, value);
-        match->family = mix(match->family, scalar->may_be_size ? value : 0);
+        match->family = mix(match->family, family_of_value(scalar, value));
         if (scalar->first_namesake == NO_INDEX)
             continue;
 
@@ -326,7 +380,7 @@ static bool guard_covered(Match *match) {
             return decline(match, "'%s' had two values in one sequence", scalar->name);
     }
 
-    /* The three share one table. */
+    /* The two share one table. */
     match->form = mix(match->form, 1);
     match->family = mix(match->family, 2);
     return true;
@@ -336,7 +390,7 @@ bool match_bind(Match *match, const AppLaunch *launches) {
     const Replacement *replacement = match->replacement;
     match->launches = launches;
     match->is_as_captured = true;
-    match->outline = 1;
+    match->form = 1;
 
     for (size_t launch = 0; launch < replacement->pattern_count; launch++) {
         const CapturedStep *captured = &replacement->pattern[launch];
@@ -349,6 +403,7 @@ bool match_bind(Match *match, const AppLaunch *launches) {
             return false;
     }
 
+    match->growth = find_growth(match);
     for (size_t i = 0; i < replacement->pointers.count; i++) {
         const PatternPointer *pointer = &replacement->pointers.items[i];
         if (!read_pointer(match, pointer, &match->places[i]) || (pointer->is_guarded && !guard_aliasing(match, i)))
@@ -378,7 +433,7 @@ void match_bind_captured(Arena *arena, Match *match) {
                 continue;
 
             const CapturedPointer *pointer = captured->pointers.items;
-            if (replacement->original.route == ROUTE_OPENCL)
+            if (!replacement->original.kind->has_addresses)
                 arguments[i].place =
                     (Place){&replacement->original.buffers.items[pointer->buffer], pointer->offset_bytes};
             else

@@ -10,9 +10,10 @@ typedef struct {
     Place *places;       /* for each of the pattern's pointers */
     LaunchShape *shapes; /* for each new step */
     bool is_as_captured; /* in all covered scalars and launch shapes, so that no expression needs working out */
-    /* Launches with one `form` are alike in all that a check depends on. Those of one `family` differ only in values
-     * that are no sizes, and those of one `outline` only in covered scalars. */
-    uint64_t form, family, outline;
+    /* Launches with one `form` are alike in all that a check depends on. Those of one `family` differ only in covered
+     * values that are no sizes, and their integers are divisible by the same powers of two. */
+    uint64_t form, family;
+    double growth; /* how many times the captured extents its buffers may span */
     bool explains; /* a guard that fails says why, in `reason` */
     char reason[REASON_BYTES];
 } Match;
@@ -23,6 +24,7 @@ void match_init(Arena *arena, const Replacement *replacement, Match *match);
 bool match_bind(Match *match, const AppLaunch *launches);
 /* Binds the captured launches themselves. */
 void match_bind_captured(Arena *arena, Match *match);
+double match_covered_value(const Match *match, const CoveredScalar *scalar);
 /* The bytes of a scalar argument that varies. Cannot fail once the match is bound. */
 bool match_scalar(const Match *match, const NewStep *step, const NewArgument *argument, void *bytes, Error *err);
 

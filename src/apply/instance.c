@@ -4,19 +4,14 @@
 
 enum { ARGUMENT_ALIGNMENT = 64 };
 
-/* Compilers make variables for strings and for empty function objects, which never change. */
-static bool is_compilers_own(const AppVariable *variable) {
-    return strchr(variable->name, '$') || starts_with(variable->name, "__unnamed") ||
-           (variable->memory.size_bytes == 1 && strstr(variable->name, "::"));
-}
-
 static bool share_variable(Arena *arena, Instance *instance, SharedVariable shared, const char *name, Error *err) {
     if (shared.own.size_bytes != shared.original.size_bytes)
         return fail(err, STATUS_BAD_INPUT, "its variable '%s' has another size than the application's", name);
 
     LIST_EACH (known, instance->variables)
         if (place_equal(known->own.start, shared.own.start))
-            return true;
+            return place_equal(known->original.start, shared.original.start) ||
+                   fail(err, STATUS_BAD_INPUT, "two of the application's modules have a variable '%s'", name);
     LIST_PUSH(arena, instance->variables, shared);
     instance->writes_variables |= !shared.is_constant;
     return true;
@@ -34,7 +29,8 @@ static bool share_variables(Arena *arena, Instance *instance, const Match *match
         ok = queue->backend->describe_code(&scratch, &match->launches[launch], &code, err);
         LIST_EACH (theirs, code.variables)
             LIST_EACH (variable, own->variables) {
-                if (!ok || !equal(variable->name, theirs->name) || is_compilers_own(theirs))
+                if (!ok || !equal(variable->name, theirs->name) ||
+                    variable_is_compilers_own(theirs->name, theirs->memory.size_bytes))
                     continue;
 
                 /* A variable that no kernel uses may have been left out of the code. */

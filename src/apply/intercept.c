@@ -87,11 +87,17 @@ static size_t settle_front(const AppLaunch *launches, size_t count) {
     if (decision == DECISION_CHECK)
         return substitute_check(substitute);
 
+    if (decision == DECISION_REPLACE && substitute->is_recheck_due && !launches[count - 1].obstacle) {
+        size_t settled_count = substitute_recheck(substitute);
+        if (settled_count || substitute->is_withdrawn)
+            return settled_count;
+    }
+
     if (decision == DECISION_REPLACE) {
         substitute->tally->is_unconfirmed = true;
         size_t settled_count = substitute_replace(substitute, &launches->queue);
         if (settled_count)
-            tally_note_run(substitute->tally);
+            substitute_note_run(substitute);
         return settled_count;
     }
 
@@ -389,9 +395,19 @@ bool apply_record(const GraphChoice *choice, const AppLaunch *launches, const Ap
     return ok;
 }
 
+bool apply_wants_recheck(const GraphChoice *choice) {
+    const Substitute *substitute = choice->substitute;
+    return choice->replaces && substitute->is_recheck_due;
+}
+
+bool apply_is_withdrawn(const GraphChoice *choice) {
+    const Substitute *substitute = choice->substitute;
+    return choice->replaces && substitute->is_withdrawn;
+}
+
 void apply_count(const GraphChoice *choice, const char *obstacle) {
     if (choice->replaces && !obstacle)
-        tally_note_run(choice->tally);
+        substitute_note_run(choice->substitute);
     else if (choice->needs_check && !obstacle)
         substitute_note_declined(choice->substitute, "it could not be checked with the arguments that the graph has");
     else

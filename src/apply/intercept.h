@@ -34,6 +34,10 @@ typedef struct {
 /* `queue` is where the new steps will be recorded. */
 GraphChoice apply_choose(const AppLaunch *launches, size_t count, const AppQueue *queue);
 bool apply_record(const GraphChoice *choice, const AppLaunch *launches, const AppQueue *queue);
+/* Whether the graph should be launched node by node once more, for a check on later data. */
+bool apply_wants_recheck(const GraphChoice *choice);
+/* Whether the replacement has failed since the choice was made. */
+bool apply_is_withdrawn(const GraphChoice *choice);
 /* Counts one launch of the graph. */
 void apply_count(const GraphChoice *choice, const char *obstacle);
 

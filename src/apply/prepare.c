@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum { LARGEST_CODE_BYTES = 1 << 30, LARGEST_PROBED_BYTES = 1 << 20 };
+#include "apply/probe/probe.h"
+
+enum { LARGEST_CODE_BYTES = 1 << 30 };
 
 /* The steps that differ between two cases: all but those that both have at their start, and at their end. */
 typedef struct {
@@ -109,82 +111,8 @@ static void time_both(Arena *held, Runner *runner, PreparedReplacement *prepared
         time_of(trials[1]->result, difference.first, difference.original_count, step_count(original));
 }
 
-static bool declares(const json_t *binding, Difference difference, const char *name) {
-    for (size_t i = 0; i < difference.new_count; i++) {
-        const json_t *step = json_array_get(json_object_get(binding, "steps"), difference.first + i);
-        if (!json_object_get(step, "symbol"))
-            continue;
-
-        const json_t *module = json_array_get(json_object_get(binding, "modules"), json_get_integer(step, "module"));
-        size_t index;
-        const json_t *variable;
-        json_array_foreach (json_object_get(module, "variables"), index, variable)
-            if (equal(json_get_string(variable, "name"), name))
-                return true;
-    }
-    return false;
-}
-
-/* Whether the case gives the captured result when a variable has this value. */
-static bool passes_with(Runner *runner, const Case *subject, const char *name, const char *value) {
-    Arena arena = {0};
-    Case changed = case_copy(&arena, subject);
-    case_set_entry(&changed, "let", name, value);
-
-    TrialOptions options = {.quick_checks = true, .may_do_nothing = true, .only_requested_checks = true};
-    bool passes = trial_check(trial_prepare(&arena, runner, &changed, &options), NULL);
-    arena_free(&arena);
-    return passes;
-}
-
-/* Machine code does not say which variables a kernel reads, so the original is run with other values: zeros, and floats
- * of 1. Where only a part of a step is replaced, the other launches may be the ones that read it. */
-static bool ignores_variable(Arena *arena, Runner *runner, const Case *edited, const Case *original,
-                             const CapturedBuffer *variable, bool is_part_of_step) {
-    static const float fills[] = {0, 1};
-    char *bytes = arena_alloc(arena, variable->size_bytes + 1);
-
-    for (size_t i = 0; i < COUNT(fills); i++) {
-        /* Aligned at the end, so that a variable of one or two bytes is not left as zeros. */
-        for (size_t at = 0; at < variable->size_bytes; at++)
-            bytes[at] = ((const char *)&fills[i])[(at - variable->size_bytes) % sizeof(float)];
-
-        const char *value = arena_format(arena, "bytes:%s", format_hex(arena, bytes, variable->size_bytes));
-        if (equal(value, variable->before) || passes_with(runner, original, variable->name, value))
-            continue;
-
-        bool original_repeats = passes_with(runner, original, variable->name, variable->before);
-        if (original_repeats && (!is_part_of_step || passes_with(runner, edited, variable->name, value)))
-            return true;
-    }
-    return false;
-}
-
-/* A variable that the original depends on and the replacement does not declare, or NULL. No guard would see the
- * application change it. */
-static const char *find_ignored_variable(Arena *arena, Runner *runner, const PreparedReplacement *prepared,
-                                         const CapturedCase *original, Difference difference) {
-    const json_t *binding = json_object_get(prepared->result, "binding");
-    bool is_part_of_step = difference.original_count < original->steps.count;
-    LIST_EACH (buffer, original->buffers) {
-        if (!buffer->is_variable || buffer->size_bytes > LARGEST_PROBED_BYTES)
-            continue;
-        if (declares(binding, difference, buffer->name))
-            continue;
-        if (ignores_variable(arena, runner, &prepared->subject, &original->subject, buffer, is_part_of_step))
-            return buffer->name;
-    }
-    return NULL;
-}
-
-static bool check(Arena *arena, PreparedReplacement *prepared, const CapturedCase *original, Difference difference,
-                  DeviceChoice device, Error *err) {
-    if (device.ecosystem == ECOSYSTEM_ANY)
-        device.ecosystem = original->route == ROUTE_CUDA ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL;
-    Runner *runner = runner_open(&(RunnerSettings){device, .one_queue = true}, err);
-    if (!runner)
-        return false;
-
+static bool check(Arena *arena, Runner *runner, PreparedReplacement *prepared, const CapturedCase *original,
+                  Difference difference, Error *err) {
     Arena held = {0};
     Trial *trial = trial_prepare(&held, runner, &prepared->subject, &(TrialOptions){.describes_binding = true});
     if (trial_check(trial, NULL))
@@ -193,25 +121,15 @@ static bool check(Arena *arena, PreparedReplacement *prepared, const CapturedCas
     arena_free(&held);
 
     Status status = result_status(prepared->result);
-    const char *ignored = NULL;
-    if (status == STATUS_OK)
-        ignored = find_ignored_variable(arena, runner, prepared, original, difference);
-    runner_close(runner);
-
-    if (ignored)
-        return fail(err, STATUS_CHECK_FAILED,
-                    "the original's result depends on the variable '%s', which the application may change; declare "
-                    "it in the replacement, and read it there",
-                    ignored);
     if (status == STATUS_CHECK_FAILED)
         return fail(err, status, "it fails its check against the captured result, so the application is not started");
     if (status != STATUS_OK)
         return fail(err, status, "%s", result_problem(prepared->result));
 
     const char *route = json_get_string(json_object_get(prepared->result, "device"), "route");
-    if (!equal(route, route_name(original->route)))
+    if (!equal(route, route_name(original->kind->route)))
         return fail(err, STATUS_BAD_INPUT, "it ran on the route '%s', and the application's is '%s'", route,
-                    route_name(original->route));
+                    route_name(original->kind->route));
     return true;
 }
 
@@ -236,6 +154,27 @@ static void narrow_binding(Arena *arena, json_t *binding, const json_t *accuracy
         json_object_set_new(buffer, "rtol", json_real(json_get_number(json_object_get(accuracy, name), "rtol")));
 }
 
+/* The probes need to know what the new steps take and cover, and their outcome then adds to the guards. */
+static bool describe(Arena *arena, Runner *runner, PreparedReplacement *prepared, const char *path,
+                     Difference difference, Error *err) {
+    json_t *binding = json_object_get(prepared->result, "binding");
+    narrow_binding(arena, binding, json_object_get(prepared->result, "accuracy"), difference);
+    prepared->description = json_keep(
+        arena, json_pack("{so so sI sI so sO}", "name", json_text(prepared->name), "original", json_text(path), "first",
+                         (json_int_t)difference.first, "count", (json_int_t)difference.original_count, "require",
+                         json_strings(case_list(arena, &prepared->subject, "require")), "binding", binding));
+    if (!replacement_read(arena, prepared->description, &prepared->replacement, err))
+        return false;
+
+    ProbeSubject subject = {&prepared->replacement, &prepared->subject, difference.first, prepared->result};
+    json_t *probed = probe_replacement(arena, runner, &subject, err);
+    if (!probed)
+        return false;
+
+    json_object_set(prepared->description, "probed", probed);
+    return replacement_read(arena, prepared->description, &prepared->replacement, err);
+}
+
 static bool prepare(Arena *arena, PreparedReplacement *prepared, DeviceChoice device, Error *err) {
     const char *path = original_path(arena, &prepared->subject, err);
     CapturedCase original;
@@ -245,16 +184,17 @@ static bool prepare(Arena *arena, PreparedReplacement *prepared, DeviceChoice de
     Difference difference = find_difference(arena, &original.subject, &prepared->subject);
     if (!difference.original_count && !difference.new_count)
         return fail(err, STATUS_BAD_INPUT, "none of its steps differs from the captured one");
-    if (!check(arena, prepared, &original, difference, device, err))
+
+    if (device.ecosystem == ECOSYSTEM_ANY)
+        device.ecosystem = original.kind->ecosystem;
+    Runner *runner = runner_open(&(RunnerSettings){device, .one_queue = true}, err);
+    if (!runner)
         return false;
 
-    json_t *binding = json_object_get(prepared->result, "binding");
-    narrow_binding(arena, binding, json_object_get(prepared->result, "accuracy"), difference);
-    prepared->description = json_keep(
-        arena, json_pack("{so so sI sI so sO}", "name", json_text(prepared->name), "original", json_text(path), "first",
-                         (json_int_t)difference.first, "count", (json_int_t)difference.original_count, "require",
-                         json_strings(case_list(arena, &prepared->subject, "require")), "binding", binding));
-    return replacement_read(arena, prepared->description, &prepared->replacement, err);
+    bool ok = check(arena, runner, prepared, &original, difference, err) &&
+              describe(arena, runner, prepared, path, difference, err);
+    runner_close(runner);
+    return ok;
 }
 
 bool replacement_prepare(Arena *arena, PreparedReplacement *prepared, DeviceChoice device, Error *err) {

@@ -1,5 +1,6 @@
 #include "apply/replacement.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -44,11 +45,14 @@ static bool is_same_buffer(const json_t *bound, const CapturedBuffer *captured) 
     return equal(json_get_string(bound, "key"), captured->name);
 }
 
-/* The runner's description of a captured buffer, or NULL. */
-static const json_t *bound_buffer(const Reader *reader, const CapturedBuffer *captured) {
+bool variable_is_compilers_own(const char *name, size_t size_bytes) {
+    return strchr(name, '$') || starts_with(name, "__unnamed") || (size_bytes == 1 && strstr(name, "::"));
+}
+
+const json_t *binding_find_buffer(const json_t *binding, const CapturedBuffer *captured) {
     const char *name;
     const json_t *about;
-    json_object_foreach (json_object_get(reader->binding, "buffers"), name, about)
+    json_object_foreach (json_object_get(binding, "buffers"), name, about)
         if (is_same_buffer(about, captured))
             return about;
     return NULL;
@@ -73,7 +77,7 @@ static void add_pattern_pointers(Reader *reader, size_t launch, size_t index) {
         pointer.alignment = 1;
         pointer.is_guarded = argument->kind == ARG_MEMORY;
         pointer.may_be_written = captured_buffer_is_written(buffer);
-        pointer.comparison = comparison_of(bound_buffer(reader, buffer));
+        pointer.comparison = comparison_of(binding_find_buffer(reader->binding, buffer));
         LIST_PUSH(reader->arena, replacement->pointers, pointer);
     }
 }
@@ -96,7 +100,7 @@ static void relate_pointers(Replacement *replacement) {
 static void use_pointer(Replacement *replacement, PatternPointer *pointer, bool may_write) {
     uint64_t address = captured_address(replacement, pointer) | MOST_ALIGNMENT;
     pointer->alignment = (unsigned)(address & -address);
-    pointer->is_guarded = true;
+    pointer->is_guarded = pointer->is_taken = true;
     pointer->may_be_written |= may_write;
 }
 
@@ -133,6 +137,8 @@ static bool locate(Reader *reader, const char *name, uint64_t offset_bytes, bool
         uint64_t distance = offset_bytes - pointer->offset_bytes;
         if (distance >> 63)
             distance = -distance | UINT64_C(1) << 62;
+        if (pointer->is_stale)
+            distance |= UINT64_C(1) << 63;
         if (is_same_buffer(buffer, &replacement->original.buffers.items[pointer->buffer]) &&
             distance < least_distance) {
             nearest = pointer;
@@ -182,7 +188,8 @@ static bool add_captured_addresses(Reader *reader, NewArgument *argument) {
         LIST_EACH (pointer, replacement->pointers) {
             bool is_in_place = (int)pointer->launch == argument->from_launch &&
                                (int)pointer->argument == argument->from_argument && pointer->at_bytes == at;
-            bool is_equal = argument->from_launch == NO_INDEX && captured_address(replacement, pointer) == word;
+            bool is_equal = argument->from_launch == NO_INDEX && !pointer->is_stale &&
+                            captured_address(replacement, pointer) == word;
             if (!is_in_place && !is_equal)
                 continue;
 
@@ -224,7 +231,7 @@ static bool read_links(Reader *reader, const json_t *about, NewArgument *argumen
         LIST_PUSH(reader->arena, argument->pointers, pointer);
     }
 
-    if (argument->pointers.count && reader->replacement->original.route == ROUTE_OPENCL)
+    if (argument->pointers.count && !reader->replacement->original.kind->has_addresses)
         argument->kind = ARG_MEMORY;
     return true;
 }
@@ -236,6 +243,11 @@ static void guard_equal_bytes(Replacement *replacement, char value) {
         LIST_EACH (captured, replacement->pattern[launch].arguments)
             if (captured->may_be_padding && captured->bytes[0] == value)
                 captured->may_be_padding = false;
+}
+
+static void learn_type(CoveredScalar *scalar, Scalar type) {
+    if (scalar->is_untyped && scalars[type].size_bytes == scalars[scalar->type].size_bytes)
+        scalar->value_type = type;
 }
 
 static bool read_argument(Reader *reader, const json_t *about, size_t position, NewArgument *argument) {
@@ -256,6 +268,8 @@ static bool read_argument(Reader *reader, const json_t *about, size_t position, 
         argument->name = entry;
         coverage_take(reader->arena, replacement, entry);
         argument->is_untyped = !type || !scalar_from_name(type, &argument->type);
+        if (!argument->is_untyped && entry->covered != NO_INDEX)
+            learn_type(&replacement->covered.items[entry->covered], argument->type);
         return !argument->is_untyped || entry->covered != NO_INDEX ||
                refuse(reader, "'%s' changes, and the type of its parameter is not known", name);
     }
@@ -266,7 +280,7 @@ static bool read_argument(Reader *reader, const json_t *about, size_t position, 
         return false;
     if (!argument->pointers.count && !type)
         find_passed_on(replacement, position, argument);
-    return replacement->original.route == ROUTE_OPENCL || add_captured_addresses(reader, argument);
+    return !replacement->original.kind->has_addresses || add_captured_addresses(reader, argument);
 }
 
 static void read_axes(const json_t *values, uint32_t axes[3]) {
@@ -365,7 +379,7 @@ static bool read_pattern(Reader *reader, const json_t *description) {
         return refuse(reader, "it adds steps, and takes the place of none");
     if (count > MOST_PATTERN_LAUNCHES)
         return refuse(reader, "it stands for more than %d launches", MOST_PATTERN_LAUNCHES);
-    if (count > 1 && original->route == ROUTE_OPENCL)
+    if (count > 1 && !original->kind->holds_launches)
         return refuse(reader, "it stands for %zu launches, and OpenCL's launches are replaced one at a time", count);
 
     replacement->pattern = original->steps.items + first;
@@ -384,11 +398,53 @@ static bool read_pattern(Reader *reader, const json_t *description) {
     return true;
 }
 
+static void read_guarded_bytes(Reader *reader, const json_t *about) {
+    Replacement *replacement = reader->replacement;
+    size_t launch = json_get_integer(about, "launch"), index = json_get_integer(about, "argument"), size_bytes;
+    char *mask = bytes_of_hex(reader->arena, json_get_string(about, "guarded"), &size_bytes);
+    for (size_t at = 0; at < size_bytes; at++)
+        mask[at] = (char)(mask[at] ? 0xff : 0);
+    replacement->guarded_bytes[launch][index] = mask;
+
+    /* A pointer is guarded in its own way, by how it lies to the others. */
+    LIST_EACH (pointer, replacement->pointers) {
+        if (pointer->launch != launch || pointer->argument != index)
+            continue;
+        pointer->is_guarded = mask[pointer->at_bytes];
+        pointer->is_stale = !pointer->is_guarded;
+        memset(mask + pointer->at_bytes, 0, sizeof(uint64_t));
+    }
+}
+
+static void read_probed(Reader *reader, const json_t *probed) {
+    Replacement *replacement = reader->replacement;
+    replacement->guarded_bytes = NEW_ARRAY(reader->arena, const char **, replacement->pattern_count);
+    for (size_t i = 0; i < replacement->pattern_count; i++)
+        replacement->guarded_bytes[i] =
+            NEW_ARRAY(reader->arena, const char *, replacement->pattern[i].arguments.count + 1);
+
+    size_t index;
+    const json_t *about;
+    json_array_foreach (json_object_get(probed, "structs"), index, about)
+        read_guarded_bytes(reader, about);
+    json_array_foreach (json_object_get(probed, "has_data"), index, about)
+        replacement->pointers.items[index].has_data = json_is_true(about);
+
+    json_array_foreach (json_object_get(probed, "ranges"), index, about) {
+        ValueRange range = {INFINITY, -INFINITY};
+        if (json_is_object(about))
+            range = (ValueRange){json_get_number(about, "least"), json_get_number(about, "most"),
+                                 json_get_bool(about, "differs_below"), json_get_bool(about, "differs_above")};
+        replacement->covered.items[index].range = range;
+    }
+}
+
 bool replacement_read(Arena *arena, const json_t *description, Replacement *replacement, Error *err) {
     Reader reader = {arena, replacement, json_object_get(description, "binding"), .err = err};
     *replacement = (Replacement){json_get_string(description, "name")};
     if (!read_pattern(&reader, description) || !coverage_read(arena, description, replacement, err))
         return false;
+    read_probed(&reader, json_object_get(description, "probed"));
 
     size_t index;
     const json_t *about;
@@ -402,15 +458,9 @@ bool replacement_read(Arena *arena, const json_t *description, Replacement *repl
         return false;
 
     /* The original may write through an argument that the new steps do not take, and a check has to see that. */
-    bool *is_taken = NEW_ARRAY(arena, bool, replacement->pointers.count + 1);
-    LIST_EACH (step, replacement->steps)
-        LIST_EACH (argument, step->arguments)
-            LIST_EACH (pointer, argument->pointers)
-                if (pointer->pointer != NO_INDEX)
-                    is_taken[pointer->pointer] = true;
     relate_pointers(replacement);
     LIST_EACH (pointer, replacement->pointers)
-        if (pointer->is_guarded && pointer->first_equal == NO_INDEX && !is_taken[pointer - replacement->pointers.items])
+        if (pointer->is_guarded && pointer->first_equal == NO_INDEX && !pointer->is_taken)
             pointer->may_be_written = true;
 
     if (replacement->is_part_of_step && replacement->writes_indirectly)

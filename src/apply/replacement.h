@@ -5,6 +5,8 @@
 #ifndef LATHE_APPLY_REPLACEMENT_H
 #define LATHE_APPLY_REPLACEMENT_H
 
+#include <string.h>
+
 #include "base/expr.h"
 #include "base/map.h"
 #include "capture/app.h"
@@ -13,6 +15,8 @@
 #define REPLACEMENTS_NAME "replacements.json"
 
 enum { MOST_PATTERN_LAUNCHES = 1024, NO_INDEX = -1 };
+/* This much of a buffer tells whether it holds only zeros. */
+enum { SAMPLED_BYTES = 1 << 20 };
 
 /* How the elements of a buffer are compared with the original's. */
 typedef struct {
@@ -32,9 +36,18 @@ typedef struct {
     int first_equal;     /* the earliest guarded pointer that was equal to it, or NO_INDEX */
     unsigned alignment;  /* that the new steps may count on */
     bool is_guarded;     /* as opposed to a word in a struct that only may be a pointer */
+    bool is_stale;       /* such a word that the original does not depend on */
+    bool is_taken;       /* by some new step */
     bool may_be_written;
+    bool has_data; /* in the capture it leads to more than zeros */
     Comparison comparison;
 } PatternPointer;
+
+/* The values that a covered scalar has passed with lie from `least` to `most`. */
+typedef struct {
+    double least, most;
+    bool differs_below, differs_above; /* a probe beyond that end failed */
+} ValueRange;
 
 /* A scalar of the pattern that may take other values than the captured one. */
 typedef struct {
@@ -43,7 +56,9 @@ typedef struct {
     Scalar type;
     int first_namesake; /* an earlier one that must be equal to it, or NO_INDEX */
     bool may_be_size, is_untyped;
-    bool is_taken; /* by some new step; if not, the steps are right for the captured value only */
+    bool is_taken;     /* by some new step; if not, the steps are right for the captured value only */
+    Scalar value_type; /* `type`, or for an untyped one what a new step takes it as */
+    ValueRange range;
 } CoveredScalar;
 
 typedef struct {
@@ -111,6 +126,7 @@ typedef struct {
     bool writes_indirectly;
 
     LIST(PatternPointer) pointers;
+    const char ***guarded_bytes; /* by launch and argument: for a struct, 0xff in each byte that must not change */
     LIST(CoveredScalar) covered;
     bool covers_shape; /* the pattern may be launched with other grids and blocks */
     Map names;
@@ -123,7 +139,21 @@ typedef struct {
 } Replacement;
 
 /* `description` has `name`, `original` (a path), `first` and `count` (of the original's steps), `require`, and the
- * runner's `binding` of the new steps. Refuses by name what cannot be done in a running application. */
+ * runner's `binding` of the new steps. Once the replacement has been probed, it has `probed` too. Refuses by name what
+ * cannot be done in a running application. */
 bool replacement_read(Arena *arena, const json_t *description, Replacement *replacement, Error *err);
+
+/* The runner's description of a captured buffer, or NULL. */
+const json_t *binding_find_buffer(const json_t *binding, const CapturedBuffer *captured);
+/* Compilers make variables for strings, tables and empty function objects, which never change. */
+bool variable_is_compilers_own(const char *name, size_t size_bytes);
+
+static inline double covered_value(const CoveredScalar *scalar, const void *bytes) {
+    return number_as_double(scalar_load(scalar->value_type, bytes));
+}
+
+static inline bool are_all_zeros(const char *bytes, size_t size_bytes) {
+    return !size_bytes || (!bytes[0] && !memcmp(bytes, bytes + 1, size_bytes - 1));
+}
 
 #endif

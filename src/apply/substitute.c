@@ -1,6 +1,7 @@
 #include "apply/substitute.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,10 +14,14 @@ enum {
     MOST_FORMS = FORM_SLOTS / 2,
     MOST_INCONCLUSIVE = 8,
     LEAST_CHECKING_SECONDS = 20, /* beyond these, checks get a tenth of the application's time */
-    /* A value that changes at every launch would be checked for ever. So a family is trusted after this many passes,
-     * and a whole outline once the replacement has passed this often in all. */
+    /* A value that changes at every launch would be checked for ever. So one that lies between two that have passed is
+     * trusted after this many passes in its family, and an integer only after this many in all. */
     FAMILY_PASSES = 2,
-    OUTLINE_PASSES = 64,
+    INTEGER_PASSES = 64,
+    /* A form that has passed is checked again on later data, after at least this many runs and a second, and for at
+     * most one part in this many of the application's time. */
+    RUNS_PER_RECHECK = 64,
+    RECHECK_TIME_RATIO = 200,
 };
 
 static struct {
@@ -46,13 +51,20 @@ static FormRecord *find_form(Substitute *substitute, uint64_t key, bool adds) {
 
 static void note_verdict(Substitute *substitute, bool has_passed) {
     const Match *match = &substitute->match;
-    uint64_t keys[] = {match->form, match->family, match->outline};
+    uint64_t keys[] = {match->form, match->family};
     for (size_t i = 0; i < COUNT(keys); i++) {
         FormRecord *record = find_form(substitute, keys[i], true);
         record->pass_count += has_passed;
         record->has_failed |= !has_passed;
     }
     substitute->pass_count += has_passed;
+
+    for (size_t i = 0; has_passed && i < substitute->replacement.covered.count; i++) {
+        double value = match_covered_value(match, &substitute->replacement.covered.items[i]);
+        ValueRange *range = &substitute->ranges[i];
+        range->least = fmin(range->least, value);
+        range->most = fmax(range->most, value);
+    }
 }
 
 static bool load_one(Arena *arena, const json_t *description, Substitute *substitute, Error *err) {
@@ -64,6 +76,9 @@ static bool load_one(Arena *arena, const json_t *description, Substitute *substi
     for (size_t i = 0; i < replacement->pattern_count; i++)
         substitute->kernels[i] = ledger_kernel(replacement->pattern[i].symbol);
     substitute->forms = NEW_ARRAY(arena, FormRecord, FORM_SLOTS);
+    substitute->ranges = NEW_ARRAY(arena, ValueRange, replacement->covered.count + 1);
+    for (size_t i = 0; i < replacement->covered.count; i++)
+        substitute->ranges[i] = replacement->covered.items[i].range;
     match_init(arena, replacement, &substitute->match);
 
     /* The captured form was checked before the application started. */
@@ -182,6 +197,17 @@ void tally_note_run(ReplacementTally *tally) {
     atomic_store_explicit(&tally->is_unconfirmed, true, memory_order_relaxed);
 }
 
+void substitute_note_run(Substitute *substitute) {
+    tally_note_run(substitute->tally);
+    if (++substitute->run_count % RUNS_PER_RECHECK)
+        return;
+
+    double now_seconds = clock_seconds();
+    if (!substitute->recheck_at_seconds)
+        substitute->recheck_at_seconds = now_seconds + 1;
+    substitute->is_recheck_due = now_seconds >= substitute->recheck_at_seconds;
+}
+
 static Decision decline(Substitute *substitute, const char *reason) {
     snprintf(substitute->match.reason, sizeof substitute->match.reason, "%s", reason);
     return DECISION_ORIGINAL;
@@ -203,6 +229,21 @@ static bool would_share_variables(const Substitute *substitute, const AppQueue *
     return false;
 }
 
+static bool lies_between_passes(const Substitute *substitute) {
+    const Replacement *replacement = &substitute->replacement;
+    for (size_t i = 0; i < replacement->covered.count; i++) {
+        const CoveredScalar *scalar = &replacement->covered.items[i];
+        double value = match_covered_value(&substitute->match, scalar);
+        if (!(value >= substitute->ranges[i].least && value <= substitute->ranges[i].most))
+            return false;
+
+        bool is_counter = !scalar->may_be_size && !scalar_is_float(scalar->value_type);
+        if (is_counter && substitute->pass_count < INTEGER_PASSES)
+            return false;
+    }
+    return !substitute->has_differed;
+}
+
 static Decision decide_by_form(Substitute *substitute) {
     const Match *match = &substitute->match;
     const FormRecord *form = find_form(substitute, match->form, false);
@@ -214,14 +255,11 @@ static Decision decide_by_form(Substitute *substitute) {
     const FormRecord *family = find_form(substitute, match->family, false);
     if (family->has_failed)
         return decline(substitute, "");
-    if (family->pass_count >= FAMILY_PASSES)
+    if (family->pass_count >= FAMILY_PASSES && lies_between_passes(substitute))
         return DECISION_REPLACE;
 
-    const FormRecord *outline = find_form(substitute, match->outline, false);
-    if (outline->pass_count && !outline->has_failed && substitute->pass_count >= OUTLINE_PASSES)
-        return DECISION_REPLACE;
     double allowed_seconds = LEAST_CHECKING_SECONDS + (clock_seconds() - loaded.start_seconds) / 10;
-    if (substitute->form_count == MOST_FORMS || substitute->checking_seconds > allowed_seconds)
+    if (substitute->form_count >= MOST_FORMS - 1 || substitute->checking_seconds > allowed_seconds)
         return decline(substitute, "its launches take too many forms to check them all");
     return DECISION_CHECK;
 }
@@ -256,18 +294,48 @@ static void note_failure(Substitute *substitute, const char *message) {
         snprintf(tally->check_failure, sizeof tally->check_failure, "%s", message);
 }
 
+static TrialVerdict run_trial(Substitute *substitute, size_t *launched_count, Error *err) {
+    const Match *match = &substitute->match;
+    double start_seconds = clock_seconds();
+
+    /* A fault may end the process on the spot. */
+    substitute->tally->is_unconfirmed = true;
+    TrialVerdict verdict = trial_run(find_instance(substitute, &match->launches->queue), match, launched_count, err);
+    substitute->tally->is_unconfirmed = false;
+
+    double end_seconds = clock_seconds();
+    substitute->checking_seconds += end_seconds - start_seconds;
+    substitute->recheck_at_seconds = end_seconds + fmax(1, RECHECK_TIME_RATIO * (end_seconds - start_seconds));
+    substitute->is_recheck_due = false;
+    return verdict;
+}
+
+size_t substitute_recheck(Substitute *substitute) {
+    ReplacementTally *tally = substitute->tally;
+    size_t launched_count;
+    Error err;
+    TrialVerdict verdict = run_trial(substitute, &launched_count, &err);
+    if (verdict == TRIAL_IMPOSSIBLE && !launched_count)
+        return 0;
+    if (verdict != TRIAL_DIFFERS && verdict != TRIAL_FAULTED) {
+        tally->check_count++;
+        return launched_count;
+    }
+
+    substitute->is_withdrawn = true;
+    tally->has_faulted |= verdict == TRIAL_FAULTED;
+    tally->has_failed_recheck = true;
+    note_failure(substitute, err.message);
+    substitute_note_declined(substitute, "");
+    return launched_count;
+}
+
 size_t substitute_check(Substitute *substitute) {
     const Match *match = &substitute->match;
     ReplacementTally *tally = substitute->tally;
     size_t launched_count;
     Error err;
-
-    /* A fault may end the process on the spot. */
-    double start_seconds = clock_seconds();
-    tally->is_unconfirmed = true;
-    TrialVerdict verdict = trial_run(find_instance(substitute, &match->launches->queue), match, &launched_count, &err);
-    tally->is_unconfirmed = false;
-    substitute->checking_seconds += clock_seconds() - start_seconds;
+    TrialVerdict verdict = run_trial(substitute, &launched_count, &err);
 
     if (verdict == TRIAL_INCONCLUSIVE &&
         ++find_form(substitute, match->form, true)->inconclusive_count < MOST_INCONCLUSIVE) {
@@ -280,6 +348,7 @@ size_t substitute_check(Substitute *substitute) {
         tally->check_count++;
     } else if (verdict == TRIAL_DIFFERS || verdict == TRIAL_FAULTED) {
         tally->has_faulted |= substitute->is_withdrawn = verdict == TRIAL_FAULTED;
+        substitute->has_differed = true;
         note_failure(substitute, err.message);
         substitute_note_declined(substitute, "");
     } else {

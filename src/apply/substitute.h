@@ -20,7 +20,13 @@ typedef struct {
     FormRecord *forms;
     size_t form_count, pass_count;
     double checking_seconds;
-    bool is_withdrawn; /* it could not be queued, or it faulted */
+    ValueRange *ranges; /* for each covered scalar; checks widen them */
+    bool has_differed;  /* for some form */
+
+    uint64_t run_count;
+    double recheck_at_seconds;
+    bool is_recheck_due;
+    bool is_withdrawn; /* it could not be queued, faulted, or failed a second check */
 } Substitute;
 
 typedef LIST(Substitute *) Substitutes;
@@ -40,11 +46,14 @@ size_t substitute_common_count(const Substitute *substitute, const AppLaunch *la
 Decision substitute_decide(Substitute *substitute, const AppLaunch *launches, const AppQueue *queue);
 /* These follow that decision at once, and return how many of the launches are dealt with. */
 size_t substitute_check(Substitute *substitute);
+size_t substitute_recheck(Substitute *substitute);
 size_t substitute_replace(Substitute *substitute, const AppQueue *queue);
 /* Counts that the original ran in its place, and notes the first reason. */
 void substitute_note_declined(Substitute *substitute, const char *reason);
 /* Counts a launch of the first kernel of any pattern, if its code is not the captured one. */
 void substitutes_note_other_code(const AppLaunch *launch);
+/* Counts a run, and now and then sets `is_recheck_due`, since the data may have moved on. */
+void substitute_note_run(Substitute *substitute);
 void tally_note_run(ReplacementTally *tally);
 
 #endif

@@ -242,6 +242,28 @@ static TrialVerdict compare_shadow(TrialRun *trial, const Shadow *shadow) {
     return hash_equal(after, shadow->before) ? TRIAL_INCONCLUSIVE : TRIAL_AGREES;
 }
 
+/* Zeros times any factor are zeros. An output that held data in the capture and has none now shows that as well. */
+static bool has_met_only_zeros(TrialRun *trial) {
+    const AppQueue *queue = trial->queue;
+    const Replacement *replacement = trial->match->replacement;
+    for (size_t i = 0; i < replacement->pointers.count; i++) {
+        const PatternPointer *pointer = &replacement->pointers.items[i];
+        Place place = trial->match->places[i];
+        Allocation allocation;
+        if (!pointer->is_guarded || !pointer->has_data || pointer->comparison.is_ignored ||
+            !queue->backend->find_allocation(queue, place, &allocation))
+            continue;
+
+        size_t left_bytes = allocation.start.address + allocation.size_bytes - place.address;
+        size_t size_bytes = MIN(MIN(pointer->extent_bytes, SAMPLED_BYTES), left_bytes);
+        if (!queue->backend->read(queue, place, trial->actual, size_bytes, trial->err))
+            return true;
+        if (are_all_zeros(trial->actual, size_bytes))
+            return !fail(trial->err, STATUS_CHECK_FAILED, "argument %zu held only zeros", pointer->argument);
+    }
+    return false;
+}
+
 static TrialVerdict run_both(TrialRun *trial, size_t *launched_count) {
     const AppQueue *queue = trial->queue;
     const Match *match = trial->match;
@@ -264,7 +286,7 @@ static TrialVerdict run_both(TrialRun *trial, size_t *launched_count) {
         has_changed |= verdict == TRIAL_AGREES;
     }
     if (has_changed)
-        return TRIAL_AGREES;
+        return has_met_only_zeros(trial) ? TRIAL_INCONCLUSIVE : TRIAL_AGREES;
 
     fail(trial->err, STATUS_CHECK_FAILED, "the original changed nothing");
     return TRIAL_INCONCLUSIVE;

@@ -9,7 +9,7 @@
 typedef enum {
     TRIAL_AGREES,
     TRIAL_DIFFERS,
-    TRIAL_INCONCLUSIVE, /* the original changed nothing, so doing nothing would have agreed too */
+    TRIAL_INCONCLUSIVE, /* the original changed nothing, or worked on zeros, so much else would have agreed too */
     TRIAL_IMPOSSIBLE,
     TRIAL_FAULTED, /* the replacement did */
 } TrialVerdict;

@@ -4,6 +4,7 @@
 #ifndef LATHE_CAPTURE_APP_H
 #define LATHE_CAPTURE_APP_H
 
+#include "capture/app_kind.h"
 #include "capture/ledger.h"
 #include "compile/compile.h"
 
@@ -136,6 +137,10 @@ struct AppBackend {
     void *(*record_graph)(const AppQueue *queue, QueuedWork *work, void *context, Error *err);
     bool (*launch_graph)(const AppQueue *queue, void *graph, Error *err);
 };
+
+static inline const AppKind *queue_kind(const AppQueue *queue) {
+    return app_kind(queue->backend->route);
+}
 
 /* Whether this memory can be reached only by calls that the hooks see. */
 static inline bool memory_is_private(const AppQueue *queue, Place place) {

@@ -36,9 +36,15 @@ bool captured_buffer_is_written(const CapturedBuffer *buffer) {
     return buffer->after && !equal(buffer->before, buffer->after);
 }
 
+bool captured_argument_is_struct(const CapturedArgument *argument) {
+    if (argument->kind != ARG_BYTES || argument->varying_name)
+        return false;
+    return argument->size_bytes > sizeof(uint64_t) || argument->may_be_padding;
+}
+
 static void use_original_source(Arena *arena, json_t *step, json_t *hashes) {
     const char *source = arena_strdup(arena, json_get_string(step, "source"));
-    if (!source || !has_extension(source, ".cl"))
+    if (!source || !app_kind_of_code(source)->code_is_source)
         return;
 
     const char *copy = original_source_name(arena, source);
@@ -249,10 +255,7 @@ static bool read_step(Reader *reader, const json_t *record) {
     if (!step.symbol || !step.code_hash)
         return fail(reader->err, STATUS_BAD_INPUT, "it does not say which code the application ran");
 
-    if (has_extension(source, ".cl"))
-        captured->route = ROUTE_OPENCL;
-    else if (has_extension(source, ".ptx"))
-        captured->route = ROUTE_TRANSLATED;
+    captured->kind = app_kind_of_code(source);
 
     const json_t *values = json_object_get(record, "args");
     for (size_t i = 0; i < json_object_size(values); i++) {
@@ -285,7 +288,7 @@ static bool read_steps(Reader *reader) {
 }
 
 bool captured_case_read(Arena *arena, const char *path, CapturedCase *captured, Error *err) {
-    *captured = (CapturedCase){case_new(arena), path_directory(arena, path), ROUTE_CUDA};
+    *captured = (CapturedCase){case_new(arena), path_directory(arena, path), app_kinds};
     if (!case_read(arena, &captured->subject, path, err))
         return false;
 

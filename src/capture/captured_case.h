@@ -3,9 +3,9 @@
 #ifndef LATHE_CAPTURE_CAPTURED_CASE_H
 #define LATHE_CAPTURE_CAPTURED_CASE_H
 
+#include "capture/app_kind.h"
 #include "capture/ledger.h"
 #include "case/case.h"
-#include "device/device.h"
 
 #define ORIGINAL_CASE_NAME "original.yaml"
 
@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     Case subject;
     const char *directory;
-    Route route;
+    const AppKind *kind;
     LIST(CapturedBuffer) buffers;
     LIST(CapturedStep) steps;
 } CapturedCase;
@@ -56,6 +56,8 @@ bool captured_case_write(Arena *arena, json_t *settings, const char *directory, 
 /* The path of a value "file:NAME", or NULL for any other value. */
 const char *captured_file(Arena *arena, const CapturedCase *captured, const char *value);
 bool captured_buffer_is_written(const CapturedBuffer *buffer);
+/* Whether it may have bytes that mean nothing. */
+bool captured_argument_is_struct(const CapturedArgument *argument);
 
 /* The name of the copy that original.yaml has of an OpenCL source. */
 const char *original_source_name(Arena *arena, const char *name);

@@ -96,6 +96,7 @@ typedef struct {
     atomic_bool is_unconfirmed;   /* it has run, and no wait for the device has succeeded since */
     atomic_bool may_have_faulted; /* a kernel faulted while it was unconfirmed */
     atomic_bool has_faulted, has_failed_check, has_reason;
+    atomic_bool has_failed_recheck;   /* for a form that it had been running for */
     char reason[REASON_BYTES];        /* why the original first ran in its place */
     char check_failure[REASON_BYTES]; /* how it first differed from the original */
 } ReplacementTally;

@@ -101,6 +101,10 @@ static bool check_replacements(Arena *arena, const CommandLine *line, PreparedRe
         print_findings(arena, (*each)->result, true);
         if (!ok)
             return false;
+
+        const char *warning = json_get_string(json_object_get((*each)->description, "probed"), "warning");
+        if (warning)
+            warn("%s: %s", (*each)->name, warning);
     }
     return true;
 }

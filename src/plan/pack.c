@@ -298,7 +298,7 @@ static bool pack_members(Packer *packer, const Slot *slot, Strings items, bool i
 /* An array inside a struct takes a generator as a buffer does. */
 static bool pack_generated(Packer *packer, const Slot *slot) {
     Names *names = packer->names;
-    Entry entry = {.name = slot->name, .text = slot->text, .type = slot->type};
+    Entry entry = {.name = slot->name, .text = slot->text, .place = slot->place, .type = slot->type};
     Buffer *buffer = names_buffer(names, &entry, packer->err);
     if (!buffer)
         return false;

@@ -4,6 +4,7 @@ import importlib.util
 import sys
 
 import slow_guards
+import slow_probes
 import test_apply
 import test_driver_route
 from support import LatheTest, main
@@ -33,6 +34,10 @@ class StaticRuntime(test_apply.Kernels):
 
 class Guards(slow_guards.Guards):
     BUILD = [*NVCC, HERE / "solver_application.cu"]
+
+
+class Probes(slow_probes.Probes):
+    BUILD = [*NVCC, slow_probes.APPLICATION]
 
 
 class SharedRuntime(test_apply.Sequences):

@@ -110,7 +110,7 @@ static bool write_module(Recording *recording, const RecordedModule *module) {
         return false;
 
     case_set_entry(&recording->subject, "capture/code", module->file, hash_hex(arena, module->code.hash));
-    if (recording->queue.backend->route == ROUTE_OPENCL)
+    if (queue_kind(&recording->queue)->code_is_source)
         return write_source(recording, module);
 
     Hash checksum = {0};

@@ -12,7 +12,7 @@ static bool are_tied(const AppQueue *a, const AppQueue *b) {
 
 /* The queue's entry, brought up to date for the next thing that is put on it. */
 static RecordedQueue *use_queue(StepOrder *order, const AppQueue *queue) {
-    bool has_queues = queue->backend->route == ROUTE_CUDA;
+    bool has_queues = queue_kind(queue)->lists_queues;
     size_t index = 0;
     while (has_queues && index < order->queue_count && !queue_equal(&order->queues[index].queue, queue))
         index++;

@@ -201,7 +201,7 @@ static bool check_size(Recording *recording, uint64_t size_bytes) {
 
 static bool add_found(Search *search) {
     Recording *recording = search->recording;
-    bool cuts = search->launch && !recording->is_sequence && recording->queue.backend->route != ROUTE_OPENCL;
+    bool cuts = search->launch && !recording->is_sequence && queue_kind(&recording->queue)->has_addresses;
 
     LIST_EACH (allocation, search->found) {
         const Region *known = region_at(recording, allocation->start);
@@ -239,7 +239,7 @@ Region *reach_place(Recording *recording, Place place) {
 
 bool reach_and_save(Recording *recording, const AppLaunch *launch) {
     const AppQueue *queue = &recording->queue;
-    bool has_addresses = queue->backend->route != ROUTE_OPENCL;
+    bool has_addresses = queue_kind(queue)->has_addresses;
     Search search = {recording, launch, PTHREAD_MUTEX_INITIALIZER};
 
     for (size_t i = 0; launch && i < launch->count; i++) {

@@ -22,7 +22,7 @@ static bool start_on_queue(Recording *recording, const AppQueue *queue) {
             return false;
     } else if (latest->backend != queue->backend || latest->context != queue->context) {
         return fail(&recording->err, STATUS_BAD_INPUT, "its steps run on more than one device or context");
-    } else if (queue->backend->route == ROUTE_OPENCL && !queue_equal(latest, queue)) {
+    } else if (queue_kind(queue)->queues_overlap && !queue_equal(latest, queue)) {
         /* OpenCL's queues are listed as one, so the steps have to run as one. */
         if (!latest->backend->wait(latest, &recording->err))
             return false;

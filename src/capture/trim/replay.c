@@ -61,7 +61,7 @@ static bool read_value(Replay *replay, const char *value, ReplayPiece *piece, Er
 static bool place_piece(Replay *replay, const Program *program, ReplayPiece *piece, Error *err) {
     Device *device = replay->device;
     const CapturedBuffer *buffer = piece->buffer;
-    if (replay->captured->route == ROUTE_OPENCL)
+    if (!replay->captured->kind->has_addresses)
         return device->backend->allocate(device, buffer->size_bytes, &piece->memory, err);
     if (!buffer->is_variable)
         return device->backend->allocate_at(device, buffer->address, buffer->size_bytes, &piece->memory, err);
@@ -77,7 +77,7 @@ static CompileRequest request_of(Arena *arena, const CapturedCase *captured) {
     const Case *subject = &captured->subject;
     CompileRequest request = {.path = captured->steps.items->source, .skip_signatures = true};
     language_of_file(request.path, &request.language);
-    if (captured->route != ROUTE_OPENCL)
+    if (!captured->kind->code_is_source)
         return request;
 
     const char *name;

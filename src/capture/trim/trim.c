@@ -86,15 +86,15 @@ static bool trim_folder(Arena *arena, const Trimmer *trimmer, const char *folder
     return ok && file_write_text(path_join(arena, folder, DONE_NAME), "", err);
 }
 
-static bool open_trimmer(Arena *arena, Route route, Trimmer *trimmer, Error *err) {
+static bool open_trimmer(Arena *arena, const AppKind *kind, Trimmer *trimmer, Error *err) {
     DeviceChoice choice = ANY_DEVICE;
     DeviceInfo info;
-    Language language = route == ROUTE_OPENCL ? LANGUAGE_OPENCL : LANGUAGE_CUDA;
-    choice.ecosystem = route == ROUTE_CUDA ? ECOSYSTEM_CUDA : ECOSYSTEM_OPENCL;
-    if (!device_select(choice, language, &info, err))
+    choice.ecosystem = kind->ecosystem;
+    if (!device_select(choice, kind->language, &info, err))
         return false;
 
-    CompileRequest request = {.path = install_path(arena, "share/lathe/kernels/page_sums.cu"), .language = language};
+    CompileRequest request = {.path = install_path(arena, "share/lathe/kernels/page_sums.cu"),
+                              .language = kind->language};
     Program program;
     if (!compile_program(arena, &request, &info, &program, err))
         return false;
@@ -107,17 +107,18 @@ static bool open_trimmer(Arena *arena, Route route, Trimmer *trimmer, Error *err
     return trimmer->sums_kernel != NULL;
 }
 
-static Route route_of(Arena *arena, const char *folder) {
-    if (file_exists(path_join(arena, folder, "kernel.cl")))
-        return ROUTE_OPENCL;
-    return file_exists(path_join(arena, folder, "kernel.ptx")) ? ROUTE_TRANSLATED : ROUTE_CUDA;
+static const AppKind *kind_of(Arena *arena, const char *folder) {
+    for (const AppKind *kind = app_kinds; kind < app_kinds + APP_KIND_COUNT; kind++)
+        if (file_exists(arena_format(arena, "%s/kernel%s", folder, kind->extension)))
+            return kind;
+    return app_kinds;
 }
 
 bool trim_in_this_process(Arena *arena, Strings folders, Error *err) {
     Trimmer trimmer = {0};
     LIST_EACH (folder, folders) {
         progress_path = path_join(arena, *folder, PROGRESS_NAME);
-        if (!trimmer.device && !open_trimmer(arena, route_of(arena, *folder), &trimmer, err))
+        if (!trimmer.device && !open_trimmer(arena, kind_of(arena, *folder), &trimmer, err))
             return false;
         if (!trim_folder(arena, &trimmer, *folder, err))
             return false;
@@ -154,7 +155,7 @@ static bool spare_and_retry(Arena *arena, const char *folder) {
     return spared.count <= (has_culprit ? MOST_RESTARTS : 1);
 }
 
-static void trim_on_route(Arena *arena, Strings folders) {
+static void trim_alike(Arena *arena, Strings folders) {
     enum { MOST_FOLDERS_AT_ONCE = 256 };
     for (size_t next = 0; next < folders.count;) {
         size_t end = MIN(next + MOST_FOLDERS_AT_ONCE, folders.count);
@@ -176,13 +177,13 @@ static void trim_on_route(Arena *arena, Strings folders) {
 }
 
 void trim_recordings(Arena *arena, Strings folders) {
-    Strings by_route[ROUTE_TRANSLATED + 1] = {0};
+    Strings by_kind[APP_KIND_COUNT] = {0};
     LIST_EACH (folder, folders) {
-        Route route = route_of(arena, *folder);
+        Strings *alike = &by_kind[kind_of(arena, *folder) - app_kinds];
         if (may_gain(*folder))
-            LIST_PUSH(arena, by_route[route], *folder);
+            LIST_PUSH(arena, *alike, *folder);
     }
 
-    for (size_t route = 0; route < COUNT(by_route); route++)
-        trim_on_route(arena, by_route[route]);
+    for (size_t i = 0; i < COUNT(by_kind); i++)
+        trim_alike(arena, by_kind[i]);
 }

@@ -27,6 +27,7 @@ typedef struct {
     CuStream own_stream;
     GraphRewrite rewrite;
     bool is_planned;
+    bool evades_rechecks; /* its replacements do not run when its nodes are launched one by one */
     unsigned checking_run_count, rebuild_count;
     const char *obstacle; /* why the originals run, or NULL */
 } AppGraph;
@@ -204,9 +205,26 @@ static void count_patches(const AppGraph *graph) {
     }
 }
 
+static bool any_patch(const AppGraph *graph, bool (*holds)(const GraphChoice *choice)) {
+    LIST_EACH (patch, graph->rewrite.patches)
+        if (holds(&patch->choice))
+            return true;
+    return false;
+}
+
 /* New forms of launch have to be checked on real data, so a graph that has any is first run node by node. */
 static bool apply_to_graph(AppGraph *graph, CuGraphExec exec, AppQueue queue, CuResult *result) {
     graph->run_count++;
+    if (any_patch(graph, apply_is_withdrawn))
+        graph->is_planned = false;
+
+    bool can_recheck = graph->is_planned && graph->rewrite.exec && !graph->evades_rechecks && !cuda_obstacle();
+    if (can_recheck && any_patch(graph, apply_wants_recheck)) {
+        *result = node_list_run(&graph->list, queue);
+        graph->evades_rechecks = any_patch(graph, apply_wants_recheck);
+        return true;
+    }
+
     if (!graph->is_planned) {
         if (!graph->own_stream && cuda.StreamCreate(&graph->own_stream, CU_STREAM_NON_BLOCKING))
             return false;

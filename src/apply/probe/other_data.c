@@ -1,0 +1,218 @@
+#include "apply/probe/other_data.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_VARIED_BYTES = 64 << 20, MOST_INTEGER_BUFFERS = 8, LARGEST_INTEGER = 1 << 26 };
+
+typedef struct {
+    const char *words;
+    int exponent; /* of the power of two that values are multiplied by */
+    bool mixes_signs, has_zeros;
+} FloatDraw;
+
+static const FloatDraw float_draws[] = {
+    {"floats of both signs, and zeros", 0, true, true}, {"floats that are 256 times as large", 8},
+    {"floats that are a thousand times as small", -10}, {"huge floats of both signs", 24, true},
+    {"tiny floats of both signs", -30, true},
+};
+
+/* The elements that one pointer leads to. */
+typedef struct {
+    char *bytes;
+    size_t count;
+    Scalar type;
+    uint64_t seed;
+} Elements;
+
+/* SplitMix64 */
+static uint64_t next_random(uint64_t *state) {
+    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+static double float_at(const Elements *elements, size_t index) {
+    return number_as_double(scalar_load(elements->type, elements->bytes + index * scalars[elements->type].size_bytes));
+}
+
+static void store_bits(const Elements *elements, size_t index, uint64_t bits) {
+    size_t width = scalars[elements->type].size_bytes;
+    memcpy(elements->bytes + index * width, &bits, width);
+}
+
+/* The geometric mean of the magnitudes, which a few stray values do not move. */
+static double typical_magnitude(const Elements *elements) {
+    double exponent_sum = 0, count = 0;
+    for (size_t i = 0; i < elements->count; i += elements->count / 4096 + 1) {
+        double value = float_at(elements, i);
+        if (value != 0 && fabs(value) < 1e30) {
+            exponent_sum += log2(fabs(value));
+            count++;
+        }
+    }
+    return count ? exp2(exponent_sum / count) : 1;
+}
+
+/* Values that stand for "none" or "masked" stay. The rest keep clear of the square root of the type's range. */
+static void vary_floats(Elements *elements, const FloatDraw *draw) {
+    double typical = typical_magnitude(elements);
+    int half_range = 1 << (scalars[elements->type].exponent_bits - 2);
+    int exponent = draw->exponent;
+    if (exponent > 0)
+        exponent = MIN(exponent, MAX(half_range - ilogb(typical) - 2, 0));
+
+    for (size_t i = 0; i < elements->count; i++) {
+        double value = float_at(elements, i);
+        uint64_t bits = next_random(&elements->seed);
+        if (!(fabs(value) < 1e30))
+            continue;
+
+        if (value == 0)
+            value = typical * (double)(bits >> 40) * 0x1p-23;
+        if (draw->mixes_signs && bits & 1)
+            value = -value;
+        if (draw->has_zeros && !(bits & 14))
+            value = 0;
+        store_bits(elements, i, float_encode(elements->type, ldexp(value, exponent)));
+    }
+}
+
+static void vary_integers(Elements *elements, int64_t limit) {
+    const ScalarInfo *info = &scalars[elements->type];
+    int64_t least = info->is_signed ? -limit : 0, most = elements->type == SCALAR_BOOL ? 1 : limit;
+    for (size_t i = 0; i < elements->count; i++)
+        store_bits(elements, i, (uint64_t)least + next_random(&elements->seed) % (uint64_t)(most - least + 1));
+}
+
+static bool can_vary(const PatternPointer *pointer) {
+    return pointer->comparison.has_type && !pointer->comparison.is_ignored && pointer->first_equal == NO_INDEX &&
+           pointer->is_guarded;
+}
+
+static Elements elements_of(const Replacement *replacement, const PatternPointer *pointer, char *contents) {
+    Scalar type = pointer->comparison.type;
+    size_t count = MIN(pointer->extent_bytes, MOST_VARIED_BYTES) / scalars[type].size_bytes;
+    return (Elements){contents + pointer->offset_bytes, count, type, (uint64_t)(pointer - replacement->pointers.items)};
+}
+
+/* Returns how many buffers it has changed, or -1 after an error. */
+static int draw_floats(Arena *arena, const Prober *prober, const FloatDraw *draw, Variation *data, Error *err) {
+    const Replacement *replacement = prober->replacement;
+    int changed_count = 0;
+    LIST_EACH (buffer, replacement->original.buffers) {
+        Arena scratch = {0};
+        char *contents = NULL;
+        bool ok = true;
+        LIST_EACH (pointer, replacement->pointers) {
+            bool is_here = &replacement->original.buffers.items[pointer->buffer] == buffer;
+            if (!ok || !is_here || !can_vary(pointer) || !scalar_is_float(pointer->comparison.type))
+                continue;
+
+            if (!contents)
+                contents = captured_contents(&scratch, prober, buffer, err);
+            ok = contents != NULL;
+            if (ok) {
+                Elements elements = elements_of(replacement, pointer, contents);
+                vary_floats(&elements, draw);
+            }
+        }
+
+        if (contents)
+            ok = variation_set_contents(arena, prober, data, buffer, contents, err);
+        changed_count += contents != NULL;
+        arena_free(&scratch);
+        if (!ok)
+            return -1;
+    }
+    return changed_count;
+}
+
+static bool visit_floats(Prober *prober, const FloatDraw *draw, DataVisitor *visit, void *context, Error *err) {
+    Arena arena = {0};
+    Variation data = variation_copy(&arena, &prober->captured);
+    data.data = draw->words;
+
+    int changed_count = draw_floats(&arena, prober, draw, &data, err);
+    bool ok = changed_count == 0;
+    if (changed_count > 0)
+        ok = visit(context, &data, variation_compare(prober, &data), err);
+    arena_free(&arena);
+    return ok;
+}
+
+/* Integers may be indices, which have to stay as they are. Large ones make the original fault if so. */
+static bool visit_integers(Prober *prober, const PatternPointer *pointer, DataVisitor *visit, void *context,
+                           Error *err) {
+    static const int64_t limits[] = {LARGEST_INTEGER, 2};
+    const CapturedBuffer *buffer = &prober->replacement->original.buffers.items[pointer->buffer];
+    Agreement agreement = AGREES;
+    bool ok = true;
+
+    for (size_t i = 0; ok && agreement == AGREES && i < COUNT(limits); i++) {
+        Arena arena = {0};
+        Variation data = variation_copy(&arena, &prober->captured);
+        data.data = arena_format(&arena, "%s integers in '%s'", i ? "small" : "large", buffer->name);
+
+        char *contents = captured_contents(&arena, prober, buffer, err);
+        if (contents) {
+            Elements elements = elements_of(prober->replacement, pointer, contents);
+            vary_integers(&elements, limits[i]);
+        }
+        ok = contents && variation_set_contents(&arena, prober, &data, buffer, contents, err);
+        if (ok) {
+            agreement = variation_compare(prober, &data);
+            ok = visit(context, &data, agreement, err);
+        }
+        arena_free(&arena);
+    }
+    return ok;
+}
+
+bool visit_other_data(Prober *prober, DataVisitor *visit, void *context, Error *err) {
+    for (size_t i = 0; i < COUNT(float_draws); i++)
+        if ((!i || !prober_is_out_of_time(prober)) && !visit_floats(prober, &float_draws[i], visit, context, err))
+            return false;
+
+    size_t integer_count = 0;
+    LIST_EACH (pointer, prober->replacement->pointers) {
+        if (!can_vary(pointer) || scalar_is_float(pointer->comparison.type))
+            continue;
+        if (integer_count++ == MOST_INTEGER_BUFFERS || prober_is_out_of_time(prober))
+            break;
+        if (!visit_integers(prober, pointer, visit, context, err))
+            return false;
+    }
+    return true;
+}
+
+json_t *find_pointers_to_data(const Prober *prober, Error *err) {
+    const Replacement *replacement = prober->replacement;
+    json_t *flags = json_keep(prober->arena, json_array());
+    for (size_t i = 0; i < replacement->pointers.count; i++)
+        json_array_append_new(flags, json_false());
+
+    LIST_EACH (buffer, replacement->original.buffers) {
+        Arena arena = {0};
+        const char *contents = NULL;
+        bool ok = true;
+        for (size_t i = 0; ok && i < replacement->pointers.count; i++) {
+            const PatternPointer *pointer = &replacement->pointers.items[i];
+            if (&replacement->original.buffers.items[pointer->buffer] != buffer)
+                continue;
+
+            if (!contents)
+                contents = captured_contents(&arena, prober, buffer, err);
+            ok = contents != NULL;
+            size_t size_bytes = MIN(pointer->extent_bytes, SAMPLED_BYTES);
+            if (ok && !are_all_zeros(contents + pointer->offset_bytes, size_bytes))
+                json_array_set_new(flags, i, json_true());
+        }
+
+        arena_free(&arena);
+        if (!ok)
+            return NULL;
+    }
+    return flags;
+}

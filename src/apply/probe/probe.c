@@ -1,0 +1,137 @@
+#include "apply/probe/probe.h"
+
+#include <string.h>
+
+#include "apply/probe/members.h"
+#include "apply/probe/other_data.h"
+#include "apply/probe/ranges.h"
+#include "apply/probe/state.h"
+#include "base/cache.h"
+#include "base/process.h"
+
+enum { LARGEST_CODE_BYTES = 1 << 30 };
+
+typedef struct {
+    Prober prober;
+    StructArguments structs;
+    OriginalVariables variables;
+    Ladder *ladders;
+    size_t data_count; /* of the kinds of data that the two have agreed on */
+    const char *warning;
+} Probes;
+
+static const CodeReads **read_pattern_code(Arena *arena, const Replacement *replacement, Error *err) {
+    const CodeReads **reads = NEW_ARRAY(arena, const CodeReads *, replacement->pattern_count);
+    for (size_t i = 0; i < replacement->pattern_count; i++) {
+        const CapturedStep *launch = &replacement->pattern[i];
+        Bytes code;
+        if (!has_extension(launch->source, ".ptx"))
+            continue;
+        if (!file_read(arena, launch->source, LARGEST_CODE_BYTES, &code, err))
+            return NULL;
+        reads[i] = code_reads(arena, code, launch->symbol);
+    }
+    return reads;
+}
+
+/* A word in a struct may be a stale copy of a pointer, which the original never follows. */
+static const bool *find_pointers_in_use(const Probes *probes) {
+    const Replacement *replacement = probes->prober.replacement;
+    bool *is_in_use = NEW_ARRAY(probes->prober.arena, bool, replacement->pointers.count + 1);
+    for (size_t i = 0; i < replacement->pointers.count; i++) {
+        const PatternPointer *pointer = &replacement->pointers.items[i];
+        is_in_use[i] = true;
+        LIST_EACH (argument, probes->structs)
+            if (argument->launch == pointer->launch && argument->index == pointer->argument)
+                is_in_use[i] = argument->is_guarded[pointer->at_bytes];
+    }
+    return is_in_use;
+}
+
+static bool probe_on(Probes *probes, const Variation *data, Error *err) {
+    Prober *prober = &probes->prober;
+    if (!state_probe_variables(prober, &probes->variables, data, err))
+        return false;
+
+    members_probe(prober, probes->structs, data);
+    ranges_probe(prober, probes->ladders, data);
+
+    /* Each of these copies a buffer, so they are made only on the captured data and the first of the others. */
+    return ++probes->data_count > 2 || state_probe_memory(prober, find_pointers_in_use(probes), data, err);
+}
+
+static bool on_other_data(void *context, const Variation *data, Agreement agreement, Error *err) {
+    Probes *probes = context;
+    if (agreement == AGREES)
+        return probe_on(probes, data, err);
+    if (agreement != DIFFERS || probes->prober.is_quick)
+        return true;
+
+    return fail(
+        err, STATUS_CHECK_FAILED,
+        "it agrees with the original on the captured data, but not on %s: %s\nIf the application never has such "
+        "data, --quick accepts it",
+        data->data, probes->prober.difference);
+}
+
+/* The pattern starts here from the memory of the whole step's start, on which it need not run at all. */
+static bool probe_all(Probes *probes, Error *err) {
+    Prober *prober = &probes->prober;
+    Agreement agreement = variation_compare(prober, &prober->captured);
+    if (agreement == DIFFERS && !prober->is_quick)
+        return fail(err, STATUS_CHECK_FAILED, "its new steps differ from those that they stand for: %s",
+                    prober->difference);
+    if (agreement != AGREES) {
+        prober->was_cut_short = true;
+        probes->warning = arena_format(prober->arena, "it could not be compared with the original on other data: %s",
+                                       prober->difference);
+        members_guard_all(probes->structs);
+        return state_refuse_unknown(&probes->variables, err);
+    }
+
+    return probe_on(probes, &prober->captured, err) && visit_other_data(prober, on_other_data, probes, err);
+}
+
+static Hash cache_key(Arena *arena, const Prober *prober, const json_t *result) {
+    Hash key = {0};
+    hash_add_stamp(&key, install_path(arena, "bin/lathe"));
+    hash_add_string(&key, json_compact(arena, prober->captured.original.settings));
+    hash_add_string(&key, json_compact(arena, prober->captured.edited.settings));
+    hash_add_string(&key, json_compact(arena, json_object_get(result, "device")));
+    hash_add_string(&key, json_get_string(result, "code"));
+    return key;
+}
+
+json_t *probe_replacement(Arena *arena, Runner *runner, const ProbeSubject *subject, Error *err) {
+    Probes probes = {0};
+    Prober *prober = &probes.prober;
+    prober_open(arena, runner, subject, prober);
+
+    Bytes cached;
+    Hash key = cache_key(arena, prober, subject->result);
+    if (cache_load(arena, "probes", key, &cached))
+        return json_keep(arena, json_loadb(cached.data, cached.size_bytes, 0, NULL));
+
+    const CodeReads **reads = read_pattern_code(arena, subject->replacement, err);
+    if (!reads || !state_find_variables(prober, reads, &probes.variables, err))
+        return NULL;
+    probes.structs = members_find(prober, reads);
+    probes.ladders = ranges_begin(prober);
+
+    json_t *has_data = find_pointers_to_data(prober, err);
+    if (!has_data || !probe_all(&probes, err))
+        return NULL;
+
+    json_t *probed =
+        json_keep(arena, json_pack("{so so sO}", "structs", members_describe(prober, probes.structs), "ranges",
+                                   ranges_describe(prober, probes.ladders), "has_data", has_data));
+    if (prober->was_cut_short && !probes.warning)
+        probes.warning = "there was no time to compare it with the original on all other data and values";
+    if (probes.warning)
+        json_object_set_new(probed, "warning", json_text(probes.warning));
+
+    const char *text = json_compact(arena, probed);
+    if (!prober->was_cut_short)
+        cache_store("probes", key, text, strlen(text));
+    return probed;
+}

@@ -1,0 +1,238 @@
+#include "apply/probe/variation.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/scratch.h"
+#include "case/compressed.h"
+
+enum {
+    PROBING_SECONDS = 60,
+    LEAST_TIMEOUT_SECONDS = 5,
+    LARGEST_INLINE_BYTES = 4096,
+    /* Other data put a few values on a pole or a tie, where two right kernels differ. */
+    THREADS_PER_MISMATCH = 1000,
+};
+
+/* Only these steps run, in one queue, so that no other can hide or cause a difference. */
+static void keep_steps(Case *subject, size_t first, size_t count) {
+    const json_t *all = case_get(subject, "launches");
+    if (!all)
+        return;
+
+    json_t *kept = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *step = json_array_get(all, first + i);
+        json_object_del(step, "queue");
+        json_object_del(step, "after");
+        json_array_append(kept, step);
+    }
+    json_object_set_new(subject->settings, "launches", kept);
+}
+
+static Case without_answers(Arena *arena, const Case *from, double timeout_seconds) {
+    static const char *const dropped[] = {"expect", "reference", "checker", "original", "output", "print", "draw"};
+    Case subject = case_copy(arena, from);
+    for (size_t i = 0; i < COUNT(dropped); i++)
+        json_object_del(subject.settings, dropped[i]);
+
+    case_set(&subject, "timeout", arena_format(arena, "%.0f", timeout_seconds));
+    return subject;
+}
+
+/* A value that is there keeps its origin, since a case is stricter with what a flag has set. */
+static void set_value(Case *subject, const char *name, const char *value, bool may_add) {
+    json_t *entries = case_get(subject, "args");
+    if (!json_object_get(entries, name))
+        entries = case_get(subject, "let");
+
+    if (json_object_get(entries, name))
+        json_object_set_new(entries, name, json_string(value));
+    else if (may_add)
+        case_set_entry(subject, "let", name, value);
+}
+
+/* The edited case may have given a buffer a name of its own. */
+static const char *edited_name(const Prober *prober, const CapturedBuffer *buffer) {
+    const char *name = json_get_string(binding_find_buffer(prober->binding, buffer), "key");
+    return name && !buffer->is_variable ? name : buffer->name;
+}
+
+/* In the application the new steps get the original's memory, also where their case says `out:N` or `scratch:N`. */
+static void share_buffers(Prober *prober) {
+    Arena *arena = prober->arena;
+    const CapturedCase *original = &prober->replacement->original;
+    LIST_EACH (buffer, original->buffers) {
+        const char *path = captured_file(arena, original, buffer->before), *name = edited_name(prober, buffer);
+        if (!path || buffer->is_variable)
+            continue;
+
+        const char *value = arena_format(arena, "file:%s", path_absolute(arena, path));
+        set_value(&prober->captured.original, buffer->name, value, false);
+        set_value(&prober->captured.edited, name, value, false);
+        if (json_get_bool(binding_find_buffer(prober->binding, buffer), "is_scratch"))
+            case_set_entry(&prober->captured.edited, place_join(arena, "parameters", name), "role", "scratch");
+    }
+}
+
+void prober_open(Arena *arena, Runner *runner, const ProbeSubject *subject, Prober *prober) {
+    const Replacement *replacement = subject->replacement;
+    double timeout_seconds = LEAST_TIMEOUT_SECONDS + 20 * result_median_ns(subject->result) / 1e9;
+    *prober = (Prober){.arena = arena,
+                       .runner = runner,
+                       .replacement = replacement,
+                       .binding = json_object_get(subject->result, "binding"),
+                       .is_quick = case_flag(subject->edited, "quick", false),
+                       .deadline_seconds = clock_seconds() + PROBING_SECONDS};
+
+    Variation *captured = &prober->captured;
+    captured->original = without_answers(arena, &replacement->original.subject, timeout_seconds);
+    captured->edited = without_answers(arena, subject->edited, timeout_seconds);
+    keep_steps(&captured->original, subject->first_step, replacement->pattern_count);
+    keep_steps(&captured->edited, subject->first_step, replacement->steps.count);
+    share_buffers(prober);
+
+    /* Steps that are removed leave nothing to run, and a case needs something. */
+    if (!replacement->steps.count && replacement->pointers.count) {
+        const char *name = replacement->original.buffers.items[replacement->pointers.items->buffer].name;
+        json_array_append_new(case_get(&captured->edited, "launches"),
+                              json_pack("{s{ss ss}}", "fill", "to", name, "bytes", "0"));
+    }
+}
+
+bool prober_is_out_of_time(Prober *prober) {
+    prober->was_cut_short |= clock_seconds() > prober->deadline_seconds;
+    return prober->was_cut_short;
+}
+
+Variation variation_copy(Arena *arena, const Variation *from) {
+    return (Variation){case_copy(arena, &from->original), case_copy(arena, &from->edited), from->data};
+}
+
+static Trial *prepare(Arena *arena, Prober *prober, const Case *subject) {
+    static const TrialOptions options = {.quick_checks = true, .may_do_nothing = true, .only_requested_checks = true};
+    return trial_prepare(arena, prober->runner, subject, &options);
+}
+
+static void allow_stray_mismatches(Arena *arena, const Replacement *replacement, Case *subject) {
+    const LaunchShape *shape = &replacement->pattern->shape;
+    double thread_count = 1;
+    for (int axis = 0; axis < 3; axis++)
+        thread_count *= (double)shape->grid[axis] * shape->block[axis];
+
+    if (!case_get(subject, "max-mismatch"))
+        case_set(subject, "max-mismatch", arena_format(arena, "%.0f", floor(thread_count / THREADS_PER_MISMATCH)));
+}
+
+/* Machine code has no types, and an original that adds floats atomically repeats only within their tolerance. */
+static Case with_known_types(Arena *arena, const Replacement *replacement, const Case *original) {
+    Case typed = case_copy(arena, original);
+    LIST_EACH (pointer, replacement->pointers) {
+        const char *place = place_join(arena, "parameters", replacement->original.buffers.items[pointer->buffer].name);
+        if (pointer->comparison.has_type && !case_get(&typed, place_join(arena, place, "type")))
+            case_set_entry(&typed, place, "type", scalars[pointer->comparison.type].name);
+    }
+    return typed;
+}
+
+static Agreement compare(Arena *arena, Prober *prober, const Variation *variation) {
+    Trial *original = prepare(arena, prober, &variation->original);
+    if (!trial_check(original, NULL)) {
+        snprintf(prober->difference, sizeof prober->difference, "%s", result_problem(original->result));
+        return NO_ANSWER;
+    }
+
+    Case subject = case_copy(arena, &variation->edited);
+    if (variation->data)
+        allow_stray_mismatches(arena, prober->replacement, &subject);
+    Trial *edited = prepare(arena, prober, &subject);
+    if (trial_check(edited, original))
+        return AGREES;
+
+    const char *problem = replace_all(arena, result_problem(edited->result), "the baseline", "the original");
+    snprintf(prober->difference, sizeof prober->difference, "%s", problem);
+    if (result_status(edited->result) == STATUS_BAD_INPUT)
+        return NOT_ACCEPTED;
+
+    Case again = with_known_types(arena, prober->replacement, &variation->original);
+    return trial_check(prepare(arena, prober, &again), original) ? DIFFERS : NO_ANSWER;
+}
+
+Agreement variation_compare(Prober *prober, const Variation *variation) {
+    Arena arena = {0};
+    Agreement agreement = compare(&arena, prober, variation);
+    arena_free(&arena);
+    return agreement;
+}
+
+bool variation_original_passes(Prober *prober, const Variation *variation) {
+    Arena arena = {0};
+    bool passes = trial_check(prepare(&arena, prober, &variation->original), NULL);
+    arena_free(&arena);
+    return passes;
+}
+
+char *captured_contents(Arena *arena, const Prober *prober, const CapturedBuffer *buffer, Error *err) {
+    char *bytes = arena_alloc(arena, buffer->size_bytes + 1);
+    const char *path = captured_file(arena, &prober->replacement->original, buffer->before);
+    if (!path) {
+        if (buffer->before && starts_with(buffer->before, "bytes:"))
+            parse_hex(buffer->before + strlen("bytes:"), bytes, buffer->size_bytes);
+        return bytes;
+    }
+
+    CompressedFile file;
+    if (!compressed_describe(arena, path, &file, err))
+        return NULL;
+    Decompressor *decompressor = decompressor_open(arena, &file, 0, err);
+    return decompressor && decompressor_read(decompressor, bytes, buffer->size_bytes, err) ? bytes : NULL;
+}
+
+static const char *value_of_bytes(Arena *arena, const CapturedBuffer *buffer, const char *bytes, Error *err) {
+    if (buffer->is_variable && buffer->size_bytes <= LARGEST_INLINE_BYTES)
+        return arena_format(arena, "bytes:%s", format_hex(arena, bytes, buffer->size_bytes));
+
+    const char *folder = temporary_directory(arena, err);
+    const char *path = folder ? path_absolute(arena, path_join(arena, folder, "contents")) : NULL;
+    if (!path || !file_write(path, bytes, buffer->size_bytes, err))
+        return NULL;
+    return arena_format(arena, "raw:%s", path);
+}
+
+bool variation_set_contents(Arena *arena, const Prober *prober, Variation *variation, const CapturedBuffer *buffer,
+                            const char *bytes, Error *err) {
+    const char *value = value_of_bytes(arena, buffer, bytes, err);
+    if (!value)
+        return false;
+
+    set_value(&variation->original, buffer->name, value, true);
+    set_value(&variation->edited, edited_name(prober, buffer), value, false);
+    return true;
+}
+
+static json_t *arguments_of(const Case *subject, size_t launch) {
+    const json_t *steps = case_get(subject, "launches");
+    return json_object_get(steps ? json_array_get(steps, launch) : subject->settings, "args");
+}
+
+void variation_set_argument(Arena *arena, const Prober *prober, Variation *variation, size_t launch, size_t index,
+                            const char *bytes) {
+    const Replacement *replacement = prober->replacement;
+    size_t size_bytes = replacement->pattern[launch].arguments.items[index].size_bytes;
+    const char *position = arena_format(arena, "%zu", index);
+    const char *value = arena_format(arena, "bytes:%s", format_hex(arena, bytes, size_bytes));
+    json_object_set_new(arguments_of(&variation->original, launch), position, json_string(value));
+
+    for (size_t step = 0; step < replacement->steps.count; step++) {
+        json_t *arguments = arguments_of(&variation->edited, step);
+        for (size_t i = 0; i < replacement->steps.items[step].arguments.count; i++) {
+            const NewArgument *argument = &replacement->steps.items[step].arguments.items[i];
+            const char *own_position = arena_format(arena, "%zu", i);
+            bool is_passed_on = argument->from_launch == (int)launch && argument->from_argument == (int)index;
+            if (is_passed_on && json_object_get(arguments, own_position))
+                json_object_set_new(arguments, own_position, json_string(value));
+        }
+    }
+}
