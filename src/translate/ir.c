@@ -107,15 +107,6 @@ unsigned accessed_spaces(const Translation *t, const PtxInstruction *instruction
     return spaces;
 }
 
-bool may_update_in_place(const Translation *t, const PtxInstruction *instruction) {
-    const PtxOperand *address = ptx_address(instruction);
-    if (!ptx_is(instruction, "st") || !address || instruction->opcode->space == PTX_LOCAL)
-        return false;
-
-    const PtxOperand *base = &address->items[0];
-    return base->kind != PTX_REGISTER || t->registers.items[base->index].is_loaded_through;
-}
-
 /* Operands */
 
 bool is_pointer_register(const Translation *t, const PtxOperand *operand) {

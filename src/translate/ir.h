@@ -25,12 +25,11 @@ typedef struct {
     PtxIndices readers, writers; /* instructions */
     unsigned spaces;             /* the tags that it may carry as a generic address; IN_GLOBAL stands for no tag */
     bool is_pointer;             /* kept as an OpenCL pointer into global memory, not as a number */
-    bool is_loaded_through;
-    bool may_be_unset;       /* some way leads to a read of it past no write */
-    bool varies;             /* between the threads of a block */
-    unsigned recompute_cost; /* instructions that make it from nothing but the launch; 0 if none do */
-    unsigned slot;           /* where it waits between regions, counted from 1 */
-    unsigned mark;           /* scratch, for emit/region_forms.c */
+    bool may_be_unset;           /* some way leads to a read of it past no write */
+    bool varies;                 /* between the threads of a block */
+    unsigned recompute_cost;     /* instructions that make it from nothing but the launch; 0 if none do */
+    unsigned slot;               /* where it waits between regions, counted from 1 */
+    unsigned mark;               /* scratch, for emit/region_forms.c */
 } Register;
 
 /* A PtxBlock, with what the passes add to it. */
@@ -139,8 +138,6 @@ unsigned access_bytes(const PtxInstruction *instruction);
 unsigned space_set(PtxSpace space);
 /* The set of spaces that an access may touch. */
 unsigned accessed_spaces(const Translation *t, const PtxInstruction *instruction);
-/* Whether the instruction stores through a register or a variable that is also loaded through. */
-bool may_update_in_place(const Translation *t, const PtxInstruction *instruction);
 bool is_pointer_register(const Translation *t, const PtxOperand *operand);
 
 PtxType integer_type(unsigned bits, bool is_signed);

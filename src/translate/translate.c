@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "translate/emit/emit.h"
+#include "translate/lockstep/study.h"
 #include "translate/passes/passes.h"
 
 enum { MAX_PARAMETER_BYTES = 32764, MAX_FRAME_BYTES = 512 << 10, MAX_THREADS = 4096 };
@@ -90,6 +91,7 @@ static const Pass passes[] = {
     {infer_spaces},
     {choose_pointers},
     {find_sync_points, "sync", verify_blocks},
+    {find_single_run},
     {find_lockstep, "lockstep", verify_blocks},
     {choose_form, "form", verify_form},
     {find_unset_registers},
@@ -115,26 +117,47 @@ static void run_pass(Translation *t, const Pass *pass) {
         reject_kernel(t, "a bug in Lathe: the pass '%s' broke the rule that %s", pass->name, broken_rule);
 }
 
-static bool run_passes(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,
-                       TranslatedKernel *result, Untranslatable *obstacle) {
+static Translation start_translation(Arena *arena, const PtxModule *module, const PtxFunction *kernel,
+                                     const TranslateTarget *target, TranslatedKernel *result) {
     static const PtxInstruction nowhere;
     uint64_t threads = (uint64_t)target->block[0] * target->block[1] * target->block[2];
     *result = (TranslatedKernel){0};
-    Translation t = {.arena = arena,
-                     .module = module,
-                     .kernel = kernel,
-                     .target = target,
-                     .result = result,
-                     .variables = lay_out_variables(arena, module),
-                     .threads = MIN(threads, MAX_THREADS + 1),
-                     .current = &nowhere,
-                     .out = {.arena = arena}};
+    return (Translation){.arena = arena,
+                         .module = module,
+                         .kernel = kernel,
+                         .target = target,
+                         .result = result,
+                         .variables = lay_out_variables(arena, module),
+                         .threads = MIN(threads, MAX_THREADS + 1),
+                         .current = &nowhere,
+                         .out = {.arena = arena}};
+}
 
+static bool run_passes(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,
+                       TranslatedKernel *result, Untranslatable *obstacle) {
+    Translation t = start_translation(arena, module, kernel, target, result);
     for (size_t i = 0; i < COUNT(passes) && !t.failed; i++)
         run_pass(&t, &passes[i]);
 
     *obstacle = t.obstacle;
     return !t.failed;
+}
+
+LockstepStudy *study_lockstep(Arena *arena, const PtxModule *module, const PtxFunction *kernel,
+                              const TranslateTarget *target) {
+    /* NVIDIA's lanes keep step by themselves, whatever the launch. */
+    if (target->has_inline_ptx)
+        return NULL;
+
+    Arena scratch = {0};
+    TranslatedKernel ignored;
+    Translation t = start_translation(&scratch, module, kernel, target, &ignored);
+    for (const Pass *pass = passes; pass->run != find_lockstep && !t.failed; pass++)
+        pass->run(&t);
+
+    LockstepStudy *study = !t.failed && keeps_lockstep(&t) ? study_accesses(arena, &t) : NULL;
+    arena_free(&scratch);
+    return study;
 }
 
 bool translate_kernel(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,

@@ -14,6 +14,9 @@ typedef enum {
 
 enum { MAX_WINDOWS = 16 };
 
+/* Instructions that are to be sync points; lockstep/lockstep.h says why. */
+typedef LIST(unsigned) LockstepPoints;
+
 /* What the device offers, and what the code is made for. */
 typedef struct {
     bool is_cpu;
@@ -33,8 +36,9 @@ typedef struct {
     size_t stack_bytes;       /* for each thread of a kernel that recurses */
     size_t max_private_bytes; /* of one work-group on a CPU, where they come from a thread's stack */
     uint32_t block[3];
-    KernelForm form; /* FORM_DIRECT gives way to FORM_STEPS for a kernel that cannot take it */
-    Text *pass_dump; /* if not NULL, gets the IR after each pass */
+    KernelForm form;                       /* FORM_DIRECT gives way to FORM_STEPS for a kernel that cannot take it */
+    const LockstepPoints *lockstep_points; /* for one launch; with NULL the translator finds those for any launch */
+    Text *pass_dump;                       /* if not NULL, gets the IR after each pass */
 } TranslateTarget;
 
 /* How a kernel may talk with the host while it runs. */

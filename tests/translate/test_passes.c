@@ -2,6 +2,7 @@
 #include "base/process.h"
 #include "base/scratch.h"
 #include "translate/harness.h"
+#include "translate/lockstep/lockstep.h"
 
 static Arena arena;
 
@@ -40,14 +41,47 @@ static Passes translate_body(const char *body, TranslateTarget target) {
 static void test_independent_lanes_get_no_sync_point(void **state) {
     (void)state;
     const PtxModule *module = parse(compile_to_ptx(&arena, "tests/translate/kernels/independent.cu").data);
-    assert_int_equal(module->kernels.count, 12);
+    assert_int_equal(module->kernels.count, 16);
 
+    Text needless = {.arena = &arena};
     LIST_EACH (kernel, module->kernels) {
-        Passes outcome = translate(module, *kernel, (TranslateTarget){0});
-        assert_non_null(strstr(outcome.dump, "after lockstep"));
-        const char *needless = strstr(outcome.dump, "sync: lockstep") ? (*kernel)->name : "";
-        assert_string_equal(needless, "");
+        TranslateTarget target = {.windows = 1, .max_parameter_bytes = 1024, .block = {256, 1, 1}};
+        LockstepStudy *study = study_lockstep(&arena, module, *kernel, &target);
+        assert_non_null(study);
+        if (place_lockstep_points(study, NULL)->count)
+            text_format(&needless, " %s", (*kernel)->name);
     }
+    assert_string_equal(text_string(&needless), "");
+}
+
+enum { ALLOCATION_BYTES = 1 << 20 };
+
+static uint64_t allocation_at(const void *context, uint64_t address) {
+    (void)context;
+    return address / ALLOCATION_BYTES * ALLOCATION_BYTES;
+}
+
+static size_t count_points(LockstepStudy *study, uint64_t to, uint64_t from) {
+    const uint64_t parameters[] = {to, from};
+    LockstepLaunch launch = {(const unsigned char *)parameters, (uint32_t[]){1, 1, 1}, .allocation_at = allocation_at};
+    return place_lockstep_points(study, &launch)->count;
+}
+
+static void test_the_launch_says_whether_pointers_meet(void **state) {
+    (void)state;
+    const PtxModule *module =
+        parse(PTX_HEADER ".entry k(.param .u64 to, .param .u64 from) { .reg .b64 a, b; .reg .b32 t, v; "
+                         "ld.param.u64 a, [to]; ld.param.u64 b, [from]; mov.u32 t, %tid.x; mad.wide.u32 a, t, 4, a; "
+                         "mad.wide.u32 b, t, 4, b; ld.global.u32 v, [b]; st.global.u32 [a], v; }");
+    TranslateTarget target = {.windows = 1, .max_parameter_bytes = 1024, .block = {256, 1, 1}};
+    LockstepStudy *study = study_lockstep(&arena, module, module->kernels.items[0], &target);
+
+    const uint64_t array = ALLOCATION_BYTES;
+    assert_int_equal(count_points(study, array + 4, array + ALLOCATION_BYTES), 0);
+    assert_int_equal(count_points(study, array, array), 0);
+    assert_int_equal(count_points(study, array + 4, array), 1);
+    assert_int_equal(count_points(study, array, array + 124), 1);
+    assert_int_equal(count_points(study, array, array + 128), 0);
 }
 
 static void test_lanes_that_meet_get_one(void **state) {
@@ -118,6 +152,7 @@ static void test_a_float_is_widened_without_doubles(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_independent_lanes_get_no_sync_point),
+        cmocka_unit_test(test_the_launch_says_whether_pointers_meet),
         cmocka_unit_test(test_lanes_that_meet_get_one),
         cmocka_unit_test(test_no_promise_about_memory_or_unset_registers),
         cmocka_unit_test(test_the_exchange_gives_way_to_shared_memory),

@@ -21,6 +21,7 @@ static TranslateTarget target_for(const TranslatedDevice *device, const Kernel *
     target.fills_shared_memory = key->fills_shared_memory;
     target.windows = key->windows;
     target.stack_bytes = STACK_FACTOR * key->stack_bytes;
+    target.lockstep_points = key->lockstep_points;
     memcpy(target.block, key->block, sizeof target.block);
 
     if (key->is_traced || !fits_work_group(&device->opencl.device.info, key->block)) {
@@ -138,19 +139,35 @@ static Variant *build_variant(TranslatedDevice *device, Kernel *kernel, const Va
     return variant;
 }
 
+static bool is_same_key(const VariantKey *a, const VariantKey *b) {
+    bool has_same_memory = a->windows == b->windows && a->stack_bytes == b->stack_bytes &&
+                           a->fills_shared_memory == b->fills_shared_memory;
+    bool has_same_code = a->is_traced == b->is_traced && a->lockstep_points == b->lockstep_points;
+    return has_same_memory && has_same_code && !memcmp(a->block, b->block, sizeof a->block);
+}
+
 static Variant *find_variant(const Kernel *kernel, const VariantKey *key) {
-    LIST_EACH (variant, kernel->variants) {
-        const VariantKey *other = &(*variant)->key;
-        bool has_same_memory = other->windows == key->windows && other->stack_bytes == key->stack_bytes &&
-                               other->fills_shared_memory == key->fills_shared_memory;
-        if (has_same_memory && other->is_traced == key->is_traced &&
-            !memcmp(other->block, key->block, sizeof key->block))
+    LIST_EACH (variant, kernel->variants)
+        if (is_same_key(&(*variant)->key, key))
             return *variant;
-    }
     return NULL;
 }
 
-Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey key, Error *err) {
+static LockstepStudy *study_for(const TranslatedDevice *device, Kernel *kernel, VariantKey key) {
+    key.lockstep_points = NULL;
+    LIST_EACH (known, kernel->studies)
+        if (is_same_key(&known->key, &key))
+            return known->study;
+
+    Module *module = kernel->module;
+    TranslateTarget target = target_for(device, kernel, &key);
+    LockstepStudy *study = study_lockstep(&module->arena, module->ptx, kernel->ptx, &target);
+    LIST_PUSH(&module->arena, kernel->studies, (KernelStudy){key, study});
+    return study;
+}
+
+Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey key, const LockstepLaunch *launch,
+                            Error *err) {
     if (!translated_prepare_control(device, NULL, err))
         return NULL;
 
@@ -159,6 +176,9 @@ Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey
     do {
         key.windows = device->memory.window_count;
         key.stack_bytes = device->limits[LIMIT_STACK];
+        LockstepStudy *study = study_for(device, kernel, key);
+        key.lockstep_points = study ? place_lockstep_points(study, launch) : NULL;
+
         variant = find_variant(kernel, &key);
         if (!variant)
             variant = build_variant(device, kernel, &key, err);

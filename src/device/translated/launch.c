@@ -58,15 +58,14 @@ static bool check_cuda_limits(const TranslatedDevice *device, const LaunchShape 
     return check_launch_limits(&any_gpu, &(KernelUsage){.static_shared_bytes = (int)static_bytes}, shape, err);
 }
 
-Variant *translated_variant_for(const PendingLaunch *launch, bool is_traced, Error *err) {
-    TranslatedDevice *device = translated_device(launch->device);
-    Kernel *kernel = launch->kernel;
-    const LaunchShape *shape = launch->shape;
+/* `numbers` is as for translated_variant. */
+static Variant *variant_for_shape(TranslatedDevice *device, Kernel *kernel, const LaunchShape *shape, bool is_traced,
+                                  const LockstepLaunch *numbers, Error *err) {
     if (!check_shape(device, kernel, shape, err) || !check_cuda_limits(device, shape, 0, err))
         return NULL;
 
     VariantKey key = {.block = {shape->block[0], shape->block[1], shape->block[2]}, .is_traced = is_traced};
-    Variant *variant = translated_variant(device, kernel, key, err);
+    Variant *variant = translated_variant(device, kernel, key, numbers, err);
     if (!variant)
         return NULL;
     if (!check_cuda_limits(device, shape, variant->translation.static_shared_bytes, err))
@@ -89,7 +88,7 @@ Variant *translated_variant_for(const PendingLaunch *launch, bool is_traced, Err
     if (!translation->shared_is_argument || shared_bytes + other_bytes <= device->target.max_shared_bytes)
         return variant;
     key.fills_shared_memory = true;
-    return translated_variant(device, kernel, key, err);
+    return translated_variant(device, kernel, key, numbers, err);
 }
 
 static KernelUsage usage_of(const TranslatedDevice *device, const Kernel *kernel, const TranslatedKernel *translation) {
@@ -105,7 +104,7 @@ static KernelUsage usage_of(const TranslatedDevice *device, const Kernel *kernel
 bool translated_usage(Device *base, Kernel *kernel, const LaunchShape *shape, KernelUsage *usage, Error *err) {
     TranslatedDevice *device = translated_device(base);
     if (shape) {
-        const Variant *variant = translated_variant_for(&(PendingLaunch){base, NULL, kernel, shape}, false, err);
+        const Variant *variant = variant_for_shape(device, kernel, shape, false, NULL, err);
         if (variant)
             *usage = usage_of(device, kernel, &variant->translation);
         return variant;
@@ -113,7 +112,9 @@ bool translated_usage(Device *base, Kernel *kernel, const LaunchShape *shape, Ke
 
     Arena scratch = {0};
     TranslatedKernel translation;
-    bool known = translate_kernel(&scratch, kernel->module->ptx, kernel->ptx, &device->target, &translation, err);
+    TranslateTarget target = device->target;
+    target.lockstep_points = &(LockstepPoints){0}; /* they make no difference to the usage */
+    bool known = translate_kernel(&scratch, kernel->module->ptx, kernel->ptx, &target, &translation, err);
     if (known)
         *usage = usage_of(device, kernel, &translation);
     arena_free(&scratch);
@@ -122,8 +123,8 @@ bool translated_usage(Device *base, Kernel *kernel, const LaunchShape *shape, Ke
 
 /* Arguments */
 
-static bool pack_argument(const Variant *variant, size_t index, const KernelArg *arg, Error *err) {
-    const PtxVariable *parameter = variant->kernel->ptx->parameters.items[index];
+static bool pack_argument(const Kernel *kernel, size_t index, const KernelArg *arg, Error *err) {
+    const PtxVariable *parameter = kernel->ptx->parameters.items[index];
     const void *bytes = arg->bytes;
     size_t size_bytes = arg->size_bytes ? arg->size_bytes : parameter->size_bytes;
     uint64_t address;
@@ -140,20 +141,39 @@ static bool pack_argument(const Variant *variant, size_t index, const KernelArg 
         return fail(err, STATUS_BAD_INPUT, "argument %zu has %zu bytes, where the kernel takes %zu", index, size_bytes,
                     (size_t)parameter->size_bytes);
     if (size_bytes)
-        memcpy(variant->parameters + parameter->offset_bytes, bytes, size_bytes);
+        memcpy(kernel->parameters + parameter->offset_bytes, bytes, size_bytes);
     return true;
 }
 
-static bool pack_arguments(const Variant *variant, const KernelArg *args, size_t count, Error *err) {
-    const PtxFunction *kernel = variant->kernel->ptx;
-    if (count != kernel->parameters.count)
-        return fail(err, STATUS_BAD_INPUT, "the kernel '%s' takes %zu arguments, not %zu", kernel->name,
-                    kernel->parameters.count, count);
+static bool pack_arguments(const PendingLaunch *launch, Error *err) {
+    Kernel *kernel = launch->kernel;
+    const PtxFunction *ptx = kernel->ptx;
+    if (launch->count != ptx->parameters.count)
+        return fail(err, STATUS_BAD_INPUT, "the kernel '%s' takes %zu arguments, not %zu", ptx->name,
+                    ptx->parameters.count, launch->count);
 
-    for (size_t i = 0; i < count; i++)
-        if (!pack_argument(variant, i, &args[i], err))
+    if (!kernel->parameters)
+        kernel->parameters = arena_alloc(&kernel->module->arena, ptx->parameter_bytes + 1);
+    for (size_t i = 0; i < launch->count; i++)
+        if (!pack_argument(kernel, i, &launch->args[i], err))
             return false;
     return true;
+}
+
+static uint64_t allocation_start(const void *memory, uint64_t address) {
+    const AddressRange *allocation = address_space_allocation_at(memory, address);
+    return allocation ? allocation->start : 0;
+}
+
+Variant *translated_variant_for(const PendingLaunch *launch, bool is_traced, Error *err) {
+    TranslatedDevice *device = translated_device(launch->device);
+    Kernel *kernel = launch->kernel;
+    if (!pack_arguments(launch, err))
+        return NULL;
+
+    LockstepLaunch numbers = {kernel->parameters, launch->shape->grid, kernel->module->variables, allocation_start,
+                              &device->memory};
+    return variant_for_shape(device, kernel, launch->shape, is_traced, &numbers, err);
 }
 
 static void pack_environment(const TranslatedDevice *device, const Variant *variant, size_t shared_bytes,
@@ -209,8 +229,7 @@ static bool set_arguments(TranslatedDevice *device, const Variant *variant, size
 /* Launching */
 
 static bool prepare_kernel(const PendingLaunch *launch, const Variant *variant, LaunchPart part, Error *err) {
-    if (!pack_arguments(variant, launch->args, launch->count, err))
-        return false;
+    memcpy(variant->parameters, launch->kernel->parameters, launch->kernel->ptx->parameter_bytes);
     return set_arguments(translated_device(launch->device), variant, launch->shape->shared_bytes, part, err);
 }
 

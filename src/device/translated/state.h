@@ -6,6 +6,7 @@
 #include "device/translated/address_space.h"
 #include "device/translated/tracing.h"
 #include "device/translated/translated.h"
+#include "translate/lockstep/lockstep.h"
 
 /* What a build of a kernel is good for. */
 typedef struct {
@@ -13,7 +14,13 @@ typedef struct {
     bool is_traced, fills_shared_memory; /* as in TranslateTarget */
     unsigned windows;
     size_t stack_bytes;
+    const LockstepPoints *lockstep_points;
 } VariantKey;
+
+typedef struct {
+    VariantKey key;       /* without lockstep points */
+    LockstepStudy *study; /* NULL if the launch makes no difference */
+} KernelStudy;
 
 typedef struct {
     const Kernel *kernel;
@@ -32,6 +39,8 @@ struct Kernel {
     bool is_register_bound;
     Signalling signalling;
     LIST(Variant *) variants;
+    LIST(KernelStudy) studies;
+    unsigned char *parameters; /* of the latest launch */
 };
 
 struct Module {
@@ -76,7 +85,7 @@ bool translated_usage(Device *device, Kernel *kernel, const LaunchShape *shape, 
 bool translated_launch(Device *device, DeviceQueue *queue, Kernel *kernel, const LaunchShape *shape,
                        const KernelArg *args, size_t count, Error *err);
 
-/* Checks the launch's shape, and finds or builds the variant for it. */
+/* Checks the launch's shape, packs its arguments, and finds or builds the variant for it. */
 Variant *translated_variant_for(const PendingLaunch *launch, bool is_traced, Error *err);
 
 /* Some of a launch's blocks, counted with x fastest. A traced variant runs those that its buffer lists. */
@@ -87,8 +96,10 @@ typedef struct {
 
 bool translated_enqueue(const PendingLaunch *launch, const Variant *variant, LaunchPart part, Error *err);
 
-/* build.c: finds or builds a variant. It fills in the key's windows and stack. */
-Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey key, Error *err);
+/* build.c: finds or builds a variant. It fills in the key's windows, stack and lockstep points. Without a launch, those
+ * are a typical one's. */
+Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey key, const LockstepLaunch *launch,
+                            Error *err);
 /* After a refused launch: has the kernel built again with few enough registers. False if that cannot help. */
 bool translated_bind_registers(const TranslatedDevice *device, Kernel *kernel);
 void translated_release_variant(TranslatedDevice *device, Variant *variant);

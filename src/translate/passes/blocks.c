@@ -1,27 +1,19 @@
 /* The kernel's basic blocks. Every instruction that may turn out to be a sync point opens one. */
 #include "translate/passes/passes.h"
 
-static void mark_loaded_through(Translation *t) {
-    LIST_EACH (instruction, t->code) {
-        const PtxOperand *address = ptx_address(instruction);
-        if (ptx_is(instruction, "ld") && address && address->items[0].kind == PTX_REGISTER)
-            t->registers.items[address->items[0].index].is_loaded_through = true;
-    }
-}
-
-static bool may_be_sync_point(const Translation *t, const PtxInstruction *instruction) {
+static bool may_be_sync_point(const PtxInstruction *instruction) {
     if (collective_kind(instruction) || ptx_is(instruction, "activemask"))
         return true;
-    return ptx_is(instruction, "atom") || is_volatile_access(instruction) || may_update_in_place(t, instruction);
+    return ptx_is(instruction, "atom") || is_volatile_access(instruction);
 }
 
 void build_blocks(Translation *t) {
     if (!t->needs_lockstep)
         t->needs_lockstep = NEW_ARRAY(t->arena, bool, t->code.count);
-    mark_loaded_through(t);
+
     bool *opens_block = NEW_ARRAY(t->arena, bool, t->code.count);
     for (size_t i = 0; i < t->code.count; i++)
-        opens_block[i] = t->needs_lockstep[i] || may_be_sync_point(t, &t->code.items[i]);
+        opens_block[i] = t->needs_lockstep[i] || may_be_sync_point(&t->code.items[i]);
 
     PtxCode code = {t->code.items, t->code.count, t->label_count, t->registers.count, opens_block};
     const PtxInstruction *bad_branch = ptx_build_flow(t->arena, code, &t->flow);

@@ -52,31 +52,10 @@ static bool all_threads_act_alike(const Translation *t) {
     return true;
 }
 
-static bool opens_with_common_store(const Translation *t, const BasicBlock *block) {
-    const PtxInstruction *first = first_instruction(t, block);
-    if (!first || block->sync || block->diverges)
-        return false;
-    return may_update_in_place(t, first) && !reads_varying(t, block->first);
-}
+void find_single_run(Translation *t) {
+    if (t->result->form != FORM_LOOPS || t->target->is_traced)
+        return;
 
-/* When a whole warp runs `x[0] = -x[0]`, every lane loads before any stores, and x[0] is negated once. Threads that run
- * one after another must wait at such a store. */
-void find_common_updates(Translation *t) {
     find_divergence(t, true);
-    if (t->result->form == FORM_LOOPS && !t->target->is_traced && all_threads_act_alike(t)) {
-        t->runs_once = true;
-        return;
-    }
-
-    PtxIndices stores = {0};
-    for (unsigned b = 0; b < exit_block(t); b++)
-        if (opens_with_common_store(t, &t->blocks.items[b]))
-            LIST_PUSH(t->arena, stores, t->blocks.items[b].first);
-    if (!stores.count)
-        return;
-
-    /* Such a store depends on a load if it varies once loads are no longer trusted. */
-    find_divergence(t, false);
-    LIST_EACH (store, stores)
-        t->needs_lockstep[*store] |= reads_varying(t, *store);
+    t->runs_once = all_threads_act_alike(t);
 }

@@ -12,6 +12,8 @@ void build_blocks(Translation *t);
 void infer_spaces(Translation *t);
 void choose_pointers(Translation *t);
 void find_sync_points(Translation *t);
+/* Whether one thread can do the work of its block, because all would do the same. */
+void find_single_run(Translation *t);
 /* Adds the sync points of code that relies on a warp's lockstep without saying so. */
 void find_lockstep(Translation *t);
 void choose_form(Translation *t);
@@ -21,9 +23,7 @@ void find_idle_threads(Translation *t);
 
 /* Steps of those passes. `trusts_loads` is as for ptx_result_varies. */
 void find_divergence(Translation *t, bool trusts_loads);
-void find_common_updates(Translation *t);
-/* `is_plain_access` is by instruction, and `was_reached` (by the warp model) by block. */
-void guard_possible_overlaps(Translation *t, const bool *is_plain_access, const bool *was_reached);
+bool keeps_lockstep(const Translation *t);
 
 /* verify.c: each returns NULL, or the rule that the IR breaks. */
 const char *verify_code(const Translation *t);

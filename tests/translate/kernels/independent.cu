@@ -1,5 +1,5 @@
 /* Kernels whose lanes never meet between two sync points, in the ways that programs usually index memory. None may get
- * a sync point for lockstep, which would cost it speed. They are translated for 256 threads, and not run. */
+ * a sync point for lockstep, which would cost it speed. They are studied for 256 threads and typical sizes. */
 
 __global__ void in_place_with_a_grid_stride(float *x, const float *y, size_t count) {
     for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
@@ -93,7 +93,8 @@ __global__ void histogram(unsigned *totals, const unsigned char *bytes, int coun
 }
 
 __global__ void scatter(float *x, const float *y, const int *places, int count) {
-    for (int i = threadIdx.x; i < count; i += blockDim.x)
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count)
         x[places[i]] = y[i];
 }
 
@@ -117,4 +118,31 @@ __global__ void halo(float *out, const float *in, int radius) {
 
     for (int k = 0; k <= 2 * radius; k++)
         out[i] += line[t + k];
+}
+
+__global__ void flat_index_into_padded_rows(float *x, int count, int width) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count)
+        x[i / width * (width + 4) + i % width] *= 2;
+}
+
+__global__ void tree_whose_stride_doubles(float *out) {
+    extern __shared__ float sums[];
+    for (unsigned stride = 1; stride < blockDim.x; stride *= 2) {
+        __syncthreads();
+        if (threadIdx.x % (2 * stride) == 0)
+            sums[threadIdx.x] += sums[threadIdx.x + stride];
+    }
+    __syncthreads();
+    out[threadIdx.x] = sums[0];
+}
+
+__global__ void row_that_a_table_gives(float *x, const int *starts, int count) {
+    if (threadIdx.x < count)
+        x[starts[blockIdx.x] + threadIdx.x] *= 2;
+}
+
+__global__ void flags_for_neighbours(bool *flags, const int *neighbours, int count) {
+    for (int i = 0; i < count; i++)
+        flags[neighbours[threadIdx.x * count + i]] = true;
 }

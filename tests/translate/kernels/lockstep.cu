@@ -1,5 +1,5 @@
 /* Kernels that rely on the lockstep of a warp's lanes, with no volatile or __syncwarp. Their grids have one or two
- * blocks, so gridDim.x stands for a number that the translator cannot know. */
+ * blocks, so gridDim.x stands for a number that only the launch gives. */
 #include "check.cuh"
 
 template <unsigned Distance>
@@ -122,7 +122,7 @@ KERNEL(flag_from_a_lane_that_a_parameter_picks, 1, 32, 1, 1) {
     CHECK(scratch[0] == 7);
 }
 
-KERNEL(in_a_warp_that_no_trial_runs, 1, 160, 1, 1) {
+KERNEL(in_one_warp_of_several, 1, 160, 1, 1) {
     __shared__ unsigned board[32];
     if (t / 32 == 2) {
         board[t % 32] = t;
@@ -154,4 +154,85 @@ KERNEL(one_lane_tells_the_others, 1, 64, 1, 1) {
         scratch[t] = t + 1;
     __syncthreads();
     CHECK(scratch[63 - t] == 64 - t);
+}
+
+KERNEL(rows_that_overlap, 1, 8, 4, 1) {
+    unsigned *own = &scratch[threadIdx.y * 4 * gridDim.x + threadIdx.x];
+    *own += 1;
+    __syncthreads();
+    CHECK(*own == 1);
+}
+
+KERNEL(step_that_does_not_clear_the_warp, 1, 32, 1, 1) {
+#pragma unroll 1
+    for (unsigned k = 0; k < 2 * gridDim.x; k++)
+        scratch[t + k * 16 * gridDim.x] = k + 1;
+    __syncthreads();
+    CHECK(scratch[t] == t / 16 + 1);
+}
+
+KERNEL(one_index_that_two_lanes_share, 1, 32, 1, 1) {
+    unsigned *pair = &scratch[t / (2 * gridDim.x)];
+    *pair += 1;
+    __syncthreads();
+    CHECK(*pair == 1);
+}
+
+KERNEL(two_scatters, 1, 32, 1, 1) {
+    scratch[32 + t] = t;
+    scratch[64 + t] = 31 - t;
+    __syncthreads();
+    unsigned first = scratch[32 + t], second = scratch[64 + t];
+    __syncthreads();
+
+    scratch[first] = 1;
+    scratch[second] = 2;
+    __syncthreads();
+    CHECK(scratch[t] == 2);
+}
+
+KERNEL(meeting_in_a_late_iteration, 1, 32, 1, 1) {
+    unsigned sum = 0;
+    scratch[100 + t] = 1;
+#pragma unroll 1
+    for (unsigned k = 0; k < 101 * gridDim.x; k++)
+        sum += scratch[t + k];
+    CHECK(sum == t + 1);
+}
+
+KERNEL(pointers_from_memory_that_lead_to_one_array, 1, 32, 1, 1) {
+    unsigned **table = (unsigned **)(scratch + 64);
+    if (t < 2)
+        table[t] = scratch;
+    __syncthreads();
+
+    unsigned *to = table[0], *from = table[1];
+    to[t] = t + 1;
+    CHECK(from[31 - t] == 32 - t);
+}
+
+KERNEL(atomic_whose_place_comes_from_data, 1, 32, 1, 1) {
+    scratch[32 + t] = 31 - t;
+    __syncthreads();
+    atomicAdd(&scratch[scratch[32 + t]], t + 1);
+    CHECK(scratch[t] == 32 - t);
+}
+
+KERNEL(atomics_of_two_kinds, 1, 32, 1, 1) {
+    if (t == 31)
+        atomicExch(scratch, 100);
+    atomicAdd(scratch, 1);
+    __syncthreads();
+    CHECK(scratch[0] == 132);
+}
+
+KERNEL(tree_whose_stride_doubles, 1, 32, 1, 1) {
+    __shared__ unsigned sums[32];
+    sums[t] = t;
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned stride = 1; stride < 32 * gridDim.x; stride *= 2)
+        if (t % (2 * stride) == 0)
+            sums[t] += sums[t + stride];
+    CHECK(t != 0 || sums[0] == 31 * 16);
 }
