@@ -105,12 +105,50 @@ static bool confirm_logged_winner(Arena *arena, SearchPlan *plan, Error *err) {
     return log_disprove(plan->log, reason, err);
 }
 
+static bool verdict_holds(const SearchPlan *plan, const Evaluation *evaluation) {
+    if (evaluation->status != STATUS_OK && evaluation->status != STATUS_CHECK_FAILED)
+        return true;
+
+    Arena scratch = {0};
+    Meter meter = {plan->study->tuning, plan->runner, plan->devices.items[0].info};
+    bool passes = meter_check(&meter, meter_prepare(&scratch, &meter, evaluation->point));
+    arena_free(&scratch);
+    return passes == (evaluation->status == STATUS_OK);
+}
+
+/* The same may have changed for any other configuration. Those whose verdict has are forgotten, and so tried again. */
+static void confirm_logged_verdicts(Arena *arena, SearchPlan *plan) {
+    const Study *logged = plan->study;
+    if (!case_has_answers(&logged->tuning->subject))
+        return;
+
+    Evaluations confirmed = {0};
+    LIST_EACH (evaluation, logged->evaluations)
+        if (verdict_holds(plan, *evaluation))
+            LIST_PUSH(arena, confirmed, *evaluation);
+    if (confirmed.count == logged->evaluations.count)
+        return;
+
+    plan->study = study_new(arena, logged->tuning, logged->strategy->shard);
+    plan->study->seconds = logged->seconds;
+    LIST_EACH (evaluation, confirmed)
+        study_add(plan->study, (*evaluation)->entry);
+}
+
 static bool resume(Arena *arena, SearchPlan *plan, const char *log_path, Error *err) {
     const SearchWatcher *watcher = &plan->watcher;
     Strings warnings = {0};
     if (!log_resume(plan->log, plan->study, &plan->devices.items[0].info, &warnings, err))
         return false;
-    if (!study_check_goal(plan->study, err) || !confirm_logged_winner(arena, plan, err))
+    if (!confirm_logged_winner(arena, plan, err))
+        return false;
+    confirm_logged_verdicts(arena, plan);
+
+    /* Each job has confirmed its own results. */
+    size_t own_count = plan->study->evaluations.count;
+    if (!log_merge_jobs(plan->log, plan->study, err) || !study_check_goal(plan->study, err))
+        return false;
+    if (plan->study->evaluations.count > own_count && !confirm_logged_winner(arena, plan, err))
         return false;
 
     LIST_EACH (warning, warnings)

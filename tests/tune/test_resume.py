@@ -6,7 +6,7 @@ import random
 import signal
 
 from support import ROOT, main
-from tuning_support import CASE, KERNEL, TuneTest, logged
+from tuning_support import CASE, KERNEL, TuneTest, by, logged
 
 FEW = ["--param", "SPIN=3000,0", "--log", "log.jsonl"]
 
@@ -65,6 +65,13 @@ class Resuming(TuneTest):
         changed = self.tune(*args, env={"FACTOR": "3"})
         self.assertEqual(changed["best"], {"MODE": 2})
         self.assertEqual(self.tune(*args, env={"FACTOR": "3"})["results"], changed["results"])
+
+    def test_the_verdicts_of_losers_are_not_stale(self):
+        self.write("check.c", "#include <stdlib.h>\nvoid reference(int n, const int *x, int *y) {\n"
+                   'for (int i = 0; i < n; i++) y[i] += (MODE ? atoi(getenv("FACTOR")) : 2) * x[i]; }\n')
+        args = ["--param", "MODE=0,2", "--param", "SPIN=0,3000", "--restrict", "SPIN == 1500 * MODE", "--reference", "check.c"]
+        for factor, status in [("2", "check-failed"), ("3", "ok"), ("2", "check-failed")]:
+            self.assertEqual(by(self.tune(*args, env={"FACTOR": factor}), "MODE")[2]["status"], status)
 
     def test_a_change_during_the_search_ends_it(self):
         self.write("add.yaml", CASE + "let: {copy: 0}\n")

@@ -377,7 +377,7 @@ bool log_resume(TuneLog *log, Study *study, const DeviceInfo *device, Strings *n
     if (log->damaged_count)
         LIST_PUSH(arena, *notes,
                   arena_format(arena, "%zu damaged lines of %s were skipped", log->damaged_count, log->own.path));
-    return start_run(log, err) && log_merge_jobs(log, study, err);
+    return start_run(log, err);
 }
 
 static bool merge_job(TuneLog *log, Study *study, LogReader *reader, json_t *records, Error *err) {
