@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import importlib.metadata
 import json
 import os
 import queue
@@ -18,6 +19,7 @@ from typing import Any
 
 from .. import _library
 from .._errors import BadInput
+from .._paths import COMMAND
 from .finding import pair_up
 from .processes import module_command
 from .report import describe_batch, describe_one, headline
@@ -75,12 +77,23 @@ def judge_in_process(task: Task, candidate: Path, options: Mapping[str, Any], gp
     return {**heading, "verdict": failed, "task_verdict": failed, "speedup": None, "interval": None, **record}
 
 
+def _packages() -> list[str]:
+    return sorted(f"{each.metadata['Name']} {each.version}" for each in importlib.metadata.distributions())
+
+
+def _gpu_models() -> list[str]:
+    """Each with its driver."""
+    survey = subprocess.run([COMMAND, "devices", "--json", "-"], capture_output=True, check=False)
+    devices = json.loads(survey.stdout)["devices"]
+    return sorted({f"{each['name']} {each['driver']}" for each in devices if each["id"].startswith("cuda")})
+
+
 class Log:
     """A folder with a file for each verdict, named after all that the verdict depends on. Any processes may share it."""
 
     def __init__(self, folder: Path, options: Mapping[str, Any], shared_files: list[Path]) -> None:
         self.folder = folder
-        self._common = hashlib.sha256(json.dumps([options, _library.__version__, sys.executable]).encode())
+        self._common = hashlib.sha256(json.dumps([options, _library.__version__, sys.executable, _packages()]).encode())
         for path in shared_files:
             self._common.update(hashlib.sha256(path.read_bytes()).digest())
         folder.mkdir(parents=True, exist_ok=True)
@@ -93,10 +106,14 @@ class Log:
         return self.folder / f"{key.hexdigest()[:32]}.json"
 
 
-def _read_logged(path: Path) -> Record | None:
+def _read_logged(path: Path, gpu_models: list[str]) -> Record | None:
     try:
         record: Record = json.loads(path.read_text())
     except (OSError, ValueError):
+        return None
+
+    # A machine with no GPU may be gathering the verdicts of others.
+    if record.pop("gpu_models", []) != gpu_models and gpu_models:
         return None
     # A task that could not run says nothing of the candidate, and may run next time.
     return record if record.get("lathe") == TASK_FORMAT and record.get("status") != "bad-input" else None
@@ -114,17 +131,19 @@ class Batch:
         self._settings = settings
         self._options = {name: settings.get(name) for name in _JUDGING_OPTIONS}
         self._paths: list[Path | None] = [None] * len(pairs)
+        self._gpu_models: list[str] = []
         self.records: dict[int, Record] = {}
 
     def resume(self) -> None:
         settings = self._settings
         helpers = _helper_files(Path(settings["candidate"]), {candidate for _, candidate in self._pairs})
+        self._gpu_models = _gpu_models()
         log = Log(Path(settings["log"]), self._options, helpers)
         for index, pair in enumerate(self._pairs):
             path = self._paths[index] = log.path_for(*pair)
             if settings["fresh"]:
                 path.unlink(missing_ok=True)
-            record = _read_logged(path)
+            record = _read_logged(path, self._gpu_models)
             if record:
                 self.records[index] = record
         if self.records:
@@ -152,7 +171,7 @@ class Batch:
 
         path = self._paths[index]
         if path:
-            _library.call("write_json", path=str(path), value=record)
+            _library.call("write_json", path=str(path), value={**record, "gpu_models": self._gpu_models})
             print(
                 f"[{len(self.records)}/{len(self._pairs)}] {record['candidate']}: {headline(record)}", file=sys.stderr
             )
