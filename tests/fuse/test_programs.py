@@ -80,6 +80,16 @@ class Programs(FuseTest):
         self.fuse("most.cu", "-I", PROGRAMS)
         self.assertIn("const int most = 32767;", (self.folder / "most.new.cu").read_text())
 
+    def test_lines_keep_their_numbers(self):
+        self.write("lines.cu", '#include <cstdio>\n#include "common.cuh"\n'
+                   "__global__ void mark(float *a) { a[THREAD] = a[THREAD] * 10 + __LINE__; }\n"
+                   "#define TWICE(a) mark<<<4096, 64>>>(a); \\\n mark<<<4096, 64>>>(a)\n"
+                   "int main() {\n float *a, first;\n cudaMalloc(&a, 4 << 18);\n cudaMemset(a, 0, 4 << 18);\n"
+                   " mark\n<<<4096, 64>>>(a);\n TWICE(\na);\n cudaMemcpy(&first, a, 4, cudaMemcpyDeviceToHost);\n"
+                   ' printf("%s:%d %g\\n", __FILE__, __LINE__, first);\n}\n')
+        self.assertIn("fused_1", self.fuse("lines.cu", "-I", PROGRAMS))
+        self.assertEqual(self.results(self.build("fused", "lines.new.cu"), ())[0], ["lines.cu:15 333"])
+
     def test_a_region_that_would_not_compile_takes_no_other_with_it(self):
         self.write("fixed.cu", '#include "common.cuh"\nstruct Fixed { float *const data;\n'
                    "__device__ float at(int i) const { return data[i]; } };\n"

@@ -214,6 +214,26 @@ typedef struct {
 
 static void assemble(Editor *editor, Assembly *assembly, const SourceFile *file, Text *out);
 
+static size_t count_line_breaks(const char *text, size_t length) {
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += text[i] == '\n';
+    return count;
+}
+
+/* Keeps __LINE__, __FILE__ and the compiler's messages as they are in the original. */
+static void add_line_directive(Text *out, const char *path, size_t line) {
+    path = replace_all(out->arena, replace_all(out->arena, path, "\\", "\\\\"), "\"", "\\\"");
+    path = replace_all(out->arena, replace_all(out->arena, path, "\n", "\\n"), "\r", "\\r");
+    if (out->length && out->data[out->length - 1] != '\n')
+        text_add(out, "\n");
+    text_format(out, "#line %zu \"%s\"\n", line, path);
+}
+
+static void resume_at(Text *out, const SourceFile *file, size_t offset) {
+    add_line_directive(out, path_relative(out->arena, file->path, "."), 1 + count_line_breaks(file->text.data, offset));
+}
+
 static const char *inclusion_text(Editor *editor, Assembly *assembly, const SourceFile *file,
                                   const Inclusion *inclusion) {
     Arena *arena = editor->emitter.arena;
@@ -240,6 +260,7 @@ static const char *inclusion_text(Editor *editor, Assembly *assembly, const Sour
     LIST_PUSH(arena, assembly->copied, included);
     Text copy = {.arena = arena};
     text_format(&copy, "/* start of %s */\n", path_name(included->path));
+    resume_at(&copy, included, 0);
     assemble(editor, assembly, included, &copy);
     text_format(&copy, "\n/* end of %s */", path_name(included->path));
 
@@ -272,6 +293,8 @@ static void assemble(Editor *editor, Assembly *assembly, const SourceFile *file,
         text_add_bytes(out, file->text.data + at, MAX(change->begin, at) - at);
         text_add(out, change->text);
         at = MAX(at, change->end);
+        if (strchr(change->text, '\n') || memchr(file->text.data + change->begin, '\n', change->end - change->begin))
+            resume_at(out, file, at);
     }
     text_add_bytes(out, file->text.data + at, file->text.size_bytes - at);
 }
@@ -374,6 +397,7 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
 
     add_settings(emitter, out, defines);
     text_format(out, "\n/* ---- %s ---- */\n", path_name(file->path));
+    resume_at(out, file, 0);
     return true;
 }
 
@@ -467,6 +491,8 @@ bool emit_program(Application *application, FusionPlan plan, Strings defines, Fu
         assemble(&editor, &(Assembly){*file}, *file, &text);
         if (has_new_code) {
             text_add(&text, "\n");
+            add_line_directive(&text, arena_format(arena, "%s, fused", path_name((*file)->path)),
+                               count_line_breaks(text.data, text.length) + 2);
             add_late_switch_tests(&application->sources, &text, defines);
         }
         add_new_code(&editor.emitter, &text, *file);
