@@ -273,7 +273,7 @@ static bool apply_flag(CcParser *parser, const CcFlag *flag, const char *value, 
         invocation->cuda.disables_fma = equal(value, "false");
         break;
     case SET_FLUSHING:
-        invocation->cuda.flushes_to_zero = equal(value, "true");
+        invocation->cuda.flushing = equal(value, "true") ? FLUSH_ALWAYS : FLUSH_NEVER;
         break;
     case SET_RELOCATABLE:
         invocation->cuda.is_relocatable = equal(value, "true");

@@ -20,7 +20,7 @@ static const Option options[] = {
     {12, 0, "gpu-architecture", "sm_NN", "set __CUDA_ARCH__, which is 700 unless this is higher"},
     {13, 0, "relocatable-device-code", "true", "let files use each other's device functions and variables"},
     {14, 0, "fmad", "false", "do not fuse products and sums"},
-    {15, 0, "use_fast_math", NULL, "use the approximate sinf, expf, logf and their kin"},
+    {15, 0, "use_fast_math", NULL, "use the approximate sinf, expf, logf and their kin; implies -ftz=true"},
     {16, 0, "compiler-options", "LIST", "options for the host's compiler; also -Xcompiler"},
     {17, 0, "linker-options", "LIST", "options for the linker; also -Xlinker"},
     {18, 0, "clang-home", "FOLDER", "use this installation of clang"},

@@ -12,6 +12,15 @@ typedef enum {
     FORM_STEPS,  /* a work-item for each thread, under a scheduler that all of them return to at each sync point */
 } KernelForm;
 
+/* How a fence reaches other blocks. */
+typedef enum {
+    FENCE_OPENCL, /* with the scope of the device, from OpenCL C 2.0 on */
+    FENCE_NATIVE, /* the driver compiles for the host's processor, and has its fence */
+    FENCE_PTX,
+    FENCE_NEEDLESS, /* a simulator keeps all accesses in order */
+    FENCE_MISSING,
+} FenceKind;
+
 enum { MAX_WINDOWS = 16 };
 
 /* Instructions that are to be sync points; lockstep/lockstep.h says why. */
@@ -21,6 +30,8 @@ typedef LIST(unsigned) LockstepPoints;
 typedef struct {
     bool is_cpu;
     bool has_double, has_atomics_64, has_exact_divide;
+    bool lacks_subnormals; /* of floats */
+    FenceKind fences;
     bool rewrites_barriers;   /* the driver turns barriers into loops over work-items, as for a CPU */
     bool has_inline_ptx;      /* NVIDIA's driver */
     bool has_sub_groups;      /* of 32 work-items on request, with shuffles */
@@ -60,7 +71,7 @@ typedef struct {
     size_t static_shared_bytes, dynamic_shared_offset;
     bool shared_is_argument;
     size_t exchange_bytes; /* of local memory that the kernel takes beside shared memory, for warp operations */
-    bool has_fences;       /* which are right between blocks only from OpenCL C 2.0 on */
+    bool has_fences;       /* of the kind FENCE_OPENCL, which need that version of the language */
     size_t frame_bytes;    /* a thread's local memory */
     bool reports;          /* it may print or fault, through the control block of translate/control.h */
     bool uses_heap, prints;

@@ -32,14 +32,21 @@ kernel.o: kernel.cu
     def test_subnormals_and_negative_constants(self):
         self.write("edges.cu", r"""
 #include <cstdio>
-__global__ void edges(float tiny) { printf("%d %u\n", __float_as_int(tiny * tiny) != 0, (unsigned)-1.f + 5); }
+__global__ void edges(float tiny) {
+    const float results[] = {tiny * tiny, __fmul_rn(tiny, tiny), fmaf(tiny, tiny, 0), powf(tiny, 2.1f), ldexpf(tiny, -70)};
+    for (float result : results)
+        printf("%d", __float_as_int(result) != 0);
+    printf(" %u\n", (unsigned)-1.f + 5);
+}
 int main() {
     edges<<<1, 1>>>(1e-20f);
     return cudaDeviceSynchronize();
 }
 """)
-        self.assertEqual(self.cocl("edges.cu", "--run").stdout, "1 5\n")
-        self.assertEqual(self.cocl("edges.cu", "-ftz=true", "--run").stdout, "0 5\n")
+        self.assertEqual(self.cocl("edges.cu", "--run").stdout, "11111 5\n")
+        self.assertEqual(self.cocl("edges.cu", "--use_fast_math", "--run").stdout, "00000 5\n")
+        self.cocl("edges.cu", "-ftz=false", "--use_fast_math", "-ptx")
+        self.assertNotIn(".ftz", (self.folder / "edges.ptx").read_text())
 
     def test_libraries(self):
         self.write_program()

@@ -141,6 +141,21 @@ static void test_a_fence_reaches_other_blocks(void **state) {
     }
 }
 
+static void assert_refused(const char *body, TranslateTarget target, const char *cause) {
+    const PtxModule *module = parse(arena_format(&arena, PTX_HEADER ".entry k() { .reg .f32 x; %s }", body));
+    target.windows = target.block[0] = target.block[1] = target.block[2] = 1;
+    TranslatedKernel result;
+    FAILS_WITH(translate_kernel(&arena, module, module->kernels.items[0], &target, &result, &err), cause);
+}
+
+static void test_what_the_device_would_get_wrong_is_refused(void **state) {
+    (void)state;
+    TranslateTarget target = {.fences = FENCE_MISSING, .lacks_subnormals = true};
+    assert_refused("membar.gl;", target, "__threadfence");
+    assert_refused("mul.f32 x, x, x;", target, "-ftz=true");
+    assert_false(translate_body(".reg .f32 x; membar.cta; mul.ftz.f32 x, x, x;", target).result.has_fences);
+}
+
 static void test_a_float_is_widened_without_doubles(void **state) {
     (void)state;
     static const char body[] = ".reg .f64 d; ld.global.b32 v, [a]; cvt.f64.f32 d, v; st.global.f64 [a], d;";
@@ -158,6 +173,7 @@ int main(void) {
         cmocka_unit_test(test_the_exchange_gives_way_to_shared_memory),
         cmocka_unit_test(test_barriers_in_branches_avoid_a_driver_that_rewrites_them),
         cmocka_unit_test(test_a_fence_reaches_other_blocks),
+        cmocka_unit_test(test_what_the_device_would_get_wrong_is_refused),
         cmocka_unit_test(test_a_float_is_widened_without_doubles),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

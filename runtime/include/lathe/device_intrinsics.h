@@ -43,7 +43,7 @@ __LATHE_FUNCTION(double, __hiloint2double, (int high, int low),
 /* Rounding modes */
 
 #define __LATHE_ROUNDED_CONVERSIONS(mode, ptx, integer, I, i, integer_tag)                                             \
-    __LATHE_PTX_1(__float2##integer##_##mode, "cvt." ptx "i." integer_tag ".f32", I, i, float, "f")                    \
+    __LATHE_PTX_1(__float2##integer##_##mode, "cvt." ptx "i" __LATHE_FTZ "." integer_tag ".f32", I, i, float, "f")     \
     __LATHE_PTX_1(__double2##integer##_##mode, "cvt." ptx "i." integer_tag ".f64", I, i, double, "d")                  \
     __LATHE_PTX_1(__##integer##2float_##mode, "cvt." ptx ".f32." integer_tag, float, "f", I, i)                        \
     __LATHE_PTX_1(__##integer##2double_##mode, "cvt." ptx ".f64." integer_tag, double, "d", I, i)
@@ -61,10 +61,10 @@ __LATHE_FUNCTION(double, __hiloint2double, (int high, int low),
     __LATHE_ROUNDED_CONVERSIONS(mode, ptx, uint, unsigned, "r", "u32")                                                 \
     __LATHE_ROUNDED_CONVERSIONS(mode, ptx, ll, long long, "l", "s64")                                                  \
     __LATHE_ROUNDED_CONVERSIONS(mode, ptx, ull, unsigned long long, "l", "u64")                                        \
-    __LATHE_PTX_1(__double2float_##mode, "cvt." ptx ".f32.f64", float, "f", double, "d")                               \
-    __LATHE_ROUNDED_ARITHMETIC(mode, ptx, f, float, "f", ".f32")                                                       \
+    __LATHE_PTX_1(__double2float_##mode, "cvt." ptx __LATHE_FTZ ".f32.f64", float, "f", double, "d")                   \
+    __LATHE_ROUNDED_ARITHMETIC(mode, ptx, f, float, "f", __LATHE_FTZ ".f32")                                           \
     __LATHE_ROUNDED_ARITHMETIC(mode, ptx, d, double, "d", ".f64")                                                      \
-    __LATHE_PTX_3(__fmaf_##mode, "fma." ptx ".f32", float, float, "f")                                                 \
+    __LATHE_PTX_3(__fmaf_##mode, "fma." ptx __LATHE_FTZ ".f32", float, float, "f")                                     \
     __LATHE_PTX_3(__fmaf_ieee_##mode, "fma." ptx ".f32", float, float, "f")                                            \
     __LATHE_PTX_3(__fma_##mode, "fma." ptx ".f64", double, double, "d")
 
@@ -92,17 +92,17 @@ static __LATHE_DEVICE float __frsqrt_rn(float x) {
 
 /* Fast math */
 
-__LATHE_FUNCTION(float, __sinf, (float x), __nvvm_sin_approx_f(x))
-__LATHE_FUNCTION(float, __cosf, (float x), __nvvm_cos_approx_f(x))
-__LATHE_FUNCTION(float, __fdividef, (float x, float y), __nvvm_div_approx_f(x, y))
+__LATHE_FUNCTION(float, __sinf, (float x), __LATHE_NVVM_FLOAT(sin_approx)(x))
+__LATHE_FUNCTION(float, __cosf, (float x), __LATHE_NVVM_FLOAT(cos_approx)(x))
+__LATHE_FUNCTION(float, __fdividef, (float x, float y), __LATHE_NVVM_FLOAT(div_approx)(x, y))
 __LATHE_FUNCTION(float, __tanf, (float x), __fdividef(__sinf(x), __cosf(x)))
 __LATHE_FUNCTION(float, __tanhf, (float x), tanhf(x))
-__LATHE_FUNCTION(float, __expf, (float x), __nvvm_ex2_approx_f(x * 1.44269504F))
-__LATHE_FUNCTION(float, __exp10f, (float x), __nvvm_ex2_approx_f(x * 3.32192809F))
-__LATHE_FUNCTION(float, __log2f, (float x), __nvvm_lg2_approx_f(x))
+__LATHE_FUNCTION(float, __expf, (float x), __LATHE_NVVM_FLOAT(ex2_approx)(x * 1.44269504F))
+__LATHE_FUNCTION(float, __exp10f, (float x), __LATHE_NVVM_FLOAT(ex2_approx)(x * 3.32192809F))
+__LATHE_FUNCTION(float, __log2f, (float x), __LATHE_NVVM_FLOAT(lg2_approx)(x))
 __LATHE_FUNCTION(float, __logf, (float x), __log2f(x) * 0.693147181F)
 __LATHE_FUNCTION(float, __log10f, (float x), __log2f(x) * 0.301029996F)
-__LATHE_FUNCTION(float, __powf, (float x, float y), __nvvm_ex2_approx_f(y *__log2f(x)))
+__LATHE_FUNCTION(float, __powf, (float x, float y), __LATHE_NVVM_FLOAT(ex2_approx)(y *__log2f(x)))
 __LATHE_FUNCTION(float, __saturatef, (float x), fminf(fmaxf(x, 0), 1))
 __LATHE_FUNCTION(void, __sincosf, (float x, float *sine, float *cosine), (void)(*sine = __sinf(x), *cosine = __cosf(x)))
 

@@ -11,18 +11,33 @@
 #define __LATHE_LIBM extern "C" __LATHE_DEVICE
 #define __LATHE_OPENCL extern "C" __device__ __attribute__((const, nothrow))
 
+/* Under -ftz=true, an operation on floats takes a subnormal operand or result for zero. */
+#ifdef __LATHE_FTZ__
+#define __LATHE_FTZ ".ftz"
+#define __LATHE_NVVM_FLOAT(name) __nvvm_##name##_ftz_f
+static __LATHE_DEVICE float __lathe_flushf(float x) {
+    unsigned bits = __builtin_bit_cast(unsigned, x);
+    return __builtin_bit_cast(float, bits & 0x7F800000 ? bits : bits & 0x80000000);
+}
+#else
+#define __LATHE_FTZ ""
+#define __LATHE_NVVM_FLOAT(name) __nvvm_##name##_f
+#define __lathe_flushf(x) (x)
+#endif
+#define __lathe_flush(x) (x)
+
 /* Applies a macro to float (suffix f, tag f32) and to double. */
 #define __LATHE_EACH_FLOAT(M, ...) M(float, f, f32, __VA_ARGS__) M(double, , f64, __VA_ARGS__)
 
 #define __LATHE_OPENCL_1(T, f, tag, name)                                                                              \
     __LATHE_OPENCL T __lathe_cl_##name##_##tag##_##tag(T);                                                             \
     __LATHE_LIBM T name##f(T x) {                                                                                      \
-        return __lathe_cl_##name##_##tag##_##tag(x);                                                                   \
+        return __lathe_flush##f(__lathe_cl_##name##_##tag##_##tag(__lathe_flush##f(x)));                               \
     }
 #define __LATHE_OPENCL_2(T, f, tag, name)                                                                              \
     __LATHE_OPENCL T __lathe_cl_##name##_##tag##_##tag##_##tag(T, T);                                                  \
     __LATHE_LIBM T name##f(T x, T y) {                                                                                 \
-        return __lathe_cl_##name##_##tag##_##tag##_##tag(x, y);                                                        \
+        return __lathe_flush##f(__lathe_cl_##name##_##tag##_##tag##_##tag(__lathe_flush##f(x), __lathe_flush##f(y)));  \
     }
 #define __LATHE_BUILTIN_1(T, f, tag, name)                                                                             \
     __LATHE_LIBM T name##f(T x) {                                                                                      \
@@ -72,19 +87,19 @@ __LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, fmax)
 __LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, copysign)
 
 __LATHE_LIBM float sqrtf(float x) {
-    return __nvvm_sqrt_rn_f(x);
+    return __LATHE_NVVM_FLOAT(sqrt_rn)(x);
 }
 __LATHE_LIBM double sqrt(double x) {
     return __nvvm_sqrt_rn_d(x);
 }
 __LATHE_LIBM float fmaf(float x, float y, float z) {
-    return __nvvm_fma_rn_f(x, y, z);
+    return __LATHE_NVVM_FLOAT(fma_rn)(x, y, z);
 }
 __LATHE_LIBM double fma(double x, double y, double z) {
     return __nvvm_fma_rn_d(x, y, z);
 }
 __LATHE_LIBM float rsqrtf(float x) {
-    return __nvvm_rsqrt_approx_f(x);
+    return __LATHE_NVVM_FLOAT(rsqrt_approx)(x);
 }
 __LATHE_LIBM double rsqrt(double x) {
     return 1 / sqrt(x);
@@ -95,10 +110,12 @@ __LATHE_LIBM double rsqrt(double x) {
     __LATHE_OPENCL T __lathe_cl_ldexp_##tag##_##tag##_s32(T, int);                                                     \
     __LATHE_OPENCL int __lathe_cl_ilogb_s32_##tag(T);                                                                  \
     __LATHE_LIBM T pow##f(T x, T y) {                                                                                  \
-        return __builtin_constant_p(y) && y == 2 ? x * x : __lathe_cl_pow_##tag##_##tag##_##tag(x, y);                 \
+        if (__builtin_constant_p(y) && y == 2)                                                                         \
+            return x * x;                                                                                              \
+        return __lathe_flush##f(__lathe_cl_pow_##tag##_##tag##_##tag(__lathe_flush##f(x), __lathe_flush##f(y)));       \
     }                                                                                                                  \
     __LATHE_LIBM T ldexp##f(T x, int n) {                                                                              \
-        return __lathe_cl_ldexp_##tag##_##tag##_s32(x, n);                                                             \
+        return __lathe_flush##f(__lathe_cl_ldexp_##tag##_##tag##_s32(__lathe_flush##f(x), n));                         \
     }                                                                                                                  \
     __LATHE_LIBM T scalbn##f(T x, int n) {                                                                             \
         return ldexp##f(x, n);                                                                                         \

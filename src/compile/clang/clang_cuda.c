@@ -1,7 +1,7 @@
-/* The passes. Each is one run of clang, unless a workaround has to edit its IR; then it is two. */
+/* The passes. The device pass stops at the unoptimised IR, which is corrected before a second run of clang goes on. */
 #include "compile/clang/clang_cuda.h"
 
-#include "compile/clang/constant_conversions.h"
+#include "compile/clang/float_conversions.h"
 #include "compile/clang/ir_workarounds.h"
 #include "compile/clang/mbarrier.h"
 #include "compile/clang/merged_stores.h"
@@ -33,47 +33,44 @@ static const char *emit_ir(Arena *arena, ClangRun *run, ClangOutput *output, Err
     return file_read_text(arena, path, CLANG_LARGEST_OUTPUT_BYTES, err);
 }
 
-/* The first two optimisations that this turns off split vector loads and hide strides from the driver's compiler, which
- * unrolls for itself. */
-static void add_optimizer_flags(Arena *arena, Strings *flags) {
-    STRINGS_ADD(arena, flags, "-mllvm", "-unroll-runtime=false", "-mllvm", "-simplifycfg-sink-common=false");
-
-    /* After `if (lane == 0) x = v;` the other lanes must load x later, and not in an `else` of the optimiser's making.
-     */
-    STRINGS_ADD(arena, flags, "-mllvm", "-enable-load-pre=false");
-}
-
-/* Writes the PTX again if the IR needs correcting. After a crash, the likely cause is 128-bit arithmetic, or a
- * pointer's initial value. */
-static bool compile_corrected_ir(Arena *arena, ClangRun run, const Map *merged_lines, const char *ptx_path,
-                                 ClangOutput *output, Error *err) {
-    bool follows_crash = run.has_crashed;
+static const char *emit_device_ir(Arena *arena, ClangRun run, bool has_wide_helpers, ClangOutput *output, Error *err) {
     run.output_flags = (Strings){0};
     STRINGS_ADD(arena, &run.output_flags, "-Xclang", "-disable-llvm-passes", SATURATING_CONVERSIONS_FLAG);
-    if (follows_crash)
+    if (has_wide_helpers)
         STRINGS_ADD(arena, &run.code_flags, "-D__LATHE_WIDE_HELPERS__");
 
-    ClangOutput first_output = *output;
     const char *ir = emit_ir(arena, &run, output, err);
-    if (!ir)
-        return false;
+    return ir ? correct_device_ir(arena, convert_floats_as_nvcc(arena, ir), has_wide_helpers) : NULL;
+}
 
-    bool has_folded;
-    ir = fold_constant_conversions(arena, ir, &has_folded);
-    const char *corrected = correct_device_ir(arena, ir, follows_crash);
-    if (!corrected && !has_folded && !merged_lines->count) {
-        *output = first_output;
-        return !follows_crash;
-    }
-    ir = keep_stores_on_lines(arena, corrected ? corrected : ir, merged_lines);
-
+static const char *generate_ptx(Arena *arena, ClangRun *run, const char *ir, ClangOutput *output, Error *err) {
+    const char *path = path_join(arena, run->scratch, "device.ptx");
     Strings flags = {0};
     STRINGS_ADD(arena, &flags, "-cc1", "-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_70", "-target-feature",
                 "+ptx63", "-O3", "-vectorize-loops", "-vectorize-slp", "-fno-verbose-asm", "-no-integrated-as",
                 "-fno-dwarf-directory-asm", "-mllvm",
-                run.request->disables_fma ? "-nvptx-fma-level=0" : "-nvptx-fma-level=2", "-S", "-o", ptx_path);
-    add_optimizer_flags(arena, &flags);
-    return clang_run_on_ir(arena, &run, ir, flags, output, err);
+                run->request->disables_fma ? "-nvptx-fma-level=0" : "-nvptx-fma-level=2", "-S", "-o", path);
+
+    /* These two split vector loads and hide strides from the driver's compiler, which unrolls for itself. */
+    STRINGS_ADD(arena, &flags, "-mllvm", "-unroll-runtime=false", "-mllvm", "-simplifycfg-sink-common=false");
+    /* After `if (lane == 0) x = v;` the other lanes must load x later, not in an `else` of the optimiser's making. */
+    STRINGS_ADD(arena, &flags, "-mllvm", "-enable-load-pre=false");
+
+    if (!clang_run_on_ir(arena, run, ir, flags, output, err))
+        return NULL;
+    return file_read_text(arena, path, CLANG_LARGEST_OUTPUT_BYTES, err);
+}
+
+static const char *compile_to_ptx(Arena *arena, ClangRun *run, bool has_wide_helpers, ClangOutput *output, Error *err) {
+    const char *ir = emit_device_ir(arena, *run, has_wide_helpers, output, err);
+    const char *ptx = ir ? generate_ptx(arena, run, ir, output, err) : NULL;
+    if (!ptx)
+        return NULL;
+
+    Map merged_lines = find_merged_stores(arena, ptx);
+    if (!merged_lines.count)
+        return ptx;
+    return generate_ptx(arena, run, keep_stores_on_lines(arena, ir, &merged_lines), output, err);
 }
 
 bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output, Error *err) {
@@ -81,8 +78,6 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
     *output = (ClangOutput){.log = ""};
     if (!clang_run_start(arena, request, CLANG_DEVICE_PASS, &run, err))
         return false;
-
-    const char *path = path_join(arena, run.scratch, "device.ptx");
     STRINGS_ADD(arena, &run.code_flags, "-O3", "-gline-directives-only");
 
     /* Lanes often pass a shuffle a variable that only one of them has set. Clang would take that for undefined
@@ -91,28 +86,16 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
     STRINGS_ADD(arena, &run.code_flags, "-Xclang",
                 version == 14 ? "-disable-noundef-analysis" : "-no-enable-noundef-analysis");
 
-    add_optimizer_flags(arena, &run.output_flags);
-    STRINGS_ADD(arena, &run.output_flags, "-S", "-o", path);
-    if (!clang_run(arena, &run, output, err) && !run.has_crashed)
+    /* Where the back end crashes, the likely cause is 128-bit arithmetic. */
+    const char *written = compile_to_ptx(arena, &run, false, output, err);
+    if (!written && run.has_crashed)
+        written = compile_to_ptx(arena, &run, true, output, err);
+    if (!written)
         return false;
 
-    const char *first_ptx = run.has_crashed ? "" : file_read_text(arena, path, CLANG_LARGEST_OUTPUT_BYTES, err);
-    if (!first_ptx)
-        return false;
-
-    Map merged_lines = find_merged_stores(arena, first_ptx);
-    bool may_need_correcting = run.has_crashed || merged_lines.count || has_narrow_conversion(first_ptx) ||
-                               names_unfit_float(arena, output->dependencies) ||
-                               (version < 17 && has_unnamed_namespace(arena, output->dependencies));
-    if (may_need_correcting && !compile_corrected_ir(arena, run, &merged_lines, path, output, err))
-        return false;
-
-    Bytes written;
-    if (!file_read(arena, path, CLANG_LARGEST_OUTPUT_BYTES, &written, err))
-        return false;
     Text ptx = {.arena = arena};
     ptx_write_stamp(&ptx, request->arch, request->is_relocatable);
-    correct_clang_ptx(&ptx, lower_mbarriers(arena, written.data));
+    correct_clang_ptx(&ptx, lower_mbarriers(arena, written));
     output->ptx = (Bytes){ptx.data, ptx.length};
     return true;
 }

@@ -6,6 +6,8 @@
 
 #include "base/process.h"
 
+typedef enum { FLUSH_WITH_FAST_MATH, FLUSH_ALWAYS, FLUSH_NEVER } Flushing;
+
 typedef struct {
     const char *path;
     Strings options;        /* in clang's spelling, for both passes: -D, -I, -include, -std=, -fshort-enums... */
@@ -13,7 +15,7 @@ typedef struct {
     Strings device_options; /* for the device pass alone; see clang_cuda_share_host_macros */
     int arch;               /* 80 for sm_80: only sets __CUDA_ARCH__, which is never below 700 */
     bool fast_math;         /* as nvcc's --use_fast_math */
-    bool flushes_to_zero;   /* as nvcc's -ftz=true */
+    Flushing flushing;      /* of subnormal floats, as nvcc's -ftz */
     bool disables_fma;      /* as nvcc's --fmad=false */
     bool is_relocatable;    /* as nvcc's -rdc=true */
     const char *clang;      /* NULL: clang_find's */

@@ -8,8 +8,8 @@ static void add_device_flags(Arena *arena, const ClangCuda *request, Strings *fl
     STRINGS_ADD(arena, flags, "--cuda-device-only", "-Xclang", "-target-feature", "-Xclang", "+ptx63", "-fmath-errno");
     if (request->disables_fma)
         STRINGS_ADD(arena, flags, "-ffp-contract=off");
-    if (request->flushes_to_zero)
-        STRINGS_ADD(arena, flags, "-fgpu-flush-denormals-to-zero");
+    if (request->flushing == FLUSH_ALWAYS || (request->flushing == FLUSH_WITH_FAST_MATH && request->fast_math))
+        STRINGS_ADD(arena, flags, "-fgpu-flush-denormals-to-zero", "-D__LATHE_FTZ__");
     if (request->arch > PTX_BASE_ARCH)
         STRINGS_ADD(arena, flags, arena_format(arena, "-D__LATHE_ARCH__=%d0", request->arch));
     strings_add_all(arena, flags, request->device_options);

@@ -3,25 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/c_tokens.h"
-
-enum { LARGEST_SOURCE_BYTES = 1 << 30 };
-
-bool has_unnamed_namespace(Arena *arena, Strings files) {
-    LIST_EACH (path, files) {
-        Bytes source;
-        Error ignored;
-        if (!file_read(arena, *path, LARGEST_SOURCE_BYTES, &source, &ignored))
-            continue;
-
-        CLexer lexer = c_lexer(source.data);
-        for (CToken token = c_next_token(&lexer); token.kind != C_TOKEN_END; token = c_next_token(&lexer))
-            if (c_token_is(token, "namespace") && c_token_is(c_next_token(&lexer), "{"))
-                return true;
-    }
-    return false;
-}
-
 /* Before version 17, clang forgets that the host can reach a variable in an unnamed namespace, and folds it to its
  * initial value. It cannot fold an external one. */
 static const char *keep_unnamed_variable(Arena *arena, const char *line) {
@@ -58,30 +39,10 @@ static const char *call_wide_conversion(Arena *arena, const char *result, String
                         equal(to, "i128") ? from : to, from, words.items[2], metadata);
 }
 
-bool has_narrow_conversion(const char *ptx) {
-    static const char *const opcodes[] = {"cvt.rzi.u8.f", "cvt.rzi.s8.f", "cvt.rzi.u16.f", "cvt.rzi.s16.f"};
-    for (size_t i = 0; i < COUNT(opcodes); i++)
-        if (strstr(ptx, opcodes[i]))
-            return true;
-    return false;
-}
-
-/* nvcc converts a float to a char or a short by way of 32 bits, so a value that is out of range wraps. C++ leaves that
- * undefined, and clang's result spills into the neighbouring bits. "%c = fptoui float %x to i8" becomes two steps. */
-static const char *widen_conversion(Arena *arena, const char *result, Strings words, const char *metadata) {
-    if (words.count != 5 || (!equal(words.items[0], "fptoui") && !equal(words.items[0], "fptosi")))
-        return NULL;
-    if (!equal(words.items[4], "i8") && !equal(words.items[4], "i16"))
-        return NULL;
-
-    const char *wide = arena_format(arena, "%%wide.%s", strchr(result, '%') + 1);
-    return arena_format(arena, "  %s = %s %s %s to i32%s\n%s = trunc i32 %s to %s%s", wide, words.items[0],
-                        words.items[1], words.items[2], metadata, result, wide, words.items[4], metadata);
-}
-
-static const char *correct_instruction(Arena *arena, const char *line, bool has_wide_helpers) {
+/* LLVM would call its compiler runtime for these, which its PTX back end cannot do. */
+static const char *call_wide_helper(Arena *arena, const char *line) {
     const char *equals = starts_with(line, "  %") ? strstr(line, " = ") : NULL;
-    if (!equals || (!strstr(equals, " i128") && !starts_with(equals, " = fpto")))
+    if (!equals || !strstr(equals, " i128"))
         return NULL;
 
     const char *result = arena_copy(arena, line, equals - line), *operation = equals + strlen(" = ");
@@ -90,10 +51,6 @@ static const char *correct_instruction(Arena *arena, const char *line, bool has_
         metadata = strchr(operation, '\0');
     Strings words = split(arena, arena_copy(arena, operation, metadata - operation), ' ');
 
-    if (!has_wide_helpers || !strstr(equals, " i128"))
-        return widen_conversion(arena, result, words, metadata);
-
-    /* LLVM would call its compiler runtime for these, which its PTX back end cannot do. */
     const char *call = call_wide_division(arena, result, words, metadata);
     return call ? call : call_wide_conversion(arena, result, words, metadata);
 }
@@ -146,15 +103,15 @@ const char *correct_device_ir(Arena *arena, const char *ir, bool has_wide_helper
     bool has_changed = false;
     LIST_EACH (line, lines) {
         const char *corrected = keep_unnamed_variable(arena, *line);
-        if (!corrected)
-            corrected = correct_instruction(arena, *line, has_wide_helpers);
+        if (!corrected && has_wide_helpers)
+            corrected = call_wide_helper(arena, *line);
         if (corrected) {
             *line = corrected;
             has_changed = true;
         }
         has_changed |= wrap_inner_address(arena, lines, line);
     }
-    return has_changed ? strings_join(arena, lines, "\n") : NULL;
+    return has_changed ? strings_join(arena, lines, "\n") : ir;
 }
 
 /* Clang exports the static variables that the host uses. Their linker names have an L after their namespaces. */

@@ -4,14 +4,8 @@
 
 #include "ptx/ptx.h"
 
-/* Whether any of these source files could hold a variable that correct_device_ir has to keep. */
-bool has_unnamed_namespace(Arena *arena, Strings files);
-/* Whether the PTX converts a float to 8 or 16 bits, which correct_device_ir has to do as nvcc does. */
-bool has_narrow_conversion(const char *ptx);
-
-/* For the device pass's IR before optimisation. Keeps the variables of unnamed namespaces, widens those conversions,
- * and with `has_wide_helpers` turns the 128-bit operations that PTX lacks into calls of lathe/device_wide_integers.h.
- * Returns NULL if nothing had to change. */
+/* For the device pass's IR before optimisation. Keeps the variables of unnamed namespaces, and with `has_wide_helpers`
+ * turns the 128-bit operations that PTX lacks into calls of lathe/device_wide_integers.h. */
 const char *correct_device_ir(Arena *arena, const char *ir, bool has_wide_helpers);
 
 /* For the host pass's IR of relocatable code, whose device code is `module`. Lets the host's linker see what that

@@ -185,8 +185,6 @@ bool nvcc_compile(Arena *arena, const CudaJob *job, CudaOutput *output, Error *e
 static const struct {
     const char *prefix, *replacement;
 } clang_spellings[] = {
-    {"fmad=false", "-ffp-contract=off"},
-    {"ftz=true", "-fgpu-flush-denormals-to-zero"},
     {"disable-warnings", "-w"},
     {"fmad="},
     {"ftz="},
@@ -231,7 +229,12 @@ static ClangCuda clang_request(Arena *arena, const CompileRequest *request, cons
         STRINGS_ADD(arena, &clang.options, "-I", *folder);
 
     LIST_EACH (option, request->options) {
-        clang.fast_math |= equal(*option + strspn(*option, "-"), "use_fast_math");
+        const char *name = *option + strspn(*option, "-");
+        clang.fast_math |= equal(name, "use_fast_math");
+        clang.disables_fma |= equal(name, "fmad=false");
+        if (starts_with(name, "ftz="))
+            clang.flushing = equal(name, "ftz=true") ? FLUSH_ALWAYS : FLUSH_NEVER;
+
         const char *replacement = clang_spelling(*option);
         if (replacement)
             LIST_PUSH(arena, clang.options, replacement);

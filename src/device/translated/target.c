@@ -11,13 +11,26 @@ static size_t thread_stack_bytes(void) {
     return size_bytes;
 }
 
-/* OpenCL C 1.2 has no fence that reaches beyond a work-group. Version 2.0 has one, and 3.0 may. */
+/* OpenCL C 1.2 has no fence that reaches beyond a work-group. Version 2.0 has one, and 3.0 may. NULL if none has. */
 static const char *language_with_fences(Arena *arena, cl_device_id id) {
+    /* OpenCL 3.0's CL_DEVICE_ATOMIC_FENCE_CAPABILITIES, and two of its bits. */
+    enum { FENCE_CAPABILITIES = 0x1064, ORDER_SEQ_CST = 1 << 2, SCOPE_DEVICE = 1 << 5 };
     if (starts_with(opencl_device_text(arena, id, CL_DEVICE_OPENCL_C_VERSION), "OpenCL C 2."))
         return "CL2.0";
-    if (starts_with(opencl_device_text(arena, id, CL_DEVICE_VERSION), "OpenCL 3."))
-        return "CL3.0";
-    return "CL1.2";
+
+    uint64_t capabilities = opencl_device_number(id, FENCE_CAPABILITIES);
+    return capabilities & ORDER_SEQ_CST && capabilities & SCOPE_DEVICE ? "CL3.0" : NULL;
+}
+
+static FenceKind kind_of_fences(const TranslatedDevice *device, bool is_cpu) {
+    const char *platform = device->opencl.device.info.platform_name;
+    if (equal(platform, "NVIDIA CUDA"))
+        return FENCE_PTX;
+    if (equal(platform, "Oclgrind"))
+        return FENCE_NEEDLESS;
+    if (is_cpu && equal(platform, "Portable Computing Language"))
+        return FENCE_NATIVE;
+    return device->language_with_fences ? FENCE_OPENCL : FENCE_MISSING;
 }
 
 /* What goes beyond a GPU with plain OpenCL 1.2. */
@@ -32,8 +45,6 @@ static void add_extras(TranslatedDevice *device, Strings extensions, bool is_cpu
                              strings_contain(extensions, "cl_intel_required_subgroup_size");
 
     device->memory.shares_host_memory = is_cpu && opencl_device_number(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
-    if (!is_cpu)
-        device->language_with_fences = language_with_fences(&device->arena, id);
 }
 
 void translated_describe_target(TranslatedDevice *device) {
@@ -42,7 +53,10 @@ void translated_describe_target(TranslatedDevice *device) {
     Strings extensions = split(&device->arena, opencl_device_text(&device->arena, id, CL_DEVICE_EXTENSIONS), ' ');
     bool is_cpu = (opencl_device_number(id, CL_DEVICE_TYPE) & ~CL_DEVICE_TYPE_DEFAULT) == CL_DEVICE_TYPE_CPU;
 
+    device->language_with_fences = language_with_fences(&device->arena, id);
     device->target = (TranslateTarget){
+        .fences = kind_of_fences(device, is_cpu),
+        .lacks_subnormals = !(opencl_device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM),
         .rewrites_barriers = is_cpu,
         .has_double = info->has_double,
         .has_atomics_64 = strings_contain(extensions, "cl_khr_int64_base_atomics"),
@@ -57,7 +71,6 @@ void translated_describe_target(TranslatedDevice *device) {
         .block = {32, 1, 1},
         .form = translated_forced_form(),
     };
-    device->language_with_fences = "CL1.2";
     if (!translated_switch_is_on("LATHE_PLAIN_OPENCL"))
         add_extras(device, extensions, is_cpu);
 

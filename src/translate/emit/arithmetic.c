@@ -300,9 +300,21 @@ static void emit_row(Translation *t, unsigned flags, const char *expression) {
                     values[1] ? pack_halves(t, values[0], values[1]) : values[0]);
 }
 
+static void check_subnormals(Translation *t) {
+    const PtxInstruction *instruction = t->current;
+    bool computes = ptx_is(instruction, "add") || ptx_is(instruction, "sub") || ptx_is(instruction, "mul") ||
+                    ptx_is(instruction, "fma") || ptx_is(instruction, "div");
+    bool needs_subnormals = computes && instruction->opcode->types[0] == PTX_F32 && !ptx_has(instruction, "ftz");
+    if (needs_subnormals)
+        reject_kernel(t, "this device takes subnormal floats for zero (it lacks CL_FP_DENORM); compile with -ftz=true, "
+                         "under which NVIDIA's GPUs do so too");
+}
+
 void emit_arithmetic(Translation *t) {
     const char *key = key_of(t);
     PtxType type = t->current->opcode->types[0];
+    if (t->target->lacks_subnormals)
+        check_subnormals(t);
 
     for (size_t i = 0; i < COUNT(operations); i++) {
         if (key[0] != operations[i].key[0] || !equal(key, operations[i].key) || !row_fits(t, operations[i].flags))

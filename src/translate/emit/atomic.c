@@ -144,8 +144,8 @@ void emit_atomic(Translation *t) {
         ptx_has(instruction, "acquire") || ptx_has(instruction, "release") || ptx_has(instruction, "acq_rel");
     bool needs_fences = is_ordered && !t->target->has_inline_ptx;
     if (needs_fences)
-        emit_line(t, "FENCE();");
+        emit_memory_fence(t);
     for_each_space(t, ptx_types[instruction->opcode->types[0]].bits / 8, update_in);
     if (needs_fences)
-        emit_line(t, "FENCE();");
+        emit_memory_fence(t);
 }

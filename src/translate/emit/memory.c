@@ -166,14 +166,14 @@ void emit_load(Translation *t) {
     else
         for_each_space(t, access_bytes(t->current), load_from);
     if (is_ordered(t->current) && !t->target->has_inline_ptx)
-        emit_line(t, "FENCE();");
+        emit_memory_fence(t);
 }
 
 void emit_store(Translation *t) {
     if (!check_access(t))
         return;
     if (is_ordered(t->current) && !t->target->has_inline_ptx)
-        emit_line(t, "FENCE();");
+        emit_memory_fence(t);
     for_each_space(t, access_bytes(t->current), store_to);
     emit_trace_stored(t);
 }

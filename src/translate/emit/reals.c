@@ -37,8 +37,26 @@ const char *apply_ftz(Translation *t, PtxType type, const char *value) {
                        type == PTX_F16 || type == PTX_F16X2 ? "0x1p-14f" : "FLT_MIN");
 }
 
+/* Whether the operand is the result of arithmetic that has flushed it. */
+static bool is_flushed(const Translation *t, const PtxOperand *operand) {
+    static const char *flushing[] = {"add", "sub", "mul", "fma", "div", "sqrt", "ex2"};
+    if (operand->kind != PTX_REGISTER)
+        return false;
+
+    LIST_EACH (index, t->registers.items[operand->index].writers) {
+        const PtxInstruction *writer = &t->code.items[*index];
+        if (writer->opcode->types[0] != PTX_F32 || !ptx_has(writer, "ftz") ||
+            !strings_contain((Strings){flushing, COUNT(flushing)}, writer->opcode->name))
+            return false;
+    }
+    return true;
+}
+
 const char *read_real_source(Translation *t, unsigned index, PtxType type, unsigned half) {
     const char *value = read_source(t, index, type);
+    if (type == PTX_F32 && ptx_has(t->current, "ftz") && is_flushed(t, ptx_operand(t->current, index)))
+        return value;
+
     if (ptx_types[type].kind == 'h')
         value = half_to_float(t, type, value, half);
     return ptx_is_real(type) ? apply_ftz(t, type, value) : value;

@@ -173,7 +173,6 @@ static Definitions settings(Translation *t) {
     define(t, &list, "OFFSET_TYPE", target->offsets_32bit ? "uint" : "ulong");
     define(t, &list, "PARAMETER_SPACE", result->parameters_in_buffer ? "__global" : "__private");
 
-    define_number(t, &list, "ON_CPU", target->is_cpu);
     define_number(t, &list, "IS_TRACED", target->is_traced);
     define_number(t, &list, "TRACE_SITES", result->trace_sites.count);
     define(t, &list, "KERNEL_ATTRIBUTES", t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
@@ -237,7 +236,6 @@ void assemble_source(Translation *t) {
     const char *library = library_for(t->arena, &used);
     collect_identifiers(t->arena, "WINDOWS", &used); /* for the parameter block */
 
-    t->result->has_fences = map_get(&used, "FENCE");
     if (map_get(&used, "double") && !t->target->has_double) {
         t->current = NULL;
         reject_kernel(t, "its rounding needs doubles, which this device lacks (cl_khr_fp64)");

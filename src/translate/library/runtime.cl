@@ -13,17 +13,6 @@ __global uchar *opaque(__global uchar *pointer) {
     return (__global uchar *)bits;
 }
 
-/// FENCE
-#if ON_CPU && defined(__x86_64__)
-#define FENCE() __sync_synchronize()
-#elif __OPENCL_C_VERSION__ == 200 ||                                                                                   \
-    (defined(__opencl_c_atomic_scope_device) && defined(__opencl_c_atomic_order_seq_cst))
-#define FENCE()                                                                                                        \
-    atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, memory_scope_device)
-#else
-#define FENCE() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#endif
-
 /// Machine
 typedef struct {
     __global uchar *windows[WINDOWS];

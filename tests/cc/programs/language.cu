@@ -113,10 +113,17 @@ __global__ void convert_huge_constants(long long *out, const int *values, int co
     out[3] = (short)1e10f;
     out[4] = (long long)-HUGE_VAL;
     out[5] = (int)(values[0] * 1.5f) + (int)2.5f;
+
+    /* Only the optimiser learns that these are out of range. */
+    float power = 1;
+    for (int i = 0; i < 5; i++)
+        power *= 1000;
+    out[6] = (int)power;
+    out[7] = (unsigned char)(count == 2 ? 1 - power : 1.f) + 1;
 }
 
 static void huge_constants() {
-    long long *out = managed<long long>(6);
+    long long *out = managed<long long>(8);
     int *values = managed<int>(2);
     values[0] = -10;
     values[1] = -7;
@@ -125,6 +132,7 @@ static void huge_constants() {
 
     CHECK(out[0] == -7 && out[1] == 2147483647 && out[2] == 0 && out[3] == -1);
     CHECK(out[4] == -9223372036854775807LL - 1 && out[5] == -13);
+    CHECK(out[6] == 2147483647 && out[7] == 1);
 }
 
 int main() {
