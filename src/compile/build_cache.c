@@ -55,6 +55,7 @@ static Strings unscanned_files(Arena *arena, const SourceScan *scan, Strings fil
 void build_cache_store(const char *kind, Hash key, const SourceScan *scan, Strings files_read, Bytes bytes) {
     Arena arena = {0};
     Strings paths = unscanned_files(&arena, scan, files_read);
+    strings_add_all(&arena, &paths, scan_indirect_system_files(&arena, scan));
     EntryHeader header = {hash_of_stamps(paths), paths.count};
 
     Text entry = {.arena = &arena};

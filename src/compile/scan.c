@@ -74,9 +74,11 @@ static void search_for(Scanner *scanner, const char *name) {
         if (is_regular_file(path) && !leads_to_system_header(scanner, path, name))
             add_file_if_present(scanner, path);
     }
-    LIST_EACH (folder, scanner->system_search)
-        if (*name != '/')
-            hash_add_stamp(&scanner->scan->hash, path_join(arena, *folder, name));
+    for (size_t i = 0; i < scanner->system_search.count && *name != '/'; i++) {
+        const char *path = path_join(arena, scanner->system_search.items[i], name);
+        hash_add_stamp(&scanner->scan->hash, path);
+        LIST_PUSH(arena, scanner->scan->system_files, path);
+    }
 }
 
 /* `spelling` starts with "name" or <name>. */
@@ -368,6 +370,7 @@ bool request_scan(Arena *arena, const CompileRequest *request, SourceScan *scan,
     *scan = (SourceScan){.hash = hash_settings(arena, request), .is_complete = true};
     Scanner scanner = {arena, request, scan, .is_mentioned = NEW_ARRAY(arena, bool, request->defines.count + 1)};
     Strings included = plan_search(&scanner);
+    scan->system_folders = scanner.system_search;
     scan_defines(&scanner);
 
     LIST_PUSH(arena, scan->files, request->path);

@@ -71,6 +71,14 @@ class EveryNameChecks(CudaChecks):
             report = self.inspect(*flags)
             self.assertEqual((report["kernels"][0]["parameters"][0]["scalar"], report["cached"]), (scalar, cached))
 
+    def test_a_changed_header_is_seen_behind_one_of_the_toolkit(self):
+        self.write("k.cu", "#include <outer.h>\n__global__ void k(T x) {}")
+        self.write("toolkit/outer.h", "#include <inner.h>\n")
+        for spelling, scalar in ("int", "i32"), ("float", "f32"):
+            self.write("toolkit/inner.h", f"typedef {spelling} T;\n")
+            report = self.inspect("k.cu", "-I", "toolkit", env={"CUDA_INCLUDE_DIR": str(self.folder / "toolkit")})
+            self.assertEqual(report["kernels"][0]["parameters"][0]["scalar"], scalar)
+
     def test_a_changed_header_is_seen_through_links(self):
         self.write("project/k.cu", '#include "linked.h"\n__global__ void k(T x) {}')
         self.write("elsewhere/real.h", '#include "type.h"\n')

@@ -51,7 +51,8 @@ bool opencl_prepare(Arena *arena, const CompileRequest *request, const DeviceInf
 
     /* Lathe's cache of binaries and NVIDIA's go by the text and the options, so an option stands for the other inputs.
      * Where those are not all known, the clock makes it new each time. */
-    Hash inputs = scan->hash;
+    Hash inputs = scan->hash, stamps = hash_of_stamps(scan_indirect_system_files(arena, scan));
+    hash_add(&inputs, &stamps, sizeof stamps);
     if (!scan->is_complete)
         hash_add(&inputs, &(double){clock_seconds()}, sizeof(double));
     LIST_PUSH(arena, *options, arena_format(arena, "-DLATHE_HEADERS=0x%.16s", hash_hex(arena, inputs)));
