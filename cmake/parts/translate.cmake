@@ -1,6 +1,6 @@
 # The translator's OpenCL helpers are built in, since they are needed inside users' programs, wherever those are copied.
 set(translate_library_hex "0a")
-foreach(name arithmetic rounding runtime exchange trace)
+foreach(name arithmetic rounding runtime exchange matrix trace)
     set(path ${PROJECT_SOURCE_DIR}/src/translate/library/${name}.cl)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} hex HEX)

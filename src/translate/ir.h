@@ -16,6 +16,9 @@ typedef enum {
     SYNC_BARRIER,
 } SyncKind;
 
+/* The most that a lane gives to a matrix product. */
+enum { FRAGMENT_WORDS = 6 };
+
 /* Sets of memory spaces have the bit 1 << PtxSpace for each. Constant memory counts as global. */
 enum { IN_GLOBAL = 1 << PTX_GLOBAL, IN_SHARED = 1 << PTX_SHARED, IN_LOCAL = 1 << PTX_LOCAL, IN_PARAM = 1 << PTX_PARAM };
 
@@ -84,6 +87,7 @@ typedef struct {
     LIST(SharedPlace) shared;
     uint64_t stack_limit;
     bool has_subroutines;
+    bool publishes_fragments; /* from lower_matrices */
 
     /* From the analyses. */
     PtxFlow flow;

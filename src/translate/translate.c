@@ -84,6 +84,7 @@ static const Pass passes[] = {
     {check_kernel},
     {plan_interface},
     {flatten_calls, "flatten", verify_code},
+    {lower_matrices},
     {check_frame},
     {lay_out_shared},
     {hold_doubles_as_bits},

@@ -15,6 +15,8 @@ void emit_conversion(Translation *t);
 
 /* For the current instruction, where the device has no inline PTX. */
 void emit_memory_fence(Translation *t);
+void emit_matrix_product(Translation *t);
+void emit_matrix_move(Translation *t);
 void emit_load(Translation *t);
 void emit_store(Translation *t);
 void emit_async_copy(Translation *t);

@@ -152,6 +152,7 @@ static void define_exchange_features(Translation *t, Definitions *list) {
     define_number(t, list, "SCHEDULES_WARPS", schedules_warps);
     define_number(t, list, "HAS_PARTIAL_BARRIERS", t->has_partial_barriers);
     define_number(t, list, "IS_DIRECT", t->result->form == FORM_DIRECT);
+    define_number(t, list, "FRAGMENT_WORDS", t->publishes_fragments ? FRAGMENT_WORDS : 0);
     define(t, list, "EXCHANGE_SPACE", t->result->form == FORM_LOOPS ? "__private" : "__local");
 }
 

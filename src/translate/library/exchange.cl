@@ -52,6 +52,9 @@ uint lane_named(int lane, uint index, uint control) {
 typedef struct {
     uint state[SCHEDULED], value[32 * WARPS], mask[SCHEDULED], request[SCHEDULED], result[SCHEDULED];
     uint high[COMBINES_LANES ? 32 * WARPS : 1];
+#if FRAGMENT_WORDS
+    uint fragments[2][32 * WARPS][FRAGMENT_WORDS];
+#endif
     uint lowest[WARPS], active[WARPS], arrived[16], votes, verdict;
     uint releases, absent_lane_value; /* of a traced kernel; the former counts the barriers that were passed */
 } Exchange;

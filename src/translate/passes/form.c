@@ -33,6 +33,7 @@ static size_t exchange_bytes(const Translation *t) {
     if (t->result->form == FORM_LOOPS || t->target->has_inline_ptx || !(exchanges || is_scheduled))
         return 0;
     size_t warps = CEIL_DIV(t->threads, 32), thread_words = 1 + combines + is_scheduled * SCHEDULER_WORDS;
+    thread_words += t->publishes_fragments * 2 * FRAGMENT_WORDS;
     return 4 * warps * (32 * thread_words + 2) + BLOCK_BYTES;
 }
 

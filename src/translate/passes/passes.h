@@ -5,6 +5,7 @@
 #include "translate/ir.h"
 
 void flatten_calls(Translation *t);
+void lower_matrices(Translation *t);
 void lay_out_shared(Translation *t);
 void hold_doubles_as_bits(Translation *t);
 /* May be run again, once more instructions are known to be sync points. */
