@@ -4,8 +4,9 @@ Each kernel gets seeded one-line mutations, and several right variants. A mutant
 if it compiles to its kernel's own code, or if mutants/equivalent.txt says why it computes the same. Beside Lathe stands
 numpy.allclose, on the outputs of the mutant and of its kernel for the case's one draw.
 
---corpus adds the public kernels, as for bench_public.py. $LATHE_DEVICE chooses the device. A mutant may never end, so
-a GPU gets only those that ended on a CPU: give it the log of that run with --ended-in.
+--corpus adds the public kernels, as for bench_public.py; `hecbench` is a checkout of zjin-lcf/HeCBench.
+$LATHE_DEVICE chooses the device. A mutant may never end, so a GPU gets only those that ended on a CPU:
+give it the log of that run with --ended-in.
 """
 
 import argparse
@@ -26,7 +27,7 @@ try:
 except ImportError:
     print(f"skipped: {sys.executable} has no NumPy")
     sys.exit(0)
-from bench_public import HERE, LATHE, entries
+from bench_public import HERE, LATHE, chosen_corpora, entries
 from mutants.mutations import chosen_mutations
 
 Record = dict[str, Any]
@@ -76,7 +77,9 @@ def own_kernels() -> list[Kernel]:
 
 def public_kernels(corpora: dict[str, str]) -> list[Kernel]:
     kernels = []
-    for corpus, name, *words in (entry for entry in entries() if entry[0] in corpora):
+    held_out = entries(HERE / "mutants" / "held_out.txt")
+    listed = entries() + entries(HERE / "mutants" / "hecbench.txt") + held_out
+    for corpus, name, *words in (entry for entry in listed if entry[0] in corpora):
         file = Path(corpora[corpus]).resolve() / name
         places = {"file": file, "folder": file.parent, "corpus": Path(corpora[corpus]).resolve()}
         flags = [word.format(**places, python=HERE / "public" / "references.py") for word in words]
@@ -88,7 +91,8 @@ def public_kernels(corpora: dict[str, str]) -> list[Kernel]:
             else re.findall(r"__(?:global__|kernel)\s+void\s+(\w+)", source)[0]
         )
         suffix = ".cl" if file.suffix == ".cl" else ".cu"
-        kernels.append(Kernel(named.split("<")[0], corpus, suffix, source, [*flags, "-I", str(file.parent)]))
+        group = "the held-out set" if [corpus, name, *words] in held_out else corpus
+        kernels.append(Kernel(named.split("<")[0], group, suffix, source, [*flags, "-I", str(file.parent)]))
     return kernels
 
 
@@ -166,6 +170,10 @@ class Session:
                     {"name": name, **about, "family": None, **describe(*run(kernel, source, flags, outputs), right)}
                 )
 
+        # Where the kernel itself fails, every mutant would count as caught.
+        if self.records.get(f"{kernel.name}:as written", original)["status"] != "ok":
+            return
+
         on_gpu = (original.get("device") or {}).get("is_gpu")
         for name, mutation in mutants.items():
             if not self.is_due(name) or (on_gpu and name not in self.ended):
@@ -201,7 +209,8 @@ def report(records: list[Record]) -> bool:
     for family in sorted({record["family"] for record in wrong}):
         print_row(f"  {family}", [record for record in wrong if record["family"] == family])
     print_row("wrong mutants", wrong)
-    print_row("  of public kernels", [record for record in wrong if record["corpus"] != "own"])
+    for corpus in sorted(set(kernels.values())):
+        print_row(f"  of {corpus}", [record for record in wrong if record["corpus"] == corpus])
     print_row("equivalent mutants", equivalent)
     print_row("right variants", variants)
     print("first finding:", dict(Counter(record["draw"] or record["found"] for record in wrong).most_common()))
@@ -219,6 +228,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", action="append", default=[], metavar="NAME=FOLDER")
     parser.add_argument("--only", default="", help="the variants and mutants whose names match this pattern")
+    parser.add_argument(
+        "--group", default="", help="the kernels whose corpus, `own` or `held-out` matches this pattern"
+    )
     parser.add_argument("--mutants", type=int, default=6, help="of each kernel")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
@@ -227,7 +239,8 @@ def main() -> int:
     parser.add_argument("--ended-in", type=Path, action="append", default=[], metavar="LOG")
     options = parser.parse_args()
 
-    kernels = own_kernels() + public_kernels(dict(item.split("=", 1) for item in options.corpus))
+    kernels = own_kernels() + public_kernels(chosen_corpora(options.corpus))
+    kernels = [kernel for kernel in kernels if re.search(options.group, kernel.corpus)]
     session = Session(options)
     with ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(session.try_kernel, kernels))

@@ -1,7 +1,8 @@
 """Runs public kernels from their unchanged files, by the flags in public/kernels.txt, and checks them.
 
 --corpus NAME=FOLDER names a checkout of karpathy/llm.c (llm.c), NVIDIA/cuda-samples (cuda-samples) or Rodinia 3.1
-(rodinia); one that is not given is skipped. $LATHE_DEVICE chooses the device.
+(rodinia); one that is not given is skipped. $LATHE_CORPORA may name a folder that holds them under those names.
+$LATHE_DEVICE chooses the device.
 """
 
 import argparse
@@ -17,9 +18,16 @@ HERE = Path(__file__).resolve().parent
 LATHE = Path(os.environ.get("LATHE_BUILD", HERE.parent / "build")) / "bin" / "lathe"
 
 
-def entries() -> list[list[str]]:
-    text = re.sub(r"\n +", " ", (HERE / "public" / "kernels.txt").read_text())
+def entries(path: Path = HERE / "public" / "kernels.txt") -> list[list[str]]:
+    text = re.sub(r"\n +", " ", path.read_text())
     return [line.split() for line in text.splitlines() if line and not line.startswith("#")]
+
+
+def chosen_corpora(stated: list[str]) -> dict[str, str]:
+    """The folders in $LATHE_CORPORA, by their names, and those that --corpus gives."""
+    shared = os.environ.get("LATHE_CORPORA")
+    found = {folder.name: str(folder) for folder in Path(shared).resolve().iterdir()} if shared else {}
+    return found | dict(item.split("=", 1) for item in stated)
 
 
 def run(entry: list[str], corpus: Path, extra: list[str]) -> tuple[bool, str]:
@@ -42,7 +50,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=1, help="more than 1 spoils the times")
     parser.add_argument("extra", nargs="*", help="more flags for `lathe run`, after --")
     options = parser.parse_args()
-    corpora = dict(item.split("=", 1) for item in options.corpus)
+    corpora = chosen_corpora(options.corpus)
     chosen = [entry for entry in entries() if entry[0] in corpora and re.search(options.only, " ".join(entry))]
     if not chosen:
         print("skipped: give a corpus with --corpus NAME=FOLDER")
