@@ -1,4 +1,4 @@
-"""The checks that only a GPU gets: patterns in shared memory, delayed warps, and draws made by kernels."""
+"""The checks that only a GPU gets: patterns in shared memory, delayed and traced warps, and draws made by kernels."""
 
 from support import LatheTest, main
 
@@ -16,6 +16,25 @@ __global__ void neighbours(int bug, const float *x, float *y) {
     y[t] = expf(other) + fminf(tile[1][t], 1);
     tile[0][t] = -1;
 }
+__global__ void rotate(int bug, const float *x, float *y) {
+    __shared__ float tile[64];
+    __shared__ volatile float sums[32];
+    __shared__ int flag;
+    int t = threadIdx.x;
+    tile[t] = x[t];
+    flag = 1;
+    if (bug == 2) ((volatile float *)tile)[t - 2 * (int)blockDim.x] = 0;
+    __syncthreads();
+    float other = tile[t ^ 1];
+    if (bug != 1) __syncwarp();
+    tile[t] = other;
+    __syncthreads();
+    if (t < 32) {
+        sums[t] = 0;
+        sums[t] += sums[t ^ 1];
+    }
+    y[t] = tile[t] * flag;
+}
 __global__ void clamp_below(int bug, const float *x, float *y) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     y[i] = bug && x[i] == 0 ? 1 : fmaxf(x[i], 0);
@@ -24,6 +43,7 @@ __global__ void clamp_below(int bug, const float *x, float *y) {
 REFERENCES = """
 import numpy as np
 def neighbours(x): return np.exp(x[::-1].astype(float))
+def rotate(x): return x[np.arange(64) ^ 1]
 def clamp_below(x): return np.maximum(x, 0)
 """
 
@@ -43,6 +63,10 @@ class OnAGpu(LatheTest):
         self.assertEqual(self.errors("neighbours", 0, *flags), [])
         self.assertTrue({"race", "mismatch", "uninitialized-read"} & {*self.errors("neighbours", 1, *flags)})
         self.assertTrue({"mismatch", "uninitialized-read"} & {*self.errors("neighbours", 2, *flags)})
+
+    def test_faults_in_shared_memory_that_change_no_result(self):
+        flags = ("-a", "x=random:64,y=out:64", "-b64", "-g1")
+        self.assertEqual([self.errors("rotate", bug, *flags) for bug in range(3)], [[], ["race"], ["out-of-bounds"]])
 
     def test_draws_of_large_buffers(self):
         flags = ("--let", "n=1<<20", "-a", "x=random:n,y=out:n", "-b256", "-on")

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "compile/signature/demangle.h"
-#include "device/translated/hazard_search.h"
 #include "worker/launch.h"
 
 enum {
@@ -77,6 +76,12 @@ static bool launch_rounds(Job *job, HazardSearch *search, Error *err) {
     return true;
 }
 
+void job_report_hazards(Job *job, const HazardReport *report) {
+    add_findings(job, report);
+    if (report->launched_blocks)
+        note_coverage(job, report);
+}
+
 bool job_check_hazards(Job *job, Error *err) {
     Device *device = job->device_state->device;
     if (job->options.for_sanitizer || !hazard_search_is_possible(device))
@@ -91,8 +96,6 @@ bool job_check_hazards(Job *job, Error *err) {
     HazardReport report = hazard_search_end(search);
     *timeout_seconds = stated_seconds;
 
-    add_findings(job, &report);
-    if (report.launched_blocks)
-        note_coverage(job, &report);
+    job_report_hazards(job, &report);
     return launched;
 }

@@ -2,10 +2,13 @@
 #ifndef LATHE_WORKER_CHECK_HAZARDS_H
 #define LATHE_WORKER_CHECK_HAZARDS_H
 
+#include "device/translated/hazard_search.h"
 #include "worker/job.h"
 
 /* Adds a finding for each race, misaligned access, bad warp mask, and undefined value that reaches a result. It does
  * nothing on other devices. The job must have been launched before, and its buffers need restoring afterwards. */
 bool job_check_hazards(Job *job, Error *err);
+/* Adds the findings, and how much of the launches was looked at. */
+void job_report_hazards(Job *job, const HazardReport *report);
 
 #endif
