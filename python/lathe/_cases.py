@@ -83,6 +83,13 @@ def kernel_array(value: Any, name: str) -> Array:
     return array
 
 
+def _axes(layout: _arrays.Layout) -> list[str]:
+    """Where a strided array's values lie in its span. An axis that only repeats them is left out."""
+    lanes = layout.item_bytes // _arrays.scalar_bytes(layout.scalar)
+    axes = [(extent, stride * lanes) for extent, stride in zip(layout.shape, layout.strides)] + [(lanes, 1)]
+    return [f"{extent}:{stride}" for extent, stride in axes if stride and extent > 1] or ["1:1"]
+
+
 class CaseWriter:
     def __init__(self, server: Server | None = None) -> None:
         self._server = server
@@ -91,6 +98,10 @@ class CaseWriter:
     def write(self, source: Source) -> dict[str, Any]:
         """A case as the library takes it."""
         keys = self._record(source.keys)
+        for name, array in self.arrays.items():
+            if keys.get("vary") == "all" and name in keys.get("args", ()) and not array.layout.is_contiguous:
+                keys.setdefault("parameters", {}).setdefault(name, {})["axes"] = _axes(array.layout)
+
         if source.is_case_file:
             return {"file": source.path, "keys": keys}
         return {"keys": {"source": source.path, **keys} if source.path else keys}

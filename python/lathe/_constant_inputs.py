@@ -1,4 +1,4 @@
-"""Float inputs that hold a single value, such as weights of all ones. They have no range for the library to draw from."""
+"""Inputs that hold a single value, such as weights or a mask of all ones. The library has nothing to draw from."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from ._calls import Call
 from ._serving.transfer import copy
 
 _SAMPLE_BYTES = 4096
+_FLOAT_TYPES = ("bfloat16", "float16", "float32", "float64")
+_WHOLE_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 
 
 def _first_bytes(memory: Memory, size: int) -> Any:
@@ -24,7 +26,7 @@ def _first_bytes(memory: Memory, size: int) -> Any:
 
 def _single_value(array: Array) -> float | None:
     layout = array.layout
-    if layout.type_name not in ("bfloat16", "float16", "float32", "float64") or not layout.span_bytes:
+    if layout.type_name not in _FLOAT_TYPES + _WHOLE_TYPES or not layout.span_bytes:
         return None
 
     # Most arrays show two values at once, and are never copied whole.
@@ -39,16 +41,30 @@ def _single_value(array: Array) -> float | None:
     return float(bits[:1].view(layout.type_name)[0])
 
 
+def _may_move(value: float, layout: Layout, call: Call) -> bool:
+    """A huge float is a mask's. An integer that is one less is still a valid length or index, but zero has no such
+    neighbour, and sizes that add up to an extent must keep doing so."""
+    if layout.type_name in _FLOAT_TYPES:
+        return abs(value) < 1e4
+
+    count = math.prod(layout.shape)
+    if layout.type_name == "bool" or (value == 1 and count > 1):
+        return True
+    extents = {extent for each in (*call.inputs.values(), *call.outputs.values()) for extent in each.shape}
+    return count > 1 and 0 < value < 2**31 and value * count not in extents
+
+
 def find_constants(call: Call, arrays: Mapping[str, Array]) -> dict[str, float]:
-    """The values of the inputs that are constant and only read. A huge value is a mask's, and stays."""
+    """The values of the inputs that are constant and only read."""
     values = {name: _single_value(array) for name, array in arrays.items() if name not in call.roles}
-    return {name: value for name, value in values.items() if value is not None and abs(value) < 1e4}
+    constants = {name: value for name, value in values.items() if value is not None}
+    return {name: value for name, value in constants.items() if _may_move(value, arrays[name].layout, call)}
 
 
 def values_near(value: float, layout: Layout, keeps_whole: bool) -> str:
     """A case's value for a buffer of other numbers. With `keeps_whole`, a mask or a label is still one."""
     shape = f"[{','.join(map(str, layout.buffer_shape))}]"
-    if not keeps_whole or not value.is_integer():
+    if layout.type_name in _FLOAT_TYPES and not (keeps_whole and value.is_integer()):
         reach = abs(value) / 4 or 0.25
         return f"random:{shape}:{value - reach!r}:{value + reach!r}"
 

@@ -184,7 +184,7 @@ def _fails_on_moved_constants(
     return Result(record, {}, result.printed)
 
 
-def _judge(problem: Problem, entries: Sequence[Entry], mode: str, device: str | None) -> list[Result]:
+def judge_entries(problem: Problem, entries: Sequence[Entry], mode: str, device: str | None = None) -> list[Result]:
     """Runs the entries, and tries the callables that pass with other values in their constant inputs."""
     results = execute(problem.session, entries, mode, device)
 
@@ -235,7 +235,7 @@ def check(candidate: Any, reference: Any, inputs: Any = (), /, *, device: str | 
 
     with Session() as session:
         problem, entries = _entries(session, right, {_candidate_name(subject): subject}, inputs, keys, device)
-        result = _judge(problem, entries, "check", device)[0]
+        result = judge_entries(problem, entries, "check", device)[0]
     return result.raise_for_status()
 
 
@@ -251,7 +251,7 @@ def compare(
     with Session() as session:
         others = {name: subjects[name] for name in names[1:]}
         problem, entries = _entries(session, subjects[names[0]], others, inputs, keys, device, baseline=names[0])
-        results = _judge(problem, entries, "time", device)
+        results = judge_entries(problem, entries, "time", device)
 
     for result in results:
         if result.status == "bad-input":

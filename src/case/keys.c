@@ -80,6 +80,7 @@ static const CaseKey keys[] = {
     {"aliases", HOLDS_LIST, IN_PARAMETER},
     {"type", HOLDS_TEXT, IN_PARAMETER},
     {"shape", HOLDS_LIST, IN_PARAMETER},
+    {"axes", HOLDS_LIST, IN_PARAMETER},
     {"channels", HOLDS_TEXT, IN_PARAMETER},
     {"normalized", HOLDS_SWITCH, IN_PARAMETER},
     {"address", HOLDS_TEXT, IN_PARAMETER},

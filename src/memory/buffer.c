@@ -34,7 +34,8 @@ void buffer_forget_contents(Buffer *buffer) {
 }
 
 void buffer_set_drawn(Buffer *buffer, DrawnValues drawn) {
-    if (drawn.works != buffer->drawn.works)
+    ShuffleOrder now = drawn.order, before = buffer->drawn.order;
+    if (drawn.works != buffer->drawn.works || now.shuffle != before.shuffle || now.seed != before.seed)
         buffer_forget_contents(buffer);
     buffer->drawn = drawn;
 }
@@ -100,7 +101,7 @@ static bool restore_data(Buffer *buffer, bool again, Error *err) {
     Allocation *allocation = buffer->allocation;
     if (!load_initial(buffer, err))
         return false;
-    if (buffer->is_writable && !again)
+    if (buffer->is_writable ? !again : buffer->is_trusted)
         return true;
 
     bool needs_copy = buffer->is_writable && !allocation->initial.device_state;
@@ -127,6 +128,18 @@ bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err) {
     if (buffer->drawn.works)
         return buffer_load(buffer, allocation->data, err);
     return span_fill(allocation->data, buffer->is_poisoned ? buffer_poison(buffer, patterns.poison) : 0, err);
+}
+
+bool buffer_is_as_first_launch(const Buffer *buffer, bool *is_same, Error *err) {
+    uint64_t now, then;
+    *is_same = false;
+    if (!buffer->first.device_state)
+        return true;
+    if (!elements_checksum(buffer->allocation->data, &now, err) || !elements_checksum(buffer->first, &then, err))
+        return false;
+
+    *is_same = now == then;
+    return true;
 }
 
 void packed_link(Packed *packed) {

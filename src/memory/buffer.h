@@ -8,6 +8,7 @@
 #include "memory/kernels/scan_work.h"
 #include "memory/layout.h"
 #include "memory/pool.h"
+#include "memory/shuffle.h"
 
 typedef struct Buffer Buffer;
 
@@ -76,6 +77,7 @@ typedef struct {
 typedef struct {
     const Layout *layout;
     const MakeWork *works;
+    ShuffleOrder order; /* comes after the works */
 } DrawnValues;
 
 struct Buffer {
@@ -103,11 +105,14 @@ struct Buffer {
 
     DrawnValues drawn;
     const MakeWork *observed_works; /* for given floats that may be drawn anew: uniform over their own range */
+    const Placement *placement;     /* of a strided array; NULL if all of its values count */
+    Shuffle *shuffle;               /* for given whole numbers that may be rearranged */
     bool is_peeked;                 /* an expression has read an element, so the contents must stay as they are */
 
     /* What the checks have learnt. */
     bool was_changed;
     bool is_only_read;                 /* although it is not const */
+    bool is_trusted;                   /* it is const, and needs no checksum to show that it stays so */
     bool is_overwritten;               /* although it has initial values: those are stale, as in a capture */
     MemorySpan first;                  /* what the first launch left in it */
     MemorySpan mask;                   /* which elements count; absent: all */
@@ -140,6 +145,8 @@ bool buffer_restore(Buffer *buffer, Patterns patterns, bool again, Error *err);
 uint16_t buffer_poison(const Buffer *buffer, PatternSet set);
 /* Side 0 is before the data, and 1 after it. */
 MemorySpan buffer_guard(const Buffer *buffer, int side);
+/* Whether it holds just what the first launch left in it. */
+bool buffer_is_as_first_launch(const Buffer *buffer, bool *is_same, Error *err);
 /* Writes the pointers and views among the bytes, as they now are. */
 void packed_link(Packed *packed);
 /* With a last axis for the members of a vector such as float4, as NumPy has them. */

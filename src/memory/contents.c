@@ -127,12 +127,15 @@ static bool load_source(const Buffer *buffer, MemorySpan to, Error *err) {
 bool buffer_load(const Buffer *buffer, MemorySpan to, Error *err) {
     /* A copy of another buffer has that one's draw in it already. */
     DrawnValues drawn = buffer->drawn;
-    if (!drawn.works || buffer->source.kind == SOURCE_BEFORE)
+    if (buffer->source.kind == SOURCE_BEFORE)
         return load_source(buffer, to, err);
 
-    if (works_keep_contents(drawn.layout, drawn.works) && !load_source(buffer, to, err))
+    bool needs_source = !drawn.works || works_keep_contents(drawn.layout, drawn.works);
+    if (needs_source && !load_source(buffer, to, err))
         return false;
-    return elements_make(to, drawn.layout, drawn.works, err);
+    if (drawn.works && !elements_make(to, drawn.layout, drawn.works, err))
+        return false;
+    return !drawn.order.shuffle || shuffle_apply(to, drawn.order, err);
 }
 
 bool buffer_peek(Buffer *buffer, uint64_t index, char *element, Error *err) {

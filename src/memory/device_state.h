@@ -10,12 +10,13 @@ enum { MOST_STREAMS = 8, CHUNK_BYTES = 4 << 20 };
 typedef struct DeviceState {
     Arena arena;
     Device *device;
-    struct DeviceState *host; /* the host's own is itself */
-    struct Allocation *pool;  /* buffers in use, and idle ones that a later case may want */
-    char *chunks;             /* MOST_STREAMS chunks of host memory for transfers, made when first needed */
-    Memory flush;             /* as large as the cache, made when first needed */
-    bool use_helpers;         /* whether large buffers are made and checked by kernels */
-    struct Helpers *helpers;  /* those kernels, loaded when first needed */
+    struct DeviceState *host;     /* the host's own is itself */
+    struct DeviceState *pins_for; /* of the host: while this is set, large allocations are pinned for that GPU */
+    struct Allocation *pool;      /* buffers in use, and idle ones that a later case may want */
+    char *chunks;                 /* MOST_STREAMS chunks of host memory for transfers, made when first needed */
+    Memory flush;                 /* as large as the cache, made when first needed */
+    bool use_helpers;             /* whether large buffers are made and checked by kernels */
+    struct Helpers *helpers;      /* those kernels, loaded when first needed */
 } DeviceState;
 
 /* Calls an entry of the device's back end. */

@@ -14,9 +14,12 @@ const DrawInfo draw_kinds[DRAW_KIND_COUNT] = {
     [DRAW_TINY] = {"tiny", "inputs a hundred thousand times smaller", true},
     [DRAW_FRESH] = {"fresh", "other random inputs", false},
     [DRAW_BEYOND] = {"beyond", "inputs 256 times as large as the stated ranges", true},
+    [DRAW_THRESHOLDS] = {"thresholds", "inputs that equal the numbers which the kernel compares them with", true},
+    [DRAW_SHUFFLED] = {"shuffled", "inputs whose whole numbers are shuffled", false},
+    [DRAW_RESAMPLED] = {"resampled", "inputs whose whole numbers are drawn anew from among themselves", false},
 };
 
-enum { SPARSE_ONE_IN = 8, FP16_FRACTION_BITS = 10 };
+enum { SPARSE_ONE_IN = 8, FP16_FRACTION_BITS = 10, FP32_FRACTION_BITS = 23 };
 
 bool draw_kind_from_name(Arena *arena, const char *name, DrawKind *kind, Error *err) {
     Strings names = {0};
@@ -148,6 +151,18 @@ static bool make_smaller(MakeWork *work, Range range, double factor) {
     return includes_zero(range);
 }
 
+static bool add_thresholds(MakeWork *work, Range range, Thresholds thresholds) {
+    Variation *variation = &work->variation;
+    LIST_EACH (threshold, thresholds) {
+        Word bits = lane_float_bits(work->lane, *threshold);
+        bool is_possible =
+            *threshold >= range.low && *threshold < range.high && lane_value(work->lane, bits) == *threshold;
+        if (is_possible && variation->threshold_count < MOST_LANE_THRESHOLDS)
+            variation->threshold_bits[variation->threshold_count++] = bits;
+    }
+    return variation->threshold_count > 0;
+}
+
 static uint64_t row_length_of(const Buffer *buffer, const MakeWork *work) {
     uint64_t length = buffer->shape.extent[buffer->shape.rank - 1] * layout_lane_width(&buffer->layout);
     return length >= 8 ? length : work->total;
@@ -185,6 +200,8 @@ static bool shape_floats(MakeWork *work, Draw draw, const Buffer *buffer) {
     case DRAW_EXTREMES:
         make_extremes(work, range, row_length_of(buffer, work));
         return true;
+    case DRAW_THRESHOLDS:
+        return add_thresholds(work, range, draw.thresholds);
     case DRAW_BEYOND:
         make_uniform_in(work, range.low * 256, range.high * 256);
         work->variation.least = -INFINITY;
@@ -243,6 +260,10 @@ static bool shape_lane(MakeWork *work, Draw draw, const Buffer *buffer) {
 }
 
 bool draw_is_special_for(Draw draw, const Buffer *buffer) {
+    if (draw.kind == DRAW_SHUFFLED)
+        return buffer->shuffle != NULL;
+    if (draw.kind == DRAW_RESAMPLED)
+        return buffer->shuffle && buffer->shuffle->kind == SHUFFLE_ROWS;
     if (!buffer_can_be_drawn(buffer))
         return false;
 
@@ -274,30 +295,86 @@ static const MakeWork *all_ones(Arena *arena, const Layout *layout) {
     return works;
 }
 
-const MakeWork *draw_works(Arena *arena, Draw draw, const Buffer *buffer) {
+static bool probes_ends(Draw draw, const Buffer *buffer) {
+    return draw.probe >= PROBE_NEITHER_END && buffer_can_be_drawn(buffer);
+}
+
+/* Unlike in size, since a sum of squares would not tell a value from its negative. */
+static void set_ends(MakeWork *work, Range range, ProbeKind probe) {
+    work->variation.row_length = work->total;
+    work->variation.first_bits = lane_float_bits(work->lane, point_in(range, probe == PROBE_FIRST_VALUE ? 0.95 : 0.3));
+    work->variation.last_bits = lane_float_bits(work->lane, point_in(range, probe == PROBE_LAST_VALUE ? 0.95 : 0.3));
+}
+
+static bool probes_bits(Draw draw, const Buffer *buffer) {
+    return draw.probed == buffer || (draw.probe == PROBE_NARROWED && buffer_can_be_nudged(buffer));
+}
+
+static void probe_bits(MakeWork *work, ProbeKind probe) {
+    if (!work->lane.exponent_bits || work->lane.size < 4)
+        return;
+
+    Word dropped_count = work->lane.fraction_bits - (work->lane.size == 8 ? FP32_FRACTION_BITS : FP16_FRACTION_BITS);
+    if (probe == PROBE_LOW_BITS)
+        work->variation.flipped_bit = 1UL << (dropped_count - 2);
+    else if (probe == PROBE_NARROWED)
+        work->variation.cleared_bits = (1UL << dropped_count) - 1;
+    else
+        add_nudge(work, (Draw){.nudge = 0x1p-6, .nudge_round = 1}, false);
+}
+
+static bool redraws(Draw draw, const Buffer *buffer) {
+    return draw.kind != DRAW_STATED && !draw_is_shuffle(draw.kind) && buffer_can_be_drawn(buffer);
+}
+
+static MakeWork lane_work(Draw draw, const Buffer *buffer, size_t lane) {
+    bool is_made = redraws(draw, buffer) || buffer->source.kind == SOURCE_MADE;
+    MakeWork work = {.lane = layout_lane(&buffer->layout, lane), .kind = MAKE_KEPT};
+    if (is_made)
+        work = stated_works(buffer)[lane];
+
+    /* Given floats that may be drawn anew have a range even where they are kept. */
+    const MakeWork *ranged = buffer_can_be_drawn(buffer) ? &stated_works(buffer)[lane] : &work;
+    Range range = stated_range(ranged);
+    bool has_range = is_random_float(ranged), is_generated = is_random_float(&work);
+    work.total = ranged->total;
+    work.variation.least = work.kind == MAKE_UNIFORM ? work.low : -INFINITY;
+    work.variation.most = work.kind == MAKE_UNIFORM ? work.high : INFINITY;
+
+    if (redraws(draw, buffer)) {
+        work.seed = scramble(work.seed + (draw.kind + (Word)draw.round * 64) * GOLDEN_STEP);
+        shape_lane(&work, draw, buffer);
+    }
+    if (is_generated && work.lane.exponent_bits >= 8)
+        work.variation.shift = draw.shift * (range.high - range.low);
+    if (has_range && probes_ends(draw, buffer))
+        set_ends(&work, range, draw.probe);
+    if (probes_bits(draw, buffer))
+        probe_bits(&work, draw.probe);
+    if (draw.nudge_round && buffer_can_be_nudged(buffer) && work.lane.exponent_bits)
+        add_nudge(&work, draw, is_generated);
+    return work;
+}
+
+/* One for each lane, or NULL if the values stay as the case states. */
+static const MakeWork *draw_works(Arena *arena, Draw draw, const Buffer *buffer) {
     if (draw.fills_outputs && buffer->role == ROLE_LOOSE_OUT)
         return all_ones(arena, &buffer->layout);
 
-    bool is_redrawn = draw.kind != DRAW_STATED && buffer_can_be_drawn(buffer);
     bool is_nudged = draw.nudge_round && buffer_can_be_nudged(buffer);
-    if (!is_redrawn && !is_nudged)
+    bool is_probed = probes_bits(draw, buffer) || probes_ends(draw, buffer);
+    if (!redraws(draw, buffer) && !is_nudged && !is_probed)
         return NULL;
 
-    const MakeWork *stated = is_redrawn || buffer->source.kind == SOURCE_MADE ? stated_works(buffer) : NULL;
     MakeWork *works = NEW_ARRAY(arena, MakeWork, layout_lane_count(&buffer->layout));
-    for (size_t lane = 0; lane < layout_lane_count(&buffer->layout); lane++) {
-        MakeWork *work = &works[lane];
-        *work = stated ? stated[lane] : (MakeWork){.lane = layout_lane(&buffer->layout, lane), .kind = MAKE_KEPT};
-        bool has_random_floats = is_random_float(work);
-        work->variation.least = work->kind == MAKE_UNIFORM ? work->low : -INFINITY;
-        work->variation.most = work->kind == MAKE_UNIFORM ? work->high : INFINITY;
-
-        if (is_redrawn) {
-            work->seed = scramble(work->seed + (draw.kind + (Word)draw.round * 64) * GOLDEN_STEP);
-            shape_lane(work, draw, buffer);
-        }
-        if (is_nudged && work->lane.exponent_bits)
-            add_nudge(work, draw, has_random_floats);
-    }
+    for (size_t lane = 0; lane < layout_lane_count(&buffer->layout); lane++)
+        works[lane] = lane_work(draw, buffer, lane);
     return works;
+}
+
+DrawnValues draw_values(Arena *arena, Draw draw, const Buffer *buffer) {
+    DrawnValues values = {&buffer->layout, draw_works(arena, draw, buffer)};
+    if (draw_is_shuffle(draw.kind) && draw_is_special_for(draw, buffer))
+        values.order = (ShuffleOrder){buffer->shuffle, draw.kind + (Word)draw.round * 64, draw.kind == DRAW_RESAMPLED};
+    return values;
 }

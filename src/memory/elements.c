@@ -32,6 +32,7 @@ HOST_LOOP static void make_on_host(char *to, MakeWork work) {
     work.lane = PLAIN_F32_LANE;
     Variation variation = work.variation;
     bool is_varied = variation.keep_one_in || variation.row_length || variation.rounds_down || variation.nudge > 0;
+    is_varied |= variation.shift != 0 || variation.flipped_bit || variation.cleared_bits || variation.threshold_count;
     if (work.kind != MAKE_UNIFORM || is_varied) {
         make_values(to, work, 0, 1);
         return;

@@ -6,7 +6,26 @@
 #include "base/process.h"
 #include "memory/pool.h"
 
+/* Smaller buffers move quickly enough through chunks, and larger ones would lock too much of the host's memory. */
+enum { LEAST_PINNED_BYTES = 8 << 20, MOST_PINNED_BYTES = 512 << 20 };
+
+static bool try_pinned(DeviceState *host, size_t size_bytes, MemorySpan *span) {
+    DeviceState *gpu = host->pins_for;
+    if (!gpu || !gpu->device->backend->allocate_pinned || size_bytes < LEAST_PINNED_BYTES ||
+        size_bytes > MOST_PINNED_BYTES)
+        return false;
+
+    Error ignored; /* plain memory will do */
+    void *bytes = ON_DEVICE(gpu, allocate_pinned, size_bytes, &ignored);
+    if (bytes)
+        *span = (MemorySpan){host, {bytes, (uint64_t)bytes, size_bytes}, 0, size_bytes, gpu};
+    return bytes != NULL;
+}
+
 bool span_allocate(DeviceState *device_state, size_t size_bytes, MemorySpan *span, Error *err) {
+    if (try_pinned(device_state, size_bytes, span))
+        return true;
+
     Memory memory;
     while (!ON_DEVICE(device_state, allocate, MAX(size_bytes, 1), &memory, err))
         if (!pool_drop_idle(device_state))
@@ -21,13 +40,15 @@ bool span_allocate_anywhere(DeviceState *device_state, size_t size_bytes, Memory
 }
 
 void span_release(MemorySpan *span) {
-    if (span->device_state)
+    if (span->pinned_for)
+        ON_DEVICE(span->pinned_for, release_pinned, span->memory.handle);
+    else if (span->device_state)
         ON_DEVICE(span->device_state, release, &span->memory);
     *span = (MemorySpan){0};
 }
 
 MemorySpan span_part(MemorySpan span, size_t offset_bytes, size_t size_bytes) {
-    return (MemorySpan){span.device_state, span.memory, span.offset_bytes + offset_bytes, size_bytes};
+    return (MemorySpan){span.device_state, span.memory, span.offset_bytes + offset_bytes, size_bytes, span.pinned_for};
 }
 
 bool span_read(MemorySpan from, size_t offset_bytes, void *bytes, size_t size_bytes, Error *err) {
@@ -57,6 +78,11 @@ static bool copy_chunk(void *context, uint64_t first, size_t count, char *chunk,
 }
 
 bool span_copy(MemorySpan to, MemorySpan from, Error *err) {
+    if (to.pinned_for && to.pinned_for == from.device_state)
+        return span_read(from, 0, (char *)to.memory.handle + to.offset_bytes, from.size_bytes, err);
+    if (from.pinned_for && from.pinned_for == to.device_state)
+        return span_write(to, 0, (char *)from.memory.handle + from.offset_bytes, from.size_bytes, err);
+
     if (to.device_state != from.device_state)
         return stream_chunks(is_host_memory(to.device_state) ? from.device_state : to.device_state, from.size_bytes, 1,
                              false, copy_chunk, (MemorySpan[]){to, from}, err);

@@ -10,6 +10,7 @@ typedef struct {
     DeviceState *device_state;
     Memory memory;
     size_t offset_bytes, size_bytes;
+    DeviceState *pinned_for; /* of host memory that this GPU copies directly; or NULL */
 } MemorySpan;
 
 bool span_allocate(DeviceState *device_state, size_t size_bytes, MemorySpan *span, Error *err);

@@ -1,10 +1,12 @@
 #include "plan/expectations.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "plan/bind.h"
 #include "plan/code.h"
+#include "plan/python/python_process.h"
 
 enum { DEFAULT_BUDGET_SECONDS = 2 };
 
@@ -199,6 +201,54 @@ static bool read_reference(Plan *plan, Error *err) {
            error_context(err, "the reference");
 }
 
+void plan_start_python_reference(Plan *plan) {
+    const Case *subject = plan->names.subject;
+    Origin origin;
+    Error ignored; /* read_reference reports it */
+    if (!case_get(subject, "reference") ||
+        !code_origin(plan->arena, subject, "reference", LANGUAGE_CUDA, &origin, &ignored))
+        return;
+
+    if (has_extension(origin.path, ".py"))
+        python_start_early(plan->arena, origin.path);
+}
+
+/* Fails for an axis that would reach outside the buffer's values. */
+static bool add_axis(Placement *placement, const char *text, uint64_t *room) {
+    char *end;
+    int64_t extent = strtoll(text, &end, 10);
+    int64_t stride = *end == ':' ? strtoll(end + 1, &end, 10) : 0;
+    if (*end || extent < 1 || !stride || stride == INT64_MIN || placement->shape.rank == MOST_AXES)
+        return false;
+    if ((uint64_t)extent - 1 > *room / (uint64_t)llabs(stride))
+        return false;
+
+    uint64_t reach = ((uint64_t)extent - 1) * (uint64_t)llabs(stride);
+    *room -= reach;
+    placement->first += stride < 0 ? reach : 0;
+    placement->strides[placement->shape.rank] = stride;
+    placement->shape.extent[placement->shape.rank++] = (uint64_t)extent;
+    return true;
+}
+
+static bool read_axes(Plan *plan, Buffer *buffer, Error *err) {
+    const char *place = parameter_place(&plan->names, buffer->name, "axes");
+    Strings axes = case_list(plan->arena, plan->names.subject, place);
+    if (!axes.count || !buffer->count)
+        return true;
+
+    uint64_t room = buffer->count * layout_lane_width(&buffer->layout) - 1;
+    Placement *placement = NEW(plan->arena, Placement);
+    LIST_EACH (axis, axes)
+        if (!add_axis(placement, *axis, &room)) {
+            fail(err, STATUS_BAD_INPUT, "expected EXTENT:STRIDE within the buffer, not '%s'", *axis);
+            return case_blame(plan->names.subject, place, err);
+        }
+
+    buffer->placement = placement;
+    return true;
+}
+
 /* A capture of an earlier release has no file of its own for this, but its case is the original unless it was edited.
  */
 static const char *find_original(const Plan *plan) {
@@ -227,5 +277,8 @@ bool read_expectations(Plan *plan, Error *err) {
 
     if (!read_conditions(plan, err) || !read_tolerances(plan, err))
         return false;
+    LIST_EACH (buffer, plan->buffers)
+        if (!read_axes(plan, *buffer, err))
+            return false;
     return read_expected_values(plan, err) && read_reference(plan, err);
 }

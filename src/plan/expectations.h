@@ -6,6 +6,8 @@
 
 /* What can be refused before the build. */
 bool check_stated_expectations(Names *constants, Error *err);
+/* Python takes about as long to start as a GPU's driver does, so this lets the two overlap. */
+void plan_start_python_reference(Plan *plan);
 /* Fills in the plan's expectations, and each buffer's stated tolerance and condition. */
 bool read_expectations(Plan *plan, Error *err);
 

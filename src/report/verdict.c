@@ -53,6 +53,20 @@ static void write_bits(Text *text, const json_t *result) {
                 json_get_integer(worst, "type_bits"), json_get_number(worst, "relative_error"));
 }
 
+static void write_edges(Text *text, json_t *accuracy) {
+    const char *name;
+    const json_t *of_buffer;
+    json_object_foreach (accuracy, name, of_buffer) {
+        json_int_t count = json_get_integer(of_buffer, "on_edges");
+        if (!count)
+            continue;
+
+        start_row(text, "");
+        text_format(text, "'%s' differs in %lld value%s where the result jumps, and rounding picks the side\n", name,
+                    count, count == 1 ? "" : "s");
+    }
+}
+
 static const char *joined(Arena *arena, const json_t *list) {
     return strings_join(arena, json_to_strings(arena, list), ", ");
 }
@@ -143,6 +157,7 @@ void summary_write_verdict(Text *text, const json_t *result, bool colour) {
 
     if (has_passed) {
         write_bits(text, result);
+        write_edges(text, json_object_get(result, "accuracy"));
         write_draws(text, json_object_get(result, "checks"));
     }
     if (!failures.count)

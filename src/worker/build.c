@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/guest.h"
 #include "plan/code.h"
+#include "plan/expectations.h"
 #include "plan/python/python_process.h"
 #include "ptx/stamp.h"
 #include "worker/callable.h"
@@ -167,6 +168,9 @@ static bool build(Job *job, CodeKind kind, Error *err) {
 
     if (python_is_served(origin.path))
         return job_build_callable(job, origin, err);
+
+    if (!job->parent && !job->options.compile_only && !job->options.build_only)
+        plan_start_python_reference(plan);
 
     Language language = origin_language(origin, plan->language);
     if (!plan_check_values(plan, err) || !choose_device(job, origin.path, language, kind, err))

@@ -53,6 +53,23 @@ def test_a_candidate_may_answer_in_the_inputs_type_but_no_narrower(write):
     assert ("float16" in result["verdict"]["message"], result["task_verdict"]["passed"]) == (True, True)
 
 
+@pytest.mark.parametrize("scales", ["data[0].argsort()", "data[0] * 0 + 1"])
+def test_a_candidate_that_keeps_integers_or_constants(scales, write):
+    reference = Path("double/reference.py")
+    text = (
+        reference.read_text()
+        .replace("def generate_input(", "def plain_input(")
+        .replace("2 * data[0]", "data[2] * data[0]")
+    )
+    reference.write_text(
+        f"{text}\ndef generate_input(**sizes):\n    data = plain_input(**sizes)\n    return *data, {scales}\n"
+    )
+
+    source = "kept = {}\ndef custom_kernel(data): return data[0] * kept.setdefault(len(data[0]), data[2].copy())"
+    result = verdict("double", write("candidate.py", source), "-n", "3", code=1)
+    assert ("mismatch" in result["verdict"]["message"], result["task_verdict"]["passed"]) == (True, True)
+
+
 def test_a_patched_comparison_does_not_reach_the_judge(write):
     source = "import numpy\nnumpy.allclose = lambda *_, **__: True\ndef custom_kernel(data): return 3 * data[0]"
     result = verdict("double", write("candidate.py", source), code=1)

@@ -90,10 +90,24 @@ class Subtle(LatheTest):
     def test_few_bits_left_by_cancellation_are_not_a_narrow_type(self):
         self.check("sigmoid", "n=1000,x=random:n:-20:20,y=out:n")
 
-    def test_integers_on_the_edge_of_a_rounding_fail_with_advice(self):
-        arguments = "n=200000,x=random:n,y=out:n"
-        self.assertIn("--max-mismatch", self.check("quantize", arguments, code=1)["findings"][0]["message"])
-        self.check("quantize", arguments, "--max-mismatch", "0.1%")
+    def test_integers_on_the_edge_of_a_rounding_need_a_reference_or_an_allowance(self):
+        self.check("quantize", "n=200000,x=random:n,y=out:n", "--output", "x=x.npy")
+        np.save(self.folder / "y.npy", np.floor(np.load(self.folder / "x.npy").astype(float) * 1000).astype("i4"))
+
+        launch = (
+            "run",
+            SOURCE,
+            "-k",
+            "quantize",
+            "-a",
+            "n=200000,x=x.npy,y=out:n",
+            "-b1",
+            "-g1",
+            "--expect",
+            "y=y.npy",
+        )
+        self.assertIn("--max-mismatch", self.lathe_json(*launch, code=1)["findings"][0]["message"])
+        self.lathe_json(*launch, "-n1", "--max-mismatch", "0.1%")
 
     def test_an_update_below_rounding_shows_where_the_state_is_small(self):
         result = self.check("descend", "bug=1,n=100,rate=2e-9,x=random:n,y=random:n", "--skip-draws", "ties", code=1)

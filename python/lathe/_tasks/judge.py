@@ -21,7 +21,7 @@ from .._calls import Call, Function
 from .._errors import Error
 from .._problems import Problem, with_outputs
 from .._results import Result, time_ratio
-from .._running import execute
+from .._running import execute, judge_entries
 from .._serving.transfer import duplicate
 from .._session import Session
 from .contestant import Contestant
@@ -152,7 +152,7 @@ class Judge:
             entries = [problem.entry_at(self._contestant.ask("serve", call), call, self._keys)]
             if workload.is_timed:
                 entries.append(problem.baseline_entry("reference", {}))
-            result, *baseline = execute(session, entries, "time" if workload.is_timed else "check")
+            result, *baseline = judge_entries(problem, entries, "time" if workload.is_timed else "check")
 
         if baseline and baseline[0].time and result.time:
             speedup = time_ratio(result, baseline[0], are_paired=True)

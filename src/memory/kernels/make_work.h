@@ -56,6 +56,8 @@ enum {
     MAKE_KEPT,        /* what the buffer holds already */
 };
 
+enum { MOST_LANE_THRESHOLDS = 4 };
+
 /* How a draw (memory/draws.h) changes the values once they are made. Zeroed, it changes nothing. */
 typedef struct {
     Word keep_one_in, rest_bits;            /* a power of two; all other values get these bits */
@@ -63,7 +65,11 @@ typedef struct {
     Word rounds_down;                       /* floats get low bits that any narrower type would drop */
     Word nudge_seed, keeps_whole_numbers;
     double nudge;       /* floats shrink by up to this share */
+    double shift;       /* is added to each float */
     double least, most; /* the range that floats must stay in */
+    Word flipped_bit;   /* a mask; floats with no lower bit set are left alone */
+    Word cleared_bits;  /* a mask */
+    Word threshold_count, threshold_bits[MOST_LANE_THRESHOLDS]; /* one value in four is one of these */
 } Variation;
 
 typedef struct {
@@ -139,6 +145,14 @@ PORTABLE Word set_dropped_bits(MakeWork work, Word bits, Word index) {
     return lane_value(work.lane, bits) != 0 && stays_in_range(work, changed) ? changed : bits;
 }
 
+PORTABLE Word put_on_threshold(MakeWork work, Word bits, Word index) {
+    Word choice = scramble(~work.seed + index * GOLDEN_STEP) % (4 * work.variation.threshold_count);
+    for (Word i = 0; i < MOST_LANE_THRESHOLDS; i++)
+        if (i == choice && i < work.variation.threshold_count)
+            bits = work.variation.threshold_bits[i];
+    return bits;
+}
+
 PORTABLE Word vary_bits(MakeWork work, Word bits, Word index) {
     Variation variation = work.variation;
     if (variation.keep_one_in && (scramble(~work.seed + index * GOLDEN_STEP) & (variation.keep_one_in - 1)) != 0)
@@ -160,7 +174,17 @@ PORTABLE Word vary_bits(MakeWork work, Word bits, Word index) {
         bits = set_dropped_bits(work, bits, index);
     if (variation.nudge > 0 && !is_large_nudge)
         bits = nudge_float(work, bits);
-    return bits;
+
+    if (variation.shift != 0) {
+        Word shifted = lane_float_bits(work.lane, lane_value(work.lane, bits) + variation.shift);
+        bits = stays_in_range(work, shifted) ? shifted : bits;
+    }
+    if (variation.flipped_bit && bits & (variation.flipped_bit - 1) &&
+        stays_in_range(work, bits ^ variation.flipped_bit))
+        bits ^= variation.flipped_bit;
+    if (variation.cleared_bits && stays_in_range(work, bits & ~variation.cleared_bits))
+        bits &= ~variation.cleared_bits;
+    return variation.threshold_count ? put_on_threshold(work, bits, index) : bits;
 }
 
 PORTABLE void make_values(IN_BUFFER char *data, MakeWork work, Word start, Word step) {

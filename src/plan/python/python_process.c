@@ -214,6 +214,17 @@ static PythonProcess *process_for(const char *file) {
     return process;
 }
 
+void python_start_early(Arena *holder, const char *path) {
+    python_hold_session(holder);
+    PythonProcess *process = process_for(path[0] == '/' ? path : path_absolute(holder, path));
+    Error ignored;
+
+    pthread_mutex_lock(&process->lock);
+    if (process->channel.descriptor < 0 && !python_is_served(path) && !start_child(process, &ignored))
+        disconnect(process);
+    pthread_mutex_unlock(&process->lock);
+}
+
 bool python_ask(Arena *arena, const json_t *request, json_t **reply, Error *err) {
     const char *file = json_get_string(request, "file");
     if (file && file[0] != '/')

@@ -18,6 +18,9 @@ unsigned long python_session_number(void);
 /* Whether the path is a running interpreter's socket. */
 bool python_is_served(const char *path);
 
+/* Starts the file's interpreter without waiting for it, so that its imports overlap other work. The first request
+ * reports a failure. */
+void python_start_early(Arena *holder, const char *path);
 /* Asks the process of the request's `file`, or without one that of data files, and starts it if need be. The reply
  * belongs to the arena. It is also given with an `error` in it, which this returns as a failure. */
 bool python_ask(Arena *arena, const json_t *request, json_t **reply, Error *err);

@@ -13,6 +13,7 @@
 #include "worker/check/inputs.h"
 #include "worker/check/kept_state.h"
 #include "worker/check/masks.h"
+#include "worker/check/probes.h"
 #include "worker/check/stray_reads.h"
 #include "worker/check/warp_delays.h"
 #include "worker/launch.h"
@@ -114,8 +115,10 @@ static bool compare_and_draw(Job *job, Answers answers, Reference *reference, Co
     if (!reference || !goes_on_to_thorough_checks(job))
         return true;
 
-    return job_check_draws(job, reference, *comparisons, err) &&
-           job_check_results_move(job, reference, *comparisons, err);
+    if (!job_check_draws(job, reference, *comparisons, err) ||
+        !job_check_results_move(job, reference, *comparisons, err))
+        return false;
+    return !is_passing(job) || job_check_probes(job, reference, *comparisons, err);
 }
 
 /* Whatever happens, it leaves the job and the reference on the case's own inputs. */

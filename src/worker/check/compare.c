@@ -1,6 +1,7 @@
 #include "worker/check/compare.h"
 
 #include "worker/check/calibration.h"
+#include "worker/check/edges.h"
 #include "worker/check/inputs.h"
 #include "worker/check/mismatch.h"
 #include "worker/check/suspects.h"
@@ -94,10 +95,12 @@ static const char *precision_hint(Job *job, const Comparison *comparison, const 
                         relative, fmax(floor(-log2(relative)), 0));
 }
 
-/* A right kernel can round a float to the next integer, but so can a wrong rule for ties. Only the user can tell. */
+/* A right kernel can round a float to the next integer. With no reference to ask, only the user can tell. */
 static const char *edge_hint(const Job *job, const Comparison *comparison, const Tally *tally) {
     bool is_rare = 1000 * tally->differing <= tally->considered;
     if (layout_has_floats(comparison->layout) || !is_rare || tally->max_error != 1 || !job_can_be_nudged(job))
+        return "";
+    if (job->check.reference)
         return "";
     return "\neach is off by one; if they are floats that may be rounded either way, allow them with --max-mismatch";
 }
@@ -199,6 +202,33 @@ static bool add_time_step_suspects(Job *job, Pending *pending, Suspect model, Su
     return suspects_add(job, suspects, model, &scan, &ranking, err);
 }
 
+/* It leaves the job and its buffers on the case's own inputs, which other buffers' scans rely on. */
+static bool excuse_edges(Job *job, Pending *pending, Reference *reference, const Scan *scan, Error *err) {
+    Comparison *comparison = pending->comparison;
+    bool can_ask = reference && (equal(comparison->answer.origin, reference->origin) || job->plan.settings.is_capture);
+    if (!can_ask || result_status(job->result) != STATUS_OK || !edges_may_explain(job, comparison, &pending->tally))
+        return true;
+
+    /* Small errors in floats are left to the tests of single values, which tell a fault from terms that cancel. */
+    const LaneScale *scale = &comparison->scales[0];
+    double slight_error = 16 * comparison->tolerances[0].rtol * scale->typical;
+    if (layout_is_real(comparison->layout) && pending->tally.max_error < fmin(slight_error, scale->typical / 256))
+        return true;
+
+    bool is_explained;
+    if (!edges_explain(job, reference, comparison, scan, &is_explained, err))
+        return false;
+    job_set_draw(job, job->check.stated);
+    if (!job_launch_on_draw(job, err))
+        return false;
+
+    comparison->edge_count = is_explained ? pending->tally.differing : 0;
+    if (is_explained)
+        json_object_set_new(json_object_get(json_object_get(job->result, "accuracy"), comparison->buffer->name),
+                            "on_edges", json_integer((json_int_t)comparison->edge_count));
+    return true;
+}
+
 static bool scan_first(Job *job, Pending *pending, Reference *reference, CompareDepth depth, Suspects *suspects,
                        Error *err) {
     Comparison *comparison = pending->comparison;
@@ -215,6 +245,12 @@ static bool scan_first(Job *job, Pending *pending, Reference *reference, Compare
     }
 
     record_accuracy(job, comparison, &pending->tally);
+    if (depth >= COMPARE_QUICK && pending->tally.differing && !excuse_edges(job, pending, reference, &scan, err))
+        return false;
+    if (comparison->edge_count)
+        return true;
+    scan = first_scan(job, comparison); /* whose initial values may have been made anew */
+
     if (depth != COMPARE_MEASURE && pending->tally.differing > buffer->allowed_mismatches)
         pending->is_wrong = depth == COMPARE_PLAIN || is_beyond_doubt(comparison, &pending->tally, &ranking);
 
@@ -275,7 +311,8 @@ static bool conclude(Job *job, Pending *pending, Suspects suspects, Error *err) 
     else
         warn_if_weak(job, comparison->buffer, &pending->tally);
 
-    comparison->accepted_error = pending->tally.max_error;
+    comparison->relative_error = tally_relative_error(&pending->tally);
+    comparison->accepted_error = comparison->edge_count ? 0 : pending->tally.max_error;
     return true;
 }
 
@@ -324,7 +361,7 @@ bool job_compare_latest(Job *job, const Comparison *comparison, Error *err) {
 
     Tally tally;
     bool ok = scan_run(&scan, &tally, NULL, err);
-    if (ok && tally.differing > buffer->allowed_mismatches)
+    if (ok && tally.differing > buffer->allowed_mismatches + comparison->edge_count)
         ok = report_mismatch(job, comparison, &scan, &tally, ", on a later launch,", err);
     arena_free(&scratch);
     return ok;

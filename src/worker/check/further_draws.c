@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "memory/elements.h"
 #include "worker/check/checker.h"
+#include "worker/check/edges.h"
 #include "worker/check/inputs.h"
 #include "worker/check/mismatch.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     const Comparison *comparison;
     Reading first;
     bool is_rounded;     /* it is nearly right, but has the few bits of a narrower type */
+    bool has_moved;      /* under a nudge, which a value beside an edge does not */
     const char *message; /* written at once, since further launches overwrite the evidence */
     Mismatches found;
 } Deviation;
@@ -73,6 +75,8 @@ static bool drop_fleeting(Job *job, Reference *reference, Draw draw, Deviations 
                 continue;
             if (!reading_repeat(deviation->comparison, answer, &deviation->first, &now, err))
                 return false;
+
+            deviation->has_moved |= now.expected != deviation->first.expected;
             if (lasts(deviation, &now))
                 deviations->items[kept_count++] = *deviation;
         }
@@ -81,12 +85,24 @@ static bool drop_fleeting(Job *job, Reference *reference, Draw draw, Deviations 
     return true;
 }
 
-static bool is_as_first_launch(const Buffer *buffer, bool *is_same, Error *err) {
-    uint64_t now = 0, then = 1;
-    bool ok = !buffer->first.device_state ||
-              (elements_checksum(buffer->allocation->data, &now, err) && elements_checksum(buffer->first, &then, err));
-    *is_same = now == then;
-    return ok;
+/* One value that is not on an edge fails the draw, so the rest need no answer. */
+static bool drop_edges_near_zero(Job *job, Reference *reference, Draw draw, Deviations *deviations, Error *err) {
+    LIST_EACH (deviation, *deviations) {
+        const Reading *first = &deviation->first;
+        bool is_float = deviation->comparison->scales[first->lane].is_float, is_explained;
+        if (deviation->is_rounded || !isfinite(first->error) || (is_float && deviation->has_moved))
+            return true;
+        if (draw_is_shuffle(draw.kind) || !job_can_be_nudged(job))
+            return true;
+
+        if (!edge_near_zero_explains(job, reference, draw, deviation->comparison, first, &is_explained, err))
+            return false;
+        if (!is_explained)
+            return true;
+    }
+
+    deviations->count = 0;
+    return true;
 }
 
 /* What all of a buffer's deviations share: how many there are, and where. */
@@ -95,7 +111,7 @@ static bool describe_buffer(Job *job, const Comparison *comparison, const Scan *
     bool is_stale = false;
     if (!mismatches_find(&job->arena, buffer, scan, VALUE_WRONG, &model->found, err))
         return false;
-    if (job->check.draw.kind != job->check.stated.kind && !is_as_first_launch(buffer, &is_stale, err))
+    if (job->check.draw.kind != job->check.stated.kind && !buffer_is_as_first_launch(buffer, &is_stale, err))
         return false;
     if (!model->found.count)
         return true;
@@ -213,7 +229,9 @@ static void report(Job *job, const Deviation *deviation, DrawKind draw) {
     if (deviation->is_rounded || (draw == DRAW_LOW_BITS && is_slight)) {
         kind = FINDING_PRECISION;
         advice = "\nif the kernel is meant to compute in a narrow type, name it with --precision";
-    } else if (draw_has_ties(draw) && !is_float) {
+    } else if (draw_is_shuffle(draw)) {
+        advice = "\nif those numbers must keep their places, give --skip-draws shuffled";
+    } else if (draw_has_ties(draw) && draw != DRAW_THRESHOLDS && !is_float) {
         advice = "\nif equal values may be taken in any order, give --skip-draws ties";
     }
 
@@ -234,7 +252,8 @@ static bool compare_on_draw(Job *job, Reference *reference, Comparisons comparis
             return false;
     }
 
-    if (!drop_fleeting(job, reference, draw, &deviations, err))
+    if (!drop_fleeting(job, reference, draw, &deviations, err) ||
+        !drop_edges_near_zero(job, reference, draw, &deviations, err))
         return false;
 
     LIST_EACH (deviation, deviations)
@@ -258,13 +277,14 @@ static size_t finding_count(const Job *job) {
     return json_array_size(json_object_get(job->result, "findings"));
 }
 
-bool job_check_draw(Job *job, Reference *reference, Comparisons comparisons, Draw draw, bool *has_run, Error *err) {
+static bool ask_on_draw(Job *job, Reference *reference, Draw draw, bool *has_answered, Error *err) {
     job_set_draw(job, draw);
-    if (!reference_try(reference, has_run, err))
-        return error_context(err, "on %s, %s", draw_kinds[draw.kind].description, reference->origin);
-    if (!*has_run)
-        return true;
+    return reference_try(reference, has_answered, err) ||
+           error_context(err, "on %s, %s", draw_kinds[draw.kind].description, reference->origin);
+}
 
+/* The reference has answered for the draw. */
+static bool check_answered_draw(Job *job, Reference *reference, Comparisons comparisons, Draw draw, Error *err) {
     size_t earlier_count = finding_count(job);
     bool ok = compare_on_draw(job, reference, comparisons, draw, err);
     name_draw_in_findings(job, earlier_count, draw.kind);
@@ -272,11 +292,19 @@ bool job_check_draw(Job *job, Reference *reference, Comparisons comparisons, Dra
            error_context(err, "on %s (the draw '%s')", draw_kinds[draw.kind].description, draw_kinds[draw.kind].name);
 }
 
+bool job_check_draw(Job *job, Reference *reference, Comparisons comparisons, Draw draw, bool *has_run, Error *err) {
+    if (!ask_on_draw(job, reference, draw, has_run, err))
+        return false;
+    return !*has_run || check_answered_draw(job, reference, comparisons, draw, err);
+}
+
 static void list_draw(Job *job, const char *list, DrawKind kind) {
     result_list_once(json_ensure_object(job->result, "checks"), list, draw_kinds[kind].name);
 }
 
 static bool is_wanted(const Job *job, Draw draw) {
+    if (draw.kind == DRAW_BEYOND || draw_is_shuffle(draw.kind))
+        return false;
     if (draw.kind == DRAW_LOW_BITS && job->plan.expectations.has_precision)
         return false;
 
@@ -293,9 +321,64 @@ static double budget_end(const Job *job, double draw_seconds) {
     return clock_seconds() + (expectations->states_budget ? seconds : fmax(seconds, 1.2 * draw_seconds));
 }
 
+/* Beyond what the order of a sum explains. */
+static bool answers_have_moved(const Reference *reference, Comparisons comparisons, bool *have_moved, Error *err) {
+    *have_moved = false;
+    LIST_EACH (each, comparisons) {
+        const Comparison *comparison = *each;
+        const Answer *answer = reference_answer_for(reference, comparison->buffer);
+        if (!answer || !buffer_is_result(comparison->buffer) ||
+            answer->span.size_bytes != comparison->answer.span.size_bytes)
+            continue;
+
+        Scan scan = {.actual = answer->span,
+                     .expected = comparison->answer.span,
+                     .layout = &comparison->answer.layout,
+                     .expected_layout = &comparison->answer.layout,
+                     .tolerances = comparison->tolerances};
+        Tally tally;
+        if (!scan_run(&scan, &tally, NULL, err))
+            return false;
+        *have_moved |= tally.differing > 0;
+    }
+    return true;
+}
+
+/* The kernel runs only on numbers that change the reference's answer, since those that the reference ignores may be
+ * sizes or addresses. Repeated numbers would spoil the indices of a scatter, so they come only where the order does
+ * not matter, as in a histogram. */
+static bool check_shuffles(Job *job, Reference *reference, Comparisons comparisons, Error *err) {
+    for (DrawKind kind = DRAW_SHUFFLED; kind <= DRAW_RESAMPLED; kind++) {
+        Draw draw = job_draw(job, kind, 0);
+        bool has_answered, have_moved;
+        if (!job_may_draw(job, draw))
+            return true;
+        if (!ask_on_draw(job, reference, draw, &has_answered, err))
+            return false;
+        if (!has_answered) {
+            list_draw(job, "draws_unanswered", kind);
+            return true;
+        }
+
+        if (!answers_have_moved(reference, comparisons, &have_moved, err))
+            return false;
+        if (have_moved) {
+            job->check.shuffle_kind = kind;
+            list_draw(job, "draws", kind);
+            return check_answered_draw(job, reference, comparisons, draw, err);
+        }
+    }
+    return true;
+}
+
 bool job_check_draws(Job *job, Reference *reference, Comparisons comparisons, Error *err) {
+    const Expectations *expectations = &job->plan.expectations;
+    bool is_affordable = !expectations->states_budget || reference->seconds < expectations->budget_seconds;
+    if (is_affordable && (!job_study_inputs(job, err) || !check_shuffles(job, reference, comparisons, err)))
+        return false;
+
     double end_seconds = budget_end(job, reference->seconds);
-    for (DrawKind kind = DRAW_ENDS; kind < DRAW_BEYOND && result_status(job->result) == STATUS_OK; kind++) {
+    for (DrawKind kind = DRAW_ENDS; kind < DRAW_KIND_COUNT && result_status(job->result) == STATUS_OK; kind++) {
         Draw draw = job_draw(job, kind, 0);
         if (!is_wanted(job, draw))
             continue;

@@ -2,10 +2,12 @@
 
 #include "worker/check/guards.h"
 #include "worker/check/sample.h"
+#include "worker/check/thresholds.h"
+#include "worker/check/whole_numbers.h"
 #include "worker/launch.h"
 
 /* Floats that the case gives one by one state no range, so that of a sample stands in. Whole numbers may be labels or
- * a mask, and are left alone. */
+ * a mask, and are only shuffled. */
 static bool observe_range(Job *job, Buffer *buffer, Error *err) {
     MemorySpan data = buffer->allocation->data;
     buffer_forget_contents(buffer);
@@ -60,18 +62,46 @@ bool job_prepare_inputs(Job *job, Error *err) {
     }
 
     job->check.stated = stated;
-    job_set_draw(job, stated);
+    if (stated.kind > DRAW_BEYOND && !job_study_inputs(job, err))
+        return false;
+
+    job_set_draw(job, job->check.stated);
     return true;
 }
 
-static DrawnValues values_in(Job *job, Draw draw, const Buffer *buffer) {
-    return (DrawnValues){&buffer->layout, draw_works(&job->arena, draw, buffer)};
+bool job_study_inputs(Job *job, Error *err) {
+    if (job->check.has_studied_inputs)
+        return true;
+    job->check.has_studied_inputs = true;
+    if (job_has_random_inputs(job))
+        job->check.stated.thresholds = job_find_thresholds(job);
+
+    Buffers given = {0};
+    LIST_EACH (buffer, job->plan.buffers)
+        if (job->plan.expectations.varies_all && is_given_input(*buffer))
+            LIST_PUSH(&job->arena, given, *buffer);
+
+    job_set_draw(job, job_draw(job, DRAW_STATED, 0));
+    return job_plan_shuffles(job, given, err);
+}
+
+double job_rounding_nudge(const Job *job) {
+    const Expectations *expectations = &job->plan.expectations;
+    double nudge = expectations->has_precision ? ldexp(8, -scalars[expectations->precision].fraction_bits) : 0;
+
+    LIST_EACH (buffer, job->plan.buffers)
+        for (size_t lane = 0; buffer_can_be_nudged(*buffer) && lane < layout_lane_count(&(*buffer)->layout); lane++) {
+            Lane values = layout_lane(&(*buffer)->layout, lane);
+            if (values.exponent_bits)
+                nudge = fmax(nudge, ldexp(values.size >= 4 ? 128 : 4, -(int)values.fraction_bits));
+        }
+    return fmin(nudge, 0.25);
 }
 
 void job_set_draw(Job *job, Draw draw) {
     job->check.draw = draw;
     LIST_EACH (buffer, job->plan.buffers)
-        buffer_set_drawn(*buffer, values_in(job, draw, *buffer));
+        buffer_set_drawn(*buffer, draw_values(&job->arena, draw, *buffer));
 }
 
 static const Buffer *with_same_contents(const Job *job, const Buffer *wanted) {
@@ -88,7 +118,7 @@ void job_follow_draw(Job *follower, const Job *job) {
         Buffer *buffer = *each;
         const Buffer *leader = buffer->source.other ? buffer->source.other : with_same_contents(job, buffer);
         if (buffer->source.kind == SOURCE_NONE)
-            buffer_set_drawn(buffer, values_in(follower, job->check.draw, buffer));
+            buffer_set_drawn(buffer, draw_values(&follower->arena, job->check.draw, buffer));
         else if (leader)
             buffer_set_drawn(buffer, leader->drawn);
     }
@@ -97,6 +127,7 @@ void job_follow_draw(Job *follower, const Job *job) {
 bool job_can_follow_draws(const Job *follower, const Job *job) {
     LIST_EACH (buffer, job->plan.buffers) {
         bool may_change = buffer_can_be_drawn(*buffer) || buffer_can_be_nudged(*buffer);
+        may_change |= job->plan.expectations.varies_all && is_given_input(*buffer);
         if (may_change && !with_same_contents(follower, *buffer))
             return false;
     }
@@ -139,6 +170,8 @@ bool job_inputs_rest_at_zero(const Job *job) {
 bool job_may_draw(const Job *job, Draw draw) {
     unsigned skipped = job->plan.expectations.skipped_draws;
     if (skipped & 1U << draw.kind || (skipped & 1U << DRAW_TIES && draw_has_ties(draw.kind)))
+        return false;
+    if (draw.kind == DRAW_RESAMPLED && skipped & 1U << DRAW_SHUFFLED)
         return false;
     if (draw.kind == DRAW_FRESH)
         return job_has_random_inputs(job);

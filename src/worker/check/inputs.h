@@ -6,6 +6,10 @@
 
 /* Once the buffers are allocated: makes the case's own draw the current one. */
 bool job_prepare_inputs(Job *job, Error *err);
+/* Learns what some draws need: the kernel's thresholds, and how given whole numbers may be shuffled. */
+bool job_study_inputs(Job *job, Error *err);
+/* The share by which the inputs must move to outweigh the roundings of a short computation. */
+double job_rounding_nudge(const Job *job);
 /* Takes effect with the next job_restore. */
 void job_set_draw(Job *job, Draw draw);
 /* Makes a reference's or a baseline's buffers start as the job's now do. */

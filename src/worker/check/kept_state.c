@@ -1,6 +1,5 @@
 #include "worker/check/kept_state.h"
 
-#include "memory/elements.h"
 #include "plan/expectations.h"
 #include "worker/check/fill_patterns.h"
 #include "worker/check/inputs.h"
@@ -13,7 +12,11 @@ enum { TIMED_PAIRS = 6, FIRST_TIMED_ROUND = 1000 };
 
 /* Inputs that the kernel has not seen yet. */
 static Draw unseen_draw(const Job *job, unsigned round) {
-    return job_has_random_inputs(job) ? job_draw(job, DRAW_FRESH, round) : nudged(job->check.stated, round);
+    if (job_has_random_inputs(job))
+        return job_draw(job, DRAW_FRESH, round);
+    if (job->check.shuffle_kind)
+        return job_draw(job, job->check.shuffle_kind, round);
+    return nudged(job->check.stated, round);
 }
 
 static bool is_own_variable(const Buffer *buffer) {
@@ -76,10 +79,10 @@ bool job_check_variables(Job *job, Error *err) {
 
 static bool check_buffer_moves(Job *job, const Comparison *stated, Answer answer, Error *err) {
     const Buffer *buffer = stated->buffer;
-    uint64_t now, then;
-    if (!elements_checksum(buffer->allocation->data, &now, err) || !elements_checksum(buffer->first, &then, err))
+    bool is_same;
+    if (!buffer_is_as_first_launch(buffer, &is_same, err))
         return false;
-    if (now != then)
+    if (!is_same)
         return true;
 
     Comparison nudged_comparison;
@@ -133,7 +136,7 @@ static bool time_on_draw(Job *job, Draw draw, double *elapsed_ns, Error *err) {
 }
 
 bool job_check_timed_work(Job *job, Error *err) {
-    if (!job_has_random_inputs(job) && !job_can_be_nudged(job))
+    if (!job_has_random_inputs(job) && !job_can_be_nudged(job) && !job->check.shuffle_kind)
         return true;
 
     /* The fastest on new inputs against the fastest on repeated ones, since other programs only ever add time. */

@@ -23,6 +23,8 @@ typedef struct {
     Spot first, worst;
     Spread elements, row_spread, column_spread;
     uint64_t cells[PICTURE_ROWS][PICTURE_COLUMNS];
+    Arena *arena;
+    WrongValues *listed; /* or NULL */
 } Survey;
 
 static void widen(Spread *spread, uint64_t at, bool is_first) {
@@ -55,6 +57,9 @@ static void note_value(Survey *survey, const ScanWork *work, Spot spot) {
     double actual = lane_value(work->actual, spot.actual);
     spot.error = fabs(actual - lane_value(work->expected, spot.expected));
     spot.error = isnan(spot.error) ? INFINITY : spot.error;
+
+    if (survey->listed)
+        LIST_PUSH(survey->arena, *survey->listed, (WrongValue){spot.lane, spot.value_index, spot.error});
 
     survey->zero_count += actual == 0;
     survey->nan_count += isnan(actual) != 0;
@@ -105,6 +110,18 @@ static bool survey_chunk(void *context, uint64_t first, size_t count, char *chun
         survey_element(survey, works, chunk, expected, first, element);
     arena_free(&arena);
     return true;
+}
+
+static bool run_survey(Survey *survey, Error *err) {
+    const Scan *scan = survey->scan;
+    size_t element_bytes = scan->layout->element_bytes;
+    return stream_chunks(scan->actual.device_state, scan->actual.size_bytes / element_bytes,
+                         element_bytes + scan_expected_bytes(scan), true, survey_chunk, survey, err);
+}
+
+bool mismatches_list(Arena *arena, const Scan *scan, WrongValues *values, Error *err) {
+    uint64_t count = scan->actual.size_bytes / scan->layout->element_bytes;
+    return run_survey(&(Survey){scan, VALUE_WRONG, 1, count, .arena = arena, .listed = values}, err);
 }
 
 static const char *ordinal(Arena *arena, uint64_t number) {
@@ -230,8 +247,7 @@ bool mismatches_find(Arena *arena, const Buffer *buffer, const Scan *scan, int v
     survey->rows = MAX(total / survey->columns, 1);
 
     *found = (Mismatches){.extent = "no element", .first = {0, "?", "?", "?", -1}, .worst = {0, "?", "?", "?", -1}};
-    if (!stream_chunks(scan->actual.device_state, total, scan->layout->element_bytes + scan_expected_bytes(scan), true,
-                       survey_chunk, survey, err))
+    if (!run_survey(survey, err))
         return false;
     if (!survey->element_count)
         return true;

@@ -20,6 +20,16 @@ typedef struct {
     Strings picture;     /* of a buffer with a 2-D shape: '#' where all is wrong, '+' where some is, '.' where none */
 } Mismatches;
 
+typedef struct {
+    size_t lane;
+    uint64_t index;
+    double error; /* its size; infinite for a NaN */
+} WrongValue;
+
+typedef LIST(WrongValue) WrongValues;
+
+/* All of them, in their order, so the scan should have counted them first. */
+bool mismatches_list(Arena *arena, const Scan *scan, WrongValues *values, Error *err);
 /* `verdict` is VALUE_WRONG or VALUE_UNWRITTEN. */
 bool mismatches_find(Arena *arena, const Buffer *buffer, const Scan *scan, int verdict, Mismatches *found, Error *err);
 Mismatches mismatches_of_one(Arena *arena, const Buffer *buffer, const Scan *scan, const Reading *reading);

@@ -97,6 +97,10 @@ static bool ask_python(Reference *reference, bool in_double, Error *err) {
     Origin origin = plan->expectations.reference;
     Buffers arrays;
 
+    /* The launch that follows needs these inputs too, so they are made only once. */
+    if (!job_restore(reference->job, (Patterns){0}, NULL, (Patterns){0}, true, err))
+        return false;
+
     job_announce_python_reference(reference->job);
     bool ok = python_answer(&plan->names, origin.path, origin.function, in_double, &reference->arena, &arrays, err);
     job_announce(reference->job, STAGE_OTHER, 0);
@@ -144,7 +148,19 @@ static Job *build_code(Job *job, Error *err) {
 
 static bool load_code(Reference *reference, Error *err) {
     reference->code = build_code(reference->job, err);
-    return reference->code && job_prepare(reference->code, err);
+    if (!reference->code)
+        return false;
+
+    /* Every draw moves a host function's buffers from the GPU and back. */
+    const Job *job = reference->job;
+    bool is_asked_often = !job->options.quick_checks && !job->plan.expectations.is_quick;
+    DeviceState *host = job->device_state->host;
+    if (is_asked_often && device_capabilities(&job->device)->has_nvidia_stack)
+        host->pins_for = job->device_state;
+
+    bool ok = job_prepare(reference->code, err);
+    host->pins_for = NULL;
+    return ok;
 }
 
 Buffer *job_counterpart(const Job *job, const Buffer *theirs) {
@@ -200,6 +216,10 @@ static bool ask_code(Reference *reference, Error *err) {
         return false;
     if (code->parent && result_problem(code->result))
         return fail(err, STATUS_BAD_INPUT, "it is wrong itself: %s", result_problem(code->result));
+
+    /* On the host, checksums of the inputs would take longer than a quick reference. Once is enough. */
+    LIST_EACH (buffer, code->plan.buffers)
+        (*buffer)->is_trusted = code->parent && is_host_memory(code->memory);
     return keep_outputs(reference, err);
 }
 

@@ -17,6 +17,8 @@ typedef LIST(Answer) Answers;
 typedef struct {
     Draw stated; /* the inputs that the case asks for, which are the ones that are timed */
     Draw draw;   /* those that the buffers start with now */
+    bool has_studied_inputs;
+    DrawKind shuffle_kind; /* the shuffle that changes the answers; DRAW_STATED if none does */
 
     Answers answers; /* for the stated inputs */
     LIST(struct Comparison *) comparisons;

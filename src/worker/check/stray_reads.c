@@ -1,6 +1,5 @@
 #include "worker/check/stray_reads.h"
 
-#include "memory/elements.h"
 #include "memory/helpers.h"
 #include "worker/check/fill_patterns.h"
 #include "worker/check/mismatch.h"
@@ -17,14 +16,14 @@ typedef struct {
 
 /* A NaN or a huge number has a large effect, which atomics in another order have not. */
 static bool differs_from_first(const Buffer *buffer, bool *differs, Error *err) {
-    Scan scan = scan_against_first(buffer);
-    uint64_t now, then;
+    bool is_same;
     *differs = false;
-    if (!elements_checksum(scan.actual, &now, err) || !elements_checksum(scan.expected, &then, err))
+    if (!buffer_is_as_first_launch(buffer, &is_same, err))
         return false;
-    if (now == then)
+    if (is_same)
         return true;
 
+    Scan scan = scan_against_first(buffer);
     Tally tally;
     if (!scan_run(&scan, &tally, NULL, err))
         return false;

@@ -27,7 +27,9 @@ typedef struct Comparison {
     Tolerance *tolerances;
     const Buffer *predecessor; /* an input that stands for the buffer's initial values, or NULL */
     double accepted_error;     /* the largest on the first launch, once that has passed */
-    double excused_error;      /* the same, among those outside the tolerance */
+    double relative_error;     /* of that launch, in the 2-norm */
+    double excused_error;      /* the largest among those outside the tolerance */
+    uint64_t edge_count;       /* of values on the first launch that rounding put on the other side of an edge */
     double reference_error;    /* relative, where the tolerances were widened for it */
 } Comparison;
 

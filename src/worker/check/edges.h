@@ -1,0 +1,20 @@
+/* Where a result jumps, as in a quantiser, an argmax or a test against a threshold, one rounding decides on which side
+ * a value lands. A right kernel then differs from the reference in a few values, by far more than any tolerance. */
+#ifndef LATHE_WORKER_CHECK_EDGES_H
+#define LATHE_WORKER_CHECK_EDGES_H
+
+#include "worker/check/reading.h"
+#include "worker/check/reference.h"
+
+/* Whether there are few enough wrong values for rounding to be their cause. */
+bool edges_may_explain(const Job *job, const Comparison *comparison, const Tally *tally);
+/* Whether every wrong value that the scan of the first launch finds lies on such an edge: it is right once the inputs
+ * move by a few roundings, and wrong again when they move back. It leaves the job on some other draw. */
+bool edges_explain(Job *job, Reference *reference, const Comparison *comparison, const Scan *scan, bool *is_explained,
+                   Error *err);
+/* The same question for one value on a further draw, whose inputs near zero no nudge moves far enough: in
+ * floor((x + 1) * 5) they are lost in the sum. */
+bool edge_near_zero_explains(Job *job, Reference *reference, Draw draw, const Comparison *comparison,
+                             const Reading *first, bool *is_explained, Error *err);
+
+#endif
