@@ -20,6 +20,12 @@ __global__ void scale(float *out, const float *in, int count) {
     out[i] = 0.9f * in[i] + 0.01f;
 }
 
+// It divides only to find the boundary.
+__global__ void flat_stencil(float *out, const float *in, int width, int height) {
+    int p = THREAD, i = p % width, j = p / width;
+    out[p] = 0.3f * ((i > 0 ? in[p - 1] : 0) + (j < height - 1 ? in[p + width] : 1) + in[p]);
+}
+
 // Tiles
 
 __global__ void tile_with_halo(float *out, const float *in) {
@@ -166,6 +172,11 @@ __global__ void greatest(float *sums, const float *a) {
         atomicAdd((int *)sums + 1, 1);
 }
 
+__global__ void flag(float *sums, const float *a, const float *b) {
+    if (fabsf(a[THREAD] - b[THREAD]) > 1.1f)
+        sums[3] = 1;
+}
+
 __global__ void unordered(float *sums, const float *a) {
     atomicAdd(sums, floorf(a[THREAD] * 8));
 }
@@ -178,6 +189,8 @@ static void run_step(const char *name, float *a, float *b, float *c, float *sums
     else
         smooth<<<tiles, tile>>>(b, a, W, H);
 
+    if (is("flat_stencil"))
+        flat_stencil<<<PLANE / 96, 96>>>(c, b, W, H);
     if (is("tile_with_halo"))
         tile_with_halo<<<tiles, tile>>>(c, b);
     if (is("tile_by_loop"))
@@ -206,6 +219,8 @@ static void run_step(const char *name, float *a, float *b, float *c, float *sums
         strided_by_grid<<<7, 32>>>(sums, b, COUNT);
     if (is("greatest"))
         greatest<<<dim3(3, 5), tile>>>(sums, b);
+    if (is("flag"))
+        flag<<<PLANE / 96, 96>>>(sums, a, b);
     if (is("unordered"))
         unordered<<<PLANE / 64, 64>>>(sums, b);
 }

@@ -29,6 +29,9 @@ class KernelKinds(BuiltProgramTest):
     def test_tiles_become_plain_stencils(self):
         self.assert_fused("tile_with_halo", "tile_by_loop", "pencils", lacks=["__shared__", r"\bt200\b"])
 
+    def test_a_flat_index_gets_rows_and_needs_no_division(self):
+        self.assert_fused("flat_stencil", lacks=[r"t\d+ = .*(>> 6|/ 64)"])
+
     def test_loops_become_axes(self):
         # Unrolled, each would store into its array dozens of times.
         self.assert_fused("strided_stencil", "strided_both_ways", "columns", lacks=[r"(?s)(\] = .*?){16}"])
@@ -37,7 +40,7 @@ class KernelKinds(BuiltProgramTest):
         self.assert_fused("waves", "wide_waves", "pick")
 
     def test_producers_fuse_into_reductions(self):
-        self.assert_fused("tree", "strided_shuffles", "greatest", has=["handed0 = t"], lacks=[r"\bt200\b"])
+        self.assert_fused("tree", "strided_shuffles", "greatest", "flag", has=["handed0 = !?t"], lacks=[r"\bt200\b"])
 
     def test_what_only_looks_like_those_keeps_its_meaning(self):
         for step in ("running_sum", "strided_by_grid"):

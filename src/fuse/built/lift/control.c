@@ -196,6 +196,19 @@ static void run_instruction(Lifter *lifter, Effort *effort) {
         lift_arithmetic(lifter);
 }
 
+/* Loops that fill a tile run for as long as a thread's place in its block says. */
+static const Term *decide_in_block(Lifter *lifter, const Term *guard) {
+    TermPool *pool = lifter->pool;
+    if (!lifter->works_together || !guard->is_geometric || guard->kind == TERM_CONSTANT)
+        return guard;
+
+    for (int truth = 0; truth <= 1; truth++)
+        if (!holds_in_some_thread(lifter,
+                                  term_and(pool, lifter->state->condition, truth ? guard : term_not(pool, guard))))
+            return term_truth(pool, !truth);
+    return guard;
+}
+
 /* Returns the condition for going to the block's first successor. */
 static const Term *run_block(Lifter *lifter, Effort *effort, const PtxBlock *block) {
     const PtxInstruction *instructions = lifter->frame->function->instructions.items;
@@ -206,7 +219,7 @@ static const Term *run_block(Lifter *lifter, Effort *effort, const PtxBlock *blo
 
     bool branches =
         block->successors.count == 2 && block->end > block->first && leaves_block(&instructions[block->end - 1]);
-    return branches ? lifter->guard : term_truth(lifter->pool, true);
+    return branches ? decide_in_block(lifter, lifter->guard) : term_truth(lifter->pool, true);
 }
 
 static void count_iteration(Lifter *lifter, Effort *effort, bool is_open) {

@@ -68,6 +68,7 @@ typedef struct {
     bool keeps_floats; /* as parameters: the assembler would work out an approximation of a constant exactly */
     LaunchShape shape;
     Box grid;
+    bool works_together; /* perhaps */
     const Term *thread[GRID_AXES], *block_number[GRID_AXES], *place_in_block[GRID_AXES];
 
     LIST(const PtxVariable *) variables; /* that are no arrays of the sequence */
@@ -87,7 +88,7 @@ typedef struct {
 /* The number of a TERM_POINTER is an array's, or -1 minus an argument's, or this minus one among `variables`. */
 enum { FIRST_VARIABLE = -(1 << 20), MOST_LOCAL_BYTES = 512 };
 
-/* lifted.c: leaves the stores over the coordinates of the threads, or else an obstacle. */
+/* threads.c: leaves the stores over the coordinates of the threads, or else an obstacle. */
 void lift_threads(LiftedSequence *lifted, size_t number, const LiftRequest *request, LiftedLaunch *launch);
 
 /* operands.c. After an obstacle, values are placeholders. */
@@ -127,7 +128,6 @@ bool lift_carry(Lifter *lifter);
 const Term *load_local(Lifter *lifter, const PtxVariable *variable, const Term *offset_bytes, PtxType type);
 void store_local(Lifter *lifter, const PtxVariable *variable, const Term *offset_bytes, PtxType type, const Term *value,
                  const Term *condition);
-bool is_library_table(const PtxVariable *variable);
 const Term *load_library_table(Lifter *lifter, const PtxVariable *variable, const Term *index, PtxType type);
 /* Returns false if the function is not one of the mathematical library. */
 bool lift_library_call(Lifter *lifter, const PtxFunction *callee, const PtxOperand *results,
@@ -135,6 +135,8 @@ bool lift_library_call(Lifter *lifter, const PtxFunction *callee, const PtxOpera
 
 /* tiles.c */
 
+/* False only if the condition holds at no place in any block. Ranges alone cannot tell that of a thread's place. */
+bool holds_in_some_thread(Lifter *lifter, const Term *condition);
 const Term *tile_load(Lifter *lifter, size_t array, const Term *index);
 void tile_store(Lifter *lifter, size_t array, const Term *index, const Term *value, const Term *condition);
 
@@ -163,12 +165,5 @@ Contraction *find_contractions(Arena *arena, const PtxFlow *flow);
 
 /* control.c */
 void lift_kernel(Lifter *lifter);
-
-/* placement.c */
-
-/* Gives the launch coordinates in which each store is affine and one to one, or else an obstacle. */
-void straighten_launch(LiftedSequence *lifted, LiftedLaunch *launch);
-/* Moves the launches' coordinates so that related launches touch the same elements at the same point. */
-void align_launches(LiftedSequence *lifted);
 
 #endif

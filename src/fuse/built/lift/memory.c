@@ -263,11 +263,14 @@ bool locate_element(Lifter *lifter, const Term *pointer, PtxType type, TailStep 
 static void store_element(Lifter *lifter, TailStep store) {
     const Term *condition = store.terms[TAIL_CONDITION], *index = store.terms[TAIL_INDEX],
                *value = store.terms[TAIL_VALUE];
+
+    /* Any number of threads may raise one flag. */
+    bool is_flag = lifter->result->tail && index->kind == TERM_CONSTANT && value->kind == TERM_CONSTANT;
     if (store.is_shared && lifter->result->tail)
         tail_store_shared(lifter, store.array, index, value, condition);
     else if (store.is_shared)
         tile_store(lifter, store.array, index, value, condition);
-    else if (condition->has_result || index->has_result || value->has_result)
+    else if ((is_flag && condition->has_load) || condition->has_result || index->has_result || value->has_result)
         tail_write(lifter, store);
     else
         LIST_PUSH(lifter->pool->arena, lifter->result->stores, (LiftedStore){store.array, index, condition, value});

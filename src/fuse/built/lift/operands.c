@@ -48,6 +48,11 @@ void lifter_add_guard(Lifter *lifter, PatternGuard guard) {
     LIST_PUSH(lifter->pool->arena, lifter->result->guards, guard);
 }
 
+/* The compiler's own, which the host never writes. */
+static bool is_library_table(const PtxVariable *variable) {
+    return starts_with(variable->name, "__cudart_") && variable->initial.size_bytes && !variable->relocations.count;
+}
+
 static bool is_same_memory(const PtxVariable *a, const PtxVariable *b) {
     bool are_shared = a->space == PTX_SHARED && b->space == PTX_SHARED;
     return a == b || (are_shared && a->is_extern && b->is_extern);

@@ -83,10 +83,6 @@ void store_local(Lifter *lifter, const PtxVariable *variable, const Term *offset
 
 /* The mathematical library */
 
-bool is_library_table(const PtxVariable *variable) {
-    return starts_with(variable->name, "__cudart_") && variable->initial.size_bytes && !variable->relocations.count;
-}
-
 const Term *load_library_table(Lifter *lifter, const PtxVariable *variable, const Term *index, PtxType type) {
     size_t element_bytes = ptx_types[type].bits / 8;
     char *bytes = arena_alloc(lifter->scratch, variable->size_bytes);

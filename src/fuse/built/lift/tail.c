@@ -203,3 +203,10 @@ void hand_on_value(LiftedSequence *lifted, LiftedLaunch *launch, HandedValue *ha
     LIST_PUSH(lifted->arena, lifted->arrays, (LiftedArray){nowhere, name, sizeof(int64_t), .is_in_registers = true});
     LIST_PUSH(lifted->arena, launch->stores, (LiftedStore){handed->array, thread, condition, value});
 }
+
+const LiftedStore *handing_store(const LiftedLaunch *launch) {
+    LIST_EACH (store, launch->stores)
+        if (store->array == launch->tail->values.items[0].array)
+            return store;
+    return NULL;
+}

@@ -34,6 +34,26 @@ static const Term *in_block(BlockView *view, const Term *term) {
     return term_rewrite(&view->rewriter, &view->thread, term);
 }
 
+bool holds_in_some_thread(Lifter *lifter, const Term *condition) {
+    BlockView view = view_of_block(lifter);
+    TermPool *pool = view.rewriter.pool;
+    const uint32_t *block = lifter->shape.block;
+    view.rewriter.steps_left *= 8;
+
+    for (int64_t number = 0; number < block_threads(&lifter->shape); number++) {
+        int64_t place[] = {number % block[0], number / block[0] % block[1], number / block[0] / block[1]};
+        ThreadOf thread = view.thread;
+        for (int axis = 0; axis < GRID_AXES; axis++) {
+            const Term *first = term_add_scaled(pool, thread.coordinates[axis], -1, term_coordinate(pool, axis));
+            thread.coordinates[axis] = term_plus(pool, first, place[axis]);
+        }
+
+        if (!term_is(term_rewrite(&view.rewriter, &thread, condition), false) || view.rewriter.steps_left < 0)
+            return true;
+    }
+    return false;
+}
+
 static void add_store(Lifter *lifter, TileStore store, int depth) {
     TermPool *pool = lifter->pool;
     const Term *choice = depth < MOST_CHOICES ? term_open_choice(store.index) : NULL;

@@ -483,6 +483,10 @@ const Term *term_and(TermPool *pool, const Term *a, const Term *b) {
         return a->value ? b : a;
     if (b->kind == TERM_CONSTANT)
         return b->value ? a : b;
+    if (a == b)
+        return a;
+    if ((a->kind == TERM_NOT && a->operands[0] == b) || (b->kind == TERM_NOT && b->operands[0] == a))
+        return term_truth(pool, false);
 
     const Term *simpler = simpler_conjunction(pool, a, b);
     if (simpler)
