@@ -71,20 +71,40 @@ __LATHE_APPROXIMATED(log)
 __LATHE_APPROXIMATED(log2)
 __LATHE_APPROXIMATED(log10)
 __LATHE_FOUR(__LATHE_OPENCL_1, asin, acos, atan, logb)
-__LATHE_FOUR(__LATHE_OPENCL_1, sinh, cosh, tanh, round)
+__LATHE_FOUR(__LATHE_OPENCL_1, sinh, cosh, cospi, round)
 __LATHE_FOUR(__LATHE_OPENCL_1, asinh, acosh, atanh, erf)
 __LATHE_FOUR(__LATHE_OPENCL_1, cbrt, exp2, expm1, log1p)
 __LATHE_FOUR(__LATHE_OPENCL_1, erfc, tgamma, lgamma, sinpi)
-__LATHE_EACH_FLOAT(__LATHE_OPENCL_1, cospi)
 __LATHE_FOUR(__LATHE_OPENCL_2, atan2, hypot, fmod, remainder)
 __LATHE_EACH_FLOAT(__LATHE_OPENCL_2, fdim)
-__LATHE_EACH_FLOAT(__LATHE_OPENCL_2, nextafter)
 __LATHE_FOUR(__LATHE_BUILTIN_1, fabs, floor, ceil, trunc)
 __LATHE_EACH_FLOAT(__LATHE_BUILTIN_1, rint)
 __LATHE_EACH_FLOAT(__LATHE_BUILTIN_1, nearbyint)
 __LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, fmin)
 __LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, fmax)
 __LATHE_EACH_FLOAT(__LATHE_BUILTIN_2, copysign)
+
+/* These two differ from the rest under -ftz=true. NVIDIA's fast tanhf keeps a subnormal, and a step from zero skips
+ * them all. */
+__LATHE_OPENCL_1(double, , f64, tanh)
+__LATHE_OPENCL float __lathe_cl_tanh_f32_f32(float);
+__LATHE_LIBM float tanhf(float x) {
+#ifdef __LATHE_FAST_MATH__
+    return __lathe_cl_tanh_f32_f32(x);
+#else
+    return __lathe_cl_tanh_f32_f32(__lathe_flushf(x));
+#endif
+}
+
+__LATHE_OPENCL_2(double, , f64, nextafter)
+__LATHE_OPENCL float __lathe_cl_nextafter_f32_f32_f32(float, float);
+__LATHE_LIBM float nextafterf(float x, float y) {
+#ifdef __LATHE_FTZ__
+    if (x == 0 && (y < 0 || y > 0))
+        return __builtin_copysignf(__FLT_MIN__, y);
+#endif
+    return __lathe_flushf(__lathe_cl_nextafter_f32_f32_f32(__lathe_flushf(x), __lathe_flushf(y)));
+}
 
 __LATHE_LIBM float sqrtf(float x) {
     return __LATHE_NVVM_FLOAT(sqrt_rn)(x);

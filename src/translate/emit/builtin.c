@@ -51,6 +51,9 @@ static bool emit_service(Translation *t, const char *symbol) {
     if (services[row].uses_heap && !t->target->has_atomics_64)
         reject_kernel(t, "'%s' needs 64-bit atomics, which this device lacks (cl_khr_int64_base_atomics)", symbol);
 
+    if (services[row].uses_heap)
+        require_device_fences(t);
+
     t->result->reports |= !services[row].uses_heap;
     t->result->prints |= services[row].prints;
     t->result->uses_heap |= services[row].uses_heap;

@@ -30,25 +30,17 @@ static void emit_sleep(Translation *t) {
         emit_native(t);
 }
 
+void require_device_fences(Translation *t) {
+    if (t->target->fences == FENCE_MISSING)
+        reject_kernel(t,
+                      "it needs a fence that reaches other blocks, as __threadfence and malloc do, and this device's "
+                      "OpenCL has none (memory_scope_device)");
+}
+
 void emit_memory_fence(Translation *t) {
-    static const char within_block[] = "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
-    static const char *const statements[] = {
-        [FENCE_OPENCL] = "atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, "
-                         "memory_scope_device);",
-        [FENCE_NATIVE] = "__sync_synchronize();",
-        [FENCE_PTX] = "asm volatile(\"membar.gl;\" ::: \"memory\");",
-        [FENCE_NEEDLESS] = within_block,
-        [FENCE_MISSING] = within_block,
-    };
-
-    FenceKind kind = t->target->fences;
-    bool stays_in_block = ptx_has(t->current, "cta") || t->current->opcode->space == PTX_SHARED;
-    if (kind == FENCE_MISSING && !stays_in_block)
-        reject_kernel(t, "it needs a fence that reaches other blocks, as __threadfence does, and this device's OpenCL "
-                         "has none (memory_scope_device)");
-
-    t->result->has_fences |= kind == FENCE_OPENCL;
-    emit_line(t, "%s", statements[kind]);
+    if (!ptx_has(t->current, "cta") && t->current->opcode->space != PTX_SHARED)
+        require_device_fences(t);
+    emit_line(t, "FENCE;");
 }
 
 static void emit_fence(Translation *t) {

@@ -13,6 +13,7 @@ void emit_video(Translation *t);
 void emit_comparison(Translation *t);
 void emit_conversion(Translation *t);
 
+void require_device_fences(Translation *t);
 /* For the current instruction, where the device has no inline PTX. */
 void emit_memory_fence(Translation *t);
 void emit_matrix_product(Translation *t);

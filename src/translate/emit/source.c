@@ -135,6 +135,20 @@ static void define_number(Translation *t, Definitions *list, const char *name, u
     define(t, list, name, code_format(t, "%" PRIu64, value));
 }
 
+static const char *fence_definition(FenceKind kind) {
+    switch (kind) {
+    case FENCE_OPENCL:
+        return "atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, "
+               "memory_scope_device)";
+    case FENCE_NATIVE:
+        return "__sync_synchronize()";
+    case FENCE_PTX:
+        return "asm volatile(\"membar.gl;\" ::: \"memory\")";
+    default:
+        return "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)";
+    }
+}
+
 /* The parts of library/exchange.cl that this kernel needs. */
 static void define_exchange_features(Translation *t, Definitions *list) {
     bool reads_active_lanes = false, combines = false, counts_votes = false, schedules_warps = false;
@@ -174,6 +188,7 @@ static Definitions settings(Translation *t) {
     define(t, &list, "OFFSET_TYPE", target->offsets_32bit ? "uint" : "ulong");
     define(t, &list, "PARAMETER_SPACE", result->parameters_in_buffer ? "__global" : "__private");
 
+    define(t, &list, "FENCE", fence_definition(target->fences));
     define_number(t, &list, "IS_TRACED", target->is_traced);
     define_number(t, &list, "TRACE_SITES", result->trace_sites.count);
     define(t, &list, "KERNEL_ATTRIBUTES", t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
@@ -237,6 +252,7 @@ void assemble_source(Translation *t) {
     const char *library = library_for(t->arena, &used);
     collect_identifiers(t->arena, "WINDOWS", &used); /* for the parameter block */
 
+    t->result->has_fences = map_get(&used, "FENCE") && t->target->fences == FENCE_OPENCL;
     if (map_get(&used, "double") && !t->target->has_double) {
         t->current = NULL;
         reject_kernel(t, "its rounding needs doubles, which this device lacks (cl_khr_fp64)");

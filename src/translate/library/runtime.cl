@@ -292,6 +292,6 @@ __attribute__((noinline)) void heap_release(const Machine *machine, ulong addres
     do {
         head = seen;
         atomic_xchg(heap_header(machine, place) + 1, (uint)head);
-        FENCE();
+        FENCE;
     } while ((seen = atom_cmpxchg(list, head, ((head >> 32) + 1) << 32 | place)) != head);
 }
