@@ -26,6 +26,9 @@
 
 typedef enum { __LATHE_BLAS_STATUSES(__LATHE_BLAS_STATUS) } cublasStatus_t;
 typedef enum { CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C } cublasOperation_t;
+typedef enum { CUBLAS_SIDE_LEFT, CUBLAS_SIDE_RIGHT } cublasSideMode_t;
+typedef enum { CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER, CUBLAS_FILL_MODE_FULL } cublasFillMode_t;
+typedef enum { CUBLAS_DIAG_NON_UNIT, CUBLAS_DIAG_UNIT } cublasDiagType_t;
 typedef enum { CUBLAS_POINTER_MODE_HOST, CUBLAS_POINTER_MODE_DEVICE } cublasPointerMode_t;
 typedef enum { CUBLAS_ATOMICS_NOT_ALLOWED, CUBLAS_ATOMICS_ALLOWED } cublasAtomicsMode_t;
 typedef enum { CUBLAS_GEMM_DFALT = -1, CUBLAS_GEMM_DEFAULT = -1, CUBLAS_GEMM_DEFAULT_TENSOR_OP = 99 } cublasGemmAlgo_t;
@@ -82,6 +85,8 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t value);
 cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *value);
 cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t value);
 cublasStatus_t cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t *value);
+/* The routines have scratch memory of their own, and leave this unused. */
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size_bytes);
 cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version);
 const char *cublasGetStatusName(cublasStatus_t status);
 const char *cublasGetStatusString(cublasStatus_t status);
@@ -107,7 +112,13 @@ cublasStatus_t cublasGetMatrix(int rows, int columns, int element_bytes, const v
                                   int incy, T *a, int lda);                                                            \
     cublasStatus_t cublas##S##geam(cublasHandle_t, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,       \
                                    const T *alpha, const T *a, int lda, const T *beta, const T *b, int ldb, T *c,      \
-                                   int ldc);
+                                   int ldc);                                                                           \
+    cublasStatus_t cublas##S##trsm(cublasHandle_t, cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t op, \
+                                   cublasDiagType_t diagonal, int m, int n, const T *alpha, const T *a, int lda, T *b, \
+                                   int ldb);                                                                           \
+    cublasStatus_t cublas##S##trsmBatched(                                                                             \
+        cublasHandle_t, cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t op, cublasDiagType_t diagonal, \
+        int m, int n, const T *alpha, const T *const a[], int lda, T *const b[], int ldb, int count);
 __LATHE_BLAS_ROUTINES(S, s, float)
 __LATHE_BLAS_ROUTINES(D, d, double)
 

@@ -171,6 +171,7 @@ struct cudaDeviceProp {
     int globalL1CacheSupported, localL1CacheSupported, persistingL2CacheMaxSize, accessPolicyMaxWindowSize;
     int isMultiGpuBoard, multiGpuBoardGroupID, singleToDoublePrecisionPerfRatio, computePreemptionSupported;
     int cooperativeLaunch, cooperativeMultiDeviceLaunch, clusterLaunch;
+    int __lathe_has_virtual_memory; /* an attribute that CUDA's properties lack */
 };
 
 struct cudaFuncAttributes {

@@ -56,9 +56,24 @@ static bool prepare_folders(CcBuild *build, Error *err) {
     return build->scratch != NULL;
 }
 
+static bool ask_host_compiler(CcBuild *build, Error *err) {
+    Strings argv = {0};
+    if (!cc_start_host_command(build, &argv, err))
+        return false;
+
+    strings_add_all(build->arena, &argv, build->invocation->cuda.host_options);
+    if (!cc_run_tool(build, argv, "the host's compiler failed", err))
+        return false;
+    build->listener->output(text_string(&build->printed));
+    return true;
+}
+
 bool cc_build(Arena *arena, const Invocation *invocation, const BuildListener *listener, const char **program,
               Error *err) {
     CcBuild build = {arena, invocation, listener, .printed = {.arena = arena}};
+    if (invocation->goal == GOAL_HOST_VERSION)
+        return ask_host_compiler(&build, err);
+
     Strings plugins = directory_entries(arena, install_path(arena, "include/coriander_plugins"));
     LIST_EACH (plugin, plugins)
         STRINGS_ADD(arena, &build.include_options, "-I", *plugin);

@@ -423,5 +423,10 @@ bool invocation_parse(Arena *arena, Strings words, Invocation *invocation, Error
         return refuse_option(arena, parser.unknown_options.items[0], err);
 
     sort_host_words(&parser);
-    return classify_inputs(&parser, err);
+
+    /* Build systems ask so, and name a source that does not exist. */
+    LIST_EACH (word, parser.host_words)
+        if (is_among(arena, *word, "--version -dumpversion -dumpfullversion -dumpmachine"))
+            invocation->goal = GOAL_HOST_VERSION;
+    return invocation->goal == GOAL_HOST_VERSION || classify_inputs(&parser, err);
 }

@@ -13,6 +13,7 @@ typedef enum {
     GOAL_PREPROCESS,
     GOAL_DEPENDENCIES,
     GOAL_VERSION,
+    GOAL_HOST_VERSION, /* the host options ask the host's compiler about itself */
 } Goal;
 
 typedef enum { INPUT_CUDA, INPUT_C, INPUT_CXX, INPUT_LINKED } InputKind;

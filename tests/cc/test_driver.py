@@ -48,6 +48,10 @@ int main() {
         self.cocl("edges.cu", "-ftz=false", "--use_fast_math", "-ptx")
         self.assertNotIn(".ftz", (self.folder / "edges.ptx").read_text())
 
+    def test_a_question_for_the_hosts_compiler(self):
+        self.assertEqual(self.cocl(".c", "-Xcompiler", "-dumpfullversion -dumpversion").stdout,
+                         self.run_program("g++", "-dumpfullversion").stdout)
+
     def test_libraries(self):
         self.write_program()
         self.cocl("-c", "-fPIC", "kernel.cu", "-Imy include", "-DBASE=1")

@@ -61,6 +61,7 @@
     X(ComputePreemptionSupported, COMPUTE_PREEMPTION_SUPPORTED, 90, computePreemptionSupported)                        \
     X(CanUseHostPointerForRegisteredMem, CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 91,                                  \
       canUseHostPointerForRegisteredMem)                                                                               \
+    X(VirtualMemoryManagementSupported, VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 102, __lathe_has_virtual_memory)          \
     X(CooperativeLaunch, COOPERATIVE_LAUNCH, 95, cooperativeLaunch)                                                    \
     X(CooperativeMultiDeviceLaunch, COOPERATIVE_MULTI_DEVICE_LAUNCH, 96, cooperativeMultiDeviceLaunch)                 \
     X(MaxSharedMemoryPerBlockOptin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97, sharedMemPerBlockOptin)                     \

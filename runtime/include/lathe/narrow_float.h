@@ -189,10 +189,11 @@ __LATHE_STEPS(__LATHE_TWO, __hneg2, __LATHE_TWO(1.0F, 1.0F))
     }                                                                                                                  \
     __LATHE_SHARED(bool, __hb##word##suffix##2, (__LATHE_TWO a, __LATHE_TWO b),                                        \
                    __h##word##suffix(a.x, b.x) && __h##word##suffix(a.y, b.y))                                         \
+    template <class = void> /* programs for CUDA 11, which lacks it, define their own */                               \
     __LATHE_SHARED(unsigned, __h##word##suffix##2_mask, (__LATHE_TWO a, __LATHE_TWO b),                                \
                    0xFFFFU * __h##word##suffix(a.x, b.x) | 0xFFFF0000U * __h##word##suffix(a.y, b.y))                  \
-    __LATHE_SHARED(__LATHE_TWO, __h##word##suffix##2, (__LATHE_TWO a, __LATHE_TWO b),                                  \
-                   {(float)__h##word##suffix(a.x, b.x), (float)__h##word##suffix(a.y, b.y)})
+        __LATHE_SHARED(__LATHE_TWO, __h##word##suffix##2, (__LATHE_TWO a, __LATHE_TWO b),                              \
+                       {(float)__h##word##suffix(a.x, b.x), (float)__h##word##suffix(a.y, b.y)})
 #define __LATHE_COMPARISON(word, op)                                                                                   \
     __LATHE_TEST(word, , x op y &&x == x && y == y)                                                                    \
     __LATHE_TEST(word, u, x op y || x != x || y != y)                                                                  \

@@ -3,6 +3,7 @@
 
 #include "api/driver.h"
 #include "core/allocation.h"
+#include "core/stream.h"
 
 static DriverContext primary_contexts[MAX_DEVICES];
 
@@ -94,6 +95,16 @@ static cudaError_t get_context(CUcontext *context) {
     return get_primary_context(context, context_current()->ordinal);
 }
 
+static cudaError_t get_stream_context(CUstream handle, CUcontext *context) {
+    cudaStream_t stream;
+    REQUIRE(context);
+    TRY(stream_find(handle, &stream));
+
+    int ordinal = stream_context(stream)->ordinal;
+    *context = driver_context_current();
+    return *context && (*context)->ordinal == ordinal ? cudaSuccess : get_primary_context(context, ordinal);
+}
+
 static cudaError_t create_context(CUcontext *context, unsigned flags, CUdevice device) {
     REQUIRE(context && flags < 2 * cudaDeviceLmemResizeToMax);
     TRY(check_device(device));
@@ -150,6 +161,7 @@ FORWARD(cuStreamCreateWithPriority, (CUstream *stream, unsigned flags, int prior
 FORWARD(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), cudaLaunchHostFunc(stream, function, data))
 FORWARD(cuStreamCreate, (CUstream *stream, unsigned flags), cudaStreamCreateWithFlags(stream, flags))
 FORWARD(cuStreamDestroy, (CUstream stream), cudaStreamDestroy(stream))
+FORWARD(cuStreamGetCtx, (CUstream stream, CUcontext *context), LOCKED(get_stream_context(stream, context)))
 FORWARD(cuStreamQuery, (CUstream stream), cudaStreamQuery(stream))
 FORWARD(cuStreamSynchronize, (CUstream stream), cudaStreamSynchronize(stream))
 FORWARD(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), cudaStreamWaitEvent(stream, event, flags))

@@ -37,7 +37,14 @@ typedef enum {
     BLAS_GER,  /* out += alpha a b' */
     BLAS_GEAM, /* out = alpha a + beta b */
     BLAS_GEMM, /* out = alpha a b + beta addend + bias, where the addend is `out` unless one is given */
+    BLAS_TRSM, /* out = alpha out, divided by the triangle of a */
 } BlasRoutine;
+
+typedef struct {
+    cublasSideMode_t side;
+    cublasFillMode_t fill;
+    cublasDiagType_t diagonal;
+} BlasTriangle;
 
 typedef struct {
     BlasRoutine routine;
@@ -47,6 +54,7 @@ typedef struct {
     int batches;
     bool has_pointer_arrays; /* a, b and out each point at a device array of one pointer a batch */
     double alpha, beta;      /* once they have been read, and their pointers cleared */
+    BlasTriangle triangle;
 } BlasCall;
 
 static inline size_t blas_element_bytes(cudaDataType type) {

@@ -15,7 +15,8 @@
 
 /* clang-format off */
 #define EACH_ROUTINE(X, S) \
-    X(S##scal) X(S##axpy) X(S##dot) X(S##asum) X(S##gemv) X(S##ger) X(S##gemm) X(S##gemmStridedBatched) X(S##copy)
+    X(S##scal) X(S##axpy) X(S##dot) X(S##asum) X(S##gemv) X(S##ger) X(S##gemm) X(S##gemmStridedBatched) \
+    X(S##trsm) X(S##copy)
 /* clang-format on */
 #define MEMBER(name) __typeof__(CLBlast##name) *name;
 #define SYMBOL(name) {"CLBlast" #name, offsetof(Clblast, name)},
@@ -79,6 +80,12 @@ static CLBlastStatusCode call_clblast(const BlasWork *work, const BlasCall *call
                     VECTOR(out));
     case BLAS_GER:
         return CALL(ger, layout, m, n, alpha, VECTOR(a), VECTOR(b), MATRIX(out));
+    case BLAS_TRSM:
+        return CALL(trsm, layout, call->triangle.side == CUBLAS_SIDE_LEFT ? CLBlastSideLeft : CLBlastSideRight,
+                    call->triangle.fill == CUBLAS_FILL_MODE_LOWER ? CLBlastTriangleLower : CLBlastTriangleUpper,
+                    TRANSPOSE(a),
+                    call->triangle.diagonal == CUBLAS_DIAG_UNIT ? CLBlastDiagonalUnit : CLBlastDiagonalNonUnit, m, n,
+                    alpha, MATRIX(a), MATRIX(out));
     default:
         break;
     }
@@ -160,6 +167,21 @@ static cudaError_t run_geam(BlasWork *work, const BlasCall *call, const BlasBuff
     return blas_combine(work, buffers->out, factors[!first], terms[!first], 1);
 }
 
+/* Both are always staged, since CLBlast's solver copies the whole of a buffer up to its operand. */
+static cudaError_t run_solver(BlasWork *work, const BlasCall *call, const BlasBuffers *buffers) {
+    if (call->alpha == 0)
+        return blas_combine(work, buffers->out, 0, buffers->out, 0);
+
+    BlasBuffers dense = {0};
+    TRY(blas_make_scratch(work, buffers->a.shape, &dense.a));
+    TRY(blas_make_scratch(work, buffers->out.shape, &dense.out));
+    TRY(blas_combine(work, dense.a, 1, buffers->a, 0));
+    TRY(blas_combine(work, dense.out, 1, buffers->out, 0));
+
+    TRY(run_clblast(work, call, dense));
+    return blas_combine(work, buffers->out, 1, dense.out, 0);
+}
+
 static cudaError_t run_swap(BlasWork *work, const BlasBuffers *buffers) {
     BlasBuffer kept;
     TRY(blas_make_scratch(work, buffers->out.shape, &kept));
@@ -205,6 +227,8 @@ static cudaError_t run_routine(BlasWork *work, BlasCall call) {
     case BLAS_IAMAX:
     case BLAS_IAMIN:
         return blas_reduce(work, call.routine, buffers.out, buffers.a);
+    case BLAS_TRSM:
+        return run_solver(work, &call, &buffers);
     case BLAS_GEAM:
         return run_geam(work, &call, &buffers);
     default:
@@ -228,7 +252,7 @@ static bool find_batch_step(const char *const *pointers, int count, BlasOperand 
 static cudaError_t run_pointer_arrays(BlasWork *work, BlasCall call) {
     BlasOperand *operands[] = {&call.a, &call.b, &call.out};
     const char **arrays[COUNT(operands)];
-    bool is_strided = true;
+    bool is_strided = call.routine == BLAS_GEMM; /* CLBlast has batches of no other */
     for (size_t i = 0; i < COUNT(operands); i++) {
         arrays[i] = NEW_ARRAY(&work->opencl.arena, const char *, call.batches);
         if (operands[i]->pointer)

@@ -132,6 +132,23 @@ static cublasStatus_t add_matrices(cublasHandle_t handle, BlasCall call) {
     return perform(handle, is_valid && call.alpha_pointer && call.beta_pointer, call);
 }
 
+/* The call's `a` is still to be given its sizes, which follow from the output's. */
+static cublasStatus_t solve_triangular(cublasHandle_t handle, BlasTriangle triangle, BlasCall call) {
+    call.routine = BLAS_TRSM;
+    call.factor_type = call.out.type;
+    call.triangle = triangle;
+    if (call.a.rows == 0)
+        call.a.rows = call.a.columns = triangle.side == CUBLAS_SIDE_LEFT ? call.out.rows : call.out.columns;
+
+    bool has_modes = (unsigned)triangle.side <= CUBLAS_SIDE_RIGHT &&
+                     (unsigned)triangle.fill <= CUBLAS_FILL_MODE_UPPER &&
+                     (unsigned)triangle.diagonal <= CUBLAS_DIAG_UNIT;
+    bool has_operands = is_valid_matrix(call.a) && is_valid_matrix(call.out) && call.alpha_pointer && call.batches >= 0;
+    if (!call.batches)
+        call.out.rows = 0;
+    return perform(handle, has_modes && has_operands, call);
+}
+
 static cudaDataType factor_type_of(cublasComputeType_t compute) {
     if (compute == CUBLAS_COMPUTE_16F || compute == CUBLAS_COMPUTE_16F_PEDANTIC)
         return CUDA_R_16F;
@@ -230,6 +247,8 @@ cublasStatus_t cublasSgemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubl
 #define X(type) vector(x, type, n, incx)
 #define Y(type) vector(y, type, n, incy)
 #define NO_OPERAND ((BlasOperand){0})
+#define SYSTEM(type)                                                                                                   \
+    .alpha_pointer = alpha, .a = matrix(a, type, op, 0, 0, lda, 0), .out = matrix(b, type, CUBLAS_OP_N, m, n, ldb, 0)
 
 #define DEFINE_ROUTINES(S, s, T, type)                                                                                 \
     cublasStatus_t cublas##S##scal(cublasHandle_t handle, int n, const T *alpha, T *x, int incx) {                     \
@@ -277,6 +296,18 @@ cublasStatus_t cublasSgemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubl
         return add_matrices(handle, (BlasCall){BLAS_GEAM, type, alpha, beta, matrix(a, type, op_a, m, n, lda, 0),      \
                                                matrix(b, type, op_b, m, n, ldb, 0),                                    \
                                                matrix(c, type, CUBLAS_OP_N, m, n, ldc, 0)});                           \
+    }                                                                                                                  \
+    cublasStatus_t cublas##S##trsm(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill,                \
+                                   cublasOperation_t op, cublasDiagType_t diagonal, int m, int n, const T *alpha,      \
+                                   const T *a, int lda, T *b, int ldb) {                                               \
+        return solve_triangular(handle, (BlasTriangle){side, fill, diagonal}, (BlasCall){SYSTEM(type), .batches = 1}); \
+    }                                                                                                                  \
+    cublasStatus_t cublas##S##trsmBatched(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill,         \
+                                          cublasOperation_t op, cublasDiagType_t diagonal, int m, int n,               \
+                                          const T *alpha, const T *const a[], int lda, T *const b[], int ldb,          \
+                                          int count) {                                                                 \
+        return solve_triangular(handle, (BlasTriangle){side, fill, diagonal},                                          \
+                                (BlasCall){SYSTEM(type), .batches = count, .has_pointer_arrays = true});               \
     }
 
 DEFINE_ROUTINES(S, s, float, CUDA_R_32F)
@@ -325,6 +356,14 @@ DEFINE_SETTING(Stream, cudaStream_t, stream)
 DEFINE_SETTING(PointerMode, cublasPointerMode_t, pointer_mode)
 DEFINE_SETTING(MathMode, cublasMath_t, math_mode)
 DEFINE_SETTING(AtomicsMode, cublasAtomicsMode_t, atomics_mode)
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size_bytes) {
+    enum { ALIGNMENT = 256 };
+    (void)size_bytes;
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    return (uintptr_t)workspace % ALIGNMENT ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_SUCCESS;
+}
 
 cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version) {
     (void)handle;

@@ -195,6 +195,25 @@ static void product_with_bias() {
         NEAR(d[i], product_at(a, b, i) + 2 * c[i] + bias[i % m], 0);
 }
 
+/* The lower triangle holds what must not be read. */
+static void triangular_systems() {
+    const float *a = listed({2, NAN, 1, 4});
+    float *left = listed({4, 8}), *rows = listed({2, 9, 4, 2});
+    OK(cublasStrsm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_UPPER, N, CUBLAS_DIAG_NON_UNIT, 2, 1, &two, a, 2, left,
+                   2));
+    CHECK(holds(left, {2, 4}));
+    OK(cublasStrsm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_UPPER, T, CUBLAS_DIAG_UNIT, 2, 1, &one, a, 2, left, 2));
+    CHECK(holds(left, {2, 2}));
+
+    float **pointers = managed<float *>(4);
+    pointers[0] = pointers[1] = (float *)a;
+    pointers[2] = rows;
+    pointers[3] = rows + 2;
+    OK(cublasStrsmBatched(handle, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, N, CUBLAS_DIAG_NON_UNIT, 1, 2, &one,
+                          pointers, 2, pointers + 2, 1, 2));
+    CHECK(holds(rows, {1, 2, 2, 0}));
+}
+
 int main() {
     OK(cublasCreate(&handle));
     increments();
@@ -202,6 +221,7 @@ int main() {
     matrices_and_vectors();
     products_without_terms();
     batches();
+    triangular_systems();
     narrow_products();
     product_with_bias();
     OK(cublasDestroy(handle));
