@@ -4,7 +4,7 @@
 
 /* clang-format off */
 #define EACH_COMMAND(X) \
-    X(run) X(kernel_runner) X(compare) X(inspect) X(devices) \
+    X(run) X(kernel_runner) X(compare) X(explain) X(inspect) X(devices) \
     X(bench) X(gemm) X(reduce) X(plot) X(tune) X(task) X(capture) X(apply) X(cc) X(fuse) X(logga) \
     /* for the shell */ \
     X(manual) X(complete) \

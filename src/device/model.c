@@ -8,29 +8,29 @@
 
 enum { WARP_THREADS = 32, WARP_REGISTER_UNIT = 256, MULTIPROCESSOR_REGISTERS = 1 << 16, MOST_BLOCK_THREADS = 1024 };
 
-/* What one multiprocessor holds, and how many single-precision operations it starts in a cycle. */
+/* What one multiprocessor holds, and how many operations it starts in a cycle. */
 typedef struct {
     int number; /* 90 for sm_90 */
-    unsigned threads, blocks, shared_kib, lanes;
+    unsigned threads, blocks, shared_kib, lanes, double_lanes, tensor_flops;
 } Architecture;
 
 /* clang-format off */
 static const Architecture architectures[] = {
-    { 60, 2048, 32,  64,  64},
-    { 61, 2048, 32,  96, 128},
-    { 70, 2048, 32,  96,  64},
-    { 75, 1024, 16,  64,  64},
-    { 80, 2048, 32, 164,  64},
-    { 86, 1536, 16, 100, 128},
-    { 87, 1536, 16, 164, 128},
-    { 88, 1536, 16, 100, 128},
-    { 89, 1536, 24, 100, 128},
-    { 90, 2048, 32, 228, 128},
-    {100, 2048, 32, 228, 128},
-    {103, 2048, 32, 228, 128},
-    {110, 1536, 24, 228, 128},
-    {120, 1536, 24, 100, 128},
-    {121, 1536, 24, 100, 128},
+    { 60, 2048, 32,  64,  64, 32,    0},
+    { 61, 2048, 32,  96, 128,  4,    0},
+    { 70, 2048, 32,  96,  64, 32, 1024},
+    { 75, 1024, 16,  64,  64,  2, 1024},
+    { 80, 2048, 32, 164,  64, 32, 2048},
+    { 86, 1536, 16, 100, 128,  2, 1024},
+    { 87, 1536, 16, 164, 128,  2, 2048},
+    { 88, 1536, 16, 100, 128,  2, 1024},
+    { 89, 1536, 24, 100, 128,  2, 1024},
+    { 90, 2048, 32, 228, 128, 64, 4096},
+    {100, 2048, 32, 228, 128, 64, 8192},
+    {103, 2048, 32, 228, 128,  2, 8192},
+    {110, 1536, 24, 228, 128,  2, 4096},
+    {120, 1536, 24, 100, 128,  2, 1024},
+    {121, 1536, 24, 100, 128,  2, 1024},
 };
 /* clang-format on */
 
@@ -160,6 +160,13 @@ Roofline roofline_nominal(const DeviceInfo *device) {
     if (known)
         peaks.flops_per_second = 2.0 * known->lanes * device->multiprocessors * device->clock_mhz * 1e6;
     return peaks;
+}
+
+Throughputs throughputs_of(const DeviceInfo *device) {
+    const Architecture *known = find_architecture(device);
+    if (!known)
+        known = find_architecture(&reference_gpu);
+    return (Throughputs){known->lanes, known->double_lanes, known->tensor_flops};
 }
 
 double roofline_seconds(Roofline peaks, double bytes, double flops) {

@@ -33,6 +33,15 @@ Roofline roofline_nominal(const DeviceInfo *device);
 /* The least time that this work can take. A rate that is unknown sets no bound. */
 double roofline_seconds(Roofline peaks, double bytes, double flops);
 
+/* What one multiprocessor starts in a cycle. */
+typedef struct {
+    unsigned single_lanes, double_lanes;
+    unsigned tensor_flops; /* of dense products in FP16 */
+} Throughputs;
+
+/* Those of the reference GPU, for an architecture that is not known here. */
+Throughputs throughputs_of(const DeviceInfo *device);
+
 /* How much memory must be written to push everything else out of the device's last level of cache. */
 size_t device_flush_bytes(const DeviceInfo *device);
 

@@ -6,9 +6,10 @@
 
 typedef struct {
     /* Where to stop. */
-    bool compile_only; /* once the source is built */
-    bool plan_only;    /* once the arguments and launch shapes are known */
-    bool build_only;   /* once a driver that builds lazily has built for the launch shapes */
+    bool compile_only;      /* once the source is built */
+    bool plan_only;         /* once the arguments and launch shapes are known */
+    bool build_only;        /* once a driver that builds lazily has built for the launch shapes */
+    bool for_reference_gpu; /* with `plan_only`: CUDA is built for the GPU of device/model.h, and no device is opened */
 
     /* Sources. */
     bool keep_intermediate;   /* fill in the trial's `intermediate` */

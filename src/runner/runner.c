@@ -302,6 +302,12 @@ void trial_look_beyond_ranges(Trial *trial) {
                             json_sprintf("on far larger inputs, %s", result_problem(copy.result)));
 }
 
+void trial_explain(Trial *trial, Trial *data, double memory_bytes_per_second) {
+    if (ensure_prepared(trial))
+        send_request((Trial *[]){trial, data}, data && is_prepared(data) ? 2 : 1,
+                     json_pack("{si sf}", "do", REQUEST_EXPLAIN, "bandwidth", memory_bytes_per_second));
+}
+
 Trial *run_case(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options,
                 const TimingPlan *plan) {
     Trial *trial = trial_prepare(arena, runner, subject, options);

@@ -63,6 +63,8 @@ bool trial_save(Trial *trial);
 /* Adds a note on how a trial that has passed behaves outside its stated ranges. That never fails it, but may cost the
  * worker, so save first. */
 void trial_look_beyond_ranges(Trial *trial);
+/* Adds `explanation` to the result, as worker/explanation.h has it. `data` may be NULL. */
+void trial_explain(Trial *trial, Trial *data, double memory_bytes_per_second);
 /* All of the steps: prepare, check, time and save. */
 Trial *run_case(Arena *arena, Runner *runner, const Case *subject, const TrialOptions *options, const TimingPlan *plan);
 

@@ -189,3 +189,13 @@ bool tool_take_over(Arena *arena, Runner *runner, Tool tool, const ToolRequest *
     *exit_code = MIN(outcome.exit_code, STATUS_LAUNCH_FAILED);
     return true;
 }
+
+const char *tool_profile(Arena *arena, Runner *runner, const ToolRequest *request, Error *err) {
+    ToolRun run = {arena, request};
+    Command command = {.timeout_seconds = SANITIZER_SECONDS};
+    if (!set_up(&run, runner, false, err) || !start_interactive_command(&run, TOOL_PROFILER, &command, err))
+        return NULL;
+
+    Outcome outcome;
+    return process_run(arena, &command, &outcome, err) ? outcome.output.data : NULL;
+}

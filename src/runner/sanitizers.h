@@ -17,5 +17,7 @@ typedef enum { TOOL_PROFILER, TOOL_DEBUGGER } Tool;
 bool trial_sanitize(Arena *arena, Runner *runner, Trial *trial, const ToolRequest *request);
 /* The tool gets this process's terminal. */
 bool tool_take_over(Arena *arena, Runner *runner, Tool tool, const ToolRequest *request, int *exit_code, Error *err);
+/* Runs the case under ncu, and returns what that printed; or NULL. */
+const char *tool_profile(Arena *arena, Runner *runner, const ToolRequest *request, Error *err);
 
 #endif

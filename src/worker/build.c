@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/guest.h"
+#include "device/model.h"
+#include "device/toolkit.h"
 #include "plan/code.h"
 #include "plan/expectations.h"
 #include "plan/python/python_process.h"
@@ -40,7 +42,21 @@ static bool try_translator(Job *job, DeviceChoice choice) {
     return true;
 }
 
+/* NVIDIA's compilers give the code that the GPU would run. Without them, clang's stands in. */
+static DeviceInfo stand_in_gpu(Arena *arena, const char *path) {
+    DeviceInfo device = reference_gpu;
+    bool has_nvrtc = *toolkit_library(arena, "nvrtc").items[0] == '/';
+    if (!has_extension(path, ".cubin") && (!has_nvrtc || needs_translator(arena, path)))
+        device.route = ROUTE_TRANSLATED;
+    return device;
+}
+
 static bool choose_device(Job *job, const char *path, Language language, CodeKind kind, Error *err) {
+    if (job->options.for_reference_gpu && language == LANGUAGE_CUDA) {
+        job->device = stand_in_gpu(&job->arena, path);
+        return true;
+    }
+
     DeviceChoice choice = job->engine->choice;
     if (choice.ecosystem == ECOSYSTEM_ANY && needs_translator(&job->arena, path))
         choice.ecosystem = ECOSYSTEM_OPENCL;
@@ -130,7 +146,7 @@ static bool find_kernels(Job *job, Error *err) {
 
 static bool compile_and_load(Job *job, Language language, Error *err) {
     Plan *plan = &job->plan;
-    if (job->options.compile_only && language == LANGUAGE_CUDA)
+    if ((job->options.compile_only || job->options.for_reference_gpu) && language == LANGUAGE_CUDA)
         return plan_compile(plan, &job->log, err) && plan_take_signatures(plan, err);
 
     if (!compile_and_open(job, err))

@@ -9,8 +9,20 @@
 #include "worker/queues.h"
 #include "worker/result_fields.h"
 
+/* With no module loaded, a variable has only a size. */
+static bool find_variable_size(const Unit *unit, const char *symbol, Memory *memory) {
+    *memory = (Memory){0};
+    LIST_EACH (variable, unit->program.variables)
+        if (equal(variable->symbol, symbol))
+            memory->size_bytes = variable->type->size_bytes;
+    return memory->size_bytes > 0;
+}
+
 static bool find_variable(void *context, const Unit *unit, const char *symbol, Memory *memory) {
     const Job *job = context;
+    if (!job->device_state)
+        return find_variable_size(unit, symbol, memory);
+
     Error ignored; /* the compiler removes variables that no kernel uses */
     if (!job->device_state->device->backend->find_variable)
         return false;

@@ -16,6 +16,7 @@ typedef enum {
     REQUEST_LAUNCH,  /* `count` launches, `timed` or not */
     REQUEST_SAVE,
     REQUEST_BEYOND,  /* how the job behaves outside its stated ranges */
+    REQUEST_EXPLAIN, /* the first job, on the data of the second if there is one, and with a measured `bandwidth` */
     REQUEST_RELEASE, /* no more than the `release` of any request; with `frees_memory`, also all that is idle */
 } RequestKind;
 

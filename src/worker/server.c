@@ -8,6 +8,7 @@
 #include "worker/build.h"
 #include "worker/check/check.h"
 #include "worker/devices.h"
+#include "worker/explanation.h"
 #include "worker/prepare.h"
 #include "worker/save.h"
 #include "worker/timing.h"
@@ -111,6 +112,8 @@ static bool carry_out(const json_t *request, Job **jobs, size_t count, Job **cul
         return job_save(jobs[0], err);
     case REQUEST_BEYOND:
         return look_beyond_ranges(jobs[0], err);
+    case REQUEST_EXPLAIN:
+        return job_explain(jobs[0], jobs[1], json_get_number(request, "bandwidth"), err);
     case REQUEST_DEVICE:
     case REQUEST_RELEASE:
         break;

@@ -1,0 +1,2 @@
+# `lathe explain`.
+lathe_ship(src/explain/source/builtins.cl share/lathe/kernels/explain/builtins.cl)

@@ -1,0 +1,190 @@
+/* Sets up a launch's memory, and chooses the blocks to run. */
+#include "explain/count/count.h"
+
+#include <string.h>
+
+#include "compile/signature/demangle.h"
+#include "explain/count/machine.h"
+
+enum {
+    USUAL_WORK = 3000000,
+    MOST_SAMPLED_BLOCKS = 2048,
+    MOST_SHARED_BYTES = 1 << 20,
+    RECURSION_BYTES = 4096,
+    MOST_LOCAL_BYTES = 512 << 10,
+};
+
+/* Far from any address that a driver gives. */
+#define VARIABLES_ADDRESS (0x7DULL << 56)
+#define VARIABLE_SPACING (1ULL << 36)
+
+/* Memory */
+
+typedef struct {
+    const PtxVariable *variable;
+    const uint64_t *addresses; /* of all variables */
+} InitialValue;
+
+static bool read_initial_value(void *context, uint64_t offset_bytes, char *bytes, size_t size_bytes, Error *err) {
+    const InitialValue *initial = context;
+    Bytes given = initial->variable->initial;
+    (void)err;
+    if (offset_bytes < given.size_bytes)
+        memcpy(bytes, given.data + offset_bytes, MIN(size_bytes, given.size_bytes - offset_bytes));
+
+    LIST_EACH (relocation, initial->variable->relocations) {
+        const PtxOperand *target = &relocation->target;
+        uint64_t address = target->kind == PTX_FUNCTION ? target->function->index + 1 : 0;
+        if (target->kind == PTX_VARIABLE && !target->variable->owner)
+            address = initial->addresses[target->variable->index];
+
+        address = (address + (uint64_t)relocation->addend) >> relocation->shift_bits;
+        uint64_t at = relocation->offset_bytes - offset_bytes;
+        if (at < size_bytes)
+            memcpy(bytes + at, &address, MIN(relocation->size_bytes, sizeof address));
+    }
+    return true;
+}
+
+static uint64_t place_variable(Arena *arena, Counts *counts, const PtxVariable *variable, const uint64_t *addresses) {
+    if (variable->space == PTX_SHARED)
+        return counts->code->shared_offsets[variable->index];
+    LIST_EACH (region, counts->regions)
+        if (equal(region->symbol, variable->name))
+            return region->address;
+
+    Region region = {.name = name_demangle(arena, variable->name).name,
+                     .symbol = variable->name,
+                     .address = VARIABLES_ADDRESS + variable->index * VARIABLE_SPACING,
+                     .size_bytes = MIN(variable->size_bytes, VARIABLE_SPACING),
+                     .read = read_initial_value,
+                     .context = arena_copy(arena, &(InitialValue){variable, addresses}, sizeof(InitialValue))};
+    LIST_PUSH(arena, counts->regions, region);
+    return region.address;
+}
+
+static void place_regions(Machine *machine, const CountRequest *request) {
+    Arena *arena = machine->arena;
+    Counts *counts = machine->counts;
+    LIST_EACH (region, request->regions)
+        LIST_PUSH(arena, counts->regions, *region);
+
+    uint64_t *addresses = NEW_ARRAY(arena, uint64_t, request->module->variables.count);
+    LIST_EACH (variable, request->module->variables)
+        addresses[(*variable)->index] = place_variable(arena, counts, *variable, addresses);
+    machine->variable_addresses = addresses;
+}
+
+static void place_arguments(Machine *machine, const CountRequest *request) {
+    const PtxFunction *kernel = request->kernel;
+    machine->parameter_bytes = kernel->parameter_bytes;
+    machine->parameters = arena_alloc(machine->arena, kernel->parameter_bytes + 1);
+    uint64_t shared_bytes = machine->counts->code->static_shared_bytes + request->shape.shared_bytes;
+
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        const PtxVariable *parameter = kernel->parameters.items[i];
+        Bytes value = request->arguments[i];
+        if (request->local_bytes[i])
+            value = (Bytes){(const char *)&shared_bytes, sizeof shared_bytes};
+
+        if (value.size_bytes)
+            memcpy(machine->parameters + parameter->offset_bytes, value.data,
+                   MIN(value.size_bytes, parameter->size_bytes));
+        shared_bytes += ROUND_UP(request->local_bytes[i], 16);
+    }
+
+    machine->shared_bytes = MIN(shared_bytes, MOST_SHARED_BYTES);
+    machine->shared = arena_alloc(machine->arena, machine->shared_bytes + 1);
+}
+
+static void make_warps(Machine *machine) {
+    Arena *arena = machine->arena;
+    const KernelCode *code = machine->counts->code;
+    LIST_EACH (routine, code->routines)
+        machine->local_bytes += (*routine)->frame_bytes;
+    machine->local_bytes =
+        MIN(machine->local_bytes + (code->routines.count > 1 ? RECURSION_BYTES : 0), MOST_LOCAL_BYTES);
+
+    const uint32_t *block = machine->shape->block;
+    machine->warp_count = CEIL_DIV(block[0] * block[1] * block[2], LANES);
+    machine->warps = NEW_ARRAY(arena, Warp, machine->warp_count);
+
+    Routine *kernel = code->routines.items[0];
+    for (unsigned i = 0; i < machine->warp_count; i++) {
+        Frame *frame = NEW(arena, Frame);
+        *frame = (Frame){kernel, NEW_ARRAY(arena, Row, kernel->row_count)};
+        machine->warps[i] = (Warp){machine, i, frame, arena_alloc(arena, machine->local_bytes * LANES + 1)};
+    }
+}
+
+/* The sample */
+
+static uint64_t common_divisor(uint64_t a, uint64_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
+
+/* Steps of the golden ratio spread any number of samples evenly, and come to each block once. */
+static uint64_t sampling_stride(uint64_t blocks) {
+    uint64_t stride = (uint64_t)((double)blocks * 0.6180339887);
+    while (common_divisor(blocks, stride) != 1)
+        stride++;
+    return stride;
+}
+
+static bool reads_lost_stores(const Counts *counts) {
+    LIST_EACH (region, counts->regions)
+        if (region->is_followed && region->lost_stores)
+            return true;
+    return false;
+}
+
+static bool run_sample(Machine *machine, double effort, bool stops_at_lost_stores) {
+    Counts *counts = machine->counts;
+    const uint32_t *grid = machine->shape->grid;
+    counts->blocks = (uint64_t)grid[0] * grid[1] * grid[2];
+    if (!counts->blocks)
+        return true;
+
+    /* Blocks at the edges are unlike the rest, so the first lies inside the grid on each axis. */
+    uint64_t index = ((uint64_t)(grid[2] / 2) * grid[1] + grid[1] / 2) * grid[0] + grid[0] / 2;
+    uint64_t stride = sampling_stride(counts->blocks);
+
+    while (counts->sampled_blocks < MIN(counts->blocks, MOST_SAMPLED_BLOCKS)) {
+        machine->block[0] = (uint32_t)(index % grid[0]);
+        machine->block[1] = (uint32_t)(index / grid[0] % grid[1]);
+        machine->block[2] = (uint32_t)(index / grid[0] / grid[1]);
+        counts->sampled_blocks++;
+        run_block(machine);
+
+        double next_work = (double)machine->work * (1 + 1.0 / (double)counts->sampled_blocks);
+        if (machine->has_failed || counts->is_cut_short || next_work > effort * USUAL_WORK)
+            break;
+        if (stops_at_lost_stores && reads_lost_stores(counts))
+            break;
+        index = (index + stride) % counts->blocks;
+    }
+    return !machine->has_failed;
+}
+
+static bool count_once(Arena *arena, const CountRequest *request, bool keeps_stores, Counts *counts, Error *err) {
+    *counts = (Counts){prepare_kernel(arena, request->ptx, request->module, request->kernel, keeps_stores, err)};
+    if (!counts->code)
+        return false;
+
+    Machine machine = {arena, counts, &request->shape, .err = err};
+    place_regions(&machine, request);
+    place_arguments(&machine, request);
+    make_warps(&machine);
+    return run_sample(&machine, request->effort, !keeps_stores);
+}
+
+bool count_launch(Arena *arena, const CountRequest *request, Counts *counts, Error *err) {
+    const uint32_t *block = request->shape.block;
+    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
+    if (threads > LANES * LANES)
+        return fail(err, STATUS_BAD_INPUT, "a block of an NVIDIA GPU has at most %d threads", LANES * LANES);
+
+    if (!count_once(arena, request, false, counts, err))
+        return false;
+    return !reads_lost_stores(counts) || count_once(arena, request, true, counts, err);
+}

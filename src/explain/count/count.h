@@ -1,0 +1,34 @@
+/* Counts what a launch does, by running a sample of its blocks on the host, a warp at a time. */
+#ifndef LATHE_EXPLAIN_COUNT_COUNT_H
+#define LATHE_EXPLAIN_COUNT_COUNT_H
+
+#include "device/device.h"
+#include "explain/code/kernel.h"
+#include "explain/count/region.h"
+
+typedef struct {
+    const char *ptx;
+    const PtxModule *module;
+    const PtxFunction *kernel;
+    LaunchShape shape;
+    Bytes *arguments;    /* for each of the kernel's parameters */
+    size_t *local_bytes; /* for each: the size of a __local parameter, or 0 */
+    Regions regions;     /* the variables that it lacks are as the PTX has them */
+    double effort;       /* 1 is a fifth of a second or so; one block is always counted */
+} CountRequest;
+
+/* The counts stand in the code's sites and basic blocks, and in the regions. They are those of the sample. */
+typedef struct {
+    KernelCode *code;
+    Regions regions;
+    uint64_t blocks, sampled_blocks;
+    double path_cycles, path_misses; /* of each block's slowest warps, from barrier to barrier */
+
+    bool is_cut_short;                    /* a block was too long to be followed to its end */
+    bool left_a_wait;                     /* a loop that waits for a block outside the sample was ended */
+    const Site *stray_store, *stray_load; /* the first outside all regions, or NULL */
+} Counts;
+
+bool count_launch(Arena *arena, const CountRequest *request, Counts *counts, Error *err);
+
+#endif
