@@ -70,11 +70,17 @@ METRICS = {
     "instructions": ["smsp__inst_executed.sum"],
 }
 
-# One process launches all cases, since ncu takes seconds to start.
+# One process launches all cases, once each, since ncu takes seconds to start.
 LAUNCHER = """
-import sys, lathe
+import sys
+from lathe._cases import CaseWriter, as_source
+from lathe._problems import Entry
+from lathe._running import execute
+from lathe._session import Session
 for case in sys.argv[1:]:
-    lathe.run(case, in_process=True, quick=True, samples=1, cache="warm")
+    with Session() as session:
+        entry = Entry(CaseWriter(session.server).write(as_source(case)), 0)
+        execute(session, [entry], "once", in_process=True)
 """
 
 
@@ -158,7 +164,9 @@ def read_counters(kernels: list[Kernel], pool: ThreadPoolExecutor) -> dict[str, 
         group = next(name for name, members in METRICS.items() if row["Metric Name"] in members)
         own[group] += float(row["Metric Value"].replace(",", "").replace("n/a", "0") or 0)
     if len(counters) < len(kernels):
-        print(f"ncu gave counters for {len(counters)} of {len(kernels)} kernels\n{done.stdout[:600]}\n{done.stderr[-600:]}")
+        print(
+            f"ncu gave counters for {len(counters)} of {len(kernels)} kernels\n{done.stdout[:600]}\n{done.stderr[-600:]}"
+        )
     return counters
 
 
@@ -240,7 +248,9 @@ def measure_ladders(options: argparse.Namespace, pool: ThreadPoolExecutor) -> No
         kinds.append((cause["kind"], later))
         times = f"{explanation.get('time_ns', 0) / 1000:9.0f} us, projected {explanation.get('projected_ns', 0) / 1000:9.0f}"
         others = ", ".join(other["kind"] for other in explanation.get("causes", [])[1:])
-        print(f"{kernel.name:30}{times}  {explanation.get('limit') or '':14}{cause['kind']:14}{cause['gain']:5.2f}  {others}")
+        print(
+            f"{kernel.name:30}{times}  {explanation.get('limit') or '':14}{cause['kind']:14}{cause['gain']:5.2f}  {others}"
+        )
 
     removed, silent = sum(kind in later for kind, later in kinds), sum(kind == "none" for kind, _ in kinds)
     print(f"ladders: a later rung removes the first cause of {removed} of {len(kinds)} rungs; {silent} have no cause\n")
@@ -278,7 +288,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--part", action="append", choices=parts)
     parser.add_argument("--corpus", action="append", default=[], metavar="NAME=FOLDER")
-    parser.add_argument("--counters", type=Path, help="keeps ncu's counters, so that counts can be compared with no GPU")
+    parser.add_argument(
+        "--counters", type=Path, help="keeps ncu's counters, so that counts can be compared with no GPU"
+    )
     parser.add_argument("--only", default="", help="the kernels that match this pattern")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()

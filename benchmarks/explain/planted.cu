@@ -264,8 +264,9 @@ __global__ void good_copy(const float4 *in, float4 *out) {
     out[thread_index()] = in[thread_index()];
 }
 
-__global__ void good_saxpy(float a, const float *x, float *y) {
-    y[thread_index()] += a * x[thread_index()];
+__global__ void good_saxpy(float a, const float4 *x, float4 *y) {
+    float4 u = x[thread_index()], v = y[thread_index()];
+    y[thread_index()] = make_float4(a * u.x + v.x, a * u.y + v.y, a * u.z + v.z, a * u.w + v.w);
 }
 
 __global__ void good_polynomial(int rounds, const float *in, float *out) {

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ._arrays import strided
     from ._capturing import capture
     from ._errors import BadInput, CheckFailed, CompileFailed, Error, LaunchFailed
+    from ._explaining import Explanation, explain
     from ._kernel import Kernel, kernel
     from ._results import Comparison, Finding, Ratio, Result, Timing
     from ._running import check, compare, run
@@ -20,6 +21,7 @@ __all__ = [
     "Comparison",
     "CompileFailed",
     "Error",
+    "Explanation",
     "Finding",
     "Kernel",
     "LaunchFailed",
@@ -30,6 +32,7 @@ __all__ = [
     "capture",
     "check",
     "compare",
+    "explain",
     "kernel",
     "run",
     "strided",
@@ -41,6 +44,7 @@ _MODULES = {
     "_arrays": ("strided",),
     "_capturing": ("capture",),
     "_errors": ("BadInput", "CheckFailed", "CompileFailed", "Error", "LaunchFailed"),
+    "_explaining": ("Explanation", "explain"),
     "_kernel": ("Kernel", "kernel"),
     "_library": ("__version__",),
     "_results": ("Comparison", "Finding", "Ratio", "Result", "Timing"),

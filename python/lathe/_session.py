@@ -88,9 +88,9 @@ class Session:
                 _idle_runners.append(runner)
                 del _idle_runners[:-_MOST_IDLE_RUNNERS]
 
-    def run(self, device: str | None, in_process: bool, **request: Any) -> Any:
+    def run(self, device: str | None, in_process: bool, verb: str = "run", **request: Any) -> Any:
         self._lease.runner = _take_runner(device, in_process)
-        return self.call("run", self._lease.runner.handle, **request)
+        return self.call(verb, self._lease.runner.handle, **request)
 
     def call(self, verb: str, runner: int | None, **request: Any) -> Any:
         """The library works on a thread of its own, while this one serves it."""

@@ -6,10 +6,12 @@
 #include "base/expr.h"
 #include "cli/destination.h"
 #include "cli/run_report.h"
+#include "report/explanation.h"
 #include "result/comparison.h"
 #include "runner/compare.h"
+#include "runner/explain.h"
 
-enum { COMPARE_JSON = 1, COMPARE_GATE, COMPARE_NO_AGREEMENT };
+enum { COMPARE_JSON = 1, COMPARE_GATE, COMPARE_NO_AGREEMENT, COMPARE_EXPLAIN };
 
 /* How much slower B may be, as a fraction; infinite without --fail-if-slower. */
 static bool read_gate(Arena *arena, const char *text, double *allowed, Error *err) {
@@ -95,7 +97,24 @@ static bool read_cases(Arena *arena, const CommandLine *line, Case cases[2], Err
     return true;
 }
 
-static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], Error *err) {
+/* Adds both explanations to the report, and what changed between them. */
+static void explain_both(Arena *arena, Runner *runner, const Case cases[2], Trial *trials[2], json_t *report) {
+    json_t *sides[2];
+    for (size_t side = 0; side < 2; side++) {
+        ExplainRequest request = {&cases[side], .tried = trials[side]};
+        sides[side] = explain_case(arena, runner, &request, &(Strings){0});
+        if (!json_get_string(sides[side], "limit")) {
+            warn("%c cannot be explained: %s", "AB"[side], result_problem(json_object_get(sides[side], "result")));
+            return;
+        }
+        json_object_del(sides[side], "result");
+    }
+
+    json_object_set_new(report, "explanations", json_pack("{sO sO}", "a", sides[0], "b", sides[1]));
+    json_object_set_new(report, "changes", json_strings(explanation_changes(arena, sides[0], sides[1])));
+}
+
+static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], json_t *report, Error *err) {
     RunnerSettings settings = {0};
     Case cases[2];
     if (!device_from_line(line, &settings.device, err) || !read_cases(arena, line, cases, err))
@@ -112,6 +131,9 @@ static bool run_both(Arena *arena, const CommandLine *line, json_t *results[2], 
     for (size_t side = 0; side < 2; side++)
         trials[side] = trial_prepare(&held, runner, &cases[side], NULL);
     trials_compare(trials, 2, !option_is_on(line, COMPARE_NO_AGREEMENT));
+    bool have_passed = result_status(trials[0]->result) == STATUS_OK && result_status(trials[1]->result) == STATUS_OK;
+    if (have_passed && option_is_on(line, COMPARE_EXPLAIN))
+        explain_both(arena, runner, cases, trials, report);
     show_progress("%s", "");
 
     for (size_t side = 0; side < 2; side++)
@@ -185,8 +207,12 @@ static bool judge(Arena *arena, const CommandLine *line, json_t *results[2], boo
     LIST_EACH (warning, comparison.warnings)
         warn("%s", *warning);
     comparison_describe(&comparison, report);
-    if (!equal(option_value(line, COMPARE_JSON), "-"))
+    if (!equal(option_value(line, COMPARE_JSON), "-")) {
         print_comparison(arena, line->words, results, &comparison);
+        Strings changes = json_to_strings(arena, json_object_get(report, "changes"));
+        LIST_EACH (change, changes)
+            printf("  %s\n", *change);
+    }
 
     return check_gate(line->words, &comparison, allowed, err);
 }
@@ -205,13 +231,12 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
         !destination_spares(json_path, names, err))
         return (int)err->status;
 
-    json_t *results[2];
+    json_t *results[2], *report = json_keep(arena, json_pack("{si sn}", "lathe", COMPARISON_FORMAT, "status"));
     bool runs = !has_extension(names.items[0], ".json");
-    bool has_results = runs ? run_both(arena, line, results, err) : read_both(arena, line, results, err);
+    bool has_results = runs ? run_both(arena, line, results, report, err) : read_both(arena, line, results, err);
     if (!has_results)
         return (int)err->status;
 
-    json_t *report = json_keep(arena, json_pack("{si sn}", "lathe", COMPARISON_FORMAT, "status"));
     Status status = judge(arena, line, results, runs, allowed, report, err) ? STATUS_OK : err->status;
     json_object_update_new(report,
                            json_pack("{ss sO sO}", "status", status_name(status), "a", results[0], "b", results[1]));
@@ -223,6 +248,7 @@ static int compare(Arena *arena, const CommandLine *line, Error *err) {
 static const Option compare_rows[] = {
     {COMPARE_GATE, 0, "fail-if-slower", "PERCENT", "exit with 1 if B is surely slower than A, by more than this"},
     {COMPARE_NO_AGREEMENT, 0, "allow-different-outputs", NULL, "do not hold B's outputs against A's"},
+    {COMPARE_EXPLAIN, 0, "explain", NULL, "say what changed, in the terms of `lathe explain`"},
     {COMPARE_JSON, 0, "json", "FILE", "write the comparison; - is standard output"},
 };
 static const OptionTable compare_options = {"Comparing", compare_rows, COUNT(compare_rows)};

@@ -178,9 +178,7 @@ static void add_limit(json_t *explanation, const Profile *profile, const Totals 
 static void add_work(json_t *explanation, const Profile *profile) {
     static const char *const arithmetic_names[RESOURCE_COUNT] = {
         [RESOURCE_FP32] = "FP32", [RESOURCE_FP16] = "FP16", [RESOURCE_FP64] = "FP64", [RESOURCE_TENSOR] = "tensor"};
-    const Gpu *gpu = profile->subject.gpu;
-    bool is_cached = profile->needed_bytes && !profile->workload.demand.of[RESOURCE_MEMORY];
-    Roofline peaks = {resource_rate(gpu, is_cached ? RESOURCE_L2 : RESOURCE_MEMORY), profile->flops_per_second};
+    Roofline peaks = profile->peaks;
 
     json_t *work = json_pack("{so}", "bytes", json_count(profile->needed_bytes));
     json_t *peak = json_pack("{sf}", "bytes_per_second", peaks.bytes_per_second);
@@ -190,9 +188,8 @@ static void add_work(json_t *explanation, const Profile *profile) {
         json_object_set_new(peak, "flops_per_second", json_real(peaks.flops_per_second));
     }
 
-    double least_seconds = fmax(roofline_seconds(peaks, profile->needed_bytes, profile->flops), LAUNCH_SECONDS);
-    json_object_update_new(
-        explanation, json_pack("{so so so}", "work", work, "peak", peak, "least_ns", json_count(least_seconds * 1e9)));
+    json_object_update_new(explanation, json_pack("{so so so}", "work", work, "peak", peak, "least_ns",
+                                                  json_count(profile->least_seconds * 1e9)));
 }
 
 /* Causes */
@@ -227,6 +224,9 @@ static json_t *describe_cause(const Cause *cause) {
                                   "line", cause->loc.line ? json_integer(cause->loc.line) : json_null(), "gain",
                                   cause->gain ? json_real(round(100 * cause->gain) / 100) : json_null(), "evidence",
                                   json_text(cause->evidence), "advice", json_text(cause->advice));
+    LIST_EACH (line, cause->lines)
+        if (*line != cause->loc.line)
+            json_array_append_new(json_ensure_array(described, "other_lines"), json_integer(*line));
     if (cause->pattern)
         json_object_set_new(described, "access", describe_pattern(cause));
     if (cause->split)
@@ -255,9 +255,8 @@ json_t *explain_launch(Arena *arena, const Subject *subject) {
     LIST_EACH (cause, causes)
         json_array_append_new(json_object_get(explanation, "causes"), describe_cause(cause));
 
-    bool is_at_limit =
-        json_get_number(explanation, "busiest_share") >= NEAR_LIMIT_SHARE ||
-        seconds < 2 * LAUNCH_SECONDS + json_get_number(explanation, "least_ns") * 1e-9 / NEAR_LIMIT_SHARE;
+    bool is_at_limit = json_get_number(explanation, "busiest_share") >= NEAR_LIMIT_SHARE ||
+                       seconds < 2 * LAUNCH_SECONDS + profile.least_seconds / NEAR_LIMIT_SHARE;
     bool is_known = seconds && !(subject->counts && subject->counts->is_cut_short);
     json_object_set_new(explanation, "nothing_to_gain", json_boolean(!causes.count && is_known && is_at_limit));
     return explanation;

@@ -186,8 +186,8 @@ static json_t *rank_causes(Arena *arena, const json_t *steps, double total_ns) {
     json_array_foreach (steps, index, row)
         add_causes(arena, &causes, row);
 
-    json_t *kept = json_array();
-    json_array_foreach (json_keep(arena, ranked(causes, by_saving)), index, row) {
+    json_t *ranking = json_keep(arena, ranked(causes, by_saving)), *kept = json_array();
+    json_array_foreach (ranking, index, row) {
         double left_ns = fmax(total_ns - json_get_number(row, "saved_ns"), 1), gain = total_ns / left_ns;
         if (gain < LEAST_GAIN)
             break;

@@ -7,7 +7,7 @@
 #include "report/rows.h"
 #include "report/verdict.h"
 
-enum { MOST_NAME_BYTES = 60, MOST_CAUSES = 4, MOST_STEPS = 6, MOST_FUSIONS = 3, MOST_STALLS = 3 };
+enum { MOST_NAME_BYTES = 60, MOST_CAUSES = 3, MOST_OTHER_LINES = 4, MOST_STEPS = 6, MOST_FUSIONS = 3, MOST_STALLS = 3 };
 
 /* A count has changed if it moves by this factor. */
 #define NOTABLE_CHANGE 1.1
@@ -103,7 +103,12 @@ const char *explanation_conclusion(const json_t *explanation) {
 static const char *cause_place(Arena *arena, const json_t *cause) {
     const char *file = path_name(json_get_string(cause, "file"));
     json_int_t line = json_get_integer(cause, "line");
-    return line ? arena_format(arena, "%s:%lld", file, line) : file;
+    const char *place = line ? arena_format(arena, "%s:%lld", file, line) : file;
+
+    const json_t *others = json_object_get(cause, "other_lines");
+    if (json_array_size(others) > MOST_OTHER_LINES)
+        return arena_format(arena, "%s (and %zu more lines)", place, json_array_size(others));
+    return others ? arena_format(arena, "%s (and %s)", place, format_axes(arena, others, ", ", false)) : place;
 }
 
 const char *cause_heading(Arena *arena, const json_t *cause, bool is_first) {
@@ -294,6 +299,10 @@ static void add_cause_changes(Arena *arena, const json_t *own, const json_t *oth
 
 Strings explanation_changes(Arena *arena, const json_t *a, const json_t *b) {
     Strings changes = {0};
+    if (!json_get_bool(b, "measured"))
+        LIST_PUSH(arena, changes,
+                  arena_format(arena, "projected for an %s: from about %s to about %s", json_get_string(b, "gpu"),
+                               duration_of(arena, a, "time_ns"), duration_of(arena, b, "time_ns")));
     LIST_PUSH(arena, changes, arena_format(arena, "limit of A: %s", explanation_limit(arena, a)));
     LIST_PUSH(arena, changes, arena_format(arena, "limit of B: %s", explanation_limit(arena, b)));
 

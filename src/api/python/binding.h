@@ -54,7 +54,7 @@ EXPORTED const char *lathe_py_launch(const LaunchHead *message);
 /* A verb returns a new reference, or NULL after a failure. */
 typedef json_t *Verb(Arena *arena, const json_t *request, Error *err);
 
-Verb verb_open_runner, verb_close_runner, verb_release_idle, verb_run, verb_tune;
+Verb verb_open_runner, verb_close_runner, verb_release_idle, verb_run, verb_explain, verb_tune;
 Verb verb_new_stop, verb_set_stop, verb_free_stop;
 Verb verb_open_kernel, verb_close_kernel, verb_map, verb_unmap;
 

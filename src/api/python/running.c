@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "api/python/binding.h"
+#include "runner/explain.h"
 #include "runner/peaks.h"
 #include "tune/tune.h"
 
@@ -108,6 +109,20 @@ json_t *verb_run(Arena *arena, const json_t *request, Error *err) {
     arena_free(&held);
     runner_release(runner, false);
     return reports;
+}
+
+json_t *verb_explain(Arena *arena, const json_t *request, Error *err) {
+    Runner *runner = json_get_handle(request, "runner");
+    Case subject;
+    if (!read_case(arena, json_object_get(request, "case"), &subject, err))
+        return NULL;
+
+    ExplainRequest asked = {.subject = &subject,
+                            .options.time_anyway = json_get_bool(request, "time_anyway"),
+                            .always_checks = json_get_bool(request, "always_check")};
+    json_t *explanation = explain_case(arena, runner, &asked, &(Strings){0});
+    runner_release(runner, false);
+    return json_incref(explanation);
 }
 
 static void keep_warning(void *warnings, const char *message) {

@@ -5,6 +5,7 @@
 #include "api/python/binding.h"
 #include "base/expr.h"
 #include "base/guest.h"
+#include "report/explanation.h"
 #include "report/summary.h"
 #include "result/comparison.h"
 
@@ -24,6 +25,17 @@ static json_t *verb_summary(Arena *arena, const json_t *request, Error *err) {
         text_format(&text, "%s: %s\n", json_get_string(finding, "severity"), finding_text(arena, finding));
     if (json_get_string(result, "error"))
         text_format(&text, "error: %s\n", json_get_string(result, "error"));
+    return json_text(text_string(&text));
+}
+
+static json_t *verb_show_explanation(Arena *arena, const json_t *request, Error *err) {
+    (void)err;
+    const json_t *explanation = json_object_get(request, "explanation");
+    if (json_get_bool(request, "as_page"))
+        return json_text(explanation_page(arena, explanation));
+
+    Text text = {.arena = arena};
+    explanation_write(&text, explanation, false);
     return json_text(text_string(&text));
 }
 
@@ -98,10 +110,29 @@ static const struct {
     const char *name;
     Verb *work;
 } verbs[] = {
-    VERB(version), VERB(summary),     VERB(ratio),       VERB(format_duration), VERB(write_json),   VERB(write_case),
-    VERB(count),   VERB(pack_scalar), VERB(open_runner), VERB(close_runner),    VERB(release_idle), VERB(run),
-    VERB(tune),    VERB(new_stop),    VERB(set_stop),    VERB(free_stop),       VERB(open_kernel),  VERB(close_kernel),
-    VERB(map),     VERB(unmap),       VERB(read_yaml),
+    VERB(version),
+    VERB(summary),
+    VERB(ratio),
+    VERB(format_duration),
+    VERB(write_json),
+    VERB(write_case),
+    VERB(count),
+    VERB(pack_scalar),
+    VERB(open_runner),
+    VERB(close_runner),
+    VERB(release_idle),
+    VERB(run),
+    VERB(tune),
+    VERB(new_stop),
+    VERB(set_stop),
+    VERB(free_stop),
+    VERB(open_kernel),
+    VERB(close_kernel),
+    VERB(map),
+    VERB(unmap),
+    VERB(read_yaml),
+    VERB(explain),
+    VERB(show_explanation),
 };
 
 typedef struct {

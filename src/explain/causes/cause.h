@@ -21,6 +21,7 @@ typedef struct {
 
     const Pattern *pattern; /* of the worst access, or NULL */
     PtxSpace space;
+    LIST(int) lines;         /* all that the change is for */
     const Divergence *split; /* or NULL */
 } Cause;
 

@@ -15,6 +15,11 @@ static const Traffic *global_traffic(const Site *site) {
     return traffic && traffic->region ? traffic : NULL;
 }
 
+/* Its programs have no threads, so advice needs other words. */
+static bool is_triton(const Profile *profile) {
+    return has_extension(profile->kernel_loc.file, ".py");
+}
+
 static const char *verb_of(const Site *site) {
     if (site->operation.opcode == OP_ATOMIC)
         return "atomics on";
@@ -70,6 +75,9 @@ static const char *coalescing_advice(Arena *arena, const Profile *profile, const
     const char *name = traffic->region->name;
     const uint32_t *block = profile->subject.shape.block;
 
+    if (is_triton(profile))
+        return arena_format(
+            arena, "let one axis of the block of pointers run along '%s' with a stride that is known to be 1", name);
     if (!stride_bytes)
         return arena_format(arena, "sort or group the indices, so that the threads of a warp touch neighbours in '%s'",
                             name);
@@ -249,5 +257,7 @@ void find_narrow_accesses(Search *search) {
     cause.advice =
         arena_format(search->arena, "let each thread take %u elements at once, as one 16-byte vector such as float4",
                      WIDEST_BYTES / heaviest->size_bytes);
+    if (is_triton(profile))
+        cause.advice = "use a larger block or fewer warps, with sizes and pointers that are multiples of 16";
     LIST_PUSH(search->arena, search->causes, cause);
 }

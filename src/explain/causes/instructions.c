@@ -1,9 +1,10 @@
 /* Causes in what a line computes. */
 #include <math.h>
+#include <string.h>
 
 #include "explain/causes/cause.h"
 
-enum { SHORT_PHASE_CYCLES = 250, MANY_BARRIERS = 4 };
+enum { SHORT_PHASE_CYCLES = 250, MANY_BARRIERS = 4, NEARBY_LINES = 6, MOST_SOURCE_BYTES = 1 << 20 };
 
 static double launch_runs(const Search *search, const Site *site) {
     return site->stretch->runs * search->profile->scale;
@@ -46,7 +47,7 @@ static void find_local_arrays(Search *search, const Line *line) {
 
         Demand demand = traffic_demand(search->profile, *site, PTX_LOCAL);
         demand_add(&cause.remedy.saved, &demand, 1);
-        cause.remedy.saved.of[RESOURCE_ISSUE] += 3 * launch_runs(search, *site); /* with its address */
+        cause.remedy.saved.of[RESOURCE_ISSUE] += 4 * launch_runs(search, *site); /* with its index and address */
         lanes += traffic->lanes;
     }
     if (!lanes)
@@ -119,6 +120,21 @@ static const char *division_advice(const Site *site) {
            "2-D grid";
 }
 
+/* NVIDIA's compiler gives a division of 64-bit integers no line, so it has inherited that of the code before it. */
+static SourceLoc locate_wide_division(Arena *arena, SourceLoc loc, char sign) {
+    Error unread;
+    const char *source = file_read_text(arena, loc.file, MOST_SOURCE_BYTES, &unread);
+    Strings lines = split(arena, source ? source : "", '\n');
+
+    for (size_t line = (size_t)loc.line; line >= 1 && line <= MIN(lines.count, (size_t)loc.line + NEARBY_LINES);
+         line++) {
+        const char *found = strchr(lines.items[line - 1], sign), *comment = strstr(lines.items[line - 1], "//");
+        if (found && (!comment || found < comment) && found[1] != '*')
+            return (SourceLoc){loc.file, (int)line};
+    }
+    return loc;
+}
+
 static void find_divisions(Search *search, const Line *line) {
     Cause cause = {"division", line->loc};
     const Site *heaviest = NULL;
@@ -144,6 +160,8 @@ static void find_divisions(Search *search, const Line *line) {
         runs_per_thread(search, lanes), heaviest->operation.opcode == OP_ROOT ? "square roots" : "divisions",
         heaviest->cost.demand.of[RESOURCE_ISSUE]);
     cause.advice = division_advice(heaviest);
+    if (heaviest->operation.type == PTX_U64 || heaviest->operation.type == PTX_S64)
+        cause.loc = locate_wide_division(search->arena, line->loc, heaviest->operation.opcode == OP_DIVIDE ? '/' : '%');
     LIST_PUSH(search->arena, search->causes, cause);
 }
 

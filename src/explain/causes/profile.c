@@ -11,6 +11,8 @@ enum {
     RETRY_INSTRUCTIONS = 5,
 };
 
+#define SPILLED_STORE_SHARE 0.2
+
 double region_traffic(const Profile *profile, const Region *region, bool is_store, bool in_sectors) {
     const RegionUse *use = &region->uses[is_store];
     double sampled = (double)profile->subject.counts->sampled_blocks;
@@ -37,6 +39,8 @@ Demand traffic_demand(const Profile *profile, const Site *site, PtxSpace space) 
         sample.of[RESOURCE_L2] = fmax(traffic->units * SECTOR_BYTES, traffic->lines * STORE_REQUEST_BYTES);
     else if (space == PTX_GLOBAL)
         sample.of[RESOURCE_L2] = traffic->new_sectors * SECTOR_BYTES;
+    else if (space == PTX_LOCAL && site->operation.is_store) /* the L1 cache writes through */
+        sample.of[RESOURCE_L2] = traffic->units * LINE_BYTES;
 
     if (is_atomic && space == PTX_SHARED && ptx_is_real(site->operation.type)) {
         sample.of[RESOURCE_L1] += traffic->repeats * RETRY_CYCLES;
@@ -98,7 +102,7 @@ static void add_instructions(Profile *profile) {
             longest_seconds = flops[unit] / rate;
             profile->arithmetic = unit;
             profile->flops = flops[unit];
-            profile->flops_per_second = rate;
+            profile->peaks.flops_per_second = rate;
         }
     }
 }
@@ -140,7 +144,22 @@ static void add_spills(Profile *profile) {
 
     double accesses = (double)profile->spill_bytes / BANK_BYTES * hottest->runs * profile->scale;
     profile->spills.of[RESOURCE_ISSUE] = profile->spills.of[RESOURCE_L1] = accesses;
+    profile->spills.of[RESOURCE_L2] = accesses * SPILLED_STORE_SHARE * LINE_BYTES;
     demand_add(&profile->workload.demand, &profile->spills, 1);
+}
+
+static void add_counts(Arena *arena, Profile *profile) {
+    const Counts *counts = profile->subject.counts;
+    double sampled = fmax((double)counts->sampled_blocks, 1);
+    profile->scale = (double)counts->blocks / sampled;
+    profile->kernel_loc = counts->code->lines.kernel;
+    profile->workload.path_cycles = counts->path_cycles / sampled;
+    profile->workload.path_misses = counts->path_misses / sampled;
+
+    group_by_line(arena, profile);
+    add_instructions(profile);
+    add_memory(profile);
+    add_spills(profile);
 }
 
 /* With no code to read, all that memory does not explain is put down to latency, which bounds what the launch's shape
@@ -169,21 +188,13 @@ Profile make_profile(Arena *arena, const Subject *subject) {
                                   .overlap = 1,
                                   .block_growth = 1};
 
-    const Counts *counts = subject->counts;
-    if (!counts) {
+    if (subject->counts)
+        add_counts(arena, &profile);
+    else
         assume_work(&profile);
-        return profile;
-    }
 
-    double sampled = fmax((double)counts->sampled_blocks, 1);
-    profile.scale = (double)counts->blocks / sampled;
-    profile.kernel_loc = counts->code->lines.kernel;
-    profile.workload.path_cycles = counts->path_cycles / sampled;
-    profile.workload.path_misses = counts->path_misses / sampled;
-
-    group_by_line(arena, &profile);
-    add_instructions(&profile);
-    add_memory(&profile);
-    add_spills(&profile);
+    bool is_cached = profile.needed_bytes && !profile.workload.demand.of[RESOURCE_MEMORY];
+    profile.peaks.bytes_per_second = resource_rate(subject->gpu, is_cached ? RESOURCE_L2 : RESOURCE_MEMORY);
+    profile.least_seconds = fmax(roofline_seconds(profile.peaks, profile.needed_bytes, profile.flops), LAUNCH_SECONDS);
     return profile;
 }

@@ -38,7 +38,8 @@ typedef struct {
     double needed_bytes; /* each that the kernel uses, once */
     double flops;
     Resource arithmetic; /* the unit that those keep busy longest */
-    double flops_per_second;
+    Roofline peaks;
+    double least_seconds;      /* for those bytes and operations */
     const char *hidden_access; /* the name of an instruction whose addresses are not known, or NULL */
 } Profile;
 

@@ -5,6 +5,8 @@
 #include "explain/causes/cause.h"
 
 #define LEAST_GAIN 1.06
+/* A launch that reaches this share of its roofline has no causes worth a change. */
+#define NEAR_ROOFLINE 0.8
 /* Remedies overlap, so together they may claim more than there is. */
 #define LEAST_REMAINDER 0.01
 
@@ -25,6 +27,47 @@ static Workload remedied(const Profile *profile, Workload workload, const Remedy
     return workload;
 }
 
+static double projected_seconds(const Profile *profile, const Cause *cause) {
+    Workload workload = remedied(profile, profile->workload, &cause->remedy);
+    return project_time(profile->subject.gpu, &workload).seconds;
+}
+
+/* Each branch and each atomic needs a change of its own. */
+static bool share_a_remedy(const Cause *a, const Cause *b) {
+    return equal(a->kind, b->kind) && equal(a->advice, b->advice) && !a->split && !a->remedy.saved.of[RESOURCE_ATOMICS];
+}
+
+/* Lines that one change would mend are one cause, at the worst of them. Alone, each might seem too small to matter. */
+static Causes merge_alike(Arena *arena, const Profile *profile, Causes causes) {
+    Causes merged = {0};
+    bool *is_taken = NEW_ARRAY(arena, bool, causes.count);
+    for (size_t i = 0; i < causes.count; i++) {
+        if (is_taken[i])
+            continue;
+
+        Cause whole = causes.items[i];
+        const Cause *worst = &causes.items[i];
+        LIST_PUSH(arena, whole.lines, whole.loc.line);
+        for (const Cause *other = worst + 1; other < causes.items + causes.count; other++) {
+            if (!share_a_remedy(&whole, other))
+                continue;
+
+            is_taken[other - causes.items] = true;
+            demand_add(&whole.remedy.saved, &other->remedy.saved, 1);
+            whole.remedy.saved_path_cycles += other->remedy.saved_path_cycles;
+            LIST_PUSH(arena, whole.lines, other->loc.line);
+            if (projected_seconds(profile, other) < projected_seconds(profile, worst))
+                worst = other;
+        }
+
+        whole.loc = worst->loc;
+        whole.evidence = worst->evidence;
+        whole.pattern = worst->pattern;
+        LIST_PUSH(arena, merged, whole);
+    }
+    return merged;
+}
+
 static Causes propose(Arena *arena, const Profile *profile) {
     Search search = {arena, profile};
     LIST_EACH (line, profile->lines) {
@@ -35,42 +78,59 @@ static Causes propose(Arena *arena, const Profile *profile) {
 
     find_narrow_accesses(&search);
     find_launch_causes(&search);
-    return search.causes;
+    return merge_alike(arena, profile, search.causes);
 }
 
-/* A measured time bounds the gain too: the launch cannot become faster than its busiest resource allows. */
-static double gain_of(const Gpu *gpu, const Workload *before, const Workload *after, double measured_seconds) {
-    Projection projection = project_time(gpu, after);
-    double gain = project_time(gpu, before).seconds / projection.seconds;
-    if (!measured_seconds)
-        return gain;
-    return fmin(gain, measured_seconds / fmax(projection.least_seconds, LAUNCH_SECONDS));
+/* A launch, as the remedies so far would leave it. */
+typedef struct {
+    Workload workload;
+    Projection projection;
+    double seconds; /* measured, or else projected */
+} State;
+
+/* The time shrinks as the projection does, but not below what the busiest resource needs. */
+static State state_after(const Profile *profile, const State *before, const Remedy *remedy) {
+    State after = {remedied(profile, before->workload, remedy)};
+    after.projection = project_time(profile->subject.gpu, &after.workload);
+
+    double scaled_seconds = before->seconds * after.projection.seconds / before->projection.seconds;
+    after.seconds = fmax(scaled_seconds, fmax(after.projection.least_seconds, LAUNCH_SECONDS));
+    return after;
+}
+
+/* At best, none of the work that the remedy saves was hidden behind other work. */
+static double most_gain(const State *before, const State *after) {
+    const Projection *old = &before->projection, *new = &after->projection;
+    double saved_seconds = old->latency_seconds - new->latency_seconds;
+    for (Resource resource = 0; resource < RESOURCE_COUNT; resource++)
+        saved_seconds = fmax(saved_seconds, old->of[resource] - new->of[resource]);
+
+    double least_seconds = LAUNCH_SECONDS + fmax(new->least_seconds, new->latency_seconds);
+    double best_seconds = fmax(before->seconds * (1 - saved_seconds / old->seconds), least_seconds);
+    return before->seconds / fmin(best_seconds, after->seconds);
 }
 
 Causes find_causes(Arena *arena, const Profile *profile) {
-    const Gpu *gpu = profile->subject.gpu;
     Causes proposed = propose(arena, profile), found = {0};
-    Workload workload = profile->workload;
-    double seconds = profile->subject.measured_seconds;
+    State state = {profile->workload, project_time(profile->subject.gpu, &profile->workload)};
+    state.seconds = profile->subject.measured_seconds ? profile->subject.measured_seconds : state.projection.seconds;
 
-    for (;;) {
+    while (state.seconds * NEAR_ROOFLINE > profile->least_seconds) {
         Cause *worst = NULL;
-        double most_gain = LEAST_GAIN;
+        State best = {.seconds = state.seconds / LEAST_GAIN};
         LIST_EACH (cause, proposed) {
-            Workload after = remedied(profile, workload, &cause->remedy);
-            double gain = cause->gain ? 1 : gain_of(gpu, &workload, &after, seconds);
-            if (gain > most_gain) {
+            State after = cause->gain ? state : state_after(profile, &state, &cause->remedy);
+            if (after.seconds < best.seconds) {
                 worst = cause;
-                most_gain = gain;
+                best = after;
             }
         }
         if (!worst)
             break;
 
-        worst->gain = most_gain;
-        workload = remedied(profile, workload, &worst->remedy);
-        seconds /= most_gain;
+        worst->gain = most_gain(&state, &best);
         LIST_PUSH(arena, found, *worst);
+        state = best;
     }
 
     /* Without the code, it is known that there are spills, but not how often they run. */

@@ -121,10 +121,17 @@ static const char *padding_advice(Arena *arena, const Profile *profile, const Si
     PtxType type = site->operation.type;
     bool is_typed = site->instruction->opcode->vector == 1 && site->size_bytes == ptx_types[type].bits / 8;
     uint64_t unit_bytes = is_typed || ptx_is_real(type) ? ptx_types[type].bits / 8 : 1;
-    return arena_format(arena, "pad each row of %s from %.0f to %.0f %s, which removes %s", name,
-                        (double)padding.row_bytes / (double)unit_bytes,
-                        (double)(padding.row_bytes + padding.added_bytes) / (double)unit_bytes,
-                        unit_bytes > 1 ? "elements" : "bytes", removes_all ? "the conflicts" : "most of them");
+    const char *units = unit_bytes > 1 ? "elements" : "bytes",
+               *removed = removes_all ? "the conflicts" : "most of them";
+    double row = (double)padding.row_bytes / (double)unit_bytes,
+           added = (double)padding.added_bytes / (double)unit_bytes;
+
+    /* Where some lanes lie closer than that, what repeats may be only a part of a row. */
+    if (least_distance(&site->traffic[PTX_SHARED]->worst, SECTOR_BYTES) < padding.row_bytes)
+        return arena_format(arena, "pad %s with %.0f unused %s after every %.0f, which removes %s", name, added, units,
+                            row, removed);
+    return arena_format(arena, "pad each row of %s from %.0f to %.0f %s, which removes %s", name, row, row + added,
+                        units, removed);
 }
 
 /* The causes */

@@ -142,43 +142,64 @@ static bool add_callees(Arena *arena, KernelCode *code, const Site *call, Error 
 
 /* Basic blocks */
 
-/* When a register's value is there, counted from the start of its block. */
-typedef struct {
-    const Stretch *stretch;
-    double cycles;
-    unsigned round;
-} Readiness;
-
 static bool may_be_global(const Site *site) {
     PtxSpace space = site->instruction->opcode->space;
     return opcode_is_access(site->operation.opcode) && (space == PTX_GLOBAL || space == PTX_GENERIC);
 }
 
-/* The assembler starts each instruction once its operands are there, so a block takes as long as its longest chain. It
- * cannot start a load before a store that might be to the same address. */
+/* The assembler starts loads early, even across short branches. A load has to wait only for one that gives its address
+ * or decides whether it runs, for a store that may be to the same place, and for barriers and the ends of loops. */
+static void number_rounds(Arena *arena, Routine *routine) {
+    unsigned *rounds = NEW_ARRAY(arena, unsigned, routine->function->registers.count);
+    unsigned latest = 0, floor = 0, stored = 0;
+
+    LIST_EACH (block, routine->flow.blocks) {
+        if (block > routine->flow.blocks.items && block[-1].loop_first != block->loop_first)
+            floor = latest;
+
+        for (unsigned i = block->first; i < block->end; i++) {
+            Site *site = &routine->sites[i];
+            const PtxEffects *effects = &routine->flow.effects[i];
+            unsigned round = floor;
+            LIST_EACH (read, effects->reads)
+                round = MAX(round, rounds[*read]);
+
+            if (may_be_global(site) && effects->writes.count)
+                site->round = round = MAX(round, ptx_has(site->instruction, "nc") ? 0 : stored) + 1;
+            else if (may_be_global(site))
+                stored = MAX(stored, round);
+
+            latest = MAX(latest, round);
+            if (site == site->stretch->branch || site->operation.opcode == OP_BARRIER)
+                floor = site->operation.opcode == OP_BARRIER ? latest : round;
+            LIST_EACH (written, effects->writes)
+                rounds[*written] = round;
+        }
+    }
+}
+
+/* When a register's value is there, counted from the start of its block. */
+typedef struct {
+    const Stretch *stretch;
+    double cycles;
+} Readiness;
+
+/* An instruction starts once its operands are there, so a block takes as long as its longest chain. */
 static void schedule(Routine *routine, unsigned index, Readiness *registers) {
     const PtxBlock *block = &routine->flow.blocks.items[index];
     Stretch *stretch = &routine->stretches[index];
-    unsigned stored_round = 0;
     double barrier_cycles = 0;
 
     for (unsigned i = block->first; i < block->end; i++) {
-        Site *site = &routine->sites[i];
+        const Site *site = &routine->sites[i];
+        const PtxEffects *effects = &routine->flow.effects[i];
         Readiness ready = {stretch, barrier_cycles};
-        LIST_EACH (read, routine->flow.effects[i].reads)
-            if (registers[*read].stretch == stretch) {
+        LIST_EACH (read, effects->reads)
+            if (registers[*read].stretch == stretch)
                 ready.cycles = fmax(ready.cycles, registers[*read].cycles);
-                ready.round = MAX(ready.round, registers[*read].round);
-            }
 
-        bool has_result = routine->flow.effects[i].writes.count > 0;
-        if (may_be_global(site) && has_result)
-            site->round = ready.round = MAX(ready.round, ptx_has(site->instruction, "nc") ? 0 : stored_round) + 1;
-        else if (may_be_global(site))
-            stored_round = MAX(stored_round, ready.round);
-
-        ready.cycles += has_result ? site->cost.latency_cycles : 0;
-        LIST_EACH (written, routine->flow.effects[i].writes)
+        ready.cycles += effects->writes.count ? site->cost.latency_cycles : 0;
+        LIST_EACH (written, effects->writes)
             registers[*written] = ready;
 
         stretch->cycles = fmax(stretch->cycles, ready.cycles);
@@ -198,6 +219,7 @@ static bool is_step(const Site *site) {
 
 static void finish_routine(Arena *arena, const KernelCode *code, Routine *routine) {
     join_shared_accesses(arena, code, routine);
+    number_rounds(arena, routine);
 
     Readiness *registers = NEW_ARRAY(arena, Readiness, routine->function->registers.count);
     for (unsigned index = 0; index < routine->flow.blocks.count; index++) {

@@ -26,7 +26,7 @@ typedef struct {
     double lines;              /* of global memory */
     double new_sectors;        /* which the block had not touched before */
     double repeats;            /* of an atomic: the most lanes on one address, summed over the requests */
-    double busiest, busiest_in_block; /* atomics on one line: that several blocks use, and that one block does */
+    double busiest, busiest_in_block; /* atomics on one sector: that several blocks use, and that one block does */
     struct Region *region;
     Pattern worst;
     unsigned worst_units, worst_least_units;
@@ -52,7 +52,7 @@ typedef struct Site {
     /* Of an access. The assembler joins neighbours in shared memory, and then the first stands for all. */
     unsigned size_bytes, counted_bytes;
     int counted_shift_bytes;
-    unsigned round; /* loads of one round of a basic block are under way together; from 1 */
+    unsigned round; /* loads of one round are under way together; from 1 */
     Traffic *traffic[PTX_SPACE_COUNT];
 
     double waits, wait_cycles; /* of a barrier: how often it opened, and the time since the one before */

@@ -142,7 +142,8 @@ static void count_stretch(Warp *warp, Path *path, Stretch *stretch) {
     stretch->lanes += __builtin_popcount(path->lanes);
     warp->cycles += stretch->cycles;
     warp->clock_cycles += stretch->cycles + 1;
-    warp->missed_round = 0;
+    if (path->order % 2 || !path->block) /* another turn of a loop, or another function */
+        warp->missed_round = 0;
 
     const Routine *routine = frame->routine;
     if (path->split && routine->flow.blocks.items[path->split - routine->stretches].postdominator == path->block)

@@ -46,7 +46,7 @@ typedef struct Warp {
 
     double cycles, misses; /* since the last barrier */
     double clock_cycles;
-    unsigned missed_round; /* in the basic block that it runs */
+    unsigned missed_round; /* the latest whose wait has been counted */
 
     uint64_t polled[8]; /* by site: a digest of what it last read */
     unsigned idle_polls;

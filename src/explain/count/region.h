@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     char *bytes;
     SectorMark *marks[2]; /* of loads and of stores */
-    AtomicMark *atomics;  /* by line */
+    AtomicMark *atomics;
 } Page;
 
 /* A buffer, or a variable of the module. */

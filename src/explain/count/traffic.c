@@ -28,9 +28,9 @@ static bool is_aggregated(const Site *site, unsigned repeats, unsigned count) {
 static void mark_atomics(Machine *machine, Traffic *traffic, uint64_t offset_bytes, unsigned turns) {
     Page *page = region_page(machine->arena, traffic->region, offset_bytes);
     if (!page->atomics)
-        page->atomics = NEW_ARRAY(machine->arena, AtomicMark, PAGE_BYTES / LINE_BYTES);
+        page->atomics = NEW_ARRAY(machine->arena, AtomicMark, PAGE_BYTES / SECTOR_BYTES);
 
-    AtomicMark *mark = &page->atomics[offset_bytes % PAGE_BYTES / LINE_BYTES];
+    AtomicMark *mark = &page->atomics[offset_bytes % PAGE_BYTES / SECTOR_BYTES];
     uint32_t block = (uint32_t)machine->counts->sampled_blocks;
     if (!mark->count)
         mark->first_block = block;
