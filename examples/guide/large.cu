@@ -6,7 +6,8 @@ __global__ void direct(int n, const float *source, float *out) {
 }
 
 // Turns each tile in shared memory, so that a warp reads and writes along rows.
-template <int ROW_LENGTH> __global__ void tiled(int n, const float *source, float *out) {
+template <int ROW_LENGTH>
+__global__ void tiled(int n, const float *source, float *out) {
     __shared__ float tile[32][ROW_LENGTH];
     int left = blockIdx.x * 32, top = blockIdx.y * 32, x = threadIdx.x, y = threadIdx.y;
     tile[y][x] = source[(top + y) * n + left + x];
