@@ -96,8 +96,12 @@ static bool add_buffer(Reader *reader, const char *name, const char *value, bool
         buffer.size_bytes = file.content_bytes;
     } else if (starts_with(value, "bytes:")) {
         buffer.size_bytes = strlen(value + strlen("bytes:")) / 2;
+    } else if (starts_with(value, "zeros<u8>:")) {
+        buffer.size_bytes = strtoull(value + strlen("zeros<u8>:"), NULL, 10);
     }
 
+    const char *role = json_get_string(json_object_get(case_get(subject, "parameters"), name), "role");
+    buffer.was_freed = !buffer.after && equal(role, "scratch");
     LIST_PUSH(reader->arena, captured->buffers, buffer);
     map_put(reader->arena, &reader->buffer_numbers, name, (void *)(uintptr_t)captured->buffers.count);
     return true;
@@ -138,12 +142,20 @@ static void find_pointers(Reader *reader, CapturedArgument *argument) {
     }
 }
 
-static bool read_pointer(Reader *reader, const char *name, const char *offset, CapturedArgument *argument) {
-    size_t number = (uintptr_t)map_get(&reader->buffer_numbers, name);
+static bool find_place(Reader *reader, const char *name, const char *offset, CapturedPointer *pointer) {
+    size_t number = name ? (uintptr_t)map_get(&reader->buffer_numbers, name) : 0;
     if (!number)
-        return fail(reader->err, STATUS_BAD_INPUT, "there is no buffer '%s'", name);
+        return fail(reader->err, STATUS_BAD_INPUT, "there is no buffer '%s'", name ? name : "");
 
-    CapturedPointer pointer = {0, number - 1, offset ? strtoull(offset, NULL, 10) : 0};
+    *pointer = (CapturedPointer){0, number - 1, offset ? strtoull(offset, NULL, 10) : 0};
+    return true;
+}
+
+static bool read_pointer(Reader *reader, const char *name, const char *offset, CapturedArgument *argument) {
+    CapturedPointer pointer = {0};
+    if (!find_place(reader, name, offset, &pointer))
+        return false;
+
     uint64_t address = reader->captured->buffers.items[pointer.buffer].address + pointer.offset_bytes;
     *argument = (CapturedArgument){ARG_MEMORY, arena_copy(reader->arena, &address, sizeof address), sizeof address};
     LIST_PUSH(reader->arena, argument->pointers, pointer);
@@ -235,14 +247,30 @@ static void mark_padding(Arena *arena, CapturedStep *step) {
     }
 }
 
+static bool read_transfer(Reader *reader, const json_t *copy, const json_t *fill) {
+    const json_t *record = copy ? copy : fill;
+    CapturedTransfer transfer = {.size_bytes = number_in(json_object_get(record, "bytes"), 0),
+                                 .value = number_in(json_object_get(fill, "value"), 0),
+                                 .width = (unsigned)number_in(json_object_get(fill, "width"), 0)};
+
+    const char *to_offset = json_get_string(record, copy ? "to-offset" : "offset");
+    if (!find_place(reader, json_get_string(record, "to"), to_offset, &transfer.to))
+        return false;
+    if (copy &&
+        !find_place(reader, json_get_string(copy, "from"), json_get_string(copy, "from-offset"), &transfer.from))
+        return false;
+
+    LIST_PUSH(reader->arena, reader->captured->steps, (CapturedStep){.transfer = transfer});
+    return true;
+}
+
 static bool read_step(Reader *reader, const json_t *record) {
     CapturedCase *captured = reader->captured;
     const Case *subject = &captured->subject;
     const char *source = json_get_string(record, "source"), *kernel = json_get_string(record, "kernel");
-    if (json_object_get(record, "copy") || json_object_get(record, "fill")) {
-        LIST_PUSH(reader->arena, captured->steps, (CapturedStep){0});
-        return true;
-    }
+    const json_t *copy = json_object_get(record, "copy"), *fill = json_object_get(record, "fill");
+    if (copy || fill)
+        return read_transfer(reader, copy, fill);
     if (!source || !kernel)
         return fail(reader->err, STATUS_BAD_INPUT, "a launch has no source or no kernel");
 

@@ -11,11 +11,12 @@
 
 typedef struct {
     const char *name;
-    uint64_t address;   /* 0 for a buffer that has none */
-    size_t size_bytes;  /* 0 for one that is generated */
-    const char *before; /* "file:PATH" or "bytes:HEX", as the case has it */
+    uint64_t address; /* 0 for a buffer that has none */
+    size_t size_bytes;
+    const char *before; /* "file:PATH", "bytes:HEX" or "zeros<u8>:N", as the case has it */
     const char *after;  /* the same, or NULL */
     bool is_variable;
+    bool was_freed; /* during its step, so that nothing says what became of it */
 } CapturedBuffer;
 
 typedef struct {
@@ -36,7 +37,15 @@ typedef struct {
 } CapturedArgument;
 
 typedef struct {
-    bool is_launch; /* a copy or a fill has none of the rest */
+    CapturedPointer to, from; /* a fill has no `from` */
+    size_t size_bytes;
+    uint64_t value;
+    unsigned width; /* of a fill's value; 0 for a copy */
+} CapturedTransfer;
+
+typedef struct {
+    bool is_launch;
+    CapturedTransfer transfer; /* a copy or a fill has none of the rest */
     const char *source, *symbol, *code_hash;
     LaunchShape shape;
     LIST(CapturedArgument) arguments;

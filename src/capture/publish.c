@@ -179,11 +179,11 @@ void publish_cases(Arena *arena, const char *into, CaptureOutcome *outcome) {
     const Ledger *ledger = outcome->ledger;
     Candidates chosen = choose(arena, ledger);
 
-    Strings single_launches = {0};
+    Strings folders = {0};
     LIST_EACH (candidate, chosen)
-        if ((*candidate)->recording && !is_sequence(*candidate))
-            LIST_PUSH(arena, single_launches, recording_folder(arena, ledger, (*candidate)->recording));
-    trim_recordings(arena, single_launches);
+        if ((*candidate)->recording)
+            LIST_PUSH(arena, folders, recording_folder(arena, ledger, (*candidate)->recording));
+    trim_recordings(arena, folders);
 
     LIST_EACH (candidate, chosen) {
         Error why;

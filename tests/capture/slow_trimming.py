@@ -32,6 +32,11 @@ class Trimming(Solver):
         self.assertEqual(len(sizes), 5)
         self.assertLess(sum(sizes), 300 << 10)
 
+    def test_a_step_holds_what_its_launches_and_copies_touch(self):
+        self.capture("--step", "--max-size", "2M", arguments=["pool", "steps", self.POOL])
+        sizes = [row["bytes"] for row in self.replay("step")["arguments"] if row.get("bytes", 0) > 16 << 10]
+        self.assertEqual(sorted(sizes), [68 << 10, 18 * 64 << 10])
+
 
 class OpenCl(CaptureTest):
     BUILD = ["cc", HERE / "opencl_application.c", "-lOpenCL"]

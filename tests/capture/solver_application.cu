@@ -82,8 +82,28 @@ static int use_pool() {
     return cudaDeviceSynchronize();
 }
 
+// A time step over arrays that lie far apart in such a pool.
+static int step_in_pool() {
+    const size_t pool_count = has("huge") ? (size_t)10 << 28 : 20 << 20, n = 1 << 14;
+    float *pool;
+    cudaMalloc(&pool, pool_count * sizeof(float));
+    start<<<256, 256>>>(pool, pool_count);
+
+    float *x = pool + 8192, *y = x + 16 * n, *kept = pool + pool_count - 2 * n;
+    for (int step = 0; step < 6; step++) {
+        cudaMemsetAsync(kept, 0, 64);
+        scale<<<n / 256, 256>>>(n, 0.25f, x, y);
+        twice<<<n / 256, 256>>>(Fields{(int)n, y + n, x});
+        cudaMemcpyAsync(kept + 16, y, n * sizeof(float), cudaMemcpyDeviceToDevice);
+    }
+    printf("%.9g\n", sum_of(kept, n));
+    return cudaDeviceSynchronize();
+}
+
 int main(int argc, char **argv) {
     word_count = argc, words = argv;
+    if (has("pool") && has("steps"))
+        return step_in_pool();
     if (has("pool"))
         return use_pool();
 

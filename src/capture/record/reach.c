@@ -178,17 +178,12 @@ static bool refuse_overlap(Recording *recording, Allocation fresh) {
     return true;
 }
 
-/* What a single launch does not touch is cut out later, so until then only the disk limits its size. */
+/* What the launches do not touch is cut out later, so until then only the disk limits its size. */
 static bool check_size(Recording *recording, uint64_t size_bytes) {
     Arena *arena = &recording->arena;
     uint64_t most_bytes = ledger_shared()->settings.most_bytes;
     if (size_bytes <= most_bytes)
         return true;
-
-    if (recording->is_sequence)
-        return fail(&recording->err, STATUS_BAD_INPUT,
-                    "it reaches at least %s of memory, and the limit is %s; --max-size raises it",
-                    format_bytes(arena, size_bytes), format_bytes(arena, most_bytes));
 
     struct statvfs disk;
     if (statvfs(recording->directory, &disk) == 0 && size_bytes <= (uint64_t)disk.f_bavail * disk.f_frsize / 3)

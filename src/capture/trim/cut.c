@@ -15,7 +15,7 @@ typedef struct {
     const ReplayPiece *piece;
     size_t offset_bytes, size_bytes;
     bool is_guard;
-    const char *before, *after;
+    const char *name, *before, *after;
 } Segment;
 
 typedef LIST(Segment) Segments;
@@ -146,7 +146,7 @@ static void remove_buffer(json_t *settings, const char *name) {
     json_object_del(json_object_get(settings, "parameters"), name);
 }
 
-static void add_buffer(Arena *arena, json_t *settings, const Segment *segment) {
+static void add_buffer(Arena *arena, json_t *settings, Segment *segment) {
     const CapturedBuffer *buffer = segment->piece->buffer;
     const char *name = buffer->name;
     for (size_t number = 0; segment->offset_bytes || segment->is_guard; number++) {
@@ -155,6 +155,7 @@ static void add_buffer(Arena *arena, json_t *settings, const Segment *segment) {
             break;
     }
 
+    segment->name = name;
     const char *key = json_object_get(json_object_get(settings, "args"), name) ? "args" : "let";
     const char *address = arena_format(arena, "0x%" PRIx64, buffer->address + segment->offset_bytes);
 
@@ -163,6 +164,62 @@ static void add_buffer(Arena *arena, json_t *settings, const Segment *segment) {
     if (buffer->address)
         json_object_set_new(json_ensure_object(json_ensure_object(settings, "parameters"), name), "address",
                             json_string(address));
+}
+
+/* Sets a place's buffer and offset to those that it has after the cut. Returns false if it has not moved. */
+static bool follow_cut(const Replay *replay, Segments segments, CapturedPointer place, const char **name,
+                       uint64_t *offset_bytes) {
+    LIST_EACH (segment, segments) {
+        bool is_here = segment->piece == &replay->pieces.items[place.buffer];
+        if (is_here && segment->offset_bytes && place.offset_bytes - segment->offset_bytes < segment->size_bytes) {
+            *name = segment->name;
+            *offset_bytes = place.offset_bytes - segment->offset_bytes;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void move_transfer_end(const Replay *replay, Segments segments, CapturedPointer place, json_t *record,
+                              const char *key, const char *offset_key) {
+    const char *name;
+    uint64_t offset_bytes;
+    if (!record || !follow_cut(replay, segments, place, &name, &offset_bytes))
+        return;
+
+    json_object_set_new(record, key, json_string(name));
+    json_object_set_new(record, offset_key, json_string(arena_format(replay->arena, "%" PRIu64, offset_bytes)));
+}
+
+static void move_arguments(const Replay *replay, Segments segments, const CapturedStep *step, json_t *arguments) {
+    Arena *arena = replay->arena;
+    for (size_t i = 0; i < step->arguments.count; i++) {
+        const CapturedArgument *argument = &step->arguments.items[i];
+        const char *name;
+        uint64_t offset_bytes;
+        if (argument->kind != ARG_MEMORY ||
+            !follow_cut(replay, segments, *argument->pointers.items, &name, &offset_bytes))
+            continue;
+
+        const char *value = offset_bytes ? arena_format(arena, "@%s+%" PRIu64 "B", name, offset_bytes)
+                                         : arena_format(arena, "@%s", name);
+        json_object_set_new(arguments, arena_format(arena, "%zu", i), json_string(value));
+    }
+}
+
+/* Pointers inside structs are addresses, which stay true. */
+static void move_places(const Replay *replay, Segments segments, json_t *settings) {
+    const json_t *records = json_object_get(settings, "launches");
+    for (size_t i = 0; i < replay->captured->steps.count; i++) {
+        const CapturedStep *step = &replay->captured->steps.items[i];
+        const json_t *record = records ? json_array_get(records, i) : settings;
+        json_t *copy = json_object_get(record, "copy"), *fill = json_object_get(record, "fill");
+
+        move_arguments(replay, segments, step, json_object_get(record, "args"));
+        move_transfer_end(replay, segments, step->transfer.from, copy, "from", "from-offset");
+        move_transfer_end(replay, segments, step->transfer.to, copy, "to", "to-offset");
+        move_transfer_end(replay, segments, step->transfer.to, fill, "to", "offset");
+    }
 }
 
 static void rename_keys(json_t *parent, const char *key, const json_t *new_names) {
@@ -225,6 +282,7 @@ bool cut_case(Replay *replay, json_t **settings, Error *err) {
         return false;
     LIST_EACH (segment, segments)
         add_buffer(arena, cut, segment);
+    move_places(replay, segments, cut);
 
     bool is_renamed = rename_members(replay, cut);
     *settings = agrees && (is_cut || is_renamed) ? json_incref(cut) : NULL;

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/parallel.h"
 #include "base/process.h"
 #include "case/compressed.h"
-#include "compile/compile.h"
 
 enum { HOLDS_BEFORE = -1, HOLDS_OTHER = -2, MOST_THREADS = 12 };
 
@@ -21,8 +21,8 @@ static void close_replay(void *context) {
 
     if (replay->device_sums.size_bytes)
         backend->release(replay->device, &replay->device_sums);
-    if (replay->module)
-        backend->unload(replay->device, replay->module);
+    LIST_EACH (loaded, replay->modules)
+        backend->unload(replay->device, loaded->module);
 }
 
 typedef struct {
@@ -47,7 +47,9 @@ static bool read_value(Replay *replay, const char *value, ReplayPiece *piece, Er
     size_t size_bytes = piece->buffer->size_bytes;
     const char *path = captured_file(replay->arena, replay->captured, value);
     if (!path) {
-        parse_hex(value + strlen("bytes:"), piece->before, size_bytes);
+        memset(piece->before, 0, size_bytes);
+        if (starts_with(value, "bytes:"))
+            parse_hex(value + strlen("bytes:"), piece->before, size_bytes);
         return true;
     }
 
@@ -58,24 +60,25 @@ static bool read_value(Replay *replay, const char *value, ReplayPiece *piece, Er
                         &inflation, err);
 }
 
-static bool place_piece(Replay *replay, const Program *program, ReplayPiece *piece, Error *err) {
+static bool place_piece(Replay *replay, ReplayPiece *piece, Error *err) {
     Device *device = replay->device;
     const CapturedBuffer *buffer = piece->buffer;
-    if (!replay->captured->kind->has_addresses)
-        return device->backend->allocate(device, buffer->size_bytes, &piece->memory, err);
-    if (!buffer->is_variable)
+    if (buffer->address)
         return device->backend->allocate_at(device, buffer->address, buffer->size_bytes, &piece->memory, err);
+    if (!buffer->is_variable)
+        return device->backend->allocate(device, buffer->size_bytes, &piece->memory, err);
 
-    LIST_EACH (variable, program->variables)
-        if (equal(variable->name, buffer->name))
-            return device->backend->find_variable(device, replay->module, variable->symbol, &piece->memory, err);
+    LIST_EACH (loaded, replay->modules)
+        LIST_EACH (variable, loaded->program.variables)
+            if (equal(variable->name, buffer->name))
+                return device->backend->find_variable(device, loaded->module, variable->symbol, &piece->memory, err);
     return fail(err, STATUS_BAD_INPUT, "its module has no variable '%s'", buffer->name);
 }
 
 /* Only an OpenCL source has options. */
-static CompileRequest request_of(Arena *arena, const CapturedCase *captured) {
+static CompileRequest request_of(Arena *arena, const CapturedCase *captured, const char *source) {
     const Case *subject = &captured->subject;
-    CompileRequest request = {.path = captured->steps.items->source, .skip_signatures = true};
+    CompileRequest request = {.path = source, .skip_signatures = true};
     language_of_file(request.path, &request.language);
     if (!captured->kind->code_is_source)
         return request;
@@ -92,25 +95,50 @@ static CompileRequest request_of(Arena *arena, const CapturedCase *captured) {
     return request;
 }
 
-static bool load_code(Replay *replay, Program *program, Error *err) {
-    Device *device = replay->device;
-    const CapturedStep *launch = replay->captured->steps.items;
-    CompileRequest request = request_of(replay->arena, replay->captured);
-    if (!compile_program(replay->arena, &request, &device->info, program, err))
-        return false;
+static Module *find_or_load_module(Replay *replay, const char *source, Error *err) {
+    LIST_EACH (loaded, replay->modules)
+        if (equal(loaded->source, source))
+            return loaded->module;
 
-    replay->module = program_load(replay->arena, device, &request, program, err);
-    if (!replay->module)
-        return false;
-    replay->kernel = device->backend->find_kernel(device, replay->module, launch->symbol, err);
-    return replay->kernel != NULL;
+    ReplayModule loaded = {source};
+    CompileRequest request = request_of(replay->arena, replay->captured, source);
+    if (!compile_program(replay->arena, &request, &replay->device->info, &loaded.program, err))
+        return NULL;
+
+    loaded.module = program_load(replay->arena, replay->device, &request, &loaded.program, err);
+    if (loaded.module)
+        LIST_PUSH(replay->arena, replay->modules, loaded);
+    return loaded.module;
 }
 
-static bool add_pieces(Replay *replay, const Program *program, Error *err) {
+static bool load_code(Replay *replay, Error *err) {
+    Device *device = replay->device;
+    replay->kernels = NEW_ARRAY(replay->arena, Kernel *, replay->captured->steps.count);
+    Map by_name = {0};
+    for (size_t i = 0; i < replay->captured->steps.count; i++) {
+        const CapturedStep *step = &replay->captured->steps.items[i];
+        if (!step->is_launch)
+            continue;
+
+        const char *name = arena_format(replay->arena, "%s %s", step->source, step->symbol);
+        replay->kernels[i] = map_get(&by_name, name);
+        if (replay->kernels[i])
+            continue;
+
+        Module *module = find_or_load_module(replay, step->source, err);
+        replay->kernels[i] = module ? device->backend->find_kernel(device, module, step->symbol, err) : NULL;
+        if (!replay->kernels[i])
+            return false;
+        map_put(replay->arena, &by_name, name, replay->kernels[i]);
+    }
+    return true;
+}
+
+static bool add_pieces(Replay *replay, Error *err) {
     LIST_EACH (buffer, replay->captured->buffers) {
         size_t page_count = CEIL_DIV(buffer->size_bytes, TRIM_PAGE_BYTES);
         ReplayPiece piece = {buffer, .first_page = replay->page_count, .page_count = page_count};
-        if (!place_piece(replay, program, &piece, err))
+        if (!place_piece(replay, &piece, err))
             return false;
 
         piece.before = malloc(buffer->size_bytes);
@@ -196,9 +224,8 @@ static bool load_state(Replay *replay, bool is_after, uint32_t *sums, Error *err
 
 bool replay_open(Replay *replay, Error *err) {
     Arena *arena = replay->arena;
-    Program program;
     arena_defer(arena, close_replay, replay);
-    if (!load_code(replay, &program, err) || !add_pieces(replay, &program, err))
+    if (!load_code(replay, err) || !add_pieces(replay, err))
         return false;
 
     size_t count = replay->page_count + 1;
@@ -266,14 +293,44 @@ static KernelArg bind_argument(const Replay *replay, const CapturedArgument *arg
     return (KernelArg){argument->kind, argument->bytes, argument->size_bytes};
 }
 
-static bool launch(Replay *replay, Error *err) {
-    const CapturedStep *step = replay->captured->steps.items;
+static bool queue_launch(Replay *replay, const CapturedStep *step, Kernel *kernel, Error *err) {
     KernelArg args[step->arguments.count + 1];
     for (size_t i = 0; i < step->arguments.count; i++)
         args[i] = bind_argument(replay, &step->arguments.items[i]);
 
     Device *device = replay->device;
-    return device->backend->launch(device, NULL, replay->kernel, &step->shape, args, step->arguments.count, err);
+    return device->backend->launch(device, NULL, kernel, &step->shape, args, step->arguments.count, err);
+}
+
+static bool queue_transfer(Replay *replay, const CapturedTransfer *transfer, Error *err) {
+    Device *device = replay->device;
+    const Memory *to = &replay->pieces.items[transfer->to.buffer].memory;
+    if (transfer->width)
+        return device->backend->fill(device, NULL, to, transfer->to.offset_bytes, transfer->size_bytes,
+                                     &transfer->value, transfer->width, err);
+
+    const Memory *from = &replay->pieces.items[transfer->from.buffer].memory;
+    return device->backend->copy(device, NULL, to, transfer->to.offset_bytes, from, transfer->from.offset_bytes,
+                                 transfer->size_bytes, err);
+}
+
+static bool launch(Replay *replay, Error *err) {
+    for (size_t i = 0; i < replay->captured->steps.count; i++) {
+        const CapturedStep *step = &replay->captured->steps.items[i];
+        bool ok = step->is_launch ? queue_launch(replay, step, replay->kernels[i], err)
+                                  : queue_transfer(replay, &step->transfer, err);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+/* Whatever the steps leave in memory that the application then freed is right. */
+static void excuse_freed_pages(Replay *replay) {
+    LIST_EACH (piece, replay->pieces)
+        for (size_t page = piece->first_page; piece->buffer->was_freed && page < piece->first_page + piece->page_count;
+             page++)
+            replay->after_sums[page] = replay->end_sums[page];
 }
 
 /* A quick trial may have left writes behind that it did not look for. */
@@ -294,6 +351,7 @@ bool replay_try(Replay *replay, uint8_t pattern, bool *agrees, Error *err) {
     if (!reset_and_sum(replay, pattern, err) || !launch(replay, err) ||
         !sum_pages(replay, false, replay->end_sums, err))
         return false;
+    excuse_freed_pages(replay);
 
     *agrees = true;
     for (size_t page = 0; page < replay->page_count; page++) {

@@ -1,9 +1,11 @@
-/* Replays a captured launch with some pages of its memory overwritten, and says whether the result is still the
- * captured one. Memory is compared by a checksum of each page, which the device computes. */
+/* Replays a captured launch, or the steps of a sequence in their order, with some pages of its memory overwritten, and
+ * says whether the result is still the captured one. Memory is compared by a checksum of each page, which the device
+ * computes. */
 #ifndef LATHE_CAPTURE_TRIM_REPLAY_H
 #define LATHE_CAPTURE_TRIM_REPLAY_H
 
 #include "capture/captured_case.h"
+#include "compile/compile.h"
 
 enum { TRIM_PAGE_BYTES = 4096 };
 
@@ -16,12 +18,18 @@ typedef struct {
 } ReplayPiece;
 
 typedef struct {
+    const char *source;
+    Program program;
+    Module *module;
+} ReplayModule;
+
+typedef struct {
     Arena *arena;
     Device *device;
     Kernel *sums_kernel;
     const CapturedCase *captured;
-    Module *module;
-    Kernel *kernel;
+    LIST(ReplayModule) modules;
+    Kernel **kernels; /* for each step */
     LIST(ReplayPiece) pieces;
     Memory device_sums;
 

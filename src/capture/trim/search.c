@@ -1,5 +1,6 @@
 #include "capture/trim/search.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 
 enum {
     SEARCH_SECONDS = 90,
+    LEAST_STEP_TRIALS = 200,
     LEAST_SPARSE_PAGES = 1024,
     MOST_SMALL_PIECES = 16,
     MOST_HALVING_TRIALS = 120,
@@ -24,7 +26,8 @@ typedef struct {
     bool *was_dropped;
     uint8_t pattern;
     unsigned trial_seconds;
-    double deadline_seconds;
+    double deadline_seconds, early_deadline_seconds; /* the latter holds after LEAST_STEP_TRIALS */
+    size_t trial_count;
     size_t halving_trials;
     bool is_confirming; /* trials look at all memory, and have no deadline */
     bool has_failed;
@@ -46,6 +49,7 @@ static bool agrees(Search *search) {
         return false;
 
     bool is_same = false;
+    search->trial_count++;
     alarm(search->trial_seconds);
     if (search->is_confirming)
         search->has_failed = !replay_try(search->replay, search->pattern, &is_same, search->err);
@@ -58,11 +62,18 @@ static bool agrees(Search *search) {
     return is_same;
 }
 
+static bool is_out_of_time(const Search *search) {
+    double now_seconds = clock_seconds();
+    if (search->trial_count >= LEAST_STEP_TRIALS && now_seconds > search->early_deadline_seconds)
+        return true;
+    return now_seconds > search->deadline_seconds;
+}
+
 /* Drops the open pages from `first` up to `end`, if the launch does without them. */
 static bool try_to_drop(Search *search, size_t first, size_t end) {
     bool *is_dropped = search->replay->is_dropped;
     size_t new_count = 0;
-    if (search->has_failed || (!search->is_confirming && clock_seconds() > search->deadline_seconds))
+    if (search->has_failed || (!search->is_confirming && is_out_of_time(search)))
         return false;
 
     memcpy(search->was_dropped + first, is_dropped + first, end - first);
@@ -119,6 +130,28 @@ static bool seems_sparse(Search *search, size_t first, size_t end) {
     return false;
 }
 
+static void search_run(Search *search, size_t first, size_t end) {
+    end = drop_tail(search, first, end);
+    if (end - first < LEAST_SPARSE_PAGES || !seems_sparse(search, first, end))
+        return;
+
+    /* Coarsely first, so that the budget is not all spent on the front. */
+    search->halving_trials = 0;
+    drop_by_halves(search, first, end, (end - first) / 16);
+    drop_by_halves(search, first, end, 16);
+}
+
+/* A step's pointers and writes cut a pool into runs of open pages, each the rest of an array and the room after it. */
+static void search_between_arrays(Search *search, size_t first, size_t end, size_t least_pages, size_t most_pages) {
+    for (size_t start = first; start < end; start++) {
+        const bool *closed = memchr(search->is_open + start, false, end - start);
+        size_t stop = closed ? (size_t)(closed - search->is_open) : end;
+        if (stop - start >= least_pages && stop - start < most_pages && !try_to_drop(search, start, stop))
+            search_run(search, start, stop);
+        start = stop;
+    }
+}
+
 static void search_piece(Search *search, const ReplayPiece *piece) {
     size_t first = piece->first_page, end = first + piece->page_count;
     bool needs_none = try_to_drop(search, first, end);
@@ -131,14 +164,12 @@ static void search_piece(Search *search, const ReplayPiece *piece) {
     if (needs_none || piece->page_count <= LEAST_TRIMMED_PAGES)
         return;
 
-    end = drop_tail(search, first, end);
-    if (end - first < LEAST_SPARSE_PAGES || !seems_sparse(search, first, end))
+    if (search->replay->captured->steps.count == 1) {
+        search_run(search, first, end);
         return;
-
-    /* Coarsely first, so that the budget is not all spent on the front. */
-    search->halving_trials = 0;
-    drop_by_halves(search, first, end, (end - first) / 16);
-    drop_by_halves(search, first, end, 16);
+    }
+    search_between_arrays(search, first, end, LEAST_SPARSE_PAGES, SIZE_MAX);
+    search_between_arrays(search, first, end, LEAST_TRIMMED_PAGES + 1, LEAST_SPARSE_PAGES);
 }
 
 static bool points_into_case(const CapturedCase *captured, uint64_t word) {
@@ -172,7 +203,8 @@ static void open_pages(Search *search, Strings spared) {
     LIST_EACH (piece, replay->pieces) {
         /* Many small pieces are the nodes of some structure, and too many to try. */
         bool is_node = piece->page_count <= LEAST_TRIMMED_PAGES && replay->pieces.count > MOST_SMALL_PIECES;
-        if (piece->buffer->is_variable || is_node || strings_contain(spared, piece->buffer->name))
+        if (piece->buffer->is_variable || piece->buffer->was_freed || is_node ||
+            strings_contain(spared, piece->buffer->name))
             continue;
 
         for (size_t page = piece->first_page; page < piece->first_page + piece->page_count; page++)
@@ -181,13 +213,37 @@ static void open_pages(Search *search, Strings spared) {
     }
 }
 
-/* A pointer argument keeps a buffer to point at. */
-static void keep_pointed_pages(Search *search, const ReplayPiece *piece) {
-    const Replay *replay = search->replay;
-    LIST_EACH (argument, replay->captured->steps.items->arguments)
-        LIST_EACH (pointer, argument->pointers)
-            if (&replay->pieces.items[pointer->buffer] == piece)
-                memset(search->is_open + piece->first_page, false, pointer->offset_bytes / TRIM_PAGE_BYTES + 1);
+static void keep_bytes(Search *search, CapturedPointer place, size_t size_bytes) {
+    const ReplayPiece *piece = &search->replay->pieces.items[place.buffer];
+    size_t last = (place.offset_bytes + MAX(size_bytes, 1) - 1) / TRIM_PAGE_BYTES;
+    for (size_t page = place.offset_bytes / TRIM_PAGE_BYTES; page <= last && page < piece->page_count; page++)
+        search->is_open[piece->first_page + page] = false;
+}
+
+/* A pointer keeps a buffer to point at, and a copy or a fill all that it covers. A buffer without an address keeps its
+ * start, from which offsets count. */
+static void keep_named_pages(Search *search) {
+    const CapturedCase *captured = search->replay->captured;
+    LIST_EACH (step, captured->steps) {
+        if (!step->is_launch)
+            keep_bytes(search, step->transfer.to, step->transfer.size_bytes);
+        if (!step->is_launch && !step->transfer.width)
+            keep_bytes(search, step->transfer.from, step->transfer.size_bytes);
+
+        LIST_EACH (argument, step->arguments)
+            LIST_EACH (pointer, argument->pointers)
+                keep_bytes(search, *pointer, 1);
+    }
+
+    for (size_t i = 0; i < captured->buffers.count; i++)
+        if (!captured->buffers.items[i].address)
+            keep_bytes(search, (CapturedPointer){.buffer = i}, 1);
+}
+
+/* A single launch has few arrays, and a step hundreds, each of which takes some trials. */
+static double search_seconds(const Replay *replay) {
+    double gibibytes = (double)replay->page_count * TRIM_PAGE_BYTES / (1 << 30);
+    return replay->captured->steps.count == 1 ? SEARCH_SECONDS : fmin(SEARCH_SECONDS, 3 + 20 * gibibytes);
 }
 
 /* A later pattern only confirms what the earlier ones dropped, and searches among those pages where it does not. */
@@ -203,8 +259,7 @@ static void search_with_pattern(Search *search, const ReplayPiece *piece, bool i
 }
 
 static bool is_worth_trying(const Search *search, const ReplayPiece *piece) {
-    return clock_seconds() < search->deadline_seconds &&
-           has_open_page(search, piece->first_page, piece->first_page + piece->page_count);
+    return !is_out_of_time(search) && has_open_page(search, piece->first_page, piece->first_page + piece->page_count);
 }
 
 bool search_untouched(Replay *replay, Strings spared, void (*announce)(const char *name), Error *err) {
@@ -223,14 +278,15 @@ bool search_untouched(Replay *replay, Strings spared, void (*announce)(const cha
 
     /* Each piece is tried alone, with the others whole, so that a fault is blamed on the right one. */
     search.deadline_seconds = clock_seconds() + SEARCH_SECONDS;
+    search.early_deadline_seconds = clock_seconds() + search_seconds(replay);
     open_pages(&search, spared);
     LIST_EACH (piece, replay->pieces) {
         if (!is_worth_trying(&search, piece))
             continue;
         announce(piece->buffer->name);
         find_rewritten_pages(&search, piece);
-        keep_pointed_pages(&search, piece);
     }
+    keep_named_pages(&search);
 
     bool *result = NEW_ARRAY(replay->arena, bool, replay->page_count + 1);
     LIST_EACH (piece, replay->pieces) {

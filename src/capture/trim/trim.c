@@ -13,6 +13,8 @@
 #define DONE_NAME ".trimmed"
 
 enum { MOST_RESTARTS = 4 };
+/* A step takes long to replay, so one with only small buffers is left as it is. */
+enum { LEAST_STEP_PAGES = 64 };
 
 typedef struct {
     Device *device;
@@ -130,14 +132,14 @@ static bool may_gain(const char *folder) {
     Arena arena = {0};
     CapturedCase captured;
     Error ignored;
-    bool is_single = captured_case_read(&arena, path_join(&arena, folder, "case.yaml"), &captured, &ignored) &&
-                     !case_get(&captured.subject, "launches");
+    bool is_read = captured_case_read(&arena, path_join(&arena, folder, "case.yaml"), &captured, &ignored);
 
-    bool has_large = false, has_texture = is_single && case_get(&captured.subject, "dimensions");
+    bool has_large = false, has_texture = is_read && case_get(&captured.subject, "dimensions");
+    size_t least_pages = captured.steps.count > 1 ? LEAST_STEP_PAGES : LEAST_TRIMMED_PAGES;
     LIST_EACH (buffer, captured.buffers)
-        has_large |= !buffer->is_variable && buffer->size_bytes > LEAST_TRIMMED_PAGES * TRIM_PAGE_BYTES;
+        has_large |= !buffer->is_variable && buffer->size_bytes > least_pages * TRIM_PAGE_BYTES;
     arena_free(&arena);
-    return is_single && has_large && !has_texture;
+    return is_read && has_large && !has_texture;
 }
 
 /* Notes which piece ended the child. Returns whether another child should try the folder. */

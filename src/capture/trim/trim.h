@@ -1,4 +1,4 @@
-/* Cuts a recorded launch's buffers down to what the launch touches. That takes launches on overwritten memory,
+/* Cuts a recording's buffers down to what its steps touch. That takes launches on overwritten memory,
  * which may fault, so it is done by a child process once the application has ended. A recording that cannot be trimmed
  * stays as it is, which is larger but no less right. */
 #ifndef LATHE_CAPTURE_TRIM_TRIM_H
