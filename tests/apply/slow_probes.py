@@ -1,5 +1,9 @@
 """A replacement that is right on the captured launch alone is refused, or guarded, before it can give a wrong result."""
 
+import shlex
+import sys
+
+import fake_cuda
 from support import BIN, ROOT, main
 from test_apply import ApplyTest
 
@@ -8,8 +12,8 @@ SETTINGS = "struct Settings { const float *in; float *out; float gain; bool is_u
 LEAKY = "{ float v = %s[threadIdx.x]; %s[threadIdx.x] = v < 0 ? %s * v : 2 * v; }"
 
 
-class Probes(ApplyTest):
-    BUILD = [BIN / "cocl", APPLICATION]
+class Drifting(ApplyTest):
+    """These depend on whether the code is PTX, which is read, or a cubin, which is probed."""
 
     def edit(self, habit, source):
         if not (self.folder / "my cases").exists():
@@ -33,9 +37,21 @@ class Probes(ApplyTest):
         self.assertEqual(self.counts(*self.edit("member", ignoring), arguments=["member"]), (11, 0, 5))
         self.assertEqual(self.counts(*self.edit("member", following), arguments=["member"]), (15, 1, 0))
 
+    def test_a_branch_on_data_that_a_struct_points_at(self):
+        source = SETTINGS + "__global__ void member(Settings s) { s.out[threadIdx.x] = s.gain * s.in[threadIdx.x]; }"
+        self.assertIn("but not on floats of both signs", self.refusal("member", source))
+
     def test_a_large_variable_of_an_original_that_adds_atomically(self):
         source = "__global__ void lookup(float *total, const float *in) { atomicAdd(total, in[threadIdx.x] / 3); }"
         self.assertIn("depends on the variable 'table'", self.refusal("lookup", source))
+
+    def test_a_variable_that_only_a_rare_branch_writes(self):
+        source = "__global__ void flagged(float *out, const float *in) { out[threadIdx.x] = 2 * in[threadIdx.x]; }"
+        self.assertIn("the variable 'overflows'", self.refusal("flagged", source))
+
+
+class Probes(Drifting):
+    BUILD = [BIN / "cocl", APPLICATION]
 
     def test_a_variable_that_is_declared_and_half_read(self):
         source = """struct Coefficients { float gain, offset; }; __constant__ Coefficients coefficients;
@@ -43,10 +59,6 @@ class Probes(ApplyTest):
         self.assertIn("when the variable 'coefficients' has another value", self.refusal("affine", source % ""))
         case = self.edit("affine", source % " + coefficients.offset")
         self.assertEqual(self.counts(*case, arguments=["affine"]), (16, 0, 0))
-
-    def test_a_variable_that_only_a_rare_branch_writes(self):
-        source = "__global__ void flagged(float *out, const float *in) { out[threadIdx.x] = 2 * in[threadIdx.x]; }"
-        self.assertIn("the variable 'overflows'", self.refusal("flagged", source))
 
     def test_a_branch_that_the_captured_floats_do_not_take(self):
         source = "__global__ void clamp(float *out, const float *in) { out[threadIdx.x] = in[threadIdx.x] + 1; }"
@@ -81,6 +93,27 @@ class Probes(ApplyTest):
         self.assertEqual((runs, checks, declined), (128, 0, 272))
         self.assertIn("some of its 128 runs may have given wrong results", self.row["problem"])
 
+
+class Cubin(fake_cuda.FakeCudaTest, Drifting):
+    @classmethod
+    def setUpClass(cls):
+        pass
+
+    def setUp(self):
+        super().setUp()
+        command = shlex.join([sys.executable, str(APPLICATION.with_name("drifting_driver.py"))])
+        self.application = self.folder / "application"
+        self.application.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        self.application.chmod(0o755)
+
+    def test_cupti_is_not_needed(self):
+        source = """__global__ void clamp(float *out, const float *in) {
+            out[threadIdx.x] = 1 + fminf(in[threadIdx.x], 1000); }"""
+        case = self.edit("clamp", source)
+        self.assertEqual(self.counts(*case, arguments=["clamp"], env={"FAKE_CUDA_FAIL": "cuptiSubscribe=39"}), (16, 0, 0))
+
+
+del Drifting
 
 if __name__ == "__main__":
     main()

@@ -5,12 +5,16 @@
 
 #include "capture/app.h"
 
+static bool is_ordinary(float value) {
+    return fabsf(value) > 0x1p-100f && fabsf(value) < 0x1p100f;
+}
+
 static uint32_t grown_float(uint32_t word) {
     float value;
     memcpy(&value, &word, sizeof value);
     if (!word)
         value = 3;
-    else if (fabsf(value) > 0x1p-100f && fabsf(value) < 0x1p100f)
+    else if (is_ordinary(value))
         value *= 1.25f;
 
     memcpy(&word, &value, sizeof word);
@@ -45,6 +49,12 @@ static bool is_address_at(const char *bytes, size_t size_bytes, size_t at) {
 
     memcpy(&word, bytes + at, sizeof word);
     return looks_like_address(word) && word >> 45;
+}
+
+bool word_looks_like_float(const char *bytes, size_t size_bytes, size_t at) {
+    float value;
+    memcpy(&value, bytes + at, sizeof value);
+    return is_ordinary(value) && !is_address_at(bytes, size_bytes, at);
 }
 
 bool change_words(char *bytes, size_t size_bytes, Change change) {

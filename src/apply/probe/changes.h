@@ -21,4 +21,7 @@ typedef enum {
  * changed. */
 bool change_words(char *bytes, size_t size_bytes, Change change);
 
+/* For the word of four bytes at `at`. */
+bool word_looks_like_float(const char *bytes, size_t size_bytes, size_t at);
+
 #endif

@@ -122,7 +122,7 @@ static bool agrees_with_changed(const Search *search, size_t first, size_t end) 
     if (!agrees) {
         Variation variation = variation_copy(&arena, search->data);
         variation_set_argument(&arena, search->prober, &variation, argument->launch, argument->index, bytes);
-        agrees = variation_compare(search->prober, &variation) == AGREES;
+        agrees = variation_agrees(search->prober, &variation);
     }
     arena_free(&arena);
     return agrees;

@@ -3,18 +3,21 @@
 #include <math.h>
 #include <string.h>
 
+#include "apply/probe/changes.h"
+
 enum { MOST_VARIED_BYTES = 64 << 20, MOST_INTEGER_BUFFERS = 8, LARGEST_INTEGER = 1 << 26 };
 
 typedef struct {
     const char *words;
     int exponent; /* of the power of two that values are multiplied by */
     bool mixes_signs, has_zeros;
+    bool fills_untyped; /* buffers of no known type that hold only zeros, which may be counters too */
 } FloatDraw;
 
 static const FloatDraw float_draws[] = {
     {"floats of both signs, and zeros", 0, true, true}, {"floats that are 256 times as large", 8},
     {"floats that are a thousand times as small", -10}, {"huge floats of both signs", 24, true},
-    {"tiny floats of both signs", -30, true},
+    {"tiny floats of both signs", -30, true},           {"floats in the buffers that held zeros", 0, true, false, true},
 };
 
 /* The elements that one pointer leads to. */
@@ -23,6 +26,9 @@ typedef struct {
     size_t count;
     Scalar type;
     uint64_t seed;
+    /* Without a type, or with several, each word that looks like a float is taken for one. That also moves the sign and
+     * the exponent of a double, and of every other half-width float. */
+    bool is_guessed;
 } Elements;
 
 /* SplitMix64 */
@@ -47,7 +53,7 @@ static double typical_magnitude(const Elements *elements) {
     double exponent_sum = 0, count = 0;
     for (size_t i = 0; i < elements->count; i += elements->count / 4096 + 1) {
         double value = float_at(elements, i);
-        if (value != 0 && fabs(value) < 1e30) {
+        if (fabs(value) > 1e-30 && fabs(value) < 1e30) {
             exponent_sum += log2(fabs(value));
             count++;
         }
@@ -68,6 +74,8 @@ static void vary_floats(Elements *elements, const FloatDraw *draw) {
         uint64_t bits = next_random(&elements->seed);
         if (!(fabs(value) < 1e30))
             continue;
+        if (elements->is_guessed && !word_looks_like_float(elements->bytes, 4 * elements->count, 4 * i))
+            continue;
 
         if (value == 0)
             value = typical * (double)(bits >> 40) * 0x1p-23;
@@ -87,17 +95,32 @@ static void vary_integers(Elements *elements, int64_t limit) {
 }
 
 static bool can_vary(const PatternPointer *pointer) {
-    return pointer->comparison.has_type && !pointer->comparison.is_ignored && pointer->first_equal == NO_INDEX &&
-           pointer->is_guarded;
+    return pointer->is_guarded && !pointer->comparison.is_ignored && pointer->first_equal == NO_INDEX;
+}
+
+static bool has_integers(const PatternPointer *pointer) {
+    return pointer->comparison.has_type && !scalar_is_float(pointer->comparison.type);
 }
 
 static Elements elements_of(const Replacement *replacement, const PatternPointer *pointer, char *contents) {
-    Scalar type = pointer->comparison.type;
+    bool is_guessed = !pointer->comparison.has_type;
+    Scalar type = is_guessed ? SCALAR_F32 : pointer->comparison.type;
     size_t count = MIN(pointer->extent_bytes, MOST_VARIED_BYTES) / scalars[type].size_bytes;
-    return (Elements){contents + pointer->offset_bytes, count, type, (uint64_t)(pointer - replacement->pointers.items)};
+    uint64_t seed = (uint64_t)(pointer - replacement->pointers.items);
+    return (Elements){contents + pointer->offset_bytes, count, type, seed, is_guessed};
 }
 
-/* Returns how many buffers it has changed, or -1 after an error. */
+/* Returns whether this is what the draw is about. */
+static bool draw_for_pointer(Elements elements, const FloatDraw *draw) {
+    bool is_filled = draw->fills_untyped && elements.is_guessed && are_all_zeros(elements.bytes, 4 * elements.count);
+    if (is_filled)
+        elements.is_guessed = false;
+
+    vary_floats(&elements, draw);
+    return is_filled || !draw->fills_untyped;
+}
+
+/* Returns for how many pointers it has made a difference, or -1 after an error. */
 static int draw_floats(Arena *arena, const Prober *prober, const FloatDraw *draw, Variation *data, Error *err) {
     const Replacement *replacement = prober->replacement;
     int changed_count = 0;
@@ -107,21 +130,18 @@ static int draw_floats(Arena *arena, const Prober *prober, const FloatDraw *draw
         bool ok = true;
         LIST_EACH (pointer, replacement->pointers) {
             bool is_here = &replacement->original.buffers.items[pointer->buffer] == buffer;
-            if (!ok || !is_here || !can_vary(pointer) || !scalar_is_float(pointer->comparison.type))
+            if (!ok || !is_here || !can_vary(pointer) || has_integers(pointer))
                 continue;
 
             if (!contents)
                 contents = captured_contents(&scratch, prober, buffer, err);
             ok = contents != NULL;
-            if (ok) {
-                Elements elements = elements_of(replacement, pointer, contents);
-                vary_floats(&elements, draw);
-            }
+            if (ok)
+                changed_count += draw_for_pointer(elements_of(replacement, pointer, contents), draw);
         }
 
         if (contents)
             ok = variation_set_contents(arena, prober, data, buffer, contents, err);
-        changed_count += contents != NULL;
         arena_free(&scratch);
         if (!ok)
             return -1;
@@ -171,15 +191,22 @@ static bool visit_integers(Prober *prober, const PatternPointer *pointer, DataVi
 }
 
 bool visit_other_data(Prober *prober, DataVisitor *visit, void *context, Error *err) {
-    for (size_t i = 0; i < COUNT(float_draws); i++)
-        if ((!i || !prober_is_out_of_time(prober)) && !visit_floats(prober, &float_draws[i], visit, context, err))
+    bool has_untyped = false;
+    LIST_EACH (pointer, prober->replacement->pointers)
+        has_untyped |= can_vary(pointer) && !pointer->comparison.has_type;
+
+    for (const FloatDraw *draw = float_draws; draw < float_draws + COUNT(float_draws); draw++) {
+        if (draw->fills_untyped && !has_untyped)
+            continue;
+        if (!visit_floats(prober, draw, visit, context, err))
             return false;
+    }
 
     size_t integer_count = 0;
     LIST_EACH (pointer, prober->replacement->pointers) {
-        if (!can_vary(pointer) || scalar_is_float(pointer->comparison.type))
+        if (!can_vary(pointer) || !has_integers(pointer))
             continue;
-        if (integer_count++ == MOST_INTEGER_BUFFERS || prober_is_out_of_time(prober))
+        if (integer_count++ == MOST_INTEGER_BUFFERS)
             break;
         if (!visit_integers(prober, pointer, visit, context, err))
             return false;

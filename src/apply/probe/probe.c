@@ -17,6 +17,7 @@ typedef struct {
     OriginalVariables variables;
     Ladder *ladders;
     size_t data_count; /* of the kinds of data that the two have agreed on */
+    size_t unanswered_count;
     const char *warning;
 } Probes;
 
@@ -64,6 +65,7 @@ static bool on_other_data(void *context, const Variation *data, Agreement agreem
     Probes *probes = context;
     if (agreement == AGREES)
         return probe_on(probes, data, err);
+    probes->unanswered_count += agreement == NO_ANSWER;
     if (agreement != DIFFERS || probes->prober.is_quick)
         return true;
 
@@ -89,7 +91,11 @@ static bool probe_all(Probes *probes, Error *err) {
         return state_refuse_unknown(&probes->variables, err);
     }
 
-    return probe_on(probes, &prober->captured, err) && visit_other_data(prober, on_other_data, probes, err);
+    if (!probe_on(probes, &prober->captured, err) || !visit_other_data(prober, on_other_data, probes, err))
+        return false;
+    if (probes->data_count == 1 && probes->unanswered_count)
+        probes->warning = "it could not be compared with the original on other data, on which that does not run";
+    return true;
 }
 
 static Hash cache_key(Arena *arena, const Prober *prober, const json_t *result) {
@@ -126,7 +132,7 @@ json_t *probe_replacement(Arena *arena, Runner *runner, const ProbeSubject *subj
         json_keep(arena, json_pack("{so so sO}", "structs", members_describe(prober, probes.structs), "ranges",
                                    ranges_describe(prober, probes.ladders), "has_data", has_data));
     if (prober->was_cut_short && !probes.warning)
-        probes.warning = "there was no time to compare it with the original on all other data and values";
+        probes.warning = "there was no time to compare it with the original on all other values";
     if (probes.warning)
         json_object_set_new(probed, "warning", json_text(probes.warning));
 

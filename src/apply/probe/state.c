@@ -113,27 +113,30 @@ static const char *find_culprit(Prober *prober, Variables group, Change change, 
     return group.items->name;
 }
 
-/* As a kernel does that raises a flag in a rare branch. */
-static const char *find_written(Prober *prober, Variables variables, const Variation *data) {
+static bool leaves_alone(Prober *prober, Variables variables, const Variation *data) {
     Arena arena = {0};
     Variation expecting = variation_copy(&arena, data);
-    const char *written = NULL;
     LIST_EACH (variable, variables) {
-        const char *value = json_get_string(case_get(&data->original, "let"), variable->name);
+        const char *path = captured_file(&arena, &prober->replacement->original, variable->before);
+        const char *value = path ? arena_format(&arena, "file:%s", path_absolute(&arena, path)) : variable->before;
         if (value)
             case_set_entry(&expecting.original, "expect", variable->name, value);
     }
 
-    if (case_get(&expecting.original, "expect") && !variation_original_passes(prober, &expecting)) {
-        LIST_EACH (variable, variables) {
-            if (!written && json_object_get(case_get(&expecting.original, "expect"), variable->name)) {
-                json_object_del(case_get(&expecting.original, "expect"), variable->name);
-                written = variation_original_passes(prober, &expecting) ? variable->name : NULL;
-            }
-        }
-    }
+    bool is_as_expected = !case_get(&expecting.original, "expect") || variation_meets_expectations(prober, &expecting);
     arena_free(&arena);
-    return written;
+    return is_as_expected;
+}
+
+/* As a kernel does that raises a flag in a rare branch. */
+static const char *find_written(Prober *prober, Variables variables, const Variation *data) {
+    if (leaves_alone(prober, variables, data))
+        return NULL;
+
+    LIST_EACH (variable, variables)
+        if (!leaves_alone(prober, (Variables){variable, 1}, data))
+            return variable->name;
+    return NULL;
 }
 
 static bool probe_left_out(Prober *prober, Variables variables, const Variation *data, Error *err) {

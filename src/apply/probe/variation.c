@@ -137,7 +137,7 @@ static Case with_known_types(Arena *arena, const Replacement *replacement, const
     return typed;
 }
 
-static Agreement compare(Arena *arena, Prober *prober, const Variation *variation) {
+static Agreement compare(Arena *arena, Prober *prober, const Variation *variation, bool asks_why) {
     Trial *original = prepare(arena, prober, &variation->original);
     if (!trial_check(original, NULL)) {
         snprintf(prober->difference, sizeof prober->difference, "%s", result_problem(original->result));
@@ -155,6 +155,8 @@ static Agreement compare(Arena *arena, Prober *prober, const Variation *variatio
     snprintf(prober->difference, sizeof prober->difference, "%s", problem);
     if (result_status(edited->result) == STATUS_BAD_INPUT)
         return NOT_ACCEPTED;
+    if (!asks_why)
+        return DIFFERS;
 
     Case again = with_known_types(arena, prober->replacement, &variation->original);
     return trial_check(prepare(arena, prober, &again), original) ? DIFFERS : NO_ANSWER;
@@ -162,16 +164,24 @@ static Agreement compare(Arena *arena, Prober *prober, const Variation *variatio
 
 Agreement variation_compare(Prober *prober, const Variation *variation) {
     Arena arena = {0};
-    Agreement agreement = compare(&arena, prober, variation);
+    Agreement agreement = compare(&arena, prober, variation, true);
     arena_free(&arena);
     return agreement;
 }
 
-bool variation_original_passes(Prober *prober, const Variation *variation) {
+bool variation_agrees(Prober *prober, const Variation *variation) {
     Arena arena = {0};
-    bool passes = trial_check(prepare(&arena, prober, &variation->original), NULL);
+    Agreement agreement = compare(&arena, prober, variation, false);
     arena_free(&arena);
-    return passes;
+    return agreement == AGREES;
+}
+
+bool variation_meets_expectations(Prober *prober, const Variation *variation) {
+    Arena arena = {0};
+    Trial *trial = prepare(&arena, prober, &variation->original);
+    bool meets = trial_check(trial, NULL) || result_status(trial->result) != STATUS_CHECK_FAILED;
+    arena_free(&arena);
+    return meets;
 }
 
 char *captured_contents(Arena *arena, const Prober *prober, const CapturedBuffer *buffer, Error *err) {

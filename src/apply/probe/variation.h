@@ -34,8 +34,10 @@ bool prober_is_out_of_time(Prober *prober);
 
 Variation variation_copy(Arena *arena, const Variation *from);
 Agreement variation_compare(Prober *prober, const Variation *variation);
-/* Whether the original alone runs, and gives what its case expects. */
-bool variation_original_passes(Prober *prober, const Variation *variation);
+/* The same for a caller that need not know why they do not agree, which takes less. */
+bool variation_agrees(Prober *prober, const Variation *variation);
+/* Runs the original alone. False only if it gives something else than its case expects. */
+bool variation_meets_expectations(Prober *prober, const Variation *variation);
 
 /* The bytes that a buffer or a variable had before the captured launch. */
 char *captured_contents(Arena *arena, const Prober *prober, const CapturedBuffer *buffer, Error *err);
