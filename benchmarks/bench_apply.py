@@ -33,7 +33,7 @@ def run(*words: Word) -> subprocess.CompletedProcess[str]:
 def launches() -> None:
     """One run of `apply` starts the application with and without the hooks, in turn."""
     run(LATHE, "capture", "-k", "replaced", "--launch", "1", "--into", "first", "--", "./launches", "once")
-    turns = "env -u LD_PRELOAD -u CUDA_INJECTION64_PATH ./launches; ./launches;" * ROUNDS
+    turns = "env -u LD_PRELOAD ./launches; ./launches;" * ROUNDS
     lines = run(LATHE, "apply", "first/replaced", HERE / "launches.cu", "--", "sh", "-c", turns).stdout.splitlines()
 
     for column, name in enumerate(("a launch that is not replaced", "a replaced launch")):
@@ -69,7 +69,7 @@ def decoding() -> None:
 def eager() -> None:
     """None of the model's kernels is replaced."""
     run(LATHE, "capture", "-k", "replaced", "--launch", "1", "--into", "idle", "--", "./launches", "once")
-    turns = 'env -u LD_PRELOAD -u CUDA_INJECTION64_PATH "$@"; "$@";' * SLOW_ROUNDS
+    turns = 'env -u LD_PRELOAD "$@"; "$@";' * SLOW_ROUNDS
     times = step_times(run(LATHE, "apply", "idle", "--", "sh", "-c", turns, "sh", *DECODE, "eager").stderr)
 
     alone, applied = min(times[::2]), min(times[1::2])

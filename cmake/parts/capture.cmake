@@ -4,8 +4,8 @@ add_library(lathe_capture SHARED ${hook_sources})
 target_compile_definitions(lathe_capture PRIVATE CL_USE_DEPRECATED_OPENCL_1_1_APIS)
 target_link_libraries(lathe_capture PRIVATE lathe_internal)
 
-# It defines dlsym and the driver's launch functions, so it is apart, and loaded only where they are needed.
-add_library(lathe_interpose SHARED src/interpose/interpose.c)
+# It defines dlsym and the driver's functions, so it is apart, and loaded only where they are needed.
+add_library(lathe_interpose SHARED src/interpose/interpose.c src/interpose/other_calls.c)
 target_include_directories(lathe_interpose PRIVATE src)
 target_link_libraries(lathe_interpose PRIVATE lathe_capture ${CMAKE_DL_LIBS})
 

@@ -78,10 +78,21 @@ static Substitute *choose(const AppLaunch *launches, size_t count, const AppQueu
     return chosen;
 }
 
+static bool can_have_variables(const Substitute *substitute, const AppQueue *queue) {
+    if (!queue->backend->claim_device || !substitute_writes_variables(substitute, queue))
+        return true;
+    return queue->backend->claim_device(queue);
+}
+
 /* Returns how many launches, from the first, are dealt with. */
 static size_t settle_front(const AppLaunch *launches, size_t count) {
     Decision decision;
     Substitute *substitute = choose(launches, count, &launches->queue, &decision);
+    if (decision == DECISION_REPLACE && !can_have_variables(substitute, &launches->queue)) {
+        substitute_note_declined(substitute, NOT_ALONE_REASON);
+        return 0;
+    }
+
     if (decision != DECISION_ORIGINAL)
         fusion_note_barrier();
     if (decision == DECISION_CHECK)
@@ -372,6 +383,7 @@ GraphChoice apply_choose(const AppLaunch *launches, size_t count, const AppQueue
             (GraphChoice){substitute->tally, substitute, 1, decision == DECISION_REPLACE, decision == DECISION_CHECK};
         if (decision != DECISION_ORIGINAL)
             choice.count = substitute->replacement.pattern_count;
+        choice.writes_variables = choice.replaces && substitute_writes_variables(substitute, queue);
 
         /* Only the reason is wanted now. Each launch of the graph is counted. */
         if (decision == DECISION_ORIGINAL) {

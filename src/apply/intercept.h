@@ -6,6 +6,8 @@
 
 #include "capture/app.h"
 
+#define NOT_ALONE_REASON "it has a __device__ variable, which work on other streams might write at the same time"
+
 /* Whether launches of this kernel have to be described. If not, apply_flush must still come before them. */
 bool apply_wants(AppKernel *kernel);
 bool apply_has_sequences(void);
@@ -29,6 +31,7 @@ typedef struct {
     void *substitute;
     size_t count; /* of the launches that it stands for */
     bool replaces, needs_check;
+    bool writes_variables; /* so nothing else may run at the same time */
 } GraphChoice;
 
 /* `queue` is where the new steps will be recorded. */

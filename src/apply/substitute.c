@@ -220,15 +220,6 @@ static Instance *find_instance(const Substitute *substitute, const AppQueue *que
     return NULL;
 }
 
-/* Copying a variable in and out would lose what a kernel on another queue adds to it meanwhile. */
-static bool would_share_variables(const Substitute *substitute, const AppQueue *queue) {
-    LIST_EACH (instance, substitute->instances)
-        if ((*instance)->writes_variables && (*instance)->queue.context == queue->context &&
-            (*instance)->family == substitute->match.launches->kernel->family)
-            return true;
-    return false;
-}
-
 static bool lies_between_passes(const Substitute *substitute) {
     const Replacement *replacement = &substitute->replacement;
     for (size_t i = 0; i < replacement->covered.count; i++) {
@@ -272,8 +263,6 @@ Decision substitute_decide(Substitute *substitute, const AppLaunch *launches, co
         return DECISION_ORIGINAL;
 
     Instance *instance = find_instance(substitute, queue);
-    if (!instance && would_share_variables(substitute, queue))
-        return decline(substitute, "it has a __device__ variable, and so serves only the first stream that it ran on");
     if (!instance) {
         instance = instance_load(&loaded.arena, match, queue);
         LIST_PUSH(&loaded.arena, substitute->instances, instance);
@@ -286,6 +275,10 @@ Decision substitute_decide(Substitute *substitute, const AppLaunch *launches, co
     if (decision == DECISION_CHECK && obstacle)
         return decline(substitute, obstacle);
     return decision;
+}
+
+bool substitute_writes_variables(const Substitute *substitute, const AppQueue *queue) {
+    return find_instance(substitute, queue)->writes_variables;
 }
 
 static void note_failure(Substitute *substitute, const char *message) {

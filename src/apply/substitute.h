@@ -44,6 +44,8 @@ size_t substitute_common_count(const Substitute *substitute, const AppLaunch *la
 
 /* For launches of the whole pattern. The new steps would go to `queue`. */
 Decision substitute_decide(Substitute *substitute, const AppLaunch *launches, const AppQueue *queue);
+/* After a decision to replace: whether the new steps copy __device__ variables back. */
+bool substitute_writes_variables(const Substitute *substitute, const AppQueue *queue);
 /* These follow that decision at once, and return how many of the launches are dealt with. */
 size_t substitute_check(Substitute *substitute);
 size_t substitute_recheck(Substitute *substitute);

@@ -125,6 +125,10 @@ struct AppBackend {
     /* A copy or a fill. */
     bool (*transfer)(const AppTransfer *transfer, Error *err);
 
+    /* Optional, where queues run at once: sees to it that no other queue's work overlaps what is queued here next, and
+     * says whether it has. */
+    bool (*claim_device)(const AppQueue *queue);
+
     /* Optional, for fusions. The functions below say what holds without them. */
     void (*describe_device)(const AppQueue *queue, DeviceInfo *device);
     bool host_runs_alongside; /* it may use memory that is not private while kernels run */

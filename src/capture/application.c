@@ -59,8 +59,9 @@ bool watched_run_prepare(Arena *arena, const WatchSettings *settings, bool inter
     const char *preloaded = interposes ? arena_format(arena, "%s:%s/liblathe_interpose.so", hooks, folder) : hooks;
     Strings *environment = &run->command.environment;
     STRINGS_ADD(arena, environment, arena_format(arena, LEDGER_VARIABLE "=%s", run->ledger_path),
-                arena_format(arena, "CUDA_INJECTION64_PATH=%s", hooks), extended(arena, "LD_PRELOAD", preloaded),
-                extended(arena, "OPENCL_LAYERS", hooks));
+                extended(arena, "LD_PRELOAD", preloaded), extended(arena, "OPENCL_LAYERS", hooks));
+    if (settings->mode != WATCH_APPLY)
+        LIST_PUSH(arena, *environment, arena_format(arena, "CUDA_INJECTION64_PATH=%s", hooks));
     if (settings->range[0])
         LIST_PUSH(arena, *environment, arena_format(arena, "NVTX_INJECTION64_PATH=%s", hooks));
 

@@ -11,7 +11,7 @@ typedef struct {
     Command command; /* without its argv */
 } WatchedRun;
 
-/* With `interposes`, the CUDA driver's launch functions are wrapped too, so that a launch can be left out. The ledger
+/* With `interposes`, the CUDA driver's functions are wrapped, so that a launch can be left out. The ledger
  * lives as long as the arena. */
 bool watched_run_prepare(Arena *arena, const WatchSettings *settings, bool interposes, WatchedRun *run, Error *err);
 

@@ -1,16 +1,16 @@
 /* liblathe_interpose, which `lathe apply` preloads into a CUDA application. CUPTI's callbacks cannot leave a launch
- * out, and cost 0.3 µs. So the driver's launch functions are wrapped instead, on each of the three ways to them:
+ * out, and slow each node of a graph. So the driver's functions are wrapped instead, on each of the three ways to them:
  * linking, dlsym, and cuGetProcAddress, which the runtimes get by dlsym and use for all else. */
+#include <ctype.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "dlsym_hook.h"
 #include "hooks/cuda/launch_call.h"
+#include "interpose/other_calls.h"
 
 #define EXPORT __attribute__((visibility("default")))
-
-enum { DRIVER_IS_MISSING = 3 };
 
 /* clang-format off */
 #define EACH_WRAPPED(X) \
@@ -24,14 +24,35 @@ enum { EACH_WRAPPED(INDEX) WRAPPED_COUNT };
 
 static void *_Atomic real_functions[WRAPPED_COUNT];
 
+/* A Python module may have loaded the driver for itself alone, where RTLD_NEXT does not see it. */
+static void *driver_library(void) {
+    static void *_Atomic library;
+    if (!library)
+        library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return library;
+}
+
+void *find_next_function(const char *name) {
+    void *function = next_dlsym()(RTLD_NEXT, name);
+    return function || !driver_library() ? function : next_dlsym()(driver_library(), name);
+}
+
+const char *name_in_driver(void *function) {
+    Dl_info own, of_driver;
+    if (!driver_library() || !dladdr(next_dlsym()(driver_library(), "cuInit"), &of_driver))
+        return NULL;
+    if (!dladdr(function, &own) || own.dli_fbase != of_driver.dli_fbase)
+        return NULL;
+    return own.dli_saddr == function ? own.dli_sname : "";
+}
+
 static void *real_function(int index) {
 #define NAME(name) #name,
     static const char *const names[] = {EACH_WRAPPED(NAME)};
     if (real_functions[index])
         return real_functions[index];
 
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    real_functions[index] = next_dlsym()(library ? library : RTLD_NEXT, names[index]);
+    real_functions[index] = find_next_function(names[index]);
     return real_functions[index];
 }
 
@@ -96,19 +117,18 @@ WRAPPER(cuGetProcAddress_v2, (const char *name, void **function, int version, ui
     return result;
 }
 
-static bool may_be_wrapped(const char *name) {
-    return !strncmp(name, "cuLaunch", strlen("cuLaunch")) || !strncmp(name, "cuGraphLaunch", strlen("cuGraphLaunch")) ||
-           !strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress"));
-}
-
 /* A name does not say which version of a function is meant, but its address does. */
 static void *wrapper_of(const char *name, void *function) {
 #define ADDRESS(name) (void *)name,
     static void *const wrappers[] = {EACH_WRAPPED(ADDRESS)};
-    for (int i = 0; function && may_be_wrapped(name) && i < WRAPPED_COUNT; i++)
+    const char *full_name = function && isupper((unsigned char)name[2]) ? name_in_driver(function) : NULL;
+    if (!full_name)
+        return function;
+
+    for (int i = 0; i < WRAPPED_COUNT; i++)
         if (function == real_function(i))
             return wrappers[i];
-    return function;
+    return wrap_other_function(*full_name ? full_name : name, function);
 }
 
 static void *dlsym_in_cuda_library(void *library, const char *name) {

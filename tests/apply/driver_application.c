@@ -108,6 +108,8 @@ static void *make_graph(void) {
 int main(int argc, char **argv) {
     words = argv + (argc > 0);
     set_up();
+    void *first_stream = stream, *side_stream = NULL;
+    CHECK(has("sides") && cuStreamCreate(&side_stream, 0));
     void *executable = has("graph") || has("nodes") ? make_graph() : NULL;
 
     for (int step = 0; step < 12; step++) {
@@ -122,6 +124,10 @@ int main(int argc, char **argv) {
             continue;
         }
 
+        /* Both streams wait for the default one, and it for them. */
+        if (has("sides"))
+            print_sum(x);
+        stream = has("sides") && step % 2 ? side_stream : first_stream;
         launch(&scale);
         if (has("peek") && step % 4 == 3)
             print_sum(y);

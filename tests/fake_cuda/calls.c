@@ -148,6 +148,11 @@ ENTRY(cuGetProcAddress_v2, (const char *, name), (void **, function), (int, vers
     return CUDA_SUCCESS;
 }
 
+/* As a later driver will have. */
+ENTRY_WITHOUT_PARAMETERS(cuFunctionOfLaterDriver) {
+    return CUDA_SUCCESS;
+}
+
 #define ERROR(code, text)                                                                                              \
     { code, #code, text }
 

@@ -3,9 +3,11 @@
 
 #include "capture/record/recording.h"
 #include "hooks/cuda/fusion.h"
+#include "hooks/cuda/images.h"
 #include "hooks/cuda/launch.h"
 #include "hooks/cuda/memory.h"
 #include "hooks/cuda/modules.h"
+#include "hooks/cuda/sole_stream.h"
 #include "hooks/cuda/textures.h"
 #include "hooks/hooks.h"
 
@@ -55,6 +57,8 @@ static bool describe_code(Arena *arena, const AppLaunch *launch, AppCode *code, 
 
     KernelSought sought = {module, tally_symbol(ledger_shared(), launch->kernel->tally)};
     cuda.FuncGetAttribute(&sought.registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function);
+    if (is_watching(WATCH_APPLY) && !images_find_cubin(module, sought.symbol, &sought.cubin, err))
+        return false;
     if (!cubin_describe(arena, &sought, code, err))
         return false;
 
@@ -102,20 +106,13 @@ static bool wait_for_device(const AppQueue *queue, Error *err) {
     return cuda_check(cuda.CtxSynchronize(), "wait for the device", err);
 }
 
-/* While any stream is being captured, a thread may allocate and load only if it says that it means to. */
-static int relax_capture(int mode) {
-    if (stream_capture_count > 0)
-        driver.ThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
-
 static bool allocate(const AppQueue *queue, size_t size_bytes, Place *place, Error *err) {
     (void)queue;
     *place = (Place){0};
 
-    int mode = relax_capture(CU_STREAM_CAPTURE_MODE_RELAXED);
+    int mode = cuda_relax_capture(CU_STREAM_CAPTURE_MODE_RELAXED);
     CuResult result = cuda.MemAlloc(&place->address, MAX(size_bytes, 1));
-    relax_capture(mode);
+    cuda_relax_capture(mode);
     return cuda_check(result, "allocate memory", err);
 }
 
@@ -128,11 +125,9 @@ static void *load(const AppQueue *queue, const ModuleSource *source, Error *err)
     CuModule module = NULL;
     (void)queue;
 
-    int mode = relax_capture(CU_STREAM_CAPTURE_MODE_RELAXED);
-    cubin_bind(NULL);
+    int mode = cuda_relax_capture(CU_STREAM_CAPTURE_MODE_RELAXED);
     CuResult result = cuda.ModuleLoadDataEx(&module, source->code.data, 0, NULL, NULL);
-    cubin_bind(module);
-    relax_capture(mode);
+    cuda_relax_capture(mode);
     return cuda_check(result, "load the replacement", err) ? module : NULL;
 }
 
@@ -174,6 +169,7 @@ static CuResult queue_launch(const AppLaunch *launch) {
 }
 
 static bool launch_kernel(const AppLaunch *launch, Error *err) {
+    cuda_note_work(&launch->queue);
     return cuda_check(queue_launch(launch), "launch the kernel", err);
 }
 
@@ -221,6 +217,7 @@ const AppBackend cuda_app_backend = {
     .find_variable = find_variable,
     .launch = launch_kernel,
     .transfer = queue_transfer,
+    .claim_device = cuda_claim_device,
     .describe_device = cuda_describe_device,
     .host_runs_alongside = true,
     .is_private = cuda_is_private,

@@ -7,7 +7,6 @@
 
 HookDriver driver;
 _Thread_local unsigned own_call_depth;
-_Atomic bool may_replace_launches;
 _Atomic int stream_capture_count;
 
 static bool is_loaded;
@@ -39,4 +38,10 @@ bool cuda_has_driver(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_once);
     return is_loaded;
+}
+
+int cuda_relax_capture(int mode) {
+    if (stream_capture_count > 0)
+        driver.ThreadExchangeStreamCaptureMode(&mode);
+    return mode;
 }

@@ -55,6 +55,8 @@ typedef struct {
 
 /* Each of these is called only for an application that has used its counterpart. */
 #define EACH_GRAPH_FUNCTION(X) \
+    X(LibraryGetKernel, "", (CuFunction *kernel, const void *library, const char *symbol)) \
+    X(LibraryGetModule, "", (CuModule *module, const void *library)) \
     X(GraphCreate, "", (CuGraph *graph, unsigned flags)) \
     X(GraphClone, "", (CuGraph *clone, CuGraph graph)) \
     X(GraphDestroy, "", (CuGraph graph)) \
@@ -102,9 +104,11 @@ bool cuda_has_driver(void);
 
 /* While this is above 0, the thread's calls of the driver are the hooks' own, and are not watched. */
 extern _Thread_local unsigned own_call_depth;
-/* Set once CUPTI reports all the calls that replacing a launch has to know of. */
-extern _Atomic bool may_replace_launches;
 /* How many of the application's streams are being captured into graphs. Waiting for the device would spoil those. */
 extern _Atomic int stream_capture_count;
+
+/* While any stream is being captured, a thread may allocate and load only if it says that it means to. Returns the mode
+ * to go back to. */
+int cuda_relax_capture(int mode);
 
 #endif

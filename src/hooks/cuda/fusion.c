@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "hooks/cuda/driver.h"
+#include "hooks/cuda/sole_stream.h"
 
 enum { COMPUTE_MAJOR = 75, COMPUTE_MINOR = 76, POINTER_MEMORY_TYPE = 2, POINTER_IS_MANAGED = 8, MEMORY_ON_DEVICE = 2 };
 enum { STREAM_NON_BLOCKING = 1, CAPTURE_RELAXED = 2 };
@@ -64,6 +65,7 @@ bool cuda_finish_app_queue(const AppQueue *queue, Error *err) {
 
 void *cuda_record_graph(const AppQueue *queue, QueuedWork *work, void *context, Error *err) {
     CuStream stream;
+    cuda_note_work(NULL);
     if (!driver.StreamBeginCaptureToGraph ||
         !cuda_check(cuda.StreamCreate(&stream, STREAM_NON_BLOCKING), "make a stream", err))
         return NULL;
@@ -86,5 +88,6 @@ void *cuda_record_graph(const AppQueue *queue, QueuedWork *work, void *context, 
 }
 
 bool cuda_launch_graph(const AppQueue *queue, void *graph, Error *err) {
+    cuda_note_work(queue);
     return cuda_check(driver.GraphLaunch(graph, reachable_stream(queue)), "launch a graph", err);
 }

@@ -5,6 +5,7 @@
 
 #include "capture/watch.h"
 #include "hooks/cuda/graph_rewrite.h"
+#include "hooks/cuda/sole_stream.h"
 #include "hooks/handle_table.h"
 #include "hooks/hooks.h"
 
@@ -179,16 +180,34 @@ CuGraphExec graphs_watch_launch(CuGraphExec exec, AppQueue queue) {
     return graph->empty;
 }
 
+static bool is_one_chain(const NodeList *list) {
+    for (size_t i = 1; i < list->nodes.count; i++) {
+        bool follows = false;
+        LIST_EACH (predecessor, list->nodes.items[i].predecessors)
+            follows |= *predecessor == i - 1;
+        if (!follows)
+            return false;
+    }
+    return true;
+}
+
 static void build(AppGraph *graph, CuGraphExec exec) {
     graph->is_planned = true;
     graph->obstacle = graph->list.obstacle;
     if (graph->obstacle || !graph->rewrite.replaces)
         return;
 
+    if (graph->rewrite.writes_variables && !is_one_chain(&graph->list)) {
+        graph->obstacle = NOT_ALONE_REASON;
+        return;
+    }
     if (graph->rebuild_count >= MOST_REBUILDS + graph->run_count / LEAST_RUNS_PER_REBUILD || !graph->clone) {
         graph->obstacle = "the application changes its graph too often";
         return;
     }
+
+    /* Waiting for the device later would spoil the recording of the new steps. */
+    cuda_note_work(NULL);
 
     uint64_t flags = 0;
     driver.GraphExecGetFlags(exec, &flags);
@@ -198,10 +217,10 @@ static void build(AppGraph *graph, CuGraphExec exec) {
         graph->obstacle = "its graph could not be rebuilt";
 }
 
-static void count_patches(const AppGraph *graph) {
+static void count_patches(const AppGraph *graph, const char *obstacle) {
     LIST_EACH (patch, graph->rewrite.patches) {
         bool is_nested = graph->list.nodes.items[patch->first].is_nested;
-        apply_count(&patch->choice, is_nested ? "it is in a child graph" : graph->obstacle);
+        apply_count(&patch->choice, is_nested ? "it is in a child graph" : obstacle);
     }
 }
 
@@ -239,26 +258,21 @@ static bool apply_to_graph(AppGraph *graph, CuGraphExec exec, AppQueue queue, Cu
         build(graph, exec);
     }
 
-    count_patches(graph);
+    if (graph->rewrite.exec && graph->rewrite.writes_variables && !cuda_claim_device(&queue)) {
+        count_patches(graph, NOT_ALONE_REASON);
+        return false;
+    }
+
+    count_patches(graph, graph->obstacle);
     if (!graph->rewrite.exec)
         return false;
     *result = driver.GraphLaunch(graph->rewrite.exec, cuda_stream_of(&queue));
     return true;
 }
 
-bool lathe_take_graph_launch(CuGraphExec exec, CuStream stream, bool is_per_thread, CuResult *result) {
-    if (!may_replace_launches || own_call_depth)
-        return false;
-
-    own_call_depth++;
-    apply_flush();
+bool graphs_apply_launch(CuGraphExec exec, AppQueue queue, CuResult *result) {
     AppGraph *graph = handle_get(&graphs, exec);
-    CuContext context = NULL;
-    bool is_taken = false;
-    if (graph && !driver.CtxGetCurrent(&context) && context == graph->list.context) {
-        AppQueue queue = cuda_queue(context, stream, is_per_thread);
-        is_taken = !cuda_is_building_graph(&queue) && apply_to_graph(graph, exec, queue, result);
-    }
-    own_call_depth--;
-    return is_taken;
+    if (!graph || queue.context != graph->list.context || cuda_is_building_graph(&queue))
+        return false;
+    return apply_to_graph(graph, exec, queue, result);
 }

@@ -13,5 +13,7 @@ void graphs_forget(CuGraphExec exec);
 /* For a capture: counts the graph's launches, and returns the graph that the application's call is to launch. That is
  * an empty one if the nodes have been launched here. */
 CuGraphExec graphs_watch_launch(CuGraphExec exec, AppQueue queue);
+/* For apply: returns true if it has launched the graph, or one with replacements in it. */
+bool graphs_apply_launch(CuGraphExec exec, AppQueue queue, CuResult *result);
 
 #endif

@@ -40,6 +40,7 @@ void rewrite_plan(GraphRewrite *rewrite, const NodeList *list, CuStream stream) 
             LIST_PUSH(&rewrite->arena, rewrite->patches, (GraphPatch){choice, first});
         rewrite->needs_check |= choice.needs_check;
         rewrite->replaces |= choice.replaces && !nodes[first].is_nested;
+        rewrite->writes_variables |= choice.writes_variables;
         first += choice.count;
     }
 }

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     Arena arena;
     LIST(GraphPatch) patches;
-    bool needs_check, replaces;
+    bool needs_check, replaces, writes_variables;
     CuGraphExec exec;
 } GraphRewrite;
 

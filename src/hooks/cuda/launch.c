@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "apply/intercept.h"
 #include "capture/watch.h"
+#include "hooks/cuda/images.h"
 #include "hooks/cuda/modules.h"
 #include "hooks/handle_table.h"
 #include "hooks/hooks.h"
@@ -50,7 +50,7 @@ static CudaKernel *describe_kernel(CuFunction handle) {
     CudaKernel *kernel = must_allocate(sizeof *kernel + count * sizeof *kernel->parameters);
     kernel->kernel.handle = handle;
     kernel->kernel.tally = tally;
-    kernel->kernel.module_serial = cubin_serial(module);
+    kernel->kernel.module_serial = is_watching(WATCH_APPLY) ? images_module_serial(module) : cubin_serial(module);
     kernel->kernel.family = (uintptr_t)function ^ kernel->kernel.module_serial << 48;
     kernel->generation = generation;
     kernel->count = count;
@@ -86,6 +86,12 @@ AppQueue cuda_queue(CuContext context, CuStream stream, bool is_per_thread) {
     if (queue.handle && watch_is_recording_steps() && !driver.StreamGetFlags(stream, &flags))
         queue.is_independent = flags & CU_STREAM_NON_BLOCKING;
     return queue;
+}
+
+AppQueue cuda_current_queue(CuStream stream, bool is_per_thread) {
+    CuContext context = NULL;
+    driver.CtxGetCurrent(&context);
+    return cuda_queue(context, stream, is_per_thread);
 }
 
 /* Another thread's own stream is out of reach, but the legacy stream is ordered against it. */
@@ -142,39 +148,4 @@ bool cuda_describe_launch(const LaunchCall *call, CudaKernel *kernel, AppQueue q
     *launch =
         (AppLaunch){queue, &kernel->kernel, shape_of(call), arguments, kernel->count, .obstacle = cuda_obstacle()};
     return true;
-}
-
-/* These attributes have the launch record an event, which only the application's own call can do. */
-static bool records_events(const CuLaunchConfig *config) {
-    for (size_t i = 0; config->attributes && i < config->attribute_count; i++)
-        if (config->attributes[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-            config->attributes[i].id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
-            return true;
-    return false;
-}
-
-/* A launch that only adds a node is left alone. The graph is dealt with as a whole, when it is launched. */
-static bool offer_launch(const LaunchCall *call, CudaKernel *kernel) {
-    CuContext context = NULL;
-    driver.CtxGetCurrent(&context);
-    AppQueue queue = cuda_queue(context, call->config.stream, call->is_per_thread);
-    if (!context || records_events(&call->config) || cuda_is_building_graph(&queue))
-        return false;
-
-    AppArgument arguments[kernel->count + 1];
-    AppLaunch launch;
-    return cuda_describe_launch(call, kernel, queue, arguments, &launch) && apply_launch(&launch);
-}
-
-bool lathe_take_launch(const LaunchCall *call) {
-    if (!may_replace_launches || own_call_depth)
-        return false;
-
-    own_call_depth++;
-    CudaKernel *kernel = cuda_kernel(call->function);
-    bool is_taken = kernel && apply_wants(&kernel->kernel) && offer_launch(call, kernel);
-    if (!is_taken)
-        apply_flush();
-    own_call_depth--;
-    return is_taken;
 }

@@ -26,6 +26,7 @@ void cuda_forget_kernels(void);
 bool cuda_find_function(CuFunction handle, CuFunction *function, CuModule *module, Error *err);
 
 AppQueue cuda_queue(CuContext context, CuStream stream, bool is_per_thread);
+AppQueue cuda_current_queue(CuStream stream, bool is_per_thread);
 /* The stream that does a queue's work on this thread. */
 CuStream cuda_stream_of(const AppQueue *queue);
 /* Whether work on the queue only adds nodes to a graph. */

@@ -1,4 +1,4 @@
-/* A call of one of the driver's launch functions. liblathe_interpose hands these to liblathe_capture. */
+/* The calls of the driver that liblathe_interpose hands to liblathe_capture. */
 #ifndef LATHE_HOOKS_CUDA_LAUNCH_CALL_H
 #define LATHE_HOOKS_CUDA_LAUNCH_CALL_H
 
@@ -16,5 +16,14 @@ typedef struct {
 __attribute__((visibility("default"))) bool lathe_take_launch(const LaunchCall *call);
 __attribute__((visibility("default"))) bool lathe_take_graph_launch(CuGraphExec exec, CuStream stream,
                                                                     bool is_per_thread, CuResult *result);
+
+struct CallWatch;
+
+/* Says that the application uses this function of the driver. Returns NULL if its calls do not matter. The name has the
+ * suffix of its version, and must last. */
+__attribute__((visibility("default"))) const struct CallWatch *lathe_watch_function(const char *name);
+/* Before a call, with no result, and after it. `words` has one for each of its first parameters. */
+__attribute__((visibility("default"))) void lathe_note_call(const struct CallWatch *watch, uint64_t *words,
+                                                            const CuResult *result);
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "compile/signature/signature.h"
 #include "hooks/cuda/earlier_modules.h"
+#include "hooks/hooks.h"
 
 #define FOUND_IN_MEMORY UINT32_MAX /* in place of CUPTI's id */
 
@@ -168,12 +169,16 @@ static void find_initial_values(Arena *arena, AppCode *code) {
 
 bool cubin_describe(Arena *arena, const KernelSought *sought, AppCode *code, Error *err) {
     bool is_ambiguous = false;
-    *code = (AppCode){".cubin"};
-    if (!copy_cubin(arena, sought, &code->bytes, &is_ambiguous)) {
+    *code = (AppCode){".cubin", sought->cubin};
+    if (!code->bytes.size_bytes && !copy_cubin(arena, sought, &code->bytes, &is_ambiguous)) {
         find_earlier_cubins(sought->symbol, note_earlier_cubin);
         if (!copy_cubin(arena, sought, &code->bytes, &is_ambiguous))
             return fail(err, STATUS_BAD_INPUT, "the driver did not show the module that holds its code");
     }
+
+    /* A capture's replay shows whether a guess was right, but nothing would show it to a replacement. */
+    if (is_ambiguous && is_watching(WATCH_APPLY))
+        return fail(err, STATUS_BAD_INPUT, "several loaded modules define it, and its own cannot be told");
 
     if (!signature_read_cubin(arena, code->bytes, &code->outline, err))
         return false;

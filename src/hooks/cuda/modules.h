@@ -10,6 +10,7 @@ typedef struct {
     const void *module;
     const char *symbol;
     int registers;
+    Bytes cubin; /* where that is known in another way */
 } KernelSought;
 
 void cubin_loaded(uint32_t id, Bytes cubin);

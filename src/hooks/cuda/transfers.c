@@ -107,26 +107,47 @@ static size_t read_fill(const char *kind, const uint64_t *words, CuMemsetNode *f
     return 3;
 }
 
-void cuda_watch_transfer_call(const char *name, const void *parameters, CuContext context) {
-    const uint64_t *words = parameters;
-    const char *kind = name + strlen("cuMemcpy");
-    bool is_fill = starts_with(name, "cuMemset"), is_async = strstr(name, "Async");
+typedef struct {
+    bool is_fill, is_async;
     CuCopy3D copy;
     CuMemsetNode fill;
-    size_t stream_index = is_fill ? read_fill(kind, words, &fill) : read_copy(kind, words, &copy);
-    if (!stream_index) {
+    AppQueue queue;
+} TransferCall;
+
+static bool read_call(const char *name, const uint64_t *words, CuContext context, TransferCall *call) {
+    const char *kind = name + strlen("cuMemcpy");
+    call->is_fill = starts_with(name, "cuMemset");
+    call->is_async = strstr(name, "Async");
+    size_t stream_index = call->is_fill ? read_fill(kind, words, &call->fill) : read_copy(kind, words, &call->copy);
+    if (!stream_index)
+        return false;
+
+    CuStream stream = call->is_async ? (CuStream)(uintptr_t)words[stream_index] : NULL;
+    call->queue = cuda_queue(context, stream, strstr(name, "_pt"));
+    return true;
+}
+
+bool cuda_find_transfer_queue(const char *name, const void *parameters, CuContext context, AppQueue *queue) {
+    TransferCall call;
+    if (!read_call(name, parameters, context, &call))
+        return false;
+
+    *queue = call.queue;
+    return true;
+}
+
+void cuda_watch_transfer_call(const char *name, const void *parameters, CuContext context) {
+    TransferCall call;
+    if (!read_call(name, parameters, context, &call)) {
         watch_unsupported(name);
         return;
     }
-
-    CuStream stream = is_async ? (CuStream)(uintptr_t)words[stream_index] : NULL;
-    AppQueue queue = cuda_queue(context, stream, strstr(name, "_pt"));
-    if (is_fill) {
-        cuda_watch_fill(&fill, queue);
+    if (call.is_fill) {
+        cuda_watch_fill(&call.fill, call.queue);
         return;
     }
 
-    cuda_watch_copy(&copy, queue);
-    if (!is_async)
-        watch_sync(SYNC_HOST_WAITS_QUEUE, &queue, NULL);
+    cuda_watch_copy(&call.copy, call.queue);
+    if (!call.is_async)
+        watch_sync(SYNC_HOST_WAITS_QUEUE, &call.queue, NULL);
 }

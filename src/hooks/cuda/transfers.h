@@ -7,6 +7,8 @@
 
 /* Before a call whose name starts with cuMemcpy or cuMemset. `parameters` is CUPTI's struct of them. */
 void cuda_watch_transfer_call(const char *name, const void *parameters, CuContext context);
+/* The queue of such a call. Fails for one whose parameters are not known. */
+bool cuda_find_transfer_queue(const char *name, const void *parameters, CuContext context, AppQueue *queue);
 void cuda_watch_copy(const CuCopy3D *copy, AppQueue queue);
 void cuda_watch_fill(const CuMemsetNode *fill, AppQueue queue);
 

@@ -5,22 +5,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
-enum { ENTRY_IS_PTX = 1, COMPRESSED_BY_LZ4 = 0x2000, COMPRESSED_BY_ZSTD = 0x8000, MOST_PTX_BYTES = 1 << 30 };
-
-/* The magic number, version 1, and a header of 16 bytes. The size of the entries follows. */
-static const char fat_binary_start[8] = {0x50, (char)0xED, 0x55, (char)0xBA, 1, 0, 16, 0};
-
-typedef struct {
-    uint16_t kind, version;
-    uint32_t header_bytes;
-    uint64_t padded_bytes;
-    uint32_t compressed_bytes, options_at;
-    uint16_t minor_version, major_version;
-    uint32_t architecture, name_at, name_bytes;
-    uint64_t flags, unused, plain_bytes;
-} FatBinaryEntry;
+#include "compile/signature/fat_binary.h"
 
 static bool is_nvidia_library(const char *path) {
     static const char *const prefixes[] = {"libcuda",   "libcublas",   "libcudnn",    "libcufft",
@@ -30,76 +16,6 @@ static bool is_nvidia_library(const char *path) {
         if (starts_with(path_name(path), prefixes[i]))
             return true;
     return false;
-}
-
-/* A length in LZ4's block format goes on in further bytes while they are all ones. */
-static size_t lz4_length(size_t length, const uint8_t **at, const uint8_t *end) {
-    for (bool goes_on = length == 15; goes_on && *at < end; (*at)++) {
-        length += **at;
-        goes_on = **at == 255;
-    }
-    return length;
-}
-
-static bool lz4_expand(const uint8_t *at, const uint8_t *end, char *text, size_t room) {
-    for (size_t size = 0; at < end;) {
-        uint8_t token = *at++;
-        size_t literal_count = lz4_length(token >> 4, &at, end);
-        if (literal_count > (size_t)(end - at) || literal_count > room - size)
-            return false;
-        memcpy(text + size, at, literal_count);
-        size += literal_count;
-        at += literal_count;
-        if (end - at < 2 || size == room)
-            break;
-
-        size_t distance = at[0] | (size_t)at[1] << 8;
-        at += 2;
-        size_t match_count = lz4_length(token & 15, &at, end) + 4;
-        if (!distance || distance > size || match_count > room - size)
-            return false;
-        for (; match_count; match_count--, size++)
-            text[size] = text[size - distance];
-    }
-    return true;
-}
-
-/* NULL if it is damaged. */
-static const char *entry_text(Arena *arena, const FatBinaryEntry *entry, const char *payload) {
-    if (!(entry->flags & (COMPRESSED_BY_LZ4 | COMPRESSED_BY_ZSTD)))
-        return arena_copy(arena, payload, entry->padded_bytes);
-    if (entry->plain_bytes > MOST_PTX_BYTES || entry->compressed_bytes > entry->padded_bytes)
-        return NULL;
-
-    char *text = arena_alloc(arena, entry->plain_bytes + 1);
-    const uint8_t *bytes = (const uint8_t *)payload;
-    if (entry->flags & COMPRESSED_BY_LZ4)
-        return lz4_expand(bytes, bytes + entry->compressed_bytes, text, entry->plain_bytes) ? text : NULL;
-    return ZSTD_isError(ZSTD_decompress(text, entry->plain_bytes, bytes, entry->compressed_bytes)) ? NULL : text;
-}
-
-/* Takes the PTX for the latest architecture that the device can run. */
-static void add_fat_binary(PtxLibrary *library, const char *at, size_t size_bytes) {
-    FatBinaryEntry entry, best = {0};
-    const char *best_payload = NULL;
-    while (size_bytes >= sizeof entry) {
-        memcpy(&entry, at, sizeof entry);
-        if (entry.header_bytes < sizeof entry || entry.header_bytes > size_bytes ||
-            entry.padded_bytes > size_bytes - entry.header_bytes)
-            break;
-
-        bool can_run = entry.kind == ENTRY_IS_PTX && (int)entry.architecture <= library->architecture;
-        if (can_run && entry.architecture >= best.architecture) {
-            best = entry;
-            best_payload = at + entry.header_bytes;
-        }
-        at += entry.header_bytes + entry.padded_bytes;
-        size_bytes -= entry.header_bytes + entry.padded_bytes;
-    }
-
-    const char *text = best_payload ? entry_text(library->arena, &best, best_payload) : NULL;
-    if (text)
-        LIST_PUSH(library->arena, library->embedded, (PtxSource){text});
 }
 
 static void unmap_file(void *object) {
@@ -135,12 +51,14 @@ void ptx_library_add_file(PtxLibrary *library, const char *path) {
     if (at)
         LIST_PUSH(library->arena, library->files, *file);
 
-    while (at && end - at >= 16) {
-        uint64_t size_bytes;
-        memcpy(&size_bytes, at + sizeof fat_binary_start, sizeof size_bytes);
-        at += 16;
-        if (size_bytes <= (size_t)(end - at))
-            add_fat_binary(library, at, size_bytes);
+    while (at && end - at >= FAT_BINARY_HEADER_BYTES) {
+        Bytes fat_binary = {at, fat_binary_size(at)}, ptx = {0};
+        if (fat_binary.size_bytes <= (size_t)(end - at))
+            ptx = fat_binary_ptx(library->arena, fat_binary, library->architecture);
+        if (ptx.size_bytes)
+            LIST_PUSH(library->arena, library->embedded, (PtxSource){ptx.data});
+
+        at += FAT_BINARY_HEADER_BYTES;
         at = memmem(at, (size_t)(end - at), fat_binary_start, sizeof fat_binary_start);
     }
 }
