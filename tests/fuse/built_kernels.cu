@@ -7,7 +7,7 @@
 const int W = 64, H = 24, D = 20, PLANE = W * H, COUNT = PLANE * D, TX = 16, TY = 4;
 
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
-#define EACH(i, end) for (int i = THREAD; i < end; i += gridDim.x * blockDim.x)
+#define STRIDE (gridDim.x * blockDim.x)
 
 __global__ void smooth(float *out, const float *in, int width, int height) {
     int i = THREAD, j = blockIdx.y * blockDim.y + threadIdx.y, p = j * width + i;
@@ -16,8 +16,8 @@ __global__ void smooth(float *out, const float *in, int width, int height) {
 }
 
 __global__ void scale(float *out, const float *in, int count) {
-    EACH(i, count)
-    out[i] = 0.9f * in[i] + 0.01f;
+    for (int i = THREAD; i < count; i += STRIDE)
+        out[i] = 0.9f * in[i] + 0.01f;
 }
 
 // It divides only to find the boundary.
@@ -74,21 +74,21 @@ __global__ void pencils(float *out, const float *in, int width) {
 // Loops
 
 __global__ void strided_stencil(float *out, const float *in, int width, int height) {
-    EACH(p, width * height)
-    if (p % width > 0 && p / width < height - 1)
-        out[p] = 0.5f * (in[p - 1] - in[p + width]);
+    for (int p = THREAD; p < width * height; p += STRIDE)
+        if (p % width > 0 && p / width < height - 1)
+            out[p] = 0.5f * (in[p - 1] - in[p + width]);
 }
 
 __global__ void strided_both_ways(float *out, const float *in, int width, int height) {
     for (int j = blockIdx.y * blockDim.y + threadIdx.y; j < height; j += gridDim.y * blockDim.y)
-        EACH(i, width)
-    out[j * width + i] = in[j * width + i] * 0.5f + j * 0.01f;
+        for (int i = THREAD; i < width; i += STRIDE)
+            out[j * width + i] = in[j * width + i] * 0.5f + j * 0.01f;
 }
 
 // It looks like a grid-stride loop, but each iteration needs the one before.
 __global__ void running_sum(float *out, const float *in, int count) {
     float sum = 0;
-    EACH(i, count) {
+    for (int i = THREAD; i < count; i += STRIDE) {
         sum += 0.1f * in[i];
         out[i] = sum;
     }
@@ -141,8 +141,8 @@ __global__ void tree(float *sums, const float *a, const float *b, int count) {
 __global__ void strided_shuffles(float *sums, const float *a, int count) {
     __shared__ double warps[2];
     double sum = 0;
-    EACH(i, count)
-    sum += fmax((double)a[i], 0.0);
+    for (int i = THREAD; i < count; i += STRIDE)
+        sum += a[i] > 0.7f ? 0.0 : 1 / fmax((double)a[i], 0.3) + fmax((double)a[i], 0.0);
     for (int distance = 16; distance > 0; distance /= 2)
         sum += __shfl_down_sync(~0u, sum, distance);
 
@@ -156,8 +156,8 @@ __global__ void strided_shuffles(float *sums, const float *a, int count) {
 // Where its result goes depends on the grid's size.
 __global__ void strided_by_grid(float *sums, const float *a, int count) {
     float sum = 0;
-    EACH(i, count)
-    sum += a[i];
+    for (int i = THREAD; i < count; i += STRIDE)
+        sum += a[i];
     for (int distance = 16; distance > 0; distance /= 2)
         sum += __shfl_xor_sync(~0u, sum, distance);
     if (threadIdx.x == 0)

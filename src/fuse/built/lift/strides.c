@@ -152,8 +152,6 @@ typedef struct {
 } CarryGuess;
 
 static const Term *with_carried(CarryGuess *guess, const Term *term) {
-    if (term == guess->handed->initial)
-        return guess->handed->carried;
     if (term->kind != TERM_SELECT && term->kind != TERM_INSTRUCTION)
         return term;
     if (guess->replaced[term->id])
@@ -162,9 +160,14 @@ static const Term *with_carried(CarryGuess *guess, const Term *term) {
     const Term *operands[MOST_TERM_OPERANDS];
     for (unsigned i = 0; i < term->count; i++) {
         bool is_use = term->kind == TERM_INSTRUCTION && term->operands[i] == guess->handed->initial;
-        bool is_kept = is_use && guess->use_count++ != guess->wanted_use;
-        operands[i] = is_kept ? term->operands[i] : with_carried(guess, term->operands[i]);
+        bool is_wanted = is_use && guess->use_count++ == guess->wanted_use;
+        operands[i] = is_wanted ? guess->handed->carried : with_carried(guess, term->operands[i]);
     }
+
+    /* An iteration may also leave the sum as it is. */
+    for (unsigned arm = 1; term->kind == TERM_SELECT && arm < term->count; arm++)
+        if (operands[arm] == guess->handed->initial && operands[term->count - arm]->has_result)
+            operands[arm] = guess->handed->carried;
 
     Term changed = {term->kind, term->sort, term->bits, term->value, term->operation, term->count, operands};
     return guess->replaced[term->id] = term_intern(guess->pool, changed);
