@@ -8,6 +8,7 @@
 
 #include "apply/fused/fusion.h"
 #include "apply/fused/recorder.h"
+#include "apply/fused/transfers.h"
 #include "apply/substitute.h"
 #include "base/clock.h"
 
@@ -122,7 +123,7 @@ static size_t settle_front(const AppLaunch *launches, size_t count) {
 static void launch_held(const AppLaunch *launch) {
     Error err;
     fusion_note_barrier();
-    if (!launch->queue.backend->launch(launch, &err))
+    if (!launch_as_it_was(launch, &err))
         ledger_note(NOTE_WARNING, "a launch of %.200s that was held back failed: %s",
                     tally_name(ledger_shared(), launch->kernel->tally), err.message);
 }
@@ -361,6 +362,14 @@ bool apply_launch(const AppLaunch *launch) {
         is_taken = settle_front(launch, 1) > 0;
     unlock();
     return is_taken;
+}
+
+bool apply_transfer(const AppTransfer *transfer) {
+    AppArgument arguments[TRANSFER_ARGUMENTS];
+    AppLaunch launch;
+    if (has_lock || !fusion_wants_transfer(transfer->kind) || !transfer_as_launch(transfer, arguments, &launch))
+        return false;
+    return apply_launch(&launch);
 }
 
 void apply_note_wait(bool has_faulted) {

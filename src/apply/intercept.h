@@ -13,6 +13,9 @@ bool apply_wants(AppKernel *kernel);
 bool apply_has_sequences(void);
 /* Returns true if the launch is dealt with, and false if the caller is to make it. */
 bool apply_launch(const AppLaunch *launch);
+/* Likewise for a copy or a fill that may lie within the device's memory. If it returns false, apply_flush must follow.
+ */
+bool apply_transfer(const AppTransfer *transfer);
 void apply_flush(void);
 /* In place of apply_flush, before a call that only waits for the device, and may then copy to or from `copied`. */
 void apply_before_wait(Allocation copied);

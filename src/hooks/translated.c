@@ -223,10 +223,7 @@ static bool on_launch(const TranslatedLaunch *call, Error *err) {
     return ok;
 }
 
-static void on_transfer(const TranslatedTransfer *call) {
-    if (!watch_is_recording_steps() || (call->to_is_host && (call->from_is_host || !call->from)))
-        return;
-
+static AppTransfer describe_transfer(const TranslatedTransfer *call) {
     AppTransfer transfer = {TRANSFER_COPY,
                             {&translated_app_backend, call->device},
                             {NULL, (uintptr_t)call->to},
@@ -238,7 +235,19 @@ static void on_transfer(const TranslatedTransfer *call) {
         transfer.kind = TRANSFER_FILL;
     else if (call->to_is_host || call->from_is_host)
         transfer.kind = call->to_is_host ? TRANSFER_DOWNLOAD : TRANSFER_UPLOAD;
+    return transfer;
+}
 
+static bool take_transfer(const TranslatedTransfer *call) {
+    AppTransfer transfer = describe_transfer(call);
+    return is_watching(WATCH_APPLY) && apply_transfer(&transfer);
+}
+
+static void on_transfer(const TranslatedTransfer *call) {
+    if (!watch_is_recording_steps() || (call->to_is_host && (call->from_is_host || !call->from)))
+        return;
+
+    AppTransfer transfer = describe_transfer(call);
     transfer_span = (Allocation){call->to_is_host ? transfer.from : transfer.to, call->row_bytes};
     watch_transfer(transfer, call->rows, call->to_pitch, call->from_pitch);
     transfer_span = (Allocation){0};
@@ -263,8 +272,8 @@ static void on_unload(void) {
 }
 
 const TranslatedHooks *TRANSLATED_HOOK_ENTRY(const TranslatedRuntime *caller) {
-    static const TranslatedHooks hooks = {on_launch, apply_flush,    on_transfer, on_library_call,
-                                          on_wait,   watch_profiler, on_unload,   on_before_wait};
+    static const TranslatedHooks hooks = {on_launch,      apply_flush, on_transfer,    on_library_call, on_wait,
+                                          watch_profiler, on_unload,   on_before_wait, take_transfer};
     runtime = caller;
     return ledger_shared() ? &hooks : NULL;
 }

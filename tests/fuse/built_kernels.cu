@@ -189,6 +189,12 @@ static void run_step(const char *name, float *a, float *b, float *c, float *sums
     else
         smooth<<<tiles, tile>>>(b, a, W, H);
 
+    if (is("copy"))
+        cudaMemcpy(a + W, b + W, (PLANE - W) * sizeof(float), cudaMemcpyDeviceToDevice);
+    if (is("fill"))
+        cudaMemsetAsync(b + 3 * W, 0x3c, 2 * W * sizeof(float));
+    if (is("odd_fill"))
+        cudaMemset((char *)b + 3 * W + 1, 0x3c, 6);
     if (is("flat_stencil"))
         flat_stencil<<<PLANE / 96, 96>>>(c, b, W, H);
     if (is("tile_with_halo"))

@@ -241,6 +241,9 @@ class Application:
             f"if (step == 9) cudaMemsetAsync(f[{a}], 0, 200, stream);",
             "if (step == 11) g.h -= 2;",
             "cudaGetLastError();",
+            f"cudaMemcpyAsync(f[{a}], f[{b}], count * sizeof(real), cudaMemcpyDeviceToDevice, stream);",
+            f"cudaMemcpyAsync(f[{a}] + 7, f[{b}] + step % 2, 300 * sizeof(real), cudaMemcpyDefault, stream);",
+            "cudaMemsetAsync(marks, 0, 4 * sizeof(int), stream);",
         ]
         if has_streams:
             statements += [

@@ -32,6 +32,10 @@ class KernelKinds(BuiltProgramTest):
     def test_a_flat_index_gets_rows_and_needs_no_division(self):
         self.assert_fused("flat_stencil", lacks=[r"t\d+ = .*(>> 6|/ 64)"])
 
+    def test_copies_and_fills(self):
+        self.assert_fused("copy", "fill")
+        self.assertIn("cudaMemset: it starts or ends in the middle of an element", self.fuse("odd_fill"))
+
     def test_loops_become_axes(self):
         # Unrolled, each would store into its array dozens of times.
         self.assert_fused("strided_stencil", "strided_both_ways", "columns", lacks=[r"(?s)(\] = .*?){16}"])

@@ -1,12 +1,13 @@
 /* The many forms of copy and fill, each as a box. */
+#include "api/launch.h"
 #include "core/entry.h"
 #include "core/module.h"
 #include "core/texture.h"
 
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
                               size_t height, enum cudaMemcpyKind kind, cudaStream_t stream) {
-    return WITH_DEVICE(copy_box((Pitched){to, to_pitch}, (Pitched){(char *)from, from_pitch},
-                                make_cudaExtent(width, height, 1), kind, stream));
+    return LAUNCHING(copy_box((Pitched){to, to_pitch}, (Pitched){(char *)from, from_pitch},
+                              make_cudaExtent(width, height, 1), kind, stream));
 }
 
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
@@ -136,7 +137,7 @@ cudaError_t cudaMemcpyFromArray(void *to, cudaArray_const_t from, size_t x_bytes
 }
 
 cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr to, int byte, struct cudaExtent extent, cudaStream_t stream) {
-    return WITH_DEVICE(fill_box(box_corner(NULL, to, make_cudaPos(0, 0, 0)), extent, (uint8_t)byte, 1, stream));
+    return LAUNCHING(fill_box(box_corner(NULL, to, make_cudaPos(0, 0, 0)), extent, (uint8_t)byte, 1, stream));
 }
 
 cudaError_t cudaMemset3D(struct cudaPitchedPtr to, int byte, struct cudaExtent extent) {

@@ -239,29 +239,44 @@ static cudaError_t do_copy(Context *context, WorkQueue *queue, const void *work)
     return error;
 }
 
-/* `lathe capture` may be recording steps, and within a graph `lathe apply` may be holding launches. */
-static void show_to_watcher(Context *context, const BoxTransfer *box) {
+static TranslatedTransfer describe_slice(Context *context, const BoxTransfer *box, size_t slice) {
+    size_t row = slice * box->extent.height;
+    return (TranslatedTransfer){.device = context->device,
+                                .to = row_at(box->to.place, box->extent, row),
+                                .from = box->pattern_bytes ? NULL : row_at(box->from.place, box->extent, row),
+                                .to_is_host = !box->to.device,
+                                .from_is_host = !box->from.device,
+                                .row_bytes = box->extent.width,
+                                .rows = box->extent.height,
+                                .to_pitch = box->to.place.row_pitch,
+                                .from_pitch = box->from.place.row_pitch,
+                                .pattern = box->pattern,
+                                .pattern_bytes = box->pattern_bytes};
+}
+
+/* `lathe capture` may be recording steps, and `lathe apply` may be holding launches. Returns whether it has taken the
+ * transfer, to fuse it with them. */
+static bool offer_to_watcher(Context *context, WorkQueue *queue, const BoxTransfer *box) {
+    if (!watcher)
+        return false;
+
+    TranslatedTransfer rows = describe_slice(context, box, 0);
+    bool is_within = box->to.device == context && (box->pattern_bytes || box->from.device == context);
+    if (is_within && row_count(box->extent) == 1 && watcher->take_transfer(&rows)) {
+        note_work(queue);
+        return true;
+    }
+
     watcher_flush();
-    for (size_t slice = 0; watcher && slice < box->extent.depth; slice++) {
-        size_t row = slice * box->extent.height;
-        TranslatedTransfer rows = {.device = context->device,
-                                   .to = row_at(box->to.place, box->extent, row),
-                                   .from = box->pattern_bytes ? NULL : row_at(box->from.place, box->extent, row),
-                                   .to_is_host = !box->to.device,
-                                   .from_is_host = !box->from.device,
-                                   .row_bytes = box->extent.width,
-                                   .rows = box->extent.height,
-                                   .to_pitch = box->to.place.row_pitch,
-                                   .from_pitch = box->from.place.row_pitch,
-                                   .pattern = box->pattern,
-                                   .pattern_bytes = box->pattern_bytes};
+    for (size_t slice = 0; slice < box->extent.depth; slice++) {
+        rows = describe_slice(context, box, slice);
         watcher->before_transfer(&rows);
     }
+    return false;
 }
 
 static cudaError_t do_watched_copy(Context *context, WorkQueue *queue, const void *work) {
-    show_to_watcher(context, work);
-    return do_copy(context, queue, work);
+    return offer_to_watcher(context, queue, work) ? cudaSuccess : do_copy(context, queue, work);
 }
 
 cudaError_t copy_box(Pitched to, Pitched from, struct cudaExtent extent, enum cudaMemcpyKind kind,
@@ -289,7 +304,8 @@ cudaError_t copy_now(void *to, const void *from, size_t size_bytes) {
 
 static cudaError_t do_fill(Context *context, WorkQueue *queue, const void *work) {
     BoxTransfer box = *(const BoxTransfer *)work;
-    show_to_watcher(context, &box);
+    if (offer_to_watcher(context, queue, &box))
+        return cudaSuccess;
 
     if (is_dense(box.to.place, box.extent))
         box.extent = make_cudaExtent(span_bytes(box.to.place, box.extent), 1, 1);

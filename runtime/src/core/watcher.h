@@ -1,5 +1,5 @@
 /* `lathe capture` or `lathe apply`, where one is watching. All streams then share the main queue. `lathe apply` may
- * hold launches back, until the start of any call that is not itself a launch. */
+ * hold launches back, until the start of any call that is not itself a launch, a copy or a fill. */
 #ifndef LATHE_RUNTIME_CORE_WATCHER_H
 #define LATHE_RUNTIME_CORE_WATCHER_H
 

@@ -7,6 +7,7 @@
 
 #include "apply/fused/measure.h"
 #include "apply/fused/recorder.h"
+#include "apply/fused/transfers.h"
 #include "base/clock.h"
 #include "fuse/built/format/findings.h"
 
@@ -115,6 +116,15 @@ bool fusion_wants(const AppKernel *kernel) {
 
     pthread_once(&plan_once, load_plan);
     return pending_mark || !fusion.device_context || fusion.is_planned[kernel->tally - ledger_shared()->kernels];
+}
+
+bool fusion_wants_transfer(TransferKind kind) {
+    const AppKernel *kernel = fusion_task() == FUSION_NONE ? NULL : transfer_kernel(kind);
+    if (!kernel || fusion_task() == FUSION_RECORD)
+        return kernel;
+
+    pthread_once(&plan_once, load_plan);
+    return fusion.is_planned[kernel->tally - ledger_shared()->kernels];
 }
 
 /* Recording */

@@ -5,9 +5,10 @@
 
 #include "capture/app.h"
 
-/* These four need no lock. */
+/* These five need no lock. */
 FusionTask fusion_task(void);
 bool fusion_wants(const AppKernel *kernel);
+bool fusion_wants_transfer(TransferKind kind);
 /* The application has made a call that held launches cannot pass, or a launch that is in no pattern. */
 void fusion_note_barrier(void);
 /* A context may have been destroyed or reset. */

@@ -88,6 +88,13 @@ static bool time_launches(Arena *arena, const FusionRequest *request, const Fusi
     return true;
 }
 
+static size_t kernels_before(const ProgramRecording *recording, size_t launch) {
+    size_t count = 0;
+    for (size_t i = 0; i < launch; i++)
+        count += !recording->launches.items[i].kernel->is_transfer;
+    return count;
+}
+
 /* Watching calls and holding launches back cost the host time, which no measurement of one pattern shows. So the plan
  * as a whole has to beat the application, from an early instance of its main pattern to the last. */
 static bool time_whole_plan(Arena *arena, const FusionRequest *request, ProgramDraft *draft, const char *trial_folder,
@@ -95,8 +102,10 @@ static bool time_whole_plan(Arena *arena, const FusionRequest *request, ProgramD
     const ProgramRecording *recording = &draft->recordings.items[draft->patterns.items[0].recording];
     const Indices *instances = &draft->patterns.items[0].lifted->sequence->instances;
     size_t first = instances->items[(instances->count + 13) / 16], last = instances->items[instances->count - 1];
-    FusionSettings settings = {FUSION_NONE, .is_on_driver = device_capabilities(&recording->device)->has_nvidia_stack,
-                               .ends_early = recording->was_cut_short, .timed_launches = {first + 1, last + 1}};
+    FusionSettings settings = {
+        FUSION_NONE, .is_on_driver = device_capabilities(&recording->device)->has_nvidia_stack,
+        .ends_early = recording->was_cut_short,
+        .timed_launches = {kernels_before(recording, first) + 1, kernels_before(recording, last) + 1}};
     const char *folder = temporary_directory(arena, err);
     if (!folder || !plan_folder_write(arena, draft, "", trial_folder, folder, err) ||
         !setting_copy(settings.folder, sizeof settings.folder, path_absolute(arena, folder), err))
@@ -109,7 +118,7 @@ static bool time_whole_plan(Arena *arena, const FusionRequest *request, ProgramD
             return false;
     }
 
-    program_draft_adopt_times(draft, seconds[0], seconds[1], settings.timed_launches[1] - settings.timed_launches[0]);
+    program_draft_adopt_times(draft, seconds[0], seconds[1], last - first);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "apply/fused/transfers.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/map.h"
@@ -95,7 +96,6 @@ static void add_process(const AppQueue *queue) {
     char program[4096] = "";
     if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
         add_file(program);
-    trace.start_seconds = clock_seconds();
 }
 
 static size_t ptx_number(const AppCode *code) {
@@ -119,7 +119,9 @@ static void describe_kernel(Arena *arena, const AppLaunch *launch, TracedKernel 
 
     AppCode code = {0};
     Error ignored; /* a kernel with no hash of its code is in no plan */
-    if (launch->queue.backend->describe_code(arena, launch, &code, &ignored)) {
+    if (is_transfer(launch)) {
+        json_object_set_new(object, "code_hash", json_text(launch->kernel->code_hash));
+    } else if (launch->queue.backend->describe_code(arena, launch, &code, &ignored)) {
         json_object_set_new(object, "code_hash", json_text(hash_hex(arena, code.hash)));
         if (equal(code.extension, ".ptx"))
             json_object_set_new(object, "ptx", json_integer((json_int_t)ptx_number(&code)));
@@ -139,7 +141,7 @@ static void describe_kernel(Arena *arena, const AppLaunch *launch, TracedKernel 
 }
 
 static TracedKernel *traced_kernel(Arena *arena, const AppLaunch *launch) {
-    const char *key = arena_format(arena, "%" PRIx64, launch->kernel->family);
+    const char *key = arena_format(arena, "%d %" PRIx64, is_transfer(launch), launch->kernel->family);
     TracedKernel *kernel = map_get(&trace.kernels, key);
     if (kernel)
         return kernel;
@@ -210,7 +212,8 @@ static void add_tables(Arena *arena, const AppLaunch *launch, const TracedKernel
 /* Launches */
 
 static void end_if_enough(double now_seconds) {
-    bool is_long = now_seconds - trace.start_seconds > ledger_shared()->settings.fusion.most_seconds;
+    double seconds = trace.start_seconds ? now_seconds - trace.start_seconds : 0;
+    bool is_long = seconds > ledger_shared()->settings.fusion.most_seconds;
     if (!is_long && trace.launch_count < MOST_RECORDED_LAUNCHES && trace.size_bytes < MOST_TRACE_BYTES)
         return;
 
@@ -226,6 +229,8 @@ void recorder_add_launch(const AppLaunch *launch, bool follows_barrier) {
         return;
     if (!trace.launch_count++)
         add_process(queue);
+    if (!trace.start_seconds && !is_transfer(launch))
+        trace.start_seconds = entry_seconds;
 
     Arena arena = {0};
     Text arguments = {.arena = &arena};

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "apply/fused/pattern.h"
+#include "apply/fused/transfers.h"
 
 enum { MOST_CODE_BYTES = 256 << 20 };
 
@@ -105,7 +106,7 @@ bool run_originals(PatternRun *run, const AppQueue *queue, size_t first, size_t 
     for (size_t i = first; i < first + count; i++) {
         AppLaunch launch = run->launches[i];
         launch.queue = *queue;
-        if (!queue->backend->launch(&launch, err) || (waits && launch.has_passed_wait && !queue_finish(queue, err)))
+        if (!launch_as_it_was(&launch, err) || (waits && launch.has_passed_wait && !queue_finish(queue, err)))
             return false;
     }
     return true;

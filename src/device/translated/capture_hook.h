@@ -52,11 +52,13 @@ typedef struct {
     void (*module_unloaded)(void);
     /* In place of `flush`, for the whole of a call that only waits. */
     void (*before_wait)(void);
+    /* In place of `flush`, for one row within the device. Returns whether it makes the transfer, now or later. */
+    bool (*take_transfer)(const TranslatedTransfer *transfer);
 } TranslatedHooks;
 
 /* Returns NULL if no command is watching. Its name changes whenever these structs or the back end's table do. */
 typedef const TranslatedHooks *TranslatedHookEntry(const TranslatedRuntime *runtime);
-#define TRANSLATED_HOOK_ENTRY lathe_capture_translated_4
-#define TRANSLATED_HOOK_ENTRY_NAME "lathe_capture_translated_4"
+#define TRANSLATED_HOOK_ENTRY lathe_capture_translated_5
+#define TRANSLATED_HOOK_ENTRY_NAME "lathe_capture_translated_5"
 
 #endif

@@ -269,7 +269,7 @@ static bool check_for_ptx(const ProgramDraft *draft, Error *err) {
             const RecordedKernel *kernel = (*lifted)->sequence->launches[i].kernel;
             if (kernel->function)
                 return true;
-            if (!kernel->is_in_library)
+            if (!kernel->is_in_library && !kernel->is_transfer)
                 without = kernel;
         }
     if (!without)

@@ -23,6 +23,26 @@ enum {
 
 typedef LIST(size_t) Indices;
 
+/* A copy or a fill within the device counts as a launch of one of these. Its arguments are the target, and then the
+ * source or the pattern. Its grid holds its size, and the width of a fill's pattern. */
+#define COPY_SYMBOL "cudaMemcpy"
+#define FILL_SYMBOL "cudaMemset"
+
+enum { TRANSFER_LOW_BITS = 30 };
+
+static inline LaunchShape transfer_shape(uint64_t size_bytes, unsigned width) {
+    uint32_t low = (uint32_t)(size_bytes % (1U << TRANSFER_LOW_BITS));
+    return (LaunchShape){{low, (uint32_t)(size_bytes >> TRANSFER_LOW_BITS), width}, {1, 1, 1}};
+}
+
+static inline uint64_t transfer_bytes(const LaunchShape *shape) {
+    return ((uint64_t)shape->grid[1] << TRANSFER_LOW_BITS) + shape->grid[0];
+}
+
+static inline unsigned transfer_width(const LaunchShape *shape) {
+    return shape->grid[2];
+}
+
 typedef enum {
     GUARD_ARGUMENT, /* bytes of argument `source` of the launch */
     GUARD_VARIABLE, /* the address of `symbol`, in the module of the launch */

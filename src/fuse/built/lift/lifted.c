@@ -90,7 +90,18 @@ LiftedSequence *lift_sequence(Arena *arena, const LaunchSequence *sequence, bool
     lifted->launches = NEW_ARRAY(arena, LiftedLaunch, sequence->count);
 
     for (size_t i = 0; i < sequence->count; i++) {
-        lift_most_freely(lifted, i);
+        if (!sequence->launches[i].kernel->is_transfer)
+            lift_most_freely(lifted, i);
+        mark_written(lifted, &lifted->launches[i]);
+    }
+
+    for (size_t i = 0; i < sequence->count; i++) {
+        if (!sequence->launches[i].kernel->is_transfer)
+            continue;
+
+        lift_transfer(lifted, i);
+        if (!lifted->launches[i].obstacle)
+            straighten_launch(lifted, &lifted->launches[i]);
         mark_written(lifted, &lifted->launches[i]);
     }
 

@@ -157,6 +157,9 @@ void hand_on_value(LiftedSequence *lifted, LiftedLaunch *launch, HandedValue *ha
 /* strides.c. Returns false if the kernel is not known to be a grid-stride loop, and the launch then means nothing. */
 bool lift_strided(LiftedSequence *lifted, size_t number, const LiftRequest *real, LiftedLaunch *launch);
 
+/* transfers.c: leaves the stores over the coordinate of the elements, or else an obstacle. */
+void lift_transfer(LiftedSequence *lifted, size_t number);
+
 /* rolling.c. Returns whether a loop became an axis. */
 bool roll_loops(LiftedSequence *lifted, LiftedLaunch *launch);
 

@@ -146,6 +146,8 @@ static void read_kernel(TraceReader *reader, const char *text) {
         LIST_PUSH(arena, kernel->variables, (RecordedVariable){json_get_string(item, "symbol"), allocation});
     }
 
+    kernel->is_transfer = equal(kernel->code_hash, COPY_SYMBOL) || equal(kernel->code_hash, FILL_SYMBOL);
+
     const json_t *number = json_object_get(object, "ptx");
     kernel->module = ptx_library_find(&reader->ptx, kernel->symbol, number ? (int)json_integer_value(number) : -1);
     kernel->function = kernel->module ? ptx_find_kernel(kernel->module, kernel->symbol) : NULL;

@@ -44,7 +44,8 @@ typedef struct {
 
     const PtxModule *module;
     const PtxFunction *function; /* NULL where there is no PTX */
-    bool is_in_library;          /* of NVIDIA's, whose kernels stay as they are */
+    bool is_transfer;
+    bool is_in_library; /* of NVIDIA's, whose kernels stay as they are */
 } RecordedKernel;
 
 /* The bytes of its arguments that the kernel never reads are zeros here. They are often padding. */

@@ -232,6 +232,14 @@ static void split_loops(SequenceFinder *finder, LaunchRuns runs) {
     }
 }
 
+/* Programs fill one array after another as they set up. */
+static bool has_kernel(const SequenceFinder *finder, LaunchRun run) {
+    for (size_t i = run.first; i < run.first + run.count; i++)
+        if (!finder->launches[i].kernel->is_transfer)
+            return true;
+    return false;
+}
+
 LaunchSequences find_sequences(Arena *arena, const ProgramRecording *recording) {
     SequenceFinder finder = finder_new(arena, recording);
     LaunchRuns runs = runs_between_barriers(&finder, recording->launches.count);
@@ -254,7 +262,7 @@ LaunchSequences find_sequences(Arena *arena, const ProgramRecording *recording) 
         }
 
         LIST_PUSH(arena, sequence->instances, run->first);
-        if (sequence->instances.count == 2)
+        if (sequence->instances.count == 2 && has_kernel(&finder, *run))
             LIST_PUSH(arena, sequences, sequence);
     }
 
