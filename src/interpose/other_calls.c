@@ -54,7 +54,9 @@ __attribute__((noinline)) static CuResult call_through(PARAMETERS, double index)
         return slot->function(WORDS, x, y);
 
     uint64_t words[] = {WORDS};
-    lathe_note_call(slot->watch, words, NULL);
+    if (lathe_note_call(slot->watch, words, NULL))
+        return 0;
+
     CuResult result = slot->function(WORDS, x, y);
     lathe_note_call(slot->watch, words, &result);
     return result;

@@ -19,6 +19,7 @@ int cuInit(unsigned), cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(vo
 int cuModuleLoadData(void **, const void *), cuModuleGetFunction(void **, void *, const char *);
 int cuMemAlloc_v2(float **, size_t), cuMemcpyHtoD_v2(void *, const void *, size_t),
     cuMemcpyDtoH_v2(void *, void *, size_t);
+int cuMemcpyDtoDAsync_v2(void *, void *, size_t, void *), cuMemsetD32Async(void *, unsigned, size_t, void *);
 int cuStreamCreate(void **, unsigned), cuStreamBeginCapture_v2(void *, int), cuStreamEndCapture(void *, void **);
 int cuGraphCreate(void **, unsigned), cuGraphDestroy(void *), cuGraphLaunch(void *, void *);
 int cuGraphAddKernelNode_v2(void **, void *, void **, size_t, const KernelNode *);
@@ -132,6 +133,8 @@ int main(int argc, char **argv) {
         if (has("peek") && step % 4 == 3)
             print_sum(y);
         launch(&relax);
+        CHECK(has("transfers") && cuMemcpyDtoDAsync_v2(y, x, COUNT * sizeof *x, stream));
+        CHECK(has("transfers") && cuMemsetD32Async(x + 8, 0x40400000, 16, stream));
     }
 
     /* A launch that no call follows. */

@@ -62,6 +62,12 @@ class OnTheDriver(fake_cuda.FakeCudaTest, BuiltProgramTest):
         self.assertEqual(self.apply("peek")["runs"], 3)
         self.assertIn("argument 2 of scale", self.apply("vary")["problem"])
 
+        self.fuse("transfers")
+        outcome = self.apply("transfers")
+        self.assertEqual((outcome["launches_before"], outcome["launches_after"]), (48, 6))
+        self.assertNotIn("cuMemsetD32Async", self.calls())
+        self.assertEqual(self.apply("transfers", "peek")["runs"], 3)
+
 
 if __name__ == "__main__":
     main()

@@ -22,8 +22,9 @@ struct CallWatch;
 /* Says that the application uses this function of the driver. Returns NULL if its calls do not matter. The name has the
  * suffix of its version, and must last. */
 __attribute__((visibility("default"))) const struct CallWatch *lathe_watch_function(const char *name);
-/* Before a call, with no result, and after it. `words` has one for each of its first parameters. */
-__attribute__((visibility("default"))) void lathe_note_call(const struct CallWatch *watch, uint64_t *words,
+/* Before a call, with no result, and after it. `words` has one for each of its first parameters. Returns true if the
+ * call is dealt with, and has succeeded. */
+__attribute__((visibility("default"))) bool lathe_note_call(const struct CallWatch *watch, uint64_t *words,
                                                             const CuResult *result);
 
 #endif

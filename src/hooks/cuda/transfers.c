@@ -51,16 +51,19 @@ void cuda_watch_copy(const CuCopy3D *copy, AppQueue queue) {
     }
 }
 
-void cuda_watch_fill(const CuMemsetNode *fill, AppQueue queue) {
+static AppTransfer describe_fill(const CuMemsetNode *fill, AppQueue queue) {
     uint64_t mask = (UINT64_C(1) << 8 * fill->element_bytes) - 1;
-    AppTransfer transfer = {TRANSFER_FILL,
-                            queue,
-                            {NULL, fill->to},
-                            .size_bytes = fill->width * fill->element_bytes,
-                            .value = fill->value & mask,
-                            .width = fill->element_bytes};
+    return (AppTransfer){TRANSFER_FILL,
+                         queue,
+                         {NULL, fill->to},
+                         .size_bytes = fill->width * fill->element_bytes,
+                         .value = fill->value & mask,
+                         .width = fill->element_bytes};
+}
+
+void cuda_watch_fill(const CuMemsetNode *fill, AppQueue queue) {
     cuda_note_pointers(&fill->to, sizeof fill->to);
-    watch_transfer(transfer, fill->rows, fill->pitch_bytes, 0);
+    watch_transfer(describe_fill(fill, queue), fill->rows, fill->pitch_bytes, 0);
 }
 
 static CuCopySide side_of(const CuCopySide2D *side) {
@@ -134,6 +137,31 @@ bool cuda_find_transfer_queue(const char *name, const void *parameters, CuContex
 
     *queue = call.queue;
     return true;
+}
+
+static bool is_on_current_device(CuAddress address) {
+    int current = -1, own = -2;
+    driver.CtxGetDevice(&current);
+    return is_on_device(address) && !cuda.PointerGetAttribute(&own, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) &&
+           own == current;
+}
+
+bool cuda_describe_device_transfer(const char *name, const void *parameters, AppTransfer *transfer) {
+    CuContext context = NULL;
+    TransferCall call;
+    if (strstr(name, "2D") || strstr(name, "3D") || strstr(name, "HtoD") || strstr(name, "DtoH"))
+        return false;
+    if (driver.CtxGetCurrent(&context) || !context || !read_call(name, parameters, context, &call))
+        return false;
+
+    if (call.is_fill) {
+        *transfer = describe_fill(&call.fill, call.queue);
+        return is_on_current_device(transfer->to.address);
+    }
+
+    *transfer = (AppTransfer){
+        TRANSFER_COPY, call.queue, {NULL, call.copy.to.address}, {NULL, call.copy.from.address}, call.copy.row_bytes};
+    return is_on_current_device(transfer->to.address) && is_on_current_device(transfer->from.address);
 }
 
 void cuda_watch_transfer_call(const char *name, const void *parameters, CuContext context) {

@@ -1,9 +1,11 @@
 /* The calls that liblathe_interpose reports. */
+#include "apply/fused/fusion.h"
 #include "apply/intercept.h"
 #include "hooks/cuda/calls.h"
 #include "hooks/cuda/graph_launch.h"
 #include "hooks/cuda/imports.h"
 #include "hooks/cuda/sole_stream.h"
+#include "hooks/cuda/transfers.h"
 #include "hooks/hooks.h"
 
 /* Set once an application under `lathe apply` is seen to use the driver. */
@@ -28,19 +30,34 @@ const CallWatch *lathe_watch_function(const char *name) {
     return kept;
 }
 
-void lathe_note_call(const CallWatch *watch, uint64_t *words, const CuResult *result) {
+static bool offer_transfer(const Call *call) {
+    bool is_fill = starts_with(call->name, "cuMemset");
+    if (!is_fill && !starts_with(call->name, "cuMemcpy"))
+        return false;
+    if (!fusion_wants_transfer(is_fill ? TRANSFER_FILL : TRANSFER_COPY) || !cuda_has_driver() || cuda_is_claimed())
+        return false;
+
+    AppTransfer transfer;
+    if (cuda_obstacle() || !cuda_describe_device_transfer(call->name, call->parameters, &transfer))
+        return false;
+    return imports_are_all_wrapped(is_watched) && apply_transfer(&transfer);
+}
+
+bool lathe_note_call(const CallWatch *watch, uint64_t *words, const CuResult *result) {
     if (own_call_depth)
-        return;
+        return false;
 
     Call call = {.is_exit = result != NULL, .name = watch->name, .parameters = words, .result = result};
     own_call_depth++;
-    if (watch->flush && !call.is_exit)
+    bool is_taken = watch->flush && !call.is_exit && offer_transfer(&call);
+    if (watch->flush && !call.is_exit && !is_taken)
         watch->flush(&call);
-    if (watch->handler && cuda_has_driver()) {
+    if (watch->handler && !is_taken && cuda_has_driver()) {
         driver.CtxGetCurrent(&call.context);
         watch->handler(&call);
     }
     own_call_depth--;
+    return is_taken;
 }
 
 /* These attributes have the launch record an event, which only the application's own call can do. */

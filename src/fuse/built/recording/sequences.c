@@ -9,6 +9,7 @@ enum {
     LONGEST_WHOLE_RUN = 32,
     SHORTEST_SHARED_START = 8,
     MOST_DISTINCT_RUNS = 256, /* that are compared with each other */
+    RARE_ENDING = 64,
     LONGEST_STEP = 2048,
     STEP_WINDOW = 16384,
 };
@@ -105,25 +106,47 @@ static size_t shared_start(const SequenceFinder *finder, LaunchRun a, LaunchRun 
     return count;
 }
 
-/* A step that now and then ends differently, as with a summary, is cut where the endings part. Both kinds then share
- * the plan for their beginning. */
-static void cut_at_forks(SequenceFinder *finder) {
-    LaunchRuns distinct = {0}, cut = {0};
-    LIST_EACH (run, finder->runs) {
-        bool is_known = run->count < SHORTEST_SHARED_START || distinct.count == MOST_DISTINCT_RUNS;
-        for (size_t i = 0; i < distinct.count && !is_known; i++)
-            is_known =
-                distinct.items[i].count == run->count && shared_start(finder, distinct.items[i], *run) == run->count;
-        if (!is_known)
-            LIST_PUSH(finder->arena, distinct, *run);
-    }
+typedef struct {
+    LaunchRun run;
+    size_t instance_count;
+} DistinctRun;
 
+typedef LIST(DistinctRun) DistinctRuns;
+
+static DistinctRun *find_distinct(const SequenceFinder *finder, DistinctRuns distinct, LaunchRun run) {
+    LIST_EACH (known, distinct)
+        if (known->run.count == run.count && shared_start(finder, known->run, run) == run.count)
+            return known;
+    return NULL;
+}
+
+static DistinctRuns count_distinct(const SequenceFinder *finder) {
+    DistinctRuns distinct = {0};
     LIST_EACH (run, finder->runs) {
+        DistinctRun *known = find_distinct(finder, distinct, *run);
+        if (known)
+            known->instance_count++;
+        else if (run->count >= SHORTEST_SHARED_START && distinct.count < MOST_DISTINCT_RUNS)
+            LIST_PUSH(finder->arena, distinct, (DistinctRun){*run, 1});
+    }
+    return distinct;
+}
+
+/* A step that now and then ends differently, as with a summary, is cut where the endings part. Both kinds then share
+ * the plan for their beginning. A very rare ending, such as that of a solver's last iteration, is not worth a cut. */
+static void cut_at_forks(SequenceFinder *finder) {
+    DistinctRuns distinct = count_distinct(finder);
+    LaunchRuns cut = {0};
+    LIST_EACH (run, finder->runs) {
+        const DistinctRun *own = find_distinct(finder, distinct, *run);
         size_t length = run->count;
         LIST_EACH (other, distinct) {
-            size_t shared = shared_start(finder, *run, *other);
-            bool is_fork = shared < other->count || shared >= run->count * 3 / 4;
-            if (is_fork && shared >= SHORTEST_SHARED_START && 3 * shared >= 2 * MIN(run->count, other->count))
+            if (own && own->instance_count > RARE_ENDING * other->instance_count)
+                continue;
+
+            size_t shared = shared_start(finder, *run, other->run);
+            bool is_fork = shared < other->run.count || shared >= run->count * 3 / 4;
+            if (is_fork && shared >= SHORTEST_SHARED_START && 3 * shared >= 2 * MIN(run->count, other->run.count))
                 length = MIN(length, shared);
         }
 
