@@ -10,6 +10,7 @@ enum { MAX_UNKNOWNS = 32, MAX_INEQUALITIES = 192 };
 /* The sum of the constant and the multiples of the unknowns is at least 0. */
 typedef struct {
     int64_t constant, factors[MAX_UNKNOWNS];
+    bool is_equation; /* found by the system, which has its negative too */
 } Inequality;
 
 typedef struct {
