@@ -139,6 +139,30 @@ static size_t writers_before(const Translation *t, PtxIndices writers, unsigned 
     return low;
 }
 
+static const Expression *register_value(ExpressionPool *pool, unsigned reg, unsigned block, unsigned end);
+
+/* Compilers often compute one value on each of several ways. */
+static void list_alternatives(ExpressionPool *pool, unsigned reg, unsigned block, Expression *value) {
+    ExpressionReader *reader = pool->reader;
+    const Translation *t = reader->t;
+    PtxIndices from = t->blocks.items[block].predecessors;
+    if (from.count > COUNT(value->operands) || reader->depth >= MAX_DEPTH)
+        return;
+
+    Expression join = *value;
+    join.kind = EXPRESSION_JOIN;
+    for (size_t i = 0; i < from.count; i++) {
+        reader->depth++;
+        join.operands[i] = register_value(pool, reg, from.items[i], t->blocks.items[from.items[i]].end);
+        reader->depth--;
+
+        join.depth = MAX(join.depth, join.operands[i]->depth + 1);
+        if (join.depth > MAX_DEPTH || !loop_holds(t, join.operands[i]->loop, block))
+            return;
+    }
+    *value = join;
+}
+
 static const Expression *joined_value(ExpressionPool *pool, unsigned reg, unsigned block) {
     ExpressionReader *reader = pool->reader;
     const Translation *t = reader->t;
@@ -149,8 +173,13 @@ static const Expression *joined_value(ExpressionPool *pool, unsigned reg, unsign
     Join *join = NEW(t->arena, Join);
     *join = (Join){block, unknown(pool, t->registers.items[reg].varies, loop_of(t, block)), reader->joins[reg]};
     reader->joins[reg] = join;
-    if (loop_of(t, block) == block && reader->has_simple_loops)
+    if (!reader->has_simple_loops)
+        return join->value;
+
+    if (loop_of(t, block) == block)
         LIST_PUSH(t->arena, reader->loop_variables, (LoopVariable){reg, join->value});
+    else
+        list_alternatives(pool, reg, block, join->value);
     return join->value;
 }
 

@@ -16,6 +16,7 @@ typedef enum {
     EXPRESSION_GRID,
     EXPRESSION_LANE,
     EXPRESSION_UNKNOWN,    /* two are the same if they have the same `number`, other than 0 */
+    EXPRESSION_JOIN,       /* any one of its operands */
     EXPRESSION_LOAD,       /* from operand 0; loads from one address agree if they have the same `number` */
     EXPRESSION_INDUCTION,  /* operand 0, plus operand 1 for each iteration that its loop has completed */
     EXPRESSION_RECURRENCE, /* operand 0 in its loop's first iteration, and then what `next` was in the one before */
@@ -42,7 +43,7 @@ typedef struct Expression {
     ExpressionKind kind;
     unsigned id, bits, depth;
     bool is_signed;
-    bool varies;   /* of an unknown or a recurrence: lanes may differ in it */
+    bool varies;   /* of an unknown, a join or a recurrence: lanes may differ in it */
     unsigned loop; /* the first block of the innermost loop whose iterations change it, or 0 */
     int64_t number;
     const struct Expression *operands[3], *next;

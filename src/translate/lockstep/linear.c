@@ -89,6 +89,10 @@ uint64_t terms_key(const Linear *form) {
     return key;
 }
 
+bool is_same_form(const Linear *a, const Linear *b) {
+    return a->constant == b->constant && terms_key(a) == terms_key(b);
+}
+
 /* Atoms */
 
 static Linear number_form(int64_t number) {
@@ -499,6 +503,17 @@ static Linear induction_form(Linearizer *linearizer, const Expression *expressio
     return result;
 }
 
+static Linear joined_form(Linearizer *linearizer, const Expression *join) {
+    Linear result = *linear_form(linearizer, join->operands[0]);
+    for (size_t i = 1; i < COUNT(join->operands) && join->operands[i]; i++) {
+        const Linear *other = linear_form(linearizer, join->operands[i]);
+        if (!is_same_form(other, &result))
+            return unknown_form(linearizer, join, join->varies);
+        result.may_wrap |= other->may_wrap;
+    }
+    return result;
+}
+
 static Linear make_form(Linearizer *linearizer, const Expression *expression) {
     const Expression *const *operands = expression->operands;
     Range narrow_range = expression->bits < 32 ? range_of_type(expression->bits, expression->is_signed) : any_number;
@@ -523,6 +538,8 @@ static Linear make_form(Linearizer *linearizer, const Expression *expression) {
         if (find_binding(linearizer, expression, expression->loop, &result))
             return result;
         return unknown_form(linearizer, expression, expression->varies);
+    case EXPRESSION_JOIN:
+        return joined_form(linearizer, expression);
     case EXPRESSION_LOAD:
         return opaque_form(linearizer, expression, narrow_range);
     case EXPRESSION_INDUCTION:

@@ -83,6 +83,7 @@ bool add_linear(Linear *sum, const Linear *other, int64_t factor);
 Range linear_range(const Linear *form);
 /* Of the terms, without the constant. */
 uint64_t terms_key(const Linear *form);
+bool is_same_form(const Linear *a, const Linear *b);
 uint64_t combine_keys(uint64_t first, uint64_t second);
 int64_t greatest_common_divisor(int64_t a, int64_t b);
 /* For a positive divisor. */

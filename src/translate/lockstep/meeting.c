@@ -273,22 +273,19 @@ static bool may_meet_in_some_iteration(Prover *prover) {
 /* Pairs whose order makes no difference */
 
 static bool is_same_for_both(Prover *prover, const Expression *earlier, const Expression *later) {
-    Linear difference = *linear_form(prover->linearizer, earlier);
-    for (unsigned i = 0; i < difference.count; i++)
-        if (!is_common(prover->pair, difference.terms[i].atom))
+    const Linear *form = linear_form(prover->linearizer, earlier);
+    for (unsigned i = 0; i < form->count; i++)
+        if (!is_common(prover->pair, form->terms[i].atom))
             return false;
-    return add_linear(&difference, linear_form(prover->linearizer, later), -1) && !difference.count &&
-           !difference.constant;
+    return is_same_form(form, linear_form(prover->linearizer, later));
 }
 
 /* A load that gives a compare-and-swap loop its first guess. */
 static bool is_first_look(Prover *prover, const Access *load, const Access *atomic) {
     if (load->kind != ACCESS_LOAD || !atomic->is_retried || load->block >= atomic->block)
         return false;
-
-    const Linear *a = linear_form(prover->linearizer, load->address),
-                 *b = linear_form(prover->linearizer, atomic->address);
-    return terms_key(a) == terms_key(b) && a->constant == b->constant;
+    return is_same_form(linear_form(prover->linearizer, load->address),
+                        linear_form(prover->linearizer, atomic->address));
 }
 
 static bool may_swap(Prover *prover, const Access *earlier, const Access *later) {
