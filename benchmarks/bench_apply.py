@@ -1,6 +1,6 @@
 """What `lathe apply` costs an application on an NVIDIA GPU, and what the whole loop gains.
 
-Arguments pick among the parts: launches, steps, decoding and eager.
+Arguments pick among the parts: launches, graphs, steps, decoding and eager.
 """
 
 from __future__ import annotations
@@ -41,6 +41,16 @@ def launches() -> None:
         print(f"{name} costs the host {applied - alone:+.3f} us ({alone:.3f} alone, {applied:.3f} under apply)")
 
 
+def graphs() -> None:
+    """One node in ten is replaced by the same kernel."""
+    run(LATHE, "capture", "-k", "replaced", "--launch", "1", "--into", "node", "--", "./launches", "once")
+    turns = "env -u LD_PRELOAD ./launches graph; ./launches graph;" * SLOW_ROUNDS
+    times = run(LATHE, "apply", "node/replaced", HERE / "launches.cu", "--", "sh", "-c", turns).stdout.split()
+
+    alone, applied = (min(map(float, times[side::2])) for side in (0, 1))
+    print(f"a node of a graph takes {applied - alone:+.3f} us ({alone:.3f} alone, {applied:.3f} under apply)")
+
+
 def steps() -> None:
     start = time.perf_counter()
     run("./launches", "steps")
@@ -54,13 +64,18 @@ def step_times(errors: str) -> list[float]:
 
 
 def decoding() -> None:
-    alone = run(*DECODE)
     run(LATHE, "capture", "-k", "*silu*", "--into", "cases", "--", *DECODE)
     run(LATHE, "tune", "cases/elementwise_kernel", *SILU, "-P", "PER_THREAD=1,2,4", "--save-case", "best.yaml")
-    applied = run(LATHE, "apply", "best.yaml", "--", *DECODE)
 
-    [before], [after] = step_times(alone.stderr), step_times(applied.stderr)
-    tokens = "the same" if alone.stdout == applied.stdout else "other"
+    start = time.perf_counter()
+    run(LATHE, "apply", "best.yaml", "--", "true")
+    print(f"checking and probing the replacement takes {time.perf_counter() - start:.1f} s the first time")
+
+    turns = 'env -u LD_PRELOAD "$@"; "$@";' * SLOW_ROUNDS
+    done = run(LATHE, "apply", "best.yaml", "--", "sh", "-c", turns, "sh", *DECODE)
+    times = step_times(done.stderr)
+    before, after = min(times[::2]), min(times[1::2])
+    tokens = "the same" if len(set(done.stdout.split())) == 1 else "other"
     print(
         f"a decoding step under a graph takes {after / before:.3f} times as long ({before} us alone), with {tokens} tokens"
     )
@@ -81,7 +96,7 @@ def main() -> None:
         print("skipped: this needs an NVIDIA GPU and nvcc")
         return
 
-    parts = [launches, steps] + ([decoding, eager] if importlib.util.find_spec("torch") else [])
+    parts = [launches, graphs, steps] + ([decoding, eager] if importlib.util.find_spec("torch") else [])
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         run("nvcc", "-arch=native", "-o", "launches", HERE / "launches.cu")

@@ -1,7 +1,7 @@
 """An application that changes what the captured launch had keeps its results under a replacement."""
 
 from support import BIN, ROOT, main
-from test_apply import ApplyTest
+from test_apply import ApplyTest, Shift
 
 
 class Changes(ApplyTest):
@@ -37,6 +37,23 @@ class Changes(ApplyTest):
 
         case = self.edit("constant", source % ("__constant__ float gain;", "gain"))
         self.assertEqual(self.counts(*case, arguments=["constant"]), (16, 0, 0))
+
+
+class OpenCl(Shift):
+    def test_other_headers_are_another_build(self):
+        case = self.edit_shift("* FACTOR + OFFSET", "* 3 + 0.5f")
+        self.write("headers/factor.h", "#define FACTOR 4\n")
+        self.assertEqual(self.counts(case), (0, 0, 0))
+        self.assertIn("another build", self.row["problem"])
+
+    def test_a_covered_value_that_is_ignored(self):
+        self.assertEqual(self.counts(self.edit_shift("+ n +", "+ 1 +"), "--require", "n > 0"), (1, 0, 2))
+        self.assertIn("differs from the original", self.row["problem"])
+
+    def test_a_kernel_with_an_image(self):
+        self.write("headers/factor.h", "#define FACTOR 3\n")
+        self.capture("-k", "sample", "--launch", "1")
+        self.assertEqual(self.counts("my cases/sample"), (2, 0, 0))
 
 
 if __name__ == "__main__":

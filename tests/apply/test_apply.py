@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 
 import yaml
@@ -89,25 +88,23 @@ class Trace(Solver):
         self.assertEqual(names, ["start"] + ["fused"] * 12 + ["scale"])
 
 
-class OpenCl(ApplyTest):
+class Shift(ApplyTest):
     BUILD = ["cc", HERE / "opencl_application.c", "-lOpenCL"]
 
-    def test_a_source_edited_in_place(self):
+    def edit_shift(self, old, new):
         self.write("headers/factor.h", "#define FACTOR 3\n")
         self.capture("-k", "shift", "--launch", "1")
-        self.capture("-k", "sample", "--launch", "1")
-        shutil.move(self.folder / "my cases/sample", self.folder / "sample")
         source = self.folder / "my cases/shift/kernel.cl"
-        source.write_text(source.read_text().replace("* FACTOR + OFFSET", "* 3 + 0.5f"))
+        source.write_text(source.read_text().replace(old, new))
+        return "my cases"
 
-        self.assertEqual(self.counts("my cases"), (1, 0, 2))
-        self.assertEqual(self.counts("my cases", "--require", "n > 0"), (1, 1, 1))
+
+class OpenCl(Shift):
+    def test_a_source_edited_in_place(self):
+        case = self.edit_shift("* FACTOR + OFFSET", "* 3 + 0.5f")
+        self.assertEqual(self.counts(case), (1, 0, 2))
+        self.assertEqual(self.counts(case, "--require", "n > 0"), (1, 1, 1))
         self.assertIn("global offset", self.row["problem"])
-        self.assertEqual(self.counts("sample"), (2, 0, 0))
-
-        source.write_text(source.read_text().replace("+ n +", "+ 1 +"))
-        self.assertEqual(self.counts("my cases", "--require", "n > 0"), (1, 0, 2))
-        self.assertIn("differs from the original", self.row["problem"])
 
 
 if __name__ == "__main__":

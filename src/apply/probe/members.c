@@ -195,3 +195,11 @@ json_t *members_describe(const Prober *prober, StructArguments structs) {
     }
     return all;
 }
+
+void members_adopt(StructArguments structs, const json_t *described) {
+    for (size_t i = 0; i < structs.count; i++) {
+        const char *digits = json_get_string(json_array_get(described, i), "guarded");
+        parse_hex(digits, structs.items[i].is_guarded, strlen(digits) / 2);
+        structs.items[i].open.count = 0;
+    }
+}

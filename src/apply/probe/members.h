@@ -27,5 +27,7 @@ StructArguments members_find(Prober *prober, const CodeReads *const *reads);
 void members_probe(Prober *prober, StructArguments structs, const Variation *data);
 void members_guard_all(StructArguments structs);
 json_t *members_describe(const Prober *prober, StructArguments structs);
+/* Takes an earlier description of the same structs in place of probing them. */
+void members_adopt(StructArguments structs, const json_t *described);
 
 #endif

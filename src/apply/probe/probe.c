@@ -98,14 +98,64 @@ static bool probe_all(Probes *probes, Error *err) {
     return true;
 }
 
-static Hash cache_key(Arena *arena, const Prober *prober, const json_t *result) {
+static Hash key_of_original(Arena *arena, const Prober *prober, const json_t *result) {
     Hash key = {0};
     hash_add_stamp(&key, install_path(arena, "bin/lathe"));
     hash_add_string(&key, json_compact(arena, prober->captured.original.settings));
-    hash_add_string(&key, json_compact(arena, prober->captured.edited.settings));
     hash_add_string(&key, json_compact(arena, json_object_get(result, "device")));
+    return key;
+}
+
+static Hash key_of_both(Arena *arena, const Prober *prober, const json_t *result) {
+    Hash key = key_of_original(arena, prober, result);
+    hash_add_string(&key, json_compact(arena, prober->captured.edited.settings));
     hash_add_string(&key, json_get_string(result, "code"));
     return key;
+}
+
+/* The structs take most of the time. Unless one is passed on, their outcome holds for the next edit too, as long as
+ * that compares in the same way. */
+static Hash key_of_structs(Arena *arena, const Probes *probes, const json_t *result) {
+    const Prober *prober = &probes->prober;
+    bool is_any_passed_on = false;
+    LIST_EACH (argument, probes->structs)
+        is_any_passed_on |= argument->is_passed_on;
+
+    Hash key = is_any_passed_on ? key_of_both(arena, prober, result) : key_of_original(arena, prober, result);
+    LIST_EACH (pointer, prober->replacement->pointers) {
+        const Comparison *way = &pointer->comparison;
+        hash_add_string(&key, arena_format(arena, "%d %d %d %d %a %a", pointer->is_taken, way->is_ignored,
+                                           way->has_type, (int)way->type, way->rtol, way->atol));
+    }
+
+    hash_add_string(
+        &key, json_compact(arena,
+                           json_keep(arena, json_pack("[O? O? b]", case_get(&prober->captured.edited, "max-mismatch"),
+                                                      case_get(&prober->captured.edited, "check"), prober->is_quick))));
+    return key;
+}
+
+static json_t *load_outcome(Arena *arena, const char *kind, Hash key) {
+    Bytes cached;
+    if (!cache_load(arena, kind, key, &cached))
+        return NULL;
+    return json_keep(arena, json_loadb(cached.data, cached.size_bytes, 0, NULL));
+}
+
+static void store_outcome(Arena *arena, const char *kind, Hash key, const json_t *outcome) {
+    const char *text = json_compact(arena, outcome);
+    cache_store(kind, key, text, strlen(text));
+}
+
+static json_t *describe_outcome(Probes *probes, json_t *has_data) {
+    const Prober *prober = &probes->prober;
+    json_t *probed = json_pack("{so so sO}", "structs", members_describe(prober, probes->structs), "ranges",
+                               ranges_describe(prober, probes->ladders), "has_data", has_data);
+    if (prober->was_cut_short && !probes->warning)
+        probes->warning = "there was no time to compare it with the original on all other values";
+    if (probes->warning)
+        json_object_set_new(probed, "warning", json_text(probes->warning));
+    return json_keep(prober->arena, probed);
 }
 
 json_t *probe_replacement(Arena *arena, Runner *runner, const ProbeSubject *subject, Error *err) {
@@ -113,10 +163,10 @@ json_t *probe_replacement(Arena *arena, Runner *runner, const ProbeSubject *subj
     Prober *prober = &probes.prober;
     prober_open(arena, runner, subject, prober);
 
-    Bytes cached;
-    Hash key = cache_key(arena, prober, subject->result);
-    if (cache_load(arena, "probes", key, &cached))
-        return json_keep(arena, json_loadb(cached.data, cached.size_bytes, 0, NULL));
+    Hash key = key_of_both(arena, prober, subject->result);
+    json_t *probed = load_outcome(arena, "probes", key);
+    if (probed)
+        return probed;
 
     const CodeReads **reads = read_pattern_code(arena, subject->replacement, err);
     if (!reads || !state_find_variables(prober, reads, &probes.variables, err))
@@ -124,20 +174,19 @@ json_t *probe_replacement(Arena *arena, Runner *runner, const ProbeSubject *subj
     probes.structs = members_find(prober, reads);
     probes.ladders = ranges_begin(prober);
 
+    Hash structs_key = key_of_structs(arena, &probes, subject->result);
+    const json_t *known_structs = load_outcome(arena, "structs", structs_key);
+    if (known_structs)
+        members_adopt(probes.structs, known_structs);
+
     json_t *has_data = find_pointers_to_data(prober, err);
     if (!has_data || !probe_all(&probes, err))
         return NULL;
 
-    json_t *probed =
-        json_keep(arena, json_pack("{so so sO}", "structs", members_describe(prober, probes.structs), "ranges",
-                                   ranges_describe(prober, probes.ladders), "has_data", has_data));
-    if (prober->was_cut_short && !probes.warning)
-        probes.warning = "there was no time to compare it with the original on all other values";
-    if (probes.warning)
-        json_object_set_new(probed, "warning", json_text(probes.warning));
-
-    const char *text = json_compact(arena, probed);
-    if (!prober->was_cut_short)
-        cache_store("probes", key, text, strlen(text));
+    probed = describe_outcome(&probes, has_data);
+    if (!prober->was_cut_short) {
+        store_outcome(arena, "probes", key, probed);
+        store_outcome(arena, "structs", structs_key, json_object_get(probed, "structs"));
+    }
     return probed;
 }

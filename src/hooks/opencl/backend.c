@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "compile/request.h"
+#include "compile/scan.h"
 #include "hooks/opencl/images.h"
 
 AppQueue opencl_app_queue(cl_command_queue queue, EnqueueCall *call) {
@@ -32,6 +34,33 @@ static Strings split_options(Arena *arena, const char *options) {
     return words;
 }
 
+/* The same source with other headers is another build. */
+static bool hash_headers(Arena *arena, AppCode *code, Error *err) {
+    CompileRequest given = {"application.cl", LANGUAGE_OPENCL, .options = code->options, .text = code->bytes.data};
+    CompileRequest request;
+    SourceScan scan;
+    if (!request_normalize(arena, &given, &request, err))
+        return false;
+
+    LIST_PUSH(arena, request.include_dirs, ".");
+    if (!request_scan(arena, &request, &scan, err))
+        return false;
+    for (size_t i = 1; i < scan.files.count; i++)
+        if (!hash_add_file(&code->hash, scan.files.items[i], err))
+            return false;
+    return true;
+}
+
+/* From OpenCL 2.0 on a program may have variables, which no call reaches. */
+static bool has_variables(cl_program program, cl_device_id device, const char *options) {
+    enum { PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE = 0x1185 };
+    size_t size_bytes = 0;
+    if (strstr(options, "-cl-std=CL2") || strstr(options, "-cl-std=CL3") || strstr(options, "-cl-std=CLC++"))
+        opencl.GetProgramBuildInfo(program, device, PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, sizeof size_bytes,
+                                   &size_bytes, NULL);
+    return size_bytes > 0;
+}
+
 static bool describe_code(Arena *arena, const AppLaunch *launch, AppCode *code, Error *err) {
     cl_device_id device = opencl_queue_device(&launch->queue);
     cl_program program;
@@ -49,11 +78,13 @@ static bool describe_code(Arena *arena, const AppLaunch *launch, AppCode *code, 
         return fail(err, STATUS_BAD_INPUT,
                     "its program was made from a binary, or linked, and so has no source; clear the application's "
                     "cache of binaries");
+    if (has_variables(program, device, options))
+        return fail(err, STATUS_BAD_INPUT, "its program has global variables, which cannot be saved or shared");
 
     *code = (AppCode){".cl", {source, strlen(source)}, split_options(arena, options)};
     hash_add_string(&code->hash, source);
     hash_add_strings(&code->hash, code->options);
-    return true;
+    return hash_headers(arena, code, err);
 }
 
 static bool find_allocation(const AppQueue *queue, Place place, Allocation *allocation) {
