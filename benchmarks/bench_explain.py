@@ -3,6 +3,7 @@
 counts   sectors and bank conflicts beside ncu's counters (needs an NVIDIA GPU whose counters may be read)
 planted  whether each cause of explain/planted.cu comes first, at its line, and on a GPU whether its change is faster
 ladders  the first cause of each rung of the GEMM and the reduction
+guide    each version of the transpose in docs/guide.md
 speed    the time beside `ncu --set full`, and with no GPU for a 4096^3 GEMM
 
 --corpus NAME=FOLDER names a checkout of karpathy/llm.c (llm.c) or NVIDIA/cuda-samples (cuda-samples), whose kernels
@@ -12,6 +13,7 @@ public/kernels.txt lists.
 import argparse
 import csv
 import json
+import math
 import os
 import re
 import shutil
@@ -51,6 +53,10 @@ REDUCE_RUNGS = [
     ("multiple_add", 1024, {"narrow", "barrier"}),
     ("warp_unrolling", 1024, {"narrow", "barrier"}),
 ]
+
+# Slower public kernels, which take the flags of one in the list.
+SIBLINGS = {"transposeNoBankConflicts": ["transposeNaive", "transposeCoalesced", "copySharedMem"]}
+GUIDE_VERSIONS = [["direct"], ["tiled<32>"], ["tiled<33>"], ["wide", "-b", "8,32"]]
 
 METRICS = {
     "sectors": [
@@ -122,7 +128,9 @@ def public_kernels(corpora: dict[str, str]) -> list[Kernel]:
         if corpus in corpora and not file.endswith(".cl"):
             own = [word.format(corpus=corpora[corpus]) for word in flags[: flags.index("--reference")]]
             name = own[own.index("-k") + 1] if "-k" in own else Path(file).stem
-            kernels.append(Kernel(name, [str(Path(corpora[corpus]) / file), *own], is_public=True))
+            for each in [name, *SIBLINGS.get(name, [])]:
+                words = [each if word == name else word for word in own]
+                kernels.append(Kernel(each, [str(Path(corpora[corpus]) / file), *words], is_public=True))
     return kernels
 
 
@@ -163,6 +171,9 @@ def read_counters(kernels: list[Kernel], pool: ThreadPoolExecutor) -> dict[str, 
         own = counters.setdefault(re.findall(r"(\w+)[<(]", row["Kernel Name"] + "(")[0], dict.fromkeys(METRICS, 0.0))
         group = next(name for name, members in METRICS.items() if row["Metric Name"] in members)
         own[group] += float(row["Metric Value"].replace(",", "").replace("n/a", "0") or 0)
+
+    # A counter is NaN where another profiler got in the way.
+    counters = {name: own for name, own in counters.items() if not math.isnan(sum(own.values()))}
     if len(counters) < len(kernels):
         print(
             f"ncu gave counters for {len(counters)} of {len(kernels)} kernels\n{done.stdout[:600]}\n{done.stderr[-600:]}"
@@ -256,6 +267,19 @@ def measure_ladders(options: argparse.Namespace, pool: ThreadPoolExecutor) -> No
     print(f"ladders: a later rung removes the first cause of {removed} of {len(kinds)} rungs; {silent} have no cause\n")
 
 
+def measure_guide(options: argparse.Namespace, pool: ThreadPoolExecutor) -> None:
+    case = str(HERE.parent / "examples" / "guide" / "large.yaml")
+    for version, explanation in zip(
+        GUIDE_VERSIONS, pool.map(lambda each: explain([case, "-k", *each]), GUIDE_VERSIONS)
+    ):
+        cause, time_ns = first_cause(explanation), explanation["time_ns"]
+        times = f"{time_ns / 1000:8.1f} us, projected {explanation['projected_ns'] / 1000:8.1f}"
+        print(
+            f"{version[0]:12}{times}  {explanation['least_ns'] / time_ns:4.0%} of the roofline  {cause['kind']} {cause['gain']}"
+        )
+    print(f"guide: on {explanation['gpu']}, {'measured' if explanation['measured'] else 'projected'}\n")
+
+
 def seconds_of(command: list[str], **environment: str) -> float:
     start = time.monotonic()
     subprocess.run(command, capture_output=True, check=True, env={**os.environ, **environment})
@@ -284,7 +308,13 @@ def measure_speed(options: argparse.Namespace, pool: ThreadPoolExecutor) -> None
 
 
 def main() -> int:
-    parts = {"counts": measure_counts, "planted": measure_planted, "ladders": measure_ladders, "speed": measure_speed}
+    parts = {
+        "counts": measure_counts,
+        "planted": measure_planted,
+        "ladders": measure_ladders,
+        "guide": measure_guide,
+        "speed": measure_speed,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--part", action="append", choices=parts)
     parser.add_argument("--corpus", action="append", default=[], metavar="NAME=FOLDER")

@@ -53,24 +53,24 @@ typedef struct {
     double shared_cycles, bank_conflicts, local_accesses;
 } Totals;
 
-static void add_line(Totals *totals, const Profile *profile, const Line *line) {
+static void add_line(Totals *totals, const Line *line) {
     LIST_EACH (each, line->sites) {
         const Site *site = *each;
         const Traffic *global = site->traffic[PTX_GLOBAL], *shared = site->traffic[PTX_SHARED];
-        double issued = site->cost.demand.of[RESOURCE_ISSUE] * profile->scale;
+        double issued = site->cost.demand.of[RESOURCE_ISSUE];
         totals->instructions += issued * site->stretch->runs;
         totals->lane_instructions += issued * site->stretch->lanes;
 
         if (global && site->operation.opcode != OP_ATOMIC) {
-            totals->sectors[site->operation.is_store] += global->units * profile->scale;
-            totals->least_sectors += global->least_units * profile->scale;
+            totals->sectors[site->operation.is_store] += global->units;
+            totals->least_sectors += global->least_units;
         }
         if (shared && site->operation.opcode != OP_ATOMIC) {
-            totals->shared_cycles += shared->units * profile->scale;
-            totals->bank_conflicts += (shared->units - shared->least_units) * profile->scale;
+            totals->shared_cycles += shared->units;
+            totals->bank_conflicts += (shared->units - shared->least_units);
         }
         if (site->traffic[PTX_LOCAL])
-            totals->local_accesses += site->traffic[PTX_LOCAL]->requests * profile->scale;
+            totals->local_accesses += site->traffic[PTX_LOCAL]->requests;
     }
 }
 
@@ -87,8 +87,8 @@ static void add_counts(json_t *explanation, const Profile *profile, Totals *tota
     json_t *lines = json_ensure_array(explanation, "lines");
     LIST_EACH (line, profile->lines) {
         Totals own = {0};
-        add_line(&own, profile, line);
-        add_line(totals, profile, line);
+        add_line(&own, line);
+        add_line(totals, line);
         if (!own.instructions)
             continue;
 

@@ -11,7 +11,7 @@
 #define SMALL_HALO 3
 
 void step_keep_counts(Arena *arena, ExplainedStep *step, const Counts *counts, size_t buffer_count) {
-    step->scale = (double)counts->blocks / fmax((double)counts->sampled_blocks, 1);
+    step->followed_blocks = MIN(counts->evenly_sampled_blocks, FOLLOWED_BLOCKS);
     for (size_t i = 0; i < buffer_count; i++)
         LIST_PUSH(arena, step->regions, counts->regions.items[i]);
 
@@ -38,8 +38,8 @@ static bool same_grid(const ExplainedStep *a, const ExplainedStep *b) {
     return true;
 }
 
-static double needed_bytes(const ExplainedStep *step, const Region *region, const RegionUse *use) {
-    return fmin(use->block_bytes * step->scale, (double)region->size_bytes);
+static double needed_bytes(const Region *region, const RegionUse *use) {
+    return fmin(use->block_bytes, (double)region->size_bytes);
 }
 
 /* Launches with one grid have the same sample, so their blocks can be compared. */
@@ -49,18 +49,17 @@ static Dependence dependence_on(const ExplainedStep *first, const RegionUse *bef
         return INDEPENDENT;
 
     bool is_inside = same_grid(first, second), is_near = is_inside;
-    for (size_t i = 0; i < FOLLOWED_BLOCKS; i++) {
+    for (size_t i = 0; i < MIN(first->followed_blocks, second->followed_blocks); i++) {
         Extent earlier = before->of_block[i], later = after->of_block[i];
         is_inside &= !later.end || (earlier.first <= later.first && later.end <= earlier.end);
         is_near &= !later.end || overlap(earlier, later);
     }
 
-    double passed_bytes = needed_bytes(first, region, before),
-           growth = after->block_bytes * second->scale / passed_bytes;
-    bool is_shared_out = before->block_bytes * first->scale < 1.1 * passed_bytes;
+    double passed_bytes = needed_bytes(region, before), growth = after->block_bytes / passed_bytes;
+    bool is_shared_out = before->block_bytes < 1.1 * passed_bytes;
     if (is_inside && is_shared_out && growth < 1.1)
         return OWN_BLOCK;
-    if (!first->threads_cooperate && is_shared_out && after->lane_bytes * second->scale < 1.1 * passed_bytes)
+    if (!first->threads_cooperate && is_shared_out && after->lane_bytes < 1.1 * passed_bytes)
         return EACH_ONCE;
     return is_near && is_shared_out && growth < SMALL_HALO ? NEIGHBOURS : ALL_BLOCKS;
 }
@@ -84,7 +83,7 @@ static json_t *consider_fusing(Arena *arena, const Gpu *gpu, const ExplainedStep
         if (reads != INDEPENDENT)
             LIST_PUSH(arena, passed, arena_format(arena, "'%s'", region->name));
         if (reads != INDEPENDENT || overlap(before[0].extent, after[0].extent))
-            saved_bytes += needed_bytes(second, region, &after[0]);
+            saved_bytes += needed_bytes(region, &after[0]);
 
         /* The second may overwrite only what no other block of the first still uses. */
         for (int is_store = 0; is_store < 2; is_store++)
@@ -137,7 +136,7 @@ static json_t *rank_fusions(Arena *arena, const Gpu *gpu, const ExplainedStep *s
     Rows fusions = {0};
     for (size_t i = 1; i < count; i++) {
         const ExplainedStep *first = &steps[i - 1], *second = &steps[i];
-        bool are_neighbours = first->scale && second->scale && first->queue == second->queue;
+        bool are_neighbours = first->followed_blocks && second->followed_blocks && first->queue == second->queue;
         json_t *fusion = are_neighbours ? consider_fusing(arena, gpu, first, second) : NULL;
         if (!fusion)
             continue;

@@ -12,7 +12,7 @@ typedef struct {
     /* Of a launch that was counted. The regions are the case's buffers, in one order for all steps. */
     Regions regions;
     LaunchShape shape;
-    double scale;
+    size_t followed_blocks; /* those that the regions know one by one */
     bool threads_cooperate; /* by barriers, shuffles or atomics */
 } ExplainedStep;
 

@@ -53,11 +53,27 @@ __global__ void by_constant(const float *in, float *out) {
     out[threadIdx.x] = in[threadIdx.x * chosen_stride[0]];
 }
 
+__constant__ float table[1024];
+
+__global__ void look_up(const int *index, float *out) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = table[index[i]];
+}
+
 // Each block waits for the one before it.
 __global__ void relay(volatile int *flags) {
     while (blockIdx.x && !flags[blockIdx.x - 1])
         continue;
     flags[blockIdx.x] = 1;
+}
+
+__global__ void one_does_all(int n, int chosen, const float *in, float *out) {
+    if (blockIdx.x * blockDim.x + threadIdx.x != chosen)
+        return;
+    float sum = 0;
+    for (int k = 0; k < n; k++)
+        sum += in[k];
+    *out = sum;
 }
 
 __global__ void saxpy(int n, float a, const float *x, float *y) {

@@ -68,6 +68,12 @@ class Causes(ExplainTest):
             )
         self.assertIn("nothing to gain here", self.lathe("explain", *saxpy, env=self.no_devices()).stdout)
 
+    def test_constants_that_differ_between_lanes(self):
+        for index, kinds in [("random:n:0:1024", ["uncoalesced"]), ("zeros:n", [])]:
+            flags = ["--let", "n=1<<22", "-a", f"index={index},table=random:1024,out=out:n", "-b", 256, "-o", "n"]
+            causes = self.explain(KERNELS, "-k", "look_up", *flags)["causes"]
+            self.assertEqual([cause["kind"] for cause in causes if "constant" in cause["evidence"]], kinds)
+
     def test_opencl(self):
         source = self.write(
             "columns.cl",

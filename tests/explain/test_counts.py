@@ -28,6 +28,14 @@ class Counts(ExplainTest):
         self.assertEqual((counts["load_sectors"], counts["store_sectors"]), (1 << 24, 1 << 23))
         self.assertEqual(explanation["work"], {"bytes": 12 << 26, "flops": 2 << 26, "arithmetic": "FP32"})
 
+    def test_the_first_and_the_last_block_stand_for_themselves(self):
+        for chosen in ("0", "n-1"):
+            values = f"n=1<<20,chosen={chosen},in=random:n,out=out:1"
+            explanation = self.explain(KERNELS, "-k", "one_does_all", "-a", values, "-b", 256, "-o", "n")
+            self.assertEqual((explanation["counts"]["load_sectors"], explanation["work"]["flops"]), (1 << 20, 1 << 20))
+            self.assertEqual(explanation["causes"][0]["kind"], "imbalance")
+            self.assertGreater(explanation["time_ns"], 2e6)
+
     def test_addresses_from_data(self):
         self.write("index.bin", b"".join((8 * i).to_bytes(4, "little") for i in range(64)))
         for index, sectors in [("iota:64", 8), ("zeros:64", 2), ("index.bin", 64)]:

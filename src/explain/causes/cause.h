@@ -9,7 +9,7 @@ typedef struct {
     Demand saved;
     double saved_path_cycles;
     double overlap, block_growth; /* factors on those of the workload; 0 for none */
-    bool balances;
+    bool balances, evens_blocks;
 } Remedy;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* Causes in global memory. */
+/* Causes in global and constant memory. */
 #include <math.h>
 
 #include "explain/causes/cause.h"
@@ -52,14 +52,14 @@ static Demand scattering_waste(const Profile *profile, const Site *site) {
     const Traffic *traffic = site->traffic[PTX_GLOBAL];
     bool is_store = site->operation.is_store;
     const RegionUse *use = &traffic->region->uses[is_store];
-    Demand waste = traffic_demand(profile, site, PTX_GLOBAL);
+    Demand waste = traffic_demand(site, PTX_GLOBAL);
     waste.of[RESOURCE_ATOMICS] = 0;
 
     /* The L1 cache keeps the rest of a loaded sector for the block, and the L2 cache keeps it for all. */
     double least_lines = fmax(traffic->requests, traffic->least_units * SECTOR_BYTES / LINE_BYTES);
-    waste.of[RESOURCE_L1] -= least_lines * profile->scale;
+    waste.of[RESOURCE_L1] -= least_lines;
     if (is_store)
-        waste.of[RESOURCE_L2] -= traffic->least_units * SECTOR_BYTES * profile->scale;
+        waste.of[RESOURCE_L2] -= traffic->least_units * SECTOR_BYTES * STORE_SLOWDOWN;
     else
         waste.of[RESOURCE_L2] *= 1 - use->block_bytes / (use->block_sectors * SECTOR_BYTES);
 
@@ -143,8 +143,8 @@ static void find_repeated_loads(Search *search, const Line *line) {
 
         const RegionUse *use = &traffic->region->uses[0];
         double in_block = use->lane_bytes / use->block_bytes;
-        double in_grid = use->block_bytes * profile->scale / region_traffic(profile, traffic->region, false, false);
-        double saved_share = (1 - REUSED_SHARE) * profile->scale;
+        double in_grid = use->block_bytes / region_traffic(profile, traffic->region, false, false);
+        double saved_share = 1 - REUSED_SHARE;
         if (in_block >= LEAST_REUSE) {
             saved[RESOURCE_L1] +=
                 fmax(traffic->requests, traffic->least_units * SECTOR_BYTES / LINE_BYTES) * saved_share;
@@ -179,7 +179,7 @@ static void find_contention(Search *search, const Line *line) {
     double most = LANES;
 
     LIST_EACH (site, line->sites) {
-        double waiting = traffic_demand(search->profile, *site, PTX_GLOBAL).of[RESOURCE_ATOMICS];
+        double waiting = traffic_demand(*site, PTX_GLOBAL).of[RESOURCE_ATOMICS];
         if (waiting <= most)
             continue;
 
@@ -187,8 +187,9 @@ static void find_contention(Search *search, const Line *line) {
         most = waiting;
         cause.pattern = &traffic->worst;
         cause.remedy.saved.of[RESOURCE_ATOMICS] = waiting * (1 - 1.0 / LANES);
-        cause.evidence = arena_format(search->arena, "%.0f atomics wait for each other at one place in '%s'", waiting,
-                                      traffic->region->name);
+        cause.evidence = arena_format(search->arena,
+                                      "%.0f atomics on '%s' take %.0f turns, one after another, at its busiest sector",
+                                      traffic->lanes, traffic->region->name, waiting);
         cause.advice = "combine the values within the warp by shuffles, or within the block in shared memory, and then "
                        "make one atomic for all of them";
     }
@@ -197,10 +198,36 @@ static void find_contention(Search *search, const Line *line) {
         LIST_PUSH(search->arena, search->causes, cause);
 }
 
+/* Constant memory */
+
+static void find_scattered_constants(Search *search, const Line *line) {
+    Cause cause = {"uncoalesced", line->loc};
+    double requests = 0, addresses = 0;
+    LIST_EACH (site, line->sites) {
+        const Traffic *traffic = (*site)->traffic[PTX_CONST];
+        if (!traffic)
+            continue;
+
+        Demand demand = traffic_demand(*site, PTX_CONST);
+        demand_add(&cause.remedy.saved, &demand, 1);
+        requests += traffic->requests;
+        addresses += traffic->units;
+    }
+    if (addresses <= requests)
+        return;
+
+    cause.evidence = arena_format(search->arena,
+                                  "a warp's loads from constant memory have %.3g addresses, which it serves one by one",
+                                  addresses / requests);
+    cause.advice = "keep a table that lanes index differently in shared or global memory";
+    LIST_PUSH(search->arena, search->causes, cause);
+}
+
 void find_global_causes(Search *search, const Line *line) {
     find_uncoalesced(search, line);
     find_repeated_loads(search, line);
     find_contention(search, line);
+    find_scattered_constants(search, line);
 }
 
 /* Narrow accesses */
@@ -230,7 +257,7 @@ void find_narrow_accesses(Search *search) {
             if (!could_be_wider(site))
                 continue;
 
-            double requests = traffic->requests * profile->scale;
+            double requests = traffic->requests;
             cause.remedy.saved.of[RESOURCE_ISSUE] += 3 * requests * (1 - (double)site->size_bytes / WIDEST_BYTES);
             cause.remedy.saved.of[RESOURCE_L1] += requests * fmax(1 - (double)site->size_bytes / BANK_BYTES, 0);
 

@@ -6,13 +6,9 @@
 
 enum { SHORT_PHASE_CYCLES = 250, MANY_BARRIERS = 4, NEARBY_LINES = 6, MOST_SOURCE_BYTES = 1 << 20 };
 
-static double launch_runs(const Search *search, const Site *site) {
-    return site->stretch->runs * search->profile->scale;
-}
-
 static double runs_per_thread(const Search *search, double lanes) {
     const Profile *profile = search->profile;
-    return lanes / ((double)profile->subject.counts->sampled_blocks * profile->block_threads);
+    return lanes / (profile->workload.blocks * profile->block_threads);
 }
 
 static void find_divergence(Search *search, const Line *line) {
@@ -22,7 +18,7 @@ static void find_divergence(Search *search, const Line *line) {
         if (*site != (*site)->stretch->branch || !divergence->splits)
             continue;
 
-        demand_add(&cause.remedy.saved, &divergence->wasted, search->profile->scale);
+        demand_add(&cause.remedy.saved, &divergence->wasted, 1);
         if (!cause.split || divergence->wasted.of[RESOURCE_ISSUE] > cause.split->wasted.of[RESOURCE_ISSUE])
             cause.split = divergence;
     }
@@ -45,9 +41,9 @@ static void find_local_arrays(Search *search, const Line *line) {
         if (!traffic)
             continue;
 
-        Demand demand = traffic_demand(search->profile, *site, PTX_LOCAL);
+        Demand demand = traffic_demand(*site, PTX_LOCAL);
         demand_add(&cause.remedy.saved, &demand, 1);
-        cause.remedy.saved.of[RESOURCE_ISSUE] += 4 * launch_runs(search, *site); /* with its index and address */
+        cause.remedy.saved.of[RESOURCE_ISSUE] += 4 * (*site)->stretch->runs; /* with its index and address */
         lanes += traffic->lanes;
     }
     if (!lanes)
@@ -90,11 +86,11 @@ static void find_doubles(Search *search, const Line *line) {
         widens |= converts(*site, PTX_F64, PTX_F32);
         narrows |= converts(*site, PTX_F32, PTX_F64);
         if ((*site)->operation.opcode == OP_CONVERT) {
-            demand_add(&cause.remedy.saved, demand, launch_runs(search, *site));
+            demand_add(&cause.remedy.saved, demand, (*site)->stretch->runs);
             conversions += (*site)->stretch->lanes;
         } else {
-            saved[RESOURCE_FP64] += demand->of[RESOURCE_FP64] * launch_runs(search, *site);
-            saved[RESOURCE_ISSUE] += demand->of[RESOURCE_ISSUE] * launch_runs(search, *site) / 2;
+            saved[RESOURCE_FP64] += demand->of[RESOURCE_FP64] * (*site)->stretch->runs;
+            saved[RESOURCE_ISSUE] += demand->of[RESOURCE_ISSUE] * (*site)->stretch->runs / 2;
             operations += (*site)->stretch->lanes;
         }
     }
@@ -144,8 +140,8 @@ static void find_divisions(Search *search, const Line *line) {
             continue;
 
         double issued = (*site)->cost.demand.of[RESOURCE_ISSUE] * (*site)->stretch->runs;
-        demand_add(&cause.remedy.saved, &(*site)->cost.demand, launch_runs(search, *site));
-        cause.remedy.saved.of[RESOURCE_ISSUE] -= launch_runs(search, *site);
+        demand_add(&cause.remedy.saved, &(*site)->cost.demand, (*site)->stretch->runs);
+        cause.remedy.saved.of[RESOURCE_ISSUE] -= (*site)->stretch->runs;
         lanes += (*site)->stretch->lanes;
         if (issued > most_issued) {
             heaviest = *site;
@@ -167,10 +163,10 @@ static void find_divisions(Search *search, const Line *line) {
 
 static void find_barriers(Search *search, const Line *line) {
     const Profile *profile = search->profile;
-    double waits = 0, cycles = 0, sampled = (double)profile->subject.counts->sampled_blocks;
+    double waits = 0, cycles = 0, blocks = profile->workload.blocks;
     LIST_EACH (site, line->sites) {
-        waits += (*site)->waits / sampled;
-        cycles += (*site)->wait_cycles / sampled;
+        waits += (*site)->waits / blocks;
+        cycles += (*site)->wait_cycles / blocks;
     }
     if (waits < MANY_BARRIERS || cycles > waits * SHORT_PHASE_CYCLES)
         return;

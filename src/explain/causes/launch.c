@@ -1,4 +1,4 @@
-/* Causes in the launch's shape and the kernel's resources. They are blamed on the kernel's own line. */
+/* Causes in the launch's shape and the kernel's resources. Most are blamed on the kernel's own line. */
 #include <math.h>
 
 #include "explain/causes/cause.h"
@@ -108,10 +108,26 @@ static void find_uneven_grid(Search *search) {
     LIST_PUSH(arena, search->causes, cause);
 }
 
+static void find_slow_block(Search *search) {
+    const Profile *profile = search->profile;
+    const Counts *counts = profile->subject.counts;
+    if (!profile->workload.longest_cycles || !counts->longest.site)
+        return;
+
+    const uint32_t *block = counts->longest.block;
+    Cause cause = {"imbalance", counts->longest.site->loc, .remedy.evens_blocks = true};
+    cause.evidence =
+        arena_format(search->arena, "block (%u, %u, %u) runs %.0f times as long as the average, mostly here", block[0],
+                     block[1], block[2], counts->longest.cycles / profile->workload.path_cycles);
+    cause.advice = "share that work out among many threads and blocks";
+    LIST_PUSH(search->arena, search->causes, cause);
+}
+
 void find_launch_causes(Search *search) {
     const Profile *profile = search->profile;
     find_spills(search);
     find_uneven_grid(search);
+    find_slow_block(search);
 
     if (!profile->occupancy.blocks)
         return;

@@ -6,8 +6,10 @@
 enum {
     ASSUMED_REGISTERS = 32,
     EVEN_SAMPLE_BLOCKS = 16,
-    STORE_REQUEST_BYTES = 80, /* a store to a line keeps the L2 cache as long as this many bytes would */
-    RETRY_CYCLES = 8,         /* of a loop of compare and swap, which is how floats are added in shared memory */
+    OUTLIER_FACTOR = 3,
+    STORE_REQUEST_BYTES = 130, /* a store to a line keeps the L2 cache as long as loading this many bytes would */
+    CONSTANT_CYCLES = 2,
+    RETRY_CYCLES = 8, /* of a loop of compare and swap, which is how floats are added in shared memory */
     RETRY_INSTRUCTIONS = 5,
 };
 
@@ -24,32 +26,35 @@ double region_traffic(const Profile *profile, const Region *region, bool is_stor
     double reach = (double)region->size_bytes;
     if (sampled >= EVEN_SAMPLE_BLOCKS)
         reach = fmin(reach, (double)(use->extent.end - use->extent.first) * (1 + 2 / sampled));
-    return fmin(bytes * profile->scale, reach);
+    return fmin(bytes, reach);
 }
 
-Demand traffic_demand(const Profile *profile, const Site *site, PtxSpace space) {
+Demand traffic_demand(const Site *site, PtxSpace space) {
     const Traffic *traffic = site->traffic[space];
-    Demand sample = {0}, whole = {0};
+    Demand demand = {0};
     bool is_atomic = site->operation.opcode == OP_ATOMIC;
     if (!traffic)
-        return whole;
+        return demand;
 
-    sample.of[RESOURCE_L1] = space == PTX_GLOBAL ? traffic->lines : traffic->units;
+    demand.of[RESOURCE_L1] = space == PTX_GLOBAL ? traffic->lines : traffic->units;
+    if (space == PTX_CONST)
+        demand.of[RESOURCE_L1] = (traffic->units - traffic->least_units) * CONSTANT_CYCLES;
+
     if (space == PTX_GLOBAL && site->operation.is_store)
-        sample.of[RESOURCE_L2] = fmax(traffic->units * SECTOR_BYTES, traffic->lines * STORE_REQUEST_BYTES);
+        demand.of[RESOURCE_L2] =
+            fmax(traffic->units * SECTOR_BYTES * STORE_SLOWDOWN, traffic->lines * STORE_REQUEST_BYTES);
     else if (space == PTX_GLOBAL)
-        sample.of[RESOURCE_L2] = traffic->new_sectors * SECTOR_BYTES;
+        demand.of[RESOURCE_L2] = traffic->new_sectors * SECTOR_BYTES;
     else if (space == PTX_LOCAL && site->operation.is_store) /* the L1 cache writes through */
-        sample.of[RESOURCE_L2] = traffic->units * LINE_BYTES;
+        demand.of[RESOURCE_L2] = traffic->units * LINE_BYTES * STORE_SLOWDOWN;
 
     if (is_atomic && space == PTX_SHARED && ptx_is_real(site->operation.type)) {
-        sample.of[RESOURCE_L1] += traffic->repeats * RETRY_CYCLES;
-        sample.of[RESOURCE_ISSUE] = traffic->repeats * RETRY_INSTRUCTIONS;
+        demand.of[RESOURCE_L1] += traffic->repeats * RETRY_CYCLES;
+        demand.of[RESOURCE_ISSUE] = traffic->repeats * RETRY_INSTRUCTIONS;
     }
 
-    demand_add(&whole, &sample, profile->scale);
-    whole.of[RESOURCE_ATOMICS] = fmax(traffic->busiest * profile->scale, traffic->busiest_in_block);
-    return whole;
+    demand.of[RESOURCE_ATOMICS] = fmax(traffic->busiest, traffic->busiest_in_block);
+    return demand;
 }
 
 static int by_line(const void *a, const void *b) {
@@ -79,13 +84,13 @@ static void add_instructions(Profile *profile) {
     double flops[RESOURCE_COUNT] = {0}, busiest = 0;
 
     EACH_SITE (site, profile->subject.counts->code) {
-        demand_add(demand, &site->cost.demand, site->stretch->runs * profile->scale);
-        flops[site->cost.arithmetic] += site->cost.flops * site->stretch->lanes * profile->scale;
+        demand_add(demand, &site->cost.demand, site->stretch->runs);
+        flops[site->cost.arithmetic] += site->cost.flops * site->stretch->lanes;
         if (site->operation.opcode == OP_HIDDEN_ACCESS && site->stretch->runs)
             profile->hidden_access = site->instruction->opcode->name;
 
         for (PtxSpace space = PTX_GLOBAL; space < PTX_SPACE_COUNT; space++) {
-            Demand traffic = traffic_demand(profile, site, space);
+            Demand traffic = traffic_demand(site, space);
             demand_add(demand, &traffic, 1);
             busiest = fmax(busiest, traffic.of[RESOURCE_ATOMICS]);
         }
@@ -142,19 +147,23 @@ static void add_spills(Profile *profile) {
             hottest->runs * hottest->demand.of[RESOURCE_ISSUE])
             hottest = site->stretch;
 
-    double accesses = (double)profile->spill_bytes / BANK_BYTES * hottest->runs * profile->scale;
+    double accesses = (double)profile->spill_bytes / BANK_BYTES * hottest->runs;
     profile->spills.of[RESOURCE_ISSUE] = profile->spills.of[RESOURCE_L1] = accesses;
-    profile->spills.of[RESOURCE_L2] = accesses * SPILLED_STORE_SHARE * LINE_BYTES;
+    profile->spills.of[RESOURCE_L2] = accesses * SPILLED_STORE_SHARE * LINE_BYTES * STORE_SLOWDOWN;
     demand_add(&profile->workload.demand, &profile->spills, 1);
 }
 
 static void add_counts(Arena *arena, Profile *profile) {
     const Counts *counts = profile->subject.counts;
-    double sampled = fmax((double)counts->sampled_blocks, 1);
-    profile->scale = (double)counts->blocks / sampled;
     profile->kernel_loc = counts->code->lines.kernel;
-    profile->workload.path_cycles = counts->path_cycles / sampled;
-    profile->workload.path_misses = counts->path_misses / sampled;
+    profile->workload.path_cycles = counts->path_cycles / profile->workload.blocks;
+    profile->workload.path_misses = counts->path_misses / profile->workload.blocks;
+
+    /* A block that is only a little slower than the rest is hidden among them. */
+    if (counts->longest.cycles > OUTLIER_FACTOR * profile->workload.path_cycles) {
+        profile->workload.longest_cycles = counts->longest.cycles;
+        profile->workload.longest_misses = counts->longest.misses;
+    }
 
     group_by_line(arena, profile);
     add_instructions(profile);

@@ -1,4 +1,4 @@
-/* A sample's counts, scaled to the whole launch and turned into demands on the GPU. */
+/* A launch's counts, turned into demands on the GPU. */
 #ifndef LATHE_EXPLAIN_CAUSES_PROFILE_H
 #define LATHE_EXPLAIN_CAUSES_PROFILE_H
 
@@ -25,7 +25,6 @@ typedef struct {
 
 typedef struct {
     Subject subject;
-    double scale; /* from the sample to the launch */
     LIST(Line) lines;
     SourceLoc kernel_loc;
 
@@ -43,10 +42,12 @@ typedef struct {
     const char *hidden_access; /* the name of an instruction whose addresses are not known, or NULL */
 } Profile;
 
+/* How much longer the L2 cache takes over a stored byte than over a loaded one. */
+#define STORE_SLOWDOWN 1.8
+
 Profile make_profile(Arena *arena, const Subject *subject);
 
-/* These are for the whole launch. */
-Demand traffic_demand(const Profile *profile, const Site *site, PtxSpace space);
+Demand traffic_demand(const Site *site, PtxSpace space);
 /* The bytes of a region that cross to or from memory: in whole sectors, or only those that are used. */
 double region_traffic(const Profile *profile, const Region *region, bool is_store, bool in_sectors);
 

@@ -8,14 +8,15 @@ enum {
     WARP_LANES = 32,
     SCHEDULERS = 4,
     SPECIAL_LANES = 16,
-    L2_BYTES_PER_CYCLE = 22,   /* for each multiprocessor, while all of them ask */
+    L2_BYTES_PER_CYCLE = 36,   /* for each multiprocessor, while all of them ask */
     PORT_BYTES_PER_CYCLE = 48, /* for one that asks alone */
     ATOMIC_CYCLES = 3,
-    MEMORY_CYCLES = 750,
-    L2_CYCLES = 280,
-    BLOCK_START_CYCLES = 400,
-    DISPATCH_CYCLES = 150, /* between two blocks of one multiprocessor */
 };
+
+#define MEMORY_SECONDS 410e-9
+#define L2_SECONDS 150e-9
+#define BLOCK_START_SECONDS 300e-9
+#define DISPATCH_SECONDS 80e-9 /* between two blocks of one multiprocessor */
 
 /* Tensor cores draw so much power that the clock drops. */
 #define SUSTAINED_TENSOR_SHARE 0.8
@@ -47,18 +48,24 @@ double resource_rate(const Gpu *gpu, Resource resource) {
     }
 }
 
-static double latency_cycles(const Gpu *gpu, const Workload *workload) {
+static double latency_seconds(const Gpu *gpu, const Workload *workload) {
     const double *demand = workload->demand.of;
-    double multiprocessors = gpu->device.multiprocessors;
+    double multiprocessors = gpu->device.multiprocessors, hertz = gpu->device.clock_mhz * 1e6;
     double memory_share = fmin(demand[RESOURCE_MEMORY] / fmax(demand[RESOURCE_L2], 1), 1);
-    double miss_cycles = L2_CYCLES + memory_share * (MEMORY_CYCLES - L2_CYCLES);
-    double block_cycles = BLOCK_START_CYCLES + workload->path_cycles + workload->path_misses * miss_cycles;
+    double miss_seconds = L2_SECONDS + memory_share * (MEMORY_SECONDS - L2_SECONDS);
+    double block_seconds = BLOCK_START_SECONDS + workload->path_cycles / hertz + workload->path_misses * miss_seconds;
 
     double waves = workload->blocks / (multiprocessors * workload->resident_blocks);
-    double cycles = (workload->is_balanced ? waves : ceil(waves)) * block_cycles / workload->overlap;
-    double dispatch_cycles = workload->blocks / workload->block_growth / multiprocessors * DISPATCH_CYCLES;
-    double shortest_cycles = fmin(block_cycles, BLOCK_START_CYCLES + 2 * miss_cycles);
-    return fmax(fmax(cycles, dispatch_cycles), shortest_cycles);
+    double seconds = (workload->is_balanced ? waves : ceil(waves)) * block_seconds;
+
+    /* One slow block holds up the end. */
+    double longest_seconds = workload->longest_cycles / hertz + workload->longest_misses * miss_seconds;
+    if (!workload->has_even_blocks)
+        seconds = fmax(seconds, longest_seconds);
+
+    double dispatch_seconds = workload->blocks / workload->block_growth / multiprocessors * DISPATCH_SECONDS;
+    double shortest_seconds = fmin(block_seconds, BLOCK_START_SECONDS + 2 * miss_seconds);
+    return fmax(fmax(seconds / workload->overlap, dispatch_seconds), shortest_seconds);
 }
 
 Projection project_time(const Gpu *gpu, const Workload *workload) {
@@ -73,7 +80,7 @@ Projection project_time(const Gpu *gpu, const Workload *workload) {
 
     double port_bytes = workload->demand.of[RESOURCE_L2] / gpu->device.multiprocessors * imbalance;
     seconds[RESOURCE_L2] = fmax(seconds[RESOURCE_L2], port_bytes / PORT_BYTES_PER_CYCLE / hertz);
-    projection.latency_seconds = latency_cycles(gpu, workload) / hertz;
+    projection.latency_seconds = latency_seconds(gpu, workload);
 
     /* Arithmetic is part of what is issued, and bytes from memory are part of those from the L2 cache. */
     double computing = 0;

@@ -16,12 +16,14 @@ typedef struct {
 typedef struct {
     Demand demand;
     double blocks, resident_blocks;
-    double path_cycles, path_misses; /* of one block that has a multiprocessor to itself */
+    double path_cycles, path_misses;       /* of one block that has a multiprocessor to itself */
+    double longest_cycles, longest_misses; /* the same of one that is far slower than the rest, or 0 */
 
     /* What the remedies change. */
-    double overlap;      /* how many times more work is under way at once */
-    double block_growth; /* how many times larger the blocks are */
-    bool is_balanced;    /* the work is dealt out evenly */
+    double overlap;       /* how many times more work is under way at once */
+    double block_growth;  /* how many times larger the blocks are */
+    bool has_even_blocks; /* none takes longer than the others */
+    bool is_balanced;     /* the work is dealt out evenly */
 } Workload;
 
 typedef struct {

@@ -6,7 +6,7 @@
 
 #define LEAST_GAIN 1.06
 /* A launch that reaches this share of its roofline has no causes worth a change. */
-#define NEAR_ROOFLINE 0.8
+#define NEAR_ROOFLINE 0.75
 /* Remedies overlap, so together they may claim more than there is. */
 #define LEAST_REMAINDER 0.01
 
@@ -24,6 +24,7 @@ static Workload remedied(const Profile *profile, Workload workload, const Remedy
     workload.overlap *= fmax(remedy->overlap, 1);
     workload.block_growth *= fmax(remedy->block_growth, 1);
     workload.is_balanced |= remedy->balances;
+    workload.has_even_blocks |= remedy->evens_blocks;
     return workload;
 }
 

@@ -151,7 +151,7 @@ static void find_bank_conflicts(Search *search, const Line *line) {
             continue;
 
         double conflicts = traffic->units - traffic->least_units;
-        cause.remedy.saved.of[RESOURCE_L1] += conflicts * search->profile->scale;
+        cause.remedy.saved.of[RESOURCE_L1] += conflicts;
         if (conflicts > most_conflicts) {
             worst = *site;
             most_conflicts = conflicts;
@@ -179,7 +179,7 @@ static void find_contention(Search *search, const Line *line) {
         if (!traffic || !is_contended(*site))
             continue;
 
-        Demand demand = traffic_demand(search->profile, *site, PTX_SHARED);
+        Demand demand = traffic_demand(*site, PTX_SHARED);
         demand_add(&cause.remedy.saved, &demand, 1 - traffic->requests / traffic->repeats);
         cause.pattern = &traffic->worst;
         cause.evidence = arena_format(search->arena, "%.3g lanes of a warp wait for each other at one word of %s",
@@ -212,8 +212,8 @@ static void find_repeated_loads(Search *search, const Line *line) {
         if (!traffic || (*site)->operation.is_store || (*site)->operation.opcode == OP_ASYNC_COPY)
             continue;
 
-        cause.remedy.saved.of[RESOURCE_L1] += traffic->least_units * profile->scale / 2;
-        cause.remedy.saved.of[RESOURCE_ISSUE] += traffic->requests * profile->scale / 2;
+        cause.remedy.saved.of[RESOURCE_L1] += traffic->least_units / 2;
+        cause.remedy.saved.of[RESOURCE_ISSUE] += traffic->requests / 2;
         if (!heaviest || traffic->least_units > heaviest->traffic[PTX_SHARED]->least_units)
             heaviest = *site;
     }

@@ -213,7 +213,9 @@ static void schedule(Routine *routine, unsigned index, Readiness *registers) {
 static bool is_step(const Site *site) {
     Opcode opcode = site->operation.opcode;
     PtxSpace space = site->instruction->opcode->space;
-    bool is_counted = opcode_is_access(opcode) && site->counted_bytes && space != PTX_PARAM && space != PTX_CONST;
+    bool is_counted = opcode_is_access(opcode) && site->counted_bytes && space != PTX_PARAM;
+    if (is_counted && space == PTX_CONST)
+        is_counted = ptx_address(site->instruction)->items->kind == PTX_REGISTER;
     return site->is_needed || is_counted || opcode == OP_BARRIER || opcode == OP_CALL;
 }
 

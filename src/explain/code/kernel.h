@@ -19,7 +19,7 @@ typedef struct {
     unsigned size_bytes;
 } Pattern;
 
-/* What one instruction did in one space of memory, over all sampled warps. */
+/* What one instruction did in one space of memory, over all warps. */
 typedef struct {
     double requests, lanes;
     double units, least_units; /* sectors of global memory, or cycles of the others; and with the best addresses */
@@ -66,6 +66,7 @@ typedef struct Stretch {
     double cycles; /* for a warp that has the multiprocessor to itself, if nothing misses a cache */
 
     double runs, lanes;
+    double earlier_runs; /* before the block that is being run */
     Divergence divergence;
     struct Stretch *outer_split; /* the branch that had divided the warp before this one last did */
 } Stretch;

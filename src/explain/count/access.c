@@ -29,7 +29,7 @@ static PtxSpace resolve(PtxSpace stated, uint64_t *address) {
 }
 
 static void count_in_spaces(Warp *warp, Site *site, PtxSpace stated, const Pattern *pattern) {
-    if (stated == PTX_PARAM || stated == PTX_CONST)
+    if (stated == PTX_PARAM)
         return;
     if (stated != PTX_GENERIC) {
         count_access(warp, site, stated, pattern);

@@ -10,7 +10,6 @@ enum {
     PATIENT_POLLS = 4,          /* then the other warps get a turn */
     HOPELESS_POLLS = 64,        /* then what it waits for is outside the block */
     BARRIER_CYCLES = 30,
-    MISS_CYCLES = 500, /* only to tell which warp is the slowest */
 };
 
 /* Paths */

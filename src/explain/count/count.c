@@ -1,4 +1,4 @@
-/* Sets up a launch's memory, and chooses the blocks to run. */
+/* Sets up a launch's memory and warps. */
 #include "explain/count/count.h"
 
 #include <string.h>
@@ -7,8 +7,6 @@
 #include "explain/count/machine.h"
 
 enum {
-    USUAL_WORK = 3000000,
-    MOST_SAMPLED_BLOCKS = 2048,
     MOST_SHARED_BYTES = 1 << 20,
     RECURSION_BYTES = 4096,
     MOST_LOCAL_BYTES = 512 << 10,
@@ -17,8 +15,6 @@ enum {
 /* Far from any address that a driver gives. */
 #define VARIABLES_ADDRESS (0x7DULL << 56)
 #define VARIABLE_SPACING (1ULL << 36)
-
-/* Memory */
 
 typedef struct {
     const PtxVariable *variable;
@@ -117,55 +113,6 @@ static void make_warps(Machine *machine) {
     }
 }
 
-/* The sample */
-
-static uint64_t common_divisor(uint64_t a, uint64_t b) {
-    return b ? common_divisor(b, a % b) : a;
-}
-
-/* Steps of the golden ratio spread any number of samples evenly, and come to each block once. */
-static uint64_t sampling_stride(uint64_t blocks) {
-    uint64_t stride = (uint64_t)((double)blocks * 0.6180339887);
-    while (common_divisor(blocks, stride) != 1)
-        stride++;
-    return stride;
-}
-
-static bool reads_lost_stores(const Counts *counts) {
-    LIST_EACH (region, counts->regions)
-        if (region->is_followed && region->lost_stores)
-            return true;
-    return false;
-}
-
-static bool run_sample(Machine *machine, double effort, bool stops_at_lost_stores) {
-    Counts *counts = machine->counts;
-    const uint32_t *grid = machine->shape->grid;
-    counts->blocks = (uint64_t)grid[0] * grid[1] * grid[2];
-    if (!counts->blocks)
-        return true;
-
-    /* Blocks at the edges are unlike the rest, so the first lies inside the grid on each axis. */
-    uint64_t index = ((uint64_t)(grid[2] / 2) * grid[1] + grid[1] / 2) * grid[0] + grid[0] / 2;
-    uint64_t stride = sampling_stride(counts->blocks);
-
-    while (counts->sampled_blocks < MIN(counts->blocks, MOST_SAMPLED_BLOCKS)) {
-        machine->block[0] = (uint32_t)(index % grid[0]);
-        machine->block[1] = (uint32_t)(index / grid[0] % grid[1]);
-        machine->block[2] = (uint32_t)(index / grid[0] / grid[1]);
-        counts->sampled_blocks++;
-        run_block(machine);
-
-        double next_work = (double)machine->work * (1 + 1.0 / (double)counts->sampled_blocks);
-        if (machine->has_failed || counts->is_cut_short || next_work > effort * USUAL_WORK)
-            break;
-        if (stops_at_lost_stores && reads_lost_stores(counts))
-            break;
-        index = (index + stride) % counts->blocks;
-    }
-    return !machine->has_failed;
-}
-
 static bool count_once(Arena *arena, const CountRequest *request, bool keeps_stores, Counts *counts, Error *err) {
     *counts = (Counts){prepare_kernel(arena, request->ptx, request->module, request->kernel, keeps_stores, err)};
     if (!counts->code)
@@ -175,7 +122,8 @@ static bool count_once(Arena *arena, const CountRequest *request, bool keeps_sto
     place_regions(&machine, request);
     place_arguments(&machine, request);
     make_warps(&machine);
-    return run_sample(&machine, request->effort, !keeps_stores);
+    run_sample(&machine, request->effort, !keeps_stores);
+    return !machine.has_failed;
 }
 
 bool count_launch(Arena *arena, const CountRequest *request, Counts *counts, Error *err) {

@@ -17,12 +17,18 @@ typedef struct {
     double effort;       /* 1 is a fifth of a second or so; one block is always counted */
 } CountRequest;
 
-/* The counts stand in the code's sites and basic blocks, and in the regions. They are those of the sample. */
+/* The counts stand in the code's sites and basic blocks, and in the regions. They are scaled to the whole launch. */
 typedef struct {
     KernelCode *code;
     Regions regions;
     uint64_t blocks, sampled_blocks;
+    uint64_t evenly_sampled_blocks;  /* all but the first and the last of the grid */
     double path_cycles, path_misses; /* of each block's slowest warps, from barrier to barrier */
+    struct {
+        double cycles, misses;
+        uint32_t block[3];
+        const Site *site; /* in the basic block that it spends most time in, or NULL */
+    } longest;            /* of those blocks */
 
     bool is_cut_short;                    /* a block was too long to be followed to its end */
     bool left_a_wait;                     /* a loop that waits for a block outside the sample was ended */

@@ -8,6 +8,8 @@
 #define LANES_EACH(lane, mask)                                                                                         \
     for (uint32_t rest_ = (mask), lane; rest_ && (lane = (uint32_t)__builtin_ctz(rest_), true); rest_ &= rest_ - 1)
 
+enum { MISS_CYCLES = 500 }; /* only to tell which warp or block is the slowest */
+
 /* Generic addresses. In local memory, the offsets from KERNEL_PARAMETERS up are the kernel's parameters. */
 #define SHARED_WINDOW 0x7E00000000000000ULL
 #define LOCAL_WINDOW 0x7F00000000000000ULL
@@ -97,5 +99,11 @@ void run_access(Warp *warp, Site *site, uint32_t lanes);
 
 /* block.c */
 void run_block(Machine *machine);
+
+/* sample.c */
+/* With `stops_at_lost_stores`, it ends as soon as reads_lost_stores holds. */
+void run_sample(Machine *machine, double effort, bool stops_at_lost_stores);
+/* Whether an address or a branch may depend on stored values that were not worked out. */
+bool reads_lost_stores(const Counts *counts);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t first, end; /* offsets in bytes; `end` is 0 for none */
 } Extent;
 
-/* What the sampled blocks loaded from a region, or stored to it. */
+/* What the blocks loaded from a region, or stored to it. */
 typedef struct {
     double lane_bytes;
     double block_sectors, block_bytes; /* each counted once for each block that touched it */

@@ -137,7 +137,7 @@ static void count_global(Warp *warp, Site *site, const Pattern *pattern) {
         count_atomics(warp->machine, site, sorted, count);
 }
 
-/* Shared and local memory */
+/* The other spaces */
 
 static void count_shared(Site *site, const Pattern *pattern) {
     Traffic *traffic = site->traffic[PTX_SHARED];
@@ -159,14 +159,15 @@ static void count_shared(Site *site, const Pattern *pattern) {
     add_units(traffic, pattern, cycles.cycles, cycles.least_cycles);
 }
 
-/* The lanes' words are interleaved, so lanes at one offset share a line, and each other offset takes another. */
-static void count_local(Site *site, const Pattern *pattern) {
+/* Constant memory serves one address at a time. So does local memory, in effect: the lanes' words are interleaved, so
+ * lanes at one offset share a line, and each other offset takes another. */
+static void count_by_address(Traffic *traffic, const Pattern *pattern, unsigned units_for_each) {
     uint64_t sorted[LANES];
-    unsigned count = sorted_addresses(pattern, sorted), offsets = 1, words = CEIL_DIV(pattern->size_bytes, BANK_BYTES);
+    unsigned count = sorted_addresses(pattern, sorted), offsets = 1;
     for (unsigned i = 1; i < count; i++)
         offsets += sorted[i] / BANK_BYTES != sorted[i - 1] / BANK_BYTES;
 
-    add_units(site->traffic[PTX_LOCAL], pattern, offsets * words, words);
+    add_units(traffic, pattern, offsets * units_for_each, units_for_each);
 }
 
 void count_access(Warp *warp, Site *site, PtxSpace space, const Pattern *pattern) {
@@ -184,5 +185,6 @@ void count_access(Warp *warp, Site *site, PtxSpace space, const Pattern *pattern
     else if (space == PTX_SHARED)
         count_shared(site, pattern);
     else
-        count_local(site, pattern);
+        count_by_address(site->traffic[space], pattern,
+                         space == PTX_LOCAL ? CEIL_DIV(pattern->size_bytes, BANK_BYTES) : 1);
 }

@@ -4,7 +4,7 @@
 
 #include "explain/count/machine.h"
 
-/* The space is global, shared or local. */
+/* The space is global, constant, shared or local. */
 void count_access(Warp *warp, Site *site, PtxSpace space, const Pattern *pattern);
 
 #endif
