@@ -74,11 +74,12 @@ class Candidate:
         return {"parameters": parameters, "device": call.device}
 
     def launch(self, request: Message) -> Message:
-        lent = {name: self._transfer.borrow(loan, lasts=True) for name, loan in request["loans"].items()}
+        loans = request["loans"]
         try:
-            return self._launch(request, lent)
+            reply = self._launch(request, {name: self._transfer.borrow(loans[name], lasts=True) for name in loans})
         except Wrong as wrong:
-            return {"finding": wrong.finding}
+            reply = {"finding": wrong.finding}
+        return {**reply, "kept": {name: self._transfer.is_still_held(loan) for name, loan in loans.items()}}
 
     def _launch(self, request: Message, lent: dict[str, Memory]) -> Message:
         call = self._call

@@ -56,7 +56,7 @@ class Lease:
     """What arrays over the memory of a runner in this process hold on to."""
 
     def __init__(self) -> None:
-        self.runner: Runner | None = None
+        self.runners: list[Runner] = []
 
 
 def device_name(device: int) -> str | None:
@@ -80,17 +80,24 @@ class Session:
         self.server.transfer.release()
 
         # A callable may have kept one of its arguments. Then that memory stays, and its runner serves nothing else.
-        runner, lease = self._lease.runner, weakref.ref(self._lease)
+        runners, lease = self._lease.runners, weakref.ref(self._lease)
         del self._lease
-        if runner is not None and lease() is None:
+        if lease() is not None:
+            return
+
+        for runner in runners:
             _library.call("release_idle", runner=runner.handle)
             with _idle_lock:
                 _idle_runners.append(runner)
                 del _idle_runners[:-_MOST_IDLE_RUNNERS]
 
     def run(self, device: str | None, in_process: bool, verb: str = "run", **request: Any) -> Any:
-        self._lease.runner = _take_runner(device, in_process)
-        return self.call(verb, self._lease.runner.handle, **request)
+        key = Runner.key_for(device, in_process)
+        runner = next((each for each in self._lease.runners if each.key == key), None)
+        if runner is None:
+            runner = _take_runner(device, in_process)
+            self._lease.runners.append(runner)
+        return self.call(verb, runner.handle, **request)
 
     def call(self, verb: str, runner: int | None, **request: Any) -> Any:
         """The library works on a thread of its own, while this one serves it."""

@@ -56,7 +56,7 @@ bool pool_drop_idle(DeviceState *device_state) {
     bool found = false;
     for (Allocation **link = &device_state->pool; *link;) {
         Allocation *allocation = *link;
-        if (allocation->users) {
+        if (allocation->users || allocation->is_pinned) {
             link = &allocation->next;
             continue;
         }
@@ -69,4 +69,9 @@ bool pool_drop_idle(DeviceState *device_state) {
         found = true;
     }
     return found;
+}
+
+void pool_unpin_all(DeviceState *device_state) {
+    for (Allocation *allocation = device_state->pool; allocation; allocation = allocation->next)
+        allocation->is_pinned = false;
 }

@@ -14,6 +14,7 @@ typedef struct Allocation {
     Hash key;
     int users;
     bool is_borrowed; /* a module's variable */
+    bool is_pinned;   /* a callable may still hold an array over it, so it is not dropped while idle */
     MemorySpan whole, data;
     size_t guard_bytes;
     int guard_patterns[2]; /* before and after the data; -1 where it is unknown */
@@ -30,5 +31,6 @@ Allocation *pool_borrow(DeviceState *device_state, Memory memory);
 void pool_return(Allocation *allocation);
 /* Returns whether there was any. */
 bool pool_drop_idle(DeviceState *device_state);
+void pool_unpin_all(DeviceState *device_state);
 
 #endif

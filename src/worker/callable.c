@@ -118,6 +118,9 @@ static bool call(Job *job, Arena *scratch, bool is_timed, json_t **reply, Error 
         Allocation *allocation = buffers.items[i]->allocation;
         if (buffers.items[i]->is_writable)
             allocation->holds_initial = false;
+
+        /* Until the reply says otherwise: the traceback of an exception also holds the arguments. */
+        allocation->is_pinned = callable->is_in_this_process;
         if (!loan_begin(scratch, callable->is_in_this_process, allocation->whole, allocation->data, &loans[i], err))
             return false;
         json_object_set(json_object_get(request, "loans"), buffers.items[i]->name, loans[i].description);
@@ -130,9 +133,12 @@ static bool call(Job *job, Arena *scratch, bool is_timed, json_t **reply, Error 
         return error_context(err, "%s", callable->origin.function);
     }
 
-    for (size_t i = 0; i < buffers.count; i++)
+    for (size_t i = 0; i < buffers.count; i++) {
+        buffers.items[i]->allocation->is_pinned =
+            json_get_bool(json_object_get(*reply, "kept"), buffers.items[i]->name);
         if (!loan_end(&loans[i], err))
             return false;
+    }
     return !json_object_get(*reply, "finding") || report_finding(job, json_object_get(*reply, "finding"), err);
 }
 

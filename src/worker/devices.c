@@ -48,8 +48,15 @@ void engine_drop_idle_buffers(Engine *engine) {
         pool_drop_idle(*state);
 }
 
-void engine_close_devices(Engine *engine) {
+void engine_drop_pinned_and_idle_buffers(Engine *engine) {
+    pool_unpin_all(&engine->host);
+    LIST_EACH (state, engine->devices)
+        pool_unpin_all(*state);
     engine_drop_idle_buffers(engine);
+}
+
+void engine_close_devices(Engine *engine) {
+    engine_drop_pinned_and_idle_buffers(engine);
 
     LIST_EACH (each, engine->devices) {
         DeviceState *state = *each;

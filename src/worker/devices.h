@@ -9,6 +9,8 @@ bool engine_choose(Engine *engine, DeviceChoice choice, Language language, Devic
 DeviceState *engine_open_device(Engine *engine, const DeviceInfo *info, Error *err);
 /* Frees the buffers that earlier cases left and no job uses. */
 void engine_drop_idle_buffers(Engine *engine);
+/* For when no callable holds an array over any of them. */
+void engine_drop_pinned_and_idle_buffers(Engine *engine);
 void engine_close_devices(Engine *engine);
 
 /* Until the descriptor is closed, no other run times on the device, and with `for_timing` none checks there either. */

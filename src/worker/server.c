@@ -158,7 +158,7 @@ json_t *engine_serve(Arena *arena, Engine *engine, const json_t *request) {
 
     if (json_get_bool(request, "frees_memory")) {
         engine_drop_idle_answers(engine);
-        engine_drop_idle_buffers(engine);
+        engine_drop_pinned_and_idle_buffers(engine);
     }
 
     if (kind == REQUEST_RELEASE)

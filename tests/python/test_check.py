@@ -169,8 +169,13 @@ def test_work_in_place_even_where_the_answer_is_there_already():
 def test_an_argument_that_a_callable_keeps_stays_readable():
     kept, large = [], np.ones(1 << 20, np.float32)
     lathe.check(lambda x: kept.append(x) or x + 1, lambda x: x + 1, large)
-    lathe.check(lambda x: x + 2, lambda x: x + 2, large)
-    assert all(np.isfinite(x).all() for x in kept)
+    before = [x.tobytes() for x in kept]
+
+    # Memory that was freed would now be given out again.
+    lathe.check(lambda x: x + 2, lambda x: x + 2, 3 * large)
+    others = [np.full(large.size + extra, 7, np.float32) for extra in (0, 1 << 15, 1 << 16) for _ in range(4)]
+    assert all(kept[index].tobytes() == old for index, old in enumerate(before))
+    assert not any(np.shares_memory(x, other) for x in kept for other in others)
 
 
 def test_timing_inside_a_check_is_refused():

@@ -43,9 +43,17 @@ class _Mapping:
         weakref.finalize(self, _library.call, "unmap", device=device, address=self.address).atexit = False
 
 
+class _Hold:
+    """Lives as long as any array over one of the library's allocations in this process."""
+
+    def __init__(self, keeper: Any) -> None:
+        self.keeper = keeper
+
+
 class Transfer:
     def __init__(self, keeper: Any = None) -> None:
         self._keeper = keeper  # what keeps the library's memory in this process allocated
+        self._holds: weakref.WeakValueDictionary[int, _Hold] = weakref.WeakValueDictionary()
         self._offered: dict[str, Memory] = {}
         self._mappings: dict[str, _Mapping] = {}
 
@@ -61,12 +69,16 @@ class Transfer:
             return Memory(mapped.ctypes.data + loan["offset"], size, HOST, mapped)
 
         if "handle" not in loan:
-            return Memory(loan["address"], size, loan["device"], self._keeper)
+            hold = self._holds.setdefault(loan["address"], _Hold(self._keeper))
+            return Memory(loan["address"], size, loan["device"], hold)
 
         mapping = self._mappings.get(loan["handle"]) or _Mapping(loan["device"], loan["handle"])
         if lasts:
             self._mappings[loan["handle"]] = mapping
         return Memory(mapping.address + loan["offset"], size, loan["device"], mapping)
+
+    def is_still_held(self, loan: Message) -> bool:
+        return loan.get("address", 0) in self._holds
 
     def release(self) -> None:
         self._keeper = None
