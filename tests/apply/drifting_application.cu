@@ -32,6 +32,10 @@ __global__ void lookup(float *total, const float *in) {
     atomicAdd(total, in[threadIdx.x] / 3 + table[TABLE_COUNT - 1]);
 }
 
+__global__ void magnitude(float *total, const float *in) {
+    atomicAdd(total, fabsf(in[threadIdx.x]));
+}
+
 __global__ void affine(float *out, const float *in) {
     out[threadIdx.x] = coefficients.gain * in[threadIdx.x] + coefficients.offset;
 }
@@ -130,6 +134,8 @@ int main(int, char **argv) {
 
         if (is("lookup"))
             lookup<<<1, COUNT>>>(out, in);
+        if (is("magnitude"))
+            magnitude<<<32, COUNT>>>(out, in);
         if (is("affine"))
             affine<<<1, COUNT>>>(out, in);
         if (is("flagged"))

@@ -65,6 +65,11 @@ class Probes(Drifting):
         self.assertIn("but not on floats that are 256 times as large", self.refusal("clamp", source))
         self.assertEqual(self.counts(*self.edit("clamp", source), "--quick", arguments=["clamp"]), (16, 0, 0))
 
+    def test_a_branch_before_a_sum_of_many_threads(self):
+        source = "__global__ void magnitude(float *total, const float *in) { atomicAdd(total, %s(in[threadIdx.x])); }"
+        self.assertIn("but not on floats of both signs", self.refusal("magnitude", source % ""))
+        self.assertEqual(self.counts(*self.edit("magnitude", source % "fabsf"), arguments=["magnitude"]), (16, 0, 0))
+
     def test_a_buffer_of_integers_that_is_ignored(self):
         source = "__global__ void masked(float *out, const float *in%s) { out[threadIdx.x] = in[threadIdx.x] + 1; }"
         self.assertIn("but not on large integers", self.refusal("masked", source % ", const int *mask"))

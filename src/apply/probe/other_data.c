@@ -153,6 +153,7 @@ static bool visit_floats(Prober *prober, const FloatDraw *draw, DataVisitor *vis
     Arena arena = {0};
     Variation data = variation_copy(&arena, &prober->captured);
     data.data = draw->words;
+    data.has_mixed_signs = draw->mixes_signs;
 
     int changed_count = draw_floats(&arena, prober, draw, &data, err);
     bool ok = changed_count == 0;

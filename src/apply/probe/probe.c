@@ -9,6 +9,8 @@
 #include "base/cache.h"
 #include "base/process.h"
 
+#define UNCOMPARED_FORMAT "it could not be compared with the original on other data: %s"
+
 enum { LARGEST_CODE_BYTES = 1 << 30 };
 
 typedef struct {
@@ -65,7 +67,7 @@ static bool on_other_data(void *context, const Variation *data, Agreement agreem
     Probes *probes = context;
     if (agreement == AGREES)
         return probe_on(probes, data, err);
-    probes->unanswered_count += agreement == NO_ANSWER;
+    probes->unanswered_count += agreement != DIFFERS;
     if (agreement != DIFFERS || probes->prober.is_quick)
         return true;
 
@@ -85,8 +87,7 @@ static bool probe_all(Probes *probes, Error *err) {
                     prober->difference);
     if (agreement != AGREES) {
         prober->was_cut_short = true;
-        probes->warning = arena_format(prober->arena, "it could not be compared with the original on other data: %s",
-                                       prober->difference);
+        probes->warning = arena_format(prober->arena, UNCOMPARED_FORMAT, prober->difference);
         members_guard_all(probes->structs);
         return state_refuse_unknown(&probes->variables, err);
     }
@@ -94,7 +95,7 @@ static bool probe_all(Probes *probes, Error *err) {
     if (!probe_on(probes, &prober->captured, err) || !visit_other_data(prober, on_other_data, probes, err))
         return false;
     if (probes->data_count == 1 && probes->unanswered_count)
-        probes->warning = "it could not be compared with the original on other data, on which that does not run";
+        probes->warning = arena_format(prober->arena, UNCOMPARED_FORMAT, prober->difference);
     return true;
 }
 

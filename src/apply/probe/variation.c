@@ -13,7 +13,9 @@ enum {
     LEAST_TIMEOUT_SECONDS = 5,
     LARGEST_INLINE_BYTES = 4096,
     /* Other data put a few values on a pole or a tie, where two right kernels differ. */
-    THREADS_PER_MISMATCH = 1000,
+    VALUES_PER_MISMATCH = 1000,
+    /* Terms of both signs cancel, which leaves a sum with a larger share of rounding error. */
+    CANCELLATION_FACTOR = 16,
 };
 
 /* Only these steps run, in one queue, so that no other can hide or cause a difference. */
@@ -93,13 +95,6 @@ void prober_open(Arena *arena, Runner *runner, const ProbeSubject *subject, Prob
     keep_steps(&captured->original, subject->first_step, replacement->pattern_count);
     keep_steps(&captured->edited, subject->first_step, replacement->steps.count);
     share_buffers(prober);
-
-    /* Steps that are removed leave nothing to run, and a case needs something. */
-    if (!replacement->steps.count && replacement->pointers.count) {
-        const char *name = replacement->original.buffers.items[replacement->pointers.items->buffer].name;
-        json_array_append_new(case_get(&captured->edited, "launches"),
-                              json_pack("{s{ss ss}}", "fill", "to", name, "bytes", "0"));
-    }
 }
 
 bool prober_is_out_of_time(Prober *prober) {
@@ -108,7 +103,8 @@ bool prober_is_out_of_time(Prober *prober) {
 }
 
 Variation variation_copy(Arena *arena, const Variation *from) {
-    return (Variation){case_copy(arena, &from->original), case_copy(arena, &from->edited), from->data};
+    return (Variation){case_copy(arena, &from->original), case_copy(arena, &from->edited), from->data,
+                       from->has_mixed_signs};
 }
 
 static Trial *prepare(Arena *arena, Prober *prober, const Case *subject) {
@@ -116,14 +112,30 @@ static Trial *prepare(Arena *arena, Prober *prober, const Case *subject) {
     return trial_prepare(arena, prober->runner, subject, &options);
 }
 
-static void allow_stray_mismatches(Arena *arena, const Replacement *replacement, Case *subject) {
-    const LaunchShape *shape = &replacement->pattern->shape;
+/* A buffer may be much more than the launch writes, so the count of threads bounds the count of its values too. */
+static void allow_for_other_data(Arena *arena, const Prober *prober, const Variation *variation, Case *subject) {
+    const LaunchShape *shape = &prober->replacement->pattern->shape;
     double thread_count = 1;
     for (int axis = 0; axis < 3; axis++)
         thread_count *= (double)shape->grid[axis] * shape->block[axis];
 
-    if (!case_get(subject, "max-mismatch"))
-        case_set(subject, "max-mismatch", arena_format(arena, "%.0f", floor(thread_count / THREADS_PER_MISMATCH)));
+    bool states_mismatches = case_get(subject, "max-mismatch"), states_rtol = case_get(subject, "rtol");
+    const char *name;
+    const json_t *buffer;
+    json_object_foreach (json_object_get(prober->binding, "buffers"), name, buffer) {
+        Scalar type;
+        const char *type_name = json_get_string(buffer, "scalar");
+        double rtol = json_get_number(buffer, "rtol");
+        if (!type_name || !scalar_from_name(type_name, &type) || json_get_bool(buffer, "is_scratch"))
+            continue;
+
+        double value_count = fmin(thread_count, (double)json_get_integer(buffer, "bytes") / scalars[type].size_bytes);
+        if (!states_mismatches && value_count >= VALUES_PER_MISMATCH)
+            case_set_entry(subject, "max-mismatch", name,
+                           arena_format(arena, "%.0f", value_count / VALUES_PER_MISMATCH));
+        if (!states_rtol && variation->has_mixed_signs && rtol > 0 && scalars[type].size_bytes >= sizeof(float))
+            case_set_entry(subject, "rtol", name, arena_format(arena, "%g", CANCELLATION_FACTOR * rtol));
+    }
 }
 
 /* Machine code has no types, and an original that adds floats atomically repeats only within their tolerance. */
@@ -137,7 +149,29 @@ static Case with_known_types(Arena *arena, const Replacement *replacement, const
     return typed;
 }
 
+/* Where launches are only removed, they must change nothing but workspaces. */
+static Agreement compare_with_nothing(Arena *arena, Prober *prober, const Variation *variation) {
+    const Replacement *replacement = prober->replacement;
+    Case expecting = case_copy(arena, &variation->original);
+    LIST_EACH (pointer, replacement->pointers) {
+        const char *name = replacement->original.buffers.items[pointer->buffer].name;
+        const char *value = json_get_string(case_get(&expecting, "let"), name);
+        if (value && !pointer->comparison.is_ignored)
+            case_set_entry(&expecting, "expect", name, value);
+    }
+
+    Trial *trial = prepare(arena, prober, &expecting);
+    if (trial_check(trial, NULL))
+        return AGREES;
+
+    snprintf(prober->difference, sizeof prober->difference, "%s", result_problem(trial->result));
+    return result_status(trial->result) == STATUS_CHECK_FAILED ? DIFFERS : NO_ANSWER;
+}
+
 static Agreement compare(Arena *arena, Prober *prober, const Variation *variation, bool asks_why) {
+    if (!prober->replacement->steps.count)
+        return compare_with_nothing(arena, prober, variation);
+
     Trial *original = prepare(arena, prober, &variation->original);
     if (!trial_check(original, NULL)) {
         snprintf(prober->difference, sizeof prober->difference, "%s", result_problem(original->result));
@@ -146,7 +180,7 @@ static Agreement compare(Arena *arena, Prober *prober, const Variation *variatio
 
     Case subject = case_copy(arena, &variation->edited);
     if (variation->data)
-        allow_stray_mismatches(arena, prober->replacement, &subject);
+        allow_for_other_data(arena, prober, variation, &subject);
     Trial *edited = prepare(arena, prober, &subject);
     if (trial_check(edited, original))
         return AGREES;

@@ -7,6 +7,7 @@
 typedef struct {
     Case original, edited;
     const char *data; /* what the buffers hold, in words; NULL for the captured data */
+    bool has_mixed_signs;
 } Variation;
 
 typedef enum {
