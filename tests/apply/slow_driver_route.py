@@ -19,7 +19,9 @@ class Kernels(StandIn):
 
     def test_no_launch_is_held_past_a_function_that_is_not_wrapped(self):
         case = self.fuse_step()
-        later = self.write("later.c", "int cuFunctionOfLaterDriver(void); int f(void) { return cuFunctionOfLaterDriver(); }")
+        later = self.write(
+            "later.c", "int cuFunctionOfLaterDriver(void); int f(void) { return cuFunctionOfLaterDriver(); }"
+        )
         self.application = self.folder / "later"
         self.run_program(*self.BUILD[:1], later, *self.BUILD[1:], "-o", self.application)
 

@@ -8,7 +8,9 @@ from support import BIN, ROOT, main
 from test_apply import ApplyTest
 
 APPLICATION = ROOT / "tests/apply/drifting_application.cu"
-SETTINGS = "struct Settings { const float *in; float *out; float gain; bool is_used; float slope; const float *stale; };"
+SETTINGS = (
+    "struct Settings { const float *in; float *out; float gain; bool is_used; float slope; const float *stale; };"
+)
 LEAKY = "{ float v = %s[threadIdx.x]; %s[threadIdx.x] = v < 0 ? %s * v : 2 * v; }"
 
 
@@ -115,7 +117,9 @@ class Cubin(fake_cuda.FakeCudaTest, Drifting):
         source = """__global__ void clamp(float *out, const float *in) {
             out[threadIdx.x] = 1 + fminf(in[threadIdx.x], 1000); }"""
         case = self.edit("clamp", source)
-        self.assertEqual(self.counts(*case, arguments=["clamp"], env={"FAKE_CUDA_FAIL": "cuptiSubscribe=39"}), (16, 0, 0))
+        self.assertEqual(
+            self.counts(*case, arguments=["clamp"], env={"FAKE_CUDA_FAIL": "cuptiSubscribe=39"}), (16, 0, 0)
+        )
 
 
 del Drifting
