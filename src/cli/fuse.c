@@ -56,7 +56,7 @@ static const Option stage_options[] = {
     {STAGES, 0, "stages", "DIR", "keep the stage files here (default NAME.fuse, with --from or --until)"},
     {PARAMETERS, 0, "parameters", "FILE", "search with this logga parameter file"},
     {SEED, 0, "seed", "N", "the search's seed (default 1)"},
-    {STEPS, 0, "steps", "1|2", "steps of a short time loop to fuse (default: whichever is projected faster)"},
+    {STEPS, 0, "steps", "N", "steps of a time loop in one kernel, from 1 to 32 (default: as many as pay)"},
 };
 
 static const Option run_options[] = {
@@ -138,8 +138,8 @@ static bool read_search(Arena *arena, const CommandLine *line, Fusion *fusion, E
     uint64_t seed = (uint64_t)fusion->genetic.seed, steps = 0;
     if (!option_count(line, SEED, &seed, err) || !option_count(line, STEPS, &steps, err))
         return false;
-    if (option_value(line, STEPS) && steps != 1 && steps != 2)
-        return fail(err, STATUS_BAD_INPUT, "--steps must be 1 or 2");
+    if (option_value(line, STEPS) && (steps < 1 || steps > MOST_DEEP_STEPS))
+        return fail(err, STATUS_BAD_INPUT, "--steps must be from 1 to %d", MOST_DEEP_STEPS);
 
     fusion->genetic.seed = (int64_t)seed;
     fusion->steps = steps;

@@ -73,6 +73,46 @@ void fusion_search(Fusion *fusion) {
     plan_number_kernels(fusion->plan);
 }
 
+/* An edit that keeps launches apart also keeps them out of passes. */
+static bool is_restricted(const FusionRegion *region) {
+    LIST_EACH (unit, region->units)
+        if ((*unit)->launch->is_excluded || !set_is_empty((*unit)->apart))
+            return true;
+    return false;
+}
+
+static void plan_time_loop(Fusion *fusion, RegionPlan *plan) {
+    Arena *arena = fusion->arena;
+    FusionRegion *single = plan->region, *paired = fusion->alternatives.items[single->number - 1];
+    if (single->steps > 1) {
+        single = paired;
+        paired = plan->region;
+    }
+    if (paired->steps == 1 || is_restricted(plan->region))
+        return;
+
+    TimeLoop *loop = NEW(arena, TimeLoop);
+    *loop = (TimeLoop){single, paired};
+    if (time_loop_plan(&fusion->application, loop, &fusion->gpu, (int)fusion->steps)) {
+        plan->time_loop = loop;
+        return;
+    }
+
+    loop->refusal.subject = "many steps in one pass";
+    if (!loop->refusal.span.file)
+        loop->refusal.span = single->launches.items[0]->event->node->span;
+    LIST_PUSH(arena, fusion->application.refusals, loop->refusal);
+}
+
+void fusion_plan_time_loops(Fusion *fusion) {
+    if (fusion->steps == 1 || fusion->steps == 2)
+        return;
+
+    LIST_EACH (plan, fusion->plan)
+        plan_time_loop(fusion, *plan);
+    plan_number_kernels(fusion->plan);
+}
+
 static Strings defines_of(Arena *arena, Strings flags) {
     Strings defines = {0};
     LIST_EACH (flag, flags)
@@ -91,7 +131,7 @@ static bool output_compiles(Arena *scratch, const Fusion *fusion, const FusedSou
 
     Strings flags = {0};
     strings_add_all(scratch, &flags, fusion->program.flags);
-    STRINGS_ADD(scratch, &flags, "-iquote", ".");
+    STRINGS_ADD(scratch, &flags, "-iquote", ".", "-DLATHE_WITH_PASSES=1");
     return source_compiles(scratch, path, flags, problem);
 }
 
@@ -105,13 +145,19 @@ static bool check_outputs(Fusion *fusion, FusedSources outputs, Error *problem) 
     return ok;
 }
 
-/* The region's kernels do something that cannot be written at the end of the file, such as set a constant field. */
-static void give_up_region(Fusion *fusion, RegionPlan *plan, const Error *problem) {
+/* The region's kernels do something that cannot be written at the end of the file, such as set a constant field.
+ * Its passes are given up first. */
+static void give_up_newest(Fusion *fusion, RegionPlan *plan, const Error *problem) {
     Arena *arena = fusion->arena;
+    const char *subject =
+        plan->time_loop ? "many steps in one pass" : unit_names(arena, plan->region, set_below(plan->problem.count));
     LIST_PUSH(arena, fusion->application.refusals,
               (Refusal){"not-expressible", VERDICT_NOT_UNDERSTOOD, plan->region->launches.items[0]->event->node->span,
-                        arena_format(arena, "the fused code would not compile: %s", problem->message),
-                        unit_names(arena, plan->region, set_below(plan->problem.count))});
+                        arena_format(arena, "the fused code would not compile: %s", problem->message), subject});
+    if (plan->time_loop) {
+        plan->time_loop = NULL;
+        return;
+    }
 
     plan_adopt(arena, plan, unfused_partition(&plan->problem), NULL);
     plan->is_given_up = true;
@@ -134,14 +180,16 @@ static bool add_regions(Fusion *fusion, FusionPlan *good, RegionPlan **more, siz
     if (count > 1)
         return add_regions(fusion, good, more, count / 2, err) &&
                add_regions(fusion, good, more + count / 2, count - count / 2, err);
-    give_up_region(fusion, *more, &problem);
-    return true;
+
+    bool has_kernels_too = (*more)->time_loop && (*more)->is_changed;
+    give_up_newest(fusion, *more, &problem);
+    return !has_kernels_too || add_regions(fusion, good, more, 1, err);
 }
 
 bool fusion_generate(Fusion *fusion, FusedSources *outputs, Error *err) {
     FusionPlan changed = {0}, good = {0};
     LIST_EACH (plan, fusion->plan)
-        if ((*plan)->is_changed)
+        if (plan_changes_program(*plan))
             LIST_PUSH(fusion->arena, changed, *plan);
 
     if (changed.count && !add_regions(fusion, &good, changed.items, changed.count, err))

@@ -24,7 +24,7 @@ typedef struct {
     const char *directory; /* of the stage files */
     GeneticSettings genetic;
     CostModel *model;
-    size_t steps; /* of a time loop to fuse: 1 or 2, or 0 for whichever is projected faster */
+    size_t steps; /* of a time loop in one kernel; 0 leaves that to the projection */
     Gpu gpu;
     bool is_measured;
     Application application;
@@ -38,6 +38,8 @@ bool fusion_open(Fusion *fusion, Error *err);
 /* Makes the search problems, after the metadata and the graphs have been read. */
 void fusion_pose_problems(Fusion *fusion);
 void fusion_search(Fusion *fusion);
+/* Adds passes of many steps to the plans of the loops that can have them, once the groups are chosen. */
+void fusion_plan_time_loops(Fusion *fusion);
 /* The new sources, once they have been seen to parse. */
 bool fusion_generate(Fusion *fusion, FusedSources *outputs, Error *err);
 #endif

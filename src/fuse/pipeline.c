@@ -53,6 +53,7 @@ static bool choose_plan(Fusion *fusion, const Pipeline *pipeline, Error *err) {
 static bool run_search(Fusion *fusion, const Pipeline *pipeline, Error *err) {
     if (!choose_plan(fusion, pipeline, err))
         return false;
+    fusion_plan_time_loops(fusion);
 
     if (pipeline->keeps_files) {
         if (!graphs_write(fusion, true, err))

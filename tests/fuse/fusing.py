@@ -5,6 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import random_programs
+import random_stencils
 from support import BIN, ROOT, LatheTest
 
 EXAMPLES = ROOT / "examples" / "fuse"
@@ -24,21 +25,23 @@ class FuseTest(LatheTest):
 
     compiler = None
     build_flags = ()
+    plan = "kernels"
 
     def fuse(self, *args, **settings):
         return self.lathe("fuse", *args, **settings).stdout
 
     def build(self, name, source):
+        passes = f"-DLATHE_WITH_PASSES={int(self.plan == 'passes')}"
         if self.compiler:
-            self.run_program(*self.compiler, "-fmad=false", "-I", PROGRAMS, "-o", name, source)
+            self.run_program(*self.compiler, "-fmad=false", passes, "-I", PROGRAMS, "-o", name, source)
         else:
             self.write(f"{name}.cpp", LAUNCH.sub(EMULATED_LAUNCH, (self.folder / source).read_text()))
             self.run_program("c++", "-std=c++17", "-w", "-ffp-contract=off", "-I", EMULATOR, "-I", (self.folder / source).parent,
-                             "-I", PROGRAMS, *self.build_flags, "-include", "cuda_runtime.h", "-o", name, f"{name}.cpp")
+                             passes, "-I", PROGRAMS, *self.build_flags, "-include", "cuda_runtime.h", "-o", name, f"{name}.cpp")
         return self.folder / name
 
     def results(self, program, arguments, launcher=(), **env):
-        done = self.run_program(*launcher, program, *arguments, env={"LATHE_FUSE_TRACE": "1", **env})
+        done = self.run_program(*launcher, program, *arguments, env={"LATHE_FUSE_TRACE": "1", "LATHE_FUSE_PLAN": self.plan, **env})
         return [line for line in done.stdout.splitlines() if not line.startswith("time:")], done.stderr
 
     def assert_same_results(self, original, fused, runs, launcher=()):
@@ -52,7 +55,9 @@ class FuseTest(LatheTest):
                 found, messages = self.results(after, arguments, launcher, **order)
                 self.assertEqual(found, expected, f"with {arguments} {order}")
                 if arguments is runs[0]:
-                    self.assertEqual([line for line in messages.splitlines() if not MAY_BE_ONE_ARRAY.search(line)], [])
+                    self.assertEqual([line for line in messages.splitlines() if not MAY_BE_ONE_ARRAY.search(line)
+                                      and not line.startswith("[CHOICE]")], [])
+                    self.assertEqual("in passes of" in messages, self.plan == "passes")
 
     def check_patterns(self, name, runs):
         source = PROGRAMS / f"{name}.cu"
@@ -78,3 +83,9 @@ class FuseTest(LatheTest):
         self.assertIn("fused_1", report)
         self.assertNotIn("not-expressible", report)
         self.assert_same_results("random.cu", "random.new.cu", sizes or SIZES, launcher)
+
+    def check_random_stencils(self, seed, count, rank, steps, sizes, launcher=()):
+        self.write("stencils.cu", random_stencils.program(seed, count, rank))
+        report = self.fuse("stencils.cu", *(["--steps", steps] if steps else []))
+        self.assertEqual(report.count("of the loop become 1 pass"), count, report)
+        self.assert_same_results("stencils.cu", "stencils.new.cu", sizes, launcher)

@@ -32,16 +32,29 @@ typedef struct {
     FusionPlan plan;
     LIST(Site) sites;
     TracedBuffers swapped; /* whose data may be in a second buffer */
-    bool tracks_allocations;
+    bool tracks_allocations, has_time_loops;
 } Emitter;
 
 const Site *site_of(const Emitter *emitter, const Event *event);
 
 /* print.c: a member as a device function, after the copies of the functions that it calls. */
 void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit);
-const char *member_name(Arena *arena, const FusionUnit *unit);
+/* The same as a stage of a pass. */
+void print_stage(Text *out, const TimeLoop *loop, const FusionUnit *unit);
 const char *version_name(Arena *arena, const FusedGroup *group, const Version *version);
 const char *array_address(Arena *arena, const Array *array);
+
+/* products.c */
+typedef struct {
+    NodeList stored; /* as they are */
+    NodeList steady; /* of values that depend on no array, and added to one that does */
+} Products;
+
+Products find_products(Arena *arena, const FusionUnit *unit);
+bool products_hold(NodeList products, const Node *node);
+
+/* time_loop.c */
+void emit_time_loop(const Emitter *emitter, Text *out, const RegionPlan *plan);
 
 /* wrap.c: breaks lines that are too long, at spaces. */
 const char *wrap_lines(Arena *arena, const char *text);
@@ -62,5 +75,12 @@ bool has_whole_launches(const FusedGroup *group);
 /* The number of the macro that turns the group on. */
 size_t switch_number(const RegionPlan *plan, const FusedGroup *group);
 bool keeps_last_step(const RegionPlan *plan);
+/* Whether the region's launches may be waiting when the host needs their results. */
+bool has_catch_up(const RegionPlan *plan);
+/* Declares the inputs that `code` uses, and adds to `settings` what sets them. `need` is the macro for a test. */
+void emit_inputs(Text *out, const FusionRegion *region, const char *code, const char *need, Text *settings);
+/* Nested calls of `function`, which is "least" or "greatest". */
+const char *extreme_of(Arena *arena, const char *function, Polys values);
+extern const char stand_in_for_waits[];
 
 #endif

@@ -18,6 +18,8 @@ typedef struct {
     const FusedGroup *group;
     const FusionUnit *unit;
     Text *functions;
+    const TimeLoop *loop; /* set for a stage of a pass */
+    Products products;
     LIST(Callee) callees;
     const ArrayAccess *field_load; /* of a field of the element that is about to be printed */
     bool is_decided;               /* within an expression whose value inside has been given */
@@ -43,9 +45,10 @@ static int binary_precedence(const char *operation) {
 
 /* The names that the new code uses, and those that it gives to locals that had such a name. */
 static bool is_reserved(const char *name) {
-    static const char *const reserved[] = {"d",        "p",        "inside",   "self",    "least",
-                                           "greatest", "quotient", "current",  "kernel",  "run",
-                                           "advance",  "recorded", "launched", "compute", "store"};
+    static const char *const reserved[] = {"d",        "p",       "inside", "self",   "least",   "greatest",
+                                           "quotient", "current", "kernel", "run",    "advance", "batch",
+                                           "choice",   "misses",  "probe",  "probed", "widen",   "recorded",
+                                           "launched", "compute", "store"};
     for (size_t i = 0; i < COUNT(reserved); i++)
         if (starts_with(name, reserved[i]) &&
             (!name[strlen(reserved[i])] || starts_with(name + strlen(reserved[i]), "_local")))
@@ -61,12 +64,6 @@ static const char *variable_name(Arena *arena, const CVariable *variable) {
     if (variable->is_global)
         return global_name(arena, variable->name);
     return is_reserved(variable->name) ? arena_format(arena, "%s_local", variable->name) : variable->name;
-}
-
-const char *member_name(Arena *arena, const FusionUnit *unit) {
-    const char *part = strrchr(unit->name, '.');
-    return part ? arena_format(arena, "%s_part_%s", unit->launch->name, part + 1)
-                : arena_format(arena, "%s_body", unit->name);
 }
 
 const char *version_name(Arena *arena, const FusedGroup *group, const Version *version) {
@@ -222,11 +219,26 @@ static bool is_settled(const Node *node) {
     return node->found && poly_is_number(node->found->value, &number);
 }
 
+static Printed rounded_product(Printer *printer, const Node *left, const Node *right, const CType *type) {
+    return (Printed){arena_format(printer->arena, "rounded_product((%s)%s, (%s)%s)", type->canonical,
+                                  expression(printer, left, PREFIX), type->canonical,
+                                  expression(printer, right, PREFIX)),
+                     POSTFIX};
+}
+
 static Printed binary(Printer *printer, const Node *node) {
     int precedence = binary_precedence(node->text);
     /* What is never evaluated has not been analysed. */
     if ((precedence == OR || precedence == AND) && child(node, 0)->found && !child(node, 1)->found)
         return (Printed){arena_format(printer->arena, "(bool)%s", expression(printer, child(node, 0), PREFIX)), PREFIX};
+    if (products_hold(printer->products.stored, node))
+        return rounded_product(printer, child(node, 0), child(node, 1), node->type);
+    if (products_hold(printer->products.steady, node))
+        return (Printed){arena_format(printer->arena, "as_if_loaded((%s)%s) * %s", node->type->canonical,
+                                      expression(printer, child(node, 0), PREFIX),
+                                      expression(printer, child(node, 1), PREFIX)),
+                         precedence};
+
     /* Compilers warn of && within ||, so it gets parentheses. */
     int left_precedence = precedence, right_precedence = precedence + 1;
     if (precedence == OR) {
@@ -254,6 +266,12 @@ static Printed assignment(Printer *printer, const Node *node) {
         return (Printed){
             arena_format(arena, "p.%s.set(%s)", store->array->name, expression(printer, child(node, 1), ASSIGNMENT)),
             POSTFIX};
+
+    bool is_plain_product = equal(node->text, "*=") && equal(target->type->canonical, child(node, 1)->type->canonical);
+    if (printer->loop && is_plain_product && target->type->form == FORM_REAL)
+        return (Printed){arena_format(arena, "p.%s.set(%s)", store->array->name,
+                                      rounded_product(printer, target, child(node, 1), target->type).text),
+                         POSTFIX};
     return (Printed){arena_format(arena, "p.%s.set(%s %.*s %s)", store->array->name,
                                   expression(printer, target, PREFIX), (int)strlen(node->text) - 1, node->text,
                                   expression(printer, child(node, 1), PREFIX)),
@@ -343,7 +361,29 @@ static const char *moved_point(Arena *arena, const int *offset) {
     return strings_join(arena, coordinates, ", ");
 }
 
+static Printed read_in_pass(Printer *printer, const Node *node, const ArrayAccess *load) {
+    Arena *arena = printer->arena;
+    const DeepRead *read = time_loop_read(printer->loop, printer->unit, load);
+    if (!read)
+        return as_written(printer, node);
+
+    const char *element = deep_element_text(arena, &printer->loop->step, read->field, read->inside);
+    const char *inside = arena_format(arena, "%s.value", element);
+    if (load->is_near && !deep_stage_picks(&printer->loop->step.stages.items[printer->unit->number]))
+        return (Printed){inside, POSTFIX};
+
+    const char *at_edges = load->is_near ? arena_format(arena, "%s.get()", element) : as_written(printer, node).text;
+    if (read->picker)
+        at_edges = arena_format(arena, "%s(p, (int)(&%s - d.%s))", read->picker, at_edges, load->array->name);
+    if (!read->happens_inside)
+        return (Printed){arena_format(arena, "(%s)", at_edges), POSTFIX};
+    return (Printed){arena_format(arena, "(inside ? %s : %s)", inside, at_edges), POSTFIX};
+}
+
 static Printed read_element(Printer *printer, const Node *node, const ArrayAccess *load) {
+    if (printer->loop)
+        return read_in_pass(printer, node, load);
+
     Arena *arena = printer->arena;
     Version *version = NULL;
     ReadKind kind = read_kind(printer->group, printer->unit, load, &version);
@@ -414,10 +454,30 @@ static Printed with_findings(Printer *printer, const Node *node) {
     return (Printed){arena_format(arena, "!inside && %s", anywhere), AND};
 }
 
+/* In a stage, the box may settle a test at the edges, and the probe may force it. */
+static Printed as_test_of_stage(const Printer *printer, const Node *node, Printed printed) {
+    Arena *arena = printer->arena;
+    const NodeList *open_tests = &printer->loop->open_tests[printer->unit->number];
+    for (size_t i = 0; i < open_tests->count; i++)
+        if (open_tests->items[i] == node)
+            printed = (Printed){arena_format(arena, "probed(p, %zu, (%s))", i, printed.text), POSTFIX};
+
+    LIST_EACH (test, printer->loop->decided)
+        if (test->node == node)
+            return (Printed){arena_format(arena, "(%s (%s))", test->holds ? "!inside ||" : "inside &&", printed.text),
+                             POSTFIX};
+    return printed;
+}
+
 static const char *expression(Printer *printer, const Node *node, int precedence) {
+    Printed printed;
     if (node->kind == NODE_CAST && node->is_implicit)
-        return expression(printer, child(node, 0), precedence);
-    Printed printed = with_findings(printer, node);
+        printed = (Printed){expression(printer, child(node, 0), precedence), precedence};
+    else
+        printed = with_findings(printer, node);
+
+    if (printer->loop)
+        printed = as_test_of_stage(printer, node, printed);
     return printed.precedence < precedence ? arena_format(printer->arena, "(%s)", printed.text) : printed.text;
 }
 
@@ -589,9 +649,10 @@ static void print_parameters(Printer *printer, Text *out, const char *code) {
     }
 }
 
-void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit) {
-    Arena *arena = out->arena;
-    Printer printer = {arena, group, unit, out};
+static void print_unit(Printer printer) {
+    Arena *arena = printer.arena;
+    Text *out = printer.functions;
+    const FusionUnit *unit = printer.unit;
     Text code = {.arena = arena};
     LIST_EACH (part, unit->body->children)
         statement(&printer, &code, *part, 1);
@@ -605,4 +666,12 @@ void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit) {
 
     print_parameters(&printer, out, text_string(&code));
     text_format(out, "%s}\n\n", text_string(&code));
+}
+
+void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit) {
+    print_unit((Printer){out->arena, group, unit, out});
+}
+
+void print_stage(Text *out, const TimeLoop *loop, const FusionUnit *unit) {
+    print_unit((Printer){out->arena, &loop->group, unit, out, loop, find_products(out->arena, unit)});
 }

@@ -73,7 +73,13 @@ static void rewrite_loop(Editor *editor, const RegionPlan *plan) {
     if (!region->loop || !find_loop_condition(region->loop->node, &condition))
         return;
 
-    if (region->steps > 1) { /* in a template, each instance's region adds its own */
+    if (plan->time_loop) {
+        add_edit(editor, condition.file, condition.begin, condition.begin, "(");
+        add_edit(editor, condition.file, condition.end, condition.end,
+                 arena_format(arena, ") || lathe_fused::run_steps_%zu(true)", region->number));
+    }
+
+    if (plan->is_changed && region->steps > 1) { /* in a template, each instance's region adds its own */
         add_edit(editor, condition.file, condition.begin, condition.begin, "(");
         add_edit(editor, condition.file, condition.end, condition.end,
                  arena_format(arena, ") || lathe_fused::catch_up_%zu()", region->number));
@@ -129,6 +135,15 @@ static void add_sites(Editor *editor, const RegionPlan *plan, FusionRegion *name
 
     rewrite_loop(editor, plan);
     open_classes(editor, region);
+    if (plan->time_loop) {
+        emitter->tracks_allocations = emitter->has_time_loops = true;
+        LIST_EACH (interruption, plan->time_loop->paired->interruptions)
+            wrap(editor, interruption->event->node->span,
+                 arena_format(arena, "(lathe_fused::run_steps_%zu(false), ", region->number), ")");
+    }
+    if (!plan->is_changed)
+        return;
+
     LIST_EACH (interruption, region->interruptions)
         wrap(editor, interruption->event->node->span,
              arena_format(arena, "(lathe_fused::catch_up_%zu(), ", region->number), ")");
@@ -301,7 +316,7 @@ static void assemble(Editor *editor, Assembly *assembly, const SourceFile *file,
 
 static bool add_support(Text *out, const char *name, Error *err) {
     const char *text = file_read_text(
-        out->arena, install_path(out->arena, arena_format(out->arena, "share/lathe/fuse/%s", name)), 1 << 20, err);
+        out->arena, install_path(out->arena, arena_format(out->arena, "share/lathe/%s", name)), 1 << 20, err);
     if (text)
         text_format(out, "%s\n", text);
     return text;
@@ -354,6 +369,21 @@ static void add_late_switch_tests(const Sources *sources, Text *out, Strings def
     }
 }
 
+static bool add_supports(const Emitter *emitter, Text *out, Error *err) {
+    Strings names = {0};
+    STRINGS_ADD(emitter->arena, &names, "fuse/common.cuh", "fuse/choice.cuh");
+    if (emitter->tracks_allocations)
+        STRINGS_ADD(emitter->arena, &names, "fuse/allocations.cuh");
+    if (emitter->has_time_loops)
+        STRINGS_ADD(emitter->arena, &names, "passes/tiling.h", "passes/layout.h", "passes/tiles.cuh",
+                    "passes/resident.cuh", "fuse/passes.cuh", "fuse/batches.cuh");
+
+    LIST_EACH (name, names)
+        if (!add_support(out, *name, err))
+            return false;
+    return true;
+}
+
 static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *file, Strings defines, Error *err) {
     text_format(out,
                 "/* Written by lathe fuse from %s. A call such as lathe_step(LatheShape(grid, block), ...) stands "
@@ -370,15 +400,25 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
                             unit_names(emitter->arena, (*plan)->region, group->units),
                             has_whole_launches(group) ? "" : ", with the rest of its region");
 
+    LIST_EACH (plan, emitter->plan)
+        if ((*plan)->region->unit == file && (*plan)->time_loop)
+            text_format(out, "#define LATHE_FUSED_%zu LATHE_WITH_PASSES /* many steps in one pass */\n",
+                        (*plan)->time_loop->number);
+
     text_add(out, "\n");
-    if (!add_support(out, "common.cuh", err) ||
-        (emitter->tracks_allocations && !add_support(out, "allocations.cuh", err)))
+    if (!add_supports(emitter, out, err))
         return false;
     text_add(out, "using lathe_fused::LatheShape;\n");
 
     LIST_EACH (plan, emitter->plan) {
         const FusionRegion *region = (*plan)->region;
-        if ((*plan)->is_changed && (region->steps > 1 || region->interruptions.count))
+        if ((*plan)->time_loop)
+            text_format(out,
+                        "namespace lathe_fused {\n"
+                        "bool run_steps_%zu(bool has_loop_ended); /* those that are waiting */\n"
+                        "}\n",
+                        region->number);
+        if (has_catch_up(*plan))
             text_format(out,
                         "namespace lathe_fused {\n"
                         "bool catch_up_%zu(); /* runs the launches that are waiting, as they were */\n"
@@ -406,7 +446,8 @@ static bool is_used_by_new_kernels(const Emitter *emitter, const char *name) {
         LIST_EACH (group, (*plan)->groups)
             SET_EACH (number, group->units) {
                 Span span = (*plan)->region->units.items[number]->launch->event->kernel->span;
-                if (!group->original && contains_word(span.file->text.data + span.begin, span.end - span.begin, name))
+                if ((!group->original || (*plan)->time_loop) &&
+                    contains_word(span.file->text.data + span.begin, span.end - span.begin, name))
                     return true;
             }
     return false;
@@ -435,6 +476,9 @@ static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *fi
     LIST_EACH (plan, emitter->plan)
         if ((*plan)->is_changed && (*plan)->region->unit == file)
             emit_region(emitter, &code, *plan);
+    LIST_EACH (plan, emitter->plan)
+        if ((*plan)->time_loop && (*plan)->region->unit == file)
+            emit_time_loop(emitter, &code, *plan);
 
     if (!code.length)
         return;
@@ -471,7 +515,7 @@ bool emit_program(Application *application, FusionPlan plan, Strings defines, Fu
     FusionRegion names = {0};
 
     LIST_EACH (region, plan)
-        if ((*region)->is_changed)
+        if (plan_changes_program(*region))
             add_sites(&editor, *region, &names);
     if (editor.emitter.tracks_allocations)
         redirect_uses(&editor);

@@ -7,8 +7,7 @@
 
 enum { USUAL_SHARED_BYTES = 48 << 10 }; /* a kernel gets more only if the program asks, by its name */
 
-static const char stand_in_for_waits[] =
-    "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n";
+const char stand_in_for_waits[] = "    cudaDeviceSynchronize(); /* for the waits that stood between the launches */\n";
 
 static const char *at_current_buffer(const Emitter *emitter, const char *pointer) {
     return emitter->swapped.count ? arena_format(emitter->arena, "lathe_fused::current(%s)", pointer) : pointer;
@@ -27,6 +26,10 @@ bool keeps_last_step(const RegionPlan *plan) {
             if (group->treatments[i].storing == STORED_IN_LAST_STEP)
                 return true;
     return false;
+}
+
+bool has_catch_up(const RegionPlan *plan) {
+    return plan->is_changed && (plan->region->steps > 1 || plan->region->interruptions.count);
 }
 
 static void add_group_needs(Arena *arena, const RegionPlan *plan, Strings *needs) {
@@ -52,7 +55,7 @@ static const char *logical_address(Arena *arena, const Array *array) {
     return arena_format(arena, "(%s)%s", plain_declarator(arena, array->element, "*"), array->origin);
 }
 
-static const char *extreme_of(Arena *arena, const char *function, Polys values) {
+const char *extreme_of(Arena *arena, const char *function, Polys values) {
     const char *text = values.count ? poly_format(arena, values.items[0], true) : "0";
     for (size_t i = 1; i < values.count; i++)
         text = arena_format(arena, "%s(%s, %s)", function, text, poly_format(arena, values.items[i], true));
@@ -252,6 +255,30 @@ static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *p
             emit_group_launch(emitter, out, plan, group);
 }
 
+void emit_inputs(Text *out, const FusionRegion *region, const char *code, const char *need, Text *settings) {
+    Arena *arena = out->arena;
+    LIST_EACH (each, region->inputs) {
+        const ScalarInput *input = *each;
+        if (!uses_field(code, input->name, arena))
+            continue;
+
+        text_format(out, "    %s;\n", plain_declarator(arena, input->type, input->name));
+        if (input->is_constant_memory)
+            text_format(settings, "    static const auto constant_%s = %s;\n    d.%s = constant_%s;\n", input->name,
+                        input->origin, input->name, input->name);
+        else if (input->type->form == FORM_RECORD)
+            text_format(settings, "    memcpy((void *)&d.%s, &%s, sizeof d.%s);\n", input->name, input->origin,
+                        input->name);
+        else
+            text_format(settings, "    d.%s = %s;\n", input->name, input->origin);
+
+        bool is_narrowed = contains_word(code, strlen(code), arena_format(arena, "(int)d.%s", input->name));
+        bool is_wide = input->poly && input->type->size_bytes > 4;
+        if (is_narrowed || (is_wide && strstr(code, arena_format(arena, "(long long)d.%s ", input->name))))
+            text_format(settings, "    %s(fits_int(d.%s));\n", need, input->name);
+    }
+}
+
 static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text *settings) {
     Arena *arena = out->arena;
     text_add(out, "/* What the new kernels need, each value once. */\n"
@@ -277,27 +304,7 @@ static void emit_data(Text *out, const RegionPlan *plan, const char *code, Text 
     if (spares.length)
         text_format(out, "    struct {%s } spares;\n    struct {%s } counts;\n", spares.data, counts.data);
 
-    LIST_EACH (each, plan->region->inputs) {
-        const ScalarInput *input = *each;
-        if (!uses_field(code, input->name, arena))
-            continue;
-
-        text_format(out, "    %s;\n", plain_declarator(arena, input->type, input->name));
-        if (input->is_constant_memory)
-            text_format(settings, "    static const auto constant_%s = %s;\n    d.%s = constant_%s;\n", input->name,
-                        input->origin, input->name, input->name);
-        else if (input->type->form == FORM_RECORD)
-            text_format(settings, "    memcpy((void *)&d.%s, &%s, sizeof d.%s);\n", input->name, input->origin,
-                        input->name);
-        else
-            text_format(settings, "    d.%s = %s;\n", input->name, input->origin);
-
-        bool is_narrowed = contains_word(code, strlen(code), arena_format(arena, "(int)d.%s", input->name));
-        bool is_wide = input->poly && input->type->size_bytes > 4;
-        if (is_narrowed || (is_wide && strstr(code, arena_format(arena, "(long long)d.%s ", input->name))))
-            text_format(settings, "    LATHE_NEED(fits_int(d.%s));\n", input->name);
-    }
-
+    emit_inputs(out, plan->region, code, "LATHE_NEED", settings);
     text_add(out, "};\n\n");
 }
 
@@ -310,17 +317,16 @@ static void emit_paired_advance(Text *out, const FusionRegion *region) {
         "static void advance() {\n"
         "    if (++recorded < %zu)\n"
         "        return;\n"
-        "    if (!launched && run()) {\n",
-        3 * step);
+        "    if (run_or_fall_back(%zu)) {\n",
+        3 * step, step);
 
     for (size_t i = 0; i < step; i++)
         text_format(out, "        %s_call = %s_call;\n", launches[i]->name, launches[2 * step + i]->name);
     text_format(out,
                 "        recorded = %zu;\n"
                 "        return;\n"
-                "    }\n"
-                "    run_originals(%zu);\n",
-                step, step);
+                "    }\n",
+                step);
 
     for (size_t i = 0; i < 2 * step; i++)
         text_format(out, "    %s_call = %s_call;\n", launches[i]->name, launches[step + i]->name);
@@ -350,6 +356,21 @@ static void emit_stop_waiting(Text *out, const FusionRegion *region) {
     text_add(out, "}\n\n");
 }
 
+/* Launches that may be captured in a graph cannot be timed. */
+static void emit_choice(const Emitter *emitter, Text *out, const FusionRegion *region) {
+    text_add(out, "/* Runs the new kernels and returns true, or else the original launches up to `end`. */\n"
+                  "static bool run_or_fall_back(int end) {\n");
+    if (emitter->application->trace.has_graphs)
+        text_add(out, "    if (!launched && run())\n        return true;\n");
+    else
+        text_format(out,
+                    "    static thread_local LatheChoice choice;\n"
+                    "    if (!launched)\n"
+                    "        return choice.run_faster(%s_call->lathe_shape, %zu, run, [=] { run_originals(end); });\n",
+                    region->launches.items[0]->name, region->steps);
+    text_add(out, "    run_originals(end);\n    return false;\n}\n\n");
+}
+
 static void emit_control(const Emitter *emitter, Text *out, const FusionRegion *region) {
     text_add(out, "static void run_originals(int end) {\n"
                   "    for (; launched < end; launched++) {\n");
@@ -360,6 +381,7 @@ static void emit_control(const Emitter *emitter, Text *out, const FusionRegion *
                     (*launch)->number, (*launch)->name);
     text_add(out, "    }\n}\n\n");
     emit_stop_waiting(out, region);
+    emit_choice(emitter, out, region);
 
     if (region->steps > 1) {
         emit_paired_advance(out, region);
@@ -369,8 +391,7 @@ static void emit_control(const Emitter *emitter, Text *out, const FusionRegion *
                 "static void advance() {\n"
                 "    if (++recorded < %zu)\n"
                 "        return;\n"
-                "    if (launched || !run())\n"
-                "        run_originals(recorded);\n"
+                "    run_or_fall_back(recorded);\n"
                 "    recorded = launched = 0;\n"
                 "%s}\n\n",
                 region->launches.count,
@@ -416,7 +437,7 @@ void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     emit_control(emitter, out, region);
     text_format(out, "} // namespace region_%zu\n\n", region->number);
 
-    if (region->steps > 1 || region->interruptions.count) {
+    if (has_catch_up(plan)) {
         text_format(out,
                     "bool catch_up_%zu() {\n"
                     "    using namespace region_%zu;\n"

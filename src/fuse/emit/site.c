@@ -8,6 +8,10 @@ static bool is_transfer(const Site *site) {
     return site->event->node->kind != NODE_LAUNCH;
 }
 
+static const char *result_type(const Site *site) {
+    return is_transfer(site) ? "cudaError_t" : "void";
+}
+
 static bool is_copy(const Site *site) {
     return equal(site->event->kernel->name, "copy");
 }
@@ -86,8 +90,7 @@ const char *site_declarations(Arena *arena, const Site *sites, size_t count) {
 static void emit_launch_original(const Emitter *emitter, Text *out, const Site *site) {
     Arena *arena = emitter->arena;
     const Function *kernel = site->event->kernel;
-    text_format(out, "static %s launch_original(%s_arguments call) {\n", is_transfer(site) ? "cudaError_t" : "void",
-                site->name);
+    text_format(out, "static %s launch_original(%s_arguments call) {\n", result_type(site), site->name);
     LIST_EACH (slot, site->event->slots) {
         const char *field =
             arena_format(arena, "call.%s%s", kernel->parameters.items[slot->parameter]->name, slot->path);
@@ -140,6 +143,7 @@ void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site) {
 
     emit_launch_original(emitter, out, site);
     emit_can_wait(emitter, out, site);
+    text_format(out, "static %s record_or_launch(const %s_arguments &call);\n\n", result_type(site), site->name);
 }
 
 static void emit_record(const Emitter *emitter, Text *out, const FusionRegion *region, const RegionLaunch *launch) {
@@ -189,7 +193,35 @@ static void emit_records(const Emitter *emitter, Text *out, const Site *site, bo
         }
 }
 
+/* A time loop holds its launches first. Those that it does not run as passes, it hands on. */
+static void emit_holds(const Emitter *emitter, Text *out, const Site *site) {
+    LIST_EACH (plan, emitter->plan) {
+        const TimeLoop *loop = (*plan)->time_loop;
+        for (size_t i = 0; loop && i < loop->region->launches.count; i++) {
+            const RegionLaunch *launch = loop->region->launches.items[i];
+            size_t number = loop->region->number;
+            if (!is_same_site(launch->event, site->event))
+                continue;
+
+            text_format(out,
+                        "#if LATHE_FUSED_%zu\n"
+                        "    if (lathe_fused::loop_%zu::batch.hold(%zu, &lathe_fused::loop_%zu::LatheStep::%s_call, "
+                        "lathe_call, lathe_fused::can_wait(lathe_call)))\n"
+                        "        return%s;\n"
+                        "#endif\n",
+                        loop->number, number, i, number, launch->name, is_transfer(site) ? " cudaSuccess" : "");
+        }
+    }
+}
+
 void emit_site_function(const Emitter *emitter, Text *out, const Site *site) {
+    text_format(out, "%s lathe_fused::record_or_launch(const %s_arguments &lathe_call) {\n", result_type(site),
+                site->name);
+    /* A region that is under way comes before one that this launch would start. */
+    emit_records(emitter, out, site, false);
+    emit_records(emitter, out, site, true);
+    text_add(out, "    return lathe_fused::launch_original(lathe_call);\n}\n\n");
+
     text_format(out, "%s {\n", site_signature(emitter->arena, site, NULL));
     if (is_transfer(site)) {
         emit_transfer_arguments(out, site);
@@ -200,8 +232,6 @@ void emit_site_function(const Emitter *emitter, Text *out, const Site *site) {
         text_add(out, "};\n");
     }
 
-    /* A region that is under way comes before one that this launch would start. */
-    emit_records(emitter, out, site, false);
-    emit_records(emitter, out, site, true);
-    text_add(out, "    return lathe_fused::launch_original(lathe_call);\n}\n\n");
+    emit_holds(emitter, out, site);
+    text_add(out, "    return lathe_fused::record_or_launch(lathe_call);\n}\n\n");
 }

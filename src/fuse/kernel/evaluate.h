@@ -15,12 +15,25 @@ enum { FIRST_VARIABLE = 1 };
 typedef struct NodeFinding {
     const Poly *value, *inside_value;
     Truth inside_truth;
+    int depth; /* of its value, as a HostValue's */
     ArrayAccess *load, *store;
     LIST(size_t) changed_locals; /* by storing to it, or by calling it */
     Node *callee_body;           /* this call's own copy */
     bool returns_copy;   /* the callee's reference may be to an element in a register, which would not outlive it */
     bool is_specialized; /* the callee uses arrays or its thread's number, so the copy must be emitted */
 } NodeFinding;
+
+typedef struct {
+    const ArrayAccess *access;
+    bool has_index;
+    int64_t index;
+} SampledUse;
+
+/* What one point does, if every size has its estimated value. */
+typedef struct {
+    int64_t point[AXES];
+    LIST(SampledUse) uses;
+} Sample;
 
 typedef struct {
     Application *application;
@@ -43,6 +56,8 @@ static inline bool counts_blocks(const KernelBinding *binding, int axis) {
 void evaluate_everywhere(const KernelBinding *binding, Node *body, Summary *summary);
 /* Adds to the findings and accesses of the run before. */
 void evaluate_inside(const KernelBinding *binding, Node *body, Summary *summary);
+/* For a body that has had both runs. It changes no finding. */
+void evaluate_sample(const KernelBinding *binding, Node *body, Sample *sample);
 
 /* normal_form.c: a copy of the function's body, with the same meaning in fewer forms. */
 Node *normal_body(Arena *arena, const Function *function);
@@ -121,6 +136,7 @@ typedef struct {
     size_t local_count;
     CallFrame *frame;
     bool is_inside, is_exploring;
+    Sample *sample; /* a run on numbers, which counts as one inside */
     uint32_t loops;
     int loop_depth;
     double repeats;

@@ -60,6 +60,15 @@ ArrayAccess *add_access(Evaluator *evaluator, Node *node, Target target, bool is
 
     NodeFinding *finding = finding_of(evaluator, node);
     ArrayAccess **slot = is_store ? &finding->store : &finding->load;
+    if (evaluator->sample) {
+        SampledUse use = {*slot};
+        use.has_index =
+            poly_sample(target.index, evaluator->binding->region->point, evaluator->sample->point, &use.index);
+        if (*slot)
+            LIST_PUSH(evaluator->arena, evaluator->sample->uses, use);
+        return NULL;
+    }
+
     if (evaluator->is_inside) {
         if (*slot) {
             (*slot)->inside_index = target.index;
@@ -87,7 +96,8 @@ ArrayAccess *add_access(Evaluator *evaluator, Node *node, Target target, bool is
                             .index = target.index,
                             .box = path->box,
                             .is_exact = path->is_exact,
-                            .depth = MAX(path->depth, target.depth)};
+                            .depth = MAX(path->depth, target.depth),
+                            .index_depth = target.depth};
     LIST_PUSH(evaluator->arena, evaluator->summary->accesses, access);
     return access;
 }
@@ -500,9 +510,23 @@ bool take_step(Evaluator *evaluator, const Node *node) {
     return false;
 }
 
+static Symbolic sample_node(Evaluator *evaluator, Node *node) {
+    if (!node->found)
+        return unknown_value();
+
+    Symbolic value = node->kind == NODE_BUILTIN ? (Symbolic){node->found->value} : evaluate_by_kind(evaluator, node);
+    int64_t number;
+    if (poly_sample(value.number, evaluator->binding->region->point, evaluator->sample->point, &number))
+        value.number = poly_number(evaluator->algebra, number);
+    return value;
+}
+
 Symbolic evaluate_node(Evaluator *evaluator, Node *node) {
     if (!take_step(evaluator, node))
         return unknown_value();
+    if (evaluator->sample)
+        return sample_node(evaluator, node);
+
     if (node->type && node->type->is_nameless)
         give_up(evaluator, node, "construct", "a local or unnamed type");
     if ((node->kind == NODE_CONSTRUCT || node->kind == NODE_LIST) && node->type->has_destructor)
@@ -518,6 +542,7 @@ Symbolic evaluate_node(Evaluator *evaluator, Node *node) {
         finding->inside_truth = value.condition ? value.condition->truth : UNDECIDED;
     } else {
         finding->value = value.number;
+        finding->depth = value.depth;
         evaluator->summary->node_count++;
     }
     return value;

@@ -404,8 +404,12 @@ static void execute_declaration(Evaluator *evaluator, Node *node) {
 void execute_node(Evaluator *evaluator, Node *node) {
     if (!node || evaluator->path.is_dead || !take_step(evaluator, node))
         return;
+    if (evaluator->sample && !node->found)
+        return;
+
     if (!evaluator->is_exploring)
         finding_of(evaluator, node); /* a statement without one is never reached */
+
     switch (node->kind) {
     case NODE_BLOCK:
         LIST_EACH (part, node->children)
@@ -450,13 +454,14 @@ void execute_node(Evaluator *evaluator, Node *node) {
     }
 }
 
-static void run(const KernelBinding *binding, Node *body, Summary *summary, bool is_inside) {
+static void run(const KernelBinding *binding, Node *body, Summary *summary, bool is_inside, Sample *sample) {
     Arena scratch = {0}, *arena = binding->application->arena;
     const Function *kernel = binding->launch->event->kernel;
     CallFrame frame = {.function = kernel, .base = FIRST_VARIABLE};
     Evaluator evaluator = {arena,           &binding->region->algebra, binding,     summary,
                            .frame = &frame, .is_inside = is_inside,    .repeats = 1};
 
+    evaluator.sample = sample;
     evaluator.local_count = FIRST_VARIABLE + kernel->variable_count;
     evaluator.path = (Path){NEW_ARRAY(&scratch, Local, MOST_LOCALS + evaluator.local_count), binding->box, true, true};
 
@@ -485,9 +490,13 @@ static void forget_findings(Node *node) {
 void evaluate_everywhere(const KernelBinding *binding, Node *body, Summary *summary) {
     *summary = (Summary){0};
     forget_findings(body);
-    run(binding, body, summary, false);
+    run(binding, body, summary, false, NULL);
 }
 
 void evaluate_inside(const KernelBinding *binding, Node *body, Summary *summary) {
-    run(binding, body, summary, true);
+    run(binding, body, summary, true, NULL);
+}
+
+void evaluate_sample(const KernelBinding *binding, Node *body, Sample *sample) {
+    run(binding, body, &(Summary){0}, true, sample);
 }

@@ -1,4 +1,6 @@
 /* Says in words what a group does, for the report and for the comment on its kernel. */
+#include <string.h>
+
 #include "fuse/plan/group.h"
 
 static void add_feature(Arena *arena, Strings *features, const char *what, Strings names) {
@@ -36,4 +38,10 @@ Strings group_features(Arena *arena, const FusedGroup *group) {
     add_feature(arena, &features, "second buffer, swapped in", swapped);
     add_feature(arena, &features, "second buffer, copied back", copied);
     return features;
+}
+
+const char *member_name(Arena *arena, const FusionUnit *unit) {
+    const char *part = strrchr(unit->name, '.');
+    return part ? arena_format(arena, "%s_part_%s", unit->launch->name, part + 1)
+                : arena_format(arena, "%s_body", unit->name);
 }

@@ -48,6 +48,10 @@ void plan_number_kernels(FusionPlan plan) {
     LIST_EACH (region, plan)
         LIST_EACH (group, (*region)->groups)
             group->number = group->original ? 0 : ++count;
+
+    LIST_EACH (region, plan)
+        if ((*region)->time_loop)
+            (*region)->time_loop->number = ++count;
 }
 
 const char *unit_names(Arena *arena, const FusionRegion *region, Set units) {

@@ -2,7 +2,7 @@
 #ifndef LATHE_FUSE_PLAN_PLAN_H
 #define LATHE_FUSE_PLAN_PLAN_H
 
-#include "fuse/plan/group.h"
+#include "fuse/plan/time_loop.h"
 
 typedef struct {
     FusionRegion *region;
@@ -10,11 +10,16 @@ typedef struct {
     Problem problem;
     LIST(FusedGroup) groups; /* in the order in which they run */
     double unfused_us, fused_us;
+    TimeLoop *time_loop; /* set if many steps of the region's loop can also run in one pass */
     bool is_changed;
     bool is_given_up; /* its code would not compile */
 } RegionPlan;
 
 typedef LIST(RegionPlan *) FusionPlan;
+
+static inline bool plan_changes_program(const RegionPlan *plan) {
+    return plan->is_changed || plan->time_loop;
+}
 
 /* One plan for each region, as yet with no groups. */
 FusionPlan fusion_plan_new(Application *application, const Gpu *gpu, CostModel *model);

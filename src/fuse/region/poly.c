@@ -282,6 +282,47 @@ int64_t poly_constant_term(const Poly *a) {
     return a->count && !degree(&a->terms[a->count - 1]) ? a->terms[a->count - 1].coefficient : 0;
 }
 
+static bool sample_atom(const Atom *atom, const Poly *const *axes, const int64_t *point, int64_t *value) {
+    for (int axis = 0; axes && axis < 3; axis++)
+        if (axes[axis]->terms[0].factors[0] == atom) {
+            *value = point[axis];
+            return true;
+        }
+
+    if (atom->kind == ATOM_SYMBOL || atom->kind == ATOM_BLOCK) {
+        *value = atom->kind == ATOM_SYMBOL && fabs(atom->estimate) < 1e18 ? (int64_t)atom->estimate : 0;
+        return true;
+    }
+
+    int64_t left, right;
+    if (!poly_sample(atom->left, axes, point, &left) || !poly_sample(atom->right, axes, point, &right))
+        return false;
+    if (atom->kind == ATOM_QUOTIENT)
+        *value = right > 0 ? left / right : 0;
+    else
+        *value = atom->kind == ATOM_LEAST ? MIN(left, right) : MAX(left, right);
+    return true;
+}
+
+bool poly_sample(const Poly *a, const Poly *const *axes, const int64_t *point, int64_t *value) {
+    if (!a)
+        return false;
+
+    int64_t sum = 0;
+    for (const Term *term = a->terms; term < a->terms + a->count; term++) {
+        int64_t product = term->coefficient, factor;
+        for (int i = 0; i < MOST_FACTORS && term->factors[i]; i++)
+            if (!sample_atom(term->factors[i], axes, point, &factor) ||
+                __builtin_mul_overflow(product, factor, &product))
+                return false;
+        if (__builtin_add_overflow(sum, product, &sum))
+            return false;
+    }
+
+    *value = sum;
+    return true;
+}
+
 bool poly_is_number(const Poly *a, int64_t *number) {
     if (!a || (a->count && degree(&a->terms[0])))
         return false;

@@ -72,6 +72,10 @@ bool poly_axes(Algebra *algebra, const Poly *a, Polys *axes);
 /* Some symbol that is a factor of one of its terms, or NULL. */
 const Poly *poly_first_symbol(Algebra *algebra, const Poly *a);
 
+/* Its value where the three `axes`, if any, are at `point`, and each symbol has its estimate. Returns false if it has
+ * another axis. A block's number counts as 0. */
+bool poly_sample(const Poly *a, const Poly *const *axes, const int64_t *point, int64_t *value);
+
 bool poly_is_number(const Poly *a, int64_t *number);
 bool poly_equals(const Poly *a, int64_t number);
 bool poly_differ_by_number(Algebra *algebra, const Poly *a, const Poly *b, int64_t *difference);

@@ -89,6 +89,7 @@ typedef struct {
     const Bound *box;  /* holds all the points that make the access */
     bool is_exact;     /* and all points of the box make it */
     int depth;         /* in which host loops the set of elements can change */
+    int index_depth;   /* and in which the index alone can */
     const Poly *inside_index;
     bool happens_inside, always_happens_inside;
 

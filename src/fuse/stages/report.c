@@ -33,6 +33,30 @@ static void report_region(Fusion *fusion, Text *out, const RegionPlan *plan) {
                                  span_place(arena, region->timer->node->span)));
 }
 
+static void report_time_loop(Arena *arena, Text *out, const TimeLoop *loop) {
+    const DeepStep *step = &loop->step;
+    const DeepForm *deepest = &loop->forms.items[0];
+    text_format(out, "%s: up to %d steps of the loop become 1 pass: %.2fx on a large grid\n",
+                span_place(arena, loop->region->launches.items[0]->event->node->span), deepest->depth,
+                loop->unfused_ns_per_point / deepest->ns_per_point);
+    text_format(out, "  fused_%zu: %s\n", loop->number, unit_names(arena, loop->region, loop->group.units));
+
+    Strings depths = {0}, doubled = {0}, wrapped = {0};
+    LIST_EACH (form, loop->forms)
+        STRINGS_ADD(arena, &depths, arena_format(arena, "%d", form->depth));
+    for (size_t field = 0; field < step->fields.count; field++)
+        if (deep_field_changes(step, field))
+            STRINGS_ADD(arena, &doubled, step->fields.items[field].name);
+    for (int axis = 0; axis < step->rank; axis++)
+        if (step->wraps[deep_axis(step->rank, axis)])
+            STRINGS_ADD(arena, &wrapped, arena_format(arena, "%c", "xyz"[axis]));
+
+    text_format(out, "      steps in a pass, chosen at run time: %s\n", strings_join(arena, depths, ", "));
+    text_format(out, "      second buffer: %s\n", strings_join(arena, doubled, ", "));
+    if (wrapped.count)
+        text_format(out, "      periodic along: %s\n", strings_join(arena, wrapped, ", "));
+}
+
 static void warn_of_broken_wishes(Fusion *fusion, const RegionPlan *plan) {
     Arena *arena = fusion->arena;
     LIST_EACH (group, plan->groups)
@@ -81,12 +105,14 @@ const char *fusion_report(Fusion *fusion) {
     LIST_EACH (plan, fusion->plan) {
         if ((*plan)->is_changed)
             report_region(fusion, &out, *plan);
-        is_changed |= (*plan)->is_changed;
+        if ((*plan)->time_loop)
+            report_time_loop(arena, &out, (*plan)->time_loop);
+        is_changed |= plan_changes_program(*plan);
         if ((*plan)->is_given_up)
             continue;
 
         plan_explain(application, *plan);
-        if (!(*plan)->is_changed && (*plan)->region->launches.count == 1 && (*plan)->region->loop)
+        if (!plan_changes_program(*plan) && (*plan)->region->launches.count == 1 && (*plan)->region->loop)
             explain_lone_launch(fusion, (*plan)->region);
         warn_of_broken_wishes(fusion, *plan);
     }

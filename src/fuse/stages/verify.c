@@ -73,7 +73,7 @@ static bool compare_output(Arena *arena, const ProgramRun *original, const Progr
 }
 
 /* The numbers of the new kernels that are turned on. */
-static bool find_switches(Arena *arena, Strings paths, Strings *numbers, Error *err) {
+static bool find_switches(Arena *arena, Strings paths, bool has_passes, Strings *numbers, Error *err) {
     static const char prefix[] = "\n#define LATHE_FUSED_";
     LIST_EACH (path, paths) {
         const char *text = file_read_text(arena, *path, MOST_PROGRAM_BYTES, err);
@@ -83,7 +83,8 @@ static bool find_switches(Arena *arena, Strings paths, Strings *numbers, Error *
         for (const char *at = strstr(text, prefix); at; at = strstr(at, prefix)) {
             at += strlen(prefix);
             size_t length = strspn(at, "0123456789");
-            if (!starts_with(at + length, " 0"))
+            bool is_on = starts_with(at + length, " LATHE_WITH_PASSES") ? has_passes : !starts_with(at + length, " 0");
+            if (is_on)
                 STRINGS_ADD(arena, numbers, arena_copy(arena, at, length));
         }
     }
@@ -160,7 +161,7 @@ static bool compare_ends(TrialSetup *setup, const char *original, const ProgramR
 static bool compare_programs(TrialSetup *setup, const ProgramBuild *original, const ProgramBuild *fused,
                              Strings *unverified, Text *report, Error *err) {
     Strings switches = {0};
-    if (!find_switches(setup->arena, fused->paths, &switches, err))
+    if (!find_switches(setup->arena, fused->paths, setup->nvcc != NULL, &switches, err))
         return false;
 
     const ProgramRun *first = trials_run(setup, original->executable, "the original program", LOG_COPIES, err);

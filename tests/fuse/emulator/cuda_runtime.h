@@ -106,6 +106,35 @@ inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const v
     return cudaSuccess;
 }
 
+/* Every event takes the same time, so only $LATHE_FUSE_PLAN makes a program use its new kernels throughout. */
+typedef void *cudaEvent_t;
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
+inline cudaError_t succeed(...) {
+    return cudaSuccess;
+}
+inline cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t, cudaEvent_t) {
+    *milliseconds = 1;
+    return cudaSuccess;
+}
+inline cudaError_t cudaGetDevice(int *device) {
+    *device = 0;
+    return cudaSuccess;
+}
+inline cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int) {
+    *value = 2;
+    return cudaSuccess;
+}
+inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *, int threads, size_t) {
+    *blocks = threads > 32 ? 1 : 6;
+    return cudaSuccess;
+}
+
+#define cudaEventCreate succeed
+#define cudaEventRecord succeed
+#define cudaEventSynchronize succeed
+#define cudaEventDestroy succeed
+#define cudaStreamSynchronize succeed
+#define cudaMemsetAsync(to, byte, bytes, stream) cudaMemset(to, byte, bytes)
 #define cudaMallocManaged cudaMalloc
 #define cudaMemcpyAsync cudaMemcpy
 #define cudaMemcpyToSymbol(symbol, from, bytes) cudaMemcpy(&symbol, from, bytes, cudaMemcpyHostToDevice)
@@ -118,6 +147,7 @@ enum { MOST_THREADS = 1024, STACK_BYTES = 64 << 10 };
 
 inline ucontext_t scheduler, *running;
 inline bool is_waiting;
+inline unsigned barriers_passed; /* by the block */
 inline void (*kernel)(void *);
 inline void *kernel_arguments;
 inline const bool is_backwards = getenv("BACKWARDS");
@@ -149,12 +179,13 @@ inline bool run_to_barrier(unsigned thread, bool starts) {
 /* The first thread shows whether the block has barriers; if it has none, the others need no stacks. */
 inline void run_block() {
     const unsigned count = blockDim.x * blockDim.y * blockDim.z;
+    barriers_passed = 0;
     bool waits = run_to_barrier(0, true);
     for (unsigned thread = 1; thread < count; thread++) {
         threadIdx = position(thread, blockDim);
         waits ? (void)run_to_barrier(thread, true) : kernel(kernel_arguments);
     }
-    while (waits)
+    for (barriers_passed = 1; waits; barriers_passed++)
         for (unsigned thread = 0; thread < count; thread++)
             waits = run_to_barrier(thread, false);
 }
@@ -184,3 +215,16 @@ inline void __syncthreads() {
     emulator::is_waiting = true;
     swapcontext(emulator::running, &emulator::scheduler);
 }
+
+/* Every thread of the block must take part. A thread is at most one shuffle ahead of another, so two buffers do. */
+template <class T>
+T shuffle_by(T value, int distance) {
+    static T values[2][emulator::MOST_THREADS];
+    const int thread = threadIdx.x, turn = emulator::barriers_passed % 2, lane = thread % 32 + distance;
+    values[turn][thread] = value;
+    __syncthreads();
+    return lane < 0 || lane >= 32 ? value : values[turn][thread + distance];
+}
+
+#define __shfl_up_sync(mask, value, distance) shuffle_by(value, -(distance))
+#define __shfl_down_sync(mask, value, distance) shuffle_by(value, distance)

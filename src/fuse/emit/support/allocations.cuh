@@ -84,17 +84,22 @@ inline T *current(T *pointer) {
     return allocation ? (T *)(allocation->data + ((const char *)pointer - allocation->address)) : pointer;
 }
 
+/* To the end of its allocation; 0 if that is not known. */
+inline long long elements_from(const void *pointer, size_t element_bytes) {
+    const Allocation *allocation = allocation_of(pointer);
+    return allocation ? (allocation->address + allocation->bytes - (const char *)pointer) / element_bytes : 0;
+}
+
 inline bool are_different_allocations(const void *a, const void *b) {
     return allocation_of(a) && allocation_of(b) && allocation_of(a) != allocation_of(b);
 }
 
 /* The number of elements in the allocation that starts at `pointer`, once it has a second buffer; 0 if it can have
  * none. */
-template <class T>
-inline int prepare_spare(const T *pointer) {
+inline int prepare_spare(const void *pointer, size_t element_bytes) {
     Allocation *allocation = allocation_of(pointer);
-    if (!allocation || allocation->address != (const char *)pointer || allocation->bytes % sizeof(T) ||
-        !fits_int(allocation->bytes / sizeof(T)))
+    if (!allocation || allocation->address != (const char *)pointer || allocation->bytes % element_bytes ||
+        !fits_int(allocation->bytes / element_bytes))
         return 0;
 
     if (!allocation->spare && cudaPeekAtLastError() == cudaSuccess &&
@@ -103,7 +108,12 @@ inline int prepare_spare(const T *pointer) {
         cudaGetLastError();
     }
 
-    return allocation->spare ? (int)(allocation->bytes / sizeof(T)) : 0;
+    return allocation->spare ? (int)(allocation->bytes / element_bytes) : 0;
+}
+
+template <class T>
+inline int prepare_spare(const T *pointer) {
+    return prepare_spare(pointer, sizeof(T));
 }
 
 inline void swap_with_spare(const void *pointer) {

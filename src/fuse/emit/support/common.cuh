@@ -9,6 +9,13 @@
 #define LATHE_TIME(kernel, stream)
 #endif
 
+/* Passes of many steps are made of warp shuffles, which only NVIDIA's compiler makes fast. */
+#if !defined(LATHE_WITH_PASSES) && defined(__NVCC__)
+#define LATHE_WITH_PASSES 1
+#elif !defined(LATHE_WITH_PASSES)
+#define LATHE_WITH_PASSES 0
+#endif
+
 #define LATHE_QUOTE(...) #__VA_ARGS__
 #define LATHE_TEXT(...) LATHE_QUOTE(__VA_ARGS__)
 #define LATHE_FROZEN(macro, ...)                                                                                       \
@@ -17,6 +24,9 @@
 #define LATHE_NEED(...)                                                                                                \
     if (!(__VA_ARGS__))                                                                                                \
     return lathe_fused::unproved(#__VA_ARGS__)
+#define LATHE_STEPS_NEED(...)                                                                                          \
+    if (!(__VA_ARGS__))                                                                                                \
+    return lathe_fused::steps_unproved(#__VA_ARGS__)
 
 namespace lathe_fused {
 
@@ -27,6 +37,12 @@ constexpr bool same_text(const char *a, const char *b) {
 inline bool unproved(const char *condition) {
     if (getenv("LATHE_FUSE_TRACE"))
         fprintf(stderr, "[UNFUSED] the original launches run, since this does not hold: %s\n", condition);
+    return false;
+}
+
+inline bool steps_unproved(const char *condition) {
+    if (getenv("LATHE_FUSE_TRACE"))
+        fprintf(stderr, "[UNFUSED] steps run without passes, since this does not hold: %s\n", condition);
     return false;
 }
 

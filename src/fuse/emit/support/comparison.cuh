@@ -224,6 +224,13 @@ class Comparison {
             run_and_undo(launches, &Array::expected_again);
     }
 
+    /* Runs launches for the sake of their own comparisons. */
+    template <class Launches>
+    void rehearse(Launches launches) {
+        if (is_due)
+            run_and_undo(launches, &Array::expected_again);
+    }
+
     ~Comparison() {
         if (!is_due)
             return;

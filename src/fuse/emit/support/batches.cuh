@@ -1,0 +1,413 @@
+/* The host side of a time loop that runs many steps in one pass.
+ *
+ * The loop's launches are only recorded, until there is a batch of steps, the loop ends, or the host needs the data.
+ * Steps that are alike then run as passes, which go from each array to its second buffer and back, an even number of
+ * times. The first steps of a grid are timed, as original launches and in each form; all do the program's own work. */
+#include <time.h>
+
+namespace lathe_fused {
+
+/* Chooses how to run steps that are alike. */
+template <class Loop>
+class LatheRunner {
+    enum {
+        FIELDS = Loop::FIELDS,
+        FORMS = Loop::FORMS,
+        ORIGINALS = FORMS,
+        START_US = 2000, /* the work that pays for second buffers and a first kernel */
+        LOAD_US = 100,   /* to load another kernel */
+        TRIAL_STEPS = 8, /* of the region's other kernels, or of launches that are too short to time singly */
+        SHORT_STEP_US = 40,
+    };
+    typedef typename Loop::Step Step;
+    typedef typename Loop::Data Data;
+    typedef LatheGrid<FIELDS, Loop::BOXES> Grid;
+
+    LathePasses<Loop> passes;
+    Grid grid;
+    bool is_new_grid;
+    double steps_seen;
+    float original_us, kernels_us, resident_us, pass_us[FORMS]; /* 0 until measured */
+    Step *steps;
+    const Data *data;
+    int left;
+
+    void advance(int count) {
+        steps += count;
+        data += count;
+        left -= count;
+    }
+
+    void run_originals(int count) {
+        for (int i = 0; i < count; i++) {
+            Loop::launch_originals(steps[i]);
+            passes.skip_step();
+        }
+        advance(count);
+    }
+
+    /* By the region's other kernels, where it has any. */
+    void pass_on(int count) {
+        for (int i = 0; i < count; i++)
+            Loop::pass_on(steps[i], Loop::LAUNCHES);
+        Loop::settle();
+        advance(count);
+    }
+
+    void run_pass(int form) {
+        const int depth = Loop::form(form).depth;
+        passes.launch(form, data, left == depth);
+        advance(depth);
+    }
+
+    /* Launches and memory traffic on a large GPU; a smaller one takes longer, and gains more. */
+    double least_step_us() const { return 2.5 * Loop::LAUNCHES + grid.box.volume() * Loop::POINT_BYTES / 3e6; }
+
+    float step_us(int form) const { return pass_us[form] / Loop::form(form).depth; }
+
+    /* Of those that were measured; -1 if none was. */
+    int fastest_form() const {
+        int best = -1;
+        for (int form = 0; form < FORMS; form++)
+            if (pass_us[form] > 0 && (best < 0 || step_us(form) < step_us(best)))
+                best = form;
+        return best;
+    }
+
+    void time_originals() {
+        const int count = least_step_us() < SHORT_STEP_US && left >= 4 * TRIAL_STEPS ? TRIAL_STEPS : 1;
+        original_us = time_us(grid.stream, [&] { run_originals(count); }) / count;
+    }
+
+    /* A trial must be small beside the work so far, which stands for the work to come. */
+    bool is_worth_trying(int form) const {
+        const int best = fastest_form(), depth = Loop::form(form).depth;
+        if (pass_us[form] > 0 || left < 2 * depth || !passes.may_be_used(form))
+            return false;
+        if (best < 0 || wanted_plan() == LATHE_PASSES)
+            return true;
+
+        /* A pass of fewer steps takes longer for each, unless the deeper one is far from its limit in memory. */
+        const double least_pass_us = grid.box.volume() * Loop::POINT_BYTES / 5e6;
+        if (least_pass_us / depth > step_us(best))
+            return false;
+        return 0.05 * steps_seen * step_us(best) > LOAD_US + 0.5 * pass_us[best];
+    }
+
+    void try_forms() {
+        for (int form = 0; form < FORMS; form++) {
+            if (!is_worth_trying(form) || !passes.make_ready(form))
+                continue;
+
+            run_pass(form);
+            pass_us[form] = time_us(grid.stream, [&] { run_pass(form); });
+            if (getenv("LATHE_FUSE_TRACE"))
+                fprintf(stderr, "[CHOICE] a step takes %.2f us in passes of %d, projected %.2f, and %.2f us unfused\n",
+                        step_us(form), Loop::form(form).depth,
+                        original_us * Loop::form(form).pass_time / Loop::form(form).depth, original_us);
+        }
+    }
+
+    bool should_try_kernels() const {
+        const int best = fastest_form();
+        if (kernels_us > 0 || best < 0 || left < 8 * TRIAL_STEPS || wanted_plan() == LATHE_PASSES)
+            return false;
+        return Loop::kernels_time() < 1 && original_us * Loop::kernels_time() < 1.3f * step_us(best);
+    }
+
+    float expected_pass_us(int form, int best) const {
+        if (wanted_plan() == LATHE_PASSES)
+            return 1;
+        if (pass_us[form] > 0)
+            return pass_us[form];
+        return pass_us[best] * Loop::form(form).pass_time / Loop::form(best).pass_time +
+               (passes.is_ready(form) ? 0 : LOAD_US);
+    }
+
+    /* counts[form] passes of each form, an even number in all, and counts[ORIGINALS] single steps. */
+    void plan_passes(int best, int *counts) const {
+        float times[Loop::MOST_STEPS + 1][2] = {{0, 1e30f}};
+        unsigned char choices[Loop::MOST_STEPS + 1][2];
+        for (int count = 1; count <= left; count++)
+            for (int is_odd = 0; is_odd < 2; is_odd++) {
+                times[count][is_odd] = times[count - 1][is_odd] + (wanted_plan() == LATHE_PASSES ? 1000 : original_us);
+                choices[count][is_odd] = ORIGINALS;
+                for (int form = 0; form < FORMS; form++) {
+                    const int rest = count - Loop::form(form).depth;
+                    if (rest < 0 || !passes.may_be_used(form))
+                        continue;
+
+                    const float time = times[rest][!is_odd] + expected_pass_us(form, best);
+                    if (time < times[count][is_odd]) {
+                        times[count][is_odd] = time;
+                        choices[count][is_odd] = form;
+                    }
+                }
+            }
+
+        memset(counts, 0, (FORMS + 1) * sizeof *counts);
+        for (int count = left, is_odd = 0; count;) {
+            const int choice = choices[count][is_odd];
+            counts[choice]++;
+            count -= choice == ORIGINALS ? 1 : Loop::form(choice).depth;
+            is_odd ^= choice != ORIGINALS;
+        }
+    }
+
+    bool make_all_ready(const int *counts) {
+        for (int form = 0; form < FORMS; form++)
+            if (counts[form] && !passes.make_ready(form))
+                return false;
+        return true;
+    }
+
+    void run_planned(int best) {
+        int counts[FORMS + 1];
+        do
+            plan_passes(best, counts);
+        while (!make_all_ready(counts));
+
+        run_originals(counts[ORIGINALS]);
+        for (int form = 0; form < FORMS; form++)
+            for (int i = 0; i < counts[form]; i++)
+                run_pass(form);
+    }
+
+    bool begin() {
+        LatheRecord<Data> unused;
+        Grid same;
+        const void *arrays[Loop::ARRAYS];
+        Loop::read(*steps, *unused, same, arrays);
+
+        const bool was_new = is_new_grid;
+        is_new_grid = false;
+        return passes.begin(*data, grid, arrays, was_new);
+    }
+
+    void run_resident(int count) {
+        count = count < Loop::MOST_LAUNCH_STEPS ? count : (int)Loop::MOST_LAUNCH_STEPS;
+        passes.launch_resident(data, count);
+        advance(count);
+    }
+
+    /* Returns whether that took all the steps. Passes that stream have too few rows to beat it. */
+    bool run_on_chip() {
+        if (wanted_plan() == LATHE_PASSES) {
+            run_resident(left / 3 + 1);
+            return !left;
+        }
+
+        if (resident_us == 0 && left) {
+            const int before = left, trial_steps = 4 * passes.resident_round_steps();
+            resident_us = time_us(grid.stream, [&] { run_resident(left < trial_steps ? left : trial_steps); });
+            resident_us /= before - left;
+            if (getenv("LATHE_FUSE_TRACE"))
+                fprintf(stderr, "[CHOICE] a step takes %.2f us on the chip, in rounds of %d, and %.2f us unfused\n",
+                        resident_us, passes.resident_round_steps(), original_us);
+        }
+
+        while (left && 1.02f * resident_us < original_us)
+            run_resident(left);
+        return !left;
+    }
+
+    bool run_fastest() {
+        if (original_us == 0 && wanted_plan() != LATHE_PASSES)
+            time_originals();
+        if (passes.resident_round_steps() && run_on_chip())
+            return true;
+        try_forms();
+
+        if (should_try_kernels()) {
+            pass_on(TRIAL_STEPS);
+            kernels_us = time_us(grid.stream, [&] { pass_on(TRIAL_STEPS); }) / TRIAL_STEPS;
+            if (!begin()) /* those kernels may have moved an array to its second buffer */
+                return false;
+        }
+
+        const int best = fastest_form();
+        const float other_us = kernels_us > 0 && kernels_us < original_us ? kernels_us : original_us;
+        if (wanted_plan() != LATHE_PASSES && (best < 0 || 1.02f * step_us(best) > other_us))
+            return false;
+
+        run_planned(best);
+        return true;
+    }
+
+  public:
+    /* Returns false if passes did not pay, or could not be used. */
+    bool run(Step *first, const Data *first_data, int count, const Grid &their_grid) {
+        if (memcmp(&grid, &their_grid, sizeof grid)) {
+            memcpy(&grid, &their_grid, sizeof grid);
+            memset(pass_us, 0, sizeof pass_us);
+            steps_seen = original_us = kernels_us = resident_us = 0;
+            is_new_grid = true;
+        }
+
+        steps = first;
+        data = first_data;
+        left = count;
+        steps_seen += count;
+        const bool is_worthwhile =
+            wanted_plan() == LATHE_PASSES || (count >= 4 && steps_seen * least_step_us() > START_US);
+        if (!is_worthwhile || count < 2 || cudaPeekAtLastError() != cudaSuccess) {
+            pass_on(left);
+            return true;
+        }
+
+        Loop::settle();
+        if (!begin()) {
+            pass_on(left);
+            return false;
+        }
+
+#ifdef LATHE_COMPARES
+        static thread_local lathe_probe::Schedule schedule;
+        lathe_probe::Comparison comparison(Loop::number(), schedule.is_due(grid.stream, false));
+        Loop::watch(comparison, *first);
+        comparison.expect([&] {
+            for (int i = 0; i < count; i++)
+                Loop::launch_originals(first[i]);
+        });
+        comparison.rehearse([&] { /* the other kernels have a comparison of their own */
+                                  for (int i = 0; i < count; i++)
+                                      Loop::pass_on(first[i], Loop::LAUNCHES);
+                                  Loop::settle();
+        });
+        begin();
+#endif
+        if (run_fastest())
+            return true;
+        pass_on(left);
+        return false;
+    }
+};
+
+/* Records a loop's launches, and cuts them into runs of steps that are alike. */
+template <class Loop>
+class LatheBatch {
+    enum { FIELDS = Loop::FIELDS, PACE_STEPS = 24, SLOW_HOST_US = 20 };
+    typedef typename Loop::Step Step;
+    typedef typename Loop::Data Data;
+    typedef LatheGrid<FIELDS, Loop::BOXES> Grid;
+
+    LatheRunner<Loop> runner;
+    Step *steps;
+    Data *data;
+    int count, launches; /* whole steps, and the launches of one more */
+    bool is_step_passed_on, is_loop_passed_on;
+    double pace_start_us;
+
+    static bool follow(const void *const *before, const void *const *after) {
+        for (int number = 0; number < Loop::ARRAYS; number++)
+            if (before[number] != after[number < FIELDS ? Loop::role(number).next : number])
+                return false;
+        return true;
+    }
+
+    /* How many steps from `first` on are alike; 0 if that one does not fit the proof. */
+    int count_alike(int first, Grid &grid) {
+        const void *before[Loop::ARRAYS], *arrays[Loop::ARRAYS];
+        if (!Loop::read(steps[first], data[first], grid, before))
+            return 0;
+
+        int end = first + 1;
+        for (Grid other; end < count && Loop::read(steps[end], data[end], other, arrays); end++) {
+            if (memcmp(&grid, &other, sizeof grid) || !Loop::is_alike(data[first], data[end]) ||
+                !follow(before, arrays)) {
+                steps_unproved("each step is like the one before");
+                break;
+            }
+            memcpy(before, arrays, sizeof arrays);
+        }
+        return end - first;
+    }
+
+    void run_whole_steps() {
+        for (int first = 0; first < count;) {
+            Grid grid;
+            const int alike = is_loop_passed_on ? 0 : count_alike(first, grid);
+            if (alike > 1)
+                is_loop_passed_on = !runner.run(steps + first, data + first, alike, grid);
+            else
+                Loop::pass_on(steps[first], Loop::LAUNCHES);
+            first += alike > 1 ? alike : 1;
+        }
+    }
+
+    void flush() {
+        run_whole_steps();
+        if (launches) {
+            Loop::pass_on(steps[count], launches);
+            is_step_passed_on = true;
+        }
+        count = launches = 0;
+    }
+
+    /* Where the host has work of its own in each step, the device should not wait for a full batch. The first steps
+     * after a batch may wait for it, and do not count. */
+    bool is_host_slow() {
+        if (count % PACE_STEPS)
+            return false;
+
+        timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        const double start_us = pace_start_us;
+        pace_start_us = now.tv_sec * 1e6 + now.tv_nsec / 1e3;
+        return count > PACE_STEPS && pace_start_us - start_us > PACE_STEPS * SLOW_HOST_US;
+    }
+
+    static bool allows_passes() { return wanted_plan() == LATHE_FASTEST || wanted_plan() == LATHE_PASSES; }
+
+    bool has_room() {
+        if (!steps)
+            steps = (Step *)malloc(Loop::MOST_STEPS * sizeof *steps);
+        if (!data)
+            data = (Data *)malloc(Loop::MOST_STEPS * sizeof *data);
+        return steps && data;
+    }
+
+  public:
+    ~LatheBatch() {
+        free(steps);
+        free(data);
+        steps = NULL;
+        data = NULL;
+    }
+
+    /* Returns false if the call is not held, and must go on as it would without passes. */
+    template <class Call>
+    bool hold(int position, LatheRecord<Call> Step::*place, const Call &call, bool can_wait) {
+        if (position == 0)
+            is_step_passed_on = is_loop_passed_on || !allows_passes() || !has_room();
+        if (is_step_passed_on)
+            return false;
+        if (!can_wait || position != launches) {
+            flush();
+            is_step_passed_on = true;
+            return false;
+        }
+
+        Loop::note_progress(steps[count]);
+        (steps[count].*place).set(call);
+        if (++launches < Loop::LAUNCHES)
+            return true;
+
+        launches = 0;
+        if (++count == Loop::MOST_STEPS || is_host_slow())
+            flush();
+        return true;
+    }
+
+    /* Returns whether anything was held. */
+    bool catch_up(bool has_loop_ended) {
+        const bool has_held = count || launches;
+        flush();
+        if (has_held)
+            Loop::settle();
+        is_loop_passed_on &= !has_loop_ended;
+        return has_held;
+    }
+};
+
+} // namespace lathe_fused

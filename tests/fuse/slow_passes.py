@@ -1,0 +1,36 @@
+"""Random stencil programs as passes of many steps. $FUSE_SEEDS, as FIRST:END, picks other seeds."""
+
+import os
+
+from fusing import LATHE_CC, FuseTest
+from support import main
+
+SEEDS = range(*map(int, os.environ.get("FUSE_SEEDS", "1:2").split(":")))
+# With interior tiles and ragged edges; within one tile; and too small for some passes.
+SQUARES = [(290, 36, 1, 18), (37, 30, 1, 23), (9, 11, 1, 5)]
+
+
+class Emulated(FuseTest):
+    plan = "passes"
+
+    def test_two_dimensions(self):
+        for seed in SEEDS:
+            with self.subTest(seed=seed):
+                self.check_random_stencils(seed, 4, rank=2, steps=3 + seed % 3, sizes=SQUARES)
+
+    def test_three_dimensions(self):
+        for seed in SEEDS:
+            with self.subTest(seed=seed):
+                self.check_random_stencils(seed, 1, rank=3, steps=3, sizes=[(20, 13, 40, 7)])
+
+
+class OnOpenCl(FuseTest):
+    compiler = LATHE_CC
+    plan = "passes"
+
+    def test_two_dimensions(self):
+        self.check_random_stencils(SEEDS[0], 1, rank=2, steps=3, sizes=SQUARES)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Many time steps in one pass: the same bits, what is tested at run time, and what is refused."""
+
+from fusing import EXAMPLES, FuseTest
+from support import main
+
+PROGRAM = """#include "%s"
+__global__ void relax(float *to, const float *from, const int *table, int n, int width) {
+    int x = blockIdx.x * 32 + threadIdx.x, y = blockIdx.y;
+    if (x >= width)
+        return;
+    %s
+}
+int main(int argc, char **argv) {
+    int n = argc > 1 ? atoi(argv[1]) : 4096, width = argc > 2 ? atoi(argv[2]) : n, *table;
+    float *a = new_field(n * n, 1, 0, 1), *b = new_field(n * n, 2, 0, 1);
+    cudaMalloc(&table, n * sizeof *table);
+    for (int step = 0; step < 21; step++) {
+        relax<<<dim3((n + 31) / 32, n), 32>>>(b, a, table, n, width);
+        float *written = b; b = a; a = written;
+    }
+    print_digest("a", a, n * n);
+    print_digest("b", b, n * n);
+}
+"""
+
+
+class Passes(FuseTest):
+    plan = "passes"
+
+    def fuse_body(self, body):
+        self.write("relax.cu", PROGRAM % (EXAMPLES / "harness.cuh", body))
+        return self.fuse("relax.cu", "--steps", 3)
+
+    def test_a_random_program(self):
+        self.check_random_stencils(3, 1, rank=2, steps=3, sizes=[(270, 24, 1, 12)])
+
+    def test_a_boundary_that_was_guessed_wrongly_keeps_the_launches(self):
+        # With the default sizes this wraps around the row; with a smaller width it reads beyond the points.
+        report = self.fuse_body("to[y * n + x] = 0.5f * (from[y * n + x] + from[y * n + (x > 0 ? x - 1 : n - 1)]);")
+        self.assertIn("periodic along: x", report)
+        self.assert_same_results("relax.cu", "relax.new.cu", [(24, 24), (24, 20)])
+        self.assertIn("does not hold: passes_probe", self.results(self.folder / "fused", (24, 20))[1])
+
+    def test_what_is_not_a_stencil_is_refused_by_name(self):
+        for body, reason in (
+            ("to[y * n + x] = from[y * n + x] + from[y * n + table[x]];", "'a' is not read here at a fixed distance"),
+            ("to[y * n + x] = from[y * n + x] + table[(int)from[y * n + x]];", "an index that the data may decide"),
+            ("float v = from[y * n + x]; while (v > 1) v /= 2; to[y * n + x] = v;", "may depend on the data"),
+            ("atomicAdd(&to[y * n + x], from[y * n + x]);", "updated atomically"),
+            ("to[y * n + x] = from[y * n + (x > 0 ? x - 1 : n / 2)];", "far from the point, at a boundary"),
+        ):
+            with self.subTest(body):
+                self.assertRegex(self.fuse_body(body), f"many steps in one pass: .*{reason}")
+
+
+if __name__ == "__main__":
+    main()
