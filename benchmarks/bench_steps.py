@@ -159,14 +159,10 @@ def start(program: Program, size: str, kind: str, work: Path) -> Run:
     return Run(program, size, kind, process)
 
 
-def run_in_turn(runs: list[Run]) -> None:
-    """All start up at once, and then each has the GPU to itself."""
-    for run in runs:
-        run.read_until("(ready)")
-    for run in runs:
-        assert run.process.stdin
-        run.process.stdin.close()
-        run.read_until("(copied)")
+def give_turn(run: Run) -> None:
+    assert run.process.stdin
+    run.process.stdin.close()
+    run.read_until("(copied)")
 
 
 def projection_error(fused: Run) -> str:
@@ -197,12 +193,15 @@ def time_programs(chosen: list[Program], sizes: list[str], work: Path, is_verbos
     runs = [start(p, size, kind, work) for size in sizes for p in chosen for kind in ("original", "fused")]
     speedups: dict[str, list[float]] = {size: [] for size in sizes}
     try:
-        run_in_turn(runs)
+        for run in runs:  # all start up at once, and then each has the GPU to itself
+            run.read_until("(ready)")
         print(
             f"{'program':<11}{'size':<8}{'original':>12}{'fused':>12}{'speedup':>9}{'GCells/s':>10}  bits    "
             "best pass, and its projection's error"
         )
         for original, fused in zip(runs[::2], runs[1::2], strict=True):
+            give_turn(original)
+            give_turn(fused)
             speedups[original.size].append(report(original, fused))
             if is_verbose:
                 print("".join(re.findall(r"\[[A-Z]+\] .*\n", fused.output)), end="")
