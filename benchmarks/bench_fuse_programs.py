@@ -7,6 +7,7 @@ files; those that are absent are left out. With no folder it builds and takes th
 from __future__ import annotations
 
 import argparse
+import hashlib
 import os
 import re
 import shutil
@@ -30,6 +31,7 @@ class Application:
     results: str = ""  # lines that must be the same under the plan
     verdict: str = ""  # what its own validation prints
     ends_slowly: bool = False  # it validates by running again on the CPU
+    files: str = ""  # a glob of its output, which must be the same under the plan
 
 
 APPLICATIONS = [
@@ -44,6 +46,8 @@ APPLICATIONS = [
     Application("reaction", "3000", r"execution time:\s+(\S+) s", r"Min =|Max ="),
     # sgrauerg/polybenchGpu.
     Application("fdtd", "", r"GPU Time in seconds:\s+(\S+)", r"Non-Matching", "Percent: 0", ends_slowly=True),
+    # LabHidro/SW2D-GPU, with its folder db beside it.
+    Application("sw2d", "", r"printf: (\S+)", files="db/*/output/Results_*"),
 ]
 EXAMPLES = [Application(name, "", r"time: (\S+) s", r"checksum") for name in ("weather", "diffusion", "heat")]
 
@@ -64,30 +68,42 @@ def run_until(pattern: str, command: list[str]) -> None:
     print(output)
 
 
-def measure(application: Application, folder: Path, rounds: int, is_quick: bool) -> float:
+def run_application(application: Application, folder: Path, *words: str | Path) -> tuple[str, str]:
+    """Returns its output, and what of its results must stay the same."""
+    output = run(folder, *words)
+    if application.verdict not in output:
+        raise SystemExit(f"{application.name} fails its own validation")
+
+    lines = [line for line in output.splitlines() if application.results and re.search(application.results, line)]
+    for path in sorted(folder.glob(application.files)) if application.files else []:
+        lines.append(hashlib.sha256(path.read_bytes()).hexdigest())
+        path.unlink()
+    return output, "\n".join(lines)
+
+
+def measure(application: Application, folder: Path, options: argparse.Namespace) -> float:
     command = [f"./{application.name}", *application.arguments.split()]
-    if is_quick and application.ends_slowly:
+    if options.quick and application.ends_slowly:
         command = [sys.executable, str(Path(__file__).resolve()), "--run-until", application.seconds, *command]
         application = replace(application, results="", verdict="")
 
     plan = f"{application.name}.plan"
-    start = time.perf_counter()
-    run(folder, LATHE, "fuse", "--into", plan, "--record-seconds", "1" if is_quick else "10", "--", *command)
-    planning_seconds = time.perf_counter() - start
+    planning = ""
+    if not (options.keep_plans and (folder / plan).exists()):
+        start = time.perf_counter()
+        run(folder, LATHE, "fuse", "--into", plan, "--record-seconds", "1" if options.quick else "10", "--", *command)
+        planning = f"   planned in {time.perf_counter() - start:.0f} s"
 
-    outputs = [run(folder, *prefix, *command) for _ in range(rounds) for prefix in ([], [LATHE, "apply", plan, "--"])]
-    results = {
-        tuple(line for line in output.splitlines() if re.search(application.results or "$^", line))
-        for output in outputs
-    }
-    if len(results) != 1 or not all(application.verdict in output for output in outputs):
-        raise SystemExit(f"{application.name} gives other results under its plan, or fails its own validation")
+    prefixes = [[], [LATHE, "apply", plan, "--"]] * options.rounds
+    outputs, results = zip(*(run_application(application, folder, *prefix, *command) for prefix in prefixes))
+    if len(set(results)) != 1:
+        raise SystemExit(f"{application.name} gives other results under its plan")
 
     times = [float(re.findall(application.seconds, output)[-1]) for output in outputs]
     alone, applied = median(times[0::2]), median(times[1::2])
     print(
         f"{application.name:12} {alone:8.3f} s alone {applied:8.3f} s applied {alone / applied:5.2f}x"
-        f"   planned in {planning_seconds:.0f} s",
+        f" (rounds: {' '.join(f'{a / b:.2f}' for a, b in zip(times[0::2], times[1::2]))}){planning}",
         flush=True,
     )
     return alone / applied
@@ -100,6 +116,7 @@ def main() -> None:
     parser.add_argument(
         "--quick", action="store_true", help="record one second, and skip validations that run on the CPU"
     )
+    parser.add_argument("--keep-plans", action="store_true", help="use the plans that are in the folder already")
     options = parser.parse_args()
     if not Path("/dev/nvidiactl").exists() or not (options.folder or shutil.which("nvcc")):
         print("skipped: this needs an NVIDIA GPU, and nvcc")
@@ -111,7 +128,7 @@ def main() -> None:
             run(folder, "nvcc", "-O3", "-arch=native", ROOT / f"examples/fuse/{example.name}.cu", "-o", example.name)
 
         present = [each for each in APPLICATIONS + EXAMPLES if (folder / each.name).is_file()]
-        speedups = [measure(each, folder, options.rounds, options.quick) for each in present]
+        speedups = [measure(each, folder, options) for each in present]
     print(f"geometric mean of {len(speedups)}: {geometric_mean(speedups):.2f}x; least: {min(speedups):.2f}x")
 
 

@@ -16,27 +16,44 @@ static const char *obstacle_to_reading(const RecordedLaunch *launch) {
     return NULL;
 }
 
-static void lift_launch(LiftedSequence *lifted, size_t number, const LiftRequest *request) {
-    LiftedLaunch *launch = &lifted->launches[number];
-    size_t array_count = lifted->arrays.count;
-    if (!lift_strided(lifted, number, request, launch)) {
-        lifted->arrays.count = array_count;
-        lift_threads(lifted, number, request, launch);
-        if (launch->obstacle)
+/* With its loops as axes, or else as they were unrolled. */
+static void place_launch(LiftedSequence *lifted, LiftedLaunch *launch) {
+    LiftedLaunch rolled = *launch;
+    if (roll_loops(lifted, &rolled)) {
+        straighten_launch(lifted, &rolled);
+        if (!rolled.obstacle || launch->has_long_loop) {
+            *launch = rolled;
             return;
-
-        for (size_t i = 0; launch->tail && i < launch->tail->values.count; i++) {
-            HandedValue *handed = &launch->tail->values.items[i];
-            hand_on_value(lifted, launch, handed, term_truth(lifted->pool, true), handed->term);
         }
     }
 
-    if (!roll_loops(lifted, launch) && launch->has_long_loop)
+    if (launch->has_long_loop)
         launch->obstacle = "it has a long loop whose iterations depend on each other";
     else if (launch->stores.count > MOST_STORES)
         launch->obstacle = arena_format(lifted->arena, "each of its threads stores more than %d values", MOST_STORES);
     else
         straighten_launch(lifted, launch);
+}
+
+static void lift_launch(LiftedSequence *lifted, size_t number, const LiftRequest *request) {
+    LiftedLaunch *launch = &lifted->launches[number];
+    size_t array_count = lifted->arrays.count;
+    if (lift_strided(lifted, number, request, launch)) {
+        place_launch(lifted, launch);
+        if (!launch->obstacle)
+            return;
+    }
+
+    lifted->arrays.count = array_count;
+    lift_threads(lifted, number, request, launch);
+    if (launch->obstacle)
+        return;
+
+    for (size_t i = 0; launch->tail && i < launch->tail->values.count; i++) {
+        HandedValue *handed = &launch->tail->values.items[i];
+        hand_on_value(lifted, launch, handed, term_truth(lifted->pool, true), handed->term);
+    }
+    place_launch(lifted, launch);
 }
 
 /* A kernel keeps a tail, and contents of memory are taken as constants, only where nothing else will do. A tail binds

@@ -110,7 +110,11 @@ static const char *commutative_operation(Lifter *lifter) {
     if (target->kind == PTX_REGISTER && lifter->frame->flow.uses[target->index].readers.count)
         return NULL;
 
-    for (size_t i = 0; i < COUNT(names) && !ptx_is_real(type); i++)
+    /* With the scope of the system, the host or another device takes part. */
+    if (ptx_is_real(type) || ptx_has(instruction, "sys"))
+        return NULL;
+
+    for (size_t i = 0; i < COUNT(names); i++)
         if (ptx_has(instruction, names[i]))
             return arena_format(lifter->pool->arena, "%s.%s", names[i], ptx_types[type].name);
     return NULL;
