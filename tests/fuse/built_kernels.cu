@@ -177,11 +177,25 @@ __global__ void flag(float *sums, const float *a, const float *b) {
         sums[3] = 1;
 }
 
-__global__ void unordered(float *sums, const float *a) {
+// Its terms are whole numbers, so their order does not show.
+__global__ void whole_sum(float *sums, const float *a) {
     atomicAdd(sums, floorf(a[THREAD] * 8));
 }
 
-static void run_step(const char *name, float *a, float *b, float *c, float *sums) {
+__global__ void rounded_sum(float *sums, const float *a) {
+    atomicAdd(sums, a[THREAD] * a[THREAD]);
+}
+
+__global__ void receivers(float *traces, const float *a, int step) {
+    traces[step * blockDim.x + threadIdx.x] = a[5 * W + 2 * threadIdx.x];
+}
+
+__global__ void ticket(float *sums, const float *a) {
+    if (a[THREAD] > 0)
+        sums[1 + atomicAdd((int *)sums, 1) % 2] = 1;
+}
+
+static void run_step(const char *name, int step, float *a, float *b, float *c, float *sums) {
     const dim3 tiles(W / TX, H / TY), tile(TX, TY);
     auto is = [name](const char *other) { return !strcmp(name, other); };
     if (is("pencils") || is("columns") || is("strided_shuffles") || is("strided_by_grid"))
@@ -225,10 +239,16 @@ static void run_step(const char *name, float *a, float *b, float *c, float *sums
         strided_by_grid<<<7, 32>>>(sums, b, COUNT);
     if (is("greatest"))
         greatest<<<dim3(3, 5), tile>>>(sums, b);
+    if (is("rounded_sum"))
+        rounded_sum<<<PLANE / 64, 64>>>(sums, b);
+    if (is("ticket"))
+        ticket<<<PLANE / 64, 64>>>(sums, b);
+    if (is("receivers"))
+        receivers<<<1, 24>>>(sums, b, step);
     if (is("flag"))
         flag<<<PLANE / 96, 96>>>(sums, a, b);
-    if (is("unordered"))
-        unordered<<<PLANE / 64, 64>>>(sums, b);
+    if (is("whole_sum"))
+        whole_sum<<<PLANE / 64, 64>>>(sums, b);
 }
 
 static void print_hash(const float *device, int count) {
@@ -251,7 +271,7 @@ int main(int, char **argv) {
     }
 
     for (int step = 0; step < 6; step++) {
-        run_step(argv[1], arrays[step % 3], arrays[(step + 1) % 3], arrays[(step + 2) % 3], arrays[3]);
+        run_step(argv[1], step, arrays[step % 3], arrays[(step + 1) % 3], arrays[(step + 2) % 3], arrays[3]);
         for (float *array : arrays)
             print_hash(array, COUNT);
     }

@@ -44,13 +44,16 @@ class KernelKinds(BuiltProgramTest):
         self.assert_fused("waves", "wide_waves", "pick")
 
     def test_producers_fuse_into_reductions(self):
-        self.assert_fused("tree", "strided_shuffles", "greatest", "flag", has=["handed0 = !?t"], lacks=[r"\bt200\b"])
+        self.assert_fused("tree", "strided_shuffles", "greatest", "flag", "whole_sum", "receivers", has=["handed0 = !?t"], lacks=[r"\bt200\b"])
 
     def test_what_only_looks_like_those_keeps_its_meaning(self):
         for step in ("running_sum", "strided_by_grid"):
             self.fuse(step)
             self.apply(step)
-        self.assertIn("unordered: it uses atomics whose outcome depends on the order", self.fuse("unordered"))
+        self.assertIn("ticket: it uses atomics whose outcome depends on the order", self.fuse("ticket"))
+
+    def test_a_sum_that_varies_by_itself_is_fused_too(self):
+        self.assertIn("1 launch in place of 2", self.fuse("rounded_sum"))
 
 
 if __name__ == "__main__":

@@ -13,8 +13,14 @@
 enum { SUM_BLOCKS = 512, LEAST_SAMPLES = 3, MOST_SAMPLES = 25, MOST_FORMS = 8 };
 
 static const double enough_seconds = 0.005;
+static const double unordered_tolerance = 1e-4; /* of the largest such sum */
 static const double least_gain = 0.02;
 static const double holding_seconds = 0.6e-6; /* what holding one launch back costs */
+
+typedef struct {
+    uint64_t checksum;
+    LIST(double) unordered_sums; /* which the checksum leaves out */
+} StretchResult;
 
 typedef struct {
     Arena arena;
@@ -23,7 +29,7 @@ typedef struct {
     const Stretch *stretch;
     Place *saved; /* for each of the stretch's arrays */
     Place sums;
-    uint64_t expected[2]; /* with the application's data, and with stirred data */
+    StretchResult expected[2]; /* with the application's data, and with stirred data */
     bool forces;
     Error *err;
     bool has_failed; /* after which nothing more is run */
@@ -83,6 +89,26 @@ static void restore(StretchTrial *trial, bool stirs) {
     wait_for_queue(trial);
 }
 
+static bool is_unordered_sum(const StretchTrial *trial, size_t i) {
+    LIST_EACH (array, trial->stretch->unordered_sums)
+        if (*array == trial->stretch->arrays.items[i])
+            return true;
+    return false;
+}
+
+static void read_unordered_sums(StretchTrial *trial, size_t i, StretchResult *result) {
+    const PatternArray *array = planned_array(trial, i);
+    void *elements = must_allocate(array->size_bytes);
+    keep_result(trial, !trial->has_failed && trial->queue->backend->read(trial->queue, home_of(trial, i), elements,
+                                                                         array->size_bytes, trial->err));
+
+    bool is_double = array->float_bytes == sizeof(double);
+    for (size_t at = 0; at < array->size_bytes / (is_double ? sizeof(double) : sizeof(float)); at++)
+        LIST_PUSH(&trial->arena, result->unordered_sums,
+                  is_double ? ((double *)elements)[at] : ((float *)elements)[at]);
+    free(elements);
+}
+
 /* Stirring may bring about NaNs that the application never has, and their signs and payloads do not count. */
 static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
     enum { SUM_COUNT = SUM_BLOCKS * FUSED_BLOCK_THREADS };
@@ -95,7 +121,8 @@ static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
         const PatternArray *array = planned_array(trial, i);
         uint64_t alignment = home_of(trial, i).address | array->size_bytes | sizeof(uint64_t);
         size_t float_bytes = is_stirred ? array->float_bytes : 0;
-        launch_over_array(trial, "lathe_sum", i, float_bytes ? float_bytes : alignment & -alignment, float_bytes);
+        if (!is_unordered_sum(trial, i))
+            launch_over_array(trial, "lathe_sum", i, float_bytes ? float_bytes : alignment & -alignment, float_bytes);
     }
     wait_for_queue(trial);
 
@@ -108,16 +135,35 @@ static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
     return sum;
 }
 
-static uint64_t result_of(StretchTrial *trial, StretchSelection selection, bool stirs) {
+static StretchResult result_of(StretchTrial *trial, StretchSelection selection, bool stirs) {
     restore(trial, stirs);
     keep_result(trial,
                 !trial->has_failed && run_stretch(trial->run, trial->queue, trial->stretch, selection, trial->err));
-    return checksum(trial, stirs);
+
+    StretchResult result = {checksum(trial, stirs)};
+    for (size_t i = 0; i < trial->stretch->arrays.count; i++)
+        if (is_unordered_sum(trial, i))
+            read_unordered_sums(trial, i, &result);
+    return result;
+}
+
+static bool results_agree(const StretchResult *expected, StretchResult found) {
+    double largest = 0;
+    LIST_EACH (sum, expected->unordered_sums)
+        largest = isfinite(*sum) ? fmax(largest, fabs(*sum)) : largest;
+
+    for (size_t i = 0; i < found.unordered_sums.count; i++) {
+        double a = expected->unordered_sums.items[i], b = found.unordered_sums.items[i];
+        bool is_same = a == b || (isnan(a) && isnan(b));
+        if (!is_same && !(fabs(a - b) <= unordered_tolerance * largest))
+            return false;
+    }
+    return found.checksum == expected->checksum;
 }
 
 static bool agrees(StretchTrial *trial, StretchSelection selection) {
     for (int stirs = trial->stretch->may_be_stirred; stirs >= 0; stirs--)
-        if (result_of(trial, selection, stirs) != trial->expected[stirs])
+        if (!results_agree(&trial->expected[stirs], result_of(trial, selection, stirs)))
             return false;
     return true;
 }

@@ -66,6 +66,9 @@ static void list_arrays(Arena *arena, const LiftedStretch *lifted, Stretch *stre
         LIST_EACH (load, launch->loads)
             stretch->may_be_stirred &= !load->index->has_float;
         stretch->may_be_stirred &= !tail_indexes_by_data(launch->tail);
+
+        for (size_t j = 0; launch->tail && j < launch->tail->unordered_sums.count; j++)
+            add_array(arena, &stretch->unordered_sums, launch->tail->unordered_sums.items[j]);
     }
 }
 
@@ -143,8 +146,14 @@ static void add_pattern(SequenceJob *job, size_t first, size_t end, bool may_be_
     for (size_t at = first; at < end;) {
         bool is_understood = !lifted->launches[at].obstacle;
         Stretch stretch = {at - first};
-        for (; at < end && !lifted->launches[at].obstacle == is_understood; at++)
+        while (at < end && !lifted->launches[at].obstacle == is_understood) {
+            const LaunchTail *tail = lifted->launches[at++].tail;
             stretch.count++;
+
+            /* Whatever uses such a sum varies with it, and could not be checked. */
+            if (tail && tail->unordered_sums.count)
+                break;
+        }
 
         if (is_understood)
             add_choices(job, &pattern, &stretch);

@@ -145,6 +145,17 @@ static const char *declare_result(TailWriter *writer, const Term *result) {
     return name;
 }
 
+static const char *atomic_text(TailWriter *writer, const TailStep *step, const char *element) {
+    static const char *const constraints[][2] = {
+        [SORT_INTEGER] = {"r", "l"}, [SORT_F32] = {"f"}, [SORT_F64] = {"", "d"}};
+    Sort sort = step->terms[TAIL_VALUE]->sort;
+    bool is_wide = ends_with(step->operation, "64");
+    return arena_format(writer->arena,
+                        "asm volatile(\"red.%s [%%0], %%1;\" : : \"l\"(&%s), \"%s\"((%s)(%s)) : \"memory\");",
+                        step->operation, element, constraints[sort][is_wide], c_type_name(sort, is_wide ? 64 : 32),
+                        term_text(writer, step, TAIL_VALUE));
+}
+
 static void write_access(TailWriter *writer, const TailStep *step) {
     Arena *arena = writer->arena;
     Sort sort;
@@ -157,9 +168,7 @@ static void write_access(TailWriter *writer, const TailStep *step) {
         statement =
             arena_format(arena, "%s = %s;", element, bits_as(arena, value, step->terms[TAIL_VALUE]->sort, sort));
     } else {
-        const char *operand = ends_with(step->operation, "64") ? "\"l\"((long long)" : "\"r\"((int)";
-        statement = arena_format(arena, "asm volatile(\"red.%s [%%0], %%1;\" : : \"l\"(&%s), %s(%s)) : \"memory\");",
-                                 step->operation, element, operand, term_text(writer, step, TAIL_VALUE));
+        statement = atomic_text(writer, step, element);
     }
     write_guarded(writer, step, statement);
 }

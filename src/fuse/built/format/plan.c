@@ -106,7 +106,8 @@ static json_t *stretch_json(const Stretch *stretch) {
             json_array_append_new(steps, step_json(step));
         json_array_append_new(choices, steps);
     }
-    return json_pack("{sI so sb so}", "launches", (json_int_t)stretch->count, "arrays", indices_json(stretch->arrays),
+    return json_pack("{sI so so sb so}", "launches", (json_int_t)stretch->count, "arrays",
+                     indices_json(stretch->arrays), "unordered_sums", indices_json(stretch->unordered_sums),
                      "may_be_stirred", stretch->may_be_stirred, "choices", choices);
 }
 
@@ -285,6 +286,8 @@ static void read_stretches(PlanReader *reader, const json_t *list, FusedPattern 
     EACH_ITEM (item, list) {
         Stretch stretch = {first, read_count(reader, item, "launches", pattern->launches.count - first + 1)};
         stretch.arrays = read_indices(reader, item, "arrays", pattern->arrays.count);
+        if (json_object_get(item, "unordered_sums"))
+            stretch.unordered_sums = read_indices(reader, item, "unordered_sums", pattern->arrays.count);
         stretch.may_be_stirred = json_get_bool(item, "may_be_stirred");
         EACH_ITEM (steps, read_list(reader, item, "choices"))
             LIST_PUSH(reader->arena, stretch.choices, read_choice(reader, steps, &stretch));

@@ -17,6 +17,7 @@ enum {
     MOST_PATTERNS = 64,
     MOST_FUSED_LAUNCHES = 256,
     MOST_BLOCK_THREADS = 1024,
+    MOST_UNORDERED_BYTES = 1 << 20,
     FUSED_BLOCK_THREADS = 256,
     NO_ARRAY = -1
 };
@@ -105,8 +106,9 @@ typedef struct {
 /* Consecutive launches. With no choice, they run as they are. */
 typedef struct {
     size_t first, count;
-    Indices arrays;      /* all that they read or write */
-    bool may_be_stirred; /* no address depends on a float, so a check may change the floats */
+    Indices arrays;         /* all that they read or write */
+    Indices unordered_sums; /* those of them to which the last launch adds floats by atomics */
+    bool may_be_stirred;    /* no address depends on a float, so a check may change the floats */
     LIST(StretchChoice) choices;
 } Stretch;
 

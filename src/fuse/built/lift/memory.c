@@ -260,17 +260,24 @@ bool locate_element(Lifter *lifter, const Term *pointer, PtxType type, TailStep 
     return split_address(lifter, pointer, &address) && locate(lifter, address, type, step);
 }
 
+/* Stores that have no point of their own in the grid. */
+static bool belongs_to_tail(const Term *condition, const Term *index, const Term *value) {
+    if (condition->has_result || index->has_result || value->has_result)
+        return true;
+
+    bool raises_flag = index->kind == TERM_CONSTANT && value->kind == TERM_CONSTANT && condition->has_load;
+    bool moves_with_step = !index->is_geometric && !index->has_load;
+    return raises_flag || moves_with_step;
+}
+
 static void store_element(Lifter *lifter, TailStep store) {
     const Term *condition = store.terms[TAIL_CONDITION], *index = store.terms[TAIL_INDEX],
                *value = store.terms[TAIL_VALUE];
-
-    /* Any number of threads may raise one flag. */
-    bool is_flag = lifter->result->tail && index->kind == TERM_CONSTANT && value->kind == TERM_CONSTANT;
     if (store.is_shared && lifter->result->tail)
         tail_store_shared(lifter, store.array, index, value, condition);
     else if (store.is_shared)
         tile_store(lifter, store.array, index, value, condition);
-    else if ((is_flag && condition->has_load) || condition->has_result || index->has_result || value->has_result)
+    else if (lifter->result->tail && belongs_to_tail(condition, index, value))
         tail_write(lifter, store);
     else
         LIST_PUSH(lifter->pool->arena, lifter->result->stores, (LiftedStore){store.array, index, condition, value});

@@ -347,10 +347,12 @@ void straighten_launch(LiftedSequence *lifted, LiftedLaunch *launch) {
 
     Substitution same = same_coordinates(lifted->pool, launch);
     substitute_coordinates(lifted, launch, &same, 1);
-    for (int round = 0; round < 2 * BOX_AXES && !launch->obstacle; round++)
-        if (!split_flat_number(lifted, launch) && !join_shortest_axes(lifted, launch) &&
-            !unroll_short_axis(lifted, launch))
+    for (int round = 0; round < 2 * BOX_AXES && !launch->obstacle; round++) {
+        if (split_flat_number(lifted, launch) || join_shortest_axes(lifted, launch))
+            continue;
+        if (!unroll_short_axis(lifted, launch))
             break;
+    }
 
     if (!launch->obstacle)
         find_affine_indexes(launch);

@@ -101,7 +101,7 @@ void lift_shuffle(Lifter *lifter) {
     add_step(lifter, step);
 }
 
-/* NULL unless the outcome is the same in whichever order the threads come. */
+/* NULL unless the outcome is the same, but for rounding, in whichever order the threads come. */
 static const char *commutative_operation(Lifter *lifter) {
     static const char *const names[] = {"add", "min", "max", "and", "or", "xor"};
     const PtxInstruction *instruction = lifter->instruction;
@@ -111,7 +111,7 @@ static const char *commutative_operation(Lifter *lifter) {
         return NULL;
 
     /* With the scope of the system, the host or another device takes part. */
-    if (ptx_is_real(type) || ptx_has(instruction, "sys"))
+    if (ptx_types[type].kind == 'h' || instruction->opcode->vector > 1 || ptx_has(instruction, "sys"))
         return NULL;
 
     for (size_t i = 0; i < COUNT(names); i++)
@@ -133,8 +133,16 @@ void lift_atomic(Lifter *lifter) {
     const PtxOperand *address = ptx_address(instruction);
     TailStep step = {TAIL_ATOMIC, {path_condition(lifter)}, .operation = operation};
     step.terms[TAIL_VALUE] = lifter_read(lifter, address + 1, type);
-    if (locate_element(lifter, lifter_read(lifter, address, PTX_S64), type, &step))
-        tail_write(lifter, step);
+    if (!locate_element(lifter, lifter_read(lifter, address, PTX_S64), type, &step))
+        return;
+
+    tail_write(lifter, step);
+    if (!ptx_is_real(type))
+        return;
+
+    if (step.is_shared || lifter->lifted->arrays.items[step.array].allocation->size_bytes > MOST_UNORDERED_BYTES)
+        lifter_refuse(lifter, "it adds floats by atomics, in shared memory or in a large array");
+    LIST_PUSH(lifter->pool->arena, lifter->result->tail->unordered_sums, step.array);
 }
 
 /* Parting the halves */

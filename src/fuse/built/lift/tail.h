@@ -43,6 +43,9 @@ typedef struct {
     LIST(SharedArray) shared;
     LIST(HandedValue) values;
     Indices arrays; /* that the steps write */
+    /* Those of them to which atomics add floats. Their last bits vary from run to run, with the order of the threads.
+     */
+    Indices unordered_sums;
 } LaunchTail;
 
 static inline bool tail_writes(const LaunchTail *tail, size_t array) {
