@@ -51,6 +51,7 @@ typedef struct {
     double instructions, lane_instructions;
     double sectors[2], least_sectors; /* of loads and of stores */
     double shared_cycles, bank_conflicts, local_accesses;
+    double shared_demand; /* also of atomics */
 } Totals;
 
 static void add_line(Totals *totals, const Line *line) {
@@ -69,6 +70,7 @@ static void add_line(Totals *totals, const Line *line) {
             totals->shared_cycles += shared->units;
             totals->bank_conflicts += (shared->units - shared->least_units);
         }
+        totals->shared_demand += traffic_demand(site, PTX_SHARED).of[RESOURCE_L1];
         if (site->traffic[PTX_LOCAL])
             totals->local_accesses += site->traffic[PTX_LOCAL]->requests;
     }
@@ -124,7 +126,7 @@ static void add_reservations(json_t *explanation, const Profile *profile) {
     EACH_SITE (site, counts->code)
         if (site->is_guessed && site->stretch->runs)
             explanation_lacks(explanation, "an address or a branch depends on '%s', whose result is not worked out",
-                              site->instruction->opcode->name);
+                              site->instruction->opcode->text);
 }
 
 /* The limit */
@@ -150,7 +152,7 @@ static void add_limit(json_t *explanation, const Profile *profile, const Totals 
     Resource busiest = busiest_resource(&projection);
 
     LimitName busiest_name = resource_names[busiest];
-    if (busiest == RESOURCE_L1 && 2 * totals->shared_cycles > profile->workload.demand.of[RESOURCE_L1])
+    if (busiest == RESOURCE_L1 && 2 * totals->shared_demand > profile->workload.demand.of[RESOURCE_L1])
         busiest_name = (LimitName){"shared-memory", "shared memory"};
     double share = fmin(profile->workload.demand.of[busiest] / resource_rate(gpu, busiest) / seconds, 1);
 

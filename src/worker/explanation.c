@@ -64,9 +64,10 @@ static const UnitCode *code_of(Explainer *explainer, const Unit *unit) {
         return code;
 
     Error err;
+    const char *path;
     code->is_sought = true;
-    code->ptx = find_ptx(explainer->arena, &unit->request, &unit->program, &err);
-    code->module = code->ptx ? ptx_parse(explainer->arena, code->ptx, unit->request.path, &err) : NULL;
+    code->ptx = find_ptx(explainer->arena, &unit->request, &unit->program, &path, &err);
+    code->module = code->ptx ? ptx_parse(explainer->arena, code->ptx, path, &err) : NULL;
     code->problem = code->module ? NULL : arena_strdup(explainer->arena, err.message);
     return code;
 }
@@ -121,20 +122,30 @@ static Subject subject_of(const Explainer *explainer, Arena *arena, const Launch
     return subject;
 }
 
-/* Counts that rest on a guess cannot convict the kernel, and nor can those of a capture, whose buffers are trimmed. */
-static void report_stray_store(Explainer *explainer, const Counts *counts) {
+static void report_stray(Job *job, const Site *site, FindingKind kind, const char *deed) {
+    if (!site)
+        return;
+
+    SourceLoc loc = site->loc;
+    json_t *finding =
+        job_finding(job, SEVERITY_ERROR, kind, NULL, "%s:%d: out of bounds: the kernel %s", loc.file, loc.line, deed);
+    if (finding)
+        json_object_update_new(finding, json_pack("{so si}", "file", json_text(loc.file), "line", loc.line));
+}
+
+/* This stands in for checks that were not made. Counts that rest on a guess cannot convict the kernel, and nor can
+ * those of a capture, whose buffers are trimmed. */
+static void report_strays(const Explainer *explainer, const Counts *counts) {
+    Job *job = explainer->job;
     bool is_sure = !explainer->lacks_data && !counts->left_a_wait && !counts->code->follows_atomics;
     EACH_SITE (site, counts->code)
         is_sure &= !(site->is_guessed && site->stretch->runs);
-    if (!counts->stray_store || !is_sure || explainer->job->is_checked || explainer->job->plan.settings.is_capture)
+    if (!is_sure || job->is_checked || job->plan.settings.is_capture)
         return;
 
-    SourceLoc loc = counts->stray_store->loc;
-    json_t *finding =
-        job_finding(explainer->job, SEVERITY_ERROR, FINDING_OUT_OF_BOUNDS_WRITE, NULL,
-                    "%s:%d: out of bounds: the kernel writes outside all of its buffers", loc.file, loc.line);
-    if (finding)
-        json_object_update_new(finding, json_pack("{so si}", "file", json_text(loc.file), "line", loc.line));
+    report_stray(job, counts->stray_store, FINDING_OUT_OF_BOUNDS_WRITE, "writes outside all of its buffers");
+    report_stray(job, counts->stray_load, FINDING_OUT_OF_BOUNDS_READ, "reads outside all of its buffers");
+    report_stray(job, counts->stray_shared_store, FINDING_OUT_OF_BOUNDS, "writes outside its shared memory");
 }
 
 static void note_data_flow(Explainer *explainer, const Counts *counts, json_t *explanation) {
@@ -170,7 +181,7 @@ static void explain_kernel(Explainer *explainer, const Launch *launch, const jso
 
     if (subject.counts) {
         note_data_flow(explainer, &counts, step->explanation);
-        report_stray_store(explainer, &counts);
+        report_strays(explainer, &counts);
         step->shape = launch->shape;
         step_keep_counts(explainer->arena, step, &counts, explainer->memory->regions.count);
         explainer->thread_instructions +=

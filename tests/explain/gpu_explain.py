@@ -12,6 +12,15 @@ from support import BUILD, has_cuda_gpu, main, skip_file
 APP = Path(__file__).with_name("triton_app.py")
 HAS_TRITON = all(importlib.util.find_spec(name) for name in ("torch", "triton"))
 
+MAIN = """
+int main() {
+    float *in, *out;
+    cudaMalloc(&in, 32 << 20), cudaMalloc(&out, 4 << 20), cudaMemset(in, 1, 32 << 20);
+    strided<<<4096, 256>>>(8, 0, in, out);
+    return cudaDeviceSynchronize();
+}
+"""
+
 STEP = """
 import lathe, torch, triton_app
 x, y, z = torch.rand(8 << 20, device="cuda"), torch.empty(1 << 20, device="cuda"), torch.empty(1 << 20, device="cuda")
@@ -43,6 +52,16 @@ class OnGpu(ExplainTest):
         if "stalls" not in explanation:
             self.skipTest(explanation["missing"][-1])
         self.assertAlmostEqual(sum(explanation["stalls"].values()), 1)
+
+    @unittest.skipUnless(shutil.which("nvcc"), "needs nvcc")
+    def test_a_captured_program_without_lines(self):
+        self.write("app.cu", f'#include "{KERNELS}"\n{MAIN}')
+        self.run_program("nvcc", "-arch=sm_75", "app.cu", "-o", "app")
+        self.lathe("capture", "--into", "cases", "--", "./app")
+
+        explanation = self.lathe_json("explain", "cases/strided")
+        self.assertEqual(explanation["counts"]["load_sectors"], 1 << 20)
+        self.assertEqual(Path(explanation["causes"][0]["file"]).name, "kernel.ptx")
 
     @unittest.skipUnless(HAS_TRITON, "needs PyTorch and Triton")
     def test_captured_triton_kernels(self):

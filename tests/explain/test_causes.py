@@ -25,7 +25,7 @@ class Causes(ExplainTest):
             "double_columns": "shared-memory",
             "every_eighth": "arithmetic",
             "one_total": "atomics",
-            "block_totals": "l1-cache",
+            "block_totals": "shared-memory",
             "moving_window": "l2-cache",
             "damp": "arithmetic",
             "scramble": "arithmetic",
@@ -42,7 +42,7 @@ class Causes(ExplainTest):
         self.assert_found("many_sums")
 
     def test_the_advised_padding_removes_the_conflicts(self):
-        self.assertIn("'tile' from 32 to 33 elements", self.assert_found("turn_tiles")["causes"][0]["advice"])
+        self.assertIn("'tile' with 1 element after every 32", self.assert_found("turn_tiles")["causes"][0]["advice"])
         padded = self.explain(PLANTED, "-k", "turn_tiles", *planted_flags("turn_tiles"), "-D", "FIXED=1")
         self.assertEqual((padded["counts"]["bank_conflicts"], padded["causes"]), (0, []))
 

@@ -7,6 +7,7 @@ from explaining import BOTH, KERNELS, ExplainTest, line_with
 from support import ROOT, main
 
 SQUARE = [KERNELS, "-k", "square", "-a", "in=fill:64:3,out=out:64", "-b", 64, "-g", 1]
+ROUNDABOUT = ["-k", "roundabout", "-a", "four=4,scratch=scratch:128,in=random:1024,out=out:128"]
 
 
 class Page(HTMLParser):
@@ -46,12 +47,15 @@ class WrongKernels(ExplainTest):
     def test_a_case_that_is_too_large_for_a_cpu_says_so(self):
         self.assertIn("--always-check", self.lathe_json("explain", *BOTH)["not_checked"])
 
-    def test_a_stray_store_in_the_sample(self):
-        flags = ["-k", "square", "-a", "in=random:1<<28,out=out:1<<27", "-b", 256, "-o", "1<<28"]
-        finding = self.explain(KERNELS, *flags, code=1)["result"]["findings"][0]
-        self.assertEqual(
-            (finding["kind"], finding["line"]), ("out-of-bounds-write", line_with(KERNELS, "in[i] * in[i]"))
-        )
+    def test_strays_in_the_sample(self):
+        square = line_with(KERNELS, "in[i] * in[i]")
+        for kind, line, flags in [
+            ("out-of-bounds-write", square, ["-k", "square", "-a", "in=random:1<<28,out=out:(1<<28)-1", "-b", 256]),
+            ("out-of-bounds-read", square, ["-k", "square", "-a", "in=random:(1<<28)-1,out=out:1<<28", "-b", 256]),
+            ("out-of-bounds", line_with(KERNELS, "passed[threadIdx.x] ="), [*ROUNDABOUT, "-b", 128]),
+        ]:
+            findings = self.explain(KERNELS, *flags, "-o", "1<<28", code=1)["result"]["findings"]
+            self.assertIn((kind, line), [(finding["kind"], finding["line"]) for finding in findings])
 
 
 class Steps(ExplainTest):

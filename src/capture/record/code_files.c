@@ -7,6 +7,7 @@
 #include "capture/captured_case.h"
 #include "compile/request.h"
 #include "compile/scan.h"
+#include "explain/source/find_ptx.h"
 
 /* A module with more variables than this is taken for a library's, whose constants a case need not list. */
 enum { MOST_LISTED_VARIABLES = 8 };
@@ -104,9 +105,20 @@ static bool write_source(Recording *recording, const RecordedModule *module) {
     return recording_add_options(recording, module->file, module->code.options);
 }
 
+/* For `lathe explain`, which looks for it beside the cubin. */
+static bool write_ptx(Recording *recording, const RecordedModule *module) {
+    Arena *arena = &recording->arena;
+    bool is_cubin = has_extension(module->file, ".cubin");
+    const char *ptx = is_cubin ? ptx_in_executable(arena, "/proc/self/exe", &module->code.outline) : NULL;
+    if (!ptx)
+        return true;
+    return recording_add_file(recording, arena_format(arena, "%s.ptx", path_stem(arena, module->file)),
+                              (Bytes){ptx, strlen(ptx)});
+}
+
 static bool write_module(Recording *recording, const RecordedModule *module) {
     Arena *arena = &recording->arena;
-    if (!recording_add_file(recording, module->file, module->code.bytes))
+    if (!recording_add_file(recording, module->file, module->code.bytes) || !write_ptx(recording, module))
         return false;
 
     case_set_entry(&recording->subject, "capture/code", module->file, hash_hex(arena, module->code.hash));

@@ -174,6 +174,17 @@ static void find_repeated_loads(Search *search, const Line *line) {
 
 /* Atomics */
 
+static const char *contention_advice(const Profile *profile, const Traffic *traffic) {
+    if (traffic->lanes > 2 * traffic->requests)
+        return "combine the values within the warp by shuffles, or within the block in shared memory, and then make "
+               "one "
+               "atomic for all of them";
+    if (traffic->requests > 2 * profile->workload.blocks)
+        return "combine the values within the block, in registers and shared memory, and then make one atomic for all "
+               "of them";
+    return "launch fewer blocks, each of which loops over more of the data";
+}
+
 static void find_contention(Search *search, const Line *line) {
     Cause cause = {"atomic-contention", line->loc, .space = PTX_GLOBAL};
     double most = LANES;
@@ -190,8 +201,7 @@ static void find_contention(Search *search, const Line *line) {
         cause.evidence = arena_format(search->arena,
                                       "%.0f atomics on '%s' take %.0f turns, one after another, at its busiest sector",
                                       traffic->lanes, traffic->region->name, waiting);
-        cause.advice = "combine the values within the warp by shuffles, or within the block in shared memory, and then "
-                       "make one atomic for all of them";
+        cause.advice = contention_advice(search->profile, traffic);
     }
 
     if (cause.evidence)

@@ -40,9 +40,12 @@ static void find_small_blocks(Search *search) {
     for (Resource resource = 0; resource <= RESOURCE_L1; resource++)
         cause.remedy.saved.of[resource] = idle_share * profile->workload.demand.of[resource];
 
-    cause.evidence = arena_format(
-        search->arena, "there are %.0f blocks of only %u threads; a multiprocessor runs %.0f threads of %u",
-        profile->workload.blocks, profile->block_threads, resident_threads, occupancy->most_warps * LANES);
+    const char *effect = "starting each takes a time of its own";
+    if (resident_threads < occupancy->most_warps * LANES)
+        effect = arena_format(search->arena, "a multiprocessor runs %.0f threads of %u", resident_threads,
+                              occupancy->most_warps * LANES);
+    cause.evidence = arena_format(search->arena, "there are %.0f blocks of only %u threads, and %s",
+                                  profile->workload.blocks, profile->block_threads, effect);
     cause.advice = "launch blocks of 128 or 256 threads";
     LIST_PUSH(search->arena, search->causes, cause);
 }

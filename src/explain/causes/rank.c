@@ -131,6 +131,8 @@ Causes find_causes(Arena *arena, const Profile *profile) {
 
         worst->gain = most_gain(&state, &best);
         LIST_PUSH(arena, found, *worst);
+        if (!profile->subject.counts && !profile->subject.measured_seconds) /* the time was only assumed */
+            found.items[found.count - 1].gain = 0;
         state = best;
     }
 

@@ -121,17 +121,14 @@ static const char *padding_advice(Arena *arena, const Profile *profile, const Si
     PtxType type = site->operation.type;
     bool is_typed = site->instruction->opcode->vector == 1 && site->size_bytes == ptx_types[type].bits / 8;
     uint64_t unit_bytes = is_typed || ptx_is_real(type) ? ptx_types[type].bits / 8 : 1;
-    const char *units = unit_bytes > 1 ? "elements" : "bytes",
-               *removed = removes_all ? "the conflicts" : "most of them";
     double row = (double)padding.row_bytes / (double)unit_bytes,
            added = (double)padding.added_bytes / (double)unit_bytes;
 
-    /* Where some lanes lie closer than that, what repeats may be only a part of a row. */
-    if (least_distance(&site->traffic[PTX_SHARED]->worst, SECTOR_BYTES) < padding.row_bytes)
-        return arena_format(arena, "pad %s with %.0f unused %s after every %.0f, which removes %s", name, added, units,
-                            row, removed);
-    return arena_format(arena, "pad each row of %s from %.0f to %.0f %s, which removes %s", name, row, row + added,
-                        units, removed);
+    /* What repeats may be a row as it is declared, a part of one, or several. */
+    return arena_format(
+        arena, "pad %s with %.0f %s%s after every %.0f, which removes %s; if its rows have %.0f, make them %.0f", name,
+        added, unit_bytes > 1 ? "element" : "byte", added == 1 ? "" : "s", row,
+        removes_all ? "the conflicts" : "most conflicts", row, row + added);
 }
 
 /* The causes */
@@ -139,6 +136,12 @@ static const char *padding_advice(Arena *arena, const Profile *profile, const Si
 static bool is_contended(const Site *site) {
     const Traffic *traffic = site->traffic[PTX_SHARED];
     return traffic->repeats > 2 * traffic->requests;
+}
+
+static const char *access_name(const Site *site) {
+    if (site->operation.opcode == OP_ATOMIC)
+        return "atomic";
+    return site->operation.is_store || site->operation.opcode == OP_ASYNC_COPY ? "store" : "load";
 }
 
 static void find_bank_conflicts(Search *search, const Line *line) {
@@ -164,10 +167,10 @@ static void find_bank_conflicts(Search *search, const Line *line) {
     const Traffic *traffic = worst->traffic[PTX_SHARED];
     SharedArray array = array_of(search->profile, worst);
     cause.pattern = &traffic->worst;
-    cause.evidence = arena_format(arena, "%u-way conflicts in %s: a warp's %s takes %.3g cycles where %.3g would do",
-                                  CEIL_DIV(traffic->worst_units, traffic->worst_least_units), array_name(arena, array),
-                                  worst->operation.is_store ? "store" : "load", traffic->units / traffic->requests,
-                                  traffic->least_units / traffic->requests);
+    cause.evidence =
+        arena_format(arena, "%u-way conflicts in %s: a warp's %s takes %.3g cycles where %.3g would do",
+                     CEIL_DIV(traffic->worst_units, traffic->worst_least_units), array_name(arena, array),
+                     access_name(worst), traffic->units / traffic->requests, traffic->least_units / traffic->requests);
     cause.advice = padding_advice(arena, search->profile, worst, array);
     LIST_PUSH(arena, search->causes, cause);
 }

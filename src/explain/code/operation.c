@@ -66,6 +66,10 @@ static Opcode special_opcode(const PtxInstruction *instruction, Opcode by_name) 
         return OP_UNKNOWN;
     if (by_name == OP_CONVERT && (!instruction->opcode->types[1] || ptx_has(instruction, "pack")))
         return OP_UNKNOWN;
+    bool saturates_integers = ptx_has(instruction, "sat") && !ptx_is_real(instruction->opcode->types[0]) &&
+                              !ptx_is_real(instruction->opcode->types[1]);
+    if (saturates_integers || (ends_with(instruction->opcode->name, "24") && ptx_has(instruction, "hi")))
+        return OP_UNKNOWN;
     if (by_name == OP_PERMUTE && instruction->opcode->modifiers.count)
         return OP_UNKNOWN;
     return by_name;

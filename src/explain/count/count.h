@@ -33,6 +33,7 @@ typedef struct {
     bool is_cut_short;                    /* a block was too long to be followed to its end */
     bool left_a_wait;                     /* a loop that waits for a block outside the sample was ended */
     const Site *stray_store, *stray_load; /* the first outside all regions, or NULL */
+    const Site *stray_shared_store;
 } Counts;
 
 bool count_launch(Arena *arena, const CountRequest *request, Counts *counts, Error *err);

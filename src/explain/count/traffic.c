@@ -139,9 +139,17 @@ static void count_global(Warp *warp, Site *site, const Pattern *pattern) {
 
 /* The other spaces */
 
-static void count_shared(Site *site, const Pattern *pattern) {
+/* Loads are not looked at, since a compiler may take one out of its condition. */
+static void find_stray_shared_store(Machine *machine, const Site *site, const Pattern *pattern) {
+    LANES_EACH (lane, site->operation.is_store && !machine->counts->stray_shared_store ? pattern->lanes : 0)
+        if (pattern->addresses[lane] >= machine->shared_bytes)
+            machine->counts->stray_shared_store = site;
+}
+
+static void count_shared(Machine *machine, Site *site, const Pattern *pattern) {
     Traffic *traffic = site->traffic[PTX_SHARED];
     BankCycles cycles = bank_cycles(pattern, site->operation.opcode);
+    find_stray_shared_store(machine, site, pattern);
 
     if (site->operation.opcode == OP_ATOMIC) {
         uint64_t sorted[LANES];
@@ -183,7 +191,7 @@ void count_access(Warp *warp, Site *site, PtxSpace space, const Pattern *pattern
     if (space == PTX_GLOBAL)
         count_global(warp, site, pattern);
     else if (space == PTX_SHARED)
-        count_shared(site, pattern);
+        count_shared(warp->machine, site, pattern);
     else
         count_by_address(site->traffic[space], pattern,
                          space == PTX_LOCAL ? CEIL_DIV(pattern->size_bytes, BANK_BYTES) : 1);

@@ -32,7 +32,9 @@ static const char *ptx_of_opencl(Arena *arena, const CompileRequest *given, cons
     return file_read_text(arena, output, LARGEST_OUTPUT_BYTES, err);
 }
 
-const char *find_ptx(Arena *arena, const CompileRequest *request, const Program *program, Error *err) {
+const char *find_ptx(Arena *arena, const CompileRequest *request, const Program *program, const char **path,
+                     Error *err) {
+    *path = request->path;
     if (request->language == LANGUAGE_OPENCL)
         return ptx_of_opencl(arena, request, program, err);
     if (program->intermediate.size_bytes)
@@ -40,8 +42,10 @@ const char *find_ptx(Arena *arena, const CompileRequest *request, const Program 
 
     const char *name = arena_format(arena, "%s.ptx", path_stem(arena, request->path));
     const char *beside = path_join(arena, path_directory(arena, request->path), name);
-    if (file_exists(beside))
+    if (file_exists(beside)) {
+        *path = beside;
         return file_read_text(arena, beside, LARGEST_OUTPUT_BYTES, err);
+    }
 
     const char *embedded = ptx_in_cubin(arena, program->module.code, err);
     if (!embedded)
