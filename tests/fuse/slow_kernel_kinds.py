@@ -44,7 +44,16 @@ class KernelKinds(BuiltProgramTest):
         self.assert_fused("waves", "wide_waves", "pick")
 
     def test_producers_fuse_into_reductions(self):
-        self.assert_fused("tree", "strided_shuffles", "greatest", "flag", "whole_sum", "receivers", has=["handed0 = !?t"], lacks=[r"\bt200\b"])
+        self.assert_fused(
+            "tree",
+            "strided_shuffles",
+            "greatest",
+            "flag",
+            "whole_sum",
+            "receivers",
+            has=["handed0 = !?t"],
+            lacks=[r"\bt200\b"],
+        )
 
     def test_what_only_looks_like_those_keeps_its_meaning(self):
         for step in ("running_sum", "strided_by_grid"):
