@@ -68,7 +68,7 @@ __global__ void pencils(float *out, const float *in, int width) {
         row[width] = row[0];
     }
     __syncthreads();
-    out[p] = 0.3f * (row[i - 1] + row[i] - row[i + 1]);
+    out[p] = in[blockIdx.y] * (row[i - 1] + row[i] - row[i + 1]) / 3;
 }
 
 // Loops

@@ -74,6 +74,7 @@ class Application:
                 f"AT({array}, i + {di}, j)",
                 f"AT({array}, i, j + {dj})",
                 f"AT({array}, min(i + 1, g.w + HALO - 1), max(j - 1, HALO))",
+                f"AT({array}, 3, j)",
                 f"AT({array}, (i - HALO + 1) % g.w + HALO, j)",
                 f"AT({array}, AT(b, i, j) > 0 ? i - 1 : i + 1, j)",
             ]

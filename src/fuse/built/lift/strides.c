@@ -165,9 +165,11 @@ static const Term *with_carried(CarryGuess *guess, const Term *term) {
     }
 
     /* An iteration may also leave the sum as it is. */
-    for (unsigned arm = 1; term->kind == TERM_SELECT && arm < term->count; arm++)
-        if (operands[arm] == guess->handed->initial && operands[term->count - arm]->has_result)
+    for (unsigned arm = 1; term->kind == TERM_SELECT && arm < term->count; arm++) {
+        bool is_about_sum = operands[0]->has_result || operands[term->count - arm]->has_result;
+        if (operands[arm] == guess->handed->initial && is_about_sum)
             operands[arm] = guess->handed->carried;
+    }
 
     Term changed = {term->kind, term->sort, term->bits, term->value, term->operation, term->count, operands};
     return guess->replaced[term->id] = term_intern(guess->pool, changed);

@@ -141,8 +141,11 @@ const Term *affine_invert(TermPool *pool, const AffineIndex *affine, const Box *
 }
 
 bool affine_is_nested(const AffineIndex *affine, int rank) {
+    if (affine->strides[0] != 1)
+        return false;
+
     for (int axis = 1; axis < rank; axis++)
         if (affine->strides[axis] <= affine->strides[axis - 1] || affine->strides[axis] % affine->strides[axis - 1])
             return false;
-    return affine->strides[0] == 1;
+    return true;
 }
