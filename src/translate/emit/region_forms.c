@@ -219,7 +219,29 @@ static void emit_uniform_pass(Translation *t, const SyncRegion *region) {
 
 /* FORM_LOOPS */
 
-static void emit_thread_loop(Translation *t, unsigned index) {
+/* A loop whose accesses had to be kept in step mostly follows data, so its threads scatter over its regions. */
+static bool has_scattered_threads(const Translation *t, const BasicBlock *head) {
+    for (unsigned b = head->loop_first; head->diverges && b < head->loop_end; b++) {
+        const BasicBlock *member = &t->blocks.items[b];
+        if (member->sync == SYNC_LOCKSTEP && t->needs_lockstep[member->first])
+            return true;
+    }
+    return false;
+}
+
+/* Goes from one thread of the region straight to the next, since a test for each would be mispredicted. */
+static void emit_sparse_loop_head(Translation *t, unsigned index) {
+    emit_line(t, "for (uint first = span.x; first < span.y; first += 32)");
+    emit_line(t, "for (uint lanes = lanes_in_state(exchange, first, %u); lanes; lanes &= lanes - 1) {", index);
+    emit_line(t, "const uint thread = first + 31 - clz(lanes & -lanes);");
+    if (t->target->block[0] == t->threads)
+        emit_line(t, "const uint tid_x = thread;");
+    else
+        emit_line(t, "const uint tid_x = thread %% BLOCK_X, tid_y = thread / BLOCK_X %% BLOCK_Y, "
+                     "tid_z = thread / (BLOCK_X * BLOCK_Y);");
+}
+
+static void emit_dense_loop_head(Translation *t, unsigned index) {
     const SyncRegion *region = &t->regions.items[index];
     const uint32_t *block = t->target->block;
     bool is_partial = head_of(t, region)->diverges, is_row = block[1] == 1 && block[2] == 1;
@@ -239,6 +261,14 @@ static void emit_thread_loop(Translation *t, unsigned index) {
         emit_line(t, "if (exchange->state[thread] != %u)", index);
         emit_line(t, "    continue;");
     }
+}
+
+static void emit_thread_loop(Translation *t, unsigned index) {
+    const SyncRegion *region = &t->regions.items[index];
+    if (has_scattered_threads(t, head_of(t, region)))
+        emit_sparse_loop_head(t, index);
+    else
+        emit_dense_loop_head(t, index);
 
     if (t->regions.count > 1 && t->result->frame_bytes)
         emit_line(t, "uchar *frame = frames[thread];");

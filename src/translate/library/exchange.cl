@@ -110,6 +110,17 @@ __attribute__((noinline)) bool move_all(EXCHANGE_SPACE Exchange *x, uint2 span, 
     for (uint lane = 0; lane < 32; lane++)                                                                             \
     lanes |= (uint)(condition) << lane
 
+/// lanes_in_state
+uint lanes_in_state(EXCHANGE_SPACE const Exchange *x, size_t first, uint state) {
+    const uint8 own_bits = (uint8)(1, 2, 4, 8, 16, 32, 64, 128);
+    uint8 bits = 0;
+    for (uint part = 0; part < 4; part++)
+        bits |= as_uint8(vload8(part, x->state + first) == state) & own_bits << 8 * part;
+
+    uint4 fewer = bits.lo | bits.hi;
+    return fewer.x | fewer.y | fewer.z | fewer.w;
+}
+
 /// vote_whole_warp
 void vote_whole_warp(EXCHANGE_SPACE Exchange *x, size_t first) {
     const uint8 lanes = (uint8)(0, 1, 2, 3, 4, 5, 6, 7);
