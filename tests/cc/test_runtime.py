@@ -59,6 +59,23 @@ class Runtime(LatheTest):
         self.assertEqual([(bool(volatile), kind.replace("double", "ulong")) for volatile, kind in accesses],
                          [(True, "ulong2"), (True, "ulong2"), (True, "ulong"), (True, "ulong2")])
 
+    def test_a_second_run_builds_kernels_before_they_are_launched(self):
+        self.write("x.cu", SHOW + """
+            #include <unistd.h>
+            __global__ void greet() { printf("hello "); }
+            int main() {
+                cudaFree(0);
+                printf("%s ", access("0.cl", F_OK) ? "late" : "ahead");
+                SHOW(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 4096));
+                greet<<<1, 2>>>();
+                cudaDeviceSynchronize();
+            }""")
+        self.run_program(BIN / "cocl", "x.cu", "-o", "x")
+        for when in "late", "ahead":
+            done = self.run_program(self.folder / "x", env={"LATHE_DUMP_OPENCL": "1", "TMPDIR": str(self.folder)})
+            self.assertEqual(done.stdout.split(), [when, "Success", "hello", "hello"])
+            (self.folder / "0.cl").unlink()
+
     def test_limits_and_faults(self):
         words, said = self.run_source("""
             __device__ int depth(int n) { volatile int kept[32] = {n}; return n ? depth(n - 1) + kept[0] : 0; }

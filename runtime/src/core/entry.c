@@ -1,6 +1,7 @@
 #include "core/entry.h"
 
 #include "core/allocation.h"
+#include "core/build_ahead.h"
 #include "core/module.h"
 #include "core/stream.h"
 #include "core/wait.h"
@@ -17,9 +18,13 @@ bool enter_device(void) {
     }
 
     refusal = context_open(context);
-    if (!refusal)
-        images_load_managed(context);
-    return !refusal;
+    if (refusal)
+        return false;
+
+    images_load_managed(context);
+    if (!watcher) /* which may launch other kernels in place of the program's */
+        build_ahead(context);
+    return true;
 }
 
 cudaError_t entry_refusal(void) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "core/build_ahead.h"
 #include "core/properties.h"
 
 cudaError_t kernel_refusal(ImageSymbol *symbol, const Error *err) {
@@ -86,6 +87,8 @@ cudaError_t kernel_check_shape(ImageSymbol *symbol, const Kernel *kernel, const 
     uint32_t threads = shape->block[0] * shape->block[1] * shape->block[2];
     size_t shared_limit = symbol->dynamic_shared_limit ? symbol->dynamic_shared_limit : CUDA_STATIC_SHARED_BYTES;
     REQUIRE(shape->shared_bytes <= shared_limit && threads <= block_limit(kernel));
+
+    build_ahead_note(symbol, shape->block);
 
     const DeviceInfo *info = &context_current()->info;
     if (info->is_gpu && threads > info->max_block_threads && !symbol->was_warned_of) {

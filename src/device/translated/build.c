@@ -182,7 +182,9 @@ Variant *translated_variant(TranslatedDevice *device, Kernel *kernel, VariantKey
         variant = find_variant(kernel, &key);
         if (!variant)
             variant = build_variant(device, kernel, &key, err);
-        if (!variant || !translated_prepare_control(device, variant, err))
+
+        /* Until a kernel is launched, a program may still set the sizes of the log and the heap. */
+        if (!variant || (launch && !translated_prepare_control(device, variant, err)))
             return NULL;
     } while (key.windows != device->memory.window_count);
     return variant;
