@@ -20,7 +20,7 @@ const char *cuda_arch(Arena *arena, const CompileRequest *request, const DeviceI
     if (!device_capabilities(target)->has_nvidia_stack || !target->compute_major)
         return NULL;
     return arena_format(arena, "sm_%d%d%s", target->compute_major, target->compute_minor,
-                        target->compute_major == 9 ? "a" : "");
+                        target->compute_major >= 9 ? "a" : "");
 }
 
 /* Returns the unit's path. `before` and `after` go around the user's file. */
