@@ -205,7 +205,7 @@ static json_t *describe_pattern(const Cause *cause) {
 
     json_t *offsets = json_array();
     for (unsigned lane = 0; lane < LANES; lane++) {
-        double offset = (double)(pattern->addresses[lane] - lowest / LINE_BYTES * LINE_BYTES);
+        double offset = (double)(pattern->addresses[lane] - lowest + lowest % LINE_BYTES);
         json_array_append_new(offsets, pattern->lanes >> lane & 1 ? json_count(offset) : json_null());
     }
     return json_pack("{ss si so}", "space", ptx_space_names[cause->space], "bytes", pattern->size_bytes, "offsets",
@@ -257,8 +257,11 @@ json_t *explain_launch(Arena *arena, const Subject *subject) {
     LIST_EACH (cause, causes)
         json_array_append_new(json_object_get(explanation, "causes"), describe_cause(cause));
 
-    bool is_at_limit = json_get_number(explanation, "busiest_share") >= NEAR_LIMIT_SHARE ||
-                       seconds < 2 * LAUNCH_SECONDS + profile.least_seconds / NEAR_LIMIT_SHARE;
+    /* A cache that is at its peak far below the roofline is no reason to be content. */
+    const char *limit = json_get_string(explanation, "limit");
+    bool is_essential = equal(limit, "memory") || equal(limit, "arithmetic") || equal(limit, "instructions");
+    bool is_busy = is_essential && json_get_number(explanation, "busiest_share") >= NEAR_LIMIT_SHARE;
+    bool is_at_limit = is_busy || seconds < 2 * LAUNCH_SECONDS + profile.least_seconds / NEAR_LIMIT_SHARE;
     bool is_known = seconds && !(subject->counts && subject->counts->is_cut_short);
     json_object_set_new(explanation, "nothing_to_gain", json_boolean(!causes.count && is_known && is_at_limit));
     return explanation;

@@ -61,6 +61,8 @@ const char *explanation_time(Arena *arena, const json_t *explanation) {
         text_format(&text, "%s%s", json_get_bool(explanation, "measured") ? "" : "about ",
                     duration_of(arena, explanation, "time_ns"));
 
+    if (json_get_integer(explanation, "repeat"))
+        text_format(&text, " for each of %lld passes", json_get_integer(explanation, "repeat"));
     if (json_get_number(explanation, "gaps_ns"))
         text_format(&text, ", of which the GPU idles for %s between steps", duration_of(arena, explanation, "gaps_ns"));
 

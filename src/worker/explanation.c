@@ -162,6 +162,13 @@ static void note_data_flow(Explainer *explainer, const Counts *counts, json_t *e
     }
 }
 
+/* A CPU has no tensor cores, and takes several instructions for each of their operations. */
+static double cpu_instructions(const json_t *explanation) {
+    const json_t *work = json_object_get(explanation, "work");
+    double emulated = equal(json_get_string(work, "arithmetic"), "tensor") ? 4 * json_get_number(work, "flops") : 0;
+    return emulated + LANES * json_get_number(json_object_get(explanation, "counts"), "instructions");
+}
+
 static void explain_kernel(Explainer *explainer, const Launch *launch, const json_t *row, double measured_ns,
                            ExplainedStep *step) {
     Arena arena = {0};
@@ -184,8 +191,7 @@ static void explain_kernel(Explainer *explainer, const Launch *launch, const jso
         report_strays(explainer, &counts);
         step->shape = launch->shape;
         step_keep_counts(explainer->arena, step, &counts, explainer->memory->regions.count);
-        explainer->thread_instructions +=
-            LANES * json_get_number(json_object_get(step->explanation, "counts"), "instructions");
+        explainer->thread_instructions += cpu_instructions(step->explanation);
     } else {
         explanation_lacks(step->explanation,
                           "accesses, branches and operations are not counted, so bytes are the buffers' "
@@ -272,6 +278,7 @@ bool job_explain(Job *job, Job *data, double memory_bytes_per_second, Error *err
                                                  : explain_steps(&arena, &explainer.gpu, steps, plan->steps.count);
     json_object_update_new(explanation, json_pack("{so sb}", "gpu", json_text(explainer.gpu.device.name), "measured",
                                                   explainer.is_measured));
+    json_object_set(explanation, "repeat", json_object_get(job->result, "repeat"));
 
     /* These two are for the runner, which decides whether the case can be run on a CPU. */
     double instructions = explainer.thread_instructions * (double)plan->settings.repeat;

@@ -3,7 +3,7 @@
 
 #include "explain/causes/cause.h"
 
-enum { WIDEST_BYTES = 16, LEAST_REUSE = 4 };
+enum { WIDEST_BYTES = 16, LEAST_REUSE = 4, TYPICAL_MISS_CYCLES = 700 };
 
 /* A warp whose addresses are neighbours but not aligned takes one sector more, which is no cause. */
 #define SCATTERED 1.6
@@ -30,7 +30,9 @@ static const char *verb_of(const Site *site) {
 
 static bool is_scattered(const Site *site) {
     const Traffic *traffic = global_traffic(site);
-    return traffic && traffic->units > SCATTERED * traffic->least_units && traffic->units > 3 * traffic->requests;
+    if (!traffic || site->operation.opcode == OP_FRAGMENT) /* whose lanes are not the programmer's choice */
+        return false;
+    return traffic->units > SCATTERED * traffic->least_units && traffic->units > 3 * traffic->requests;
 }
 
 /* The distance between neighbouring lanes, if most have the same; else 0. */
@@ -48,6 +50,10 @@ static uint64_t usual_stride(const Pattern *pattern) {
     return 2 * agreeing > pairs ? MIN(stride, -stride) : 0;
 }
 
+static double least_lines(const Traffic *traffic) {
+    return fmax(traffic->requests, traffic->least_units * SECTOR_BYTES / LINE_BYTES);
+}
+
 static Demand scattering_waste(const Profile *profile, const Site *site) {
     const Traffic *traffic = site->traffic[PTX_GLOBAL];
     bool is_store = site->operation.is_store;
@@ -56,8 +62,7 @@ static Demand scattering_waste(const Profile *profile, const Site *site) {
     waste.of[RESOURCE_ATOMICS] = 0;
 
     /* The L1 cache keeps the rest of a loaded sector for the block, and the L2 cache keeps it for all. */
-    double least_lines = fmax(traffic->requests, traffic->least_units * SECTOR_BYTES / LINE_BYTES);
-    waste.of[RESOURCE_L1] -= least_lines;
+    waste.of[RESOURCE_L1] -= least_lines(traffic);
     if (is_store)
         waste.of[RESOURCE_L2] -= traffic->least_units * SECTOR_BYTES * STORE_SLOWDOWN;
     else
@@ -143,11 +148,12 @@ static void find_repeated_loads(Search *search, const Line *line) {
 
         const RegionUse *use = &traffic->region->uses[0];
         double in_block = use->lane_bytes / use->block_bytes;
-        double in_grid = use->block_bytes / region_traffic(profile, traffic->region, false, false);
+        double needed_bytes = region_traffic(profile, traffic->region, false, false);
+        double in_grid = needed_bytes ? use->block_bytes / needed_bytes : 1;
         double saved_share = 1 - REUSED_SHARE;
-        if (in_block >= LEAST_REUSE) {
-            saved[RESOURCE_L1] +=
-                fmax(traffic->requests, traffic->least_units * SECTOR_BYTES / LINE_BYTES) * saved_share;
+        bool is_fragment = (*site)->operation.opcode == OP_FRAGMENT; /* which a larger tile would use several times */
+        if (fmax(in_block, is_fragment ? in_grid : 0) >= LEAST_REUSE) {
+            saved[RESOURCE_L1] += (is_scattered(*site) ? least_lines(traffic) : traffic->lines) * saved_share;
             saved[RESOURCE_ISSUE] += 2 * traffic->requests * saved_share;
         }
         if (in_grid >= LEAST_REUSE)
@@ -164,7 +170,7 @@ static void find_repeated_loads(Search *search, const Line *line) {
         } else {
             cause.evidence =
                 arena_format(search->arena, "%.0f blocks each load the same values of '%s'", in_grid, name);
-            cause.advice = "give each block a larger tile of the result";
+            cause.advice = "give each block a larger tile of the result, and load each value once for all of it";
         }
     }
 
@@ -256,7 +262,7 @@ void find_narrow_accesses(Search *search) {
     const Profile *profile = search->profile;
     Cause cause = {"narrow", .space = PTX_GLOBAL};
     const Site *heaviest = NULL;
-    double loaded_bytes = 0, most_weight = 0;
+    double loaded_bytes = 0, most_weight = 0, sectors = 0, narrow_sectors = 0;
 
     LIST_EACH (line, profile->lines)
         LIST_EACH (each, line->sites) {
@@ -264,9 +270,11 @@ void find_narrow_accesses(Search *search) {
             const Traffic *traffic = global_traffic(site);
             if (traffic && !site->operation.is_store)
                 loaded_bytes += traffic->lanes * site->size_bytes;
+            sectors += traffic ? traffic->units : 0;
             if (!could_be_wider(site))
                 continue;
 
+            narrow_sectors += traffic->units;
             double requests = traffic->requests;
             cause.remedy.saved.of[RESOURCE_ISSUE] += 3 * requests * (1 - (double)site->size_bytes / WIDEST_BYTES);
             cause.remedy.saved.of[RESOURCE_L1] += requests * fmax(1 - (double)site->size_bytes / BANK_BYTES, 0);
@@ -277,14 +285,19 @@ void find_narrow_accesses(Search *search) {
                 most_weight = weight;
             }
         }
-    if (!heaviest)
+    if (!heaviest || narrow_sectors < sectors / 10)
         return;
 
     const Counts *counts = profile->subject.counts;
     double waits = counts->path_misses * profile->block_threads;
     double bytes_per_wait = loaded_bytes && waits ? loaded_bytes / waits : heaviest->size_bytes;
     double factor = fmin(WIDEST_BYTES / bytes_per_wait, (double)WIDEST_BYTES / heaviest->size_bytes);
-    cause.remedy.overlap = cause.remedy.block_growth = factor;
+
+    /* Only the waits for these accesses shrink, and not the time that a warp computes. */
+    double waiting_cycles = (profile->workload.path_misses + 1) * TYPICAL_MISS_CYCLES;
+    double share = narrow_sectors / sectors * waiting_cycles / (waiting_cycles + profile->workload.path_cycles);
+    cause.remedy.overlap = 1 / (1 - share + share / factor);
+    cause.remedy.block_growth = factor;
 
     const Traffic *traffic = heaviest->traffic[PTX_GLOBAL];
     cause.loc = heaviest->loc;

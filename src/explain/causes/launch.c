@@ -34,9 +34,9 @@ static void find_small_blocks(Search *search) {
 
     Cause cause = {"occupancy", profile->kernel_loc, .remedy.block_growth = USUAL_BLOCK_THREADS / threads};
     if (is_held_by_count)
-        cause.remedy.overlap = occupancy->most_warps * LANES / resident_threads;
+        cause.remedy.overlap = (double)occupancy->most_warps * LANES / resident_threads;
 
-    double idle_share = 1 - threads / ROUND_UP(profile->block_threads, LANES);
+    double idle_share = 1 - threads / (ceil(threads / LANES) * LANES);
     for (Resource resource = 0; resource <= RESOURCE_L1; resource++)
         cause.remedy.saved.of[resource] = idle_share * profile->workload.demand.of[resource];
 
@@ -58,7 +58,8 @@ static void find_low_occupancy(Search *search) {
     Arena *arena = search->arena;
 
     unsigned block_warps = CEIL_DIV(profile->block_threads, LANES);
-    double wanted = fmin(occupancy->most_warps / block_warps, ceil(profile->workload.blocks / device->multiprocessors));
+    double wanted = fmin(floor((double)occupancy->most_warps / block_warps),
+                         ceil(profile->workload.blocks / device->multiprocessors));
     const char *reason;
     Cause cause = {"occupancy", profile->kernel_loc};
 

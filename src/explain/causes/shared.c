@@ -118,17 +118,16 @@ static const char *padding_advice(Arena *arena, const Profile *profile, const Si
                             name);
 
     /* The type of a vector or a matrix row says nothing of the array's own. */
-    PtxType type = site->operation.type;
-    bool is_typed = site->instruction->opcode->vector == 1 && site->size_bytes == ptx_types[type].bits / 8;
-    uint64_t unit_bytes = is_typed || ptx_is_real(type) ? ptx_types[type].bits / 8 : 1;
+    bool is_scalar = site->size_bytes == ptx_types[site->operation.type].bits / 8;
+    uint64_t unit_bytes = is_scalar ? site->size_bytes : 1;
     double row = (double)padding.row_bytes / (double)unit_bytes,
            added = (double)padding.added_bytes / (double)unit_bytes;
 
     /* What repeats may be a row as it is declared, a part of one, or several. */
     return arena_format(
-        arena, "pad %s with %.0f %s%s after every %.0f, which removes %s; if its rows have %.0f, make them %.0f", name,
-        added, unit_bytes > 1 ? "element" : "byte", added == 1 ? "" : "s", row,
-        removes_all ? "the conflicts" : "most conflicts", row, row + added);
+        arena, "pad %s with %.0f %s%s after every %.0f, which removes %s; if its rows have %.0f%s, make them %.0f",
+        name, added, unit_bytes > 1 ? "element" : "byte", added == 1 ? "" : "s", row,
+        removes_all ? "the conflicts" : "most conflicts", row, unit_bytes > 1 ? "" : " bytes", row + added);
 }
 
 /* The causes */

@@ -105,12 +105,10 @@ static Cost integer_cost(const PtxInstruction *instruction, PtxType type) {
 
     bool scales = ptx_operand(instruction, 2)->kind == PTX_INTEGER && is_one_of(instruction, "mul shl");
     double count = is_wide ? 1.5 : 1;
-    if (scales) /* mostly part of the addition that follows */
+    if (scales || type == PTX_PRED) /* mostly part of the instruction that follows */
         count = 0.25;
     else if (is_wide && is_one_of(instruction, "mul mad"))
         count = 3;
-    else if (type == PTX_PRED)
-        count = 0.25;
 
     Cost cost = {0};
     use(&cost, is_one_of(instruction, "popc clz brev bfind") ? RESOURCE_SPECIAL : RESOURCE_INTEGER, count);

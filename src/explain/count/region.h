@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     double lane_bytes;
     double block_sectors, block_bytes; /* each counted once for each block that touched it */
-    double sample_sectors;             /* each counted once */
+    double sample_sectors;             /* each counted once, and none that a block only read back */
     Extent extent, of_block[FOLLOWED_BLOCKS];
 } RegionUse;
 

@@ -53,8 +53,11 @@ static bool mark_sector(Machine *machine, Region *region, bool is_store, uint64_
     uint32_t block = (uint32_t)machine->counts->sampled_blocks;
     bool is_new = mark->block != block;
     if (is_new) {
+        /* What a block reads back of its own stores comes from a cache. */
+        const SectorMark *stored = page->marks[true] ? page->marks[true] + (mark - page->marks[is_store]) : NULL;
+        bool is_read_back = stored && stored->block == block;
         use->block_sectors++;
-        use->sample_sectors += !mark->block;
+        use->sample_sectors += !mark->block && !is_read_back;
         *mark = (SectorMark){0, block};
 
         extent_add(&use->extent, offset_bytes, offset_bytes + SECTOR_BYTES);
