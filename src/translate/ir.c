@@ -83,6 +83,12 @@ bool is_atomic_access(const PtxInstruction *instruction) {
     return ptx_is(instruction, "atom") || ptx_is(instruction, "red");
 }
 
+bool is_flushing_arithmetic(const PtxInstruction *instruction) {
+    static const char *names[] = {"add", "sub", "mul", "fma", "div"};
+    return instruction->opcode->types[0] == PTX_F32 && ptx_has(instruction, "ftz") &&
+           strings_contain((Strings){names, COUNT(names)}, instruction->opcode->name);
+}
+
 unsigned access_bytes(const PtxInstruction *instruction) {
     return ptx_types[instruction->opcode->types[0]].bits / 8 * instruction->opcode->vector;
 }

@@ -137,6 +137,8 @@ bool combines_lanes(const PtxInstruction *instruction);
 /* Whether a warp operation's mask is the constant for all 32 lanes. */
 bool names_whole_warp(const PtxInstruction *instruction);
 bool is_atomic_access(const PtxInstruction *instruction);
+/* A sum, product or quotient of floats with .ftz. */
+bool is_flushing_arithmetic(const PtxInstruction *instruction);
 /* Of a load, store or atomic. */
 unsigned access_bytes(const PtxInstruction *instruction);
 unsigned space_set(PtxSpace space);

@@ -87,6 +87,7 @@ static const Pass passes[] = {
     {lower_matrices},
     {check_frame},
     {lay_out_shared},
+    {choose_flushing},
     {hold_doubles_as_bits},
     {build_blocks, "blocks", verify_blocks},
     {infer_spaces},

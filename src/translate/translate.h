@@ -30,7 +30,8 @@ typedef LIST(unsigned) LockstepPoints;
 typedef struct {
     bool is_cpu;
     bool has_double, has_atomics_64, has_exact_divide;
-    bool lacks_subnormals; /* of floats */
+    bool lacks_subnormals;   /* of floats */
+    bool flushes_on_request; /* -cl-denorms-are-zero is more than a hint */
     FenceKind fences;
     bool rewrites_barriers;   /* the driver turns barriers into loops over work-items, as for a CPU */
     bool has_inline_ptx;      /* NVIDIA's driver */
@@ -70,10 +71,11 @@ typedef struct {
     bool parameters_in_buffer;
     size_t static_shared_bytes, dynamic_shared_offset;
     bool shared_is_argument;
-    size_t exchange_bytes; /* of local memory that the kernel takes beside shared memory, for warp operations */
-    bool has_fences;       /* of the kind FENCE_OPENCL, which need that version of the language */
-    size_t frame_bytes;    /* a thread's local memory */
-    bool reports;          /* it may print or fault, through the control block of translate/control.h */
+    size_t exchange_bytes;  /* of local memory that the kernel takes beside shared memory, for warp operations */
+    bool asks_for_flushing; /* it must be built with -cl-denorms-are-zero */
+    bool has_fences;        /* of the kind FENCE_OPENCL, which need that version of the language */
+    size_t frame_bytes;     /* a thread's local memory */
+    bool reports;           /* it may print or fault, through the control block of translate/control.h */
     bool uses_heap, prints;
     Signalling signalling;
     bool polls_global_memory; /* a block may wait in a loop for another */

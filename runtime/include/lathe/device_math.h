@@ -90,7 +90,7 @@ __LATHE_OPENCL_1(double, , f64, tanh)
 __LATHE_OPENCL float __lathe_cl_tanh_f32_f32(float);
 __LATHE_LIBM float tanhf(float x) {
 #ifdef __LATHE_FAST_MATH__
-    return __lathe_cl_tanh_f32_f32(x);
+    return __builtin_bit_cast(unsigned, x) & 0x7F800000 ? __lathe_cl_tanh_f32_f32(x) : x;
 #else
     return __lathe_cl_tanh_f32_f32(__lathe_flushf(x));
 #endif

@@ -26,7 +26,7 @@ static TranslateTarget target_for(const TranslatedDevice *device, const Kernel *
 
     if (key->is_traced || !fits_work_group(&device->opencl.device.info, key->block)) {
         target.form = FORM_LOOPS;
-        target.has_inline_ptx = target.has_sub_groups = false;
+        target.has_inline_ptx = target.has_sub_groups = target.flushes_on_request = false;
     }
 
     /* Told the block's size, NVIDIA's compiler takes all the registers that one block may have, and so halves
@@ -51,6 +51,8 @@ static const char *build_options(Arena *arena, const TranslatedDevice *device, c
                                  const Variant *variant) {
     Text options = {.arena = arena};
     text_format(&options, "-cl-std=%s -w", variant->translation.has_fences ? device->language_with_fences : "CL1.2");
+    if (variant->translation.asks_for_flushing)
+        text_add(&options, " -cl-denorms-are-zero");
     if (target->has_exact_divide)
         text_add(&options, " -cl-fp32-correctly-rounded-divide-sqrt");
 

@@ -290,8 +290,10 @@ static void emit_row(Translation *t, unsigned flags, const char *expression) {
     const char *values[2] = {0};
     for (unsigned half = 0; half < half_count(type); half++) {
         values[half] = expand(t, expression, half);
+        if (domain_of(result) & REALS && !keeps_a_magnitude(t->current))
+            values[half] = apply_ftz(t, type, values[half]);
         if (domain_of(result) & REALS)
-            values[half] = apply_sat(t, type, apply_ftz(t, type, values[half]));
+            values[half] = apply_sat(t, type, values[half]);
         if (domain_of(result) == HALVES)
             values[half] = float_to_half(t, type, values[half], NULL);
     }
@@ -320,7 +322,8 @@ void emit_arithmetic(Translation *t) {
         if (key[0] != operations[i].key[0] || !equal(key, operations[i].key) || !row_fits(t, operations[i].flags))
             continue;
 
-        bool is_unusual = domain_of(type) == HALVES || ptx_has(t->current, "ftz") || ptx_has(t->current, "sat");
+        bool needs_flushing = ptx_has(t->current, "ftz") && !hardware_flushes(t);
+        bool is_unusual = domain_of(type) == HALVES || needs_flushing || ptx_has(t->current, "sat");
         if (t->target->has_inline_ptx && (operations[i].flags & NATIVE || is_unusual))
             emit_inline_ptx(t, t->current->opcode->text, NULL);
         else

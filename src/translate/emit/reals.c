@@ -30,8 +30,17 @@ const char *rounding_direction(const PtxInstruction *instruction) {
     return ptx_has(instruction, "rp") ? "UPWARDS" : NULL;
 }
 
+bool keeps_a_magnitude(const PtxInstruction *instruction) {
+    return ptx_is(instruction, "neg") || ptx_is(instruction, "abs") || ptx_is(instruction, "min") ||
+           ptx_is(instruction, "max");
+}
+
+bool hardware_flushes(const Translation *t) {
+    return t->result->asks_for_flushing && is_flushing_arithmetic(t->current);
+}
+
 const char *apply_ftz(Translation *t, PtxType type, const char *value) {
-    if (!ptx_has(t->current, "ftz") || type == PTX_F64)
+    if (!ptx_has(t->current, "ftz") || type == PTX_F64 || hardware_flushes(t))
         return value;
     return code_format(t, "flush_subnormal(%s, %s)", value,
                        type == PTX_F16 || type == PTX_F16X2 ? "0x1p-14f" : "FLT_MIN");
@@ -39,16 +48,12 @@ const char *apply_ftz(Translation *t, PtxType type, const char *value) {
 
 /* Whether the operand is the result of arithmetic that has flushed it. */
 static bool is_flushed(const Translation *t, const PtxOperand *operand) {
-    static const char *flushing[] = {"add", "sub", "mul", "fma", "div", "sqrt", "ex2"};
     if (operand->kind != PTX_REGISTER)
         return false;
 
-    LIST_EACH (index, t->registers.items[operand->index].writers) {
-        const PtxInstruction *writer = &t->code.items[*index];
-        if (writer->opcode->types[0] != PTX_F32 || !ptx_has(writer, "ftz") ||
-            !strings_contain((Strings){flushing, COUNT(flushing)}, writer->opcode->name))
+    LIST_EACH (writer, t->registers.items[operand->index].writers)
+        if (!is_flushing_arithmetic(&t->code.items[*writer]))
             return false;
-    }
     return true;
 }
 

@@ -7,6 +7,7 @@
 void flatten_calls(Translation *t);
 void lower_matrices(Translation *t);
 void lay_out_shared(Translation *t);
+void choose_flushing(Translation *t);
 void hold_doubles_as_bits(Translation *t);
 /* May be run again, once more instructions are known to be sync points. */
 void build_blocks(Translation *t);
