@@ -345,8 +345,10 @@ static MakeWork lane_work(Draw draw, const Buffer *buffer, size_t lane) {
         work.seed = scramble(work.seed + (draw.kind + (Word)draw.round * 64) * GOLDEN_STEP);
         shape_lane(&work, draw, buffer);
     }
-    if (is_generated && work.lane.exponent_bits >= 8)
+    if (is_generated && work.lane.exponent_bits >= 8) {
         work.variation.shift = draw.shift * (range.high - range.low);
+        work.variation.shift_seed = draw.shift_round * GOLDEN_STEP;
+    }
     if (has_range && probes_ends(draw, buffer))
         set_ends(&work, range, draw.probe);
     if (probes_bits(draw, buffer))

@@ -56,6 +56,7 @@ typedef struct {
     uint64_t most_values; /* of any input; those with far fewer are weights, which DRAW_SMALL leaves alone */
     bool fills_outputs;   /* outputs that only have a size start as ones, not as zeros */
     double shift;         /* random floats of a wide range move by this share of it */
+    unsigned shift_round; /* unless 0, by a part of that which differs from value to value */
     ProbeKind probe;
     const Buffer *probed;
     Thresholds thresholds; /* for DRAW_THRESHOLDS */

@@ -131,3 +131,13 @@ def test_results_that_jump():
 
     assert lathe.check(by_reciprocal, quantize, (x,)).accuracy["output"]["on_edges"] > 0
     assert failure(lambda x: by_reciprocal(x, 8190.8), quantize, (x,)).kind == "mismatch"
+
+
+def test_an_argmax_of_values_that_rounding_makes_equal():
+    x = RANDOM.standard_normal((64, 1000), np.float32)
+    assert (
+        "tiny" in lathe.check(lambda x: np.exp(x).argmax(1), lambda x: x.argmax(1), (x,), check_budget=60).checks.draws
+    )
+    assert (
+        failure(lambda x: 999 - x[:, ::-1].argmax(1), lambda x: x.argmax(1), (x,), check_budget=60).kind == "mismatch"
+    )

@@ -65,6 +65,7 @@ typedef struct {
     Word rounds_down;                       /* floats get low bits that any narrower type would drop */
     Word nudge_seed, keeps_whole_numbers;
     double nudge;       /* floats shrink by up to this share */
+    Word shift_seed;    /* unless 0, each value takes its own share of the shift, in either direction */
     double shift;       /* is added to each float */
     double least, most; /* the range that floats must stay in */
     Word flipped_bit;   /* a mask; floats with no lower bit set are left alone */
@@ -145,6 +146,13 @@ PORTABLE Word set_dropped_bits(MakeWork work, Word bits, Word index) {
     return lane_value(work.lane, bits) != 0 && stays_in_range(work, changed) ? changed : bits;
 }
 
+PORTABLE Word shift_float(MakeWork work, Word bits) {
+    Word state = work.variation.shift_seed + bits;
+    double share = work.variation.shift_seed ? fma(next_fraction(&state), 2.0, -1.0) : 1.0;
+    Word shifted = lane_float_bits(work.lane, fma(share, work.variation.shift, lane_value(work.lane, bits)));
+    return stays_in_range(work, shifted) ? shifted : bits;
+}
+
 PORTABLE Word put_on_threshold(MakeWork work, Word bits, Word index) {
     Word choice = scramble(~work.seed + index * GOLDEN_STEP) % (4 * work.variation.threshold_count);
     for (Word i = 0; i < MOST_LANE_THRESHOLDS; i++)
@@ -175,10 +183,8 @@ PORTABLE Word vary_bits(MakeWork work, Word bits, Word index) {
     if (variation.nudge > 0 && !is_large_nudge)
         bits = nudge_float(work, bits);
 
-    if (variation.shift != 0) {
-        Word shifted = lane_float_bits(work.lane, lane_value(work.lane, bits) + variation.shift);
-        bits = stays_in_range(work, shifted) ? shifted : bits;
-    }
+    if (variation.shift != 0)
+        bits = shift_float(work, bits);
     if (variation.flipped_bit && bits & (variation.flipped_bit - 1) &&
         stays_in_range(work, bits ^ variation.flipped_bit))
         bits ^= variation.flipped_bit;

@@ -3,7 +3,14 @@
 #include "worker/check/inputs.h"
 #include "worker/check/mismatch.h"
 
-enum { INPUTS_FOR_EACH_EDGE = 128, MOST_EDGES = 1 << 20, NUDGE_ROUNDS = 12, REPEATS = 3, WINDOW_BYTES = 4096 };
+enum {
+    INPUTS_FOR_EACH_EDGE = 128,
+    MOST_EDGES = 1 << 20,
+    NUDGE_ROUNDS = 12,
+    REPEATS = 3,
+    SHIFT_ROUNDS = 8,
+    WINDOW_BYTES = 4096
+};
 
 /* Shares of an input's range: one that only a comparison with zero notices, and one of a few roundings. */
 #define LEAST_SHIFT 0x1p-100
@@ -132,40 +139,57 @@ bool edges_explain(Job *job, Reference *reference, const Comparison *comparison,
     return ok;
 }
 
-/* Whether the reference gets to the kernel's value when the inputs shift one way or the other. A count may pass it. */
-static bool reference_reaches(Job *job, Reference *reference, Draw draw, const Comparison *comparison,
-                              const Reading *first, bool *reaches, Error *err) {
-    *reaches = false;
-    for (int side = 0; side < 2 && !*reaches; side++) {
+/* A float must get to the kernel's value. A count may pass it, and an index may go to any of several near ties. */
+static bool moves_as_far(const Discrepancy *value, const Reading *now) {
+    const Reading *first = &value->first;
+    double share_of_error = (now->expected - first->expected) / first->error;
+    if (!value->comparison->scales[first->lane].is_float)
+        return fabs(share_of_error) >= 0.25;
+
+    bool are_counts = now->expected == rint(now->expected) && first->actual == rint(first->actual);
+    return are_counts ? share_of_error >= 1 : fabs(share_of_error - 1) < 1.0 / 64;
+}
+
+/* Drops the values in which the reference moves as far as the kernel is off, when the inputs shift either way. */
+static bool drop_unsteady(Job *job, Reference *reference, Draw draw, Discrepancies *values, Error *err) {
+    for (int side = 0; side < 2 && values->count; side++) {
         bool has_answered;
         draw.shift = -draw.shift;
         job_set_draw(job, draw);
         if (!reference_try(reference, &has_answered, err))
             return false;
 
-        const Answer *answer = reference_answer_for(reference, comparison->buffer);
-        Reading now;
-        if (!has_answered || !answer)
-            continue;
-        if (!reading_repeat(comparison, answer, first, &now, err))
-            return false;
-
-        double share_of_error = (now.expected - first->expected) / first->error;
-        bool is_whole = now.expected == rint(now.expected) && first->actual == rint(first->actual);
-        *reaches = is_whole ? share_of_error >= 1 : fabs(share_of_error - 1) < 1.0 / 64;
+        size_t kept_count = 0;
+        LIST_EACH (value, *values) {
+            const Answer *answer = has_answered ? reference_answer_for(reference, value->comparison->buffer) : NULL;
+            Reading now = value->first;
+            if (answer && !reading_repeat(value->comparison, answer, &value->first, &now, err))
+                return false;
+            if (!moves_as_far(value, &now))
+                values->items[kept_count++] = *value;
+        }
+        values->count = kept_count;
     }
     return true;
 }
 
-bool edge_near_zero_explains(Job *job, Reference *reference, Draw draw, const Comparison *comparison,
-                             const Reading *first, bool *is_explained, Error *err) {
+bool edges_near_zero_explain(Job *job, Reference *reference, Draw draw, Discrepancies values, bool *is_explained,
+                             Error *err) {
     /* An edge at zero itself involves no rounding: there `>=` for `>` is a fault. */
-    bool is_at_zero;
+    size_t count = values.count;
     draw.shift = LEAST_SHIFT;
     *is_explained = false;
-    if (!reference_reaches(job, reference, draw, comparison, first, &is_at_zero, err))
+    if (!drop_unsteady(job, reference, draw, &values, err))
         return false;
+    if (values.count < count)
+        return true;
 
+    /* Where the first two rounds explain nothing, more would only cost time. */
     draw.shift = ROUNDING_SHIFT;
-    return is_at_zero || reference_reaches(job, reference, draw, comparison, first, is_explained, err);
+    for (; draw.shift_round < SHIFT_ROUNDS && (draw.shift_round < 2 || values.count < count); draw.shift_round++)
+        if (!drop_unsteady(job, reference, draw, &values, err))
+            return false;
+
+    *is_explained = !values.count;
+    return true;
 }

@@ -12,9 +12,17 @@ bool edges_may_explain(const Job *job, const Comparison *comparison, const Tally
  * move by a few roundings, and wrong again when they move back. It leaves the job on some other draw. */
 bool edges_explain(Job *job, Reference *reference, const Comparison *comparison, const Scan *scan, bool *is_explained,
                    Error *err);
-/* The same question for one value on a further draw, whose inputs near zero no nudge moves far enough: in
- * floor((x + 1) * 5) they are lost in the sum. */
-bool edge_near_zero_explains(Job *job, Reference *reference, Draw draw, const Comparison *comparison,
-                             const Reading *first, bool *is_explained, Error *err);
+
+typedef struct {
+    const Comparison *comparison;
+    Reading first;
+} Discrepancy;
+
+typedef LIST(Discrepancy) Discrepancies;
+
+/* The same question for the wrong values on a further draw, whose inputs near zero no nudge moves far enough: they are
+ * lost in the sum of floor((x + 1) * 5), and exp(x) makes them equal. It uses up the list. */
+bool edges_near_zero_explain(Job *job, Reference *reference, Draw draw, Discrepancies values, bool *is_explained,
+                             Error *err);
 
 #endif

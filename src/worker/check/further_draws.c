@@ -10,14 +10,14 @@
 #include "worker/check/inputs.h"
 #include "worker/check/mismatch.h"
 
-enum { NUDGE_ROUNDS = 8, SLOW_NUDGE_ROUNDS = 3, CHECKER_DRAWS = 2, FEW_BITS = 14 };
+enum { NUDGE_ROUNDS = 8, SLOW_NUDGE_ROUNDS = 3, CHECKER_DRAWS = 2, FEW_BITS = 14, FEW_DEVIATIONS = 2 };
 
 /* A value that is wrong on a draw, unless nudging shows otherwise. */
 typedef struct {
     const Comparison *comparison;
     Reading first;
     bool is_rounded;     /* it is nearly right, but has the few bits of a narrower type */
-    bool has_moved;      /* under a nudge, which a value beside an edge does not */
+    bool has_moved;      /* under a nudge, so it is no flat step */
     const char *message; /* written at once, since further launches overwrite the evidence */
     Mismatches found;
 } Deviation;
@@ -85,23 +85,26 @@ static bool drop_fleeting(Job *job, Reference *reference, Draw draw, Deviations 
     return true;
 }
 
-/* One value that is not on an edge fails the draw, so the rest need no answer. */
 static bool drop_edges_near_zero(Job *job, Reference *reference, Draw draw, Deviations *deviations, Error *err) {
+    if (!deviations->count || draw_is_shuffle(draw.kind) || !job_can_be_nudged(job))
+        return true;
+
+    /* One value that cannot be on an edge fails the draw. A shift may carry a smooth result to the kernel's value by
+     * chance, but not several. */
+    Discrepancies values = {0};
     LIST_EACH (deviation, *deviations) {
         const Reading *first = &deviation->first;
-        bool is_float = deviation->comparison->scales[first->lane].is_float, is_explained;
-        if (deviation->is_rounded || !isfinite(first->error) || (is_float && deviation->has_moved))
+        bool is_smooth = deviation->comparison->scales[first->lane].is_float && deviation->has_moved;
+        if (deviation->is_rounded || !isfinite(first->error) || (is_smooth && deviations->count <= FEW_DEVIATIONS))
             return true;
-        if (draw_is_shuffle(draw.kind) || !job_can_be_nudged(job))
-            return true;
-
-        if (!edge_near_zero_explains(job, reference, draw, deviation->comparison, first, &is_explained, err))
-            return false;
-        if (!is_explained)
-            return true;
+        LIST_PUSH(&job->arena, values, (Discrepancy){deviation->comparison, *first});
     }
 
-    deviations->count = 0;
+    bool is_explained;
+    if (!edges_near_zero_explain(job, reference, draw, values, &is_explained, err))
+        return false;
+    if (is_explained)
+        deviations->count = 0;
     return true;
 }
 
