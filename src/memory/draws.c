@@ -19,7 +19,7 @@ const DrawInfo draw_kinds[DRAW_KIND_COUNT] = {
     [DRAW_RESAMPLED] = {"resampled", "inputs whose whole numbers are drawn anew from among themselves", false},
 };
 
-enum { SPARSE_ONE_IN = 8, FP16_FRACTION_BITS = 10, FP32_FRACTION_BITS = 23 };
+enum { SPARSE_ONE_IN = 8, FP16_FRACTION_BITS = 10, FP32_FRACTION_BITS = 23, CLEARED_BITS = 6 };
 
 bool draw_kind_from_name(Arena *arena, const char *name, DrawKind *kind, Error *err) {
     Strings names = {0};
@@ -307,7 +307,7 @@ static void set_ends(MakeWork *work, Range range, ProbeKind probe) {
 }
 
 static bool probes_bits(Draw draw, const Buffer *buffer) {
-    return draw.probed == buffer || (draw.probe == PROBE_NARROWED && buffer_can_be_nudged(buffer));
+    return draw.probed == buffer || (draw.probe == PROBE_NEARLY_NARROW && buffer_can_be_nudged(buffer));
 }
 
 static void probe_bits(MakeWork *work, ProbeKind probe) {
@@ -317,8 +317,8 @@ static void probe_bits(MakeWork *work, ProbeKind probe) {
     Word dropped_count = work->lane.fraction_bits - (work->lane.size == 8 ? FP32_FRACTION_BITS : FP16_FRACTION_BITS);
     if (probe == PROBE_LOW_BITS)
         work->variation.flipped_bit = 1UL << (dropped_count - 2);
-    else if (probe == PROBE_NARROWED)
-        work->variation.cleared_bits = (1UL << dropped_count) - 1;
+    else if (probe == PROBE_NEARLY_NARROW)
+        work->variation.cleared_bits = ((1UL << CLEARED_BITS) - 1) << (dropped_count - CLEARED_BITS);
     else
         add_nudge(work, (Draw){.nudge = 0x1p-6, .nudge_round = 1}, false);
 }
@@ -363,7 +363,8 @@ static const MakeWork *draw_works(Arena *arena, Draw draw, const Buffer *buffer)
     if (draw.fills_outputs && buffer->role == ROLE_LOOSE_OUT)
         return all_ones(arena, &buffer->layout);
 
-    bool is_nudged = draw.nudge_round && buffer_can_be_nudged(buffer);
+    /* Fixed inputs may be the thresholds themselves. */
+    bool is_nudged = draw.nudge_round && buffer_can_be_nudged(buffer) && draw.kind != DRAW_THRESHOLDS;
     bool is_probed = probes_bits(draw, buffer) || probes_ends(draw, buffer);
     if (!redraws(draw, buffer) && !is_nudged && !is_probed)
         return NULL;

@@ -38,11 +38,11 @@ extern const DrawInfo draw_kinds[DRAW_KIND_COUNT];
 /* A small change to the case's own inputs, to see whether the results follow it. */
 typedef enum {
     PROBE_NONE,
-    PROBE_LOW_BITS,    /* of one buffer: a bit that the next narrower type drops, whichever way it rounds */
-    PROBE_ALL_BITS,    /* of one buffer: a nudge that the narrower type keeps */
-    PROBE_NARROWED,    /* all floats lose the bits that the next narrower type drops */
-    PROBE_NEITHER_END, /* the first and the last random float of each buffer are low */
-    PROBE_FIRST_VALUE, /* the same, but the first is high */
+    PROBE_LOW_BITS,      /* of one buffer: a bit that the next narrower type drops, whichever way it rounds */
+    PROBE_ALL_BITS,      /* of one buffer: a nudge that the narrower type keeps */
+    PROBE_NEARLY_NARROW, /* all floats lose the highest of the bits that the next narrower type drops */
+    PROBE_NEITHER_END,   /* the first and the last random float of each buffer are low */
+    PROBE_FIRST_VALUE,   /* the same, but the first is high */
     PROBE_LAST_VALUE,
 } ProbeKind;
 

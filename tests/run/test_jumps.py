@@ -12,6 +12,10 @@ void histogram(int n, const double *x, int *y) { EACH y[(int)((x[i] + 1) * 5)]++
 void gate(int n, double limit, const double *x, double *y) {
     EACH y[i] = (x[i] > 0) + 2 * (x[i] < 6) + 4 * (fabs(x[i]) > limit);
 }
+void bucket(int n, const double *x, const double *borders, int *y) {
+    EACH y[i] = (x[i] >= borders[0]) + (x[i] >= borders[1]) + (x[i] >= borders[2]);
+}
+void copy(int n, const float *x, float *y) { EACH y[i] = x[i]; }
 void heat(int n, const double *x, const double *power, double *y) { EACH y[i] = 0.9 * x[i] + 0.3 * power[i]; }
 void loss(int n, const double *x, double *y) { EACH *y += 1 + x[i] * x[i]; }
 """
@@ -49,6 +53,17 @@ class Jumps(LatheTest):
             [self.fault("gate", bug, arguments)["draw"] for bug in (1, 2, 3)], ["ends", *["thresholds"] * 2]
         )
         self.check("gate", 0, arguments.replace("2.5", "2.4"))
+
+    def test_inputs_are_tried_at_the_fixed_inputs_that_they_are_compared_with(self):
+        arguments = "n=300,x=random:n,borders=[-0.3,0.1,0.7],y=out:n"
+        self.assertIn("thresholds", self.check("bucket", 0, arguments)["checks"]["draws"])
+        self.assertEqual(self.fault("bucket", 1, arguments)["draw"], "thresholds")
+
+    def test_a_stray_read_that_changes_nothing(self):
+        arguments = "n=300,x=random:n,y=out:n"
+        if self.check("copy", 0, arguments)["device"]["is_gpu"]:
+            self.skipTest("global memory is traced only on a CPU")
+        self.assertRegex(self.fault("copy", 1, arguments)["message"], r"past the end of 'x'.*jumps\.cu:\d+")
 
     def test_a_minor_input_that_is_rounded(self):
         arguments = "n=1000,x=random:n:320:340,power=random:n,y=out:n"

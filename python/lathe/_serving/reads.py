@@ -19,6 +19,7 @@ class Reads:
         self.ignored_folder = ""  # where the arrays of the current request lie
         self._read: set[str] = set()
         self._written: set[str] = set()
+        self._listed: tuple[tuple[int, ...], list[str]] = ((), [])  # the sizes of all three, and the paths then
         sys.addaudithook(self._notice)
 
     def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -38,6 +39,13 @@ class Reads:
         (self._written if is_written else self._read).add(path)
 
     def paths(self) -> list[str]:
+        """Going through all modules takes longer than a quick reference does, so it is done only after a change."""
+        sizes = (len(sys.modules), len(self._read), len(self._written))
+        if sizes != self._listed[0]:
+            self._listed = (sizes, self._find_paths())
+        return self._listed[1]
+
+    def _find_paths(self) -> list[str]:
         modules = [module for module in list(sys.modules.values()) if inspect.ismodule(module)]
         imported = {vars(module).get("__file__") for module in modules}
         paths = (self._read - self._written) | {path for path in imported if isinstance(path, str)}

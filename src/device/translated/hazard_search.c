@@ -28,6 +28,8 @@ struct HazardSearch {
     LIST(Suspect) suspects;
     size_t launch; /* counted from the round's start */
     bool is_second_round, is_watching;
+    TraceObserver *observer;
+    void *observer_context;
 };
 
 static bool is_same_place(SourceLoc a, SourceLoc b) {
@@ -143,6 +145,8 @@ static bool search_launch(HazardSearch *search, const PendingLaunch *launch, Err
               find_hazards(&scratch, &trace, &hazards, err);
     if (ok)
         take_hazards(search, launch, &trace, hazards);
+    if (ok && search->observer)
+        search->observer(search->observer_context, &trace);
     arena_free(&scratch);
     return ok;
 }
@@ -250,6 +254,11 @@ HazardSearch *hazard_search_begin(Arena *arena, Device *device, size_t max_recor
     *search = (HazardSearch){arena, device, max_records, .report = {.is_complete = true}};
     translated_intercept(device, intercept, search);
     return search;
+}
+
+void hazard_search_observe(HazardSearch *search, TraceObserver *observer, void *context) {
+    search->observer = observer;
+    search->observer_context = context;
 }
 
 bool hazard_search_repeats(HazardSearch *search) {

@@ -30,6 +30,9 @@ typedef struct {
 bool hazard_search_is_possible(const Device *device);
 /* `max_records` is for each launch. The search and its report live in the arena. */
 HazardSearch *hazard_search_begin(Arena *arena, Device *device, size_t max_records);
+/* Shows each trace of the first round to a function too. */
+typedef void TraceObserver(void *context, const LaunchTrace *trace);
+void hazard_search_observe(HazardSearch *search, TraceObserver *observer, void *context);
 bool hazard_search_repeats(HazardSearch *search);
 HazardReport hazard_search_end(HazardSearch *search);
 

@@ -45,16 +45,21 @@ static bool has_as_many_values(const Answer *a, const Answer *b) {
            a->span.size_bytes / layout_lane(&a->layout, 0).size == b->span.size_bytes / layout_lane(&b->layout, 0).size;
 }
 
-bool comparison_calibrate(Comparison *comparison, Reference *reference, Error *err) {
+bool calibration_measure(const Comparison *comparison, Reference *reference, double *error, Error *err) {
+    *error = 0;
     if (!reference_try_in_double(reference, err))
         return false;
     const Answer *exact = reference_answer_for(reference, comparison->buffer);
     if (!exact || !has_as_many_values(&comparison->answer, exact))
         return true;
+    return measure_rounding(comparison, exact, error, err);
+}
 
+bool comparison_calibrate(Comparison *comparison, Reference *reference, Error *err) {
     double error;
-    if (!measure_rounding(comparison, exact, &error, err))
+    if (!calibration_measure(comparison, reference, &error, err))
         return false;
+
     LaneScale *scale = &comparison->scales[0];
     Tolerance *tolerance = &comparison->tolerances[0];
     if (DEVIATIONS * error <= tolerance->rtol)

@@ -192,6 +192,9 @@ static bool check_alone(Job *job, Error *err) {
     if (!check_answers(job, err) || !check_checker_further(job, err))
         return false;
 
+    if (is_passing(job))
+        job_report_traced_read(job);
+
     job_set_draw(job, job->check.stated);
     if (goes_on_to_thorough_checks(job) && !job_check_warp_order(job, err))
         return false;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "compile/signature/demangle.h"
+#include "worker/check/fill_patterns.h"
 #include "worker/launch.h"
 
 enum {
@@ -67,6 +68,40 @@ static void note_coverage(Job *job, const HazardReport *report) {
     json_object_set_new(json_ensure_object(job->result, "checks"), "races", coverage);
 }
 
+/* A wide load that starts inside the buffer may take in some bytes past its end, as no page can end there. */
+static void note_read_of_guard(Job *job, const TraceSite *site, uint64_t address) {
+    LIST_EACH (buffer, job->plan.buffers)
+        for (int side = 0; side < 2; side++) {
+            MemorySpan guard = buffer_guard(*buffer, side);
+            if (address - guard.memory.address - guard.offset_bytes < guard.size_bytes)
+                job->check.stray_read =
+                    (TracedRead){*buffer, side, arena_strdup(&job->arena, site->loc.file), site->loc.line};
+        }
+}
+
+static void find_stray_read(void *context, const LaunchTrace *trace) {
+    Job *job = context;
+    for (const TracedBlock *block = trace->blocks; block < trace->blocks + trace->block_count; block++)
+        for (uint32_t i = 0; i < block->count && !job->check.stray_read.buffer; i++) {
+            const TraceRecord *record = &trace->records[block->first + i];
+            const TraceSite *site = &trace->sites.items[record->site];
+            if (site->kind == SITE_LOAD && site->space == PTX_GLOBAL && !site->is_speculative)
+                note_read_of_guard(job, site, record->address);
+        }
+}
+
+void job_report_traced_read(Job *job) {
+    TracedRead read = job->check.stray_read;
+    if (!read.buffer)
+        return;
+
+    const char *effect = arena_format(&job->arena, "the load at %s:%d changed no result here, but may fault on a GPU",
+                                      read.file ? path_name(read.file) : "the PTX", read.line);
+    json_t *finding = job_report_read_of_guard(job, read.buffer, read.side, effect);
+    if (finding && read.file)
+        json_object_update_new(finding, json_pack("{so si}", "file", json_text(read.file), "line", read.line));
+}
+
 static bool launch_rounds(Job *job, HazardSearch *search, Error *err) {
     static const Patterns finite = {PATTERN_FINITE, {PATTERN_FINITE, PATTERN_FINITE}};
     do {
@@ -92,6 +127,7 @@ bool job_check_hazards(Job *job, Error *err) {
         *timeout_seconds = 10 * stated_seconds + BUILD_SECONDS;
 
     HazardSearch *search = hazard_search_begin(&job->arena, device, USUAL_RECORDS);
+    hazard_search_observe(search, find_stray_read, job);
     bool launched = launch_rounds(job, search, err);
     HazardReport report = hazard_search_end(search);
     *timeout_seconds = stated_seconds;

@@ -73,15 +73,15 @@ bool job_study_inputs(Job *job, Error *err) {
     if (job->check.has_studied_inputs)
         return true;
     job->check.has_studied_inputs = true;
-    if (job_has_random_inputs(job))
-        job->check.stated.thresholds = job_find_thresholds(job);
+
+    job_set_draw(job, job_draw(job, DRAW_STATED, 0));
+    if (job_has_random_inputs(job) && !job_find_thresholds(job, &job->check.stated.thresholds, err))
+        return false;
 
     Buffers given = {0};
     LIST_EACH (buffer, job->plan.buffers)
         if (job->plan.expectations.varies_all && is_given_input(*buffer))
             LIST_PUSH(&job->arena, given, *buffer);
-
-    job_set_draw(job, job_draw(job, DRAW_STATED, 0));
     return job_plan_shuffles(job, given, err);
 }
 

@@ -1,6 +1,7 @@
 #include "worker/check/probes.h"
 
 #include "base/clock.h"
+#include "worker/check/calibration.h"
 #include "worker/check/inputs.h"
 
 enum {
@@ -8,8 +9,8 @@ enum {
     LEAST_TERMS = 4096,       /* of a sum in which one of them may go unnoticed */
     MOST_SUMS = 4096,
     CLEAR_ROUNDINGS = 32,
-    UNUSUAL_ROUNDINGS = 128,
-    END_ROUNDS = 6,
+    UNUSUAL_ROUNDINGS = 12,
+    PROBE_ROUNDS = 6,
 };
 
 static bool is_passing(const Job *job) {
@@ -131,41 +132,57 @@ static bool probe_low_bits(Job *job, Reference *reference, Comparisons inexact, 
     return true;
 }
 
-static bool measure_distance(MemorySpan values, const Layout *layout, const Answer *answer, double *relative,
-                             Error *err) {
-    Scan scan = {.actual = values, .expected = answer->span, .layout = layout, .expected_layout = &answer->layout};
-    Tally tally;
-    if (!scan_run(&scan, &tally, NULL, err))
-        return false;
-
-    *relative = tally_relative_error(&tally);
-    return true;
-}
-
-/* Where only one use of an input is rounded, the results still move with its low bits. But the kernel's error is then
- * about as large as all that those bits do, and it goes when they are zero. A right kernel is exact on such inputs
- * only in short sums, whose error is far smaller. */
-static bool probe_narrowed(Job *job, Reference *reference, const Comparison *comparison, Error *err) {
-    double error = comparison->relative_error, narrowed_error, effect;
-    if (error < UNUSUAL_ROUNDINGS * comparison->scales[0].unit || value_count(comparison) < LEAST_MOVED_VALUES)
-        return true;
-
+/* In the 2-norm; NaN if the reference has no answer. */
+static bool measure_error(Job *job, Reference *reference, Draw draw, const Comparison *comparison, double *error,
+                          Error *err) {
     const Answer *answer;
-    if (!ask_reference(job, reference, probing(job, PROBE_NARROWED, NULL), comparison, &answer, err))
+    *error = NAN;
+    if (!ask_reference(job, reference, draw, comparison, &answer, err))
         return false;
     if (!answer)
         return true;
 
-    if (!job_launch_on_draw(job, err) ||
-        !measure_distance(comparison->buffer->allocation->data, comparison->layout, answer, &narrowed_error, err) ||
-        !measure_distance(answer->span, &answer->layout, &comparison->answer, &effect, err))
+    Scan scan = {.actual = comparison->buffer->allocation->data,
+                 .expected = answer->span,
+                 .layout = comparison->layout,
+                 .expected_layout = &answer->layout};
+    Tally tally;
+    if (!job_launch_on_draw(job, err) || !scan_run(&scan, &tally, NULL, err))
         return false;
 
-    if (narrowed_error < error / 16 && error > effect / 32 && error < 4 * effect)
+    *error = tally_relative_error(&tally);
+    return true;
+}
+
+/* Where only one use of an input is rounded, the results still move with its low bits. But the error goes when the
+ * inputs lie very near numbers of the narrower type, whereas honest rounding errors depend on the lowest bits, which
+ * stay. Those may be small by chance, as when all values share one sum, but not on nudge after nudge. */
+static bool probe_nearly_narrow(Job *job, Reference *reference, const Comparison *comparison, Error *err) {
+    double usual_error = comparison->relative_error, near_error = 0, reference_error = 0;
+    if (usual_error < UNUSUAL_ROUNDINGS * comparison->scales[0].unit || value_count(comparison) < LEAST_MOVED_VALUES)
+        return true;
+
+    for (unsigned round = 0; round < PROBE_ROUNDS; round++) {
+        double error = usual_error;
+        Draw near = nudged(probing(job, PROBE_NEARLY_NARROW, NULL), round);
+        if (round && !measure_error(job, reference, nudged(job->check.stated, round), comparison, &error, err))
+            return false;
+        if (!measure_error(job, reference, near, comparison, &near_error, err))
+            return false;
+
+        bool is_telling = error > usual_error / 2 && near_error < usual_error / 6;
+        if (!is_telling)
+            return true;
+    }
+
+    /* It may be the reference that rounds, as PyTorch's convolutions do. */
+    if (reference_is_python(reference) && !calibration_measure(comparison, reference, &reference_error, err))
+        return false;
+    if (reference_error < usual_error / 2)
         job_finding(job, SEVERITY_ERROR, FINDING_PRECISION, comparison->buffer->name,
-                    "the error in '%s' is %.2g, but only %.2g on inputs that fit in a narrower type: the kernel rounds "
-                    "an input\nif it is meant to compute in a narrow type, name it with --precision",
-                    comparison->buffer->name, error, narrowed_error);
+                    "the error in '%s' is %.2g, but only %.2g on inputs that nearly fit in a narrower type: the kernel "
+                    "rounds an input\nif it is meant to compute in a narrow type, name it with --precision",
+                    comparison->buffer->name, usual_error, near_error);
     return true;
 }
 
@@ -187,7 +204,7 @@ static bool check_low_bits(Job *job, Reference *reference, Comparisons compariso
             LIST_PUSH(&job->arena, inexact, *comparison);
 
     LIST_EACH (comparison, inexact)
-        if (is_passing(job) && clock_seconds() < end_seconds && !probe_narrowed(job, reference, *comparison, err))
+        if (is_passing(job) && clock_seconds() < end_seconds && !probe_nearly_narrow(job, reference, *comparison, err))
             return false;
 
     LIST_EACH (input, job->plan.buffers) {
@@ -264,7 +281,7 @@ static double clear_move(const Comparison *comparison) {
 static bool weigh_end(Job *job, Reference *reference, ProbeKind end, const Comparison *comparison, Error *err) {
     size_t index = 0;
     double first_move = 0;
-    for (unsigned round = 0; round < END_ROUNDS; round++) {
+    for (unsigned round = 0; round < PROBE_ROUNDS; round++) {
         Draw draw = nudged(probing(job, end, NULL), round);
         double *wanted, *found;
         if (!measure_moves(job, reference, draw, comparison, &wanted, err))

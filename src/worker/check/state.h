@@ -14,6 +14,14 @@ typedef struct {
 
 typedef LIST(Answer) Answers;
 
+/* A load from a guard, which a trace has shown. */
+typedef struct {
+    const Buffer *buffer; /* NULL if there is none */
+    int side;
+    const char *file;
+    int line;
+} TracedRead;
+
 typedef struct {
     Draw stated; /* the inputs that the case asks for, which are the ones that are timed */
     Draw draw;   /* those that the buffers start with now */
@@ -24,6 +32,7 @@ typedef struct {
     LIST(struct Comparison *) comparisons;
     struct Reference *reference; /* gives answers for other inputs; or NULL */
     struct Job *checker;
+    TracedRead stray_read;
 
     bool is_telling; /* some comparison has been made that a kernel which does nothing would fail */
     uint64_t considered_count, nan_count; /* of the values compared for the stated inputs */

@@ -3,14 +3,20 @@
 #include <string.h>
 
 #include "ptx/flow.h"
+#include "worker/check/sample.h"
 
-enum { MOST_PTX_BYTES = 1 << 20, MOST_STEPS = 4, MOST_THRESHOLDS = 32, MOST_BITS = 12 };
+enum { MOST_PTX_BYTES = 1 << 20, MOST_STEPS = 4, MOST_THRESHOLDS = 32, MOST_BITS = 12, VALUES_OF_AN_INPUT = 3 };
 
 typedef struct {
     const Launch *launch;
     const PtxFunction *function;
     PtxFlow flow;
 } Code;
+
+typedef struct {
+    Thresholds thresholds;
+    bool compares_inputs; /* with each other */
+} Tests;
 
 /* Where a compared value comes from, through steps that do not round. */
 typedef struct {
@@ -103,7 +109,12 @@ static void add_threshold(Arena *arena, Thresholds *thresholds, double value) {
     LIST_PUSH(arena, *thresholds, value);
 }
 
-static void add_from_test(Arena *arena, const Code *code, const PtxInstruction *test, Thresholds *thresholds) {
+static bool is_from_memory(Provenance source) {
+    return source.load && source.load->opcode->space != PTX_PARAM && source.load->opcode->space != PTX_LOCAL;
+}
+
+static void add_from_test(Arena *arena, const Code *code, const PtxInstruction *test, Tests *tests) {
+    Thresholds *thresholds = &tests->thresholds;
     PtxType type = test->opcode->types[0];
     for (unsigned side = 0; side < 2; side++) {
         Provenance input = trace_back(code, ptx_operand(test, 1 + side), type);
@@ -111,14 +122,14 @@ static void add_from_test(Arena *arena, const Code *code, const PtxInstruction *
         if (!input.load || (input.load->opcode->space != PTX_GLOBAL && input.load->opcode->space != PTX_GENERIC))
             continue;
 
+        tests->compares_inputs |= is_from_memory(limit);
         add_threshold(arena, thresholds, constant_value(code, limit));
         if (input.may_flip_sign || limit.may_flip_sign)
             add_threshold(arena, thresholds, -constant_value(code, limit));
     }
 }
 
-static void add_from_launch(Job *job, Arena *scratch, const PtxModule *module, const Launch *launch,
-                            Thresholds *thresholds) {
+static void add_from_launch(Job *job, Arena *scratch, const PtxModule *module, const Launch *launch, Tests *tests) {
     Code code = {launch, ptx_find_kernel(module, launch->info->symbol)};
     if (!code.function || code.function->problem ||
         ptx_build_flow(scratch, ptx_function_code(code.function), &code.flow))
@@ -126,26 +137,52 @@ static void add_from_launch(Job *job, Arena *scratch, const PtxModule *module, c
 
     LIST_EACH (instruction, code.function->instructions)
         if (ptx_is(instruction, "setp") && ptx_is_real(instruction->opcode->types[0]))
-            add_from_test(&job->arena, &code, instruction, thresholds);
+            add_from_test(&job->arena, &code, instruction, tests);
 }
 
-Thresholds job_find_thresholds(Job *job) {
-    Thresholds thresholds = {0};
+static void add_from_unit(Job *job, const Unit *unit, Tests *tests) {
+    Bytes ptx = unit->program.intermediate;
+    if (!ptx.size_bytes || ptx.size_bytes > MOST_PTX_BYTES)
+        return;
+
+    Arena scratch = {0};
+    Error ignored; /* code that cannot be read shows no thresholds */
+    const PtxModule *module = ptx_parse(&scratch, ptx.data, unit->request.path, &ignored);
+    LIST_EACH (launch, job->plan.launches)
+        if (module && launch->unit == unit && !launch->host)
+            add_from_launch(job, &scratch, module, launch, tests);
+    arena_free(&scratch);
+}
+
+/* Floats that no draw changes, such as the borders of buckets, are the same numbers to the reference. */
+static bool add_from_fixed_input(Job *job, Buffer *buffer, Thresholds *thresholds, Error *err) {
+    Arena scratch = {0};
+    Samples values = {0};
+    bool ok = buffer_restore(buffer, (Patterns){0}, true, err) &&
+              sample_values(&scratch, buffer->allocation->data, layout_lane(&buffer->layout, 0), (MemorySpan){0}, 1,
+                            &values, err);
+
+    for (size_t i = 1; ok && values.count > 1 && i <= VALUES_OF_AN_INPUT; i++)
+        LIST_PUSH(&job->arena, *thresholds, values.items[values.count * i / (VALUES_OF_AN_INPUT + 1)]);
+    arena_free(&scratch);
+    return ok;
+}
+
+bool job_find_thresholds(Job *job, Thresholds *thresholds, Error *err) {
+    Tests tests = {0};
     if (device_capabilities(&job->device)->language != LANGUAGE_CUDA)
-        return thresholds;
+        return true;
+    LIST_EACH (unit, job->plan.units)
+        add_from_unit(job, *unit, &tests);
 
-    LIST_EACH (unit, job->plan.units) {
-        Bytes ptx = (*unit)->program.intermediate;
-        if (!ptx.size_bytes || ptx.size_bytes > MOST_PTX_BYTES)
-            continue;
-
-        Arena scratch = {0};
-        Error ignored; /* code that cannot be read shows no thresholds */
-        const PtxModule *module = ptx_parse(&scratch, ptx.data, (*unit)->request.path, &ignored);
-        LIST_EACH (launch, job->plan.launches)
-            if (module && launch->unit == *unit && !launch->host)
-                add_from_launch(job, &scratch, module, launch, &thresholds);
-        arena_free(&scratch);
+    LIST_EACH (each, job->plan.buffers) {
+        Buffer *buffer = *each;
+        bool is_fixed = buffer_can_be_nudged(buffer) && !buffer_can_be_drawn(buffer) && !buffer_is_result(buffer);
+        if (tests.compares_inputs && is_fixed && layout_is_real(&buffer->layout) &&
+            !add_from_fixed_input(job, buffer, &tests.thresholds, err))
+            return false;
     }
-    return thresholds;
+
+    *thresholds = tests.thresholds;
+    return true;
 }

@@ -4,8 +4,8 @@
 
 #include "worker/job.h"
 
-/* The constants and arguments that the job's CUDA kernels compare with floats just as they were loaded. No rounding
- * comes before such a test, so a right kernel takes the reference's side even at the threshold itself. */
-Thresholds job_find_thresholds(Job *job);
+/* The constants, arguments and fixed inputs that the job's CUDA kernels compare with floats just as they were loaded.
+ * No rounding comes before such a test, so a right kernel takes the reference's side even at the threshold itself. */
+bool job_find_thresholds(Job *job, Thresholds *thresholds, Error *err);
 
 #endif

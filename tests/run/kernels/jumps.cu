@@ -22,6 +22,19 @@ __global__ void gate(int bug, int n, float limit, const float *x, float *y) {
     }
 }
 
+__global__ void bucket(int bug, int n, const float *x, const float *borders, int *y) {
+    EACH {
+        y[i] = 0;
+        for (int border = 0; border < 3; border++)
+            y[i] += bug ? x[i] > borders[border] : x[i] >= borders[border];
+    }
+}
+
+__global__ void copy(int bug, int n, const volatile float *x, float *y) {
+    EACH y[i] = x[i];
+    float unused = x[n - 1 + bug];
+}
+
 __global__ void heat(int bug, int n, const float *x, const float *power, float *y) {
     EACH {
         float narrow_power = __int_as_float(__float_as_int(power[i]) & ~0x1fff);
