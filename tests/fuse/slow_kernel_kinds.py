@@ -1,5 +1,9 @@
 """Kernels with tiles, loops, functions and reductions fuse with their producers, and give the same bits."""
 
+import shutil
+import tempfile
+from pathlib import Path
+
 from applying import BuiltProgramTest
 from support import ROOT, main
 
@@ -9,9 +13,18 @@ KERNELS = (ROOT / "tests/fuse/built_kernels.cu").read_text()
 class KernelKinds(BuiltProgramTest):
     FLAGS = ()
 
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(folder.cleanup)
+        cls.built = Path(folder.name) / "application"
+
     def setUp(self):
         super().setUp()
-        self.build(KERNELS, *self.FLAGS)
+        if not self.built.exists():
+            self.build(KERNELS, *self.FLAGS)
+            shutil.copy(self.folder / "application", self.built)
+        shutil.copy(self.built, self.folder)
 
     def assert_fused(self, *steps, has=(), lacks=()):
         for step in steps:

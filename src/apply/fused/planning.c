@@ -1,5 +1,6 @@
 #include "apply/fused/planning.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "apply/apply.h"
@@ -10,6 +11,8 @@
 #include "fuse/built/report.h"
 
 enum { MOST_PLANNED_PROCESSES = 8, SHOWN_ERROR_BYTES = 1500 };
+
+static const double reliable_seconds = 0.2;
 
 typedef struct {
     WatchedRun watched;
@@ -111,11 +114,14 @@ static bool time_whole_plan(Arena *arena, const FusionRequest *request, ProgramD
         !setting_copy(settings.folder, sizeof settings.folder, path_absolute(arena, folder), err))
         return false;
 
-    double seconds[2];
-    for (int applies = 0; applies <= 1; applies++) {
-        settings.task = applies ? FUSION_APPLY : FUSION_NONE;
-        if (!time_launches(arena, request, &settings, &seconds[applies], err))
+    /* Other work on the machine can double a short time, and only ever adds to it. */
+    double seconds[2] = {INFINITY, INFINITY};
+    for (int run = 0; run < 2 || (run < 4 && seconds[0] < reliable_seconds); run++) {
+        double own_seconds;
+        settings.task = run % 2 ? FUSION_APPLY : FUSION_NONE;
+        if (!time_launches(arena, request, &settings, &own_seconds, err))
             return false;
+        seconds[run % 2] = fmin(seconds[run % 2], own_seconds);
     }
 
     program_draft_adopt_times(draft, seconds[0], seconds[1], last - first);
