@@ -1,11 +1,46 @@
 /* Analysis, search and code generation, each for the whole program. */
 #include "fuse/fusion.h"
 
+#include <math.h>
+
 #include "base/scratch.h"
 #include "fuse/analysis/analysis.h"
 
 /* Two steps as one need a second buffer and run a step behind, so they must gain clearly. */
 static const double pairing_gain = 1.1;
+enum { MOST_PAIRED_LAUNCHES = 6 };
+
+/* A default in the source is mostly for a quick test, and fusing pays where a grid is far too large for the cache. */
+static const double large_grid_points = 1 << 24;
+
+static bool has_variable_size(const FusionUnit *unit) {
+    for (int axis = 0; axis < AXES; axis++)
+        if (!unit->is_unplaced && !unit->is_pinned[axis] && !poly_is_number(unit->end[axis], &(int64_t){0}))
+            return true;
+    return false;
+}
+
+static size_t free_axes_of(const FusionUnit *unit) {
+    size_t count = 0;
+    for (int axis = 0; axis < AXES; axis++)
+        count += !unit->is_pinned[axis];
+    return count;
+}
+
+/* The plan is then made for a large grid. On a small one, the fused program finds out whether it pays. */
+static void enlarge_small_defaults(FusionRegion *region) {
+    const FusionUnit *largest = NULL;
+    LIST_EACH (unit, region->units)
+        if (!largest || (*unit)->points > largest->points)
+            largest = *unit;
+    if (!largest || !region->loop || !has_variable_size(largest) || 4 * largest->points > large_grid_points)
+        return;
+
+    double side_factor = pow(large_grid_points / largest->points, 1.0 / (double)free_axes_of(largest));
+    LIST_EACH (unit, region->units)
+        if (has_variable_size(*unit))
+            (*unit)->launch->scale = pow(side_factor, (double)MIN(free_axes_of(*unit), free_axes_of(largest)));
+}
 
 static double best_step_us(Fusion *fusion, FusionRegion *region) {
     RegionPlan plan = {region, pricer_new(fusion->arena, region, &fusion->gpu, lathe_model)};
@@ -35,6 +70,8 @@ static bool is_overcrowded(const FusionRegion *region) {
 static bool prefers_two_steps(Fusion *fusion, FusionRegion *single, FusionRegion *paired) {
     if (paired->steps == 1 || fusion->steps == 1 || is_overcrowded(paired))
         return false;
+    if (single->launches.count > MOST_PAIRED_LAUNCHES)
+        return false;
     return fusion->steps == 2 || best_step_us(fusion, paired) * pairing_gain < best_step_us(fusion, single);
 }
 
@@ -54,6 +91,8 @@ bool fusion_open(Fusion *fusion, Error *err) {
 
     for (size_t i = 0; i < application->regions.count; i++) {
         FusionRegion **region = &application->regions.items[i], *other = paired.regions.items[i];
+        enlarge_small_defaults(*region);
+        enlarge_small_defaults(other);
         if (prefers_two_steps(fusion, *region, other)) {
             other = *region;
             *region = paired.regions.items[i];
@@ -88,12 +127,14 @@ static void plan_time_loop(Fusion *fusion, RegionPlan *plan) {
         single = paired;
         paired = plan->region;
     }
-    if (paired->steps == 1 || is_restricted(plan->region))
+    if (!single->loop || single->rank < 2 || is_restricted(plan->region))
         return;
 
     TimeLoop *loop = NEW(arena, TimeLoop);
     *loop = (TimeLoop){single, paired};
-    if (time_loop_plan(&fusion->application, loop, &fusion->gpu, (int)fusion->steps)) {
+    if (paired->steps == 1) {
+        loop->refusal = (Refusal){"loop", VERDICT_NOT_UNDERSTOOD, .reason = paired->why_unpaired};
+    } else if (time_loop_plan(&fusion->application, loop, &fusion->gpu, (int)fusion->steps)) {
         plan->time_loop = loop;
         return;
     }

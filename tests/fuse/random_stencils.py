@@ -155,13 +155,17 @@ class Case:
         elif self.scheme != "coupled":
             self.launches.append(turn % ("c; c = first" if self.scheme == "three" else "first"))
 
-    def text(self):
+    def text(self, has_interruptions):
         self.add_step()
         if self.rng.random() < 0.3:
             self.launches.insert(self.rng.randint(0, len(self.launches)), "cudaDeviceSynchronize();")
-        if self.rng.random() < 0.4:
+        if has_interruptions and self.rng.random() < 0.4:
             output = 'if (t % 11 == 10) show("output", a, count * sizeof *a);'
             self.launches.insert(self.rng.randint(0, len(self.launches)), output)
+
+        if has_interruptions and self.rng.random() < 0.3:
+            self.add_kernel(f"{self.real} *out", "out[threadIdx.x] *= 0.5f;", "1, 8", "a")
+            self.launches[-1] = f"if (t % 13 == 12) {self.launches[-1]}"
 
         arrays = ", ".join(f"*{name} = new_array<{self.real}>(count, {i})" for i, name in enumerate("abck"))
         lines = [
@@ -177,7 +181,7 @@ class Case:
         return "".join(self.kernels) + "\n    ".join(lines) + "\n}\n"
 
 
-def program(seed, count, rank=2):
+def program(seed, count, rank=2, has_interruptions=True):
     """Consecutive seeds go through all boundaries and schemes."""
     rng = random.Random(seed)
     numbers = range(seed * count, (seed + 1) * count)
@@ -188,4 +192,4 @@ def program(seed, count, rank=2):
         "    int nx = atoi(argv[1]), ny = atoi(argv[2]), nz = atoi(argv[3]), steps = atoi(argv[4]);\n"
         f"{calls}}}\n"
     )
-    return "\n".join([HEAD, *(case.text() for case in cases), main])
+    return "\n".join([HEAD, *(case.text(has_interruptions) for case in cases), main])

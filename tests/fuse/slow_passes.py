@@ -2,6 +2,8 @@
 
 import os
 
+import random_stencils
+from applying import BuiltProgramTest
 from fusing import LATHE_CC, FuseTest
 from support import main
 
@@ -30,6 +32,16 @@ class OnOpenCl(FuseTest):
 
     def test_two_dimensions(self):
         self.check_random_stencils(SEEDS[0], 1, rank=2, steps=3, sizes=SQUARES)
+
+
+class Built(BuiltProgramTest):
+    def test_random_programs(self):
+        for seed in SEEDS:
+            with self.subTest(seed=seed):
+                self.build(random_stencils.program(seed, 1, has_interruptions=False))
+                self.assertIn("_steps_", self.fuse(270, 36, 1, 150))
+                self.assertGreater(self.apply(270, 36, 1, 150)["runs"], 0)
+                self.apply(270, 36, 1, 61)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class Passes(FuseTest):
 
     def fuse_body(self, body):
         self.write("relax.cu", PROGRAM % (EXAMPLES / "harness.cuh", body))
-        return self.fuse("relax.cu", "--steps", 3)
+        return self.fuse("relax.cu", "--steps", 3, "-DROWS=1", "-DDEPTH=2")
 
     def test_a_random_program(self):
         self.check_random_stencils(3, 1, rank=2, steps=3, sizes=[(270, 24, 1, 12)])

@@ -362,33 +362,63 @@ static FusionRegion *try_region(Finder *finder, LaunchLink *head, size_t length)
     return region;
 }
 
-static bool can_pair_steps(Application *application, const FusionRegion *region, Events instance) {
-    const Loop *loop = instance.items[0]->loop;
-    Span condition;
-    if (!loop || loop->node != region->loop->node || loop->scope != instance.items[0]->scope)
-        return false;
-    if (loop->has_exit || !loop->ahead.count || loop->trips < 4)
-        return false;
-    if (!find_loop_condition(loop->node, &condition) || waits_matter(&application->trace))
-        return false;
+/* Such as one that sums the energy every hundred steps. It interrupts the loop, as output does. */
+static bool is_occasional_launch(Arena *arena, const Event *event, const Loop *loop) {
+    CallText text;
+    return event->kind == EVENT_LAUNCH && event->scope != loop->scope && find_call_text(arena, event->node, &text);
+}
 
-    size_t launches = 0;
+static const char *event_obstacle(Arena *arena, const Event *event, const Loop *loop) {
+    if (event->kind == EVENT_WAIT || is_occasional_launch(arena, event, loop) ||
+        can_interrupt(arena, event, loop->scope))
+        return NULL;
+    if (event->kind == EVENT_LAUNCH)
+        return event->reads_textures ? "a kernel reads a texture" : NULL;
+    if (event->kind == EVENT_TIMER)
+        return "the loop records events";
+    return arena_format(arena, "the host may use the device at %s", span_place(arena, event->node->span));
+}
+
+static size_t launches_of_each_step(Events events, size_t first, size_t end, const Loop *loop) {
+    size_t count = 0;
+    for (size_t i = first; i < end; i++)
+        count += events.items[i]->kind == EVENT_LAUNCH && events.items[i]->scope == loop->scope;
+    return count;
+}
+
+/* Why one step's launches cannot wait for the next step's, or NULL. */
+static const char *pairing_obstacle(Application *application, const FusionRegion *region, Events instance) {
+    const Trace *trace = &application->trace;
+    const Loop *loop = instance.items[0]->loop;
+    if (!loop || loop->node != region->loop->node || loop->scope != instance.items[0]->scope)
+        return "its launches are also reached outside the loop";
+    if (loop->has_exit || !find_loop_condition(loop->node, &(Span){0}))
+        return "the loop is not left by its condition alone";
+    if (loop->trips < 4)
+        return "the loop has fewer than four steps";
+    if (waits_matter(trace))
+        return "the program has streams, or memory that the host shares";
+
     for (size_t i = loop->first_event; i < loop->end_event; i++) {
-        const Event *event = application->trace.events.items[i];
-        if (event->kind == EVENT_LAUNCH) {
-            launches++;
-            if (event->reads_textures)
-                return false;
-        } else if (event->kind != EVENT_WAIT && !can_interrupt(application->arena, event, loop->scope)) {
-            return false;
-        }
+        const Event *event = trace->events.items[i];
+        const char *obstacle = event_obstacle(application->arena, event, loop);
+        if (obstacle)
+            return obstacle;
+        if (event->kind == EVENT_LAUNCH && event->scope != loop->scope &&
+            !is_occasional_launch(application->arena, event, loop))
+            return "a macro hides a launch that only some steps make";
     }
 
     for (size_t i = 0; i < instance.count; i++)
         for (size_t j = 0; j < i; j++)
             if (is_same_site(instance.items[i], instance.items[j]))
-                return false;
-    return launches == instance.count;
+                return "a step makes one launch twice";
+
+    if (launches_of_each_step(trace->events, loop->first_event, loop->end_event, loop) != instance.count)
+        return "a step's launches are not one region";
+    if (launches_of_each_step(loop->ahead, 0, loop->ahead.count, loop) != 2 * instance.count)
+        return "the loop has more than 16 launches, or some in an inner loop";
+    return NULL;
 }
 
 /* Two iterations of the loop become one region, with a third that is only recorded: it shows what is overwritten. */
@@ -399,23 +429,25 @@ static void pair_steps(Application *application, FusionRegion *region) {
         occurrences += (*event)->kind == EVENT_LAUNCH && is_site_of(region, *event);
 
     if (!region->loop || occurrences != region->instances.count * region->instances.items[0].count)
+        region->why_unpaired = "its launches are also reached outside the loop";
+    for (size_t i = 0; !region->why_unpaired && i < region->instances.count; i++)
+        region->why_unpaired = pairing_obstacle(application, region, region->instances.items[i]);
+    if (region->why_unpaired)
         return;
-    LIST_EACH (instance, region->instances)
-        if (!can_pair_steps(application, region, *instance))
-            return;
 
     region->steps = 2;
     region->interruptions.count = 0;
     LIST_EACH (instance, region->instances) {
         const Loop *loop = instance->items[0]->loop;
         LIST_EACH (event, loop->ahead)
-            if ((*event)->kind == EVENT_LAUNCH)
+            if ((*event)->kind == EVENT_LAUNCH && (*event)->scope == loop->scope)
                 LIST_PUSH(arena, *instance, *event);
 
         for (size_t i = loop->first_event; i < loop->end_event; i++) {
             const Event *event = application->trace.events.items[i];
             region->has_wait |= event->kind == EVENT_WAIT;
-            if (event->kind == EVENT_TRANSFER || event->kind == EVENT_BARRIER)
+            if (event->kind == EVENT_TRANSFER || event->kind == EVENT_BARRIER ||
+                is_occasional_launch(arena, event, loop))
                 LIST_PUSH(arena, region->interruptions, (Interruption){event, 0});
         }
     }

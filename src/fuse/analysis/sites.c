@@ -44,7 +44,7 @@ bool is_trackable(Arena *arena, const Node *call) {
         return false;
 
     const char *name = call->function->name;
-    return equal(name, "cudaMalloc") || equal(name, "cudaFree") ||
+    return equal(name, "cudaMalloc") || equal(name, "cudaMallocPitch") || equal(name, "cudaFree") ||
            (equal(name, "cudaMallocManaged") && text.arguments.count == 2);
 }
 

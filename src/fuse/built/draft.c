@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "base/process.h"
 #include "fuse/built/groups/grouping.h"
+#include "fuse/built/passes/passes.h"
 
 enum { MOST_SEQUENCES = 32, LEAST_GRAPH_LAUNCHES = 3, LEAST_GRAPH_INSTANCES = 16 };
 
@@ -16,12 +17,17 @@ static const double least_whole_gain = 0.02;
 typedef struct {
     Arena arena;
     size_t recording;
+    const ProgramRecording *recorded;
     const LaunchSequence *sequence;
     bool is_on_nvidia, forces;
 
     const LiftedSequence *lifted;
     LIST(DraftPattern) patterns;
     KernelSources sources;
+
+    /* Set while a short sequence is planned again as many of itself, for the sake of passes. */
+    const SteppedSequence *stepped;
+    const Stretch *short_stretch;
 } SequenceJob;
 
 Set step_members(const DraftPattern *pattern, const FusedStep *step) {
@@ -76,6 +82,12 @@ static void add_choices(SequenceJob *job, const DraftPattern *pattern, Stretch *
     Arena *arena = &job->arena;
     LiftedStretch lifted = draft_stretch(pattern, stretch);
     list_arrays(arena, &lifted, stretch);
+    if (job->stepped) {
+        if (!job->forces)
+            add_repeated_choices(arena, job->short_stretch, stretch);
+        add_pass_choices(arena, job->stepped, &job->recorded->device, job->forces, stretch, &job->sources);
+        return;
+    }
 
     Groupings groupings = find_groupings(arena, &lifted, job->forces);
     LIST_EACH (grouping, groupings) {
@@ -234,6 +246,40 @@ static bool can_be_held_together(const SequenceJob *job, size_t first, size_t la
     return !launches[launch - 1].obstacle && !launches[launch].obstacle;
 }
 
+static bool can_be_held_whole(const SequenceJob *job) {
+    for (size_t launch = 1; launch < job->sequence->count; launch++)
+        if (!can_be_held_together(job, 0, launch))
+            return false;
+    return true;
+}
+
+/* Passes need a longer pattern. It keeps the short one's choices too, and replaces it only if it has passes. */
+static void try_passes(SequenceJob *job) {
+    Arena *arena = &job->arena;
+    SteppedSequence stepped;
+    if (job->patterns.count > 1 || !can_be_held_whole(job) || describe_steps(arena, job->lifted, &stepped))
+        return;
+
+    const LaunchSequence *short_sequence = job->sequence;
+    const LiftedSequence *short_lifted = job->lifted;
+    Stretch short_stretch = job->patterns.count ? job->patterns.items[0].trial.stretches.items[0] : (Stretch){0};
+    job->sequence = sequence_for_passes(arena, job->recorded, &stepped);
+    if (job->sequence) {
+        job->lifted = lift_sequence(arena, job->sequence, job->is_on_nvidia);
+        if (have_same_arrays(short_lifted, job->lifted) && can_be_held_whole(job) &&
+            !describe_steps(arena, job->lifted, &stepped) && has_passes(&stepped, &job->recorded->device)) {
+            job->stepped = &stepped;
+            job->short_stretch = &short_stretch;
+            job->patterns.count = 0;
+            add_pattern(job, 0, job->sequence->count, suits_graph(job, 0, job->sequence->count));
+            return;
+        }
+    }
+
+    job->sequence = short_sequence;
+    job->lifted = short_lifted;
+}
+
 static bool plan_sequence(void *context, size_t piece, unsigned thread, Error *err) {
     SequenceJob *job = (SequenceJob *)context + piece;
     (void)thread, (void)err;
@@ -245,6 +291,8 @@ static bool plan_sequence(void *context, size_t piece, unsigned thread, Error *e
         add_patterns(job, first, end);
         first = end;
     }
+
+    try_passes(job);
     return true;
 }
 
@@ -300,6 +348,7 @@ bool program_draft(Arena *arena, ProgramRecordings recordings, bool forces, Prog
         LaunchSequences sequences = find_sequences(arena, &recordings.items[i]);
         for (size_t j = 0; j < MIN(sequences.count, MOST_SEQUENCES); j++) {
             jobs[count] = (SequenceJob){.recording = i,
+                                        &recordings.items[i],
                                         sequences.items[j],
                                         device_capabilities(&recordings.items[i].device)->has_nvidia_stack,
                                         forces};

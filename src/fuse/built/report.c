@@ -55,6 +55,9 @@ static double original_bytes(const DraftPattern *pattern, const FusedStep *step)
 }
 
 static double fused_bytes(const DraftPattern *pattern, const Stretch *stretch, const FusedStep *step) {
+    if (step->pass_bytes)
+        return step->pass_bytes;
+
     Arena scratch = {0};
     LiftedStretch lifted = draft_stretch(pattern, stretch);
     LaunchGroup group = launch_group_build(&scratch, &lifted, step_members(pattern, step));

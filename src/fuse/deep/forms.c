@@ -176,8 +176,7 @@ static bool complete_form(const DeepSchedule *interior, const DeepSchedule *edge
     return true;
 }
 
-/* The depth is 0 if no layout fits. */
-static DeepForm best_form(const DeepStep *step, const Gpu *gpu, int depth) {
+DeepForm deep_form(const DeepStep *step, const Gpu *gpu, int depth) {
     Arena scratch = {0};
     DeepSchedule interior = deep_schedule(&scratch, step, depth, TILE_INTERIOR);
     DeepSchedule edge = deep_schedule(&scratch, step, depth, TILE_EDGE);
@@ -197,12 +196,12 @@ static DeepForm best_form(const DeepStep *step, const Gpu *gpu, int depth) {
 static DeepForm first_form(const DeepStep *step, const Gpu *gpu, int depth) {
     DeepForm best = {.ns_per_point = INFINITY};
     for (; depth > 1 && !best.depth; depth--)
-        best = best_form(step, gpu, depth);
+        best = deep_form(step, gpu, depth);
     if (best.depth)
         return best;
 
     for (size_t i = 1; i < COUNT(depths); i++) {
-        DeepForm form = best_form(step, gpu, depths[i]);
+        DeepForm form = deep_form(step, gpu, depths[i]);
         if (form.ns_per_point < 0.97 * best.ns_per_point)
             best = form;
     }
@@ -218,7 +217,7 @@ DeepForms deep_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, int dep
         int shallower = forms.count == 1 ? MAX(2 * form.depth / 3, form.depth > 2 ? 2 : 1) : form.depth / 2;
         if (!shallower)
             break;
-        form = best_form(step, gpu, shallower);
+        form = deep_form(step, gpu, shallower);
     }
     return forms;
 }

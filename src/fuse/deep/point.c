@@ -41,7 +41,7 @@ static const char *neighbour_place(Arena *arena, const DeepStep *step, DeepOffse
         int distance = offset.along[axis];
         const char *moved = distance ? arena_format(arena, "%s + %d", own, distance) : own;
         if (distance && step->wraps[axis])
-            moved = arena_format(arena, "wrap_near(*p.domain, %d, %s)", axis, moved);
+            moved = arena_format(arena, "wrap_near(*p.lathe_domain, %d, %s)", axis, moved);
         STRINGS_ADD(arena, &coordinates, moved);
     }
     return strings_join(arena, coordinates, ", ");
@@ -52,7 +52,7 @@ static void write_picker(Text *out, const DeepStep *step, const DeepStage *stage
     Arena *arena = out->arena;
     const char *type = step->fields.items[read->field].type;
     text_format(out, "__device__ __forceinline__ %s %s(LathePoint &p, int index) {\n", type, read->picker);
-    text_format(out, "    const LatheField &field = p.fields[%zu];\n", read->field);
+    text_format(out, "    const LatheField &field = p.lathe_fields[%zu];\n", read->field);
     text_format(out, "    LathePick<%s> pick;\n", type);
 
     for (size_t i = read->at_edges.count; i--;) {
@@ -69,8 +69,8 @@ void deep_write_point(Text *out, const DeepStep *step) {
     Arena *arena = out->arena;
     text_add(out, "struct LathePoint {\n"
                   "    int x, y, z;\n"
-                  "    const LatheField *fields;\n"
-                  "    const LatheBounds *domain;\n"
+                  "    const LatheField *lathe_fields;\n"
+                  "    const LatheBounds *lathe_domain;\n"
                   "    bool has_missed, is_probe;\n"
                   "    unsigned outcomes;\n");
 

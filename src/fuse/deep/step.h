@@ -109,6 +109,8 @@ int deep_reach(const DeepStep *step, int axis);
 /* forms.c: the forms that are worth measuring, the most promising first; none if no two steps fit a block. If `depth`
  * is not 0, the first has that depth, or the greatest below it that fits. */
 DeepForms deep_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, int depth);
+/* The best of one depth; its own is 0 if no tile fits. */
+DeepForm deep_form(const DeepStep *step, const Gpu *gpu, int depth);
 /* The smaller tile first. */
 DeepResidentForms deep_resident_forms(Arena *arena, const DeepStep *step);
 

@@ -71,7 +71,6 @@ void emit_site_function(const Emitter *emitter, Text *out, const Site *site);
 
 /* region.c */
 void emit_region(const Emitter *emitter, Text *out, const RegionPlan *plan);
-bool has_whole_launches(const FusedGroup *group);
 /* The number of the macro that turns the group on. */
 size_t switch_number(const RegionPlan *plan, const FusedGroup *group);
 bool keeps_last_step(const RegionPlan *plan);

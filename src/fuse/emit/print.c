@@ -45,10 +45,11 @@ static int binary_precedence(const char *operation) {
 
 /* The names that the new code uses, and those that it gives to locals that had such a name. */
 static bool is_reserved(const char *name) {
-    static const char *const reserved[] = {"d",        "p",       "inside", "self",   "least",   "greatest",
-                                           "quotient", "current", "kernel", "run",    "advance", "batch",
-                                           "choice",   "misses",  "probe",  "probed", "widen",   "recorded",
-                                           "launched", "compute", "store"};
+    static const char *const reserved[] = {"d",        "p",         "inside",   "self",       "least",      "greatest",
+                                           "quotient", "current",   "kernel",   "run",        "advance",    "batch",
+                                           "choice",   "misses",    "probe",    "direct",     "first_step", "is_within",
+                                           "time_us",  "wrap_near", "wrap_far", "copy_plane", "load_if",    "probed",
+                                           "widen",    "recorded",  "launched", "compute",    "store"};
     for (size_t i = 0; i < COUNT(reserved); i++)
         if (starts_with(name, reserved[i]) &&
             (!name[strlen(reserved[i])] || starts_with(name + strlen(reserved[i]), "_local")))

@@ -171,6 +171,8 @@ static void rename_call(Editor *editor, const Node *call, const char *name) {
 static const char *tracked_name(const char *name) {
     if (equal(name, "cudaFree"))
         return "lathe_fused::tracked_free";
+    if (equal(name, "cudaMallocPitch"))
+        return "lathe_fused::tracked_malloc_pitch";
     return equal(name, "cudaMalloc") ? "lathe_fused::tracked_malloc" : "lathe_fused::tracked_malloc_managed";
 }
 
@@ -369,7 +371,14 @@ static void add_late_switch_tests(const Sources *sources, Text *out, Strings def
     }
 }
 
-static bool add_supports(const Emitter *emitter, Text *out, Error *err) {
+/* The name of a -D option such as ROWS=8, if it would change code of ours; else NULL. */
+static const char *clashing_define(Arena *arena, const char *define, const Text *code) {
+    const char *name = arena_copy(arena, define, strcspn(define, "=("));
+    bool is_meant_for_us = *name == '_' || starts_with(name, "LATHE_") || starts_with(name, "cuda");
+    return !is_meant_for_us && contains_word(code->data, code->length, name) ? name : NULL;
+}
+
+static bool add_supports(const Emitter *emitter, Text *out, Strings defines, Error *err) {
     Strings names = {0};
     STRINGS_ADD(emitter->arena, &names, "fuse/common.cuh", "fuse/choice.cuh");
     if (emitter->tracks_allocations)
@@ -378,9 +387,21 @@ static bool add_supports(const Emitter *emitter, Text *out, Error *err) {
         STRINGS_ADD(emitter->arena, &names, "passes/tiling.h", "passes/layout.h", "passes/tiles.cuh",
                     "passes/resident.cuh", "fuse/passes.cuh", "fuse/batches.cuh");
 
+    Text supports = {.arena = emitter->arena};
     LIST_EACH (name, names)
-        if (!add_support(out, *name, err))
+        if (!add_support(&supports, *name, err))
             return false;
+
+    Text restoring = {.arena = emitter->arena};
+    LIST_EACH (define, defines) {
+        const char *name = clashing_define(emitter->arena, *define, &supports);
+        if (!name)
+            continue;
+        text_format(out, "#pragma push_macro(\"%s\")\n#undef %s\n", name, name);
+        text_format(&restoring, "#pragma pop_macro(\"%s\")\n", name);
+    }
+
+    text_format(out, "%s%s", supports.data, text_string(&restoring));
     return true;
 }
 
@@ -406,7 +427,7 @@ static bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *fi
                         (*plan)->time_loop->number);
 
     text_add(out, "\n");
-    if (!add_supports(emitter, out, err))
+    if (!add_supports(emitter, out, defines, err))
         return false;
     text_add(out, "using lathe_fused::LatheShape;\n");
 
@@ -466,7 +487,7 @@ static bool is_frozen(const Emitter *emitter, const Macro *macro, int depth) {
     return is_used;
 }
 
-static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *file) {
+static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *file, Strings defines) {
     Arena *arena = emitter->arena;
     Text code = {.arena = arena};
 
@@ -501,6 +522,11 @@ static void add_new_code(const Emitter *emitter, Text *out, const SourceFile *fi
             STRINGS_ADD(arena, &undefined, macro->name);
     }
 
+    LIST_EACH (define, defines) {
+        const char *name = clashing_define(arena, *define, &code);
+        if (name)
+            STRINGS_ADD(arena, &undefined, name);
+    }
     LIST_EACH (name, undefined)
         text_format(out, "#undef %s\n", *name);
 
@@ -539,7 +565,7 @@ bool emit_program(Application *application, FusionPlan plan, Strings defines, Fu
                                count_line_breaks(text.data, text.length) + 2);
             add_late_switch_tests(&application->sources, &text, defines);
         }
-        add_new_code(&editor.emitter, &text, *file);
+        add_new_code(&editor.emitter, &text, *file, defines);
         LIST_PUSH(arena, *outputs, (FusedSource){*file, {text_string(&text), text.length}});
     }
     return true;

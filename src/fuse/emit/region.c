@@ -110,13 +110,6 @@ static void emit_needs(Text *out, const RegionPlan *plan) {
         text_format(out, "    LATHE_NEED(%s);\n", *need);
 }
 
-bool has_whole_launches(const FusedGroup *group) {
-    SET_EACH (number, group->units)
-        if (!set_within(group->region->units.items[number]->launch->units, group->units))
-            return false;
-    return true;
-}
-
 size_t switch_number(const RegionPlan *plan, const FusedGroup *group) {
     if (has_whole_launches(group))
         return group->number;

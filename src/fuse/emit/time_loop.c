@@ -369,6 +369,17 @@ static void emit_catch_up(Text *out, const TimeLoop *loop) {
     text_add(out, "#endif\n    return false;\n}\n\n");
 }
 
+/* All that uses LatheData. Every steady input is in it, even one that the stages see only as a member of a structure:
+ * the probe's verdict holds only while those stay the same. */
+static const char *code_to_serve(Arena *arena, const TimeLoop *loop, const char *stages, const char *reading) {
+    Text code = {.arena = arena};
+    text_format(&code, "%s%s%s", stages, reading, corner_tests(arena, loop));
+    LIST_EACH (input, loop->region->inputs)
+        if (!time_loop_varies(loop, *input))
+            text_format(&code, " d.%s ", (*input)->name);
+    return code.data;
+}
+
 void emit_time_loop(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     Arena *arena = emitter->arena;
     const TimeLoop *loop = plan->time_loop;
@@ -381,8 +392,7 @@ void emit_time_loop(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     size_t array_count;
     const char *reading = step_reading(arena, loop, &array_count);
     emit_array_members(&fields, loop);
-    emit_inputs(&fields, region, arena_format(arena, "%s%s%s", stages.data, reading, corner_tests(arena, loop)),
-                "LATHE_STEPS_NEED", &settings);
+    emit_inputs(&fields, region, code_to_serve(arena, loop, stages.data, reading), "LATHE_STEPS_NEED", &settings);
 
     text_format(out, "#if LATHE_FUSED_%zu\n/* Many steps in one pass: %s */\nnamespace loop_%zu {\n\n", loop->number,
                 unit_names(arena, region, loop->group.units), region->number);

@@ -1,7 +1,7 @@
 /* Runs host statements on the abstract machine: branches, loops and jumps. */
 #include "fuse/host/machine.h"
 
-enum { SHORT_LOOP_LAUNCHES = 6, USUAL_TRIPS = 100 };
+enum { SHORT_LOOP_LAUNCHES = 16, USUAL_TRIPS = 100 };
 
 bool loop_contains(const Loop *loop, const Event *event) {
     return loop->first_event <= event->number && event->number < loop->end_event;
@@ -175,9 +175,9 @@ static void look_ahead(Machine *machine, Loop *loop) {
         const Event *event = machine->trace->events.items[i];
         if (event->kind != EVENT_LAUNCH)
             continue;
-        if (event->scope != loop->scope)
+        if (event->loop != loop)
             return;
-        launches++;
+        launches += event->scope == loop->scope;
     }
 
     if (!launches || launches > SHORT_LOOP_LAUNCHES || machine->jump || loop->node->kind != NODE_LOOP)

@@ -359,11 +359,17 @@ bool group_price(Arena *arena, const Pricer *pricer, Set units, const Style *sty
     return found;
 }
 
+/* Splitting a kernel must gain more than the projection's noise. */
+static const double fission_margin = 1.05;
+
 static double cost_of(void *context, Set units) {
     const Pricer *pricer = context;
     Arena arena = {0};
     FusedGroup group;
     double cost = group_price(&arena, pricer, units, NULL, &group) ? group.time_us : INFINITY;
+
+    if (!has_whole_launches(&group))
+        cost *= fission_margin;
 
     SET_EACH (number, units)
         if (!set_within(pricer->region->units.items[number]->together, units))

@@ -45,3 +45,10 @@ const char *member_name(Arena *arena, const FusionUnit *unit) {
     return part ? arena_format(arena, "%s_part_%s", unit->launch->name, part + 1)
                 : arena_format(arena, "%s_body", unit->name);
 }
+
+bool has_whole_launches(const FusedGroup *group) {
+    SET_EACH (number, group->units)
+        if (!set_within(group->region->units.items[number]->launch->units, group->units))
+            return false;
+    return true;
+}

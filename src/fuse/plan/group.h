@@ -90,6 +90,7 @@ void offsets_add(Offsets *into, const Offsets *from, const int *shift);
 
 /* features.c: what the group does beyond running its members, in a few words each. */
 Strings group_features(Arena *arena, const FusedGroup *group);
+bool has_whole_launches(const FusedGroup *group);
 /* Of the unit's device function. */
 const char *member_name(Arena *arena, const FusionUnit *unit);
 

@@ -69,6 +69,24 @@ static const Node *find_open_loop(const Node *node) {
     return found;
 }
 
+/* Of a constant or local array, whose loads the analysis does not list. Returns one that the data decide. */
+static const Node *find_open_subscript(const Node *node, bool *has_moving_subscript) {
+    if (!node || !node->found)
+        return NULL;
+
+    const NodeFinding *subscript = node->kind == NODE_INDEX ? child(node, 1)->found : NULL;
+    if (subscript && !node->found->load && !node->found->store && !poly_is_number(subscript->value, &(int64_t){0})) {
+        *has_moving_subscript = true;
+        if (!subscript->value && subscript->depth == ALWAYS_CHANGING)
+            return node;
+    }
+
+    const Node *found = find_open_subscript(node->found->callee_body, has_moving_subscript);
+    for (size_t i = 0; !found && i < node->children.count; i++)
+        found = find_open_subscript(child(node, i), has_moving_subscript);
+    return found;
+}
+
 static bool check_units(TimeLoop *loop) {
     LIST_EACH (each, loop->region->units) {
         const FusionUnit *unit = *each;
@@ -314,6 +332,11 @@ static bool add_stages(Arena *arena, TimeLoop *loop) {
         DeepStage stage = {member_name(arena, unit), .slots = unit->summary.inside_operations};
         stage.edge_slots = unit->is_busy_inside ? stage.slots : unit->summary.flops;
 
+        const Node *subscript = find_open_subscript(unit->body, &stage.reads_memory);
+        if (subscript)
+            return refuse(loop, "neighbour", VERDICT_NOT_UNDERSTOOD, subscript->span,
+                          "a table is read here at an index that the data may decide");
+
         LIST_EACH (access, unit->summary.accesses) {
             bool is_added = (*access)->is_store ? add_store(arena, loop, &stage, *access)
                                                 : add_load(arena, loop, unit, &stage, *access);
@@ -324,7 +347,7 @@ static bool add_stages(Arena *arena, TimeLoop *loop) {
             return false;
 
         LIST_PUSH(arena, loop->step.stages, stage);
-        loop->points = fmax(loop->points, unit->points);
+        loop->points = fmax(loop->points, unit->points * unit->launch->scale);
     }
     return true;
 }

@@ -202,6 +202,7 @@ typedef struct {
     LIST(Interruption) interruptions; /* transfers that happen between them now and then */
     Loop *loop;                       /* whose body runs the region exactly once, or NULL */
     size_t steps;                     /* of that loop that are fused: 1 or 2 */
+    const char *why_unpaired;
     bool has_wait;
     const Event *timer;
     SourceFile *unit; /* where the kernels are compiled */

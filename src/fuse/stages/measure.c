@@ -8,6 +8,7 @@ static void note_times(FusionRegion *region, Events sites, const ProgramRun *tri
             if (is_same_site(sites.items[id], (*launch)->event)) {
                 (*launch)->measured_us = trial->times_us[id];
                 (*launch)->registers = trial->registers[id];
+                (*launch)->scale = 1; /* the time is for the size that ran */
             }
 }
 

@@ -117,13 +117,13 @@ static json_t *describe_region(const Fusion *fusion, const FusionRegion *region)
             continue;
 
         const Workload *workload = &pricer.launch_workloads[launch->number];
-        json_t *item =
-            json_pack("{s:s, s:o, s:b, s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:o}", "name", launch->name, "at",
-                      json_text(span_place(arena, launch->event->node->span)), "fuse", !launch->is_excluded, "time_us",
-                      figure(launch->measured_us), "points", figure(round(launch_points(region, launch))), "registers",
-                      launch->registers, "projected_us", figure(pricer.launch_us[launch->number]), "bytes",
-                      figure(workload->bytes), "shared_bytes", figure(workload->shared_bytes), "grid",
-                      describe_shape(arena, launch->grid), "block", describe_shape(arena, launch->block));
+        json_t *item = json_pack("{s:s, s:o, s:b, s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:o}", "name", launch->name, "at",
+                                 json_text(span_place(arena, launch->event->node->span)), "fuse", !launch->is_excluded,
+                                 "time_us", figure(launch->measured_us), "points",
+                                 figure(round(launch_points(region, launch) * launch->scale)), "registers",
+                                 launch->registers, "projected_us", figure(pricer.launch_us[launch->number]), "bytes",
+                                 figure(workload->bytes), "shared_bytes", figure(workload->shared_bytes), "grid",
+                                 describe_shape(arena, launch->grid), "block", describe_shape(arena, launch->block));
 
         SET_EACH (number, launch->units)
             json_array_append_new(json_ensure_array(item, "parts"),

@@ -108,6 +108,7 @@ inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const v
 
 /* Every event takes the same time, so only $LATHE_FUSE_PLAN makes a program use its new kernels throughout. */
 typedef void *cudaEvent_t;
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone };
 enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
 inline cudaError_t succeed(...) {
     return cudaSuccess;
@@ -129,6 +130,7 @@ inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, co
     return cudaSuccess;
 }
 
+#define cudaStreamIsCapturing succeed
 #define cudaEventCreate succeed
 #define cudaEventRecord succeed
 #define cudaEventSynchronize succeed

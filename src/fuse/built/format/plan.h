@@ -97,6 +97,7 @@ typedef struct {
     Indices launches;
     LIST(StepForm) forms; /* with none, the launches run as they are */
     LIST(StepParameter) parameters;
+    double pass_bytes; /* that it moves, if it is a pass of many time steps; for the report, and not in the file */
 } FusedStep;
 
 typedef struct {

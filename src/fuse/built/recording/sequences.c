@@ -263,6 +263,25 @@ static bool has_kernel(const SequenceFinder *finder, LaunchRun run) {
     return false;
 }
 
+LaunchSequence *repeated_sequence(Arena *arena, const ProgramRecording *recording, const LaunchSequence *sequence,
+                                  size_t times) {
+    LaunchSequence *repeated = NEW(arena, LaunchSequence);
+    repeated->count = times * sequence->count;
+
+    size_t in_a_row = 0, end = 0;
+    LIST_EACH (first, sequence->instances) {
+        bool follows = *first == end && !recording->launches.items[*first].follows_barrier;
+        in_a_row = follows ? in_a_row % times + 1 : 1;
+        end = *first + sequence->count;
+        if (in_a_row == times)
+            LIST_PUSH(arena, repeated->instances, end - repeated->count);
+    }
+
+    if (repeated->instances.count)
+        compare_instances(&(SequenceFinder){arena, recording->launches.items}, repeated);
+    return repeated;
+}
+
 LaunchSequences find_sequences(Arena *arena, const ProgramRecording *recording) {
     SequenceFinder finder = finder_new(arena, recording);
     LaunchRuns runs = runs_between_barriers(&finder, recording->launches.count);

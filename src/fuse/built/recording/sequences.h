@@ -19,6 +19,9 @@ typedef LIST(LaunchSequence *) LaunchSequences;
 
 /* Those that come at least twice, and of them first those that cover most launches. */
 LaunchSequences find_sequences(Arena *arena, const ProgramRecording *recording);
+/* Whose instances are `times` of the sequence's in a row, with nothing between them; it may have none. */
+LaunchSequence *repeated_sequence(Arena *arena, const ProgramRecording *recording, const LaunchSequence *sequence,
+                                  size_t times);
 /* How many launches make one step of the application, whatever comes between them; 0 if nothing repeats. */
 size_t find_step_length(Arena *arena, const ProgramRecording *recording);
 

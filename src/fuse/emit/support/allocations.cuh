@@ -22,13 +22,30 @@ struct Allocations {
         return is_held;
     }
 
+    static Allocation *&first() {
+        static Allocation *head;
+        return head;
+    }
+
     Allocation **find(const void *pointer, size_t bytes = 1) {
-        static Allocation *first;
-        Allocation **link = &first;
+        Allocation **link = &first();
         while (*link && ((size_t)pointer + bytes <= (size_t)(*link)->address ||
                          (size_t)(*link)->address + (*link)->bytes <= (size_t)pointer))
             link = &(*link)->next;
         return link;
+    }
+
+    /* Frees the second buffers that hold no data. Returns whether there were any. */
+    bool release_spares() {
+        bool has_released = false;
+        for (Allocation *allocation = first(); allocation; allocation = allocation->next) {
+            if (!allocation->spare || allocation->data != allocation->address)
+                continue;
+            cudaFree(allocation->spare);
+            allocation->spare = NULL;
+            has_released = true;
+        }
+        return has_released;
     }
 
     void remove(Allocation **link) {
@@ -54,14 +71,33 @@ inline cudaError_t track(cudaError_t status, T **pointer, size_t bytes) {
     return status;
 }
 
+/* The program's own allocations come before second buffers. */
+template <class Allocate>
+inline cudaError_t with_room(Allocate allocate) {
+    const bool had_error = cudaPeekAtLastError() != cudaSuccess;
+    const cudaError_t status = allocate();
+    if (status != cudaErrorMemoryAllocation || !Allocations().release_spares())
+        return status;
+
+    if (!had_error)
+        cudaGetLastError();
+    return allocate();
+}
+
 template <class T>
 inline cudaError_t tracked_malloc(T **pointer, size_t bytes) {
-    return track(cudaMalloc((void **)pointer, bytes), pointer, bytes);
+    return track(with_room([=] { return cudaMalloc((void **)pointer, bytes); }), pointer, bytes);
 }
 
 template <class T>
 inline cudaError_t tracked_malloc_managed(T **pointer, size_t bytes) {
     return track(cudaMallocManaged((void **)pointer, bytes), pointer, bytes);
+}
+
+template <class T>
+inline cudaError_t tracked_malloc_pitch(T **pointer, size_t *pitch, size_t width_bytes, size_t rows) {
+    const cudaError_t status = with_room([=] { return cudaMallocPitch((void **)pointer, pitch, width_bytes, rows); });
+    return track(status, pointer, status == cudaSuccess ? *pitch * rows : 0);
 }
 
 inline cudaError_t tracked_free(void *pointer) {

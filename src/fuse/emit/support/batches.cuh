@@ -250,7 +250,7 @@ class LatheRunner {
         steps_seen += count;
         const bool is_worthwhile =
             wanted_plan() == LATHE_PASSES || (count >= 4 && steps_seen * least_step_us() > START_US);
-        if (!is_worthwhile || count < 2 || cudaPeekAtLastError() != cudaSuccess) {
+        if (!is_worthwhile || count < 2 || cudaPeekAtLastError() != cudaSuccess || is_being_captured(grid.stream)) {
             pass_on(left);
             return true;
         }

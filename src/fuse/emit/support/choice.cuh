@@ -17,6 +17,12 @@ inline LathePlan wanted_plan() {
     return LATHE_FASTEST;
 }
 
+/* A caller that lathe fuse was not shown may capture the launches in a graph, and nothing can wait for those. */
+inline bool is_being_captured(cudaStream_t stream) {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    return stream && cudaStreamIsCapturing(stream, &status) == cudaSuccess && status != cudaStreamCaptureStatusNone;
+}
+
 /* The time on the device of what `work` puts in the stream, in microseconds; 0 if the device has failed. */
 template <class Work>
 inline float time_us(cudaStream_t stream, Work work) {
@@ -69,7 +75,8 @@ class LatheChoice {
     bool run_faster(const LatheShape &shape, int steps, bool (*run)(), Originals originals) {
         const unsigned long long blocks = (unsigned long long)shape.grid.x * shape.grid.y * shape.grid.z;
         Verdict &verdict = verdicts[63 - __builtin_clzll(blocks | 1)];
-        const bool is_timed = !verdict.is_settled && wanted_plan() == LATHE_FASTEST && verdict.runs++;
+        const bool is_open = !verdict.is_settled && wanted_plan() == LATHE_FASTEST && !is_being_captured(shape.stream);
+        const bool is_timed = is_open && verdict.runs++;
         if (!is_timed) { /* the first run also loads and allocates */
             const bool is_declined =
                 wanted_plan() == LATHE_ORIGINALS || (verdict.is_settled && verdict.prefers_originals);
