@@ -26,6 +26,10 @@ __global__ void flat_stencil(float *out, const float *in, int width, int height)
     out[p] = 0.3f * ((i > 0 ? in[p - 1] : 0) + (j < height - 1 ? in[p + width] : 1) + in[p]);
 }
 
+__global__ void overrun(float *out, const float *in) {
+    out[THREAD] = in[THREAD + 1];
+}
+
 // Tiles
 
 __global__ void tile_with_halo(float *out, const float *in) {
@@ -245,6 +249,8 @@ static void run_step(const char *name, int step, float *a, float *b, float *c, f
         ticket<<<PLANE / 64, 64>>>(sums, b);
     if (is("receivers"))
         receivers<<<1, 24>>>(sums, b, step);
+    if (is("overrun"))
+        overrun<<<COUNT / 64, 64>>>(c, b);
     if (is("flag"))
         flag<<<PLANE / 96, 96>>>(sums, a, b);
     if (is("whole_sum"))

@@ -72,6 +72,7 @@ class KernelKinds(BuiltProgramTest):
         for step in ("running_sum", "strided_by_grid"):
             self.fuse(step)
             self.apply(step)
+        self.assertIn("overrun: it uses what it loads from outside the array", self.fuse("overrun"))
         self.assertIn("ticket: it uses atomics whose outcome depends on the order", self.fuse("ticket"))
 
     def test_a_sum_that_varies_by_itself_is_fused_too(self):

@@ -47,6 +47,13 @@ typedef struct {
     bool has_loaded;
 } Tiles;
 
+/* A load from outside an array that a thread surely makes. */
+typedef struct {
+    ThreadOf thread;
+    size_t array;
+    int64_t element;
+} Overrun;
+
 /* Which threads to run, and how. */
 typedef struct {
     TermPool *pool;
@@ -75,6 +82,7 @@ typedef struct {
     LIST(SharedArray) shared;            /* by the number of the variable */
     Tiles tiles;
     Indices loaded_arrays;
+    LIST(Overrun) overruns;
     size_t visible_store_count; /* made before the latest barrier, so that other threads may load them */
     int64_t result_count;
 
@@ -132,6 +140,12 @@ const Term *load_library_table(Lifter *lifter, const PtxVariable *variable, cons
 /* Returns false if the function is not one of the mathematical library. */
 bool lift_library_call(Lifter *lifter, const PtxFunction *callee, const PtxOperand *results,
                        const PtxOperand *arguments);
+
+/* overruns.c */
+
+void note_overrun(Lifter *lifter, size_t array, const Term *index);
+/* Once all stores are known. */
+void refuse_used_overruns(Lifter *lifter);
 
 /* tiles.c */
 

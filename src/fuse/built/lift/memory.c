@@ -170,6 +170,7 @@ static const Term *load_element(Lifter *lifter, Address address, PtxType type) {
     if (!index)
         return NULL;
 
+    note_overrun(lifter, (size_t)address.base, index);
     if (index->has_result)
         lifter_refuse(lifter, "it loads from a place that its threads have worked out together");
     if (lifter->result->tail)

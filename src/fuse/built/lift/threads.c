@@ -74,5 +74,7 @@ void lift_threads(LiftedSequence *lifted, size_t number, const LiftRequest *requ
     launch->uses_tiles = lifter.tiles.stores.count > 0;
     if (launch->tail && !launch->obstacle)
         finish_tail(&lifter);
+    if (!launch->obstacle)
+        refuse_used_overruns(&lifter);
     arena_free(&scratch);
 }
