@@ -127,8 +127,10 @@ Contraction *find_contractions(Arena *arena, const PtxFlow *flow) {
         if (!is_division || !collect_uses(flow, blocks, at, ptx_has(instruction, "ftz"), &uses))
             continue;
 
+        /* It ends in a product, and so goes before a product in the second operand. */
+        bool goes_first = uses.count == 1 && uses.items[0].operand == CONTRACTS_FIRST;
         for (unsigned i = 0; i < uses.count; i++)
-            if (contractions[uses.items[i].instruction] == CONTRACTS_NOTHING)
+            if (goes_first || contractions[uses.items[i].instruction] == CONTRACTS_NOTHING)
                 contractions[uses.items[i].instruction] = CONTRACTS_UNKNOWN;
     }
     return contractions;
