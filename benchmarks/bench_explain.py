@@ -4,7 +4,8 @@ counts   sectors and bank conflicts beside ncu's counters (needs an NVIDIA GPU w
 planted  whether each cause of explain/planted.cu comes first, at its line, and on a GPU whether its change is faster
 ladders  the first cause of each rung of the GEMM and the reduction
 guide    each version of the transpose in docs/guide.md
-speed    the time beside `ncu --set full`, and with no GPU for a 4096^3 GEMM
+offline  the time with no GPU, for a 4096^3 GEMM
+speed    the time beside `ncu --set full`
 
 --corpus NAME=FOLDER names a checkout of karpathy/llm.c (llm.c) or NVIDIA/cuda-samples (cuda-samples), whose kernels
 public/kernels.txt lists.
@@ -226,7 +227,7 @@ def measure_planted(options: argparse.Namespace, pool: ThreadPoolExecutor) -> No
 
     kernels = [pair for pair in planted_kernels() if re.search(options.only, pair[0].name)]
     pairs = pool.map(lambda pair: (explain(pair[0].words), explain(pair[1]) if HAS_GPU else {}), kernels)
-    found, faster, quiet = [], [], []
+    found, faster, bounded, quiet = [], [], [], []
     for (kernel, _), (before, after) in zip(kernels, pairs):
         cause = first_cause(before)
         row = f"{kernel.name:18}{cause['kind']:18}line {cause['line']:3}  up to {cause['gain']:5.2f}"
@@ -240,11 +241,13 @@ def measure_planted(options: argparse.Namespace, pool: ThreadPoolExecutor) -> No
         if found[-1] and after.get("measured"):
             gain = before["time_ns"] / after["time_ns"]
             faster.append(gain > 1.05)
+            bounded.append(gain <= 1.1 * cause["gain"])
             row += f"  changed: {gain:5.2f} times as fast, then {first_cause(after)['kind']}"
         print(row, "" if found[-1] else f" EXPECTED {marks[kernel.name]}")
 
     print(f"planted: first and at its line in {sum(found)} of {len(found)};", end=" ")
     print(f"faster by over 5% after the change in {sum(faster)} of {len(faster)};" if HAS_GPU else "", end=" ")
+    print(f"by at most a tenth more than the stated gain in {sum(bounded)};" if HAS_GPU else "", end=" ")
     print(f"nothing to gain in {sum(quiet)} of {len(quiet)} good kernels\n")
 
 
@@ -286,13 +289,17 @@ def seconds_of(command: list[str], **environment: str) -> float:
     return time.monotonic() - start
 
 
-def measure_speed(options: argparse.Namespace, pool: ThreadPoolExecutor) -> None:
+def measure_offline(options: argparse.Namespace, pool: ThreadPoolExecutor) -> None:
     for rung in (GEMM_RUNGS[0], GEMM_RUNGS[-1]):
         command = [str(LATHE), "explain", *gemm_rung(*rung[:3], 4096).words]
         with tempfile.TemporaryDirectory() as cache:
             first, again = (seconds_of(command, CUDA_VISIBLE_DEVICES="", XDG_CACHE_HOME=cache) for _ in range(2))
         print(f"{rung[0]:30}4096^3 with no GPU: {first:.2f} s with an empty cache, and {again:.2f} s again")
+
+
+def measure_speed(options: argparse.Namespace, pool: ThreadPoolExecutor) -> None:
     if not HAS_GPU or not shutil.which("ncu"):
+        print("speed: skipped, since it needs an NVIDIA GPU and ncu")
         return
 
     kernels = [kernel for kernel, _ in planted_kernels() if kernel.name == "turn_tiles"]
@@ -313,6 +320,7 @@ def main() -> int:
         "planted": measure_planted,
         "ladders": measure_ladders,
         "guide": measure_guide,
+        "offline": measure_offline,
         "speed": measure_speed,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

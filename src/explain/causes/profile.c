@@ -194,6 +194,7 @@ Profile make_profile(Arena *arena, const Subject *subject) {
     occupancy_of(&subject->gpu->device, &usage, profile.block_threads, subject->shape.shared_bytes, &profile.occupancy);
     profile.workload = (Workload){.blocks = fmax((double)grid[0] * grid[1] * grid[2], 1),
                                   .resident_blocks = MAX(profile.occupancy.blocks, 1),
+                                  .block_warps = ceil((double)profile.block_threads / LANES),
                                   .overlap = 1,
                                   .block_growth = 1};
 

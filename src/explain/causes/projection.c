@@ -11,6 +11,8 @@ enum {
     L2_BYTES_PER_CYCLE = 36,   /* for each multiprocessor, while all of them ask */
     PORT_BYTES_PER_CYCLE = 48, /* for one that asks alone */
     ATOMIC_CYCLES = 3,
+    USUAL_BLOCK_WARPS = 8,
+    DOUBLING_WARPS = 28,
 };
 
 #define MEMORY_SECONDS 410e-9
@@ -53,6 +55,9 @@ static double latency_seconds(const Gpu *gpu, const Workload *workload) {
     double multiprocessors = gpu->device.multiprocessors, hertz = gpu->device.clock_mhz * 1e6;
     double memory_share = fmin(demand[RESOURCE_MEMORY] / fmax(demand[RESOURCE_L2], 1), 1);
     double miss_seconds = L2_SECONDS + memory_share * (MEMORY_SECONDS - L2_SECONDS);
+
+    /* A block keeps its place until its slowest warp has ended, and the more warps there are, the slower that is. */
+    miss_seconds *= 1 + fmax(workload->block_warps / workload->block_growth - USUAL_BLOCK_WARPS, 0) / DOUBLING_WARPS;
     double block_seconds = BLOCK_START_SECONDS + workload->path_cycles / hertz + workload->path_misses * miss_seconds;
 
     double waves = workload->blocks / (multiprocessors * workload->resident_blocks);

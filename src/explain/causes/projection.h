@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     Demand demand;
-    double blocks, resident_blocks;
+    double blocks, resident_blocks, block_warps;
     double path_cycles, path_misses;       /* of one block that has a multiprocessor to itself */
     double longest_cycles, longest_misses; /* the same of one that is far slower than the rest, or 0 */
 

@@ -89,13 +89,18 @@ typedef struct {
     double seconds; /* measured, or else projected */
 } State;
 
+/* Below 1 where the launch is faster than the model says, whose bounds are then too high by as much. */
+static double correction(const State *state) {
+    return fmin(state->seconds / state->projection.seconds, 1);
+}
+
 /* The time shrinks as the projection does, but not below what the busiest resource needs. */
 static State state_after(const Profile *profile, const State *before, const Remedy *remedy) {
     State after = {remedied(profile, before->workload, remedy)};
     after.projection = project_time(profile->subject.gpu, &after.workload);
 
     double scaled_seconds = before->seconds * after.projection.seconds / before->projection.seconds;
-    after.seconds = fmax(scaled_seconds, fmax(after.projection.least_seconds, LAUNCH_SECONDS));
+    after.seconds = fmax(scaled_seconds, fmax(after.projection.least_seconds * correction(before), LAUNCH_SECONDS));
     return after;
 }
 
@@ -106,7 +111,7 @@ static double most_gain(const State *before, const State *after) {
     for (Resource resource = 0; resource < RESOURCE_COUNT; resource++)
         saved_seconds = fmax(saved_seconds, old->of[resource] - new->of[resource]);
 
-    double least_seconds = LAUNCH_SECONDS + fmax(new->least_seconds, new->latency_seconds);
+    double least_seconds = LAUNCH_SECONDS + fmax(new->least_seconds, new->latency_seconds) * correction(before);
     double best_seconds = fmax(before->seconds * (1 - saved_seconds / old->seconds), least_seconds);
     return before->seconds / fmin(best_seconds, after->seconds);
 }
