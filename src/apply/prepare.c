@@ -166,7 +166,8 @@ static bool describe(Arena *arena, Runner *runner, PreparedReplacement *prepared
     if (!replacement_read(arena, prepared->description, &prepared->replacement, err))
         return false;
 
-    ProbeSubject subject = {&prepared->replacement, &prepared->subject, difference.first, prepared->result};
+    ProbeSubject subject = {&prepared->replacement, &prepared->subject, difference.first, prepared->result,
+                            prepared->assumes_no_nans};
     json_t *probed = probe_replacement(arena, runner, &subject, err);
     if (!probed)
         return false;

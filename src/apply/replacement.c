@@ -199,9 +199,14 @@ static bool add_captured_addresses(Reader *reader, NewArgument *argument) {
             break;
         }
 
-        LIST_EACH (buffer, replacement->original.buffers)
-            if (buffer->address && word - buffer->address < buffer->size_bytes && !has_pointer_at(argument, at))
+        LIST_EACH (buffer, replacement->original.buffers) {
+            if (!buffer->address || has_pointer_at(argument, at))
+                continue;
+            if (word - buffer->address < buffer->size_bytes)
                 return refuse(reader, "it has an address in '%s' that the original launch is not given", buffer->name);
+            if (argument->size_bytes == sizeof word && buffer->address - word <= MOST_LEAD_BYTES)
+                return refuse(reader, "it has a pointer that lies before '%s', which cannot be followed", buffer->name);
+        }
     }
     return true;
 }

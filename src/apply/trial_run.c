@@ -91,9 +91,6 @@ static bool add_shadow(TrialRun *trial, Allocation original) {
 static bool make_shadows(TrialRun *trial) {
     const AppQueue *queue = trial->queue;
     const Replacement *replacement = trial->match->replacement;
-    if (!queue->backend->wait(queue, trial->err))
-        return false;
-
     for (size_t i = 0; i < replacement->pointers.count; i++) {
         const PatternPointer *pointer = &replacement->pointers.items[i];
         Allocation allocation;
@@ -264,9 +261,81 @@ static bool has_met_only_zeros(TrialRun *trial) {
     return false;
 }
 
+static bool is_device_address(const TrialRun *trial, const char *bytes) {
+    Place place = {0};
+    Allocation allocation;
+    memcpy(&place.address, bytes, sizeof place.address);
+    return looks_like_address(place.address) &&
+           trial->queue->backend->find_allocation(trial->queue, place, &allocation);
+}
+
+static bool holds_pointer(TrialRun *trial, Place start, size_t size_bytes) {
+    size_bytes = MIN(size_bytes, CHUNK_BYTES);
+    if (!trial->queue->backend->read(trial->queue, start, trial->actual, size_bytes, trial->err))
+        return true;
+
+    for (size_t at = -start.address % sizeof(uint64_t); at + sizeof(uint64_t) <= size_bytes; at += sizeof(uint64_t))
+        if (is_device_address(trial, trial->actual + at))
+            return true;
+    return false;
+}
+
+/* One that was null in the capture is passed on as it is. */
+static bool passes_on_unknown_pointer(const TrialRun *trial, const NewArgument *argument) {
+    if (argument->from_launch == NO_INDEX || argument->kind != ARG_BYTES)
+        return false;
+
+    const char *bytes = trial->match->launches[argument->from_launch].arguments[argument->from_argument].bytes;
+    for (size_t at = 0; at + sizeof(uint64_t) <= argument->size_bytes; at += sizeof(uint64_t)) {
+        bool is_known = false;
+        LIST_EACH (pointer, argument->pointers)
+            is_known |= pointer->at_bytes == at;
+        if (!is_known && is_device_address(trial, bytes + at))
+            return true;
+    }
+    return false;
+}
+
+/* What such a pointer leads to has no copy, so both kernels would write to the application's own memory. The captured
+ * launch need not have written through it. */
+static bool reaches_memory_without_copies(TrialRun *trial) {
+    const AppQueue *queue = trial->queue;
+    const Match *match = trial->match;
+    if (!queue_kind(queue)->has_addresses)
+        return false;
+
+    for (size_t i = 0; i < match->replacement->pointers.count; i++) {
+        const PatternPointer *pointer = &match->replacement->pointers.items[i];
+        Allocation allocation;
+        if (!pointer->is_taken || !queue->backend->find_allocation(queue, match->places[i], &allocation))
+            continue;
+
+        double left_bytes = (double)(allocation.start.address + allocation.size_bytes - match->places[i].address);
+        if (holds_pointer(trial, match->places[i],
+                          (size_t)fmin(left_bytes, (double)pointer->extent_bytes * match->growth)))
+            return true;
+    }
+
+    LIST_EACH (variable, trial->instance->variables)
+        if (holds_pointer(trial, variable->original.start, variable->original.size_bytes))
+            return true;
+    LIST_EACH (step, match->replacement->steps)
+        LIST_EACH (argument, step->arguments)
+            if (passes_on_unknown_pointer(trial, argument))
+                return true;
+    return false;
+}
+
 static TrialVerdict run_both(TrialRun *trial, size_t *launched_count) {
     const AppQueue *queue = trial->queue;
     const Match *match = trial->match;
+    if (!queue->backend->wait(queue, trial->err))
+        return TRIAL_IMPOSSIBLE;
+    if (reaches_memory_without_copies(trial)) {
+        fail(trial->err, STATUS_BAD_INPUT, "it may write through pointers that are stored in memory or in a struct");
+        return TRIAL_IMPOSSIBLE;
+    }
+
     if (!make_shadows(trial) || !queue_on_shadows(trial))
         return TRIAL_IMPOSSIBLE;
     if (!queue->backend->wait(queue, trial->err))
@@ -296,6 +365,11 @@ static TrialVerdict run_both(TrialRun *trial, size_t *launched_count) {
 static bool can_use_copies(const Replacement *replacement, Error *err) {
     if (replacement->writes_indirectly)
         return fail(err, STATUS_BAD_INPUT, "it writes through pointers that are stored in memory");
+
+    LIST_EACH (module, replacement->modules)
+        if (module->source.code.size_bytes &&
+            memmem(module->source.code.data, module->source.code.size_bytes, "printf", strlen("printf")))
+            return fail(err, STATUS_BAD_INPUT, "it calls printf, which a check would do a second time");
 
     LIST_EACH (buffer, replacement->original.buffers) {
         bool is_image = json_object_get(case_get(&replacement->original.subject, "dimensions"), buffer->name);

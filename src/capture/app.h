@@ -181,6 +181,9 @@ static inline bool queue_equal(const AppQueue *a, const AppQueue *b) {
     return a->context == b->context && a->handle == b->handle && a->thread == b->thread;
 }
 
+/* Code that counts from 1 passes a pointer that lies before its array, by an element or by some rows. */
+enum { MOST_LEAD_BYTES = 64 << 10 };
+
 /* Drivers, heaps and stacks hand out addresses from 4 GiB up to 2^47. */
 static inline bool looks_like_address(uint64_t word) {
     return word >> 32 && !(word >> 47);

@@ -11,7 +11,7 @@
 #include "cli/destination.h"
 #include "cli/run_report.h"
 
-enum { APPLY_COMPARE = 1, APPLY_JSON, APPLY_BLAS };
+enum { APPLY_COMPARE = 1, APPLY_JSON, APPLY_BLAS, APPLY_NO_NANS };
 enum { MOST_SHOWN_LETTERS = 200 };
 
 typedef struct {
@@ -52,6 +52,7 @@ static bool add_cases(Arena *arena, const CommandLine *line, const char *word, P
     LIST_EACH (path, paths) {
         PreparedReplacement *prepared = NEW(arena, PreparedReplacement);
         prepared->name = equal(path_name(*path), "case.yaml") ? path_directory(arena, *path) : *path;
+        prepared->assumes_no_nans = option_is_on(line, APPLY_NO_NANS);
         if (!case_from_line(arena, line, *path, &prepared->subject, err) ||
             !case_takes_flags(line, &prepared->subject, err) ||
             !destination_check(option_value(line, APPLY_JSON), case_input_files(arena, &prepared->subject), err))
@@ -181,10 +182,11 @@ static json_t *print_comparison(Arena *arena, const TimedRun *without, const Tim
 
     bool is_same = a->output.size_bytes == b->output.size_bytes &&
                    memcmp(a->output.data, b->output.data, a->output.size_bytes) == 0;
+    size_t differing_count = is_same ? 0 : print_differences(arena, a, b);
     if (is_same)
         fputs("lathe: its output is the same\n", stderr);
     else
-        fprintf(stderr, "lathe: lines of its output that differ: %zu\n", MAX(print_differences(arena, a, b), 1));
+        fprintf(stderr, "lathe: lines of its output that differ: %zu\n", MAX(differing_count, 1));
     if (a->exit_code != b->exit_code)
         warn("its exit code is %d with the replacements, and %d without", b->exit_code, a->exit_code);
 
@@ -247,6 +249,7 @@ static int apply(Arena *arena, const CommandLine *line, Error *err) {
 static const Option rows[] = {
     {APPLY_BLAS, 0, "blas", NULL, "run its FP32 cuBLAS products on Lathe's faster kernels, on Hopper"},
     {APPLY_COMPARE, 0, "compare", NULL, "run the application with and without, and compare its output and time"},
+    {APPLY_NO_NANS, 0, "no-nans", NULL, "accept a replacement that differs from the original only on NaNs"},
     {APPLY_JSON, 0, "json", "FILE", "write the report as JSON"},
 };
 static const OptionTable table = {"Applying", rows, COUNT(rows)};

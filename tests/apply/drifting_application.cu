@@ -3,7 +3,7 @@
 #include <cstring>
 #include <unistd.h>
 
-enum { COUNT = 64, STEPS = 16, FIRST_CHANGE = 11, TABLE_COUNT = 300000 };
+enum { COUNT = 64, LONG_COUNT = 4096, STEPS = 16, FIRST_CHANGE = 11, TABLE_COUNT = 300000 };
 
 struct Settings {
     const float *in;
@@ -67,6 +67,25 @@ __global__ void exact(float *out, const float *in) {
     out[threadIdx.x] = in[threadIdx.x] == 12345 ? -1 : in[threadIdx.x] + 1;
 }
 
+__global__ void wrap(float *out, const float *in) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = in[i] + in[(i + LONG_COUNT - 1) % LONG_COUNT];
+}
+
+__global__ void rectify(float *out, const float *in) {
+    out[threadIdx.x] = in[threadIdx.x] < 0 ? 0 : in[threadIdx.x];
+}
+
+__global__ void report(float *out, float *const *stored, int count) {
+    out[threadIdx.x] = count;
+    if (threadIdx.x == 0 && count < COUNT)
+        **stored += 1;
+}
+
+__global__ void from_one(float *out, const float *in) {
+    out[threadIdx.x + 1] = 2 * in[threadIdx.x + 1];
+}
+
 static float *in, *out;
 
 static void set_input(float scale, float offset) {
@@ -100,10 +119,14 @@ static void drift_slowly() {
 int main(int, char **argv) {
     auto is = [&](const char *habit) { return strcmp(argv[1], habit) == 0; };
     int *mask;
-    cudaMalloc(&in, COUNT * sizeof *in);
-    cudaMalloc(&out, COUNT * sizeof *out);
+    cudaMalloc(&in, LONG_COUNT * sizeof *in);
+    cudaMemset(in, 0, LONG_COUNT * sizeof *in);
+    cudaMalloc(&out, LONG_COUNT * sizeof *out);
     cudaMalloc(&mask, COUNT * sizeof *mask);
     cudaMemset(mask, 0, COUNT * sizeof *mask);
+    float **stored;
+    cudaMalloc(&stored, sizeof *stored);
+    cudaMemcpy(stored, &in, sizeof in, cudaMemcpyHostToDevice);
     set_input(1, 0);
     if (is("exact")) {
         drift_slowly();
@@ -136,6 +159,16 @@ int main(int, char **argv) {
             lookup<<<1, COUNT>>>(out, in);
         if (is("magnitude"))
             magnitude<<<32, COUNT>>>(out, in);
+        if (is("wrap"))
+            wrap<<<LONG_COUNT / COUNT, COUNT>>>(out, in);
+        if (is("rectify"))
+            rectify<<<1, COUNT>>>(out, in);
+        if (is("report")) {
+            report<<<1, COUNT>>>(out, stored, COUNT - is_late);
+            cudaMemcpy(out, in, sizeof *in, cudaMemcpyDeviceToDevice);
+        }
+        if (is("from_one"))
+            from_one<<<1, COUNT>>>(out - 1, in - 1);
         if (is("affine"))
             affine<<<1, COUNT>>>(out, in);
         if (is("flagged"))

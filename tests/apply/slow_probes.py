@@ -72,6 +72,31 @@ class Probes(Drifting):
         self.assertIn("but not on floats of both signs", self.refusal("magnitude", source % ""))
         self.assertEqual(self.counts(*self.edit("magnitude", source % "fabsf"), arguments=["magnitude"]), (16, 0, 0))
 
+    def test_a_fault_in_one_element_of_thousands(self):
+        source = """__global__ void wrap(float *out, const float *in) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x; out[i] = in[i] + (i ? in[i - 1] : 0); }"""
+        self.assertIn("in 1 of 4096 elements", self.refusal("wrap", source))
+
+    def test_a_nan_that_is_hidden(self):
+        source = (
+            "__global__ void rectify(float *out, const float *in) { out[threadIdx.x] = fmaxf(in[threadIdx.x], 0); }"
+        )
+        self.assertIn("--no-nans accepts it", self.refusal("rectify", source))
+        self.assertEqual(self.counts(*self.edit("rectify", source), "--no-nans", arguments=["rectify"]), (16, 0, 0))
+
+    def test_a_check_does_nothing_twice(self):
+        source = """__global__ void report(float *out, float *const *stored, int count) {
+            out[threadIdx.x] = count; if (threadIdx.x == 0 && count < 64) **stored += 1; %s }"""
+        for extra, reason in {"": "stored in memory", 'if (count < 0) printf("no");': "calls printf"}.items():
+            case = self.edit("report", source % extra)
+            self.assertEqual(self.counts(*case, "--require", "count > 0", arguments=["report"]), (11, 0, 5))
+            self.assertIn(reason, self.row["problem"])
+
+    def test_pointers_before_their_arrays_are_captured_and_not_applied(self):
+        case, _ = self.edit("from_one", "")
+        self.lathe("run", case, "--quick", "-n1")
+        self.assertIn("lies before", self.lathe("apply", case, "--", "true", code=2).stderr)
+
     def test_a_buffer_of_integers_that_is_ignored(self):
         source = "__global__ void masked(float *out, const float *in%s) { out[threadIdx.x] = in[threadIdx.x] + 1; }"
         self.assertIn("but not on large integers", self.refusal("masked", source % ", const int *mask"))

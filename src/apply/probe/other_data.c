@@ -12,12 +12,15 @@ typedef struct {
     int exponent; /* of the power of two that values are multiplied by */
     bool mixes_signs, has_zeros;
     bool fills_untyped; /* buffers of no known type that hold only zeros, which may be counters too */
+    bool has_nans;
+    uint64_t seed;
 } FloatDraw;
 
 static const FloatDraw float_draws[] = {
     {"floats of both signs, and zeros", 0, true, true}, {"floats that are 256 times as large", 8},
     {"floats that are a thousand times as small", -10}, {"huge floats of both signs", 24, true},
     {"tiny floats of both signs", -30, true},           {"floats in the buffers that held zeros", 0, true, false, true},
+    {"floats among which are NaNs", .has_nans = true},
 };
 
 /* The elements that one pointer leads to. */
@@ -74,6 +77,8 @@ static void vary_floats(Elements *elements, const FloatDraw *draw) {
         uint64_t bits = next_random(&elements->seed);
         if (!(fabs(value) < 1e30))
             continue;
+        if (elements->is_guessed && draw->has_nans)
+            continue;
         if (elements->is_guessed && !word_looks_like_float(elements->bytes, 4 * elements->count, 4 * i))
             continue;
 
@@ -83,6 +88,8 @@ static void vary_floats(Elements *elements, const FloatDraw *draw) {
             value = -value;
         if (draw->has_zeros && !(bits & 14))
             value = 0;
+        if (draw->has_nans && (!i || !(bits & 0x3f0)))
+            value = NAN;
         store_bits(elements, i, float_encode(elements->type, ldexp(value, exponent)));
     }
 }
@@ -116,6 +123,7 @@ static bool draw_for_pointer(Elements elements, const FloatDraw *draw) {
     if (is_filled)
         elements.is_guessed = false;
 
+    elements.seed += draw->seed;
     vary_floats(&elements, draw);
     return is_filled || !draw->fills_untyped;
 }
@@ -149,16 +157,48 @@ static int draw_floats(Arena *arena, const Prober *prober, const FloatDraw *draw
     return changed_count;
 }
 
-static bool visit_floats(Prober *prober, const FloatDraw *draw, DataVisitor *visit, void *context, Error *err) {
-    Arena arena = {0};
-    Variation data = variation_copy(&arena, &prober->captured);
+static Variation start_draw(Arena *arena, const Prober *prober, const FloatDraw *draw) {
+    Variation data = variation_copy(arena, &prober->captured);
     data.data = draw->words;
     data.has_mixed_signs = draw->mixes_signs;
+    data.has_nans = draw->has_nans;
+    return data;
+}
+
+/* A value next to a pole is elsewhere with other signs, and a fault at a boundary stays where it is. */
+static bool differs_in_same_place(Prober *prober, FloatDraw draw, int64_t index) {
+    Arena arena = {0};
+    draw.seed = UINT64_C(1) << 32;
+    Variation data = start_draw(&arena, prober, &draw);
+
+    bool differs = draw_floats(&arena, prober, &draw, &data, &(Error){0}) < 0;
+    if (!differs && variation_compare(prober, &data) == DIFFERS)
+        differs = prober->differing_index == index;
+    arena_free(&arena);
+    return differs;
+}
+
+static Agreement compare_on_floats(Prober *prober, const FloatDraw *draw, Variation *data) {
+    Agreement agreement = variation_compare(prober, data);
+    int64_t index = prober->differing_index;
+    if (agreement != DIFFERS || !draw->mixes_signs)
+        return agreement;
+
+    data->forgives_strays = true;
+    agreement = variation_compare(prober, data);
+    if (agreement == AGREES && differs_in_same_place(prober, *draw, index))
+        return DIFFERS;
+    return agreement;
+}
+
+static bool visit_floats(Prober *prober, const FloatDraw *draw, DataVisitor *visit, void *context, Error *err) {
+    Arena arena = {0};
+    Variation data = start_draw(&arena, prober, draw);
 
     int changed_count = draw_floats(&arena, prober, draw, &data, err);
     bool ok = changed_count == 0;
     if (changed_count > 0)
-        ok = visit(context, &data, variation_compare(prober, &data), err);
+        ok = visit(context, &data, compare_on_floats(prober, draw, &data), err);
     arena_free(&arena);
     return ok;
 }
@@ -197,7 +237,7 @@ bool visit_other_data(Prober *prober, DataVisitor *visit, void *context, Error *
         has_untyped |= can_vary(pointer) && !pointer->comparison.has_type;
 
     for (const FloatDraw *draw = float_draws; draw < float_draws + COUNT(float_draws); draw++) {
-        if (draw->fills_untyped && !has_untyped)
+        if ((draw->fills_untyped && !has_untyped) || (draw->has_nans && prober->assumes_no_nans))
             continue;
         if (!visit_floats(prober, draw, visit, context, err))
             return false;

@@ -66,7 +66,7 @@ static bool probe_on(Probes *probes, const Variation *data, Error *err) {
 static bool on_other_data(void *context, const Variation *data, Agreement agreement, Error *err) {
     Probes *probes = context;
     if (agreement == AGREES)
-        return probe_on(probes, data, err);
+        return data->has_nans || probe_on(probes, data, err);
     probes->unanswered_count += agreement != DIFFERS;
     if (agreement != DIFFERS || probes->prober.is_quick)
         return true;
@@ -74,8 +74,8 @@ static bool on_other_data(void *context, const Variation *data, Agreement agreem
     return fail(
         err, STATUS_CHECK_FAILED,
         "it agrees with the original on the captured data, but not on %s: %s\nIf the application never has such "
-        "data, --quick accepts it",
-        data->data, probes->prober.difference);
+        "data, %s accepts it",
+        data->data, probes->prober.difference, data->has_nans ? "--no-nans" : "--quick");
 }
 
 /* The pattern starts here from the memory of the whole step's start, on which it need not run at all. */
@@ -111,6 +111,7 @@ static Hash key_of_both(Arena *arena, const Prober *prober, const json_t *result
     Hash key = key_of_original(arena, prober, result);
     hash_add_string(&key, json_compact(arena, prober->captured.edited.settings));
     hash_add_string(&key, json_get_string(result, "code"));
+    hash_add(&key, &prober->assumes_no_nans, sizeof(bool));
     return key;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     const Case *edited;
     size_t first_step;    /* of the pattern, and of the new steps, in their cases */
     const json_t *result; /* of the edited case's check, with its binding narrowed to the new steps */
+    bool assumes_no_nans;
 } ProbeSubject;
 
 /* Returns the `probed` member of a replacement's description, with a `warning` if some probe could not be made. A

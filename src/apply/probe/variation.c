@@ -12,7 +12,7 @@ enum {
     PROBING_SECONDS = 60,
     LEAST_TIMEOUT_SECONDS = 5,
     LARGEST_INLINE_BYTES = 4096,
-    /* Other data put a few values on a pole or a tie, where two right kernels differ. */
+    /* Random signs put a few values next to a pole, where two right kernels differ. */
     VALUES_PER_MISMATCH = 1000,
     /* Terms of both signs cancel, which leaves a sum with a larger share of rounding error. */
     CANCELLATION_FACTOR = 16,
@@ -87,6 +87,7 @@ void prober_open(Arena *arena, Runner *runner, const ProbeSubject *subject, Prob
                        .replacement = replacement,
                        .binding = json_object_get(subject->result, "binding"),
                        .is_quick = case_flag(subject->edited, "quick", false),
+                       .assumes_no_nans = subject->assumes_no_nans,
                        .deadline_seconds = clock_seconds() + PROBING_SECONDS};
 
     Variation *captured = &prober->captured;
@@ -103,8 +104,10 @@ bool prober_is_out_of_time(Prober *prober) {
 }
 
 Variation variation_copy(Arena *arena, const Variation *from) {
-    return (Variation){case_copy(arena, &from->original), case_copy(arena, &from->edited), from->data,
-                       from->has_mixed_signs};
+    Variation copy = *from;
+    copy.original = case_copy(arena, &from->original);
+    copy.edited = case_copy(arena, &from->edited);
+    return copy;
 }
 
 static Trial *prepare(Arena *arena, Prober *prober, const Case *subject) {
@@ -130,7 +133,8 @@ static void allow_for_other_data(Arena *arena, const Prober *prober, const Varia
             continue;
 
         double value_count = fmin(thread_count, (double)json_get_integer(buffer, "bytes") / scalars[type].size_bytes);
-        if (!states_mismatches && value_count >= VALUES_PER_MISMATCH)
+        if (variation->forgives_strays && !states_mismatches && scalar_is_float(type) &&
+            value_count >= VALUES_PER_MISMATCH)
             case_set_entry(subject, "max-mismatch", name,
                            arena_format(arena, "%.0f", value_count / VALUES_PER_MISMATCH));
         if (!states_rtol && variation->has_mixed_signs && rtol > 0 && scalars[type].size_bytes >= sizeof(float))
@@ -147,6 +151,15 @@ static Case with_known_types(Arena *arena, const Replacement *replacement, const
             case_set_entry(&typed, place, "type", scalars[pointer->comparison.type].name);
     }
     return typed;
+}
+
+static int64_t first_wrong_index(const json_t *result) {
+    size_t index;
+    const json_t *finding;
+    json_array_foreach (json_object_get(result, "findings"), index, finding)
+        if (json_object_get(finding, "first"))
+            return json_get_integer(json_object_get(finding, "first"), "index");
+    return -1;
 }
 
 /* Where launches are only removed, they must change nothing but workspaces. */
@@ -169,6 +182,7 @@ static Agreement compare_with_nothing(Arena *arena, Prober *prober, const Variat
 }
 
 static Agreement compare(Arena *arena, Prober *prober, const Variation *variation, bool asks_why) {
+    prober->differing_index = -1;
     if (!prober->replacement->steps.count)
         return compare_with_nothing(arena, prober, variation);
 
@@ -187,6 +201,7 @@ static Agreement compare(Arena *arena, Prober *prober, const Variation *variatio
 
     const char *problem = replace_all(arena, result_problem(edited->result), "the baseline", "the original");
     snprintf(prober->difference, sizeof prober->difference, "%s", problem);
+    prober->differing_index = first_wrong_index(edited->result);
     if (result_status(edited->result) == STATUS_BAD_INPUT)
         return NOT_ACCEPTED;
     if (!asks_why)

@@ -7,7 +7,8 @@
 typedef struct {
     Case original, edited;
     const char *data; /* what the buffers hold, in words; NULL for the captured data */
-    bool has_mixed_signs;
+    bool has_mixed_signs, has_nans;
+    bool forgives_strays; /* a few floats may differ */
 } Variation;
 
 typedef enum {
@@ -24,9 +25,11 @@ typedef struct {
     const json_t *binding;
     Variation captured;
     bool is_quick; /* the user vouches for other data */
+    bool assumes_no_nans;
     double deadline_seconds;
     bool was_cut_short;
     char difference[REASON_BYTES]; /* of the latest comparison that did not agree */
+    int64_t differing_index;       /* of its first wrong value, or -1 */
 } Prober;
 
 void prober_open(Arena *arena, Runner *runner, const ProbeSubject *subject, Prober *prober);

@@ -95,6 +95,30 @@ static void scan_words(void *search, size_t chunk_index, const char *bytes, size
     }
 }
 
+/* A replay has its memory at the old addresses, so the pointer needs no more than that the array is there. */
+static void follow_leading_pointer(Search *search, const AppArgument *argument, size_t position) {
+    enum { ALLOCATION_ALIGNMENT = 256, LARGEST_ELEMENT_BYTES = 16 };
+    Place place;
+    if (!argument_place(argument, &place))
+        return;
+
+    Allocation own = follow(search, place);
+    if (own.size_bytes) {
+        Place next = {NULL, ROUND_UP(place.address + 1, ALLOCATION_ALIGNMENT)};
+        if (next.address - place.address <= LARGEST_ELEMENT_BYTES && !allocation_holds(own, next))
+            follow(search, next);
+        return;
+    }
+
+    for (uint64_t at = ROUND_UP(place.address, ALLOCATION_ALIGNMENT); at - place.address <= MOST_LEAD_BYTES;
+         at += ALLOCATION_ALIGNMENT)
+        if (follow(search, (Place){NULL, at}).size_bytes)
+            return;
+    if (place.address >> 45 && !region_at(search->recording, place))
+        recording_warn(search->recording, "argument %zu looks like a pointer, but lies in or near no allocation",
+                       position);
+}
+
 static Region other_region(Recording *recording, Allocation memory, Allocation whole) {
     return (Region){REGION_OTHER, arena_format(&recording->arena, "memory%zu", recording->regions.count), memory,
                     whole};
@@ -241,6 +265,8 @@ bool reach_and_save(Recording *recording, const AppLaunch *launch) {
         const AppArgument *argument = &launch->arguments[i];
         if (argument->kind == ARG_MEMORY)
             follow(&search, argument->place);
+        else if (argument->kind == ARG_BYTES && has_addresses && argument->size_bytes == sizeof(uint64_t))
+            follow_leading_pointer(&search, argument, i);
         else if (argument->kind == ARG_BYTES && has_addresses)
             scan_words(&search, 0, argument->bytes, argument->size_bytes);
     }

@@ -1,5 +1,7 @@
 #include "hooks/cuda/cupti.h"
 
+#include <stdatomic.h>
+
 #include "base/library.h"
 #include "device/toolkit.h"
 
@@ -8,12 +10,14 @@ typedef struct {
     int (*Unsubscribe)(void *subscriber);
     int (*EnableCallback)(uint32_t enable, void *subscriber, int domain, uint32_t id);
     int (*GetCallbackName)(int domain, uint32_t id, const char **name);
+    int (*Finalize)(void);
 } CuptiCallbacks;
 
 enum { CUPTI_HAS_SUBSCRIBER = 39 };
 
 static CuptiCallbacks cupti;
 static void *subscriber;
+static atomic_bool is_left_attached;
 
 static _Thread_local struct {
     void (*show)(void *context, Bytes cubin);
@@ -24,7 +28,8 @@ bool cupti_subscribe(CuptiCallback *callback, Error *err) {
     static const LibrarySymbol symbols[] = {{"cuptiSubscribe", offsetof(CuptiCallbacks, Subscribe)},
                                             {"cuptiUnsubscribe", offsetof(CuptiCallbacks, Unsubscribe)},
                                             {"cuptiEnableCallback", offsetof(CuptiCallbacks, EnableCallback)},
-                                            {"cuptiGetCallbackName", offsetof(CuptiCallbacks, GetCallbackName)}};
+                                            {"cuptiGetCallbackName", offsetof(CuptiCallbacks, GetCallbackName)},
+                                            {"cuptiFinalize", offsetof(CuptiCallbacks, Finalize), true}};
     if (subscriber)
         return true;
 
@@ -67,6 +72,7 @@ bool cupti_begin_showing_cubins(void (*show)(void *context, Bytes cubin), void *
     if (!cupti_subscribe(show_cubin, err))
         return false;
 
+    is_left_attached = false;
     viewer.show = show;
     viewer.context = context;
     return true;
@@ -76,4 +82,10 @@ void cupti_end_showing_cubins(void) {
     viewer.show = NULL;
     cupti.Unsubscribe(subscriber);
     subscriber = NULL;
+    is_left_attached = true;
+}
+
+void cupti_detach(void) {
+    if (is_left_attached && atomic_exchange(&is_left_attached, false) && cupti.Finalize)
+        cupti.Finalize();
 }

@@ -26,8 +26,10 @@ void cupti_enable_call(uint32_t id, bool is_enabled);
 /* With the suffix of its version; NULL for an id that is no call's. */
 const char *cupti_call_name(uint32_t id);
 
-/* Between these two, `show` gets the cubins that this thread loads. CUPTI is then let go, since it slows graphs. */
+/* Between these two, `show` gets the cubins that this thread loads. */
 bool cupti_begin_showing_cubins(void (*show)(void *context, Bytes cubin), void *context, Error *err);
 void cupti_end_showing_cubins(void);
+/* Takes CUPTI out of the driver again if those two have brought it in, since it slows each node of a graph. */
+void cupti_detach(void);
 
 #endif

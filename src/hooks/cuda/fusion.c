@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "hooks/cuda/cupti.h"
 #include "hooks/cuda/driver.h"
 #include "hooks/cuda/sole_stream.h"
 
@@ -66,6 +67,7 @@ bool cuda_finish_app_queue(const AppQueue *queue, Error *err) {
 void *cuda_record_graph(const AppQueue *queue, QueuedWork *work, void *context, Error *err) {
     CuStream stream;
     cuda_note_work(NULL);
+    cupti_detach();
     if (!driver.StreamBeginCaptureToGraph ||
         !cuda_check(cuda.StreamCreate(&stream, STREAM_NON_BLOCKING), "make a stream", err))
         return NULL;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "capture/watch.h"
+#include "hooks/cuda/cupti.h"
 #include "hooks/cuda/graph_rewrite.h"
 #include "hooks/cuda/sole_stream.h"
 #include "hooks/handle_table.h"
@@ -208,6 +209,7 @@ static void build(AppGraph *graph, CuGraphExec exec) {
 
     /* Waiting for the device later would spoil the recording of the new steps. */
     cuda_note_work(NULL);
+    cupti_detach();
 
     uint64_t flags = 0;
     driver.GraphExecGetFlags(exec, &flags);

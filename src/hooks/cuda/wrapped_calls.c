@@ -2,6 +2,7 @@
 #include "apply/fused/fusion.h"
 #include "apply/intercept.h"
 #include "hooks/cuda/calls.h"
+#include "hooks/cuda/cupti.h"
 #include "hooks/cuda/graph_launch.h"
 #include "hooks/cuda/imports.h"
 #include "hooks/cuda/sole_stream.h"
@@ -74,7 +75,7 @@ static bool offer_launch(const LaunchCall *call, CudaKernel *kernel) {
     AppQueue queue = cuda_current_queue(call->config.stream, call->is_per_thread);
     if (!queue.context || records_events(&call->config) || cuda_is_building_graph(&queue))
         return false;
-    if (!imports_are_all_wrapped(is_watched))
+    if (apply_has_sequences() && !imports_are_all_wrapped(is_watched))
         return false;
 
     AppArgument arguments[kernel->count + 1];
@@ -107,6 +108,8 @@ bool lathe_take_graph_launch(CuGraphExec exec, CuStream stream, bool is_per_thre
     apply_flush();
     AppQueue queue = cuda_current_queue(stream, is_per_thread);
     cuda_note_work(&queue);
+    if (!stream_capture_count)
+        cupti_detach();
     bool is_taken = imports_are_all_wrapped(is_watched) && graphs_apply_launch(exec, queue, result);
     own_call_depth--;
     return is_taken;
