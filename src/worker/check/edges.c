@@ -7,6 +7,7 @@ enum {
     INPUTS_FOR_EACH_EDGE = 128,
     MOST_EDGES = 1 << 20,
     NUDGE_ROUNDS = 12,
+    SLOW_NUDGE_ROUNDS = 5,
     REPEATS = 3,
     SHIFT_ROUNDS = 8,
     WINDOW_BYTES = 4096
@@ -72,7 +73,10 @@ static bool keep_wrong(const Scan *scan, WrongValues *values, Error *err) {
 
 static bool nudge_until_right(Job *job, Reference *reference, const Comparison *comparison, WrongValues *values,
                               Error *err) {
-    for (unsigned round = 1; round <= NUDGE_ROUNDS && values->count; round++) {
+    bool is_slow = reference->seconds > job->plan.expectations.budget_seconds;
+    unsigned round_count = is_slow ? SLOW_NUDGE_ROUNDS : NUDGE_ROUNDS;
+
+    for (unsigned round = 1; round <= round_count && values->count; round++) {
         Draw draw = nudged(job->check.stated, round);
         bool has_answered;
         draw.nudge = job_rounding_nudge(job);

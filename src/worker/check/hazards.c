@@ -68,25 +68,49 @@ static void note_coverage(Job *job, const HazardReport *report) {
     json_object_set_new(json_ensure_object(job->result, "checks"), "races", coverage);
 }
 
-/* A wide load that starts inside the buffer may take in some bytes past its end, as no page can end there. */
-static void note_read_of_guard(Job *job, const TraceSite *site, uint64_t address) {
+typedef struct {
+    uint64_t address, size_bytes;
+    TracedRead read;
+} Guard;
+
+typedef LIST(Guard) Guards;
+
+static Guards list_guards(Job *job) {
+    Guards guards = {0};
     LIST_EACH (buffer, job->plan.buffers)
         for (int side = 0; side < 2; side++) {
-            MemorySpan guard = buffer_guard(*buffer, side);
-            if (address - guard.memory.address - guard.offset_bytes < guard.size_bytes)
-                job->check.stray_read =
-                    (TracedRead){*buffer, side, arena_strdup(&job->arena, site->loc.file), site->loc.line};
+            MemorySpan span = buffer_guard(*buffer, side);
+            LIST_PUSH(&job->arena, guards,
+                      (Guard){span.memory.address + span.offset_bytes, span.size_bytes, {*buffer, side}});
         }
+    return guards;
 }
 
+static const Guard *guard_at(Guards guards, uint64_t address) {
+    LIST_EACH (guard, guards)
+        if (address - guard->address < guard->size_bytes)
+            return guard;
+    return NULL;
+}
+
+/* A wide load that starts inside a buffer may take in some bytes past its end, as no page can end there. */
 static void find_stray_read(void *context, const LaunchTrace *trace) {
     Job *job = context;
+    Guards guards = list_guards(job);
+    TracedRead *found = &job->check.stray_read;
+
     for (const TracedBlock *block = trace->blocks; block < trace->blocks + trace->block_count; block++)
-        for (uint32_t i = 0; i < block->count && !job->check.stray_read.buffer; i++) {
+        for (uint32_t i = 0; i < block->count && !found->buffer; i++) {
             const TraceRecord *record = &trace->records[block->first + i];
             const TraceSite *site = &trace->sites.items[record->site];
-            if (site->kind == SITE_LOAD && site->space == PTX_GLOBAL && !site->is_speculative)
-                note_read_of_guard(job, site, record->address);
+            bool is_load = site->kind == SITE_LOAD && site->space == PTX_GLOBAL && !site->is_speculative;
+            const Guard *guard = is_load ? guard_at(guards, record->address) : NULL;
+            if (!guard)
+                continue;
+
+            *found = guard->read;
+            found->file = arena_strdup(&job->arena, site->loc.file);
+            found->line = site->loc.line;
         }
 }
 
