@@ -39,7 +39,7 @@ HOST_LOOP static void make_on_host(char *to, MakeWork work) {
     }
 
     for (Word i = 0; i < work.count; i++)
-        lane_store(to, work.lane, i, make_uniform(work, first_state(work, work.first + i)));
+        lane_store(to, work.lane, i, make_uniform(&work, first_state(&work, work.first + i)));
 }
 
 void elements_make_here(char *to, const Layout *layout, const MakeWork *works, uint64_t first, size_t count) {

@@ -82,121 +82,121 @@ typedef struct {
     Variation variation;
 } MakeWork;
 
-PORTABLE Word first_state(MakeWork work, Word index) {
-    return scramble(work.seed + index * GOLDEN_STEP);
+PORTABLE Word first_state(const MakeWork *work, Word index) {
+    return scramble(work->seed + index * GOLDEN_STEP);
 }
 
-PORTABLE Word make_uniform(MakeWork work, Word state) {
+PORTABLE Word make_uniform(const MakeWork *work, Word state) {
     /* Rounding can carry a value out of the range. */
     for (int attempt = 0; attempt < 64; attempt++) {
-        Word bits = lane_float_bits(work.lane, fma(next_fraction(&state), work.high - work.low, work.low));
-        if (lane_value(work.lane, bits) >= work.low && lane_value(work.lane, bits) < work.high)
+        Word bits = lane_float_bits(work->lane, fma(next_fraction(&state), work->high - work->low, work->low));
+        if (lane_value(work->lane, bits) >= work->low && lane_value(work->lane, bits) < work->high)
             return bits;
     }
-    return lane_float_bits(work.lane, work.low);
+    return lane_float_bits(work->lane, work->low);
 }
 
-PORTABLE Word make_bits(MakeWork work, Word index) {
+PORTABLE Word make_bits(const MakeWork *work, Word index) {
     Word state = first_state(work, index);
-    if (work.kind == MAKE_CONSTANT)
-        return work.base;
-    if (work.kind == MAKE_NORMAL)
-        return lane_float_bits(work.lane, fma(next_normal(&state), work.high, work.low));
-    if (work.kind == MAKE_UNIFORM)
+    if (work->kind == MAKE_CONSTANT)
+        return work->base;
+    if (work->kind == MAKE_NORMAL)
+        return lane_float_bits(work->lane, fma(next_normal(&state), work->high, work->low));
+    if (work->kind == MAKE_UNIFORM)
         return make_uniform(work, state);
-    if (work.kind == MAKE_LEVELS)
-        return lane_float_bits(work.lane, fma((double)(long)(state % work.choices), work.high, work.low));
+    if (work->kind == MAKE_LEVELS)
+        return lane_float_bits(work->lane, fma((double)(long)(state % work->choices), work->high, work->low));
 
     Word whole = index;
-    if (work.kind == MAKE_PERMUTATION)
-        whole = permuted(index, work.total, work.seed);
-    if (work.kind == MAKE_WHOLE)
-        whole = work.base + work.step * (work.choices ? state % work.choices : state);
-    return work.lane.exponent_bits ? lane_float_bits(work.lane, (double)(long)whole) : whole;
+    if (work->kind == MAKE_PERMUTATION)
+        whole = permuted(index, work->total, work->seed);
+    if (work->kind == MAKE_WHOLE)
+        whole = work->base + work->step * (work->choices ? state % work->choices : state);
+    return work->lane.exponent_bits ? lane_float_bits(work->lane, (double)(long)whole) : whole;
 }
 
-PORTABLE int stays_in_range(MakeWork work, Word bits) {
-    double value = lane_value(work.lane, bits);
-    return value >= work.variation.least && value < work.variation.most;
+PORTABLE int stays_in_range(const MakeWork *work, Word bits) {
+    double value = lane_value(work->lane, bits);
+    return value >= work->variation.least && value < work->variation.most;
 }
 
 /* The step depends on the value and not on its place, so equal values stay equal: ties and symmetries survive. */
-PORTABLE Word nudge_float(MakeWork work, Word bits) {
-    Variation variation = work.variation;
-    double value = lane_value(work.lane, bits);
-    if (!is_finite_number(value) || (variation.keeps_whole_numbers && value == rint(value)))
+PORTABLE Word nudge_float(const MakeWork *work, Word bits) {
+    const Variation *variation = &work->variation;
+    double value = lane_value(work->lane, bits);
+    if (!is_finite_number(value) || (variation->keeps_whole_numbers && value == rint(value)))
         return bits;
 
-    Word state = variation.nudge_seed + bits_of_double(fabs(value));
-    double reach = fmin(fabs(value) * variation.nudge, (variation.most - variation.least) / 4);
+    Word state = variation->nudge_seed + bits_of_double(fabs(value));
+    double reach = fmin(fabs(value) * variation->nudge, (variation->most - variation->least) / 4);
     double toward_zero = value < 0 ? reach : -reach, share = next_fraction(&state);
 
-    Word nudged = lane_float_bits(work.lane, fma(share, toward_zero, value));
+    Word nudged = lane_float_bits(work->lane, fma(share, toward_zero, value));
     if (!stays_in_range(work, nudged))
-        nudged = lane_float_bits(work.lane, fma(share, -toward_zero, value));
+        nudged = lane_float_bits(work->lane, fma(share, -toward_zero, value));
     return stays_in_range(work, nudged) ? nudged : bits;
 }
 
 /* Puts a float just under halfway between two FP16 or TF32 numbers. A kernel that rounds its inputs to such a type
  * then errs the same way on each, and no sum averages the errors out. */
-PORTABLE Word set_dropped_bits(MakeWork work, Word bits, Word index) {
-    Word dropped_count = work.lane.fraction_bits - 10, halfway = 1UL << (dropped_count - 1);
+PORTABLE Word set_dropped_bits(const MakeWork *work, Word bits, Word index) {
+    Word dropped_count = work->lane.fraction_bits - 10, halfway = 1UL << (dropped_count - 1);
     Word just_below = halfway - 1 - (scramble(index + GOLDEN_STEP) & (halfway / 4 - 1));
     Word changed = bits >> dropped_count << dropped_count | just_below;
-    return lane_value(work.lane, bits) != 0 && stays_in_range(work, changed) ? changed : bits;
+    return lane_value(work->lane, bits) != 0 && stays_in_range(work, changed) ? changed : bits;
 }
 
-PORTABLE Word shift_float(MakeWork work, Word bits) {
-    Word state = work.variation.shift_seed + bits;
-    double share = work.variation.shift_seed ? fma(next_fraction(&state), 2.0, -1.0) : 1.0;
-    Word shifted = lane_float_bits(work.lane, fma(share, work.variation.shift, lane_value(work.lane, bits)));
+PORTABLE Word shift_float(const MakeWork *work, Word bits) {
+    Word state = work->variation.shift_seed + bits;
+    double share = work->variation.shift_seed ? fma(next_fraction(&state), 2.0, -1.0) : 1.0;
+    Word shifted = lane_float_bits(work->lane, fma(share, work->variation.shift, lane_value(work->lane, bits)));
     return stays_in_range(work, shifted) ? shifted : bits;
 }
 
-PORTABLE Word put_on_threshold(MakeWork work, Word bits, Word index) {
-    Word choice = scramble(~work.seed + index * GOLDEN_STEP) % (4 * work.variation.threshold_count);
+PORTABLE Word put_on_threshold(const MakeWork *work, Word bits, Word index) {
+    Word choice = scramble(~work->seed + index * GOLDEN_STEP) % (4 * work->variation.threshold_count);
     for (Word i = 0; i < MOST_LANE_THRESHOLDS; i++)
-        if (i == choice && i < work.variation.threshold_count)
-            bits = work.variation.threshold_bits[i];
+        if (i == choice && i < work->variation.threshold_count)
+            bits = work->variation.threshold_bits[i];
     return bits;
 }
 
-PORTABLE Word vary_bits(MakeWork work, Word bits, Word index) {
-    Variation variation = work.variation;
-    if (variation.keep_one_in && (scramble(~work.seed + index * GOLDEN_STEP) & (variation.keep_one_in - 1)) != 0)
-        bits = variation.rest_bits;
+PORTABLE Word vary_bits(const MakeWork *work, Word bits, Word index) {
+    const Variation *variation = &work->variation;
+    if (variation->keep_one_in && (scramble(~work->seed + index * GOLDEN_STEP) & (variation->keep_one_in - 1)) != 0)
+        bits = variation->rest_bits;
 
-    if (variation.row_length) {
-        Word column = index < variation.row_length ? index : index % variation.row_length;
+    if (variation->row_length) {
+        Word column = index < variation->row_length ? index : index % variation->row_length;
         if (column == 0)
-            bits = variation.first_bits;
-        else if (column + 1 == variation.row_length)
-            bits = variation.last_bits;
+            bits = variation->first_bits;
+        else if (column + 1 == variation->row_length)
+            bits = variation->last_bits;
     }
 
     /* A large nudge would spoil the dropped bits, and setting those would undo a small one. */
-    int is_large_nudge = variation.nudge > 0x1p-14;
+    int is_large_nudge = variation->nudge > 0x1p-14;
     if (is_large_nudge)
         bits = nudge_float(work, bits);
-    if (variation.rounds_down)
+    if (variation->rounds_down)
         bits = set_dropped_bits(work, bits, index);
-    if (variation.nudge > 0 && !is_large_nudge)
+    if (variation->nudge > 0 && !is_large_nudge)
         bits = nudge_float(work, bits);
 
-    if (variation.shift != 0)
+    if (variation->shift != 0)
         bits = shift_float(work, bits);
-    if (variation.flipped_bit && bits & (variation.flipped_bit - 1) &&
-        stays_in_range(work, bits ^ variation.flipped_bit))
-        bits ^= variation.flipped_bit;
-    if (variation.cleared_bits && stays_in_range(work, bits & ~variation.cleared_bits))
-        bits &= ~variation.cleared_bits;
-    return variation.threshold_count ? put_on_threshold(work, bits, index) : bits;
+    if (variation->flipped_bit && bits & (variation->flipped_bit - 1) &&
+        stays_in_range(work, bits ^ variation->flipped_bit))
+        bits ^= variation->flipped_bit;
+    if (variation->cleared_bits && stays_in_range(work, bits & ~variation->cleared_bits))
+        bits &= ~variation->cleared_bits;
+    return variation->threshold_count ? put_on_threshold(work, bits, index) : bits;
 }
 
 PORTABLE void make_values(IN_BUFFER char *data, MakeWork work, Word start, Word step) {
     for (Word i = start; i < work.count; i += step) {
-        Word bits = work.kind == MAKE_KEPT ? lane_load(data, work.lane, i) : make_bits(work, work.first + i);
-        lane_store(data, work.lane, i, vary_bits(work, bits, work.first + i));
+        Word bits = work.kind == MAKE_KEPT ? lane_load(data, work.lane, i) : make_bits(&work, work.first + i);
+        lane_store(data, work.lane, i, vary_bits(&work, bits, work.first + i));
     }
 }
 
