@@ -69,9 +69,12 @@ static bool make_chunk(void *context, uint64_t first, size_t count, char *chunk,
 
 bool elements_make(MemorySpan to, const Layout *layout, const MakeWork *works, Error *err) {
     uint64_t count = to.size_bytes / layout->element_bytes;
+
+    /* Making values takes far longer than moving them, so even a buffer of one chunk is spread over the threads. */
+    bool is_small = to.size_bytes < (size_t)MOST_STREAMS * CHUNK_BYTES;
+    size_t room_bytes = layout->element_bytes * (is_small ? MOST_STREAMS : 1);
     if (!helpers_suit(to))
-        return stream_chunks(to.device_state, count, layout->element_bytes, false, make_chunk,
-                             &(Making){to, layout, works}, err);
+        return stream_chunks(to.device_state, count, room_bytes, false, make_chunk, &(Making){to, layout, works}, err);
 
     if (must_clear_padding(layout, works) && !span_fill(to, 0, err))
         return false;
