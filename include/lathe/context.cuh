@@ -6,6 +6,8 @@
 #include <cuda_runtime.h>
 #include <stddef.h>
 
+#include <vector>
+
 #define LATHE_TRY(call)                                                                                                \
     do {                                                                                                               \
         const cudaError_t lathe_status = (call);                                                                       \
@@ -38,7 +40,11 @@ class Workspace {
     Workspace() = default;
     Workspace(const Workspace &) = delete;
     Workspace &operator=(const Workspace &) = delete;
-    ~Workspace() { release(); }
+    ~Workspace() {
+        release();
+        for (void *old : outgrown)
+            cudaFree(old);
+    }
 
     cudaError_t reserve(size_t bytes) {
         if (bytes <= size_bytes)
@@ -73,12 +79,22 @@ class Workspace {
         is_borrowed = true;
     }
 
+    // Once a graph has captured the memory's address, growing must not free it.
+    void note_capture(cudaStream_t stream) {
+        cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+        if (cudaStreamIsCapturing(stream, &status) == cudaSuccess && status != cudaStreamCaptureStatusNone)
+            may_be_in_graph = true;
+    }
+
     char *data() const { return static_cast<char *>(memory); }
     size_t size() const { return size_bytes; }
 
   private:
     void release() {
-        if (memory && !is_borrowed)
+        const bool is_owned = memory && !is_borrowed;
+        if (is_owned && may_be_in_graph)
+            outgrown.push_back(memory);
+        else if (is_owned)
             cudaFree(memory); // This waits for the kernels that still use it.
         memory = nullptr;
         size_bytes = 0;
@@ -86,7 +102,8 @@ class Workspace {
 
     void *memory = nullptr;
     size_t size_bytes = 0;
-    bool is_borrowed = false;
+    bool is_borrowed = false, may_be_in_graph = false;
+    std::vector<void *> outgrown;
 };
 
 // The arithmetic of an FP32 product.
@@ -95,6 +112,7 @@ enum class GemmMethod {
     simt,          // FP32 multiply-adds on the ordinary cores
     split_fp16,    // three FP16 products on the tensor cores, as accurate as FP32; needs Hopper
     streamed_fp16, // the same, with values split as they are read; also needs rows on 16-byte boundaries
+    hybrid_fp16,   // one operand as in split_fp16, and the other as in streamed_fp16
 };
 
 #ifndef __LATHE_CC__

@@ -4,10 +4,10 @@
 //     lathe::gemm(context, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 //     lathe::sum(context, values, count, result);
 //
-// Compile as C++17 with -gencode=arch=compute_90a,code=sm_90a, and without --use_fast_math or -ftz=true. For any other
-// target the FP32 product runs on the ordinary cores. All pointers are device pointers. A call queues its work on the
-// context's stream and returns, and the same call on the same device gives the same bits. The calls are templates
-// only so that a program compiles no kernel that it does not use.
+// Compile as C++17 with -gencode=arch=compute_90a,code=sm_90a. For any other target the FP32 product runs on the
+// ordinary cores. All pointers are device pointers. A call queues its work on the context's stream and returns, and the
+// same call on the same device gives the same bits. The calls are templates only so that a program compiles no kernel
+// that it does not use.
 #pragma once
 
 #include "gemm/simt.cuh"

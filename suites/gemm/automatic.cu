@@ -1,4 +1,4 @@
-// Rung 13: the call that a user's program makes. It picks rung 10, 11 or 12 by the shape.
+// Rung 13: the call that a user's program makes. By the shape, it picks rung 10, 11 or 12, or a hybrid of the last two.
 #include <lathe/kernels.cuh>
 
 #include <cstring>

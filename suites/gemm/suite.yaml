@@ -126,7 +126,7 @@ kernels:
     needs: needs Hopper, and N and K divisible by 4
 
   - name: automatic
-    description: lathe::gemm, which picks one of the last three by the shape
+    description: lathe::gemm, which picks one of the last three, or a hybrid, by the shape
     arithmetic: chosen by shape
     host: automatic.cu:gemm
     require: device.compute == 90

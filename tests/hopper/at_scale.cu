@@ -81,6 +81,16 @@ static void test_chain(int size, Method... method) {
     chain(false);
     MUST(cudaStreamEndCapture(stream, &graph));
     MUST(cudaGraphInstantiate(&runnable, graph));
+
+    // The graph must survive the growth of the workspace.
+    if (const char *captured = context.gemm_workspace.data()) {
+        MUST(context.gemm_workspace.reserve(context.gemm_workspace.size() + (64 << 20)));
+        cudaPointerAttributes attributes;
+        MUST(cudaPointerGetAttributes(&attributes, captured));
+        EXPECT(attributes.type == cudaMemoryTypeDevice && captured != context.gemm_workspace.data(),
+               "the graph's workspace was freed, size %d", size);
+    }
+
     MUST(cudaGraphLaunch(runnable, stream));
     EXPECT(same_bits(x.device.read(), wanted), "in a graph, size %d", size);
     MUST(cudaGraphExecDestroy(runnable));
@@ -99,6 +109,10 @@ int main() {
         test_chain<__nv_bfloat16>(size);
         test_chain<float>(size, GemmMethod::simt);
         test_chain<float>(size, GemmMethod::split_fp16);
+        if (size % 4 != 0)
+            continue;
+        test_chain<float>(size, GemmMethod::streamed_fp16);
+        test_chain<float>(size, GemmMethod::hybrid_fp16);
     }
     return finish();
 }

@@ -26,6 +26,9 @@ class KernelsTest(LatheTest):
     def test_streamed(self):
         self.check_on_hopper("streamed")
 
+    def test_fast_math(self):
+        self.check_on_hopper("fast_math", "--use_fast_math")
+
     def test_complex(self):
         self.check_on_hopper("complex")
 

@@ -80,7 +80,7 @@ static void test_error_beside_cublas(Context &context) {
             const double ours = product.expect_right("split", calling(context, GemmMethod::split_fp16)).relative_error;
             const double theirs = product.run(cublas, 1).relative_error;
             printf("error: %s %dx%dx%d split %.3g cublas %.3g\n", name, side, side, k, ours, theirs);
-            // For a small C, cuBLAS splits K, which brings its error down to a rounding or two.
+            // For a small C, cuBLAS cuts K into short sums. The preloaded library leaves such products to it.
             EXPECT(ours <= (side < 1024 ? fmax(theirs, 2.5 * unit) : theirs), "%s, %dx%dx%d", name, side, side, k);
         }
     cublasDestroy(handle);
@@ -89,10 +89,12 @@ static void test_error_beside_cublas(Context &context) {
 static void test_choice(Context &context) {
     Product<float>({"small", 128, 128, 128}).expect_right("automatic", calling(context, GemmMethod::automatic));
     EXPECT(context.last_method == GemmMethod::simt, "a small product stays on the ordinary cores");
-    Product<float>({"large", 2048, 3072, 1024}).expect_right("automatic", calling(context, GemmMethod::automatic));
+    Product<float>({"large", 3072, 4096, 512}).expect_right("automatic", calling(context, GemmMethod::automatic));
     EXPECT(context.last_method == GemmMethod::split_fp16, "a large product is split");
     Product<float>({"flat", 64, 2048, 4096}).expect_right("automatic", calling(context, GemmMethod::automatic));
     EXPECT(context.last_method == GemmMethod::streamed_fp16, "a flat product is split as it is read");
+    Product<float>({"tall", 16384, 256, 512}).expect_right("automatic", calling(context, GemmMethod::automatic));
+    EXPECT(context.last_method == GemmMethod::hybrid_fp16, "a tall product has only its small operand split first");
 
     Context cramped;
     cramped.gemm_workspace.borrow(nullptr, 0);

@@ -1,20 +1,42 @@
-// The product that splits its operands as it reads them, at every width and with either operand as the wide one.
+// The two products that split an operand as they read it: at every width, with either operand as the wide one, and
+// with their tiles dealt out in every way.
 #include "random_product.cuh"
 
 using namespace lathe;
 
+// A deal that is drawn from all those worth trying, whether or not it is the fastest.
+static hopper::Deal draw_deal(const Context &context, const hopper::Tiling &tiling, const Problem<float> &problem,
+                              bool is_b_wide) {
+    std::vector<hopper::Deal> deals;
+    hopper::for_each_deal(context, tiling, is_b_wide ? problem.n : problem.m, is_b_wide ? problem.m : problem.n,
+                          problem.k, problem.batches, [&](const hopper::Deal &deal) { deals.push_back(deal); });
+    return deals[random_int(0, deals.size() - 1)];
+}
+
 static void expect_right(Context &context, const char *name, Limits limits, int count) {
     limits.is_aligned = true;
+    MUST(context.prepare());
     for (int i = 0; i < count; i++) {
         RandomProduct<float> product(limits);
-        for (const int width : {32, 64, 128})
-            for (const bool is_b_wide : {false, true})
-                product.expect_right(name, [&](const Problem<float> &problem) {
-                    MUST(run_product(context, problem, [&](Context &ready, const Problem<float> &checked) {
-                        return streamed::run_choice(ready, checked,
-                                                    streamed::estimate(ready, checked, width, is_b_wide));
-                    }));
-                });
+        const auto expect_choice_right = [&](auto choice, auto run_choice) {
+            product.expect_right(name, [&](const Problem<float> &problem) {
+                MUST(run_product(context, problem, [&](Context &ready, const Problem<float> &checked) {
+                    return run_choice(ready, checked, choice);
+                }));
+            });
+        };
+
+        for (const bool is_b_wide : {false, true}) {
+            for (const int width : {32, 64, 128}) {
+                const hopper::Tiling tiling = streamed::tiling_of(product.problem, width, is_b_wide);
+                const hopper::Deal deal = draw_deal(context, tiling, product.problem, is_b_wide);
+                expect_choice_right(streamed::Choice{width, is_b_wide, deal}, streamed::run_choice<>);
+            }
+
+            const hopper::Tiling tiling = hybrid::tiling_of(product.problem, is_b_wide);
+            const hopper::Deal deal = draw_deal(context, tiling, product.problem, is_b_wide);
+            expect_choice_right(hybrid::choice_with(product.problem, is_b_wide, deal), hybrid::run_choice<>);
+        }
     }
 }
 

@@ -60,12 +60,47 @@ __device__ __forceinline__ void for_each_four(float (&sums)[Count], Visit visit)
     }
 }
 
+// Whether an entry of C is just alpha times the product, plus any bias. That case has short code of its own.
+template <typename T>
+__device__ __forceinline__ bool is_plain(const Output<T> &output) {
+    return !is_zero(output.alpha) && is_zero(output.beta) && output.activation == Activation::none;
+}
+
+// Whether a thread whose first entry is in `column` can store all of them four at a time.
+template <int Count, typename T>
+__device__ __forceinline__ bool stores_fours(const Output<T> &output, int column) {
+    const int columns = output.columns - column;
+    return output.takes_fours() && (columns % 4 == 0 || columns > column_of(0, Count - 1));
+}
+
+template <typename T, int Count>
+__device__ __forceinline__ void store_plain_fours(const Output<T> &output, int row, int column, float (&sums)[Count]) {
+    const int rows = output.rows - row, columns = output.columns - column;
+    float4 bias[Count / 8] = {};
+    if (output.bias) {
+#pragma unroll
+        for (int i = 0; i < Count / 8; i++)
+            if (16 * i < columns)
+                bias[i] = *reinterpret_cast<const float4 *>(output.bias + column + 16 * i);
+    }
+
+    float *to = output.c + row * output.pitch + column;
+    for_each_four(sums, [&](int down, int across, float2 front, float2 back) {
+        const float4 four = bias[across / 16];
+        front = multiply_add(output.alpha, front, make_float2(four.x, four.y));
+        back = multiply_add(output.alpha, back, make_float2(four.z, four.w));
+        if (down < rows && across < columns)
+            *reinterpret_cast<float4 *>(to + down * output.pitch + across) =
+                make_float4(front.x, front.y, back.x, back.y);
+    });
+}
+
 // Stores a thread's entries, the first of which is at (row, column), but for the pairs whose bit is set in `skipped`.
 template <typename T, int Count>
 __device__ __forceinline__ void store_accumulators(const Output<T> &output, int row, int column, float (&sums)[Count],
                                                    unsigned skipped = 0) {
     const int rows = output.rows - row, columns = output.columns - column;
-    const bool takes_fours = output.takes_fours() && (columns % 4 == 0 || columns > column_of(0, Count - 1));
+    const bool takes_fours = stores_fours<Count>(output, column);
     const bool only_scales = is_zero(output.beta) && !output.bias && output.activation == Activation::none;
     if (LATHE_RARELY(skipped || (!takes_fours && !only_scales))) {
         for_each_pair(sums, [&](int index, float2 pair) {
@@ -113,29 +148,84 @@ __device__ __forceinline__ void store_accumulators(const Output<T> &output, int 
     });
 }
 
-// The same for a tile of C's transpose. A warp's store then covers 8 neighbours in each of 4 rows.
+// The compiler would make a branch of each of these conditions, and five times the code.
+__device__ __forceinline__ void store_if(bool condition, float *to, float value) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.f32 [%1], %2;}" ::"r"(+condition), "l"(to),
+                 "f"(value));
+}
+
+__device__ __forceinline__ float load_if(bool condition, const float *from) {
+    float value = 0;
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; @p ld.global.f32 %0, [%2];}"
+                 : "+f"(value)
+                 : "r"(+condition), "l"(from));
+    return value;
+}
+
+// For a tile of C's transpose, whose first entry is at (row, column) of `matrix`: calls visit(sum, place, is_inside)
+// for each entry. A warp's access then covers 8 neighbours in each of 4 rows.
+template <typename Real, int Count, typename Visit>
+__device__ __forceinline__ void for_each_transposed(const Output<float> &output, Real *matrix, long long pitch, int row,
+                                                    int column, float (&sums)[Count], Visit visit) {
+    const int rows = output.rows - row, columns = output.columns - column;
+    const int first_rows = columns > 0 ? rows : 0, second_rows = columns > 8 ? rows : 0;
+    Real *place = matrix + row * pitch + column;
+#pragma unroll
+    for (int i = 0; i < Count; i++) {
+        if (wgmma::accumulator_row(0, i) != 0)
+            continue;
+        visit(sums[i], place, column_of(0, i) < first_rows);
+        visit(sums[i | 2], place + 8, column_of(0, i) < second_rows);
+
+        // Stepping takes a third of the instructions that multiplying each row by the pitch would.
+        place += column_of(0, i) % 4 == 3 ? 13 * pitch : pitch;
+        asm volatile("" : "+l"(place));
+    }
+}
+
+__device__ __forceinline__ float bias_at(const Output<float> &output, int column) {
+    return output.bias && column < output.columns ? output.bias[column] : 0;
+}
+
+template <int Count>
+__device__ __forceinline__ void scale_and_add_bias(const Output<float> &output, int column, float (&sums)[Count]) {
+    const float bias[] = {bias_at(output, column), bias_at(output, column + 8)};
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        sums[i] = fmaf(output.alpha, sums[i], bias[wgmma::accumulator_row(0, i) / 8]);
+}
+
+template <int Count>
+__device__ __forceinline__ void write_transposed(const Output<float> &output, int row, int column,
+                                                 float (&sums)[Count]) {
+    for_each_transposed(output, output.c, output.pitch, row, column, sums,
+                        [](float sum, float *to, bool is_inside) { store_if(is_inside, to, sum); });
+}
+
+template <int Count>
+__device__ __forceinline__ void store_plain_transposed(const Output<float> &output, int row, int column,
+                                                       float (&sums)[Count]) {
+    scale_and_add_bias(output, column, sums);
+    write_transposed(output, row, column, sums);
+}
+
 template <int Count>
 __device__ __forceinline__ void store_transposed(const Output<float> &output, int row, int column,
                                                  float (&sums)[Count]) {
-    const bool is_plain = is_zero(output.beta) && output.activation == Activation::none;
-    if (LATHE_RARELY(!is_plain || column + 8 >= output.columns)) {
-        for_each_pair(sums, [&](int index, float2 pair) {
-            output.store_one(row + column_of(0, index), column + wgmma::accumulator_row(0, index), pair.x);
-            output.store_one(row + column_of(0, index) + 1, column + wgmma::accumulator_row(0, index), pair.y);
-        });
-        return;
-    }
-
-    const float2 bias = output.bias ? make_float2(output.bias[column], output.bias[column + 8]) : float2{};
+    if (output.alpha == 0) {
 #pragma unroll
-    for (int i = 0; i < Count; i++) {
-        if (wgmma::accumulator_row(0, i) != 0 || row + column_of(0, i) >= output.rows)
-            continue;
-        const float2 pair = output.times_alpha(make_float2(sums[i], sums[i | 2]));
-        float *to = output.c + (row + column_of(0, i)) * output.pitch + column;
-        to[0] = pair.x + bias.x;
-        to[8] = pair.y + bias.y;
+        for (float &sum : sums)
+            sum = 0;
     }
+    scale_and_add_bias(output, column, sums);
+
+    if (output.beta != 0)
+        for_each_transposed(output, output.addend, output.addend_pitch, row, column, sums,
+                            [&](float &sum, const float *from, bool is_inside) {
+                                sum = fmaf(output.beta, load_if(is_inside, from), sum);
+                            });
+    activate_all(output.activation, sums);
+    write_transposed(output, row, column, sums);
 }
 #endif
 

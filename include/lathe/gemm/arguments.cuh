@@ -55,6 +55,8 @@ cudaError_t run_product(Context &context, Problem<T> problem, Method method) {
     LATHE_TRY(context.prepare());
     if (only_scales)
         return launch(scale<T>, {static_cast<unsigned>(context.multiprocessors) * 8, scale_threads}, context, problem);
+
+    context.gemm_workspace.note_capture(context.stream);
     return method(context, problem);
 }
 

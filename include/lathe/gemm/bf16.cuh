@@ -7,7 +7,7 @@
 
 #include "bf16_output.cuh"
 #include "bf16_repack.cuh"
-#include "schedule.cuh"
+#include "partial_sums.cuh"
 
 #include <array>
 
@@ -17,9 +17,11 @@ namespace bf16 {
 constexpr int stage_depth = box_values<Value>;
 constexpr unsigned box_bytes = stage_depth * box_columns * sizeof(Value), a_stage_bytes = consumers * box_bytes;
 
-// A tile is Width columns wide, and a cluster of Blocks blocks takes a stack of them.
-template <int Width, int Blocks>
+// A tile is Width columns wide, and a cluster of Blocks blocks takes a stack of them. Tiles that lie one above the
+// other share their piece of B. Narrow ones gain more side by side, where they share the larger piece of A.
+template <int Width, int Blocks, bool SideBySide = false>
 struct Shape {
+    static constexpr int a_sharers = SideBySide ? Blocks : 1, b_sharers = SideBySide ? 1 : Blocks;
     static constexpr int width = Width, blocks = Blocks;
 };
 
@@ -46,13 +48,15 @@ template <typename S>
 using Position = typename SharedMemory<S>::Ring::position;
 
 template <typename S>
-__device__ __forceinline__ void produce(const Plan &plan, SharedMemory<S> &shared) {
+__device__ __forceinline__ void produce(const Plan &plan, SharedMemory<S> &shared, int warp) {
     Position<S> at;
     bool backwards = false; // Every other tile runs down K, and so starts on what L2 still holds.
     for_each_work<S::blocks>(plan.schedule, [&](const Work &work) {
-        const StageLoader<Value, tile_rows> a(plan.a, work.tile.row * tile_rows, work.tile.batch);
-        const StageLoader<Value, S::width, S::blocks> b(plan.b, work.tile.column * S::width, work.tile.batch);
+        const StageLoader<Value, tile_rows, S::a_sharers> a(plan.a, work.tile.row * tile_rows, work.tile.batch);
+        const StageLoader<Value, S::width, S::b_sharers> b(plan.b, work.tile.column * S::width, work.tile.batch);
         for (int step = 0; step < work.steps; step++, at.advance()) {
+            if (at.stage % producer_warps != warp)
+                continue;
             const int k = (work.first_step + (backwards ? work.steps - 1 - step : step)) * stage_depth;
             mbarrier &full = shared.barriers.acquire(at, a.bytes() + b.bytes());
             const shared_address_t stage = shared_address(shared.stages[at.stage]);
@@ -140,7 +144,7 @@ __device__ __forceinline__ void consume(const Problem<Value> &problem, const Pla
         writer.send_from(work.steps);
 
         const int top = work.tile.row * tile_rows + warp * warp_rows;
-        const bool is_mine_to_store = top < problem.m && merge_parts(plan.schedule, work, warp, sums);
+        const bool is_mine_to_store = top < problem.m && merge_parts<S::blocks>(plan.schedule, work, warp, sums);
         writer.take(sums, work.tile.batch, is_mine_to_store ? top : problem.m, work.tile.column * S::width);
     });
     writer.send_from(0);
@@ -161,10 +165,23 @@ __global__ void LATHE_CLUSTER(S::blocks) __launch_bounds__(block_threads, 1)
             tma::prefetch(plan.c);
     }
     run_roles(
-        shared.barriers, [&] { produce(plan, shared); },
+        shared.barriers, [&](int warp) { produce(plan, shared, warp); },
         [&](int consumer) { consume(problem, plan, shared, consumer); });
 #endif
 }
+
+// For the summing kernel of partial_sums.cuh.
+struct PieceStore {
+    Problem<Value> problem;
+
+    __device__ __forceinline__ void operator()(int batch, int top, int left, float (&sums)[summed_values]) const {
+        const Output<Value> output(problem, batch);
+#pragma unroll
+        for (int i = 0; i < summed_values; i += 2)
+            output.store_pair(top + wgmma::accumulator_row(threadIdx.x % 32, i),
+                              left + wgmma::accumulator_column(threadIdx.x % 32, i), make_float2(sums[i], sums[i + 1]));
+    }
+};
 
 // Leaves C unmapped where TMA cannot write it. TMA writes whole 16-byte pieces, so a row must also end on one.
 inline cudaError_t map_output(Plan &plan, const Problem<Value> &problem) {
@@ -187,15 +204,15 @@ template <typename S>
 cudaError_t run_with_shape(Context &context, Problem<Value> problem, const Deal &deal) {
     LATHE_TRY(align_operands(context, problem, deal.partial_bytes));
     Plan plan = {};
-    plan.schedule = deal.schedule;
-    LATHE_TRY(attach_memory(context, plan.schedule, context.gemm_workspace.data()));
+    LATHE_TRY(attach_memory(context, deal, context.gemm_workspace.data(), plan.schedule));
 
-    LATHE_TRY(map_operand(plan.a, lines_of_a(problem), problem.stride_a, problem.batches, tile_rows));
-    LATHE_TRY(map_operand(plan.b, lines_of_b(problem), problem.stride_b, problem.batches, S::width, S::blocks));
+    LATHE_TRY(map_operand(plan.a, lines_of_a(problem), problem.stride_a, problem.batches, tile_rows, S::a_sharers));
+    LATHE_TRY(map_operand(plan.b, lines_of_b(problem), problem.stride_b, problem.batches, S::width, S::b_sharers));
     plan.a.is_read_once = plan.schedule.columns == 1;
     plan.b.is_read_once = plan.schedule.rows == 1;
     LATHE_TRY(map_output(plan, problem));
-    return launch(multiply<S>, {deal.blocks, block_threads, sizeof(SharedMemory<S>), true}, context, problem, plan);
+    LATHE_TRY(launch(multiply<S>, {deal.blocks, block_threads, sizeof(SharedMemory<S>), true}, context, problem, plan));
+    return launch_sum_parts(context, plan.schedule, S::blocks, S::width, problem.m, PieceStore{problem});
 }
 
 // A way to run a product.
@@ -206,17 +223,24 @@ struct Choice {
 
 template <typename S>
 Choice estimate(const Context &context, const Problem<Value> &problem, double step_microseconds) {
-    const Tiling tiling = {S::blocks, S::width, stage_depth, 16, step_microseconds, 0.3};
+    Tiling tiling = {S::blocks, S::width, stage_depth, 16, step_microseconds, 0.1 + 0.0045 * S::width};
+    tiling.is_side_by_side = S::a_sharers > 1;
+
+    // A block's share of a flat A would be rows that do not exist, which TMA is slow to make up.
+    if (problem.m <= tile_rows / S::a_sharers && tiling.is_side_by_side)
+        tiling.step_microseconds *= 2;
     return {deal_tiles(context, tiling, problem.m, problem.n, problem.k, problem.batches), run_with_shape<S>};
 }
 
 // Wide tiles reuse the most, but narrow ones can fill the multiprocessors better. The constants were measured.
 template <int = 0>
-std::array<Choice, 5> choices(const Context &context, const Problem<Value> &problem) {
-    return {estimate<Shape<256, pair_blocks>>(context, problem, 0.66),
-            estimate<Shape<192, pair_blocks>>(context, problem, 0.52),
-            estimate<Shape<128, pair_blocks>>(context, problem, 0.36), estimate<Shape<128, 1>>(context, problem, 0.5),
-            estimate<Shape<64, 1>>(context, problem, 0.31)};
+std::array<Choice, 6> choices(const Context &context, const Problem<Value> &problem) {
+    return {estimate<Shape<256, pair_blocks>>(context, problem, 0.58),
+            estimate<Shape<192, pair_blocks>>(context, problem, 0.47),
+            estimate<Shape<128, pair_blocks>>(context, problem, 0.33),
+            estimate<Shape<128, 1>>(context, problem, 0.44),
+            estimate<Shape<64, pair_blocks, true>>(context, problem, 0.22),
+            estimate<Shape<64, 1>>(context, problem, 0.29)};
 }
 
 template <int = 0>

@@ -67,7 +67,7 @@ class TileWriter {
             fence_async_proxy();
         __syncwarp();
         if (LATHE_RARELY(!map)) {
-            copy_out(slot, left + box * box_columns);
+            copy_out(problem, slot, batch, top, left + box * box_columns);
         } else if (elect_one()) {
             tma::store_box(*map, left + box * box_columns, top, batch, shared_address(slot));
             tma::commit_stores();
@@ -109,7 +109,8 @@ class TileWriter {
         activate_all(output.activation, sums);
     }
 
-    __device__ __forceinline__ void copy_out(const Value *slot, int box_left) const {
+    __device__ __noinline__ static void copy_out(const Problem<Value> &problem, const Value *slot, int batch, int top,
+                                                 int box_left) {
         const int lane = threadIdx.x % 32;
         Value *to = problem.c + batch * problem.stride_c + top * problem.ldc + box_left + lane;
 #pragma unroll 8

@@ -1,8 +1,11 @@
 // What the tensor-core products share: the roles in a block.
 //
-// A block has three warpgroups. One thread of the first keeps a ring of stages filled by TMA; the other two multiply,
-// each 64 rows of the tile. Where blocks come in pairs (clusters), their tiles lie one above the other, so each loads
-// half of their common piece of B and multicasts it.
+// A block has three warpgroups. The first keeps a ring of stages filled by TMA; the other two multiply, each 64 rows of
+// the tile. Where blocks come in pairs (clusters), their tiles are neighbours, so each loads half of the operand that
+// they have in common, and multicasts it.
+//
+// A launch prefetches only the first 64 KB of a kernel's code. If L2 is cold, each further KB costs about a
+// microsecond. So the usual paths come first in the source, and long rare ones come last, or are not inlined.
 #pragma once
 
 #include "../../kat/hopper/dependent_launch.cuh"
@@ -27,6 +30,11 @@ constexpr int consumers = 2, block_threads = (1 + consumers) * warpgroup::size;
 constexpr int consumer_threads = consumers * warpgroup::size, consumer_warps = consumer_threads / 32;
 constexpr int warp_rows = 16, tile_rows = consumer_warps * warp_rows;
 constexpr int producer_registers = 40, consumer_registers = 232;
+
+// One thread starts boxes on their way too slowly for small or transposed stages. So the stages of a ring are dealt
+// out among the producer's warps.
+constexpr int producer_warps = warpgroup::size / 32;
+
 constexpr int pair_blocks = 2;
 
 // The ranks of a multicast to the whole cluster.
@@ -35,6 +43,16 @@ __host__ __device__ constexpr unsigned short every_block(int blocks) {
 }
 
 #if KAT_HOPPER
+// The shuffle tells the compiler that the whole warp agrees.
+__device__ __forceinline__ int warp_number() {
+    return __shfl_sync(~0u, threadIdx.x / 32, 0);
+}
+
+// Asked this way round, the compiler puts the producer's short code first.
+__device__ __forceinline__ bool is_producer() {
+    return __shfl_sync(~0u, threadIdx.x < warpgroup::size, 0);
+}
+
 // The body of a kernel: sets up the ring, and gives each warpgroup its role and the registers that the role needs.
 template <typename Ring, typename Produce, typename Consume>
 __device__ __forceinline__ void run_roles(Ring &barriers, Produce produce, Consume consume) {
@@ -46,13 +64,14 @@ __device__ __forceinline__ void run_roles(Ring &barriers, Produce produce, Consu
     allow_next_kernel();
 
     const int role = warpgroup::id();
-    if (role == 0) {
-        warpgroup::shrink_registers<producer_registers>();
-        if (threadIdx.x < 32 && elect_one())
-            produce();
-    } else {
+    if (!is_producer()) {
         warpgroup::grow_registers<consumer_registers>();
         consume(role - 1);
+    } else {
+        warpgroup::shrink_registers<producer_registers>();
+        const int warp = warp_number();
+        if (elect_one())
+            produce(warp);
     }
 }
 #endif

@@ -127,7 +127,7 @@ double with_memory(const Problem<T> &problem, double microseconds) {
         (problem.stride_a ? problem.batches : 1.0) * problem.m + (problem.stride_b ? problem.batches : 1.0) * problem.n;
     const double elements = inputs * problem.k + 1.0 * problem.batches * problem.m * problem.n;
     const double memory = elements * sizeof(T) / bytes_a_microsecond;
-    return memory > microseconds ? memory + 0.2 * microseconds : microseconds + 0.2 * memory;
+    return memory > microseconds ? memory + 0.15 * microseconds : microseconds + 0.15 * memory;
 }
 
 // How much of a split product the range guard took away from the tensor cores.
@@ -142,12 +142,18 @@ struct TilePlace {
 
 // Tiles that run at the same time should form a square, whose rows of A and columns of B they share through L2. So go
 // down a band of `band` rows before moving right, and take every other band backwards, which starts where B is warm.
-__host__ __device__ inline TilePlace place_tile(int index, int rows, int columns, int band) {
-    const int batch = index / (rows * columns), tile = index % (rows * columns);
-    const int band_index = tile / (band * columns), within = tile % (band * columns);
-    const int rows_left = rows - band_index * band, height = rows_left < band ? rows_left : band;
+template <typename Count>
+__host__ __device__ TilePlace place_tile(int index, int columns, Count matrix_tiles, Count band_tiles, Count band,
+                                         Count last_band) {
+    const int batch = index / matrix_tiles, tile = index - batch * matrix_tiles;
+    const int band_index = tile / band_tiles, within = tile - band_index * band_tiles;
+    const Count height = (band_index + 1) * band_tiles > matrix_tiles ? last_band : band;
     const int column = within / height;
-    return {band_index * band + within % height, band_index % 2 ? columns - 1 - column : column, batch};
+    return {band_index * band + within - column * height, band_index % 2 ? columns - 1 - column : column, batch};
+}
+
+__host__ __device__ inline TilePlace place_tile(int index, int rows, int columns, int band) {
+    return place_tile(index, columns, rows * columns, band * columns, band, rows % band);
 }
 
 } // namespace lathe

@@ -15,6 +15,15 @@ namespace hopper {
 
 constexpr float low_scale = 2048, trusted_for_each_term = 32;
 
+// The tensor cores truncate as they add. On values of one sign that is a bias of 2e-7 over 64 terms, and half as much
+// over 32. An FP32 product's own roundings outweigh the larger only if its sums are long, and they are not where K is
+// short, or where C is so small that any fast product cuts K into parts.
+template <typename T>
+bool needs_half_the_bias(const Problem<T> &problem) {
+    constexpr double most_entries_of_small_c = 4e6;
+    return problem.k * reals<T> < 256 || 1.0 * problem.batches * problem.m * problem.n <= most_entries_of_small_c;
+}
+
 #if KAT_HOPPER
 // The two halves of two scaled values.
 __device__ __forceinline__ unsigned high_halves(float x, float y) {

@@ -47,16 +47,25 @@ inline size_t operand_tiles(const Plan &plan) {
 template <typename T>
 double split_microseconds(const Lines<T> &lines, const Operand &operand, int stages) {
     constexpr double least_for_a_tile = 0.1;
-    const double bytes_a_microsecond = lines.runs_along_memory ? 2.7e6 : 2.2e6;
+    const double bytes_a_microsecond = lines.runs_along_memory ? 2.9e6 : 2.2e6;
     const double passes = lines.length > held_values ? 3 : 2;
-    return std::max(passes * stages * panel_bytes / bytes_a_microsecond, least_for_a_tile) * operand.matrices *
-           operand.tiles;
+    const double tile_microseconds = std::max(passes * stages * panel_bytes / bytes_a_microsecond, least_for_a_tile);
+
+    // Fewer than four tiles leave multiprocessors idle.
+    const double tiles = 1.0 * operand.matrices * operand.tiles;
+    return tile_microseconds * std::max(tiles, sqrt(4 * tiles));
+}
+
+template <typename T>
+double first_pass_microseconds(const Problem<T> &problem, const Plan &plan) {
+    return split_microseconds(lines_of_a(problem), plan.a, plan.schedule.steps) +
+           split_microseconds(lines_of_b(problem), plan.b, plan.schedule.steps);
 }
 
 template <typename T>
 Choice choose(const Context &context, const Problem<T> &problem) {
     constexpr double launch_microseconds = 6;
-    const Tiling tiling = {pair_blocks, tile_size, stage_depth, 8, 1.0, rows_take_fours(problem) ? 2.4 : 12};
+    const Tiling tiling = {pair_blocks, tile_size, stage_depth, 8, 1.0, rows_take_fours(problem) ? 3.0 : 12, false};
     if (!context.hopper)
         return {{}, {}, 0, HUGE_VAL};
 
@@ -65,13 +74,22 @@ Choice choose(const Context &context, const Problem<T> &problem) {
     Plan plan = {deal.schedule};
     plan.a.tiles = deal.schedule.rows * pair_blocks;
     plan.b.tiles = deal.schedule.columns;
+    plan.b.is_shuffled = true;
     plan.a.matrices = problem.stride_a ? problem.batches : 1;
     plan.b.matrices = problem.stride_b ? problem.batches : 1;
 
-    const double first_pass = split_microseconds(lines_of_a(problem), plan.a, deal.schedule.steps) +
-                              split_microseconds(lines_of_b(problem), plan.b, deal.schedule.steps);
+    const double first_pass = first_pass_microseconds(problem, plan);
     const size_t bytes = lay_out(plan, problem.batches, nullptr) + deal.partial_bytes;
     return {plan, deal, bytes, launch_microseconds + first_pass + deal.microseconds};
+}
+
+template <typename T>
+cudaError_t launch_first_pass(const Context &context, const Problem<T> &problem, const Plan &plan) {
+    // Just enough threads to hold a block's lines in registers.
+    const int line_threads = round_up(ceil_div(plan.schedule.steps * panel_chunks, held_chunks), 32);
+    const unsigned threads = std::min(line_threads * block_lines, most_split_threads);
+    const auto blocks = static_cast<unsigned>(operand_tiles(plan) * tile_blocks);
+    return launch(split_operands<T>, {blocks, threads, 0, true}, context, problem, plan);
 }
 
 template <typename T>
@@ -82,18 +100,15 @@ cudaError_t run_choice(Context &context, const Problem<T> &problem, const Choice
     Plan plan = choice.plan;
     char *base = context.gemm_workspace.data();
     const size_t used = lay_out(plan, problem.batches, base);
-    LATHE_TRY(attach_memory(context, plan.schedule, base + used));
-    context.last_method = GemmMethod::split_fp16;
+    LATHE_TRY(attach_memory(context, choice.deal, base + used, plan.schedule));
 
-    // Just enough threads to hold a block's lines in registers.
-    const int line_threads = round_up(ceil_div(plan.schedule.steps * panel_chunks, held_chunks), 32);
-    const unsigned split_threads = std::min(line_threads * block_lines, most_split_threads);
-    const auto split_blocks = static_cast<unsigned>(operand_tiles(plan) * tile_blocks);
-    LATHE_TRY(launch(split_operands<T>, {split_blocks, split_threads, 0, true}, context, problem, plan));
+    LATHE_TRY(launch_first_pass(context, problem, plan));
+    context.last_method = GemmMethod::split_fp16;
 
     // Promoting twice a stage halves the tensor cores' bias. In a long sum the rounding of twice the promotions
     // outweighs that.
-    const auto kernel = problem.k * reals<T> <= 2048 ? multiply<T, stage_depth / 2> : multiply<T, stage_depth>;
+    const bool promotes_twice = problem.k * reals<T> <= 2048 || needs_half_the_bias(problem);
+    const auto kernel = promotes_twice ? multiply<T, stage_depth / 2> : multiply<T, stage_depth>;
     LATHE_TRY(launch(kernel, {choice.deal.blocks, block_threads, sizeof(SharedMemory), true}, context, problem, plan));
 
     const unsigned repair_blocks = context.multiprocessors * RepairShape::resident;

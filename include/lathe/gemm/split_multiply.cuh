@@ -12,8 +12,12 @@ namespace split {
 
 constexpr int ring_stages = 3, accumulators = tile_size / 2;
 
+// A tile's scales come with its first stage, and outlast it. The producer is never this many tiles ahead.
+constexpr int scale_slots = 8;
+
 struct SharedMemory {
     char stages[ring_stages][2][panel_bytes]; // A's panel, then B's
+    float scales[scale_slots][2][tile_size];  // likewise
     ring<ring_stages, pair_blocks> barriers;
 };
 
@@ -33,25 +37,36 @@ struct PanelLayout {
     __device__ __forceinline__ unsigned slice_bytes() const { return along ? 32 : 2 * across_chunk_pitch; }
 };
 
+__device__ __forceinline__ void load_scales(const Plan &plan, TilePlace tile, float (&to)[2][tile_size],
+                                            mbarrier &full) {
+    const float *of_a = plan.a.scales + plan.a.tile_index(tile.batch, tile.row) * tile_size;
+    const float *of_b = plan.b.scales + plan.b.tile_index(tile.batch, tile.column) * tile_size;
+    tma::load_bytes(shared_address(to[0]), of_a, sizeof to[0], full);
+    tma::load_bytes(shared_address(to[1]), of_b, sizeof to[1], full);
+}
+
 __device__ __forceinline__ void produce(const Plan &plan, SharedMemory &shared) {
     constexpr unsigned share_bytes = panel_bytes / pair_blocks;
     const unsigned my_share = blockIdx.x % pair_blocks * share_bytes;
     Position at;
-    bool backwards = false; // Every other tile runs down K, and so starts on what L2 still holds.
+    unsigned tiles_done = 0;
     for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
         const auto first_panel = [&](const Operand &operand, int tile) {
             const size_t panel = operand.tile_index(work.tile.batch, tile) * plan.schedule.steps + work.first_step;
             return operand.panels + panel * panel_bytes;
         };
         const char *a = first_panel(plan.a, work.tile.row), *b = first_panel(plan.b, work.tile.column) + my_share;
+        const bool backwards = tiles_done % 2; // Every other tile runs down K, and so starts on what L2 still holds.
         for (int stage = 0; stage < work.steps; stage++, at.advance()) {
             const size_t offset = static_cast<size_t>(backwards ? work.steps - 1 - stage : stage) * panel_bytes;
-            mbarrier &full = shared.barriers.acquire(at, 2 * panel_bytes);
+            mbarrier &full = shared.barriers.acquire(at, 2 * panel_bytes + (stage == 0 ? sizeof shared.scales[0] : 0));
             tma::load_bytes(shared_address(shared.stages[at.stage][0]), a + offset, panel_bytes, full);
             tma::multicast_bytes(shared_address(shared.stages[at.stage][1]) + my_share, b + offset, share_bytes, full,
                                  every_block(pair_blocks));
+            if (stage == 0)
+                load_scales(plan, work.tile, shared.scales[tiles_done % scale_slots], full);
         }
-        backwards = !backwards;
+        tiles_done++;
     });
     shared.barriers.drain(at);
 }
@@ -105,17 +120,14 @@ __device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, 
 
 template <typename T>
 __device__ __forceinline__ void store_tile(const Problem<T> &problem, const Plan &plan, TilePlace tile,
-                                           float (&total)[accumulators]) {
+                                           const float (&scales)[2][tile_size], float (&total)[accumulators]) {
     const int thread = threadIdx.x - warpgroup::size;
     const int down = wgmma::accumulator_row(thread, 0), across = column_of(thread, 0);
-    const size_t a_line = plan.a.tile_index(tile.batch, tile.row) * tile_size + down;
-    const size_t b_line = plan.b.tile_index(tile.batch, tile.column) * tile_size + across;
 
     const Output<T> output(problem, tile.batch);
     const int row = tile.row * tile_size + down, column = tile.column * tile_size + across;
-    const unsigned flags =
-        unscale(total, make_float2(plan.a.scales[a_line], plan.a.scales[a_line + 8]), plan.b.scales + b_line,
-                output.rows - row, output.columns - column, problem.k * reals<T>);
+    const unsigned flags = unscale(total, make_float2(scales[0][down], scales[0][down + 8]), scales[1] + across,
+                                   output.rows - row, output.columns - column, problem.k * reals<T>);
     store_accumulators(output, row, column, total, flags);
 
     const size_t tile_index = (static_cast<size_t>(tile.batch) * plan.a.tiles + tile.row) * plan.b.tiles + tile.column;
@@ -139,15 +151,20 @@ __global__ void LATHE_CLUSTER(pair_blocks) __launch_bounds__(block_threads, 1)
     const auto consume = [&](int consumer) {
         const PanelLayout a = {lines_of_a(problem).runs_along_memory}, b = {lines_of_b(problem).runs_along_memory};
         Position at;
+        unsigned tiles_done = 0;
         for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
             float total[accumulators];
             multiply_tile<Run>(work.steps, shared, consumer, a, b, at, total);
-            if (merge_parts(plan.schedule, work, (threadIdx.x - warpgroup::size) / 32, total))
-                store_tile(problem, plan, work.tile, total);
+            if (merge_parts<pair_blocks>(plan.schedule, work, (threadIdx.x - warpgroup::size) / 32, total))
+                store_tile(problem, plan, work.tile, shared.scales[tiles_done % scale_slots], total);
+            tiles_done++;
         });
     };
-    run_roles(
-        shared.barriers, [&] { produce(plan, shared); }, consume);
+    const auto produce_in_one_warp = [&](int warp) {
+        if (warp == 0)
+            produce(plan, shared);
+    };
+    run_roles(shared.barriers, produce_in_one_warp, consume);
 #endif
 }
 

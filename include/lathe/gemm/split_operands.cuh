@@ -6,8 +6,8 @@
 // whatever the shape and alignment of the input.
 #pragma once
 
+#include "partial_sums.cuh"
 #include "range_guard.cuh"
-#include "schedule.cuh"
 
 namespace lathe {
 namespace split {
@@ -26,10 +26,11 @@ constexpr int chunk_values = 8, panel_chunks = stage_depth / chunk_values;
 constexpr unsigned across_low_offset = tile_size * 16, across_chunk_pitch = 2 * across_low_offset;
 
 struct Operand {
-    char *panels;  // by tile, then by stage
-    float *scales; // by line; see LineScale
-    int tiles;     // of one matrix; even for A, for the pairs of blocks
-    int matrices;  // 1 if the whole batch shares the operand
+    char *panels;     // by tile, then by stage
+    float *scales;    // by line; see LineScale
+    int tiles;        // of one matrix; even for A, for the pairs of blocks
+    int matrices;     // 1 if the whole batch shares the operand
+    bool is_shuffled; // its lines are the columns of the tiles; see accumulators.cuh
 
     // The number of a tile among those of all matrices.
     __device__ __forceinline__ size_t tile_index(int batch, int tile) const {
@@ -53,6 +54,11 @@ constexpr int held_chunks = 4, most_split_threads = 1024;
 constexpr int held_values = most_split_threads / block_lines * held_chunks * chunk_values; // of a line
 
 #if KAT_HOPPER
+// ilogbf of a magnitude's bits. Under -ftz=true, ilogbf itself would take a subnormal value for zero.
+__device__ __forceinline__ int exponent_of(unsigned magnitude) {
+    return magnitude < 1 << 23 ? 31 - __clz(magnitude) - 149 : static_cast<int>(magnitude >> 23) - 127;
+}
+
 // The largest and the smallest non-zero magnitude, as bits, which order like the values and put NaN on top.
 struct Extremes {
     unsigned largest = 0;
@@ -68,7 +74,7 @@ struct Extremes {
     }
 
     __device__ __forceinline__ int exponent() const {
-        return largest == 0 || largest >= 0x7f800000 ? 0 : ilogbf(__uint_as_float(largest)) - 14;
+        return largest == 0 || largest >= 0x7f800000 ? 0 : exponent_of(largest) - 14;
     }
 
     __device__ __forceinline__ float final_scale() const {
@@ -76,7 +82,7 @@ struct Extremes {
             return 0;
         if (largest >= 0x7f800000)
             return LineScale::encode(0, LineScale::is_not_finite);
-        const bool is_exact = ilogbf(__uint_as_float(below_smallest + 1)) - exponent() >= -13;
+        const bool is_exact = exponent_of(below_smallest + 1) - exponent() >= -13;
         return LineScale::encode(exponent(), is_exact ? LineScale::none : LineScale::has_tiny_values);
     }
 };
@@ -171,7 +177,7 @@ __device__ __forceinline__ void split_lines(const Lines<T> &lines, const Operand
     const int index = tile % operand.tiles * tile_size + within;
     const Line<T, Along> line = {lines, index, index < lines.count ? lines.length : 0,
                                  operand.panels + static_cast<size_t>(tile) * stages * panel_bytes,
-                                 lines.is_b ? shuffled_column(within) : within};
+                                 operand.is_shuffled ? shuffled_column(within) : within};
 
     // What does not fit in registers (K above 8192) is read twice.
     Extremes extremes;

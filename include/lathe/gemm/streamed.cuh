@@ -1,9 +1,7 @@
 // An FP32-accurate product that reads its operands only once, for shapes on which a pass to split them (split.cuh)
-// would cost too much: few rows, few columns, a long K, or many small matrices. It is one launch.
+// would cost too much: few rows, few columns, a long K, or many small matrices.
 //
-// The arithmetic is that of split_multiply.cuh, and streamed_operands.cuh splits the values on their way in. Either A
-// or B may be the wide operand. With operands in its registers, a consumer has room for only one set of tensor-core
-// sums beside its total, so it must stop to promote each. The two consumers therefore take turns on the tensor cores.
+// streamed_operands.cuh brings the operands in, and wide_multiply.cuh has the arithmetic.
 #pragma once
 
 #include "streamed_operands.cuh"
@@ -11,84 +9,7 @@
 namespace lathe {
 namespace streamed {
 
-// A warp with more untrusted pairs than this multiplies all its rows again.
-constexpr unsigned most_single_repairs = 32;
-
-// Up to this K there are too few other roundings to hide the tensor cores' bias, so it is halved. See multiply_step.
-constexpr int short_sum = 128;
-
 #if KAT_HOPPER
-// Lets the two consumers start their steps in turn. Side by side, they would both leave the tensor cores idle at once.
-struct Turns {
-    int consumer;
-
-    __device__ __forceinline__ void wait() const { asm volatile("bar.sync %0, 256;" ::"r"(2 + consumer) : "memory"); }
-    __device__ __forceinline__ void pass() const { asm volatile("bar.arrive %0, 256;" ::"r"(3 - consumer) : "memory"); }
-};
-
-// Sums high * high over slices First to End - 1 on the tensor cores, from zero, and promotes that.
-template <int First, int End, int Count, typename Meanwhile>
-__device__ __forceinline__ void add_high_terms(const WideLines &wide, wgmma::descriptor narrow, float2 shrinkage,
-                                               float (&total)[Count], Meanwhile meanwhile) {
-    float recent[Count];
-    wgmma::begin();
-#pragma unroll
-    for (int slice = First; slice < End; slice++)
-        wgmma::multiply_registers(recent, wide.high[slice], narrow + slice * 32, slice > First);
-    wgmma::commit();
-    meanwhile();
-    wgmma::wait<0>();
-    wgmma::pin(recent);
-
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        total[i] = fmaf(total[i], wgmma::accumulator_row(0, i) ? shrinkage.y : shrinkage.x, recent[i]);
-    wgmma::pin(total);
-}
-
-template <int Count>
-__device__ __forceinline__ void add_cross_terms(const WideLines &wide, wgmma::descriptor narrow_high, Turns turns,
-                                                float (&total)[Count]) {
-    const wgmma::descriptor narrow_low = narrow_high + 2 * Count * line_bytes;
-    float recent[Count];
-    wgmma::begin();
-#pragma unroll
-    for (int slice = 0; slice < WideLines::slices; slice++) {
-        wgmma::multiply_registers(recent, wide.low[slice], narrow_high + slice * 32, slice > 0);
-        wgmma::multiply_registers(recent, wide.high[slice], narrow_low + slice * 32, true);
-    }
-    wgmma::commit();
-    turns.pass();
-    wgmma::wait<0>();
-    wgmma::pin(recent);
-
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        total[i] = fmaf(recent[i], 1 / low_scale, total[i]);
-}
-
-template <int Width>
-__device__ __forceinline__ void multiply_step(WideLines &wide, SharedMemory<Width> &shared,
-                                              ring<split_stages>::position at, float2 shrinkage, bool halves_bias,
-                                              Turns turns, float (&total)[Width / 2]) {
-    const wgmma::descriptor narrow = wgmma::describe_k_major(shared_address(shared.split[at.stage]));
-    const auto make_lows = [&] {
-        // Both waits pass at once. Their loops keep the compiler from moving the work before or after the products.
-        shared.split_ring.wait(at);
-        wide.make_lows();
-        shared.split_ring.wait(at);
-    };
-
-    turns.wait();
-    if (halves_bias) {
-        add_high_terms<0, 2>(wide, narrow, shrinkage, total, make_lows);
-        add_high_terms<2, 4>(wide, narrow, make_float2(1, 1), total, [] {});
-    } else {
-        add_high_terms<0, 4>(wide, narrow, shrinkage, total, make_lows);
-    }
-    add_cross_terms(wide, narrow, turns, total);
-}
-
 template <int Count>
 __device__ __forceinline__ void shrink_columns(const StepScales<2 * Count> &scales, float (&total)[Count]) {
     if (!LATHE_RARELY(*reinterpret_cast<const unsigned *>(scales.has_shrunk)))
@@ -100,94 +21,39 @@ __device__ __forceinline__ void shrink_columns(const StepScales<2 * Count> &scal
     });
 }
 
-// Multiplies a thread's entries again, on the ordinary cores and straight from global memory.
-template <int Count>
-__device__ __forceinline__ void repair_all(const Lines<float> &wide, const Lines<float> &narrow, int row, int column,
-                                           int k_begin, int k_end, float (&sums)[Count]) {
-#pragma unroll
-    for (float &sum : sums)
-        sum = 0;
-#pragma unroll 1
-    for (int k = k_begin; k < k_end; k++) {
-        const float factors[] = {wide.at(min(row, wide.count - 1), k), wide.at(min(row + 8, wide.count - 1), k)};
-#pragma unroll
-        for (int i = 0; i < Count; i++)
-            sums[i] = fmaf(factors[i / 2 % 2], narrow.at(min(column + column_of(0, i), narrow.count - 1), k), sums[i]);
-    }
-}
-
-// Computes the flagged pairs again from the FP32 inputs. The whole warp calls it.
-template <int Count>
-__device__ __forceinline__ void repair(const Problem<float> &problem, const Plan &plan, const Work &work, int row,
-                                       int column, unsigned flags, float (&sums)[Count]) {
-    const Lines<float> a = lines_of_a(problem, work.tile.batch), b = lines_of_b(problem, work.tile.batch);
-    const Lines<float> wide = plan.is_b_wide ? b : a, narrow = plan.is_b_wide ? a : b;
-    const int k_begin = work.first_step * step_depth, k_end = min(k_begin + work.steps * step_depth, problem.k);
-    if (__reduce_add_sync(~0u, __popc(flags)) > most_single_repairs) {
-        repair_all(wide, narrow, row, column, k_begin, k_end, sums);
-        return;
-    }
-
-    while (const unsigned lanes = __ballot_sync(~0u, flags)) {
-        const int owner = __ffs(lanes) - 1, index = 2 * (__ffs(flags) - 1);
-        const float2 exact = exact_pair(wide, narrow, __shfl_sync(~0u, row + wgmma::accumulator_row(0, index), owner),
-                                        __shfl_sync(~0u, column + column_of(0, index), owner), k_begin, k_end);
-        if (threadIdx.x % 32 != owner)
-            continue;
-#pragma unroll
-        for (int i = 0; i < Count; i += 2)
-            if (i == index)
-                sums[i] = exact.x, sums[i + 1] = exact.y;
-        flags &= flags - 1;
-    }
-}
-
 template <int Width>
 __device__ __forceinline__ void consume(const Problem<float> &problem, const Plan &plan, SharedMemory<Width> &shared) {
-    const int warp = __shfl_sync(~0u, threadIdx.x / 32 % consumer_warps, 0), lane = threadIdx.x % 32;
-    const Turns turns = {warp / 4};
-    if (turns.consumer == 1)
-        turns.pass();
+    const int warp = __shfl_sync(~0u, threadIdx.x / 32 % consumer_warps, 0);
+    const Turns turns(warp);
 
     typename SharedMemory<Width>::RawPosition raw_at;
     ring<split_stages>::position at;
+    const auto release_split = [&] {
+        shared.split_ring.release(at, threadIdx.x % 32);
+        at.advance();
+    };
+
     for_each_work<1>(plan.schedule, [&](const Work &work) {
         float total[Width / 2] = {};
         WideLines wide;
 #pragma unroll 1
         for (int step = 0;; step++) {
-            const float2 shrinkage = wide.make_highs(plan, shared, raw_at, warp);
+            const RawStep<Width> raw(shared, raw_at);
+            wide.read(plan.wide.runs_along_memory, shared.raw[0], raw.halves[0].stage * shared.raw_bytes,
+                      raw.halves[1].stage * shared.raw_bytes, warp);
+            const float2 shrinkage = wide.scale_values();
+            raw.release(shared);
+
             shared.split_ring.wait(at);
             if (step > 0)
                 shrink_columns(shared.scales[at.stage], total);
-            multiply_step(wide, shared, at, shrinkage, Width < 128 || problem.k <= short_sum, turns, total);
+            const wgmma::descriptor high = wgmma::describe_k_major(shared_address(shared.split[at.stage]));
+            multiply_step(plan, wide, {high, high + Width * line_bytes, 32}, shrinkage, turns, total, [] {});
             if (step == work.steps - 1) // The last stage also holds the final scales.
                 break;
-            shared.split_ring.release(at, lane);
-            at.advance();
+            release_split();
         }
-
-        const int row = work.tile.row * tile_rows + wide_line(warp);
-        const int column = work.tile.column * Width + column_of(lane, 0);
-        const unsigned flags = unscale(total, wide.final_scales(plan.wide.lines - row),
-                                       shared.scales[at.stage].final_scales + column_of(lane, 0), plan.wide.lines - row,
-                                       plan.narrow.lines - column, work.steps * step_depth);
-        __syncwarp();
-        shared.split_ring.release(at, lane);
-        at.advance();
-
-        if (LATHE_RARELY(__any_sync(~0u, flags)))
-            repair(problem, plan, work, row, column, flags, total);
-        const bool has_rows = work.tile.row * tile_rows + warp * warp_rows < plan.wide.lines;
-        if (!has_rows || !merge_parts(plan.schedule, work, warp, total))
-            return;
-
-        const Output<float> output(problem, work.tile.batch);
-        if (plan.is_b_wide)
-            store_transposed(output, column, row, total);
-        else
-            store_accumulators(output, row, column, total);
-        __syncwarp();
+        finish_tile<1>(problem, plan, work, warp, wide, shared.scales[at.stage].final_scales, total, release_split);
     });
 }
 #endif
@@ -211,8 +77,9 @@ __global__ void __launch_bounds__(threads, 1)
     const int role = warpgroup::id();
     if (role == 0) {
         warpgroup::shrink_registers<24>();
-        if (threadIdx.x < 32 && elect_one())
-            produce(plan, shared);
+        const int warp = warp_number();
+        if (elect_one())
+            produce(plan, shared, warp);
     } else if (role == 1) {
         warpgroup::shrink_registers<88>();
         split_narrow(plan, shared);
@@ -237,13 +104,18 @@ inline bool can_run(const Context &context, const Problem<float> &problem) {
 }
 
 // The constants were measured on Hopper.
-inline Choice estimate(const Context &context, const Problem<float> &problem, int width, bool is_b_wide) {
-    constexpr double launch_microseconds = 3;
-    double store_microseconds = 1 + width * (is_b_wide ? 0.012 : 0.01);
-    if (!rows_take_fours(problem))
-        store_microseconds += width * (is_b_wide ? 0.04 : 0.08);
+inline Tiling tiling_of(const Problem<float> &problem, int width, bool is_b_wide) {
+    double store_microseconds = 1 + width * (is_b_wide ? 0.016 : 0.012);
+    if (!rows_take_fours(problem) && !is_b_wide)
+        store_microseconds += width * 0.08;
 
-    const Tiling tiling = {1, width, step_depth, 8, 0.75 + 0.0085 * width, store_microseconds};
+    const double column_microseconds = needs_half_the_bias(problem) ? 0.0095 : 0.009;
+    return {1, width, step_depth, 8, 0.7 + column_microseconds * width, store_microseconds};
+}
+
+inline Choice estimate(const Context &context, const Problem<float> &problem, int width, bool is_b_wide) {
+    constexpr double launch_microseconds = 5;
+    const Tiling tiling = tiling_of(problem, width, is_b_wide);
     const int wide = is_b_wide ? problem.n : problem.m, narrow = is_b_wide ? problem.m : problem.n;
     const Deal deal = deal_tiles(context, tiling, wide, narrow, problem.k, problem.batches);
     return {width, is_b_wide, deal, launch_microseconds + with_memory(problem, deal.microseconds)};
@@ -264,25 +136,20 @@ inline Choice choose(const Context &context, const Problem<float> &problem) {
 
 template <int Width>
 cudaError_t launch_width(const Context &context, const Problem<float> &problem, const Plan &plan, unsigned blocks) {
-    return launch(multiply<Width>, {blocks, threads, sizeof(SharedMemory<Width>), true}, context, problem, plan);
+    LATHE_TRY(launch(multiply<Width>, {blocks, threads, sizeof(SharedMemory<Width>), true}, context, problem, plan));
+    return launch_sum_parts(context, plan.schedule, 1, Width, plan.wide.lines, WidePieceStore{problem, plan.is_b_wide});
 }
 
 template <int = 0>
 cudaError_t run_choice(Context &context, const Problem<float> &problem, const Choice &choice) {
     if (choice.microseconds == HUGE_VAL)
         return cudaErrorNotSupported;
-    Plan plan = {{}, {}, choice.deal.schedule, choice.is_b_wide};
     LATHE_TRY(context.gemm_workspace.reserve(choice.deal.partial_bytes));
-    LATHE_TRY(attach_memory(context, plan.schedule, context.gemm_workspace.data()));
 
-    const auto map = [&](bool is_wide, const Lines<float> &lines, long long stride) {
-        if (is_wide)
-            return map_operand(plan.wide, lines, stride, problem.batches, tile_rows);
-        return map_operand(plan.narrow, lines, stride, problem.batches, choice.width);
-    };
-    LATHE_TRY(map(!choice.is_b_wide, lines_of_a(problem), problem.stride_a));
-    LATHE_TRY(map(choice.is_b_wide, lines_of_b(problem), problem.stride_b));
-    plan.wide.is_read_once = plan.schedule.columns == 1;
+    Plan plan = {};
+    const Side narrow = side_of(problem, !choice.is_b_wide);
+    LATHE_TRY(make_wide_plan(context, problem, choice.is_b_wide, choice.deal, context.gemm_workspace.data(), plan));
+    LATHE_TRY(map_operand(plan.narrow, narrow.lines, narrow.stride, problem.batches, choice.width));
     plan.narrow.is_read_once = plan.schedule.rows == 1;
 
     context.last_method = GemmMethod::streamed_fp16;

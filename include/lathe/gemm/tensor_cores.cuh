@@ -1,7 +1,9 @@
-// The choice between the two FP32-accurate products on the tensor cores. Splitting beforehand (split.cuh) costs a pass
-// over memory, but splitting on the way (streamed.cuh) is done again for every tile, and slows the multiplication.
+// The choice among the FP32-accurate products on the tensor cores. Splitting an operand beforehand costs a pass over
+// memory, but splitting it on the way is done again for every tile, and slows the multiplication. split.cuh does the
+// first with both operands, streamed.cuh the second, and hybrid.cuh one of each.
 #pragma once
 
+#include "hybrid.cuh"
 #include "split.cuh"
 #include "streamed.cuh"
 
@@ -10,11 +12,11 @@ namespace tensor_cores {
 
 struct Choice {
     GemmMethod method;
-    double microseconds; // infinite if neither can run the product
+    double microseconds; // infinite if none can run the product
     size_t workspace_bytes;
 };
 
-// The faster of the methods that need at most `most_bytes` of workspace.
+// The fastest of the methods that need at most `most_bytes` of workspace.
 template <typename T>
 Choice choose(const Context &context, const Problem<T> &problem, size_t most_bytes = ~size_t{0}) {
     Choice best = {GemmMethod::split_fp16, HUGE_VAL, 0};
@@ -28,6 +30,8 @@ Choice choose(const Context &context, const Problem<T> &problem, size_t most_byt
     if constexpr (!is_complex<T>) {
         const streamed::Choice on_the_way = streamed::choose(context, problem);
         consider({GemmMethod::streamed_fp16, on_the_way.microseconds, on_the_way.deal.partial_bytes});
+        const hybrid::Choice one_of_each = hybrid::choose(context, problem);
+        consider({GemmMethod::hybrid_fp16, one_of_each.microseconds, one_of_each.workspace_bytes});
     }
     return best;
 }
@@ -37,7 +41,7 @@ cudaError_t run(Context &context, const Problem<T> &problem, GemmMethod method) 
     if (method == GemmMethod::split_fp16)
         return split::run(context, problem);
     if constexpr (!is_complex<T>)
-        return streamed::run(context, problem);
+        return method == GemmMethod::hybrid_fp16 ? hybrid::run(context, problem) : streamed::run(context, problem);
     else
         return cudaErrorNotSupported;
 }

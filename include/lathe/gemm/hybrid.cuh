@@ -1,0 +1,230 @@
+// An FP32-accurate product for one large operand and one small one, such as many tokens and a layer's weights.
+//
+// The small ("narrow") operand meets every tile of the other, so it is split once, beforehand, by the first pass of
+// split.cuh. The large ("wide") one is read just as it is, and split in registers (wide_operand.cuh). Each has a ring
+// and a producer of its own: the wide one comes from memory, and is needed a step earlier.
+#pragma once
+
+#include "split.cuh"
+#include "wide_multiply.cuh"
+
+namespace lathe {
+namespace hybrid {
+
+using namespace hopper;
+using split::panel_bytes;
+using split::tile_size;
+
+constexpr int raw_stages = 4, panel_stages = 3, raw_box_bytes = tile_rows * line_bytes;
+constexpr int wide_producers = 2; // warps
+using RawRing = ring<raw_stages>;
+using PanelRing = ring<panel_stages, pair_blocks>;
+
+struct SharedMemory {
+    char raw[raw_stages][2 * raw_box_bytes];
+    char panels[panel_stages][panel_bytes];
+    float scales[panel_stages][tile_size]; // of the narrow lines, in a tile's last step
+    RawRing raw_ring;
+    PanelRing panel_ring;
+};
+
+struct Plan : WidePlan {
+    split::Operand narrow;
+    bool is_narrow_along;
+};
+
+#if KAT_HOPPER
+__device__ __forceinline__ void produce_wide(const Plan &plan, SharedMemory &shared, int warp) {
+    RawRing::position at;
+    for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
+        const StageLoader<float, tile_rows> wide(plan.wide, work.tile.row * tile_rows, work.tile.batch);
+#pragma unroll 1
+        for (int step = work.first_step; step < work.first_step + work.steps; step++, at.advance()) {
+            if (at.stage % wide_producers != warp)
+                continue;
+            mbarrier &full = shared.raw_ring.acquire(at, 2 * wide.bytes());
+            const shared_address_t stage = shared_address(shared.raw[at.stage]);
+            wide.load(stage, step * step_depth, full);
+            wide.load(stage + raw_box_bytes, step * step_depth + raw_depth, full);
+        }
+    });
+    shared.raw_ring.drain(at);
+}
+
+__device__ __forceinline__ void produce_narrow(const Plan &plan, SharedMemory &shared) {
+    constexpr unsigned share_bytes = panel_bytes / pair_blocks, scale_bytes = sizeof shared.scales[0];
+    const unsigned my_share = blockIdx.x % pair_blocks * share_bytes;
+    PanelRing::position at;
+    for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
+        const size_t tile = plan.narrow.tile_index(work.tile.batch, work.tile.column);
+        const char *from = plan.narrow.panels + (tile * plan.schedule.steps + work.first_step) * panel_bytes + my_share;
+#pragma unroll 1
+        for (int steps_left = work.steps; steps_left > 0; steps_left--, from += panel_bytes, at.advance()) {
+            mbarrier &full = shared.panel_ring.acquire(at, panel_bytes + (steps_left == 1 ? scale_bytes : 0));
+            tma::multicast_bytes(shared_address(shared.panels[at.stage]) + my_share, from, share_bytes, full,
+                                 every_block(pair_blocks));
+            if (steps_left == 1)
+                tma::load_bytes(shared_address(shared.scales[at.stage]), plan.narrow.scales + tile * tile_size,
+                                scale_bytes, full);
+        }
+    });
+    shared.panel_ring.drain(at);
+}
+
+__device__ __forceinline__ void consume(const Problem<float> &problem, const Plan &plan, SharedMemory &shared) {
+    const int warp = __shfl_sync(~0u, threadIdx.x / 32 - 4, 0), lane = threadIdx.x % 32;
+    const split::PanelLayout layout = {plan.is_narrow_along};
+    const Turns turns(warp);
+
+    RawRing::position raw_at;
+    PanelRing::position at;
+    const auto release_panel = [&] {
+        shared.panel_ring.release(at, lane);
+        at.advance();
+    };
+
+    for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
+        WideLines wide;
+        float2 shrinkage;
+        const auto read_step = [&] {
+            const unsigned first = raw_at.stage * sizeof shared.raw[0];
+            shared.raw_ring.wait(raw_at);
+            wide.read(plan.wide.runs_along_memory, shared.raw[0], first, first + raw_box_bytes, warp);
+            shrinkage = wide.scale_values();
+            shared.raw_ring.release(raw_at, lane);
+            raw_at.advance();
+        };
+
+        float total[tile_size / 2] = {};
+        read_step();
+#pragma unroll 1
+        for (int steps_left = work.steps - 1;; steps_left--) {
+            const wgmma::descriptor high = layout.high(shared_address(shared.panels[at.stage]), 0);
+            shared.panel_ring.wait(at);
+            multiply_step(plan, wide, {high, high + layout.low_offset(), layout.slice_bytes()}, shrinkage, turns, total,
+                          [&] {
+                              if (steps_left > 0)
+                                  read_step();
+                          });
+            if (steps_left == 0)
+                break;
+            release_panel();
+        }
+        finish_tile<pair_blocks>(problem, plan, work, warp, wide, shared.scales[at.stage], total, release_panel);
+    });
+}
+#endif
+
+template <int = 0>
+__global__ void LATHE_CLUSTER(pair_blocks) __launch_bounds__(block_threads, 1)
+    multiply(const __grid_constant__ Problem<float> problem, const __grid_constant__ Plan plan) {
+#if KAT_HOPPER
+    extern __shared__ __align__(1024) char tensor_stages[];
+    SharedMemory &shared = *reinterpret_cast<SharedMemory *>(tensor_stages);
+    if (threadIdx.x == 0) {
+        tma::prefetch(plan.wide.map);
+        shared.raw_ring.init(consumer_warps);
+        shared.panel_ring.init(consumer_warps);
+    }
+    cluster::arrive_relaxed();
+    cluster::wait();
+    allow_next_kernel();
+
+    // The first pass let this kernel start only once all before it had ended. So just the panels must wait for it, and
+    // nothing is written before they arrive.
+    if (!is_producer()) {
+        warpgroup::grow_registers<consumer_registers>();
+        consume(problem, plan, shared);
+    } else {
+        warpgroup::shrink_registers<producer_registers>();
+        const int warp = warp_number();
+        if (warp < wide_producers && elect_one())
+            produce_wide(plan, shared, warp);
+        if (warp == wide_producers && elect_one()) {
+            wait_for_previous_kernel();
+            produce_narrow(plan, shared);
+        }
+    }
+#endif
+}
+
+// A way to run a product.
+struct Choice {
+    bool is_b_wide;
+    Deal deal;
+    size_t workspace_bytes;
+    double microseconds;
+};
+
+// The plan of a first pass that splits only the narrow operand.
+inline split::Plan plan_first_pass(const Problem<float> &problem, bool is_b_wide, const Schedule &schedule) {
+    split::Plan plan = {schedule};
+    split::Operand &narrow = is_b_wide ? plan.a : plan.b;
+    narrow.tiles = schedule.columns;
+    narrow.matrices = side_of(problem, !is_b_wide).stride ? problem.batches : 1;
+    narrow.is_shuffled = true;
+    return plan;
+}
+
+// The constants were measured on Hopper.
+inline Tiling tiling_of(const Problem<float> &problem, bool is_b_wide) {
+    return {pair_blocks,
+            tile_size,
+            step_depth,
+            8,
+            needs_half_the_bias(problem) ? 1.47 : 1.4,
+            rows_take_fours(problem) || is_b_wide ? 1.8 : 12};
+}
+
+inline Choice choice_with(const Problem<float> &problem, bool is_b_wide, const Deal &deal) {
+    constexpr double launch_microseconds = 7;
+    split::Plan first_pass = plan_first_pass(problem, is_b_wide, deal.schedule);
+    const size_t bytes = split::lay_out(first_pass, problem.batches, nullptr) + deal.partial_bytes;
+    const double splitting = split::first_pass_microseconds(problem, first_pass);
+    return {is_b_wide, deal, bytes, launch_microseconds + splitting + with_memory(problem, deal.microseconds)};
+}
+
+inline Choice estimate(const Context &context, const Problem<float> &problem, bool is_b_wide) {
+    const Side wide = side_of(problem, is_b_wide), narrow = side_of(problem, !is_b_wide);
+    if (!context.hopper || !tma_can_read(wide.lines, wide.stride, problem.batches))
+        return {is_b_wide, {}, 0, HUGE_VAL};
+
+    const Tiling tiling = tiling_of(problem, is_b_wide);
+    const Deal deal = deal_tiles(context, tiling, wide.lines.count, narrow.lines.count, problem.k, problem.batches);
+    return choice_with(problem, is_b_wide, deal);
+}
+
+inline Choice choose(const Context &context, const Problem<float> &problem) {
+    const Choice a_wide = estimate(context, problem, false), b_wide = estimate(context, problem, true);
+    return b_wide.microseconds < a_wide.microseconds ? b_wide : a_wide;
+}
+
+template <int Unused = 0>
+cudaError_t run_choice(Context &context, const Problem<float> &problem, const Choice &choice) {
+    if (choice.microseconds == HUGE_VAL)
+        return cudaErrorNotSupported;
+    LATHE_TRY(context.gemm_workspace.reserve(choice.workspace_bytes));
+    char *base = context.gemm_workspace.data();
+    split::Plan first_pass = plan_first_pass(problem, choice.is_b_wide, choice.deal.schedule);
+    const size_t used = split::lay_out(first_pass, problem.batches, base);
+
+    Plan plan = {};
+    LATHE_TRY(make_wide_plan(context, problem, choice.is_b_wide, choice.deal, base + used, plan));
+    plan.narrow = choice.is_b_wide ? first_pass.a : first_pass.b;
+    plan.is_narrow_along = side_of(problem, !choice.is_b_wide).lines.runs_along_memory;
+
+    LATHE_TRY(split::launch_first_pass(context, problem, first_pass));
+    context.last_method = GemmMethod::hybrid_fp16;
+    const LaunchShape shape = {choice.deal.blocks, block_threads, sizeof(SharedMemory), true};
+    LATHE_TRY(launch(multiply<Unused>, shape, context, problem, plan));
+    return launch_sum_parts(context, plan.schedule, pair_blocks, tile_size, plan.wide.lines,
+                            WidePieceStore{problem, plan.is_b_wide});
+}
+
+template <int = 0>
+cudaError_t run(Context &context, const Problem<float> &problem) {
+    return run_choice(context, problem, choose(context, problem));
+}
+
+} // namespace hybrid
+} // namespace lathe

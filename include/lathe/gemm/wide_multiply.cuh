@@ -1,0 +1,235 @@
+// The consumers' work in the two products whose wide operand is in registers (streamed.cuh and hybrid.cuh): the three
+// products of a step, and a finished tile's way to C. Either A or B may be the wide operand.
+//
+// The arithmetic is that of split_multiply.cuh. But with operands in its registers, a consumer has room for only one
+// set of tensor-core sums beside its total, so it must stop to promote each. The two consumers therefore take turns.
+#pragma once
+
+#include "partial_sums.cuh"
+#include "wide_operand.cuh"
+
+namespace lathe {
+namespace hopper {
+
+// What the two kernels' consumers must know of a product.
+struct WidePlan {
+    OperandMap wide;
+    Schedule schedule;
+    int narrow_lines;
+    bool is_b_wide; // the tiles are then those of C's transpose
+    bool promotes_twice;
+};
+
+// A warp with more untrusted pairs than this multiplies all its rows again.
+constexpr unsigned most_warp_repairs = 32;
+
+#if KAT_HOPPER
+// Lets the two consumers start their steps in turn. Side by side, they would both leave the tensor cores idle at once.
+struct Turns {
+    int consumer;
+
+    __device__ __forceinline__ explicit Turns(int warp) : consumer(warp / 4) {
+        if (consumer == 1)
+            pass();
+    }
+
+    __device__ __forceinline__ void wait() const { asm volatile("bar.sync %0, 256;" ::"r"(2 + consumer) : "memory"); }
+    __device__ __forceinline__ void pass() const { asm volatile("bar.arrive %0, 256;" ::"r"(3 - consumer) : "memory"); }
+};
+
+// The narrow operand's halves in shared memory.
+struct NarrowHalves {
+    wgmma::descriptor high, low;
+    unsigned slice_bytes;
+};
+
+// Sums high * high over slices First to End - 1 on the tensor cores, from zero, and promotes that.
+template <int First, int End, int Count>
+__device__ __forceinline__ void add_high_terms(const WidePlan &plan, WideLines &wide, const NarrowHalves &narrow,
+                                               float2 shrinkage, float (&total)[Count]) {
+    float recent[Count];
+    wgmma::begin();
+#pragma unroll
+    for (int slice = First; slice < End; slice++)
+        wgmma::multiply_registers(recent, wide.high[slice], narrow.high + slice * narrow.slice_bytes, slice > First);
+    wgmma::commit();
+
+    // The low halves are made while the tensor cores work. Only a branch stops the compiler from putting that off.
+    if (plan.narrow_lines > 0)
+        wide.make_lows<First, End>();
+    else
+        wide.skip_lows<First, End>();
+
+    wgmma::wait<0>();
+    wgmma::pin(recent);
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        total[i] = fmaf(total[i], wgmma::accumulator_row(0, i) ? shrinkage.y : shrinkage.x, recent[i]);
+    wgmma::pin(total);
+}
+
+// Adds a step's three products to `total`. `meanwhile` runs beside the last two, and may read the next step's values.
+template <int Count, typename Meanwhile>
+__device__ __forceinline__ void multiply_step(const WidePlan &plan, WideLines &wide, const NarrowHalves &narrow,
+                                              float2 shrinkage, Turns turns, float (&total)[Count],
+                                              Meanwhile meanwhile) {
+    wide.make_highs();
+    turns.wait();
+    if (plan.promotes_twice) {
+        add_high_terms<0, 2>(plan, wide, narrow, shrinkage, total);
+        add_high_terms<2, 4>(plan, wide, narrow, make_float2(1, 1), total);
+    } else {
+        add_high_terms<0, 4>(plan, wide, narrow, shrinkage, total);
+    }
+
+    float cross[Count];
+    wgmma::begin();
+#pragma unroll
+    for (int slice = 0; slice < WideLines::slices; slice++) {
+        wgmma::multiply_registers(cross, wide.low[slice], narrow.high + slice * narrow.slice_bytes, slice > 0);
+        wgmma::multiply_registers(cross, wide.high[slice], narrow.low + slice * narrow.slice_bytes, true);
+    }
+    wgmma::commit();
+    turns.pass();
+
+    meanwhile();
+    wgmma::wait<0>();
+    wgmma::pin(cross);
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        total[i] = fmaf(cross[i], 1 / low_scale, total[i]);
+}
+
+// Multiplies a thread's entries again, on the ordinary cores and straight from global memory.
+template <int Pairs>
+__device__ __forceinline__ void repair_all(const Lines<float> &wide, const Lines<float> &narrow, int row, int column,
+                                           int k_begin, int k_end, float2 (&pairs)[Pairs]) {
+    float sums[2 * Pairs] = {};
+#pragma unroll 1
+    for (int k = k_begin; k < k_end; k++) {
+        const float factors[] = {wide.at(min(row, wide.count - 1), k), wide.at(min(row + 8, wide.count - 1), k)};
+#pragma unroll
+        for (int i = 0; i < 2 * Pairs; i++)
+            sums[i] = fmaf(factors[i / 2 % 2], narrow.at(min(column + column_of(0, i), narrow.count - 1), k), sums[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < Pairs; i++)
+        pairs[i] = make_float2(sums[2 * i], sums[2 * i + 1]);
+}
+
+// Computes the flagged pairs again from the FP32 inputs. The whole warp calls it. See hopper.cuh for why it is not
+// inlined.
+template <int Pairs>
+__device__ __noinline__ void repair(const Problem<float> &problem, bool is_b_wide, Work work, int row, int column,
+                                    unsigned flags, float2 (&pairs)[Pairs]) {
+    const Lines<float> a = lines_of_a(problem, work.tile.batch), b = lines_of_b(problem, work.tile.batch);
+    const Lines<float> wide = is_b_wide ? b : a, narrow = is_b_wide ? a : b;
+    const int k_begin = work.first_step * step_depth, k_end = min(k_begin + work.steps * step_depth, problem.k);
+    if (__reduce_add_sync(~0u, __popc(flags)) > most_warp_repairs) {
+        repair_all(wide, narrow, row, column, k_begin, k_end, pairs);
+        return;
+    }
+
+    while (const unsigned lanes = __ballot_sync(~0u, flags)) {
+        const int owner = __ffs(lanes) - 1, index = 2 * (__ffs(flags) - 1);
+        const float2 exact = exact_pair(wide, narrow, __shfl_sync(~0u, row + wgmma::accumulator_row(0, index), owner),
+                                        __shfl_sync(~0u, column + column_of(0, index), owner), k_begin, k_end);
+        if (threadIdx.x % 32 == owner) {
+            pairs[index / 2] = exact;
+            flags &= flags - 1;
+        }
+    }
+}
+
+// Stores a warp's 16 wide lines from `top` on, by its narrow lines from `left` on.
+template <int Count>
+__device__ __forceinline__ void store_lines(const Problem<float> &problem, bool is_b_wide, int batch, int top, int left,
+                                            float (&sums)[Count]) {
+    const Output<float> output(problem, batch);
+    const int wide = top + wide_line(0), narrow = left + column_of(threadIdx.x, 0);
+    const bool is_short = is_plain(output) && (is_b_wide || stores_fours<Count>(output, narrow));
+
+    // The votes keep the compiler from merging these branches, and so keep the short code before the long.
+    if (__all_sync(~0u, is_short && !is_b_wide))
+        store_plain_fours(output, wide, narrow, sums);
+    if (__all_sync(~0u, is_short && is_b_wide))
+        store_plain_transposed(output, narrow, wide, sums);
+    if (__all_sync(~0u, is_short))
+        return;
+
+    if (is_b_wide)
+        store_transposed(output, narrow, wide, sums);
+    else
+        store_accumulators(output, wide, narrow, sums);
+}
+
+// Takes a warp's sums to C. `release` hands back the stage that holds `narrow_scales`.
+template <int Blocks, int Count, typename Release>
+__device__ __forceinline__ void finish_tile(const Problem<float> &problem, const WidePlan &plan, const Work &work,
+                                            int warp, const WideLines &wide, const float *narrow_scales,
+                                            float (&sums)[Count], Release release) {
+    const int top = work.tile.row * tile_rows + warp * warp_rows, left = work.tile.column * 2 * Count;
+    const int row = top + wide_line(0), column = left + column_of(threadIdx.x, 0);
+    const unsigned flags =
+        unscale(sums, wide.final_scales(plan.wide.lines - row), narrow_scales + column_of(threadIdx.x, 0),
+                plan.wide.lines - row, plan.narrow_lines - column, work.steps * step_depth);
+    __syncwarp();
+    release();
+
+    if (LATHE_RARELY(__any_sync(~0u, flags))) {
+        float2 pairs[Count / 2]; // a copy in memory, which the call needs
+#pragma unroll
+        for (int i = 0; i < Count; i += 2)
+            pairs[i / 2] = make_float2(sums[i], sums[i + 1]);
+        repair(problem, plan.is_b_wide, work, row, column, flags, pairs);
+#pragma unroll
+        for (int i = 0; i < Count; i += 2)
+            sums[i] = pairs[i / 2].x, sums[i + 1] = pairs[i / 2].y;
+    }
+
+    if (top < plan.wide.lines && merge_parts<Blocks>(plan.schedule, work, warp, sums))
+        store_lines(problem, plan.is_b_wide, work.tile.batch, top, left, sums);
+    __syncwarp();
+}
+#endif
+
+// For the summing kernel of partial_sums.cuh.
+struct WidePieceStore {
+    Problem<float> problem;
+    bool is_b_wide;
+
+#if KAT_HOPPER
+    __device__ __forceinline__ void operator()(int batch, int top, int left, float (&sums)[summed_values]) const {
+        store_lines(problem, is_b_wide, batch, top, left, sums);
+    }
+#endif
+};
+
+// One of the two operands, with the stride of its batch.
+struct Side {
+    Lines<float> lines;
+    long long stride;
+};
+
+inline Side side_of(const Problem<float> &problem, bool is_b) {
+    if (is_b)
+        return {lines_of_b(problem), problem.stride_b};
+    return {lines_of_a(problem), problem.stride_a};
+}
+
+// `partial_sums` is where the deal's part of the workspace starts.
+inline cudaError_t make_wide_plan(Context &context, const Problem<float> &problem, bool is_b_wide, const Deal &deal,
+                                  char *partial_sums, WidePlan &plan) {
+    const Side wide = side_of(problem, is_b_wide);
+    LATHE_TRY(attach_memory(context, deal, partial_sums, plan.schedule));
+    LATHE_TRY(map_operand(plan.wide, wide.lines, wide.stride, problem.batches, tile_rows));
+
+    plan.wide.is_read_once = plan.schedule.columns == 1;
+    plan.narrow_lines = is_b_wide ? problem.m : problem.n;
+    plan.is_b_wide = is_b_wide;
+    plan.promotes_twice = needs_half_the_bias(problem);
+    return cudaSuccess;
+}
+
+} // namespace hopper
+} // namespace lathe
