@@ -20,7 +20,7 @@ HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("LATHE_BUILD", HERE.parent / "build")).resolve()
 UNDER_LATHE = [BUILD / "bin/lathe", "apply", "--blas", "--"]
 NVCC = shutil.which("nvcc", path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/local/cuda/bin"]))
-PARTS = ["fp32", "complex", "bf16", "step", "loss"]
+PARTS = ["fp32", "positive", "complex", "bf16", "step", "loss"]
 
 
 class Result(NamedTuple):
@@ -132,7 +132,12 @@ def main() -> None:
 
     shapes = draw_shapes(options.seed, options.each_kind)
     squares = [Shape(f"{side}³", "NN", side, side, side) for side in (4096, 8192)]
-    tables = {"fp32": ("f32", shapes), "complex": ("c32", squares), "bf16": ("bf16", shapes)}
+    tables = {
+        "fp32": ("f32", shapes),
+        "positive": ("f32+", shapes),
+        "complex": ("c32", squares),
+        "bf16": ("bf16", shapes),
+    }
     wanted = [name for name in tables if name in options.only]
     with tempfile.TemporaryDirectory() as scratch:
         if wanted:

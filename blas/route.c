@@ -61,6 +61,22 @@ static double cublas_microseconds(const BlasProduct *product) {
     return launch + work + fmin(0.4 * work, longest_ramp);
 }
 
+/* Where C has too few tiles to fill the GPU, cuBLAS cuts K into parts. On values of one sign, its error is then that of
+ * one sum of k / parts^2 + parts terms, and with few enough terms that is under the tensor cores' bias. */
+static bool is_cublas_more_accurate(const BlasProduct *product) {
+    if (product->k < SHORTEST_SUM || MIN(product->m, product->n) < NARROWEST_SIDE)
+        return true;
+
+    const double resident_blocks = 264, tile_side = 128, fewest_terms = 35;
+    double k = (double)product->k * (product->is_complex ? 2 : 1);
+    double tiles = ceil((double)product->m / tile_side) * ceil((double)product->n / tile_side);
+    tiles *= (double)product->batches;
+
+    double most_accurate_parts = cbrt(2 * k);
+    double parts = fmin(fmax(1, resident_blocks / tiles), most_accurate_parts);
+    return k / (parts * parts) + parts < fewest_terms;
+}
+
 Verdict offer_product(const BlasProduct *product) {
     if (!is_valid(product))
         return PASSED_ARGUMENTS;
@@ -68,7 +84,7 @@ Verdict offer_product(const BlasProduct *product) {
     double microseconds = cublas_microseconds(product);
     if (microseconds < LEAST_MICROSECONDS || only_scales(product))
         return PASSED_SLOWER;
-    if (product->k < SHORTEST_SUM || MIN(product->m, product->n) < NARROWEST_SIDE)
+    if (is_cublas_more_accurate(product))
         return PASSED_LESS_ACCURATE;
 
     return run_on_kernels(product, microseconds);

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <vector>
 
@@ -23,7 +24,8 @@
         }                                                                                                              \
     } while (0)
 
-// One line of the input, such as "f32 NT 8192 3072 768 1". The matrices are row-major.
+// One line of the input, such as "f32 NT 8192 3072 768 1". The matrices are row-major. The type "f32+" asks for
+// values between 0 and 1, on which the tensor cores are the least accurate.
 struct Shape {
     char type[8], ops[4];
     int m, n, k, batches;
@@ -39,11 +41,12 @@ __device__ inline unsigned long long scramble(unsigned long long x) {
 }
 
 template <typename Real>
-__global__ void fill_normal(Real *values, size_t count) {
+__global__ void fill_randomly(Real *values, size_t count, bool is_positive) {
     for (size_t i = blockIdx.x * 256ull + threadIdx.x; i < count; i += gridDim.x * 256ull) {
         const unsigned long long bits = scramble(i);
-        const float radius = sqrtf(-2 * logf(((bits >> 40) + 1) * 0x1p-24f));
-        values[i] = static_cast<Real>(radius * cospif((bits & 0xffffff) * 0x1p-23f));
+        const float uniform = ((bits >> 40) + 1) * 0x1p-24f;
+        const float normal = sqrtf(-2 * logf(uniform)) * cospif((bits & 0xffffff) * 0x1p-23f);
+        values[i] = static_cast<Real>(is_positive ? uniform : normal);
     }
 }
 
@@ -115,7 +118,8 @@ class Bench {
         MUST((p.c - a + p.stride_c * p.batches) * sizeof(T) > memory_bytes);
 
         using Real = std::conditional_t<lathe::is_complex<T>, float, T>;
-        fill_normal<<<1024, 256>>>(reinterpret_cast<Real *>(a), (p.c - a) * lathe::reals<T>);
+        const bool is_positive = strchr(shape.type, '+') != nullptr;
+        fill_randomly<<<1024, 256>>>(reinterpret_cast<Real *>(a), (p.c - a) * lathe::reals<T>, is_positive);
         return p;
     }
 

@@ -4,7 +4,6 @@
 
 #include <lathe/gemm/bf16.cuh>
 
-#include <cstring>
 #include <dlfcn.h>
 
 template <typename Function>
@@ -50,7 +49,7 @@ int main() {
 
     Bench bench;
     for (Shape shape; shape.read();) {
-        if (strcmp(shape.type, "f32") == 0)
+        if (strncmp(shape.type, "f32", 3) == 0)
             measure<float>(bench, with, shape);
         else if (strcmp(shape.type, "c32") == 0)
             measure<float2>(bench, with, shape);

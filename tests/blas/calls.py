@@ -18,7 +18,7 @@ def scalar(value):
     return None if value is None else (ctypes.c_float * 2)(value, 0)
 
 
-def gemm(name="cublasSgemm_v2", ops=(0, 0), size=(512, 768, 1024), ld=(2000, 2001, 2002), **given):
+def gemm(name="cublasSgemm_v2", ops=(0, 0), size=(1280, 1536, 1024), ld=(2000, 2001, 2002), **given):
     handle = words([given.get("math", 0), given.get("pointer_mode", 0), given.get("stream", 0), given.get("target", 0)])
     arguments = [None if given.get("no_handle") else handle, *ops, *size, scalar(given.get("alpha", 1))]
     for i, address in enumerate([given.get("a", A), B, C]):
@@ -30,9 +30,9 @@ def gemm(name="cublasSgemm_v2", ops=(0, 0), size=(512, 768, 1024), ld=(2000, 200
     return getattr(library, name)(*[ctypes.c_int64(x) if isinstance(x, int) else x for x in arguments])
 
 
-def matmul(operation=(), orders=(0, 0, 0, 0), a_shape=(512, 1024), c=C, element=0, batches=(1, 1, 1, 1), **given):
+def matmul(operation=(), orders=(0, 0, 0, 0), a_shape=(1280, 1024), c=C, element=0, batches=(1, 1, 1, 1), **given):
     attributes = {0: 68, 1: element, 6: 2, 7: 1, 26: -1, **{int(key): value for key, value in dict(operation).items()}}
-    shapes = [a_shape, (1024, 768), (512, 768), (512, 768)]
+    shapes = [a_shape, (1024, 1536), (1280, 1536), (1280, 1536)]
     a, b, c_layout, d = (words([element, orders[i], *shapes[i], 2000 + i, batches[i], 0, 0, 0]) for i in range(4))
     described = words([attributes.get(number, 0) for number in range(40)])
     arguments = [words([0]), described, scalar(1), A, a, B, b, scalar(0), c, c_layout, D, d]

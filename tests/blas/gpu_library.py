@@ -9,6 +9,14 @@ from statistics import mean
 from hopper import nvcc
 from support import ROOT, LatheTest, main, skip_file
 
+JAX_PRODUCT = """
+import jax.numpy, numpy
+a, b = numpy.random.default_rng(1).standard_normal((2, 2048, 2048), numpy.float32)
+exact = a[:64].astype(float) @ b.astype(float)
+got = numpy.asarray(jax.numpy.matmul(a, b, precision="highest"))[:64]
+print(numpy.linalg.norm(got - exact) / numpy.linalg.norm(exact))
+"""
+
 
 class LibraryTest(LatheTest):
     def setUp(self):
@@ -37,7 +45,7 @@ class LibraryTest(LatheTest):
         other_kernels, _ = self.losses("--steps=200", "--pieces=2")
         ours, report = self.losses("--steps=200", under_lathe=True)
         taken, calls = map(int, re.search(r"took (\d+) of (\d+)", report).groups())
-        self.assertEqual(taken, calls, report)
+        self.assertGreaterEqual(taken, 0.85 * calls, report)  # all but the small products of the last layer
         self.assertLess(ours[-1], 0.7 * ours[0])
 
         def distance(losses):
@@ -49,6 +57,14 @@ class LibraryTest(LatheTest):
     def test_tf32_stays_with_cublas(self):
         _, report = self.losses("--steps=2", "--tf32", under_lathe=True)
         self.assertIn("took 0 of", report)
+
+    def test_jax(self):
+        if not importlib.util.find_spec("jax"):
+            self.skipTest("needs JAX")
+        env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        done = self.lathe("apply", "--blas", "--", sys.executable, "-c", JAX_PRODUCT, env=env)
+        self.assertLess(float(done.stdout), 3e-7)  # cuBLAS has 8e-7
+        self.assertRegex(done.stderr, r"took [1-9]")
 
 
 if __name__ == "__main__":

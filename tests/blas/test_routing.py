@@ -59,7 +59,7 @@ class RoutingTest(LatheTest):
             {"name": "cublasGemmStridedBatchedEx_64"},
         )
         self.assertEqual(report, "lathe: took 4 of 4 matrix products from cuBLAS\n")
-        self.assertEqual((plain["size"], plain["stream"], plain["status"]), ([512, 768, 1024, 1], 5, 0))
+        self.assertEqual((plain["size"], plain["stream"], plain["status"]), ([1280, 1536, 1024, 1], 5, 0))
         self.assertEqual([plain[x] for x in "abcd"], [[A, 2000, 0, 1], [B, 2001, 0, 0], *[[C, 2002, 0, 0]] * 2])
         self.assertNotIn("cublas", plain)
         self.assertEqual((plain["device_scalars"], wide["device_scalars"]), (0, 1))
@@ -68,15 +68,16 @@ class RoutingTest(LatheTest):
 
     def test_matmul(self):
         (fused, rows, mixed, no_c), _ = self.call(
-            {"matmul": {"operation": {TRANSA: 1, EPILOGUE: 36, BIAS: 0x5000}, "a_shape": [1024, 512]}},
+            {"matmul": {"operation": {TRANSA: 1, EPILOGUE: 36, BIAS: 0x5000}, "a_shape": [1024, 1280]}},
             {"matmul": {"orders": [1, 1, 1, 1]}},
             {"matmul": {"orders": [1, 0, 0, 0]}},
             {"matmul": {"c": 0}},
         )
         self.assertEqual((fused["activation"], fused["bias"][0], fused["stream"]), (2, 0x5000, 77))
         self.assertEqual([fused[x] for x in "acd"], [[A, 2000, 0, 1], [C, 2002, 0, 0], [D, 2003, 0, 0]])
-        self.assertEqual((rows["size"], rows["a"], rows["b"]), ([768, 512, 1024, 1], [B, 2001, 0, 0], [A, 2000, 0, 0]))
-        self.assertEqual((mixed["size"], mixed["a"][3], mixed["b"][3]), ([512, 768, 1024, 1], 1, 0))
+        self.assertEqual(rows["size"], [1536, 1280, 1024, 1])
+        self.assertEqual((rows["a"], rows["b"]), ([B, 2001, 0, 0], [A, 2000, 0, 0]))
+        self.assertEqual((mixed["size"], mixed["a"][3], mixed["b"][3]), ([1280, 1536, 1024, 1], 1, 0))
         self.assertEqual(no_c["d"][0], D)
 
     def test_an_algorithm_that_suits_its_workspace(self):
@@ -101,18 +102,18 @@ class RoutingTest(LatheTest):
             "invalid",
             {"no_handle": True},
             {"ops": [3, 0]},
-            {"size": [-1, 768, 1024]},
-            {"size": [512, 768, 0]},
-            {"ld": [511, 2000, 2000]},
+            {"size": [-1, 1536, 1024]},
+            {"size": [1280, 1536, 0]},
+            {"ld": [1279, 2000, 2000]},
             {"ops": [1, 0], "ld": [1023, 2000, 2000]},
-            {"ld": [2000, 2000, 511]},
+            {"ld": [2000, 2000, 1279]},
             {"alpha": None},
             {"a": 0},
             {"a": A + 2},
             {"name": "cublasCgemm_v2", "a": A + 4},
             {"name": "cublasSgemmStridedBatched", "batches": -1},
             {"name": "cublasSgemmStridedBatched", "strides": [0, 0, 0]},
-            {"matmul": {"a_shape": [512, 1000]}},
+            {"matmul": {"a_shape": [1280, 1000]}},
             {"matmul": {"batches": [2, 1, 1, 1]}},
             {"matmul": {"c": D}},
             {"matmul": {"algorithm": [15, 0]}},
@@ -155,7 +156,10 @@ class RoutingTest(LatheTest):
         self.assert_passed_on("too small", {"size": [64, 64, 64]}, {"alpha": 0})
         big = [9000] * 3
         self.assert_passed_on(
-            "more accurate", {"size": [4096, 4096, 16], "ld": big}, {"size": [4096, 1, 8192], "ld": big}
+            "more accurate",
+            {"size": [4096, 4096, 16], "ld": big},
+            {"size": [4096, 1, 8192], "ld": big},
+            {"size": [768, 768, 768]},
         )
 
     def test_what_the_machine_cannot_do(self):
