@@ -2,7 +2,6 @@
 #include <ctype.h>
 
 #include "translate/emit/emit.h"
-#include "translate/lockstep/study.h"
 #include "translate/passes/passes.h"
 
 enum { MAX_PARAMETER_BYTES = 32764, MAX_FRAME_BYTES = 512 << 10, MAX_THREADS = 4096 };
@@ -157,7 +156,7 @@ LockstepStudy *study_lockstep(Arena *arena, const PtxModule *module, const PtxFu
     for (const Pass *pass = passes; pass->run != find_lockstep && !t.failed; pass++)
         pass->run(&t);
 
-    LockstepStudy *study = !t.failed && keeps_lockstep(&t) ? study_accesses(arena, &t) : NULL;
+    LockstepStudy *study = t.failed ? NULL : study_kernel(arena, &t);
     arena_free(&scratch);
     return study;
 }

@@ -30,19 +30,6 @@ static void emit_sleep(Translation *t) {
         emit_native(t);
 }
 
-void require_device_fences(Translation *t) {
-    if (t->target->fences == FENCE_MISSING)
-        reject_kernel(t,
-                      "it needs a fence that reaches other blocks, as __threadfence and malloc do, and this device's "
-                      "OpenCL has none (memory_scope_device)");
-}
-
-void emit_memory_fence(Translation *t) {
-    if (!ptx_has(t->current, "cta") && t->current->opcode->space != PTX_SHARED)
-        require_device_fences(t);
-    emit_line(t, "FENCE;");
-}
-
 static void emit_fence(Translation *t) {
     if (!check_operands(t, 0, 0, "cta gl gpu sys cluster sc acq_rel acquire release"))
         return;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "translate/passes/passes.h"
-
 enum { MAX_BASE_SEARCH = 256 };
 
 typedef struct {
@@ -218,7 +216,6 @@ LockstepStudy *study_accesses(Arena *arena, Translation *t) {
     if (!has_visible_write(t))
         return NULL;
 
-    find_divergence(t, true);
     LockstepStudy *study = NEW(arena, LockstepStudy);
     Student student = {t, study, start_expressions(arena, t), NEW_ARRAY(t->arena, bool, t->registers.count),
                        NEW_ARRAY(t->arena, unsigned, t->registers.count)};

@@ -65,7 +65,8 @@ struct LockstepStudy {
     ParameterValue *values; /* of the latest launch */
 };
 
-/* For a translation whose other sync points are known. NULL if it stores nothing that other lanes can see. */
+/* For a translation whose other sync points and divergence are known. NULL if it stores nothing that other lanes can
+ * see. */
 LockstepStudy *study_accesses(Arena *arena, Translation *t);
 /* Points that are right for every launch. */
 const LockstepPoints *place_points_for_any_launch(LockstepStudy *study);

@@ -2,10 +2,18 @@
 #include "translate/lockstep/study.h"
 #include "translate/passes/passes.h"
 
-bool keeps_lockstep(const Translation *t) {
+static bool keeps_lockstep(const Translation *t) {
     /* Oclgrind is to see such code as the race that it is. */
     bool shows_races = t->target->checked && t->result->form != FORM_LOOPS;
     return !shows_races && !t->runs_once && t->threads > 1;
+}
+
+LockstepStudy *study_kernel(Arena *arena, Translation *t) {
+    if (!keeps_lockstep(t))
+        return NULL;
+
+    find_divergence(t, true);
+    return study_accesses(arena, t);
 }
 
 void find_lockstep(Translation *t) {
@@ -13,7 +21,7 @@ void find_lockstep(Translation *t) {
         return;
 
     const LockstepPoints *points = t->target->lockstep_points;
-    LockstepStudy *study = points ? NULL : study_accesses(t->arena, t);
+    LockstepStudy *study = points ? NULL : study_kernel(t->arena, t);
     if (study)
         points = place_points_for_any_launch(study);
     if (!points || !points->count)

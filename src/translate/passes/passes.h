@@ -3,6 +3,7 @@
 #define LATHE_TRANSLATE_PASSES_PASSES_H
 
 #include "translate/ir.h"
+#include "translate/lockstep/lockstep.h"
 
 void flatten_calls(Translation *t);
 void lower_matrices(Translation *t);
@@ -25,7 +26,8 @@ void find_idle_threads(Translation *t);
 
 /* Steps of those passes. `trusts_loads` is as for ptx_result_varies. */
 void find_divergence(Translation *t, bool trusts_loads);
-bool keeps_lockstep(const Translation *t);
+/* NULL if the kernel needs no sync points for lockstep. */
+LockstepStudy *study_kernel(Arena *arena, Translation *t);
 
 /* verify.c: each returns NULL, or the rule that the IR breaks. */
 const char *verify_code(const Translation *t);
