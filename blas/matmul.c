@@ -139,7 +139,7 @@ static bool set_epilogue(const Descriptors *read, BlasProduct *product) {
             continue;
         product->activation = epilogues[i].activation;
         if (!epilogues[i].has_bias)
-            return true;
+            return !operation->bias; /* cuBLASLt refuses a bias that the epilogue would not use */
 
         product->bias = (BlasMatrix){.data = operation->bias, .stride = operation->bias_stride};
         bool is_float = operation->bias_type == -1 || operation->bias_type == CUDA_R_32F;

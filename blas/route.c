@@ -67,7 +67,7 @@ static bool is_cublas_more_accurate(const BlasProduct *product) {
     if (product->k < SHORTEST_SUM || MIN(product->m, product->n) < NARROWEST_SIDE)
         return true;
 
-    const double resident_blocks = 264, tile_side = 128, fewest_terms = 35;
+    const double resident_blocks = 264, tile_side = 128, fewest_terms = 33;
     double k = (double)product->k * (product->is_complex ? 2 : 1);
     double tiles = ceil((double)product->m / tile_side) * ceil((double)product->n / tile_side);
     tiles *= (double)product->batches;

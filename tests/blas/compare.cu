@@ -155,10 +155,10 @@ template <typename T>
 static void test_random_calls(const Caller &caller, int count) {
     const uint64_t taken_before = calls_taken();
     for (int i = 0; i < count; i++) {
-        RandomProduct<T> plain({200, 1100, 2000, false, false});
+        RandomProduct<T> plain({400, 1300, 2000, false, false});
         compare(plain, "gemm", [&](const Problem<T> &p, bool is_original) { return caller.gemm(p, i, is_original); });
 
-        RandomProduct<T> fused({200, 1100, 2000});
+        RandomProduct<T> fused({400, 1300, 2000});
         const bool in_row_order = i % 2 && !fused.problem.bias && fused.problem.activation == Activation::none;
         compare(fused, "matmul",
                 [&](const Problem<T> &p, bool is_original) { return caller.matmul(p, in_row_order, is_original); });
@@ -251,9 +251,12 @@ static void test_threads(const std::vector<Repeatable *> &products) {
 }
 
 static void test_streams_and_graphs(const Caller &caller) {
-    Repeatable flat(64, 2048, 2048), deep(256, 256, 8192), square(2048, 4096, 1024), ragged(1536, 1536, 2048);
-    test_graphs(caller, {&flat, &deep, &square, &ragged}); // the very first calls, so all set-up happens in a capture
-    test_threads({&flat, &deep, &square, &ragged});
+    Repeatable flat(64, 4096, 2048), deep(256, 256, 16384), tall(8192, 256, 768), square(2048, 4096, 1024),
+        ragged(1536, 1536, 2048);
+
+    // These are the very first calls, so all set-up happens in a capture.
+    test_graphs(caller, {&flat, &deep, &tall, &square, &ragged});
+    test_threads({&flat, &deep, &tall, &square, &ragged});
 }
 
 int main(int argc, char **argv) {

@@ -148,6 +148,8 @@ class RoutingTest(LatheTest):
                 for key, value in [(EPILOGUE, 160), (EPILOGUE, 4), (2, 2), (17, A)]
             ],
             {"matmul": {"operation": {TRANSC: 1}}},
+            {"matmul": {"operation": {BIAS: 0x5000}}},
+            {"matmul": {"operation": {EPILOGUE: 2, BIAS: 0x5000}}},
             {"matmul": {"operation": {EPILOGUE: 2}, "element": 4}},
             {"matmul": {"orders": [2, 0, 0, 0]}},
         )
