@@ -35,6 +35,7 @@ SUITES = HERE.parent / "suites"
 HAS_GPU = Path("/dev/nvidiactl").exists()
 NCU = ["ncu", "--clock-control", "none"]
 TOLERANCE = 0.02
+KERNELS_AT_ONCE = 5
 
 # Each rung with its block and the side of its tile, and the kinds of cause that a later rung removes.
 GEMM_RUNGS = [
@@ -77,7 +78,7 @@ METRICS = {
     "instructions": ["smsp__inst_executed.sum"],
 }
 
-# One process launches all cases, once each, since ncu takes seconds to start.
+# One process launches several cases, once each, since ncu takes seconds to start.
 LAUNCHER = """
 import sys
 from lathe._cases import CaseWriter, as_source
@@ -127,11 +128,12 @@ def public_kernels(corpora: dict[str, str]) -> list[Kernel]:
     kernels = []
     for corpus, file, *flags in entries():
         if corpus in corpora and not file.endswith(".cl"):
-            own = [word.format(corpus=corpora[corpus]) for word in flags[: flags.index("--reference")]]
+            folder = Path(corpora[corpus]).resolve()
+            own = [word.format(corpus=folder) for word in flags[: flags.index("--reference")]]
             name = own[own.index("-k") + 1] if "-k" in own else Path(file).stem
             for each in [name, *SIBLINGS.get(name, [])]:
                 words = [each if word == name else word for word in own]
-                kernels.append(Kernel(each, [str(Path(corpora[corpus]) / file), *words], is_public=True))
+                kernels.append(Kernel(each, [str(folder / file), *words], is_public=True))
     return kernels
 
 
@@ -152,7 +154,7 @@ def first_cause(explanation: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_counters(kernels: list[Kernel], pool: ThreadPoolExecutor) -> dict[str, dict[str, float]]:
-    """By the function's name, without template arguments. Empty if ncu may not read them."""
+    """By the kernels' names. Empty if ncu may not read them."""
     with tempfile.TemporaryDirectory() as folder:
 
         def save(kernel: Kernel) -> tuple[str, str]:
@@ -163,13 +165,15 @@ def read_counters(kernels: list[Kernel], pool: ThreadPoolExecutor) -> dict[str, 
         paths, names = zip(*pool.map(save, kernels))
         metrics = ",".join(metric for group in METRICS.values() for metric in group)
         choice = ["--kernel-id", f"::regex:^({'|'.join(names)})$:1", "--metrics", metrics]
+        choice += ["--target-processes", "application-only"]
         command = [*NCU, *choice, "--csv", "--print-units", "base", sys.executable, "-c", LAUNCHER, *paths]
         environment = {**os.environ, "PYTHONPATH": str(LATHE.parent.parent / "share" / "lathe" / "python")}
         done = subprocess.run(command, capture_output=True, text=True, env=environment)
 
     counters: dict[str, dict[str, float]] = {}
     for row in csv.DictReader(line for line in done.stdout.splitlines() if line.startswith('"')):
-        own = counters.setdefault(re.findall(r"(\w+)[<(]", row["Kernel Name"] + "(")[0], dict.fromkeys(METRICS, 0.0))
+        function = re.findall(r"(\w+)[<(]", row["Kernel Name"] + "(")[0]
+        own = counters.setdefault(kernels[names.index(function)].name, dict.fromkeys(METRICS, 0.0))
         group = next(name for name, members in METRICS.items() if row["Metric Name"] in members)
         own[group] += float(row["Metric Value"].replace(",", "").replace("n/a", "0") or 0)
 
@@ -191,24 +195,22 @@ def measure_counts(options: argparse.Namespace, pool: ThreadPoolExecutor) -> Non
     kernels += [kernel for kernel, _ in planted_kernels()] + [gemm_rung(*rung[:3], 1024) for rung in GEMM_RUNGS]
     kernels = [kernel for kernel in kernels if re.search(options.only, kernel.name)]
 
-    if options.counters and options.counters.exists():
-        counters = json.loads(options.counters.read_text())
-    elif HAS_GPU and shutil.which("ncu"):
-        counters = read_counters(kernels, pool)
-    else:
-        print("counts: skipped, since they need an NVIDIA GPU and ncu")
+    counters = json.loads(options.counters.read_text()) if options.counters and options.counters.exists() else {}
+    unread = [kernel for kernel in kernels if kernel.name not in counters and HAS_GPU and shutil.which("ncu")]
+    for first in range(0, len(unread), KERNELS_AT_ONCE):
+        counters |= read_counters(unread[first : first + KERNELS_AT_ONCE], pool)
+        if options.counters:
+            options.counters.write_text(json.dumps(counters))
+
+    kernels = [kernel for kernel in kernels if kernel.name in counters]
+    if not kernels:
+        print("counts: skipped, since they need an NVIDIA GPU whose counters ncu may read")
         return
-    if options.counters and counters:
-        options.counters.write_text(json.dumps(counters))
 
     print(f"{'':32}{'sectors':>12}{'ncu':>12}{'conflicts':>12}{'ncu':>12}{'in hardware':>12}")
     outcomes = []
     for kernel, explanation in zip(kernels, pool.map(lambda kernel: explain(kernel.words), kernels)):
-        theirs, own = counters.get((explanation.get("kernel") or "").partition("<")[0]), explanation.get("counts")
-        if not theirs or not own:
-            print(f"{kernel.name:32}not compared")
-            continue
-
+        theirs, own = counters[kernel.name], explanation["counts"]
         sectors, conflicts = own["load_sectors"] + own["store_sectors"], theirs["wavefronts"] - theirs["ideal"]
         agrees = is_close(sectors, theirs["sectors"]) and is_close(own["bank_conflicts"], conflicts)
         outcomes.append((kernel.is_public, agrees))

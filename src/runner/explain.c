@@ -36,7 +36,8 @@ static void count(Explaining *explaining, Trial *trial, Trial *data, double memo
 
 /* Stall reasons */
 
-/* ncu prints a row of CSV for each metric, with the name and then the value among its last fields. */
+/* ncu prints a row of CSV for each metric, whose last field is the value, in quotes and with commas between thousands.
+ */
 static json_t *parse_stalls(Arena *arena, const char *csv) {
     static const char prefix[] = "smsp__average_warps_issue_stalled_", suffix[] = "_per_issue_active.ratio";
     json_t *stalls = json_keep(arena, json_object());
@@ -44,12 +45,13 @@ static json_t *parse_stalls(Arena *arena, const char *csv) {
 
     Strings rows = split(arena, csv, '\n');
     LIST_EACH (row, rows) {
-        const char *name = strstr(*row, prefix), *end = name ? strstr(name, suffix) : NULL, *value = strrchr(*row, ',');
-        if (!end || !value || value[1] != '"')
+        const char *name = strstr(*row, prefix), *end = name ? strstr(name, suffix) : NULL;
+        Strings fields = split(arena, *row, '"');
+        if (!end || fields.count < 3)
             continue;
 
         name += strlen(prefix);
-        double cycles = strtod(value + 2, NULL);
+        double cycles = strtod(replace_all(arena, fields.items[fields.count - 2], ",", ""), NULL);
         json_object_set_new(stalls, arena_copy(arena, name, (size_t)(end - name)), json_real(cycles));
         total += cycles;
     }
