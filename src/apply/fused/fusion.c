@@ -244,6 +244,11 @@ static void end_if_measured(void) {
     for (size_t i = 0; i < fusion.plan.patterns.count; i++)
         is_done &= ledger_shared()->is_fusion_measured[i];
 
+    /* Well past the end of the recording, a pattern that has not come is not worth waiting for. Each is measured after
+     * a third of its recorded instances. */
+    size_t recorded_count = 3 * (fusion.plan.patterns.items[0].measured_instance + 1);
+    is_done |= fusion.measurements[0].instance_count > 2 * recorded_count + 4 * GRAPH_SAMPLES;
+
     double measuring_seconds = 60 + 3 * settings()->most_seconds;
     if (settings()->ends_early && (is_done || clock_seconds() - fusion.start_seconds > measuring_seconds))
         _exit(0);

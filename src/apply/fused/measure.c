@@ -505,7 +505,7 @@ static bool sample_graph(PatternRun *run, PatternMeasurement *measurement, Error
 }
 
 bool measure_instance(PatternRun *run, PatternMeasurement *measurement, const char *path, Error *err) {
-    if (measurement->is_done || measurement->instance_count++ < run->pattern->measured_instance)
+    if (measurement->instance_count++ < run->pattern->measured_instance || measurement->is_done)
         return run_pattern(run, &run->launches->queue, err);
 
     bool ok = measurement->findings ? sample_graph(run, measurement, err) : measure_stretches(run, measurement, err);
