@@ -4,7 +4,7 @@ import os
 
 import random_stencils
 from applying import BuiltProgramTest
-from fusing import LATHE_CC, FuseTest
+from fusing import LATHE_CC, PROGRAMS, FuseTest
 from support import main
 
 SEEDS = range(*map(int, os.environ.get("FUSE_SEEDS", "1:2").split(":")))
@@ -19,6 +19,11 @@ class Emulated(FuseTest):
         for seed in SEEDS:
             with self.subTest(seed=seed):
                 self.check_random_stencils(seed, 4, rank=2, steps=3 + seed % 3, sizes=SQUARES)
+
+    def test_loops_as_people_write_them(self):
+        report = self.fuse(PROGRAMS / "time_loops.cu", "--steps", 3)
+        self.assertEqual(report.count("of the loop become 1 pass"), 6, report)
+        self.assert_same_results(PROGRAMS / "time_loops.cu", "time_loops.new.cu", [(270, 22, 14), (21, 19, 9)])
 
     def test_three_dimensions(self):
         for seed in SEEDS:

@@ -14,7 +14,7 @@ int main(int argc, char **argv) {
     int n = argc > 1 ? atoi(argv[1]) : 4096, width = argc > 2 ? atoi(argv[2]) : n, *table;
     float *a = new_field(n * n, 1, 0, 1), *b = new_field(n * n, 2, 0, 1);
     cudaMalloc(&table, n * sizeof *table);
-    for (int step = 0; step < 21; step++) {
+    for (int step = 0; step < (argc > 3 ? atoi(argv[3]) : 21); step++) {
         relax<<<dim3((n + 31) / 32, n), 32>>>(b, a, table, n, width);
         float *written = b; b = a; a = written;
     }
@@ -40,6 +40,14 @@ class Passes(FuseTest):
         self.assertIn("periodic along: x", report)
         self.assert_same_results("relax.cu", "relax.new.cu", [(24, 24), (24, 20)])
         self.assertIn("does not hold: passes_probe", self.results(self.folder / "fused", (24, 20))[1])
+
+    def test_the_default_plan_waits_until_passes_can_pay(self):
+        self.fuse_body("if (x > 0) to[y * n + x] = 0.5f * (from[y * n + x] + from[y * n + x - 1]);")
+        original, fused = self.build("original", "relax.cu"), self.build("fused", "relax.new.cu")
+        for steps, uses_passes in ((30, False), (970, True)):
+            found, messages = self.results(fused, (12, 12, steps), LATHE_FUSE_PLAN="fastest")
+            self.assertEqual(found, self.results(original, (12, 12, steps))[0])
+            self.assertEqual("on the chip" in messages, uses_passes, messages)
 
     def test_what_is_not_a_stencil_is_refused_by_name(self):
         for body, reason in (

@@ -107,7 +107,8 @@ static void write_point(const TileWriter *writer, const DeepCall *call, const ch
                     deep_element_text(arena, step, use->field, use->read_offset), value);
     }
 
-    bool is_interior = writer->schedule->is_interior, is_guarded = !is_interior && call->stage->reads_memory;
+    bool is_interior = writer->schedule->is_interior;
+    bool is_guarded = !is_interior && call->stage->reads_memory;
     if (!is_interior && !is_guarded)
         text_format(out, "%sconst LathePoint before = p;\n", indent);
     text_format(out, "%s%s%s<%s>(steps.at(%s), p);\n", indent, is_guarded ? "if (active >> i & 1) " : "",

@@ -15,7 +15,9 @@ enum {
 static const int depths[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16};
 
 static const double issue_efficiency = 0.8; /* of the peak rate */
-static const double unhidden_share = 0.15;  /* of the limit that does not bind */
+static const double few_warps_slowdown = 1.45, barrier_slowdown = 1.3,
+                    short_rows_slowdown = 1.8; /* measured on an H100 and an H200 */
+static const double unhidden_share = 0.15;     /* of the limit that does not bind */
 static const double box_test_slots = 2, pick_slots = 4;
 static const double usual_edge_share[] = {[2] = 0.04, [3] = 0.4};
 
@@ -137,11 +139,13 @@ static double useful_share(const LatheTileShape *shape, DeepShare share, int war
 static double tile_ns(const DeepSchedule *schedule, const DeepForm *form, const Gpu *gpu) {
     DeepShare share = schedule->is_interior ? form->interior : form->edge;
     double useful = useful_share(schedule->is_interior ? &form->interior_shape : &form->edge_shape, share, form->warps);
-    double memory = 1e3 * memory_us(gpu, tile_bytes(schedule, useful));
+    double memory = 1e3 * memory_us(gpu, tile_bytes(schedule, useful)) * (form->warps > 1 ? short_rows_slowdown : 1);
 
     /* An issue slot can hold a fused multiply-add, which the roofline counts as two operations. */
     double slots = tile_slots(schedule, share) / useful / issue_efficiency;
-    double starvation = form->warps * form->resident_blocks < 12 ? 1.15 : 1;
+    double starvation = form->warps * form->resident_blocks < 12 ? few_warps_slowdown : 1;
+    if (form->warps > 1)
+        starvation = barrier_slowdown;
     double issue = 1e9 * roofline_seconds(roofline_nominal(&gpu->device), 0, 2 * slots) * starvation;
     return (fmax(memory, issue) + unhidden_share * fmin(memory, issue)) / form->depth;
 }
@@ -170,6 +174,10 @@ static bool complete_form(const DeepSchedule *interior, const DeepSchedule *edge
     double edge_work = tile_slots(edge, form->edge) * form->edge.columns * form->edge.rows;
     form->interior_shape.cost = 1;
     form->edge_shape.cost = (float)(edge_work / interior_work);
+
+    const LatheTileShape *shape = &form->interior_shape;
+    double results = (double)shape->useful[0] * shape->useful[1] * form->depth;
+    form->iteration_ns = tile_ns(interior, form, gpu) * results * gpu->device.multiprocessors / form->warps;
 
     double edge_share = usual_edge_share[interior->step->rank];
     form->ns_per_point = (1 - edge_share) * tile_ns(interior, form, gpu) + edge_share * tile_ns(edge, form, gpu);

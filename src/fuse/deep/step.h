@@ -73,6 +73,7 @@ typedef struct {
     DeepShare interior, edge;
     LatheTileShape interior_shape, edge_shape;
     double ns_per_point; /* of one step, projected for a large grid */
+    double iteration_ns; /* that one warp of an interior tile takes of a multiprocessor that is full */
 } DeepForm;
 
 typedef LIST(DeepForm) DeepForms;

@@ -56,6 +56,13 @@ bool products_hold(NodeList products, const Node *node);
 /* time_loop.c */
 void emit_time_loop(const Emitter *emitter, Text *out, const RegionPlan *plan);
 
+/* preamble.c */
+bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *file, Strings defines, Error *err);
+/* A header may define a switch under one compiler only, which shows at the end of the file. */
+void add_late_switch_tests(const Sources *sources, Text *out, Strings defines);
+/* The name of a -D option such as ROWS=8, if it would change code of ours; else NULL. */
+const char *clashing_define(Arena *arena, const char *define, const Text *code);
+
 /* wrap.c: breaks lines that are too long, at spaces. */
 const char *wrap_lines(Arena *arena, const char *text);
 

@@ -206,10 +206,9 @@ static void emit_forms(Text *out, const TimeLoop *loop) {
     Arena *arena = out->arena;
     text_add(out, "    static const LatheForm &form(int number) {\n        static const LatheForm all[] = {\n");
     LIST_EACH (form, loop->forms)
-        text_format(out, "            {(const void *)kernel_%td, %d, %d, %s, %s, %.3ff},\n", form - loop->forms.items,
-                    form->depth, form->warps, shape_text(arena, &form->interior_shape),
-                    shape_text(arena, &form->edge_shape),
-                    form->depth * form->ns_per_point / loop->unfused_ns_per_point);
+        text_format(out, "            {(const void *)kernel_%td, %d, %d, %d, %s, %s, %.3ff},\n",
+                    form - loop->forms.items, form->depth, form->warps, form->resident_blocks,
+                    shape_text(arena, &form->interior_shape), shape_text(arena, &form->edge_shape), form->iteration_ns);
     text_add(out, "        };\n        return all[number];\n    }\n\n");
 
     text_add(out, "    static void launch(int form, const Data *data, const LatheFields<FIELDS> &fields, "

@@ -87,7 +87,7 @@ static void drop_chunk_strides(Algebra *algebra, Array *array) {
 
 /* Clamps and wraps hide the rows of an array that is otherwise used flat. They are probably those of what is stored. */
 static void borrow_strides(Algebra *algebra, const Draft *draft, const ArrayAccess *load) {
-    bool depends_on_data = load->index_depth == ALWAYS_CHANGING;
+    bool depends_on_data = !load->is_in_loop && load->index_depth == ALWAYS_CHANGING; /* as any counter seems to */
     if (load->is_store || depends_on_data || poly_axes(algebra, load->index, &(Polys){0}))
         return;
 

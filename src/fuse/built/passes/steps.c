@@ -20,7 +20,7 @@ static bool repeats_every(const LaunchSequence *sequence, size_t period) {
     for (size_t i = period; i < sequence->count; i++) {
         const RecordedLaunch *a = &sequence->launches[i - period], *b = &sequence->launches[i];
         if (a->kernel != b->kernel || a->pointers.count != b->pointers.count ||
-            memcmp(a->shape.grid, b->shape.grid, sizeof a->shape.grid))
+            memcmp(a->shape.grid, b->shape.grid, sizeof a->shape.grid) != 0)
             return false;
     }
     return sequence->count % period == 0;

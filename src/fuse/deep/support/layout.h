@@ -85,7 +85,7 @@ static inline void lathe_cut_boxes(LatheTiling *tiling, LatheBounds rest, const 
     tiling->parts[LATHE_INTERIOR_PART].box = rest;
 }
 
-/* Cuts tiles that take at most `time` each, and returns the projected time of the pass, in iterations of a tile. */
+/* Cuts tiles that take at most `time` each, and returns the projected time of the pass. */
 static inline double lathe_cut(LatheTiling *tiling, const LatheTileShape *interior, const LatheTileShape *edge,
                                LatheMachine machine, double time, int has_long_ends) {
     LatheBounds whole = tiling->domain;
@@ -127,9 +127,10 @@ static inline double lathe_cut(LatheTiling *tiling, const LatheTileShape *interi
     return elapsed * (sharing * machine.warps > 6 ? sharing * machine.warps : 6);
 }
 
-/* Short tiles repeat more of their neighbours' work, and long ones leave multiprocessors idle. */
-static inline void lathe_tile(LatheTiling *tiling, const LatheTileShape *interior, const LatheTileShape *edge,
-                              LatheMachine machine) {
+/* Short tiles repeat more of their neighbours' work, and long ones leave multiprocessors idle.
+ * Returns the projected time of the pass, in iterations of one warp of a full multiprocessor. */
+static inline double lathe_tile(LatheTiling *tiling, const LatheTileShape *interior, const LatheTileShape *edge,
+                                LatheMachine machine) {
     double shortest = (double)edge->cost * (edge->extra_planes + 2);
     double longest = shortest + (edge->cost + 1.0) * (tiling->domain.end[2] - tiling->domain.first[2]);
     double least = -1, best_time = longest;
@@ -146,7 +147,7 @@ static inline void lathe_tile(LatheTiling *tiling, const LatheTileShape *interio
         }
         time *= 0.98;
     }
-    lathe_cut(tiling, interior, edge, machine, best_time, best_ends);
+    return lathe_cut(tiling, interior, edge, machine, best_time, best_ends);
 }
 
 #endif

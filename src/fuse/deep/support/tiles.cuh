@@ -456,6 +456,21 @@ struct LatheEdgeTile {
 
         const int start = start_of(port.field, z);
         wanted = as_a_whole(wanted);
+
+        /* Single columns would write each sector of memory in several parts. */
+        if (WARPS > 1 && !WRAPS_X && has_aligned_rows<T, COLUMNS>(port.field) && x[0] % COLUMNS == 0) {
+#pragma unroll
+            for (int i = 0; i < ROWS * COLUMNS; i += COLUMNS) {
+                const unsigned row = ((1u << COLUMNS) - 1) << i;
+                if ((wanted & row) == row) {
+                    store_runs<COLUMNS>(rows[i / COLUMNS], (T *)port.field.to + index_of(port.field, start, i));
+                    wanted &= ~row;
+                }
+            }
+        }
+        if (WARPS > 1 && !wanted)
+            return;
+
 #pragma unroll
         for (int i = 0; i < ROWS * COLUMNS; i++) {
             T *address = (T *)port.field.to + index_of(port.field, start, i);

@@ -28,6 +28,7 @@ class LatheRunner {
     bool is_new_grid;
     double steps_seen;
     float original_us, kernels_us, resident_us, pass_us[FORMS]; /* 0 until measured */
+    const void *arrays[Loop::ARRAYS];
     Step *steps;
     const Data *data;
     int left;
@@ -79,33 +80,66 @@ class LatheRunner {
         original_us = time_us(grid.stream, [&] { run_originals(count); }) / count;
     }
 
+    /* The projection, corrected by what the best form took. */
+    float expected_pass_us(int form) {
+        const int best = fastest_form();
+        if (pass_us[form] > 0 || best < 0)
+            return pass_us[form] > 0 ? pass_us[form] : passes.projected_us(form);
+        return passes.projected_us(form) * pass_us[best] / passes.projected_us(best);
+    }
+
+    float expected_step_us(int form) { return expected_pass_us(form) / Loop::form(form).depth; }
+
+    /* Of those that have not been timed and fit twice into the steps that are left; -1 if there is none. */
+    int most_promising_form() {
+        int found = -1;
+        for (int form = 0; form < FORMS; form++) {
+            if (pass_us[form] > 0 || left < 2 * Loop::form(form).depth || !passes.may_be_used(form))
+                continue;
+            if (found < 0 || expected_step_us(form) < expected_step_us(found))
+                found = form;
+        }
+        return found;
+    }
+
     /* A trial must be small beside the work so far, which stands for the work to come. */
-    bool is_worth_trying(int form) const {
-        const int best = fastest_form(), depth = Loop::form(form).depth;
-        if (pass_us[form] > 0 || left < 2 * depth || !passes.may_be_used(form))
-            return false;
+    bool is_worth_trying(int form) {
+        const int best = fastest_form();
         if (best < 0 || wanted_plan() == LATHE_PASSES)
             return true;
-
-        /* A pass of fewer steps takes longer for each, unless the deeper one is far from its limit in memory. */
-        const double least_pass_us = grid.box.volume() * Loop::POINT_BYTES / 5e6;
-        if (least_pass_us / depth > step_us(best))
-            return false;
-        return 0.05 * steps_seen * step_us(best) > LOAD_US + 0.5 * pass_us[best];
+        return expected_step_us(form) < 1.2f * step_us(best) &&
+               0.05 * steps_seen * step_us(best) > LOAD_US + 0.5 * pass_us[best];
     }
 
     void try_forms() {
-        for (int form = 0; form < FORMS; form++) {
-            if (!is_worth_trying(form) || !passes.make_ready(form))
+        for (int form = most_promising_form(); form >= 0 && is_worth_trying(form); form = most_promising_form()) {
+            if (!passes.make_ready(form))
                 continue;
 
+            const int depth = Loop::form(form).depth;
             run_pass(form);
-            pass_us[form] = time_us(grid.stream, [&] { run_pass(form); });
+            pass_us[form] = 1e-3f + time_us(grid.stream, [&] { run_pass(form); }); /* which is never 0 */
             if (getenv("LATHE_FUSE_TRACE"))
                 fprintf(stderr, "[CHOICE] a step takes %.2f us in passes of %d, projected %.2f, and %.2f us unfused\n",
-                        step_us(form), Loop::form(form).depth,
-                        original_us * Loop::form(form).pass_time / Loop::form(form).depth, original_us);
+                        step_us(form), depth, passes.projected_us(form) / depth, original_us);
         }
+    }
+
+    /* Short launches look slower in a trial than they are in the loop, so a plan must beat them clearly. */
+    float time_to_beat_us() const {
+        const float other_us = kernels_us > 0 && kernels_us < original_us ? kernels_us : original_us;
+        return other_us * (original_us < SHORT_STEP_US / 4 * Loop::LAUNCHES ? 0.75f : 0.98f);
+    }
+
+    /* Setting up is not free, so a grid on which no pass can win does without. */
+    bool may_gain() {
+        if (wanted_plan() == LATHE_PASSES || passes.resident_round_steps())
+            return true;
+
+        for (int form = 0; form < FORMS; form++)
+            if (passes.may_be_used(form) && expected_step_us(form) < time_to_beat_us())
+                return true;
+        return false;
     }
 
     bool should_try_kernels() const {
@@ -115,17 +149,18 @@ class LatheRunner {
         return Loop::kernels_time() < 1 && original_us * Loop::kernels_time() < 1.3f * step_us(best);
     }
 
-    float expected_pass_us(int form, int best) const {
+    float planned_pass_us(int form) {
         if (wanted_plan() == LATHE_PASSES)
             return 1;
-        if (pass_us[form] > 0)
-            return pass_us[form];
-        return pass_us[best] * Loop::form(form).pass_time / Loop::form(best).pass_time +
-               (passes.is_ready(form) ? 0 : LOAD_US);
+        return expected_pass_us(form) + (passes.is_ready(form) ? 0 : LOAD_US);
     }
 
     /* counts[form] passes of each form, an even number in all, and counts[ORIGINALS] single steps. */
-    void plan_passes(int best, int *counts) const {
+    void plan_passes(int *counts) {
+        float costs[FORMS];
+        for (int form = 0; form < FORMS; form++)
+            costs[form] = passes.may_be_used(form) ? planned_pass_us(form) : 1e30f;
+
         float times[Loop::MOST_STEPS + 1][2] = {{0, 1e30f}};
         unsigned char choices[Loop::MOST_STEPS + 1][2];
         for (int count = 1; count <= left; count++)
@@ -134,10 +169,10 @@ class LatheRunner {
                 choices[count][is_odd] = ORIGINALS;
                 for (int form = 0; form < FORMS; form++) {
                     const int rest = count - Loop::form(form).depth;
-                    if (rest < 0 || !passes.may_be_used(form))
+                    if (rest < 0)
                         continue;
 
-                    const float time = times[rest][!is_odd] + expected_pass_us(form, best);
+                    const float time = times[rest][!is_odd] + costs[form];
                     if (time < times[count][is_odd]) {
                         times[count][is_odd] = time;
                         choices[count][is_odd] = form;
@@ -161,10 +196,10 @@ class LatheRunner {
         return true;
     }
 
-    void run_planned(int best) {
+    void run_planned() {
         int counts[FORMS + 1];
         do
-            plan_passes(best, counts);
+            plan_passes(counts);
         while (!make_all_ready(counts));
 
         run_originals(counts[ORIGINALS]);
@@ -173,16 +208,18 @@ class LatheRunner {
                 run_pass(form);
     }
 
-    bool begin() {
+    /* For the step that comes next. */
+    bool survey() {
         LatheRecord<Data> unused;
         Grid same;
-        const void *arrays[Loop::ARRAYS];
         Loop::read(*steps, *unused, same, arrays);
 
         const bool was_new = is_new_grid;
         is_new_grid = false;
-        return passes.begin(*data, grid, arrays, was_new);
+        return passes.survey(*data, grid, arrays, was_new);
     }
+
+    bool begin() { return survey() && passes.begin(*data, arrays); }
 
     void run_resident(int count) {
         count = count < Loop::MOST_LAUNCH_STEPS ? count : (int)Loop::MOST_LAUNCH_STEPS;
@@ -197,7 +234,8 @@ class LatheRunner {
             return !left;
         }
 
-        if (resident_us == 0 && left) {
+        if (resident_us == 0 && left > 1) {
+            run_resident(1); /* the first cooperative launch takes long */
             const int before = left, trial_steps = 4 * passes.resident_round_steps();
             resident_us = time_us(grid.stream, [&] { run_resident(left < trial_steps ? left : trial_steps); });
             resident_us /= before - left;
@@ -206,14 +244,12 @@ class LatheRunner {
                         resident_us, passes.resident_round_steps(), original_us);
         }
 
-        while (left && 1.02f * resident_us < original_us)
+        while (left && resident_us < time_to_beat_us())
             run_resident(left);
         return !left;
     }
 
     bool run_fastest() {
-        if (original_us == 0 && wanted_plan() != LATHE_PASSES)
-            time_originals();
         if (passes.resident_round_steps() && run_on_chip())
             return true;
         try_forms();
@@ -226,11 +262,10 @@ class LatheRunner {
         }
 
         const int best = fastest_form();
-        const float other_us = kernels_us > 0 && kernels_us < original_us ? kernels_us : original_us;
-        if (wanted_plan() != LATHE_PASSES && (best < 0 || 1.02f * step_us(best) > other_us))
+        if (wanted_plan() != LATHE_PASSES && (best < 0 || step_us(best) > time_to_beat_us()))
             return false;
 
-        run_planned(best);
+        run_planned();
         return true;
     }
 
@@ -256,7 +291,9 @@ class LatheRunner {
         }
 
         Loop::settle();
-        if (!begin()) {
+        if (original_us == 0 && wanted_plan() != LATHE_PASSES)
+            time_originals();
+        if (!survey() || !may_gain() || !begin()) {
             pass_on(left);
             return false;
         }

@@ -4,9 +4,9 @@ namespace lathe_fused {
 
 struct LatheForm {
     const void *kernel;
-    int depth, warps;
+    int depth, warps, resident_blocks;
     LatheTileShape interior, edge;
-    float pass_time; /* projected, where a step of the original launches takes 1 */
+    float iteration_ns; /* projected, for one warp */
 };
 
 struct LatheRole {
@@ -73,6 +73,7 @@ class LathePasses {
 
     LatheTiling tilings[FORMS], bounds;
     enum { UNTRIED, READY, UNUSABLE } states[FORMS];
+    float projections_us[FORMS]; /* 0: not made yet */
     LatheFields<FIELDS> fields;
     cudaStream_t stream;
     LatheRecord<Data> probed;
@@ -104,8 +105,6 @@ class LathePasses {
         for (int other = 0; other < Loop::ARRAYS; other++)
             LATHE_STEPS_NEED(other == number || allocation_of(arrays[other]) != allocation);
         LATHE_STEPS_NEED(grid.rows[role.next] == row && grid.planes[role.next] == plane);
-        LATHE_STEPS_NEED(prepare_spare(arrays[number], role.element_bytes));
-        fields.all[number].to = allocation->spare;
         return true;
     }
 
@@ -160,8 +159,10 @@ class LathePasses {
     }
 
     void forget_layout() {
-        for (int form = 0; form < FORMS; form++)
+        for (int form = 0; form < FORMS; form++) {
             states[form] = UNTRIED;
+            projections_us[form] = 0;
+        }
         round_steps = -1;
         was_probed = false;
     }
@@ -258,8 +259,8 @@ class LathePasses {
     }
 
   public:
-    /* Returns false unless all holds that the passes assume of these arrays. */
-    bool begin(const Data &data, const Grid &grid, const void *const *arrays, bool is_new_grid) {
+    /* Returns false unless the arrays have the shapes that the passes assume. It costs next to nothing. */
+    bool survey(const Data &data, const Grid &grid, const void *const *arrays, bool is_new_grid) {
         if (is_new_grid)
             forget_layout();
         for (int number = 0; number < FIELDS; number++)
@@ -278,6 +279,18 @@ class LathePasses {
             if (!holds_at_corners(data, number))
                 return false;
         LATHE_STEPS_NEED(!lathe_is_empty(&bounds.domain) && fits_periods(Loop::form(FORMS - 1)));
+        return true;
+    }
+
+    /* After a survey of the same arrays: gets their second buffers, and probes the boundaries. */
+    bool begin(const Data &data, const void *const *arrays) {
+        for (int number = 0; number < FIELDS; number++) {
+            if (!Loop::role(number).changes)
+                continue;
+            LATHE_STEPS_NEED(prepare_spare(arrays[number], Loop::role(number).element_bytes));
+            fields.all[number].to = allocation_of(arrays[number])->spare;
+        }
+
         LATHE_STEPS_NEED(passes_probe(data));
         return true;
     }
@@ -287,6 +300,19 @@ class LathePasses {
     }
     bool may_be_used(int form) const {
         return states[form] != UNUSABLE && fits_periods(Loop::form(form));
+    }
+
+    /* For a pass on this grid. It loads no kernel. */
+    float projected_us(int number) {
+        const float start_us = 7; /* the launch, and a tile's setting up */
+        const LatheForm &form = Loop::form(number);
+        if (projections_us[number] == 0) {
+            LatheTiling tiling = bounds;
+            const LatheMachine machine = {multiprocessors(), form.resident_blocks, form.warps};
+            projections_us[number] =
+                start_us + 1e-3f * form.iteration_ns * lathe_tile(&tiling, &form.interior, &form.edge, machine);
+        }
+        return projections_us[number];
     }
 
     /* Loads the kernel, and lays out its tiles. */
