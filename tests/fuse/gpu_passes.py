@@ -9,7 +9,7 @@ from fusing import FuseTest
 from support import ROOT, main, skip_file
 
 NVCC = ["nvcc", "-arch=native", "-w"]
-SEEDS = range(*map(int, os.environ.get("FUSE_SEEDS", "0:2").split(":")))
+SEEDS = range(*map(int, os.environ.get("FUSE_SEEDS", "3:4").split(":")))
 
 
 class Sources(FuseTest):

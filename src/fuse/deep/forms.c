@@ -15,9 +15,10 @@ enum {
 static const int depths[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16};
 
 static const double issue_efficiency = 0.8; /* of the peak rate */
-static const double few_warps_slowdown = 1.45, barrier_slowdown = 1.3,
-                    short_rows_slowdown = 1.8; /* measured on an H100 and an H200 */
-static const double unhidden_share = 0.15;     /* of the limit that does not bind */
+static const double few_warps_slowdown = 1.45, barrier_slowdown = 1.15,
+                    short_rows_slowdown = 1.65; /* measured on an H100 and an H200 */
+static const double edge_overlap = 0.85;   /* edge tiles wait more than they issue, and interior ones use the slots */
+static const double unhidden_share = 0.15; /* of the limit that does not bind */
 static const double box_test_slots = 2, pick_slots = 4;
 static const double usual_edge_share[] = {[2] = 0.04, [3] = 0.4};
 
@@ -177,7 +178,8 @@ static bool complete_form(const DeepSchedule *interior, const DeepSchedule *edge
 
     const LatheTileShape *shape = &form->interior_shape;
     double results = (double)shape->useful[0] * shape->useful[1] * form->depth;
-    form->iteration_ns = tile_ns(interior, form, gpu) * results * gpu->device.multiprocessors / form->warps;
+    form->iteration_ns =
+        edge_overlap * tile_ns(interior, form, gpu) * results * gpu->device.multiprocessors / form->warps;
 
     double edge_share = usual_edge_share[interior->step->rank];
     form->ns_per_point = (1 - edge_share) * tile_ns(interior, form, gpu) + edge_share * tile_ns(edge, form, gpu);

@@ -104,6 +104,15 @@ static void write_stores(const TileWriter *writer) {
     }
 }
 
+/* On an H100, asking L2 ahead gains a tenth with one field, loses a quarter with three, and does nothing in a volume.
+ */
+static bool gains_by_prefetch(const DeepStep *step) {
+    size_t loaded = 0;
+    for (size_t field = 0; field < step->fields.count; field++)
+        loaded += !deep_field_is_overwritten(step, field);
+    return step->rank == 2 && loaded == 1;
+}
+
 static void write_tile(const TileWriter *writer, const LatheTileShape *shape, const char *name) {
     Text *out = writer->out;
     const DeepSchedule *schedule = writer->schedule;
@@ -120,10 +129,10 @@ static void write_tile(const TileWriter *writer, const LatheTileShape *shape, co
     if (!schedule->is_interior)
         type = arena_format(writer->arena, "LatheEdgeTile<%d, %d, %d, COLUMNS, ROWS, ", wraps[0], wraps[1], wraps[2]);
     text_format(out,
-                "    const %s%d> tile(tiling, %d, %d, %d, %d);\n"
+                "    const %s%d, %s> tile(tiling, %d, %d, %d, %d);\n"
                 "    const int start = tile.results.first[2] - %d, end = tile.results.end[2] + %d;\n",
-                type, writer->warps, shape->below[0], shape->useful[0], shape->below[1], shape->useful[1],
-                schedule->lead, schedule->trail);
+                type, writer->warps, gains_by_prefetch(writer->step) ? "true" : "false", shape->below[0],
+                shape->useful[0], shape->below[1], shape->useful[1], schedule->lead, schedule->trail);
     text_add(out, "    const LatheBounds &domain = tiling.domain;\n");
     write_constants(writer);
     write_windows(writer);

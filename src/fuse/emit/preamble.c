@@ -143,6 +143,5 @@ bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *file, Str
 
     add_settings(emitter, out, defines);
     text_format(out, "\n/* ---- %s ---- */\n", path_name(file->path));
-    resume_at(out, file, 0);
     return true;
 }

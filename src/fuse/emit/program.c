@@ -411,6 +411,8 @@ bool emit_program(Application *application, FusionPlan plan, Strings defines, Fu
         text_add_bytes(&text, (*file)->text.data, mark_length(*file));
         if (has_new_code && !add_preamble(&editor.emitter, &text, *file, defines, err))
             return false;
+        if (has_new_code)
+            resume_at(&text, *file, 0);
 
         assemble(&editor, &(Assembly){*file}, *file, &text);
         if (has_new_code) {

@@ -174,15 +174,13 @@ __device__ __forceinline__ void load_if(bool is_wanted, T &value, const T *addre
         value = *address;
 }
 
-/* Registers hold too few planes ahead to hide the latency of memory, so L2 is asked for later ones. `first` is the
- * index of the thread's first point; the lanes of a warp take its rows in turn. */
-template <class T, int ROWS>
-__device__ __forceinline__ void prefetch_plane(const LatheField &field, int first) {
+/* Asks L2 for the row that comes a few iterations after the one at `index`. */
+template <class T>
+__device__ __forceinline__ void prefetch_row(const LatheField &field, int index) {
 #if LATHE_IS_FOR_NVIDIA
-    const unsigned planes_ahead = ROWS > 1 ? 2 : 4;
-    const unsigned index = first + planes_ahead * field.plane + threadIdx.x % ROWS * field.row;
-    if (index < (unsigned)field.count)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"((const T *)field.from + index));
+    const unsigned rows_ahead = 4, later = index + rows_ahead * field.plane;
+    if (later < (unsigned)field.count)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"((const T *)field.from + later));
 #endif
 }
 
@@ -254,7 +252,7 @@ __device__ __forceinline__ LatheBounds results_of_block(const LathePart &part, i
 }
 
 /* It lies inside with all of its halo, so nothing but its planes needs a test. */
-template <int COLUMNS, int ROWS, int WARPS>
+template <int COLUMNS, int ROWS, int WARPS, bool PREFETCHES>
 struct LatheInteriorTile {
     const LatheTiling &tiling;
     LatheBounds results;
@@ -287,7 +285,8 @@ struct LatheInteriorTile {
     __device__ __forceinline__ void load(T (&rows)[ROWS][COLUMNS], const LatheField &field, int z, bool) const {
         const int first = x[0] + y[0] * field.row + plane(z) * field.plane;
         const T *address = (const T *)field.from + first;
-        prefetch_plane<T, ROWS>(field, first);
+        if (PREFETCHES)
+            prefetch_row<T>(field, first);
         if (has_aligned_rows<T, COLUMNS>(field)) {
 #pragma unroll
             for (int i = 0; i < ROWS; i++)
@@ -341,7 +340,7 @@ struct LatheBoxTrail {
 
 /* Its points may lie anywhere. Those beyond an axis that wraps stand for the points a period away. A set of a thread's
  * points in a plane is a mask, with a bit for each. */
-template <bool WRAPS_X, bool WRAPS_Y, bool WRAPS_Z, int COLUMNS, int ROWS, int WARPS>
+template <bool WRAPS_X, bool WRAPS_Y, bool WRAPS_Z, int COLUMNS, int ROWS, int WARPS, bool PREFETCHES = false>
 struct LatheEdgeTile {
     const LatheTiling &tiling;
     LatheBounds results;
@@ -439,8 +438,8 @@ struct LatheEdgeTile {
                                          bool is_overwritten) const {
         const int z = plane(unwrapped), start = start_of(port.field, z);
         const unsigned wanted = as_a_whole(port.points_at(z) & (is_overwritten ? points_outside(z) : ~0u));
-        if (wanted)
-            prefetch_plane<T, ROWS>(port.field, start + (WRAPS_X ? x[0] : 0));
+        if (PREFETCHES && wanted)
+            prefetch_row<T>(port.field, start + (WRAPS_X ? x[0] : 0));
 #pragma unroll
         for (int i = 0; i < ROWS * COLUMNS; i++)
             load_if(wanted >> i & 1, rows[i / COLUMNS][i % COLUMNS],
@@ -456,21 +455,6 @@ struct LatheEdgeTile {
 
         const int start = start_of(port.field, z);
         wanted = as_a_whole(wanted);
-
-        /* Single columns would write each sector of memory in several parts. */
-        if (WARPS > 1 && !WRAPS_X && has_aligned_rows<T, COLUMNS>(port.field) && x[0] % COLUMNS == 0) {
-#pragma unroll
-            for (int i = 0; i < ROWS * COLUMNS; i += COLUMNS) {
-                const unsigned row = ((1u << COLUMNS) - 1) << i;
-                if ((wanted & row) == row) {
-                    store_runs<COLUMNS>(rows[i / COLUMNS], (T *)port.field.to + index_of(port.field, start, i));
-                    wanted &= ~row;
-                }
-            }
-        }
-        if (WARPS > 1 && !wanted)
-            return;
-
 #pragma unroll
         for (int i = 0; i < ROWS * COLUMNS; i++) {
             T *address = (T *)port.field.to + index_of(port.field, start, i);
