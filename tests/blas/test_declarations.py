@@ -15,8 +15,8 @@ class DeclarationsTest(LatheTest):
         known = [(name, value) for name, value in declared if name in theirs]  # an older toolkit lacks a few
         self.assertGreater(len(known), 35)
         checks = "".join(f'static_assert({name} == {value}, "{name}");\n' for name, value in known)
-        checks += "static_assert(sizeof(cublasLtMatmulHeuristicResult_t) == 96, \"CublasAlgorithmNeeds\");\n"
-        checks += "static_assert(offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize) == 64, \"its bytes\");\n"
+        checks += 'static_assert(sizeof(cublasLtMatmulHeuristicResult_t) == 96, "CublasAlgorithmNeeds");\n'
+        checks += 'static_assert(offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize) == 64, "its bytes");\n'
         self.run_program(
             "c++", "-fsyntax-only", "-I", HEADERS, self.write("check.cpp", "#include <cublasLt.h>\n" + checks)
         )

@@ -56,6 +56,7 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory &shared) 
             return operand.panels + panel * panel_bytes;
         };
         const char *a = first_panel(plan.a, work.tile.row), *b = first_panel(plan.b, work.tile.column) + my_share;
+
         const bool backwards = tiles_done % 2; // Every other tile runs down K, and so starts on what L2 still holds.
         for (int stage = 0; stage < work.steps; stage++, at.advance()) {
             const size_t offset = static_cast<size_t>(backwards ? work.steps - 1 - stage : stage) * panel_bytes;
@@ -86,6 +87,7 @@ __device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, 
         const wgmma::descriptor b_high = b.high(shared_address(shared.stages[at.stage][1]), 0);
         const wgmma::descriptor a_low = a_high + a.low_offset(), b_low = b_high + b.low_offset();
         const unsigned a_bytes = a.slice_bytes() / 16, b_bytes = b.slice_bytes() / 16; // for each value of K
+
         shared.barriers.wait(at);
 #pragma unroll
         for (int start = 0; start < stage_depth; start += Run) {
@@ -101,6 +103,7 @@ __device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, 
                 wgmma::multiply<tile_size, input::f16>(cross, a_low + k * a_bytes, b_high + k * b_bytes, true);
             }
             wgmma::commit();
+
             // Promote while the cross terms keep the tensor cores busy.
             wgmma::wait<1>();
             wgmma::pin(recent);
@@ -112,6 +115,7 @@ __device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, 
         wgmma::wait<0>();
         shared.barriers.release(at, threadIdx.x % warpgroup::size);
     }
+
     wgmma::pin(cross);
 #pragma unroll
     for (int i = 0; i < accumulators; i++)
@@ -148,6 +152,7 @@ __global__ void LATHE_CLUSTER(pair_blocks) __launch_bounds__(block_threads, 1)
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory &shared = *reinterpret_cast<SharedMemory *>(tensor_stages);
+
     const auto consume = [&](int consumer) {
         const PanelLayout a = {lines_of_a(problem).runs_along_memory}, b = {lines_of_b(problem).runs_along_memory};
         Position at;
@@ -160,6 +165,7 @@ __global__ void LATHE_CLUSTER(pair_blocks) __launch_bounds__(block_threads, 1)
             tiles_done++;
         });
     };
+
     const auto produce_in_one_warp = [&](int warp) {
         if (warp == 0)
             produce(plan, shared);
