@@ -44,10 +44,9 @@ static void add_extras(TranslatedDevice *device, Strings extensions, bool is_cpu
     target->has_sub_groups = strings_contain(extensions, "cl_intel_subgroups") &&
                              strings_contain(extensions, "cl_intel_required_subgroup_size");
 
-    /* PoCL sets the processor's mode, on x86 only. */
-    target->flushes_on_request = target->has_inline_ptx;
 #ifdef __x86_64__
-    target->flushes_on_request |= target->fences == FENCE_NATIVE;
+    /* PoCL sets the processor's mode. NVIDIA's driver ignores the request. */
+    target->flushes_on_request = target->fences == FENCE_NATIVE;
 #endif
 
     device->memory.shares_host_memory = is_cpu && opencl_device_number(id, CL_DEVICE_HOST_UNIFIED_MEMORY);

@@ -322,8 +322,7 @@ void emit_arithmetic(Translation *t) {
         if (key[0] != operations[i].key[0] || !equal(key, operations[i].key) || !row_fits(t, operations[i].flags))
             continue;
 
-        bool needs_flushing = ptx_has(t->current, "ftz") && !hardware_flushes(t);
-        bool is_unusual = domain_of(type) == HALVES || needs_flushing || ptx_has(t->current, "sat");
+        bool is_unusual = domain_of(type) == HALVES || ptx_has(t->current, "ftz") || ptx_has(t->current, "sat");
         if (t->target->has_inline_ptx && (operations[i].flags & NATIVE || is_unusual))
             emit_inline_ptx(t, t->current->opcode->text, NULL);
         else

@@ -44,8 +44,6 @@ bool special_is_native(const char *name);
 const char *read_real_source(Translation *t, unsigned index, PtxType type, unsigned half);
 /* Whether the result has the size of an operand, and so is no subnormal once those are flushed. */
 bool keeps_a_magnitude(const PtxInstruction *instruction);
-/* Whether the current instruction needs no code for its .ftz. */
-bool hardware_flushes(const Translation *t);
 const char *apply_ftz(Translation *t, PtxType type, const char *value);
 const char *apply_sat(Translation *t, PtxType type, const char *value);
 /* The library's name for .rz, .rm or .rp, and otherwise NULL. */

@@ -35,7 +35,7 @@ bool keeps_a_magnitude(const PtxInstruction *instruction) {
            ptx_is(instruction, "max");
 }
 
-bool hardware_flushes(const Translation *t) {
+static bool hardware_flushes(const Translation *t) {
     return t->result->asks_for_flushing && is_flushing_arithmetic(t->current);
 }
 

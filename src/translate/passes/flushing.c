@@ -1,5 +1,5 @@
 /* Flushing subnormals around each instruction is slow. Where all of a kernel's arithmetic flushes, as it does under
- * -ftz=true, some drivers can have the hardware do it. */
+ * -ftz=true, PoCL can have the processor do it. */
 #include "translate/passes/passes.h"
 
 static bool only_moves_bits(const PtxInstruction *instruction) {
@@ -7,7 +7,7 @@ static bool only_moves_bits(const PtxInstruction *instruction) {
     return strings_contain((Strings){names, COUNT(names)}, instruction->opcode->name);
 }
 
-static bool needs_subnormals(const Translation *t, const PtxInstruction *instruction) {
+static bool needs_subnormals(const PtxInstruction *instruction) {
     const PtxType *types = instruction->opcode->types;
     if (only_moves_bits(instruction))
         return false;
@@ -19,7 +19,7 @@ static bool needs_subnormals(const Translation *t, const PtxInstruction *instruc
     bool calls_for_doubles =
         ptx_is(instruction, "builtin") && ends_with(instruction->operands[1].function->name, "f64");
     bool is_directed = ptx_has(instruction, "rz") || ptx_has(instruction, "rm") || ptx_has(instruction, "rp");
-    if (!t->target->has_inline_ptx && (has_other_reals || calls_for_doubles || is_directed))
+    if (has_other_reals || calls_for_doubles || is_directed)
         return true;
 
     /* Integers are no subnormals, and a subnormal that is rounded towards zero is 0 either way. */
@@ -34,7 +34,7 @@ void choose_flushing(Translation *t) {
 
     bool flushes = false;
     LIST_EACH (instruction, t->code) {
-        if (needs_subnormals(t, instruction))
+        if (needs_subnormals(instruction))
             return;
         flushes |= is_flushing_arithmetic(instruction);
     }
