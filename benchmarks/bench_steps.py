@@ -217,14 +217,14 @@ def peer_output(executable: Path, arguments: str) -> str:
     return subprocess.run([executable, *arguments.split()], capture_output=True, text=True, timeout=60).stdout
 
 
-def time_ebisu(executable: Path, label: str, settings: list[str]) -> None:
-    for arguments in settings:
-        found = re.search(r"GCells\D*([\d.]+)", peer_output(executable, f"{arguments} --verbose --warmup"), re.I)
-        print(f"{label} ({arguments}): {found.group(1) + ' GCells/s' if found else 'did not run'}", flush=True)
+def time_ebisu(executable: Path, label: str, arguments: str) -> None:
+    found = re.search(r"GCells\D*([\d.]+)", peer_output(executable, f"{arguments} --verbose"))
+    rate = f"{float(found.group(1)):.0f} GCells/s" if found else "did not run"
+    print(f"EBISU {label} ({arguments}): {rate}", flush=True)
 
 
 def time_an5d(executable: Path) -> None:
-    side, steps = CUBES["large"]
+    side, steps = CUBES["large"][0], 120
     found = re.search(r"Average:.* (\S+) ms", peer_output(executable, f"-s {side} -t {steps} -n 1"))
     rate = f"{side**3 * steps / float(found.group(1)) / 1e6:.0f} GCells/s" if found else "did not run"
     print(f"AN5D 7-point FP32 ({executable.name}): {rate}", flush=True)
@@ -233,12 +233,10 @@ def time_an5d(executable: Path) -> None:
 def time_peers(options: argparse.Namespace) -> None:
     """EBISU's strips are 238 and 232 columns wide, and its tiles 64 by 32; these grids fill 132 multiprocessors."""
     if options.ebisu_2d:
-        time_ebisu(
-            options.ebisu_2d, "EBISU 5-point FP32", ["7854 7854 --fp32 --iter=900", "10472 10472 --fp32 --iter=900"]
-        )
-        time_ebisu(options.ebisu_2d, "EBISU 5-point FP64", ["7656 7656 --iter=480", "10208 10208 --iter=480"])
+        time_ebisu(options.ebisu_2d, "5-point FP32", "7854 7854 --fp32 --iter=1800")
+        time_ebisu(options.ebisu_2d, "5-point FP64", "7656 7656 --iter=960")
     if options.ebisu_3d:
-        time_ebisu(options.ebisu_3d, "EBISU 7-point FP32", ["768 352 1024 --fp32 --iter=160"])
+        time_ebisu(options.ebisu_3d, "7-point FP32", "768 352 512 --fp32 --iter=480")
     for executable in options.an5d:
         time_an5d(executable)
 
@@ -273,7 +271,7 @@ def main() -> None:
 
     chosen = programs(options.polybench, options.hecbench)
     chosen = [program for program in chosen if options.programs is None or program.name in options.programs]
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         work = (options.work or Path(scratch)).resolve()
         folders = {program.folder(work, size): (program, size) for program in chosen for size in options.sizes}
         list(pool.map(lambda folder: fuse(*folders[folder], folder), folders))
