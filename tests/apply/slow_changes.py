@@ -26,7 +26,8 @@ class Changes(ApplyTest):
         self.assertIn("were one buffer", self.row["problem"])
 
     def test_a_harmless_overlap_does_not_vouch_for_another(self):
-        source = "__global__ void flip(float *out, const float *in) { out[threadIdx.x] = in[63 - threadIdx.x] + 1; }"
+        source = """__global__ void flip(float *out, const float *in) {
+            for (int i = 0; threadIdx.x == 0 && i < 64; i++) out[i] = in[63 - i] + 1; }"""
         runs, checks, declined = self.counts(*self.edit("overlap", source), arguments=["overlap"])
         self.assertEqual((runs, checks + declined), (11, 5))
 
