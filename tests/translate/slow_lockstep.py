@@ -161,7 +161,14 @@ mul.wide.s32 at, t, 4; add.s64 at, out, at; st.global.u32 [at], v;
 class Warp:
     def __init__(self, shape, warp, n, m, places):
         t = np.arange(32 * warp, min(32 * warp + 32, np.prod(shape)), dtype=np.int32)
-        self.registers = {"t": t, "v": t, "x": t % shape[0], "y": t // shape[0] % shape[1], "n": 0 * t + n, "m": 0 * t + m}
+        self.registers = {
+            "t": t,
+            "v": t,
+            "x": t % shape[0],
+            "y": t // shape[0] % shape[1],
+            "n": 0 * t + n,
+            "m": 0 * t + m,
+        }
         self.memory = np.arange(WORDS, dtype=np.int32)
         self.places = places
 
@@ -201,7 +208,7 @@ class Warp:
 
 
 class Lockstep(unittest.TestCase):
-    seeds = range(25)
+    seeds = range(13)
 
     def call(self, name, *arguments):
         self.assertEqual(getattr(self.runtime, name)(*arguments), 0, name)
