@@ -23,7 +23,6 @@ class Causes(ExplainTest):
             "add_by_columns": "l2-cache",
             "invert_bytes": "latency",
             "double_columns": "shared-memory",
-            "every_eighth": "arithmetic",
             "one_total": "atomics",
             "block_totals": "shared-memory",
             "moving_window": "l2-cache",
@@ -31,11 +30,14 @@ class Causes(ExplainTest):
             "scramble": "arithmetic",
             "idle_shared": "latency",
             "few_blocks": "latency",
-            "one_block_more": "arithmetic",
         }
         for name, limit in limits.items():
             with self.subTest(name):
                 self.assertEqual(self.assert_found(name)["limit"], limit)
+
+        # Which of these two limits them depends on how far the compiler unrolls their loops.
+        for name in ("every_eighth", "one_block_more"):
+            self.assertIn(self.assert_found(name)["limit"], ("arithmetic", "instructions"))
 
     @unittest.skipUnless(HAS_NVCC, "needs NVIDIA's assembler")
     def test_spills(self):
