@@ -52,7 +52,7 @@ class Counts(ExplainTest):
         )
         row = next(row for row in explanation["lines"] if row["line"] == line_with(KERNELS, "in[doubled("))
         self.assertEqual(row["load_sectors"], 8 + 64)
-        self.assertEqual(explanation["work"]["bytes"], 3 * 64 * 4)  # what is read back from `scratch` is not needed twice
+        self.assertEqual(explanation["work"]["bytes"], 3 * 64 * 4)  # `scratch` is only read back
         self.assertFalse([sentence for sentence in explanation["missing"] if "registers" not in sentence])
 
     def test_lanes_meet_again_after_a_loop(self):
