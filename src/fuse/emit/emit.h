@@ -35,8 +35,6 @@ typedef struct {
     bool tracks_allocations, has_time_loops;
 } Emitter;
 
-const Site *site_of(const Emitter *emitter, const Event *event);
-
 /* print.c: a member as a device function, after the copies of the functions that it calls. */
 void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit);
 /* The same as a stage of a pass. */
@@ -71,6 +69,7 @@ void emit_group(Text *out, const FusedGroup *group);
 void add_group_facts(const FusedGroup *group, Polys *facts);
 
 /* site.c */
+const Site *site_of(const Emitter *emitter, const Event *event);
 /* What stands ahead of the user's function for the sites at one place. */
 const char *site_declarations(Arena *arena, const Site *sites, size_t count);
 void emit_site_arguments(const Emitter *emitter, Text *out, const Site *site);

@@ -38,13 +38,6 @@ static void wrap(Editor *editor, Span span, const char *before, const char *afte
         add_edit(editor, span.file, span.end, span.end, after);
 }
 
-const Site *site_of(const Emitter *emitter, const Event *event) {
-    LIST_EACH (site, emitter->sites)
-        if (is_same_site(site->event, event))
-            return site;
-    return NULL;
-}
-
 /* `sites` are all those at one place. */
 static void rewrite_place(Editor *editor, const Site *sites, size_t count) {
     Arena *arena = editor->emitter.arena;

@@ -4,6 +4,13 @@
 #include "fuse/analysis/analysis.h"
 #include "fuse/emit/emit.h"
 
+const Site *site_of(const Emitter *emitter, const Event *event) {
+    LIST_EACH (site, emitter->sites)
+        if (is_same_site(site->event, event))
+            return site;
+    return NULL;
+}
+
 static bool is_transfer(const Site *site) {
     return site->event->node->kind != NODE_LAUNCH;
 }

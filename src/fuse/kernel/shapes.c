@@ -116,8 +116,10 @@ static void find_strides(FusionRegion *region, Drafts drafts) {
                 size_t known = 0;
                 LIST_EACH (stride, strides)
                     known += has_stride((*access)->array, *stride);
+
+                bool agrees = stores || known == (*access)->array->rank;
                 LIST_EACH (stride, strides)
-                    if (stores || known == (*access)->array->rank)
+                    if (agrees)
                         add_stride((*access)->array, *stride);
             }
 

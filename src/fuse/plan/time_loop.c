@@ -29,14 +29,6 @@ int time_loop_field(const TimeLoop *loop, const Array *array) {
     return -1;
 }
 
-const DeepRead *time_loop_read(const TimeLoop *loop, const FusionUnit *unit, const ArrayAccess *load) {
-    const ArrayAccesses *loads = &loop->loads[unit->number];
-    for (size_t i = 0; i < loads->count; i++)
-        if (loads->items[i] == load)
-            return &loop->step.stages.items[unit->number].reads.items[i];
-    return NULL;
-}
-
 bool time_loop_varies(const TimeLoop *loop, const ScalarInput *input) {
     LIST_EACH (launch, loop->region->launches)
         LIST_EACH (argument, (*launch)->arguments) {

@@ -60,10 +60,17 @@ bool time_loop_plan(Application *application, TimeLoop *loop, const Gpu *gpu, in
 
 /* The number of the array's field, or -1. */
 int time_loop_field(const TimeLoop *loop, const Array *array);
-/* NULL if the load reads memory itself. */
-const DeepRead *time_loop_read(const TimeLoop *loop, const FusionUnit *unit, const ArrayAccess *load);
 /* Whether each step of a pass gets a value of its own. */
 bool time_loop_varies(const TimeLoop *loop, const ScalarInput *input);
+
+/* NULL if the load reads memory itself. */
+static inline const DeepRead *time_loop_read(const TimeLoop *loop, const FusionUnit *unit, const ArrayAccess *load) {
+    const ArrayAccesses *loads = &loop->loads[unit->number];
+    for (size_t i = 0; i < loads->count; i++)
+        if (loads->items[i] == load)
+            return &loop->step.stages.items[unit->number].reads.items[i];
+    return NULL;
+}
 
 /* boundaries.c: finds `covered`, the axes that wrap, and the offsets of the reads that have pickers. Returns the load
  * that reaches too far, or NULL. */
