@@ -181,6 +181,9 @@ Symbolic integer_arithmetic(Evaluator *evaluator, const char *operation, Symboli
     if (divides && type->is_unsigned && type->size_bytes == 4 && !stays_within(evaluator, a.number, UINT32_MAX))
         result.number = NULL;
 
+    if (evaluator->sample) /* whose indexes are plain numbers, and may be large */
+        return result;
+
     /* A large factor, as in a hash function, is there to wrap around. */
     for (size_t i = 0; result.number && type->size_bytes == 4 && i < result.number->count; i++)
         if (result.number->terms[i].coefficient > 1 << 28 || result.number->terms[i].coefficient < -(1 << 28))
