@@ -24,11 +24,14 @@ static const char *integer_to_integer(Translation *t, PtxType to, PtxType from) 
     return result;
 }
 
+/* A large float is whole already. PoCL rounds by way of an integer, which is undefined for a large constant, and its
+ * compiler then drops the kernel's code. */
 static const char *rounded_to_whole(Translation *t, const char *value) {
+    const char *limit = t->current->opcode->types[1] == PTX_F64 ? "0x1p52" : "0x1p23f";
     static const char *const functions[][2] = {{"rni", "rint"}, {"rzi", "trunc"}, {"rmi", "floor"}, {"rpi", "ceil"}};
     for (size_t i = 0; i < COUNT(functions); i++)
         if (ptx_has(t->current, functions[i][0]))
-            return code_format(t, "%s(%s)", functions[i][1], value);
+            return code_format(t, "(fabs(%1$s) < %2$s ? %3$s(%1$s) : %1$s)", value, limit, functions[i][1]);
     return value;
 }
 

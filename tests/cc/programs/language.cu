@@ -120,10 +120,11 @@ __global__ void convert_huge_constants(long long *out, const int *values, int co
         power *= 1000;
     out[6] = (int)power;
     out[7] = (unsigned char)(count == 2 ? 1 - power : 1.f) + 1;
+    out[8] = (long long)__float2int_rn(1e20f) + __float2int_rd(-1e20f) + __double2int_ru(1e300);
 }
 
 static void huge_constants() {
-    long long *out = managed<long long>(8);
+    long long *out = managed<long long>(9);
     int *values = managed<int>(2);
     values[0] = -10;
     values[1] = -7;
@@ -132,7 +133,7 @@ static void huge_constants() {
 
     CHECK(out[0] == -7 && out[1] == 2147483647 && out[2] == 0 && out[3] == -1);
     CHECK(out[4] == -9223372036854775807LL - 1 && out[5] == -13);
-    CHECK(out[6] == 2147483647 && out[7] == 1);
+    CHECK(out[6] == 2147483647 && out[7] == 1 && out[8] == 2147483646);
 }
 
 int main() {
