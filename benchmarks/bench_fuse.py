@@ -1,7 +1,8 @@
 """Times programs before and after `lathe fuse`, the hand-fused twin, and the search.
 
 The programs need an NVIDIA GPU and nvcc. Public ones are taken from checkouts of PolyBench/GPU and HeCBench, where
-those are given. Each program times its own loop; it is stopped once it has printed that time.
+those are given. Each program times its own loop; it is stopped once it has printed that time. Passes of many
+steps are turned off here; bench_steps.py times those.
 """
 
 import argparse
@@ -84,7 +85,7 @@ def build(program: Program, is_fused: bool, work: Path, architecture: str) -> No
 
 def start(program: Program, folder: Path) -> "subprocess.Popen[str]":
     return subprocess.Popen(["stdbuf", "-oL", "./program", *program.arguments], cwd=folder, stdin=subprocess.PIPE,
-                            stdout=subprocess.PIPE, text=True)
+                            stdout=subprocess.PIPE, text=True, env=os.environ | {"LATHE_FUSE_PLAN": "kernels"})
 
 
 def loop_seconds(program: Program, process: "subprocess.Popen[str]") -> float:
