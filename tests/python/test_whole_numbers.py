@@ -141,3 +141,13 @@ def test_an_argmax_of_values_that_rounding_makes_equal():
     assert (
         failure(lambda x: 999 - x[:, ::-1].argmax(1), lambda x: x.argmax(1), (x,), check_budget=60).kind == "mismatch"
     )
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("epsilon", [3e-6, 1e-6, 2e-7])
+def test_a_stray_epsilon_in_a_quantiser(epsilon):
+    def quantize(x, epsilon=0.0):
+        return np.rint(x * 127 / (np.abs(x).max(1, keepdims=True) + np.float32(epsilon))).astype("i1")
+
+    x = np.random.default_rng(1).standard_normal((64, 256), np.float32)
+    assert failure(lambda x: quantize(x, epsilon), quantize, (x,), check_budget=60).kind == "mismatch"

@@ -85,6 +85,14 @@ static bool drop_fleeting(Job *job, Reference *reference, Draw draw, Deviations 
     return true;
 }
 
+/* A shift is large beside tiny inputs, so it would also explain a wrong epsilon in a quantiser. But that moves much of
+ * an output that has a value for each input, whereas few inputs lie within a rounding of an edge. */
+static bool is_widespread(const Job *job, const Deviation *deviation) {
+    const Comparison *comparison = deviation->comparison;
+    uint64_t count = comparison->buffer->count, value_count = count * layout_lane_width(comparison->layout);
+    return 4 * value_count >= job->check.stated.most_values && 16 * deviation->found.count > count;
+}
+
 static bool drop_edges_near_zero(Job *job, Reference *reference, Draw draw, Deviations *deviations, Error *err) {
     if (!deviations->count || draw_is_shuffle(draw.kind) || !job_can_be_nudged(job))
         return true;
@@ -96,6 +104,8 @@ static bool drop_edges_near_zero(Job *job, Reference *reference, Draw draw, Devi
         const Reading *first = &deviation->first;
         bool is_smooth = deviation->comparison->scales[first->lane].is_float && deviation->has_moved;
         if (deviation->is_rounded || !isfinite(first->error) || (is_smooth && deviations->count <= FEW_DEVIATIONS))
+            return true;
+        if (is_widespread(job, deviation))
             return true;
         LIST_PUSH(&job->arena, values, (Discrepancy){deviation->comparison, *first});
     }
