@@ -14,7 +14,7 @@ INDICES = RANDOM.integers(0, 50, 200)
 def failure(candidate, reference, inputs, **keys):
     with pytest.raises(lathe.CheckFailed) as raised:
         lathe.check(candidate, reference, inputs, **keys)
-    return raised.value.result.findings[0]
+    return next(finding for finding in raised.value.result.findings if finding.severity == "error")
 
 
 @pytest.mark.parametrize(
@@ -151,3 +151,10 @@ def test_a_stray_epsilon_in_a_quantiser(epsilon):
 
     x = np.random.default_rng(1).standard_normal((64, 256), np.float32)
     assert failure(lambda x: quantize(x, epsilon), quantize, (x,), check_budget=60).kind == "mismatch"
+
+
+def test_a_threshold_that_is_slightly_off():
+    x = np.random.default_rng(1).standard_normal(8192, np.float32)
+    x[(x > 1) & (x < 1.001)] = 0.5
+    assert lathe.check(lambda x: x * (x * np.float32(0.1) > 0.1), lambda x: x * (x > 1), (x,)).ok
+    assert failure(lambda x: x * (x > 1.001), lambda x: x * (x > 1), (x,), check_budget=60).draw

@@ -47,19 +47,34 @@ static bool lasts(const Deviation *deviation, const Reading *now) {
     return !isfinite(now->error) && fabs(now->expected - first->expected) <= size / 3;
 }
 
-/* Only an input within rounding of a decision's edge excuses a wrong index or count, so those get a far smaller nudge.
- * Inputs of a narrow type cannot move so little. */
-static double nudge_for(Deviations deviations, double usual_nudge) {
+/* A rare and large error in a float, on inputs as spread out as the case's own, is a decision that went the other way.
+ */
+static bool is_jump(const Job *job, const Deviation *deviation, DrawKind kind) {
+    const Comparison *comparison = deviation->comparison;
+    const Reading *first = &deviation->first;
+    bool is_spread_out =
+        !draw_kinds[kind].repeats_values || kind == DRAW_LOW || kind == DRAW_HIGH || kind == DRAW_EXTREMES;
+    if (!is_spread_out || job->plan.expectations.has_precision || comparison->scales[first->lane].unit > 0x1p-20)
+        return false;
+
+    const LaneScale *scale = &comparison->scales[first->lane];
+    bool is_large = isfinite(first->error) && fabs(first->error) > (fabs(first->expected) + scale->typical) / 16;
+    return is_large && 128 * deviation->found.count <= comparison->buffer->count;
+}
+
+/* Only an input within rounding of a decision's edge excuses a wrong index, count or jump, so those get a far smaller
+ * nudge. Inputs of a narrow type cannot move so little. */
+static double nudge_for(const Job *job, Deviations deviations, Draw draw) {
     LIST_EACH (deviation, deviations)
-        if (deviation->comparison->scales[deviation->first.lane].is_float)
-            return usual_nudge;
-    return usual_nudge > 0x1p-10 ? usual_nudge : 0x1p-17;
+        if (deviation->comparison->scales[deviation->first.lane].is_float && !is_jump(job, deviation, draw.kind))
+            return draw.nudge;
+    return draw.nudge > 0x1p-10 ? draw.nudge : 0x1p-17;
 }
 
 static bool drop_fleeting(Job *job, Reference *reference, Draw draw, Deviations *deviations, Error *err) {
     bool is_slow = reference->seconds * NUDGE_ROUNDS > job->plan.expectations.budget_seconds;
     unsigned round_count = is_slow ? SLOW_NUDGE_ROUNDS : NUDGE_ROUNDS;
-    draw.nudge = nudge_for(*deviations, draw.nudge);
+    draw.nudge = nudge_for(job, *deviations, draw);
 
     for (unsigned round = 1; round <= round_count && deviations->count && job_can_be_nudged(job); round++) {
         bool has_answered;
