@@ -16,7 +16,8 @@ class ProgramTest(LatheTest):
         def check(name):
             self.run_program(*compiler, PROGRAMS / f"{name}.cu", "-o", name, "-lcuda", "-lcublas", "-lcublasLt", "-lcufft", "-lnvrtc", "-lcurand")
             for env in environments:
-                self.assertIn("passed\n", self.run_program(*launcher, self.folder / name, env=env).stdout)
+                done = self.run_program(*launcher, self.folder / name, env=env, timeout=1500)  # PoCL builds sorts slowly
+                self.assertIn("passed\n", done.stdout)
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for name, outcome in [(name, pool.submit(check, name)) for name in names]:
