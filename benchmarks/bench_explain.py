@@ -57,7 +57,7 @@ REDUCE_RUNGS = [
 ]
 
 # Slower public kernels, which take the flags of one in the list.
-SIBLINGS = {"transposeNoBankConflicts": ["transposeNaive", "transposeCoalesced", "copySharedMem"]}
+SIBLINGS = {"transposeNoBankConflicts": ["transposeNaive", "transposeCoalesced"]}
 GUIDE_VERSIONS = [["direct"], ["tiled<32>"], ["tiled<33>"], ["wide", "-b", "8,32"]]
 
 METRICS = {
