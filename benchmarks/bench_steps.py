@@ -189,9 +189,9 @@ def report(original: Run, fused: Run) -> float:
     return speedup
 
 
-def time_programs(chosen: list[Program], sizes: list[str], work: Path, is_verbose: bool) -> None:
-    runs = [start(p, size, kind, work) for size in sizes for p in chosen for kind in ("original", "fused")]
-    speedups: dict[str, list[float]] = {size: [] for size in sizes}
+def time_programs(chosen: list[Program], size: str, work: Path, is_verbose: bool) -> None:
+    runs = [start(p, size, kind, work) for p in chosen for kind in ("original", "fused")]
+    speedups = []
     try:
         for run in runs:  # all start up at once, and then each has the GPU to itself
             run.read_until("(ready)")
@@ -202,15 +202,17 @@ def time_programs(chosen: list[Program], sizes: list[str], work: Path, is_verbos
         for original, fused in zip(runs[::2], runs[1::2], strict=True):
             give_turn(original)
             give_turn(fused)
-            speedups[original.size].append(report(original, fused))
+            speedups.append(report(original, fused))
             if is_verbose:
                 print("".join(re.findall(r"\[[A-Z]+\] .*\n", fused.output)), end="")
     finally:
         for run in runs:
             run.process.kill()
+        for run in runs:
+            run.process.wait()
 
-    for size, found in speedups.items():
-        print(f"{size}: geometric mean {math.prod(found) ** (1 / len(found)):.2f}x, least {min(found):.2f}x")
+    mean = math.prod(speedups) ** (1 / len(speedups))
+    print(f"{size}: geometric mean {mean:.2f}x, least {min(speedups):.2f}x", flush=True)
 
 
 def peer_output(executable: Path, arguments: str) -> str:
@@ -236,7 +238,7 @@ def time_peers(options: argparse.Namespace) -> None:
         time_ebisu(options.ebisu_2d, "5-point FP32", "7854 7854 --fp32 --iter=1800")
         time_ebisu(options.ebisu_2d, "5-point FP64", "7656 7656 --iter=960")
     if options.ebisu_3d:
-        time_ebisu(options.ebisu_3d, "7-point FP32", "768 352 512 --fp32 --iter=480")
+        time_ebisu(options.ebisu_3d, "7-point FP32", "768 352 768 --fp32 --iter=8")
     for executable in options.an5d:
         time_an5d(executable)
 
@@ -284,8 +286,8 @@ def main() -> None:
             return
 
         subprocess.run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], check=True)
-        if chosen:
-            time_programs(chosen, options.sizes, work, options.verbose)
+        for size in options.sizes if chosen else []:
+            time_programs(chosen, size, work, options.verbose)
         time_peers(options)
 
 
