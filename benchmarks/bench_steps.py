@@ -35,7 +35,7 @@ class Program:
     seconds_per_unit: float = 1
     times_one_step: bool = False
     flags: list[str] = field(default_factory=list)
-    edits: dict[str, str] = field(default_factory=dict)  # of a copy: sizes in macros, and references on the CPU
+    edits: dict[str, str] = field(default_factory=dict)  # of a copy: sizes in macros, printing, and CPU references
 
     def size(self, name: str) -> tuple[int, int]:
         return (SQUARES if self.rank == 2 else CUBES)[name]
@@ -79,14 +79,12 @@ def polybench_programs(checkout: Path) -> list[Program]:
 
 def hecbench_programs(checkout: Path) -> list[Program]:
     sources, square = checkout / "src", "{side} {side} {steps}"
+    time_before_copy = {
+        r"(auto toc = .*;)": r'\1 printf("time: %f s%c", std::chrono::duration<double>(toc - tic).count(), 10);'
+    }
     no_reference = {r"reference \(h_out, h_in,.*;": ""}
     return [
-        Program(
-            "heat",
-            sources / "heat-cuda/heat.cu",
-            time_pattern=r"Solve time \(s\): (\S+)\s",
-            edits={r"l2norm\(n, u_host,.*;": "0;"},
-        ),
+        Program("heat", sources / "heat-cuda/heat.cu", edits=time_before_copy),
         Program(
             "heat2d",
             sources / "heat2d-cuda/main.cu",
