@@ -5,7 +5,7 @@ target_compile_definitions(lathe_capture PRIVATE CL_USE_DEPRECATED_OPENCL_1_1_AP
 target_link_libraries(lathe_capture PRIVATE lathe_internal)
 
 # It defines dlsym and the driver's functions, so it is apart, and loaded only where they are needed.
-add_library(lathe_interpose SHARED src/interpose/interpose.c src/interpose/other_calls.c)
+add_library(lathe_interpose SHARED src/interpose/interpose.c src/interpose/other_calls.c src/hooks/handle_table.c)
 target_include_directories(lathe_interpose PRIVATE src)
 target_link_libraries(lathe_interpose PRIVATE lathe_capture ${CMAKE_DL_LIBS})
 

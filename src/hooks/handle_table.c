@@ -2,8 +2,7 @@
 
 #include <pthread.h>
 #include <stdint.h>
-
-#include "base/arena.h"
+#include <stdlib.h>
 
 typedef struct HandleEntry {
     const void *handle;
@@ -35,7 +34,9 @@ void handle_put(HandleTable *table, const void *handle, void *value) {
     if (entry) {
         entry->value = value;
     } else if (value) {
-        entry = must_allocate(sizeof *entry);
+        entry = malloc(sizeof *entry);
+        if (!entry)
+            abort();
         *entry = (HandleEntry){handle, value, *bucket_of(table, handle)};
         *bucket_of(table, handle) = entry;
     }

@@ -8,6 +8,7 @@
 
 #include "dlsym_hook.h"
 #include "hooks/cuda/launch_call.h"
+#include "hooks/handle_table.h"
 #include "interpose/other_calls.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -117,18 +118,33 @@ WRAPPER(cuGetProcAddress_v2, (const char *name, void **function, int version, ui
     return result;
 }
 
-/* A name does not say which version of a function is meant, but its address does. */
-static void *wrapper_of(const char *name, void *function) {
+/* A name does not say which version of a function is meant, but its address does. NULL outside the driver. */
+static void *choose_wrapper(const char *name, void *function) {
 #define ADDRESS(name) (void *)name,
     static void *const wrappers[] = {EACH_WRAPPED(ADDRESS)};
-    const char *full_name = function && isupper((unsigned char)name[2]) ? name_in_driver(function) : NULL;
+    const char *full_name = name_in_driver(function);
     if (!full_name)
-        return function;
+        return NULL;
 
     for (int i = 0; i < WRAPPED_COUNT; i++)
         if (function == real_function(i))
             return wrappers[i];
     return wrap_other_function(*full_name ? full_name : name, function);
+}
+
+/* Libraries look some functions up again for every call, and finding an address's name takes many microseconds. */
+static void *wrapper_of(const char *name, void *function) {
+    static HandleTable chosen;
+    if (!function || !isupper((unsigned char)name[2]))
+        return function;
+
+    void *wrapper = handle_get(&chosen, function);
+    if (wrapper)
+        return wrapper;
+
+    wrapper = choose_wrapper(name, function);
+    handle_put(&chosen, function, wrapper);
+    return wrapper ? wrapper : function;
 }
 
 static void *dlsym_in_cuda_library(void *library, const char *name) {
