@@ -243,6 +243,15 @@ static uint64_t flush_from_outside(const uint64_t *serial, double *wait_seconds)
     return 0;
 }
 
+void apply_before_clock(void) {
+    double unused;
+    if (has_lock)
+        return;
+
+    flush_from_outside(NULL, &unused);
+    apply_flush();
+}
+
 /* The application may wait for a kernel with no call at all, by watching memory that the kernel writes. */
 static void *flush_when_idle(void *unused) {
     double wait_seconds = 0.01;

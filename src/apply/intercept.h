@@ -19,8 +19,10 @@ bool apply_transfer(const AppTransfer *transfer);
 void apply_flush(void);
 /* In place of apply_flush, before a call that only waits for the device, and may then copy to or from `copied`. */
 void apply_before_wait(Allocation copied);
-/* Whether launches may still be held that this thread has waited for. It must not read a clock before apply_flush. */
+/* Whether launches may still be held that this thread has waited for. If so, the second function comes before it
+ * reads a clock. That is apply_flush for a thread that is in no call of the driver. */
 bool apply_owes_wait(void);
+void apply_before_clock(void);
 /* The application has allocated memory in the queue's context, as it does while it sets up. */
 void apply_note_allocation(const AppQueue *queue);
 /* The application has loaded a module from this text. */

@@ -38,7 +38,7 @@ static void before_clock(const void *caller) {
     if (is_in_driver(caller))
         driver_callers[count++ % KNOWN_CALLERS] = caller;
     else
-        apply_flush();
+        apply_before_clock();
 }
 
 #define CLOCK(type, name, parameters, arguments)                                                                       \

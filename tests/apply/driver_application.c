@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef struct {
@@ -130,6 +131,8 @@ int main(int argc, char **argv) {
             print_sum(x);
         stream = has("sides") && step % 2 ? side_stream : first_stream;
         launch(&scale);
+        CHECK(has("waits") && cuCtxSynchronize());
+        CHECK(has("timed") && clock() < 0);
         if (has("peek") && step % 4 == 3)
             print_sum(y);
         launch(&relax);

@@ -62,6 +62,11 @@ class OnTheDriver(fake_cuda.FakeCudaTest, BuiltProgramTest):
         self.assertEqual(self.apply("peek")["runs"], 3)
         self.assertIn("argument 2 of scale", self.apply("vary")["problem"])
 
+        # A clock is read outside any call of the driver.
+        self.fuse("waits")
+        self.assertEqual(self.apply("waits")["runs"], 6)
+        self.assertEqual(self.apply("waits", "timed")["runs"], 0)
+
         self.fuse("transfers")
         outcome = self.apply("transfers")
         self.assertEqual((outcome["launches_before"], outcome["launches_after"]), (48, 6))
