@@ -34,7 +34,7 @@ class Sources(FuseTest):
 
 
 class Built(BuiltProgramTest):
-    COMPILER = NVCC
+    COMPILER = (*NVCC, "-gencode", "arch=compute_75,code=compute_75")
 
     def test_random_programs(self):
         for seed in SEEDS:
