@@ -92,7 +92,7 @@ typedef struct {
 
 typedef bool QueuedWork(void *context, const AppQueue *queue, Error *err);
 
-/* `read` and `find_allocation` may be called from several threads. */
+/* `read`, `write` and `find_allocation` may be called from several threads. */
 struct AppBackend {
     Route route;
     double most_held_seconds; /* how long a launch may be held back; 0 where none can be */
@@ -130,6 +130,8 @@ struct AppBackend {
     bool (*claim_device)(const AppQueue *queue);
 
     /* Optional, for fusions. The functions below say what holds without them. */
+    /* Its bytes are there when it returns. Only measuring needs it. */
+    bool (*write)(const AppQueue *queue, Place to, const void *bytes, size_t size_bytes, Error *err);
     void (*describe_device)(const AppQueue *queue, DeviceInfo *device);
     bool host_runs_alongside; /* it may use memory that is not private while kernels run */
     bool (*is_private)(const AppQueue *queue, Place place);

@@ -87,6 +87,11 @@ static bool read_memory(const AppQueue *queue, Place from, void *bytes, size_t s
     return device_of(queue)->backend->read(device_of(queue), &memory, 0, bytes, size_bytes, err);
 }
 
+static bool write_memory(const AppQueue *queue, Place to, const void *bytes, size_t size_bytes, Error *err) {
+    Memory memory = memory_of(to, size_bytes);
+    return device_of(queue)->backend->write(device_of(queue), &memory, 0, bytes, size_bytes, err);
+}
+
 static bool wait_for_device(const AppQueue *queue, Error *err) {
     return runtime->finish(device_of(queue), err);
 }
@@ -157,6 +162,7 @@ static const AppBackend translated_app_backend = {
     .find_variable = find_variable,
     .launch = launch_kernel,
     .transfer = queue_transfer,
+    .write = write_memory,
     .is_private = is_private,
 };
 

@@ -101,7 +101,7 @@ static bool restore_data(Buffer *buffer, bool again, Error *err) {
     Allocation *allocation = buffer->allocation;
     if (!load_initial(buffer, err))
         return false;
-    if (buffer->is_writable ? !again : buffer->is_trusted)
+    if (buffer->source.kind == SOURCE_SAVED || (buffer->is_writable ? !again : buffer->is_trusted))
         return true;
 
     bool needs_copy = buffer->is_writable && !allocation->initial.device_state;

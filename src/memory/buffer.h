@@ -35,6 +35,7 @@ typedef enum {
     SOURCE_PACKED,
     SOURCE_FOREIGN, /* an array that other code holds on a device */
     SOURCE_MODULE,  /* a variable's own initial value */
+    SOURCE_SAVED,   /* a copy of what borrowed memory held */
     SOURCE_BEFORE,  /* what another buffer starts with */
     SOURCE_AFTER,   /* what it holds now */
 } SourceKind;
@@ -46,6 +47,7 @@ typedef struct {
     size_t file_offset, file_bytes;   /* a file may be shorter than its buffer, which is then padded with zeros */
     const CompressedFile *compressed; /* NULL for raw bytes */
     Packed packed;
+    MemorySpan saved;
     Buffer *other;
     bool (*load_foreign)(const void *foreign, MemorySpan to, Error *err);
     const void *foreign;

@@ -115,6 +115,8 @@ static bool load_source(const Buffer *buffer, MemorySpan to, Error *err) {
         return source.load_foreign(source.foreign, to, err);
     case SOURCE_MODULE:
         return span_copy(to, buffer->allocation->initial, err);
+    case SOURCE_SAVED:
+        return span_copy(to, source.saved, err);
     case SOURCE_BEFORE:
     case SOURCE_AFTER:
         return load_other(buffer, to, err);

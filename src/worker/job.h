@@ -7,6 +7,7 @@
 #include "result/statistics.h"
 #include "worker/check/state.h"
 #include "worker/engine.h"
+#include "worker/live_steps.h"
 #include "worker/protocol.h"
 
 /* The queues of a plan that has several, and the events that order them. Zeroed, everything is on the main queue. */
@@ -38,6 +39,7 @@ typedef struct Job {
     DeviceState *memory;       /* where the buffers lie: the host, for a function that runs there */
     JobQueues queues;
     struct Callable *callable; /* where the one step is a Python callable */
+    LiveSteps live;            /* zeroed, unless they stand for the plan's steps */
     LIST(Link *) views;
     char note[256];        /* a host function's `lathe_note` */
     const char *complaint; /* what a checker returned */

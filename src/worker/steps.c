@@ -124,5 +124,7 @@ bool job_enqueue_step(Job *job, const Step *step, Error *err) {
         [STEP_COPY] = enqueue_copy,
         [STEP_FILL] = enqueue_fill,
     };
+    if (job->live.enqueue)
+        return job->live.enqueue(job->live.context, (size_t)(step - job->plan.steps.items), err);
     return enqueue[step->kind](job, step, err);
 }

@@ -70,7 +70,8 @@ static bool take_round(const Race *race, size_t round, bool is_last, Error *err)
 
         if (!take_sample(job, &race->plan, err))
             return false;
-        if (!job_check_sample(job, is_last, err))
+        /* Live steps are checked by their case, which has the answers. */
+        if (!job->live.enqueue && !job_check_sample(job, is_last, err))
             return false;
     }
     return true;

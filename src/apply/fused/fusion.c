@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "apply/app_device.h"
 #include "apply/fused/measure.h"
 #include "apply/fused/recorder.h"
 #include "apply/fused/transfers.h"
@@ -187,6 +188,7 @@ bool fusion_passes_wait(const AppLaunch *launches, size_t count, Allocation copi
 /* The kernels and the spare buffers went with the context. */
 static void forget_device(void) {
     fusion.device_context = NULL;
+    app_device_forget();
     fusion.context.kernels = (Map){0};
     fusion.context.spares.count = 0;
     EACH_RUN (run) {
@@ -213,7 +215,7 @@ void fusion_meet_device(const AppQueue *queue) {
     Error ignored; /* the pattern that needs the kernel tries again, and reports it */
     Strings names = plan_kernel_names(&context->arena, &fusion.plan);
     LIST_EACH (name, names)
-        fusion_kernel(context, queue, *name, *name, &ignored);
+        fusion_kernel(context, queue, *name, &ignored);
 }
 
 static bool suits_device(PatternRun *run, const AppLaunch *launch) {

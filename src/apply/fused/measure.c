@@ -1,35 +1,21 @@
-/* The arrays of a stretch are saved, and put back before every run. Results are compared by checksums. Young data is
- * mostly zeros and constants, on which a wrong rounding does not show, so each check also runs with stirred floats. */
+/* Each stretch becomes a live case, whose lists of steps are ways to run it. */
 #include "apply/fused/measure.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "base/clock.h"
-#include "fuse/built/format/findings.h"
+#include "apply/app_device.h"
 #include "fuse/set.h"
 
-enum { SUM_BLOCKS = 512, LEAST_SAMPLES = 3, MOST_SAMPLES = 25, MOST_FORMS = 8 };
+enum { LEAST_GRAPH_SAMPLES = 4, MOST_FORMS = 8 };
 
-static const double enough_seconds = 0.005;
-static const double unordered_tolerance = 1e-4; /* of the largest such sum */
 static const double least_gain = 0.02;
 static const double holding_seconds = 0.6e-6; /* what holding one launch back costs */
 
 typedef struct {
-    uint64_t checksum;
-    LIST(double) unordered_sums; /* which the checksum leaves out */
-} StretchResult;
-
-typedef struct {
     Arena arena;
     PatternRun *run;
-    const AppQueue *queue;
     const Stretch *stretch;
-    Place *saved; /* for each of the stretch's arrays */
-    Place sums;
-    StretchResult expected[2]; /* with the application's data, and with stirred data */
+    LiveCase *live;
     bool forces;
     Error *err;
     bool has_failed; /* after which nothing more is run */
@@ -40,135 +26,74 @@ typedef struct {
     double seconds[MOST_FORMS], original_seconds;
 } StepTrial;
 
-static void keep_result(StretchTrial *trial, bool is_ok) {
-    trial->has_failed |= !is_ok;
-}
+/* Ways to run a stretch */
 
-static const PatternArray *planned_array(const StretchTrial *trial, size_t i) {
-    return &trial->run->pattern->arrays.items[trial->stretch->arrays.items[i]];
-}
+typedef struct {
+    PatternRun *run;
+    const Stretch *stretch;
+    StretchSelection selection;
+} StretchWay;
 
-static Place home_of(const StretchTrial *trial, size_t i) {
-    return trial->run->arrays[trial->stretch->arrays.items[i]].home;
-}
+/* With no choice, as the application runs it, which is with its waits. */
+static bool enqueue_whole(void *context, size_t step, Error *err) {
+    const StretchWay *way = context;
+    PatternRun *run = way->run;
+    const AppQueue *queue = &run->launches->queue;
+    (void)step;
+    if (!way->selection.choice)
+        return run_originals(run, queue, way->stretch->first, way->stretch->count, true, err);
 
-static void wait_for_queue(StretchTrial *trial) {
-    if (!trial->has_failed)
-        keep_result(trial, queue_finish(trial->queue, trial->err));
-}
-
-static void copy(StretchTrial *trial, Place to, Place from, size_t size_bytes) {
-    if (!trial->has_failed)
-        keep_result(trial, trial->queue->backend->transfer(
-                               &(AppTransfer){TRANSFER_COPY, *trial->queue, to, from, size_bytes}, trial->err));
-}
-
-/* One of the kernels of trial_kernels.cu, which all take the same arguments. */
-static void launch_over_array(StretchTrial *trial, const char *name, size_t i, uint64_t width, uint64_t float_bytes) {
-    AppKernel *kernel =
-        trial->has_failed ? NULL : fusion_kernel(trial->run->context, trial->queue, TRIAL_KERNELS, name, trial->err);
-    uint64_t words[] = {home_of(trial, i).address, planned_array(trial, i)->size_bytes / width, width, float_bytes, i,
-                        trial->sums.address};
-    AppArgument arguments[COUNT(words)];
-    for (size_t j = 0; j < COUNT(words); j++)
-        arguments[j] = (AppArgument){ARG_BYTES, &words[j], sizeof words[j]};
-
-    LaunchShape shape = {{(uint32_t)MIN(words[1] / FUSED_BLOCK_THREADS + 1, SUM_BLOCKS), 1, 1},
-                         {FUSED_BLOCK_THREADS, 1, 1}};
-    keep_result(trial, kernel && trial->queue->backend->launch(
-                                     &(AppLaunch){*trial->queue, kernel, shape, arguments, COUNT(words)}, trial->err));
-}
-
-static void restore(StretchTrial *trial, bool stirs) {
-    for (size_t i = 0; i < trial->stretch->arrays.count; i++) {
-        size_t float_bytes = planned_array(trial, i)->float_bytes;
-        copy(trial, home_of(trial, i), trial->saved[i], planned_array(trial, i)->size_bytes);
-        if (stirs && float_bytes)
-            launch_over_array(trial, "lathe_stir", i, float_bytes, float_bytes);
+    /* Reading the tables is a part of the plan's cost. */
+    if (run->has_read_tables) {
+        run->context->memory_epoch++;
+        if (!pattern_bind(run, run->launches, run->pattern->launches.count))
+            return fail(err, STATUS_BAD_INPUT, "the values that they depend on changed while they were measured");
     }
-    wait_for_queue(trial);
+    return run_stretch(run, queue, way->stretch, way->selection, err);
 }
 
-static bool is_unordered_sum(const StretchTrial *trial, size_t i) {
-    LIST_EACH (array, trial->stretch->unordered_sums)
-        if (*array == trial->stretch->arrays.items[i])
-            return true;
-    return false;
+/* After the choice's own steps comes one that brings the arrays home. */
+static bool enqueue_step(void *context, size_t step, Error *err) {
+    const StretchWay *way = context;
+    const StretchChoice *choice = way->selection.choice;
+    const AppQueue *queue = &way->run->launches->queue;
+    if (step == choice->steps.count)
+        return bring_arrays_home(way->run, queue, err);
+    return run_step(way->run, queue, &choice->steps.items[step], way->selection.forms[step], true, err);
 }
 
-static void read_unordered_sums(StretchTrial *trial, size_t i, StretchResult *result) {
-    const PatternArray *array = planned_array(trial, i);
-    void *elements = must_allocate(array->size_bytes);
-    keep_result(trial, !trial->has_failed && trial->queue->backend->read(trial->queue, home_of(trial, i), elements,
-                                                                         array->size_bytes, trial->err));
-
-    bool is_double = array->float_bytes == sizeof(double);
-    for (size_t at = 0; at < array->size_bytes / (is_double ? sizeof(double) : sizeof(float)); at++)
-        LIST_PUSH(&trial->arena, result->unordered_sums,
-                  is_double ? ((double *)elements)[at] : ((float *)elements)[at]);
-    free(elements);
+static StretchWay *new_way(StretchTrial *trial, StretchSelection selection) {
+    StretchWay *way = NEW(&trial->arena, StretchWay);
+    *way = (StretchWay){trial->run, trial->stretch, selection};
+    return way;
 }
 
-/* Stirring may bring about NaNs that the application never has, and their signs and payloads do not count. */
-static uint64_t checksum(StretchTrial *trial, bool is_stirred) {
-    enum { SUM_COUNT = SUM_BLOCKS * FUSED_BLOCK_THREADS };
-    const AppBackend *backend = trial->queue->backend;
-    AppTransfer zeros = {TRANSFER_FILL, *trial->queue, trial->sums, .size_bytes = SUM_COUNT * sizeof(uint64_t),
-                         .width = 4};
-    keep_result(trial, !trial->has_failed && backend->transfer(&zeros, trial->err));
-
-    for (size_t i = 0; i < trial->stretch->arrays.count; i++) {
-        const PatternArray *array = planned_array(trial, i);
-        uint64_t alignment = home_of(trial, i).address | array->size_bytes | sizeof(uint64_t);
-        size_t float_bytes = is_stirred ? array->float_bytes : 0;
-        if (!is_unordered_sum(trial, i))
-            launch_over_array(trial, "lathe_sum", i, float_bytes ? float_bytes : alignment & -alignment, float_bytes);
-    }
-    wait_for_queue(trial);
-
-    uint64_t *sums = must_allocate(zeros.size_bytes), sum = 0;
-    keep_result(trial,
-                !trial->has_failed && backend->read(trial->queue, trial->sums, sums, zeros.size_bytes, trial->err));
-    for (size_t i = 0; i < SUM_COUNT; i++)
-        sum += sums[i];
-    free(sums);
-    return sum;
+static LiveSteps as_whole(StretchTrial *trial, StretchSelection selection) {
+    return (LiveSteps){1, enqueue_whole, new_way(trial, selection)};
 }
 
-static StretchResult result_of(StretchTrial *trial, StretchSelection selection, bool stirs) {
-    restore(trial, stirs);
-    keep_result(trial,
-                !trial->has_failed && run_stretch(trial->run, trial->queue, trial->stretch, selection, trial->err));
-
-    StretchResult result = {checksum(trial, stirs)};
-    for (size_t i = 0; i < trial->stretch->arrays.count; i++)
-        if (is_unordered_sum(trial, i))
-            read_unordered_sums(trial, i, &result);
-    return result;
-}
-
-static bool results_agree(const StretchResult *expected, StretchResult found) {
-    double largest = 0;
-    LIST_EACH (sum, expected->unordered_sums)
-        largest = isfinite(*sum) ? fmax(largest, fabs(*sum)) : largest;
-
-    for (size_t i = 0; i < found.unordered_sums.count; i++) {
-        double a = expected->unordered_sums.items[i], b = found.unordered_sums.items[i];
-        bool is_same = a == b || (isnan(a) && isnan(b));
-        if (!is_same && !(fabs(a - b) <= unordered_tolerance * largest))
-            return false;
-    }
-    return found.checksum == expected->checksum;
+static LiveSteps step_by_step(StretchTrial *trial, StretchSelection selection) {
+    return (LiveSteps){selection.choice->steps.count + 1, enqueue_step, new_way(trial, selection)};
 }
 
 static bool agrees(StretchTrial *trial, StretchSelection selection) {
-    for (int stirs = trial->stretch->may_be_stirred; stirs >= 0; stirs--)
-        if (!results_agree(&trial->expected[stirs], result_of(trial, selection, stirs)))
-            return false;
-    return true;
+    LiveVerdict verdict = LIVE_DIFFERS;
+    LiveSteps steps = selection.choice ? step_by_step(trial, selection) : as_whole(trial, selection);
+    trial->has_failed = trial->has_failed || !live_case_check(trial->live, steps, &verdict, trial->err);
+    return verdict <= LIVE_CLOSE && !trial->has_failed;
 }
 
-/* Choices */
+/* NULL if nothing is timed. */
+static const LiveTime *race(StretchTrial *trial, const LiveSteps *lists, size_t count, bool times_each_step) {
+    LiveTime *times = NEW_ARRAY(&trial->arena, LiveTime, count);
+    if (trial->forces || trial->has_failed)
+        return NULL;
+
+    trial->has_failed = !live_case_time(trial->live, lists, count, times_each_step, times, trial->err);
+    return trial->has_failed ? NULL : times;
+}
+
+/* Forms */
 
 /* Every step that has this form in it, or with `only` just that step. */
 static StretchSelection with_form(StretchTrial *trial, const StretchChoice *choice, int form, const FusedStep *only) {
@@ -198,64 +123,25 @@ static void check_forms(StretchTrial *trial, const StretchChoice *choice, StepTr
     }
 }
 
-static bool needs_sample(int count, double start_seconds) {
-    return count < LEAST_SAMPLES || (count < MOST_SAMPLES && clock_seconds() - start_seconds < enough_seconds);
-}
-
 /* Each step by itself, but in its place, so that it finds its own data and caches. */
-static void time_steps(StretchTrial *trial, const StretchChoice *choice, int form, StepTrial *steps) {
-    StretchSelection selection = with_form(trial, choice, form, NULL);
-    for (size_t i = 0; i < choice->steps.count; i++)
-        if (form != AS_ORIGINAL && steps[i].differs[form])
-            selection.forms[i] = AS_ORIGINAL;
-
-    double start_seconds = clock_seconds();
-    for (int sample = 0; needs_sample(sample, start_seconds); sample++) {
-        restore(trial, false);
-        for (size_t i = 0; i < choice->steps.count && !trial->has_failed; i++) {
-            double before = clock_seconds();
-            keep_result(trial, run_step(trial->run, trial->queue, &choice->steps.items[i], selection.forms[i], true,
-                                        trial->err));
-            wait_for_queue(trial);
-
-            double *least = form == AS_ORIGINAL ? &steps[i].original_seconds : &steps[i].seconds[form];
-            if (selection.forms[i] == form && (!*least || clock_seconds() - before < *least))
-                *least = clock_seconds() - before;
-        }
-        keep_result(trial, !trial->has_failed && bring_arrays_home(trial->run, trial->queue, trial->err));
+static void time_forms(StretchTrial *trial, const StretchChoice *choice, StepTrial *steps) {
+    LiveSteps lists[MOST_FORMS + 1];
+    int form_count = count_forms(choice);
+    for (int form = 0; form < form_count; form++) {
+        StretchSelection selection = with_form(trial, choice, form, NULL);
+        for (size_t i = 0; i < choice->steps.count; i++)
+            if (steps[i].differs[form])
+                selection.forms[i] = AS_ORIGINAL;
+        lists[form] = step_by_step(trial, selection);
     }
-}
+    lists[form_count] = step_by_step(trial, with_form(trial, choice, AS_ORIGINAL, NULL));
 
-/* Other work on the machine only ever adds to a time. */
-static double least_of(const double *values, size_t count) {
-    double least = INFINITY;
-    for (size_t i = 0; i < count; i++)
-        least = fmin(least, values[i]);
-    return least;
-}
-
-/* With no choice, as the application runs it: with its waits, and holding nothing back. */
-static double time_stretch(StretchTrial *trial, StretchSelection selection) {
-    PatternRun *run = trial->run;
-    const Stretch *stretch = trial->stretch;
-    double seconds[MOST_SAMPLES], start_seconds = clock_seconds();
-    int count = 0;
-    for (; count < 2 * LEAST_SAMPLES || needs_sample(count, start_seconds); count++) {
-        restore(trial, false);
-        double before = clock_seconds();
-        if (selection.choice && run->has_read_tables) {
-            run->context->memory_epoch++;
-            pattern_bind(run, run->launches, run->pattern->launches.count);
-        }
-
-        if (!trial->has_failed && selection.choice)
-            keep_result(trial, run_stretch(run, trial->queue, stretch, selection, trial->err));
-        else if (!trial->has_failed)
-            keep_result(trial, run_originals(run, trial->queue, stretch->first, stretch->count, true, trial->err));
-        wait_for_queue(trial);
-        seconds[count] = clock_seconds() - before;
+    const LiveTime *times = race(trial, lists, (size_t)form_count + 1, true);
+    for (size_t i = 0; times && i < choice->steps.count; i++) {
+        steps[i].original_seconds = times[form_count].step_seconds[i];
+        for (int form = 0; form < form_count; form++)
+            steps[i].seconds[form] = steps[i].differs[form] ? 0 : times[form].step_seconds[i];
     }
-    return least_of(seconds, (size_t)count) + (selection.choice ? holding_seconds * (double)stretch->count : 0);
 }
 
 static int best_form(const StretchTrial *trial, const FusedStep *step, const StepTrial *found) {
@@ -300,8 +186,7 @@ typedef LIST(TimedStep) TimedSteps;
 static TimedSteps select_forms(StretchTrial *trial, const StretchChoice *choice) {
     StepTrial *steps = NEW_ARRAY(&trial->arena, StepTrial, choice->steps.count);
     check_forms(trial, choice, steps);
-    for (int form = AS_ORIGINAL; !trial->forces && form < count_forms(choice); form++)
-        time_steps(trial, choice, form, steps);
+    time_forms(trial, choice, steps);
 
     TimedSteps timed = {0};
     Set done = {{0}};
@@ -320,6 +205,8 @@ static TimedSteps select_forms(StretchTrial *trial, const StretchChoice *choice)
     }
     return timed;
 }
+
+/* Choices */
 
 /* Wherever two choices have run the same launches, one can go on with the other's steps. */
 static TimedSteps fastest_path(StretchTrial *trial, TimedSteps all) {
@@ -349,8 +236,16 @@ static TimedSteps fastest_path(StretchTrial *trial, TimedSteps all) {
     return best;
 }
 
-/* Takes the steps if they are faster than `*least` and give the same bits. */
-static void consider(StretchTrial *trial, TimedSteps steps, json_t *findings, double *least, StretchSelection *best) {
+/* A choice that changes something. */
+typedef struct {
+    StretchSelection selection;
+    size_t number; /* in the findings */
+    double seconds;
+} Contender;
+
+typedef LIST(Contender) Contenders;
+
+static void enter_choice(StretchTrial *trial, TimedSteps steps, json_t *findings, Contenders *contenders) {
     Arena *lasting = &trial->run->context->arena;
     StretchChoice *choice = NEW(lasting, StretchChoice);
     StretchSelection selection = {choice, NEW_ARRAY(lasting, int, steps.count)};
@@ -364,143 +259,156 @@ static void consider(StretchTrial *trial, TimedSteps steps, json_t *findings, do
         LIST_PUSH(lasting, choice->steps, *step->step);
         json_array_append(json_ensure_array(own, "steps"), step->findings);
     }
-    if (!changes)
-        return;
+    if (changes)
+        LIST_PUSH(&trial->arena, *contenders, (Contender){selection, json_array_size(choices) - 1});
+}
 
-    double seconds = trial->forces ? 0 : time_stretch(trial, selection);
-    json_object_set_new(own, "seconds", json_real(seconds));
-    if ((trial->forces || seconds < *least) && agrees(trial, selection)) {
-        *best = selection;
-        *least = seconds;
-        json_object_set_new(findings, "chosen", json_integer((json_int_t)json_array_size(choices) - 1));
+/* Returns the time of the original launches. */
+static double time_contenders(StretchTrial *trial, Contenders contenders, json_t *findings) {
+    LiveSteps *lists = NEW_ARRAY(&trial->arena, LiveSteps, contenders.count + 1);
+    for (size_t i = 0; i < contenders.count; i++)
+        lists[i] = as_whole(trial, contenders.items[i].selection);
+    lists[contenders.count] = as_whole(trial, (StretchSelection){0});
+
+    const LiveTime *times = race(trial, lists, contenders.count + 1, false);
+    if (!times)
+        return 0;
+
+    for (size_t i = 0; i < contenders.count; i++) {
+        Contender *contender = &contenders.items[i];
+        contender->seconds = times[i].seconds + holding_seconds * (double)trial->stretch->count;
+        json_object_set_new(json_array_get(json_object_get(findings, "choices"), contender->number), "seconds",
+                            json_real(contender->seconds));
     }
+    return times[contenders.count].seconds;
 }
 
 static StretchSelection select_choice(StretchTrial *trial, json_t *findings) {
-    StretchSelection original = {0}, best = {0};
-    for (int stirs = 0; stirs <= trial->stretch->may_be_stirred; stirs++)
-        trial->expected[stirs] = result_of(trial, original, stirs);
-    if (!agrees(trial, original)) {
+    StretchSelection best = {0};
+    if (!agrees(trial, best)) {
         json_object_set_new(findings, "problem", json_text("the launches themselves give other bits each time"));
-        return original;
+        return best;
     }
 
-    double original_seconds = trial->forces ? 0 : time_stretch(trial, original);
-    double least = (1 - least_gain) * original_seconds;
     TimedSteps all = {0};
+    Contenders contenders = {0};
     LIST_EACH (choice, trial->stretch->choices) {
         TimedSteps steps = select_forms(trial, choice);
-        consider(trial, steps, findings, &least, &best);
+        enter_choice(trial, steps, findings, &contenders);
         LIST_EACH (step, steps)
             LIST_PUSH(&trial->arena, all, *step);
     }
     if (trial->stretch->choices.count > 1)
-        consider(trial, fastest_path(trial, all), findings, &least, &best);
+        enter_choice(trial, fastest_path(trial, all), findings, &contenders);
 
-    /* The machine may have been busier when the launches were first timed. */
-    if (!trial->forces)
-        original_seconds = fmin(original_seconds, time_stretch(trial, original));
+    double original_seconds = time_contenders(trial, contenders, findings);
     json_object_set_new(findings, "original_seconds", json_real(original_seconds));
-    if (trial->forces || least < (1 - least_gain) * original_seconds)
-        return best;
 
-    json_object_del(findings, "chosen");
-    return original;
+    double least = (1 - least_gain) * original_seconds;
+    LIST_EACH (contender, contenders)
+        if ((trial->forces || contender->seconds < least) && agrees(trial, contender->selection)) {
+            best = contender->selection;
+            least = contender->seconds;
+            json_object_set_new(findings, "chosen", json_integer((json_int_t)contender->number));
+        }
+    return best;
 }
 
 /* Stretches */
 
-static bool save_arrays(StretchTrial *trial) {
-    const AppBackend *backend = trial->queue->backend;
-    trial->saved = NEW_ARRAY(&trial->arena, Place, trial->stretch->arrays.count + 1);
-    keep_result(trial, backend->wait(trial->queue, trial->err) &&
-                           backend->allocate(trial->queue, sizeof(uint64_t) * SUM_BLOCKS * FUSED_BLOCK_THREADS,
-                                             &trial->sums, trial->err));
-
-    for (size_t i = 0; i < trial->stretch->arrays.count && !trial->has_failed; i++) {
-        keep_result(trial,
-                    backend->allocate(trial->queue, planned_array(trial, i)->size_bytes, &trial->saved[i], trial->err));
-        copy(trial, trial->saved[i], home_of(trial, i), planned_array(trial, i)->size_bytes);
+static LiveCase *open_case(StretchTrial *trial) {
+    const Stretch *stretch = trial->stretch;
+    LiveSubject subject = {.original = as_whole(trial, (StretchSelection){0}),
+                           .may_be_stirred = stretch->may_be_stirred};
+    LIST_EACH (number, stretch->arrays) {
+        const PatternArray *planned = &trial->run->pattern->arrays.items[*number];
+        LiveArray array = {planned->name,
+                           app_memory((Allocation){trial->run->arrays[*number].home, planned->size_bytes}),
+                           planned->float_bytes};
+        LIST_EACH (sum, stretch->unordered_sums)
+            array.is_unordered |= *sum == *number;
+        LIST_PUSH(&trial->arena, subject.arrays, array);
     }
-    return !trial->has_failed;
+    return live_case_open(&trial->arena, app_device(&trial->run->launches->queue), &subject, trial->err);
 }
 
-static void release_arrays(StretchTrial *trial) {
-    const AppBackend *backend = trial->queue->backend;
-    for (size_t i = 0; i < trial->stretch->arrays.count; i++)
-        if (trial->saved[i].address)
-            backend->release(trial->queue, (Allocation){trial->saved[i], planned_array(trial, i)->size_bytes});
-    if (trial->sums.address)
-        backend->release(trial->queue, (Allocation){trial->sums, sizeof(uint64_t) * SUM_BLOCKS * FUSED_BLOCK_THREADS});
-}
-
-/* Leaves memory as it found it. */
-static json_t *measure_stretch(PatternRun *run, size_t number) {
-    Error err;
+/* Leaves memory as it found it, or fails. */
+static bool measure_stretch(PatternRun *run, size_t number, json_t *findings, Error *err) {
+    Error problem;
     StretchTrial trial = {.run = run,
-                          &run->launches->queue,
-                          &run->pattern->stretches.items[number],
+                          .stretch = &run->pattern->stretches.items[number],
                           .forces = ledger_shared()->settings.fusion.forces,
-                          &err};
-    json_t *findings = json_object();
-    bool is_saved = save_arrays(&trial);
-    if (is_saved)
+                          .err = &problem};
+    trial.live = open_case(&trial);
+    trial.has_failed = !trial.live || !live_case_expect(trial.live, &problem);
+    if (!trial.has_failed)
         run->selections[number] = select_choice(&trial, findings);
 
     if (trial.has_failed) {
-        json_object_set_new(findings, "problem", json_text(err.message));
+        json_object_set_new(findings, "problem", json_text(problem.message));
         json_object_del(findings, "chosen");
         run->selections[number] = (StretchSelection){0};
     }
 
-    trial.has_failed = false;
     for (size_t i = 0; i < run->pattern->arrays.count; i++)
         run->arrays[i].is_in_spare = false;
-    if (is_saved)
-        restore(&trial, false);
-    release_arrays(&trial);
+    bool ok = !trial.live || live_case_restore(trial.live, err);
     arena_free(&trial.arena);
-    return findings;
+    return ok;
 }
 
 static bool measure_stretches(PatternRun *run, PatternMeasurement *measurement, Error *err) {
     measurement->findings = json_keep(&run->context->arena, json_pack("{s[]}", "stretches"));
     for (size_t i = 0; i < run->pattern->stretches.count; i++) {
         const Stretch *stretch = &run->pattern->stretches.items[i];
-        json_array_append_new(json_object_get(measurement->findings, "stretches"),
-                              stretch->choices.count ? measure_stretch(run, i) : json_object());
+        json_t *findings = json_object();
+        json_array_append_new(json_object_get(measurement->findings, "stretches"), findings);
+
+        if (stretch->choices.count && !measure_stretch(run, i, findings, err))
+            return false;
         if (!run_stretch(run, &run->launches->queue, stretch, run->selections[i], err))
             return false;
     }
     return true;
 }
 
+/* Graphs */
+
+typedef struct {
+    PatternRun *run;
+    bool as_graph;
+} GraphSample;
+
+static bool enqueue_instance(void *context, size_t step, Error *err) {
+    GraphSample *sample = context;
+    (void)step;
+    sample->as_graph = sample->as_graph && run_pattern_as_graph(sample->run);
+    return sample->as_graph || run_pattern(sample->run, &sample->run->launches->queue, err);
+}
+
 /* A kernel that is not understood cannot be run twice, so graphs are timed on instances of their own, taken in turn. */
 static bool sample_graph(PatternRun *run, PatternMeasurement *measurement, Error *err) {
-    const AppQueue *queue = &run->launches->queue;
-    size_t sample = measurement->sample_count / 2;
-    bool as_graph = measurement->sample_count++ % 2;
-    if (!queue_finish(queue, err))
+    bool is_graphs_turn = measurement->sample_count++ % 2;
+    GraphSample sample = {run, is_graphs_turn};
+    double seconds;
+    if (!live_time_once(app_device(&run->launches->queue), (LiveSteps){1, enqueue_instance, &sample}, &seconds, err))
         return false;
 
-    double before = clock_seconds();
-    bool went_as_graph = as_graph && run_pattern_as_graph(run);
-    if ((!went_as_graph && !run_pattern(run, queue, err)) || !queue_finish(queue, err))
-        return false;
-    measurement->seconds[as_graph][sample] = as_graph && !went_as_graph ? INFINITY : clock_seconds() - before;
-    if (!as_graph)
+    double *least = sample.as_graph ? &measurement->graph_seconds : &measurement->direct_seconds;
+    *least = *least ? fmin(*least, seconds) : seconds;
+    if (!is_graphs_turn)
         return true;
 
     bool forces = ledger_shared()->settings.fusion.forces;
-    double direct_seconds = least_of(measurement->seconds[0], sample + 1),
-           graph_seconds = least_of(measurement->seconds[1], sample + 1);
     double holding = holding_seconds * (double)run->pattern->launches.count;
+    bool is_faster = measurement->sample_count >= 2 * LEAST_GRAPH_SAMPLES &&
+                     measurement->graph_seconds + holding < (1 - least_gain) * measurement->direct_seconds;
+    double saved_seconds = forces ? 0 : measurement->direct_seconds - measurement->graph_seconds;
     json_object_del(measurement->findings, "graph");
-    if (went_as_graph &&
-        (forces || (sample >= LEAST_SAMPLES && graph_seconds + holding < (1 - least_gain) * direct_seconds)))
-        json_object_set_new(measurement->findings, "graph",
-                            json_pack("{sf}", "saved_seconds", forces ? 0 : direct_seconds - graph_seconds));
-    measurement->is_done = !went_as_graph || sample + 1 == GRAPH_SAMPLES;
+    if (sample.as_graph && (forces || is_faster))
+        json_object_set_new(measurement->findings, "graph", json_pack("{sf}", "saved_seconds", saved_seconds));
+
+    measurement->is_done = !sample.as_graph || measurement->sample_count == 2 * GRAPH_SAMPLES;
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* Checks and times a pattern inside the application, on its own data and with its own launches as the reference.
- * docs/fuse-internals.md says why this is not done in the case runner. */
+/* Chooses among the ways to run a pattern, inside the application. The runner checks and times them as live cases, on
+ * the application's own data and with its own launches as the reference. */
 #ifndef LATHE_APPLY_FUSED_MEASURE_H
 #define LATHE_APPLY_FUSED_MEASURE_H
 
@@ -10,7 +10,7 @@ enum { GRAPH_SAMPLES = 15 };
 typedef struct {
     json_t *findings; /* NULL until the stretches are measured */
     size_t instance_count, sample_count;
-    double seconds[2][GRAPH_SAMPLES]; /* of whole instances: launch by launch, and as a graph */
+    double direct_seconds, graph_seconds; /* the least of whole instances: launch by launch, and as a graph */
     bool is_done;
 } PatternMeasurement;
 

@@ -82,8 +82,7 @@ bool pattern_decline(PatternRun *run, const char *format, ...) PRINTF_LIKE(2, 3)
 
 /* Loads its kernels and finds its spare buffers. Returns false, with the reason, if they cannot be had or used. */
 bool pattern_make_ready(PatternRun *run);
-AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *file_stem, const char *name,
-                         Error *err);
+AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *name, Error *err);
 /* With `waits`, the original launches are followed by the waits that the application made. */
 bool run_originals(PatternRun *run, const AppQueue *queue, size_t first, size_t count, bool waits, Error *err);
 bool run_step(PatternRun *run, const AppQueue *queue, const FusedStep *step, int form, bool waits, Error *err);

@@ -6,14 +6,13 @@
 
 enum { MOST_CODE_BYTES = 256 << 20 };
 
-AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *file_stem, const char *name,
-                         Error *err) {
+AppKernel *fusion_kernel(FusionContext *context, const AppQueue *queue, const char *name, Error *err) {
     AppKernel *kernel = map_get(&context->kernels, name);
     if (kernel)
         return kernel;
 
     ModuleSource source = {
-        .path = fused_kernel_path(&context->arena, context->folder, file_stem, context->plan->code_extension)};
+        .path = fused_kernel_path(&context->arena, context->folder, name, context->plan->code_extension)};
     void *module = file_read(&context->arena, source.path, MOST_CODE_BYTES, &source.code, err)
                        ? queue->backend->load(queue, &source, err)
                        : NULL;
@@ -48,7 +47,7 @@ static bool find_spare(PatternRun *run, size_t number, Error *err) {
 
 static bool prepare_step(PatternRun *run, const FusedStep *step, Error *err) {
     LIST_EACH (form, step->forms)
-        if (form->kernel && !fusion_kernel(run->context, &run->launches->queue, form->kernel, form->kernel, err))
+        if (form->kernel && !fusion_kernel(run->context, &run->launches->queue, form->kernel, err))
             return false;
 
     LIST_EACH (parameter, step->parameters) {

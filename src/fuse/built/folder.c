@@ -5,7 +5,6 @@
 #include "base/parallel.h"
 #include "base/process.h"
 #include "compile/compile.h"
-#include "fuse/built/format/findings.h"
 
 bool plan_folder_check(Arena *arena, const char *into, Error *err) {
     if (!*into || (file_exists(into) && !is_directory(into)))
@@ -64,7 +63,7 @@ static bool build_kernel(void *context, size_t piece, unsigned thread, Error *er
     if (ok && compile_program(&arena, &request, builds->device, &program, err))
         ok = file_write(path, program.module.code.data, program.module.code.size_bytes, err);
     else if (ok)
-        ok = err->status == STATUS_COMPILE_FAILED && err->code != ERROR_MACHINE && !equal(source->name, TRIAL_KERNELS);
+        ok = err->status == STATUS_COMPILE_FAILED && err->code != ERROR_MACHINE;
     arena_free(&arena);
     return ok;
 }
@@ -87,13 +86,7 @@ bool plan_folder_write_trial(Arena *arena, ProgramDraft *draft, const char *fold
     if (!make_plan(arena, draft, true, &plan, err) || !make_directories(path_join(arena, folder, "kernels"), err))
         return false;
 
-    const char *checks =
-        file_read_text(arena, install_path(arena, "share/lathe/kernels/" TRIAL_KERNELS ".cu"), SIZE_MAX / 2, err);
-    if (!checks)
-        return false;
     KernelBuilds builds = {.device = &draft->recordings.items[0].device, folder, plan.code_extension};
-    LIST_PUSH(arena, builds.sources, (KernelSource){TRIAL_KERNELS, checks});
-
     Map sources = {0};
     LIST_EACH (source, draft->sources)
         map_put(arena, &sources, source->name, source);

@@ -86,6 +86,16 @@ static bool read_memory(const AppQueue *queue, Place from, void *bytes, size_t s
     return cuda_check(result, "read the application's memory", err);
 }
 
+static bool write_memory(const AppQueue *queue, Place to, const void *bytes, size_t size_bytes, Error *err) {
+    own_call_depth++;
+    cuda.CtxSetCurrent(queue->context);
+    CuResult result = cuda.MemcpyHtoDAsync(to.address, bytes, size_bytes, NULL);
+    if (!result)
+        result = cuda.StreamSynchronize(NULL);
+    own_call_depth--;
+    return cuda_check(result, "write to the application's memory", err);
+}
+
 static bool pin(const AppQueue *queue, void *bytes, size_t size_bytes) {
     (void)queue;
     return !driver.MemHostRegister(bytes, size_bytes, 0);
@@ -218,6 +228,7 @@ const AppBackend cuda_app_backend = {
     .launch = launch_kernel,
     .transfer = queue_transfer,
     .claim_device = cuda_claim_device,
+    .write = write_memory,
     .describe_device = cuda_describe_device,
     .host_runs_alongside = true,
     .is_private = cuda_is_private,

@@ -71,6 +71,8 @@ typedef struct {
     Word flipped_bit;   /* a mask; floats with no lower bit set are left alone */
     Word cleared_bits;  /* a mask */
     Word threshold_count, threshold_bits[MOST_LANE_THRESHOLDS]; /* one value in four is one of these */
+    double stir;      /* each float moves by its own share of itself, up to this; zeros by up to as much */
+    Word merges_nans; /* they all get the same bits */
 } Variation;
 
 typedef struct {
@@ -161,6 +163,13 @@ PORTABLE Word put_on_threshold(const MakeWork *work, Word bits, Word index) {
     return bits;
 }
 
+/* Unlike a nudge, the step depends on the place, so a field of equal values gets a different one everywhere. */
+PORTABLE Word stir_float(const MakeWork *work, Word bits, Word index) {
+    Word state = first_state(work, index);
+    double value = lane_value(work->lane, bits), share = fma(next_fraction(&state), 2.0, -1.0) * work->variation.stir;
+    return lane_float_bits(work->lane, fma(share, value == 0 ? 1.0 : value, value));
+}
+
 PORTABLE Word vary_bits(const MakeWork *work, Word bits, Word index) {
     const Variation *variation = &work->variation;
     if (variation->keep_one_in && (scramble(~work->seed + index * GOLDEN_STEP) & (variation->keep_one_in - 1)) != 0)
@@ -182,6 +191,11 @@ PORTABLE Word vary_bits(const MakeWork *work, Word bits, Word index) {
         bits = set_dropped_bits(work, bits, index);
     if (variation->nudge > 0 && !is_large_nudge)
         bits = nudge_float(work, bits);
+
+    if (variation->stir > 0)
+        bits = stir_float(work, bits, index);
+    if (variation->merges_nans && is_not_a_number(lane_value(work->lane, bits)))
+        bits = ~0UL;
 
     if (variation->shift != 0)
         bits = shift_float(work, bits);

@@ -8,7 +8,5 @@
 #define LATHE_FUSE_BUILT_FORMAT_FINDINGS_H
 
 #define FINDINGS_NAME "findings-%zu.json"
-/* The stem of the file with the kernels that checking needs, in the folder of a plan that is to be measured. */
-#define TRIAL_KERNELS "trial_kernels"
 
 #endif
