@@ -90,10 +90,16 @@ static bool build_task(void *context, size_t index, unsigned thread, Error *err)
     LIST_EACH (size, settings->sizes) {
         TunedKey key = {backlog->tasks.items[index].kernel, backlog->device, size};
         Case subject = bench_case(&arena, settings, settings->data.items, key);
+        bool is_first = size == settings->sizes.items, is_host_function = case_get(&subject, "host") != NULL;
+
         /* A host function may launch other kernels at another size. */
+        if (!is_first && !is_host_function)
+            continue;
+
+        /* Checking twice costs little at the first of several sizes, which is as a rule the smallest. */
+        AheadDepth depth = is_first && settings->sizes.count > 1 ? AHEAD_CHECK : AHEAD_LAUNCH;
         Strings files;
-        if (size == settings->sizes.items || case_get(&subject, "host"))
-            build_ahead(&arena, &backlog->builders[thread], &subject, AHEAD_LAUNCH, &files, err);
+        build_ahead(&arena, &backlog->builders[thread], &subject, depth, &files, err);
     }
     arena_free(&arena);
     return true;

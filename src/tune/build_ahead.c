@@ -17,6 +17,8 @@ bool build_ahead(Arena *arena, AheadBuilder *builder, const Case *subject, Ahead
     Trial *trial = trial_prepare(&trial_arena, builder->runner, subject, &options);
     if (depth == AHEAD_LAUNCH)
         trial_launch(trial, 1, false);
+    if (depth == AHEAD_CHECK)
+        trial_check(trial, NULL);
     LIST_EACH (path, trial->dependencies)
         LIST_PUSH(arena, *dependencies, arena_strdup(arena, *path));
 

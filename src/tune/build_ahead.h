@@ -8,6 +8,7 @@ typedef enum {
     AHEAD_COMPILE, /* what Lathe's own compilers do; this needs no device */
     AHEAD_BUILD,   /* also what an OpenCL driver does for the case's launch shapes */
     AHEAD_LAUNCH,  /* also one launch, since only that shows which kernels a host function needs */
+    AHEAD_CHECK,   /* the checks in place of that launch, since they build a traced kernel too */
 } AheadDepth;
 
 /* One thread's means of building. Start with `runner` NULL. */

@@ -208,6 +208,35 @@ static void test_dumping_and_loading(void **state) {
     assert_true(x == -3);
 }
 
+static void test_reloading(void **state) {
+    (void)state;
+    static const char counter[] = ".version 7.0\n.target sm_70\n.address_size 64\n.global .u32 count = 7;\n";
+    static const char empty[] = ".version 7.0\n.target sm_70\n.address_size 64\n.entry empty() { ret; }\n";
+    device = open_test_device();
+
+    /* Variables start afresh. */
+    for (int round = 0; round < 2; round++) {
+        Memory count;
+        uint32_t value;
+        module = load_ptx(device, counter, false);
+        SUCCEEDS(device->backend->find_variable(device, module, "count", &count, &err));
+        SUCCEEDS(device->backend->read(device, &count, 0, &value, sizeof value, &err));
+        assert_int_equal(value, 7);
+        SUCCEEDS(device->backend->write(device, &count, 0, &(uint32_t){8}, sizeof value, &err));
+        device->backend->unload(device, module);
+    }
+
+    /* A module with none serves again, but not as the checked form. */
+    Module *first = load_ptx(device, empty, false);
+    device->backend->unload(device, first);
+    Module *checked = load_ptx(device, empty, true);
+    assert_ptr_not_equal(checked, first);
+    device->backend->unload(device, checked);
+
+    module = load_ptx(device, empty, false);
+    assert_ptr_equal(module, first);
+}
+
 static int compile(void **state) {
     (void)state;
     ptx = compile_to_ptx(&arena, "tests/translate/kernels/backend.cu").data;
@@ -222,6 +251,7 @@ int main(void) {
         cmocka_unit_test_teardown(test_printf, stop),
         cmocka_unit_test_teardown(test_pointers_at_given_addresses, stop),
         cmocka_unit_test_teardown(test_memory_grows_and_is_reused, stop),
+        cmocka_unit_test_teardown(test_reloading, stop),
         cmocka_unit_test_teardown(test_arguments, stop),
         cmocka_unit_test_teardown(test_textures_and_surfaces, stop),
     };

@@ -27,6 +27,7 @@ static void close_device(Device *base) {
     translated_collect_reports(device, &ignored);
     opencl_finish(base, &ignored);
 
+    translated_free_idle_modules(device);
     LIST_EACH (variant, device->variants)
         if (*variant)
             translated_release_variant(device, *variant);
@@ -136,92 +137,6 @@ static bool fill_memory(Device *device, DeviceQueue *queue, const Memory *to, si
            opencl_fill(opencl_device(device), queue, target, offset_bytes, size_bytes, pattern, pattern_bytes, err);
 }
 
-/* Modules */
-
-static bool place_variables(AddressSpace *memory, Module *module, Error *err) {
-    const uint64_t zero = 0;
-    module->layout = lay_out_variables(&module->arena, module->ptx);
-    size_t size_bytes = ROUND_UP(module->layout.size_bytes, 16) + module->layout.alignment - 256;
-    if (!module->layout.size_bytes)
-        return true;
-
-    if (!address_space_allocate(memory, size_bytes, &module->variable_block, err) ||
-        !address_space_fill(memory, module->variable_block, size_bytes, &zero, sizeof zero, err))
-        return false;
-    module->variables = ROUND_UP(module->variable_block, module->layout.alignment);
-
-    LIST_EACH (variable, module->ptx->variables) {
-        Bytes bytes = variable_initial_value(&module->arena, &module->layout, *variable, module->variables);
-        if (variable_has_storage(*variable) &&
-            !address_space_write(memory, module->variables + module->layout.offsets[(*variable)->index], bytes.data,
-                                 bytes.size_bytes, err))
-            return false;
-    }
-    return true;
-}
-
-static void unload(Device *base, Module *module) {
-    TranslatedDevice *device = translated_device(base);
-    LIST_EACH (variant, device->variants)
-        if (*variant && (*variant)->kernel->module == module)
-            translated_release_variant(device, *variant);
-    address_space_release(&device->memory, module->variable_block);
-    arena_free(&module->arena);
-}
-
-static bool read_module(Device *device, Module *module, const char *path, Error *err) {
-    if (starts_with(module->text, "\177ELF"))
-        return fail(err, STATUS_COMPILE_FAILED,
-                    "%s is machine code for NVIDIA's GPUs, and runs only on the CUDA driver",
-                    path ? path : "the module");
-
-    module->ptx = ptx_parse(&module->arena, module->text, path, err);
-    return module->ptx && place_variables(memory_of(device), module, err);
-}
-
-static Module *load(Device *device, const ModuleSource *source, Text *log, Error *err) {
-    (void)log;
-    Arena arena = {0};
-    Module *module = NEW(&arena, Module);
-    module->arena = arena;
-    module->checked = source->checked;
-    module->text = arena_copy(&module->arena, source->code.data, source->code.size_bytes);
-
-    if (read_module(device, module, source->path, err))
-        return module;
-    unload(device, module);
-    return NULL;
-}
-
-static Kernel *find_kernel(Device *device, Module *module, const char *symbol, Error *err) {
-    (void)device;
-    Kernel *kernel = map_get(&module->kernels, symbol);
-    if (kernel)
-        return kernel;
-
-    const PtxFunction *ptx = ptx_find_kernel(module->ptx, symbol);
-    if (!ptx) {
-        fail(err, STATUS_BAD_INPUT, "the module has no kernel '%s'", symbol);
-        return NULL;
-    }
-
-    kernel = NEW(&module->arena, Kernel);
-    *kernel = (Kernel){module, ptx};
-    map_put(&module->arena, &module->kernels, ptx->name, kernel);
-    return kernel;
-}
-
-static bool find_variable(Device *device, Module *module, const char *symbol, Memory *memory, Error *err) {
-    (void)device;
-    const PtxVariable *variable = ptx_find_variable(module->ptx, symbol);
-    if (!variable || !variable_has_storage(variable))
-        return fail(err, STATUS_BAD_INPUT, "the module has no variable '%s'", symbol);
-
-    uint64_t address = module->variables + module->layout.offsets[variable->index];
-    *memory = (Memory){(void *)address, address, variable->size_bytes};
-    return true;
-}
-
 /* Waiting */
 
 static bool finish(Device *device, Error *err) {
@@ -252,10 +167,10 @@ const Backend translated_backend = {
     .create_view = translated_create_view,
     .sync_view = translated_sync_view,
     .release_view = translated_release_view,
-    .load = load,
-    .unload = unload,
-    .find_kernel = find_kernel,
-    .find_variable = find_variable,
+    .load = translated_load,
+    .unload = translated_unload,
+    .find_kernel = translated_find_kernel,
+    .find_variable = translated_find_variable,
     .usage = translated_usage,
     .launch = translated_launch,
     .finish = finish,

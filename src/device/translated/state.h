@@ -45,7 +45,8 @@ struct Kernel {
 
 struct Module {
     Arena arena;
-    const char *text;
+    const char *text, *path;
+    size_t text_bytes;
     const PtxModule *ptx;
     bool checked;
     VariableLayout layout;
@@ -61,6 +62,7 @@ typedef struct {
     size_t limits[LIMIT_COUNT];
     const char *language_with_fences; /* for -cl-std */
     LIST(Variant *) variants;         /* by id; NULL once unloaded */
+    LIST(Module *) idle_modules;      /* the one unloaded first comes first */
     LaunchInterceptor *interceptor;
     void *interceptor_context;
 
@@ -79,6 +81,13 @@ static inline TranslatedDevice *translated_device(const Device *device) {
 
 /* target.c */
 void translated_describe_target(TranslatedDevice *device);
+
+/* modules.c: as in Backend. */
+Module *translated_load(Device *device, const ModuleSource *source, Text *log, Error *err);
+void translated_unload(Device *device, Module *module);
+Kernel *translated_find_kernel(Device *device, Module *module, const char *symbol, Error *err);
+bool translated_find_variable(Device *device, Module *module, const char *symbol, Memory *memory, Error *err);
+void translated_free_idle_modules(TranslatedDevice *device);
 
 /* launch.c: as in Backend. */
 bool translated_usage(Device *device, Kernel *kernel, const LaunchShape *shape, KernelUsage *usage, Error *err);
