@@ -92,6 +92,8 @@ static void load_all(void) {
     Arena *arena = &loaded.arena;
     Ledger *ledger = ledger_shared();
     loaded.start_seconds = clock_seconds();
+    if (!ledger->settings.directory[0])
+        return;
 
     Error err;
     json_t *descriptions = json_read_file(arena, path_join(arena, ledger->settings.directory, REPLACEMENTS_NAME), &err);

@@ -63,6 +63,7 @@ typedef struct {
     Hash key;
     uint32_t symbol_at, name_at; /* in the ledger's text */
     bool matches;
+    int registers; /* on the CUDA driver; else 0 */
     uint64_t only_launch;
     _Atomic uint64_t launch_count, timed_count, total_ns, slowest_ns, slowest_launch;
     _Atomic uint64_t graph_launch_count; /* how many of the launches a graph made */

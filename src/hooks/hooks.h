@@ -30,6 +30,11 @@ typedef struct {
 /* The first such part of a run of bytes, in an image whose rows are counted as if packed. */
 RowBox next_box(size_t row_bytes, size_t slice_rows, size_t offset_bytes, size_t size_bytes);
 
+/* translated.c */
+
+/* The queue of the latest launch of a program built by `lathe cc`; zeroed if there was none. */
+AppQueue translated_latest_queue(void);
+
 /* nvrtc.c */
 
 /* Adds the source, headers and options of the NVRTC program that defined this kernel, if one did. */

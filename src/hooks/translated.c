@@ -21,6 +21,7 @@ typedef struct {
 static const TranslatedRuntime *runtime;
 static HandleTable kernels;
 static unsigned generation;
+static Device *_Atomic latest_device;
 /* The device's side of the copy that is being described. A variable is in no allocation that the runtime knows. */
 static Allocation transfer_span;
 
@@ -166,6 +167,10 @@ static const AppBackend translated_app_backend = {
     .is_private = is_private,
 };
 
+AppQueue translated_latest_queue(void) {
+    return latest_device ? (AppQueue){&translated_app_backend, latest_device} : (AppQueue){0};
+}
+
 static TranslatedKernel *known_kernel(const TranslatedLaunch *launch) {
     TranslatedKernel *kernel = handle_get(&kernels, launch->kernel);
     if (kernel && kernel->generation == generation)
@@ -215,6 +220,7 @@ static bool on_launch(const TranslatedLaunch *call, Error *err) {
     for (size_t i = 0; i < call->count; i++)
         arguments[i] = (AppArgument){ARG_BYTES, call->args[i].bytes, call->args[i].size_bytes};
     AppLaunch launch = {{&translated_app_backend, call->device}, kernel, *call->shape, arguments, call->count};
+    latest_device = call->device;
 
     if (is_watching(WATCH_APPLY) || !kernel->tally) {
         if (kernel->tally && apply_wants(kernel) && apply_launch(&launch))

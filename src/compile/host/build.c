@@ -425,3 +425,19 @@ bool host_compile(Arena *arena, const CompileRequest *given, const DeviceInfo *t
     }
     return describe(arena, request->path, typed, object, function, err);
 }
+
+bool host_build_program(Arena *arena, const CompileRequest *request, Strings inputs, const DeviceInfo *target,
+                        const char *executable, Error *err) {
+    HostBuild build = {arena, *request, choose_builder(LANGUAGE_CUDA, target),
+                       .folder = path_directory(arena, executable)};
+    build.request.arch = build.builder == BY_NVCC ? cuda_arch(arena, request, target) : NULL;
+
+    Command command;
+    if (!start_command(&build, &command, err))
+        return false;
+    STRINGS_ADD(arena, &command.argv, "-o", executable);
+    strings_add_all(arena, &command.argv, inputs);
+
+    const char *log;
+    return run_compiler(arena, &build.request, command, &log, err);
+}

@@ -14,8 +14,6 @@ typedef LIST(FusedSource) FusedSources;
 
 /* `defines` are the NAME or NAME=VALUE that the sources were parsed with. */
 bool emit_program(Application *application, FusionPlan plan, Strings defines, FusedSources *outputs, Error *err);
-/* The program with a timer of probe.cuh around each launch of a region. `sites` gets them in the order of their ids. */
-FusedSources emit_timed_program(Application *application, Events *sites);
 
 /* The rest is shared by this folder's files. */
 

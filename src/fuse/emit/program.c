@@ -419,31 +419,3 @@ bool emit_program(Application *application, FusionPlan plan, Strings defines, Fu
     }
     return true;
 }
-
-FusedSources emit_timed_program(Application *application, Events *sites) {
-    Arena *arena = application->arena;
-    Editor editor = {{application, arena}};
-
-    LIST_EACH (region, application->regions)
-        LIST_EACH (event, (*region)->instances.items[0]) {
-            /* A timer could not tell a template's instances apart. */
-            if (site_of(&editor.emitter, *event) || sites_at_place(application, *event).count > 1)
-                continue;
-
-            const char *kernel = (*event)->node->kind == NODE_LAUNCH ? kernel_spelling(arena, *event) : "0";
-            wrap(&editor, (*event)->node->span,
-                 arena_format(arena, "(lathe_probe::Timer(%zu, 0, (const void *)%s), ", sites->count, kernel), ")");
-            LIST_PUSH(arena, editor.emitter.sites, (Site){*event});
-            LIST_PUSH(arena, *sites, *event);
-        }
-
-    FusedSources outputs = {0};
-    LIST_EACH (file, application->sources.files) {
-        Text text = {.arena = arena};
-        if (!(*file)->is_main)
-            continue;
-        assemble(&editor, &(Assembly){*file}, *file, &text);
-        LIST_PUSH(arena, outputs, (FusedSource){*file, {text_string(&text), text.length}});
-    }
-    return outputs;
-}

@@ -119,16 +119,35 @@ size_t switch_number(const RegionPlan *plan, const FusedGroup *group) {
     return 0;
 }
 
-static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPlan *plan, const FusedGroup *group) {
+static void emit_originals(Text *out, const FusionRegion *region, Set units) {
+    LIST_EACH (launch, region->launches)
+        if (set_meets((*launch)->units, units))
+            text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
+}
+
+/* With `only_swaps` it moves no data, and undoes the group's exchanges of buffers. */
+static void emit_spare_moves(Text *out, const FusedGroup *group, bool only_swaps) {
+    LIST_EACH (array, group->region->arrays) {
+        const Treatment *treatment = &group->treatments[(*array)->number];
+        if (!treatment->has_spare)
+            continue;
+
+        const char *condition = treatment->storing == STORED_IN_LAST_STEP ? "if (d.keep)\n            " : "";
+        if ((*array)->spare == SPARE_SWAP)
+            text_format(out, "        %sswap_with_spare(%s);\n", condition, (*array)->origin);
+        else if (!only_swaps)
+            text_format(out, "        %scopy_from_spare(%s, stream);\n", condition, (*array)->origin);
+    }
+}
+
+static void emit_group_launch(const Emitter *emitter, Text *out, const FusedGroup *group) {
     Arena *arena = emitter->arena;
-    const FusionRegion *region = plan->region;
+    const FusionRegion *region = group->region;
     size_t number = group->number;
-    bool is_whole = has_whole_launches(group);
-    if (is_whole)
-        text_format(out, "    if (LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n        LATHE_TIME(%zu, stream);\n", number,
-                    number, number);
-    else
-        text_add(out, "    {\n");
+    if (group->original) {
+        emit_originals(out, region, group->units);
+        return;
+    }
 
     LIST_EACH (each, region->arrays) {
         const Array *array = *each;
@@ -143,29 +162,41 @@ static void emit_group_launch(const Emitter *emitter, Text *out, const RegionPla
     text_format(out, "        d.box = box_%zu;\n", number);
     if (group->anchor)
         text_format(out,
-                    "        const LatheShape &shape = %s_call->lathe_shape;\n"
-                    "        fused_%zu::kernel<<<shape.grid, shape.block, shape.shared_bytes, stream>>>(d);\n",
+                    "        {\n"
+                    "            const LatheShape &shape = %s_call->lathe_shape;\n"
+                    "            fused_%zu::kernel<<<shape.grid, shape.block, shape.shared_bytes, stream>>>(d);\n"
+                    "        }\n",
                     group->anchor->launch->name, number);
     else
         text_format(out, "        fused_%zu::kernel<<<grid_%zu, dim3(%d, %d), 0, stream>>>(d);\n", number, number,
                     group->block[0], group->block[1]);
+    emit_spare_moves(out, group, false);
+}
 
-    LIST_EACH (array, region->arrays) {
-        const Treatment *treatment = &group->treatments[(*array)->number];
-        if (!treatment->has_spare)
-            continue;
-        const char *condition = treatment->storing == STORED_IN_LAST_STEP ? "if (d.keep)\n            " : "";
-        if ((*array)->spare == SPARE_SWAP)
-            text_format(out, "        %sswap_with_spare(%s);\n", condition, (*array)->origin);
-        else
-            text_format(out, "        %scopy_from_spare(%s, stream);\n", condition, (*array)->origin);
-    }
+/* Under `lathe fuse --verify`, these groups are first timed against their launches. */
+static void emit_race(const Emitter *emitter, Text *out, size_t number, const FusedGroup *groups, size_t count) {
+    Set units = {{0}};
+    for (size_t i = 0; i < count; i++)
+        units = set_union(units, groups[i].units);
 
-    if (is_whole)
-        text_format(out, "    } else {\n        LATHE_TIME(%zu, stream);\n", number);
-    LIST_EACH (launch, region->launches)
-        if (is_whole && set_meets((*launch)->units, group->units))
-            text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
+    text_format(out, "#ifdef LATHE_COMPARES\n    comparison.race(%zu, [&] {\n", number);
+    emit_originals(out, groups->region, units);
+    text_add(out, "    }, [&] {\n");
+    for (size_t i = 0; i < count; i++)
+        emit_group_launch(emitter, out, &groups[i]);
+    for (size_t i = 0; i < count; i++)
+        if (!groups[i].original)
+            emit_spare_moves(out, &groups[i], true);
+    text_add(out, "    });\n#endif\n");
+}
+
+static void emit_switched_group(const Emitter *emitter, Text *out, const FusedGroup *group) {
+    text_format(out, "    if (LATHE_FUSED_%zu) {\n", group->number);
+    emit_race(emitter, out, group->number, group, 1);
+    emit_group_launch(emitter, out, group);
+
+    text_add(out, "    } else {\n");
+    emit_originals(out, group->region, group->units);
     text_add(out, "    }\n");
 }
 
@@ -190,7 +221,7 @@ static Set unrepeatable_units(const FusionRegion *region) {
     return (Set){{0}};
 }
 
-/* Under `lathe fuse --verify`, the original launches run on the same data first: see comparison.cuh. */
+/* Under `lathe fuse --verify`, the original launches run on the same data first: see probe.cuh. */
 static void emit_comparison(const Emitter *emitter, Text *out, const RegionPlan *plan) {
     Arena *arena = emitter->arena;
     const FusionRegion *region = plan->region;
@@ -217,9 +248,7 @@ static void emit_comparison(const Emitter *emitter, Text *out, const RegionPlan 
     }
 
     text_add(out, "    comparison.expect([] {\n");
-    LIST_EACH (launch, region->launches)
-        if (!(*launch)->is_lookahead)
-            text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
+    emit_originals(out, region, real);
     text_add(out, "    });\n#endif\n");
 }
 
@@ -231,21 +260,23 @@ static void emit_launches(const Emitter *emitter, Text *out, const RegionPlan *p
             shared = switch_number(plan, group);
 
     if (shared) {
-        text_format(out,
-                    "    LATHE_TIME(%zu, stream);\n"
-                    "    if (!LATHE_USES(%zu, LATHE_FUSED_%zu)) {\n",
-                    shared, shared, shared);
-        LIST_EACH (launch, plan->region->launches)
-            if (!(*launch)->is_lookahead)
-                text_format(out, "        launch_original(*%s_call);\n", (*launch)->name);
+        text_format(out, "    if (!LATHE_FUSED_%zu) {\n", shared);
+        emit_originals(out, plan->region, set_below(plan->problem.count));
         text_add(out, "        return true;\n    }\n");
+        emit_race(emitter, out, shared, plan->groups.items, plan->groups.count);
     }
 
-    LIST_EACH (group, plan->groups)
-        if (group->original)
+    LIST_EACH (group, plan->groups) {
+        if (group->original) {
             text_format(out, "    launch_original(*%s_call);\n", group->original->name);
-        else
-            emit_group_launch(emitter, out, plan, group);
+        } else if (has_whole_launches(group)) {
+            emit_switched_group(emitter, out, group);
+        } else {
+            text_add(out, "    {\n");
+            emit_group_launch(emitter, out, group);
+            text_add(out, "    }\n");
+        }
+    }
 }
 
 void emit_inputs(Text *out, const FusionRegion *region, const char *code, const char *need, Text *settings) {

@@ -293,7 +293,7 @@ static void emit_other_ways(Text *out, const RegionPlan *plan) {
                 plan->is_changed ? plan->fused_us / plan->unfused_us : 1.0);
 }
 
-/* Under `lathe fuse --verify`: see comparison.cuh. */
+/* Under `lathe fuse --verify`: see probe.cuh. */
 static void emit_watch(Text *out, const TimeLoop *loop) {
     text_format(out,
                 "#ifdef LATHE_COMPARES\n"

@@ -70,7 +70,7 @@ const char *describe_offsets(Arena *arena, const FusionUnit *unit, const Array *
     return strings_join(arena, offsets, " ");
 }
 
-static double launch_points(const FusionRegion *region, const RegionLaunch *launch) {
+double launch_points(const FusionRegion *region, const RegionLaunch *launch) {
     double points = 1;
     SET_EACH (number, launch->units)
         points = fmax(points, region->units.items[number]->points);

@@ -15,6 +15,8 @@ bool metadata_write(const Fusion *fusion, Error *err);
 bool metadata_read(Fusion *fusion, Error *err);
 /* Sets the program's paths and flags from the metadata in the stage folder. */
 bool metadata_read_program(Fusion *fusion, Error *err);
+/* As estimated, before any correction. */
+double launch_points(const FusionRegion *region, const RegionLaunch *launch);
 const char *describe_offsets(Arena *arena, const FusionUnit *unit, const Array *array, bool stores);
 
 /* graphs.c. With a plan, writes ddg.new.dot and oeg.new.dot. */

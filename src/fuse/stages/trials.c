@@ -1,24 +1,26 @@
-/* Builds and runs the user's program: to measure its kernels, and to verify the fused one against it. nvcc builds
- * where there is an NVIDIA GPU, and `lathe cc` elsewhere. */
 #include "fuse/stages/trials.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/parallel.h"
 #include "base/scratch.h"
+#include "capture/application.h"
+#include "compile/host/host.h"
 #include "device/toolkit.h"
 
-static const double usable_bandwidth = 0.9; /* of the memory's rated one */
+enum { BUILD_SECONDS = 3600 };
 
 bool trials_open(Arena *arena, const ProgramSpec *program, TrialSetup *setup, Error *err) {
-    *setup = (TrialSetup){arena, program, temporary_directory(arena, err)};
-    if (file_exists("/dev/nvidiactl"))
-        setup->nvcc = toolkit_program(arena, "nvcc");
-    return setup->directory;
+    *setup = (TrialSetup){arena, program, .directory = temporary_directory(arena, err)};
+    DeviceChoice choice = ANY_DEVICE;
+    if (!toolkit_program(arena, "nvcc"))
+        choice.ecosystem = ECOSYSTEM_OPENCL;
+    return setup->directory && device_select(choice, LANGUAGE_CUDA, &setup->device, err);
+}
+
+bool trials_use_nvcc(const TrialSetup *setup) {
+    return device_capabilities(&setup->device)->has_nvidia_stack;
 }
 
 const char *trials_new_path(TrialSetup *setup, const char *extension) {
@@ -29,116 +31,103 @@ const char *end_of_output(Bytes text) {
     return text.size_bytes > 2000 ? text.data + text.size_bytes - 2000 : text.data;
 }
 
-static Command build_command(TrialSetup *setup, Strings paths, bool contracts, const char *executable) {
-    Arena *arena = setup->arena;
-    Command command = {0};
-    if (setup->nvcc)
-        STRINGS_ADD(arena, &command.argv, setup->nvcc, "-arch=native");
-    else
-        STRINGS_ADD(arena, &command.argv, install_path(arena, "bin/lathe"), "cc");
+/* Building */
 
-    STRINGS_ADD(arena, &command.argv, "-O2", "-I.", "-include", install_path(arena, "share/lathe/fuse/probe.cuh"), "-o",
-                executable);
-    if (!contracts)
-        STRINGS_ADD(arena, &command.argv, "-fmad=false");
+static Strings build_options(Arena *arena, const ProgramSpec *program, const ProgramBuild *build) {
+    Strings options = {0};
+    STRINGS_ADD(arena, &options, "-O2", "-I.");
+    if (!build->is_plain)
+        STRINGS_ADD(arena, &options, "-include", install_path(arena, "share/lathe/fuse/probe.cuh"), "-ldl");
+    if (!build->contracts)
+        STRINGS_ADD(arena, &options, "-fmad=false");
 
-    LIST_EACH (flag, setup->program->flags)
+    LIST_EACH (flag, program->flags)
         if (starts_with(*flag, "--include="))
-            STRINGS_ADD(arena, &command.argv, "-include", strchr(*flag, '=') + 1);
+            STRINGS_ADD(arena, &options, "-include", strchr(*flag, '=') + 1);
         else if (starts_with(*flag, "-isystem"))
-            STRINGS_ADD(arena, &command.argv, "-isystem", *flag + strlen("-isystem"));
+            STRINGS_ADD(arena, &options, "-isystem", *flag + strlen("-isystem"));
         else
-            STRINGS_ADD(arena, &command.argv, *flag);
+            STRINGS_ADD(arena, &options, *flag);
+    return options;
+}
 
-    LIST_EACH (path, paths)
-        STRINGS_ADD(arena, &command.argv, **path == '-' ? arena_format(arena, "./%s", *path) : *path);
-    strings_add_all(arena, &command.argv, setup->program->build_flags);
-    return command;
+typedef struct {
+    const TrialSetup *setup;
+    const ProgramBuild *builds;
+} ProgramBuilds;
+
+static bool build_one(void *context, size_t piece, unsigned thread, Error *err) {
+    const ProgramBuilds *all = context;
+    const ProgramBuild *build = &all->builds[piece];
+    (void)thread;
+
+    Arena arena = {0};
+    CompileRequest request = {build->paths.items[0], LANGUAGE_CUDA, .timeout_seconds = BUILD_SECONDS,
+                              .options = build_options(&arena, all->setup->program, build)};
+    Strings inputs = {0};
+    LIST_EACH (path, build->paths)
+        STRINGS_ADD(&arena, &inputs, **path == '-' ? arena_format(&arena, "./%s", *path) : *path);
+    strings_add_all(&arena, &inputs, all->setup->program->build_flags);
+
+    bool ok = host_build_program(&arena, &request, inputs, &all->setup->device, build->executable, err);
+    arena_free(&arena);
+    return ok;
 }
 
 /* Builds take far longer than the runs, so they all go at once. */
 bool trials_build(TrialSetup *setup, ProgramBuild *builds, size_t count, Error *err) {
-    size_t started = 0;
-    for (ProgramBuild *build = builds; started < count; build++, started++) {
-        build->executable = trials_new_path(setup, "");
-        build->log = trials_new_path(setup, ".log");
-        Command command = build_command(setup, build->paths, build->contracts, build->executable);
-
-        int log = open(build->log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-        if (log < 0) {
-            fail(err, STATUS_BAD_INPUT, "cannot write %s: %s", build->log, strerror(errno));
-            break;
-        }
-
-        build->compiler = process_start(&command, (int[]){-1, log, log, -1}, err);
-        close(log);
-        if (build->compiler < 0)
-            break;
-    }
-
-    bool ok = started == count;
-    for (const ProgramBuild *build = builds; build < builds + started; build++) {
-        if (!ok)
-            process_kill(build->compiler);
-        Bytes messages;
-        bool has_failed = process_wait(build->compiler);
-        if (!has_failed || !ok)
-            continue;
-        ok = false;
-        if (file_read(setup->arena, build->log, 1 << 30, &messages, err))
-            fail(err, STATUS_COMPILE_FAILED, "%s did not build:\n%s", build->paths.items[0], end_of_output(messages));
-    }
-    return ok;
+    for (size_t i = 0; i < count; i++)
+        builds[i].executable = trials_new_path(setup, "");
+    return parallel_for(count, processor_count(), build_one, &(ProgramBuilds){setup, builds}, err);
 }
 
-/* The metadata has only these figures, so the rest are the reference GPU's whether or not it is read back. */
-static DeviceInfo device_from_log(const char *name, const double *figures) {
-    DeviceInfo device = reference_gpu;
-    snprintf(device.name, sizeof device.name, "%s", name);
-    device.multiprocessors = (unsigned)figures[0];
-    device.clock_mhz = (unsigned)figures[1];
-    device.memory_bytes_per_second = usable_bandwidth * figures[2] * 1e9;
-    device.l2_bytes = (uint64_t)figures[3];
-    device.multiprocessor_registers = (unsigned)figures[4];
-    device.multiprocessor_shared_bytes = (uint64_t)figures[5];
-    return device;
+/* Running */
+
+static void add_race(Arena *arena, Strings words, ProgramRun *trial) {
+    KernelRace own = {(int)strtol(words.items[1], NULL, 10), 1, strtod(words.items[2], NULL),
+                      strtod(words.items[3], NULL)};
+    LIST_EACH (race, trial->races)
+        if (race->kernel == own.kernel) {
+            race->count++;
+            race->original_seconds += own.original_seconds;
+            race->fused_seconds += own.fused_seconds;
+            return;
+        }
+    LIST_PUSH(arena, trial->races, own);
 }
 
 static void read_log_line(Arena *arena, const char *line, ProgramRun *trial) {
     Strings words = split(arena, line, ' ');
-    double numbers[7] = {0};
-    for (size_t i = 1; i < MIN(words.count, COUNT(numbers)); i++)
-        numbers[i] = strtod(words.items[i], NULL);
-
-    if (starts_with(line, "copy ") && words.count == 5) {
+    if (starts_with(line, "copy ") && words.count == 5)
         STRINGS_ADD(arena, &trial->copies, line + strlen("copy "));
-    } else if (starts_with(line, "check ") && words.count > 4) {
+    else if (starts_with(line, "check ") && words.count > 3)
         LIST_PUSH(arena, trial->checks,
-                  (ArrayCheck){words.items[1], words.items[2], numbers[3], {words.items + 4, words.count - 4}});
-    } else if (starts_with(line, "time ") && numbers[1] >= 0 && numbers[1] < MOST_SCOPES) {
-        trial->times_us[(int)numbers[1]] = numbers[2];
-        trial->registers[(int)numbers[1]] = (int)numbers[4];
-    } else if (starts_with(line, "device ") && words.count > COUNT(numbers)) {
-        Strings name = {words.items + COUNT(numbers), words.count - COUNT(numbers)};
-        trial->device = device_from_log(strings_join(arena, name, " "), numbers + 1);
-    }
+                  (ArrayCheck){words.items[1], words.items[2], {words.items + 3, words.count - 3}});
+    else if (starts_with(line, "time ") && words.count == 4)
+        add_race(arena, words, trial);
 }
 
-ProgramRun *trials_run(TrialSetup *setup, const char *executable, const char *what, ProbeMode mode, Error *err) {
+ProgramRun *trials_run(TrialSetup *setup, const char *executable, const char *what, RunKind kind, Error *err) {
     Arena *arena = setup->arena;
+    WatchSettings *settings = NEW(arena, WatchSettings);
+    WatchedRun watched;
+    *settings = (WatchSettings){kind == RUN_TIMING_KERNELS ? WATCH_TIMES : WATCH_APPLY, .patterns = "*"};
+    if (!watched_run_prepare(arena, settings, false, &watched, err))
+        return NULL;
+
     const char *log = trials_new_path(setup, ".log");
-    Command command = {.timeout_seconds = setup->program->timeout_seconds};
+    Command command = watched.command;
+    command.timeout_seconds = setup->program->timeout_seconds;
     STRINGS_ADD(arena, &command.argv, executable);
     strings_add_all(arena, &command.argv, setup->program->arguments);
 
     STRINGS_ADD(arena, &command.environment, arena_format(arena, "LATHE_PROBE_LOG=%s", log), "LATHE_FUSE_TRACE=1");
-    if (mode != LOG_COPIES)
-        /* A kernel that is loaded at its first launch would have that in its time. */
-        STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_TIMES=1", "CUDA_MODULE_LOADING=EAGER");
-    if (mode == TIME_UNFUSED)
-        STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_UNFUSED=1");
+    strings_add_all(arena, &command.environment, setup->environment);
+    if (kind == RUN_RACED)
+        STRINGS_ADD(arena, &command.environment, "LATHE_PROBE_TIMES=1");
 
     ProgramRun *trial = NEW(arena, ProgramRun);
+    trial->ledger = watched.ledger;
     if (!process_run(arena, &command, &trial->outcome, err))
         return NULL;
     if (trial->outcome.timed_out) {

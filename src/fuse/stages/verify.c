@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fuse/emit/support/probe_calls.h"
 #include "fuse/stages/trials.h"
 
 enum { MOST_PROGRAM_BYTES = 256 << 20 };
 
-static const double unrepeatable_tolerance = 1e-3;
+static const double unrepeatable_tolerance = LATHE_UNORDERED_SHARE;
 
 static bool are_close(Arena *arena, const char *a, const char *b) {
     Strings x = split(arena, a, ' '), y = split(arena, b, ' ');
@@ -117,15 +118,13 @@ static bool judge_kernel(Arena *arena, const ProgramRun *trial, const char *numb
         text_format(report, "after fused_%s, these agree with the original launches bit for bit: %s\n", number,
                     strings_join(arena, exact, ", "));
     if (close.count)
-        text_format(report, "after fused_%s, these sums by atomics agree to %g of their largest element: %s\n", number,
+        text_format(report, "after fused_%s, these sums by atomics agree to %g of their magnitude: %s\n", number,
                     unrepeatable_tolerance, strings_join(arena, close, ", "));
 
     if (missed.count)
         STRINGS_ADD(arena, unverified,
-                    arena_format(arena,
-                                 "fused_%s writes %s, which varies between runs or is not from an allocation that the "
-                                 "program makes itself",
-                                 number, strings_join(arena, missed, ", ")));
+                    arena_format(arena, "fused_%s writes %s, which varies between runs or could not be saved", number,
+                                 strings_join(arena, missed, ", ")));
     else if (!exact.count && !close.count)
         STRINGS_ADD(arena, unverified,
                     arena_format(arena,
@@ -150,7 +149,7 @@ static bool compare_ends(TrialSetup *setup, const char *original, const ProgramR
     if (first->copies.count)
         is_same = equal(strings_join(arena, first->copies, ","), strings_join(arena, fused->copies, ","));
 
-    const ProgramRun *again = is_same ? first : trials_run(setup, original, "the original program", LOG_COPIES, err);
+    const ProgramRun *again = is_same ? first : trials_run(setup, original, "the original program", RUN_CHECKED, err);
     if (!again)
         return false;
     if (first->copies.count)
@@ -161,13 +160,13 @@ static bool compare_ends(TrialSetup *setup, const char *original, const ProgramR
 static bool compare_programs(TrialSetup *setup, const ProgramBuild *original, const ProgramBuild *fused,
                              Strings *unverified, Text *report, Error *err) {
     Strings switches = {0};
-    if (!find_switches(setup->arena, fused->paths, setup->nvcc != NULL, &switches, err))
+    if (!find_switches(setup->arena, fused->paths, trials_use_nvcc(setup), &switches, err))
         return false;
 
-    const ProgramRun *first = trials_run(setup, original->executable, "the original program", LOG_COPIES, err);
+    const ProgramRun *first = trials_run(setup, original->executable, "the original program", RUN_CHECKED, err);
     if (!trials_check_original(first, err))
         return false;
-    const ProgramRun *result = trials_run(setup, fused->executable, "the fused program", LOG_COPIES, err);
+    const ProgramRun *result = trials_run(setup, fused->executable, "the fused program", RUN_CHECKED, err);
     if (!result)
         return false;
     if (result->outcome.exit_code)
@@ -178,6 +177,8 @@ static bool compare_programs(TrialSetup *setup, const ProgramBuild *original, co
     LIST_EACH (number, switches)
         if (!judge_kernel(setup->arena, result, *number, unverified, report, err))
             return false;
+    if (unverified->count)
+        strings_add_all(setup->arena, unverified, ledger_notes(setup->arena, result->ledger, NOTE_FAILED));
     if (!compare_ends(setup, original->executable, first, result, report, err))
         return false;
 
@@ -207,40 +208,29 @@ static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
 
 static bool time_kernels(TrialSetup *setup, const ProgramBuild *build, Text *report, Error *err) {
     Arena *arena = setup->arena;
-    const ProgramRun *fused = trials_run(setup, build->executable, "the fused program", TIME_AS_WRITTEN, err);
-    if (!fused)
-        return false;
-    const ProgramRun *unfused = trials_run(setup, build->executable, "the fused program", TIME_UNFUSED, err);
-    if (!unfused)
+    const ProgramRun *raced = trials_run(setup, build->executable, "the fused program", RUN_RACED, err);
+    if (!raced)
         return false;
 
-    for (int id = 0; id < MOST_SCOPES; id++) {
-        double new_us = fused->times_us[id], old_us = unfused->times_us[id];
-        if (new_us <= 0 || old_us <= 0)
+    LIST_EACH (race, raced->races) {
+        double new_ns = 1e9 * race->fused_seconds / race->count, old_ns = 1e9 * race->original_seconds / race->count;
+        if (new_ns <= 0 || old_ns <= 0)
             continue;
 
-        bool is_slower = new_us > old_us;
-        text_format(report, "fused_%d: %s against %s on %s, %.2fx%s\n", id, format_duration(arena, new_us * 1e3),
-                    format_duration(arena, old_us * 1e3), fused->device.name, old_us / new_us,
-                    is_slower ? ": dropped" : "");
-
-        if (is_slower && !turn_off(arena, build->paths, id, err))
+        bool is_slower = new_ns > old_ns;
+        text_format(report, "fused_%d: %s against %s on %s, %.2fx%s\n", race->kernel, format_duration(arena, new_ns),
+                    format_duration(arena, old_ns), setup->device.name, old_ns / new_ns, is_slower ? ": dropped" : "");
+        if (is_slower && !turn_off(arena, build->paths, race->kernel, err))
             return false;
     }
     return true;
-}
-
-static bool has_gpu(void) {
-    DeviceInfo info;
-    Error ignored;
-    return device_select(ANY_DEVICE, LANGUAGE_CUDA, &info, &ignored) && info.is_gpu;
 }
 
 bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, Text *report, Error *err) {
     TrialSetup setup;
     if (!trials_open(arena, program, &setup, err))
         return false;
-    bool is_timed = setup.nvcc || has_gpu();
+    bool is_timed = setup.device.is_gpu;
     ProgramBuild builds[] = {{program->paths}, {new_paths}, {new_paths, .contracts = true}};
     if (!trials_build(&setup, builds, is_timed ? 3 : 2, err))
         return false;

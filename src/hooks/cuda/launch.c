@@ -42,6 +42,8 @@ static CudaKernel *describe_kernel(CuFunction handle) {
     if (!tally || !cuda_find_function(handle, &function, &module, &ignored))
         return NULL;
 
+    cuda.FuncGetAttribute(&tally->registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function);
+
     size_t count = 0;
     for (ParameterSlot slot; count < MOST_PARAMETERS; count++)
         if (cuda.FuncGetParamInfo(function, count, &slot.offset_bytes, &slot.size_bytes))

@@ -3,12 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* `lathe fuse --verify` redefines these two, to time each new kernel against the launches that it replaces. */
-#ifndef LATHE_USES
-#define LATHE_USES(kernel, is_on) (is_on)
-#define LATHE_TIME(kernel, stream)
-#endif
-
 /* Passes of many steps are made of warp shuffles, which only NVIDIA's compiler makes fast. */
 #if !defined(LATHE_WITH_PASSES) && defined(__NVCC__)
 #define LATHE_WITH_PASSES 1

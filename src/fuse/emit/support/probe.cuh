@@ -1,23 +1,35 @@
-/* Included ahead of a program that `lathe fuse` measures or verifies. It logs to the file $LATHE_PROBE_LOG a digest of
- * everything that is copied to the host, the median time of each timed scope, and the verdicts of comparison.cuh. */
+/* Included ahead of a program that `lathe fuse` verifies. It hands the regions' arrays and launches to the case runner,
+ * and logs to the file $LATHE_PROBE_LOG:
+ *
+ *     check VERDICT ARRAY KERNEL...     what a region's new kernels left in an array
+ *     time KERNEL OLD NEW               in seconds; with $LATHE_PROBE_TIMES, in place of the checks
+ *     copy BYTES HASH FLOATS DOUBLES    of all that is copied to the host, with its magnitude as each type */
 #pragma once
 
 #ifdef __cplusplus /* the same command may build C files */
 
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <vector>
+
+#include "probe_calls.h"
 
 namespace lathe_probe {
-
-enum { MOST_SCOPES = 1024, MOST_SAMPLES = 101 };
 
 inline FILE *log_file() {
     static FILE *file = fopen(getenv("LATHE_PROBE_LOG") ? getenv("LATHE_PROBE_LOG") : "/dev/null", "a");
     return file;
 }
+
+inline bool is_timing() {
+    return getenv("LATHE_PROBE_TIMES") != NULL;
+}
+
+/* What reaches the host */
 
 template <class T>
 inline double magnitude(const void *data, size_t bytes) {
@@ -31,7 +43,7 @@ inline double magnitude(const void *data, size_t bytes) {
 }
 
 inline cudaError_t note_copy(cudaError_t status, const void *data, size_t bytes, cudaMemcpyKind kind) {
-    if (kind != cudaMemcpyDeviceToHost || getenv("LATHE_PROBE_TIMES"))
+    if (kind != cudaMemcpyDeviceToHost || is_timing())
         return status;
 
     cudaDeviceSynchronize();
@@ -57,83 +69,151 @@ inline cudaError_t copy_later(void *to, const void *from, size_t bytes, cudaMemc
     return note_copy(cudaMemcpyAsync(to, from, bytes, kind, stream), to, bytes, kind);
 }
 
-struct Samples {
-    float milliseconds[MOST_SAMPLES];
-    int count, registers;
+/* Regions */
+
+/* A comparison copies whole arrays several times, so only some runs of a region get one: runs 1, 2, 4, 8 and so on,
+ * and the first few that are the last step of their loop, which store more. */
+struct Schedule {
+    size_t runs, last_steps;
+
+    bool is_due(cudaStream_t stream, bool is_last_step) {
+        cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+        if (cudaStreamIsCapturing(stream, &capture) != cudaSuccess || capture)
+            return false;
+
+        runs++;
+        return !(runs & (runs - 1)) || (is_last_step && ++last_steps <= 4);
+    }
 };
 
-inline int compare_floats(const void *a, const void *b) {
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+/* No allocation holds a variable, so its size goes with its address. */
+inline size_t &latest_variable_bytes() {
+    static thread_local size_t bytes;
+    return bytes;
 }
 
-struct Times {
-    Samples scopes[MOST_SCOPES];
-    Times() : scopes() {
-        int device = 0, clock_khz = 0, memory_khz = 0;
-        cudaDeviceProp p;
-        cudaGetDevice(&device);
-        cudaGetDeviceProperties(&p, device);
-        cudaDeviceGetAttribute(&clock_khz, cudaDevAttrClockRate, device);
-        cudaDeviceGetAttribute(&memory_khz, cudaDevAttrMemoryClockRate, device);
-        fprintf(log_file(), "device %d %d %g %d %d %zu %s\n", p.multiProcessorCount, clock_khz / 1000,
-                2e-6 * memory_khz * p.memoryBusWidth / 8, p.l2CacheSize, p.regsPerMultiprocessor,
-                p.sharedMemPerMultiprocessor, p.name);
+template <class T>
+inline void *address_of(const T &symbol) {
+    void *address = NULL;
+    cudaGetSymbolAddress(&address, symbol);
+    latest_variable_bytes() = sizeof symbol;
+    return address;
+}
+
+inline size_t float_bytes(const void *) {
+    return 0;
+}
+
+inline size_t float_bytes(const float *) {
+    return sizeof(float);
+}
+
+inline size_t float_bytes(const double *) {
+    return sizeof(double);
+}
+
+/* Its launch shows the hooks which device the program uses. */
+template <class Unused>
+__global__ void show_device() {}
+
+template <class Work>
+inline LatheProbeWork as_work(Work &work) {
+    return LatheProbeWork{[](void *context) { (*(Work *)context)(); }, &work};
+}
+
+/* One run of a region. What its new kernels have left in the arrays is judged when this goes out of scope. */
+class Comparison {
+    struct Array {
+        const char *name;
+        const void *(*locate)(); /* a new kernel may move the array to its second buffer */
+        size_t float_bytes;
+        bool is_stored, is_atomic;
+    };
+
+    const char *kernels;
+    bool is_due;
+    std::vector<Array> arrays;
+    const LatheProbeCalls *runner;
+    LatheProbeCase *checked;
+
+    LatheProbeCase *open(LatheProbeWork original) const {
+        std::vector<LatheProbeArray> described;
+        for (const Array &array : arrays) {
+            latest_variable_bytes() = 0;
+            const void *pointer = array.locate();
+            described.push_back(
+                {pointer, latest_variable_bytes(), array.float_bytes, array.is_stored, array.is_atomic});
+        }
+
+        show_device<void><<<1, 1>>>();
+        return runner ? runner->open(described.data(), described.size(), original) : NULL;
     }
 
-    ~Times() {
-        for (int id = 0; id < MOST_SCOPES; id++) {
-            Samples &samples = scopes[id];
-            qsort(samples.milliseconds, samples.count, sizeof(float), compare_floats);
-            /* The first launch loads the kernel, so of two samples the lesser counts. */
-            if (samples.count)
-                fprintf(log_file(), "time %d %g %d %d\n", id, 1e3 * samples.milliseconds[(samples.count - 1) / 2],
-                        samples.count, samples.registers);
-        }
+    void log(const char *verdict, const Array &array) const {
+        if (verdict)
+            fprintf(log_file(), "check %s %s %s\n", verdict, array.name, kernels);
         fflush(log_file());
     }
-};
 
-inline Times &times() {
-    static Times all;
-    return all;
-}
-
-struct Timer {
-    Samples *samples;
-    cudaStream_t stream;
-    cudaEvent_t start, stop;
-    Timer(int id, cudaStream_t queue, const void *kernel = 0) : samples(0), stream(queue) {
-        if (!getenv("LATHE_PROBE_TIMES") || id >= MOST_SCOPES || times().scopes[id].count == MOST_SAMPLES)
-            return;
-
-        samples = &times().scopes[id];
-        cudaFuncAttributes attributes;
-        if (kernel && cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess)
-            samples->registers = attributes.numRegs;
-
-        cudaEventCreate(&start);
-        cudaEventCreate(&stop);
-        cudaEventRecord(start, stream);
+  public:
+    Comparison(const char *kernel_numbers, bool is_wanted) : kernels(kernel_numbers), is_due(is_wanted), checked() {
+        static const void *const calls = dlsym(dlopen(NULL, RTLD_LAZY), LATHE_PROBE_CALLS_NAME);
+        runner = (const LatheProbeCalls *)calls;
     }
-    ~Timer() {
-        if (!samples)
+
+    template <class Element>
+    void watch(const char *name, const void *(*locate)(), bool is_stored, bool is_atomic) {
+        if (is_due)
+            arrays.push_back(Array{name, locate, float_bytes((const Element *)0), is_stored, is_atomic});
+    }
+
+    template <class Launches>
+    void expect(Launches launches) {
+        if (!is_due || is_timing())
             return;
 
-        cudaEventRecord(stop, stream);
-        cudaEventSynchronize(stop);
-        cudaEventElapsedTime(&samples->milliseconds[samples->count++], start, stop);
-        cudaEventDestroy(start);
-        cudaEventDestroy(stop);
+        checked = open(as_work(launches));
+        if (checked)
+            runner->expect(checked);
+        for (size_t i = 0; !checked && i < arrays.size(); i++)
+            log("unknown", arrays[i]);
+    }
+
+    /* Runs launches for the sake of their own comparisons. */
+    template <class Launches>
+    void rehearse(Launches launches) {
+        if (checked)
+            runner->rehearse(checked, as_work(launches));
+    }
+
+    /* `fused` must leave each array in the buffer where it was. */
+    template <class Originals, class Fused>
+    void race(int kernel, Originals originals, Fused fused) {
+        LatheProbeCase *timed = is_due && is_timing() ? open(as_work(originals)) : NULL;
+        if (!timed)
+            return;
+
+        double seconds[2];
+        runner->race(timed, as_work(fused), seconds);
+        runner->close(timed);
+        fprintf(log_file(), "time %d %g %g\n", kernel, seconds[0], seconds[1]);
+        fflush(log_file());
+    }
+
+    ~Comparison() {
+        if (!checked)
+            return;
+
+        for (size_t i = 0; i < arrays.size(); i++)
+            log(runner->judge(checked, i, arrays[i].locate()), arrays[i]);
+        runner->close(checked);
     }
 };
 
 } // namespace lathe_probe
 
-#include "comparison.cuh"
-
+#define LATHE_COMPARES
 #define cudaMemcpy(...) lathe_probe::copy(__VA_ARGS__)
 #define cudaMemcpyAsync(...) lathe_probe::copy_later(__VA_ARGS__)
-#define LATHE_USES(kernel, is_on) ((is_on) && !getenv("LATHE_PROBE_UNFUSED"))
-#define LATHE_TIME(kernel, stream) lathe_probe::Timer lathe_timer(kernel, stream)
 
 #endif
