@@ -30,6 +30,7 @@ typedef struct {
     bool is_pointer;             /* kept as an OpenCL pointer into global memory, not as a number */
     bool may_be_unset;           /* some way leads to a read of it past no write */
     bool varies;                 /* between the threads of a block */
+    bool is_needed_once;         /* the pass for what is uniform must compute it */
     unsigned recompute_cost;     /* instructions that make it from nothing but the launch; 0 if none do */
     unsigned slot;               /* where it waits between regions, counted from 1 */
     unsigned mark;               /* scratch, for emit/region_forms.c */
@@ -102,7 +103,8 @@ typedef struct {
     PtxIndices slots; /* for each slot, a register that has its type */
 
     /* The state of emission. */
-    Text out;
+    Text out, functions; /* the kernel, and what has been moved out of it */
+    Map function_names;  /* by what they do */
     int indent;
     SourceLoc last_source;
     Map source_files;

@@ -88,6 +88,7 @@ static const Pass passes[] = {
     {lay_out_shared},
     {choose_flushing},
     {hold_doubles_as_bits},
+    {inline_lane_constants},
     {build_blocks, "blocks", verify_blocks},
     {infer_spaces},
     {choose_pointers},
@@ -131,7 +132,8 @@ static Translation start_translation(Arena *arena, const PtxModule *module, cons
                          .variables = lay_out_variables(arena, module),
                          .threads = MIN(threads, MAX_THREADS + 1),
                          .current = &nowhere,
-                         .out = {.arena = arena}};
+                         .out = {.arena = arena},
+                         .functions = {.arena = arena}};
 }
 
 static bool run_passes(Arena *arena, const PtxModule *module, const PtxFunction *kernel, const TranslateTarget *target,

@@ -106,8 +106,52 @@ void declare_registers(Translation *t, PtxIndices registers);
 
 /* source.c: what surrounds the kernel's body */
 
+/* A name that is declared only if the code uses it. Its text may use the names before it in a list. */
+typedef struct {
+    const char *name, *text;
+} Definition;
+
+typedef LIST(Definition) Definitions;
+
+void define(Translation *t, Definitions *list, const char *name, const char *text);
+/* The lines that declare what is in `used`, to which it adds all that they name. */
+const char *declare_used(Translation *t, Definitions list, Map *used);
+/* What the macro MACHINE stands for. */
+const char *machine_value(Translation *t);
+/* As collect_identifiers, and also those behind MACHINE. */
+void collect_variables(Translation *t, const char *code, Map *names);
+/* Adds the Exchange and the frame. */
+void define_private_memory(Translation *t, Definitions *list);
 const char *window_arguments(Translation *t, bool with_types);
 void emit_kernel_head(Translation *t);
+
+/* outline.c */
+
+typedef struct {
+    const char *type, *argument;
+} Parameter;
+
+/* What statements may name when they are moved into a function. */
+typedef struct {
+    Map parameters;       /* what the function takes from its caller */
+    Definitions declared; /* what it declares for itself */
+    Map locals;           /* what the statements declare, and might as well have named otherwise */
+} Scope;
+
+typedef struct {
+    Text text;
+    int indent;
+} Outline;
+
+/* The caller passes `argument`, or if that is NULL its own variable of that name. */
+void add_parameter(Translation *t, Scope *scope, const char *type, const char *name, const char *argument);
+void add_local(Translation *t, Scope *scope, const char *name);
+/* What is emitted between these two becomes a function, and a call takes its place. */
+Outline start_outline(Translation *t);
+void finish_outline(Translation *t, Outline caller, const char *name, const Scope *scope);
+
+/* source.c: what any function of FORM_LOOPS can name. */
+Scope kernel_scope(Translation *t);
 
 /* library.c */
 

@@ -8,6 +8,9 @@
  * FORM_STEPS always does the latter, with a work-item for each thread. */
 #include "translate/emit/emit.h"
 
+/* Up to here, one function builds as quickly as several, and saves the calls. */
+enum { MAX_REGIONS_IN_FUNCTION = 12 };
+
 static const BasicBlock *head_of(const Translation *t, const SyncRegion *region) {
     return &t->blocks.items[region->blocks.items[0]];
 }
@@ -16,6 +19,15 @@ static const char *slot_of(Translation *t, const Register *reg) {
     if (!reg->varies)
         return code_format(t, "uniform_%s", reg->name);
     return code_format(t, t->result->form == FORM_LOOPS ? "slot%u[thread]" : "saved->slot%u", reg->slot);
+}
+
+static bool has_region_functions(const Translation *t) {
+    return t->result->form == FORM_LOOPS && t->target->is_cpu && t->regions.count > MAX_REGIONS_IN_FUNCTION;
+}
+
+/* Within a region's function it is a parameter, so that regions which differ in nothing else can share one. */
+static const char *region_number(Translation *t, unsigned region) {
+    return code_format(t, has_region_functions(t) ? "region%u" : "%u", region);
 }
 
 /* Entering a region */
@@ -63,6 +75,13 @@ static bool is_uniform(const Translation *t, unsigned instruction) {
     return writes.count;
 }
 
+static bool is_run_once(const Translation *t, unsigned instruction) {
+    LIST_EACH (written, t->effects[instruction].writes)
+        if (t->registers.items[*written].is_needed_once)
+            return is_uniform(t, instruction);
+    return false;
+}
+
 static void need_for(Translation *t, Needs *needs, unsigned instruction, bool reads, bool writes) {
     for (size_t i = 0; reads && i < t->effects[instruction].reads.count; i++)
         need(t, needs, t->effects[instruction].reads.items[i]);
@@ -84,7 +103,7 @@ static void enter_region(Translation *t, const SyncRegion *region, bool only_uni
 
         for (unsigned i = block->first; i < block->end; i++) {
             bool is_uniform_branch = t->code.items[i].guard && !branch_varies(t, block);
-            if (!only_uniform || is_uniform(t, i) || is_uniform_branch)
+            if (!only_uniform || is_run_once(t, i) || is_uniform_branch)
                 need_for(t, &needs, i, !collective_kind(&t->code.items[i]), true);
         }
 
@@ -122,17 +141,22 @@ static void save_for(Translation *t, unsigned to, bool varying) {
     }
 }
 
-static const char *state_for(Translation *t, unsigned to) {
+/* What a thread waits for at the start of a region, as an addition to its number. */
+static const char *wait_flag(const BasicBlock *block) {
     static const char *const waits[] = {[SYNC_NONE] = "",
                                         [SYNC_LOCKSTEP] = "",
                                         [SYNC_POLL] = " | AT_POLL",
                                         [SYNC_WARP] = " | AT_WARP",
                                         [SYNC_BARRIER] = " | AT_BARRIER"};
+    return block->diverges ? waits[block->sync] : " | AT_JOIN";
+}
+
+static const char *state_for(Translation *t, unsigned to) {
     if (to == exit_block(t))
         return "FINISHED";
 
     const BasicBlock *block = &t->blocks.items[to];
-    return code_format(t, "%u%s", block->region, block->diverges ? waits[block->sync] : " | AT_JOIN");
+    return code_format(t, "%s%s", region_number(t, block->region), wait_flag(block));
 }
 
 static void emit_thread_edge(Translation *t, unsigned from, unsigned to) {
@@ -206,7 +230,7 @@ static void emit_uniform_pass(Translation *t, const SyncRegion *region) {
         if (!starts_region(t, *index))
             emit_line(t, "uniform%u:;", *index);
         for (unsigned i = block->first; i < block->end; i++)
-            if (is_uniform(t, i))
+            if (is_run_once(t, i))
                 emit_unless_recomputed(t, i);
 
         if (branch_varies(t, block))
@@ -232,7 +256,8 @@ static bool has_scattered_threads(const Translation *t, const BasicBlock *head) 
 /* Goes from one thread of the region straight to the next, since a test for each would be mispredicted. */
 static void emit_sparse_loop_head(Translation *t, unsigned index) {
     emit_line(t, "for (uint first = span.x; first < span.y; first += 32)");
-    emit_line(t, "for (uint lanes = lanes_in_state(exchange, first, %u); lanes; lanes &= lanes - 1) {", index);
+    emit_line(t, "for (uint lanes = lanes_in_state(exchange, first, %s); lanes; lanes &= lanes - 1) {",
+              region_number(t, index));
     emit_line(t, "const uint thread = first + 31 - clz(lanes & -lanes);");
     if (t->target->block[0] == t->threads)
         emit_line(t, "const uint tid_x = thread;");
@@ -258,7 +283,7 @@ static void emit_dense_loop_head(Translation *t, unsigned index) {
     emit_line(t, "const uint thread = %s;", is_row ? "tid_x" : "(tid_z * BLOCK_Y + tid_y) * BLOCK_X + tid_x");
 
     if (is_partial) {
-        emit_line(t, "if (exchange->state[thread] != %u)", index);
+        emit_line(t, "if (exchange->state[thread] != %s)", region_number(t, index));
         emit_line(t, "    continue;");
     }
 }
@@ -271,18 +296,20 @@ static void emit_thread_loop(Translation *t, unsigned index) {
         emit_dense_loop_head(t, index);
 
     if (t->regions.count > 1 && t->result->frame_bytes)
-        emit_line(t, "uchar *frame = frames[thread];");
+        emit_line(t, "uchar *frame = frames + thread * FRAME_BYTES;");
     emit_thread(t, region);
     emit_line(t, "}");
 }
 
+static const char *type_of_slot(Translation *t, size_t slot) {
+    const Register *reg = &t->registers.items[t->slots.items[slot]];
+    t->current = &t->code.items[reg->writers.items[0]];
+    return reg->is_pointer ? register_type(t, reg) : opencl_type(t, slot_type(reg));
+}
+
 static void declare_slots(Translation *t, const char *extent) {
-    for (size_t i = 0; i < t->slots.count; i++) {
-        const Register *reg = &t->registers.items[t->slots.items[i]];
-        t->current = &t->code.items[reg->writers.items[0]];
-        const char *type = reg->is_pointer ? register_type(t, reg) : opencl_type(t, slot_type(reg));
-        emit_line(t, "%s slot%zu%s;", type, i + 1, extent);
-    }
+    for (size_t i = 0; i < t->slots.count; i++)
+        emit_line(t, "%s slot%zu%s;", type_of_slot(t, i), i + 1, extent);
 }
 
 static void declare_uniforms(Translation *t) {
@@ -300,8 +327,49 @@ static void declare_uniforms(Translation *t) {
         }
 }
 
+/* What a function for a part of the block can name. */
+static const Scope *block_scope(Translation *t) {
+    Scope *scope = NEW(t->arena, Scope);
+    *scope = kernel_scope(t);
+    define(t, &scope->declared, "tid_y", "const uint tid_y = 0;");
+    define(t, &scope->declared, "tid_z", "const uint tid_z = 0;");
+    if (!t->result->frame_bytes)
+        define(t, &scope->declared, "frame", "uchar *frame = 0;");
+
+    add_parameter(t, scope, "Exchange *restrict", "exchange", NULL);
+    add_parameter(t, scope, "Trace *", "trace", NULL);
+    add_parameter(t, scope, "uint2", "span", NULL);
+    add_parameter(t, scope, "uchar *restrict", "frames", NULL);
+    for (size_t i = 0; i < t->slots.count; i++) {
+        const char *type = code_format(t, "%s *restrict", type_of_slot(t, i));
+        add_parameter(t, scope, type, code_format(t, "slot%zu", i + 1), NULL);
+    }
+    LIST_EACH (uniform, t->uniforms) {
+        const Register *reg = &t->registers.items[*uniform];
+        add_parameter(t, scope, register_type(t, reg), slot_of(t, reg), NULL);
+    }
+    for (unsigned r = 0; r < t->regions.count; r++)
+        add_parameter(t, scope, "uint", region_number(t, r), code_format(t, "%u", r));
+
+    LIST_EACH (reg, t->registers)
+        add_local(t, scope, reg->name);
+    for (unsigned b = 0; b < t->blocks.count; b++)
+        add_local(t, scope, code_format(t, "block%u", b));
+    return scope;
+}
+
+/* With a scope, what is emitted between these two is a function. */
+static Outline start_part(Translation *t, const Scope *scope) {
+    return scope ? start_outline(t) : (Outline){0};
+}
+
+static void finish_part(Translation *t, Outline caller, const char *stem, unsigned region, const Scope *scope) {
+    if (scope)
+        finish_outline(t, caller, code_format(t, "%s%u", stem, region), scope);
+}
+
 /* Warps that stayed together, as they mostly do, go on without the scheduler. */
-static void emit_shortcuts(Translation *t, const SyncRegion *region) {
+static void emit_shortcuts(Translation *t, const SyncRegion *region, const Scope *scope) {
     bool is_row = t->target->block[0] == t->threads;
     LIST_EACH (index, region->blocks)
         LIST_EACH (next, t->blocks.items[*index].successors) {
@@ -309,9 +377,11 @@ static void emit_shortcuts(Translation *t, const SyncRegion *region) {
             if (!block->diverges || t->polls || t->threads % 32 || !has_whole_warp_answer(t, block))
                 continue;
 
-            emit_line(t, "if (%smove_all(exchange, span, %s, %u)) {", is_row ? "" : "span.y - span.x == THREADS && ",
-                      state_for(t, *next), block->region);
+            emit_line(t, "if (%smove_all(exchange, span, %u%s, %u)) {", is_row ? "" : "span.y - span.x == THREADS && ",
+                      block->region, wait_flag(block), block->region);
+            Outline caller = start_part(t, scope);
             emit_whole_warp_answer(t, block, "span.x", "span.y");
+            finish_part(t, caller, "answer_span", block->region, scope);
             emit_line(t, "goto region%u;", block->region);
             emit_line(t, "}");
         }
@@ -342,7 +412,7 @@ static void declare_block_state(Translation *t) {
     declare_slots(t, "[THREADS]");
     declare_uniforms(t);
     if (t->regions.count > 1 && t->result->frame_bytes)
-        emit_line(t, "uchar frames[THREADS][FRAME_BYTES] __attribute__((aligned(16)));");
+        emit_line(t, "uchar frames[THREADS * FRAME_BYTES] __attribute__((aligned(16)));");
 }
 
 /* A launch of which some blocks are traced runs the others in this form, a range at a time. */
@@ -352,17 +422,39 @@ static void emit_range_test(Translation *t) {
     emit_line(t, "    return;");
 }
 
-void emit_loops(Translation *t) {
+static void emit_region(Translation *t, unsigned index, const Scope *scope) {
+    const SyncRegion *region = &t->regions.items[index];
+    const BasicBlock *head = head_of(t, region);
+    if (index)
+        emit_line(t, "region%u:;", index);
+    emit_trace_sync(t, head);
+
+    Outline caller = start_part(t, scope);
+    emit_exchange(t, head);
+    finish_part(t, caller, "answer_block", index, scope);
+
+    caller = start_part(t, scope);
+    emit_thread_loop(t, index);
+    finish_part(t, caller, "run_region", index, scope);
+
+    if (head->diverges) {
+        emit_shortcuts(t, region, scope);
+        emit_line(t, "goto schedule;");
+    } else if (t->regions.count > 1) {
+        emit_uniform_pass(t, region);
+    }
+}
+
+static void emit_block(Translation *t) {
     bool has_scheduler = false, has_exchange = false;
     LIST_EACH (region, t->regions) {
         has_scheduler |= region->is_scheduled;
         has_exchange |= region->is_scheduled || head_of(t, region)->sync == SYNC_WARP;
     }
 
-    emit_kernel_head(t);
     declare_block_state(t);
     if (has_scheduler)
-        emit_line(t, "uint2 span;");
+        emit_line(t, "uint2 span = 0;");
 
     if (!t->target->is_traced)
         emit_range_test(t);
@@ -370,25 +462,26 @@ void emit_loops(Translation *t) {
     if (has_exchange && (t->threads % 32 || t->has_partial_barriers))
         emit_line(t, "start_block(exchange);");
 
-    for (unsigned r = 0; r < t->regions.count; r++) {
-        const SyncRegion *region = &t->regions.items[r];
-        if (r)
-            emit_line(t, "region%u:;", r);
-
-        emit_trace_sync(t, head_of(t, region));
-        emit_exchange(t, head_of(t, region));
-        emit_thread_loop(t, r);
-
-        if (head_of(t, region)->diverges) {
-            emit_shortcuts(t, region);
-            emit_line(t, "goto schedule;");
-        } else if (t->regions.count > 1) {
-            emit_uniform_pass(t, region);
-        }
-    }
+    const Scope *scope = has_region_functions(t) ? block_scope(t) : NULL;
+    for (unsigned r = 0; r < t->regions.count; r++)
+        emit_region(t, r, scope);
 
     if (has_scheduler)
         emit_scheduler(t);
+}
+
+void emit_loops(Translation *t) {
+    emit_kernel_head(t);
+    if (t->target->is_cpu) {
+        Scope scope = kernel_scope(t);
+        define_private_memory(t, &scope.declared);
+
+        Outline kernel = start_outline(t);
+        emit_block(t);
+        finish_outline(t, kernel, "run_block", &scope);
+    } else {
+        emit_block(t);
+    }
     emit_line(t, "}");
 }
 

@@ -43,15 +43,18 @@ void emit_kernel_head(Translation *t) {
     emit_line(t, "%s", environment_marker);
 }
 
-/* A name that is declared only if the kernel's text uses it. Its text may use the names before it. */
-typedef struct {
-    const char *name, *text;
-} Definition;
-
-typedef LIST(Definition) Definitions;
-
-static void define(Translation *t, Definitions *list, const char *name, const char *text) {
+void define(Translation *t, Definitions *list, const char *name, const char *text) {
     LIST_PUSH(t->arena, *list, (Definition){name, text});
+}
+
+const char *declare_used(Translation *t, Definitions list, Map *used) {
+    const char *text = "";
+    for (size_t i = list.count; i-- > 0;)
+        if (map_get(used, list.items[i].name)) {
+            collect_identifiers(t->arena, list.items[i].text, used);
+            text = code_format(t, "    %s\n%s", list.items[i].text, text);
+        }
+    return text;
 }
 
 static void define_index(Translation *t, Definitions *list, const char *stem, int axis, const char *value) {
@@ -61,9 +64,11 @@ static void define_index(Translation *t, Definitions *list, const char *stem, in
 
 static void define_indices(Translation *t, Definitions *list) {
     bool is_traced = t->target->is_traced;
-    if (is_traced)
+    if (is_traced) {
         define(t, list, "traced_block",
                "__global TracedBlock *traced_block = (__global TracedBlock *)(trace_header + 1) + get_group_id(0);");
+        define(t, list, "traced_block_count", "const uint traced_block_count = get_num_groups(0);");
+    }
     for (int axis = 0; axis < 3; axis++) {
         define_index(t, list, "ctaid", axis,
                      code_format(t, is_traced ? "traced_block->place[%d]" : "get_group_id(%d)", axis));
@@ -79,37 +84,52 @@ static void define_indices(Translation *t, Definitions *list) {
     define(t, list, "thread", "const uint thread = (tid_z * BLOCK_Y + tid_y) * BLOCK_X + tid_x;");
 }
 
+static const char memory_declaration[] = "__global uchar *memory = window0 - parameters->windows[0].base;";
+
+void define_private_memory(Translation *t, Definitions *list) {
+    define(t, list, "exchange", "EXCHANGE_SPACE Exchange exchanged, *__private exchange = &exchanged;");
+    if (t->result->form != FORM_LOOPS || t->regions.count == 1)
+        define(t, list, "frame", "uchar frame[FRAME_BYTES + 16] __attribute__((aligned(16)));");
+}
+
+Scope kernel_scope(Translation *t) {
+    Scope scope = {0};
+    for (unsigned i = 0; i < t->target->windows; i++)
+        add_parameter(t, &scope, "__global uchar *", code_format(t, "window%u", i), NULL);
+    add_parameter(t, &scope, "PARAMETER_SPACE const Parameters *restrict", "parameters", NULL);
+
+    /* One work-item runs the whole block, so nothing else touches its shared memory; but a Trace has a pointer too. */
+    add_parameter(t, &scope, t->target->is_traced ? "__local uchar *" : "__local uchar *restrict", "shared", NULL);
+    for (int axis = 0; axis < 3; axis++) {
+        add_parameter(t, &scope, "uint", code_format(t, "ctaid_%c", 'x' + axis), NULL);
+        add_parameter(t, &scope, "uint", code_format(t, "nctaid_%c", 'x' + axis), NULL);
+    }
+
+    add_parameter(t, &scope, "__global TraceHeader *", "trace_header", NULL);
+    add_parameter(t, &scope, "__global TracedBlock *", "traced_block", NULL);
+    add_parameter(t, &scope, "uint", "traced_block_count", NULL);
+    define(t, &scope.declared, "memory", memory_declaration);
+    define(t, &scope.declared, "machine", "Machine machine;");
+    return scope;
+}
+
 /* The variables at the top of the kernel. */
 static Definitions environment(Translation *t) {
     const TranslatedKernel *result = t->result;
     Definitions list = {0};
     if (!result->parameters_in_buffer)
         define(t, &list, "parameters", "__private const Parameters *parameters = &given;");
-    define(t, &list, "memory", "__global uchar *memory = window0 - parameters->windows[0].base;");
+    define(t, &list, "memory", memory_declaration);
 
     if (!result->shared_is_argument)
         define(t, &list, "shared_words", code_format(t, "__local uint4 shared_words[%zu];", static_shared_words(t)));
     define(t, &list, "shared", "__local uchar *shared = (__local uchar *)shared_words;");
-    define(t, &list, "exchange", "EXCHANGE_SPACE Exchange exchanged, *__private exchange = &exchanged;");
+    define_private_memory(t, &list);
 
     if (result->form != FORM_STEPS)
         define(t, &list, "machine", "Machine machine;");
     define_indices(t, &list);
-    if (result->form != FORM_LOOPS || t->regions.count == 1)
-        define(t, &list, "frame", "uchar frame[FRAME_BYTES + 16] __attribute__((aligned(16)));");
     return list;
-}
-
-static const char *declare_environment(Translation *t, Map *used) {
-    Definitions list = environment(t);
-    const char *text = "";
-
-    for (size_t i = list.count; i-- > 0;)
-        if (map_get(used, list.items[i].name)) {
-            collect_identifiers(t->arena, list.items[i].text, used);
-            text = code_format(t, "%s%s%s", list.items[i].text, *text ? "\n    " : "", text);
-        }
-    return text;
 }
 
 static void add_parameter_block(Translation *t, Text *text) {
@@ -189,6 +209,7 @@ static Definitions settings(Translation *t) {
     define(t, &list, "PARAMETER_SPACE", result->parameters_in_buffer ? "__global" : "__private");
 
     define(t, &list, "FENCE", fence_definition(target->fences));
+    define_number(t, &list, "ON_CPU", target->is_cpu);
     define_number(t, &list, "IS_TRACED", target->is_traced);
     define_number(t, &list, "TRACE_SITES", result->trace_sites.count);
     define(t, &list, "KERNEL_ATTRIBUTES", t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
@@ -208,16 +229,22 @@ static void add_alias_types(Translation *t, Text *text, const Map *used) {
 }
 
 /* The helpers for printf, faults and far memory see a thread through one value. */
-static const char *machine_macro(Translation *t) {
+const char *machine_value(Translation *t) {
     bool reads_parameters = t->escaped_spaces & 1U << PTX_PARAM;
     return code_format(
         t,
-        "#define MACHINE (machine = (Machine){{%s}, {%s}, {%s}, \\\n"
+        "(machine = (Machine){{%s}, {%s}, {%s}, \\\n"
         "    shared, frame, %s, parameters->control, parameters->dynamic_shared_bytes, parameters->kernel_id, \\\n"
-        "    {ctaid_x, ctaid_y, ctaid_z}, {tid_x, tid_y, tid_z}}, &machine)\n",
+        "    {ctaid_x, ctaid_y, ctaid_z}, {tid_x, tid_y, tid_z}}, &machine)",
         window_arguments(t, false), for_each_window(t, "parameters->windows[%u].base"),
         for_each_window(t, "parameters->windows[%u].size"),
         reads_parameters ? "(PARAMETER_SPACE uchar *)parameters" : "0");
+}
+
+void collect_variables(Translation *t, const char *code, Map *names) {
+    collect_identifiers(t->arena, code, names);
+    if (map_get(names, "MACHINE"))
+        collect_identifiers(t->arena, machine_value(t), names);
 }
 
 static void add_preamble(Translation *t, Text *text, const Map *used) {
@@ -245,10 +272,10 @@ void assemble_source(Translation *t) {
     /* Each part is written only if the parts after it name it, so they are made from the last to the first. */
     const char *body = text_string(&t->out);
     Map used = {0};
-    collect_identifiers(t->arena, body, &used);
-    const char *machine = map_get(&used, "MACHINE") ? machine_macro(t) : "";
-    collect_identifiers(t->arena, machine, &used);
-    const char *declarations = declare_environment(t, &used);
+    collect_variables(t, body, &used);
+    const char *declarations = declare_used(t, environment(t), &used);
+    const char *functions = text_string(&t->functions);
+    collect_variables(t, functions, &used);
     const char *library = library_for(t->arena, &used);
     collect_identifiers(t->arena, "WINDOWS", &used); /* for the parameter block */
 
@@ -260,14 +287,17 @@ void assemble_source(Translation *t) {
 
     Text text = {.arena = t->arena};
     add_preamble(t, &text, &used);
-    text_format(&text, "%s\n", machine);
+    if (map_get(&used, "MACHINE"))
+        text_format(&text, "#define MACHINE %s\n", machine_value(t));
+    text_add(&text, "\n");
     add_alias_types(t, &text, &used);
     add_parameter_block(t, &text);
     text_add(&text, library);
+    text_add(&text, functions);
 
-    const char *marker = strstr(body, "\n    @\n") + strlen("\n    ");
+    const char *marker = strstr(body, "\n    @\n") + 1;
     text_add_bytes(&text, body, marker - body);
     text_add(&text, declarations);
-    text_add(&text, marker + strlen(environment_marker));
+    text_add(&text, strchr(marker, '\n') + 1);
     t->result->source = text_string(&text);
 }

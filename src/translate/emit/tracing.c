@@ -99,16 +99,16 @@ const char *traced_pointer(Translation *t, PtxSpace space, const char *address, 
     const char *rest = code_format(t, "%s, thread, %u, %u, %s, %d", address, add_site(t, site), size_bytes,
                                    flags.count ? strings_join(t->arena, flags, " | ") : "0", site.kind == SITE_STORE);
     if (space == PTX_SHARED)
-        return code_format(t, "trace_shared(&trace, %s)", rest);
-    return code_format(t, "trace_global(&trace, %s, %s)", pointer, rest);
+        return code_format(t, "trace_shared(trace, %s)", rest);
+    return code_format(t, "trace_global(trace, %s, %s)", pointer, rest);
 }
 
 void emit_trace_start(Translation *t) {
     if (!t->target->is_traced)
         return;
 
-    emit_line(t, "Trace trace;");
-    emit_line(t, "start_trace(&trace, trace_header, traced_block, get_num_groups(0), shared,");
+    emit_line(t, "Trace traced, *trace = &traced;");
+    emit_line(t, "start_trace(trace, trace_header, traced_block, traced_block_count, shared,");
     emit_line(t, "            SHARED_BYTES + parameters->dynamic_shared_bytes);");
     emit_line(t, "exchange->releases = 0;");
     emit_line(t, "exchange->absent_lane_value = trace_header->absent_lane_value;");
@@ -116,12 +116,12 @@ void emit_trace_start(Translation *t) {
 
 void emit_trace_stored(Translation *t) {
     if (t->target->is_traced && accessed_spaces(t, t->current) & (IN_GLOBAL | IN_SHARED))
-        emit_line(t, "trace_stored(&trace);");
+        emit_line(t, "trace_stored(trace);");
 }
 
 void emit_trace_fence(Translation *t) {
     if (t->target->is_traced && !ptx_has(t->current, "cta"))
-        emit_line(t, "trace_event(&trace, thread, %u, 0, 0);", add_site(t, (TraceSite){SITE_FENCE}));
+        emit_line(t, "trace_event(trace, thread, %u, 0, 0);", add_site(t, (TraceSite){SITE_FENCE}));
 }
 
 /* Whether one record can stand for all threads. */
@@ -136,7 +136,7 @@ void emit_trace_arrival(Translation *t, const BasicBlock *block, const char *mas
         return;
 
     unsigned site = add_site(t, (TraceSite){SITE_WARP, .is_shuffle = ptx_is(t->current, "shfl")});
-    emit_line(t, "trace_event(&trace, thread, %u, %s, %s %% 32);", site, mask, request);
+    emit_line(t, "trace_event(trace, thread, %u, %s, %s %% 32);", site, mask, request);
 }
 
 void emit_trace_sync(Translation *t, const BasicBlock *block) {
@@ -145,9 +145,9 @@ void emit_trace_sync(Translation *t, const BasicBlock *block) {
 
     t->current = first_instruction(t, block);
     if (block->sync == SYNC_BARRIER && block->diverges)
-        emit_line(t, "trace_release(&trace, %u, exchange->releases);", add_site(t, (TraceSite){SITE_BARRIER}));
+        emit_line(t, "trace_release(trace, %u, exchange->releases);", add_site(t, (TraceSite){SITE_BARRIER}));
     else if (block->sync == SYNC_BARRIER)
-        emit_line(t, "trace_barrier(&trace, %u);", add_site(t, (TraceSite){SITE_BARRIER}));
+        emit_line(t, "trace_barrier(trace, %u);", add_site(t, (TraceSite){SITE_BARRIER}));
     else if (is_traced_at_once(t, block))
-        emit_line(t, "trace_all_warps(&trace, %u);", add_site(t, (TraceSite){SITE_ALL_WARPS}));
+        emit_line(t, "trace_all_warps(trace, %u);", add_site(t, (TraceSite){SITE_ALL_WARPS}));
 }

@@ -16,6 +16,33 @@ LockstepStudy *study_kernel(Arena *arena, Translation *t) {
     return study_accesses(arena, t);
 }
 
+static bool touches_common_memory(const Translation *t, const PtxInstruction *instruction) {
+    if (ptx_address(instruction))
+        return accessed_spaces(t, instruction) & (IN_GLOBAL | IN_SHARED);
+    return ptx_is(instruction, "builtin");
+}
+
+/* A sync point in a divergent branch needs the scheduler. If it is the branch's first access, as in
+ * `if (i < n) out[index] = x`, the lanes may as well wait for each other before they branch. */
+static unsigned hoist_out_of_branches(const Translation *t, unsigned point) {
+    const BasicBlock *block = &t->blocks.items[t->effects[point].block];
+    if (!block->diverges)
+        return point;
+
+    unsigned end = point;
+    while (block->diverges) {
+        if (block->sync || block->predecessors.count != 1)
+            return point;
+        for (unsigned i = block->first; i < end; i++)
+            if (touches_common_memory(t, &t->code.items[i]))
+                return point;
+
+        block = &t->blocks.items[block->predecessors.items[0]];
+        end = block->end;
+    }
+    return branch_varies(t, block) ? end - 1 : point;
+}
+
 void find_lockstep(Translation *t) {
     if (!keeps_lockstep(t))
         return;
@@ -27,8 +54,9 @@ void find_lockstep(Translation *t) {
     if (!points || !points->count)
         return;
 
-    LIST_EACH (instruction, *points)
-        t->needs_lockstep[*instruction] = true;
+    find_divergence(t, t->result->form == FORM_DIRECT);
+    LIST_EACH (point, *points)
+        t->needs_lockstep[t->target->has_inline_ptx ? *point : hoist_out_of_branches(t, *point)] = true;
     build_blocks(t);
     find_sync_points(t);
 }

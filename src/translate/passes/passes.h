@@ -10,6 +10,8 @@ void lower_matrices(Translation *t);
 void lay_out_shared(Translation *t);
 void choose_flushing(Translation *t);
 void hold_doubles_as_bits(Translation *t);
+/* Shuffles and votes get as constants the lanes and masks that inline assembly put in registers. */
+void inline_lane_constants(Translation *t);
 /* May be run again, once more instructions are known to be sync points. */
 void build_blocks(Translation *t);
 void infer_spaces(Translation *t);

@@ -177,6 +177,29 @@ static void assign_slots(Translation *t) {
         }
 }
 
+/* Most uniform values serve only the threads of one region, which compute them for themselves. The pass for what is
+ * uniform needs those that go on to another region or choose it, and what they are made from. */
+static void find_needed_once(Translation *t) {
+    PtxIndices pending = {0};
+    LIST_EACH (region, t->regions)
+        LIST_EACH (live, region->live)
+            LIST_PUSH(t->arena, pending, *live);
+    LIST_EACH (block, t->blocks)
+        if (block_condition(t, block) && !block->diverges)
+            LIST_PUSH(t->arena, pending, block_condition(t, block)->index);
+
+    while (pending.count) {
+        Register *reg = &t->registers.items[pending.items[--pending.count]];
+        if (reg->varies || reg->is_needed_once)
+            continue;
+
+        reg->is_needed_once = true;
+        LIST_EACH (writer, reg->writers)
+            LIST_EACH (read, t->effects[*writer].reads)
+                LIST_PUSH(t->arena, pending, *read);
+    }
+}
+
 void cut_regions(Translation *t) {
     if (t->result->form == FORM_DIRECT)
         return;
@@ -204,4 +227,5 @@ void cut_regions(Translation *t) {
     if (t->regions.count > 1)
         find_live_registers(t);
     assign_slots(t);
+    find_needed_once(t);
 }
