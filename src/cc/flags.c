@@ -33,6 +33,7 @@ static const CcFlag flags[] = {
     {"-fmad --fmad", VALUE, SET_CONTRACTION},
     {"-ftz --ftz", VALUE, SET_FLUSHING},
     {"-rdc --relocatable-device-code", VALUE, SET_RELOCATABLE},
+    {"-Ofc --Ofast-compile", VALUE, SET_FAST_COMPILE},
     {"-use_fast_math --use_fast_math", SWITCH(cuda.fast_math)},
     {"-v --verbose", SWITCH(is_verbose)},
     {"-w --disable-warnings", SWITCH(is_quiet)},

@@ -20,6 +20,7 @@ typedef enum {
     SET_CONTRACTION,
     SET_FLUSHING,
     SET_RELOCATABLE,
+    SET_FAST_COMPILE,
     SET_SWITCH, /* `number` is the offset of a bool in Invocation */
     DEFINE_MACROS,
     PASS_TO_BOTH,      /* `spelling` and a value, for each value of a list */

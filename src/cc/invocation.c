@@ -178,6 +178,22 @@ static void set_arch(CcParser *parser, const char *value) {
     parser->has_arch = true;
 }
 
+/* Unrolled loops are what makes a file slow to compile, and its kernels slow to build when they are launched. */
+static bool set_fast_compile(CcParser *parser, const char *level, Error *err) {
+    static const struct {
+        const char *name;
+        int unrolling_limit;
+    } levels[] = {{"0", 0}, {"min", 4096}, {"mid", 1024}, {"max", 128}};
+
+    for (size_t i = 0; i < COUNT(levels); i++) {
+        if (equal(level, levels[i].name)) {
+            parser->invocation->cuda.unrolling_limit = levels[i].unrolling_limit;
+            return true;
+        }
+    }
+    return fail(err, STATUS_BAD_INPUT, "--Ofast-compile takes 0, min, mid or max, not '%s'", level);
+}
+
 static bool read_options_file(CcParser *parser, const char *path, Error *err) {
     if (parser->depth == OPTIONS_FILE_DEPTH)
         return fail(err, STATUS_BAD_INPUT, "%s: files of options nest more than %d deep", path, OPTIONS_FILE_DEPTH);
@@ -278,6 +294,8 @@ static bool apply_flag(CcParser *parser, const CcFlag *flag, const char *value, 
     case SET_RELOCATABLE:
         invocation->cuda.is_relocatable = equal(value, "true");
         break;
+    case SET_FAST_COMPILE:
+        return set_fast_compile(parser, value, err);
     case SET_SWITCH:
         *(bool *)((char *)invocation + flag->number) = true;
         break;

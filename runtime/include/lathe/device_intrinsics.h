@@ -158,23 +158,17 @@ static __LATHE_DEVICE int __lathe_saturate(int x) {
     return min(max(x, lowest), lowest + count - 1);
 }
 
-template <class Wide, class Narrow>
-static __LATHE_DEVICE unsigned __lathe_dot(unsigned x, unsigned y, unsigned sum) {
-    for (unsigned i = 0; i < 4 / sizeof(Wide); i++)
-        sum += __lathe_lane<Wide>(x, i) * __lathe_lane<Narrow>(y, i);
-    return sum;
-}
-
-#define __LATHE_DOT_PRODUCTS(T, sign, Bytes, Halves)                                                                   \
-    __LATHE_FUNCTION(T, __dp4a, (T x, T y, T z), __lathe_dot<sign char, sign char>(x, y, z))                           \
-    __LATHE_FUNCTION(T, __dp2a_lo, (T x, T y, T z), __lathe_dot<sign short, sign char>(x, y, z))                       \
-    __LATHE_FUNCTION(T, __dp2a_hi, (T x, T y, T z), __lathe_dot<sign short, sign char>(x, y >> 16, z))                 \
+/* As sums of products these make long chains of additions, on which LLVM's optimiser takes quadratic time. */
+#define __LATHE_DOT_PRODUCTS(T, types, Bytes, Halves)                                                                  \
+    __LATHE_PTX_3(__dp4a, "dp4a" types, T, T, "r")                                                                     \
+    __LATHE_PTX_3(__dp2a_lo, "dp2a.lo" types, T, T, "r")                                                               \
+    __LATHE_PTX_3(__dp2a_hi, "dp2a.hi" types, T, T, "r")                                                               \
     __LATHE_FUNCTION(T, __dp4a, (Bytes x, Bytes y, T z),                                                               \
                      __dp4a(__builtin_bit_cast(T, x), __builtin_bit_cast(T, y), z))                                    \
     __LATHE_FUNCTION(T, __dp2a_lo, (Halves x, Bytes y, T z), z + x.x * y.x + x.y * y.y)                                \
     __LATHE_FUNCTION(T, __dp2a_hi, (Halves x, Bytes y, T z), z + x.x * y.z + x.y * y.w)
-__LATHE_DOT_PRODUCTS(int, signed, char4, short2)
-__LATHE_DOT_PRODUCTS(unsigned, unsigned, uchar4, ushort2)
+__LATHE_DOT_PRODUCTS(int, ".s32.s32", char4, short2)
+__LATHE_DOT_PRODUCTS(unsigned, ".u32.u32", uchar4, ushort2)
 
 /* Templates, so that a program pays to compile only those it uses. `value` is in terms of the lanes a and b. */
 #define __LATHE_LANEWISE(name, LaneType, place, value)                                                                 \

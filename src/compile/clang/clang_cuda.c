@@ -55,6 +55,9 @@ static const char *generate_ptx(Arena *arena, ClangRun *run, const char *ir, Cla
     STRINGS_ADD(arena, &flags, "-mllvm", "-unroll-runtime=false", "-mllvm", "-simplifycfg-sink-common=false");
     /* After `if (lane == 0) x = v;` the other lanes must load x later, not in an `else` of the optimiser's making. */
     STRINGS_ADD(arena, &flags, "-mllvm", "-enable-load-pre=false");
+    if (run->request->unrolling_limit)
+        STRINGS_ADD(arena, &flags, "-mllvm",
+                    arena_format(arena, "-pragma-unroll-threshold=%d", run->request->unrolling_limit));
 
     if (!clang_run_on_ir(arena, run, ir, flags, output, err))
         return NULL;

@@ -18,6 +18,7 @@ typedef struct {
     Flushing flushing;      /* of subnormal floats, as nvcc's -ftz */
     bool disables_fma;      /* as nvcc's --fmad=false */
     bool is_relocatable;    /* as nvcc's -rdc=true */
+    int unrolling_limit;    /* the most instructions that `#pragma unroll` may make of a loop; 0: clang's limit */
     const char *clang;      /* NULL: clang_find's */
     double timeout_seconds; /* for one pass; 0: no limit */
     size_t memory_bytes;    /* 0: no limit */
