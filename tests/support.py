@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ SKIPPED = 77
 IS_SANITIZED = "ASAN_OPTIONS" in os.environ
 
 os.environ.setdefault("LATHE_PYTHON", sys.executable)
+if shutil.which("clang"):  # whatever newer ones are installed; cc/slow_clangs.py tries those
+    os.environ.setdefault("CLANG_HOME", str(Path(shutil.which("clang")).resolve().parents[1]))
 
 
 def has_cuda_gpu():

@@ -432,6 +432,13 @@ static bool classify_inputs(const CcParser *parser, Error *err) {
     return true;
 }
 
+static bool names_openmp(const Invocation *invocation) {
+    LIST_EACH (input, invocation->inputs)
+        if (equal(input->word, "-lgomp"))
+            return true;
+    return strings_contain(invocation->link_options, "-fopenmp");
+}
+
 bool invocation_parse(Arena *arena, Strings words, Invocation *invocation, Error *err) {
     CcParser parser = {arena, invocation};
     *invocation = (Invocation){0};
@@ -441,6 +448,9 @@ bool invocation_parse(Arena *arena, Strings words, Invocation *invocation, Error
         return refuse_option(arena, parser.unknown_options.items[0], err);
 
     sort_host_words(&parser);
+    invocation->uses_openmp = names_openmp(invocation);
+    if (!invocation->cuda.clang)
+        invocation->cuda.clang = clang_find_newer(arena, invocation->uses_openmp);
 
     /* Build systems ask so, and name a source that does not exist. */
     LIST_EACH (word, parser.host_words)

@@ -35,6 +35,7 @@ typedef struct {
     const char *temps_directory; /* where to keep each stage's files, or NULL */
     bool writes_rule, adds_phony_rules;
     const char *rule_path, *rule_target;
+    bool uses_openmp;
     bool is_verbose, is_quiet, forwards_unknown_options, runs_program;
     Strings run_arguments;
 } Invocation;

@@ -13,20 +13,17 @@ static void add_run_path(Arena *arena, Strings *argv, const char *folder) {
 }
 
 /* Clang's OpenMP code calls LLVM's library, which lies beside clang and serves gcc's code too. */
-static void add_openmp_library(CcBuild *build, Strings inputs, Strings *argv) {
+static void add_openmp_library(CcBuild *build, Strings *argv) {
     Arena *arena = build->arena;
-    if (!strings_contain(build->invocation->link_options, "-fopenmp") && !strings_contain(inputs, "-lgomp"))
-        return;
-    Error ignored;
-    const char *clang = clang_cuda_compiler(arena, &build->invocation->cuda, &ignored);
-    if (!clang)
+    if (!build->invocation->uses_openmp)
         return;
 
-    const char *folder = path_join(arena, path_directory(arena, path_absolute(arena, clang)), "../lib");
-    const char *library = path_join(arena, folder, "libomp.so");
-    if (file_exists(library)) {
+    Error ignored;
+    const char *clang = clang_cuda_compiler(arena, &build->invocation->cuda, &ignored);
+    const char *library = clang ? clang_openmp_library(arena, clang) : NULL;
+    if (library) {
         STRINGS_ADD(arena, argv, "-Wl,--push-state,--no-as-needed", library, "-Wl,--pop-state");
-        add_run_path(arena, argv, folder);
+        add_run_path(arena, argv, path_directory(arena, library));
     }
 }
 
@@ -61,7 +58,7 @@ bool cc_link_program(CcBuild *build, Strings inputs, const char *output, Error *
     if (IS_SANITIZED) /* the runtime needs it, and it must load before the C library */
         STRINGS_ADD(arena, &argv, "-Wl,--push-state,--no-as-needed", "-lasan", "-Wl,--pop-state");
     strings_add_all(arena, &argv, build->invocation->link_options);
-    add_openmp_library(build, inputs, &argv);
+    add_openmp_library(build, &argv);
     strings_add_all(arena, &argv, inputs);
 
     add_coriander_plugins(arena, &argv);

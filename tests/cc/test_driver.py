@@ -146,6 +146,22 @@ int main() {
         self.cocl("-ptx", "x.cu")
         self.assertRegex((self.folder / "x.ptx").read_text(), r"\.maxntid 64, 1, 1\s+\.minnctapersm 3")
 
+    def test_fast_compile_unrolls_less(self):
+        self.write(
+            "long.cu",
+            """__global__ void k(float *x) {
+            #pragma unroll
+                for (int i = 0; i < 200; i++) x[i * 7] = x[i * 3] * x[i];
+            }""",
+        )
+        stores = {}
+        for level in "0", "max":
+            self.cocl("-ptx", f"--Ofast-compile={level}", "long.cu")
+            stores[level] = (self.folder / "long.ptx").read_text().count("st.global")
+        self.assertEqual(stores["0"], 200)
+        self.assertLess(stores["max"], 50)
+        self.assertIn("takes 0, min, mid or max", self.cocl("-Ofc", "3", "long.cu", code=2).stderr)
+
     def test_a_module_for_the_driver_api(self):
         self.write("module.cu", '__device__ int n = 2;\nextern "C" __global__ void times(char c, long k) { n *= c + k; }')
         self.write("main.cpp", """

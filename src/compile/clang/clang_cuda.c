@@ -40,7 +40,11 @@ static const char *emit_device_ir(Arena *arena, ClangRun run, bool has_wide_help
         STRINGS_ADD(arena, &run.code_flags, "-D__LATHE_WIDE_HELPERS__");
 
     const char *ir = emit_ir(arena, &run, output, err);
-    return ir ? correct_device_ir(arena, convert_floats_as_nvcc(arena, ir), has_wide_helpers) : NULL;
+    if (!ir)
+        return NULL;
+
+    int version = clang_major_version(arena, run.clang);
+    return correct_device_ir(arena, convert_floats_as_nvcc(arena, ir), version, has_wide_helpers);
 }
 
 static const char *generate_ptx(Arena *arena, ClangRun *run, const char *ir, ClangOutput *output, Error *err) {

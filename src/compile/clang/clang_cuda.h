@@ -32,7 +32,11 @@ typedef struct {
 
 /* $CLANG_HOME/bin/clang, or else the one on PATH, or else the newest under /usr/lib. */
 const char *clang_find(Arena *arena, Error *err);
-/* The clang that the request names, or else that one. */
+/* The newest under /usr/lib, if it is newer than that one and $CLANG_HOME is not set; or else NULL. */
+const char *clang_find_newer(Arena *arena, bool needs_openmp);
+/* The path of LLVM's OpenMP library for that clang, or NULL. Each version has its own. */
+const char *clang_openmp_library(Arena *arena, const char *clang);
+/* The clang that the request names, or else clang_find's. */
 const char *clang_cuda_compiler(Arena *arena, const ClangCuda *request, Error *err);
 /* Such as 14, or 0 if that clang does not run. */
 int clang_major_version(Arena *arena, const char *clang);

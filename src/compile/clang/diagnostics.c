@@ -34,7 +34,10 @@ ClangDiagnostics clang_read_diagnostics(Arena *arena, const char *log) {
         if (!end || !read_location(arena, *line, end - *line, &diagnostic.loc))
             continue;
 
+        /* Newer versions put this note between an error in a member's definition and the note that explains it. */
         diagnostic.message = end + strlen(severity);
+        if (diagnostic.is_note && ends_with(diagnostic.message, " defined here"))
+            continue;
         LIST_PUSH(arena, diagnostics, diagnostic);
     }
     return diagnostics;

@@ -6,6 +6,11 @@
 
 enum { OLDEST_CLANG = 14, NEWEST_CLANG = 30 };
 
+/* Where Debian and Ubuntu keep each version. */
+static const char *packaged_clang(Arena *arena, int version) {
+    return find_program(arena, arena_format(arena, "/usr/lib/llvm-%d/bin/clang", version));
+}
+
 const char *clang_find(Arena *arena, Error *err) {
     const char *home = getenv("CLANG_HOME");
     if (home && *home) {
@@ -18,11 +23,34 @@ const char *clang_find(Arena *arena, Error *err) {
 
     const char *path = find_program(arena, "clang");
     for (int version = NEWEST_CLANG; !path && version >= OLDEST_CLANG; version--)
-        path = find_program(arena, arena_format(arena, "/usr/lib/llvm-%d/bin/clang", version));
+        path = packaged_clang(arena, version);
     if (!path)
         fail(err, STATUS_BAD_INPUT, "compiling CUDA for OpenCL needs clang %d or later; install it, or set CLANG_HOME",
              OLDEST_CLANG);
     return path;
+}
+
+const char *clang_openmp_library(Arena *arena, const char *clang) {
+    const char *library = path_join(arena, path_directory(arena, path_absolute(arena, clang)), "../lib/libomp.so");
+    return file_exists(library) ? library : NULL;
+}
+
+const char *clang_find_newer(Arena *arena, bool needs_openmp) {
+    const char *home = getenv("CLANG_HOME");
+    Error ignored;
+    const char *usual = home && *home ? NULL : clang_find(arena, &ignored);
+    if (!usual)
+        return NULL;
+
+    for (int version = NEWEST_CLANG; version >= OLDEST_CLANG; version--) {
+        const char *path = packaged_clang(arena, version);
+        if (!path || (needs_openmp && !clang_openmp_library(arena, path)))
+            continue;
+
+        bool is_newer = !same_file(path, usual) && version > clang_major_version(arena, usual);
+        return is_newer ? path : NULL;
+    }
+    return NULL;
 }
 
 const char *clang_cuda_compiler(Arena *arena, const ClangCuda *request, Error *err) {

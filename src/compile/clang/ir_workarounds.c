@@ -98,11 +98,11 @@ static bool wrap_inner_address(Arena *arena, Strings lines, const char **definit
     return true;
 }
 
-const char *correct_device_ir(Arena *arena, const char *ir, bool has_wide_helpers) {
+const char *correct_device_ir(Arena *arena, const char *ir, int clang_version, bool has_wide_helpers) {
     Strings lines = split(arena, ir, '\n');
     bool has_changed = false;
     LIST_EACH (line, lines) {
-        const char *corrected = keep_unnamed_variable(arena, *line);
+        const char *corrected = clang_version < 17 ? keep_unnamed_variable(arena, *line) : NULL;
         if (!corrected && has_wide_helpers)
             corrected = call_wide_helper(arena, *line);
         if (corrected) {
