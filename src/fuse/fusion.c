@@ -48,7 +48,7 @@ static double best_step_us(Fusion *fusion, FusionRegion *region) {
 
     GeneticSettings quick = usual_genetic_settings;
     quick.generation_limit = 20;
-    return plan_search(&plan, &quick, NULL, NULL).cost / (double)region->steps;
+    return search_best(&plan.problem, &quick, NULL, NULL).cost / (double)region->steps;
 }
 
 /* Whether the region has more different arrays than there are buffers for them. The trace has then not understood how
@@ -108,7 +108,7 @@ void fusion_pose_problems(Fusion *fusion) {
 
 void fusion_search(Fusion *fusion) {
     LIST_EACH (plan, fusion->plan)
-        plan_adopt(fusion->arena, *plan, plan_search(*plan, &fusion->genetic, NULL, NULL), NULL);
+        plan_adopt(fusion->arena, *plan, search_best(&(*plan)->problem, &fusion->genetic, NULL, NULL), NULL);
     plan_number_kernels(fusion->plan);
 }
 

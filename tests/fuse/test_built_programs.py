@@ -38,7 +38,8 @@ class Solver(BuiltProgramTest):
     def test_the_folder_and_the_report(self):
         self.assertRegex(self.report, r"\AOne step +before +after\n  launches +2 +0.5\n  bytes ")
         self.assertEqual((self.plan / "report.txt").read_text(), self.report)
-        self.assertIn("l0 -> l1", (self.plan / "pattern-1.dot").read_text())
+        self.assertRegex((self.plan / "oeg.dot").read_text(), r'"1:1 slope" -> "1:2 relax" .label=".*RAW a')
+        self.assertRegex((self.plan / "ddg.dot").read_text(), r'"1:a\d#1" -> "1:2 \w+"')
 
         # The rate was the same in each step, and dt was not.
         (kernel,) = self.plan.glob("kernels/*.cu")

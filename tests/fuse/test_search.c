@@ -10,8 +10,8 @@
 #undef fail /* the name of a function of ours */
 
 #include "fuse/compat/logga.h"
+#include "fuse/graph/dot.h"
 #include "fuse/region/poly.h"
-#include "fuse/stages/dot.h"
 
 /* The least cost over every way to put the units from `unit` on into the groups, or into new ones. */
 static double enumerate(Problem *problem, Set *groups, size_t count, size_t unit) {

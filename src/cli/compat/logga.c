@@ -111,8 +111,8 @@ static bool search_program(LoggaRun *run, Error *err) {
         if (has_choice)
             text_format(&run->log, "\nRegion %zu: %zu kernels or parts of kernels.\n", plan->region->number,
                         plan->problem.count);
-        plan_adopt(run->arena, plan, plan_search(plan, &run->parameters->genetic, has_choice ? observe : NULL, run),
-                   NULL);
+        plan_adopt(run->arena, plan,
+                   search_best(&plan->problem, &run->parameters->genetic, has_choice ? observe : NULL, run), NULL);
     }
 
     plan_number_kernels(fusion.plan);

@@ -20,7 +20,7 @@ void application_analyse(Application *application, size_t most_steps) {
             continue;
         bind_arguments(application, *region, true);
         make_units(application, *region);
-        order_units(application, *region);
+        find_array_users(application, *region);
         separate_arrays(application, *region);
         find_lifetimes(application, *region);
     }

@@ -14,8 +14,8 @@ void find_regions(Application *application, size_t most_steps);
 void bind_arguments(Application *application, FusionRegion *region, bool uses_values);
 /* aliases.c: finds the tests that keep arrays apart, and fixes the units for whose arrays there is none. */
 void separate_arrays(Application *application, FusionRegion *region);
-/* lifetimes.c: the order of the units, and who may see each store. */
-void order_units(Application *application, FusionRegion *region);
+/* lifetimes.c: which units use each array, and who may see each store. */
+void find_array_users(Application *application, FusionRegion *region);
 void find_lifetimes(Application *application, FusionRegion *region);
 
 /* The least and greatest index at which the region touches the array; false if they are not known. */

@@ -5,13 +5,11 @@
 #include "fuse/analysis/analysis.h"
 #include "fuse/host/call_text.h"
 
-void order_units(Application *application, FusionRegion *region) {
+void find_array_users(Application *application, FusionRegion *region) {
     LIST_EACH (each, region->units) {
         FusionUnit *unit = *each;
         LIST_EACH (access, unit->summary.accesses) {
             Array *array = (*access)->array;
-            Set earlier = (*access)->is_store ? set_union(array->readers, array->writers) : array->writers;
-            unit->before = set_union(unit->before, set_common(earlier, set_below(unit->number)));
             set_add((*access)->is_store ? &array->writers : &array->readers, unit->number);
         }
 

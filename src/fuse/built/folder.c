@@ -5,6 +5,8 @@
 #include "base/parallel.h"
 #include "base/process.h"
 #include "compile/compile.h"
+#include "fuse/built/groups/flow.h"
+#include "fuse/graph/drawing.h"
 
 bool plan_folder_check(Arena *arena, const char *into, Error *err) {
     if (!*into || (file_exists(into) && !is_directory(into)))
@@ -106,62 +108,38 @@ bool plan_folder_write_trial(Arena *arena, ProgramDraft *draft, const char *fold
 
 /* Graphs */
 
-static void add_launch_node(Text *text, const DraftPattern *pattern, size_t launch) {
-    const char *name = replace_all(text->arena, launch_name(pattern->lifted, pattern->first + launch), "\"", "'");
-    text_format(text, "    l%zu [label=\"%s\"];\n", launch, name);
-}
-
-/* An edge for each array, from the latest launch that stored what another loads. */
-static void add_data_edges(Text *text, const DraftPattern *pattern, size_t reader) {
-    const LiftedLaunch *launches = pattern->lifted->launches + pattern->first;
-    bool *is_drawn = NEW_ARRAY(text->arena, bool, pattern->lifted->arrays.count + 1);
-    for (size_t writer = reader; writer-- && !launches[reader].obstacle && !launches[writer].obstacle;)
-        LIST_EACH (store, launches[writer].stores)
-            LIST_EACH (load, launches[reader].loads) {
-                if (load->array != store->array || is_drawn[load->array] ||
-                    !footprints_meet(&load->footprint, &store->footprint))
-                    continue;
-                text_format(text, "  l%zu -> l%zu [label=\"%s\"];\n", writer, reader,
-                            pattern->lifted->arrays.items[load->array].name);
-                is_drawn[load->array] =
-                    footprint_elements(&store->footprint) >= footprint_elements(&load->footprint) / 2;
-            }
-}
-
-static const char *pattern_graph(Arena *arena, const DraftPattern *pattern) {
-    Text text = {.arena = arena};
-    text_add(&text, "digraph pattern {\n  node [shape=box];\n");
-    for (size_t launch = 0; launch < pattern->kept.launches.count; launch++) {
-        add_launch_node(&text, pattern, launch);
-        add_data_edges(&text, pattern, launch);
-    }
+static DrawnFlow describe_pattern(Arena *arena, const DraftPattern *pattern, size_t number) {
+    size_t end = pattern->first + pattern->kept.launches.count;
+    DrawnFlow drawn = {lifted_dataflow(arena, pattern->lifted, pattern->first, end), number,
+                       arena_format(arena, "pattern %zu", number)};
 
     LIST_EACH (stretch, pattern->kept.stretches)
         LIST_EACH (choice, stretch->choices)
             LIST_EACH (step, choice->steps) {
                 if (!step->forms.count)
                     continue;
-
                 const char *kernel = step->forms.items[0].kernel;
-                text_format(&text, "  subgraph cluster%zu { label=\"%s\";", step->launches.items[0],
-                            kernel ? kernel : "left out");
-                LIST_EACH (launch, step->launches)
-                    text_format(&text, " l%zu;", *launch);
-                text_add(&text, " }\n");
+                LIST_PUSH(arena, drawn.kernels,
+                          (DrawnKernel){kernel ? kernel : "left out", step_members(pattern, step)});
             }
-    text_add(&text, "}\n");
-    return text.data;
+    return drawn;
 }
 
 static bool write_graphs(Arena *arena, const ProgramDraft *draft, const char *into, Strings *written, Error *err) {
-    size_t number = 0;
-    LIST_EACH (pattern, draft->patterns) {
-        if (!pattern->is_kept)
-            continue;
+    LIST(DrawnFlow) flows = {0};
+    LIST_EACH (pattern, draft->patterns)
+        if (pattern->is_kept) {
+            DrawnFlow drawn = describe_pattern(arena, pattern, flows.count + 1);
+            LIST_PUSH(arena, flows, drawn);
+        }
 
-        const char *path = arena_format(arena, "%s/pattern-%zu.dot", into, ++number);
-        LIST_PUSH(arena, *written, path_name(path));
-        if (!file_write_text(path, pattern_graph(arena, pattern), err))
+    for (GraphKind kind = 0; flows.count && kind < GRAPH_KINDS; kind++) {
+        Text text = {.arena = arena};
+        draw_graph(&text, kind, "", flows.items, flows.count);
+
+        const char *name = arena_format(arena, "%s.dot", graph_kind_name(kind));
+        LIST_PUSH(arena, *written, name);
+        if (!file_write_text(path_join(arena, into, name), text.data, err))
             return false;
     }
     return true;
@@ -205,7 +183,8 @@ bool plan_folder_write(Arena *arena, const ProgramDraft *draft, const char *repo
         !file_write_text(path_join(arena, into, "report.txt"), report, err))
         return false;
 
-    remove_earlier(arena, into, "pattern-", written);
+    for (GraphKind kind = 0; kind < GRAPH_KINDS; kind++)
+        remove_earlier(arena, into, arena_format(arena, "%s.dot", graph_kind_name(kind)), written);
     remove_earlier(arena, path_join(arena, into, "kernels"), "fused_", written);
     return true;
 }

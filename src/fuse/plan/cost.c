@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fuse/plan/group.h"
+#include "fuse/region/flow.h"
 
 /* Issue slots. A load costs more because L1 serves one warp a cycle, while four warps can issue. */
 enum {
@@ -380,22 +381,17 @@ static double cost_of(void *context, Set units) {
 
 Problem region_problem(Arena *arena, Pricer *pricer) {
     const FusionRegion *region = pricer->region;
-    size_t count = 0;
-    while (count < region->units.count && !region->units.items[count]->launch->is_lookahead)
-        count++;
+    const Dataflow *flow = region_dataflow(arena, region);
+    UnitSets singles = {0};
+    SET_EACH (unit, flow->units)
+        LIST_PUSH(arena, singles, set_of(unit));
 
-    Problem problem = problem_new(arena, count, pricer, cost_of);
-    for (size_t i = 0; i < count; i++) {
-        const FusionUnit *unit = region->units.items[i];
-        problem.names[i] = unit->name;
-        problem.before[i] = unit->before;
-        problem.home[i] = unit->launch->units;
-        problem.related[i] = set_union(unit->launch->units, unit->together);
-        LIST_EACH (access, unit->summary.accesses)
-            problem.related[i] =
-                set_union(problem.related[i], set_union((*access)->array->readers, (*access)->array->writers));
-
-        problem.related[i] = set_without(set_common(problem.related[i], set_below(count)), set_of(i));
+    Problem problem = dataflow_problem(flow, singles, pricer, cost_of);
+    SET_EACH (number, flow->units) {
+        const FusionUnit *unit = region->units.items[number];
+        Set kin = set_without(set_common(set_union(unit->launch->units, unit->together), flow->units), set_of(number));
+        problem.home[number] = unit->launch->units;
+        problem.related[number] = set_union(problem.related[number], kin);
     }
     return problem;
 }

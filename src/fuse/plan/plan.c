@@ -17,13 +17,6 @@ FusionPlan fusion_plan_new(Application *application, const Gpu *gpu, CostModel *
     return all;
 }
 
-Partition plan_search(RegionPlan *plan, const GeneticSettings *settings, GenerationObserver *observer, void *context) {
-    Partition exact = plan->problem.count <= EXACT_LIMIT ? search_exactly(&plan->problem) : (Partition){0};
-    if (exact.groups.count && !observer)
-        return exact;
-    return search_genetically(&plan->problem, settings, exact.cost, observer, context);
-}
-
 void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style *const *styles) {
     plan->groups.count = 0;
     plan->fused_us = plan->unfused_us = 0;

@@ -23,8 +23,6 @@ static inline bool plan_changes_program(const RegionPlan *plan) {
 
 /* One plan for each region, as yet with no groups. */
 FusionPlan fusion_plan_new(Application *application, const Gpu *gpu, CostModel *model);
-/* Exactly where the region is small enough and nobody is watching, else genetically. */
-Partition plan_search(RegionPlan *plan, const GeneticSettings *settings, GenerationObserver *observer, void *context);
 /* Builds the groups, which must be legal and ordered. `styles` may be NULL, and so may each of them. */
 void plan_adopt(Arena *arena, RegionPlan *plan, Partition partition, const Style *const *styles);
 void plan_number_kernels(FusionPlan plan);

@@ -151,7 +151,7 @@ typedef struct {
     bool is_busy_inside; /* not only at a boundary */
     Polys sizes;         /* that must fit an int */
     double points;       /* how many do any work: an estimate */
-    Set before;          /* the units that must run first */
+    Set before;          /* units that must run first, beyond those that its arrays tell of */
     Set apart;           /* those that the user keeps out of its group */
     Set together;        /* those that the user wants in its group */
 } FusionUnit;

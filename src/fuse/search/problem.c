@@ -25,7 +25,7 @@ Problem problem_new(Arena *arena, size_t count, void *context, double (*cost)(vo
                        NEW_ARRAY(arena, Set, count + 1),
                        context,
                        cost,
-                       NEW(arena, struct CostCache)};
+                       .cache = NEW(arena, struct CostCache)};
 
     for (size_t i = 0; i < count; i++)
         problem.home[i] = set_of(i);

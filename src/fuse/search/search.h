@@ -17,6 +17,7 @@ typedef struct {
     Set *home;    /* the consecutive units of its launch, which as a group are always allowed */
     void *context;
     double (*cost)(void *context, Set group); /* infinite for a group that is not allowed */
+    bool has_dear_costs;                      /* pricing a group takes milliseconds */
     struct CostCache *cache;
 } Problem;
 
@@ -63,6 +64,10 @@ typedef void GenerationObserver(void *context, const Generation *generation);
 /* `optimum` is the least cost where that is known, else 0; only the statistics and stop tests use it. */
 Partition search_genetically(Problem *problem, const GeneticSettings *settings, double optimum,
                              GenerationObserver *observer, void *context);
+
+/* Exactly where the problem is small enough and nobody is watching. Otherwise genetically, or in order if the costs are
+ * dear. */
+Partition search_best(Problem *problem, const GeneticSettings *settings, GenerationObserver *observer, void *context);
 
 static inline size_t random_below(uint64_t *state, size_t end) {
     return end ? (size_t)(next_random(state) % end) : 0;

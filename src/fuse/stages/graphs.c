@@ -1,101 +1,14 @@
-/* Stage 2: the data dependency graph (ddg.dot) and the order-of-execution graph (oeg.dot). A kernel's node is
- * "REGION:NAME", and an array's is "REGION:NAME#WRITES", with a new one after each write. */
+/* Stage 2: the data dependency graph (ddg.dot) and the order-of-execution graph (oeg.dot), which the user may edit. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/process.h"
-#include "fuse/stages/dot.h"
+#include "fuse/graph/dot.h"
+#include "fuse/graph/drawing.h"
+#include "fuse/region/flow.h"
 #include "fuse/stages/stages.h"
 
 enum { DRAWING_SECONDS = 30 };
-
-static const char *unit_node(Arena *arena, const FusionRegion *region, size_t unit) {
-    return dot_quoted(arena, arena_format(arena, "%zu:%s", region->number, region->units.items[unit]->name));
-}
-
-static const char *array_node(Arena *arena, const FusionRegion *region, const Array *array, size_t end) {
-    return dot_quoted(arena, arena_format(arena, "%zu:%s#%zu", region->number, array->name,
-                                          set_count(set_common(array->writers, set_below(end)))));
-}
-
-static Set real_units(const FusionRegion *region) {
-    Set units = {{0}};
-    LIST_EACH (launch, region->launches)
-        if (!(*launch)->is_lookahead)
-            units = set_union(units, (*launch)->units);
-    return units;
-}
-
-static void draw_units(Text *out, const FusionRegion *region, Set units, const char *indent) {
-    SET_EACH (number, units)
-        text_format(out, "%s%s [label=%s];\n", indent, unit_node(out->arena, region, number),
-                    dot_quoted(out->arena, region->units.items[number]->name));
-}
-
-static void draw_data(Text *out, const FusionRegion *region) {
-    Arena *arena = out->arena;
-    Set real = real_units(region);
-    LIST_EACH (each, region->arrays) {
-        const Array *array = *each;
-        Strings drawn = {0};
-        SET_EACH (number, set_common(real, set_union(array->readers, array->writers)))
-            for (int stores = 0; stores < 2; stores++) {
-                if (!set_has(stores ? array->writers : array->readers, number))
-                    continue;
-
-                const char *node = array_node(arena, region, array, number + (size_t)stores),
-                           *unit = unit_node(arena, region, number);
-                if (!strings_contain(drawn, node))
-                    text_format(out, "        %s [label=%s, shape=ellipse, style=%s];\n", node,
-                                dot_quoted(arena, array->name), array->fate == FATE_LIVE ? "solid" : "dashed");
-                STRINGS_ADD(arena, &drawn, node);
-
-                const char *offsets = describe_offsets(arena, region->units.items[number], array, stores);
-                size_t count = split(arena, offsets, ' ').count;
-                if (count > 2)
-                    offsets = arena_format(arena, "%zu points", count);
-                else if (!offsets[strspn(offsets, "(0,)")]) /* only the point's own element */
-                    offsets = "";
-                text_format(out, "        %s -> %s [label=%s];\n", stores ? unit : node, stores ? node : unit,
-                            dot_quoted(arena, offsets));
-            }
-    }
-}
-
-static const char *hazards(Arena *arena, const FusionRegion *region, size_t from, size_t to) {
-    Strings lines = {0};
-    LIST_EACH (each, region->arrays) {
-        const Array *array = *each;
-        const char *offsets = describe_offsets(arena, region->units.items[to], array, false);
-        size_t count = split(arena, offsets, ' ').count;
-
-        if (set_has(array->writers, from) && set_has(array->readers, to))
-            STRINGS_ADD(arena, &lines,
-                        arena_format(arena, "RAW %s %s", array->name,
-                                     count > 2 ? arena_format(arena, "at %zu points", count) : offsets));
-        else if (set_has(array->writers, to) && set_has(set_union(array->readers, array->writers), from))
-            STRINGS_ADD(arena, &lines,
-                        arena_format(arena, "%s %s", set_has(array->writers, from) ? "WAW" : "WAR", array->name));
-    }
-    return strings_join(arena, lines, "\n");
-}
-
-/* Edges that others imply are left out. */
-static void draw_order(Text *out, const FusionRegion *region) {
-    Arena *arena = out->arena;
-    Set ancestors[SET_CAPACITY] = {0};
-
-    SET_EACH (to, real_units(region)) {
-        const FusionUnit *unit = region->units.items[to];
-        SET_EACH (from, unit->before)
-            ancestors[to] = set_union(ancestors[to], ancestors[from]);
-
-        SET_EACH (from, set_without(unit->before, ancestors[to]))
-            text_format(out, "        %s -> %s [label=%s];\n", unit_node(arena, region, from),
-                        unit_node(arena, region, to), dot_quoted(arena, hazards(arena, region, from, to)));
-        ancestors[to] = set_union(ancestors[to], unit->before);
-    }
-}
 
 static void draw_picture(Fusion *fusion, const char *path) {
     Arena *arena = fusion->arena;
@@ -112,52 +25,43 @@ static void draw_picture(Fusion *fusion, const char *path) {
                     arena_format(arena, "%s was not drawn, which needs Graphviz: %s", picture, problem.message));
 }
 
-static bool write_graph(Fusion *fusion, bool is_order, bool shows_plan, Error *err) {
+static DrawnFlow describe_region(Fusion *fusion, size_t index, bool shows_plan) {
     Arena *arena = fusion->arena;
-    Text out = {.arena = arena};
+    const FusionRegion *region = fusion->application.regions.items[index];
+    const char *place = span_place(arena, region->launches.items[0]->event->node->span);
+    DrawnFlow drawn = {region_dataflow(arena, region), region->number,
+                       arena_format(arena, "region %zu: %s", region->number, place)};
     if (!shows_plan)
-        text_add(&out, is_order ? "// Add an edge to keep an order. Give an edge fuse=never or fuse=always to part or "
-                                  "join its two kernels.\n"
-                                : "// Add an edge between a kernel and an array to make it count as a use: the array "
-                                  "is then always stored.\n");
+        return drawn;
 
-    text_format(&out,
-                "digraph %s {\n    lathe=%d;\n    source_hash=\"%s\";\n    fontname=Helvetica;\n    ranksep=0.25;\n"
-                "    node [shape=box, style=filled, fillcolor=\"#dbe9f6\", fontname=Helvetica, height=0.3];\n    edge "
-                "[fontname=Helvetica, fontsize=9];\n",
-                is_order ? "oeg" : "ddg", FUSE_FORMAT_VERSION, hash_hex(arena, fusion->application.sources.hash));
+    LIST_EACH (group, fusion->plan.items[index]->groups)
+        if (!group->original)
+            LIST_PUSH(arena, drawn.kernels,
+                      (DrawnKernel){arena_format(arena, "fused_%zu", group->number), group->units});
+    return drawn;
+}
 
-    for (size_t i = 0; i < fusion->application.regions.count; i++) {
-        const FusionRegion *region = fusion->application.regions.items[i];
-        text_format(&out, "    subgraph cluster_%zu {\n        color=gray;\n        label=%s;\n", region->number,
-                    dot_quoted(arena, arena_format(arena, "region %zu: %s", region->number,
-                                                   span_place(arena, region->launches.items[0]->event->node->span))));
+static bool write_graph(Fusion *fusion, GraphKind kind, bool shows_plan, Error *err) {
+    static const char *const advice[] = {
+        [DATA_GRAPH] =
+            "// Add an edge between a kernel and an array to make it count as a use: the array is then always "
+            "stored.\n",
+        [ORDER_GRAPH] =
+            "// Add an edge to keep an order. Give an edge fuse=never or fuse=always to part or join its two "
+            "kernels.\n"};
+    Arena *arena = fusion->arena;
+    LIST(DrawnFlow) flows = {0};
+    for (size_t i = 0; i < fusion->application.regions.count; i++)
+        LIST_PUSH(arena, flows, describe_region(fusion, i, shows_plan));
 
-        Set rest = real_units(region);
-        for (size_t g = 0; shows_plan && g < fusion->plan.items[i]->groups.count; g++) {
-            const FusedGroup *group = &fusion->plan.items[i]->groups.items[g];
-            if (group->original)
-                continue;
-            text_format(
-                &out,
-                "        subgraph cluster_fused_%zu {\n            color=\"#d95f02\";\n            label=fused_%zu;\n",
-                group->number, group->number);
-            draw_units(&out, region, group->units, "            ");
-            text_add(&out, "        }\n");
-            rest = set_without(rest, group->units);
-        }
+    Text out = {.arena = arena};
+    const char *attributes = arena_format(arena, "    lathe=%d;\n    source_hash=\"%s\";\n", FUSE_FORMAT_VERSION,
+                                          hash_hex(arena, fusion->application.sources.hash));
+    text_add(&out, shows_plan ? "" : advice[kind]);
+    draw_graph(&out, kind, attributes, flows.items, flows.count);
 
-        draw_units(&out, region, rest, "        ");
-        if (is_order)
-            draw_order(&out, region);
-        else
-            draw_data(&out, region);
-        text_add(&out, "    }\n");
-    }
-
-    text_add(&out, "}\n");
-    const char *path = path_join(arena, fusion->directory,
-                                 arena_format(arena, "%s%s.dot", is_order ? "oeg" : "ddg", shows_plan ? ".new" : ""));
+    const char *name = arena_format(arena, "%s%s.dot", graph_kind_name(kind), shows_plan ? ".new" : "");
+    const char *path = path_join(arena, fusion->directory, name);
     if (!make_directories(fusion->directory, err) || !file_write_text(path, out.data, err))
         return false;
     draw_picture(fusion, path);
@@ -165,7 +69,7 @@ static bool write_graph(Fusion *fusion, bool is_order, bool shows_plan, Error *e
 }
 
 bool graphs_write(Fusion *fusion, bool shows_plan, Error *err) {
-    return write_graph(fusion, false, shows_plan, err) && write_graph(fusion, true, shows_plan, err);
+    return write_graph(fusion, DATA_GRAPH, shows_plan, err) && write_graph(fusion, ORDER_GRAPH, shows_plan, err);
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fuse/region/flow.h"
 #include "fuse/stages/stages.h"
 
 static const char comment[] = "# You may edit: the device, a region's steps (1, or 2 to fuse two steps of its loop), "
@@ -42,32 +43,6 @@ static void set_figures(Gpu *gpu, const double *figures) {
 static json_t *figure(double number) {
     return number == floor(number) || number > 1000 ? json_integer((json_int_t)number)
                                                     : json_real(round(number * 8) / 8);
-}
-
-const char *describe_offsets(Arena *arena, const FusionUnit *unit, const Array *array, bool stores) {
-    Strings offsets = {0};
-    LIST_EACH (each, unit->summary.accesses) {
-        const ArrayAccess *access = *each;
-        if (access->array != array || access->is_store != stores)
-            continue;
-
-        const int *offset = NULL;
-        if (access->is_near)
-            offset = access->offset;
-        else if (access->is_near_inside)
-            offset = access->inside_offset;
-
-        Strings parts = {0};
-        for (size_t d = 0; offset && d < array->rank; d++)
-            STRINGS_ADD(arena, &parts, arena_format(arena, "%d", offset[d]));
-        const char *text = access->index ? "far" : "unknown";
-        if (offset)
-            text = arena_format(arena, "(%s)", strings_join(arena, parts, ","));
-
-        if (!strings_contain(offsets, text))
-            STRINGS_ADD(arena, &offsets, text);
-    }
-    return strings_join(arena, offsets, " ");
 }
 
 double launch_points(const FusionRegion *region, const RegionLaunch *launch) {

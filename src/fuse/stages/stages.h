@@ -17,7 +17,6 @@ bool metadata_read(Fusion *fusion, Error *err);
 bool metadata_read_program(Fusion *fusion, Error *err);
 /* As estimated, before any correction. */
 double launch_points(const FusionRegion *region, const RegionLaunch *launch);
-const char *describe_offsets(Arena *arena, const FusionUnit *unit, const Array *array, bool stores);
 
 /* graphs.c. With a plan, writes ddg.new.dot and oeg.new.dot. */
 bool graphs_write(Fusion *fusion, bool shows_plan, Error *err);

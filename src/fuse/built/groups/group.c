@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "fuse/built/groups/flow.h"
+
 enum { MOST_REWRITES = 100000, MOST_OUTSIDE_OVERWRITERS = 4, MOST_PIECES = 64, GREATEST_COORDINATE = 1 << 30 };
 
 /* A load from memory, by a member or on its behalf. */
@@ -190,35 +192,10 @@ static bool store_meets(const LiftedStore *store, size_t array, const Footprint 
     return store->array == array && footprints_meet(&store->footprint, footprint);
 }
 
-static bool may_read(const LiftedLaunch *launch, const LiftedStore *store) {
-    LIST_EACH (load, launch->loads)
-        if (store_meets(store, load->array, &load->footprint))
-            return true;
-    return tail_writes(launch->tail, store->array);
-}
-
 /* A tail may read and write any element of its arrays. */
 static bool meets_tail(const LiftedLaunch *launch, const LaunchTail *tail) {
     for (size_t i = 0; tail && i < tail->arrays.count; i++)
         if (launch_uses_array(launch, tail->arrays.items[i]))
-            return true;
-    return false;
-}
-
-bool launches_conflict(const LiftedLaunch *earlier, const LiftedLaunch *later) {
-    if (meets_tail(earlier, later->tail) || meets_tail(later, earlier->tail))
-        return true;
-
-    LIST_EACH (store, later->stores) {
-        if (may_read(earlier, store))
-            return true;
-        LIST_EACH (other, earlier->stores)
-            if (store_meets(other, store->array, &store->footprint))
-                return true;
-    }
-
-    LIST_EACH (store, earlier->stores)
-        if (may_read(later, store))
             return true;
     return false;
 }
@@ -229,7 +206,7 @@ static void find_overwriters(Arena *arena, const LaunchGroup *group, GroupStore 
     size_t outside_count = 0;
     for (size_t launch = own->launch; launch < group->stretch->end; launch++) {
         bool is_member = set_has(group->members, launch);
-        may_be_read |= !is_member && may_read(launch_at(group, launch), own->store);
+        may_be_read |= !is_member && launch_may_read(launch_at(group, launch), own->array, &own->store->footprint);
 
         LIST_EACH (store, launch_at(group, launch)->stores) {
             if ((launch == own->launch && store <= own->store) ||

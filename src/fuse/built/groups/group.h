@@ -77,8 +77,6 @@ LaunchGroup launch_group_build(Arena *arena, const LiftedStretch *stretch, Set m
 PartCode part_general_code(Arena *arena, const LaunchGroup *group, size_t part);
 /* For the points so far from every boundary that no test of coordinates is left. */
 PartCode part_interior_code(Arena *arena, const LaunchGroup *group, size_t part, ThreadRows rows);
-/* Whether one launch must not run after a later one. */
-bool launches_conflict(const LiftedLaunch *earlier, const LiftedLaunch *later);
 
 /* workload.c */
 

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { THIN_RATIO = 16, MOST_GROUP_UNITS = 16, MOST_EXACT_UNITS = 8 };
+#include "fuse/built/groups/flow.h"
+
+enum { THIN_RATIO = 16, MOST_GROUP_UNITS = 16 };
 
 typedef struct {
     double instructions;
@@ -26,7 +28,7 @@ typedef struct {
     Gpu gpu;
     bool forces;
     CostWeights weights;
-    LIST(Set) units; /* a launch, or a run of thin ones that can be one kernel */
+    UnitSets units; /* a launch, or a run of thin ones that can be one kernel */
     Workload *originals;
     Map priced;
 } GroupSearch;
@@ -130,38 +132,11 @@ static void find_units(GroupSearch *search) {
     }
 }
 
-static bool share_array(const LiftedLaunch *a, const LiftedLaunch *b) {
-    LIST_EACH (load, a->loads)
-        LIST_EACH (other, b->loads)
-            if (load->array == other->array)
-                return true;
-    return false;
-}
+static Grouping search_once(GroupSearch *search, const Dataflow *flow) {
+    Problem problem = dataflow_problem(flow, search->units, search, cost_of_units);
+    problem.has_dear_costs = true;
 
-static Problem make_problem(GroupSearch *search) {
-    const LiftedLaunch *launches = search->stretch->lifted->launches;
-    Problem problem = problem_new(search->arena, search->units.count, search, cost_of_units);
-    for (size_t unit = 0; unit < problem.count; unit++) {
-        problem.names[unit] = launch_name(search->stretch->lifted, set_next(search->units.items[unit], 0));
-        for (size_t earlier = 0; earlier < unit; earlier++)
-            SET_EACH (launch, search->units.items[unit])
-                SET_EACH (other, search->units.items[earlier]) {
-                    bool conflicts = launches_conflict(&launches[other], &launches[launch]);
-                    if (conflicts)
-                        problem.before[unit] =
-                            set_union(problem.before[unit], set_union(set_of(earlier), problem.before[earlier]));
-                    if (conflicts || share_array(&launches[other], &launches[launch])) {
-                        set_add(&problem.related[unit], earlier);
-                        set_add(&problem.related[earlier], unit);
-                    }
-                }
-    }
-    return problem;
-}
-
-static Grouping search_once(GroupSearch *search) {
-    Problem problem = make_problem(search);
-    Partition partition = problem.count <= MOST_EXACT_UNITS ? search_exactly(&problem) : search_in_order(&problem);
+    Partition partition = search_best(&problem, &usual_genetic_settings, NULL, NULL);
     Grouping grouping = {0};
     LIST_EACH (units, partition.groups)
         LIST_PUSH(search->arena, grouping, launches_of(search, *units));
@@ -182,10 +157,11 @@ Groupings find_groupings(Arena *arena, const LiftedStretch *stretch, bool forces
         search.originals[launch] = original_workload(stretch->lifted, launch);
     find_units(&search);
 
+    const Dataflow *flow = lifted_dataflow(arena, stretch->lifted, stretch->first, stretch->end);
     Groupings groupings = {0};
     for (size_t i = 0; i < (forces ? 1 : COUNT(cost_weights)); i++) {
         search.weights = cost_weights[i];
-        Grouping grouping = search_once(&search);
+        Grouping grouping = search_once(&search, flow);
         if (!is_listed(groupings, grouping))
             LIST_PUSH(arena, groupings, grouping);
     }

@@ -1,4 +1,4 @@
-#include "fuse/stages/dot.h"
+#include "fuse/graph/dot.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Reads the edges of a Graphviz file. */
-#ifndef LATHE_FUSE_STAGES_DOT_H
-#define LATHE_FUSE_STAGES_DOT_H
+#ifndef LATHE_FUSE_GRAPH_DOT_H
+#define LATHE_FUSE_GRAPH_DOT_H
 
 #include "base/map.h"
 #include "base/text.h"
