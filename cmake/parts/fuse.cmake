@@ -5,6 +5,6 @@ target_include_directories(lathe_internal SYSTEM PRIVATE ${LIBCLANG_INCLUDE_DIRE
 
 lathe_second_names(kff logga)
 lathe_ship(src/fuse/emit/support share/lathe/fuse)
-foreach(name tiling.h layout.h tiles.cuh resident.cuh)
+foreach(name tiling.h layout.h rounding.cuh tiles.cuh resident.cuh)
     lathe_ship(src/fuse/deep/support/${name} share/lathe/passes/${name})
 endforeach()

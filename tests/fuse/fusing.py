@@ -25,6 +25,7 @@ class FuseTest(LatheTest):
 
     compiler = None
     build_flags = ()
+    contraction = "-fmad=false"
     plan = "kernels"
 
     def fuse(self, *args, **settings):
@@ -33,7 +34,7 @@ class FuseTest(LatheTest):
     def build(self, name, source):
         passes = f"-DLATHE_WITH_PASSES={int(self.plan == 'passes')}"
         if self.compiler:
-            self.run_program(*self.compiler, "-fmad=false", passes, "-I", PROGRAMS, "-o", name, source)
+            self.run_program(*self.compiler, self.contraction, passes, "-I", PROGRAMS, "-o", name, source)
         else:
             self.write(f"{name}.cpp", LAUNCH.sub(EMULATED_LAUNCH, (self.folder / source).read_text()))
             self.run_program("c++", "-std=c++17", "-w", "-ffp-contract=off", "-I", EMULATOR, "-I", (self.folder / source).parent,

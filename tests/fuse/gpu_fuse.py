@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from fusing import EXAMPLES, FuseTest
+from fusing import EXAMPLES, PROGRAMS, FuseTest
 from support import ROOT, main, skip_file
 
 
@@ -18,6 +18,18 @@ class OnGpu(FuseTest):
                                 ("host_hazards", (100000, 5)), ("device_only", (100000,))):
             with self.subTest(name):
                 self.check_patterns(name, [arguments])
+
+    def test_a_stored_product_is_not_contracted_into_the_next_kernel(self):
+        self.contraction = "-fmad=true"
+        self.write("products.cu", '#include "common.cuh"\n'
+                   "#define POINT int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n)\n"
+                   "__global__ void product(float *c, const float *a, const float *b, int n) { POINT c[i] = a[i] * b[i]; }\n"
+                   "__global__ void sum(float *a, const float *c, int n) { POINT a[i] = c[i] + a[i]; }\n"
+                   "int main() { int n = 1 << 24; float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1), *c;\n"
+                   "cudaMalloc(&c, 4 * n); product<<<LINE(n)>>>(c, a, b, n); sum<<<LINE(n)>>>(a, c, n);\n"
+                   'print_digest("a", a, n); }\n')
+        self.assertIn("fused_1: product, sum", self.fuse("products.cu", "-I", PROGRAMS))
+        self.assert_same_results("products.cu", "products.new.cu", [()])
 
     def test_errors_and_the_compilers_own_macros(self):
         self.check_patterns("leaving", [(100000, 0), (100000, 1)])

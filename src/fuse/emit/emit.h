@@ -33,10 +33,12 @@ typedef struct {
     bool tracks_allocations, has_time_loops;
 } Emitter;
 
-/* print.c: a member as a device function, after the copies of the functions that it calls. */
+/* member.c: a member as a device function, after the copies of the functions that it calls. */
 void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit);
 /* The same as a stage of a pass. */
 void print_stage(Text *out, const TimeLoop *loop, const FusionUnit *unit);
+
+/* spelling.c */
 const char *version_name(Arena *arena, const FusedGroup *group, const Version *version);
 const char *array_address(Arena *arena, const Array *array);
 

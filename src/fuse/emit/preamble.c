@@ -65,7 +65,7 @@ const char *clashing_define(Arena *arena, const char *define, const Text *code) 
 
 static bool add_supports(const Emitter *emitter, Text *out, Strings defines, Error *err) {
     Strings names = {0};
-    STRINGS_ADD(emitter->arena, &names, "fuse/common.cuh", "fuse/choice.cuh");
+    STRINGS_ADD(emitter->arena, &names, "fuse/common.cuh", "fuse/choice.cuh", "passes/rounding.cuh");
     if (emitter->tracks_allocations)
         STRINGS_ADD(emitter->arena, &names, "fuse/allocations.cuh");
     if (emitter->has_time_loops)

@@ -1,37 +1,13 @@
 /* Prints a unit's tree as CUDA. The arithmetic stays exactly as it was written; only uses of the group's arrays
  * change, and tests whose outcome is known inside are prefixed with that outcome. */
+#include "fuse/emit/print.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuse/emit/emit.h"
 #include "fuse/kernel/slice.h"
 
-/* Precedences, the loosest first. */
-enum { COMMA = 1, ASSIGNMENT, CHOICE, OR, AND, SUM = 12, PREFIX = 14, POSTFIX };
-
-typedef struct {
-    const char *text, *name;
-} Callee;
-
-typedef struct {
-    Arena *arena;
-    const FusedGroup *group;
-    const FusionUnit *unit;
-    Text *functions;
-    const TimeLoop *loop; /* set for a stage of a pass */
-    Products products;
-    LIST(Callee) callees;
-    const ArrayAccess *field_load; /* of a field of the element that is about to be printed */
-    bool is_decided;               /* within an expression whose value inside has been given */
-} Printer;
-
-typedef struct {
-    const char *text;
-    int precedence;
-} Printed;
-
 static const char *expression(Printer *printer, const Node *node, int precedence);
-static void statement(Printer *printer, Text *out, const Node *node, int indent);
 
 static int binary_precedence(const char *operation) {
     static const char *const levels[] = {
@@ -43,56 +19,6 @@ static int binary_precedence(const char *operation) {
     return COMMA;
 }
 
-/* The names that the new code uses, and those that it gives to locals that had such a name. */
-static bool is_reserved(const char *name) {
-    static const char *const reserved[] = {"d",        "p",         "inside",   "self",       "least",      "greatest",
-                                           "quotient", "current",   "kernel",   "run",        "advance",    "batch",
-                                           "choice",   "misses",    "probe",    "direct",     "first_step", "is_within",
-                                           "time_us",  "wrap_near", "wrap_far", "copy_plane", "load_if",    "probed",
-                                           "widen",    "recorded",  "launched", "compute",    "store"};
-    for (size_t i = 0; i < COUNT(reserved); i++)
-        if (starts_with(name, reserved[i]) &&
-            (!name[strlen(reserved[i])] || starts_with(name + strlen(reserved[i]), "_local")))
-            return true;
-    return false;
-}
-
-static const char *global_name(Arena *arena, const char *name) {
-    return is_reserved(name) ? arena_format(arena, "::%s", name) : name;
-}
-
-static const char *variable_name(Arena *arena, const CVariable *variable) {
-    if (variable->is_global)
-        return global_name(arena, variable->name);
-    return is_reserved(variable->name) ? arena_format(arena, "%s_local", variable->name) : variable->name;
-}
-
-const char *version_name(Arena *arena, const FusedGroup *group, const Version *version) {
-    const FusionUnit *writer = group->region->units.items[version->writer];
-    const char *part = strrchr(writer->name, '.');
-    return arena_format(arena, "%s_after_%s%s%s", version->array->name, writer->launch->name, part ? "_part_" : "",
-                        part ? part + 1 : "");
-}
-
-const char *array_address(Arena *arena, const Array *array) {
-    if (!array->global)
-        return arena_format(arena, "d.%s", array->name);
-    return arena_format(arena, "((%s)&::%s)", plain_declarator(arena, array->element, "*"), array->global->name);
-}
-
-static Printed formula(Printer *printer, const Poly *poly, const CType *type) {
-    Arena *arena = printer->arena;
-    bool is_wide = type->size_bytes > 4 || type->is_unsigned; /* which may wrap around, as an int may not */
-    const char *text = poly_format(arena, poly, is_wide);
-    bool has_extreme = poly_has_kind(poly, ATOM_LEAST) || poly_has_kind(poly, ATOM_GREATEST);
-    if (equal(type->canonical, "int") && !has_extreme)
-        return (Printed){text, strchr(text, ' ') || *text == '-' ? SUM : PREFIX};
-
-    return (Printed){
-        arena_format(arena, "(%s)%s", plain_declarator(arena, type, ""), poly_format_operand(arena, poly, is_wide)),
-        PREFIX};
-}
-
 static Printed builtin(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
     const RegionLaunch *launch = printer->unit->launch;
@@ -101,33 +27,15 @@ static Printed builtin(Printer *printer, const Node *node) {
         return (Printed){arena_format(arena, "%s.%c", node->text, "xyz"[axis]), POSTFIX};
 
     if (node->found && is_affine_in_point(printer->group->region, node->found->value))
-        return formula(printer, node->found->value, node->type);
+        return print_formula(printer->arena, node->found->value, node->type);
     if (ends_with(node->text, "Dim"))
-        return formula(printer, (equal(node->text, "gridDim") ? launch->grid : launch->block)[axis], node->type);
+        return print_formula(printer->arena, (equal(node->text, "gridDim") ? launch->grid : launch->block)[axis],
+                             node->type);
 
-    Printed thread = formula(printer, printer->unit->threads[axis], node->type);
+    Printed thread = print_formula(printer->arena, printer->unit->threads[axis], node->type);
     return (Printed){arena_format(arena, "(%s %c %s)", thread.text, equal(node->text, "blockIdx") ? '/' : '%',
-                                  formula(printer, launch->block[axis], node->type).text),
+                                  print_formula(printer->arena, launch->block[axis], node->type).text),
                      POSTFIX};
-}
-
-static Printed integer(Arena *arena, const Node *node) {
-    static const char *const suffixes[][2] = {{"int", ""},         {"unsigned int", "u"},
-                                              {"long", "L"},       {"unsigned long", "UL"},
-                                              {"long long", "LL"}, {"unsigned long long", "ULL"}};
-    if (node->text)
-        return (Printed){global_name(arena, node->text), POSTFIX};
-    if (node->type->form == FORM_BOOL)
-        return (Printed){node->integer ? "true" : "false", POSTFIX};
-
-    uint64_t bits = node->type->size_bytes == 4 ? (uint32_t)node->integer : (uint64_t)node->integer;
-    const char *digits = node->type->is_unsigned ? arena_format(arena, "%llu", (unsigned long long)bits)
-                                                 : arena_format(arena, "%lld", (long long)node->integer);
-
-    for (size_t i = 0; i < COUNT(suffixes) && node->integer != INT32_MIN; i++)
-        if (equal(node->type->canonical, suffixes[i][0]))
-            return (Printed){arena_format(arena, "%s%s", digits, suffixes[i][1]), *digits == '-' ? PREFIX : POSTFIX};
-    return (Printed){arena_format(arena, "(%s)%s", node->type->name, digits), PREFIX};
 }
 
 static const char *argument_list(Printer *printer, const Node *node, size_t first) {
@@ -153,7 +61,7 @@ static const char *print_callee(Printer *printer, const Node *call) {
     if (function->is_method)
         text_format(&text, ", %s", declarator(arena, function->owner, "&self"));
     LIST_EACH (parameter, function->parameters)
-        text_format(&text, ", %s", declarator(arena, (*parameter)->type, variable_name(arena, *parameter)));
+        text_format(&text, ", %s", declarator(arena, (*parameter)->type, printed_variable_name(arena, *parameter)));
     text_add(&text, ")\n");
 
     size_t head = text.length;
@@ -161,7 +69,7 @@ static const char *print_callee(Printer *printer, const Node *call) {
     printer->is_decided = false;
     Node body = *call->found->callee_body;
     body.is_implicit = true;
-    statement(printer, &text, &body, 1);
+    print_statement(printer, &text, &body, 1);
     printer->is_decided = was_decided;
 
     const char *key = arena_format(arena, "%s %s", function->full_name, text.data);
@@ -211,7 +119,7 @@ static Printed call(Printer *printer, const Node *node) {
     bool names_result =
         function->is_template && starts_with(function->name, "tex") && child(node, 0)->type->form == FORM_INTEGER;
     const char *type = names_result ? arena_format(arena, "<%s>", node->type->name) : "";
-    const char *name = node->text ? node->text : global_name(arena, function->full_name);
+    const char *name = node->text ? node->text : printed_global_name(arena, function->full_name);
     return (Printed){arena_format(arena, "%s%s(%s)", name, type, argument_list(printer, node, 0)), POSTFIX};
 }
 
@@ -269,7 +177,7 @@ static Printed assignment(Printer *printer, const Node *node) {
             POSTFIX};
 
     bool is_plain_product = equal(node->text, "*=") && equal(target->type->canonical, child(node, 1)->type->canonical);
-    if (printer->loop && is_plain_product && target->type->form == FORM_REAL)
+    if (is_plain_product && target->type->form == FORM_REAL)
         return (Printed){arena_format(arena, "p.%s.set(%s)", store->array->name,
                                       rounded_product(printer, target, child(node, 1), target->type).text),
                          POSTFIX};
@@ -300,15 +208,15 @@ static Printed as_written(Printer *printer, const Node *node) {
     Arena *arena = printer->arena;
     switch (node->kind) {
     case NODE_INTEGER:
-        return integer(arena, node);
+        return print_integer(arena, node);
     case NODE_LITERAL:
         return (Printed){node->text, *node->text == '-' ? PREFIX : POSTFIX};
     case NODE_VARIABLE:
-        return (Printed){node->text ? node->text : variable_name(arena, node->variable), POSTFIX};
+        return (Printed){node->text ? node->text : printed_variable_name(arena, node->variable), POSTFIX};
     case NODE_BUILTIN:
         return builtin(printer, node);
     case NODE_FORMULA:
-        return formula(printer, node->formula, node->type);
+        return print_formula(printer->arena, node->formula, node->type);
     case NODE_THIS:
         return (Printed){"&self", PREFIX};
     case NODE_UNARY: {
@@ -434,7 +342,7 @@ static Printed with_findings(Printer *printer, const Node *node) {
     if (!found || printer->group->anchor)
         return as_written(printer, node);
     if (is_coordinate_arithmetic(printer->group->region, node))
-        return formula(printer, found->value, node->type);
+        return print_formula(printer->arena, found->value, node->type);
 
     bool is_computed_bool = node->type->form == FORM_BOOL && node->kind != NODE_VARIABLE && node->kind != NODE_CAST;
     bool is_test = found->inside_truth && is_computed_bool && !is_settled(node);
@@ -446,9 +354,9 @@ static Printed with_findings(Printer *printer, const Node *node) {
     printer->is_decided = false;
 
     if (!is_test)
-        return (Printed){
-            arena_format(arena, "inside ? %s : %s", formula(printer, found->inside_value, node->type).text, anywhere),
-            CHOICE};
+        return (Printed){arena_format(arena, "inside ? %s : %s",
+                                      print_formula(printer->arena, found->inside_value, node->type).text, anywhere),
+                         CHOICE};
     bool holds = found->inside_truth == ALWAYS;
     if (holds)
         return (Printed){arena_format(arena, "inside || %s", anywhere), OR};
@@ -492,7 +400,7 @@ static const char *declaration(Printer *printer, const Node *node) {
         space = is_unsized ? "extern __shared__ " : "__shared__ ";
 
     const char *head = arena_format(arena, "%s%s%s", space, variable->is_aligned ? "__align__(16) " : "",
-                                    declarator(arena, variable->type, variable_name(arena, variable)));
+                                    declarator(arena, variable->type, printed_variable_name(arena, variable)));
 
     if (!value)
         return head;
@@ -508,7 +416,7 @@ static void body(Printer *printer, Text *out, const Node *node, int indent) {
     Node inner = *node;
     inner.is_implicit = true;
     text_add(out, " {\n");
-    statement(printer, out, node->kind == NODE_BLOCK ? &inner : node, indent + 1);
+    print_statement(printer, out, node->kind == NODE_BLOCK ? &inner : node, indent + 1);
     text_format(out, "%*s}", 4 * indent, "");
 }
 
@@ -544,7 +452,7 @@ static void loop_statement(Printer *printer, Text *out, const Node *node, int in
     bool is_hoisted = start && start->kind == NODE_BLOCK;
     if (is_hoisted) {
         text_add(out, "{\n");
-        statement(printer, out, start, ++indent);
+        print_statement(printer, out, start, ++indent);
         text_format(out, "%*s", 4 * indent, "");
     }
 
@@ -556,13 +464,13 @@ static void loop_statement(Printer *printer, Text *out, const Node *node, int in
         text_format(out, "\n%*s}", 4 * indent - 4, "");
 }
 
-static void statement(Printer *printer, Text *out, const Node *node, int indent) {
+void print_statement(Printer *printer, Text *out, const Node *node, int indent) {
     if (!node || (!node->found && node->kind != NODE_CASE) || (node->kind == NODE_BLOCK && !node->children.count))
         return;
 
     if (node->kind == NODE_BLOCK && node->is_implicit) {
         LIST_EACH (part, node->children)
-            statement(printer, out, *part, indent);
+            print_statement(printer, out, *part, indent);
         return;
     }
 
@@ -591,7 +499,7 @@ static void statement(Printer *printer, Text *out, const Node *node, int indent)
             text_format(out, "case %s:;\n", expression(printer, child(node, 0), CHOICE));
         else
             text_add(out, "default:;\n");
-        statement(printer, out, child(node, 1), indent);
+        print_statement(printer, out, child(node, 1), indent);
         return;
     case NODE_DECLARE:
         text_format(out, "%s;", declaration(printer, node));
@@ -607,72 +515,4 @@ static void statement(Printer *printer, Text *out, const Node *node, int indent)
         text_format(out, "%s;", expression(printer, node, COMMA));
     }
     text_add(out, "\n");
-}
-
-static const char *passed_value(Printer *printer, const Argument *argument) {
-    Arena *arena = printer->arena;
-    const CType *type = argument->slot->type;
-    const ScalarInput *input = argument->input;
-
-    if (input && input->is_derived)
-        return formula(printer, input->poly, type).text;
-    if (input && !equal(input->type->canonical, type->canonical))
-        return arena_format(arena, "static_cast<%s>(d.%s)", plain_declarator(arena, type, ""), input->name);
-    if (input)
-        return arena_format(arena, "d.%s", input->name);
-
-    bool needs_cast =
-        type->target->form == FORM_ARRAY || !equal(type->target->canonical, argument->array->element->canonical);
-    return needs_cast ? arena_format(arena, "(%s)d.%s", plain_declarator(arena, type, ""), argument->array->name)
-                      : array_address(arena, argument->array);
-}
-
-/* The kernel's parameters become locals, where the body still uses them. */
-static void print_parameters(Printer *printer, Text *out, const char *code) {
-    Arena *arena = printer->arena;
-    const RegionLaunch *launch = printer->unit->launch;
-    const Function *kernel = launch->event->kernel;
-    for (size_t i = 0; i < kernel->parameters.count; i++) {
-        const char *name = variable_name(arena, kernel->parameters.items[i]);
-        if (!find_word(code, name))
-            continue;
-
-        const char *head = plain_declarator(arena, kernel->parameters.items[i]->type, name);
-        if (launch->records[i])
-            text_format(out, "    %s = d.%s;\n", head, launch->records[i]->name);
-
-        LIST_EACH (argument, launch->arguments) {
-            if (argument->slot->parameter == i && !launch->records[i])
-                text_format(out, "    %s = %s;\n", head, passed_value(printer, argument));
-            else if (argument->slot->parameter == i && argument->array)
-                text_format(out, "    %s%s = %s;\n", name, argument->slot->path, passed_value(printer, argument));
-        }
-    }
-}
-
-static void print_unit(Printer printer) {
-    Arena *arena = printer.arena;
-    Text *out = printer.functions;
-    const FusionUnit *unit = printer.unit;
-    Text code = {.arena = arena};
-    LIST_EACH (part, unit->body->children)
-        statement(&printer, &code, *part, 1);
-
-    const Event *event = unit->launch->event;
-    text_format(out,
-                "/* %s, launched at line %d */\n"
-                "template <bool inside>\n"
-                "__device__ __forceinline__ void %s(const LatheData &d, LathePoint &p) {\n",
-                event->kernel->name, event->node->span.line, member_name(arena, unit));
-
-    print_parameters(&printer, out, text_string(&code));
-    text_format(out, "%s}\n\n", text_string(&code));
-}
-
-void print_member(Text *out, const FusedGroup *group, const FusionUnit *unit) {
-    print_unit((Printer){out->arena, group, unit, out});
-}
-
-void print_stage(Text *out, const TimeLoop *loop, const FusionUnit *unit) {
-    print_unit((Printer){out->arena, &loop->group, unit, out, loop, find_products(out->arena, unit)});
 }

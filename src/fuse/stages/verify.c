@@ -190,19 +190,40 @@ static bool compare_programs(TrialSetup *setup, const ProgramBuild *original, co
 }
 
 static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
-    const char *line = arena_format(arena, "\n#define LATHE_FUSED_%d 1", number);
+    const char *line = arena_format(arena, "\n#define LATHE_FUSED_%d ", number);
     LIST_EACH (path, paths) {
-        Bytes text;
-        if (!file_read(arena, *path, MOST_PROGRAM_BYTES, &text, err))
+        Bytes bytes;
+        if (!file_read(arena, *path, MOST_PROGRAM_BYTES, &bytes, err))
             return false;
-        char *at = strstr(text.data, line);
+        const char *text = bytes.data, *at = strstr(text, line);
         if (!at)
             continue;
 
-        at[strlen(line) - 1] = '0';
-        if (!file_write(*path, text.data, text.size_bytes, err))
+        const char *value = at + strlen(line), *rest = value + strcspn(value, " \r\n");
+        if (!file_write_text(*path, arena_format(arena, "%.*s0%s", (int)(value - text), text, rest), err))
             return false;
     }
+    return true;
+}
+
+/* Which product the compiler contracts into which sum is its own choice, and may be another in a new kernel. */
+static bool check_contractions(TrialSetup *setup, const ProgramBuild *build, Text *report, Error *err) {
+    const ProgramRun *run = trials_run(setup, build->executable, "the fused program", RUN_CHECKED, err);
+    if (!run)
+        return false;
+
+    Strings dropped = {0};
+    LIST_EACH (check, run->checks)
+        LIST_EACH (number, check->kernels) {
+            if (!equal(check->verdict, "differs") || strings_contain(dropped, *number))
+                continue;
+
+            STRINGS_ADD(setup->arena, &dropped, *number);
+            text_format(report, "fused_%s: without -fmad=false, '%s' gets other last bits: dropped\n", *number,
+                        check->array);
+            if (!turn_off(setup->arena, build->paths, (int)strtol(*number, NULL, 10), err))
+                return false;
+        }
     return true;
 }
 
@@ -241,7 +262,7 @@ bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, 
 
     if (!is_timed)
         text_add(report, "not timed: there is no GPU here, and times on the CPU say nothing of one\n");
-    else if (!time_kernels(&setup, &builds[2], report, err))
+    else if (!check_contractions(&setup, &builds[2], report, err) || !time_kernels(&setup, &builds[2], report, err))
         return false;
     return !unverified.count || fail(err, STATUS_BAD_INPUT, "some new kernels could not be checked: %s",
                                      strings_join(arena, unverified, "; "));

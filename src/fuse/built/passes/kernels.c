@@ -199,7 +199,8 @@ static StretchChoice write_choice(PassWriter *writer, KernelSources *sources) {
 static const char *read_support(Arena *arena) {
     Error ignored; /* with a broken installation, the other kernels are still made */
     Text text = {.arena = arena};
-    static const char *const names[] = {"share/lathe/passes/tiling.h", "share/lathe/passes/tiles.cuh"};
+    static const char *const names[] = {"share/lathe/passes/tiling.h", "share/lathe/passes/rounding.cuh",
+                                        "share/lathe/passes/tiles.cuh"};
     for (size_t i = 0; i < COUNT(names); i++) {
         const char *part = file_read_text(arena, install_path(arena, names[i]), 1 << 20, &ignored);
         if (!part)

@@ -43,12 +43,6 @@ __device__ __forceinline__ T as_a_whole(T number) {
     return number;
 }
 
-/* A product that was stored is rounded, even where the next step adds it to something. */
-template <class T>
-__device__ __forceinline__ T rounded_product(T a, T b) {
-    return a * b;
-}
-
 #if LATHE_IS_FOR_NVIDIA
 __device__ __forceinline__ float as_if_loaded(float value) {
     asm volatile("" : "+f"(value));
@@ -58,14 +52,6 @@ __device__ __forceinline__ float as_if_loaded(float value) {
 __device__ __forceinline__ double as_if_loaded(double value) {
     asm volatile("" : "+d"(value));
     return value;
-}
-
-__device__ __forceinline__ float rounded_product(float a, float b) {
-    return __fmul_rn(a, b);
-}
-
-__device__ __forceinline__ double rounded_product(double a, double b) {
-    return __dmul_rn(a, b);
 }
 #endif
 
