@@ -168,6 +168,21 @@ class Faults(LatheTest):
         self.extra_inputs = [FORMATS / "fuse-1/chain.cu"]
         self.withstands("lathe", "fuse chain.cu --until code")
 
+    def build_solver(self):
+        self.start_afresh()
+        solver = self.outside / "solver"
+        self.run_program(BIN / "lathe", "cc", "-DFACTOR=1", ROOT / "tests/fuse/built_solver.cu", "-o", solver)
+        return solver
+
+    def test_fuse_a_built_program(self):
+        self.withstands("lathe", f"fuse --force --into plan -- {self.build_solver()}")
+
+    def test_apply_a_fusion(self):
+        solver = self.build_solver()
+        self.lathe("fuse", "--force", "--into", self.outside / "plan", "--", solver)
+        self.extra_inputs = [self.outside / "plan"]
+        self.withstands("lathe", f"apply plan --json r.json -- {solver}")
+
     def test_logga(self):
         self.withstands("logga", "search.txt")
 

@@ -88,6 +88,11 @@ class Solver(BuiltProgramTest):
         self.assertIn("'array'", refusal(lambda plan, step: step["parameters"][0].update(array=99)))
         self.assertIn("'kernel'", refusal(lambda plan, step: step["forms"][0].update(kernel="../x")))
         self.assertIn("is missing", refusal(lambda plan, step: step["forms"][0].update(kernel="absent")))
+        self.assertIn("has changed", refusal(lambda plan, step: step["forms"][0].update(blocks=1)))
+
+        (kernel,) = self.plan.glob("kernels/*.ptx")
+        kernel.write_text(kernel.read_text().replace("add.", "sub."))
+        self.assertIn("has changed", refusal(lambda plan, step: None))
 
     def test_nothing_to_fuse_is_a_success(self):
         self.assertIn("no repeating step", self.fuse("once"))

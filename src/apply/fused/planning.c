@@ -99,12 +99,12 @@ static size_t kernels_before(const ProgramRecording *recording, size_t launch) {
 }
 
 /* Watching calls and holding launches back cost the host time, which no measurement of one pattern shows. So the plan
- * as a whole has to beat the application, from an early instance of its main pattern to the last. */
+ * as a whole has to beat the application, from the first instance of its main pattern, which sets up, to the last. */
 static bool time_whole_plan(Arena *arena, const FusionRequest *request, ProgramDraft *draft, const char *trial_folder,
                             Error *err) {
     const ProgramRecording *recording = &draft->recordings.items[draft->patterns.items[0].recording];
     const Indices *instances = &draft->patterns.items[0].lifted->sequence->instances;
-    size_t first = instances->items[(instances->count + 13) / 16], last = instances->items[instances->count - 1];
+    size_t first = instances->items[0], last = instances->items[instances->count - 1];
     FusionSettings settings = {
         FUSION_NONE, .is_on_driver = device_capabilities(&recording->device)->has_nvidia_stack,
         .ends_early = recording->was_cut_short,
@@ -198,19 +198,10 @@ static bool check_build(Arena *arena, const PreparedFusion *fusion, const char *
                 fusion->folder, path_name(path), fusion->folder, program);
 }
 
-static bool check_files(Arena *arena, const PreparedFusion *fusion, Error *err) {
-    Strings kernels = plan_kernel_names(arena, &fusion->plan);
-    LIST_EACH (kernel, kernels) {
-        const char *path = fused_kernel_path(arena, fusion->folder, *kernel, fusion->plan.code_extension);
-        if (!file_exists(path))
-            return fail(err, STATUS_BAD_INPUT, "%s is missing; run lathe fuse again", path);
-    }
-    return true;
-}
-
 bool fusion_prepare(Arena *arena, const char *path, const char *program, PreparedFusion *fusion, Error *err) {
     fusion->folder = folder_of(arena, path);
-    if (!program_plan_read(arena, fusion->folder, &fusion->plan, err) || !check_files(arena, fusion, err))
+    if (!program_plan_read(arena, fusion->folder, &fusion->plan, err) ||
+        !program_plan_check_files(arena, fusion->folder, &fusion->plan, err))
         return false;
     if (fusion->plan.patterns.count && !check_build(arena, fusion, program, err))
         return false;

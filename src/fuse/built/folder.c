@@ -8,10 +8,24 @@
 #include "fuse/built/groups/flow.h"
 #include "fuse/graph/drawing.h"
 
+/* The kernels are written first, so that is what an interrupted command leaves. */
+static bool holds_at_most_kernels(Arena *arena, const char *into) {
+    Strings entries = directory_entries(arena, into);
+    LIST_EACH (path, entries)
+        if (!equal(path_name(*path), "kernels") || !is_directory(*path))
+            return false;
+
+    Strings kernels = directory_entries(arena, path_join(arena, into, "kernels"));
+    LIST_EACH (path, kernels)
+        if (!starts_with(path_name(*path), "fused_"))
+            return false;
+    return true;
+}
+
 bool plan_folder_check(Arena *arena, const char *into, Error *err) {
     if (!*into || (file_exists(into) && !is_directory(into)))
         return fail(err, STATUS_BAD_INPUT, "'%s' is no folder; name another with --into", into);
-    if (!directory_entries(arena, into).count)
+    if (holds_at_most_kernels(arena, into))
         return true;
 
     Error ignored;
@@ -103,7 +117,7 @@ bool plan_folder_write_trial(Arena *arena, ProgramDraft *draft, const char *fold
         LIST_EACH (stretch, pattern->trial.stretches)
             LIST_EACH (choice, stretch->choices)
                 drop_unbuilt_forms(arena, &builds, choice);
-    return json_write_file(path_join(arena, folder, FUSION_PLAN_NAME), program_plan_json(arena, &plan), err);
+    return program_plan_write(arena, folder, &plan, err);
 }
 
 /* Graphs */
@@ -177,7 +191,7 @@ bool plan_folder_write(Arena *arena, const ProgramDraft *draft, const char *repo
     Strings written = {0};
     if (!make_plan(arena, draft, false, &plan, err) || !copy_kernels(arena, &plan, trial_folder, into, &written, err))
         return false;
-    if (!json_write_file(path_join(arena, into, FUSION_PLAN_NAME), program_plan_json(arena, &plan), err))
+    if (!program_plan_write(arena, into, &plan, err))
         return false;
     if (!write_graphs(arena, draft, into, &written, err) ||
         !file_write_text(path_join(arena, into, "report.txt"), report, err))

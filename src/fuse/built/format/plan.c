@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
+
 static const char *const guard_kinds[] = {"argument", "variable", "table"};
 static const char *const pass_kinds[] = {"array", "spare", "scalar"};
 
@@ -129,7 +131,7 @@ json_t *fused_pattern_json(const FusedPattern *pattern) {
                      (json_int_t)pattern->measured_instance);
 }
 
-json_t *program_plan_json(Arena *arena, const ProgramPlan *plan) {
+static json_t *program_plan_json(Arena *arena, const ProgramPlan *plan) {
     json_t *patterns = json_array();
     LIST_EACH (pattern, plan->patterns)
         json_array_append_new(patterns, fused_pattern_json(pattern));
@@ -138,6 +140,36 @@ json_t *program_plan_json(Arena *arena, const ProgramPlan *plan) {
                      json_pack("{si ss so ss so ss so}", "lathe", FUSION_PLAN_FORMAT, "kind", "program-fusion",
                                "program", json_text(plan->program), "program_hash", plan->program_hash, "device",
                                json_text(plan->device), "code_extension", plan->code_extension, "patterns", patterns));
+}
+
+/* Of the file's own tree, so that it still holds when a later release writes more. */
+static const char *digest_of(Arena *arena, const json_t *root, const char *folder, const ProgramPlan *plan,
+                             Error *err) {
+    json_t *rest = json_keep(arena, json_deep_copy(root));
+    json_object_del(rest, "digest");
+    char *text = json_dumps(rest, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!text)
+        on_exhaustion();
+
+    Hash hash = {0};
+    hash_add_string(&hash, text);
+    free(text);
+
+    Strings kernels = plan_kernel_names(arena, plan);
+    LIST_EACH (kernel, kernels)
+        if (!hash_add_file(&hash, fused_kernel_path(arena, folder, *kernel, plan->code_extension), err))
+            return NULL;
+    return hash_hex(arena, hash);
+}
+
+bool program_plan_write(Arena *arena, const char *folder, const ProgramPlan *plan, Error *err) {
+    json_t *root = program_plan_json(arena, plan);
+    const char *digest = digest_of(arena, root, folder, plan, err);
+    if (!digest)
+        return false;
+
+    json_object_set_new(root, "digest", json_text(digest));
+    return json_write_file(path_join(arena, folder, FUSION_PLAN_NAME), root, err);
 }
 
 /* Reading */
@@ -344,5 +376,24 @@ bool program_plan_read(Arena *arena, const char *folder, ProgramPlan *plan, Erro
         return fail(err, STATUS_BAD_INPUT,
                     "%s is damaged: a value of '%s' is missing or out of range; run lathe fuse again", path,
                     reader.bad_key);
+    plan->tree = root;
     return true;
+}
+
+bool program_plan_check_files(Arena *arena, const char *folder, const ProgramPlan *plan, Error *err) {
+    Strings kernels = plan_kernel_names(arena, plan);
+    LIST_EACH (kernel, kernels) {
+        const char *path = fused_kernel_path(arena, folder, *kernel, plan->code_extension);
+        if (!file_exists(path))
+            return fail(err, STATUS_BAD_INPUT, "%s is missing; run lathe fuse again", path);
+    }
+    if (!json_object_get(plan->tree, "digest"))
+        return true;
+
+    const char *digest = digest_of(arena, plan->tree, folder, plan, err);
+    if (digest && !equal(digest, json_get_string(plan->tree, "digest")))
+        return fail(err, STATUS_BAD_INPUT,
+                    "the plan in %s or one of its kernels has changed since it was checked; run lathe fuse again",
+                    folder);
+    return digest != NULL;
 }

@@ -127,11 +127,15 @@ typedef struct {
     const char *device;                 /* its name */
     const char *code_extension;         /* of the compiled kernels */
     LIST(FusedPattern) patterns;
+    const json_t *tree; /* of the file that it was read from */
 } ProgramPlan;
 
 /* Everything is checked, so that carrying out a damaged plan cannot reach outside its lists. */
 bool program_plan_read(Arena *arena, const char *folder, ProgramPlan *plan, Error *err);
-json_t *program_plan_json(Arena *arena, const ProgramPlan *plan);
+/* Refuses a plan that was read if its kernels are missing, or if it or they have changed since they were written. */
+bool program_plan_check_files(Arena *arena, const char *folder, const ProgramPlan *plan, Error *err);
+/* Its compiled kernels must be in the folder already. */
+bool program_plan_write(Arena *arena, const char *folder, const ProgramPlan *plan, Error *err);
 json_t *fused_pattern_json(const FusedPattern *pattern);
 /* Each once. */
 Strings plan_kernel_names(Arena *arena, const ProgramPlan *plan);
