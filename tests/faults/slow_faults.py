@@ -14,6 +14,7 @@ import tempfile
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
+from python.tasks import GPU_MODE
 from support import BIN, ROOT, LatheTest, main, processes_with
 
 FAULTS = ("full", "kill", "interrupt")
@@ -34,6 +35,7 @@ INPUTS = {
 IS_WHOLE = {
     ".json": lambda data: json.loads(data),
     ".svg": lambda data: ElementTree.fromstring(data) is not None,
+    ".html": lambda data: data.rstrip().endswith(b"</html>"),
     ".png": lambda data: data.endswith(b"IEND\xaeB`\x82"),
     ".csv": lambda data: data.endswith(b"\n") and len({line.count(b",") for line in data.splitlines()}) == 1,
     ".jsonl": lambda data: [json.loads(line) for line in data.split(b"\n")[:-1]] is not None,  # a torn line is dropped
@@ -138,6 +140,15 @@ class Faults(LatheTest):
 
     def test_inspect(self):
         self.withstands("lathe", "inspect scale.cu --arch sm_90 --json r.json")
+
+    def test_explain(self):
+        self.withstands("lathe", "explain scale.yaml -s scale.cu --json r.json --html r.html")
+
+    def test_task(self):
+        for name, text in {**GPU_MODE, "tries/right.py": "def custom_kernel(data): return data[0] + data[0]"}.items():
+            (self.outside / name).parent.mkdir(exist_ok=True)
+            (self.outside / name).write_text(text)
+        self.withstands("lathe", f"task {self.outside}/double {self.outside}/tries -n3 --json r.json")
 
     def test_compare(self):
         self.withstands("lathe", "compare scale.yaml scale.yaml -n3 --json r.json")

@@ -79,6 +79,8 @@ REFUSED = [
     ("tune in.json", lambda: (FORMATS / "tune-t1.json").read_text().replace("range(5, 8)", "range(10**12)"), "65536"),
     ("tune in.json", lambda: (FORMATS / "tune-t1.json").read_text().replace("range(5, 8)", "(" * 30000), "100 levels"),
     ("tune k.cl -a y=zeros:1 -b B -g1 --param B=1,2 --log in.jsonl", ENDLESS, "ordinary file"),
+    ("explain in.ptx -b1 -g1", ENDLESS, "limit"),
+    ("apply in.yaml -- true", ENDLESS, "limit"),
     ("fuse in.cu", ENDLESS, "limit"),
     ("cc --options-file in.txt", ENDLESS, "limit"),
     ("cc --options-file in.txt", lambda: "--options-file in.txt", "16 deep"),

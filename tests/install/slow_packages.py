@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from python.tasks import GPU_MODE
 from support import BUILD, ROOT, LatheTest, main, skip_file
 
 # Each command, and something that it prints once its job is done.
@@ -26,6 +27,12 @@ JOBS = {
     "lathe cc examples/capture/smooth.cu -o smooth": "",
     "lathe capture --into cases -- ./smooth": "",
     "lathe run cases/smooth -n1": "passed",
+    "lathe explain cases/smooth": "limit",
+    "lathe apply cases/smooth examples/capture/edited.cu -- ./smooth": "replaced",
+    "lathe fuse --force --into plan -- ./smooth": "launches",
+    "lathe apply plan -- ./smooth": "fused",
+    "lathe apply --blas -- cat /proc/self/maps": "blas",
+    "lathe task double right.py -n8": "Speed-up",
     "lathe fuse examples/fuse/diffusion.cu": "4 launches become 1",
     "kernel-runner --opencl -K vector_accumulate -a A=a,B=a": "",
     "gemm 1 --sizes 64": "naive",
@@ -58,7 +65,10 @@ class Packages(LatheTest):
         for package in [*cls.clone.glob("build/*.deb"), *cls.clone.glob("build/*.tar.gz")]:
             shutil.copy(package, cls.made)
 
-    def use(self, prefix):
+    def use(self, prefix, programs=None):
+        for name, text in GPU_MODE.items():
+            self.write(name, text)
+        self.write("right.py", "def custom_kernel(data): return data[0] + data[0]")
         shutil.copytree(ROOT / "examples", self.folder / "examples")
         self.write("a", "abc")
         self.write("k.cu", "#include <kat/on_device/shuffle.cuh>\n__global__ void k(int *y) { y[threadIdx.x] = kat::shuffle_down((int)threadIdx.x, 1); }")
@@ -67,7 +77,8 @@ class Packages(LatheTest):
                "XDG_CACHE_HOME": str(self.folder / "cache"), "POCL_CACHE_DIR": str(BUILD / "test-cache/pocl/kcache")}
         for command, shown in JOBS.items():
             program, *words = shlex.split(command)
-            self.assertIn(shown, self.run_program(prefix / "bin" / program, *words, env=env).stdout, command)
+            done = self.run_program((programs or {}).get(program, prefix / "bin" / program), *words, env=env)
+            self.assertIn(shown, done.stdout + done.stderr, command)
         self.assertEqual((self.folder / "a.out").read_bytes(), bytes(2 * byte + 1 for byte in b"abc"))
         self.run_program("./heat", "64", "4", env=env)
         self.assertEqual(list((self.folder / "home").iterdir()), [])
@@ -128,7 +139,8 @@ class Packages(LatheTest):
         printed = self.run_program(tools / "python", "use.py").stdout
         self.assertIn("[1 2 3 4]", printed)
         self.assertIn("site-packages/lathe/native/lib/libyaml", printed)
-        self.assertIn("int *y", self.run_program(tools / "lathe", "inspect", "k.cu").stdout)
+        native = next(self.folder.glob("venv/lib/*/site-packages/lathe/native"))
+        self.use(native, {name: tools / name for name in ("lathe", "kernel-runner")})
 
 
 if __name__ == "__main__":
