@@ -19,6 +19,7 @@
 
 static atomic_long *counter;
 static long fault_step;
+static pid_t command;
 static const char *fault, *folder;
 
 __attribute__((constructor)) static void start(void) {
@@ -28,6 +29,14 @@ __attribute__((constructor)) static void start(void) {
     if (!fault || !folder || !step || !path)
         abort();
     fault_step = strtol(step, NULL, 10);
+
+    /* What the command starts may lead a session of its own. */
+    char session[24];
+    snprintf(session, sizeof session, "%d", getsid(0));
+    setenv("FAULT_COMMAND", session, 0);
+    const char *leader = getenv("FAULT_COMMAND");
+    command = leader ? (pid_t)strtol(leader, NULL, 10) : getsid(0);
+
     int descriptor = open(path, O_RDWR);
     counter = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     close(descriptor);
@@ -43,7 +52,7 @@ static bool take_step(const char *path, bool counts) {
         return true;
     }
     if (counts && step == fault_step) {
-        kill(strcmp(fault, "kill") == 0 ? getsid(0) : -getsid(0), strcmp(fault, "kill") == 0 ? SIGKILL : SIGINT);
+        kill(strcmp(fault, "kill") == 0 ? command : -command, strcmp(fault, "kill") == 0 ? SIGKILL : SIGINT);
         usleep(100000); /* so that the signal finds things as they are now */
     }
     return false;

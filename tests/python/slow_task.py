@@ -1,6 +1,7 @@
 """`lathe task` on candidates that crash or hang."""
 
 from pathlib import Path
+from textwrap import indent
 
 import fake_cuda
 import pytest
@@ -22,6 +23,17 @@ def test_a_batch_survives_crashes_and_resumes(write):
 
     write("tries/broken.py", RIGHT)
     assert "2 of 3 passed" in lathe_task("double", "tries", code=1).stdout
+
+
+def test_a_candidate_is_judged_again_if_its_judge_was_killed(write):
+    reference = Path("double/reference.py")
+    dies_once = "import os\nif os.path.exists('doomed'): os.remove('doomed'); os.kill(os.getpid(), 9)\n"
+    reference.write_text(reference.read_text().replace("    return 2 *", indent(dies_once, "    ") + "    return 2 *"))
+    write("doomed", "")
+    write("tries/right.py", RIGHT)
+
+    assert verdict("double", "tries", "--limit", "1", code=1)["results"][0]["transient"]
+    assert verdict("double", "tries", "--limit", "1", code=0)["results"][0]["status"] == "ok"
 
 
 def test_a_hang_is_ended(write):

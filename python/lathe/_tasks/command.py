@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import importlib.metadata
 import json
@@ -28,6 +29,7 @@ from .task import Task
 TASK_FORMAT = 1
 _EXIT_CODES = {"ok": 0, "check-failed": 1, "bad-input": 2, "compile-failed": 3, "launch-failed": 4}
 _JUDGING_OPTIONS = ("seed", "dtype", "precision", "rtol", "atol", "vary", "samples", "limit", "workloads", "timeout")
+_NEARLY_FULL_BYTES = 16 << 20
 
 Record = dict[str, Any]
 
@@ -45,8 +47,12 @@ def _await_verdict(judge: subprocess.Popen[bytes], folder: Path, seconds: float 
     with contextlib.suppress(FileNotFoundError):
         verdict: Record = json.loads((folder / "verdict.json").read_text())
         return verdict
+
+    # The candidate runs in another process, so this says nothing of it.
     ending = f"was ended by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
-    return {"status": "launch-failed", "error": f"the judge's process {ending}"}
+    if code == errno.ENOSPC:
+        raise OSError(code, os.strerror(code), str(folder))
+    return {"status": "launch-failed", "error": f"the judge's process {ending}", "transient": True}
 
 
 def judge_in_process(task: Task, candidate: Path, options: Mapping[str, Any], gpu: str | None, folder: Path) -> Record:
@@ -71,6 +77,8 @@ def judge_in_process(task: Task, candidate: Path, options: Mapping[str, Any], gp
         printed.seek(max(printed.seek(0, os.SEEK_END) - 4000, 0))
         if record["status"] not in ("ok", "check-failed"):
             record["printed"] = printed.read().decode(errors="replace")
+            if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
+                record["transient"] = True
 
     failed = {"passed": False, "message": record.get("error")}
     heading = {"lathe": TASK_FORMAT, "format": task.format, "task": task.name, "candidate": str(candidate)}
@@ -116,7 +124,9 @@ def _read_logged(path: Path, gpu_models: list[str]) -> Record | None:
     if record.pop("gpu_models", []) != gpu_models and gpu_models:
         return None
     # A task that could not run says nothing of the candidate, and may run next time.
-    return record if record.get("lathe") == TASK_FORMAT and record.get("status") != "bad-input" else None
+    if record.get("status") == "bad-input" or record.get("transient"):
+        return None
+    return record if record.get("lathe") == TASK_FORMAT else None
 
 
 def _helper_files(folder: Path, candidates: set[Path]) -> list[Path]:

@@ -258,5 +258,10 @@ def main(arguments: list[str]) -> int:
         lines = traceback.format_exception(type(error), error, error.__traceback__, limit=-3)
         record = {"status": "bad-input", "error": f"the task itself failed:\n{''.join(lines)[-4000:].rstrip()}"}
 
-    Path(request["folder"], "verdict.json").write_text(json.dumps(record))
+    draft = Path(request["folder"], "verdict.part")
+    try:
+        draft.write_text(json.dumps(record))
+        draft.rename(draft.with_suffix(".json"))
+    except OSError as error:
+        os._exit(error.errno or 1)  # where this fails, nothing can be printed to a file either
     os._exit(0)  # nothing is left to do, and a driver can take seconds to shut down
