@@ -44,7 +44,9 @@ endforeach()
 # `lathe cc` finds these ahead of NVIDIA's own headers, whose libraries could not work with Lathe's runtime.
 file(REMOVE_RECURSE ${toolkit}/unsupported)
 foreach(name cublas.h cublasXt.h cudnn.h cufftw.h cufftXt.h cupti.h cusolverDn.h cusolverSp.h cusparse.h cusparse_v2.h
-             cutensor.h nccl.h npp.h nvJitLink.h nvjpeg.h)
+             cutensor.h nccl.h npp.h nvJitLink.h nvjpeg.h nvblas.h nvvm.h nvfunctional nvtx3/nvtx3.hpp cusolverMg.h
+             cusolverRf.h cusolver_common.h cuda_awbarrier.h cuda_awbarrier_primitives.h cuda_fp4.h cuda_fp6.h
+             cuda_egl_interop.h cudaEGL.h cudaGL.h curand_mtgp32_host.h curand_mtgp32_kernel.h curand_mrg32k3a.h)
     file(WRITE ${toolkit}/unsupported/${name} "#error \"Lathe does not have <${name}> for OpenCL devices\"\n")
 endforeach()
 

@@ -45,6 +45,7 @@ constexpr int __lathe_bound(int which, int threads, int blocks = 0, int = 0) {
 #define __align__(n) __attribute__((aligned(n)))
 #define __builtin_align__(n) __align__(n)
 #define __grid_constant__
+#define __inline_hint__
 #define __maxnreg__(n)
 #define __device_builtin__
 #define CUDARTAPI

@@ -128,6 +128,42 @@ int main() {
             }""")
         self.assertEqual(self.cocl("x.cu", "-std=c++20", "--run").stdout, "9 << < -2.2\n2 << < 0.6\n")
 
+    def test_what_nvcc_only_warns_of(self):
+        source = """
+            #include <nvToolsExtCuda.h>
+            #include <sm_20_intrinsics.h>
+            #include <crt/host_defines.h>
+            int on_host = 4;
+            namespace inner {
+            inline __host__ __device__ int draw() { return rand() % 1 + on_host; }
+            __host__ __device__ int checked(int n) {
+                if (n < 0) { exit(1); }
+                return draw();
+            }
+            }
+            extern "C" __host__ __device__ int twice(int n) { return 2 * inner::checked(n); }
+            __global__ void k() {
+                __device__ __shared__ int total;
+            #pragma unroll
+                total = 0;
+                __syncthreads();
+            #pragma unroll
+            #pragma unroll
+                for (int i = 0; i < 2; i++) atomicAdd(&total, USED);
+                __syncthreads();
+                if (!threadIdx.x && !threadIdx.y) printf("%d ", total);
+            }
+            int main() {
+                nvtxEventAttributes_t range = {};
+                nvtxRangePushEx(&range);
+                k<<<{1, 1}, {3, 2}>>>();
+                cudaDeviceSynchronize();
+                printf("%d %g %g %g", twice(1), sinpi(2.5), cospif(0.5f), cospi(-3.0));
+            }"""
+        self.write("x.cu", source)
+        self.assertEqual(self.cocl("x.cu", "-DUSED=1", "--run").stdout, "12 8 1 0 -1")
+        self.assertIn("reference to __host__ ", self.cocl("x.cu", "-DUSED=twice(1)", code=3).stderr)
+
     def test_what_nvcc_includes_unasked(self):
         self.write("x.cu", "int main() { for (int n : {1, 2}) printf(\"%d\", std::make_pair(n, 0).first); }")
         self.assertEqual(self.cocl("x.cu", "--run").stdout, "12")

@@ -44,6 +44,26 @@ static inline __host__ __device__ T __lathe_scaled_erfc(T x) {
     return sum * T(0.5641895835477563) / x;
 }
 
+/* CUDA has these for the host too, where the C library has them only from glibc 2.41 on. */
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 41
+static __LATHE_INLINE double sinpi(double x) {
+    double turn = remainder(x, 2.0);
+    return sin(M_PI * (fabs(turn) > 0.5 ? copysign(1.0, turn) - turn : turn));
+}
+
+static __LATHE_INLINE double cospi(double x) {
+    return sinpi(0.5 - fabs(remainder(x, 2.0)));
+}
+
+static __LATHE_INLINE float sinpif(float x) {
+    return sinpi((double)x);
+}
+
+static __LATHE_INLINE float cospif(float x) {
+    return cospi((double)x);
+}
+#endif
+
 #define __LATHE_SPECIAL_MATH(T, f, tag, ...)                                                                           \
     static __LATHE_BOTH T erfinv##f(T y) {                                                                             \
         T size = fabs(y);                                                                                              \
@@ -65,7 +85,7 @@ static inline __host__ __device__ T __lathe_scaled_erfc(T x) {
     static __LATHE_BOTH T rcbrt##f(T x) {                                                                              \
         return 1 / cbrt(x);                                                                                            \
     }                                                                                                                  \
-    static __LATHE_DEVICE void sincospi##f(T x, T *sine, T *cosine) {                                                  \
+    static __LATHE_BOTH void sincospi##f(T x, T *sine, T *cosine) {                                                    \
         *sine = sinpi##f(x), *cosine = cospi##f(x);                                                                    \
     }                                                                                                                  \
     static __LATHE_DEVICE T rhypot##f(T x, T y) {                                                                      \
@@ -129,13 +149,13 @@ __LATHE_FLOAT_OVERLOAD(__LATHE_BOTH, erfcinv)
 __LATHE_FLOAT_OVERLOAD(__LATHE_BOTH, erfcx)
 __LATHE_FLOAT_OVERLOAD(__LATHE_BOTH, normcdf)
 __LATHE_FLOAT_OVERLOAD(__LATHE_BOTH, normcdfinv)
-__LATHE_FLOAT_OVERLOAD(__LATHE_DEVICE, sinpi)
-__LATHE_FLOAT_OVERLOAD(__LATHE_DEVICE, cospi)
+__LATHE_FLOAT_OVERLOAD(__LATHE_BOTH, sinpi)
+__LATHE_FLOAT_OVERLOAD(__LATHE_BOTH, cospi)
 
 static __LATHE_BOTH void sincos(float x, float *sine, float *cosine) {
     sincosf(x, sine, cosine);
 }
-static __LATHE_DEVICE void sincospi(float x, float *sine, float *cosine) {
+static __LATHE_BOTH void sincospi(float x, float *sine, float *cosine) {
     sincospif(x, sine, cosine);
 }
 static __LATHE_DEVICE float fdividef(float x, float y) {

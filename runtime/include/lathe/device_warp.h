@@ -5,6 +5,7 @@
 __LATHE_FUNCTION(int, __syncthreads_count, (int predicate), __LATHE_ORDERED(__nvvm_bar0_popc(predicate)))
 __LATHE_FUNCTION(int, __syncthreads_and, (int predicate), __LATHE_ORDERED(__nvvm_bar0_and(predicate)))
 __LATHE_FUNCTION(int, __syncthreads_or, (int predicate), __LATHE_ORDERED(__nvvm_bar0_or(predicate)))
+__LATHE_FUNCTION(void, __prof_trigger, (int counter), (void)counter) /* only a profiler would see it */
 __LATHE_FUNCTION(void, __syncwarp, (unsigned mask = ~0U), __LATHE_ORDERED(__nvvm_bar_warp_sync(mask)))
 __LATHE_FUNCTION(unsigned, __lathe_lane_id, (), __nvvm_read_ptx_sreg_laneid())
 

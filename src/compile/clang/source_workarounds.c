@@ -177,9 +177,22 @@ static void skip_shared_constructor(RejectedFile *file, SourceLoc loc) {
              arena_format(file->arena, " __LATHE_UNCONSTRUCTED_SHARED(%s)", c_token_text(file->arena, *name)));
 }
 
-/* nvcc ignores `#pragma unroll 0`, and tuners generate it. */
+/* nvcc takes `__device__ __shared__` inside a function too. */
+static void drop_device_attribute(RejectedFile *file, SourceLoc loc) {
+    const CToken *token = token_at(file, loc);
+    if (!token || !c_token_is(*token, "__device__"))
+        return;
+
+    if (c_token_is(token[-1], "__shared__") || c_token_is(token[1], "__shared__"))
+        add_edit(file, token->start, token->length, "");
+}
+
+/* nvcc ignores `#pragma unroll 0`, which tuners generate, a second such pragma, and one that no loop follows. The
+ * error points into the pragma or just behind it. */
 static void drop_unroll_pragma(RejectedFile *file, SourceLoc loc) {
     const CToken *token = token_at(file, loc);
+    if (token && token > file->tokens.items && !token->in_directive)
+        token--;
     if (!token || !token->in_directive)
         return;
 
@@ -189,16 +202,107 @@ static void drop_unroll_pragma(RejectedFile *file, SourceLoc loc) {
         add_edit(file, token[2].start, 0, "ignored_");
 }
 
+static bool is_about_unroll_pragma(const char *message) {
+    return ends_with(message, "; must be positive") || ends_with(message, "to follow '#pragma unroll'") ||
+           starts_with(message, "duplicate directives '#pragma unroll");
+}
+
+static int bracket_nesting(CToken token) {
+    if (token.kind != C_TOKEN_PUNCTUATOR)
+        return 0;
+    if (strchr("([{", *token.start))
+        return 1;
+    return strchr(")]}", *token.start) ? -1 : 0;
+}
+
+/* nvcc takes `k<<<{2, 2}, {8, 8}>>>()`, where clang needs the type's name before each list. */
+static void name_launch_lists(RejectedFile *file) {
+    LIST_EACH (opening, file->tokens) {
+        if (!is_triple(opening, "<"))
+            continue;
+
+        int depth = 0;
+        for (const CToken *token = opening + 3; token->kind != C_TOKEN_END && !c_token_is(*token, ";"); token++) {
+            bool starts_argument = token == opening + 3 || c_token_is(token[-1], ",");
+            if (!depth && starts_argument && c_token_is(*token, "{"))
+                add_edit(file, token->start, 0, "dim3");
+
+            depth += bracket_nesting(*token);
+            if (!depth && is_triple(token, ">"))
+                break;
+        }
+    }
+}
+
+/* Where the specifiers start of the function whose body `brace` opens, or NULL if `inline` is no use there. */
+static const CToken *function_specifiers(const RejectedFile *file, const CToken *brace) {
+    const CToken *start = brace;
+    bool has_parameters = false, is_other = false;
+    for (; start > file->tokens.items && !is_statement_boundary(start[-1]); start--) {
+        const CToken *token = start - 1;
+        is_other |= c_token_is(*token, "namespace") || c_token_is(*token, "template") || c_token_is(*token, "inline");
+        is_other |= c_token_is(*token, "__global__");
+        has_parameters |= c_token_is(*token, ")");
+    }
+
+    if (!has_parameters || is_other || start->kind != C_TOKEN_IDENTIFIER)
+        return NULL;
+    return c_token_is(*start, "extern") && start[1].kind == C_TOKEN_STRING ? start + 2 : start;
+}
+
+/* nvcc only warns of a __host__ __device__ function that uses something of the host's. Clang lets that pass in an
+ * inline function that no kernel calls. */
+static void make_function_inline(RejectedFile *file, SourceLoc loc) {
+    const CToken *token = token_at(file, loc);
+    const CToken *outermost = NULL;
+    for (int depth = 0; token && token > file->tokens.items; token--) {
+        depth += c_token_is(*token, "}");
+        if (!c_token_is(*token, "{"))
+            continue;
+
+        if (depth)
+            depth--;
+        else if (function_specifiers(file, token))
+            outermost = function_specifiers(file, token);
+    }
+
+    /* If the function is inline already, the outermost block with a head like a function's is a statement of it. */
+    static const char *statements[] = {"if", "else", "for", "while", "switch", "case", "default"};
+    if (outermost && !strings_contain((Strings){statements, COUNT(statements)}, c_token_text(file->arena, *outermost)))
+        add_edit(file, outermost->start, 0, "inline ");
+}
+
+/* If the error is of that kind, returns the place in the function that only its linkage makes clang compile. The notes
+ * after the error trace the calls back to it. */
+static const SourceLoc *root_of_host_use(const ClangDiagnostic *error) {
+    if (!starts_with(error->message, "reference to __host__ ") ||
+        !ends_with(error->message, " in __host__ __device__ function"))
+        return NULL;
+
+    const SourceLoc *root = &error->loc;
+    for (const ClangDiagnostic *note = error + 1; note->is_note; note++)
+        if (starts_with(note->message, "called by "))
+            root = &note->loc;
+    return root;
+}
+
 static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics diagnostics) {
     join_launch_brackets(file);
+    name_launch_lists(file);
     escape_registers(file);
 
     LIST_EACH (diagnostic, diagnostics) {
         bool is_here = equal(diagnostic->loc.file, path);
         if (is_here && starts_with(diagnostic->message, "initialization is not supported for __shared__"))
             skip_shared_constructor(file, diagnostic->loc);
-        if (is_here && ends_with(diagnostic->message, "; must be positive"))
+        if (is_here && ends_with(diagnostic->message, "not allowed on non-static local variables"))
+            drop_device_attribute(file, diagnostic->loc);
+        if (is_here && is_about_unroll_pragma(diagnostic->message))
             drop_unroll_pragma(file, diagnostic->loc);
+
+        const SourceLoc *root = root_of_host_use(diagnostic);
+        if (root && equal(root->file, path))
+            make_function_inline(file, *root);
 
         const char *attribute = missing_attribute(diagnostic);
         if (attribute && is_here)
