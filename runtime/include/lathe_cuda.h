@@ -27,6 +27,10 @@ static __device__ __attribute__((used, nodebug)) char __lathe_keeps_device_code;
 extern "C" __attribute__((weak, visibility("hidden"))) char __start_lathe_managed[], __stop_lathe_managed[];
 extern "C" void __lathe_register_managed(const char *start, const char *end);
 
+/* And between these, the blocks of the launches that the compiler could see. */
+extern "C" __attribute__((weak, visibility("hidden"))) char __start_lathe_blocks[], __stop_lathe_blocks[];
+extern "C" void __lathe_register_blocks(const void *start, const void *end);
+
 /* Clang registers a file's device code after its global constructors, which may launch kernels. So that is also done
  * first. Only assembly can name the function, which a pass without device code lacks. */
 asm(".weakref __lathe_module_constructor, __cuda_module_ctor\n"
@@ -37,5 +41,6 @@ __attribute__((constructor(101), nodebug)) static void __lathe_register_early() 
     __lathe_register_managed(__start_lathe_managed, __stop_lathe_managed);
     if (__lathe_register_module)
         __lathe_register_module();
+    __lathe_register_blocks(__start_lathe_blocks, __stop_lathe_blocks);
 }
 #endif

@@ -76,6 +76,25 @@ class Runtime(LatheTest):
             self.assertEqual(done.stdout.split(), [when, "Success", "hello", "hello"])
             (self.folder / "0.cl").unlink()
 
+    def test_a_first_run_builds_the_kernels_whose_blocks_are_constants(self):
+        self.write("x.cu", """
+            #include <unistd.h>
+            template <int n> static __global__ void show() { if (threadIdx.x + threadIdx.y == n) printf("%d ", n); }
+            void count_builds() {
+                cudaDeviceSynchronize();
+                printf("built=%d ", !access("0.cl", F_OK) + !access("1.cl", F_OK) + !access("2.cl", F_OK));
+            }
+            int main(int count, char **) {
+                count_builds();
+                show<3><<<count, dim3(2, 3)>>>();
+                show<0><<<1, count>>>();
+                if (count > 1) show<1><<<1, 4096>>>();
+                count_builds();
+            }""")
+        self.run_program(BIN / "cocl", "-O2", "x.cu", "-o", "x")
+        done = self.run_program(self.folder / "x", env={"LATHE_DUMP_OPENCL": "1", "TMPDIR": str(self.folder)})
+        self.assertEqual(done.stdout.split(), ["built=1", "3", "0", "built=2"])
+
     def test_limits_and_faults(self):
         words, said = self.run_source("""
             __device__ int depth(int n) { volatile int kept[32] = {n}; return n ? depth(n - 1) + kept[0] : 0; }

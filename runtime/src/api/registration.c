@@ -1,7 +1,7 @@
 /* The calls that clang's constructors, and that of lathe_cuda.h, make as a program starts. */
 #include <dlfcn.h>
 
-#include "core/image.h"
+#include "core/build_ahead.h"
 
 typedef struct {
     int32_t magic, version;
@@ -19,6 +19,8 @@ EXPORT void __cudaRegisterSurface(CodeImage *image, void *shadow, const char *na
 /* lathe_cuda.h's constructor, which runs before those, calls this with the bounds of its program's section of
  * __managed__ variables. */
 EXPORT void __lathe_register_managed(const char *start, const char *end);
+/* And then this, with the bounds of the section of blocks. */
+EXPORT void __lathe_register_blocks(const ExpectedBlock *start, const ExpectedBlock *end);
 
 CodeImage *__cudaRegisterFatBinary(const ImageWrapper *wrapper) {
     Dl_info object = {0};
@@ -68,6 +70,12 @@ void __cudaRegisterSurface(CodeImage *image, void *shadow, const char *name) {
 void __lathe_register_managed(const char *start, const char *end) {
     runtime_lock();
     images_add_managed_section(start, end);
+    runtime_unlock(cudaSuccess);
+}
+
+void __lathe_register_blocks(const ExpectedBlock *start, const ExpectedBlock *end) {
+    runtime_lock();
+    build_ahead_expect(start, end);
     runtime_unlock(cudaSuccess);
 }
 

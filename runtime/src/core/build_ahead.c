@@ -3,10 +3,13 @@
 #include <string.h>
 
 #include "base/cache.h"
-#include "core/module.h"
+#include "core/kernel.h"
 
 /* A program that launches more is a test suite or a search, whose time goes into building either way. */
 enum { MAX_SHAPES = 128, MAX_COMMAND_LINE_BYTES = 1 << 20 };
+
+/* A program with more kernels is unlikely to launch them all in one run, and each that it does not wastes a build. */
+enum { MAX_EXPECTED_KERNELS = 16 };
 
 typedef struct {
     Hash name;
@@ -49,6 +52,17 @@ static void read_cache(void) {
     arena_free(&arena);
 }
 
+void build_ahead_expect(const ExpectedBlock *start, const ExpectedBlock *end) {
+    if (end - start > MAX_EXPECTED_KERNELS)
+        return;
+
+    for (const ExpectedBlock *expected = start; expected < end; expected++) {
+        ImageSymbol *symbol = symbol_find(expected->stub);
+        if (symbol)
+            memcpy(symbol->expected_block, expected->block, sizeof symbol->expected_block);
+    }
+}
+
 void build_ahead_note(ImageSymbol *symbol, const uint32_t block[3]) {
     if (!has_read_cache || !symbol->image->owner || !memcmp(symbol->latest_block, block, sizeof symbol->latest_block))
         return;
@@ -81,20 +95,42 @@ static ImageSymbol *find_kernel(const KernelShape *shape) {
     return symbol;
 }
 
+/* A failure comes again at the launch, where it can be reported. */
+static void build_kernel(Context *context, ImageSymbol *symbol, const uint32_t block[3]) {
+    Kernel *kernel;
+    if (!symbol || symbol_kernel(context, symbol, &kernel))
+        return;
+
+    LaunchShape launch = {{1, 1, 1}, {block[0], block[1], block[2]}};
+    KernelUsage unused;
+    Error ignored;
+    if (kernel_shape_is_valid(&launch))
+        MAY_COMPILE(context->device->backend->usage(context->device, kernel, &launch, &unused, &ignored));
+}
+
+static void build_expected_kernels(Context *context) {
+    ImageSymbol *expected[MAX_EXPECTED_KERNELS];
+    size_t count = 0;
+    for (const CodeImage *image = images_first(); image; image = image->next) {
+        for (ImageSymbol *symbol = image->symbols; symbol; symbol = symbol->next) {
+            if (!symbol->expected_block[0])
+                continue;
+            if (count == MAX_EXPECTED_KERNELS)
+                return;
+            expected[count++] = symbol;
+        }
+    }
+
+    for (size_t i = 0; i < count; i++)
+        build_kernel(context, expected[i], expected[i]->expected_block);
+}
+
 void build_ahead(Context *context) {
     if (!has_read_cache)
         read_cache();
+    if (!shape_count)
+        build_expected_kernels(context);
 
-    for (const KernelShape *shape = shapes; shape < shapes + shape_count; shape++) {
-        ImageSymbol *symbol = find_kernel(shape);
-        Kernel *kernel;
-        if (!symbol || symbol_kernel(context, symbol, &kernel))
-            continue;
-
-        /* A failure comes again at the launch, where it can be reported. */
-        LaunchShape launch = {{1, 1, 1}, {shape->block[0], shape->block[1], shape->block[2]}};
-        KernelUsage unused;
-        Error ignored;
-        MAY_COMPILE(context->device->backend->usage(context->device, kernel, &launch, &unused, &ignored));
-    }
+    for (const KernelShape *shape = shapes; shape < shapes + shape_count; shape++)
+        build_kernel(context, find_kernel(shape), shape->block);
 }

@@ -38,8 +38,8 @@ struct CUfunc_st {
     size_t dynamic_shared_limit;   /* if the program has set one */
     bool was_searched, syncs_grid; /* see kernel_syncs_grid */
     KernelUsage usage;
-    int usage_device;         /* one more than the ordinal that `usage` is for */
-    uint32_t latest_block[3]; /* for build_ahead.c */
+    int usage_device;                            /* one more than the ordinal that `usage` is for */
+    uint32_t latest_block[3], expected_block[3]; /* for build_ahead.c */
     bool was_reported, was_warned_of;
     Kernel *kernels[MAX_DEVICES];
     LIST(unsigned) counted_by; /* for compat/counters.c */

@@ -14,7 +14,7 @@ cudaError_t kernel_refusal(ImageSymbol *symbol, const Error *err) {
     return code;
 }
 
-static bool is_valid_shape(const LaunchShape *shape) {
+bool kernel_shape_is_valid(const LaunchShape *shape) {
     static const uint32_t largest_grid[] = {INT32_MAX, 65535, 65535};
     static const uint32_t largest_block[] = {CUDA_BLOCK_THREADS, CUDA_BLOCK_THREADS, 64};
     const uint32_t *grid = shape->grid, *block = shape->block;
@@ -81,7 +81,7 @@ static cudaError_t check_resident_grid(ImageSymbol *symbol, const LaunchShape *s
 }
 
 cudaError_t kernel_check_shape(ImageSymbol *symbol, const Kernel *kernel, const LaunchShape *shape) {
-    if (!is_valid_shape(shape))
+    if (!kernel_shape_is_valid(shape))
         return cudaErrorInvalidConfiguration;
 
     uint32_t threads = shape->block[0] * shape->block[1] * shape->block[2];

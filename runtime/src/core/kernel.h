@@ -14,6 +14,8 @@ typedef struct {
 
 /* The code for a kernel that the back end refuses. The cause would repeat at every launch, so it is printed once. */
 cudaError_t kernel_refusal(ImageSymbol *symbol, const Error *err);
+/* Whether a shape is within CUDA's limits. */
+bool kernel_shape_is_valid(const LaunchShape *shape);
 /* Checks a shape against CUDA's limits and the kernel's. */
 cudaError_t kernel_check_shape(ImageSymbol *symbol, const Kernel *kernel, const LaunchShape *shape);
 /* Whether it calls grid_group::sync. */

@@ -3,6 +3,7 @@
 
 #include "compile/clang/float_conversions.h"
 #include "compile/clang/ir_workarounds.h"
+#include "compile/clang/launch_blocks.h"
 #include "compile/clang/mbarrier.h"
 #include "compile/clang/merged_stores.h"
 #include "compile/clang/ptx_workarounds.h"
@@ -107,18 +108,40 @@ bool clang_cuda_ptx(Arena *arena, const ClangCuda *request, ClangOutput *output,
     return true;
 }
 
-static bool compile_relocatable_object(Arena *arena, ClangRun *run, const char *object_path, ClangOutput *output,
-                                       Error *err) {
-    const PtxModule *module = ptx_parse(arena, output->ptx.data, run->request->path, err);
-    const char *ir = module ? emit_ir(arena, run, output, err) : NULL;
+/* Only the optimiser makes constants of launches' blocks. These options do not survive a stop at the IR. */
+static bool may_record_blocks(Strings host_options) {
+    bool is_optimised = false;
+    LIST_EACH (option, host_options) {
+        if (starts_with(*option, "-flto") || starts_with(*option, "-fprofile-") || equal(*option, "--coverage") ||
+            equal(*option, "-gsplit-dwarf"))
+            return false;
+        if (starts_with(*option, "-O"))
+            is_optimised = !equal(*option, "-O0");
+    }
+    return is_optimised;
+}
+
+static bool compile_object_through_ir(Arena *arena, ClangRun *run, const char *object_path, ClangOutput *output,
+                                      Error *err) {
+    const ClangCuda *request = run->request;
+    const char *ir = emit_ir(arena, run, output, err);
     if (!ir)
         return false;
 
+    if (may_record_blocks(request->host_options))
+        ir = record_launch_blocks(arena, ir);
+    if (request->is_relocatable) {
+        const PtxModule *module = ptx_parse(arena, output->ptx.data, request->path, err);
+        if (!module)
+            return false;
+        ir = expose_device_symbols(arena, ir, module);
+    }
+
     /* The IR is optimised and instrumented already, so of the host's options only code generation still counts. */
     Strings flags = {0};
-    strings_add_all(arena, &flags, run->request->host_options);
+    strings_add_all(arena, &flags, request->host_options);
     STRINGS_ADD(arena, &flags, "-Xclang", "-disable-llvm-passes", "-w", "-fPIC", "-c", "-o", object_path);
-    return clang_run_on_ir(arena, run, expose_device_symbols(arena, ir, module), flags, output, err);
+    return clang_run_on_ir(arena, run, ir, flags, output, err);
 }
 
 bool clang_cuda_object(Arena *arena, const ClangCuda *request, Bytes ptx, const char *object_path, ClangOutput *output,
@@ -135,8 +158,8 @@ bool clang_cuda_object(Arena *arena, const ClangCuda *request, Bytes ptx, const 
 
     STRINGS_ADD(arena, &run.code_flags, "-fPIC");
     STRINGS_ADD(arena, &run.output_flags, "-Xclang", "-fcuda-include-gpubinary", "-Xclang", image);
-    if (request->is_relocatable)
-        return compile_relocatable_object(arena, &run, object_path, output, err);
+    if (request->is_relocatable || may_record_blocks(request->host_options))
+        return compile_object_through_ir(arena, &run, object_path, output, err);
     STRINGS_ADD(arena, &run.output_flags, "-c", "-o", object_path);
     return clang_run(arena, &run, output, err);
 }
