@@ -154,6 +154,9 @@ FORWARD(cuCtxSetCacheConfig, (CUfunc_cache preference), cudaDeviceSetCacheConfig
 FORWARD(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), get_primary_context(context, device))
 FORWARD(cuCtxGetDevice, (CUdevice *device), cudaGetDevice(device))
 FORWARD(cuCtxSynchronize, (void), cudaDeviceSynchronize())
+FORWARD(cuCtxGetStreamPriorityRange, (int *least, int *greatest), cudaDeviceGetStreamPriorityRange(least, greatest))
+FORWARD(cuProfilerStart, (void), cudaProfilerStart())
+FORWARD(cuProfilerStop, (void), cudaProfilerStop())
 FORWARD(cuDevicePrimaryCtxRelease, (CUdevice device), check_device(device))
 
 FORWARD(cuStreamCreateWithPriority, (CUstream *stream, unsigned flags, int priority),
@@ -162,6 +165,8 @@ FORWARD(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), cuda
 FORWARD(cuStreamCreate, (CUstream *stream, unsigned flags), cudaStreamCreateWithFlags(stream, flags))
 FORWARD(cuStreamDestroy, (CUstream stream), cudaStreamDestroy(stream))
 FORWARD(cuStreamGetCtx, (CUstream stream, CUcontext *context), LOCKED(get_stream_context(stream, context)))
+FORWARD(cuStreamGetFlags, (CUstream stream, unsigned *flags), cudaStreamGetFlags(stream, flags))
+FORWARD(cuStreamGetPriority, (CUstream stream, int *priority), cudaStreamGetPriority(stream, priority))
 FORWARD(cuStreamQuery, (CUstream stream), cudaStreamQuery(stream))
 FORWARD(cuStreamSynchronize, (CUstream stream), cudaStreamSynchronize(stream))
 FORWARD(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), cudaStreamWaitEvent(stream, event, flags))
@@ -170,6 +175,8 @@ FORWARD(cuStreamAddCallback, (CUstream stream, CUstreamCallback callback, void *
 FORWARD(cuEventCreate, (CUevent *event, unsigned flags), cudaEventCreateWithFlags(event, flags))
 FORWARD(cuEventDestroy, (CUevent event), cudaEventDestroy(event))
 FORWARD(cuEventRecord, (CUevent event, CUstream stream), cudaEventRecord(event, stream))
+FORWARD(cuEventRecordWithFlags, (CUevent event, CUstream stream, unsigned flags),
+        cudaEventRecordWithFlags(event, stream, flags))
 FORWARD(cuEventQuery, (CUevent event), cudaEventQuery(event))
 FORWARD(cuEventSynchronize, (CUevent event), cudaEventSynchronize(event))
 FORWARD(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end),

@@ -5,9 +5,13 @@
 #include "core/blocks.h"
 #include "core/texture.h"
 
+static cudaError_t fill_rows(Pitched to, uint32_t value, size_t value_bytes, size_t width, size_t height,
+                             CUstream stream) {
+    return WITH_DEVICE(fill_box(to, make_cudaExtent(width * value_bytes, height, 1), value, value_bytes, stream));
+}
+
 static cudaError_t fill(CUdeviceptr to, uint32_t value, size_t value_bytes, size_t count, CUstream stream) {
-    return WITH_DEVICE(
-        fill_box((Pitched){(char *)to}, make_cudaExtent(count * value_bytes, 1, 1), value, value_bytes, stream));
+    return fill_rows((Pitched){(char *)to}, value, value_bytes, count, 1, stream);
 }
 
 static cudaError_t allocate_pitched(CUdeviceptr *pointer, size_t *pitch, size_t width, size_t height,
@@ -28,6 +32,38 @@ static cudaError_t get_range(CUdeviceptr *start, size_t *size, CUdeviceptr point
     return cudaSuccess;
 }
 
+static cudaError_t get_pointer_attribute(void *value, CUpointer_attribute attribute, CUdeviceptr pointer) {
+    struct cudaPointerAttributes all;
+    TRY(cudaPointerGetAttributes(&all, (void *)pointer));
+    REQUIRE(value && all.type != cudaMemoryTypeUnregistered);
+
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        *(unsigned *)value = all.type == cudaMemoryTypeHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        return cudaSuccess;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        if (all.type == cudaMemoryTypeHost)
+            return cudaHostGetDevicePointer(value, (void *)pointer, 0);
+        *(void **)value = all.devicePointer;
+        return cudaSuccess;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        REQUIRE(all.hostPointer);
+        *(void **)value = all.hostPointer;
+        return cudaSuccess;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        *(unsigned *)value = all.type == cudaMemoryTypeManaged;
+        return cudaSuccess;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        *(int *)value = all.device;
+        return cudaSuccess;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        return LOCKED(get_range(value, NULL, pointer));
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        return LOCKED(get_range(NULL, value, pointer));
+    }
+    return cudaErrorInvalidValue;
+}
+
 static Pitched corner(CUmemorytype type, const void *host, CUdeviceptr device, CUarray array, size_t pitch,
                       size_t x_bytes, size_t y) {
     if (type == CU_MEMORYTYPE_ARRAY)
@@ -43,6 +79,21 @@ static cudaError_t copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream) {
     REQUIRE(copy);
     struct cudaExtent extent = {copy->WidthInBytes, copy->Height, 1};
     return WITH_DEVICE(copy_box(CORNER(dst), CORNER(src), extent, cudaMemcpyDefault, stream));
+}
+
+static Pitched in_slice(Pitched corner, size_t rows, size_t z) {
+    if (!corner.slice_pitch) /* only an array knows its own */
+        corner.slice_pitch = corner.row_pitch * rows;
+    corner.start += z * corner.slice_pitch;
+    return corner;
+}
+
+static cudaError_t copy_3d(const CUDA_MEMCPY3D *copy, CUstream stream) {
+    REQUIRE(copy);
+    Pitched to = in_slice(CORNER(dst), copy->dstHeight, copy->dstZ);
+    Pitched from = in_slice(CORNER(src), copy->srcHeight, copy->srcZ);
+    struct cudaExtent extent = {copy->WidthInBytes, copy->Height, copy->Depth};
+    return WITH_DEVICE(copy_box(to, from, extent, cudaMemcpyDefault, stream));
 }
 
 /* What is not a format gives a descriptor that the runtime refuses. */
@@ -116,7 +167,12 @@ FORWARD(cuMemGetAddressRange, (CUdeviceptr *start, size_t *size, CUdeviceptr poi
         LOCKED(get_range(start, size, pointer)))
 FORWARD(cuMemPrefetchAsync, (CUdeviceptr pointer, size_t size, CUdevice device, CUstream stream),
         cudaMemPrefetchAsync((void *)pointer, size, device, stream))
+FORWARD(cuPointerGetAttribute, (void *value, CUpointer_attribute attribute, CUdeviceptr pointer),
+        get_pointer_attribute(value, attribute, pointer))
 
+FORWARD(cuMemcpy2DUnaligned, (const CUDA_MEMCPY2D *copy), copy_2d(copy, SYNCHRONOUS))
+FORWARD(cuMemcpy3D, (const CUDA_MEMCPY3D *copy), copy_3d(copy, SYNCHRONOUS))
+FORWARD(cuMemcpy3DAsync, (const CUDA_MEMCPY3D *copy, CUstream stream), copy_3d(copy, stream))
 FORWARD(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream),
         cudaMemcpyAsync((void *)to, (void *)from, size, cudaMemcpyDefault, stream))
 FORWARD(cuMemcpy2DAsync, (const CUDA_MEMCPY2D *copy, CUstream stream), copy_2d(copy, stream))
@@ -139,6 +195,14 @@ FORWARD(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t count, CUs
         fill(to, value, 1, count, stream))
 FORWARD(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream),
         fill(to, value, 4, count, stream))
+FORWARD(cuMemsetD16Async, (CUdeviceptr to, unsigned short value, size_t count, CUstream stream),
+        fill(to, value, 2, count, stream))
+FORWARD(cuMemsetD2D8, (CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height),
+        fill_rows((Pitched){(char *)to, pitch}, value, 1, width, height, NULL))
+FORWARD(cuMemsetD2D16, (CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height),
+        fill_rows((Pitched){(char *)to, pitch}, value, 2, width, height, NULL))
+FORWARD(cuMemsetD2D32, (CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height),
+        fill_rows((Pitched){(char *)to, pitch}, value, 4, width, height, NULL))
 
 FORWARD(cuArrayCreate, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape), create_array(array, shape))
 FORWARD(cuArrayDestroy, (CUarray array), cudaFreeArray(array))
