@@ -1,11 +1,13 @@
 """Greedy decoding with a small Llama-like model, under a CUDA graph unless an argument says "eager".
 
-It knows nothing of Lathe. It prints a digest of its tokens, and on standard error the median time of a step.
+It knows nothing of Lathe. It prints a digest of its tokens, and on standard error the median time of a step. With
+"turns", each line of input asks for a few steps instead, and is answered with their median time in microseconds.
 """
 
 from __future__ import annotations
 
 import hashlib
+import os
 import statistics
 import sys
 import time
@@ -15,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 BATCH, WIDTH, HEADS, HIDDEN, LAYERS, WORDS, CONTEXT = 16, 512, 8, 1408, 8, 8192, 256
+STEPS_IN_A_TURN = 5
 
 
 class Layer(nn.Module):
@@ -63,14 +66,26 @@ def main() -> None:
             decode()
         step = graph.replay
 
-    digest, seconds = hashlib.sha256(), []
-    for _ in range(CONTEXT - 1):
-        start = time.perf_counter()
-        step()
-        digest.update(str(tokens.tolist()).encode())
-        seconds.append(time.perf_counter() - start)
-    print(digest.hexdigest())
-    print(f"step: {statistics.median(seconds) * 1e6:.1f} us", file=sys.stderr)
+    digest = hashlib.sha256()
+
+    def median_microseconds(step_count: int) -> float:
+        seconds = []
+        for _ in range(step_count):
+            start = time.perf_counter()
+            step()
+            digest.update(str(tokens.tolist()).encode())
+            seconds.append(time.perf_counter() - start)
+        return statistics.median(seconds) * 1e6
+
+    if "turns" in sys.argv:
+        # Cores differ in speed by more than what is measured, so all who take turns use the same one.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        for _ in sys.stdin:
+            position.zero_()
+            print(median_microseconds(STEPS_IN_A_TURN), flush=True)
+    else:
+        print(f"step: {median_microseconds(CONTEXT - 1):.1f} us", file=sys.stderr)
+        print(digest.hexdigest())
 
 
 if __name__ == "__main__":

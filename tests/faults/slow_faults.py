@@ -175,6 +175,13 @@ class Faults(LatheTest):
         self.run_program(BIN / "lathe", "cc", "main.cu", "-o", self.outside / "application")
         self.withstands("lathe", f"capture --into cases -- {self.outside / 'application'}")
 
+    def test_apply(self):
+        self.start_afresh()
+        application = self.outside / "application"
+        self.run_program(BIN / "lathe", "cc", "main.cu", "-o", application)
+        self.run_program(BIN / "lathe", "capture", "--into", self.outside / "cases", "--", application)
+        self.withstands("lathe", f"apply {self.outside / 'cases/scale'} scale.cu --json r.json -- {application}")
+
     def test_fuse(self):
         self.extra_inputs = [FORMATS / "fuse-1/chain.cu"]
         self.withstands("lathe", "fuse chain.cu --until code")
