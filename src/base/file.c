@@ -221,8 +221,13 @@ bool make_directories(const char *path, Error *err) {
     Arena arena = {0};
     const char *parent = path_directory(&arena, path);
     bool ok = equal(parent, path) || make_directories(parent, err);
-    if (ok && mkdir(path, 0777) != 0 && !is_directory(path)) /* another process may have made it meanwhile */
-        ok = fail_errno(err, "cannot create the folder %s", path);
+    if (ok && mkdir(path, 0777) != 0) {
+        int cause = errno;
+        ok = is_directory(path); /* another process may have made it meanwhile */
+        errno = cause;
+        if (!ok)
+            fail_errno(err, "cannot create the folder %s", path);
+    }
     arena_free(&arena);
     return ok;
 }
