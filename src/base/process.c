@@ -288,16 +288,43 @@ bool process_run(Arena *arena, const Command *command, Outcome *outcome, Error *
     return child > 0;
 }
 
-/* Unlike SIG_IGN, a handler is not handed down to the child. */
-static void do_nothing(int signal_number) {
-    (void)signal_number;
+/* The terminal sends the first two to the child as well. The others may have been sent to this process alone, as by a
+ * job scheduler that wants the child to save its work. */
+static const int childs_signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+static volatile sig_atomic_t handed_child, early_signal;
+
+static void pass_on(int signal_number) {
+    if (signal_number == SIGINT || signal_number == SIGQUIT)
+        return;
+
+    int cause = errno;
+    if (handed_child > 0)
+        kill(handed_child, signal_number);
+    else
+        early_signal = signal_number;
+    errno = cause;
 }
 
 bool process_hand_over(Arena *arena, Command command, Outcome *outcome, Error *err) {
-    struct sigaction earlier, waiting = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
-    command.inherit_streams = true;
-    sigaction(SIGINT, &waiting, &earlier);
-    bool ok = process_run(arena, &command, outcome, err);
-    sigaction(SIGINT, &earlier, NULL);
-    return ok;
+    /* A signal that is ignored, as under nohup, stays so for the child. A handler is not handed down. */
+    struct sigaction earlier[COUNT(childs_signals)], passing = {.sa_handler = pass_on, .sa_flags = SA_RESTART};
+    early_signal = 0;
+    for (size_t i = 0; i < COUNT(childs_signals); i++) {
+        sigaction(childs_signals[i], NULL, &earlier[i]);
+        if (earlier[i].sa_handler != SIG_IGN)
+            sigaction(childs_signals[i], &passing, NULL);
+    }
+
+    pid_t child = process_start(&command, (int[]){-1, -1, -1, -1}, err);
+    if (child > 0) {
+        handed_child = child;
+        if (early_signal)
+            kill(child, early_signal);
+        *outcome = await_outcome(arena, child, -1, -1, command.timeout_seconds);
+        handed_child = 0;
+    }
+
+    for (size_t i = 0; i < COUNT(childs_signals); i++)
+        sigaction(childs_signals[i], &earlier[i], NULL);
+    return child > 0;
 }

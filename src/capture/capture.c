@@ -6,11 +6,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "capture/publish.h"
 
-/* The hidden folder in which a run's recordings grow and share their buffers. The command's process id follows. */
+/* The hidden folder in which a run's recordings grow and share their buffers. The machine's name and the command's
+ * process id follow, since the ranks of one job may capture into one folder. */
 #define PARTIAL_PREFIX ".lathe-partial-"
 
 enum { MOST_NAMED_KERNELS = 40, MOST_NAMED_RANGES = 20 };
@@ -38,17 +40,24 @@ bool capture_read_launches(const char *text, WatchSettings *settings, Error *err
                 MOST_LAUNCH_RANGES, text);
 }
 
-/* This run's hidden folder, and those of runs that were killed. */
+static const char *partial_prefix(Arena *arena) {
+    struct utsname machine = {0};
+    uname(&machine);
+    return arena_format(arena, PARTIAL_PREFIX "%s+", machine.nodename);
+}
+
+/* This run's hidden folder, and those of this machine's runs that were killed. */
 static void remove_partial_folders(Arena *arena, const char *directory) {
     DIR *listing = opendir(directory);
     if (!listing)
         return;
 
+    const char *prefix = partial_prefix(arena);
     for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
-        if (!starts_with(entry->d_name, PARTIAL_PREFIX))
+        if (!starts_with(entry->d_name, prefix))
             continue;
 
-        pid_t owner = (pid_t)strtol(entry->d_name + strlen(PARTIAL_PREFIX), NULL, 10);
+        pid_t owner = (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10);
         bool is_abandoned = owner > 0 && kill(owner, 0) && errno == ESRCH;
         if (owner == getpid() || is_abandoned)
             remove_tree(path_join(arena, directory, entry->d_name));
@@ -85,11 +94,29 @@ bool capture_prepare(Arena *arena, const CaptureRequest *request, WatchedRun *ru
             return false;
 
         const char *hidden =
-            arena_format(arena, "%s/" PARTIAL_PREFIX "%d", path_absolute(arena, request->into), getpid());
+            arena_format(arena, "%s/%s%d", path_absolute(arena, request->into), partial_prefix(arena), getpid());
         if (!setting_copy(settings.directory, sizeof settings.directory, hidden, err))
             return false;
     }
     return watched_run_prepare(arena, &settings, false, run, err);
+}
+
+static void warn_of_absent_launches(Arena *arena, CaptureOutcome *outcome) {
+    uint64_t most_count = 0;
+    LIST_EACH (kernel, outcome->kernels)
+        if ((*kernel)->matches)
+            most_count = MAX(most_count, (*kernel)->launch_count);
+
+    const LaunchRange *ranges = outcome->ledger->settings.launches;
+    for (size_t i = 0; i < MOST_LAUNCH_RANGES && ranges[i].first; i++) {
+        uint64_t last_named = ranges[i].last == UINT64_MAX ? ranges[i].first : ranges[i].last;
+        if (last_named > most_count) {
+            LIST_PUSH(arena, outcome->warnings,
+                      arena_format(arena, "there is no launch %" PRIu64 ": no chosen kernel has more than %" PRIu64,
+                                   last_named, most_count));
+            return;
+        }
+    }
 }
 
 void capture_conclude(Arena *arena, const CaptureRequest *request, const Ledger *ledger, CaptureOutcome *outcome) {
@@ -107,6 +134,8 @@ void capture_conclude(Arena *arena, const CaptureRequest *request, const Ledger 
 
     publish_cases(arena, request->into, outcome);
     remove_partial_folders(arena, request->into);
+    if (outcome->cases.count)
+        warn_of_absent_launches(arena, outcome);
 }
 
 bool capture_application(Arena *arena, const CaptureRequest *request, CaptureOutcome *outcome, Error *err) {

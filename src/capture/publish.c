@@ -128,8 +128,9 @@ static const char *summarize_sequence(Arena *arena, const Ledger *ledger, const 
     Text text = {.arena = arena};
     text_format(&text, "%s, with %zu launch%s", describe(arena, ledger, candidate), launch_count,
                 launch_count == 1 ? "" : "es");
-    if (captured->steps.count > launch_count)
-        text_format(&text, " and %zu copies or fills", captured->steps.count - launch_count);
+    size_t transfer_count = captured->steps.count - launch_count;
+    if (transfer_count)
+        text_format(&text, " and %zu %s", transfer_count, transfer_count == 1 ? "copy or fill" : "copies or fills");
     if (candidate->kind == CANDIDATE_CYCLE)
         text_format(&text, "; it ran %" PRIu64 " times in a row", candidate->count / launch_count);
     return text_string(&text);

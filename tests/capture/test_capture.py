@@ -95,6 +95,17 @@ class Translated(CaptureTest):
         self.assertIn("--max-size raises it", self.capture("-k", "add", "--launch", "6", "--max-size", "1M", arguments=["quietly"], code=2).stderr)
         self.assertEqual(self.cases(), [])
 
+    def test_a_signal_for_the_command_reaches_the_application_and_the_cases_follow(self):
+        for name in ("TERM", "HUP", "USR1"):
+            saving = f'trap "echo saved; exit 7" {name}; "$0" quietly; kill -{name} $PPID; for i in $(seq 300); do sleep 0.1; done'
+            done = self.lathe("capture", "-k", "foll*", "--into", name, "--", "sh", "-c", saving, self.application, code=7)
+            self.assertEqual((done.stdout, [path.name for path in (self.folder / name).iterdir()]), ("sum 8\nsaved\n", ["follow"]))
+
+    def test_an_absent_launch_is_named_and_another_machines_run_is_left_alone(self):
+        self.write("my cases/.lathe-partial-elsewhere+4194303/growing", "")
+        self.assertIn("there is no launch 9", self.capture("-k", "add", "--launch", "2,9", arguments=["quietly"]).stderr)
+        self.assertEqual(self.cases(), [".lathe-partial-elsewhere+4194303", "add.2"])
+
     def test_a_crash_or_a_full_disk_leaves_finished_cases_whole(self):
         self.capture(arguments=["crash"], code=134)
         self.replay("add")
