@@ -22,7 +22,7 @@ LATHE = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve() / "bin/lat
 DECODE = [sys.executable, HERE / "decode.py"]
 SILU = ["-s", HERE / "silu.cu", "-k", "silu", "-b", "128", "-o", "22528/PER_THREAD"]
 ROUNDS, SLOW_ROUNDS = 5, 2
-EAGER_PAIRS, TURNS = 5, 30
+EAGER_PAIRS = 3
 
 Word = str | Path
 
@@ -82,37 +82,10 @@ def decoding() -> None:
     )
 
 
-def take_turns(commands: list[list[Word]]) -> list[float]:
-    """Keeps all the programs alive and times them in turn, so that a drift of the machine's speed affects all alike."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    programs = [subprocess.Popen(command, **pipes) for command in commands]
-
-    times: list[list[float]] = [[] for _ in programs]
-    for _ in range(TURNS):
-        for program, own_times in zip(programs, times):
-            print(file=program.stdin)
-            own_times.append(float(program.stdout.readline()))
-
-    for program in programs:
-        program.communicate()
-    return [median(own_times) for own_times in times]
-
-
-def time_eager_steps() -> None:
-    command = [*DECODE, "eager", "turns"]
-    times = take_turns([command, [LATHE, "apply", "idle", "--", *command]] * EAGER_PAIRS)
-
-    alone, applied = times[::2], times[1::2]
-    print(f"an eager PyTorch step takes {median(applied) / median(alone):.3f} times as long under apply")
-    for name, figures in (("alone", alone), ("under apply", applied)):
-        print(f"  each process {name}:", *(f"{figure:.0f}" for figure in sorted(figures)), "us")
-
-
 def eager() -> None:
     """None of the model's kernels is replaced."""
     run(LATHE, "capture", "-k", "replaced", "--launch", "1", "--into", "idle", "--", "./launches", "once")
-    run(LATHE, "apply", "idle", "--", "true")
-    time_eager_steps()
+    print(run(LATHE, "apply", "idle", "--", sys.executable, HERE / "take_turns.py", str(EAGER_PAIRS)).stdout, end="")
 
 
 def main() -> None:
