@@ -84,6 +84,9 @@ static bool make_room(Arena *arena, Instance *instance, const Replacement *repla
     instance->bytes = arena_alloc(arena, most_bytes + 1);
 
     const AppQueue *queue = &instance->queue;
+    if (replacement->workspaces.count && queue->backend->runs_out_of_order && queue->backend->runs_out_of_order(queue))
+        return fail(err, STATUS_BAD_INPUT, "it has a workspace, which launches on an out-of-order queue would share");
+
     instance->workspaces = NEW_ARRAY(arena, Place, replacement->workspaces.count + 1);
     for (size_t i = 0; i < replacement->workspaces.count; i++)
         if (!queue->backend->allocate(queue, replacement->workspaces.items[i].size_bytes, &instance->workspaces[i],

@@ -166,6 +166,10 @@ static void release_all(void) {
     if (is_foreign)
         queue.backend->enter(&queue);
     release_held(true);
+
+    /* That thread's own stream is out of reach, so a wait for it would miss what was launched in its place. */
+    if (is_foreign && queue.thread)
+        queue_finish(&queue, &(Error){0});
     if (is_foreign)
         queue.backend->leave(&queue);
 }
@@ -211,6 +215,13 @@ bool apply_owes_wait(void) {
 void apply_note_allocation(const AppQueue *queue) {
     lock();
     fusion_meet_device(queue);
+    unlock();
+}
+
+void apply_note_lost_context(void) {
+    lock();
+    LIST_EACH (each, *substitutes())
+        (*each)->instances.count = 0;
     unlock();
 }
 
@@ -402,6 +413,7 @@ GraphChoice apply_choose(const AppLaunch *launches, size_t count, const AppQueue
         if (decision != DECISION_ORIGINAL)
             choice.count = substitute->replacement.pattern_count;
         choice.writes_variables = choice.replaces && substitute_writes_variables(substitute, queue);
+        choice.has_workspaces = substitute->replacement.workspaces.count > 0;
 
         /* Only the reason is wanted now. Each launch of the graph is counted. */
         if (decision == DECISION_ORIGINAL) {

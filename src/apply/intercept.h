@@ -25,6 +25,8 @@ bool apply_owes_wait(void);
 void apply_before_clock(void);
 /* The application has allocated memory in the queue's context, as it does while it sets up. */
 void apply_note_allocation(const AppQueue *queue);
+/* A context has ended, with the code and the workspaces of any replacement. A new one may get its handle. */
+void apply_note_lost_context(void);
 /* The application has loaded a module from this text. */
 void apply_note_ptx(const char *text);
 /* A wait for the device has ended, with a kernel's fault or well. */
@@ -37,6 +39,7 @@ typedef struct {
     size_t count; /* of the launches that it stands for */
     bool replaces, needs_check;
     bool writes_variables; /* so nothing else may run at the same time */
+    bool has_workspaces;   /* which all its runs in the graph share */
 } GraphChoice;
 
 /* `queue` is where the new steps will be recorded. */

@@ -7,6 +7,8 @@
 
 enum { CHUNK_BYTES = 16 << 20, COPY_ALIGNMENT = 1024, SCALE_SAMPLES = 4096 };
 enum { LEAST_GUARD_BYTES = 64 << 10, GUARD_BYTE = 0xfe };
+/* Earlier work may wait for something that this thread does only after the launch, such as setting a flag. */
+enum { MOST_WAITING_SECONDS = 20 };
 
 typedef struct {
     Allocation original, whole_copy;
@@ -329,6 +331,11 @@ static bool reaches_memory_without_copies(TrialRun *trial) {
 static TrialVerdict run_both(TrialRun *trial, size_t *launched_count) {
     const AppQueue *queue = trial->queue;
     const Match *match = trial->match;
+    if (queue->backend->ends_within && !queue->backend->ends_within(queue, MOST_WAITING_SECONDS)) {
+        fail(trial->err, STATUS_BAD_INPUT, "the device's earlier work did not end within %d s", MOST_WAITING_SECONDS);
+        return TRIAL_IMPOSSIBLE;
+    }
+
     if (!queue->backend->wait(queue, trial->err))
         return TRIAL_IMPOSSIBLE;
     if (reaches_memory_without_copies(trial)) {

@@ -115,6 +115,10 @@ struct AppBackend {
     void (*retain)(Arena *arena, const AppQueue *queue, Place place);
     /* Waits for all work that what is queued next could depend on. A kernel's fault is STATUS_LAUNCH_FAILED. */
     bool (*wait)(const AppQueue *queue, Error *err);
+    /* Optional, where that work may in turn wait for the calling thread: false if it has not ended in time. */
+    bool (*ends_within)(const AppQueue *queue, double seconds);
+    /* Optional: whether two launches on this one queue may run at once. */
+    bool (*runs_out_of_order)(const AppQueue *queue);
 
     bool (*allocate)(const AppQueue *queue, size_t size_bytes, Place *place, Error *err);
     void (*release)(const AppQueue *queue, Allocation allocation);

@@ -281,6 +281,8 @@ static void on_before_wait(void) {
 static void on_unload(void) {
     generation++;
     fusion_note_lost_context();
+    if (is_watching(WATCH_APPLY))
+        apply_note_lost_context();
 }
 
 const TranslatedHooks *TRANSLATED_HOOK_ENTRY(const TranslatedRuntime *caller) {

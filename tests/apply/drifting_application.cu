@@ -86,6 +86,22 @@ __global__ void from_one(float *out, const float *in) {
     out[threadIdx.x + 1] = 2 * in[threadIdx.x + 1];
 }
 
+__global__ void dead_zone(float *out, const float *in) {
+    float value = in[threadIdx.x];
+    out[threadIdx.x] = value > 50 && value < 200 ? 0 : value + 1;
+}
+
+__global__ void ticks(long long *out, const long long *in) {
+    out[threadIdx.x] = in[threadIdx.x] + 1;
+}
+
+__global__ void crowded(unsigned char *out, const unsigned char *cells) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x, alive_count = 0;
+    for (int k = 0; k < 9; k++)
+        alive_count += cells[(i + k) % LONG_COUNT] == 1;
+    out[i] = alive_count == 9 ? 0 : alive_count + 1;
+}
+
 static float *in, *out;
 
 static void set_input(float scale, float offset) {
@@ -177,6 +193,15 @@ int main(int, char **argv) {
             clamp<<<1, COUNT>>>(out, in);
         if (is("masked"))
             masked<<<1, COUNT>>>(out, in, mask);
+        if (is("dead_zone"))
+            dead_zone<<<1, COUNT>>>(out, in);
+        if (is("ticks"))
+            ticks<<<1, COUNT / 2>>>((long long *)out, (long long *)mask);
+        if (is("crowded")) {
+            cudaMemset(in, 0, LONG_COUNT);
+            cudaMemset(in, 1, 3);
+            crowded<<<LONG_COUNT / COUNT, COUNT>>>((unsigned char *)out, (unsigned char *)in);
+        }
         if (is("limited"))
             limited<<<1, COUNT>>>(out, in, step + 1);
         print_output();

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 
+import slow_concurrent
 import slow_guards
 import slow_probes
 import test_apply
@@ -38,6 +39,24 @@ class Guards(slow_guards.Guards):
 
 class Probes(slow_probes.Probes):
     BUILD = [*NVCC, slow_probes.APPLICATION]
+
+
+class Concurrent(slow_concurrent.Contexts):
+    BUILD = [*NVCC, slow_concurrent.APPLICATION]
+
+    def test_branches_of_a_graph_take_turns_with_a_workspace(self):
+        self.assertEqual(self.counts_when("fork"), (16, 0, 0))
+
+    def test_a_disabled_node_stays_so_after_an_update(self):
+        self.assertEqual(self.counts_when("disabled"), (0, 0, 2))
+        self.assertIn("disables one", self.capture(arguments=["disabled"], code=2).stderr)
+
+    def test_launches_of_a_graph_stay_in_order_across_streams(self):
+        alone = self.run_program(self.application, "streams").stdout
+        self.assertEqual(self.capture("-k", "blend", "--launch", "2", arguments=["streams"]).stdout, alone)
+
+    def test_a_check_does_not_wait_for_ever(self):
+        self.assertEqual(self.counts_when("blocked"), (200, 0, 0))
 
 
 class SharedRuntime(test_apply.Sequences):

@@ -51,10 +51,20 @@ class OpenCl(Shift):
         self.assertEqual(self.counts(self.edit_shift("+ n +", "+ 1 +"), "--require", "n > 0"), (1, 0, 2))
         self.assertIn("differs from the original", self.row["problem"])
 
+    def test_an_out_of_order_queue_would_share_a_workspace(self):
+        case = self.edit_shift("*absent)", "*absent, __global float *spare)")
+        words = ("apply", case, "-a", "spare=scratch:4", "--", self.application)
+        self.assertIn("ran 1 time", self.lathe(*words).stderr)
+        self.assertIn("ran 0 times", self.lathe(*words, env={"OUT_OF_ORDER": "1"}).stderr)
+
     def test_a_kernel_with_an_image(self):
         self.write("headers/factor.h", "#define FACTOR 3\n")
         self.capture("-k", "sample", "--launch", "1")
         self.assertEqual(self.counts("my cases/sample"), (2, 0, 0))
+
+        source = self.folder / "my cases/sample/kernel.cl"
+        source.write_text(source.read_text().replace("= read_imagef(", "= fabs(read_imagef(").replace(")).x;", "))).x;"))
+        self.assertIn("but not on floats of both signs", self.lathe("apply", "my cases/sample", "--", "true", code=1).stderr)
 
 
 if __name__ == "__main__":

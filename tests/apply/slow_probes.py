@@ -67,6 +67,21 @@ class Probes(Drifting):
         self.assertIn("but not on floats that are 256 times as large", self.refusal("clamp", source))
         self.assertEqual(self.counts(*self.edit("clamp", source), "--quick", arguments=["clamp"]), (16, 0, 0))
 
+    def test_a_branch_between_two_scales(self):
+        source = "__global__ void dead_zone(float *out, const float *in) { out[threadIdx.x] = in[threadIdx.x] + 1; }"
+        self.assertIn("but not on floats of many sizes", self.refusal("dead_zone", source))
+
+    def test_an_integer_that_is_cut_to_32_bits(self):
+        source = "__global__ void ticks(long long *out, const long long *in) { out[threadIdx.x] = (int)in[threadIdx.x] + 1; }"
+        self.assertIn("but not on very large integers", self.refusal("ticks", source))
+
+    def test_a_pattern_of_values_that_were_rare(self):
+        source = """__global__ void crowded(unsigned char *out, const unsigned char *cells) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x, alive_count = 0;
+            for (int k = 0; k < 9; k++) alive_count += cells[(i + k) % 4096] == 1;
+            out[i] = alive_count + 1; }"""
+        self.assertIn("but not on integers from all over the captured range", self.refusal("crowded", source))
+
     def test_a_branch_before_a_sum_of_many_threads(self):
         source = "__global__ void magnitude(float *total, const float *in) { atomicAdd(total, %s(in[threadIdx.x])); }"
         self.assertIn("but not on floats of both signs", self.refusal("magnitude", source % ""))

@@ -1,8 +1,9 @@
-/* An application that knows nothing of being captured. It runs on the last platform's first device. With an
+/* An application that knows nothing of being captured. It runs on the last platform that has a device. With an
  * argument, its buffer is the start of a large pool. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static const char *source =
     "#include \"factor.h\"\n"
@@ -25,11 +26,14 @@ int main(int argc, char **argv) {
     cl_platform_id platforms[8];
     cl_uint platform_count;
     cl_device_id device;
-    if (clGetPlatformIDs(8, platforms, &platform_count) ||
-        clGetDeviceIDs(platforms[platform_count - 1], CL_DEVICE_TYPE_ALL, 1, &device, NULL))
+    if (clGetPlatformIDs(8, platforms, &platform_count))
         return 1;
+    while (clGetDeviceIDs(platforms[--platform_count], CL_DEVICE_TYPE_ALL, 1, &device, NULL))
+        if (!platform_count)
+            return 1;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
-    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    cl_command_queue_properties properties = getenv("OUT_OF_ORDER") ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0;
+    cl_command_queue queue = clCreateCommandQueue(context, device, properties, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     cl_int failed = clBuildProgram(program, 1, &device, "-I headers -DOFFSET=0.5f -cl-mad-enable", NULL, NULL);
     cl_mem whole = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, argc > 1 ? sizeof pool : sizeof values, pool, NULL);

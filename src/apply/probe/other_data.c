@@ -5,7 +5,10 @@
 
 #include "apply/probe/changes.h"
 
-enum { MOST_VARIED_BYTES = 64 << 20, MOST_INTEGER_BUFFERS = 8, LARGEST_INTEGER = 1 << 26 };
+enum { MOST_VARIED_BYTES = 64 << 20, MOST_INTEGER_BUFFERS = 8 };
+/* Scattered floats lie up to this many powers of two from the captured ones, which fills the gaps between the scales.
+ */
+enum { SCATTER_EXPONENT = 7 };
 
 typedef struct {
     const char *words;
@@ -13,17 +16,32 @@ typedef struct {
     bool mixes_signs, has_zeros;
     bool fills_untyped; /* buffers of no known type that hold only zeros, which may be counters too */
     bool has_nans;
+    bool scatters; /* each value has a factor of its own, of at most that power of two either way */
     uint64_t seed;
 } FloatDraw;
 
 static const FloatDraw float_draws[] = {
-    {"floats of both signs, and zeros", 0, true, true}, {"floats that are 256 times as large", 8},
-    {"floats that are a thousand times as small", -10}, {"huge floats of both signs", 24, true},
-    {"tiny floats of both signs", -30, true},           {"floats in the buffers that held zeros", 0, true, false, true},
+    {"floats of both signs, and zeros", 0, true, true},
+    {"floats that are 256 times as large", 8},
+    {"floats that are a thousand times as small", -10},
+    {"huge floats of both signs", 24, true},
+    {"tiny floats of both signs", -30, true},
+    {"floats in the buffers that held zeros", 0, true, false, true},
+    {"floats of many sizes", SCATTER_EXPONENT, true, .scatters = true},
     {"floats among which are NaNs", .has_nans = true},
 };
 
-/* The elements that one pointer leads to. */
+/* In this order. Integers may be indices, which have to stay as they are. Large ones make the original fault if so. */
+typedef enum { INTEGERS_LARGE, INTEGERS_SMALL, INTEGERS_IN_RANGE, INTEGERS_WIDEST, INTEGER_DRAW_COUNT } IntegerDraw;
+
+static const char *const integer_draw_words[] = {"large integers", "small integers",
+                                                 "integers from all over the captured range", "very large integers"};
+
+typedef struct {
+    WideInt least, most;
+} IntegerRange;
+
+/* The elements of one input. */
 typedef struct {
     char *bytes;
     size_t count;
@@ -64,6 +82,13 @@ static double typical_magnitude(const Elements *elements) {
     return count ? exp2(exponent_sum / count) : 1;
 }
 
+/* The low bits of a guessed word may be another value, so they must stay. */
+static double scattering_factor(Elements *elements, int most_exponent) {
+    double share = (double)(next_random(&elements->seed) >> 11) * 0x1p-53;
+    double exponent = share * (most_exponent + SCATTER_EXPONENT) - SCATTER_EXPONENT;
+    return exp2(elements->is_guessed ? round(exponent) : exponent);
+}
+
 /* Values that stand for "none" or "masked" stay. The rest keep clear of the square root of the type's range. */
 static void vary_floats(Elements *elements, const FloatDraw *draw) {
     double typical = typical_magnitude(elements);
@@ -90,35 +115,101 @@ static void vary_floats(Elements *elements, const FloatDraw *draw) {
             value = 0;
         if (draw->has_nans && (!i || !(bits & 0x3f0)))
             value = NAN;
-        store_bits(elements, i, float_encode(elements->type, ldexp(value, exponent)));
+
+        value *= draw->scatters ? scattering_factor(elements, exponent) : exp2(exponent);
+        store_bits(elements, i, float_encode(elements->type, value));
     }
 }
 
-static void vary_integers(Elements *elements, int64_t limit) {
+static IntegerRange captured_range(const Elements *elements) {
+    IntegerRange range = {0};
+    for (size_t i = 0; i < elements->count; i++) {
+        WideInt value = 0;
+        number_as_whole(scalar_load(elements->type, elements->bytes + i * scalars[elements->type].size_bytes), &value);
+        range.least = i ? MIN(range.least, value) : value;
+        range.most = i ? MAX(range.most, value) : value;
+    }
+    return range;
+}
+
+/* Returns false where the draw would show nothing new. Signed values leave room for sums, since two right kernels may
+ * differ once those overflow. */
+static bool find_integer_range(const Elements *elements, IntegerDraw draw, IntegerRange *range) {
     const ScalarInfo *info = &scalars[elements->type];
-    int64_t least = info->is_signed ? -limit : 0, most = elements->type == SCALAR_BOOL ? 1 : limit;
+    unsigned bit_count = 8 * (unsigned)info->size_bytes;
+    if (elements->type == SCALAR_BOOL) {
+        *range = (IntegerRange){0, 1};
+        return draw == INTEGERS_LARGE;
+    }
+    if (draw == INTEGERS_IN_RANGE) {
+        *range = captured_range(elements);
+        return range->least < range->most;
+    }
+
+    WideInt limit = draw == INTEGERS_SMALL ? 2 : 1 << 26;
+    if (draw == INTEGERS_WIDEST) {
+        if (bit_count < (info->is_signed ? 64 : 32))
+            return false;
+        limit = info->is_signed ? (WideInt)1 << (bit_count - 6) : ((WideInt)1 << bit_count) - 1;
+    }
+    *range = (IntegerRange){info->is_signed ? -limit : 0, limit};
+    return true;
+}
+
+static void vary_integers(Elements *elements, IntegerRange range) {
+    WideInt value_count = range.most - range.least + 1;
     for (size_t i = 0; i < elements->count; i++)
-        store_bits(elements, i, (uint64_t)least + next_random(&elements->seed) % (uint64_t)(most - least + 1));
+        store_bits(elements, i, (uint64_t)(range.least + next_random(&elements->seed) % value_count));
 }
 
-static bool can_vary(const PatternPointer *pointer) {
-    return pointer->is_guarded && !pointer->comparison.is_ignored && pointer->first_equal == NO_INDEX;
+/* What a pointer leads to, or the texels of an image or a texture. */
+typedef struct {
+    const CapturedBuffer *buffer;
+    size_t offset_bytes, size_bytes;
+    bool has_type;
+    Scalar type;
+    uint64_t seed;
+} Input;
+
+typedef LIST(Input) Inputs;
+
+static Inputs find_inputs(Arena *arena, const Replacement *replacement) {
+    const CapturedCase *original = &replacement->original;
+    Inputs inputs = {0};
+    uint64_t seed = 0;
+    for (; seed < replacement->pointers.count; seed++) {
+        const PatternPointer *pointer = &replacement->pointers.items[seed];
+        if (pointer->is_guarded && !pointer->comparison.is_ignored && pointer->first_equal == NO_INDEX)
+            LIST_PUSH(arena, inputs,
+                      (Input){&original->buffers.items[pointer->buffer], pointer->offset_bytes, pointer->extent_bytes,
+                              pointer->comparison.has_type, pointer->comparison.type, seed});
+    }
+
+    LIST_EACH (buffer, original->buffers) {
+        if (!json_object_get(case_get(&original->subject, "dimensions"), buffer->name))
+            continue;
+
+        const json_t *about = json_object_get(case_get(&original->subject, "parameters"), buffer->name);
+        const char *type_name = json_get_string(about, "type");
+        Input texels = {buffer, 0, buffer->size_bytes, .seed = seed++};
+        texels.has_type = type_name && scalar_from_name(type_name, &texels.type);
+        LIST_PUSH(arena, inputs, texels);
+    }
+    return inputs;
 }
 
-static bool has_integers(const PatternPointer *pointer) {
-    return pointer->comparison.has_type && !scalar_is_float(pointer->comparison.type);
+static bool has_integers(const Input *input) {
+    return input->has_type && !scalar_is_float(input->type);
 }
 
-static Elements elements_of(const Replacement *replacement, const PatternPointer *pointer, char *contents) {
-    bool is_guessed = !pointer->comparison.has_type;
-    Scalar type = is_guessed ? SCALAR_F32 : pointer->comparison.type;
-    size_t count = MIN(pointer->extent_bytes, MOST_VARIED_BYTES) / scalars[type].size_bytes;
-    uint64_t seed = (uint64_t)(pointer - replacement->pointers.items);
-    return (Elements){contents + pointer->offset_bytes, count, type, seed, is_guessed};
+static Elements elements_of(const Input *input, char *contents) {
+    Scalar type = input->has_type ? input->type : SCALAR_F32;
+    size_t count = MIN(input->size_bytes, MOST_VARIED_BYTES) / scalars[type].size_bytes;
+    return (Elements){contents + input->offset_bytes, count, type, input->seed, !input->has_type};
 }
 
 /* Returns whether this is what the draw is about. */
-static bool draw_for_pointer(Elements elements, const FloatDraw *draw) {
+static bool draw_for_input(Elements elements, const FloatDraw *draw) {
     bool is_filled = draw->fills_untyped && elements.is_guessed && are_all_zeros(elements.bytes, 4 * elements.count);
     if (is_filled)
         elements.is_guessed = false;
@@ -128,24 +219,24 @@ static bool draw_for_pointer(Elements elements, const FloatDraw *draw) {
     return is_filled || !draw->fills_untyped;
 }
 
-/* Returns for how many pointers it has made a difference, or -1 after an error. */
+/* Returns for how many inputs it has made a difference, or -1 after an error. */
 static int draw_floats(Arena *arena, const Prober *prober, const FloatDraw *draw, Variation *data, Error *err) {
     const Replacement *replacement = prober->replacement;
+    Inputs inputs = find_inputs(arena, replacement);
     int changed_count = 0;
     LIST_EACH (buffer, replacement->original.buffers) {
         Arena scratch = {0};
         char *contents = NULL;
         bool ok = true;
-        LIST_EACH (pointer, replacement->pointers) {
-            bool is_here = &replacement->original.buffers.items[pointer->buffer] == buffer;
-            if (!ok || !is_here || !can_vary(pointer) || has_integers(pointer))
+        LIST_EACH (input, inputs) {
+            if (!ok || input->buffer != buffer || has_integers(input))
                 continue;
 
             if (!contents)
                 contents = captured_contents(&scratch, prober, buffer, err);
             ok = contents != NULL;
             if (ok)
-                changed_count += draw_for_pointer(elements_of(replacement, pointer, contents), draw);
+                changed_count += draw_for_input(elements_of(input, contents), draw);
         }
 
         if (contents)
@@ -162,6 +253,7 @@ static Variation start_draw(Arena *arena, const Prober *prober, const FloatDraw 
     data.data = draw->words;
     data.has_mixed_signs = draw->mixes_signs;
     data.has_nans = draw->has_nans;
+    data.is_only_compared = draw->has_nans || draw->scatters;
     return data;
 }
 
@@ -203,26 +295,28 @@ static bool visit_floats(Prober *prober, const FloatDraw *draw, DataVisitor *vis
     return ok;
 }
 
-/* Integers may be indices, which have to stay as they are. Large ones make the original fault if so. */
-static bool visit_integers(Prober *prober, const PatternPointer *pointer, DataVisitor *visit, void *context,
-                           Error *err) {
-    static const int64_t limits[] = {LARGEST_INTEGER, 2};
-    const CapturedBuffer *buffer = &prober->replacement->original.buffers.items[pointer->buffer];
+static bool visit_integers(Prober *prober, const Input *input, DataVisitor *visit, void *context, Error *err) {
+    const CapturedBuffer *buffer = input->buffer;
     Agreement agreement = AGREES;
     bool ok = true;
 
-    for (size_t i = 0; ok && agreement == AGREES && i < COUNT(limits); i++) {
+    for (IntegerDraw draw = 0; ok && agreement == AGREES && draw < INTEGER_DRAW_COUNT; draw++) {
         Arena arena = {0};
         Variation data = variation_copy(&arena, &prober->captured);
-        data.data = arena_format(&arena, "%s integers in '%s'", i ? "small" : "large", buffer->name);
+        data.data = arena_format(&arena, "%s in '%s'", integer_draw_words[draw], buffer->name);
+        data.is_only_compared = draw > INTEGERS_SMALL;
 
         char *contents = captured_contents(&arena, prober, buffer, err);
-        if (contents) {
-            Elements elements = elements_of(prober->replacement, pointer, contents);
-            vary_integers(&elements, limits[i]);
+        ok = contents != NULL;
+        Elements elements = ok ? elements_of(input, contents) : (Elements){0};
+        IntegerRange range;
+        bool is_drawn = ok && find_integer_range(&elements, draw, &range);
+        if (is_drawn) {
+            vary_integers(&elements, range);
+            ok = variation_set_contents(&arena, prober, &data, buffer, contents, err);
         }
-        ok = contents && variation_set_contents(&arena, prober, &data, buffer, contents, err);
-        if (ok) {
+
+        if (is_drawn && ok) {
             agreement = variation_compare(prober, &data);
             ok = visit(context, &data, agreement, err);
         }
@@ -232,9 +326,10 @@ static bool visit_integers(Prober *prober, const PatternPointer *pointer, DataVi
 }
 
 bool visit_other_data(Prober *prober, DataVisitor *visit, void *context, Error *err) {
+    Inputs inputs = find_inputs(prober->arena, prober->replacement);
     bool has_untyped = false;
-    LIST_EACH (pointer, prober->replacement->pointers)
-        has_untyped |= can_vary(pointer) && !pointer->comparison.has_type;
+    LIST_EACH (input, inputs)
+        has_untyped |= !input->has_type;
 
     for (const FloatDraw *draw = float_draws; draw < float_draws + COUNT(float_draws); draw++) {
         if ((draw->fills_untyped && !has_untyped) || (draw->has_nans && prober->assumes_no_nans))
@@ -244,12 +339,12 @@ bool visit_other_data(Prober *prober, DataVisitor *visit, void *context, Error *
     }
 
     size_t integer_count = 0;
-    LIST_EACH (pointer, prober->replacement->pointers) {
-        if (!can_vary(pointer) || !has_integers(pointer))
+    LIST_EACH (input, inputs) {
+        if (!has_integers(input))
             continue;
         if (integer_count++ == MOST_INTEGER_BUFFERS)
             break;
-        if (!visit_integers(prober, pointer, visit, context, err))
+        if (!visit_integers(prober, input, visit, context, err))
             return false;
     }
     return true;

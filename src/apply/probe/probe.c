@@ -66,7 +66,7 @@ static bool probe_on(Probes *probes, const Variation *data, Error *err) {
 static bool on_other_data(void *context, const Variation *data, Agreement agreement, Error *err) {
     Probes *probes = context;
     if (agreement == AGREES)
-        return data->has_nans || probe_on(probes, data, err);
+        return data->is_only_compared || probe_on(probes, data, err);
     probes->unanswered_count += agreement != DIFFERS;
     if (agreement != DIFFERS || probes->prober.is_quick)
         return true;

@@ -8,7 +8,8 @@ typedef struct {
     Case original, edited;
     const char *data; /* what the buffers hold, in words; NULL for the captured data */
     bool has_mixed_signs, has_nans;
-    bool forgives_strays; /* a few floats may differ */
+    bool is_only_compared; /* variables, structs and scalars are not varied on these data */
+    bool forgives_strays;  /* a few floats may differ */
 } Variation;
 
 typedef enum {

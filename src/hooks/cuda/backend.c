@@ -1,6 +1,8 @@
 /* The CUDA driver as an AppBackend: what the hooks do in the application's own context and streams. */
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "capture/record/recording.h"
 #include "hooks/cuda/fusion.h"
 #include "hooks/cuda/images.h"
@@ -116,6 +118,24 @@ static bool wait_for_device(const AppQueue *queue, Error *err) {
     return cuda_check(cuda.CtxSynchronize(), "wait for the device", err);
 }
 
+/* The driver has no wait with a time limit. Before CUDA 12.5 it cannot be asked about a whole context either. */
+static bool ends_within(const AppQueue *queue, double seconds) {
+    enum { NOT_READY = 600, PAUSE_MICROSECONDS = 50 };
+    CuEvent event;
+    if (!driver.CtxRecordEvent || cuda_obstacle() || cuda.EventCreate(&event, CU_EVENT_DISABLE_TIMING))
+        return true;
+
+    double deadline_seconds = clock_seconds() + seconds;
+    bool is_busy = !driver.CtxRecordEvent(queue->context, event) && driver.EventQuery(event) == NOT_READY;
+    while (is_busy && clock_seconds() < deadline_seconds) {
+        usleep(PAUSE_MICROSECONDS);
+        is_busy = driver.EventQuery(event) == NOT_READY;
+    }
+
+    cuda.EventDestroy(event);
+    return !is_busy;
+}
+
 static bool allocate(const AppQueue *queue, size_t size_bytes, Place *place, Error *err) {
     (void)queue;
     *place = (Place){0};
@@ -220,6 +240,7 @@ const AppBackend cuda_app_backend = {
     .pin = pin,
     .unpin = unpin,
     .wait = wait_for_device,
+    .ends_within = ends_within,
     .allocate = allocate,
     .release = release,
     .load = load,

@@ -104,7 +104,7 @@ static void on_graph_launch(const Call *call) {
 
 static void on_instantiate(const Call *call) {
     if (has_succeeded(call) && ledger_shared())
-        graphs_note_contents(*(CuGraphExec *)pointer_parameter(call, 0), pointer_parameter(call, 1), call->context);
+        graphs_note_new(*(CuGraphExec *)pointer_parameter(call, 0), pointer_parameter(call, 1), call->context);
 }
 
 static void on_graph_update(const Call *call) {
@@ -126,6 +126,11 @@ static void on_kernel_node_update(const Call *call) {
 static void on_other_node_update(const Call *call) {
     if (has_succeeded(call))
         graphs_note_other_update(pointer_parameter(call, 0));
+}
+
+static void on_node_switch(const Call *call) {
+    if (has_succeeded(call))
+        graphs_note_switched_node(pointer_parameter(call, 0));
 }
 
 static void on_graph_destroy(const Call *call) {
@@ -305,11 +310,24 @@ static void on_free(const Call *call) {
         cuda_note_freed_memory();
 }
 
+/* A primary context lives on until its last user has released it. */
+static bool has_ended_context(const Call *call) {
+    if (!starts_with(call->name, "cuDevicePrimaryCtxRelease") || !driver.DevicePrimaryCtxGetState)
+        return true;
+
+    unsigned flags;
+    int is_active = 0;
+    driver.DevicePrimaryCtxGetState((int)number_parameter(call, 0), &flags, &is_active);
+    return !is_active;
+}
+
 static void on_context_end(const Call *call) {
     on_free(call);
     if (!call->is_exit)
         return;
 
+    if (has_ended_context(call))
+        apply_note_lost_context();
     fusion_note_lost_context();
     images_forget_modules();
     cuda_forget_kernels();
@@ -373,7 +391,7 @@ static const struct {
     {"cuGraphExecDestroy", on_graph_destroy, ALWAYS},
     {"cuGraphExecGet", NULL, 0},
     {"cuGraphExec", on_other_node_update, ALWAYS},
-    {"cuGraphNodeSetEnabled", on_other_node_update, ALWAYS},
+    {"cuGraphNodeSetEnabled", on_node_switch, ALWAYS},
     {"cuStreamBeginCapture", on_begin_capture, ALWAYS},
     {"cuStreamEndCapture", on_end_capture, ALWAYS},
 

@@ -14,7 +14,7 @@ static bool is_loaded;
 static bool load_tables(Error *err) {
 #define REQUIRED(name, suffix, parameters) {"cu" #name suffix, offsetof(HookDriver, name)},
 #define OPTIONAL(name, suffix, parameters) {"cu" #name suffix, offsetof(HookDriver, name), true},
-    static const LibrarySymbol symbols[] = {EACH_HOOK_FUNCTION(REQUIRED) EACH_GRAPH_FUNCTION(OPTIONAL)};
+    static const LibrarySymbol symbols[] = {EACH_HOOK_FUNCTION(REQUIRED) EACH_OPTIONAL_FUNCTION(OPTIONAL)};
     const char *names[] = {"libcuda.so.1"};
     if (!cuda_load(err))
         return false;

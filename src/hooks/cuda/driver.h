@@ -53,8 +53,11 @@ typedef struct {
     X(TexObjectGetTextureDesc, "", (CuSampling *sampling, uint64_t object)) \
     X(SurfObjectGetResourceDesc, "", (CuResource *resource, uint64_t object))
 
-/* Each of these is called only for an application that has used its counterpart. */
-#define EACH_GRAPH_FUNCTION(X) \
+/* A driver may lack these. All but the first three are called only for an application that has used a counterpart. */
+#define EACH_OPTIONAL_FUNCTION(X) \
+    X(CtxRecordEvent, "", (CuContext context, CuEvent event)) \
+    X(EventQuery, "", (CuEvent event)) \
+    X(DevicePrimaryCtxGetState, "", (int device, unsigned *flags, int *is_active)) \
     X(LibraryGetKernel, "", (CuFunction *kernel, const void *library, const char *symbol)) \
     X(LibraryGetModule, "", (CuModule *module, const void *library)) \
     X(GraphCreate, "", (CuGraph *graph, unsigned flags)) \
@@ -93,7 +96,7 @@ typedef struct {
 typedef struct {
 #define MEMBER(name, suffix, parameters) CuResult(*name) parameters;
     EACH_HOOK_FUNCTION(MEMBER)
-    EACH_GRAPH_FUNCTION(MEMBER)
+    EACH_OPTIONAL_FUNCTION(MEMBER)
 #undef MEMBER
 } HookDriver;
 

@@ -22,6 +22,9 @@ typedef struct {
     uint64_t run_count;
     uint32_t epoch;
     CuGraphExec empty;
+    bool has_switched_node; /* an update of the whole graph leaves a disabled node so */
+    AppQueue latest_queue;
+    CuGraphExec latest_exec; /* NULL if that is gone, or its nodes were launched one by one */
 
     /* For apply. */
     CuGraph clone;
@@ -66,15 +69,21 @@ static void make_clone(AppGraph *graph, CuGraph original) {
         list->obstacle = "its graph cannot be cloned";
 }
 
+/* An earlier graph with this handle has ended with its context, and so has all that was made for it. */
+void graphs_note_new(CuGraphExec exec, CuGraph contents, CuContext context) {
+    handle_put(&graphs, exec, must_allocate(sizeof(AppGraph)));
+    graphs_note_contents(exec, contents, context);
+}
+
 void graphs_note_contents(CuGraphExec exec, CuGraph contents, CuContext context) {
     AppGraph *graph = handle_get(&graphs, exec);
-    if (!graph) {
-        graph = must_allocate(sizeof *graph);
-        handle_put(&graphs, exec, graph);
-    }
+    if (!graph)
+        return;
 
     drop_clone(graph);
     node_list_read(&graph->list, contents, context);
+    if (graph->has_switched_node)
+        graphs_note_other_update(exec);
     if (is_watching(WATCH_APPLY))
         make_clone(graph, contents);
 }
@@ -105,6 +114,13 @@ void graphs_note_other_update(CuGraphExec exec) {
     graph->is_planned = false;
 }
 
+void graphs_note_switched_node(CuGraphExec exec) {
+    AppGraph *graph = handle_get(&graphs, exec);
+    if (graph)
+        graph->has_switched_node = true;
+    graphs_note_other_update(exec);
+}
+
 void graphs_forget(CuGraphExec exec) {
     AppGraph *graph = handle_get(&graphs, exec);
     if (!graph)
@@ -119,6 +135,24 @@ void graphs_forget(CuGraphExec exec) {
         cuda.StreamDestroy(graph->own_stream);
     arena_free(&graph->list.arena);
     free(graph);
+}
+
+/* CUDA orders the launches of one executable graph, even on different streams. It knows nothing of what is launched in
+ * place of one, which is `exec`, or with NULL the single nodes. */
+static void keep_launches_in_order(AppGraph *graph, CuGraphExec exec, const AppQueue *queue) {
+    bool is_ordered = !graph->latest_queue.backend || queue_equal(&graph->latest_queue, queue);
+    if (exec && exec == graph->latest_exec)
+        is_ordered = true;
+    if (!is_ordered)
+        queue->backend->wait(queue, &(Error){0}); /* a fault stays for the application's next call */
+
+    graph->latest_queue = *queue;
+    graph->latest_exec = exec;
+}
+
+static CuResult run_node_by_node(AppGraph *graph, AppQueue queue) {
+    keep_launches_in_order(graph, NULL, &queue);
+    return node_list_run(&graph->list, queue);
 }
 
 static bool may_record(AppGraph *graph) {
@@ -170,11 +204,12 @@ CuGraphExec graphs_watch_launch(CuGraphExec exec, AppQueue queue) {
     graph->run_count++;
     if (!is_wanted || obstacle || !make_empty_graph(graph)) {
         count_launches(&graph->list, queue, obstacle ? obstacle : "its graph was launched as a whole");
+        keep_launches_in_order(graph, exec, &queue);
         return exec;
     }
 
     watch_graph_begin(graph->list.launch_count);
-    CuResult result = node_list_run(&graph->list, queue);
+    CuResult result = run_node_by_node(graph, queue);
     if (result)
         ledger_note(NOTE_FAILED, "a graph failed with CUDA error %d while its nodes were launched one by one", result);
     watch_graph_end();
@@ -241,7 +276,7 @@ static bool apply_to_graph(AppGraph *graph, CuGraphExec exec, AppQueue queue, Cu
 
     bool can_recheck = graph->is_planned && graph->rewrite.exec && !graph->evades_rechecks && !cuda_obstacle();
     if (can_recheck && any_patch(graph, apply_wants_recheck)) {
-        *result = node_list_run(&graph->list, queue);
+        *result = run_node_by_node(graph, queue);
         graph->evades_rechecks = any_patch(graph, apply_wants_recheck);
         return true;
     }
@@ -249,12 +284,14 @@ static bool apply_to_graph(AppGraph *graph, CuGraphExec exec, AppQueue queue, Cu
     if (!graph->is_planned) {
         if (!graph->own_stream && cuda.StreamCreate(&graph->own_stream, CU_STREAM_NON_BLOCKING))
             return false;
+        if (graph->latest_exec == graph->rewrite.exec)
+            graph->latest_exec = NULL; /* the next one may get its handle */
         rewrite_plan(&graph->rewrite, &graph->list, graph->own_stream);
 
         bool can_check = !graph->list.obstacle && !cuda_obstacle() && graph->checking_run_count < MOST_CHECKING_RUNS;
         if (graph->rewrite.needs_check && can_check) {
             graph->checking_run_count++;
-            *result = node_list_run(&graph->list, queue);
+            *result = run_node_by_node(graph, queue);
             return true;
         }
         build(graph, exec);
@@ -268,6 +305,8 @@ static bool apply_to_graph(AppGraph *graph, CuGraphExec exec, AppQueue queue, Cu
     count_patches(graph, graph->obstacle);
     if (!graph->rewrite.exec)
         return false;
+
+    keep_launches_in_order(graph, graph->rewrite.exec, &queue);
     *result = driver.GraphLaunch(graph->rewrite.exec, cuda_stream_of(&queue));
     return true;
 }
@@ -276,5 +315,9 @@ bool graphs_apply_launch(CuGraphExec exec, AppQueue queue, CuResult *result) {
     AppGraph *graph = handle_get(&graphs, exec);
     if (!graph || queue.context != graph->list.context || cuda_is_building_graph(&queue))
         return false;
-    return apply_to_graph(graph, exec, queue, result);
+    if (apply_to_graph(graph, exec, queue, result))
+        return true;
+
+    keep_launches_in_order(graph, exec, &queue);
+    return false;
 }

@@ -4,10 +4,13 @@
 
 #include "hooks/cuda/launch.h"
 
-/* After the application has instantiated the graph, or updated the executable one from it. */
+/* After the application has instantiated the graph, and after it has updated the executable one from it. */
+void graphs_note_new(CuGraphExec exec, CuGraph contents, CuContext context);
 void graphs_note_contents(CuGraphExec exec, CuGraph contents, CuContext context);
 void graphs_note_kernel_update(CuGraphExec exec, CuGraphNode handle, const CuKernelNode *parameters);
 void graphs_note_other_update(CuGraphExec exec);
+/* The application has disabled or enabled a node. */
+void graphs_note_switched_node(CuGraphExec exec);
 void graphs_forget(CuGraphExec exec);
 
 /* For a capture: counts the graph's launches, and returns the graph that the application's call is to launch. That is

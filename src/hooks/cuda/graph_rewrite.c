@@ -9,6 +9,7 @@ typedef struct {
     AppQueue queue;
     CuGraph graph;
     CuGraphNode *ends; /* for each node: the node of the new graph that its successors wait for */
+    CuGraphNode latest_with_workspaces;
 } Builder;
 
 static bool is_replaceable(const GraphNode *node) {
@@ -60,6 +61,10 @@ static CuGraphNode record_steps(Builder *builder, const GraphPatch *patch) {
             if (*predecessor < patch->first)
                 add_once(&builder->arena, &after, builder->ends[*predecessor]);
 
+    /* Runs in two branches take turns with the workspaces. */
+    if (patch->choice.has_workspaces && builder->latest_with_workspaces)
+        add_once(&builder->arena, &after, builder->latest_with_workspaces);
+
     CuStream stream = builder->queue.handle;
     if (driver.StreamBeginCaptureToGraph(stream, builder->graph, after.items, NULL, after.count,
                                          CU_STREAM_CAPTURE_MODE_RELAXED))
@@ -82,6 +87,8 @@ static bool apply_patch(Builder *builder, const GraphPatch *patch) {
     CuGraphNode last = record_steps(builder, patch);
     if (!last)
         return false;
+    if (patch->choice.has_workspaces)
+        builder->latest_with_workspaces = last;
 
     for (size_t i = end; i < builder->list->nodes.count; i++) {
         const GraphNode *node = &builder->list->nodes.items[i];

@@ -137,6 +137,12 @@ static bool wait_for_queue(const AppQueue *queue, Error *err) {
     return opencl_check(code, "wait for the device", err);
 }
 
+static bool runs_out_of_order(const AppQueue *queue) {
+    cl_command_queue_properties properties = 0;
+    more_opencl.GetCommandQueueInfo(queue->handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    return properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+}
+
 static bool allocate(const AppQueue *queue, size_t size_bytes, Place *place, Error *err) {
     cl_int code;
     *place = (Place){opencl.CreateBuffer(queue->context, CL_MEM_READ_WRITE, MAX(size_bytes, 1), NULL, &code)};
@@ -261,6 +267,7 @@ const AppBackend opencl_app_backend = {
     .read = read_memory,
     .retain = retain,
     .wait = wait_for_queue,
+    .runs_out_of_order = runs_out_of_order,
     .allocate = allocate,
     .release = release,
     .load = load,
