@@ -49,6 +49,10 @@ class Memory:
     device: int
     owner: Any
 
+    def overlaps(self, other: Memory) -> bool:
+        end = min(self.address + self.size, other.address + other.size)
+        return self.device == other.device and max(self.address, other.address) < end
+
     def _interface(self, version: int) -> dict[str, Any]:
         return {"shape": (self.size,), "typestr": "|u1", "data": (self.address, False), "version": version}
 
@@ -144,6 +148,9 @@ def _array_at(address: int, layout: Layout, native: Any, owner: Any) -> Array:
 
 class NumPy:
     def describe(self, value: Any) -> Array:
+        if isinstance(value, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+            raise BadInput("it is a masked array, whose mask would be lost; give its data and its mask as two arrays")
+
         value = np.asarray(value)
         if value.dtype.hasobject or value.dtype.kind in "US":
             raise BadInput(f"it holds {value.dtype}, not numbers")

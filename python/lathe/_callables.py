@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 import sys
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -9,13 +11,15 @@ from dataclasses import replace
 from types import FrameType
 from typing import Any
 
-from . import _arrays, _library
+import numpy as np
+
+from . import _arrays, _library, _trees
 from ._arrays import FLOAT_BYTES, HOST, Array, Layout, Memory
-from ._calls import Call, Function
+from ._calls import Call, Function, writing_back
 from ._errors import BadInput
 from ._serving import functions
 from ._serving.channel import Message
-from ._serving.transfer import Transfer, copy, duplicate
+from ._serving.transfer import Transfer, copy, duplicate, read_bytes
 
 # Of outputs up to this size, several freed blocks are poisoned, in case the callable takes some for its temporaries.
 _SMALL_OUTPUT_BYTES = 64 << 20
@@ -43,6 +47,26 @@ def may_stand_for(layout: Layout, expected: Layout, call: Call) -> bool:
     return not is_narrower or layout.scalar in input_scalars or (layout.scalar == "f32" and "f64" not in input_scalars)
 
 
+def _resampled(array: Array, shape: tuple[int, ...]) -> Array:
+    """Evenly spaced items of a result whose size depends on the inputs, to fill a buffer of the size that it first had.
+
+    Results of different sizes give different items.
+    """
+    memory, item_bytes, count = array.contiguous().memory, array.layout.item_bytes, math.prod(shape)
+    items = read_bytes(memory, memory.size).reshape(-1, item_bytes)
+    if not len(items):
+        items = np.zeros((1, item_bytes), np.uint8)
+    chosen = items[np.linspace(0, len(items) - 1, count).round().astype(np.int64)]
+
+    layout = replace(array.layout, shape=shape).dense()
+    return Array(layout, duplicate(_arrays.describe(chosen).memory, layout), None)
+
+
+def _is_plain_on_host(returned: Any) -> bool:
+    leaves = [leaf for _, leaf in _trees.leaves(returned, "") if leaf is not None]
+    return all(isinstance(leaf, numbers.Number) or _arrays.is_plain_on_host(leaf) for leaf in leaves)
+
+
 class Candidate:
     """`keywords` makes further arguments of the case's macros. `forbidden` has the files and names of functions that it may not call, and
     `prepare` comes before each call, outside the timed span."""
@@ -62,6 +86,7 @@ class Candidate:
         self._keywords = keywords
         self._forbidden = forbidden
         self._prepare = prepare
+        self._has_had_right_shapes = False
         self.returned_scalars: dict[str, str] = {}  # of its latest outputs
 
     def signature(self, _: Message) -> Message:
@@ -94,11 +119,13 @@ class Candidate:
             self._poison_free_memory(lent)
         threads = set(threading.enumerate())
 
-        reply = (
-            self._call_timed(invoke, lent, not request["is_first"])
-            if request["is_timed"]
-            else self._call_plain(invoke, lent)
-        )
+        with writing_back(views):
+            if not request["is_timed"]:
+                reply = self._call_plain(invoke, lent)
+            elif call.device == HOST:
+                reply = self._time_on_host(invoke, lent)
+            else:
+                reply = self._time_on_device(invoke, lent, gate=not request["is_first"])
 
         # A first call may start the threads of a compiler or a library.
         if not request["is_first"] and set(threading.enumerate()) - threads:
@@ -146,33 +173,42 @@ class Candidate:
             raise Wrong("uses-reference", None, f"it calls the reference's own {called[0]}()")
         return returned
 
-    def _call_timed(self, invoke: Callable[[], Any], lent: dict[str, Memory], gate: bool) -> Message:
-        device = self._call.device
-        outputs: dict[str, Array] = {}
-        copies: list[_library.Copy] = []
+    def _time_on_host(self, invoke: Callable[[], Any], lent: dict[str, Memory]) -> Message:
+        _library.start_timer(HOST, False)
+        returned = invoke()
+        elapsed_ns, method = _library.stop_timer(HOST, [])
+
+        # Describing an array makes a lazy one compute, which must be timed.
+        if self._call.outputs and not _is_plain_on_host(returned):
+            outputs = self._describe_outputs(returned)
+            _arrays.wait(_arrays.common_device(outputs))
+            elapsed_ns, method = _library.stop_timer(HOST, [])
+        else:
+            outputs = self._describe_outputs(returned)
+
+        self._store(outputs, lent)
+        return {"elapsed_ns": elapsed_ns, "method": method}
+
+    def _time_on_device(self, invoke: Callable[[], Any], lent: dict[str, Memory], gate: bool) -> Message:
+        device, expected = self._call.device, self._call.outputs
+        on_host = [lent[name] for name, each in expected.items() if each.device == HOST and each.span_bytes]
+        copies: dict[str, _library.Copy] = {}
 
         _library.start_timer(device, gate)
         try:
             returned = invoke()
-            # Describing an array makes a lazy one compute, which must be timed. NumPy's own are never lazy.
-            is_plain = device == HOST and (returned is None or _arrays.is_plain_on_host(returned))
-            if not is_plain:
-                outputs = self._describe_outputs(returned)
-                copies = [
-                    (lent[name].address, each.memory.address, each.memory.size)
-                    for name, each in outputs.items()
-                    if device != HOST and each.layout.is_contiguous
-                ]
-                if device == HOST:
-                    _arrays.wait(_arrays.common_device(outputs))
-        finally:
-            elapsed_ns, method = _library.stop_timer(device, copies)
+            # The host may have computed such a result after the device's last work. One more write ends the span here.
+            if on_host:
+                _library.poison(device, on_host[0].address, 1)
 
-        if is_plain:
             outputs = self._describe_outputs(returned)
-        self._store(
-            {name: each for name, each in outputs.items() if device == HOST or not each.layout.is_contiguous}, lent
-        )
+            for name, each in outputs.items():
+                if each.layout.is_contiguous and each.layout.shape == expected[name].shape:
+                    copies[name] = (lent[name].address, each.memory.address, each.memory.size)
+        finally:
+            elapsed_ns, method = _library.stop_timer(device, list(copies.values()))
+
+        self._store({name: each for name, each in outputs.items() if name not in copies}, lent)
         return {"elapsed_ns": elapsed_ns, "method": method}
 
     def _describe_outputs(self, returned: Any) -> dict[str, Array]:
@@ -195,20 +231,29 @@ class Candidate:
         self.returned_scalars = {name: output.layout.scalar for name, output in outputs.items()}
         for name, output in outputs.items():
             layout = output.layout
-            if (layout.shape, layout.type_name) != (expected[name].shape, expected[name].type_name):
+            if layout.device == HOST and expected[name].device != HOST:
+                raise Wrong("mismatch", name, f"'{name}' lies on the host, and the reference's on the GPU")
+
+            # On other inputs the reference's size may be another one too.
+            has_right_shape = layout.shape == expected[name].shape or self._has_had_right_shapes
+            if not has_right_shape or layout.type_name != expected[name].type_name:
                 raise Wrong(
                     "mismatch",
                     name,
                     f"'{name}' is {layout.type_name}{list(layout.shape)}, "
                     f"and should be {expected[name].type_name}{list(expected[name].shape)}",
                 )
+
+        self._has_had_right_shapes = True
         return outputs
 
     def _store(self, outputs: dict[str, Array], lent: dict[str, Memory]) -> None:
         for name, output in outputs.items():
             if not output.layout.is_contiguous:
                 _arrays.wait(output.layout.device)
-            copy(lent[name], output.contiguous().memory)
+            shape = self._call.outputs[name].shape
+            fitted = output.contiguous() if output.layout.shape == shape else _resampled(output, shape)
+            copy(lent[name], fitted.memory)
 
 
 class CallReference:
@@ -228,6 +273,9 @@ class CallReference:
         self._arrays = arrays
         self._transfer = transfer
         self._homes = homes
+        self.shared_memory: list[Memory] = []  # outside the arguments, in which it and a candidate both answer
+        self.has_changed_size = False
+        self.resamples = False  # an answer of another size, which otherwise counts as none
         self._prepare = prepare
 
     def _buffers(self, request: Message) -> dict[str, Message]:
@@ -255,7 +303,9 @@ class CallReference:
 
         self._prepare()
         function = functions.in_double(self._function) if request["in_double"] else self._function
-        returned = self._call.apply(function, views)()
+        earlier = [(memory, read_bytes(memory, memory.size)) for memory in self.shared_memory]
+        with writing_back(views):
+            returned = self._call.apply(function, views)()
         _arrays.wait(self._call.device)
 
         if self._homes is not None:
@@ -265,9 +315,27 @@ class CallReference:
         answers = {name: _arrays.describe(views[name]) for name, role in self._call.roles.items() if role == "in-out"}
         if self._call.outputs:
             for name, value in self._call.name_outputs(returned).items():
-                answers[name] = functions.describe_answer(name, value)
+                answers[name] = self._fitted(name, functions.describe_answer(name, value))
+
+        # The candidate must not find the answer there.
+        if earlier:
+            answers = {
+                name: replace(each, memory=duplicate(each.memory, each.layout)) for name, each in answers.items()
+            }
+        for memory, content in earlier:
+            if not np.array_equal(read_bytes(memory, memory.size), content):  # a constant may be read-only
+                copy(memory, _arrays.describe(content).memory)
+
         answers = {name: answer.without_records() for name, answer in answers.items()}
         return self._transfer.offer_answers(answers, request["folder"])
+
+    def _fitted(self, name: str, answer: Array) -> Array:
+        first = self._call.outputs.get(name, answer.layout)
+        if answer.layout.shape == first.shape:
+            return answer
+
+        self.has_changed_size = True
+        return _resampled(answer, first.shape) if self.resamples else answer
 
 
 class NamedReference:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import os
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from ._serving.server import Server
 # The keys whose own keys are a case's too, and so have hyphens. Those of any other mapping are the user's names.
 _RECORDS = ("reference", "checker", "launches", "tune", "copy", "fill")
 _VALUE_MAPS = ("args", "let", "expect")
+_MOST_AXES = 8  # of a buffer
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,11 @@ def _axes(layout: _arrays.Layout) -> list[str]:
     """Where a strided array's values lie in its span. An axis that only repeats them is left out."""
     lanes = layout.item_bytes // _arrays.scalar_bytes(layout.scalar)
     axes = [(extent, stride * lanes) for extent, stride in zip(layout.shape, layout.strides)] + [(lanes, 1)]
-    return [f"{extent}:{stride}" for extent, stride in axes if stride and extent > 1] or ["1:1"]
+    axes = [(extent, stride) for extent, stride in axes if stride and extent > 1]
+
+    if len(axes) > _MOST_AXES and math.prod(layout.shape) * layout.item_bytes == layout.span_bytes:
+        axes = [(math.prod(layout.shape), lanes), (lanes, 1)]  # with no gaps, the order in memory will do
+    return [f"{extent}:{stride}" for extent, stride in axes] or ["1:1"]
 
 
 class CaseWriter:

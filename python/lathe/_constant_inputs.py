@@ -4,24 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from . import _arrays
-from ._arrays import Array, Layout, Memory
+from ._arrays import Array, Layout
 from ._calls import Call
-from ._serving.transfer import copy
+from ._serving.transfer import read_bytes
 
 _SAMPLE_BYTES = 4096
 _FLOAT_TYPES = ("bfloat16", "float16", "float32", "float64")
 _WHOLE_TYPES = ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
-
-
-def _first_bytes(memory: Memory, size: int) -> Any:
-    content = np.empty(size, np.uint8)
-    copy(_arrays.describe(content).memory, Memory(memory.address, size, memory.device, memory))
-    return content
 
 
 def _single_value(array: Array) -> float | None:
@@ -32,7 +24,7 @@ def _single_value(array: Array) -> float | None:
     # Most arrays show two values at once, and are never copied whole.
     memory = array.contiguous().memory
     for size in (min(_SAMPLE_BYTES, memory.size), memory.size):
-        bits = _first_bytes(memory, size).view(f"u{layout.item_bytes}")
+        bits = read_bytes(memory, size).view(f"u{layout.item_bytes}")
         if (bits != bits[0]).any():
             return None
 
@@ -55,8 +47,8 @@ def _may_move(value: float, layout: Layout, call: Call) -> bool:
 
 
 def find_constants(call: Call, arrays: Mapping[str, Array]) -> dict[str, float]:
-    """The values of the inputs that are constant and only read."""
-    values = {name: _single_value(array) for name, array in arrays.items() if name not in call.roles}
+    """The values of the inputs that are constant. Those that are written count too, such as a state that starts at zero."""
+    values = {name: _single_value(array) for name, array in arrays.items() if call.roles.get(name) != "scratch"}
     constants = {name: value for name, value in values.items() if value is not None}
     return {name: value for name, value in constants.items() if _may_move(value, arrays[name].layout, call)}
 

@@ -10,12 +10,13 @@ from typing import Any
 from . import _arrays, _library
 from ._arrays import HOST, Array, Layout, Strided
 from ._callables import CallReference, Candidate, NamedReference, Outputs, candidate_call
-from ._calls import Call, Function, Placeholder, display_name, rehearse, take_arrays
+from ._calls import Call, Function, Placeholder, Rehearsal, display_name, rehearse, take_arrays, unused_name
 from ._cases import CaseWriter, Source, as_source, kernel_array, macro_text
 from ._errors import BadInput, LaunchFailed
 from ._results import Result
 from ._serving.functions import BufferReader
 from ._session import Session
+from ._thresholds import find_thresholds
 
 # The keys that say how to build and launch a kernel. The others say how to judge and to time, and suit a callable too.
 KERNEL_KEYS = frozenset((
@@ -242,38 +243,52 @@ class Problem:
         self._arguments = arguments
         self._reference = reference
         self._prepare = prepare
+        self.call_reference = CallReference(reference, self.call, self.arrays, session.server.transfer, prepare=prepare)
         self._served_reference: str | None = None
+        self._thresholds: list[float] | None = None
         self._uncompared: dict[str, str] = {}
         self.returned_inputs: set[str] = set()
 
-    def rehearse_reference(self) -> None:
+    def rehearse_reference(self, counts_gradients: bool = True) -> Rehearsal:
         """Learns what the reference writes and returns. Candidates may write no more, and must return the same."""
         self._prepare()
         rehearsal = rehearse(self._reference, self.call, self.arrays)
-        if not rehearsal.outputs and not rehearsal.written:
+        self.call.outputs = dict(rehearsal.outputs)
+        for name, layout in rehearsal.gradients.items() if counts_gradients else ():
+            output = unused_name(f"{name}_grad", [*self.call.arguments, *self.call.inputs, *self.call.outputs])
+            self.call.gradients[output] = name
+            self.call.outputs[output] = layout
+
+        if not self.call.outputs and not rehearsal.written:
             raise BadInput(
                 f"{display_name(self._reference)} returns no array or number, and changes none of its inputs"
             )
 
         self.call.roles = dict.fromkeys(rehearsal.written, "in-out")
-        self.call.outputs = rehearsal.outputs
         self._uncompared = rehearsal.uncompared
         self.returned_inputs = rehearsal.returned_inputs & rehearsal.written
         settle_device(self.call)
+        return rehearsal
+
+    def _with_thresholds(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        if "thresholds" in keys or keys.get("quick") or keys.get("vary", "all") != "all":
+            return dict(keys)
+
+        if self._thresholds is None:
+            self._prepare()
+            self._thresholds = find_thresholds(self._reference, self.call, self.arrays)
+        return {**keys, "thresholds": self._thresholds or None}
 
     def served_reference(self) -> str:
         if self._served_reference is None:
-            served = CallReference(
-                self._reference, self.call, self.arrays, self.session.server.transfer, prepare=self._prepare
-            )
-            self._served_reference = self.session.server.add(display_name(self._reference), served)
+            self._served_reference = self.session.server.add(display_name(self._reference), self.call_reference)
         return self._served_reference
 
     def entry_at(self, host: str, call: Call, keys: Mapping[str, Any], is_checked: bool = True) -> Entry:
         """For a callable that is already served, here or by another process."""
         keys = _with_defaults(call, {key: value for key, value in keys.items() if key not in KERNEL_KEYS})
         if is_checked:
-            keys["reference"] = self.served_reference()
+            keys = {**self._with_thresholds(keys), "reference": self.served_reference()}
         case = callable_case(self.session, call, self.arrays, host, keys)
         return Entry(case, call.device, host, uncompared=self._uncompared if is_checked else {})
 
@@ -281,11 +296,17 @@ class Problem:
         candidate = Candidate(self._reference, self.call, self.session.server.transfer, prepare=self._prepare)
         return self.entry_at(self.session.server.add(name, candidate), self.call, keys, is_checked=False)
 
-    def callable_entry(self, name: str, function: Function, keys: Mapping[str, Any]) -> Entry:
+    def callable_entry(self, name: str, function: Function, keys: Mapping[str, Any], model: Rehearsal) -> Entry:
+        """`model` is the reference's rehearsal."""
         try:
-            own_outputs = rehearse(function, self.call, self.arrays).outputs
+            rehearsal = rehearse(function, self.call, self.arrays)
         except Exception:
             own_outputs = self.call.outputs  # its first launch raises the same, into its result
+        else:
+            own_outputs = rehearsal.outputs
+            self.call_reference.shared_memory += [
+                each for each in model.memory if any(map(each.overlaps, rehearsal.memory))
+            ]
 
         call = candidate_call(self.call, own_outputs)
         if not own_outputs and len(self.returned_inputs) == len(call.outputs):
@@ -319,11 +340,12 @@ class Problem:
             "vary": "all",
         }
 
+        keys = self._with_thresholds(source.keys) if is_checked else source.keys
         writer = CaseWriter(self.session.server)
-        entry = Entry(writer.write(Source(source.path, inputs).with_keys(source.keys)), self.call.device)
+        entry = Entry(writer.write(Source(source.path, inputs).with_keys(keys)), self.call.device)
         if is_checked:
             served = CallReference(
-                self._reference, replace(self.call), self.arrays, self.session.server.transfer, buffers
+                self._reference, replace(self.call, gradients={}), self.arrays, self.session.server.transfer, buffers
             )
             entry.case["keys"]["reference"] = self.session.server.add(display_name(self._reference), served)
         return entry

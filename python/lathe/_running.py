@@ -133,13 +133,13 @@ def _entries(
 
     problem = Problem(session, function, arguments, positional_count)
     timed = subjects if baseline else subjects[1:]
-    if not all(isinstance(each, Source) for each in timed):
-        problem.rehearse_reference()
+    model = None if all(isinstance(each, Source) for each in timed) else problem.rehearse_reference()
 
     entries = []
     for name, candidate in candidates.items():
         if not isinstance(candidate, Source):
-            entries.append(problem.callable_entry(name, candidate, keys))
+            assert model
+            entries.append(problem.callable_entry(name, candidate, keys, model))
         elif isinstance(reference, Source):
             checked = candidate.with_keys(
                 {
@@ -175,17 +175,34 @@ def _fails_on_moved_constants(
             return None
 
     listed = " and ".join(f"'{name}' (all {value:g})" for name, value in constants.items())
+    advice = '\nif it need be right only for the given values, pass vary="random"'
+    return _in_context(result, f"with other values in {listed}", advice)
+
+
+def _fails_on_other_sizes(problem: Problem, entry: Entry, device: str | None) -> Result | None:
+    """A callable's result if it is wrong on a draw that changes the size of the answer, as any draw does for a filter.
+
+    This is a pass of its own, since resampled answers would spoil the tolerances that the library takes from nudges.
+    """
+    problem.call_reference.resamples = True
+    result = execute(problem.session, [entry], "check", device)[0]
+    problem.call_reference.resamples = False
+
+    if not any(finding.kind == "mismatch" and "draw" in finding for finding in result.findings):
+        return None
+    return _in_context(result, "with results of another size resampled to the first", "")
+
+
+def _in_context(result: Result, context: str, advice: str) -> Result:
     record = dict(result)
-    advice = 'if it need be right only for the given values, pass vary="random"'
     record["findings"] = [
-        {**finding, "message": f"with other values in {listed}, {finding['message']}\n{advice}"}
-        for finding in record["findings"]
+        {**finding, "message": f"{context}, {finding['message']}{advice}"} for finding in record["findings"]
     ]
     return Result(record, {}, result.printed)
 
 
 def judge_entries(problem: Problem, entries: Sequence[Entry], mode: str, device: str | None = None) -> list[Result]:
-    """Runs the entries, and tries the callables that pass with other values in their constant inputs."""
+    """Runs the entries, and tries the callables that pass with answers of other sizes and with other constants."""
     results = execute(problem.session, entries, mode, device)
 
     def is_varied(entry: Entry) -> bool:
@@ -194,11 +211,12 @@ def judge_entries(problem: Problem, entries: Sequence[Entry], mode: str, device:
 
     passed = [index for index, entry in enumerate(entries) if results[index].ok and is_varied(entry)]
     constants = find_constants(problem.call, problem.arrays) if passed else {}
-    if not constants:
-        return results
+    has_changed_size = problem.call_reference.has_changed_size
 
     for index in passed:
-        failure = _fails_on_moved_constants(problem, entries[index], constants, device)
+        failure = _fails_on_other_sizes(problem, entries[index], device) if has_changed_size else None
+        if failure is None and constants:
+            failure = _fails_on_moved_constants(problem, entries[index], constants, device)
         if failure is not None:
             results[index] = failure
     return results

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -21,6 +22,11 @@ def map_leaves(tree: Any, change: Callable[[str, Any], Any], name: str) -> Any:
         return type(tree)(*(child(field, item) for field, item in zip(tree._fields, tree)))
     if isinstance(tree, tuple):  # such as what torch.sort returns
         return tuple(child(index, item) for index, item in enumerate(tree))
+    if isinstance(tree, (list, collections.deque)):
+        changed_items = copy.copy(tree)
+        for index, item in enumerate(tree):
+            changed_items[index] = child(index, item)
+        return changed_items
     if isinstance(tree, Mapping):
         return {key: child(key, value) for key, value in tree.items()}
     if type(tree) is SimpleNamespace:

@@ -61,6 +61,7 @@ static const CaseKey keys[] = {
     {"check-budget", HOLDS_TEXT, IN_CASE},
     {"skip-draws", HOLDS_LIST, IN_CASE},
     {"draw", HOLDS_TEXT, IN_CASE},
+    {"thresholds", HOLDS_LIST, IN_CASE},
     {"vary", HOLDS_TEXT, IN_CASE},
     {"output", HOLDS_MAP, IN_CASE, PATH_OUTPUT},
     {"print", HOLDS_LIST, IN_CASE},

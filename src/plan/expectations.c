@@ -83,11 +83,25 @@ static bool read_draws(const Names *names, Expectations *expectations, Error *er
     return case_blame(names->subject, "vary", err);
 }
 
+static bool read_thresholds(Names *names, Thresholds *thresholds, Error *err) {
+    Strings stated = case_list(names->arena, names->subject, "thresholds");
+    LIST_EACH (text, stated) {
+        Number number;
+        if (names_evaluate(names, *text, &number, err))
+            LIST_PUSH(names->arena, *thresholds, number_as_double(number));
+        else if (!names_may_defer(names, err))
+            return case_blame(names->subject, "thresholds", err);
+    }
+    return true;
+}
+
 static bool read_check_settings(Names *names, Expectations *expectations, Error *err) {
     expectations->is_quick = case_flag(names->subject, "quick", false);
     expectations->states_budget = case_text(names->subject, "check-budget") != NULL;
     expectations->budget_seconds = DEFAULT_BUDGET_SECONDS;
     if (!names_real_at(names, "check-budget", &expectations->budget_seconds, err))
+        return false;
+    if (!read_thresholds(names, &expectations->thresholds, err))
         return false;
 
     return read_precision(names, expectations, err) && read_draws(names, expectations, err) &&

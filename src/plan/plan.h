@@ -106,6 +106,7 @@ typedef struct {
     bool varies_all;        /* floats from files and lists are drawn anew too */
     DrawKind stated_draw;   /* of the inputs that are timed */
     unsigned skipped_draws; /* a bit for each DrawKind */
+    Thresholds thresholds;  /* those that the case states */
     double budget_seconds;  /* for the further draws */
     bool states_budget;
 } Expectations;

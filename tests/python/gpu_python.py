@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 
 import lathe
 import pytest
@@ -231,6 +232,16 @@ def test_jax():
     x = x.astype("float32").ravel()
     result = lathe.run("saxpy.cu", args={"n": len(x), "a": 2, "x": x, "y": x}, block=64, overall="n", samples=3)
     assert (result.outputs["y"] == 3 * x).all()
+
+
+def test_work_on_the_host_after_the_devices_is_timed():
+    def on_host(x):
+        values = x.cpu()
+        time.sleep(0.005)
+        return values + values
+
+    comparison = lathe.compare({"gpu": lambda x: 2 * x, "host": on_host}, torch.randn(4096, device="cuda"), samples=5)
+    assert comparison["host"].time.median_ns > 5e6
 
 
 def test_an_extensions_function(write, xy):

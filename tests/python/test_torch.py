@@ -43,6 +43,62 @@ def test_modules_and_gradients():
     lathe.check(lambda x: 2 * x, lambda x: torch.autograd.grad((x * x).sum(), x)[0], randn(9).requires_grad_())
 
 
+def backward(scale):
+    def step(x):
+        loss = x.sin().sum()
+        (scale * loss).backward()
+        return loss
+
+    return step
+
+
+def test_gradients_that_are_left_in_an_input():
+    x = randn(9, 20).requires_grad_()
+    assert set(lathe.check(backward(1), backward(1), x).accuracy) == {"output", "x_grad"}
+    for wrong in (backward(2), lambda x: x.sin().sum()):
+        with pytest.raises(lathe.CheckFailed, match="x_grad"):
+            lathe.check(wrong, backward(1), x)
+
+    lathe.check(torch.cos, lambda x: (backward(1)(x), x.grad.clone())[1], x)
+    assert lathe.compare({"a": lambda x: x.sum().backward(), "b": lambda x: x.T.sum().backward()}, x, samples=3).ok
+    assert x.grad is None
+
+
+def test_a_tensor_that_is_given_other_memory():
+    def step(rate):
+        def update(p, g):
+            p.data = p.data - rate * g
+            return g.sum()
+
+        return update
+
+    inputs = (randn(9, 20), randn(1, 9, 20)[0])
+    lathe.check(lambda p, g: (p.sub_(g, alpha=0.5), g.sum())[1], step(0.5), inputs)
+    assert lathe.compare({"a": step(0.5), "b": step(0.5)}, inputs, samples=3).ok
+    with pytest.raises(lathe.CheckFailed, match="'p'"):
+        lathe.check(step(0.25), step(0.5), inputs)
+    with pytest.raises(lathe.CheckFailed, match="input-changed"):
+        lathe.check(step(0.25), lambda p, g: g.sum(), inputs)
+
+
+def test_inference_mode():
+    with torch.inference_mode():
+        lathe.check(lambda x: x.add_(x), lambda x: x.mul_(2), randn(9, 20))
+
+
+def test_thresholds_of_pytorchs_functions():
+    def relu6_gradient(x):
+        return torch.autograd.grad(torch.nn.functional.relu6(x).sum(), x)[0]
+
+    x = (4 * randn(40, 30)).requires_grad_()
+    lathe.check(lambda x: x * (x.abs() > 0.5), torch.nn.Hardshrink(), x)
+    lathe.check(lambda x: ((x > 0) & (x < 6)).float(), relu6_gradient, x)
+    with pytest.raises(lathe.CheckFailed, match="thresholds"):
+        lathe.check(lambda x: x * (x.abs() >= 0.5), torch.nn.Hardshrink(), x)
+    with pytest.raises(lathe.CheckFailed, match="thresholds"):
+        lathe.check(lambda x: ((x > 0) & (x <= 6)).float(), relu6_gradient, x)
+
+
 def test_a_lazy_tensor_is_not_asked_for_its_values():
     class Lazy(torch.Tensor):
         @classmethod

@@ -33,6 +33,13 @@ def duplicate(source: Memory, layout: Layout) -> Memory:
     return memory
 
 
+def read_bytes(memory: Memory, size: int) -> Any:
+    """The first bytes, as a NumPy array."""
+    content = np.empty(size, np.uint8)
+    copy(_arrays.describe(content).memory, Memory(memory.address, size, memory.device, memory))
+    return content
+
+
 class _Mapping:
     """Another process's allocation on a CUDA device."""
 

@@ -86,7 +86,7 @@ class Judge:
 
     def _pose(self, session: Session, inputs: Mapping[str, Any]) -> Problem:
         problem = Problem(session, self._reference, dict(inputs), len(inputs), self._task.before_call)
-        problem.rehearse_reference()
+        problem.rehearse_reference(counts_gradients=False)
 
         if isinstance(self._task, GpuModeTask):
             # Only what is returned counts there. A task may pass a tensor for the answer, to use or to leave.

@@ -170,10 +170,12 @@ static bool add_from_fixed_input(Job *job, Buffer *buffer, Thresholds *threshold
 
 bool job_find_thresholds(Job *job, Thresholds *thresholds, Error *err) {
     Tests tests = {0};
-    if (device_capabilities(&job->device)->language != LANGUAGE_CUDA)
-        return true;
+    LIST_EACH (stated, job->plan.expectations.thresholds)
+        add_threshold(&job->arena, &tests.thresholds, *stated);
+
     LIST_EACH (unit, job->plan.units)
-        add_from_unit(job, *unit, &tests);
+        if (device_capabilities(&job->device)->language == LANGUAGE_CUDA)
+            add_from_unit(job, *unit, &tests);
 
     LIST_EACH (each, job->plan.buffers) {
         Buffer *buffer = *each;

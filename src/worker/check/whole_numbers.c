@@ -38,6 +38,14 @@ static bool are_all_whole(const Shuffle *shuffle, const char *bytes, uint64_t co
     return true;
 }
 
+/* Zeros and minus infinity, as attention adds to its scores. */
+static bool is_additive_mask(const Shuffle *shuffle, const char *bytes, uint64_t count) {
+    for (uint64_t i = 0; i < count; i++)
+        if (value_at(shuffle, bytes, i) != 0 && value_at(shuffle, bytes, i) != -INFINITY)
+            return false;
+    return true;
+}
+
 /* The rows lie along the first axis on which the values differ. There is none in a constant array. */
 static bool choose_axis(const char *bytes, Shuffle *shuffle) {
     Shape shape = shuffle->placement.shape;
@@ -92,7 +100,6 @@ static void keep_as_offsets(Job *job, Shuffle *shuffle, const char *bytes) {
 /* Sorted values stay sorted. Consecutive ones have no steps to move, and are positions unless they end as offsets do.
  */
 static void choose_kind(Job *job, Shuffle *shuffle, const char *bytes) {
-    shuffle->kind = SHUFFLE_ROWS;
     if (shuffle->row_values > 1)
         return;
 
@@ -110,10 +117,16 @@ static void choose_kind(Job *job, Shuffle *shuffle, const char *bytes) {
 }
 
 static void study_values(Job *job, Buffer *buffer, Shuffle shuffle, const char *bytes) {
-    if (!are_all_whole(&shuffle, bytes, placement_count(&shuffle.placement)) || !choose_axis(bytes, &shuffle))
+    uint64_t count = placement_count(&shuffle.placement);
+    bool is_mask = is_additive_mask(&shuffle, bytes, count);
+    if (!is_mask && !are_all_whole(&shuffle, bytes, count))
+        return;
+    if (!choose_axis(bytes, &shuffle))
         return;
 
-    choose_kind(job, &shuffle, bytes);
+    shuffle.kind = SHUFFLE_ROWS;
+    if (!is_mask)
+        choose_kind(job, &shuffle, bytes);
     buffer->shuffle = arena_copy(&job->arena, &shuffle, sizeof shuffle);
 }
 
