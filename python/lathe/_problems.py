@@ -42,6 +42,7 @@ class Entry:
     host: str | None = None  # what the case calls its callable
     outputs: Outputs | None = None
     uncompared: Mapping[str, str] = field(default_factory=dict)  # as in a Rehearsal
+    homes: Mapping[str, str] | None = None  # for a kernel, from the inputs' names to its parameters'
 
     def result(self, session: Session, reply: Mapping[str, Any]) -> Result:
         for name, type_name in self.uncompared.items():
@@ -342,7 +343,7 @@ class Problem:
 
         keys = self._with_thresholds(source.keys) if is_checked else source.keys
         writer = CaseWriter(self.session.server)
-        entry = Entry(writer.write(Source(source.path, inputs).with_keys(keys)), self.call.device)
+        entry = Entry(writer.write(Source(source.path, inputs).with_keys(keys)), self.call.device, homes=buffers)
         if is_checked:
             served = CallReference(
                 self._reference, replace(self.call, gradients={}), self.arrays, self.session.server.transfer, buffers

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _arrays, _extensions
-from ._arrays import HOST
+from ._arrays import HOST, Layout
 from ._calls import Function, display_name, name_inputs
 from ._cases import Source, as_source
 from ._constant_inputs import find_constants, values_near
@@ -159,17 +160,39 @@ def _entries(
     return problem, entries
 
 
+def _buffers_of(problem: Problem, entry: Entry, result: Result) -> dict[str, tuple[str, Layout]]:
+    """For each input whose values a case can state: its name there, and its layout."""
+    inputs = problem.call.inputs
+    if entry.homes is None:
+        return {name: (name, layout) for name, layout in inputs.items()}
+
+    # A kernel may take the array as vectors or structs, of which there are fewer.
+    counts = {argument["name"]: argument.get("count") for argument in result["arguments"]}
+    return {
+        name: (home, inputs[name].dense())
+        for name, home in entry.homes.items()
+        if counts.get(home) == math.prod(inputs[name].shape)
+    }
+
+
 def _fails_on_moved_constants(
-    problem: Problem, entry: Entry, constants: Mapping[str, float], device: str | None
+    problem: Problem, entry: Entry, passed: Result, constants: Mapping[str, float], device: str | None
 ) -> Result | None:
-    """A callable's result if it is right only while its constant inputs keep their values.
+    """A candidate's result if it is right only while its constant inputs keep their values.
 
     It is enough to be right on fractions or on whole numbers, since a weight may not be zero and a mask may not be 0.9.
     """
+    buffers = _buffers_of(problem, entry, passed)
+    constants = {name: value for name, value in constants.items() if name in buffers}
+    if not constants:
+        return None
+
     keys = entry.case["keys"]
     for keeps_whole in (False, True):
-        moved = {name: values_near(value, problem.call.inputs[name], keeps_whole) for name, value in constants.items()}
-        case = {"keys": {**keys, "args": {**keys["args"], **moved}, "check-budget": "0"}}
+        moved = {
+            buffers[name][0]: values_near(value, buffers[name][1], keeps_whole) for name, value in constants.items()
+        }
+        case = {**entry.case, "keys": {**keys, "args": {**keys["args"], **moved}, "check-budget": "0"}}
         result = execute(problem.session, [Entry(case, entry.device, entry.host)], "check", device)[0]
         if not any(finding.kind == "mismatch" for finding in result.findings):
             return None
@@ -202,21 +225,22 @@ def _in_context(result: Result, context: str, advice: str) -> Result:
 
 
 def judge_entries(problem: Problem, entries: Sequence[Entry], mode: str, device: str | None = None) -> list[Result]:
-    """Runs the entries, and tries the callables that pass with answers of other sizes and with other constants."""
+    """Runs the entries, and tries the candidates that pass with answers of other sizes and with other constants."""
     results = execute(problem.session, entries, mode, device)
 
     def is_varied(entry: Entry) -> bool:
         keys = entry.case["keys"]
-        return bool(entry.host) and "reference" in keys and keys["vary"] == "all" and keys.get("quick") != "true"
+        return "reference" in keys and keys["vary"] == "all" and keys.get("quick") != "true"
 
     passed = [index for index, entry in enumerate(entries) if results[index].ok and is_varied(entry)]
     constants = find_constants(problem.call, problem.arrays) if passed else {}
     has_changed_size = problem.call_reference.has_changed_size
 
     for index in passed:
-        failure = _fails_on_other_sizes(problem, entries[index], device) if has_changed_size else None
-        if failure is None and constants:
-            failure = _fails_on_moved_constants(problem, entries[index], constants, device)
+        entry = entries[index]
+        failure = _fails_on_other_sizes(problem, entry, device) if has_changed_size and entry.host else None
+        if failure is None:
+            failure = _fails_on_moved_constants(problem, entry, results[index], constants, device)
         if failure is not None:
             results[index] = failure
     return results

@@ -40,11 +40,13 @@ def test_a_threshold_that_fp32_rounds_is_left_alone():
 
 def test_a_threshold_in_an_opencl_kernel(write):
     def source(test):
-        text = "kernel void k(global const float *x, global int *y) { y[get_global_id(0)] = x[get_global_id(0)] %s 1; }"
+        text = (
+            "kernel void k(global const float *x, global int *y) { y[get_global_id(0)] = x[get_global_id(0)] %s .5f; }"
+        )
         return write(f"{len(test)}.cl", text % test)
 
     def reference(x):
-        return (x > 1).astype(np.int32)
+        return (x > 0.5).astype(np.int32)
 
     keys = {"args": {"y": "out:len(x)"}, "block": 30, "overall": X.size}
     passes_only(source(">"), source(">="), reference, X, "thresholds", **keys)
@@ -60,6 +62,19 @@ def test_a_state_that_starts_at_zero():
     passes_only(step(0.9), step(0.5), step(0.9), (G, np.zeros_like(G)), "other values in 'momentum'")
 
 
+@pytest.mark.parametrize("reference", [lambda x, w: x * w, "right.cl"])
+def test_a_kernel_that_ignores_weights_of_all_ones(write, reference):
+    text = (
+        "kernel void k(global const float *a, global const float *b, global float *y) { int i = get_global_id(0); %s; }"
+    )
+    write("right.cl", text % "y[i] = a[i] * b[i]")
+    wrong = write("wrong.cl", text % "y[i] = a[i]")
+    swapped = write("swapped.cl", text % "y[i] = b[i] * a[i]")
+
+    keys = {"args": {"y": "out:1200"}, "block": 30, "overall": X.size}
+    passes_only(swapped, wrong, reference, (X, np.ones_like(X)), "with other values in", **keys)
+
+
 @pytest.mark.parametrize("row", [slice(None), 7])
 def test_an_ignored_mask_of_minus_infinity(row):
     causal = np.triu(np.full(X.shape, -np.inf, np.float32), 1)[row]
@@ -70,6 +85,11 @@ def test_an_ignored_mask_of_minus_infinity(row):
         (X, causal),
         "shuffled",
     )
+
+
+@pytest.mark.parametrize("x", [X * np.float32(1e9), np.exp(8 * X)])
+def test_a_kept_answer_for_floats_of_a_wide_range(x):
+    passes_only(np.negative, lambda _: -x, lambda x: -x, x)
 
 
 @pytest.mark.parametrize("wrong", [lambda x: X[X > 0], lambda x: x[x >= 0], lambda x: 1.001 * x[x > 0]])

@@ -97,16 +97,18 @@ static void keep_as_offsets(Job *job, Shuffle *shuffle, const char *bytes) {
     shuffle->segment_count = shuffle->row_count - 1;
 }
 
+static bool is_sorted(const Shuffle *shuffle, const char *bytes) {
+    if (shuffle->row_values > 1)
+        return false;
+
+    Steps steps = measure_steps(shuffle, bytes);
+    return steps.least >= 0 || steps.most <= 0;
+}
+
 /* Sorted values stay sorted. Consecutive ones have no steps to move, and are positions unless they end as offsets do.
  */
 static void choose_kind(Job *job, Shuffle *shuffle, const char *bytes) {
-    if (shuffle->row_values > 1)
-        return;
-
     Steps steps = measure_steps(shuffle, bytes);
-    if (steps.least < 0 && steps.most > 0)
-        return;
-
     double first = value_at(shuffle, bytes, 0), last = value_at(shuffle, bytes, shuffle->row_count - 1);
     bool are_offsets = first == 0 && steps.least >= 0 && is_extent_of_a_buffer(job, last);
     bool are_consecutive = steps.least == steps.most && fabs(steps.least) == 1;
@@ -118,15 +120,20 @@ static void choose_kind(Job *job, Shuffle *shuffle, const char *bytes) {
 
 static void study_values(Job *job, Buffer *buffer, Shuffle shuffle, const char *bytes) {
     uint64_t count = placement_count(&shuffle.placement);
-    bool is_mask = is_additive_mask(&shuffle, bytes, count);
-    if (!is_mask && !are_all_whole(&shuffle, bytes, count))
+    bool is_whole = are_all_whole(&shuffle, bytes, count);
+
+    /* Other floats are drawn anew, unless their range is too wide for that. */
+    if (!is_whole && buffer->observed_works)
         return;
     if (!choose_axis(bytes, &shuffle))
         return;
 
     shuffle.kind = SHUFFLE_ROWS;
-    if (!is_mask)
+    if (is_sorted(&shuffle, bytes) && is_whole)
         choose_kind(job, &shuffle, bytes);
+    else if (is_sorted(&shuffle, bytes) && !is_additive_mask(&shuffle, bytes, count))
+        return;
+
     buffer->shuffle = arena_copy(&job->arena, &shuffle, sizeof shuffle);
 }
 
