@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,25 +11,25 @@ from .. import _extensions
 from .._calls import Function
 from .._errors import BadInput
 from .definition_inputs import axis_values, random_tensor, stored_tensor, torch_type
+from .files import parse_json, read_start, read_whole
 from .task import Task, Workload, import_torch, load_module, member
 
 _COMPILED_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 
 
-def _parse(text: str, place: object) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        raise BadInput(f"{place}: {error}") from None
+def _parse_object(content: bytes, place: object) -> dict[str, Any]:
+    parsed = parse_json(content, place)
+    if not isinstance(parsed, dict):
+        raise BadInput(f"{place}: expected a JSON object")
+    return parsed
 
 
 def _read_object(path: Path) -> dict[str, Any]:
-    parsed = _parse(path.read_text(encoding="utf-8-sig"), path)
-    return parsed if isinstance(parsed, dict) else {}
+    return _parse_object(read_whole(path), path)
 
 
 def _has_members(path: Path, *names: str) -> bool:
-    content = path.read_bytes() if path.suffix == ".json" else b""
+    content = read_start(path) if path.suffix == ".json" else b""
     return all(f'"{name}"'.encode() in content for name in names)
 
 
@@ -51,9 +50,11 @@ class DefinitionTask(Task):
             raise BadInput(f"{path}: sampling tasks are not supported, since their answers are random")
 
         self._workloads_file = self._find_workloads()
-        lines = self._workloads_file.read_text(encoding="utf-8-sig").splitlines()
+        lines = read_whole(self._workloads_file).splitlines()
         records = [
-            _parse(line, f"{self._workloads_file}:{number}") for number, line in enumerate(lines, 1) if line.strip()
+            _parse_object(line, f"{self._workloads_file}:{number}")
+            for number, line in enumerate(lines, 1)
+            if line.strip()
         ]
         if not records:
             raise BadInput(f"{self._workloads_file} has no workload")
@@ -82,7 +83,8 @@ class DefinitionTask(Task):
         return [self.path, self._workloads_file]
 
     def is_meant_by(self, candidate: Path) -> bool:
-        return bool(_read_object(candidate).get("definition") == self.name)
+        solution = parse_json(read_whole(candidate), candidate)
+        return isinstance(solution, dict) and solution.get("definition") == self.name
 
     def workloads(self) -> list[Workload]:
         return [

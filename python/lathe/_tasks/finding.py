@@ -8,6 +8,7 @@ from typing import Any
 
 from .._errors import BadInput
 from .definitions import DefinitionTask, is_solution
+from .files import parse_json, read_start, read_whole
 from .gpu_mode import GpuModeTask
 from .kernelbench import KernelBenchTask
 from .task import Task
@@ -38,6 +39,9 @@ def _task_files(path: Path) -> list[Path]:
         found = [each for each in files if kind.is_at(each)]
         if found:
             return found
+
+    if path.suffix == ".json" and not path.is_dir():
+        parse_json(read_whole(path), path)  # which names the cause, if the file is broken
     raise BadInput(
         f"{path} is not a task: expected KernelBench's file with get_inputs(), GPU MODE's folder with task.yml, or the "
         "JSON definition of FlashInfer-Bench or SOL-ExecBench"
@@ -49,7 +53,7 @@ def _is_candidate(path: Path, task: Task) -> bool:
     if isinstance(task, DefinitionTask):
         return is_solution(path)
     name = b"custom_kernel" if isinstance(task, GpuModeTask) else b"ModelNew"
-    return path.suffix == ".py" and name in path.read_bytes()
+    return path.suffix == ".py" and name in read_start(path)
 
 
 def pair_up(
@@ -82,4 +86,8 @@ def pair_up(
             warnings.append(f"{candidate} is left out: it is named after {len(meant) or 'none'} of the tasks")
     if not pairs:
         raise BadInput("\n".join([*warnings[:10], f"{candidates_path} has no candidate for {tasks_path}"]))
+
+    # Each is later copied, hashed or imported.
+    for file in {file for task, candidate in pairs for file in (candidate, *task.files()) if file.exists()}:
+        read_whole(file)
     return pairs, warnings

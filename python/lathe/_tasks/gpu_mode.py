@@ -12,6 +12,7 @@ from typing import Any
 from .. import _library
 from .._calls import Function
 from .._errors import BadInput
+from .files import read_start
 from .task import Task, Workload, load_module, member
 
 
@@ -59,7 +60,7 @@ class GpuModeTask(Task):
         return [self.path, *self._sources().values()]
 
     def uses_torch(self) -> bool:
-        return any(b"torch" in path.read_bytes() for path in self._sources().values() if path.exists())
+        return any(b"torch" in read_start(path) for path in self._sources().values() if path.exists())
 
     def workloads(self) -> list[Workload]:
         workloads = []

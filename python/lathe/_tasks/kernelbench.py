@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _trees
 from .._calls import Function, parameter_names
+from .files import read_start
 from .task import Task, Workload, import_torch, load_module, member
 
 # Both the relative and the absolute tolerance of its check.
@@ -21,7 +22,7 @@ class KernelBenchTask(Task):
 
     @staticmethod
     def is_at(path: Path) -> bool:
-        return path.suffix == ".py" and bool(re.search(rb"^(def )?get_inputs\b", path.read_bytes(), re.MULTILINE))
+        return path.suffix == ".py" and bool(re.search(rb"^(def )?get_inputs\b", read_start(path), re.MULTILINE))
 
     def is_meant_by(self, candidate: Path) -> bool:
         # Its own generator writes level_1_problem_19_sample_0_kernel.py for level1/19_ReLU.py.
