@@ -279,10 +279,16 @@ class Jax:
 
     def view(self, memory: Memory, layout: Layout) -> Any:
         jax = importlib.import_module("jax")
+        dtype = NumPy().dtype(layout.type_name)
+        if jax.dtypes.canonicalize_dtype(dtype) != dtype:
+            # Without jax_enable_x64 it would cut the values to 32 bits, so NumPy holds them.
+            words = replace(layout, type_name="uint32", item_bytes=4, shape=(memory.size // 4,), dtype=None).dense()
+            return np.array(self.view(memory, words)).view(dtype).reshape(layout.shape)
+
         if memory.device == HOST or not memory.size:
             device = jax.devices("cpu")[0] if memory.device == HOST else jax.devices("gpu")[memory.device]
             return jax.device_put(NumPy().view(memory, layout).copy(), device).block_until_ready()
-        items = jax.numpy.array(_DeviceBytes(memory), copy=True).view(NumPy().dtype(layout.type_name))
+        items = jax.numpy.array(_DeviceBytes(memory), copy=True).view(dtype)
         return items.reshape(layout.shape).block_until_ready()
 
     def contiguous(self, array: Array) -> Any:
@@ -341,8 +347,14 @@ def library_of(value: Any) -> str | None:
     return None
 
 
+def is_random_key(value: Any) -> bool:
+    """JAX's typed keys are arrays that show no memory."""
+    jax = sys.modules.get("jax")
+    return bool(jax and library_of(value) == "jax" and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key))
+
+
 def is_array(value: Any) -> bool:
-    if value is None or isinstance(value, (str, bytes, type, np.generic)):
+    if value is None or isinstance(value, (str, bytes, type, np.generic)) or is_random_key(value):
         return False
     if library_of(value) or hasattr(value, "__dlpack__"):
         return True

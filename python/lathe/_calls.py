@@ -112,6 +112,8 @@ def writing_back(views: dict[str, Any]) -> Iterator[None]:
 
 
 def _has_values(leaf: Any) -> bool:
+    if _arrays.is_random_key(leaf):
+        return False
     return _arrays.is_array(leaf) or isinstance(leaf, numbers.Number) or hasattr(leaf, "__array__")
 
 

@@ -208,7 +208,7 @@ def _slot(parameter: Mapping[str, Any], value: Any, array: Array | None) -> byte
 
 # What the fast path asks of an array `a` of each library; then its address, and the current stream.
 _FAST_ARRAYS = {
-    "torch": ("type({a}) in classes and {a}.dtype in {types} and {a}.get_device() == device and {a}.is_contiguous()", "{a}.data_ptr()", "stream(device)"),
+    "torch": ("type({a}) in classes and {a}.dtype in {types} and {a}.get_device() == device and {a}.is_contiguous() and not {a}.is_neg()", "{a}.data_ptr()", "stream(device)"),
     "cupy": ("type({a}) is cupy_array and {a}.dtype in {types} and {a}.data.device_id == device and {a}._c_contiguous", "{a}.data.ptr", "cupy_stream().ptr"),
 }  # fmt: skip
 

@@ -244,6 +244,28 @@ def test_work_on_the_host_after_the_devices_is_timed():
     assert comparison["host"].time.median_ns > 5e6
 
 
+def test_jaxs_keys_and_wide_types(write):
+    jax = pytest.importorskip("jax")
+    x = jax.numpy.linspace(0, 1, 64)
+    lathe.check(
+        lambda key, x: x + jax.random.normal(key, x.shape),
+        lambda key, x: jax.random.normal(key, x.shape) + x,
+        (jax.random.key(0), x),
+    )
+
+    source = (
+        "__global__ void k(const float *x, long long *y) { y[threadIdx.x] = (1LL << 40) + (long long)x[threadIdx.x]; }"
+    )
+    result = lathe.run(write("wide.cu", source), args={"x": x, "y": "out:64"}, grid=1, block=64, samples=1)
+    assert result.outputs["y"].tolist() == [2**40] * 63 + [2**40 + 1]
+
+
+def test_a_launch_on_a_lazily_negated_tensor():
+    x, y = torch.tensor([3j], device="cuda").conj().imag, torch.zeros(1, device="cuda")
+    lathe.kernel("saxpy.cu")[1, 1](1, 2.0, x, y)
+    assert y.item() == -6
+
+
 def test_an_extensions_function(write, xy):
     lathe.check(write("twice.cu", EXTENSION), lambda x: 2 * x, xy[0])
 
