@@ -32,6 +32,7 @@ class Application:
     verdict: str = ""  # what its own validation prints
     ends_slowly: bool = False  # it validates by running again on the CPU
     files: str = ""  # a glob of its output, which must be the same under the plan
+    work: float = 0  # if its clock prints a rate: what that is divided into
 
 
 APPLICATIONS = [
@@ -46,6 +47,10 @@ APPLICATIONS = [
     Application("reaction", "3000", r"execution time:\s+(\S+) s", r"Min =|Max ="),
     # sgrauerg/polybenchGpu.
     Application("fdtd", "", r"GPU Time in seconds:\s+(\S+)", r"Non-Matching", "Percent: 0", ends_slowly=True),
+    # UoB-HPC/flow, with arch.params in the folder above.
+    Application("flow", "flow.params", r"Wallclock ([\d.]+)s", r"Timestep|Total", "PASSED"),
+    # GMAP/NPB-GPU: MG of class B, which prints millions of operations a second.
+    Application("mg", "", r"Mop/s total\s+=\s+(\S+)", r"L2 Norm", "=               SUCCESSFUL", work=58 * 20 * 256**3 / 1e6),
     # LabHidro/SW2D-GPU, with its folder db beside it.
     Application("sw2d", "", r"printf: (\S+)", files="db/*/output/Results_*"),
 ]
@@ -100,6 +105,7 @@ def measure(application: Application, folder: Path, options: argparse.Namespace)
         raise SystemExit(f"{application.name} gives other results under its plan")
 
     times = [float(re.findall(application.seconds, output)[-1]) for output in outputs]
+    times = [application.work / rate for rate in times] if application.work else times
     alone, applied = median(times[0::2]), median(times[1::2])
     print(
         f"{application.name:12} {alone:8.3f} s alone {applied:8.3f} s applied {alone / applied:5.2f}x"

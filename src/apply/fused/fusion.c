@@ -44,6 +44,9 @@ static void start_run(PatternRun *run, const FusedPattern *pattern, ReplacementT
                         NEW_ARRAY(arena, StretchSelection, pattern->stretches.count)};
     run->arrays = NEW_ARRAY(arena, BoundArray, pattern->arrays.count + 1);
 
+    /* The first store to a page of the ledger can take milliseconds, which the application's loop must not pay. */
+    atomic_fetch_add(&tally->run_count, 0);
+
     for (size_t i = 0; i < pattern->launches.count; i++) {
         run->kernels[i] = ledger_kernel(pattern->launches.items[i].symbol);
         if (run->kernels[i])

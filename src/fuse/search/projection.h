@@ -21,6 +21,7 @@ typedef struct {
     double registers, shared_bytes, block_threads;
     double shared_arrays, halo_points; /* arrays that several members use; a block's halo */
     double unfused_us, unfused_bytes;  /* of its members as they are; 0 for a kernel that stays as it is */
+    double thread_slots;               /* of its slowest thread, where that is counted */
 } Workload;
 
 /* A kernel's time in microseconds, without its launch. */

@@ -24,6 +24,11 @@ static const LiftedLaunch *launch_at(const LaunchGroup *group, size_t launch) {
     return &group->stretch->lifted->launches[launch];
 }
 
+void launch_group_refuse_size(LaunchGroup *group) {
+    group->obstacle = "their code would be too large";
+    group->is_too_large = true;
+}
+
 /* Values */
 
 /* The condition that the launch makes this store to the element, and the thread that would. */
@@ -258,7 +263,7 @@ static void add_live_stores(Arena *arena, Arena *scratch, LaunchGroup *group, si
     }
 
     if (writer->rewriter.steps_left < 0)
-        group->obstacle = "their code would be too large";
+        launch_group_refuse_size(group);
 }
 
 /* Hazards */
@@ -309,7 +314,7 @@ static void find_hazards(Arena *scratch, LaunchGroup *group, size_t part) {
     size_t array_count = group->stretch->lifted->arrays.count;
     GroupWriter *writer = writer_new(scratch, group, group->parts.items[part].box, NULL);
     if (write_code(writer, part, one_point).is_too_large) {
-        group->obstacle = "their code would be too large";
+        launch_group_refuse_size(group);
         return;
     }
 

@@ -44,6 +44,7 @@ typedef struct {
     const LiftedStretch *stretch;
     Set members; /* by their numbers in the sequence */
     const char *obstacle;
+    bool is_too_large; /* which is an obstacle too */
     LIST(GroupStore) stores;
     LIST(GroupPart) parts;
     bool *has_spare; /* by array */
@@ -73,6 +74,7 @@ typedef struct {
 /* group.c */
 
 LaunchGroup launch_group_build(Arena *arena, const LiftedStretch *stretch, Set members);
+void launch_group_refuse_size(LaunchGroup *group);
 /* For one point anywhere in the part's box. */
 PartCode part_general_code(Arena *arena, const LaunchGroup *group, size_t part);
 /* For the points so far from every boundary that no test of coordinates is left. */

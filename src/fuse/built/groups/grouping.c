@@ -16,6 +16,9 @@ typedef struct {
 
 static const CostWeights cost_weights[] = {{1.8, 0.1}, {0.8, 0.1}, {4, 0.3}, {1.8, 1.5}};
 
+/* With few points, a kernel lasts as long as its slowest thread, which issues every few cycles. */
+static const double lone_slot_us = 1.5e-3;
+
 typedef struct {
     bool is_legal, stores_nothing;
     Workload workload;
@@ -31,6 +34,7 @@ typedef struct {
     UnitSets units; /* a launch, or a run of thin ones that can be one kernel */
     Workload *originals;
     Map priced;
+    UnitSets too_large; /* sets of launches */
 } GroupSearch;
 
 static bool is_rewritten_outside(const LiftedStretch *stretch, Set members, size_t array) {
@@ -45,11 +49,23 @@ static bool is_rewritten_outside(const LiftedStretch *stretch, Set members, size
     return false;
 }
 
+/* Finding that code is too large takes longest, and more members hardly ever make it smaller. */
+static bool holds_too_large_group(const GroupSearch *search, Set members) {
+    LIST_EACH (known, search->too_large)
+        if (set_within(*known, members))
+            return true;
+    return false;
+}
+
 static const PricedGroup *price(GroupSearch *search, Set members) {
     const char *key = format_hex(search->arena, &members, sizeof members);
     PricedGroup *priced = map_get(&search->priced, key);
     if (priced)
         return priced;
+
+    static const PricedGroup refused = {.workload = {.registers = 1, .block_threads = FUSED_BLOCK_THREADS}};
+    if (holds_too_large_group(search, members))
+        return &refused;
 
     Arena scratch = {0};
     LaunchGroup group = launch_group_build(&scratch, search->stretch, members);
@@ -57,6 +73,8 @@ static const PricedGroup *price(GroupSearch *search, Set members) {
     priced->workload = launch_group_workload(&group);
     priced->is_legal = !group.obstacle;
     priced->stores_nothing = !group.stores.count;
+    if (group.is_too_large)
+        LIST_PUSH(search->arena, search->too_large, members);
 
     const LiftedSequence *lifted = search->stretch->lifted;
     for (size_t array = 0; array < lifted->arrays.count; array++) {
@@ -77,6 +95,7 @@ static const PricedGroup *price(GroupSearch *search, Set members) {
 static double projected_us(const GroupSearch *search, Workload workload) {
     workload.slots *= search->weights.instructions;
     double time_us = project_us(&search->gpu, lathe_model, &workload);
+    time_us = fmax(time_us, search->gpu.launch_us + workload.thread_slots * lone_slot_us);
     return search->forces ? 1 + time_us * 1e-6 : time_us;
 }
 

@@ -100,6 +100,7 @@ static void add_part(LaunchGroup *group, size_t part, Workload *total, size_t *t
     total->points += points;
     total->bytes += typical->bytes;
     total->slots += THREAD_SETUP_SLOTS * points + interior.slots * inner_points + general.slots * slow_points;
+    total->thread_slots = fmax(total->thread_slots, general.slots);
     total->registers = fmax(total->registers, fmin(BASE_REGISTERS + typical->registers / 2, MOST_REGISTERS));
     arena_free(&scratch);
 }
@@ -107,11 +108,11 @@ static void add_part(LaunchGroup *group, size_t part, Workload *total, size_t *t
 Workload launch_group_workload(LaunchGroup *group) {
     Workload work = {.registers = 1, .block_threads = FUSED_BLOCK_THREADS};
     size_t term_count = 0;
-    for (size_t part = 0; part < group->parts.count && !group->obstacle; part++)
+    for (size_t part = 0; part < group->parts.count && !group->obstacle && term_count <= MOST_KERNEL_TERMS; part++)
         add_part(group, part, &work, &term_count);
 
     if (term_count > MOST_KERNEL_TERMS && !group->obstacle)
-        group->obstacle = "their code would be too large";
+        launch_group_refuse_size(group);
     return work;
 }
 
