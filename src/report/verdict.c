@@ -53,10 +53,17 @@ static void write_bits(Text *text, const json_t *result) {
                 json_get_integer(worst, "type_bits"), json_get_number(worst, "relative_error"));
 }
 
-static void write_edges(Text *text, json_t *accuracy) {
+static void write_exceptions(Text *text, json_t *accuracy) {
     const char *name;
     const json_t *of_buffer;
     json_object_foreach (accuracy, name, of_buffer) {
+        json_int_t allowed = json_get_integer(of_buffer, "mismatches");
+        if (allowed) {
+            start_row(text, "");
+            text_format(text, "'%s' differs in %lld value%s, as --max-mismatch allows\n", name, allowed,
+                        allowed == 1 ? "" : "s");
+        }
+
         json_int_t count = json_get_integer(of_buffer, "on_edges");
         if (!count)
             continue;
@@ -105,6 +112,15 @@ static void write_race_coverage(Text *text, const json_t *races) {
         text_add(text, "no race in any block\n");
     else
         text_format(text, "no race in the part that was traced, of %lld of %lld blocks\n", traced, launched);
+}
+
+static void write_untraced(Text *text, const json_t *reasons) {
+    size_t index;
+    const json_t *reason;
+    json_array_foreach (reasons, index, reason) {
+        start_row(text, "");
+        text_format(text, "races were not looked for in %s\n", json_string_value(reason));
+    }
 }
 
 static void write_smallest_failure(Text *text, const json_t *smallest) {
@@ -157,11 +173,13 @@ void summary_write_verdict(Text *text, const json_t *result, bool colour) {
 
     if (has_passed) {
         write_bits(text, result);
-        write_edges(text, json_object_get(result, "accuracy"));
+        write_exceptions(text, json_object_get(result, "accuracy"));
         write_draws(text, json_object_get(result, "checks"));
     }
     if (!failures.count)
         write_race_coverage(text, json_object_get(json_object_get(result, "checks"), "races"));
+    if (!failures.count)
+        write_untraced(text, json_object_get(json_object_get(result, "checks"), "not_traced"));
     if (json_object_get(result, "smallest_failure"))
         write_smallest_failure(text, json_object_get(result, "smallest_failure"));
 }

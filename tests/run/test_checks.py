@@ -25,6 +25,18 @@ class References(LatheTest):
         self.assertTrue(self.lathe_json(*SCALE, "--reference", "ref.py:wrong", "--time-anyway", code=1)["time"]["failed_checks"])
         self.lathe(*SCALE, "--reference", "ref.py:wrong", "--rtol", "y=0.01")
 
+    def test_allowed_mismatches_are_shown_and_cannot_cover_all_of_the_work(self):
+        self.write("few.cl", "kernel void few(global int *y) { if (get_global_id(0) < 3) y[get_global_id(0)] = 1; }")
+        flags = ("run", "few.cl", "-a", "y=zeros:8", "-b8", "-g1", "-n1", "--expect", "y=[1,1,1,1,0,0,0,0]")
+        self.assertIn("'y' differs in 1 value, as --max-mismatch allows", self.lathe(*flags, "--max-mismatch", "3").stdout)
+        self.assertEqual(kinds(self.lathe_json(*flags, "--max-mismatch", "4", code=1))[-1], ("vacuous", None))
+
+    def test_an_output_that_the_baseline_lacks_is_named(self):
+        for name, value in (("z", 2), ("renamed", 3)):
+            self.write(f"{name}.cl", f"kernel void k(global int *y, global int *{name}) {{ *y = 1; *{name} = {value}; }}")
+            self.write(f"{name}.yaml", f"{{lathe: 1, source: {name}.cl, block: 1, grid: 1, args: {{y: 'out:1', {name}: 'out:1'}}}}")
+        self.assertEqual(kinds(self.lathe_json("compare", "z.yaml", "renamed.yaml", "-n2")["b"]), [("not-compared", "renamed")])
+
     def test_python_takes_every_name_that_a_host_function_does(self):
         self.write("ref.py", "def bridged(data, factor=1): data *= factor\ndef named(data, a): return {'data': a * data}\n"
                              "def spare(y, threes): return y * threes\ndef whole(y, p): return p.q.a * y\ndef tail(y, rest, a): y[:10] *= a; rest *= a\n")

@@ -19,6 +19,7 @@ typedef struct HazardSearch HazardSearch;
 typedef struct {
     const char *kernel; /* the linker's name */
     Hazard hazard;
+    const char *place; /* names the address, or NULL */
 } FoundHazard;
 
 typedef struct {

@@ -219,8 +219,7 @@ static bool is_step(const Site *site) {
     return site->is_needed || is_counted || opcode == OP_BARRIER || opcode == OP_CALL;
 }
 
-static void finish_routine(Arena *arena, const KernelCode *code, Routine *routine) {
-    join_shared_accesses(arena, code, routine);
+static void finish_routine(Arena *arena, Routine *routine) {
     number_rounds(arena, routine);
 
     Readiness *registers = NEW_ARRAY(arena, Readiness, routine->function->registers.count);
@@ -235,7 +234,7 @@ static void finish_routine(Arena *arena, const KernelCode *code, Routine *routin
 }
 
 KernelCode *prepare_kernel(Arena *arena, const char *ptx, const PtxModule *module, const PtxFunction *function,
-                           bool keeps_stores, Error *err) {
+                           CodeOptions options, Error *err) {
     KernelCode *code = NEW(arena, KernelCode);
     code->module = module;
     code->lines = read_line_table(arena, ptx, module, function);
@@ -251,8 +250,11 @@ KernelCode *prepare_kernel(Arena *arena, const char *ptx, const PtxModule *modul
     }
 
     place_module_variables(arena, code);
-    find_needed(arena, code, keeps_stores);
-    LIST_EACH (routine, code->routines)
-        finish_routine(arena, code, *routine);
+    find_needed(arena, code, options);
+    LIST_EACH (routine, code->routines) {
+        if (!options.is_traced)
+            join_shared_accesses(arena, code, *routine);
+        finish_routine(arena, *routine);
+    }
     return code;
 }

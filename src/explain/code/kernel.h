@@ -54,6 +54,7 @@ typedef struct Site {
     int counted_shift_bytes;
     unsigned round; /* loads of one round are under way together; from 1 */
     Traffic *traffic[PTX_SPACE_COUNT];
+    unsigned trace_site; /* its index in a trace, or 0 */
 
     double waits, wait_cycles; /* of a barrier: how often it opened, and the time since the one before */
 } Site;
@@ -99,9 +100,13 @@ typedef struct {
     bool follows_atomics; /* an address or a branch depends on what an atomic returned */
 } KernelCode;
 
-/* With `keeps_stores`, all that is stored to global memory is worked out too, as for a kernel that reads it back. */
+typedef struct {
+    bool keeps_stores; /* all that is stored to global memory is worked out, as for a kernel that reads it back */
+    bool is_traced;    /* accesses are not joined, and `keeps_stores` holds for shared memory too */
+} CodeOptions;
+
 KernelCode *prepare_kernel(Arena *arena, const char *ptx, const PtxModule *module, const PtxFunction *function,
-                           bool keeps_stores, Error *err);
+                           CodeOptions options, Error *err);
 
 #define EACH_SITE(site, code)                                                                                          \
     LIST_EACH (routine_, (code)->routines)                                                                             \

@@ -88,8 +88,9 @@ static void need_control(Slice *slice, Routine *routine, const Site *site) {
     }
 }
 
-void find_needed(Arena *arena, KernelCode *code, bool keeps_stores) {
-    Slice slice = {code, .is_read[PTX_GLOBAL] = keeps_stores, .has_grown = true};
+void find_needed(Arena *arena, KernelCode *code, CodeOptions options) {
+    Slice slice = {code, .is_read[PTX_GLOBAL] = options.keeps_stores, .has_grown = true};
+    slice.is_read[PTX_SHARED] = options.keeps_stores && options.is_traced;
     LIST_EACH (routine, code->routines) {
         (*routine)->rows = NEW_ARRAY(arena, unsigned, (*routine)->function->registers.count);
         (*routine)->row_count = 1;

@@ -1,6 +1,7 @@
 /* Loads, stores, atomics and copies: their addresses always, and their values where those are needed. */
 #include <string.h>
 
+#include "explain/count/record.h"
 #include "explain/count/traffic.h"
 
 enum { FETCH_WORK = 200, MOST_ACCESS_BYTES = 32 };
@@ -16,8 +17,7 @@ static void read_addresses(const Warp *warp, const PtxOperand *operand, Pattern 
         pattern->addresses[lane] = (bits.of[lane] + offset) & mask;
 }
 
-/* The space of a generic address, which also becomes an address in that space. */
-static PtxSpace resolve(PtxSpace stated, uint64_t *address) {
+PtxSpace resolve_address(PtxSpace stated, uint64_t *address) {
     if (stated == PTX_PARAM || stated == PTX_CONST)
         return stated == PTX_PARAM ? PTX_LOCAL : PTX_GLOBAL;
     uint64_t window = *address & WINDOW_MASK;
@@ -39,7 +39,7 @@ static void count_in_spaces(Warp *warp, Site *site, PtxSpace stated, const Patte
     Pattern resolved = *pattern;
     uint32_t lanes[PTX_SPACE_COUNT] = {0};
     LANES_EACH (lane, pattern->lanes) {
-        PtxSpace space = resolve(stated, &resolved.addresses[lane]);
+        PtxSpace space = resolve_address(stated, &resolved.addresses[lane]);
         if (space != PTX_LOCAL || resolved.addresses[lane] < KERNEL_PARAMETERS)
             lanes[space] |= 1U << lane;
     }
@@ -74,10 +74,9 @@ static char *locate_global(Machine *machine, const Site *site, uint64_t address)
     return page->bytes + offset_bytes % PAGE_BYTES;
 }
 
-/* NULL for an address that leads nowhere. */
-static char *locate(Warp *warp, const Site *site, PtxSpace stated, unsigned lane, uint64_t address) {
+char *locate_bytes(Warp *warp, const Site *site, PtxSpace stated, unsigned lane, uint64_t address) {
     Machine *machine = warp->machine;
-    PtxSpace space = resolve(stated, &address);
+    PtxSpace space = resolve_address(stated, &address);
     if (space == PTX_GLOBAL)
         return locate_global(machine, site, address);
     if (space == PTX_SHARED)
@@ -164,7 +163,9 @@ static void watch_for_waiting(Warp *warp, const Site *site, const Pattern *patte
 
 static void run_plain_access(Warp *warp, Site *site, Pattern *pattern) {
     PtxSpace space = site->instruction->opcode->space;
-    if (site->counted_shift_bytes) {
+    if (warp->machine->recorder) {
+        record_access(warp, site, pattern);
+    } else if (site->counted_shift_bytes) {
         Pattern joined = *pattern;
         EVERY_LANE (lane)
             joined.addresses[lane] += (uint64_t)site->counted_shift_bytes;
@@ -177,7 +178,7 @@ static void run_plain_access(Warp *warp, Site *site, Pattern *pattern) {
 
     char *places[LANES];
     LANES_EACH (lane, pattern->lanes)
-        places[lane] = locate(warp, site, space, lane, pattern->addresses[lane]);
+        places[lane] = locate_bytes(warp, site, space, lane, pattern->addresses[lane]);
     if (site->may_poll)
         watch_for_waiting(warp, site, pattern, places[__builtin_ctz(pattern->lanes)]);
 
@@ -211,8 +212,9 @@ static void run_async_copy(Warp *warp, Site *site, const Pattern *to) {
 
     LANES_EACH (lane, site->is_needed ? to->lanes : 0) {
         static const char zeros[MOST_ACCESS_BYTES];
-        char *target = locate(warp, site, PTX_SHARED, lane, to->addresses[lane]);
-        const char *source = from.lanes >> lane & 1 ? locate(warp, site, PTX_GLOBAL, lane, from.addresses[lane]) : NULL;
+        char *target = locate_bytes(warp, site, PTX_SHARED, lane, to->addresses[lane]);
+        const char *source =
+            from.lanes >> lane & 1 ? locate_bytes(warp, site, PTX_GLOBAL, lane, from.addresses[lane]) : NULL;
         if (target)
             memcpy(target, source ? source : zeros, site->size_bytes);
     }

@@ -2,13 +2,12 @@
  * back in the code go first, so they meet again at the end of an `if` or a loop, as they do on a GPU. */
 #include <string.h>
 
-#include "explain/count/machine.h"
+#include "explain/count/record.h"
 
 enum {
-    TURN_WORK = 50000,          /* so that all warps get on, also in a block that is cut short */
-    MOST_BLOCK_WORK = 60000000, /* a few seconds */
-    PATIENT_POLLS = 4,          /* then the other warps get a turn */
-    HOPELESS_POLLS = 64,        /* then what it waits for is outside the block */
+    TURN_WORK = 50000,   /* so that all warps get on, also in a block that is cut short */
+    PATIENT_POLLS = 4,   /* then the other warps get a turn */
+    HOPELESS_POLLS = 64, /* then what it waits for is outside the block */
     BARRIER_CYCLES = 30,
 };
 
@@ -304,7 +303,14 @@ static Site *open_barriers(Machine *machine) {
     return opened;
 }
 
-void run_block(Machine *machine) {
+void move_to_block(Machine *machine, uint64_t index) {
+    const uint32_t *grid = machine->shape->grid;
+    machine->block[0] = (uint32_t)(index % grid[0]);
+    machine->block[1] = (uint32_t)(index / grid[0] % grid[1]);
+    machine->block[2] = (uint32_t)(index / grid[0] / grid[1]);
+}
+
+void run_block(Machine *machine, uint64_t most_work) {
     const uint32_t *block = machine->shape->block;
     for (Warp *warp = machine->warps; warp < machine->warps + machine->warp_count; warp++) {
         start_frame(warp->frame, (uint32_t)low_bits(MIN(block[0] * block[1] * block[2] - warp->index * LANES, LANES)));
@@ -312,13 +318,16 @@ void run_block(Machine *machine) {
         memset(warp->polled, 0, sizeof warp->polled);
     }
 
-    uint64_t end_work = machine->work + MOST_BLOCK_WORK;
-    while (machine->work < end_work && !machine->has_failed) {
+    machine->end_work = machine->work + most_work;
+    while (machine->work < machine->end_work && !machine->has_failed) {
         bool can_go_on = false;
         for (Warp *warp = machine->warps; warp < machine->warps + machine->warp_count; warp++)
             can_go_on |= take_turn(warp);
         if (can_go_on)
             continue;
+
+        if (machine->recorder)
+            record_barrier(machine);
 
         double cycles = end_phase(machine);
         Site *barrier = open_barriers(machine);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compile/signature/demangle.h"
-#include "explain/count/machine.h"
+#include "explain/count/record.h"
 
 enum {
     MOST_SHARED_BYTES = 1 << 20,
@@ -113,26 +113,46 @@ static void make_warps(Machine *machine) {
     }
 }
 
-static bool count_once(Arena *arena, const CountRequest *request, bool keeps_stores, Counts *counts, Error *err) {
-    *counts = (Counts){prepare_kernel(arena, request->ptx, request->module, request->kernel, keeps_stores, err)};
-    if (!counts->code)
+static bool start_machine(Machine *machine, const CountRequest *request, CodeOptions options) {
+    const uint32_t *block = request->shape.block;
+    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
+    if (threads > LANES * LANES)
+        return fail(machine->err, STATUS_BAD_INPUT, "a block of an NVIDIA GPU has at most %d threads", LANES * LANES);
+
+    *machine->counts =
+        (Counts){prepare_kernel(machine->arena, request->ptx, request->module, request->kernel, options, machine->err)};
+    if (!machine->counts->code)
         return false;
 
+    place_regions(machine, request);
+    place_arguments(machine, request);
+    make_warps(machine);
+    return true;
+}
+
+static bool count_once(Arena *arena, const CountRequest *request, bool keeps_stores, Counts *counts, Error *err) {
     Machine machine = {arena, counts, &request->shape, .err = err};
-    place_regions(&machine, request);
-    place_arguments(&machine, request);
-    make_warps(&machine);
+    if (!start_machine(&machine, request, (CodeOptions){keeps_stores}))
+        return false;
+
     run_sample(&machine, request->effort, !keeps_stores);
     return !machine.has_failed;
 }
 
 bool count_launch(Arena *arena, const CountRequest *request, Counts *counts, Error *err) {
-    const uint32_t *block = request->shape.block;
-    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
-    if (threads > LANES * LANES)
-        return fail(err, STATUS_BAD_INPUT, "a block of an NVIDIA GPU has at most %d threads", LANES * LANES);
-
     if (!count_once(arena, request, false, counts, err))
         return false;
     return !reads_lost_stores(counts) || count_once(arena, request, true, counts, err);
+}
+
+bool trace_launch(Arena *arena, const CountRequest *request, const TraceOptions *options, Recording *recording,
+                  Error *err) {
+    *recording = (Recording){0};
+    Machine machine = {arena, &recording->counts, &request->shape, .err = err};
+    if (!start_machine(&machine, request, (CodeOptions){options->keeps_values, .is_traced = true}))
+        return false;
+
+    record_blocks(&machine, options, recording);
+    recording->follows_lost_stores = reads_lost_stores(&recording->counts);
+    return !machine.has_failed;
 }

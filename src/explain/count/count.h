@@ -5,6 +5,7 @@
 #include "device/device.h"
 #include "explain/code/kernel.h"
 #include "explain/count/region.h"
+#include "translate/trace/trace.h"
 
 typedef struct {
     const char *ptx;
@@ -37,5 +38,26 @@ typedef struct {
 } Counts;
 
 bool count_launch(Arena *arena, const CountRequest *request, Counts *counts, Error *err);
+
+typedef struct {
+    bool keeps_values;   /* all that is stored is worked out. Otherwise no two stores seem to write the same */
+    uint8_t shared_fill; /* each byte of shared memory starts as this */
+} TraceOptions;
+
+typedef struct {
+    LaunchTrace trace;
+    Counts counts; /* only the code, the blocks, how the run ended, and what the regions' pages hold */
+
+    const Site *partial_barrier; /* the first that some threads of a block ended without reaching, or NULL */
+    unsigned waiting_threads;    /* at that barrier */
+
+    const char *obstacle;     /* why the trace may lack something that orders accesses, or NULL */
+    bool has_guesses;         /* a value that was needed could not be worked out */
+    bool follows_lost_stores; /* an address or a branch may depend on values that were not kept */
+} Recording;
+
+/* Runs a few blocks, and records their accesses and barriers in place of counting them. */
+bool trace_launch(Arena *arena, const CountRequest *request, const TraceOptions *options, Recording *recording,
+                  Error *err);
 
 #endif

@@ -67,7 +67,8 @@ typedef struct Machine {
     uint32_t block[3];
     unsigned voters, votes; /* at a barrier that reduces */
 
-    uint64_t work; /* in warps' instructions */
+    struct Recorder *recorder; /* or NULL */
+    uint64_t work, end_work;   /* in warps' instructions; the block is cut short at `end_work` */
     Error *err;
     bool has_failed;
 } Machine;
@@ -96,9 +97,14 @@ void run_collective(Warp *warp, const Site *site, uint32_t lanes);
 
 /* access.c */
 void run_access(Warp *warp, Site *site, uint32_t lanes);
+/* The space of a generic address, which also becomes an address in that space. */
+PtxSpace resolve_address(PtxSpace stated, uint64_t *address);
+/* NULL for an address that leads nowhere. */
+char *locate_bytes(Warp *warp, const Site *site, PtxSpace stated, unsigned lane, uint64_t address);
 
 /* block.c */
-void run_block(Machine *machine);
+void move_to_block(Machine *machine, uint64_t index);
+void run_block(Machine *machine, uint64_t most_work);
 
 /* sample.c */
 /* With `stops_at_lost_stores`, it ends as soon as reads_lost_stores holds. */

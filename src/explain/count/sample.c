@@ -3,6 +3,7 @@
 #include "explain/count/machine.h"
 
 enum { USUAL_WORK = 2500000, MOST_SAMPLED_BLOCKS = 2048, END_BLOCKS = 2 };
+enum { MOST_BLOCK_WORK = 60000000 }; /* a few seconds */
 
 /* Where the even sample has already cost this many times its share, the ends are left out. */
 enum { MOST_OVERRUN = 4 };
@@ -33,10 +34,7 @@ static const Site *hottest_site(const KernelCode *code) {
 
 static void count_block(Machine *machine, uint64_t index) {
     Counts *counts = machine->counts;
-    const uint32_t *grid = machine->shape->grid;
-    machine->block[0] = (uint32_t)(index % grid[0]);
-    machine->block[1] = (uint32_t)(index / grid[0] % grid[1]);
-    machine->block[2] = (uint32_t)(index / grid[0] / grid[1]);
+    move_to_block(machine, index);
 
     LIST_EACH (routine, counts->code->routines)
         for (size_t i = 0; i < (*routine)->flow.blocks.count; i++)
@@ -44,7 +42,7 @@ static void count_block(Machine *machine, uint64_t index) {
     double earlier_cycles = counts->path_cycles, earlier_misses = counts->path_misses;
 
     counts->sampled_blocks++;
-    run_block(machine);
+    run_block(machine, MOST_BLOCK_WORK);
 
     double cycles = counts->path_cycles - earlier_cycles, misses = counts->path_misses - earlier_misses;
     if (cycles + misses * MISS_CYCLES <= counts->longest.cycles + counts->longest.misses * MISS_CYCLES)

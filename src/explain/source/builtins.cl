@@ -12,6 +12,7 @@
 #define get_global_size(axis) (get_num_groups(axis) * get_local_size(axis))
 #define get_global_offset(axis) ((size_t)0)
 #define barrier(flags) __syncthreads()
+#define work_group_barrier(...) __syncthreads()
 
 #define LATHE_BUILTIN __attribute__((overloadable, always_inline))
 
@@ -29,15 +30,24 @@ LATHE_ORDER(int) LATHE_ORDER(uint) LATHE_ORDER(long) LATHE_ORDER(ulong) LATHE_OR
     LATHE_BUILTIN T atomic_dec(volatile space T *at) { return __sync_fetch_and_add(at, -1); } \
     LATHE_BUILTIN T atomic_or(volatile space T *at, T x) { return __sync_fetch_and_or(at, x); } \
     LATHE_BUILTIN T atomic_and(volatile space T *at, T x) { return __sync_fetch_and_and(at, x); } \
-    LATHE_BUILTIN T atomic_min(volatile space T *at, T x) { return __atomic_fetch_min(at, x, __ATOMIC_RELAXED); } \
-    LATHE_BUILTIN T atomic_max(volatile space T *at, T x) { return __atomic_fetch_max(at, x, __ATOMIC_RELAXED); } \
+    LATHE_BUILTIN T atomic_xor(volatile space T *at, T x) { return __sync_fetch_and_xor(at, x); } \
     LATHE_BUILTIN T atomic_xchg(volatile space T *at, T x) { return __sync_lock_test_and_set(at, x); } \
     LATHE_BUILTIN T atomic_cmpxchg(volatile space T *at, T old, T x) { return __sync_val_compare_and_swap(at, old, x); }
-#define LATHE_INTEGER(T) \
+#define LATHE_EXTREME(T, space, name, opcode) \
+    LATHE_BUILTIN T name(volatile space T *at, T x) { \
+        T old; \
+        __asm__ volatile(opcode " %0, [%1], %2;" : "=r"(old) : "l"(at), "r"(x) : "memory"); \
+        return old; \
+    }
+#define LATHE_EXTREMES(T, space, in_ptx, type) \
+    LATHE_EXTREME(T, space, atomic_min, "atom." in_ptx ".min." type) \
+    LATHE_EXTREME(T, space, atomic_max, "atom." in_ptx ".max." type)
+#define LATHE_INTEGER(T, type) \
     LATHE_ATOMICS(T, global) LATHE_ATOMICS(T, local) \
+    LATHE_EXTREMES(T, global, "global", type) LATHE_EXTREMES(T, local, "shared", type) \
     LATHE_BUILTIN T mul24(T a, T b) { return a * b; } \
     LATHE_BUILTIN T mad24(T a, T b, T c) { return a * b + c; }
-LATHE_INTEGER(int) LATHE_INTEGER(uint)
+LATHE_INTEGER(int, "s32") LATHE_INTEGER(uint, "u32")
 LATHE_BUILTIN uint abs(int x) { return x < 0 ? -x : x; }
 
 #define LATHE_REAL(T, f) \

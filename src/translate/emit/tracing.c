@@ -1,7 +1,6 @@
 /* The calls into library/trace.cl by which a traced kernel records what it does, and what each site is known to be. */
 #include "translate/emit/emit.h"
-
-enum { MAX_CONSTANT_DEPTH = 6 };
+#include "translate/trace/sites.h"
 
 /* An asynchronous copy reads through an instruction that is not part of the code. */
 static bool is_in_code(const Translation *t, const PtxInstruction *instruction) {
@@ -19,69 +18,14 @@ static unsigned add_site(Translation *t, TraceSite site) {
     return t->result->trace_sites.count - 1;
 }
 
-/* What the code says of an access */
-
-static bool is_launch_constant(const Translation *t, const PtxOperand *operand, unsigned depth) {
-    if (operand->kind != PTX_REGISTER)
-        return operand->kind == PTX_INTEGER || operand->kind == PTX_SINGLE || operand->kind == PTX_DOUBLE;
-
-    PtxIndices writers = t->registers.items[operand->index].writers;
-    if (writers.count != 1 || depth == MAX_CONSTANT_DEPTH)
-        return false;
-
-    const PtxInstruction *writer = &t->code.items[writers.items[0]];
-    if (ptx_is(writer, "ld"))
-        return writer->opcode->space == PTX_PARAM;
-    for (unsigned i = 1; i < writer->count; i++)
-        if (!is_launch_constant(t, &writer->operands[i], depth + 1))
-            return false;
-    return writer->count > 1;
-}
-
-/* Whether the instruction's results are read by instructions of this name alone, perhaps after being narrowed. */
-static bool is_only_read_by(const Translation *t, unsigned instruction, const char *name, unsigned depth) {
-    LIST_EACH (written, t->effects[instruction].writes)
-        LIST_EACH (index, t->registers.items[*written].readers) {
-            const PtxInstruction *reader = &t->code.items[*index];
-            bool narrows = depth == 0 && (ptx_is(reader, "and") || ptx_is(reader, "cvt"));
-            if (narrows ? !is_only_read_by(t, *index, name, 1) : !ptx_is(reader, name))
-                return false;
-        }
-    return true;
-}
-
-static bool has_used_result(const Translation *t, unsigned instruction) {
-    LIST_EACH (written, t->effects[instruction].writes)
-        if (t->registers.items[*written].readers.count)
-            return true;
-    return false;
-}
-
 static TraceSite describe_access(const Translation *t, PtxSpace space, unsigned size_bytes) {
     const PtxInstruction *instruction = t->current;
-    TraceSite site = {.kind = SITE_STORE, .space = space, .size_bytes = size_bytes};
-    site.is_volatile = is_volatile_access(instruction) || (ptx_has(instruction, "cg") && !ptx_is(instruction, "cp"));
-    site.has_fence = ptx_has(instruction, "release") || ptx_has(instruction, "acq_rel");
+    TraceSite site = {.kind = ptx_is(instruction, "ld") ? SITE_LOAD : SITE_STORE};
+    if (is_in_code(t, instruction))
+        site = site_of_access(&t->flow, instruction - t->code.items);
 
-    if (ptx_is(instruction, "ld") || ptx_is(instruction, "ldu"))
-        site.kind = SITE_LOAD;
-    if (!is_in_code(t, instruction))
-        return site;
-
-    unsigned index = instruction - t->code.items;
-    if (is_atomic_access(instruction)) {
-        site.kind = SITE_ATOMIC;
-        site.acquires = has_used_result(t, index);
-        site.is_idempotent = !ptx_has(instruction, "add") && !ptx_has(instruction, "inc") &&
-                             !ptx_has(instruction, "dec") && !ptx_has(instruction, "xor");
-    } else if (site.kind == SITE_LOAD) {
-        bool is_at_fixed_place = ptx_address(instruction)->items[0].kind == PTX_VARIABLE;
-        site.acquires = site.is_volatile;
-        site.is_only_tested = is_only_read_by(t, index, "setp", 0);
-        site.is_speculative = is_at_fixed_place && !site.is_volatile && is_only_read_by(t, index, "selp", 1);
-    } else {
-        site.stores_constant = is_launch_constant(t, ptx_operand(instruction, 1), 0);
-    }
+    site.space = space;
+    site.size_bytes = size_bytes;
     return site;
 }
 

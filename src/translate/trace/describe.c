@@ -27,7 +27,8 @@ static const char *describe_access(Arena *arena, const HazardParty *party) {
 
 static const char *describe_address(Arena *arena, const Hazard *hazard) {
     if (hazard->party.site.space == PTX_SHARED)
-        return arena_format(arena, "byte %" PRId64 " of shared memory", (int64_t)hazard->address);
+        return arena_format(arena, "byte %" PRId64 " of %s memory", (int64_t)hazard->address,
+                            hazard->is_opencl ? "local" : "shared");
     return arena_format(arena, "global memory at 0x%" PRIx64, hazard->address);
 }
 
@@ -37,6 +38,8 @@ static const char *advice_on_race(const Hazard *race) {
         return "blocks run in any order, so this needs an atomic, a fence before the signal, or a second launch";
     if (a->site.loc.line == b->site.loc.line && a->site.space == PTX_GLOBAL)
         return "this needs an atomic, or a place for each thread";
+    if (race->is_opencl)
+        return "no barrier lies between them";
     if (a->warp == b->warp)
         return "no __syncthreads or __syncwarp lies between them, and a warp's lanes need not keep step";
     return "no __syncthreads lies between them";

@@ -28,6 +28,7 @@ typedef struct {
     size_t shared_bytes;                    /* that the block has */
     unsigned lane;                          /* the one that is missing */
     size_t traced_block, last_traced_block; /* the first and the last that show this hazard */
+    bool is_opencl;                         /* for the caller to set: it is described in OpenCL's words */
 } Hazard;
 
 typedef LIST(Hazard) Hazards;

@@ -13,6 +13,7 @@
 #include "worker/check/inputs.h"
 #include "worker/check/kept_state.h"
 #include "worker/check/masks.h"
+#include "worker/check/opencl_races.h"
 #include "worker/check/probes.h"
 #include "worker/check/stray_reads.h"
 #include "worker/check/warp_delays.h"
@@ -43,14 +44,14 @@ static void note_inputs_that_are_only_read(Job *job) {
     }
 }
 
-static void warn_of_unanswered(Job *job) {
-    if (!job->check.answers.count || job->check.checker)
+static void warn_of_unanswered(Job *job, Answers answers) {
+    if (!answers.count || job->check.checker)
         return;
 
     LIST_EACH (each, job->plan.buffers) {
         const Buffer *buffer = *each;
         bool needs_answer = buffer_is_result(buffer) && buffer->source.kind != SOURCE_MODULE;
-        LIST_EACH (answer, job->check.answers)
+        LIST_EACH (answer, answers)
             needs_answer &= !equal(answer->name, buffer->name);
 
         if (needs_answer)
@@ -133,7 +134,7 @@ static bool check_against(Job *job, Answers answers, Reference *reference, Compa
 static bool check_answers(Job *job, Error *err) {
     if (!job_gather_answers(job, err))
         return false;
-    warn_of_unanswered(job);
+    warn_of_unanswered(job, job->check.answers);
 
     Job *original = NULL;
     if (job->check.answers.count && !job_open_original(job, &original, err))
@@ -198,6 +199,8 @@ static bool check_alone(Job *job, Error *err) {
     job_set_draw(job, job->check.stated);
     if (goes_on_to_thorough_checks(job) && !job_check_warp_order(job, err))
         return false;
+    if (goes_on_to_thorough_checks(job) && !job_check_opencl_races(job, err))
+        return false;
     return !goes_on_to_thorough_checks(job) || job_check_variables(job, err);
 }
 
@@ -241,6 +244,9 @@ static bool check_against_baseline(Job *job, Job *baseline, Error *err) {
     if (job->check.answers.count)
         return job_compare(job, answers, NULL, COMPARE_QUICK, &comparisons, err);
 
+    if (result_count)
+        warn_of_unanswered(job, answers);
+
     Reference reference = reference_of_baseline(job, baseline, "the baseline");
     bool can_answer = result_count && job_can_follow_draws(baseline, job);
     return check_against(job, answers, can_answer ? &reference : NULL, &comparisons, err);
@@ -253,6 +259,9 @@ static const char *why_vacuous(const Job *job) {
         return "no element is compared";
     if (job->check.considered_count == job->check.nan_count)
         return "every expected value is NaN";
+    LIST_EACH (buffer, job->plan.buffers)
+        if ((*buffer)->allowed_mismatches && buffer_is_result(*buffer))
+            return "it would be wrong in no more values than --max-mismatch allows";
     if (job->plan.settings.is_capture)
         return "the captured launch left these buffers as it found them; capture another launch";
     return "every expected value is NaN, or within the tolerance of what its buffer holds before the launch";

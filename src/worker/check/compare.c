@@ -52,16 +52,19 @@ static void record_accuracy(Job *job, const Comparison *comparison, const Tally 
         double bits = fmin(fmax(floor(-log2(tally_relative_error(tally))), 0), type_bits);
         json_object_update_new(accuracy, json_pack("{si si}", "bits", (int)bits, "type_bits", type_bits));
     }
+    if (tally->differing && tally->differing <= comparison->buffer->allowed_mismatches)
+        json_object_set_new(accuracy, "mismatches", json_integer((json_int_t)tally->differing));
     if (comparison->reference_error)
         json_object_set_new(accuracy, "reference_error", json_real(comparison->reference_error));
     json_object_set_new(json_ensure_object(job->result, "accuracy"), comparison->buffer->name, accuracy);
 }
 
-/* A kernel that does nothing leaves an output that only has a size as zeros. */
+/* A kernel that does nothing leaves an output that only has a size as zeros. It must also be wrong in more values
+ * than may differ. */
 static bool is_telling(const Job *job, const Buffer *buffer, const Tally *tally) {
     if (buffer->role == ROLE_LOOSE_OUT && result_has_finding(job->result, FINDING_UNWRITTEN, buffer->name))
-        return tally->telling > tally->pass_as_zero;
-    return tally->telling > 0;
+        return tally->telling > tally->pass_as_zero + buffer->allowed_mismatches;
+    return tally->telling > buffer->allowed_mismatches;
 }
 
 static Scan scan_of(const Job *job, const Comparison *comparison, MemorySpan actual) {

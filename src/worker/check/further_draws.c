@@ -234,7 +234,8 @@ static bool find_deviations(Job *job, const Comparison *stated, Answer answer, D
             return false;
     }
 
-    job->check.is_telling |= tally.telling > tally.out_of_range && comparison->buffer->role != ROLE_LOOSE_OUT;
+    uint64_t excused = tally.out_of_range + comparison->buffer->allowed_mismatches;
+    job->check.is_telling |= tally.telling > excused && comparison->buffer->role != ROLE_LOOSE_OUT;
     if (!add_wrong_values(job, comparison, &scan, &tally, &ranking, deviations, err))
         return false;
     return add_rounded_values(job, comparison, &scan, &ranking, deviations, err);

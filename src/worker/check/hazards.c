@@ -28,7 +28,8 @@ static const char *place_in_buffer(Job *job, const Hazard *hazard) {
 }
 
 static const char *describe_fault(Job *job, const FoundHazard *found) {
-    const char *line = hazard_describe(&job->arena, &found->hazard, place_in_buffer(job, &found->hazard));
+    const char *place = found->place ? found->place : place_in_buffer(job, &found->hazard);
+    const char *line = hazard_describe(&job->arena, &found->hazard, place);
     if (job->plan.steps.count == 1)
         return line;
     return arena_format(&job->arena, "in %s, %s", name_demangle(&job->arena, found->kernel).name, line);

@@ -11,6 +11,7 @@
 
 #include "ptx/flow.h"
 #include "ptx/printer.h"
+#include "translate/trace/sites.h"
 
 enum { SLOT_COUNT = 4, SLOT_RECORDS = 96 << 10, MOST_SITES = 1500, THREAD_BITS = 10 };
 
@@ -120,40 +121,15 @@ static bool may_access_shared(const Tracer *tracer, const PtxInstruction *instru
     return instruction->opcode->space == PTX_SHARED && (base == PTX_REGISTER || base == PTX_VARIABLE);
 }
 
-/* Of the instructions that read this one's results: all, or those with a name. */
-static size_t count_readers(const Tracer *tracer, unsigned index, const char *name) {
-    size_t count = 0;
-    LIST_EACH (written, tracer->flow.effects[index].writes)
-        LIST_EACH (reader, tracer->flow.uses[*written].readers)
-            count += !name || ptx_is(&tracer->function->instructions.items[*reader], name);
-    return count;
-}
-
 static TraceSite describe_access(Tracer *tracer, unsigned index) {
     const PtxInstruction *instruction = &tracer->function->instructions.items[index];
-    size_t reader_count = count_readers(tracer, index, NULL);
+    TraceSite site = site_of_access(&tracer->flow, index);
+    site.space = PTX_SHARED;
+    site.size_bytes = access_bytes(instruction);
+
     bool is_ordered = ptx_has(instruction, "acquire") || ptx_has(instruction, "release");
-
-    TraceSite site = {.kind = SITE_STORE, .space = PTX_SHARED, .size_bytes = access_bytes(instruction)};
-    site.is_volatile = is_ordered || ptx_has(instruction, "volatile") || ptx_has(instruction, "relaxed");
-    tracer->kernel->has_signals |= is_ordered;
-
-    if (ptx_is(instruction, "ld")) {
-        site.kind = SITE_LOAD;
-        site.acquires = site.is_volatile;
-        site.is_only_tested = count_readers(tracer, index, "setp") == reader_count;
-        site.is_speculative = ptx_address(instruction)->items[0].kind == PTX_VARIABLE && !site.is_volatile &&
-                              count_readers(tracer, index, "selp") == reader_count;
-    } else if (!ptx_is(instruction, "st")) {
-        site.kind = SITE_ATOMIC;
-        site.acquires = reader_count > 0;
-        site.is_idempotent = !ptx_has(instruction, "add") && !ptx_has(instruction, "inc") &&
-                             !ptx_has(instruction, "dec") && !ptx_has(instruction, "xor");
-    }
-
-    /* A loop that only looks at a value is waiting for another thread. */
-    bool is_in_loop = tracer->flow.blocks.items[tracer->flow.effects[index].block].loop_end != 0;
-    tracer->kernel->has_signals |= site.acquires && is_in_loop && count_readers(tracer, index, "setp") == reader_count;
+    site.is_volatile |= is_ordered || ptx_has(instruction, "relaxed");
+    tracer->kernel->has_signals |= is_ordered || access_waits(&tracer->flow, index);
     return site;
 }
 
