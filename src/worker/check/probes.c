@@ -47,6 +47,11 @@ static bool ask_reference(Job *job, Reference *reference, Draw draw, const Compa
     return true;
 }
 
+/* Holds values against an answer. */
+static Scan scan_of(MemorySpan values, const Layout *layout, const Answer *answer) {
+    return (Scan){.actual = values, .expected = answer->span, .layout = layout, .expected_layout = &answer->layout};
+}
+
 /* The low bits of the inputs */
 
 /* An input that is rounded leaves errors of more than an ulp. */
@@ -67,11 +72,8 @@ static bool count_moved(Job *job, Reference *reference, Draw draw, const Compari
     if (!answer)
         return true;
 
-    Scan scan = {.actual = answer->span,
-                 .expected = comparison->answer.span,
-                 .layout = &answer->layout,
-                 .expected_layout = &comparison->answer.layout,
-                 .tolerances = &(Tolerance){.atol = comparison->accepted_error / 8}};
+    Scan scan = scan_of(answer->span, &answer->layout, &comparison->answer);
+    scan.tolerances = &(Tolerance){.atol = comparison->accepted_error / 8};
     Tally tally;
     if (!scan_run(&scan, &tally, NULL, err))
         return false;
@@ -142,10 +144,7 @@ static bool measure_error(Job *job, Reference *reference, Draw draw, const Compa
     if (!answer)
         return true;
 
-    Scan scan = {.actual = comparison->buffer->allocation->data,
-                 .expected = answer->span,
-                 .layout = comparison->layout,
-                 .expected_layout = &answer->layout};
+    Scan scan = scan_of(comparison->buffer->allocation->data, comparison->layout, answer);
     Tally tally;
     if (!job_launch_on_draw(job, err) || !scan_run(&scan, &tally, NULL, err))
         return false;
