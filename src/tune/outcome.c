@@ -158,11 +158,12 @@ static const char *failure_kind(const Evaluation *evaluation) {
     return json_get_bool(evaluation->entry, "timed_out") ? "ran out of time" : kinds[evaluation->status];
 }
 
-/* Of a compiler's many lines, the first that says "error". */
-static const char *main_line(Arena *arena, const char *message) {
+/* The first line of a failure; of a compiler's many lines, the first that says "error". */
+static const char *main_line(Arena *arena, const Evaluation *evaluation) {
+    const char *message = json_get_string(evaluation->entry, "error");
     Strings lines = split(arena, message ? message : "", '\n');
     LIST_EACH (line, lines)
-        if (strstr(*line, "error"))
+        if (evaluation->status == STATUS_COMPILE_FAILED && strstr(*line, "error"))
             return *line;
     return lines.items[0];
 }
@@ -180,8 +181,7 @@ static void write_failures(Text *text, const Study *study) {
         LIST_EACH (other, study->evaluations)
             count += equal(failure_kind(*other), kind);
         text_format(text, "%s %s%s %s: %s\n", format_count(arena, count), kind, count > 1 ? ", such as" : ",",
-                    space_describe(arena, &study->tuning->space, (*first)->point),
-                    main_line(arena, json_get_string((*first)->entry, "error")));
+                    space_describe(arena, &study->tuning->space, (*first)->point), main_line(arena, *first));
     }
 
     double copies = 0;
@@ -278,7 +278,7 @@ static void write_csv_row(Text *csv, const Study *study, Metrics metrics, const 
         const json_t *figure = json_object_get(row->entry, csv_figures[i]);
         csv_add_number(csv, figure ? json_number_value(figure) : NAN);
     }
-    csv_add_text(csv, main_line(csv->arena, json_get_string(row->entry, "error")));
+    csv_add_text(csv, main_line(csv->arena, row));
     csv_end_row(csv);
 }
 
