@@ -1,12 +1,11 @@
 /* Loads, stores, atomics and copies: their addresses always, and their values where those are needed. */
 #include <string.h>
 
-#include "explain/count/record.h"
 #include "explain/count/traffic.h"
 
 enum { FETCH_WORK = 200, MOST_ACCESS_BYTES = 32 };
 
-static void read_addresses(const Warp *warp, const PtxOperand *operand, Pattern *pattern) {
+void read_addresses(const Warp *warp, const PtxOperand *operand, Pattern *pattern) {
     const PtxOperand *base = operand->items;
     const PtxFunction *function = warp->frame->routine->function;
     bool is_short = base->kind == PTX_REGISTER && ptx_types[function->registers.items[base->index].type].bits == 32;
@@ -163,14 +162,12 @@ static void watch_for_waiting(Warp *warp, const Site *site, const Pattern *patte
 
 static void run_plain_access(Warp *warp, Site *site, Pattern *pattern) {
     PtxSpace space = site->instruction->opcode->space;
-    if (warp->machine->recorder) {
-        record_access(warp, site, pattern);
-    } else if (site->counted_shift_bytes) {
+    if (site->counted_shift_bytes) {
         Pattern joined = *pattern;
         EVERY_LANE (lane)
             joined.addresses[lane] += (uint64_t)site->counted_shift_bytes;
         count_in_spaces(warp, site, space, &joined);
-    } else {
+    } else if (!warp->machine->recorder) {
         count_in_spaces(warp, site, space, pattern);
     }
     if (!site->is_needed || !site->size_bytes)

@@ -165,6 +165,9 @@ static void arrive_at_barrier(Warp *warp, const Site *site, uint32_t lanes) {
 }
 
 static void run_site(Warp *warp, Site *site, uint32_t lanes) {
+    if (site->trace_site)
+        record_access(warp, site, lanes);
+
     Opcode opcode = site->operation.opcode;
     if (opcode_is_access(opcode))
         run_access(warp, site, lanes);

@@ -97,6 +97,7 @@ void run_collective(Warp *warp, const Site *site, uint32_t lanes);
 
 /* access.c */
 void run_access(Warp *warp, Site *site, uint32_t lanes);
+void read_addresses(const Warp *warp, const PtxOperand *operand, Pattern *pattern);
 /* The space of a generic address, which also becomes an address in that space. */
 PtxSpace resolve_address(PtxSpace stated, uint64_t *address);
 /* NULL for an address that leads nowhere. */

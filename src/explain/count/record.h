@@ -4,11 +4,24 @@
 
 #include "explain/count/machine.h"
 
-/* Runs the first two blocks, a middle one and the last, as far as the effort allows. */
-void record_blocks(Machine *machine, const TraceOptions *options, Recording *recording);
+enum { BARRIER_SITE = 0 }; /* the trace's first site stands for all barriers */
 
-/* For block.c and access.c, while the machine has a recorder. An access is recorded before it is carried out. */
-void record_access(Warp *warp, const Site *site, const Pattern *pattern);
+typedef struct Recorder {
+    const TraceOptions *options;
+    Recording *recording;
+    LIST(TraceRecord) records;
+    TracedBlock *block;
+} Recorder;
+
+static inline unsigned item_bytes(const Site *site) {
+    return MAX(ptx_types[site->operation.type].bits / 8, 1);
+}
+
+/* record.c. An access is recorded before it is carried out, and a barrier before it opens. */
+void record_access(Warp *warp, const Site *site, uint32_t lanes);
 void record_barrier(Machine *machine);
+
+/* recorded_blocks.c. Runs the first two blocks, a middle one and the last. */
+void record_blocks(Machine *machine, const TraceOptions *options, Recording *recording);
 
 #endif
