@@ -6,8 +6,8 @@
 #include "translate/trace/trace.h"
 
 /* Of a load, a store or an atomic: all but the site's place, space and size. */
-TraceSite site_of_access(const PtxFlow *flow, unsigned instruction);
+TraceSite site_of_access(const PtxFlow *flow, unsigned index);
 /* Whether the access is in a loop that only looks at its value, and so waits for another thread. */
-bool access_waits(const PtxFlow *flow, unsigned instruction);
+bool access_waits(const PtxFlow *flow, unsigned index);
 
 #endif
