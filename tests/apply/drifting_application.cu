@@ -95,7 +95,7 @@ __global__ void ticks(long long *out, const long long *in) {
     out[threadIdx.x] = in[threadIdx.x] + 1;
 }
 
-__global__ void crowded(unsigned char *out, const unsigned char *cells) {
+__global__ void crowded(signed char *out, const signed char *cells) {
     int i = blockIdx.x * blockDim.x + threadIdx.x, alive_count = 0;
     for (int k = 0; k < 9; k++)
         alive_count += cells[(i + k) % LONG_COUNT] == 1;
@@ -200,7 +200,7 @@ int main(int, char **argv) {
         if (is("crowded")) {
             cudaMemset(in, 0, LONG_COUNT);
             cudaMemset(in, 1, 3);
-            crowded<<<LONG_COUNT / COUNT, COUNT>>>((unsigned char *)out, (unsigned char *)in);
+            crowded<<<LONG_COUNT / COUNT, COUNT>>>((signed char *)out, (signed char *)in);
         }
         if (is("limited"))
             limited<<<1, COUNT>>>(out, in, step + 1);

@@ -76,7 +76,7 @@ class Probes(Drifting):
         self.assertIn("but not on very large integers", self.refusal("ticks", source))
 
     def test_a_pattern_of_values_that_were_rare(self):
-        source = """__global__ void crowded(unsigned char *out, const unsigned char *cells) {
+        source = """__global__ void crowded(signed char *out, const signed char *cells) {
             int i = blockIdx.x * blockDim.x + threadIdx.x, alive_count = 0;
             for (int k = 0; k < 9; k++) alive_count += cells[(i + k) % 4096] == 1;
             out[i] = alive_count + 1; }"""
