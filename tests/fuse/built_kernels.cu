@@ -199,6 +199,14 @@ __global__ void ticket(float *sums, const float *a) {
         sums[1 + atomicAdd((int *)sums, 1) % 2] = 1;
 }
 
+__constant__ int directions[4] = {1, -1, W, -W};
+
+__global__ void lattice(float *out, const float *in) {
+    int p = THREAD;
+    if (p >= W && p < PLANE - W)
+        out[p] = in[p + directions[0]] - in[p + directions[1]] + 0.5f * (in[p + directions[2]] - in[p + directions[3]]);
+}
+
 static void run_step(const char *name, int step, float *a, float *b, float *c, float *sums) {
     const dim3 tiles(W / TX, H / TY), tile(TX, TY);
     auto is = [name](const char *other) { return !strcmp(name, other); };
@@ -207,6 +215,8 @@ static void run_step(const char *name, int step, float *a, float *b, float *c, f
     else
         smooth<<<tiles, tile>>>(b, a, W, H);
 
+    if (is("lattice"))
+        lattice<<<PLANE / 64, 64>>>(c, b);
     if (is("copy"))
         cudaMemcpy(a + W, b + W, (PLANE - W) * sizeof(float), cudaMemcpyDeviceToDevice);
     if (is("fill"))

@@ -45,6 +45,9 @@ class KernelKinds(BuiltProgramTest):
     def test_a_flat_index_gets_rows_and_needs_no_division(self):
         self.assert_fused("flat_stencil", lacks=[r"t\d+ = .*(>> 6|/ 64)"])
 
+    def test_a_table_of_directions_gives_a_stencil(self):
+        self.assert_fused("lattice", lacks=[r"const int \*"])
+
     def test_copies_and_fills(self):
         self.assert_fused("copy", "fill")
         self.assertIn("cudaMemset: it starts or ends in the middle of an element", self.fuse("odd_fill"))
@@ -76,7 +79,8 @@ class KernelKinds(BuiltProgramTest):
         self.assertIn("ticket: it uses atomics whose outcome depends on the order", self.fuse("ticket"))
 
     def test_a_sum_that_varies_by_itself_is_fused_too(self):
-        self.assertIn("1 launch in place of 2", self.fuse("rounded_sum"))
+        # On a CPU, whether the order of blocks varies depends on the machine's load.
+        self.assertIn("1 launch in place of 2", self.fuse("rounded_sum", env={"POCL_MAX_PTHREAD_COUNT": "1"}))
 
 
 if __name__ == "__main__":

@@ -56,34 +56,71 @@ static void lift_launch(LiftedSequence *lifted, size_t number, const LiftRequest
     place_launch(lifted, launch);
 }
 
-/* A kernel keeps a tail, and contents of memory are taken as constants, only where nothing else will do. A tail binds
- * the new kernel to the original's blocks, and contents cost most to guard. */
+static size_t count_gathers(const LiftedLaunch *launch) {
+    size_t count = 0;
+    LIST_EACH (load, launch->loads)
+        count += load->index->has_load;
+    return count;
+}
+
+/* The arrays as they were before a launch was lifted. */
+typedef struct {
+    const LiftedArray *items;
+    size_t count;
+} EarlierArrays;
+
+static void restore_arrays(LiftedSequence *lifted, EarlierArrays earlier) {
+    lifted->arrays.count = earlier.count;
+    for (size_t i = 0; i < earlier.count; i++)
+        lifted->arrays.items[i] = earlier.items[i];
+}
+
+static void lift_afresh(LiftedSequence *lifted, size_t number, EarlierArrays earlier, bool reads_tables,
+                        bool has_tail) {
+    const LaunchShape *shape = &lifted->sequence->launches[number].shape;
+    restore_arrays(lifted, earlier);
+    lifted->launches[number] = (LiftedLaunch){0};
+    lift_launch(lifted, number, &(LiftRequest){lifted->pool, *shape, threads_of(shape), reads_tables, has_tail});
+}
+
+/* Contents of memory cost most to guard. So they are taken as constants only where nothing else will do, or where they
+ * turn a gather into a stencil, as the table of a lattice's directions does. */
+static void lift_with_fewest_guards(LiftedSequence *lifted, size_t number, EarlierArrays earlier, bool has_tail) {
+    const LiftedLaunch *launch = &lifted->launches[number];
+    lift_afresh(lifted, number, earlier, false, has_tail);
+    bool needs_tables = launch->obstacle != NULL;
+    size_t gather_count = count_gathers(launch);
+    if (!needs_tables && !gather_count)
+        return;
+
+    lift_afresh(lifted, number, earlier, true, has_tail);
+    if (!needs_tables && (launch->obstacle || count_gathers(launch) >= gather_count))
+        lift_afresh(lifted, number, earlier, false, has_tail);
+}
+
+/* A tail binds the new kernel to the original's blocks, so a kernel keeps one only where it must. */
 static void lift_most_freely(LiftedSequence *lifted, size_t number) {
-    const RecordedLaunch *recorded = &lifted->sequence->launches[number];
-    lifted->launches[number].obstacle = obstacle_to_reading(recorded);
-    if (lifted->launches[number].obstacle)
+    LiftedLaunch *launch = &lifted->launches[number];
+    launch->obstacle = obstacle_to_reading(&lifted->sequence->launches[number]);
+    if (launch->obstacle)
         return;
 
     size_t count = lifted->arrays.count;
-    const LiftedArray *before =
-        arena_copy(lifted->arena, count ? lifted->arrays.items : (void *)"", count * sizeof(LiftedArray));
+    EarlierArrays earlier = {
+        arena_copy(lifted->arena, count ? lifted->arrays.items : (void *)"", count * sizeof(LiftedArray)), count};
     const char *obstacle = NULL;
-
-    for (int attempt = 0; attempt < 4; attempt++) {
-        LiftRequest request = {lifted->pool, recorded->shape, threads_of(&recorded->shape), attempt % 2, attempt / 2};
-        lift_launch(lifted, number, &request);
-        LiftedLaunch *launch = &lifted->launches[number];
+    for (int has_tail = 0; has_tail <= 1; has_tail++) {
+        lift_with_fewest_guards(lifted, number, earlier, has_tail);
         if (!launch->obstacle)
             return;
 
         /* Without a step of its own, a tail failed for no reason that would help the user. */
         if (!launch->tail || launch->tail->steps.count)
             obstacle = launch->obstacle;
-        *launch = (LiftedLaunch){obstacle};
-        lifted->arrays.count = count;
-        for (size_t i = 0; i < count; i++)
-            lifted->arrays.items[i] = before[i];
     }
+
+    *launch = (LiftedLaunch){obstacle};
+    restore_arrays(lifted, earlier);
 }
 
 static void mark_written(LiftedSequence *lifted, const LiftedLaunch *launch) {
@@ -122,9 +159,16 @@ LiftedSequence *lift_sequence(Arena *arena, const LaunchSequence *sequence, bool
         mark_written(lifted, &lifted->launches[i]);
     }
 
-    for (size_t i = 0; i < sequence->count; i++)
-        if (!lifted->launches[i].obstacle && reads_written_table(lifted, &lifted->launches[i]))
+    /* Now that the table is known to be written, a second lifting takes nothing from it. */
+    for (size_t i = 0; i < sequence->count; i++) {
+        if (lifted->launches[i].obstacle || !reads_written_table(lifted, &lifted->launches[i]))
+            continue;
+
+        lift_most_freely(lifted, i);
+        if (lifted->launches[i].obstacle)
             lifted->launches[i].obstacle = "it takes a pointer or a size from memory that the step also writes";
+        mark_written(lifted, &lifted->launches[i]);
+    }
 
     align_launches(lifted);
     return lifted;
