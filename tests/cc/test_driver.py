@@ -144,6 +144,8 @@ int main() {
             extern "C" __host__ __device__ int twice(int n) { return 2 * inner::checked(n); }
             __global__ void k() {
                 __device__ __shared__ int total;
+                static __shared__ alignas(sizeof(int) * 8) char aligned[4];
+                static_assert(__alignof__(aligned) == 32);
             #pragma unroll
                 total = 0;
                 __syncthreads();

@@ -215,6 +215,25 @@ static int bracket_nesting(CToken token) {
     return strchr(")]}", *token.start) ? -1 : 0;
 }
 
+/* nvcc takes `__shared__ alignas(16) float x[4]`, where clang wants alignas before all specifiers. */
+static void move_alignment_to_front(RejectedFile *file, SourceLoc loc) {
+    const CToken *keyword = token_at(file, loc);
+    if (!keyword || !c_token_is(*keyword, "alignas"))
+        return;
+
+    const CToken *start = keyword, *end = keyword + 1;
+    while (start > file->tokens.items && !is_statement_boundary(start[-1]))
+        start--;
+    for (int depth = bracket_nesting(*end); depth && end->kind != C_TOKEN_END; depth += bracket_nesting(*end))
+        end++;
+    if (start == keyword)
+        return;
+
+    size_t length = end->start + end->length - keyword->start;
+    add_edit(file, start->start, 0, arena_format(file->arena, "%.*s ", (int)length, keyword->start));
+    add_edit(file, keyword->start, length, "");
+}
+
 /* nvcc takes `k<<<{2, 2}, {8, 8}>>>()`, where clang needs the type's name before each list. */
 static void name_launch_lists(RejectedFile *file) {
     LIST_EACH (opening, file->tokens) {
@@ -297,6 +316,8 @@ static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics di
             skip_shared_constructor(file, diagnostic->loc);
         if (is_here && ends_with(diagnostic->message, "not allowed on non-static local variables"))
             drop_device_attribute(file, diagnostic->loc);
+        if (is_here)
+            move_alignment_to_front(file, diagnostic->loc);
         if (is_here && is_about_unroll_pragma(diagnostic->message))
             drop_unroll_pragma(file, diagnostic->loc);
 
