@@ -31,11 +31,26 @@ install(CODE "
     endforeach()"
     COMPONENT bundle EXCLUDE_FROM_ALL)
 install(FILES packaging/BUNDLED.md DESTINATION share/doc/lathe COMPONENT bundle EXCLUDE_FROM_ALL)
+
+# A tarball cannot depend on packages, so it also carries the header libraries that CUDA programs take for granted.
+foreach(header thrust/version.h cub/cub.cuh cuda/std/version nv/target)
+    string(REGEX REPLACE "/.*" "" name ${header})
+    if(EXISTS /usr/include/${header})
+        install(DIRECTORY /usr/include/${name} DESTINATION share/lathe/cuda/bundled COMPONENT headers EXCLUDE_FROM_ALL
+                PATTERN cmake EXCLUDE)
+    endif()
+endforeach()
+foreach(package libthrust-dev libcub-dev libcu++-dev)
+    install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/lathe RENAME ${package}.copyright OPTIONAL
+            COMPONENT headers EXCLUDE_FROM_ALL)
+endforeach()
+
 set(tarball lathe-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
 add_custom_target(tarball
     COMMAND ${CMAKE_COMMAND} -E rm -rf ${tarball}
     COMMAND ${CMAKE_COMMAND} --install . --prefix ${PROJECT_BINARY_DIR}/${tarball} --strip
     COMMAND ${CMAKE_COMMAND} --install . --prefix ${PROJECT_BINARY_DIR}/${tarball} --component bundle
+    COMMAND ${CMAKE_COMMAND} --install . --prefix ${PROJECT_BINARY_DIR}/${tarball} --component headers
     COMMAND ${CMAKE_COMMAND} -E tar czf ${tarball}.tar.gz ${tarball}
     COMMAND ${CMAKE_COMMAND} -E rm -rf ${tarball})
 

@@ -35,9 +35,10 @@ file(REMOVE ${PROJECT_BINARY_DIR}/lib/libcocl.so)
 file(WRITE ${PROJECT_BINARY_DIR}/lib/libcocl.so "INPUT(liblathe_runtime.so)\n")
 
 # Each library is a linker script that names the runtime by its path, so a program finds it with no run path.
+# The last five have no functions here. They keep CMake from taking those of a toolkit that is installed too.
 foreach(name cudart.so cudart_static.a cudadevrt.a culibos.a cuda.so cublas.so cublas_static.a cublasLt.so
              cublasLt_static.a curand.so curand_static.a cufft.so cufft_static.a nvrtc.so nvidia-ml.so
-             nvToolsExt.so)
+             nvToolsExt.so cufftw.so cusolver.so cusolver_static.a cusparse.so cusparse_static.a)
     file(WRITE ${toolkit}/lib64/lib${name} "INPUT(${runtime_from_toolkit})\n")
 endforeach()
 

@@ -42,12 +42,20 @@ class Linking(DriverTest):
             "-B",
             "out",
             f"-DCMAKE_CUDA_COMPILER={toolkit}/bin/nvcc",
+            f"-DCUDAToolkit_ROOT={toolkit}",
             f"-DCUDA_TOOLKIT_ROOT_DIR={toolkit}",
             "-DCMAKE_SKIP_RPATH=ON",
         )
         self.run_program("cmake", "--build", "out")
         outputs = [self.output(f"out/by_{way}", env=sanitizer_first()) for way in ("language", "toolkit", "module")]
         self.assertEqual(outputs, ["42\n", "", "42\n"])
+
+    def test_another_runtime_in_the_link_is_named(self):
+        calls = "RegisterFatBinary", "RegisterFatBinaryEnd", "UnregisterFatBinary", "RegisterVar"
+        self.write("other.c", "".join(f"void *__cuda{call}(void) {{ return 0; }}\n" for call in calls))
+        self.write("x.cu", "int main() {}")
+        self.assertEqual(self.cocl("x.cu", "--run").stderr, "")
+        self.assertIn("also linked with another libcudart", self.cocl("x.cu", "other.c", "--run").stderr)
 
     def test_weak_functions_are_one_function_in_relocatable_code(self):
         shared = "inline __device__ int same() { return 0; }\ntypedef int Function();\n"

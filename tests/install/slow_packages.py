@@ -124,6 +124,8 @@ class Packages(LatheTest):
         self.run_program("tar", "xf", next(self.made.glob("*.tar.gz")))
         prefix = self.use_moved(next(self.folder.glob("lathe-*")))
         self.assertIn(f"{prefix}/bin/../lib/libyaml", self.run_program("ldd", prefix / "bin/lathe").stdout)
+        for header in "thrust/sort.h", "cub/cub.cuh", "cuda/std/atomic", "nv/target":
+            self.assertTrue((prefix / "share/lathe/cuda/bundled" / header).is_file(), header)
 
     def test_wheel(self):
         self.run_program(sys.executable, "-m", "venv", "venv")

@@ -73,8 +73,21 @@ void __lathe_register_managed(const char *start, const char *end) {
     runtime_unlock(cudaSuccess);
 }
 
+/* The caller has just registered its device code, so if there is none here, another library has taken it. */
+static void check_for_other_runtime(void) {
+    static bool was_reported;
+    if (images_first() || was_reported)
+        return;
+
+    was_reported = true;
+    report(cudaErrorInvalidKernelImage,
+           "this program is also linked with another libcudart, which cannot run the kernels of `lathe cc`; take that "
+           "out of the link, or give CMake -DCUDAToolkit_ROOT=PREFIX/share/lathe/cuda");
+}
+
 void __lathe_register_blocks(const ExpectedBlock *start, const ExpectedBlock *end) {
     runtime_lock();
+    check_for_other_runtime();
     build_ahead_expect(start, end);
     runtime_unlock(cudaSuccess);
 }

@@ -46,6 +46,9 @@ Strings clang_cuda_flags(Arena *arena, const ClangCuda *request, ClangPass pass)
     STRINGS_ADD(arena, &flags, "-I", headers, "-isystem", own_headers(arena), "-include",
                 path_join(arena, headers, "lathe_cuda.h"));
 
+    /* Only the tarball has this folder. */
+    STRINGS_ADD(arena, &flags, "-idirafter", install_path(arena, "share/lathe/cuda/bundled"));
+
     strings_add_all(arena, &flags, request->options);
     if (pass == CLANG_HOST_PASS)
         strings_add_all(arena, &flags, request->host_options);
