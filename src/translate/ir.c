@@ -63,6 +63,12 @@ bool combines_lanes(const PtxInstruction *instruction) {
     return ptx_is(instruction, "redux") || ptx_is(instruction, "match");
 }
 
+bool is_served_by_sub_groups(const Translation *t, const BasicBlock *block) {
+    if (!block->has_whole_warps || t->result->form != FORM_DIRECT)
+        return false;
+    return block->sync == SYNC_LOCKSTEP || (block->sync == SYNC_WARP && !combines_lanes(first_instruction(t, block)));
+}
+
 bool names_whole_warp(const PtxInstruction *instruction) {
     const PtxOperand *mask = ptx_operand(instruction, instruction->count - 1);
     return mask->kind == PTX_INTEGER && (uint32_t)mask->value == UINT32_MAX;

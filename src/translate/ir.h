@@ -44,6 +44,7 @@ typedef struct {
 
     SyncKind sync; /* of its first instruction; such a block has one predecessor */
     bool diverges; /* the threads of a block may not all come here together */
+    bool has_whole_warps; /* but the lanes of each warp do; only found for a target with sub-groups */
     unsigned region;
 } BasicBlock;
 
@@ -134,6 +135,8 @@ bool starts_region(const Translation *t, unsigned block);
 /* SYNC_WARP, SYNC_BARRIER or SYNC_NONE, by the opcode alone. */
 SyncKind collective_kind(const PtxInstruction *instruction);
 bool is_volatile_access(const PtxInstruction *instruction);
+/* Whether the block's sync point is left to sub-groups, if the kernel has FORM_DIRECT. */
+bool is_served_by_sub_groups(const Translation *t, const BasicBlock *block);
 /* Whether lanes ask for more than one other lane's value or a ballot. */
 bool combines_lanes(const PtxInstruction *instruction);
 /* Whether a warp operation's mask is the constant for all 32 lanes. */

@@ -35,7 +35,8 @@ typedef struct {
     FenceKind fences;
     bool rewrites_barriers;   /* the driver turns barriers into loops over work-items, as for a CPU */
     bool has_inline_ptx;      /* NVIDIA's driver */
-    bool has_sub_groups;      /* of 32 work-items on request, with shuffles */
+    unsigned sub_group_size;  /* 32 or 64, if there are such sub-groups with shuffles; otherwise 0 */
+    bool has_amd_builtins;    /* in place of cl_intel_subgroups */
     bool offsets_32bit;       /* global memory is indexed with 32 bits */
     bool checked;             /* accesses are bounds-checked, and #line names the CUDA source */
     bool is_traced;           /* the kernel records what it does, as trace/trace.h describes; needs FORM_LOOPS */

@@ -51,6 +51,8 @@ static void test_form(void **state) {
 
     if (is_thorough && !tests_run_on_cuda_driver()) /* its PTX names an architecture that has no such instructions */
         run_file("tests/translate/kernels/matrices.cu", equal(form, "checked"));
+    if (is_thorough)
+        run_file("tests/translate/kernels/whole_warps.cu", equal(form, "checked"));
     run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
 
     /* Lockstep without volatile is the translator's promise. NVIDIA's compiler merges some of these kernels' steps. */

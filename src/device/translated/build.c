@@ -26,7 +26,7 @@ static TranslateTarget target_for(const TranslatedDevice *device, const Kernel *
 
     if (key->is_traced || !fits_work_group(&device->opencl.device.info, key->block)) {
         target.form = FORM_LOOPS;
-        target.has_inline_ptx = target.has_sub_groups = target.flushes_on_request = false;
+        target.has_inline_ptx = target.flushes_on_request = false;
     }
 
     /* Told the block's size, NVIDIA's compiler takes all the registers that one block may have, and so halves

@@ -2,6 +2,8 @@
 #include "device/translated/state.h"
 #include "device/translated/switches.h"
 
+#include <CL/cl_ext.h>
+
 static size_t thread_stack_bytes(void) {
     pthread_attr_t attributes;
     size_t size_bytes = 0;
@@ -33,6 +35,36 @@ static FenceKind kind_of_fences(const TranslatedDevice *device, bool is_cpu) {
     return device->language_with_fences ? FENCE_OPENCL : FENCE_MISSING;
 }
 
+static bool offers_sub_group_size(cl_device_id id, size_t wanted) {
+    size_t sizes[16] = {0};
+    opencl.GetDeviceInfo(id, CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizeof sizes, sizes, NULL);
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        if (sizes[i] == wanted)
+            return true;
+    return false;
+}
+
+static void add_sub_groups(TranslatedDevice *device, Strings extensions) {
+    TranslateTarget *target = &device->target;
+    const DeviceInfo *info = &device->opencl.device.info;
+    cl_device_id id = device->opencl.id;
+
+    /* ROCm's compiler is clang. It names its devices as clang does, and AMD's older compiler does not. */
+    if (starts_with(info->platform_name, "AMD Accelerated") && starts_with(info->name, "gfx")) {
+        target->sub_group_size = opencl_device_number(id, CL_DEVICE_WAVEFRONT_WIDTH_AMD);
+        target->has_amd_builtins = true;
+        return;
+    }
+
+    /* PoCL makes its sub-groups out of barriers, which every work-item of the group must reach. */
+    if (!strings_contain(extensions, "cl_intel_subgroups") || equal(info->platform_name, "Portable Computing Language"))
+        return;
+
+    unsigned size = translated_switch_is_on("LATHE_WIDE_SUB_GROUPS") ? 64 : 32;
+    if (offers_sub_group_size(id, size))
+        target->sub_group_size = size;
+}
+
 /* What goes beyond a GPU with plain OpenCL 1.2. */
 static void add_extras(TranslatedDevice *device, Strings extensions, bool is_cpu) {
     TranslateTarget *target = &device->target;
@@ -41,8 +73,7 @@ static void add_extras(TranslatedDevice *device, Strings extensions, bool is_cpu
     target->is_cpu = is_cpu;
     target->has_inline_ptx =
         target->form <= FORM_DIRECT && equal(device->opencl.device.info.platform_name, "NVIDIA CUDA");
-    target->has_sub_groups = strings_contain(extensions, "cl_intel_subgroups") &&
-                             strings_contain(extensions, "cl_intel_required_subgroup_size");
+    add_sub_groups(device, extensions);
 
 #ifdef __x86_64__
     /* PoCL sets the processor's mode. NVIDIA's driver ignores the request. */

@@ -220,17 +220,22 @@ static void emit_through_local_memory(Translation *t, const BasicBlock *block) {
     emit_line(t, "%s", barrier_statement);
 }
 
-static bool emit_with_sub_groups(Translation *t) {
-    const PtxInstruction *instruction = t->current;
-    if (!t->target->has_sub_groups || t->threads % 32 || t->target->block[0] % 32 || !ptx_is(instruction, "shfl"))
-        return false;
-
+static void emit_with_sub_groups(Translation *t) {
     t->uses_sub_groups = true;
+    if (ptx_is(t->current, "bar")) {
+        emit_line(t, "SYNC_WARP;");
+        return;
+    }
+
     emit_line(t, "{");
-    emit_line(t, "uint request = %s;", shuffle_request(t, "thread"));
-    take_result(t, code_format(t, "intel_sub_group_shuffle(%s, request %% 32)", read_source(t, 1, PTX_U32)), "request");
+    if (ptx_is(t->current, "shfl")) {
+        emit_line(t, "uint request = %s;", shuffle_request(t, "thread"));
+        emit_line(t, "uint answer = shuffle_in_warp(thread, %s, request %% 32);", published_value(t));
+    } else {
+        emit_line(t, "uint answer = ballot_in_warp(thread, %s) & %s;", published_value(t), member_mask(t));
+    }
+    take_result(t, "answer", "request");
     emit_line(t, "}");
-    return true;
 }
 
 static void emit_natively(Translation *t, const BasicBlock *block) {
@@ -254,7 +259,9 @@ void emit_collective(Translation *t) {
     const char *result = block->sync == SYNC_BARRIER ? "exchange->votes" : "exchange->result[thread]";
     if (t->result->form != FORM_DIRECT)
         take_result(t, result, "exchange->request[thread]");
-    else if (!emit_with_sub_groups(t))
+    else if (is_served_by_sub_groups(t, block))
+        emit_with_sub_groups(t);
+    else
         emit_through_local_memory(t, block);
 }
 
@@ -272,16 +279,23 @@ void emit_barrier_arrival(Translation *t) {
 
 void emit_active_mask(Translation *t) {
     const BasicBlock *block = block_holding(t, t->current);
+    bool is_scheduled = block->diverges && t->result->form != FORM_DIRECT;
     if (t->target->has_inline_ptx)
         emit_inline_ptx(t, t->current->opcode->text, NULL);
     else if (check_operands(t, 1, 1, ""))
         emit_assignment(t, ptx_operand(t->current, 0), PTX_U32,
-                        block->diverges ? "ACTIVE_LANES(exchange, thread)" : "lanes_of(thread)");
+                        is_scheduled ? "ACTIVE_LANES(exchange, thread)" : "lanes_of(thread)");
 }
 
 void emit_lockstep(Translation *t, const BasicBlock *block) {
     if (block->sync != SYNC_LOCKSTEP || ptx_is(first_instruction(t, block), "activemask"))
         return;
+
+    if (is_served_by_sub_groups(t, block)) {
+        t->uses_sub_groups = true;
+        emit_line(t, "SYNC_WARP;");
+        return;
+    }
 
     /* NVIDIA's lanes keep step by themselves, but its compilers must not move plain accesses across this point. */
     if (!t->target->has_inline_ptx)

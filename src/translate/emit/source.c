@@ -190,6 +190,17 @@ static void define_exchange_features(Translation *t, Definitions *list) {
     define(t, list, "EXCHANGE_SPACE", t->result->form == FORM_LOOPS ? "__private" : "__local");
 }
 
+static void define_sub_groups(Translation *t, Definitions *list) {
+    const TranslateTarget *target = t->target;
+    define_number(t, list, "SUB_GROUP_SIZE", target->sub_group_size);
+    define_number(t, list, "HAS_AMD_BUILTINS", target->has_amd_builtins);
+
+    const char *attributes = "";
+    if (t->uses_sub_groups && !target->has_amd_builtins)
+        attributes = code_format(t, "__attribute__((intel_reqd_sub_group_size(%u)))", target->sub_group_size);
+    define(t, list, "KERNEL_ATTRIBUTES", attributes);
+}
+
 /* The macros that say what this translation is for. */
 static Definitions settings(Translation *t) {
     const TranslateTarget *target = t->target;
@@ -212,7 +223,7 @@ static Definitions settings(Translation *t) {
     define_number(t, &list, "ON_CPU", target->is_cpu);
     define_number(t, &list, "IS_TRACED", target->is_traced);
     define_number(t, &list, "TRACE_SITES", result->trace_sites.count);
-    define(t, &list, "KERNEL_ATTRIBUTES", t->uses_sub_groups ? "__attribute__((intel_reqd_sub_group_size(32)))" : "");
+    define_sub_groups(t, &list);
     define_exchange_features(t, &list);
     return list;
 }

@@ -343,3 +343,29 @@ uint await_turn(EXCHANGE_SPACE Exchange *x, uint thread) {
         return FINISHED;
     return state < AT_POLL && state == x->lowest[thread / 32] ? state : AT_POLL;
 }
+
+/// shuffle_in_warp SYNC_WARP
+/* With sub-groups that hold one warp or two. Both may not be here, so nothing may wait for the whole sub-group. */
+#if HAS_AMD_BUILTINS
+#define SYNC_WARP mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE), __builtin_amdgcn_wave_barrier()
+#elif SUB_GROUP_SIZE == 32
+#define SYNC_WARP sub_group_barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#else
+#define SYNC_WARP mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
+
+uint shuffle_in_warp(uint thread, uint value, uint lane) {
+#if HAS_AMD_BUILTINS
+    return __builtin_amdgcn_ds_bpermute(4 * (thread & 32 | lane), value); /* a wavefront of 32 ignores the upper bit */
+#else
+    return intel_sub_group_shuffle(value, get_sub_group_local_id() & 32 | lane);
+#endif
+}
+
+/// ballot_in_warp
+uint ballot_in_warp(uint thread, bool vote) {
+    uint ballot = (uint)vote << thread % 32;
+    for (uint flipped = 1; flipped < 32; flipped *= 2)
+        ballot |= shuffle_in_warp(thread, ballot, thread % 32 ^ flipped);
+    return ballot;
+}

@@ -5,7 +5,7 @@
  * do not diverge and stepping over the rest. */
 #include "translate/passes/passes.h"
 
-static bool result_varies(const Translation *t, const PtxInstruction *instruction, bool trusts_loads) {
+bool result_varies(const Translation *t, const PtxInstruction *instruction, bool trusts_loads) {
     if (ptx_is(instruction, "builtin") && !starts_with(instruction->operands[1].function->name, "__lathe_cl_"))
         return true;
 

@@ -10,7 +10,9 @@ static bool can_be_direct(const Translation *t) {
             continue;
 
         /* Subroutines make loops with several ways in, on which drivers that rewrite code around barriers crash. */
-        if (block->diverges || t->has_subroutines)
+        if (t->has_subroutines)
+            return false;
+        if (block->diverges && !is_served_by_sub_groups(t, block))
             return false;
         /* PoCL 3.1 miscompiles some kernels whose barriers lie in branches, even in branches that all threads take. */
         if (fears_branches && !ptx_postdominates(&t->flow, b, 0))
@@ -22,9 +24,10 @@ static bool can_be_direct(const Translation *t) {
 /* An upper bound on the size of the Exchange of library/exchange.cl, where that lies in local memory. */
 static size_t exchange_bytes(const Translation *t) {
     enum { SCHEDULER_WORDS = 4, BLOCK_BYTES = 128 };
-    bool exchanges = false, combines = false;
+    bool exchanges = t->publishes_fragments, combines = false;
+    LIST_EACH (block, t->blocks)
+        exchanges |= block->sync == SYNC_WARP && !is_served_by_sub_groups(t, block);
     LIST_EACH (instruction, t->code) {
-        exchanges |= collective_kind(instruction) == SYNC_WARP;
         exchanges |= ptx_is_barrier(instruction) && ptx_has(instruction, "red");
         combines |= combines_lanes(instruction);
     }
@@ -43,6 +46,8 @@ void choose_form(Translation *t) {
     /* The direct form may treat a load from a uniform address as uniform, as the source's barriers do. The other forms
      * may not, since they execute uniform code a second time. */
     find_divergence(t, *form == FORM_DIRECT);
+    if (*form == FORM_DIRECT)
+        find_whole_warps(t);
 
     if (*form == FORM_DIRECT && !t->target->has_inline_ptx && !can_be_direct(t)) {
         *form = FORM_STEPS;

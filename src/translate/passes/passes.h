@@ -27,7 +27,9 @@ void cut_regions(Translation *t);
 void find_idle_threads(Translation *t);
 
 /* Steps of those passes. `trusts_loads` is as for ptx_result_varies. */
+bool result_varies(const Translation *t, const PtxInstruction *instruction, bool trusts_loads);
 void find_divergence(Translation *t, bool trusts_loads);
+void find_whole_warps(Translation *t);
 /* NULL if the kernel needs no sync points for lockstep. */
 LockstepStudy *study_kernel(Arena *arena, Translation *t);
 

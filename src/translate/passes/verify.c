@@ -55,7 +55,7 @@ const char *verify_form(const Translation *t) {
     bool uses_barriers = t->result->form == FORM_DIRECT && !t->target->has_inline_ptx;
 
     LIST_EACH (block, t->blocks) {
-        if (uses_barriers && block->sync && block->diverges)
+        if (uses_barriers && block->sync && block->diverges && !is_served_by_sub_groups(t, block))
             return "all work-items reach an OpenCL barrier together";
 
         for (unsigned i = block->first; i < block->end && block->diverges; i++)
