@@ -24,6 +24,7 @@ test: all
 test-all: all
 	@scripts/setup test
 	@scripts/setup slow
+	@scripts/setup-drivers $(BUILD)/drivers
 	@scripts/setup package
 	$(CTEST) --test-dir $(BUILD)
 	$(MAKE) test-sanitized

@@ -64,9 +64,16 @@ bool combines_lanes(const PtxInstruction *instruction) {
 }
 
 bool is_served_by_sub_groups(const Translation *t, const BasicBlock *block) {
-    if (!block->has_whole_warps || t->result->form != FORM_DIRECT)
+    if (!block->sync || !block->has_whole_warps || t->result->form != FORM_DIRECT)
         return false;
-    return block->sync == SYNC_LOCKSTEP || (block->sync == SYNC_WARP && !combines_lanes(first_instruction(t, block)));
+
+    const PtxInstruction *instruction = first_instruction(t, block);
+    if (block->sync == SYNC_WARP && !ptx_is(instruction, "bar"))
+        return !combines_lanes(instruction);
+
+    /* OpenCL's barrier for a sub-group of two warps would wait for one that has gone another way. */
+    bool waits_for_two = t->target->sub_group_size > 32 && !t->target->has_amd_builtins;
+    return (block->sync == SYNC_WARP || block->sync == SYNC_LOCKSTEP) && !(waits_for_two && block->diverges);
 }
 
 bool names_whole_warp(const PtxInstruction *instruction) {

@@ -42,8 +42,8 @@ typedef struct {
     PtxIndices successors, predecessors;
     unsigned postdominator, loop_first, loop_end;
 
-    SyncKind sync; /* of its first instruction; such a block has one predecessor */
-    bool diverges; /* the threads of a block may not all come here together */
+    SyncKind sync;        /* of its first instruction; such a block has one predecessor */
+    bool diverges;        /* the threads of a block may not all come here together */
     bool has_whole_warps; /* but the lanes of each warp do; only found for a target with sub-groups */
     unsigned region;
 } BasicBlock;

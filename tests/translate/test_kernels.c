@@ -1,10 +1,11 @@
 /* Runs the kernels in kernels/, which check themselves, in each form that the translator has.
- * With arguments (a form or "checked", a .cu or .ptx file, and perhaps a kernel) it runs only those. */
+ * With arguments (a form or "checked", a .cu or .ptx file, and perhaps kernels) it runs only those. */
 #include "translate/harness.h"
 
 static Arena arena;
 static bool is_thorough; /* when a form is asked for */
-static const char *only_file, *only_kernel;
+static const char *only_file;
+static Strings only_kernels;
 
 static void run_one(Device *device, Module *module, const char *name) {
     Memory variable, buffers[] = {upload(device, NULL, 12), upload(device, NULL, 4096)};
@@ -33,7 +34,7 @@ static void run_file(const char *path, bool checked) {
     Device *device = open_test_device();
     Module *module = load_ptx(device, ptx, checked);
     LIST_EACH (kernel, parsed->kernels)
-        if (!only_kernel || equal(only_kernel, (*kernel)->name))
+        if (!only_kernels.count || strings_contain(only_kernels, (*kernel)->name))
             run_one(device, module, (*kernel)->name);
 
     device->backend->unload(device, module);
@@ -49,8 +50,11 @@ static void test_form(void **state) {
     if (only_file || (!is_thorough && equal(form, "plain")))
         return;
 
-    if (is_thorough && !tests_run_on_cuda_driver()) /* its PTX names an architecture that has no such instructions */
+    /* Their PTX names an architecture that has no such instructions. */
+    if (is_thorough && !tests_run_on_cuda_driver()) {
         run_file("tests/translate/kernels/matrices.cu", equal(form, "checked"));
+        run_file("tests/translate/kernels/bulk_copies.cu", equal(form, "checked"));
+    }
     if (is_thorough)
         run_file("tests/translate/kernels/whole_warps.cu", equal(form, "checked"));
     run_file("tests/translate/kernels/racing.cu", equal(form, "checked"));
@@ -67,7 +71,9 @@ int main(int argc, char **argv) {
 
     is_thorough = argc > 1;
     only_file = argc > 2 ? argv[2] : NULL;
-    only_kernel = argc > 3 ? argv[3] : NULL;
+    for (int i = 3; i < argc; i++)
+        LIST_PUSH(&arena, only_kernels, argv[i]);
+
     int failures = argc > 1 ? cmocka_run_group_tests(chosen, NULL, NULL) : cmocka_run_group_tests(usual, NULL, NULL);
     arena_free(&arena);
     return failures;

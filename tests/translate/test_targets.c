@@ -5,7 +5,8 @@
 
 static Arena arena;
 
-static const TranslateTarget amd = {.has_double = true, .has_atomics_64 = true, .sub_group_size = 64, .has_amd_builtins = true};
+static const TranslateTarget amd = {
+    .has_double = true, .has_atomics_64 = true, .sub_group_size = 64, .has_amd_builtins = true};
 /* Arc has no doubles. */
 static const TranslateTarget intel = {.has_atomics_64 = true, .sub_group_size = 32};
 
@@ -15,7 +16,8 @@ static const PtxModule *parse_file(const char *path) {
     return module;
 }
 
-static bool translate(const PtxModule *module, const PtxFunction *kernel, TranslateTarget target, TranslatedKernel *result) {
+static bool translate(const PtxModule *module, const PtxFunction *kernel, TranslateTarget target,
+                      TranslatedKernel *result) {
     uint32_t shape[5] = {1, 128, 1, 1};
     const PtxVariable *declared = ptx_find_variable(module, arena_format(&arena, "%s_shape", kernel->name));
     if (declared) {

@@ -70,7 +70,8 @@ static void add_extras(TranslatedDevice *device, Strings extensions, bool is_cpu
     TranslateTarget *target = &device->target;
     cl_device_id id = device->opencl.id;
 
-    target->is_cpu = is_cpu;
+    /* Rusticl runs work-items side by side on a CPU too, and takes minutes to build a loop over a block's threads. */
+    target->is_cpu = is_cpu && !equal(device->opencl.device.info.platform_name, "rusticl");
     target->has_inline_ptx =
         target->form <= FORM_DIRECT && equal(device->opencl.device.info.platform_name, "NVIDIA CUDA");
     add_sub_groups(device, extensions);

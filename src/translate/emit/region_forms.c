@@ -336,7 +336,7 @@ static const Scope *block_scope(Translation *t) {
     if (!t->result->frame_bytes)
         define(t, &scope->declared, "frame", "uchar *frame = 0;");
 
-    add_parameter(t, scope, "Exchange *restrict", "exchange", NULL);
+    add_parameter(t, scope, "EXCHANGE_SPACE Exchange *restrict", "exchange", NULL);
     add_parameter(t, scope, "Trace *", "trace", NULL);
     add_parameter(t, scope, "uint2", "span", NULL);
     add_parameter(t, scope, "uchar *restrict", "frames", NULL);

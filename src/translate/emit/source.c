@@ -192,7 +192,6 @@ static void define_exchange_features(Translation *t, Definitions *list) {
 
 static void define_sub_groups(Translation *t, Definitions *list) {
     const TranslateTarget *target = t->target;
-    define_number(t, list, "SUB_GROUP_SIZE", target->sub_group_size);
     define_number(t, list, "HAS_AMD_BUILTINS", target->has_amd_builtins);
 
     const char *attributes = "";

@@ -345,13 +345,11 @@ uint await_turn(EXCHANGE_SPACE Exchange *x, uint thread) {
 }
 
 /// shuffle_in_warp SYNC_WARP
-/* With sub-groups that hold one warp or two. Both may not be here, so nothing may wait for the whole sub-group. */
+/* With sub-groups that hold one warp or two. */
 #if HAS_AMD_BUILTINS
 #define SYNC_WARP mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE), __builtin_amdgcn_wave_barrier()
-#elif SUB_GROUP_SIZE == 32
-#define SYNC_WARP sub_group_barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #else
-#define SYNC_WARP mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define SYNC_WARP sub_group_barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #endif
 
 uint shuffle_in_warp(uint thread, uint value, uint lane) {

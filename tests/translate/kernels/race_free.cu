@@ -34,6 +34,26 @@ KERNEL(barriers_after_some_return, 2, 96, 1, 1, 96 * 4) {
     CHECK(dynamic[0] == 63 * 32 && fixed[2] == 3);
 }
 
+/* PoCL 7.1 never returned from such a kernel while its loops stood in the kernel's own function. */
+KERNEL(scans_segments, 2, 128, 1, 1, 128 * 5) {
+    extern __shared__ int sums[];
+    char *starts = (char *)(sums + blockDim.x);
+    sums[t] = 1;
+    starts[t] = t % 37 == 0;
+
+    for (unsigned distance = 1; distance < blockDim.x; distance *= 2) {
+        __syncthreads();
+        int earlier = t >= distance ? sums[t - distance] : 0;
+        char has_started = t >= distance ? starts[t - distance] : 0;
+        __syncthreads();
+        if (!starts[t]) {
+            sums[t] += earlier;
+            starts[t] = has_started;
+        }
+    }
+    CHECK(sums[t] == t % 37 + 1);
+}
+
 KERNEL(shuffles_together, 2, 32, 2, 1) {
     unsigned lane = t % 32, sum = t;
     for (int distance = 16; distance; distance /= 2)
