@@ -112,6 +112,9 @@ def main() -> None:
             f"{peer.process_seconds:15.2f} s{ours.process_seconds:7.2f} s{process_speeds[-1]:7.2f}"
         )
 
+    if not kernel_speeds:
+        raise SystemExit("no program gave a time")
+
     for title, speeds in ("kernels", kernel_speeds), ("processes", process_speeds):
         print(
             f"{title}: geometric mean of {len(speeds)}: {statistics.geometric_mean(speeds):.2f}; "
