@@ -135,8 +135,9 @@ static unsigned distance(const Walk *walk, uint32_t earlier, uint32_t record) {
 }
 
 static void visit_load(Walk *walk, ShadowCell *cell, uint32_t record) {
-    if (!cell->is_rewritten)
-        check_pair(walk, cell->store, record);
+    /* Where many blocks store one value, a block can count on it only once it has stored it too. */
+    if (!cell->is_rewritten || !is_in_this_block(walk, cell->store - 1))
+        check_pair(walk, cell->changing_store, record);
     check_pair(walk, cell->atomic, record);
 
     /* The second place keeps the reader that is least likely to be ordered with whoever writes next. */
@@ -165,9 +166,13 @@ static void visit_store(Walk *walk, ShadowCell *cell, uint32_t record) {
     bool changes_nothing = had_value && walk->trace->records[record].is_silent;
     cell->is_rewritten = changes_nothing || (repeats_store && !is_in_this_block(walk, cell->store - 1));
     cell->store = record + 1;
+    if (!cell->is_rewritten)
+        cell->changing_store = cell->store;
 
-    for (size_t i = 0; i < COUNT(cell->loads) && !cell->is_rewritten; i++)
-        check_pair(walk, cell->loads[i], record);
+    /* A store that repeats another would have changed what was loaded before both. */
+    for (size_t i = 0; i < COUNT(cell->loads); i++)
+        if (cell->loads[i] < cell->changing_store)
+            check_pair(walk, cell->loads[i], record);
 }
 
 static void visit_atomic(Walk *walk, ShadowCell *cell, uint32_t record) {

@@ -9,6 +9,7 @@
 typedef struct {
     uint32_t store : 31;
     uint32_t is_rewritten : 1; /* that store wrote what was there already */
+    uint32_t changing_store;   /* the latest that did not */
     uint32_t atomic;
     uint32_t loads[2];
 } ShadowCell;

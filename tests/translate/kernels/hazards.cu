@@ -125,6 +125,16 @@ KERNEL(right_within_a_block_2_96) {
     x[i] = own + board[95 - t] + bytes[t ^ 1] + largest + sums[0];
 }
 
+KERNEL(one_block_reads_what_all_overwrite_4_1) {
+    if (blockIdx.x == 0)
+        y[0] = x[0] + 1; // race
+    x[0] = gridDim.x;    // race
+
+    if (blockIdx.x == 3)
+        y[1] = z[0] + 1; // race
+    z[0] = gridDim.x;    // race
+}
+
 KERNEL(right_between_blocks_6_32) {
     unsigned t = threadIdx.x;
     if (!z[t])
