@@ -81,14 +81,17 @@ def measure(program: Program, options: argparse.Namespace) -> tuple[Times, Times
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("list", type=Path, metavar="LIST")
-    parser.add_argument("peer", type=Path, metavar="PEER")
-    parser.add_argument("lathe", type=Path, metavar="LATHE")
+    parser.add_argument("list", nargs="?", type=Path, metavar="LIST")
+    parser.add_argument("peer", nargs="?", type=Path, metavar="PEER")
+    parser.add_argument("lathe", nargs="?", type=Path, metavar="LATHE")
     parser.add_argument("--only", nargs="+", metavar="NAME")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each build, taken in turn; the best counts")
     parser.add_argument("--timeout", type=float, default=60, help="seconds for one run")
     parser.add_argument("--warm", action="store_true", help="the programs have run before, and their kernels are built")
     options = parser.parse_args()
+    if not options.lathe:
+        print("skipped: this benchmark takes a list and two folders of built programs")
+        return
 
     print(f"{'':26}{'kernels: peer':>14}{'Lathe':>11}{'speed':>7}{'process: peer':>17}{'Lathe':>9}{'speed':>7}")
     kernel_speeds, process_speeds = [], []

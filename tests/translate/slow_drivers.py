@@ -23,7 +23,9 @@ class DriverTest(LatheTest):
         return {"OCL_ICD_VENDORS": str(self.find(DRIVERS, pattern)), "LATHE_DEVICE": "opencl:0:0", **settings}
 
     def run_test(self, name, *arguments, env=None):
-        return self.run_program("env", "-C", ROOT, BUILD / f"tests/translate_test_{name}", *arguments, env=env, timeout=900)
+        return self.run_program(
+            "env", "-C", ROOT, BUILD / f"tests/translate_test_{name}", *arguments, env=env, timeout=900
+        )
 
 
 class OnTheCpu(DriverTest):
@@ -82,7 +84,9 @@ class ForGpus(DriverTest):
         env = {"LD_LIBRARY_PATH": str(self.find(DRIVERS, "intel-gpu/**/libocloc.so").parent)}
 
         def compile_for_arc(source):
-            self.run_program(ocloc, "-q", "-device", "dg2-g10", "-options", "-cl-std=CL3.0 -w", "-file", source, env=env)
+            self.run_program(
+                ocloc, "-q", "-device", "dg2-g10", "-options", "-cl-std=CL3.0 -w", "-file", source, env=env
+            )
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(compile_for_arc, self.translations("intel")))
