@@ -55,7 +55,11 @@ class OpenCl(Shift):
         case = self.edit_shift("*absent)", "*absent, __global float *spare)")
         words = ("apply", case, "-a", "spare=scratch:4", "--", self.application)
         self.assertIn("ran 1 time", self.lathe(*words).stderr)
-        self.assertIn("ran 0 times", self.lathe(*words, env={"OUT_OF_ORDER": "1"}).stderr)
+
+        # PoCL 5 may abort when the application's own launches run at once.
+        report = self.lathe(*words, env={"OUT_OF_ORDER": "1"}, code=None).stderr
+        self.assertIn("ran 0 times", report)
+        self.assertIn("out-of-order queue would share", report)
 
     def test_a_kernel_with_an_image(self):
         self.write("headers/factor.h", "#define FACTOR 3\n")
