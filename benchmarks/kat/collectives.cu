@@ -134,8 +134,8 @@ void measure_all(const char *type) {
     const Buffers<T> buffers;
     measure_blocks<warp_reduce, 256>(type, buffers);
     measure_blocks<warp_scan, 256>(type, buffers);
-    measure_blocks<block_reduce, 128, 192, 256, 512, 1024>(type, buffers);
-    measure_blocks<block_scan, 128, 192, 256, 512, 1024>(type, buffers);
+    measure_blocks<block_reduce, 64, 128, 192, 256, 384, 512, 768, 1024>(type, buffers);
+    measure_blocks<block_scan, 64, 128, 192, 256, 384, 512, 768, 1024>(type, buffers);
 }
 
 int main() {

@@ -1,8 +1,8 @@
 // Reductions and scans within a block. Each warp combines its own values and leaves the total in shared memory; after
 // one barrier, whoever needs several warps' totals combines them itself. No step needs a neutral value.
 //
-// The second step is quicker when the number of warps is a constant, so the most common block sizes have their own
-// copies of it, behind uniform branches.
+// The second step is quicker when the number of warps has a constant bound, so there are copies of it for a few ranges
+// of block sizes, behind uniform branches.
 #ifndef KAT_ON_DEVICE_DETAIL_BLOCK_ALGORITHMS_CUH
 #define KAT_ON_DEVICE_DETAIL_BLOCK_ALGORITHMS_CUH
 
@@ -75,62 +75,72 @@ KAT_FD T fold_totals(block_place place, const T *totals, unsigned count, Op &op)
             detail::accumulate(op, result, total);
     }
 #pragma unroll 1
-    for (unsigned i = unrolled; i < count; i++)
+    for (unsigned i = unrolled; Limit > unrolled && i < count; i++)
         detail::accumulate(op, result, totals[i]);
     return result;
 }
 
-// Count totals, a multiple of 4, in four chains that do not wait for each other.
-template <unsigned Count, typename T, typename Op>
-KAT_FD T reduce_totals(const T *totals, Op &op) {
+// Least <= count <= Most totals, in four chains that do not wait for each other. All Most are loaded, four at a time,
+// and the tests of `count` become predicates, so there is no branch.
+template <unsigned Least, unsigned Most, typename T, typename Op>
+KAT_FD T reduce_totals(const T *totals, unsigned count, Op &op) {
+    const auto has = [count](unsigned i) { return i < Least || i < count; };
+
     T chains[] = {totals[0], totals[1], totals[2], totals[3]};
 #pragma unroll
-    for (unsigned i = 4; i < Count; i++)
-        detail::accumulate(op, chains[i % 4], totals[i]);
-    detail::accumulate(op, chains[0], chains[1]);
-    detail::accumulate(op, chains[2], chains[3]);
-    detail::accumulate(op, chains[0], chains[2]);
+    for (unsigned i = 4; i < Most; i++) {
+        const T total = totals[i];
+        if (has(i))
+            detail::accumulate(op, chains[i % 4], total);
+    }
+
+    if (has(1))
+        detail::accumulate(op, chains[0], chains[1]);
+    if (has(3))
+        detail::accumulate(op, chains[2], chains[3]);
+    if (has(2))
+        detail::accumulate(op, chains[0], chains[2]);
     return chains[0];
 }
 
-template <bool ToAllThreads, typename T, typename Op>
-KAT_FD T reduce_at(block_place place, T value, Op &op, const T &neutral, T *totals) {
+// Leaves each warp's total in `totals`, for the whole block to read. `last_lane` is that of the caller's warp.
+template <typename T, typename Op>
+KAT_FD void share_warp_totals(block_place place, T value, Op &op, unsigned last_lane, T *totals) {
     if (redux<Op, T>::value)
         value = detail::warp_reduce(value, op, full_warp_mask);
     else
-        value =
-            detail::reduce_to_first_lane(value, op, builtins::minimum(place.size - 1 - place.warp() * warp_size, 31u));
+        value = detail::reduce_to_first_lane(value, op, last_lane);
 
     if (place.lane() == 0)
         totals[place.warp()] = value;
     __syncthreads();
-
-    if (!ToAllThreads && place.id >= warp_size)
-        return neutral;
-
-    if (has_copies_by_size<T>::value && !redux<Op, T>::value) {
-        if (place.size == 256)
-            return detail::reduce_totals<8>(totals, op);
-        if (place.size == 128)
-            return detail::reduce_totals<4>(totals, op);
-        if (place.size == 512)
-            return detail::reduce_totals<16>(totals, op);
-        if (place.size == 1024)
-            return detail::reduce_totals<32>(totals, op);
-    }
-
-    // The first warp has a lane for each total even in a block that ends in a partial warp.
-    if (redux<Op, T>::value && !ToAllThreads)
-        return detail::fold_across_lanes(totals, place.num_warps(), place.lane(), op);
-    return detail::fold_totals(place, totals, place.num_warps(), op);
 }
 
 template <bool ToAllThreads, typename T, typename Op>
 KAT_FD T block_reduce(block_place place, T value, Op &op, const T &neutral) {
     T *totals = detail::claim_warp_totals<T>();
-    if (has_copies_by_size<T>::value && !redux<Op, T>::value && place.size == 256)
-        return detail::reduce_at<ToAllThreads>({place.id, 256}, value, op, neutral, totals);
-    return detail::reduce_at<ToAllThreads>(place, value, op, neutral, totals);
+
+    if (has_copies_by_size<T>::value && !redux<Op, T>::value && __builtin_expect(place.has_whole_warps(), 1)) {
+        detail::share_warp_totals(place, value, op, warp::last_lane, totals);
+        if (!ToAllThreads && place.id >= warp_size)
+            return neutral;
+
+        if (place.size <= 8 * warp_size)
+            return detail::reduce_totals<1, 8>(totals, place.num_warps(), op);
+        if (place.size > 16 * warp_size)
+            return detail::reduce_totals<17, 32>(totals, place.num_warps(), op);
+        return detail::reduce_totals<9, 16>(totals, place.num_warps(), op);
+    }
+
+    const unsigned last_lane = builtins::minimum(place.size - 1 - place.warp() * warp_size, 31u);
+    detail::share_warp_totals(place, value, op, last_lane, totals);
+    if (!ToAllThreads && place.id >= warp_size)
+        return neutral;
+
+    // The first warp has a lane for each total even in a block that ends in a partial warp.
+    if (redux<Op, T>::value && !ToAllThreads)
+        return detail::fold_across_lanes(totals, place.num_warps(), place.lane(), op);
+    return detail::fold_totals(place, totals, place.num_warps(), op);
 }
 
 template <bool Inclusivity, unsigned MostWarps, typename T, typename Op>
@@ -157,7 +167,11 @@ KAT_FD T block_scan(T value, Op &op, const T &neutral, T *totals) {
         return detail::scan_at<Inclusivity, 8>({threadIdx.x, 256}, value, op, neutral, totals);
     if (has_copies_by_size<T>::value && blockDim.x == 128 && block::size() == 128)
         return detail::scan_at<Inclusivity, 4>({threadIdx.x, 128}, value, op, neutral, totals);
-    return detail::scan_at<Inclusivity, warp_size>(place_in_any_block(), value, op, neutral, totals);
+
+    const block_place place = place_in_any_block();
+    if (has_copies_by_size<T>::value && place.size < 256 && place.has_whole_warps())
+        return detail::scan_at<Inclusivity, 8>(place, value, op, neutral, totals);
+    return detail::scan_at<Inclusivity, warp_size>(place, value, op, neutral, totals);
 }
 
 // The block's total, from what a scan left behind.
