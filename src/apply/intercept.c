@@ -179,7 +179,9 @@ void apply_flush(void) {
     if (has_lock)
         return;
 
-    has_passed_wait = false;
+    /* Under a plan the launch would be held, and a later clock would still have to wait for those before it. */
+    if (!fusion_has_just_recorded())
+        has_passed_wait = false;
     if (is_holding) {
         lock();
         release_all();

@@ -103,6 +103,9 @@ int main(int, char **argv) {
             break;
         relax<<<grid, 32>>>(mesh.field, has("other") ? other_flux : mesh.flux, has("rate") ? 0.2f : 0.25f,
                             1.0f / (step + 1));
+        if (has("step_time"))
+            fprintf(stderr, "step queued at %lld\n",
+                    (long long)std::chrono::steady_clock::now().time_since_epoch().count());
     }
 
     print_sum(mesh.field);

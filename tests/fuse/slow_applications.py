@@ -40,6 +40,11 @@ class Solver(BuiltProgramTest):
                 self.fuse(*recorded)
                 self.assertEqual([line.endswith("ended") for line in order()][:2], [False, True])
 
+    def test_a_clock_that_is_read_some_launches_after_a_wait_ends_the_pattern(self):
+        self.fuse("wait", "step_time")
+        outcome = self.apply("wait", "step_time")
+        self.assertEqual((outcome["launches_before"], outcome["launches_after"]), (24, 12))
+
     def test_a_kernel_that_gives_other_bits_is_not_kept(self):
         report = self.lathe("fuse", "--force", "--into", "plan", "--", "./application", "race").stdout
         self.assertRegex(report, r"smear.*: .* other bits")

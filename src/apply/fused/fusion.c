@@ -133,6 +133,10 @@ bool fusion_wants_transfer(TransferKind kind) {
 
 /* Recording */
 
+bool fusion_has_just_recorded(void) {
+    return has_recorded_launch;
+}
+
 void fusion_note_barrier(void) {
     /* A launch that is left to the caller is followed by a flush, which is none of the application's doing. */
     if (has_recorded_launch) {

@@ -5,12 +5,14 @@
 
 #include "capture/app.h"
 
-/* These five need no lock. */
+/* These six need no lock. */
 FusionTask fusion_task(void);
 bool fusion_wants(const AppKernel *kernel);
 bool fusion_wants_transfer(TransferKind kind);
 /* The application has made a call that held launches cannot pass, or a launch that is in no pattern. */
 void fusion_note_barrier(void);
+/* Whether this thread's latest call was a launch that was recorded, and is still to be made. */
+bool fusion_has_just_recorded(void);
 /* A context may have been destroyed or reset. */
 void fusion_note_lost_context(void);
 
