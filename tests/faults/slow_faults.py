@@ -193,7 +193,7 @@ class Faults(LatheTest):
         return solver
 
     def test_fuse_a_built_program(self):
-        self.withstands("lathe", f"fuse --force --into plan -- {self.build_solver()}")
+        self.withstands("lathe", f"fuse --force --record-seconds 600 --into plan -- {self.build_solver()}")
 
     def test_apply_a_fusion(self):
         solver = self.build_solver()

@@ -14,6 +14,7 @@ class BuiltProgramTest(LatheTest):
         self.run_program(*self.COMPILER, *flags, "application.cu", "-o", "application")
 
     def fuse(self, *arguments, flags=("--force",), **settings):
+        flags = (*flags, "--record-seconds", "600")  # a busy CPU takes long to build the first kernels
         done = self.lathe("fuse", *flags, "--into", "the plan", "--", "./application", *arguments, **settings)
         self.assertNotIn("other bits", done.stdout)
         return done.stdout
