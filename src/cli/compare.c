@@ -177,8 +177,9 @@ static void print_comparison(Arena *arena, Strings names, json_t *results[2], co
     }
 
     Estimate ratio = comparison->ratio;
-    printf("B takes %.3f times as long as A (99%% confidence interval: %.3f to %.3f)\n", ratio.value, ratio.low,
-           ratio.high);
+    int decimals = ratio.value < 0.01 ? 6 : 3;
+    printf("B takes %.*f times as long as A (99%% confidence interval: %.*f to %.*f)\n", decimals, ratio.value,
+           decimals, ratio.low, decimals, ratio.high);
     if (comparison->is_significant)
         printf("%s is faster, by %.3g times\n", names.items[ratio.value < 1], fmax(ratio.value, 1 / ratio.value));
     else if (isfinite(ratio.high))
