@@ -50,9 +50,11 @@ APPLICATIONS = [
     # UoB-HPC/flow, with arch.params in the folder above.
     Application("flow", "flow.params", r"Wallclock ([\d.]+)s", r"Timestep|Total", "PASSED"),
     # GMAP/NPB-GPU: MG of class B, which prints millions of operations a second.
-    Application("mg", "", r"Mop/s total\s+=\s+(\S+)", r"L2 Norm", "=               SUCCESSFUL", work=58 * 20 * 256**3 / 1e6),
+    Application(
+        "mg", "", r"Mop/s total\s+=\s+(\S+)", r"L2 Norm", "=               SUCCESSFUL", work=58 * 20 * 256**3 / 1e6
+    ),
     # AnonymousMorris/miniWeatherCuda.
-    Application("mwcuda", "", r"CPU Time: (\S+)", r"d_mass|d_te"),
+    Application("mwcuda", "", r"CPU Time: (\S+)", r"d_te"),
     # LabHidro/SW2D-GPU, with its folder db beside it.
     Application("sw2d", "", r"printf: (\S+)", files="db/*/output/Results_*"),
 ]

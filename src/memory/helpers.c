@@ -15,17 +15,27 @@ bool helpers_suit(MemorySpan span) {
            span.size_bytes >= LEAST_DEVICE_BYTES && is_aligned;
 }
 
-static bool load_kernels(DeviceState *device_state, Helpers *helpers, Error *err) {
-    Arena *arena = &device_state->arena;
-    const DeviceInfo *info = &device_state->device->info;
-    CompileRequest request = {.path = install_path(arena, "share/lathe/kernels/elements.cu"),
-                              .language = device_capabilities(info)->language,
-                              .skip_signatures = true};
-    strings_add_array(arena, &request.kernels, kernel_names, HELPER_COUNT);
+static Program *compile_kernels(Arena *arena, const DeviceInfo *info, CompileRequest *request, Error *err) {
+    *request = (CompileRequest){.path = install_path(arena, "share/lathe/kernels/elements.cu"),
+                                .language = device_capabilities(info)->language,
+                                .skip_signatures = true};
+    strings_add_array(arena, &request->kernels, kernel_names, HELPER_COUNT);
 
     Program *program = NEW(arena, Program);
-    if (!compile_program(arena, &request, info, program, err))
+    return compile_program(arena, request, info, program, err) ? program : NULL;
+}
+
+bool helpers_precompile(Arena *arena, const DeviceInfo *info, Error *err) {
+    return compile_kernels(arena, info, &(CompileRequest){0}, err) != NULL;
+}
+
+static bool load_kernels(DeviceState *device_state, Helpers *helpers, Error *err) {
+    Arena *arena = &device_state->arena;
+    CompileRequest request;
+    Program *program = compile_kernels(arena, &device_state->device->info, &request, err);
+    if (!program)
         return false;
+
     Module *module = program_load(arena, device_state->device, &request, program, err);
     if (!module)
         return false;

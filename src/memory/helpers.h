@@ -16,6 +16,8 @@ typedef struct Helpers {
 
 /* Whether kernels should work on this span, rather than the host. */
 bool helpers_suit(MemorySpan span);
+/* Leaves the kernels in the disk cache, for a process that should start no compiler. */
+bool helpers_precompile(Arena *arena, const DeviceInfo *info, Error *err);
 /* Builds and loads the kernels on the first call. */
 const Helpers *helpers_load(DeviceState *device_state, Error *err);
 bool helpers_launch(DeviceState *device_state, Helper helper, const KernelArg *args, size_t count, Error *err);

@@ -9,6 +9,7 @@
 #include "fuse/built/format/findings.h"
 #include "fuse/built/format/trace.h"
 #include "fuse/built/report.h"
+#include "memory/helpers.h"
 
 enum { MOST_PLANNED_PROCESSES = 8, SHOWN_ERROR_BYTES = 1500 };
 
@@ -60,6 +61,9 @@ static bool measure(Arena *arena, const FusionRequest *request, ProgramDraft *dr
     FusionSettings settings = {FUSION_MEASURE, .forces = request->forces, .most_seconds = request->most_seconds};
     settings.ends_early = draft->recordings.items[0].was_cut_short;
     settings.is_on_driver = device_capabilities(&draft->recordings.items[0].device)->has_nvidia_stack;
+
+    if (settings.is_on_driver && !helpers_precompile(arena, &draft->recordings.items[0].device, err))
+        return false;
 
     FusionRun run;
     if (!setting_copy(settings.folder, sizeof settings.folder, trial_folder, err) ||
