@@ -6,6 +6,10 @@
 #include "core/build_ahead.h"
 #include "core/properties.h"
 
+/* OpenCL does not count a kernel's registers, and programs divide by that count to size their blocks. This many limit
+ * neither a block nor a multiprocessor's threads. */
+enum { NOMINAL_REGISTERS = 32 };
+
 cudaError_t kernel_refusal(ImageSymbol *symbol, const Error *err) {
     cudaError_t code = err->status == STATUS_COMPILE_FAILED ? cudaErrorNotSupported : cudaErrorLaunchOutOfResources;
     if (!symbol->was_reported)
@@ -130,7 +134,7 @@ cudaError_t kernel_attributes(ImageSymbol *symbol, struct cudaFuncAttributes *at
         .sharedSizeBytes = static_bytes,
         .localSizeBytes = MAX(usage->local_bytes, 0),
         .maxThreadsPerBlock = MIN(usage->max_block_threads, CUDA_BLOCK_THREADS),
-        .numRegs = MAX(usage->registers, 0),
+        .numRegs = NOMINAL_REGISTERS,
         .ptxVersion = symbol->image->arch,
         .binaryVersion = symbol->image->arch,
         .maxDynamicSharedSizeBytes = (int)(symbol->dynamic_shared_limit ? symbol->dynamic_shared_limit : spare_bytes),

@@ -13,6 +13,15 @@ __global__ void rotate(int *values, int rounds) {
     }
 }
 
+/* Libraries such as Kokkos size their blocks by this division. */
+static void registers_allow_a_block() {
+    cudaDeviceProp device;
+    cudaFuncAttributes kernel;
+    OK(cudaGetDeviceProperties(&device, 0));
+    OK(cudaFuncGetAttributes(&kernel, rotate));
+    CHECK(kernel.numRegs > 0 && device.regsPerBlock / kernel.numRegs >= kernel.maxThreadsPerBlock);
+}
+
 static void grid_sync() {
     int multiprocessors, per_multiprocessor, rounds = 3;
     OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
@@ -71,6 +80,7 @@ static void overlapping_streams() {
 int main() {
     int multiprocessors;
     OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+    registers_allow_a_block();
     grid_sync();
     if (multiprocessors > 1)
         overlapping_streams();
