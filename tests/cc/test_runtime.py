@@ -71,8 +71,8 @@ class Runtime(LatheTest):
                 cudaDeviceSynchronize();
             }""")
         self.run_program(BIN / "cocl", "x.cu", "-o", "x")
-        for when in "late", "ahead":
-            done = self.run_program(self.folder / "x", env={"LATHE_DUMP_OPENCL": "1", "TMPDIR": str(self.folder)})
+        for when, *arguments in ["late"], ["ahead"], ["ahead", "another"]:
+            done = self.run_program(self.folder / "x", *arguments, env={"LATHE_DUMP_OPENCL": "1", "TMPDIR": str(self.folder)})
             self.assertEqual(done.stdout.split(), [when, "Success", "hello", "hello"])
             (self.folder / "0.cl").unlink()
 

@@ -213,6 +213,42 @@ __LATHE_PACKED_ORDER(le, a <= b)
 __LATHE_PACKED_ORDER(gt, a > b)
 __LATHE_PACKED_ORDER(ge, a >= b)
 
+/* The DPX functions, for dynamic programming, on a word or on each of its halves. Sums wrap. */
+
+#define __LATHE_DPX(name, Word, LaneType, value)                                                                       \
+    template <class Lane = LaneType>                                                                                   \
+    static __LATHE_BOTH Word name(Word x, Word y, Word z = 0) {                                                        \
+        unsigned result = 0;                                                                                           \
+        for (unsigned bits = 8 * sizeof(Lane), shift = 0; shift < 32; shift += bits) {                                 \
+            Lane a = x >> shift, b = y >> shift, c = z >> shift, sum = (unsigned)a + (unsigned)b;                      \
+            result |= ((unsigned)(value) & (~0U >> (32 - bits))) << shift;                                             \
+        }                                                                                                              \
+        return result;                                                                                                 \
+    }
+#define __LATHE_DPX_RELU(name, value)                                                                                  \
+    __LATHE_DPX(name##_s32_relu, int, int, max(value, 0)) __LATHE_DPX(name##_s16x2_relu, unsigned, short, max(value, 0))
+#define __LATHE_DPX_ALL(name, value)                                                                                   \
+    __LATHE_DPX(name##_s32, int, int, value)                                                                           \
+    __LATHE_DPX(name##_u32, unsigned, unsigned, value)                                                                 \
+    __LATHE_DPX(name##_s16x2, unsigned, short, value)                                                                  \
+    __LATHE_DPX(name##_u16x2, unsigned, unsigned short, value) __LATHE_DPX_RELU(name, value)
+
+/* These also tell whether the first operand was taken. */
+#define __LATHE_DPX_CHOICE(pick, order, sign, Word, Half)                                                              \
+    __LATHE_SHARED(Word, __vib##pick##_##sign##32, (Word a, Word b, bool *first), *first = a order b, pick(a, b))      \
+    static __LATHE_BOTH unsigned __vib##pick##_##sign##16x2(unsigned a, unsigned b, bool *high, bool *low) {           \
+        *high = (Half)(a >> 16) order(Half)(b >> 16);                                                                  \
+        *low = (Half)a order(Half) b;                                                                                  \
+        return ((*high ? a : b) & 0xFFFF0000) | ((*low ? a : b) & 0xFFFF);                                             \
+    }
+#define __LATHE_DPX_ORDER(pick, order)                                                                                 \
+    __LATHE_DPX_RELU(__vi##pick, pick(a, b))                                                                           \
+    __LATHE_DPX_ALL(__vi##pick##3, pick(pick(a, b), c))                                                                \
+    __LATHE_DPX_ALL(__viadd##pick, pick(sum, c))                                                                       \
+    __LATHE_DPX_CHOICE(pick, order, s, int, short) __LATHE_DPX_CHOICE(pick, order, u, unsigned, unsigned short)
+__LATHE_DPX_ORDER(max, >=)
+__LATHE_DPX_ORDER(min, <=)
+
 /* Memory. OpenCL has no cache hints, so these are plain accesses; those that bypass a cache are volatile. */
 
 template <class T>

@@ -20,7 +20,7 @@ typedef struct {
 
 static KernelShape shapes[MAX_SHAPES];
 static size_t shape_count;
-static Hash run_key;
+static Hash program_key, run_key;
 static bool has_read_cache;
 
 static uint32_t position_of(const CodeImage *image) {
@@ -40,7 +40,8 @@ static void read_cache(void) {
     Arena arena = {0};
     Bytes command_line, stored;
     Error ignored;
-    hash_add_stamp(&run_key, path_absolute(&arena, "/proc/self/exe"));
+    hash_add_stamp(&program_key, path_absolute(&arena, "/proc/self/exe"));
+    run_key = program_key;
     if (file_read(&arena, "/proc/self/cmdline", MAX_COMMAND_LINE_BYTES, &command_line, &ignored))
         hash_add(&run_key, command_line.data, command_line.size_bytes);
 
@@ -77,6 +78,8 @@ void build_ahead_note(ImageSymbol *symbol, const uint32_t block[3]) {
     if (shape_count < MAX_SHAPES) {
         shapes[shape_count++] = shape;
         cache_store("shapes", run_key, shapes, shape_count * sizeof *shapes);
+        if (shape_count <= MAX_EXPECTED_KERNELS + 1) /* one more marks a run as too long to guess from */
+            cache_store("shapes", program_key, shapes, shape_count * sizeof *shapes);
     }
 }
 
@@ -125,12 +128,32 @@ static void build_expected_kernels(Context *context) {
         build_kernel(context, expected[i], expected[i]->expected_block);
 }
 
+static void build_shapes(Context *context, const KernelShape *list, size_t count) {
+    for (const KernelShape *shape = list; shape < list + count; shape++)
+        build_kernel(context, find_kernel(shape), shape->block);
+}
+
+/* With other arguments, a program mostly launches the same kernels. */
+static bool build_shapes_of_other_run(Context *context) {
+    Arena arena = {0};
+    Bytes stored;
+    KernelShape others[MAX_EXPECTED_KERNELS];
+    bool is_known = cache_load(&arena, "shapes", program_key, &stored);
+    if (is_known && stored.size_bytes <= sizeof others) {
+        memcpy(others, stored.data, stored.size_bytes);
+        build_shapes(context, others, stored.size_bytes / sizeof *others);
+    }
+
+    arena_free(&arena);
+    return is_known;
+}
+
 void build_ahead(Context *context) {
     if (!has_read_cache)
         read_cache();
-    if (!shape_count)
-        build_expected_kernels(context);
 
-    for (const KernelShape *shape = shapes; shape < shapes + shape_count; shape++)
-        build_kernel(context, find_kernel(shape), shape->block);
+    if (shape_count)
+        build_shapes(context, shapes, shape_count);
+    else if (!build_shapes_of_other_run(context))
+        build_expected_kernels(context);
 }

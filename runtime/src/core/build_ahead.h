@@ -1,6 +1,6 @@
 /* A kernel is built for its block shape, which only its launch tells; by then the program's timers are running. So the
  * shapes that a command line has launched are kept in the cache, and its next run builds them as it opens the device.
- * Its first run builds those that the compiler saw. */
+ * A new command line builds those of the program's latest other one, or else those that the compiler saw. */
 #ifndef LATHE_RUNTIME_CORE_BUILD_AHEAD_H
 #define LATHE_RUNTIME_CORE_BUILD_AHEAD_H
 

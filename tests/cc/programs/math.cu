@@ -24,6 +24,9 @@
     X(__float2int_rn(5 * half), 2) X(__float2int_ru(5 * half), 3) X(__float2int_rd(-half), -1) \
     X(__fadd_ru(2 * half, 1e-10F) > 1, 1) X(__fadd_rd(2 * half, 1e-10F) > 1, 0) X(__float_as_int(half) >> 23, 126) \
     X(__dp4a(0x01FF0203 * one, 0x01020304, 100), 117) X(__vaddus4(0xF001 * one, 0x2002), 0xFF03) \
+    X(__viaddmax_s16x2(0x7FFF0003 * one, 0x0001FFFE, 0x00020000), 0x00020001) X(__vimin3_u32(-one, 9, 7), 7) \
+    X(__viaddmin_s32_relu(-5 * one, 2, 4), 0) X(__vimax_s16x2_relu(0xFFFF0002 * one, 0xFFFE0001), 2) \
+    X(__vibmin_s16x2(0xFFFF0005 * one, 0x00010004, &high, &low), 0xFFFF0004) X(high && !low, 1) \
     X(__vsadu4(0x0105 * one, 0x0401), 7) X(__hadd(7 * one, 2), 4) X(min(-one, 2U), 2) X(rotate(3, 65 * one), 6)
 /* clang-format on */
 
@@ -42,6 +45,7 @@ __host__ __device__ void evaluate(T x, T y, double *out) {
 
 __global__ void compute(double x, double y, int one, double *singles, double *doubles, double *out) {
     float half = 0.5F * one;
+    bool high, low;
     evaluate<float>(x, y, singles);
     evaluate<double>(x, y, doubles);
     KNOWN(EVALUATE)
