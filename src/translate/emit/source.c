@@ -119,7 +119,10 @@ static Definitions environment(Translation *t) {
     Definitions list = {0};
     if (!result->parameters_in_buffer)
         define(t, &list, "parameters", "__private const Parameters *parameters = &given;");
-    define(t, &list, "memory", memory_declaration);
+    if (t->target->has_inline_ptx) /* or each pointer would get a subtraction of its own */
+        define(t, &list, "memory", "__global uchar *memory = opaque(window0 - parameters->windows[0].base);");
+    else
+        define(t, &list, "memory", memory_declaration);
 
     if (!result->shared_is_argument)
         define(t, &list, "shared_words", code_format(t, "__local uint4 shared_words[%zu];", static_shared_words(t)));
