@@ -34,6 +34,9 @@ static bool emit_math(Translation *t, const char *symbol) {
             LIST_PUSH(t->arena, arguments, read_source(t, i + 1, ptx_type_named(types[i])));
     }
 
+    if (t->target->is_cpu && equal(symbol, "__lathe_cl_exp_f64_f64"))
+        name = "exponential_f64";
+
     PtxType result = ptx_type_named(types[0]);
     opencl_type(t, result);
     emit_assignment(t, ptx_operand(t->current, 0), result,

@@ -129,6 +129,7 @@ void emit_kernel_head(Translation *t);
 
 typedef struct {
     const char *type, *argument;
+    const char *extent; /* what follows the name */
 } Parameter;
 
 /* What statements may name when they are moved into a function. */
@@ -145,6 +146,9 @@ typedef struct {
 
 /* The caller passes `argument`, or if that is NULL its own variable of that name. */
 void add_parameter(Translation *t, Scope *scope, const char *type, const char *name, const char *argument);
+/* A pointer to memory that the function reaches in no other way, and may read wherever it likes. Otherwise a load
+ * within a branch could not leave the loop over the threads, and the loop would not be vectorized. */
+void add_array_parameter(Translation *t, Scope *scope, const char *type, const char *name, const char *count);
 void add_local(Translation *t, Scope *scope, const char *name);
 /* What is emitted between these two becomes a function, and a call takes its place. */
 Outline start_outline(Translation *t);

@@ -8,7 +8,13 @@
 
 void add_parameter(Translation *t, Scope *scope, const char *type, const char *name, const char *argument) {
     Parameter *parameter = NEW(t->arena, Parameter);
-    *parameter = (Parameter){type, argument ? argument : name};
+    *parameter = (Parameter){type, argument ? argument : name, ""};
+    map_put(t->arena, &scope->parameters, name, parameter);
+}
+
+void add_array_parameter(Translation *t, Scope *scope, const char *type, const char *name, const char *count) {
+    Parameter *parameter = NEW(t->arena, Parameter);
+    *parameter = (Parameter){type, name, code_format(t, "[restrict static %s]", count)};
     map_put(t->arena, &scope->parameters, name, parameter);
 }
 
@@ -39,11 +45,12 @@ static const char *numbered_name(Translation *t, const Scope *scope, Signature *
     if (!parameter && !map_get(&scope->locals, name))
         return name;
 
+    numbered = code_format(t, "@%u", signature->name_count++);
     if (parameter) {
-        LIST_PUSH(t->arena, signature->parameters, code_format(t, "%s %s", parameter->type, name));
+        LIST_PUSH(t->arena, signature->parameters, code_format(t, "%s %s%s", parameter->type, name, parameter->extent));
         LIST_PUSH(t->arena, signature->arguments, parameter->argument);
+        numbered = code_format(t, "%s %s%s", parameter->type, numbered, parameter->extent);
     }
-    numbered = code_format(t, "@%u%s", signature->name_count++, parameter ? parameter->type : "");
     map_put(t->arena, &signature->numbered_names, name, (void *)numbered);
     return numbered;
 }

@@ -336,14 +336,12 @@ static const Scope *block_scope(Translation *t) {
     if (!t->result->frame_bytes)
         define(t, &scope->declared, "frame", "uchar *frame = 0;");
 
-    add_parameter(t, scope, "EXCHANGE_SPACE Exchange *restrict", "exchange", NULL);
+    add_array_parameter(t, scope, "EXCHANGE_SPACE Exchange", "exchange", "1");
     add_parameter(t, scope, "Trace *", "trace", NULL);
     add_parameter(t, scope, "uint2", "span", NULL);
     add_parameter(t, scope, "uchar *restrict", "frames", NULL);
-    for (size_t i = 0; i < t->slots.count; i++) {
-        const char *type = code_format(t, "%s *restrict", type_of_slot(t, i));
-        add_parameter(t, scope, type, code_format(t, "slot%zu", i + 1), NULL);
-    }
+    for (size_t i = 0; i < t->slots.count; i++)
+        add_array_parameter(t, scope, type_of_slot(t, i), code_format(t, "slot%zu", i + 1), "THREADS");
     LIST_EACH (uniform, t->uniforms) {
         const Register *reg = &t->registers.items[*uniform];
         add_parameter(t, scope, register_type(t, reg), slot_of(t, reg), NULL);

@@ -96,7 +96,7 @@ Scope kernel_scope(Translation *t) {
     Scope scope = {0};
     for (unsigned i = 0; i < t->target->windows; i++)
         add_parameter(t, &scope, "__global uchar *", code_format(t, "window%u", i), NULL);
-    add_parameter(t, &scope, "PARAMETER_SPACE const Parameters *restrict", "parameters", NULL);
+    add_array_parameter(t, &scope, "PARAMETER_SPACE const Parameters", "parameters", "1");
 
     /* One work-item runs the whole block, so nothing else touches its shared memory; but a Trace has a pointer too. */
     add_parameter(t, &scope, t->target->is_traced ? "__local uchar *" : "__local uchar *restrict", "shared", NULL);

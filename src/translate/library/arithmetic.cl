@@ -106,3 +106,26 @@ double maximum_f64(double a, double b) {
         return as_double(as_ulong(a) & as_ulong(b));
     return a > b || b != b ? a : b;
 }
+
+/// exponential_f64
+/* PoCL's exp is one chain of 25 operations that wait for each other. This is e^r 2^n with |r| below ln(2) / 2, and the
+ * Taylor series of e^r summed in pairs. It is within one unit in the last place. */
+double exponential_f64(double x) {
+    const double rounder = 0x1.8p52; /* adding it leaves a whole number in the low bits */
+    double clamped = x < -750 ? -750 : x > 710 ? 710 : x;
+    double shifted = fma(clamped, M_LOG2E, rounder), n = shifted - rounder;
+    double r_head = fma(n, -M_LN2, clamped), r_tail = n * -0x1.abc9e3b39803fp-56, r = r_head + r_tail;
+
+    double r2 = r * r, r4 = r2 * r2;
+    double low = fma(r2, fma(r, 1.0 / 120, 1.0 / 24), fma(r, 1.0 / 6, 1.0 / 2));
+    double middle = fma(r2, fma(r, 1.0 / 362880, 1.0 / 40320), fma(r, 1.0 / 5040, 1.0 / 720));
+    double high = fma(r2, fma(r, 1.0 / 6227020800, 1.0 / 479001600), fma(r, 1.0 / 39916800, 1.0 / 3628800));
+
+    /* What 1 + r loses in rounding goes back in with the small terms. */
+    double head = 1 + r_head, tail = 1 - head + r_head + r_tail;
+    double power = head + fma(r2, fma(r4, fma(r4, high, middle), low), tail);
+
+    /* In two factors, so that subnormal results and infinity come out by themselves. */
+    long exponent = (int)as_long(shifted), part = exponent >> 1;
+    return power * as_double((part + 1023) << 52) * as_double((exponent - part + 1023) << 52);
+}
