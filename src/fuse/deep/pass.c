@@ -130,7 +130,7 @@ static void write_tile(const TileWriter *writer, const LatheTileShape *shape, co
         type = arena_format(writer->arena, "LatheEdgeTile<%d, %d, %d, COLUMNS, ROWS, ", wraps[0], wraps[1], wraps[2]);
     text_format(out,
                 "    const %s%d, %s> tile(tiling, %d, %d, %d, %d);\n"
-                "    const int start = tile.results.first[2] - %d, end = tile.results.end[2] + %d;\n",
+                "    const int start = tile.first_iteration(%d), end = tile.results.end[2] + %d;\n",
                 type, writer->warps, gains_by_prefetch(writer->step) ? "true" : "false", shape->below[0],
                 shape->useful[0], shape->below[1], shape->useful[1], schedule->lead, schedule->trail);
     text_add(out, "    const LatheBounds &domain = tiling.domain;\n");

@@ -317,6 +317,8 @@ static Symbolic arithmetic(Evaluator *evaluator, const char *operation, Node *no
     bool divides = *operation == '/' || *operation == '%';
     if (type->form == FORM_REAL) {
         count_work(evaluator, real_slots(type, divides), true);
+        if (MAX(a.depth, b.depth) != ALWAYS_CHANGING && evaluator->is_inside && !evaluator->is_exploring)
+            evaluator->summary->steady_operations += real_slots(type, divides) * evaluator->repeats;
     } else if (!poly_axes(evaluator->algebra, result.number, &(Polys){0})) {
         /* Affine arithmetic is shared between neighbours and folded into addresses, and is not counted. */
         count_work(evaluator, integer_slots(b.number, divides), false);

@@ -321,7 +321,8 @@ static bool add_stages(Arena *arena, TimeLoop *loop) {
     loop->open_tests = NEW_ARRAY(arena, NodeList, loop->region->units.count);
     LIST_EACH (each, loop->region->units) {
         const FusionUnit *unit = *each;
-        DeepStage stage = {member_name(arena, unit), .slots = unit->summary.inside_operations};
+        DeepStage stage = {member_name(arena, unit)};
+        stage.slots = unit->summary.inside_operations - unit->summary.steady_operations;
         stage.edge_slots = unit->is_busy_inside ? stage.slots : unit->summary.flops;
 
         const Node *subscript = find_open_subscript(unit->body, &stage.reads_memory);

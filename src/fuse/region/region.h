@@ -125,6 +125,7 @@ typedef struct {
     const Bound *inside;   /* where every test of a coordinate against a boundary comes out as it does far from it */
     Polys facts;
     double operations, inside_operations; /* issue slots, roughly */
+    double steady_operations;             /* those inside that work on arguments alone, and so leave a loop */
     double flops;
     size_t node_count, variable_count;
     int64_t shared_bytes;

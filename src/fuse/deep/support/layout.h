@@ -47,7 +47,24 @@ static inline void lathe_bound(LatheTiling *tiling, LatheBounds stores, LatheBou
     tiling->inside = inside;
 }
 
-/* Whole interior tiles, which start where a whole number of edge tiles ends. */
+/* Edge tiles are dear, so the core leaves them only the sides that it must, in whole tiles. Its last tile overlaps the
+ * one before, unless a few more edge tiles cost less. */
+static inline void lathe_fit_core(LatheBounds *core, const LatheBounds *whole, int axis, const LatheTileShape *interior,
+                                  const LatheTileShape *edge) {
+    const int alignment = axis == 0 ? LATHE_COLUMN_ALIGNMENT : 1, size = edge->useful[axis];
+    const int low_tiles = lathe_divide_up(core->first[axis] - whole->first[axis], size);
+    const int high_tiles = lathe_divide_up(whole->end[axis] - core->end[axis] / alignment * alignment, size);
+    const int end = lathe_divide_up(whole->end[axis] - high_tiles * size, alignment) * alignment;
+    lathe_clip(core, axis, whole->first[axis] + low_tiles * size, end);
+
+    const int length = core->end[axis] - core->first[axis], rest = length % interior->useful[axis];
+    const double tiles_abreast = axis == 0 ? (double)interior->useful[1] / edge->useful[1]
+                                           : (double)interior->useful[0] / edge->useful[0];
+    if (rest == length || lathe_divide_up(rest, size) * tiles_abreast * edge->cost < 1)
+        core->end[axis] -= rest;
+}
+
+/* What the interior tiles cover. */
 static inline LatheBounds lathe_core(const LatheTiling *tiling, const LatheBounds *whole,
                                      const LatheTileShape *interior, const LatheTileShape *edge, int end_length) {
     LatheBounds core = *whole;
@@ -56,11 +73,8 @@ static inline LatheBounds lathe_core(const LatheTiling *tiling, const LatheBound
                    (long long)tiling->inside.end[axis] - interior->above[axis]);
     lathe_clip(&core, 2, (long long)whole->first[2] + end_length, (long long)whole->end[2] - end_length);
 
-    for (int axis = 0; axis < 2; axis++) {
-        int edge_tiles = lathe_divide_up(core.first[axis] - whole->first[axis], edge->useful[axis]);
-        lathe_clip(&core, axis, whole->first[axis] + edge_tiles * edge->useful[axis], core.end[axis]);
-        core.end[axis] -= (core.end[axis] - core.first[axis]) % interior->useful[axis];
-    }
+    for (int axis = 0; axis < 2; axis++)
+        lathe_fit_core(&core, whole, axis, interior, edge);
 
     if (lathe_is_empty(&core)) {
         core = *whole;

@@ -237,7 +237,19 @@ __device__ __forceinline__ LatheBounds results_of_block(const LathePart &part, i
     return results;
 }
 
-/* It lies inside with all of its halo, so nothing but its planes needs a test. */
+/* The coordinates of a thread's points, in a tile whose first point, halo included, is (left, below). */
+template <int WARPS, int COLUMNS, int ROWS>
+__device__ __forceinline__ void place_thread(int (&x)[COLUMNS], int (&y)[ROWS], int left, int below) {
+#pragma unroll
+    for (int i = 0; i < COLUMNS; i++)
+        x[i] = left + (int)(threadIdx.x % 32) * COLUMNS + i;
+#pragma unroll
+    for (int i = 0; i < ROWS; i++)
+        y[i] = WARPS == 1 ? 0 : below + (int)(threadIdx.x / 32) * ROWS + i;
+}
+
+/* It lies inside with all of its halo, so nothing but its planes needs a test. The last tile of a row has fewer
+ * results than the others, and moves back over its neighbour to stay inside. */
 template <int COLUMNS, int ROWS, int WARPS, bool PREFETCHES>
 struct LatheInteriorTile {
     const LatheTiling &tiling;
@@ -246,12 +258,11 @@ struct LatheInteriorTile {
 
     __device__ __forceinline__ LatheInteriorTile(const LatheTiling &all, int left, int columns, int below, int rows)
         : tiling(all), results(results_of_block(all.parts[LATHE_INTERIOR_PART], columns, rows)) {
-#pragma unroll
-        for (int i = 0; i < COLUMNS; i++)
-            x[i] = results.first[0] - left + (int)(threadIdx.x % 32) * COLUMNS + i;
-#pragma unroll
-        for (int i = 0; i < ROWS; i++)
-            y[i] = WARPS == 1 ? 0 : results.first[1] - below + (int)(threadIdx.x / 32) * ROWS + i;
+        place_thread<WARPS>(x, y, results.end[0] - columns - left, results.end[1] - rows - below);
+    }
+
+    __device__ __forceinline__ int first_iteration(int lead) const {
+        return results.first[2] - lead;
     }
 
     __device__ __forceinline__ const LatheField &port(const LatheField &field) const {
@@ -355,12 +366,7 @@ struct LatheEdgeTile {
                 part = all.parts[i];
         results = results_of_block(part, columns, rows);
 
-#pragma unroll
-        for (int i = 0; i < COLUMNS; i++)
-            x[i] = results.first[0] - left + (int)(threadIdx.x % 32) * COLUMNS + i;
-#pragma unroll
-        for (int i = 0; i < ROWS; i++)
-            y[i] = WARPS == 1 ? 0 : results.first[1] - below + (int)(threadIdx.x / 32) * ROWS + i;
+        place_thread<WARPS>(x, y, results.first[0] - left, results.first[1] - below);
         result_points = points_in(results) & points_in(all.domain);
 
 #pragma unroll
@@ -370,6 +376,11 @@ struct LatheEdgeTile {
         for (int i = 0; i < ROWS; i++)
             y[i] = WRAPS_Y ? wrap_far(all.domain, 1, y[i]) : y[i];
         inside_points = points_in(all.inside);
+    }
+
+    /* No stage reads a plane that lies before the domain. */
+    __device__ __forceinline__ int first_iteration(int lead) const {
+        return WRAPS_Z ? results.first[2] - lead : max(results.first[2] - lead, tiling.domain.first[2]);
     }
 
     __device__ __forceinline__ unsigned points_in(const LatheBounds &box) const {
