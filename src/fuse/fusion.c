@@ -127,7 +127,9 @@ static void plan_time_loop(Fusion *fusion, RegionPlan *plan) {
         single = paired;
         paired = plan->region;
     }
-    if (!single->loop || single->rank < 2 || is_restricted(plan->region))
+    if (!single->loop || is_restricted(plan->region))
+        return;
+    if (single->rank < 2 && (paired->steps == 1 || plan->is_changed))
         return;
 
     TimeLoop *loop = NEW(arena, TimeLoop);

@@ -90,3 +90,8 @@ class FuseTest(LatheTest):
         report = self.fuse("stencils.cu", *(["--steps", steps] if steps else []))
         self.assertEqual(report.count("of the loop become 1 pass"), count, report)
         self.assert_same_results("stencils.cu", "stencils.new.cu", sizes, launcher)
+
+    def check_interrupted_loops(self, sizes, *options):
+        report = self.fuse(PROGRAMS / "interrupted_loops.cu", *options)
+        self.assertEqual(report.count("of the loop become 1 pass"), 5, report)
+        self.assert_same_results(PROGRAMS / "interrupted_loops.cu", "interrupted_loops.new.cu", sizes)

@@ -27,6 +27,9 @@ class Sources(FuseTest):
             with self.subTest(seed=seed):
                 self.check_random_stencils(seed, 1, rank=3, steps=None, sizes=[(203, 190, 70, 21), (20, 13, 40, 7)])
 
+    def test_loops_that_the_host_interrupts(self):
+        self.check_interrupted_loops([(1501, 1203, 45), (256, 300, 33)])
+
     def test_verification_compares_the_passes(self):
         report = self.fuse(ROOT / "benchmarks/stencils/torus.cu", "--verify", "--args", "1500 50")
         self.assertRegex(report, r"after fused_3, these agree with the original launches bit for bit: to, from")

@@ -25,6 +25,14 @@ class Emulated(FuseTest):
         self.assertEqual(report.count("of the loop become 1 pass"), 6, report)
         self.assert_same_results(PROGRAMS / "time_loops.cu", "time_loops.new.cu", [(270, 22, 14), (21, 19, 9)])
 
+    def test_loops_that_the_host_interrupts(self):
+        self.check_interrupted_loops([(150, 14, 25), (21, 19, 9)], "--steps", 3)
+
+    def test_two_steps_as_one_where_the_host_interrupts(self):
+        self.plan = "kernels"
+        self.assertEqual(self.fuse(PROGRAMS / "interrupted_loops.cu", "--steps", 2).count("two steps of the loop"), 5)
+        self.assert_same_results(PROGRAMS / "interrupted_loops.cu", "interrupted_loops.new.cu", [(21, 19, 25)])
+
     def test_three_dimensions(self):
         for seed in SEEDS:
             with self.subTest(seed=seed):

@@ -60,6 +60,14 @@ class Passes(FuseTest):
             with self.subTest(body):
                 self.assertRegex(self.fuse_body(body), f"many steps in one pass: .*{reason}")
 
+    def test_steps_that_only_their_waits_keep_in_order_are_refused(self):
+        program = PROGRAM % (EXAMPLES / "harness.cuh", "to[y * n + x] = from[y * n + x];")
+        program = program.replace("    for (int step", "    cudaStream_t streams[2];\n    cudaStreamCreate(&streams[0]);\n"
+                                  "    cudaStreamCreate(&streams[1]);\n    for (int step")
+        self.write("relax.cu", program.replace(", 32>>>(b, a, table, n, width);",
+                                               ", 32, 0, streams[step % 2]>>>(b, a, table, n, width); cudaDeviceSynchronize();"))
+        self.assertIn("its stream may change from step to step", self.fuse("relax.cu"))
+
 
 if __name__ == "__main__":
     main()

@@ -9,6 +9,9 @@ void application_analyse(Application *application, size_t most_steps);
 
 /* regions.c: cuts the trace into regions, and says why it cuts where it does. */
 void find_regions(Application *application, size_t most_steps);
+/* steps.c: makes two iterations of the region's loop one region, with a third that is only recorded, to show what is
+ * overwritten; or sets `why_unpaired`. */
+void pair_steps(Application *application, FusionRegion *region);
 /* arguments.c: makes the launches, and gives arguments that are equal in every instance one array or input. Unless
  * `uses_values`, nothing is assumed of their values. */
 void bind_arguments(Application *application, FusionRegion *region, bool uses_values);

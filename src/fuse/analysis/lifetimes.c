@@ -157,18 +157,23 @@ static const char *spare_obstacle(Application *application, const FusionRegion *
     LIST_EACH (pointer, array->pointers) {
         if ((*pointer)->is_foreign || (*pointer)->is_offset || !(*pointer)->buffers.count)
             return "it is not known to be a whole allocation";
-        LIST_EACH (buffer, (*pointer)->buffers) {
+        LIST_EACH (buffer, (*pointer)->buffers)
             if (!is_trackable(application->arena, (*buffer)->allocation))
                 return "it does not come from a plain call of cudaMalloc";
-            if ((*buffer)->is_managed && (*buffer)->has_escaped)
-                return "it is managed memory that the host may use directly";
-        }
     }
 
     LIST_EACH (event, application->trace.events)
         if ((*event)->kind == EVENT_FREE && !is_trackable(application->arena, (*event)->node))
             return "a call of cudaFree is inside a macro";
     return has_written_slice(region, array) ? "another array may lie in the same allocation" : NULL;
+}
+
+static bool is_shared_with_host(const Array *array) {
+    LIST_EACH (pointer, array->pointers)
+        LIST_EACH (buffer, (*pointer)->buffers)
+            if ((*buffer)->is_managed && (*buffer)->has_escaped)
+                return true;
+    return false;
 }
 
 static bool can_redirect(Application *application, const FusionRegion *region, TracedBuffers buffers) {
@@ -193,6 +198,12 @@ static void find_spare_kind(Application *application, const FusionRegion *region
     array->no_spare_reason = spare_obstacle(application, region, array);
     if (array->no_spare_reason)
         return;
+
+    array->is_shared_with_host = is_shared_with_host(array);
+    if (array->is_shared_with_host) {
+        array->no_spare_reason = "it is managed memory that the host may use directly";
+        return;
+    }
 
     array->spare = SPARE_SWAP;
     LIST_EACH (pointer, array->pointers)

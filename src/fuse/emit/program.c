@@ -108,6 +108,34 @@ static void open_classes(Editor *editor, const FusionRegion *region) {
     }
 }
 
+/* `call` runs the launches that are waiting, and returns false. */
+static void interrupt_branch(Editor *editor, const HostBranch *branch, const char *call) {
+    Span start;
+    find_branch_start(branch->statement, branch->is_else, &start);
+    bool has_brace = start.file->text.data[start.begin - 1] == '{';
+    edit(editor, start.file, start.begin, start.end,
+         arena_format(editor->emitter.arena, has_brace ? " %s;" : " if (%s) {} else ", call));
+}
+
+static void interrupt_region(Editor *editor, const FusionRegion *region, const char *call, bool at_branches) {
+    LIST_EACH (interruption, region->interruptions) {
+        if (interruption->branch && at_branches)
+            interrupt_branch(editor, interruption->branch, call);
+        if (interruption->event && !at_branches)
+            wrap(editor, interruption->event->node->span, arena_format(editor->emitter.arena, "(%s, ", call), ")");
+    }
+}
+
+static void add_interruptions(Editor *editor, const RegionPlan *plan, bool at_branches) {
+    Arena *arena = editor->emitter.arena;
+    size_t number = plan->region->number;
+    if (plan->time_loop)
+        interrupt_region(editor, plan->time_loop->paired,
+                         arena_format(arena, "lathe_fused::run_steps_%zu(false)", number), at_branches);
+    if (plan->is_changed)
+        interrupt_region(editor, plan->region, arena_format(arena, "lathe_fused::catch_up_%zu()", number), at_branches);
+}
+
 static void add_sites(Editor *editor, const RegionPlan *plan, FusionRegion *names) {
     Emitter *emitter = &editor->emitter;
     Arena *arena = emitter->arena;
@@ -128,18 +156,11 @@ static void add_sites(Editor *editor, const RegionPlan *plan, FusionRegion *name
 
     rewrite_loop(editor, plan);
     open_classes(editor, region);
-    if (plan->time_loop) {
+    add_interruptions(editor, plan, false);
+    if (plan->time_loop)
         emitter->tracks_allocations = emitter->has_time_loops = true;
-        LIST_EACH (interruption, plan->time_loop->paired->interruptions)
-            wrap(editor, interruption->event->node->span,
-                 arena_format(arena, "(lathe_fused::run_steps_%zu(false), ", region->number), ")");
-    }
     if (!plan->is_changed)
         return;
-
-    LIST_EACH (interruption, region->interruptions)
-        wrap(editor, interruption->event->node->span,
-             arena_format(arena, "(lathe_fused::catch_up_%zu(), ", region->number), ")");
 
     LIST_EACH (test, region->alias_tests)
         emitter->tracks_allocations |= test->test == APART_BY_ALLOCATION;
@@ -387,6 +408,9 @@ bool emit_program(Application *application, FusionPlan plan, Strings defines, Fu
     Editor editor = {{application, arena, plan}};
     FusionRegion names = {0};
 
+    /* A branch may begin with a call that is wrapped, and the edit of the branch must stand ahead of that. */
+    LIST_EACH (region, plan)
+        add_interruptions(&editor, *region, true);
     LIST_EACH (region, plan)
         if (plan_changes_program(*region))
             add_sites(&editor, *region, &names);

@@ -320,7 +320,8 @@ static void emit_description(Text *out, const RegionPlan *plan, size_t array_cou
                 "    typedef LatheStep Step;\n"
                 "    typedef LatheData Data;\n"
                 "    enum { RANK = %d, LAUNCHES = %zu, FIELDS = %zu, ARRAYS = %zu, FORMS = %zu };\n"
-                "    enum { BOXES = %zu, HAS_PICKERS = %d, POINT_BYTES = %d, MOST_STEPS = %d };\n\n"
+                "    enum { BOXES = %zu, HAS_PICKERS = %d, POINT_BYTES = %d, MOST_STEPS = %d };\n"
+                "    enum { SHARES_WITH_HOST = %d, SHARES_WITH_STREAMS = %d };\n\n"
                 "    static bool read(Step &step, Data &d, LatheGrid<FIELDS, BOXES> &grid, const void **arrays) {\n"
                 "        return read_step(step, d, grid, arrays);\n"
                 "    }\n\n"
@@ -330,7 +331,7 @@ static void emit_description(Text *out, const RegionPlan *plan, size_t array_cou
                 "    }\n\n",
                 step->rank, loop->region->launches.count, loop->fields.count, array_count, loop->forms.count,
                 step->box_count, deep_has_pickers(step), deep_point_bytes(step), MOST_BATCH_STEPS,
-                loop->region->number);
+                loop->shares_with_host, loop->shares_with_streams, loop->region->number);
 
     text_format(out,
                 "    /* What the stages take for granted throughout their boxes. */\n"

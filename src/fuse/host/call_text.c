@@ -81,6 +81,52 @@ bool find_loop_condition(const Node *loop, Span *condition) {
     return end < span.end;
 }
 
+/* The offset after the parenthesis that closes the test; 0 if the text is not that of an if statement. */
+static unsigned end_of_test(Span statement) {
+    const char *source = statement.file->text.data;
+    if (!starts_with(source + statement.begin, "if"))
+        return 0;
+    unsigned open = skip_blanks(statement.file, statement.begin + 2);
+    if (source[open] != '(')
+        return 0;
+
+    unsigned close = scan_to(statement.file, open + 1, statement.end, (const char *[]){")", ")"});
+    return close < statement.end ? close + 1 : 0;
+}
+
+/* The offset after the word `else` that the side follows at once; or 0. */
+static unsigned end_of_else(Span statement, Span side) {
+    const SourceFile *file = statement.file;
+    for (unsigned at = statement.begin; side.file == file && at < side.begin;) {
+        unsigned end = skip_token(file, at), next = skip_blanks(file, end);
+        if (next == side.begin && end - at == strlen("else") && starts_with(file->text.data + at, "else"))
+            return end;
+        at = MAX(next, at + 1);
+    }
+    return 0;
+}
+
+bool find_branch_start(const Node *statement, bool is_else, Span *start) {
+    Span span = statement->span;
+    if (!span.file || span.file->is_c || !end_of_test(span))
+        return false;
+
+    /* A label of a switch around the statement would lead past the start. */
+    const Node *side = child(statement, is_else ? 2 : 1);
+    if (!side || (node_contains_kind(side, NODE_CASE) && !node_contains_kind(side, NODE_SWITCH)))
+        return false;
+
+    unsigned at = is_else ? end_of_else(span, side->span) : end_of_test(span);
+    if (!at)
+        return false;
+
+    unsigned next = skip_blanks(span.file, at);
+    if (span.file->text.data[next] == '{')
+        at = next + 1;
+    *start = (Span){span.file, at, at, span.line};
+    return true;
+}
+
 const Span *enclosing_declaration(Span span) {
     const Span *found = NULL;
     LIST_EACH (declaration, span.file->declarations)

@@ -13,6 +13,9 @@ typedef struct {
 
 bool find_call_text(Arena *arena, const Node *call, CallText *text);
 bool find_loop_condition(const Node *loop, Span *condition);
+/* An empty span at which code runs first in one side of an if statement: after its brace, if it has one, and else
+ * ahead of its only statement. */
+bool find_branch_start(const Node *statement, bool is_else, Span *start);
 /* The innermost declaration at file or namespace scope that holds the span, or NULL. */
 const Span *enclosing_declaration(Span span);
 

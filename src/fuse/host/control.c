@@ -124,6 +124,28 @@ static bool is_jump(const Node *node, const void *unused) {
     return node->kind >= NODE_RETURN && node->kind <= NODE_GOTO;
 }
 
+static bool is_recording(const Machine *machine) {
+    return machine->events == &machine->trace->events;
+}
+
+static void enter_side(Machine *machine, const Node *statement, bool is_else, const HostValue *tested) {
+    const Function *function = machine->frame->function;
+    if (!machine->loop || !is_recording(machine) || machine->is_unordered)
+        return;
+    if (!function->is_user || function->is_for_device)
+        return;
+
+    HostBranch *branch = NEW(machine->arena, HostBranch);
+    *branch = (HostBranch){statement, is_else, tested->depth >= machine->loop->depth, machine->loop, machine->branch};
+    machine->branch = branch;
+}
+
+/* A jump leaves so many of the loops around it. */
+static void note_loop_exit(Machine *machine, int count) {
+    for (Loop *loop = machine->loop; loop && count > 0 && is_recording(machine); loop = loop->outer, count--)
+        LIST_PUSH(machine->arena, loop->exits, machine->branch);
+}
+
 static void run_if(Machine *machine, const Node *node) {
     const Node *status = tested_status(child(node, 0));
     const HostValue *tested = host_value(machine, status ? status : child(node, 0));
@@ -137,9 +159,12 @@ static void run_if(Machine *machine, const Node *node) {
         machine->is_handling_launch_error = was_handling || (is_handler && tested == launch_status);
         machine->is_about_to_exit = was_exiting || (exits && !machine->trace->has_exit_handlers);
 
+        const HostBranch *outer = machine->branch;
         Branch branch = open_branch(machine);
+        enter_side(machine, node, side == 2, tested);
         host_statement(machine, body);
         close_branch(machine, branch);
+        machine->branch = outer;
         if (exits)
             machine->launch_status = launch_status;
     }
@@ -169,31 +194,41 @@ static const Node *counter_of(const Node *loop) {
     return counter->kind == NODE_VARIABLE && counter->type->form == FORM_INTEGER ? counter : NULL;
 }
 
+static bool is_in_branch_of(const Event *event, const Loop *loop) {
+    const HostBranch *branch = event->branch;
+    while (branch && branch->loop != loop)
+        branch = branch->outer;
+    return branch;
+}
+
 static void look_ahead(Machine *machine, Loop *loop) {
     size_t launches = 0;
     for (size_t i = loop->first_event; i < loop->end_event; i++) {
         const Event *event = machine->trace->events.items[i];
-        if (event->kind != EVENT_LAUNCH)
+        if (event->kind != EVENT_LAUNCH || is_in_branch_of(event, loop))
             continue;
         if (event->loop != loop)
             return;
         launches += event->scope == loop->scope;
     }
 
-    if (!launches || launches > SHORT_LOOP_LAUNCHES || machine->jump || loop->node->kind != NODE_LOOP)
+    if (!launches || launches > SHORT_LOOP_LAUNCHES || loop->node->kind != NODE_LOOP)
         return;
 
     machine->events = &loop->ahead;
-    run_iteration(machine, loop->node);
-    run_iteration(machine, loop->node);
+    for (int i = 0; i < 2; i++) {
+        machine->scope = loop->scope;
+        run_iteration(machine, loop->node);
+    }
     machine->events = &machine->trace->events;
 }
 
 static void record_loop(Machine *machine, const Node *node) {
     Loop *loop = NEW(machine->arena, Loop);
-    *loop = (Loop){node, machine->loop, machine->trace->events.count, .trips = USUAL_TRIPS};
+    *loop = (Loop){node, machine->loop, machine->trace->events.count, .trips = USUAL_TRIPS, .depth = machine->depth};
     LIST_PUSH(machine->arena, machine->trace->loops, loop);
     machine->loop = loop;
+    machine->frame->loop_depth++;
     machine->scope = loop->scope = ++machine->next_number;
 
     const Node *counter = counter_of(node);
@@ -216,6 +251,7 @@ static void record_loop(Machine *machine, const Node *node) {
 
     look_ahead(machine, loop);
     machine->loop = loop->outer;
+    machine->frame->loop_depth--;
 }
 
 static void run_loop(Machine *machine, const Node *node) {
@@ -231,7 +267,7 @@ static void run_loop(Machine *machine, const Node *node) {
     if (machine->jump != JUMP_RETURN)
         machine->jump = JUMP_NONE;
 
-    if (machine->events == &machine->trace->events) {
+    if (is_recording(machine)) {
         record_loop(machine, node);
     } else if (machine->events) {
         machine->scope = ++machine->next_number;
@@ -253,6 +289,7 @@ static void leave_on_error(Machine *machine) {
     machine->frame->leaves_on_error = true;
     for (Loop *loop = machine->loop; loop; loop = loop->outer)
         loop->has_exit = true;
+    note_loop_exit(machine, machine->depth);
 }
 
 bool may_be_caught(const Machine *machine) {
@@ -306,6 +343,14 @@ static void note_result(Machine *machine, const Node *node) {
     frame->result = value_merge(machine, frame->result, value);
 }
 
+static void jump_within_function(Machine *machine, Jump jump) {
+    machine->jump = MAX(machine->jump, jump);
+    if (jump == JUMP_RETURN)
+        note_loop_exit(machine, machine->frame->loop_depth);
+    else if (jump == JUMP_BREAK)
+        note_loop_exit(machine, MIN(1, machine->frame->loop_depth));
+}
+
 static void run_jump(Machine *machine, const Node *node, Jump jump) {
     const Frame *frame = machine->frame;
     if (child(node, 0))
@@ -325,7 +370,7 @@ static void run_jump(Machine *machine, const Node *node, Jump jump) {
     else if (node->kind == NODE_GOTO)
         jump_away(machine, node, "the host may jump away here");
     else
-        machine->jump = MAX(machine->jump, jump);
+        jump_within_function(machine, jump);
 }
 
 static void run_hidden_code(Machine *machine, const Node *node) {

@@ -15,6 +15,7 @@ Event *add_event(Machine *machine, EventKind kind, const Node *node) {
                      .caller = machine->frame->function,
                      .call_number = machine->frame->number,
                      .loop = machine->loop,
+                     .branch = machine->branch,
                      .number = machine->trace->events.count};
     if (kind != EVENT_WAIT)
         machine->launch_status = NULL;

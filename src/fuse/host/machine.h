@@ -37,6 +37,7 @@ typedef struct Frame {
     const char *path; /* the chain of calls */
     unsigned number;
     int branch_depth;
+    int loop_depth;       /* of its own loops and switches that are being recorded */
     bool leaves_on_error; /* it may have returned from a handler of a launch's error */
 } Frame;
 
@@ -49,6 +50,7 @@ typedef struct {
     Frame *frame;
     Events *events; /* NULL while a loop is only being explored */
     Loop *loop;
+    const HostBranch *branch;
     Jump jump; /* the farthest that was seen in the construct that is being run */
     int depth;
     unsigned scope, next_number;

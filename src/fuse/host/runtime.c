@@ -218,6 +218,9 @@ static void make_launch(Machine *machine, Event *event, const HostValue **argume
 
 static void transfer(Machine *machine, const Node *node, const HostValue **arguments, int written, int read) {
     Event *event = add_event(machine, EVENT_TRANSFER, node);
+    if (ends_with(node->function->name, "Async"))
+        event->stream = arguments[node->children.count - 1];
+
     for (int i = 0; i <= MAX(written, read); i++) {
         HostPlace *place = arguments[i]->place;
         bool is_element = place && place->parent && !is_identifier(place->name);

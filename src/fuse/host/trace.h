@@ -59,6 +59,15 @@ typedef enum {
 
 typedef struct Loop Loop;
 
+/* One side of an if statement in a loop, in code that only the host runs. */
+typedef struct HostBranch {
+    const Node *statement;
+    bool is_else;
+    bool varies;      /* its test can differ between the iterations */
+    const Loop *loop; /* the innermost */
+    const struct HostBranch *outer;
+} HostBranch;
+
 typedef struct {
     const Node *call;
     size_t argument;
@@ -80,6 +89,7 @@ typedef struct {
     const Function *caller;
     unsigned call_number; /* of the call of `caller` */
     Loop *loop;
+    const HostBranch *branch; /* the innermost, or NULL */
     size_t number;
 } Event;
 
@@ -92,6 +102,9 @@ struct Loop {
     unsigned scope; /* of its body */
     bool has_exit;  /* other than by its condition */
     double trips;   /* an estimate */
+    int depth;      /* the outermost has 1 */
+    /* The innermost branch, or NULL, around each jump that may leave it and is no barrier. */
+    LIST(const HostBranch *) exits;
     /* The counter, if the condition compares one that goes up by 1 each time with a bound that stays. */
     const CVariable *counter;
     Events ahead; /* those of the next two iterations, for short loops */

@@ -147,7 +147,7 @@ static const char *field_obstacle(const FusionRegion *region, const Array *array
         return "its elements are wider than a double";
     if (!array->has_cells || array->rank != region->rank)
         return "it does not have one element for each point of the grid";
-    return array->spare ? NULL : array->no_spare_reason;
+    return array->spare || array->is_shared_with_host ? NULL : array->no_spare_reason;
 }
 
 static bool has_near_load(const FusionRegion *region, const Array *array) {
@@ -354,6 +354,28 @@ static void make_group(Arena *arena, TimeLoop *loop) {
         loop->group.treatments[(*array)->number] = (Treatment){loop->group.units, KEPT_IN_CELLS, STORED_ALWAYS};
 }
 
+/* Other streams and the host */
+
+static bool may_write_field(const TimeLoop *loop, const Event *event) {
+    LIST_EACH (use, event->uses)
+        LIST_EACH (field, loop->fields)
+            LIST_EACH (pointer, (*field)->pointers)
+                if (use->is_written && values_may_overlap(use->value, *pointer))
+                    return true;
+    return false;
+}
+
+/* A pass also writes back elements that no step changes, so nothing else may write those while it runs. */
+static void find_rivals(const Trace *trace, TimeLoop *loop) {
+    LIST_EACH (field, loop->fields)
+        loop->shares_with_host |= (*field)->is_shared_with_host;
+
+    const HostValue *stream = loop->region->launches.items[0]->event->stream;
+    LIST_EACH (event, trace->events)
+        if (trace->has_streams && (*event)->stream && (*event)->stream != stream && may_write_field(loop, *event))
+            loop->shares_with_streams = true;
+}
+
 /* Forms */
 
 static bool choose_forms(Arena *arena, TimeLoop *loop, const Gpu *gpu, int depth) {
@@ -411,6 +433,7 @@ bool time_loop_plan(Application *application, TimeLoop *loop, const Gpu *gpu, in
         return refuse(loop, "too-deep", VERDICT_NOT_FASTER, loop_span(loop), "it has too many boundary kernels");
 
     make_group(arena, loop);
+    find_rivals(&application->trace, loop);
     loop->unfused_ns_per_point = unfused_ns_per_point(arena, loop, gpu);
     return choose_forms(arena, loop, gpu, depth);
 }

@@ -38,6 +38,7 @@ typedef struct {
     const FusionRegion *paired; /* three steps, which show how pointers rotate and what interrupts the loop */
     int depth;                  /* of the loop among the host's: values of a lesser depth are the same in each step */
     Refusal refusal;
+    bool shares_with_host, shares_with_streams; /* which may write other parts of the fields' allocations */
 
     DeepStep step; /* with a stage for each unit */
     LIST(const Array *) fields;

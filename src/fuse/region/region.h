@@ -62,6 +62,7 @@ typedef struct {
     bool is_promised_scratch, may_overlap;
     SpareKind spare;
     const char *no_spare_reason;
+    bool is_shared_with_host; /* and has no spare for that reason alone: it must be at home whenever the host runs */
 } Array;
 
 /* An argument that is no array. */
@@ -194,7 +195,8 @@ typedef struct {
 
 typedef struct {
     const Event *event;
-    size_t position; /* how many launches come before it */
+    size_t position;          /* how many launches come before it */
+    const HostBranch *branch; /* instead of an event: all that this branch does */
 } Interruption;
 
 typedef struct {

@@ -156,6 +156,7 @@ struct Function {
     Span span;
     SourceFile *unit; /* the main file whose compilation defines it */
     bool is_user, is_kernel, is_method, is_template, is_external, is_defaulted, is_virtual;
+    bool is_for_device;           /* perhaps for the host too */
     bool has_template_parameters; /* of its own, rather than its class's */
     bool is_for_templates;        /* a host constructor or operator, which make_unique or for_each may call unnamed */
     bool is_called_unseen;        /* its address is taken, or it is virtual or a destructor */

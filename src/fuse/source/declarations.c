@@ -287,6 +287,7 @@ Function *import_function(Importer *importer, CXCursor declaration) {
         .span = span,
         .is_user = span.file,
         .is_kernel = has_attribute(arena, cursor, CXCursor_CUDAGlobalAttr),
+        .is_for_device = has_attribute(arena, cursor, CXCursor_CUDADeviceAttr),
         .is_method = is_member && !libclang.CXXMethod_isStatic(cursor),
         .is_template = !libclang.Cursor_isNull(libclang.getSpecializedCursorTemplate(cursor)),
         .has_template_parameters = libclang.getSpecializedCursorTemplate(cursor).kind == CXCursor_FunctionTemplate,

@@ -1,5 +1,5 @@
-/* A launch or an allocation can be edited only where it stands in the text. So a macro that hides one is expanded in a
- * copy of the file, which is parsed again. Every line keeps its number. */
+/* A launch, an allocation or a copy can be edited only where it stands in the text. So a macro that hides one is
+ * expanded in a copy of the file, which is parsed again. Every line keeps its number. */
 #include <string.h>
 
 #include "fuse/source/import.h"
@@ -50,9 +50,9 @@ static bool reaches(const Expander *expander, const Macro *macro, bool (*test)(c
     return false;
 }
 
-static bool launches_or_allocates(const char *text) {
+static bool hides_device_call(const char *text) {
     return strstr(text, "<<<") || find_word(text, "cudaMalloc") || find_word(text, "cudaMallocManaged") ||
-           find_word(text, "cudaFree");
+           find_word(text, "cudaFree") || strstr(text, "cudaMemcpy");
 }
 
 static bool quotes_or_pastes(const char *text) {
@@ -66,7 +66,7 @@ static bool should_expand(const Expander *expander, const Macro *macro) {
     /* The preprocessor does not expand a macro within itself, but would in the copy. */
     if (find_word(macro->text + strlen(macro->name), macro->name) || strstr(macro->text, "__VA_OPT__"))
         return false;
-    return reaches(expander, macro, launches_or_allocates, 0);
+    return reaches(expander, macro, hides_device_call, 0);
 }
 
 static void add_token(Text *text, CToken token) {

@@ -131,6 +131,7 @@ inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, co
 }
 
 #define cudaStreamIsCapturing succeed
+#define cudaStreamCreate succeed
 #define cudaEventCreate succeed
 #define cudaEventRecord succeed
 #define cudaEventSynchronize succeed

@@ -76,6 +76,9 @@ class LatheRunner {
     }
 
     void time_originals() {
+        if (Loop::SHARES_WITH_HOST) /* the first step fetches the pages from the host */
+            run_originals(1);
+
         const int count = least_step_us() < SHORT_STEP_US && left >= 4 * TRIAL_STEPS ? TRIAL_STEPS : 1;
         original_us = time_us(grid.stream, [&] { run_originals(count); }) / count;
     }
@@ -291,6 +294,8 @@ class LatheRunner {
         }
 
         Loop::settle();
+        if (Loop::SHARES_WITH_STREAMS)
+            cudaDeviceSynchronize();
         if (original_us == 0 && wanted_plan() != LATHE_PASSES)
             time_originals();
         if (!survey() || !may_gain() || !begin()) {
@@ -313,10 +318,12 @@ class LatheRunner {
         });
         begin();
 #endif
-        if (run_fastest())
-            return true;
-        pass_on(left);
-        return false;
+        const bool has_paid = run_fastest();
+        if (Loop::SHARES_WITH_HOST)
+            cudaStreamSynchronize(grid.stream);
+        if (!has_paid)
+            pass_on(left);
+        return has_paid;
     }
 };
 
@@ -333,6 +340,7 @@ class LatheBatch {
     Data *data;
     int count, launches; /* whole steps, and the launches of one more */
     bool is_step_passed_on, is_loop_passed_on;
+    bool has_held; /* anything, since the host last caught up */
     double pace_start_us;
 
     static bool follow(const void *const *before, const void *const *after) {
@@ -425,6 +433,7 @@ class LatheBatch {
             return false;
         }
 
+        has_held = true;
         Loop::note_progress(steps[count]);
         (steps[count].*place).set(call);
         if (++launches < Loop::LAUNCHES)
@@ -436,14 +445,16 @@ class LatheBatch {
         return true;
     }
 
-    /* Returns whether anything was held. */
+    /* Returns whether any launch was held, so that a wait of the host's may have passed it by. */
     bool catch_up(bool has_loop_ended) {
-        const bool has_held = count || launches;
+        const bool was_behind = has_held;
         flush();
-        if (has_held)
+        if (was_behind)
             Loop::settle();
+
+        has_held = false;
         is_loop_passed_on &= !has_loop_ended;
-        return has_held;
+        return was_behind;
     }
 };
 
