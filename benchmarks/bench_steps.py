@@ -21,8 +21,9 @@ LATHE = Path(os.environ.get("LATHE_BUILD", ROOT / "build")).resolve() / "bin" / 
 STENCILS = ROOT / "benchmarks" / "stencils"
 
 # The side of the grid, and the steps.
-SQUARES = {"small": (256, 4000), "medium": (2048, 2000), "large": (8192, 960)}
-CUBES = {"small": (48, 4000), "medium": (192, 2000), "large": (512, 480)}
+# The largest come first: large allocations wait for the driver to clear what earlier programs freed.
+SQUARES = {"large": (8192, 960), "medium": (2048, 2000), "small": (256, 4000)}
+CUBES = {"large": (512, 480), "medium": (192, 2000), "small": (48, 4000)}
 
 
 @dataclass
@@ -39,6 +40,10 @@ class Program:
 
     def size(self, name: str) -> tuple[int, int]:
         return (SQUARES if self.rank == 2 else CUBES)[name]
+
+    def argv(self, size: str) -> list[str]:
+        side, steps = self.size(size)
+        return self.arguments.format(side=side, steps=steps).split()
 
     def folder(self, work: Path, size: str) -> Path:
         is_built_for_size = any("{side}" in text for text in self.edits.values())
@@ -61,6 +66,11 @@ class Run:
                 raise RuntimeError(f"{self.program.name}, {self.kind}, did not print {pattern}:\n{self.output}")
             self.output += line
         return found.group(1)
+
+    def end(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.close()  # which also ends a program that runs under lathe apply
+        self.process.terminate()
 
     def seconds(self) -> float:
         steps = self.program.size(self.size)[1] if self.program.times_one_step else 1
@@ -142,9 +152,19 @@ def build(program: Program, folder: Path, kind: str, architecture: str) -> None:
     subprocess.run([*argv, *program.flags, source, "-o", kind], cwd=folder, check=True)
 
 
+def plan(program: Program, size: str, work: Path) -> None:
+    """Fuses the built program. That times kernels, so the GPU should have nothing else to do."""
+    folder = program.folder(work, size)
+    if not (folder / f"plan-{size}").exists():
+        argv = [LATHE, "fuse", "--into", f"plan-{size}", "--", "./original", *program.argv(size)]
+        subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+
+
 def start(program: Program, size: str, kind: str, work: Path) -> Run:
-    side, steps = program.size(size)
-    argv = ["stdbuf", "-oL", f"./{kind}", *program.arguments.format(side=side, steps=steps).split()]
+    argv = ["stdbuf", "-oL", "./fused" if kind == "fused" else "./original", *program.argv(size)]
+    if kind == "applied":
+        argv = [str(LATHE), "apply", f"plan-{size}", "--", *argv]
+
     process = subprocess.Popen(
         argv,
         cwd=program.folder(work, size),
@@ -159,18 +179,19 @@ def start(program: Program, size: str, kind: str, work: Path) -> Run:
 
 def give_turn(run: Run) -> None:
     assert run.process.stdin
-    run.process.stdin.close()
+    run.process.stdin.write("\n")
+    run.process.stdin.flush()
     run.read_until("(copied)")
 
 
 def projection_error(fused: Run) -> str:
     """Of the fastest form that the program timed."""
-    trials = re.findall(r"takes (\S+) us in passes of (\d+), projected (\S+),", fused.output)
+    trials = re.findall(r"takes (\S+) us (in passes of \d+|on the chip),.* projected (\S+),", fused.output)
     if not trials:
-        return "on the chip" if "on the chip" in fused.output else "no passes"
+        return "no passes" if fused.kind == "fused" else ""
 
-    measured, depth, projected = min((float(a), b, float(c)) for a, b, c in trials)
-    return f"{depth:>2} steps, {projected / measured - 1:+.0%}"
+    measured, form, projected = min((float(a), b, float(c)) for a, b, c in trials)
+    return f"{form}, {projected / measured - 1:+.0%}"
 
 
 def report(original: Run, fused: Run) -> float:
@@ -187,8 +208,8 @@ def report(original: Run, fused: Run) -> float:
     return speedup
 
 
-def time_programs(chosen: list[Program], size: str, work: Path, is_verbose: bool) -> None:
-    runs = [start(p, size, kind, work) for p in chosen for kind in ("original", "fused")]
+def time_programs(chosen: list[Program], size: str, work: Path, new_kind: str, is_verbose: bool) -> None:
+    runs = [start(p, size, kind, work) for p in chosen for kind in ("original", new_kind)]
     speedups = []
     try:
         for run in runs:  # all start up at once, and then each has the GPU to itself
@@ -205,7 +226,7 @@ def time_programs(chosen: list[Program], size: str, work: Path, is_verbose: bool
                 print("".join(re.findall(r"\[[A-Z]+\] .*\n", fused.output)), end="")
     finally:
         for run in runs:
-            run.process.kill()
+            run.end()
         for run in runs:
             run.process.wait()
 
@@ -259,6 +280,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, help="keep the builds here, and use those that are there")
     parser.add_argument("--arch", default="native")
     parser.add_argument("--until", choices=["fused", "built"])
+    parser.add_argument("--built", action="store_true", help="fuse the built programs, and run them under lathe apply")
     parser.add_argument("--verbose", action="store_true", help="show what each fused program timed and chose")
     return parser.parse_args()
 
@@ -274,18 +296,22 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         work = (options.work or Path(scratch)).resolve()
         folders = {program.folder(work, size): (program, size) for program in chosen for size in options.sizes}
-        list(pool.map(lambda folder: fuse(*folders[folder], folder), folders))
+        prepare = copy_sources if options.built else fuse
+        list(pool.map(lambda folder: prepare(*folders[folder], folder), folders))
         if options.until == "fused":
             return
 
-        builds = [(folders[folder][0], folder, kind) for kind in ("fused", "original") for folder in folders]
+        kinds = ["original"] if options.built else ["fused", "original"]
+        builds = [(folders[folder][0], folder, kind) for kind in kinds for folder in folders]
         list(pool.map(lambda job: build(*job, options.arch), builds))
         if options.until == "built":
             return
 
         subprocess.run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], check=True)
         for size in options.sizes if chosen else []:
-            time_programs(chosen, size, work, options.verbose)
+            for program in chosen if options.built else []:
+                plan(program, size, work)
+            time_programs(chosen, size, work, "applied" if options.built else "fused", options.verbose)
         time_peers(options)
 
 

@@ -1,10 +1,10 @@
 /* Included ahead of each program that bench_steps.py times. The program waits for its turn at its first allocation,
- * with its CUDA context made, and prints a digest of the first array that it copies to the host. Then it waits to be
- * ended. */
+ * with its CUDA context made, and prints a digest of the first array that it copies to the host. Then it ends, once
+ * its input does. */
 #include <cuda_runtime.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 inline void wait_for_turn() {
     static const int once = (cudaFree(0), puts("ready"), getchar());
@@ -25,8 +25,8 @@ inline cudaError_t copy_and_digest(void *to, const void *from, size_t bytes, cud
         digest = (digest ^ word ^ digest >> 29) * 0x9e3779b97f4a7c15ULL;
     }
     printf("bits: %llx\n", digest);
-    pause(); /* a context that ends stalls the allocations of the program whose turn it is */
-    return status;
+    getchar(); /* a context that ends stalls the allocations of the program whose turn it is */
+    exit(0);
 }
 
 #define cudaMalloc(...) (wait_for_turn(), cudaMalloc(__VA_ARGS__))

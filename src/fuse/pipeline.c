@@ -40,7 +40,11 @@ static bool choose_plan(Fusion *fusion, const Pipeline *pipeline, Error *err) {
     fusion_pose_problems(fusion);
     if (pipeline->from > FUSE_STAGE_SEARCH)
         return plan_file_read(fusion, err);
+
     fusion_search(fusion);
+    fusion_plan_time_loops(fusion);
+    if (pipeline->measures && !fusion_tune_passes(fusion, err))
+        return false;
 
     if (!pipeline->keeps_files)
         return true;
@@ -53,7 +57,6 @@ static bool choose_plan(Fusion *fusion, const Pipeline *pipeline, Error *err) {
 static bool run_search(Fusion *fusion, const Pipeline *pipeline, Error *err) {
     if (!choose_plan(fusion, pipeline, err))
         return false;
-    fusion_plan_time_loops(fusion);
 
     if (pipeline->keeps_files) {
         if (!graphs_write(fusion, true, err))

@@ -5,7 +5,6 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import random_programs
-import random_stencils
 from support import BIN, ROOT, LatheTest
 
 EXAMPLES = ROOT / "examples" / "fuse"
@@ -84,14 +83,3 @@ class FuseTest(LatheTest):
         self.assertIn("fused_1", report)
         self.assertNotIn("not-expressible", report)
         self.assert_same_results("random.cu", "random.new.cu", sizes or SIZES, launcher)
-
-    def check_random_stencils(self, seed, count, rank, steps, sizes, launcher=()):
-        self.write("stencils.cu", random_stencils.program(seed, count, rank))
-        report = self.fuse("stencils.cu", *(["--steps", steps] if steps else []))
-        self.assertEqual(report.count("of the loop become 1 pass"), count, report)
-        self.assert_same_results("stencils.cu", "stencils.new.cu", sizes, launcher)
-
-    def check_interrupted_loops(self, sizes, *options):
-        report = self.fuse(PROGRAMS / "interrupted_loops.cu", *options)
-        self.assertEqual(report.count("of the loop become 1 pass"), 5, report)
-        self.assert_same_results(PROGRAMS / "interrupted_loops.cu", "interrupted_loops.new.cu", sizes)

@@ -30,59 +30,80 @@ static void show(const char *name, const void *device, size_t bytes) {
 }
 """
 SIZES = "int nx, int ny, int nz"
-BOUNDARIES = ["fixed", "clamped", "mirrored", "periodic", "modulo", "zero", "ghost copy", "ghost periodic"]
+BOUNDARIES = ["fixed", "clamped", "mirrored", "periodic", "modulo", "zero", "ghost copy", "ghost periodic", "mixed"]
 SCHEMES = ["swap", "leapfrog", "three", "coupled", "copy kernel", "memcpy", "two calls"]
+FACTORS = ["", "", "k[c] * ", "damping[{axis}] * ", "gain * "]
 
 
 class Case:
-    def __init__(self, rng, number, rank, boundary, scheme):
-        self.rng, self.name, self.rank = rng, f"case{number}", rank
+    """What `wishes` leaves open is drawn: radius, real, factor (of a stencil), is_box, has_two_products, has_output."""
+
+    def __init__(self, rng, number, rank, boundary, scheme, **wishes):
+        self.rng, self.name, self.rank, self.wishes = rng, f"case{number}", rank, wishes
         self.axes = "xyz"[:rank]
-        self.real = rng.choice(["float", "float", "double"])
+        self.real = self.draw("real", ["float", "float", "double"])
         self.boundary, self.scheme = boundary, scheme
-        self.radius = rng.choice([1, 1, 2, 3, 4] if rank == 2 else [1, 1, 2])
-        if self.boundary.startswith("ghost") or (rank == 3 and self.scheme in ("coupled", "two calls")):
-            self.radius = 1
+        kinds = BOUNDARIES[:6]
+        self.boundaries = {axis: rng.choice(kinds) if boundary == "mixed" else boundary for axis in self.axes}
+
+        # The halo of two steps must leave room in a tile.
+        radii = [1, 1, 2, 3, 4] if rank == 2 else [1, 1, 2]
+        if boundary.startswith("ghost"):
+            radii = [1, 1, 2] if rank == 2 else [1]
+        if scheme in ("coupled", "two calls", "copy kernel") and (rank == 3 or boundary.startswith("ghost")):
+            radii = [1]
+        self.radius = self.draw("radius", radii)
+
         self.is_flat = rank == 2 and rng.random() < 0.25
         self.pitch = "nx" if self.is_flat or rng.random() < 0.6 else "(nx + 3)"
         self.kernels, self.launches = [], []
+
+    def draw(self, name, choices):
+        return self.wishes.get(name, self.rng.choice(choices))
 
     def index(self, x, y, z="z"):
         return f"({y}) * {self.pitch} + {x}" if self.rank == 2 else f"(({z}) * ny + {y}) * {self.pitch} + {x}"
 
     def coordinate(self, axis, offset):
         moved, size = f"{axis} + {offset}", f"n{axis}"
+        boundary = self.boundaries[axis]
         if offset == 0:
             return axis
-        if self.boundary == "clamped":
+        if boundary == "clamped":
             return f"max({moved}, 0)" if offset < 0 else f"min({moved}, {size} - 1)"
-        if self.boundary == "mirrored":
+        if boundary == "mirrored":
             low, high = f"-({moved})", f"2 * {size} - 2 - ({moved})"
             return f"({moved} < 0 ? {low} : {moved})" if offset < 0 else f"({moved} >= {size} ? {high} : {moved})"
-        if self.boundary == "periodic":
+        if boundary == "periodic":
             if offset < 0:
                 return f"({moved} < 0 ? {moved} + {size} : {moved})"
             return f"({moved} >= {size} ? {moved} - {size} : {moved})"
-        return f"({moved} + {size}) % {size}" if self.boundary == "modulo" else moved
+        return f"({moved} + {size}) % {size}" if boundary == "modulo" else moved
 
     def load(self, array, offset):
         element = f"{array}[{self.index(*map(self.coordinate, self.axes, offset))}]"
-        tests = [f"{a} + {d} >= 0" if d < 0 else f"{a} + {d} < n{a}" for a, d in zip(self.axes, offset) if d]
-        return f"({' && '.join(tests)} ? {element} : 0)" if self.boundary == "zero" and tests else element
+        guarded = [(a, d) for a, d in zip(self.axes, offset) if d and self.boundaries[a] == "zero"]
+        tests = [f"{a} + {d} >= 0" if d < 0 else f"{a} + {d} < n{a}" for a, d in guarded]
+        return f"({' && '.join(tests)} ? {element} : 0)" if tests else element
 
     def offsets(self):
         """A star, or some points of a box; either may be lopsided."""
         span = range(-self.radius, self.radius + 1)
         box = list(itertools.product(span, repeat=self.rank))
         star = [offset for offset in box if sum(map(bool, offset)) <= 1]
-        chosen = self.rng.choice([star, star, box])
-        return self.rng.sample(chosen, min(len(chosen), self.rng.choice([3, 7, 9])))
+        chosen = box if self.draw("is_box", [False, False, True]) else star
+        farthest = self.rng.choice([offset for offset in chosen if max(map(abs, offset)) == self.radius])
+        return sorted({farthest, *self.rng.sample(chosen, min(len(chosen), self.rng.choice([2, 6, 8])))})
 
     def stencil(self, array):
         offsets = self.offsets()
+        if self.draw("has_two_products", [False, False, False, "factor" not in self.wishes]):  # only one is contracted
+            own = self.load(array, (0,) * self.rank)
+            return f"(gain * {own} + rate * ({' + '.join(self.load(array, offset) for offset in offsets)}))"
+
         weights = [f"{self.rng.uniform(0.2, 0.9) / len(offsets):.4f}f" for _ in offsets]
         total = " + ".join(f"{weight} * {self.load(array, offset)}" for weight, offset in zip(weights, offsets))
-        factor = self.rng.choice(["", "", "k[c] * ", f"damping[{self.rng.choice(self.axes)}] * ", "gain * "])
+        factor = self.draw("factor", FACTORS).format(axis=self.rng.choice(self.axes))
         return f"{factor}({total})"
 
     def add_kernel(self, parameters, body, shape, arguments):
@@ -91,7 +112,7 @@ class Case:
         self.launches.append(f"{name}<<<{shape}>>>({arguments}, nx, ny, nz);")
 
     def add_sweep(self, target, source, other, value):
-        margin = self.radius if self.boundary == "fixed" or self.boundary.startswith("ghost") else 0
+        margins = {a: self.radius * kind.startswith(("fixed", "ghost")) for a, kind in self.boundaries.items()}
         if self.is_flat:
             start = (
                 "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i >= nx * ny) return; int x = i % nx, y = i / nx;"
@@ -101,15 +122,14 @@ class Case:
             start = "int x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 4 + threadIdx.y, z = blockIdx.z;"
             shape = "dim3((nx + 15) / 16, (ny + 3) / 4, nz), dim3(16, 4)"
 
-        inside = " && ".join(f"{axis} >= {margin} && {axis} < n{axis} - {margin}" for axis in self.axes)
+        inside = " && ".join(f"{axis} >= {margin} && {axis} < n{axis} - {margin}" for axis, margin in margins.items())
         guard = self.rng.choice([f"if (!({inside})) return;", f"if ({inside})"])
         store = self.rng.choice(["out[c] = {};"] * 3 + ["if (k[c] > 0.1f) out[c] = {};"]).format(value)
         body = f"{start} int c = {self.index('x', 'y')};\n    {guard} {{ {store} }}"
         inputs = ", ".join(f"const {self.real} *{name}" for name in ("in", "old", "k", "damping"))
-        gain = self.rng.choice(["0.9f", "1.0f / (1 + t % 3)"])
-        self.add_kernel(
-            f"{self.real} *out, {inputs}, float gain", body, shape, f"{target}, {source}, {other}, k, damping, {gain}"
-        )
+        gain = self.rng.choice(["0.45f", "0.5f / (1 + t % 3)"])
+        arguments = f"{target}, {source}, {other}, k, damping, 0.5f / (8 + nx % 2), {gain}"
+        self.add_kernel(f"{self.real} *out, {inputs}, float rate, float gain", body, shape, arguments)
         if self.boundary.startswith("ghost"):
             self.add_ghosts(target)
 
@@ -120,11 +140,16 @@ class Case:
             def at(place, axis=axis):
                 return f"out[{self.index(*(place if each == axis else each for each in self.axes))}]"
 
-            low, high = (f"n{axis} - 2", "1") if self.boundary == "ghost periodic" else ("1", f"n{axis} - 2")
-            body = (
-                f"int {first} = blockIdx.x * 32 + threadIdx.x, {second} = blockIdx.y;\n    if ({first} < n{first}) "
-                f"{{ {at('0')} = {at(low)}; {at(f'n{axis} - 1')} = {at(high)}; }}"
-            )
+            copies = ""
+            for layer in range(self.radius):
+                near = 2 * self.radius - 1 - layer
+                low, high = str(near), f"n{axis} - {near + 1}"
+                if self.boundary == "ghost periodic":
+                    low, high = f"n{axis} - {2 * self.radius - layer}", str(near)
+                copies += f"{at(str(layer))} = {at(low)}; {at(f'n{axis} - {layer + 1}')} = {at(high)}; "
+
+            place = f"int {first} = blockIdx.x * 32 + threadIdx.x, {second} = blockIdx.y;"
+            body = f"{place}\n    if ({first} < n{first}) {{ {copies}}}"
             self.add_kernel(f"{self.real} *out", body, f"dim3((n{first} + 31) / 32, n{second}), 32", target)
 
     def add_step(self):
@@ -159,7 +184,7 @@ class Case:
         self.add_step()
         if self.rng.random() < 0.3:
             self.launches.insert(self.rng.randint(0, len(self.launches)), "cudaDeviceSynchronize();")
-        if has_interruptions and self.rng.random() < 0.4:
+        if has_interruptions and self.draw("has_output", [False, False, False, True, True]):
             output = 'if (t % 11 == 10) show("output", a, count * sizeof *a);'
             self.launches.insert(self.rng.randint(0, len(self.launches)), output)
 
@@ -181,11 +206,14 @@ class Case:
         return "".join(self.kernels) + "\n    ".join(lines) + "\n}\n"
 
 
-def program(seed, count, rank=2, has_interruptions=True):
-    """Consecutive seeds go through all boundaries and schemes."""
+def program(seed, count, rank=2, has_interruptions=True, **wishes):
+    """Consecutive seeds go through all boundaries and schemes, unless those are wished for too."""
     rng = random.Random(seed)
-    numbers = range(seed * count, (seed + 1) * count)
-    cases = [Case(rng, n, rank, BOUNDARIES[n % len(BOUNDARIES)], SCHEMES[n % len(SCHEMES)]) for n in numbers]
+    cases = []
+    for n in range(seed * count, (seed + 1) * count):
+        in_turn = {"boundary": BOUNDARIES[n % len(BOUNDARIES)], "scheme": SCHEMES[n % len(SCHEMES)]}
+        cases.append(Case(rng, n, rank, **(in_turn | wishes)))
+
     calls = "".join(f"    {case.name}(nx, ny, {'nz' if rank == 3 else '1'}, steps);\n" for case in cases)
     main = (
         "int main(int argc, char **argv) {\n"

@@ -1,7 +1,10 @@
 """Many time steps in one pass: the same bits, what is tested at run time, and what is refused."""
 
-from fusing import EXAMPLES, FuseTest
-from support import main
+import shutil
+
+from fusing import EXAMPLES
+from passing import SMALL_PASSES, PassesTest
+from support import ROOT, main
 
 PROGRAM = """#include "%s"
 __global__ void relax(float *to, const float *from, const int *table, int n, int width) {
@@ -24,9 +27,7 @@ int main(int argc, char **argv) {
 """
 
 
-class Passes(FuseTest):
-    plan = "passes"
-
+class Passes(PassesTest):
     def fuse_body(self, body):
         self.write("relax.cu", PROGRAM % (EXAMPLES / "harness.cuh", body))
         return self.fuse("relax.cu", "--steps", 3, "-DROWS=1", "-DDEPTH=2")
@@ -60,12 +61,37 @@ class Passes(FuseTest):
             with self.subTest(body):
                 self.assertRegex(self.fuse_body(body), f"many steps in one pass: .*{reason}")
 
+    def test_the_plan_lists_the_passes_and_may_be_edited(self):
+        shutil.copytree(ROOT / "tests" / "formats" / "fuse-1-passes", self.folder, dirs_exist_ok=True)
+        self.assertIn("chosen at run time: 5, 2\n", self.fuse("drift.cu", "--from", "code"))
+        self.assertIn(", 5, 1, true, ", (self.folder / "drift.new.cu").read_text())
+        self.assertNotIn("1 pass", self.set_passes("drift").stdout)
+
+        for old, new, reason in (
+            ("steps: 2", "steps: 30", "the halo of so many steps fills its tile"),
+            ("warps: 1", "warps: 2", "in two dimensions a tile has one warp"),
+            ("columns: 2", "columns: 3", "a thread has 1, 2 or 4 columns"),
+            ("blocks: 8", "blocks: 0", "'blocks' must be a number from 1 to 32"),
+            ("edge_rows", "edge_row", "a pass needs a whole number for 'edge_rows'"),
+        ):
+            with self.subTest(new):
+                errors = self.set_passes("drift", SMALL_PASSES[2].replace(old, new), code=2).stderr
+                self.assertRegex(errors, rf"plan.yaml:\d+.*{reason}")
+
     def test_steps_that_only_their_waits_keep_in_order_are_refused(self):
         program = PROGRAM % (EXAMPLES / "harness.cuh", "to[y * n + x] = from[y * n + x];")
-        program = program.replace("    for (int step", "    cudaStream_t streams[2];\n    cudaStreamCreate(&streams[0]);\n"
-                                  "    cudaStreamCreate(&streams[1]);\n    for (int step")
-        self.write("relax.cu", program.replace(", 32>>>(b, a, table, n, width);",
-                                               ", 32, 0, streams[step % 2]>>>(b, a, table, n, width); cudaDeviceSynchronize();"))
+        program = program.replace(
+            "    for (int step",
+            "    cudaStream_t streams[2];\n    cudaStreamCreate(&streams[0]);\n"
+            "    cudaStreamCreate(&streams[1]);\n    for (int step",
+        )
+        self.write(
+            "relax.cu",
+            program.replace(
+                ", 32>>>(b, a, table, n, width);",
+                ", 32, 0, streams[step % 2]>>>(b, a, table, n, width); cudaDeviceSynchronize();",
+            ),
+        )
         self.assertIn("its stream may change from step to step", self.fuse("relax.cu"))
 
 

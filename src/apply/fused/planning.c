@@ -159,13 +159,19 @@ const char *fuse_application(Arena *arena, const FusionRequest *request, Strings
         return NULL;
 
     const char *trial_folder = temporary_directory(arena, err);
-    request->show_progress("compiling...");
-    if (!trial_folder || !plan_folder_write_trial(arena, &draft, trial_folder, err))
+    if (!trial_folder)
         return NULL;
 
-    request->show_progress("checking and measuring...");
-    if (draft.patterns.count && !measure(arena, request, &draft, path_absolute(arena, trial_folder), exit_code, err))
-        return NULL;
+    do {
+        request->show_progress("compiling...");
+        if (!plan_folder_write_trial(arena, &draft, trial_folder, err))
+            return NULL;
+
+        request->show_progress("checking and measuring...");
+        if (draft.patterns.count &&
+            !measure(arena, request, &draft, path_absolute(arena, trial_folder), exit_code, err))
+            return NULL;
+    } while (program_draft_refine(arena, &draft));
 
     request->show_progress("timing the whole...");
     bool keeps_any = program_draft_adopt_findings(arena, &draft);

@@ -29,8 +29,13 @@ static bool is_occasional_call(Arena *arena, const Event *event, const Loop *loo
     return event->scope != loop->scope && is_call && find_call_text(arena, event->node, &text);
 }
 
+/* A wait that only some steps make is mostly for a timer, which then measures what it did before. */
 static bool is_part_of_step(const Event *event, const Loop *loop) {
-    return event->kind == EVENT_WAIT || (event->kind == EVENT_LAUNCH && event->scope == loop->scope);
+    if (event->kind != EVENT_WAIT)
+        return event->kind == EVENT_LAUNCH && event->scope == loop->scope;
+
+    const HostBranch *branch = interrupting_branch(event->branch, loop);
+    return !branch || !branch->varies;
 }
 
 /* Returns false if the waiting launches cannot be run ahead of the event. */
@@ -114,6 +119,10 @@ static void add_interruptions(Application *application, FusionRegion *region, co
     for (size_t i = loop->first_event; i < loop->end_event; i++) {
         const Event *event = application->trace.events.items[i];
         region->has_wait |= event->kind == EVENT_WAIT;
+
+        bool is_editable = event->caller->is_user && !event->caller->is_for_device;
+        if (event->kind == EVENT_WAIT && event->scope == loop->scope && is_editable)
+            LIST_PUSH(arena, region->step_waits, (Event *)event);
 
         Interruption interruption;
         if (!is_part_of_step(event, loop) && find_interruption(arena, event, loop, &interruption))

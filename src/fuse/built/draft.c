@@ -26,7 +26,7 @@ typedef struct {
     KernelSources sources;
 
     /* Set while a short sequence is planned again as many of itself, for the sake of passes. */
-    const SteppedSequence *stepped;
+    PassSearch *passes;
     const Stretch *short_stretch;
 } SequenceJob;
 
@@ -82,10 +82,10 @@ static void add_choices(SequenceJob *job, const DraftPattern *pattern, Stretch *
     Arena *arena = &job->arena;
     LiftedStretch lifted = draft_stretch(pattern, stretch);
     list_arrays(arena, &lifted, stretch);
-    if (job->stepped) {
+    if (job->passes) {
         if (!job->forces)
             add_repeated_choices(arena, job->short_stretch, stretch);
-        add_pass_choices(arena, job->stepped, &job->recorded->device, job->forces, stretch, &job->sources);
+        pass_search_add_choices(arena, job->passes, job->forces, stretch, &job->sources);
         return;
     }
 
@@ -148,7 +148,8 @@ static void add_pattern(SequenceJob *job, size_t first, size_t end, bool may_be_
     DraftPattern pattern = {job->recording,
                             lifted,
                             first,
-                            {.goes_as_graph = may_be_graph, .measured_instance = job->sequence->instances.count / 3}};
+                            {.goes_as_graph = may_be_graph, .measured_instance = job->sequence->instances.count / 3},
+                            job->passes};
     for (size_t i = 0; i < lifted->arrays.count; i++)
         LIST_PUSH(arena, pattern.trial.arrays, plan_array(lifted, i));
     for (size_t i = first; i < end; i++)
@@ -267,8 +268,10 @@ static void try_passes(SequenceJob *job) {
     if (job->sequence) {
         job->lifted = lift_sequence(arena, job->sequence, job->is_on_nvidia);
         if (have_same_arrays(short_lifted, job->lifted) && can_be_held_whole(job) &&
-            !describe_steps(arena, job->lifted, &stepped) && has_passes(&stepped, &job->recorded->device)) {
-            job->stepped = &stepped;
+            !describe_steps(arena, job->lifted, &stepped))
+            job->passes = pass_search_new(arena, &stepped, &job->recorded->device);
+
+        if (job->passes) {
             job->short_stretch = &short_stretch;
             job->patterns.count = 0;
             add_pattern(job, 0, job->sequence->count, suits_graph(job, 0, job->sequence->count));
@@ -366,6 +369,20 @@ bool program_draft(Arena *arena, ProgramRecordings recordings, bool forces, Prog
 }
 
 /* Findings */
+
+bool program_draft_refine(Arena *arena, ProgramDraft *draft) {
+    bool has_new_choices = false;
+    LIST_EACH (pattern, draft->patterns) {
+        Stretch *stretch = pattern->trial.stretches.items; /* passes take the whole pattern */
+        const json_t *findings = json_array_get(json_object_get(pattern->findings, "stretches"), 0);
+        if (pattern->passes && findings && pass_search_learn(pattern->passes, stretch, findings))
+            has_new_choices |= pass_search_add_choices(arena, pattern->passes, false, stretch, &draft->sources);
+    }
+
+    for (size_t i = 0; has_new_choices && i < draft->patterns.count; i++)
+        draft->patterns.items[i].findings = NULL;
+    return has_new_choices;
+}
 
 static StretchChoice kept_choice(Arena *arena, const StretchChoice *choice, const json_t *findings) {
     StretchChoice kept = {0};

@@ -11,6 +11,7 @@ typedef struct {
     const LiftedSequence *lifted;
     size_t first; /* its first launch in that sequence */
     FusedPattern trial;
+    struct PassSearch *passes; /* NULL unless it has passes of many steps */
 
     const json_t *findings; /* as format/findings.h describes; or NULL, with a reason */
     const char *why_unmeasured;
@@ -30,6 +31,8 @@ typedef struct {
 
 /* Fails only if launches repeat and the program has no PTX for any of them. */
 bool program_draft(Arena *arena, ProgramRecordings recordings, bool forces, ProgramDraft *draft, Error *err);
+/* After measuring: adds the passes that the tuner wants to see next. Returns whether to measure again. */
+bool program_draft_refine(Arena *arena, ProgramDraft *draft);
 /* Returns whether anything is kept. */
 bool program_draft_adopt_findings(Arena *arena, ProgramDraft *draft);
 /* How long the application took for so many launches, alone and under the plan; 0 if that is not known. Drops a plan

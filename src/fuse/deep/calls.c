@@ -1,6 +1,11 @@
 /* Writes one call of a stage for all of a thread's points, with the values that it needs from other threads. */
 #include "fuse/deep/calls.h"
 
+TileWriter tile_writer(Text *out, const DeepSchedule *schedule, DeepShare share, int warps) {
+    bool has_room_for_two = 2 * deep_exchange_bytes(schedule, share, warps) <= MOST_SHARED_BYTES;
+    return (TileWriter){out, out->arena, schedule->step, schedule, share, warps, has_room_for_two ? 2 : 1};
+}
+
 const DeepField *field_of(const TileWriter *writer, const DeepValue *value) {
     return &writer->step->fields.items[value->field];
 }
@@ -21,6 +26,14 @@ void write_exchange_type(const TileWriter *writer, const char *name) {
                     exchange->below, exchange->above, window_name(writer, exchange->value), exchange->age,
                     writer->exchange_buffers);
     text_add(writer->out, "};\n\n");
+}
+
+/* With two buffers, a warp that runs ahead does not overwrite what another has yet to read. */
+void write_buffer_choice(const TileWriter *writer, const char *counter) {
+    if (writer->exchange_buffers == 2)
+        text_format(writer->out, "            const int buffer = %s & 1;\n", counter);
+    else
+        text_add(writer->out, "            const int buffer = 0;\n            __syncthreads();\n");
 }
 
 /* The part of one plane that a call reads, around the thread's own share. */
@@ -88,11 +101,11 @@ static void write_patches(const TileWriter *writer, const DeepCall *call) {
 
 static const char *other_coordinates(const TileWriter *writer) {
     if (writer->schedule->kind == TILE_RESIDENT)
-        return "tile.y[row], 0";
+        return writer->step->rank == 2 ? "tile.z[row], 0" : "tile.y, tile.z[row]";
     return writer->step->rank == 2 ? "plane, 0" : "tile.y[row], plane";
 }
 
-static void write_point(const TileWriter *writer, const DeepCall *call, const char *step_number) {
+static void write_point(const TileWriter *writer, const DeepCall *call) {
     static const char indent[] = "                    ";
     Text *out = writer->out;
     Arena *arena = writer->arena;
@@ -111,8 +124,8 @@ static void write_point(const TileWriter *writer, const DeepCall *call, const ch
     bool is_guarded = !is_interior && call->stage->reads_memory;
     if (!is_interior && !is_guarded)
         text_format(out, "%sconst LathePoint before = p;\n", indent);
-    text_format(out, "%s%s%s<%s>(steps.at(%s), p);\n", indent, is_guarded ? "if (active >> i & 1) " : "",
-                call->stage->function, is_interior ? "true" : "false", step_number);
+    text_format(out, "%s%s%s<%s>(arguments, p);\n", indent, is_guarded ? "if (active >> i & 1) " : "",
+                call->stage->function, is_interior ? "true" : "false");
 
     /* A selection keeps the loop free of branches. */
     LIST_EACH (result, call->results) {
@@ -125,10 +138,12 @@ static void write_point(const TileWriter *writer, const DeepCall *call, const ch
 }
 
 void write_stage_call(const TileWriter *writer, const DeepCall *call, const char *step_number) {
+    /* Ahead of the fields, as in the original kernel: nvcc picks the product to contract by the order of the loads. */
+    text_format(writer->out, "                const LatheData &arguments = steps.at(%s);\n", step_number);
     write_patches(writer, call);
     text_add(writer->out, "#pragma unroll\n"
                           "                for (int i = 0; i < ROWS * COLUMNS; i++) {\n"
                           "                    const int row = i / COLUMNS, column = i % COLUMNS;\n");
-    write_point(writer, call, step_number);
+    write_point(writer, call);
     text_add(writer->out, "                }\n");
 }

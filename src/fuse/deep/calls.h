@@ -13,6 +13,9 @@ typedef struct {
     int warps, exchange_buffers;
 } TileWriter;
 
+TileWriter tile_writer(Text *out, const DeepSchedule *schedule, DeepShare share, int warps);
+/* Declares `buffer`, for the exchanges of the iteration that `counter` names. */
+void write_buffer_choice(const TileWriter *writer, const char *counter);
 const DeepField *field_of(const TileWriter *writer, const DeepValue *value);
 /* Of its registers: an array by age, row and column. */
 const char *window_name(const TileWriter *writer, const DeepValue *value);

@@ -1,269 +1,296 @@
 /* Chooses the depths and tile shapes that are worth building. The projection only prunes: what runs is measured. */
 #include <math.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 
-#include "fuse/deep/schedule.h"
+#include "fuse/deep/cost.h"
+#include "fuse/deep/support/layout.h"
 
 enum {
     BLOCK_REGISTERS = 1 << 16,
-    ADDRESS_REGISTERS = 24,
-    EDGE_REGISTERS = 14, /* more, as nvcc 13 takes them */
-    RESIDENT_WARPS = 16,
+    LEAST_RESIDENT_STEPS = 2, /* of a round */
     LEAST_USEFUL_WIDTH = 8,
+    MOST_POINTS = 32,              /* of a thread, since they are the bits of a mask */
     MOST_LOOP_INSTRUCTIONS = 7000, /* of one kind of tile: beyond it, the instruction cache and the compiler give out */
 };
 
+static const double least_depth_gain = 0.01;  /* for each step: a deeper pass is likelier to spill */
+static const double candidate_slowdown = 1.6; /* over the best projection, beyond which a form is not worth timing */
+
 static const int depths[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16};
 
-static const double issue_efficiency = 0.8; /* of the peak rate */
-static const double few_warps_slowdown = 1.45, barrier_slowdown = 1.15,
-                    short_rows_slowdown = 1.65; /* measured on an H100 and an H200 */
-static const double edge_overlap = 0.85;   /* edge tiles wait more than they issue, and interior ones use the slots */
-static const double unhidden_share = 0.15; /* of the limit that does not bind */
-static const double box_test_slots = 2, pick_slots = 4;
-static const double usual_edge_share[] = {[2] = 0.04, [3] = 0.4};
+/* The sides of the grids that a program gets forms for, the largest first. Smaller ones stay on the chip. */
+static const int usual_sides[][3] = {[2] = {8192, 2048}, [3] = {512, 192, 96}};
 
 /* The threads of a block, and a thread's share of the interior. Each quarter of a multiprocessor has registers of its
  * own, so warps come in fours. */
-typedef struct {
-    int rank, warps, resident_blocks;
+static const struct {
+    int rank, warps;
     DeepShare share;
-} BlockLayout;
-
-static const BlockLayout layouts[] = {
-    {2, 1, 16, {4, 1}}, {2, 1, 12, {4, 1}}, {2, 1, 8, {4, 1}},  {2, 1, 16, {2, 1}},
-    {2, 1, 12, {2, 1}}, {2, 1, 8, {2, 1}},  {3, 16, 1, {2, 4}}, {3, 12, 1, {2, 4}},
-    {3, 8, 1, {2, 6}},  {3, 8, 1, {2, 4}},  {3, 16, 1, {2, 2}}, {3, 16, 1, {1, 2}},
+} layouts[] = {
+    {2, 1, {4, 1}}, {2, 1, {2, 1}},  {3, 16, {2, 4}}, {3, 12, {2, 4}}, {3, 8, {2, 6}},
+    {3, 8, {2, 4}}, {3, 16, {2, 2}}, {3, 16, {1, 2}}, {3, 12, {1, 2}},
 };
 
-static int words_of(const DeepSchedule *schedule, const DeepValue *value) {
-    return CEIL_DIV(schedule->step->fields.items[value->field].element_bytes, 4);
+static const DeepShare edge_shares[] = {{1, 1}, {2, 1}, {4, 1}, {1, 2}, {2, 2}, {1, 4}, {2, 4}, {2, 6}};
+
+/* Settings */
+
+const DeepSetting deep_settings[DEEP_SETTINGS] = {
+    {"steps", offsetof(DeepForm, depth), MOST_DEEP_STEPS}, {"warps", offsetof(DeepForm, warps), 32},
+    {"blocks", offsetof(DeepForm, resident_blocks), 32},   {"columns", offsetof(DeepForm, interior.columns), 4},
+    {"rows", offsetof(DeepForm, interior.rows), 16},       {"edge_columns", offsetof(DeepForm, edge.columns), 4},
+    {"edge_rows", offsetof(DeepForm, edge.rows), 16},
+};
+
+int *deep_setting(DeepForm *form, size_t setting) {
+    return (int *)((char *)form + deep_settings[setting].offset);
 }
 
-static int registers_needed(const DeepSchedule *schedule, DeepShare share) {
-    int held = 0, passing = 0;
-    LIST_EACH (each, schedule->values) {
-        const DeepValue *value = *each;
-        int planes = value->oldest_age + (value->is_loaded ? deep_prefetch(schedule->step) : 0);
-        if (value->is_needed)
-            held += planes * words_of(schedule, value);
+bool deep_forms_equal(const DeepForm *a, const DeepForm *b) {
+    return !memcmp(a, b, offsetof(DeepForm, shape));
+}
+
+void deep_forms_add(Arena *arena, DeepForms *forms, DeepForm form) {
+    LIST_EACH (known, *forms)
+        if (deep_forms_equal(known, &form)) {
+            known->is_tuned |= form.is_tuned;
+            return;
+        }
+
+    LIST_PUSH(arena, *forms, form);
+    for (size_t i = forms->count - 1; i && forms->items[i - 1].depth < form.depth; i--) {
+        forms->items[i] = forms->items[i - 1];
+        forms->items[i - 1] = form;
     }
-
-    for (size_t field = 0; field < schedule->step->fields.count; field++)
-        if (schedule->outputs[field] && !deep_field_is_overwritten(schedule->step, field))
-            passing += words_of(schedule, schedule->outputs[field]);
-
-    int operands = 0;
-    LIST_EACH (call, schedule->calls) {
-        int words = 0;
-        LIST_EACH (use, call->uses)
-            words += words_of(schedule, use->value) * (use->offset.along[0] || use->offset.along[1]);
-        operands = MAX(operands, MIN(words, 2 * WARP_LANES));
-    }
-
-    int registers = (held + passing) * share.columns * share.rows + operands + ADDRESS_REGISTERS;
-    if (schedule->is_interior)
-        return registers;
-
-    int masks = 2 * (int)(schedule->step->box_count + schedule->step->fields.count), picks = 0;
-    LIST_EACH (stage, schedule->step->stages)
-        picks = MAX(picks, deep_stage_picks(stage));
-    return registers + registers / 8 + EDGE_REGISTERS + masks + MIN(picks, 16) * share.columns;
 }
 
-/* Shuffles and rows from shared memory, for each point. */
-static double neighbour_slots(const DeepSchedule *schedule, const DeepCall *call, DeepShare share) {
-    double slots = 0;
-    LIST_EACH (use, call->uses) {
-        const int *along = use->offset.along;
-        if (along[0])
-            slots += words_of(schedule, use->value) * 1.5 / share.columns / (along[1] ? share.rows : 1);
-        else if (along[1])
-            slots += words_of(schedule, use->value) * 2.0 / share.rows;
-    }
-    return slots;
+/* What can be built */
+
+static bool suits_compiler(const DeepSchedule *schedule, DeepShare share, int warps, int resident_blocks) {
+    int registers = MIN(MOST_THREAD_REGISTERS, BLOCK_REGISTERS / (WARP_LANES * warps * resident_blocks) / 8 * 8);
+    return deep_registers(schedule, share) <= registers &&
+           deep_loop_instructions(schedule, share) <= MOST_LOOP_INSTRUCTIONS;
 }
 
-static double stage_slots(const DeepStage *stage, bool is_interior) {
-    if (is_interior)
-        return stage->slots;
+static const char *tile_obstacle(const DeepSchedule *schedule, DeepShare share, int warps) {
+    if (schedule->step->rank == 2 && (warps > 1 || share.rows > 1))
+        return "in two dimensions a tile has one warp and one row";
+    if (schedule->step->rank == 3 && warps < 2)
+        return "in three dimensions a tile has several warps";
+    if (share.columns == 3 || share.columns * share.rows > MOST_POINTS)
+        return "a thread has 1, 2 or 4 columns, and at most 32 points";
 
-    return stage->edge_slots + box_test_slots + pick_slots * deep_stage_picks(stage);
-}
-
-/* For each point of a plane of the tile, and all steps. */
-static double tile_slots(const DeepSchedule *schedule, DeepShare share) {
-    double slots = 0;
-    LIST_EACH (call, schedule->calls)
-        if (call->is_needed)
-            slots += stage_slots(call->stage, schedule->is_interior) + neighbour_slots(schedule, call, share);
-
-    double transfer_slots = schedule->is_interior ? 2 : 6;
-    return slots + transfer_slots * (double)schedule->step->fields.count;
-}
-
-static double tile_bytes(const DeepSchedule *schedule, double useful_share) {
-    double bytes = 0;
-    for (size_t field = 0; field < schedule->step->fields.count; field++) {
-        if (deep_field_is_overwritten(schedule->step, field))
-            continue;
-
-        /* Neighbouring tiles run at about the same time, so the cache serves some of the halo. */
-        double transfers = 1 / sqrt(useful_share) + (schedule->outputs[field] != NULL);
-        bytes += transfers * schedule->step->fields.items[field].element_bytes;
-    }
-    return bytes;
-}
-
-static double loop_instructions(const DeepSchedule *schedule, DeepShare share) {
-    return tile_slots(schedule, share) * share.columns * share.rows * deep_unrolling(schedule->step);
-}
-
-static int register_limit(int warps, int resident_blocks) {
-    return MIN(MOST_THREAD_REGISTERS, BLOCK_REGISTERS / (WARP_LANES * warps * resident_blocks) / 8 * 8);
-}
-
-static bool fits(const DeepSchedule *schedule, DeepShare share, const DeepForm *form) {
-    int warps = form->warps;
     LatheTileShape shape = deep_tile_shape(schedule, share, warps);
     if (shape.useful[0] < LEAST_USEFUL_WIDTH || shape.useful[1] < 1)
-        return false;
+        return "the halo of so many steps fills its tile";
     if (deep_exchange_bytes(schedule, share, warps) > MOST_SHARED_BYTES)
-        return false;
-    return loop_instructions(schedule, share) <= MOST_LOOP_INSTRUCTIONS &&
-           registers_needed(schedule, share) <= register_limit(warps, form->resident_blocks);
+        return "it needs more than 48 KiB of shared memory";
+    return NULL;
 }
 
-static double useful_share(const LatheTileShape *shape, DeepShare share, int warps) {
-    return (double)shape->useful[0] * shape->useful[1] / (WARP_LANES * share.columns * share.rows * warps);
+static const char *complete_form(const DeepSchedule *interior, const DeepSchedule *edge, const Gpu *gpu,
+                                 DeepForm *form) {
+    const char *obstacle = tile_obstacle(interior, form->interior, form->warps);
+    if (!obstacle)
+        obstacle = tile_obstacle(edge, form->edge, form->warps);
+    if (obstacle)
+        return obstacle;
+
+    form->shape = (LathePassShape){deep_tile_shape(interior, form->interior, form->warps),
+                                   deep_tile_shape(edge, form->edge, form->warps), form->resident_blocks};
+    deep_price(interior, edge, gpu, form);
+    return NULL;
 }
 
-static double tile_ns(const DeepSchedule *schedule, const DeepForm *form, const Gpu *gpu) {
-    DeepShare share = schedule->is_interior ? form->interior : form->edge;
-    double useful = useful_share(schedule->is_interior ? &form->interior_shape : &form->edge_shape, share, form->warps);
-    double memory = 1e3 * memory_us(gpu, tile_bytes(schedule, useful)) * (form->warps > 1 ? short_rows_slowdown : 1);
+const char *deep_complete_form(const DeepStep *step, const Gpu *gpu, DeepForm *form) {
+    if (WARP_LANES * form->warps * form->resident_blocks > (int)gpu->device.multiprocessor_threads)
+        return "a multiprocessor cannot hold so many blocks";
 
-    /* An issue slot can hold a fused multiply-add, which the roofline counts as two operations. */
-    double slots = tile_slots(schedule, share) / useful / issue_efficiency;
-    double starvation = form->warps * form->resident_blocks < 12 ? few_warps_slowdown : 1;
-    if (form->warps > 1)
-        starvation = barrier_slowdown;
-    double issue = 1e9 * roofline_seconds(roofline_nominal(&gpu->device), 0, 2 * slots) * starvation;
-    return (fmax(memory, issue) + unhidden_share * fmin(memory, issue)) / form->depth;
+    Arena scratch = {0};
+    DeepSchedule interior = deep_schedule(&scratch, step, form->depth, TILE_INTERIOR);
+    DeepSchedule edge = deep_schedule(&scratch, step, form->depth, TILE_EDGE);
+    const char *obstacle = complete_form(&interior, &edge, gpu, form);
+    arena_free(&scratch);
+    return obstacle;
 }
 
-/* Edge tiles need more registers, and then take fewer columns or rows. A spill would undo the prefetch. */
-static bool choose_edge_share(const DeepSchedule *edge, DeepForm *form) {
-    form->edge = form->interior;
-    while (!fits(edge, form->edge, form)) {
-        if (form->edge.rows > 2)
-            form->edge.rows /= 2;
-        else if (form->edge.columns > 1)
-            form->edge.columns /= 2;
-        else
-            return false;
-    }
-    return true;
+/* As many as have registers enough: a spill would undo the prefetch. Returns false if not even the fewest do. */
+static bool choose_resident_blocks(const DeepSchedule *interior, const DeepSchedule *edge, DeepForm *form) {
+    int most = form->warps == 1 ? 16 : 1, least = form->warps == 1 ? 8 : 1;
+    for (form->resident_blocks = most; form->resident_blocks >= least; form->resident_blocks -= 4)
+        if (suits_compiler(interior, form->interior, form->warps, form->resident_blocks) &&
+            suits_compiler(edge, form->edge, form->warps, form->resident_blocks))
+            return true;
+    return false;
 }
 
-static bool complete_form(const DeepSchedule *interior, const DeepSchedule *edge, const Gpu *gpu, DeepForm *form) {
-    if (!fits(interior, form->interior, form) || !choose_edge_share(edge, form))
-        return false;
-
-    form->interior_shape = deep_tile_shape(interior, form->interior, form->warps);
-    form->edge_shape = deep_tile_shape(edge, form->edge, form->warps);
-    double interior_work = tile_slots(interior, form->interior) * form->interior.columns * form->interior.rows;
-    double edge_work = tile_slots(edge, form->edge) * form->edge.columns * form->edge.rows;
-    form->interior_shape.cost = 1;
-    form->edge_shape.cost = (float)(edge_work / interior_work);
-
-    const LatheTileShape *shape = &form->interior_shape;
-    double results = (double)shape->useful[0] * shape->useful[1] * form->depth;
-    form->iteration_ns =
-        edge_overlap * tile_ns(interior, form, gpu) * results * gpu->device.multiprocessors / form->warps;
-
-    double edge_share = usual_edge_share[interior->step->rank];
-    form->ns_per_point = (1 - edge_share) * tile_ns(interior, form, gpu) + edge_share * tile_ns(edge, form, gpu);
-    return true;
-}
-
-DeepForm deep_form(const DeepStep *step, const Gpu *gpu, int depth) {
+static void add_forms_of_depth(Arena *arena, const DeepStep *step, const Gpu *gpu, int depth, DeepForms *forms) {
     Arena scratch = {0};
     DeepSchedule interior = deep_schedule(&scratch, step, depth, TILE_INTERIOR);
     DeepSchedule edge = deep_schedule(&scratch, step, depth, TILE_EDGE);
 
-    DeepForm best = {.ns_per_point = INFINITY};
-    for (size_t i = 0; i < COUNT(layouts); i++) {
-        DeepForm form = {depth, layouts[i].warps, layouts[i].resident_blocks, layouts[i].share};
-        if (layouts[i].rank == step->rank && complete_form(&interior, &edge, gpu, &form) &&
-            form.ns_per_point < best.ns_per_point)
-            best = form;
-    }
-
+    for (size_t i = 0; i < COUNT(layouts); i++)
+        for (size_t j = 0; layouts[i].rank == step->rank && j < COUNT(edge_shares); j++) {
+            DeepForm form = {depth, layouts[i].warps, 0, layouts[i].share, edge_shares[j]};
+            if (form.edge.columns > form.interior.columns || form.edge.rows > form.interior.rows)
+                continue;
+            if (choose_resident_blocks(&interior, &edge, &form) && !complete_form(&interior, &edge, gpu, &form))
+                LIST_PUSH(arena, *forms, form);
+        }
     arena_free(&scratch);
-    return best;
 }
 
-static DeepForm first_form(const DeepStep *step, const Gpu *gpu, int depth) {
-    DeepForm best = {.ns_per_point = INFINITY};
-    for (; depth > 1 && !best.depth; depth--)
-        best = deep_form(step, gpu, depth);
-    if (best.depth)
-        return best;
+/* Ranking */
 
-    for (size_t i = 1; i < COUNT(depths); i++) {
-        DeepForm form = deep_form(step, gpu, depths[i]);
-        if (form.ns_per_point < 0.97 * best.ns_per_point)
-            best = form;
-    }
-    return best;
+LatheTiling deep_plain_grid(const DeepStep *step, const int *size) {
+    LatheTiling grid = {.domain = {{0}, {size[0], size[1], size[2]}}};
+    grid.inside = grid.domain;
+    for (int axis = 0; axis < DEEP_AXES; axis++)
+        lathe_clip(&grid.inside, axis, deep_reach(step, axis), size[axis] - deep_reach(step, axis));
+    return grid;
 }
 
-/* Shallower forms suit small grids, and finish a number of steps that the first does not divide. */
-DeepForms deep_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, int depth) {
+static LatheTiling usual_grid(const DeepStep *step, int side) {
+    return deep_plain_grid(step, (int[]){side, step->rank == 3 ? side : 1, side});
+}
+
+static double projected_step_ns(const DeepForm *form, const Gpu *gpu, LatheTiling grid) {
+    return lathe_tile(&grid, &form->shape, (int)gpu->device.multiprocessors) / form->depth;
+}
+
+double deep_large_point_ns(const DeepStep *step, const Gpu *gpu, DeepForms forms) {
+    double side = usual_sides[step->rank][0], least = INFINITY;
+    LIST_EACH (form, forms)
+        least = fmin(least, projected_step_ns(form, gpu, usual_grid(step, (int)side)));
+    return least / pow(side, step->rank);
+}
+
+static int by_rank(const void *first, const void *second) {
+    const DeepForm *a = first, *b = second;
+    if (a->rank_ns != b->rank_ns)
+        return a->rank_ns < b->rank_ns ? -1 : 1;
+    return memcmp(a, b, offsetof(DeepForm, shape));
+}
+
+static void rank_forms(DeepForms forms, const Gpu *gpu, const LatheTiling *grid) {
+    LIST_EACH (form, forms)
+        form->rank_ns = projected_step_ns(form, gpu, *grid) * (1 + least_depth_gain * form->depth);
+    if (forms.count)
+        qsort(forms.items, forms.count, sizeof *forms.items, by_rank);
+}
+
+DeepForms deep_ranked_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, const LatheTiling *grid,
+                            int most_depth) {
     DeepForms forms = {0};
-    DeepForm form = first_form(step, gpu, depth);
-    while (form.depth) {
-        LIST_PUSH(arena, forms, form);
-        int shallower = forms.count == 1 ? MAX(2 * form.depth / 3, form.depth > 2 ? 2 : 1) : form.depth / 2;
-        if (!shallower)
-            break;
-        form = deep_form(step, gpu, shallower);
-    }
+    for (size_t i = 0; i < COUNT(depths) && depths[i] <= most_depth; i++)
+        add_forms_of_depth(arena, step, gpu, depths[i], &forms);
+    rank_forms(forms, gpu, grid);
     return forms;
 }
 
-static bool fits_resident(const DeepSchedule *schedule, DeepShare share) {
-    int words = 0, widest = 1;
-    for (size_t field = 0; field < schedule->step->fields.count; field++) {
-        words += words_of(schedule, schedule->values.items[field]);
-        widest = MAX(widest, words_of(schedule, schedule->values.items[field]));
-    }
-
-    int masks = (int)(schedule->step->box_count + schedule->step->fields.count);
-    int registers = (words + widest) * share.columns * share.rows + masks + ADDRESS_REGISTERS + EDGE_REGISTERS;
-    if (registers > register_limit(RESIDENT_WARPS, 1) || loop_instructions(schedule, share) > MOST_LOOP_INSTRUCTIONS)
-        return false;
-    return 2 * deep_exchange_bytes(schedule, share, RESIDENT_WARPS) <= MOST_SHARED_BYTES;
+DeepForms deep_promising_forms(DeepForms ranked) {
+    while (ranked.count && ranked.items[ranked.count - 1].rank_ns > candidate_slowdown * ranked.items[0].rank_ns)
+        ranked.count--;
+    return ranked;
 }
 
-/* A small tile takes the least time for a step, and a large one holds a larger grid. */
-DeepResidentForms deep_resident_forms(Arena *arena, const DeepStep *step) {
-    static const DeepShare shares[][3] = {{{2, 4}, {2, 2}, {1, 4}}, {{4, 6}, {4, 4}, {2, 6}}};
-    DeepResidentForms forms = {0};
-    if (step->rank != 2)
+/* The usual forms */
+
+/* The best of this depth, or of the greatest below it that has any. Returns its depth, or 0. */
+static int add_best_of_depth(Arena *arena, const DeepStep *step, const Gpu *gpu, int depth, int side,
+                             DeepForms *chosen) {
+    DeepForms forms = {0};
+    for (; depth > 0 && !forms.count; depth--)
+        add_forms_of_depth(arena, step, gpu, depth, &forms);
+    if (!forms.count)
+        return 0;
+
+    LatheTiling grid = usual_grid(step, side);
+    rank_forms(forms, gpu, &grid);
+    deep_forms_add(arena, chosen, forms.items[0]);
+    return forms.items[0].depth;
+}
+
+static void add_best_for_each_size(Arena *arena, const DeepStep *step, const Gpu *gpu, int most_depth,
+                                   DeepForms *chosen) {
+    for (size_t i = 0; i < COUNT(usual_sides[0]) && usual_sides[step->rank][i]; i++) {
+        LatheTiling grid = usual_grid(step, usual_sides[step->rank][i]);
+        DeepForms ranked = deep_ranked_forms(arena, step, gpu, &grid, most_depth);
+        LIST_EACH (form, ranked)
+            if (form->depth > 1) {
+                deep_forms_add(arena, chosen, *form);
+                break;
+            }
+    }
+}
+
+/* Shallower forms finish a number of steps that the others do not divide, and stand in where the projection errs. */
+DeepForms deep_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, int depth, int most_depth) {
+    const int *sides = usual_sides[step->rank];
+    DeepForms forms = {0};
+    if (depth)
+        add_best_of_depth(arena, step, gpu, MIN(depth, most_depth), sides[0], &forms);
+    else
+        add_best_for_each_size(arena, step, gpu, most_depth, &forms);
+    if (!forms.count)
         return forms;
 
-    DeepSchedule schedule = deep_schedule(arena, step, 1, TILE_RESIDENT);
-    for (size_t size = 0; size < COUNT(shares); size++) {
-        size_t i = 0;
-        while (i < COUNT(shares[size]) && !fits_resident(&schedule, shares[size][i]))
-            i++;
-        if (i < COUNT(shares[size]))
-            LIST_PUSH(arena, forms,
-                      (DeepResidentForm){RESIDENT_WARPS,
-                                         shares[size][i],
-                                         {schedule.below[0], schedule.below[1]},
-                                         {schedule.above[0], schedule.above[1]}});
+    int last = forms.items[forms.count - 1].depth;
+    int next = last == forms.items[0].depth && last > 2 ? 2 * last / 3 : last / 2;
+    while (next)
+        next = add_best_of_depth(arena, step, gpu, next, sides[1], &forms) / 2;
+    return forms;
+}
+
+/* On the chip */
+
+static bool fits_resident(const DeepSchedule *schedule, const DeepResidentForm *form) {
+    DeepShare share = form->share;
+    for (int axis = 0; axis < DEEP_AXES; axis++)
+        if (form->size[axis] <= LEAST_RESIDENT_STEPS * (form->below[axis] + form->above[axis]))
+            return false;
+
+    if (!suits_compiler(schedule, share, form->warps, 1))
+        return false;
+    return deep_exchange_bytes(schedule, share, form->warps) <= MOST_SHARED_BYTES;
+}
+
+static bool complete_resident_form(Arena *arena, const DeepStep *step, const Gpu *gpu, DeepResidentForm *form) {
+    DeepSchedule schedule = deep_resident_schedule(arena, step, form->share);
+    form->size[0] = WARP_LANES * form->share.columns;
+    form->size[1] = step->rank == 3 ? form->warps : 1;
+    form->size[2] = form->share.rows * form->warps / form->size[1];
+    for (int axis = 0; axis < DEEP_AXES; axis++) {
+        form->below[axis] = schedule.below[axis];
+        form->above[axis] = schedule.above[axis];
     }
+
+    deep_price_resident(&schedule, gpu, form);
+    return fits_resident(&schedule, form);
+}
+
+/* A small tile takes the least time for a step, and a large one holds a larger grid. Of each size, the first that fits.
+ */
+DeepResidentForms deep_resident_forms(Arena *arena, const DeepStep *step, const Gpu *gpu) {
+    static const struct {
+        int rank;
+        DeepResidentForm choices[3];
+    } sizes[] = {
+        {2, {{16, {2, 4}}, {16, {2, 2}}, {16, {1, 4}}}},
+        {2, {{16, {4, 6}}, {16, {4, 4}}, {16, {2, 6}}}},
+        {3, {{20, {1, 16}}, {16, {1, 12}}, {12, {1, 8}}}},
+    };
+
+    DeepResidentForms forms = {0};
+    for (size_t size = 0; size < COUNT(sizes); size++)
+        for (size_t i = 0; sizes[size].rank == step->rank && i < COUNT(sizes[size].choices); i++) {
+            DeepResidentForm form = sizes[size].choices[i];
+            if (complete_resident_form(arena, step, gpu, &form)) {
+                LIST_PUSH(arena, forms, form);
+                break;
+            }
+        }
     return forms;
 }

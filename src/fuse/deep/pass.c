@@ -47,17 +47,12 @@ static void write_windows(const TileWriter *writer) {
     }
 }
 
-/* With two buffers, a warp that runs ahead does not overwrite what another has yet to read. */
 static void write_exchanges(const TileWriter *writer) {
     Text *out = writer->out;
     if (!writer->schedule->exchanges.count)
         return;
 
-    if (writer->exchange_buffers == 2)
-        text_add(out, "            const int buffer = z & 1;\n");
-    else
-        text_add(out, "            const int buffer = 0;\n            __syncthreads();\n");
-
+    write_buffer_choice(writer, "z");
     LIST_EACH (exchange, writer->schedule->exchanges)
         text_format(out, "            %s.publish(%s[%d]);\n", exchange_name(writer, exchange->value, exchange->age),
                     window_name(writer, exchange->value), exchange->age);
@@ -157,10 +152,8 @@ static void write_tile(const TileWriter *writer, const LatheTileShape *shape, co
 static void write_kind_of_tile(Text *out, const DeepStep *step, const DeepForm *form, bool is_interior,
                                const char *name) {
     DeepSchedule schedule = deep_schedule(out->arena, step, form->depth, is_interior ? TILE_INTERIOR : TILE_EDGE);
-    TileWriter writer = {out, out->arena, step, &schedule, is_interior ? form->interior : form->edge, form->warps};
-    writer.exchange_buffers =
-        2 * deep_exchange_bytes(&schedule, writer.share, form->warps) <= MOST_SHARED_BYTES ? 2 : 1;
-    write_tile(&writer, is_interior ? &form->interior_shape : &form->edge_shape, name);
+    TileWriter writer = tile_writer(out, &schedule, is_interior ? form->interior : form->edge, form->warps);
+    write_tile(&writer, is_interior ? &form->shape.interior : &form->shape.edge, name);
 }
 
 void deep_write_pass(Text *out, const DeepStep *step, const DeepForm *form, const char *name) {

@@ -1,5 +1,5 @@
-/* Writes the kernel for a grid of two dimensions that fits on the chip. A block holds its whole tile in registers, so a
- * step takes one barrier and no memory. When the halo is used up, the blocks trade their results through the cache,
+/* Writes the kernel for a grid that fits on the chip. A block holds its whole tile in registers, so a step
+ * takes one barrier and no memory. When the halo is used up, the blocks trade their results through the cache,
  * wait for each other, and go on with the next round. */
 #include "fuse/deep/calls.h"
 
@@ -7,16 +7,13 @@ static void write_setup(const TileWriter *writer) {
     Text *out = writer->out;
     const DeepStep *step = writer->step;
     text_format(out,
-                "    const LatheEdgeTile<%d, %d, false, COLUMNS, ROWS, %d> tile(tiling, rounds.left, rounds.columns, "
-                "rounds.below, rounds.rows);\n"
-                "    const LatheBounds domain = lathe_transposed(tiling.domain);\n",
-                step->wraps[0], step->wraps[2], writer->warps);
+                "    const LatheResidentTile<%d, %d, %d, %d, COLUMNS, ROWS> tile(tiling, rounds);\n"
+                "    const LatheBounds &domain = tiling.domain;\n",
+                step->rank, step->wraps[0], step->wraps[1], step->wraps[2]);
 
-    for (size_t field = 0; field < step->fields.count; field++) {
-        const char *name = step->fields.items[field].name;
-        text_format(out, "    LatheField %s_plane = as_one_plane(fields[%zu]);\n", name, field);
-        text_format(out, "    const auto %s_port = tile.port(%s_plane);\n", name, name);
-    }
+    for (size_t field = 0; field < step->fields.count; field++)
+        text_format(out, "    const unsigned %s_points = tile.points_of(fields[%zu]);\n",
+                    step->fields.items[field].name, field);
     for (size_t box = 0; box < step->box_count; box++)
         text_format(out, "    const unsigned box_%zu = tile.points_in(tiling.boxes[%zu]);\n", box, box);
 
@@ -29,17 +26,12 @@ static const char *field_window(const TileWriter *writer, size_t field) {
     return window_name(writer, writer->schedule->values.items[field]);
 }
 
-static void write_loads(const TileWriter *writer, bool changing, const char *indent) {
-    for (size_t field = 0; field < writer->step->fields.count; field++) {
-        const char *name = writer->step->fields.items[field].name;
-        if (deep_field_changes(writer->step, field) != changing)
-            continue;
-
-        if (changing)
-            text_format(writer->out, "%sdirect(%s_plane, fields[%zu], homes[%zu], rounds, round);\n", indent, name,
-                        field, field);
-        text_format(writer->out, "%stile.load(%s[0], %s_port, 0, false);\n", indent, field_window(writer, field), name);
-    }
+static void write_loads(const TileWriter *writer, bool changing, const char *round, const char *indent) {
+    for (size_t field = 0; field < writer->step->fields.count; field++)
+        if (deep_field_changes(writer->step, field) == changing)
+            text_format(writer->out, "%stile.load(%s[0], fields[%zu], %s_points, round_source(fields[%zu], %s));\n",
+                        indent, field_window(writer, field), field, writer->step->fields.items[field].name, field,
+                        round);
 }
 
 static bool needs_exchange(const DeepCall *call, const DeepExchange *exchange) {
@@ -67,7 +59,7 @@ static void write_step(const TileWriter *writer) {
     Text *out = writer->out;
     const DeepSchedule *schedule = writer->schedule;
     bool *is_published = NEW_ARRAY(writer->arena, bool, schedule->values.count);
-    text_add(out, "            const int buffer = step & 1;\n");
+    write_buffer_choice(writer, "step");
     LIST_EACH (call, schedule->calls) {
         if (!call->is_needed)
             continue;
@@ -91,8 +83,8 @@ static void write_step(const TileWriter *writer) {
 }
 
 void deep_write_resident(Text *out, const DeepStep *step, const DeepResidentForm *form, const char *name) {
-    DeepSchedule schedule = deep_schedule(out->arena, step, 1, TILE_RESIDENT);
-    TileWriter writer = {out, out->arena, step, &schedule, form->share, form->warps, .exchange_buffers = 2};
+    DeepSchedule schedule = deep_resident_schedule(out->arena, step, form->share);
+    TileWriter writer = tile_writer(out, &schedule, form->share, form->warps);
     write_exchange_type(&writer, name);
     text_format(out,
                 "template <class Steps>\n"
@@ -102,12 +94,12 @@ void deep_write_resident(Text *out, const DeepStep *step, const DeepResidentForm
                 "    __shared__ %s_exchanges exchanges;\n",
                 name, form->share.columns, form->share.rows, name);
     write_setup(&writer);
-    write_loads(&writer, false, "    ");
+    write_loads(&writer, false, "0", "    ");
 
     text_add(out, "    for (int round = rounds.first; round < rounds.end; round++) {\n"
                   "        if (round > rounds.first)\n"
                   "            wait_for_all_blocks();\n");
-    write_loads(&writer, true, "        ");
+    write_loads(&writer, true, "round", "        ");
     text_add(out, "#pragma unroll 2\n"
                   "        for (int step = first_step(rounds, round), end = first_step(rounds, round + 1); step < end; "
                   "step++) {\n");
@@ -116,7 +108,10 @@ void deep_write_resident(Text *out, const DeepStep *step, const DeepResidentForm
 
     for (size_t field = 0; field < step->fields.count; field++)
         if (schedule.outputs[field])
-            text_format(out, "        tile.store(%s[0], %s_port, 0, false);\n", field_window(&writer, field),
-                        step->fields.items[field].name);
+            text_format(
+                out,
+                "        tile.store(%s[0], fields[%zu], %s_points, round_target(fields[%zu], homes[%zu], rounds, "
+                "round));\n",
+                field_window(&writer, field), field, step->fields.items[field].name, field, field);
     text_add(out, "    }\n}\n\n");
 }

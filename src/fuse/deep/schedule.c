@@ -46,7 +46,7 @@ static void add_call(Arena *arena, DeepSchedule *schedule, DeepValue **current, 
 
     for (size_t i = 0; schedule->kind == TILE_RESIDENT && i < call.uses.count; i++) {
         const int *along = call.uses.items[i].read_offset.along;
-        call.uses.items[i].offset = (DeepOffset){{along[0], along[2], 0}};
+        call.uses.items[i].offset = (DeepOffset){{along[0], along[1] * schedule->resident_rows + along[2], 0}};
     }
 
     call.lag = schedule->calls.count ? schedule->calls.items[schedule->calls.count - 1].lag : 0;
@@ -92,8 +92,8 @@ static void pass_need_on(DeepCall *call, const DeepValue *result) {
         DeepValue *value = use->value;
         value->is_needed = true;
         for (int axis = 0; axis < DEEP_AXES; axis++) {
-            value->below[axis] = MAX(value->below[axis], result->below[axis] - use->offset.along[axis]);
-            value->above[axis] = MAX(value->above[axis], result->above[axis] + use->offset.along[axis]);
+            value->below[axis] = MAX(value->below[axis], result->below[axis] - use->read_offset.along[axis]);
+            value->above[axis] = MAX(value->above[axis], result->above[axis] + use->read_offset.along[axis]);
         }
     }
 }
@@ -155,8 +155,7 @@ static void find_halo(DeepSchedule *schedule) {
     }
 }
 
-DeepSchedule deep_schedule(Arena *arena, const DeepStep *step, int depth, TileKind kind) {
-    DeepSchedule schedule = {step, kind, kind == TILE_INTERIOR};
+static DeepSchedule completed(Arena *arena, DeepSchedule schedule, int depth) {
     add_calls(arena, &schedule, depth);
     find_needs(&schedule);
 
@@ -167,6 +166,14 @@ DeepSchedule deep_schedule(Arena *arena, const DeepStep *step, int depth, TileKi
     find_ages(arena, &schedule);
     find_halo(&schedule);
     return schedule;
+}
+
+DeepSchedule deep_schedule(Arena *arena, const DeepStep *step, int depth, TileKind kind) {
+    return completed(arena, (DeepSchedule){step, kind, kind == TILE_INTERIOR}, depth);
+}
+
+DeepSchedule deep_resident_schedule(Arena *arena, const DeepStep *step, DeepShare share) {
+    return completed(arena, (DeepSchedule){step, TILE_RESIDENT, .resident_rows = share.rows}, 1);
 }
 
 LatheTileShape deep_tile_shape(const DeepSchedule *schedule, DeepShare share, int warps) {

@@ -10,7 +10,8 @@
 
 enum { WARP_LANES = 32, MOST_SHARED_BYTES = 48 << 10 };
 
-/* A resident tile does not stream. It holds the rows of a grid of two dimensions along y, and has no lags. */
+/* A resident tile does not stream. It has no lags, and a single plane whose rows are those of z. In a volume each warp
+ * has one y, so that the next y is as many rows away as a thread holds. */
 typedef enum { TILE_INTERIOR, TILE_EDGE, TILE_RESIDENT } TileKind;
 
 typedef struct {
@@ -46,6 +47,7 @@ typedef struct {
     const DeepStep *step;
     TileKind kind;
     bool is_interior;
+    int resident_rows;
     LIST(DeepValue *) values;
     LIST(DeepCall) calls;
     LIST(DeepExchange) exchanges;
@@ -55,6 +57,7 @@ typedef struct {
 } DeepSchedule;
 
 DeepSchedule deep_schedule(Arena *arena, const DeepStep *step, int depth, TileKind kind);
+DeepSchedule deep_resident_schedule(Arena *arena, const DeepStep *step, DeepShare share);
 
 /* The tile's useful size is not positive if the halo fills it. */
 LatheTileShape deep_tile_shape(const DeepSchedule *schedule, DeepShare share, int warps);

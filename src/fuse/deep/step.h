@@ -71,10 +71,20 @@ typedef struct {
     int depth; /* steps in a pass */
     int warps, resident_blocks;
     DeepShare interior, edge;
-    LatheTileShape interior_shape, edge_shape;
-    double ns_per_point; /* of one step, projected for a large grid */
-    double iteration_ns; /* that one warp of an interior tile takes of a multiprocessor that is full */
+
+    LathePassShape shape; /* which follows from the settings above */
+    double rank_ns;       /* about a step's projected time, on the grid that it was last ranked for */
+    bool is_tuned;        /* it was the fastest when the program was measured */
 } DeepForm;
+
+/* One of the numbers that tell forms apart, which the tuner or the user chooses. The least value is 1. */
+typedef struct {
+    const char *name;
+    size_t offset; /* in a form */
+    int most;
+} DeepSetting;
+
+enum { DEEP_SETTINGS = 7 };
 
 typedef LIST(DeepForm) DeepForms;
 
@@ -82,7 +92,9 @@ typedef LIST(DeepForm) DeepForms;
 typedef struct {
     int warps;
     DeepShare share;
-    int below[2], above[2]; /* how much of the halo each step uses up, in columns and rows */
+    int size[DEEP_AXES];                    /* of a tile, with its halo */
+    int below[DEEP_AXES], above[DEEP_AXES]; /* how much of the halo each step uses up */
+    double step_ns, round_ns;               /* projected; a round takes this beside its steps */
 } DeepResidentForm;
 
 typedef LIST(DeepResidentForm) DeepResidentForms;
@@ -107,13 +119,30 @@ int deep_point_bytes(const DeepStep *step);
 /* The largest offset along an axis. */
 int deep_reach(const DeepStep *step, int axis);
 
-/* forms.c: the forms that are worth measuring, the most promising first; none if no two steps fit a block. If `depth`
- * is not 0, the first has that depth, or the greatest below it that fits. */
-DeepForms deep_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, int depth);
-/* The best of one depth; its own is 0 if no tile fits. */
-DeepForm deep_form(const DeepStep *step, const Gpu *gpu, int depth);
+/* forms.c */
+
+extern const DeepSetting deep_settings[DEEP_SETTINGS];
+int *deep_setting(DeepForm *form, size_t setting);
+bool deep_forms_equal(const DeepForm *a, const DeepForm *b);
+/* Unless it is there. The deepest stays first. */
+void deep_forms_add(Arena *arena, DeepForms *forms, DeepForm form);
+/* Given its settings, works out the rest. Returns why it cannot be built, or NULL. */
+const char *deep_complete_form(const DeepStep *step, const Gpu *gpu, DeepForm *form);
+
+/* The bounds of a grid whose boundaries are as wide as the step's reach. */
+LatheTiling deep_plain_grid(const DeepStep *step, const int *size);
+/* All that fit a multiprocessor, the most promising for the grid first. */
+DeepForms deep_ranked_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, const LatheTiling *grid,
+                            int most_depth);
+/* Those of them that are worth timing. */
+DeepForms deep_promising_forms(DeepForms ranked);
+/* A few for grids of any size, the deepest first; none if no two steps fit a block. If `depth` is not 0, the first has
+ * that depth, or the greatest below it that fits. */
+DeepForms deep_forms(Arena *arena, const DeepStep *step, const Gpu *gpu, int depth, int most_depth);
+/* For one step of one point of a large grid, in the best of the forms. */
+double deep_large_point_ns(const DeepStep *step, const Gpu *gpu, DeepForms forms);
 /* The smaller tile first. */
-DeepResidentForms deep_resident_forms(Arena *arena, const DeepStep *step);
+DeepResidentForms deep_resident_forms(Arena *arena, const DeepStep *step, const Gpu *gpu);
 
 /* point.c */
 

@@ -136,6 +136,16 @@ static void add_interruptions(Editor *editor, const RegionPlan *plan, bool at_br
         interrupt_region(editor, plan->region, arena_format(arena, "lathe_fused::catch_up_%zu()", number), at_branches);
 }
 
+/* A wait would keep the host from recording the next batch while the device runs the last. One wait stands in for all
+ * when the host catches up. */
+static void skip_waits(Editor *editor, const TimeLoop *loop) {
+    const char *test =
+        arena_format(editor->emitter.arena, "(lathe_fused::holds_steps_%zu() ? cudaSuccess : ", loop->region->number);
+    LIST_EACH (wait, loop->paired->step_waits)
+        if (is_written_as_wait((*wait)->node))
+            wrap(editor, (*wait)->node->span, test, ")");
+}
+
 static void add_sites(Editor *editor, const RegionPlan *plan, FusionRegion *names) {
     Emitter *emitter = &editor->emitter;
     Arena *arena = emitter->arena;
@@ -159,6 +169,8 @@ static void add_sites(Editor *editor, const RegionPlan *plan, FusionRegion *name
     add_interruptions(editor, plan, false);
     if (plan->time_loop)
         emitter->tracks_allocations = emitter->has_time_loops = true;
+    if (plan->time_loop && plan->time_loop->skips_waits)
+        skip_waits(editor, plan->time_loop);
     if (!plan->is_changed)
         return;
 

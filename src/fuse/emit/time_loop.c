@@ -196,19 +196,28 @@ static void emit_step_type(const Emitter *emitter, Text *out, const RegionPlan *
     text_add(out, "};\n\n");
 }
 
+static const char *axes_text(Arena *arena, const int *along) {
+    return arena_format(arena, "{%d, %d, %d}", along[0], along[1], along[2]);
+}
+
 static const char *shape_text(Arena *arena, const LatheTileShape *shape) {
-    return arena_format(arena, "{{%d, %d}, {%d, %d, %d}, {%d, %d, %d}, %d, %.2ff}", shape->useful[0], shape->useful[1],
-                        shape->below[0], shape->below[1], shape->below[2], shape->above[0], shape->above[1],
-                        shape->above[2], shape->extra_planes, (double)shape->cost);
+    return arena_format(arena, "{{%d, %d}, %s, %s, %d, %.1ff, %.2ff, %.4ff}", shape->useful[0], shape->useful[1],
+                        axes_text(arena, shape->below), axes_text(arena, shape->above), shape->extra_planes,
+                        (double)shape->latency_ns, (double)shape->issue_ns, (double)shape->memory_ns);
+}
+
+static const char *pass_shape_text(Arena *arena, const LathePassShape *shape) {
+    return arena_format(arena, "{%s, %s, %d, %.1ff, %.6ff}", shape_text(arena, &shape->interior),
+                        shape_text(arena, &shape->edge), shape->resident_blocks, (double)shape->start_ns,
+                        (double)shape->point_ns);
 }
 
 static void emit_forms(Text *out, const TimeLoop *loop) {
     Arena *arena = out->arena;
     text_add(out, "    static const LatheForm &form(int number) {\n        static const LatheForm all[] = {\n");
     LIST_EACH (form, loop->forms)
-        text_format(out, "            {(const void *)kernel_%td, %d, %d, %d, %s, %s, %.3ff},\n",
-                    form - loop->forms.items, form->depth, form->warps, form->resident_blocks,
-                    shape_text(arena, &form->interior_shape), shape_text(arena, &form->edge_shape), form->iteration_ns);
+        text_format(out, "            {(const void *)kernel_%td, %d, %d, %s, %s},\n", form - loop->forms.items,
+                    form->depth, form->warps, form->is_tuned ? "true" : "false", pass_shape_text(arena, &form->shape));
     text_add(out, "        };\n        return all[number];\n    }\n\n");
 
     text_add(out, "    static void launch(int form, const Data *data, const LatheFields<FIELDS> &fields, "
@@ -233,9 +242,10 @@ static void emit_resident_forms(Text *out, const TimeLoop *loop) {
                 "        static const LatheResidentForm<ResidentCall> all[] = {\n",
                 loop->most_launch_steps ? loop->most_launch_steps : MOST_BATCH_STEPS, MAX(1, loop->most_launch_steps));
     LIST_EACH (form, loop->resident_forms)
-        text_format(out, "            {resident_kernel_%td, %d, {%d, %d}, {%d, %d}, {%d, %d}},\n",
-                    form - loop->resident_forms.items, form->warps, form->share.columns, form->share.rows,
-                    form->below[0], form->below[1], form->above[0], form->above[1]);
+        text_format(out, "            {resident_kernel_%td, %d, %s, %s, %s, %.1ff, %.1ff},\n",
+                    form - loop->resident_forms.items, form->warps, axes_text(out->arena, form->size),
+                    axes_text(out->arena, form->below), axes_text(out->arena, form->above), form->step_ns,
+                    form->round_ns);
     text_add(out, "            {},\n        };\n        return all;\n    }\n\n");
 }
 
@@ -321,7 +331,7 @@ static void emit_description(Text *out, const RegionPlan *plan, size_t array_cou
                 "    typedef LatheData Data;\n"
                 "    enum { RANK = %d, LAUNCHES = %zu, FIELDS = %zu, ARRAYS = %zu, FORMS = %zu };\n"
                 "    enum { BOXES = %zu, HAS_PICKERS = %d, POINT_BYTES = %d, MOST_STEPS = %d };\n"
-                "    enum { SHARES_WITH_HOST = %d, SHARES_WITH_STREAMS = %d };\n\n"
+                "    enum { REGION = %zu, SHARES_WITH_HOST = %d, SHARES_WITH_STREAMS = %d };\n\n"
                 "    static bool read(Step &step, Data &d, LatheGrid<FIELDS, BOXES> &grid, const void **arrays) {\n"
                 "        return read_step(step, d, grid, arrays);\n"
                 "    }\n\n"
@@ -330,7 +340,7 @@ static void emit_description(Text *out, const RegionPlan *plan, size_t array_cou
                 "        return HAS_PICKERS && loop_%zu::misses(d, fields, tiling, x, y, z);\n"
                 "    }\n\n",
                 step->rank, loop->region->launches.count, loop->fields.count, array_count, loop->forms.count,
-                step->box_count, deep_has_pickers(step), deep_point_bytes(step), MOST_BATCH_STEPS,
+                step->box_count, deep_has_pickers(step), deep_point_bytes(step), MOST_BATCH_STEPS, loop->region->number,
                 loop->shares_with_host, loop->shares_with_streams, loop->region->number);
 
     text_format(out,
@@ -367,6 +377,11 @@ static void emit_catch_up(Text *out, const TimeLoop *loop) {
     else
         text_format(out, "    loop_%zu::batch.catch_up(has_loop_ended);\n", number);
     text_add(out, "#endif\n    return false;\n}\n\n");
+
+    text_format(out,
+                "bool holds_steps_%zu() {\n#if LATHE_FUSED_%zu\n    return loop_%zu::batch.is_holding();\n"
+                "#else\n    return false;\n#endif\n}\n\n",
+                number, loop->number, number);
 }
 
 /* All that uses LatheData. Every steady input is in it, even one that the stages see only as a member of a structure:

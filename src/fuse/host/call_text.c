@@ -58,6 +58,24 @@ bool find_call_text(Arena *arena, const Node *call, CallText *text) {
     return at == span.end - 1;
 }
 
+bool is_written_as_wait(const Node *call) {
+    static const char *const names[] = {"cudaDeviceSynchronize", "cudaThreadSynchronize", "cudaStreamSynchronize"};
+    Span span = call->span;
+    if (!span.file || span.file->is_c || span.end <= span.begin)
+        return false;
+
+    /* An argument must not be skipped if it does something. */
+    if (call->children.count && node_may_have_effect(child(call, 0)))
+        return false;
+
+    const char *source = span.file->text.data;
+    unsigned name_end = skip_token(span.file, span.begin);
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (name_end - span.begin == strlen(names[i]) && starts_with(source + span.begin, names[i]))
+            return source[span.end - 1] == ')';
+    return false;
+}
+
 bool find_loop_condition(const Node *loop, Span *condition) {
     Span span = loop->span;
     if (!span.file || span.file->is_c || loop->kind != NODE_LOOP || !child(loop, LOOP_CONDITION))

@@ -12,6 +12,8 @@ typedef struct {
 } CallText;
 
 bool find_call_text(Arena *arena, const Node *call, CallText *text);
+/* Whether the call's text is just a wait for the device or for the default stream, and no macro that does more. */
+bool is_written_as_wait(const Node *call);
 bool find_loop_condition(const Node *loop, Span *condition);
 /* An empty span at which code runs first in one side of an if statement: after its brace, if it has one, and else
  * ahead of its only statement. */

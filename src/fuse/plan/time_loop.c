@@ -370,6 +370,9 @@ static void find_rivals(const Trace *trace, TimeLoop *loop) {
     LIST_EACH (field, loop->fields)
         loop->shares_with_host |= (*field)->is_shared_with_host;
 
+    /* With neither, a wait orders nothing that the default stream does not. */
+    loop->skips_waits = !waits_matter(trace) && !trace->is_open && !trace->has_device_callbacks;
+
     const HostValue *stream = loop->region->launches.items[0]->event->stream;
     LIST_EACH (event, trace->events)
         if (trace->has_streams && (*event)->stream && (*event)->stream != stream && may_write_field(loop, *event))
@@ -378,20 +381,22 @@ static void find_rivals(const Trace *trace, TimeLoop *loop) {
 
 /* Forms */
 
+void time_loop_set_forms(TimeLoop *loop, const Gpu *gpu, DeepForms forms) {
+    loop->forms = forms;
+    loop->fused_ns_per_point = deep_large_point_ns(&loop->step, gpu, forms);
+}
+
 static bool choose_forms(Arena *arena, TimeLoop *loop, const Gpu *gpu, int depth) {
     int64_t varying_bytes = 0;
     LIST_EACH (input, loop->region->inputs)
         if (time_loop_varies(loop, *input))
             varying_bytes += ROUND_UP((*input)->type->size_bytes, 8);
 
-    DeepForms forms = deep_forms(arena, &loop->step, gpu, depth);
-    LIST_EACH (form, forms)
-        if ((form->depth + 1) * varying_bytes <= MOST_VARYING_BYTES)
-            LIST_PUSH(arena, loop->forms, *form);
-
     loop->most_launch_steps = varying_bytes ? (int)(MOST_VARYING_BYTES / varying_bytes) - 1 : 0;
+    loop->most_depth = varying_bytes ? MIN(loop->most_launch_steps, MOST_DEEP_STEPS) : MOST_DEEP_STEPS;
+    time_loop_set_forms(loop, gpu, deep_forms(arena, &loop->step, gpu, depth, loop->most_depth));
     if (!varying_bytes || loop->most_launch_steps >= MOST_DEEP_STEPS)
-        loop->resident_forms = deep_resident_forms(arena, &loop->step);
+        loop->resident_forms = deep_resident_forms(arena, &loop->step, gpu);
 
     if (!loop->forms.count || loop->forms.items[0].depth < 2)
         return refuse(loop, "too-deep", VERDICT_NOT_FASTER, loop_span(loop),

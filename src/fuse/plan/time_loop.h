@@ -33,11 +33,19 @@ typedef struct {
     bool holds;
 } DecidedTest;
 
+/* What --measure found. */
+typedef struct {
+    int form_count; /* that were timed */
+    int size[DEEP_AXES];
+    double best_us, untuned_us; /* of a step */
+} PassTuning;
+
 typedef struct {
     FusionRegion *region;       /* one step */
     const FusionRegion *paired; /* three steps, which show how pointers rotate and what interrupts the loop */
     int depth;                  /* of the loop among the host's: values of a lesser depth are the same in each step */
     Refusal refusal;
+    bool skips_waits;                           /* while its launches are held */
     bool shares_with_host, shares_with_streams; /* which may write other parts of the fields' allocations */
 
     DeepStep step; /* with a stage for each unit */
@@ -51,13 +59,17 @@ typedef struct {
     FusedGroup group;            /* all units, with the fields in cells */
     DeepForms forms;
     DeepResidentForms resident_forms;
-    int most_launch_steps;               /* whose arguments fit a kernel's parameters; 0: no argument varies */
-    double points, unfused_ns_per_point; /* estimates */
-    size_t number;                       /* among the program's new kernels */
+    PassTuning tuning;
+    int most_depth, most_launch_steps; /* whose arguments fit a kernel's parameters; the latter is 0 if none varies */
+    double points, unfused_ns_per_point, fused_ns_per_point; /* estimates */
+    size_t number;                                           /* among the program's new kernels */
 } TimeLoop;
 
 /* Returns false, with the reason in the loop. `depth` is as for deep_forms. */
 bool time_loop_plan(Application *application, TimeLoop *loop, const Gpu *gpu, int depth);
+
+/* The deepest comes first. */
+void time_loop_set_forms(TimeLoop *loop, const Gpu *gpu, DeepForms forms);
 
 /* The number of the array's field, or -1. */
 int time_loop_field(const TimeLoop *loop, const Array *array);

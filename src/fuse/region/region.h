@@ -206,6 +206,7 @@ typedef struct {
     Loop *loop;                       /* whose body runs the region exactly once, or NULL */
     size_t steps;                     /* of that loop that are fused: 1 or 2 */
     const char *why_unpaired;
+    Events step_waits; /* of a paired region: those that every step makes, in code that only the host runs */
     bool has_wait;
     const Event *timer;
     SourceFile *unit; /* where the kernels are compiled */

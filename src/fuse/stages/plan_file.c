@@ -6,7 +6,8 @@
 static const char comment[] = "# Each group becomes one kernel. You may move kernels, and their parts such as walls.2, "
                               "between groups, in any order;\n"
                               "# set rows (points for each thread: 1, 2, 4 or 8) and tiles, or leave both out. "
-                              "Unlisted kernels stay as they are.\n";
+                              "Unlisted kernels stay as they are.\n"
+                              "# Each of a loop's passes is a kernel too; the program times them, a tuned one first.\n";
 
 bool plan_file_write(const Fusion *fusion, Error *err) {
     Arena *arena = fusion->arena;
@@ -28,6 +29,9 @@ bool plan_file_write(const Fusion *fusion, Error *err) {
             json_object_set_new(item, "projected_us", json_integer((json_int_t)round(group->time_us)));
             json_array_append_new(json_ensure_array(entry, "groups"), item);
         }
+
+        if ((*plan)->time_loop)
+            json_object_set_new(entry, "passes", passes_json((*plan)->time_loop));
         json_array_append_new(regions, entry);
     }
 
@@ -124,6 +128,11 @@ bool plan_file_read(Fusion *fusion, Error *err) {
 
     LIST_EACH (plan, fusion->plan)
         if (!read_region(fusion->arena, &document, *plan, err))
+            return false;
+
+    fusion_plan_time_loops(fusion);
+    LIST_EACH (plan, fusion->plan)
+        if (!passes_read(fusion, &document, *plan, err))
             return false;
 
     plan_number_kernels(fusion->plan);

@@ -33,17 +33,28 @@ static void report_region(Fusion *fusion, Text *out, const RegionPlan *plan) {
                                  span_place(arena, region->timer->node->span)));
 }
 
+static void report_tuning(Text *out, const TimeLoop *loop) {
+    const PassTuning *tuning = &loop->tuning;
+    LIST_EACH (form, loop->forms)
+        if (form->is_tuned && tuning->form_count)
+            text_format(out, "      tuned among %d forms: %d steps in tiles of %d x %d, %s for a step (%s untuned)\n",
+                        tuning->form_count, form->depth, 32 * form->interior.columns, form->warps * form->interior.rows,
+                        format_duration(out->arena, tuning->best_us * 1e3),
+                        format_duration(out->arena, tuning->untuned_us * 1e3));
+}
+
 static void report_time_loop(Arena *arena, Text *out, const TimeLoop *loop) {
     const DeepStep *step = &loop->step;
     const DeepForm *deepest = &loop->forms.items[0];
     text_format(out, "%s: up to %d steps of the loop become 1 pass: %.2fx on a large grid\n",
                 span_place(arena, loop->region->launches.items[0]->event->node->span), deepest->depth,
-                loop->unfused_ns_per_point / deepest->ns_per_point);
+                loop->unfused_ns_per_point / loop->fused_ns_per_point);
     text_format(out, "  fused_%zu: %s\n", loop->number, unit_names(arena, loop->region, loop->group.units));
 
     Strings depths = {0}, doubled = {0}, wrapped = {0};
     LIST_EACH (form, loop->forms)
-        STRINGS_ADD(arena, &depths, arena_format(arena, "%d", form->depth));
+        if (form == deepest || form->depth != form[-1].depth)
+            STRINGS_ADD(arena, &depths, arena_format(arena, "%d", form->depth));
     for (size_t field = 0; field < step->fields.count; field++)
         if (deep_field_changes(step, field))
             STRINGS_ADD(arena, &doubled, step->fields.items[field].name);
@@ -52,6 +63,7 @@ static void report_time_loop(Arena *arena, Text *out, const TimeLoop *loop) {
             STRINGS_ADD(arena, &wrapped, arena_format(arena, "%c", "xyz"[axis]));
 
     text_format(out, "      steps in a pass, chosen at run time: %s\n", strings_join(arena, depths, ", "));
+    report_tuning(out, loop);
     text_format(out, "      second buffer: %s\n", strings_join(arena, doubled, ", "));
     if (wrapped.count)
         text_format(out, "      periodic along: %s\n", strings_join(arena, wrapped, ", "));

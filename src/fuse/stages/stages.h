@@ -24,7 +24,13 @@ bool graphs_read(Fusion *fusion, Error *err);
 
 /* plan_file.c */
 bool plan_file_write(const Fusion *fusion, Error *err);
+/* Plans the time loops too. */
 bool plan_file_read(Fusion *fusion, Error *err);
+
+/* passes.c: the forms of a time loop's passes, in plan.yaml and under --measure. */
+json_t *passes_json(const TimeLoop *loop);
+bool passes_read(const Fusion *fusion, const Document *document, RegionPlan *plan, Error *err);
+bool fusion_tune_passes(Fusion *fusion, Error *err);
 
 /* files.c: what the YAML files share. */
 json_t *stage_file_new(const Fusion *fusion);

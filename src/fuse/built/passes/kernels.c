@@ -4,8 +4,6 @@
 #include "fuse/built/passes/passes.h"
 #include "fuse/deep/support/layout.h"
 
-enum { MOST_PASS_CHOICES = 3, WRAP_MARGIN = 8, MOST_PASS_SCALARS = 256 };
-
 typedef struct {
     Arena *arena;
     const SteppedSequence *stepped;
@@ -59,11 +57,10 @@ static void write_tiling(Text *out, const PassWriter *writer) {
     for (size_t box = 0; box < writer->stepped->step.box_count; box++)
         text_format(out, "            %s,\n", bounds_text(arena, &tiling->boxes[box]));
 
-    /* A part with no blocks is still divided by. */
     text_add(out, "        },\n        {\n");
     for (const LathePart *part = tiling->parts; part < tiling->parts + LATHE_PARTS; part++)
-        text_format(out, "            {%s, {%d, %d}, %d, %d},\n", bounds_text(arena, &part->box),
-                    MAX(1, part->across[0]), MAX(1, part->across[1]), part->length, part->first_block);
+        text_format(out, "            {%s, {%d, %d}, %d, %d},\n", bounds_text(arena, &part->box), part->across[0],
+                    part->across[1], part->length, part->first_block);
     text_format(out, "        },\n        %d,\n        %d};\n", tiling->block_count, tiling->is_last);
 }
 
@@ -210,50 +207,12 @@ static const char *read_support(Arena *arena) {
     return text.data;
 }
 
-/* An even number of passes brings the arrays home. Coordinates go around an axis only once. */
-static bool suits_sequence(const SteppedSequence *stepped, const DeepForm *form) {
-    if (form->depth < 2 || stepped->steps.count % (2 * (size_t)form->depth))
-        return false;
-    if (stepped->step.wraps[2] && stepped->bounds.domain.end[2] < form->edge_shape.extra_planes + WRAP_MARGIN)
-        return false;
-    return (size_t)form->depth * stepped->steps.items[0].scalars.count <= MOST_PASS_SCALARS;
-}
+void add_pass_choice(Arena *arena, const SteppedSequence *stepped, const DeviceInfo *device, const DeepForm *form,
+                     Stretch *stretch, KernelSources *sources) {
+    PassWriter writer = {arena, stepped, read_support(arena), *form, stepped->bounds};
+    if (!writer.support)
+        return;
 
-int best_pass_depth(const SteppedSequence *stepped, const DeviceInfo *device) {
-    Arena scratch = {0};
-    Gpu gpu = gpu_of(&reference_gpu);
-    DeepForms forms = deep_forms(&scratch, &stepped->step, &gpu, 0);
-    int depth = forms.count ? forms.items[0].depth : 0;
-    arena_free(&scratch);
-
-    /* Other compilers than NVIDIA's take minutes over a deep pass. */
-    return device_capabilities(device)->has_nvidia_stack ? depth : MIN(depth, 2);
-}
-
-/* The deepest that suits the sequence, of at most this depth; its own is 0 if none does. */
-static DeepForm suitable_form(const SteppedSequence *stepped, int depth) {
-    Gpu gpu = gpu_of(&reference_gpu);
-    for (; depth > 1; depth--) {
-        DeepForm form = deep_form(&stepped->step, &gpu, depth);
-        if (suits_sequence(stepped, &form))
-            return form;
-    }
-    return (DeepForm){0};
-}
-
-bool has_passes(const SteppedSequence *stepped, const DeviceInfo *device) {
-    return suitable_form(stepped, best_pass_depth(stepped, device)).depth > 0;
-}
-
-void add_pass_choices(Arena *arena, const SteppedSequence *stepped, const DeviceInfo *device, bool wants_one,
-                      Stretch *stretch, KernelSources *sources) {
-    PassWriter writer = {arena, stepped, read_support(arena), suitable_form(stepped, best_pass_depth(stepped, device))};
-    for (int left = wants_one ? 1 : MOST_PASS_CHOICES; writer.support && left && writer.form.depth; left--) {
-        writer.tiling = stepped->bounds;
-        lathe_tile(
-            &writer.tiling, &writer.form.interior_shape, &writer.form.edge_shape,
-            (LatheMachine){(int)MAX(1, device->multiprocessors), writer.form.resident_blocks, writer.form.warps});
-        LIST_PUSH(arena, stretch->choices, write_choice(&writer, sources));
-        writer.form = suitable_form(stepped, writer.form.depth - 1);
-    }
+    lathe_tile(&writer.tiling, &form->shape, (int)MAX(1, device->multiprocessors));
+    LIST_PUSH(arena, stretch->choices, write_choice(&writer, sources));
 }

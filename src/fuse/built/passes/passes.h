@@ -38,14 +38,19 @@ bool have_same_arrays(const LiftedSequence *a, const LiftedSequence *b);
 /* Adds each choice of the short stretch, as often in a row as fills the long one. */
 void add_repeated_choices(Arena *arena, const Stretch *short_stretch, Stretch *stretch);
 
-/* kernels.c */
+/* search.c */
 
-bool has_passes(const SteppedSequence *stepped, const DeviceInfo *device);
-/* The depth that is projected fastest on the device, or 0. */
+typedef struct PassSearch PassSearch;
+
+/* The depth that is projected fastest on the device; less than 2 if there is no pass. */
 int best_pass_depth(const SteppedSequence *stepped, const DeviceInfo *device);
-/* Adds a choice for each of the most promising depths, and its kernels. */
-void add_pass_choices(Arena *arena, const SteppedSequence *stepped, const DeviceInfo *device, bool wants_one,
-                      Stretch *stretch, KernelSources *sources);
+/* NULL if no pass suits the sequence. */
+PassSearch *pass_search_new(Arena *arena, const SteppedSequence *stepped, const DeviceInfo *device);
+/* Adds a choice for each form of the next round, and its kernels. Returns whether there are any. */
+bool pass_search_add_choices(Arena *arena, PassSearch *search, bool wants_one, Stretch *stretch,
+                             KernelSources *sources);
+/* Takes the stretch's findings. Returns whether another round is worth its time. */
+bool pass_search_learn(PassSearch *search, const Stretch *stretch, const json_t *findings);
 
 /* The rest is shared by this folder's files. */
 
@@ -62,6 +67,10 @@ typedef struct {
 
 /* The field that the array is in this step, or -1. */
 int field_of_array(const StepArguments *arguments, size_t array);
+
+/* kernels.c: adds the choice that runs the whole sequence as passes of this form, and their kernels. */
+void add_pass_choice(Arena *arena, const SteppedSequence *stepped, const DeviceInfo *device, const DeepForm *form,
+                     Stretch *stretch, KernelSources *sources);
 
 /* stages.c */
 

@@ -3,9 +3,7 @@
 #ifndef LATHE_FUSE_DEEP_SUPPORT_LAYOUT_H
 #define LATHE_FUSE_DEEP_SUPPORT_LAYOUT_H
 
-typedef struct {
-    int multiprocessors, resident_blocks, warps;
-} LatheMachine;
+#include <math.h>
 
 static inline int lathe_divide_up(int a, int b) {
     return (a + b - 1) / b;
@@ -58,9 +56,9 @@ static inline void lathe_fit_core(LatheBounds *core, const LatheBounds *whole, i
     lathe_clip(core, axis, whole->first[axis] + low_tiles * size, end);
 
     const int length = core->end[axis] - core->first[axis], rest = length % interior->useful[axis];
-    const double tiles_abreast = axis == 0 ? (double)interior->useful[1] / edge->useful[1]
-                                           : (double)interior->useful[0] / edge->useful[0];
-    if (rest == length || lathe_divide_up(rest, size) * tiles_abreast * edge->cost < 1)
+    const double tiles_abreast =
+        axis == 0 ? (double)interior->useful[1] / edge->useful[1] : (double)interior->useful[0] / edge->useful[0];
+    if (rest == length || lathe_divide_up(rest, size) * tiles_abreast * edge->latency_ns < interior->latency_ns)
         core->end[axis] -= rest;
 }
 
@@ -83,8 +81,8 @@ static inline LatheBounds lathe_core(const LatheTiling *tiling, const LatheBound
     return core;
 }
 
-static inline int lathe_planes_within(const LatheTileShape *shape, double time) {
-    double planes = time / shape->cost - shape->extra_planes;
+static inline int lathe_planes_within(const LatheTileShape *shape, double time_ns) {
+    double planes = time_ns / shape->latency_ns - shape->extra_planes;
     return planes < 1 ? 1 : (int)planes;
 }
 
@@ -99,69 +97,85 @@ static inline void lathe_cut_boxes(LatheTiling *tiling, LatheBounds rest, const 
     tiling->parts[LATHE_INTERIOR_PART].box = rest;
 }
 
-/* Cuts tiles that take at most `time` each, and returns the projected time of the pass. */
-static inline double lathe_cut(LatheTiling *tiling, const LatheTileShape *interior, const LatheTileShape *edge,
-                               LatheMachine machine, double time, int has_long_ends) {
+/* Cuts tiles that take at most `time_ns` each. */
+static inline void lathe_cut(LatheTiling *tiling, const LathePassShape *pass, double time_ns, int has_long_ends) {
     LatheBounds whole = tiling->domain;
     whole.first[0] -= whole.first[0] % LATHE_COLUMN_ALIGNMENT;
-    LatheBounds core = lathe_core(tiling, &whole, interior, edge, has_long_ends ? lathe_planes_within(edge, time) : 0);
+    const int end_length = has_long_ends ? lathe_planes_within(&pass->edge, time_ns) : 0;
+    LatheBounds core = lathe_core(tiling, &whole, &pass->interior, &pass->edge, end_length);
     lathe_cut_boxes(tiling, whole, &core);
 
-    double blocks = 0, long_blocks = 0, work = 0, longest = 0, longest_short = 0;
+    tiling->block_count = 0;
     for (int number = 0; number < LATHE_PARTS; number++) {
         LathePart *part = &tiling->parts[number];
-        const LatheTileShape *shape = number == LATHE_INTERIOR_PART ? interior : edge;
-        part->first_block = (int)blocks;
+        const LatheTileShape *shape = number == LATHE_INTERIOR_PART ? &pass->interior : &pass->edge;
+        part->first_block = tiling->block_count;
+        part->across[0] = part->across[1] = part->length = 1;
         if (lathe_is_empty(&part->box))
             continue;
 
-        int planes = part->box.end[2] - part->box.first[2];
-        part->length = lathe_divide_up(planes, lathe_divide_up(planes, lathe_planes_within(shape, time)));
+        const int planes = part->box.end[2] - part->box.first[2];
+        part->length = lathe_divide_up(planes, lathe_divide_up(planes, lathe_planes_within(shape, time_ns)));
         for (int axis = 0; axis < 2; axis++)
             part->across[axis] = lathe_divide_up(part->box.end[axis] - part->box.first[axis], shape->useful[axis]);
-
-        double count = (double)part->across[0] * part->across[1] * lathe_divide_up(planes, part->length);
-        double each = (double)shape->cost * (part->length + shape->extra_planes);
-        blocks += count;
-        work += count * each;
-        longest = each > longest ? each : longest;
-        if (number <= LATHE_INTERIOR_PART || has_long_ends)
-            long_blocks += count;
-        else
-            longest_short = each > longest_short ? each : longest_short;
+        tiling->block_count += part->across[0] * part->across[1] * lathe_divide_up(planes, part->length);
     }
-    tiling->block_count = (int)blocks;
+}
 
-    int slots = machine.multiprocessors * machine.resident_blocks;
-    double waves = longest * lathe_divide_up((int)long_blocks, slots), packed = work / slots + longest_short;
-    double elapsed = blocks > slots && packed > waves ? packed : waves;
+/* The time of a pass that has been cut. Its three limits overlap, but not fully. */
+static inline double lathe_project(const LatheTiling *tiling, const LathePassShape *pass, int multiprocessors) {
+    double points = 1;
+    for (int axis = 0; axis < 3; axis++)
+        points *= tiling->domain.end[axis] - tiling->domain.first[axis];
 
-    /* Up to about six warps, a multiprocessor waits for their results; beyond that they share its issue slots. */
-    int sharing = blocks > slots ? machine.resident_blocks : lathe_divide_up((int)blocks, machine.multiprocessors);
-    return elapsed * (sharing * machine.warps > 6 ? sharing * machine.warps : 6);
+    double memory = points * pass->point_ns, issue = 0, all_tiles = 0, longest_end = 0, longest_other = 0;
+    for (int number = 0; number < LATHE_PARTS; number++) {
+        const LathePart *part = &tiling->parts[number];
+        const LatheTileShape *shape = number == LATHE_INTERIOR_PART ? &pass->interior : &pass->edge;
+        const int blocks = (number + 1 < LATHE_PARTS ? part[1].first_block : tiling->block_count) - part->first_block;
+        const double iterations = blocks ? part->length + shape->extra_planes : 0;
+        memory += blocks * iterations * shape->memory_ns;
+        issue += blocks * iterations * shape->issue_ns / multiprocessors;
+        all_tiles += blocks * iterations * shape->latency_ns;
+
+        double *longest = number > LATHE_INTERIOR_PART ? &longest_end : &longest_other;
+        *longest = fmax(*longest, iterations * shape->latency_ns);
+    }
+
+    /* Blocks that find no room start as others end, and those of the ends come last. */
+    const int slots = multiprocessors * pass->resident_blocks;
+    double latency = fmax(longest_end, longest_other);
+    if (tiling->block_count > slots) {
+        const int waves = lathe_divide_up(tiling->parts[LATHE_INTERIOR_PART + 1].first_block, slots);
+        latency = fmax(waves * longest_other, all_tiles / slots + longest_end / 2);
+    }
+    return pass->start_ns + cbrt(latency * latency * latency + issue * issue * issue + memory * memory * memory);
 }
 
 /* Short tiles repeat more of their neighbours' work, and long ones leave multiprocessors idle.
- * Returns the projected time of the pass, in iterations of one warp of a full multiprocessor. */
-static inline double lathe_tile(LatheTiling *tiling, const LatheTileShape *interior, const LatheTileShape *edge,
-                                LatheMachine machine) {
-    double shortest = (double)edge->cost * (edge->extra_planes + 2);
-    double longest = shortest + (edge->cost + 1.0) * (tiling->domain.end[2] - tiling->domain.first[2]);
+ * Returns the projected time of the pass, in nanoseconds. */
+static inline double lathe_tile(LatheTiling *tiling, const LathePassShape *pass, int multiprocessors) {
+    const int planes = tiling->domain.end[2] - tiling->domain.first[2];
+    const double shortest = (double)pass->edge.latency_ns * (pass->edge.extra_planes + 1.5);
+    const double longest = shortest + ((double)pass->edge.latency_ns + pass->interior.latency_ns) * planes;
     double least = -1, best_time = longest;
     int best_ends = 0;
 
     for (double time = longest; time >= shortest;) {
         for (int has_long_ends = 0; has_long_ends < 2; has_long_ends++) {
-            double projected = lathe_cut(tiling, interior, edge, machine, time, has_long_ends);
+            lathe_cut(tiling, pass, time, has_long_ends);
+            const double projected = lathe_project(tiling, pass, multiprocessors);
             if (least < 0 || projected < least) {
                 least = projected;
                 best_time = time;
                 best_ends = has_long_ends;
             }
         }
-        time *= 0.98;
+        time *= 0.97;
     }
-    return lathe_cut(tiling, interior, edge, machine, best_time, best_ends);
+
+    lathe_cut(tiling, pass, best_time, best_ends);
+    return least;
 }
 
 #endif

@@ -237,15 +237,25 @@ __device__ __forceinline__ LatheBounds results_of_block(const LathePart &part, i
     return results;
 }
 
+template <int COUNT>
+__device__ __forceinline__ void count_from(int (&coordinates)[COUNT], int first) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        coordinates[i] = first + i;
+}
+
+template <bool WRAPS, int COUNT>
+__device__ __forceinline__ void wrap_all(int (&coordinates)[COUNT], const LatheBounds &domain, int axis) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        coordinates[i] = WRAPS ? wrap_far(domain, axis, coordinates[i]) : coordinates[i];
+}
+
 /* The coordinates of a thread's points, in a tile whose first point, halo included, is (left, below). */
 template <int WARPS, int COLUMNS, int ROWS>
 __device__ __forceinline__ void place_thread(int (&x)[COLUMNS], int (&y)[ROWS], int left, int below) {
-#pragma unroll
-    for (int i = 0; i < COLUMNS; i++)
-        x[i] = left + (int)(threadIdx.x % 32) * COLUMNS + i;
-#pragma unroll
-    for (int i = 0; i < ROWS; i++)
-        y[i] = WARPS == 1 ? 0 : below + (int)(threadIdx.x / 32) * ROWS + i;
+    count_from(x, left + (int)(threadIdx.x % 32) * COLUMNS);
+    count_from(y, WARPS == 1 ? 0 : below + (int)(threadIdx.x / 32) * ROWS);
 }
 
 /* It lies inside with all of its halo, so nothing but its planes needs a test. The last tile of a row has fewer
@@ -261,13 +271,9 @@ struct LatheInteriorTile {
         place_thread<WARPS>(x, y, results.end[0] - columns - left, results.end[1] - rows - below);
     }
 
-    __device__ __forceinline__ int first_iteration(int lead) const {
-        return results.first[2] - lead;
-    }
+    __device__ __forceinline__ int first_iteration(int lead) const { return results.first[2] - lead; }
 
-    __device__ __forceinline__ const LatheField &port(const LatheField &field) const {
-        return field;
-    }
+    __device__ __forceinline__ const LatheField &port(const LatheField &field) const { return field; }
 
     __device__ __forceinline__ bool is_result(int row) const {
         return is_within(results, 0, x[0]) & (WARPS == 1 || is_within(results, 1, y[row]));
@@ -337,7 +343,7 @@ struct LatheBoxTrail {
 
 /* Its points may lie anywhere. Those beyond an axis that wraps stand for the points a period away. A set of a thread's
  * points in a plane is a mask, with a bit for each. */
-template <bool WRAPS_X, bool WRAPS_Y, bool WRAPS_Z, int COLUMNS, int ROWS, int WARPS, bool PREFETCHES = false>
+template <bool WRAPS_X, bool WRAPS_Y, bool WRAPS_Z, int COLUMNS, int ROWS, int WARPS, bool PREFETCHES>
 struct LatheEdgeTile {
     const LatheTiling &tiling;
     LatheBounds results;
@@ -369,12 +375,8 @@ struct LatheEdgeTile {
         place_thread<WARPS>(x, y, results.first[0] - left, results.first[1] - below);
         result_points = points_in(results) & points_in(all.domain);
 
-#pragma unroll
-        for (int i = 0; i < COLUMNS; i++)
-            x[i] = WRAPS_X ? wrap_far(all.domain, 0, x[i]) : x[i];
-#pragma unroll
-        for (int i = 0; i < ROWS; i++)
-            y[i] = WRAPS_Y ? wrap_far(all.domain, 1, y[i]) : y[i];
+        wrap_all<WRAPS_X>(x, all.domain, 0);
+        wrap_all<WRAPS_Y>(y, all.domain, 1);
         inside_points = points_in(all.inside);
     }
 

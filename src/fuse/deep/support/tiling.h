@@ -19,8 +19,17 @@ typedef struct {
     int useful[2];          /* columns and rows of results */
     int below[3], above[3]; /* the halo */
     int extra_planes;       /* iterations that give no results */
-    float cost;             /* of an iteration */
+    /* An iteration's projected time: by itself, of its multiprocessor's issue slots, and of the memory. */
+    float latency_ns, issue_ns, memory_ns;
 } LatheTileShape;
+
+/* All that laying out a pass needs to know of its kernel. */
+typedef struct {
+    LatheTileShape interior, edge;
+    int resident_blocks; /* on a multiprocessor */
+    float start_ns;      /* the launch, and a tile's setting up */
+    float point_ns;      /* of the memory, for each point of the grid */
+} LathePassShape;
 
 /* A box that is cut into tiles of one kind. */
 typedef struct {

@@ -15,7 +15,7 @@ class LatheRunner {
         FORMS = Loop::FORMS,
         ORIGINALS = FORMS,
         START_US = 2000, /* the work that pays for second buffers and a first kernel */
-        LOAD_US = 100,   /* to load another kernel */
+        LOAD_US = 180,   /* to load another kernel */
         TRIAL_STEPS = 8, /* of the region's other kernels, or of launches that are too short to time singly */
         SHORT_STEP_US = 40,
     };
@@ -27,7 +27,9 @@ class LatheRunner {
     Grid grid;
     bool is_new_grid;
     double steps_seen;
+    int most_timed_steps;                                       /* in a batch whose forms were all timed */
     float original_us, kernels_us, resident_us, pass_us[FORMS]; /* 0 until measured */
+    bool has_tried_layouts[FORMS];
     const void *arrays[Loop::ARRAYS];
     Step *steps;
     const Data *data;
@@ -93,13 +95,18 @@ class LatheRunner {
 
     float expected_step_us(int form) { return expected_pass_us(form) / Loop::form(form).depth; }
 
+    /* The projection flatters deep passes, which may spill. */
+    float promise_us(int form) { return expected_step_us(form) * (1 + 0.01f * Loop::form(form).depth); }
+
     /* Of those that have not been timed and fit twice into the steps that are left; -1 if there is none. */
     int most_promising_form() {
         int found = -1;
         for (int form = 0; form < FORMS; form++) {
             if (pass_us[form] > 0 || left < 2 * Loop::form(form).depth || !passes.may_be_used(form))
                 continue;
-            if (found < 0 || expected_step_us(form) < expected_step_us(found))
+            if (Loop::form(form).is_tuned)
+                return form;
+            if (found < 0 || promise_us(form) < promise_us(found))
                 found = form;
         }
         return found;
@@ -114,19 +121,86 @@ class LatheRunner {
                0.05 * steps_seen * step_us(best) > LOAD_US + 0.5 * pass_us[best];
     }
 
+    void trace_form(int form) {
+        const int depth = Loop::form(form).depth;
+        if (getenv("LATHE_FUSE_TRACE"))
+            fprintf(stderr, "[CHOICE] a step takes %.2f us in passes of %d, projected %.2f, and %.2f us unfused\n",
+                    step_us(form), depth, passes.projected_us(form) / depth, original_us);
+    }
+
     void try_forms() {
         for (int form = most_promising_form(); form >= 0 && is_worth_trying(form); form = most_promising_form()) {
             if (!passes.make_ready(form))
                 continue;
 
-            const int depth = Loop::form(form).depth;
             run_pass(form);
             pass_us[form] = 1e-3f + time_us(grid.stream, [&] { run_pass(form); }); /* which is never 0 */
-            if (getenv("LATHE_FUSE_TRACE"))
-                fprintf(stderr, "[CHOICE] a step takes %.2f us in passes of %d, projected %.2f, and %.2f us unfused\n",
-                        step_us(form), depth, passes.projected_us(form) / depth, original_us);
+            trace_form(form);
         }
+
+        if (fastest_form() >= 0)
+            try_layouts(fastest_form());
     }
+
+    /* The lengths of the tiles need no other kernel, so each takes just one pass to try. An even number of passes
+     * brings the arrays home. */
+    void try_layouts(int form) {
+        const int depth = Loop::form(form).depth;
+        const bool is_due = steps_seen >= 8 * LATHE_MOST_LAYOUTS * depth || wanted_plan() == LATHE_PASSES;
+        if (has_tried_layouts[form] || !is_due || left < (LATHE_MOST_LAYOUTS + 2) * depth)
+            return;
+
+        LatheTiling layouts[LATHE_MOST_LAYOUTS];
+        float times[LATHE_MOST_LAYOUTS];
+        const int count = passes.list_layouts(form, layouts);
+        for (int i = 0; i < 2 - count % 2; i++) /* so that the device is busy while the host goes on */
+            run_pass(form);
+        time_each_us(grid.stream, count, times, [&](int i) {
+            passes.tiling(form) = layouts[i];
+            run_pass(form);
+        });
+
+        int best = 0;
+        for (int i = 1; i < count; i++)
+            best = times[i] < times[best] ? i : best;
+        passes.tiling(form) = layouts[best];
+        pass_us[form] = 1e-3f + times[best];
+        has_tried_layouts[form] = true;
+        trace_form(form);
+    }
+
+#ifdef LATHE_TIMES_FORMS
+    /* For lathe fuse --measure, which reads this line: the loop, its grid, and a step's time in each form. */
+    void time_all_forms() {
+        const LatheBounds &domain = passes.domain();
+        fprintf(stderr, "\n[FORMS] %d", (int)Loop::REGION);
+        for (int axis = 0; axis < 3; axis++)
+            fprintf(stderr, " %d", domain.end[axis] - domain.first[axis]);
+
+        for (int form = 0; form < FORMS; form++) {
+            const int depth = Loop::form(form).depth;
+            fprintf(stderr, " %g",
+                    2 * depth <= left && passes.make_ready(form) ? least_pass_us(form) / depth : INFINITY);
+        }
+        fprintf(stderr, "\n");
+    }
+
+    float least_pass_us(int form) {
+        const int repeats = 4;
+        LatheTiling layouts[LATHE_MOST_LAYOUTS];
+        float least = INFINITY;
+        for (int i = passes.list_layouts(form, layouts); i--;) {
+            passes.tiling(form) = layouts[i];
+            passes.rehearse(form, data);
+            const float time = time_us(grid.stream, [&] {
+                for (int repeat = 0; repeat < repeats; repeat++)
+                    passes.rehearse(form, data);
+            });
+            least = fminf(least, time / repeats);
+        }
+        return least;
+    }
+#endif
 
     /* Short launches look slower in a trial than they are in the loop, so a plan must beat them clearly. */
     float time_to_beat_us() const {
@@ -222,7 +296,9 @@ class LatheRunner {
         return passes.survey(*data, grid, arrays, was_new);
     }
 
-    bool begin() { return survey() && passes.begin(*data, arrays); }
+    bool begin() {
+        return survey() && passes.begin(*data, arrays);
+    }
 
     void run_resident(int count) {
         count = count < Loop::MOST_LAUNCH_STEPS ? count : (int)Loop::MOST_LAUNCH_STEPS;
@@ -230,9 +306,19 @@ class LatheRunner {
         advance(count);
     }
 
-    /* Returns whether that took all the steps. Passes that stream have too few rows to beat it. */
+    /* Near the size that just fits, rounds are short and streaming may be faster. */
+    bool is_chip_fastest() {
+        for (int form = 0; form < FORMS; form++)
+            if (passes.may_be_used(form) && 1.2f * expected_step_us(form) < resident_us)
+                return false;
+        return resident_us < time_to_beat_us();
+    }
+
+    /* Returns whether that took all the steps. */
     bool run_on_chip() {
         if (wanted_plan() == LATHE_PASSES) {
+            if (getenv("LATHE_FUSE_TRACE"))
+                fprintf(stderr, "[CHOICE] %d steps run on the chip\n", left / 3 + 1);
             run_resident(left / 3 + 1);
             return !left;
         }
@@ -243,11 +329,13 @@ class LatheRunner {
             resident_us = time_us(grid.stream, [&] { run_resident(left < trial_steps ? left : trial_steps); });
             resident_us /= before - left;
             if (getenv("LATHE_FUSE_TRACE"))
-                fprintf(stderr, "[CHOICE] a step takes %.2f us on the chip, in rounds of %d, and %.2f us unfused\n",
-                        resident_us, passes.resident_round_steps(), original_us);
+                fprintf(
+                    stderr,
+                    "[CHOICE] a step takes %.2f us on the chip, in rounds of %d, projected %.2f, and %.2f us unfused\n",
+                    resident_us, passes.resident_round_steps(), passes.resident_projected_us(), original_us);
         }
 
-        while (left && resident_us < time_to_beat_us())
+        while (left && is_chip_fastest())
             run_resident(left);
         return !left;
     }
@@ -278,7 +366,8 @@ class LatheRunner {
         if (memcmp(&grid, &their_grid, sizeof grid)) {
             memcpy(&grid, &their_grid, sizeof grid);
             memset(pass_us, 0, sizeof pass_us);
-            steps_seen = original_us = kernels_us = resident_us = 0;
+            memset(has_tried_layouts, 0, sizeof has_tried_layouts);
+            steps_seen = most_timed_steps = original_us = kernels_us = resident_us = 0;
             is_new_grid = true;
         }
 
@@ -303,6 +392,12 @@ class LatheRunner {
             return false;
         }
 
+#ifdef LATHE_TIMES_FORMS
+        if (count > most_timed_steps) {
+            most_timed_steps = count;
+            time_all_forms();
+        }
+#endif
 #ifdef LATHE_COMPARES
         static thread_local lathe_probe::Schedule schedule;
         lathe_probe::Comparison comparison(Loop::number(), schedule.is_due(grid.stream, false));
@@ -444,6 +539,8 @@ class LatheBatch {
             flush();
         return true;
     }
+
+    bool is_holding() const { return has_held && !is_step_passed_on; }
 
     /* Returns whether any launch was held, so that a wait of the host's may have passed it by. */
     bool catch_up(bool has_loop_ended) {

@@ -23,24 +23,40 @@ inline bool is_being_captured(cudaStream_t stream) {
     return stream && cudaStreamIsCapturing(stream, &status) == cudaSuccess && status != cudaStreamCaptureStatusNone;
 }
 
+/* Times `count` pieces of work, work(0) first, which follow each other in the stream without a wait. The times are in
+ * microseconds, and 0 if the device has failed. */
+template <int MOST, class Work>
+inline void time_each_us(cudaStream_t stream, int count, float (&times)[MOST], Work work) {
+    cudaEvent_t marks[MOST + 1] = {};
+    bool has_events = true;
+    for (int i = 0; i <= count; i++)
+        has_events = has_events && cudaEventCreate(&marks[i]) == cudaSuccess;
+
+    for (int i = 0; i <= count; i++) {
+        if (has_events)
+            cudaEventRecord(marks[i], stream);
+        if (i < count)
+            work(i);
+    }
+    if (has_events)
+        cudaEventSynchronize(marks[count]);
+
+    for (int i = 0; i < count; i++) {
+        times[i] = 0;
+        if (has_events)
+            cudaEventElapsedTime(&times[i], marks[i], marks[i + 1]);
+        times[i] *= 1e3f;
+    }
+    for (int i = 0; i <= count && marks[i]; i++)
+        cudaEventDestroy(marks[i]);
+}
+
 /* The time on the device of what `work` puts in the stream, in microseconds; 0 if the device has failed. */
 template <class Work>
 inline float time_us(cudaStream_t stream, Work work) {
-    cudaEvent_t start = 0, stop = 0;
-    const bool has_events = cudaEventCreate(&start) == cudaSuccess && cudaEventCreate(&stop) == cudaSuccess;
-    if (has_events)
-        cudaEventRecord(start, stream);
-    work();
-
-    float milliseconds = 0;
-    if (has_events) {
-        cudaEventRecord(stop, stream);
-        cudaEventSynchronize(stop);
-        cudaEventElapsedTime(&milliseconds, start, stop);
-        cudaEventDestroy(start);
-        cudaEventDestroy(stop);
-    }
-    return 1e3f * milliseconds;
+    float time[1];
+    time_each_us(stream, 1, time, [&](int) { work(); });
+    return time[0];
 }
 
 /* The first runs of a region take turns between its new kernels and the original launches. Both do the program's work,

@@ -2,11 +2,13 @@
  */
 namespace lathe_fused {
 
+enum { LATHE_MOST_LAYOUTS = 6 };
+
 struct LatheForm {
     const void *kernel;
-    int depth, warps, resident_blocks;
-    LatheTileShape interior, edge;
-    float iteration_ns; /* projected, for one warp */
+    int depth, warps;
+    bool is_tuned;
+    LathePassShape shape;
 };
 
 struct LatheRole {
@@ -33,7 +35,10 @@ template <class Call>
 struct LatheResidentForm {
     void (*kernel)(Call);
     int warps;
-    int share[2], below[2], above[2]; /* in columns and rows: a thread's, and what a step uses up of the halo */
+    int size[3], below[3], above[3]; /* a tile's, and what a step uses up of its halo */
+    float step_ns, round_ns;         /* projected */
+
+    float step_us(int round_steps) const { return 1e-3f * (step_ns + round_ns / round_steps); }
 };
 
 /* What must stay the same throughout a run of steps, apart from the arguments. */
@@ -66,14 +71,16 @@ __global__ void probe(const typename Loop::Data data, const LatheFields<Loop::FI
 /* Launches the passes of one grid. */
 template <class Loop>
 class LathePasses {
-    enum { FIELDS = Loop::FIELDS, FORMS = Loop::FORMS, WRAP_MARGIN = 8, LEAST_ROUND_STEPS = 4, MOST_ROUND_STEPS = 24 };
+    enum { FIELDS = Loop::FIELDS, FORMS = Loop::FORMS, WRAP_MARGIN = 8 };
+    enum { LEAST_ROUND_STEPS = 2, MOST_ROUND_STEPS = 24 };
     typedef typename Loop::Data Data;
     typedef LatheGrid<FIELDS, Loop::BOXES> Grid;
     typedef LatheResidentForm<typename Loop::ResidentCall> ResidentForm;
 
     LatheTiling tilings[FORMS], bounds;
     enum { UNTRIED, READY, UNUSABLE } states[FORMS];
-    float projections_us[FORMS]; /* 0: not made yet */
+    LathePassShape shapes[FORMS]; /* of those that are ready, as their kernels were built */
+    float projections_us[FORMS];  /* 0: not made yet */
     LatheFields<FIELDS> fields;
     cudaStream_t stream;
     LatheRecord<Data> probed;
@@ -170,7 +177,7 @@ class LathePasses {
     /* Coordinates go around an axis only once. */
     bool fits_periods(const LatheForm &form) const {
         for (int axis = 0; axis < 3; axis++) {
-            const int least = axis == 2 ? form.edge.extra_planes + WRAP_MARGIN : Loop::reach()[axis];
+            const int least = axis == 2 ? form.shape.edge.extra_planes + WRAP_MARGIN : Loop::reach()[axis];
             if (Loop::wraps()[axis] && bounds.domain.end[axis] - bounds.domain.first[axis] < least)
                 return false;
         }
@@ -192,40 +199,34 @@ class LathePasses {
 
     /* Returns false if the halo for so many steps fills a tile. */
     bool lay_out_rounds(const ResidentForm &form, int steps, LatheTiling &tiling, LatheRounds &rounds) const {
-        rounds.left = steps * form.below[0];
-        rounds.below = steps * form.below[1];
-        rounds.columns = 32 * form.share[0] - rounds.left - steps * form.above[0];
-        rounds.rows = form.warps * form.share[1] - rounds.below - steps * form.above[1];
-        if (rounds.columns < 1 || rounds.rows < 1)
-            return false;
+        const LatheBounds &whole = bounds.domain;
+        int across[3];
+        for (int axis = 0; axis < 3; axis++) {
+            rounds.below[axis] = steps * form.below[axis];
+            rounds.useful[axis] = form.size[axis] - rounds.below[axis] - steps * form.above[axis];
+            if (rounds.useful[axis] < 1)
+                return false;
+            across[axis] = lathe_divide_up(whole.end[axis] - whole.first[axis], rounds.useful[axis]);
+        }
 
-        tiling.domain = lathe_transposed(bounds.domain);
-        tiling.inside = lathe_transposed(bounds.inside);
-        for (int box = 0; box < Loop::BOXES; box++)
-            tiling.boxes[box] = lathe_transposed(bounds.boxes[box]);
-
-        const LatheBounds &whole = tiling.domain;
-        const int across = lathe_divide_up(whole.end[0] - whole.first[0], rounds.columns);
-        const int down = lathe_divide_up(whole.end[1] - whole.first[1], rounds.rows);
-        tiling.block_count = across * down;
-        tiling.parts[0] = LathePart{whole, {across, down}, 1, 0};
-        for (int part = 1; part < LATHE_PARTS; part++)
-            tiling.parts[part].first_block = tiling.block_count;
+        tiling = bounds;
+        tiling.block_count = across[0] * across[1] * across[2];
+        tiling.parts[0] = LathePart{whole, {across[0], across[1]}, rounds.useful[2], 0};
         return true;
     }
 
-    /* The longest rounds with which each multiprocessor has one tile at most. A larger tile must make them much longer.
-     */
+    /* The tile and the length of a round that are projected fastest, with at most one tile on a multiprocessor. */
     void choose_resident_form() {
         const int most_blocks = multiprocessors();
         round_steps = 0;
-        for (const ResidentForm *form = Loop::resident_forms(); form->kernel && round_steps < 2 * LEAST_ROUND_STEPS;
-             form++)
+        for (const ResidentForm *form = Loop::resident_forms(); form->kernel; form++)
             for (int steps = LEAST_ROUND_STEPS; steps <= MOST_ROUND_STEPS; steps++) {
                 LatheTiling tiling;
                 LatheRounds rounds;
-                if (steps > round_steps && lay_out_rounds(*form, steps, tiling, rounds) &&
-                    tiling.block_count <= most_blocks) {
+                if (!lay_out_rounds(*form, steps, tiling, rounds) || tiling.block_count > most_blocks)
+                    break;
+
+                if (!round_steps || form->step_us(steps) < resident_projected_us()) {
                     resident = form;
                     round_steps = steps;
                 }
@@ -304,13 +305,9 @@ class LathePasses {
 
     /* For a pass on this grid. It loads no kernel. */
     float projected_us(int number) {
-        const float start_us = 7; /* the launch, and a tile's setting up */
-        const LatheForm &form = Loop::form(number);
         if (projections_us[number] == 0) {
             LatheTiling tiling = bounds;
-            const LatheMachine machine = {multiprocessors(), form.resident_blocks, form.warps};
-            projections_us[number] =
-                start_us + 1e-3f * form.iteration_ns * lathe_tile(&tiling, &form.interior, &form.edge, machine);
+            projections_us[number] = 1e-3f * lathe_tile(&tiling, &Loop::form(number).shape, multiprocessors());
         }
         return projections_us[number];
     }
@@ -320,18 +317,58 @@ class LathePasses {
         if (states[number] != UNTRIED)
             return is_ready(number);
 
-        const LatheForm form = Loop::form(number);
-        LatheMachine machine = {multiprocessors(), 0, form.warps};
-        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&machine.resident_blocks, form.kernel, 32 * form.warps, 0);
-        if (!may_be_used(number) || machine.multiprocessors < 1 || machine.resident_blocks < 1) {
+        const LatheForm &form = Loop::form(number);
+        LathePassShape &shape = shapes[number] = form.shape;
+        shape.resident_blocks = 0;
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&shape.resident_blocks, form.kernel, 32 * form.warps, 0);
+        if (!may_be_used(number) || multiprocessors() < 1 || shape.resident_blocks < 1) {
             states[number] = UNUSABLE;
             return false;
         }
 
         tilings[number] = bounds;
-        lathe_tile(&tilings[number], &form.interior, &form.edge, machine);
+        projections_us[number] = 1e-3f * lathe_tile(&tilings[number], &shape, multiprocessors());
         states[number] = READY;
         return true;
+    }
+
+    const LatheBounds &domain() const {
+        return bounds.domain;
+    }
+    LatheTiling &tiling(int form) {
+        return tilings[form];
+    }
+
+    /* The present layout of a form that is ready, and others that would be best if the projection erred in one way or
+     * another. Returns how many there are. */
+    int list_layouts(int form, LatheTiling (&layouts)[LATHE_MOST_LAYOUTS]) const {
+        static const struct {
+            float edge, interior, blocks;
+        } errors[LATHE_MOST_LAYOUTS - 1] = {{1.4f, 1, 1}, {0.75f, 1, 1}, {1.4f, 1.4f, 1}, {1, 0.7f, 0.7f}, {2, 1, 1}};
+
+        int count = 1;
+        layouts[0] = tilings[form];
+        for (int i = 0; i < LATHE_MOST_LAYOUTS - 1; i++) {
+            LathePassShape shape = shapes[form];
+            shape.edge.latency_ns *= errors[i].edge;
+            shape.interior.latency_ns *= errors[i].interior;
+            shape.resident_blocks = (int)ceilf(shape.resident_blocks * errors[i].blocks);
+            layouts[count] = bounds;
+            lathe_tile(&layouts[count], &shape, multiprocessors());
+
+            bool is_new = true;
+            for (int known = 0; known < count; known++)
+                is_new &= !same_bits(layouts[known].parts, layouts[count].parts);
+            count += is_new;
+        }
+        return count;
+    }
+
+    /* A pass that changes nothing, since the second buffers are not taken up. */
+    void rehearse(int form, const Data *data) {
+        const LatheFields<FIELDS> before = fields;
+        launch(form, data, false);
+        fields = before;
     }
 
     /* `data` has one entry for each step. Afterwards the fields are as the next step finds them. */
@@ -357,6 +394,10 @@ class LathePasses {
         return round_steps;
     }
 
+    float resident_projected_us() const {
+        return resident->step_us(round_steps);
+    }
+
     /* Every array is in its own buffer before and after. */
     void launch_resident(const Data *data, int count) {
         LatheRecord<typename Loop::ResidentCall> call;
@@ -368,7 +409,6 @@ class LathePasses {
             call->homes[number] = (void *)fields.all[number].from;
 
         lay_out_rounds(*resident, round_steps, call->tiling, call->rounds);
-        call->tiling.is_last = true;
         call->rounds.steps = count;
         call->rounds.count = 2 * lathe_divide_up(count, 2 * round_steps);
         launch_rounds(*call);
