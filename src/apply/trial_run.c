@@ -17,12 +17,20 @@ typedef struct {
     Hash before;
 } Shadow;
 
+/* An allocation that the replacement only reads. It needs no copy, but the original must leave it alone as well. */
+typedef struct {
+    Allocation memory;
+    size_t argument;
+    Hash before;
+} Input;
+
 typedef struct {
     Arena arena;
     const AppQueue *queue;
     Instance *instance;
     const Match *match;
     LIST(Shadow) shadows;
+    LIST(Input) inputs;
     char *expected, *actual; /* a chunk of each */
     double *atols;           /* for each pointer; negative until it is needed */
     Error *err;
@@ -109,6 +117,46 @@ static bool make_shadows(TrialRun *trial) {
         if (!variable->is_constant && !add_shadow(trial, variable->original))
             return false;
     return queue->backend->wait(queue, trial->err);
+}
+
+static bool is_in_input(const TrialRun *trial, Place place) {
+    LIST_EACH (input, trial->inputs)
+        if (allocation_holds(input->memory, place))
+            return true;
+    return false;
+}
+
+static bool hash_inputs(TrialRun *trial) {
+    const AppQueue *queue = trial->queue;
+    const Replacement *replacement = trial->match->replacement;
+    for (size_t i = 0; i < replacement->pointers.count; i++) {
+        Place place = trial->match->places[i];
+        if (shadow_of(trial, place) || is_in_input(trial, place))
+            continue;
+
+        Input input = {.argument = replacement->pointers.items[i].argument};
+        if (!queue->backend->find_allocation(queue, place, &input.memory))
+            continue;
+        if (!hash_memory(trial, input.memory, &input.before))
+            return false;
+        LIST_PUSH(&trial->arena, trial->inputs, input);
+    }
+    return true;
+}
+
+static TrialVerdict compare_inputs(TrialRun *trial) {
+    LIST_EACH (input, trial->inputs) {
+        Hash after = {0};
+        if (!hash_memory(trial, input->memory, &after))
+            return TRIAL_IMPOSSIBLE;
+        if (hash_equal(after, input->before))
+            continue;
+
+        fail(trial->err, STATUS_CHECK_FAILED, "the memory of argument %zu changed, and the replacement only reads it",
+             input->argument);
+        return TRIAL_DIFFERS;
+    }
+    return TRIAL_AGREES;
 }
 
 static bool queue_on_shadows(TrialRun *trial) {
@@ -343,7 +391,7 @@ static TrialVerdict run_both(TrialRun *trial, size_t *launched_count) {
         return TRIAL_IMPOSSIBLE;
     }
 
-    if (!make_shadows(trial) || !queue_on_shadows(trial))
+    if (!make_shadows(trial) || !hash_inputs(trial) || !queue_on_shadows(trial))
         return TRIAL_IMPOSSIBLE;
     if (!queue->backend->wait(queue, trial->err))
         return TRIAL_FAULTED;
@@ -353,6 +401,10 @@ static TrialVerdict run_both(TrialRun *trial, size_t *launched_count) {
             return TRIAL_IMPOSSIBLE;
     if (!queue->backend->wait(queue, trial->err))
         return TRIAL_IMPOSSIBLE;
+
+    TrialVerdict of_inputs = compare_inputs(trial);
+    if (of_inputs != TRIAL_AGREES)
+        return of_inputs;
 
     bool has_changed = false;
     LIST_EACH (shadow, trial->shadows) {

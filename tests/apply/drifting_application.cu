@@ -102,6 +102,18 @@ __global__ void crowded(signed char *out, const signed char *cells) {
     out[i] = alive_count == 9 ? 0 : alive_count + 1;
 }
 
+__global__ void sanitize(float *out, float *in) {
+    if (in[threadIdx.x] < 0)
+        in[threadIdx.x] = 0;
+    out[threadIdx.x] = in[threadIdx.x] + 1;
+}
+
+__global__ void consume(float *out, float *in, int count) {
+    out[threadIdx.x] = in[threadIdx.x] + count;
+    if (count == COUNT - 1)
+        in[threadIdx.x] += 1;
+}
+
 static float *in, *out;
 
 static void set_input(float scale, float offset) {
@@ -202,6 +214,10 @@ int main(int, char **argv) {
             cudaMemset(in, 1, 3);
             crowded<<<LONG_COUNT / COUNT, COUNT>>>((signed char *)out, (signed char *)in);
         }
+        if (is("sanitize"))
+            sanitize<<<1, COUNT>>>(out, in);
+        if (is("consume"))
+            consume<<<1, COUNT>>>(out, in, COUNT - is_late);
         if (is("limited"))
             limited<<<1, COUNT>>>(out, in, step + 1);
         print_output();

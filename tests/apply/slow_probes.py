@@ -107,6 +107,17 @@ class Probes(Drifting):
             self.assertEqual(self.counts(*case, "--require", "count > 0", arguments=["report"]), (11, 0, 5))
             self.assertIn(reason, self.row["problem"])
 
+    def test_a_const_argument_that_the_original_writes_on_other_data(self):
+        source = """__global__ void sanitize(float *out, const float *in) {
+            out[threadIdx.x] = (in[threadIdx.x] < 0 ? 0 : in[threadIdx.x]) + 1; }"""
+        self.assertIn("'in' differs from the original", self.refusal("sanitize", source))
+
+    def test_a_const_argument_that_the_original_writes_for_another_value(self):
+        source = "__global__ void consume(float *out, const float *in, int count) { out[threadIdx.x] = in[threadIdx.x] + count; }"
+        case = self.edit("consume", source)
+        self.assertEqual(self.counts(*case, "--require", "count > 0", arguments=["consume"]), (11, 0, 5))
+        self.assertIn("argument 1 changed", self.row["problem"])
+
     def test_pointers_before_their_arrays_are_captured_and_not_applied(self):
         case, _ = self.edit("from_one", "")
         self.lathe("run", case, "--quick", "-n1")
