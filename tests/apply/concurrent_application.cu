@@ -106,7 +106,7 @@ static void launch_a_graph_on_two_streams() {
 }
 
 static void wait_for_release(void *) {
-    for (int milliseconds = 0; !is_released && milliseconds < 30000; milliseconds++)
+    for (int milliseconds = 0; !is_released && milliseconds < 40000; milliseconds++)
         usleep(1000);
     if (!is_released)
         puts("never released");

@@ -58,6 +58,13 @@ class Concurrent(slow_concurrent.Contexts):
     def test_a_check_does_not_wait_for_ever(self):
         self.assertEqual(self.counts_when("blocked"), (200, 0, 0))
 
+    def test_a_capture_does_not_wait_for_ever(self):
+        alone = self.run_program(self.application, "blocked").stdout
+        done = self.capture("--launch", "100-103", arguments=["blocked"], code=2)
+        self.assertEqual(done.stdout, alone)
+        self.assertIn("may be waiting for the application", done.stderr)
+        self.assertEqual(len(self.cases()), 1)
+
 
 class SharedRuntime(test_apply.Sequences):
     BUILD = [*NVCC, "-cudart", "shared", HERE / "solver_application.cu"]

@@ -18,7 +18,7 @@ static bool is_still_allocated(const Recording *recording, const Region *region)
 }
 
 static bool save_after(Recording *recording) {
-    if (!recording->queue.backend->wait(&recording->queue, &recording->err))
+    if (!recording_wait(recording))
         return false;
 
     LIST_EACH (each, recording->regions) {

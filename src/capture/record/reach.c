@@ -280,7 +280,7 @@ bool reach_and_save(Recording *recording, const AppLaunch *launch) {
         Region *region = recording->regions.items[i];
         if (region->before)
             continue;
-        if (!has_waited && !queue->backend->wait(queue, &recording->err))
+        if (!has_waited && !recording_wait(recording))
             return false;
         has_waited = true;
 

@@ -7,6 +7,12 @@
 #include "capture/captured_case.h"
 #include "capture/record/snapshot.h"
 
+/* An application may have minutes of honest work in its queues, so the short limit needs a reason for suspicion. A
+ * kernel that polls a flag gives none. */
+enum { LONGEST_WAIT_SECONDS = 600, SUSPECT_WAIT_SECONDS = 20, REPEATED_WAIT_SECONDS = 1 };
+
+static atomic_bool may_wait_for_host, has_latest_wait_failed;
+
 Recording *recording_begin(Candidate *candidate, bool is_sequence) {
     Ledger *ledger = ledger_shared();
     Recording *recording = must_allocate(sizeof *recording);
@@ -20,6 +26,25 @@ Recording *recording_begin(Candidate *candidate, bool is_sequence) {
     recording->steps = json_keep(arena, json_array());
     case_set(&recording->subject, "capture/application", ledger->settings.application);
     return recording;
+}
+
+void recording_note_wait_for_host(void) {
+    may_wait_for_host = true;
+}
+
+bool recording_wait(Recording *recording) {
+    const AppQueue *queue = &recording->queue;
+    int seconds = may_wait_for_host ? SUSPECT_WAIT_SECONDS : LONGEST_WAIT_SECONDS;
+    if (has_latest_wait_failed)
+        seconds = REPEATED_WAIT_SECONDS;
+
+    bool has_ended = !queue->backend->ends_within || queue->backend->ends_within(queue, seconds);
+    has_latest_wait_failed = !has_ended;
+    if (!has_ended)
+        return fail(&recording->err, STATUS_BAD_INPUT,
+                    "the device's work did not end in time, and may be waiting for the application; choose another "
+                    "launch with --launch");
+    return queue->backend->wait(queue, &recording->err);
 }
 
 Region *recording_add_region(Recording *recording, Region region) {

@@ -79,6 +79,12 @@ void recording_discard(Recording *recording);
 /* Frees it, and keeps its folder. */
 void recording_free(Recording *recording);
 
+/* Waits for the work on the device of the latest step. Gives up in the end, since that work may itself be waiting for
+ * the application, which cannot go on meanwhile. */
+bool recording_wait(Recording *recording);
+/* The application has queued a host function, or a wait for a value in memory. */
+void recording_note_wait_for_host(void);
+
 Region *recording_add_region(Recording *recording, Region region);
 /* Something that a replay may not reproduce. It is kept in the case, and shown. */
 void recording_warn(Recording *recording, const char *format, ...) PRINTF_LIKE(2, 3);

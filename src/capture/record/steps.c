@@ -24,7 +24,7 @@ static bool start_on_queue(Recording *recording, const AppQueue *queue) {
         return fail(&recording->err, STATUS_BAD_INPUT, "its steps run on more than one device or context");
     } else if (queue_kind(queue)->queues_overlap && !queue_equal(latest, queue)) {
         /* OpenCL's queues are listed as one, so the steps have to run as one. */
-        if (!latest->backend->wait(latest, &recording->err))
+        if (!recording_wait(recording))
             return false;
     }
 
@@ -241,7 +241,7 @@ static bool describe_copy(Recording *recording, json_t *record, const AppTransfe
     if (!is_download)
         return true;
 
-    if (!recording->queue.backend->wait(&recording->queue, &recording->err))
+    if (!recording_wait(recording))
         return false;
     return region_save_after(recording, host);
 }

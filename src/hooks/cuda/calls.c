@@ -4,6 +4,7 @@
 
 #include "apply/fused/fusion.h"
 #include "apply/intercept.h"
+#include "capture/record/recording.h"
 #include "capture/watch.h"
 #include "hooks/cuda/fusion.h"
 #include "hooks/cuda/graph_launch.h"
@@ -181,6 +182,16 @@ static void on_transfer(const Call *call) {
 static void on_unsupported(const Call *call) {
     if (!call->is_exit)
         watch_unsupported(call->name);
+}
+
+static void on_host_function(const Call *call) {
+    (void)call;
+    recording_note_wait_for_host();
+}
+
+static void on_wait_for_value(const Call *call) {
+    recording_note_wait_for_host();
+    on_unsupported(call);
 }
 
 static void on_event_record(const Call *call) {
@@ -368,7 +379,8 @@ static void on_texture_destroyed(const Call *call) {
 enum {
     FOR_STEP = 1 << WATCH_STEP,
     FOR_APPLY = 1 << WATCH_APPLY,
-    FOR_CAPTURE = 1 << WATCH_LAUNCHES | FOR_STEP | 1 << WATCH_TIMES,
+    FOR_RECORDING = 1 << WATCH_LAUNCHES | FOR_STEP,
+    FOR_CAPTURE = FOR_RECORDING | 1 << WATCH_TIMES,
     FOR_LATER = 1 << 8, /* with no ledger yet */
     ALWAYS = FOR_CAPTURE | FOR_APPLY | FOR_LATER,
 };
@@ -399,8 +411,10 @@ static const struct {
     {"cuMemcpy", on_transfer, FOR_STEP | FOR_APPLY},
     {"cuMemset", on_transfer, FOR_STEP | FOR_APPLY},
     {"cuStreamWriteValue", on_unsupported, FOR_STEP},
-    {"cuStreamWaitValue", on_unsupported, FOR_STEP},
-    {"cuStreamBatchMemOp", on_unsupported, FOR_STEP},
+    {"cuStreamWaitValue", on_wait_for_value, FOR_RECORDING},
+    {"cuStreamBatchMemOp", on_wait_for_value, FOR_RECORDING},
+    {"cuLaunchHostFunc", on_host_function, FOR_RECORDING},
+    {"cuStreamAddCallback", on_host_function, FOR_RECORDING},
     {"cuEventRecord", on_event_record, FOR_STEP},
     {"cuStreamWaitEvent", on_stream_wait, FOR_STEP},
     {"cuEventQuery", on_host_wait, FOR_STEP},

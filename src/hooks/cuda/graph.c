@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "apply/intercept.h"
+#include "capture/record/recording.h"
 #include "capture/watch.h"
 #include "hooks/cuda/transfers.h"
 #include "hooks/hooks.h"
@@ -125,6 +126,7 @@ static CuResult read_node(NodeList *list, GraphNode *node) {
     case NODE_FILL:
         return driver.GraphMemsetNodeGetParams(node->handle, &node->fill);
     case NODE_HOST:
+        recording_note_wait_for_host();
         return driver.GraphHostNodeGetParams(node->handle, &node->host);
     case NODE_WAIT:
         return driver.GraphEventWaitNodeGetEvent(node->handle, &node->event);
