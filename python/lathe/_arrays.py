@@ -126,6 +126,7 @@ class Array:
     memory: Memory  # its whole span
     native: Any
     is_copy: bool = False  # the user's array does not hold its values in a form that a kernel can read
+    is_read_only: bool = False
 
     @property
     def address(self) -> int:
@@ -163,7 +164,8 @@ class NumPy:
 
         strides = tuple(stride // value.itemsize for stride in value.strides)
         layout = Layout("numpy", value.dtype.name, value.itemsize, value.shape, strides, HOST, value.dtype)
-        return replace(_array_at(value.ctypes.data, layout, value, value), is_copy=is_copy)
+        array = _array_at(value.ctypes.data, layout, value, value)
+        return replace(array, is_copy=is_copy, is_read_only=not value.flags.writeable)
 
     def allocate(self, size: int, device: int) -> Memory:
         return self.describe(np.empty(size, np.uint8)).memory
@@ -196,6 +198,8 @@ class PyTorch:
                 raise BadInput(
                     f"it is a {value.layout} tensor on '{value.device}', not a dense one on a CPU or by CUDA"
                 )
+            if value.is_quantized or value.is_nested:
+                raise BadInput("it is a quantized or nested tensor, whose memory is not all of it; give its parts")
             if value.numel() and not value.data_ptr():
                 raise BadInput(f"it is a {type(value).__name__} with no memory of its own")
 
@@ -269,7 +273,7 @@ class Jax:
 
     def describe(self, value: Any) -> Array:
         array = _describe_dlpack(value.block_until_ready(), "jax")
-        return replace(array, native=value)
+        return replace(array, native=value, is_read_only=True)
 
     def allocate(self, size: int, device: int) -> Memory:
         if device == HOST:
@@ -315,7 +319,7 @@ _ARRAY_CLASSES = {"torch": "Tensor", "cupy": "ndarray", "jax": "Array"}
 
 
 def _describe_dlpack(value: Any, library: str | None = None) -> Array:
-    tensor, capsule = _dlpack.export(value)
+    tensor, flags, capsule = _dlpack.export(value)
     if tensor.device_type not in _dlpack.HOST_DEVICE_TYPES + _dlpack.CUDA_DEVICE_TYPES:
         raise BadInput(f"it lies on a device of DLPack's type {tensor.device_type}, not on the host or a CUDA device")
     if (tensor.code, tensor.bits) not in _dlpack.TYPE_NAMES or tensor.lanes != 1:
@@ -328,6 +332,7 @@ def _describe_dlpack(value: Any, library: str | None = None) -> Array:
     layout = Layout(library or default_library(device), name, tensor.bits // 8, shape, strides, device)
 
     array = _array_at((tensor.data or 0) + tensor.byte_offset, layout, None, (value, capsule))
+    array = replace(array, is_copy=bool(flags & _dlpack.IS_COPIED), is_read_only=bool(flags & _dlpack.READ_ONLY))
     return array if layout.is_contiguous else replace(array, native=view(array.memory, layout))
 
 
@@ -390,7 +395,7 @@ def describe_in_place(value: Any, name: str) -> Array:
     if array.is_copy:
         raise BadInput(
             f"{name}: a kernel cannot use this array in place, since it is byte-swapped, lazily conjugated or negated, "
-            "or has strides that are not whole elements; pass a plain copy"
+            "exported as a copy, or has strides that are not whole elements; pass a plain copy"
         )
     return array
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
+VERSION = (1, 1)  # the first with FP8
+READ_ONLY, IS_COPIED = 1, 2  # flags
+
 CUDA_DEVICE_TYPES = (2, 13)  # plain and managed
 HOST_DEVICE_TYPES = (1, 3)  # plain and pinned
 
@@ -39,12 +42,36 @@ class Tensor(ctypes.Structure):
     )
 
 
+class _VersionedTensor(ctypes.Structure):
+    """DLManagedTensorVersioned. Only its version lies in the same place in every major version."""
+
+    _fields_ = (
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("manager", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", Tensor),
+    )
+
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
-def export(value: Any) -> tuple[Tensor, Any]:
-    """The description, and the capsule that keeps it and the memory alive. The capsule frees both by itself."""
-    capsule = value.__dlpack__()
-    return Tensor.from_address(_capsule_pointer(capsule, b"dltensor")), capsule
+def export(value: Any) -> tuple[Tensor, int, Any]:
+    """The description, its flags, and the capsule that keeps it and the memory alive and frees both by itself."""
+    try:
+        capsule = value.__dlpack__(max_version=VERSION)
+    except TypeError:  # a producer from before version 1
+        capsule = value.__dlpack__()
+
+    if _capsule_name(capsule) == b"dltensor":
+        return Tensor.from_address(_capsule_pointer(capsule, b"dltensor")), 0, capsule
+
+    versioned = _VersionedTensor.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
+    if versioned.major != VERSION[0]:
+        raise BufferError(f"it speaks version {versioned.major} of DLPack, not version {VERSION[0]}")
+    return versioned.tensor, versioned.flags, capsule

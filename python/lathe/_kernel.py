@@ -132,12 +132,31 @@ def _axes(name: str, axes: list[Any], least: int) -> list[int]:
     return counts + [1] * (3 - len(counts))
 
 
-def _current_stream(array: Array) -> int:
-    if array.layout.library == "torch":
-        return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(array.layout.device))
-    if array.layout.library == "cupy":
-        return int(sys.modules["cupy"].cuda.get_current_stream().ptr)
+def _current_stream(libraries: list[str | None], device: int) -> int:
+    """Of the first of these libraries that has one, or else the legacy stream."""
+    for library in libraries:
+        if library == "torch":
+            return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(device))
+        if library == "cupy":
+            cuda = sys.modules["cupy"].cuda
+            with cuda.Device(device):
+                return int(cuda.get_current_stream().ptr)
     return 0
+
+
+def _has_started_cuda(library: str) -> bool:
+    if library not in sys.modules:
+        return False
+    return library != "torch" or sys.modules["torch"].cuda.is_initialized()
+
+
+def _is_capturing_graph(libraries: list[str | None]) -> bool:
+    if "torch" in libraries and sys.modules["torch"].cuda.is_current_stream_capturing():
+        return True
+    if "cupy" in libraries:
+        stream = sys.modules["cupy"].cuda.get_current_stream()
+        return bool(stream.ptr and stream.is_capturing())
+    return False
 
 
 class Launch:
@@ -183,10 +202,28 @@ class Launch:
                 raise BadInput(f"{name}: the array is on the host, and others are on cuda:{loaded.device}")
 
         body = b"".join(_slot(each, value, arrays.get(each["name"])) for each, value in zip(parameters, arguments))
-        stream = _current_stream(on_device[0]) if on_device else 0
-        if math.prod(self._grid):
-            message = self._header(loaded) + words(stream) + body
-            _library.raise_if(_library.launch(message) if on_device else _library.launch_and_wait(message))
+        if not math.prod(self._grid):
+            return
+        if on_device:
+            self._launch_on_device(loaded, on_device, body)
+        else:
+            _library.raise_if(_library.launch_and_wait(self._header(loaded) + words(0) + body))
+
+    def _launch_on_device(self, loaded: _Loaded, arrays: list[Array], body: bytes) -> None:
+        libraries = [_arrays.library_of(array.memory.owner) for array in arrays]
+        is_foreign = any(library not in ("torch", "cupy") for library in libraries)
+        stand_in = _arrays.default_library(loaded.device)
+        if is_foreign and _has_started_cuda(stand_in):
+            libraries.append(stand_in)
+
+        # Any other library fills, reads and frees its arrays on a stream that cannot be asked for.
+        waits = is_foreign and not _is_capturing_graph(libraries)
+        if waits:
+            _arrays.wait(loaded.device)
+        stream = _current_stream(libraries, loaded.device)
+        _library.raise_if(_library.launch(self._header(loaded) + words(stream) + body))
+        if waits:
+            _arrays.wait(loaded.device)
 
 
 def _slot(parameter: Mapping[str, Any], value: Any, array: Array | None) -> bytes:
@@ -209,7 +246,7 @@ def _slot(parameter: Mapping[str, Any], value: Any, array: Array | None) -> byte
 # What the fast path asks of an array `a` of each library; then its address, and the current stream.
 _FAST_ARRAYS = {
     "torch": ("type({a}) in classes and {a}.dtype in {types} and {a}.get_device() == device and {a}.is_contiguous() and not {a}.is_neg()", "{a}.data_ptr()", "stream(device)"),
-    "cupy": ("type({a}) is cupy_array and {a}.dtype in {types} and {a}.data.device_id == device and {a}._c_contiguous", "{a}.data.ptr", "cupy_stream().ptr"),
+    "cupy": ("type({a}) is cupy_array and {a}.dtype in {types} and {a}.data.device_id == device and {a}._c_contiguous", "{a}.data.ptr", "cupy_stream(device).ptr"),
 }  # fmt: skip
 
 
@@ -319,7 +356,8 @@ def _define_operator(kernel: Kernel) -> Any:
     name = f"kernel_{kernel._first.handle:x}"
     parameters = [f"{kind} argument{index}" for index, kind in enumerate(types)]
     schema = f"({', '.join([*parameters, 'SymInt[] grid', 'SymInt[] block', 'SymInt shared_bytes'])}) -> ()"
-    torch.library.define(f"lathe::{name}", schema, tags=(torch.Tag.needs_exact_strides,))
+    keeps_strides = getattr(torch.Tag, "needs_exact_strides", None) or torch.Tag.needs_fixed_stride_order  # before 2.8
+    torch.library.define(f"lathe::{name}", schema, tags=(keeps_strides,))
     torch.library.impl(f"lathe::{name}", ("cpu", "cuda"), launch)
     torch.library.register_fake(f"lathe::{name}", lambda *arguments: None)
     return getattr(torch.ops.lathe, name).default

@@ -63,8 +63,7 @@ def array_for(parameter: Parameter, value: Any) -> Array:
             f"copy, or lathe.strided({name}) if the kernel follows the strides itself"
         )
 
-    is_frozen = layout.library == "jax" or (isinstance(array.native, np.ndarray) and not array.native.flags.writeable)
-    if is_frozen and not parameter["element"]["const"]:
+    if array.is_read_only and not parameter["element"]["const"]:
         raise BadInput(f"{name}: the array is read-only, and the kernel may write `{parameter['declaration']}`")
     return array
 

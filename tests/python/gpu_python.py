@@ -159,6 +159,18 @@ def test_a_launch_follows_the_current_stream_and_is_captured_in_a_graph(xy):
             saxpy[1, 256](*arguments)
 
 
+def test_a_launch_is_ordered_with_the_work_on_another_librarys_arrays():
+    jax = pytest.importorskip("jax")
+    saxpy, x = lathe.kernel("saxpy.cu"), jax.numpy.ones(N)
+    for _ in range(2):  # the first round loads kernels, which waits
+        with torch.cuda.stream(torch.cuda.Stream()):
+            y = torch.empty(N, device="cuda")
+            torch.cuda._sleep(200_000_000)
+            y.fill_(1)
+            saxpy[N // 256, 256](N, 2.0, x, y)
+            assert y.eq(3).all()
+
+
 def test_a_launch_is_an_operator_of_torch_compile(xy):
     saxpy = lathe.kernel("saxpy.cu")
 

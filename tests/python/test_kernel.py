@@ -74,3 +74,23 @@ def test_a_grid_of_two_axes_is_not_taken_for_a_grid_and_a_block(write):
     assert y.sum() == 8
     mark[[2, 3]](y)
     assert y.all()
+
+
+class Exporter:
+    """Speaks DLPack only, with these keywords in place of the consumer's."""
+
+    def __init__(self, array, **keywords):
+        self.__dlpack__ = lambda **asked: array.__dlpack__(**{**asked, **keywords})
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy has no DLPack 1")
+def test_the_flags_of_dlpack():
+    saxpy, frozen, y = lathe.kernel("saxpy.cl"), np.ones(4, np.float32), np.ones(4, np.float32)
+    frozen.flags.writeable = False
+    saxpy[1, 4](4, 2.0, Exporter(frozen), Exporter(y))
+    saxpy[1, 4](4, 2.0, Exporter(frozen, copy=True), Exporter(y, max_version=None))
+    assert y.tolist() == [5] * 4
+
+    for output, words in ((Exporter(frozen), "read-only"), (Exporter(y, copy=True), "exported as a copy")):
+        with pytest.raises(lathe.BadInput, match=f"y: .*{words}"):
+            saxpy[1, 4](4, 2.0, frozen, output)

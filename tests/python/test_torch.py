@@ -37,6 +37,17 @@ def test_narrow_and_complex_types(name):
         lathe.check(lambda x: (-2 * x.to(wide)).to(x.dtype), lambda x: 2 * x.to(wide), x)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_tensors_that_are_more_than_their_memory_are_refused():
+    def quantize(scale):
+        return lambda x: torch.quantize_per_tensor(x * scale, scale, 0, torch.qint8)
+
+    with pytest.raises(lathe.BadInput, match="quantized"):
+        lathe.check(quantize(0.5), quantize(0.25), 9 * randn(64).cpu())
+    with pytest.raises(lathe.BadInput, match="nested"):
+        lathe.check(abs, abs, torch.nested.nested_tensor([randn(2), randn(3)]))
+
+
 def test_modules_and_gradients():
     layer = torch.nn.Linear(16, 8).to(DEVICE)
     lathe.check(lambda x: x @ layer.weight.T + layer.bias, layer, randn(4, 16))
