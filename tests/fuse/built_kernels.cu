@@ -245,8 +245,10 @@ static void run_step(const char *name, int step, float *a, float *b, float *c, f
         wide_waves<<<PLANE / 64, 64>>>(c, b);
     if (is("pick"))
         pick<<<PLANE / 64, 64>>>(c, b);
-    if (is("tree"))
+    if (is("tree") || is("used_tree"))
         tree<<<PLANE / 128, 128>>>(sums, a, b, PLANE - 5);
+    if (is("used_tree"))
+        scale<<<1, 64>>>(c, sums, PLANE / 128);
     if (is("strided_shuffles"))
         strided_shuffles<<<7, 64>>>(sums, b, COUNT);
     if (is("strided_by_grid"))

@@ -71,6 +71,9 @@ class KernelKinds(BuiltProgramTest):
             lacks=[r"\bt200\b"],
         )
 
+    def test_the_report_says_why_a_consumer_stays_apart(self):
+        self.assertIn("tree, then scale: one of them uses the result of a reduction", self.fuse("used_tree"))
+
     def test_what_only_looks_like_those_keeps_its_meaning(self):
         for step in ("running_sum", "strided_by_grid"):
             self.fuse(step)

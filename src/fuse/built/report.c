@@ -3,11 +3,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "fuse/built/groups/flow.h"
+
 enum { MOST_SHOWN_REFUSALS = 6 };
 
 typedef struct {
     const char *subject, *reason;
     double cost_us; /* projected, over the whole recording */
+    /* Of a producer and a consumer that stay apart. Finding the reason takes long, so that waits until it is shown. */
+    LiftedStretch stretch;
+    Set members;
 } LeftAlone;
 
 /* Sums are over the whole recording of the first process. */
@@ -21,13 +26,14 @@ typedef struct {
     Text details;
 } Tallies;
 
-static void add_refusal(Tallies *tallies, const char *subject, const char *reason, double cost_us) {
+static LeftAlone *add_refusal(Tallies *tallies, const char *subject, const char *reason, double cost_us) {
     LIST_EACH (known, tallies->refusals)
-        if (equal(known->subject, subject) && equal(known->reason, reason)) {
+        if (equal(known->subject, subject) && equal(known->reason ? known->reason : "", reason ? reason : "")) {
             known->cost_us += cost_us;
-            return;
+            return known;
         }
     LIST_PUSH(tallies->arena, tallies->refusals, (LeftAlone){subject, reason, cost_us});
+    return &tallies->refusals.items[tallies->refusals.count - 1];
 }
 
 static double traffic_us(const Tallies *tallies, double bytes, size_t launch_count) {
@@ -111,6 +117,49 @@ static const char *why_not_kept(const DraftPattern *pattern, const FusedStep *st
                              : "their code would be too large, or did not compile";
 }
 
+static bool is_consumer_of(const Dataflow *flow, Set consumers, Set producers) {
+    SET_EACH (producer, producers)
+        SET_EACH (consumer, consumers)
+            for (size_t array = 0; array < flow->arrays.count; array++)
+                if (dataflow_has_hazard(flow, array, producer, consumer, READ_AFTER_WRITE))
+                    return true;
+    return false;
+}
+
+/* Neighbouring steps, of which the second reads what the first stored. At best, the smaller would cost nothing. */
+static void add_seams(Tallies *tallies, const DraftPattern *pattern, const Stretch *stretch,
+                      const StretchChoice *choice) {
+    const LiftedSequence *lifted = pattern->lifted;
+    LiftedStretch whole = draft_stretch(pattern, stretch);
+    const Dataflow *flow = lifted_dataflow(tallies->arena, lifted, whole.first, whole.end);
+    for (size_t i = 1; i < choice->steps.count; i++) {
+        const FusedStep *before = &choice->steps.items[i - 1], *after = &choice->steps.items[i];
+        Set producers = step_members(pattern, before), consumers = step_members(pattern, after);
+        if (before->pass_bytes || after->pass_bytes || !is_consumer_of(flow, consumers, producers))
+            continue;
+
+        const char *subject = arena_format(tallies->arena, "%s, then %s", launch_name(lifted, set_last(producers)),
+                                           launch_name(lifted, set_next(consumers, 0)));
+        double bytes = fmin(original_bytes(pattern, before), original_bytes(pattern, after)) / 2;
+        LeftAlone *seam = add_refusal(tallies, subject, NULL,
+                                      (double)lifted->sequence->instances.count * traffic_us(tallies, bytes, 1));
+        seam->stretch = whole;
+        seam->members = set_union(producers, consumers);
+    }
+}
+
+static const char *why_apart(Arena *arena, const LeftAlone *seam) {
+    Arena scratch = {0};
+    LaunchGroup group = launch_group_build(&scratch, &seam->stretch, seam->members);
+    launch_group_workload(&group);
+
+    const char *reason =
+        group.obstacle ? group.obstacle : "as one kernel they were projected or measured to be no faster";
+    reason = arena_strdup(arena, reason);
+    arena_free(&scratch);
+    return reason;
+}
+
 static void add_stretch(Tallies *tallies, const DraftPattern *pattern, size_t number) {
     const Stretch *trial = &pattern->trial.stretches.items[number], *kept = &pattern->kept.stretches.items[number];
     const json_t *found = json_array_get(json_object_get(pattern->findings, "stretches"), number);
@@ -122,6 +171,9 @@ static void add_stretch(Tallies *tallies, const DraftPattern *pattern, size_t nu
     tallies->bytes[1] += kept->choices.count ? count * copied_bytes(pattern, kept) : 0;
 
     const StretchChoice *choice = &trial->choices.items[chosen];
+    if (!pattern->recording && !pattern->why_unmeasured)
+        add_seams(tallies, pattern, trial, choice);
+
     for (size_t i = 0; i < choice->steps.count; i++) {
         const FusedStep *step = &choice->steps.items[i],
                         *own = kept->choices.count ? &kept->choices.items[0].steps.items[i] : NULL;
@@ -171,8 +223,11 @@ static void write_refusals(Text *text, Tallies *tallies) {
 
     qsort(tallies->refusals.items, tallies->refusals.count, sizeof(LeftAlone), by_cost);
     text_add(text, "\nLeft as they are, the costliest first:\n");
-    for (size_t i = 0; i < MIN(tallies->refusals.count, MOST_SHOWN_REFUSALS); i++)
-        text_format(text, "  %s: %s\n", tallies->refusals.items[i].subject, tallies->refusals.items[i].reason);
+    for (size_t i = 0; i < MIN(tallies->refusals.count, MOST_SHOWN_REFUSALS); i++) {
+        const LeftAlone *refusal = &tallies->refusals.items[i];
+        text_format(text, "  %s: %s\n", refusal->subject,
+                    refusal->reason ? refusal->reason : why_apart(tallies->arena, refusal));
+    }
     if (tallies->refusals.count > MOST_SHOWN_REFUSALS)
         text_format(text, "  and %zu more\n", tallies->refusals.count - MOST_SHOWN_REFUSALS);
 }
