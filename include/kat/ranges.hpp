@@ -13,13 +13,13 @@ class strided {
   public:
     class iterator_type {
       public:
-        constexpr KAT_FHD iterator_type(I position, I end, I stride)
-            : position_(position), end_(end), stride_(stride) {}
+        constexpr KAT_FHD iterator_type(I position, I end, I stride, bool descends)
+            : position_(position), end_(end), stride_(stride), descends_(descends) {}
         constexpr KAT_FHD I operator*() const { return position_; }
         constexpr KAT_FHD iterator_type &operator++() {
             using U = detail::make_unsigned_t<I>;
-            const bool is_last = detail::is_negative(stride_) ? U(U(position_) - U(end_)) <= U(0 - U(stride_))
-                                                              : U(U(end_) - U(position_)) <= U(stride_);
+            const bool is_last =
+                descends_ ? U(U(position_) - U(end_)) <= U(0 - U(stride_)) : U(U(end_) - U(position_)) <= U(stride_);
             position_ = is_last ? end_ : I(position_ + stride_);
             return *this;
         }
@@ -33,17 +33,22 @@ class strided {
 
       private:
         I position_, end_, stride_;
+        bool descends_;
     };
     using sentinel_type = iterator_type;
 
-    constexpr KAT_FHD strided(I first, I last, I step)
-        : begin_((detail::is_negative(step) ? last < first : first < last) ? first : last), end_(last), stride_(step) {}
-    constexpr KAT_FHD iterator_type begin() const { return {begin_, end_, stride_}; }
-    constexpr KAT_FHD sentinel_type end() const { return {end_, end_, stride_}; }
+    // The step keeps its own type until its sign is known, so an unsigned range can count down.
+    template <typename Step>
+    constexpr KAT_FHD strided(I first, I last, Step step)
+        : begin_((detail::is_negative(step) ? last < first : first < last) ? first : last), end_(last),
+          stride_(I(step)), descends_(detail::is_negative(step)) {}
+    constexpr KAT_FHD iterator_type begin() const { return {begin_, end_, stride_, descends_}; }
+    constexpr KAT_FHD sentinel_type end() const { return {end_, end_, stride_, descends_}; }
     constexpr KAT_FHD I stride() const { return stride_; }
 
   private:
     I begin_, end_, stride_;
+    bool descends_;
 };
 
 template <typename I>
@@ -83,8 +88,8 @@ template <typename I>
 constexpr KAT_FHD ranges::simple<I> irange(I length) {
     return {I(0), length};
 }
-template <typename I>
-constexpr KAT_FHD ranges::strided<I> strided_irange(detail::identity_t<I> begin, I end, detail::identity_t<I> stride) {
+template <typename I, typename Step>
+constexpr KAT_FHD ranges::strided<I> strided_irange(detail::identity_t<I> begin, I end, Step stride) {
     return {begin, end, stride};
 }
 template <typename I>

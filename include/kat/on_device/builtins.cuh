@@ -15,9 +15,20 @@ KAT_FD unsigned_of_size<(sizeof(I) < 4 ? 4 : sizeof(I))> wide_bits(I x) {
     return unsigned_of_size<sizeof(I)>(x);
 }
 
+// Half-precision types have no fmin and fmax that every compiler declares.
+template <typename T, enable_if_t<is_one_of<T, __half, __nv_bfloat16>::value> = 0>
+KAT_FD bool is_half_nan(const T &x) {
+    const unsigned infinity = is_same<T, __half>::value ? 0x7C00 : 0x7F80;
+    return (detail::bit_cast<unsigned short>(x) & 0x7FFFu) > infinity;
+}
+template <typename T, enable_if_t<!is_one_of<T, __half, __nv_bfloat16>::value> = 0>
+KAT_FD bool is_half_nan(const T &) {
+    return false;
+}
+
 template <typename T>
 KAT_FD T minimum(const T &x, const T &y) {
-    return y < x ? y : x;
+    return y < x || detail::is_half_nan(x) ? y : x;
 }
 KAT_FD float minimum(float x, float y) {
     return ::fminf(x, y);
@@ -27,7 +38,7 @@ KAT_FD double minimum(double x, double y) {
 }
 template <typename T>
 KAT_FD T maximum(const T &x, const T &y) {
-    return x < y ? y : x;
+    return x < y || detail::is_half_nan(x) ? y : x;
 }
 KAT_FD float maximum(float x, float y) {
     return ::fmaxf(x, y);
@@ -227,19 +238,19 @@ KAT_FD unsigned total_shared_memory_size() {
 
 namespace warp {
 
-KAT_FD lane_mask_t ballot(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD lane_mask_t ballot(bool condition, lane_mask_t mask = full_warp_mask) {
     return __ballot_sync(mask, condition);
 }
-KAT_FD int all_lanes_satisfy(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD int all_lanes_satisfy(bool condition, lane_mask_t mask = full_warp_mask) {
     return __all_sync(mask, condition);
 }
-KAT_FD int any_lanes_satisfy(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD int any_lanes_satisfy(bool condition, lane_mask_t mask = full_warp_mask) {
     return __any_sync(mask, condition);
 }
-KAT_FD int some_lanes_satisfy(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD int some_lanes_satisfy(bool condition, lane_mask_t mask = full_warp_mask) {
     return __any_sync(mask, condition);
 }
-KAT_FD int all_lanes_agree(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD int all_lanes_agree(bool condition, lane_mask_t mask = full_warp_mask) {
     return __uni_sync(mask, condition);
 }
 

@@ -47,6 +47,10 @@ BOTH void checks(Probe &t) {
     SAME(block::exclusive_scan(float(x), kat::ops::minimum{}, 1e9f),
          over_threads(t, t.id, 1e9f, [](float &low, u64 b) { low = std::min<float>(low, small(b)); }));
 
+    HOST(const auto count_positive = [](int &count, u64 b) { count += small(b) > 0; };)
+    SAME((kat::block::sum<bool, true>(x > 0)), over_threads(t, t.size, 0, count_positive));
+    SAME(block::exclusive_prefix_sum(x > 0), over_threads(t, t.id, 0, count_positive));
+
     SAME(block::prefix_sum(WithoutDefault(x)).count, sum_of(t, t.id + 1));
 
     DEVICE(

@@ -132,6 +132,7 @@ BOTH void checks(Probe &t) {
     SAME(digits(kat::irange(1, 8).at_stride(3)) + digits(kat::strided_irange(7, 3)) +
              digits(kat::strided_irange(9, 2, -3)),
          147 + 36 + 963);
+    SAME(digits(kat::strided_irange(9, size_t(2), -3)), 963);
     SAME(digits(kat::strided_irange<unsigned char>(250, 255, 4)) + kat::strided_irange(9, x + 1).stride(), 2755 + x);
 }
 

@@ -4,7 +4,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include <kat/on_device/sequence_ops/warp.cuh>
+#include <kat/on_device/sequence_ops/grid.cuh>
 
 namespace warp = kat::collaborative::warp;
 namespace builtin = kat::builtins::warp;
@@ -53,6 +53,8 @@ BOTH void collectives(Probe &t, unsigned given, unsigned present) {
     SAME(warp::all_lanes_agree_on(condition, given) + bool(builtin::all_lanes_agree(!condition, given)),
          2 * (yes == 0 || no == 0));
     SAME(warp::num_lanes_satisfying(condition, given), POPCOUNT(yes));
+    SAME(warp::num_lanes_satisfying(condition * 0.25f, given), POPCOUNT(yes));
+    SAME(builtin::ballot(u64(condition) << 40, given), yes);
     SAME(warp::num_lanes_agreeing_on(condition, given), POPCOUNT(condition ? yes : no));
     SAME(warp::majority_vote(condition, given), POPCOUNT(yes) > POPCOUNT(no));
     SAME(warp::first_lane_satisfying(!condition, given), no ? __builtin_ctz(no) : 32);
@@ -61,6 +63,8 @@ BOTH void collectives(Probe &t, unsigned given, unsigned present) {
     SAME(builtin::propagate_mask_if_lanes_agree(i64(condition) << 32, present), yes == 0 || no == 0 ? present : 0);
 
     SAME(warp::sum(x, given), sum_over(t, present));
+    SAME(warp::sum(condition != 0, given), POPCOUNT(yes));
+    SAME(warp::exclusive_prefix_sum(condition != 0, given), POPCOUNT(yes & before));
     SAME(warp::sum(float(x), given), float(sum_over(t, present)));
     SAME(warp::min(short(x), given),
          over_lanes(t, present, 999, [](int &low, u64 b) { low = std::min(low, small(b)); }));
@@ -88,6 +92,9 @@ BOTH void whole_warp(Probe &t) {
     SAME(warp::reduce(i64(x) * (1ll << 33), [](i64 a, i64 b) { return a + b; }), sum_over(t, all) * (1ll << 33));
     SAME(float(kat::warp::sum(__half(float(x / 2)))),
          float(over_lanes(t, all, 0, [](int &sum, u64 b) { sum += small(b) / 2; })));
+    DEVICE(const float not_a_number = __int_as_float(0x7FC00000), lane_or_nan = t.lane == 1 ? not_a_number : t.lane;)
+    SAME(float(warp::min(__half(lane_or_nan))), 0.0f);
+    SAME(float(kat::maximum(__nv_bfloat16(not_a_number), __nv_bfloat16(float(x)))), float(x));
     SAME(warp::reduce(x | 0xF0, kat::ops::bit_and{}),
          over_lanes(t, all, -1, [](int &bits, u64 b) { bits &= small(b) | 0xF0; }));
     SAME(warp::reduce(1u << t.bits() % 32, kat::ops::bit_or{}),
@@ -153,6 +160,19 @@ BOTH void linear_warp(Probe &t) {
     SAME(bits[word], lanes_where(~0u, [&](unsigned i) { return 32 * word + i < length && predicate(32 * word + i); }));
 }
 
+// The lanes that have not returned do all of a warp's work, whether or not lane 0 is among them.
+BOTH void remaining_lanes(Probe &t, unsigned remaining) {
+    HOST(const unsigned first = __builtin_ctz(remaining);)
+    SAME(warp::get_from_first_lane(t.bits()), t.lane_bits(first));
+
+    constexpr int count = 50;
+    DEVICE(int *fragment = reinterpret_cast<int *>(t.workspace + 16384) + 256 * t.warp;
+           int *length = fragment + count, *list = length + 1; warp::fill_n(fragment, count, 3); warp::barrier();
+           kat::warp_to_grid::append_to_global_memory(list, length, fragment, count); warp::barrier();
+           int total = *length; for (int i = 0; i < 2 * count; i++) total += list[i];)
+    SAME(total, count + 3 * count);
+}
+
 BOTH void checks(Probe &t) {
     whole_warp(t);
     if (t.size == t.block.x)
@@ -168,6 +188,7 @@ BOTH void checks(Probe &t) {
             collectives(t, round == 1 ? few : ~0u, round == 0 ? t.warp_mask() : few);
     }
     active_lanes(t, few);
+    remaining_lanes(t, few);
 }
 
 LAUNCHES({{2, 1, 1}, {83, 1, 1}}, {{1, 1, 1}, {11, 3, 2}}, {{1, 1, 1}, {1, 1, 1}})

@@ -45,6 +45,16 @@ KAT_FD int highest_lane(lane_mask_t non_empty_mask) {
 KAT_FD lane_mask_t present_lanes(lane_mask_t mask = full_warp_mask) {
     return __ballot_sync(mask, 1);
 }
+KAT_FD int first_present_lane() {
+    return first_lane_in<false>(present_lanes());
+}
+
+// Shares out [0, length) among the lanes that are still running.
+template <typename Size, typename F>
+KAT_FD void share_among_lanes(Size length, F &&f) {
+    const lane_mask_t present = present_lanes();
+    detail::strided_loop(num_lanes_in(present & preceding_lanes()), num_lanes_in(present), length, f);
+}
 
 template <typename F>
 KAT_FD auto compute_in_lane(F &f, unsigned lane, lane_mask_t mask) {
@@ -63,37 +73,37 @@ KAT_FD void barrier(lane_mask_t mask = full_warp_mask) {
     __syncwarp(mask);
 }
 
-KAT_FD bool all_lanes_satisfy(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD bool all_lanes_satisfy(bool condition, lane_mask_t mask = full_warp_mask) {
     return __all_sync(mask, condition);
 }
-KAT_FD bool some_lanes_satisfy(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD bool some_lanes_satisfy(bool condition, lane_mask_t mask = full_warp_mask) {
     return __any_sync(mask, condition);
 }
-KAT_FD bool no_lanes_satisfy(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD bool no_lanes_satisfy(bool condition, lane_mask_t mask = full_warp_mask) {
     return !__any_sync(mask, condition);
 }
-KAT_FD bool all_lanes_agree_on(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD bool all_lanes_agree_on(bool condition, lane_mask_t mask = full_warp_mask) {
     return __uni_sync(mask, condition);
 }
-KAT_FD unsigned num_lanes_satisfying(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD unsigned num_lanes_satisfying(bool condition, lane_mask_t mask = full_warp_mask) {
     return num_lanes_in(__ballot_sync(mask, condition));
 }
 
 // The lanes with the caller's truth value, the caller included.
-KAT_FD unsigned num_lanes_agreeing_on(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD unsigned num_lanes_agreeing_on(bool condition, lane_mask_t mask = full_warp_mask) {
     const lane_mask_t yes = __ballot_sync(mask, condition), no = __ballot_sync(mask, !condition);
     return num_lanes_in(condition ? yes : no);
 }
 
 // Strictly more than half.
-KAT_FD bool majority_vote(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD bool majority_vote(bool condition, lane_mask_t mask = full_warp_mask) {
     const unsigned yes = num_lanes_satisfying(condition, mask);
     return yes > num_lanes_satisfying(!condition, mask);
 }
 
 // 32 if there is none.
 template <bool DefinedResultOnNoSatisfaction = true>
-KAT_FD unsigned first_lane_satisfying(int condition, lane_mask_t mask = full_warp_mask) {
+KAT_FD unsigned first_lane_satisfying(bool condition, lane_mask_t mask = full_warp_mask) {
     return first_lane_in<DefinedResultOnNoSatisfaction>(__ballot_sync(mask, condition));
 }
 
@@ -109,7 +119,7 @@ KAT_FD T get_from_lane(T value, int source_lane) {
 }
 template <typename T>
 KAT_FD T get_from_first_lane(T value) {
-    return kat::shuffle_arbitrary(value, 0);
+    return kat::shuffle_arbitrary(value, detail::first_present_lane());
 }
 template <typename T>
 KAT_FD T get_from_last_lane(T value) {
@@ -152,7 +162,7 @@ KAT_FD auto have_a_single_lane_compute(F f) {
 }
 template <typename F>
 KAT_FD auto have_first_lane_compute(F f) {
-    return detail::compute_in_lane(f, 0, full_warp_mask);
+    return detail::compute_in_lane(f, detail::first_present_lane(), full_warp_mask);
 }
 template <typename F>
 KAT_FD auto have_last_lane_compute(F f) {

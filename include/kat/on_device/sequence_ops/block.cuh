@@ -20,8 +20,8 @@ KAT_FD T reduce(T value, Op op) {
                                                         detail::neutral_value<!AllThreadsObtainResult>(value, Neutral));
 }
 template <typename T, bool AllThreadsObtainResult = false>
-KAT_FD T sum(T value) {
-    return any_shape::reduce<T, ops::plus, AllThreadsObtainResult>(value, {});
+KAT_FD detail::sum_t<T> sum(T value) {
+    return any_shape::reduce<detail::sum_t<T>, ops::plus, AllThreadsObtainResult>(value, {});
 }
 // Every thread gets the total.
 template <typename T, typename Op>
@@ -48,12 +48,12 @@ KAT_FD T exclusive_scan(T value, Op op, detail::identity_t<T> neutral) {
     return detail::block_scan<Exclusive>(value, op, neutral, detail::claim_warp_totals<T>());
 }
 template <typename T>
-KAT_FD T prefix_sum(T value) {
-    return any_shape::scan(value, ops::plus{});
+KAT_FD detail::sum_t<T> prefix_sum(T value) {
+    return any_shape::scan<detail::sum_t<T>, ops::plus>(value, {});
 }
 template <typename T>
-KAT_FD T exclusive_prefix_sum(T value) {
-    return any_shape::scan<T, ops::plus, Exclusive>(value, {});
+KAT_FD detail::sum_t<T> exclusive_prefix_sum(T value) {
+    return any_shape::scan<detail::sum_t<T>, ops::plus, Exclusive>(value, {});
 }
 
 // Every thread gets both results.
@@ -149,8 +149,8 @@ KAT_FD T reduce(T value, Op op) {
                                                         detail::neutral_value<!AllThreadsObtainResult>(value, Neutral));
 }
 template <typename T, bool AllThreadsObtainResult = false>
-KAT_FD T sum(T value) {
-    return block::reduce<T, ops::plus, AllThreadsObtainResult>(value, {});
+KAT_FD detail::sum_t<T> sum(T value) {
+    return block::reduce<detail::sum_t<T>, ops::plus, AllThreadsObtainResult>(value, {});
 }
 template <typename T, typename Op>
 KAT_FD T all_reduce(T value, Op op) {

@@ -83,6 +83,10 @@ struct bit_xor {
 
 namespace detail {
 
+// The type in which values of T are summed: a sum of conditions counts them.
+template <typename T>
+using sum_t = conditional_t<is_same<T, bool>::value, int, T>;
+
 template <typename Op, typename T, typename U>
 KAT_FD auto accumulate(Op &op, T &total, U &x, int)
     -> enable_if_t<is_convertible<decltype(op(detail::declval<T>(), x)), T>::value, void> {

@@ -1,8 +1,8 @@
 // Reductions, scans and array operations by one warp.
 //
 // With a `mask`, exactly those lanes call. Without one, all of the warp's lanes do, less those that a partial warp
-// lacks; reductions and scans also leave out lanes that have returned from the kernel. Array operations take the same
-// arguments in every lane, need arrays that do not overlap, and contain no barrier.
+// lacks and those that have returned from the kernel. Array operations take the same arguments in every lane, need
+// arrays that do not overlap, and do not order memory as a barrier does.
 #ifndef KAT_ON_DEVICE_SEQUENCE_OPS_WARP_CUH
 #define KAT_ON_DEVICE_SEQUENCE_OPS_WARP_CUH
 
@@ -18,8 +18,8 @@ KAT_FD T reduce(T value, Op op, lane_mask_t mask = full_warp_mask) {
     return detail::warp_reduce(value, op, mask);
 }
 template <typename T>
-KAT_FD T sum(T value, lane_mask_t mask = full_warp_mask) {
-    return any_shape::reduce(value, ops::plus{}, mask);
+KAT_FD detail::sum_t<T> sum(T value, lane_mask_t mask = full_warp_mask) {
+    return any_shape::reduce<detail::sum_t<T>>(value, ops::plus{}, mask);
 }
 template <typename T>
 KAT_FD T min(T value, lane_mask_t mask = full_warp_mask) {
@@ -41,17 +41,17 @@ KAT_FD T exclusive_scan(T value, Op op, detail::identity_t<T> neutral, lane_mask
     return detail::warp_scan<Exclusive>(value, op, neutral, mask);
 }
 template <typename T, inclusivity_t Inclusivity = Inclusive, KAT_NEUTRAL_TYPE(T) Neutral = 0>
-KAT_FD T prefix_sum(T value, lane_mask_t mask = full_warp_mask) {
-    return any_shape::scan<T, ops::plus, Inclusivity, Neutral>(value, {}, mask);
+KAT_FD detail::sum_t<T> prefix_sum(T value, lane_mask_t mask = full_warp_mask) {
+    return any_shape::scan<detail::sum_t<T>, ops::plus, Inclusivity, Neutral>(value, {}, mask);
 }
 template <typename T, KAT_NEUTRAL_TYPE(T) Neutral = 0>
-KAT_FD T exclusive_prefix_sum(T value, lane_mask_t mask = full_warp_mask) {
+KAT_FD detail::sum_t<T> exclusive_prefix_sum(T value, lane_mask_t mask = full_warp_mask) {
     return any_shape::prefix_sum<T, Exclusive, Neutral>(value, mask);
 }
 
 template <typename It, typename Size, typename T>
 KAT_FD void fill_n(It start, Size count, const T &value) {
-    any_shape::at_warp_stride(count, [&](promoted_size_t<Size> i) { start[i] = value; });
+    detail::share_among_lanes(count, [&](promoted_size_t<Size> i) { start[i] = value; });
 }
 template <typename It, typename T, typename Size = decltype(detail::declval<It>() - detail::declval<It>())>
 KAT_FD void fill(It start, It end, const T &value) {
@@ -68,7 +68,7 @@ KAT_FD void memzero(It start, It end) {
 
 template <typename T, typename S, typename Op, typename Size>
 KAT_FD void transform_n(const S *__restrict__ source, Size length, T *__restrict__ target, Op op) {
-    any_shape::at_warp_stride(length, [&](promoted_size_t<Size> i) { target[i] = op(source[i]); });
+    detail::share_among_lanes(length, [&](promoted_size_t<Size> i) { target[i] = op(source[i]); });
 }
 template <typename S, typename T, typename Op, typename Size = ptrdiff_t>
 KAT_FD void transform(const S *source, const S *source_end, T *target, Op op) {
@@ -110,7 +110,7 @@ KAT_FD void lookup(T *target, const U *table, const I *indices, Size num_indices
 // op(destination[i], source[i]), which is atomic only if `op` is.
 template <typename D, typename It, typename Op, typename Size>
 KAT_FD void elementwise_accumulate_n(Op op, D *destination, It source, Size length) {
-    any_shape::at_warp_stride(length,
+    detail::share_among_lanes(length,
                               [&](promoted_size_t<Size> i) { detail::accumulate(op, destination[i], source[i]); });
 }
 template <typename D, typename It, typename Op, typename Size = ptrdiff_t>
