@@ -3,12 +3,14 @@
 #include "cufft.h"
 
 #include <clFFT.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/library.h"
 #include "core/entry.h"
+#include "core/queue.h"
 #include "core/stream.h"
-#include "libraries/opencl_work.h"
+#include "libraries/blas_kernels.h"
 
 /* clang-format off */
 #define EACH_FUNCTION(X) \
@@ -22,11 +24,20 @@ typedef struct {
     EACH_FUNCTION(MEMBER)
 } Clfft;
 
+/* In real numbers, of which a complex element has two. */
+typedef struct {
+    size_t count, step;
+} FftRun;
+
+enum { MAX_RUNS = 5, RUNS_PER_COPY = 3 }; /* an element's parts, three axes and the batch; those of blas_combine */
+
 /* One side of a transform, in its own elements. Axes go from the fastest. */
 typedef struct {
     size_t strides[3], distance;
     size_t span_bytes;
     bool has_gaps;
+    FftRun runs[MAX_RUNS]; /* the same elements, with axes that continue each other as one */
+    int run_count;
 } FftLayout;
 
 /* A plan as clFFT has it. */
@@ -52,6 +63,7 @@ typedef struct {
 
     cudaStream_t stream;
     Context *context;
+    WorkQueue *last_queue; /* that used the plan's buffers */
     unsigned resets;
     FftForm forms[2]; /* for separate arrays, and in place, where a row of real numbers is padded */
 } FftPlan;
@@ -82,17 +94,27 @@ static bool writes_real(cufftType type) {
     return type == CUFFT_C2R || type == CUFFT_Z2D;
 }
 
+static void add_run(FftLayout *layout, size_t count, size_t step) {
+    FftRun *last = &layout->runs[layout->run_count - 1];
+    if (step == last->count * last->step && last->count * count <= INT_MAX)
+        last->count *= count;
+    else
+        layout->runs[layout->run_count++] = (FftRun){count, step};
+}
+
 static FftLayout lay_out(const FftPlan *plan, const FftEmbedding *embedding, bool is_real, bool is_in_place) {
     size_t lengths[3] = {plan->lengths[0], plan->lengths[1], plan->lengths[2]}, half = plan->lengths[0] / 2 + 1;
     if (!is_real && (reads_real(plan->type) || writes_real(plan->type)))
         lengths[0] = half;
 
-    FftLayout layout = {0};
+    size_t parts = is_real ? 1 : 2;
+    FftLayout layout = {.runs = {{parts, 1}, {1, 0}, {1, 0}}, .run_count = 1};
     size_t stride = plan->is_embedded ? embedding->stride : 1, last = 0, count = plan->batches;
     for (int axis = 0; axis < plan->rank; axis++) {
         layout.strides[axis] = stride;
         last += (lengths[axis] - 1) * stride;
         count *= lengths[axis];
+        add_run(&layout, lengths[axis], stride * parts);
 
         if (plan->is_embedded)
             stride *= embedding->extents[plan->rank - 1 - axis];
@@ -101,9 +123,11 @@ static FftLayout lay_out(const FftPlan *plan, const FftEmbedding *embedding, boo
     }
 
     layout.distance = plan->is_embedded ? (size_t)embedding->distance : stride;
+    add_run(&layout, plan->batches, layout.distance * parts);
+
     size_t span = last + (plan->batches - 1) * layout.distance + 1;
     size_t real_bytes = is_double(plan->type) ? sizeof(double) : sizeof(float);
-    layout.span_bytes = span * real_bytes * (is_real ? 1 : 2);
+    layout.span_bytes = span * real_bytes * parts;
     layout.has_gaps = span != count;
     return layout;
 }
@@ -172,12 +196,44 @@ static cudaError_t copy_span(OpenClWork *work, const void *pointer, cl_mem own, 
     return ok ? cudaSuccess : report_error(cudaErrorInvalidValue, &err);
 }
 
-static cudaError_t transform(OpenClWork *work, FftForm *form, FftCall call) {
+static cudaError_t copy_runs(BlasWork *work, const FftRun *runs, int count, BlasBuffer to, BlasBuffer from) {
+    if (count <= RUNS_PER_COPY)
+        return blas_combine(work, to, 1, from, 0);
+
+    const FftRun *outermost = &runs[count - 1];
+    for (size_t i = 0; i < outermost->count; i++) {
+        TRY(copy_runs(work, runs, count - 1, to, from));
+        to.offset += outermost->step;
+        from.offset += outermost->step;
+    }
+    return cudaSuccess;
+}
+
+/* Writes nothing between the elements, since another stream may be at work there. */
+static cudaError_t scatter_output(const OpenClWork *work, const FftForm *form, cudaDataType type, const void *out) {
+    const FftRun *runs = form->out.runs;
+    BlasOperand shape = {.pointer = out,
+                         .type = type,
+                         .rows = (int)runs[0].count,
+                         .columns = (int)runs[1].count,
+                         .row_step = 1,
+                         .column_step = (long long)runs[1].step,
+                         .batch_step = (long long)runs[2].step};
+
+    BlasWork copying = {{work->context, work->queue}, type, (int)runs[2].count};
+    BlasBuffer to, from = {shape, form->out_buffer};
+    cudaError_t error = blas_find_buffer(&copying, shape, &to);
+    if (!error)
+        error = copy_runs(&copying, runs, form->out.run_count, to, from);
+
+    opencl_work_end(&copying.opencl);
+    return error;
+}
+
+static cudaError_t transform(OpenClWork *work, const FftPlan *plan, FftForm *form, FftCall call) {
     const void **const pointers[] = {&call.in, &call.out};
     TRY(opencl_work_begin(work, pointers, COUNT(pointers)));
     TRY(copy_span(work, call.in, form->in_buffer, form->in.span_bytes, true));
-    if (form->out.has_gaps)
-        TRY(copy_span(work, call.out, form->out_buffer, form->out.span_bytes, true));
 
     cl_command_queue queue = opencl_work_queue(work);
     cl_event last_kernel = NULL;
@@ -188,6 +244,8 @@ static cudaError_t transform(OpenClWork *work, FftForm *form, FftCall call) {
     opencl_work_leave_library(work, last_kernel);
 
     TRY(check_clfft(status));
+    if (form->out.has_gaps)
+        return scatter_output(work, form, is_double(plan->type) ? CUDA_R_64F : CUDA_R_32F, call.out);
     return copy_span(work, call.out, form->out_buffer, form->out.span_bytes, false);
 }
 
@@ -196,6 +254,11 @@ static cudaError_t do_transform(Context *context, WorkQueue *queue, const void *
     FftPlan *plan = find_plan(call->plan);
     if (!plan || plan->context != context || plan->resets != context->resets)
         return cudaErrorInvalidResourceHandle;
+
+    /* A program may move a plan from stream to stream without waiting. */
+    if (plan->last_queue)
+        TRY(queue_follow(context, queue, plan->last_queue));
+    plan->last_queue = queue;
 
     bool is_in_place = call->in == call->out;
     FftForm *form = &plan->forms[is_in_place];
@@ -206,7 +269,7 @@ static cudaError_t do_transform(Context *context, WorkQueue *queue, const void *
     }
 
     OpenClWork work = {context, queue};
-    error = transform(&work, form, *call);
+    error = transform(&work, plan, form, *call);
     opencl_work_end(&work);
     return error;
 }

@@ -76,7 +76,48 @@ static void real_there_and_back(bool is_in_place) {
         NEAR(real[i / columns * pitch + i % columns], rows * columns * sample(i), 1e-10);
 }
 
+/* Two streams transform the even and the odd elements of one array, or with one plan its two halves. */
+static void on_two_streams(bool is_interleaved) {
+    int length = 64, batches = 4096, stride = is_interleaved ? 2 : 1, count = length * batches;
+    int offset = is_interleaved ? 1 : count;
+    std::vector<cufftComplex> values(2 * count);
+    for (int side = 0; side < 2; side++)
+        for (int i = 0; i < count; i++)
+            values[side * offset + i * stride] = make_cuComplex(side + 1, 0);
+
+    cufftComplex *data;
+    size_t size_bytes = values.size() * sizeof *data;
+    OK(cudaMalloc(&data, size_bytes));
+    cufftHandle plans[2];
+    cudaStream_t streams[2];
+    for (int side = 0; side < 2; side++) {
+        OK(cudaStreamCreate(&streams[side]));
+        OK(cufftPlanMany(&plans[side], 1, &length, &length, stride, length * stride, &length, stride, length * stride,
+                         CUFFT_C2C, batches));
+    }
+
+    /* The first round builds the kernels, which keeps the streams apart. */
+    for (int round = 0; round < 3; round++) {
+        OK(cudaMemcpy(data, values.data(), size_bytes, cudaMemcpyHostToDevice));
+        for (int side = 0; side < 2; side++) {
+            cufftHandle plan = plans[is_interleaved ? side : 0];
+            OK(cufftSetStream(plan, streams[side]));
+            OK(cufftExecC2C(plan, data + side * offset, data + side * offset, CUFFT_FORWARD));
+        }
+
+        std::vector<cufftComplex> spectra(values.size());
+        OK(cudaMemcpy(spectra.data(), data, size_bytes, cudaMemcpyDeviceToHost));
+        int wrong = 0;
+        for (int side = 0; side < 2; side++)
+            for (int i = 0; i < count; i++)
+                wrong += distance(spectra[side * offset + i * stride], i % length ? 0 : length * (side + 1)) > 1e-3;
+        CHECK(wrong == 0);
+    }
+}
+
 int main() {
+    on_two_streams(true);
+    on_two_streams(false);
     strided_in_place();
     real_there_and_back(false);
     real_there_and_back(true);
