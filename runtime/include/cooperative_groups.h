@@ -23,6 +23,15 @@ __LATHE_DEVICE unsigned tile_mask(unsigned size) {
     return size >= 32 ? ~0U : ((1U << size) - 1) << (rank_in_block() % 32 & ~(size - 1));
 }
 
+/* The hardware barrier of a tile of several warps. Tiles of different sizes may wait at the same time, so each is named
+ * by its midpoint, which no other has. A block of over 512 threads has more tiles of 64 than there are such names. */
+__LATHE_DEVICE unsigned tile_barrier(unsigned size) {
+    unsigned tile = rank_in_block() / size, spacing = block_size() <= 512 ? 32 : 64;
+    if (size == spacing)
+        return 15 - tile;
+    return (tile * size + size / 2) / spacing;
+}
+
 /* Applies a 32-bit shuffle to each word of any value. */
 template <class T, class Shuffle>
 __LATHE_DEVICE T shuffle_words(T value, Shuffle shuffle) {
@@ -161,7 +170,7 @@ class thread_block_tile<Size, void> {
         if (Size <= 32)
             __syncwarp(details::tile_mask(Size));
         else
-            __LATHE_ORDERED(__nvvm_barrier_sync_cnt(15 - details::rank_in_block() / Size, Size));
+            __LATHE_ORDERED(__nvvm_barrier_sync_cnt(details::tile_barrier(Size), Size));
     }
     static __LATHE_DEVICE int any(int predicate) { return __any_sync(mask(), predicate); }
     static __LATHE_DEVICE int all(int predicate) { return __all_sync(mask(), predicate); }

@@ -40,7 +40,40 @@ __global__ void broadcast(int *values, const int *offsets) {
     values[threadIdx.x] += offset;
 }
 
+/* Tiles of two sizes that go at their own pace. A GPU mixes up those that wait at one barrier. */
+__global__ void nested_tiles(int *sums, unsigned *barriers) {
+    auto large = cg::tiled_partition<128>(cg::this_thread_block());
+    auto small = cg::tiled_partition<64>(large);
+    int sum = 0;
+    for (unsigned round = 0; round <= large.meta_group_rank(); round++) {
+        sum += cg::reduce(small, (int)threadIdx.x, cg::plus<int>());
+        sum += cg::reduce(large, 1, cg::plus<int>());
+    }
+    sums[threadIdx.x] = sum;
+
+#ifdef __LATHE_CC__
+    if (small.thread_rank() == 0)
+        atomicOr(barriers, 1U << cg::details::tile_barrier(64) | 1U << cg::details::tile_barrier(128));
+#endif
+}
+
+static void check_nested_tiles() {
+    int *sums = managed<int>(512);
+    unsigned *barriers = managed<unsigned>(1);
+    *barriers = 1; /* that of __syncthreads */
+    nested_tiles<<<1, 512>>>(sums, barriers);
+    wait_for_kernels();
+
+#ifdef __LATHE_CC__
+    CHECK(__builtin_popcount(*barriers) == 1 + 8 + 4);
+#endif
+    for (int i = 0; i < 512; i++)
+        NEAR(sums[i], (i / 128 + 1) * (i / 64 * 4096 + 2016 + 128), 0);
+}
+
 int main() {
+    check_nested_tiles();
+
     int *values = managed<int>(65);
     values[64] = 5;
     broadcast<<<1, 64>>>(values, values + 64);
