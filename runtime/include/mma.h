@@ -1,5 +1,6 @@
-/* Warp matrix operations in ordinary arithmetic. CUDA leaves a fragment's layout open. Here a lane holds a run of one
- * row of the accumulator, that row of A, and those columns of B, so a product needs no exchange between lanes. */
+/* Warp matrix operations in ordinary arithmetic. CUDA leaves a fragment's layout open, but programs count on that of a
+ * 16 by 16 accumulator, so it is the hardware's: in each tile of 8 by 8, a lane has two neighbours in one row. The lane
+ * also holds those whole rows of A and columns of B, so a product needs no exchange between lanes. */
 #pragma once
 
 #include "cuda_bf16.h"
@@ -38,15 +39,21 @@ struct __same<A, A> {
 template <class Use, int m, int n, int k, class T, class Layout = void>
 struct fragment {
     typedef typename __stored<T>::type element_type, storage_element_type;
-    enum { __is_a = __same<Use, matrix_a>::value, __is_b = __same<Use, matrix_b>::value, __run = m * n / 32 };
-    enum { __depth = __is_a || __is_b ? k : 1, __width = __is_a ? 1 : __run };
-    enum { num_elements = __depth * __width, num_storage_elements = num_elements };
+    enum { __is_a = __same<Use, matrix_a>::value, __is_b = __same<Use, matrix_b>::value };
+    enum { __rows = m / 8, __columns = n / 4 }; /* of the accumulator, that a lane has a part of */
+    enum { num_elements = (__is_b ? k : __rows) * (__is_a ? k : __columns), num_storage_elements = num_elements };
     element_type x[num_elements];
+
+    /* Which of the lane's rows and columns an accumulator's element i is in. */
+    static __LATHE_DEVICE int __own_row(int i) { return i / 2 % __rows; }
+    static __LATHE_DEVICE int __own_column(int i) { return i / (2 * __rows) * 2 + i % 2; }
 
     /* Where this lane's element i is in a matrix. */
     static __LATHE_DEVICE size_t __offset(int i, unsigned stride, bool by_rows) {
-        unsigned first = __lathe_lane_id() * __run;
-        size_t row = __is_b ? i / __run : first / n, column = __is_a ? i : first % n + i % __run;
+        unsigned lane = __lathe_lane_id();
+        int own_row = __is_a ? i / k : __own_row(i), own_column = __is_b ? i / k : __own_column(i);
+        size_t row = __is_b ? i % k : own_row * 8 + lane / 4;
+        size_t column = __is_a ? i % k : own_column / 2 * 8 + lane % 4 * 2 + own_column % 2;
         return by_rows ? row * stride + column : column * stride + row;
     }
 };
@@ -109,12 +116,13 @@ __LATHE_DEVICE void mma_sync(fragment<accumulator, m, n, k, D> &d, const fragmen
                              const fragment<matrix_b, m, n, k, T, LayoutB> &b,
                              const fragment<accumulator, m, n, k, C> &c) {
 #pragma unroll
-    for (int column = 0; column < d.num_elements; column++) {
-        typename __factor<T>::Sum sum = c.x[column];
+    for (int element = 0; element < d.num_elements; element++) {
+        int row = d.__own_row(element), column = d.__own_column(element);
+        typename __factor<T>::Sum sum = c.x[element];
 #pragma unroll
         for (int i = 0; i < k; i++)
-            sum += __factor<T>::of(a.x[i]) * __factor<T>::of(b.x[i * d.num_elements + column]);
-        d.x[column] = sum;
+            sum += __factor<T>::of(a.x[row * k + i]) * __factor<T>::of(b.x[column * k + i]);
+        d.x[element] = sum;
     }
 }
 } // namespace wmma

@@ -99,13 +99,13 @@ static __LATHE_BOTH float __lathe_round_to_whole(float value, __lathe_rounding m
     }
 }
 
-/* Saturates, and takes NaN to zero. */
+/* Saturates. As in CUDA, NaN becomes zero, or in 64 bits the top bit alone. */
 template <class Integer>
 static __LATHE_BOTH Integer __lathe_whole(float value, __lathe_rounding mode) {
     const bool is_signed = Integer(-1) < Integer();
     const Integer highest = (Integer)(~0ULL >> (64 - 8 * sizeof(Integer) + is_signed)), lowest = (Integer)~highest;
     if (value != value)
-        return 0;
+        return sizeof(Integer) == 8 ? (Integer)(1ULL << 63) : 0;
 
     float whole = __lathe_round_to_whole(value, mode);
     if (whole >= (float)highest)

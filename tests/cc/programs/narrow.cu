@@ -50,12 +50,17 @@ __global__ void compute(float one, unsigned short *out, __half *sums, const __ha
     load_matrix_sync(right, b, 16);
     mma_sync(product, left, right, product);
     store_matrix_sync(c, product, 16, mem_row_major);
+    for (int i = 0; i < product.num_elements; i++)
+        c[256 + threadIdx.x * 8 + i] = product.x[i];
+
+    __half nan = __ushort_as_half(one * 0x7E00);
+    out[61] = __half2ull_rn(nan) >> 48 | __half2int_rn(nan);
 }
 
 int main() {
     unsigned short *device = managed<unsigned short>(64), host[64];
     __half *sums = managed<__half>(2), *a = managed<__half>(256), *b = managed<__half>(256);
-    float *c = managed<float>(256);
+    float *c = managed<float>(512);
     for (int i = 0; i < 256; i++)
         a[i] = i % 7 - 3, b[i] = i % 5;
     compute<<<1, 32>>>(1, device, sums, a, b, c);
@@ -64,13 +69,17 @@ int main() {
     int i = 0;
 #define COMPARE(expression, expected) NEAR(host[i], expected, 0), NEAR(device[i], expected, 0), i++;
     BITS(COMPARE)
-    CHECK(device[62] == 0x4200 && device[63] == 0x4381);
+    CHECK(device[61] == 0x8000 && device[62] == 0x4200 && device[63] == 0x4381);
     CHECK((float)sums[0] == 0 && (float)sums[1] == 1024);
     for (i = 0; i < 256; i++) {
         float sum = 1;
         for (int k = 0; k < 16; k++)
             sum += (float)a[i / 16 * 16 + k] * (float)b[i % 16 * 16 + k];
         NEAR(c[i], sum, 0);
+
+        int lane = i / 8, element = i % 8;
+        int row = lane / 4 + (element & 2) * 4, column = lane % 4 * 2 + (element & 1) + (element & 4) * 2;
+        NEAR(c[256 + i], c[row * 16 + column], 0);
     }
     for (unsigned short bits = 0; bits <= 0x7C00; bits++)
         CHECK(__half_as_ushort(__float2half(__half2float(__ushort_as_half(bits)))) == bits);
