@@ -159,6 +159,10 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, uns
 }
 
 static cudaError_t poll_event(cudaEvent_t event, bool may_block) {
+    /* A wait skips an idle queue, and so its markers, which the program takes to be done as well. */
+    if (event->issued <= event->queue->completed && !event->context->is_adopted)
+        may_block = true;
+
     Device *device = event->context->device;
     bool is_done;
     Error err;

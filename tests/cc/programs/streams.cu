@@ -43,6 +43,13 @@ static void ordering(int *value, cudaStream_t first, cudaStream_t second) {
     OK(cudaEventElapsedTime(&milliseconds, start, end));
     CHECK(milliseconds > 0 && milliseconds < 600000);
     FAILS(cudaErrorInvalidResourceHandle, cudaEventElapsedTime(&milliseconds, start, middle));
+
+    /* A wait covers events that no work came before. */
+    for (int round = 0; round < 200; round++) {
+        OK(cudaEventRecord(end, first));
+        OK(cudaDeviceSynchronize());
+        OK(cudaEventElapsedTime(&milliseconds, start, end));
+    }
 }
 
 static void graph(int *value, cudaStream_t first, cudaStream_t second) {
