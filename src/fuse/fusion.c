@@ -120,6 +120,34 @@ static bool is_restricted(const FusionRegion *region) {
     return false;
 }
 
+static bool has_lost_integer(const FusionRegion *region) {
+    LIST_EACH (input, region->inputs)
+        if ((*input)->type->form == FORM_INTEGER && (*input)->depth == ALWAYS_CHANGING)
+            return true;
+    return false;
+}
+
+/* A size that is read from a stream or kept in an object may change at any time, for all that the trace knows. */
+static TimeLoop *plan_with_steady_integers(Fusion *fusion, const TimeLoop *refused) {
+    Arena *arena = fusion->arena;
+    if (!has_lost_integer(refused->region))
+        return NULL;
+
+    if (!fusion->steady) {
+        fusion->steady = NEW(arena, Application);
+        *fusion->steady = (Application){.arena = arena,
+                                        .sources = fusion->application.sources,
+                                        .trace = fusion->application.trace,
+                                        .assumes_steady_integers = true};
+        application_analyse(fusion->steady, 1);
+    }
+
+    TimeLoop *loop = NEW(arena, TimeLoop);
+    *loop = (TimeLoop){fusion->steady->regions.items[refused->region->number - 1], refused->paired};
+    enlarge_small_defaults(loop->region);
+    return time_loop_plan(fusion->steady, loop, &fusion->gpu, (int)fusion->steps) ? loop : NULL;
+}
+
 static void plan_time_loop(Fusion *fusion, RegionPlan *plan) {
     Arena *arena = fusion->arena;
     FusionRegion *single = plan->region, *paired = fusion->alternatives.items[single->number - 1];
@@ -134,12 +162,14 @@ static void plan_time_loop(Fusion *fusion, RegionPlan *plan) {
 
     TimeLoop *loop = NEW(arena, TimeLoop);
     *loop = (TimeLoop){single, paired};
-    if (paired->steps == 1) {
+    if (paired->steps == 1)
         loop->refusal = (Refusal){"loop", VERDICT_NOT_UNDERSTOOD, .reason = paired->why_unpaired};
-    } else if (time_loop_plan(&fusion->application, loop, &fusion->gpu, (int)fusion->steps)) {
+    else if (time_loop_plan(&fusion->application, loop, &fusion->gpu, (int)fusion->steps))
         plan->time_loop = loop;
+    else
+        plan->time_loop = plan_with_steady_integers(fusion, loop);
+    if (plan->time_loop)
         return;
-    }
 
     loop->refusal.subject = "many steps in one pass";
     if (!loop->refusal.span.file)

@@ -29,6 +29,7 @@ typedef struct {
     bool is_measured;
     Application application;
     LIST(FusionRegion *) alternatives; /* each region with the other number of steps, where there is a choice */
+    Application *steady;               /* analysed again with steady integers, once a time loop needs that */
     FusionPlan plan;
     Strings warnings;
 } Fusion;

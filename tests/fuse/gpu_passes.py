@@ -6,6 +6,7 @@ import shutil
 
 import random_stencils
 from applying import BuiltProgramTest
+from fusing import PROGRAMS
 from passing import PassesTest, with_each_kind
 from support import ROOT, main, skip_file
 
@@ -17,7 +18,7 @@ def check_kind(self, rank, wishes):
     streamed, small = ((1501, 1203, 1, 150), (256, 300, 1, 53)) if rank == 2 else ((203, 190, 70, 61), (40, 33, 30, 25))
     for seed in SEEDS:
         with self.subTest(seed=seed):
-            self.check_random_stencils(seed, 1, rank, None, [streamed, small], **wishes)
+            self.check_shaped_stencil(seed, rank, [streamed, small], **wishes)
 
 
 @with_each_kind(check_kind)
@@ -55,6 +56,11 @@ class Sources(PassesTest):
     def test_loops_that_the_host_interrupts(self):
         self.check_interrupted_loops([(1501, 1203, 45), (256, 300, 33)])
 
+    def test_a_wait_for_a_copy_is_not_skipped(self):
+        self.assertIn("become 1 pass", self.fuse(PROGRAMS / "late_reader.cu", "--steps", 3))
+        self.assertRegex((self.folder / "late_reader.new.cu").read_text(), r"skips_wait_\d\(\) \? cudaSuccess")
+        self.assert_same_results(PROGRAMS / "late_reader.cu", "late_reader.new.cu", [(4096, 40)])
+
     def test_verification_compares_the_passes(self):
         report = self.fuse(ROOT / "benchmarks/stencils/torus.cu", "--verify", "--args", "1500 50")
         self.assertRegex(report, r"after fused_3, these agree with the original launches bit for bit: to, from")
@@ -74,6 +80,9 @@ class Built(BuiltProgramTest):
     def test_measured_passes_are_kept(self):
         self.build(random_stencils.program(0, 1, has_interruptions=False, boundary="fixed", scheme="swap", radius=1))
         self.assertIn("_steps_", self.fuse(3001, 2000, 1, 400, flags=()))
+        self.assertGreater(
+            min(map(int, re.findall(r'"blocks": (\d+)', (self.folder / "the plan/plan.json").read_text()))), 200
+        )
         self.assertGreater(self.apply(3001, 2000, 1, 131)["runs"], 0)
 
 

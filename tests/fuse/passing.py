@@ -79,11 +79,11 @@ class PassesTest(FuseTest):
         self.assert_same_results(PROGRAMS / "interrupted_loops.cu", "interrupted_loops.new.cu", sizes)
 
 
-def with_each_kind(check):
-    """Gives a class a test for each of PLANES and VOLUMES, which calls check(self, rank, wishes)."""
+def with_each_kind(check, volumes=tuple(VOLUMES)):
+    """Gives a class a test for each of PLANES and of these VOLUMES, which calls check(self, rank, wishes)."""
 
     def decorate(cls):
-        for rank, kinds in ((2, PLANES), (3, VOLUMES)):
+        for rank, kinds in ((2, PLANES), (3, {name: VOLUMES[name] for name in volumes})):
             for name, wishes in kinds.items():
                 setattr(cls, f"test_{rank}d_{name}", lambda self, r=rank, w=wishes: check(self, r, w))
         return cls

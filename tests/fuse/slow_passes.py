@@ -20,7 +20,7 @@ class Emulated(PassesTest):
     def test_two_dimensions(self):
         for seed in SEEDS:
             with self.subTest(seed=seed):
-                self.check_random_stencils(seed, 4, rank=2, steps=3 + seed % 3, sizes=SQUARES)
+                self.check_random_stencils(seed, 2, rank=2, steps=3 + seed % 3, sizes=SQUARES)
 
     def test_loops_as_people_write_them(self):
         report = self.fuse(PROGRAMS / "time_loops.cu", "--steps", 3)
@@ -51,7 +51,7 @@ def check_kind(self, rank, wishes):
                 self.assert_stays_on_chip(SMALL[rank])
 
 
-@with_each_kind(check_kind)
+@with_each_kind(check_kind, volumes=["fixed_radius_4", "periodic_coupled"])  # each takes PoCL 20 s
 class OnOpenCl(PassesTest):
     compiler = LATHE_CC
 

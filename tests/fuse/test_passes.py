@@ -78,6 +78,14 @@ class Passes(PassesTest):
                 errors = self.set_passes("drift", SMALL_PASSES[2].replace(old, new), code=2).stderr
                 self.assertRegex(errors, rf"plan.yaml:\d+.*{reason}")
 
+    def test_a_size_that_the_trace_has_lost_is_compared_in_each_step(self):
+        body = "to[y * n + x] = 0.5f * (from[y * n + (x + 1) % n] + from[(y + 1) % n * n + x]);"
+        program = PROGRAM % (EXAMPLES / "harness.cuh", body)
+        program = program.replace("    float *a", "    long address = (long)&n;\n    float *a")
+        self.write("relax.cu", program.replace("table, n, width);", "table, n, n); *(int *)address -= step == 14;"))
+        self.assertIn("periodic along: x, y", self.fuse("relax.cu", "--steps", 3))
+        self.assert_same_results("relax.cu", "relax.new.cu", [(24, 24, 14), (24, 24, 30)])
+
     def test_steps_that_only_their_waits_keep_in_order_are_refused(self):
         program = PROGRAM % (EXAMPLES / "harness.cuh", "to[y * n + x] = from[y * n + x];")
         program = program.replace(

@@ -75,6 +75,8 @@ static ScalarInput *bind_input(Binder *binder, HostValues values, const char *na
     } else {
         input = region_add_input(arena, region, name, type, origin);
         input->depth = is_steady ? value->depth : ALWAYS_CHANGING;
+        if (is_integer && input->depth == ALWAYS_CHANGING && binder->application->assumes_steady_integers)
+            input->depth = 0;
         if (is_integer)
             region_add_symbol(arena, region, input, value);
     }

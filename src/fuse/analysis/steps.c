@@ -73,7 +73,9 @@ static bool can_tell_end(const Loop *loop) {
     for (size_t i = 0; loop->has_exit && i < loop->exits.count; i++)
         if (!interrupting_branch(loop->exits.items[i], loop))
             return false;
-    return find_loop_condition(loop->node, &(Span){0});
+
+    bool has_no_condition = loop->node->kind == NODE_LOOP && !child(loop->node, LOOP_CONDITION);
+    return has_no_condition || find_loop_condition(loop->node, &(Span){0});
 }
 
 static const char *launches_obstacle(const Trace *trace, const Loop *loop, Events instance) {

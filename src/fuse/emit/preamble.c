@@ -122,7 +122,7 @@ bool add_preamble(const Emitter *emitter, Text *out, const SourceFile *file, Str
             text_format(out,
                         "namespace lathe_fused {\n"
                         "bool run_steps_%zu(bool has_loop_ended); /* those that are waiting */\n"
-                        "bool holds_steps_%zu();                  /* so that a wait can be left for later */\n"
+                        "bool skips_wait_%zu();                   /* since the steps that it is for are held */\n"
                         "}\n",
                         region->number, region->number);
         if (has_catch_up(*plan))

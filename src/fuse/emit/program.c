@@ -140,7 +140,7 @@ static void add_interruptions(Editor *editor, const RegionPlan *plan, bool at_br
  * when the host catches up. */
 static void skip_waits(Editor *editor, const TimeLoop *loop) {
     const char *test =
-        arena_format(editor->emitter.arena, "(lathe_fused::holds_steps_%zu() ? cudaSuccess : ", loop->region->number);
+        arena_format(editor->emitter.arena, "(lathe_fused::skips_wait_%zu() ? cudaSuccess : ", loop->region->number);
     LIST_EACH (wait, loop->paired->step_waits)
         if (is_written_as_wait((*wait)->node))
             wrap(editor, (*wait)->node->span, test, ")");

@@ -379,7 +379,7 @@ static void emit_catch_up(Text *out, const TimeLoop *loop) {
     text_add(out, "#endif\n    return false;\n}\n\n");
 
     text_format(out,
-                "bool holds_steps_%zu() {\n#if LATHE_FUSED_%zu\n    return loop_%zu::batch.is_holding();\n"
+                "bool skips_wait_%zu() {\n#if LATHE_FUSED_%zu\n    return loop_%zu::batch.skips_wait();\n"
                 "#else\n    return false;\n#endif\n}\n\n",
                 number, loop->number, number);
 }

@@ -76,7 +76,26 @@ bool is_written_as_wait(const Node *call) {
     return false;
 }
 
+static bool find_do_condition(const Node *loop, Span *condition) {
+    Span span = loop->span, body = child(loop, 0)->span;
+    if (!span.file || span.file->is_c || body.file != span.file || body.end >= span.end)
+        return false;
+
+    const char *source = span.file->text.data;
+    unsigned at = skip_blanks(span.file, body.end);
+    if (!starts_with(source + span.begin, "do") || !starts_with(source + at, "while"))
+        return false;
+
+    at = skip_blanks(span.file, at + 5);
+    unsigned end = scan_to(span.file, at + 1, span.end, (const char *[]){")", ")"});
+    *condition = trimmed_span(span, at + 1, end);
+    return source[at] == '(' && end == span.end - 1;
+}
+
 bool find_loop_condition(const Node *loop, Span *condition) {
+    if (loop->kind == NODE_DO)
+        return find_do_condition(loop, condition);
+
     Span span = loop->span;
     if (!span.file || span.file->is_c || loop->kind != NODE_LOOP || !child(loop, LOOP_CONDITION))
         return false;

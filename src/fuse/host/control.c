@@ -174,6 +174,12 @@ static void run_if(Machine *machine, const Node *node) {
 }
 
 static void run_iteration(Machine *machine, const Node *node) {
+    if (node->kind != NODE_LOOP) {
+        LIST_EACH (part, node->children)
+            host_statement(machine, *part);
+        return;
+    }
+
     /* The condition runs once more than the body. */
     unsigned scope = machine->scope;
     machine->scope = ++machine->next_number;
@@ -212,7 +218,7 @@ static void look_ahead(Machine *machine, Loop *loop) {
         launches += event->scope == loop->scope;
     }
 
-    if (!launches || launches > SHORT_LOOP_LAUNCHES || loop->node->kind != NODE_LOOP)
+    if (!launches || launches > SHORT_LOOP_LAUNCHES || loop->node->kind == NODE_SWITCH)
         return;
 
     machine->events = &loop->ahead;
@@ -235,11 +241,7 @@ static void record_loop(Machine *machine, const Node *node) {
     const HostValue *start = counter ? host_value(machine, counter) : NULL;
     const HostValue *bound = counter ? host_value(machine, child(child(node, LOOP_CONDITION), 1)) : NULL;
 
-    if (node->kind == NODE_LOOP)
-        run_iteration(machine, node);
-    else
-        LIST_EACH (part, node->children)
-            host_statement(machine, *part);
+    run_iteration(machine, node);
     loop->end_event = machine->trace->events.count;
     loop->has_exit |= machine->jump != JUMP_NONE;
 

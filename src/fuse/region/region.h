@@ -230,6 +230,9 @@ typedef struct {
     Trace trace;
     LIST(FusionRegion *) regions;
     Refusals refusals;
+    /* Integers that the trace has lost count as never changing. Only passes may use such an analysis, since they
+     * compare the arguments of their steps. */
+    bool assumes_steady_integers;
 } Application;
 
 /* members.c. `wanted`, or that with a number if the region has it already. */

@@ -35,6 +35,10 @@ void cuda_describe_device(const AppQueue *queue, DeviceInfo *device) {
     driver.CtxGetDevice(&device->index);
     cuda.DeviceGetAttribute(&device->compute_major, COMPUTE_MAJOR, device->index);
     cuda.DeviceGetAttribute(&device->compute_minor, COMPUTE_MINOR, device->index);
+
+    int multiprocessors = 0;
+    cuda.DeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device->index);
+    device->multiprocessors = (unsigned)multiprocessors;
 }
 
 bool cuda_is_private(const AppQueue *queue, Place place) {

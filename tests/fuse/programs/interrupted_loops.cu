@@ -24,11 +24,12 @@ __global__ void drift(float *to, const float *from, int w, int h) {
 
 static void output_in_a_macro(int steps) {
     float *a = new_field(w * h, 1, 0, 1), *b = new_field(w * h, 2, 0, 1);
-    for (int step = 0; step < steps; step++) {
+    int step = 0;
+    do {
         drift<<<PLANE>>>(b, a, w, h);
         std::swap(a, b);
         SAMPLE(step, a)
-    }
+    } while (++step < steps);
     print_digest("macro", a, w * h);
 }
 
@@ -59,7 +60,7 @@ static void until_it_converges(int steps) {
 static float *returning_early(int steps) {
     float *a = new_field(w * h, 5, 0, 1), *b = new_field(w * h, 6, 0, 1);
     int step = 0;
-    while (true) {
+    for (;;) {
         drift<<<PLANE>>>(b, a, w, h);
         std::swap(a, b);
         if (++step == steps)

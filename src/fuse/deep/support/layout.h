@@ -161,7 +161,8 @@ static inline double lathe_tile(LatheTiling *tiling, const LathePassShape *pass,
     double least = -1, best_time = longest;
     int best_ends = 0;
 
-    for (double time = longest; time >= shortest;) {
+    /* The longest tile takes at least half the time that it may, so nothing beyond twice the best can win. */
+    for (double time = shortest; time <= longest && (least < 0 || time < 2 * least);) {
         for (int has_long_ends = 0; has_long_ends < 2; has_long_ends++) {
             lathe_cut(tiling, pass, time, has_long_ends);
             const double projected = lathe_project(tiling, pass, multiprocessors);
@@ -171,7 +172,7 @@ static inline double lathe_tile(LatheTiling *tiling, const LathePassShape *pass,
                 best_ends = has_long_ends;
             }
         }
-        time *= 0.97;
+        time *= 1.03;
     }
 
     lathe_cut(tiling, pass, best_time, best_ends);

@@ -435,7 +435,7 @@ class LatheBatch {
     Data *data;
     int count, launches; /* whole steps, and the launches of one more */
     bool is_step_passed_on, is_loop_passed_on;
-    bool has_held; /* anything, since the host last caught up */
+    bool has_held, has_waited; /* since the host last caught up */
     double pace_start_us;
 
     static bool follow(const void *const *before, const void *const *after) {
@@ -540,7 +540,15 @@ class LatheBatch {
         return true;
     }
 
-    bool is_holding() const { return has_held && !is_step_passed_on; }
+    /* The first wait after the host has caught up may be for work of its own, such as a copy that it started. */
+    bool skips_wait() {
+        if (!has_held || is_step_passed_on)
+            return false;
+
+        const bool may_skip = has_waited;
+        has_waited = true;
+        return may_skip;
+    }
 
     /* Returns whether any launch was held, so that a wait of the host's may have passed it by. */
     bool catch_up(bool has_loop_ended) {
@@ -549,7 +557,7 @@ class LatheBatch {
         if (was_behind)
             Loop::settle();
 
-        has_held = false;
+        has_held = has_waited = false;
         is_loop_passed_on &= !has_loop_ended;
         return was_behind;
     }
