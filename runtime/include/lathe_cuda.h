@@ -19,6 +19,11 @@
 
 #include "cuda.h"
 
+/* The compiler driver puts this in place of `= {0}` for an array of variable length. */
+#define __LATHE_CLEAR_ARRAY(name)                                                                                      \
+    static_assert(__is_trivial(__typeof__(name[0])), "an array of variable length may not be initialized");            \
+    __builtin_memset(name, 0, sizeof name)
+
 #ifndef __CUDA_ARCH__
 /* Clang leaves out the device code of a file without kernels and variables, though other files may call it. */
 static __device__ __attribute__((used, nodebug)) char __lathe_keeps_device_code;

@@ -146,6 +146,8 @@ int main() {
                 __device__ __shared__ int total;
                 static __shared__ alignas(sizeof(int) * 8) char aligned[4];
                 static_assert(__alignof__(aligned) == 32);
+                extern __shared__ int sized[2];
+                static_assert(sizeof sized == 8);
             #pragma unroll
                 total = 0;
                 __syncthreads();
@@ -155,7 +157,12 @@ int main() {
                 __syncthreads();
                 if (!threadIdx.x && !threadIdx.y) printf("%d ", total);
             }
+            int dirty_zero(int n) {
+                int counts[n][n] = {0};
+                return counts[n - 1][1]++;
+            }
             int main() {
+                if (dirty_zero(9) || dirty_zero(9)) return 1;
                 nvtxEventAttributes_t range = {};
                 nvtxRangePushEx(&range);
                 k<<<{1, 1}, {3, 2}>>>();

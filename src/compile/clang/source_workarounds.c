@@ -187,6 +187,45 @@ static void drop_device_attribute(RejectedFile *file, SourceLoc loc) {
         add_edit(file, token->start, token->length, "");
 }
 
+static const CToken *start_of_statement(const RejectedFile *file, const CToken *token) {
+    while (token > file->tokens.items && !is_statement_boundary(token[-1]))
+        token--;
+    return token;
+}
+
+/* nvcc takes an `extern __shared__` variable that has a size for an ordinary one. */
+static void drop_extern(RejectedFile *file, SourceLoc loc) {
+    const CToken *name = token_at(file, loc);
+    if (!name)
+        return;
+
+    for (const CToken *token = start_of_statement(file, name); token < name; token++)
+        if (c_token_is(*token, "extern"))
+            add_edit(file, token->start, token->length, "");
+}
+
+/* gcc takes `int counts[n] = {0};`. It becomes a declaration and a memset. */
+static void clear_variable_array(RejectedFile *file, SourceLoc loc) {
+    const CToken *token = token_at(file, loc), *name = NULL;
+    if (!token)
+        return;
+
+    for (token = start_of_statement(file, token); !c_token_is(*token, "="); token++) {
+        if (token->kind == C_TOKEN_END || c_token_is(*token, ";") || c_token_is(*token, ","))
+            return;
+        if (!name && c_token_is(token[1], "["))
+            name = token;
+    }
+    if (!name || !c_token_is(token[1], "{"))
+        return;
+
+    const CToken *close = c_token_is(token[2], "0") ? token + 3 : token + 2;
+    if (!c_token_is(*close, "}") || !c_token_is(close[1], ";") || close->line != token->line)
+        return;
+    add_edit(file, token->start, close->start + 1 - token->start,
+             arena_format(file->arena, "; __LATHE_CLEAR_ARRAY(%s)", c_token_text(file->arena, *name)));
+}
+
 /* nvcc ignores `#pragma unroll 0`, which tuners generate, a second such pragma, and one that no loop follows. The
  * error points into the pragma or just behind it. */
 static void drop_unroll_pragma(RejectedFile *file, SourceLoc loc) {
@@ -200,11 +239,6 @@ static void drop_unroll_pragma(RejectedFile *file, SourceLoc loc) {
         token--;
     if (c_token_is(token[1], "pragma") && c_token_is(token[2], "unroll"))
         add_edit(file, token[2].start, 0, "ignored_");
-}
-
-static bool is_about_unroll_pragma(const char *message) {
-    return ends_with(message, "; must be positive") || ends_with(message, "to follow '#pragma unroll'") ||
-           starts_with(message, "duplicate directives '#pragma unroll");
 }
 
 static int bracket_nesting(CToken token) {
@@ -221,9 +255,7 @@ static void move_alignment_to_front(RejectedFile *file, SourceLoc loc) {
     if (!keyword || !c_token_is(*keyword, "alignas"))
         return;
 
-    const CToken *start = keyword, *end = keyword + 1;
-    while (start > file->tokens.items && !is_statement_boundary(start[-1]))
-        start--;
+    const CToken *start = start_of_statement(file, keyword), *end = keyword + 1;
     for (int depth = bracket_nesting(*end); depth && end->kind != C_TOKEN_END; depth += bracket_nesting(*end))
         end++;
     if (start == keyword)
@@ -305,6 +337,21 @@ static const SourceLoc *root_of_host_use(const ClangDiagnostic *error) {
     return root;
 }
 
+/* Each by a part of clang's message. An edit does nothing unless the code there has the form that it knows. */
+static const struct {
+    const char *phrase;
+    void (*edit)(RejectedFile *file, SourceLoc loc);
+} repairs[] = {
+    {"initialization is not supported for __shared__", skip_shared_constructor},
+    {"not allowed on non-static local variables", drop_device_attribute},
+    {"' cannot be 'extern'", drop_extern},
+    {"variable-sized object may not be initialized", clear_variable_array},
+    {"; must be positive", drop_unroll_pragma},
+    {"to follow '#pragma unroll'", drop_unroll_pragma},
+    {"duplicate directives '#pragma unroll", drop_unroll_pragma},
+    {"", move_alignment_to_front}, /* each version words it in its own way */
+};
+
 static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics diagnostics) {
     join_launch_brackets(file);
     name_launch_lists(file);
@@ -312,14 +359,9 @@ static void find_edits(RejectedFile *file, const char *path, ClangDiagnostics di
 
     LIST_EACH (diagnostic, diagnostics) {
         bool is_here = equal(diagnostic->loc.file, path);
-        if (is_here && starts_with(diagnostic->message, "initialization is not supported for __shared__"))
-            skip_shared_constructor(file, diagnostic->loc);
-        if (is_here && ends_with(diagnostic->message, "not allowed on non-static local variables"))
-            drop_device_attribute(file, diagnostic->loc);
-        if (is_here)
-            move_alignment_to_front(file, diagnostic->loc);
-        if (is_here && is_about_unroll_pragma(diagnostic->message))
-            drop_unroll_pragma(file, diagnostic->loc);
+        for (size_t i = 0; is_here && i < COUNT(repairs); i++)
+            if (strstr(diagnostic->message, repairs[i].phrase))
+                repairs[i].edit(file, diagnostic->loc);
 
         const SourceLoc *root = root_of_host_use(diagnostic);
         if (root && equal(root->file, path))
