@@ -191,6 +191,15 @@ int main() {
         self.cocl("-ptx", "x.cu")
         self.assertRegex((self.folder / "x.ptx").read_text(), r"\.maxntid 64, 1, 1\s+\.minnctapersm 3")
 
+    def test_a_shift_into_the_top_bit_is_no_negative_product(self):
+        # Fusion and NVIDIA's driver read the PTX too, so the translator cannot be the one to correct it.
+        self.write("x.cu", """__global__ void k(long long *wide, int *narrow, const short *x) {
+            int sum = *narrow + threadIdx.x;
+            *wide = (long long)sum << 31, *narrow = (short)(*x + threadIdx.x) * 32768;
+        }""")
+        self.cocl("-ptx", "x.cu")
+        self.assertNotRegex((self.folder / "x.ptx").read_text(), r"mul\.wide.*-(2147483648|32768);")
+
     def test_fast_compile_unrolls_less(self):
         self.write(
             "long.cu",

@@ -51,13 +51,38 @@ static bool keep_sign_in_field(Text *text, const char *line) {
     return true;
 }
 
+/* Clang widens and shifts into the narrow type's top bit as a product with that bit, which is negative. It never means
+ * that product. */
+static bool shift_into_top_bit(Text *text, const char *line) {
+    static const char opcode[] = "\tmul.wide.s";
+    if (!starts_with(line, opcode))
+        return false;
+
+    char *rest;
+    unsigned long bits = strtoul(line + strlen(opcode), &rest, 10);
+    Strings operands = split(text->arena, rest, ',');
+    if ((bits != 16 && bits != 32) || operands.count != 3)
+        return false;
+    if (strtoll(operands.items[2], NULL, 10) != -(1LL << (bits - 1)))
+        return false;
+
+    const char *result = operands.items[0];
+    text_format(text, "\tcvt.s%lu.s%lu%s,%s;\n", 2 * bits, bits, result, operands.items[1]);
+    text_format(text, "\tshl.b%lu%s,%s, %lu;\n", 2 * bits, result, result, bits - 1);
+    return true;
+}
+
+static bool correct_line(Text *text, const char *line) {
+    return replace_texture_reference(text, line) || keep_sign_in_field(text, line) || shift_into_top_bit(text, line);
+}
+
 void correct_clang_ptx(Text *corrected, const char *ptx) {
     Strings lines = split(corrected->arena, ptx, '\n');
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i];
         if (mask_rotation_count(corrected, line, lines.items[i + 1]))
             i++;
-        else if (!replace_texture_reference(corrected, line) && !keep_sign_in_field(corrected, line))
+        else if (!correct_line(corrected, line))
             text_format(corrected, "%s\n", line);
     }
 }
