@@ -67,8 +67,12 @@ class OpenCl(Shift):
         self.assertEqual(self.counts("my cases/sample"), (2, 0, 0))
 
         source = self.folder / "my cases/sample/kernel.cl"
-        source.write_text(source.read_text().replace("= read_imagef(", "= fabs(read_imagef(").replace(")).x;", "))).x;"))
-        self.assertIn("but not on floats of both signs", self.lathe("apply", "my cases/sample", "--", "true", code=1).stderr)
+        source.write_text(
+            source.read_text().replace("= read_imagef(", "= fabs(read_imagef(").replace(")).x;", "))).x;")
+        )
+        self.assertIn(
+            "but not on floats of both signs", self.lathe("apply", "my cases/sample", "--", "true", code=1).stderr
+        )
 
 
 if __name__ == "__main__":

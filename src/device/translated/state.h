@@ -83,8 +83,8 @@ static inline TranslatedDevice *translated_device(const Device *device) {
 void translated_describe_target(TranslatedDevice *device);
 
 /* modules.c: as in Backend. */
-Module *translated_load(Device *device, const ModuleSource *source, Text *log, Error *err);
-void translated_unload(Device *device, Module *module);
+Module *translated_load(Device *base, const ModuleSource *source, Text *log, Error *err);
+void translated_unload(Device *base, Module *module);
 Kernel *translated_find_kernel(Device *device, Module *module, const char *symbol, Error *err);
 bool translated_find_variable(Device *device, Module *module, const char *symbol, Memory *memory, Error *err);
 void translated_free_idle_modules(TranslatedDevice *device);
