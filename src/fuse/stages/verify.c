@@ -207,18 +207,18 @@ static bool turn_off(Arena *arena, Strings paths, int number, Error *err) {
 }
 
 /* Which product the compiler contracts into which sum is its own choice, and may be another in a new kernel. */
-static bool check_contractions(TrialSetup *setup, const ProgramBuild *build, Text *report, Error *err) {
+static bool check_contractions(TrialSetup *setup, const ProgramBuild *build, Strings *dropped, Text *report,
+                               Error *err) {
     const ProgramRun *run = trials_run(setup, build->executable, "the fused program", RUN_CHECKED, err);
     if (!run)
         return false;
 
-    Strings dropped = {0};
     LIST_EACH (check, run->checks)
         LIST_EACH (number, check->kernels) {
-            if (!equal(check->verdict, "differs") || strings_contain(dropped, *number))
+            if (!equal(check->verdict, "differs") || strings_contain(*dropped, *number))
                 continue;
 
-            STRINGS_ADD(setup->arena, &dropped, *number);
+            STRINGS_ADD(setup->arena, dropped, *number);
             text_format(report, "fused_%s: without -fmad=false, '%s' gets other last bits: dropped\n", *number,
                         check->array);
             if (!turn_off(setup->arena, build->paths, (int)strtol(*number, NULL, 10), err))
@@ -227,15 +227,19 @@ static bool check_contractions(TrialSetup *setup, const ProgramBuild *build, Tex
     return true;
 }
 
-static bool time_kernels(TrialSetup *setup, const ProgramBuild *build, Text *report, Error *err) {
+static bool try_usual_build(TrialSetup *setup, const ProgramBuild *build, Text *report, Error *err) {
     Arena *arena = setup->arena;
+    Strings dropped = {0};
+    if (!check_contractions(setup, build, &dropped, report, err))
+        return false;
+
     const ProgramRun *raced = trials_run(setup, build->executable, "the fused program", RUN_RACED, err);
     if (!raced)
         return false;
 
     LIST_EACH (race, raced->races) {
         double new_ns = 1e9 * race->fused_seconds / race->count, old_ns = 1e9 * race->original_seconds / race->count;
-        if (new_ns <= 0 || old_ns <= 0)
+        if (new_ns <= 0 || old_ns <= 0 || strings_contain(dropped, arena_format(arena, "%d", race->kernel)))
             continue;
 
         bool is_slower = new_ns > old_ns;
@@ -262,7 +266,7 @@ bool fusion_verify(Arena *arena, const ProgramSpec *program, Strings new_paths, 
 
     if (!is_timed)
         text_add(report, "not timed: there is no GPU here, and times on the CPU say nothing of one\n");
-    else if (!check_contractions(&setup, &builds[2], report, err) || !time_kernels(&setup, &builds[2], report, err))
+    else if (!try_usual_build(&setup, &builds[2], report, err))
         return false;
     return !unverified.count || fail(err, STATUS_BAD_INPUT, "some new kernels could not be checked: %s",
                                      strings_join(arena, unverified, "; "));
