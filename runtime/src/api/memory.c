@@ -62,7 +62,10 @@ cudaError_t cudaFreeHost(void *pointer) {
 static cudaError_t require_no_capture(cudaStream_t stream) {
     enum cudaStreamCaptureStatus status;
     TRY(cudaStreamIsCapturing(stream, &status));
-    return status ? note_error(cudaErrorStreamCaptureUnsupported) : cudaSuccess;
+    if (status == cudaStreamCaptureStatusNone)
+        return cudaSuccess;
+    return note_error(report(cudaErrorStreamCaptureUnsupported,
+                             "a graph cannot hold cudaMallocAsync or cudaFreeAsync; allocate before the capture"));
 }
 
 cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t stream) {
