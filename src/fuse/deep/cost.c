@@ -22,6 +22,7 @@ static const double point_call_cycles = 0.5, point_pick_cycles = 10, point_field
 static const double edge_wait_slots = 0.1; /* that are issued for each cycle of those waits */
 static const double shared_latency = 0.6;  /* the warps of a block hide the rest from each other */
 static const double start_ns[] = {[2] = 2500, [3] = 4800};
+
 /* The cache serves some of the halo, since neighbouring tiles run at about the same time. */
 static const double halo_traffic = 0.8;
 

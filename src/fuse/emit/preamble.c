@@ -70,7 +70,7 @@ static bool add_supports(const Emitter *emitter, Text *out, Strings defines, Err
         STRINGS_ADD(emitter->arena, &names, "fuse/allocations.cuh");
     if (emitter->has_time_loops)
         STRINGS_ADD(emitter->arena, &names, "passes/tiling.h", "passes/layout.h", "passes/tiles.cuh",
-                    "passes/resident.cuh", "fuse/passes.cuh", "fuse/batches.cuh");
+                    "passes/resident.cuh", "fuse/passes.cuh", "fuse/runner.cuh", "fuse/batches.cuh");
 
     Text supports = {.arena = emitter->arena};
     LIST_EACH (name, names)

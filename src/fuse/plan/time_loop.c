@@ -370,7 +370,7 @@ static void find_rivals(const Trace *trace, TimeLoop *loop) {
     LIST_EACH (field, loop->fields)
         loop->shares_with_host |= (*field)->is_shared_with_host;
 
-    /* With neither, a wait orders nothing that the default stream does not. */
+    /* With no other stream and no shared memory, a wait orders nothing that the default stream does not. */
     loop->skips_waits = !waits_matter(trace) && !trace->is_open && !trace->has_device_callbacks;
 
     const HostValue *stream = loop->region->launches.items[0]->event->stream;

@@ -120,7 +120,7 @@ static const ProgramRun *run_with_forms(Fusion *fusion, TrialSetup *setup, Error
     return run;
 }
 
-/* Reads what batches.cuh printed for the loop's largest grid, in its longest batch. Returns false if the run had none.
+/* Reads what runner.cuh printed for the loop's largest grid, in its longest batch. Returns false if the run had none.
  */
 static bool read_times(Arena *arena, const ProgramRun *run, const TimeLoop *loop, int *size, double *step_us) {
     double most_points = 0;
