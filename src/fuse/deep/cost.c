@@ -27,7 +27,7 @@ static const double start_ns[] = {[2] = 2500, [3] = 4800};
 static const double halo_traffic = 0.8;
 
 /* On the chip: a step's barrier, a branch, and the trade of results between two rounds. */
-static const double barrier_cycles = 150, branch_slots = 20, round_ns = 2500, round_point_ns = 0.15;
+static const double barrier_cycles = 150, branch_slots = 20, round_ns = 3500, round_point_ns = 0.15;
 
 static int words_of(const DeepSchedule *schedule, const DeepValue *value) {
     return CEIL_DIV(schedule->step->fields.items[value->field].element_bytes, 4);
