@@ -70,7 +70,7 @@ class FuseTest(LatheTest):
     def restyle(self, plan, seed):
         """The styles are chosen for a GPU's speed; a test wants them all."""
         rng = random.Random(seed)
-        text = re.sub(r"rows: \d+", lambda _: f"rows: {rng.choice([1, 1, 2])}", plan.read_text())
+        text = re.sub(r"rows: \d+(?=\s+tiles)", lambda _: f"rows: {rng.choice([1, 1, 2])}", plan.read_text())
         plan.write_text(re.sub(r"tiles: false", lambda _: f"tiles: {rng.choice(['false', 'true'])}", text))
 
     def check_random_program(self, seed, cases, sizes=None, launcher=()):
