@@ -49,7 +49,8 @@ class Programs(FuseTest):
         self.assertNotIn("verified", unreached.stdout + unreached.stderr)
 
         fused = self.folder / "quiet.new.cu"
-        head, line, tail = fused.read_text().partition("p.a.set(2 * ")
+        head, line, tail = fused.read_text().partition("p.a.set(rounded_product((float)2, ")
+        self.assertTrue(line)
         fused.write_text(head + line.replace("2", "3") + tail)
         wrong = self.lathe(*command, "--args", "run", "--from", "verify", code=1)
         self.assertIn("after fused_1, 'a' does not hold", wrong.stderr)
