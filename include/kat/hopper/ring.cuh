@@ -26,9 +26,9 @@ class ring {
     };
 
     // Called by one thread, before a block or cluster barrier. `consumers` groups in each block will call release().
-    __device__ __forceinline__ void init(unsigned consumers) {
+    __device__ __forceinline__ void init(unsigned consumers, unsigned publishers = 1) {
         for (int stage = 0; stage < Stages; stage++) {
-            full[stage].init(1);
+            full[stage].init(publishers);
             empty[stage].init(consumers * ClusterBlocks);
         }
         fence_mbarrier_init();
@@ -41,8 +41,8 @@ class ring {
         return full[at.stage];
     }
 
-    // A producer that fills the stage with ordinary stores calls these two instead. One thread publishes, after a
-    // barrier among those that wrote.
+    // A producer that fills the stage with ordinary stores calls these two instead. Each of init()'s `publishers`
+    // publishes, after a barrier among the threads that it speaks for.
     __device__ __forceinline__ void wait_until_free(position at) {
         empty[at.stage].wait_without_deadline(at.parity ^ 1);
     }

@@ -84,33 +84,31 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
     };
 
     for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
+        Sums<tile_size / 2> sums;
         WideLines wide;
-        float2 shrinkage;
-        const auto read_step = [&] {
+#pragma unroll 1
+        for (int step = 0;; step++) {
             const unsigned first = raw_at.stage * sizeof shared.raw[0];
             shared.raw_ring.wait(raw_at);
             wide.read(plan.wide.runs_along_memory, shared.raw[0], first, first + raw_box_bytes, warp);
-            shrinkage = wide.scale_values();
+            wide.fit_scales([&](float2 shrinkage) {
+                if (step > 0)
+                    sums.shrink_rows(shrinkage);
+            });
             shared.raw_ring.release(raw_at, lane);
             raw_at.advance();
-        };
+            wide.split();
 
-        float total[tile_size / 2] = {};
-        read_step();
-#pragma unroll 1
-        for (int steps_left = work.steps - 1;; steps_left--) {
             const wgmma::descriptor high = layout.high(shared_address(shared.panels[at.stage]), 0);
             shared.panel_ring.wait(at);
-            multiply_step(plan, wide, {high, high + layout.low_offset(), layout.slice_bytes()}, shrinkage, turns, total,
-                          [&] {
-                              if (steps_left > 0)
-                                  read_step();
-                          });
-            if (steps_left == 0)
+            multiply_step(plan, wide, {high, high + layout.low_offset(), layout.slice_bytes(), layout.line_bytes()}, turns, sums);
+            if (step == work.steps - 1) // The last stage also holds the scales.
                 break;
             release_panel();
         }
-        finish_tile<pair_blocks>(problem, plan, work, warp, wide, shared.scales[at.stage], total, release_panel);
+
+        sums.add_cross_to_total();
+        finish_tile<pair_blocks>(problem, plan, work, warp, wide, shared.scales[at.stage], sums.total, release_panel);
     });
 }
 #endif

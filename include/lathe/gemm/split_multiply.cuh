@@ -34,6 +34,7 @@ struct PanelLayout {
         return wgmma::describe(panel + first_line * 16, across_chunk_pitch, 128, wgmma::swizzle::none);
     }
     __device__ __forceinline__ unsigned low_offset() const { return along ? half_panel_bytes : across_low_offset; }
+    __device__ __forceinline__ unsigned line_bytes() const { return along ? 128 : 16; }
     __device__ __forceinline__ unsigned slice_bytes() const { return along ? 32 : 2 * across_chunk_pitch; }
 };
 

@@ -11,10 +11,8 @@ namespace streamed {
 
 #if KAT_HOPPER
 template <int Count>
-__device__ __forceinline__ void shrink_columns(const StepScales<2 * Count> &scales, float (&total)[Count]) {
-    if (!LATHE_RARELY(*reinterpret_cast<const unsigned *>(scales.has_shrunk)))
-        return;
-    for_each_four(total, [&](int, int across, float2 &front, float2 &back) {
+__device__ __forceinline__ void shrink_columns(const StepScales<2 * Count> &scales, float (&sums)[Count]) {
+    for_each_four(sums, [&](int, int across, float2 &front, float2 &back) {
         const float4 four = *reinterpret_cast<const float4 *>(scales.shrinkage + column_of(threadIdx.x, 0) + across);
         front = make_float2(front.x * four.x, front.y * four.y);
         back = make_float2(back.x * four.z, back.y * four.w);
@@ -34,26 +32,36 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
     };
 
     for_each_work<1>(plan.schedule, [&](const Work &work) {
-        float total[Width / 2] = {};
+        Sums<Width / 2> sums;
         WideLines wide;
 #pragma unroll 1
         for (int step = 0;; step++) {
             const RawStep<Width> raw(shared, raw_at);
             wide.read(plan.wide.runs_along_memory, shared.raw[0], raw.halves[0].stage * shared.raw_bytes,
                       raw.halves[1].stage * shared.raw_bytes, warp);
-            const float2 shrinkage = wide.scale_values();
+            wide.fit_scales([&](float2 shrinkage) {
+                if (step > 0)
+                    sums.shrink_rows(shrinkage);
+            });
             raw.release(shared);
+            wide.split();
 
             shared.split_ring.wait(at);
-            if (step > 0)
-                shrink_columns(shared.scales[at.stage], total);
+            const StepScales<Width> &scales = shared.scales[at.stage];
+            if (LATHE_RARELY(step > 0 && *reinterpret_cast<const unsigned *>(scales.has_shrunk))) {
+                shrink_columns(scales, sums.total);
+                shrink_columns(scales, sums.cross);
+            }
+
             const wgmma::descriptor high = wgmma::describe_k_major(shared_address(shared.split[at.stage]));
-            multiply_step(plan, wide, {high, high + Width * line_bytes, 32}, shrinkage, turns, total, [] {});
+            multiply_step(plan, wide, {high, high + Width * line_bytes, 32, line_bytes}, turns, sums);
             if (step == work.steps - 1) // The last stage also holds the final scales.
                 break;
             release_split();
         }
-        finish_tile<1>(problem, plan, work, warp, wide, shared.scales[at.stage].final_scales, total, release_split);
+
+        sums.add_cross_to_total();
+        finish_tile<1>(problem, plan, work, warp, wide, shared.scales[at.stage].final_scales, sums.total, release_split);
     });
 }
 #endif
@@ -68,7 +76,7 @@ __global__ void __launch_bounds__(threads, 1)
         tma::prefetch(plan.wide.map);
         tma::prefetch(plan.narrow.map);
         shared.raw_ring.init(consumer_warps + splitter_warps);
-        shared.split_ring.init(consumer_warps);
+        shared.split_ring.init(consumer_warps, splitter_warps);
     }
     __syncthreads();
     wait_for_previous_kernel();
@@ -81,10 +89,10 @@ __global__ void __launch_bounds__(threads, 1)
         if (elect_one())
             produce(plan, shared, warp);
     } else if (role == 1) {
-        warpgroup::shrink_registers<88>();
+        warpgroup::shrink_registers<72>();
         split_narrow(plan, shared);
     } else {
-        warpgroup::grow_registers<200>();
+        warpgroup::grow_registers<208>();
         consume(problem, plan, shared);
     }
 #endif

@@ -102,69 +102,84 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory<Width> &s
     shared.raw_ring.drain(at);
 }
 
-template <bool Along, int Width>
-__device__ __forceinline__ void read_narrow(const SharedMemory<Width> &shared, const RawStep<Width> &raw, unsigned line,
-                                            unsigned first_k, float (&values)[Width / 2]) {
+template <bool Along, int Width, int Count>
+__device__ __forceinline__ void read_narrow(const SharedMemory<Width> &shared, unsigned stage, unsigned line,
+                                            unsigned first_k, float (&values)[Count]) {
 #pragma unroll
-    for (int i = 0; i < Width / 2; i += 4) {
-        const unsigned stage = first_k + i < raw_depth ? raw.halves[0].stage : raw.halves[1].stage;
-        read_four<Along>(shared.raw[0], stage * shared.raw_bytes + tile_rows * line_bytes, line, first_k % raw_depth,
-                         i % raw_depth, values + i);
+    for (int i = 0; i < Count; i += 4)
+        read_four<Along>(shared.raw[0], stage * shared.raw_bytes + tile_rows * line_bytes, line, first_k, i, values + i);
+}
+
+// Splits neighbouring values of a line into the split ring. The first eight high halves go to `offset`.
+template <int Width, int Count>
+__device__ __forceinline__ void write_halves(SharedMemory<Width> &shared, unsigned offset, const float (&values)[Count],
+                                             float scale) {
+#pragma unroll
+    for (int i = 0; i < Count; i += 8) {
+        unsigned high[4], low[4];
+#pragma unroll
+        for (int j = 0; j < 4; j++)
+            split_pair(values[i + 2 * j] * scale, values[i + 2 * j + 1] * scale, high[j], low[j]);
+        char *to = shared.split[0] + (offset ^ i * 2);
+        *reinterpret_cast<uint4 *>(to) = make_uint4(high[0], high[1], high[2], high[3]);
+        *reinterpret_cast<uint4 *>(to + Width * line_bytes) = make_uint4(low[0], low[1], low[2], low[3]);
     }
 }
 
-// The splitter's role. A thread takes Width / 2 values of one line in each step.
+// The splitter's role. It goes through a step in strips of up to 64 lines, of which a thread takes part of one line.
 template <int Width>
 __device__ __forceinline__ void split_narrow(const Plan &plan, SharedMemory<Width> &shared) {
-    constexpr int warp_lines = Width / splitter_warps;
+    constexpr int strip_lines = Width < 64 ? Width : 64, strips = Width / strip_lines;
+    constexpr int warp_lines = strip_lines / splitter_warps, thread_values = strip_lines / 2;
     const unsigned warp = __shfl_sync(~0u, threadIdx.x / 32 % splitter_warps, 0), lane = threadIdx.x % 32;
-    const unsigned first_k = lane / warp_lines * (Width / 2);
+    const unsigned first_k = lane / warp_lines * thread_values;
     // With this order of lines, eight lanes meet no bank twice, either before the shuffle of columns or after it.
-    const unsigned line = (warp * warp_lines + lane % warp_lines) ^ (lane & 2) << 2, place = shuffled_column(line);
+    const unsigned first_line = (warp * warp_lines + lane % warp_lines) ^ (lane & 2) << 2;
+    const unsigned first_piece = swizzle_128(shuffled_column(first_line), first_k * sizeof(__half));
 
     typename SharedMemory<Width>::RawPosition raw_at;
     ring<split_stages>::position at;
     for_each_work<1>(plan.schedule, [&](const Work &work) {
-        const bool exists = work.tile.column * Width + line < plan.narrow.lines;
-        RunningScale<32 - warp_lines> running;
+        const int lines_left = plan.narrow.lines - work.tile.column * Width - static_cast<int>(first_line);
+        RunningScale<32 - warp_lines> running[strips];
 #pragma unroll 1
         for (int steps_left = work.steps; steps_left > 0; steps_left--, at.advance()) {
-            float values[Width / 2];
             const RawStep<Width> raw(shared, raw_at);
-            if (plan.narrow.runs_along_memory)
-                read_narrow<true>(shared, raw, line, first_k, values);
-            else
-                read_narrow<false>(shared, raw, line, first_k, values);
-            const float largest = running.note(values);
-            const bool must_shrink = __any_sync(~0u, exists && running.overflows(largest));
-            raw.release(shared);
-            const float shrinkage = LATHE_RARELY(must_shrink) ? running.adapt(largest) : 1;
-
-            const unsigned first_piece = at.stage * shared.split_bytes + swizzle_128(place, first_k * sizeof(__half));
-            shared.split_ring.wait_until_free(at);
-#pragma unroll
-            for (int i = 0; i < Width / 2; i += 8) {
-                unsigned high[4], low[4];
-#pragma unroll
-                for (int j = 0; j < 4; j++)
-                    split_pair(values[i + 2 * j] * running.scale, values[i + 2 * j + 1] * running.scale, high[j],
-                               low[j]);
-                char *to = shared.split[0] + (first_piece ^ i * 2);
-                *reinterpret_cast<uint4 *>(to) = make_uint4(high[0], high[1], high[2], high[3]);
-                *reinterpret_cast<uint4 *>(to + Width * line_bytes) = make_uint4(low[0], low[1], low[2], low[3]);
-            }
-
+            const unsigned raw_stage = first_k < raw_depth ? raw.halves[0].stage : raw.halves[1].stage;
             StepScales<Width> &scales = shared.scales[at.stage];
-            scales.shrinkage[line] = shrinkage;
-            scales.has_shrunk[warp] = must_shrink;
-            if (steps_left == 1) {
-                const float final_scale = running.final_scale();
-                scales.final_scales[line] = exists ? final_scale : 0;
+            bool has_shrunk = false;
+#pragma unroll
+            for (int strip = 0; strip < strips; strip++) {
+                const unsigned line = first_line + strip * strip_lines;
+                const bool exists = strip * strip_lines < lines_left;
+                float values[thread_values];
+                if (plan.narrow.runs_along_memory)
+                    read_narrow<true>(shared, raw_stage, line, first_k % raw_depth, values);
+                else
+                    read_narrow<false>(shared, raw_stage, line, first_k % raw_depth, values);
+
+                const float largest = running[strip].note(values);
+                const bool must_shrink = __any_sync(~0u, exists && running[strip].overflows(largest));
+                if (strip == strips - 1)
+                    raw.release(shared);
+                const float shrinkage = LATHE_RARELY(must_shrink) ? running[strip].adapt(largest) : 1;
+                has_shrunk |= must_shrink;
+
+                if (strip == 0)
+                    shared.split_ring.wait_until_free(at);
+                write_halves(shared, at.stage * shared.split_bytes + strip * strip_lines * line_bytes + first_piece,
+                             values, running[strip].scale);
+                scales.shrinkage[line] = shrinkage;
+                if (steps_left == 1) {
+                    const float final_scale = running[strip].final_scale();
+                    scales.final_scales[line] = exists ? final_scale : 0;
+                }
             }
 
+            scales.has_shrunk[warp] = has_shrunk;
             fence_async_proxy();
-            warpgroup::sync(1);
-            if (warp == 0 && elect_one())
+            __syncwarp();
+            if (elect_one())
                 shared.split_ring.publish(at);
         }
     });

@@ -40,64 +40,77 @@ struct Turns {
 // The narrow operand's halves in shared memory.
 struct NarrowHalves {
     wgmma::descriptor high, low;
-    unsigned slice_bytes;
+    unsigned slice_bytes, line_bytes;
 };
 
-// Sums high * high over slices First to End - 1 on the tensor cores, from zero, and promotes that.
-template <int First, int End, int Count>
-__device__ __forceinline__ void add_high_terms(const WidePlan &plan, WideLines &wide, const NarrowHalves &narrow,
-                                               float2 shrinkage, float (&total)[Count]) {
-    float recent[Count];
-    wgmma::begin();
+// A consumer thread's part of a tile. The product so far is total + cross * 2^-11.
+template <int Count>
+struct Sums {
+    float total[Count] = {}, cross[Count] = {};
+
+    __device__ __forceinline__ void shrink_rows(float2 shrinkage) {
 #pragma unroll
-    for (int slice = First; slice < End; slice++)
-        wgmma::multiply_registers(recent, wide.high[slice], narrow.high + slice * narrow.slice_bytes, slice > First);
-    wgmma::commit();
+        for (int i = 0; i < Count; i++) {
+            const float factor = wgmma::accumulator_row(0, i) ? shrinkage.y : shrinkage.x;
+            total[i] *= factor;
+            cross[i] *= factor;
+        }
+    }
 
-    // The low halves are made while the tensor cores work. Only a branch stops the compiler from putting that off.
-    if (plan.narrow_lines > 0)
-        wide.make_lows<First, End>();
-    else
-        wide.skip_lows<First, End>();
+    __device__ __forceinline__ void add_cross_to_total() {
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+            total[i] = fmaf(cross[i], 1 / low_scale, total[i]);
+    }
+};
 
+// Adds a step's three products to `sums`. high * high goes in rounds, each of `Run` slices by up to 64 columns, which
+// start from zero. Behind each comes a share of the cross terms, to keep the tensor cores busy while it is promoted.
+template <int Run, int Count>
+__device__ __forceinline__ void multiply_rounds(WideLines &wide, const NarrowHalves &narrow, Turns turns,
+                                                Sums<Count> &sums) {
+    constexpr int recent_count = Count < 32 ? Count : 32, strips = Count / recent_count;
+    constexpr int rounds = strips * WideLines::slices / Run, cross_slices = WideLines::slices / rounds;
+    float recent[recent_count];
+#pragma unroll
+    for (int round = 0; round < rounds; round++) {
+        const int strip = round % strips, first = round / strips * Run;
+        const wgmma::descriptor high = narrow.high + strip * 2 * recent_count * narrow.line_bytes;
+        wgmma::begin();
+#pragma unroll
+        for (int slice = first; slice < first + Run; slice++)
+            wgmma::multiply_registers(recent, wide.high[slice], high + slice * narrow.slice_bytes, slice > first);
+        wgmma::commit();
+
+#pragma unroll
+        for (int slice = round * cross_slices; slice < (round + 1) * cross_slices; slice++) {
+            wgmma::multiply_registers(sums.cross, wide.low[slice], narrow.high + slice * narrow.slice_bytes, true);
+            wgmma::multiply_registers(sums.cross, wide.high[slice], narrow.low + slice * narrow.slice_bytes, true);
+        }
+        wgmma::commit();
+        if (round == rounds - 1)
+            turns.pass();
+
+        wgmma::wait<1>();
+        wgmma::pin(recent);
+#pragma unroll
+        for (int i = 0; i < recent_count; i++)
+            sums.total[strip * recent_count + i] += recent[i];
+        wgmma::pin(sums.total);
+    }
     wgmma::wait<0>();
-    wgmma::pin(recent);
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        total[i] = fmaf(total[i], wgmma::accumulator_row(0, i) ? shrinkage.y : shrinkage.x, recent[i]);
-    wgmma::pin(total);
+    wgmma::pin(sums.cross);
 }
 
-// Adds a step's three products to `total`. `meanwhile` runs beside the last two, and may read the next step's values.
-template <int Count, typename Meanwhile>
+template <int Count>
 __device__ __forceinline__ void multiply_step(const WidePlan &plan, WideLines &wide, const NarrowHalves &narrow,
-                                              float2 shrinkage, Turns turns, float (&total)[Count],
-                                              Meanwhile meanwhile) {
-    wide.make_highs();
+                                              Turns turns, Sums<Count> &sums) {
+    wgmma::pin(sums.cross);
     turns.wait();
-    if (plan.promotes_twice) {
-        add_high_terms<0, 2>(plan, wide, narrow, shrinkage, total);
-        add_high_terms<2, 4>(plan, wide, narrow, make_float2(1, 1), total);
-    } else {
-        add_high_terms<0, 4>(plan, wide, narrow, shrinkage, total);
-    }
-
-    float cross[Count];
-    wgmma::begin();
-#pragma unroll
-    for (int slice = 0; slice < WideLines::slices; slice++) {
-        wgmma::multiply_registers(cross, wide.low[slice], narrow.high + slice * narrow.slice_bytes, slice > 0);
-        wgmma::multiply_registers(cross, wide.high[slice], narrow.low + slice * narrow.slice_bytes, true);
-    }
-    wgmma::commit();
-    turns.pass();
-
-    meanwhile();
-    wgmma::wait<0>();
-    wgmma::pin(cross);
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        total[i] = fmaf(cross[i], 1 / low_scale, total[i]);
+    if (plan.promotes_twice)
+        multiply_rounds<WideLines::slices / 2>(wide, narrow, turns, sums);
+    else
+        multiply_rounds<WideLines::slices>(wide, narrow, turns, sums);
 }
 
 // Multiplies a thread's entries again, on the ordinary cores and straight from global memory.

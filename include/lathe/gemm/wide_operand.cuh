@@ -115,36 +115,25 @@ class WideLines {
         }
     }
 
-    // Scales the step's values, and returns the shrinkage of the two scales. All lanes call it.
-    __device__ __forceinline__ float2 scale_values() {
+    // Fits the scales to the step's values. If they change, calls shrink(new scales over old). All lanes call it.
+    template <typename Shrink>
+    __device__ __forceinline__ void fit_scales(Shrink shrink) {
         const float largest[] = {running[0].note(values[0]), running[1].note(values[1])};
-        float2 shrinkage = make_float2(1, 1);
         if (LATHE_RARELY(__any_sync(~0u, running[0].overflows(largest[0]) | running[1].overflows(largest[1]))))
-            shrinkage = make_float2(running[0].adapt(largest[0]), running[1].adapt(largest[1]));
+            shrink(make_float2(running[0].adapt(largest[0]), running[1].adapt(largest[1])));
+    }
 
+    __device__ __forceinline__ void split() {
 #pragma unroll
-        for (int row = 0; row < 2; row++) {
+        for (int slice = 0; slice < slices; slice++) {
 #pragma unroll
-            for (float &value : values[row])
-                value *= running[row].scale;
-            wgmma::pin(values[row]);
+            for (int i = 0; i < 4; i++) {
+                const float *pair = values[i % 2] + slice * 4 + i / 2 * 2, scale = running[i % 2].scale;
+                split_pair(pair[0] * scale, pair[1] * scale, high[slice][i], low[slice][i]);
+            }
+            wgmma::pin(high[slice]);
+            wgmma::pin(low[slice]);
         }
-        return shrinkage;
-    }
-
-    __device__ __forceinline__ void make_highs() {
-        fill<0, slices>(high, [&](int, int, float x, float y) { return high_halves(x, y); });
-    }
-
-    template <int First, int End>
-    __device__ __forceinline__ void make_lows() {
-        fill<First, End>(low, [&](int slice, int i, float x, float y) { return low_halves(x, y, high[slice][i]); });
-    }
-
-    // Leaves garbage in the low halves, which takes no register that make_lows() would not.
-    template <int First, int End>
-    __device__ __forceinline__ void skip_lows() {
-        fill<First, End>(low, [](int, int, float x, float) { return __float_as_uint(x); });
     }
 
     // All lanes call it. A line beyond the operand holds garbage, and counts as zeros.
@@ -181,19 +170,6 @@ class WideLines {
 #pragma unroll
             for (int k = 0; k < raw_depth; k += 8)
                 values[row][(box_k + k) / 4 + odd] = *reinterpret_cast<const float *>(from + k * line_bytes);
-        }
-    }
-
-    template <int First, int End, typename Make>
-    __device__ __forceinline__ void fill(unsigned (&halves)[slices][4], Make make) {
-#pragma unroll
-        for (int slice = First; slice < End; slice++) {
-#pragma unroll
-            for (int i = 0; i < 4; i++) {
-                const float *pair = values[i % 2] + slice * 4 + i / 2 * 2;
-                halves[slice][i] = make(slice, i, pair[0], pair[1]);
-            }
-            wgmma::pin(halves[slice]);
         }
     }
 
