@@ -2,7 +2,7 @@
 // and of Lathe, and whether Lathe ran it. The library leaves BF16 to cuBLAS, so that is timed through the header.
 #include "measure.cuh"
 
-#include <lathe/gemm/bf16.cuh>
+#include <lathe/gemm/bf16_choice.cuh>
 
 #include <dlfcn.h>
 

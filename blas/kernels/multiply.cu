@@ -80,6 +80,7 @@ static Verdict multiply(const Device &device, const BlasProduct &product, const 
     Context context(stream);
     context.hopper = true;
     context.multiprocessors = device.properties.multiprocessors;
+    memcpy(context.resident_clusters, device.properties.resident_clusters, sizeof context.resident_clusters);
     if (product.multiprocessors > 0)
         context.multiprocessors = std::clamp(product.multiprocessors, hopper::pair_blocks, context.multiprocessors);
 

@@ -121,6 +121,8 @@ template <int = 0>
 __global__ void __launch_bounds__(KAT_HOPPER ? 64 : 32) target_probe() {}
 #endif
 
+constexpr int most_cluster_blocks = 8;
+
 // One for each stream, used by one host thread at a time, on the device that is current at its first call. A call
 // allocates only when it needs more than any before it, so make one call of each shape before capturing a graph.
 struct Context {
@@ -138,6 +140,8 @@ struct Context {
         hopper = probe.maxThreadsPerBlock == 64;
 #endif
         LATHE_TRY(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+        if (hopper)
+            LATHE_TRY(count_clusters());
         return cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
     }
 
@@ -147,6 +151,24 @@ struct Context {
     Workspace gemm_workspace;
     Workspace tickets, sum_workspace;               // apart, because kernels rely on finding them as they left them
     GemmMethod last_method = GemmMethod::automatic; // what the latest FP32 product used; `automatic` if it was empty
+
+    // By their size, how many clusters run at once if each block fills a multiprocessor. A cluster must lie within one
+    // of the chip's processing clusters, and these differ from one GPU to the next.
+    int resident_clusters[most_cluster_blocks + 1] = {};
+
+  private:
+    cudaError_t count_clusters() {
+#ifndef __LATHE_CC__
+        LATHE_TRY(cudaFuncSetAttribute(target_probe<>, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes));
+        for (unsigned blocks = 2; blocks <= most_cluster_blocks; blocks++) {
+            cudaLaunchAttribute size = {cudaLaunchAttributeClusterDimension};
+            size.val.clusterDim = {blocks, 1, 1};
+            const cudaLaunchConfig_t config = {blocks, 32, static_cast<size_t>(most_shared_bytes), nullptr, &size, 1};
+            LATHE_TRY(cudaOccupancyMaxActiveClusters(&resident_clusters[blocks], target_probe<>, &config));
+        }
+#endif
+        return cudaSuccess;
+    }
 };
 
 // How a kernel is launched.
@@ -155,6 +177,7 @@ struct LaunchShape {
     size_t shared_bytes = 0;
     // The kernel calls wait_for_previous_kernel(), so it may be scheduled while that one still runs.
     bool early = false;
+    unsigned cluster_blocks = 1;
 };
 
 template <typename... Parameters, typename... Arguments>
@@ -167,15 +190,16 @@ cudaError_t launch(void (*kernel)(Parameters...), LaunchShape shape, const Conte
     kernel<<<shape.blocks, shape.threads, shape.shared_bytes, context.stream>>>(arguments...);
     return cudaGetLastError();
 #else
-    cudaLaunchAttribute early = {};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config = {dim3(shape.blocks),
-                                       dim3(shape.threads),
-                                       shape.shared_bytes,
-                                       context.stream,
-                                       &early,
-                                       shape.early && context.hopper ? 1u : 0u};
+    cudaLaunchAttribute attributes[2] = {};
+    cudaLaunchConfig_t config = {shape.blocks, shape.threads, shape.shared_bytes, context.stream, attributes, 0};
+    if (shape.early && context.hopper) {
+        attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+    }
+    if (shape.cluster_blocks > 1) {
+        attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
+        attributes[config.numAttrs++].val.clusterDim = {shape.cluster_blocks, 1, 1};
+    }
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 #endif
 }

@@ -14,7 +14,7 @@
 #include "sum.cuh"
 
 #ifndef __LATHE_CC__
-#include "gemm/bf16.cuh"
+#include "gemm/bf16_choice.cuh"
 #include "gemm/tensor_cores.cuh"
 #endif
 

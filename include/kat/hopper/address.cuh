@@ -26,5 +26,10 @@ __host__ __device__ constexpr unsigned swizzle_128(unsigned row, unsigned byte_i
     return row * 128 + (byte_in_row ^ (row % 8 * 16));
 }
 
+// The same for rows of 32, 64 or 128 bytes, under the swizzle of that size.
+__host__ __device__ constexpr unsigned swizzle_rows(unsigned row_bytes, unsigned row, unsigned byte_in_row) {
+    return row * row_bytes + (byte_in_row ^ (row * row_bytes / 128 * 16 % row_bytes));
+}
+
 } // namespace hopper
 } // namespace kat

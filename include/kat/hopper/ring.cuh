@@ -9,7 +9,8 @@
 namespace kat {
 namespace hopper {
 
-// Must live in shared memory. The stages' data lies wherever the caller puts it.
+// Must live in shared memory. The stages' data lies wherever the caller puts it. A cluster may hold several groups of
+// `ClusterBlocks` neighbours, each with a ring of its own.
 template <int Stages, int ClusterBlocks = 1>
 class ring {
   public:
@@ -59,7 +60,7 @@ class ring {
         if (ClusterBlocks == 1)
             empty[at.stage].arrive();
         else
-            empty[at.stage].arrive_at(thread_in_group);
+            empty[at.stage].arrive_at(cluster::block_rank() / ClusterBlocks * ClusterBlocks + thread_in_group);
     }
 
     // Producer, last of all: waits for every release, so that no block signals one that has exited.

@@ -55,5 +55,13 @@ __device__ __forceinline__ void store_matrices(shared_address_t row, unsigned fi
                  : "memory");
 }
 
+// The same, but each matrix is transposed on its way.
+__device__ __forceinline__ void store_matrices_transposed(shared_address_t row, unsigned first, unsigned second,
+                                                          unsigned third, unsigned fourth) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(first),
+                 "r"(second), "r"(third), "r"(fourth)
+                 : "memory");
+}
+
 } // namespace hopper
 } // namespace kat

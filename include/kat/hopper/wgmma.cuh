@@ -93,14 +93,17 @@ __device__ __forceinline__ void wait() {
 #define KAT_NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
 #define KAT_NAMES_32 KAT_NAMES_16 \
     ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define KAT_NAMES_64 KAT_NAMES_32 \
-    ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
+#define KAT_NAMES_48 KAT_NAMES_32 \
+    ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define KAT_NAMES_64 KAT_NAMES_48 \
     ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define KAT_NAMES_96 KAT_NAMES_64 \
-    ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
+#define KAT_NAMES_80 KAT_NAMES_64 \
+    ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define KAT_NAMES_96 KAT_NAMES_80 \
     ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
-#define KAT_NAMES_128 KAT_NAMES_96 \
-    ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
+#define KAT_NAMES_112 KAT_NAMES_96 \
+    ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
+#define KAT_NAMES_128 KAT_NAMES_112 \
     ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define KAT_BIND_4(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
 #define KAT_BIND_16(i) KAT_BIND_4(i), KAT_BIND_4((i) + 4), KAT_BIND_4((i) + 8), KAT_BIND_4((i) + 12)
@@ -134,17 +137,23 @@ __device__ __forceinline__ void wait() {
 // Starts D = A * B, or D += A * B, in accumulators First to First + N / 2 - 1 of `all`.
 template <int N, input Type, major MajorA = major::k, major MajorB = major::k, int First = 0, int Count>
 __device__ __forceinline__ void multiply(float (&all)[Count], descriptor a, descriptor b, bool accumulate) {
-    static_assert(N == 32 || N == 64 || N == 128 || N == 192 || N == 256, "N is 32, 64, 128, 192 or 256");
+    static_assert(N % 32 == 0 && N >= 32 && N <= 256, "N is a multiple of 32, up to 256");
     static_assert(First + N / 2 <= Count, "a thread holds N / 2 accumulators");
     float *d = all + First;
     if constexpr (N == 32) {
         KAT_WGMMA("m64n32k16", KAT_NAMES_16, "%16, %17", "%18", "%19, %20", KAT_BIND_16(0));
     } else if constexpr (N == 64) {
         KAT_WGMMA("m64n64k16", KAT_NAMES_32, "%32, %33", "%34", "%35, %36", KAT_BIND_32(0));
+    } else if constexpr (N == 96) {
+        KAT_WGMMA("m64n96k16", KAT_NAMES_48, "%48, %49", "%50", "%51, %52", KAT_BIND_32(0), KAT_BIND_16(32));
     } else if constexpr (N == 128) {
         KAT_WGMMA("m64n128k16", KAT_NAMES_64, "%64, %65", "%66", "%67, %68", KAT_BIND_64(0));
+    } else if constexpr (N == 160) {
+        KAT_WGMMA("m64n160k16", KAT_NAMES_80, "%80, %81", "%82", "%83, %84", KAT_BIND_64(0), KAT_BIND_16(64));
     } else if constexpr (N == 192) {
         KAT_WGMMA("m64n192k16", KAT_NAMES_96, "%96, %97", "%98", "%99, %100", KAT_BIND_64(0), KAT_BIND_32(64));
+    } else if constexpr (N == 224) {
+        KAT_WGMMA("m64n224k16", KAT_NAMES_112, "%112, %113", "%114", "%115, %116", KAT_BIND_64(0), KAT_BIND_32(64), KAT_BIND_16(96));
     } else if constexpr (N == 256) {
         KAT_WGMMA("m64n256k16", KAT_NAMES_128, "%128, %129", "%130", "%131, %132", KAT_BIND_64(0), KAT_BIND_64(64));
     }
@@ -173,8 +182,11 @@ __device__ __forceinline__ void multiply_registers(float (&d)[Count], const unsi
 #undef KAT_BIND_16
 #undef KAT_BIND_4
 #undef KAT_NAMES_128
+#undef KAT_NAMES_112
 #undef KAT_NAMES_96
+#undef KAT_NAMES_80
 #undef KAT_NAMES_64
+#undef KAT_NAMES_48
 #undef KAT_NAMES_32
 #undef KAT_NAMES_16
 

@@ -14,32 +14,32 @@
 namespace lathe {
 namespace bf16 {
 
-constexpr int stage_depth = box_values<Value>;
-constexpr unsigned box_bytes = stage_depth * box_columns * sizeof(Value), a_stage_bytes = consumers * box_bytes;
+constexpr int stage_depth = box_values<Value>, box_lines = box_values<Value>;
+constexpr unsigned box_bytes = stage_depth * box_lines * sizeof(Value), a_stage_bytes = consumers * box_bytes;
 
-// A tile is Width columns wide, and a cluster of Blocks blocks takes a stack of them. Tiles that lie one above the
-// other share their piece of B. Narrow ones gain more side by side, where they share the larger piece of A.
-template <int Width, int Blocks, bool SideBySide = false>
+// A tile is Width columns wide, and a team of Blocks blocks takes a stack of them.
+template <int Width, int Blocks>
 struct Shape {
-    static constexpr int a_sharers = SideBySide ? Blocks : 1, b_sharers = SideBySide ? 1 : Blocks;
     static constexpr int width = Width, blocks = Blocks;
 };
 
 template <typename S>
 struct SharedMemory {
-    static constexpr unsigned stage_bytes = a_stage_bytes + S::width / box_columns * box_bytes;
-    static constexpr int stage_count = 192 * 1024 / stage_bytes;
+    using Slots = OutputSlots<S::width>[consumer_warps];
+    static constexpr unsigned stage_bytes = a_stage_bytes + ceil_div(S::width, box_lines) * box_bytes;
+    static constexpr int stage_count = (224 * 1024 - sizeof(Slots)) / stage_bytes;
     using Ring = ring<stage_count, S::blocks>;
 
     char stages[stage_count][stage_bytes]; // A's lines, then B's
-    OutputSlots slots[consumer_warps];
+    Slots slots;
     Ring barriers;
+    Inboxes inboxes;
 };
 
+// Where the tiles are those of C's transpose, `a` is the product's B, and `b` is its A.
 struct Plan {
     OperandMap a, b;
-    tensor_map c;
-    bool c_is_mapped;
+    OutputMap c;
     Schedule schedule;
 };
 
@@ -52,8 +52,8 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory<S> &share
     Position<S> at;
     bool backwards = false; // Every other tile runs down K, and so starts on what L2 still holds.
     for_each_work<S::blocks>(plan.schedule, [&](const Work &work) {
-        const StageLoader<Value, tile_rows, S::a_sharers> a(plan.a, work.tile.row * tile_rows, work.tile.batch);
-        const StageLoader<Value, S::width, S::b_sharers> b(plan.b, work.tile.column * S::width, work.tile.batch);
+        const StageLoader<Value, tile_rows, (S::blocks > 1)> a(plan.a, work.tile.row * tile_rows, work.tile.batch);
+        const StageLoader<Value, S::width, (S::blocks > 1)> b(plan.b, work.tile.column * S::width, work.tile.batch);
         for (int step = 0; step < work.steps; step++, at.advance()) {
             if (at.stage % producer_warps != warp)
                 continue;
@@ -73,7 +73,7 @@ template <wgmma::major Major>
 __device__ __forceinline__ wgmma::descriptor describe_slice(shared_address_t start, int k) {
     if (Major == wgmma::major::k)
         return wgmma::describe_k_major(start) + k * sizeof(Value);
-    return wgmma::describe_mn_major(start, box_bytes) + k * box_columns * sizeof(Value);
+    return wgmma::describe_mn_major(start, box_bytes) + k * box_lines * sizeof(Value);
 }
 
 // Multiplies this warpgroup's 64 rows of a tile, and meanwhile sends the previous tile.
@@ -123,10 +123,10 @@ __device__ __forceinline__ void consume(const Problem<Value> &problem, const Pla
                                         int consumer) {
     using wgmma::major;
     const int warp = __shfl_sync(~0u, threadIdx.x / 32 - 4, 0);
-    TileWriter<S::width> writer(problem, plan.c_is_mapped ? &plan.c : nullptr, shared.slots[warp]);
+    TileWriter<S::width> writer(problem, plan.c, shared.slots[warp]);
     Position<S> at;
     for_each_work<S::blocks>(plan.schedule, [&](const Work &work) {
-        if (work.tile.row * tile_rows + consumer * (tile_rows / consumers) >= problem.m) {
+        if (work.tile.row * tile_rows + consumer * (tile_rows / consumers) >= plan.c.rows) {
             skip_tile(work.steps, shared, consumer, at);
             return;
         }
@@ -143,9 +143,17 @@ __device__ __forceinline__ void consume(const Problem<Value> &problem, const Pla
             multiply_tile<S, major::mn, major::mn>(work.steps, shared, consumer, at, writer, sums);
         writer.send_from(work.steps);
 
-        const int top = work.tile.row * tile_rows + warp * warp_rows;
-        const bool is_mine_to_store = top < problem.m && merge_parts<S::blocks>(plan.schedule, work, warp, sums);
-        writer.take(sums, work.tile.batch, is_mine_to_store ? top : problem.m, work.tile.column * S::width);
+        const int top = work.tile.row * tile_rows + warp * warp_rows, left = work.tile.column * S::width;
+        bool is_mine_to_store = top < plan.c.rows;
+        if (is_mine_to_store && plan.schedule.merge == Merge::in_cluster) {
+            merge_in_cluster<S::blocks>(warp, shared.inboxes, shared.stages[0], sums, [&](int across, auto &piece) {
+                store_piece(problem, plan.c.is_transposed, work.tile.batch, top, left + across, piece);
+            });
+            is_mine_to_store = false;
+        } else if (is_mine_to_store) {
+            is_mine_to_store = merge_parts<S::blocks>(plan.schedule, work, warp, sums);
+        }
+        writer.take(sums, work.tile.batch, is_mine_to_store ? top : plan.c.rows, left);
     });
     writer.send_from(0);
     tma::wait_stores_read();
@@ -153,7 +161,7 @@ __device__ __forceinline__ void consume(const Problem<Value> &problem, const Pla
 #endif
 
 template <typename S>
-__global__ void LATHE_CLUSTER(S::blocks) __launch_bounds__(block_threads, 1)
+__global__ void __launch_bounds__(block_threads, 1)
     multiply(const __grid_constant__ Problem<Value> problem, const __grid_constant__ Plan plan) {
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
@@ -161,8 +169,8 @@ __global__ void LATHE_CLUSTER(S::blocks) __launch_bounds__(block_threads, 1)
     if (threadIdx.x == 0) {
         tma::prefetch(plan.a.map);
         tma::prefetch(plan.b.map);
-        if (plan.c_is_mapped)
-            tma::prefetch(plan.c);
+        if (plan.c.is_mapped)
+            tma::prefetch(plan.c.map);
     }
     run_roles(
         shared.barriers, [&](int warp) { produce(plan, shared, warp); },
@@ -173,85 +181,32 @@ __global__ void LATHE_CLUSTER(S::blocks) __launch_bounds__(block_threads, 1)
 // For the summing kernel of partial_sums.cuh.
 struct PieceStore {
     Problem<Value> problem;
+    bool is_transposed;
 
+#if KAT_HOPPER
     __device__ __forceinline__ void operator()(int batch, int top, int left, float (&sums)[summed_values]) const {
-        const Output<Value> output(problem, batch);
-#pragma unroll
-        for (int i = 0; i < summed_values; i += 2)
-            output.store_pair(top + wgmma::accumulator_row(threadIdx.x % 32, i),
-                              left + wgmma::accumulator_column(threadIdx.x % 32, i), make_float2(sums[i], sums[i + 1]));
+        store_piece(problem, is_transposed, batch, top, left, sums);
     }
+#endif
 };
 
-// Leaves C unmapped where TMA cannot write it. TMA writes whole 16-byte pieces, so a row must also end on one.
-inline cudaError_t map_output(Plan &plan, const Problem<Value> &problem) {
-    const long long stride = problem.batches > 1 ? problem.stride_c : problem.ldc;
-    plan.c_is_mapped = tma_can_address(problem.c, problem.ldc * sizeof(Value)) && stride > 0 &&
-                       (stride | problem.n) * sizeof(Value) % 16 == 0;
-    if (!plan.c_is_mapped)
-        return cudaSuccess;
-
-    matrix_view view = {problem.c, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16};
-    view.rows = problem.m;
-    view.columns = problem.n;
-    view.pitch_bytes = problem.ldc * sizeof(Value);
-    view.matrices = problem.batches;
-    view.stride_bytes = stride * sizeof(Value);
-    return make_tensor_map(plan.c, view, output_box_rows, box_columns);
-}
-
 template <typename S>
-cudaError_t run_with_shape(Context &context, Problem<Value> problem, const Deal &deal) {
+cudaError_t run_with_shape(Context &context, Problem<Value> problem, bool is_transposed, const Deal &deal) {
     LATHE_TRY(align_operands(context, problem, deal.partial_bytes));
     Plan plan = {};
     LATHE_TRY(attach_memory(context, deal, context.gemm_workspace.data(), plan.schedule));
 
-    LATHE_TRY(map_operand(plan.a, lines_of_a(problem), problem.stride_a, problem.batches, tile_rows, S::a_sharers));
-    LATHE_TRY(map_operand(plan.b, lines_of_b(problem), problem.stride_b, problem.batches, S::width, S::b_sharers));
+    // Tiles that lie one above the other share their piece of B, and tiles side by side their piece of A.
+    const int a_sharers = plan.schedule.is_side_by_side ? S::blocks : 1, b_sharers = S::blocks / a_sharers;
+    const Side<Value> a = side_of(problem, is_transposed), b = side_of(problem, !is_transposed);
+    LATHE_TRY(map_operand(plan.a, a.lines, a.stride, problem.batches, tile_rows, a_sharers));
+    LATHE_TRY(map_operand(plan.b, b.lines, b.stride, problem.batches, S::width, b_sharers));
     plan.a.is_read_once = plan.schedule.columns == 1;
     plan.b.is_read_once = plan.schedule.rows == 1;
-    LATHE_TRY(map_output(plan, problem));
-    LATHE_TRY(launch(multiply<S>, {deal.blocks, block_threads, sizeof(SharedMemory<S>), true}, context, problem, plan));
-    return launch_sum_parts(context, plan.schedule, S::blocks, S::width, problem.m, PieceStore{problem});
-}
+    LATHE_TRY(map_output(plan.c, problem, S::width, is_transposed));
 
-// A way to run a product.
-struct Choice {
-    Deal deal;
-    cudaError_t (*run)(Context &, Problem<Value>, const Deal &);
-};
-
-template <typename S>
-Choice estimate(const Context &context, const Problem<Value> &problem, double step_microseconds) {
-    Tiling tiling = {S::blocks, S::width, stage_depth, 16, step_microseconds, 0.1 + 0.0045 * S::width};
-    tiling.is_side_by_side = S::a_sharers > 1;
-
-    // A block's share of a flat A would be rows that do not exist, which TMA is slow to make up.
-    if (problem.m <= tile_rows / S::a_sharers && tiling.is_side_by_side)
-        tiling.step_microseconds *= 2;
-    return {deal_tiles(context, tiling, problem.m, problem.n, problem.k, problem.batches), run_with_shape<S>};
-}
-
-// Wide tiles reuse the most, but narrow ones can fill the multiprocessors better. The constants were measured.
-template <int = 0>
-std::array<Choice, 6> choices(const Context &context, const Problem<Value> &problem) {
-    return {estimate<Shape<256, pair_blocks>>(context, problem, 0.58),
-            estimate<Shape<192, pair_blocks>>(context, problem, 0.47),
-            estimate<Shape<128, pair_blocks>>(context, problem, 0.33),
-            estimate<Shape<128, 1>>(context, problem, 0.44),
-            estimate<Shape<64, pair_blocks, true>>(context, problem, 0.22),
-            estimate<Shape<64, 1>>(context, problem, 0.29)};
-}
-
-template <int = 0>
-cudaError_t run(Context &context, const Problem<Value> &problem) {
-    if (!context.hopper)
-        return cudaErrorNotSupported;
-    const auto all = choices(context, problem);
-    const Choice &best = *std::min_element(all.begin(), all.end(), [](const Choice &a, const Choice &b) {
-        return a.deal.microseconds < b.deal.microseconds;
-    });
-    return best.run(context, problem, best.deal);
+    LATHE_TRY(launch(multiply<S>, deal.launch_shape(block_threads, sizeof(SharedMemory<S>)), context, problem, plan));
+    return launch_sum_parts(context, plan.schedule, S::blocks, S::width, plan.c.rows, PieceStore{problem, is_transposed});
 }
 
 } // namespace bf16

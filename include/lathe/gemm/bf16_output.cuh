@@ -2,10 +2,13 @@
 //
 // The accumulators are rounded and packed into half as many registers, which frees them for the next tile at once. The
 // packed tile then goes out during that tile's first steps, a box at a time: stmatrix lays it out in shared memory and
-// TMA writes it. Each warp sends its own 16 rows, so no warp waits for another.
+// TMA writes it. Each warp sends its own 16 rows, so no warp waits for another. Where the tiles are those of C's
+// transpose, stmatrix also turns them back.
 #pragma once
 
+#include "accumulators.cuh"
 #include "operand_map.cuh"
+#include "partial_sums.cuh"
 
 #include <cuda_bf16.h>
 
@@ -15,29 +18,108 @@ namespace bf16 {
 using namespace hopper;
 using Value = __nv_bfloat16;
 
-// A box is one swizzled row wide.
-constexpr int box_columns = box_values<Value>, output_box_rows = warp_rows, output_slots = 2;
-using OutputSlots = Value[output_slots][output_box_rows * box_columns];
+constexpr int output_slots = 2;
+
+// The columns of a tile that go out together.
+__host__ __device__ constexpr int output_box_columns(int width) {
+    return width % 64 == 0 ? 64 : 32;
+}
+
+template <int Width>
+using OutputSlots = Value[output_slots][warp_rows * output_box_columns(Width)];
+
+// C as the tiles see it.
+struct OutputMap {
+    tensor_map map;
+    int rows;
+    bool is_mapped;     // false where TMA cannot write C
+    bool is_transposed; // only where is_mapped, and C is just alpha times the product
+};
+
+// TMA writes whole 16-byte pieces, so a row must also end on one.
+inline bool tma_can_write(const Problem<Value> &problem) {
+    const long long stride = problem.batches > 1 ? problem.stride_c : problem.ldc;
+    return tma_can_address(problem.c, problem.ldc * sizeof(Value)) && stride > 0 &&
+           (stride | problem.n) * sizeof(Value) % 16 == 0;
+}
+
+inline bool can_store_transposed(const Problem<Value> &problem) {
+    const bool has_device_scalars = problem.device_alpha || problem.device_beta;
+    const bool has_epilogue = problem.beta != 0 || problem.bias || problem.activation != Activation::none;
+    return tma_can_write(problem) && !has_device_scalars && !has_epilogue;
+}
+
+inline cudaError_t map_output(OutputMap &c, const Problem<Value> &problem, int width, bool is_transposed) {
+    c.rows = is_transposed ? problem.n : problem.m;
+    c.is_mapped = tma_can_write(problem);
+    c.is_transposed = is_transposed;
+    if (!c.is_mapped)
+        return cudaSuccess;
+
+    matrix_view view = {problem.c, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16};
+    view.rows = problem.m;
+    view.columns = problem.n;
+    view.pitch_bytes = problem.ldc * sizeof(Value);
+    view.matrices = problem.batches;
+    view.stride_bytes = problem.batches > 1 ? problem.stride_c * sizeof(Value) : view.pitch_bytes;
+
+    const int columns = output_box_columns(width);
+    if (is_transposed)
+        return make_tensor_map(c.map, view, columns, warp_rows, CU_TENSOR_MAP_SWIZZLE_32B);
+    return make_tensor_map(c.map, view, warp_rows, columns,
+                           columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B);
+}
 
 #if KAT_HOPPER
+__device__ __forceinline__ bool only_scales(const Output<Value> &output) {
+    return is_plain(output) && !output.bias;
+}
+
+__device__ __forceinline__ unsigned pack(float first, float second) {
+    const __nv_bfloat162_raw pair = __floats2bfloat162_rn(first, second);
+    return pair.x | static_cast<unsigned>(pair.y) << 16;
+}
+
+// Stores a warp's piece of a tile that was cut along K. See partial_sums.cuh.
+__device__ __forceinline__ void store_piece(const Problem<Value> &problem, bool is_transposed, int batch, int top,
+                                            int left, float (&sums)[summed_values]) {
+    const Output<Value> output(problem, batch);
+    const int row = top + wgmma::accumulator_row(threadIdx.x % 32, 0);
+    const int column = left + wgmma::accumulator_column(threadIdx.x % 32, 0);
+    if (LATHE_RARELY(!only_scales(output))) {
+        for_each_pair(sums, [&](int index, float2 pair) {
+            output.store_pair(row + wgmma::accumulator_row(0, index), column + wgmma::accumulator_column(0, index), pair);
+        });
+        return;
+    }
+
+    const long long down_step = is_transposed ? 1 : output.pitch, across_step = is_transposed ? output.pitch : 1;
+    const int rows = (is_transposed ? problem.n : problem.m) - row;
+    const int columns = (is_transposed ? problem.m : problem.n) - column;
+    Value *first = output.c + row * down_step + column * across_step;
+#pragma unroll
+    for (int i = 0; i < summed_values; i++) {
+        const int down = wgmma::accumulator_row(0, i), across = wgmma::accumulator_column(0, i);
+        if (down < rows && across < columns)
+            first[down * down_step + across * across_step] = __float2bfloat16(output.alpha * sums[i]);
+    }
+}
+
 template <int Width>
 class TileWriter {
   public:
-    static constexpr int boxes = Width / box_columns;
+    static constexpr int box_columns = output_box_columns(Width), boxes = Width / box_columns;
 
-    // `map` is null where TMA cannot address C.
-    __device__ __forceinline__ TileWriter(const Problem<Value> &product, const tensor_map *c_map,
-                                          OutputSlots &warp_slots)
-        : problem(product), map(c_map), slots(warp_slots) {}
+    __device__ __forceinline__ TileWriter(const Problem<Value> &product, const OutputMap &mapped,
+                                          OutputSlots<Width> &warp_slots)
+        : problem(product), c(mapped), slots(warp_slots) {}
 
     // Takes over this warp's rows of a tile, which start at (warp_top, tile_left). All earlier boxes must have gone.
     __device__ __forceinline__ void take(float (&sums)[Width / 2], int matrix, int warp_top, int tile_left) {
         batch = matrix, top = warp_top, left = tile_left;
         const Output<Value> output(problem, batch);
         float alpha = output.alpha;
-        const bool only_scales =
-            alpha != 0 && output.beta == 0 && !output.bias && output.activation == Activation::none;
-        if (LATHE_RARELY(!only_scales && top < problem.m)) {
+        if (LATHE_RARELY(!only_scales(output) && top < c.rows)) {
             apply_epilogue(output, sums);
             alpha = 1;
         }
@@ -48,28 +130,24 @@ class TileWriter {
     }
 
     __device__ __forceinline__ void send(int box) {
-        if (top >= problem.m)
+        if (top >= c.rows)
             return;
-        const int lane = threadIdx.x % 32;
         const Value *slot = slots[sent++ % output_slots];
         tma::wait_stores_read<output_slots - 1>();
         __syncwarp();
 #pragma unroll
         for (int known = 0; known < boxes; known++) // Registers can only be indexed by constants.
             if (known == box)
-#pragma unroll
-                for (int part = 0; part < 4; part++) {
-                    const unsigned *four = packed + known * 16 + part * 4;
-                    store_matrices(shared_address(slot) + swizzle_128(lane % 16, part * 32 + lane / 16 * 16), four[0],
-                                   four[1], four[2], four[3]);
-                }
-        if (map)
-            fence_async_proxy();
+                lay_out(packed + known * box_columns / 4, shared_address(slot));
+        fence_async_proxy();
         __syncwarp();
-        if (LATHE_RARELY(!map)) {
-            copy_out(problem, slot, batch, top, left + box * box_columns);
+
+        const int box_left = left + box * box_columns;
+        if (LATHE_RARELY(!c.is_mapped)) {
+            copy_out(problem, slot, batch, top, box_left);
         } else if (elect_one()) {
-            tma::store_box(*map, left + box * box_columns, top, batch, shared_address(slot));
+            tma::store_box(c.map, c.is_transposed ? top : box_left, c.is_transposed ? box_left : top, batch,
+                           shared_address(slot));
             tma::commit_stores();
         }
     }
@@ -81,9 +159,21 @@ class TileWriter {
     }
 
   private:
-    __device__ __forceinline__ static unsigned pack(float first, float second) {
-        const __nv_bfloat162_raw pair = __floats2bfloat162_rn(first, second);
-        return pair.x | static_cast<unsigned>(pair.y) << 16;
+    static constexpr unsigned row_bytes = box_columns * sizeof(Value), column_bytes = warp_rows * sizeof(Value);
+
+    __device__ __forceinline__ void lay_out(const unsigned *box, shared_address_t slot) const {
+        const unsigned lane = threadIdx.x % 32;
+#pragma unroll
+        for (int part = 0; part < box_columns / 16; part++) {
+            const unsigned *four = box + part * 4;
+            if (c.is_transposed) {
+                const unsigned to = swizzle_rows(column_bytes, lane / 16 * 8 + lane % 8, lane / 8 % 2 * 16);
+                store_matrices_transposed(slot + to + part * 16 * column_bytes, four[0], four[1], four[2], four[3]);
+            } else {
+                const unsigned to = swizzle_rows(row_bytes, lane % 16, part * 32 + lane / 16 * 16);
+                store_matrices(slot + to, four[0], four[1], four[2], four[3]);
+            }
+        }
     }
 
     __device__ __forceinline__ void apply_epilogue(const Output<Value> &output, float (&sums)[Width / 2]) const {
@@ -114,20 +204,20 @@ class TileWriter {
         const int lane = threadIdx.x % 32;
         Value *to = problem.c + batch * problem.stride_c + top * problem.ldc + box_left + lane;
 #pragma unroll 8
-        for (int row = 0; row < output_box_rows; row++, to += problem.ldc)
+        for (int row = 0; row < warp_rows; row++, to += problem.ldc)
 #pragma unroll
             for (int column = 0; column < box_columns; column += 32) {
-                const Value value = slot[swizzle_128(row, (column + lane) * sizeof(Value)) / sizeof(Value)];
+                const Value value = slot[swizzle_rows(row_bytes, row, (column + lane) * sizeof(Value)) / sizeof(Value)];
                 if (top + row < problem.m && box_left + column + lane < problem.n)
                     to[column] = value;
             }
     }
 
     const Problem<Value> &problem;
-    const tensor_map *const map;
-    OutputSlots &slots;
+    const OutputMap &c;
+    OutputSlots<Width> &slots;
     unsigned packed[Width / 4], sent = 0;
-    int batch = 0, top = problem.m, left = 0; // below the matrix: there is nothing to send yet
+    int batch = 0, top = c.rows, left = 0; // below the matrix: there is nothing to send yet
 };
 #endif
 

@@ -15,7 +15,7 @@ struct Repacking {
     int matrices; // none if the operand can stay where it is
     Value *to;
 
-    __host__ __device__ long long to_pitch() const { return round_up<long long>(columns, box_columns); }
+    __host__ __device__ long long to_pitch() const { return round_up<long long>(columns, box_values<Value>); }
     __host__ __device__ long long values() const { return to_pitch() * rows * matrices; }
     __host__ __device__ unsigned warps_a_row() const { return ceil_div(columns, repack_columns); }
     __host__ __device__ unsigned warps() const { return warps_a_row() * rows * matrices; }

@@ -14,13 +14,6 @@
 #include "../../kat/hopper/wgmma.cuh"
 #include "arguments.cuh"
 
-// A program built for several targets holds every kernel for each. Outside sm_90a these kernels are empty.
-#if KAT_HOPPER
-#define LATHE_CLUSTER(blocks) __cluster_dims__(blocks, 1, 1)
-#else
-#define LATHE_CLUSTER(blocks)
-#endif
-
 namespace lathe {
 namespace hopper {
 
@@ -37,12 +30,12 @@ constexpr int producer_warps = warpgroup::size / 32;
 
 constexpr int pair_blocks = 2;
 
-// The ranks of a multicast to the whole cluster.
-__host__ __device__ constexpr unsigned short every_block(int blocks) {
-    return (1 << blocks) - 1;
+#if KAT_HOPPER
+// The ranks of a multicast to this block's pair.
+__device__ __forceinline__ unsigned short ranks_of_pair() {
+    return 3 << cluster::block_rank() / pair_blocks * pair_blocks;
 }
 
-#if KAT_HOPPER
 // The shuffle tells the compiler that the whole warp agrees.
 __device__ __forceinline__ int warp_number() {
     return __shfl_sync(~0u, threadIdx.x / 32, 0);

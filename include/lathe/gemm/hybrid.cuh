@@ -26,6 +26,7 @@ struct SharedMemory {
     float scales[panel_stages][tile_size]; // of the narrow lines, in a tile's last step
     RawRing raw_ring;
     PanelRing panel_ring;
+    Inboxes inboxes;
 };
 
 struct Plan : WidePlan {
@@ -62,7 +63,7 @@ __device__ __forceinline__ void produce_narrow(const Plan &plan, SharedMemory &s
         for (int steps_left = work.steps; steps_left > 0; steps_left--, from += panel_bytes, at.advance()) {
             mbarrier &full = shared.panel_ring.acquire(at, panel_bytes + (steps_left == 1 ? scale_bytes : 0));
             tma::multicast_bytes(shared_address(shared.panels[at.stage]) + my_share, from, share_bytes, full,
-                                 every_block(pair_blocks));
+                                 ranks_of_pair());
             if (steps_left == 1)
                 tma::load_bytes(shared_address(shared.scales[at.stage]), plan.narrow.scales + tile * tile_size,
                                 scale_bytes, full);
@@ -108,13 +109,13 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
         }
 
         sums.add_cross_to_total();
-        finish_tile<pair_blocks>(problem, plan, work, warp, wide, shared.scales[at.stage], sums.total, release_panel);
+        finish_tile<pair_blocks>(problem, plan, work, shared, warp, wide, shared.scales[at.stage], sums.total, release_panel);
     });
 }
 #endif
 
 template <int = 0>
-__global__ void LATHE_CLUSTER(pair_blocks) __launch_bounds__(block_threads, 1)
+__global__ void __launch_bounds__(block_threads, 1)
     multiply(const __grid_constant__ Problem<float> problem, const __grid_constant__ Plan plan) {
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
@@ -170,7 +171,7 @@ inline Tiling tiling_of(const Problem<float> &problem, bool is_b_wide) {
             tile_size,
             step_depth,
             8,
-            needs_half_the_bias(problem) ? 1.47 : 1.4,
+            longest_run(problem) < 64 ? 1.47 : 1.4,
             rows_take_fours(problem) || is_b_wide ? 1.8 : 12};
 }
 
@@ -183,7 +184,7 @@ inline Choice choice_with(const Problem<float> &problem, bool is_b_wide, const D
 }
 
 inline Choice estimate(const Context &context, const Problem<float> &problem, bool is_b_wide) {
-    const Side wide = side_of(problem, is_b_wide), narrow = side_of(problem, !is_b_wide);
+    const Side<float> wide = side_of(problem, is_b_wide), narrow = side_of(problem, !is_b_wide);
     if (!context.hopper || !tma_can_read(wide.lines, wide.stride, problem.batches))
         return {is_b_wide, {}, 0, HUGE_VAL};
 
@@ -213,7 +214,7 @@ cudaError_t run_choice(Context &context, const Problem<float> &problem, const Ch
 
     LATHE_TRY(split::launch_first_pass(context, problem, first_pass));
     context.last_method = GemmMethod::hybrid_fp16;
-    const LaunchShape shape = {choice.deal.blocks, block_threads, sizeof(SharedMemory), true};
+    const LaunchShape shape = choice.deal.launch_shape(block_threads, sizeof(SharedMemory));
     LATHE_TRY(launch(multiply<Unused>, shape, context, problem, plan));
     return launch_sum_parts(context, plan.schedule, pair_blocks, tile_size, plan.wide.lines,
                             WidePieceStore{problem, plan.is_b_wide});

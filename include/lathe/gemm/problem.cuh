@@ -111,6 +111,20 @@ __host__ __device__ __forceinline__ Lines<T> lines_of_b(const Problem<T> &proble
             problem.op_b == Op::conjugate_transpose};
 }
 
+// One of the two operands, with the stride of its batch.
+template <typename T>
+struct Side {
+    Lines<T> lines;
+    long long stride;
+};
+
+template <typename T>
+Side<T> side_of(const Problem<T> &problem, bool is_b) {
+    if (is_b)
+        return {lines_of_b(problem), problem.stride_b};
+    return {lines_of_a(problem), problem.stride_a};
+}
+
 // Whether C is laid out for 16-byte stores.
 template <typename T>
 bool rows_take_fours(const Problem<T> &problem) {

@@ -15,13 +15,19 @@ namespace hopper {
 
 constexpr float low_scale = 2048, trusted_for_each_term = 32;
 
-// The tensor cores truncate as they add. On values of one sign that is a bias of 2e-7 over 64 terms, and half as much
-// over 32. An FP32 product's own roundings outweigh the larger only if its sums are long, and they are not where K is
-// short, or where C is so small that any fast product cuts K into parts.
+// The most terms that the tensor cores may add up before the sum is promoted. They truncate as they add, which on
+// values of one sign is a bias of 2e-7 over 64 terms, 9e-8 over 32 and 4e-8 over 16. An FP32 product's own roundings
+// outweigh that only if its sums are long. They are not where K is short, or where C is so small that any fast product
+// cuts K into parts.
 template <typename T>
-bool needs_half_the_bias(const Problem<T> &problem) {
-    constexpr double most_entries_of_small_c = 4e6;
-    return problem.k * reals<T> < 256 || 1.0 * problem.batches * problem.m * problem.n <= most_entries_of_small_c;
+int longest_run(const Problem<T> &problem) {
+    constexpr double most_entries_of_small_c = 4e6, resident_blocks = 264, fewest_terms_for_32 = 45;
+    const double k = 1.0 * problem.k * reals<T>;
+    const double tiles = 1.0 * problem.batches * ceil_div(problem.m, 128) * ceil_div(problem.n, 128);
+    const double parts = fmin(fmax(1, resident_blocks / tiles), cbrt(2 * k));
+    if (k / (parts * parts) + parts < fewest_terms_for_32)
+        return 16;
+    return k < 256 || 1.0 * problem.batches * problem.m * problem.n <= most_entries_of_small_c ? 32 : 64;
 }
 
 #if KAT_HOPPER

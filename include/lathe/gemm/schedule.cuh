@@ -1,7 +1,7 @@
 // How the tensor-core products deal out their tiles, so that no multiprocessor stands idle.
 //
-// Blocks are persistent. They come in clusters, whose tiles are neighbours and make a "stack". Full rounds of clusters
-// take whole stacks. The stacks that are left, which may be all of them, are laid end to end along K, and each cluster
+// Blocks are persistent. They work in teams of one or two, whose tiles are neighbours and make a "stack". Full rounds of
+// teams take whole stacks. The stacks that are left, which may be all of them, are laid end to end along K, and each team
 // takes an equal share of that line. A share may end in one stack and go on in the next. The "parts" into which a stack
 // is cut are added up by partial_sums.cuh.
 #pragma once
@@ -36,6 +36,9 @@ class Divisor {
     unsigned multiplier = 1, shift = 0;
 };
 
+// How the parts of a cut tile are added up. See partial_sums.cuh.
+enum class Merge { tickets, second_kernel, in_cluster };
+
 struct Schedule {
     int rows, columns;                                   // of one matrix, in stacks
     int steps;                                           // of K, in a whole tile
@@ -45,18 +48,19 @@ struct Schedule {
     // In steps along the line of cut stacks. Where the pitch is rounded up to a multiple of the share, all stacks are
     // cut at the same values of K, and so share their operands through L2.
     Divisor share, pitch;
+    Merge merge;
     float4 *partial_sums; // by slot and warp
-    unsigned *tickets;    // likewise; null if a second kernel adds the parts up
+    unsigned *tickets;    // likewise
 
-    __host__ __device__ int first_cluster(int cut_stack) const { return cut_stack * pitch / share; }
+    __host__ __device__ int first_team(int cut_stack) const { return cut_stack * pitch / share; }
 
     __host__ __device__ int parts(int cut_stack) const {
-        return (cut_stack * pitch + steps - 1) / share - first_cluster(cut_stack) + 1;
+        return (cut_stack * pitch + steps - 1) / share - first_team(cut_stack) + 1;
     }
 
-    // The parts of a tile have consecutive slots. There are fewer than clusters + cut stacks for each rank.
+    // The parts of a tile have consecutive slots. There are fewer than teams + cut stacks for each rank.
     __host__ __device__ int first_slot(int cut_stack, int rank, int blocks) const {
-        return (first_cluster(cut_stack) + cut_stack) * blocks + rank * parts(cut_stack);
+        return (first_team(cut_stack) + cut_stack) * blocks + rank * parts(cut_stack);
     }
 
     __host__ __device__ TilePlace place(int stack, int rank, int blocks) const {
@@ -77,14 +81,14 @@ struct Work {
 #if KAT_HOPPER
 template <int Blocks, typename Visit>
 __device__ __forceinline__ void for_each_work(const Schedule &schedule, Visit visit) {
-    const int cluster = blockIdx.x / Blocks, clusters = gridDim.x / Blocks;
-    for (int item = cluster, later_parts = 0;; item += clusters) {
+    const int team = blockIdx.x / Blocks, teams = gridDim.x / Blocks;
+    for (int item = team, later_parts = 0;; item += teams) {
         Work work = {{}, 0, schedule.steps, -1};
         int stack = item;
         if (item >= schedule.whole_stacks) {
             if (schedule.cut_stacks == 0)
                 return;
-            const int begin = cluster * schedule.share, end = begin + schedule.share;
+            const int begin = team * schedule.share, end = begin + schedule.share;
             work.cut_stack = begin / schedule.pitch + later_parts++;
             const int origin = work.cut_stack * schedule.pitch;
             if (work.cut_stack >= schedule.cut_stacks || origin >= end)
@@ -103,18 +107,21 @@ __device__ __forceinline__ void for_each_work(const Schedule &schedule, Visit vi
 
 // A kernel's tiles, and what they cost in microseconds.
 struct Tiling {
-    int cluster_blocks, width, depth, band_tiles;
+    int team_blocks, width, depth, band_tiles;
     double step_microseconds, store_microseconds;
-    bool has_summing_kernel = true, is_side_by_side = false;
+    bool stores_pieces = true,  is_side_by_side = false;
 };
 
 // A schedule, with what it takes.
 struct Deal {
     Schedule schedule;
-    unsigned blocks;
+    unsigned blocks, cluster_blocks;
     size_t partial_bytes;
     double microseconds;
-    bool uses_tickets;
+
+    LaunchShape launch_shape(unsigned threads, size_t shared_bytes) const {
+        return {blocks, threads, shared_bytes, true, cluster_blocks};
+    }
 };
 
 constexpr int tree_fan_in = 4;
@@ -132,12 +139,103 @@ inline double summing_microseconds(size_t partial_bytes) {
     return launch_microseconds + partial_bytes / bytes_a_microsecond;
 }
 
+inline double cluster_merge_microseconds(const Tiling &tiling) {
+    return 0.5 + 0.008 * tiling.width;
+}
+
+// Deals tiles out in each way that is worth trying.
+template <typename Consider>
+class Dealer {
+  public:
+    Dealer(const Context &on, const Tiling &tiles, const Schedule &uncut, Consider &visit)
+        : context(on), tiling(tiles), whole(uncut), consider(visit) {}
+
+    void deal() const {
+        // Take the fewest blocks that need no more rounds than the whole chip would. Power limits these kernels, and
+        // blocks that keep in step share more through L2.
+        consider(Deal{whole, team_blocks * ceil_div(stacks, rounds), team_blocks, 0, rounds * round_microseconds});
+        if (left == 0 || 1.0 * left * whole.steps > largest_dimension / 2)
+            return;
+
+        const int most_parts = teams / left;
+        if (rounds == 1 && tiling.stores_pieces)
+            for (int parts = 2; parts <= most_parts && parts * team_blocks <= most_cluster_blocks; parts++)
+                cut_within_clusters(parts);
+
+        for (const int parts : {2, tree_fan_in})
+            if (parts < most_parts)
+                cut_alike(parts);
+        cut_alike(most_parts);
+
+        // Stacks that are cut at different places share less through L2, so an even share must be clearly shorter.
+        const int even_share = ceil_div(left * whole.steps, teams);
+        if (even_share < 0.9 * ceil_div(whole.steps, most_parts))
+            cut(even_share, whole.steps);
+    }
+
+  private:
+    Schedule cut_schedule(int share, int pitch, Merge merge) const {
+        Schedule schedule = whole;
+        schedule.whole_stacks = stacks - left;
+        schedule.cut_stacks = left;
+        schedule.share = Divisor(share);
+        schedule.pitch = Divisor(pitch);
+        schedule.merge = merge;
+        return schedule;
+    }
+
+    void cut_within_clusters(int parts) const {
+        const int share = ceil_div(whole.steps, parts);
+        const unsigned cluster_blocks = parts * team_blocks;
+        if (ceil_div(whole.steps, share) < parts || stacks > context.resident_clusters[cluster_blocks])
+            return;
+
+        const double microseconds = share * tiling.step_microseconds + tiling.store_microseconds;
+        consider(Deal{cut_schedule(share, share * parts, Merge::in_cluster), stacks * cluster_blocks, cluster_blocks, 0,
+                      microseconds + cluster_merge_microseconds(tiling)});
+    }
+
+    void cut_alike(int parts) const {
+        const int share = ceil_div(whole.steps, parts);
+        cut(share, round_up(whole.steps, share));
+    }
+
+    void cut(int share, int pitch) const {
+        if (share >= whole.steps)
+            return;
+        const bool straddles = pitch % share != 0;
+        const int busy = ceil_div(left * pitch, share), parts = ceil_div(pitch, share) + straddles;
+        const size_t bytes = sizeof(float) * tile_rows * tiling.width * team_blocks * (busy + left);
+        const double microseconds = (rounds - 1) * round_microseconds + share * tiling.step_microseconds +
+                                    (1 + straddles) * tiling.store_microseconds;
+
+        Deal deal = {cut_schedule(share, pitch, Merge::tickets), team_blocks * (rounds > 1 ? teams : busy), team_blocks,
+                     bytes, microseconds + (straddles ? 1.5 : 1) * tree_microseconds(tiling, parts)};
+        consider(deal);
+        if (!tiling.stores_pieces)
+            return;
+
+        deal.schedule.merge = Merge::second_kernel;
+        deal.microseconds = microseconds + summing_microseconds(bytes);
+        consider(deal);
+    }
+
+    const Context &context;
+    const Tiling &tiling;
+    const Schedule &whole;
+    Consider &consider;
+    const unsigned team_blocks = tiling.team_blocks;
+    const int stacks = whole.whole_stacks, teams = context.multiprocessors / tiling.team_blocks;
+    const int rounds = ceil_div(stacks, teams), left = stacks % teams;
+    const double round_microseconds = whole.steps * tiling.step_microseconds + tiling.store_microseconds;
+};
+
 // Calls consider(deal) for each way to deal the tiles out that is worth trying, with whole tiles first.
 template <typename Consider>
 void for_each_deal(const Context &context, const Tiling &tiling, int rows, int columns, int depth, int batches,
                    Consider consider) {
-    const int stack_rows = tiling.is_side_by_side ? 1 : tiling.cluster_blocks;
-    const int stack_columns = tiling.cluster_blocks / stack_rows;
+    const int stack_rows = tiling.is_side_by_side ? 1 : tiling.team_blocks;
+    const int stack_columns = tiling.team_blocks / stack_rows;
     Schedule whole = {ceil_div(rows, tile_rows * stack_rows), ceil_div(columns, tiling.width * stack_columns),
                       ceil_div(depth, tiling.depth), tiling.is_side_by_side};
     if (1.0 * whole.rows * whole.columns * batches > largest_dimension)
@@ -148,56 +246,12 @@ void for_each_deal(const Context &context, const Tiling &tiling, int rows, int c
     whole.band_stacks = Divisor(band * whole.columns);
     whole.band = Divisor(band);
     whole.last_band = Divisor((whole.rows - 1) % band + 1);
-
-    const int stacks = whole.whole_stacks = whole.rows * whole.columns * batches;
-    const int clusters = context.multiprocessors / tiling.cluster_blocks;
-    const double round_microseconds = whole.steps * tiling.step_microseconds + tiling.store_microseconds;
-
-    // Take the fewest blocks that need no more rounds than the whole chip would. Power limits these kernels, and blocks
-    // that keep in step share more through L2.
-    const int rounds = ceil_div(stacks, clusters);
-    const unsigned fewest_blocks = tiling.cluster_blocks * ceil_div(stacks, rounds);
-    consider(Deal{whole, fewest_blocks, 0, rounds * round_microseconds});
-
-    const int left = stacks % clusters;
-    if (left == 0 || 1.0 * left * whole.steps > largest_dimension / 2)
-        return;
-    const auto consider_cut = [&](int share, int pitch) {
-        if (share >= whole.steps)
-            return;
-        Schedule cut = whole;
-        cut.whole_stacks = stacks - left;
-        cut.cut_stacks = left;
-        cut.share = Divisor(share);
-        cut.pitch = Divisor(pitch);
-
-        const bool straddles = pitch % share != 0;
-        const int busy = ceil_div(left * pitch, share), parts = ceil_div(pitch, share) + straddles;
-        const unsigned blocks = tiling.cluster_blocks * (cut.whole_stacks ? clusters : busy);
-        const size_t bytes = sizeof(float) * tile_rows * tiling.width * tiling.cluster_blocks * (busy + left);
-        const double microseconds = (rounds - 1) * round_microseconds + share * tiling.step_microseconds +
-                                    (1 + straddles) * tiling.store_microseconds;
-        const double tree = (straddles ? 1.5 : 1) * tree_microseconds(tiling, parts);
-        consider(Deal{cut, blocks, bytes, microseconds + tree, true});
-        if (tiling.has_summing_kernel)
-            consider(Deal{cut, blocks, bytes, microseconds + summing_microseconds(bytes), false});
-    };
-
-    const int most_parts = clusters / left;
-    for (const int parts : {2, tree_fan_in})
-        if (parts < most_parts)
-            consider_cut(ceil_div(whole.steps, parts), round_up(whole.steps, ceil_div(whole.steps, parts)));
-    const int aligned_share = ceil_div(whole.steps, most_parts);
-    consider_cut(aligned_share, round_up(whole.steps, aligned_share));
-
-    // Stacks that are cut at different places share less through L2, so an even share must be clearly shorter.
-    const int even_share = ceil_div(left * whole.steps, clusters);
-    if (even_share < 0.9 * aligned_share)
-        consider_cut(even_share, whole.steps);
+    whole.whole_stacks = whole.rows * whole.columns * batches;
+    Dealer<Consider>(context, tiling, whole, consider).deal();
 }
 
 inline Deal deal_tiles(const Context &context, const Tiling &tiling, int rows, int columns, int depth, int batches) {
-    Deal best = {{}, 0, 0, HUGE_VAL};
+    Deal best = {{}, 0, 0, 0, HUGE_VAL};
     for_each_deal(context, tiling, rows, columns, depth, batches, [&](const Deal &deal) {
         // A cut must clearly pay, since idle multiprocessors leave their power to the others.
         if (deal.microseconds < (best.schedule.cut_stacks ? 1 : 0.95) * best.microseconds)

@@ -89,7 +89,12 @@ cudaError_t launch_first_pass(const Context &context, const Problem<T> &problem,
     const int line_threads = round_up(ceil_div(plan.schedule.steps * panel_chunks, held_chunks), 32);
     const unsigned threads = std::min(line_threads * block_lines, most_split_threads);
     const auto blocks = static_cast<unsigned>(operand_tiles(plan) * tile_blocks);
-    return launch(split_operands<T>, {blocks, threads, 0, true}, context, problem, plan);
+
+    // Clusters are slower to schedule, and only lines that run across memory need them.
+    const bool a_is_across = plan.a.tiles > 0 && !lines_of_a(problem).runs_along_memory;
+    const bool b_is_across = plan.b.tiles > 0 && !lines_of_b(problem).runs_along_memory;
+    const unsigned cluster_blocks = a_is_across || b_is_across ? strip_blocks : 1;
+    return launch(split_operands<T>, {blocks, threads, 0, true, cluster_blocks}, context, problem, plan);
 }
 
 template <typename T>
@@ -107,9 +112,9 @@ cudaError_t run_choice(Context &context, const Problem<T> &problem, const Choice
 
     // Promoting twice a stage halves the tensor cores' bias. In a long sum the rounding of twice the promotions
     // outweighs that.
-    const bool promotes_twice = problem.k * reals<T> <= 2048 || needs_half_the_bias(problem);
+    const bool promotes_twice = problem.k * reals<T> <= 2048 || longest_run(problem) < 64;
     const auto kernel = promotes_twice ? multiply<T, stage_depth / 2> : multiply<T, stage_depth>;
-    LATHE_TRY(launch(kernel, {choice.deal.blocks, block_threads, sizeof(SharedMemory), true}, context, problem, plan));
+    LATHE_TRY(launch(kernel, choice.deal.launch_shape(block_threads, sizeof(SharedMemory)), context, problem, plan));
 
     const unsigned repair_blocks = context.multiprocessors * RepairShape::resident;
     return launch(repair<T>, {repair_blocks, RepairShape::threads, 0, true}, context, problem, plan);

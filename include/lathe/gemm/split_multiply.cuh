@@ -64,7 +64,7 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory &shared) 
             mbarrier &full = shared.barriers.acquire(at, 2 * panel_bytes + (stage == 0 ? sizeof shared.scales[0] : 0));
             tma::load_bytes(shared_address(shared.stages[at.stage][0]), a + offset, panel_bytes, full);
             tma::multicast_bytes(shared_address(shared.stages[at.stage][1]) + my_share, b + offset, share_bytes, full,
-                                 every_block(pair_blocks));
+                                 ranks_of_pair());
             if (stage == 0)
                 load_scales(plan, work.tile, shared.scales[tiles_done % scale_slots], full);
         }
@@ -148,7 +148,7 @@ __device__ __forceinline__ void store_tile(const Problem<T> &problem, const Plan
 #endif
 
 template <typename T, int Run>
-__global__ void LATHE_CLUSTER(pair_blocks) __launch_bounds__(block_threads, 1)
+__global__ void __launch_bounds__(block_threads, 1)
     multiply(const __grid_constant__ Problem<T> problem, const __grid_constant__ Plan plan) {
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];

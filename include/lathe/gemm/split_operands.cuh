@@ -213,7 +213,7 @@ __device__ __forceinline__ void split_lines(const Lines<T> &lines, const Operand
 
 // The first blocks split B and the others A, each from its far end, so that the product starts on what L2 still holds.
 template <typename T>
-__global__ void LATHE_CLUSTER(strip_blocks) __launch_bounds__(most_split_threads)
+__global__ void __launch_bounds__(most_split_threads)
     split_operands(const Problem<T> problem, const Plan plan) {
 #if KAT_HOPPER
     __shared__ unsigned board[2][strip_lines];

@@ -61,7 +61,7 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
         }
 
         sums.add_cross_to_total();
-        finish_tile<1>(problem, plan, work, warp, wide, shared.scales[at.stage].final_scales, sums.total, release_split);
+        finish_tile<1>(problem, plan, work, shared, warp, wide, shared.scales[at.stage].final_scales, sums.total, release_split);
     });
 }
 #endif
@@ -117,7 +117,7 @@ inline Tiling tiling_of(const Problem<float> &problem, int width, bool is_b_wide
     if (!rows_take_fours(problem) && !is_b_wide)
         store_microseconds += width * 0.08;
 
-    const double column_microseconds = needs_half_the_bias(problem) ? 0.0095 : 0.009;
+    const double column_microseconds = longest_run(problem) < 64 ? 0.0095 : 0.009;
     return {1, width, step_depth, 8, 0.7 + column_microseconds * width, store_microseconds};
 }
 
@@ -143,8 +143,8 @@ inline Choice choose(const Context &context, const Problem<float> &problem) {
 }
 
 template <int Width>
-cudaError_t launch_width(const Context &context, const Problem<float> &problem, const Plan &plan, unsigned blocks) {
-    LATHE_TRY(launch(multiply<Width>, {blocks, threads, sizeof(SharedMemory<Width>), true}, context, problem, plan));
+cudaError_t launch_width(const Context &context, const Problem<float> &problem, const Plan &plan, const Deal &deal) {
+    LATHE_TRY(launch(multiply<Width>, deal.launch_shape(threads, sizeof(SharedMemory<Width>)), context, problem, plan));
     return launch_sum_parts(context, plan.schedule, 1, Width, plan.wide.lines, WidePieceStore{problem, plan.is_b_wide});
 }
 
@@ -155,17 +155,17 @@ cudaError_t run_choice(Context &context, const Problem<float> &problem, const Ch
     LATHE_TRY(context.gemm_workspace.reserve(choice.deal.partial_bytes));
 
     Plan plan = {};
-    const Side narrow = side_of(problem, !choice.is_b_wide);
+    const Side<float> narrow = side_of(problem, !choice.is_b_wide);
     LATHE_TRY(make_wide_plan(context, problem, choice.is_b_wide, choice.deal, context.gemm_workspace.data(), plan));
     LATHE_TRY(map_operand(plan.narrow, narrow.lines, narrow.stride, problem.batches, choice.width));
     plan.narrow.is_read_once = plan.schedule.rows == 1;
 
     context.last_method = GemmMethod::streamed_fp16;
     if (choice.width == 32)
-        return launch_width<32>(context, problem, plan, choice.deal.blocks);
+        return launch_width<32>(context, problem, plan, choice.deal);
     if (choice.width == 64)
-        return launch_width<64>(context, problem, plan, choice.deal.blocks);
-    return launch_width<128>(context, problem, plan, choice.deal.blocks);
+        return launch_width<64>(context, problem, plan, choice.deal);
+    return launch_width<128>(context, problem, plan, choice.deal);
 }
 
 template <int = 0>

@@ -33,6 +33,7 @@ struct SharedMemory {
     StepScales<Width> scales[split_stages];
     ring<raw_stages> raw_ring;
     ring<split_stages> split_ring;
+    Inboxes inboxes;
 };
 
 struct Plan : WidePlan {

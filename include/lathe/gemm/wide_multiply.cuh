@@ -17,7 +17,7 @@ struct WidePlan {
     Schedule schedule;
     int narrow_lines;
     bool is_b_wide; // the tiles are then those of C's transpose
-    bool promotes_twice;
+    int run_terms;  // see range_guard.cuh
 };
 
 // A warp with more untrusted pairs than this multiplies all its rows again.
@@ -70,7 +70,7 @@ template <int Run, int Count>
 __device__ __forceinline__ void multiply_rounds(WideLines &wide, const NarrowHalves &narrow, Turns turns,
                                                 Sums<Count> &sums) {
     constexpr int recent_count = Count < 32 ? Count : 32, strips = Count / recent_count;
-    constexpr int rounds = strips * WideLines::slices / Run, cross_slices = WideLines::slices / rounds;
+    constexpr int rounds = strips * WideLines::slices / Run, cross_terms = 2 * WideLines::slices / rounds;
     float recent[recent_count];
 #pragma unroll
     for (int round = 0; round < rounds; round++) {
@@ -83,9 +83,12 @@ __device__ __forceinline__ void multiply_rounds(WideLines &wide, const NarrowHal
         wgmma::commit();
 
 #pragma unroll
-        for (int slice = round * cross_slices; slice < (round + 1) * cross_slices; slice++) {
-            wgmma::multiply_registers(sums.cross, wide.low[slice], narrow.high + slice * narrow.slice_bytes, true);
-            wgmma::multiply_registers(sums.cross, wide.high[slice], narrow.low + slice * narrow.slice_bytes, true);
+        for (int term = round * cross_terms; term < (round + 1) * cross_terms; term++) {
+            const int slice = term / 2;
+            if (term % 2 == 0)
+                wgmma::multiply_registers(sums.cross, wide.low[slice], narrow.high + slice * narrow.slice_bytes, true);
+            else
+                wgmma::multiply_registers(sums.cross, wide.high[slice], narrow.low + slice * narrow.slice_bytes, true);
         }
         wgmma::commit();
         if (round == rounds - 1)
@@ -107,10 +110,12 @@ __device__ __forceinline__ void multiply_step(const WidePlan &plan, WideLines &w
                                               Turns turns, Sums<Count> &sums) {
     wgmma::pin(sums.cross);
     turns.wait();
-    if (plan.promotes_twice)
-        multiply_rounds<WideLines::slices / 2>(wide, narrow, turns, sums);
+    if (plan.run_terms == 32)
+        multiply_rounds<2>(wide, narrow, turns, sums);
+    else if (plan.run_terms == 64)
+        multiply_rounds<4>(wide, narrow, turns, sums);
     else
-        multiply_rounds<WideLines::slices>(wide, narrow, turns, sums);
+        multiply_rounds<1>(wide, narrow, turns, sums);
 }
 
 // Multiplies a thread's entries again, on the ordinary cores and straight from global memory.
@@ -177,9 +182,9 @@ __device__ __forceinline__ void store_lines(const Problem<float> &problem, bool 
 }
 
 // Takes a warp's sums to C. `release` hands back the stage that holds `narrow_scales`.
-template <int Blocks, int Count, typename Release>
+template <int Blocks, typename Shared, int Count, typename Release>
 __device__ __forceinline__ void finish_tile(const Problem<float> &problem, const WidePlan &plan, const Work &work,
-                                            int warp, const WideLines &wide, const float *narrow_scales,
+                                            Shared &shared, int warp, const WideLines &wide, const float *narrow_scales,
                                             float (&sums)[Count], Release release) {
     const int top = work.tile.row * tile_rows + warp * warp_rows, left = work.tile.column * 2 * Count;
     const int row = top + wide_line(0), column = left + column_of(threadIdx.x, 0);
@@ -200,8 +205,15 @@ __device__ __forceinline__ void finish_tile(const Problem<float> &problem, const
             sums[i] = pairs[i / 2].x, sums[i + 1] = pairs[i / 2].y;
     }
 
-    if (top < plan.wide.lines && merge_parts<Blocks>(plan.schedule, work, warp, sums))
+    if (top >= plan.wide.lines)
+        return;
+    if (plan.schedule.merge == Merge::in_cluster) {
+        merge_in_cluster<Blocks>(warp, shared.inboxes, shared.raw[0], sums, [&](int across, auto &piece) {
+            store_lines(problem, plan.is_b_wide, work.tile.batch, top, left + across, piece);
+        });
+    } else if (merge_parts<Blocks>(plan.schedule, work, warp, sums)) {
         store_lines(problem, plan.is_b_wide, work.tile.batch, top, left, sums);
+    }
     __syncwarp();
 }
 #endif
@@ -218,29 +230,17 @@ struct WidePieceStore {
 #endif
 };
 
-// One of the two operands, with the stride of its batch.
-struct Side {
-    Lines<float> lines;
-    long long stride;
-};
-
-inline Side side_of(const Problem<float> &problem, bool is_b) {
-    if (is_b)
-        return {lines_of_b(problem), problem.stride_b};
-    return {lines_of_a(problem), problem.stride_a};
-}
-
 // `partial_sums` is where the deal's part of the workspace starts.
 inline cudaError_t make_wide_plan(Context &context, const Problem<float> &problem, bool is_b_wide, const Deal &deal,
                                   char *partial_sums, WidePlan &plan) {
-    const Side wide = side_of(problem, is_b_wide);
+    const Side<float> wide = side_of(problem, is_b_wide);
     LATHE_TRY(attach_memory(context, deal, partial_sums, plan.schedule));
     LATHE_TRY(map_operand(plan.wide, wide.lines, wide.stride, problem.batches, tile_rows));
 
     plan.wide.is_read_once = plan.schedule.columns == 1;
     plan.narrow_lines = is_b_wide ? problem.m : problem.n;
     plan.is_b_wide = is_b_wide;
-    plan.promotes_twice = needs_half_the_bias(problem);
+    plan.run_terms = longest_run(problem);
     return cudaSuccess;
 }
 
