@@ -156,8 +156,10 @@ class Bench {
         return sqrt(sums[0] / sums[1]);
     }
 
-    // The flush also keeps the GPU busy while the host queues the product.
+    // The flush also keeps the GPU busy while the host queues the product. It leaves the instruction caches alone, so a
+    // contender would gain from following one with the same kernels, as cuBLASLt follows cuBLAS. Each follows itself.
     double time_once(const std::function<void()> &contender) {
+        contender();
         MUST(cudaMemsetAsync(flushed, 0, flush_bytes));
         MUST(cudaEventRecord(start));
         contender();

@@ -38,6 +38,11 @@ class ring {
     // Producer: waits until the stage is free, and returns the barrier on which `bytes` must now arrive.
     __device__ __forceinline__ mbarrier &acquire(position at, unsigned bytes) {
         empty[at.stage].wait(at.parity ^ 1);
+        return announce(at, bytes);
+    }
+
+    // The second half of acquire(), for one thread of a warp that has called wait_until_free().
+    __device__ __forceinline__ mbarrier &announce(position at, unsigned bytes) {
         full[at.stage].arrive_expecting(bytes);
         return full[at.stage];
     }

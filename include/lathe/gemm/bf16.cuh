@@ -36,9 +36,9 @@ struct SharedMemory {
     Inboxes inboxes;
 };
 
-// Where the tiles are those of C's transpose, `a` is the product's B, and `b` is its A.
+// Where the tiles are those of C's transpose, B comes first.
 struct Plan {
-    OperandMap a, b;
+    OperandMap operands[2];
     OutputMap c;
     Schedule schedule;
 };
@@ -48,20 +48,16 @@ template <typename S>
 using Position = typename SharedMemory<S>::Ring::position;
 
 template <typename S>
-__device__ __forceinline__ void produce(const Plan &plan, SharedMemory<S> &shared, int warp) {
+__device__ __forceinline__ void produce(const Plan &plan, SharedMemory<S> &shared, int operand) {
     Position<S> at;
     bool backwards = false; // Every other tile runs down K, and so starts on what L2 still holds.
     for_each_work<S::blocks>(plan.schedule, [&](const Work &work) {
-        const StageLoader<Value, tile_rows, (S::blocks > 1)> a(plan.a, work.tile.row * tile_rows, work.tile.batch);
-        const StageLoader<Value, S::width, (S::blocks > 1)> b(plan.b, work.tile.column * S::width, work.tile.batch);
+        const StageLoader<Value, (S::blocks > 1)> loader(plan.operands[operand], operand ? work.tile.column : work.tile.row, work.tile.batch);
+#pragma unroll 1
         for (int step = 0; step < work.steps; step++, at.advance()) {
-            if (at.stage % producer_warps != warp)
-                continue;
             const int k = (work.first_step + (backwards ? work.steps - 1 - step : step)) * stage_depth;
-            mbarrier &full = shared.barriers.acquire(at, a.bytes() + b.bytes());
-            const shared_address_t stage = shared_address(shared.stages[at.stage]);
-            a.load(stage, k, full);
-            b.load(stage + a_stage_bytes, k, full);
+            loader.load(shared.barriers, at, shared_address(shared.stages[at.stage]) + operand * a_stage_bytes, k);
+            __syncwarp();
         }
         backwards = !backwards;
     });
@@ -133,11 +129,11 @@ __device__ __forceinline__ void consume(const Problem<Value> &problem, const Pla
 
         // Transposing is part of the instruction, so each pair of layouts has a loop of its own.
         float sums[S::width / 2] = {};
-        if (plan.a.runs_along_memory && plan.b.runs_along_memory)
+        if (plan.operands[0].runs_along_memory && plan.operands[1].runs_along_memory)
             multiply_tile<S, major::k, major::k>(work.steps, shared, consumer, at, writer, sums);
-        else if (plan.a.runs_along_memory)
+        else if (plan.operands[0].runs_along_memory)
             multiply_tile<S, major::k, major::mn>(work.steps, shared, consumer, at, writer, sums);
-        else if (plan.b.runs_along_memory)
+        else if (plan.operands[1].runs_along_memory)
             multiply_tile<S, major::mn, major::k>(work.steps, shared, consumer, at, writer, sums);
         else
             multiply_tile<S, major::mn, major::mn>(work.steps, shared, consumer, at, writer, sums);
@@ -166,14 +162,16 @@ __global__ void __launch_bounds__(block_threads, 1)
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory<S> &shared = *reinterpret_cast<SharedMemory<S> *>(tensor_stages);
-    if (threadIdx.x == 0) {
-        tma::prefetch(plan.a.map);
-        tma::prefetch(plan.b.map);
+    prefetch_parameter(plan, 0);
+    prefetch_parameter(problem, 8);
+    if (threadIdx.x == 32) {
+        tma::prefetch(plan.operands[0].map);
+        tma::prefetch(plan.operands[1].map);
         if (plan.c.is_mapped)
             tma::prefetch(plan.c.map);
     }
-    run_roles(
-        shared.barriers, [&](int warp) { produce(plan, shared, warp); },
+    run_roles<producer_warps>(
+        shared.barriers, [&](int operand) { produce(plan, shared, operand); },
         [&](int consumer) { consume(problem, plan, shared, consumer); });
 #endif
 }
@@ -199,10 +197,10 @@ cudaError_t run_with_shape(Context &context, Problem<Value> problem, bool is_tra
     // Tiles that lie one above the other share their piece of B, and tiles side by side their piece of A.
     const int a_sharers = plan.schedule.is_side_by_side ? S::blocks : 1, b_sharers = S::blocks / a_sharers;
     const Side<Value> a = side_of(problem, is_transposed), b = side_of(problem, !is_transposed);
-    LATHE_TRY(map_operand(plan.a, a.lines, a.stride, problem.batches, tile_rows, a_sharers));
-    LATHE_TRY(map_operand(plan.b, b.lines, b.stride, problem.batches, S::width, b_sharers));
-    plan.a.is_read_once = plan.schedule.columns == 1;
-    plan.b.is_read_once = plan.schedule.rows == 1;
+    LATHE_TRY(map_operand(plan.operands[0], a.lines, a.stride, problem.batches, tile_rows, a_sharers));
+    LATHE_TRY(map_operand(plan.operands[1], b.lines, b.stride, problem.batches, S::width, b_sharers));
+    plan.operands[0].is_read_once = plan.schedule.columns == 1;
+    plan.operands[1].is_read_once = plan.schedule.rows == 1;
     LATHE_TRY(map_output(plan.c, problem, S::width, is_transposed));
 
     LATHE_TRY(launch(multiply<S>, deal.launch_shape(block_threads, sizeof(SharedMemory<S>)), context, problem, plan));

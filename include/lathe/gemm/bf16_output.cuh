@@ -36,13 +36,6 @@ struct OutputMap {
     bool is_transposed; // only where is_mapped, and C is just alpha times the product
 };
 
-// TMA writes whole 16-byte pieces, so a row must also end on one.
-inline bool tma_can_write(const Problem<Value> &problem) {
-    const long long stride = problem.batches > 1 ? problem.stride_c : problem.ldc;
-    return tma_can_address(problem.c, problem.ldc * sizeof(Value)) && stride > 0 &&
-           (stride | problem.n) * sizeof(Value) % 16 == 0;
-}
-
 inline bool can_store_transposed(const Problem<Value> &problem) {
     const bool has_device_scalars = problem.device_alpha || problem.device_beta;
     const bool has_epilogue = problem.beta != 0 || problem.bias || problem.activation != Activation::none;
@@ -56,13 +49,7 @@ inline cudaError_t map_output(OutputMap &c, const Problem<Value> &problem, int w
     if (!c.is_mapped)
         return cudaSuccess;
 
-    matrix_view view = {problem.c, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16};
-    view.rows = problem.m;
-    view.columns = problem.n;
-    view.pitch_bytes = problem.ldc * sizeof(Value);
-    view.matrices = problem.batches;
-    view.stride_bytes = problem.batches > 1 ? problem.stride_c * sizeof(Value) : view.pitch_bytes;
-
+    const matrix_view view = view_of_c(problem);
     const int columns = output_box_columns(width);
     if (is_transposed)
         return make_tensor_map(c.map, view, columns, warp_rows, CU_TENSOR_MAP_SWIZZLE_32B);

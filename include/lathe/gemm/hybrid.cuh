@@ -15,14 +15,14 @@ using namespace hopper;
 using split::panel_bytes;
 using split::tile_size;
 
-constexpr int raw_stages = 4, panel_stages = 3, raw_box_bytes = tile_rows * line_bytes;
-constexpr int wide_producers = 2; // warps
+constexpr int raw_stages = 3, panel_stages = 3, raw_box_bytes = tile_rows * line_bytes;
 using RawRing = ring<raw_stages>;
 using PanelRing = ring<panel_stages, pair_blocks>;
 
 struct SharedMemory {
     char raw[raw_stages][2 * raw_box_bytes];
     char panels[panel_stages][panel_bytes];
+    OutputSlots slots;
     float scales[panel_stages][tile_size]; // of the narrow lines, in a tile's last step
     RawRing raw_ring;
     PanelRing panel_ring;
@@ -35,20 +35,26 @@ struct Plan : WidePlan {
 };
 
 #if KAT_HOPPER
-__device__ __forceinline__ void produce_wide(const Plan &plan, SharedMemory &shared, int warp) {
+// The first pass let this kernel start only once all before it had ended. So just the panels must wait for it, and
+// nothing is written before they arrive.
+__device__ __forceinline__ void start_beside_first_pass() {
+    cluster::wait();
+    allow_next_kernel();
+}
+
+// A warp takes one half of each step.
+__device__ __forceinline__ void produce_wide(const Plan &plan, SharedMemory &shared, int half) {
     RawRing::position at;
-    for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
-        const StageLoader<float, tile_rows> wide(plan.wide, work.tile.row * tile_rows, work.tile.batch);
+    const auto load_tile = [&](const Work &work) {
+        const StageLoader<float> loader(plan.wide, work.tile.row, work.tile.batch);
 #pragma unroll 1
         for (int step = work.first_step; step < work.first_step + work.steps; step++, at.advance()) {
-            if (at.stage % wide_producers != warp)
-                continue;
-            mbarrier &full = shared.raw_ring.acquire(at, 2 * wide.bytes());
-            const shared_address_t stage = shared_address(shared.raw[at.stage]);
-            wide.load(stage, step * step_depth, full);
-            wide.load(stage + raw_box_bytes, step * step_depth + raw_depth, full);
+            const shared_address_t to = shared_address(shared.raw[at.stage]) + half * raw_box_bytes;
+            loader.load(shared.raw_ring, at, to, step * step_depth + half * raw_depth);
+            __syncwarp();
         }
-    });
+    };
+    for_each_work<pair_blocks>(plan.schedule, load_tile, [] { start_beside_first_pass(); });
     shared.raw_ring.drain(at);
 }
 
@@ -61,12 +67,16 @@ __device__ __forceinline__ void produce_narrow(const Plan &plan, SharedMemory &s
         const char *from = plan.narrow.panels + (tile * plan.schedule.steps + work.first_step) * panel_bytes + my_share;
 #pragma unroll 1
         for (int steps_left = work.steps; steps_left > 0; steps_left--, from += panel_bytes, at.advance()) {
-            mbarrier &full = shared.panel_ring.acquire(at, panel_bytes + (steps_left == 1 ? scale_bytes : 0));
+            shared.panel_ring.wait_until_free(at);
+            if (elect_one()) {
+            mbarrier &full = shared.panel_ring.announce(at, panel_bytes + (steps_left == 1 ? scale_bytes : 0));
             tma::multicast_bytes(shared_address(shared.panels[at.stage]) + my_share, from, share_bytes, full,
                                  ranks_of_pair());
             if (steps_left == 1)
                 tma::load_bytes(shared_address(shared.scales[at.stage]), plan.narrow.scales + tile * tile_size,
                                 scale_bytes, full);
+}
+__syncwarp();
         }
     });
     shared.panel_ring.drain(at);
@@ -84,33 +94,43 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
         at.advance();
     };
 
-    for_each_work<pair_blocks>(plan.schedule, [&](const Work &work) {
+    const auto multiply_tile = [&](const Work &work) {
         Sums<tile_size / 2> sums;
         WideLines wide;
-#pragma unroll 1
-        for (int step = 0;; step++) {
+        const auto read_step = [&] {
             const unsigned first = raw_at.stage * sizeof shared.raw[0];
             shared.raw_ring.wait(raw_at);
             wide.read(plan.wide.runs_along_memory, shared.raw[0], first, first + raw_box_bytes, warp);
-            wide.fit_scales([&](float2 shrinkage) {
-                if (step > 0)
-                    sums.shrink_rows(shrinkage);
-            });
+            __syncwarp();
             shared.raw_ring.release(raw_at, lane);
             raw_at.advance();
-            wide.split();
+        };
 
+        read_step();
+        wide.fit_scales();
+#pragma unroll 1
+        for (int step = 0;; step++) {
+            wide.split();
             const wgmma::descriptor high = layout.high(shared_address(shared.panels[at.stage]), 0);
             shared.panel_ring.wait(at);
             multiply_step(plan, wide, {high, high + layout.low_offset(), layout.slice_bytes(), layout.line_bytes()}, turns, sums);
-            if (step == work.steps - 1) // The last stage also holds the scales.
+            const bool is_last = step == work.steps - 1;
+            if (!is_last)
+                read_step();
+            sums.wait();
+            if (is_last) // The last stage also holds the scales.
                 break;
+
             release_panel();
+            if (LATHE_RARELY(wide.outgrows_scales()))
+                sums.shrink_rows(wide.fit_scales());
         }
 
         sums.add_cross_to_total();
         finish_tile<pair_blocks>(problem, plan, work, shared, warp, wide, shared.scales[at.stage], sums.total, release_panel);
-    });
+    };
+    for_each_work<pair_blocks>(plan.schedule, multiply_tile, [] { start_beside_first_pass(); });
+    tma::wait_stores_read();
 }
 #endif
 
@@ -120,29 +140,25 @@ __global__ void __launch_bounds__(block_threads, 1)
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory &shared = *reinterpret_cast<SharedMemory *>(tensor_stages);
+    prefetch_parameter(plan, 0);
+    prefetch_parameter(problem, 8);
     if (threadIdx.x == 0) {
         tma::prefetch(plan.wide.map);
-        shared.raw_ring.init(consumer_warps);
+        shared.raw_ring.init(consumer_warps, producer_warps);
         shared.panel_ring.init(consumer_warps);
     }
-    cluster::arrive_relaxed();
-    cluster::wait();
-    allow_next_kernel();
+    begin_start();
 
-    // The first pass let this kernel start only once all before it had ended. So just the panels must wait for it, and
-    // nothing is written before they arrive.
     if (!is_producer()) {
-        warpgroup::grow_registers<consumer_registers>();
+        warpgroup::grow_registers<240>();
         consume(problem, plan, shared);
     } else {
-        warpgroup::shrink_registers<producer_registers>();
+        warpgroup::shrink_registers<24>();
         const int warp = warp_number();
-        if (warp < wide_producers && elect_one())
-            produce_wide(plan, shared, warp);
-        if (warp == wide_producers && elect_one()) {
-            wait_for_previous_kernel();
+        if (warp >= first_producer_warp)
+            produce_wide(plan, shared, warp - first_producer_warp);
+        else if (warp == 1)
             produce_narrow(plan, shared);
-        }
     }
 #endif
 }

@@ -17,7 +17,7 @@ constexpr int box_values = 128 / sizeof(T);
 
 struct OperandMap {
     tensor_map map;
-    int lines, box_rows;
+    int lines, tile_lines, box_rows;
     int sharers; // 2 if both blocks of a pair need it, and each loads half of every box
     bool runs_along_memory, is_batched;
     bool is_read_once; // for the caller to set
@@ -30,12 +30,34 @@ bool tma_can_read(const Lines<T> &lines, long long stride, int batches) {
     return tma_can_address(lines.data, pitch * sizeof(T)) && stride_fits;
 }
 
+template <typename T>
+constexpr CUtensorMapDataType map_type = sizeof(T) == 4 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32 : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+
+// TMA writes whole 16-byte pieces, so a row must also end on one.
+template <typename T>
+bool tma_can_write(const Problem<T> &problem) {
+    const long long stride = problem.batches > 1 ? problem.stride_c : problem.ldc;
+    return tma_can_address(problem.c, problem.ldc * sizeof(T)) && stride > 0 && (stride | problem.n) * sizeof(T) % 16 == 0;
+}
+
+template <typename T>
+matrix_view view_of_c(const Problem<T> &problem) {
+    matrix_view view = {problem.c, map_type<T>};
+    view.rows = problem.m;
+    view.columns = problem.n;
+    view.pitch_bytes = problem.ldc * sizeof(T);
+    view.matrices = problem.batches;
+    view.stride_bytes = problem.batches > 1 ? problem.stride_c * sizeof(T) : view.pitch_bytes;
+    return view;
+}
+
 // `tile_lines` is the number of lines in a stage.
 template <typename T>
 cudaError_t map_operand(OperandMap &operand, const Lines<T> &lines, long long stride, int batches, int tile_lines,
                         int sharers = 1) {
     const bool along = operand.runs_along_memory = lines.runs_along_memory;
     operand.lines = lines.count;
+    operand.tile_lines = tile_lines;
     operand.sharers = sharers;
     operand.is_batched = batches > 1 && stride != 0;
 
@@ -43,8 +65,7 @@ cudaError_t map_operand(OperandMap &operand, const Lines<T> &lines, long long st
     // holds garbage, which reaches only entries that are never stored.
     operand.box_rows = along ? std::min(tile_lines / sharers, lines.count) : box_values<T> / sharers;
 
-    matrix_view view = {lines.data,
-                        sizeof(T) == 4 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32 : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16};
+    matrix_view view = {lines.data, map_type<T>};
     view.rows = along ? lines.count : lines.length;
     view.columns = along ? lines.length : lines.count;
     view.pitch_bytes = (along ? lines.line_step : lines.k_step) * sizeof(T);
@@ -54,40 +75,48 @@ cudaError_t map_operand(OperandMap &operand, const Lines<T> &lines, long long st
 }
 
 #if KAT_HOPPER
-// Loads the stages of one tile's operand: `TileLines` lines from `first_line` on.
-template <typename T, int TileLines, bool MayBeShared = false>
+// Loads the stages of one operand for one tile. The whole warp calls it.
+template <typename T, bool MayBeShared = false>
 class StageLoader {
   public:
-    __device__ __forceinline__ StageLoader(const OperandMap &mapped, int first_line, int batch)
-        : operand(mapped), line(first_line), matrix(mapped.is_batched ? batch : 0) {
+    __device__ __forceinline__ StageLoader(const OperandMap &operand, int tile, int batch)
+        : map(operand.map), along(operand.runs_along_memory), is_shared(MayBeShared && operand.sharers > 1),
+          policy(operand.is_read_once), line(tile * operand.tile_lines), matrix(operand.is_batched ? batch : 0) {
         // Boxes wholly outside the matrix are left out.
-        const int lines = max(0, min(operand.lines - line, TileLines));
-        boxes = operand.runs_along_memory ? min(lines, 1) : ceil_div(lines, box_values<T>);
+        const int lines = max(0, min(operand.lines - line, operand.tile_lines));
+        boxes = along ? min(lines, 1) : (lines + box_values<T> - 1u) / box_values<T>;
+        bytes = boxes * operand.box_rows * 128 * (is_shared ? pair_blocks : 1);
+        if (is_shared && blockIdx.x % pair_blocks == 1)
+            first_row = (along ? operand.tile_lines : box_values<T>) / pair_blocks;
     }
 
-    // What arrives in each block for a stage.
-    __device__ __forceinline__ unsigned bytes() const { return boxes * operand.box_rows * 128 * (is_shared() ? pair_blocks : 1); }
+    // Fills `to`, which is the operand's part of the stage at `at`, with the values from `k` on.
+    template <typename Ring>
+    __device__ __forceinline__ void load(Ring &ring, typename Ring::position at, shared_address_t to, int k) const {
+        ring.wait_until_free(at);
+        if (!elect_one())
+            return;
 
-    __device__ __forceinline__ void load(shared_address_t stage, int k, mbarrier &full) const {
-        const bool along = operand.runs_along_memory;
-        const int first_row = is_shared() ? blockIdx.x % pair_blocks * ((along ? TileLines : box_values<T>) / pair_blocks) : 0;
+        mbarrier &full = ring.announce(at, bytes);
+        int column = along ? k : line;
+        const int row = (along ? line : k) + first_row;
+        to += first_row * 128;
 #pragma unroll 1
-        for (int box = 0; box < boxes; box++) {
-            const shared_address_t to = stage + (box * box_values<T> + first_row) * 128;
-            const int column = along ? k : line + box * box_values<T>, row = (along ? line : k) + first_row;
-            if (!is_shared())
-                tma::load_box(to, operand.map, column, row, matrix, full, tma::cache_policy(operand.is_read_once));
+        for (int box = 0; box < boxes; box++, column += box_values<T>, to += box_values<T> * 128) {
+            if (is_shared)
+                tma::multicast_box(to, map, column, row, matrix, full, ranks_of_pair());
             else
-                tma::multicast_box(to, operand.map, column, row, matrix, full, ranks_of_pair());
+                tma::load_box(to, map, column, row, matrix, full, policy);
         }
     }
 
   private:
-    __device__ __forceinline__ bool is_shared() const { return MayBeShared && operand.sharers > 1; }
-
-    const OperandMap &operand;
+    const tensor_map &map;
+    const bool along, is_shared;
+    const tma::cache_policy policy;
     const int line, matrix;
-    int boxes;
+    int boxes, first_row = 0;
+    unsigned bytes; // that arrive in each block for a stage
 };
 #endif
 

@@ -79,8 +79,9 @@ struct Work {
 };
 
 #if KAT_HOPPER
-template <int Blocks, typename Visit>
-__device__ __forceinline__ void for_each_work(const Schedule &schedule, Visit visit) {
+// Whole warps call it. It calls `start` just before the first visit; see hopper.cuh.
+template <int Blocks, typename Visit, typename Start = void (&)()>
+__device__ __forceinline__ void for_each_work(const Schedule &schedule, Visit visit, Start start = finish_start) {
     const int team = blockIdx.x / Blocks, teams = gridDim.x / Blocks;
     for (int item = team, later_parts = 0;; item += teams) {
         Work work = {{}, 0, schedule.steps, -1};
@@ -100,6 +101,8 @@ __device__ __forceinline__ void for_each_work(const Schedule &schedule, Visit vi
         }
 
         work.tile = schedule.place(stack, blockIdx.x % Blocks, Blocks);
+        if (item == team)
+            start();
         visit(work);
     }
 }

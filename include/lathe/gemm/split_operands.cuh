@@ -60,9 +60,9 @@ __device__ __forceinline__ int exponent_of(unsigned magnitude) {
 }
 
 // The largest and the smallest non-zero magnitude, as bits, which order like the values and put NaN on top.
-struct Extremes {
-    unsigned largest = 0;
-    unsigned below_smallest = ~0u; // less one, so that zero wraps round and never wins
+struct alignas(8) Extremes {
+    unsigned largest;
+    unsigned below_smallest; // less one, so that zero wraps round and never wins
 
     __device__ __forceinline__ void take(const float (&chunk)[chunk_values]) {
 #pragma unroll
@@ -86,6 +86,10 @@ struct Extremes {
         return LineScale::encode(exponent(), is_exact ? LineScale::none : LineScale::has_tiny_values);
     }
 };
+
+__device__ __forceinline__ Extremes no_extremes() {
+    return {0, ~0u};
+}
 
 // A thread's view of its line. Its values are read as "first to evict", which leaves L2 to the panels.
 template <typename T, bool Along>
@@ -137,36 +141,51 @@ struct Line {
     }
 };
 
-// Combines the extremes that the threads of a line found. `board` has a slot for each line of the block, twice.
+// Where the threads of a line pool the extremes that they found.
+struct Board {
+    alignas(16) Extremes lines[strip_lines];
+    alignas(16) Extremes of_cluster[strip_blocks][strip_lines];
+    mbarrier inbox;
+};
+
+// Every block of the cluster sends its board to every other.
+__device__ __forceinline__ Extremes agree_in_cluster(int slot, Board &board) {
+    constexpr unsigned pieces = sizeof board.lines / sizeof(float4);
+    cluster::wait();
+    if (threadIdx.x < strip_blocks * pieces) {
+        const unsigned piece = threadIdx.x % pieces;
+        const shared_address_t to = shared_address(board.of_cluster[cluster::block_rank()]) + piece * sizeof(float4);
+        send_to_block(threadIdx.x / pieces, to, reinterpret_cast<const float4 *>(board.lines)[piece], board.inbox);
+    }
+    board.inbox.wait(0);
+
+    Extremes all = no_extremes();
+#pragma unroll
+    for (const auto &lines : board.of_cluster) {
+        all.largest = max(all.largest, lines[slot].largest);
+        all.below_smallest = min(all.below_smallest, lines[slot].below_smallest);
+    }
+    return all;
+}
+
 template <bool Along>
-__device__ __forceinline__ Extremes agree(Extremes mine, int slot, unsigned (&board)[2][strip_lines]) {
+__device__ __forceinline__ Extremes agree(Extremes mine, int slot, Board &board) {
     if (Along)
         mine = {__reduce_max_sync(~0u, mine.largest), __reduce_min_sync(~0u, mine.below_smallest)};
     if (!Along || threadIdx.x % 32 == 0) {
-        atomicMax(&board[0][slot], mine.largest);
-        atomicMin(&board[1][slot], mine.below_smallest);
-    }
-    if (!Along) {
-        cluster::sync();
-        // Merging into a board that others are reading is harmless: it only moves toward the common answer.
-        if (threadIdx.x < strip_lines) {
-#pragma unroll
-            for (int rank = 0; rank < strip_blocks; rank++) {
-                mine.largest = max(mine.largest, *cluster::map(&board[0][slot], rank));
-                mine.below_smallest = min(mine.below_smallest, *cluster::map(&board[1][slot], rank));
-            }
-            atomicMax(&board[0][slot], mine.largest);
-            atomicMin(&board[1][slot], mine.below_smallest);
-        }
-        cluster::arrive_relaxed();
+        atomicMax(&board.lines[slot].largest, mine.largest);
+        atomicMin(&board.lines[slot].below_smallest, mine.below_smallest);
     }
     __syncthreads();
-    return {board[0][slot], board[1][slot]};
+    return Along ? board.lines[slot] : agree_in_cluster(slot, board);
 }
 
 template <bool Along, typename T>
 __device__ __forceinline__ void split_lines(const Lines<T> &lines, const Operand &operand, int stages, int block,
-                                            unsigned (&board)[2][strip_lines]) {
+                                            Board &board) {
+    if (!Along)
+        cluster::arrive_relaxed(); // The inbox is ready.
+
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     const int slot = Along ? warp % block_lines : lane;
     const int first = Along ? warp / block_lines * 32 + lane : warp * strip_blocks + block % strip_blocks;
@@ -180,7 +199,7 @@ __device__ __forceinline__ void split_lines(const Lines<T> &lines, const Operand
                                  operand.is_shuffled ? shuffled_column(within) : within};
 
     // What does not fit in registers (K above 8192) is read twice.
-    Extremes extremes;
+    Extremes extremes = no_extremes();
     float held[held_chunks][chunk_values];
     for (int chunk = first + held_chunks * stride; chunk < chunks; chunk += stride) {
         line.read(chunk, held[0]);
@@ -206,8 +225,6 @@ __device__ __forceinline__ void split_lines(const Lines<T> &lines, const Operand
         line.read(chunk, held[0]);
         line.write(chunk, held[0], exponent);
     }
-    if (!Along)
-        cluster::wait(); // The other blocks may still be reading this one's board.
 }
 #endif
 
@@ -216,10 +233,13 @@ template <typename T>
 __global__ void __launch_bounds__(most_split_threads)
     split_operands(const Problem<T> problem, const Plan plan) {
 #if KAT_HOPPER
-    __shared__ unsigned board[2][strip_lines];
-    if (threadIdx.x < strip_lines) {
-        board[0][threadIdx.x] = Extremes().largest;
-        board[1][threadIdx.x] = Extremes().below_smallest;
+    __shared__ Board board;
+    if (threadIdx.x < strip_lines)
+        board.lines[threadIdx.x] = no_extremes();
+    if (threadIdx.x == 0) {
+        board.inbox.init(1);
+        board.inbox.arrive_expecting(sizeof board.of_cluster);
+        fence_mbarrier_init();
     }
     __syncthreads();
     wait_for_previous_kernel();

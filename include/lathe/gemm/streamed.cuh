@@ -21,6 +21,7 @@ __device__ __forceinline__ void shrink_columns(const StepScales<2 * Count> &scal
 
 template <int Width>
 __device__ __forceinline__ void consume(const Problem<float> &problem, const Plan &plan, SharedMemory<Width> &shared) {
+    constexpr bool reads_ahead = Width < 128; // while the tensor cores finish a step, if there are registers to spare
     const int warp = __shfl_sync(~0u, threadIdx.x / 32 % consumer_warps, 0);
     const Turns turns(warp);
 
@@ -34,18 +35,18 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
     for_each_work<1>(plan.schedule, [&](const Work &work) {
         Sums<Width / 2> sums;
         WideLines wide;
-#pragma unroll 1
-        for (int step = 0;; step++) {
+        const auto read_step = [&] {
             const RawStep<Width> raw(shared, raw_at);
             wide.read(plan.wide.runs_along_memory, shared.raw[0], raw.halves[0].stage * shared.raw_bytes,
                       raw.halves[1].stage * shared.raw_bytes, warp);
-            wide.fit_scales([&](float2 shrinkage) {
-                if (step > 0)
-                    sums.shrink_rows(shrinkage);
-            });
             raw.release(shared);
-            wide.split();
+        };
 
+        read_step();
+        wide.fit_scales();
+#pragma unroll 1
+        for (int step = 0;; step++) {
+            wide.split();
             shared.split_ring.wait(at);
             const StepScales<Width> &scales = shared.scales[at.stage];
             if (LATHE_RARELY(step > 0 && *reinterpret_cast<const unsigned *>(scales.has_shrunk))) {
@@ -55,14 +56,24 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
 
             const wgmma::descriptor high = wgmma::describe_k_major(shared_address(shared.split[at.stage]));
             multiply_step(plan, wide, {high, high + Width * line_bytes, 32, line_bytes}, turns, sums);
-            if (step == work.steps - 1) // The last stage also holds the final scales.
+            const bool is_last = step == work.steps - 1;
+            if (reads_ahead && !is_last)
+                read_step();
+            sums.wait();
+            if (is_last) // The last stage also holds the final scales.
                 break;
+
             release_split();
+            if (!reads_ahead)
+                read_step();
+            if (LATHE_RARELY(wide.outgrows_scales()))
+                sums.shrink_rows(wide.fit_scales());
         }
 
         sums.add_cross_to_total();
         finish_tile<1>(problem, plan, work, shared, warp, wide, shared.scales[at.stage].final_scales, sums.total, release_split);
     });
+    tma::wait_stores_read();
 }
 #endif
 
@@ -72,22 +83,23 @@ __global__ void __launch_bounds__(threads, 1)
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory<Width> &shared = *reinterpret_cast<SharedMemory<Width> *>(tensor_stages);
+    prefetch_parameter(plan, 0);
+    prefetch_parameter(problem, 8);
     if (threadIdx.x == 0) {
+        shared.raw_ring.init(consumer_warps + splitter_warps, producer_warps);
+        shared.split_ring.init(consumer_warps, splitter_warps);
+    } else if (threadIdx.x == 32) {
         tma::prefetch(plan.wide.map);
         tma::prefetch(plan.narrow.map);
-        shared.raw_ring.init(consumer_warps + splitter_warps);
-        shared.split_ring.init(consumer_warps, splitter_warps);
     }
-    __syncthreads();
-    wait_for_previous_kernel();
-    allow_next_kernel();
+    begin_start();
 
     const int role = warpgroup::id();
     if (role == 0) {
         warpgroup::shrink_registers<24>();
         const int warp = warp_number();
-        if (elect_one())
-            produce(plan, shared, warp);
+        if (warp >= first_producer_warp)
+            produce(plan, shared, warp > first_producer_warp);
     } else if (role == 1) {
         warpgroup::shrink_registers<72>();
         split_narrow(plan, shared);

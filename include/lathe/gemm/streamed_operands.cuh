@@ -25,11 +25,12 @@ struct alignas(16) StepScales {
 template <int Width>
 struct SharedMemory {
     static constexpr int split_bytes = 2 * Width * line_bytes, raw_bytes = (tile_rows + Width) * line_bytes;
-    static constexpr int raw_stages = (224 * 1024 - split_stages * split_bytes) / raw_bytes;
+    static constexpr int raw_stages = (224 * 1024 - split_stages * split_bytes - sizeof(OutputSlots)) / raw_bytes;
     using RawPosition = typename ring<raw_stages>::position;
 
     char raw[raw_stages][raw_bytes];       // the wide operand, then the narrow one
     char split[split_stages][split_bytes]; // the narrow operand's high halves, then its low ones
+    OutputSlots slots;
     StepScales<Width> scales[split_stages];
     ring<raw_stages> raw_ring;
     ring<split_stages> split_ring;
@@ -84,20 +85,16 @@ struct RawStep {
 };
 
 template <int Width>
-__device__ __forceinline__ void produce(const Plan &plan, SharedMemory<Width> &shared, int warp) {
+__device__ __forceinline__ void produce(const Plan &plan, SharedMemory<Width> &shared, bool is_narrow) {
+    const shared_address_t first = shared_address(shared.raw[0]) + (is_narrow ? tile_rows * line_bytes : 0);
     typename SharedMemory<Width>::RawPosition at;
     for_each_work<1>(plan.schedule, [&](const Work &work) {
+        const StageLoader<float> loader(is_narrow ? plan.narrow : plan.wide, is_narrow ? work.tile.column : work.tile.row, work.tile.batch);
         const int k_end = (work.first_step + work.steps) * step_depth;
 #pragma unroll 1
         for (int k = work.first_step * step_depth; k < k_end; k += raw_depth, at.advance()) {
-            if (at.stage % producer_warps != warp)
-                continue;
-            const StageLoader<float, tile_rows> wide(plan.wide, work.tile.row * tile_rows, work.tile.batch);
-            const StageLoader<float, Width> narrow(plan.narrow, work.tile.column * Width, work.tile.batch);
-            mbarrier &full = shared.raw_ring.acquire(at, wide.bytes() + narrow.bytes());
-            const shared_address_t stage = shared_address(shared.raw[at.stage]);
-            wide.load(stage, k, full);
-            narrow.load(stage + tile_rows * line_bytes, k, full);
+            loader.load(shared.raw_ring, at, first + at.stage * shared.raw_bytes, k);
+            __syncwarp();
         }
     });
     shared.raw_ring.drain(at);

@@ -14,11 +14,17 @@ namespace hopper {
 // What the two kernels' consumers must know of a product.
 struct WidePlan {
     OperandMap wide;
+    tensor_map c;
+    bool c_is_mapped;
     Schedule schedule;
     int narrow_lines;
     bool is_b_wide; // the tiles are then those of C's transpose
     int run_terms;  // see range_guard.cuh
 };
+
+// A warp sends its rows to C in boxes of 32 columns, through two slots.
+constexpr int output_box_columns = box_values<float>;
+using OutputSlots = char[consumer_warps][2][warp_rows * line_bytes];
 
 // A warp with more untrusted pairs than this multiplies all its rows again.
 constexpr unsigned most_warp_repairs = 32;
@@ -47,6 +53,12 @@ struct NarrowHalves {
 template <int Count>
 struct Sums {
     float total[Count] = {}, cross[Count] = {};
+
+    // Waits for the last cross terms of a step.
+    __device__ __forceinline__ void wait() {
+        wgmma::wait<0>();
+        wgmma::pin(cross);
+    }
 
     __device__ __forceinline__ void shrink_rows(float2 shrinkage) {
 #pragma unroll
@@ -101,8 +113,6 @@ __device__ __forceinline__ void multiply_rounds(WideLines &wide, const NarrowHal
             sums.total[strip * recent_count + i] += recent[i];
         wgmma::pin(sums.total);
     }
-    wgmma::wait<0>();
-    wgmma::pin(sums.cross);
 }
 
 template <int Count>
@@ -181,6 +191,43 @@ __device__ __forceinline__ void store_lines(const Problem<float> &problem, bool 
         store_accumulators(output, wide, narrow, sums);
 }
 
+// The same for a plain C that TMA can write. Ordinary stores would stop the warp, and hold up the other warps' reads of
+// shared memory, until L2 had taken them.
+template <int Count>
+__device__ __forceinline__ void send_lines(const Output<float> &output, const tensor_map &map, int batch, int top,
+                                           int left, char (&slots)[2][warp_rows * line_bytes], float (&sums)[Count]) {
+    constexpr int box_sums = output_box_columns / 2;
+    const int column = column_of(threadIdx.x, 0);
+    const unsigned first = swizzle_128(wide_line(0), column * sizeof(float));
+#pragma unroll
+    for (int box = 0; box < Count / box_sums; box++) {
+        const int box_left = left + box * output_box_columns;
+        float4 bias[2] = {};
+        if (output.bias)
+            for (int i = 0; i < 2; i++)
+                if (box_left + column + 16 * i < output.columns)
+                    bias[i] = *reinterpret_cast<const float4 *>(output.bias + box_left + column + 16 * i);
+
+        char *slot = slots[box % 2];
+        tma::wait_stores_read<(Count > box_sums)>();
+        __syncwarp();
+        for_each_four(reinterpret_cast<float(&)[box_sums]>(sums[box * box_sums]), [&](int down, int across, float2 front, float2 back) {
+            const float4 four = bias[across / 16];
+            front = multiply_add(output.alpha, front, make_float2(four.x, four.y));
+            back = multiply_add(output.alpha, back, make_float2(four.z, four.w));
+            *reinterpret_cast<float4 *>(slot + (first ^ across * sizeof(float)) + down * line_bytes) =
+                make_float4(front.x, front.y, back.x, back.y);
+        });
+
+        fence_async_proxy();
+        __syncwarp();
+        if (elect_one()) {
+            tma::store_box(map, box_left, top, batch, shared_address(slot));
+            tma::commit_stores();
+        }
+    }
+}
+
 // Takes a warp's sums to C. `release` hands back the stage that holds `narrow_scales`.
 template <int Blocks, typename Shared, int Count, typename Release>
 __device__ __forceinline__ void finish_tile(const Problem<float> &problem, const WidePlan &plan, const Work &work,
@@ -207,13 +254,19 @@ __device__ __forceinline__ void finish_tile(const Problem<float> &problem, const
 
     if (top >= plan.wide.lines)
         return;
-    if (plan.schedule.merge == Merge::in_cluster) {
+
+    // As in store_lines(), the votes keep the short code before the long.
+    const Output<float> output(problem, work.tile.batch);
+    const bool is_in_cluster = plan.schedule.merge == Merge::in_cluster, is_sent = plan.c_is_mapped && is_plain(output);
+    const bool is_mine = !is_in_cluster && merge_parts<Blocks>(plan.schedule, work, warp, sums);
+    if (__all_sync(~0u, is_mine && is_sent))
+        send_lines(output, plan.c, work.tile.batch, top, left, shared.slots[warp], sums);
+    if (__all_sync(~0u, is_in_cluster))
         merge_in_cluster<Blocks>(warp, shared.inboxes, shared.raw[0], sums, [&](int across, auto &piece) {
             store_lines(problem, plan.is_b_wide, work.tile.batch, top, left + across, piece);
         });
-    } else if (merge_parts<Blocks>(plan.schedule, work, warp, sums)) {
+    if (__all_sync(~0u, is_mine && !is_sent))
         store_lines(problem, plan.is_b_wide, work.tile.batch, top, left, sums);
-    }
     __syncwarp();
 }
 #endif
@@ -241,7 +294,12 @@ inline cudaError_t make_wide_plan(Context &context, const Problem<float> &proble
     plan.narrow_lines = is_b_wide ? problem.m : problem.n;
     plan.is_b_wide = is_b_wide;
     plan.run_terms = longest_run(problem);
-    return cudaSuccess;
+
+    const bool bias_takes_fours = is_aligned(problem.bias, 16) && problem.stride_bias % 4 == 0;
+    plan.c_is_mapped = !is_b_wide && tma_can_write(problem) && bias_takes_fours;
+    if (!plan.c_is_mapped)
+        return cudaSuccess;
+    return make_tensor_map(plan.c, view_of_c(problem), warp_rows, output_box_columns);
 }
 
 } // namespace hopper

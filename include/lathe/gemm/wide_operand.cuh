@@ -113,14 +113,17 @@ class WideLines {
             read_across(raw + first, warp, 0);
             read_across(raw + second, warp, raw_depth);
         }
+
+        largest[0] = running[0].note(values[0]);
+        largest[1] = running[1].note(values[1]);
+        is_outgrown = __any_sync(~0u, running[0].overflows(largest[0]) | running[1].overflows(largest[1]));
     }
 
-    // Fits the scales to the step's values. If they change, calls shrink(new scales over old). All lanes call it.
-    template <typename Shrink>
-    __device__ __forceinline__ void fit_scales(Shrink shrink) {
-        const float largest[] = {running[0].note(values[0]), running[1].note(values[1])};
-        if (LATHE_RARELY(__any_sync(~0u, running[0].overflows(largest[0]) | running[1].overflows(largest[1]))))
-            shrink(make_float2(running[0].adapt(largest[0]), running[1].adapt(largest[1])));
+    __device__ __forceinline__ bool outgrows_scales() const { return is_outgrown; }
+
+    // Fits the scales to the step's values, and returns the new ones over the old. All lanes call it.
+    __device__ __forceinline__ float2 fit_scales() {
+        return make_float2(running[0].adapt(largest[0]), running[1].adapt(largest[1]));
     }
 
     __device__ __forceinline__ void split() {
@@ -174,7 +177,8 @@ class WideLines {
     }
 
     RunningScale<3> running[2];
-    float values[2][step_depth / 4];
+    float values[2][step_depth / 4], largest[2];
+    bool is_outgrown;
 };
 #endif
 
