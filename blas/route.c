@@ -15,7 +15,7 @@ enum { LARGEST_SIZE = 1 << 29 };
 enum { SHORTEST_SUM = 64, NARROWEST_SIDE = 16 };
 
 /* No product takes Lathe less, so a program with only small ones never loads the kernels. */
-static const double LEAST_MICROSECONDS = 9;
+static const double LEAST_MICROSECONDS = 9.5;
 
 static bool is_valid_matrix(const BlasProduct *product, const BlasMatrix *matrix, int64_t rows, int64_t columns) {
     if (matrix->op < OP_NONE || matrix->op > OP_CONJUGATE_TRANSPOSE)
@@ -39,6 +39,10 @@ static bool is_valid(const BlasProduct *product) {
     if (!product->alpha || !product->beta || (product->batches > 1 && product->d.stride == 0))
         return false;
 
+    /* BLAS forbids a product in place, but programs make them, and the kernels may read an input after a store. */
+    if (product->d.data == product->a.data || product->d.data == product->b.data)
+        return false;
+
     return is_valid_matrix(product, &product->a, m, k) && is_valid_matrix(product, &product->b, k, n) &&
            is_valid_matrix(product, &product->c, m, n) && is_valid_matrix(product, &product->d, m, n);
 }
@@ -48,9 +52,17 @@ static bool only_scales(const BlasProduct *product) {
     return !product->has_device_scalars && alpha[0] == 0 && (!product->is_complex || alpha[1] == 0);
 }
 
-/* About the least that cuBLAS takes on Hopper: a launch, and its best rate of arithmetic or of memory. */
+/* Where C has too few tiles to fill the GPU, cuBLAS cuts K into parts: about this many at most. */
+static double most_parts_of_k(const BlasProduct *product) {
+    const double resident_blocks = 264, tile_side = 128;
+    double tiles = ceil((double)product->m / tile_side) * ceil((double)product->n / tile_side);
+    return fmax(1, resident_blocks / (tiles * (double)product->batches));
+}
+
+/* About the least that cuBLAS takes on Hopper: its launches, and its best rate of arithmetic or of memory. */
 static double cublas_microseconds(const BlasProduct *product) {
-    const double launch = 6, flops_a_microsecond = 50e6, bytes_a_microsecond = 2.1e6, longest_ramp = 8;
+    const double first_launch = 6, second_launch = 2.5;
+    const double flops_a_microsecond = 50e6, bytes_a_microsecond = 2.1e6, longest_ramp = 8;
     double m = (double)product->m, n = (double)product->n, k = (double)product->k, count = (double)product->batches;
     double flops = (product->is_complex ? 8 : 2) * count * m * n * k;
     double lines = (product->a.stride ? count : 1) * m + (product->b.stride ? count : 1) * n;
@@ -58,22 +70,21 @@ static double cublas_microseconds(const BlasProduct *product) {
 
     /* A small product does not reach those rates. */
     double work = fmax(flops / flops_a_microsecond, bytes / bytes_a_microsecond);
-    return launch + work + fmin(0.4 * work, longest_ramp);
+    bool adds_up_parts = most_parts_of_k(product) >= 4 && k >= 512;
+    return first_launch + (adds_up_parts ? second_launch : 0) + work + fmin(0.4 * work, longest_ramp);
 }
 
-/* Where C has too few tiles to fill the GPU, cuBLAS cuts K into parts. On values of one sign, its error is then that of
- * one sum of k / parts^2 + parts terms, and with few enough terms that is under the tensor cores' bias. */
+/* On values of one sign, cuBLAS's error is that of one sum of k / parts^2 + parts terms, and with few enough terms that
+ * is under the tensor cores' bias. */
 static bool is_cublas_more_accurate(const BlasProduct *product) {
     if (product->k < SHORTEST_SUM || MIN(product->m, product->n) < NARROWEST_SIDE)
         return true;
 
-    const double resident_blocks = 264, tile_side = 128, fewest_terms = 33;
+    const double fewest_terms = product->is_complex ? 33 : 14; /* Real products can use shorter runs. */
     double k = (double)product->k * (product->is_complex ? 2 : 1);
-    double tiles = ceil((double)product->m / tile_side) * ceil((double)product->n / tile_side);
-    tiles *= (double)product->batches;
 
     double most_accurate_parts = cbrt(2 * k);
-    double parts = fmin(fmax(1, resident_blocks / tiles), most_accurate_parts);
+    double parts = fmin(most_parts_of_k(product), most_accurate_parts);
     return k / (parts * parts) + parts < fewest_terms;
 }
 

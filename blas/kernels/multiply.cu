@@ -9,14 +9,14 @@ namespace blas {
 
 // What is known of one CUDA context.
 struct Device {
-    Context properties;
+    DeviceTraits traits;
     std::unique_ptr<DeviceMemory> memory; // null if the kernels cannot run here
 };
 
 static void prepare_device(Device &device, const BlasBudget &budget) {
-    if (device.properties.prepare() != cudaSuccess || !device.properties.hopper)
+    if (device.traits.prepare() != cudaSuccess || !device.traits.hopper)
         return;
-    auto memory = std::make_unique<DeviceMemory>(hopper::ticket_bytes(device.properties));
+    auto memory = std::make_unique<DeviceMemory>(hopper::ticket_bytes(device.traits));
     if (memory->create_pool(budget.workspace_bytes) == cudaSuccess)
         device.memory = std::move(memory);
 }
@@ -77,10 +77,7 @@ template <typename T>
 static Verdict multiply(const Device &device, const BlasProduct &product, const BlasBudget &budget) {
     const Problem<T> problem = problem_of<T>(product);
     const auto stream = static_cast<cudaStream_t>(product.stream);
-    Context context(stream);
-    context.hopper = true;
-    context.multiprocessors = device.properties.multiprocessors;
-    memcpy(context.resident_clusters, device.properties.resident_clusters, sizeof context.resident_clusters);
+    Context context(stream, device.traits);
     if (product.multiprocessors > 0)
         context.multiprocessors = std::clamp(product.multiprocessors, hopper::pair_blocks, context.multiprocessors);
 

@@ -123,42 +123,50 @@ __global__ void __launch_bounds__(KAT_HOPPER ? 64 : 32) target_probe() {}
 
 constexpr int most_cluster_blocks = 8;
 
-// One for each stream, used by one host thread at a time, on the device that is current at its first call. A call
-// allocates only when it needs more than any before it, so make one call of each shape before capturing a graph.
-struct Context {
-    explicit Context(cudaStream_t work_stream = nullptr) : stream(work_stream) {}
+// What the choice of a kernel depends on.
+struct DeviceTraits {
+    int multiprocessors = 0, most_shared_bytes = 0;
+    bool hopper = false; // the device is one, and the program was compiled for sm_90a
 
-    // Reads the device's properties, once.
+    // The rest is read only on Hopper.
+    double bytes_a_microsecond = 2.5e6; // what a product gets from memory
+    // By their size, how many clusters run at once if each block fills a multiprocessor. A cluster must lie within one
+    // group of multiprocessors, and the groups differ from one GPU to the next.
+    int resident_clusters[most_cluster_blocks + 1] = {};
+
+    // Reads the current device's traits, once.
     cudaError_t prepare() {
         if (multiprocessors)
             return cudaSuccess;
+
         int device = 0;
         LATHE_TRY(cudaGetDevice(&device));
+        LATHE_TRY(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
 #ifndef __LATHE_CC__
         cudaFuncAttributes probe;
         LATHE_TRY(cudaFuncGetAttributes(&probe, target_probe<>));
         hopper = probe.maxThreadsPerBlock == 64;
-#endif
-        LATHE_TRY(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
-        if (hopper)
+        if (hopper) {
+            LATHE_TRY(read_memory_rate(device));
             LATHE_TRY(count_clusters());
+        }
+#endif
         return cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
     }
 
-    cudaStream_t stream;
-    int multiprocessors = 0, most_shared_bytes = 0;
-    bool hopper = false; // the device is one, and the program was compiled for sm_90a
-    Workspace gemm_workspace;
-    Workspace tickets, sum_workspace;               // apart, because kernels rely on finding them as they left them
-    GemmMethod last_method = GemmMethod::automatic; // what the latest FP32 product used; `automatic` if it was empty
-
-    // By their size, how many clusters run at once if each block fills a multiprocessor. A cluster must lie within one
-    // of the chip's processing clusters, and these differ from one GPU to the next.
-    int resident_clusters[most_cluster_blocks + 1] = {};
-
-  private:
-    cudaError_t count_clusters() {
 #ifndef __LATHE_CC__
+  private:
+    cudaError_t read_memory_rate(int device) {
+        constexpr double share_of_peak = 0.73, transfers_a_cycle = 2;
+        int kilohertz = 0, bus_bits = 0;
+        LATHE_TRY(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, device));
+        LATHE_TRY(cudaDeviceGetAttribute(&bus_bits, cudaDevAttrGlobalMemoryBusWidth, device));
+        if (kilohertz > 0 && bus_bits > 0)
+            bytes_a_microsecond = share_of_peak * transfers_a_cycle * (kilohertz / 1e3) * (bus_bits / 8);
+        return cudaSuccess;
+    }
+
+    cudaError_t count_clusters() {
         LATHE_TRY(cudaFuncSetAttribute(target_probe<>, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes));
         for (unsigned blocks = 2; blocks <= most_cluster_blocks; blocks++) {
             cudaLaunchAttribute size = {cudaLaunchAttributeClusterDimension};
@@ -166,9 +174,21 @@ struct Context {
             const cudaLaunchConfig_t config = {blocks, 32, static_cast<size_t>(most_shared_bytes), nullptr, &size, 1};
             LATHE_TRY(cudaOccupancyMaxActiveClusters(&resident_clusters[blocks], target_probe<>, &config));
         }
-#endif
         return cudaSuccess;
     }
+#endif
+};
+
+// One for each stream, used by one host thread at a time, on the device that is current at its first call. A call
+// allocates only when it needs more than any before it, so make one call of each shape before capturing a graph.
+struct Context : DeviceTraits {
+    explicit Context(cudaStream_t work_stream = nullptr, const DeviceTraits &known = {})
+        : DeviceTraits(known), stream(work_stream) {}
+
+    cudaStream_t stream;
+    Workspace gemm_workspace;
+    Workspace tickets, sum_workspace;               // apart, because kernels rely on finding them as they left them
+    GemmMethod last_method = GemmMethod::automatic; // what the latest FP32 product used; `automatic` if it was empty
 };
 
 // How a kernel is launched.

@@ -110,6 +110,7 @@ class RoutingTest(LatheTest):
             {"alpha": None},
             {"a": 0},
             {"a": A + 2},
+            {"a": C},
             {"name": "cublasCgemm_v2", "a": A + 4},
             {"name": "cublasSgemmStridedBatched", "batches": -1},
             {"name": "cublasSgemmStridedBatched", "strides": [0, 0, 0]},
@@ -161,7 +162,7 @@ class RoutingTest(LatheTest):
             "more accurate",
             {"size": [4096, 4096, 16], "ld": big},
             {"size": [4096, 1, 8192], "ld": big},
-            {"size": [768, 768, 768]},
+            {"size": [768, 768, 256]},
         )
 
     def test_what_the_machine_cannot_do(self):

@@ -1,25 +1,31 @@
-// The BF16 product, at every tile width.
-#include "random_product.cuh"
+// The BF16 product, at every tile width, on C and on its transpose, and with its tiles dealt out in every way.
+#include "random_deal.cuh"
 
 using namespace lathe;
 using bf16::Value;
 
-// Runs choice number `index` of tile shapes, whether or not it is the fastest.
-static cudaError_t run_choice(Context &context, const Problem<Value> &problem, size_t index) {
-    return run_product(context, problem, [=](Context &ready, const Problem<Value> &checked) {
-        const bf16::Choice choice = bf16::choices(ready, checked).at(index);
-        return choice.run(ready, checked, choice.deal);
+// Calls check(method) for a random share of the ways to run the problem, whether or not they are the fastest.
+template <typename Check>
+static void for_some_choices(Context &context, const Problem<Value> &problem, int one_in_so_many, Check check) {
+    MUST(context.prepare());
+    bf16::for_each_choice(context, problem, [&](const bf16::Choice &choice) {
+        if (!one_in(one_in_so_many))
+            return;
+        const hopper::Deal deal = draw_deal(context, choice.tiling, problem, choice.is_transposed);
+        check([&](const Problem<Value> &given) {
+            return run_product(context, given, [&](Context &ready, const Problem<Value> &checked) {
+                return choice.run(ready, checked, choice.is_transposed, deal);
+            });
+        });
     });
 }
-
-constexpr size_t choice_count = std::tuple_size<decltype(bf16::choices(Context(), {}))>::value;
 
 static void test_random_arguments(Context &context, const Limits &limits, int count) {
     for (int i = 0; i < count; i++) {
         RandomProduct<Value> product(limits);
-        for (size_t index = 0; index < choice_count; index++)
-            product.expect_right("bf16",
-                                 [&](const Problem<Value> &problem) { MUST(run_choice(context, problem, index)); });
+        for_some_choices(context, product.problem, 2, [&](auto method) {
+            product.expect_right("bf16", [&](const Problem<Value> &problem) { MUST(method(problem)); });
+        });
     }
 }
 
@@ -31,8 +37,8 @@ static void expect_right(Context &context, const Example &example, int runs = 2)
             return gemm(context, p.m, p.n, p.k, p.alpha, p.a, p.lda, p.b, p.ldb, p.beta, p.c, p.ldc);
         },
         runs);
-    for (size_t index = 0; index < choice_count; index++)
-        product.expect_right("bf16, one shape", [&](const Problem<Value> &p) { return run_choice(context, p, index); });
+    for_some_choices(context, product.arguments(), 3,
+                     [&](auto method) { product.expect_right("bf16, one way", method); });
 }
 
 int main() {
@@ -53,6 +59,7 @@ int main() {
                                normal, normal, normal(0, 0), i % 2 * 0.5f, random_int(0, 2) * step, i % 5 == 0});
     }
     test_random_arguments(context, {1, 500, 2000}, 40);
+    test_random_arguments(context, {8, 500, 2000, true, false}, 60); // Only a plain, aligned C takes transposed tiles.
     test_random_arguments(context, {4, 200, 30000}, 5);
     return finish();
 }

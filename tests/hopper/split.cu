@@ -61,6 +61,15 @@ static void test_range_guard(Context &context) {
     const Values b = [](int k, int) { return ldexpf(normal(0, 0), k % 2 ? -20 : 20); };
     const Repairs all = expect_right(context, {"opposed scales", 256, 380, 301, a, b, 2, 1, 1});
     EXPECT(all.entries == 256 * 380 && all.tiles == 6, "%llu entries, %llu tiles", all.entries, all.tiles);
+
+    // One FP32 sum of all these terms would err several times as much.
+    const Values even_a = [](int, int k) { return ldexpf(positive(0, 0), k % 2 ? 20 : -20); };
+    const Values even_b = [](int k, int) { return ldexpf(positive(0, 0), k % 2 ? -20 : 20); };
+    Product<float> long_sums({"opposed scales, long sums", 1408, 1536, 8192, even_a, even_b});
+    for (const GemmMethod method : {GemmMethod::split_fp16, GemmMethod::streamed_fp16}) {
+        const double error = long_sums.run(calling(context, method), 1).relative_error;
+        EXPECT(error < 3e-7, "repaired tiles err by %.3g", error);
+    }
 }
 
 static void test_error_beside_cublas(Context &context) {

@@ -1,17 +1,8 @@
 // The two products that split an operand as they read it: at every width, with either operand as the wide one, and
 // with their tiles dealt out in every way.
-#include "random_product.cuh"
+#include "random_deal.cuh"
 
 using namespace lathe;
-
-// A deal that is drawn from all those worth trying, whether or not it is the fastest.
-static hopper::Deal draw_deal(const Context &context, const hopper::Tiling &tiling, const Problem<float> &problem,
-                              bool is_b_wide) {
-    std::vector<hopper::Deal> deals;
-    hopper::for_each_deal(context, tiling, is_b_wide ? problem.n : problem.m, is_b_wide ? problem.m : problem.n,
-                          problem.k, problem.batches, [&](const hopper::Deal &deal) { deals.push_back(deal); });
-    return deals[random_int(0, deals.size() - 1)];
-}
 
 static void expect_right(Context &context, const char *name, Limits limits, int count) {
     limits.is_aligned = true;
@@ -28,14 +19,14 @@ static void expect_right(Context &context, const char *name, Limits limits, int 
 
         for (const bool is_b_wide : {false, true}) {
             for (const int width : {32, 64, 128}) {
-                const hopper::Tiling tiling = streamed::tiling_of(product.problem, width, is_b_wide);
+                const hopper::Tiling tiling = streamed::tiling_of(context, product.problem, width, is_b_wide);
                 const hopper::Deal deal = draw_deal(context, tiling, product.problem, is_b_wide);
                 expect_choice_right(streamed::Choice{width, is_b_wide, deal}, streamed::run_choice<>);
             }
 
-            const hopper::Tiling tiling = hybrid::tiling_of(product.problem, is_b_wide);
+            const hopper::Tiling tiling = hybrid::tiling_of(context, product.problem, is_b_wide);
             const hopper::Deal deal = draw_deal(context, tiling, product.problem, is_b_wide);
-            expect_choice_right(hybrid::choice_with(product.problem, is_b_wide, deal), hybrid::run_choice<>);
+            expect_choice_right(hybrid::choice_with(context, product.problem, is_b_wide, deal), hybrid::run_choice<>);
         }
     }
 }
@@ -71,6 +62,10 @@ int main() {
                     return run_product(context, p, streamed::run<>);
                 }).relative_error == 0,
            "integers are exact");
+    Product<float> few({"integers, in the shortest runs", 48, 512, 1024, small_integer, small_integer});
+    EXPECT(few.run([&](const Problem<float> &p) { return run_product(context, p, streamed::run<>); }).relative_error ==
+               0,
+           "giving the bias back leaves exact sums alone");
     Product<float>({"odd pitch", 8, 8, 9}).run([&](const Problem<float> &p) {
         EXPECT(run_product(context, p, streamed::run<>) == cudaErrorNotSupported, "rows that TMA cannot read");
         return cudaSuccess;

@@ -26,7 +26,7 @@ class CompileTest(LatheTest):
 
     def test_bf16(self):
         names = self.kernels("gemm-bf16/wgmma_tma.cu")
-        self.assertEqual(names.count("4bf168multiply"), 6)
+        self.assertEqual(names.count("4bf168multiply"), 8)
         self.assertNotIn("simt", names)
 
     def test_sum(self):

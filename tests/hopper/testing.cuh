@@ -186,6 +186,8 @@ class Product {
         return outcome;
     }
 
+    const lathe::Problem<T> &arguments() const { return problem; }
+
   private:
     Outcome judge(std::vector<T> result) const {
         const double output_rounding = sizeof(T) == 2 ? 0x1p-8 : 0, underflow = (example.k + 2) * 0x1p-149;

@@ -78,10 +78,11 @@ class mbarrier {
 // Writes 16 bytes to the shared memory of block `rank`, and reports them to the twin of `barrier` there. Whoever has
 // waited for that barrier sees them, with no fence.
 __device__ __forceinline__ void send_to_block(unsigned rank, shared_address_t to, float4 four, mbarrier &barrier) {
-    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
-                     cluster::map_address(to, rank)),
-                 "f"(four.x), "f"(four.y), "f"(four.z), "f"(four.w), "r"(cluster::map_address(barrier.address(), rank))
-                 : "memory");
+    asm volatile(
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+            cluster::map_address(to, rank)),
+        "f"(four.x), "f"(four.y), "f"(four.z), "f"(four.w), "r"(cluster::map_address(barrier.address(), rank))
+        : "memory");
 }
 
 // Makes this thread's init() calls visible to the copy engine and to the other blocks of the cluster.

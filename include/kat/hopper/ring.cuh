@@ -26,10 +26,11 @@ class ring {
         }
     };
 
-    // Called by one thread, before a block or cluster barrier. `consumers` groups in each block will call release().
-    __device__ __forceinline__ void init(unsigned consumers, unsigned publishers = 1) {
+    // Called by one thread, before a block or cluster barrier. In each block, `producers` threads will acquire or
+    // publish each stage, and `consumers` groups will release it.
+    __device__ __forceinline__ void init(unsigned consumers, unsigned producers = 1) {
         for (int stage = 0; stage < Stages; stage++) {
-            full[stage].init(publishers);
+            full[stage].init(producers);
             empty[stage].init(consumers * ClusterBlocks);
         }
         fence_mbarrier_init();
@@ -37,18 +38,19 @@ class ring {
 
     // Producer: waits until the stage is free, and returns the barrier on which `bytes` must now arrive.
     __device__ __forceinline__ mbarrier &acquire(position at, unsigned bytes) {
-        empty[at.stage].wait(at.parity ^ 1);
+        reserve(at);
         return announce(at, bytes);
     }
 
-    // The second half of acquire(), for one thread of a warp that has called wait_until_free().
+    // The two halves of acquire(), for a whole warp that waits and one of its threads that loads.
+    __device__ __forceinline__ void reserve(position at) { empty[at.stage].wait(at.parity ^ 1); }
     __device__ __forceinline__ mbarrier &announce(position at, unsigned bytes) {
         full[at.stage].arrive_expecting(bytes);
         return full[at.stage];
     }
 
-    // A producer that fills the stage with ordinary stores calls these two instead. Each of init()'s `publishers`
-    // publishes, after a barrier among the threads that it speaks for.
+    // A producer that fills the stage with ordinary stores calls these two instead. One thread publishes, after a
+    // barrier among those that wrote.
     __device__ __forceinline__ void wait_until_free(position at) {
         empty[at.stage].wait_without_deadline(at.parity ^ 1);
     }

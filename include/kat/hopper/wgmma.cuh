@@ -153,7 +153,8 @@ __device__ __forceinline__ void multiply(float (&all)[Count], descriptor a, desc
     } else if constexpr (N == 192) {
         KAT_WGMMA("m64n192k16", KAT_NAMES_96, "%96, %97", "%98", "%99, %100", KAT_BIND_64(0), KAT_BIND_32(64));
     } else if constexpr (N == 224) {
-        KAT_WGMMA("m64n224k16", KAT_NAMES_112, "%112, %113", "%114", "%115, %116", KAT_BIND_64(0), KAT_BIND_32(64), KAT_BIND_16(96));
+        KAT_WGMMA("m64n224k16", KAT_NAMES_112, "%112, %113", "%114", "%115, %116", KAT_BIND_64(0), KAT_BIND_32(64),
+                  KAT_BIND_16(96));
     } else if constexpr (N == 256) {
         KAT_WGMMA("m64n256k16", KAT_NAMES_128, "%128, %129", "%130", "%131, %132", KAT_BIND_64(0), KAT_BIND_64(64));
     }

@@ -9,8 +9,6 @@
 #include "bf16_repack.cuh"
 #include "partial_sums.cuh"
 
-#include <array>
-
 namespace lathe {
 namespace bf16 {
 
@@ -52,7 +50,8 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory<S> &share
     Position<S> at;
     bool backwards = false; // Every other tile runs down K, and so starts on what L2 still holds.
     for_each_work<S::blocks>(plan.schedule, [&](const Work &work) {
-        const StageLoader<Value, (S::blocks > 1)> loader(plan.operands[operand], operand ? work.tile.column : work.tile.row, work.tile.batch);
+        const StageLoader<Value, (S::blocks > 1)> loader(plan.operands[operand],
+                                                         operand ? work.tile.column : work.tile.row, work.tile.batch);
 #pragma unroll 1
         for (int step = 0; step < work.steps; step++, at.advance()) {
             const int k = (work.first_step + (backwards ? work.steps - 1 - step : step)) * stage_depth;
@@ -162,8 +161,6 @@ __global__ void __launch_bounds__(block_threads, 1)
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory<S> &shared = *reinterpret_cast<SharedMemory<S> *>(tensor_stages);
-    prefetch_parameter(plan, 0);
-    prefetch_parameter(problem, 8);
     if (threadIdx.x == 32) {
         tma::prefetch(plan.operands[0].map);
         tma::prefetch(plan.operands[1].map);
@@ -204,7 +201,8 @@ cudaError_t run_with_shape(Context &context, Problem<Value> problem, bool is_tra
     LATHE_TRY(map_output(plan.c, problem, S::width, is_transposed));
 
     LATHE_TRY(launch(multiply<S>, deal.launch_shape(block_threads, sizeof(SharedMemory<S>)), context, problem, plan));
-    return launch_sum_parts(context, plan.schedule, S::blocks, S::width, plan.c.rows, PieceStore{problem, is_transposed});
+    return launch_sum_parts(context, plan.schedule, S::blocks, S::width, plan.c.rows,
+                            PieceStore{problem, is_transposed});
 }
 
 } // namespace bf16

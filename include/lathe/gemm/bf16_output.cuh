@@ -75,7 +75,8 @@ __device__ __forceinline__ void store_piece(const Problem<Value> &problem, bool 
     const int column = left + wgmma::accumulator_column(threadIdx.x % 32, 0);
     if (LATHE_RARELY(!only_scales(output))) {
         for_each_pair(sums, [&](int index, float2 pair) {
-            output.store_pair(row + wgmma::accumulator_row(0, index), column + wgmma::accumulator_column(0, index), pair);
+            output.store_pair(row + wgmma::accumulator_row(0, index), column + wgmma::accumulator_column(0, index),
+                              pair);
         });
         return;
     }
@@ -84,6 +85,17 @@ __device__ __forceinline__ void store_piece(const Problem<Value> &problem, bool 
     const int rows = (is_transposed ? problem.n : problem.m) - row;
     const int columns = (is_transposed ? problem.m : problem.n) - column;
     Value *first = output.c + row * down_step + column * across_step;
+    if (!is_transposed && is_aligned(output.c, sizeof(unsigned)) && (output.pitch | problem.n) % 2 == 0) {
+#pragma unroll
+        for (int i = 0; i < summed_values; i += 2) {
+            const int down = wgmma::accumulator_row(0, i), across = wgmma::accumulator_column(0, i);
+            if (down < rows && across < columns)
+                *reinterpret_cast<unsigned *>(first + down * output.pitch + across) =
+                    pack(output.alpha * sums[i], output.alpha * sums[i + 1]);
+        }
+        return;
+    }
+
 #pragma unroll
     for (int i = 0; i < summed_values; i++) {
         const int down = wgmma::accumulator_row(0, i), across = wgmma::accumulator_column(0, i);

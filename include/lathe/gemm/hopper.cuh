@@ -14,8 +14,6 @@
 #include "../../kat/hopper/wgmma.cuh"
 #include "arguments.cuh"
 
-#include <limits.h>
-
 namespace lathe {
 namespace hopper {
 
@@ -26,9 +24,9 @@ constexpr int consumer_threads = consumers * warpgroup::size, consumer_warps = c
 constexpr int warp_rows = 16, tile_rows = consumer_warps * warp_rows;
 constexpr int producer_registers = 40, consumer_registers = 232;
 
-// One thread starts boxes on their way too slowly for small or transposed stages, so each operand has a warp of its own.
-// Warps that took turns with the stages would mix their boxes, and the first stage would arrive no sooner than the last.
-// Warp 0 is busy with the barriers when these start.
+// One thread starts boxes on their way too slowly for small or transposed stages, so each operand has a warp of its
+// own. Warps that took turns with the stages would mix their boxes, and the first stage would arrive no sooner than the
+// last. Warp 0 is busy with the barriers when these start.
 constexpr int producer_warps = 2, first_producer_warp = 2;
 
 constexpr int pair_blocks = 2;
@@ -47,16 +45,6 @@ __device__ __forceinline__ int warp_number() {
 // Asked this way round, the compiler puts the producer's short code first.
 __device__ __forceinline__ bool is_producer() {
     return __shfl_sync(~0u, threadIdx.x < warpgroup::size, 0);
-}
-
-// A kernel's parameters come through a cache that is cold at first, and each miss takes about 0.1 microseconds. So the
-// warps fetch a line each, all at once.
-template <typename Parameter>
-__device__ __forceinline__ void prefetch_parameter(const Parameter &parameter, unsigned first_warp) {
-    constexpr unsigned line_words = 16, words = sizeof(Parameter) / sizeof(int), warps = block_threads / 32;
-    const unsigned line = (threadIdx.x / 32 + warps - first_warp) % warps;
-    if (reinterpret_cast<const int *>(&parameter)[min(line * line_words, words - 1)] == INT_MIN)
-        __nanosleep(0); // Without a use, the read would be left out.
 }
 
 // A block starts in two halves, between which each warp works out its first tile. The first half follows thread 0's

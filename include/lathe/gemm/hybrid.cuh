@@ -67,16 +67,16 @@ __device__ __forceinline__ void produce_narrow(const Plan &plan, SharedMemory &s
         const char *from = plan.narrow.panels + (tile * plan.schedule.steps + work.first_step) * panel_bytes + my_share;
 #pragma unroll 1
         for (int steps_left = work.steps; steps_left > 0; steps_left--, from += panel_bytes, at.advance()) {
-            shared.panel_ring.wait_until_free(at);
+            shared.panel_ring.reserve(at);
             if (elect_one()) {
-            mbarrier &full = shared.panel_ring.announce(at, panel_bytes + (steps_left == 1 ? scale_bytes : 0));
-            tma::multicast_bytes(shared_address(shared.panels[at.stage]) + my_share, from, share_bytes, full,
-                                 ranks_of_pair());
-            if (steps_left == 1)
-                tma::load_bytes(shared_address(shared.scales[at.stage]), plan.narrow.scales + tile * tile_size,
-                                scale_bytes, full);
-}
-__syncwarp();
+                mbarrier &full = shared.panel_ring.announce(at, panel_bytes + (steps_left == 1 ? scale_bytes : 0));
+                tma::multicast_bytes(shared_address(shared.panels[at.stage]) + my_share, from, share_bytes, full,
+                                     ranks_of_pair());
+                if (steps_left == 1)
+                    tma::load_bytes(shared_address(shared.scales[at.stage]), plan.narrow.scales + tile * tile_size,
+                                    scale_bytes, full);
+            }
+            __syncwarp();
         }
     });
     shared.panel_ring.drain(at);
@@ -113,7 +113,8 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
             wide.split();
             const wgmma::descriptor high = layout.high(shared_address(shared.panels[at.stage]), 0);
             shared.panel_ring.wait(at);
-            multiply_step(plan, wide, {high, high + layout.low_offset(), layout.slice_bytes(), layout.line_bytes()}, turns, sums);
+            multiply_step(plan, wide, {high, high + layout.low_offset(), layout.slice_bytes(), layout.line_bytes()},
+                          turns, sums);
             const bool is_last = step == work.steps - 1;
             if (!is_last)
                 read_step();
@@ -126,8 +127,9 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
                 sums.shrink_rows(wide.fit_scales());
         }
 
-        sums.add_cross_to_total();
-        finish_tile<pair_blocks>(problem, plan, work, shared, warp, wide, shared.scales[at.stage], sums.total, release_panel);
+        sums.add_cross_to_total(plan.run_terms);
+        finish_tile<pair_blocks>(problem, plan, work, shared, warp, wide, shared.scales[at.stage], sums.total,
+                                 release_panel);
     };
     for_each_work<pair_blocks>(plan.schedule, multiply_tile, [] { start_beside_first_pass(); });
     tma::wait_stores_read();
@@ -140,8 +142,6 @@ __global__ void __launch_bounds__(block_threads, 1)
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory &shared = *reinterpret_cast<SharedMemory *>(tensor_stages);
-    prefetch_parameter(plan, 0);
-    prefetch_parameter(problem, 8);
     if (threadIdx.x == 0) {
         tma::prefetch(plan.wide.map);
         shared.raw_ring.init(consumer_warps, producer_warps);
@@ -182,21 +182,19 @@ inline split::Plan plan_first_pass(const Problem<float> &problem, bool is_b_wide
 }
 
 // The constants were measured on Hopper.
-inline Tiling tiling_of(const Problem<float> &problem, bool is_b_wide) {
-    return {pair_blocks,
-            tile_size,
-            step_depth,
-            8,
-            longest_run(problem) < 64 ? 1.47 : 1.4,
-            rows_take_fours(problem) || is_b_wide ? 1.8 : 12};
+inline Tiling tiling_of(const Context &context, const Problem<float> &problem, bool is_b_wide) {
+    double store_microseconds = rows_take_fours(problem) ? 2.5 : 12;
+    if (is_b_wide)
+        store_microseconds = 3.1;
+    return {pair_blocks, tile_size, step_depth, 8, 1.27, store_microseconds, memory_microseconds(context, problem)};
 }
 
-inline Choice choice_with(const Problem<float> &problem, bool is_b_wide, const Deal &deal) {
-    constexpr double launch_microseconds = 7;
+inline Choice choice_with(const Context &context, const Problem<float> &problem, bool is_b_wide, const Deal &deal) {
+    constexpr double launch_microseconds = 7.4;
     split::Plan first_pass = plan_first_pass(problem, is_b_wide, deal.schedule);
     const size_t bytes = split::lay_out(first_pass, problem.batches, nullptr) + deal.partial_bytes;
-    const double splitting = split::first_pass_microseconds(problem, first_pass);
-    return {is_b_wide, deal, bytes, launch_microseconds + splitting + with_memory(problem, deal.microseconds)};
+    const double splitting = split::first_pass_microseconds(context, problem, first_pass);
+    return {is_b_wide, deal, bytes, launch_microseconds + splitting + deal.microseconds};
 }
 
 inline Choice estimate(const Context &context, const Problem<float> &problem, bool is_b_wide) {
@@ -204,9 +202,9 @@ inline Choice estimate(const Context &context, const Problem<float> &problem, bo
     if (!context.hopper || !tma_can_read(wide.lines, wide.stride, problem.batches))
         return {is_b_wide, {}, 0, HUGE_VAL};
 
-    const Tiling tiling = tiling_of(problem, is_b_wide);
+    const Tiling tiling = tiling_of(context, problem, is_b_wide);
     const Deal deal = deal_tiles(context, tiling, wide.lines.count, narrow.lines.count, problem.k, problem.batches);
-    return choice_with(problem, is_b_wide, deal);
+    return choice_with(context, problem, is_b_wide, deal);
 }
 
 inline Choice choose(const Context &context, const Problem<float> &problem) {

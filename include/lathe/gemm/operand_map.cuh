@@ -31,13 +31,15 @@ bool tma_can_read(const Lines<T> &lines, long long stride, int batches) {
 }
 
 template <typename T>
-constexpr CUtensorMapDataType map_type = sizeof(T) == 4 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32 : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+constexpr CUtensorMapDataType map_type = sizeof(T) == 4 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
+                                                        : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
 
 // TMA writes whole 16-byte pieces, so a row must also end on one.
 template <typename T>
 bool tma_can_write(const Problem<T> &problem) {
     const long long stride = problem.batches > 1 ? problem.stride_c : problem.ldc;
-    return tma_can_address(problem.c, problem.ldc * sizeof(T)) && stride > 0 && (stride | problem.n) * sizeof(T) % 16 == 0;
+    return tma_can_address(problem.c, problem.ldc * sizeof(T)) && stride > 0 &&
+           (stride | problem.n) * sizeof(T) % 16 == 0;
 }
 
 template <typename T>
@@ -93,7 +95,7 @@ class StageLoader {
     // Fills `to`, which is the operand's part of the stage at `at`, with the values from `k` on.
     template <typename Ring>
     __device__ __forceinline__ void load(Ring &ring, typename Ring::position at, shared_address_t to, int k) const {
-        ring.wait_until_free(at);
+        ring.reserve(at);
         if (!elect_one())
             return;
 

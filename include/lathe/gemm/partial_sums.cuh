@@ -15,9 +15,11 @@
 namespace lathe {
 namespace hopper {
 
-// A "piece" is 16 rows by 16 columns of a tile, of which each thread of a warp holds this many accumulators. 
+// A "piece" is 16 rows by 16 columns of a tile, of which each thread of a warp holds this many accumulators.
 constexpr int summed_values = 8, piece_columns = 16, piece_bytes = 32 * summed_values * sizeof(float);
-constexpr int summing_warps = 16;
+
+// A warp of the summing kernel has the loads of a round in flight together.
+constexpr int summing_warps = 16, round_parts = 5;
 
 // A barrier for each consumer warp, on which the other blocks' pieces arrive.
 using Inboxes = mbarrier[consumer_warps];
@@ -28,7 +30,8 @@ __device__ __forceinline__ void add_four(float *sums, float4 four) {
 }
 
 // The blocks take turns to own a warp's pieces. `room` is the ring's memory, which is free once all have multiplied. A
-// warp with no rows in C need not call this, but must exit. store(left, sums) takes the piece `left` columns into the tile.
+// warp with no rows in C need not call this, but must exit. store(left, sums) takes the piece `left` columns into the
+// tile.
 template <int Blocks, int Count, typename Store>
 __device__ __forceinline__ void merge_in_cluster(int warp, Inboxes &inboxes, char *room, const float (&sums)[Count],
                                                  Store store) {
@@ -51,7 +54,8 @@ __device__ __forceinline__ void merge_in_cluster(int warp, Inboxes &inboxes, cha
     for (int i = 0; i < Count; i += summed_values) {
         const unsigned rank = owner * Blocks + place_in_team;
         send_to_block(rank, to, make_float4(sums[i], sums[i + 1], sums[i + 2], sums[i + 3]), inbox);
-        send_to_block(rank, to + piece_bytes / 2, make_float4(sums[i + 4], sums[i + 5], sums[i + 6], sums[i + 7]), inbox);
+        send_to_block(rank, to + piece_bytes / 2, make_float4(sums[i + 4], sums[i + 5], sums[i + 6], sums[i + 7]),
+                      inbox);
         owned += owner == part;
         if (++owner == parts) {
             owner = 0;
@@ -140,7 +144,8 @@ __device__ __forceinline__ bool merge_parts(const Schedule &schedule, const Work
 // The work of the summing kernel. A crew of warps shares the parts of a piece.
 struct Summing {
     Schedule schedule;
-    int team_blocks, width, rows, crew_warps;
+    Divisor team_blocks, row_pieces, crew_warps;
+    int rows;
 };
 
 // `store(batch, top, left, sums)` takes a warp's piece, in the order of wgmma's accumulators.
@@ -150,20 +155,20 @@ __global__ void __launch_bounds__(summing_warps * 32, 2)
 #if KAT_HOPPER
     __shared__ float crew_sums[summing_warps][summed_values][32];
     const Schedule &schedule = job.schedule;
-    const int own_warp = threadIdx.x / 32, lane = threadIdx.x % 32, member = own_warp % job.crew_warps;
-    const int piece = (blockIdx.x * summing_warps + own_warp) / job.crew_warps, row_pieces = job.width / 16;
-    const int warp = piece / row_pieces % consumer_warps, cut_tile = piece / row_pieces / consumer_warps;
-    const int cut_stack = cut_tile / job.team_blocks, rank = cut_tile % job.team_blocks;
+    const int own_warp = threadIdx.x / 32, lane = threadIdx.x % 32, grid_warp = blockIdx.x * summing_warps + own_warp;
+    const int piece = grid_warp / job.crew_warps, member = grid_warp - piece * job.crew_warps;
+    const int row_of_pieces = piece / job.row_pieces, piece_in_row = piece - row_of_pieces * job.row_pieces;
+    const int warp = row_of_pieces % consumer_warps, cut_tile = row_of_pieces / consumer_warps;
+    const int cut_stack = cut_tile / job.team_blocks, rank = cut_tile - cut_stack * job.team_blocks;
 
+    const int width = job.row_pieces * piece_columns;
     const TilePlace tile = schedule.place(schedule.whole_stacks + cut_stack, rank, job.team_blocks);
-    const int top = tile.row * tile_rows + warp * warp_rows, left = tile.column * job.width + piece % row_pieces * 16;
+    const int top = tile.row * tile_rows + warp * warp_rows, left = tile.column * width + piece_in_row * piece_columns;
     const int first_slot = schedule.first_slot(cut_stack, rank, job.team_blocks);
     const int parts = top < job.rows ? schedule.parts(cut_stack) : 0;
     wait_for_previous_kernel();
     allow_next_kernel();
 
-    // All the loads of a round are in flight together.
-    constexpr int round_parts = 5;
     float sums[summed_values] = {};
 #pragma unroll 1
     for (int first = member; first < parts; first += round_parts * job.crew_warps) {
@@ -171,8 +176,7 @@ __global__ void __launch_bounds__(summing_warps * 32, 2)
 #pragma unroll
         for (int i = 0; i < round_parts; i++) {
             const int part = first + i * job.crew_warps;
-            const float4 *from =
-                partial_sums_of(schedule, first_slot + part, warp, job.width) + piece % row_pieces * 64;
+            const float4 *from = partial_sums_of(schedule, first_slot + part, warp, width) + piece_in_row * 64;
             fours[i][0] = part < parts ? __ldcg(from) : float4{};
             fours[i][1] = part < parts ? __ldcg(from + 32) : float4{};
         }
@@ -205,16 +209,18 @@ cudaError_t launch_sum_parts(const Context &context, const Schedule &schedule, i
     if (schedule.merge != Merge::second_kernel)
         return cudaSuccess;
 
-    Summing job = {schedule, team_blocks, width, rows, 1};
-    while (job.crew_warps < summing_warps && 5 * job.crew_warps < schedule.parts(0))
-        job.crew_warps *= 2;
-    const int pieces = schedule.cut_stacks * team_blocks * consumer_warps * (width / 16);
-    const unsigned blocks = pieces * job.crew_warps / summing_warps;
+    int crew_warps = 1;
+    while (crew_warps < summing_warps && round_parts * crew_warps < schedule.parts(0))
+        crew_warps *= 2;
+
+    const Summing job = {schedule, Divisor(team_blocks), Divisor(width / piece_columns), Divisor(crew_warps), rows};
+    const int pieces = schedule.cut_stacks * team_blocks * consumer_warps * job.row_pieces;
+    const unsigned blocks = pieces * crew_warps / summing_warps;
     return launch(sum_parts<Store>, {blocks, summing_warps * 32, 0, true}, context, job, store);
 }
 
-inline size_t ticket_bytes(const Context &context) {
-    return sizeof(unsigned) * 2 * context.multiprocessors * consumer_warps;
+inline size_t ticket_bytes(const DeviceTraits &device) {
+    return sizeof(unsigned) * 2 * device.multiprocessors * consumer_warps;
 }
 
 // The deal's schedule with its memory: the context's tickets, and `partial_bytes` at `partial_sums`.

@@ -132,16 +132,13 @@ bool rows_take_fours(const Problem<T> &problem) {
     return is_aligned(problem.c, 16) && (problem.ldc | stride) * sizeof(T) % 16 == 0;
 }
 
-// The time of a kernel whose arithmetic takes `microseconds`, given that it must also move the matrices once at
-// Hopper's speed. Of two kernels that both wait for memory, the one with less to do is still the better.
+// The time to move each matrix once.
 template <typename T>
-double with_memory(const Problem<T> &problem, double microseconds) {
-    constexpr double bytes_a_microsecond = 2.6e6;
+double memory_microseconds(const DeviceTraits &device, const Problem<T> &problem) {
     const double inputs =
         (problem.stride_a ? problem.batches : 1.0) * problem.m + (problem.stride_b ? problem.batches : 1.0) * problem.n;
     const double elements = inputs * problem.k + 1.0 * problem.batches * problem.m * problem.n;
-    const double memory = elements * sizeof(T) / bytes_a_microsecond;
-    return memory > microseconds ? memory + 0.15 * microseconds : microseconds + 0.15 * memory;
+    return elements * sizeof(T) / device.bytes_a_microsecond;
 }
 
 // How much of a split product the range guard took away from the tensor cores.

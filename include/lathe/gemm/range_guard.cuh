@@ -14,6 +14,10 @@ namespace lathe {
 namespace hopper {
 
 constexpr float low_scale = 2048, trusted_for_each_term = 32;
+constexpr int shortest_run = 16; // one wgmma
+
+// A tile that goes back to the ordinary cores is summed in runs too, since one long FP32 sum would err far more.
+constexpr int repair_run = 128;
 
 // The most terms that the tensor cores may add up before the sum is promoted. They truncate as they add, which on
 // values of one sign is a bias of 2e-7 over 64 terms, 9e-8 over 32 and 4e-8 over 16. An FP32 product's own roundings
@@ -21,12 +25,14 @@ constexpr float low_scale = 2048, trusted_for_each_term = 32;
 // cuts K into parts.
 template <typename T>
 int longest_run(const Problem<T> &problem) {
-    constexpr double most_entries_of_small_c = 4e6, resident_blocks = 264, fewest_terms_for_32 = 45;
+    constexpr double most_entries_of_small_c = 4e6, resident_blocks = 264, fewest_terms_for_32 = 33;
     const double k = 1.0 * problem.k * reals<T>;
     const double tiles = 1.0 * problem.batches * ceil_div(problem.m, 128) * ceil_div(problem.n, 128);
+
+    // Such a product errs like one sum of k / parts^2 + parts terms, which is least at the cube root.
     const double parts = fmin(fmax(1, resident_blocks / tiles), cbrt(2 * k));
     if (k / (parts * parts) + parts < fewest_terms_for_32)
-        return 16;
+        return shortest_run;
     return k < 256 || 1.0 * problem.batches * problem.m * problem.n <= most_entries_of_small_c ? 32 : 64;
 }
 
@@ -45,6 +51,14 @@ __device__ __forceinline__ unsigned low_halves(float x, float y, unsigned high) 
 __device__ __forceinline__ void split_pair(float x, float y, unsigned &high, unsigned &low) {
     high = high_halves(x, y);
     low = low_halves(x, y, high);
+}
+
+// total + cross * 2^-11, with most of the bias of the shortest run given back. That is under half a unit in the last
+// place, so it only tips the rounding of a sum that was inexact: an exact sum stays as it is.
+__device__ __forceinline__ float add_cross_and_bias(float total, float cross) {
+    constexpr float bias = 0x1.fp-26f;
+    const float sum = fmaf(cross, 1 / low_scale, total), rounded_off = fmaf(cross, 1 / low_scale, total - sum);
+    return sum + fmaf(sum, bias, rounded_off);
 }
 
 // What undoes a line's scaling, in 32 bits. For an ordinary line it is just the factor, 2^exponent, or 0 if the line is

@@ -1,9 +1,9 @@
 // How the tensor-core products deal out their tiles, so that no multiprocessor stands idle.
 //
-// Blocks are persistent. They work in teams of one or two, whose tiles are neighbours and make a "stack". Full rounds of
-// teams take whole stacks. The stacks that are left, which may be all of them, are laid end to end along K, and each team
-// takes an equal share of that line. A share may end in one stack and go on in the next. The "parts" into which a stack
-// is cut are added up by partial_sums.cuh.
+// Blocks are persistent. They work in teams of one or two, whose tiles are neighbours and make a "stack". Full rounds
+// of teams take whole stacks. The stacks that are left, which may be all of them, are laid end to end along K, and each
+// team takes an equal share of that line. A share may end in one stack and go on in the next. The "parts" into which a
+// stack is cut are added up by partial_sums.cuh.
 #pragma once
 
 #include "hopper.cuh"
@@ -112,7 +112,8 @@ __device__ __forceinline__ void for_each_work(const Schedule &schedule, Visit vi
 struct Tiling {
     int team_blocks, width, depth, band_tiles;
     double step_microseconds, store_microseconds;
-    bool stores_pieces = true,  is_side_by_side = false;
+    double memory_microseconds; // for the whole product
+    bool stores_pieces = true, is_side_by_side = false;
 };
 
 // A schedule, with what it takes.
@@ -129,8 +130,9 @@ struct Deal {
 
 constexpr int tree_fan_in = 4;
 
+// The constants from here on were measured on Hopper.
 inline double tree_microseconds(const Tiling &tiling, int parts) {
-    constexpr double ticket_microseconds = 1.1, microseconds_a_column = 0.006;
+    constexpr double ticket_microseconds = 1.4, microseconds_a_column = 0.0065;
     double total = 0;
     for (; parts > 1; parts = ceil_div(parts, tree_fan_in))
         total += ticket_microseconds + (1 + std::min(parts, tree_fan_in)) * tiling.width * microseconds_a_column;
@@ -138,12 +140,12 @@ inline double tree_microseconds(const Tiling &tiling, int parts) {
 }
 
 inline double summing_microseconds(size_t partial_bytes) {
-    constexpr double launch_microseconds = 3.2, bytes_a_microsecond = 3.5e6;
+    constexpr double launch_microseconds = 4.8, bytes_a_microsecond = 6e6;
     return launch_microseconds + partial_bytes / bytes_a_microsecond;
 }
 
 inline double cluster_merge_microseconds(const Tiling &tiling) {
-    return 0.5 + 0.008 * tiling.width;
+    return 0.9 + 0.015 * tiling.width;
 }
 
 // Deals tiles out in each way that is worth trying.
@@ -156,7 +158,8 @@ class Dealer {
     void deal() const {
         // Take the fewest blocks that need no more rounds than the whole chip would. Power limits these kernels, and
         // blocks that keep in step share more through L2.
-        consider(Deal{whole, team_blocks * ceil_div(stacks, rounds), team_blocks, 0, rounds * round_microseconds});
+        const unsigned blocks = team_blocks * ceil_div(stacks, rounds);
+        consider(Deal{whole, blocks, team_blocks, 0, run_microseconds(blocks, 1.0 * rounds * whole.steps, rounds)});
         if (left == 0 || 1.0 * left * whole.steps > largest_dimension / 2)
             return;
 
@@ -177,6 +180,16 @@ class Dealer {
     }
 
   private:
+    // The time of blocks that each take so many steps and store so many tiles.
+    double run_microseconds(unsigned blocks, double steps, int tiles) const {
+        // Idle multiprocessors leave their power to the others.
+        const double idle = 1 - 1.0 * blocks / context.multiprocessors;
+        const double work = (steps * tiling.step_microseconds + tiles * tiling.store_microseconds) * (1 - 0.2 * idle);
+
+        // Work and memory overlap, but not perfectly.
+        return std::max(work, tiling.memory_microseconds) + 0.08 * std::min(work, tiling.memory_microseconds);
+    }
+
     Schedule cut_schedule(int share, int pitch, Merge merge) const {
         Schedule schedule = whole;
         schedule.whole_stacks = stacks - left;
@@ -193,9 +206,9 @@ class Dealer {
         if (ceil_div(whole.steps, share) < parts || stacks > context.resident_clusters[cluster_blocks])
             return;
 
-        const double microseconds = share * tiling.step_microseconds + tiling.store_microseconds;
-        consider(Deal{cut_schedule(share, share * parts, Merge::in_cluster), stacks * cluster_blocks, cluster_blocks, 0,
-                      microseconds + cluster_merge_microseconds(tiling)});
+        const unsigned blocks = stacks * cluster_blocks;
+        consider(Deal{cut_schedule(share, share * parts, Merge::in_cluster), blocks, cluster_blocks, 0,
+                      run_microseconds(blocks, share, 1) + cluster_merge_microseconds(tiling)});
     }
 
     void cut_alike(int parts) const {
@@ -209,11 +222,11 @@ class Dealer {
         const bool straddles = pitch % share != 0;
         const int busy = ceil_div(left * pitch, share), parts = ceil_div(pitch, share) + straddles;
         const size_t bytes = sizeof(float) * tile_rows * tiling.width * team_blocks * (busy + left);
-        const double microseconds = (rounds - 1) * round_microseconds + share * tiling.step_microseconds +
-                                    (1 + straddles) * tiling.store_microseconds;
+        const unsigned blocks = team_blocks * (rounds > 1 ? teams : busy);
+        const double microseconds = run_microseconds(blocks, (rounds - 1.0) * whole.steps + share, rounds + straddles);
 
-        Deal deal = {cut_schedule(share, pitch, Merge::tickets), team_blocks * (rounds > 1 ? teams : busy), team_blocks,
-                     bytes, microseconds + (straddles ? 1.5 : 1) * tree_microseconds(tiling, parts)};
+        Deal deal = {cut_schedule(share, pitch, Merge::tickets), blocks, team_blocks, bytes,
+                     microseconds + (straddles ? 1.6 : 1) * tree_microseconds(tiling, parts)};
         consider(deal);
         if (!tiling.stores_pieces)
             return;
@@ -230,7 +243,6 @@ class Dealer {
     const unsigned team_blocks = tiling.team_blocks;
     const int stacks = whole.whole_stacks, teams = context.multiprocessors / tiling.team_blocks;
     const int rounds = ceil_div(stacks, teams), left = stacks % teams;
-    const double round_microseconds = whole.steps * tiling.step_microseconds + tiling.store_microseconds;
 };
 
 // Calls consider(deal) for each way to deal the tiles out that is worth trying, with whole tiles first.
@@ -253,11 +265,14 @@ void for_each_deal(const Context &context, const Tiling &tiling, int rows, int c
     Dealer<Consider>(context, tiling, whole, consider).deal();
 }
 
+inline Deal no_deal() {
+    return {{}, 0, 0, 0, HUGE_VAL};
+}
+
 inline Deal deal_tiles(const Context &context, const Tiling &tiling, int rows, int columns, int depth, int batches) {
-    Deal best = {{}, 0, 0, 0, HUGE_VAL};
+    Deal best = no_deal();
     for_each_deal(context, tiling, rows, columns, depth, batches, [&](const Deal &deal) {
-        // A cut must clearly pay, since idle multiprocessors leave their power to the others.
-        if (deal.microseconds < (best.schedule.cut_stacks ? 1 : 0.95) * best.microseconds)
+        if (deal.microseconds < best.microseconds)
             best = deal;
     });
     return best;

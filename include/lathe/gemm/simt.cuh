@@ -170,7 +170,7 @@ Choice<T> estimate(const Context &context, const Problem<T> &problem, double tfl
     if (S::shared_bytes > static_cast<size_t>(context.most_shared_bytes))
         return {HUGE_VAL, run_with_shape<S, T>, false};
 
-    constexpr double launch_microseconds = 2.5, measured_multiprocessors = 132, store_as_k = 24;
+    constexpr double launch_microseconds = 4.5, measured_multiprocessors = 132, store_as_k = 24;
     const double tiles =
         1.0 * problem.batches * ceil_div(problem.m, S::rows) * ceil_div(problem.n * reals<T>, S::columns);
     const double tile_flops = 2.0 * S::rows * S::columns * (problem.k * reals<T> + store_as_k);
@@ -179,7 +179,11 @@ Choice<T> estimate(const Context &context, const Problem<T> &problem, double tfl
     // A block that was made to have neighbours cannot hide its waits alone.
     const double whole = tile * (rounds <= 1 && S::resident > 1 ? 1.3 : ceil(rounds));
     const double shared = tile * rounds + gather_microseconds;
-    return {launch_microseconds + with_memory(problem, std::min(whole, shared)), run_with_shape<S, T>, shared < whole};
+
+    // Of two kernels that both wait for memory, the one with less to do is still the better.
+    const double work = std::min(whole, shared), memory = memory_microseconds(context, problem);
+    const double microseconds = std::max(work, memory) + 0.15 * std::min(work, memory);
+    return {launch_microseconds + microseconds, run_with_shape<S, T>, shared < whole};
 }
 
 template <typename T>

@@ -45,9 +45,9 @@ inline size_t operand_tiles(const Plan &plan) {
 
 // The constants here and below were measured on Hopper. Short lines leave most of the first pass's threads idle.
 template <typename T>
-double split_microseconds(const Lines<T> &lines, const Operand &operand, int stages) {
+double split_microseconds(const Context &context, const Lines<T> &lines, const Operand &operand, int stages) {
     constexpr double least_for_a_tile = 0.1;
-    const double bytes_a_microsecond = lines.runs_along_memory ? 2.9e6 : 2.2e6;
+    const double bytes_a_microsecond = context.bytes_a_microsecond * (lines.runs_along_memory ? 1.05 : 0.8);
     const double passes = lines.length > held_values ? 3 : 2;
     const double tile_microseconds = std::max(passes * stages * panel_bytes / bytes_a_microsecond, least_for_a_tile);
 
@@ -57,15 +57,15 @@ double split_microseconds(const Lines<T> &lines, const Operand &operand, int sta
 }
 
 template <typename T>
-double first_pass_microseconds(const Problem<T> &problem, const Plan &plan) {
-    return split_microseconds(lines_of_a(problem), plan.a, plan.schedule.steps) +
-           split_microseconds(lines_of_b(problem), plan.b, plan.schedule.steps);
+double first_pass_microseconds(const Context &context, const Problem<T> &problem, const Plan &plan) {
+    return split_microseconds(context, lines_of_a(problem), plan.a, plan.schedule.steps) +
+           split_microseconds(context, lines_of_b(problem), plan.b, plan.schedule.steps);
 }
 
 template <typename T>
 Choice choose(const Context &context, const Problem<T> &problem) {
-    constexpr double launch_microseconds = 6;
-    const Tiling tiling = {pair_blocks, tile_size, stage_depth, 8, 1.0, rows_take_fours(problem) ? 3.0 : 12, false};
+    constexpr double launch_microseconds = 6.6;
+    const Tiling tiling = {pair_blocks, tile_size, stage_depth, 8, 1.0, rows_take_fours(problem) ? 3.0 : 12, 0, false};
     if (!context.hopper)
         return {{}, {}, 0, HUGE_VAL};
 
@@ -78,7 +78,7 @@ Choice choose(const Context &context, const Problem<T> &problem) {
     plan.a.matrices = problem.stride_a ? problem.batches : 1;
     plan.b.matrices = problem.stride_b ? problem.batches : 1;
 
-    const double first_pass = first_pass_microseconds(problem, plan);
+    const double first_pass = first_pass_microseconds(context, problem, plan);
     const size_t bytes = lay_out(plan, problem.batches, nullptr) + deal.partial_bytes;
     return {plan, deal, bytes, launch_microseconds + first_pass + deal.microseconds};
 }

@@ -61,16 +61,17 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory &shared) 
         const bool backwards = tiles_done % 2; // Every other tile runs down K, and so starts on what L2 still holds.
         for (int stage = 0; stage < work.steps; stage++, at.advance()) {
             const size_t offset = static_cast<size_t>(backwards ? work.steps - 1 - stage : stage) * panel_bytes;
-            shared.barriers.wait_until_free(at);
+            shared.barriers.reserve(at);
             if (elect_one()) {
-            mbarrier &full = shared.barriers.announce(at, 2 * panel_bytes + (stage == 0 ? sizeof shared.scales[0] : 0));
-            tma::load_bytes(shared_address(shared.stages[at.stage][0]), a + offset, panel_bytes, full);
-            tma::multicast_bytes(shared_address(shared.stages[at.stage][1]) + my_share, b + offset, share_bytes, full,
-                                 ranks_of_pair());
-            if (stage == 0)
-                load_scales(plan, work.tile, shared.scales[tiles_done % scale_slots], full);
-}
-__syncwarp();
+                mbarrier &full =
+                    shared.barriers.announce(at, 2 * panel_bytes + (stage == 0 ? sizeof shared.scales[0] : 0));
+                tma::load_bytes(shared_address(shared.stages[at.stage][0]), a + offset, panel_bytes, full);
+                tma::multicast_bytes(shared_address(shared.stages[at.stage][1]) + my_share, b + offset, share_bytes,
+                                     full, ranks_of_pair());
+                if (stage == 0)
+                    load_scales(plan, work.tile, shared.scales[tiles_done % scale_slots], full);
+            }
+            __syncwarp();
         }
         tiles_done++;
     });
@@ -171,7 +172,8 @@ __global__ void __launch_bounds__(block_threads, 1)
         });
     };
 
-    run_roles<1>(shared.barriers, [&](int) { produce(plan, shared); }, consume);
+    run_roles<1>(
+        shared.barriers, [&](int) { produce(plan, shared); }, consume);
 #endif
 }
 

@@ -230,8 +230,7 @@ __device__ __forceinline__ void split_lines(const Lines<T> &lines, const Operand
 
 // The first blocks split B and the others A, each from its far end, so that the product starts on what L2 still holds.
 template <typename T>
-__global__ void __launch_bounds__(most_split_threads)
-    split_operands(const Problem<T> problem, const Plan plan) {
+__global__ void __launch_bounds__(most_split_threads) split_operands(const Problem<T> problem, const Plan plan) {
 #if KAT_HOPPER
     __shared__ Board board;
     if (threadIdx.x < strip_lines)

@@ -51,12 +51,20 @@ __device__ __forceinline__ void repair_tile(const Problem<T> &problem, TilePlace
     all_flags[threadIdx.x] = flags;
 
     const int top = tile.row * tile_size, left = tile.column * tile_size;
-    float sums[S::patch_rows][S::patch_columns];
-    simt::multiply_tile<S, simt::AnyLoader<S, T>>(problem, tile, 0, problem.k * reals<T>,
-                                                  reinterpret_cast<float *>(stages), sums);
+    const int terms = problem.k * reals<T>;
+    float total[S::patch_rows * S::patch_columns] = {};
+#pragma unroll 1
+    for (int k = 0; k < terms; k += repair_run) {
+        float sums[S::patch_rows][S::patch_columns];
+        simt::multiply_tile<S, simt::AnyLoader<S, T>>(problem, tile, k, min(k + repair_run, terms),
+                                                      reinterpret_cast<float *>(stages), sums);
+#pragma unroll
+        for (int i = 0; i < S::patch_rows * S::patch_columns; i++)
+            total[i] += sums[i / S::patch_columns][i % S::patch_columns];
+    }
 
     const Output<T> output(problem, tile.batch);
-    for_each_pair(reinterpret_cast<float(&)[S::patch_rows * S::patch_columns]>(sums), [&](int index, float2 pair) {
+    for_each_pair(total, [&](int index, float2 pair) {
         // Find the consumer thread and the accumulators that held this pair.
         const int row = S::row_of(index / S::patch_columns), column = S::column_of(index % S::patch_columns);
         const int place = shuffled_column(column), thread = row / 16 * 32 + row % 8 * 4 + place % 8 / 2;

@@ -70,8 +70,9 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
                 sums.shrink_rows(wide.fit_scales());
         }
 
-        sums.add_cross_to_total();
-        finish_tile<1>(problem, plan, work, shared, warp, wide, shared.scales[at.stage].final_scales, sums.total, release_split);
+        sums.add_cross_to_total(plan.run_terms);
+        finish_tile<1>(problem, plan, work, shared, warp, wide, shared.scales[at.stage].final_scales, sums.total,
+                       release_split);
     });
     tma::wait_stores_read();
 }
@@ -83,8 +84,6 @@ __global__ void __launch_bounds__(threads, 1)
 #if KAT_HOPPER
     extern __shared__ __align__(1024) char tensor_stages[];
     SharedMemory<Width> &shared = *reinterpret_cast<SharedMemory<Width> *>(tensor_stages);
-    prefetch_parameter(plan, 0);
-    prefetch_parameter(problem, 8);
     if (threadIdx.x == 0) {
         shared.raw_ring.init(consumer_warps + splitter_warps, producer_warps);
         shared.split_ring.init(consumer_warps, splitter_warps);
@@ -124,21 +123,21 @@ inline bool can_run(const Context &context, const Problem<float> &problem) {
 }
 
 // The constants were measured on Hopper.
-inline Tiling tiling_of(const Problem<float> &problem, int width, bool is_b_wide) {
-    double store_microseconds = 1 + width * (is_b_wide ? 0.016 : 0.012);
+inline Tiling tiling_of(const Context &context, const Problem<float> &problem, int width, bool is_b_wide) {
+    double store_microseconds = 0.6 + width * (is_b_wide ? 0.0125 : 0.0083);
     if (!rows_take_fours(problem) && !is_b_wide)
         store_microseconds += width * 0.08;
 
-    const double column_microseconds = longest_run(problem) < 64 ? 0.0095 : 0.009;
-    return {1, width, step_depth, 8, 0.7 + column_microseconds * width, store_microseconds};
+    const double step_microseconds = std::max(0.51 + 0.0098 * width, 0.96);
+    return {1, width, step_depth, 8, step_microseconds, store_microseconds, memory_microseconds(context, problem)};
 }
 
 inline Choice estimate(const Context &context, const Problem<float> &problem, int width, bool is_b_wide) {
-    constexpr double launch_microseconds = 5;
-    const Tiling tiling = tiling_of(problem, width, is_b_wide);
+    constexpr double launch_microseconds = 7;
+    const Tiling tiling = tiling_of(context, problem, width, is_b_wide);
     const int wide = is_b_wide ? problem.n : problem.m, narrow = is_b_wide ? problem.m : problem.n;
     const Deal deal = deal_tiles(context, tiling, wide, narrow, problem.k, problem.batches);
-    return {width, is_b_wide, deal, launch_microseconds + with_memory(problem, deal.microseconds)};
+    return {width, is_b_wide, deal, launch_microseconds + deal.microseconds};
 }
 
 inline Choice choose(const Context &context, const Problem<float> &problem) {

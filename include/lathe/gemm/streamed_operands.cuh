@@ -89,7 +89,8 @@ __device__ __forceinline__ void produce(const Plan &plan, SharedMemory<Width> &s
     const shared_address_t first = shared_address(shared.raw[0]) + (is_narrow ? tile_rows * line_bytes : 0);
     typename SharedMemory<Width>::RawPosition at;
     for_each_work<1>(plan.schedule, [&](const Work &work) {
-        const StageLoader<float> loader(is_narrow ? plan.narrow : plan.wide, is_narrow ? work.tile.column : work.tile.row, work.tile.batch);
+        const StageLoader<float> loader(is_narrow ? plan.narrow : plan.wide,
+                                        is_narrow ? work.tile.column : work.tile.row, work.tile.batch);
         const int k_end = (work.first_step + work.steps) * step_depth;
 #pragma unroll 1
         for (int k = work.first_step * step_depth; k < k_end; k += raw_depth, at.advance()) {
@@ -105,7 +106,8 @@ __device__ __forceinline__ void read_narrow(const SharedMemory<Width> &shared, u
                                             unsigned first_k, float (&values)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count; i += 4)
-        read_four<Along>(shared.raw[0], stage * shared.raw_bytes + tile_rows * line_bytes, line, first_k, i, values + i);
+        read_four<Along>(shared.raw[0], stage * shared.raw_bytes + tile_rows * line_bytes, line, first_k, i,
+                         values + i);
 }
 
 // Splits neighbouring values of a line into the split ring. The first eight high halves go to `offset`.

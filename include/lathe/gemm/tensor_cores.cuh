@@ -25,8 +25,11 @@ Choice choose(const Context &context, const Problem<T> &problem, size_t most_byt
             best = other;
     };
 
-    const split::Choice beforehand = split::choose(context, problem);
-    consider({GemmMethod::split_fp16, beforehand.microseconds, beforehand.workspace_bytes});
+    // split.cuh lacks the shortest run, but complex products have no other method.
+    if (is_complex<T> || hopper::longest_run(problem) > hopper::shortest_run) {
+        const split::Choice beforehand = split::choose(context, problem);
+        consider({GemmMethod::split_fp16, beforehand.microseconds, beforehand.workspace_bytes});
+    }
     if constexpr (!is_complex<T>) {
         const streamed::Choice on_the_way = streamed::choose(context, problem);
         consider({GemmMethod::streamed_fp16, on_the_way.microseconds, on_the_way.deal.partial_bytes});

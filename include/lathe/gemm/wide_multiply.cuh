@@ -69,7 +69,13 @@ struct Sums {
         }
     }
 
-    __device__ __forceinline__ void add_cross_to_total() {
+    __device__ __forceinline__ void add_cross_to_total(int run_terms) {
+        if (LATHE_RARELY(run_terms == shortest_run)) {
+#pragma unroll
+            for (int i = 0; i < Count; i++)
+                total[i] = add_cross_and_bias(total[i], cross[i]);
+            return;
+        }
 #pragma unroll
         for (int i = 0; i < Count; i++)
             total[i] = fmaf(cross[i], 1 / low_scale, total[i]);
@@ -132,17 +138,24 @@ __device__ __forceinline__ void multiply_step(const WidePlan &plan, WideLines &w
 template <int Pairs>
 __device__ __forceinline__ void repair_all(const Lines<float> &wide, const Lines<float> &narrow, int row, int column,
                                            int k_begin, int k_end, float2 (&pairs)[Pairs]) {
-    float sums[2 * Pairs] = {};
 #pragma unroll 1
-    for (int k = k_begin; k < k_end; k++) {
-        const float factors[] = {wide.at(min(row, wide.count - 1), k), wide.at(min(row + 8, wide.count - 1), k)};
+    for (int run = k_begin; run < k_end; run += repair_run) {
+        float sums[2 * Pairs] = {};
+#pragma unroll 1
+        for (int k = run; k < min(run + repair_run, k_end); k++) {
+            const float factors[] = {wide.at(min(row, wide.count - 1), k), wide.at(min(row + 8, wide.count - 1), k)};
 #pragma unroll
-        for (int i = 0; i < 2 * Pairs; i++)
-            sums[i] = fmaf(factors[i / 2 % 2], narrow.at(min(column + column_of(0, i), narrow.count - 1), k), sums[i]);
+            for (int i = 0; i < 2 * Pairs; i++)
+                sums[i] =
+                    fmaf(factors[i / 2 % 2], narrow.at(min(column + column_of(0, i), narrow.count - 1), k), sums[i]);
+        }
+
+#pragma unroll
+        for (int i = 0; i < Pairs; i++) {
+            const float2 before = run > k_begin ? pairs[i] : float2{};
+            pairs[i] = make_float2(before.x + sums[2 * i], before.y + sums[2 * i + 1]);
+        }
     }
-#pragma unroll
-    for (int i = 0; i < Pairs; i++)
-        pairs[i] = make_float2(sums[2 * i], sums[2 * i + 1]);
 }
 
 // Computes the flagged pairs again from the FP32 inputs. The whole warp calls it. See hopper.cuh for why it is not
@@ -211,13 +224,14 @@ __device__ __forceinline__ void send_lines(const Output<float> &output, const te
         char *slot = slots[box % 2];
         tma::wait_stores_read<(Count > box_sums)>();
         __syncwarp();
-        for_each_four(reinterpret_cast<float(&)[box_sums]>(sums[box * box_sums]), [&](int down, int across, float2 front, float2 back) {
-            const float4 four = bias[across / 16];
-            front = multiply_add(output.alpha, front, make_float2(four.x, four.y));
-            back = multiply_add(output.alpha, back, make_float2(four.z, four.w));
-            *reinterpret_cast<float4 *>(slot + (first ^ across * sizeof(float)) + down * line_bytes) =
-                make_float4(front.x, front.y, back.x, back.y);
-        });
+        for_each_four(reinterpret_cast<float(&)[box_sums]>(sums[box * box_sums]),
+                      [&](int down, int across, float2 front, float2 back) {
+                          const float4 four = bias[across / 16];
+                          front = multiply_add(output.alpha, front, make_float2(four.x, four.y));
+                          back = multiply_add(output.alpha, back, make_float2(four.z, four.w));
+                          *reinterpret_cast<float4 *>(slot + (first ^ across * sizeof(float)) + down * line_bytes) =
+                              make_float4(front.x, front.y, back.x, back.y);
+                      });
 
         fence_async_proxy();
         __syncwarp();
