@@ -172,7 +172,10 @@ struct DeviceTraits {
             cudaLaunchAttribute size = {cudaLaunchAttributeClusterDimension};
             size.val.clusterDim = {blocks, 1, 1};
             const cudaLaunchConfig_t config = {blocks, 32, static_cast<size_t>(most_shared_bytes), nullptr, &size, 1};
-            LATHE_TRY(cudaOccupancyMaxActiveClusters(&resident_clusters[blocks], target_probe<>, &config));
+            if (cudaOccupancyMaxActiveClusters(&resident_clusters[blocks], target_probe<>, &config) != cudaSuccess) {
+                cudaGetLastError(); // A small share of a GPU has no room for large clusters.
+                resident_clusters[blocks] = 0;
+            }
         }
         return cudaSuccess;
     }

@@ -3,6 +3,7 @@
 // A tile is 128 rows by up to 256 columns, and a stage holds 64 values of K. TMA fills what lies outside a matrix with
 // zeros, so there are no edge tests. Operands lie in a stage as they do in memory: wgmma can transpose as it reads. The
 // roles in a block are in hopper.cuh, the dealing of tiles in schedule.cuh, and a tile's way out in bf16_output.cuh.
+// bf16_choice.cuh picks the shape.
 #pragma once
 
 #include "bf16_output.cuh"

@@ -86,9 +86,11 @@ cudaError_t run(Context &context, const Problem<Value> &problem) {
         return cudaErrorNotSupported;
 
     Choice best = {};
-    Deal best_deal = no_deal();
+    Deal best_deal = {};
+    best_deal.microseconds = HUGE_VAL;
     for_each_choice(context, problem, [&](const Choice &choice) {
-        const Deal deal = deal_tiles(context, choice.tiling, choice.rows, choice.columns, problem.k, problem.batches);
+        const Dealer dealer(context, choice.tiling, choice.rows, choice.columns, problem.k, problem.batches);
+        const Deal deal = dealer.fastest(best_deal.microseconds);
         if (deal.microseconds < best_deal.microseconds) {
             best = choice;
             best_deal = deal;

@@ -1,8 +1,8 @@
 // What the tensor-core products share: the roles in a block.
 //
 // A block has three warpgroups. The first keeps a ring of stages filled by TMA; the other two multiply, each 64 rows of
-// the tile. Where blocks come in pairs (clusters), their tiles are neighbours, so each loads half of the operand that
-// they have in common, and multicasts it.
+// the tile. Where blocks come in pairs, within a cluster, their tiles are neighbours, so each loads half of the operand
+// that they have in common, and multicasts it.
 //
 // A launch prefetches only the first 64 KB of a kernel's code. If L2 is cold, each further KB costs about a
 // microsecond. So the usual paths come first in the source, and long rare ones come last, or are not inlined.
@@ -24,9 +24,9 @@ constexpr int consumer_threads = consumers * warpgroup::size, consumer_warps = c
 constexpr int warp_rows = 16, tile_rows = consumer_warps * warp_rows;
 constexpr int producer_registers = 40, consumer_registers = 232;
 
-// One thread starts boxes on their way too slowly for small or transposed stages, so each operand has a warp of its
-// own. Warps that took turns with the stages would mix their boxes, and the first stage would arrive no sooner than the
-// last. Warp 0 is busy with the barriers when these start.
+// One warp starts boxes on their way too slowly for small or transposed stages, so two share each stage. If they took
+// turns with the stages, they would mix their boxes, and the first stage would arrive no sooner than the second. They
+// are not warp 0, which is still busy with the barriers when they start.
 constexpr int producer_warps = 2, first_producer_warp = 2;
 
 constexpr int pair_blocks = 2;

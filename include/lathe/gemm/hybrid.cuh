@@ -2,7 +2,7 @@
 //
 // The small ("narrow") operand meets every tile of the other, so it is split once, beforehand, by the first pass of
 // split.cuh. The large ("wide") one is read just as it is, and split in registers (wide_operand.cuh). Each has a ring
-// and a producer of its own: the wide one comes from memory, and is needed a step earlier.
+// and producers of its own: the wide one comes from memory, and is needed a step earlier.
 #pragma once
 
 #include "split.cuh"
@@ -16,6 +16,7 @@ using split::panel_bytes;
 using split::tile_size;
 
 constexpr int raw_stages = 3, panel_stages = 3, raw_box_bytes = tile_rows * line_bytes;
+constexpr int wide_consumer_registers = 240, wide_producer_registers = 24; // Consumers read a step ahead.
 using RawRing = ring<raw_stages>;
 using PanelRing = ring<panel_stages, pair_blocks>;
 
@@ -150,10 +151,10 @@ __global__ void __launch_bounds__(block_threads, 1)
     begin_start();
 
     if (!is_producer()) {
-        warpgroup::grow_registers<240>();
+        warpgroup::grow_registers<wide_consumer_registers>();
         consume(problem, plan, shared);
     } else {
-        warpgroup::shrink_registers<24>();
+        warpgroup::shrink_registers<wide_producer_registers>();
         const int warp = warp_number();
         if (warp >= first_producer_warp)
             produce_wide(plan, shared, warp - first_producer_warp);
@@ -203,7 +204,8 @@ inline Choice estimate(const Context &context, const Problem<float> &problem, bo
         return {is_b_wide, {}, 0, HUGE_VAL};
 
     const Tiling tiling = tiling_of(context, problem, is_b_wide);
-    const Deal deal = deal_tiles(context, tiling, wide.lines.count, narrow.lines.count, problem.k, problem.batches);
+    const Deal deal =
+        Dealer(context, tiling, wide.lines.count, narrow.lines.count, problem.k, problem.batches).fastest();
     return choice_with(context, problem, is_b_wide, deal);
 }
 

@@ -148,135 +148,150 @@ inline double cluster_merge_microseconds(const Tiling &tiling) {
     return 0.9 + 0.015 * tiling.width;
 }
 
-// Deals tiles out in each way that is worth trying.
-template <typename Consider>
+// The ways to deal out a product's tiles that are worth trying.
 class Dealer {
   public:
-    Dealer(const Context &on, const Tiling &tiles, const Schedule &uncut, Consider &visit)
-        : context(on), tiling(tiles), whole(uncut), consider(visit) {}
+    Dealer(const DeviceTraits &on, const Tiling &tiles, int rows, int columns, int depth, int matrices)
+        : device(on), tiling(tiles), batches(matrices), team_blocks(tiles.team_blocks),
+          teams(on.multiprocessors / tiles.team_blocks), steps(ceil_div(depth, tiles.depth)),
+          stack_rows(ceil_div(rows, tile_rows * (tiles.is_side_by_side ? 1 : tiles.team_blocks))),
+          stack_columns(ceil_div(columns, tiles.width * (tiles.is_side_by_side ? tiles.team_blocks : 1))) {}
 
-    void deal() const {
-        // Take the fewest blocks that need no more rounds than the whole chip would. Power limits these kernels, and
-        // blocks that keep in step share more through L2.
-        const unsigned blocks = team_blocks * ceil_div(stacks, rounds);
-        consider(Deal{whole, blocks, team_blocks, 0, run_microseconds(blocks, 1.0 * rounds * whole.steps, rounds)});
-        if (left == 0 || 1.0 * left * whole.steps > largest_dimension / 2)
+    // Calls consider(deal) for each deal that takes less than `limit`, which `consider` may lower. A product tries
+    // hundreds as it is launched, so a deal's schedule is made only once it has passed that test.
+    template <typename Consider>
+    void for_each_deal(const double &limit, Consider consider) const {
+        const double all_stacks = 1.0 * stack_rows * stack_columns * batches;
+        const double even_microseconds = all_stacks * steps * tiling.step_microseconds / teams;
+        if (all_stacks > largest_dimension || even_microseconds >= limit)
+            return;
+
+        const auto offer = [&](const Cut &cut) {
+            if (cut.microseconds < limit)
+                consider(make_deal(cut));
+        };
+        offer(uncut());
+
+        const int left = stacks() % teams;
+        const double least_microseconds = std::max(even_microseconds, tiling.memory_microseconds);
+        const bool cuts_may_pay = least_microseconds + cluster_merge_microseconds(tiling) < limit;
+        if (left == 0 || !cuts_may_pay || 1.0 * left * steps > largest_dimension / 2)
             return;
 
         const int most_parts = teams / left;
-        if (rounds == 1 && tiling.stores_pieces)
+        if (stacks() < teams && tiling.stores_pieces)
             for (int parts = 2; parts <= most_parts && parts * team_blocks <= most_cluster_blocks; parts++)
-                cut_within_clusters(parts);
+                offer(cut_within_clusters(parts));
 
+        const auto offer_shares = [&](int share, int pitch) {
+            if (share >= steps)
+                return;
+            offer(cut_into_shares(share, pitch, Merge::tickets));
+            if (tiling.stores_pieces)
+                offer(cut_into_shares(share, pitch, Merge::second_kernel));
+        };
         for (const int parts : {2, tree_fan_in})
             if (parts < most_parts)
-                cut_alike(parts);
-        cut_alike(most_parts);
+                offer_shares(ceil_div(steps, parts), round_up(steps, ceil_div(steps, parts)));
+        const int aligned_share = ceil_div(steps, most_parts);
+        offer_shares(aligned_share, round_up(steps, aligned_share));
 
         // Stacks that are cut at different places share less through L2, so an even share must be clearly shorter.
-        const int even_share = ceil_div(left * whole.steps, teams);
-        if (even_share < 0.9 * ceil_div(whole.steps, most_parts))
-            cut(even_share, whole.steps);
+        const int even_share = ceil_div(left * steps, teams);
+        if (even_share < 0.9 * aligned_share)
+            offer_shares(even_share, steps);
+    }
+
+    // The fastest deal. Its time is infinite if none takes less than `limit`.
+    Deal fastest(double limit = HUGE_VAL) const {
+        Deal best = {{}, 0, 0, 0, HUGE_VAL};
+        for_each_deal(limit, [&](const Deal &deal) {
+            best = deal;
+            limit = deal.microseconds;
+        });
+        return best;
     }
 
   private:
+    // A deal in outline.
+    struct Cut {
+        double microseconds;
+        int blocks, cluster_blocks;
+        int share, pitch; // 0 if no stack is cut
+        Merge merge;
+        size_t partial_bytes;
+    };
+
+    int stacks() const { return stack_rows * stack_columns * batches; }
+
     // The time of blocks that each take so many steps and store so many tiles.
-    double run_microseconds(unsigned blocks, double steps, int tiles) const {
+    double run_microseconds(int blocks, double block_steps, int tiles) const {
         // Idle multiprocessors leave their power to the others.
-        const double idle = 1 - 1.0 * blocks / context.multiprocessors;
-        const double work = (steps * tiling.step_microseconds + tiles * tiling.store_microseconds) * (1 - 0.2 * idle);
+        const double idle = 1 - 1.0 * blocks / device.multiprocessors;
+        const double work =
+            (block_steps * tiling.step_microseconds + tiles * tiling.store_microseconds) * (1 - 0.2 * idle);
 
         // Work and memory overlap, but not perfectly.
         return std::max(work, tiling.memory_microseconds) + 0.08 * std::min(work, tiling.memory_microseconds);
     }
 
-    Schedule cut_schedule(int share, int pitch, Merge merge) const {
-        Schedule schedule = whole;
-        schedule.whole_stacks = stacks - left;
-        schedule.cut_stacks = left;
-        schedule.share = Divisor(share);
-        schedule.pitch = Divisor(pitch);
-        schedule.merge = merge;
-        return schedule;
+    // Takes the fewest blocks that need no more rounds than the whole chip would. Power limits these kernels, and
+    // blocks that keep in step share more through L2.
+    Cut uncut() const {
+        const int rounds = ceil_div(stacks(), teams), blocks = team_blocks * ceil_div(stacks(), rounds);
+        return {run_microseconds(blocks, 1.0 * rounds * steps, rounds), blocks, team_blocks};
     }
 
-    void cut_within_clusters(int parts) const {
-        const int share = ceil_div(whole.steps, parts);
-        const unsigned cluster_blocks = parts * team_blocks;
-        if (ceil_div(whole.steps, share) < parts || stacks > context.resident_clusters[cluster_blocks])
-            return;
+    Cut cut_within_clusters(int parts) const {
+        const int share = ceil_div(steps, parts), cluster_blocks = parts * team_blocks;
+        const bool leaves_a_part_empty = share * (parts - 1) >= steps;
+        if (leaves_a_part_empty || stacks() > device.resident_clusters[cluster_blocks])
+            return {HUGE_VAL};
 
-        const unsigned blocks = stacks * cluster_blocks;
-        consider(Deal{cut_schedule(share, share * parts, Merge::in_cluster), blocks, cluster_blocks, 0,
-                      run_microseconds(blocks, share, 1) + cluster_merge_microseconds(tiling)});
+        const int blocks = stacks() * cluster_blocks;
+        const double microseconds = run_microseconds(blocks, share, 1) + cluster_merge_microseconds(tiling);
+        return {microseconds, blocks, cluster_blocks, share, share * parts, Merge::in_cluster};
     }
 
-    void cut_alike(int parts) const {
-        const int share = ceil_div(whole.steps, parts);
-        cut(share, round_up(whole.steps, share));
-    }
-
-    void cut(int share, int pitch) const {
-        if (share >= whole.steps)
-            return;
+    Cut cut_into_shares(int share, int pitch, Merge merge) const {
         const bool straddles = pitch % share != 0;
-        const int busy = ceil_div(left * pitch, share), parts = ceil_div(pitch, share) + straddles;
+        const int whole_rounds = stacks() / teams, left = stacks() % teams, busy = ceil_div(left * pitch, share);
+        const int blocks = team_blocks * (whole_rounds > 0 ? teams : busy);
         const size_t bytes = sizeof(float) * tile_rows * tiling.width * team_blocks * (busy + left);
-        const unsigned blocks = team_blocks * (rounds > 1 ? teams : busy);
-        const double microseconds = run_microseconds(blocks, (rounds - 1.0) * whole.steps + share, rounds + straddles);
 
-        Deal deal = {cut_schedule(share, pitch, Merge::tickets), blocks, team_blocks, bytes,
-                     microseconds + (straddles ? 1.6 : 1) * tree_microseconds(tiling, parts)};
-        consider(deal);
-        if (!tiling.stores_pieces)
-            return;
-
-        deal.schedule.merge = Merge::second_kernel;
-        deal.microseconds = microseconds + summing_microseconds(bytes);
-        consider(deal);
+        double microseconds =
+            run_microseconds(blocks, 1.0 * whole_rounds * steps + share, whole_rounds + 1 + straddles);
+        if (merge == Merge::tickets)
+            microseconds += (straddles ? 1.6 : 1) * tree_microseconds(tiling, ceil_div(pitch, share) + straddles);
+        else
+            microseconds += summing_microseconds(bytes);
+        return {microseconds, blocks, team_blocks, share, pitch, merge, bytes};
     }
 
-    const Context &context;
+    Deal make_deal(const Cut &cut) const {
+        Schedule schedule = {stack_rows, stack_columns, steps, tiling.is_side_by_side};
+        const int band = std::min(tiling.band_tiles / (tiling.is_side_by_side ? 1 : team_blocks), stack_rows);
+        schedule.matrix_stacks = Divisor(stack_rows * stack_columns);
+        schedule.band_stacks = Divisor(band * stack_columns);
+        schedule.band = Divisor(band);
+        schedule.last_band = Divisor((stack_rows - 1) % band + 1);
+
+        if (cut.share > 0) {
+            schedule.cut_stacks = stacks() % teams;
+            schedule.share = Divisor(cut.share);
+            schedule.pitch = Divisor(cut.pitch);
+            schedule.merge = cut.merge;
+        }
+        schedule.whole_stacks = stacks() - schedule.cut_stacks;
+        return {schedule, static_cast<unsigned>(cut.blocks), static_cast<unsigned>(cut.cluster_blocks),
+                cut.partial_bytes, cut.microseconds};
+    }
+
+    const DeviceTraits &device;
     const Tiling &tiling;
-    const Schedule &whole;
-    Consider &consider;
-    const unsigned team_blocks = tiling.team_blocks;
-    const int stacks = whole.whole_stacks, teams = context.multiprocessors / tiling.team_blocks;
-    const int rounds = ceil_div(stacks, teams), left = stacks % teams;
+    const int batches, team_blocks, teams, steps;
+    const int stack_rows, stack_columns; // of one matrix
 };
-
-// Calls consider(deal) for each way to deal the tiles out that is worth trying, with whole tiles first.
-template <typename Consider>
-void for_each_deal(const Context &context, const Tiling &tiling, int rows, int columns, int depth, int batches,
-                   Consider consider) {
-    const int stack_rows = tiling.is_side_by_side ? 1 : tiling.team_blocks;
-    const int stack_columns = tiling.team_blocks / stack_rows;
-    Schedule whole = {ceil_div(rows, tile_rows * stack_rows), ceil_div(columns, tiling.width * stack_columns),
-                      ceil_div(depth, tiling.depth), tiling.is_side_by_side};
-    if (1.0 * whole.rows * whole.columns * batches > largest_dimension)
-        return;
-
-    const int band = std::min(tiling.band_tiles / stack_rows, whole.rows);
-    whole.matrix_stacks = Divisor(whole.rows * whole.columns);
-    whole.band_stacks = Divisor(band * whole.columns);
-    whole.band = Divisor(band);
-    whole.last_band = Divisor((whole.rows - 1) % band + 1);
-    whole.whole_stacks = whole.rows * whole.columns * batches;
-    Dealer<Consider>(context, tiling, whole, consider).deal();
-}
-
-inline Deal no_deal() {
-    return {{}, 0, 0, 0, HUGE_VAL};
-}
-
-inline Deal deal_tiles(const Context &context, const Tiling &tiling, int rows, int columns, int depth, int batches) {
-    Deal best = no_deal();
-    for_each_deal(context, tiling, rows, columns, depth, batches, [&](const Deal &deal) {
-        if (deal.microseconds < best.microseconds)
-            best = deal;
-    });
-    return best;
-}
 
 } // namespace hopper
 } // namespace lathe

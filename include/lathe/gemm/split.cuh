@@ -70,7 +70,7 @@ Choice choose(const Context &context, const Problem<T> &problem) {
         return {{}, {}, 0, HUGE_VAL};
 
     const Deal deal =
-        deal_tiles(context, tiling, problem.m, problem.n * reals<T>, problem.k * reals<T>, problem.batches);
+        Dealer(context, tiling, problem.m, problem.n * reals<T>, problem.k * reals<T>, problem.batches).fastest();
     Plan plan = {deal.schedule};
     plan.a.tiles = deal.schedule.rows * pair_blocks;
     plan.b.tiles = deal.schedule.columns;

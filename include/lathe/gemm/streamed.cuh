@@ -132,11 +132,13 @@ inline Tiling tiling_of(const Context &context, const Problem<float> &problem, i
     return {1, width, step_depth, 8, step_microseconds, store_microseconds, memory_microseconds(context, problem)};
 }
 
-inline Choice estimate(const Context &context, const Problem<float> &problem, int width, bool is_b_wide) {
+// Its time is infinite unless it is less than `limit`.
+inline Choice estimate(const Context &context, const Problem<float> &problem, int width, bool is_b_wide, double limit) {
     constexpr double launch_microseconds = 7;
     const Tiling tiling = tiling_of(context, problem, width, is_b_wide);
     const int wide = is_b_wide ? problem.n : problem.m, narrow = is_b_wide ? problem.m : problem.n;
-    const Deal deal = deal_tiles(context, tiling, wide, narrow, problem.k, problem.batches);
+    const Deal deal =
+        Dealer(context, tiling, wide, narrow, problem.k, problem.batches).fastest(limit - launch_microseconds);
     return {width, is_b_wide, deal, launch_microseconds + deal.microseconds};
 }
 
@@ -146,7 +148,7 @@ inline Choice choose(const Context &context, const Problem<float> &problem) {
         return best;
     for (const int width : {128, 64, 32})
         for (const bool is_b_wide : {false, true}) {
-            const Choice other = estimate(context, problem, width, is_b_wide);
+            const Choice other = estimate(context, problem, width, is_b_wide, best.microseconds);
             if (other.microseconds < best.microseconds)
                 best = other;
         }

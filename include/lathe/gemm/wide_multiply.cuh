@@ -1,8 +1,9 @@
 // The consumers' work in the two products whose wide operand is in registers (streamed.cuh and hybrid.cuh): the three
 // products of a step, and a finished tile's way to C. Either A or B may be the wide operand.
 //
-// The arithmetic is that of split_multiply.cuh. But with operands in its registers, a consumer has room for only one
-// set of tensor-core sums beside its total, so it must stop to promote each. The two consumers therefore take turns.
+// The arithmetic is that of split_multiply.cuh. But with operands in its registers, a consumer has room for only half a
+// tile of high * high beside its total and its cross terms, and cannot split one step while it multiplies another. So
+// the two consumers take turns: one splits while the other multiplies.
 #pragma once
 
 #include "partial_sums.cuh"
@@ -121,6 +122,7 @@ __device__ __forceinline__ void multiply_rounds(WideLines &wide, const NarrowHal
     }
 }
 
+// The last cross terms are still in flight when this returns: follow it with sums.wait().
 template <int Count>
 __device__ __forceinline__ void multiply_step(const WidePlan &plan, WideLines &wide, const NarrowHalves &narrow,
                                               Turns turns, Sums<Count> &sums) {
@@ -242,7 +244,8 @@ __device__ __forceinline__ void send_lines(const Output<float> &output, const te
     }
 }
 
-// Takes a warp's sums to C. `release` hands back the stage that holds `narrow_scales`.
+// Takes a warp's sums to C. `shared` is either kernel's SharedMemory, and `release` hands back the stage that holds
+// `narrow_scales`.
 template <int Blocks, typename Shared, int Count, typename Release>
 __device__ __forceinline__ void finish_tile(const Problem<float> &problem, const WidePlan &plan, const Work &work,
                                             Shared &shared, int warp, const WideLines &wide, const float *narrow_scales,

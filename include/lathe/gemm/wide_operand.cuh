@@ -104,7 +104,8 @@ class WideLines {
   public:
     static constexpr int slices = step_depth / 16;
 
-    // Reads a step, whose two boxes lie at these offsets from `raw`. See operand_map.cuh for the two layouts.
+    // Reads a step, whose two boxes lie at these offsets from `raw`. All lanes call it. See operand_map.cuh for the two
+    // layouts.
     __device__ __forceinline__ void read(bool along, const char *raw, unsigned first, unsigned second, int warp) {
         if (along) {
             read_along(raw + first, warp, 0);
