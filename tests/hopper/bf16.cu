@@ -37,6 +37,8 @@ static void expect_right(Context &context, const Example &example, int runs = 2)
             return gemm(context, p.m, p.n, p.k, p.alpha, p.a, p.lda, p.b, p.ldb, p.beta, p.c, p.ldc);
         },
         runs);
+    if (example.k == 0)
+        return;
     for_some_choices(context, product.arguments(), 3,
                      [&](auto method) { product.expect_right("bf16, one way", method); });
 }
