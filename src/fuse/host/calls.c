@@ -216,6 +216,27 @@ static bool may_throw(const Function *function) {
     return !function->is_noexcept && (function->is_user || strstr(function->full_name, "::"));
 }
 
+/* Whether a library may keep a way to memory that the host shares with the device, in its object or its result. */
+static bool lends_shared_memory(const Node *call, size_t index, const HostValue *argument) {
+    const Function *function = call->function;
+    bool is_method = call->kind == NODE_CALL && function && function->is_method;
+    if (is_method ? !index : !holds_pointers(call->type))
+        return false;
+
+    const CType *declared = parameter_type(call, index);
+    bool is_address = may_point_to_data(child(call, index)->type) || (declared && declared->is_reference);
+    return argument->buffers.count || (argument->is_foreign && is_address);
+}
+
+/* Any object of a library's may, and so may bytes that came from one. */
+static bool may_hold_lent_memory(const Node *given, const HostValue *argument) {
+    if (given->type->form == FORM_RECORD)
+        return true;
+
+    bool is_bytes = given->type->form == FORM_POINTER && equal(given->type->target->canonical, "char");
+    return is_bytes && argument->is_foreign && without_casts(given)->kind != NODE_LITERAL;
+}
+
 /* Lets a callee that is not followed have one argument. Returns whether it may reach the device through that. */
 static bool hand_over(Machine *machine, const Node *call, size_t index, const HostValue *argument) {
     const Function *function = call->function;
@@ -227,6 +248,9 @@ static bool hand_over(Machine *machine, const Node *call, size_t index, const Ho
         only_reads = declared->target->is_const;
 
     bool may_be_shared = argument->is_foreign && machine->trace->shares_memory && may_point_to_data(given);
+    may_be_shared |= machine->has_lent_shared_memory && may_hold_lent_memory(child(call, index), argument);
+    if (machine->trace->shares_memory)
+        machine->has_lent_shared_memory |= lends_shared_memory(call, index, argument);
     bool reaches_device = argument->buffers.count || may_be_shared;
 
     /* A library keeps no pointer, except that std::ref, make_shared and the like keep what they are given. */

@@ -61,6 +61,9 @@ void run_unfollowed(Machine *machine, const Node *node) {
         if ((*part)->kind < NODE_BLOCK)
             leak_mentioned(machine, *part, false);
 
+    if (is_statement && !is_lambda && machine->trace->shares_memory)
+        add_barrier(machine, node, "host-access", "the host may go through managed or mapped memory here");
+
     size_t first = machine->trace->events.count;
     Node *const *parts = node->kind == NODE_OTHER ? node->children.items : (Node *const *)&node;
     size_t count = node->kind == NODE_OTHER ? node->children.count : 1;

@@ -251,7 +251,7 @@ HostPlace *host_place(Machine *machine, const Node *node) {
     case NODE_CALL:
         if (node->function && node->function->result->is_reference) {
             const HostValue *value = run_host_call(machine, node, NULL, &place);
-            if (place || node->function->body)
+            if (place || node->function->body || machine->has_lent_shared_memory)
                 return place;
             place = place_new(machine, value);
             place->is_leaked = true;

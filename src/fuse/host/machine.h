@@ -62,6 +62,7 @@ typedef struct {
     const HostValue *launch_status;
     bool is_handling_launch_error; /* under a test of launch_status */
     bool is_about_to_exit;         /* in a branch that ends the process, after which nothing looks at the device */
+    bool has_lent_shared_memory;   /* to a library's object, such as a span or an iterator, which may use it later */
     int try_depth;
     bool is_unseen_call; /* in a function that may be called at any time */
     bool is_unordered;   /* in a construct whose control flow is not followed */

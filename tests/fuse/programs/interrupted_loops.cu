@@ -1,5 +1,6 @@
 /* Time loops whose host code needs the device now and then, and that must all get passes. The arguments are the width,
  * the height and the number of steps. */
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -75,6 +76,8 @@ static void managed(int steps) {
     for (int i = 0; i < w * h; i++)
         a[i] = b[i] = i % 13;
 
+    const std::reverse_iterator<float *> backwards(a + 2 * w);
+    const float &watched = backwards[2];
     for (int step = 0; step < steps; step++) {
         drift<<<PLANE>>>(b, a, w, h);
         CHECK(cudaDeviceSynchronize());
@@ -84,6 +87,10 @@ static void managed(int steps) {
             printf("%a\n", row[3]);
             a[2 * w + 1] += 1;
         }
+        if (step == 13)
+            printf("%a\n", backwards[1]);
+        if (step == 21)
+            printf("%a\n", watched);
     }
     printf("%a %a\n", a[w + 2], b[w + 2]);
     print_digest("managed", a, w * h);
