@@ -128,7 +128,7 @@ __device__ __forceinline__ void consume(const Problem<float> &problem, const Pla
                 sums.shrink_rows(wide.fit_scales());
         }
 
-        sums.add_cross_to_total(plan.run_terms);
+        sums.add_cross_to_total(plan.gives_bias_back);
         finish_tile<pair_blocks>(problem, plan, work, shared, warp, wide, shared.scales[at.stage], sums.total,
                                  release_panel);
     };

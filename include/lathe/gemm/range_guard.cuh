@@ -53,8 +53,8 @@ __device__ __forceinline__ void split_pair(float x, float y, unsigned &high, uns
     low = low_halves(x, y, high);
 }
 
-// total + cross * 2^-11, with most of the bias of the shortest run given back. That is under half a unit in the last
-// place, so it only tips the rounding of a sum that was inexact: an exact sum stays as it is.
+// total + cross * 2^-11, with 3e-8 of the tensor cores' bias given back. That is just under half a unit in the last
+// place, so it only tips the rounding of a sum that was inexact. Any more would spoil exact sums, which have no bias.
 __device__ __forceinline__ float add_cross_and_bias(float total, float cross) {
     constexpr float bias = 0x1.fp-26f;
     const float sum = fmaf(cross, 1 / low_scale, total), rounded_off = fmaf(cross, 1 / low_scale, total - sum);

@@ -125,7 +125,7 @@ __device__ __forceinline__ void multiply_tile(int stages, SharedMemory &shared, 
     wgmma::pin(cross);
 #pragma unroll
     for (int i = 0; i < accumulators; i++)
-        total[i] = fmaf(cross[i], 1 / low_scale, total[i]);
+        total[i] = add_cross_and_bias(total[i], cross[i]);
 }
 
 template <typename T>

@@ -19,8 +19,9 @@ struct WidePlan {
     bool c_is_mapped;
     Schedule schedule;
     int narrow_lines;
-    bool is_b_wide; // the tiles are then those of C's transpose
-    int run_terms;  // see range_guard.cuh
+    bool is_b_wide;       // the tiles are then those of C's transpose
+    int run_terms;        // see range_guard.cuh
+    bool gives_bias_back; // likewise
 };
 
 // A warp sends its rows to C in boxes of 32 columns, through two slots.
@@ -70,8 +71,8 @@ struct Sums {
         }
     }
 
-    __device__ __forceinline__ void add_cross_to_total(int run_terms) {
-        if (LATHE_RARELY(run_terms == shortest_run)) {
+    __device__ __forceinline__ void add_cross_to_total(bool gives_bias_back) {
+        if (gives_bias_back) {
 #pragma unroll
             for (int i = 0; i < Count; i++)
                 total[i] = add_cross_and_bias(total[i], cross[i]);
@@ -311,6 +312,7 @@ inline cudaError_t make_wide_plan(Context &context, const Problem<float> &proble
     plan.narrow_lines = is_b_wide ? problem.m : problem.n;
     plan.is_b_wide = is_b_wide;
     plan.run_terms = longest_run(problem);
+    plan.gives_bias_back = plan.run_terms == shortest_run || problem.k >= 256; // It would slow shorter tiles.
 
     const bool bias_takes_fours = is_aligned(problem.bias, 16) && problem.stride_bias % 4 == 0;
     plan.c_is_mapped = !is_b_wide && tma_can_write(problem) && bias_takes_fours;
