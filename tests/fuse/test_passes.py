@@ -42,6 +42,19 @@ class Passes(PassesTest):
         self.assert_same_results("relax.cu", "relax.new.cu", [(24, 24), (24, 20)])
         self.assertIn("does not hold: passes_probe", self.results(self.folder / "fused", (24, 20))[1])
 
+    def test_arrays_that_are_only_read_may_change_places(self):
+        body = "int i = y * n + x; if (x > 0) to[i] = 0.5f * (from[i] + from[i - 1]) + gain[i] - loss[i];"
+        program = PROGRAM % (EXAMPLES / "harness.cuh", body)
+        program = program.replace("const int *table,", "const float *gain, const float *loss,")
+        program = program.replace(
+            "cudaMalloc(&table, n * sizeof *table);",
+            "float *gain = new_field(n * n, 3, 0, 1), *loss = new_field(n * n, 4, 0, 1);",
+        )
+        program = program.replace("table, n, width);", "gain, loss, n, width); float *t = gain; gain = loss; loss = t;")
+        self.write("relax.cu", program)
+        self.assertIn("become 1 pass", self.fuse("relax.cu", "--steps", 3))
+        self.assert_same_results("relax.cu", "relax.new.cu", [(24, 24, 13)])
+
     def test_the_default_plan_waits_until_passes_can_pay(self):
         self.fuse_body("if (x > 0) to[y * n + x] = 0.5f * (from[y * n + x] + from[y * n + x - 1]);")
         original, fused = self.build("original", "relax.cu"), self.build("fused", "relax.new.cu")

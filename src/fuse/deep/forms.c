@@ -271,6 +271,14 @@ static bool complete_resident_form(Arena *arena, const DeepStep *step, const Gpu
     return fits_resident(&schedule, form);
 }
 
+/* The kernel loads an array that no step writes only once, and so must find it in the same role in every step. */
+static bool has_rotating_input(const DeepStep *step) {
+    for (size_t field = 0; field < step->fields.count; field++)
+        if (step->fields.items[field].next_role != field && !deep_field_changes(step, field))
+            return true;
+    return false;
+}
+
 /* A small tile takes the least time for a step, and a large one holds a larger grid. Of each size, the first that fits.
  */
 DeepResidentForms deep_resident_forms(Arena *arena, const DeepStep *step, const Gpu *gpu) {
@@ -285,6 +293,9 @@ DeepResidentForms deep_resident_forms(Arena *arena, const DeepStep *step, const 
     };
 
     DeepResidentForms forms = {0};
+    if (has_rotating_input(step))
+        return forms;
+
     for (size_t size = 0; size < COUNT(sizes); size++)
         for (size_t i = 0; sizes[size].rank == step->rank && i < COUNT(sizes[size].choices); i++) {
             DeepResidentForm form = sizes[size].choices[i];
