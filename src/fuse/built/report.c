@@ -248,14 +248,13 @@ static void write_totals(Text *text, const Tallies *tallies) {
         const char *before = duration(tallies, seconds[0] * length), *after = duration(tallies, seconds[1] * length);
         text_format(text, "%-12s%*s%s%*s%s   %.2fx\n", "  time", 12 - (int)character_count(before), "", before,
                     12 - (int)character_count(after), "", after, seconds[0] / seconds[1]);
+        text_format(text, "Time is the whole program's, on %s. ", recording->device.name);
     } else {
         text_format(text, "%-12s%24s\n", "  time", "not measured");
     }
 
-    text_format(
-        text,
-        "Time is the whole program's, on %s. Bytes are counted for the %.0f%% of launches that could be rewritten.\n",
-        recording->device.name, 100 * tallies->measured_launches / (double)recording->launches.count);
+    text_format(text, "Bytes are counted for the %.0f%% of launches that could be rewritten.\n",
+                100 * tallies->measured_launches / (double)recording->launches.count);
     if (tallies->graph_launches)
         text_format(text, "Of the launches that remain, %g a step go in graphs.\n",
                     round(10 * tallies->graph_launches / steps) / 10);

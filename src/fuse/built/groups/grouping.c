@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "fuse/built/groups/flow.h"
 
@@ -19,6 +20,9 @@ static const CostWeights cost_weights[] = {{1.8, 0.1}, {0.8, 0.1}, {4, 0.3}, {1.
 /* With few points, a kernel lasts as long as its slowest thread, which issues every few cycles. */
 static const double lone_slot_us = 1.5e-3;
 
+/* Of the processor's time for one stretch, after which its search tries no new groups. */
+static const double most_search_seconds = 20;
+
 typedef struct {
     bool is_legal, stores_nothing;
     Workload workload;
@@ -35,6 +39,7 @@ typedef struct {
     Workload *originals;
     Map priced;
     UnitSets too_large; /* sets of launches */
+    double deadline_seconds;
 } GroupSearch;
 
 static bool is_rewritten_outside(const LiftedStretch *stretch, Set members, size_t array) {
@@ -47,6 +52,12 @@ static bool is_rewritten_outside(const LiftedStretch *stretch, Set members, size
                 return true;
         }
     return false;
+}
+
+static double thread_seconds(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
 }
 
 /* Finding that code is too large takes longest, and more members hardly ever make it smaller. */
@@ -64,7 +75,8 @@ static const PricedGroup *price(GroupSearch *search, Set members) {
         return priced;
 
     static const PricedGroup refused = {.workload = {.registers = 1, .block_threads = FUSED_BLOCK_THREADS}};
-    if (holds_too_large_group(search, members))
+    bool is_late = set_count(members) > 1 && thread_seconds() > search->deadline_seconds;
+    if (is_late || holds_too_large_group(search, members))
         return &refused;
 
     Arena scratch = {0};
@@ -174,6 +186,8 @@ Groupings find_groupings(Arena *arena, const LiftedStretch *stretch, bool forces
                           .originals = NEW_ARRAY(arena, Workload, stretch->end)};
     for (size_t launch = stretch->first; launch < stretch->end; launch++)
         search.originals[launch] = original_workload(stretch->lifted, launch);
+
+    search.deadline_seconds = thread_seconds() + most_search_seconds;
     find_units(&search);
 
     const Dataflow *flow = lifted_dataflow(arena, stretch->lifted, stretch->first, stretch->end);
