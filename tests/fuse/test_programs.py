@@ -91,6 +91,14 @@ class Programs(FuseTest):
         self.assertIn("fused_1", self.fuse("lines.cu", "-I", PROGRAMS))
         self.assertEqual(self.results(self.build("fused", "lines.new.cu"), ())[0], ["lines.cu:15 333"])
 
+    def test_a_macro_call_over_several_lines_keeps_its_line_numbers(self):
+        self.write("spread.cu", '#include "common.cuh"\n#define RUN(k, ...) k<<<LINE(n)>>>(__VA_ARGS__)\n'
+                   "int main(int argc, char **argv) { int n = argc > 1 ? atoi(argv[1]) : 1 << 24;\n"
+                   "float *a = new_field(n, 1, 0, 1), *b = new_field(n, 2, 0, 1);\n"
+                   'RUN(twice, b, a, n);\nRUN(twice, a, b,\n n - __LINE__);\nprint_digest("a", a, n); }\n')
+        self.fuse("spread.cu", "-I", PROGRAMS)
+        self.assertIn("a, b,\n n - __LINE__", (self.folder / "spread.new.cu").read_text())
+
     def test_a_region_that_would_not_compile_takes_no_other_with_it(self):
         self.write("fixed.cu", '#include "common.cuh"\nstruct Fixed { float *const data;\n'
                    "__device__ float at(int i) const { return data[i]; } };\n"

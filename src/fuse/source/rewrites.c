@@ -217,6 +217,12 @@ static bool is_in_host_code(const Sources *sources, Span span) {
     return false;
 }
 
+/* An expansion stands on the first line of its call. */
+static bool names_a_later_line(const char *call, const char *end) {
+    const char *second_line = memchr(call, '\n', (size_t)(end - call));
+    return second_line && memmem(second_line, (size_t)(end - second_line), "__LINE__", strlen("__LINE__"));
+}
+
 /* The expansion of the macro that `name` starts, with the lexer moved past its arguments; or NULL. */
 static const char *expansion_at(const Expander *expander, SourceFile *file, CToken name, CLexer *lexer) {
     Arena *arena = expander->arena;
@@ -234,6 +240,9 @@ static const char *expansion_at(const Expander *expander, SourceFile *file, CTok
     read_definition(arena, macro, &call);
     if ((!macro->body && !read_arguments(arena, &rest, &call)) || depends_on_order(expander, &call))
         return NULL;
+    if (names_a_later_line(name.start, rest.at))
+        return NULL;
+
     *lexer = rest;
     return substitute(arena, &call);
 }
