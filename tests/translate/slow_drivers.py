@@ -44,7 +44,7 @@ class OnTheCpu(DriverTest):
             self.run_test("kernels", "direct", KERNELS / "lockstep.cu", env=env)
 
     def test_pocl_7(self):
-        for name in "race_free", "racing", "whole_warps":
+        for name in "race_free", "racing", "whole_warps", "functions":
             self.run_test("kernels", "automatic", KERNELS / f"{name}.cu", env=self.driver("pocl7/lib/libpocl.so.2"))
 
     def test_rusticl(self):
@@ -57,7 +57,7 @@ class OnTheCpu(DriverTest):
 
 class ForGpus(DriverTest):
     def translations(self, maker):
-        names = "race_free", "racing", "lockstep", "independent", "matrices", "whole_warps", "bulk_copies"
+        names = "race_free", "racing", "lockstep", "independent", "matrices", "whole_warps", "bulk_copies", "functions"
         refusals = self.run_test("targets", self.folder, *(KERNELS / f"{name}.cu" for name in names)).stdout
         for refusal in refusals.splitlines():
             self.assertRegex(refusal, r"\.intel\.cl: .*cl_khr_fp64")

@@ -50,10 +50,11 @@ static void test_form(void **state) {
     if (only_file || (!is_thorough && equal(form, "plain")))
         return;
 
-    /* Their PTX names an architecture that has no such instructions. */
+    /* Their PTX names an architecture that has no such instructions, or calls OpenCL's functions. */
     if (is_thorough && !tests_run_on_cuda_driver()) {
         run_file("tests/translate/kernels/matrices.cu", equal(form, "checked"));
         run_file("tests/translate/kernels/bulk_copies.cu", equal(form, "checked"));
+        run_file("tests/translate/kernels/functions.cu", equal(form, "checked"));
     }
     if (is_thorough)
         run_file("tests/translate/kernels/whole_warps.cu", equal(form, "checked"));
