@@ -162,7 +162,7 @@ static const Option check_rows[] = {
     {OPT_CHECK_BUDGET, 0, "check-budget", "SECONDS", "the time for further draws of the inputs (2)"},
     {OPT_SKIP_DRAWS, 0, "skip-draws", "NAME[,NAME...]", "leave out draws, such as ties where any order is right"},
     {OPT_DRAW, 0, "draw", "NAME", "run on that draw in place of the case's own inputs"},
-    {OPT_VARY, 0, "vary", "random|all", "with all, floats from files are drawn anew too, inside their own range"},
+    {OPT_VARY, 0, "vary", "random|all", "with all, floats from files are drawn anew too, and whole numbers shuffled"},
 };
 
 const OptionTable source_options = {"Source", source_rows, COUNT(source_rows)};

@@ -28,7 +28,7 @@ JOBS = {
     "lathe capture --into cases -- ./smooth": "",
     "lathe run cases/smooth -n1": "passed",
     "lathe explain cases/smooth": "limit",
-    "lathe apply cases/smooth examples/capture/edited.cu -- ./smooth": "replaced",
+    "lathe apply cases/smooth examples/capture/edited.cu -- ./smooth": "ran 20 times",
     "lathe fuse --force --into plan -- ./smooth": "launches",
     "lathe apply plan -- ./smooth": "fused",
     "lathe apply --blas -- cat /proc/self/maps": "blas",

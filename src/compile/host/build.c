@@ -39,8 +39,10 @@ static Builder choose_builder(Language language, const DeviceInfo *target) {
 static const char *find_compiler(Arena *arena, Builder builder, Error *err) {
     static const char *const names[][4] = {
         [BY_CC] = {"cc", "gcc", "clang"}, [BY_CXX] = {"c++", "g++", "clang++"}, [BY_NVCC] = {"nvcc"}};
-    if (builder == BY_LATHE_CC)
-        return clang_find(arena, err);
+    if (builder == BY_LATHE_CC) {
+        const char *newer = clang_find_newer(arena, false);
+        return newer ? newer : clang_find(arena, err);
+    }
 
     for (const char *const *name = names[builder]; *name; name++) {
         const char *path = builder == BY_NVCC ? toolkit_program(arena, *name) : find_program(arena, *name);

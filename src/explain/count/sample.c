@@ -1,5 +1,6 @@
 /* Chooses the blocks to run. An even sample stands for all but the first and the last, which are often unlike the rest:
  * they have the edges, and the work under `if (i == 0)`. Those two stand only for themselves. */
+#include "base/divisor.h"
 #include "explain/count/machine.h"
 
 enum { USUAL_WORK = 2500000, MOST_SAMPLED_BLOCKS = 2048, END_BLOCKS = 2 };
@@ -104,15 +105,11 @@ static void scale_counts(Counts *counts, double factor) {
 
 /* The sample */
 
-static uint64_t common_divisor(uint64_t a, uint64_t b) {
-    return b ? common_divisor(b, a % b) : a;
-}
-
 /* Steps of the golden ratio spread any number of samples evenly, and come to each block once. They must also come to
  * each column of the grid. */
 static uint64_t sampling_stride(uint64_t blocks, uint64_t columns) {
     uint64_t stride = (uint64_t)((double)blocks * 0.6180339887);
-    while (common_divisor(blocks, stride) != 1 || common_divisor(columns, stride) != 1)
+    while (greatest_common_divisor(blocks, stride) != 1 || greatest_common_divisor(columns, stride) != 1)
         stride++;
     return stride;
 }

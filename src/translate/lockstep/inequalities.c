@@ -2,6 +2,7 @@
  * that the unknowns are whole numbers. As in Pugh's Omega test, unknowns whose elimination loses nothing go first. */
 #include "translate/lockstep/inequalities.h"
 
+#include "base/divisor.h"
 #include "translate/lockstep/linear.h"
 
 void clear_inequalities(Inequalities *system) {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/divisor.h"
 #include "base/scramble.h"
 
 enum { MAX_DEPTH = 400, MAX_MASK_RUNS = 4 };
@@ -20,15 +21,6 @@ typedef struct KnownForm {
 
 uint64_t combine_keys(uint64_t first, uint64_t second) {
     return scramble(scramble(first + GOLDEN_STEP) + second);
-}
-
-int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return llabs(a);
 }
 
 int64_t divide_down(int64_t dividend, int64_t divisor) {

@@ -85,7 +85,6 @@ Range linear_range(const Linear *form);
 uint64_t terms_key(const Linear *form);
 bool is_same_form(const Linear *a, const Linear *b);
 uint64_t combine_keys(uint64_t first, uint64_t second);
-int64_t greatest_common_divisor(int64_t a, int64_t b);
 /* For a positive divisor. */
 int64_t divide_down(int64_t dividend, int64_t divisor);
 

@@ -39,7 +39,8 @@ static const char delay[] =
     "shr.u32 %delay_a, %delay_a, 20; @%delay_sleeps nanosleep.u32 %delay_a; }\n";
 
 static bool is_block_barrier(const char *statement) {
-    static const char *const names[] = {"bar.sync", "bar.red", "barrier.sync", "barrier.red", "barrier.cta.sync"};
+    static const char *const names[] = {"bar.sync",     "bar.red",     "barrier.sync",     "barrier.red",
+                                        "bar.cta.sync", "bar.cta.red", "barrier.cta.sync", "barrier.cta.red"};
     for (size_t i = 0; i < COUNT(names); i++)
         if (starts_with(statement, names[i]))
             return true;

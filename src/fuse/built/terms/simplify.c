@@ -1,19 +1,11 @@
 /* The constructors of integer and logical terms. */
 #include <stdlib.h>
 
+#include "base/divisor.h"
 #include "fuse/built/terms/term.h"
 
 static const Term *intern_unary(TermPool *pool, TermKind kind, Sort sort, const Term *operand, int64_t value) {
     return term_intern(pool, (Term){kind, sort, .value = value, .count = 1, .operands = &operand});
-}
-
-static int64_t common_divisor(int64_t a, int64_t b) {
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return llabs(a);
 }
 
 /* Sums. They wrap around as 64-bit registers do. */
@@ -98,7 +90,7 @@ static void split_multiples(TermPool *pool, const Term *term, int64_t divisor, c
 static const Term *divide_in_two_steps(TermPool *pool, const Term *dividend, int64_t divisor) {
     LinearForm form = term_linear_form(dividend);
     for (unsigned i = 0; i < form.count; i++) {
-        int64_t row = common_divisor(divisor, form.factors[i] % divisor);
+        int64_t row = greatest_common_divisor(divisor, form.factors[i] % divisor);
         if (row == 1 || row == divisor)
             continue;
 
@@ -133,7 +125,7 @@ static const Term *undo_magic_number(TermPool *pool, const Term *dividend, int64
     LinearForm form = term_linear_form(dividend);
     int64_t magic = form.constant;
     for (unsigned i = 0; i < form.count; i++)
-        magic = common_divisor(magic, form.factors[i]);
+        magic = greatest_common_divisor(magic, form.factors[i]);
     if (magic <= 1 || magic >= divisor)
         return NULL;
 
@@ -396,7 +388,7 @@ const Term *term_is_zero(TermPool *pool, const Term *term) {
     LinearForm form = term_linear_form(term);
     int64_t step = 0;
     for (unsigned i = 0; i < form.count; i++)
-        step = common_divisor(step, form.factors[i]);
+        step = greatest_common_divisor(step, form.factors[i]);
     if (form.constant % step)
         return term_truth(pool, false);
 
