@@ -99,6 +99,15 @@ class Passes(PassesTest):
         self.assertIn("periodic along: x, y", self.fuse("relax.cu", "--steps", 3))
         self.assert_same_results("relax.cu", "relax.new.cu", [(24, 24, 14), (24, 24, 30)])
 
+    def test_a_rare_wait_adds_no_wait_to_other_interruptions(self):
+        program = PROGRAM % (EXAMPLES / "harness.cuh", "to[y * n + x] = from[y * n + x];")
+        for condition, has_stand_in in (("if (step % 9 == 0)", False), ("", True)):
+            self.write(
+                "relax.cu", program.replace("a = written;", f"a = written; {condition} cudaDeviceSynchronize();")
+            )
+            self.assertIn("become 1 pass", self.fuse("relax.cu", "--steps", 3))
+            self.assertEqual("for the waits that stood" in (self.folder / "relax.new.cu").read_text(), has_stand_in)
+
     def test_steps_that_only_their_waits_keep_in_order_are_refused(self):
         program = PROGRAM % (EXAMPLES / "harness.cuh", "to[y * n + x] = from[y * n + x];")
         program = program.replace(

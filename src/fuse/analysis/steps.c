@@ -120,7 +120,8 @@ static void add_interruptions(Application *application, FusionRegion *region, co
     Arena *arena = application->arena;
     for (size_t i = loop->first_event; i < loop->end_event; i++) {
         const Event *event = application->trace.events.items[i];
-        region->has_wait |= event->kind == EVENT_WAIT;
+        /* A wait that interrupts the loop finds nothing held, and so needs no stand-in. */
+        region->has_wait |= event->kind == EVENT_WAIT && is_part_of_step(event, loop);
 
         bool is_editable = event->caller->is_user && !event->caller->is_for_device;
         if (event->kind == EVENT_WAIT && event->scope == loop->scope && is_editable)
