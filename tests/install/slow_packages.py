@@ -30,7 +30,7 @@ JOBS = {
     "lathe explain cases/smooth": "limit",
     "lathe apply cases/smooth examples/capture/edited.cu -- ./smooth": "ran 20 times",
     "lathe fuse --force --into plan -- ./smooth": "launches",
-    "lathe apply plan -- ./smooth": "fused",
+    "lathe apply plan -- ./smooth": "in place of 20",
     "lathe apply --blas -- cat /proc/self/maps": "blas",
     "lathe task double right.py -n8": "Speed-up",
     "lathe fuse examples/fuse/diffusion.cu": "4 launches become 1",
