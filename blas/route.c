@@ -61,23 +61,31 @@ static double most_parts_of_k(const BlasProduct *product) {
 
 /* About the least that cuBLAS takes on Hopper: its launches, and its best rate of arithmetic or of memory. */
 static double cublas_microseconds(const BlasProduct *product) {
-    const double first_launch = 6, second_launch = 2.5;
+    const double first_launch = 5.4, second_launch = 3.1;
     const double flops_a_microsecond = 50e6, bytes_a_microsecond = 2.1e6, longest_ramp = 8;
     double m = (double)product->m, n = (double)product->n, k = (double)product->k, count = (double)product->batches;
     double flops = (product->is_complex ? 8 : 2) * count * m * n * k;
     double lines = (product->a.stride ? count : 1) * m + (product->b.stride ? count : 1) * n;
     double bytes = (product->is_complex ? 8 : 4) * (lines * k + count * m * n);
 
-    /* A small product does not reach those rates. */
-    double work = fmax(flops / flops_a_microsecond, bytes / bytes_a_microsecond);
-    bool adds_up_parts = most_parts_of_k(product) >= 4 && k >= 512;
-    return first_launch + (adds_up_parts ? second_launch : 0) + work + fmin(0.4 * work, longest_ramp);
+    /* A small product does not reach the rate of arithmetic, nor that of memory if its K is cut into parts. */
+    double arithmetic = flops / flops_a_microsecond, memory = bytes / bytes_a_microsecond;
+    if (most_parts_of_k(product) < 4 || k < 512)
+        return first_launch + fmax(arithmetic + fmin(0.4 * arithmetic, longest_ramp), memory);
+
+    double work = fmax(arithmetic, memory);
+    return first_launch + second_launch + work + fmin(0.4 * work, longest_ramp);
 }
 
 /* On values of one sign, cuBLAS's error is that of one sum of k / parts^2 + parts terms, and with few enough terms that
  * is under the tensor cores' bias. */
 static bool is_cublas_more_accurate(const BlasProduct *product) {
     if (product->k < SHORTEST_SUM || MIN(product->m, product->n) < NARROWEST_SIDE)
+        return true;
+
+    /* Without transposes, cuBLAS keeps its sums short at that very size too. */
+    bool has_transposes = product->a.op != OP_NONE || product->b.op != OP_NONE;
+    if (MIN(product->m, product->n) == NARROWEST_SIDE && !has_transposes)
         return true;
 
     const double fewest_terms = product->is_complex ? 33 : 14; /* Real products can use shorter runs. */

@@ -163,6 +163,7 @@ class RoutingTest(LatheTest):
             {"size": [4096, 4096, 16], "ld": big},
             {"size": [4096, 1, 8192], "ld": big},
             {"size": [768, 768, 256]},
+            {"size": [8192, 16, 4096], "ld": big},
         )
 
     def test_what_the_machine_cannot_do(self):
