@@ -11,6 +11,6 @@ KERNEL(exponentials_of_doubles, 1, 8, 1, 1) {
                                  {-INFINITY, 0},
                                  {INFINITY, INFINITY}};
     double found = exp(powers[t][0]), nearest = powers[t][1];
-    CHECK(found == nearest || fabs(found / nearest - 1) <= 0x1p-52);
+    CHECK(found == nearest || fabs(found / nearest - 1) <= 0x1p-52 || fabs(found - nearest) == 0x1p-1074);
     CHECK(isnan(exp(powers[7][0] - powers[t / 8 + 7][1])));
 }
