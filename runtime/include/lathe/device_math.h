@@ -125,6 +125,13 @@ __LATHE_LIBM double rsqrt(double x) {
     return 1 / sqrt(x);
 }
 
+static __LATHE_DEVICE float __powf(float x, float y);
+#ifdef __LATHE_FAST_MATH__
+#define __LATHE_APPROXIMATES(T) (sizeof(T) == sizeof(float))
+#else
+#define __LATHE_APPROXIMATES(T) false
+#endif
+
 #define __LATHE_COMPOSITE_MATH(T, f, tag, ...)                                                                         \
     __LATHE_OPENCL T __lathe_cl_pow_##tag##_##tag##_##tag(T, T);                                                       \
     __LATHE_OPENCL T __lathe_cl_ldexp_##tag##_##tag##_s32(T, int);                                                     \
@@ -132,6 +139,8 @@ __LATHE_LIBM double rsqrt(double x) {
     __LATHE_LIBM T pow##f(T x, T y) {                                                                                  \
         if (__builtin_constant_p(y) && y == 2)                                                                         \
             return x * x;                                                                                              \
+        if (__LATHE_APPROXIMATES(T))                                                                                   \
+            return __powf(x, y);                                                                                       \
         return __lathe_flush##f(__lathe_cl_pow_##tag##_##tag##_##tag(__lathe_flush##f(x), __lathe_flush##f(y)));       \
     }                                                                                                                  \
     __LATHE_LIBM T ldexp##f(T x, int n) {                                                                              \

@@ -162,5 +162,9 @@ static __LATHE_DEVICE float fdividef(float x, float y) {
     return x / y;
 }
 static __LATHE_DEVICE float pow(float x, int n) {
+#ifdef __LATHE_FAST_MATH__
+    return n == 2 ? x * x : __lathe_cl_pow_f32_f32_f32(x, (float)n); /* powf would refuse a negative x */
+#else
     return powf(x, (float)n);
+#endif
 }
