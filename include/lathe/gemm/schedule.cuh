@@ -132,7 +132,7 @@ constexpr int tree_fan_in = 4;
 
 // The constants from here on were measured on Hopper.
 inline double tree_microseconds(const Tiling &tiling, int parts) {
-    constexpr double ticket_microseconds = 1.4, microseconds_a_column = 0.0065;
+    constexpr double ticket_microseconds = 1.8, microseconds_a_column = 0.0065;
     double total = 0;
     for (; parts > 1; parts = ceil_div(parts, tree_fan_in))
         total += ticket_microseconds + (1 + std::min(parts, tree_fan_in)) * tiling.width * microseconds_a_column;
