@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import numbers
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -73,6 +74,11 @@ def _watching_torch(notes: _Notes) -> Iterator[None]:
         yield
 
 
+def _is_short(number: float) -> bool:
+    """The library refuses a threshold of more than 12 significant bits."""
+    return math.ldexp(math.frexp(number)[0], 12).is_integer()
+
+
 def find_thresholds(reference: Function, call: Call, arrays: Mapping[str, Array]) -> list[float]:
     """Calls the reference once, on copies."""
     libraries = {layout.library for layout in call.inputs.values() if layout.scalar in FLOAT_BYTES}
@@ -92,5 +98,5 @@ def find_thresholds(reference: Function, call: Call, arrays: Mapping[str, Array]
     _arrays.wait(call.device)
 
     # A test may be of a magnitude.
-    found = list(notes.numbers)[:_MOST_THRESHOLDS]
+    found = [number for number in notes.numbers if _is_short(number)][:_MOST_THRESHOLDS]
     return found + [-number for number in found]

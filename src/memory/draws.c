@@ -151,6 +151,12 @@ static bool make_smaller(MakeWork *work, Range range, double factor) {
     return includes_zero(range);
 }
 
+bool can_be_threshold(double value) {
+    int exponent;
+    double scaled = ldexp(frexp(value, &exponent), THRESHOLD_BITS);
+    return isfinite(value) && scaled == rint(scaled);
+}
+
 static bool add_thresholds(MakeWork *work, Range range, Thresholds thresholds) {
     Variation *variation = &work->variation;
     LIST_EACH (threshold, thresholds) {

@@ -48,6 +48,10 @@ typedef enum {
 
 typedef LIST(double) Thresholds;
 
+/* A longer number, such as 0.1, is another one to a reference in a wider type. */
+enum { THRESHOLD_BITS = 12 };
+bool can_be_threshold(double value);
+
 typedef struct {
     DrawKind kind;
     unsigned round;       /* picks the random values */

@@ -87,10 +87,19 @@ static bool read_thresholds(Names *names, Thresholds *thresholds, Error *err) {
     Strings stated = case_list(names->arena, names->subject, "thresholds");
     LIST_EACH (text, stated) {
         Number number;
-        if (names_evaluate(names, *text, &number, err))
-            LIST_PUSH(names->arena, *thresholds, number_as_double(number));
-        else if (!names_may_defer(names, err))
+        if (!names_evaluate(names, *text, &number, err)) {
+            if (names_may_defer(names, err))
+                continue;
             return case_blame(names->subject, "thresholds", err);
+        }
+
+        if (!can_be_threshold(number_as_double(number))) {
+            fail(err, STATUS_BAD_INPUT,
+                 "%s cannot be tried, as types round it differently; a threshold has at most %d significant bits",
+                 *text, THRESHOLD_BITS);
+            return case_blame(names->subject, "thresholds", err);
+        }
+        LIST_PUSH(names->arena, *thresholds, number_as_double(number));
     }
     return true;
 }

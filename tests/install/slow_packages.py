@@ -65,7 +65,7 @@ class Packages(LatheTest):
         for package in [*cls.clone.glob("build/*.deb"), *cls.clone.glob("build/*.tar.gz")]:
             shutil.copy(package, cls.made)
 
-    def use(self, prefix, programs=None):
+    def use(self, prefix):
         for name, text in GPU_MODE.items():
             self.write(name, text)
         self.write("right.py", "def custom_kernel(data): return data[0] + data[0]")
@@ -77,7 +77,7 @@ class Packages(LatheTest):
                "XDG_CACHE_HOME": str(self.folder / "cache"), "POCL_CACHE_DIR": str(BUILD / "test-cache/pocl/kcache")}
         for command, shown in JOBS.items():
             program, *words = shlex.split(command)
-            done = self.run_program((programs or {}).get(program, prefix / "bin" / program), *words, env=env)
+            done = self.run_program(prefix / "bin" / program, *words, env=env)
             self.assertIn(shown, done.stdout + done.stderr, command)
         self.assertEqual((self.folder / "a.out").read_bytes(), bytes(2 * byte + 1 for byte in b"abc"))
         self.run_program("./heat", "64", "4", env=env)
@@ -141,8 +141,7 @@ class Packages(LatheTest):
         printed = self.run_program(tools / "python", "use.py").stdout
         self.assertIn("[1 2 3 4]", printed)
         self.assertIn("site-packages/lathe/native/lib/libyaml", printed)
-        native = next(self.folder.glob("venv/lib/*/site-packages/lathe/native"))
-        self.use(native, {name: tools / name for name in ("lathe", "kernel-runner")})
+        self.use(self.folder / "venv")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ def test_a_stated_threshold():
     passes_only(lambda x: x > 0.5, lambda x: x >= 0.5, reference, X, "thresholds", thresholds=[0.5])
     with pytest.raises(lathe.BadInput, match="thresholds"):
         lathe.check(reference, reference, X, thresholds=["half"])
+    with pytest.raises(lathe.BadInput, match="12 significant bits"):
+        lathe.check(reference, reference, X, thresholds=[0.1])
 
 
 def test_a_threshold_that_fp32_rounds_is_left_alone():

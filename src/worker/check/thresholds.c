@@ -5,7 +5,7 @@
 #include "ptx/flow.h"
 #include "worker/check/sample.h"
 
-enum { MOST_PTX_BYTES = 1 << 20, MOST_STEPS = 4, MOST_THRESHOLDS = 32, MOST_BITS = 12, VALUES_OF_AN_INPUT = 3 };
+enum { MOST_PTX_BYTES = 1 << 20, MOST_STEPS = 4, MOST_THRESHOLDS = 32, VALUES_OF_AN_INPUT = 3 };
 
 typedef struct {
     const Launch *launch;
@@ -96,11 +96,9 @@ static double constant_value(const Code *code, Provenance source) {
     return NAN;
 }
 
-/* A number such as 0.1 is another one to a reference in FP64. Other draws have zeros. */
+/* Other draws have zeros. */
 static void add_threshold(Arena *arena, Thresholds *thresholds, double value) {
-    int exponent;
-    double scaled = ldexp(frexp(value, &exponent), MOST_BITS);
-    if (!isfinite(value) || value == 0 || scaled != rint(scaled) || thresholds->count == MOST_THRESHOLDS)
+    if (value == 0 || !can_be_threshold(value) || thresholds->count == MOST_THRESHOLDS)
         return;
 
     LIST_EACH (known, *thresholds)
