@@ -7,7 +7,7 @@
 #include "worker/launch.h"
 #include "worker/samples.h"
 
-enum { TIMED_PAIRS = 6, FIRST_TIMED_ROUND = 1000 };
+enum { LEAST_TIMED_PAIRS = 6, MOST_TIMED_PAIRS = 40, FIRST_TIMED_ROUND = 1000 };
 #define SKIPPING_FACTOR 2.5
 
 /* Inputs that the kernel has not seen yet. */
@@ -142,7 +142,7 @@ bool job_check_timed_work(Job *job, Error *err) {
     /* The fastest on new inputs against the fastest on repeated ones, since other programs only ever add time. */
     double timed_ns = samples_quantile(job->samples, 0.5), slack_ns = job->device.is_gpu ? 2e3 : 1e5;
     double unseen_ns = INFINITY, repeated_ns = INFINITY;
-    for (unsigned pair = 0; pair < TIMED_PAIRS; pair++) {
+    for (unsigned pair = 0; pair < MOST_TIMED_PAIRS; pair++) {
         Draw draw = unseen_draw(job, FIRST_TIMED_ROUND + pair);
         double elapsed_ns;
         if (!time_on_draw(job, draw, &elapsed_ns, err))
@@ -154,12 +154,16 @@ bool job_check_timed_work(Job *job, Error *err) {
         if (!time_on_draw(job, draw, &elapsed_ns, err))
             return false;
         repeated_ns = fmin(repeated_ns, elapsed_ns);
+
+        /* On a busy machine few launches run undisturbed, so a suspicion must last through many more pairs. */
+        bool is_suspect = unseen_ns > SKIPPING_FACTOR * repeated_ns + slack_ns;
+        if (!is_suspect && pair + 1 >= LEAST_TIMED_PAIRS)
+            return true;
     }
 
-    if (unseen_ns > SKIPPING_FACTOR * repeated_ns + slack_ns)
-        job_finding(job, SEVERITY_ERROR, FINDING_SKIPPED_WORK, NULL,
-                    "a launch takes %s on inputs that it has seen before, and %s on new ones: the timed launches "
-                    "reuse an answer instead of doing the work",
-                    format_duration(&job->arena, repeated_ns), format_duration(&job->arena, unseen_ns));
+    job_finding(job, SEVERITY_ERROR, FINDING_SKIPPED_WORK, NULL,
+                "a launch takes %s on inputs that it has seen before, and %s on new ones: the timed launches "
+                "reuse an answer instead of doing the work",
+                format_duration(&job->arena, repeated_ns), format_duration(&job->arena, unseen_ns));
     return true;
 }
